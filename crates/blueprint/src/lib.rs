@@ -1,0 +1,1 @@
+//! Reads manifests, kustomizations and blueprints into Components.

@@ -1,0 +1,28 @@
+//! The `Component` resource: the one record of a component in the cluster.
+
+mod spec;
+mod status;
+
+pub use spec::*;
+pub use status::*;
+
+/// A blueprint as its files declare it, ready to be stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blueprint {
+    /// The name, as [`crate::names::blueprint`] gives it.
+    pub name: String,
+    /// Where the files are: the Git remote and the path inside it, else the folder.
+    pub origin: String,
+    /// The components, in the order of the files.
+    pub components: Vec<Declaration>,
+}
+
+/// One component as its files declare it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declaration {
+    /// The name that the files use.
+    pub name: String,
+    /// The spec, with every object inline and `dependsOn` in the names of records.
+    /// Origin, inferred edges, inventory and payload are filled in when it is stored.
+    pub spec: ComponentSpec,
+}

@@ -1,0 +1,250 @@
+//! What a Component declares.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use windlass_engine::{GoDuration, Object, ObjectId, readiness::HealthCheck};
+
+use super::ComponentStatus;
+
+/// A set of objects that is applied, awaited and removed as one.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "windlass.dev",
+    version = "v1alpha1",
+    kind = "Component",
+    status = "ComponentStatus",
+    derive = "PartialEq",
+    doc = "A set of objects that Windlass applies, awaits and removes as one.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Status","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentSpec {
+    /// Names of the Components that must be ready before this one starts, and that outlive it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// Dependencies that the objects imply, such as a custom resource on its CRD. Written by `windlass up`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inferred_depends_on: Vec<InferredDependency>,
+    /// Earlier dependencies, which still order the deletion of objects that await pruning. Written by `windlass up`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_depends_on: Vec<String>,
+    /// The objects. Do not put a Secret here: whoever can read Components could read it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Object>,
+    /// A hook that runs to completion before the objects are deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleanup: Option<Hook>,
+    /// The objects are a hook: not applied on the way up, but run before anything is torn down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destroy_only: Option<bool>,
+    /// False keeps the component and its record when the blueprint goes down. Default: true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destroy: Option<bool>,
+    /// Whether dependents wait until the objects are ready, and not just applied. Default: true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<bool>,
+    /// Whether an object that is no longer declared is deleted. Default: true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prune: Option<bool>,
+    /// Whether an object is deleted and made again when an immutable field changes. Default: false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub force: Option<bool>,
+    /// How long the objects may take to become ready. Default: 5m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
+    /// How long a teardown may go without progress. Default: 30m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_timeout: Option<GoDuration>,
+    /// The longest pause between two tries of a failing request. Default: 2m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_interval: Option<GoDuration>,
+    /// How often the operator looks again although no watch has reported a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<GoDuration>,
+    /// CEL that decides when objects of a kind are ready, in place of the built-in rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_check_exprs: Vec<HealthCheck>,
+    /// Fills in the objects that are annotated `windlass.dev/template: "true"`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Variables>,
+    /// Where the component was declared. Written by `windlass up`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// Secrets, and whatever is too large for this record. Written by `windlass up`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub payload: Option<BlobRef>,
+    /// Every object that may exist: those declared and those that await pruning. Written by `windlass up`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<Entry>,
+    /// Stands in for an inventory that is too large for this record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inventory_ref: Option<BlobRef>,
+}
+
+impl ComponentSpec {
+    /// Whether the objects are a hook that only a teardown runs.
+    pub fn is_destroy_only(&self) -> bool {
+        self.destroy_only.unwrap_or(false)
+    }
+
+    /// Whether the component survives a teardown of its blueprint.
+    pub fn stays(&self) -> bool {
+        !self.destroy.unwrap_or(true)
+    }
+
+    /// How long the objects may take to become ready.
+    pub fn ready_within(&self) -> Duration {
+        or_minutes(self.timeout, 5)
+    }
+
+    /// How long a teardown may go without progress.
+    pub fn progress_within(&self) -> Duration {
+        or_minutes(self.delete_timeout, 30)
+    }
+
+    /// The longest pause between two tries.
+    pub fn retry_within(&self) -> Duration {
+        or_minutes(self.retry_interval, 2)
+    }
+
+    /// The declared and the inferred dependencies.
+    pub fn dependencies(&self) -> impl Iterator<Item = &String> {
+        self.depends_on
+            .iter()
+            .chain(self.inferred_depends_on.iter().map(|edge| &edge.name))
+    }
+
+    /// Every Component whose objects must outlive this one's.
+    pub fn outlived_by(&self) -> impl Iterator<Item = &String> {
+        self.dependencies().chain(&self.former_depends_on)
+    }
+}
+
+fn or_minutes(given: Option<GoDuration>, minutes: u64) -> Duration {
+    given
+        .map(|given| given.0)
+        .filter(|given| !given.is_zero())
+        .unwrap_or(Duration::from_secs(minutes * 60))
+}
+
+/// A dependency that nobody declared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InferredDependency {
+    /// The name of the Component.
+    pub name: String,
+    /// Which object needs which.
+    pub reason: String,
+}
+
+/// Objects that are applied, awaited until they have completed, and deleted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hook {
+    /// The objects, typically a Job and its permissions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Object>,
+    /// How long they may take. Default: 30m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
+}
+
+impl Hook {
+    /// How long the hook may take.
+    pub fn complete_within(&self) -> Duration {
+        or_minutes(self.timeout, 30)
+    }
+}
+
+/// Variables that are known only in the cluster. `values` beat `from`, which beats `defaults`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Variables {
+    /// Used when no source has the variable.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub defaults: BTreeMap<String, String>,
+    /// ConfigMaps and Secrets whose keys are variables. A later one wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub from: Vec<VariableSource>,
+    /// Used whatever the sources say.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub values: BTreeMap<String, String>,
+    /// A variable that nothing supplies is the empty string, instead of being waited for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unset_is_empty: bool,
+}
+
+/// A ConfigMap or Secret whose keys are variables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VariableSource {
+    /// `ConfigMap` or `Secret`.
+    pub kind: SourceKind,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Whether to go on without it when it does not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+/// The kinds that can hold variables.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum SourceKind {
+    /// A ConfigMap.
+    ConfigMap,
+    /// A Secret.
+    Secret,
+}
+
+/// Where a component was declared, and what applies it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    /// The component's name in its blueprint.
+    pub component: String,
+    /// The Git remote and the path inside it, else the folder.
+    pub source: String,
+    /// What applies the objects.
+    pub driver: Driver,
+}
+
+/// What applies a component's objects.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Driver {
+    /// Windlass itself.
+    Direct,
+    /// Flux, from objects that Windlass writes.
+    Flux,
+}
+
+/// Compressed data in Secrets in `windlass-system`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct BlobRef {
+    /// The SHA-256 of the data before compression.
+    pub digest: String,
+    /// How many Secrets hold it.
+    pub chunks: u32,
+}
+
+/// One object that may exist.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// `<namespace>_<name>_<group>_<Kind>`.
+    pub id: ObjectId,
+    /// The API version, without the group.
+    pub v: String,
+    /// The object is declared in the payload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_payload: bool,
+    /// The object must never be deleted, whatever its live annotations say.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
+    /// The Component that declares the object now. It is handed over, never pruned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heir: Option<String>,
+}

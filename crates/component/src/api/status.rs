@@ -1,0 +1,74 @@
+//! What is known about a Component's objects.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use windlass_engine::ObjectId;
+
+use super::BlobRef;
+
+/// What is known about a Component's objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentStatus {
+    /// The generation that the conditions describe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`, and `Reconciling` or `Stalled` while they hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The objects that were applied, or are about to be.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<Applied>,
+    /// Stands in for an inventory that is too large for this record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inventory_ref: Option<BlobRef>,
+    /// What an interrupted deletion needs in order to go on.
+    #[serde(default, skip_serializing_if = "Deletion::is_empty")]
+    pub deletion: Deletion,
+}
+
+/// The last apply of one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Applied {
+    /// `<namespace>_<name>_<group>_<Kind>`.
+    pub id: ObjectId,
+    /// The API version, without the group.
+    pub v: String,
+    /// The UID that the server gave it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    /// A keyed digest of what was declared.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub declared: String,
+    /// A keyed digest of the values that Windlass's fields then had.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub live: String,
+    /// A Job that completed. One that removes itself afterwards is not run again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub completed: bool,
+}
+
+/// What an interrupted deletion needs in order to go on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Deletion {
+    /// The hook has run to completion, and does not run again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hook_completed: bool,
+    /// UIDs of deleted objects whose descendants are still awaited.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub owners: BTreeSet<String>,
+    /// UIDs of the claims that this component's StatefulSets generated.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub claims: BTreeSet<String>,
+}
+
+impl Deletion {
+    /// Whether no deletion is under way.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

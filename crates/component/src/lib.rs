@@ -1,0 +1,5 @@
+//! The Component record, its reconciler, and the up and down runs.
+
+pub mod api;
+pub mod names;
+pub mod policy;

@@ -1,0 +1,94 @@
+//! The names, labels and annotations that Windlass writes.
+
+use windlass_engine::digest::sha256_hex;
+
+/// Holds the Leases, the payloads and the digest key. It is in no inventory.
+pub const SYSTEM_NAMESPACE: &str = "windlass-system";
+/// Label that names the one Component that owns an object.
+pub const COMPONENT_LABEL: &str = "windlass.dev/component";
+/// Label that names the blueprint of a Component, an object or a payload.
+pub const BLUEPRINT_LABEL: &str = "windlass.dev/blueprint";
+/// Annotation on a Namespace or CRD that existed before Windlass took it.
+pub const ADOPTED_ANNOTATION: &str = "windlass.dev/adopted";
+/// Annotation on a Component whose deletion leaves its objects alone.
+pub const ORPHAN_ANNOTATION: &str = "windlass.dev/orphan";
+/// Annotation on a Lease: `down` has begun, and only `up` may revive the blueprint.
+pub const DOWN_ANNOTATION: &str = "windlass.dev/down";
+/// Annotation on a stored object whose strings are templates, filled in when it is applied.
+pub const TEMPLATE_ANNOTATION: &str = "windlass.dev/template";
+/// Annotation that gives the format version of something stored.
+pub const FORMAT_ANNOTATION: &str = "windlass.dev/format";
+/// Holds a Component until its objects are gone.
+pub const FINALIZER: &str = "windlass.dev/teardown";
+
+const LABEL_LIMIT: usize = 63;
+
+/// A blueprint's name, made fit for a label and an object name. A fit name is returned unchanged.
+pub fn blueprint(name: &str) -> String {
+    fit(part(name))
+}
+
+/// The name of the Component that stores `component` of the blueprint `blueprint_name`.
+pub fn record(blueprint_name: &str, component: &str) -> String {
+    fit(format!("{}.{}", blueprint(blueprint_name), part(component)))
+}
+
+/// Two different names never give the same part: one that had to change gets a hash.
+fn part(name: &str) -> String {
+    let allowed = |c: char| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    };
+    let mapped: String = name.chars().map(allowed).collect();
+    match mapped.trim_matches('-') {
+        "" => short_hash(name),
+        valid if valid == name => mapped,
+        valid => format!("{valid}-{}", short_hash(name)),
+    }
+}
+
+fn fit(name: String) -> String {
+    if name.len() <= LABEL_LIMIT {
+        return name;
+    }
+    let hash = short_hash(&name);
+    let head = &name[..LABEL_LIMIT - hash.len() - 1];
+    format!("{}-{hash}", head.trim_end_matches(['-', '.']))
+}
+
+fn short_hash(name: &str) -> String {
+    sha256_hex(name.as_bytes())[..8].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn stored_names_never_change() {
+        assert_eq!(record("shop", "db"), "shop.db");
+        assert_eq!(
+            record("My Shop", "db"),
+            format!("my-shop-{}.db", short_hash("My Shop"))
+        );
+        assert_ne!(record("a.b", "c"), record("a", "b.c"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_name_becomes_a_label(given in ".{0,90}", component in ".{0,90}") {
+            let name = record(&given, &component);
+            let valid = |part: &str| !part.is_empty() && !part.starts_with('-') && !part.ends_with('-')
+                && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-');
+            prop_assert!(name.len() <= LABEL_LIMIT && name.split('.').all(valid), "{name}");
+            prop_assert_eq!(blueprint(&blueprint(&given)), blueprint(&given));
+        }
+    }
+}

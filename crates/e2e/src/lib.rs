@@ -1,0 +1,1 @@
+//! Tests of the whole program against a real API server.

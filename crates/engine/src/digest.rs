@@ -1,0 +1,38 @@
+//! Digests, plain and keyed.
+
+use ring::{digest, hmac, rand::SystemRandom};
+
+/// The SHA-256 of `bytes`, in hex.
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex(digest::digest(&digest::SHA256, bytes).as_ref())
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+/// Makes digests that tell nothing about their input to one who lacks the key.
+#[derive(Clone)]
+pub struct Key(hmac::Key);
+
+impl Key {
+    /// A key made of `secret`.
+    pub fn new(secret: &[u8]) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, secret))
+    }
+
+    /// The first 96 bits of the HMAC of `bytes`, in hex.
+    pub fn digest(&self, bytes: &[u8]) -> String {
+        hex(&hmac::sign(&self.0, bytes).as_ref()[..12])
+    }
+}
+
+/// 256 random bits in hex, unless the system has no source of randomness.
+pub fn random_hex() -> Option<String> {
+    let random = ring::rand::generate::<[u8; 32]>(&SystemRandom::new()).ok()?;
+    Some(hex(&random.expose()))
+}

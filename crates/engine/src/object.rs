@@ -1,0 +1,240 @@
+//! A user's object, carried as JSON so that no field is lost.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::id::{GroupKind, ObjectId, split_api_version};
+
+/// Any Kubernetes object. A field that is absent or of the wrong type reads as empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Object(pub Value);
+
+/// One entry of `status.conditions`.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition<'a>(&'a Value);
+
+impl Object {
+    /// The string at a JSON pointer, or the empty string.
+    pub fn text(&self, pointer: &str) -> &str {
+        self.0.pointer(pointer).map_or("", text)
+    }
+
+    /// The integer at a JSON pointer.
+    pub fn number(&self, pointer: &str) -> Option<i64> {
+        self.0.pointer(pointer).and_then(Value::as_i64)
+    }
+
+    /// The list at a JSON pointer, or an empty one.
+    pub fn list(&self, pointer: &str) -> &[Value] {
+        self.0.pointer(pointer).map_or(&[], list)
+    }
+
+    fn meta(&self, field: &str) -> &Value {
+        &self.0["metadata"][field]
+    }
+
+    /// `apiVersion`.
+    pub fn api_version(&self) -> &str {
+        text(&self.0["apiVersion"])
+    }
+
+    /// The version part of `apiVersion`.
+    pub fn version(&self) -> &str {
+        split_api_version(self.api_version()).1
+    }
+
+    /// The group and the kind, for matching.
+    pub fn kind_parts(&self) -> (&str, &str) {
+        (
+            split_api_version(self.api_version()).0,
+            text(&self.0["kind"]),
+        )
+    }
+
+    /// Whether it is of that kind.
+    pub fn is(&self, kind: &GroupKind) -> bool {
+        self.kind_parts() == kind.parts()
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> GroupKind {
+        GroupKind::of(self.api_version(), text(&self.0["kind"]))
+    }
+
+    /// `metadata.name`.
+    pub fn name(&self) -> &str {
+        text(self.meta("name"))
+    }
+
+    /// `metadata.namespace`; empty when there is none.
+    pub fn namespace(&self) -> &str {
+        text(self.meta("namespace"))
+    }
+
+    /// Kind, namespace and name.
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new(self.kind(), self.namespace(), self.name())
+    }
+
+    /// `metadata.uid`.
+    pub fn uid(&self) -> &str {
+        text(self.meta("uid"))
+    }
+
+    /// `metadata.resourceVersion`.
+    pub fn resource_version(&self) -> &str {
+        text(self.meta("resourceVersion"))
+    }
+
+    /// `metadata.generation`.
+    pub fn generation(&self) -> Option<i64> {
+        self.meta("generation").as_i64()
+    }
+
+    /// `metadata.creationTimestamp`.
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        text(self.meta("creationTimestamp")).parse().ok()
+    }
+
+    /// Whether its deletion has begun.
+    pub fn is_terminating(&self) -> bool {
+        !self.meta("deletionTimestamp").is_null()
+    }
+
+    /// The value of a label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.meta("labels")[key].as_str()
+    }
+
+    /// The value of an annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.meta("annotations")[key].as_str()
+    }
+
+    /// `metadata.finalizers`.
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        list(self.meta("finalizers")).iter().map(text)
+    }
+
+    /// `metadata.ownerReferences`.
+    pub fn owner_references(&self) -> &[Value] {
+        list(self.meta("ownerReferences"))
+    }
+
+    /// `metadata.managedFields`.
+    pub fn managed_fields(&self) -> &[Value] {
+        list(self.meta("managedFields"))
+    }
+
+    /// `status.conditions`.
+    pub fn conditions(&self) -> impl Iterator<Item = Condition<'_>> {
+        list(&self.0["status"]["conditions"]).iter().map(Condition)
+    }
+
+    /// The condition of that type.
+    pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
+        self.conditions().find(|condition| condition.kind() == kind)
+    }
+
+    /// Sets the value at a path of keys, making maps on the way.
+    pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
+        let slot = path.iter().fold(&mut self.0, |parent, key| {
+            if !parent.is_object() {
+                *parent = Value::Object(Map::new());
+            }
+            &mut parent[*key]
+        });
+        *slot = value.into();
+    }
+
+    /// Removes and returns the value at a path of keys.
+    pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
+        let (last, parents) = path.split_last()?;
+        let parent = parents
+            .iter()
+            .try_fold(&mut self.0, |parent, key| parent.get_mut(*key))?;
+        parent.as_object_mut()?.remove(*last)
+    }
+
+    /// Sets a label.
+    pub fn set_label(&mut self, key: &str, value: &str) {
+        self.set(&["metadata", "labels", key], value);
+    }
+
+    /// Sets an annotation.
+    pub fn set_annotation(&mut self, key: &str, value: &str) {
+        self.set(&["metadata", "annotations", key], value);
+    }
+
+    /// Sets the namespace; the empty string removes it.
+    pub fn set_namespace(&mut self, namespace: &str) {
+        if namespace.is_empty() {
+            self.remove(&["metadata", "namespace"]);
+        } else {
+            self.set(&["metadata", "namespace"], namespace);
+        }
+    }
+}
+
+impl<'a> Condition<'a> {
+    /// `type`.
+    pub fn kind(self) -> &'a str {
+        text(&self.0["type"])
+    }
+
+    /// Whether `status` is `True`.
+    pub fn is_true(self) -> bool {
+        self.0["status"] == "True"
+    }
+
+    /// Whether `status` is `False`.
+    pub fn is_false(self) -> bool {
+        self.0["status"] == "False"
+    }
+
+    /// `reason`.
+    pub fn reason(self) -> &'a str {
+        text(&self.0["reason"])
+    }
+
+    /// `observedGeneration`.
+    pub fn observed_generation(self) -> Option<i64> {
+        self.0["observedGeneration"].as_i64()
+    }
+
+    /// The message, else the reason, else the type and status.
+    pub fn explanation(self) -> String {
+        match (text(&self.0["message"]), self.reason()) {
+            ("", "") => format!("{}={}", self.kind(), text(&self.0["status"])),
+            ("", reason) => reason.to_owned(),
+            (message, _) => message.to_owned(),
+        }
+    }
+}
+
+/// The string in `value`, or the empty string.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items in `value`, or none.
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl schemars::JsonSchema for Object {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Object".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
+}

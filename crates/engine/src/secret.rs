@@ -1,0 +1,238 @@
+//! Secrets: their one canonical form, and keeping their values out of messages.
+
+use std::collections::HashSet;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+
+use crate::{Object, kinds};
+
+/// What stands in for a Secret's value. It is not base64, so no server accepts it as one.
+pub const HIDDEN: &str = "<hidden>";
+
+/// A Secret that the server would refuse. It names the key, never the value.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{field} {problem}")]
+pub struct MalformedSecret {
+    field: String,
+    problem: &'static str,
+}
+
+/// Checks a Secret's values and folds `stringData` into `data`. Other kinds pass untouched.
+///
+/// The server tracks no owner for what `stringData` writes, so it could never remove such a key.
+pub fn normalize(object: &mut Object) -> Result<(), MalformedSecret> {
+    if !object.is(&kinds::SECRET) {
+        return Ok(());
+    }
+    let mut data = values(object, "data")?;
+    if let Some((key, _)) = data.iter().find(|(_, value)| decode(value).is_none()) {
+        return Err(MalformedSecret {
+            field: format!("data.{key}"),
+            problem: "is not base64",
+        });
+    }
+    data.extend(
+        values(object, "stringData")?
+            .into_iter()
+            .map(|(key, plain)| (key, STANDARD.encode(plain))),
+    );
+    object.remove(&["stringData"]);
+    for (key, value) in data {
+        object.set(&["data", &key], value);
+    }
+    Ok(())
+}
+
+fn values(object: &Object, section: &str) -> Result<Vec<(String, String)>, MalformedSecret> {
+    let entry = |(key, value): (&String, &Value)| match value {
+        Value::String(text) => Ok((key.clone(), text.clone())),
+        Value::Null => Ok((key.clone(), String::new())),
+        _ => Err(MalformedSecret {
+            field: format!("{section}.{key}"),
+            problem: "must be a string; put it in quotes",
+        }),
+    };
+    match &object.0[section] {
+        Value::Null => Ok(Vec::new()),
+        Value::Object(map) => map.iter().map(entry).collect(),
+        _ => Err(MalformedSecret {
+            field: section.to_owned(),
+            problem: "must be a map",
+        }),
+    }
+}
+
+/// Decodes a value of `data`. Like the server, it passes over line breaks.
+pub fn decode(value: &str) -> Option<Vec<u8>> {
+    STANDARD.decode(value.replace(['\r', '\n'], "")).ok()
+}
+
+/// Replaces a Secret's values with [`HIDDEN`]. Other kinds pass untouched.
+pub fn hide(object: &mut Object) {
+    if !object.is(&kinds::SECRET) {
+        return;
+    }
+    object.remove(&[
+        "metadata",
+        "annotations",
+        "kubectl.kubernetes.io/last-applied-configuration",
+    ]);
+    for section in ["data", "stringData"] {
+        if let Some(Value::Object(map)) = object.remove(&[section]) {
+            map.keys()
+                .for_each(|key| object.set(&["data", key], HIDDEN));
+        }
+    }
+}
+
+/// Removes secret values from text that a server wrote, which may quote any part of a request.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    spellings: Vec<String>,
+}
+
+/// Any run of this many bytes of a value is hidden, so that a truncated quotation is too.
+const WINDOW: usize = 8;
+
+impl Redactor {
+    /// Learns the values of a Secret in canonical form. Other kinds teach nothing.
+    pub fn learn_secret(&mut self, object: &Object) {
+        let data = object.0["data"]
+            .as_object()
+            .filter(|_| object.is(&kinds::SECRET));
+        for value in data
+            .into_iter()
+            .flat_map(|map| map.values())
+            .filter_map(Value::as_str)
+        {
+            self.learn(&decode(value).unwrap_or_else(|| value.into()));
+        }
+    }
+
+    /// Learns one value, in each way that a Go program would print it.
+    pub fn learn(&mut self, value: &[u8]) {
+        if value.is_empty() {
+            return;
+        }
+        let plain = String::from_utf8_lossy(value).into_owned();
+        let quoted = Value::from(plain.as_str()).to_string();
+        let numbers: Vec<String> = value.iter().map(u8::to_string).collect();
+        self.spellings.extend([
+            quoted.trim_matches('"').to_owned(),
+            STANDARD.encode(value),
+            plain,
+        ]);
+        if value.len() > 1 {
+            self.spellings.push(numbers.join(" "));
+        }
+    }
+
+    /// The message, with each run of secret text replaced by [`HIDDEN`].
+    pub fn redact(&self, message: &str) -> String {
+        if self.spellings.is_empty() {
+            return message.to_owned();
+        }
+        let secret = self.secret_bytes(message);
+        let mut redacted = String::new();
+        for (at, character) in message.char_indices() {
+            if !secret[at] {
+                redacted.push(character);
+            } else if !redacted.ends_with(HIDDEN) {
+                redacted.push_str(HIDDEN);
+            }
+        }
+        redacted
+    }
+
+    fn secret_bytes(&self, message: &str) -> Vec<bool> {
+        let bytes = message.as_bytes();
+        let mut secret = vec![false; bytes.len()];
+        let present: HashSet<&[u8]> = bytes.windows(WINDOW).collect();
+        let spelled = self
+            .spellings
+            .iter()
+            .flat_map(|spelling| spelling.as_bytes().windows(WINDOW));
+        let leaked: HashSet<&[u8]> = spelled.filter(|window| present.contains(window)).collect();
+        for (at, _) in bytes
+            .windows(WINDOW)
+            .enumerate()
+            .filter(|(_, window)| leaked.contains(window))
+        {
+            secret[at..at + WINDOW].fill(true);
+        }
+        // A short value counts only as a whole word, or "a" would blank half the message.
+        let in_word = |at: Option<usize>| {
+            at.and_then(|at| bytes.get(at))
+                .is_some_and(u8::is_ascii_alphanumeric)
+        };
+        for short in self
+            .spellings
+            .iter()
+            .filter(|spelling| (1..WINDOW).contains(&spelling.len()))
+        {
+            for (at, _) in message.match_indices(short.as_str()) {
+                if !in_word(at.checked_sub(1)) && !in_word(Some(at + short.len())) {
+                    secret[at..at + short.len()].fill(true);
+                }
+            }
+        }
+        secret
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn secret(mut body: Value) -> Object {
+        body["apiVersion"] = "v1".into();
+        body["kind"] = "Secret".into();
+        Object(body)
+    }
+
+    #[test]
+    fn string_data_wins_over_data() {
+        let mut object =
+            secret(json!({"data": {"a": "b2xk", "b": "Yg=="}, "stringData": {"a": "new"}}));
+        normalize(&mut object).unwrap();
+        assert_eq!(object, secret(json!({"data": {"a": "bmV3", "b": "Yg=="}})));
+    }
+
+    #[test]
+    fn a_bad_value_is_named_by_key_alone() {
+        for (body, message) in [
+            (
+                json!({"stringData": {"pin": 4711}}),
+                "stringData.pin must be a string; put it in quotes",
+            ),
+            (
+                json!({"data": {"token": "hunter2!"}}),
+                "data.token is not base64",
+            ),
+            (json!({"data": ["hunter2"]}), "data must be a map"),
+        ] {
+            assert_eq!(
+                normalize(&mut secret(body)).unwrap_err().to_string(),
+                message
+            );
+        }
+    }
+
+    #[test]
+    fn every_spelling_and_any_long_part_is_hidden() {
+        let mut redactor = Redactor::default();
+        redactor.learn(b"correct horse\nbattery");
+        redactor.learn(b"pin");
+        for (message, redacted) in [
+            (r"got correct horse\nbattery.", "got <hidden>."),
+            ("got Y29ycmVjdCBob3Jz...", "got <hidden>..."),
+            ("got [112 105 110]", "got [<hidden>]"),
+            ("spinning on 'pin'", "spinning on '<hidden>'"),
+        ] {
+            assert_eq!(redactor.redact(message), redacted);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Brings a Kubernetes environment up in order, and takes it down to the last object.

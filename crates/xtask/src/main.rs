@@ -1,0 +1,3 @@
+//! Chores and benchmarks.
+
+fn main() {}
