@@ -3,3 +3,4 @@
 pub mod api;
 pub mod names;
 pub mod policy;
+pub mod template;

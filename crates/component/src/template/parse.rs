@@ -1,0 +1,210 @@
+//! The grammar of `${…}`.
+
+use std::collections::BTreeSet;
+
+use super::{FillError, MAX_DEPTH};
+
+/// A string in which variables are substituted.
+#[derive(Debug)]
+pub struct Template<'a> {
+    pub(super) source: &'a str,
+    pub(super) parts: Vec<Part<'a>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Part<'a> {
+    Text(&'a str),
+    Expression(Expression<'a>),
+}
+
+#[derive(Debug)]
+pub(super) struct Expression<'a> {
+    pub source: &'a str,
+    pub name: &'a str,
+    pub operator: Operator,
+    pub first: Vec<Part<'a>>,
+    pub second: Vec<Part<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operator {
+    Value,
+    Length,
+    Default,
+    Substring,
+    Upper { all: bool },
+    Lower { all: bool },
+    TrimPrefix { longest: bool },
+    TrimSuffix { longest: bool },
+    Replace { all: bool },
+    ReplacePrefix,
+    ReplaceSuffix,
+}
+
+/// Longer spellings come first. Flux reads `:?` and `:+` as defaults too.
+const OPERATORS: [(&str, Operator); 18] = [
+    (":-", Operator::Default),
+    (":=", Operator::Default),
+    (":?", Operator::Default),
+    (":+", Operator::Default),
+    ("=", Operator::Default),
+    (":", Operator::Substring),
+    ("^^", Operator::Upper { all: true }),
+    ("^", Operator::Upper { all: false }),
+    (",,", Operator::Lower { all: true }),
+    (",", Operator::Lower { all: false }),
+    ("##", Operator::TrimPrefix { longest: true }),
+    ("#", Operator::TrimPrefix { longest: false }),
+    ("%%", Operator::TrimSuffix { longest: true }),
+    ("%", Operator::TrimSuffix { longest: false }),
+    ("//", Operator::Replace { all: true }),
+    ("/#", Operator::ReplacePrefix),
+    ("/%", Operator::ReplaceSuffix),
+    ("/", Operator::Replace { all: false }),
+];
+
+/// Pairs that stand for their second character, outside an expression and inside a replacement.
+const TEXT_ESCAPES: &[&str] = &["$$"];
+const REPLACE_ESCAPES: &[&str] = &["$$", "\\/", "\\\\"];
+
+/// The template that expands to exactly `text`.
+pub fn escape(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+impl<'a> Template<'a> {
+    /// Parses `source`.
+    pub fn parse(source: &'a str) -> Result<Self, FillError> {
+        let parts = Parser { rest: source }.parts(&[], TEXT_ESCAPES, 0)?;
+        Ok(Self { source, parts })
+    }
+
+    /// Every variable that it mentions.
+    pub fn variables(&self) -> BTreeSet<&'a str> {
+        let mut names = BTreeSet::new();
+        self.each(|expression| names.extend([expression.name]));
+        names
+    }
+
+    /// Every variable that it uses somewhere without a default.
+    pub fn required(&self) -> BTreeSet<&'a str> {
+        let mut names = BTreeSet::new();
+        self.each(|expression| {
+            names.extend((expression.operator != Operator::Default).then_some(expression.name));
+        });
+        names
+    }
+
+    fn each(&self, mut visit: impl FnMut(&Expression<'a>)) {
+        self.parts.iter().for_each(|part| part.each(&mut visit));
+    }
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn each(&self, visit: &mut impl FnMut(&Expression<'a>)) {
+        if let Self::Expression(expression) = self {
+            visit(expression);
+            for part in expression.first.iter().chain(&expression.second) {
+                part.each(visit);
+            }
+        }
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+}
+
+impl<'a> Parser<'a> {
+    fn take(&mut self, bytes: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(bytes);
+        self.rest = rest;
+        taken
+    }
+
+    fn take_until(&mut self, from: usize, ends: impl Fn(char) -> bool) -> &'a str {
+        let end = self.rest[from..].find(ends);
+        self.take(end.map_or(self.rest.len(), |end| from + end))
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        let rest = self.rest.strip_prefix(prefix);
+        self.rest = rest.unwrap_or(self.rest);
+        rest.is_some()
+    }
+
+    fn parts(
+        &mut self,
+        stops: &[char],
+        escapes: &[&str],
+        depth: usize,
+    ) -> Result<Vec<Part<'a>>, FillError> {
+        let mut parts = Vec::new();
+        while let Some(next) = self.rest.chars().next().filter(|c| !stops.contains(c)) {
+            parts.push(if escapes.iter().any(|pair| self.rest.starts_with(pair)) {
+                Part::Text(&self.take(2)[1..])
+            } else if self.rest.starts_with("${") {
+                Part::Expression(self.expression(depth + 1)?)
+            } else {
+                let special = |c| c == '$' || c == '\\' || stops.contains(&c);
+                Part::Text(self.take_until(next.len_utf8(), special))
+            });
+        }
+        Ok(parts)
+    }
+
+    fn expression(&mut self, depth: usize) -> Result<Expression<'a>, FillError> {
+        if depth > MAX_DEPTH {
+            return Err(FillError::TooDeep);
+        }
+        let start = self.rest;
+        self.take("${".len());
+        let length = self.eat("#").then_some(Operator::Length);
+        let name = self.take_until(0, |c| !c.is_alphanumeric() && c != '_');
+        if name.is_empty() {
+            return Err(FillError::Malformed("names no variable"));
+        }
+        let operator = length.unwrap_or_else(|| self.operator());
+        let (first, second) = self.arguments(operator, depth)?;
+        if !self.eat("}") {
+            return Err(FillError::Malformed(
+                "is not closed, or has an unknown form",
+            ));
+        }
+        Ok(Expression {
+            source: &start[..start.len() - self.rest.len()],
+            name,
+            operator,
+            first,
+            second,
+        })
+    }
+
+    fn operator(&mut self) -> Operator {
+        let found = OPERATORS.iter().find(|(spelling, _)| self.eat(spelling));
+        found.map_or(Operator::Value, |(_, operator)| *operator)
+    }
+
+    fn arguments(
+        &mut self,
+        operator: Operator,
+        depth: usize,
+    ) -> Result<(Vec<Part<'a>>, Vec<Part<'a>>), FillError> {
+        match operator {
+            Operator::Default | Operator::TrimPrefix { .. } | Operator::TrimSuffix { .. } => {
+                Ok((self.parts(&['}'], &[], depth)?, Vec::new()))
+            }
+            Operator::Substring => {
+                let position = self.parts(&[':', '}'], &[], depth)?;
+                self.eat(":");
+                Ok((position, self.parts(&['}'], &[], depth)?))
+            }
+            Operator::Replace { .. } | Operator::ReplacePrefix | Operator::ReplaceSuffix => {
+                let old = self.parts(&['/'], REPLACE_ESCAPES, depth)?;
+                self.eat("/");
+                Ok((old, self.parts(&['}'], REPLACE_ESCAPES, depth)?))
+            }
+            _ => Ok(Default::default()),
+        }
+    }
+}
