@@ -1,1 +1,15 @@
 //! A real Kubernetes control plane on loopback, with simulated nodes.
+//!
+//! [`ControlPlane`] lives as long as its owner, which suits tests and benchmarks. [`daemon`] keeps
+//! one in the background for the user. Both take their binaries from [`tools`].
+
+mod control_plane;
+pub mod daemon;
+mod error;
+mod files;
+mod sim;
+pub mod tools;
+
+pub use control_plane::{ControlPlane, Options};
+pub use error::{Error, Result};
+pub use tools::Tools;

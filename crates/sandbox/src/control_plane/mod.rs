@@ -1,0 +1,235 @@
+//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler as children of this process.
+
+mod access;
+mod folder;
+mod processes;
+mod programs;
+mod startup;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Client;
+use tokio::time::{sleep, timeout};
+
+use self::{
+    access::Access,
+    processes::Processes,
+    programs::{Ports, Program},
+};
+pub(crate) use self::{access::connect, folder::Folder};
+use crate::{Error, Result, Tools, files, sim};
+
+/// The deadline of each step of a start. They take seconds, except on a very busy machine.
+const STEP_DEADLINE: Duration = Duration::from_secs(120);
+const PORT_ATTEMPTS: usize = 4;
+
+/// How to start a [`ControlPlane`].
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where keys, data and logs go, and stay afterwards. It must be new, empty, or left by an
+    /// earlier control plane, whose data is discarded. By default a temporary folder is used.
+    pub state_dir: Option<PathBuf>,
+    /// Installed before the controller manager starts. Its garbage collector takes up to 30 s to
+    /// notice a kind that comes later.
+    pub crds: Vec<CustomResourceDefinition>,
+}
+
+/// A running cluster. Its processes end, and a temporary state folder is removed, when it is
+/// dropped or when this process ends in any way.
+///
+/// It does not depend on the runtime that started it, so tests can share one from a static.
+pub struct ControlPlane {
+    simulator: Option<sim::Simulator>,
+    processes: Processes,
+    tools: Tools,
+    ports: Ports,
+    access: Access,
+}
+
+impl ControlPlane {
+    /// Starts a cluster and returns once pods can run in it.
+    pub async fn start(options: Options) -> Result<Self> {
+        let tools = blocking(Tools::locate).await?;
+        let mut attempt = 1;
+        loop {
+            match Self::start_once(tools.clone(), &options).await {
+                Err(Error::Exited { log, .. })
+                    if attempt < PORT_ATTEMPTS && log.contains("address already in use") =>
+                {
+                    attempt += 1
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn start_once(tools: Tools, options: &Options) -> Result<Self> {
+        let state_dir = options.state_dir.clone();
+        let folder = blocking(move || {
+            state_dir
+                .as_deref()
+                .map_or_else(Folder::temporary, Folder::at)
+        })
+        .await?;
+        folder.clear()?;
+        programs::write_egress_config(folder.path())?;
+        let ports = Ports::pick()?;
+        let access = Access::create(folder.path(), ports.api)?;
+        let processes = Processes::new(folder)?;
+        let mut plane = Self {
+            simulator: None,
+            processes,
+            tools,
+            ports,
+            access,
+        };
+        plane.start_programs(&options.crds).await?;
+        Ok(plane)
+    }
+
+    async fn start_programs(&mut self, crds: &[CustomResourceDefinition]) -> Result<()> {
+        self.run(Program::Etcd)?;
+        self.wait(
+            "etcd",
+            Program::Etcd,
+            startup::port_is_open(self.ports.etcd),
+        )
+        .await?;
+        self.start_api_server().await?;
+        let client = self.client()?;
+        self.wait(
+            "the CRDs",
+            Program::ApiServer,
+            startup::install_crds(&client, crds),
+        )
+        .await?;
+        self.wait("the nodes", Program::ApiServer, sim::register(&client))
+            .await?;
+        self.run(Program::ControllerManager)?;
+        self.run(Program::Scheduler)?;
+        self.simulator = Some(sim::Simulator::start(self.impatient_config())?);
+        self.wait(
+            "a first pod to run",
+            Program::ControllerManager,
+            startup::pods_can_run(&client),
+        )
+        .await
+    }
+
+    /// A new administrator's client. It belongs to the tokio runtime that this is called in.
+    pub fn client(&self) -> Result<Client> {
+        connect(self.config())
+    }
+
+    /// The settings behind [`Self::client`], to adjust for another user or a proxy.
+    pub fn config(&self) -> kube::Config {
+        self.access.config.clone()
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig_path(&self) -> PathBuf {
+        self.state_dir().join(access::KUBECONFIG)
+    }
+
+    /// `https://127.0.0.1:PORT`.
+    pub fn server_url(&self) -> &str {
+        &self.access.server_url
+    }
+
+    /// The certificate that signs the API server's.
+    pub fn ca_pem(&self) -> &str {
+        &self.access.ca_pem
+    }
+
+    /// A bearer token in the group `system:masters`, which RBAC does not restrict.
+    pub fn admin_token(&self) -> &str {
+        &self.access.admin_token
+    }
+
+    /// The folder with the keys, the data, and a `NAME.log` for each process.
+    pub fn state_dir(&self) -> &Path {
+        self.processes.dir()
+    }
+
+    /// The binaries that this cluster runs, and kubectl.
+    pub fn tools(&self) -> &Tools {
+        &self.tools
+    }
+
+    /// Kills the API server, as an outage would. The cluster's data stays.
+    pub fn stop_api_server(&self) {
+        self.processes.kill(Program::ApiServer.name());
+    }
+
+    /// Starts the API server at [`Self::server_url`] unless it runs, and waits until it is ready.
+    pub async fn start_api_server(&self) -> Result<()> {
+        self.run(Program::ApiServer)?;
+        let client = connect(self.impatient_config())?;
+        self.wait(
+            "the API server",
+            Program::ApiServer,
+            startup::api_server_is_ready(&client),
+        )
+        .await
+    }
+
+    /// Runs one more program, such as an operator, that ends with the cluster and logs to
+    /// `NAME.log`. Does nothing if `name` has been started already.
+    pub fn supervise(&self, name: &str, command: Command) -> Result<()> {
+        self.processes.spawn(name, command)
+    }
+
+    /// Waits until one of the cluster's processes ends by itself, and says which and how.
+    pub async fn failure(&self) -> Error {
+        loop {
+            if let Err(error) = self.processes.check() {
+                return error;
+            }
+            sleep(files::POLL * 10).await;
+        }
+    }
+
+    fn run(&self, program: Program) -> Result<()> {
+        self.supervise(
+            program.name(),
+            program.command(&self.tools, self.state_dir(), self.ports),
+        )
+    }
+
+    /// Awaits `step`, unless a process dies first. A timeout quotes the log of `suspect`.
+    async fn wait(
+        &self,
+        what: &'static str,
+        suspect: Program,
+        step: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        tokio::select! {
+            error = self.failure() => Err(error),
+            outcome = timeout(STEP_DEADLINE, step) => {
+                self.processes.check()?;
+                outcome.map_err(|_| Error::Timeout { what, log: files::log_tail(&self.processes.log(suspect.name())) })?
+            }
+        }
+    }
+
+    /// For callers that retry by themselves.
+    fn impatient_config(&self) -> kube::Config {
+        let mut config = self.config();
+        config.default_retry = false;
+        config
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let joined = tokio::task::spawn_blocking(work).await;
+    joined.map_err(|cause| Error::system("prepare the sandbox")(cause.into()))?
+}

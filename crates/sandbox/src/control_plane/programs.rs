@@ -1,0 +1,142 @@
+//! The four programs of a control plane and their arguments.
+//!
+//! They run in the state folder and name its files relatively. That keeps the egress socket's
+//! path within the limit of about 100 bytes, however deep the folder is.
+
+use std::{
+    env,
+    net::{Ipv4Addr, TcpListener},
+    path::Path,
+    process::Command,
+};
+
+use serde_json::json;
+
+use crate::{Error, Result, Tools, files};
+
+#[derive(Clone, Copy)]
+pub enum Program {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Scheduler,
+}
+
+#[derive(Clone, Copy)]
+pub struct Ports {
+    pub etcd: u16,
+    pub etcd_peer: u16,
+    pub api: u16,
+}
+
+impl Ports {
+    /// Three ports that are free now. Someone else may still take one first.
+    pub fn pick() -> Result<Self> {
+        let pick = || {
+            let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+            let (etcd, etcd_peer, api) = (bind()?, bind()?, bind()?);
+            Ok(Self {
+                etcd: etcd.local_addr()?.port(),
+                etcd_peer: etcd_peer.local_addr()?.port(),
+                api: api.local_addr()?.port(),
+            })
+        };
+        pick().map_err(Error::system("find free ports on 127.0.0.1"))
+    }
+}
+
+const API_SERVER: &[&str] = &[
+    "--bind-address=127.0.0.1",
+    // Without these two, it exits on a machine that has no default route.
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    "--tls-cert-file=server.crt",
+    "--tls-private-key-file=server.key",
+    "--client-ca-file=ca.crt",
+    "--token-auth-file=tokens.csv",
+    "--authorization-mode=RBAC",
+    "--allow-privileged=true",
+    "--service-account-issuer=https://kubernetes.default.svc",
+    "--service-account-key-file=sa.pub",
+    "--service-account-signing-key-file=sa.key",
+    "--service-cluster-ip-range=10.96.0.0/16",
+    "--egress-selector-config-file=egress.json",
+];
+
+const CONTROLLER_MANAGER: &[&str] = &[
+    "--root-ca-file=ca.crt",
+    "--service-account-private-key-file=sa.key",
+    "--flex-volume-plugin-dir=flex",
+    // A claim made before its StorageClass waits for the next sync, by default 15 s away.
+    "--pvclaimbinder-sync-period=2s",
+];
+
+const API_CLIENT: &[&str] = &[
+    "--kubeconfig=kubeconfig",
+    "--secure-port=0",
+    "--leader-elect=false",
+    "--kube-api-qps=500",
+    "--kube-api-burst=1000",
+];
+
+impl Program {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => "kube-apiserver",
+            Self::ControllerManager => "kube-controller-manager",
+            Self::Scheduler => "kube-scheduler",
+        }
+    }
+
+    pub fn command(self, tools: &Tools, dir: &Path, ports: Ports) -> Command {
+        let mut command = Command::new(tools.path(self.name()));
+        // The user's ETCD_*, KUBERNETES_* and proxy variables are not meant for these programs.
+        let kept = env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME");
+        command.current_dir(dir).env_clear().envs(kept);
+        match self {
+            Self::Etcd => etcd(&mut command, ports),
+            Self::ApiServer => command
+                .arg(format!("--etcd-servers=http://127.0.0.1:{}", ports.etcd))
+                .arg(format!("--secure-port={}", ports.api))
+                .args(API_SERVER),
+            Self::ControllerManager => command.args(API_CLIENT).args(CONTROLLER_MANAGER),
+            Self::Scheduler => command.args(API_CLIENT),
+        };
+        command
+    }
+}
+
+fn etcd(command: &mut Command, ports: Ports) -> &mut Command {
+    let client = format!("http://127.0.0.1:{}", ports.etcd);
+    let peer = format!("http://127.0.0.1:{}", ports.etcd_peer);
+    if cfg!(target_arch = "aarch64") {
+        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    }
+    command
+        .args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=10",
+            "--election-timeout=100",
+        ])
+        .arg(format!("--listen-client-urls={client}"))
+        .arg(format!("--advertise-client-urls={client}"))
+        .arg(format!("--listen-peer-urls={peer}"))
+        .arg(format!("--initial-advertise-peer-urls={peer}"))
+        .arg(format!("--initial-cluster=default={peer}"))
+}
+
+/// Routes the API server's calls to Services and pods into a socket that nobody holds.
+/// Otherwise it would dial their addresses on the host's real network.
+pub fn write_egress_config(dir: &Path) -> Result<()> {
+    let config = json!({
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{
+            "name": "cluster",
+            "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-pods.sock"}}},
+        }],
+    });
+    files::write(&dir.join("egress.json"), config.to_string())
+}
