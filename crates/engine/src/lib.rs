@@ -1,13 +1,24 @@
 //! Watches, discovery, apply, readiness, order, deletion and leases. Knows no domain.
 
+pub mod apply;
+pub mod backoff;
+pub mod cluster;
+pub mod conditions;
+pub mod deletion;
 pub mod digest;
 pub mod duration;
+mod error;
 pub mod id;
 pub mod kinds;
+pub mod lease;
 pub mod object;
+pub mod order;
 pub mod readiness;
 pub mod secret;
+pub mod watch;
 
+pub use cluster::{Cluster, Resource};
 pub use duration::GoDuration;
+pub use error::{Error, Result};
 pub use id::{GroupKind, ObjectId};
 pub use object::Object;

@@ -1,8 +1,17 @@
 //! Whether an object is ready.
 
 mod expression;
+mod table;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use std::time::Duration;
 
 pub use expression::{CompiledCheck, HealthCheck, MalformedExpression};
+use jiff::Timestamp;
+
+use crate::{Object, cluster::KindTraits};
 
 /// How an object is doing, in kstatus' terms.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +20,64 @@ pub enum Health {
     Current,
     /// Not ready yet, and why.
     InProgress(String),
+    /// Not ready yet, and the verdict changes by itself after this long.
+    Undecided(String, Duration),
     /// Will not become ready without a change, and why.
     Failed(String),
+}
+
+/// What a verdict depends on besides the object.
+#[derive(Clone, Copy)]
+pub struct Criteria<'a> {
+    /// Expressions that replace the table for some kinds.
+    pub checks: &'a [CompiledCheck],
+    /// What the kind's CRD promises.
+    pub traits: KindTraits,
+    /// A bare Pod must have finished, as in a hook, and not only be running.
+    pub to_completion: bool,
+    /// The time.
+    pub now: Timestamp,
+}
+
+/// Judges one live object.
+pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
+    if object.is_terminating() {
+        return Health::InProgress("it is being deleted".to_owned());
+    }
+    if is_behind(object, object.number("/status/observedGeneration")) {
+        return Health::InProgress(UNSEEN.to_owned());
+    }
+    if let Some(check) = expression::matching(criteria.checks, object) {
+        return check.assess(object);
+    }
+    let holds = |kind| {
+        object.condition(kind).filter(|condition| {
+            condition.is_true() && !is_behind(object, condition.observed_generation())
+        })
+    };
+    if let Some(reconciling) = holds("Reconciling") {
+        return Health::InProgress(reconciling.explanation());
+    }
+    if let Some(stalled) = holds("Stalled") {
+        return Health::Failed(stalled.explanation());
+    }
+    table::assess(object, criteria)
+}
+
+const UNSEEN: &str = "its controller has not seen the latest change";
+
+fn is_behind(object: &Object, observed: Option<i64>) -> bool {
+    observed
+        .zip(object.generation())
+        .is_some_and(|(observed, generation)| observed != generation)
+}
+
+/// What is left of a grace period that began when the object was made.
+///
+/// A clock that is far behind the server's ends the grace rather than stretching it.
+fn grace_left(object: &Object, grace: Duration, now: Timestamp) -> Option<Duration> {
+    let left = grace.as_secs_f64() - now.duration_since(object.created()?).as_secs_f64();
+    Duration::try_from_secs_f64(left)
+        .ok()
+        .filter(|left| !left.is_zero() && *left <= grace * 2)
 }

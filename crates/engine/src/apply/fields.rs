@@ -1,0 +1,110 @@
+//! Reads `managedFields`.
+
+use serde_json::{Map, Value};
+
+use crate::{Object, cluster::FIELD_MANAGER, object::list};
+
+pub(super) fn is_our_apply(entry: &Value) -> bool {
+    entry["manager"] == FIELD_MANAGER
+        && entry["operation"] == "Apply"
+        && entry["subresource"].is_null()
+}
+
+/// The live values of the fields that Windlass applied, in the shape of their field set.
+///
+/// It changes when anyone edits or removes one of them, and not when the server has merely
+/// written a value its own way, as with `cpu: 0.5`.
+pub fn our_values(live: &Object) -> Value {
+    let ours = live
+        .managed_fields()
+        .iter()
+        .find(|entry| is_our_apply(entry));
+    ours.map_or(Value::Null, |entry| project(&live.0, &entry["fieldsV1"]))
+}
+
+fn project(value: &Value, set: &Value) -> Value {
+    let members = set
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(path, _)| *path != ".");
+    let projected: Map<_, _> = members
+        .map(|(path, set)| (path.clone(), project(step(value, path), set)))
+        .collect();
+    // Others may fill a map that we declared empty. Had they changed an atomic one, they would own it.
+    if projected.is_empty() && !value.is_object() {
+        value.clone()
+    } else {
+        Value::Object(projected)
+    }
+}
+
+/// Follows one element of a field path: a field, a list item by its keys, by its value or by its index.
+fn step<'a>(value: &'a Value, path: &str) -> &'a Value {
+    let parsed = |text| serde_json::from_str::<Value>(text).unwrap_or_default();
+    let found = match path.split_once(':') {
+        Some(("f", name)) => value.get(name),
+        Some(("k", keys)) => {
+            let keys = parsed(keys);
+            list(value).iter().find(|item| {
+                keys.as_object()
+                    .into_iter()
+                    .flatten()
+                    .all(|(key, wanted)| item[key] == *wanted)
+            })
+        }
+        Some(("v", wanted)) => {
+            let wanted = parsed(wanted);
+            list(value).iter().find(|item| **item == wanted)
+        }
+        Some(("i", index)) => index
+            .parse::<usize>()
+            .ok()
+            .and_then(|index| value.get(index)),
+        _ => None,
+    };
+    found.unwrap_or(&Value::Null)
+}
+
+/// Adds the fields of `other` to `set`.
+pub(super) fn unite(set: &mut Map<String, Value>, other: &Value) {
+    for (path, theirs) in other.as_object().into_iter().flatten() {
+        match set.get_mut(path) {
+            Some(Value::Object(ours)) => unite(ours, theirs),
+            _ => drop(set.insert(path.clone(), theirs.clone())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn live(spec: Value) -> Object {
+        let fields = json!({"f:spec": {"f:extras": {}, "f:containers": {r#"k:{"name":"app"}"#: {".": {}, "f:image": {}}}}});
+        Object(
+            json!({"metadata": {"managedFields": [{"manager": "windlass", "operation": "Apply", "fieldsV1": fields}]}, "spec": spec}),
+        )
+    }
+
+    #[test]
+    fn only_our_fields_count() {
+        let applied = our_values(&live(
+            json!({"extras": {}, "containers": [{"name": "app", "image": "a"}]}),
+        ));
+        let added_to = json!({"replicas": 3, "extras": {"x": 1}, "containers": [{"name": "proxy"}, {"name": "app", "image": "a", "tty": true}]});
+        assert_eq!(our_values(&live(added_to)), applied);
+        assert_ne!(
+            our_values(&live(
+                json!({"extras": {}, "containers": [{"name": "app", "image": "b"}]})
+            )),
+            applied
+        );
+        assert_ne!(
+            our_values(&live(json!({"extras": {}, "containers": []}))),
+            applied
+        );
+    }
+}

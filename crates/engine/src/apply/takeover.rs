@@ -1,0 +1,138 @@
+//! Taking over an object that something else made.
+
+use serde_json::{Map, Value, json};
+
+use super::fields::{is_our_apply, unite};
+use crate::{
+    Object,
+    cluster::{FIELD_MANAGER, Patch},
+    object::text,
+};
+
+/// Where client-side kubectl keeps a copy of the object, a Secret's values included.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+
+/// The other tool or the controller that owns the object, in words.
+pub fn other_owner(live: &Object) -> Option<String> {
+    let controller = live
+        .owner_references()
+        .iter()
+        .find(|owner| owner["controller"] == true);
+    let argo = live
+        .annotation("argocd.argoproj.io/tracking-id")
+        .or_else(|| live.label("argocd.argoproj.io/instance"));
+    let by_argo = live.managed_fields().iter().any(|entry| {
+        matches!(
+            text(&entry["manager"]),
+            "argocd-controller" | "argocd-application-controller"
+        )
+    });
+    if let Some(owner) = controller {
+        Some(format!("{} {}", text(&owner["kind"]), text(&owner["name"])))
+    } else if let Some(name) = live.label(FLUX_NAME) {
+        Some(format!("the Flux Kustomization {name}"))
+    } else if let Some(release) = live.annotation("meta.helm.sh/release-name") {
+        Some(format!("the Helm release {release}"))
+    } else if let Some(tracking) = argo {
+        Some(format!(
+            "the Argo CD application {}",
+            tracking.split(':').next().unwrap_or_default()
+        ))
+    } else {
+        by_argo.then(|| "Argo CD".to_owned())
+    }
+}
+
+/// Makes the fields of earlier appliers ours, so that the next apply removes those that are not declared.
+///
+/// It also removes the labels by which Flux would prune the object. `None` if there is nothing to take.
+pub fn takeover_patch(live: &Object, keep_kubectl_fields: bool) -> Option<Patch> {
+    let (taken, mut entries): (Vec<_>, Vec<_>) = live
+        .managed_fields()
+        .iter()
+        .cloned()
+        .partition(|entry| is_earlier_applier(entry, keep_kubectl_fields));
+    let marked = live.label(FLUX_NAME).is_some()
+        || (live.annotation(LAST_APPLIED).is_some() && !keep_kubectl_fields);
+    if taken.is_empty() && !marked {
+        return None;
+    }
+    let mut patch = Object(json!({"metadata": {"resourceVersion": live.resource_version()}}));
+    patch.set(
+        &["metadata", "labels"],
+        json!({FLUX_NAME: null, FLUX_NAMESPACE: null}),
+    );
+    if !keep_kubectl_fields {
+        patch.set(&["metadata", "annotations", LAST_APPLIED], Value::Null);
+    }
+    if !taken.is_empty() {
+        let mut fields = Map::new();
+        let ours = entries.extract_if(.., |entry| is_our_apply(entry));
+        ours.chain(taken)
+            .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+        leave_finalizers(&mut fields);
+        entries.push(json!({
+            "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": live.api_version(),
+            "fieldsType": "FieldsV1", "fieldsV1": fields,
+        }));
+        patch.set(&["metadata", "managedFields"], entries);
+    }
+    Some(Patch::Merge(patch.0))
+}
+
+fn is_earlier_applier(entry: &Value, keep_kubectl_fields: bool) -> bool {
+    entry["subresource"].is_null()
+        && match text(&entry["manager"]) {
+            "kustomize-controller" | "before-first-apply" => true,
+            // Removing the stamp of `kubectl rollout restart` would restart the pods once more.
+            "kubectl-rollout" => false,
+            manager => manager.starts_with("kubectl") && !keep_kubectl_fields,
+        }
+}
+
+/// A finalizer or an owner that someone added with kubectl is still not ours to remove.
+fn leave_finalizers(fields: &mut Map<String, Value>) {
+    if let Some(Value::Object(metadata)) = fields.get_mut("f:metadata") {
+        metadata.remove("f:finalizers");
+        metadata.remove("f:ownerReferences");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_other_owner_is_named() {
+        for (metadata, owner) in [
+            (json!({}), None),
+            (
+                json!({"ownerReferences": [{"kind": "A", "name": "a"}]}),
+                None,
+            ),
+            (
+                json!({"ownerReferences": [{"kind": "A", "name": "a", "controller": true}]}),
+                Some("A a"),
+            ),
+            (
+                json!({"labels": {FLUX_NAME: "apps"}}),
+                Some("the Flux Kustomization apps"),
+            ),
+            (
+                json!({"annotations": {"meta.helm.sh/release-name": "r"}}),
+                Some("the Helm release r"),
+            ),
+            (
+                json!({"annotations": {"argocd.argoproj.io/tracking-id": "shop:/Service:a/b"}}),
+                Some("the Argo CD application shop"),
+            ),
+        ] {
+            assert_eq!(
+                other_owner(&Object(json!({"metadata": metadata}))).as_deref(),
+                owner
+            );
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! When to try again.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use crate::Result;
+
+const SHORTEST: Duration = Duration::from_millis(25);
+/// The longest pause while someone is waiting for the result.
+pub const SHORT: Duration = Duration::from_secs(2);
+/// How long [`patiently`] goes on.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A streak of failures. The pause is a quarter of the streak's age, so recovery is noticed in proportion.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Backoff {
+    since: Option<Instant>,
+}
+
+impl Backoff {
+    /// Notes a failure, and says when to try again.
+    pub fn failed(&mut self, longest: Duration) -> Instant {
+        let now = Instant::now();
+        let age = now - *self.since.get_or_insert(now);
+        now + (age / 4).min(longest).max(SHORTEST)
+    }
+
+    /// Ends the streak.
+    pub fn reset(&mut self) {
+        self.since = None;
+    }
+}
+
+/// Repeats a request that is safe to repeat while the server is briefly unable to answer it.
+///
+/// A 404 or 409 is an answer, and is returned.
+pub async fn patiently<T, F: Future<Output = Result<T>>>(
+    mut request: impl FnMut() -> F,
+) -> Result<T> {
+    let (mut backoff, deadline) = (Backoff::default(), Instant::now() + PATIENCE);
+    loop {
+        match request().await {
+            Err(error)
+                if error.is_transient()
+                    && !error.is_not_found()
+                    && !error.is_conflict()
+                    && Instant::now() < deadline =>
+            {
+                tracing::debug!(%error, "trying again");
+                sleep_until(backoff.failed(SHORT)).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+/// The earlier of two instants that may be unset.
+pub fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    a.into_iter().chain(b).min()
+}

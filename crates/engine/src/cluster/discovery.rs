@@ -1,0 +1,266 @@
+//! Which kinds the server has.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use kube::core::discovery::v2::{APIGroupDiscovery, APIGroupDiscoveryList};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{Cluster, Query, Resource, transport::Call};
+use crate::{
+    Error, GroupKind, Object, Result, kinds,
+    object::{list, text},
+};
+
+/// What the server served when it was last asked.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    /// The versions of each kind, the preferred one first.
+    kinds: BTreeMap<GroupKind, Vec<Resource>>,
+    /// The kinds whose objects can be listed, watched and deleted.
+    stored: BTreeSet<GroupKind>,
+    unavailable: BTreeSet<String>,
+}
+
+impl Catalog {
+    /// A kind at its preferred version.
+    pub fn preferred(&self, kind: &GroupKind) -> Option<&Resource> {
+        self.kinds.get(kind)?.first()
+    }
+
+    /// A kind at exactly this version.
+    pub fn exact(&self, kind: &GroupKind, version: &str) -> Option<&Resource> {
+        self.kinds
+            .get(kind)?
+            .iter()
+            .find(|resource| resource.version == version)
+    }
+
+    /// Every kind whose objects can be listed, watched and deleted.
+    pub fn stored(&self) -> impl Iterator<Item = &Resource> {
+        self.stored.iter().filter_map(|kind| self.preferred(kind))
+    }
+
+    /// The groups whose aggregated server does not answer.
+    pub fn unavailable(&self) -> &BTreeSet<String> {
+        &self.unavailable
+    }
+
+    fn add(&mut self, group: APIGroupDiscovery) {
+        let name = group
+            .metadata
+            .and_then(|metadata| metadata.name)
+            .unwrap_or_default();
+        for version in group.versions {
+            if version.freshness.as_deref() == Some("Stale") {
+                self.unavailable.insert(name.clone());
+                continue;
+            }
+            for served in version.resources {
+                let (Some(plural), Some(kind)) = (
+                    served.resource,
+                    served.response_kind.and_then(|answer| answer.kind),
+                ) else {
+                    continue;
+                };
+                let kind = GroupKind {
+                    group: name.clone().into(),
+                    kind: kind.into(),
+                };
+                if ["list", "watch", "delete"]
+                    .iter()
+                    .all(|verb| served.verbs.iter().any(|has| has == verb))
+                {
+                    self.stored.insert(kind.clone());
+                }
+                let namespaced = served.scope.as_deref() == Some("Namespaced");
+                let resource = Resource {
+                    kind: kind.clone(),
+                    version: version.version.clone().unwrap_or_default(),
+                    plural,
+                    namespaced,
+                };
+                self.kinds.entry(kind).or_default().push(resource);
+            }
+        }
+    }
+}
+
+/// What a CRD promises about the status of its objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct KindTraits {
+    /// A printer column shows the `Ready` condition, so a controller is going to write one.
+    pub reports_ready: bool,
+    /// It has a status subresource, which a controller may or may not write.
+    pub has_status: bool,
+}
+
+impl KindTraits {
+    fn of(crd: &Object, version: &str) -> Self {
+        let Some(served) = crd
+            .list("/spec/versions")
+            .iter()
+            .find(|served| served["name"] == version)
+        else {
+            return Self::default();
+        };
+        let reads_ready = |path: &str| {
+            path.contains("conditions") && (path.contains("\"Ready\"") || path.contains("'Ready'"))
+        };
+        Self {
+            reports_ready: list(&served["additionalPrinterColumns"])
+                .iter()
+                .any(|column| reads_ready(text(&column["jsonPath"]))),
+            has_status: !served["subresources"]["status"].is_null(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Discovery {
+    /// The catalog, and when the request for it began.
+    latest: Mutex<Option<(Instant, Arc<Catalog>)>>,
+    asking: tokio::sync::Mutex<()>,
+    traits: Mutex<HashMap<Resource, KindTraits>>,
+}
+
+impl Cluster {
+    /// The catalog as last read.
+    pub async fn catalog(&self) -> Result<Arc<Catalog>> {
+        self.catalog_since(None).await
+    }
+
+    /// A catalog that was read no earlier than `since`. Concurrent callers share one request.
+    pub async fn catalog_since(&self, since: Option<Instant>) -> Result<Arc<Catalog>> {
+        let known = || {
+            self.discovery
+                .latest
+                .lock()
+                .clone()
+                .filter(|(asked, _)| Some(*asked) >= since)
+                .map(|(_, catalog)| catalog)
+        };
+        if let Some(catalog) = known() {
+            return Ok(catalog);
+        }
+        let _only_one = self.discovery.asking.lock().await;
+        if let Some(catalog) = known() {
+            return Ok(catalog);
+        }
+        let asked = Instant::now();
+        let catalog = Arc::new(self.discover().await?);
+        *self.discovery.latest.lock() = Some((asked, catalog.clone()));
+        Ok(catalog)
+    }
+
+    async fn discover(&self) -> Result<Catalog> {
+        let accept =
+            "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+        let groups = |url: &str| {
+            self.transport.send::<APIGroupDiscoveryList>(Call {
+                accept,
+                ..Call::get(url.to_owned())
+            })
+        };
+        let (core, named) = futures::try_join!(groups("/api"), groups("/apis"))?;
+        if core.items.is_empty() {
+            return Err(Error::Malformed(format!(
+                "{} has no aggregated discovery; Windlass needs Kubernetes 1.30 or later",
+                self.server()
+            )));
+        }
+        let mut catalog = Catalog::default();
+        core.items
+            .into_iter()
+            .chain(named.items)
+            .for_each(|group| catalog.add(group));
+        Ok(catalog)
+    }
+
+    /// Drops what is known, after a CRD has changed or gone.
+    pub fn forget_kinds(&self) {
+        self.discovery.latest.lock().take();
+        self.discovery.traits.lock().clear();
+    }
+
+    /// Where a kind is served at exactly this version. A miss asks the server again.
+    pub async fn resolve(&self, kind: &GroupKind, version: &str) -> Result<Resource> {
+        let asked = Instant::now();
+        for since in [None, Some(asked)] {
+            if let Some(resource) = self.catalog_since(since).await?.exact(kind, version) {
+                return Ok(resource.clone());
+            }
+        }
+        Err(Error::NotServed {
+            kind: kind.clone(),
+            version: version.to_owned(),
+        })
+    }
+
+    /// Where a kind is served, at this version or another. `None` only if no object of it can exist.
+    pub async fn locate(&self, kind: &GroupKind, version: &str) -> Result<Option<Resource>> {
+        let asked = Instant::now();
+        for since in [None, Some(asked)] {
+            let catalog = self.catalog_since(since).await?;
+            if let Some(resource) = catalog
+                .exact(kind, version)
+                .or_else(|| catalog.preferred(kind))
+            {
+                return Ok(Some(resource.clone()));
+            }
+        }
+        if self
+            .catalog()
+            .await?
+            .unavailable
+            .contains(kind.group.as_ref())
+        {
+            return Err(Error::Unknown(format!(
+                "the server of the API group {} does not answer",
+                kind.group
+            )));
+        }
+        // Discovery lags behind the CRDs, above all just after the server has started.
+        if self.has_crd(kind).await? {
+            return Err(Error::Unknown(format!(
+                "the CRD of {kind} exists, but the kind is not served"
+            )));
+        }
+        Ok(None)
+    }
+
+    async fn has_crd(&self, kind: &GroupKind) -> Result<bool> {
+        let crds = Resource::built_in(kinds::CRD);
+        for listed in self.list(&Query::all(&crds).metadata()).await? {
+            if listed.name().split_once('.').is_some_and(|(_, group)| group == kind.group)
+                && let Some(crd) = self.get(&crds, "", listed.name()).await?
+                // A name that was never accepted has never had an object.
+                && crd.text("/status/acceptedNames/kind") == kind.kind
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the CRD of a kind promises. Nothing, for a kind that has no CRD.
+    pub async fn traits(&self, resource: &Resource) -> Result<KindTraits> {
+        if kinds::is_built_in(&resource.kind.group) {
+            return Ok(KindTraits::default());
+        }
+        if let Some(known) = self.discovery.traits.lock().get(resource) {
+            return Ok(*known);
+        }
+        let name = format!("{}.{}", resource.plural, resource.kind.group);
+        let crd = self.get(&Resource::built_in(kinds::CRD), "", &name).await?;
+        let traits = KindTraits::of(&crd.unwrap_or_default(), &resource.version);
+        self.discovery
+            .traits
+            .lock()
+            .insert(resource.clone(), traits);
+        Ok(traits)
+    }
+}

@@ -1,0 +1,76 @@
+//! One connection to a cluster, with the discovery, watches and limits that its users share.
+
+mod discovery;
+mod requests;
+mod resource;
+mod transport;
+
+use std::sync::Arc;
+
+pub use discovery::{Catalog, KindTraits};
+pub(crate) use requests::WATCH_SECONDS;
+pub use requests::{Deleted, Patch, Precondition};
+pub use resource::{Detail, Query, Resource};
+pub use transport::Fence;
+
+use crate::{Error, Result, deletion::Surveys, watch::Watches};
+
+/// The field manager of every write.
+pub const FIELD_MANAGER: &str = "windlass";
+
+/// A cluster. Clones share everything.
+#[derive(Clone)]
+pub struct Cluster {
+    transport: transport::Transport,
+    discovery: Arc<discovery::Discovery>,
+    pub(crate) watches: Arc<Watches>,
+    pub(crate) surveys: Arc<Surveys>,
+}
+
+impl Cluster {
+    /// Prepares a connection. Nothing is sent yet.
+    pub fn new(mut config: kube::Config) -> Result<Self> {
+        // kube would repeat a write for minutes, long after the Lease that allowed it has run out.
+        config.default_retry = false;
+        config.read_timeout = None;
+        config.connect_timeout = Some(std::time::Duration::from_secs(10));
+        let server = config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned();
+        let client = kube::Client::try_from(config)
+            .map_err(|error| Error::Malformed(format!("cannot use the kubeconfig: {error}")))?;
+        Ok(Self {
+            transport: transport::Transport::new(client, server),
+            discovery: Arc::default(),
+            watches: Arc::default(),
+            surveys: Arc::default(),
+        })
+    }
+
+    /// The server's URL.
+    pub fn server(&self) -> &str {
+        self.transport.server()
+    }
+
+    /// The namespace of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.transport.client().default_namespace()
+    }
+
+    /// What stops all writes when a Lease runs out.
+    pub fn fence(&self) -> &Fence {
+        self.transport.fence()
+    }
+
+    /// The same cluster, past the fence and the queue: a Lease must be renewed however busy the rest is.
+    pub(crate) fn for_leases(&self) -> Self {
+        let transport =
+            transport::Transport::new(self.transport.client().clone(), self.server().to_owned());
+        Self {
+            transport,
+            ..self.clone()
+        }
+    }
+}

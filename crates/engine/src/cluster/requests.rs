@@ -1,0 +1,196 @@
+//! The verbs.
+
+use futures::Stream;
+use http::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Cluster, Detail, FIELD_MANAGER, Query, Resource, resource::encode, transport::Call};
+use crate::{Object, Result, watch::WatchEvent};
+
+const PAGE: usize = 500;
+/// The server ends a watch after this many seconds, so that a dead connection cannot pass for a quiet one.
+pub(crate) const WATCH_SECONDS: u64 = 120;
+
+/// What must be true of the live object for an apply to go through.
+#[derive(Clone, Copy, Debug)]
+pub enum Precondition<'a> {
+    /// There is none.
+    Absent,
+    /// It is this object, changed or not.
+    Same(&'a Object),
+    /// It is this object, unchanged.
+    Unchanged(&'a Object),
+}
+
+/// A change to part of an object.
+#[derive(Clone, Debug)]
+pub enum Patch {
+    /// A JSON merge patch.
+    Merge(Value),
+    /// A JSON patch.
+    Json(Value),
+    /// A JSON patch of the status subresource.
+    Status(Value),
+}
+
+/// What a delete did.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deleted {
+    /// The object is gone.
+    Gone,
+    /// The object may linger, for a finalizer or a grace period.
+    Terminating,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+    items: Option<Vec<Object>>,
+}
+
+impl Cluster {
+    /// Reads one object from the server, not from a cache.
+    pub async fn get(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Object>> {
+        match self
+            .transport
+            .send(Call::get(resource.object_url(namespace, name)?))
+            .await
+        {
+            Err(error) if error.is_not_found() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// Lists from the server, not from a cache.
+    pub async fn list(&self, query: &Query) -> Result<Vec<Object>> {
+        Ok(self.list_with_version(query).await?.0)
+    }
+
+    pub(crate) async fn list_with_version(&self, query: &Query) -> Result<(Vec<Object>, String)> {
+        let (mut objects, mut parameters) = (Vec::new(), format!("limit={PAGE}"));
+        loop {
+            let mut call = Call::get(query.url(&parameters)?);
+            if query.detail == Detail::Metadata {
+                call.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+            }
+            let page: Page = self.transport.send(call).await?;
+            for mut object in page.items.unwrap_or_default() {
+                query.tidy(&mut object);
+                objects.push(object);
+            }
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => parameters = format!("limit={PAGE}&continue={}", encode(&token)),
+                None => return Ok((objects, page.metadata.resource_version.unwrap_or_default())),
+            }
+        }
+    }
+
+    pub(crate) async fn watch_from(
+        &self,
+        query: &Query,
+        version: &str,
+    ) -> Result<impl Stream<Item = Result<WatchEvent>> + use<>> {
+        let parameters = format!(
+            "watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
+            encode(version)
+        );
+        let mut call = Call::get(query.url(&parameters)?);
+        if query.detail == Detail::Metadata {
+            call.accept =
+                "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        }
+        self.transport.stream(call).await
+    }
+
+    /// Server-side apply, forcing conflicts. A precondition that does not hold gives a conflict.
+    pub async fn apply(
+        &self,
+        resource: &Resource,
+        mut object: Object,
+        precondition: Precondition<'_>,
+    ) -> Result<Object> {
+        match precondition {
+            // A create ignores the version, and no object that exists is as old as this one.
+            Precondition::Absent => object.set(&["metadata", "resourceVersion"], "1"),
+            Precondition::Same(live) => object.set(&["metadata", "uid"], live.uid()),
+            Precondition::Unchanged(live) => {
+                object.set(&["metadata", "uid"], live.uid());
+                object.set(&["metadata", "resourceVersion"], live.resource_version());
+            }
+        }
+        let url = format!("{}&force=true", write_url(resource, &object, "")?);
+        let call = Call {
+            content_type: "application/apply-patch+yaml",
+            ..Call::write(Method::PATCH, url, &object.0)
+        };
+        self.transport.send(call).await
+    }
+
+    /// Replaces an object whole, if it still has the version that `object` carries.
+    pub async fn replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
+        self.transport
+            .send(Call::write(
+                Method::PUT,
+                write_url(resource, object, "")?,
+                &object.0,
+            ))
+            .await
+    }
+
+    /// Patches the object that has `target`'s name. Put any precondition in the patch.
+    pub async fn patch(
+        &self,
+        resource: &Resource,
+        target: &Object,
+        patch: Patch,
+    ) -> Result<Object> {
+        let (subresource, content_type, body) = match &patch {
+            Patch::Merge(body) => ("", "application/merge-patch+json", body),
+            Patch::Json(body) => ("", "application/json-patch+json", body),
+            Patch::Status(body) => ("/status", "application/json-patch+json", body),
+        };
+        let call = Call::write(
+            Method::PATCH,
+            write_url(resource, target, subresource)?,
+            body,
+        );
+        self.transport
+            .send(Call {
+                content_type,
+                ..call
+            })
+            .await
+    }
+
+    /// Deletes `live` in the background, if it is still exactly what the caller looked at.
+    pub async fn delete(&self, resource: &Resource, live: &Object) -> Result<Deleted> {
+        let options = json!({
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": live.uid(), "resourceVersion": live.resource_version()},
+        });
+        let call = Call::write(
+            Method::DELETE,
+            resource.object_url(live.namespace(), live.name())?,
+            &options,
+        );
+        match self.transport.send::<Object>(call).await {
+            Ok(answer) if answer.is_terminating() => Ok(Deleted::Terminating),
+            Ok(_) => Ok(Deleted::Gone),
+            Err(error) if error.is_not_found() => Ok(Deleted::Gone),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn write_url(resource: &Resource, object: &Object, subresource: &str) -> Result<String> {
+    Ok(format!(
+        "{}{subresource}?fieldManager={FIELD_MANAGER}",
+        resource.object_url(object.namespace(), object.name())?
+    ))
+}

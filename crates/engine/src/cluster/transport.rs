@@ -1,0 +1,216 @@
+//! Sends one request: in turn, within a deadline, and never past the fence.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{AsyncBufReadExt, Stream, StreamExt};
+use http::{Method, header};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{Error, Result};
+
+/// Requests in flight at once. Watches do not count.
+const IN_FLIGHT: usize = 16;
+/// The server gives up after 60 s.
+const DEADLINE: Duration = Duration::from_secs(65);
+const THROTTLED_TRIES: u32 = 5;
+
+/// Writes are sent only until an instant that the holder of a Lease keeps moving.
+#[derive(Clone, Default)]
+pub struct Fence(Arc<Mutex<Option<Instant>>>);
+
+impl Fence {
+    /// Allows writes until then.
+    pub fn open_until(&self, until: Instant) {
+        *self.0.lock() = Some(until);
+    }
+
+    /// Allows no more writes.
+    pub fn close(&self) {
+        self.open_until(Instant::now());
+    }
+
+    fn is_open(&self) -> bool {
+        self.0.lock().is_none_or(|until| Instant::now() < until)
+    }
+}
+
+/// A request that can be sent more than once.
+pub(super) struct Call {
+    pub method: Method,
+    pub url: String,
+    pub accept: &'static str,
+    pub content_type: &'static str,
+    pub body: Vec<u8>,
+}
+
+const JSON: &str = "application/json";
+
+impl Call {
+    pub fn get(url: String) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            accept: JSON,
+            content_type: JSON,
+            body: Vec::new(),
+        }
+    }
+
+    pub fn write(method: Method, url: String, body: &serde_json::Value) -> Self {
+        Self {
+            method,
+            body: to_json(body).into_bytes(),
+            ..Self::get(url)
+        }
+    }
+
+    fn request(&self) -> Result<http::Request<Vec<u8>>> {
+        http::Request::builder()
+            .method(&self.method)
+            .uri(&self.url)
+            .header(header::ACCEPT, self.accept)
+            .header(header::CONTENT_TYPE, self.content_type)
+            .header(
+                header::USER_AGENT,
+                concat!("windlass/", env!("CARGO_PKG_VERSION")),
+            )
+            .body(self.body.clone())
+            .map_err(|error| {
+                Error::Malformed(format!("cannot build a request for {}: {error}", self.url))
+            })
+    }
+}
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
+fn to_json(body: &serde_json::Value) -> String {
+    let troubles_yaml = |c: char| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let json = body.to_string();
+    if !json.contains(troubles_yaml) {
+        return json;
+    }
+    json.chars()
+        .map(|c| {
+            if troubles_yaml(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
+}
+
+#[derive(Clone)]
+pub(super) struct Transport {
+    client: kube::Client,
+    server: Arc<str>,
+    turns: Arc<Semaphore>,
+    fence: Fence,
+}
+
+impl Transport {
+    pub fn new(client: kube::Client, server: String) -> Self {
+        Self {
+            client,
+            server: server.into(),
+            turns: Arc::new(Semaphore::new(IN_FLIGHT)),
+            fence: Fence::default(),
+        }
+    }
+
+    pub fn client(&self) -> &kube::Client {
+        &self.client
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
+        // The turn is kept while throttled, so that flow control slows the whole client down.
+        let _turn = self.turns.acquire().await;
+        let mut tries = 1;
+        loop {
+            match self.send_once(&call).await {
+                Err(Error::Refused(status)) if status.code == 429 && tries < THROTTLED_TRIES => {
+                    let asked = status
+                        .details
+                        .map_or(1, |details| details.retry_after_seconds);
+                    sleep(Duration::from_secs(asked.clamp(1, 10).into())).await;
+                    tries += 1;
+                }
+                answer => return self.parse(&answer?),
+            }
+        }
+    }
+
+    async fn send_once(&self, call: &Call) -> Result<String> {
+        if call.method != Method::GET && !self.fence.is_open() {
+            return Err(Error::Fenced);
+        }
+        let started = Instant::now();
+        let answer = self
+            .in_time(self.client.request_text(call.request()?))
+            .await;
+        tracing::debug!(method = %call.method, url = call.url, ok = answer.is_ok(), took = ?started.elapsed(), "request");
+        answer
+    }
+
+    /// Opens a watch, which answers one JSON document a line.
+    pub async fn stream<T: DeserializeOwned>(
+        &self,
+        call: Call,
+    ) -> Result<impl Stream<Item = Result<T>> + use<T>> {
+        let body = self
+            .in_time(self.client.request_stream(call.request()?))
+            .await?;
+        let transport = self.clone();
+        Ok(body.lines().map(move |line| {
+            transport.parse(&line.map_err(|error| transport.unreachable(&error))?)
+        }))
+    }
+
+    async fn in_time<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        match timeout(DEADLINE, request).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(kube::Error::Api(status))) => Err(Error::Refused(status)),
+            Ok(Err(error)) => Err(self.unreachable(&error)),
+            Err(elapsed) => Err(self.unreachable(&elapsed)),
+        }
+    }
+
+    // serde's own message can quote the answer, which may be a Secret.
+    fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        serde_json::from_str(text).map_err(|error| Error::Unreachable {
+            server: self.server.to_string(),
+            cause: format!(
+                "its answer is not what a Kubernetes API server sends ({:?} error at byte {})",
+                error.classify(),
+                error.column()
+            ),
+        })
+    }
+
+    fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+        let innermost = std::iter::successors(Some(error), |error| error.source())
+            .last()
+            .unwrap_or(error);
+        Error::Unreachable {
+            server: self.server.to_string(),
+            cause: innermost.to_string(),
+        }
+    }
+}

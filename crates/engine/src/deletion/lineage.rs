@@ -1,0 +1,249 @@
+//! Follows owner references from deleted objects to what still lives.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+
+use super::{Scope, Survey};
+use crate::{
+    Error, GroupKind, Object, Result, kinds,
+    watch::{Observer, View, owners},
+};
+
+pub(super) struct Lineage {
+    scope: Scope,
+    since: Instant,
+    survey: Option<Arc<Survey>>,
+    /// Deleted objects and their descendants, gone or not. A pod is found through its ReplicaSet long after that has gone.
+    doomed: BTreeSet<String>,
+    /// The kinds among which descendants were found, or can be expected.
+    kinds: BTreeSet<GroupKind>,
+}
+
+impl Lineage {
+    pub fn new(scope: Scope, since: Instant) -> Self {
+        Self {
+            scope,
+            since,
+            survey: None,
+            doomed: BTreeSet::new(),
+            kinds: BTreeSet::new(),
+        }
+    }
+
+    /// Adds those of these objects that were deleted earlier, perhaps by another process.
+    pub async fn resume(&mut self, observer: &Observer, mut uids: HashSet<&str>) -> Result<()> {
+        if uids.is_empty() {
+            return Ok(());
+        }
+        let survey = observer.cluster().survey(&self.scope, self.since).await?;
+        for alive in survey
+            .objects
+            .iter()
+            .filter(|object| !object.is_terminating())
+        {
+            uids.remove(alive.uid());
+        }
+        let uids = Vec::from_iter(uids);
+        self.learn_kinds(observer, &uids, self.since).await?;
+        self.doomed.extend(uids.into_iter().map(str::to_owned));
+        Ok(())
+    }
+
+    /// Takes out an object that was not deleted after all.
+    pub fn spare(&mut self, uid: &str) {
+        self.doomed.remove(uid);
+    }
+
+    /// Adds objects that are about to be deleted.
+    pub async fn add(&mut self, observer: &Observer, roots: &[&Arc<Object>]) -> Result<()> {
+        let new: Vec<_> = roots
+            .iter()
+            .filter(|root| !self.doomed.contains(root.uid()))
+            .collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        // What a built-in controller makes is known. What a custom one has made by now takes a fresh look.
+        let custom = new
+            .iter()
+            .any(|root| !kinds::is_built_in(root.kind_parts().0));
+        let uids: Vec<&str> = new.iter().map(|root| root.uid()).collect();
+        self.learn_kinds(
+            observer,
+            &uids,
+            if custom { Instant::now() } else { self.since },
+        )
+        .await?;
+        new.iter()
+            .for_each(|root| self.expect_children_of(&root.kind()));
+        self.doomed.extend(uids.into_iter().map(str::to_owned));
+        Ok(())
+    }
+
+    async fn learn_kinds(
+        &mut self,
+        observer: &Observer,
+        uids: &[&str],
+        since: Instant,
+    ) -> Result<()> {
+        let survey = observer.cluster().survey(&self.scope, since).await?;
+        for kind in survey
+            .descendants(uids.iter().copied())
+            .into_iter()
+            .map(|found| found.kind())
+            .collect::<BTreeSet<_>>()
+        {
+            self.expect_children_of(&kind);
+            self.kinds.insert(kind);
+        }
+        self.survey = Some(survey);
+        Ok(())
+    }
+
+    fn expect_children_of(&mut self, kind: &GroupKind) {
+        self.kinds.extend(match kind.parts() {
+            ("apps", "Deployment") => vec![kinds::REPLICA_SET, kinds::POD],
+            ("batch", "CronJob") => vec![kinds::JOB, kinds::POD],
+            ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet")
+            | ("batch", "Job")
+            | ("", "ReplicationController") => vec![kinds::POD],
+            ("", "PersistentVolumeClaim") => vec![kinds::VOLUME],
+            _ => Vec::new(),
+        });
+    }
+
+    async fn views(&self, observer: &Observer) -> Result<Vec<View>> {
+        let mut queries = Vec::new();
+        for kind in &self.kinds {
+            queries.extend(
+                observer
+                    .cluster()
+                    .locate(kind, "")
+                    .await?
+                    .iter()
+                    .flat_map(|resource| self.scope.queries(resource)),
+            );
+        }
+        queries.iter().for_each(|query| observer.prefetch(query));
+        let mut views = Vec::new();
+        for query in &queries {
+            match observer.view(query).await {
+                Ok(view) => views.push(view),
+                Err(Error::NotServed { kind, .. })
+                    if observer.cluster().locate(&kind, "").await?.is_none() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(views)
+    }
+
+    /// The live objects that the garbage collector owes us. `roots` are the UIDs that we delete ourselves.
+    pub async fn descendants(
+        &mut self,
+        observer: &Observer,
+        roots: &HashSet<&str>,
+    ) -> Result<Vec<Arc<Object>>> {
+        let views = self.views(observer).await?;
+        let find = |uid: &str| views.iter().find_map(|view| view.by_uid(uid));
+        let children = |uid: &str| views.iter().flat_map(|view| view.owned_by(uid)).collect();
+        Ok(trace(&mut self.doomed, roots, find, children))
+    }
+}
+
+/// Grows `doomed` by the live objects that have no other owner, and returns those.
+///
+/// A doomed UID that is still alive is trusted only if it is a root or is going: it may have found a new owner.
+fn trace(
+    doomed: &mut BTreeSet<String>,
+    roots: &HashSet<&str>,
+    find: impl Fn(&str) -> Option<Arc<Object>>,
+    children: impl Fn(&str) -> Vec<Arc<Object>>,
+) -> Vec<Arc<Object>> {
+    let mut found = BTreeMap::new();
+    doomed.retain(|uid| {
+        let live = find(uid).filter(|_| !roots.contains(uid.as_str()));
+        found.extend(
+            live.clone()
+                .filter(|live| live.is_terminating())
+                .map(|live| (uid.clone(), live)),
+        );
+        live.is_none_or(|live| live.is_terminating())
+    });
+    let mut open: Vec<String> = doomed.iter().cloned().collect();
+    while let Some(uid) = open.pop() {
+        for child in children(&uid) {
+            if owners(&child).all(|owner| doomed.contains(owner))
+                && doomed.insert(child.uid().to_owned())
+            {
+                open.push(child.uid().to_owned());
+                found.insert(child.uid().to_owned(), child);
+            }
+        }
+    }
+    found.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The UIDs that are awaited, given live objects as `(uid, owners)`.
+    fn awaited(doomed: &[&str], live: &[(&str, &[&str])]) -> Vec<String> {
+        let object = |(uid, owners): &(&str, &[&str])| {
+            let owners: Vec<_> = owners.iter().map(|uid| json!({"uid": uid})).collect();
+            Arc::new(Object(
+                json!({"metadata": {"uid": uid, "ownerReferences": owners}}),
+            ))
+        };
+        let live: Vec<_> = live.iter().map(object).collect();
+        let find = |uid: &str| live.iter().find(|object| object.uid() == uid).cloned();
+        let children = |uid: &str| {
+            live.iter()
+                .filter(|object| owners(object).any(|owner| owner == uid))
+                .cloned()
+                .collect()
+        };
+        let mut doomed = doomed.iter().map(|uid| uid.to_string()).collect();
+        trace(&mut doomed, &HashSet::new(), find, children)
+            .iter()
+            .map(|object| object.uid().to_owned())
+            .collect()
+    }
+
+    #[test]
+    fn descendants_are_found_through_owners_that_are_gone() {
+        assert_eq!(
+            awaited(
+                &["app"],
+                &[("set", &["app"]), ("pod", &["set"]), ("other", &[])]
+            ),
+            ["pod", "set"]
+        );
+        assert_eq!(awaited(&["app", "set"], &[("pod", &["set"])]), ["pod"]);
+    }
+
+    #[test]
+    fn what_has_a_living_owner_is_not_awaited() {
+        assert!(
+            awaited(
+                &["app"],
+                &[("shared", &["app", "other"]), ("pod", &["shared"])]
+            )
+            .is_empty()
+        );
+        assert!(
+            awaited(
+                &["app", "set", "pod"],
+                &[("set", &["heir"]), ("pod", &["set"])]
+            )
+            .is_empty()
+        );
+        assert_eq!(awaited(&["a", "b"], &[("shared", &["a", "b"])]), ["shared"]);
+    }
+}

@@ -1,0 +1,9 @@
+//! Deletion that is finished only when each object, and all that it owns, is gone.
+
+mod lineage;
+mod removal;
+mod survey;
+
+pub use removal::{Leftover, Removal, Step};
+pub(crate) use survey::Surveys;
+pub use survey::{Scope, Survey};

@@ -1,0 +1,341 @@
+//! Deletes a set of objects level by level, one non-blocking step at a time.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    fmt,
+    sync::Arc,
+};
+
+use futures::future::join_all;
+use tokio::time::Instant;
+
+use super::{Scope, lineage::Lineage};
+use crate::{
+    Error, Object, ObjectId, Result,
+    backoff::{Backoff, SHORT, earliest},
+    cluster::{Deleted, Query},
+    kinds,
+    order::deletion_level,
+    watch::{Observer, owners},
+};
+
+/// An object that should be gone and is not.
+#[derive(Clone, Debug)]
+pub struct Leftover {
+    /// The object as last seen.
+    pub object: Arc<Object>,
+    /// Why its delete failed, if it did.
+    pub refusal: Option<Error>,
+}
+
+impl fmt::Display for Leftover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut reasons = Vec::from_iter(
+            self.refusal
+                .iter()
+                .map(|error| format!("cannot be deleted: {error}")),
+        );
+        let finalizers: Vec<&str> = self.object.finalizers().collect();
+        if !finalizers.is_empty() {
+            reasons.push(format!("finalizers: {}", finalizers.join(", ")));
+        }
+        // A Namespace reports what holds it in conditions that are true; other kinds in ones that are false.
+        let is_namespace = self.object.is(&kinds::NAMESPACE);
+        let telling = self.object.conditions().filter(|condition| {
+            if is_namespace {
+                condition.is_true()
+            } else {
+                condition.kind() == "Ready" && condition.is_false()
+            }
+        });
+        reasons.extend(
+            telling.map(|condition| format!("{}: {}", condition.kind(), condition.explanation())),
+        );
+        write!(f, "{}", self.object.id())?;
+        if reasons.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " ({})", reasons.join("; "))
+        }
+    }
+}
+
+/// What a [`Removal`] needs next.
+#[derive(Debug)]
+pub enum Step {
+    /// Store these UIDs where the next process finds them, then step again. Nothing was deleted.
+    Record(BTreeSet<String>),
+    /// Step again when something changes.
+    Waiting {
+        /// What is being waited for.
+        left: Vec<Leftover>,
+        /// When a refused delete is due again.
+        retry_at: Option<Instant>,
+    },
+    /// Everything is gone.
+    Done,
+}
+
+struct Refusal {
+    error: Error,
+    version: String,
+    backoff: Backoff,
+    retry_at: Instant,
+}
+
+/// The deletion of some objects and of all that they own.
+pub struct Removal {
+    lineage: Lineage,
+    /// The level whose deletes have been sent.
+    level: Option<u8>,
+    /// UIDs that an earlier process may have deleted, to be looked into at the first step.
+    inherited: BTreeSet<String>,
+    /// By UID: the objects whose turn has come, and that are not known to be gone.
+    lingering: HashMap<String, Arc<Object>>,
+    /// UIDs whose delete was accepted.
+    sent: HashSet<String>,
+    /// UIDs that the server said are gone, which a watch may still show.
+    gone: HashSet<String>,
+    refusals: HashMap<String, Refusal>,
+    deleted: Vec<ObjectId>,
+}
+
+impl Removal {
+    /// A removal whose objects own nothing outside `scope`. It may use a survey taken from `since` on.
+    ///
+    /// It also awaits the descendants of each UID in `inherited` that is gone or going.
+    pub fn new(scope: Scope, since: Instant, inherited: BTreeSet<String>) -> Self {
+        Self {
+            lineage: Lineage::new(scope, since),
+            level: None,
+            inherited,
+            lingering: HashMap::new(),
+            sent: HashSet::new(),
+            gone: HashSet::new(),
+            refusals: HashMap::new(),
+            deleted: Vec::new(),
+        }
+    }
+
+    /// The objects whose delete was accepted since the last call.
+    pub fn take_deleted(&mut self) -> Vec<ObjectId> {
+        std::mem::take(&mut self.deleted)
+    }
+
+    /// Sends the deletes that are due. `targets` are the objects that still exist, read through `observer`.
+    ///
+    /// `recorded` says whether a UID would be known after a kill, so that its descendants could be found again.
+    pub async fn step(
+        &mut self,
+        observer: &Observer,
+        targets: &[Arc<Object>],
+        recorded: impl Fn(&str) -> bool,
+    ) -> Result<Step> {
+        let alive: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
+        self.lineage
+            .resume(
+                observer,
+                self.inherited
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|uid| !alive.contains(uid))
+                    .collect(),
+            )
+            .await?;
+        self.inherited.clear();
+        loop {
+            let targets: Vec<&Arc<Object>> = targets
+                .iter()
+                .filter(|target| !self.gone.contains(target.uid()))
+                .collect();
+            let level = targets.iter().map(|target| deletion_level(target)).min();
+            let batch: Vec<&Arc<Object>> = targets
+                .iter()
+                .copied()
+                .filter(|target| Some(deletion_level(target)) == level)
+                .collect();
+            let roots: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
+            let mut earlier = self.still_lingering(observer, &roots).await?;
+            let begun = match self.level {
+                Some(_) => level.is_some() && level <= self.level,
+                None => batch.iter().any(|target| target.is_terminating()),
+            };
+            if !begun {
+                earlier.extend(self.lineage.descendants(observer, &roots).await?);
+                if batch.is_empty() || !earlier.is_empty() {
+                    return Ok(if earlier.is_empty() {
+                        Step::Done
+                    } else {
+                        self.waiting(earlier)
+                    });
+                }
+            }
+            self.lingering.extend(
+                batch
+                    .iter()
+                    .map(|target| (target.uid().to_owned(), Arc::clone(target))),
+            );
+            self.lineage.add(observer, &batch).await?;
+            let descendants = self.lineage.descendants(observer, &roots).await?;
+            let unrecorded: BTreeSet<String> = descendants
+                .iter()
+                .flat_map(|child| owners(child))
+                .filter(|uid| !recorded(uid))
+                .map(str::to_owned)
+                .collect();
+            self.level = level;
+            if !unrecorded.is_empty() {
+                return Ok(Step::Record(unrecorded));
+            }
+            self.send(observer, &batch).await;
+            let left: Vec<_> = batch
+                .into_iter()
+                .filter(|target| !self.gone.contains(target.uid()))
+                .cloned()
+                .collect();
+            if !left.is_empty() {
+                return Ok(
+                    self.waiting(left.into_iter().chain(earlier).chain(descendants).collect())
+                );
+            }
+        }
+    }
+
+    /// An object also leaves a watch when it loses its label, so only the server can say that it is gone.
+    async fn still_lingering(
+        &mut self,
+        observer: &Observer,
+        shown: &HashSet<&str>,
+    ) -> Result<Vec<Arc<Object>>> {
+        let unseen: Vec<Arc<Object>> = self
+            .lingering
+            .values()
+            .filter(|object| !shown.contains(object.uid()))
+            .cloned()
+            .collect();
+        let mut left = Vec::new();
+        for (object, live) in unseen
+            .iter()
+            .zip(join_all(unseen.iter().map(|object| look_up(observer, object))).await)
+        {
+            match live? {
+                Some(live) if live.is_terminating() => left.push(live),
+                Some(spared) => {
+                    self.lineage.spare(spared.uid());
+                    self.lingering.remove(spared.uid());
+                }
+                None => drop(self.lingering.remove(object.uid())),
+            }
+        }
+        Ok(left)
+    }
+
+    async fn send(&mut self, observer: &Observer, batch: &[&Arc<Object>]) {
+        let now = Instant::now();
+        let is_due = |target: &Object| {
+            self.refusals.get(target.uid()).is_none_or(|refusal| {
+                refusal.retry_at <= now || refusal.version != target.resource_version()
+            })
+        };
+        let due: Vec<_> = batch
+            .iter()
+            .filter(|target| {
+                !target.is_terminating() && !self.sent.contains(target.uid()) && is_due(target)
+            })
+            .collect();
+        for (target, answer) in due
+            .iter()
+            .zip(join_all(due.iter().map(|target| delete(observer, target))).await)
+        {
+            let uid = target.uid().to_owned();
+            let mut backoff = self
+                .refusals
+                .remove(&uid)
+                .map(|refusal| refusal.backoff)
+                .unwrap_or_default();
+            self.deleted.extend(answer.is_ok().then(|| target.id()));
+            match answer {
+                Ok(Deleted::Gone) => {
+                    self.lingering.remove(&uid);
+                    self.gone.insert(uid);
+                }
+                Ok(Deleted::Terminating) => drop(self.sent.insert(uid)),
+                Err(error) => {
+                    let (version, retry_at) =
+                        (target.resource_version().to_owned(), backoff.failed(SHORT));
+                    self.refusals.insert(
+                        uid,
+                        Refusal {
+                            error,
+                            version,
+                            backoff,
+                            retry_at,
+                        },
+                    );
+                }
+            }
+        }
+    }
+
+    fn waiting(&self, objects: Vec<Arc<Object>>) -> Step {
+        let (mut left, mut retry_at, mut seen) = (Vec::new(), None, HashSet::new());
+        for object in objects
+            .into_iter()
+            .filter(|object| seen.insert(object.uid().to_owned()))
+        {
+            let refusal = self
+                .refusals
+                .get(object.uid())
+                .filter(|_| !object.is_terminating());
+            retry_at = earliest(retry_at, refusal.map(|refusal| refusal.retry_at));
+            // A conflict only means that the object changed since it was looked at.
+            left.push(Leftover {
+                refusal: refusal
+                    .map(|refusal| refusal.error.clone())
+                    .filter(|error| !error.is_conflict()),
+                object,
+            });
+        }
+        left.sort_by_cached_key(|leftover| {
+            (
+                leftover.refusal.is_none(),
+                leftover.object.finalizers().next().is_none(),
+                leftover.object.id(),
+            )
+        });
+        Step::Waiting { left, retry_at }
+    }
+}
+
+async fn delete(observer: &Observer, target: &Object) -> Result<Deleted> {
+    match observer
+        .cluster()
+        .locate(&target.kind(), target.version())
+        .await?
+    {
+        Some(resource) => observer.cluster().delete(&resource, target).await,
+        None => Ok(Deleted::Gone),
+    }
+}
+
+/// The object with this UID, watched from now on if it exists.
+async fn look_up(observer: &Observer, object: &Object) -> Result<Option<Arc<Object>>> {
+    let Some(resource) = observer
+        .cluster()
+        .locate(&object.kind(), object.version())
+        .await?
+    else {
+        return Ok(None);
+    };
+    let live = observer
+        .cluster()
+        .get(&resource, object.namespace(), object.name())
+        .await?;
+    if live.is_none_or(|live| live.uid() != object.uid()) {
+        return Ok(None);
+    }
+    Ok(observer
+        .view(&Query::one(&resource, &object.id()))
+        .await?
+        .by_uid(object.uid()))
+}

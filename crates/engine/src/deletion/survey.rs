@@ -1,0 +1,180 @@
+//! One look at every object in a part of the cluster, to learn what a deletion would take along.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::{Arc, Weak},
+};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{Cluster, Object, Resource, Result, cluster::Query, kinds, watch::owners};
+
+/// Above this many namespaces, one list of the whole cluster is cheaper than one for each.
+const FEW_NAMESPACES: usize = 3;
+
+/// A part of the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// These namespaces, and the volumes.
+    Namespaces(BTreeSet<String>),
+    /// All of it.
+    Everything,
+}
+
+impl Scope {
+    /// The smallest part that holds all that these objects can own or contain.
+    pub fn around<'a>(ids: impl IntoIterator<Item = &'a crate::ObjectId>) -> Self {
+        let mut namespaces = BTreeSet::new();
+        for id in ids {
+            match id.namespace.as_str() {
+                "" if id.kind == kinds::NAMESPACE => drop(namespaces.insert(id.name.clone())),
+                "" if id.kind == kinds::CRD || !kinds::is_built_in(&id.kind.group) => {
+                    return Self::Everything;
+                }
+                "" => {}
+                namespace => drop(namespaces.insert(namespace.to_owned())),
+            }
+        }
+        if namespaces.len() > FEW_NAMESPACES {
+            Self::Everything
+        } else {
+            Self::Namespaces(namespaces)
+        }
+    }
+
+    /// The queries that cover a kind in this part. Only what a teardown must look into is fetched in full.
+    pub fn queries(&self, resource: &Resource) -> Vec<Query> {
+        let in_full = [kinds::SERVICE, kinds::CLAIM, kinds::VOLUME].contains(&resource.kind);
+        let all = if in_full {
+            Query::all(resource)
+        } else {
+            Query::all(resource).metadata()
+        };
+        match self {
+            Self::Namespaces(namespaces) if resource.namespaced => namespaces
+                .iter()
+                .map(|namespace| all.clone().within(namespace))
+                .collect(),
+            Self::Namespaces(_) if resource.kind != kinds::VOLUME => Vec::new(),
+            _ => vec![all],
+        }
+    }
+}
+
+/// The objects in a [`Scope`] at one moment.
+#[derive(Debug)]
+pub struct Survey {
+    /// When it began.
+    pub taken: Instant,
+    /// The objects: Services, claims and volumes in full, the metadata of the rest.
+    pub objects: Vec<Arc<Object>>,
+    /// What could not be listed, and why. Nothing may be concluded about it.
+    pub blind_spots: Vec<String>,
+    owned: HashMap<String, Vec<usize>>,
+}
+
+impl Survey {
+    /// A survey of these objects.
+    pub fn of(objects: Vec<Object>, blind_spots: Vec<String>, taken: Instant) -> Self {
+        let mut owned: HashMap<String, Vec<usize>> = HashMap::new();
+        for (at, object) in objects.iter().enumerate() {
+            owners(object).for_each(|owner| owned.entry(owner.to_owned()).or_default().push(at));
+        }
+        Self {
+            taken,
+            objects: objects.into_iter().map(Arc::new).collect(),
+            blind_spots,
+            owned,
+        }
+    }
+
+    /// What these UIDs own, however indirectly.
+    pub fn descendants<'a>(
+        &'a self,
+        roots: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<&'a Arc<Object>> {
+        let (mut open, mut seen, mut found) = (Vec::from_iter(roots), HashSet::new(), Vec::new());
+        while let Some(uid) = open.pop() {
+            for at in self
+                .owned
+                .get(uid)
+                .into_iter()
+                .flatten()
+                .filter(|at| seen.insert(**at))
+            {
+                open.push(self.objects[*at].uid());
+                found.push(&self.objects[*at]);
+            }
+        }
+        found
+    }
+}
+
+/// The surveys that someone still holds. The lock of each makes concurrent callers share one.
+#[derive(Default)]
+pub(crate) struct Surveys(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<Survey>>>>>);
+
+impl Cluster {
+    /// A survey that began no earlier than `since`.
+    pub async fn survey(&self, scope: &Scope, since: Instant) -> Result<Arc<Survey>> {
+        let slot = {
+            let mut slots = self.surveys.0.lock();
+            slots.retain(|_, slot| {
+                Arc::strong_count(slot) > 1
+                    || slot
+                        .try_lock()
+                        .map_or(true, |survey| survey.strong_count() > 0)
+            });
+            slots.entry(scope.clone()).or_default().clone()
+        };
+        let mut latest = slot.lock().await;
+        if let Some(survey) = latest.upgrade().filter(|survey| survey.taken >= since) {
+            return Ok(survey);
+        }
+        let survey = Arc::new(self.take_survey(scope, since).await?);
+        *latest = Arc::downgrade(&survey);
+        Ok(survey)
+    }
+
+    async fn take_survey(&self, scope: &Scope, since: Instant) -> Result<Survey> {
+        let taken = Instant::now();
+        let catalog = self.catalog_since(Some(since)).await?;
+        let worth_listing = |resource: &&Resource| {
+            !matches!(resource.kind.parts(), ("" | "events.k8s.io", "Event"))
+        };
+        let queries: Vec<Query> = catalog
+            .stored()
+            .filter(worth_listing)
+            .flat_map(|resource| scope.queries(resource))
+            .collect();
+        let mut objects = Vec::new();
+        let mut blind_spots: BTreeSet<String> = catalog
+            .unavailable()
+            .iter()
+            .map(|group| format!("{group} (its server does not answer)"))
+            .collect();
+        for (query, listed) in queries
+            .iter()
+            .zip(join_all(queries.iter().map(|query| self.list(query))).await)
+        {
+            match listed {
+                Ok(listed) => objects.extend(listed),
+                Err(error) if error.is_not_found() => {}
+                // A dead conversion webhook or aggregated server may never answer, and must not stop every teardown.
+                Err(error @ crate::Error::Refused(_))
+                    if !error.is_transient() || !kinds::is_built_in(&query.resource.kind.group) =>
+                {
+                    blind_spots.insert(format!("{} ({error})", query.resource.kind));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Survey::of(
+            objects,
+            blind_spots.into_iter().collect(),
+            taken,
+        ))
+    }
+}

@@ -1,0 +1,242 @@
+//! What can go wrong in a request, and whether trying again can help.
+
+use kube::core::Status;
+
+use crate::GroupKind;
+
+/// The result of talking to a cluster.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A request that failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The server said no.
+    #[error("{}", describe(.0))]
+    Refused(Box<Status>),
+    /// No answer arrived. A write may or may not have happened.
+    #[error("cannot reach the cluster at {server}: {cause}")]
+    Unreachable {
+        /// The server's URL.
+        server: String,
+        /// The innermost cause.
+        cause: String,
+    },
+    /// A request could not be built, or its answer could not be read.
+    #[error("{0}")]
+    Malformed(String),
+    /// The server has no such kind, or not at this version.
+    #[error("the cluster does not serve {kind} at {version}; is its CRD installed?")]
+    NotServed {
+        /// The kind.
+        kind: GroupKind,
+        /// The version that was asked for.
+        version: String,
+    },
+    /// What the cluster holds cannot be told right now.
+    #[error("{0}")]
+    Unknown(String),
+    /// The write was not sent, because this process may no longer be the only writer.
+    #[error("the Lease could not be renewed, so nothing is written until it is")]
+    Fenced,
+}
+
+fn describe(status: &Status) -> String {
+    match (status.code, status.message.trim()) {
+        (401, _) => "the cluster did not accept the credentials (401 Unauthorized)".to_owned(),
+        (code, "") => format!("the server answered {code} {}", status.reason),
+        (_, message) => message.split_whitespace().collect::<Vec<_>>().join(" "),
+    }
+}
+
+impl Error {
+    fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused(status) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    /// The server answered 404.
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404) && !self.is_denial()
+    }
+
+    /// The object is not as the request's preconditions expected.
+    pub fn is_conflict(&self) -> bool {
+        (self.code() == Some(409) && !self.is_denial())
+            || self.causes().any(|(field, _)| field == "metadata.uid")
+    }
+
+    /// The server no longer has the history that a watch or a paged list asked for.
+    pub fn is_expired(&self) -> bool {
+        self.code() == Some(410)
+    }
+
+    /// An admission webhook or policy looked at the request and rejected it. It may use any code.
+    pub fn is_denial(&self) -> bool {
+        self.says("denied the request") || self.says("denied request")
+    }
+
+    /// Whether the same request can succeed later without anyone's help.
+    pub fn is_transient(&self) -> bool {
+        const NOT_YET: [&str; 4] = [
+            "because it is being terminated",
+            "while custom resource definition is terminating",
+            "error looking up service account",
+            "status unknown for quota",
+        ];
+        // The server answers an object that does not fit its schema with a 500.
+        const BAD_OBJECT: [&str; 2] = [
+            "failed to create typed patch object",
+            "failed to convert new object",
+        ];
+        match self {
+            Self::Malformed(_) => false,
+            Self::Refused(_)
+                if self.is_denial() || BAD_OBJECT.iter().any(|text| self.says(text)) =>
+            {
+                false
+            }
+            Self::Refused(status) => {
+                matches!(status.code, 404 | 408 | 410 | 429 | 500..)
+                    || self.is_conflict()
+                    || NOT_YET.iter().any(|text| self.says(text))
+            }
+            Self::Unreachable { .. } | Self::NotServed { .. } | Self::Unknown(_) | Self::Fenced => {
+                true
+            }
+        }
+    }
+
+    /// The fields that cannot change, if nothing else is wrong with the object.
+    pub fn immutable_fields(&self) -> Option<Vec<String>> {
+        const PHRASES: [&str; 7] = [
+            "immutable",
+            "cannot change roleRef",
+            "may not change",
+            "updates to statefulset spec for fields other than",
+            "updates to parameters are forbidden",
+            "updates to provisioner are forbidden",
+            "updates to reclaimPolicy are forbidden",
+        ];
+        if self.code() != Some(422) || self.is_denial() || self.is_conflict() {
+            return None;
+        }
+        let immutable = |(field, message): (&str, &str)| {
+            PHRASES
+                .iter()
+                .any(|phrase| message.contains(phrase))
+                .then(|| name_field(field, message))
+        };
+        let fields: Vec<String> = self.causes().map(immutable).collect::<Option<_>>()?;
+        (!fields.is_empty()).then_some(fields)
+    }
+
+    fn says(&self, text: &str) -> bool {
+        matches!(self, Self::Refused(status) if status.message.contains(text))
+    }
+
+    fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let details = match self {
+            Self::Refused(status) => status.details.as_ref(),
+            _ => None,
+        };
+        details
+            .into_iter()
+            .flat_map(|details| &details.causes)
+            .map(|cause| (cause.field.as_str(), cause.message.as_str()))
+    }
+}
+
+/// For claims and pods the server names only `spec`, and appends a diff that has the field.
+fn name_field(field: &str, message: &str) -> String {
+    let changed = message
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.strip_prefix(['-', '+']))
+        .find_map(|line| {
+            let name = line.split_once(':')?.0.trim().trim_matches('"');
+            let (first, rest) = name.split_at_checked(1)?;
+            name.chars()
+                .all(char::is_alphanumeric)
+                .then(|| format!("{}{rest}", first.to_lowercase()))
+        });
+    changed.map_or_else(
+        || field.to_owned(),
+        |changed| format!("{field} ({changed})"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refused(code: u16, message: &str, causes: &[(&str, &str)]) -> Error {
+        let causes: Vec<_> = causes
+            .iter()
+            .map(|(field, message)| json!({"field": field, "message": message}))
+            .collect();
+        let status = json!({"code": code, "message": message, "details": {"causes": causes}});
+        Error::Refused(serde_json::from_value(status).unwrap())
+    }
+
+    #[test]
+    fn only_what_can_pass_is_transient() {
+        for (code, message, transient) in [
+            (
+                500,
+                r#"Internal error occurred: failed calling webhook "a": connection refused"#,
+                true,
+            ),
+            (
+                500,
+                r#"admission webhook "a" denied the request: no"#,
+                false,
+            ),
+            (
+                404,
+                r#"admission webhook "a" denied the request: no such parent"#,
+                false,
+            ),
+            (
+                500,
+                "failed to create typed patch object (a/b): .spec.x: field not declared in schema",
+                false,
+            ),
+            (
+                403,
+                "unable to create new content in namespace a because it is being terminated",
+                true,
+            ),
+            (403, r#"User "u" cannot patch resource "pods""#, false),
+            (404, r#"namespaces "a" not found"#, true),
+            (422, "is invalid", false),
+        ] {
+            assert_eq!(
+                refused(code, message, &[]).is_transient(),
+                transient,
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_object_is_replaceable_only_if_immutability_is_all_that_is_wrong() {
+        let template = ("spec.template", "Invalid value: {}: field is immutable");
+        let claim = (
+            "spec",
+            "Forbidden: spec is immutable after creation\n@@ -7 +7 @@\n- \"StorageClassName\": \"a\",\n",
+        );
+        let fields = |causes: &[(&str, &str)]| refused(422, "", causes).immutable_fields();
+        assert_eq!(fields(&[template]).unwrap(), ["spec.template"]);
+        assert_eq!(fields(&[claim]).unwrap(), ["spec (storageClassName)"]);
+        assert_eq!(
+            fields(&[template, ("spec.parallelism", "must be greater than 0")]),
+            None
+        );
+        assert_eq!(fields(&[("metadata.uid", "field is immutable")]), None);
+        assert_eq!(fields(&[]), None);
+    }
+}

@@ -1,0 +1,264 @@
+//! One writer at a time, by a Lease.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep_until, timeout},
+};
+
+use crate::{
+    Cluster, Error, Object, ObjectId, Resource, Result,
+    backoff::patiently,
+    cluster::{Fence, Precondition, Query},
+    kinds,
+    watch::Observer,
+};
+
+/// A Lease that this process wants or holds. While it holds it, the cluster's fence is open.
+pub struct Lock {
+    cluster: Cluster,
+    fence: Fence,
+    id: ObjectId,
+    identity: String,
+    duration: Duration,
+    /// The Lease as last written, while it is ours.
+    held: Mutex<Option<Lease>>,
+}
+
+/// Who holds a Lease; `None` if it was released.
+pub fn holder(lease: &Object) -> Option<&str> {
+    Some(lease.text("/spec/holderIdentity")).filter(|holder| !holder.is_empty())
+}
+
+/// How long a Lease stays its holder's without a renewal.
+pub fn duration(lease: &Object) -> Duration {
+    Duration::from_secs(
+        lease
+            .number("/spec/leaseDurationSeconds")
+            .unwrap_or(0)
+            .clamp(1, 86_400)
+            .unsigned_abs(),
+    )
+}
+
+fn leases() -> Resource {
+    Resource::built_in(kinds::LEASE)
+}
+
+fn typed(object: Object) -> Result<Lease> {
+    serde_json::from_value(object.0)
+        .map_err(|error| Error::Malformed(format!("the server sent a malformed Lease: {error}")))
+}
+
+fn untyped(lease: &Lease) -> Object {
+    Object(serde_json::to_value(lease).unwrap_or_default())
+}
+
+impl Lock {
+    /// Names a Lease. `identity` must be this process's alone.
+    pub fn new(
+        cluster: &Cluster,
+        namespace: &str,
+        name: &str,
+        identity: String,
+        duration: Duration,
+    ) -> Self {
+        let id = ObjectId::new(kinds::LEASE, namespace, name);
+        Self {
+            cluster: cluster.for_leases(),
+            fence: cluster.fence().clone(),
+            id,
+            identity,
+            duration,
+            held: Mutex::default(),
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Object>> {
+        self.cluster
+            .get(&leases(), &self.id.namespace, &self.id.name)
+            .await
+    }
+
+    /// Takes the Lease, waiting by watch for its holder to release it or to stop renewing.
+    ///
+    /// `wait_for` hears of each holder, and says false of one that is known to be dead.
+    /// A missing namespace gives a 404.
+    pub async fn acquire(&self, mut wait_for: impl FnMut(&str) -> bool) -> Result<()> {
+        let observer = Observer::new(&self.cluster);
+        // Timed by our own clock from the last change seen: the holder's clock may be anywhere.
+        let mut seen = (String::new(), Instant::now());
+        loop {
+            let live = patiently(|| self.read()).await?;
+            if let Some(live) = &live
+                && holder(live).is_some_and(|holder| holder != self.identity && wait_for(holder))
+            {
+                if seen.0 != live.resource_version() {
+                    seen = (
+                        live.resource_version().to_owned(),
+                        Instant::now() + duration(live),
+                    );
+                }
+                if Instant::now() < seen.1 {
+                    let watched = observer
+                        .view(&Query::one(&leases(), &self.id))
+                        .await
+                        .map(|view| view.get(&self.id));
+                    if watched.is_err()
+                        || watched.is_ok_and(|watched| {
+                            watched.is_some_and(|watched| watched.resource_version() == seen.0)
+                        })
+                    {
+                        observer.changed(Some(seen.1)).await;
+                    }
+                    continue;
+                }
+            }
+            match patiently(|| self.take(live.clone())).await {
+                Err(error) if error.is_conflict() || (error.is_not_found() && live.is_some()) => {}
+                taken => return taken,
+            }
+        }
+    }
+
+    async fn take(&self, live: Option<Object>) -> Result<()> {
+        let metadata = ObjectMeta {
+            namespace: Some(self.id.namespace.clone()),
+            name: Some(self.id.name.clone()),
+            ..Default::default()
+        };
+        let mut lease = live.map_or(
+            Ok(Lease {
+                metadata,
+                spec: None,
+            }),
+            typed,
+        )?;
+        let transitions = lease.spec.map_or(0, |spec| {
+            spec.lease_transitions.unwrap_or(0).saturating_add(1)
+        });
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: self.duration.as_secs().try_into().ok(),
+            acquire_time: Some(MicroTime(jiff::Timestamp::now())),
+            lease_transitions: Some(transitions),
+            ..Default::default()
+        });
+        *self.held.lock().await = Some(self.write(lease).await?);
+        Ok(())
+    }
+
+    /// Writes the Lease with a new renewal time, and moves the fence.
+    async fn write(&self, mut lease: Lease) -> Result<Lease> {
+        let sent = Instant::now();
+        lease.spec.get_or_insert_default().renew_time = Some(MicroTime(jiff::Timestamp::now()));
+        let written = match lease.metadata.resource_version {
+            Some(_) => self.cluster.replace(&leases(), &untyped(&lease)).await?,
+            None => {
+                self.cluster
+                    .apply(&leases(), untyped(&lease), Precondition::Absent)
+                    .await?
+            }
+        };
+        // The last third is for writes that are already on their way.
+        self.fence.open_until(sent + self.duration * 2 / 3);
+        typed(written)
+    }
+
+    /// Changes the Lease if it is still ours, and gives [`Error::Fenced`] if it is not.
+    async fn update(&self, change: impl Fn(&mut Lease)) -> Result<()> {
+        let mut held = self.held.lock().await;
+        while let Some(mut lease) = held.clone() {
+            change(&mut lease);
+            match self.write(lease).await {
+                Ok(written) => {
+                    *held = Some(written);
+                    return Ok(());
+                }
+                // Perhaps only the answer to our last write was lost.
+                Err(error) if error.is_conflict() || error.is_not_found() => {
+                    *held = self
+                        .read()
+                        .await?
+                        .filter(|live| holder(live) == Some(&self.identity))
+                        .map(typed)
+                        .transpose()?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        self.fence.close();
+        Err(Error::Fenced)
+    }
+
+    /// Renews the Lease, and returns only when another has taken it. During an outage the fence closes by itself.
+    pub async fn keep(&self) {
+        let mut next = Instant::now() + self.duration / 5;
+        loop {
+            sleep_until(next).await;
+            let started = Instant::now();
+            next = match timeout(self.duration / 3, self.update(|_| {})).await {
+                Ok(Ok(())) => started + self.duration / 5,
+                Ok(Err(Error::Fenced)) => return,
+                _ => started + self.duration / 30,
+            };
+        }
+    }
+
+    /// The annotations of the Lease that is held.
+    pub async fn annotations(&self) -> BTreeMap<String, String> {
+        self.held
+            .lock()
+            .await
+            .as_ref()
+            .and_then(|lease| lease.metadata.annotations.clone())
+            .unwrap_or_default()
+    }
+
+    /// Sets an annotation or, with `None`, removes it. It outlasts the release.
+    pub async fn annotate(&self, key: &str, value: Option<&str>) -> Result<()> {
+        if self.annotations().await.get(key).map(String::as_str) == value {
+            return Ok(());
+        }
+        let change = |lease: &mut Lease| {
+            let annotations = lease.metadata.annotations.get_or_insert_default();
+            match value {
+                Some(value) => annotations.insert(key.to_owned(), value.to_owned()),
+                None => annotations.remove(key),
+            };
+        };
+        patiently(|| self.update(change)).await
+    }
+
+    /// Lets the next writer in at once. With `delete`, the Lease itself goes.
+    pub async fn release(&self, delete: bool) -> Result<()> {
+        self.fence.close();
+        let mut held = self.held.lock().await.take().map(|lease| untyped(&lease));
+        // An interrupted write may have taken or renewed it without our knowing, hence the second look.
+        for _ in 0..3 {
+            let live = match held.take() {
+                Some(held) => Some(held),
+                None => self.read().await?,
+            };
+            let Some(mut live) = live.filter(|live| holder(live) == Some(&self.identity)) else {
+                break;
+            };
+            live.remove(&["spec", "holderIdentity"]);
+            let released = if delete {
+                self.cluster.delete(&leases(), &live).await.map(drop)
+            } else {
+                self.cluster.replace(&leases(), &live).await.map(drop)
+            };
+            match released {
+                Err(error) if error.is_conflict() => {}
+                released => return released,
+            }
+        }
+        Ok(())
+    }
+}

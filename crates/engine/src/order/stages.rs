@@ -1,0 +1,152 @@
+//! The order of the objects within one component.
+
+use super::infer::Providers;
+use crate::{Object, kinds};
+
+/// Objects that may be applied together are still sent in waves, each accepted before the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wave {
+    /// Quotas, accounts, roles, configuration and Services: what a pod expects to find.
+    Settings,
+    /// Bindings. The server refuses one whose role is missing, unless its author may escalate.
+    Bindings,
+    /// Pods and what makes them.
+    Workloads,
+    /// Custom resources and everything else.
+    Others,
+    /// Admission webhooks, which could otherwise refuse their own backend.
+    Webhooks,
+}
+
+impl Wave {
+    /// The wave of an object.
+    pub fn of(object: &Object) -> Self {
+        match object.kind_parts() {
+            _ if kinds::is_workload(object) => Self::Workloads,
+            ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
+            ("" | "rbac.authorization.k8s.io", _) | ("networking.k8s.io", "NetworkPolicy") => {
+                Self::Settings
+            }
+            ("admissionregistration.k8s.io", _) => Self::Webhooks,
+            _ => Self::Others,
+        }
+    }
+}
+
+/// Which objects must be ready before another is applied.
+///
+/// Needs point at groups, so that a thousand objects waiting for a thousand others is not a million edges.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// Sets of objects, by their positions.
+    pub groups: Vec<Vec<usize>>,
+    /// For each object, the groups that must be ready.
+    pub needs: Vec<Vec<usize>>,
+}
+
+const FOUNDATIONS: usize = 0;
+const CLASSES: usize = 1;
+const CONTROLLERS: usize = 2;
+
+impl Order {
+    /// The order of `objects`. Nothing that is needed needs anything but foundations and classes, so there is no cycle.
+    pub fn of(objects: &[&Object]) -> Self {
+        let providers = Providers::new(objects);
+        let mut order = Self {
+            groups: vec![Vec::new(); 3],
+            needs: Vec::new(),
+        };
+        for (at, object) in objects.iter().enumerate() {
+            let served_here =
+                providers.crd_of(object).is_some() || providers.api_service_of(object).is_some();
+            let (group, mut needs) = match () {
+                () if is_foundation(object) => (Some(FOUNDATIONS), vec![]),
+                () if served_here && !kinds::is_long_running(object) => {
+                    (None, vec![FOUNDATIONS, CLASSES, CONTROLLERS])
+                }
+                () if is_class(object) => (Some(CLASSES), vec![FOUNDATIONS]),
+                () => (
+                    kinds::is_long_running(object).then_some(CONTROLLERS),
+                    vec![FOUNDATIONS, CLASSES],
+                ),
+            };
+            if let Some(group) = group {
+                order.groups[group].push(at);
+            }
+            let mut own = providers.backends_of(object);
+            own.extend(providers.api_service_of(object));
+            if !own.is_empty() {
+                needs.push(order.groups.len());
+                order.groups.push(own);
+            }
+            order.needs.push(needs);
+        }
+        order
+    }
+}
+
+fn is_foundation(object: &Object) -> bool {
+    kinds::is_container(&object.kind())
+        || object.kind_parts() == ("rbac.authorization.k8s.io", "ClusterRole")
+}
+
+fn is_class(object: &Object) -> bool {
+    object.kind_parts().1.ends_with("Class")
+}
+
+/// Objects are deleted level by level, lowest first, each gone with all that it owns before the next.
+///
+/// A custom class counts as a custom resource: the workloads beside it may have to release it.
+pub fn deletion_level(object: &Object) -> u8 {
+    let (group, _) = object.kind_parts();
+    match Wave::of(object) {
+        _ if object.is(&kinds::NAMESPACE) => 9,
+        _ if is_foundation(object) => 8,
+        _ if is_class(object) && kinds::is_built_in(group) => 7,
+        _ if object.is(&kinds::API_SERVICE) => 2,
+        Wave::Webhooks => 0,
+        Wave::Others => 1,
+        // Its controller may be one of the workloads, and must release the load balancer first.
+        _ if kinds::is_load_balancer(object) => 1,
+        // Pods need their settings and rights until they have stopped.
+        Wave::Workloads => 3,
+        Wave::Settings | Wave::Bindings => 6,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::infer::tests::operator, *};
+
+    #[test]
+    fn an_operator_comes_up_before_its_webhook_and_its_resources() {
+        let objects = operator();
+        let order = Order::of(&objects.each_ref());
+        let needed = |at: usize| {
+            order.needs[at]
+                .iter()
+                .flat_map(|group| order.groups[*group].clone())
+                .collect::<Vec<_>>()
+        };
+        let expected: [&[usize]; 6] = [&[], &[], &[0, 1], &[0, 1], &[0, 1, 2, 3], &[0, 1, 2]];
+        assert_eq!([0, 1, 2, 3, 4, 5].map(needed), expected);
+    }
+
+    #[test]
+    fn an_operator_goes_down_after_its_webhook_and_its_resources() {
+        let mut objects = operator();
+        objects.sort_by_key(deletion_level);
+        let expected = [
+            "ValidatingWebhookConfiguration",
+            "WidgetClass",
+            "Deployment",
+            "Service",
+            "CustomResourceDefinition",
+            "Namespace",
+        ];
+        assert_eq!(
+            objects.each_ref().map(|object| object.kind_parts().1),
+            expected
+        );
+    }
+}

@@ -1,0 +1,193 @@
+//! Shared watches. Reading from one subscribes the reader to what it read.
+//!
+//! A reconciler reads through an [`Observer`], decides, and then waits in [`Observer::changed`].
+//! It is woken by exactly the changes that could alter its decision, and lists nothing twice.
+
+mod pump;
+mod signal;
+mod store;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+pub(crate) use pump::WatchEvent;
+pub use signal::{Signal, Subscribers};
+pub use store::owners;
+use store::{Store, Sync, Topic};
+use tokio::{task::AbortHandle, time::Instant};
+
+use crate::{Cluster, Object, ObjectId, Result, cluster::Query};
+
+/// The running watches of one cluster. Each ends when its last reader lets go.
+#[derive(Default)]
+pub(crate) struct Watches(Mutex<HashMap<Query, Weak<Watch>>>);
+
+struct Watch {
+    store: Arc<Mutex<Store>>,
+    pump: AbortHandle,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.pump.abort();
+    }
+}
+
+impl Watches {
+    fn share(&self, cluster: &Cluster, query: &Query) -> Arc<Watch> {
+        let mut running = self.0.lock();
+        if let Some(watch) = running.get(query).and_then(Weak::upgrade) {
+            return watch;
+        }
+        running.retain(|_, watch| watch.strong_count() > 0);
+        let store = Arc::new(Mutex::new(Store::default()));
+        let pump =
+            tokio::spawn(pump::run(cluster.clone(), query.clone(), store.clone())).abort_handle();
+        let watch = Arc::new(Watch { store, pump });
+        running.insert(query.clone(), Arc::downgrade(&watch));
+        watch
+    }
+}
+
+/// One reader of a cluster's watches.
+pub struct Observer {
+    cluster: Cluster,
+    signal: Signal,
+    /// Each watch, and whether it was read since the last [`Self::release_unread`].
+    held: Mutex<HashMap<Query, (Arc<Watch>, bool)>>,
+}
+
+impl Observer {
+    /// A reader that has read nothing yet.
+    pub fn new(cluster: &Cluster) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            signal: Signal::default(),
+            held: Mutex::default(),
+        }
+    }
+
+    /// The cluster.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// What wakes this reader, for sources other than watches.
+    pub fn signal(&self) -> &Signal {
+        &self.signal
+    }
+
+    /// Starts a watch without waiting for it, so that several can load at once.
+    pub fn prefetch(&self, query: &Query) {
+        self.hold(query);
+    }
+
+    fn hold(&self, query: &Query) -> Arc<Watch> {
+        let mut held = self.held.lock();
+        if let Some((watch, read)) = held.get_mut(query) {
+            *read = true;
+            return watch.clone();
+        }
+        let watch = self.cluster.watches.share(&self.cluster, query);
+        held.insert(query.clone(), (watch.clone(), true));
+        watch
+    }
+
+    /// The objects of a query. While its watch is broken this is an error, never an old or empty answer.
+    pub async fn view(&self, query: &Query) -> Result<View> {
+        let watch = self.hold(query);
+        loop {
+            let loaded = Signal::default();
+            {
+                let mut store = watch.store.lock();
+                store.subscribe(Topic::Sync, &self.signal);
+                match store.sync() {
+                    Sync::Live => break,
+                    Sync::Broken(error) => return Err(error.clone()),
+                    Sync::Loading => store.subscribe(Topic::Sync, &loaded),
+                }
+            }
+            loaded.raised().await;
+        }
+        Ok(View {
+            watch,
+            signal: self.signal.clone(),
+            namespaced: query.resource.namespaced,
+        })
+    }
+
+    /// Lets go of the watches that were not read since the last call.
+    pub fn release_unread(&self) {
+        self.held.lock().retain(|_, (_, read)| std::mem::take(read));
+    }
+
+    /// Waits until something that was read has changed, or until `deadline`.
+    pub async fn changed(&self, deadline: Option<Instant>) {
+        match deadline {
+            Some(deadline) => drop(tokio::time::timeout_at(deadline, self.signal.raised()).await),
+            None => self.signal.raised().await,
+        }
+    }
+}
+
+/// The objects of one watch.
+#[derive(Clone)]
+pub struct View {
+    watch: Arc<Watch>,
+    signal: Signal,
+    namespaced: bool,
+}
+
+impl View {
+    fn read<T>(&self, topic: Topic, read: impl FnOnce(&Store) -> T) -> T {
+        let mut store = self.watch.store.lock();
+        store.subscribe(topic, &self.signal);
+        read(&store)
+    }
+
+    /// The object of that name.
+    pub fn get(&self, id: &ObjectId) -> Option<Arc<Object>> {
+        let key = (
+            if self.namespaced {
+                id.namespace.clone()
+            } else {
+                String::new()
+            },
+            id.name.clone(),
+        );
+        self.read(Topic::Name(key.clone()), |store| store.get(&key))
+    }
+
+    /// The object with that UID.
+    pub fn by_uid(&self, uid: &str) -> Option<Arc<Object>> {
+        self.read(Topic::Family(uid.to_owned()), |store| store.by_uid(uid))
+    }
+
+    /// The objects that name this UID as an owner.
+    pub fn owned_by(&self, uid: &str) -> Vec<Arc<Object>> {
+        self.read(Topic::Family(uid.to_owned()), |store| store.owned_by(uid))
+    }
+
+    /// Every object, by namespace and name.
+    pub fn all(&self) -> Vec<Arc<Object>> {
+        self.read(Topic::Any, Store::all)
+    }
+
+    /// A number that changes whenever any object does.
+    pub fn revision(&self) -> u64 {
+        self.read(Topic::Any, Store::revision)
+    }
+
+    /// The last state of a Job that was removed a moment ago.
+    pub fn removed_job(&self, uid: &str) -> Option<Arc<Object>> {
+        self.watch.store.lock().removed_job(uid)
+    }
+
+    /// Shows readers the answer to a write before the watch delivers it. It must match the query.
+    pub fn offer(&self, object: Arc<Object>) {
+        self.watch.store.lock().offer(object);
+    }
+}
