@@ -43,7 +43,7 @@ pub enum Error {
         status: ExitStatus,
         log: String,
     },
-    #[error("{} holds files that the sandbox did not make; choose another folder", .0.display())]
+    #[error("{} holds files that the sandbox did not make; move them, or choose another folder", .0.display())]
     ForeignFolder(PathBuf),
     #[error("a sandbox is already running in {}", .0.display())]
     InUse(PathBuf),

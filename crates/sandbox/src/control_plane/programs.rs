@@ -66,7 +66,8 @@ const API_SERVER: &[&str] = &[
 const CONTROLLER_MANAGER: &[&str] = &[
     "--root-ca-file=ca.crt",
     "--service-account-private-key-file=sa.key",
-    "--flex-volume-plugin-dir=flex",
+    // A path that cannot exist. It would create any other, and again whenever it is removed.
+    "--flex-volume-plugin-dir=/dev/null/flex",
     // A claim made before its StorageClass waits for the next sync, by default 15 s away.
     "--pvclaimbinder-sync-period=2s",
 ];
