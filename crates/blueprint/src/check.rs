@@ -1,0 +1,190 @@
+//! What every object must satisfy before it is stored.
+
+use serde_json::Value;
+use windlass_component::{names::TEMPLATE_ANNOTATION, template};
+use windlass_engine::{id::split_api_version, kinds, secret};
+
+use crate::{diagnostic::Report, document, manifest::Item};
+
+/// Whether it is an object for a cluster, with an `apiVersion`, a `kind` and a name.
+pub fn has_identity(item: &Item, report: &mut Report) -> bool {
+    let object = &item.object;
+    let refusal = match object.kind_parts() {
+        (document::GROUP, "Blueprint") => {
+            Some("this is a blueprint; pass it, or its folder, as the path")
+        }
+        (document::GROUP, _) => Some("Windsor's facets are not supported yet"),
+        ("kustomize.config.k8s.io", _) => Some("a kustomization must be named kustomization.yaml"),
+        _ if object.name().is_empty() && !object.text("/metadata/generateName").is_empty() => Some(
+            "generateName is not supported, because a later run could not find the object again; set metadata.name",
+        ),
+        _ => None,
+    };
+    if let Some(refusal) = refusal {
+        report.error(item.place(&[]), refusal);
+        return false;
+    }
+    let (errors, mut missing) = (report.error_count(), Vec::new());
+    for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
+        match path.iter().fold(&object.0, |value, key| &value[*key]) {
+            Value::String(text) if !text.is_empty() => {}
+            Value::String(_) | Value::Null => missing.push(path.join(".")),
+            _ => report.error(item.place(path), must_be_string(&path.join("."))),
+        }
+    }
+    if !missing.is_empty() {
+        report.error(
+            item.place(&[]),
+            format!("the object has no {}", missing.join(", no ")),
+        );
+    }
+    report.error_count() == errors
+}
+
+fn must_be_string(field: &str) -> String {
+    format!("{field} must be a string; put it in quotes")
+}
+
+/// Drops what a server wrote into an exported manifest, and refuses what cannot be applied.
+pub fn before_substitution(item: &mut Item, report: &mut Report) -> bool {
+    const SERVER_SET: [&str; 8] = [
+        "creationTimestamp",
+        "deletionGracePeriodSeconds",
+        "deletionTimestamp",
+        "generation",
+        "managedFields",
+        "resourceVersion",
+        "selfLink",
+        "uid",
+    ];
+    const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+    if !has_identity(item, report) {
+        return false;
+    }
+    let errors = report.error_count();
+    item.object.remove(&["status"]);
+    item.object
+        .remove(&["metadata", "annotations", LAST_APPLIED]);
+    for field in SERVER_SET {
+        item.object.remove(&["metadata", field]);
+    }
+    for section in ["labels", "annotations"] {
+        string_map(item, section, report);
+    }
+    let id = item.object.id();
+    if item.object.annotation(TEMPLATE_ANNOTATION).is_some() {
+        let place = item.place(&["metadata", "annotations", TEMPLATE_ANNOTATION]);
+        report.error(
+            place,
+            format!("{id}: only Windlass may set {TEMPLATE_ANNOTATION}"),
+        );
+    }
+    if item.object.0["sops"].get("mac").is_some() {
+        let message =
+            format!("{id} is encrypted with SOPS, which is not supported yet; decrypt it first");
+        report.error(item.place(&["sops"]), message);
+    }
+    report.error_count() == errors
+}
+
+fn string_map(item: &mut Item, section: &str, report: &mut Report) {
+    let id = item.object.id();
+    match item.object.remove(&["metadata", section]) {
+        None | Some(Value::Null) => {}
+        Some(Value::Object(map)) => {
+            for (key, value) in map {
+                let path = ["metadata", section, &key];
+                match value {
+                    Value::String(_) => item.object.set(&path, value),
+                    Value::Null => item.object.set(&path, ""),
+                    _ => report.error(
+                        item.place(&path),
+                        format!("{id}: {}", must_be_string(&path.join("."))),
+                    ),
+                }
+            }
+        }
+        Some(_) => {
+            let message = format!("{id}: metadata.{section} must be a map");
+            report.error(item.place(&["metadata", section]), message);
+        }
+    }
+}
+
+/// Checks the parts that go into a URL, and a Secret's values.
+pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
+    let errors = report.error_count();
+    let object = &item.object;
+    let (group, version) = split_api_version(object.api_version());
+    let is_version = is_label(version) && (group.is_empty() || group.split('.').all(is_label));
+    let is_kind = is_label(&object.kind_parts().1.to_ascii_lowercase());
+    let is_namespace = object.namespace().is_empty() || is_label(object.namespace());
+    for (path, valid, rule) in [
+        (
+            &["apiVersion"][..],
+            is_version,
+            "must look like v1 or apps/v1",
+        ),
+        (&["kind"], is_kind, "must be a word of letters and digits"),
+        (
+            &["metadata", "name"],
+            is_path_segment(object.name()),
+            "cannot be part of a URL; use letters, digits, - and .",
+        ),
+        (
+            &["metadata", "namespace"],
+            is_namespace,
+            "must be at most 63 lower-case letters, digits and -",
+        ),
+    ] {
+        let field = path.join(".");
+        match path.iter().fold(&object.0, |value, key| &value[*key]) {
+            Value::String(text) if !valid && text.contains("${") => report.error(
+                item.place(path),
+                format!("{field} holds a ${{…}}, but no variables apply to this object; try --set"),
+            ),
+            Value::String(text) if !valid => {
+                report.error(item.place(path), format!("{field} {text:?} {rule}"))
+            }
+            Value::String(_) | Value::Null => {}
+            _ => report.error(item.place(path), must_be_string(&field)),
+        }
+    }
+    normalize_secret(item, report);
+    report.error_count() == errors
+}
+
+pub fn is_label(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    (1..=63).contains(&text.len()) && text.bytes().all(allowed) && text.trim_matches('-') == text
+}
+
+pub fn is_path_segment(text: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-._~!$&'()*+,;=:@".contains(c);
+    !matches!(text, "" | "." | "..") && text.chars().all(allowed)
+}
+
+/// Of a template, only what is already known can be checked, and nothing can be encoded yet.
+fn normalize_secret(item: &mut Item, report: &mut Report) {
+    if !item.object.is(&kinds::SECRET) {
+        return;
+    }
+    let outcome = if template::is_template(&item.object) {
+        let mut known = item.object.clone();
+        if let Some(Value::Object(data)) = known.0.get_mut("data") {
+            data.retain(|_, value| !value.as_str().is_some_and(|text| text.contains("${")));
+        }
+        secret::normalize(&mut known)
+    } else {
+        secret::normalize(&mut item.object)
+    };
+    if let Err(error) = outcome {
+        let message = error.to_string();
+        let field = message.split(' ').next().unwrap_or_default();
+        let path: Vec<&str> = field.splitn(2, '.').collect();
+        report.error(
+            item.place(&path),
+            format!("{}: {message}", item.object.id()),
+        );
+    }
+}

@@ -1,0 +1,171 @@
+//! What is wrong with the input, and where.
+
+use std::{
+    fmt,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::Serialize;
+
+/// One mistake or warning. It never quotes a file's text, only names and keys.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Diagnostic {
+    /// The file or folder, relative to the working directory if it lies below that.
+    pub file: PathBuf,
+    /// The line, from 1.
+    pub line: Option<usize>,
+    /// The column, from 1.
+    pub column: Option<usize>,
+    /// The cause, on one line.
+    pub message: String,
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.file.to_string_lossy()))?;
+        for number in [self.line, self.column].into_iter().flatten() {
+            write!(f, ":{number}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+/// Every mistake in the input, by file and line. There is at least one.
+#[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error)]
+#[serde(transparent)]
+#[error("{}", errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+pub struct Diagnostics {
+    errors: Vec<Diagnostic>,
+    #[serde(skip)]
+    warnings: Vec<Diagnostic>,
+}
+
+impl Diagnostics {
+    /// The warnings of the same run. A misspelt field often explains an error.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+}
+
+impl Deref for Diagnostics {
+    type Target = [Diagnostic];
+
+    fn deref(&self) -> &[Diagnostic] {
+        &self.errors
+    }
+}
+
+/// A file, and perhaps a position in it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Place {
+    pub file: Arc<Path>,
+    /// Zero when unknown, as is the column.
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Place {
+    pub fn whole(file: &Path) -> Self {
+        Self {
+            file: file.into(),
+            line: 0,
+            column: 0,
+        }
+    }
+
+    pub fn at(&self, line: usize, column: usize) -> Self {
+        Self {
+            file: self.file.clone(),
+            line,
+            column,
+        }
+    }
+
+    fn says(&self, message: impl fmt::Display) -> Diagnostic {
+        Diagnostic {
+            file: self.file.to_string_lossy().into_owned().into(),
+            line: Some(self.line).filter(|line| *line > 0),
+            column: Some(self.column).filter(|column| *column > 0),
+            message: printable(&message.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => write!(f, "{}", self.file.display()),
+            line => write!(f, "{}:{line}", self.file.display()),
+        }
+    }
+}
+
+/// A name from a file must not steer the terminal, nor forge a line of a log.
+fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Collects diagnostics, so that one run shows them all.
+#[derive(Default)]
+pub(crate) struct Report {
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Report {
+    pub fn error(&mut self, place: &Place, message: impl fmt::Display) {
+        self.errors.push(place.says(message));
+    }
+
+    /// Reports an error, for a function that then has nothing to return.
+    pub fn refuse<T>(&mut self, place: &Place, message: impl fmt::Display) -> Option<T> {
+        self.error(place, message);
+        None
+    }
+
+    /// The value, or `None` once the error is reported.
+    pub fn accept<T>(&mut self, place: &Place, result: Result<T, impl fmt::Display>) -> Option<T> {
+        result.map_err(|error| self.error(place, error)).ok()
+    }
+
+    pub fn warn(&mut self, place: &Place, message: impl fmt::Display) {
+        self.warnings.push(place.says(message));
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.errors.len()
+    }
+
+    pub fn count(&self) -> usize {
+        self.errors.len() + self.warnings.len()
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.errors.extend(other.errors);
+        self.warnings.extend(other.warnings);
+    }
+
+    /// The value and the warnings, unless there was an error.
+    pub fn finish<T>(mut self, value: Option<T>) -> Result<(T, Vec<Diagnostic>), Diagnostics> {
+        // A base that several components share is read once for each.
+        for list in [&mut self.errors, &mut self.warnings] {
+            list.sort();
+            list.dedup();
+        }
+        let Self { errors, warnings } = self;
+        match value {
+            Some(value) if errors.is_empty() => Ok((value, warnings)),
+            _ => Err(Diagnostics { errors, warnings }),
+        }
+    }
+}

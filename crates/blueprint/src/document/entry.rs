@@ -1,0 +1,302 @@
+//! One entry of `kustomize[]`, in the fields of both eras.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use windlass_component::api::SourceKind;
+use windlass_engine::{GoDuration, readiness::HealthCheck, secret::HIDDEN};
+
+use super::fields::Fields;
+use crate::{check, diagnostic::Place, yaml::Node};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(skip)]
+    pub node: Node,
+    pub name: String,
+    /// From the source's root. Empty until the folder has been looked up.
+    pub path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_namespace: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
+    pub depends_on: Vec<Node>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
+    pub components: Vec<Node>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
+    pub cleanup: Vec<Node>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub substitutions: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "PostBuild::is_empty")]
+    pub post_build: PostBuild,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub health_check_exprs: Vec<HealthCheck>,
+    #[serde(flatten)]
+    pub switches: Switches,
+    /// The entry that `crds` stands for: only its components count, and nothing is substituted.
+    #[serde(skip)]
+    pub is_crd_layer: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Switches {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prune: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub force: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destroy: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destroy_only: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<GoDuration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_timeout: Option<GoDuration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_interval: Option<GoDuration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<GoDuration>,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PostBuild {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub substitute: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub substitute_from: Vec<Reference>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Reference {
+    #[serde(skip)]
+    pub place: Place,
+    pub kind: SourceKind,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub optional: bool,
+}
+
+#[derive(Debug)]
+pub struct Patch {
+    pub body: PatchBody,
+    pub target: Option<BTreeMap<&'static str, String>>,
+}
+
+#[derive(Debug)]
+pub enum PatchBody {
+    Text(Node),
+    File(Node),
+}
+
+impl Entry {
+    /// An entry that sets nothing but its name.
+    pub fn named(name: String, node: &Node) -> Self {
+        Self {
+            node: node.clone(),
+            name,
+            path: String::new(),
+            source: None,
+            namespace: None,
+            target_namespace: None,
+            depends_on: Vec::new(),
+            components: Vec::new(),
+            cleanup: Vec::new(),
+            patches: Vec::new(),
+            substitutions: BTreeMap::new(),
+            post_build: PostBuild::default(),
+            health_check_exprs: Vec::new(),
+            switches: Switches::default(),
+            is_crd_layer: false,
+        }
+    }
+
+    pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let name = fields.required("name");
+        let mut substitutions = fields.variables("substitutions");
+        substitutions.extend(fields.variables("substitute"));
+        let entry = Self {
+            path: fields.text("path").unwrap_or_default(),
+            source: fields.text("source"),
+            namespace: namespace(fields, "namespace"),
+            target_namespace: namespace(fields, "targetNamespace"),
+            depends_on: fields.names("dependsOn"),
+            components: fields.names("components"),
+            cleanup: fields.names("cleanup"),
+            patches: fields.maps("patches", Patch::read),
+            substitutions,
+            post_build: fields.map("postBuild", PostBuild::read).unwrap_or_default(),
+            health_check_exprs: fields.maps("healthCheckExprs", health_check),
+            switches: Switches::read(fields),
+            ..Self::named(name.clone().unwrap_or_default(), fields.node)
+        };
+        fields.ignore(&["decryption"]);
+        if entry.is_enabled() {
+            fields.refuse("decryption", "decrypting with SOPS is");
+            fields.refuse("when", "conditions, which belong to facets, are");
+        }
+        name.map(|_| entry)
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.switches.enabled.unwrap_or(true)
+    }
+
+    pub fn is_destroy_only(&self) -> bool {
+        self.switches.destroy_only.unwrap_or(false)
+    }
+
+    /// Where a field is written, or else the entry.
+    pub fn place(&self, field: &str) -> &Place {
+        &self.node.nearest(&[field]).place
+    }
+}
+
+impl Switches {
+    fn read(fields: &mut Fields<'_, '_>) -> Self {
+        Self {
+            enabled: fields.flag("enabled"),
+            wait: fields.flag("wait"),
+            prune: fields.flag("prune"),
+            force: fields.flag("force"),
+            destroy: fields.flag("destroy"),
+            destroy_only: fields.flag("destroyOnly"),
+            timeout: fields.duration("timeout"),
+            delete_timeout: fields.duration("deleteTimeout"),
+            retry_interval: fields.duration("retryInterval"),
+            interval: fields.duration("interval"),
+        }
+    }
+}
+
+impl PostBuild {
+    fn read(fields: &mut Fields<'_, '_>) -> Self {
+        Self {
+            substitute: fields.variables("substitute"),
+            substitute_from: fields.maps("substituteFrom", Reference::read),
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.substitute.is_empty() && self.substitute_from.is_empty()
+    }
+}
+
+impl Reference {
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let kind = fields
+            .required("kind")
+            .and_then(|kind| match kind.as_str() {
+                "ConfigMap" => Some(SourceKind::ConfigMap),
+                "Secret" => Some(SourceKind::Secret),
+                _ => fields.complain("kind", "must be ConfigMap or Secret"),
+            });
+        let (name, optional) = (fields.required("name"), fields.flag("optional"));
+        if name
+            .as_ref()
+            .is_some_and(|name| !check::is_path_segment(name))
+        {
+            fields.complain::<()>("name", "is not the name of an object");
+        }
+        Some(Self {
+            namespace: namespace(fields, "namespace"),
+            place: fields.node.place.clone(),
+            kind: kind?,
+            name: name?,
+            optional: optional.unwrap_or(false),
+        })
+    }
+}
+
+impl Patch {
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        const SELECTOR: [&str; 7] = [
+            "group",
+            "version",
+            "kind",
+            "name",
+            "namespace",
+            "labelSelector",
+            "annotationSelector",
+        ];
+        let target = fields.map("target", |target| {
+            let given = |key| Some((key, target.text(key)?));
+            SELECTOR.into_iter().filter_map(given).collect()
+        });
+        let path = fields.text("path").and_then(|_| fields.get("path"));
+        let body = match (fields.code("patch"), path) {
+            (Some(text), None) => PatchBody::Text(text.clone()),
+            (None, Some(path)) => PatchBody::File(path.clone()),
+            (Some(_), Some(_)) => {
+                return fields.complain("path", "cannot be set together with patch");
+            }
+            (None, None) if fields.node.text_of("path").is_empty() => {
+                return fields.complain("patch", "or path is required");
+            }
+            (None, None) => return None,
+        };
+        Some(Self { body, target })
+    }
+}
+
+impl Serialize for Patch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let kind = self.target.as_ref().and_then(|target| target.get("kind"));
+        // A patch that may be aimed at a Secret may hold one of its values.
+        let is_secret = |text: &str| match kind {
+            Some(kind) => kind.contains("Secret") || !kind.chars().all(char::is_alphanumeric),
+            None => text.contains("Secret") || self.target.is_some(),
+        };
+        let (key, text) = match &self.body {
+            PatchBody::Text(text) if is_secret(text.text()) => ("patch", HIDDEN),
+            PatchBody::Text(text) => ("patch", text.text()),
+            PatchBody::File(path) => ("path", path.text()),
+        };
+        let target = self
+            .target
+            .iter()
+            .map(|target| ("target", serde_json::json!(target)));
+        serializer.collect_map(target.chain([(key, text.into())]))
+    }
+}
+
+fn namespace(fields: &mut Fields<'_, '_>, key: &'static str) -> Option<String> {
+    match fields.text(key)? {
+        name if check::is_label(&name) => Some(name),
+        _ => fields.complain(key, "must be at most 63 lower-case letters, digits and -"),
+    }
+}
+
+fn health_check(fields: &mut Fields<'_, '_>) -> Option<HealthCheck> {
+    let (api_version, kind) = (fields.required("apiVersion"), fields.text("kind"));
+    let [in_progress, failed, current] =
+        ["inProgress", "failed", "current"].map(|key| Some(fields.code(key)?.text().to_owned()));
+    let current = current.or_else(|| fields.complain("current", "is required"))?;
+    let check = HealthCheck {
+        api_version: api_version?,
+        kind,
+        in_progress,
+        failed,
+        current,
+    };
+    fields
+        .report
+        .accept(&fields.node.place, check.compile())
+        .map(|_| check)
+}
+
+fn texts<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(nodes.iter().map(Node::text))
+}

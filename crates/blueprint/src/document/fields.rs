@@ -1,0 +1,183 @@
+//! Reads the fields of one map, and goes on after a mistake.
+
+use std::collections::BTreeMap;
+
+use windlass_component::template::{is_variable_name, plain_scalar};
+use windlass_engine::GoDuration;
+
+use crate::{diagnostic::Report, suggest, yaml::Node};
+
+/// Warns, when dropped, of the keys that nobody asked for.
+pub struct Fields<'a, 'r> {
+    pub node: &'a Node,
+    pub report: &'r mut Report,
+    asked: Vec<&'static str>,
+}
+
+impl<'a, 'r> Fields<'a, 'r> {
+    pub fn of(node: &'a Node, what: &str, report: &'r mut Report) -> Option<Self> {
+        if !node.is_map() {
+            return report.refuse(&node.place, format!("{what} must be a map"));
+        }
+        Some(Self {
+            node,
+            report,
+            asked: Vec::new(),
+        })
+    }
+
+    /// The value, unless it is absent or null.
+    pub fn get(&mut self, key: &'static str) -> Option<&'a Node> {
+        self.asked.push(key);
+        self.node.get(key).filter(|value| !value.is_null())
+    }
+
+    /// Accepts fields that mean nothing when Windlass applies the objects itself.
+    pub fn ignore(&mut self, keys: &[&'static str]) {
+        self.asked.extend(keys);
+    }
+
+    pub fn refuse(&mut self, key: &'static str, feature: &str) {
+        if let Some(value) = self.get(key).filter(|value| !value.is_empty()) {
+            self.report
+                .error(&value.place, format!("{key}: {feature} not supported yet"));
+        }
+    }
+
+    pub fn map<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(&mut Fields<'a, '_>) -> T,
+    ) -> Option<T> {
+        let value = self.get(key)?;
+        Some(read(&mut Fields::of(value, key, self.report)?))
+    }
+
+    fn list(&mut self, key: &'static str) -> &'a [Node] {
+        let value = self.get(key);
+        if let Some(value) = value.filter(|value| !value.is_list()) {
+            self.report
+                .error(&value.place, format!("{key} must be a list"));
+        }
+        value.map_or(&[], Node::items)
+    }
+
+    pub fn maps<T>(
+        &mut self,
+        key: &'static str,
+        mut read: impl FnMut(&mut Fields<'a, '_>) -> Option<T>,
+    ) -> Vec<T> {
+        let what = format!("an entry of {key}");
+        let entries = self.list(key).iter();
+        entries
+            .filter_map(|entry| read(&mut Fields::of(entry, &what, self.report)?))
+            .collect()
+    }
+
+    /// A list of strings, each with its place. Empty ones are dropped, as Windsor does.
+    pub fn names(&mut self, key: &'static str) -> Vec<Node> {
+        let what = format!("an entry of {key}");
+        let entries = self.list(key).iter();
+        let given =
+            |entry: &&Node| literal(entry, &what, self.report).is_some_and(|text| !text.is_empty());
+        entries.filter(given).cloned().collect()
+    }
+
+    /// A string that is not empty.
+    pub fn text(&mut self, key: &'static str) -> Option<String> {
+        let text = literal(self.get(key)?, key, self.report)?;
+        Some(text.to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// A string in another language, where `${…}` is no Windsor expression.
+    pub fn code(&mut self, key: &'static str) -> Option<&'a Node> {
+        let value = self.get(key)?;
+        scalar(value, key, self.report)
+            .filter(|text| !text.is_empty())
+            .map(|_| value)
+    }
+
+    pub fn required(&mut self, key: &'static str) -> Option<String> {
+        if self.node.get(key).is_none_or(Node::is_empty) {
+            self.ignore(&[key]);
+            return self.complain(key, "is required");
+        }
+        self.text(key)
+    }
+
+    pub fn complain<T>(&mut self, key: &str, problem: &str) -> Option<T> {
+        self.report
+            .refuse(&self.node.nearest(&[key]).place, format!("{key} {problem}"))
+    }
+
+    pub fn flag(&mut self, key: &'static str) -> Option<bool> {
+        let flag = plain_scalar(&self.text(key)?).and_then(|value| value.as_bool());
+        flag.or_else(|| self.complain(key, "must be true or false"))
+    }
+
+    /// Zero means the default. Old versions of Windsor wrote `{duration: …}`.
+    pub fn duration(&mut self, key: &'static str) -> Option<GoDuration> {
+        if self.get(key)?.is_map() {
+            return self.map(key, |inner| inner.duration("duration"))?;
+        }
+        match self.text(key)?.parse::<GoDuration>() {
+            Ok(duration) => Some(duration).filter(|duration| !duration.0.is_zero()),
+            Err(error) => self.complain(key, &error.to_string()),
+        }
+    }
+
+    pub fn variables(&mut self, key: &'static str) -> BTreeMap<String, String> {
+        let value = self.get(key);
+        value
+            .map(|value| variables(value, key, self.report))
+            .unwrap_or_default()
+    }
+}
+
+impl Drop for Fields<'_, '_> {
+    fn drop(&mut self) {
+        for (key, _) in self.node.entries() {
+            if !self.asked.contains(&key.text()) {
+                let hint = suggest::hint(key.text(), self.asked.iter().copied(), self.report);
+                self.report.warn(
+                    &key.place,
+                    format!("unknown field {} is ignored{hint}", key.text()),
+                );
+            }
+        }
+    }
+}
+
+/// Values are taken as they were written, so `1.10` stays `1.10`.
+pub fn variables(node: &Node, what: &str, report: &mut Report) -> BTreeMap<String, String> {
+    if !node.is_map() && !node.is_null() {
+        report.error(&node.place, format!("{what} must be a map"));
+    }
+    let variable = |(key, value): &(Node, Node)| {
+        let name = key.text();
+        if !is_variable_name(name) {
+            return report.refuse(&key.place, crate::variables::bad_name(name));
+        }
+        Some((name.to_owned(), literal(value, name, report)?.to_owned()))
+    };
+    node.entries().iter().filter_map(variable).collect()
+}
+
+fn scalar<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str> {
+    match node.scalar() {
+        Some(_) => Some(node.text()),
+        None => report.refuse(
+            &node.place,
+            format!("{what} must be a single value, not a list or map"),
+        ),
+    }
+}
+
+fn literal<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str> {
+    let text = scalar(node, what, report)?;
+    if text.contains("${") {
+        let message = format!("{what}: Windsor's ${{…}} expressions are not supported yet");
+        return report.refuse(&node.place, message);
+    }
+    Some(text)
+}

@@ -1,0 +1,218 @@
+//! `blueprint.yaml`.
+
+mod entry;
+mod fields;
+mod render;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use entry::{Entry, Reference};
+use fields::Fields;
+use serde::Serialize;
+
+use crate::{
+    diagnostic::Report,
+    suggest,
+    yaml::{Dialect, Kind, Node, Style, Text},
+};
+
+pub const GROUP: &str = "blueprints.windsorcli.dev";
+const API_VERSION: &str = "blueprints.windsorcli.dev/v1alpha1";
+const MAX_COMPONENTS: usize = 10_000;
+const CRDS: &str = "crds";
+
+/// A blueprint, with the spellings of both eras folded into one.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Document {
+    api_version: &'static str,
+    kind: &'static str,
+    pub metadata: Metadata,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub substitutions: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    pub kustomize: Vec<Entry>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Metadata {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    authors: Vec<String>,
+}
+
+impl Document {
+    /// A blueprint with no name and no variables.
+    pub fn of(kustomize: Vec<Entry>) -> Self {
+        Self {
+            api_version: API_VERSION,
+            kind: "Blueprint",
+            metadata: Metadata::default(),
+            substitutions: BTreeMap::new(),
+            config_maps: BTreeMap::new(),
+            kustomize,
+        }
+    }
+
+    /// As much as can be read. `None` when going on would only repeat one mistake.
+    pub fn read(text: &Text, report: &mut Report) -> Option<Self> {
+        let node = sole_document(text, report)?;
+        let mut fields = Fields::of(&node, "a blueprint", report)?;
+        for (key, expected) in [("apiVersion", API_VERSION), ("kind", "Blueprint")] {
+            if fields.text(key).as_deref() != Some(expected) {
+                fields.complain::<()>(key, &format!("must be {expected}"));
+            }
+        }
+        refuse_unsupported(&mut fields);
+        let mut document = Self {
+            metadata: fields.map("metadata", Metadata::read).unwrap_or_default(),
+            substitutions: fields.variables("substitutions"),
+            config_maps: config_maps(&mut fields),
+            ..Self::of(fields.maps("kustomize", Entry::read))
+        };
+        document.check_sources(&mut fields);
+        document.add_crd_layer(&mut fields);
+        if document.kustomize.len() > MAX_COMPONENTS {
+            let problem = format!("has more components than the limit of {MAX_COMPONENTS}");
+            return fields.complain("kustomize", &problem);
+        }
+        Some(document)
+    }
+
+    /// Refuses whatever would have to be fetched. An entry keeps its `source` only if it was refused.
+    fn check_sources(&mut self, fields: &mut Fields<'_, '_>) {
+        let is_remote: HashMap<String, bool> = fields.maps("sources", source).into_iter().collect();
+        for entry in self.kustomize.iter_mut().filter(|entry| entry.is_enabled()) {
+            let Some(name) = &entry.source else { continue };
+            let problem = match is_remote.get(name) {
+                Some(true) => "is remote, and remote sources are not supported yet".to_owned(),
+                None if name != "template" && *name != self.metadata.name => {
+                    let hint =
+                        suggest::hint(name, is_remote.keys().map(String::as_str), fields.report);
+                    format!("is not among the sources{hint}")
+                }
+                _ => {
+                    entry.source = None;
+                    continue;
+                }
+            };
+            fields.report.error(
+                entry.place("source"),
+                format!("the source {name} {problem}"),
+            );
+        }
+    }
+
+    /// `crds` becomes a component, on which every component without dependencies depends.
+    fn add_crd_layer(&mut self, fields: &mut Fields<'_, '_>) {
+        let mut folders = fields.names(CRDS);
+        folders.retain(|folder| {
+            let valid = !folder.text().contains(['/', '\\']) && !folder.text().contains("..");
+            if !valid {
+                fields.report.error(
+                    &folder.place,
+                    "an entry of crds must be the name of a folder in kustomize/crds",
+                );
+            }
+            valid
+        });
+        let Some(node) = fields.get(CRDS).filter(|_| !folders.is_empty()) else {
+            return;
+        };
+        folders.sort_by(|a, b| a.text().cmp(b.text()));
+        folders.dedup_by(|a, b| a.text() == b.text());
+        let name = Node {
+            place: node.place.clone(),
+            kind: Kind::Scalar(CRDS.into(), Style::Quoted),
+        };
+        for entry in &mut self.kustomize {
+            if entry.name == CRDS || entry.name.starts_with("crds-") {
+                let message =
+                    "the names crds and crds-* are reserved in a blueprint that lists crds";
+                fields.report.error(entry.place("name"), message);
+            } else if entry.depends_on.is_empty() {
+                entry.depends_on.push(name.clone());
+            }
+        }
+        let mut layer = Entry {
+            components: folders,
+            is_crd_layer: true,
+            ..Entry::named(CRDS.to_owned(), node)
+        };
+        layer.switches.prune = Some(false);
+        self.kustomize.insert(0, layer);
+    }
+}
+
+impl Metadata {
+    fn read(fields: &mut Fields<'_, '_>) -> Self {
+        let authors = fields.names("authors");
+        Self {
+            name: fields.text("name").unwrap_or_default(),
+            description: fields
+                .code("description")
+                .map(|text| text.text().to_owned()),
+            authors: authors
+                .iter()
+                .map(|author| author.text().to_owned())
+                .collect(),
+        }
+    }
+}
+
+fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
+    let errors = report.error_count();
+    match &text.documents(Dialect::Kustomize, report)[..] {
+        [document] => Some(document.clone()),
+        [] if report.error_count() > errors => None,
+        [] => report.refuse(&text.place, "the blueprint is empty"),
+        [_, second, ..] => report.refuse(&second.place, "a blueprint must be one document"),
+    }
+}
+
+fn refuse_unsupported(fields: &mut Fields<'_, '_>) {
+    fields.refuse("terraform", "Terraform components are");
+    fields.refuse("backend", "Terraform backends are");
+    fields.refuse("flux", "Flux systems are");
+    fields.ignore(&["repository"]);
+    if let Some(messages) = fields
+        .get("messages")
+        .filter(|messages| !messages.is_empty())
+    {
+        fields
+            .report
+            .warn(&messages.place, "messages are not printed yet");
+    }
+}
+
+fn config_maps(fields: &mut Fields<'_, '_>) -> BTreeMap<String, BTreeMap<String, String>> {
+    let maps = fields.get("configMaps");
+    if maps.is_some_and(|maps| !maps.is_map()) {
+        fields.complain::<()>("configMaps", "must be a map");
+    }
+    let read = |(name, map): &(Node, Node)| {
+        (
+            name.text().to_owned(),
+            fields::variables(map, name.text(), fields.report),
+        )
+    };
+    maps.map_or(&[][..], Node::entries)
+        .iter()
+        .map(read)
+        .collect()
+}
+
+/// A source's name, and whether it is remote.
+fn source(fields: &mut Fields<'_, '_>) -> Option<(String, bool)> {
+    fields.ignore(&["ref", "secretName", "pathPrefix"]);
+    fields.refuse("crds", "CRDs from a source are");
+    let (url, install) = (fields.text("url"), fields.flag("install"));
+    if url.as_ref().is_some_and(|url| url.starts_with("oci://")) && install != Some(false) {
+        let problem = "names an OCI source, whose blueprint would be installed; remote sources are not supported yet";
+        fields.complain::<()>("url", problem);
+    }
+    Some((fields.required("name")?, url.is_some()))
+}

@@ -1,0 +1,128 @@
+//! From an entry of `kustomize[]` to its objects, before substitution.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::entry::{Entry, Patch, PatchBody};
+use crate::{
+    diagnostic::Report,
+    kustomize::{self, Overlay},
+    manifest::{self, Item},
+    source::{BadPath, Source},
+    yaml::{Dialect, Text},
+};
+
+const MANIFESTS: &str = "kustomize";
+
+impl Entry {
+    /// Spells `path` from the source's root.
+    pub fn settle_path(&mut self, root: &Path) {
+        let path = self.path.replace('\\', "/");
+        let path = path.trim_start_matches("./");
+        let manifests = root.join(MANIFESTS);
+        // No path now means the name. It used to mean `kustomize` itself, and was written as "".
+        let is_old = || self.node.get("path").is_some() || kustomize::file_in(&manifests).is_some();
+        self.path = match path {
+            "" if !manifests.join(&self.name).exists() && is_old() => MANIFESTS.to_owned(),
+            "" => format!("{MANIFESTS}/{}", self.name),
+            _ if path.starts_with('/') || Path::new(path).starts_with(MANIFESTS) => path.to_owned(),
+            _ => format!("{MANIFESTS}/{path}"),
+        };
+    }
+
+    /// The objects, and those of the cleanup hook.
+    pub fn render(&self, source: &Source, report: &mut Report) -> (Vec<Item>, Vec<Item>) {
+        let Some(folder) = self.folder(source, &self.path, "path", report) else {
+            return Default::default();
+        };
+        let patch = |patch: &Patch| patch.load(source, &folder, report);
+        let overlay = Overlay {
+            components: &self.components,
+            patches: self.patches.iter().filter_map(patch).collect(),
+            namespace: self.target_namespace.as_deref(),
+            skip: self.not_its_own(source, &folder),
+        };
+        let errors = report.error_count();
+        let objects = kustomize::build(source, &folder, &overlay, &self.node.place, report);
+        if objects.is_empty() && report.error_count() == errors && !source.has_too_many_objects() {
+            report.warn(&self.node.place, format!("{} has no objects", self.name));
+        }
+        (objects, self.hook(source, report).unwrap_or_default())
+    }
+
+    /// What a search of the folder must pass over.
+    fn not_its_own(&self, source: &Source, folder: &Path) -> Vec<PathBuf> {
+        if self.is_crd_layer {
+            let everything = manifest::scan(source, folder, &[], &mut Report::default());
+            return everything.into_iter().map(|found| found.real).collect();
+        }
+        let hook = (!self.cleanup.is_empty()).then(|| source.find(folder, "cleanup").ok());
+        hook.flatten().map(|found| found.real).into_iter().collect()
+    }
+
+    fn hook(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+        self.cleanup.first()?;
+        let path = format!("{}/cleanup", self.path.trim_end_matches('/'));
+        let folder = self.folder(source, &path, "cleanup", report)?;
+        let overlay = Overlay {
+            components: &self.cleanup,
+            ..Overlay::default()
+        };
+        Some(kustomize::build(
+            source,
+            &folder,
+            &overlay,
+            self.place("cleanup"),
+            report,
+        ))
+    }
+
+    fn folder(
+        &self,
+        source: &Source,
+        path: &str,
+        field: &str,
+        report: &mut Report,
+    ) -> Option<PathBuf> {
+        let problem = match source.find(source.entry(), path) {
+            Ok(found) if found.is_folder => return Some(found.real),
+            Ok(_) => "is a file".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        report.refuse(
+            self.place(field),
+            format!("{}: the folder {path} {problem}", self.name),
+        )
+    }
+}
+
+impl Patch {
+    /// A `path` starts at the component's folder, or failing that at the blueprint's.
+    fn load(
+        &self,
+        source: &Source,
+        folder: &Path,
+        report: &mut Report,
+    ) -> Option<kustomize::Patch> {
+        let text = match &self.body {
+            PatchBody::Text(text) => Text::within(text),
+            PatchBody::File(path) => {
+                let relative = path.text().replace('\\', "/");
+                let found = source.find(folder, &relative).or_else(|error| match error {
+                    BadPath::Missing => source.find(source.entry(), &relative),
+                    other => Err(other),
+                });
+                let found = found.map_err(|error| format!("the patch {relative} {error}"));
+                source.text(&report.accept(&path.place, found)?.real, report)?
+            }
+        };
+        let errors = report.error_count();
+        let documents = text.documents(Dialect::Kustomize, report);
+        if self.target.is_none() && documents.first().is_some_and(|patch| patch.is_list()) {
+            report.error(&text.place, "a JSON patch needs a target");
+        }
+        let entry = json!({"patch": text.content, "target": self.target});
+        (report.error_count() == errors).then_some(kustomize::Patch { entry, documents })
+    }
+}

@@ -1,0 +1,107 @@
+//! Checks the declared dependencies.
+
+use std::collections::HashMap;
+
+use crate::{diagnostic::Report, document::Entry, suggest, yaml::Node};
+
+/// The index of a dependency, and where it is named.
+type Edge<'a> = (usize, &'a Node);
+
+pub fn check(entries: &[Entry], report: &mut Report) {
+    let mut by_name: HashMap<&str, usize> = HashMap::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let first = *by_name.entry(&entry.name).or_insert(index);
+        if first != index {
+            let first = entries[first].place("name");
+            let message = format!(
+                "the component {} is declared twice: here and at {first}",
+                entry.name
+            );
+            report.error(entry.place("name"), message);
+        }
+    }
+    let edges: Vec<Vec<Edge<'_>>> = entries
+        .iter()
+        .map(|entry| {
+            let names = entry.depends_on.iter().filter(|_| entry.is_enabled());
+            names
+                .filter_map(|name| Some((target(entry, name, entries, &by_name, report)?, name)))
+                .collect()
+        })
+        .collect();
+    report_cycles(entries, &edges, report);
+}
+
+fn target(
+    entry: &Entry,
+    name: &Node,
+    entries: &[Entry],
+    by_name: &HashMap<&str, usize>,
+    report: &mut Report,
+) -> Option<usize> {
+    let problem = match by_name
+        .get(name.text())
+        .map(|index| (*index, &entries[*index]))
+    {
+        None => {
+            let hint = suggest::hint(name.text(), by_name.keys().copied(), report);
+            format!("is not a component of this blueprint{hint}")
+        }
+        Some((_, target)) if !target.is_enabled() => {
+            format!("is disabled at {}", target.place("enabled"))
+        }
+        Some((_, target)) if target.is_destroy_only() && !entry.is_destroy_only() => {
+            "is destroyOnly, and so never comes up".to_owned()
+        }
+        Some((index, _)) => return Some(index),
+    };
+    report.refuse(
+        &name.place,
+        format!("{} depends on {}, which {problem}", entry.name, name.text()),
+    )
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    Pending,
+    /// On the path, at this position.
+    Open(usize),
+    Done,
+}
+
+/// A depth-first search on a stack of its own, since a chain may be as long as the blueprint.
+fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], report: &mut Report) {
+    let mut visits = vec![Visit::Pending; entries.len()];
+    for start in 0..entries.len() {
+        let mut path = Vec::new();
+        if visits[start] == Visit::Pending {
+            visits[start] = Visit::Open(0);
+            path.push((start, edges[start].iter()));
+        }
+        while let Some((current, rest)) = path.last_mut() {
+            match rest.next().map(|(next, name)| (*next, visits[*next], name)) {
+                None => {
+                    visits[*current] = Visit::Done;
+                    path.pop();
+                }
+                Some((next, Visit::Pending, _)) => {
+                    visits[next] = Visit::Open(path.len());
+                    path.push((next, edges[next].iter()));
+                }
+                Some((next, Visit::Open(position), name)) => {
+                    // Leaving the cycle behind keeps every component to one message.
+                    let mut cycle = String::new();
+                    for (member, _) in path.drain(position..) {
+                        visits[member] = Visit::Done;
+                        cycle.extend([&entries[member].name, " → "]);
+                    }
+                    report.error(
+                        &name.place,
+                        format!("dependencies form a cycle: {cycle}{}", entries[next].name),
+                    );
+                }
+                Some((_, Visit::Done, _)) => {}
+            }
+        }
+    }
+}

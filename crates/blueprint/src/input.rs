@@ -1,0 +1,200 @@
+//! What kind of input a path is.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    diagnostic::{Place, Report},
+    document::GROUP,
+    kustomize::{self, Overlay},
+    manifest::{self, Item},
+    origin, parallel,
+    source::{BadPath, Found, Source, file_among},
+    yaml::{Dialect, Text},
+};
+
+const PROJECT_FILES: [&str; 2] = ["windsor.yaml", "windsor.yml"];
+const BLUEPRINT_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
+
+pub struct Input {
+    pub source: Source,
+    /// The name of the file, without its extension, or of the folder.
+    pub name: String,
+    pub form: Form,
+}
+
+pub enum Form {
+    Blueprint(Text),
+    Kustomization,
+    Folder,
+    File(Text),
+}
+
+impl Input {
+    pub fn open(
+        path: &Path,
+        fallback_kubectl: Option<PathBuf>,
+        report: &mut Report,
+    ) -> Option<Self> {
+        let given = Place::whole(path);
+        let (folder, file) = report.accept(&given, split(path).map_err(BadPath::from))?;
+        let in_tree = Source::new(
+            origin::work_tree(&folder),
+            &folder,
+            fallback_kubectl.clone(),
+        );
+        let form = match &file {
+            Some(file) => form_of_file(&in_tree, file, report)?,
+            None => form_of_folder(&in_tree, &folder, report)?,
+        };
+        let (source, name) = match (&form, &file) {
+            (Form::Blueprint(text), _) => {
+                refuse_context(&folder, &text.place, report)?;
+                (
+                    Source::new(Some(&folder), &folder, fallback_kubectl),
+                    folder.file_name(),
+                )
+            }
+            (Form::File(_), Some(file)) => (Source::new(None, file, None), file.file_stem()),
+            _ => (in_tree, folder.file_name()),
+        };
+        let name = name.unwrap_or_default().to_string_lossy().into_owned();
+        Some(Self { source, name, form })
+    }
+
+    /// The objects of an input that is not a blueprint.
+    pub fn items(&self, report: &mut Report) -> Vec<Item> {
+        let source = &self.source;
+        match &self.form {
+            Form::Blueprint(_) => Vec::new(),
+            Form::File(text) => loose(source, text, report),
+            Form::Kustomization => built(source, source.entry(), report),
+            Form::Folder => {
+                let found = manifest::scan(source, source.entry(), &[], report);
+                let read = |found: &Found, report: &mut Report| match found {
+                    _ if source.has_too_many_objects() => None,
+                    Found {
+                        is_folder: true,
+                        real,
+                        ..
+                    } => Some(built(source, real, report)),
+                    Found { written, .. } => {
+                        Some(loose(source, &source.text(written, report)?, report))
+                    }
+                };
+                parallel::map(&found, report, read)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .collect()
+            }
+        }
+    }
+}
+
+fn loose(source: &Source, text: &Text, report: &mut Report) -> Vec<Item> {
+    let items = manifest::read(text, Dialect::Kubectl, report);
+    source.count_objects(items.len());
+    items
+}
+
+fn built(source: &Source, folder: &Path, report: &mut Report) -> Vec<Item> {
+    kustomize::build(
+        source,
+        folder,
+        &Overlay::default(),
+        &source.place(folder),
+        report,
+    )
+}
+
+/// The canonical folder, and the file in it if `path` names one.
+fn split(path: &Path) -> std::io::Result<(PathBuf, Option<PathBuf>)> {
+    match (
+        fs::metadata(path)?.is_dir(),
+        path.parent(),
+        path.file_name(),
+    ) {
+        (false, Some(parent), Some(name)) => {
+            let folder = fs::canonicalize(Path::new(".").join(parent))?;
+            Ok((folder.clone(), Some(folder.join(name))))
+        }
+        _ => Ok((fs::canonicalize(path)?, None)),
+    }
+}
+
+fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option<Form> {
+    if let Some(project) = file_among(folder, &PROJECT_FILES) {
+        return form_of_file(source, &folder.join(project), report);
+    }
+    if let Some(name) = file_among(folder, &BLUEPRINT_FILES) {
+        let file = folder.join(name);
+        report.accept(
+            &source.place(&file),
+            Source::new(Some(folder), folder, None).find(folder, name),
+        )?;
+        if let blueprint @ Form::Blueprint(_) = form_of_file(source, &file, report)? {
+            return Some(blueprint);
+        }
+    }
+    Some(kustomize::file_in(folder).map_or(Form::Folder, |_| Form::Kustomization))
+}
+
+fn form_of_file(source: &Source, file: &Path, report: &mut Report) -> Option<Form> {
+    let is_named = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
+    if is_named(&PROJECT_FILES) {
+        return report.refuse(
+            &source.place(file),
+            "Windsor projects and their contexts are not supported yet",
+        );
+    }
+    if is_named(&kustomize::FILE_NAMES) {
+        return Some(Form::Kustomization);
+    }
+    let text = source.text(file, report)?;
+    // Other projects have a kind named Blueprint too, and a manifest may hold a blueprint as data.
+    let is_blueprint = if is_named(&BLUEPRINT_FILES) {
+        text.content.contains(GROUP) || file.with_file_name("kustomize").is_dir()
+    } else {
+        text.content.contains(GROUP) && declares_blueprint(&text)
+    };
+    Some(if is_blueprint {
+        Form::Blueprint(text)
+    } else {
+        Form::File(text)
+    })
+}
+
+fn declares_blueprint(text: &Text) -> bool {
+    let documents = text.documents(Dialect::Kubectl, &mut Report::default());
+    documents.first().is_some_and(|first| {
+        first.text_of("apiVersion").starts_with(GROUP) && first.text_of("kind") == "Blueprint"
+    })
+}
+
+/// Without its values and facets, a context's blueprint would be applied by half.
+fn refuse_context(folder: &Path, blueprint: &Place, report: &mut Report) -> Option<()> {
+    let in_project = |root: &Path| file_among(root, &PROJECT_FILES).is_some();
+    let contexts = folder
+        .parent()
+        .filter(|parent| parent.ends_with("contexts"));
+    if in_project(folder) || contexts.and_then(Path::parent).is_some_and(in_project) {
+        return report.refuse(
+            blueprint,
+            "this belongs to a Windsor project, and contexts are not supported yet",
+        );
+    }
+    let has_facets = |name: &&str| {
+        let source = Source::new(Some(folder), folder, None);
+        !manifest::scan(&source, &folder.join(name), &[], &mut Report::default()).is_empty()
+    };
+    match ["facets", "features"].into_iter().find(has_facets) {
+        Some(name) => report.refuse(
+            blueprint,
+            format!("it has facets in {name}/, which are not supported yet"),
+        ),
+        None => Some(()),
+    }
+}

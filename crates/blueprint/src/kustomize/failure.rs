@@ -1,0 +1,136 @@
+//! Turns kustomize's complaint into a diagnostic that holds no Secret's value.
+
+use std::{collections::HashMap, process::ExitStatus};
+
+use windlass_engine::{
+    kinds,
+    secret::{self, Redactor},
+};
+
+use super::walk::Plan;
+use crate::{
+    diagnostic::{Place, Report},
+    yaml::Node,
+};
+
+const LONGEST_MESSAGE: usize = 600;
+
+pub fn explain(
+    complaint: &str,
+    status: ExitStatus,
+    plan: &Plan,
+    place: &Place,
+    report: &mut Report,
+) {
+    if complaint.contains("already registered id") && name_duplicates(complaint, plan, report) {
+        return;
+    }
+    let lines: Vec<&str> = complaint
+        .lines()
+        .filter(|line| !line.starts_with("# Warning"))
+        .map(str::trim)
+        .collect();
+    let joined = lines.join(" ");
+    let cause = joined
+        .trim_start_matches("Error: ")
+        .trim_start_matches("error: ");
+    let cause = redactor(plan).redact(&without_dumps(cause));
+    // Go wraps errors from the outside in, so the cause comes last.
+    let skipped = cause.chars().count().saturating_sub(LONGEST_MESSAGE);
+    let cause = match skipped {
+        _ if cause.is_empty() => status.to_string(),
+        0 => cause,
+        _ => format!("…{}", cause.chars().skip(skipped).collect::<String>()),
+    };
+    report.error(
+        blamed(&joined, plan).unwrap_or(place),
+        format!("kustomize failed: {cause}"),
+    );
+}
+
+/// Kustomize prints whole objects and patches, in Go's syntax or as JSON.
+fn without_dumps(text: &str) -> String {
+    let mut text = text.to_owned();
+    for (open, close) in [("[patch: \"", "\"]"), ("{", "}")] {
+        if let (Some(start), Some(end)) = (text.find(open), text.rfind(close))
+            && start + open.len() <= end
+        {
+            text.replace_range(start + open.len()..end, "…");
+        }
+    }
+    text
+}
+
+/// The patch whose target kustomize could not find.
+fn blamed<'a>(complaint: &str, plan: &'a Plan) -> Option<&'a Place> {
+    let mut patches = plan.instructions.iter();
+    let patch = patches.find(|patch| {
+        let name = patch
+            .get("metadata")
+            .map_or("", |meta| meta.text_of("name"));
+        !name.is_empty() && is_named(complaint, patch.text_of("kind"), name)
+    });
+    patch.map(|patch| &patch.place)
+}
+
+/// Kustomize writes an object as `Kind.version.group/name.namespace`.
+fn is_named(complaint: &str, kind: &str, name: &str) -> bool {
+    complaint.contains(&format!("{kind}.")) && complaint.contains(&format!("/{name}."))
+}
+
+fn name_duplicates(complaint: &str, plan: &Plan, report: &mut Report) -> bool {
+    let (errors, mut seen) = (report.error_count(), HashMap::new());
+    for item in &plan.items {
+        let id = item.object.id();
+        if is_named(complaint, &id.kind.kind, &id.name)
+            && let Some(first) = seen.insert(id.clone(), &item.node.place)
+        {
+            report.error(
+                &item.node.place,
+                format!("{id} is declared twice: here and at {first}"),
+            );
+        }
+    }
+    report.error_count() > errors
+}
+
+fn redactor(plan: &Plan) -> Redactor {
+    let mut redactor = Redactor::default();
+    let secrets = plan
+        .items
+        .iter()
+        .filter(|item| item.object.is(&kinds::SECRET));
+    for node in secrets.map(|item| &item.node).chain(&plan.instructions) {
+        learn(node, false, &mut redactor);
+    }
+    for content in plan
+        .secret_files
+        .iter()
+        .filter_map(|file| plan.files.get(file))
+    {
+        String::from_utf8_lossy(content)
+            .lines()
+            .for_each(|line| learn_text(line, &mut redactor));
+    }
+    redactor
+}
+
+/// Learns whatever stands where a Secret, a patch to one or a generator would have a value.
+fn learn(node: &Node, is_value: bool, redactor: &mut Redactor) {
+    if is_value {
+        learn_text(node.text(), redactor);
+    }
+    node.items()
+        .iter()
+        .for_each(|item| learn(item, is_value, redactor));
+    for (key, value) in node.entries() {
+        let holds_values = matches!(key.text(), "data" | "stringData" | "value" | "literals");
+        learn(value, is_value || holds_values, redactor);
+    }
+}
+
+fn learn_text(text: &str, redactor: &mut Redactor) {
+    redactor.learn(text.as_bytes());
+    redactor.learn(text.split_once('=').unwrap_or_default().1.as_bytes());
+    redactor.learn(&secret::decode(text).unwrap_or_default());
+}

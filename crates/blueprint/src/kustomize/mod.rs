@@ -1,0 +1,89 @@
+//! Kustomizations. One that only lists local resources is read in process; kustomize builds any other.
+//!
+//! Every kustomization is walked first. That finds mistakes with their lines, keeps every path
+//! inside the source, and gathers the files. Kustomize then runs on a copy of just those files.
+
+mod failure;
+mod fields;
+mod references;
+mod run;
+mod trace;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::{
+    check,
+    diagnostic::{Place, Report},
+    manifest::Item,
+    source::{self, Source},
+    yaml::Node,
+};
+
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// The name of the kustomization in `folder`.
+pub fn file_in(folder: &Path) -> Option<&'static str> {
+    source::file_among(folder, &FILE_NAMES)
+}
+
+/// What a blueprint adds to a folder's kustomization.
+#[derive(Default)]
+pub struct Overlay<'a> {
+    /// Paths from the folder.
+    pub components: &'a [Node],
+    pub patches: Vec<Patch>,
+    pub namespace: Option<&'a str>,
+    /// Left out when the folder has no kustomization, and so is searched for manifests.
+    pub skip: Vec<PathBuf>,
+}
+
+pub struct Patch {
+    /// The entry of a kustomization's `patches`.
+    pub entry: Value,
+    pub documents: Vec<Node>,
+}
+
+/// The objects of the canonical `folder`, in the order of the files. `asker` is blamed as a last resort.
+pub fn build(
+    source: &Source,
+    folder: &Path,
+    overlay: &Overlay<'_>,
+    asker: &Place,
+    report: &mut Report,
+) -> Vec<Item> {
+    let errors = report.error_count();
+    let mut plan = walk::plan(source, folder, overlay, asker, report);
+    if plan.needs_kustomize.is_none() {
+        plan.items.retain_mut(finish);
+        return plan.items;
+    }
+    plan.items.retain(|item| check::has_identity(item, report));
+    if report.error_count() > errors || source.has_too_many_objects() {
+        return Vec::new();
+    }
+    let built = run::build(source, folder, &plan, report).unwrap_or_default();
+    source.count_objects(built.len().saturating_sub(plan.items.len()));
+    trace::to_sources(built, &plan)
+}
+
+/// Does what kustomize does to every object, even with nothing to transform. False drops it.
+fn finish(item: &mut Item) -> bool {
+    const BOOKKEEPING: [&str; 5] = [
+        "config.k8s.io/id",
+        "config.kubernetes.io/index",
+        "config.kubernetes.io/origin",
+        "config.kubernetes.io/path",
+        "alpha.config.kubernetes.io/transformations",
+    ];
+    if let Some(Value::Object(annotations)) = item.object.0.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| {
+            !BOOKKEEPING.contains(&key.as_str())
+                && !key.starts_with("internal.config.kubernetes.io/")
+        });
+    }
+    let local = item.object.annotation("config.kubernetes.io/local-config");
+    local.is_none_or(|local| local == "false")
+}

@@ -1,0 +1,184 @@
+//! The files that a kustomization reads besides its resources.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{
+    fields::{Field, is_named, is_remote},
+    walk::{Role, Walk},
+};
+use crate::{
+    source::Found,
+    yaml::{Dialect, Node, Text},
+};
+
+const NO_HELM: &str =
+    "Helm charts are not inflated; render the chart into a file, or use a HelmRelease";
+
+impl Walk<'_> {
+    /// Looks up a path that `entry` holds.
+    pub fn find(&mut self, folder: &Path, entry: &Node, path: &str) -> Option<Found> {
+        if path.is_empty() {
+            return self.report.refuse(&entry.place, "expected a path");
+        }
+        if is_remote(path) {
+            // A URL may hold a token, so it is not repeated.
+            let message = "remote resources are not supported; copy the files into the source";
+            return self.report.refuse(&entry.place, message);
+        }
+        let found = self
+            .source
+            .find(folder, path)
+            .map_err(|error| format!("{path} {error}"));
+        let found = self.report.accept(&entry.place, found)?;
+        if self.source.root().is_none() && !found.is_folder && !found.real.starts_with(folder) {
+            let message = format!("{path} is not in or below the kustomization's folder");
+            return self.report.refuse(&entry.place, message);
+        }
+        Some(found)
+    }
+
+    /// Follows a field that only kustomize can apply, and returns its value for the copy.
+    pub fn transformation(
+        &mut self,
+        folder: &Path,
+        name: &str,
+        field: Field,
+        value: &Node,
+    ) -> Value {
+        let entries = one_or_many(value).iter();
+        match field {
+            Field::Helm => self
+                .report
+                .error(&value.place, format!("{name}: {NO_HELM}")),
+            Field::Files => entries.for_each(|entry| self.yaml(folder, entry)),
+            Field::Patches | Field::Generators => {
+                entries.for_each(|entry| self.settings(folder, entry, name == "secretGenerator"));
+            }
+            Field::Plugins => return entries.map(|entry| self.plugins(folder, entry)).collect(),
+            _ => {}
+        }
+        value.value(Dialect::Kubectl)
+    }
+
+    /// Follows the paths in an entry of a field, or in a built-in plugin's configuration.
+    fn settings(&mut self, folder: &Path, settings: &Node, is_secret: bool) {
+        for (key, value) in settings.entries() {
+            let among = |names: &[&str]| names.iter().any(|name| is_named(key, name));
+            for entry in one_or_many(value).iter().filter(|entry| !entry.is_empty()) {
+                if among(&["path", "paths"]) {
+                    self.yaml(folder, entry);
+                } else if among(&["patch", "patches", "jsonOp"]) {
+                    let documents = self.in_place(entry);
+                    self.plan.instructions.extend(documents);
+                } else if among(&["replacements"]) {
+                    self.settings(folder, entry, is_secret);
+                } else if among(&["files"]) {
+                    let path = entry
+                        .text()
+                        .split_once('=')
+                        .map_or(entry.text(), |(_, path)| path);
+                    self.data(folder, entry, path, is_secret);
+                } else if among(&["env", "envs", "targetFilePath"]) {
+                    self.data(folder, entry, entry.text(), is_secret);
+                }
+            }
+        }
+    }
+
+    fn data(&mut self, folder: &Path, entry: &Node, path: &str, is_secret: bool) -> Option<()> {
+        let found = self.find(folder, entry, path)?;
+        let bytes = self.source.bytes(&found.real, self.report)?;
+        self.plan
+            .secret_files
+            .extend(is_secret.then(|| found.written.clone()));
+        self.plan.files.insert(found.written, bytes);
+        Some(())
+    }
+
+    fn yaml(&mut self, folder: &Path, entry: &Node) {
+        let documents = if is_in_place(entry) {
+            self.in_place(entry)
+        } else {
+            self.yaml_file(folder, entry).unwrap_or_default()
+        };
+        self.plan.instructions.extend(documents);
+    }
+
+    fn yaml_file(&mut self, folder: &Path, entry: &Node) -> Option<Vec<Node>> {
+        let found = self.find(folder, entry, entry.text())?;
+        let text = self.source.text(&found.real, self.report)?;
+        let documents = text.documents(Dialect::Kustomize, self.report);
+        // A generator that reads the same file must get its bytes as they are.
+        self.plan
+            .files
+            .entry(found.written)
+            .or_insert(text.content.into_bytes());
+        Some(documents)
+    }
+
+    fn in_place(&mut self, entry: &Node) -> Vec<Node> {
+        Text::within(entry).documents(Dialect::Kustomize, self.report)
+    }
+
+    /// The paths in a plugin's configuration start at the kustomization that lists the plugin.
+    fn plugins(&mut self, folder: &Path, entry: &Node) -> Value {
+        let (copy, configurations) = if is_in_place(entry) {
+            (entry.text().into(), self.in_place(entry))
+        } else {
+            self.plugin_files(folder, entry)
+        };
+        for configuration in &configurations {
+            match (
+                configuration.text_of("apiVersion"),
+                configuration.text_of("kind"),
+            ) {
+                ("builtin", "HelmChartInflationGenerator") => {
+                    self.report.error(&configuration.place, NO_HELM)
+                }
+                ("builtin", kind) => {
+                    self.settings(folder, configuration, kind == "SecretGenerator")
+                }
+                _ => self.report.error(
+                    &configuration.place,
+                    "only kustomize's built-in plugins are run",
+                ),
+            }
+        }
+        self.plan.instructions.extend(configurations);
+        copy
+    }
+
+    fn plugin_files(&mut self, folder: &Path, entry: &Node) -> (Value, Vec<Node>) {
+        let (objects, need) = (self.plan.items.len(), self.plan.needs_kustomize.take());
+        let copy = self.follow(folder, entry, Role::Resource);
+        if let Some((place, field)) = std::mem::replace(&mut self.plan.needs_kustomize, need) {
+            // A transformed configuration could name a path that this walk has not seen.
+            self.report.error(
+                &place,
+                format!("{field} is not supported in a folder of plugins"),
+            );
+        }
+        (
+            copy,
+            self.plan
+                .items
+                .drain(objects..)
+                .map(|item| item.node)
+                .collect(),
+        )
+    }
+}
+
+fn one_or_many(value: &Node) -> &[Node] {
+    if value.is_list() {
+        value.items()
+    } else {
+        std::slice::from_ref(value)
+    }
+}
+
+fn is_in_place(entry: &Node) -> bool {
+    entry.text().contains('\n') || entry.text().starts_with('{')
+}

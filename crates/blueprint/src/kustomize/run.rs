@@ -1,0 +1,114 @@
+//! Runs kustomize on a copy of the files.
+
+use std::{
+    ffi::OsStr,
+    fs, io,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use super::{FILE_NAMES, failure, walk::Plan};
+use crate::{
+    diagnostic::Report,
+    manifest::{self, Item},
+    source::Source,
+    yaml::{self, Dialect},
+};
+
+pub fn build(
+    source: &Source,
+    folder: &Path,
+    plan: &Plan,
+    report: &mut Report,
+) -> Option<Vec<Item>> {
+    let (place, (need, field)) = (plan.place.as_ref()?, plan.needs_kustomize.as_ref()?);
+    let staged =
+        stage(plan).map_err(|error| format!("cannot copy the files for kustomize: {error}"));
+    let stage = report.accept(place, staged)?;
+    let output = match run(source, &inside(stage.path(), folder)) {
+        Ok(Some(output)) => output,
+        Ok(None) => {
+            let message = format!("{field} needs kustomize or kubectl, and neither is on PATH");
+            return report.refuse(need, message);
+        }
+        Err(error) => return report.refuse(place, format!("cannot run kustomize: {error}")),
+    };
+    if !output.status.success() {
+        let real = fs::canonicalize(stage.path()).unwrap_or_else(|_| stage.path().to_owned());
+        let complaint =
+            String::from_utf8_lossy(&output.stderr).replace(&*real.to_string_lossy(), "");
+        failure::explain(&complaint, output.status, plan, place, report);
+        return None;
+    }
+    // Lines of the output mean nothing to the user.
+    let mut unreadable = Report::default();
+    let text = yaml::decode(output.stdout, place.clone(), &mut unreadable);
+    let items = text.map(|text| manifest::read(&text, Dialect::Kubectl, &mut unreadable));
+    match unreadable.finish(items) {
+        Ok((items, _)) => Some(items),
+        Err(errors) => report.refuse(
+            place,
+            format!("in kustomize's output: {}", errors.first()?.message),
+        ),
+    }
+}
+
+/// The copy mirrors absolute paths, so that every relative path in it still holds.
+fn inside(stage: &Path, path: &Path) -> PathBuf {
+    stage.join(path.strip_prefix("/").unwrap_or(path))
+}
+
+fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
+    // The copy may hold Secrets.
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let stage = tempfile::Builder::new()
+        .prefix("windlass-")
+        .permissions(private)
+        .tempdir()?;
+    let write = |path: &Path, content: &[u8]| {
+        let copy = inside(stage.path(), path);
+        copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(copy, content)
+    };
+    for (path, content) in &plan.files {
+        write(path, content)?;
+    }
+    for (folder, kustomization) in &plan.kustomizations {
+        write(
+            &folder.join(FILE_NAMES[0]),
+            &serde_json::to_vec(kustomization)?,
+        )?;
+    }
+    Ok(stage)
+}
+
+/// `None` when there is no program to run.
+fn run(source: &Source, folder: &Path) -> io::Result<Option<Output>> {
+    let on_path = [
+        (OsStr::new("kustomize"), "build"),
+        (OsStr::new("kubectl"), "kustomize"),
+    ];
+    let fallback = source
+        .fallback_kubectl
+        .as_ref()
+        .map(|kubectl| (kubectl.as_os_str(), "kustomize"));
+    for (program, verb) in on_path.into_iter().chain(fallback) {
+        let outcome = Command::new(program)
+            // The walk has already kept every path inside the source.
+            .args([verb, "--load-restrictor=LoadRestrictionsNone"])
+            .arg(folder)
+            // Kustomize tries to clone what it cannot read as a file.
+            .env("GIT_ALLOW_PROTOCOL", "none")
+            .stdin(Stdio::null())
+            .output();
+        match outcome {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied
+                ) => {}
+            outcome => return outcome.map(Some),
+        }
+    }
+    Ok(None)
+}

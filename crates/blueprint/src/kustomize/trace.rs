@@ -1,0 +1,50 @@
+//! Finds, for an object that kustomize built, the place where it was written.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::walk::Plan;
+use crate::{
+    manifest::Item,
+    yaml::{Kind, Node},
+};
+
+/// Points each item at its source, or else at the outermost kustomization.
+pub fn to_sources(mut built: Vec<Item>, plan: &Plan) -> Vec<Item> {
+    let Some(place) = &plan.place else {
+        return built;
+    };
+    let mut written = HashMap::new();
+    for item in &plan.items {
+        let (kind, name) = (item.object.kind_parts().1, item.object.name());
+        written.insert((kind, name, Some(item.object.namespace())), &item.node);
+        written.entry((kind, name, None)).or_insert(&item.node);
+    }
+    let affixes = |field| -> BTreeSet<&str> {
+        let all = plan.instructions.iter().map(|node| node.text_of(field));
+        all.filter(|affix| !affix.is_empty()).collect()
+    };
+    let (prefixes, suffixes) = (affixes("namePrefix"), affixes("nameSuffix"));
+    let list = |nodes: &[Node]| Node {
+        place: place.clone(),
+        kind: Kind::List(nodes.into()),
+    };
+    let (unknown, instructions) = (list(&[]), list(&plan.instructions));
+    for item in &mut built {
+        let (kind, namespace) = (item.object.kind_parts().1, item.object.namespace());
+        let mut names = std::iter::successors(Some(item.object.name()), |name| {
+            let without_suffix = || suffixes.iter().find_map(|suffix| name.strip_suffix(suffix));
+            prefixes
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))
+                .or_else(without_suffix)
+        });
+        let found = names.find_map(|name| {
+            [Some(namespace), None]
+                .into_iter()
+                .find_map(|namespace| written.get(&(kind, name, namespace)).copied())
+        });
+        item.node = found.unwrap_or(&unknown).clone();
+        item.changed_by = Some(instructions.clone());
+    }
+    built
+}

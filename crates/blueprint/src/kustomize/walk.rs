@@ -1,0 +1,315 @@
+//! Follows a kustomization to every object that it gathers.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    Overlay,
+    fields::{self, Field},
+    file_in,
+};
+use crate::{
+    diagnostic::{Place, Report},
+    manifest::{self, Item},
+    source::{Found, Source},
+    yaml::{Dialect, Node},
+};
+
+const MAX_DEPTH: usize = 128;
+/// Folders that each list the next one twice would otherwise take exponential time.
+const MAX_REPEATS: usize = 10_000;
+
+/// All that a build needs.
+#[derive(Default)]
+pub struct Plan {
+    /// The objects as their files have them.
+    pub items: Vec<Item>,
+    /// The first thing that only kustomize can do.
+    pub needs_kustomize: Option<(Place, &'static str)>,
+    /// By absolute path.
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    /// By folder.
+    pub kustomizations: BTreeMap<PathBuf, Map<String, Value>>,
+    /// The kustomizations, the outermost first, and the patches.
+    pub instructions: Vec<Node>,
+    /// What generated Secrets are made of.
+    pub secret_files: Vec<PathBuf>,
+    /// The outermost kustomization.
+    pub place: Option<Place>,
+}
+
+pub struct Walk<'a> {
+    pub source: &'a Source,
+    pub report: &'a mut Report,
+    pub plan: Plan,
+    stack: Vec<PathBuf>,
+    repeats: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Root,
+    Resource,
+    Component,
+}
+
+pub fn plan(
+    source: &Source,
+    folder: &Path,
+    overlay: &Overlay<'_>,
+    asker: &Place,
+    report: &mut Report,
+) -> Plan {
+    let mut walk = Walk {
+        source,
+        report,
+        plan: Plan::default(),
+        stack: Vec::new(),
+        repeats: 0,
+    };
+    if file_in(folder).is_some() {
+        walk.kustomization(folder, Role::Root, asker);
+    } else {
+        walk.generated(folder, overlay);
+    }
+    walk.overlay(folder, overlay, asker);
+    walk.plan.place.get_or_insert_with(|| asker.clone());
+    walk.plan
+}
+
+impl Walk<'_> {
+    pub fn needs_kustomize(&mut self, place: &Place, field: &'static str) {
+        self.plan
+            .needs_kustomize
+            .get_or_insert_with(|| (place.clone(), field));
+    }
+
+    fn append(&mut self, folder: &Path, field: &str, entry: Value) {
+        let copy = self
+            .plan
+            .kustomizations
+            .entry(folder.to_owned())
+            .or_default();
+        if let Value::Array(entries) = copy.entry(field).or_insert(json!([])) {
+            entries.push(entry);
+        }
+    }
+
+    /// Stands in for a missing kustomization, as Flux does. Components join only when asked for.
+    fn generated(&mut self, folder: &Path, overlay: &Overlay<'_>) {
+        for found in manifest::scan(self.source, folder, &overlay.skip, self.report) {
+            if !(found.is_folder && self.is_component(&found.real)) {
+                let path = self.gather(
+                    folder,
+                    &found,
+                    Role::Resource,
+                    &self.source.place(&found.written),
+                );
+                self.append(folder, "resources", path);
+            }
+        }
+    }
+
+    fn is_component(&self, folder: &Path) -> bool {
+        let document = self.document(folder, &mut Report::default());
+        document.is_some_and(|document| document.text_of("kind") == "Component")
+    }
+
+    fn overlay(&mut self, folder: &Path, overlay: &Overlay<'_>, asker: &Place) {
+        self.stack.push(folder.to_owned());
+        for component in overlay.components {
+            let path = self.follow(folder, component, Role::Component);
+            self.append(folder, "components", path);
+        }
+        for patch in &overlay.patches {
+            self.needs_kustomize(asker, "patches");
+            self.append(folder, "patches", patch.entry.clone());
+            self.plan
+                .instructions
+                .extend(patch.documents.iter().cloned());
+        }
+        let copy = self
+            .plan
+            .kustomizations
+            .entry(folder.to_owned())
+            .or_default();
+        // Both ways of building then give the order of the files.
+        copy.entry("sortOptions")
+            .or_insert(json!({"order": "fifo"}));
+        if let Some(namespace) = overlay.namespace {
+            copy.insert("namespace".to_owned(), namespace.into());
+            self.needs_kustomize(asker, "targetNamespace");
+        }
+    }
+
+    /// Gathers what `entry` names, and returns the entry for the copy.
+    pub fn follow(&mut self, folder: &Path, entry: &Node, role: Role) -> Value {
+        match self.find(folder, entry, entry.text()) {
+            Some(found) => self.gather(folder, &found, role, &entry.place),
+            None => Value::Null,
+        }
+    }
+
+    /// The copy holds no links, so its entries lead to the real paths.
+    fn gather(&mut self, folder: &Path, found: &Found, role: Role, asker: &Place) -> Value {
+        if self.source.has_too_many_objects() {
+            return Value::Null;
+        }
+        if found.is_folder {
+            self.kustomization(&found.real, role, asker);
+        } else if role == Role::Component {
+            self.report.error(asker, "a component must be a folder");
+        } else {
+            self.manifest(&found.real);
+        }
+        let shared = folder
+            .iter()
+            .zip(&found.real)
+            .take_while(|(a, b)| a == b)
+            .count();
+        let up = folder.iter().skip(shared).map(|_| "..".as_ref());
+        let path: PathBuf = up.chain(found.real.iter().skip(shared)).collect();
+        format!("./{}", path.display()).into()
+    }
+
+    fn manifest(&mut self, file: &Path) {
+        let Some(text) = self.source.text(file, self.report) else {
+            return;
+        };
+        let items = manifest::read(&text, Dialect::Kustomize, self.report);
+        // Kustomize reads JSON as YAML, which knows neither all its escapes nor two objects in a row.
+        let content = match text.json_values() {
+            Some(_) => items
+                .iter()
+                .map(|item| format!("---\n{}\n", item.object.0))
+                .collect(),
+            None => text.content,
+        };
+        self.plan
+            .files
+            .insert(file.to_owned(), content.into_bytes());
+        self.source.count_objects(items.len());
+        self.plan.items.extend(items);
+    }
+
+    fn document(&self, folder: &Path, report: &mut Report) -> Option<Node> {
+        let name = file_in(folder)?;
+        let place = self.source.place(&folder.join(name));
+        if super::FILE_NAMES
+            .iter()
+            .any(|other| *other != name && folder.join(other).exists())
+        {
+            return report.refuse(&place, "the folder has more than one kustomization file");
+        }
+        let file = report.accept(&place, self.source.find(folder, name))?;
+        let errors = report.error_count();
+        let documents = self
+            .source
+            .text(&file.written, report)?
+            .documents(Dialect::Kustomize, report);
+        match &documents[..] {
+            _ if report.error_count() > errors => None,
+            [] => Some(Node {
+                place,
+                kind: crate::yaml::Kind::Map(Arc::default()),
+            }),
+            [document] if document.is_map() => Some(document.clone()),
+            [.., last] => report.refuse(&last.place, "a kustomization must be one map"),
+        }
+    }
+
+    fn may_enter(&mut self, folder: &Path, asker: &Place) -> Option<()> {
+        let shown = self.source.place(folder);
+        self.repeats += usize::from(self.plan.kustomizations.contains_key(folder));
+        let refusal = if let Some(start) = self.stack.iter().position(|open| open == folder) {
+            let open = self.stack[start..]
+                .iter()
+                .map(|open| format!("{} → ", self.source.place(open)));
+            format!(
+                "kustomizations form a cycle: {}{shown}",
+                open.collect::<String>()
+            )
+        } else if self.stack.len() >= MAX_DEPTH {
+            format!("kustomizations are nested deeper than the limit of {MAX_DEPTH}")
+        } else if self.repeats > MAX_REPEATS {
+            format!("kustomizations are included again more than the limit of {MAX_REPEATS} times")
+        } else if file_in(folder).is_none() {
+            format!("the folder {shown} has no kustomization.yaml")
+        } else {
+            return Some(());
+        };
+        self.report.refuse(asker, refusal)
+    }
+
+    fn kustomization(&mut self, folder: &Path, role: Role, asker: &Place) -> Option<()> {
+        self.may_enter(folder, asker)?;
+        let mut found = Report::default();
+        let document = self.document(folder, &mut found);
+        self.report.absorb(found);
+        let document = document?;
+        self.check_kind(&document, role, asker);
+        if role == Role::Root {
+            self.plan.place = Some(document.place.at(0, 0));
+        }
+        self.plan.instructions.push(document.clone());
+        self.stack.push(folder.to_owned());
+        // Kustomize refuses a file with no fields, which Flux lets pass.
+        let mut copy = Map::from_iter([("resources".to_owned(), json!([]))]);
+        for (name, field, value) in fields::of(&document, self.report) {
+            copy.insert(name.to_owned(), self.field(folder, name, field, value));
+        }
+        self.stack.pop();
+        self.plan.kustomizations.insert(folder.to_owned(), copy);
+        Some(())
+    }
+
+    fn check_kind(&mut self, document: &Node, role: Role, asker: &Place) {
+        let file = document.place.at(0, 0);
+        match (document.text_of("kind"), role) {
+            ("Component", Role::Resource) => {
+                self.report.error(
+                    asker,
+                    format!("{file} is a Component; list it under components"),
+                );
+            }
+            ("" | "Kustomization", Role::Component) => {
+                self.report.error(
+                    asker,
+                    format!("{file} must have kind: Component to be a component"),
+                );
+            }
+            ("" | "Kustomization" | "Component", _) => {}
+            _ => self.report.error(
+                &document.nearest(&["kind"]).place,
+                "kind must be Kustomization or Component",
+            ),
+        }
+    }
+
+    /// Follows one field, and returns its value for the copy.
+    fn field(&mut self, folder: &Path, name: &'static str, field: Field, value: &Node) -> Value {
+        let role = match field {
+            Field::Header => return value.value(Dialect::Kubectl),
+            Field::Resources => Role::Resource,
+            Field::Components => Role::Component,
+            _ => {
+                self.needs_kustomize(&value.place, name);
+                return self.transformation(folder, name, field, value);
+            }
+        };
+        if !value.is_list() {
+            self.report
+                .error(&value.place, format!("{name} must be a list of paths"));
+        }
+        value
+            .items()
+            .iter()
+            .map(|entry| self.follow(folder, entry, role))
+            .collect()
+    }
+}

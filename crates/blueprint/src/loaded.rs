@@ -1,0 +1,187 @@
+//! The second phase: every object gets its namespace.
+
+use std::{collections::HashMap, path::Path};
+
+use serde_json::Value;
+use windlass_component::api::{Blueprint, ComponentSpec, Declaration, Hook};
+use windlass_engine::{GroupKind, Object, ObjectId, kinds};
+
+use crate::{
+    Diagnostic, Diagnostics, check,
+    diagnostic::{Place, Report},
+    document::Document,
+};
+
+/// A blueprint whose files are read and sound.
+pub struct Loaded {
+    pub(crate) document: Document,
+    pub(crate) origin: String,
+    pub(crate) components: Vec<Component>,
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+pub(crate) struct Component {
+    pub name: String,
+    /// Without objects and hook.
+    pub spec: ComponentSpec,
+    pub objects: Vec<Declared>,
+    pub hook: Vec<Declared>,
+}
+
+pub(crate) struct Declared {
+    pub object: Object,
+    pub place: Place,
+}
+
+/// Whether each kind is namespaced, where that is known.
+pub(crate) struct Scopes(HashMap<GroupKind, Option<bool>>);
+
+impl Scopes {
+    fn namespace<'a>(&self, object: &'a Object, default: &'a str) -> &'a str {
+        match (
+            self.0.get(&object.kind()).copied().flatten(),
+            object.namespace(),
+        ) {
+            (Some(false), _) => "",
+            (Some(true), "") => default,
+            (_, written) => written,
+        }
+    }
+}
+
+impl Loaded {
+    /// The blueprint's name, fit for a label.
+    pub fn name(&self) -> &str {
+        &self.document.metadata.name
+    }
+
+    /// What looks like a mistake but stops nothing.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// The blueprint with its shorthands spelt out. Patches that may hold a Secret's values are hidden.
+    pub fn composed(&self) -> Value {
+        serde_json::to_value(&self.document).unwrap_or_default()
+    }
+
+    /// Gives each object its namespace. `is_namespaced` is asked once for each kind that the blueprint does not define.
+    pub fn resolve(
+        &self,
+        default_namespace: &str,
+        is_namespaced: &dyn Fn(&GroupKind) -> Option<bool>,
+    ) -> Result<Blueprint, Diagnostics> {
+        let mut report = Report::default();
+        if !check::is_label(default_namespace) {
+            let message = format!(
+                "{default_namespace:?} must be at most 63 lower-case letters, digits and -"
+            );
+            report.error(&Place::whole(Path::new("--namespace")), message);
+        }
+        let scopes = self.scopes(is_namespaced, Some(true));
+        self.report_duplicates(&scopes, default_namespace, &mut report);
+        report.finish(Some(()))?;
+        let declaration = |component: &Component| component.declaration(&scopes, default_namespace);
+        Ok(Blueprint {
+            name: self.name().to_owned(),
+            origin: self.origin.clone(),
+            components: self.components.iter().map(declaration).collect(),
+        })
+    }
+
+    pub(crate) fn declared(&self) -> impl Iterator<Item = &Declared> {
+        self.components
+            .iter()
+            .flat_map(|component| component.objects.iter().chain(&component.hook))
+    }
+
+    pub(crate) fn scopes(
+        &self,
+        ask: &dyn Fn(&GroupKind) -> Option<bool>,
+        otherwise: Option<bool>,
+    ) -> Scopes {
+        let defined = self
+            .declared()
+            .filter_map(|one| kinds::defined_by(&one.object));
+        let mut scopes: HashMap<_, _> = defined
+            .map(|(kind, namespaced)| (kind, Some(namespaced)))
+            .collect();
+        for one in self.declared() {
+            let scope = |kind: &GroupKind| {
+                ask(kind)
+                    .or_else(|| kinds::built_in_is_namespaced(kind))
+                    .or(otherwise)
+            };
+            scopes.entry(one.object.kind()).or_insert_with_key(scope);
+        }
+        Scopes(scopes)
+    }
+
+    pub(crate) fn report_duplicates(
+        &self,
+        scopes: &Scopes,
+        default_namespace: &str,
+        report: &mut Report,
+    ) {
+        let mut seen: HashMap<ObjectId, (&Place, &Component)> = HashMap::new();
+        for component in &self.components {
+            for Declared { object, place } in component.objects.iter().chain(&component.hook) {
+                let id = ObjectId::new(
+                    object.kind(),
+                    scopes.namespace(object, default_namespace),
+                    object.name(),
+                );
+                let Some((first, owner)) = seen.insert(id.clone(), (place, component)) else {
+                    continue;
+                };
+                let places = if owner.name == component.name {
+                    format!("here and at {first}")
+                } else {
+                    format!(
+                        "here by {}, and at {first} by {}",
+                        component.name, owner.name
+                    )
+                };
+                report.error(place, format!("{id} is declared twice: {places}"));
+            }
+        }
+    }
+}
+
+/// Leaves out the objects, among which are Secrets.
+impl std::fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Loaded")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Component {
+    fn declaration(&self, scopes: &Scopes, default_namespace: &str) -> Declaration {
+        let placed = |declared: &Declared| {
+            let mut object = declared.object.clone();
+            object.set_namespace(scopes.namespace(&declared.object, default_namespace));
+            object
+        };
+        let mut spec = self.spec.clone();
+        spec.objects = self.objects.iter().map(placed).collect();
+        spec.cleanup = (!self.hook.is_empty()).then(|| Hook {
+            objects: self.hook.iter().map(placed).collect(),
+            timeout: None,
+        });
+        for source in spec
+            .variables
+            .iter_mut()
+            .flat_map(|variables| &mut variables.from)
+        {
+            if source.namespace.is_empty() {
+                default_namespace.clone_into(&mut source.namespace);
+            }
+        }
+        Declaration {
+            name: self.name.clone(),
+            spec,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Files and folders of manifests.
+
+use std::{
+    collections::HashSet,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+use windlass_engine::Object;
+
+use crate::{
+    diagnostic::{Place, Report},
+    kustomize,
+    source::{BadPath, Found, Source},
+    yaml::{Dialect, Node, Text},
+};
+
+/// An object, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub object: Object,
+    /// For an object that kustomize built, its best match in the user's files.
+    pub node: Node,
+    /// The patches and kustomizations that may have changed it since.
+    pub changed_by: Option<Node>,
+}
+
+impl Item {
+    pub fn place(&self, path: &[&str]) -> &Place {
+        &self.node.nearest(path).place
+    }
+
+    /// Where `needle` was written, which the object holds at `path`.
+    pub fn place_of(&self, path: &[String], needle: &str) -> Place {
+        let nearest = self.node.nearest(path);
+        let patched = || self.changed_by.as_ref()?.find(needle);
+        let found = nearest.find(needle).or_else(patched);
+        found.unwrap_or_else(|| nearest.place.clone())
+    }
+}
+
+/// The objects in a file, with lists unpacked.
+pub fn read(text: &Text, dialect: Dialect, report: &mut Report) -> Vec<Item> {
+    let mut items = Vec::new();
+    for document in text.documents(dialect, report) {
+        unpack(&document, None, dialect, &mut items, report);
+    }
+    items
+}
+
+fn unpack(
+    node: &Node,
+    list: Option<&Node>,
+    dialect: Dialect,
+    items: &mut Vec<Item>,
+    report: &mut Report,
+) {
+    if node.is_list() {
+        let message = "expected an object, found a list; wrap objects in `kind: List`, and keep patches in a folder with a kustomization";
+        return report.error(&node.place, message);
+    }
+    if !node.is_map() {
+        return report.error(&node.place, "expected an object, found plain text");
+    }
+    let members = node
+        .get("items")
+        .filter(|all| all.is_list() || all.is_null());
+    match members.filter(|_| node.text_of("kind").ends_with("List")) {
+        Some(members) => members
+            .items()
+            .iter()
+            .filter(|member| !member.is_null())
+            .for_each(|member| unpack(member, Some(node), dialect, items, report)),
+        None if node.is_empty() => {}
+        None => items.push(Item {
+            object: object(node, list, dialect),
+            node: node.clone(),
+            changed_by: None,
+        }),
+    }
+}
+
+fn object(node: &Node, list: Option<&Node>, dialect: Dialect) -> Object {
+    let mut object = Object(node.value(dialect));
+    // A server leaves both out of the members of a typed list.
+    if let Some(list) = list.filter(|_| object.kind_parts().1.is_empty()) {
+        object.set(&["kind"], list.text_of("kind").trim_end_matches("List"));
+        if object.api_version().is_empty() {
+            object.set(&["apiVersion"], list.text_of("apiVersion"));
+        }
+    }
+    if dialect == Dialect::Kustomize {
+        // Kustomize takes an annotation as it was written, whatever it reads as.
+        let annotations = node
+            .get("metadata")
+            .and_then(|meta| meta.get("annotations"));
+        for (key, value) in annotations.map_or(&[][..], Node::entries) {
+            if let Some(text) = value.scalar() {
+                object.set(&["metadata", "annotations", key.text()], Value::from(text));
+            }
+        }
+    }
+    object
+}
+
+/// The manifests below the canonical `folder`, and the folders that have a kustomization, by name.
+pub fn scan(source: &Source, folder: &Path, skip: &[PathBuf], report: &mut Report) -> Vec<Found> {
+    let mut seen: HashSet<PathBuf> = skip.iter().cloned().chain([folder.to_owned()]).collect();
+    let mut pending = entries(source, folder, report);
+    let mut found = Vec::new();
+    while let Some(entry) = pending.pop() {
+        if !seen.insert(entry.real.clone()) {
+            continue;
+        }
+        if entry.is_folder && kustomize::file_in(&entry.real).is_none() {
+            pending.extend(entries(source, &entry.real, report));
+        } else {
+            found.push(entry);
+        }
+    }
+    found
+}
+
+/// The folders and manifests directly in `folder`, the last name first.
+fn entries(source: &Source, folder: &Path, report: &mut Report) -> Vec<Found> {
+    let listed = fs::read_dir(folder).and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
+    let listed = report.accept(&source.place(folder), listed.map_err(BadPath::from));
+    let mut names: Vec<OsString> = listed.unwrap_or_default();
+    names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+    names.sort_by(|a, b| b.cmp(a));
+    let is_manifest = |path: &Path| {
+        let extension = path.extension().unwrap_or_default();
+        ["yaml", "yml", "json"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let wanted = |name: OsString| {
+        let path = folder.join(&name);
+        (is_manifest(&path) || path.is_dir()).then_some(())?;
+        let found = source.find(folder, name).and_then(|found| {
+            // Even where a kustomization may reach anywhere, a stray link may not.
+            if source.root().is_none() && !found.real.starts_with(source.entry()) {
+                return Err(BadPath::Outside(source.entry().to_owned()));
+            }
+            Ok(found)
+        });
+        report.accept(&source.place(&path), found)
+    };
+    names.into_iter().filter_map(wanted).collect()
+}

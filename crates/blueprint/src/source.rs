@@ -1,0 +1,141 @@
+//! The user's files, and the border that no path may cross.
+
+use std::{
+    fs, io,
+    path::{Component, Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use crate::{
+    diagnostic::{Place, Report},
+    yaml::{self, Text},
+};
+
+pub const MAX_OBJECTS: usize = 200_000;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+pub struct Source {
+    /// Without one, only kustomize's own rules hold.
+    root: Option<PathBuf>,
+    entry: PathBuf,
+    working_directory: PathBuf,
+    objects_read: AtomicUsize,
+    pub fallback_kubectl: Option<PathBuf>,
+}
+
+/// Why a path cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum BadPath {
+    #[error("does not exist")]
+    Missing,
+    #[error("is absolute; use a relative path")]
+    Absolute,
+    #[error("leaves the source, {}", .0.display())]
+    Outside(PathBuf),
+    #[error("cannot be read: {0}")]
+    Unreadable(io::Error),
+}
+
+impl From<io::Error> for BadPath {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::Missing,
+            _ => Self::Unreadable(error),
+        }
+    }
+}
+
+/// A path that exists inside the source.
+#[derive(Clone, Debug)]
+pub struct Found {
+    /// Absolute, with `..` folded away but links not followed.
+    pub written: PathBuf,
+    pub real: PathBuf,
+    pub is_folder: bool,
+}
+
+impl Source {
+    /// Both paths must be canonical.
+    pub fn new(root: Option<&Path>, entry: &Path, fallback_kubectl: Option<PathBuf>) -> Self {
+        Self {
+            root: root.map(Path::to_owned),
+            entry: entry.to_owned(),
+            working_directory: std::env::current_dir().unwrap_or_default(),
+            objects_read: AtomicUsize::new(0),
+            fallback_kubectl,
+        }
+    }
+
+    pub fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    /// The file or folder that the user named.
+    pub fn entry(&self) -> &Path {
+        &self.entry
+    }
+
+    pub fn place(&self, path: &Path) -> Place {
+        Place::whole(match path.strip_prefix(&self.working_directory) {
+            Ok(below) if below.as_os_str().is_empty() => Path::new("."),
+            Ok(below) => below,
+            Err(_) => path,
+        })
+    }
+
+    /// Looks up `relative` from the canonical `folder`.
+    pub fn find(&self, folder: &Path, relative: impl AsRef<Path>) -> Result<Found, BadPath> {
+        let outside = || BadPath::Outside(self.root().unwrap_or(Path::new("/")).to_owned());
+        let inside = |path: &Path| self.root().is_none_or(|root| path.starts_with(root));
+        let mut written = folder.to_owned();
+        for part in relative.as_ref().components() {
+            match part {
+                Component::Normal(name) => written.push(name),
+                Component::CurDir => {}
+                Component::ParentDir => written.pop().then_some(()).ok_or_else(outside)?,
+                Component::RootDir | Component::Prefix(_) => return Err(BadPath::Absolute),
+            }
+        }
+        inside(&written).then_some(()).ok_or_else(outside)?;
+        let real = fs::canonicalize(&written)?;
+        inside(&real).then_some(()).ok_or_else(outside)?;
+        Ok(Found {
+            written,
+            is_folder: real.is_dir(),
+            real,
+        })
+    }
+
+    pub fn bytes(&self, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
+        let problem = match fs::metadata(file) {
+            Ok(found) if !found.is_file() => "is not a regular file".to_owned(),
+            Ok(found) if found.len() > MAX_FILE_BYTES => {
+                format!("is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)
+            }
+            _ => match fs::read(file) {
+                Ok(bytes) => return Some(bytes),
+                Err(error) => BadPath::from(error).to_string(),
+            },
+        };
+        report.refuse(&self.place(file), problem)
+    }
+
+    pub fn text(&self, file: &Path, report: &mut Report) -> Option<Text> {
+        yaml::decode(self.bytes(file, report)?, self.place(file), report)
+    }
+
+    pub fn count_objects(&self, count: usize) {
+        self.objects_read.fetch_add(count, Ordering::Relaxed);
+    }
+
+    /// Once true, readers stop, and the load is refused.
+    pub fn has_too_many_objects(&self) -> bool {
+        self.objects_read.load(Ordering::Relaxed) > MAX_OBJECTS
+    }
+}
+
+/// The first of `names` that is a file in `folder`.
+pub fn file_among(folder: &Path, names: &[&'static str]) -> Option<&'static str> {
+    let mut names = names.iter().copied();
+    names.find(|name| folder.join(name).is_file())
+}

@@ -1,0 +1,140 @@
+//! Which variables a component has, and which of them only the cluster knows.
+
+mod substitute;
+mod supply;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use substitute::Usage;
+pub use supply::Suppliers;
+use windlass_component::api::SourceKind;
+
+use crate::{
+    Options,
+    diagnostic::Report,
+    document::{Document, Entry, Reference},
+};
+
+type Values = BTreeMap<String, String>;
+
+pub fn bad_name(name: &str) -> String {
+    format!("{name:?} is not a variable's name; use letters, digits and _, and no digit first")
+}
+
+/// The variables that all components of a blueprint share.
+pub struct Shared<'a> {
+    common: BTreeMap<&'a str, &'a str>,
+    /// The ConfigMaps that Windsor would write, by name.
+    config_maps: HashMap<String, &'a Values>,
+    set: Values,
+    unset_is_empty: bool,
+}
+
+/// One component's variables.
+pub struct Scope<'a> {
+    shared: &'a Shared<'a>,
+    /// What the sources may override, the lowest first.
+    lower: Vec<&'a Values>,
+    /// The ConfigMaps and Secrets that are read when the objects are applied.
+    sources: Vec<&'a Reference>,
+    /// What beats the sources, the lowest first.
+    fixed: Vec<&'a Values>,
+    enabled: bool,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(document: &'a Document, options: &Options) -> Self {
+        let levels = [&document.substitutions]
+            .into_iter()
+            .chain(document.config_maps.values());
+        let own = document
+            .kustomize
+            .iter()
+            .map(|entry| (format!("values-{}", entry.name), &entry.substitutions));
+        let mut config_maps: HashMap<_, _> = own.filter(|(_, values)| !values.is_empty()).collect();
+        config_maps.insert("values-common".to_owned(), &document.substitutions);
+        config_maps.extend(
+            document
+                .config_maps
+                .iter()
+                .map(|(name, values)| (name.clone(), values)),
+        );
+        Self {
+            common: levels
+                .flatten()
+                .map(|(name, value)| (name.as_str(), value.as_str()))
+                .collect(),
+            config_maps,
+            set: options.set.iter().cloned().collect(),
+            unset_is_empty: options.unset_is_empty,
+        }
+    }
+
+    pub fn scope(&'a self, entry: &'a Entry, report: &mut Report) -> Scope<'a> {
+        let (mut lower, mut sources, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
+        for reference in &entry.post_build.substitute_from {
+            let is_own = reference.kind == SourceKind::ConfigMap && reference.namespace.is_none();
+            match self.config_maps.get(&reference.name).filter(|_| is_own) {
+                Some(values) if sources.is_empty() => lower.push(*values),
+                Some(values) => fixed.push(*values),
+                None => {
+                    if fixed.iter().any(|values| !values.is_empty()) {
+                        let message = "every source in the cluster beats the blueprint's own ConfigMaps that are listed before this one";
+                        report.warn(&reference.place, message);
+                    }
+                    lower.append(&mut fixed);
+                    sources.push(reference);
+                }
+            }
+        }
+        fixed.extend([
+            &entry.substitutions,
+            &entry.post_build.substitute,
+            &self.set,
+        ]);
+        let has_values =
+            !self.common.is_empty() || lower.iter().chain(&fixed).any(|level| !level.is_empty());
+        let enabled = !entry.is_crd_layer && (has_values || !sources.is_empty());
+        Scope {
+            shared: self,
+            lower,
+            sources,
+            fixed,
+            enabled,
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    fn fixed(&self, name: &str) -> Option<&'a str> {
+        highest(&self.fixed, name)
+    }
+
+    /// The value that the files and the command line give.
+    fn known(&self, name: &str) -> Option<&'a str> {
+        let lower = || highest(&self.lower, name).or_else(|| self.shared.common.get(name).copied());
+        self.fixed(name).or_else(lower)
+    }
+
+    fn is_deferred(&self, name: &str) -> bool {
+        !self.sources.is_empty() && self.fixed(name).is_none()
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let own = self
+            .lower
+            .iter()
+            .chain(&self.fixed)
+            .flat_map(|level| level.keys());
+        own.map(String::as_str)
+            .chain(self.shared.common.keys().copied())
+    }
+}
+
+fn highest<'a>(levels: &[&'a Values], name: &str) -> Option<&'a str> {
+    levels
+        .iter()
+        .rev()
+        .find_map(|level| level.get(name))
+        .map(String::as_str)
+}

@@ -1,0 +1,213 @@
+//! Substitutes what is known, and leaves the rest in template form.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+use windlass_component::{
+    names::TEMPLATE_ANNOTATION,
+    policy,
+    template::{self, FillError, Slot, Template},
+};
+use windlass_engine::Object;
+
+use super::Scope;
+use crate::{
+    diagnostic::{Place, Report},
+    manifest::Item,
+    suggest,
+    yaml::{Dialect, Text},
+};
+
+/// What a component's templates ask for.
+#[derive(Default)]
+pub struct Usage {
+    pub(super) mentioned: BTreeSet<String>,
+    /// The variables that only a source can supply, and where each is first needed.
+    pub(super) needed: BTreeMap<String, Place>,
+}
+
+impl Scope<'_> {
+    /// False when a mistake was reported.
+    pub fn substitute(&self, item: &mut Item, usage: &mut Usage, report: &mut Report) -> bool {
+        if !self.enabled || policy::skips_substitution(&item.object) {
+            return true;
+        }
+        let (errors, slot) = (report.error_count(), Slot::of(&item.object));
+        let body = std::mem::take(&mut item.object.0);
+        let mut pass = Pass {
+            scope: self,
+            item,
+            usage,
+            report,
+            path: Vec::new(),
+            is_template: false,
+        };
+        pass.is_template = pass.defers(&body, slot);
+        let is_template = pass.is_template;
+        item.object = Object(pass.value(body, slot));
+        if is_template {
+            item.object.set_annotation(TEMPLATE_ANNOTATION, "true");
+        }
+        report.error_count() == errors
+    }
+}
+
+struct Pass<'a> {
+    scope: &'a Scope<'a>,
+    item: &'a Item,
+    usage: &'a mut Usage,
+    report: &'a mut Report,
+    path: Vec<String>,
+    is_template: bool,
+}
+
+impl Pass<'_> {
+    fn is_open(&self, template: &Template<'_>) -> bool {
+        template
+            .variables()
+            .iter()
+            .any(|name| self.scope.is_deferred(name))
+    }
+
+    fn defers(&self, value: &Value, slot: Slot) -> bool {
+        match value {
+            _ if self.scope.sources.is_empty() || slot.is_identity() => false,
+            Value::String(text) => {
+                Template::parse(text).is_ok_and(|template| self.is_open(&template))
+            }
+            Value::Array(items) => items.iter().any(|item| self.defers(item, slot)),
+            Value::Object(map) => map
+                .iter()
+                .any(|(key, item)| self.defers(item, slot.child(key))),
+            _ => false,
+        }
+    }
+
+    fn value(&mut self, value: Value, slot: Slot) -> Value {
+        match value {
+            Value::String(text) if text.contains('$') => self
+                .string(&text, slot)
+                .unwrap_or_else(|error| self.fail(&text, &error).into()),
+            Value::Array(items) => {
+                let items = items.into_iter().enumerate();
+                items
+                    .map(|(index, item)| {
+                        self.below(index.to_string(), |pass| pass.value(item, slot))
+                    })
+                    .collect()
+            }
+            Value::Object(map) => Value::Object(self.map(map, slot)),
+            other => other,
+        }
+    }
+
+    fn below<T>(&mut self, step: String, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.path.push(step);
+        let result = work(self);
+        self.path.pop();
+        result
+    }
+
+    fn map(&mut self, map: Map<String, Value>, slot: Slot) -> Map<String, Value> {
+        let mut done = Map::new();
+        for (written, item) in map {
+            let key = Template::parse(&written)
+                .and_then(|key| key.expand(&|name| self.lookup(name, true)));
+            let key = key.unwrap_or_else(|error| self.fail(&written, &error));
+            let item = self.below(written, |pass| pass.value(item, slot.child(&key)));
+            done.insert(key, item);
+        }
+        done
+    }
+
+    /// Where the answer is needed `now`, a variable that a source may hold is not simply unset.
+    fn lookup(&self, name: &str, now: bool) -> Option<&str> {
+        let is_empty = self.scope.shared.unset_is_empty && !(now && self.scope.is_deferred(name));
+        self.scope.known(name).or(is_empty.then_some(""))
+    }
+
+    fn string(&mut self, text: &str, slot: Slot) -> Result<Value, FillError> {
+        let template = Template::parse(text)?;
+        let lookup = |name: &str| self.lookup(name, slot.is_identity());
+        if slot.is_identity() {
+            return template.value(slot, &lookup);
+        }
+        if self.is_open(&template) {
+            let narrowed = template.narrow(&|name| self.scope.is_deferred(name), &lookup)?;
+            self.note(&Template::parse(&narrowed)?);
+            return Ok(narrowed.into());
+        }
+        let mut value = template.value(slot, &lookup)?;
+        if template.is_read_again() && !slot.is_text() {
+            value = self.collection(&template.expand(&lookup)?).unwrap_or(value);
+        }
+        if self.is_template {
+            escape(&mut value);
+        }
+        Ok(value)
+    }
+
+    /// Flux reads the text again, so a value such as `[a, b]` becomes a list.
+    fn collection(&self, text: &str) -> Option<Value> {
+        text.strip_prefix(['[', '{'])?;
+        let text = Text {
+            place: self.item.node.place.clone(),
+            content: text.to_owned(),
+        };
+        let mut report = Report::default();
+        match &text.documents(Dialect::Kubectl, &mut report)[..] {
+            [node] if report.error_count() == 0 => Some(node.value(Dialect::Kubectl)),
+            _ => None,
+        }
+    }
+
+    fn note(&mut self, template: &Template<'_>) {
+        self.usage
+            .mentioned
+            .extend(template.variables().into_iter().map(str::to_owned));
+        for name in template.required() {
+            if self.lookup(name, false).is_none() && !self.usage.needed.contains_key(name) {
+                self.usage
+                    .needed
+                    .insert(name.to_owned(), self.place_of(name));
+            }
+        }
+    }
+
+    fn place_of(&self, name: &str) -> Place {
+        self.item.place_of(&self.path, &format!("${{{name}"))
+    }
+
+    /// Reports every unset variable in `text`, not just the first, and returns `text`.
+    fn fail(&mut self, text: &str, error: &FillError) -> String {
+        let (FillError::Unset(_), Ok(template)) = (error, Template::parse(text)) else {
+            self.report.error(&self.place_of(""), error);
+            return text.to_owned();
+        };
+        for name in template
+            .required()
+            .into_iter()
+            .filter(|name| self.scope.known(name).is_none())
+        {
+            let message = if self.scope.is_deferred(name) {
+                format!(
+                    "the variable {name} is known only in the cluster, so it cannot be part of apiVersion, kind, a name, a namespace or a key"
+                )
+            } else {
+                let hint = suggest::hint(name, self.scope.names(), self.report);
+                format!("{}{hint}", FillError::Unset(name.to_owned()))
+            };
+            self.report.error(&self.place_of(name), message);
+        }
+        text.to_owned()
+    }
+}
+
+fn escape(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = template::escape(text),
+        Value::Array(items) => items.iter_mut().for_each(escape),
+        Value::Object(map) => map.values_mut().for_each(escape),
+        _ => {}
+    }
+}

@@ -1,0 +1,125 @@
+//! YAML and JSON, as trees that remember where each part was written.
+//!
+//! The trees are built from the parser's events and not through serde, because kubectl and
+//! kustomize type scalars differently, and because a message needs a line but must quote no text.
+
+mod decode;
+mod parse;
+mod value;
+
+use std::sync::Arc;
+
+pub use decode::{Text, decode};
+pub use value::Dialect;
+
+use crate::diagnostic::Place;
+
+/// Cheap to clone, as an alias needs.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub place: Place,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Scalar(Arc<str>, Style),
+    List(Arc<[Node]>),
+    Map(Arc<[(Node, Node)]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Style {
+    /// Without quotes, so that its text decides its type.
+    Plain,
+    /// A string whose lines are the file's lines.
+    Literal,
+    /// Base64, under the tag `!!binary`.
+    Binary,
+    /// Any other string.
+    Quoted,
+}
+
+impl Node {
+    pub fn is_null(&self) -> bool {
+        matches!(&self.kind, Kind::Scalar(text, Style::Plain)
+            if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    /// A scalar as it was written, whatever its type.
+    pub fn scalar(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Scalar(text, _) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A scalar's text; empty for null and for a collection.
+    pub fn text(&self) -> &str {
+        self.scalar().filter(|_| !self.is_null()).unwrap_or("")
+    }
+
+    /// Whether it is null, or a string, list or map with nothing in it.
+    pub fn is_empty(&self) -> bool {
+        self.text().is_empty() && self.items().is_empty() && self.entries().is_empty()
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.kind, Kind::Map(_))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.kind, Kind::List(_))
+    }
+
+    pub fn items(&self) -> &[Node] {
+        match &self.kind {
+            Kind::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn entries(&self) -> &[(Node, Node)] {
+        match &self.kind {
+            Kind::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let found = self.entries().iter().find(|(name, _)| name.text() == key);
+        found.map(|(_, value)| value)
+    }
+
+    /// The text under `key`, or the empty string.
+    pub fn text_of(&self, key: &str) -> &str {
+        self.get(key).map_or("", Node::text)
+    }
+
+    /// The node at a path of keys and indices, or the last one on the way there.
+    pub fn nearest(&self, path: &[impl AsRef<str>]) -> &Node {
+        let child = path.first().map(AsRef::as_ref).and_then(|step| {
+            let item = || self.items().get(step.parse::<usize>().ok()?);
+            self.get(step).or_else(item)
+        });
+        child.map_or(self, |child| child.nearest(&path[1..]))
+    }
+
+    /// Where `needle` stands in this scalar, or in the first one below it that has it.
+    pub fn find(&self, needle: &str) -> Option<Place> {
+        match &self.kind {
+            Kind::Scalar(text, Style::Literal) => {
+                let before = text[..text.find(needle)?].trim_start_matches('\n');
+                Some(
+                    self.place
+                        .at(self.place.line + before.matches('\n').count(), 0),
+                )
+            }
+            Kind::Scalar(text, _) => text.contains(needle).then(|| self.place.clone()),
+            Kind::List(items) => items.iter().find_map(|item| item.find(needle)),
+            Kind::Map(entries) => entries
+                .iter()
+                .find_map(|(key, value)| key.find(needle).or_else(|| value.find(needle))),
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Builds trees from the parser's events, within the limits.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{self as granit, ErrorKind, Event, Marker, ScalarStyle, Tag};
+
+use super::{Dialect, Kind, Node, Style, Text};
+use crate::diagnostic::{Place, Report};
+
+const MAX_DEPTH: usize = 128;
+const MAX_ALIASED_NODES: usize = 1_000_000;
+const MAX_ALIASED_BYTES: usize = 64 << 20;
+
+impl Text {
+    /// The documents that are not empty, up to the first syntax error.
+    pub fn documents(&self, dialect: Dialect, report: &mut Report) -> Vec<Node> {
+        let mut builder = Builder {
+            start: self
+                .place
+                .at(self.place.line.max(1), self.place.column.max(1)),
+            dialect,
+            report,
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            aliased: Weight::default(),
+            documents: Vec::new(),
+        };
+        let parts = self.json_values().unwrap_or_else(|| vec![&self.content]);
+        for part in parts {
+            if builder.read(part).is_none() {
+                break;
+            }
+            builder.start.line += part.matches('\n').count();
+        }
+        builder.documents
+    }
+
+    /// JSON objects may follow one another with no `---`, as `jq` prints them.
+    pub fn json_values(&self) -> Option<Vec<&str>> {
+        self.content.trim_start().strip_prefix('{')?;
+        let mut values =
+            serde_json::Deserializer::from_str(&self.content).into_iter::<IgnoredAny>();
+        let (mut parts, mut start) = (Vec::new(), 0);
+        while let Some(value) = values.next() {
+            value.ok()?;
+            parts.push(self.content.get(start..values.byte_offset())?);
+            start = values.byte_offset();
+        }
+        Some(parts)
+    }
+}
+
+/// How large a tree is once its aliases are expanded.
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    nodes: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Weight {
+    fn add(&mut self, child: Self) {
+        self.nodes += child.nodes;
+        self.bytes += child.bytes;
+        self.depth = self.depth.max(child.depth + 1);
+    }
+}
+
+/// A collection whose end has not been read. A map's children are keys and values in turn.
+struct Open {
+    place: Place,
+    anchor: usize,
+    children: Vec<Node>,
+    weight: Weight,
+}
+
+struct Builder<'a> {
+    start: Place,
+    dialect: Dialect,
+    report: &'a mut Report,
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Node, Weight)>,
+    aliased: Weight,
+    documents: Vec<Node>,
+}
+
+impl Builder<'_> {
+    fn read(&mut self, text: &str) -> Option<()> {
+        let mut options = granit::Options::default();
+        options.emit_comments = false;
+        // kubectl ends the last line before it parses; kustomize does not.
+        options.block_scalar_eof_without_line_feed = self.dialect == Dialect::Kustomize;
+        for event in granit::Parser::new_from_str_with_options(text, options) {
+            match event {
+                Ok((event, span)) => self.event(event, self.place(&span.start))?,
+                Err(error) => {
+                    let place = self.place(error.marker());
+                    return self.report.refuse(&place, describe(&error));
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn place(&self, marker: &Marker) -> Place {
+        let line = self.start.line + marker.line().saturating_sub(1);
+        self.start.at(line, self.start.column + marker.col())
+    }
+
+    fn event(&mut self, event: Event<'_>, place: Place) -> Option<()> {
+        match event {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
+                let weight = Weight {
+                    nodes: 1,
+                    bytes: value.len(),
+                    depth: 0,
+                };
+                let kind = Kind::Scalar(value.into(), style_of(style, tag.as_deref()));
+                self.push(Node { place, kind }, anchor_id, weight);
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.fits(1, &place)?;
+                let weight = Weight {
+                    nodes: 1,
+                    bytes: 0,
+                    depth: 1,
+                };
+                self.open.push(Open {
+                    place,
+                    anchor: anchor_id,
+                    children: Vec::new(),
+                    weight,
+                });
+            }
+            Event::SequenceEnd { .. } => self.close(|_, children| Kind::List(children.into()))?,
+            Event::MappingEnd { .. } => self.close(Self::map)?,
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, &place)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn fits(&mut self, depth: usize, place: &Place) -> Option<()> {
+        if self.open.len() + depth > MAX_DEPTH {
+            return self.report.refuse(place, too_deep());
+        }
+        Some(())
+    }
+
+    fn close(&mut self, finish: fn(&mut Self, Vec<Node>) -> Kind) -> Option<()> {
+        let Open {
+            place,
+            anchor,
+            children,
+            weight,
+        } = self.open.pop()?;
+        let kind = finish(self, children);
+        self.push(Node { place, kind }, anchor, weight);
+        Some(())
+    }
+
+    fn alias(&mut self, anchor: usize, place: &Place) -> Option<()> {
+        let Some((node, weight)) = self.anchors.get(&anchor).cloned() else {
+            return self
+                .report
+                .refuse(place, "an alias stands inside its own anchor");
+        };
+        self.fits(weight.depth, place)?;
+        self.aliased.add(weight);
+        if self.aliased.nodes > MAX_ALIASED_NODES || self.aliased.bytes > MAX_ALIASED_BYTES {
+            let limit = format!(
+                "{MAX_ALIASED_NODES} nodes or {} MiB",
+                MAX_ALIASED_BYTES >> 20
+            );
+            return self
+                .report
+                .refuse(place, format!("aliases expand past the limit of {limit}"));
+        }
+        self.push(node, 0, weight);
+        Some(())
+    }
+
+    fn push(&mut self, node: Node, anchor: usize, weight: Weight) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), weight));
+        }
+        match self.open.last_mut() {
+            Some(parent) => {
+                parent.weight.add(weight);
+                parent.children.push(node);
+            }
+            None if node.is_null() => {}
+            None => self.documents.push(node),
+        }
+    }
+
+    /// Of a repeated key the last is kept, and the map's own keys beat those that `<<` merges in.
+    fn map(&mut self, children: Vec<Node>) -> Kind {
+        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for [key, value] in children.as_chunks().0.iter().rev() {
+            match &key.kind {
+                Kind::Scalar(text, Style::Plain) if &**text == "<<" => merged.push(value),
+                Kind::Scalar(text, _) if seen.insert(&**text) => {
+                    entries.push((key.clone(), value.clone()));
+                }
+                Kind::Scalar(..) => self.repeated(key),
+                _ => self.report.error(
+                    &key.place,
+                    "a key must be a string; is this an unrendered {{ template }}?",
+                ),
+            }
+        }
+        entries.reverse();
+        let maps = merged.into_iter().flat_map(|value| match &value.kind {
+            Kind::List(items) => items,
+            _ => std::slice::from_ref(value),
+        });
+        for map in maps {
+            if !map.is_map() {
+                self.report.error(&map.place, "<< can only merge maps");
+            }
+            let missing = map
+                .entries()
+                .iter()
+                .filter(|(key, _)| seen.insert(key.text()));
+            entries.extend(missing.cloned());
+        }
+        Kind::Map(entries.into())
+    }
+
+    fn repeated(&mut self, key: &Node) {
+        let message = format!("the key {} is set again further down", key.text());
+        if self.open.is_empty() && key.text() == "kind" {
+            // kubectl would silently lose an object here, and a prune would then delete it.
+            self.report.error(
+                &key.place,
+                message + "; is a --- missing between two objects?",
+            );
+        } else if self.dialect == Dialect::Kubectl {
+            self.report
+                .warn(&key.place, message + ", and the last one counts");
+        } else {
+            self.report.error(&key.place, message);
+        }
+    }
+}
+
+fn style_of(style: ScalarStyle, tag: Option<&Tag>) -> Style {
+    match (
+        tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")),
+        style,
+    ) {
+        (Some(Some(name)), _) if name == "binary" => Style::Binary,
+        (Some(Some(name)), _) if ["int", "float", "bool", "null"].contains(&&*name) => Style::Plain,
+        (None, ScalarStyle::Plain { .. }) => Style::Plain,
+        (_, ScalarStyle::Literal { .. }) => Style::Literal,
+        _ => Style::Quoted,
+    }
+}
+
+fn too_deep() -> String {
+    format!("nested deeper than the limit of {MAX_DEPTH}")
+}
+
+fn describe(error: &granit::ScanError) -> String {
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => too_deep(),
+        // The parser would print it, and it may be the start of a password.
+        ErrorKind::UnexpectedCharacter { .. } => {
+            "broken YAML: this character is not allowed here; a value may need quotes".to_owned()
+        }
+        _ => format!("broken YAML: {}", error.info()),
+    }
+}

@@ -1,0 +1,72 @@
+//! From a tree to JSON, with the types that kubectl or kustomize would give.
+
+use serde_json::Value;
+use windlass_component::template::plain_scalar;
+use windlass_engine::secret;
+
+use super::{Kind, Node, Style};
+
+/// Whose reading of YAML to follow.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// `kubectl apply -f`: `yes` and `on` are booleans, and a repeated key is forgiven.
+    Kubectl,
+    /// `kubectl apply -k`: `yes` and `on` are strings, and a date becomes a timestamp.
+    Kustomize,
+}
+
+impl Node {
+    pub fn value(&self, dialect: Dialect) -> Value {
+        match &self.kind {
+            Kind::Scalar(text, Style::Plain) => plain(text, dialect),
+            Kind::Scalar(text, Style::Binary) => match secret::decode(&text.replace(' ', "")) {
+                Some(bytes) => String::from_utf8_lossy(&bytes).into(),
+                None => (**text).into(),
+            },
+            Kind::Scalar(text, _) => (**text).into(),
+            Kind::List(items) => items.iter().map(|item| item.value(dialect)).collect(),
+            Kind::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.key(dialect), value.value(dialect)))
+                .collect(),
+        }
+    }
+
+    fn key(&self, dialect: Dialect) -> String {
+        match self.value(dialect) {
+            Value::String(text) => text,
+            other => other.to_string(),
+        }
+    }
+}
+
+fn plain(text: &str, dialect: Dialect) -> Value {
+    match (plain_scalar(text), dialect) {
+        (Some(Value::Bool(_)), Dialect::Kustomize) if text.len() < "true".len() => text.into(),
+        (Some(typed), _) => typed,
+        (None, Dialect::Kustomize) => timestamp(text).map_or_else(|| text.into(), Value::String),
+        (None, Dialect::Kubectl) => text.into(),
+    }
+}
+
+/// A YAML date or time, as Go writes it to JSON.
+fn timestamp(text: &str) -> Option<String> {
+    text.as_bytes().get(4).filter(|fifth| **fifth == b'-')?;
+    let (date, time, zone) = match (text.split_once(['T', 't']), text.split_once(' ')) {
+        (Some((date, rest)), _) => {
+            let (time, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
+            (date, time, zone)
+        }
+        (None, Some((date, time))) => (date, time.trim_start(), "Z"),
+        (None, None) => (text, "0:0:0", "Z"),
+    };
+    let zone = match zone {
+        "Z" | "+00:00" | "-00:00" => "Z",
+        _ if zone.len() == "+00:00".len() => {
+            jiff::fmt::strtime::parse("%:z", zone).ok().map(|_| zone)?
+        }
+        _ => return None,
+    };
+    let moment = jiff::civil::DateTime::strptime("%Y-%m-%d %H:%M:%S%.f", format!("{date} {time}"));
+    Some(format!("{}{zone}", moment.ok()?))
+}
