@@ -1,0 +1,205 @@
+//! What a run says while it works. Nothing in this crate prints.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use windlass_engine::ObjectId;
+
+/// One thing that happened. No event holds a Secret's value.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+pub enum Event {
+    /// Another writer holds the Lease, and the run waits for it.
+    LeaseHeld {
+        /// Who that is.
+        holder: String,
+    },
+    /// What `down` is about to do. The confirmation follows.
+    Plan(Plan),
+    /// Work on the components begins.
+    Started {
+        /// The blueprint, or the name of a lone Component.
+        blueprint: String,
+        /// Which way.
+        direction: Direction,
+        /// The names of the records, in the order in which they are expected to finish.
+        components: Vec<String>,
+    },
+    /// A component's state or message changed.
+    Component {
+        /// The name of its record.
+        component: String,
+        /// Its state.
+        state: State,
+        /// What it waits for, or why it failed. It can be long.
+        message: String,
+    },
+    /// An object was written.
+    Object {
+        /// The name of its component's record.
+        component: String,
+        /// What was done.
+        action: Action,
+        /// The object.
+        object: ObjectRef,
+    },
+    /// Something was left in the cluster on purpose.
+    Kept(Remark),
+    /// Something looks wrong, and stops nothing.
+    Warning {
+        /// What.
+        message: String,
+    },
+}
+
+/// Which way a run goes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Direction {
+    /// Applying.
+    Up,
+    /// Tearing down.
+    Down,
+}
+
+/// Where a component stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    /// It is not its turn yet.
+    Waiting,
+    /// Its objects are being applied, awaited or deleted.
+    Working,
+    /// Its objects are applied and ready.
+    Ready,
+    /// Its objects and its record are gone.
+    Gone,
+    /// It stays as it is.
+    Kept,
+    /// It cannot go on without a change.
+    Failed,
+    /// Its turn will not come, because another has failed.
+    Blocked,
+}
+
+/// What was done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    /// It did not exist.
+    Created,
+    /// Its declaration changed.
+    Updated,
+    /// It existed, and was not this component's.
+    Adopted,
+    /// Someone had edited or deleted it.
+    Repaired,
+    /// Another component declares it now.
+    HandedOver,
+    /// The server accepted its delete.
+    Deleted,
+}
+
+/// Names an object in an event.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "Spelled")]
+pub struct ObjectRef(pub ObjectId);
+
+#[derive(Serialize)]
+struct Spelled {
+    group: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl From<ObjectRef> for Spelled {
+    fn from(ObjectRef(id): ObjectRef) -> Self {
+        Self {
+            group: id.kind.group.into_owned(),
+            kind: id.kind.kind.into_owned(),
+            namespace: id.namespace,
+            name: id.name,
+        }
+    }
+}
+
+/// An object, and why it is mentioned.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Remark {
+    /// The object.
+    pub object: ObjectRef,
+    /// Why it goes or stays.
+    pub reason: String,
+}
+
+impl Remark {
+    /// A remark about an object.
+    pub fn new(id: ObjectId, reason: impl Into<String>) -> Self {
+        Self {
+            object: ObjectRef(id),
+            reason: reason.into(),
+        }
+    }
+}
+
+/// What a teardown deletes and what it leaves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// The blueprint, or the name of a lone Component.
+    pub blueprint: String,
+    /// The components that go, in order.
+    pub components: Vec<PlannedComponent>,
+    /// The components that stay.
+    pub staying: Vec<String>,
+    /// The claims whose data is lost.
+    pub volumes: Vec<Remark>,
+    /// Objects that no component owns, and that a Namespace or CRD takes along.
+    pub foreign: Vec<Remark>,
+    /// Objects that are left on purpose.
+    pub kept: Vec<Remark>,
+    /// Kinds that could not be listed, so that the lists above may lack their objects.
+    pub blind_spots: Vec<String>,
+}
+
+/// One component of a [`Plan`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PlannedComponent {
+    /// The name of its record.
+    pub component: String,
+    /// How many of its objects exist.
+    pub objects: usize,
+    /// Whether a hook runs first.
+    pub hook: bool,
+}
+
+/// Receives the events, from any task. It must not block for long.
+#[derive(Clone)]
+pub struct Reporter(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Reporter {
+    /// Hands each event to `receive`.
+    pub fn new(receive: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(receive))
+    }
+
+    /// Reports an event.
+    pub fn emit(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub(crate) fn warn(&self, message: impl Into<String>) {
+        self.emit(Event::Warning {
+            message: message.into(),
+        });
+    }
+
+    pub(crate) fn wrote(&self, component: &str, action: Action, id: ObjectId) {
+        self.emit(Event::Object {
+            component: component.to_owned(),
+            action,
+            object: ObjectRef(id),
+        });
+    }
+}
