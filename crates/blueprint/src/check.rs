@@ -79,7 +79,9 @@ pub fn before_substitution(item: &mut Item, report: &mut Report) -> bool {
             format!("{id}: only Windlass may set {TEMPLATE_ANNOTATION}"),
         );
     }
-    if item.object.0["sops"].get("mac").is_some() {
+    // The second is what a secretGenerator makes of an encrypted env file.
+    if item.object.0["sops"].get("mac").is_some() || item.object.0["data"].get("sops_mac").is_some()
+    {
         let message =
             format!("{id} is encrypted with SOPS, which is not supported yet; decrypt it first");
         report.error(item.place(&["sops"]), message);
@@ -151,7 +153,33 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
         }
     }
     normalize_secret(item, report);
+    warn_of_idle_switches(item, report);
     report.error_count() == errors
+}
+
+/// `prune: "false"` looks as if it protected the object, and does not.
+fn warn_of_idle_switches(item: &Item, report: &mut Report) {
+    for section in ["labels", "annotations"] {
+        for (key, value) in item.object.0["metadata"][section]
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
+            let known: &[&str] = match key.split_once('/') {
+                Some(("windlass.dev" | "kustomize.toolkit.fluxcd.io", switch)) => match switch {
+                    "prune" | "reconcile" | "force" | "substitute" => &["enabled", "disabled"],
+                    "ssa" => &["Override", "Merge", "IfNotPresent", "Ignore"],
+                    _ => continue,
+                },
+                _ => continue,
+            };
+            let value = value.as_str().unwrap_or_default();
+            if !value.contains("${") && !known.iter().any(|one| one.eq_ignore_ascii_case(value)) {
+                let message = format!("{key} has no effect unless it is {}", known.join(" or "));
+                report.warn(item.place(&["metadata", section, key]), message);
+            }
+        }
+    }
 }
 
 pub fn is_label(text: &str) -> bool {

@@ -2,12 +2,24 @@
 
 use std::collections::HashMap;
 
-use crate::{diagnostic::Report, document::Entry, suggest, yaml::Node};
+use crate::{
+    diagnostic::{Place, Report},
+    document::Entry,
+    suggest,
+    yaml::Node,
+};
 
 /// The index of a dependency, and where it is named.
-type Edge<'a> = (usize, &'a Node);
+type Edge<'a> = (usize, &'a Place);
 
-pub fn check(entries: &[Entry], report: &mut Report) {
+/// A component cannot start before another has made the source of its variables.
+pub struct Supply<'a> {
+    pub consumer: &'a str,
+    pub supplier: &'a str,
+    pub place: &'a Place,
+}
+
+pub fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Report) {
     let mut by_name: HashMap<&str, usize> = HashMap::new();
     for (index, entry) in entries.iter().enumerate() {
         let first = *by_name.entry(&entry.name).or_insert(index);
@@ -20,16 +32,25 @@ pub fn check(entries: &[Entry], report: &mut Report) {
             report.error(entry.place("name"), message);
         }
     }
-    let edges: Vec<Vec<Edge<'_>>> = entries
+    let mut edges: Vec<Vec<Edge<'_>>> = entries
         .iter()
         .map(|entry| {
             let names = entry.depends_on.iter().filter(|_| entry.is_enabled());
             names
-                .filter_map(|name| Some((target(entry, name, entries, &by_name, report)?, name)))
+                .filter_map(|name| {
+                    Some((target(entry, name, entries, &by_name, report)?, &name.place))
+                })
                 .collect()
         })
         .collect();
-    report_cycles(entries, &edges, report);
+    let errors = report.error_count();
+    report_cycles(entries, &edges, "dependencies", report);
+    if report.error_count() == errors {
+        for supply in supplies {
+            edges[by_name[supply.consumer]].push((by_name[supply.supplier], supply.place));
+        }
+        report_cycles(entries, &edges, "dependencies and substituteFrom", report);
+    }
 }
 
 fn target(
@@ -70,7 +91,7 @@ enum Visit {
 }
 
 /// A depth-first search on a stack of its own, since a chain may be as long as the blueprint.
-fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], report: &mut Report) {
+fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], what: &str, report: &mut Report) {
     let mut visits = vec![Visit::Pending; entries.len()];
     for start in 0..entries.len() {
         let mut path = Vec::new();
@@ -79,7 +100,10 @@ fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], report: &mut Report
             path.push((start, edges[start].iter()));
         }
         while let Some((current, rest)) = path.last_mut() {
-            match rest.next().map(|(next, name)| (*next, visits[*next], name)) {
+            match rest
+                .next()
+                .map(|(next, place)| (*next, visits[*next], place))
+            {
                 None => {
                     visits[*current] = Visit::Done;
                     path.pop();
@@ -88,7 +112,7 @@ fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], report: &mut Report
                     visits[next] = Visit::Open(path.len());
                     path.push((next, edges[next].iter()));
                 }
-                Some((next, Visit::Open(position), name)) => {
+                Some((next, Visit::Open(position), place)) => {
                     // Leaving the cycle behind keeps every component to one message.
                     let mut cycle = String::new();
                     for (member, _) in path.drain(position..) {
@@ -96,8 +120,8 @@ fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], report: &mut Report
                         cycle.extend([&entries[member].name, " → "]);
                     }
                     report.error(
-                        &name.place,
-                        format!("dependencies form a cycle: {cycle}{}", entries[next].name),
+                        place,
+                        format!("{what} form a cycle: {cycle}{}", entries[next].name),
                     );
                 }
                 Some((_, Visit::Done, _)) => {}

@@ -16,6 +16,8 @@ mod origin;
 mod parallel;
 mod source;
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod variables;
 mod yaml;
 

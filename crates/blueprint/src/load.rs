@@ -62,9 +62,15 @@ fn check_options(options: &Options, report: &mut Report) {
 }
 
 fn read(input: &Input, options: &Options, report: &mut Report) -> Option<Loaded> {
-    let document = compose(input, options, report)?;
-    graph::check(&document.kustomize, report);
+    let mut document = compose(input, options, report)?;
+    variables::warn_of_clashes(&document, report);
     let components = components(input, &document, options, report);
+    document.hide_variables(
+        &components
+            .iter()
+            .flat_map(|one| &one.secret_variables)
+            .collect(),
+    );
     let whole = input.source.place(input.source.entry());
     if input.source.has_too_many_objects() {
         return report.refuse(
@@ -108,10 +114,11 @@ fn compose(input: &Input, options: &Options, report: &mut Report) -> Option<Docu
             kind: Kind::Map([].into()),
         };
         let path = node.place.to_string();
-        Document::of(vec![Entry {
+        let entry = Entry {
             path,
             ..Entry::named(name(""), &node)
-        }])
+        };
+        Document::of(vec![entry], &node)
     };
     document.metadata.name = name(&document.metadata.name);
     Some(document)
@@ -142,24 +149,40 @@ fn components(
     let rendered = parallel::map(&entries, report, |entry, report| {
         render(input, entry, &shared, report)
     });
-    let suppliers = Suppliers::among(
-        rendered
-            .iter()
-            .flat_map(|one| &one.objects)
-            .map(|one| &one.object),
-    );
-    let deferred = |one: &Rendered<'_>| {
-        one.scope
-            .deferred(one.entry, &one.usage, &suppliers, report)
-    };
-    let variables: Vec<_> = rendered.iter().map(deferred).collect();
+    let variables = defer(document, &rendered, report);
     let component = |(one, variables): (Rendered<'_>, _)| Component {
         name: one.entry.name.clone(),
         spec: spec(&document.metadata.name, one.entry, variables),
         objects: one.objects,
         hook: one.hook,
+        secret_variables: one.usage.in_secrets,
     };
     rendered.into_iter().zip(variables).map(component).collect()
+}
+
+/// Holds the components against each other, and gives the variables that each reads in the cluster.
+fn defer(
+    document: &Document,
+    rendered: &[Rendered<'_>],
+    report: &mut Report,
+) -> Vec<Option<Variables>> {
+    let mut suppliers = Suppliers::default();
+    for one in rendered {
+        suppliers.add(&one.entry.name, one.objects.iter().map(|one| &one.object));
+    }
+    let (mut variables, mut supplies) = (Vec::new(), Vec::new());
+    for Rendered {
+        entry,
+        scope,
+        usage,
+        ..
+    } in rendered
+    {
+        variables.push(scope.deferred(entry, usage, &suppliers, report));
+        supplies.extend(scope.supplies(entry, usage, &suppliers));
+    }
+    graph::check(&document.kustomize, &supplies, report);
+    variables
 }
 
 fn render<'a>(

@@ -1,6 +1,9 @@
 //! The second phase: every object gets its namespace.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use serde_json::Value;
 use windlass_component::api::{Blueprint, ComponentSpec, Declaration, Hook};
@@ -26,6 +29,7 @@ pub(crate) struct Component {
     pub spec: ComponentSpec,
     pub objects: Vec<Declared>,
     pub hook: Vec<Declared>,
+    pub secret_variables: BTreeSet<String>,
 }
 
 pub(crate) struct Declared {
@@ -60,7 +64,7 @@ impl Loaded {
         &self.warnings
     }
 
-    /// The blueprint with its shorthands spelt out. Patches that may hold a Secret's values are hidden.
+    /// The blueprint with its shorthands spelt out. Patches and variables that may hold a Secret's values are hidden.
     pub fn composed(&self) -> Value {
         serde_json::to_value(&self.document).unwrap_or_default()
     }

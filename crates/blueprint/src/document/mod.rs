@@ -4,11 +4,12 @@ mod entry;
 mod fields;
 mod render;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use entry::{Entry, Reference};
 use fields::Fields;
 use serde::Serialize;
+use windlass_engine::secret::HIDDEN;
 
 use crate::{
     diagnostic::Report,
@@ -25,6 +26,8 @@ const CRDS: &str = "crds";
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Document {
+    #[serde(skip)]
+    pub node: Node,
     api_version: &'static str,
     kind: &'static str,
     pub metadata: Metadata,
@@ -46,8 +49,9 @@ pub struct Metadata {
 
 impl Document {
     /// A blueprint with no name and no variables.
-    pub fn of(kustomize: Vec<Entry>) -> Self {
+    pub fn of(kustomize: Vec<Entry>, node: &Node) -> Self {
         Self {
+            node: node.clone(),
             api_version: API_VERSION,
             kind: "Blueprint",
             metadata: Metadata::default(),
@@ -71,7 +75,7 @@ impl Document {
             metadata: fields.map("metadata", Metadata::read).unwrap_or_default(),
             substitutions: fields.variables("substitutions"),
             config_maps: config_maps(&mut fields),
-            ..Self::of(fields.maps("kustomize", Entry::read))
+            ..Self::of(fields.maps("kustomize", Entry::read), &node)
         };
         document.check_sources(&mut fields);
         document.add_crd_layer(&mut fields);
@@ -80,6 +84,22 @@ impl Document {
             return fields.complain("kustomize", &problem);
         }
         Some(document)
+    }
+
+    /// Replaces the values of these variables, at every level.
+    pub fn hide_variables(&mut self, names: &HashSet<&String>) {
+        let entries = self.kustomize.iter_mut();
+        let own =
+            entries.flat_map(|entry| [&mut entry.substitutions, &mut entry.post_build.substitute]);
+        let shared = self
+            .config_maps
+            .values_mut()
+            .chain([&mut self.substitutions]);
+        for (name, value) in own.chain(shared).flatten() {
+            if names.contains(name) {
+                HIDDEN.clone_into(value);
+            }
+        }
     }
 
     /// Refuses whatever would have to be fetched. An entry keeps its `source` only if it was refused.

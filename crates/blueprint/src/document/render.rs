@@ -37,11 +37,14 @@ impl Entry {
             return Default::default();
         };
         let patch = |patch: &Patch| patch.load(source, &folder, report);
+        let (patches, files): (_, Vec<_>) = self.patches.iter().filter_map(patch).unzip();
+        let mut skip = self.not_its_own(source, &folder);
+        skip.extend(files.into_iter().flatten());
         let overlay = Overlay {
             components: &self.components,
-            patches: self.patches.iter().filter_map(patch).collect(),
+            patches,
             namespace: self.target_namespace.as_deref(),
-            skip: self.not_its_own(source, &folder),
+            skip,
         };
         let errors = report.error_count();
         let objects = kustomize::build(source, &folder, &overlay, &self.node.place, report);
@@ -67,6 +70,7 @@ impl Entry {
         let folder = self.folder(source, &path, "cleanup", report)?;
         let overlay = Overlay {
             components: &self.cleanup,
+            namespace: self.target_namespace.as_deref(),
             ..Overlay::default()
         };
         Some(kustomize::build(
@@ -98,15 +102,15 @@ impl Entry {
 }
 
 impl Patch {
-    /// A `path` starts at the component's folder, or failing that at the blueprint's.
+    /// The patch, and its file. A `path` starts at the component's folder, or failing that at the blueprint's.
     fn load(
         &self,
         source: &Source,
         folder: &Path,
         report: &mut Report,
-    ) -> Option<kustomize::Patch> {
-        let text = match &self.body {
-            PatchBody::Text(text) => Text::within(text),
+    ) -> Option<(kustomize::Patch, Option<PathBuf>)> {
+        let (text, file) = match &self.body {
+            PatchBody::Text(text) => (Text::within(text), None),
             PatchBody::File(path) => {
                 let relative = path.text().replace('\\', "/");
                 let found = source.find(folder, &relative).or_else(|error| match error {
@@ -114,7 +118,8 @@ impl Patch {
                     other => Err(other),
                 });
                 let found = found.map_err(|error| format!("the patch {relative} {error}"));
-                source.text(&report.accept(&path.place, found)?.real, report)?
+                let file = report.accept(&path.place, found)?.real;
+                (source.text(&file, report)?, Some(file))
             }
         };
         let errors = report.error_count();
@@ -123,6 +128,6 @@ impl Patch {
             report.error(&text.place, "a JSON patch needs a target");
         }
         let entry = json!({"patch": text.content, "target": self.target});
-        (report.error_count() == errors).then_some(kustomize::Patch { entry, documents })
+        (report.error_count() == errors).then_some((kustomize::Patch { entry, documents }, file))
     }
 }

@@ -31,10 +31,7 @@ pub fn explain(
         .map(str::trim)
         .collect();
     let joined = lines.join(" ");
-    let cause = joined
-        .trim_start_matches("Error: ")
-        .trim_start_matches("error: ");
-    let cause = redactor(plan).redact(&without_dumps(cause));
+    let cause = redactor(plan).redact(&without_dumps(without_heading(&joined)));
     // Go wraps errors from the outside in, so the cause comes last.
     let skipped = cause.chars().count().saturating_sub(LONGEST_MESSAGE);
     let cause = match skipped {
@@ -48,10 +45,20 @@ pub fn explain(
     );
 }
 
-/// Kustomize prints whole objects and patches, in Go's syntax or as JSON.
+/// Each program has its own, and some builds of kubectl write a whole line of a log.
+fn without_heading(text: &str) -> &str {
+    match text.split_once("\"command failed\" err=") {
+        Some((_, logged)) => logged.trim_matches(['<', '>', '"', ' ']),
+        None => text
+            .trim_start_matches("Error: ")
+            .trim_start_matches("error: "),
+    }
+}
+
+/// Kustomize prints whole objects and patches, in Go's syntax, as YAML or as JSON.
 fn without_dumps(text: &str) -> String {
     let mut text = text.to_owned();
-    for (open, close) in [("[patch: \"", "\"]"), ("{", "}")] {
+    for (open, close) in [("[patch: \"", "\"]"), ("config: `", "`"), ("{", "}")] {
         if let (Some(start), Some(end)) = (text.find(open), text.rfind(close))
             && start + open.len() <= end
         {

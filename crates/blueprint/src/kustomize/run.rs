@@ -15,6 +15,10 @@ use crate::{
     yaml::{self, Dialect},
 };
 
+/// Some builds of kubectl ask the cluster for its version first. A context that does not exist stops them.
+const NO_CLUSTER: &str = "{apiVersion: v1, kind: Config, current-context: none}";
+const KUBECONFIG: &str = ".windlass-kubeconfig";
+
 pub fn build(
     source: &Source,
     folder: &Path,
@@ -25,7 +29,7 @@ pub fn build(
     let staged =
         stage(plan).map_err(|error| format!("cannot copy the files for kustomize: {error}"));
     let stage = report.accept(place, staged)?;
-    let output = match run(source, &inside(stage.path(), folder)) {
+    let output = match run(source, stage.path(), folder) {
         Ok(Some(output)) => output,
         Ok(None) => {
             let message = format!("{field} needs kustomize or kubectl, and neither is on PATH");
@@ -70,6 +74,7 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
         copy.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(copy, content)
     };
+    write(Path::new(KUBECONFIG), NO_CLUSTER.as_bytes())?;
     for (path, content) in &plan.files {
         write(path, content)?;
     }
@@ -83,7 +88,7 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
 }
 
 /// `None` when there is no program to run.
-fn run(source: &Source, folder: &Path) -> io::Result<Option<Output>> {
+fn run(source: &Source, stage: &Path, folder: &Path) -> io::Result<Option<Output>> {
     let on_path = [
         (OsStr::new("kustomize"), "build"),
         (OsStr::new("kubectl"), "kustomize"),
@@ -96,7 +101,8 @@ fn run(source: &Source, folder: &Path) -> io::Result<Option<Output>> {
         let outcome = Command::new(program)
             // The walk has already kept every path inside the source.
             .args([verb, "--load-restrictor=LoadRestrictionsNone"])
-            .arg(folder)
+            .arg(inside(stage, folder))
+            .env("KUBECONFIG", stage.join(KUBECONFIG))
             // Kustomize tries to clone what it cannot read as a file.
             .env("GIT_ALLOW_PROTOCOL", "none")
             .stdin(Stdio::null())

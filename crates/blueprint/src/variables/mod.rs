@@ -5,9 +5,11 @@ mod supply;
 
 use std::collections::{BTreeMap, HashMap};
 
+use serde_json::{Map, Value};
 pub use substitute::Usage;
 pub use supply::Suppliers;
 use windlass_component::api::SourceKind;
+use windlass_engine::Object;
 
 use crate::{
     Options,
@@ -19,6 +21,36 @@ type Values = BTreeMap<String, String>;
 
 pub fn bad_name(name: &str) -> String {
     format!("{name:?} is not a variable's name; use letters, digits and _, and no digit first")
+}
+
+/// Windsor lets `configMaps` beat a component's own variables, and one another in any order.
+pub fn warn_of_clashes(document: &Document, report: &mut Report) {
+    let mut shared = HashMap::new();
+    for (map, values) in &document.config_maps {
+        for (name, value) in values {
+            let earlier = shared.insert(name, (map, value));
+            if let Some((loser, _)) = earlier.filter(|(_, other)| *other != value) {
+                let place = &document.node.nearest(&["configMaps", map, name]).place;
+                report.warn(
+                    place,
+                    format!("{name} is also set in configMaps.{loser}; the value here counts"),
+                );
+            }
+        }
+    }
+    for entry in &document.kustomize {
+        for (name, value) in &entry.substitutions {
+            if let Some((loser, _)) = shared.get(name).filter(|(_, other)| *other != value) {
+                report.warn(
+                    entry.place("name"),
+                    format!(
+                        "{name} is also set in configMaps.{loser}; for {}, its own value counts",
+                        entry.name
+                    ),
+                );
+            }
+        }
+    }
 }
 
 /// The variables that all components of a blueprint share.
@@ -137,4 +169,11 @@ fn highest<'a>(levels: &[&'a Values], name: &str) -> Option<&'a str> {
         .rev()
         .find_map(|level| level.get(name))
         .map(String::as_str)
+}
+
+/// The sections of a ConfigMap or Secret that hold its values.
+fn data_of(object: &Object) -> impl Iterator<Item = &Map<String, Value>> {
+    ["data", "stringData"]
+        .into_iter()
+        .filter_map(|section| object.0[section].as_object())
 }

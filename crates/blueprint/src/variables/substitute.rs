@@ -8,9 +8,9 @@ use windlass_component::{
     policy,
     template::{self, FillError, Slot, Template},
 };
-use windlass_engine::Object;
+use windlass_engine::{Object, kinds};
 
-use super::Scope;
+use super::{Scope, data_of};
 use crate::{
     diagnostic::{Place, Report},
     manifest::Item,
@@ -18,12 +18,28 @@ use crate::{
     yaml::{Dialect, Text},
 };
 
+/// Finding a line takes a search of the object, so past this many its first line has to do.
+const MOST_SEARCHES: usize = 1_000;
+
 /// What a component's templates ask for.
 #[derive(Default)]
 pub struct Usage {
     pub(super) mentioned: BTreeSet<String>,
     /// The variables that only a source can supply, and where each is first needed.
     pub(super) needed: BTreeMap<String, Place>,
+    /// The variables that are part of a Secret's values.
+    pub in_secrets: BTreeSet<String>,
+}
+
+impl Usage {
+    fn note_secret(&mut self, object: &Object) {
+        let sections = data_of(object).filter(|_| object.is(&kinds::SECRET));
+        let values = sections.flat_map(Map::values).filter_map(Value::as_str);
+        for template in values.filter_map(|text| Template::parse(text).ok()) {
+            self.in_secrets
+                .extend(template.variables().into_iter().map(str::to_owned));
+        }
+    }
 }
 
 impl Scope<'_> {
@@ -33,6 +49,7 @@ impl Scope<'_> {
             return true;
         }
         let (errors, slot) = (report.error_count(), Slot::of(&item.object));
+        usage.note_secret(&item.object);
         let body = std::mem::take(&mut item.object.0);
         let mut pass = Pass {
             scope: self,
@@ -175,6 +192,9 @@ impl Pass<'_> {
     }
 
     fn place_of(&self, name: &str) -> Place {
+        if self.report.error_count() + self.usage.needed.len() > MOST_SEARCHES {
+            return self.item.node.place.clone();
+        }
         self.item.place_of(&self.path, &format!("${{{name}"))
     }
 

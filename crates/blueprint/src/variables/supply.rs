@@ -2,72 +2,102 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
 use windlass_component::api::{SourceKind, VariableSource, Variables};
 use windlass_engine::{Object, kinds};
 
-use super::{Scope, Usage};
+use super::{Scope, Usage, data_of};
 use crate::{
     diagnostic::Report,
     document::{Entry, Reference},
+    graph::Supply,
     suggest,
 };
 
 /// Where Windsor keeps Flux's objects, and so where Flux would look.
 const GITOPS_NAMESPACE: &str = "system-gitops";
 
-/// The ConfigMaps and Secrets that a blueprint declares, by name.
-pub struct Suppliers<'a>(HashMap<&'a str, Vec<&'a Object>>);
+/// The ConfigMaps and Secrets that a blueprint declares, by whether they are Secrets, name and namespace.
+#[derive(Default)]
+pub struct Suppliers<'a>(HashMap<(bool, &'a str), HashMap<&'a str, Supplier<'a>>>);
+
+#[derive(Clone, Copy)]
+struct Supplier<'a> {
+    object: &'a Object,
+    component: &'a str,
+}
 
 impl<'a> Suppliers<'a> {
-    pub fn among(objects: impl Iterator<Item = &'a Object>) -> Self {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-        for object in
-            objects.filter(|object| object.is(&kinds::CONFIG_MAP) || object.is(&kinds::SECRET))
-        {
-            by_name.entry(object.name()).or_default().push(object);
+    pub fn add(&mut self, component: &'a str, objects: impl Iterator<Item = &'a Object>) {
+        for object in objects {
+            let is_secret = object.is(&kinds::SECRET);
+            if is_secret || object.is(&kinds::CONFIG_MAP) {
+                let named = self.0.entry((is_secret, object.name())).or_default();
+                named.insert(object.namespace(), Supplier { object, component });
+            }
         }
-        Self(by_name)
     }
 
     /// The source, and its declaration if it has one. An empty namespace stands for the default one.
-    fn locate(&self, reference: &Reference, entry: &Entry) -> (VariableSource, Option<&'a Object>) {
-        let kind = match reference.kind {
-            SourceKind::ConfigMap => kinds::CONFIG_MAP,
-            SourceKind::Secret => kinds::SECRET,
+    fn locate(
+        &self,
+        reference: &'a Reference,
+        entry: &Entry,
+    ) -> (VariableSource, Option<Supplier<'a>>) {
+        let declared = self
+            .0
+            .get(&(reference.kind == SourceKind::Secret, &*reference.name));
+        let given = reference.namespace.as_ref().or(entry.namespace.as_ref());
+        let only = || {
+            declared
+                .filter(|all| all.len() == 1)?
+                .keys()
+                .next()
+                .copied()
         };
-        let named = self.0.get(reference.name.as_str()).into_iter().flatten();
-        let declared: Vec<&Object> = named.copied().filter(|object| object.is(&kind)).collect();
-        let namespace = match (
-            reference.namespace.as_ref().or(entry.namespace.as_ref()),
-            &declared[..],
-        ) {
-            (Some(given), _) => given,
-            (None, [only]) => only.namespace(),
-            (None, _) => GITOPS_NAMESPACE,
-        };
+        let namespace = given
+            .map(String::as_str)
+            .or_else(only)
+            .unwrap_or(GITOPS_NAMESPACE);
         let source = VariableSource {
             kind: reference.kind,
             namespace: namespace.to_owned(),
             name: reference.name.clone(),
             optional: reference.optional,
         };
-        (
-            source,
-            declared
-                .into_iter()
-                .find(|object| object.namespace() == namespace),
-        )
+        (source, declared.and_then(|all| all.get(namespace)).copied())
     }
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// The other components that make a source for which this one waits.
+    pub fn supplies(
+        &self,
+        entry: &'a Entry,
+        usage: &Usage,
+        suppliers: &Suppliers<'a>,
+    ) -> Vec<Supply<'a>> {
+        let awaited = |source: &&&Reference| !source.optional && !usage.mentioned.is_empty();
+        let supply = |source: &&'a Reference| {
+            let supplier = suppliers.locate(source, entry).1?.component;
+            (supplier != entry.name).then_some(Supply {
+                consumer: &entry.name,
+                supplier,
+                place: &source.place,
+            })
+        };
+        self.sources
+            .iter()
+            .filter(awaited)
+            .filter_map(supply)
+            .collect()
+    }
+
     /// What the stored templates need. `None` when there are no templates.
     pub fn deferred(
         &self,
         entry: &Entry,
         usage: &Usage,
-        suppliers: &Suppliers<'_>,
+        suppliers: &Suppliers<'a>,
         report: &mut Report,
     ) -> Option<Variables> {
         usage.mentioned.first()?;
@@ -98,23 +128,23 @@ impl Scope<'_> {
 }
 
 /// A source that is not declared, or declared empty, may get any key from a controller or a Job.
-fn check_supply(
+fn check_supply<'a>(
     usage: &Usage,
     from: &[VariableSource],
-    declared: &[Option<&Object>],
+    declared: &[Option<Supplier<'a>>],
     report: &mut Report,
 ) {
-    let keys = |object: &Option<&'_ Object>| -> Option<Vec<String>> {
-        let sections =
-            ["data", "stringData"].map(|section| object.and_then(|object| object.0.get(section)));
-        let maps = sections.into_iter().flatten().filter_map(Value::as_object);
-        Some(maps.flat_map(|map| map.keys().cloned()).collect::<Vec<_>>())
-            .filter(|keys| !keys.is_empty())
+    let sections = |supplier: &Option<Supplier<'a>>| {
+        let sections: Vec<_> = data_of(supplier.as_ref()?.object).collect();
+        sections
+            .iter()
+            .any(|section| !section.is_empty())
+            .then_some(sections)
     };
-    let Some(keys) = declared.iter().map(keys).collect::<Option<Vec<_>>>() else {
+    let Some(sections) = declared.iter().map(sections).collect::<Option<Vec<_>>>() else {
         return;
     };
-    let keys: std::collections::HashSet<&str> = keys.iter().flatten().map(String::as_str).collect();
+    let sections = sections.concat();
     let sources: Vec<String> = from
         .iter()
         .map(|source| format!("{:?} {}", source.kind, source.name))
@@ -122,9 +152,10 @@ fn check_supply(
     for (name, place) in usage
         .needed
         .iter()
-        .filter(|(name, _)| !keys.contains(name.as_str()))
+        .filter(|(name, _)| !sections.iter().any(|section| section.contains_key(*name)))
     {
-        let hint = suggest::hint(name, keys.iter().copied(), report);
+        let keys = sections.iter().flat_map(|section| section.keys());
+        let hint = suggest::hint(name, keys.map(String::as_str), report);
         let sources = sources.join(" or ");
         report.error(place, format!("nothing can supply the variable {name}: it has no default, and is no key of {sources}{hint}"));
     }

@@ -14,6 +14,9 @@ pub use value::Dialect;
 
 use crate::diagnostic::Place;
 
+/// A search of a larger map for each of its mistakes would take quadratic time.
+const LARGEST_SEARCHED: usize = 256;
+
 /// Cheap to clone, as an alias needs.
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -98,7 +101,10 @@ impl Node {
 
     /// The node at a path of keys and indices, or the last one on the way there.
     pub fn nearest(&self, path: &[impl AsRef<str>]) -> &Node {
-        let child = path.first().map(AsRef::as_ref).and_then(|step| {
+        let step = path
+            .first()
+            .filter(|_| self.entries().len() <= LARGEST_SEARCHED);
+        let child = step.map(AsRef::as_ref).and_then(|step| {
             let item = || self.items().get(step.parse::<usize>().ok()?);
             self.get(step).or_else(item)
         });

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use serde::de::IgnoredAny;
-use serde_saphyr::granit_parser::{self as granit, ErrorKind, Event, Marker, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{
+    self as granit, ErrorKind, Event, Marker, ScalarStyle, StructureStyle, Tag,
+};
 
 use super::{Dialect, Kind, Node, Style, Text};
 use crate::diagnostic::{Place, Report};
@@ -13,7 +15,7 @@ const MAX_ALIASED_NODES: usize = 1_000_000;
 const MAX_ALIASED_BYTES: usize = 64 << 20;
 
 impl Text {
-    /// The documents that are not empty, up to the first syntax error.
+    /// The documents that are not empty. One with a syntax error is reported and left out.
     pub fn documents(&self, dialect: Dialect, report: &mut Report) -> Vec<Node> {
         let mut builder = Builder {
             start: self
@@ -28,10 +30,9 @@ impl Text {
         };
         let parts = self.json_values().unwrap_or_else(|| vec![&self.content]);
         for part in parts {
-            if builder.read(part).is_none() {
+            if builder.read_all(part).is_none() {
                 break;
             }
-            builder.start.line += part.matches('\n').count();
         }
         builder.documents
     }
@@ -71,6 +72,7 @@ impl Weight {
 struct Open {
     place: Place,
     anchor: usize,
+    is_flow: bool,
     children: Vec<Node>,
     weight: Weight,
 }
@@ -86,7 +88,26 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn read(&mut self, text: &str) -> Option<()> {
+    /// Starts again after each broken document. `None` once a limit is passed.
+    fn read_all(&mut self, mut text: &str) -> Option<()> {
+        while !text.is_empty() {
+            let end = match self.read(text)? {
+                Ok(()) => text.len(),
+                Err(error) => {
+                    let place = self.place(error.marker());
+                    self.report.error(&place, describe(&error));
+                    self.open.clear();
+                    self.anchors.clear();
+                    next_document(text, error.marker().line())
+                }
+            };
+            self.start.line += text[..end].matches('\n').count();
+            text = &text[end..];
+        }
+        Some(())
+    }
+
+    fn read(&mut self, text: &str) -> Option<Result<(), granit::ScanError>> {
         let mut options = granit::Options::default();
         options.emit_comments = false;
         // kubectl ends the last line before it parses; kustomize does not.
@@ -94,13 +115,10 @@ impl Builder<'_> {
         for event in granit::Parser::new_from_str_with_options(text, options) {
             match event {
                 Ok((event, span)) => self.event(event, self.place(&span.start))?,
-                Err(error) => {
-                    let place = self.place(error.marker());
-                    return self.report.refuse(&place, describe(&error));
-                }
+                Err(error) => return Some(Err(error)),
             }
         }
-        Some(())
+        Some(Ok(()))
     }
 
     fn place(&self, marker: &Marker) -> Place {
@@ -117,15 +135,14 @@ impl Builder<'_> {
                 tag,
                 ..
             } => {
-                let weight = Weight {
-                    nodes: 1,
-                    bytes: value.len(),
-                    depth: 0,
-                };
-                let kind = Kind::Scalar(value.into(), style_of(style, tag.as_deref()));
-                self.push(Node { place, kind }, anchor_id, weight);
+                self.scalar(&value, style_of(style, tag.as_deref()), anchor_id, place);
             }
-            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+            Event::SequenceStart {
+                anchor_id, style, ..
+            }
+            | Event::MappingStart {
+                anchor_id, style, ..
+            } => {
                 self.fits(1, &place)?;
                 let weight = Weight {
                     nodes: 1,
@@ -135,6 +152,7 @@ impl Builder<'_> {
                 self.open.push(Open {
                     place,
                     anchor: anchor_id,
+                    is_flow: style == StructureStyle::Flow,
                     children: Vec::new(),
                     weight,
                 });
@@ -145,6 +163,22 @@ impl Builder<'_> {
             _ => {}
         }
         Some(())
+    }
+
+    fn scalar(&mut self, text: &str, style: Style, anchor: usize, place: Place) {
+        // Kustomize quotes a colon inside brackets, so a time there is no timestamp.
+        let is_flow = self.open.last().is_some_and(|parent| parent.is_flow);
+        let style = match style {
+            Style::Plain if is_flow && text.contains(':') => Style::Quoted,
+            other => other,
+        };
+        let weight = Weight {
+            nodes: 1,
+            bytes: text.len(),
+            depth: 0,
+        };
+        let kind = Kind::Scalar(text.into(), style);
+        self.push(Node { place, kind }, anchor, weight);
     }
 
     fn fits(&mut self, depth: usize, place: &Place) -> Option<()> {
@@ -160,6 +194,7 @@ impl Builder<'_> {
             anchor,
             children,
             weight,
+            ..
         } = self.open.pop()?;
         let kind = finish(self, children);
         self.push(Node { place, kind }, anchor, weight);
@@ -250,6 +285,18 @@ impl Builder<'_> {
             self.report.error(&key.place, message);
         }
     }
+}
+
+/// Where the first `---` at or after the line `broken` starts, or else the end.
+fn next_document(text: &str, broken: usize) -> usize {
+    let is_separator = |line: &str| {
+        let rest = line.strip_prefix("---");
+        rest.is_some_and(|rest| rest.starts_with(char::is_whitespace))
+    };
+    let lines = text.split_inclusive('\n').zip(1..);
+    // A quote or bracket that was left open is noticed at the separator itself.
+    let before = lines.take_while(|(line, number)| *number < broken.max(2) || !is_separator(line));
+    before.map(|(line, _)| line.len()).sum()
 }
 
 fn style_of(style: ScalarStyle, tag: Option<&Tag>) -> Style {
