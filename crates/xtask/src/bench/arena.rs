@@ -1,0 +1,123 @@
+//! One control plane, and the running and timing of contenders against it.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use tokio::{process::Command, time::timeout};
+use windlass_sandbox::ControlPlane;
+
+use super::{
+    contender::{Contender, Step},
+    namespace::Namespace,
+    results::Phase,
+    workload::Workload,
+};
+
+const STEP_DEADLINE: Duration = Duration::from_secs(600);
+
+/// A contender whose program has been found.
+pub struct Entrant {
+    pub contender: Contender,
+    pub program: PathBuf,
+}
+
+pub struct Arena {
+    plane: ControlPlane,
+    /// The contenders' home folder, with their caches and each run's input.
+    home: TempDir,
+}
+
+impl Arena {
+    pub async fn start() -> Result<Self> {
+        Ok(Self {
+            plane: ControlPlane::start(Default::default()).await?,
+            home: TempDir::with_prefix("windlass-bench-")?,
+        })
+    }
+
+    /// The version of the API server, and of each entrant that has one.
+    pub async fn versions(&self, entrants: &[Entrant]) -> Result<Vec<String>> {
+        let server = self.plane.client()?.apiserver_version().await?;
+        let mut versions = vec![format!("Kubernetes {}", server.git_version)];
+        for entrant in entrants {
+            if let Some(step) = entrant.contender.version_step() {
+                let output = self.execute(entrant, &step, self.home.path()).await?;
+                let line = output.lines().next().unwrap_or_default();
+                let version = line.split_whitespace().last().unwrap_or("unknown");
+                versions.push(format!("{} {version}", entrant.contender));
+            }
+        }
+        Ok(versions)
+    }
+
+    /// Takes `workload` through every phase in a new namespace, and returns their times.
+    pub async fn run(
+        &self,
+        entrant: &Entrant,
+        workload: Workload,
+        round: usize,
+    ) -> Result<Vec<(Phase, Duration)>> {
+        let contender = entrant.contender;
+        let name = format!("{workload}-{contender}-{round}").to_lowercase();
+        let dir = self.home.path().join(&name);
+        fs::create_dir(&dir)?;
+        let script = contender.prepare(workload, &name, &dir)?;
+        let namespace = Namespace::create(self.plane.client()?, &name).await?;
+        let mut times = Vec::new();
+        for phase in Phase::ALL {
+            let (steps, wanted) = match phase {
+                Phase::Up | Phase::Unchanged => (&script.up, workload.levels()),
+                Phase::Down => (&script.down, Vec::new()),
+            };
+            let time = self.time(entrant, steps, &dir).await?;
+            namespace.verify(&wanted).await.with_context(|| {
+                format!("{contender} left {workload} in the wrong state after {phase}")
+            })?;
+            namespace.settle(&wanted).await?;
+            times.push((phase, time));
+        }
+        Ok(times)
+    }
+
+    async fn time(&self, entrant: &Entrant, steps: &[Step], dir: &Path) -> Result<Duration> {
+        let start = Instant::now();
+        for step in steps {
+            self.execute(entrant, step, dir).await?;
+        }
+        Ok(start.elapsed())
+    }
+
+    /// Runs one process to its end, and returns what it printed.
+    async fn execute(&self, entrant: &Entrant, step: &Step, dir: &Path) -> Result<String> {
+        let mut command = Command::new(&entrant.program);
+        // None of the user's settings may tune a contender, or aim it at another cluster.
+        command
+            .args(step)
+            .current_dir(dir)
+            .env_clear()
+            .env("PATH", self.plane.tools().bin_dir())
+            .env("HOME", self.home.path())
+            .env("KUBECONFIG", self.plane.kubeconfig_path())
+            .stdin(std::process::Stdio::null())
+            .kill_on_drop(true);
+        let line = || format!("`{} {}`", entrant.program.display(), step.join(" "));
+        let output = timeout(STEP_DEADLINE, command.output())
+            .await
+            .with_context(|| format!("{} did not end", line()))?
+            .with_context(|| format!("cannot run {}", line()))?;
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "{} failed ({}):\n{stdout}{stderr}",
+            line(),
+            output.status
+        );
+        Ok(stdout.into_owned())
+    }
+}
