@@ -195,7 +195,7 @@ pub fn is_path_segment(text: &str) -> bool {
 /// Of a template, only what is already known can be checked, and nothing can be encoded yet.
 fn normalize_secret(item: &mut Item, report: &mut Report) {
     if !item.object.is(&kinds::SECRET) {
-        return;
+        return refuse_misspelt_secret(item, report);
     }
     let outcome = if template::is_template(&item.object) {
         let mut known = item.object.clone();
@@ -213,6 +213,17 @@ fn normalize_secret(item: &mut Item, report: &mut Report) {
         report.error(
             item.place(&path),
             format!("{}: {message}", item.object.id()),
+        );
+    }
+}
+
+/// Nothing would know to hide its values, so they would be stored and printed.
+fn refuse_misspelt_secret(item: &Item, report: &mut Report) {
+    let (group, kind) = item.object.kind_parts();
+    if kind.eq_ignore_ascii_case("Secret") && (kinds::is_built_in(group) || group == "core") {
+        report.error(
+            item.place(&["kind"]),
+            "a Secret must have apiVersion: v1 and kind: Secret",
         );
     }
 }

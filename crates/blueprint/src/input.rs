@@ -139,7 +139,14 @@ fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option
             return Some(blueprint);
         }
     }
-    Some(kustomize::file_in(folder).map_or(Form::Folder, |_| Form::Kustomization))
+    match (
+        kustomize::file_in(folder),
+        file_among(folder, &["Chart.yaml"]),
+    ) {
+        (Some(_), _) => Some(Form::Kustomization),
+        (None, Some(_)) => report.refuse(&source.place(folder), kustomize::NO_HELM),
+        (None, None) => Some(Form::Folder),
+    }
 }
 
 fn form_of_file(source: &Source, file: &Path, report: &mut Report) -> Option<Form> {

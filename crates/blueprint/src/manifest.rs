@@ -43,6 +43,7 @@ impl Item {
 
 /// The objects in a file, with lists unpacked.
 pub fn read(text: &Text, dialect: Dialect, report: &mut Report) -> Vec<Item> {
+    text.warn_if_blank(report);
     let mut items = Vec::new();
     for document in text.documents(dialect, report) {
         unpack(&document, None, dialect, &mut items, report);

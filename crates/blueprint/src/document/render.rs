@@ -127,6 +127,9 @@ impl Patch {
         if self.target.is_none() && documents.first().is_some_and(|patch| patch.is_list()) {
             report.error(&text.place, "a JSON patch needs a target");
         }
+        if documents.is_empty() && report.error_count() == errors {
+            report.error(&text.place, "the patch is empty");
+        }
         let entry = json!({"patch": text.content, "target": self.target});
         (report.error_count() == errors).then_some((kustomize::Patch { entry, documents }, file))
     }

@@ -28,6 +28,8 @@ pub fn explain(
     let lines: Vec<&str> = complaint
         .lines()
         .filter(|line| !line.starts_with("# Warning"))
+        // What follows a panic's message is its stack.
+        .take_while(|line| !line.starts_with("goroutine "))
         .map(str::trim)
         .collect();
     let joined = lines.join(" ");

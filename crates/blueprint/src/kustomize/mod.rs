@@ -19,14 +19,40 @@ use crate::{
     diagnostic::{Place, Report},
     manifest::Item,
     source::{self, Source},
-    yaml::Node,
+    yaml::{Dialect, Node},
 };
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const NO_HELM: &str =
+    "Helm charts are not inflated; render the chart into a file, or use a HelmRelease";
 
 /// The name of the kustomization in `folder`.
 pub fn file_in(folder: &Path) -> Option<&'static str> {
     source::file_among(folder, &FILE_NAMES)
+}
+
+/// The kustomization in `folder`.
+fn read_document(source: &Source, folder: &Path, report: &mut Report) -> Option<Node> {
+    let name = file_in(folder)?;
+    let place = source.place(&folder.join(name));
+    if FILE_NAMES
+        .iter()
+        .any(|other| *other != name && folder.join(other).exists())
+    {
+        return report.refuse(&place, "the folder has more than one kustomization file");
+    }
+    let file = report.accept(&place, source.find(folder, name))?;
+    let errors = report.error_count();
+    let documents = source
+        .text(&file.written, report)?
+        .documents(Dialect::Kustomize, report);
+    match &documents[..] {
+        _ if report.error_count() > errors => None,
+        // A failed save must not read as a wish to prune everything.
+        [] => report.refuse(&place, "the kustomization is empty"),
+        [document] if document.is_map() => Some(document.clone()),
+        [.., last] => report.refuse(&last.place, "a kustomization must be one map"),
+    }
 }
 
 /// What a blueprint adds to a folder's kustomization.

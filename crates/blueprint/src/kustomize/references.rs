@@ -5,16 +5,17 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{
+    NO_HELM,
     fields::{Field, is_named, is_remote},
     walk::{Role, Walk},
 };
 use crate::{
-    source::Found,
-    yaml::{Dialect, Node, Text},
+    diagnostic::Report,
+    source::{Found, Source},
+    yaml::{self, Dialect, Node, Text},
 };
 
-const NO_HELM: &str =
-    "Helm charts are not inflated; render the chart into a file, or use a HelmRelease";
+type Reader = fn(&Source, &Path, &mut Report) -> Option<Vec<u8>>;
 
 impl Walk<'_> {
     /// Looks up a path that `entry` holds.
@@ -79,17 +80,24 @@ impl Walk<'_> {
                         .text()
                         .split_once('=')
                         .map_or(entry.text(), |(_, path)| path);
-                    self.data(folder, entry, path, is_secret);
+                    self.data(folder, entry, path, is_secret, Source::bytes);
                 } else if among(&["env", "envs", "targetFilePath"]) {
-                    self.data(folder, entry, entry.text(), is_secret);
+                    self.data(folder, entry, entry.text(), is_secret, in_utf8);
                 }
             }
         }
     }
 
-    fn data(&mut self, folder: &Path, entry: &Node, path: &str, is_secret: bool) -> Option<()> {
+    fn data(
+        &mut self,
+        folder: &Path,
+        entry: &Node,
+        path: &str,
+        is_secret: bool,
+        read: Reader,
+    ) -> Option<()> {
         let found = self.find(folder, entry, path)?;
-        let bytes = self.source.bytes(&found.real, self.report)?;
+        let bytes = read(self.source, &found.real, self.report)?;
         self.plan
             .secret_files
             .extend(is_secret.then(|| found.written.clone()));
@@ -109,6 +117,7 @@ impl Walk<'_> {
     fn yaml_file(&mut self, folder: &Path, entry: &Node) -> Option<Vec<Node>> {
         let found = self.find(folder, entry, entry.text())?;
         let text = self.source.text(&found.real, self.report)?;
+        text.warn_if_blank(self.report);
         let documents = text.documents(Dialect::Kustomize, self.report);
         // A generator that reads the same file must get its bytes as they are.
         self.plan
@@ -169,6 +178,19 @@ impl Walk<'_> {
                 .collect(),
         )
     }
+}
+
+/// Kustomize refuses any other encoding, and prints the bytes of the line.
+fn in_utf8(source: &Source, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
+    let bytes = source.bytes(file, report)?;
+    if str::from_utf8(&bytes).is_ok() {
+        return Some(bytes);
+    }
+    Some(
+        yaml::decode(bytes, source.place(file), report)?
+            .content
+            .into_bytes(),
+    )
 }
 
 fn one_or_many(value: &Node) -> &[Node] {

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use serde_json::{Map, Value, json};
@@ -11,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Overlay,
     fields::{self, Field},
-    file_in,
+    file_in, read_document,
 };
 use crate::{
     diagnostic::{Place, Report},
@@ -116,7 +115,7 @@ impl Walk<'_> {
     }
 
     fn is_component(&self, folder: &Path) -> bool {
-        let document = self.document(folder, &mut Report::default());
+        let document = read_document(self.source, folder, &mut Report::default());
         document.is_some_and(|document| document.text_of("kind") == "Component")
     }
 
@@ -197,32 +196,6 @@ impl Walk<'_> {
         self.plan.items.extend(items);
     }
 
-    fn document(&self, folder: &Path, report: &mut Report) -> Option<Node> {
-        let name = file_in(folder)?;
-        let place = self.source.place(&folder.join(name));
-        if super::FILE_NAMES
-            .iter()
-            .any(|other| *other != name && folder.join(other).exists())
-        {
-            return report.refuse(&place, "the folder has more than one kustomization file");
-        }
-        let file = report.accept(&place, self.source.find(folder, name))?;
-        let errors = report.error_count();
-        let documents = self
-            .source
-            .text(&file.written, report)?
-            .documents(Dialect::Kustomize, report);
-        match &documents[..] {
-            _ if report.error_count() > errors => None,
-            [] => Some(Node {
-                place,
-                kind: crate::yaml::Kind::Map(Arc::default()),
-            }),
-            [document] if document.is_map() => Some(document.clone()),
-            [.., last] => report.refuse(&last.place, "a kustomization must be one map"),
-        }
-    }
-
     fn may_enter(&mut self, folder: &Path, asker: &Place) -> Option<()> {
         let shown = self.source.place(folder);
         self.repeats += usize::from(self.plan.kustomizations.contains_key(folder));
@@ -248,17 +221,14 @@ impl Walk<'_> {
 
     fn kustomization(&mut self, folder: &Path, role: Role, asker: &Place) -> Option<()> {
         self.may_enter(folder, asker)?;
-        let mut found = Report::default();
-        let document = self.document(folder, &mut found);
-        self.report.absorb(found);
-        let document = document?;
+        let document = read_document(self.source, folder, self.report)?;
         self.check_kind(&document, role, asker);
         if role == Role::Root {
             self.plan.place = Some(document.place.at(0, 0));
         }
         self.plan.instructions.push(document.clone());
         self.stack.push(folder.to_owned());
-        // Kustomize refuses a file with no fields, which Flux lets pass.
+        // Kustomize refuses a file with only a header, which Flux lets pass.
         let mut copy = Map::from_iter([("resources".to_owned(), json!([]))]);
         for (name, field, value) in fields::of(&document, self.report) {
             copy.insert(name.to_owned(), self.field(folder, name, field, value));

@@ -65,6 +65,7 @@ fn a_mistake_in_an_entry_has_a_line_and_a_cause() {
             "patches: [{patch: '[{op: remove, path: /a}]'}]",
             "a JSON patch needs a target",
         ),
+        ("patches: [{patch: '# to do'}]", "the patch is empty"),
         ("patches: [{patch: 'a: b: c'}]", "broken YAML"),
         (
             "patches: [{path: gone.yaml}]",

@@ -21,6 +21,18 @@ fn a_mistake_in_a_manifest_has_a_line_and_a_cause() {
             "is this an unrendered {{ template }}?",
         ),
         (after("<<<<<<< HEAD\ndata: {}"), 4, "broken YAML"),
+        (after("data:\u{A0}x\ntype: y"), 4, "a no-break space"),
+        (
+            "# note\nkind:\u{A0}Pod\nspec: {}".to_owned(),
+            3,
+            "a no-break space",
+        ),
+        (after("```\n"), 4, "remove the Markdown fence"),
+        (
+            after("{{- if .Values.on }}\n"),
+            4,
+            "unrendered {{ template }}",
+        ),
         (after("\0data: {}"), 4, "neither UTF-8 nor UTF-16"),
         (
             after(&config_map("b")),
@@ -107,11 +119,16 @@ fn a_mistake_in_a_manifest_has_a_line_and_a_cause() {
 #[test]
 fn a_path_without_objects_is_refused() {
     let folder = Folder::of(&[("empty/README.md", ""), ("blank.yaml", "---\n# nothing\n")]);
+    folder.write("unsaved/kustomization.yaml", "");
     folder.write("latin1.yaml", b"# fine\n# caf\xE9\n");
     for (path, expected) in [
         ("gone", "gone: does not exist"),
         ("empty", "empty: holds no objects"),
         ("blank.yaml", "blank.yaml: holds no objects"),
+        (
+            "unsaved",
+            "unsaved/kustomization.yaml: the kustomization is empty",
+        ),
         ("latin1.yaml", "latin1.yaml:2: save the file as UTF-8"),
     ] {
         folder.refuses(path, &[expected]);

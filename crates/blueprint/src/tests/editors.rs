@@ -106,25 +106,28 @@ fn every_saved_form_gives_what_kubectl_gives() {
 }
 
 #[test]
-fn blueprints_kustomizations_and_patches_may_be_saved_on_windows() {
+fn every_other_kind_of_file_may_be_saved_on_windows() {
     let patch = config_map("a") + "data:\n  k: |\n    ${WHO}\n";
     let folder = Folder::blueprint("substitutions:\n  WHO: é\nkustomize:\n- name: a").with(&[
         (
             "kustomize/a/kustomization.yaml",
-            "resources:\n- a.yaml\npatches:\n- path: my patch.yaml\n",
+            "resources:\n- a.yaml\npatches:\n- path: my patch.yaml\nconfigMapGenerator:\n- {name: b, envs: [b.env]}\n",
         ),
         ("kustomize/a/my patch.yaml", &patch),
+("kustomize/a/b.env", "A=1\nB=é\n"),
     ]);
     for path in [
         "blueprint.yaml",
         "kustomize/a/kustomization.yaml",
         "kustomize/a/my patch.yaml",
         "kustomize/a/a.yaml",
+        "kustomize/a/b.env",
     ] {
         let text = std::fs::read_to_string(folder.path(path)).unwrap();
         folder.write(path, utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes));
     }
     assert_eq!(folder.objects("")[0]["data"], json!({"k": "é\n"}));
+    assert_eq!(folder.objects("")[1]["data"], json!({"A": "1", "B": "é"}));
 }
 
 #[test]

@@ -219,7 +219,7 @@ fn what_would_silently_do_nothing_is_a_warning() {
         "messages: [{text: Done}]\nkustomize:\n- name: a\n  dependOn: [b]\n- name: empty",
     )
     .with(&[
-        ("kustomize/empty/README.md", ""),
+        ("kustomize/empty/unsaved.yaml", ""),
         (
             "kustomize/a/a.yaml",
             &config_map("a, annotations: {windlass.dev/prune: 'false', windlass.dev/ssa: merge}"),
@@ -230,5 +230,6 @@ fn what_would_silently_do_nothing_is_a_warning() {
         "blueprint.yaml:7: unknown field dependOn is ignored; did you mean dependsOn?",
         "blueprint.yaml:8: empty has no objects",
         "kustomize/a/a.yaml:3: windlass.dev/prune has no effect unless it is enabled or disabled",
+        "kustomize/empty/unsaved.yaml: the file is empty",
     ]);
 }

@@ -35,7 +35,10 @@ fn layers() -> Folder {
         ),
         (
             "../base/typed.yaml",
-            &annotated("typed", "port: 80, scrape: true, v: 1.10"),
+            &annotated(
+                "typed",
+                "port: 80, scrape: true, v: 1.10, blank: , tilde: ~",
+            ),
         ),
         (
             "part/kustomization.yaml",

@@ -148,3 +148,12 @@ fn a_kustomization_fetches_nothing_and_runs_nothing() {
         }
     });
 }
+
+#[test]
+fn a_helm_chart_is_refused_once() {
+    Folder::of(&[
+        ("Chart.yaml", "name: web"),
+        ("templates/a.yaml", "{{- if .Values.on }}"),
+    ])
+    .refuses("", &[".: Helm charts are not inflated"]);
+}

@@ -133,3 +133,22 @@ kustomize:
         MARKER.repeat(4).as_bytes()
     );
 }
+
+#[test]
+fn a_misspelt_secret_is_not_taken_for_a_harmless_object() {
+    for (right, wrong) in [
+        ("Secret", "secret"),
+        ("Secret", "SECRET"),
+        ("v1", "apps/v1"),
+        ("v1", "core/v1"),
+    ] {
+        Folder::of(&[(
+            "db.yaml",
+            &secret("stringData: {k: MARKER}").replace(right, wrong),
+        )])
+        .refuses(
+            "",
+            &["db.yaml:2: a Secret must have apiVersion: v1 and kind: Secret"],
+        );
+    }
+}

@@ -214,7 +214,10 @@ impl Pass<'_> {
                     "the variable {name} is known only in the cluster, so it cannot be part of apiVersion, kind, a name, a namespace or a key"
                 )
             } else {
-                let hint = suggest::hint(name, self.scope.names(), self.report);
+                let mut hint = suggest::hint(name, self.scope.names(), self.report);
+                if hint.is_empty() {
+                    hint = format!("; set it, or write $${{{name}}} to keep it as text");
+                }
                 format!("{}{hint}", FillError::Unset(name.to_owned()))
             };
             self.report.error(&self.place_of(name), message);

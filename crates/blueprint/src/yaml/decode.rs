@@ -60,6 +60,13 @@ fn without_marks(text: String) -> String {
 }
 
 impl Text {
+    /// A file with not even a comment is more often a failed save than a choice.
+    pub fn warn_if_blank(&self, report: &mut Report) {
+        if self.content.trim().is_empty() {
+            report.warn(&self.place, "the file is empty");
+        }
+    }
+
     /// YAML that is written inside a string. Its lines count from where the string starts.
     pub fn within(node: &Node) -> Self {
         Self {

@@ -3,6 +3,7 @@
 //! The trees are built from the parser's events and not through serde, because kubectl and
 //! kustomize type scalars differently, and because a message needs a line but must quote no text.
 
+mod broken;
 mod decode;
 mod parse;
 mod value;

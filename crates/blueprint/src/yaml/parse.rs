@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{
-    self as granit, ErrorKind, Event, Marker, ScalarStyle, StructureStyle, Tag,
+    self as granit, Event, Marker, ScalarStyle, Span, StructureStyle, Tag,
 };
 
-use super::{Dialect, Kind, Node, Style, Text};
+use super::{
+    Dialect, Kind, Node, Style, Text,
+    broken::{describe, next_document},
+};
 use crate::diagnostic::{Place, Report};
 
 const MAX_DEPTH: usize = 128;
@@ -26,6 +29,7 @@ impl Text {
             open: Vec::new(),
             anchors: HashMap::new(),
             aliased: Weight::default(),
+            root: None,
             documents: Vec::new(),
         };
         let parts = self.json_values().unwrap_or_else(|| vec![&self.content]);
@@ -84,6 +88,8 @@ struct Builder<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, (Node, Weight)>,
     aliased: Weight,
+    /// Not a document until it has ended without a syntax error.
+    root: Option<Node>,
     documents: Vec<Node>,
 }
 
@@ -95,8 +101,9 @@ impl Builder<'_> {
                 Ok(()) => text.len(),
                 Err(error) => {
                     let place = self.place(error.marker());
-                    self.report.error(&place, describe(&error));
+                    self.report.error(&place, describe(&error, text));
                     self.open.clear();
+                    self.root = None;
                     self.anchors.clear();
                     next_document(text, error.marker().line())
                 }
@@ -114,7 +121,7 @@ impl Builder<'_> {
         options.block_scalar_eof_without_line_feed = self.dialect == Dialect::Kustomize;
         for event in granit::Parser::new_from_str_with_options(text, options) {
             match event {
-                Ok((event, span)) => self.event(event, self.place(&span.start))?,
+                Ok((event, span)) => self.event(event, &span)?,
                 Err(error) => return Some(Err(error)),
             }
         }
@@ -126,7 +133,8 @@ impl Builder<'_> {
         self.start.at(line, self.start.column + marker.col())
     }
 
-    fn event(&mut self, event: Event<'_>, place: Place) -> Option<()> {
+    fn event(&mut self, event: Event<'_>, span: &Span) -> Option<()> {
+        let place = self.place(&span.start);
         match event {
             Event::Scalar {
                 value,
@@ -135,7 +143,9 @@ impl Builder<'_> {
                 tag,
                 ..
             } => {
-                self.scalar(&value, style_of(style, tag.as_deref()), anchor_id, place);
+                // The parser spells a missing value as ~, which an annotation would keep.
+                let text = if span.is_empty() { "" } else { &value };
+                self.scalar(text, style_of(style, tag.as_deref()), anchor_id, place);
             }
             Event::SequenceStart {
                 anchor_id, style, ..
@@ -160,6 +170,7 @@ impl Builder<'_> {
             Event::SequenceEnd { .. } => self.close(|_, children| Kind::List(children.into()))?,
             Event::MappingEnd { .. } => self.close(Self::map)?,
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &place)?,
+            Event::DocumentEnd { .. } => self.documents.extend(self.root.take()),
             _ => {}
         }
         Some(())
@@ -231,8 +242,7 @@ impl Builder<'_> {
                 parent.weight.add(weight);
                 parent.children.push(node);
             }
-            None if node.is_null() => {}
-            None => self.documents.push(node),
+            None => self.root = Some(node).filter(|node| !node.is_null()),
         }
     }
 
@@ -287,18 +297,6 @@ impl Builder<'_> {
     }
 }
 
-/// Where the first `---` at or after the line `broken` starts, or else the end.
-fn next_document(text: &str, broken: usize) -> usize {
-    let is_separator = |line: &str| {
-        let rest = line.strip_prefix("---");
-        rest.is_some_and(|rest| rest.starts_with(char::is_whitespace))
-    };
-    let lines = text.split_inclusive('\n').zip(1..);
-    // A quote or bracket that was left open is noticed at the separator itself.
-    let before = lines.take_while(|(line, number)| *number < broken.max(2) || !is_separator(line));
-    before.map(|(line, _)| line.len()).sum()
-}
-
 fn style_of(style: ScalarStyle, tag: Option<&Tag>) -> Style {
     match (
         tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")),
@@ -312,17 +310,6 @@ fn style_of(style: ScalarStyle, tag: Option<&Tag>) -> Style {
     }
 }
 
-fn too_deep() -> String {
+pub(super) fn too_deep() -> String {
     format!("nested deeper than the limit of {MAX_DEPTH}")
-}
-
-fn describe(error: &granit::ScanError) -> String {
-    match error.kind() {
-        ErrorKind::RecursionLimitExceeded => too_deep(),
-        // The parser would print it, and it may be the start of a password.
-        ErrorKind::UnexpectedCharacter { .. } => {
-            "broken YAML: this character is not allowed here; a value may need quotes".to_owned()
-        }
-        _ => format!("broken YAML: {}", error.info()),
-    }
 }
