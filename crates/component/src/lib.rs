@@ -1,7 +1,21 @@
 //! The Component record, its reconciler, and the up and down runs.
 
 pub mod api;
+mod apply;
+mod clear;
+mod context;
+mod error;
 pub mod event;
+mod hook;
 pub mod names;
 pub mod policy;
+mod progress;
+mod prune;
+mod reconciler;
+pub mod run;
+mod store;
+mod teardown;
 pub mod template;
+
+pub use error::{Error, Result};
+pub use store::definition;

@@ -8,6 +8,8 @@ pub const SYSTEM_NAMESPACE: &str = "windlass-system";
 pub const COMPONENT_LABEL: &str = "windlass.dev/component";
 /// Label that names the blueprint of a Component, an object or a payload.
 pub const BLUEPRINT_LABEL: &str = "windlass.dev/blueprint";
+/// Label that names the Component whose data a Secret in [`SYSTEM_NAMESPACE`] holds.
+pub const PAYLOAD_LABEL: &str = "windlass.dev/payload";
 /// Annotation on a Namespace or CRD that existed before Windlass took it.
 pub const ADOPTED_ANNOTATION: &str = "windlass.dev/adopted";
 /// Annotation on a Component whose deletion leaves its objects alone.
@@ -18,6 +20,8 @@ pub const DOWN_ANNOTATION: &str = "windlass.dev/down";
 pub const TEMPLATE_ANNOTATION: &str = "windlass.dev/template";
 /// Annotation that gives the format version of something stored.
 pub const FORMAT_ANNOTATION: &str = "windlass.dev/format";
+/// Annotation on a CRD: a number that grows with each change of its schema.
+pub const REVISION_ANNOTATION: &str = "windlass.dev/revision";
 /// Holds a Component until its objects are gone.
 pub const FINALIZER: &str = "windlass.dev/teardown";
 
@@ -31,6 +35,14 @@ pub fn blueprint(name: &str) -> String {
 /// The name of the Component that stores `component` of the blueprint `blueprint_name`.
 pub fn record(blueprint_name: &str, component: &str) -> String {
     fit(format!("{}.{}", blueprint(blueprint_name), part(component)))
+}
+
+/// The name of the Lease that guards a Component: its blueprint's, or else its own.
+pub fn lease(blueprint_name: Option<&str>, record_name: &str) -> String {
+    match blueprint_name {
+        Some(name) => format!("blueprint.{name}"),
+        None => format!("component.{record_name}"),
+    }
 }
 
 /// Two different names never give the same part: one that had to change gets a hash.

@@ -7,6 +7,8 @@ use crate::GroupKind;
 /// The result of talking to a cluster.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const NAMESPACE_TERMINATING: &str = "because it is being terminated";
+
 /// A request that failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -77,10 +79,21 @@ impl Error {
         self.says("denied the request") || self.says("denied request")
     }
 
+    /// The user may not do this, whatever the object.
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(401)
+            || (self.code() == Some(403) && self.says("\" cannot ") && !self.is_denial())
+    }
+
+    /// Nothing can be made in the object's namespace, which is being deleted.
+    pub fn is_in_terminating_namespace(&self) -> bool {
+        self.says(NAMESPACE_TERMINATING)
+    }
+
     /// Whether the same request can succeed later without anyone's help.
     pub fn is_transient(&self) -> bool {
         const NOT_YET: [&str; 4] = [
-            "because it is being terminated",
+            NAMESPACE_TERMINATING,
             "while custom resource definition is terminating",
             "error looking up service account",
             "status unknown for quota",

@@ -34,6 +34,9 @@ pub struct ComponentSpec {
     /// Earlier dependencies, which still order the deletion of objects that await pruning. Written by `windlass up`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_depends_on: Vec<String>,
+    /// What the operator does with the objects. Default: Managed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub management_state: Option<ManagementState>,
     /// The objects. Do not put a Secret here: whoever can read Components could read it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<Object>,
@@ -88,6 +91,17 @@ pub struct ComponentSpec {
 }
 
 impl ComponentSpec {
+    /// The fields that say which objects and Components this one has a claim on.
+    pub(crate) const CLAIM_FIELDS: [&str; 7] = [
+        "dependsOn",
+        "inferredDependsOn",
+        "objects",
+        "destroy",
+        "destroyOnly",
+        "inventory",
+        "inventoryRef",
+    ];
+
     /// Whether the objects are a hook that only a teardown runs.
     pub fn is_destroy_only(&self) -> bool {
         self.destroy_only.unwrap_or(false)
@@ -131,6 +145,20 @@ fn or_minutes(given: Option<GoDuration>, minutes: u64) -> Duration {
         .map(|given| given.0)
         .filter(|given| !given.is_zero())
         .unwrap_or(Duration::from_secs(minutes * 60))
+}
+
+/// What the operator does with a component's objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ManagementState {
+    /// Apply them, and repair them.
+    #[default]
+    Managed,
+    /// The same as Managed.
+    Force,
+    /// Write none of them.
+    Unmanaged,
+    /// Tear them down, and keep the Component.
+    Removed,
 }
 
 /// A dependency that nobody declared.
@@ -247,4 +275,17 @@ pub struct Entry {
     /// The Component that declares the object now. It is handed over, never pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heir: Option<String>,
+}
+
+impl Entry {
+    /// An entry with nothing special about it.
+    pub fn new(id: ObjectId, version: &str) -> Self {
+        Self {
+            id,
+            v: version.to_owned(),
+            in_payload: false,
+            protected: false,
+            heir: None,
+        }
+    }
 }

@@ -40,10 +40,10 @@ pub struct Applied {
     /// The UID that the server gave it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub uid: String,
-    /// A keyed digest of what was declared.
+    /// A digest of what was declared. It is keyed where that may be secret.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub declared: String,
-    /// A keyed digest of the values that Windlass's fields then had.
+    /// A digest of the values that Windlass's fields then had, keyed likewise.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub live: String,
     /// A Job that completed. One that removes itself afterwards is not run again.
@@ -55,9 +55,9 @@ pub struct Applied {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Deletion {
-    /// The hook has run to completion, and does not run again.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub hook_completed: bool,
+    /// How far the hook has come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook: Option<HookState>,
     /// UIDs of deleted objects whose descendants are still awaited.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub owners: BTreeSet<String>,
@@ -70,5 +70,28 @@ impl Deletion {
     /// Whether no deletion is under way.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+}
+
+/// How far a hook has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum HookState {
+    /// Its objects may exist.
+    Started,
+    /// It has run to completion, and does not run again.
+    Completed,
+}
+
+impl Applied {
+    /// An object that is about to be applied for the first time.
+    pub fn intended(id: ObjectId, version: &str) -> Self {
+        Self {
+            id,
+            v: version.to_owned(),
+            uid: String::new(),
+            declared: String::new(),
+            live: String::new(),
+            completed: false,
+        }
     }
 }

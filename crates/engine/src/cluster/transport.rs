@@ -8,10 +8,13 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    backoff::{Backoff, SHORT},
+};
 
 /// Requests in flight at once. Watches do not count.
 const IN_FLIGHT: usize = 16;
@@ -142,9 +145,17 @@ impl Transport {
     pub async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
         // The turn is kept while throttled, so that flow control slows the whole client down.
         let _turn = self.turns.acquire().await;
-        let mut tries = 1;
+        let (mut tries, mut warming, started) = (1, Backoff::default(), Instant::now());
         loop {
             match self.send_once(&call).await {
+                // The cache of a new kind fills in milliseconds, though the server asks for a second.
+                Err(Error::Refused(status))
+                    if status.code == 429
+                        && status.message.contains("initializing")
+                        && started.elapsed() < DEADLINE =>
+                {
+                    sleep_until(warming.failed(SHORT)).await;
+                }
                 Err(Error::Refused(status)) if status.code == 429 && tries < THROTTLED_TRIES => {
                     let asked = status
                         .details

@@ -87,6 +87,23 @@ impl<'a> Providers<'a> {
             .chain(self.api_service_of(object))
             .chain(classes)
             .chain(self.backends_of(object))
+            .chain(self.releases_before(object))
+            .collect()
+    }
+
+    /// The HelmReleases that a HelmRelease depends on.
+    fn releases_before(&self, object: &Object) -> Vec<usize> {
+        if object.kind_parts() != ("helm.toolkit.fluxcd.io", "HelmRelease") {
+            return Vec::new();
+        }
+        let find = |release: &Value| {
+            let namespace = release["namespace"].as_str().unwrap_or(object.namespace());
+            self.find(object.kind(), namespace, text(&release["name"]))
+        };
+        object
+            .list("/spec/dependsOn")
+            .iter()
+            .filter_map(find)
             .collect()
     }
 

@@ -1,0 +1,116 @@
+//! An object as it is sent: filled in, labelled and digested.
+
+use serde_json::Value;
+use windlass_engine::{
+    Object,
+    apply::our_values,
+    digest::{Key, sha256_hex},
+    kinds,
+    secret::{self, Redactor},
+};
+
+use super::Values;
+use crate::{
+    progress::{Progress, Reason},
+    store::Owner,
+    template::{self, FillError, is_template},
+};
+
+/// What `kubectl get -o yaml` leaves in a manifest, and what an apply would take as a precondition or refuse.
+const SERVER_FIELDS: [&str; 6] = [
+    "creationTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+pub(super) struct Declared {
+    pub object: Object,
+    pub digest: String,
+    /// Knows every secret that went into the object.
+    pub redactor: Redactor,
+    key: Option<Key>,
+}
+
+/// Whether a plain digest of the object could help to guess a secret.
+pub(super) fn may_be_secret(object: &Object) -> bool {
+    object.is(&kinds::SECRET) || is_template(object)
+}
+
+impl Declared {
+    pub fn new(
+        source: &Object,
+        owner: &Owner,
+        values: &Values,
+        key: Option<&Key>,
+    ) -> Result<Self, Progress> {
+        let mut object = fill(source, values)?;
+        secret::normalize(&mut object)
+            .map_err(|error| Progress::failed(Reason::InvalidSpec, error))?;
+        for field in SERVER_FIELDS {
+            object.remove(&["metadata", field]);
+        }
+        // The server fills in the rules of such a role, and generated manifests declare them empty.
+        if object.kind_parts() == ("rbac.authorization.k8s.io", "ClusterRole")
+            && !object.0["aggregationRule"].is_null()
+        {
+            object.remove(&["rules"]);
+        }
+        owner.label(&mut object);
+        let mut redactor = if is_template(source) {
+            values.redactor()
+        } else {
+            Redactor::default()
+        };
+        redactor.learn_secret(&object);
+        let key = key.filter(|_| may_be_secret(source)).cloned();
+        Ok(Self {
+            digest: digest(key.as_ref(), &object.0),
+            object,
+            redactor,
+            key,
+        })
+    }
+
+    /// A digest of the values that our fields have in `live`.
+    pub fn digest_of_live(&self, live: &Object) -> String {
+        digest(self.key.as_ref(), &our_values(live))
+    }
+}
+
+fn fill(source: &Object, values: &Values) -> Result<Object, Progress> {
+    if let Some(missing) = values.missing.first().filter(|_| is_template(source)) {
+        let message = format!("waiting for {missing}, which holds its variables");
+        return Err(Progress::working(Reason::VariableMissing, message));
+    }
+    template::fill(source, &values.by_name, values.unset_is_empty).map_err(|error| match error {
+        FillError::Unset(name) => {
+            let message = format!("waiting for the variable {name}, which no source has yet");
+            Progress::working(Reason::VariableMissing, message)
+        }
+        error => Progress::failed(Reason::InvalidSpec, error),
+    })
+}
+
+fn digest(key: Option<&Key>, value: &Value) -> String {
+    let json = value.to_string();
+    match key {
+        Some(key) => key.digest(json.as_bytes()),
+        None => format!("{:.24}", sha256_hex(json.as_bytes())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Digests are stored. Were they to change, the first run after an upgrade would write every object.
+    #[test]
+    fn a_digest_does_not_depend_on_the_order_of_keys() {
+        let value: Value = serde_json::from_str(r#"{"b":1,"a":{"d":[],"c":"x"}}"#).unwrap();
+        let sorted = sha256_hex(br#"{"a":{"c":"x","d":[]},"b":1}"#);
+        assert_eq!(digest(None, &value), sorted[..24]);
+    }
+}

@@ -1,0 +1,71 @@
+//! Keeps Windlass from repairing, in a tight loop, what another controller keeps rewriting.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const FREE_REPAIRS: u32 = 5;
+const QUIET: Duration = Duration::from_secs(60);
+const LONGEST: Duration = Duration::from_secs(300);
+
+/// The recent repairs of one object.
+#[derive(Default)]
+pub(super) struct Fight {
+    repairs: u32,
+    first: Option<Instant>,
+    next: Option<Instant>,
+}
+
+impl Fight {
+    pub fn repaired(&mut self, now: Instant) {
+        // Five repairs must fall within a minute to start a fight. Only a quiet minute ends it.
+        let since = self.next.or(self.first);
+        if since.is_none_or(|since| now > since + QUIET) {
+            *self = Self {
+                first: Some(now),
+                ..Self::default()
+            };
+        }
+        self.repairs += 1;
+        if let Some(doublings) = self.repairs.checked_sub(FREE_REPAIRS) {
+            self.next = Some(now + Duration::from_secs(1 << doublings.min(9)).min(LONGEST));
+        }
+    }
+
+    /// When the next repair may be made, if that is not now.
+    pub fn truce_until(&self, now: Instant) -> Option<Instant> {
+        self.next.filter(|next| *next > now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pause after each repair, when the rival strikes `delay` seconds after each pause.
+    fn pauses(delay: u64, count: usize) -> Vec<u64> {
+        let (mut fight, mut now) = (Fight::default(), Instant::now());
+        let repair = |_| {
+            fight.repaired(now);
+            let pause = fight
+                .truce_until(now)
+                .map_or(Duration::ZERO, |until| until - now);
+            now += pause + Duration::from_secs(delay);
+            pause.as_secs()
+        };
+        (0..count).map(repair).collect()
+    }
+
+    #[test]
+    fn a_fight_backs_off_to_five_minutes() {
+        assert_eq!(
+            pauses(0, 15),
+            [0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+        );
+    }
+
+    #[test]
+    fn rare_edits_are_no_fight() {
+        assert_eq!(pauses(20, 12), [0; 12]);
+    }
+}

@@ -1,0 +1,68 @@
+//! Where each kind of a set is served, and its watch.
+
+use std::collections::{BTreeSet, HashMap};
+
+use windlass_engine::{
+    Error, GroupKind, Object, Resource,
+    cluster::KindTraits,
+    watch::{Observer, View},
+};
+
+use crate::{Result, context::Context};
+
+pub(super) struct Served {
+    pub resource: Resource,
+    /// The objects that carry our labels.
+    pub view: View,
+    pub traits: KindTraits,
+}
+
+/// By `apiVersion`, then by kind.
+pub(super) struct Kinds(HashMap<String, HashMap<String, Result<Served, Error>>>);
+
+impl Kinds {
+    /// Uses the catalog as it is: a kind may be missing only because its CRD's turn has not come.
+    pub async fn look_up(
+        context: &Context,
+        observer: &Observer,
+        objects: impl Iterator<Item = &Object>,
+    ) -> Result<Self> {
+        let wanted: BTreeSet<(&str, &str)> = objects
+            .map(|it| (it.api_version(), it.kind_parts().1))
+            .collect();
+        let catalog = context.cluster.catalog().await?;
+        let resource = |api_version: &str, kind: &str| {
+            let version = windlass_engine::id::split_api_version(api_version).1;
+            catalog.exact(&GroupKind::of(api_version, kind), version)
+        };
+        let found: Vec<_> = wanted
+            .into_iter()
+            .filter_map(|(group, kind)| Some((group, kind, resource(group, kind)?)))
+            .collect();
+        for (_, _, resource) in &found {
+            observer.prefetch(&context.labelled(resource));
+        }
+        let mut kinds = Self(HashMap::new());
+        for (api_version, kind, resource) in found {
+            let served = async {
+                Ok(Served {
+                    view: observer.view(&context.labelled(resource)).await?,
+                    traits: context.cluster.traits(resource).await?,
+                    resource: resource.clone(),
+                })
+            };
+            let served = served.await;
+            kinds
+                .0
+                .entry(api_version.to_owned())
+                .or_default()
+                .insert(kind.to_owned(), served);
+        }
+        Ok(kinds)
+    }
+
+    /// `None` if the catalog lacks the object's kind.
+    pub fn of(&self, object: &Object) -> Option<&Result<Served, Error>> {
+        self.0.get(object.api_version())?.get(object.kind_parts().1)
+    }
+}

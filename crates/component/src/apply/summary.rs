@@ -1,0 +1,59 @@
+//! The standing of a whole set, told by the objects that matter most.
+
+use windlass_engine::backoff::earliest;
+
+use super::item::{Item, NOT_YET};
+use crate::progress::{Phase, Progress, objects, some_of};
+
+pub(crate) struct Summary {
+    pub progress: Progress,
+    /// Every object is as declared, ready or not.
+    pub is_applied: bool,
+    pub ready: usize,
+    pub total: usize,
+}
+
+impl Summary {
+    pub(super) fn of(items: &[Item]) -> Self {
+        // An object that only waits for its turn explains nothing while another is at work.
+        let urgency = |item: &Item| {
+            (
+                item.standing.phase,
+                item.is_refused(),
+                item.standing.message != NOT_YET,
+            )
+        };
+        let unready: Vec<&Item> = items.iter().filter(|item| !item.is_ready()).collect();
+        let worst = unready.iter().map(|item| urgency(item)).max();
+        let mut telling = unready
+            .iter()
+            .filter(|item| Some(urgency(item)) == worst)
+            .peekable();
+        let mut progress = telling.peek().map_or_else(
+            || Progress::done(format!("{} ready", objects(items.len()))),
+            |item| item.standing.clone(),
+        );
+        if progress.phase != Phase::Done {
+            progress.message = some_of(telling.map(|item| describe(item)), 3);
+        }
+        progress.wake_at = items
+            .iter()
+            .map(|item| item.standing.wake_at)
+            .fold(None, earliest);
+        Self {
+            progress,
+            is_applied: items.iter().all(Item::is_applied),
+            ready: items.len() - unready.len(),
+            total: items.len(),
+        }
+    }
+}
+
+fn describe(item: &Item) -> String {
+    let (id, message) = (item.id.to_string(), &item.standing.message);
+    if message.contains(&id) {
+        message.clone()
+    } else {
+        format!("{id}: {message}")
+    }
+}

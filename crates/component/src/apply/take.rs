@@ -1,0 +1,166 @@
+//! When an object that exists may be taken over, or deleted and made again.
+
+use std::sync::Arc;
+
+use windlass_engine::{
+    Object, Resource,
+    apply::{other_owner, takeover_patch},
+    kinds,
+};
+
+use super::{Rules, write::Obstacle};
+use crate::{
+    context::Context,
+    names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
+    policy,
+    progress::Reason,
+};
+
+/// Refuses an object that has another owner. Otherwise says whether it comes from outside the blueprint.
+pub(super) async fn check(
+    context: &Context,
+    rules: &Rules,
+    live: &Object,
+) -> Result<bool, Obstacle> {
+    let refuse = |message: String| Err(Obstacle::Refusal(Reason::OwnedByAnother, message));
+    if rules.is_hook {
+        return refuse("it exists and was not made by this hook; delete it first".to_owned());
+    }
+    let holder = live.label(COMPONENT_LABEL);
+    let blueprint = rules.owner.blueprint.as_deref();
+    let is_sibling =
+        holder.is_some() && blueprint.is_some() && live.label(BLUEPRINT_LABEL) == blueprint;
+    let rival = match holder {
+        _ if rules.adopt => None,
+        Some(holder)
+            if context
+                .store
+                .claims()
+                .await?
+                .declarers(live)
+                .any(|it| it.name == holder) =>
+        {
+            Some(format!("the Component {holder}"))
+        }
+        _ if is_sibling => None,
+        _ => other_owner(live),
+    };
+    match rival {
+        Some(rival) => refuse(format!("it belongs to {rival}; `up --adopt` takes it over")),
+        None => Ok(!is_sibling),
+    }
+}
+
+/// Makes the fields of earlier appliers ours, and gives the object as it then is.
+pub(super) async fn fields(
+    context: &Context,
+    resource: &Resource,
+    declared: &Object,
+    live: Arc<Object>,
+) -> Result<Arc<Object>, Obstacle> {
+    Ok(
+        match takeover_patch(&live, policy::keeps_kubectl_fields(declared)) {
+            Some(patch) => Arc::new(context.cluster.patch(resource, &live, patch).await?),
+            None => live,
+        },
+    )
+}
+
+/// Whether an object may be deleted for the sake of an immutable field, and if not, what would help.
+pub(super) fn may_replace(
+    rules: &Rules,
+    declared: &Object,
+    live: &Object,
+) -> Result<(), &'static str> {
+    let consents = policy::consents_to_replacement(declared);
+    let holds_data = live.is(&kinds::CLAIM)
+        || live.is(&kinds::VOLUME)
+        || live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
+    let is_binding = matches!(
+        live.kind_parts(),
+        (
+            "rbac.authorization.k8s.io",
+            "RoleBinding" | "ClusterRoleBinding"
+        )
+    );
+    match () {
+        () if kinds::is_container(&live.kind()) => {
+            Err("it is never replaced, for all that it holds would go with it")
+        }
+        () if policy::is_protected(declared) || policy::is_protected(live) => {
+            Err("it is marked never to be deleted")
+        }
+        () if consents => Ok(()),
+        () if holds_data => {
+            Err("to replace it and lose its data, annotate it windlass.dev/force: enabled")
+        }
+        () if rules.force || is_binding => Ok(()),
+        () => Err(
+            "to replace it, set force: true on the component, or annotate it windlass.dev/force: enabled",
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{api::Component, store::Record};
+
+    #[test]
+    fn stored_data_is_replaced_only_with_its_own_consent() {
+        let object = |api_version: &str, kind: &str, switch: &str| {
+            let mut object = Object(json!({"apiVersion": api_version, "kind": kind}));
+            if let Some((name, value)) = switch.split_once('=') {
+                object.set_annotation(&format!("windlass.dev/{name}"), value);
+            }
+            object
+        };
+        let mut takes_claims = object("apps/v1", "StatefulSet", "");
+        takes_claims.set(
+            &[
+                "spec",
+                "persistentVolumeClaimRetentionPolicy",
+                "whenDeleted",
+            ],
+            "Delete",
+        );
+        // The object, and whether it is replaced without and with `force`.
+        let cases = [
+            (object("batch/v1", "Job", ""), [false, true]),
+            (object("batch/v1", "Job", "force=enabled"), [true, true]),
+            (object("batch/v1", "Job", "prune=disabled"), [false, false]),
+            (
+                object("rbac.authorization.k8s.io/v1", "RoleBinding", ""),
+                [true, true],
+            ),
+            (object("v1", "PersistentVolumeClaim", ""), [false, false]),
+            (
+                object("v1", "PersistentVolumeClaim", "force=enabled"),
+                [true, true],
+            ),
+            (object("v1", "PersistentVolume", ""), [false, false]),
+            (takes_claims, [false, false]),
+            (
+                object(
+                    "apiextensions.k8s.io/v1",
+                    "CustomResourceDefinition",
+                    "force=enabled",
+                ),
+                [false, false],
+            ),
+        ];
+        let record = Record::new(Component::new("a", Default::default()));
+        for (object, expected) in cases {
+            let replaced = [false, true].map(|force| {
+                let rules = Rules {
+                    force,
+                    ..Rules::of(&record).unwrap()
+                };
+                may_replace(&rules, &object, &object).is_ok()
+            });
+            assert_eq!(replaced, expected, "{}", object.0);
+        }
+    }
+}

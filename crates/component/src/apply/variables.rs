@@ -1,0 +1,149 @@
+//! The variables that only the cluster knows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use windlass_engine::{
+    Object, ObjectId, Resource,
+    cluster::Query,
+    kinds,
+    secret::{Redactor, decode},
+    watch::Observer,
+};
+
+use crate::{
+    Result,
+    api::{SourceKind, VariableSource, Variables},
+};
+
+/// The value of each variable at one moment.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Values {
+    pub by_name: BTreeMap<String, String>,
+    /// The sources that are required and do not exist.
+    pub missing: Vec<ObjectId>,
+    pub unset_is_empty: bool,
+    /// The names of those that may have come from a Secret.
+    secret: BTreeSet<String>,
+}
+
+impl VariableSource {
+    pub(crate) fn id(&self) -> ObjectId {
+        let kind = match self.kind {
+            SourceKind::ConfigMap => kinds::CONFIG_MAP,
+            SourceKind::Secret => kinds::SECRET,
+        };
+        ObjectId::new(kind, &self.namespace, &self.name)
+    }
+}
+
+impl Values {
+    /// Reads the sources by watch. If one is gone, `kept` stands in for it.
+    pub async fn read(
+        observer: &Observer,
+        variables: Option<&Variables>,
+        kept: Option<&BTreeMap<String, String>>,
+    ) -> Result<Self> {
+        let Some(variables) = variables else {
+            return Ok(Self::default());
+        };
+        let mut sources = Vec::new();
+        for id in variables.from.iter().map(VariableSource::id) {
+            let query = Query::one(&Resource::built_in(id.kind.clone()), &id);
+            sources.push(observer.view(&query).await?.get(&id));
+        }
+        let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
+        Ok(Self::of(variables, &sources, kept))
+    }
+
+    fn of(
+        variables: &Variables,
+        sources: &[Option<&Object>],
+        kept: Option<&BTreeMap<String, String>>,
+    ) -> Self {
+        let mut values = Self {
+            by_name: variables.defaults.clone(),
+            unset_is_empty: variables.unset_is_empty,
+            ..Self::default()
+        };
+        for (source, live) in variables.from.iter().zip(sources) {
+            match live {
+                Some(live) => values.add(entries(live), source.kind == SourceKind::Secret),
+                None if source.optional || kept.is_some() => {}
+                None => values.missing.push(source.id()),
+            }
+        }
+        // Which source a kept value came from is not known, so it must beat those that are left.
+        if let Some(kept) = kept.filter(|_| sources.contains(&None)) {
+            values.add(kept.clone(), true);
+        }
+        values.by_name.extend(variables.values.clone());
+        values
+    }
+
+    fn add(&mut self, entries: BTreeMap<String, String>, are_secret: bool) {
+        self.secret
+            .extend(entries.keys().filter(|_| are_secret).cloned());
+        self.by_name.extend(entries);
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        let secrets = self.secret.iter().filter_map(|name| self.by_name.get(name));
+        secrets.for_each(|value| redactor.learn(value.as_bytes()));
+        redactor
+    }
+}
+
+/// As in Flux, a value loses its line breaks.
+fn entries(source: &Object) -> BTreeMap<String, String> {
+    let entry = |(name, value): (&String, &serde_json::Value)| {
+        let value = match value.as_str()? {
+            encoded if source.is(&kinds::SECRET) => String::from_utf8(decode(encoded)?).ok()?,
+            plain => plain.to_owned(),
+        };
+        Some((name.clone(), value.replace('\n', "")))
+    };
+    source.0["data"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(entry)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn values_beat_sources_which_beat_defaults() {
+        let variables: Variables = serde_json::from_value(json!({
+            "defaults": {"A": "default", "B": "default", "C": "default", "D": "default"},
+            "from": [
+                {"kind": "ConfigMap", "namespace": "n", "name": "first"},
+                {"kind": "Secret", "namespace": "n", "name": "second"},
+            ],
+            "values": {"D": "set"},
+        }))
+        .unwrap();
+        let first = Object(
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"B": "first\n", "C": "first"}}),
+        );
+        let second = Object(
+            json!({"apiVersion": "v1", "kind": "Secret", "data": {"C": "aHVzaA==", "D": "eA=="}}),
+        );
+        let listed = |values: &Values| Vec::from_iter(values.by_name.values().cloned());
+
+        let values = Values::of(&variables, &[Some(&first), Some(&second)], None);
+        assert_eq!(listed(&values), ["default", "first", "hush", "set"]);
+        assert_eq!(values.redactor().redact("first hush"), "first <hidden>");
+
+        let without = Values::of(&variables, &[Some(&first), None], None);
+        assert_eq!(without.missing, [variables.from[1].id()]);
+
+        let kept = Values::of(&variables, &[Some(&first), None], Some(&values.by_name));
+        assert_eq!((listed(&kept), kept.missing.len()), (listed(&values), 0));
+    }
+}

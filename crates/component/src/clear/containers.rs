@@ -1,0 +1,192 @@
+//! Whether a Namespace or a CRD may go, given all that it would take along.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use kube::CustomResourceExt;
+use tokio::time::Instant;
+use windlass_engine::{
+    Cluster, Object, ObjectId,
+    cluster::Query,
+    deletion::{Scope, Survey},
+    kinds,
+};
+
+use super::Fates;
+use crate::{
+    Result,
+    api::Component,
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL, SYSTEM_NAMESPACE},
+    policy,
+    store::{Claims, Place},
+};
+
+/// What each Namespace and CRD holds.
+pub(super) struct Contents<'a> {
+    by_place: HashMap<Place, Vec<&'a Arc<Object>>>,
+    blind_spots: &'a [String],
+    claims: &'a Claims,
+    fates: &'a Fates,
+}
+
+impl<'a> Contents<'a> {
+    pub fn new(survey: &'a Survey, claims: &'a Claims, fates: &'a Fates) -> Self {
+        let mut by_place: HashMap<_, Vec<_>> = HashMap::new();
+        for object in &survey.objects {
+            Place::around(&object.id())
+                .for_each(|place| by_place.entry(place).or_default().push(object));
+        }
+        Self {
+            by_place,
+            blind_spots: &survey.blind_spots,
+            claims,
+            fates,
+        }
+    }
+
+    pub fn of(&self, container: &Object) -> impl Iterator<Item = &'a Arc<Object>> {
+        let held = Place::made_by(container).and_then(|place| self.by_place.get(&place));
+        held.into_iter().flatten().copied()
+    }
+
+    /// What it holds that is not ours. Of a family in a namespace, only the head is given.
+    pub fn foreign(&self, container: &Object) -> impl Iterator<Item = &'a Arc<Object>> {
+        let whole_families = container.is(&kinds::NAMESPACE);
+        self.of(container).filter(move |object| {
+            !self.fates.doomed.contains(object.uid())
+                && !is_furniture(object)
+                && (object.owner_references().is_empty() || !whole_families)
+        })
+    }
+
+    pub fn reason_to_keep(&self, container: &Object) -> Option<String> {
+        let policy = self.fates.policy;
+        if container.is_terminating() {
+            return None;
+        }
+        if is_fixture(container) {
+            return Some("the cluster, or Windlass itself, needs it".to_owned());
+        }
+        if container.annotation(ADOPTED_ANNOTATION).is_some() && !policy.delete_adopted {
+            return Some(
+                "it was there before Windlass took it over; `down --delete-adopted` deletes it"
+                    .to_owned(),
+            );
+        }
+        if let Some(staying) = self.staying(container) {
+            return Some(staying);
+        }
+        if policy.take_foreign {
+            return None;
+        }
+        let foreign = self.foreign(container).find(|it| !it.is_terminating());
+        let held = foreign.map(|it| format!("it holds {}", it.id()));
+        let unknown = || {
+            Some(format!(
+                "it may hold objects of {}",
+                self.blind_spots.first()?
+            ))
+        };
+        Some(format!(
+            "{}; `up --prune` deletes it with all that it holds",
+            held.or_else(unknown)?
+        ))
+    }
+
+    /// Something in it that must not be deleted.
+    fn staying(&self, container: &Object) -> Option<String> {
+        let stays = |component: &str| !self.fates.going.contains(component);
+        // Records are asked first: they know of objects whose kind could not be listed.
+        let place = Place::made_by(container)?;
+        if let Some((component, id)) = self.claims.residents(&place).find(|(name, _)| stays(name)) {
+            return Some(format!("it holds {id} of the Component {component}"));
+        }
+        self.of(container)
+            .filter(|it| !it.is_terminating())
+            .find_map(|object| {
+                let id = object.id();
+                let tracker = object.label(COMPONENT_LABEL).filter(|name| {
+                    let tracks = self
+                        .claims
+                        .claimants
+                        .get(*name)
+                        .is_some_and(|it| it.tracked.contains(&id));
+                    tracks && stays(name) && !self.fates.doomed.contains(object.uid())
+                });
+                let is_marked = policy::is_protected(object)
+                    && object.owner_references().is_empty()
+                    && !is_furniture(object);
+                match tracker {
+                    Some(component) => Some(format!("it holds {id} of the Component {component}")),
+                    None => (is_marked || self.fates.kept.contains_key(&id))
+                        .then(|| format!("it holds {id}, which is kept")),
+                }
+            })
+    }
+}
+
+fn is_fixture(container: &Object) -> bool {
+    if container.is(&kinds::NAMESPACE) {
+        matches!(
+            container.name(),
+            "default" | "kube-system" | "kube-public" | "kube-node-lease" | SYSTEM_NAMESPACE
+        )
+    } else {
+        container.name() == Component::crd_name()
+    }
+}
+
+/// What a cluster puts in every namespace, or beside every app, and nobody would miss.
+fn is_furniture(object: &Object) -> bool {
+    match object.kind_parts() {
+        ("", "Endpoints") | ("coordination.k8s.io", "Lease") => true,
+        ("", "ServiceAccount") => object.name() == "default",
+        ("", "ConfigMap") => matches!(
+            object.name(),
+            "kube-root-ca.crt" | "openshift-service-ca.crt" | "istio-ca-root-cert"
+        ),
+        ("", "Secret") => object
+            .annotation("kubernetes.io/service-account.name")
+            .is_some(),
+        _ => false,
+    }
+}
+
+/// A fresh look at all that these Namespaces and CRDs hold, and at nothing else.
+pub(super) async fn survey(cluster: &Cluster, containers: &[Arc<Object>]) -> Result<Survey> {
+    let (taken, mut objects, mut blind_spots) = (Instant::now(), Vec::new(), Vec::new());
+    let namespaces: Vec<ObjectId> = containers
+        .iter()
+        .filter(|it| it.is(&kinds::NAMESPACE))
+        .map(|it| it.id())
+        .collect();
+    if !namespaces.is_empty() {
+        let survey = cluster.survey(&Scope::around(&namespaces), taken).await?;
+        objects.extend(survey.objects.iter().map(|object| Object::clone(object)));
+        blind_spots.clone_from(&survey.blind_spots);
+    }
+    let catalog = cluster.catalog_since(Some(taken)).await?;
+    for crd in containers.iter().filter(|it| !it.is_terminating()) {
+        let Some((kind, _)) = kinds::defined_by(crd) else {
+            continue;
+        };
+        match catalog.preferred(&kind) {
+            Some(resource) => match cluster.list(&Query::all(resource).metadata()).await {
+                Ok(listed) => objects.extend(listed),
+                Err(error @ windlass_engine::Error::Refused(_)) => {
+                    blind_spots.push(format!("{kind} ({error})"))
+                }
+                Err(error) => return Err(error.into()),
+            },
+            None if crd.text("/status/acceptedNames/kind") == kind.kind => {
+                blind_spots.push(format!("{kind} (it is not served)"))
+            }
+            None => {}
+        }
+    }
+    let mut seen = HashSet::new();
+    objects.retain(|object| seen.insert(object.uid().to_owned()));
+    Ok(Survey::of(objects, blind_spots, taken))
+}

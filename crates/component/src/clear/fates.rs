@@ -1,0 +1,258 @@
+//! What a deletion takes and what it leaves: one pure judgement, for the preview and for the deed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Object, ObjectId,
+    deletion::{Scope, Survey},
+    kinds,
+};
+
+use super::{containers::Contents, guards::Guards, handover::heir, volumes};
+use crate::{
+    Result,
+    api::Entry,
+    context::Context,
+    event::Remark,
+    policy,
+    store::{Claims, Record},
+};
+
+/// What the user has allowed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Policy {
+    pub delete_adopted: bool,
+    pub delete_volumes: bool,
+    /// A Namespace or CRD may take along volumes, and objects that no Component owns.
+    pub take_foreign: bool,
+}
+
+/// Objects of one Component that are to go.
+pub(crate) struct Going<'a> {
+    pub record: &'a Record,
+    pub entries: Vec<Entry>,
+    /// Those of the entries that exist and are the Component's.
+    pub live: Vec<Arc<Object>>,
+    /// The Component itself goes.
+    pub is_whole: bool,
+    /// Nothing that is still to run can need its load balancers.
+    pub frees_load_balancers: bool,
+}
+
+/// What one Component deletes, or minds, besides its own objects.
+#[derive(Default)]
+pub(super) struct Duties {
+    /// UIDs of its own objects that are, or own, a load balancer.
+    pub early: HashSet<String>,
+    /// Others' load balancers in its namespaces.
+    pub foreign_early: Vec<Arc<Object>>,
+    /// Others' objects that need its controllers in order to go.
+    pub foreign: Vec<Arc<Object>>,
+    /// Claims that go, and whose StorageClass it holds.
+    pub served_claims: Vec<Arc<Object>>,
+    /// UIDs of the claims that its StatefulSets generated.
+    pub generated: BTreeSet<String>,
+    pub generated_doomed: Vec<Arc<Object>>,
+    pub holds_namespace: bool,
+}
+
+pub(crate) struct Fates {
+    /// What stays, and why.
+    pub kept: BTreeMap<ObjectId, String>,
+    /// Claims whose data is lost.
+    pub volumes: Vec<Remark>,
+    /// What goes along without being ours.
+    pub foreign: Vec<Remark>,
+    /// The Components that go whole.
+    pub going: HashSet<String>,
+    /// Holding it lets every stage of every component share it.
+    pub survey: Arc<Survey>,
+    pub(super) policy: Policy,
+    pub(super) scope: Scope,
+    pub(super) since: Instant,
+    /// UIDs of our objects that go, and of all that they own.
+    pub(super) doomed: HashSet<String>,
+    /// The namespaces that go.
+    pub(super) namespaces: HashSet<String>,
+    pub(super) duties: HashMap<String, Duties>,
+}
+
+impl Fates {
+    /// Looks at the cluster, and judges.
+    pub async fn find(
+        context: &Context,
+        going: &[Going<'_>],
+        claims: &Claims,
+        policy: Policy,
+    ) -> Result<Self> {
+        let ids: Vec<ObjectId> = going
+            .iter()
+            .flat_map(|it| &it.entries)
+            .map(|entry| entry.id.clone())
+            .collect();
+        let (scope, since) = (Scope::around(&ids), Instant::now());
+        let survey = context.cluster.survey(&scope, since).await?;
+        Ok(Self {
+            since,
+            ..Self::judge(going, claims, policy, scope, survey)
+        })
+    }
+
+    pub(super) fn judge(
+        going: &[Going<'_>],
+        claims: &Claims,
+        policy: Policy,
+        scope: Scope,
+        survey: Arc<Survey>,
+    ) -> Self {
+        let mut fates = Self {
+            kept: BTreeMap::new(),
+            volumes: Vec::new(),
+            foreign: Vec::new(),
+            going: going
+                .iter()
+                .filter(|it| it.is_whole)
+                .map(|it| it.record.name().to_owned())
+                .collect(),
+            since: survey.taken,
+            survey: survey.clone(),
+            policy,
+            scope,
+            doomed: HashSet::new(),
+            namespaces: HashSet::new(),
+            duties: HashMap::new(),
+        };
+        going.iter().for_each(|one| fates.judge_own(one, claims));
+        let roots = going
+            .iter()
+            .flat_map(|it| &it.live)
+            .filter(|it| !kinds::is_container(&it.kind()));
+        let owned = survey.descendants(
+            roots
+                .map(|it| it.uid())
+                .filter(|uid| fates.doomed.contains(*uid)),
+        );
+        fates
+            .doomed
+            .extend(owned.into_iter().map(|it| it.uid().to_owned()));
+        let foreign = fates.judge_containers(going, claims);
+        volumes::judge(&mut fates, going, claims);
+        Guards::new(going).assign(&mut fates, foreign);
+        fates.note_disowned(going);
+        fates
+    }
+
+    fn judge_own(&mut self, going: &Going<'_>, claims: &Claims) {
+        let marked: HashSet<&ObjectId> = going
+            .entries
+            .iter()
+            .filter(|it| it.protected)
+            .map(|it| &it.id)
+            .collect();
+        for live in &going.live {
+            let heir = heir(live, &going.record.owner, claims, &self.going);
+            if let Some(heir) = heir.filter(|heir| !self.going.contains(&heir.name)) {
+                self.kept.insert(
+                    live.id(),
+                    format!("the Component {} declares it", heir.name),
+                );
+            } else if policy::is_protected(live) || marked.contains(&live.id()) {
+                self.kept
+                    .insert(live.id(), "it is marked never to be deleted".to_owned());
+            } else {
+                self.doomed.insert(live.uid().to_owned());
+            }
+        }
+    }
+
+    /// Gives the objects that go along, each with the Component whose Namespace or CRD takes it.
+    fn judge_containers<'a>(
+        &mut self,
+        going: &[Going<'a>],
+        claims: &Claims,
+    ) -> Vec<(&'a str, Arc<Object>)> {
+        let survey = self.survey.clone();
+        let contents = Contents::new(&survey, claims, self);
+        let (mut kept, mut taken, mut namespaces) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for one in going {
+            let containers = one.live.iter().filter(|it| kinds::is_container(&it.kind()));
+            for container in containers.filter(|it| self.doomed.contains(it.uid())) {
+                if let Some(reason) = contents.reason_to_keep(container) {
+                    kept.push((container, reason));
+                    continue;
+                }
+                for foreign in contents.foreign(container) {
+                    taken.insert(
+                        foreign.id(),
+                        (one.record.name(), foreign.clone(), container.id()),
+                    );
+                }
+                if container.is(&kinds::NAMESPACE) {
+                    namespaces.push((one.record.name(), container.name().to_owned()));
+                }
+            }
+        }
+        for (container, reason) in kept {
+            self.doomed.remove(container.uid());
+            self.kept.insert(container.id(), reason);
+        }
+        for (holder, namespace) in namespaces {
+            self.duties_of(holder).holds_namespace = true;
+            self.namespaces.insert(namespace);
+        }
+        let listed = taken.iter().filter(|(id, _)| id.kind != kinds::CLAIM);
+        self.foreign = listed
+            .map(|(id, (_, _, container))| {
+                Remark::new(id.clone(), format!("it goes with {container}"))
+            })
+            .collect();
+        taken
+            .into_values()
+            .map(|(holder, foreign, _)| (holder, foreign))
+            .collect()
+    }
+
+    /// What is tracked and exists without our label is not deleted, and that is said.
+    fn note_disowned(&mut self, going: &[Going<'_>]) {
+        let tracked: HashSet<&ObjectId> = going
+            .iter()
+            .flat_map(|it| &it.entries)
+            .map(|it| &it.id)
+            .collect();
+        let taken: HashSet<&ObjectId> =
+            self.foreign.iter().map(|remark| &remark.object.0).collect();
+        let unlabelled = self
+            .survey
+            .objects
+            .iter()
+            .filter(|it| it.label(crate::names::COMPONENT_LABEL).is_none());
+        for id in unlabelled
+            .filter(|it| !self.doomed.contains(it.uid()))
+            .map(|it| it.id())
+        {
+            if tracked.contains(&id)
+                && !taken.contains(&id)
+                && !self.namespaces.contains(&id.namespace)
+            {
+                self.kept
+                    .entry(id)
+                    .or_insert_with(|| "it does not carry this blueprint's labels".to_owned());
+            }
+        }
+    }
+
+    pub(super) fn duties_of(&mut self, component: &str) -> &mut Duties {
+        self.duties.entry(component.to_owned()).or_default()
+    }
+
+    /// What stays, and why.
+    pub fn kept(&self) -> impl Iterator<Item = Remark> {
+        self.kept
+            .iter()
+            .map(|(id, reason)| Remark::new(id.clone(), reason))
+    }
+}

@@ -1,0 +1,88 @@
+//! Why a run did not finish.
+
+use crate::run::Stop;
+
+/// The result of work on Components.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a run, or a step of it, did not finish. Each reads as one line.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A request failed.
+    #[error(transparent)]
+    Cluster(#[from] windlass_engine::Error),
+    /// The caller ended the run.
+    #[error("{}", match .0 { Stop::Interrupted => "interrupted", Stop::TimedOut => "timed out" })]
+    Stopped(Stop),
+    /// The teardown was not confirmed.
+    #[error("not confirmed; nothing was deleted")]
+    Declined,
+    /// Another writer took over.
+    #[error("another writer has taken the Lease {0}, so this run has stopped")]
+    LeaseLost(String),
+    /// These components failed. Their events say why.
+    #[error("{} failed", crate::progress::some_of(.0, 5))]
+    Failed(Vec<String>),
+    /// The files are not those that made the records.
+    #[error(
+        "the blueprint {blueprint} was brought up from {stored}, and these files are from {given}; pass --adopt to take it over, or --name for another name"
+    )]
+    OtherOrigin {
+        /// The blueprint.
+        blueprint: String,
+        /// The origin in its records.
+        stored: String,
+        /// The origin of the files.
+        given: String,
+    },
+    /// A record's name belongs to something else.
+    #[error("the Component {0} exists and is not of this blueprint; pass --name for another name")]
+    NameTaken(String),
+    /// A record cannot be revived once its deletion has begun.
+    #[error(
+        "the Component {0} is being deleted; finish that with `windlass down --component {0}`, or annotate it windlass.dev/orphan to keep its objects"
+    )]
+    BeingDeleted(String),
+    /// Something that stays still needs what was to go.
+    #[error("the Component {dependent} depends on {dependency}; take it down first")]
+    StillNeeded {
+        /// The Component that stays.
+        dependent: String,
+        /// The Component that was to go.
+        dependency: String,
+    },
+    /// Something stored is missing, damaged, or of a later format.
+    #[error("cannot read {what}: {cause}")]
+    Unreadable {
+        /// What.
+        what: String,
+        /// Why.
+        cause: String,
+    },
+    /// Something could not be stored.
+    #[error("cannot store {what}: {cause}")]
+    Unwritable {
+        /// What.
+        what: String,
+        /// Why.
+        cause: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn unreadable(what: impl ToString, cause: impl ToString) -> Self {
+        Self::Unreadable {
+            what: what.to_string(),
+            cause: cause.to_string(),
+        }
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self, Self::Cluster(error) if error.is_transient())
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self, Self::Cluster(error) if error.is_conflict())
+    }
+}

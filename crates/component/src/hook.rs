@@ -1,0 +1,207 @@
+//! Runs a hook to completion, once, and then deletes it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Object,
+    deletion::Scope,
+    kinds,
+    readiness::{Criteria, Health, assess},
+    watch::Observer,
+};
+
+use crate::{
+    Result,
+    api::{Applied, Entry, HookState},
+    apply::{ObjectSet, Rules, Values, Writes},
+    clear::{Sweep, owned},
+    context::Context,
+    progress::{Phase, Progress, Reason},
+    store::Record,
+};
+
+#[derive(Default)]
+pub(crate) enum Hook {
+    #[default]
+    New,
+    /// Deleting what an earlier try left.
+    Resetting(Box<Sweep>),
+    Running(Box<Running>),
+    Completed,
+    Removing(Box<Sweep>),
+    Removed,
+}
+
+pub(crate) struct Running {
+    set: ObjectSet,
+    kept: Option<BTreeMap<String, String>>,
+    began: Instant,
+}
+
+impl Hook {
+    /// Done once the hook has completed. A failed hook is left as it is, to be looked at.
+    pub async fn run(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+    ) -> Result<Progress> {
+        loop {
+            *self = match self {
+                Self::New if record.written.deletion.hook == Some(HookState::Completed) => {
+                    Self::Completed
+                }
+                Self::New => Self::Resetting(reset(context, observer, record).await?),
+                Self::Resetting(sweep) => match sweep.pass(context, observer, record).await? {
+                    progress if progress.is_done() => {
+                        Self::Running(Running::start(context, record).await?)
+                    }
+                    progress => return Ok(progress),
+                },
+                Self::Running(running) => match running.pass(context, observer, record).await? {
+                    progress if progress.is_done() => {
+                        record.status.deletion.hook = Some(HookState::Completed);
+                        context.store.save_status(record).await?;
+                        Self::Completed
+                    }
+                    progress => return Ok(progress),
+                },
+                Self::Completed | Self::Removing(_) | Self::Removed => {
+                    return Ok(Progress::done("its hook has completed"));
+                }
+            };
+        }
+    }
+
+    /// Done once the hook's objects are gone, whether it ran or not.
+    pub async fn remove(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+    ) -> Result<Progress> {
+        loop {
+            *self = match self {
+                Self::Removed => return Ok(Progress::done("")),
+                Self::Removing(sweep) => match sweep.pass(context, observer, record).await? {
+                    progress if progress.is_done() => Self::Removed,
+                    progress => return Ok(progress),
+                },
+                _ => Self::Removing(sweep(&live(context, observer, record).await?)),
+            };
+        }
+    }
+}
+
+/// The hook's live objects. A Namespace or CRD among them is judged with the component's own.
+async fn live(context: &Context, observer: &Observer, record: &Record) -> Result<Vec<Arc<Object>>> {
+    let declared = record.declared();
+    let entries = record.hook().map(|it| Entry::new(it.id(), it.version()));
+    let entries: Vec<Entry> = entries
+        .filter(|it| !kinds::is_container(&it.id.kind) && !declared.contains(&it.id))
+        .collect();
+    owned(context, observer, &record.owner, &entries).await
+}
+
+fn sweep(objects: &[Arc<Object>]) -> Box<Sweep> {
+    let ids: Vec<_> = objects.iter().map(|it| it.id()).collect();
+    Box::new(Sweep::new(
+        &Scope::around(&ids),
+        Instant::now(),
+        BTreeSet::new(),
+        objects,
+        Vec::new(),
+    ))
+}
+
+/// A Job left by an earlier teardown must not pass for this one's. Of this one's, only the failed run again.
+async fn reset(context: &Context, observer: &Observer, record: &mut Record) -> Result<Box<Sweep>> {
+    context.store.open_payload(record).await?;
+    let criteria = Criteria {
+        checks: &[],
+        traits: Default::default(),
+        to_completion: true,
+        now: jiff::Timestamp::now(),
+    };
+    let is_resumed = record.written.deletion.hook.is_some();
+    let mut left = live(context, observer, record).await?;
+    left.retain(|it| {
+        kinds::is_workload(it) && (!is_resumed || matches!(assess(it, criteria), Health::Failed(_)))
+    });
+    Ok(sweep(&left))
+}
+
+impl Running {
+    async fn start(context: &Context, record: &mut Record) -> Result<Box<Self>> {
+        let intended: Vec<Applied> = record
+            .hook()
+            .map(|it| Applied::intended(it.id(), it.version()))
+            .collect();
+        record.note(intended);
+        record.status.deletion.hook = Some(HookState::Started);
+        record.show(&Progress::working(Reason::RunningHook, "running its hook"));
+        context.store.save_status(record).await?;
+        let rules = Rules {
+            force: true,
+            is_hook: true,
+            ..Rules::of(record)?
+        };
+        let kept = match record.spec.variables {
+            Some(_) => context.store.kept_variables(&record.owner).await?,
+            None => None,
+        };
+        let set = ObjectSet::new(rules, &record.hook().collect::<Vec<_>>(), &[]);
+        Ok(Box::new(Self {
+            set,
+            kept,
+            began: Instant::now(),
+        }))
+    }
+
+    async fn pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &Record,
+    ) -> Result<Progress> {
+        let variables = record
+            .spec
+            .variables
+            .as_ref()
+            .filter(|_| self.set.has_templates());
+        let values = Values::read(observer, variables, self.kept.as_ref()).await?;
+        let limit = match &record.spec.cleanup {
+            Some(hook) if !record.spec.is_destroy_only() => hook.complete_within(),
+            _ => record.spec.ready_within(),
+        };
+        let progress = self
+            .set
+            .pass(context, observer, values, Writes::Everything)
+            .await?
+            .progress;
+        let progress = progress.within(self.began, limit, "not complete");
+        let (reason, message) = match progress.phase {
+            Phase::Done => return Ok(progress),
+            Phase::Working => (
+                Reason::RunningHook,
+                format!("running its hook: {}", progress.message),
+            ),
+            Phase::Failed => (
+                Reason::HookFailed,
+                format!(
+                    "its hook failed: {}; run `down` again to retry it, or pass --skip-hooks",
+                    progress.message
+                ),
+            ),
+        };
+        Ok(Progress {
+            reason,
+            message,
+            ..progress
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! What one pass found, and when the next is due.
+
+use std::{fmt::Display, time::Duration};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    GoDuration,
+    backoff::{Backoff, SHORT, earliest},
+};
+
+use crate::Result;
+
+/// The `reason` of a condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Ready,
+    Progressing,
+    DependencyNotReady,
+    VariableMissing,
+    KindNotServed,
+    NamespaceTerminating,
+    Drifted,
+    ApplyFailed,
+    OwnedByAnother,
+    ImmutableField,
+    HealthCheckFailed,
+    InvalidSpec,
+    RequestFailed,
+    Pruning,
+    RunningHook,
+    HookFailed,
+    Deleting,
+    DeleteFailed,
+    TimedOut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Done,
+    Working,
+    /// Going on takes a person, or at least a change.
+    Failed,
+}
+
+/// How something stands, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Progress {
+    pub phase: Phase,
+    pub reason: Reason,
+    pub message: String,
+    /// When to look again even if no watch reports anything.
+    pub wake_at: Option<Instant>,
+}
+
+impl Progress {
+    fn new(phase: Phase, reason: Reason, message: impl Display) -> Self {
+        Self {
+            phase,
+            reason,
+            message: message.to_string(),
+            wake_at: None,
+        }
+    }
+
+    pub fn done(message: impl Display) -> Self {
+        Self::new(Phase::Done, Reason::Ready, message)
+    }
+
+    pub fn working(reason: Reason, message: impl Display) -> Self {
+        Self::new(Phase::Working, reason, message)
+    }
+
+    pub fn failed(reason: Reason, message: impl Display) -> Self {
+        Self::new(Phase::Failed, reason, message)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.phase == Phase::Done
+    }
+
+    pub fn waking(mut self, at: impl Into<Option<Instant>>) -> Self {
+        self.wake_at = earliest(self.wake_at, at.into());
+        self
+    }
+
+    /// Work that has gone on for `limit` since `since` becomes a failure.
+    pub fn within(self, since: Instant, limit: Duration, lack: &str) -> Self {
+        let Some(deadline) = since.checked_add(limit) else {
+            return self;
+        };
+        match self.phase {
+            Phase::Working if Instant::now() >= deadline => {
+                let message = format!("{lack} after {}: {}", GoDuration(limit), self.message);
+                Self::failed(Reason::TimedOut, message).waking(self.wake_at)
+            }
+            Phase::Working => self.waking(deadline),
+            _ => self,
+        }
+    }
+
+    /// An error is a reason to wait if it can pass by itself, and otherwise a failure.
+    pub fn or_retry(result: Result<Self>, backoff: &mut Backoff) -> Self {
+        match result {
+            Ok(progress) => {
+                backoff.reset();
+                progress
+            }
+            Err(error) if error.is_transient() => {
+                Self::working(Reason::RequestFailed, error).waking(backoff.failed(SHORT))
+            }
+            Err(error) => Self::failed(Reason::RequestFailed, error),
+        }
+    }
+}
+
+/// The first few, and how many more there are.
+pub(crate) fn some_of(items: impl IntoIterator<Item: Display>, few: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(few).map(|it| it.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// "1 object", "2 objects".
+pub(crate) fn objects(count: usize) -> String {
+    format!("{count} object{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,186 @@
+//! Deletes what a Component no longer declares, and forgets it only once it is gone.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use windlass_engine::{Object, ObjectId, kinds, watch::Observer};
+
+use crate::{
+    Result,
+    api::{Deletion, Entry},
+    clear::{Clearing, Fates, Going, Policy, Stage, hand_over, owned},
+    context::Context,
+    event::{Event, Remark},
+    progress::{Progress, Reason},
+    store::Record,
+};
+
+pub(crate) struct Pruning {
+    policy: Policy,
+    clearing: Option<Clearing>,
+    /// Objects that exist, are ours, and stay in the inventory.
+    left_tracked: BTreeSet<ObjectId>,
+    is_done: bool,
+}
+
+impl Pruning {
+    pub fn new(policy: Policy) -> Self {
+        Self {
+            policy,
+            clearing: None,
+            left_tracked: BTreeSet::new(),
+            is_done: false,
+        }
+    }
+
+    /// `declared` are the UIDs of the live objects that are declared. One object can be served under two names.
+    pub async fn pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+        declared: &HashSet<&str>,
+    ) -> Result<Progress> {
+        if self.is_done {
+            return Ok(Progress::done(""));
+        }
+        let retired = record.retired();
+        let progress = if retired.is_empty() {
+            Progress::done("")
+        } else {
+            self.clear(context, observer, record, &retired, declared)
+                .await?
+        };
+        if !progress.is_done() {
+            let reason = if progress.reason == Reason::Deleting {
+                Reason::Pruning
+            } else {
+                progress.reason
+            };
+            return Ok(Progress {
+                reason,
+                message: format!("pruning: {}", progress.message),
+                ..progress
+            });
+        }
+        let is_kept = |id: &ObjectId| {
+            self.left_tracked.contains(id)
+                || self
+                    .clearing
+                    .as_ref()
+                    .is_some_and(|it| it.has_kept(id) && kinds::is_container(&id.kind))
+        };
+        let gone = retired
+            .into_iter()
+            .map(|entry| entry.id)
+            .filter(|id| !is_kept(id))
+            .collect();
+        context.store.forget(record, &gone).await?;
+        record.status.deletion = Deletion::default();
+        self.is_done = true;
+        Ok(progress)
+    }
+
+    async fn clear(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+        retired: &[Entry],
+        declared: &HashSet<&str>,
+    ) -> Result<Progress> {
+        let entries = self.clearing.as_ref().map_or(retired, Clearing::entries);
+        let live = owned(context, observer, &record.owner, entries).await?;
+        let is_pending = live.iter().any(|it| !it.is_terminating());
+        if self.clearing.is_none() && live.is_empty() && record.status.deletion.is_empty() {
+            return Ok(Progress::done(""));
+        }
+        if is_pending || self.clearing.is_none() {
+            // Read before every delete: another Component may have declared the object a moment ago.
+            let claims = context.store.claims().await?;
+            let mut spared = hand_over(
+                context,
+                observer,
+                &record.owner,
+                &live,
+                &claims,
+                &HashSet::new(),
+            )
+            .await?;
+            let is_declared = |it: &&Arc<Object>| {
+                declared.contains(it.uid()) || claims.declarers(it).next().is_some()
+            };
+            spared.extend(live.iter().filter(is_declared).map(|it| it.id()));
+            if self.clearing.is_none() {
+                let going = self.going(record, retired, live, &spared);
+                let fates =
+                    Fates::find(context, std::slice::from_ref(&going), &claims, self.policy)
+                        .await?;
+                let unpruned = self
+                    .left_tracked
+                    .iter()
+                    .filter(|_| record.spec.prune == Some(false));
+                let unpruned = unpruned.map(|id| {
+                    Remark::new(
+                        id.clone(),
+                        "it is no longer declared, and its component has prune: false",
+                    )
+                });
+                fates
+                    .kept()
+                    .chain(unpruned)
+                    .for_each(|remark| context.reporter.emit(Event::Kept(remark)));
+                self.clearing = Some(Clearing::new(Arc::new(fates), going.entries));
+            }
+            self.clearing
+                .iter_mut()
+                .for_each(|clearing| clearing.spare(&spared));
+        }
+        match &mut self.clearing {
+            Some(clearing) => {
+                clearing
+                    .pass(context, observer, record, Stage::Volumes)
+                    .await
+            }
+            None => Ok(Progress::done("")),
+        }
+    }
+
+    /// Leaves out what is another's, what is promised to another, and everything if pruning is off.
+    fn going<'a>(
+        &mut self,
+        record: &'a Record,
+        retired: &[Entry],
+        mut live: Vec<Arc<Object>>,
+        spared: &HashSet<ObjectId>,
+    ) -> Going<'a> {
+        let prunes = record.spec.prune.unwrap_or(true);
+        live.retain(|it| !spared.contains(&it.id()));
+        let exists: HashSet<ObjectId> = live.iter().map(|it| it.id()).collect();
+        let is_held = |entry: &&Entry| !prunes || entry.heir.is_some();
+        self.left_tracked = retired
+            .iter()
+            .filter(is_held)
+            .map(|it| it.id.clone())
+            .filter(|id| exists.contains(id))
+            .collect();
+        live.retain(|it| !self.left_tracked.contains(&it.id()));
+        let is_spared = |id: &ObjectId| {
+            spared.contains(id) || spared.contains(&ObjectId::new(id.kind.clone(), "", &id.name))
+        };
+        let entries = retired
+            .iter()
+            .filter(|it| !is_held(it) && !is_spared(&it.id))
+            .cloned()
+            .collect();
+        Going {
+            record,
+            entries,
+            live,
+            is_whole: false,
+            frees_load_balancers: false,
+        }
+    }
+}

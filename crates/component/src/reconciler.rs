@@ -1,0 +1,195 @@
+//! Brings one Component's objects to what its record declares. Every driver runs this.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Object,
+    backoff::{Backoff, earliest},
+    watch::Observer,
+};
+
+use crate::{
+    Result,
+    api::Applied,
+    apply::{ObjectSet, Rules, Summary, Values, Writes},
+    clear::Policy,
+    context::Context,
+    progress::{Progress, Reason, objects},
+    prune::Pruning,
+    store::Record,
+    template::{is_template, variables_in},
+};
+
+pub(crate) struct Reconciler {
+    pub record: Record,
+    set: ObjectSet,
+    pruning: Pruning,
+    /// The variables that were last kept for the hook.
+    kept: Option<BTreeMap<String, String>>,
+    /// When its turn came.
+    began: Option<Instant>,
+    backoff: Backoff,
+    /// Dependents may start. Pruning need not be over for that.
+    pub is_available: bool,
+}
+
+impl Reconciler {
+    /// The record's payload must be open. A record that makes no sense is given back with the reason.
+    pub fn new(
+        record: Record,
+        adopt: bool,
+        pruning: Policy,
+    ) -> Result<Self, Box<(Record, Progress)>> {
+        let rules = match Rules::of(&record) {
+            Ok(rules) => Rules { adopt, ..rules },
+            Err(error) => {
+                return Err(Box::new((
+                    record,
+                    Progress::failed(Reason::InvalidSpec, error),
+                )));
+            }
+        };
+        let objects: Vec<&Object> = record.objects().iter().collect();
+        Ok(Self {
+            set: ObjectSet::new(rules, &objects, &record.status.inventory),
+            record,
+            pruning: Pruning::new(pruning),
+            kept: None,
+            began: None,
+            backoff: Backoff::default(),
+            is_available: false,
+        })
+    }
+
+    /// Does all that can be done now. With a `prune_after`, pruning waits and gives that as its reason.
+    pub async fn pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        prune_after: Option<Progress>,
+    ) -> Progress {
+        let began = *self.began.get_or_insert_with(Instant::now);
+        let result = self.try_pass(context, observer, prune_after).await;
+        let progress = Progress::or_retry(result, &mut self.backoff);
+        if self.is_available {
+            return progress;
+        }
+        progress.within(began, self.record.spec.ready_within(), "not ready")
+    }
+
+    async fn try_pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        prune_after: Option<Progress>,
+    ) -> Result<Progress> {
+        self.record_intent(context).await?;
+        let summary = self.objects(context, observer, Writes::Everything).await?;
+        self.record.note(self.set.applied());
+        let progress = match self.keep_variables(context, observer).await? {
+            Some(missing) if summary.progress.is_done() => missing,
+            _ => summary.progress,
+        };
+        self.is_available = progress.is_done();
+        if !summary.is_applied {
+            return Ok(progress);
+        }
+        let pruning = match prune_after {
+            Some(waiting) => waiting,
+            None => {
+                self.pruning
+                    .pass(
+                        context,
+                        observer,
+                        &mut self.record,
+                        &self.set.uids().collect(),
+                    )
+                    .await?
+            }
+        };
+        let wake_at = earliest(progress.wake_at, pruning.wake_at);
+        let worse = if pruning.phase > progress.phase {
+            pruning
+        } else {
+            progress
+        };
+        Ok(worse.waking(wake_at))
+    }
+
+    /// Judges the live objects, having written what `writes` allows.
+    pub async fn objects(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        writes: Writes,
+    ) -> Result<Summary> {
+        let variables = self
+            .record
+            .spec
+            .variables
+            .as_ref()
+            .filter(|_| self.set.has_templates());
+        let values = Values::read(observer, variables, None).await?;
+        let mut summary = self.set.pass(context, observer, values, writes).await?;
+        if self.record.spec.is_destroy_only() {
+            summary.progress = Progress::done("it runs only on the way down");
+        } else if summary.is_applied && !self.record.spec.wait.unwrap_or(true) {
+            summary.progress = Progress::done(format!("{} applied", objects(summary.total)))
+                .waking(summary.progress.wake_at);
+        }
+        Ok(summary)
+    }
+
+    /// Stores what must be known before any apply.
+    async fn record_intent(&mut self, context: &Context) -> Result<()> {
+        let record = &mut self.record;
+        let in_spec = record.spec.inventory.iter().map(|entry| &entry.id);
+        let known: HashSet<_> = in_spec
+            .chain(record.written.inventory.iter().map(|it| &it.id))
+            .collect();
+        // A spec that is written by hand has no inventory, and forgets an object when it is edited.
+        let unknown = record
+            .objects()
+            .iter()
+            .filter(|it| !known.contains(&it.id()));
+        let intended: Vec<Applied> = unknown
+            .map(|it| Applied::intended(it.id(), it.version()))
+            .collect();
+        // A teardown was begun and given up, so the next one runs the hook again.
+        if intended.is_empty() && record.written.deletion.hook.is_none() {
+            return Ok(());
+        }
+        record.status.deletion.hook = None;
+        record.note(intended);
+        record.show(&Progress::working(Reason::Progressing, "applying"));
+        context.store.save_status(record).await
+    }
+
+    /// Keeps the hook's variables, whose source may be gone when it runs. Gives what is missing, if anything.
+    async fn keep_variables(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+    ) -> Result<Option<Progress>> {
+        let variables = self.record.spec.variables.as_ref();
+        if !self.record.hook().any(is_template) || variables.is_none_or(|it| it.from.is_empty()) {
+            return Ok(None);
+        }
+        let mut values = Values::read(observer, variables, None).await?;
+        if let Some(missing) = values.missing.first() {
+            let message = format!("waiting for {missing}, which holds the variables of its hook");
+            return Ok(Some(Progress::working(Reason::VariableMissing, message)));
+        }
+        let used: BTreeSet<String> = self.record.hook().flat_map(variables_in).collect();
+        values.by_name.retain(|name, _| used.contains(name));
+        if self.kept.as_ref() != Some(&values.by_name) {
+            context
+                .store
+                .keep_variables(&self.record.owner, &values.by_name)
+                .await?;
+            self.kept = Some(values.by_name);
+        }
+        Ok(None)
+    }
+}

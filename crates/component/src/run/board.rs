@@ -1,0 +1,146 @@
+//! Where the components of one run stand. A dependent starts from here, without waiting for a status to be written.
+
+use std::collections::{BTreeMap, HashMap};
+
+use parking_lot::Mutex;
+use windlass_engine::watch::{Signal, Subscribers};
+
+use crate::{
+    Error, Result,
+    event::{Event, Reporter, State},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Milestone {
+    /// Its objects are ready.
+    Available,
+    HookCompleted,
+    /// All that it has to delete is gone.
+    Cleared,
+}
+
+pub(super) enum Turn<'a> {
+    Go,
+    After(&'a str),
+    /// This one will not get there.
+    Never(&'a str),
+}
+
+#[derive(Default)]
+struct Slot {
+    reached: Option<bool>,
+    waiting: Subscribers,
+}
+
+pub(super) struct Board {
+    reporter: Reporter,
+    slots: Mutex<HashMap<(String, Milestone), Slot>>,
+    shown: Mutex<BTreeMap<String, (State, String)>>,
+    /// The component whose hook failed. No other begins after that.
+    halted_by: Mutex<Option<String>>,
+}
+
+impl Board {
+    pub fn new(reporter: &Reporter) -> Self {
+        Self {
+            reporter: reporter.clone(),
+            slots: Mutex::default(),
+            shown: Mutex::default(),
+            halted_by: Mutex::default(),
+        }
+    }
+
+    /// Says, once and for all, whether a component has reached a milestone or never will.
+    pub fn settle(&self, name: &str, milestone: Milestone, reached: bool) {
+        let mut slots = self.slots.lock();
+        let slot = slots.entry((name.to_owned(), milestone)).or_default();
+        slot.reached.get_or_insert(reached);
+        slot.waiting.wake();
+    }
+
+    /// Whether all of `names` have reached a milestone. `signal` is raised when the answer may have changed.
+    pub fn turn<'a>(&self, names: &'a [String], milestone: Milestone, signal: &Signal) -> Turn<'a> {
+        let (mut slots, mut turn) = (self.slots.lock(), Turn::Go);
+        for name in names {
+            let slot = slots.entry((name.clone(), milestone)).or_default();
+            match slot.reached {
+                Some(true) => {}
+                Some(false) => return Turn::Never(name),
+                None if matches!(turn, Turn::Go) => {
+                    slot.waiting.add(signal);
+                    turn = Turn::After(name);
+                }
+                None => {}
+            }
+        }
+        turn
+    }
+
+    pub fn halt(&self, name: &str) {
+        self.halted_by.lock().get_or_insert_with(|| name.to_owned());
+    }
+
+    pub fn halted_by(&self) -> Option<String> {
+        self.halted_by.lock().clone()
+    }
+
+    /// Reports a component's state, if it is news.
+    pub fn show(&self, name: &str, state: State, message: &str) {
+        let mut shown = self.shown.lock();
+        let new = (state, message.to_owned());
+        if shown.insert(name.to_owned(), new.clone()).as_ref() != Some(&new) {
+            self.reporter.emit(Event::Component {
+                component: name.to_owned(),
+                state,
+                message: new.1,
+            });
+        }
+    }
+
+    /// Reports each unfinished component, with what it was waiting for.
+    pub fn time_out(&self) {
+        let shown = self.shown.lock().clone();
+        for (name, (state, message)) in shown {
+            match state {
+                State::Working => self.show(&name, State::Failed, &format!("timed out: {message}")),
+                State::Waiting => self.show(&name, State::Blocked, &message),
+                _ => {}
+            }
+        }
+    }
+
+    /// Reports that no waiting component will get its turn.
+    pub fn give_up(&self, reason: &str) {
+        let shown = self.shown.lock().clone();
+        for (name, _) in shown
+            .iter()
+            .filter(|(_, (state, _))| *state == State::Waiting)
+        {
+            self.show(name, State::Blocked, reason);
+        }
+    }
+
+    /// Fails if any component has.
+    pub fn outcome(&self) -> Result<()> {
+        let shown = self.shown.lock();
+        let having = |wanted| {
+            Vec::from_iter(
+                shown
+                    .iter()
+                    .filter(|(_, (state, _))| *state == wanted)
+                    .map(|(name, _)| name.clone()),
+            )
+        };
+        let culprits = [
+            State::Failed,
+            State::Blocked,
+            State::Working,
+            State::Waiting,
+        ]
+        .map(having);
+        culprits
+            .into_iter()
+            .find(|names| !names.is_empty())
+            .map_or(Ok(()), |names| Err(Error::Failed(names)))
+    }
+}

@@ -1,0 +1,344 @@
+//! Says what a teardown would take, asks, and takes it down.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::future::try_join_all;
+use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::Observer};
+
+use super::{
+    Run, Stop, Target,
+    board::Board,
+    job::{Job, NOT_ITS_TURN},
+    order::TeardownOrder,
+    session::{Session, persistently},
+    subject::{Subject, going, hand_over_all},
+};
+use crate::{
+    Error, Result,
+    api::HookState,
+    clear::{Fates, Policy},
+    context::Context,
+    event::{Direction, Event, Plan, PlannedComponent, State},
+    names::{self, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
+    store::{Claims, Record},
+    teardown::Goal,
+};
+
+/// What `down` may do that it would not by default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DownOptions {
+    /// Go on although the records were made from other files.
+    pub adopt: bool,
+    /// Delete Namespaces and CRDs that existed before Windlass took them over.
+    pub delete_adopted: bool,
+    /// Delete the claims that StatefulSets generated in namespaces that stay.
+    pub delete_volumes: bool,
+    /// Run no hook.
+    pub skip_hooks: bool,
+}
+
+struct Down<'a> {
+    context: Arc<Context>,
+    /// Keeps the watches of the plan running for the components.
+    observer: Observer,
+    target: &'a Target,
+    name: String,
+    options: DownOptions,
+}
+
+/// A teardown that is judged, and not begun.
+struct Prepared {
+    plan: Plan,
+    fates: Arc<Fates>,
+    claims: Claims,
+    hooks_after: HashMap<String, Vec<String>>,
+    deletes_after: HashMap<String, Vec<String>>,
+}
+
+impl Run {
+    /// Reports a [`Plan`], awaits `confirm`, and tears down. With nothing to delete it does not ask.
+    pub async fn down(
+        &self,
+        target: Target,
+        options: DownOptions,
+        confirm: impl AsyncFnOnce(&Plan) -> bool,
+        stop: impl Future<Output = Stop>,
+    ) -> Result<()> {
+        let target = match target {
+            Target::Blueprint(name) => Target::Blueprint(names::blueprint(&name)),
+            other => other,
+        };
+        let (name, blueprint) = match &target {
+            Target::Files(blueprint) => (&blueprint.name, Some(blueprint.name.as_str())),
+            Target::Blueprint(name) => (name, Some(name.as_str())),
+            Target::Component(name) => (name, None),
+        };
+        let down = Down {
+            context: Arc::new(Context::new(&self.cluster, &self.reporter, blueprint)),
+            observer: Observer::new(&self.cluster),
+            name: name.clone(),
+            target: &target,
+            options,
+        };
+        self.in_session(stop, async |session| down.run(session, confirm).await)
+            .await
+    }
+}
+
+impl Down<'_> {
+    async fn run(
+        &self,
+        session: &Session<'_>,
+        confirm: impl AsyncFnOnce(&Plan) -> bool,
+    ) -> Result<()> {
+        let (store, reporter) = (&self.context.store, &self.context.reporter);
+        let Some((lease, is_shared)) = self.lease().await? else {
+            reporter.emit(Event::Plan(Plan {
+                blueprint: self.name.clone(),
+                ..Plan::default()
+            }));
+            return Ok(());
+        };
+        let lock = session.acquire(store, &lease).await?;
+        let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
+        let (mut subject, prepared) = persistently(async || self.prepare(has_begun).await).await?;
+        reporter.emit(Event::Plan(prepared.plan.clone()));
+        if !prepared.plan.components.is_empty() {
+            if !confirm(&prepared.plan).await {
+                return Err(Error::Declined);
+            }
+            self.commit(lock, &mut subject, &prepared.claims).await?;
+        }
+        let remaining = self.tear_down(&session.board, subject, &prepared).await?;
+        prepared
+            .fates
+            .kept()
+            .for_each(|remark| reporter.emit(Event::Kept(remark)));
+        let secrets = match self.target {
+            Target::Component(name) => store.secrets_of_record(name).await?,
+            _ => store.secrets_of_blueprint(&self.name).await?,
+        };
+        store.collect_garbage(&secrets, &remaining).await?;
+        if remaining.is_empty() && !is_shared {
+            session.spend_lease();
+        }
+        session.board.outcome()
+    }
+
+    /// The name of the Lease, and whether it guards other Components too. `None` if there is no trace of the target.
+    async fn lease(&self) -> Result<Option<(String, bool)>> {
+        let lease = match self.target {
+            Target::Component(name) => match self.context.store.get(name).await? {
+                Some(record) => {
+                    let blueprint = record.owner.blueprint.as_deref();
+                    return Ok(Some((names::lease(blueprint, name), blueprint.is_some())));
+                }
+                None => names::lease(None, name),
+            },
+            _ => names::lease(Some(&self.name), ""),
+        };
+        let leases = Resource::built_in(kinds::LEASE);
+        let exists = patiently(|| self.context.cluster.get(&leases, SYSTEM_NAMESPACE, &lease))
+            .await?
+            .is_some()
+            || persistently(async || self.gather(false).await)
+                .await?
+                .present()
+                .next()
+                .is_some();
+        Ok(exists.then_some((lease, false)))
+    }
+
+    async fn gather(&self, has_begun: bool) -> Result<Subject> {
+        Subject::gather(
+            &self.context,
+            &self.observer,
+            self.target,
+            self.options.adopt,
+            has_begun,
+        )
+        .await
+    }
+
+    async fn prepare(&self, has_begun: bool) -> Result<(Subject, Prepared)> {
+        let (subject, all) =
+            futures::try_join!(self.gather(has_begun), self.context.store.list_for_claims())?;
+        let claims = subject.claims(&all)?;
+        let records = Vec::from_iter(subject.present().chain(&subject.absent));
+        let order = TeardownOrder::of(&records, &self.context.reporter);
+        let with_hook = subject
+            .going
+            .iter()
+            .filter(|it| !it.spec.is_destroy_only() && self.runs_hook(it));
+        let needed = order.needed_by(
+            with_hook.map(Record::name).collect(),
+            records.iter().map(|it| it.name()),
+        );
+        let going = going(
+            &self.context,
+            &self.observer,
+            &Vec::from_iter(&subject.going),
+            |name| !needed.contains(name),
+        )
+        .await?;
+        let policy = Policy {
+            delete_adopted: self.options.delete_adopted,
+            delete_volumes: self.options.delete_volumes,
+            take_foreign: true,
+        };
+        let fates = Fates::find(&self.context, &going, &claims, policy).await?;
+        let names = |hooks: bool| {
+            HashSet::from_iter(
+                subject
+                    .going
+                    .iter()
+                    .filter(|it| it.spec.is_destroy_only() == hooks)
+                    .map(Record::name),
+            )
+        };
+        let (hooks, others) = (names(true), names(false));
+        let sequence = order
+            .upwards(hooks.iter().copied())
+            .into_iter()
+            .chain(order.upwards(others.iter().copied()).into_iter().rev());
+        let by_name: HashMap<&str, _> = going.iter().map(|it| (it.record.name(), it)).collect();
+        let planned = sequence
+            .filter_map(|name| by_name.get(name))
+            .map(|going| PlannedComponent {
+                component: going.record.name().to_owned(),
+                objects: going.live.len(),
+                hook: self.runs_hook(going.record),
+            });
+        let orphans = subject.orphans.iter().map(|it| PlannedComponent {
+            component: it.name().to_owned(),
+            objects: 0,
+            hook: false,
+        });
+        let plan = Plan {
+            blueprint: self.name.clone(),
+            components: planned.chain(orphans).collect(),
+            staying: subject
+                .staying
+                .iter()
+                .map(|it| it.name().to_owned())
+                .collect(),
+            volumes: fates.volumes.clone(),
+            foreign: fates.foreign.clone(),
+            kept: fates.kept().collect(),
+            blind_spots: fates.survey.blind_spots.clone(),
+        };
+        let mut deletes_after = order.dependents_among(&hooks);
+        deletes_after.extend(order.dependents_among(&others));
+        let prepared = Prepared {
+            plan,
+            fates: Arc::new(fates),
+            claims,
+            hooks_after: order.dependencies_among(&hooks),
+            deletes_after,
+        };
+        Ok((subject, prepared))
+    }
+
+    fn runs_hook(&self, record: &Record) -> bool {
+        record.has_hook()
+            && !self.options.skip_hooks
+            && record.status.deletion.hook != Some(HookState::Completed)
+    }
+
+    /// Stores all that a later run would need, before the first delete.
+    async fn commit(&self, lock: &Lock, subject: &mut Subject, claims: &Claims) -> Result<()> {
+        let store = &self.context.store;
+        if matches!(self.target, Target::Files(_)) {
+            if subject.present().any(|record| !record.is_stored()) {
+                store.install().await?;
+            }
+            let secrets = store.secrets_of_blueprint(&self.name).await?;
+            store
+                .save_all(
+                    subject.going.iter_mut().chain(&mut subject.staying),
+                    &secrets,
+                )
+                .await?;
+        }
+        match self.target {
+            Target::Component(_) => drop(
+                try_join_all(subject.going.iter_mut().map(|it| store.begin_deletion(it))).await?,
+            ),
+            _ => lock.annotate(DOWN_ANNOTATION, Some("true")).await?,
+        }
+        let (records, names) = (Vec::from_iter(&subject.going), subject.going_names());
+        persistently(async || {
+            hand_over_all(&self.context, &self.observer, &records, claims, &names).await
+        })
+        .await
+    }
+
+    /// Gives the records that remain.
+    async fn tear_down(
+        &self,
+        board: &Arc<Board>,
+        subject: Subject,
+        prepared: &Prepared,
+    ) -> Result<Vec<Record>> {
+        let Subject {
+            going,
+            staying,
+            mut orphans,
+            ..
+        } = subject;
+        self.announce(board, &prepared.plan);
+        let job = |record| {
+            Job::new(
+                &self.context,
+                board,
+                record,
+                &prepared.fates,
+                self.options.skip_hooks,
+            )
+        };
+        let (mut hooks, mut jobs): (Vec<Job>, Vec<Job>) = going
+            .into_iter()
+            .map(job)
+            .partition(|it| it.record().spec.is_destroy_only());
+        let is_over = Job::all(&mut hooks, Goal::HookCompleted, &prepared.hooks_after).await
+            && Job::all(&mut hooks, Goal::ObjectsGone, &prepared.deletes_after).await
+            && Job::all(&mut jobs, Goal::LoadBalancersGone, &HashMap::new()).await
+            && Job::all(&mut jobs, Goal::ObjectsGone, &prepared.deletes_after).await;
+        if is_over {
+            // Until now, their records were what kept a Namespace from taking their objects along.
+            for record in std::mem::take(&mut orphans) {
+                self.context.store.release(&record).await?;
+                board.show(
+                    record.name(),
+                    State::Kept,
+                    "its record is gone and its objects stay, for it is an orphan",
+                );
+            }
+        } else {
+            board.give_up("the teardown stopped before its turn");
+        }
+        Ok(hooks
+            .into_iter()
+            .chain(jobs)
+            .filter_map(Job::remains)
+            .chain(staying)
+            .chain(orphans)
+            .collect())
+    }
+
+    fn announce(&self, board: &Board, plan: &Plan) {
+        let going = plan.components.iter().map(|it| &it.component);
+        self.context.reporter.emit(Event::Started {
+            blueprint: self.name.clone(),
+            direction: Direction::Down,
+            components: going.clone().chain(&plan.staying).cloned().collect(),
+        });
+        going.for_each(|name| board.show(name, State::Waiting, NOT_ITS_TURN));
+        plan.staying
+            .iter()
+            .for_each(|name| board.show(name, State::Kept, "it has destroy: false"));
+    }
+}

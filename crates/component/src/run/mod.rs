@@ -1,0 +1,42 @@
+//! The driver without an operator: `up`, `down` and `status`, in this process and with the caller's credentials.
+
+mod board;
+mod compose;
+mod down;
+mod job;
+mod order;
+mod session;
+mod status;
+mod subject;
+mod undeclared;
+mod up;
+mod worker;
+
+pub use down::DownOptions;
+pub use status::{Standing, status};
+pub use subject::Target;
+pub use up::UpOptions;
+use windlass_engine::Cluster;
+
+use crate::event::Reporter;
+
+/// One command's way to a cluster. It takes the Lease that it needs, and releases it however it ends.
+pub struct Run {
+    /// The cluster.
+    pub cluster: Cluster,
+    /// Hears what happens.
+    pub reporter: Reporter,
+    /// Names this process in the Lease. It must be this process's alone, and readable: others are shown it.
+    pub identity: String,
+    /// Whether a holder of the Lease is known to be dead, so that it need not be waited for.
+    pub is_dead: fn(&str) -> bool,
+}
+
+/// Why the caller ends a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    /// A person did.
+    Interrupted,
+    /// Its time is up. Each unfinished component is reported with what it was waiting for.
+    TimedOut,
+}

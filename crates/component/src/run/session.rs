@@ -1,0 +1,145 @@
+//! Holds the Lease for as long as a run lasts.
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until, timeout},
+};
+use windlass_engine::{
+    backoff::{Backoff, SHORT},
+    lease::Lock,
+    watch::Signal,
+};
+
+use super::{Run, Stop, board::Board};
+use crate::{Error, Result, event::Event, names::SYSTEM_NAMESPACE, store::Store};
+
+const LEASE_DURATION: Duration = Duration::from_secs(15);
+/// Ctrl-C must not hang on a server that does not answer.
+const RELEASE_WITHIN: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) struct Session<'a> {
+    run: &'a Run,
+    pub board: Arc<Board>,
+    lock: OnceLock<(String, Arc<Lock>)>,
+    renewal: Mutex<JoinSet<()>>,
+    lost: Signal,
+    lease_is_spent: AtomicBool,
+}
+
+impl Run {
+    /// Does `work` until it is done, the caller stops it or the Lease is lost, and then releases the Lease.
+    pub(super) async fn in_session(
+        &self,
+        stop: impl Future<Output = Stop>,
+        work: impl AsyncFnOnce(&Session<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let session = Session {
+            run: self,
+            board: Arc::new(Board::new(&self.reporter)),
+            lock: OnceLock::new(),
+            renewal: Mutex::default(),
+            lost: Signal::default(),
+            lease_is_spent: AtomicBool::new(false),
+        };
+        let result = tokio::select! {
+            result = work(&session) => result,
+            stop = stop => Err(Error::Stopped(stop)),
+            () = session.lost.raised() => Err(Error::LeaseLost(session.lock.get().map(|it| it.0.clone()).unwrap_or_default())),
+        };
+        session.release().await;
+        if matches!(result, Err(Error::Stopped(Stop::TimedOut))) {
+            session.board.time_out();
+        }
+        result
+    }
+}
+
+impl Session<'_> {
+    /// Takes a Lease, waiting for its holder if it has one, and keeps it.
+    pub async fn acquire(&self, store: &Store, name: &str) -> Result<&Lock> {
+        let Run {
+            cluster,
+            reporter,
+            identity,
+            is_dead,
+        } = self.run;
+        let new = || {
+            Arc::new(Lock::new(
+                cluster,
+                SYSTEM_NAMESPACE,
+                name,
+                identity.clone(),
+                LEASE_DURATION,
+            ))
+        };
+        let (_, lock) = self.lock.get_or_init(|| (name.to_owned(), new()));
+        let mut named = String::new();
+        let mut wait_for = |holder: &str| {
+            let is_alive = !is_dead(holder);
+            if is_alive && named != holder {
+                holder.clone_into(&mut named);
+                reporter.emit(Event::LeaseHeld {
+                    holder: named.clone(),
+                });
+            }
+            is_alive
+        };
+        match lock.acquire(&mut wait_for).await {
+            Err(error) if error.is_not_found() => {
+                store.make_namespace().await?;
+                lock.acquire(wait_for).await?;
+            }
+            acquired => acquired?,
+        }
+        let (kept, lost) = (lock.clone(), self.lost.clone());
+        self.renewal.lock().spawn(async move {
+            kept.keep().await;
+            lost.raise();
+        });
+        Ok(lock)
+    }
+
+    /// Nothing is left for the Lease to guard, so it goes too.
+    pub fn spend_lease(&self) {
+        self.lease_is_spent.store(true, Ordering::Relaxed);
+    }
+
+    async fn release(&self) {
+        self.renewal.lock().abort_all();
+        let Some((name, lock)) = self.lock.get() else {
+            return;
+        };
+        let released = timeout(
+            RELEASE_WITHIN,
+            lock.release(self.lease_is_spent.load(Ordering::Relaxed)),
+        )
+        .await;
+        if !matches!(released, Ok(Ok(()))) {
+            tracing::debug!(name, ?released, "the Lease is left to expire");
+        }
+    }
+}
+
+/// Repeats a step that looks before it writes, for as long as what stops it can pass by itself.
+pub(super) async fn persistently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let (mut backoff, deadline) = (Backoff::default(), Instant::now() + PATIENCE);
+    loop {
+        match step().await {
+            Err(error) if error.is_transient() && Instant::now() < deadline => {
+                tracing::debug!(%error, "trying again");
+                sleep_until(backoff.failed(SHORT)).await;
+            }
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Judges the live objects of Components, and writes nothing.
+
+use std::collections::HashMap;
+
+use futures::future::join_all;
+use serde::Serialize;
+use windlass_engine::{Cluster, order::Graph, watch::Observer};
+
+use crate::{
+    Result,
+    apply::{Summary, Writes},
+    context::Context,
+    event::{Reporter, State},
+    names,
+    progress::{Phase, Reason},
+    reconciler::Reconciler,
+    store::Record,
+};
+
+/// How one Component stands now.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    /// The name of its record.
+    pub component: String,
+    /// Its blueprint, if it has one.
+    pub blueprint: Option<String>,
+    /// Its state.
+    pub state: State,
+    /// What it waits for, or why it failed.
+    pub message: String,
+    /// How many of its objects are as declared, and ready.
+    pub ready: usize,
+    /// How many objects it declares.
+    pub objects: usize,
+    /// Its declared and inferred dependencies.
+    pub depends_on: Vec<String>,
+}
+
+/// The Components of one blueprint, or all of them, each after its dependencies.
+pub async fn status(cluster: &Cluster, blueprint: Option<&str>) -> Result<Vec<Standing>> {
+    let blueprint = blueprint.map(names::blueprint);
+    let context = Context::new(cluster, &Reporter::new(drop), blueprint.as_deref());
+    let (records, observer) = (
+        context.store.list(blueprint.as_deref()).await?,
+        Observer::new(cluster),
+    );
+    let judged = join_all(
+        records
+            .into_iter()
+            .map(|record| judge(&context, &observer, record)),
+    )
+    .await;
+    let mut graph = Graph::default();
+    graph.extend(judged.iter().flat_map(|(it, _)| {
+        it.depends_on
+            .iter()
+            .map(|to| (it.component.as_str(), to.as_str()))
+    }));
+    let by_name: HashMap<&str, _> = judged
+        .iter()
+        .map(|it| (it.0.component.as_str(), it))
+        .collect();
+    let is_unready = |name: &&String| {
+        by_name
+            .get(name.as_str())
+            .is_some_and(|(it, _)| it.state != State::Ready)
+    };
+    let mut sorted = Vec::new();
+    for (standing, awaits_turn) in graph
+        .sorted(by_name.keys().copied())
+        .into_iter()
+        .filter_map(|name| by_name.get(name))
+    {
+        sorted.push(
+            match standing
+                .depends_on
+                .iter()
+                .find(is_unready)
+                .filter(|_| *awaits_turn)
+            {
+                Some(name) => Standing {
+                    state: State::Waiting,
+                    message: format!("waiting for {name}"),
+                    ..standing.clone()
+                },
+                None => standing.clone(),
+            },
+        );
+    }
+    sorted.sort_by(|a, b| a.blueprint.cmp(&b.blueprint));
+    Ok(sorted)
+}
+
+/// Also says whether it has something to apply that nothing but its dependencies may hold up.
+async fn judge(context: &Context, observer: &Observer, record: Record) -> (Standing, bool) {
+    let mut standing = Standing {
+        component: record.name().to_owned(),
+        blueprint: record.owner.blueprint.clone(),
+        state: State::Failed,
+        message: String::new(),
+        ready: 0,
+        objects: record.declared().len(),
+        depends_on: record.spec.dependencies().cloned().collect(),
+    };
+    let recorded = recorded(&record);
+    let summary = match observe(context, observer, record).await {
+        Ok(summary) => summary,
+        Err(message) => {
+            return (
+                Standing {
+                    message,
+                    ..standing
+                },
+                false,
+            );
+        }
+    };
+    standing.ready = summary.ready;
+    let awaits_turn =
+        !summary.is_applied && recorded.is_none() && summary.progress.reason == Reason::Progressing;
+    (standing.state, standing.message) = match recorded {
+        Some(Recorded {
+            state,
+            message,
+            is_of_deletion,
+        }) if is_of_deletion || !summary.is_applied => (state, message),
+        _ => match summary.progress.phase {
+            Phase::Done => (State::Ready, summary.progress.message),
+            Phase::Working => (State::Working, summary.progress.message),
+            Phase::Failed => (State::Failed, summary.progress.message),
+        },
+    };
+    (standing, awaits_turn)
+}
+
+async fn observe(
+    context: &Context,
+    observer: &Observer,
+    mut record: Record,
+) -> Result<Summary, String> {
+    record.check_whole().map_err(|error| error.to_string())?;
+    context
+        .store
+        .open_payload(&mut record)
+        .await
+        .map_err(|error| error.to_string())?;
+    let mut reconciler =
+        Reconciler::new(record, false, Default::default()).map_err(|invalid| invalid.1.message)?;
+    reconciler
+        .objects(context, observer, Writes::Nothing)
+        .await
+        .map_err(|error| error.to_string())
+}
+
+/// What only the last writer could know: that an apply was refused, or that something is being deleted.
+struct Recorded {
+    state: State,
+    message: String,
+    is_of_deletion: bool,
+}
+
+fn recorded(record: &Record) -> Option<Recorded> {
+    let holds = |kind: &str| {
+        let is_current = record.status.observed_generation == record.stored.metadata.generation;
+        record
+            .status
+            .conditions
+            .iter()
+            .find(|it| is_current && it.type_ == kind && it.status == "True")
+    };
+    let Some(condition) = holds("Stalled").or(holds("Reconciling")) else {
+        let message = "its record is deleted; `down --component` finishes that".to_owned();
+        return record.is_terminating().then_some(Recorded {
+            state: State::Working,
+            message,
+            is_of_deletion: true,
+        });
+    };
+    let is_of_deletion = !record.status.deletion.is_empty()
+        || matches!(
+            condition.reason.as_str(),
+            "Pruning" | "Deleting" | "DeleteFailed"
+        );
+    let state = if condition.type_ == "Stalled" {
+        State::Failed
+    } else {
+        State::Working
+    };
+    (is_of_deletion || state == State::Failed || condition.reason == "ApplyFailed").then(|| {
+        Recorded {
+            state,
+            message: condition.message.clone(),
+            is_of_deletion,
+        }
+    })
+}

@@ -1,0 +1,145 @@
+//! What the task of every component does between passes: report, write its status, and wait.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep_until};
+use windlass_engine::{
+    backoff::{Backoff, SHORT, earliest},
+    watch::Observer,
+};
+
+use super::board::{Board, Milestone, Turn};
+use crate::{
+    Result,
+    context::Context,
+    event::State,
+    progress::{Phase, Progress, Reason},
+    store::Record,
+};
+
+/// A status costs the server as much as an apply, so what is over sooner than this is not written.
+const STATUS_DELAY: Duration = Duration::from_secs(1);
+const LAST_STATUS_WITHIN: Duration = Duration::from_secs(60);
+
+pub(super) struct Worker {
+    pub context: Arc<Context>,
+    pub board: Arc<Board>,
+    pub observer: Observer,
+    status_due: Option<Instant>,
+}
+
+impl Worker {
+    pub fn new(context: &Arc<Context>, board: &Arc<Board>) -> Self {
+        Self {
+            observer: Observer::new(&context.cluster),
+            context: context.clone(),
+            board: board.clone(),
+            status_due: None,
+        }
+    }
+
+    /// Waits until all of `others` have reached a milestone. If one never will, it gives that as the error.
+    pub async fn await_turn(
+        &mut self,
+        record: &mut Record,
+        others: &[String],
+        milestone: Milestone,
+    ) -> Result<(), Progress> {
+        let lacking = |message| Progress::working(Reason::DependencyNotReady, message);
+        loop {
+            let name = match self.board.turn(others, milestone, self.observer.signal()) {
+                Turn::Go => return Ok(()),
+                Turn::After(name) => name,
+                Turn::Never(name) => return Err(lacking(blocked_by(name, milestone))),
+            };
+            let progress = lacking(waiting_for(name, milestone));
+            self.board
+                .show(record.name(), State::Waiting, &progress.message);
+            // Until its turn comes, nothing has happened to a component that was ready.
+            if record.was_ready() || milestone != Milestone::Available {
+                self.observer.changed(None).await;
+            } else {
+                self.rest(record, &progress).await?;
+            }
+        }
+    }
+
+    /// Reports unfinished work, and waits until another pass is worth it.
+    pub async fn pause(
+        &mut self,
+        record: &mut Record,
+        progress: &Progress,
+    ) -> Result<(), Progress> {
+        self.board
+            .show(record.name(), State::Working, &progress.message);
+        self.rest(record, progress).await
+    }
+
+    async fn rest(&mut self, record: &mut Record, progress: &Progress) -> Result<(), Progress> {
+        record.show(progress);
+        let now = Instant::now();
+        if self.status_due.take_if(|due| *due <= now).is_some()
+            && let Err(error) = self.context.store.save_status(record).await
+            && !error.is_transient()
+        {
+            return Err(Progress::failed(Reason::RequestFailed, error));
+        }
+        if record.status != record.written {
+            self.status_due.get_or_insert(now + STATUS_DELAY);
+        }
+        self.observer
+            .changed(earliest(progress.wake_at, self.status_due))
+            .await;
+        Ok(())
+    }
+
+    /// Writes the last status of a component that stays, and reports it.
+    pub async fn conclude(&self, record: &mut Record, progress: &Progress) {
+        let state = match progress.phase {
+            Phase::Done => State::Ready,
+            Phase::Working => State::Blocked,
+            Phase::Failed => State::Failed,
+        };
+        if state != State::Ready {
+            self.board.show(record.name(), state, &progress.message);
+        }
+        if progress.reason != Reason::DependencyNotReady || !record.was_ready() {
+            record.show(progress);
+        }
+        match self.save_status(record).await {
+            Err(error) if state == State::Ready => {
+                self.board
+                    .show(record.name(), State::Failed, &error.to_string())
+            }
+            _ => self.board.show(record.name(), state, &progress.message),
+        }
+    }
+
+    async fn save_status(&self, record: &mut Record) -> Result<()> {
+        let (mut backoff, deadline) = (Backoff::default(), Instant::now() + LAST_STATUS_WITHIN);
+        loop {
+            match self.context.store.save_status(record).await {
+                Err(error) if error.is_transient() && Instant::now() < deadline => {
+                    sleep_until(backoff.failed(SHORT)).await
+                }
+                saved => return saved,
+            }
+        }
+    }
+}
+
+pub(super) fn waiting_for(name: &str, milestone: Milestone) -> String {
+    match milestone {
+        Milestone::Available => format!("waiting for {name}"),
+        Milestone::HookCompleted => format!("waiting for the hook {name}"),
+        Milestone::Cleared => format!("waiting for {name}, which depends on it"),
+    }
+}
+
+pub(super) fn blocked_by(name: &str, milestone: Milestone) -> String {
+    match milestone {
+        Milestone::Available => format!("{name} is not ready"),
+        Milestone::HookCompleted => format!("the hook {name} did not complete"),
+        Milestone::Cleared => format!("{name}, which depends on it, still has objects to delete"),
+    }
+}

@@ -1,0 +1,158 @@
+//! JSON, compressed and cut into immutable Secrets that are named by its digest.
+
+use std::{
+    collections::HashSet,
+    io::{Read, Write},
+};
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use futures::future::try_join_all;
+use serde::{Serialize, de::DeserializeOwned};
+use windlass_engine::{
+    Object,
+    backoff::patiently,
+    cluster::{Precondition, Query},
+    digest::sha256_hex,
+};
+
+use super::{
+    Owner, Record, Store,
+    secrets::{secret, secrets, variables_name},
+};
+use crate::{
+    Error, Result,
+    api::BlobRef,
+    names::{BLUEPRINT_LABEL, PAYLOAD_LABEL, SYSTEM_NAMESPACE},
+};
+
+/// A Secret holds at most 1 MiB.
+const CHUNK: usize = 768 * 1024;
+const UNPACKED_LIMIT: u64 = 1 << 30;
+
+fn chunk_names(owner: &Owner, blob: &BlobRef) -> impl Iterator<Item = String> {
+    let stem = format!("{}.{:.16}", owner.name, blob.digest);
+    (0..blob.chunks).map(move |number| format!("{stem}.{number}"))
+}
+
+fn pack(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+    packer.write_all(bytes)?;
+    packer.finish()
+}
+
+fn unpack<T: DeserializeOwned>(packed: &[u8], digest: &str) -> Option<T> {
+    let mut bytes = Vec::new();
+    GzDecoder::new(packed)
+        .take(UNPACKED_LIMIT)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    serde_json::from_slice(&bytes)
+        .ok()
+        .filter(|_| sha256_hex(&bytes) == digest)
+}
+
+impl Store {
+    /// Stores a value. If `earlier` is the same value and `exists` vouches for its chunks, nothing is written.
+    pub(super) async fn write_blob(
+        &self,
+        owner: &Owner,
+        value: &impl Serialize,
+        earlier: Option<&BlobRef>,
+        exists: impl Fn(&str) -> bool,
+    ) -> Result<BlobRef> {
+        let unwritable = |cause: std::io::Error| Error::Unwritable {
+            what: format!("the payload of {}", owner.name),
+            cause: cause.to_string(),
+        };
+        let bytes = serde_json::to_vec(value).map_err(|error| unwritable(error.into()))?;
+        let digest = sha256_hex(&bytes);
+        if let Some(earlier) = earlier.filter(|earlier| earlier.digest == digest)
+            && chunk_names(owner, earlier).all(|name| exists(&name))
+        {
+            return Ok(earlier.clone());
+        }
+        let packed = pack(&bytes).map_err(unwritable)?;
+        let chunks = packed.len().div_ceil(CHUNK).try_into().unwrap_or(u32::MAX);
+        let blob = BlobRef { digest, chunks };
+        let writes = chunk_names(owner, &blob).zip(packed.chunks(CHUNK));
+        try_join_all(writes.map(|(name, bytes)| {
+            let mut chunk = secret(&name, "payload", Some(owner), bytes);
+            chunk.set(&["immutable"], true);
+            self.write_secret(chunk, Precondition::Absent)
+        }))
+        .await?;
+        Ok(blob)
+    }
+
+    pub(super) async fn read_blob<T: DeserializeOwned>(
+        &self,
+        owner: &Owner,
+        blob: &BlobRef,
+    ) -> Result<T> {
+        let unreadable = |cause| Error::unreadable(format!("the payload of {}", owner.name), cause);
+        let mut packed = Vec::new();
+        for name in chunk_names(owner, blob) {
+            let missing = || unreadable(format!("the Secret {SYSTEM_NAMESPACE}/{name} is missing"));
+            packed.extend(self.read_secret(&name).await?.ok_or_else(missing)?);
+        }
+        unpack(&packed, &blob.digest)
+            .ok_or_else(|| unreadable("it does not match its digest".to_owned()))
+    }
+
+    /// The metadata of the Secrets that belong to the Components of a blueprint.
+    pub async fn secrets_of_blueprint(&self, name: &str) -> Result<Vec<Object>> {
+        self.list_secrets(&format!("{PAYLOAD_LABEL},{BLUEPRINT_LABEL}={name}"))
+            .await
+    }
+
+    /// The metadata of the Secrets that belong to one Component.
+    pub async fn secrets_of_record(&self, name: &str) -> Result<Vec<Object>> {
+        self.list_secrets(&format!("{PAYLOAD_LABEL}={name}")).await
+    }
+
+    async fn list_secrets(&self, labels: &str) -> Result<Vec<Object>> {
+        let query = Query::all(&secrets())
+            .within(SYSTEM_NAMESPACE)
+            .labelled(labels)
+            .metadata();
+        Ok(patiently(|| self.cluster.list(&query)).await?)
+    }
+
+    /// Deletes those of `found` that none of `records` needs. Only the holder of their Lease may.
+    pub async fn collect_garbage(&self, found: &[Object], records: &[Record]) -> Result<()> {
+        let needed: HashSet<String> = records.iter().flat_map(needed_secrets).collect();
+        let resource = secrets();
+        let unused = found
+            .iter()
+            .filter(|secret| !needed.contains(secret.name()));
+        try_join_all(unused.map(|secret| patiently(|| self.cluster.delete(&resource, secret))))
+            .await?;
+        Ok(())
+    }
+}
+
+fn needed_secrets(record: &Record) -> Vec<String> {
+    let (spec, status) = (&record.stored.spec, record.stored.status.as_ref());
+    let blobs = spec.payload.iter().chain(&spec.inventory_ref);
+    blobs
+        .chain(status.and_then(|status| status.inventory_ref.as_ref()))
+        .flat_map(|blob| chunk_names(&record.owner, blob))
+        .chain(record.has_hook().then(|| variables_name(&record.owner)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_matches_its_digest_is_read() {
+        let (packed, digest) = (pack(b"[1,2]").unwrap(), sha256_hex(b"[1,2]"));
+        assert_eq!(unpack(&packed, &digest), Some(vec![1, 2]));
+        assert_eq!(unpack::<Vec<u8>>(&pack(b"[1]").unwrap(), &digest), None);
+        assert_eq!(
+            unpack::<Vec<u8>>(&packed[..packed.len() - 1], &digest),
+            None
+        );
+    }
+}

@@ -1,0 +1,135 @@
+//! Which Component declares what, across the whole cluster.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{GroupKind, Object, ObjectId, kinds};
+
+use super::{Owner, Record, Store};
+use crate::{Result, api::ComponentSpec};
+
+/// What a Namespace or a CRD holds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Namespace(String),
+    Kind(GroupKind),
+}
+
+impl Place {
+    /// The place that an object stands for, if it is a Namespace or a CRD.
+    pub fn made_by(container: &Object) -> Option<Self> {
+        match kinds::defined_by(container) {
+            Some((kind, _)) => Some(Self::Kind(kind)),
+            None => container
+                .is(&kinds::NAMESPACE)
+                .then(|| Self::Namespace(container.name().to_owned())),
+        }
+    }
+
+    /// The places that hold an object.
+    pub fn around(id: &ObjectId) -> impl Iterator<Item = Self> + use<> {
+        let namespace = (!id.namespace.is_empty()).then(|| Self::Namespace(id.namespace.clone()));
+        let kind = (!kinds::is_built_in(&id.kind.group)).then(|| Self::Kind(id.kind.clone()));
+        namespace.into_iter().chain(kind)
+    }
+}
+
+pub(crate) struct Claimant {
+    pub owner: Owner,
+    pub stays: bool,
+    pub dependencies: Vec<String>,
+    pub tracked: HashSet<ObjectId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Claims {
+    pub claimants: BTreeMap<String, Claimant>,
+    /// By kind and name: the namespace as declared, and the Component.
+    declared: HashMap<(GroupKind, String), Vec<(String, String)>>,
+    /// For each place, one object of each Component that declares any there.
+    residents: HashMap<Place, BTreeMap<String, ObjectId>>,
+}
+
+impl Claims {
+    pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        let mut claims = Self::default();
+        records.into_iter().for_each(|record| claims.add(record));
+        claims
+    }
+
+    fn add(&mut self, record: &Record) {
+        let name = record.name();
+        for id in record.declared() {
+            for place in Place::around(&id) {
+                let residents = self.residents.entry(place).or_default();
+                let first = residents
+                    .entry(name.to_owned())
+                    .or_insert_with(|| id.clone());
+                if id < *first {
+                    first.clone_from(&id);
+                }
+            }
+            let declarers = self.declared.entry((id.kind, id.name)).or_default();
+            declarers.push((id.namespace, name.to_owned()));
+        }
+        let claimant = Claimant {
+            owner: record.owner.clone(),
+            stays: record.spec.stays(),
+            dependencies: record.spec.dependencies().cloned().collect(),
+            tracked: record.tracked().into_iter().map(|entry| entry.id).collect(),
+        };
+        self.claimants.insert(name.to_owned(), claimant);
+    }
+
+    /// The Components that declare a live object. For a cluster-scoped one, a declared namespace means nothing.
+    pub fn declarers<'a>(&'a self, live: &'a Object) -> impl Iterator<Item = &'a Owner> {
+        let declarers = self.declared.get(&(live.kind(), live.name().to_owned()));
+        declarers
+            .into_iter()
+            .flatten()
+            .filter(|(namespace, _)| live.namespace().is_empty() || namespace == live.namespace())
+            .filter_map(|(_, name)| Some(&self.claimants.get(name)?.owner))
+    }
+
+    /// The Components that declare something in a place, each with one such object.
+    pub fn residents(&self, place: &Place) -> impl Iterator<Item = (&String, &ObjectId)> {
+        self.residents.get(place).into_iter().flatten()
+    }
+}
+
+impl Store {
+    /// The claims as the server has them now. Callers that arrive during one list share the next.
+    pub async fn claims(&self) -> Result<Arc<Claims>> {
+        let asked = Instant::now();
+        let mut latest = self.claims.lock().await;
+        if let Some((_, claims)) = latest.as_ref().filter(|(listed, _)| *listed >= asked) {
+            return Ok(claims.clone());
+        }
+        let listed = Instant::now();
+        let claims = Arc::new(Claims::of(&self.list_for_claims().await?));
+        *latest = Some((listed, claims.clone()));
+        Ok(claims)
+    }
+
+    /// Every record, with only the fields that say what it claims: one malformed setting must not stop all pruning.
+    pub async fn list_for_claims(&self) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for mut object in self.list_raw("").await? {
+            if let Some(spec) = object
+                .0
+                .get_mut("spec")
+                .and_then(|spec| spec.as_object_mut())
+            {
+                spec.retain(|field, _| ComponentSpec::CLAIM_FIELDS.contains(&field.as_str()));
+            }
+            object.remove(&["status", "conditions"]);
+            let record = self.open(object).await?;
+            record.check_whole()?;
+            records.push(record);
+        }
+        Ok(records)
+    }
+}

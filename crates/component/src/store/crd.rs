@@ -1,0 +1,108 @@
+//! The Component CRD and the system namespace, which are in no inventory.
+
+use kube::CustomResourceExt;
+use serde_json::json;
+use windlass_engine::{
+    Object, Resource,
+    backoff::patiently,
+    cluster::{Precondition, Query},
+    kinds,
+    watch::Observer,
+};
+
+use super::Store;
+use crate::{
+    Error, Result,
+    api::Component,
+    names::{REVISION_ANNOTATION, SYSTEM_NAMESPACE},
+};
+
+/// Raise it with every change of the schema, or no cluster gets the change.
+const REVISION: u32 = 1;
+
+/// The CustomResourceDefinition of `Component`.
+pub fn definition() -> Object {
+    let mut crd = Object(serde_json::to_value(Component::crd()).unwrap_or_default());
+    crd.set_annotation(REVISION_ANNOTATION, &REVISION.to_string());
+    crd
+}
+
+fn is_established(crd: &Object) -> bool {
+    crd.condition("Established").is_some_and(|it| it.is_true())
+}
+
+fn is_outdated(crd: &Object) -> bool {
+    let revision = crd
+        .annotation(REVISION_ANNOTATION)
+        .and_then(|it| it.parse().ok());
+    revision < Some(REVISION)
+}
+
+impl Store {
+    pub(super) async fn crd(&self) -> windlass_engine::Result<Option<Object>> {
+        let crds = Resource::built_in(kinds::CRD);
+        self.cluster.get(&crds, "", Component::crd_name()).await
+    }
+
+    /// Installs or upgrades the CRD, never downgrades it, and waits until it is established.
+    pub async fn install(&self) -> Result<()> {
+        let crds = Resource::built_in(kinds::CRD);
+        let crd = loop {
+            let live = patiently(|| self.crd()).await?;
+            let precondition = match &live {
+                Some(live) if live.is_terminating() => return Err(unusable("it is being deleted")),
+                Some(live) if !is_outdated(live) => break live.clone(),
+                Some(live) => Precondition::Unchanged(live),
+                None => Precondition::Absent,
+            };
+            match patiently(|| self.cluster.apply(&crds, definition(), precondition)).await {
+                Err(error) if error.is_conflict() => {}
+                applied => break applied?,
+            }
+        };
+        if is_established(&crd) {
+            return Ok(());
+        }
+        let observer = Observer::new(&self.cluster);
+        loop {
+            match observer
+                .view(&Query::one(&crds, &crd.id()))
+                .await
+                .map(|view| view.get(&crd.id()))
+            {
+                Ok(Some(live)) if is_established(&live) => return Ok(()),
+                Ok(Some(live)) => {
+                    if let Some(names) = live.condition("NamesAccepted").filter(|it| it.is_false())
+                    {
+                        return Err(unusable(&names.explanation()));
+                    }
+                }
+                Ok(None) => return Err(unusable("it was deleted")),
+                Err(error) if error.is_transient() => {}
+                Err(error) => return Err(error.into()),
+            }
+            observer.changed(None).await;
+        }
+    }
+
+    /// Makes the system namespace, unless it exists.
+    pub async fn make_namespace(&self) -> Result<()> {
+        let namespaces = Resource::built_in(kinds::NAMESPACE);
+        let namespace = Object(
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}}),
+        );
+        match patiently(|| {
+            self.cluster
+                .apply(&namespaces, namespace.clone(), Precondition::Absent)
+        })
+        .await
+        {
+            Err(error) if !error.is_conflict() => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn unusable(cause: &str) -> Error {
+    Error::unreadable(format!("the CRD {}", Component::crd_name()), cause)
+}

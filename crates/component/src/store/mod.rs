@@ -1,0 +1,129 @@
+//! Keeps records, and the Secrets that hold what a record must not or cannot.
+
+mod blob;
+mod claims;
+mod crd;
+mod payload;
+mod record;
+mod secrets;
+mod writes;
+
+use std::sync::Arc;
+
+pub(crate) use claims::{Claims, Place};
+pub use crd::definition;
+use futures::future::try_join_all;
+pub(crate) use record::{Owner, Record};
+use tokio::{
+    sync::{Mutex, OnceCell},
+    time::Instant,
+};
+use windlass_engine::{
+    Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, digest::Key,
+};
+
+use crate::{
+    Error, Result,
+    api::Component,
+    names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION},
+};
+
+/// The version of records, their statuses, and the Secrets that belong to them.
+const FORMAT: u32 = 1;
+
+pub(crate) struct Store {
+    cluster: Cluster,
+    key: OnceCell<Key>,
+    /// The last look at every record, and when it began.
+    claims: Mutex<Option<(Instant, Arc<Claims>)>>,
+}
+
+/// Where records are served.
+pub(crate) fn components() -> Resource {
+    Resource {
+        kind: GroupKind::known("windlass.dev", "Component"),
+        version: "v1alpha1".to_owned(),
+        plural: "components".to_owned(),
+        namespaced: false,
+    }
+}
+
+impl Store {
+    pub fn new(cluster: &Cluster) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            key: OnceCell::new(),
+            claims: Mutex::default(),
+        }
+    }
+
+    /// The records of one blueprint, or all, from the server. Their payloads are not opened.
+    pub async fn list(&self, blueprint: Option<&str>) -> Result<Vec<Record>> {
+        let labels = blueprint.map_or(String::new(), |name| format!("{BLUEPRINT_LABEL}={name}"));
+        let listed = self.list_raw(&labels).await?;
+        try_join_all(listed.into_iter().map(|object| self.open(object))).await
+    }
+
+    async fn list_raw(&self, labels: &str) -> Result<Vec<Object>> {
+        let query = Query::all(&components()).labelled(labels);
+        let list = || async {
+            match self.cluster.list(&query).await {
+                // A server that has just started answers 404 for a while.
+                Err(error) if error.is_not_found() => match self.crd().await? {
+                    Some(_) => Err(windlass_engine::Error::Unknown(
+                        "the Component CRD exists, but the kind is not served".to_owned(),
+                    )),
+                    None => Ok(Vec::new()),
+                },
+                listed => listed,
+            }
+        };
+        Ok(patiently(list).await?)
+    }
+
+    /// One record, from the server. Its payload is not opened.
+    pub async fn get(&self, name: &str) -> Result<Option<Record>> {
+        let resource = components();
+        match patiently(|| self.cluster.get(&resource, "", name)).await? {
+            Some(object) => Ok(Some(self.open(object).await?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Reads a record, with the inventories that it keeps elsewhere.
+    pub async fn open(&self, object: Object) -> Result<Record> {
+        let mut record = Record::new(typed(object)?);
+        if let Some(blob) = record.spec.inventory_ref.take() {
+            match self.read_blob(&record.owner, &blob).await {
+                Err(error @ Error::Unreadable { .. }) => record.lose(error),
+                inventory => record.spec.inventory = inventory?,
+            }
+        }
+        if let Some(blob) = record.status.inventory_ref.take() {
+            match self.read_blob(&record.owner, &blob).await {
+                Err(error @ Error::Unreadable { .. }) => record.lose(error),
+                inventory => record.status.inventory = inventory?,
+            }
+        }
+        record.written = record.status.clone();
+        Ok(record)
+    }
+}
+
+fn typed(object: Object) -> Result<Component> {
+    check_format(&object)?;
+    let id = object.id();
+    serde_json::from_value(object.0).map_err(|error| Error::unreadable(id, error))
+}
+
+/// What a later Windlass stored may mean something that this one would get wrong.
+fn check_format(object: &Object) -> Result<()> {
+    match object.annotation(FORMAT_ANNOTATION) {
+        Some(format) if !format.parse().is_ok_and(|format: u32| format <= FORMAT) => {
+            let cause =
+                format!("its format is {format:?}, and this Windlass knows {FORMAT}; upgrade it");
+            Err(Error::unreadable(object.id(), cause))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,170 @@
+//! What of a spec goes in its payload.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use windlass_engine::{Object, ObjectId, kinds};
+
+use super::{Record, Store};
+use crate::{
+    Result,
+    api::{ComponentSpec, Variables},
+};
+
+/// Every write of a status sends the whole record to etcd again.
+const INLINE_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Payload {
+    /// A keyed digest of the rest, so that the digest in the record is no help in guessing a password.
+    #[serde(default)]
+    salt: String,
+    #[serde(default)]
+    objects: Vec<Object>,
+    #[serde(default)]
+    cleanup: Vec<Object>,
+    #[serde(default)]
+    variables: Option<Variables>,
+}
+
+impl Payload {
+    /// Moves out of `spec` what must not or cannot be inline, and marks it in the inventory.
+    pub fn extract(spec: &mut ComponentSpec) -> Option<Self> {
+        let is_secret = |object: &Object| object.is(&kinds::SECRET);
+        let cleanup = spec.cleanup.iter().flat_map(|hook| &hook.objects);
+        let inline = spec
+            .objects
+            .iter()
+            .chain(cleanup)
+            .filter(|it| !is_secret(it));
+        let too_large = inline
+            .scan(0, |bytes, object| {
+                *bytes += object.0.to_string().len();
+                Some(*bytes)
+            })
+            .any(|bytes| bytes > INLINE_BYTES);
+        let take = |objects: &mut Vec<Object>| -> Vec<Object> {
+            objects
+                .extract_if(.., |it| too_large || is_secret(it))
+                .collect()
+        };
+        let mut payload = Self {
+            objects: take(&mut spec.objects),
+            cleanup: spec
+                .cleanup
+                .as_mut()
+                .map_or(Vec::new(), |hook| take(&mut hook.objects)),
+            ..Self::default()
+        };
+        // A variable that may fill in a Secret is as secret as the Secret.
+        let has_values = spec
+            .variables
+            .as_ref()
+            .is_some_and(|it| !it.values.is_empty() || !it.defaults.is_empty());
+        if has_values {
+            payload.variables = spec.variables.take();
+        }
+        let declared = payload.objects.iter().filter(|_| !spec.is_destroy_only());
+        let moved: HashSet<ObjectId> = declared.map(Object::id).collect();
+        for entry in &mut spec.inventory {
+            entry.in_payload = moved.contains(&entry.id);
+        }
+        (payload != Self::default()).then_some(payload)
+    }
+
+    fn restore(self, spec: &mut ComponentSpec) {
+        // An object that has moved to another component is struck from the inventory only.
+        let marked = spec.inventory.iter().filter(|entry| entry.in_payload);
+        let (declared, is_hook): (HashSet<&ObjectId>, _) = (
+            marked.map(|entry| &entry.id).collect(),
+            spec.is_destroy_only(),
+        );
+        spec.objects.extend(
+            self.objects
+                .into_iter()
+                .filter(|it| is_hook || declared.contains(&it.id())),
+        );
+        if let Some(hook) = &mut spec.cleanup {
+            hook.objects.extend(self.cleanup);
+        }
+        spec.variables = spec.variables.take().or(self.variables);
+        spec.payload = None;
+    }
+}
+
+impl Store {
+    pub(super) async fn salted(&self, mut payload: Payload) -> Result<Payload> {
+        payload.salt = self
+            .key()
+            .await?
+            .digest(json!(payload).to_string().as_bytes());
+        Ok(payload)
+    }
+
+    /// Puts the payload's objects back in the spec.
+    pub async fn open_payload(&self, record: &mut Record) -> Result<()> {
+        if let Some(blob) = &record.spec.payload {
+            let payload: Payload = self.read_blob(&record.owner, blob).await?;
+            payload.restore(&mut record.spec);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Entry, Hook};
+
+    fn object(kind: &str, name: &str, value: &str) -> Object {
+        Object(
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "data": {"a": value}}),
+        )
+    }
+
+    fn spec(objects: Vec<Object>) -> ComponentSpec {
+        ComponentSpec {
+            inventory: objects.iter().map(|it| Entry::new(it.id(), "v1")).collect(),
+            objects,
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn secrets_leave_the_spec_and_come_back() {
+        let mut template = object("Secret", "hook", "${WORD}");
+        template.set_annotation(crate::names::TEMPLATE_ANNOTATION, "true");
+        let mut whole = spec(vec![
+            object("ConfigMap", "a", "plain"),
+            object("Secret", "b", "hush"),
+        ]);
+        whole.cleanup = Some(Hook {
+            objects: vec![template],
+            timeout: None,
+        });
+        whole.variables = Some(Variables {
+            values: [("WORD".into(), "hush".into())].into(),
+            ..Default::default()
+        });
+        let mut sealed = whole.clone();
+        let payload = Payload::extract(&mut sealed).unwrap();
+        assert!(!json!(sealed).to_string().contains("hush"));
+        let marks: Vec<bool> = sealed.inventory.iter().map(|it| it.in_payload).collect();
+        assert_eq!(marks, [false, true]);
+        payload.restore(&mut sealed);
+        sealed.inventory.clone_from(&whole.inventory);
+        assert_eq!(sealed, whole);
+    }
+
+    #[test]
+    fn only_a_large_spec_moves_whole() {
+        assert_eq!(
+            Payload::extract(&mut spec(vec![object("ConfigMap", "a", "x")])),
+            None
+        );
+        let mut large = spec(vec![object("ConfigMap", "a", &"x".repeat(INLINE_BYTES))]);
+        assert_eq!(Payload::extract(&mut large).unwrap().objects.len(), 1);
+        assert!(large.objects.is_empty() && large.inventory[0].in_payload);
+    }
+}

@@ -1,0 +1,191 @@
+//! A Component in memory, with what it keeps elsewhere put back in.
+
+use std::collections::{BTreeMap, HashSet};
+
+use kube::ResourceExt;
+use windlass_engine::{Object, ObjectId, conditions::condition};
+
+use crate::{
+    Error, Result,
+    api::{Applied, Component, ComponentSpec, ComponentStatus, Entry},
+    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, ORPHAN_ANNOTATION},
+    policy,
+    progress::{Phase, Progress},
+};
+
+/// The labels by which an object belongs to a Component.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Owner {
+    pub name: String,
+    pub blueprint: Option<String>,
+}
+
+impl Owner {
+    pub fn owns(&self, live: &Object) -> bool {
+        live.label(COMPONENT_LABEL) == Some(&self.name)
+    }
+
+    pub fn label(&self, object: &mut Object) {
+        object.set_label(COMPONENT_LABEL, &self.name);
+        if let Some(blueprint) = &self.blueprint {
+            object.set_label(BLUEPRINT_LABEL, blueprint);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub owner: Owner,
+    /// As the server last showed it. Without a UID, it is not stored yet.
+    pub stored: Component,
+    /// While `payload` is set, the objects in the payload are missing from it.
+    pub spec: ComponentSpec,
+    /// The status to write next.
+    pub status: ComponentStatus,
+    /// The status that the server has.
+    pub written: ComponentStatus,
+    /// Why an inventory could not be read. Only `up`, which writes a new one, may go on.
+    pub lost: Option<Error>,
+}
+
+impl Record {
+    pub fn new(stored: Component) -> Self {
+        let status = stored.status.clone().unwrap_or_default();
+        Self {
+            owner: Owner {
+                name: stored.name_any(),
+                blueprint: stored.labels().get(BLUEPRINT_LABEL).cloned(),
+            },
+            spec: stored.spec.clone(),
+            written: status.clone(),
+            lost: None,
+            status,
+            stored,
+        }
+    }
+
+    pub(super) fn lose(&mut self, error: Error) {
+        self.stored.spec.inventory_ref = None;
+        self.stored.status = None;
+        self.lost = Some(error);
+    }
+
+    /// Fails unless it is known which objects the record tracks.
+    pub fn check_whole(&self) -> Result<()> {
+        self.lost.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.owner.name
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.stored.metadata.uid.is_some()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.stored.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Whether the record may go while its objects stay.
+    pub fn is_orphan(&self) -> bool {
+        let annotation = self.stored.annotations().get(ORPHAN_ANNOTATION);
+        annotation.is_some_and(|value| value != "false")
+            || (self.is_terminating() && self.spec.stays())
+    }
+
+    /// The objects to apply on the way up.
+    pub fn objects(&self) -> &[Object] {
+        if self.spec.is_destroy_only() {
+            &[]
+        } else {
+            &self.spec.objects
+        }
+    }
+
+    /// The objects to run on the way down.
+    pub fn hook(&self) -> impl Iterator<Item = &Object> {
+        let own = self.spec.objects.iter();
+        own.filter(|_| self.spec.is_destroy_only())
+            .chain(self.spec.cleanup.iter().flat_map(|hook| &hook.objects))
+    }
+
+    /// Whether there is a hook, in the payload or not.
+    pub fn has_hook(&self) -> bool {
+        self.spec.is_destroy_only() || self.spec.cleanup.is_some()
+    }
+
+    /// Whether it keeps, or is about to keep, anything in Secrets that a later write can make useless.
+    pub fn has_blobs(&self) -> bool {
+        self.stored.spec.payload.is_some() || self.stored.spec.inventory_ref.is_some()
+    }
+
+    /// What is declared, known without opening the payload.
+    pub fn declared(&self) -> HashSet<ObjectId> {
+        let in_payload = self.spec.inventory.iter().filter(|entry| entry.in_payload);
+        in_payload
+            .map(|entry| entry.id.clone())
+            .chain(self.objects().iter().map(Object::id))
+            .collect()
+    }
+
+    /// Every object that may exist, by id.
+    pub fn tracked(&self) -> Vec<Entry> {
+        let applied = self.status.inventory.iter();
+        let mut entries: BTreeMap<ObjectId, Entry> = applied
+            .map(|applied| Entry::new(applied.id.clone(), &applied.v))
+            .chain(self.spec.inventory.iter().cloned())
+            .map(|entry| (entry.id.clone(), entry))
+            .collect();
+        for object in self.objects() {
+            let entry = entries
+                .entry(object.id())
+                .or_insert_with(|| Entry::new(object.id(), object.version()));
+            entry.protected = policy::is_protected(object);
+        }
+        entries.into_values().collect()
+    }
+
+    /// The objects that may exist, and are no longer declared.
+    pub fn retired(&self) -> Vec<Entry> {
+        let (declared, mut entries) = (self.declared(), self.tracked());
+        entries.retain(|entry| !declared.contains(&entry.id));
+        entries
+    }
+
+    /// Puts applies in the status, in place of earlier ones of the same objects.
+    pub fn note(&mut self, applies: impl IntoIterator<Item = Applied>) {
+        let all = self.status.inventory.drain(..).chain(applies);
+        let by_id: BTreeMap<ObjectId, Applied> = all.map(|one| (one.id.clone(), one)).collect();
+        self.status.inventory = by_id.into_values().collect();
+    }
+
+    /// Whether the stored status says that the stored spec is ready.
+    pub fn was_ready(&self) -> bool {
+        self.written.observed_generation == self.stored.metadata.generation
+            && (self.written.conditions.iter()).any(|it| it.type_ == "Ready" && it.status == "True")
+    }
+
+    /// Puts kstatus' conditions in the status.
+    pub fn show(&mut self, progress: &Progress) {
+        let generation = self.stored.metadata.generation;
+        let reason = format!("{:?}", progress.reason);
+        let previous = &self.written.conditions;
+        let make = |kind, holds| {
+            condition(
+                previous,
+                generation,
+                kind,
+                holds,
+                &reason,
+                &progress.message,
+            )
+        };
+        self.status.conditions = match progress.phase {
+            Phase::Done => vec![make("Ready", true)],
+            Phase::Working => vec![make("Ready", false), make("Reconciling", true)],
+            Phase::Failed => vec![make("Ready", false), make("Stalled", true)],
+        };
+        self.status.observed_generation = generation;
+    }
+}

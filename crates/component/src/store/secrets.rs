@@ -1,0 +1,172 @@
+//! Windlass's own Secrets: the digest key, and the variables that hooks may outlive.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+use windlass_engine::{
+    Object, Resource,
+    backoff::patiently,
+    cluster::Precondition,
+    digest::{Key, random_hex},
+    kinds,
+    secret::{Redactor, decode},
+};
+
+use super::{FORMAT, Owner, Store, check_format};
+use crate::{
+    Error, Result,
+    names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION, PAYLOAD_LABEL, SYSTEM_NAMESPACE},
+};
+
+const KEY_NAME: &str = "digest-key";
+const FIELD: &str = "data";
+
+pub(super) fn secrets() -> Resource {
+    Resource::built_in(kinds::SECRET)
+}
+
+pub(super) fn variables_name(owner: &Owner) -> String {
+    format!("{}.variables", owner.name)
+}
+
+pub(super) fn secret(name: &str, kind: &str, owner: Option<&Owner>, bytes: &[u8]) -> Object {
+    let mut secret = Object(json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "name": name,
+            "namespace": SYSTEM_NAMESPACE,
+            "annotations": {FORMAT_ANNOTATION: FORMAT.to_string()},
+        },
+        "type": format!("windlass.dev/{kind}"),
+        "data": {FIELD: STANDARD.encode(bytes)},
+    }));
+    if let Some(owner) = owner {
+        secret.set_label(PAYLOAD_LABEL, &owner.name);
+        if let Some(blueprint) = &owner.blueprint {
+            secret.set_label(BLUEPRINT_LABEL, blueprint);
+        }
+    }
+    secret
+}
+
+fn content(secret: &Object) -> Result<Vec<u8>> {
+    check_format(secret)?;
+    let bytes = secret.0["data"][FIELD].as_str().and_then(decode);
+    bytes.ok_or_else(|| Error::unreadable(secret.id(), "it has no data"))
+}
+
+impl Store {
+    async fn get_secret(&self, name: &str) -> Result<Option<Object>> {
+        let resource = secrets();
+        Ok(patiently(|| self.cluster.get(&resource, SYSTEM_NAMESPACE, name)).await?)
+    }
+
+    pub(super) async fn read_secret(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.get_secret(name)
+            .await?
+            .as_ref()
+            .map(content)
+            .transpose()
+    }
+
+    /// Gives false if the precondition does not hold.
+    pub(super) async fn write_secret(
+        &self,
+        secret: Object,
+        precondition: Precondition<'_>,
+    ) -> Result<bool> {
+        let resource = secrets();
+        let write = || patiently(|| self.cluster.apply(&resource, secret.clone(), precondition));
+        let mut written = write().await;
+        if written.as_ref().is_err_and(|error| error.is_not_found()) {
+            self.make_namespace().await?;
+            written = write().await;
+        }
+        match written {
+            Ok(_) => Ok(true),
+            Err(error) if error.is_conflict() => Ok(false),
+            Err(error @ windlass_engine::Error::Refused(_)) => {
+                let mut redactor = Redactor::default();
+                redactor.learn_secret(&secret);
+                Err(Error::Unwritable {
+                    what: secret.id().to_string(),
+                    cause: redactor.redact(&error.to_string()),
+                })
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The cluster's digest key, made at first need.
+    pub async fn key(&self) -> Result<&Key> {
+        let get_or_make = || async {
+            loop {
+                if let Some(key) = self.read_secret(KEY_NAME).await? {
+                    return Ok(Key::new(&key));
+                }
+                let key = random_hex()
+                    .ok_or_else(|| Error::unreadable("random numbers", "the system has none"))?;
+                let secret = secret(KEY_NAME, "key", None, key.as_bytes());
+                if self.write_secret(secret, Precondition::Absent).await? {
+                    return Ok(Key::new(key.as_bytes()));
+                }
+            }
+        };
+        self.key.get_or_try_init(get_or_make).await
+    }
+
+    /// The key, for a reader that must not write. Without one, no digest matches.
+    pub async fn existing_key(&self) -> Result<&Key> {
+        let get = || async {
+            Ok(Key::new(
+                &self.read_secret(KEY_NAME).await?.unwrap_or_default(),
+            ))
+        };
+        self.key.get_or_try_init(get).await
+    }
+
+    /// The variables that were kept for a hook.
+    pub async fn kept_variables(&self, owner: &Owner) -> Result<Option<BTreeMap<String, String>>> {
+        let name = variables_name(owner);
+        let parse = |bytes: Vec<u8>| {
+            serde_json::from_slice(&bytes)
+                .map_err(|_| Error::unreadable(format!("the Secret {name}"), "it is damaged"))
+        };
+        self.read_secret(&name).await?.map(parse).transpose()
+    }
+
+    /// Keeps the variables of a hook, unless they are kept already.
+    pub async fn keep_variables(
+        &self,
+        owner: &Owner,
+        values: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        let (name, bytes) = (
+            variables_name(owner),
+            json!(values).to_string().into_bytes(),
+        );
+        loop {
+            let live = self.get_secret(&name).await?;
+            if live
+                .as_ref()
+                .is_some_and(|live| content(live).is_ok_and(|kept| kept == bytes))
+            {
+                return Ok(());
+            }
+            let precondition = live
+                .as_ref()
+                .map_or(Precondition::Absent, Precondition::Same);
+            if self
+                .write_secret(
+                    secret(&name, "variables", Some(owner), &bytes),
+                    precondition,
+                )
+                .await?
+            {
+                return Ok(());
+            }
+        }
+    }
+}

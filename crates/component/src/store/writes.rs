@@ -1,0 +1,292 @@
+//! Every write to a record.
+
+use std::collections::HashSet;
+
+use futures::future::try_join_all;
+use kube::ResourceExt;
+use serde::Serialize;
+use serde_json::{Value, json};
+use windlass_engine::{
+    Object, ObjectId,
+    backoff::patiently,
+    cluster::{Patch, Precondition},
+};
+
+use super::{FORMAT, Owner, Record, Store, components, payload::Payload, typed};
+use crate::{
+    Error, Result,
+    api::{BlobRef, Component},
+    names::{BLUEPRINT_LABEL, FINALIZER, FORMAT_ANNOTATION},
+};
+
+/// With more entries, an inventory goes in a blob.
+const INLINE_ENTRIES: usize = 1000;
+
+fn untyped(component: &Component) -> Object {
+    Object(json!(component))
+}
+
+/// A JSON patch that applies only to this very record, with this very spec.
+fn if_unchanged(record: &Record, path: &str, value: impl Serialize) -> Value {
+    let metadata = &record.stored.metadata;
+    json!([
+        {"op": "test", "path": "/metadata/uid", "value": metadata.uid},
+        {"op": "test", "path": "/metadata/generation", "value": metadata.generation},
+        {"op": "add", "path": path, "value": value},
+    ])
+}
+
+impl Store {
+    /// Stores records, those that gain an object before those that lose it. `secrets` are their Secrets that exist.
+    pub async fn save_all(
+        &self,
+        records: impl Iterator<Item = &mut Record>,
+        secrets: &[Object],
+    ) -> Result<()> {
+        let existing: HashSet<&str> = secrets.iter().map(Object::name).collect();
+        let loses = |record: &&mut Record| {
+            record
+                .spec
+                .inventory
+                .iter()
+                .any(|entry| entry.heir.is_some())
+        };
+        let (losers, others): (Vec<_>, Vec<_>) = records.partition(loses);
+        for batch in [others, losers] {
+            try_join_all(batch.into_iter().map(|record| self.save(record, &existing))).await?;
+        }
+        Ok(())
+    }
+
+    /// Creates or replaces a record, unless the server has it so already.
+    async fn save(&self, record: &mut Record, existing: &HashSet<&str>) -> Result<()> {
+        let (owner, old) = (&record.owner, &record.stored.spec);
+        let exists = |name: &str| existing.contains(name);
+        let mut spec = record.spec.clone();
+        if spec.payload.is_none()
+            && let Some(payload) = Payload::extract(&mut spec)
+        {
+            let payload = self.salted(payload).await?;
+            spec.payload = Some(
+                self.write_blob(owner, &payload, old.payload.as_ref(), exists)
+                    .await?,
+            );
+        }
+        let inventory = spec.inventory.clone();
+        spec.inventory_ref = self
+            .spill(owner, &mut spec.inventory, old.inventory_ref.as_ref())
+            .await?;
+        let mut wanted = Component {
+            spec,
+            ..record.stored.clone()
+        };
+        wanted
+            .annotations_mut()
+            .insert(FORMAT_ANNOTATION.to_owned(), FORMAT.to_string());
+        if !record.is_terminating() && !wanted.finalizers().iter().any(|it| it == FINALIZER) {
+            wanted.finalizers_mut().push(FINALIZER.to_owned());
+        }
+        if wanted != record.stored || !record.is_stored() {
+            record.stored = self.put(&wanted).await?;
+        }
+        record.spec.inventory = inventory;
+        Ok(())
+    }
+
+    async fn put(&self, wanted: &Component) -> Result<Component> {
+        let (resource, object) = (components(), untyped(wanted));
+        let written = match wanted.metadata.uid {
+            Some(_) => patiently(|| self.cluster.replace(&resource, &object)).await,
+            // The server delays a plain create by two seconds while the CRD is new, but not an apply.
+            None => {
+                patiently(|| {
+                    self.cluster
+                        .apply(&resource, object.clone(), Precondition::Absent)
+                })
+                .await
+            }
+        };
+        match written {
+            Err(error) if error.is_conflict() && wanted.metadata.uid.is_none() => {
+                let live = patiently(|| self.cluster.get(&resource, "", object.name())).await?;
+                let is_another = live.is_some_and(|live| {
+                    live.label(BLUEPRINT_LABEL) != object.label(BLUEPRINT_LABEL)
+                });
+                Err(if is_another {
+                    Error::NameTaken(object.name().to_owned())
+                } else {
+                    error.into()
+                })
+            }
+            written => typed(written?),
+        }
+    }
+
+    async fn spill<T: Serialize>(
+        &self,
+        owner: &Owner,
+        entries: &mut Vec<T>,
+        earlier: Option<&BlobRef>,
+    ) -> Result<Option<BlobRef>> {
+        if entries.len() <= INLINE_ENTRIES {
+            return Ok(None);
+        }
+        // An earlier one exists: the record could not have been opened otherwise.
+        let blob = self
+            .write_blob(owner, &std::mem::take(entries), earlier, |_| true)
+            .await?;
+        Ok(Some(blob))
+    }
+
+    /// Writes the status, unless the server has it already.
+    pub async fn save_status(&self, record: &mut Record) -> Result<()> {
+        if record.status == record.written {
+            return Ok(());
+        }
+        let mut status = record.status.clone();
+        let earlier = record
+            .stored
+            .status
+            .as_ref()
+            .and_then(|it| it.inventory_ref.as_ref());
+        status.inventory_ref = self
+            .spill(&record.owner, &mut status.inventory, earlier)
+            .await?;
+        self.patch(
+            record,
+            Patch::Status(if_unchanged(record, "/status", status)),
+        )
+        .await?;
+        record.written = record.status.clone();
+        Ok(())
+    }
+
+    /// Stops tracking objects that are gone, or are another's. The status is left to be saved.
+    pub async fn forget(&self, record: &mut Record, ids: &HashSet<ObjectId>) -> Result<()> {
+        let (mut spec, declared) = (record.stored.spec.clone(), record.declared());
+        let mut inventory = record.spec.inventory.clone();
+        inventory.retain(|entry| !ids.contains(&entry.id));
+        if inventory.len() < record.spec.inventory.len() {
+            if inventory.iter().all(|entry| declared.contains(&entry.id)) {
+                spec.former_depends_on.clear();
+            }
+            spec.inventory.clone_from(&inventory);
+            let earlier = spec.inventory_ref.take();
+            spec.inventory_ref = self
+                .spill(&record.owner, &mut spec.inventory, earlier.as_ref())
+                .await?;
+            self.patch(record, Patch::Json(if_unchanged(record, "/spec", &spec)))
+                .await?;
+            record.spec.former_depends_on = spec.former_depends_on;
+            record.spec.inventory = inventory;
+        }
+        record
+            .status
+            .inventory
+            .retain(|applied| !ids.contains(&applied.id));
+        Ok(())
+    }
+
+    async fn patch(&self, record: &mut Record, patch: Patch) -> Result<()> {
+        let target = Object(json!({"metadata": {"name": record.name()}}));
+        let error = match self.cluster.patch(&components(), &target, patch).await {
+            Ok(patched) => {
+                record.stored = typed(patched)?;
+                return Ok(());
+            }
+            Err(error) => error,
+        };
+        if !matches!(error, windlass_engine::Error::Refused(_)) {
+            return Err(error.into());
+        }
+        // The server's answer to a failed `test` says nothing of the cause.
+        let cause = match self.get(record.name()).await? {
+            Some(live) if live.stored.metadata.uid != record.stored.metadata.uid => {
+                "it was replaced"
+            }
+            Some(live) if live.stored.metadata.generation == record.stored.metadata.generation => {
+                return Err(error.into());
+            }
+            // Only the answer to our own last write was lost.
+            Some(live) if is_ours(&live, record) => {
+                record.stored = live.stored;
+                let retry = windlass_engine::Error::Unknown("its record had changed".to_owned());
+                return Err(retry.into());
+            }
+            Some(_) => "someone else changed it meanwhile",
+            None => "it is gone",
+        };
+        Err(Error::Unwritable {
+            what: format!("the Component {}", record.name()),
+            cause: cause.to_owned(),
+        })
+    }
+
+    /// Deletes a record. Its finalizer holds it until it is released.
+    pub async fn begin_deletion(&self, record: &mut Record) -> Result<()> {
+        let resource = components();
+        while !record.is_terminating() {
+            if !record.stored.finalizers().iter().any(|it| it == FINALIZER) {
+                let mut held = record.stored.clone();
+                held.finalizers_mut().push(FINALIZER.to_owned());
+                record.stored = self.put(&held).await?;
+            }
+            let object = untyped(&record.stored);
+            match patiently(|| self.cluster.delete(&resource, &object)).await {
+                Err(error) if !error.is_conflict() => return Err(error.into()),
+                _ => {}
+            }
+            let gone = || Error::unreadable(object.id(), "it is gone");
+            record.stored = self.get(record.name()).await?.ok_or_else(gone)?.stored;
+        }
+        Ok(())
+    }
+
+    /// Lets a record go: takes our finalizer off, and deletes it.
+    pub async fn release(&self, record: &Record) -> Result<()> {
+        let (resource, mut live) = (components(), untyped(&record.stored));
+        loop {
+            let others: Vec<&str> = live.finalizers().filter(|it| *it != FINALIZER).collect();
+            let next = if others.len() < live.finalizers().count() {
+                let metadata =
+                    json!({"resourceVersion": live.resource_version(), "finalizers": others});
+                let patch = Patch::Merge(json!({"metadata": metadata}));
+                patiently(|| self.cluster.patch(&resource, &live, patch.clone()))
+                    .await
+                    .map(Some)
+            } else if live.is_terminating() {
+                Ok(None)
+            } else {
+                patiently(|| self.cluster.delete(&resource, &live))
+                    .await
+                    .map(|_| None)
+            };
+            let next = match next {
+                Err(error) if error.is_conflict() || error.is_not_found() => {
+                    patiently(|| self.cluster.get(&resource, "", live.name())).await?
+                }
+                next => next?,
+            };
+            match next.filter(|next| next.uid() == live.uid()) {
+                Some(next) => live = next,
+                None => return Ok(()),
+            }
+        }
+    }
+}
+
+/// Whether two versions of a record differ at most in what the reconciler itself writes.
+fn is_ours(live: &Record, known: &Record) -> bool {
+    let intent = |record: &Record| {
+        let mut spec = record.stored.spec.clone();
+        (spec.inventory, spec.inventory_ref, spec.former_depends_on) = Default::default();
+        (spec, record.is_terminating())
+    };
+    let tracked: HashSet<&ObjectId> = known.spec.inventory.iter().map(|entry| &entry.id).collect();
+    intent(live) == intent(known)
+        && live
+            .spec
+            .inventory
+            .iter()
+            .all(|entry| tracked.contains(&entry.id))
+}
