@@ -1,0 +1,68 @@
+//! The arguments that every command takes.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use windlass_engine::GoDuration;
+
+use crate::commands::Command;
+
+/// Brings a Kubernetes environment up in order, and takes it down to the last object.
+#[derive(Parser)]
+#[command(name = "windlass", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Use the local sandbox cluster, and start it if need be
+    #[arg(long, global = true)]
+    pub sandbox: bool,
+    /// A limit for the whole command, such as 90s or 1h30m [default: none]
+    #[arg(long, global = true, value_name = "DURATION")]
+    pub timeout: Option<GoDuration>,
+    /// Text for people, or one JSON document a line
+    #[arg(short, long, global = true, default_value = "text")]
+    pub output: Encoding,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Encoding {
+    Text,
+    Json,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn global_options_go_before_or_after_the_command() {
+        for line in [
+            "windlass --sandbox --timeout 90s up",
+            "windlass up --sandbox --timeout=1m30s",
+        ] {
+            let Cli { global, .. } = Cli::try_parse_from(line.split(' ')).unwrap();
+            assert!(global.sandbox);
+            assert_eq!(global.timeout.unwrap().0.as_secs(), 90);
+        }
+    }
+}

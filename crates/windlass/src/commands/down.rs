@@ -1,0 +1,140 @@
+//! `windlass down`.
+
+use std::{
+    io::{self, IsTerminal},
+    thread,
+};
+
+use clap::Args;
+use tokio::sync::oneshot;
+use windlass_component::{
+    event::Plan,
+    names,
+    run::{DownOptions, Target},
+};
+use windlass_engine::Cluster;
+
+use crate::{
+    connection::Connecting,
+    failure::Failure,
+    files::Files,
+    output::{Message, Output},
+    session::Session,
+};
+
+#[derive(Args)]
+pub struct Down {
+    #[command(flatten)]
+    files: Files,
+    /// Take down this one Component, which belongs to no blueprint
+    #[arg(long, value_name = "NAME", value_parser = record_name, conflicts_with_all = ["path", "name"])]
+    component: Option<String>,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Do not ask, provided that this is the name of what goes down
+    #[arg(long, value_name = "NAME")]
+    confirm: Option<String>,
+    /// Go on although the blueprint came from other files
+    #[arg(long)]
+    adopt: bool,
+    /// Also delete Namespaces and CRDs that were there before Windlass took them
+    #[arg(long)]
+    delete_adopted: bool,
+    /// Also delete generated claims, and so their data, in namespaces that stay
+    #[arg(long)]
+    delete_volumes: bool,
+    /// Run no cleanup or destroyOnly hooks
+    #[arg(long)]
+    skip_hooks: bool,
+}
+
+fn record_name(name: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_part = |part: &str| {
+        !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed)
+    };
+    let valid = name.split('.').all(is_part).then(|| name.to_owned());
+    valid.ok_or("a Component's name has only lower-case letters, digits, - and .")
+}
+
+impl Down {
+    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let must_ask = !self.yes && self.confirm.is_none();
+        if must_ask && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+            let problem = "there is no terminal to ask on, so down needs --yes or --confirm=NAME";
+            return Err(Failure::Usage(problem.into()));
+        }
+        let (target, cluster) = self.target(session).await?;
+        let options = DownOptions {
+            adopt: self.adopt,
+            delete_adopted: self.delete_adopted,
+            delete_volumes: self.delete_volumes,
+            skip_hooks: self.skip_hooks,
+        };
+        let confirm = async |plan: &Plan| !must_ask || ask(&session.output, plan).await;
+        let run = session.run_on(cluster);
+        Ok(run
+            .down(target, options, confirm, session.stopper.stopped())
+            .await?)
+    }
+
+    async fn target(&self, session: &Session) -> Result<(Target, Cluster), Failure> {
+        let target = match (&self.component, &self.files.path, &self.files.name) {
+            (Some(name), ..) => {
+                self.check_confirmation(name)?;
+                Target::Component(name.clone())
+            }
+            (None, None, Some(name)) => {
+                let name = names::blueprint(name);
+                self.check_confirmation(&name)?;
+                Target::Blueprint(name)
+            }
+            _ => {
+                let connecting = Connecting::begin(session);
+                let loaded = self.files.load(session).await?;
+                self.check_confirmation(loaded.name())?;
+                let (blueprint, connection) = self.files.place(loaded, connecting, session).await?;
+                return Ok((Target::Files(blueprint), connection.cluster));
+            }
+        };
+        let connection = Connecting::begin(session).finish(session).await?;
+        Ok((target, connection.cluster))
+    }
+
+    fn check_confirmation(&self, name: &str) -> Result<(), Failure> {
+        match &self.confirm {
+            Some(given) if given != name && names::blueprint(given) != name => Err(Failure::Usage(
+                format!("--confirm names {given:?}, but this would take down {name:?}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+async fn ask(output: &Output, plan: &Plan) -> bool {
+    output.send(Message::Question(plan.clone()));
+    let mut prompt = OpenLine(Some(output));
+    // A read cannot be cancelled, so it gets a thread that nothing waits for.
+    let (sender, answer) = oneshot::channel();
+    thread::spawn(move || {
+        let mut line = String::new();
+        sender.send(io::stdin().read_line(&mut line).map(|_| line))
+    });
+    let Ok(Ok(line)) = answer.await else {
+        return false;
+    };
+    prompt.0.take_if(|_| line.ends_with('\n'));
+    matches!(line.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// Ends the prompt's line when the user has not: on Ctrl-C, Ctrl-D or a timeout.
+struct OpenLine<'a>(Option<&'a Output>);
+
+impl Drop for OpenLine<'_> {
+    fn drop(&mut self) {
+        if let Some(output) = self.0 {
+            output.note("");
+        }
+    }
+}

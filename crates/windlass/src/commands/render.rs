@@ -1,0 +1,94 @@
+//! `windlass render`.
+
+use clap::Args;
+use serde_json::Value;
+use windlass_component::api::{Blueprint, Declaration};
+use windlass_engine::{Object, secret};
+
+use crate::{
+    args::{Encoding, Global},
+    failure::Failure,
+    files::{DEFAULT_NAMESPACE, Files},
+    kubeconfig,
+    output::{Message, safe},
+    session::Session,
+};
+
+#[derive(Args)]
+pub struct Render {
+    #[command(flatten)]
+    files: Files,
+    /// Print the composed blueprint, and not its objects
+    #[arg(long)]
+    blueprint: bool,
+    /// Print the values of Secrets
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl Render {
+    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let loaded = self.files.load(session).await?;
+        let default = match self.files.namespace {
+            None => kubeconfig_namespace(&session.global).await?,
+            Some(_) => DEFAULT_NAMESPACE.to_owned(),
+        };
+        let encoding = session.global.output;
+        let render = move || {
+            let blueprint = loaded.resolve(self.files.namespace_or(&default), &|_| None)?;
+            Ok::<_, Failure>(if self.blueprint {
+                encode(&loaded.composed(), encoding)
+            } else {
+                self.objects(blueprint, encoding)
+            })
+        };
+        let text = session.stopper.blocking("rendering", render).await?;
+        session.output.send(Message::Document(text));
+        Ok(())
+    }
+
+    fn objects(&self, blueprint: Blueprint, encoding: Encoding) -> String {
+        let mut text = String::new();
+        for (source, mut object) in blueprint.components.into_iter().flat_map(with_sources) {
+            if !self.show_secrets {
+                secret::hide(&mut object);
+            }
+            if encoding == Encoding::Text {
+                text += &format!("---\n# {}\n", safe::line(&source));
+            }
+            text += &encode(&object.0, encoding);
+        }
+        text
+    }
+}
+
+/// Rendering needs no kubeconfig, so only one that the flags ask for must be usable.
+async fn kubeconfig_namespace(global: &Global) -> Result<String, Failure> {
+    if global.sandbox {
+        return Ok(DEFAULT_NAMESPACE.to_owned());
+    }
+    let is_asked_for = global.kubeconfig.is_some() || global.context.is_some();
+    match kubeconfig::config(global.kubeconfig.as_deref(), global.context.clone()).await {
+        Ok(config) => Ok(config.default_namespace),
+        Err(failure) if is_asked_for => Err(failure),
+        Err(_) => Ok(DEFAULT_NAMESPACE.to_owned()),
+    }
+}
+
+/// Each object, and a comment on where it belongs.
+fn with_sources(Declaration { name, spec }: Declaration) -> Vec<(String, Object)> {
+    let hook = format!("{name}, as a hook that only down runs");
+    let own = if spec.is_destroy_only() { &hook } else { &name };
+    let objects = spec.objects.into_iter().map(|object| (own.clone(), object));
+    let hooks = spec.cleanup.into_iter().flat_map(|cleanup| cleanup.objects);
+    objects
+        .chain(hooks.map(|object| (hook.clone(), object)))
+        .collect()
+}
+
+fn encode(document: &Value, encoding: Encoding) -> String {
+    let yaml = (encoding == Encoding::Text).then(|| serde_saphyr::to_string(document).ok());
+    // JSON is YAML too, and can escape any character.
+    let harmless = yaml.flatten().filter(|yaml| safe::is_harmless(yaml));
+    harmless.unwrap_or_else(|| safe::json(document))
+}

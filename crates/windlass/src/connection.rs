@@ -1,0 +1,120 @@
+//! Reaches the cluster that the global options name.
+
+use std::{env, process::Command, sync::Arc, time::Duration};
+
+use tokio::{
+    task::{self, JoinHandle},
+    time::timeout,
+};
+use windlass_engine::{Cluster, Error, cluster::Catalog};
+use windlass_sandbox::{
+    Tools,
+    daemon::{self, Running},
+};
+
+use crate::{
+    failure::Failure,
+    kubeconfig::{self, TRY_SANDBOX},
+    session::Session,
+};
+
+/// A server that takes the connection and stays silent is given this long.
+const FIRST_ANSWER: Duration = Duration::from_secs(15);
+
+/// A cluster that has answered.
+pub struct Connection {
+    pub cluster: Cluster,
+    pub catalog: Arc<Catalog>,
+    pub sandbox: Option<Running>,
+}
+
+/// A connection that is being made in the background. Until it is finished, it only reads.
+pub struct Connecting(Option<JoinHandle<Result<Connection, Failure>>>);
+
+impl Connecting {
+    pub fn begin(session: &Session) -> Self {
+        let global = session.global.clone();
+        if global.sandbox {
+            return Self(daemon::running().map(|running| task::spawn(to_sandbox(running))));
+        }
+        Self(Some(task::spawn(async move {
+            let config = kubeconfig::config(global.kubeconfig.as_deref(), global.context).await?;
+            open(config, None).await
+        })))
+    }
+
+    /// Whether [`Self::finish`] is going to start the sandbox.
+    pub fn starts_sandbox(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub async fn finish(self, session: &Session) -> Result<Connection, Failure> {
+        let task = match self.0 {
+            Some(task) => task,
+            None => task::spawn(to_sandbox(ensure_sandbox(session).await?)),
+        };
+        let connected = async { task.await? };
+        let doing = "waiting for the cluster to answer";
+        session.stopper.guard(doing, connected).await
+    }
+}
+
+pub async fn ensure_sandbox(session: &Session) -> Result<Running, Failure> {
+    if let Some(running) = daemon::running() {
+        return Ok(running);
+    }
+    fetch_tools(session).await?;
+    session.output.note("Starting the sandbox");
+    let program = env::current_exe()
+        .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))?;
+    let mut serve = Command::new(program);
+    // It should not keep the user's folder in use.
+    serve.args(["sandbox", "serve"]).current_dir("/");
+    let start = || daemon::ensure(serve);
+    session
+        .stopper
+        .blocking("starting the sandbox", start)
+        .await
+}
+
+pub async fn fetch_tools(session: &Session) -> Result<Tools, Failure> {
+    let doing = "installing the sandbox's programs";
+    session.stopper.blocking(doing, Tools::locate).await
+}
+
+async fn to_sandbox(running: Running) -> Result<Connection, Failure> {
+    let config = kubeconfig::config(Some(&running.kubeconfig), None).await?;
+    open(config, Some(running)).await
+}
+
+async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connection, Failure> {
+    // This runs the kubeconfig's credential plugin, which may wait for a login.
+    let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
+    let cluster = cluster.map_err(Failure::failed)?;
+    let silent = |_| {
+        Err(Error::Unreachable {
+            server: cluster.server().to_owned(),
+            cause: format!("no answer in {} s", FIRST_ANSWER.as_secs()),
+        })
+    };
+    let answer = timeout(FIRST_ANSWER, cluster.catalog()).await;
+    match answer.unwrap_or_else(silent) {
+        Ok(catalog) => Ok(Connection {
+            cluster,
+            catalog,
+            sandbox,
+        }),
+        Err(error @ Error::Unreachable { .. }) if sandbox.is_none() => {
+            Err(Failure::failed(format!("{error}; {TRY_SANDBOX}")))
+        }
+        Err(error) => Err(Failure::failed(format!("{}{error}", at(&cluster, &error)))),
+    }
+}
+
+/// A refusal does not say which server it came from.
+fn at(cluster: &Cluster, error: &Error) -> String {
+    match error {
+        Error::Refused(_) => format!("cannot use the cluster at {}: ", cluster.server()),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,54 @@
+//! Why a command ended early, and the exit status for it.
+
+use std::fmt::Display;
+
+use windlass_blueprint::Diagnostics;
+use windlass_component::run::Stop;
+
+pub const INTERRUPTED: u8 = 130;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// Mistakes in the files. Nothing was written.
+    #[error(transparent)]
+    Files(#[from] Diagnostics),
+    /// A mistake in the arguments or the kubeconfig. Nothing was written.
+    #[error("{0}")]
+    Usage(String),
+    /// The end of a log may follow its first line.
+    #[error(transparent)]
+    Sandbox(#[from] windlass_sandbox::Error),
+    #[error("{0}")]
+    Failed(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Failure {
+    pub fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+
+    pub fn status(&self) -> u8 {
+        match self {
+            Self::Sandbox(_) | Self::Failed(_) => 1,
+            Self::Files(_) | Self::Usage(_) => 2,
+            Self::Interrupted => INTERRUPTED,
+        }
+    }
+}
+
+impl From<windlass_component::Error> for Failure {
+    fn from(error: windlass_component::Error) -> Self {
+        match error {
+            windlass_component::Error::Stopped(Stop::Interrupted) => Self::Interrupted,
+            other => Self::failed(other),
+        }
+    }
+}
+
+impl From<tokio::task::JoinError> for Failure {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::failed(format!("internal error: {error}"))
+    }
+}

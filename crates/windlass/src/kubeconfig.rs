@@ -1,0 +1,167 @@
+//! Finds the cluster's address and credentials, as kubectl does.
+
+use std::{
+    env,
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+};
+
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+
+use crate::failure::Failure;
+
+pub const TRY_SANDBOX: &str = "for a local cluster, add --sandbox";
+
+/// From `file`, else from `KUBECONFIG`, else from `~/.kube/config`, else from the pod that this runs in.
+pub async fn config(file: Option<&Path>, context: Option<String>) -> Result<Config, Failure> {
+    let searched = candidates(env::var_os("KUBECONFIG"), env::home_dir());
+    let kubeconfig = match file {
+        Some(file) => Kubeconfig::read_from(file).map_err(|error| unusable(file, error))?,
+        None => merge(&searched)?,
+    };
+    if file.is_none() && context.is_none() && kubeconfig.contexts.is_empty() {
+        return Config::incluster().map_err(|_| none_in(&searched));
+    }
+    select(kubeconfig, context).await
+}
+
+fn candidates(list: Option<OsString>, home: Option<PathBuf>) -> Vec<PathBuf> {
+    match list.filter(|list| !list.is_empty()) {
+        Some(list) => env::split_paths(&list)
+            .filter(|path| !path.as_os_str().is_empty())
+            .collect(),
+        None => Vec::from_iter(home.map(|home| home.join(".kube/config"))),
+    }
+}
+
+/// The first file that sets something wins. Unlike kube, kubectl passes over a missing file.
+fn merge(paths: &[PathBuf]) -> Result<Kubeconfig, Failure> {
+    let mut merged = Kubeconfig::default();
+    for path in paths {
+        let mut next = match Kubeconfig::read_from(path) {
+            Err(KubeconfigError::ReadConfig(cause, _))
+                if cause.kind() == io::ErrorKind::NotFound =>
+            {
+                continue;
+            }
+            read => read.map_err(|error| unusable(path, error))?,
+        };
+        next.current_context.take_if(|name| name.is_empty());
+        merged = merged.merge(next).map_err(|error| unusable(path, error))?;
+    }
+    Ok(merged)
+}
+
+async fn select(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config, Failure> {
+    let names: Vec<_> = kubeconfig.contexts.iter().map(|one| &*one.name).collect();
+    let choices = match names.as_slice() {
+        [] => format!("it has none; {TRY_SANDBOX}"),
+        names => format!("--context can name {}", names.join(", ")),
+    };
+    let options = KubeConfigOptions {
+        context,
+        ..Default::default()
+    };
+    let selected = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+    selected.map_err(|error| {
+        Failure::Usage(match error {
+            KubeconfigError::LoadContext(name) if !name.is_empty() => {
+                format!("the kubeconfig has no context {name:?}; {choices}")
+            }
+            KubeconfigError::LoadContext(_) | KubeconfigError::CurrentContextNotSet => {
+                format!("the kubeconfig has no current context; {choices}")
+            }
+            other => format!("cannot use the kubeconfig: {other}"),
+        })
+    })
+}
+
+fn unusable(path: &Path, error: KubeconfigError) -> Failure {
+    let cause = match error {
+        KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
+        // The parser's own message quotes the file, credentials included.
+        KubeconfigError::Parse(cause) => match cause.location() {
+            Some(place) => format!("it is malformed at line {}", place.line()),
+            None => "it is malformed".to_owned(),
+        },
+        other => other.to_string(),
+    };
+    let path = path.display();
+    Failure::Usage(format!("cannot read the kubeconfig {path}: {cause}"))
+}
+
+fn none_in(searched: &[PathBuf]) -> Failure {
+    let paths: Vec<_> = searched.iter().map(|path| path.to_string_lossy()).collect();
+    let places = match paths.as_slice() {
+        [] => "KUBECONFIG".to_owned(),
+        paths => paths.join(" or "),
+    };
+    Failure::failed(format!(
+        "no kubeconfig with a cluster at {places}; {TRY_SANDBOX}"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use serde_json::json;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    fn write(dir: &TempDir, name: &str, current: &str) -> PathBuf {
+        let server = format!("https://{name}.invalid");
+        let kubeconfig = json!({
+            "current-context": current,
+            "clusters": [{"name": name, "cluster": {"server": server}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "namespace": name}}],
+        });
+        let path = dir.path().join(name);
+        fs::write(&path, kubeconfig.to_string()).unwrap();
+        path
+    }
+
+    #[test]
+    fn the_variable_is_a_list_and_an_empty_one_is_unset() {
+        let of = |list: &str| candidates(Some(list.into()), Some("/home/ada".into()));
+        assert_eq!(of("a::b"), [Path::new("a"), Path::new("b")]);
+        assert_eq!(of(""), [Path::new("/home/ada/.kube/config")]);
+    }
+
+    #[tokio::test]
+    async fn files_merge_as_in_kubectl() {
+        let dir = TempDir::new().unwrap();
+        let paths = [
+            dir.path().join("missing"),
+            write(&dir, "a", ""),
+            write(&dir, "b", "b"),
+            write(&dir, "c", "c"),
+        ];
+        for (context, namespace) in [(None, "b"), (Some("a".into()), "a")] {
+            let config = select(merge(&paths).unwrap(), context).await.unwrap();
+            assert_eq!(config.default_namespace, namespace);
+        }
+        let unknown = select(merge(&paths).unwrap(), Some("d".into())).await;
+        assert_eq!(
+            unknown.unwrap_err().to_string(),
+            "the kubeconfig has no context \"d\"; --context can name a, b, c"
+        );
+    }
+
+    #[test]
+    fn a_malformed_file_is_not_quoted() {
+        let dir = TempDir::new().unwrap();
+        let path = dir.path().join("config");
+        fs::write(&path, "kind: Config\nusers: hunter2\n").unwrap();
+        let message = merge(&[path]).unwrap_err().to_string();
+        assert!(
+            message.ends_with("config: it is malformed at line 2"),
+            "{message}"
+        );
+    }
+}

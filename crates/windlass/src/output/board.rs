@@ -1,0 +1,156 @@
+//! Where each component of a run stands, as the events have told it.
+
+use std::{collections::HashMap, fmt, time::Duration};
+
+use windlass_component::event::{Action, Direction, State};
+
+#[derive(Default)]
+pub struct Board {
+    /// The blueprint and the direction, once the run has started.
+    pub run: Option<(String, Direction)>,
+    /// In the order in which they are expected to finish.
+    pub rows: Vec<Row>,
+    pub writes: Writes,
+    places: HashMap<String, usize>,
+}
+
+pub struct Row {
+    pub name: String,
+    pub state: State,
+    pub message: String,
+    pub writes: Writes,
+    /// How many of its writes have had a line of their own.
+    pub named: usize,
+    began: Option<Duration>,
+    ended: Option<Duration>,
+}
+
+impl Board {
+    pub fn start(&mut self, blueprint: String, direction: Direction, components: &[String]) {
+        self.run = Some((blueprint, direction));
+        for component in components {
+            self.place(component);
+        }
+    }
+
+    /// The row of a component, added if it is new.
+    pub fn place(&mut self, name: &str) -> usize {
+        if let Some(place) = self.places.get(name) {
+            return *place;
+        }
+        self.places.insert(name.to_owned(), self.rows.len());
+        self.rows.push(Row {
+            name: name.to_owned(),
+            state: State::Waiting,
+            message: String::new(),
+            writes: Writes::default(),
+            named: 0,
+            began: None,
+            ended: None,
+        });
+        self.rows.len() - 1
+    }
+
+    pub fn in_state(&self, state: State) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(move |row| row.state == state)
+    }
+
+    /// Such as `3 ready, 1 failed`.
+    pub fn tally(&self) -> String {
+        use State::*;
+        let states = [Ready, Gone, Kept, Working, Waiting, Failed, Blocked];
+        counts(states.map(|state| (self.in_state(state).count(), state_name(state))))
+    }
+}
+
+impl Row {
+    pub fn update(&mut self, state: State, message: String, now: Duration) {
+        if state == State::Working {
+            self.began.get_or_insert(now);
+            self.ended = None;
+        } else if self.state == State::Working {
+            self.ended = Some(now);
+        }
+        (self.state, self.message) = (state, message);
+    }
+
+    /// How long it has been, or was, at work.
+    pub fn time(&self, now: Duration) -> Option<Duration> {
+        Some(self.ended.unwrap_or(now).saturating_sub(self.began?))
+    }
+
+    /// What it waits for or why it failed; once it is done, what was written.
+    pub fn detail(&self) -> String {
+        match self.state {
+            State::Ready | State::Gone if !self.writes.is_empty() => self.writes.to_string(),
+            _ => self.message.clone(),
+        }
+    }
+}
+
+/// How often each action was taken.
+#[derive(Default)]
+pub struct Writes(Vec<(Action, usize)>);
+
+impl Writes {
+    pub fn add(&mut self, action: Action) {
+        match self.0.iter_mut().find(|(known, _)| *known == action) {
+            Some((_, count)) => *count += 1,
+            None => self.0.push((action, 1)),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl fmt::Display for Writes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = |&(action, count)| (count, action_name(action));
+        f.write_str(&counts(self.0.iter().map(named)))
+    }
+}
+
+fn counts(counts: impl IntoIterator<Item = (usize, &'static str)>) -> String {
+    let some = counts.into_iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = some.map(|(n, what)| format!("{n} {what}")).collect();
+    parts.join(", ")
+}
+
+pub fn state_name(state: State) -> &'static str {
+    match state {
+        State::Waiting => "waiting",
+        State::Working => "working",
+        State::Ready => "ready",
+        State::Gone => "gone",
+        State::Kept => "kept",
+        State::Failed => "failed",
+        State::Blocked => "blocked",
+    }
+}
+
+pub fn action_name(action: Action) -> &'static str {
+    match action {
+        Action::Created => "created",
+        Action::Updated => "updated",
+        Action::Adopted => "adopted",
+        Action::Repaired => "repaired",
+        Action::HandedOver => "handed over",
+        Action::Deleted => "deleted",
+    }
+}
+
+/// Such as `0.4s`, `12.0s` or `3m07s`.
+pub fn clock(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ 0..60 => format!("{seconds}.{}s", time.subsec_millis() / 100),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// Such as `1 object` or `2 objects`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,86 @@
+//! One JSON event a line on stdout. What only a person needs goes to stderr.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    Format, Message, Printer,
+    page::{Page, Palette, Stream},
+    plan, safe,
+    text::print_failure,
+};
+use crate::failure::Failure;
+
+pub struct Json {
+    began: Timestamp,
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Line<'a, T> {
+    /// A run's events have their own tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<&'a str>,
+    #[serde(flatten)]
+    fields: &'a T,
+    time: &'a str,
+}
+
+impl Printer for Json {
+    fn print(&mut self, message: Message, now: Duration, page: &mut Page) {
+        let time = format!("{:.6}", self.began.checked_add(now).unwrap_or(self.began));
+        let has_events = self.format == Format::JsonEvents;
+        match message {
+            Message::Run(event) => emit(None, &[event], &time, page),
+            Message::Note(note) => page.progress(&note),
+            Message::Doubt(doubt) if has_events => emit(Some("warning"), &[doubt], &time, page),
+            Message::Doubt(doubt) => page.labelled("warning:", &doubt.to_string()),
+            Message::Question(plan) => {
+                plan::print(&plan, page);
+                plan::ask(&plan, page);
+            }
+            Message::Answer(answer) => emit(Some(answer.event), &answer.records, &time, page),
+            Message::Document(text) => page.raw(Stream::Out, &text),
+            Message::Next(_) => {}
+            Message::Finished(outcome) if has_events => finish(&outcome, &time, page),
+            Message::Finished(Ok(())) => {}
+            Message::Finished(Err(failure)) => {
+                // Whatever reads the documents is not going to show an event.
+                print_failure(&failure, Palette::default(), page);
+                finish(&Err(failure), &time, page);
+            }
+        }
+    }
+}
+
+impl Json {
+    pub fn new(began: Timestamp, format: Format) -> Self {
+        Self { began, format }
+    }
+}
+
+fn finish(outcome: &Result<(), Failure>, time: &str, page: &mut Page) {
+    if let Err(failure) = outcome {
+        let other = json!({"message": failure.to_string()});
+        match failure {
+            Failure::Files(mistakes) => emit(Some("error"), mistakes, time, page),
+            _ => emit(Some("error"), &[other], time, page),
+        }
+    }
+    let finished = json!({"ok": outcome.is_ok()});
+    emit(Some("finished"), &[finished], time, page);
+}
+
+fn emit(event: Option<&str>, records: &[impl Serialize], time: &str, page: &mut Page) {
+    for fields in records {
+        let line = Line {
+            event,
+            fields,
+            time,
+        };
+        page.raw(Stream::Out, &safe::json(&line));
+    }
+}

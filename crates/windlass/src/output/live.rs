@@ -1,0 +1,166 @@
+//! Progress on a terminal: a line for each component, drawn again in place.
+//!
+//! The cursor stays visible and no mode outlasts a write, so a killed process leaves nothing to reset.
+
+use std::time::Duration;
+
+use console::{Style, measure_text_width, truncate_str};
+use windlass_component::event::State;
+
+use super::{
+    TICK,
+    board::{Board, Row, clock, state_name},
+    page::{Page, Palette, Stream},
+    safe,
+    text::Progress,
+};
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// With wrapping off, a character that is wider than we think cannot add a row.
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
+const CLEAR_RIGHT: &str = "\x1b[K";
+const CLEAR_BELOW: &str = "\x1b[J";
+/// The columns of the mark, the state and the time, with the gaps.
+const FIXED_WIDTH: usize = 2 + 9 + 8;
+/// The blocked only repeat the names of the failed, so a few of them will do.
+const BLOCKED_IN_FULL: usize = 10;
+
+pub struct Live {
+    palette: Palette,
+    /// The terminal's rows and columns.
+    size: fn() -> (u16, u16),
+    /// How many of our lines are on the screen, just above the cursor.
+    drawn: usize,
+    next_frame: Duration,
+}
+
+impl Progress for Live {
+    fn make_room(&mut self, page: &mut Page) {
+        // Line by line, as tmux saves a screen that is cleared from the top to its history.
+        for _ in 0..std::mem::take(&mut self.drawn) {
+            page.raw(Stream::Err, &format!("\r\x1b[1A{CLEAR_RIGHT}"));
+        }
+    }
+
+    fn interrupted(&mut self, page: &mut Page) {
+        page.raw(Stream::Err, &format!("\r{CLEAR_RIGHT}"));
+    }
+
+    fn tick(&mut self, board: &Board, now: Duration, page: &mut Page) {
+        if !board.rows.is_empty() && (self.drawn == 0 || now >= self.next_frame) {
+            self.next_frame = now + TICK;
+            let spinner = SPINNER[(now.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
+            self.draw(&self.frame(board, now, spinner), page);
+        }
+    }
+
+    fn finish(&mut self, board: &Board, now: Duration, page: &mut Page) {
+        if board.rows.is_empty() {
+            return;
+        }
+        self.draw(&self.frame(board, now, "-"), page);
+        self.drawn = 0;
+        let failed = board.in_state(State::Failed);
+        for row in failed.chain(board.in_state(State::Blocked).take(BLOCKED_IN_FULL)) {
+            let label = format!("{} {}:", safe::line(&row.name), state_name(row.state));
+            page.labelled(&self.palette.paint(style(row.state), &label), &row.message);
+        }
+        if let more @ 1.. = board.in_state(State::Blocked).skip(BLOCKED_IN_FULL).count() {
+            page.progress(&format!("and {more} more blocked"));
+        }
+    }
+}
+
+impl Live {
+    pub fn new(palette: Palette, size: fn() -> (u16, u16)) -> Self {
+        Self {
+            palette,
+            size,
+            drawn: 0,
+            next_frame: Duration::ZERO,
+        }
+    }
+
+    /// Overwrites the last frame. Clearing it first would flicker.
+    fn draw(&mut self, lines: &[String], page: &mut Page) {
+        let mut text = format!("\r{WRAP_OFF}");
+        if self.drawn > 0 {
+            text += &format!("\x1b[{}A", self.drawn);
+        }
+        for line in lines {
+            text += &format!("{line}{CLEAR_RIGHT}\n");
+        }
+        page.raw(Stream::Err, &(text + CLEAR_BELOW + WRAP_ON));
+        self.drawn = lines.len();
+    }
+
+    fn frame(&self, board: &Board, now: Duration, spinner: &str) -> Vec<String> {
+        let (height, width) = (self.size)();
+        // The cursor needs a row, and terminals differ on what a full row does.
+        let [height, width] = [height, width].map(|n| usize::from(n).saturating_sub(1).max(1));
+        let fits = board.rows.len() <= height;
+        let rows = most_telling(&board.rows, if fits { height } else { height - 1 });
+        let longest = rows.iter().map(|row| measure_text_width(&row.name)).max();
+        let name_width = longest
+            .unwrap_or(0)
+            .min(width.saturating_sub(FIXED_WIDTH).max(8));
+        let line = |row: &&Row| self.line(row, now, spinner, name_width, width);
+        let mut lines: Vec<_> = rows.iter().map(line).collect();
+        if !fits {
+            let tally = format!("  {} in all: {}", board.rows.len(), board.tally());
+            lines.push(truncate_str(&tally, width, "…").into_owned());
+        }
+        lines
+    }
+
+    fn line(&self, row: &Row, now: Duration, spinner: &str, names: usize, width: usize) -> String {
+        let paint = |text: &str| self.palette.paint(style(row.state), text);
+        let mark = paint(match row.state {
+            State::Waiting | State::Blocked => "·",
+            State::Working => spinner,
+            State::Ready | State::Gone => "✓",
+            State::Kept => "=",
+            State::Failed => "✗",
+        });
+        let name = column(&safe::line(&row.name), names);
+        let state = paint(&format!("{:7}", state_name(row.state)));
+        let time = row.time(now).map(clock).unwrap_or_default();
+        let detail: String = row.detail().chars().take(width).collect();
+        let line = format!("{mark} {name}  {state}  {time:>6}  {}", safe::line(&detail));
+        truncate_str(line.trim_end(), width, "…").into_owned()
+    }
+}
+
+/// Pads a name, or cuts it at the front, which is the blueprint's and the same for all.
+fn column(name: &str, width: usize) -> String {
+    match name.chars().count().checked_sub(width) {
+        Some(excess @ 1..) => format!("…{}", String::from_iter(name.chars().skip(excess + 1))),
+        _ => format!("{name:width$}"),
+    }
+}
+
+/// At most `room` rows, in their own order: the failed and the working, then those that are next,
+/// then those that finished last.
+fn most_telling(rows: &[Row], room: usize) -> Vec<&Row> {
+    let places = |wanted: &'static [State]| {
+        (0..rows.len()).filter(move |place| wanted.contains(&rows[*place].state))
+    };
+    let by_interest = places(&[State::Failed])
+        .chain(places(&[State::Working]))
+        .chain(places(&[State::Waiting, State::Blocked]))
+        .chain(places(&[State::Ready, State::Gone, State::Kept]).rev());
+    let mut chosen: Vec<_> = by_interest.take(room).collect();
+    chosen.sort_unstable();
+    chosen.into_iter().map(|place| &rows[place]).collect()
+}
+
+fn style(state: State) -> Style {
+    match state {
+        State::Waiting => Style::new().dim(),
+        State::Working => Style::new().cyan(),
+        State::Ready | State::Gone => Style::new().green(),
+        State::Kept | State::Blocked => Style::new().yellow(),
+        State::Failed => Style::new().red().bold(),
+    }
+}

@@ -1,0 +1,45 @@
+//! All that a command can say.
+
+use serde::Serialize;
+use serde_json::Value;
+use windlass_blueprint::Diagnostic;
+use windlass_component::event::{Event, Plan};
+
+use crate::{failure::Failure, suggest::Suggestion};
+
+pub enum Message {
+    /// From `up` or `down`.
+    Run(Event),
+    /// Progress outside a run, for people only.
+    Note(String),
+    /// A warning about the files.
+    Doubt(Diagnostic),
+    /// Asks whether to carry out the plan, and leaves the line open.
+    Question(Plan),
+    /// The result of a command that is not a run.
+    Answer(Answer),
+    /// Goes to stdout as it is, so the sender must have made it safe.
+    Document(String),
+    /// What to try next, for people only. It follows the result.
+    Next(Vec<Suggestion>),
+    /// The last message.
+    Finished(Result<(), Failure>),
+}
+
+/// One result in both encodings.
+pub struct Answer {
+    pub lines: Vec<String>,
+    pub event: &'static str,
+    /// The fields of each event.
+    pub records: Vec<Value>,
+}
+
+impl Answer {
+    pub fn new(lines: Vec<String>, event: &'static str, records: &[impl Serialize]) -> Self {
+        Self {
+            lines,
+            event,
+            records: records.iter().flat_map(serde_json::to_value).collect(),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! One stream of messages, and its three printers: live lines, plain lines and JSON.
+//!
+//! They run on a thread of their own, so that a slow reader cannot hold up a Lease's renewal.
+
+mod board;
+mod json;
+mod live;
+mod message;
+mod page;
+mod plain;
+mod plan;
+pub mod safe;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::{
+    env,
+    io::{self, IsTerminal},
+    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+pub use self::{
+    board::state_name,
+    message::{Answer, Message},
+};
+use self::{
+    json::Json,
+    live::Live,
+    page::{Page, Palette},
+    plain::Plain,
+    text::Text,
+};
+
+/// How often time passes for a printer that gets no message.
+const TICK: Duration = Duration::from_millis(100);
+/// How many messages may come between two writes.
+const BATCH: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    JsonEvents,
+    /// Events would be taken for documents, so only a failure gives any.
+    JsonDocuments,
+}
+
+/// Turns messages into text. `now` is the time since the command began.
+trait Printer: Send {
+    fn print(&mut self, message: Message, now: Duration, page: &mut Page);
+
+    /// Called after each batch of messages, and at least every [`TICK`].
+    fn tick(&mut self, _now: Duration, _page: &mut Page) {}
+}
+
+/// Takes messages from any thread, and never blocks.
+#[derive(Clone)]
+pub struct Output {
+    sender: Sender<(Message, Duration)>,
+    began: Instant,
+}
+
+impl Output {
+    pub fn send(&self, message: Message) {
+        // After `Finished` nobody listens.
+        let _ = self.sender.send((message, self.began.elapsed()));
+    }
+
+    pub fn note(&self, text: &str) {
+        self.send(Message::Note(text.to_owned()));
+    }
+}
+
+/// The thread that prints. It ends with [`Message::Finished`].
+pub struct Printing {
+    output: Output,
+    thread: JoinHandle<bool>,
+}
+
+impl Printing {
+    pub fn start(format: Format, is_logging: bool) -> Self {
+        let (sender, messages) = mpsc::channel();
+        let began = Instant::now();
+        let printer = choose(format, is_logging);
+        Self {
+            output: Output { sender, began },
+            thread: thread::spawn(move || print_all(printer, &messages, began)),
+        }
+    }
+
+    pub fn output(&self) -> Output {
+        self.output.clone()
+    }
+
+    /// Waits for the last line, and says whether the results could be written.
+    pub fn finish(self) -> bool {
+        self.thread.join().unwrap_or(false)
+    }
+}
+
+fn choose(format: Format, is_logging: bool) -> Box<dyn Printer> {
+    if format != Format::Text {
+        return Box::new(Json::new(jiff::Timestamp::now(), format));
+    }
+    let is_capable = io::stderr().is_terminal() && env::var_os("TERM") != Some("dumb".into());
+    let palette = Palette {
+        colors: is_capable && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+    };
+    // Log lines would land among the live ones.
+    if is_capable && !is_logging {
+        let size = || console::Term::stderr().size();
+        Box::new(Text::new(Live::new(palette, size), palette))
+    } else {
+        Box::new(Text::new(Plain::default(), palette))
+    }
+}
+
+fn print_all(
+    mut printer: Box<dyn Printer>,
+    messages: &Receiver<(Message, Duration)>,
+    began: Instant,
+) -> bool {
+    let mut page = Page::default();
+    loop {
+        let first = match messages.recv_timeout(TICK) {
+            Err(RecvTimeoutError::Disconnected) => return page.is_intact(),
+            received => received.ok(),
+        };
+        for (message, now) in first.into_iter().chain(messages.try_iter().take(BATCH)) {
+            let is_last = matches!(message, Message::Finished(_));
+            printer.print(message, now, &mut page);
+            if is_last {
+                page.flush();
+                return page.is_intact();
+            }
+        }
+        printer.tick(began.elapsed(), &mut page);
+        page.flush();
+    }
+}

@@ -1,0 +1,69 @@
+//! What a teardown is about to do, in words.
+
+use windlass_component::event::{Plan, PlannedComponent, Remark};
+
+use super::{
+    board::plural,
+    page::{Page, Stream},
+    safe,
+};
+
+/// A longer list would push the rest out of sight. Lost data is always listed in full.
+const LONGEST_LIST: usize = 50;
+
+pub fn print(plan: &Plan, page: &mut Page) {
+    if plan.components.is_empty() {
+        return;
+    }
+    let order = format!("Taking down {} removes, in this order:", plan.blueprint);
+    let mut list = |title: &str, limit: usize, items: Vec<String>| {
+        if !items.is_empty() {
+            page.progress(title);
+        }
+        for item in items.iter().take(limit) {
+            page.progress(&format!("  {item}"));
+        }
+        if let more @ 1.. = items.len().saturating_sub(limit) {
+            page.progress(&format!("  and {more} more; -o json lists them all"));
+        }
+    };
+    let remarks = |remarks: &[Remark]| remarks.iter().map(remark).collect();
+    list(&order, LONGEST_LIST, components(&plan.components));
+    let mut staying: Vec<_> = plan.staying.iter().map(|name| component(name)).collect();
+    staying.extend(plan.kept.iter().map(remark));
+    list("These stay:", LONGEST_LIST, staying);
+    // The losses come last, next to the question.
+    let foreign = "These belong to no component, and go too:";
+    list(foreign, LONGEST_LIST, remarks(&plan.foreign));
+    let volumes = "The data in these volumes is lost:";
+    list(volumes, usize::MAX, remarks(&plan.volumes));
+    let blind = "These kinds could not be listed, so more may go:";
+    list(blind, LONGEST_LIST, plan.blind_spots.clone());
+}
+
+pub fn ask(plan: &Plan, page: &mut Page) {
+    let question = format!("Take down {}? [y/N] ", plan.blueprint);
+    page.raw(Stream::Err, &safe::line(&question));
+}
+
+pub fn remark(Remark { object, reason }: &Remark) -> String {
+    match reason.as_str() {
+        "" => object.0.to_string(),
+        reason => format!("{}: {reason}", object.0),
+    }
+}
+
+fn component(name: &str) -> String {
+    format!("Component {name}, with its objects")
+}
+
+fn components(components: &[PlannedComponent]) -> Vec<String> {
+    let lengths = components.iter().map(|one| one.component.len());
+    let width = lengths.take(LONGEST_LIST).max().unwrap_or(0).min(63);
+    let line = |one: &PlannedComponent| {
+        let objects = plural(one.objects, "object");
+        let hook = if one.hook { ", after its hook" } else { "" };
+        format!("{:width$}  {objects}{hook}", one.component)
+    };
+    components.iter().map(line).collect()
+}

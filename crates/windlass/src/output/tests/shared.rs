@@ -1,0 +1,156 @@
+//! What all three printers must do.
+
+use serde_json::json;
+use windlass_component::event::{Plan, PlannedComponent};
+
+use super::*;
+use crate::failure::Failure;
+
+/// Plays a script to each printer, and checks each one's screen.
+fn for_each_printer(script: impl Fn(&mut Stage), check: impl Fn(&[String])) {
+    let json = Stage::json(Format::JsonEvents);
+    for mut stage in [Stage::live(|| (24, 80)), Stage::plain(), json] {
+        script(&mut stage);
+        check(&stage.screen());
+    }
+}
+
+#[track_caller]
+fn line_with(screen: &[String], words: &[&str]) -> usize {
+    let has_all = |line: &String| words.iter().all(|word| line.contains(word));
+    let found = screen.iter().position(has_all);
+    found.unwrap_or_else(|| panic!("no line has {words:?}: {screen:#?}"))
+}
+
+fn plan(text: &str) -> Plan {
+    Plan {
+        blueprint: text.into(),
+        components: vec![PlannedComponent {
+            component: text.into(),
+            objects: 2,
+            hook: true,
+        }],
+        staying: vec![format!("staying-{text}")],
+        volumes: vec![remark("lost", text)],
+        foreign: vec![remark("foreign", text)],
+        kept: vec![remark("spared", text)],
+        blind_spots: vec![format!("unlisted-{text}")],
+    }
+}
+
+#[test]
+fn a_long_wait_is_explained_while_it_lasts() {
+    let script = |stage: &mut Stage| {
+        stage.start(Direction::Up, &["shop.db"]);
+        stage.set("shop.db", State::Working, "applying");
+        stage.pass(TICK);
+        stage.set("shop.db", State::Working, "0 of 1 pods");
+        stage.pass(Duration::from_secs(5));
+    };
+    for_each_printer(script, |screen| {
+        line_with(screen, &["shop.db", "working", "0 of 1 pods"]);
+    });
+}
+
+#[test]
+fn a_failure_is_printed_in_full() {
+    let cause = "the Job has failed, ".repeat(20) + "and this is why";
+    let script = |stage: &mut Stage| {
+        stage.start(Direction::Up, &["shop.db", "shop.app"]);
+        stage.set("shop.db", State::Failed, &cause);
+        stage.set("shop.app", State::Blocked, "needs shop.db");
+        stage.pass(TICK);
+        stage.send(Message::Finished(Err(Failure::failed("shop is not up"))));
+    };
+    for_each_printer(script, |screen| {
+        let failure = line_with(screen, &["shop.db", "failed", &cause]);
+        line_with(screen, &["shop.app", "blocked", "needs shop.db"]);
+        assert!(failure < line_with(screen, &["error", "shop is not up"]));
+        assert!(!screen.iter().any(|line| line.contains("shop is up")));
+    });
+}
+
+#[test]
+fn what_is_said_during_a_run_stays_on_the_screen() {
+    let script = |stage: &mut Stage| {
+        stage.event(Event::LeaseHeld {
+            holder: "ada@laptop".into(),
+        });
+        stage.start(Direction::Up, &["shop.db"]);
+        stage.pass(TICK);
+        stage.event(Event::Warning {
+            message: "an edge is dropped".into(),
+        });
+        stage.pass(TICK);
+        stage.wrote("shop.db", Action::Repaired, "edited");
+        stage.set("shop.db", State::Ready, "");
+        stage.pass(TICK);
+        stage.send(Message::Finished(Ok(())));
+    };
+    for_each_printer(script, |screen| {
+        line_with(screen, &["ada@laptop"]);
+        line_with(screen, &["warning", "an edge is dropped"]);
+        line_with(screen, &["repaired", "edited"]);
+        line_with(screen, &["shop.db", "ready"]);
+    });
+}
+
+#[test]
+fn the_whole_plan_comes_before_the_question() {
+    let script = |stage: &mut Stage| {
+        stage.event(Event::Plan(plan("shop")));
+        stage.send(Message::Question(plan("shop")));
+        stage.pass(TICK);
+    };
+    for_each_printer(script, |screen| {
+        assert_eq!(screen.last().unwrap(), "Take down shop? [y/N] ");
+        for words in ["2 objects", "shop/lost", "shop/foreign", "shop/spared"] {
+            line_with(screen, &[words]);
+        }
+        line_with(screen, &["Component staying-shop"]);
+        line_with(screen, &["  unlisted-shop"]);
+    });
+}
+
+#[test]
+fn what_was_kept_is_listed_even_after_a_failure() {
+    let script = |stage: &mut Stage| {
+        stage.start(Direction::Down, &["shop.db"]);
+        stage.event(Event::Kept(remark("data-0", "its namespace stays")));
+        stage.send(Message::Finished(Err(Failure::Interrupted)));
+    };
+    for_each_printer(script, |screen| {
+        line_with(screen, &["data-0", "its namespace stays"]);
+    });
+}
+
+/// The screen itself refuses a control that the live printer does not use.
+#[test]
+fn foreign_text_can_neither_steer_nor_forge() {
+    const ODD: &str = "a\x1b[2J\x1b]0;t\x07\u{9b}\u{7f}\u{202e}\u{2028}\rFORGED\nFORGED";
+    let script = |stage: &mut Stage| {
+        stage.event(Event::LeaseHeld { holder: ODD.into() });
+        stage.event(Event::Plan(plan(ODD)));
+        stage.send(Message::Question(plan(ODD)));
+        stage.send(Message::Note(ODD.into()));
+        stage.start(Direction::Down, &[ODD]);
+        stage.set(ODD, State::Working, ODD);
+        stage.pass(TICK);
+        stage.wrote(ODD, Action::Adopted, ODD);
+        stage.event(Event::Warning {
+            message: ODD.into(),
+        });
+        stage.event(Event::Kept(remark(ODD, ODD)));
+        stage.set(ODD, State::Failed, ODD);
+        let answer = Answer::new(vec![ODD.into()], "status", &[json!({"message": ODD})]);
+        stage.send(Message::Answer(answer));
+        stage.send(Message::Finished(Err(Failure::failed(ODD))));
+    };
+    for_each_printer(script, |screen| {
+        line_with(screen, &["error", "nFORGED"]);
+        for line in screen {
+            assert!(!line.starts_with("FORGED"), "{line}");
+            assert!(!line.contains(['\u{202e}', '\u{2028}']), "{line}");
+        }
+    });
+}

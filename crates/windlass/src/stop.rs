@@ -1,0 +1,91 @@
+//! What ends a command from outside: a signal, or `--timeout`.
+
+use std::{future, io, process};
+
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+use windlass_component::run::Stop;
+use windlass_engine::GoDuration;
+
+use crate::failure::{Failure, INTERRUPTED};
+
+pub struct Stopper {
+    interrupted: watch::Receiver<bool>,
+    began: Instant,
+    timeout: Option<GoDuration>,
+}
+
+impl Stopper {
+    /// From now on the first SIGINT or SIGTERM asks for a stop, and the second ends the process.
+    pub fn listen(timeout: Option<GoDuration>) -> io::Result<Self> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let (sender, interrupted) = watch::channel(false);
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    Some(()) = interrupt.recv() => {}
+                    Some(()) = terminate.recv() => {}
+                    else => return,
+                }
+                if sender.send_replace(true) {
+                    process::exit(INTERRUPTED.into());
+                }
+            }
+        });
+        Ok(Self {
+            interrupted,
+            began: Instant::now(),
+            // Zero is no limit, as in kubectl.
+            timeout: timeout.filter(|timeout| !timeout.0.is_zero()),
+        })
+    }
+
+    /// Resolves once the command should stop.
+    pub async fn stopped(&self) -> Stop {
+        let mut interrupted = self.interrupted.clone();
+        let deadline = async {
+            match self.timeout {
+                Some(timeout) => sleep_until(self.began + timeout.0).await,
+                None => future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            true = async { interrupted.wait_for(|yes| *yes).await.is_ok() } => Stop::Interrupted,
+            () = deadline => Stop::TimedOut,
+        }
+    }
+
+    /// Abandons `work` on a stop, so it must be work that leaves nothing to clean up.
+    pub async fn guard<T>(
+        &self,
+        doing: &str,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        tokio::select! {
+            // Ctrl-C also ends child processes, whose failure is then beside the point.
+            biased;
+            stop = self.stopped() => Err(match (stop, self.timeout) {
+                (Stop::TimedOut, Some(timeout)) => {
+                    Failure::failed(format!("timed out after {timeout} while {doing}"))
+                }
+                _ => Failure::Interrupted,
+            }),
+            outcome = work => outcome,
+        }
+    }
+
+    /// Like [`Self::guard`], for work that blocks its thread.
+    pub async fn blocking<T: Send + 'static, E: Into<Failure> + Send + 'static>(
+        &self,
+        doing: &str,
+        work: impl FnOnce() -> Result<T, E> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let work = async { tokio::task::spawn_blocking(work).await?.map_err(E::into) };
+        self.guard(doing, work).await
+    }
+}

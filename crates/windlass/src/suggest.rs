@@ -1,0 +1,63 @@
+//! Commands that the user can paste into a shell.
+
+use std::{env, ffi::OsStr};
+
+use windlass_sandbox::daemon::Running;
+
+use crate::args::Global;
+
+pub struct Suggestion {
+    pub purpose: &'static str,
+    pub command: String,
+}
+
+/// This program as it was called. Under `cargo run` that is its path in the target folder.
+pub fn windlass(arguments: &str) -> String {
+    let program = env::args_os().next().unwrap_or_else(|| "windlass".into());
+    format!("{} {arguments}", quote(program))
+}
+
+/// The sandbox's own kubectl, aimed at the sandbox.
+pub fn sandbox_kubectl(sandbox: &Running, arguments: &str) -> String {
+    let program = quote(sandbox.tools.path("kubectl"));
+    let kubeconfig = quote(&sandbox.kubeconfig);
+    format!("{program} --kubeconfig {kubeconfig} {arguments}")
+}
+
+/// The flags that chose the cluster, each after a space.
+pub fn aim(global: &Global) -> String {
+    let kubeconfig = global.kubeconfig.as_ref().map(quote);
+    let context = global.context.as_ref().map(quote);
+    let flags = [
+        global.sandbox.then(|| " --sandbox".to_owned()),
+        kubeconfig.map(|file| format!(" --kubeconfig={file}")),
+        context.map(|name| format!(" --context={name}")),
+    ];
+    flags.into_iter().flatten().collect()
+}
+
+fn quote(word: impl AsRef<OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@,+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.into_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_a_quoted_word_back() {
+        assert_eq!(quote("target/release/windlass"), "target/release/windlass");
+        for word in ["", "my files/config", "it's", "$HOME", "~", "a*", "a\\b"] {
+            let script = format!("printf '[%s]' {}", quote(word));
+            let output = Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(output.stdout, format!("[{word}]").as_bytes());
+        }
+    }
+}

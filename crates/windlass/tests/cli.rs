@@ -1,0 +1,259 @@
+//! The program as a process, in all that needs no cluster.
+
+#![cfg(test)]
+
+use std::{
+    fs::{self, File},
+    io,
+    net::TcpListener,
+    process::{Command, Output, Stdio},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const APP: &str = "\
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: '0644', flag: 'on'}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter2}}
+";
+
+/// A home and working folder that holds `app.yaml`, and no kubeconfig.
+struct Home(TempDir);
+
+impl Home {
+    fn new() -> Self {
+        let home = Self(TempDir::new().unwrap());
+        home.write("app.yaml", APP);
+        home
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    /// Points the default kubeconfig at a server that takes connections and says nothing.
+    fn silent_server(&self) -> TcpListener {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", server.local_addr().unwrap());
+        let kubeconfig = json!({
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": url}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "namespace": "team"}}],
+        });
+        self.write(".kube/config", &kubeconfig.to_string());
+        server
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_windlass"));
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("HOME", self.0.path())
+            .env("PATH", self.0.path().join("nothing"))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Ended {
+        self.command(arguments).output().unwrap().into()
+    }
+}
+
+#[derive(Debug)]
+struct Ended {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl From<Output> for Ended {
+    fn from(output: Output) -> Self {
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    fn says_in_one_line(&self, status: i32, words: &str) {
+        assert_eq!(self.status, Some(status), "{self:?}");
+        assert_eq!(self.stderr.lines().count(), 1, "{self:?}");
+        assert!(self.stderr.contains(words), "{self:?}");
+    }
+
+    fn json(&self) -> Vec<Value> {
+        let parse = |line| serde_json::from_str(line).unwrap();
+        self.stdout.lines().map(parse).collect()
+    }
+}
+
+#[test]
+fn mistakes_in_the_arguments_are_status_2_and_start_no_sandbox() {
+    let home = Home::new();
+    for (arguments, words) in [
+        ("up missing.yaml --sandbox", "missing.yaml"),
+        ("up app.yaml --sandbox -n Not_A_Label", "--namespace"),
+        ("--sandbox up app.yaml --context x", "cannot be used with"),
+        ("up app.yaml --kubeconfig missing", "kubeconfig missing"),
+        ("down app.yaml --sandbox", "--yes"),
+        (
+            "down app.yaml --sandbox --confirm=shop",
+            "take down \"app\"",
+        ),
+        ("down --name a --sandbox --confirm=b", "take down \"a\""),
+    ] {
+        home.run(arguments).says_in_one_line(2, words);
+    }
+    assert_eq!(fs::read_dir(home.0.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn each_mistake_in_the_files_is_an_event_with_its_place() {
+    let home = Home::new();
+    home.write("bad/a.yaml", "kind: [");
+    home.write("bad/b.yaml", "\n{apiVersion: v1, kind: ConfigMap}");
+    let ended = home.run("up bad -o json");
+    assert_eq!(ended.status, Some(2));
+    let brief = |event: &Value| json!([event["event"], event["file"], event["line"]]);
+    let expected = [
+        json!(["error", "bad/a.yaml", 1]),
+        json!(["error", "bad/b.yaml", 2]),
+        json!(["finished", null, null]),
+    ];
+    assert_eq!(Vec::from_iter(ended.json().iter().map(brief)), expected);
+}
+
+#[test]
+fn without_a_cluster_the_sandbox_is_suggested() {
+    let home = Home::new();
+    home.run("status").says_in_one_line(1, "add --sandbox");
+
+    let server = home.silent_server();
+    let address = server.local_addr().unwrap();
+    std::thread::spawn(move || server.incoming().for_each(drop));
+    let ended = home.run("up app.yaml");
+    ended.says_in_one_line(1, &format!("cannot reach the cluster at http://{address}"));
+    ended.says_in_one_line(1, "add --sandbox");
+}
+
+#[test]
+fn the_timeout_covers_the_first_request() {
+    let home = Home::new();
+    let _server = home.silent_server();
+    let ended = home.run("status --timeout 50ms");
+    ended.says_in_one_line(1, "timed out after 50ms while waiting for the cluster");
+}
+
+#[test]
+fn a_signal_is_status_130() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let home = Home::new();
+        let server = home.silent_server();
+        let child = home.command("up app.yaml").spawn().unwrap();
+        let (sender, connected) = std::sync::mpsc::channel();
+        std::thread::spawn(move || server.incoming().try_for_each(|one| sender.send(one)));
+        let patience = std::time::Duration::from_secs(60);
+        let _connection = connected.recv_timeout(patience).unwrap();
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        Ended::from(child.wait_with_output().unwrap()).says_in_one_line(130, "interrupted");
+    }
+}
+
+#[test]
+fn render_hides_secrets_unless_asked() {
+    let home = Home::new();
+    let password = |arguments| home.run(arguments).json()[1]["data"]["password"].clone();
+    assert_eq!(password("render app.yaml -o json"), "<hidden>");
+    assert_eq!(
+        password("render app.yaml -o json --show-secrets"),
+        "aHVudGVyMg=="
+    );
+}
+
+#[test]
+fn render_takes_the_namespace_from_the_flag_or_the_kubeconfig() {
+    let home = Home::new();
+    let namespace = |arguments| home.run(arguments).json()[0]["metadata"]["namespace"].clone();
+    assert_eq!(namespace("render app.yaml -o json"), "default");
+    let _server = home.silent_server();
+    assert_eq!(namespace("render app.yaml -o json"), "team");
+    assert_eq!(namespace("render app.yaml -o json -n mine"), "mine");
+}
+
+#[test]
+fn rendered_yaml_reads_back_the_same_and_cannot_steer_a_terminal() {
+    let home = Home::new();
+    let long = "word  ".repeat(40);
+    let texts = [
+        "on",
+        "0644",
+        "1e3",
+        "~",
+        "a: b",
+        " a\n  b\n\n",
+        &long,
+        "\u{202e}",
+        "\x1b[2J",
+        "a\r\nb",
+    ];
+    let config_map = |(n, text)| {
+        let metadata = json!({"name": format!("text-{n}")});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"y": text}})
+    };
+    let items: Vec<_> = texts.iter().enumerate().map(config_map).collect();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+    home.write("texts.json", &list.to_string());
+    let yaml = home.run("render texts.json").stdout;
+    assert!(!yaml.contains(['\x1b', '\r', '\u{202e}']), "{yaml:?}");
+    home.write("texts.yaml", &yaml);
+    let again = home.run("render texts.yaml -o json").json();
+    assert_eq!(
+        Vec::from_iter(again.iter().map(|one| &one["data"]["y"])),
+        texts
+    );
+}
+
+#[test]
+fn with_sandbox_its_kubectl_builds_kustomizations() {
+    let home = Home::new();
+    home.write(
+        "kustomization.yaml",
+        "{namePrefix: a-, resources: [app.yaml]}",
+    );
+    home.run("render").says_in_one_line(2, "neither is on PATH");
+    let tools = windlass_sandbox::Tools::locate().unwrap();
+    let mut render = home.command("render --sandbox -o json");
+    render.env("WINDLASS_KUBE_BIN", tools.bin_dir());
+    let objects = Ended::from(render.output().unwrap()).json();
+    assert_eq!(objects[0]["metadata"]["name"], "a-settings");
+}
+
+#[test]
+fn a_reader_that_has_left_is_no_failure() {
+    let home = Home::new();
+    for arguments in ["render app.yaml", "completions zsh", "sandbox down -o json"] {
+        let (_, closed) = io::pipe().unwrap();
+        let ended = Ended::from(home.command(arguments).stdout(closed).output().unwrap());
+        assert_eq!((ended.status, &*ended.stderr), (Some(0), ""));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_a_failure() {
+    let home = Home::new();
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    let output = home.command("render app.yaml").stdout(full).output();
+    Ended::from(output.unwrap()).says_in_one_line(1, "cannot write to stdout");
+}
