@@ -6,6 +6,8 @@ mod guards;
 mod handover;
 mod owned;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod volumes;
 
 use std::{

@@ -106,3 +106,33 @@ impl Store {
 fn unusable(cause: &str) -> Error {
     Error::unreadable(format!("the CRD {}", Component::crd_name()), cause)
 }
+
+#[cfg(test)]
+mod tests {
+    use windlass_engine::digest::sha256_hex;
+
+    use super::*;
+
+    #[test]
+    fn a_changed_schema_has_a_new_revision() {
+        let digest = sha256_hex(definition().0["spec"].to_string().as_bytes());
+        assert_eq!(
+            (REVISION, &digest[..16]),
+            (1, "ece7040549ef870e"),
+            "raise REVISION, then update this pair"
+        );
+    }
+
+    #[test]
+    fn a_later_crd_is_never_replaced() {
+        let at = |revision: &str| {
+            let mut crd = definition();
+            crd.set_annotation(REVISION_ANNOTATION, revision);
+            is_outdated(&crd)
+        };
+        assert_eq!(
+            [at("0"), at(&REVISION.to_string()), at("999")],
+            [true, false, false]
+        );
+    }
+}
