@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use windlass_blueprint::Diagnostics;
-use windlass_component::run::Stop;
 
 pub const INTERRUPTED: u8 = 130;
 
@@ -34,15 +33,6 @@ impl Failure {
             Self::Sandbox(_) | Self::Failed(_) => 1,
             Self::Files(_) | Self::Usage(_) => 2,
             Self::Interrupted => INTERRUPTED,
-        }
-    }
-}
-
-impl From<windlass_component::Error> for Failure {
-    fn from(error: windlass_component::Error) -> Self {
-        match error {
-            windlass_component::Error::Stopped(Stop::Interrupted) => Self::Interrupted,
-            other => Self::failed(other),
         }
     }
 }

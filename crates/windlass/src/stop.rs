@@ -7,7 +7,7 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
 };
-use windlass_component::run::Stop;
+use windlass_component::{Error, run::Stop};
 use windlass_engine::GoDuration;
 
 use crate::failure::{Failure, INTERRUPTED};
@@ -57,6 +57,17 @@ impl Stopper {
             biased;
             true = async { interrupted.wait_for(|yes| *yes).await.is_ok() } => Stop::Interrupted,
             () = deadline => Stop::TimedOut,
+        }
+    }
+
+    /// The failure for the error of a run that was given [`Self::stopped`].
+    pub fn explain(&self, error: Error) -> Failure {
+        match (error, self.timeout) {
+            (Error::Stopped(Stop::Interrupted), _) => Failure::Interrupted,
+            (Error::Stopped(Stop::TimedOut), Some(timeout)) => Failure::failed(format!(
+                "timed out after {timeout}; run it again to go on from here"
+            )),
+            (other, _) => Failure::failed(other),
         }
     }
 

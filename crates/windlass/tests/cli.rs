@@ -4,15 +4,19 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Read},
     net::TcpListener,
     process::{Command, Output, Stdio},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+const PATIENCE: Duration = Duration::from_secs(60);
 const APP: &str = "\
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: '0644', flag: 'on'}}
 ---
@@ -141,7 +145,7 @@ fn without_a_cluster_the_sandbox_is_suggested() {
 
     let server = home.silent_server();
     let address = server.local_addr().unwrap();
-    std::thread::spawn(move || server.incoming().for_each(drop));
+    thread::spawn(move || server.incoming().for_each(drop));
     let ended = home.run("up app.yaml");
     ended.says_in_one_line(1, &format!("cannot reach the cluster at http://{address}"));
     ended.says_in_one_line(1, "add --sandbox");
@@ -161,13 +165,29 @@ fn a_signal_is_status_130() {
         let home = Home::new();
         let server = home.silent_server();
         let child = home.command("up app.yaml").spawn().unwrap();
-        let (sender, connected) = std::sync::mpsc::channel();
-        std::thread::spawn(move || server.incoming().try_for_each(|one| sender.send(one)));
-        let patience = std::time::Duration::from_secs(60);
-        let _connection = connected.recv_timeout(patience).unwrap();
+        let (sender, connected) = mpsc::channel();
+        thread::spawn(move || server.incoming().try_for_each(|one| sender.send(one)));
+        let _connection = connected.recv_timeout(PATIENCE).unwrap();
         kill_process(Pid::from_child(&child), signal).unwrap();
         Ended::from(child.wait_with_output().unwrap()).says_in_one_line(130, "interrupted");
     }
+}
+
+#[test]
+fn a_second_signal_ends_a_command_that_is_stuck() {
+    let home = Home::new();
+    home.write("big.yaml", &APP.replace("0644", &"x".repeat(500_000)));
+    let mut child = home.command("render big.yaml").spawn().unwrap();
+    // It has begun to print, and nothing reads the rest.
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let deadline = Instant::now() + PATIENCE;
+    // Two signals in quick succession can arrive as one.
+    while child.try_wait().unwrap().is_none() {
+        assert!(Instant::now() < deadline, "it did not end");
+        kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+        thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(child.wait().unwrap().code(), Some(130));
 }
 
 #[test]

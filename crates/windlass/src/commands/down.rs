@@ -74,9 +74,9 @@ impl Down {
         };
         let confirm = async |plan: &Plan| !must_ask || ask(&session.output, plan).await;
         let run = session.run_on(cluster);
-        Ok(run
-            .down(target, options, confirm, session.stopper.stopped())
-            .await?)
+        let stopper = &session.stopper;
+        let outcome = run.down(target, options, confirm, stopper.stopped()).await;
+        outcome.map_err(|error| stopper.explain(error))
     }
 
     async fn target(&self, session: &Session) -> Result<(Target, Cluster), Failure> {

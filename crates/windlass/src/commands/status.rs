@@ -28,7 +28,11 @@ impl Status {
             None => self.files.name.as_deref().map(names::blueprint),
         };
         let cluster = connecting.finish(session).await?.cluster;
-        let judge = async { Ok(run::status(&cluster, name.as_deref()).await?) };
+        let judge = async {
+            run::status(&cluster, name.as_deref())
+                .await
+                .map_err(Failure::failed)
+        };
         let standings = session.stopper.guard("reading the objects", judge).await?;
         let lines = match (standings.as_slice(), name) {
             ([], Some(name)) => vec![format!("{name} is not up: it has no components here")],

@@ -41,8 +41,8 @@ impl Up {
             adopt: self.adopt,
         };
         let run = session.run_on(connection.cluster);
-        run.up(blueprint, options, session.stopper.stopped())
-            .await?;
+        let outcome = run.up(blueprint, options, session.stopper.stopped()).await;
+        outcome.map_err(|error| session.stopper.explain(error))?;
         session.output.send(Message::Next(next));
         Ok(())
     }

@@ -126,7 +126,14 @@ impl Live {
         let name = column(&safe::line(&row.name), names);
         let state = paint(&format!("{:7}", state_name(row.state)));
         let time = row.time(now).map(clock).unwrap_or_default();
-        let detail: String = row.detail().chars().take(width).collect();
+        let detail = row.detail();
+        let said_already = if row.state == State::Waiting {
+            "waiting "
+        } else {
+            ""
+        };
+        let detail = detail.strip_prefix(said_already).unwrap_or(&detail);
+        let detail: String = detail.chars().take(width).collect();
         let line = format!("{mark} {name}  {state}  {time:>6}  {}", safe::line(&detail));
         truncate_str(line.trim_end(), width, "…").into_owned()
     }

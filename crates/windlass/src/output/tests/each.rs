@@ -14,11 +14,11 @@ fn live_lines_are_replaced_in_place() {
     let mut stage = Stage::live(|| (24, 80));
     stage.start(Direction::Up, &["shop.db", "shop.app"]);
     stage.set("shop.db", State::Working, "a long reason to wait");
-    stage.set("shop.app", State::Waiting, "needs shop.db");
+    stage.set("shop.app", State::Waiting, "waiting for shop.db");
     stage.pass(Duration::from_millis(1500));
     let expected = [
         "⠴ shop.db   working    1.5s  a long reason to wait",
-        "· shop.app  waiting          needs shop.db",
+        "· shop.app  waiting          for shop.db",
     ];
     assert_eq!(stage.screen(), expected);
 
