@@ -72,7 +72,7 @@ pub enum State {
     Working,
     /// Its objects are applied and ready.
     Ready,
-    /// Its objects and its record are gone.
+    /// Its objects are gone.
     Gone,
     /// It stays as it is.
     Kept,

@@ -79,6 +79,9 @@ impl Job {
         {
             board.halt(record.name());
         }
+        if goal == Goal::ObjectsGone && result.is_ok() {
+            board.show(record.name(), State::Gone, "");
+        }
         if goal != Goal::LoadBalancersGone {
             board.settle(record.name(), milestone, result.is_ok());
         }
@@ -130,13 +133,9 @@ impl Job {
     async fn release(&mut self) -> bool {
         let (board, record) = (&self.worker.board, &self.teardown.record);
         let released = self.worker.context.store.release(record).await;
-        match &released {
-            Ok(()) => board.show(record.name(), State::Gone, ""),
-            Err(error) => board.show(
-                record.name(),
-                State::Failed,
-                &format!("its objects are gone, but not its record: {error}"),
-            ),
+        if let Err(error) = &released {
+            let message = format!("its objects are gone, but not its record: {error}");
+            board.show(record.name(), State::Failed, &message);
         }
         self.is_gone = released.is_ok();
         self.is_gone

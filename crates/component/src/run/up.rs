@@ -283,6 +283,9 @@ async fn reconcile(
         let progress = reconciler
             .pass(&worker.context, &worker.observer, hold)
             .await;
+        if progress.is_done() {
+            worker.board.show(&name, State::Ready, &progress.message);
+        }
         if reconciler.is_available {
             worker.board.settle(&name, Milestone::Available, true);
         }

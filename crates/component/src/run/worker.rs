@@ -100,18 +100,15 @@ impl Worker {
             Phase::Working => State::Blocked,
             Phase::Failed => State::Failed,
         };
-        if state != State::Ready {
-            self.board.show(record.name(), state, &progress.message);
-        }
+        self.board.show(record.name(), state, &progress.message);
         if progress.reason != Reason::DependencyNotReady || !record.was_ready() {
             record.show(progress);
         }
-        match self.save_status(record).await {
-            Err(error) if state == State::Ready => {
-                self.board
-                    .show(record.name(), State::Failed, &error.to_string())
-            }
-            _ => self.board.show(record.name(), state, &progress.message),
+        if let Err(error) = self.save_status(record).await
+            && state == State::Ready
+        {
+            self.board
+                .show(record.name(), State::Failed, &error.to_string());
         }
     }
 
