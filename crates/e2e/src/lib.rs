@@ -1,1 +1,0 @@
-//! Tests of the whole program against a real API server.

@@ -1,0 +1,42 @@
+//! What the tests are made of.
+//!
+//! A [`Scene`] gives one test its names, its files and its way into a cluster. Every call blocks,
+//! every wait ends on an event, and none outlasts [`DEADLINE`].
+
+mod blueprint;
+mod cluster;
+mod manifests;
+mod object;
+mod observed;
+mod proxy;
+mod request;
+mod run;
+mod scene;
+mod server;
+mod stand_ins;
+mod webhook;
+mod witness;
+
+use std::{sync::LazyLock, time::Duration};
+
+use tokio::runtime::Runtime;
+
+pub use self::{
+    blueprint::{Component, component},
+    cluster::{Cluster, HOLD},
+    manifests::{CustomKind, Namespace, cluster_scoped, storage_class},
+    object::{Object, Selection},
+    observed::Gate,
+    proxy::Verdict,
+    request::{Request, deleting, writing},
+    run::{PROGRAM, Run, command},
+    scene::Scene,
+    stand_ins::{operator, storage_driver},
+    webhook::{Answer, Webhook},
+};
+
+/// Far longer than anything takes on a busy machine. Only a failing test meets it.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// Carries the clients, the servers and the stand-ins of all tests.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());

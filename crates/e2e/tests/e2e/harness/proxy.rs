@@ -1,0 +1,166 @@
+//! Stands between the program and the API server, records each request, and stages faults.
+//!
+//! Hooks run on threads that may block, so one can look at the cluster or hold a reply back.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
+use http::header::{CONTENT_LENGTH, HOST};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Frame, Incoming};
+use kube::client::Body;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
+
+use super::{
+    Cluster, RUNTIME,
+    observed::Observed,
+    request::{Matcher, Request},
+    server::{Certificate, Hangup, Response, Server, json_response},
+};
+
+/// What becomes of a request.
+pub enum Verdict {
+    Forward,
+    /// The server never sees it. The program gets a Status with this code and message.
+    Refuse(u16, String),
+    /// The server never sees it, and the connection ends.
+    Drop,
+    /// The server acts on it. Then this runs, and the connection ends without an answer.
+    LoseReply(Box<dyn FnOnce() + Send>),
+}
+
+type Judge = Arc<dyn Fn(&Request) -> Verdict + Send + Sync>;
+type Editor = Arc<dyn Fn(&mut Value) + Send + Sync>;
+
+pub struct Proxy {
+    state: Arc<State>,
+    server: Server,
+    bundle: String,
+}
+
+struct State {
+    upstream: kube::Client,
+    log: Arc<Observed<Vec<Request>>>,
+    judges: Mutex<Vec<Judge>>,
+    editors: Mutex<Vec<(Box<dyn Matcher>, Editor)>>,
+}
+
+impl Proxy {
+    pub fn start(cluster: &Cluster) -> Self {
+        // Credentials pass through, and so does every refusal.
+        let mut config = cluster.plane.config();
+        config.auth_info = Default::default();
+        config.default_retry = false;
+        let _runtime = RUNTIME.enter();
+        let state = Arc::new(State {
+            upstream: config.try_into().unwrap(),
+            log: Arc::default(),
+            judges: Mutex::default(),
+            editors: Mutex::default(),
+        });
+        let certificate = Certificate::generate();
+        let bundle = certificate.bundle.clone();
+        let mut server = Server::bind(certificate);
+        let served = state.clone();
+        server.serve(move |request| served.clone().answer(request));
+        Self {
+            state,
+            server,
+            bundle,
+        }
+    }
+
+    /// The proxy as a kubeconfig names a cluster.
+    pub fn address(&self) -> Value {
+        json!({"server": self.server.url, "certificate-authority-data": self.bundle})
+    }
+
+    /// Every request, in the order of arrival.
+    pub(super) fn log(&self) -> Arc<Observed<Vec<Request>>> {
+        self.state.log.clone()
+    }
+
+    /// Asks `judge` about each later request. Of all judges, the first verdict other than `Forward` counts.
+    pub fn intercept(&self, judge: impl Fn(&Request) -> Verdict + Send + Sync + 'static) {
+        self.state.judges.lock().push(Arc::new(judge));
+    }
+
+    /// Passes each JSON document that answers a matching request, or event of a watch, through `edit`.
+    pub fn edit_replies(
+        &self,
+        matcher: impl Matcher,
+        edit: impl Fn(&mut Value) + Send + Sync + 'static,
+    ) {
+        let mut editors = self.state.editors.lock();
+        editors.push((Box::new(matcher), Arc::new(edit)));
+    }
+}
+
+impl State {
+    async fn answer(self: Arc<Self>, request: http::Request<Incoming>) -> Result<Response, Hangup> {
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        let request = Request {
+            method: head.method.clone(),
+            path: head.uri.path().into(),
+            query: head.uri.query().unwrap_or("").into(),
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+        };
+        self.log.change(|log| log.push(request.clone()));
+        head.headers.remove(HOST);
+        let forwarded = http::Request::from_parts(head, Body::from(body));
+        match block_in_place(|| self.judge(&request)) {
+            Verdict::Forward => Ok(self.edit(&request, self.upstream.send(forwarded).await?)),
+            Verdict::Refuse(code, message) => Ok(refusal(code, &message)),
+            Verdict::Drop => Err("dropped".into()),
+            Verdict::LoseReply(then) => {
+                let reply = self.upstream.send(forwarded).await;
+                block_in_place(then);
+                reply.map_err(Hangup::from).and(Err("lost".into()))
+            }
+        }
+    }
+
+    fn judge(&self, request: &Request) -> Verdict {
+        let judges = self.judges.lock().clone();
+        let verdicts: Vec<Verdict> = judges.iter().map(|judge| judge(request)).collect();
+        let objection = verdicts
+            .into_iter()
+            .find(|verdict| !matches!(verdict, Verdict::Forward));
+        objection.unwrap_or(Verdict::Forward)
+    }
+
+    fn edit(&self, request: &Request, mut reply: http::Response<Body>) -> Response {
+        let editors = self.editors.lock();
+        let matching = editors.iter().filter(|(matches, _)| matches(request));
+        let editors: Vec<Editor> = matching.map(|(_, editor)| editor.clone()).collect();
+        if editors.is_empty() {
+            return reply.map(|body| body.map_err(Hangup::from).boxed_unsync());
+        }
+        reply.headers_mut().remove(CONTENT_LENGTH);
+        reply.map(|body| {
+            let chunks = body.into_data_stream().map_err(std::io::Error::other);
+            let lines = chunks.into_async_read().lines();
+            let frames = lines.map(move |line| Ok(Frame::data(edited(line?, &editors))));
+            StreamBody::new(frames).boxed_unsync()
+        })
+    }
+}
+
+fn edited(mut line: String, editors: &[Editor]) -> Bytes {
+    if let Ok(mut document) = serde_json::from_str::<Value>(&line) {
+        block_in_place(|| editors.iter().for_each(|edit| edit(&mut document)));
+        line = document.to_string();
+    }
+    (line + "\n").into()
+}
+
+fn refusal(code: u16, message: &str) -> Response {
+    let status = json!({
+        "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message,
+    });
+    json_response(code, &status)
+}

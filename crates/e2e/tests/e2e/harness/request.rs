@@ -1,0 +1,54 @@
+//! A request that passed the proxy, and ways to pick some out.
+
+use std::fmt;
+
+use http::Method;
+use serde_json::Value;
+
+use super::Object;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    pub path: String,
+    pub query: String,
+    pub body: Value,
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        self.method != Method::GET && !self.query.contains("dryRun=")
+    }
+
+    pub fn is_delete(&self) -> bool {
+        self.is_write() && self.method == Method::DELETE
+    }
+
+    /// Whether it names the object or its status.
+    pub fn is_about(&self, object: &Object) -> bool {
+        let created = self.method == Method::POST
+            && self.path == object.collection_path()
+            && self.body["metadata"]["name"] == object.name();
+        created || self.path.trim_end_matches("/status") == object.path()
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path)
+    }
+}
+
+pub trait Matcher: Fn(&Request) -> bool + Send + Sync + 'static {}
+impl<F: Fn(&Request) -> bool + Send + Sync + 'static> Matcher for F {}
+
+pub fn deleting(object: &Object) -> impl Matcher + use<> {
+    let object = object.clone();
+    move |request: &Request| request.is_delete() && request.is_about(&object)
+}
+
+/// Any write, a delete included.
+pub fn writing(object: &Object) -> impl Matcher + use<> {
+    let object = object.clone();
+    move |request: &Request| request.is_write() && request.is_about(&object)
+}

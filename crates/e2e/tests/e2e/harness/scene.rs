@@ -1,0 +1,180 @@
+//! One test's names, files and way into a cluster.
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::Command,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use rustix::process::{Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{
+    Cluster, Component, CustomKind, Namespace, Object, PROGRAM, Request, Run, Selection, Verdict,
+    blueprint, cluster_scoped, command, proxy::Proxy, writing,
+};
+
+const SYSTEM_NAMESPACE: &str = "windlass-system";
+
+pub struct Scene {
+    /// The name of the blueprint, which no other scene has.
+    pub name: String,
+    /// Exists from the start, belongs to no blueprint, and is the kubeconfig's default.
+    pub ns: Namespace,
+    pub cluster: Cluster,
+    pub proxy: Proxy,
+    home: TempDir,
+}
+
+impl Scene {
+    pub fn new() -> Self {
+        Self::on(Cluster::shared())
+    }
+
+    pub fn on(cluster: Cluster) -> Self {
+        static SCENES: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("scene{:03}", SCENES.fetch_add(1, Ordering::Relaxed));
+        let scene = Self {
+            ns: Namespace(name.clone()),
+            name,
+            proxy: Proxy::start(&cluster),
+            cluster,
+            home: TempDir::new().unwrap(),
+        };
+        scene.cluster.create(&scene.ns.manifest());
+        scene.log_in(scene.proxy.address(), scene.cluster.plane.admin_token());
+        scene
+    }
+
+    /// Writes the kubeconfig that later runs use.
+    pub fn log_in(&self, cluster: Value, token: &str) {
+        let context = json!({"cluster": "test", "user": "test", "namespace": self.ns.0});
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": context}],
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+        });
+        fs::write(self.path("kubeconfig"), kubeconfig.to_string()).unwrap();
+    }
+
+    /// A namespace that does not exist yet.
+    pub fn new_namespace(&self) -> Namespace {
+        Namespace(format!("{}-new", self.name))
+    }
+
+    /// A kind that does not exist yet.
+    pub fn new_kind(&self) -> CustomKind {
+        CustomKind {
+            group: format!("{}.example", self.name),
+        }
+    }
+
+    /// The Component that stores one component of the blueprint.
+    pub fn record(&self, component: &str) -> Object {
+        let name = format!("{}.{component}", self.name);
+        cluster_scoped("windlass.dev/v1alpha1", "Component", &name)
+    }
+
+    pub fn records(&self) -> Vec<Object> {
+        self.cluster.list(
+            Selection::all("windlass.dev/v1alpha1", "Component", "")
+                .labelled("windlass.dev/blueprint", &self.name),
+        )
+    }
+
+    /// The Secrets that hold what the records cannot.
+    pub fn payloads(&self) -> Vec<Object> {
+        self.cluster.list(
+            Selection::all("v1", "Secret", SYSTEM_NAMESPACE)
+                .labelled("windlass.dev/blueprint", &self.name),
+        )
+    }
+
+    pub fn lease(&self) -> Object {
+        let name = format!("blueprint.{}", self.name);
+        Namespace(SYSTEM_NAMESPACE.into()).object("coordination.k8s.io/v1", "Lease", &name)
+    }
+
+    /// Matches every write but those to the blueprint's Lease.
+    pub fn any_change(&self) -> impl Fn(&Request) -> bool + use<> {
+        let is_lease = writing(&self.lease());
+        move |request| request.is_write() && !is_lease(request)
+    }
+
+    #[track_caller]
+    pub fn assert_forgotten(&self) {
+        let left = [self.records(), self.payloads()].concat();
+        let left: Vec<String> = left.iter().map(Object::to_string).collect();
+        assert!(left.is_empty(), "{left:?} outlived the blueprint");
+    }
+
+    /// A path in the folder in which the program runs.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.home.path().join(relative)
+    }
+
+    /// Writes the blueprint to the folder `files`, in place of the last one.
+    pub fn declare(&self, components: &[Component]) {
+        blueprint::write(&self.path("files"), &self.name, components);
+    }
+
+    pub fn up(&self, flags: &[&str]) -> Run {
+        self.run(&[&["up", "files", "-o", "json"], flags].concat())
+    }
+
+    pub fn down(&self, flags: &[&str]) -> Run {
+        self.run(&[&["down", "files", "--yes", "-o", "json"], flags].concat())
+    }
+
+    pub fn down_by_name(&self) -> Run {
+        self.run(&["down", "--name", &self.name, "--yes", "-o", "json"])
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        Run::logged(self.command().args(arguments), self.proxy.log())
+    }
+
+    fn command(&self) -> Command {
+        let kube_bin = self.cluster.plane.tools().bin_dir();
+        let mut command = command(PROGRAM, self.home.path(), kube_bin);
+        command.env("KUBECONFIG", self.path("kubeconfig"));
+        command
+    }
+
+    /// Kills the run once the server has taken its nth write, before it hears the answer.
+    ///
+    /// Gives false if it made fewer writes than that, and succeeded.
+    #[track_caller]
+    pub fn killed_after_write(&self, nth: usize, start: impl FnOnce() -> Run) -> bool {
+        let (pid, writes) = (Arc::new(OnceLock::new()), AtomicUsize::new(0));
+        // The fault ends with this call, and so never meets a later run.
+        let victim = Arc::downgrade(&pid);
+        self.proxy.intercept(move |request| {
+            let Some(pid) = victim.upgrade().filter(|_| request.is_write()) else {
+                return Verdict::Forward;
+            };
+            let pid = *pid.wait();
+            let kill = move || kill_process(pid, Signal::KILL).unwrap();
+            match writes.fetch_add(1, Ordering::SeqCst) + 1 {
+                count if count < nth => Verdict::Forward,
+                count if count == nth => Verdict::LoseReply(Box::new(kill)),
+                _ => Verdict::Drop,
+            }
+        });
+        let mut run = start();
+        pid.set(run.pid()).unwrap();
+        let killed = run.exit_code().is_none();
+        if !killed {
+            run.succeeds();
+        }
+        killed
+    }
+}

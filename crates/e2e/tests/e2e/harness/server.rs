@@ -1,0 +1,103 @@
+//! HTTPS on loopback, for the proxy and the webhooks.
+
+use std::{error::Error, net::Ipv4Addr, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use rustls::{ServerConfig, pki_types::PrivateKeyDer};
+use serde_json::Value;
+use tokio::{net::TcpSocket, task::JoinSet};
+use tokio_rustls::TlsAcceptor;
+
+use super::RUNTIME;
+
+/// Ends the connection without an answer.
+pub type Hangup = Box<dyn Error + Send + Sync>;
+pub type Response = http::Response<UnsyncBoxBody<Bytes, Hangup>>;
+
+pub fn json_response(code: u16, body: &Value) -> Response {
+    let body = Full::from(body.to_string()).map_err(Hangup::from);
+    let response = http::Response::builder().status(code);
+    let response = response.header(http::header::CONTENT_TYPE, "application/json");
+    response.body(body.boxed_unsync()).unwrap()
+}
+
+/// A self-signed certificate for 127.0.0.1.
+#[derive(Clone)]
+pub struct Certificate {
+    /// As a kubeconfig or a `caBundle` has it.
+    pub bundle: String,
+    acceptor: TlsAcceptor,
+}
+
+impl Certificate {
+    pub fn generate() -> Self {
+        let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()]).unwrap();
+        let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
+        #[allow(deprecated, reason = "ring is the provider that kube is built with")]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], key);
+        Self {
+            bundle: STANDARD.encode(made.cert.pem()),
+            acceptor: Arc::new(config.unwrap()).into(),
+        }
+    }
+}
+
+/// Holds its port from the start, but refuses connections until [`Self::serve`].
+pub struct Server {
+    pub url: String,
+    socket: Option<TcpSocket>,
+    certificate: Arc<Mutex<Certificate>>,
+    tasks: JoinSet<()>,
+}
+
+impl Server {
+    pub fn bind(certificate: Certificate) -> Self {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+        socket.set_nodelay(true).unwrap();
+        Self {
+            url: format!("https://{}", socket.local_addr().unwrap()),
+            socket: Some(socket),
+            certificate: Arc::new(Mutex::new(certificate)),
+            tasks: JoinSet::new(),
+        }
+    }
+
+    /// Shows this certificate to every later connection.
+    pub fn present(&self, certificate: Certificate) {
+        *self.certificate.lock() = certificate;
+    }
+
+    pub fn serve<F>(
+        &mut self,
+        answer: impl Fn(http::Request<Incoming>) -> F + Clone + Send + 'static,
+    ) where
+        F: Future<Output = Result<Response, Hangup>> + Send,
+    {
+        let _runtime = RUNTIME.enter();
+        let listener = self.socket.take().unwrap().listen(1024).unwrap();
+        let certificate = self.certificate.clone();
+        self.tasks.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((stream, _)) = listener.accept().await {
+                let handshake = certificate.lock().acceptor.accept(stream);
+                let service = service_fn(answer.clone());
+                connections.spawn(async move {
+                    let stream = TokioIo::new(handshake.await.ok()?);
+                    let connection = http1::Builder::new().serve_connection(stream, service);
+                    connection.await.ok()
+                });
+            }
+        });
+    }
+}

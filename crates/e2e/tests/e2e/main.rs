@@ -1,0 +1,30 @@
+//! The whole program against a real API server, seen only from outside.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "this is how a test fails"
+)]
+
+mod harness;
+
+mod admission;
+mod api_services;
+mod command_line;
+mod crashes;
+mod custom_kinds;
+mod hooks;
+mod one_writer;
+mod outages;
+mod ownership;
+mod protection;
+mod pruning;
+mod readiness;
+mod records;
+mod replacement;
+mod sandbox;
+mod secrets;
+mod shop;
+mod teardown;
+mod variables;
+mod volumes;

@@ -1,0 +1,103 @@
+//! A volume goes before its driver, or is listed as kept.
+
+use crate::harness::*;
+
+/// A StatefulSet whose generated claim is bound, in a component after the storage driver's.
+struct Database {
+    scene: Scene,
+    driver: Object,
+    claim: Object,
+    volume: Object,
+}
+
+impl Database {
+    fn up(scene: Scene, ns: Namespace, reclaim_policy: &str) -> Self {
+        let class = storage_class(&scene.name, reclaim_policy);
+        let driver = scene.ns.deployment("driver");
+        let (database, namespace) = (ns.stateful_set("db", class.name()), ns.manifest());
+        let mut objects = vec![&database];
+        objects.extend((ns.0 != scene.ns.0).then_some(&namespace));
+        scene.declare(&[
+            component("storage", &[&class, &driver]),
+            component("database", &objects).after("storage"),
+        ]);
+        let _provisioner = storage_driver(&scene.cluster, &ns, &class);
+        scene.up(&[]).succeeds();
+
+        let claim = scene.cluster.get(&ns.claim("data-db-0"));
+        let volume = cluster_scoped("v1", "PersistentVolume", claim.text("/spec/volumeName"));
+        Self {
+            scene,
+            driver,
+            claim,
+            volume,
+        }
+    }
+
+    fn in_a_namespace_that_stays(reclaim_policy: &str) -> Self {
+        let scene = Scene::new();
+        let ns = scene.ns.clone();
+        Self::up(scene, ns, reclaim_policy)
+    }
+
+    fn assert_data_goes_before_the_driver(&self, flags: &[&str]) {
+        let Self {
+            scene,
+            driver,
+            claim,
+            volume,
+        } = self;
+        let order = scene.witness(deleting(driver), [claim, volume]);
+        let mut down = scene.down(flags);
+        scene
+            .cluster
+            .until(volume, |live| live["status"]["phase"] == "Released");
+        down.until_waiting_for(&[volume.name()]);
+        scene.cluster.assert_present(&[driver]);
+        scene.cluster.delete(volume);
+
+        down.succeeds().reports("plan", &[claim.name()]);
+        // Deleting the object would leave the disk behind: that is the driver's job.
+        down.sent_no(writing(volume));
+        order.assert_all_were_gone();
+    }
+}
+
+#[test]
+fn volumes_go_before_their_driver_when_deletion_is_allowed() {
+    Database::in_a_namespace_that_stays("Delete")
+        .assert_data_goes_before_the_driver(&["--delete-volumes"]);
+}
+
+#[test]
+fn volumes_that_a_namespace_takes_along_go_before_their_driver() {
+    let scene = Scene::new();
+    let ns = scene.new_namespace();
+    Database::up(scene, ns, "Delete").assert_data_goes_before_the_driver(&[]);
+}
+
+#[test]
+fn generated_claims_are_kept_and_listed_by_default() {
+    let Database {
+        scene,
+        driver,
+        claim,
+        volume,
+    } = &Database::in_a_namespace_that_stays("Delete");
+    scene.down(&[]).succeeds().keeps(claim);
+    scene.cluster.assert_present(&[claim, volume]);
+    scene.cluster.assert_gone(&[driver]);
+}
+
+#[test]
+fn a_retained_volume_is_listed_and_not_awaited() {
+    let Database {
+        scene,
+        driver,
+        claim,
+        volume,
+    } = &Database::in_a_namespace_that_stays("Retain");
+    scene.down(&["--delete-volumes"]).succeeds().keeps(volume);
+    scene.cluster.assert_present(&[volume]);
+    scene.cluster.assert_gone(&[driver, claim]);
+}
