@@ -170,3 +170,44 @@ fn a_killed_move_loses_nothing_and_still_prunes() {
         killed
     });
 }
+
+#[test]
+fn pods_whose_owner_a_killed_run_deleted_are_still_awaited() {
+    let scene = Scene::new();
+    let (base, web) = (
+        scene.ns.config_map("base"),
+        scene.ns.deployment("web").lingering(),
+    );
+    scene.declare(&[component("a", &[&base]), component("b", &[&web]).after("a")]);
+    scene.up(&[]).succeeds();
+    let order = scene.witness(deleting(&base), [web.pods()]);
+    let mut first = scene.down(&[]);
+    let pod = scene.cluster.until(web.pods(), Object::is_terminating);
+    first.kill();
+    scene
+        .cluster
+        .until_gone(scene.ns.all("apps/v1", "ReplicaSet"));
+
+    let mut second = scene.down_by_name();
+    second.until_waiting_for(&[pod.name(), HOLD]);
+    scene.cluster.release(&pod);
+    second.succeeds();
+    order.assert_all_were_gone();
+}
+
+#[test]
+fn a_hook_that_has_completed_does_not_run_again() {
+    let scene = Scene::new();
+    let (database, backup) = (scene.ns.config_map("database"), scene.ns.job("backup"));
+    scene.declare(&[component("data", &[&database]).cleanup(&[&backup])]);
+    scene.up(&[]).succeeds();
+    scene.cluster.hold(&database);
+    let mut first = scene.down(&[]);
+    scene.cluster.until(&database, Object::is_terminating);
+    first.kill();
+    assert_eq!(first.sent(deleting(&backup)).len(), 1);
+
+    scene.cluster.release(&database);
+    scene.down(&[]).succeeds().sent_no(writing(&backup));
+    scene.assert_forgotten();
+}

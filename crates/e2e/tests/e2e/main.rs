@@ -26,5 +26,7 @@ mod sandbox;
 mod secrets;
 mod shop;
 mod teardown;
+mod updates;
 mod variables;
 mod volumes;
+mod watches;

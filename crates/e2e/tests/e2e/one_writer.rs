@@ -94,3 +94,27 @@ fn a_lease_that_is_not_renewed_is_taken_over() {
         .reports("leaseHeld", &["a lost laptop"]);
     scene.cluster.assert_gone(&[&settings]);
 }
+
+#[test]
+fn a_run_that_cannot_renew_its_lease_writes_nothing_until_it_can() {
+    let scene = Scene::new();
+    let (mut up, gate, late) = waiting_up(&scene);
+    let renewable = Gate::default();
+    let (outage, is_renewal) = (renewable.clone(), writing(&scene.lease()));
+    scene.proxy.intercept(move |request| {
+        if outage.is_shut() && is_renewal(request) {
+            return Verdict::Refuse(503, "the storage is away".into());
+        }
+        Verdict::Forward
+    });
+    // It tries twice a second, so after this many tries another could have taken the Lease.
+    for _ in 0..30 {
+        up.until_next(writing(&scene.lease()));
+    }
+
+    scene.cluster.create(&gate);
+    up.until_waiting_for(&["Lease"]);
+    up.sent_no(writing(&late));
+    renewable.open();
+    up.succeeds();
+}

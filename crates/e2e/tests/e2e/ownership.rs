@@ -1,6 +1,6 @@
 //! An object has one owner, and what belongs to another is taken only when asked.
 
-use std::fs;
+use std::{fs, sync::Once};
 
 use crate::harness::*;
 
@@ -141,4 +141,35 @@ fn an_adopted_namespace_or_crd_goes_when_asked() {
         .succeeds()
         .reports("plan", &["ConfigMap", r#""name":"foreign""#]);
     scene.cluster.assert_gone(&[namespace, crd, foreign]);
+}
+
+#[test]
+fn an_object_that_another_makes_in_place_of_ours_is_not_deleted() {
+    let scene = Scene::new();
+    let settings = scene.ns.config_map("settings");
+    scene.declare(&[component("app", &[&settings])]);
+    scene.up(&[]).succeeds();
+    let (cluster, theirs) = (scene.cluster.clone(), settings.holding("theirs"));
+    let (is_delete, once) = (deleting(&settings), Once::new());
+    scene.proxy.intercept(move |request| {
+        if is_delete(request) {
+            once.call_once(|| {
+                cluster.delete(&theirs);
+                cluster.create(&theirs);
+            });
+        }
+        Verdict::Forward
+    });
+
+    scene.down(&[]).succeeds();
+    assert_eq!(scene.cluster.get(&settings).value(), "theirs");
+}
+
+#[test]
+fn down_deletes_nothing_that_up_did_not_apply() {
+    let scene = Scene::new();
+    let settings = scene.ns.config_map("settings");
+    scene.cluster.create(&settings);
+    scene.declare(&[component("app", &[&scene.ns.manifest(), &settings])]);
+    scene.down(&[]).succeeds().sent_no(scene.any_change());
 }

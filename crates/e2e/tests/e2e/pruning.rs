@@ -239,3 +239,44 @@ fn without_pruning_a_removed_object_stays_until_down() {
     scene.down(&[]).succeeds();
     scene.cluster.assert_gone(&[&settings, &removed]);
 }
+
+#[test]
+fn a_renamed_component_keeps_its_objects_and_runs_no_hook() {
+    let scene = Scene::new();
+    let (data, hook) = (
+        scene.ns.secret("data", "key", "value"),
+        scene.ns.job("wipe"),
+    );
+    scene.declare(&[component("old", &[&data]).cleanup(&[&hook])]);
+    scene.up(&[]).succeeds();
+
+    scene.declare(&[component("new", &[&data]).cleanup(&[&hook])]);
+    scene
+        .up(&["--prune"])
+        .succeeds()
+        .sent_no(deleting(&data))
+        .sent_no(writing(&hook));
+    assert_eq!(scene.cluster.get(&data).owner(), scene.record("new").name());
+    scene.cluster.assert_gone(&[&scene.record("old")]);
+}
+
+#[test]
+fn what_a_dependency_drops_outlives_what_its_dependent_drops() {
+    let scene = Scene::new();
+    let [a, b, server, client] =
+        ["a", "b", "server", "client"].map(|name| scene.ns.config_map(name));
+    scene.declare(&[
+        component("a", &[&a, &server]),
+        component("b", &[&b, &client]).after("a"),
+    ]);
+    scene.up(&[]).succeeds();
+    scene.cluster.hold(&client);
+    let order = scene.witness(deleting(&server), [&client]);
+
+    scene.declare(&[component("a", &[&a]), component("b", &[&b])]);
+    let mut up = scene.up(&[]);
+    up.until_waiting_for(&["client", HOLD]);
+    scene.cluster.release(&client);
+    up.succeeds();
+    order.assert_all_were_gone();
+}

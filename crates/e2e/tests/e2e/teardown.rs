@@ -225,3 +225,26 @@ fn what_others_put_in_a_namespace_is_announced_and_goes_while_its_controller_run
     order.assert_all_were_gone();
     scene.cluster.assert_gone(&[&ns.manifest(), &kind.crd()]);
 }
+
+#[test]
+fn load_balancers_go_first_while_every_controller_runs() {
+    let scene = Scene::new();
+    let balancer = scene
+        .ns
+        .service("balancer")
+        .with(json!({"spec": {"type": "LoadBalancer"}}));
+    let controller = scene.ns.deployment("controller");
+    scene.declare(&[
+        component("ingress", &[&balancer]),
+        component("cloud", &[&controller]),
+    ]);
+    scene.up(&[]).succeeds();
+    scene.cluster.hold(&balancer);
+    let order = scene.witness(deleting(&controller), [&balancer]);
+
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&["balancer", HOLD]);
+    scene.cluster.release(&balancer);
+    down.succeeds();
+    order.assert_all_were_gone();
+}

@@ -40,7 +40,7 @@ impl Database {
         Self::up(scene, ns, reclaim_policy)
     }
 
-    fn assert_data_goes_before_the_driver(&self, flags: &[&str]) {
+    fn assert_data_goes_before_the_driver(&self, flags: &[&str]) -> Run {
         let Self {
             scene,
             driver,
@@ -56,24 +56,28 @@ impl Database {
         scene.cluster.assert_present(&[driver]);
         scene.cluster.delete(volume);
 
-        down.succeeds().reports("plan", &[claim.name()]);
+        down.succeeds();
         // Deleting the object would leave the disk behind: that is the driver's job.
         down.sent_no(writing(volume));
         order.assert_all_were_gone();
+        down
     }
 }
 
 #[test]
 fn volumes_go_before_their_driver_when_deletion_is_allowed() {
     Database::in_a_namespace_that_stays("Delete")
-        .assert_data_goes_before_the_driver(&["--delete-volumes"]);
+        .assert_data_goes_before_the_driver(&["--delete-volumes"])
+        .reports("plan", &["data-db-0"]);
 }
 
 #[test]
 fn volumes_that_a_namespace_takes_along_go_before_their_driver() {
     let scene = Scene::new();
     let ns = scene.new_namespace();
-    Database::up(scene, ns, "Delete").assert_data_goes_before_the_driver(&[]);
+    Database::up(scene, ns, "Delete")
+        .assert_data_goes_before_the_driver(&[])
+        .reports("plan", &["data-db-0"]);
 }
 
 #[test]
@@ -100,4 +104,15 @@ fn a_retained_volume_is_listed_and_not_awaited() {
     scene.down(&["--delete-volumes"]).succeeds().keeps(volume);
     scene.cluster.assert_present(&[volume]);
     scene.cluster.assert_gone(&[driver, claim]);
+}
+
+#[test]
+fn a_volume_whose_claim_a_killed_run_deleted_is_still_awaited() {
+    let database = Database::in_a_namespace_that_stays("Delete");
+    let mut first = database.scene.down(&["--delete-volumes"]);
+    database.scene.cluster.until_gone(&database.claim);
+    first.kill();
+    database
+        .assert_data_goes_before_the_driver(&["--delete-volumes"])
+        .succeeds();
 }

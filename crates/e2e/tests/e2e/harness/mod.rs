@@ -28,7 +28,7 @@ pub use self::{
     object::{Object, Selection},
     observed::Gate,
     proxy::Verdict,
-    request::{Request, deleting, writing},
+    request::{Request, deleting, watching, writing},
     run::{PROGRAM, Run, command},
     scene::Scene,
     stand_ins::{operator, storage_driver},

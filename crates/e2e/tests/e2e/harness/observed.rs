@@ -1,12 +1,6 @@
 //! State that one thread changes and another waits for.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -46,14 +40,18 @@ impl<T> Observed<T> {
 
 /// A fault that lasts until the test ends it.
 #[derive(Clone, Default)]
-pub struct Gate(Arc<AtomicBool>);
+pub struct Gate(Arc<Observed<bool>>);
 
 impl Gate {
     pub fn open(&self) {
-        self.0.store(true, Ordering::SeqCst);
+        self.0.change(|open| *open = true);
     }
 
     pub fn is_shut(&self) -> bool {
-        !self.0.load(Ordering::SeqCst)
+        !self.0.read(|open| *open)
+    }
+
+    pub fn pass(&self) {
+        self.0.until("a gate to open", |open| open.then_some(()));
     }
 }

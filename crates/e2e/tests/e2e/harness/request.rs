@@ -5,7 +5,7 @@ use std::fmt;
 use http::Method;
 use serde_json::Value;
 
-use super::Object;
+use super::object::{Object, plural};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -45,6 +45,14 @@ impl<F: Fn(&Request) -> bool + Send + Sync + 'static> Matcher for F {}
 pub fn deleting(object: &Object) -> impl Matcher + use<> {
     let object = object.clone();
     move |request: &Request| request.is_delete() && request.is_about(&object)
+}
+
+/// A watch of the object's kind, in any namespace.
+pub fn watching(object: &Object) -> impl Matcher + use<> {
+    let resource = format!("/{}", plural(object.text("/kind")));
+    move |request: &Request| {
+        request.query.contains("watch=true") && request.path.ends_with(&resource)
+    }
 }
 
 /// Any write, a delete included.

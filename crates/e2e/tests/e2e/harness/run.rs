@@ -112,6 +112,12 @@ impl Run {
         self.exits(1)
     }
 
+    /// Ends it as a power cut would.
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+        self.ended();
+    }
+
     /// Presses Ctrl-C.
     #[track_caller]
     pub fn interrupt(&mut self) -> &mut Self {

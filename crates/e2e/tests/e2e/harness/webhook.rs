@@ -9,6 +9,7 @@ use tokio::task::block_in_place;
 
 use super::{
     Cluster, Namespace, Object, cluster_scoped,
+    object::plural,
     server::{Certificate, Server, json_response},
 };
 
@@ -82,7 +83,7 @@ impl Webhook {
     /// Registers the webhook for a core resource, and waits until it stands in the way of `probe`.
     pub fn register(&self, cluster: &Cluster, probe: &Object) {
         let namespace = Namespace(probe.text("/metadata/namespace").into());
-        let resource = super::object::plural(probe.text("/kind"));
+        let resource = plural(probe.text("/kind"));
         cluster.create(&self.registration(&namespace, "", &resource));
         let path = probe.collection_path();
         cluster.until_refused(Method::POST, &path, probe, "check.e2e.example");
