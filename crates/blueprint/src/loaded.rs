@@ -86,9 +86,16 @@ impl Loaded {
         self.report_duplicates(&scopes, default_namespace, &mut report);
         report.finish(Some(()))?;
         let declaration = |component: &Component| component.declaration(&scopes, default_namespace);
+        let needs_default = |it: &Declared| {
+            scopes.namespace(&it.object, default_namespace) != scopes.namespace(&it.object, "")
+        };
         Ok(Blueprint {
             name: self.name().to_owned(),
             origin: self.origin.clone(),
+            default_namespace: self
+                .declared()
+                .any(needs_default)
+                .then(|| default_namespace.to_owned()),
             components: self.components.iter().map(declaration).collect(),
         })
     }

@@ -36,6 +36,28 @@ pub enum Error {
         /// The origin of the files.
         given: String,
     },
+    /// The same files would now put their objects in another namespace.
+    #[error(
+        "the blueprint {blueprint} is in the namespace {stored}, not {given}; pass -n {stored}, or --name for a second copy, or `up --prune` to delete it there and make it anew"
+    )]
+    OtherNamespace {
+        /// The blueprint.
+        blueprint: String,
+        /// The default namespace in its records.
+        stored: String,
+        /// The default namespace now.
+        given: String,
+    },
+    /// Two blueprints declare one object.
+    #[error(
+        "the Component {rival} declares {object} too; let it take the object with `up --adopt`, or take it down first, which deletes only what it owns"
+    )]
+    Contested {
+        /// The object.
+        object: windlass_engine::ObjectId,
+        /// The Component of the other blueprint.
+        rival: String,
+    },
     /// A record's name belongs to something else.
     #[error("the Component {0} exists and is not of this blueprint; pass --name for another name")]
     NameTaken(String),

@@ -20,6 +20,7 @@ use crate::{
     apply::{ObjectSet, Rules, Values, Writes},
     clear::{Sweep, owned},
     context::Context,
+    policy,
     progress::{Phase, Progress, Reason},
     store::Record,
 };
@@ -55,7 +56,17 @@ impl Hook {
                 Self::New if record.written.deletion.hook == Some(HookState::Completed) => {
                     Self::Completed
                 }
-                Self::New => Self::Resetting(reset(context, observer, record).await?),
+                Self::New => {
+                    let stale = stale(context, observer, record).await?;
+                    if let Some(marked) = stale.iter().find(|it| policy::is_protected(it)) {
+                        let message = format!(
+                            "its hook cannot run: {} is left from an earlier one, and marked never to be deleted; delete it",
+                            marked.id()
+                        );
+                        return Ok(Progress::failed(Reason::HookFailed, message));
+                    }
+                    Self::Resetting(sweep(&stale))
+                }
                 Self::Resetting(sweep) => match sweep.pass(context, observer, record).await? {
                     progress if progress.is_done() => {
                         Self::Running(Running::start(context, record).await?)
@@ -119,7 +130,11 @@ fn sweep(objects: &[Arc<Object>]) -> Box<Sweep> {
 }
 
 /// A Job left by an earlier teardown must not pass for this one's. Of this one's, only the failed run again.
-async fn reset(context: &Context, observer: &Observer, record: &mut Record) -> Result<Box<Sweep>> {
+async fn stale(
+    context: &Context,
+    observer: &Observer,
+    record: &mut Record,
+) -> Result<Vec<Arc<Object>>> {
     context.store.open_payload(record).await?;
     let criteria = Criteria {
         checks: &[],
@@ -132,7 +147,7 @@ async fn reset(context: &Context, observer: &Observer, record: &mut Record) -> R
     left.retain(|it| {
         kinds::is_workload(it) && (!is_resumed || matches!(assess(it, criteria), Health::Failed(_)))
     });
-    Ok(sweep(&left))
+    Ok(left)
 }
 
 impl Running {
@@ -148,6 +163,7 @@ impl Running {
         let rules = Rules {
             force: true,
             is_hook: true,
+            waits: true,
             ..Rules::of(record)?
         };
         let kept = match record.spec.variables {

@@ -9,7 +9,7 @@ use windlass_engine::{Object, ObjectId, kinds, watch::Observer};
 
 use crate::{
     Result,
-    api::{Deletion, Entry},
+    api::Entry,
     clear::{Clearing, Fates, Going, Policy, Stage, hand_over, owned},
     context::Context,
     event::{Event, Remark},
@@ -78,7 +78,7 @@ impl Pruning {
             .filter(|id| !is_kept(id))
             .collect();
         context.store.forget(record, &gone).await?;
-        record.status.deletion = Deletion::default();
+        record.status.deletion.owners.clear();
         self.is_done = true;
         Ok(progress)
     }
@@ -94,7 +94,7 @@ impl Pruning {
         let entries = self.clearing.as_ref().map_or(retired, Clearing::entries);
         let live = owned(context, observer, &record.owner, entries).await?;
         let is_pending = live.iter().any(|it| !it.is_terminating());
-        if self.clearing.is_none() && live.is_empty() && record.status.deletion.is_empty() {
+        if self.clearing.is_none() && live.is_empty() && !record.status.deletion.is_under_way() {
             return Ok(Progress::done(""));
         }
         if is_pending || self.clearing.is_none() {

@@ -15,7 +15,7 @@ use crate::{
     apply::{ObjectSet, Rules, Summary, Values, Writes},
     clear::Policy,
     context::Context,
-    progress::{Progress, Reason, objects},
+    progress::{Phase, Progress, Reason, objects, some_of},
     prune::Pruning,
     store::Record,
     template::{is_template, variables_in},
@@ -93,7 +93,7 @@ impl Reconciler {
         };
         self.is_available = progress.is_done();
         if !summary.is_applied {
-            return Ok(progress);
+            return Ok(self.with_advice(progress));
         }
         let pruning = match prune_after {
             Some(waiting) => waiting,
@@ -115,6 +115,20 @@ impl Reconciler {
             progress
         };
         Ok(worse.waking(wake_at))
+    }
+
+    /// Pruning waits for every apply, so a renamed object can be in the way of its successor.
+    fn with_advice(&self, mut progress: Progress) -> Progress {
+        if progress.phase == Phase::Failed && progress.reason == Reason::ApplyFailed {
+            let retired = self.record.retired();
+            if !retired.is_empty() {
+                let ids = some_of(retired.iter().map(|entry| &entry.id), 3);
+                progress.message += &format!(
+                    " (if it clashes with {ids}, which is pruned only afterwards, delete that by hand)"
+                );
+            }
+        }
+        progress
     }
 
     /// Judges the live objects, having written what `writes` allows.

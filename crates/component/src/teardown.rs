@@ -7,7 +7,7 @@ use windlass_engine::{backoff::Backoff, kinds, watch::Observer};
 use crate::{
     Result,
     api::Entry,
-    clear::{Clearing, Fates, Stage, owned},
+    clear::{Clearing, Fates, Stage},
     context::Context,
     hook::Hook,
     progress::Progress,
@@ -27,20 +27,19 @@ pub(crate) enum Goal {
 pub(crate) struct Teardown {
     pub record: Record,
     hook: Hook,
-    /// `None` until it is known whether the hook is to run.
-    runs_hook: Option<bool>,
+    runs_hook: bool,
     clearing: Clearing,
     backoff: Backoff,
 }
 
 impl Teardown {
-    pub fn new(record: Record, fates: Arc<Fates>, skip_hooks: bool) -> Self {
+    pub fn new(record: Record, fates: Arc<Fates>, runs_hook: bool) -> Self {
         let mut entries = record.tracked();
         let containers = record.hook().filter(|it| kinds::is_container(&it.kind()));
         entries.extend(containers.map(|it| Entry::new(it.id(), it.version())));
         Self {
             clearing: Clearing::new(fates, entries),
-            runs_hook: (skip_hooks || !record.has_hook()).then_some(false),
+            runs_hook,
             hook: Hook::default(),
             backoff: Backoff::default(),
             record,
@@ -65,7 +64,7 @@ impl Teardown {
                 .pass(context, observer, &mut self.record, Stage::LoadBalancers)
                 .await;
         }
-        if self.runs_hook(context, observer).await? {
+        if self.runs_hook {
             let progress = self.hook.run(context, observer, &mut self.record).await?;
             if !progress.is_done() {
                 return Ok(progress);
@@ -86,22 +85,5 @@ impl Teardown {
             }
             progress => Ok(progress),
         }
-    }
-
-    /// A component whose objects were never applied has nothing to clean up after.
-    async fn runs_hook(&mut self, context: &Context, observer: &Observer) -> Result<bool> {
-        if let Some(known) = self.runs_hook {
-            return Ok(known);
-        }
-        let record = &self.record;
-        let is_only_a_hook = record.spec.is_destroy_only() || record.tracked().is_empty();
-        let had_objects = record.status.inventory.iter().any(|it| !it.uid.is_empty());
-        let runs = is_only_a_hook
-            || had_objects
-            || record.status.deletion.hook.is_some()
-            || !owned(context, observer, &record.owner, &record.tracked())
-                .await?
-                .is_empty();
-        Ok(*self.runs_hook.insert(runs))
     }
 }

@@ -90,6 +90,14 @@ impl Error {
         self.says(NAMESPACE_TERMINATING)
     }
 
+    /// A create failed only for what the object that has its name now holds: the name, an address, or quota.
+    pub(crate) fn is_caused_by_predecessor(&self) -> bool {
+        let is_allocated = |(_, message): (&str, &str)| message.contains("already allocated");
+        self.is_conflict()
+            || self.says("exceeded quota")
+            || (self.causes().next().is_some() && self.causes().all(is_allocated))
+    }
+
     /// Whether the same request can succeed later without anyone's help.
     pub fn is_transient(&self) -> bool {
         const NOT_YET: [&str; 4] = [

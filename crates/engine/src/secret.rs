@@ -73,11 +73,33 @@ pub fn hide(object: &mut Object) {
     if !object.is(&kinds::SECRET) {
         return;
     }
-    object.remove(&[
+    // A misspelt field, or another tool's copy of the object, can hold the values too.
+    let is_copy = |text: &str| {
+        ["\"data\"", "\"stringData\""]
+            .iter()
+            .any(|key| text.contains(key))
+    };
+    if let Some(Value::Object(annotations)) = object.0.pointer_mut("/metadata/annotations") {
+        annotations.retain(|_, value| !value.as_str().is_some_and(is_copy));
+    }
+    let known = [
+        "apiVersion",
+        "kind",
         "metadata",
-        "annotations",
-        "kubectl.kubernetes.io/last-applied-configuration",
-    ]);
+        "type",
+        "immutable",
+        "data",
+        "stringData",
+    ];
+    for (_, value) in object
+        .0
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| !known.contains(&key.as_str()))
+    {
+        *value = HIDDEN.into();
+    }
     for section in ["data", "stringData"] {
         if let Some(Value::Object(map)) = object.remove(&[section]) {
             map.keys()

@@ -13,6 +13,8 @@ pub struct Blueprint {
     pub name: String,
     /// Where the files are: the Git remote and the path inside it, else the folder.
     pub origin: String,
+    /// The namespace that was given to objects without one, if any needed it.
+    pub default_namespace: Option<String>,
     /// The components, in the order of the files.
     pub components: Vec<Declaration>,
 }

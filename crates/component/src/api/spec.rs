@@ -92,12 +92,13 @@ pub struct ComponentSpec {
 
 impl ComponentSpec {
     /// The fields that say which objects and Components this one has a claim on.
-    pub(crate) const CLAIM_FIELDS: [&str; 7] = [
+    pub(crate) const CLAIM_FIELDS: [&str; 8] = [
         "dependsOn",
         "inferredDependsOn",
         "objects",
         "destroy",
         "destroyOnly",
+        "prune",
         "inventory",
         "inventoryRef",
     ];
@@ -236,6 +237,9 @@ pub struct Origin {
     pub component: String,
     /// The Git remote and the path inside it, else the folder.
     pub source: String,
+    /// The namespace that was given to objects without one. Unset if none needed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     /// What applies the objects.
     pub driver: Driver,
 }

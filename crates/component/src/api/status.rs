@@ -67,7 +67,12 @@ pub struct Deletion {
 }
 
 impl Deletion {
-    /// Whether no deletion is under way.
+    /// Whether a deletion has begun and not ended. Claims are remembered beyond that.
+    pub fn is_under_way(&self) -> bool {
+        self.hook.is_some() || !self.owners.is_empty()
+    }
+
+    /// Whether there is nothing to remember.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

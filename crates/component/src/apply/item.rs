@@ -322,7 +322,8 @@ impl Item {
             Health::Failed(why) => Progress::failed(Reason::HealthCheckFailed, hide(why)),
         };
         if let Some(last) = self.last.as_mut().filter(|_| live.is(&kinds::JOB)) {
-            last.completed = progress.is_done();
+            // Nobody would see the end of a Job that is not awaited.
+            last.completed = progress.is_done() || (!rules.waits && removes_itself(live));
         }
         progress
     }

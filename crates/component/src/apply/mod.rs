@@ -47,6 +47,8 @@ pub(crate) struct Rules {
     pub force: bool,
     /// The objects are a hook: they run to completion, and take over nothing.
     pub is_hook: bool,
+    /// Whether anything waits for the objects to be ready.
+    pub waits: bool,
     pub retry_within: Duration,
     pub checks: Vec<CompiledCheck>,
 }
@@ -63,6 +65,7 @@ impl Rules {
             adopt: false,
             force: record.spec.force.unwrap_or(false),
             is_hook: false,
+            waits: record.spec.wait.unwrap_or(true),
             retry_within: record.spec.retry_within(),
             checks: (checks.collect::<Result<_, _>>())
                 .map_err(|error| Error::unreadable("healthCheckExprs", error))?,

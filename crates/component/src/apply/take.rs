@@ -46,7 +46,9 @@ pub(super) async fn check(
         _ => other_owner(live),
     };
     match rival {
-        Some(rival) => refuse(format!("it belongs to {rival}; `up --adopt` takes it over")),
+        Some(rival) => refuse(format!(
+            "it belongs to {rival}; `up --adopt` takes it over, and `down` drops this claim on it"
+        )),
         None => Ok(!is_sibling),
     }
 }

@@ -244,11 +244,11 @@ impl Item {
             let message = format!("{} cannot be changed; {advice}", fields.join(", "));
             return Err(Obstacle::Refusal(Reason::ImmutableField, message));
         }
-        writer
-            .context
-            .cluster
-            .delete(&writer.served.resource, live)
-            .await?;
+        let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
+        if let Ok(declared) = &self.declared {
+            cluster.check_create(resource, &declared.object).await?;
+        }
+        cluster.delete(resource, live).await?;
         (self.replaced, self.need) = (Some(live.uid().to_owned()), Some(Need::Await));
         Ok(Some(Action::Deleted))
     }

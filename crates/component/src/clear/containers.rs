@@ -8,10 +8,11 @@ use std::{
 use kube::CustomResourceExt;
 use tokio::time::Instant;
 use windlass_engine::{
-    Cluster, Object, ObjectId,
+    Cluster, GroupKind, Object, ObjectId,
     cluster::Query,
     deletion::{Scope, Survey},
     kinds,
+    object::text,
 };
 
 use super::Fates;
@@ -26,20 +27,35 @@ use crate::{
 /// What each Namespace and CRD holds.
 pub(super) struct Contents<'a> {
     by_place: HashMap<Place, Vec<&'a Arc<Object>>>,
+    /// The UIDs of the objects that are in a namespace.
+    namespaced: HashSet<&'a str>,
     blind_spots: &'a [String],
+    /// Whether this is the look just before the delete. Until then, what others are about to prune is no obstacle.
+    is_last_look: bool,
     claims: &'a Claims,
     fates: &'a Fates,
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(survey: &'a Survey, claims: &'a Claims, fates: &'a Fates) -> Self {
+    pub fn new(
+        survey: &'a Survey,
+        claims: &'a Claims,
+        fates: &'a Fates,
+        is_last_look: bool,
+    ) -> Self {
         let mut by_place: HashMap<_, Vec<_>> = HashMap::new();
         for object in &survey.objects {
             Place::around(&object.id())
                 .for_each(|place| by_place.entry(place).or_default().push(object));
         }
+        let namespaced = survey
+            .objects
+            .iter()
+            .filter(|it| !it.namespace().is_empty());
         Self {
             by_place,
+            namespaced: namespaced.map(|it| it.uid()).collect(),
+            is_last_look,
             blind_spots: &survey.blind_spots,
             claims,
             fates,
@@ -57,7 +73,20 @@ impl<'a> Contents<'a> {
         self.of(container).filter(move |object| {
             !self.fates.doomed.contains(object.uid())
                 && !is_furniture(object)
-                && (object.owner_references().is_empty() || !whole_families)
+                && (!whole_families || self.is_head(object))
+        })
+    }
+
+    /// Whether it has no owner that lives beside it, or that goes anyway.
+    fn is_head(&self, object: &Object) -> bool {
+        !object.owner_references().iter().any(|owner| {
+            let (kind, uid) = (
+                GroupKind::of(text(&owner["apiVersion"]), text(&owner["kind"])),
+                text(&owner["uid"]),
+            );
+            kinds::built_in_is_namespaced(&kind) == Some(true)
+                || self.namespaced.contains(uid)
+                || self.fates.doomed.contains(uid)
         })
     }
 
@@ -71,7 +100,7 @@ impl<'a> Contents<'a> {
         }
         if container.annotation(ADOPTED_ANNOTATION).is_some() && !policy.delete_adopted {
             return Some(
-                "it was there before Windlass took it over; `down --delete-adopted` deletes it"
+                "it was there before Windlass took it over; `down PATH --delete-adopted` deletes it"
                     .to_owned(),
             );
         }
@@ -112,12 +141,12 @@ impl<'a> Contents<'a> {
                         .claims
                         .claimants
                         .get(*name)
-                        .is_some_and(|it| it.tracked.contains(&id));
+                        .and_then(|it| it.tracked.get(&id))
+                        .is_some_and(|is_to_be_pruned| self.is_last_look || !is_to_be_pruned);
                     tracks && stays(name) && !self.fates.doomed.contains(object.uid())
                 });
-                let is_marked = policy::is_protected(object)
-                    && object.owner_references().is_empty()
-                    && !is_furniture(object);
+                let is_marked =
+                    policy::is_protected(object) && self.is_head(object) && !is_furniture(object);
                 match tracker {
                     Some(component) => Some(format!("it holds {id} of the Component {component}")),
                     None => (is_marked || self.fates.kept.contains_key(&id))

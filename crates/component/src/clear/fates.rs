@@ -8,19 +8,13 @@ use std::{
 use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
+    apply::later_owner,
     deletion::{Scope, Survey},
     kinds,
 };
 
-use super::{containers::Contents, guards::Guards, handover::heir, volumes};
-use crate::{
-    Result,
-    api::Entry,
-    context::Context,
-    event::Remark,
-    policy,
-    store::{Claims, Record},
-};
+use super::{Going, containers::Contents, guards::Guards, handover::heir, volumes};
+use crate::{Result, context::Context, event::Remark, policy, store::Claims};
 
 /// What the user has allowed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,18 +23,6 @@ pub(crate) struct Policy {
     pub delete_volumes: bool,
     /// A Namespace or CRD may take along volumes, and objects that no Component owns.
     pub take_foreign: bool,
-}
-
-/// Objects of one Component that are to go.
-pub(crate) struct Going<'a> {
-    pub record: &'a Record,
-    pub entries: Vec<Entry>,
-    /// Those of the entries that exist and are the Component's.
-    pub live: Vec<Arc<Object>>,
-    /// The Component itself goes.
-    pub is_whole: bool,
-    /// Nothing that is still to run can need its load balancers.
-    pub frees_load_balancers: bool,
 }
 
 /// What one Component deletes, or minds, besides its own objects.
@@ -163,10 +145,24 @@ impl Fates {
             } else if policy::is_protected(live) || marked.contains(&live.id()) {
                 self.kept
                     .insert(live.id(), "it is marked never to be deleted".to_owned());
+            } else if let Some(reason) = self.would_harm(live) {
+                self.kept.insert(live.id(), reason);
             } else {
                 self.doomed.insert(live.uid().to_owned());
             }
         }
+    }
+
+    fn would_harm(&self, live: &Object) -> Option<String> {
+        if let Some(owner) = later_owner(live) {
+            return Some(format!("{owner} has taken it over"));
+        }
+        let mut owned = self.survey.descendants([live.uid()]).into_iter();
+        let marked = owned.find(|it| it.is(&kinds::CLAIM) && policy::is_protected(it))?;
+        Some(format!(
+            "it would take along {}, which is marked never to be deleted",
+            marked.id()
+        ))
     }
 
     /// Gives the objects that go along, each with the Component whose Namespace or CRD takes it.
@@ -176,7 +172,7 @@ impl Fates {
         claims: &Claims,
     ) -> Vec<(&'a str, Arc<Object>)> {
         let survey = self.survey.clone();
-        let contents = Contents::new(&survey, claims, self);
+        let contents = Contents::new(&survey, claims, self, false);
         let (mut kept, mut taken, mut namespaces) = (Vec::new(), BTreeMap::new(), Vec::new());
         for one in going {
             let containers = one.live.iter().filter(|it| kinds::is_container(&it.kind()));

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use serde_json::json;
 use windlass_engine::{Object, ObjectId, cluster::Patch, watch::Observer};
 
+use super::{Departure, owned};
 use crate::{
     Result,
     context::Context,
@@ -16,7 +17,7 @@ use crate::{
 
 /// Who gets an object that `owner` gives up. Of two that declare it and both go, the owner deletes it.
 pub(super) fn heir<'a>(
-    live: &'a Object,
+    live: &Object,
     owner: &Owner,
     claims: &'a Claims,
     going: &HashSet<String>,
@@ -48,6 +49,18 @@ pub(crate) async fn hand_over(
         Ok::<_, crate::Error>(live.id())
     }));
     Ok(handed.await?.into_iter().collect())
+}
+
+impl Departure<'_> {
+    /// Settles every move before any component goes, or an heir could go without what it inherits.
+    pub async fn hand_over(&self, context: &Context, observer: &Observer) -> Result<()> {
+        let going = self.names();
+        let handovers = self.given_up().map(async |(record, entries)| {
+            let live = owned(context, observer, &record.owner, &entries).await?;
+            hand_over(context, observer, &record.owner, &live, self.claims, &going).await
+        });
+        try_join_all(handovers.collect::<Vec<_>>()).await.map(drop)
+    }
 }
 
 async fn relabel(

@@ -2,6 +2,7 @@
 
 mod containers;
 mod fates;
+mod going;
 mod guards;
 mod handover;
 mod owned;
@@ -19,7 +20,8 @@ use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, kinds, order::deletion_level, watch::Observer};
 
 pub(crate) use self::{
-    fates::{Fates, Going, Policy},
+    fates::{Fates, Policy},
+    going::{Departure, Going},
     handover::hand_over,
     owned::owned,
     sweep::Sweep,
@@ -230,7 +232,7 @@ impl Clearing {
         }
         let survey = containers::survey(&context.cluster, &containers).await?;
         let claims = context.store.claims().await?;
-        let contents = containers::Contents::new(&survey, &claims, &self.fates);
+        let contents = containers::Contents::new(&survey, &claims, &self.fates, true);
         let mut going = Vec::new();
         for container in containers {
             match contents.reason_to_keep(&container) {

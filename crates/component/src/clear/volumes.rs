@@ -105,8 +105,18 @@ fn generated_by<'a>(
     if sets.is_empty() && recorded.is_empty() {
         return Vec::new();
     }
+    // A StatefulSet of the same name may have taken up a recorded claim since.
+    let staying = fates.survey.objects.iter().filter(|it| {
+        it.is(&kinds::STATEFUL_SET) && !fates.doomed.contains(it.uid()) && !it.is_terminating()
+    });
+    let is_in_use = |claim: &Object| {
+        let stem = claim.name().rsplit_once('-').unwrap_or_default().0;
+        staying.clone().any(|set| {
+            set.namespace() == claim.namespace() && stem.ends_with(&format!("-{}", set.name()))
+        })
+    };
     let is_theirs = |claim: &Object| {
-        recorded.contains(claim.uid())
+        (recorded.contains(claim.uid()) && !is_in_use(claim))
             || sets
                 .iter()
                 .any(|set| set.namespace() == claim.namespace() && generated(set, claim))

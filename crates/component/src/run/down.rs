@@ -1,9 +1,6 @@
 //! Says what a teardown would take, asks, and takes it down.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use futures::future::try_join_all;
 use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::Observer};
@@ -12,19 +9,17 @@ use super::{
     Run, Stop, Target,
     board::Board,
     job::{Job, NOT_ITS_TURN},
-    order::TeardownOrder,
+    plan::Prepared,
     session::{Session, persistently},
-    subject::{Subject, going, hand_over_all},
+    subject::Subject,
 };
 use crate::{
     Error, Result,
-    api::HookState,
-    clear::{Fates, Policy},
     context::Context,
-    event::{Direction, Event, Plan, PlannedComponent, State},
+    event::{Direction, Event, Plan, State},
     names::{self, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     store::{Claims, Record},
-    teardown::Goal,
+    teardown::{Goal, Teardown},
 };
 
 /// What `down` may do that it would not by default.
@@ -49,15 +44,6 @@ struct Down<'a> {
     options: DownOptions,
 }
 
-/// A teardown that is judged, and not begun.
-struct Prepared {
-    plan: Plan,
-    fates: Arc<Fates>,
-    claims: Claims,
-    hooks_after: HashMap<String, Vec<String>>,
-    deletes_after: HashMap<String, Vec<String>>,
-}
-
 impl Run {
     /// Reports a [`Plan`], awaits `confirm`, and tears down. With nothing to delete it does not ask.
     pub async fn down(
@@ -71,15 +57,14 @@ impl Run {
             Target::Blueprint(name) => Target::Blueprint(names::blueprint(&name)),
             other => other,
         };
-        let (name, blueprint) = match &target {
-            Target::Files(blueprint) => (&blueprint.name, Some(blueprint.name.as_str())),
-            Target::Blueprint(name) => (name, Some(name.as_str())),
-            Target::Component(name) => (name, None),
-        };
         let down = Down {
-            context: Arc::new(Context::new(&self.cluster, &self.reporter, blueprint)),
+            context: Arc::new(Context::new(
+                &self.cluster,
+                &self.reporter,
+                target.blueprint(),
+            )),
             observer: Observer::new(&self.cluster),
-            name: name.clone(),
+            name: target.name().to_owned(),
             target: &target,
             options,
         };
@@ -164,88 +149,21 @@ impl Down<'_> {
     }
 
     async fn prepare(&self, has_begun: bool) -> Result<(Subject, Prepared)> {
-        let (subject, all) =
+        let (mut subject, all) =
             futures::try_join!(self.gather(has_begun), self.context.store.list_for_claims())?;
-        let claims = subject.claims(&all)?;
-        let records = Vec::from_iter(subject.present().chain(&subject.absent));
-        let order = TeardownOrder::of(&records, &self.context.reporter);
-        let with_hook = subject
-            .going
-            .iter()
-            .filter(|it| !it.spec.is_destroy_only() && self.runs_hook(it));
-        let needed = order.needed_by(
-            with_hook.map(Record::name).collect(),
-            records.iter().map(|it| it.name()),
-        );
-        let going = going(
+        if !self.options.skip_hooks {
+            subject.open_hooks(&self.context).await?;
+        }
+        let claims = subject.claims(&all);
+        let prepared = Prepared::new(
             &self.context,
             &self.observer,
-            &Vec::from_iter(&subject.going),
-            |name| !needed.contains(name),
+            &subject,
+            claims,
+            self.options,
         )
         .await?;
-        let policy = Policy {
-            delete_adopted: self.options.delete_adopted,
-            delete_volumes: self.options.delete_volumes,
-            take_foreign: true,
-        };
-        let fates = Fates::find(&self.context, &going, &claims, policy).await?;
-        let names = |hooks: bool| {
-            HashSet::from_iter(
-                subject
-                    .going
-                    .iter()
-                    .filter(|it| it.spec.is_destroy_only() == hooks)
-                    .map(Record::name),
-            )
-        };
-        let (hooks, others) = (names(true), names(false));
-        let sequence = order
-            .upwards(hooks.iter().copied())
-            .into_iter()
-            .chain(order.upwards(others.iter().copied()).into_iter().rev());
-        let by_name: HashMap<&str, _> = going.iter().map(|it| (it.record.name(), it)).collect();
-        let planned = sequence
-            .filter_map(|name| by_name.get(name))
-            .map(|going| PlannedComponent {
-                component: going.record.name().to_owned(),
-                objects: going.live.len(),
-                hook: self.runs_hook(going.record),
-            });
-        let orphans = subject.orphans.iter().map(|it| PlannedComponent {
-            component: it.name().to_owned(),
-            objects: 0,
-            hook: false,
-        });
-        let plan = Plan {
-            blueprint: self.name.clone(),
-            components: planned.chain(orphans).collect(),
-            staying: subject
-                .staying
-                .iter()
-                .map(|it| it.name().to_owned())
-                .collect(),
-            volumes: fates.volumes.clone(),
-            foreign: fates.foreign.clone(),
-            kept: fates.kept().collect(),
-            blind_spots: fates.survey.blind_spots.clone(),
-        };
-        let mut deletes_after = order.dependents_among(&hooks);
-        deletes_after.extend(order.dependents_among(&others));
-        let prepared = Prepared {
-            plan,
-            fates: Arc::new(fates),
-            claims,
-            hooks_after: order.dependencies_among(&hooks),
-            deletes_after,
-        };
         Ok((subject, prepared))
-    }
-
-    fn runs_hook(&self, record: &Record) -> bool {
-        record.has_hook()
-            && !self.options.skip_hooks
-            && record.status.deletion.hook != Some(HookState::Completed)
     }
 
     /// Stores all that a later run would need, before the first delete.
@@ -269,11 +187,8 @@ impl Down<'_> {
             ),
             _ => lock.annotate(DOWN_ANNOTATION, Some("true")).await?,
         }
-        let (records, names) = (Vec::from_iter(&subject.going), subject.going_names());
-        persistently(async || {
-            hand_over_all(&self.context, &self.observer, &records, claims, &names).await
-        })
-        .await
+        let departure = subject.departure(claims);
+        persistently(async || departure.hand_over(&self.context, &self.observer).await).await
     }
 
     /// Gives the records that remain.
@@ -290,13 +205,13 @@ impl Down<'_> {
             ..
         } = subject;
         self.announce(board, &prepared.plan);
-        let job = |record| {
+        let job = |record: Record| {
+            let runs_hook = prepared.hooks.contains(record.name());
             Job::new(
                 &self.context,
                 board,
-                record,
-                &prepared.fates,
-                self.options.skip_hooks,
+                Teardown::new(record, prepared.fates.clone(), runs_hook),
+                Direction::Down,
             )
         };
         let (mut hooks, mut jobs): (Vec<Job>, Vec<Job>) = going

@@ -9,9 +9,8 @@ use super::{
     worker::Worker,
 };
 use crate::{
-    clear::Fates,
     context::Context,
-    event::State,
+    event::{Direction, State},
     progress::{Phase, Progress, Reason},
     store::Record,
     teardown::{Goal, Teardown},
@@ -22,6 +21,8 @@ pub(super) const NOT_ITS_TURN: &str = "waiting for its turn";
 pub(super) struct Job {
     teardown: Teardown,
     worker: Worker,
+    /// The way of the run that it is part of.
+    direction: Direction,
     is_gone: bool,
 }
 
@@ -29,13 +30,13 @@ impl Job {
     pub fn new(
         context: &Arc<Context>,
         board: &Arc<Board>,
-        record: Record,
-        fates: &Arc<Fates>,
-        skip_hooks: bool,
+        teardown: Teardown,
+        direction: Direction,
     ) -> Self {
         Self {
-            teardown: Teardown::new(record, fates.clone(), skip_hooks),
+            teardown,
             worker: Worker::new(context, board),
+            direction,
             is_gone: false,
         }
     }
@@ -72,26 +73,35 @@ impl Job {
             Milestone::Cleared
         };
         let result = self.work(goal, after, milestone).await;
-        let (board, record) = (&self.worker.board, &mut self.teardown.record);
+        let (board, name) = (self.worker.board.clone(), self.record().name().to_owned());
         if result
             .as_ref()
             .is_err_and(|it| it.reason == Reason::HookFailed)
         {
-            board.halt(record.name());
+            board.halt(&name);
         }
-        if goal == Goal::ObjectsGone && result.is_ok() {
-            board.show(record.name(), State::Gone, "");
+        let is_cleared = goal == Goal::ObjectsGone && result.is_ok();
+        if is_cleared {
+            board.show(&name, State::Gone, "");
+        }
+        // To a component that only prunes, a record that still exists is a reason to keep a Namespace.
+        if is_cleared && self.direction == Direction::Up {
+            self.release().await;
         }
         if goal != Goal::LoadBalancersGone {
-            board.settle(record.name(), milestone, result.is_ok());
+            board.settle(&name, milestone, result.is_ok());
         }
         match &result {
-            Ok(()) if goal == Goal::ObjectsGone => return self.release().await,
-            Ok(()) => board.show(record.name(), State::Waiting, NOT_ITS_TURN),
+            Ok(()) if is_cleared => return self.is_gone || self.release().await,
+            Ok(()) => board.show(&name, State::Waiting, NOT_ITS_TURN),
             Err(progress) if progress.phase == Phase::Working => {
-                board.show(record.name(), State::Blocked, &progress.message)
+                board.show(&name, State::Blocked, &progress.message)
             }
-            Err(progress) => self.worker.conclude(record, progress).await,
+            Err(progress) => {
+                self.worker
+                    .conclude(&mut self.teardown.record, progress)
+                    .await
+            }
         }
         result.is_ok()
     }

@@ -5,6 +5,7 @@ mod compose;
 mod down;
 mod job;
 mod order;
+mod plan;
 mod session;
 mod status;
 mod subject;

@@ -170,14 +170,19 @@ fn recorded(record: &Record) -> Option<Recorded> {
             .find(|it| is_current && it.type_ == kind && it.status == "True")
     };
     let Some(condition) = holds("Stalled").or(holds("Reconciling")) else {
-        let message = "its record is deleted; `down --component` finishes that".to_owned();
+        let message = if record.is_orphan() {
+            "its record is deleted, and its objects stay"
+        } else {
+            "its record is deleted; `down --component` takes its objects down"
+        }
+        .to_owned();
         return record.is_terminating().then_some(Recorded {
             state: State::Working,
             message,
             is_of_deletion: true,
         });
     };
-    let is_of_deletion = !record.status.deletion.is_empty()
+    let is_of_deletion = record.status.deletion.is_under_way()
         || matches!(
             condition.reason.as_str(),
             "Pruning" | "Deleting" | "DeleteFailed"

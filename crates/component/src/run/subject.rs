@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use futures::future::try_join_all;
 use windlass_engine::watch::Observer;
 
-use super::compose::{check_origin, compose};
+use super::compose::{check_namespace, check_origin, compose};
 use crate::{
-    Error, Result,
-    api::Blueprint,
-    clear::{Going, hand_over, owned},
+    Result,
+    api::{Blueprint, HookState},
+    clear::{Departure, owned},
     context::Context,
+    event::Direction,
     store::{Claims, Record},
 };
 
@@ -24,8 +25,25 @@ pub enum Target {
     Component(String),
 }
 
+impl Target {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Files(Blueprint { name, .. }) | Self::Blueprint(name) | Self::Component(name) => {
+                name
+            }
+        }
+    }
+
+    pub(super) fn blueprint(&self) -> Option<&str> {
+        (!matches!(self, Self::Component(_))).then(|| self.name())
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Subject {
+    pub name: String,
+    /// It is a whole blueprint, not one Component.
+    pub is_blueprint: bool,
     pub going: Vec<Record>,
     /// With `destroy: false`.
     pub staying: Vec<Record>,
@@ -44,14 +62,16 @@ impl Subject {
         adopt: bool,
         has_begun: bool,
     ) -> Result<Self> {
-        let stored = match target {
-            Target::Files(Blueprint { name, .. }) | Target::Blueprint(name) => {
-                context.store.list(Some(name)).await?
-            }
-            Target::Component(name) => Vec::from_iter(context.store.get(name).await?),
+        let stored = match target.blueprint() {
+            Some(name) => context.store.list(Some(name)).await?,
+            None => Vec::from_iter(context.store.get(target.name()).await?),
         };
         stored.iter().try_for_each(Record::check_whole)?;
-        let mut subject = Self::default();
+        let mut subject = Self {
+            name: target.name().to_owned(),
+            is_blueprint: target.blueprint().is_some(),
+            ..Self::default()
+        };
         let Target::Files(blueprint) = target else {
             stored.into_iter().for_each(|record| subject.add(record));
             return Ok(subject);
@@ -59,10 +79,18 @@ impl Subject {
         if !adopt {
             check_origin(blueprint, &stored)?;
         }
-        let composed = compose(blueprint, stored);
+        check_namespace(blueprint, &stored)?;
+        let composed = compose(blueprint, stored, Direction::Down);
+        let entries = composed
+            .declared
+            .iter()
+            .chain(&composed.undeclared)
+            .flat_map(|it| &it.spec.inventory);
+        let heirs: HashSet<String> = entries.filter_map(|entry| entry.heir.clone()).collect();
         let mut hooks = Vec::new();
         for record in composed.declared.into_iter().chain(composed.undeclared) {
             if record.is_stored()
+                || heirs.contains(record.name())
                 || !owned(context, observer, &record.owner, &record.tracked())
                     .await?
                     .is_empty()
@@ -94,81 +122,35 @@ impl Subject {
     }
 
     /// The claims of the cluster, with these records as they are here.
-    pub fn claims(&self, all: &[Record]) -> Result<Claims> {
-        let ours: HashSet<String> = self
-            .present()
-            .map(|record| record.name().to_owned())
-            .collect();
-        let claims = Claims::of(
+    pub fn claims(&self, all: &[Record]) -> Claims {
+        let ours: HashSet<&str> = self.present().map(Record::name).collect();
+        Claims::of(
             all.iter()
                 .filter(|it| !ours.contains(it.name()))
                 .chain(self.present()),
-        );
-        check_dependents(&claims, &self.going_names(), &ours)?;
-        Ok(claims)
+        )
     }
 
-    pub fn going_names(&self) -> HashSet<String> {
-        self.going
-            .iter()
-            .map(|record| record.name().to_owned())
-            .collect()
-    }
-}
-
-/// Refuses to take away what a Component outside `ours` depends on. One with `destroy: false` keeps no dependency.
-pub(super) fn check_dependents(
-    claims: &Claims,
-    going: &HashSet<String>,
-    ours: &HashSet<String>,
-) -> Result<()> {
-    for (name, claimant) in claims
-        .claimants
-        .iter()
-        .filter(|(name, it)| !ours.contains(*name) && !it.stays)
-    {
-        if let Some(dependency) = claimant.dependencies.iter().find(|it| going.contains(*it)) {
-            return Err(Error::StillNeeded {
-                dependent: name.clone(),
-                dependency: dependency.clone(),
-            });
+    pub fn departure<'a>(&'a self, claims: &'a Claims) -> Departure<'a> {
+        Departure {
+            going: &self.going,
+            staying: &self.staying,
+            claims,
         }
     }
-    Ok(())
-}
 
-/// Looks up the objects of components that go whole.
-pub(super) async fn going<'a>(
-    context: &Context,
-    observer: &Observer,
-    records: &[&'a Record],
-    frees_load_balancers: impl Fn(&str) -> bool,
-) -> Result<Vec<Going<'a>>> {
-    let mut going = Vec::new();
-    for record in records {
-        let entries = record.tracked();
-        going.push(Going {
-            live: owned(context, observer, &record.owner, &entries).await?,
-            record,
-            entries,
-            is_whole: true,
-            frees_load_balancers: frees_load_balancers(record.name()),
-        });
+    /// Opens the payloads that hold hooks, so that a lost one stops the teardown before it begins.
+    pub async fn open_hooks(&mut self, context: &Context) -> Result<()> {
+        let unfinished = |it: &&mut Record| {
+            it.has_hook() && it.status.deletion.hook != Some(HookState::Completed)
+        };
+        try_join_all(
+            self.going
+                .iter_mut()
+                .filter(unfinished)
+                .map(|it| context.store.open_payload(it)),
+        )
+        .await
+        .map(drop)
     }
-    Ok(going)
-}
-
-/// Settles every move before any component goes, or an heir could go without what it inherits.
-pub(super) async fn hand_over_all(
-    context: &Context,
-    observer: &Observer,
-    records: &[&Record],
-    claims: &Claims,
-    going: &HashSet<String>,
-) -> Result<()> {
-    let hand_over = async |record: &&Record| {
-        let live = owned(context, observer, &record.owner, &record.tracked()).await?;
-        hand_over(context, observer, &record.owner, &live, claims, going).await
-    };
-    try_join_all(records.iter().map(hand_over)).await.map(drop)
 }

@@ -12,19 +12,23 @@ use super::{
     board::{Board, Milestone, Turn},
     job::Job,
     session::persistently,
-    subject::{check_dependents, going, hand_over_all},
 };
 use crate::{
     Result,
-    clear::Fates,
+    clear::{Departure, Fates},
     context::Context,
-    event::{Event, State},
+    event::{Direction, Event, State},
     store::Record,
-    teardown::Goal,
+    teardown::{Goal, Teardown},
 };
 
 pub(super) fn goes(record: &Record, options: UpOptions) -> bool {
-    options.prune && !record.spec.stays() && !record.is_orphan() && record.lost.is_none()
+    let is_emptied =
+        record.declared().is_empty() && record.tracked().iter().all(|entry| entry.heir.is_some());
+    options.prune
+        && (!record.spec.stays() || is_emptied)
+        && !record.is_orphan()
+        && record.lost.is_none()
 }
 
 /// With `--prune`, tears them down once all that is `declared` is ready. Gives the records that remain.
@@ -55,13 +59,20 @@ pub(super) async fn settle(
     }
     let observer = Observer::new(&context.cluster);
     match prepare(context, board, &observer, &records, declared, options).await {
-        Ok(fates) => {
-            // Dropping a teardown hook from the files is not a teardown.
-            let job = |record: Record| (record.spec.is_destroy_only(), record);
-            let jobs = records.into_iter().map(job);
-            let mut jobs = jobs
-                .map(|(skip_hook, record)| Job::new(context, board, record, &fates, skip_hook))
-                .collect();
+        Ok((fates, hooks)) => {
+            let job = |record: Record| {
+                // Dropping a teardown hook from the files is not a teardown.
+                let runs_hook = hooks.contains(record.name())
+                    && !record.spec.is_destroy_only()
+                    && !record.spec.stays();
+                Job::new(
+                    context,
+                    board,
+                    Teardown::new(record, fates.clone(), runs_hook),
+                    Direction::Up,
+                )
+            };
+            let mut jobs = records.into_iter().map(job).collect();
             Job::all(&mut jobs, Goal::ObjectsGone, deletes_after).await;
             fates
                 .kept()
@@ -86,7 +97,7 @@ async fn prepare(
     records: &[Record],
     declared: &[String],
     options: UpOptions,
-) -> Result<Arc<Fates>, (State, String)> {
+) -> Result<(Arc<Fates>, HashSet<String>), (State, String)> {
     for record in records {
         board.show(
             record.name(),
@@ -110,15 +121,26 @@ async fn prepare(
         }
     }
     let judge = async || {
-        let (records, claims) = (Vec::from_iter(records), context.store.claims().await?);
-        let names: HashSet<String> = records.iter().map(|it| it.name().to_owned()).collect();
-        check_dependents(&claims, &names, &names)?;
-        hand_over_all(context, observer, &records, &claims, &names).await?;
-        let going = going(context, observer, &records, |_| false).await?;
-        Fates::find(context, &going, &claims, options.policy()).await
+        let claims = context.store.claims().await?;
+        let departure = Departure {
+            going: records,
+            staying: &[],
+            claims: &claims,
+        };
+        departure.check_dependents()?;
+        departure.hand_over(context, observer).await?;
+        let going = departure.look_up(context, observer).await?;
+        let fates = Fates::find(context, &going, &claims, options.policy()).await?;
+        Ok((
+            Arc::new(fates),
+            departure
+                .hooks_due(&going)
+                .into_iter()
+                .map(str::to_owned)
+                .collect(),
+        ))
     };
     persistently(judge)
         .await
-        .map(Arc::new)
         .map_err(|error| (State::Failed, error.to_string()))
 }

@@ -12,7 +12,7 @@ use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 use super::{
     Run, Stop,
     board::{Board, Milestone, Turn},
-    compose::{Composed, check_origin, compose},
+    compose::{Composed, check_namespace, check_origin, compose},
     order::TeardownOrder,
     session::{Session, persistently},
     undeclared::{self, goes},
@@ -136,6 +136,9 @@ async fn store_records(
     if !options.adopt {
         check_origin(blueprint, &stored)?;
     }
+    if !options.prune {
+        check_namespace(blueprint, &stored)?;
+    }
     let (ending, stored): (Vec<Record>, Vec<Record>) =
         stored.into_iter().partition(Record::is_terminating);
     if let Some(record) = ending.iter().find(|record| !record.is_orphan()) {
@@ -147,7 +150,7 @@ async fn store_records(
             "{lost}; objects that it no longer declares are not pruned"
         ));
     }
-    let mut composed = compose(blueprint, stored);
+    let mut composed = compose(blueprint, stored, Direction::Up);
     let whole = composed
         .undeclared
         .iter_mut()

@@ -92,7 +92,11 @@ impl Store {
         let unreadable = |cause| Error::unreadable(format!("the payload of {}", owner.name), cause);
         let mut packed = Vec::new();
         for name in chunk_names(owner, blob) {
-            let missing = || unreadable(format!("the Secret {SYSTEM_NAMESPACE}/{name} is missing"));
+            let missing = || {
+                unreadable(format!(
+                    "the Secret {SYSTEM_NAMESPACE}/{name} is missing; `up` stores it again"
+                ))
+            };
             packed.extend(self.read_secret(&name).await?.ok_or_else(missing)?);
         }
         unpack(&packed, &blob.digest)

@@ -1,7 +1,7 @@
 //! Which Component declares what, across the whole cluster.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -9,7 +9,10 @@ use tokio::time::Instant;
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use super::{Owner, Record, Store};
-use crate::{Result, api::ComponentSpec};
+use crate::{
+    Result,
+    api::{ComponentSpec, Entry},
+};
 
 /// What a Namespace or a CRD holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +44,8 @@ pub(crate) struct Claimant {
     pub owner: Owner,
     pub stays: bool,
     pub dependencies: Vec<String>,
-    pub tracked: HashSet<ObjectId>,
+    /// Each object that it tracks, and whether it is going to prune it.
+    pub tracked: HashMap<ObjectId, bool>,
 }
 
 #[derive(Default)]
@@ -62,7 +66,8 @@ impl Claims {
 
     fn add(&mut self, record: &Record) {
         let name = record.name();
-        for id in record.declared() {
+        let declared = record.declared();
+        for id in declared.iter().cloned() {
             for place in Place::around(&id) {
                 let residents = self.residents.entry(place).or_default();
                 let first = residents
@@ -75,22 +80,34 @@ impl Claims {
             let declarers = self.declared.entry((id.kind, id.name)).or_default();
             declarers.push((id.namespace, name.to_owned()));
         }
+        let prunes = record.spec.prune.unwrap_or(true);
+        let fate = |entry: Entry| {
+            (
+                entry.id.clone(),
+                prunes && !entry.protected && !declared.contains(&entry.id),
+            )
+        };
         let claimant = Claimant {
             owner: record.owner.clone(),
-            stays: record.spec.stays(),
+            stays: record.spec.stays() || record.is_orphan(),
             dependencies: record.spec.dependencies().cloned().collect(),
-            tracked: record.tracked().into_iter().map(|entry| entry.id).collect(),
+            tracked: record.tracked().into_iter().map(fate).collect(),
         };
         self.claimants.insert(name.to_owned(), claimant);
     }
 
     /// The Components that declare a live object. For a cluster-scoped one, a declared namespace means nothing.
-    pub fn declarers<'a>(&'a self, live: &'a Object) -> impl Iterator<Item = &'a Owner> {
-        let declarers = self.declared.get(&(live.kind(), live.name().to_owned()));
-        declarers
-            .into_iter()
-            .flatten()
-            .filter(|(namespace, _)| live.namespace().is_empty() || namespace == live.namespace())
+    pub fn declarers(&self, live: &Object) -> impl Iterator<Item = &Owner> + use<'_> {
+        self.declarers_of(&live.id())
+    }
+
+    pub fn declarers_of(&self, id: &ObjectId) -> impl Iterator<Item = &Owner> + use<'_> {
+        let (declarers, wanted) = (
+            self.declared.get(&(id.kind.clone(), id.name.clone())),
+            id.namespace.clone(),
+        );
+        (declarers.into_iter().flatten())
+            .filter(move |(namespace, _)| wanted.is_empty() || *namespace == wanted)
             .filter_map(|(_, name)| Some(&self.claimants.get(name)?.owner))
     }
 

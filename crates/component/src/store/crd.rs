@@ -50,7 +50,10 @@ impl Store {
         let crd = loop {
             let live = patiently(|| self.crd()).await?;
             let precondition = match &live {
-                Some(live) if live.is_terminating() => return Err(unusable("it is being deleted")),
+                Some(live) if live.is_terminating() => {
+                    self.let_go(live).await?;
+                    continue;
+                }
                 Some(live) if !is_outdated(live) => break live.clone(),
                 Some(live) => Precondition::Unchanged(live),
                 None => Precondition::Absent,
@@ -83,6 +86,21 @@ impl Store {
             }
             observer.changed(None).await;
         }
+    }
+
+    /// Releases every record of a CRD that is being deleted, and waits for its end. Their objects stay.
+    async fn let_go(&self, crd: &Object) -> Result<()> {
+        for record in self.list_for_claims().await? {
+            self.release(&record).await?;
+        }
+        let (observer, query) = (
+            Observer::new(&self.cluster),
+            Query::one(&Resource::built_in(kinds::CRD), &crd.id()),
+        );
+        while observer.view(&query).await?.by_uid(crd.uid()).is_some() {
+            observer.changed(None).await;
+        }
+        Ok(())
     }
 
     /// Makes the system namespace, unless it exists.

@@ -105,6 +105,11 @@ impl Store {
                 inventory => record.status.inventory = inventory?,
             }
         }
+        if record.is_terminating() {
+            record.is_abandoned = patiently(|| self.crd())
+                .await?
+                .is_none_or(|crd| crd.is_terminating());
+        }
         record.written = record.status.clone();
         Ok(record)
     }

@@ -46,6 +46,8 @@ pub(crate) struct Record {
     pub written: ComponentStatus,
     /// Why an inventory could not be read. Only `up`, which writes a new one, may go on.
     pub lost: Option<Error>,
+    /// It is being deleted because its CRD is.
+    pub is_abandoned: bool,
 }
 
 impl Record {
@@ -59,6 +61,7 @@ impl Record {
             spec: stored.spec.clone(),
             written: status.clone(),
             lost: None,
+            is_abandoned: false,
             status,
             stored,
         }
@@ -91,6 +94,7 @@ impl Record {
     pub fn is_orphan(&self) -> bool {
         let annotation = self.stored.annotations().get(ORPHAN_ANNOTATION);
         annotation.is_some_and(|value| value != "false")
+            || self.is_abandoned
             || (self.is_terminating() && self.spec.stays())
     }
 

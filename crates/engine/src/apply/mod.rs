@@ -4,4 +4,4 @@ mod fields;
 mod takeover;
 
 pub use fields::our_values;
-pub use takeover::{LAST_APPLIED, other_owner, takeover_patch};
+pub use takeover::{LAST_APPLIED, later_owner, other_owner, takeover_patch};

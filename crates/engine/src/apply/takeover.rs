@@ -14,56 +14,81 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
 
+/// The labels and annotations by which other tools know their objects, and what their value names.
+const MARKS: [(&str, &str, &str); 4] = [
+    ("labels", FLUX_NAME, "the Flux Kustomization"),
+    (
+        "annotations",
+        "meta.helm.sh/release-name",
+        "the Helm release",
+    ),
+    (
+        "annotations",
+        "argocd.argoproj.io/tracking-id",
+        "the Argo CD application",
+    ),
+    (
+        "labels",
+        "argocd.argoproj.io/instance",
+        "the Argo CD application",
+    ),
+];
+
 /// The other tool or the controller that owns the object, in words.
 pub fn other_owner(live: &Object) -> Option<String> {
     let controller = live
         .owner_references()
         .iter()
         .find(|owner| owner["controller"] == true);
-    let argo = live
-        .annotation("argocd.argoproj.io/tracking-id")
-        .or_else(|| live.label("argocd.argoproj.io/instance"));
     let by_argo = live.managed_fields().iter().any(|entry| {
         matches!(
             text(&entry["manager"]),
             "argocd-controller" | "argocd-application-controller"
         )
     });
-    if let Some(owner) = controller {
-        Some(format!("{} {}", text(&owner["kind"]), text(&owner["name"])))
-    } else if let Some(name) = live.label(FLUX_NAME) {
-        Some(format!("the Flux Kustomization {name}"))
-    } else if let Some(release) = live.annotation("meta.helm.sh/release-name") {
-        Some(format!("the Helm release {release}"))
-    } else if let Some(tracking) = argo {
-        Some(format!(
-            "the Argo CD application {}",
-            tracking.split(':').next().unwrap_or_default()
-        ))
-    } else {
-        by_argo.then(|| "Argo CD".to_owned())
-    }
+    controller
+        .map(|owner| format!("{} {}", text(&owner["kind"]), text(&owner["name"])))
+        .or_else(|| later_owner(live))
+        .or_else(|| by_argo.then(|| "Argo CD".to_owned()))
+}
+
+/// The tool whose mark the object has although we did not declare it. A takeover removes such marks, so it came after us.
+pub fn later_owner(live: &Object) -> Option<String> {
+    let ours = live
+        .managed_fields()
+        .iter()
+        .find(|entry| is_our_apply(entry));
+    MARKS.iter().find_map(|(section, key, tool)| {
+        let name = live.0["metadata"][section][key]
+            .as_str()?
+            .split(':')
+            .next()?;
+        let is_declared = ours.is_some_and(|ours| {
+            !ours["fieldsV1"]["f:metadata"][format!("f:{section}")][format!("f:{key}")].is_null()
+        });
+        (!is_declared).then(|| format!("{tool} {name}"))
+    })
 }
 
 /// Makes the fields of earlier appliers ours, so that the next apply removes those that are not declared.
 ///
-/// It also removes the labels by which Flux would prune the object. `None` if there is nothing to take.
+/// It also removes the marks by which other tools would prune the object. `None` if there is nothing to take.
 pub fn takeover_patch(live: &Object, keep_kubectl_fields: bool) -> Option<Patch> {
     let (taken, mut entries): (Vec<_>, Vec<_>) = live
         .managed_fields()
         .iter()
         .cloned()
         .partition(|entry| is_earlier_applier(entry, keep_kubectl_fields));
-    let marked = live.label(FLUX_NAME).is_some()
+    let marked = later_owner(live).is_some()
         || (live.annotation(LAST_APPLIED).is_some() && !keep_kubectl_fields);
     if taken.is_empty() && !marked {
         return None;
     }
     let mut patch = Object(json!({"metadata": {"resourceVersion": live.resource_version()}}));
-    patch.set(
-        &["metadata", "labels"],
-        json!({FLUX_NAME: null, FLUX_NAMESPACE: null}),
-    );
+    patch.set(&["metadata", "labels", FLUX_NAMESPACE], Value::Null);
+    for (section, key, _) in MARKS {
+        patch.set(&["metadata", section, key], Value::Null);
+    }
     if !keep_kubectl_fields {
         patch.set(&["metadata", "annotations", LAST_APPLIED], Value::Null);
     }

@@ -132,6 +132,22 @@ impl Cluster {
         self.transport.send(call).await
     }
 
+    /// Fails if the object could not be created even once the present one of its name is gone. Nothing is stored.
+    pub async fn check_create(&self, resource: &Resource, object: &Object) -> Result<()> {
+        let url = format!(
+            "{}?dryRun=All",
+            resource.collection_url(object.namespace())?
+        );
+        match self
+            .transport
+            .send::<Object>(Call::write(Method::POST, url, &object.0))
+            .await
+        {
+            Err(error) if !error.is_caused_by_predecessor() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Replaces an object whole, if it still has the version that `object` carries.
     pub async fn replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
         self.transport

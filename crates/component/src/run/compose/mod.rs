@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use kube::ResourceExt;
 use serde_json::Value;
 use windlass_engine::{
-    Object, ObjectId,
+    GroupKind, Object, ObjectId,
     order::{Graph, InferredEdge, infer_edges},
 };
 
 use crate::{
     Error, Result,
     api::{Blueprint, Component, Declaration, Driver, Entry, InferredDependency, Origin},
+    event::Direction,
     names::{self, BLUEPRINT_LABEL},
     policy,
     store::Record,
@@ -43,7 +44,32 @@ pub(super) fn check_origin(blueprint: &Blueprint, stored: &[Record]) -> Result<(
     }
 }
 
-pub(super) fn compose(blueprint: &Blueprint, stored: Vec<Record>) -> Composed {
+/// Refuses files whose objects would land in another namespace than before, for those there would be pruned.
+pub(super) fn check_namespace(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
+    let mut earlier = stored
+        .iter()
+        .filter(|it| !it.declared().is_empty())
+        .filter_map(|it| it.spec.origin.as_ref()?.namespace.as_ref());
+    match blueprint
+        .default_namespace
+        .as_ref()
+        .and_then(|given| Some((earlier.find(|it| *it != given)?, given)))
+    {
+        Some((stored, given)) => Err(Error::OtherNamespace {
+            blueprint: blueprint.name.clone(),
+            stored: stored.clone(),
+            given: given.clone(),
+        }),
+        None => Ok(()),
+    }
+}
+
+/// On the way down, nothing is applied, so the objects still need all that they needed before.
+pub(super) fn compose(
+    blueprint: &Blueprint,
+    stored: Vec<Record>,
+    direction: Direction,
+) -> Composed {
     let mut stored: BTreeMap<String, Record> = stored
         .into_iter()
         .map(|it| (it.name().to_owned(), it))
@@ -58,10 +84,10 @@ pub(super) fn compose(blueprint: &Blueprint, stored: Vec<Record>) -> Composed {
             record.tracked(),
             record.spec.outlived_by().cloned().collect::<BTreeSet<_>>(),
         ));
-        declare(&mut record, declaration, &blueprint.origin);
+        declare(&mut record, declaration, blueprint);
         declared.push(record);
     }
-    let warnings = infer(&mut declared);
+    let mut warnings = infer(&mut declared);
     let heirs: HashMap<ObjectId, String> = (declared.iter())
         .flat_map(|record| {
             record
@@ -71,12 +97,22 @@ pub(super) fn compose(blueprint: &Blueprint, stored: Vec<Record>) -> Composed {
         })
         .collect();
     for (record, (tracked, edges)) in declared.iter_mut().zip(earlier) {
-        take_stock(record, tracked, edges, &heirs);
+        take_stock(record, tracked, edges, &heirs, direction);
     }
     let mut undeclared: Vec<Record> = stored.into_values().collect();
-    undeclared
-        .iter_mut()
-        .for_each(|record| give_up_moved(record, &blueprint.origin, &heirs));
+    let hooks: HashSet<ObjectId> = declared
+        .iter()
+        .flat_map(Record::hook)
+        .map(Object::id)
+        .collect();
+    for record in &mut undeclared {
+        record
+            .spec
+            .origin
+            .iter_mut()
+            .for_each(|origin| origin.source.clone_from(&blueprint.origin));
+        warnings.extend(give_up_moved(record, &heirs, &hooks));
+    }
     Composed {
         declared,
         undeclared,
@@ -92,12 +128,13 @@ fn blank(blueprint: &str, name: &str) -> Record {
     Record::new(component)
 }
 
-fn declare(record: &mut Record, declaration: &Declaration, source: &str) {
+fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint) {
     let mut spec = declaration.spec.clone();
     spec.management_state = record.spec.management_state;
     spec.origin = Some(Origin {
         component: declaration.name.clone(),
-        source: source.to_owned(),
+        source: blueprint.origin.clone(),
+        namespace: blueprint.default_namespace.clone(),
         driver: Driver::Direct,
     });
     let hook = spec.cleanup.iter_mut().flat_map(|hook| &mut hook.objects);
@@ -198,6 +235,7 @@ fn take_stock(
     tracked: Vec<Entry>,
     mut edges: BTreeSet<String>,
     heirs: &HashMap<ObjectId, String>,
+    direction: Direction,
 ) {
     let retire = |entry: Entry| Entry {
         in_payload: false,
@@ -214,7 +252,7 @@ fn take_stock(
         .chain(record.objects().iter().map(declare));
     let entries: BTreeMap<ObjectId, Entry> =
         entries.map(|entry| (entry.id.clone(), entry)).collect();
-    if entries.len() > record.objects().len() {
+    if entries.len() > record.objects().len() || direction == Direction::Down {
         for name in record.spec.dependencies() {
             edges.remove(name);
         }
@@ -223,138 +261,60 @@ fn take_stock(
     record.spec.inventory = entries.into_values().collect();
 }
 
-/// A component that left the files stops declaring what the others now do.
-fn give_up_moved(record: &mut Record, source: &str, heirs: &HashMap<ObjectId, String>) {
-    record
-        .spec
-        .origin
-        .iter_mut()
-        .for_each(|origin| source.clone_into(&mut origin.source));
+/// A component that left the files stops declaring what the others now do. Gives a warning if that costs it its hook.
+fn give_up_moved(
+    record: &mut Record,
+    heirs: &HashMap<ObjectId, String>,
+    hooks: &HashSet<ObjectId>,
+) -> Option<String> {
     let mut entries = record.tracked();
+    let hook_has_moved = record.hook().any(|it| hooks.contains(&it.id()));
     if entries
         .iter()
-        .all(|entry| entry.heir.as_ref() == heirs.get(&entry.id))
+        .any(|entry| entry.heir.as_ref() != heirs.get(&entry.id))
     {
-        return;
+        for entry in &mut entries {
+            entry.heir = heirs.get(&entry.id).cloned();
+            entry.in_payload &= entry.heir.is_none();
+        }
+        record.spec.inventory = entries;
     }
-    for entry in &mut entries {
-        entry.heir = heirs.get(&entry.id).cloned();
-        entry.in_payload &= entry.heir.is_none();
+    if record.spec.is_destroy_only() {
+        record.spec.objects.retain(|it| !hooks.contains(&it.id()));
+        return None;
     }
-    record.spec.inventory = entries;
-    if !record.spec.is_destroy_only() {
-        record
-            .spec
-            .objects
-            .retain(|object| !heirs.contains_key(&object.id()));
-    }
-    // It was renamed, and its hook would clean up after objects that are still in use.
-    if record.declared().is_empty() {
-        record.spec.cleanup = None;
-    }
+    record
+        .spec
+        .objects
+        .retain(|object| !heirs.contains_key(&object.id()));
+    // Its hook would clean up after data or workloads that are still in use.
+    let mut moved = record
+        .spec
+        .inventory
+        .iter()
+        .filter(|entry| entry.heir.is_some())
+        .peekable();
+    let is_emptied = moved.peek().is_some() && record.declared().is_empty();
+    let lives_on = is_emptied || moved.any(|entry| !is_setting(&entry.id.kind));
+    record
+        .spec
+        .cleanup
+        .take_if(|_| lives_on || hook_has_moved)?;
+    let name = record.name();
+    (!hook_has_moved).then(|| {
+        format!("objects of {name} have moved to another component, so its cleanup hook is dropped")
+    })
+}
+
+fn is_setting(kind: &GroupKind) -> bool {
+    matches!(
+        kind.parts(),
+        (
+            "",
+            "ConfigMap" | "Secret" | "Service" | "ServiceAccount" | "Namespace"
+        ) | ("rbac.authorization.k8s.io", _)
+    )
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::api::{ComponentSpec, Hook};
-
-    fn map(name: &str) -> Object {
-        Object(
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "n", "name": name}}),
-        )
-    }
-
-    fn namespace() -> Object {
-        Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "n"}}))
-    }
-
-    fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
-        let declaration =
-            |(name, depends_on, objects): &(&str, &[&str], Vec<Object>)| Declaration {
-                name: (*name).to_owned(),
-                spec: ComponentSpec {
-                    depends_on: depends_on.iter().map(|it| format!("b.{it}")).collect(),
-                    objects: objects.clone(),
-                    cleanup: Some(Hook::default()),
-                    ..Default::default()
-                },
-            };
-        Blueprint {
-            name: "b".into(),
-            origin: "here".into(),
-            components: components.iter().map(declaration).collect(),
-        }
-    }
-
-    fn heirs(record: &Record) -> Vec<(String, Option<String>)> {
-        record
-            .retired()
-            .into_iter()
-            .map(|it| (it.id.name, it.heir))
-            .collect()
-    }
-
-    #[test]
-    fn what_is_dropped_stays_tracked_with_its_edges_and_what_moves_has_an_heir() {
-        let before = blueprint(&[
-            ("a", &[], vec![map("x")]),
-            ("c", &["a"], vec![map("y"), map("z")]),
-        ]);
-        let after = blueprint(&[("a", &[], vec![map("x"), map("y")]), ("c", &[], vec![])]);
-        let composed = compose(&after, compose(&before, Vec::new()).declared);
-        let loser = &composed.declared[1];
-        assert_eq!(
-            heirs(loser),
-            [("y".into(), Some("b.a".into())), ("z".into(), None)]
-        );
-        assert_eq!(loser.spec.former_depends_on, ["b.a"]);
-        let again = compose(&after, composed.declared.clone());
-        assert!(
-            again
-                .declared
-                .iter()
-                .map(|it| &it.spec)
-                .eq(composed.declared.iter().map(|it| &it.spec))
-        );
-    }
-
-    #[test]
-    fn a_renamed_component_loses_its_objects_and_its_hook() {
-        let before = compose(&blueprint(&[("old", &[], vec![map("x")])]), Vec::new()).declared;
-        let renamed =
-            compose(&blueprint(&[("new", &[], vec![map("x")])]), before.clone()).undeclared;
-        assert_eq!(heirs(&renamed[0]), [("x".into(), Some("b.new".into()))]);
-        assert!(!renamed[0].has_hook());
-        let removed =
-            compose(&blueprint(&[("new", &[], vec![map("y")])]), before.clone()).undeclared;
-        assert_eq!(removed[0].spec, before[0].spec);
-    }
-
-    #[test]
-    fn an_inferred_edge_that_closes_a_cycle_is_a_warning() {
-        let plain = compose(
-            &blueprint(&[("a", &[], vec![map("x")]), ("ns", &[], vec![namespace()])]),
-            Vec::new(),
-        );
-        assert_eq!(
-            Vec::from_iter(plain.declared[0].spec.dependencies()),
-            ["b.ns"]
-        );
-        let cyclic = compose(
-            &blueprint(&[
-                ("a", &[], vec![map("x")]),
-                ("ns", &["a"], vec![namespace()]),
-            ]),
-            Vec::new(),
-        );
-        assert_eq!(cyclic.declared[0].spec.dependencies().count(), 0);
-        assert!(
-            cyclic.warnings[0].contains("ConfigMap n/x needs Namespace n"),
-            "{:?}",
-            cyclic.warnings
-        );
-    }
-}
+mod tests;

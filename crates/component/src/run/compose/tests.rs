@@ -1,0 +1,104 @@
+
+use serde_json::json;
+
+use super::*;
+use crate::api::{ComponentSpec, Hook};
+
+fn compose(blueprint: &Blueprint, stored: Vec<Record>) -> Composed {
+    super::compose(blueprint, stored, Direction::Up)
+}
+
+fn map(name: &str) -> Object {
+    Object(
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "n", "name": name}}),
+    )
+}
+
+fn namespace() -> Object {
+    Object(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "n"}}))
+}
+
+fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
+    let declaration = |(name, depends_on, objects): &(&str, &[&str], Vec<Object>)| Declaration {
+        name: (*name).to_owned(),
+        spec: ComponentSpec {
+            depends_on: depends_on.iter().map(|it| format!("b.{it}")).collect(),
+            objects: objects.clone(),
+            cleanup: Some(Hook::default()),
+            ..Default::default()
+        },
+    };
+    Blueprint {
+        name: "b".into(),
+        origin: "here".into(),
+        default_namespace: None,
+        components: components.iter().map(declaration).collect(),
+    }
+}
+
+fn heirs(record: &Record) -> Vec<(String, Option<String>)> {
+    record
+        .retired()
+        .into_iter()
+        .map(|it| (it.id.name, it.heir))
+        .collect()
+}
+
+#[test]
+fn what_is_dropped_stays_tracked_with_its_edges_and_what_moves_has_an_heir() {
+    let before = blueprint(&[
+        ("a", &[], vec![map("x")]),
+        ("c", &["a"], vec![map("y"), map("z")]),
+    ]);
+    let after = blueprint(&[("a", &[], vec![map("x"), map("y")]), ("c", &[], vec![])]);
+    let composed = compose(&after, compose(&before, Vec::new()).declared);
+    let loser = &composed.declared[1];
+    assert_eq!(
+        heirs(loser),
+        [("y".into(), Some("b.a".into())), ("z".into(), None)]
+    );
+    assert_eq!(loser.spec.former_depends_on, ["b.a"]);
+    let again = compose(&after, composed.declared.clone());
+    assert!(
+        again
+            .declared
+            .iter()
+            .map(|it| &it.spec)
+            .eq(composed.declared.iter().map(|it| &it.spec))
+    );
+}
+
+#[test]
+fn a_renamed_component_loses_its_objects_and_its_hook() {
+    let before = compose(&blueprint(&[("old", &[], vec![map("x")])]), Vec::new()).declared;
+    let renamed = compose(&blueprint(&[("new", &[], vec![map("x")])]), before.clone()).undeclared;
+    assert_eq!(heirs(&renamed[0]), [("x".into(), Some("b.new".into()))]);
+    assert!(!renamed[0].has_hook());
+    let removed = compose(&blueprint(&[("new", &[], vec![map("y")])]), before.clone()).undeclared;
+    assert_eq!(removed[0].spec, before[0].spec);
+}
+
+#[test]
+fn an_inferred_edge_that_closes_a_cycle_is_a_warning() {
+    let plain = compose(
+        &blueprint(&[("a", &[], vec![map("x")]), ("ns", &[], vec![namespace()])]),
+        Vec::new(),
+    );
+    assert_eq!(
+        Vec::from_iter(plain.declared[0].spec.dependencies()),
+        ["b.ns"]
+    );
+    let cyclic = compose(
+        &blueprint(&[
+            ("a", &[], vec![map("x")]),
+            ("ns", &["a"], vec![namespace()]),
+        ]),
+        Vec::new(),
+    );
+    assert_eq!(cyclic.declared[0].spec.dependencies().count(), 0);
+    assert!(
+        cyclic.warnings[0].contains("ConfigMap n/x needs Namespace n"),
+        "{:?}",
+        cyclic.warnings
+    );
+}

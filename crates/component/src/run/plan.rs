@@ -1,0 +1,159 @@
+//! Judges a teardown before anything is written.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use windlass_engine::{kinds, watch::Observer};
+
+use super::{DownOptions, order::TeardownOrder, subject::Subject};
+use crate::{
+    Result,
+    api::HookState,
+    clear::{Fates, Going, Policy},
+    context::Context,
+    event::{Plan, PlannedComponent, Remark},
+    policy,
+    store::{Claims, Record},
+};
+
+pub(super) struct Prepared {
+    pub plan: Plan,
+    pub fates: Arc<Fates>,
+    pub claims: Claims,
+    /// The components that have a hook to run, or to remove.
+    pub hooks: HashSet<String>,
+    pub hooks_after: HashMap<String, Vec<String>>,
+    pub deletes_after: HashMap<String, Vec<String>>,
+}
+
+impl Prepared {
+    pub async fn new(
+        context: &Context,
+        observer: &Observer,
+        subject: &Subject,
+        claims: Claims,
+        options: DownOptions,
+    ) -> Result<Self> {
+        let departure = subject.departure(&claims);
+        departure.check_dependents()?;
+        let mut going = departure.look_up(context, observer).await?;
+        if subject.is_blueprint {
+            departure.check_rivals(&going)?;
+        }
+        let hooks = if options.skip_hooks {
+            HashSet::new()
+        } else {
+            departure.hooks_due(&going)
+        };
+        let is_pending = |it: &Record| {
+            hooks.contains(it.name()) && it.status.deletion.hook != Some(HookState::Completed)
+        };
+        let records = Vec::from_iter(subject.present().chain(&subject.absent));
+        let order = TeardownOrder::of(&records, &context.reporter);
+        let cleanups = subject
+            .going
+            .iter()
+            .filter(|it| !it.spec.is_destroy_only() && is_pending(it));
+        let needed = order.needed_by(
+            cleanups.map(Record::name).collect(),
+            records.iter().map(|it| it.name()),
+        );
+        for one in &mut going {
+            one.frees_load_balancers = !needed.contains(one.record.name());
+        }
+        let fates = Fates::find(context, &going, &claims, options.policy()).await?;
+        let [only_hooks, others] = [true, false].map(|wanted| {
+            let records = subject
+                .going
+                .iter()
+                .filter(|it| it.spec.is_destroy_only() == wanted);
+            HashSet::from_iter(records.map(Record::name))
+        });
+        let mut sequence = order.upwards(only_hooks.iter().copied());
+        sequence.extend(order.upwards(others.iter().copied()).into_iter().rev());
+        let mut deletes_after = order.dependents_among(&only_hooks);
+        deletes_after.extend(order.dependents_among(&others));
+        Ok(Self {
+            plan: plan(
+                subject,
+                &fates,
+                components(&sequence, &going, is_pending),
+                is_pending,
+            ),
+            hooks: hooks.iter().map(|name| (*name).to_owned()).collect(),
+            hooks_after: order.dependencies_among(&only_hooks),
+            fates: Arc::new(fates),
+            deletes_after,
+            claims,
+        })
+    }
+}
+
+impl DownOptions {
+    fn policy(self) -> Policy {
+        Policy {
+            delete_adopted: self.delete_adopted,
+            delete_volumes: self.delete_volumes,
+            take_foreign: true,
+        }
+    }
+}
+
+fn components(
+    sequence: &[&str],
+    going: &[Going<'_>],
+    runs_hook: impl Fn(&Record) -> bool,
+) -> Vec<PlannedComponent> {
+    let by_name: HashMap<&str, _> = going.iter().map(|it| (it.record.name(), it)).collect();
+    let planned = |going: &&Going<'_>| PlannedComponent {
+        component: going.record.name().to_owned(),
+        objects: going.live.len(),
+        hook: runs_hook(going.record),
+    };
+    sequence
+        .iter()
+        .filter_map(|name| by_name.get(name))
+        .map(planned)
+        .collect()
+}
+
+fn plan(
+    subject: &Subject,
+    fates: &Fates,
+    mut components: Vec<PlannedComponent>,
+    runs_hook: impl Fn(&Record) -> bool,
+) -> Plan {
+    let orphans = subject.orphans.iter().map(|it| it.name().to_owned());
+    components.extend(orphans.map(|component| PlannedComponent {
+        component,
+        objects: 0,
+        hook: false,
+    }));
+    let hooks = subject
+        .going
+        .iter()
+        .filter(|it| runs_hook(it))
+        .flat_map(Record::hook);
+    let made = hooks.filter(|it| it.is(&kinds::CLAIM) && !policy::is_protected(it));
+    let made = made.map(|it| {
+        Remark::new(
+            it.id(),
+            "a hook makes it, and it goes with the hook unless it has prune: disabled",
+        )
+    });
+    Plan {
+        blueprint: subject.name.clone(),
+        components,
+        staying: subject
+            .staying
+            .iter()
+            .map(|it| it.name().to_owned())
+            .collect(),
+        volumes: fates.volumes.iter().cloned().chain(made).collect(),
+        foreign: fates.foreign.clone(),
+        kept: fates.kept().collect(),
+        blind_spots: fates.survey.blind_spots.clone(),
+    }
+}
