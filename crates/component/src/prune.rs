@@ -10,7 +10,7 @@ use windlass_engine::{Object, ObjectId, kinds, watch::Observer};
 use crate::{
     Result,
     api::Entry,
-    clear::{Clearing, Fates, Going, Policy, Stage, hand_over, owned},
+    clear::{Clearing, Fates, Going, Look, Policy, Stage, hand_over, owned},
     context::Context,
     event::{Event, Remark},
     progress::{Progress, Reason},
@@ -94,9 +94,7 @@ impl Pruning {
         let entries = self.clearing.as_ref().map_or(retired, Clearing::entries);
         let live = owned(context, observer, &record.owner, entries).await?;
         let is_pending = live.iter().any(|it| !it.is_terminating());
-        if self.clearing.is_none() && live.is_empty() && !record.status.deletion.is_under_way() {
-            return Ok(Progress::done(""));
-        }
+
         if is_pending || self.clearing.is_none() {
             // Read before every delete: another Component may have declared the object a moment ago.
             let claims = context.store.claims().await?;
@@ -115,9 +113,8 @@ impl Pruning {
             spared.extend(live.iter().filter(is_declared).map(|it| it.id()));
             if self.clearing.is_none() {
                 let going = self.going(record, retired, live, &spared);
-                let fates =
-                    Fates::find(context, std::slice::from_ref(&going), &claims, self.policy)
-                        .await?;
+                let look = Look::around(context, &going.entries).await?;
+                let fates = Fates::judge(std::slice::from_ref(&going), &claims, self.policy, look);
                 let unpruned = self
                     .left_tracked
                     .iter()

@@ -9,12 +9,12 @@ use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
     apply::later_owner,
-    deletion::{Scope, Survey},
+    deletion::{Scope, Survey, deployment_of},
     kinds,
 };
 
 use super::{Going, containers::Contents, guards::Guards, handover::heir, volumes};
-use crate::{Result, context::Context, event::Remark, policy, store::Claims};
+use crate::{Result, api::Entry, context::Context, event::Remark, policy, store::Claims};
 
 /// What the user has allowed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,36 +61,34 @@ pub(crate) struct Fates {
     /// The namespaces that go.
     pub(super) namespaces: HashSet<String>,
     pub(super) duties: HashMap<String, Duties>,
+    /// For each Deployment, gone or not, the UIDs of its ReplicaSets that have pods.
+    pub(super) replica_sets: HashMap<ObjectId, BTreeSet<String>>,
+}
+
+/// One look at all that some objects can own or hold.
+pub(crate) struct Look {
+    pub(super) scope: Scope,
+    pub(super) survey: Arc<Survey>,
+}
+
+impl Look {
+    pub async fn around(context: &Context, entries: &[Entry]) -> Result<Self> {
+        let scope = Scope::around(entries.iter().map(|entry| &entry.id));
+        let survey = context.cluster.survey(&scope, Instant::now()).await?;
+        Ok(Self { scope, survey })
+    }
 }
 
 impl Fates {
-    /// Looks at the cluster, and judges.
-    pub async fn find(
-        context: &Context,
-        going: &[Going<'_>],
-        claims: &Claims,
-        policy: Policy,
-    ) -> Result<Self> {
-        let ids: Vec<ObjectId> = going
-            .iter()
-            .flat_map(|it| &it.entries)
-            .map(|entry| entry.id.clone())
-            .collect();
-        let (scope, since) = (Scope::around(&ids), Instant::now());
-        let survey = context.cluster.survey(&scope, since).await?;
-        Ok(Self {
-            since,
-            ..Self::judge(going, claims, policy, scope, survey)
-        })
-    }
-
-    pub(super) fn judge(
-        going: &[Going<'_>],
-        claims: &Claims,
-        policy: Policy,
-        scope: Scope,
-        survey: Arc<Survey>,
-    ) -> Self {
+    pub fn judge(going: &[Going<'_>], claims: &Claims, policy: Policy, look: Look) -> Self {
+        let Look { scope, survey } = look;
+        let mut replica_sets: HashMap<ObjectId, BTreeSet<String>> = HashMap::new();
+        for (deployment, set) in survey.objects.iter().filter_map(|pod| deployment_of(pod)) {
+            replica_sets
+                .entry(deployment)
+                .or_default()
+                .insert(set.to_owned());
+        }
         let mut fates = Self {
             kept: BTreeMap::new(),
             volumes: Vec::new(),
@@ -107,6 +105,7 @@ impl Fates {
             doomed: HashSet::new(),
             namespaces: HashSet::new(),
             duties: HashMap::new(),
+            replica_sets,
         };
         going.iter().for_each(|one| fates.judge_own(one, claims));
         let roots = going

@@ -7,7 +7,7 @@ use std::{
 
 use windlass_engine::{Object, watch::Observer};
 
-use super::{handover::heir, owned};
+use super::{Look, handover::heir, owned};
 use crate::{
     Error, Result,
     api::Entry,
@@ -49,8 +49,20 @@ impl<'a> Departure<'a> {
         going.chain(self.staying.iter().map(|record| (record, record.retired())))
     }
 
-    /// Looks up the objects of those that go.
-    pub async fn look_up(&self, context: &Context, observer: &Observer) -> Result<Vec<Going<'a>>> {
+    /// Looks up the objects of those that go, and all around them.
+    pub async fn look(
+        &self,
+        context: &Context,
+        observer: &Observer,
+    ) -> Result<(Vec<Going<'a>>, Look)> {
+        let entries: Vec<Entry> = self.going.iter().flat_map(Record::tracked).collect();
+        futures::try_join!(
+            self.look_up(context, observer),
+            Look::around(context, &entries)
+        )
+    }
+
+    async fn look_up(&self, context: &Context, observer: &Observer) -> Result<Vec<Going<'a>>> {
         let (names, mut live) = (self.names(), HashMap::<&str, Vec<_>>::new());
         for (record, entries) in self.given_up() {
             for object in owned(context, observer, &record.owner, &entries).await? {

@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, kinds, order::deletion_level, watch::Observer};
 
 pub(crate) use self::{
-    fates::{Fates, Policy},
+    fates::{Fates, Look, Policy},
     going::{Departure, Going},
     handover::hand_over,
     owned::owned,
@@ -187,18 +187,21 @@ impl Clearing {
     /// The UIDs that an earlier run, or anyone, may have deleted without waiting for what they own.
     fn deleted_earlier(&self, record: &Record, live: &[Arc<Object>]) -> BTreeSet<String> {
         let ours: HashSet<&ObjectId> = self.entries.iter().map(|entry| &entry.id).collect();
-        let applied = record
-            .status
-            .inventory
-            .iter()
-            .filter(|it| ours.contains(&it.id) && !it.id.namespace.is_empty());
+        let applied = sweep::namespaced_applies(&record.status).filter(|it| ours.contains(&it.id));
+        let with_sets = applied.flat_map(|it| {
+            self.fates
+                .replica_sets
+                .get(&it.id)
+                .into_iter()
+                .flatten()
+                .chain([&it.uid])
+        });
         let alive: HashSet<&str> = live.iter().map(|it| it.uid()).collect();
-        (applied
-            .map(|it| &it.uid)
-            .chain(&record.status.deletion.owners))
-        .filter(|uid| !uid.is_empty() && !alive.contains(uid.as_str()))
-        .cloned()
-        .collect()
+        with_sets
+            .chain(&record.status.deletion.owners)
+            .filter(|uid| !alive.contains(uid.as_str()))
+            .cloned()
+            .collect()
     }
 
     /// Once a StatefulSet is gone, nothing else ties its claims to this component.

@@ -1,14 +1,14 @@
 //! Deletes one chosen set of objects, and waits until they and all that they own are gone.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use tokio::time::Instant;
 use windlass_engine::{
     GroupKind, Object, ObjectId,
-    deletion::{Leftover, Removal, Scope, Step},
+    deletion::{Leftover, Removal, Scope, Step, deployment_of},
     secret::Redactor,
     watch::Observer,
 };
@@ -16,7 +16,7 @@ use windlass_engine::{
 use super::owned::{owned, views};
 use crate::{
     Result,
-    api::Entry,
+    api::{Applied, ComponentStatus, Entry},
     context::Context,
     event::Action,
     names::COMPONENT_LABEL,
@@ -69,7 +69,15 @@ impl Sweep {
     ) -> Result<Progress> {
         loop {
             let targets = self.targets(context, observer, record).await?;
-            let recorded = |uid: &str| record.written.deletion.owners.contains(uid);
+            let applied: HashMap<&str, &ObjectId> = namespaced_applies(&record.written)
+                .map(|it| (it.uid.as_str(), &it.id))
+                .collect();
+            let ids: HashSet<&ObjectId> = applied.values().copied().collect();
+            let recorded = |child: &Object, uid: &str| {
+                record.written.deletion.owners.contains(uid)
+                    || applied.contains_key(uid)
+                    || deployment_of(child).is_some_and(|(id, _)| ids.contains(&id))
+            };
             let step = self.removal.step(observer, &targets, recorded).await;
             for id in self.removal.take_deleted() {
                 context.reporter.wrote(record.name(), Action::Deleted, id);
@@ -138,6 +146,14 @@ impl Sweep {
             "no progress",
         )
     }
+}
+
+/// The applies whose UIDs a later run looks into, so that they need not be recorded once more.
+pub(super) fn namespaced_applies(status: &ComponentStatus) -> impl Iterator<Item = &Applied> {
+    status
+        .inventory
+        .iter()
+        .filter(|it| !it.uid.is_empty() && !it.id.namespace.is_empty())
 }
 
 /// A webhook that refuses a delete may quote the object.

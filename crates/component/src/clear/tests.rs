@@ -9,7 +9,7 @@ use windlass_engine::{
     deletion::{Scope, Survey},
 };
 
-use super::{Fates, Going, Policy};
+use super::{Fates, Going, Look, Policy};
 use crate::{
     api::{Component, ComponentSpec},
     event::Remark,
@@ -99,8 +99,10 @@ fn judge(components: Vec<(&str, Vec<Object>)>, loose: Vec<Object>, policy: Polic
         &going.collect::<Vec<_>>(),
         &Claims::of(&records),
         policy,
-        Scope::Everything,
-        survey,
+        Look {
+            scope: Scope::Everything,
+            survey,
+        },
     )
 }
 

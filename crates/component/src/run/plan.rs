@@ -38,7 +38,7 @@ impl Prepared {
     ) -> Result<Self> {
         let departure = subject.departure(&claims);
         departure.check_dependents()?;
-        let mut going = departure.look_up(context, observer).await?;
+        let (mut going, look) = departure.look(context, observer).await?;
         if subject.is_blueprint {
             departure.check_rivals(&going)?;
         }
@@ -63,7 +63,7 @@ impl Prepared {
         for one in &mut going {
             one.frees_load_balancers = !needed.contains(one.record.name());
         }
-        let fates = Fates::find(context, &going, &claims, options.policy()).await?;
+        let fates = Fates::judge(&going, &claims, options.policy(), look);
         let [only_hooks, others] = [true, false].map(|wanted| {
             let records = subject
                 .going

@@ -129,8 +129,8 @@ async fn prepare(
         };
         departure.check_dependents()?;
         departure.hand_over(context, observer).await?;
-        let going = departure.look_up(context, observer).await?;
-        let fates = Fates::find(context, &going, &claims, options.policy()).await?;
+        let (going, look) = departure.look(context, observer).await?;
+        let fates = Fates::judge(&going, &claims, options.policy(), look);
         Ok((
             Arc::new(fates),
             departure

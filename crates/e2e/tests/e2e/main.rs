@@ -14,6 +14,9 @@ mod command_line;
 mod crashes;
 mod custom_kinds;
 mod hooks;
+
+mod mistakes;
+mod moves;
 mod one_writer;
 mod outages;
 mod ownership;

@@ -1,5 +1,6 @@
 //! One connection to a cluster, with the discovery, watches and limits that its users share.
 
+mod client;
 mod discovery;
 mod requests;
 mod resource;
@@ -29,17 +30,13 @@ pub struct Cluster {
 
 impl Cluster {
     /// Prepares a connection. Nothing is sent yet.
-    pub fn new(mut config: kube::Config) -> Result<Self> {
-        // kube would repeat a write for minutes, long after the Lease that allowed it has run out.
-        config.default_retry = false;
-        config.read_timeout = None;
-        config.connect_timeout = Some(std::time::Duration::from_secs(10));
+    pub fn new(config: kube::Config) -> Result<Self> {
         let server = config
             .cluster_url
             .to_string()
             .trim_end_matches('/')
             .to_owned();
-        let client = kube::Client::try_from(config)
+        let client = client::build(config)
             .map_err(|error| Error::Malformed(format!("cannot use the kubeconfig: {error}")))?;
         Ok(Self {
             transport: transport::Transport::new(client, server),

@@ -9,9 +9,28 @@ use tokio::time::Instant;
 
 use super::{Scope, Survey};
 use crate::{
-    Error, GroupKind, Object, Result, kinds,
+    Error, GroupKind, Object, ObjectId, Result, kinds,
+    object::text,
     watch::{Observer, View, owners},
 };
+
+/// The Deployment that a pod comes from, and the UID of the ReplicaSet between them. The names tell it even when both are gone.
+pub fn deployment_of(pod: &Object) -> Option<(ObjectId, &str)> {
+    let [set] = pod.owner_references() else {
+        return None;
+    };
+    let name = text(&set["name"])
+        .strip_suffix(pod.label("pod-template-hash")?)?
+        .strip_suffix('-')?;
+    let is_set =
+        pod.is(&kinds::POD) && set["apiVersion"] == "apps/v1" && set["kind"] == "ReplicaSet";
+    is_set.then(|| {
+        (
+            ObjectId::new(kinds::DEPLOYMENT, pod.namespace(), name),
+            text(&set["uid"]),
+        )
+    })
+}
 
 pub(super) struct Lineage {
     scope: Scope,

@@ -4,6 +4,7 @@ mod lineage;
 mod removal;
 mod survey;
 
+pub use lineage::deployment_of;
 pub use removal::{Leftover, Removal, Step};
 pub(crate) use survey::Surveys;
 pub use survey::{Scope, Survey};

@@ -124,12 +124,12 @@ impl Removal {
 
     /// Sends the deletes that are due. `targets` are the objects that still exist, read through `observer`.
     ///
-    /// `recorded` says whether a UID would be known after a kill, so that its descendants could be found again.
+    /// `recorded` says whether a descendant would be found again after a kill, through the owner that has this UID.
     pub async fn step(
         &mut self,
         observer: &Observer,
         targets: &[Arc<Object>],
-        recorded: impl Fn(&str) -> bool,
+        recorded: impl Fn(&Object, &str) -> bool,
     ) -> Result<Step> {
         let alive: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
         self.lineage
@@ -179,8 +179,7 @@ impl Removal {
             let descendants = self.lineage.descendants(observer, &roots).await?;
             let unrecorded: BTreeSet<String> = descendants
                 .iter()
-                .flat_map(|child| owners(child))
-                .filter(|uid| !recorded(uid))
+                .flat_map(|child| owners(child).filter(|uid| !recorded(child, uid)))
                 .map(str::to_owned)
                 .collect();
             self.level = level;
