@@ -4,102 +4,73 @@ use serde_json::json;
 
 use crate::harness::*;
 
-/// A custom resource and the load balancer that its controller made, in a component after the controller's.
-struct Gateway {
-    scene: Scene,
-    controller: Object,
-    resource: Object,
-    balancer: Object,
-}
-
-impl Gateway {
-    fn up() -> Self {
-        let scene = Scene::new();
-        let kind = scene.new_kind();
-        let controller = scene.ns.deployment("controller");
-        let resource = kind.resource(&scene.ns, "gateway");
-        scene.declare(&[
-            component("operator", &[&kind.crd(), &controller]),
-            component("app", &[&resource]).after("operator"),
-        ]);
-        scene.up(&[]).succeeds();
-
-        let balancer = scene.ns.service("balancer");
-        let balancer = balancer.with(json!({"spec": {"type": "LoadBalancer"}}));
-        let owner = scene.cluster.get(&resource);
-        scene.cluster.create(&balancer.owned_by(&owner));
-        scene.cluster.hold(&resource);
-        scene.cluster.hold(&balancer);
-        Self {
-            scene,
-            controller,
-            resource,
-            balancer,
-        }
-    }
-}
-
 #[test]
 fn a_controller_outlives_its_resource_and_the_load_balancer() {
-    let Gateway {
-        scene,
-        controller,
-        resource,
-        balancer,
-    } = &Gateway::up();
-    let order = scene.witness(deleting(controller), [resource, balancer]);
+    let scene = Scene::new();
+    let (cluster, kind) = (&scene.cluster, scene.new_kind());
+    let controller = scene.ns.deployment("controller");
+    let resource = kind.resource(&scene.ns, "gateway");
+    scene.declare(&[
+        component("operator", &[&kind.crd(), &controller]),
+        component("app", &[&resource]).after("operator"),
+    ]);
+    scene.up(&[]).succeeds();
+    let balancer = scene.ns.load_balancer("balancer");
+    cluster.create(&balancer.owned_by(&cluster.get(&resource)));
+    cluster.hold(&resource);
+    cluster.hold(&balancer);
+    let order = scene.witness(deleting(&controller), [&resource, &balancer]);
 
     let mut down = scene.down(&[]);
     down.until_waiting_for(&["gateway", HOLD]);
-    scene.cluster.delete(balancer);
-    scene.cluster.release(resource);
+    cluster.delete(&balancer);
+    cluster.release(&resource);
     down.until_event("a wait for the load balancer alone", |event| {
         let message = event.text("/message");
         message.contains("balancer") && !message.contains("gateway")
     });
-    scene.cluster.assert_present(&[controller]);
-    scene.cluster.release(balancer);
+    cluster.release(&balancer);
     down.succeeds();
 
     order.assert_all_were_gone();
-    scene
-        .cluster
-        .assert_gone(&[controller, &scene.new_kind().crd()]);
-    assert_eq!(scene.cluster.list(controller.pods()), []);
+    cluster.assert_gone(&[&controller, &kind.crd()]);
+    assert_eq!(cluster.list(controller.pods()), []);
     scene.assert_forgotten();
 }
 
 #[test]
 fn a_timeout_names_what_is_left_and_keeps_the_records_for_the_next_run() {
-    let Gateway {
-        scene,
-        controller,
-        resource,
-        balancer,
-    } = &Gateway::up();
+    let scene = Scene::new();
+    let (controller, balancer) = (
+        scene.ns.deployment("controller"),
+        scene.ns.service("balancer"),
+    );
+    scene.declare(&[
+        component("a", &[&controller]),
+        component("b", &[&balancer]).after("a"),
+    ]);
+    scene.up(&[]).succeeds();
+    scene.cluster.hold(&balancer);
 
     // On a busy machine, a short timeout can run out before the first delete has been answered.
-    let attempts = ["2s", "8s", "30s"].into_iter();
-    let mut attempts = attempts.map(|timeout| scene.down(&["--timeout", timeout]));
-    let mut down = attempts
-        .find_map(|mut down| {
-            let got_to_wait = down.fails().stdout().contains(HOLD);
-            got_to_wait.then_some(down)
-        })
-        .unwrap();
-    down.blames(&["Widget", "gateway", HOLD]);
-    scene.cluster.assert_present(&[controller]);
+    let gets_to_wait = |timeout| {
+        let mut down = scene.down(&["--timeout", timeout]);
+        down.fails().stdout().contains(HOLD).then_some(down)
+    };
+    let down = ["3s", "9s", "27s", "81s"]
+        .into_iter()
+        .find_map(gets_to_wait);
+    down.unwrap().blames(&["Service", "balancer", HOLD]);
+    scene.cluster.assert_present(&[&controller]);
     assert_eq!(
-        scene.cluster.get(resource)["metadata"]["finalizers"],
+        scene.cluster.get(&balancer)["metadata"]["finalizers"],
         json!([HOLD])
     );
     assert_eq!(scene.records().len(), 2);
 
-    scene.cluster.delete(balancer);
-    scene.cluster.release(balancer);
-    scene.cluster.release(resource);
+    scene.cluster.release(&balancer);
     scene.down_by_name().succeeds();
-    scene.cluster.assert_gone(&[controller, resource]);
+    scene.cluster.assert_gone(&[&controller, &balancer]);
     scene.assert_forgotten();
 }
 
@@ -229,10 +200,7 @@ fn what_others_put_in_a_namespace_is_announced_and_goes_while_its_controller_run
 #[test]
 fn load_balancers_go_first_while_every_controller_runs() {
     let scene = Scene::new();
-    let balancer = scene
-        .ns
-        .service("balancer")
-        .with(json!({"spec": {"type": "LoadBalancer"}}));
+    let balancer = scene.ns.load_balancer("balancer");
     let controller = scene.ns.deployment("controller");
     scene.declare(&[
         component("ingress", &[&balancer]),

@@ -49,6 +49,11 @@ impl Namespace {
             .with(json!({"spec": {"selector": {"app": name}, "ports": [{"port": 443}]}}))
     }
 
+    pub fn load_balancer(&self, name: &str) -> Object {
+        self.service(name)
+            .with(json!({"spec": {"type": "LoadBalancer"}}))
+    }
+
     pub fn claim(&self, name: &str) -> Object {
         self.object("v1", "PersistentVolumeClaim", name)
             .with(json!({"spec": claim_spec()}))
