@@ -94,6 +94,12 @@ fn is_class(object: &Object) -> bool {
     object.kind_parts().1.ends_with("Class")
 }
 
+fn fronts_pods(object: &Object) -> bool {
+    object.is(&kinds::SERVICE)
+        && object.0["spec"]["selector"].is_object()
+        && object.text("/spec/clusterIP") != "None"
+}
+
 /// Objects are deleted level by level, lowest first, each gone with all that it owns before the next.
 ///
 /// A custom class counts as a custom resource: the workloads beside it may have to release it.
@@ -108,6 +114,8 @@ pub fn deletion_level(object: &Object) -> u8 {
         Wave::Others => 1,
         // Its controller may be one of the workloads, and must release the load balancer first.
         _ if kinds::is_load_balancer(object) => 1,
+        // It leads nowhere once its pods are stopping. A headless one still names them to each other.
+        _ if fronts_pods(object) => 3,
         // Pods need their settings and rights until they have stopped.
         Wave::Workloads => 3,
         Wave::Settings | Wave::Bindings => 6,

@@ -18,6 +18,7 @@ use super::{
     workload::Workload,
 };
 
+const RIVAL_TRIES: usize = 8;
 const STEP_DEADLINE: Duration = Duration::from_secs(600);
 
 /// A contender whose program has been found.
@@ -56,6 +57,8 @@ impl Arena {
     }
 
     /// Takes `workload` through every phase in a new namespace, and returns their times.
+    ///
+    /// Helm's wait for a foreground deletion sometimes fails by itself, so a rival gets more tries. Ours get one.
     pub async fn run(
         &self,
         entrant: &Entrant,
@@ -64,6 +67,26 @@ impl Arena {
     ) -> Result<Vec<(Phase, Duration)>> {
         let contender = entrant.contender;
         let name = format!("{workload}-{contender}-{round}").to_lowercase();
+        let is_rival = !matches!(contender, Contender::Floor | Contender::Windlass);
+        for attempt in (1..RIVAL_TRIES).filter(|_| is_rival) {
+            match self
+                .run_once(entrant, workload, format!("{name}-{attempt}"))
+                .await
+            {
+                Err(error) => eprintln!("Discarding a run of {contender}: {error:#}"),
+                times => return times,
+            }
+        }
+        self.run_once(entrant, workload, name).await
+    }
+
+    async fn run_once(
+        &self,
+        entrant: &Entrant,
+        workload: Workload,
+        name: String,
+    ) -> Result<Vec<(Phase, Duration)>> {
+        let contender = entrant.contender;
         let dir = self.home.path().join(&name);
         fs::create_dir(&dir)?;
         let script = contender.prepare(workload, &name, &dir)?;
