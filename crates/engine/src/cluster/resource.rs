@@ -104,6 +104,8 @@ pub enum Detail {
     Full,
     /// Its metadata, without what can hold a copy of the body.
     Metadata,
+    /// That metadata, and the values at these JSON pointers.
+    Only(&'static [&'static str]),
 }
 
 /// Some objects of one kind, to list or to watch.
@@ -165,6 +167,14 @@ impl Query {
         }
     }
 
+    /// Only their metadata, and the values at some JSON pointers that lead through maps.
+    pub fn only(self, pointers: &'static [&'static str]) -> Self {
+        Self {
+            detail: Detail::Only(pointers),
+            ..self
+        }
+    }
+
     pub(super) fn url(&self, parameters: &str) -> Result<String> {
         let mut url = format!(
             "{}?{parameters}",
@@ -189,8 +199,16 @@ impl Query {
 
     /// Makes an object of an answer fit to keep.
     pub(crate) fn tidy(&self, object: &mut Object) {
+        if let Detail::Only(pointers) = self.detail {
+            let mut whole = std::mem::take(object);
+            for pointer in ["/metadata"].iter().chain(pointers) {
+                if let Some(value) = whole.0.pointer_mut(pointer) {
+                    object.set(&Vec::from_iter(pointer.split('/').skip(1)), value.take());
+                }
+            }
+        }
         self.resource.stamp(object);
-        if self.detail == Detail::Metadata {
+        if self.detail != Detail::Full {
             object.remove(&["metadata", "managedFields"]);
             object.remove(&["metadata", "annotations", crate::apply::LAST_APPLIED]);
         }
