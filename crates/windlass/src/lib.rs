@@ -8,6 +8,7 @@ mod connection;
 mod failure;
 mod files;
 mod identity;
+mod installation;
 mod kubeconfig;
 mod output;
 mod session;

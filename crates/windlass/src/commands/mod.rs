@@ -1,7 +1,9 @@
 //! The commands, one to a file.
 
 mod completions;
+mod crds;
 mod down;
+mod install;
 mod render;
 mod sandbox;
 mod status;
@@ -30,6 +32,12 @@ pub enum Command {
     ///
     /// With neither PATH nor --name it shows every component in the cluster.
     Status(status::Status),
+    /// Print the CRDs that the operator needs; needs no cluster
+    Crds(crds::Crds),
+    /// Put the operator in the cluster, or upgrade it, and wait until it is ready
+    ///
+    /// With -o yaml it only prints the objects, and needs no cluster.
+    Install(install::Install),
     /// Start, find or stop a local cluster whose pods run no containers
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -39,11 +47,18 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let has_yaml = matches!(self, Self::Render(_) | Self::Crds(_) | Self::Install(_));
+        if session.global.output == Encoding::Yaml && !has_yaml {
+            let problem = "only render, crds and install take -o yaml";
+            return Err(Failure::Usage(problem.into()));
+        }
         match self {
             Self::Up(up) => up.run(session).await,
             Self::Down(down) => down.run(session).await,
             Self::Render(render) => render.run(session).await,
             Self::Status(status) => status.run(session).await,
+            Self::Crds(crds) => crds.run(session),
+            Self::Install(install) => install.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions(completions) => completions.run(session),
         }
@@ -51,8 +66,10 @@ impl Command {
 
     pub fn format(&self, encoding: Encoding) -> Format {
         match (encoding, self) {
-            (Encoding::Text, _) => Format::Text,
-            (Encoding::Json, Self::Render(_) | Self::Completions(_)) => Format::JsonDocuments,
+            (Encoding::Text | Encoding::Yaml, _) => Format::Text,
+            (Encoding::Json, Self::Render(_) | Self::Crds(_) | Self::Completions(_)) => {
+                Format::JsonDocuments
+            }
             (Encoding::Json, _) => Format::JsonEvents,
         }
     }

@@ -53,7 +53,7 @@ impl Render {
             if !self.show_secrets {
                 secret::hide(&mut object);
             }
-            if encoding == Encoding::Text {
+            if encoding != Encoding::Json {
                 text += &format!("---\n# {}\n", safe::line(&source));
             }
             text += &encode(&object.0, encoding);
@@ -86,8 +86,20 @@ fn with_sources(Declaration { name, spec }: Declaration) -> Vec<(String, Object)
         .collect()
 }
 
+/// Prints objects that hold no secret.
+pub fn print(objects: impl IntoIterator<Item = Object>, session: &Session) {
+    let encoding = session.global.output;
+    let separator = match encoding {
+        Encoding::Json => "",
+        Encoding::Text | Encoding::Yaml => "---\n",
+    };
+    let document = |object: Object| separator.to_owned() + &encode(&object.0, encoding);
+    let text = objects.into_iter().map(document).collect();
+    session.output.send(Message::Document(text));
+}
+
 fn encode(document: &Value, encoding: Encoding) -> String {
-    let yaml = (encoding == Encoding::Text).then(|| serde_saphyr::to_string(document).ok());
+    let yaml = (encoding != Encoding::Json).then(|| serde_saphyr::to_string(document).ok());
     // JSON is YAML too, and can escape any character.
     let harmless = yaml.flatten().filter(|yaml| safe::is_harmless(yaml));
     harmless.unwrap_or_else(|| safe::json(document))

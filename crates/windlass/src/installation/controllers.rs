@@ -1,0 +1,69 @@
+//! What each controller needs from a cluster. A new controller adds its row here, and to the chart.
+
+use clap::{Args, ValueEnum};
+use windlass_engine::Object;
+
+/// One rule of a role.
+pub struct Rule {
+    pub groups: &'static [&'static str],
+    pub resources: &'static [&'static str],
+    /// None stands for all.
+    pub names: &'static [&'static str],
+    pub verbs: &'static [&'static str],
+}
+
+pub struct Needs {
+    pub name: &'static str,
+    pub crds: Vec<Object>,
+    /// Throughout the cluster.
+    pub rules: &'static [Rule],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Controller {
+    /// Keeps the objects of every Component as they are declared
+    Component,
+}
+
+impl Controller {
+    pub fn needs(self) -> Needs {
+        match self {
+            Self::Component => Needs {
+                name: "component",
+                crds: vec![windlass_component::definition()],
+                // A Component can declare any kind, and a role that grants anything.
+                rules: &[Rule {
+                    groups: &["*"],
+                    resources: &["*"],
+                    names: &[],
+                    verbs: &["*"],
+                }],
+            },
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Controllers {
+    /// The controllers, separated by commas
+    #[arg(
+        long,
+        value_name = "NAMES",
+        value_delimiter = ',',
+        default_value = "component"
+    )]
+    controllers: Vec<Controller>,
+}
+
+impl Controllers {
+    /// Of each chosen controller once, whatever the order of the arguments.
+    pub fn needs(&self) -> impl Iterator<Item = Needs> {
+        let all = Controller::value_variants().iter();
+        all.filter(|it| self.controllers.contains(it))
+            .map(|it| it.needs())
+    }
+
+    pub fn crds(&self) -> impl Iterator<Item = Object> {
+        self.needs().flat_map(|needs| needs.crds)
+    }
+}
