@@ -26,6 +26,7 @@ pub struct Lock {
     id: ObjectId,
     identity: String,
     duration: Duration,
+    outlasts_deletion: bool,
     /// The Lease as last written, while it is ours.
     held: Mutex<Option<Lease>>,
 }
@@ -75,7 +76,16 @@ impl Lock {
             id,
             identity,
             duration,
+            outlasts_deletion: false,
             held: Mutex::default(),
+        }
+    }
+
+    /// Waits out the holder of a Lease that is deleted, who may not know yet and still be writing.
+    pub(crate) fn outlasting_deletion(self) -> Self {
+        Self {
+            outlasts_deletion: true,
+            ..self
         }
     }
 
@@ -95,34 +105,38 @@ impl Lock {
         let mut seen = (String::new(), Instant::now());
         loop {
             let live = patiently(|| self.read()).await?;
+            let is_held = live.as_ref().map_or(self.outlasts_deletion, |live| {
+                holder(live).is_some_and(|holder| holder != self.identity && wait_for(holder))
+            });
             if let Some(live) = &live
-                && holder(live).is_some_and(|holder| holder != self.identity && wait_for(holder))
+                && is_held
+                && seen.0 != live.resource_version()
             {
-                if seen.0 != live.resource_version() {
-                    seen = (
-                        live.resource_version().to_owned(),
-                        Instant::now() + duration(live),
-                    );
-                }
-                if Instant::now() < seen.1 {
-                    let watched = observer
-                        .view(&Query::one(&leases(), &self.id))
-                        .await
-                        .map(|view| view.get(&self.id));
-                    if watched.is_err()
-                        || watched.is_ok_and(|watched| {
-                            watched.is_some_and(|watched| watched.resource_version() == seen.0)
-                        })
-                    {
-                        observer.changed(Some(seen.1)).await;
-                    }
-                    continue;
-                }
+                seen = (
+                    live.resource_version().to_owned(),
+                    Instant::now() + duration(live),
+                );
+            }
+            if is_held && Instant::now() < seen.1 {
+                self.await_change(&observer, live.as_ref(), seen.1).await;
+                continue;
             }
             match patiently(|| self.take(live.clone())).await {
                 Err(error) if error.is_conflict() || (error.is_not_found() && live.is_some()) => {}
                 taken => return taken,
             }
+        }
+    }
+
+    /// Returns at once if the watch shows something other than `live`.
+    async fn await_change(&self, observer: &Observer, live: Option<&Object>, deadline: Instant) {
+        let view = observer.view(&Query::one(&leases(), &self.id)).await;
+        let differs = view.is_ok_and(|view| {
+            view.get(&self.id).as_deref().map(Object::resource_version)
+                != live.map(Object::resource_version)
+        });
+        if !differs {
+            observer.changed(Some(deadline)).await;
         }
     }
 

@@ -12,6 +12,7 @@ pub mod id;
 pub mod kinds;
 pub mod lease;
 pub mod object;
+pub mod operator;
 pub mod order;
 pub mod readiness;
 pub mod secret;

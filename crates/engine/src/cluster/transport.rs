@@ -37,6 +37,17 @@ impl Fence {
         self.open_until(Instant::now());
     }
 
+    /// Waits until writes are no longer allowed. An early [`Self::close`] is noticed late.
+    pub(crate) async fn closed(&self) {
+        while self.is_open() {
+            let until = *self.0.lock();
+            match until {
+                Some(until) => sleep_until(until).await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+
     fn is_open(&self) -> bool {
         self.0.lock().is_none_or(|until| Instant::now() < until)
     }

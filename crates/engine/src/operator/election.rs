@@ -1,0 +1,137 @@
+//! Campaigns for a Lease, for as long as the process lives.
+
+use std::{convert::Infallible, time::Duration};
+
+use serde_json::json;
+use tokio::time::{sleep_until, timeout};
+
+use super::Leadership;
+use crate::{
+    Cluster, Object, Resource, Result,
+    backoff::{Backoff, SHORT},
+    cluster::Precondition,
+    kinds,
+    lease::Lock,
+};
+
+/// A server that is away must not hold up the exit. The Lease then runs out by itself.
+const RELEASE_WITHIN: Duration = Duration::from_secs(5);
+
+/// The Lease to campaign for, and who campaigns.
+pub struct Candidate {
+    /// The Lease's namespace, which is made if it is missing.
+    pub namespace: String,
+    /// The Lease's name.
+    pub name: String,
+    /// How long it lasts without a renewal.
+    pub duration: Duration,
+    /// This process's name, which no other may have.
+    pub identity: String,
+    /// Whether a holder is known to be dead, and so need not be waited for.
+    pub is_dead: fn(&str) -> bool,
+}
+
+pub(super) struct Election {
+    cluster: Cluster,
+    candidate: Candidate,
+    lock: Lock,
+    leadership: Leadership,
+}
+
+impl Election {
+    /// Closes the cluster's fence until the Lease is won.
+    pub fn new(cluster: &Cluster, candidate: Candidate) -> Self {
+        cluster.fence().close();
+        let lock = Lock::new(
+            cluster,
+            &candidate.namespace,
+            &candidate.name,
+            candidate.identity.clone(),
+            candidate.duration,
+        );
+        Self {
+            cluster: cluster.clone(),
+            lock: lock.outlasting_deletion(),
+            candidate,
+            leadership: Leadership::standing_by(),
+        }
+    }
+
+    pub fn leadership(&self) -> Leadership {
+        self.leadership.clone()
+    }
+
+    pub async fn campaign(&self) -> Infallible {
+        loop {
+            self.win().await;
+            self.leadership.set(true);
+            tracing::info!(identity = self.candidate.identity, "leading");
+            let reason = tokio::select! {
+                () = self.lock.keep() => "the Lease was taken or deleted",
+                () = self.cluster.fence().closed() => "the Lease could not be renewed in time",
+            };
+            self.step_down(reason);
+        }
+    }
+
+    /// Lets a standby in at once.
+    pub async fn resign(&self) {
+        self.step_down("the operator is stopping");
+        match timeout(RELEASE_WITHIN, self.lock.release(false)).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!(%error, "cannot release the Lease"),
+            Err(error) => tracing::warn!(%error, "cannot release the Lease"),
+        }
+    }
+
+    fn step_down(&self, reason: &str) {
+        self.cluster.fence().close();
+        if self.leadership.set(false) {
+            tracing::info!(reason, "no longer leading");
+        }
+    }
+
+    async fn win(&self) {
+        let (mut backoff, mut reported) = (Backoff::default(), String::new());
+        while let Err(error) = self.acquire().await {
+            if reported != error.to_string() {
+                tracing::warn!(%error, "cannot campaign for the Lease");
+                reported = error.to_string();
+            }
+            sleep_until(backoff.failed(SHORT)).await;
+        }
+    }
+
+    async fn acquire(&self) -> Result<()> {
+        let mut reported = String::new();
+        let mut wait_for = |holder: &str| {
+            let is_alive = !(self.candidate.is_dead)(holder);
+            if is_alive && reported != holder {
+                tracing::info!(holder, "standing by");
+                holder.clone_into(&mut reported);
+            }
+            is_alive
+        };
+        match self.lock.acquire(&mut wait_for).await {
+            Err(error) if error.is_not_found() => {
+                self.make_namespace().await?;
+                self.lock.acquire(wait_for).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn make_namespace(&self) -> Result<()> {
+        let metadata = json!({"name": self.candidate.namespace});
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        let (unfenced, namespaces) = (
+            self.cluster.for_leases(),
+            Resource::built_in(kinds::NAMESPACE),
+        );
+        let made = unfenced.apply(&namespaces, Object(namespace), Precondition::Absent);
+        match made.await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

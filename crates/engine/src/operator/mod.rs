@@ -1,0 +1,30 @@
+//! What every controller runs in: the CRD gate, leader election, metrics and Events.
+
+mod election;
+mod events;
+mod gate;
+mod leadership;
+mod metrics;
+mod supervisor;
+
+pub use election::Candidate;
+pub use events::{Recorder, Regarding, Severity};
+pub use gate::{Gate, Missing};
+pub use leadership::Leadership;
+pub use metrics::{Meter, Metrics, Queued};
+pub use supervisor::{Controller, Crashed, Operator, Readiness};
+
+use crate::Cluster;
+
+/// What a controller is given when it starts.
+#[derive(Clone)]
+pub struct Harness {
+    /// The cluster. Its fence is closed while another process leads.
+    pub cluster: Cluster,
+    /// Whether this process may write.
+    pub leadership: Leadership,
+    /// The controller's metrics.
+    pub meter: Meter,
+    /// Where its Events go.
+    pub recorder: Recorder,
+}

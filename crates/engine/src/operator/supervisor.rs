@@ -1,0 +1,144 @@
+//! Starts each controller once, when its gate opens, and stops them all.
+
+use std::{convert::Infallible, sync::Arc};
+
+use futures::{FutureExt, future::BoxFuture};
+use tokio::{sync::watch, task::JoinSet};
+
+use super::{Candidate, Gate, Harness, Leadership, Metrics, Recorder, election::Election};
+use crate::Cluster;
+
+/// A controller that has not started. Starting uses it up, so it cannot start twice.
+pub struct Controller {
+    name: &'static str,
+    crds: &'static [&'static str],
+    run: Box<dyn FnOnce(Harness) -> BoxFuture<'static, Infallible> + Send>,
+}
+
+impl Controller {
+    /// `run` is called once `crds` are established, whether or not this process leads.
+    pub fn new<F: Future<Output = Infallible> + Send + 'static>(
+        name: &'static str,
+        crds: &'static [&'static str],
+        run: impl FnOnce(Harness) -> F + Send + 'static,
+    ) -> Self {
+        let run = Box::new(|harness| run(harness).boxed());
+        Self { name, crds, run }
+    }
+
+    async fn run_behind(
+        self,
+        gate: Gate,
+        harness: Harness,
+        any_started: watch::Sender<bool>,
+    ) -> Infallible {
+        gate.opened().await;
+        tracing::info!(controller = self.name, "controller started");
+        any_started.send_replace(true);
+        (self.run)(harness).await
+    }
+}
+
+/// What the controllers lack.
+#[derive(Clone)]
+pub struct Readiness(Vec<Gate>);
+
+impl Readiness {
+    /// One line for each thing that is missing; none when the operator is ready.
+    pub fn missing(&self) -> Vec<String> {
+        let all = self.0.iter().flat_map(Gate::missing);
+        let mut lines: Vec<_> = all.map(|missing| missing.to_string()).collect();
+        lines.sort();
+        lines.dedup();
+        lines
+    }
+}
+
+/// A task of the operator panicked, and the others were stopped.
+#[derive(Debug, thiserror::Error)]
+#[error("internal error: {0}")]
+pub struct Crashed(#[from] tokio::task::JoinError);
+
+/// Some controllers in one process.
+pub struct Operator {
+    cluster: Cluster,
+    controllers: Vec<(Controller, Gate)>,
+    election: Option<Arc<Election>>,
+    leadership: Leadership,
+    metrics: Arc<Metrics>,
+}
+
+impl Operator {
+    /// Sends nothing yet. With no `candidate` there is no election, and it always leads.
+    pub fn new(
+        cluster: Cluster,
+        controllers: Vec<Controller>,
+        candidate: Option<Candidate>,
+    ) -> Self {
+        let election = candidate.map(|candidate| Arc::new(Election::new(&cluster, candidate)));
+        let leadership = election
+            .as_deref()
+            .map_or_else(Leadership::always, Election::leadership);
+        let gated = |controller: Controller| {
+            let gate = Gate::new(&cluster, controller.crds);
+            (controller, gate)
+        };
+        Self {
+            controllers: controllers.into_iter().map(gated).collect(),
+            metrics: Arc::new(Metrics::new(leadership.clone())),
+            cluster,
+            election,
+            leadership,
+        }
+    }
+
+    /// For a readiness probe.
+    pub fn readiness(&self) -> Readiness {
+        let gates = self.controllers.iter().map(|(_, gate)| gate.clone());
+        Readiness(gates.collect())
+    }
+
+    /// For a metrics endpoint.
+    pub fn metrics(&self) -> Arc<Metrics> {
+        self.metrics.clone()
+    }
+
+    /// Runs until `stop`, then stops writing and releases the Lease.
+    pub async fn run(mut self, stop: impl Future) -> Result<(), Crashed> {
+        let any_started = watch::Sender::new(false);
+        let mut tasks = self.spawn_controllers(&any_started);
+        if let Some(election) = self.election.clone() {
+            let mut started = any_started.subscribe();
+            tasks.spawn(async move {
+                // A process that can run no controller must not keep the Lease from one that can.
+                let _ = started.wait_for(|started| *started).await;
+                election.campaign().await
+            });
+        }
+        let outcome = tokio::select! {
+            _ = stop => Ok(()),
+            Some(Err(panic)) = tasks.join_next() => Err(panic.into()),
+        };
+        tasks.shutdown().await;
+        self.cluster.fence().close();
+        if let Some(election) = self.election.filter(|_| *any_started.borrow()) {
+            election.resign().await;
+        }
+        outcome
+    }
+
+    fn spawn_controllers(&mut self, any_started: &watch::Sender<bool>) -> JoinSet<Infallible> {
+        let (mut tasks, recorder) = (JoinSet::new(), Recorder::start(&self.cluster));
+        for (controller, gate) in self.controllers.drain(..) {
+            let harness = Harness {
+                cluster: self.cluster.clone(),
+                leadership: self.leadership.clone(),
+                meter: self.metrics.meter(controller.name),
+                recorder: recorder.clone(),
+            };
+            tasks.spawn(controller.run_behind(gate.clone(), harness, any_started.clone()));
+            tasks.spawn(async move { gate.follow().await });
+        }
+        tasks
+    }
+}
