@@ -1,7 +1,9 @@
 //! Chores and benchmarks.
 
 mod bench;
+mod cargo;
 mod floor;
+mod image;
 mod mirror;
 mod object;
 
@@ -14,6 +16,8 @@ use clap::Parser;
 enum Task {
     /// Times Windlass beside other tools on one sandbox, and checks its targets.
     Bench(bench::Options),
+    /// Builds the operator's image as an archive, with no container engine.
+    Image(image::Options),
     /// The bare client that `bench` compares with.
     #[command(hide = true)]
     Floor(floor::Options),
@@ -23,6 +27,7 @@ enum Task {
 async fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(options).await,
+        Task::Image(options) => image::run(&options),
         Task::Floor(options) => floor::run(options).await,
     }
 }

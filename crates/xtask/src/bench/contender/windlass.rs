@@ -1,36 +1,15 @@
 //! Windlass with its defaults, and one component for each app.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-    process::{Command, Stdio},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::Result;
 use serde_json::json;
 
 use super::{Level, Script, step, write_objects, write_yaml};
 
-/// A line of cargo's JSON output.
-#[derive(Deserialize)]
-struct Message {
-    executable: Option<PathBuf>,
-}
-
 /// Builds the release binary, and returns where cargo put it.
 pub fn build() -> Result<PathBuf> {
-    let output = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
-        .args(step("build --release --package windlass --bin windlass"))
-        .arg("--message-format=json-render-diagnostics")
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot run cargo")?;
-    ensure!(output.status.success(), "cannot build windlass");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Message>();
-    let binary = messages.flatten().find_map(|message| message.executable);
-    binary.context("cargo named no windlass binary")
+    crate::cargo::build_release(|cargo| cargo)
 }
 
 pub fn prepare(name: &str, levels: &[Level], dir: &Path) -> Result<Script> {

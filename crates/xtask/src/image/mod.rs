@@ -1,0 +1,61 @@
+//! The operator's image: one static binary, and nothing else.
+
+mod archive;
+mod elf;
+#[cfg(test)]
+mod tests;
+
+use std::{env, fs, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+#[derive(Args)]
+pub struct Options {
+    /// A static Linux binary to pack, in place of building one.
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// The image's name and tag.
+    #[arg(long, value_parser = tag, default_value = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION")))]
+    tag: String,
+    /// Where the archive goes.
+    #[arg(long, value_name = "PATH", default_value = "target/windlass-image.tar")]
+    output: PathBuf,
+}
+
+fn tag(given: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:".contains(c);
+    let is_tagged = given
+        .rsplit_once(':')
+        .is_some_and(|(name, tag)| !name.is_empty() && !tag.is_empty() && !tag.contains('/'));
+    let valid = (is_tagged && given.chars().all(is_allowed)).then(|| given.to_owned());
+    valid.ok_or("expected NAME:TAG")
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let path = options.binary.clone().map_or_else(build, Ok)?;
+    let cannot_pack = || format!("cannot pack {}", path.display());
+    let binary = fs::read(&path).with_context(cannot_pack)?;
+    let architecture = elf::architecture_if_static(&binary).with_context(cannot_pack)?;
+    let archive = archive::build(&binary, architecture, &options.tag)?;
+    let output = &options.output;
+    let folder = output.parent().map_or(Ok(()), fs::create_dir_all);
+    (folder.and_then(|()| fs::write(output, archive)))
+        .with_context(|| format!("cannot write {}", output.display()))?;
+    println!("{} holds {}", output.display(), options.tag);
+    Ok(())
+}
+
+fn build() -> Result<PathBuf> {
+    ensure!(
+        cfg!(target_os = "linux"),
+        "only Linux can build the binary; pass --binary, or use the Containerfile"
+    );
+    // With a target named, the flag spares procedural macros, which cannot be static.
+    let target = format!("--target={}-unknown-linux-gnu", env::consts::ARCH);
+    crate::cargo::build_release(|cargo| {
+        cargo
+            .args(["--locked", &target])
+            .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
+    })
+}
