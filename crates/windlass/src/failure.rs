@@ -37,6 +37,12 @@ impl Failure {
     }
 }
 
+impl From<windlass_engine::Error> for Failure {
+    fn from(error: windlass_engine::Error) -> Self {
+        Self::failed(error)
+    }
+}
+
 impl From<tokio::task::JoinError> for Failure {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::failed(format!("internal error: {error}"))

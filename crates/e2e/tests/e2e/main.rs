@@ -14,6 +14,7 @@ mod command_line;
 mod crashes;
 mod custom_kinds;
 mod hooks;
+mod installation;
 
 mod mistakes;
 mod moves;

@@ -7,6 +7,7 @@ mod install;
 mod render;
 mod sandbox;
 mod status;
+mod uninstall;
 mod up;
 
 use clap::Subcommand;
@@ -38,6 +39,8 @@ pub enum Command {
     ///
     /// With -o yaml it only prints the objects, and needs no cluster.
     Install(install::Install),
+    /// Remove the operator, and leave every environment running
+    Uninstall(uninstall::Uninstall),
     /// Start, find or stop a local cluster whose pods run no containers
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -59,6 +62,7 @@ impl Command {
             Self::Status(status) => status.run(session).await,
             Self::Crds(crds) => crds.run(session),
             Self::Install(install) => install.run(session).await,
+            Self::Uninstall(uninstall) => uninstall.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions(completions) => completions.run(session),
         }

@@ -56,6 +56,12 @@ pub struct Controllers {
 }
 
 impl Controllers {
+    pub fn all() -> Self {
+        Self {
+            controllers: Controller::value_variants().to_vec(),
+        }
+    }
+
     /// Of each chosen controller once, whatever the order of the arguments.
     pub fn needs(&self) -> impl Iterator<Item = Needs> {
         let all = Controller::value_variants().iter();

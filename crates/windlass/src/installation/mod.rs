@@ -1,8 +1,10 @@
 //! The built-in blueprint that puts the operator in a cluster.
 
 mod access;
+mod census;
 mod controllers;
 mod deployment;
+pub mod removal;
 
 use serde_json::{Value, json};
 use windlass_component::{

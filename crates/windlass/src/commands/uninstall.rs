@@ -1,0 +1,58 @@
+//! `windlass uninstall`.
+
+use clap::Args;
+use serde_json::json;
+use windlass_component::{
+    event::Event,
+    run::{DownOptions, Target},
+};
+use windlass_engine::Object;
+
+use crate::{
+    connection::Connecting,
+    failure::Failure,
+    installation::{BLUEPRINT, removal},
+    output::{Answer, Message},
+    session::Session,
+    suggest,
+};
+
+#[derive(Args)]
+pub struct Uninstall {
+    /// Also delete the CRDs and the namespace windlass-system; refused while anything uses them
+    #[arg(long)]
+    purge: bool,
+}
+
+impl Uninstall {
+    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let connection = Connecting::begin(session).finish(session).await?;
+        let (run, stopper) = (session.run_on(connection.cluster), &session.stopper);
+        let check = removal::check(&run.cluster, self.purge);
+        for name in stopper.guard("looking at the cluster", check).await? {
+            let aim = suggest::aim(&session.global);
+            let down = suggest::windlass(&format!("down --component {name}{aim}"));
+            let message =
+                format!("the Component {name} is being deleted; finish that with: {down}");
+            (session.output).send(Message::Run(Event::Warning { message }));
+        }
+        let (target, options) = (Target::Blueprint(BLUEPRINT.into()), DownOptions::default());
+        let outcome = run.down(target, options, async |_| true, stopper.stopped());
+        outcome.await.map_err(|error| stopper.explain(error))?;
+        if self.purge {
+            // The run's fence closed when it released its Lease.
+            let cluster = Connecting::begin(session).finish(session).await?.cluster;
+            let doing = "deleting the CRDs and the namespace";
+            let gone = stopper.guard(doing, removal::purge(&cluster)).await?;
+            session.output.send(Message::Answer(answer(&gone)));
+        }
+        Ok(())
+    }
+}
+
+fn answer(gone: &[Object]) -> Answer {
+    let lines = gone.iter().map(|it| format!("{} is gone", it.id()));
+    let record = |it: &Object| json!({"kind": it.kind_parts().1, "name": it.name()});
+    let records = Vec::from_iter(gone.iter().map(record));
+    Answer::new(lines.collect(), "purged", &records)
+}

@@ -1,0 +1,113 @@
+//! What in a cluster still needs the operator, its CRDs or its namespace. It only reads.
+
+use std::collections::HashSet;
+
+use tokio::time::Instant;
+use windlass_component::{
+    names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
+    policy,
+};
+use windlass_engine::{
+    Cluster, Error, Object, Resource, Result, backoff::patiently, cluster::Query, deletion::Scope,
+    kinds, lease, watch::owners,
+};
+
+use super::BLUEPRINT;
+use crate::identity;
+
+/// Annotation on a CRD: the finalizer that nothing but the operator removes from its resources.
+///
+/// It is read from the cluster, so it also covers the kinds of a later Windlass. The Component
+/// CRD has none, for `down` releases a Component.
+const OPERATOR_FINALIZER: &str = "windlass.dev/operator-finalizer";
+
+/// The CRD of that name, as the cluster has it.
+pub async fn crd(cluster: &Cluster, name: &str) -> Result<Option<Object>> {
+    let crds = Resource::built_in(kinds::CRD);
+    patiently(|| cluster.get(&crds, "", name)).await
+}
+
+/// All resources of the CRD of that name. Only a missing CRD counts as having none without a list.
+pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
+    let Some(crd) = crd(cluster, name).await? else {
+        return Ok(Vec::new());
+    };
+    let mut versions = crd.list("/spec/versions").iter();
+    let served = versions.find(|version| version["served"] == true);
+    let version = served.and_then(|version| version["name"].as_str());
+    let (Some(version), Some((kind, namespaced))) = (version, kinds::defined_by(&crd)) else {
+        return Err(Error::Malformed(format!("{} is not served", crd.id())));
+    };
+    let query = Query::all(&Resource {
+        kind,
+        version: version.to_owned(),
+        plural: crd.text("/spec/names/plural").to_owned(),
+        namespaced,
+    });
+    patiently(|| cluster.list(&query)).await
+}
+
+/// The resources that could never be deleted without the operator.
+pub async fn held_by_operator(cluster: &Cluster) -> Result<Vec<String>> {
+    let crds = Query::all(&Resource::built_in(kinds::CRD)).metadata();
+    let mut held = Vec::new();
+    for crd in patiently(|| cluster.list(&crds)).await? {
+        if let Some(finalizer) = crd.annotation(OPERATOR_FINALIZER) {
+            let all = resources(cluster, crd.name()).await?.into_iter();
+            let holding = all.filter(|it| it.finalizers().any(|held| held == finalizer));
+            held.extend(holding.map(|it| it.id().to_string()));
+        }
+    }
+    Ok(held)
+}
+
+/// The runs of `up` and `down` that hold a Lease, and so may be about to store a Component.
+pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
+    let query = Query::all(&Resource::built_in(kinds::LEASE)).within(SYSTEM_NAMESPACE);
+    let own = names::lease(Some(BLUEPRINT), "");
+    let run = |lease: &Object| {
+        let holder = lease::holder(lease).filter(|holder| !identity::is_dead(holder))?;
+        let renewed = lease.text("/spec/renewTime").parse::<jiff::Timestamp>();
+        let has_expired = renewed
+            .and_then(|renewed| renewed.checked_add(lease::duration(lease)))
+            .is_ok_and(|end| end < jiff::Timestamp::now());
+        (is_of_a_run(lease) && lease.name() != own && !has_expired)
+            .then(|| format!("{}, which {holder} holds", lease.id()))
+    };
+    let leases = patiently(|| cluster.list(&query)).await?;
+    Ok(leases.iter().filter_map(run).collect())
+}
+
+/// What the namespace would take along that is neither Windlass's nor of the `leaving` Components.
+pub async fn lodgers(cluster: &Cluster, leaving: &[&str]) -> Result<Vec<String>> {
+    let scope = Scope::Namespaces([SYSTEM_NAMESPACE.to_owned()].into());
+    let survey = patiently(|| cluster.survey(&scope, Instant::now())).await?;
+    let inside = (survey.objects.iter()).filter(|it| it.namespace() == SYSTEM_NAMESPACE);
+    let uids: HashSet<&str> = inside.clone().map(|it| it.uid()).collect();
+    let is_expendable = |object: &Object| {
+        let owner = object.label(COMPONENT_LABEL);
+        owner.is_some_and(|owner| leaving.contains(&owner))
+            || owners(object).any(|owner| uids.contains(owner))
+            || is_made_again_on_demand(object)
+    };
+    let lodgers = inside.filter(|it| policy::is_protected(it) || !is_expendable(it));
+    let unknown = (survey.blind_spots.iter()).map(|kind| format!("whatever there is of {kind}"));
+    let lodgers = lodgers.map(|it| it.id().to_string());
+    Ok(lodgers.chain(unknown).collect())
+}
+
+fn is_of_a_run(lease: &Object) -> bool {
+    matches!(
+        lease.name().split_once('.'),
+        Some(("blueprint" | "component", _))
+    )
+}
+
+fn is_made_again_on_demand(object: &Object) -> bool {
+    match (object.kind_parts(), object.name()) {
+        (("coordination.k8s.io", "Lease"), name) => name == "operator" || is_of_a_run(object),
+        (("", "Secret"), _) => object.annotation(FORMAT_ANNOTATION).is_some(),
+        (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt") => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,128 @@
+//! What `uninstall` checks before the blueprint goes down, and what `--purge` deletes after it.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use windlass_component::names::{BLUEPRINT_LABEL, SYSTEM_NAMESPACE};
+use windlass_engine::{
+    Cluster, Object, Resource, backoff::patiently, cluster::Query, kinds, watch::Observer,
+};
+
+use super::{BLUEPRINT, Controllers, OPERATOR, ORIGIN, census, namespace};
+use crate::failure::Failure;
+
+const NAMED: usize = 20;
+const GONE_WITHIN: Duration = Duration::from_secs(300);
+
+/// Refuses unless the operator can go. Gives the Components whose teardown it leaves unfinished.
+pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Failure> {
+    let components = census::resources(cluster, windlass_component::definition().name()).await?;
+    let (own, others): (Vec<_>, Vec<_>) =
+        (components.iter()).partition(|it| it.label(BLUEPRINT_LABEL) == Some(BLUEPRINT));
+    let strangers = (own.iter()).filter(|it| it.text("/spec/origin/source") != ORIGIN);
+    refuse(
+        "install did not make",
+        strangers.map(|it| it.id().to_string()).collect(),
+        &format!("if the blueprint {BLUEPRINT} is to go, use down"),
+    )?;
+    if own.is_empty() {
+        check_no_other_operator(cluster).await?;
+    }
+    refuse(
+        "only the operator can release",
+        census::held_by_operator(cluster).await?,
+        "delete those first, while it runs",
+    )?;
+    if purge {
+        check_unused(cluster, &Vec::from_iter(own.iter().map(|it| it.name()))).await?;
+    }
+    let unfinished = others.iter().filter(|it| it.is_terminating());
+    Ok(unfinished.map(|it| it.name().to_owned()).collect())
+}
+
+async fn check_no_other_operator(cluster: &Cluster) -> Result<(), Failure> {
+    let deployments = Resource::built_in(kinds::DEPLOYMENT);
+    let found = patiently(|| cluster.get(&deployments, SYSTEM_NAMESPACE, OPERATOR)).await?;
+    refuse(
+        "install did not make",
+        Vec::from_iter(found.map(|it| it.id().to_string())),
+        "remove it with the tool that did, or take it over with `install --adopt`",
+    )
+}
+
+async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure> {
+    // A run takes its Lease before it stores a record, so in this order none is missed.
+    let runs = census::runs(cluster).await?;
+    refuse("--purge would break", runs, "wait for that run to end")?;
+    let components = windlass_component::definition();
+    let mut users = Vec::new();
+    for crd in Controllers::all().crds() {
+        let is_leaving = |it: &Object| crd == components && leaving.contains(&it.name());
+        let all = census::resources(cluster, crd.name()).await?.into_iter();
+        users.extend(
+            all.filter(|it| !is_leaving(it))
+                .map(|it| it.id().to_string()),
+        );
+    }
+    refuse(
+        "--purge would take along",
+        users,
+        "take those down first, or leave --purge out",
+    )?;
+    refuse(
+        "--purge would take along",
+        census::lodgers(cluster, leaving).await?,
+        "remove those first, or leave --purge out",
+    )
+}
+
+fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Failure> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    if let more @ 1.. = names.len().saturating_sub(NAMED) {
+        names.truncate(NAMED);
+        names.push(format!("and {more} more"));
+    }
+    let names = names.join(", ");
+    Err(Failure::failed(format!("{problem} {names}; {remedy}")))
+}
+
+/// Deletes the CRDs and the namespace if nothing uses them, and gives what is gone.
+pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
+    check_unused(cluster, &[]).await?;
+    let mut gone = Vec::new();
+    // A Component that comes this late holds up its CRD, and so keeps its payload in the namespace.
+    for object in Controllers::all().crds().chain([namespace()]) {
+        let resource = Resource::built_in(object.kind());
+        if let Some(live) = patiently(|| cluster.get(&resource, "", object.name())).await? {
+            if !live.is_terminating() {
+                patiently(|| cluster.delete(&resource, &live)).await?;
+            }
+            until_gone(cluster, &resource, &live).await?;
+            gone.push(live);
+        }
+    }
+    Ok(gone)
+}
+
+async fn until_gone(cluster: &Cluster, resource: &Resource, live: &Object) -> Result<(), Failure> {
+    let (observer, deadline) = (Observer::new(cluster), Instant::now() + GONE_WITHIN);
+    let (query, mut reasons) = (Query::one(resource, &live.id()), String::new());
+    while Instant::now() < deadline {
+        match observer.view(&query).await.map(|it| it.by_uid(live.uid())) {
+            Ok(None) => return Ok(()),
+            Ok(Some(left)) => {
+                let holding = left.conditions().filter(|it| it.is_true());
+                reasons = holding
+                    .map(|it| format!("; {}", it.explanation()))
+                    .collect();
+            }
+            Err(error) if error.is_transient() => reasons = format!("; {error}"),
+            Err(error) => return Err(error.into()),
+        }
+        observer.changed(Some(deadline)).await;
+    }
+    let id = live.id();
+    Err(Failure::failed(format!("{id} does not go{reasons}")))
+}
