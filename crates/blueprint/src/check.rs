@@ -154,6 +154,12 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
     }
     normalize_secret(item, report);
     warn_of_idle_switches(item, report);
+    if let Err(error) = windlass_component::policy::ignored_fields(&item.object) {
+        report.error(
+            item.place(&["metadata", "annotations", "windlass.dev/ignore-fields"]),
+            error,
+        );
+    }
     report.error_count() == errors
 }
 
@@ -167,7 +173,9 @@ fn warn_of_idle_switches(item: &Item, report: &mut Report) {
         {
             let known: &[&str] = match key.split_once('/') {
                 Some(("windlass.dev" | "kustomize.toolkit.fluxcd.io", switch)) => match switch {
-                    "prune" | "reconcile" | "force" | "substitute" => &["enabled", "disabled"],
+                    "prune" | "reconcile" | "force" | "substitute" | "rollout" => {
+                        &["enabled", "disabled"]
+                    }
                     "ssa" => &["Override", "Merge", "IfNotPresent", "Ignore"],
                     _ => continue,
                 },

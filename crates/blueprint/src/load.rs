@@ -239,6 +239,7 @@ fn spec(blueprint: &str, entry: &Entry, variables: Option<Variables>) -> Compone
         retry_interval: switches.retry_interval,
         interval: switches.interval,
         health_check_exprs: entry.health_check_exprs.clone(),
+        drift: entry.drift.clone(),
         variables,
         ..ComponentSpec::default()
     }

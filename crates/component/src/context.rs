@@ -1,19 +1,31 @@
 //! What the reconcilers of one process share.
 
-use windlass_engine::{Cluster, Resource, cluster::Query};
+use std::sync::Arc;
+
+use windlass_engine::{Cluster, Resource, cluster::Query, kinds};
+use windlass_rollout::Sources;
 
 use crate::{
+    Error, Result,
+    apply::Settled,
     event::Reporter,
-    names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
-    store::Store,
+    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, SYSTEM_NAMESPACE},
+    store::{Record, Store, components},
 };
 
+#[derive(Clone)]
 pub(crate) struct Context {
     pub cluster: Cluster,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub reporter: Reporter,
+    pub settled: Arc<Settled>,
+    pub sources: Arc<Sources>,
     /// Selects the objects of every Component in reach, so that one watch serves each kind.
     selector: String,
+    /// For a writer that holds no Lease: the name and version of the one by which a run takes over.
+    lease: Option<(String, Option<String>)>,
+    /// The name, UID and generation of the record that such a writer works from.
+    record: Option<(String, Option<String>, Option<i64>)>,
 }
 
 impl Context {
@@ -21,17 +33,71 @@ impl Context {
     pub fn new(cluster: &Cluster, reporter: &Reporter, blueprint: Option<&str>) -> Self {
         Self {
             cluster: cluster.clone(),
-            store: Store::new(cluster),
+            store: Arc::new(Store::new(cluster)),
             reporter: reporter.clone(),
+            settled: Arc::default(),
+            sources: Arc::default(),
             selector: match blueprint {
                 Some(name) => format!("{COMPONENT_LABEL},{BLUEPRINT_LABEL}={name}"),
                 None => COMPONENT_LABEL.to_owned(),
             },
+            lease: None,
+            record: None,
         }
     }
 
     /// The objects of a kind that carry our labels.
     pub fn labelled(&self, resource: &Resource) -> Query {
         Query::all(resource).labelled(&self.selector)
+    }
+
+    pub fn reporting_to(&self, reporter: Reporter) -> Self {
+        Self {
+            reporter,
+            ..self.clone()
+        }
+    }
+
+    /// A context that may write only while a Lease has this version, or with `None`, does not exist.
+    pub fn while_lease_is(&self, name: &str, version: Option<String>) -> Self {
+        Self {
+            lease: Some((name.to_owned(), version)),
+            ..self.clone()
+        }
+    }
+
+    /// A context that may write only while the record's spec is unchanged too.
+    pub fn for_record(&self, record: &Record) -> Self {
+        let metadata = &record.stored.metadata;
+        Self {
+            record: Some((
+                record.name().to_owned(),
+                metadata.uid.clone(),
+                metadata.generation,
+            )),
+            ..self.clone()
+        }
+    }
+
+    /// Asks the server, not a cache, whether what a write is based on still holds. The holder of a Lease need not ask.
+    pub async fn confirm(&self) -> Result<()> {
+        let (Some((lease, version)), Some((name, uid, generation))) = (&self.lease, &self.record)
+        else {
+            return Ok(());
+        };
+        let (leases, components) = (Resource::built_in(kinds::LEASE), components());
+        let (lease, record) = futures::try_join!(
+            self.cluster.get(&leases, SYSTEM_NAMESPACE, lease),
+            self.cluster.get(&components, "", name)
+        )?;
+        let holds = lease.as_ref().map(|it| it.resource_version()) == version.as_deref()
+            && record.is_some_and(|it| {
+                Some(it.uid()) == uid.as_deref() && it.generation() == *generation
+            });
+        if holds {
+            Ok(())
+        } else {
+            Err(Error::Superseded)
+        }
     }
 }

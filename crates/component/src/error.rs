@@ -74,6 +74,9 @@ pub enum Error {
         /// The Component that was to go.
         dependency: String,
     },
+    /// What a write was based on no longer holds.
+    #[error("its record or its Lease has changed")]
+    Superseded,
     /// Something stored is missing, damaged, or of a later format.
     #[error("cannot read {what}: {cause}")]
     Unreadable {
@@ -101,7 +104,8 @@ impl Error {
     }
 
     pub(crate) fn is_transient(&self) -> bool {
-        matches!(self, Self::Cluster(error) if error.is_transient())
+        matches!(self, Self::Superseded)
+            || matches!(self, Self::Cluster(error) if error.is_transient())
     }
 
     pub(crate) fn is_conflict(&self) -> bool {

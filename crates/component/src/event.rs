@@ -42,6 +42,9 @@ pub enum Event {
         action: Action,
         /// The object.
         object: ObjectRef,
+        /// For a repair or a rollout, what had changed.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
     },
     /// Something was left in the cluster on purpose.
     Kept(Remark),
@@ -94,6 +97,8 @@ pub enum Action {
     Adopted,
     /// Someone had edited or deleted it.
     Repaired,
+    /// Its pods are replaced, because the data of a ConfigMap or Secret that they use changed.
+    Rolled,
     /// Another component declares it now.
     HandedOver,
     /// The server accepted its delete.
@@ -196,10 +201,21 @@ impl Reporter {
     }
 
     pub(crate) fn wrote(&self, component: &str, action: Action, id: ObjectId) {
+        self.wrote_because(component, action, id, None);
+    }
+
+    pub(crate) fn wrote_because(
+        &self,
+        component: &str,
+        action: Action,
+        id: ObjectId,
+        cause: Option<String>,
+    ) {
         self.emit(Event::Object {
             component: component.to_owned(),
             action,
             object: ObjectRef(id),
+            cause,
         });
     }
 }

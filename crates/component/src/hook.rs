@@ -196,13 +196,13 @@ impl Running {
         };
         let progress = self
             .set
-            .pass(context, observer, values, Writes::Everything)
+            .pass(context, observer, values, Writes::EVERYTHING)
             .await?
             .progress;
         let progress = progress.within(self.began, limit, "not complete");
         let (reason, message) = match progress.phase {
             Phase::Done => return Ok(progress),
-            Phase::Working => (
+            Phase::Working | Phase::Resting => (
                 Reason::RunningHook,
                 format!("running its hook: {}", progress.message),
             ),

@@ -4,6 +4,7 @@ pub mod api;
 mod apply;
 mod clear;
 mod context;
+pub mod controller;
 mod error;
 pub mod event;
 mod hook;

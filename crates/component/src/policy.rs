@@ -1,6 +1,9 @@
 //! The per-object switches, each a label or an annotation under Flux's prefix or under ours.
 
-use windlass_engine::Object;
+use windlass_engine::{
+    Object,
+    apply::{FieldPath, MalformedPath},
+};
 
 const PREFIXES: [&str; 2] = ["windlass.dev", "kustomize.toolkit.fluxcd.io"];
 
@@ -42,4 +45,17 @@ pub fn consents_to_replacement(object: &Object) -> bool {
 /// `${…}` in it is plain text.
 pub fn skips_substitution(object: &Object) -> bool {
     says(object, "substitute", "disabled")
+}
+
+/// The fields that are set at creation, and are others' to change from then on.
+pub fn ignored_fields(object: &Object) -> Result<Vec<FieldPath>, MalformedPath> {
+    let paths = object
+        .annotation("windlass.dev/ignore-fields")
+        .unwrap_or_default()
+        .split(',');
+    paths
+        .map(str::trim)
+        .filter(|path| !path.is_empty())
+        .map(str::parse)
+        .collect()
 }

@@ -32,11 +32,17 @@ pub(crate) enum Reason {
     Deleting,
     DeleteFailed,
     TimedOut,
+    FieldConflict,
+    Suspended,
+    Unmanaged,
+    Removed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     Done,
+    /// It is not done, and is not meant to go on.
+    Resting,
     Working,
     /// Going on takes a person, or at least a change.
     Failed,
@@ -50,6 +56,10 @@ pub(crate) struct Progress {
     pub message: String,
     /// When to look again even if no watch reports anything.
     pub wake_at: Option<Instant>,
+    /// The objects are ready, although something else is unfinished.
+    pub is_available: bool,
+    /// Something is wrong that holds nothing up.
+    pub concern: Option<(Reason, String)>,
 }
 
 impl Progress {
@@ -59,6 +69,8 @@ impl Progress {
             reason,
             message: message.to_string(),
             wake_at: None,
+            is_available: phase == Phase::Done,
+            concern: None,
         }
     }
 
@@ -68,6 +80,10 @@ impl Progress {
 
     pub fn working(reason: Reason, message: impl Display) -> Self {
         Self::new(Phase::Working, reason, message)
+    }
+
+    pub fn resting(reason: Reason, message: impl Display) -> Self {
+        Self::new(Phase::Resting, reason, message)
     }
 
     pub fn failed(reason: Reason, message: impl Display) -> Self {
@@ -91,7 +107,12 @@ impl Progress {
         match self.phase {
             Phase::Working if Instant::now() >= deadline => {
                 let message = format!("{lack} after {}: {}", GoDuration(limit), self.message);
-                Self::failed(Reason::TimedOut, message).waking(self.wake_at)
+                Self {
+                    phase: Phase::Failed,
+                    reason: Reason::TimedOut,
+                    message,
+                    ..self
+                }
             }
             Phase::Working => self.waking(deadline),
             _ => self,

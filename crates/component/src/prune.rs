@@ -22,7 +22,7 @@ pub(crate) struct Pruning {
     clearing: Option<Clearing>,
     /// Objects that exist, are ours, and stay in the inventory.
     left_tracked: BTreeSet<ObjectId>,
-    is_done: bool,
+    pub is_done: bool,
 }
 
 impl Pruning {

@@ -32,6 +32,10 @@ pub(crate) struct Reconciler {
     backoff: Backoff,
     /// Dependents may start. Pruning need not be over for that.
     pub is_available: bool,
+    /// Every object is as declared.
+    pub is_applied: bool,
+    /// Something new or changed is not applied, or that is not known yet.
+    pub has_changes: bool,
 }
 
 impl Reconciler {
@@ -59,7 +63,18 @@ impl Reconciler {
             began: None,
             backoff: Backoff::default(),
             is_available: false,
+            is_applied: false,
+            has_changes: true,
         })
+    }
+
+    pub fn has_to_prune(&self) -> bool {
+        !self.pruning.is_done && !self.record.retired().is_empty()
+    }
+
+    /// Whether another pass, once other components have finished, may have pods to replace.
+    pub fn has_open_inputs(&self) -> bool {
+        self.set.has_open_inputs
     }
 
     /// Does all that can be done now. With a `prune_after`, pruning waits and gives that as its reason.
@@ -67,14 +82,21 @@ impl Reconciler {
         &mut self,
         context: &Context,
         observer: &Observer,
+        writes: Writes,
         prune_after: Option<Progress>,
     ) -> Progress {
-        let began = *self.began.get_or_insert_with(Instant::now);
-        let result = self.try_pass(context, observer, prune_after).await;
-        let progress = Progress::or_retry(result, &mut self.backoff);
-        if self.is_available {
+        let began = self.began.take().unwrap_or_else(Instant::now);
+        let result = self.try_pass(context, observer, writes, prune_after).await;
+        let progress = Progress {
+            is_available: self.is_available,
+            ..Progress::or_retry(result, &mut self.backoff)
+        };
+        let is_held_back = !writes.changes
+            && (self.has_changes || progress.reason == Reason::NamespaceTerminating);
+        if self.is_available || is_held_back {
             return progress;
         }
+        self.began = Some(began);
         progress.within(began, self.record.spec.ready_within(), "not ready")
     }
 
@@ -82,15 +104,24 @@ impl Reconciler {
         &mut self,
         context: &Context,
         observer: &Observer,
+        writes: Writes,
         prune_after: Option<Progress>,
     ) -> Result<Progress> {
-        self.record_intent(context).await?;
-        let summary = self.objects(context, observer, Writes::Everything).await?;
+        if writes.changes {
+            self.record_intent(context).await?;
+        }
+        let summary = self.objects(context, observer, writes).await;
         self.record.note(self.set.applied());
-        let progress = match self.keep_variables(context, observer).await? {
-            Some(missing) if summary.progress.is_done() => missing,
-            _ => summary.progress,
+        let summary = summary?;
+        (self.is_applied, self.has_changes) = (summary.is_applied, summary.has_changes);
+        let missing = if writes.rolls {
+            self.keep_variables(context, observer).await?
+        } else {
+            None
         };
+        let progress = missing
+            .filter(|_| summary.progress.is_done())
+            .unwrap_or(summary.progress);
         self.is_available = progress.is_done();
         if !summary.is_applied {
             return Ok(self.with_advice(progress));
@@ -110,7 +141,10 @@ impl Reconciler {
         };
         let wake_at = earliest(progress.wake_at, pruning.wake_at);
         let worse = if pruning.phase > progress.phase {
-            pruning
+            Progress {
+                concern: progress.concern,
+                ..pruning
+            }
         } else {
             progress
         };
@@ -149,8 +183,14 @@ impl Reconciler {
         if self.record.spec.is_destroy_only() {
             summary.progress = Progress::done("it runs only on the way down");
         } else if summary.is_applied && !self.record.spec.wait.unwrap_or(true) {
-            summary.progress = Progress::done(format!("{} applied", objects(summary.total)))
-                .waking(summary.progress.wake_at);
+            let Progress {
+                wake_at, concern, ..
+            } = summary.progress;
+            summary.progress = Progress {
+                wake_at,
+                concern,
+                ..Progress::done(format!("{} applied", objects(summary.total)))
+            };
         }
         Ok(summary)
     }

@@ -10,11 +10,11 @@ pub fn condition(
     previous: &[Condition],
     generation: Option<i64>,
     kind: &str,
-    holds: bool,
+    holds: Option<bool>,
     reason: &str,
     message: &str,
 ) -> Condition {
-    let status = if holds { "True" } else { "False" };
+    let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
     let unchanged = previous
         .iter()
         .find(|old| old.type_ == kind && old.status == status);

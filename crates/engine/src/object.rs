@@ -235,6 +235,21 @@ impl schemars::JsonSchema for Object {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+        schemars::json_schema!({
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "required": ["apiVersion", "kind", "metadata"],
+            "properties": {
+                "apiVersion": {"type": "string", "pattern": "^([a-z0-9.-]+/)?[a-zA-Z0-9]+$", "description": "The API group and version."},
+                "kind": {"type": "string", "pattern": "^[a-zA-Z0-9-]+$", "description": "The kind."},
+                "metadata": {
+                    "type": "object",
+                    "description": "The metadata, with the namespace if the kind has one.",
+                    "x-kubernetes-preserve-unknown-fields": true,
+                    "required": ["name"],
+                    "properties": {"name": {"type": "string", "minLength": 1, "description": "The name."}},
+                },
+            },
+        })
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
-use windlass_component::api::SourceKind;
+use windlass_component::api::{DriftPolicy, SourceKind};
 use windlass_engine::{GoDuration, readiness::HealthCheck, secret::HIDDEN};
 
-use super::fields::Fields;
+use super::{drift, fields::Fields};
 use crate::{check, diagnostic::Place, yaml::Node};
 
 #[derive(Debug, Serialize)]
@@ -37,6 +37,8 @@ pub struct Entry {
     pub post_build: PostBuild,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub health_check_exprs: Vec<HealthCheck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<DriftPolicy>,
     #[serde(flatten)]
     pub switches: Switches,
     /// The entry that `crds` stands for: only its components count, and nothing is substituted.
@@ -118,6 +120,7 @@ impl Entry {
             substitutions: BTreeMap::new(),
             post_build: PostBuild::default(),
             health_check_exprs: Vec::new(),
+            drift: None,
             switches: Switches::default(),
             is_crd_layer: false,
         }
@@ -139,6 +142,7 @@ impl Entry {
             substitutions,
             post_build: fields.map("postBuild", PostBuild::read).unwrap_or_default(),
             health_check_exprs: fields.maps("healthCheckExprs", health_check),
+            drift: fields.map("drift", drift::read),
             switches: Switches::read(fields),
             ..Self::named(name.clone().unwrap_or_default(), fields.node)
         };

@@ -1,5 +1,6 @@
 //! `blueprint.yaml`.
 
+mod drift;
 mod entry;
 mod fields;
 mod render;

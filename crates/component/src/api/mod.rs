@@ -1,8 +1,10 @@
 //! The `Component` resource: the one record of a component in the cluster.
 
+mod drift;
 mod spec;
 mod status;
 
+pub use drift::*;
 pub use spec::*;
 pub use status::*;
 

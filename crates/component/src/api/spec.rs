@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use windlass_engine::{GoDuration, Object, ObjectId, readiness::HealthCheck};
 
-use super::ComponentStatus;
+use super::{ComponentStatus, DriftPolicy};
 
 /// A set of objects that is applied, awaited and removed as one.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +17,8 @@ use super::ComponentStatus;
     kind = "Component",
     status = "ComponentStatus",
     derive = "PartialEq",
+    validation = Rule::new("self.metadata.name.size() <= 63").message("the name must fit in a label: at most 63 characters"),
+    validation = Rule::new("!has(self.spec.dependsOn) || !(self.metadata.name in self.spec.dependsOn)").message("a Component cannot depend on itself"),
     doc = "A set of objects that Windlass applies, awaits and removes as one.",
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
@@ -27,6 +29,7 @@ use super::ComponentStatus;
 pub struct ComponentSpec {
     /// Names of the Components that must be ready before this one starts, and that outlive it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 10_000), inner(length(min = 1, max = 63)))]
     pub depends_on: Vec<String>,
     /// Dependencies that the objects imply, such as a custom resource on its CRD. Written by `windlass up`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -37,6 +40,12 @@ pub struct ComponentSpec {
     /// What the operator does with the objects. Default: Managed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub management_state: Option<ManagementState>,
+    /// The operator writes none of the objects and does not tear them down, and still reports how they are. Default: false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
+    /// What counts as drift, and what the operator does about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<DriftPolicy>,
     /// The objects. Do not put a Secret here: whoever can read Components could read it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<Object>,
@@ -106,6 +115,11 @@ impl ComponentSpec {
     /// Whether the objects are a hook that only a teardown runs.
     pub fn is_destroy_only(&self) -> bool {
         self.destroy_only.unwrap_or(false)
+    }
+
+    /// Whether the operator is to write nothing.
+    pub fn is_suspended(&self) -> bool {
+        self.suspend.unwrap_or(false)
     }
 
     /// Whether the component survives a teardown of its blueprint.

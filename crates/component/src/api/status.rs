@@ -16,7 +16,7 @@ pub struct ComponentStatus {
     /// The generation that the conditions describe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, and `Reconciling` or `Stalled` while they hold.
+    /// `Ready`, `Available`, `Progressing` and `Degraded`, and `Reconciling` or `Stalled` while they hold.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The objects that were applied, or are about to be.
@@ -46,6 +46,9 @@ pub struct Applied {
     /// A digest of the values that Windlass's fields then had, keyed likewise.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub live: String,
+    /// The number of replicas that it then had, if that is declared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
     /// A Job that completed. One that removes itself afterwards is not run again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub completed: bool,
@@ -96,6 +99,7 @@ impl Applied {
             uid: String::new(),
             declared: String::new(),
             live: String::new(),
+            replicas: None,
             completed: false,
         }
     }

@@ -36,6 +36,8 @@ pub(super) struct Live<'a> {
     /// The digest of the values of our fields.
     pub digest: &'a str,
     pub is_ours: bool,
+    /// It differs in what no digest covers.
+    pub is_altered: bool,
 }
 
 pub(super) fn decide(facts: &Facts<'_>) -> Need {
@@ -60,7 +62,11 @@ pub(super) fn decide(facts: &Facts<'_>) -> Need {
         () if policy::is_create_only(facts.declared) => Need::Nothing,
         () if !live.is_ours => Need::Take,
         () => match unchanged {
-            Some(last) if last.uid == live.object.uid() && last.live == live.digest => {
+            Some(last)
+                if last.uid == live.object.uid()
+                    && last.live == live.digest
+                    && !live.is_altered =>
+            {
                 Need::Nothing
             }
             Some(_) => Need::Revert,
@@ -120,6 +126,7 @@ mod tests {
                 object,
                 digest,
                 is_ours,
+                is_altered: false,
             })
         };
         let cases = [

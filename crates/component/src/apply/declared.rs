@@ -1,6 +1,6 @@
 //! An object as it is sent: filled in, labelled and digested.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_engine::{
     Object,
     apply::our_values,
@@ -9,10 +9,9 @@ use windlass_engine::{
     secret::{self, Redactor},
 };
 
-use super::Values;
+use super::{Rules, Values, shared::Shared};
 use crate::{
     progress::{Progress, Reason},
-    store::Owner,
     template::{self, FillError, is_template},
 };
 
@@ -31,6 +30,7 @@ pub(super) struct Declared {
     pub digest: String,
     /// Knows every secret that went into the object.
     pub redactor: Redactor,
+    pub shared: Shared,
     key: Option<Key>,
 }
 
@@ -42,7 +42,7 @@ pub(super) fn may_be_secret(object: &Object) -> bool {
 impl Declared {
     pub fn new(
         source: &Object,
-        owner: &Owner,
+        rules: &Rules,
         values: &Values,
         key: Option<&Key>,
     ) -> Result<Self, Progress> {
@@ -58,7 +58,9 @@ impl Declared {
         {
             object.remove(&["rules"]);
         }
-        owner.label(&mut object);
+        rules.owner.label(&mut object);
+        let shared = Shared::of(&object, rules)
+            .map_err(|error| Progress::failed(Reason::InvalidSpec, error))?;
         let mut redactor = if is_template(source) {
             values.redactor()
         } else {
@@ -67,7 +69,12 @@ impl Declared {
         redactor.learn_secret(&object);
         let key = key.filter(|_| may_be_secret(source)).cloned();
         Ok(Self {
-            digest: digest(key.as_ref(), &object.0),
+            digest: if shared.ignored.is_empty() {
+                digest(key.as_ref(), &object.0)
+            } else {
+                digest(key.as_ref(), &json!([object, shared.ignored]))
+            },
+            shared,
             object,
             redactor,
             key,
@@ -76,7 +83,10 @@ impl Declared {
 
     /// A digest of the values that our fields have in `live`.
     pub fn digest_of_live(&self, live: &Object) -> String {
-        digest(self.key.as_ref(), &our_values(live))
+        digest(
+            self.key.as_ref(),
+            &our_values(live, &self.shared.undigested),
+        )
     }
 }
 

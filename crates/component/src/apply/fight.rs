@@ -32,6 +32,11 @@ impl Fight {
         }
     }
 
+    /// When the fight is over if the rival does nothing more. `None` if there is no fight.
+    pub fn ends_at(&self, now: Instant) -> Option<Instant> {
+        self.next.map(|next| next + QUIET).filter(|end| *end > now)
+    }
+
     /// When the next repair may be made, if that is not now.
     pub fn truce_until(&self, now: Instant) -> Option<Instant> {
         self.next.filter(|next| *next > now)

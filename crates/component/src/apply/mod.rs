@@ -4,7 +4,11 @@ mod decide;
 mod declared;
 mod fight;
 mod item;
+mod observe;
+mod rolling;
 mod served;
+mod settled;
+mod shared;
 mod summary;
 mod take;
 mod variables;
@@ -16,16 +20,17 @@ use futures::future::join_all;
 use tokio::time::Instant;
 use windlass_engine::{
     Object,
+    digest::Key,
     order::{Order, Wave},
     readiness::{CompiledCheck, HealthCheck},
     watch::Observer,
 };
 
 use self::{item::Item, served::Kinds};
-pub(crate) use self::{summary::Summary, variables::Values};
+pub(crate) use self::{settled::Settled, summary::Summary, variables::Values};
 use crate::{
     Error, Result,
-    api::Applied,
+    api::{Applied, DriftPolicy},
     context::Context,
     store::{Owner, Record},
     template::is_template,
@@ -33,9 +38,30 @@ use crate::{
 
 /// What a pass may write.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Writes {
-    Nothing,
-    Everything,
+pub(crate) struct Writes {
+    /// What is new or changed.
+    pub changes: bool,
+    /// What was edited or deleted.
+    pub repairs: bool,
+    /// The marks of rollouts.
+    pub rolls: bool,
+    /// An edit that is not repaired does not keep the object from being ready.
+    pub tolerates_drift: bool,
+}
+
+impl Writes {
+    pub const NOTHING: Self = Self {
+        changes: false,
+        repairs: false,
+        rolls: false,
+        tolerates_drift: false,
+    };
+    pub const EVERYTHING: Self = Self {
+        changes: true,
+        repairs: true,
+        rolls: true,
+        tolerates_drift: false,
+    };
 }
 
 /// How the objects of one set are treated.
@@ -51,6 +77,7 @@ pub(crate) struct Rules {
     pub waits: bool,
     pub retry_within: Duration,
     pub checks: Vec<CompiledCheck>,
+    pub drift: DriftPolicy,
 }
 
 impl Rules {
@@ -63,6 +90,7 @@ impl Rules {
         Ok(Self {
             owner: record.owner.clone(),
             adopt: false,
+            drift: record.spec.drift.clone().unwrap_or_default(),
             force: record.spec.force.unwrap_or(false),
             is_hook: false,
             waits: record.spec.wait.unwrap_or(true),
@@ -79,17 +107,29 @@ pub(crate) struct ObjectSet {
     order: Order,
     /// The variables with which the templates were last filled.
     values: Option<Values>,
+    key: Option<Key>,
+    /// An input of a workload was missing or unsettled at the last pass.
+    pub has_open_inputs: bool,
 }
 
 impl ObjectSet {
     pub fn new(rules: Rules, objects: &[&Object], applied: &[Applied]) -> Self {
         let applied: HashMap<_, _> = applied.iter().map(|one| (&one.id, one)).collect();
-        let item = |object: &&Object| Item::new(object, applied.get(&object.id()).copied());
+        let autoscalers: Vec<&&Object> = objects
+            .iter()
+            .filter(|it| it.kind_parts().0 == "autoscaling")
+            .collect();
+        let item = |object: &&Object| Item {
+            declares_autoscaler: autoscalers.iter().any(|it| shared::scales(it, object)),
+            ..Item::new(object, applied.get(&object.id()).copied())
+        };
         Self {
             rules,
             items: objects.iter().map(item).collect(),
             order: Order::of(objects),
             values: None,
+            key: None,
+            has_open_inputs: false,
         }
     }
 
@@ -126,16 +166,23 @@ impl ObjectSet {
             )
             .await?;
             for item in &mut self.items {
-                item.observe(observer, &kinds, &self.rules).await;
+                item.observe(observer, &kinds, &self.rules, writes).await;
             }
-            let due = if writes == Writes::Nothing {
-                Vec::new()
-            } else {
-                self.due()
-            };
+            if !self.rules.is_hook {
+                self.has_open_inputs = rolling::plan(
+                    context,
+                    observer,
+                    &self.rules.owner,
+                    &mut self.items,
+                    self.key.as_ref(),
+                )
+                .await?;
+            }
+            let due = self.due(writes);
             if !due.contains(&true) {
                 return Ok(Summary::of(&self.items));
             }
+            context.confirm().await?;
             let items = self.items.iter_mut().zip(due).filter(|(_, due)| *due);
             join_all(items.map(|(item, _)| item.write(context, &kinds, &self.rules))).await;
         }
@@ -145,15 +192,21 @@ impl ObjectSet {
         if self.values.as_ref() == Some(&values) {
             return Ok(());
         }
-        let key = match (
-            self.items
-                .iter()
-                .any(|item| declared::may_be_secret(&item.source)),
-            writes,
-        ) {
-            (false, _) => None,
-            (true, Writes::Nothing) => Some(context.store.existing_key().await?),
-            (true, Writes::Everything) => Some(context.store.key().await?),
+        let needs_key = |item: &Item| {
+            declared::may_be_secret(&item.source)
+                || !windlass_rollout::inputs_of(&item.source).is_empty()
+        };
+        self.key = match self.items.iter().any(needs_key) {
+            false => None,
+            true if writes.rolls => Some(context.store.key().await?),
+            // Without the key no digest matches, which is the truth.
+            true => Some(
+                context
+                    .store
+                    .existing_key()
+                    .await?
+                    .unwrap_or_else(|| Key::new(b"")),
+            ),
         };
         let first = self.values.is_none();
         for item in self
@@ -161,14 +214,14 @@ impl ObjectSet {
             .iter_mut()
             .filter(|item| first || is_template(&item.source))
         {
-            item.prepare(&self.rules.owner, &values, key);
+            item.prepare(&self.rules, &values, self.key.as_ref());
         }
         self.values = Some(values);
         Ok(())
     }
 
     /// For each object, whether to write it now: only the earliest wave that has any to write.
-    fn due(&self) -> Vec<bool> {
+    fn due(&self, writes: Writes) -> Vec<bool> {
         let now = Instant::now();
         let is_ready = |group: &Vec<usize>| group.iter().all(|at| self.items[*at].is_ready());
         let ready: Vec<bool> = self.order.groups.iter().map(is_ready).collect();
@@ -180,7 +233,7 @@ impl ObjectSet {
         let may_go = |(item, needs): (&Item, &Vec<usize>)| {
             let its_turn = needs.iter().all(|group| ready[*group])
                 && !(unsettled && item.wave == Wave::Workloads);
-            item.wants_write(now) && (its_turn || item.is_repair())
+            item.wants_write(now, writes) && (its_turn || item.goes_at_once())
         };
         let go: Vec<bool> = self
             .items

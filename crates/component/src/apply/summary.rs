@@ -3,12 +3,14 @@
 use windlass_engine::backoff::earliest;
 
 use super::item::{Item, NOT_YET};
-use crate::progress::{Phase, Progress, objects, some_of};
+use crate::progress::{Phase, Progress, Reason, objects, some_of};
 
 pub(crate) struct Summary {
     pub progress: Progress,
     /// Every object is as declared, ready or not.
     pub is_applied: bool,
+    /// Something new or changed is not applied.
+    pub has_changes: bool,
     pub ready: usize,
     pub total: usize,
 }
@@ -19,6 +21,7 @@ impl Summary {
         let urgency = |item: &Item| {
             (
                 item.standing.phase,
+                item.standing.reason == Reason::NamespaceTerminating,
                 item.is_refused(),
                 item.standing.message != NOT_YET,
             )
@@ -36,6 +39,18 @@ impl Summary {
         if progress.phase != Phase::Done {
             progress.message = some_of(telling.map(|item| describe(item)), 3);
         }
+        let concerns = items
+            .iter()
+            .filter_map(|item| Some((&item.id, item.concern.as_ref()?)));
+        let message = some_of(
+            concerns
+                .clone()
+                .map(|(id, (_, message))| format!("{id}: {message}")),
+            3,
+        );
+        progress.concern = concerns
+            .map(|(_, (reason, _))| (*reason, message.clone()))
+            .next();
         progress.wake_at = items
             .iter()
             .map(|item| item.standing.wake_at)
@@ -43,6 +58,7 @@ impl Summary {
         Self {
             progress,
             is_applied: items.iter().all(Item::is_applied),
+            has_changes: items.iter().any(Item::is_change),
             ready: items.len() - unready.len(),
             total: items.len(),
         }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use windlass_engine::{Object, backoff::SHORT, cluster::Precondition, kinds};
 
+use windlass_rollout::Marks;
+
 use super::{
     Rules,
     decide::Need,
     item::{Item, Setback},
     served::{Kinds, Served},
-    take,
+    shared, take,
 };
 use crate::{
     Error,
@@ -43,6 +45,7 @@ struct Writer<'a> {
 impl Item {
     /// Makes the write that `need` calls for. A failure is kept as a setback, with the time of the next try.
     pub async fn write(&mut self, context: &Context, kinds: &Kinds, rules: &Rules) {
+        let need = self.need;
         let outcome = match kinds.of(&self.source) {
             Some(Ok(served)) => {
                 self.send(&Writer {
@@ -70,6 +73,7 @@ impl Item {
             self.setback = Some(Setback {
                 progress: progress.waking(next_try),
                 backoff,
+                need,
             });
         }
     }
@@ -115,16 +119,26 @@ impl Item {
         if is_repair {
             self.fight.repaired(Instant::now());
         }
-        if let Some(action) = action {
-            let action = if is_repair && action != Action::Deleted {
-                Action::Repaired
-            } else {
-                action
-            };
-            writer
-                .context
-                .reporter
-                .wrote(&writer.rules.owner.name, action, self.id.clone());
+        let rolled_for = self.roll.as_ref().and_then(|roll| roll.cause.clone());
+        let report = |action, cause| {
+            writer.context.reporter.wrote_because(
+                &writer.rules.owner.name,
+                action,
+                self.id.clone(),
+                cause,
+            )
+        };
+        match action {
+            Some(action) if is_repair && action != Action::Deleted => {
+                report(Action::Repaired, Some(self.drift.clone()))
+            }
+            Some(action) if action != Action::Updated || rolled_for.is_none() => {
+                report(action, None)
+            }
+            _ => {}
+        }
+        if rolled_for.is_some() && matches!(action, Some(Action::Updated | Action::Adopted)) {
+            report(Action::Rolled, rolled_for);
         }
         Ok(())
     }
@@ -155,6 +169,11 @@ impl Item {
             };
         }
         self.live = Some(live.clone());
+        if let Some(roll) = &mut self.roll {
+            roll.marks = Marks::of(&live).or(&roll.marks);
+        }
+        self.is_autoscaled =
+            self.declares_autoscaler || shared::has_autoscaler(cluster, &live).await?;
         let changed = self.change(writer, live).await;
         self.watched_alone |= matches!(changed, Err(Obstacle::Refusal(..)));
         if changed.is_err() && !self.watched_alone {
@@ -170,6 +189,21 @@ impl Item {
     ) -> Result<Option<Action>, Obstacle> {
         let was_adopted = live.annotation(ADOPTED_ANNOTATION).is_some();
         let (live, applied, action) = if writer.rules.owner.owns(&live) {
+            let additions = self
+                .declared
+                .as_ref()
+                .ok()
+                .and_then(|it| it.shared.additions(&live).patch(&live));
+            let live = match additions {
+                Some(patch) => Arc::new(
+                    writer
+                        .context
+                        .cluster
+                        .patch(&writer.served.resource, &live, patch)
+                        .await?,
+                ),
+                None => live,
+            };
             let applied = self
                 .apply(writer, Precondition::Same(&live), was_adopted)
                 .await;
@@ -202,7 +236,7 @@ impl Item {
     async fn apply(
         &mut self,
         writer: &Writer<'_>,
-        precondition: Precondition<'_>,
+        mut precondition: Precondition<'_>,
         is_adopted: bool,
     ) -> Result<Arc<Object>, Obstacle> {
         let declared = self
@@ -215,6 +249,15 @@ impl Item {
         if is_adopted && kinds::is_container(&self.id.kind) {
             object.set_annotation(ADOPTED_ANNOTATION, "true");
         }
+        if let Precondition::Same(live) | Precondition::Unchanged(live) = precondition
+            && declared.shared.keep(live, &mut object, self.is_autoscaled)
+        {
+            // Or a value that has changed again since would be forced back.
+            precondition = Precondition::Unchanged(live);
+        }
+        self.roll
+            .iter()
+            .for_each(|roll| roll.marks.write(&mut object));
         let written = Arc::new(cluster.apply(resource, object, precondition).await?);
         if !writer.rules.owner.owns(&written) {
             let message = "the server dropped its owner label; look for a mutating webhook";
@@ -227,6 +270,7 @@ impl Item {
             uid: written.uid().to_owned(),
             declared: declared.digest.clone(),
             live: declared.digest_of_live(&written),
+            replicas: declared.shared.replicas(&declared.object, &written),
             ..Applied::intended(self.id.clone(), &resource.version)
         });
         writer.served.view.offer(written.clone());

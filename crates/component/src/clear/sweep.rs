@@ -69,6 +69,9 @@ impl Sweep {
     ) -> Result<Progress> {
         loop {
             let targets = self.targets(context, observer, record).await?;
+            if targets.iter().any(|target| !target.is_terminating()) {
+                context.confirm().await?;
+            }
             let applied: HashMap<&str, &ObjectId> = namespaced_applies(&record.written)
                 .map(|it| (it.uid.as_str(), &it.id))
                 .collect();

@@ -14,6 +14,8 @@ use crate::{
 pub(super) enum Milestone {
     /// Its objects are ready.
     Available,
+    /// Its objects are applied, or it has ended.
+    Applied,
     HookCompleted,
     /// All that it has to delete is gone.
     Cleared,

@@ -134,7 +134,9 @@ impl Job {
             let progress = teardown.pass(&worker.context, &worker.observer, goal).await;
             match progress.phase {
                 Phase::Done => return Ok(()),
-                Phase::Working => worker.pause(&mut teardown.record, &progress).await?,
+                Phase::Working | Phase::Resting => {
+                    worker.pause(&mut teardown.record, &progress).await?
+                }
                 Phase::Failed => return Err(progress),
             }
         }

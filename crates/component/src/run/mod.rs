@@ -2,7 +2,9 @@
 
 mod board;
 mod compose;
+mod converge;
 mod down;
+mod inputs;
 mod job;
 mod order;
 mod plan;

@@ -127,7 +127,7 @@ async fn judge(context: &Context, observer: &Observer, record: Record) -> (Stand
         }) if is_of_deletion || !summary.is_applied => (state, message),
         _ => match summary.progress.phase {
             Phase::Done => (State::Ready, summary.progress.message),
-            Phase::Working => (State::Working, summary.progress.message),
+            Phase::Working | Phase::Resting => (State::Working, summary.progress.message),
             Phase::Failed => (State::Failed, summary.progress.message),
         },
     };
@@ -148,7 +148,7 @@ async fn observe(
     let mut reconciler =
         Reconciler::new(record, false, Default::default()).map_err(|invalid| invalid.1.message)?;
     reconciler
-        .objects(context, observer, Writes::Nothing)
+        .objects(context, observer, Writes::NOTHING)
         .await
         .map_err(|error| error.to_string())
 }

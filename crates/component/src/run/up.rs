@@ -1,32 +1,23 @@
 //! Stores a blueprint's records, and brings each component up as soon as its dependencies are.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::try_join_all;
-use tokio::task::JoinSet;
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
     Run, Stop,
-    board::{Board, Milestone, Turn},
     compose::{Composed, check_namespace, check_origin, compose},
-    order::TeardownOrder,
+    converge::converge,
     session::{Session, persistently},
-    undeclared::{self, goes},
-    worker::{Worker, blocked_by, waiting_for},
 };
 use crate::{
     Error, Result,
-    api::Blueprint,
+    api::{Blueprint, ManagementState},
     clear::Policy,
     context::Context,
-    event::{Direction, Event, State},
+    event::Direction,
     names::{self, DOWN_ANNOTATION},
-    progress::{Phase, Progress, Reason},
-    reconciler::Reconciler,
     store::Record,
 };
 
@@ -84,6 +75,15 @@ async fn up(
         .warnings
         .iter()
         .for_each(|warning| context.reporter.warn(warning));
+    let is_left_alone = |it: &&Record| {
+        it.spec.is_suspended() || it.spec.management_state == Some(ManagementState::Unmanaged)
+    };
+    for record in composed.declared.iter().filter(is_left_alone) {
+        context.reporter.warn(format!(
+            "{} is suspended or Unmanaged: it is applied now, and no operator will heal it",
+            record.name()
+        ));
+    }
     let changed_secrets = composed
         .declared
         .iter()
@@ -160,141 +160,4 @@ async fn store_records(
         .await?;
     lock.annotate(DOWN_ANNOTATION, None).await?;
     Ok((composed, secrets))
-}
-
-/// Runs every component to its end, and gives the records that remain.
-async fn converge(
-    context: &Arc<Context>,
-    board: &Arc<Board>,
-    blueprint: &str,
-    composed: Composed,
-    options: UpOptions,
-) -> Vec<Record> {
-    let Composed {
-        declared,
-        undeclared,
-        ..
-    } = composed;
-    let mut deletes_after = announce(context, blueprint, &declared, &undeclared, options);
-    let names: Vec<String> = declared
-        .iter()
-        .map(|record| record.name().to_owned())
-        .collect();
-    let mut tasks = JoinSet::new();
-    for record in declared {
-        let prune_after = deletes_after.remove(record.name()).unwrap_or_default();
-        tasks.spawn(bring_up(
-            Worker::new(context, board),
-            record,
-            prune_after,
-            options,
-        ));
-    }
-    let rest = undeclared::settle(context, board, undeclared, &names, &deletes_after, options);
-    let (done, rest) = futures::join!(tasks.join_all(), rest);
-    done.into_iter()
-        .map(|(record, _watches)| record)
-        .chain(rest)
-        .collect()
-}
-
-/// Reports the start. Gives, for each component with something to delete, those that must delete first.
-fn announce(
-    context: &Context,
-    blueprint: &str,
-    declared: &[Record],
-    undeclared: &[Record],
-    options: UpOptions,
-) -> HashMap<String, Vec<String>> {
-    let order = TeardownOrder::of(
-        &Vec::from_iter(declared.iter().chain(undeclared)),
-        &context.reporter,
-    );
-    let upwards = order.upwards(declared.iter().map(Record::name));
-    let downwards = order
-        .upwards(undeclared.iter().map(Record::name))
-        .into_iter()
-        .rev();
-    context.reporter.emit(Event::Started {
-        blueprint: blueprint.to_owned(),
-        direction: Direction::Up,
-        components: upwards
-            .into_iter()
-            .chain(downwards)
-            .map(str::to_owned)
-            .collect(),
-    });
-    let prunes = declared
-        .iter()
-        .filter(|record| record.retired().iter().any(|entry| entry.heir.is_none()));
-    let deleting = prunes.chain(undeclared.iter().filter(|record| goes(record, options)));
-    order.dependents_among(&deleting.map(Record::name).collect())
-}
-
-async fn bring_up(
-    mut worker: Worker,
-    record: Record,
-    prune_after: Vec<String>,
-    options: UpOptions,
-) -> (Record, Observer) {
-    let (mut record, progress) = match Reconciler::new(record, options.adopt, options.policy()) {
-        Ok(mut reconciler) => {
-            let progress = reconcile(&mut worker, &mut reconciler, &prune_after).await;
-            (reconciler.record, progress.unwrap_or_else(|ended| ended))
-        }
-        Err(invalid) => *invalid,
-    };
-    worker
-        .board
-        .settle(record.name(), Milestone::Available, false);
-    worker
-        .board
-        .settle(record.name(), Milestone::Cleared, progress.is_done());
-    worker.conclude(&mut record, &progress).await;
-    (record, worker.observer)
-}
-
-async fn reconcile(
-    worker: &mut Worker,
-    reconciler: &mut Reconciler,
-    prune_after: &[String],
-) -> Result<Progress, Progress> {
-    let (name, dependencies) = (
-        reconciler.record.name().to_owned(),
-        Vec::from_iter(reconciler.record.spec.dependencies().cloned()),
-    );
-    worker
-        .await_turn(&mut reconciler.record, &dependencies, Milestone::Available)
-        .await?;
-    worker.board.show(&name, State::Working, "applying");
-    loop {
-        let pruning = |message| {
-            Some(Progress::working(
-                Reason::Pruning,
-                format!("pruning: {message}"),
-            ))
-        };
-        let (hold, is_for_ever) =
-            match worker
-                .board
-                .turn(prune_after, Milestone::Cleared, worker.observer.signal())
-            {
-                Turn::Go => (None, false),
-                Turn::After(other) => (pruning(waiting_for(other, Milestone::Cleared)), false),
-                Turn::Never(other) => (pruning(blocked_by(other, Milestone::Cleared)), true),
-            };
-        let progress = reconciler
-            .pass(&worker.context, &worker.observer, hold)
-            .await;
-        if progress.is_done() {
-            worker.board.show(&name, State::Ready, &progress.message);
-        }
-        if reconciler.is_available {
-            worker.board.settle(&name, Milestone::Available, true);
-        }
-        if progress.phase != Phase::Working || (is_for_ever && reconciler.is_available) {
-            return Ok(progress);
-        }
-        worker.pause(&mut reconciler.record, &progress).await?;
-    }
 }

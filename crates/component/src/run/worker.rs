@@ -97,7 +97,7 @@ impl Worker {
     pub async fn conclude(&self, record: &mut Record, progress: &Progress) {
         let state = match progress.phase {
             Phase::Done => State::Ready,
-            Phase::Working => State::Blocked,
+            Phase::Working | Phase::Resting => State::Blocked,
             Phase::Failed => State::Failed,
         };
         self.board.show(record.name(), state, &progress.message);
@@ -128,6 +128,7 @@ impl Worker {
 pub(super) fn waiting_for(name: &str, milestone: Milestone) -> String {
     match milestone {
         Milestone::Available => format!("waiting for {name}"),
+        Milestone::Applied => format!("waiting for {name} to apply what its pods use"),
         Milestone::HookCompleted => format!("waiting for the hook {name}"),
         Milestone::Cleared => format!("waiting for {name}, which depends on it"),
     }
@@ -135,7 +136,7 @@ pub(super) fn waiting_for(name: &str, milestone: Milestone) -> String {
 
 pub(super) fn blocked_by(name: &str, milestone: Milestone) -> String {
     match milestone {
-        Milestone::Available => format!("{name} is not ready"),
+        Milestone::Available | Milestone::Applied => format!("{name} is not ready"),
         Milestone::HookCompleted => format!("the hook {name} did not complete"),
         Milestone::Cleared => format!("{name}, which depends on it, still has objects to delete"),
     }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Raise it with every change of the schema, or no cluster gets the change.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 /// The CustomResourceDefinition of `Component`.
 pub fn definition() -> Object {
@@ -136,7 +136,7 @@ mod tests {
         let digest = sha256_hex(definition().0["spec"].to_string().as_bytes());
         assert_eq!(
             (REVISION, &digest[..16]),
-            (1, "87af682ce4ace34f"),
+            (2, "3f22ccdc885b9fe2"),
             "raise REVISION, then update this pair"
         );
     }

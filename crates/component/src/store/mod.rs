@@ -14,10 +14,8 @@ pub(crate) use claims::{Claims, Place};
 pub use crd::definition;
 use futures::future::try_join_all;
 pub(crate) use record::{Owner, Record};
-use tokio::{
-    sync::{Mutex, OnceCell},
-    time::Instant,
-};
+pub(crate) use secrets::key_id;
+use tokio::{sync::Mutex, time::Instant};
 use windlass_engine::{
     Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, digest::Key,
 };
@@ -33,7 +31,9 @@ const FORMAT: u32 = 1;
 
 pub(crate) struct Store {
     cluster: Cluster,
-    key: OnceCell<Key>,
+    /// The digest key, and the UID of its Secret.
+    key: parking_lot::Mutex<Option<(Key, String)>>,
+    making_key: Mutex<()>,
     /// The last look at every record, and when it began.
     claims: Mutex<Option<(Instant, Arc<Claims>)>>,
 }
@@ -52,7 +52,8 @@ impl Store {
     pub fn new(cluster: &Cluster) -> Self {
         Self {
             cluster: cluster.clone(),
-            key: OnceCell::new(),
+            key: Default::default(),
+            making_key: Mutex::default(),
             claims: Mutex::default(),
         }
     }
@@ -88,6 +89,22 @@ impl Store {
             Some(object) => Ok(Some(self.open(object).await?)),
             None => Ok(None),
         }
+    }
+
+    /// Like [`Self::get`]. A spec that cannot be read comes back empty, with the cause, so that the status can say so.
+    pub async fn get_even_if_malformed(
+        &self,
+        name: &str,
+    ) -> Result<Option<(Record, Option<Error>)>> {
+        let Some(mut object) = self.cluster.get(&components(), "", name).await? else {
+            return Ok(None);
+        };
+        check_format(&object)?;
+        let malformed = typed(object.clone()).err();
+        if malformed.is_some() {
+            object.set(&["spec"], serde_json::Map::new());
+        }
+        Ok(Some((self.open(object).await?, malformed)))
     }
 
     /// Reads a record, with the inventories that it keeps elsewhere.

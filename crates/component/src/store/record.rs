@@ -10,7 +10,7 @@ use crate::{
     api::{Applied, Component, ComponentSpec, ComponentStatus, Entry},
     names::{BLUEPRINT_LABEL, COMPONENT_LABEL, ORPHAN_ANNOTATION},
     policy,
-    progress::{Phase, Progress},
+    progress::{Phase, Progress, Reason},
 };
 
 /// The labels by which an object belongs to a Component.
@@ -170,26 +170,61 @@ impl Record {
             && (self.written.conditions.iter()).any(|it| it.type_ == "Ready" && it.status == "True")
     }
 
-    /// Puts kstatus' conditions in the status.
+    /// Whether the stored status gives this reason for the stored spec.
+    pub fn was(&self, reason: Reason) -> bool {
+        self.written.observed_generation == self.stored.metadata.generation
+            && self
+                .written
+                .conditions
+                .first()
+                .is_some_and(|ready| ready.reason == format!("{reason:?}"))
+    }
+
+    /// Whether the status to write says what the stored one does, in other words.
+    pub fn differs_only_in_words(&self) -> bool {
+        let wordless = |status: &ComponentStatus| {
+            let mut status = status.clone();
+            status
+                .conditions
+                .iter_mut()
+                .for_each(|it| it.message.clear());
+            status
+        };
+        wordless(&self.status) == wordless(&self.written)
+    }
+
+    /// Puts the conditions in the status.
     pub fn show(&mut self, progress: &Progress) {
-        let generation = self.stored.metadata.generation;
-        let reason = format!("{:?}", progress.reason);
-        let previous = &self.written.conditions;
-        let make = |kind, holds| {
+        let (generation, previous) = (self.stored.metadata.generation, &self.written.conditions);
+        let own = (progress.reason, progress.message.clone());
+        let make = |kind: &str, holds, (reason, message): &(Reason, String)| {
+            let status = (progress.reason != Reason::Unmanaged).then_some(holds);
             condition(
                 previous,
                 generation,
                 kind,
-                holds,
-                &reason,
-                &progress.message,
+                status,
+                &format!("{reason:?}"),
+                message,
             )
         };
-        self.status.conditions = match progress.phase {
-            Phase::Done => vec![make("Ready", true)],
-            Phase::Working => vec![make("Ready", false), make("Reconciling", true)],
-            Phase::Failed => vec![make("Ready", false), make("Stalled", true)],
-        };
-        self.status.observed_generation = generation;
+        let (is_working, has_failed) = (
+            progress.phase == Phase::Working,
+            progress.phase == Phase::Failed,
+        );
+        let concern = progress.concern.as_ref().filter(|_| !has_failed);
+        let mut conditions = vec![
+            make("Ready", progress.is_done(), &own),
+            make("Available", progress.is_available, &own),
+            make("Progressing", is_working, &own),
+            make(
+                "Degraded",
+                has_failed || concern.is_some(),
+                concern.unwrap_or(&own),
+            ),
+        ];
+        conditions.extend(is_working.then(|| make("Reconciling", true, &own)));
+        conditions.extend(has_failed.then(|| make("Stalled", true, &own)));
+        (self.status.conditions, self.status.observed_generation) = (conditions, generation);
     }
 }

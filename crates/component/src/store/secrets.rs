@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 use windlass_engine::{
-    Object, Resource,
+    Object, ObjectId, Resource,
     backoff::patiently,
     cluster::Precondition,
     digest::{Key, random_hex},
@@ -21,6 +21,10 @@ use crate::{
 
 const KEY_NAME: &str = "digest-key";
 const FIELD: &str = "data";
+
+pub(crate) fn key_id() -> ObjectId {
+    ObjectId::new(kinds::SECRET, SYSTEM_NAMESPACE, KEY_NAME)
+}
 
 pub(super) fn secrets() -> Resource {
     Resource::built_in(kinds::SECRET)
@@ -100,31 +104,40 @@ impl Store {
     }
 
     /// The cluster's digest key, made at first need.
-    pub async fn key(&self) -> Result<&Key> {
-        let get_or_make = || async {
-            loop {
-                if let Some(key) = self.read_secret(KEY_NAME).await? {
-                    return Ok(Key::new(&key));
-                }
-                let key = random_hex()
-                    .ok_or_else(|| Error::unreadable("random numbers", "the system has none"))?;
-                let secret = secret(KEY_NAME, "key", None, key.as_bytes());
-                if self.write_secret(secret, Precondition::Absent).await? {
-                    return Ok(Key::new(key.as_bytes()));
-                }
+    pub async fn key(&self) -> Result<Key> {
+        let _only_one = self.making_key.lock().await;
+        loop {
+            if let Some(key) = self.existing_key().await? {
+                return Ok(key);
             }
-        };
-        self.key.get_or_try_init(get_or_make).await
+            let random = random_hex()
+                .ok_or_else(|| Error::unreadable("random numbers", "the system has none"))?;
+            self.write_secret(
+                secret(KEY_NAME, "key", None, random.as_bytes()),
+                Precondition::Absent,
+            )
+            .await?;
+        }
     }
 
-    /// The key, for a reader that must not write. Without one, no digest matches.
-    pub async fn existing_key(&self) -> Result<&Key> {
-        let get = || async {
-            Ok(Key::new(
-                &self.read_secret(KEY_NAME).await?.unwrap_or_default(),
-            ))
+    /// The key, for a reader that must not write.
+    pub async fn existing_key(&self) -> Result<Option<Key>> {
+        if let Some((key, _)) = self.key.lock().clone() {
+            return Ok(Some(key));
+        }
+        let Some(secret) = self.get_secret(KEY_NAME).await? else {
+            return Ok(None);
         };
-        self.key.get_or_try_init(get).await
+        let key = Key::new(&content(&secret)?);
+        *self.key.lock() = Some((key.clone(), secret.uid().to_owned()));
+        Ok(Some(key))
+    }
+
+    /// Drops the key if its Secret no longer has this UID.
+    pub fn forget_key_unless(&self, uid: Option<&str>) {
+        self.key
+            .lock()
+            .take_if(|(_, known)| Some(known.as_str()) != uid);
     }
 
     /// The variables that were kept for a hook.

@@ -189,7 +189,14 @@ impl Store {
 
     async fn patch(&self, record: &mut Record, patch: Patch) -> Result<()> {
         let target = Object(json!({"metadata": {"name": record.name()}}));
+        let keeps_spec = matches!(patch, Patch::Status(_));
         let error = match self.cluster.patch(&components(), &target, patch).await {
+            Ok(mut patched) if keeps_spec => {
+                patched.set(&["spec"], json!({}));
+                let patched = typed(patched)?;
+                (record.stored.metadata, record.stored.status) = (patched.metadata, patched.status);
+                return Ok(());
+            }
             Ok(patched) => {
                 record.stored = typed(patched)?;
                 return Ok(());
@@ -222,15 +229,32 @@ impl Store {
         })
     }
 
+    /// Puts our finalizer on a record, and says whether it lacked it.
+    pub async fn hold(&self, record: &mut Record) -> Result<bool> {
+        if record.is_terminating() || record.stored.finalizers().iter().any(|it| it == FINALIZER) {
+            return Ok(false);
+        }
+        let finalizers: Vec<&str> = record
+            .stored
+            .finalizers()
+            .iter()
+            .map(String::as_str)
+            .chain([FINALIZER])
+            .collect();
+        let patch = json!({"metadata": {"resourceVersion": record.stored.metadata.resource_version, "finalizers": finalizers}});
+        record.stored = typed(
+            self.cluster
+                .patch(&components(), &untyped(&record.stored), Patch::Merge(patch))
+                .await?,
+        )?;
+        Ok(true)
+    }
+
     /// Deletes a record. Its finalizer holds it until it is released.
     pub async fn begin_deletion(&self, record: &mut Record) -> Result<()> {
         let resource = components();
         while !record.is_terminating() {
-            if !record.stored.finalizers().iter().any(|it| it == FINALIZER) {
-                let mut held = record.stored.clone();
-                held.finalizers_mut().push(FINALIZER.to_owned());
-                record.stored = self.put(&held).await?;
-            }
+            self.hold(record).await?;
             let object = untyped(&record.stored);
             match patiently(|| self.cluster.delete(&resource, &object)).await {
                 Err(error) if !error.is_conflict() => return Err(error.into()),

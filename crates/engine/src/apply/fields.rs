@@ -1,7 +1,10 @@
 //! Reads `managedFields`.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
+use super::FieldPath;
 use crate::{Object, cluster::FIELD_MANAGER, object::list};
 
 pub(super) fn is_our_apply(entry: &Value) -> bool {
@@ -14,33 +17,53 @@ pub(super) fn is_our_apply(entry: &Value) -> bool {
 ///
 /// It changes when anyone edits or removes one of them, and not when the server has merely
 /// written a value its own way, as with `cpu: 0.5`.
-pub fn our_values(live: &Object) -> Value {
+pub fn our_values(live: &Object, ignored: &[FieldPath]) -> Value {
     let ours = live
         .managed_fields()
         .iter()
         .find(|entry| is_our_apply(entry));
-    ours.map_or(Value::Null, |entry| project(&live.0, &entry["fieldsV1"]))
+    ours.and_then(|entry| project(&blanked(live, ignored), &entry["fieldsV1"]))
+        .unwrap_or_default()
 }
 
-fn project(value: &Value, set: &Value) -> Value {
-    let members = set
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(path, _)| *path != ".");
-    let projected: Map<_, _> = members
-        .map(|(path, set)| (path.clone(), project(step(value, path), set)))
-        .collect();
-    // Others may fill a map that we declared empty. Had they changed an atomic one, they would own it.
-    if projected.is_empty() && !value.is_object() {
-        value.clone()
-    } else {
-        Value::Object(projected)
+/// Whether Windlass applied the field at these keys, and still holds it.
+pub fn we_own(live: &Object, keys: &[&str]) -> bool {
+    let mut ours = live
+        .managed_fields()
+        .iter()
+        .filter(|entry| is_our_apply(entry));
+    ours.any(|entry| {
+        !keys
+            .iter()
+            .fold(&entry["fieldsV1"], |set, key| &set[format!("f:{key}")])
+            .is_null()
+    })
+}
+
+pub(super) fn blanked<'a>(object: &'a Object, ignored: &[FieldPath]) -> Cow<'a, Value> {
+    let mut value = Cow::Borrowed(&object.0);
+    ignored.iter().for_each(|path| path.blank(value.to_mut()));
+    value
+}
+
+/// What is null is left out, so that it makes no difference who owns an ignored field.
+fn project(value: &Value, set: &Value) -> Option<Value> {
+    match set.as_object().filter(|set| !set.is_empty()) {
+        Some(members) => {
+            let member = |(path, set): (&String, &Value)| {
+                Some((path.clone(), project(step(value, path), set)?))
+            };
+            let projected: Map<_, _> = members.iter().filter_map(member).collect();
+            (!projected.is_empty()).then_some(Value::Object(projected))
+        }
+        // Others may fill a map that we declared empty. Had they changed an atomic one, they would own it.
+        None if value.is_object() => Some(Value::Object(Map::new())),
+        None => (!value.is_null()).then(|| value.clone()),
     }
 }
 
 /// Follows one element of a field path: a field, a list item by its keys, by its value or by its index.
-fn step<'a>(value: &'a Value, path: &str) -> &'a Value {
+pub(super) fn step<'a>(value: &'a Value, path: &str) -> &'a Value {
     let parsed = |text| serde_json::from_str::<Value>(text).unwrap_or_default();
     let found = match path.split_once(':') {
         Some(("f", name)) => value.get(name),
@@ -82,6 +105,10 @@ mod tests {
 
     use super::*;
 
+    fn values(live: &Object) -> Value {
+        our_values(live, &[])
+    }
+
     fn live(spec: Value) -> Object {
         let fields = json!({"f:spec": {"f:extras": {}, "f:containers": {r#"k:{"name":"app"}"#: {".": {}, "f:image": {}}}}});
         Object(
@@ -91,19 +118,19 @@ mod tests {
 
     #[test]
     fn only_our_fields_count() {
-        let applied = our_values(&live(
+        let applied = values(&live(
             json!({"extras": {}, "containers": [{"name": "app", "image": "a"}]}),
         ));
         let added_to = json!({"replicas": 3, "extras": {"x": 1}, "containers": [{"name": "proxy"}, {"name": "app", "image": "a", "tty": true}]});
-        assert_eq!(our_values(&live(added_to)), applied);
+        assert_eq!(values(&live(added_to)), applied);
         assert_ne!(
-            our_values(&live(
+            values(&live(
                 json!({"extras": {}, "containers": [{"name": "app", "image": "b"}]})
             )),
             applied
         );
         assert_ne!(
-            our_values(&live(json!({"extras": {}, "containers": []}))),
+            values(&live(json!({"extras": {}, "containers": []}))),
             applied
         );
     }

@@ -1,7 +1,11 @@
 //! What surrounds a server-side apply: which fields are ours, and taking an object over.
 
+mod drift;
 mod fields;
+mod path;
 mod takeover;
 
-pub use fields::our_values;
+pub use drift::{Additions, Drift};
+pub use fields::{our_values, we_own};
+pub use path::{FieldPath, MalformedPath};
 pub use takeover::{LAST_APPLIED, later_owner, other_owner, takeover_patch};

@@ -136,6 +136,7 @@ pub fn action_name(action: Action) -> &'static str {
         Action::Updated => "updated",
         Action::Adopted => "adopted",
         Action::Repaired => "repaired",
+        Action::Rolled => "rolled",
         Action::HandedOver => "handed over",
         Action::Deleted => "deleted",
     }

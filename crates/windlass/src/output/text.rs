@@ -107,7 +107,8 @@ impl<P: Progress> Text<P> {
                 component,
                 action,
                 object,
-            } => self.wrote(&component, action, &object, page),
+                cause,
+            } => self.wrote(&component, action, &object, cause, page),
             Event::Kept(remark) => self.kept.push(plan::remark(&remark)),
             Event::Warning { message } => {
                 self.progress.make_room(page);
@@ -117,11 +118,18 @@ impl<P: Progress> Text<P> {
     }
 
     /// Counts a write, and names the object if the user might not expect it.
-    fn wrote(&mut self, component: &str, action: Action, object: &ObjectRef, page: &mut Page) {
+    fn wrote(
+        &mut self,
+        component: &str,
+        action: Action,
+        object: &ObjectRef,
+        cause: Option<String>,
+        page: &mut Page,
+    ) {
         let is_routine = match action {
             Action::Created | Action::Updated => true,
             Action::Deleted => matches!(self.board.run, Some((_, Direction::Down))),
-            Action::Adopted | Action::Repaired | Action::HandedOver => false,
+            Action::Adopted | Action::Repaired | Action::Rolled | Action::HandedOver => false,
         };
         self.board.writes.add(action);
         let place = self.board.place(component);
@@ -131,7 +139,8 @@ impl<P: Progress> Text<P> {
             row.named += 1;
             self.progress.make_room(page);
             let action = action_name(action);
-            page.progress(&format!("{component}: {action} {}", object.0));
+            let cause = cause.map_or(String::new(), |cause| format!(" ({cause})"));
+            page.progress(&format!("{component}: {action} {}{cause}", object.0));
         }
     }
 

@@ -11,7 +11,10 @@ use windlass_engine::{
 
 use crate::{
     Error, Result,
-    api::{Blueprint, Component, Declaration, Driver, Entry, InferredDependency, Origin},
+    api::{
+        Blueprint, Component, Declaration, Driver, Entry, InferredDependency, ManagementState,
+        Origin,
+    },
     event::Direction,
     names::{self, BLUEPRINT_LABEL},
     policy,
@@ -130,7 +133,12 @@ fn blank(blueprint: &str, name: &str) -> Record {
 
 fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint) {
     let mut spec = declaration.spec.clone();
-    spec.management_state = record.spec.management_state;
+    // These two are set in the cluster, for the operator. `up` is the opposite of Removed.
+    spec.management_state = record
+        .spec
+        .management_state
+        .filter(|it| *it != ManagementState::Removed);
+    spec.suspend = record.spec.suspend;
     spec.origin = Some(Origin {
         component: declaration.name.clone(),
         source: blueprint.origin.clone(),

@@ -68,6 +68,7 @@ impl Stage {
             component: component.into(),
             action,
             object: remark(name, "").object,
+            cause: None,
         });
     }
 

@@ -1,0 +1,297 @@
+//! Reads one live object, and judges what it needs and how it stands.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Error, Object, ObjectId, Resource,
+    backoff::SHORT,
+    cluster::Query,
+    deletion::Leftover,
+    kinds,
+    readiness::{Criteria, Health, assess},
+    watch::Observer,
+};
+
+use super::{
+    Rules, Writes,
+    decide::{Facts, Live, Need, decide, removes_itself},
+    fight::Fight,
+    item::{Item, not_yet},
+    served::{Kinds, Served},
+    shared::is_autoscaled,
+};
+use crate::{
+    policy,
+    progress::{Progress, Reason},
+};
+
+impl Item {
+    /// Reads the live object, and settles `need` and `standing`.
+    pub async fn observe(
+        &mut self,
+        observer: &Observer,
+        kinds: &Kinds,
+        rules: &Rules,
+        writes: Writes,
+    ) {
+        (self.need, self.is_drifted, self.concern) = (None, false, None);
+        let standing = match (kinds.of(&self.source), &self.declared) {
+            _ if policy::is_ignored(&self.source) => {
+                self.need = Some(Need::Ignore);
+                Ok(Progress::done(""))
+            }
+            (Some(Ok(served)), _) => self.observe_served(observer, served, rules, writes).await,
+            (Some(Err(error)), _) => Err(error.clone()),
+            (None, Err(unknown)) => Ok(unknown.clone()),
+            (None, Ok(_)) => {
+                (self.live, self.need) = (None, Some(Need::Create));
+                Ok(self
+                    .setback
+                    .as_ref()
+                    .map_or_else(not_yet, |it| it.progress.clone()))
+            }
+        };
+        self.standing = standing.unwrap_or_else(|error| match error {
+            Error::NotServed { .. } => Progress::working(Reason::KindNotServed, error),
+            _ if error.is_transient() => {
+                Progress::working(Reason::RequestFailed, error).waking(Instant::now() + SHORT)
+            }
+            _ => Progress::failed(Reason::RequestFailed, error),
+        });
+    }
+
+    async fn observe_served(
+        &mut self,
+        observer: &Observer,
+        served: &Served,
+        rules: &Rules,
+        writes: Writes,
+    ) -> Result<Progress, Error> {
+        let mut live = served.view.get(&self.id);
+        if live.is_none() && self.watched_alone {
+            live = observer
+                .view(&Query::one(&served.resource, &self.id))
+                .await?
+                .get(&self.id);
+        }
+        self.see(
+            live.filter(|live| {
+                self.replaced.as_deref() != Some(live.uid()) || live.is_terminating()
+            }),
+        );
+        if let Some(ended) = self.ended_unseen(served, rules) {
+            return Ok(ended);
+        }
+        let is_rescaled = self.is_rescaled(observer).await?;
+        let need = match self.decide(rules, is_rescaled) {
+            Ok(need) => need,
+            Err(unknown) => return Ok(unknown),
+        };
+        if need == Need::Recreate
+            && let Some(terminating) = self.await_namespace(observer).await?
+        {
+            return Ok(terminating);
+        }
+        self.need = Some(need);
+        Ok(self.judge(need, served, rules, writes))
+    }
+
+    fn see(&mut self, live: Option<Arc<Object>>) {
+        // Whatever stood in the way of an object has gone with it.
+        if self.live.is_some() && live.is_none() {
+            self.setback = None;
+        }
+        self.live = live;
+    }
+
+    /// A Job with a short time to live can end and vanish between two passes.
+    fn ended_unseen(&mut self, served: &Served, rules: &Rules) -> Option<Progress> {
+        let last = self
+            .last
+            .as_mut()
+            .filter(|last| !last.completed && removes_itself(&self.source))?;
+        let going = self
+            .live
+            .clone()
+            .filter(|live| live.uid() == last.uid && live.is_terminating());
+        let mut job = Object::clone(&*going.or_else(|| served.view.removed_job(&last.uid))?);
+        job.remove(&["metadata", "deletionTimestamp"]);
+        match assess(&job, criteria(served, rules)) {
+            Health::Current => last.completed = true,
+            Health::Failed(why)
+                if self
+                    .declared
+                    .as_ref()
+                    .is_ok_and(|it| it.digest == last.declared) =>
+            {
+                return Some(Progress::failed(Reason::HealthCheckFailed, why));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Whether someone other than an autoscaler has changed its number of replicas.
+    async fn is_rescaled(&mut self, observer: &Observer) -> Result<bool, Error> {
+        let (Ok(declared), Some(live)) = (&self.declared, &self.live) else {
+            return Ok(false);
+        };
+        let [wanted, now] =
+            [&declared.object, live].map(|it| declared.shared.replicas(&declared.object, it));
+        let last = self.last.as_ref().map_or(wanted, |last| last.replicas);
+        self.is_autoscaled = wanted.is_some()
+            && (now != wanted || now != last)
+            && (self.declares_autoscaler || is_autoscaled(observer, live).await?);
+        Ok(now != last && !self.is_autoscaled)
+    }
+
+    fn decide(&mut self, rules: &Rules, is_rescaled: bool) -> Result<Need, Progress> {
+        let declared = self.declared.as_ref().map_err(Progress::clone)?;
+        if let Some(live) = self
+            .live
+            .as_ref()
+            .filter(|live| live.resource_version() != self.digested.0)
+        {
+            self.digested = (
+                live.resource_version().to_owned(),
+                declared.digest_of_live(live),
+                !declared.shared.additions(live).is_empty(),
+            );
+        }
+        Ok(decide(&Facts {
+            declared: &declared.object,
+            digest: &declared.digest,
+            last: self.last.as_ref(),
+            live: self.live.as_deref().map(|object| Live {
+                object,
+                digest: &self.digested.1,
+                is_ours: rules.owner.owns(object),
+                is_altered: is_rescaled || self.digested.2,
+            }),
+            is_hook: rules.is_hook,
+        }))
+    }
+
+    /// Nothing can be made in a namespace that is going. Its watch says when it is back.
+    async fn await_namespace(&mut self, observer: &Observer) -> Result<Option<Progress>, Error> {
+        if self.id.namespace.is_empty() {
+            return Ok(None);
+        }
+        let id = ObjectId::new(kinds::NAMESPACE, "", &self.id.namespace);
+        let query = Query::one(&Resource::built_in(kinds::NAMESPACE), &id);
+        let message = match observer.view(&query).await?.get(&id) {
+            Some(namespace) if !namespace.is_terminating() => return Ok(None),
+            Some(object) => format!(
+                "waiting for the end of {}",
+                Leftover {
+                    object,
+                    refusal: None
+                }
+            ),
+            None => format!("waiting for {id}, which does not exist"),
+        };
+        (self.setback, self.fight) = (None, Fight::default());
+        Ok(Some(Progress::working(
+            Reason::NamespaceTerminating,
+            message,
+        )))
+    }
+
+    /// Notes what has drifted, and whether that is being lived with.
+    fn note_drift(&mut self, need: Need, writes: Writes) {
+        let now = Instant::now();
+        match (need, &self.declared, &self.live) {
+            (Need::Revert, Ok(declared), Some(live)) => {
+                self.drift =
+                    declared
+                        .shared
+                        .describe_drift(&declared.object, live, self.is_autoscaled)
+            }
+            (Need::Recreate, ..) => "it was deleted".clone_into(&mut self.drift),
+            _ => {}
+        }
+        self.is_drifted =
+            self.is_repair() && (writes.tolerates_drift || self.fight.truce_until(now).is_some());
+        self.concern = match self.fight.ends_at(now) {
+            Some(_) => Some((
+                Reason::FieldConflict,
+                format!("{}, again and again; repairs are slowed", self.drift),
+            )),
+            None => self
+                .is_drifted
+                .then(|| (Reason::Drifted, self.drift.clone())),
+        };
+    }
+
+    fn judge(&mut self, need: Need, served: &Served, rules: &Rules, writes: Writes) -> Progress {
+        self.note_drift(need, writes);
+        self.setback.take_if(|setback| setback.need != Some(need));
+        if let Some(setback) = self.setback.as_ref().filter(|_| need != Need::Nothing) {
+            return setback.progress.clone();
+        }
+        let now = Instant::now();
+        let truce = self.fight.truce_until(now).or(self.fight.ends_at(now));
+        match (need, self.live.clone()) {
+            (Need::Ignore, _) => Progress::done(""),
+            (Need::Nothing, Some(live)) => self.health(&live, served, rules).waking(truce),
+            (Need::Await, Some(object)) => {
+                let reason = if object.is(&kinds::NAMESPACE) {
+                    Reason::NamespaceTerminating
+                } else {
+                    Reason::Progressing
+                };
+                let left = Leftover {
+                    object,
+                    refusal: None,
+                };
+                Progress::working(reason, format!("waiting for the end of {left}"))
+            }
+            // A rival's edits must not hold up what depends on the object.
+            (Need::Revert, Some(live)) if self.is_drifted => {
+                self.need = Some(Need::Nothing);
+                self.health(&live, served, rules).waking(truce)
+            }
+            (Need::Revert, _) => Progress::working(Reason::Drifted, &self.drift),
+            (Need::Recreate, _) => {
+                Progress::working(Reason::Drifted, "it was deleted since it was applied")
+                    .waking(truce)
+            }
+            _ => not_yet(),
+        }
+    }
+
+    fn health(&mut self, live: &Object, served: &Served, rules: &Rules) -> Progress {
+        let hide = |why: String| {
+            self.declared
+                .as_ref()
+                .map_or(why.clone(), |it| it.redactor.redact(&why))
+        };
+        let progress = match assess(live, criteria(served, rules)) {
+            Health::Current => Progress::done(""),
+            Health::InProgress(why) => Progress::working(Reason::Progressing, hide(why)),
+            Health::Undecided(why, wait) => {
+                Progress::working(Reason::Progressing, hide(why)).waking(Instant::now() + wait)
+            }
+            Health::Failed(why) if live.is(&kinds::JOB) && !rules.is_hook => Progress::failed(
+                Reason::HealthCheckFailed,
+                format!("{}; delete it to run it again", hide(why)),
+            ),
+            Health::Failed(why) => Progress::failed(Reason::HealthCheckFailed, hide(why)),
+        };
+        if let Some(last) = self.last.as_mut().filter(|_| live.is(&kinds::JOB)) {
+            // Nobody would see the end of a Job that is not awaited.
+            last.completed = progress.is_done() || (!rules.waits && removes_itself(live));
+        }
+        progress
+    }
+}
+
+fn criteria<'a>(served: &Served, rules: &'a Rules) -> Criteria<'a> {
+    Criteria {
+        checks: &rules.checks,
+        traits: served.traits,
+        to_completion: rules.is_hook,
+        now: jiff::Timestamp::now(),
+    }
+}

@@ -1,0 +1,104 @@
+//! Which ConfigMaps and Secrets are as their Components declare them. Pods never roll for data that is about to be put right.
+
+use std::collections::{HashMap, HashSet};
+
+use parking_lot::Mutex;
+use windlass_engine::{
+    Object, ObjectId,
+    watch::{Signal, Subscribers},
+};
+
+use crate::names::COMPONENT_LABEL;
+
+#[derive(Default)]
+pub(crate) struct Settled(Mutex<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    /// Components that are going to say how their sources stand, and have not yet.
+    expected: HashSet<String>,
+    /// For each Component's sources, the resource version that is as declared, if any is.
+    by_owner: HashMap<String, HashMap<ObjectId, Option<String>>>,
+    owners: HashMap<ObjectId, String>,
+    readers: HashMap<String, Subscribers>,
+}
+
+impl Inner {
+    fn replace(
+        &mut self,
+        owner: &str,
+        is_expected: bool,
+        sources: HashMap<ObjectId, Option<String>>,
+    ) {
+        let is_same = self
+            .by_owner
+            .get(owner)
+            .map_or(sources.is_empty(), |old| *old == sources);
+        if is_same && self.expected.contains(owner) == is_expected {
+            return;
+        }
+        for id in self
+            .by_owner
+            .remove(owner)
+            .into_iter()
+            .flat_map(HashMap::into_keys)
+        {
+            if self.owners.get(&id).is_some_and(|it| it == owner) {
+                self.owners.remove(&id);
+            }
+        }
+        self.owners
+            .extend(sources.keys().map(|id| (id.clone(), owner.to_owned())));
+        self.by_owner
+            .extend((!sources.is_empty()).then(|| (owner.to_owned(), sources)));
+        self.expected.remove(owner);
+        self.expected.extend(is_expected.then(|| owner.to_owned()));
+        self.readers
+            .remove(owner)
+            .iter_mut()
+            .for_each(Subscribers::wake);
+    }
+}
+
+impl Settled {
+    /// From now until its next pass, nothing is known of a Component's sources.
+    pub fn expect(&self, owner: &str) {
+        self.0.lock().replace(owner, true, HashMap::new());
+    }
+
+    /// With no sources, whatever still has the Component's label counts as anyone's.
+    pub fn publish(&self, owner: &str, sources: HashMap<ObjectId, Option<String>>) {
+        self.0.lock().replace(owner, false, sources);
+    }
+
+    /// The version at which its owner last found a source as declared.
+    pub(super) fn version(&self, id: &ObjectId) -> Option<String> {
+        let inner = self.0.lock();
+        inner.by_owner.get(inner.owners.get(id)?)?.get(id)?.clone()
+    }
+
+    /// Whether a source is as declared, or nobody's. `signal` is raised when its owner has news.
+    pub(super) fn holds(&self, id: &ObjectId, live: &Object, signal: &Signal) -> bool {
+        let mut inner = self.0.lock();
+        let Some(owner) = inner
+            .owners
+            .get(id)
+            .cloned()
+            .or(live.label(COMPONENT_LABEL).map(str::to_owned))
+        else {
+            return true;
+        };
+        let holds = match inner
+            .by_owner
+            .get(&owner)
+            .and_then(|sources| sources.get(id))
+        {
+            Some(version) => version.as_deref() == Some(live.resource_version()),
+            None => !inner.expected.contains(&owner),
+        };
+        if !holds {
+            inner.readers.entry(owner).or_default().add(signal);
+        }
+        holds
+    }
+}

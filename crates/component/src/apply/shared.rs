@@ -1,0 +1,161 @@
+//! The fields of an object that are not, or not only, ours.
+
+use windlass_engine::{
+    Cluster, Error, GroupKind, Object, Resource,
+    apply::{Additions, Drift, FieldPath, MalformedPath, we_own},
+    cluster::Query,
+    kinds,
+    watch::Observer,
+};
+use windlass_rollout::Marks;
+
+use super::Rules;
+use crate::{policy, progress::some_of};
+
+const REPLICAS: [&str; 2] = ["spec", "replicas"];
+/// Removing the stamp of a restart would restart the pods once more.
+const RESTARTERS: [&str; 2] = [windlass_rollout::FIELD_MANAGER, "kubectl-rollout"];
+
+pub(super) struct Shared {
+    /// What the user has left to others.
+    pub ignored: Vec<FieldPath>,
+    /// Those, and what is compared apart: the number of replicas, and the marks of rollouts.
+    pub undigested: Vec<FieldPath>,
+    strict_sections: &'static [&'static str],
+}
+
+impl Shared {
+    pub fn of(object: &Object, rules: &Rules) -> Result<Self, MalformedPath> {
+        let by_rule = rules
+            .drift
+            .ignore
+            .iter()
+            .filter(|rule| rule.matches(&object.id()));
+        let mut ignored = policy::ignored_fields(object)?;
+        ignored.extend(by_rule.flat_map(|rule| rule.paths.clone()));
+        let mut undigested = ignored.clone();
+        if is_scalable(object) {
+            undigested.push(FieldPath::of(&REPLICAS));
+        }
+        if kinds::is_long_running(object) {
+            undigested.extend(Marks::paths());
+        }
+        let strict_sections: &[&str] = match object.kind_parts() {
+            _ if rules.drift.strict != Some(true) => &[],
+            _ if kinds::is_workload(object) => &["spec"],
+            ("", "ConfigMap") => &["data", "binaryData"],
+            ("rbac.authorization.k8s.io", _) if object.0["aggregationRule"].is_null() => {
+                &["rules", "subjects", "aggregationRule"]
+            }
+            _ => &[],
+        };
+        Ok(Self {
+            ignored,
+            undigested,
+            strict_sections,
+        })
+    }
+
+    /// What strict mode removes.
+    pub fn additions(&self, live: &Object) -> Additions {
+        if self.strict_sections.is_empty() {
+            return Additions::default();
+        }
+        Additions::to(live, self.strict_sections, &self.undigested, &RESTARTERS)
+    }
+
+    /// The number of replicas, if that is ours to restore.
+    pub fn replicas(&self, declared: &Object, of: &Object) -> Option<i64> {
+        declared
+            .number("/spec/replicas")
+            .filter(|_| !self.ignored.iter().any(|path| path.covers(&REPLICAS)))?;
+        of.number("/spec/replicas")
+    }
+
+    /// Puts in `object` the live values of what others may change. Says whether that made a difference.
+    pub fn keep(&self, live: &Object, object: &mut Object, is_autoscaled: bool) -> bool {
+        let before = (!self.ignored.is_empty()).then(|| object.clone());
+        self.ignored
+            .iter()
+            .for_each(|path| path.keep(&live.0, &mut object.0));
+        // Were we to give the field up, the server would put its default of 1 in.
+        let replicas = object.number("/spec/replicas");
+        let keeps_replicas = if replicas.is_some() {
+            is_autoscaled
+        } else {
+            is_scalable(object) && we_own(live, &REPLICAS)
+        };
+        let kept = live
+            .number("/spec/replicas")
+            .filter(|live| keeps_replicas && replicas != Some(*live));
+        kept.iter().for_each(|kept| object.set(&REPLICAS, *kept));
+        kept.is_some() || before.is_some_and(|before| before != *object)
+    }
+
+    /// Which fields differ from what is declared, and who has changed them, in words.
+    pub fn describe_drift(&self, declared: &Object, live: &Object, is_autoscaled: bool) -> String {
+        let mut drift = Drift::between(
+            declared,
+            live,
+            if is_autoscaled {
+                &self.undigested
+            } else {
+                &self.ignored
+            },
+        );
+        let added = self.additions(live).drift;
+        drift.fields.extend(added.fields);
+        drift.managers.extend(added.managers);
+        match (some_of(&drift.fields, 5), some_of(&drift.managers, 3)) {
+            (fields, _) if fields.is_empty() => "it was edited".to_owned(),
+            (fields, managers) if managers.is_empty() => format!("{fields} removed"),
+            (fields, managers) => format!("{fields} changed by {managers}"),
+        }
+    }
+}
+
+fn is_scalable(object: &Object) -> bool {
+    object.number("/spec/replicas").is_some()
+        || matches!(
+            object.kind_parts(),
+            ("apps", "Deployment" | "StatefulSet" | "ReplicaSet")
+        )
+}
+
+pub(super) fn scales(autoscaler: &Object, workload: &Object) -> bool {
+    let target = |field| autoscaler.text(field);
+    autoscaler.kind_parts() == ("autoscaling", "HorizontalPodAutoscaler")
+        && autoscaler.namespace() == workload.namespace()
+        && (
+            target("/spec/scaleTargetRef/kind"),
+            target("/spec/scaleTargetRef/name"),
+        ) == (workload.kind_parts().1, workload.name())
+}
+
+fn autoscalers_beside(workload: &Object) -> Query {
+    let autoscalers =
+        Resource::built_in(GroupKind::known("autoscaling", "HorizontalPodAutoscaler"));
+    Query::all(&autoscalers)
+        .within(workload.namespace())
+        .only(&["/spec/scaleTargetRef"])
+}
+
+/// Whether a HorizontalPodAutoscaler targets the workload, by watch.
+pub(super) async fn is_autoscaled(observer: &Observer, workload: &Object) -> Result<bool, Error> {
+    Ok(observer
+        .view(&autoscalers_beside(workload))
+        .await?
+        .all()
+        .iter()
+        .any(|it| scales(it, workload)))
+}
+
+/// The same, asked once.
+pub(super) async fn has_autoscaler(cluster: &Cluster, workload: &Object) -> Result<bool, Error> {
+    Ok(is_scalable(workload)
+        && cluster
+            .list(&autoscalers_beside(workload))
+            .await?
+            .iter()
+            .any(|it| scales(it, workload)))
+}

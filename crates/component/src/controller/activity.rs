@@ -1,0 +1,196 @@
+//! What the operator is doing with one Component.
+
+use windlass_engine::watch::{Observer, View};
+
+use super::{
+    leaving,
+    neighbours::{Topologies, changes_after},
+};
+use crate::{
+    Result,
+    api::{DriftMode, Driver, ManagementState},
+    apply::Writes,
+    clear::Policy,
+    context::Context,
+    progress::{Progress, Reason},
+    reconciler::Reconciler,
+    store::Record,
+    teardown::{Goal, Teardown},
+};
+
+pub(super) enum Activity {
+    /// Nothing is to be written, the status included.
+    Absent,
+    /// Only the status is written.
+    Resting(Box<Record>, Progress),
+    Reconciling(Box<Reconciler>),
+    /// It goes once its dependents have.
+    Queued(Box<Record>),
+    Leaving(Box<Teardown>),
+}
+
+impl Activity {
+    /// Reads a Component from the server, and does what need be done only once.
+    pub async fn load(context: &Context, name: &str, is_marked_down: bool) -> Result<Self> {
+        let Some((mut record, malformed)) = context.store.get_even_if_malformed(name).await? else {
+            return Ok(Self::Absent);
+        };
+        let resting = |record, progress| Ok(Self::Resting(Box::new(record), progress));
+        if record.is_terminating() && record.is_orphan() {
+            leaving::release(&context.for_record(&record), &record).await?;
+            return Ok(Self::Absent);
+        }
+        if is_marked_down
+            || record
+                .spec
+                .origin
+                .as_ref()
+                .is_some_and(|it| it.driver == Driver::Flux)
+        {
+            return Ok(Self::Absent);
+        }
+        if let Some(error) = malformed.or(record.lost.clone()) {
+            return resting(record, Progress::failed(Reason::InvalidSpec, error));
+        }
+        // The watch reports the finalizer, and then the record is read again.
+        if context.store.hold(&mut record).await? {
+            return Ok(Self::Absent);
+        }
+        let state = record.spec.management_state.unwrap_or_default();
+        let is_leaving = record.is_terminating() || state == ManagementState::Removed;
+        if state == ManagementState::Unmanaged {
+            return resting(
+                record,
+                Progress::resting(
+                    Reason::Unmanaged,
+                    "it is Unmanaged, so its objects are neither repaired nor torn down",
+                ),
+            );
+        }
+        if is_leaving && record.spec.is_suspended() {
+            return resting(
+                record,
+                Progress::resting(Reason::Suspended, "it is suspended, so its teardown waits"),
+            );
+        }
+        if is_leaving && !record.is_terminating() && record.was(Reason::Removed) {
+            return Ok(Self::Absent);
+        }
+        if is_leaving {
+            return Ok(Self::Queued(Box::new(record)));
+        }
+        match context.store.open_payload(&mut record).await {
+            Err(error) if !error.is_transient() => {
+                return resting(record, Progress::failed(Reason::InvalidSpec, error));
+            }
+            opened => opened?,
+        }
+        Ok(match Reconciler::new(record, false, Policy::default()) {
+            Ok(reconciler) => Self::Reconciling(Box::new(reconciler)),
+            Err(invalid) => Self::Resting(Box::new(invalid.0), invalid.1),
+        })
+    }
+
+    pub fn record(&mut self) -> Option<&mut Record> {
+        match self {
+            Self::Absent => None,
+            Self::Resting(record, _) | Self::Queued(record) => Some(record),
+            Self::Reconciling(reconciler) => Some(&mut reconciler.record),
+            Self::Leaving(teardown) => Some(&mut teardown.record),
+        }
+    }
+
+    /// Does all that can be done now, and gives what the status should say, if anything.
+    pub async fn pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        all: &View,
+        topologies: &Topologies,
+    ) -> Result<Option<Progress>> {
+        loop {
+            *self = match self {
+                Self::Absent => return Ok(None),
+                Self::Resting(_, progress) => return Ok(Some(progress.clone())),
+                Self::Reconciling(reconciler) => {
+                    return Ok(Some(
+                        reconcile(reconciler, context, observer, all, topologies).await,
+                    ));
+                }
+                Self::Queued(record) => match topologies.now(all).teardown_after(record.name()) {
+                    Some(waiting) => return Ok(Some(waiting)),
+                    None => {
+                        Self::Leaving(Box::new(leaving::begin(context, observer, record).await?))
+                    }
+                },
+                Self::Leaving(teardown) => {
+                    match teardown.pass(context, observer, Goal::ObjectsGone).await {
+                        progress if !progress.is_done() => return Ok(Some(progress)),
+                        _ if teardown.record.is_terminating() => {
+                            leaving::release(context, &teardown.record).await?;
+                            Self::Absent
+                        }
+                        _ => {
+                            let progress = leaving::removed(&mut teardown.record);
+                            Self::Resting(Box::new(teardown.record.clone()), progress)
+                        }
+                    }
+                }
+            };
+        }
+    }
+}
+
+/// Repairs go ahead at once. Changes wait for the dependencies, which a settled Component therefore does not watch.
+async fn reconcile(
+    reconciler: &mut Reconciler,
+    context: &Context,
+    observer: &Observer,
+    all: &View,
+    topologies: &Topologies,
+) -> Progress {
+    let spec = &reconciler.record.spec;
+    let is_suspended = spec.is_suspended();
+    let repairs = !is_suspended
+        && spec
+            .drift
+            .as_ref()
+            .is_none_or(|it| it.mode != Some(DriftMode::Report));
+    loop {
+        let had_changes = reconciler.has_changes;
+        let waiting = match had_changes {
+            true if is_suspended => Some(Progress::resting(
+                Reason::Suspended,
+                "it is suspended, with changes that are not applied",
+            )),
+            true => changes_after(all, &reconciler.record),
+            false => None,
+        };
+        let writes = Writes {
+            changes: had_changes && waiting.is_none(),
+            repairs,
+            rolls: !is_suspended,
+            tolerates_drift: !repairs,
+        };
+        let prune_after = match reconciler.has_to_prune() {
+            true if is_suspended => Some(Progress::resting(
+                Reason::Suspended,
+                "it is suspended, with objects to prune",
+            )),
+            true => topologies.now(all).prune_after(reconciler.record.name()),
+            false => None,
+        };
+        let progress = reconciler
+            .pass(context, observer, writes, prune_after)
+            .await;
+        match waiting {
+            _ if reconciler.has_changes && !had_changes => {}
+            Some(waiting)
+                if reconciler.has_changes && progress.reason != Reason::NamespaceTerminating =>
+            {
+                return waiting.waking(progress.wake_at);
+            }
+            _ => return progress,
+        }
+    }
+}

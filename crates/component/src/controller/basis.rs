@@ -1,0 +1,95 @@
+//! What a task's knowledge rests on. When any of it changes, the record is read again.
+
+use tokio::time::Instant;
+use windlass_engine::{Object, ObjectId, Resource, cluster::Query, kinds, lease, watch::Observer};
+
+use super::CRDS;
+use crate::{
+    Result,
+    names::{
+        self, BLUEPRINT_LABEL, DOWN_ANNOTATION, FINALIZER, ORPHAN_ANNOTATION, SYSTEM_NAMESPACE,
+    },
+    store::key_id,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Basis {
+    uid: String,
+    is_terminating: bool,
+    has_finalizer: bool,
+    orphan: Option<String>,
+    crd_is_going: bool,
+    pub lease: Lease,
+    /// The UID of the digest key.
+    pub key: Option<String>,
+}
+
+/// The Lease by which a run takes a Component out of the operator's hands.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Lease {
+    pub name: String,
+    /// It changes with every run, and every renewal.
+    pub version: Option<String>,
+    /// How long it stays its holder's, if it has one.
+    held_for: Option<std::time::Duration>,
+    pub is_marked_down: bool,
+}
+
+impl Lease {
+    pub async fn read(observer: &Observer, name: &str) -> Result<Self> {
+        let query = Query::all(&Resource::built_in(kinds::LEASE)).within(SYSTEM_NAMESPACE);
+        let live =
+            observer
+                .view(&query)
+                .await?
+                .get(&ObjectId::new(kinds::LEASE, SYSTEM_NAMESPACE, name));
+        Ok(Self {
+            name: name.to_owned(),
+            version: live.as_ref().map(|it| it.resource_version().to_owned()),
+            held_for: live
+                .as_ref()
+                .filter(|it| lease::holder(it).is_some())
+                .map(|it| lease::duration(it)),
+            is_marked_down: live.is_some_and(|it| it.annotation(DOWN_ANNOTATION).is_some()),
+        })
+    }
+
+    /// When it runs out, if that is still to come. It is timed from when we saw it: the holder's clock may be anywhere.
+    pub fn held_until(&self, seen: Instant) -> Option<Instant> {
+        Some(seen + self.held_for?).filter(|until| *until > Instant::now())
+    }
+
+    /// Returns once it is no longer known to be as it was.
+    pub async fn changes(&self, observer: &Observer) {
+        while Self::read(observer, &self.name)
+            .await
+            .is_ok_and(|now| now == *self)
+        {
+            observer.changed(None).await;
+        }
+    }
+}
+
+impl Basis {
+    pub async fn read(observer: &Observer, component: &Object) -> Result<Self> {
+        let one = async |id: ObjectId| {
+            let query = Query::one(&Resource::built_in(id.kind.clone()), &id).metadata();
+            observer.view(&query).await.map(|view| view.get(&id))
+        };
+        let crd = ObjectId::new(kinds::CRD, "", CRDS[0]);
+        Ok(Self {
+            uid: component.uid().to_owned(),
+            is_terminating: component.is_terminating(),
+            has_finalizer: component.finalizers().any(|it| it == FINALIZER),
+            orphan: component.annotation(ORPHAN_ANNOTATION).map(str::to_owned),
+            crd_is_going: component.is_terminating()
+                && one(crd).await?.is_none_or(|crd| crd.is_terminating()),
+            lease: Lease::read(
+                observer,
+                &names::lease(component.label(BLUEPRINT_LABEL), component.name()),
+            )
+            .await?,
+            key: one(key_id()).await?.map(|key| key.uid().to_owned()),
+        })
+    }
+}

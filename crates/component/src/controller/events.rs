@@ -1,0 +1,118 @@
+//! Turns what happens into logs, metrics and Kubernetes Events.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use windlass_engine::operator::{Harness, Regarding, Severity};
+
+use crate::{
+    api::ComponentStatus,
+    event::{Action, Event, Reporter},
+    store::components,
+};
+
+#[derive(Clone)]
+pub(super) struct Chronicle {
+    harness: Harness,
+    uids: Arc<Mutex<HashMap<String, String>>>,
+}
+
+impl Chronicle {
+    pub fn new(harness: &Harness) -> Self {
+        Self {
+            harness: harness.clone(),
+            uids: Arc::default(),
+        }
+    }
+
+    /// Notes which object Events about a Component are about, or that it is gone.
+    pub fn follow(&self, name: &str, uid: Option<&str>) {
+        let mut uids = self.uids.lock();
+        uids.remove(name);
+        uids.extend(uid.map(|uid| (name.to_owned(), uid.to_owned())));
+    }
+
+    fn record(&self, component: &str, severity: Severity, reason: &str, note: &str) {
+        match severity {
+            Severity::Normal => tracing::info!(component, reason, "{note}"),
+            Severity::Warning => tracing::warn!(component, reason, "{note}"),
+        }
+        let (resource, uid) = (components(), self.uids.lock().get(component).cloned());
+        let regarding = Regarding {
+            api_version: resource.kind.api_version(&resource.version),
+            kind: resource.kind.kind.into_owned(),
+            namespace: String::new(),
+            name: component.to_owned(),
+            uid: uid.unwrap_or_default(),
+        };
+        self.harness
+            .recorder
+            .record(regarding, severity, reason, note);
+    }
+
+    /// Hears the events of one Component.
+    pub fn reporter(&self, component: &str) -> Reporter {
+        let (chronicle, component) = (self.clone(), component.to_owned());
+        Reporter::new(move |event| chronicle.hear(&component, event))
+    }
+
+    fn hear(&self, component: &str, event: Event) {
+        match event {
+            Event::Object {
+                action: action @ (Action::Repaired | Action::Rolled),
+                object,
+                cause,
+                ..
+            } => {
+                let note = format!("{}: {}", object.0, cause.unwrap_or_default());
+                if action == Action::Repaired {
+                    self.harness.meter.repaired();
+                }
+                self.record(
+                    component,
+                    Severity::Normal,
+                    if action == Action::Repaired {
+                        "Repaired"
+                    } else {
+                        "RolledOut"
+                    },
+                    &note,
+                );
+            }
+            Event::Object { action, object, .. } => {
+                tracing::info!(component, ?action, object = %object.0, "wrote an object")
+            }
+            Event::Kept(remark) => self.record(
+                component,
+                Severity::Normal,
+                "Kept",
+                &format!("{}: {}", remark.object.0, remark.reason),
+            ),
+            Event::Warning { message } => tracing::warn!(component, "{message}"),
+            _ => {}
+        }
+    }
+
+    /// Records that a Component has become ready, or has a new reason to be degraded.
+    pub fn status_changed(
+        &self,
+        component: &str,
+        before: &ComponentStatus,
+        after: &ComponentStatus,
+    ) {
+        for (kind, severity) in [("Ready", Severity::Normal), ("Degraded", Severity::Warning)] {
+            let holds = |status: &ComponentStatus| {
+                status
+                    .conditions
+                    .iter()
+                    .find(|it| it.type_ == kind && it.status == "True")
+                    .cloned()
+            };
+            if let Some(new) =
+                holds(after).filter(|new| holds(before).is_none_or(|old| old.reason != new.reason))
+            {
+                self.record(component, severity, &new.reason, &new.message);
+            }
+        }
+    }
+}

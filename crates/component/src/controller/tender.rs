@@ -1,0 +1,228 @@
+//! The task of one Component: look, act, write the status, and sleep until something changes.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    ObjectId,
+    backoff::{Backoff, SHORT, earliest},
+    watch::{Observer, View},
+};
+
+use super::{Shared, activity::Activity, all_components, basis::Basis};
+use crate::{
+    Result,
+    context::Context,
+    progress::{Phase, Progress, Reason},
+    store::{Record, components},
+};
+
+/// A message that only changes its wording is written at most this often.
+const STATUS_DELAY: Duration = Duration::from_secs(1);
+/// Watches drive everything. This is only a net.
+const RESYNC: Duration = Duration::from_secs(600);
+const RETRY: Duration = Duration::from_secs(30);
+
+pub(super) struct Tender {
+    shared: Arc<Shared>,
+    name: String,
+    context: Context,
+    observer: Observer,
+    /// Watches the Lease during a pass.
+    sentry: Observer,
+    /// What was last seen, and since when.
+    basis: Option<(Basis, Instant)>,
+    /// What is being done, and for which generation.
+    activity: Option<(Activity, Option<i64>)>,
+    backoff: Backoff,
+    status_due: Option<Instant>,
+    unready_since: Option<Instant>,
+}
+
+impl Tender {
+    pub fn new(shared: &Arc<Shared>, name: &str) -> Self {
+        let cluster = &shared.harness.cluster;
+        Self {
+            context: shared.context.reporting_to(shared.chronicle.reporter(name)),
+            shared: shared.clone(),
+            name: name.to_owned(),
+            observer: Observer::new(cluster),
+            sentry: Observer::new(cluster),
+            basis: None,
+            activity: None,
+            backoff: Backoff::default(),
+            status_due: None,
+            unready_since: None,
+        }
+    }
+
+    pub async fn run(mut self) {
+        loop {
+            let queued = self.shared.harness.meter.queued();
+            let wake_at = match self.step().await {
+                Ok(None) => break,
+                Ok(Some(wake_at)) => {
+                    self.backoff.reset();
+                    wake_at
+                }
+                Err(error) => {
+                    tracing::debug!(component = self.name, %error, "a pass failed");
+                    if !error.is_transient() {
+                        tracing::warn!(component = self.name, %error, "cannot reconcile");
+                        self.activity = None;
+                    }
+                    self.shared.harness.meter.reconciled(false);
+                    self.backoff
+                        .failed(if error.is_transient() { SHORT } else { RETRY })
+                }
+            };
+            drop(queued);
+            self.observer.release_unread();
+            self.observer.changed(Some(wake_at)).await;
+        }
+        self.context.settled.publish(&self.name, Default::default());
+        self.shared.chronicle.follow(&self.name, None);
+    }
+
+    /// Gives when to look again at the latest, or `None` if the Component is gone.
+    async fn step(&mut self) -> Result<Option<Instant>> {
+        let all = self.observer.view(&all_components()).await?;
+        let Some(component) = all.get(&ObjectId::new(components().kind, "", &self.name)) else {
+            return Ok(None);
+        };
+        let (basis, since) = self.rest_on(Basis::read(&self.observer, &component).await?);
+        self.activity
+            .take_if(|(_, generation)| *generation < component.generation());
+        if self.activity.is_none() {
+            self.context.settled.expect(&self.name);
+            self.shared
+                .chronicle
+                .follow(&self.name, Some(component.uid()));
+        }
+        if let Some(until) = basis.lease.held_until(since) {
+            return Ok(Some(until));
+        }
+        // A pass that a run interrupts is forgotten, for it may have stopped anywhere.
+        let (activity, sentry) = (
+            self.activity.take(),
+            std::mem::replace(&mut self.sentry, Observer::new(&self.context.cluster)),
+        );
+        let wake_at = tokio::select! {
+            wake_at = self.act(activity, &basis, &all, component.generation()) => wake_at,
+            () = basis.lease.changes(&sentry) => Ok(Instant::now()),
+        };
+        self.sentry = sentry;
+        wake_at.map(Some)
+    }
+
+    fn rest_on(&mut self, basis: Basis) -> (Basis, Instant) {
+        if self.basis.take_if(|(known, _)| *known != basis).is_some() {
+            self.activity = None;
+        }
+        self.context.store.forget_key_unless(basis.key.as_deref());
+        self.basis.get_or_insert((basis, Instant::now())).clone()
+    }
+
+    async fn act(
+        &mut self,
+        activity: Option<(Activity, Option<i64>)>,
+        basis: &Basis,
+        all: &View,
+        seen: Option<i64>,
+    ) -> Result<Instant> {
+        let context = self
+            .context
+            .while_lease_is(&basis.lease.name, basis.lease.version.clone());
+        let mut activity = match activity {
+            Some((activity, _)) => activity,
+            None => Activity::load(&context, &self.name, basis.lease.is_marked_down).await?,
+        };
+        if !matches!(activity, Activity::Reconciling(_)) {
+            context.settled.publish(&self.name, Default::default());
+        }
+        let wake_at = self.pass(&context, &mut activity, all).await;
+        // What could not be read is read again when the task next wakes.
+        if !matches!(&activity, Activity::Resting(_, progress) if progress.phase == Phase::Failed) {
+            let generation = activity
+                .record()
+                .and_then(|record| record.stored.metadata.generation);
+            self.activity = Some((activity, generation.max(seen)));
+        }
+        wake_at
+    }
+
+    async fn pass(
+        &mut self,
+        context: &Context,
+        activity: &mut Activity,
+        all: &View,
+    ) -> Result<Instant> {
+        let Some(guarded) = activity.record().map(|record| context.for_record(record)) else {
+            return Ok(Instant::now() + RESYNC);
+        };
+        let began = Instant::now();
+        let progress = match activity
+            .pass(&guarded, &self.observer, all, &self.shared.topologies)
+            .await
+        {
+            Err(error) if !error.is_transient() => {
+                Some(Progress::failed(Reason::RequestFailed, error))
+            }
+            passed => passed?,
+        };
+        let (Some(progress), Some(record)) = (progress, activity.record()) else {
+            return Ok(Instant::now() + RESYNC);
+        };
+        self.write_status(context, record, &progress, began).await?;
+        self.shared.harness.meter.reconciled(
+            progress.phase != Phase::Failed && progress.reason != Reason::RequestFailed,
+        );
+        let interval = record
+            .spec
+            .interval
+            .map(|it| it.0)
+            .filter(|it| !it.is_zero())
+            .unwrap_or(RESYNC);
+        let latest = if progress.phase == Phase::Failed {
+            record.spec.retry_within().min(interval)
+        } else {
+            interval
+        };
+        let latest = Instant::now() + latest.clamp(STATUS_DELAY, RESYNC * 144);
+        Ok(earliest(progress.wake_at, self.status_due).map_or(latest, |at| at.min(latest)))
+    }
+
+    async fn write_status(
+        &mut self,
+        context: &Context,
+        record: &mut Record,
+        progress: &Progress,
+        began: Instant,
+    ) -> Result<()> {
+        if !record.was_ready() {
+            self.unready_since.get_or_insert(began);
+        }
+        record.show(progress);
+        let now = Instant::now();
+        if record.status == record.written {
+            self.status_due = None;
+            return Ok(());
+        }
+        if record.differs_only_in_words()
+            && *self.status_due.get_or_insert(now + STATUS_DELAY) > now
+        {
+            return Ok(());
+        }
+        self.status_due = None;
+        context.for_record(record).confirm().await?;
+        let before = record.written.clone();
+        context.store.save_status(record).await?;
+        self.shared
+            .chronicle
+            .status_changed(&self.name, &before, &record.written);
+        if let Some(since) = self.unready_since.take_if(|_| record.was_ready()) {
+            self.shared.harness.meter.became_ready(since.elapsed());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! Replaces a workload's pods, once, when the data of a ConfigMap or Secret that they use changes.
+//!
+//! Digests of the inputs are kept outside the pod template, so first sight restarts nothing.
+//! The template gets a stamp only when one of them changes.
+
+mod inputs;
+mod marks;
+mod sources;
+
+pub use inputs::{Input, inputs_of, is_opted_out};
+pub use marks::{Marks, Reading};
+pub use sources::{Source, Sources};
+
+/// The field manager of a stamp that is not part of the workload's own apply. Its writes are never drift.
+pub const FIELD_MANAGER: &str = "windlass-rollout";
