@@ -10,19 +10,20 @@ mod files;
 mod identity;
 mod installation;
 mod kubeconfig;
+mod logging;
 mod output;
 mod session;
 mod stop;
 mod suggest;
 
-use std::{env, io, process::ExitCode, thread, time::Duration};
+use std::{io, process::ExitCode, thread, time::Duration};
 
 use clap::Parser;
 use tokio::runtime::{self, Runtime};
-use tracing_subscriber::EnvFilter;
 
 use self::{
     args::Cli,
+    commands::Command,
     failure::Failure,
     output::{Message, Printing},
     session::Session,
@@ -36,7 +37,10 @@ const CLEANUP: Duration = Duration::from_millis(250);
 /// Runs the command that the process's arguments name, and gives its exit status.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    let is_logging = start_logging();
+    let is_logging = match command {
+        Command::Operator(_) => logging::start_json(),
+        _ => logging::start_text(),
+    };
     let printing = Printing::start(command.format(global.output), is_logging);
     let output = printing.output();
 
@@ -64,16 +68,4 @@ fn new_runtime() -> io::Result<Runtime> {
         .worker_threads(cores.min(MOST_WORKERS))
         .enable_all()
         .build()
-}
-
-fn start_logging() -> bool {
-    let filter = env::var("WINDLASS_LOG").unwrap_or_default();
-    !filter.is_empty()
-        && tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::new(filter))
-            .with_writer(io::stderr)
-            .with_ansi(false)
-            .log_internal_errors(false)
-            .try_init()
-            .is_ok()
 }

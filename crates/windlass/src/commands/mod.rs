@@ -4,6 +4,7 @@ mod completions;
 mod crds;
 mod down;
 mod install;
+mod operator;
 mod render;
 mod sandbox;
 mod status;
@@ -41,6 +42,10 @@ pub enum Command {
     Install(install::Install),
     /// Remove the operator, and leave every environment running
     Uninstall(uninstall::Uninstall),
+    /// Keep every Component as it is declared, until stopped
+    ///
+    /// Logs JSON to stderr, and waits for the API server and the CRDs for as long as it takes.
+    Operator(operator::Operator),
     /// Start, find or stop a local cluster whose pods run no containers
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -63,6 +68,7 @@ impl Command {
             Self::Crds(crds) => crds.run(session),
             Self::Install(install) => install.run(session).await,
             Self::Uninstall(uninstall) => uninstall.run(session).await,
+            Self::Operator(operator) => operator.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions(completions) => completions.run(session),
         }

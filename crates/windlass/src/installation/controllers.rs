@@ -62,11 +62,14 @@ impl Controllers {
         }
     }
 
-    /// Of each chosen controller once, whatever the order of the arguments.
-    pub fn needs(&self) -> impl Iterator<Item = Needs> {
-        let all = Controller::value_variants().iter();
+    /// Each once, whatever the order of the arguments.
+    pub fn chosen(&self) -> impl Iterator<Item = Controller> {
+        let all = Controller::value_variants().iter().copied();
         all.filter(|it| self.controllers.contains(it))
-            .map(|it| it.needs())
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = Needs> {
+        self.chosen().map(Controller::needs)
     }
 
     pub fn crds(&self) -> impl Iterator<Item = Object> {

@@ -13,7 +13,7 @@ use windlass_component::{
 };
 use windlass_engine::Object;
 
-pub use self::controllers::Controllers;
+pub use self::controllers::{Controller, Controllers};
 use self::deployment::deployment;
 
 /// The tag that `cargo xtask image` gives. No public registry can answer for it.

@@ -1,0 +1,142 @@
+//! `windlass operator`.
+
+mod address;
+mod endpoints;
+
+use std::time::Duration;
+
+use clap::{ArgAction, Args};
+use tokio::task;
+use windlass_component::{controller, names::SYSTEM_NAMESPACE};
+use windlass_engine::{
+    Cluster,
+    operator::{self, Candidate},
+};
+
+use self::address::BindAddress;
+use crate::{
+    connection,
+    failure::Failure,
+    identity,
+    installation::{Controller, Controllers},
+    kubeconfig,
+    session::Session,
+};
+
+const LEASE: &str = "operator";
+const LEASE_DURATION: Duration = Duration::from_secs(15);
+
+#[derive(Args)]
+pub struct Operator {
+    #[command(flatten)]
+    controllers: Controllers,
+    /// Write only while holding the Lease windlass-system/operator
+    #[arg(
+        long,
+        value_name = "BOOL",
+        action = ArgAction::Set,
+        num_args = 0..=1,
+        require_equals = true,
+        default_value = "true",
+        default_missing_value = "true"
+    )]
+    leader_elect: bool,
+    /// Where to serve /metrics, or 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
+    metrics_bind_address: BindAddress,
+    /// Where to serve /healthz and /readyz, or 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
+    health_probe_bind_address: BindAddress,
+}
+
+impl Operator {
+    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let cluster = tokio::select! {
+            _ = session.stopper.stopped() => return Ok(()),
+            cluster = prepare_connection(session) => cluster?,
+        };
+        let version = env!("CARGO_PKG_VERSION");
+        tracing::info!(version, server = cluster.server(), "starting");
+        let candidate = self.leader_elect.then(candidate);
+        let controllers = self.controllers.chosen().map(runnable).collect();
+        let operator = operator::Operator::new(cluster, controllers, candidate);
+        let health = endpoints::health(operator.readiness());
+        endpoints::serve("health", &self.health_probe_bind_address, health).await?;
+        let metrics = endpoints::metrics(operator.metrics());
+        endpoints::serve("metrics", &self.metrics_bind_address, metrics).await?;
+        let ran = operator.run(session.stopper.stopped()).await;
+        ran.map_err(Failure::failed)?;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+fn runnable(chosen: Controller) -> operator::Controller {
+    let name = chosen.needs().name;
+    match chosen {
+        Controller::Component => {
+            operator::Controller::new(name, &controller::CRDS, controller::run)
+        }
+    }
+}
+
+fn candidate() -> Candidate {
+    Candidate {
+        namespace: SYSTEM_NAMESPACE.to_owned(),
+        name: LEASE.to_owned(),
+        duration: LEASE_DURATION,
+        identity: identity::own(),
+        is_dead: identity::is_dead,
+    }
+}
+
+/// Asks the server nothing: it need not be there yet.
+async fn prepare_connection(session: &Session) -> Result<Cluster, Failure> {
+    let global = &session.global;
+    let file = match global.sandbox {
+        true => Some(connection::ensure_sandbox(session).await?.kubeconfig),
+        false => global.kubeconfig.clone(),
+    };
+    let config = kubeconfig::config(file.as_deref(), global.context.clone()).await?;
+    // This runs the kubeconfig's credential plugin.
+    let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
+    cluster.map_err(Failure::failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        operator: Operator,
+    }
+
+    fn parse(flags: &str) -> Result<Operator, clap::Error> {
+        let words = ["operator"].into_iter().chain(flags.split_whitespace());
+        Line::try_parse_from(words).map(|line| line.operator)
+    }
+
+    #[test]
+    fn there_is_an_election_unless_it_is_turned_off() {
+        for flags in ["", "--leader-elect", "--leader-elect=true"] {
+            assert!(parse(flags).unwrap().leader_elect, "{flags}");
+        }
+        assert!(!parse("--leader-elect=false").unwrap().leader_elect);
+    }
+
+    #[test]
+    fn a_controller_named_twice_runs_once() {
+        let operator = parse("--controllers component,component").unwrap();
+        assert_eq!(operator.controllers.chosen().count(), 1);
+    }
+
+    #[test]
+    fn an_unknown_controller_is_refused_by_name() {
+        let refusal = parse("--controllers component,kraken").err().unwrap();
+        assert!(refusal.to_string().contains("'kraken'"), "{refusal}");
+    }
+}

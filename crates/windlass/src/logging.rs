@@ -1,0 +1,37 @@
+//! Logs on stderr, filtered by `WINDLASS_LOG`.
+
+use std::{env, io, panic};
+
+use tracing_subscriber::EnvFilter;
+
+fn filter() -> Option<EnvFilter> {
+    let directives = env::var("WINDLASS_LOG").ok();
+    directives.filter(|it| !it.is_empty()).map(EnvFilter::new)
+}
+
+/// Text, and only if it is asked for. Says whether it is.
+pub fn start_text() -> bool {
+    filter().is_some_and(|filter| {
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_writer(io::stderr)
+            .with_ansi(false)
+            .log_internal_errors(false)
+            .try_init()
+            .is_ok()
+    })
+}
+
+/// One JSON document a line, panics included. Says whether it started.
+pub fn start_json() -> bool {
+    let started = tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_env_filter(filter().unwrap_or_else(|| EnvFilter::new("info")))
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .try_init();
+    panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panicked")));
+    started.is_ok()
+}
