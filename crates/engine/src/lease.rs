@@ -13,11 +13,14 @@ use tokio::{
 
 use crate::{
     Cluster, Error, Object, ObjectId, Resource, Result,
-    backoff::patiently,
+    backoff::{earliest, patiently},
     cluster::{Fence, Precondition, Query},
     kinds,
     watch::Observer,
 };
+
+/// The pause between reads while the watch disagrees with them.
+const LAGGING_WATCH: Duration = Duration::from_millis(100);
 
 /// A Lease that this process wants or holds. While it holds it, the cluster's fence is open.
 pub struct Lock {
@@ -128,16 +131,15 @@ impl Lock {
         }
     }
 
-    /// Returns at once if the watch shows something other than `live`.
+    /// Returns soon if the watch shows something other than `live`: it may be ahead, or stuck.
     async fn await_change(&self, observer: &Observer, live: Option<&Object>, deadline: Instant) {
         let view = observer.view(&Query::one(&leases(), &self.id)).await;
         let differs = view.is_ok_and(|view| {
             view.get(&self.id).as_deref().map(Object::resource_version)
                 != live.map(Object::resource_version)
         });
-        if !differs {
-            observer.changed(Some(deadline)).await;
-        }
+        let soon = differs.then(|| Instant::now() + LAGGING_WATCH);
+        observer.changed(earliest(Some(deadline), soon)).await;
     }
 
     async fn take(&self, live: Option<Object>) -> Result<()> {
