@@ -178,9 +178,10 @@ impl ObjectSet {
                 )
                 .await?;
             }
-            let due = self.due(writes);
+            let now = Instant::now();
+            let due = self.due(now, writes);
             if !due.contains(&true) {
-                return Ok(Summary::of(&self.items));
+                return Ok(Summary::of(&self.items, now));
             }
             context.confirm().await?;
             let items = self.items.iter_mut().zip(due).filter(|(_, due)| *due);
@@ -221,8 +222,7 @@ impl ObjectSet {
     }
 
     /// For each object, whether to write it now: only the earliest wave that has any to write.
-    fn due(&self, writes: Writes) -> Vec<bool> {
-        let now = Instant::now();
+    fn due(&self, now: Instant, writes: Writes) -> Vec<bool> {
         let is_ready = |group: &Vec<usize>| group.iter().all(|at| self.items[*at].is_ready());
         let ready: Vec<bool> = self.order.groups.iter().map(is_ready).collect();
         // New pods must not start with settings that were refused.

@@ -1,5 +1,6 @@
 //! The standing of a whole set, told by the objects that matter most.
 
+use tokio::time::Instant;
 use windlass_engine::backoff::earliest;
 
 use super::item::{Item, NOT_YET};
@@ -16,7 +17,8 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(items: &[Item]) -> Self {
+    /// A retry that was due by `now` and not made waits for something else, so it is no reason to wake.
+    pub(super) fn of(items: &[Item], now: Instant) -> Self {
         // An object that only waits for its turn explains nothing while another is at work.
         let urgency = |item: &Item| {
             (
@@ -53,7 +55,7 @@ impl Summary {
             .next();
         progress.wake_at = items
             .iter()
-            .map(|item| item.standing.wake_at)
+            .map(|item| item.standing.wake_at.filter(|at| *at > now))
             .fold(None, earliest);
         Self {
             progress,
@@ -71,5 +73,28 @@ fn describe(item: &Item) -> String {
         message.clone()
     } else {
         format!("{id}: {message}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use windlass_engine::Object;
+
+    use super::*;
+
+    #[test]
+    fn a_retry_that_is_held_back_does_not_spin() {
+        let (now, second) = (Instant::now(), Duration::from_secs(1));
+        let retrying = |at: Instant| Item {
+            standing: Progress::working(Reason::ApplyFailed, "").waking(at),
+            ..Item::new(&Object::default(), None)
+        };
+        let items = [retrying(now), retrying(now + second)];
+        assert_eq!(
+            Summary::of(&items, now).progress.wake_at,
+            Some(now + second)
+        );
     }
 }
