@@ -41,6 +41,17 @@ impl Arena {
         })
     }
 
+    pub fn plane(&self) -> &ControlPlane {
+        &self.plane
+    }
+
+    /// Makes a folder for the input of one run.
+    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.home.path().join(name);
+        fs::create_dir(&dir)?;
+        Ok(dir)
+    }
+
     /// The version of the API server, and of each entrant that has one.
     pub async fn versions(&self, entrants: &[Entrant]) -> Result<Vec<String>> {
         let server = self.plane.client()?.apiserver_version().await?;
@@ -87,8 +98,7 @@ impl Arena {
         name: String,
     ) -> Result<Vec<(Phase, Duration)>> {
         let contender = entrant.contender;
-        let dir = self.home.path().join(&name);
-        fs::create_dir(&dir)?;
+        let dir = self.folder(&name)?;
         let script = contender.prepare(workload, &name, &dir)?;
         let namespace = Namespace::create(self.plane.client()?, &name).await?;
         let mut times = Vec::new();
@@ -115,12 +125,10 @@ impl Arena {
         Ok(start.elapsed())
     }
 
-    /// Runs one process to its end, and returns what it printed.
-    async fn execute(&self, entrant: &Entrant, step: &Step, dir: &Path) -> Result<String> {
+    pub fn command(&self, entrant: &Entrant, dir: &Path) -> Command {
         let mut command = Command::new(&entrant.program);
         // None of the user's settings may tune a contender, or aim it at another cluster.
         command
-            .args(step)
             .current_dir(dir)
             .env_clear()
             .env("PATH", self.plane.tools().bin_dir())
@@ -128,6 +136,13 @@ impl Arena {
             .env("KUBECONFIG", self.plane.kubeconfig_path())
             .stdin(std::process::Stdio::null())
             .kill_on_drop(true);
+        command
+    }
+
+    /// Runs one process to its end, and returns what it printed.
+    pub async fn execute(&self, entrant: &Entrant, step: &Step, dir: &Path) -> Result<String> {
+        let mut command = self.command(entrant, dir);
+        command.args(step);
         let line = || format!("`{} {}`", entrant.program.display(), step.join(" "));
         let output = timeout(STEP_DEADLINE, command.output())
             .await

@@ -2,6 +2,7 @@
 
 mod arena;
 mod contender;
+mod healing;
 mod namespace;
 mod results;
 mod targets;
@@ -11,7 +12,7 @@ use std::{
     env::consts::{ARCH, OS},
     num::NonZeroUsize,
     path::{self, PathBuf},
-    thread,
+    slice, thread,
     time::Duration,
 };
 
@@ -29,12 +30,23 @@ use self::{
 /// While a CRD is younger than this, the API server holds each create of its kind for 2 s.
 const NEW_CRD_HOLD: Duration = Duration::from_secs(5);
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// `up` and `down`, beside other tools
+    UpDown,
+    /// The operator's repairs
+    Healing,
+}
+
 #[derive(Args)]
 pub struct Options {
     /// The binary to time [default: a fresh release build]
     #[arg(long, value_name = "PATH")]
     windlass: Option<PathBuf>,
-    /// Runs only these workloads
+    /// Runs only these parts
+    #[arg(long, value_delimiter = ',', default_value = "up-down,healing")]
+    parts: Vec<Part>,
+    /// Runs only these workloads of up-down
     #[arg(long, value_delimiter = ',')]
     workloads: Vec<Workload>,
     /// Runs only these contenders [default: all; kapp only if it is on PATH]
@@ -57,42 +69,67 @@ impl Options {
             [] => contender.is_available(),
             chosen => chosen.contains(contender),
         };
-        let enter = |contender: Contender| {
-            let program = match (contender, &self.windlass) {
-                (Contender::Windlass, Some(binary)) => binary.clone(),
-                _ => contender.program()?,
-            };
-            Ok(Entrant {
-                contender,
-                program: path::absolute(program)?,
-            })
-        };
         let all = Contender::value_variants().iter().copied();
-        all.filter(takes_part).map(enter).collect()
+        all.filter(takes_part).map(|one| self.enter(one)).collect()
+    }
+
+    fn enter(&self, contender: Contender) -> Result<Entrant> {
+        let program = match (contender, &self.windlass) {
+            (Contender::Windlass, Some(binary)) => binary.clone(),
+            _ => contender.program()?,
+        };
+        Ok(Entrant {
+            contender,
+            program: path::absolute(program)?,
+        })
     }
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let entrants = options.entrants()?;
-    eprintln!("Starting a sandbox");
-    let arena = Arena::start().await?;
-    let versions = arena.versions(&entrants).await?.join(", ");
-    warm_up(&arena, &entrants).await?;
-    let results = measure(&arena, &entrants, &options).await?;
+    let mut all_met = true;
+    for part in &options.parts {
+        all_met &= match part {
+            Part::UpDown => up_and_down(&options).await?,
+            Part::Healing => heal(&options).await?,
+        };
+    }
+    ensure!(all_met, "a target was missed");
+    Ok(())
+}
 
-    let cores = thread::available_parallelism()?;
+/// Prints the figures, and says whether they meet their targets.
+async fn up_and_down(options: &Options) -> Result<bool> {
+    let entrants = options.entrants()?;
+    let (arena, setting) = start(&entrants).await?;
+    warm_up(&arena, &entrants).await?;
+    let results = measure(&arena, &entrants, options).await?;
+
     println!("{}", results.table());
     println!("Medians of {}, with ratios to the floor.", options.rounds);
-    println!("{cores} cores, {OS} {ARCH}. {versions}.\n");
+    println!("{setting}\n");
     let verdicts = TARGETS.map(|target| target.check(&results));
     for verdict in &verdicts {
         println!("- {verdict}");
     }
-    ensure!(
-        !verdicts.iter().any(|verdict| verdict.is_missed()),
-        "a target was missed"
-    );
-    Ok(())
+    Ok(!verdicts.iter().any(|verdict| verdict.is_missed()))
+}
+
+/// Likewise. An operator would act on what the other part leaves, so it gets its own sandbox.
+async fn heal(options: &Options) -> Result<bool> {
+    let windlass = options.enter(Contender::Windlass)?;
+    let (arena, setting) = start(slice::from_ref(&windlass)).await?;
+    let figures = healing::measure(&arena, &windlass, options.rounds.get()).await?;
+    println!("\n{figures}\n{setting}");
+    Ok(figures.meet_targets())
+}
+
+/// A new sandbox, and a line that names the machine and the versions.
+async fn start(entrants: &[Entrant]) -> Result<(Arena, String)> {
+    eprintln!("Starting a sandbox");
+    let arena = Arena::start().await?;
+    let versions = arena.versions(entrants).await?.join(", ");
+    let cores = thread::available_parallelism()?;
+    Ok((arena, format!("{cores} cores, {OS} {ARCH}. {versions}.")))
 }
 
 async fn warm_up(arena: &Arena, entrants: &[Entrant]) -> Result<()> {

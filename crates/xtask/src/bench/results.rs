@@ -77,7 +77,7 @@ impl Results {
     }
 }
 
-fn median(times: &[Duration]) -> Option<Duration> {
+pub fn median(times: &[Duration]) -> Option<Duration> {
     let mut sorted = times.to_vec();
     sorted.sort();
     let upper = *sorted.get(sorted.len() / 2)?;

@@ -97,7 +97,7 @@ impl fmt::Display for Contender {
 }
 
 /// Splits at spaces, which no generated name has.
-fn step(arguments: &str) -> Step {
+pub fn step(arguments: &str) -> Step {
     arguments.split_whitespace().map(Into::into).collect()
 }
 
@@ -108,7 +108,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn write_yaml(path: &Path, document: &Value) -> Result<()> {
+pub fn write_yaml(path: &Path, document: &Value) -> Result<()> {
     write(path, &serde_saphyr::to_string(document)?)
 }
 
