@@ -18,7 +18,7 @@ use super::{DEADLINE, Object, RUNTIME, Selection};
 pub const HOLD: &str = "e2e.example/hold";
 
 /// Neither a kind that is not served yet nor an admission change can be watched for.
-const RETRY: Duration = Duration::from_millis(50);
+pub(super) const RETRY: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Cluster {

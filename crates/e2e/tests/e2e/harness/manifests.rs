@@ -17,6 +17,11 @@ pub fn storage_class(name: &str, reclaim_policy: &str) -> Object {
         .with(json!({"provisioner": "e2e.example/disks", "reclaimPolicy": reclaim_policy}))
 }
 
+/// The patch that makes these a Component's objects.
+pub fn declaring(objects: &[&Object]) -> Value {
+    json!({"spec": {"objects": objects}})
+}
+
 /// Makes the manifests of one namespace.
 #[derive(Clone)]
 pub struct Namespace(pub String);
@@ -110,6 +115,28 @@ impl Object {
     pub fn starting_after(&self, gate: &Self) -> Self {
         let volume = json!({"name": "gate", "configMap": {"name": gate.name()}});
         self.with_pods(json!({"spec": {"volumes": [volume]}}))
+    }
+
+    /// A workload that takes its environment from this ConfigMap or Secret.
+    pub fn reading(&self, source: &Self) -> Self {
+        let reference = match source.text("/kind") {
+            "Secret" => "secretRef",
+            _ => "configMapRef",
+        };
+        self.with_container(json!({"envFrom": [{reference: {"name": source.name()}}]}))
+    }
+
+    pub fn running(&self, image: &str) -> Self {
+        self.with_container(json!({"image": image}))
+    }
+
+    pub fn image(&self) -> &str {
+        self.text("/spec/template/spec/containers/0/image")
+    }
+
+    pub fn with_container(&self, patch: Value) -> Self {
+        let container = Self(self["spec"]["template"]["spec"]["containers"][0].clone());
+        self.with_pods(json!({"spec": {"containers": [container.with(patch)]}}))
     }
 
     /// A workload whose pods, once deleted, linger until the test releases them.

@@ -8,6 +8,9 @@ mod cluster;
 mod manifests;
 mod object;
 mod observed;
+mod operated;
+mod operator;
+mod outcomes;
 mod proxy;
 mod request;
 mod run;
@@ -24,9 +27,11 @@ use tokio::runtime::Runtime;
 pub use self::{
     blueprint::{Component, component},
     cluster::{Cluster, HOLD},
-    manifests::{CustomKind, Namespace, cluster_scoped, storage_class},
+    manifests::{CustomKind, Namespace, cluster_scoped, declaring, storage_class},
     object::{Object, Selection},
     observed::Gate,
+    operated::Operated,
+    operator::{Installation, Operator},
     proxy::Verdict,
     request::{Request, deleting, watching, writing},
     run::{PROGRAM, Run, command},

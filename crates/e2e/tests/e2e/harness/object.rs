@@ -83,6 +83,25 @@ impl Object {
         conditions.any(|found| found["type"] == condition && found["status"] == "True")
     }
 
+    /// The condition of that type, or an empty one.
+    pub fn condition(&self, condition: &str) -> Self {
+        let mut conditions = self.list("/status/conditions").iter();
+        let found = conditions.find(|found| found["type"] == condition);
+        Self(found.cloned().unwrap_or_default())
+    }
+
+    /// Whether the status describes the latest spec.
+    pub fn is_observed(&self) -> bool {
+        self["status"]["observedGeneration"] == self["metadata"]["generation"]
+    }
+
+    #[track_caller]
+    pub fn assert_says(&self, words: &[&str]) {
+        let message = self.text("/message");
+        let says = words.iter().all(|word| message.contains(word));
+        assert!(says, "{message:?} lacks some of {words:?}");
+    }
+
     pub fn collection_path(&self) -> String {
         let namespace = self.text("/metadata/namespace");
         collection_path(self.text("/apiVersion"), self.text("/kind"), namespace)

@@ -125,6 +125,28 @@ impl Run {
         self.exits(130)
     }
 
+    /// Ends it as a kubelet would.
+    #[track_caller]
+    pub fn terminate(&mut self) -> &mut Self {
+        kill_process(self.pid(), Signal::TERM).unwrap();
+        self.succeeds()
+    }
+
+    /// Waits until the JSON log on stderr has `count` lines that are as `wanted`, and gives the last.
+    #[track_caller]
+    pub fn until_logged(&self, count: usize, wanted: impl Fn(&Object) -> bool) -> Object {
+        let found = self.output.until("a line in the log", |output| {
+            let lines = output.stderr.iter();
+            let lines = lines.filter_map(|line| serde_json::from_str(line).ok());
+            let found = lines.filter(&wanted).nth(count - 1);
+            (found.is_some() || output.has_ended()).then_some(found)
+        });
+        let Some(found) = found else {
+            panic!("the program ended with {}", self.stderr())
+        };
+        found
+    }
+
     pub fn stdout(&self) -> String {
         self.output.read(|output| output.stdout.join("\n"))
     }

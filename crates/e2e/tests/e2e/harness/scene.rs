@@ -16,10 +16,10 @@ use tempfile::TempDir;
 
 use super::{
     Cluster, Component, CustomKind, Namespace, Object, PROGRAM, Request, Run, Selection, Verdict,
-    blueprint, cluster_scoped, command, proxy::Proxy, writing,
+    blueprint, cluster_scoped, command, declaring, proxy::Proxy, writing,
 };
 
-const SYSTEM_NAMESPACE: &str = "windlass-system";
+pub(super) const SYSTEM_NAMESPACE: &str = "windlass-system";
 
 pub struct Scene {
     /// The name of the blueprint, which no other scene has.
@@ -83,6 +83,11 @@ impl Scene {
         cluster_scoped("windlass.dev/v1alpha1", "Component", &name)
     }
 
+    /// A Component as a user would write it, which belongs to no blueprint.
+    pub fn handwritten(&self, name: &str, objects: &[&Object]) -> Object {
+        self.record(name).with(declaring(objects))
+    }
+
     pub fn records(&self) -> Vec<Object> {
         self.cluster.list(
             Selection::all("windlass.dev/v1alpha1", "Component", "")
@@ -142,7 +147,7 @@ impl Scene {
         Run::logged(self.command().args(arguments), self.proxy.log())
     }
 
-    fn command(&self) -> Command {
+    pub(super) fn command(&self) -> Command {
         let kube_bin = self.cluster.plane.tools().bin_dir();
         let mut command = command(PROGRAM, self.home.path(), kube_bin);
         command.env("KUBECONFIG", self.path("kubeconfig"));

@@ -1,0 +1,38 @@
+//! A second shared cluster, in which one operator runs for as long as the tests do.
+
+use std::{ops::Deref, sync::LazyLock};
+
+use super::{Installation, Operator, Scene};
+
+/// A scene in that cluster. When dropped it prints its share of the operator's log and writes.
+pub struct Operated {
+    scene: Scene,
+    pub operator: &'static Operator,
+}
+
+impl Operated {
+    pub fn new() -> Self {
+        static SHARED: LazyLock<Operator> = LazyLock::new(|| Installation::new().operator());
+        Self {
+            scene: Scene::on(SHARED.host.cluster.clone()),
+            operator: &SHARED,
+        }
+    }
+}
+
+impl Deref for Operated {
+    type Target = Scene;
+
+    fn deref(&self) -> &Scene {
+        &self.scene
+    }
+}
+
+impl Drop for Operated {
+    fn drop(&mut self) {
+        let log = self.operator.run.stderr();
+        let log = Vec::from_iter(log.lines().filter(|line| line.contains(&self.name))).join("\n");
+        let writes = self.operator.changes_in(self).join("\n");
+        eprintln!("--- the operator's log\n{log}\n--- its writes\n{writes}");
+    }
+}

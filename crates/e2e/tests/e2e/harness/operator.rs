@@ -1,0 +1,205 @@
+//! The operator as a process of the test, with the rights that `install` gives it.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Instant,
+};
+
+use http::Method;
+use serde_json::json;
+
+use super::{
+    Cluster, DEADLINE, Namespace, Object, Request, Run, Scene, cluster::RETRY,
+    scene::SYSTEM_NAMESPACE, writing,
+};
+
+/// What `install` would create, except that no Deployment is made.
+pub struct Installation {
+    pub cluster: Cluster,
+    /// The CRD of `Component`.
+    pub crd: Object,
+    token: String,
+}
+
+impl Installation {
+    /// In a cluster of its own.
+    pub fn new() -> Self {
+        let installation = Self::without_crd();
+        installation.create_crd();
+        installation
+    }
+
+    pub fn without_crd() -> Self {
+        let cluster = Cluster::private();
+        let scene = Scene::on(cluster.clone());
+        let printed = scene.run(&["install", "-o", "yaml"]).succeeds().stdout();
+        let objects: Vec<Object> = serde_saphyr::from_multiple(&printed).unwrap();
+        let of_kind = |kind: &'static str| objects.iter().filter(move |one| one["kind"] == kind);
+        for kind in ["Namespace", "ServiceAccount", "ClusterRole", "Role"] {
+            of_kind(kind).for_each(|object| drop(cluster.create(object)));
+        }
+        for binding in of_kind("ClusterRoleBinding").chain(of_kind("RoleBinding")) {
+            cluster.create(binding);
+        }
+        let url = format!("{}/token", of_kind("ServiceAccount").next().unwrap().path());
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"});
+        let answer = cluster.send(Method::POST, &url, &request).unwrap();
+        let mut crds = of_kind("CustomResourceDefinition");
+        let crd = crds.find(|crd| crd.name() == "components.windlass.dev");
+        Self {
+            crd: crd.unwrap().clone(),
+            token: answer.text("/status/token").into(),
+            cluster,
+        }
+    }
+
+    pub fn create_crd(&self) {
+        self.cluster.create(&self.crd);
+        self.cluster.until(&self.crd, |crd| crd.is("Established"));
+    }
+
+    pub fn scene(&self) -> Scene {
+        Scene::on(self.cluster.clone())
+    }
+
+    /// A scene for [`Operator::start`], whose proxy can be prepared first.
+    pub fn host(&self) -> Scene {
+        let host = self.scene();
+        host.log_in(host.proxy.address(), &self.token);
+        host
+    }
+
+    /// Starts an operator, and waits until it is ready.
+    pub fn operator(&self) -> Operator {
+        let operator = Operator::start(self.host());
+        operator.until_ready();
+        operator
+    }
+}
+
+pub struct Operator {
+    pub run: Run,
+    /// Its proxy sees this operator's requests, and no others.
+    pub host: Scene,
+    watchdog: Child,
+}
+
+impl Operator {
+    pub fn start(host: Scene) -> Self {
+        // An operator never ends by itself. This kills its group when the test process has gone.
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", "read -r _; kill -s KILL 0"]);
+        watchdog.process_group(0).stdin(Stdio::piped());
+        watchdog.stdout(Stdio::null()).stderr(Stdio::null());
+        let watchdog = watchdog.spawn().unwrap();
+        let mut command = host.command();
+        command.process_group(watchdog.id().try_into().unwrap());
+        command.arg("operator");
+        command.args(["--metrics-bind-address", "127.0.0.1:0"]);
+        command.args(["--health-probe-bind-address", "127.0.0.1:0"]);
+        Self {
+            run: Run::logged(&mut command, host.proxy.log()),
+            host,
+            watchdog,
+        }
+    }
+
+    /// The Lease of the election.
+    pub fn lease() -> Object {
+        Namespace(SYSTEM_NAMESPACE.into()).object("coordination.k8s.io/v1", "Lease", "operator")
+    }
+
+    #[track_caller]
+    pub fn until_logged(&self, message: &str) {
+        self.run.until_logged(1, |line| line["message"] == message);
+    }
+
+    pub fn times_logged(&self, message: &str) -> usize {
+        let log = self.run.stderr();
+        let lines = log.lines().map(serde_json::from_str::<Object>);
+        let lines = lines.map(|line| line.unwrap());
+        lines.filter(|line| line["message"] == message).count()
+    }
+
+    /// The status and body of a GET on its `health` or `metrics` endpoint.
+    pub fn get(&self, endpoint: &str, path: &str) -> (u16, String) {
+        let listening = self.run.until_logged(1, |line| {
+            line["message"] == "listening" && line["endpoint"] == endpoint
+        });
+        let mut stream = TcpStream::connect(listening.text("/address")).unwrap();
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        let request = format!("GET {path} HTTP/1.0\r\n\r\n");
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).unwrap();
+        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+        let status = head.split(' ').nth(1).unwrap();
+        (status.parse().unwrap(), body.into())
+    }
+
+    /// An endpoint cannot be watched, so it is asked until it answers as `wanted`.
+    #[track_caller]
+    pub fn until_answer(&self, endpoint: &str, path: &str, wanted: impl Fn(u16, &str) -> bool) {
+        let deadline = Instant::now() + DEADLINE;
+        loop {
+            let (status, body) = self.get(endpoint, path);
+            if wanted(status, &body) {
+                return;
+            }
+            assert!(Instant::now() < deadline, "{path} stays {status}: {body}");
+            thread::sleep(RETRY);
+        }
+    }
+
+    #[track_caller]
+    pub fn until_ready(&self) {
+        self.until_answer("health", "/readyz", |status, _| status == 200);
+    }
+
+    /// Has the leader apply and repair a new Component, by when it has heard of all that came before.
+    #[track_caller]
+    pub fn catch_up(&self) {
+        static PROBES: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("probe{}", PROBES.fetch_add(1, Ordering::Relaxed));
+        let (host, probe) = (&self.host, self.host.ns.config_map(&name));
+        host.cluster.bring_up(&host.handwritten(&name, &[&probe]));
+        host.cluster.assert_is_repaired(&probe);
+    }
+
+    /// Lets time pass, by the clock of its renewals.
+    #[track_caller]
+    pub fn until_renewal(&self) {
+        self.run.until_next(writing(&Self::lease()));
+    }
+
+    /// How many writes of the object it has sent.
+    pub fn writes_of(&self, object: &Object) -> usize {
+        self.run.sent(writing(object)).len()
+    }
+
+    /// Every write but those to the Lease of the election, each as `METHOD PATH`.
+    pub fn changes(&self) -> Vec<String> {
+        let is_election = writing(&Self::lease());
+        let is_change = |request: &Request| request.is_write() && !is_election(request);
+        self.run.sent(is_change)
+    }
+
+    /// Its writes to the namespaces and Components of a scene.
+    pub fn changes_in(&self, scene: &Scene) -> Vec<String> {
+        let mut changes = self.changes();
+        changes.retain(|change| change.contains(&scene.name) && !change.contains("/events"));
+        changes
+    }
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        // Waiting closes its pipe.
+        let _ = self.watchdog.wait();
+    }
+}

@@ -1,0 +1,10 @@
+//! What the operator does between runs of `up`.
+
+mod deletion;
+mod election;
+mod gate;
+mod healing;
+mod mistakes;
+mod modes;
+mod rivals;
+mod rollouts;
