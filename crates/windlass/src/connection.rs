@@ -1,6 +1,6 @@
 //! Reaches the cluster that the global options name.
 
-use std::{env, process::Command, sync::Arc, time::Duration};
+use std::{env, path::PathBuf, process::Command, sync::Arc, time::Duration};
 
 use tokio::{
     task::{self, JoinHandle},
@@ -65,9 +65,7 @@ pub async fn ensure_sandbox(session: &Session) -> Result<Running, Failure> {
     }
     fetch_tools(session).await?;
     session.output.note("Starting the sandbox");
-    let program = env::current_exe()
-        .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))?;
-    let mut serve = Command::new(program);
+    let mut serve = Command::new(own_program()?);
     // It should not keep the user's folder in use.
     serve.args(["sandbox", "serve"]).current_dir("/");
     let start = || daemon::ensure(serve);
@@ -75,6 +73,11 @@ pub async fn ensure_sandbox(session: &Session) -> Result<Running, Failure> {
         .stopper
         .blocking("starting the sandbox", start)
         .await
+}
+
+pub fn own_program() -> Result<PathBuf, Failure> {
+    env::current_exe()
+        .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))
 }
 
 pub async fn fetch_tools(session: &Session) -> Result<Tools, Failure> {

@@ -1,11 +1,12 @@
 //! `crds`, `install` and `uninstall`, the chart, and the operator that the sandbox runs.
 
-use std::{collections::BTreeMap, fs, process::Command};
+use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
+use http::Method;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::harness::*;
+use crate::{harness::*, sandbox::User};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const OPERATOR: &str = "windlass-operator";
@@ -177,4 +178,70 @@ fn uninstall_refuses_before_it_strands_or_deletes_what_is_not_its_own() {
     cluster.create(&scene.lease().with(json!({"spec": spec})));
     assert_refused(&scene, &["--purge"], &[scene.lease().name(), "ada"]);
     uninstall(&scene, &[]).succeeds();
+}
+
+#[test]
+fn without_a_controllers_role_the_operator_can_do_little_more_than_be_elected() {
+    let scene = Scene::on(Cluster::private());
+    scene.cluster.create(&system().manifest());
+    let is_common = |it: &&Object| it.name() == OPERATOR && it["kind"] != "Deployment";
+    for object in installed_objects().iter().filter(is_common) {
+        scene.cluster.create(object);
+    }
+    let account = system().object("v1", "ServiceAccount", OPERATOR).path();
+    let request = json!({"spec": {}});
+    let token = (scene.cluster).send(Method::POST, &format!("{account}/token"), &request);
+    scene.log_in(scene.proxy.address(), token.unwrap().text("/status/token"));
+
+    let listeners = ["--metrics-bind-address=0", "--health-probe-bind-address=0"];
+    let _operator = scene.run(&[&["operator"], &listeners[..]].concat());
+    scene
+        .cluster
+        .create(&by_name(&printed(&["crds"]))[&component_crd().to_string()]);
+    let lease = system().object("coordination.k8s.io/v1", "Lease", "operator");
+    let is_renewed =
+        |it: &Object| it["spec"]["renewTime"].as_str() > it["spec"]["acquireTime"].as_str();
+    scene.cluster.until(&lease, is_renewed);
+    let status = scene.run(&["status"]).fails().stderr();
+    assert!(status.contains("forbidden"), "{status}");
+}
+
+#[test]
+fn in_the_sandbox_the_shops_namespace_comes_back_even_after_uninstall() {
+    let user = User::new();
+    user.run(&["up", "--sandbox", &format!("{ROOT}/examples/shop")])
+        .succeeds();
+    let kubeconfig = user.run(&["sandbox", "kubeconfig"]).succeeds().stdout();
+    let kubectl_as = |kubeconfig: &str, line: &str| {
+        let program = user.tools.path("kubectl");
+        let mut kubectl = command(
+            program.to_str().unwrap(),
+            user.home.path(),
+            user.tools.bin_dir(),
+        );
+        kubectl.env("KUBECONFIG", kubeconfig).args(line.split(' '));
+        Run::start(&mut kubectl).succeeds().stdout()
+    };
+    let kubectl = |line: &str| kubectl_as(&kubeconfig, line);
+    let beside = |name: &str| Path::new(&kubeconfig).with_file_name(name);
+    let operators = beside("windlass-operator.kubeconfig");
+    let name = kubectl_as(operators.to_str().unwrap(), "auth whoami");
+    assert!(name.contains("system:serviceaccount:windlass-system:windlass-operator"));
+
+    user.run(&["install", "--sandbox"]).succeeds();
+    let account = system().object("v1", "ServiceAccount", OPERATOR);
+    user.run(&["uninstall", "--sandbox", "-o", "json"])
+        .succeeds()
+        .keeps(&account);
+    assert_eq!(kubectl("get deployments -n windlass-system -o name"), "");
+
+    let uid = || kubectl("get namespace shop -o jsonpath={.metadata.uid}");
+    let before = uid();
+    kubectl("delete namespace shop");
+    kubectl("wait --for=condition=Ready component/shop.namespace --timeout=100s");
+    kubectl("wait -n shop --for=create deployment/storefront --timeout=100s");
+    kubectl("wait --for=condition=Ready components --all --timeout=100s");
+    assert_ne!(uid(), before);
+    let log = fs::read_to_string(beside("operator.log")).unwrap();
+    assert!(log.contains("controller started"), "{log}");
 }

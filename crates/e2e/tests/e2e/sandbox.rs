@@ -17,14 +17,14 @@ use crate::harness::*;
 const KUBECONFIG: &str = "apiVersion: v1\nkind: Config\n";
 
 /// A user with a kubeconfig, whose sandbox stops when the test process ends in any way.
-struct User {
-    tools: Tools,
+pub struct User {
+    pub tools: Tools,
     watchdog: Child,
-    home: TempDir,
+    pub home: TempDir,
 }
 
 impl User {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (home, tools) = (TempDir::new().unwrap(), Tools::locate().unwrap());
         fs::create_dir(home.path().join(".kube")).unwrap();
         fs::write(home.path().join(".kube/config"), KUBECONFIG).unwrap();
@@ -42,7 +42,7 @@ impl User {
         }
     }
 
-    fn run(&self, arguments: &[&str]) -> Run {
+    pub fn run(&self, arguments: &[&str]) -> Run {
         Run::start(command(PROGRAM, self.home.path(), self.tools.bin_dir()).args(arguments))
     }
 }

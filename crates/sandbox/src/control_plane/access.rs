@@ -65,20 +65,20 @@ impl Access {
                 "tokens.csv",
                 format!("{},admin,admin,system:masters\n", access.admin_token),
             ),
-            (KUBECONFIG, access.kubeconfig()),
+            (KUBECONFIG, access.kubeconfig(&access.admin_token)),
         ] {
             files::write(&dir.join(name), content)?;
         }
         Ok(access)
     }
 
-    fn kubeconfig(&self) -> String {
+    pub fn kubeconfig(&self, token: &str) -> String {
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": CONTEXT,
             "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": CONTEXT}}],
-            "users": [{"name": CONTEXT, "user": {"token": self.admin_token}}],
+            "users": [{"name": CONTEXT, "user": {"token": token}}],
             "clusters": [{"name": CONTEXT, "cluster": {
                 "server": self.server_url,
                 "certificate-authority-data": STANDARD.encode(&self.ca_pem),

@@ -1,6 +1,7 @@
 //! etcd, kube-apiserver, kube-controller-manager and kube-scheduler as children of this process.
 
 mod access;
+mod accounts;
 mod folder;
 mod processes;
 mod programs;

@@ -8,7 +8,7 @@ use crate::{
     args::Encoding,
     connection::Connecting,
     failure::Failure,
-    installation::{self, Controllers, DEFAULT_IMAGE},
+    installation::{self, Controllers, DEFAULT_IMAGE, sandbox},
     session::Session,
 };
 
@@ -38,6 +38,9 @@ impl Install {
             return Ok(());
         }
         let connection = Connecting::begin(session).finish(session).await?;
+        if connection.sandbox.is_some() {
+            session.output.note(sandbox::NOTE);
+        }
         let blueprint = installation::blueprint(&self.controllers, &self.image);
         let options = UpOptions {
             adopt: self.adopt,

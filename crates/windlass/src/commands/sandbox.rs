@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use clap::Subcommand;
 use serde::Serialize;
 use windlass_sandbox::{
-    Options,
+    ControlPlane, Options,
     daemon::{self, Running},
 };
 
 use crate::{
-    connection::ensure_sandbox,
+    connection::{ensure_sandbox, own_program},
     failure::Failure,
+    installation::sandbox::start_operator,
     output::{Answer, Message},
     session::Session,
     suggest::{self, Suggestion},
@@ -100,7 +101,9 @@ async fn serve() -> Result<(), Failure> {
         crds: vec![crd.map_err(Failure::failed)?],
         ..Options::default()
     };
-    Ok(daemon::serve_with(options, async |_| Ok(())).await?)
+    let program = own_program()?;
+    let prepare = async |plane: &ControlPlane| start_operator(plane, &program).await;
+    Ok(daemon::serve_with(options, prepare).await?)
 }
 
 #[derive(Serialize)]

@@ -11,7 +11,7 @@ use windlass_engine::Object;
 use crate::{
     connection::Connecting,
     failure::Failure,
-    installation::{BLUEPRINT, removal},
+    installation::{BLUEPRINT, removal, sandbox},
     output::{Answer, Message},
     session::Session,
     suggest,
@@ -27,6 +27,9 @@ pub struct Uninstall {
 impl Uninstall {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let connection = Connecting::begin(session).finish(session).await?;
+        if connection.sandbox.is_some() {
+            session.output.note(sandbox::NOTE);
+        }
         let (run, stopper) = (session.run_on(connection.cluster), &session.stopper);
         let check = removal::check(&run.cluster, self.purge);
         for name in stopper.guard("looking at the cluster", check).await? {

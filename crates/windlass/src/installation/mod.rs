@@ -5,6 +5,7 @@ mod census;
 mod controllers;
 mod deployment;
 pub mod removal;
+pub mod sandbox;
 
 use serde_json::{Value, json};
 use windlass_component::{
