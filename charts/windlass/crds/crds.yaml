@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/revision: "1"
+    windlass.dev/revision: "2"
   name: components.windlass.dev
 spec:
   group: windlass.dev
@@ -41,6 +41,30 @@ spec:
                   objects:
                     description: The objects, typically a Job and its permissions.
                     items:
+                      properties:
+                        apiVersion:
+                          description: The API group and version.
+                          pattern: ^([a-z0-9.-]+/)?[a-zA-Z0-9]+$
+                          type: string
+                        kind:
+                          description: The kind.
+                          pattern: ^[a-zA-Z0-9-]+$
+                          type: string
+                        metadata:
+                          description: The metadata, with the namespace if the kind has one.
+                          properties:
+                            name:
+                              description: The name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - apiVersion
+                      - kind
+                      - metadata
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -60,7 +84,10 @@ spec:
                   Names of the Components that must be ready before this one starts, and that
                   outlive it.
                 items:
+                  maxLength: 63
+                  minLength: 1
                   type: string
+                maxItems: 10000
                 type: array
               destroy:
                 description: "False keeps the component and its record when the blueprint goes down. Default: true."
@@ -70,6 +97,56 @@ spec:
                 description: "The objects are a hook: not applied on the way up, but run before anything is torn down."
                 nullable: true
                 type: boolean
+              drift:
+                description: What counts as drift, and what the operator does about it.
+                nullable: true
+                properties:
+                  ignore:
+                    description: >-
+                      Fields that are set when an object is created, and are others' to change from
+                      then on.
+                    items:
+                      description: Fields to ignore, in the objects that match all that the rule gives.
+                      properties:
+                        group:
+                          description: The API group.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: The kind.
+                          nullable: true
+                          type: string
+                        name:
+                          description: The name.
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: The namespace.
+                          nullable: true
+                          type: string
+                        paths:
+                          description: JSON pointers, in which `*` stands for any key or item.
+                          items:
+                            pattern: ^(/[^/]+)+$
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - paths
+                      type: object
+                    type: array
+                  mode:
+                    description: What the operator does about drift.
+                    enum:
+                    - Repair
+                    - Report
+                    nullable: true
+                    type: string
+                  strict:
+                    description: "Also remove what others add to the spec of a workload, to RBAC, and to the data of a ConfigMap. Default: false."
+                    nullable: true
+                    type: boolean
+                type: object
               force:
                 description: "Whether an object is deleted and made again when an immutable field changes. Default: false."
                 nullable: true
@@ -191,6 +268,30 @@ spec:
               objects:
                 description: "The objects. Do not put a Secret here: whoever can read Components could read it."
                 items:
+                  properties:
+                    apiVersion:
+                      description: The API group and version.
+                      pattern: ^([a-z0-9.-]+/)?[a-zA-Z0-9]+$
+                      type: string
+                    kind:
+                      description: The kind.
+                      pattern: ^[a-zA-Z0-9-]+$
+                      type: string
+                    metadata:
+                      description: The metadata, with the namespace if the kind has one.
+                      properties:
+                        name:
+                          description: The name.
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - apiVersion
+                  - kind
+                  - metadata
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
@@ -244,6 +345,10 @@ spec:
                 nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
+              suspend:
+                description: "The operator writes none of the objects and does not tear them down, and still reports how they are. Default: false."
+                nullable: true
+                type: boolean
               timeout:
                 description: "How long the objects may take to become ready. Default: 5m."
                 nullable: true
@@ -305,7 +410,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: "`Ready`, and `Reconciling` or `Stalled` while they hold."
+                description: "`Ready`, `Available`, `Progressing` and `Degraded`, and `Reconciling` or `Stalled` while they hold."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -391,6 +496,11 @@ spec:
                     live:
                       description: A digest of the values that Windlass's fields then had, keyed likewise.
                       type: string
+                    replicas:
+                      description: The number of replicas that it then had, if that is declared.
+                      format: int64
+                      nullable: true
+                      type: integer
                     uid:
                       description: The UID that the server gave it.
                       type: string
@@ -428,6 +538,11 @@ spec:
         - spec
         title: Component
         type: object
+        x-kubernetes-validations:
+        - message: "the name must fit in a label: at most 63 characters"
+          rule: self.metadata.name.size() <= 63
+        - message: a Component cannot depend on itself
+          rule: "!has(self.spec.dependsOn) || !(self.metadata.name in self.spec.dependsOn)"
     served: true
     storage: true
     subresources:
