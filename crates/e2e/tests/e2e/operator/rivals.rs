@@ -178,3 +178,40 @@ fn a_fight_is_backed_off_and_reported_and_ends_when_the_field_is_ignored() {
     assert_eq!(scene.operator.writes_of(&hook), writes);
     assert_eq!(cluster.get(&hook).text(resource), "services");
 }
+
+#[test]
+fn of_two_components_that_declare_one_object_the_first_keeps_it() {
+    let scene = Operated::new();
+    let (cluster, shared) = (&scene.cluster, scene.ns.config_map("shared"));
+    let first = scene.handwritten("first", &[&shared]);
+    let second = scene.handwritten("second", &[&shared.holding("second")]);
+    cluster.bring_up(&first);
+
+    cluster.create(&second);
+    let conflict = cluster.until_condition(&second, ["Degraded", "True", "OwnedByAnother"]);
+    conflict.assert_says(&["shared", first.name()]);
+    assert_eq!(scene.operator.writes_of(&shared), 1);
+    assert_eq!(cluster.assert_comes_back(&shared).owner(), first.name());
+
+    cluster.patch(&first, declaring(&[&scene.ns.config_map("other")]));
+    cluster.until_ready(&second);
+    let taken = cluster.get(&shared);
+    assert_eq!((taken.owner(), taken.value()), (second.name(), "second"));
+}
+
+#[test]
+fn replicas_are_restored_once_the_autoscaler_has_gone() {
+    let scene = Operated::new();
+    let (cluster, web) = (&scene.cluster, scene.ns.deployment("web"));
+    let web = web.with(json!({"spec": {"replicas": 2}}));
+    let autoscaler = cluster.create(&autoscaler(&scene, &web));
+    let record = scene.handwritten("app", &[&web]);
+    cluster.bring_up(&record);
+    cluster.patch(&web, json!({"spec": {"replicas": 3}}));
+    cluster.patch(&record, declaring(&[&web.running("app.example/main:2")]));
+    cluster.until_ready(&record);
+    assert_eq!(cluster.get(&web)["spec"]["replicas"], 3);
+
+    cluster.delete(&autoscaler);
+    cluster.until(&web, |live| live["spec"]["replicas"] == 2);
+}
