@@ -497,10 +497,14 @@ spec:
                       description: A digest of the values that Windlass's fields then had, keyed likewise.
                       type: string
                     replicas:
-                      description: The number of replicas that it then had, if that is declared.
+                      description: The number of replicas that it should have, if that is declared.
                       format: int64
                       nullable: true
                       type: integer
+                    stamp:
+                      description: The stamp of its last rollout, which it gets again if it is made again.
+                      nullable: true
+                      type: string
                     uid:
                       description: The UID that the server gave it.
                       type: string

@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tokio::time::Instant;
 use windlass_engine::{
-    Object,
+    Object, ObjectId,
     backoff::{Backoff, earliest},
     watch::Observer,
 };
 
 use crate::{
-    Result,
+    Error, Result,
     api::Applied,
     apply::{ObjectSet, Rules, Summary, Values, Writes},
     clear::Policy,
     context::Context,
     progress::{Phase, Progress, Reason, objects, some_of},
     prune::Pruning,
-    store::Record,
+    store::{Record, components},
     template::{is_template, variables_in},
 };
 
@@ -38,6 +38,26 @@ pub(crate) struct Reconciler {
     pub has_changes: bool,
 }
 
+/// Files are checked when they are loaded. A spec that is written by hand is not.
+fn check_objects(record: &Record) -> Result<()> {
+    let (itself, mut seen) = (
+        ObjectId::new(components().kind, "", record.name()),
+        HashSet::new(),
+    );
+    for id in record.objects().iter().chain(record.hook()).map(Object::id) {
+        if id == itself {
+            return Err(Error::unreadable("its objects", "it declares itself"));
+        }
+        if let Some(twice) = seen.replace(id) {
+            return Err(Error::unreadable(
+                "its objects",
+                format!("{twice} is declared twice"),
+            ));
+        }
+    }
+    Ok(())
+}
+
 impl Reconciler {
     /// The record's payload must be open. A record that makes no sense is given back with the reason.
     pub fn new(
@@ -45,7 +65,7 @@ impl Reconciler {
         adopt: bool,
         pruning: Policy,
     ) -> Result<Self, Box<(Record, Progress)>> {
-        let rules = match Rules::of(&record) {
+        let rules = match check_objects(&record).and_then(|()| Rules::of(&record)) {
             Ok(rules) => Rules { adopt, ..rules },
             Err(error) => {
                 return Err(Box::new((
@@ -114,6 +134,8 @@ impl Reconciler {
         self.record.note(self.set.applied());
         let summary = summary?;
         (self.is_applied, self.has_changes) = (summary.is_applied, summary.has_changes);
+        // One with no objects only groups its dependencies, so it always waits for them.
+        self.has_changes |= self.record.spec.objects.is_empty();
         let missing = if writes.rolls {
             self.keep_variables(context, observer).await?
         } else {

@@ -26,9 +26,21 @@ pub enum Reading {
     /// It does not exist.
     Missing,
     /// It is not as its owner declares it, and is about to be.
-    Unsettled,
+    Unsettled(String),
+    /// It is not as its owner declares it, and stays so for now.
+    Adrift(String),
     /// It never causes a rollout.
     OptedOut,
+}
+
+impl Reading {
+    /// What it is to pods that start now.
+    pub fn as_it_is(self) -> Self {
+        match self {
+            Self::Unsettled(digest) | Self::Adrift(digest) => Self::Data(digest),
+            other => other,
+        }
+    }
 }
 
 /// The digests of the inputs as the pods have them.
@@ -71,6 +83,16 @@ impl Marks {
         }
     }
 
+    /// Those of a workload that is made again. With its old stamp, it takes back the pods that were left running.
+    pub fn stamped(stamp: Option<String>) -> Self {
+        Self { seen: None, stamp }
+    }
+
+    /// What the pod template was last stamped with.
+    pub fn stamp(&self) -> Option<&str> {
+        self.stamp.as_deref()
+    }
+
     /// These, with `other`'s digests if they have none.
     pub fn or(self, other: &Self) -> Self {
         Self {
@@ -94,7 +116,8 @@ impl Marks {
         let before = |input: &Input| known?.inputs.get(&label(input));
         // New pods could not start, or would have to be replaced again in a moment.
         let is_withheld = readings.iter().any(|(input, reading)| {
-            *reading == Reading::Unsettled || (*reading == Reading::Missing && !input.is_optional)
+            matches!(reading, Reading::Unsettled(_))
+                || (*reading == Reading::Missing && !input.is_optional)
         });
         let (mut inputs, mut changed) = (BTreeMap::new(), Vec::new());
         for (input, reading) in readings {
@@ -143,7 +166,7 @@ mod tests {
 
     use super::*;
 
-    /// Which of the steps roll. Each gives a required and an optional input: `-` is missing, `?` unsettled, else data.
+    /// Which of the steps roll. Each gives a required and an optional input: `-` is missing, `?` unsettled, `~` adrift, else data.
     fn rolls(steps: &[&str]) -> Vec<bool> {
         let input = |name, is_optional| Input {
             id: ObjectId::new(kinds::SECRET, "n", name),
@@ -157,7 +180,8 @@ mod tests {
             let (step, key) = step.split_once(' ').unwrap_or((step, "key"));
             let reading = |letter| match letter {
                 '-' => Reading::Missing,
-                '?' => Reading::Unsettled,
+                '?' => Reading::Unsettled("?".into()),
+                '~' => Reading::Adrift("~".into()),
                 data => Reading::Data(data.into()),
             };
             let readings: Vec<_> = inputs.iter().zip(step.chars().map(reading)).collect();
@@ -174,7 +198,7 @@ mod tests {
 
     #[test]
     fn only_a_change_of_data_rolls_and_it_rolls_once() {
-        let cases: [(&[&str], &[bool]); 7] = [
+        let cases: [(&[&str], &[bool]); 8] = [
             (
                 &["aa", "aa", "ba", "ba", "aa"],
                 &[false, false, true, false, true],
@@ -182,6 +206,7 @@ mod tests {
             (&["aa", "bb", "bb"], &[false, true, false]),
             (&["--", "aa", "--", "aa"], &[false; 4]),
             (&["aa", "?a", "aa"], &[false; 3]),
+            (&["aa", "~a", "~b", "ab"], &[false, false, true, false]),
             (&["aa", "-b", "ab"], &[false, false, true]),
             (&["aa", "b-", "ba"], &[false, true, false]),
             (&["aa", "bb new-key", "cb new-key"], &[false, false, true]),

@@ -46,9 +46,12 @@ pub struct Applied {
     /// A digest of the values that Windlass's fields then had, keyed likewise.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub live: String,
-    /// The number of replicas that it then had, if that is declared.
+    /// The number of replicas that it should have, if that is declared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<i64>,
+    /// The stamp of its last rollout, which it gets again if it is made again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
     /// A Job that completed. One that removes itself afterwards is not run again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub completed: bool,
@@ -100,6 +103,7 @@ impl Applied {
             declared: String::new(),
             live: String::new(),
             replicas: None,
+            stamp: None,
             completed: false,
         }
     }

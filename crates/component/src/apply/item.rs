@@ -10,7 +10,7 @@ use super::{Rules, Values, Writes, decide::Need, declared::Declared, fight::Figh
 use crate::{
     api::Applied,
     policy,
-    progress::{Progress, Reason},
+    progress::{Phase, Progress, Reason},
     store::Owner,
 };
 
@@ -32,6 +32,8 @@ pub(super) struct Item {
     /// The UID that we deleted in order to replace it, which a watch may still show.
     pub replaced: Option<String>,
     pub fight: Fight,
+    /// The Component that had it when we last tried to take it.
+    pub rival: Option<String>,
     /// What was last found changed, in words.
     pub drift: String,
     /// It is not as declared, and is left so for now.
@@ -77,6 +79,7 @@ impl Item {
             watched_alone: policy::is_create_only(source),
             replaced: None,
             fight: Fight::default(),
+            rival: None,
             drift: String::new(),
             is_drifted: false,
             concern: None,
@@ -104,7 +107,8 @@ impl Item {
     }
 
     pub fn is_applied(&self) -> bool {
-        matches!(self.need, Some(Need::Nothing | Need::Ignore)) && !self.rolls()
+        (matches!(self.need, Some(Need::Nothing | Need::Ignore)) && !self.rolls())
+            || self.standing.phase == Phase::Resting
     }
 
     /// Whether it is new or changed. A Job that is made again runs again, so it too waits for the dependencies.

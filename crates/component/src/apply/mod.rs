@@ -175,6 +175,7 @@ impl ObjectSet {
                     &self.rules.owner,
                     &mut self.items,
                     self.key.as_ref(),
+                    writes,
                 )
                 .await?;
             }

@@ -203,10 +203,11 @@ impl Item {
         let now = Instant::now();
         match (need, &self.declared, &self.live) {
             (Need::Revert, Ok(declared), Some(live)) => {
-                self.drift =
-                    declared
-                        .shared
-                        .describe_drift(&declared.object, live, self.is_autoscaled)
+                self.drift = declared.redactor.redact(&declared.shared.describe_drift(
+                    &declared.object,
+                    live,
+                    self.is_autoscaled,
+                ))
             }
             (Need::Recreate, ..) => "it was deleted".clone_into(&mut self.drift),
             _ => {}
@@ -253,6 +254,9 @@ impl Item {
                 self.health(&live, served, rules).waking(truce)
             }
             (Need::Revert, _) => Progress::working(Reason::Drifted, &self.drift),
+            (Need::Recreate, _) if writes.tolerates_drift => {
+                Progress::resting(Reason::Drifted, &self.drift)
+            }
             (Need::Recreate, _) => {
                 Progress::working(Reason::Drifted, "it was deleted since it was applied")
                     .waking(truce)

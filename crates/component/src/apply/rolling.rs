@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use tokio::time::Instant;
 use windlass_engine::{ObjectId, digest::Key, kinds, watch::Observer};
 use windlass_rollout::{Marks, Reading, Source, is_opted_out};
 
-use super::{decide::Need, item::Item};
+use super::{Writes, decide::Need, item::Item, settled::Standing};
 use crate::{Result, context::Context, progress::some_of, store::Owner};
 
 /// The marks that a workload should have.
@@ -22,13 +23,16 @@ fn is_source(item: &Item) -> bool {
         && item.need != Some(Need::Ignore)
 }
 
-/// The resource version of a source, if it is as declared.
-fn settled_version(item: &Item) -> Option<&str> {
-    let live = item
+fn standing(item: &Item, writes: Writes) -> Standing {
+    match item
         .live
         .as_ref()
-        .filter(|_| item.need == Some(Need::Nothing) && !item.is_drifted)?;
-    Some(live.resource_version())
+        .filter(|_| item.need == Some(Need::Nothing) && !item.is_drifted)
+    {
+        Some(live) => Standing::Settled(live.resource_version().to_owned()),
+        None if item.wants_write(Instant::now(), writes) => Standing::Unsettled,
+        None => Standing::Adrift,
+    }
 }
 
 /// Says whether any input is missing or unsettled, so that a later look may find more.
@@ -38,6 +42,7 @@ pub(super) async fn plan(
     owner: &Owner,
     items: &mut [Item],
     key: Option<&Key>,
+    writes: Writes,
 ) -> Result<bool> {
     let own: HashMap<&ObjectId, &Item> = items
         .iter()
@@ -46,13 +51,15 @@ pub(super) async fn plan(
         .collect();
     let versions = own
         .iter()
-        .map(|(id, item)| ((*id).clone(), settled_version(item).map(str::to_owned)));
+        .map(|(id, item)| ((*id).clone(), standing(item, writes)));
     context.settled.publish(&owner.name, versions.collect());
     let mut readings: HashMap<ObjectId, Reading> = HashMap::new();
     for input in items.iter().flat_map(|item| &item.inputs) {
         if let Some(key) = key.filter(|_| !readings.contains_key(&input.id)) {
             let reading = match own.get(&input.id) {
-                Some(item) => read_own(item, key),
+                Some(item) => item.live.as_ref().map_or(Reading::Missing, |live| {
+                    reading(&Source::of(key, live), &standing(item, writes))
+                }),
                 None => read_other(context, observer, key, &input.id).await?,
             };
             readings.insert(input.id.clone(), reading);
@@ -62,11 +69,19 @@ pub(super) async fn plan(
         .iter_mut()
         .filter(|item| kinds::is_long_running(&item.source))
     {
-        let present = item.live.as_deref().map(Marks::of).unwrap_or_default();
+        let stamp = || Marks::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
+        let present = item.live.as_deref().map_or_else(stamp, Marks::of);
+        let seen = |reading: &Reading| {
+            if item.live.is_some() {
+                reading.clone()
+            } else {
+                reading.clone().as_it_is()
+            }
+        };
         let read: Vec<_> = item
             .inputs
             .iter()
-            .filter_map(|input| Some((input, readings.get(&input.id)?.clone())))
+            .filter_map(|input| Some((input, seen(readings.get(&input.id)?))))
             .collect();
         let (marks, changed) = match key {
             Some(key) => present.next(key, &read),
@@ -85,21 +100,16 @@ pub(super) async fn plan(
     }
     Ok(readings
         .values()
-        .any(|it| matches!(it, Reading::Missing | Reading::Unsettled)))
+        .any(|it| !matches!(it, Reading::Data(_) | Reading::OptedOut)))
 }
 
-fn reading(source: &Source, is_settled: bool) -> Reading {
-    match () {
-        () if is_opted_out(&source.head) => Reading::OptedOut,
-        () if is_settled => Reading::Data(source.digest.clone()),
-        () => Reading::Unsettled,
+fn reading(source: &Source, standing: &Standing) -> Reading {
+    match standing {
+        _ if is_opted_out(&source.head) => Reading::OptedOut,
+        Standing::Settled(_) => Reading::Data(source.digest.clone()),
+        Standing::Unsettled => Reading::Unsettled(source.digest.clone()),
+        Standing::Adrift => Reading::Adrift(source.digest.clone()),
     }
-}
-
-fn read_own(item: &Item, key: &Key) -> Reading {
-    item.live.as_ref().map_or(Reading::Missing, |live| {
-        reading(&Source::of(key, live), settled_version(item).is_some())
-    })
 }
 
 async fn read_other(
@@ -117,7 +127,9 @@ async fn read_other(
         {
             Some(source) => reading(
                 &source,
-                context.settled.holds(id, &source.head, observer.signal()),
+                &context
+                    .settled
+                    .standing(id, &source.head, observer.signal()),
             ),
             None => Reading::Missing,
         },

@@ -10,6 +10,17 @@ use windlass_engine::{
 
 use crate::names::COMPONENT_LABEL;
 
+/// What its owner last found of a source.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Standing {
+    /// At this resource version it is as declared.
+    Settled(String),
+    /// It is about to be written, or has not been looked at.
+    Unsettled,
+    /// It differs, and is not about to be written.
+    Adrift,
+}
+
 #[derive(Default)]
 pub(crate) struct Settled(Mutex<Inner>);
 
@@ -17,19 +28,14 @@ pub(crate) struct Settled(Mutex<Inner>);
 struct Inner {
     /// Components that are going to say how their sources stand, and have not yet.
     expected: HashSet<String>,
-    /// For each Component's sources, the resource version that is as declared, if any is.
-    by_owner: HashMap<String, HashMap<ObjectId, Option<String>>>,
+
+    by_owner: HashMap<String, HashMap<ObjectId, Standing>>,
     owners: HashMap<ObjectId, String>,
     readers: HashMap<String, Subscribers>,
 }
 
 impl Inner {
-    fn replace(
-        &mut self,
-        owner: &str,
-        is_expected: bool,
-        sources: HashMap<ObjectId, Option<String>>,
-    ) {
+    fn replace(&mut self, owner: &str, is_expected: bool, sources: HashMap<ObjectId, Standing>) {
         let is_same = self
             .by_owner
             .get(owner)
@@ -67,38 +73,44 @@ impl Settled {
     }
 
     /// With no sources, whatever still has the Component's label counts as anyone's.
-    pub fn publish(&self, owner: &str, sources: HashMap<ObjectId, Option<String>>) {
+    pub fn publish(&self, owner: &str, sources: HashMap<ObjectId, Standing>) {
         self.0.lock().replace(owner, false, sources);
     }
 
     /// The version at which its owner last found a source as declared.
     pub(super) fn version(&self, id: &ObjectId) -> Option<String> {
         let inner = self.0.lock();
-        inner.by_owner.get(inner.owners.get(id)?)?.get(id)?.clone()
+        match inner.by_owner.get(inner.owners.get(id)?)?.get(id)? {
+            Standing::Settled(version) => Some(version.clone()),
+            _ => None,
+        }
     }
 
-    /// Whether a source is as declared, or nobody's. `signal` is raised when its owner has news.
-    pub(super) fn holds(&self, id: &ObjectId, live: &Object, signal: &Signal) -> bool {
-        let mut inner = self.0.lock();
+    /// How a source stands; one that is nobody's is settled. `signal` is raised when its owner has news.
+    pub(super) fn standing(&self, id: &ObjectId, live: &Object, signal: &Signal) -> Standing {
+        let (mut inner, settled) = (
+            self.0.lock(),
+            Standing::Settled(live.resource_version().to_owned()),
+        );
         let Some(owner) = inner
             .owners
             .get(id)
             .cloned()
             .or(live.label(COMPONENT_LABEL).map(str::to_owned))
         else {
-            return true;
+            return settled;
         };
-        let holds = match inner
+        let standing = match inner
             .by_owner
             .get(&owner)
             .and_then(|sources| sources.get(id))
         {
-            Some(version) => version.as_deref() == Some(live.resource_version()),
-            None => !inner.expected.contains(&owner),
+            Some(found) if *found == settled => return settled,
+            None if !inner.expected.contains(&owner) => return settled,
+            Some(Standing::Adrift) => Standing::Adrift,
+            _ => Standing::Unsettled,
         };
-        if !holds {
-            inner.readers.entry(owner).or_default().add(signal);
-        }
-        holds
+        inner.readers.entry(owner).or_default().add(signal);
+        standing
     }
 }

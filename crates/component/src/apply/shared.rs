@@ -33,6 +33,11 @@ impl Shared {
             .filter(|rule| rule.matches(&object.id()));
         let mut ignored = policy::ignored_fields(object)?;
         ignored.extend(by_rule.flat_map(|rule| rule.paths.clone()));
+        if object.is(&kinds::SECRET) {
+            let as_stored =
+                |path: &FieldPath| path.to_string().replacen("/stringData", "/data", 1).parse();
+            ignored = ignored.iter().map(as_stored).collect::<Result<_, _>>()?;
+        }
         let mut undigested = ignored.clone();
         if is_scalable(object) {
             undigested.push(FieldPath::of(&REPLICAS));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use windlass_engine::{
-    Object, Resource,
+    Object, ObjectId, Resource,
     apply::{other_owner, takeover_patch},
     kinds,
 };
@@ -51,6 +51,27 @@ pub(super) async fn check(
         )),
         None => Ok(!is_sibling),
     }
+}
+
+/// Refuses to make an object that `rival` had, and is about to make again.
+pub(super) async fn check_absent(
+    context: &Context,
+    id: &ObjectId,
+    rival: &str,
+) -> Result<(), Obstacle> {
+    if context
+        .store
+        .claims()
+        .await?
+        .declarers_of(id)
+        .any(|it| it.name == rival)
+    {
+        return Err(Obstacle::Refusal(
+            Reason::OwnedByAnother,
+            format!("it belongs to the Component {rival}"),
+        ));
+    }
+    Ok(())
 }
 
 /// Makes the fields of earlier appliers ours, and gives the object as it then is.

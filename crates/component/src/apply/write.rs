@@ -19,7 +19,7 @@ use crate::{
     api::Applied,
     context::Context,
     event::Action,
-    names::ADOPTED_ANNOTATION,
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
     policy,
     progress::{Phase, Progress, Reason},
 };
@@ -144,6 +144,9 @@ impl Item {
     }
 
     async fn create(&mut self, writer: &Writer<'_>) -> Result<Option<Action>, Obstacle> {
+        if let Some(rival) = &self.rival {
+            take::check_absent(writer.context, &self.id, rival).await?;
+        }
         let conflict = match self.apply(writer, Precondition::Absent, false).await {
             Err(Obstacle::Request(error)) if error.is_conflict() => error,
             created => return created.map(|_| Some(Action::Created)),
@@ -209,6 +212,7 @@ impl Item {
                 .await;
             (live, applied, Action::Updated)
         } else {
+            self.rival = live.label(COMPONENT_LABEL).map(str::to_owned);
             let is_foreign = take::check(writer.context, writer.rules, &live).await?;
             let live =
                 take::fields(writer.context, &writer.served.resource, &self.source, live).await?;
@@ -270,9 +274,18 @@ impl Item {
             uid: written.uid().to_owned(),
             declared: declared.digest.clone(),
             live: declared.digest_of_live(&written),
-            replicas: declared.shared.replicas(&declared.object, &written),
+            replicas: declared.shared.replicas(
+                &declared.object,
+                if self.is_autoscaled {
+                    &declared.object
+                } else {
+                    &written
+                },
+            ),
+            stamp: Marks::of(&written).stamp().map(str::to_owned),
             ..Applied::intended(self.id.clone(), &resource.version)
         });
+        self.rival = None;
         writer.served.view.offer(written.clone());
         Ok(written)
     }

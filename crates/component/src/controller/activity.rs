@@ -3,6 +3,7 @@
 use windlass_engine::watch::{Observer, View};
 
 use super::{
+    basis::Basis,
     leaving,
     neighbours::{Topologies, changes_after},
 };
@@ -31,16 +32,24 @@ pub(super) enum Activity {
 
 impl Activity {
     /// Reads a Component from the server, and does what need be done only once.
-    pub async fn load(context: &Context, name: &str, is_marked_down: bool) -> Result<Self> {
+    pub async fn load(context: &Context, name: &str, basis: &Basis) -> Result<Self> {
         let Some((mut record, malformed)) = context.store.get_even_if_malformed(name).await? else {
             return Ok(Self::Absent);
         };
         let resting = |record, progress| Ok(Self::Resting(Box::new(record), progress));
+        // Only the watch can tell how it was deleted, so it must have seen that first.
+        if record.is_terminating() && !basis.is_terminating {
+            return Ok(Self::Absent);
+        }
+        record.is_abandoned |= basis.is_orphaning;
         if record.is_terminating() && record.is_orphan() {
             leaving::release(&context.for_record(&record), &record).await?;
             return Ok(Self::Absent);
         }
-        if is_marked_down
+        // The mark may have been lost with the Lease.
+        let is_down = basis.lease.is_marked_down
+            || (basis.lease.version.is_none() && record.was_going_down());
+        if is_down
             || record
                 .spec
                 .origin

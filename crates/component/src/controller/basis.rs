@@ -1,7 +1,12 @@
 //! What a task's knowledge rests on. When any of it changes, the record is read again.
 
 use tokio::time::Instant;
-use windlass_engine::{Object, ObjectId, Resource, cluster::Query, kinds, lease, watch::Observer};
+use windlass_engine::{
+    Object, ObjectId, Resource,
+    cluster::Query,
+    kinds, lease,
+    watch::{Observer, View},
+};
 
 use super::CRDS;
 use crate::{
@@ -15,7 +20,9 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Basis {
     uid: String,
-    is_terminating: bool,
+    pub is_terminating: bool,
+    /// It was deleted with `--cascade=orphan`.
+    pub is_orphaning: bool,
     has_finalizer: bool,
     orphan: Option<String>,
     crd_is_going: bool,
@@ -71,7 +78,7 @@ impl Lease {
 }
 
 impl Basis {
-    pub async fn read(observer: &Observer, component: &Object) -> Result<Self> {
+    pub async fn read(observer: &Observer, all: &View, component: &Object) -> Result<Self> {
         let one = async |id: ObjectId| {
             let query = Query::one(&Resource::built_in(id.kind.clone()), &id).metadata();
             observer.view(&query).await.map(|view| view.get(&id))
@@ -80,6 +87,7 @@ impl Basis {
         Ok(Self {
             uid: component.uid().to_owned(),
             is_terminating: component.is_terminating(),
+            is_orphaning: all.is_orphaning(component.uid()),
             has_finalizer: component.finalizers().any(|it| it == FINALIZER),
             orphan: component.annotation(ORPHAN_ANNOTATION).map(str::to_owned),
             crd_is_going: component.is_terminating()

@@ -90,7 +90,7 @@ impl Tender {
         let Some(component) = all.get(&ObjectId::new(components().kind, "", &self.name)) else {
             return Ok(None);
         };
-        let (basis, since) = self.rest_on(Basis::read(&self.observer, &component).await?);
+        let (basis, since) = self.rest_on(Basis::read(&self.observer, &all, &component).await?);
         self.activity
             .take_if(|(_, generation)| *generation < component.generation());
         if self.activity.is_none() {
@@ -135,7 +135,7 @@ impl Tender {
             .while_lease_is(&basis.lease.name, basis.lease.version.clone());
         let mut activity = match activity {
             Some((activity, _)) => activity,
-            None => Activity::load(&context, &self.name, basis.lease.is_marked_down).await?,
+            None => Activity::load(&context, &self.name, basis).await?,
         };
         if !matches!(activity, Activity::Reconciling(_)) {
             context.settled.publish(&self.name, Default::default());

@@ -7,7 +7,7 @@ use windlass_engine::{Object, ObjectId, conditions::condition};
 
 use crate::{
     Error, Result,
-    api::{Applied, Component, ComponentSpec, ComponentStatus, Entry},
+    api::{Applied, Component, ComponentSpec, ComponentStatus, Entry, ManagementState},
     names::{BLUEPRINT_LABEL, COMPONENT_LABEL, ORPHAN_ANNOTATION},
     policy,
     progress::{Phase, Progress, Reason},
@@ -46,7 +46,7 @@ pub(crate) struct Record {
     pub written: ComponentStatus,
     /// Why an inventory could not be read. Only `up`, which writes a new one, may go on.
     pub lost: Option<Error>,
-    /// It is being deleted because its CRD is.
+    /// It is being deleted because its CRD is, or with `--cascade=orphan`.
     pub is_abandoned: bool,
 }
 
@@ -95,6 +95,7 @@ impl Record {
         let annotation = self.stored.annotations().get(ORPHAN_ANNOTATION);
         annotation.is_some_and(|value| value != "false")
             || self.is_abandoned
+            || (self.is_terminating() && self.stored.finalizers().iter().any(|it| it == "orphan"))
             || (self.is_terminating() && self.spec.stays())
     }
 
@@ -178,6 +179,18 @@ impl Record {
                 .conditions
                 .first()
                 .is_some_and(|ready| ready.reason == format!("{reason:?}"))
+    }
+
+    /// Whether its status shows that `down` had begun on it.
+    pub fn was_going_down(&self) -> bool {
+        let is_ours_to_end =
+            self.is_terminating() || self.spec.management_state == Some(ManagementState::Removed);
+        let says_so = [Reason::Deleting, Reason::DeleteFailed]
+            .into_iter()
+            .any(|reason| self.was(reason));
+        !is_ours_to_end
+            && self.spec.origin.is_some()
+            && (says_so || self.written.deletion.hook.is_some())
     }
 
     /// Whether the status to write says what the stored one does, in other words.

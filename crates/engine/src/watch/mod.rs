@@ -186,6 +186,11 @@ impl View {
         self.watch.store.lock().removed_job(uid)
     }
 
+    /// Whether this watch has seen the object deleted with `--cascade=orphan`.
+    pub fn is_orphaning(&self, uid: &str) -> bool {
+        self.watch.store.lock().is_orphaning(uid)
+    }
+
     /// Shows readers the answer to a write before the watch delivers it. It must match the query.
     pub fn offer(&self, object: Arc<Object>) {
         self.watch.store.lock().offer(object);

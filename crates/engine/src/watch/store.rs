@@ -42,6 +42,8 @@ pub(super) struct Store {
     owned: HashMap<String, BTreeSet<Key>>,
     /// A Job with a short time to live can complete and vanish between two reads.
     removed_jobs: VecDeque<Arc<Object>>,
+    /// UIDs deleted with `--cascade=orphan`. The finalizer that says so is gone in a moment.
+    orphaning: BTreeSet<String>,
     subscribers: HashMap<Topic, Subscribers>,
 }
 
@@ -102,6 +104,10 @@ impl Store {
             .iter()
             .find(|job| job.uid() == uid)
             .cloned()
+    }
+
+    pub fn is_orphaning(&self, uid: &str) -> bool {
+        self.orphaning.contains(uid)
     }
 
     pub fn subscribe(&mut self, topic: Topic, signal: &Signal) {
@@ -190,6 +196,9 @@ impl Store {
             return;
         }
         if let Some(old) = self.objects.remove(&key) {
+            if new.as_ref().is_none_or(|new| new.uid() != old.uid()) {
+                self.orphaning.remove(old.uid());
+            }
             self.uids.remove(old.uid());
             for owner in owners(&old) {
                 if self
@@ -203,6 +212,9 @@ impl Store {
             self.wake_family(&old);
         }
         if let Some(new) = new {
+            if new.is_terminating() && new.finalizers().any(|it| it == "orphan") {
+                self.orphaning.insert(new.uid().to_owned());
+            }
             self.uids.insert(new.uid().to_owned(), key.clone());
             for owner in owners(&new) {
                 self.owned

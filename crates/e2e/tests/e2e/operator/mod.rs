@@ -6,5 +6,6 @@ mod gate;
 mod healing;
 mod mistakes;
 mod modes;
+mod restraint;
 mod rivals;
 mod rollouts;
