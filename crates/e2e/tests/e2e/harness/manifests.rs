@@ -112,9 +112,12 @@ impl Object {
     }
 
     /// A workload whose pods stay Pending until the test creates this ConfigMap.
+    ///
+    /// The gate is no input: recording its digest would be one more write, whenever it opens.
     pub fn starting_after(&self, gate: &Self) -> Self {
         let volume = json!({"name": "gate", "configMap": {"name": gate.name()}});
         self.with_pods(json!({"spec": {"volumes": [volume]}}))
+            .annotated("windlass.dev/rollout", "disabled")
     }
 
     /// A workload that takes its environment from this ConfigMap or Secret.
