@@ -1,0 +1,1 @@
+//! CloudFormation stacks as Kubernetes resources.
