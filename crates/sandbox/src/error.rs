@@ -30,17 +30,17 @@ pub enum Error {
     },
     #[error("{0:?} is not a conda-forge package of the form NAME=VERSION")]
     BadPackage(String),
-    #[error(
-        "cannot install {packages}: none of micromamba, mamba, conda, pixi and python3 is on PATH; install one, or set WINDLASS_KUBE_BIN to a folder of binaries"
-    )]
-    NoInstaller { packages: String },
-    #[error(
-        "cannot install {packages}: {program} failed ({status}); WINDLASS_KUBE_BIN can name a folder of binaries instead{log}"
-    )]
+    #[error("cannot install {packages}: {advice}")]
+    NoInstaller {
+        packages: String,
+        advice: &'static str,
+    },
+    #[error("cannot install {packages}: {program} failed ({status}); {advice}{log}")]
     Install {
         packages: String,
         program: String,
         status: ExitStatus,
+        advice: &'static str,
         log: String,
     },
     #[error("{} holds files that the sandbox did not make; move them, or choose another folder", .0.display())]

@@ -21,14 +21,13 @@ use tokio::time::{sleep, timeout};
 
 use self::{
     access::Access,
-    processes::Processes,
     programs::{Ports, Program},
 };
-pub(crate) use self::{access::connect, folder::Folder};
+pub(crate) use self::{access::connect, folder::Folder, processes::Processes};
 use crate::{Error, Result, Tools, files, sim};
 
 /// The deadline of each step of a start. They take seconds, except on a very busy machine.
-const STEP_DEADLINE: Duration = Duration::from_secs(120);
+pub(crate) const STEP_DEADLINE: Duration = Duration::from_secs(120);
 const PORT_ATTEMPTS: usize = 4;
 
 /// How to start a [`ControlPlane`].
@@ -228,7 +227,7 @@ impl ControlPlane {
     }
 }
 
-async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let joined = tokio::task::spawn_blocking(work).await;

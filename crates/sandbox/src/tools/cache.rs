@@ -9,10 +9,14 @@ use std::{
 
 use ring::digest::{SHA256, digest};
 
-use super::{installer::Installer, progress::Progress};
+use super::{
+    installer::{Installer, Registry},
+    progress::Progress,
+};
 use crate::{Error, Result, files};
 
 pub struct Entry {
+    registry: Registry,
     packages: Vec<String>,
     dir: PathBuf,
 }
@@ -25,6 +29,15 @@ impl Entry {
         let first = packages
             .first()
             .ok_or_else(|| Error::BadPackage(String::new()))?;
+        Ok(Self::named(cache, first, Registry::CondaForge, packages))
+    }
+
+    /// A virtual environment with one requirement, in a folder that starts with `name`.
+    pub fn python(cache: &Path, name: &str, requirement: &str) -> Self {
+        Self::named(cache, name, Registry::PyPi, &[requirement])
+    }
+
+    fn named(cache: &Path, name: &str, registry: Registry, packages: &[&str]) -> Self {
         // A home folder can be shared by machines of several kinds.
         let identity = format!(
             "{} {} {}",
@@ -39,17 +52,23 @@ impl Entry {
             .take(4)
             .map(|byte| format!("{byte:02x}"))
             .collect();
-        Ok(Self {
+        Self {
+            registry,
             packages: packages.iter().map(|package| (*package).into()).collect(),
             dir: cache
                 .join("tools")
-                .join(format!("{}-{hash}", first.replace('=', "-"))),
-        })
+                .join(format!("{}-{hash}", name.replace('=', "-"))),
+        }
     }
 
     /// The folder of programs, if a fill has run to its end.
     pub fn filled(&self) -> Option<PathBuf> {
-        (self.marker().exists() && self.bin_dir().exists()).then(|| self.bin_dir())
+        let usable = match self.registry {
+            Registry::CondaForge => self.bin_dir().exists(),
+            // It links to the machine's Python, which an upgrade may have taken away.
+            Registry::PyPi => self.bin_dir().join("python").exists(),
+        };
+        (self.marker().exists() && usable).then(|| self.bin_dir())
     }
 
     pub fn fill(&self, expected_bytes: Option<u64>) -> Result<PathBuf> {
@@ -83,17 +102,23 @@ impl Entry {
     }
 
     fn install(&self, lock: &File, expected_bytes: Option<u64>) -> Result<()> {
-        let installer = Installer::find().ok_or_else(|| Error::NoInstaller {
+        let installer = Installer::find(self.registry).ok_or_else(|| Error::NoInstaller {
             packages: self.names(),
+            advice: self.registry.without_installer(),
         })?;
         let scratch = self.scratch();
         fs::create_dir_all(&scratch).map_err(Error::io("create", &scratch))?;
         let title = format!(
-            "Installing {} from conda-forge with {} (once)",
+            "Installing {} from {} with {} (once)",
             self.names(),
+            self.registry.name(),
             installer.name()
         );
-        let _progress = Progress::show(title, scratch.clone(), expected_bytes);
+        let growing = match self.registry {
+            Registry::CondaForge => scratch.clone(),
+            Registry::PyPi => self.dir.clone(),
+        };
+        let _progress = Progress::show(title, growing, expected_bytes);
         installer.install(&self.packages, &self.prefix(), &scratch, |step| {
             self.run(step, lock)
         })
@@ -115,6 +140,7 @@ impl Entry {
             packages: self.names(),
             program: program.display().to_string(),
             status,
+            advice: self.registry.after_failure(),
             log: files::log_tail(&log),
         })
     }

@@ -1,4 +1,4 @@
-//! The programs that can install conda-forge packages, and how each is called.
+//! The programs that can install packages, and how each is called.
 
 use std::{
     env,
@@ -13,7 +13,46 @@ const CHANNEL: &str = "conda-forge";
 const RATTLER: &str = "py-rattler==0.30.0";
 
 #[derive(Clone, Copy)]
+pub enum Registry {
+    CondaForge,
+    PyPi,
+}
+
+impl Registry {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CondaForge => CHANNEL,
+            Self::PyPi => "PyPI",
+        }
+    }
+
+    pub fn without_installer(self) -> &'static str {
+        match self {
+            Self::CondaForge => {
+                "none of micromamba, mamba, conda, pixi and python3 is on PATH; install one, or set WINDLASS_KUBE_BIN to a folder of binaries"
+            }
+            Self::PyPi => "python3 is not on PATH; install Python 3.10 or later",
+        }
+    }
+
+    pub fn after_failure(self) -> &'static str {
+        match self {
+            Self::CondaForge => "WINDLASS_KUBE_BIN can name a folder of binaries instead",
+            Self::PyPi => "it takes Python 3.10 or later, with the module venv",
+        }
+    }
+
+    fn installers(self) -> &'static [(&'static str, Kind)] {
+        match self {
+            Self::CondaForge => &BY_PREFERENCE,
+            Self::PyPi => &[("python3", Kind::Pip)],
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 enum Kind {
+    Pip,
     Conda,
     Pixi,
     Rattler,
@@ -34,9 +73,9 @@ pub struct Installer {
 }
 
 impl Installer {
-    pub fn find() -> Option<Self> {
+    pub fn find(registry: Registry) -> Option<Self> {
         let path = env::var_os("PATH")?;
-        BY_PREFERENCE.into_iter().find_map(|(name, kind)| {
+        registry.installers().iter().find_map(|&(name, kind)| {
             let program = env::split_paths(&path)
                 .map(|dir| dir.join(name))
                 .find(|file| files::is_executable(file))?;
@@ -50,6 +89,7 @@ impl Installer {
 
     pub fn name(&self) -> &'static str {
         match self.kind {
+            Kind::Pip => "pip",
             Kind::Rattler => "py-rattler",
             Kind::Conda | Kind::Pixi => self.name,
         }
@@ -66,6 +106,10 @@ impl Installer {
         let downloads = scratch.join("downloads");
         let mut command = Command::new(&self.program);
         match self.kind {
+            Kind::Pip => {
+                run(new_venv(&mut command, prefix))?;
+                run(pip(prefix).env("TMPDIR", scratch).args(packages))
+            }
             Kind::Conda => run(conda(&mut command, prefix, &downloads).args(packages)),
             Kind::Pixi => {
                 run(pixi(&mut command, &prefix.join("pixi"), &downloads).args(packages))?;
@@ -74,18 +118,40 @@ impl Installer {
             }
             Kind::Rattler => {
                 let venv = scratch.join("venv");
-                let python = || Command::new(venv.join("bin/python"));
-                // With -I, no module is taken from the folder that the user happens to be in.
-                run(command.args(["-I", "-m", "venv"]).arg(&venv))?;
-                run(python().args(["-I", "-m", "pip", "install", "--only-binary=:all:", RATTLER]))?;
+                run(new_venv(&mut command, &venv))?;
+                run(pip(&venv).arg(RATTLER))?;
                 let script = include_str!("rattler_install.py");
-                run(python()
-                    .args(["-I", "-c", script])
+                run(python(&venv)
+                    .args(["-c", script])
                     .args([prefix, &downloads])
                     .args(packages))
             }
         }
     }
+}
+
+fn new_venv<'a>(python: &'a mut Command, venv: &Path) -> &'a mut Command {
+    python.args(["-I", "-m", "venv"]).arg(venv)
+}
+
+/// With -I, no module is taken from the folder that the user happens to be in.
+pub fn python(venv: &Path) -> Command {
+    let mut python = Command::new(venv.join("bin/python"));
+    python.arg("-I");
+    python
+}
+
+fn pip(venv: &Path) -> Command {
+    let mut pip = python(venv);
+    // Most modules are never imported, and compiling them all takes longer than the download.
+    pip.args([
+        "-m",
+        "pip",
+        "install",
+        "--only-binary=:all:",
+        "--no-compile",
+    ]);
+    pip
 }
 
 fn conda<'a>(command: &'a mut Command, prefix: &Path, downloads: &Path) -> &'a mut Command {

@@ -6,7 +6,10 @@ mod cache;
 mod installer;
 mod progress;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use self::cache::Entry;
 use crate::{Error, Result, files};
@@ -88,6 +91,12 @@ pub fn kubectl() -> Result<PathBuf> {
 /// and returns the folder with their programs.
 pub fn install(packages: &[&str]) -> Result<PathBuf> {
     Entry::new(&cache_dir()?, packages)?.fill(None)
+}
+
+/// The Python of a virtual environment in the user's cache that holds `requirement`.
+pub(crate) fn python_with(name: &str, requirement: &str, bytes: u64) -> Result<Command> {
+    let bin = Entry::python(&cache_dir()?, name, requirement).fill(Some(bytes))?;
+    Ok(installer::python(bin.parent().unwrap_or(&bin)))
 }
 
 fn cache_dir() -> Result<PathBuf> {
