@@ -1,9 +1,8 @@
 //! The names, labels and annotations that Windlass writes.
 
 use windlass_engine::digest::sha256_hex;
+pub use windlass_engine::system::{FORMAT_ANNOTATION, REVISION_ANNOTATION, SYSTEM_NAMESPACE};
 
-/// Holds the Leases, the payloads and the digest key. It is in no inventory.
-pub const SYSTEM_NAMESPACE: &str = "windlass-system";
 /// Label that names the one Component that owns an object.
 pub const COMPONENT_LABEL: &str = "windlass.dev/component";
 /// Label that names the blueprint of a Component, an object or a payload.
@@ -18,10 +17,6 @@ pub const ORPHAN_ANNOTATION: &str = "windlass.dev/orphan";
 pub const DOWN_ANNOTATION: &str = "windlass.dev/down";
 /// Annotation on a stored object whose strings are templates, filled in when it is applied.
 pub const TEMPLATE_ANNOTATION: &str = "windlass.dev/template";
-/// Annotation that gives the format version of something stored.
-pub const FORMAT_ANNOTATION: &str = "windlass.dev/format";
-/// Annotation on a CRD: a number that grows with each change of its schema.
-pub const REVISION_ANNOTATION: &str = "windlass.dev/revision";
 /// Holds a Component until its objects are gone.
 pub const FINALIZER: &str = "windlass.dev/teardown";
 

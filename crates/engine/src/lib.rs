@@ -16,6 +16,7 @@ pub mod operator;
 pub mod order;
 pub mod readiness;
 pub mod secret;
+pub mod system;
 pub mod watch;
 
 pub use cluster::{Cluster, Resource};

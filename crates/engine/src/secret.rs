@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use crate::{Object, kinds};
+use crate::{Error, Object, kinds};
 
 /// What stands in for a Secret's value. It is not base64, so no server accepts it as one.
 pub const HIDDEN: &str = "<hidden>";
@@ -118,6 +118,21 @@ pub struct Redactor {
 const WINDOW: usize = 8;
 
 impl Redactor {
+    /// One that knows the values of a Secret in canonical form.
+    pub fn of_secret(object: &Object) -> Self {
+        let mut redactor = Self::default();
+        redactor.learn_secret(object);
+        redactor
+    }
+
+    /// The error, without secret text in the server's words.
+    pub fn redact_error(&self, mut error: Error) -> Error {
+        if let Error::Refused(status) = &mut error {
+            status.message = self.redact(&status.message);
+        }
+        error
+    }
+
     /// Learns the values of a Secret in canonical form. Other kinds teach nothing.
     pub fn learn_secret(&mut self, object: &Object) {
         let data = object.0["data"]

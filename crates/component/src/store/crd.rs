@@ -1,21 +1,16 @@
 //! The Component CRD and the system namespace, which are in no inventory.
 
 use kube::CustomResourceExt;
-use serde_json::json;
 use windlass_engine::{
     Object, Resource,
     backoff::patiently,
     cluster::{Precondition, Query},
-    kinds,
+    kinds, system,
     watch::Observer,
 };
 
 use super::Store;
-use crate::{
-    Error, Result,
-    api::Component,
-    names::{REVISION_ANNOTATION, SYSTEM_NAMESPACE},
-};
+use crate::{Error, Result, api::Component, names::REVISION_ANNOTATION};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
 const REVISION: u32 = 2;
@@ -105,19 +100,7 @@ impl Store {
 
     /// Makes the system namespace, unless it exists.
     pub async fn make_namespace(&self) -> Result<()> {
-        let namespaces = Resource::built_in(kinds::NAMESPACE);
-        let namespace = Object(
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}}),
-        );
-        match patiently(|| {
-            self.cluster
-                .apply(&namespaces, namespace.clone(), Precondition::Absent)
-        })
-        .await
-        {
-            Err(error) if !error.is_conflict() => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(system::make_namespace(&self.cluster).await?)
     }
 }
 

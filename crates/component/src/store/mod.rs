@@ -14,8 +14,8 @@ pub(crate) use claims::{Claims, Place};
 pub use crd::definition;
 use futures::future::try_join_all;
 pub(crate) use record::{Owner, Record};
-pub(crate) use secrets::key_id;
 use tokio::{sync::Mutex, time::Instant};
+pub(crate) use windlass_engine::system::key_id;
 use windlass_engine::{
     Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, digest::Key,
 };

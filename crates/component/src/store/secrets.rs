@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 use windlass_engine::{
-    Object, ObjectId, Resource,
+    Object, Resource,
     backoff::patiently,
     cluster::Precondition,
-    digest::{Key, random_hex},
+    digest::Key,
     kinds,
     secret::{Redactor, decode},
+    system::{key_id, make_key},
 };
 
 use super::{FORMAT, Owner, Store, check_format};
@@ -19,12 +20,7 @@ use crate::{
     names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION, PAYLOAD_LABEL, SYSTEM_NAMESPACE},
 };
 
-const KEY_NAME: &str = "digest-key";
 const FIELD: &str = "data";
-
-pub(crate) fn key_id() -> ObjectId {
-    ObjectId::new(kinds::SECRET, SYSTEM_NAMESPACE, KEY_NAME)
-}
 
 pub(super) fn secrets() -> Resource {
     Resource::built_in(kinds::SECRET)
@@ -92,8 +88,7 @@ impl Store {
             Ok(_) => Ok(true),
             Err(error) if error.is_conflict() => Ok(false),
             Err(error @ windlass_engine::Error::Refused(_)) => {
-                let mut redactor = Redactor::default();
-                redactor.learn_secret(&secret);
+                let redactor = Redactor::of_secret(&secret);
                 Err(Error::Unwritable {
                     what: secret.id().to_string(),
                     cause: redactor.redact(&error.to_string()),
@@ -110,13 +105,7 @@ impl Store {
             if let Some(key) = self.existing_key().await? {
                 return Ok(key);
             }
-            let random = random_hex()
-                .ok_or_else(|| Error::unreadable("random numbers", "the system has none"))?;
-            self.write_secret(
-                secret(KEY_NAME, "key", None, random.as_bytes()),
-                Precondition::Absent,
-            )
-            .await?;
+            make_key(&self.cluster).await?;
         }
     }
 
@@ -125,7 +114,7 @@ impl Store {
         if let Some((key, _)) = self.key.lock().clone() {
             return Ok(Some(key));
         }
-        let Some(secret) = self.get_secret(KEY_NAME).await? else {
+        let Some(secret) = self.get_secret(&key_id().name).await? else {
             return Ok(None);
         };
         let key = Key::new(&content(&secret)?);

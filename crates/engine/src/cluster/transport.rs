@@ -48,7 +48,8 @@ impl Fence {
         }
     }
 
-    fn is_open(&self) -> bool {
+    /// Whether writes are allowed right now.
+    pub fn is_open(&self) -> bool {
         self.0.lock().is_none_or(|until| Instant::now() < until)
     }
 }

@@ -23,7 +23,52 @@ pub struct Needs {
 pub enum Controller {
     /// Keeps the objects of every Component as they are declared
     Component,
+    /// Creates, updates and deletes a CloudFormation stack for every Stack
+    Stack,
 }
+
+const READ: &[&str] = &["get", "list", "watch"];
+const STACK_GROUPS: &[&str] = &[
+    "cloudformation.linki.space",
+    "cloudformation.services.k8s.aws.cuppett.dev",
+];
+
+const fn rule(
+    groups: &'static [&'static str],
+    resources: &'static [&'static str],
+    verbs: &'static [&'static str],
+) -> Rule {
+    Rule {
+        groups,
+        resources,
+        names: &[],
+        verbs,
+    }
+}
+
+/// A Component can declare any kind, and a role that grants anything.
+const COMPONENT: &[Rule] = &[rule(&["*"], &["*"], &["*"])];
+
+const STACK: &[Rule] = &[
+    rule(
+        STACK_GROUPS,
+        &["stacks"],
+        &["get", "list", "watch", "patch"],
+    ),
+    rule(STACK_GROUPS, &["stacks/status"], &["patch"]),
+    // Some clusters ask for this before they accept an owner reference.
+    rule(STACK_GROUPS, &["stacks/finalizers"], &["update"]),
+    rule(&["services.k8s.aws.cuppett.dev"], &["configs"], READ),
+    rule(
+        &[""],
+        &["configmaps", "secrets"],
+        &[
+            "get", "list", "watch", "create", "update", "patch", "delete",
+        ],
+    ),
+    rule(&["coordination.k8s.io"], &["leases"], READ),
+    rule(&["config.openshift.io"], &["infrastructures"], READ),
+];
 
 impl Controller {
     pub fn needs(self) -> Needs {
@@ -31,13 +76,12 @@ impl Controller {
             Self::Component => Needs {
                 name: "component",
                 crds: vec![windlass_component::definition()],
-                // A Component can declare any kind, and a role that grants anything.
-                rules: &[Rule {
-                    groups: &["*"],
-                    resources: &["*"],
-                    names: &[],
-                    verbs: &["*"],
-                }],
+                rules: COMPONENT,
+            },
+            Self::Stack => Needs {
+                name: "stack",
+                crds: windlass_stack::definitions(),
+                rules: STACK,
             },
         }
     }

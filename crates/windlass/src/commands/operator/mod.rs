@@ -77,6 +77,9 @@ fn runnable(chosen: Controller) -> operator::Controller {
         Controller::Component => {
             operator::Controller::new(name, &controller::CRDS, controller::run)
         }
+        Controller::Stack => {
+            operator::Controller::new(name, &windlass_stack::CRDS, |_| std::future::pending())
+        }
     }
 }
 

@@ -1,0 +1,89 @@
+//! Windlass's own namespace and annotations, and the key of its digests.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+
+use crate::{
+    Cluster, Error, Object, ObjectId, Resource, Result,
+    backoff::patiently,
+    cluster::{Precondition, Query},
+    digest::{Key, random_hex},
+    kinds,
+    secret::{Redactor, decode},
+    watch::Observer,
+};
+
+/// Holds the Leases, the payloads and the digest key. It is in no inventory.
+pub const SYSTEM_NAMESPACE: &str = "windlass-system";
+/// Annotation that gives the format version of something stored.
+pub const FORMAT_ANNOTATION: &str = "windlass.dev/format";
+/// Annotation on a CRD: a number that grows with each change of its schema.
+pub const REVISION_ANNOTATION: &str = "windlass.dev/revision";
+/// Annotation on a CRD: the finalizer that nothing but the operator removes from its resources.
+pub const OPERATOR_FINALIZER_ANNOTATION: &str = "windlass.dev/operator-finalizer";
+
+const KEY_FORMAT: &str = "1";
+
+/// The Secret that holds the cluster's digest key.
+pub fn key_id() -> ObjectId {
+    ObjectId::new(kinds::SECRET, SYSTEM_NAMESPACE, "digest-key")
+}
+
+/// Makes the system namespace, unless it exists.
+pub async fn make_namespace(cluster: &Cluster) -> Result<()> {
+    let metadata = json!({"name": SYSTEM_NAMESPACE});
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+    create(cluster, &Object(namespace)).await
+}
+
+/// Makes the digest key, unless it exists.
+pub async fn make_key(cluster: &Cluster) -> Result<()> {
+    let random = random_hex()
+        .ok_or_else(|| Error::Malformed("the system has no random numbers".to_owned()))?;
+    let secret = Object(json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "name": key_id().name,
+            "namespace": SYSTEM_NAMESPACE,
+            "annotations": {FORMAT_ANNOTATION: KEY_FORMAT},
+        },
+        "type": "windlass.dev/key",
+        "data": {"data": STANDARD.encode(random)},
+    }));
+    let mut made = create(cluster, &secret).await;
+    if made.as_ref().is_err_and(Error::is_not_found) {
+        make_namespace(cluster).await?;
+        made = create(cluster, &secret).await;
+    }
+    made.map_err(|error| Redactor::of_secret(&secret).redact_error(error))
+}
+
+async fn create(cluster: &Cluster, object: &Object) -> Result<()> {
+    let resource = Resource::built_in(object.kind());
+    match patiently(|| cluster.apply(&resource, object.clone(), Precondition::Absent)).await {
+        Err(error) if !error.is_conflict() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// The digest key by a shared watch, made at first need.
+pub async fn watched_key(observer: &Observer) -> Result<Key> {
+    let (cluster, id) = (observer.cluster(), key_id());
+    let secrets = Resource::built_in(kinds::SECRET);
+    if let Some(secret) = observer.view(&Query::one(&secrets, &id)).await?.get(&id) {
+        return key_in(&secret);
+    }
+    make_key(cluster).await?;
+    let secret = cluster.get(&secrets, &id.namespace, &id.name).await?;
+    key_in(&secret.ok_or_else(|| Error::Unknown(format!("{id} was deleted")))?)
+}
+
+fn key_in(secret: &Object) -> Result<Key> {
+    let is_known = secret.annotation(FORMAT_ANNOTATION) == Some(KEY_FORMAT);
+    let bytes = decode(secret.text("/data/data")).filter(|it| is_known && !it.is_empty());
+    let unreadable = || format!("{} is damaged, or from a later Windlass", secret.id());
+    Ok(Key::new(
+        &bytes.ok_or_else(|| Error::Malformed(unreadable()))?,
+    ))
+}
