@@ -30,6 +30,7 @@ mod rollouts;
 mod sandbox;
 mod secrets;
 mod shop;
+mod stack;
 mod teardown;
 mod updates;
 mod variables;

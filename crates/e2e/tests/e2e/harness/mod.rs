@@ -3,6 +3,7 @@
 //! A [`Scene`] gives one test its names, its files and its way into a cluster. Every call blocks,
 //! every wait ends on an event, and none outlasts [`DEADLINE`].
 
+mod aws;
 mod blueprint;
 mod cluster;
 mod manifests;
@@ -16,6 +17,7 @@ mod request;
 mod run;
 mod scene;
 mod server;
+mod stacks;
 mod stand_ins;
 mod webhook;
 mod witness;
@@ -25,6 +27,7 @@ use std::{sync::LazyLock, time::Duration};
 use tokio::runtime::Runtime;
 
 pub use self::{
+    aws::Aws,
     blueprint::{Component, component},
     cluster::{Cluster, HOLD},
     manifests::{CustomKind, Namespace, cluster_scoped, declaring, storage_class},
@@ -36,6 +39,7 @@ pub use self::{
     request::{Request, deleting, watching, writing},
     run::{PROGRAM, Run, command},
     scene::Scene,
+    stacks::{CUPPETT, LINKI, QUEUE, StackScene},
     stand_ins::{operator, storage_driver},
     webhook::{Answer, Webhook},
 };

@@ -21,8 +21,9 @@ use super::{
 /// What `install` would create, except that no Deployment is made.
 pub struct Installation {
     pub cluster: Cluster,
-    /// The CRD of `Component`.
+    /// The first of the CRDs, by default that of `Component`.
     pub crd: Object,
+    pub crds: Vec<Object>,
     token: String,
 }
 
@@ -35,9 +36,27 @@ impl Installation {
     }
 
     pub fn without_crd() -> Self {
+        Self::with_rights_of("component")
+    }
+
+    /// With the CRDs and the rights of these controllers, and no others.
+    pub fn of(controllers: &str) -> Self {
+        let installation = Self::with_rights_of(controllers);
+        let (cluster, crds) = (&installation.cluster, &installation.crds);
+        crds.iter().for_each(|crd| drop(cluster.create(crd)));
+        for crd in crds {
+            cluster.until(crd, |crd| crd.is("Established"));
+        }
+        installation
+    }
+
+    fn with_rights_of(controllers: &str) -> Self {
         let cluster = Cluster::private();
         let scene = Scene::on(cluster.clone());
-        let printed = scene.run(&["install", "-o", "yaml"]).succeeds().stdout();
+        let printed = scene
+            .run(&["install", "-o", "yaml", "--controllers", controllers])
+            .succeeds()
+            .stdout();
         let objects: Vec<Object> = serde_saphyr::from_multiple(&printed).unwrap();
         let of_kind = |kind: &'static str| objects.iter().filter(move |one| one["kind"] == kind);
         for kind in ["Namespace", "ServiceAccount", "ClusterRole", "Role"] {
@@ -49,10 +68,10 @@ impl Installation {
         let url = format!("{}/token", of_kind("ServiceAccount").next().unwrap().path());
         let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"});
         let answer = cluster.send(Method::POST, &url, &request).unwrap();
-        let mut crds = of_kind("CustomResourceDefinition");
-        let crd = crds.find(|crd| crd.name() == "components.windlass.dev");
+        let crds = Vec::from_iter(of_kind("CustomResourceDefinition").cloned());
         Self {
-            crd: crd.unwrap().clone(),
+            crd: crds[0].clone(),
+            crds,
             token: answer.text("/status/token").into(),
             cluster,
         }
@@ -91,6 +110,11 @@ pub struct Operator {
 
 impl Operator {
     pub fn start(host: Scene) -> Self {
+        Self::start_with(host, |command| command.args(["--controllers", "component"]))
+    }
+
+    /// `configure` adds its flags and its environment.
+    pub fn start_with(host: Scene, configure: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         // An operator never ends by itself. This kills its group when the test process has gone.
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", "read -r _; kill -s KILL 0"]);
@@ -103,7 +127,7 @@ impl Operator {
         command.args(["--metrics-bind-address", "127.0.0.1:0"]);
         command.args(["--health-probe-bind-address", "127.0.0.1:0"]);
         Self {
-            run: Run::logged(&mut command, host.proxy.log()),
+            run: Run::logged(configure(&mut command), host.proxy.log()),
             host,
             watchdog,
         }

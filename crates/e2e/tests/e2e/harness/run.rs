@@ -25,6 +25,7 @@ pub fn command(program: &str, home: &Path, kube_bin: &Path) -> Command {
     command.env_clear().current_dir(home).env("HOME", home);
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("WINDLASS_KUBE_BIN", kube_bin);
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
     command
 }
 
