@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/revision: "2"
+    windlass.dev/revision: "3"
   name: components.windlass.dev
 spec:
   group: windlass.dev
@@ -350,7 +350,7 @@ spec:
                 nullable: true
                 type: boolean
               timeout:
-                description: "How long the objects may take to become ready. Default: 5m."
+                description: "How long the objects may take to become ready. Default: 5m, or 30m if one stands for cloud resources."
                 nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string

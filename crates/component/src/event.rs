@@ -160,6 +160,8 @@ pub struct Plan {
     pub staying: Vec<String>,
     /// The claims whose data is lost.
     pub volumes: Vec<Remark>,
+    /// Objects whose deletion destroys something outside the cluster, such as cloud resources.
+    pub external: Vec<Remark>,
     /// Objects that no component owns, and that a Namespace or CRD takes along.
     pub foreign: Vec<Remark>,
     /// Objects that are left on purpose.

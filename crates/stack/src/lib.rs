@@ -3,6 +3,7 @@
 pub mod api;
 mod family;
 pub mod references;
+pub mod relations;
 
 pub use api::{CRDS, definitions};
 pub use family::Family;

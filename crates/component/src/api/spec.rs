@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use windlass_engine::{GoDuration, Object, ObjectId, readiness::HealthCheck};
+use windlass_engine::{GoDuration, Object, ObjectId, order::backing, readiness::HealthCheck};
 
 use super::{ComponentStatus, DriftPolicy};
 
@@ -67,7 +67,7 @@ pub struct ComponentSpec {
     /// Whether an object is deleted and made again when an immutable field changes. Default: false.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub force: Option<bool>,
-    /// How long the objects may take to become ready. Default: 5m.
+    /// How long the objects may take to become ready. Default: 5m, or 30m if one stands for cloud resources.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<GoDuration>,
     /// How long a teardown may go without progress. Default: 30m.
@@ -129,7 +129,8 @@ impl ComponentSpec {
 
     /// How long the objects may take to become ready.
     pub fn ready_within(&self) -> Duration {
-        or_minutes(self.timeout, 5)
+        let is_slow = self.objects.iter().any(|it| backing::of(it).is_some());
+        or_minutes(self.timeout, if is_slow { 30 } else { 5 })
     }
 
     /// How long a teardown may go without progress.

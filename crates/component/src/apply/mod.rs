@@ -1,5 +1,6 @@
 //! Brings a set of objects to what is declared, and judges how far that has come.
 
+mod backing;
 mod decide;
 mod declared;
 mod fight;
@@ -26,7 +27,11 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::{item::Item, served::Kinds};
+use self::{
+    backing::{Outputs, Review},
+    item::Item,
+    served::Kinds,
+};
 pub(crate) use self::{settled::Settled, summary::Summary, variables::Values};
 use crate::{
     Error, Result,
@@ -105,6 +110,7 @@ pub(crate) struct ObjectSet {
     rules: Rules,
     items: Vec<Item>,
     order: Order,
+    outputs: Outputs,
     /// The variables with which the templates were last filled.
     values: Option<Values>,
     key: Option<Key>,
@@ -127,6 +133,7 @@ impl ObjectSet {
             rules,
             items: objects.iter().map(item).collect(),
             order: Order::of(objects),
+            outputs: Outputs::default(),
             values: None,
             key: None,
             has_open_inputs: false,
@@ -169,15 +176,8 @@ impl ObjectSet {
                 item.observe(observer, &kinds, &self.rules, writes).await;
             }
             if !self.rules.is_hook {
-                self.has_open_inputs = rolling::plan(
-                    context,
-                    observer,
-                    &self.rules.owner,
-                    &mut self.items,
-                    self.key.as_ref(),
-                    writes,
-                )
-                .await?;
+                self.follow_inputs(context, observer, &kinds, writes)
+                    .await?;
             }
             let now = Instant::now();
             let due = self.due(now, writes);
@@ -188,6 +188,33 @@ impl ObjectSet {
             let items = self.items.iter_mut().zip(due).filter(|(_, due)| *due);
             join_all(items.map(|(item, _)| item.write(context, &kinds, &self.rules))).await;
         }
+    }
+
+    /// Tells every Component how the sources of this one stand, and plans the rollouts.
+    async fn follow_inputs(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        kinds: &Kinds,
+        writes: Writes,
+    ) -> Result<()> {
+        let (rules, links) = (&self.rules, &self.order.links);
+        let mut sources = rolling::declared_sources(&self.items, writes);
+        let review = Review {
+            context,
+            observer,
+            kinds,
+            rules,
+            links,
+        };
+        review
+            .run(&mut self.items, &mut self.outputs, &mut sources)
+            .await?;
+        context.settled.publish(&rules.owner.name, sources);
+        let (items, key) = (&mut self.items, self.key.as_ref());
+        self.has_open_inputs =
+            rolling::plan(context, observer, &rules.owner, items, key, writes).await?;
+        Ok(())
     }
 
     async fn prepare(&mut self, context: &Context, values: Values, writes: Writes) -> Result<()> {

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use windlass_engine::{ObjectId, digest::Key, kinds, watch::Observer};
 use windlass_rollout::{Marks, Reading, Source, is_opted_out};
 
-use super::{Writes, decide::Need, item::Item, settled::Standing};
+use super::{Writes, backing::Standings, decide::Need, item::Item, settled::Standing};
 use crate::{Result, context::Context, progress::some_of, store::Owner};
 
 /// The marks that a workload should have.
@@ -35,6 +35,14 @@ fn standing(item: &Item, writes: Writes) -> Standing {
     }
 }
 
+/// How the ConfigMaps and Secrets among `items` stand.
+pub(super) fn declared_sources(items: &[Item], writes: Writes) -> Standings {
+    let sources = items.iter().filter(|it| is_source(it));
+    sources
+        .map(|it| (it.id.clone(), standing(it, writes)))
+        .collect()
+}
+
 /// Says whether any input is missing or unsettled, so that a later look may find more.
 pub(super) async fn plan(
     context: &Context,
@@ -49,10 +57,6 @@ pub(super) async fn plan(
         .filter(|it| is_source(it))
         .map(|it| (&it.id, it))
         .collect();
-    let versions = own
-        .iter()
-        .map(|(id, item)| ((*id).clone(), standing(item, writes)));
-    context.settled.publish(&owner.name, versions.collect());
     let mut readings: HashMap<ObjectId, Reading> = HashMap::new();
     for input in items.iter().flat_map(|item| &item.inputs) {
         if let Some(key) = key.filter(|_| !readings.contains_key(&input.id)) {

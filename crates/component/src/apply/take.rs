@@ -6,6 +6,7 @@ use windlass_engine::{
     Object, ObjectId, Resource,
     apply::{other_owner, takeover_patch},
     kinds,
+    order::backing,
 };
 
 use super::{Rules, write::Obstacle};
@@ -110,6 +111,9 @@ pub(super) fn may_replace(
         () if kinds::is_container(&live.kind()) => {
             Err("it is never replaced, for all that it holds would go with it")
         }
+        () if backing::of(live).is_some() => Err(
+            "it is never replaced, for what it made outside the cluster would go with it; declare it under a new name",
+        ),
         () if policy::is_protected(declared) || policy::is_protected(live) => {
             Err("it is marked never to be deleted")
         }

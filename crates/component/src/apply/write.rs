@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use windlass_engine::{Object, backoff::SHORT, cluster::Precondition, kinds};
+use windlass_engine::{Object, backoff::SHORT, cluster::Precondition, kinds, order::backing};
 
 use windlass_rollout::Marks;
 
@@ -94,7 +94,9 @@ impl Item {
         let message = redactor.redact(&error.to_string());
         match &error {
             Error::Cluster(windlass_engine::Error::NotServed { .. }) => {
-                Progress::working(Reason::KindNotServed, message)
+                let advice =
+                    backing::of(&self.source).map(|it| format!("; {}", it.without_controller()));
+                Progress::working(Reason::KindNotServed, message + &advice.unwrap_or_default())
             }
             // On the way down, nothing is going to make a missing namespace.
             Error::Cluster(error)

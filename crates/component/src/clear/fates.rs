@@ -9,8 +9,9 @@ use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
     apply::later_owner,
-    deletion::{Scope, Survey, deployment_of},
+    deletion::{Readers, Scope, Survey, deployment_of},
     kinds,
+    order::backing,
 };
 
 use super::{Going, containers::Contents, guards::Guards, handover::heir, volumes};
@@ -23,6 +24,8 @@ pub(crate) struct Policy {
     pub delete_volumes: bool,
     /// A Namespace or CRD may take along volumes, and objects that no Component owns.
     pub take_foreign: bool,
+    /// The pods that a backing object waits for.
+    pub readers: Readers,
 }
 
 /// What one Component deletes, or minds, besides its own objects.
@@ -34,6 +37,8 @@ pub(super) struct Duties {
     pub foreign_early: Vec<Arc<Object>>,
     /// Others' objects that need its controllers in order to go.
     pub foreign: Vec<Arc<Object>>,
+    /// Others' backing objects that need its controllers. They outlive its other workloads.
+    pub foreign_backing: Vec<Arc<Object>>,
     /// Claims that go, and whose StorageClass it holds.
     pub served_claims: Vec<Arc<Object>>,
     /// UIDs of the claims that its StatefulSets generated.
@@ -47,6 +52,8 @@ pub(crate) struct Fates {
     pub kept: BTreeMap<ObjectId, String>,
     /// Claims whose data is lost.
     pub volumes: Vec<Remark>,
+    /// Backing objects whose deletion destroys something outside the cluster.
+    pub external: Vec<Remark>,
     /// What goes along without being ours.
     pub foreign: Vec<Remark>,
     /// The Components that go whole.
@@ -92,6 +99,7 @@ impl Fates {
         let mut fates = Self {
             kept: BTreeMap::new(),
             volumes: Vec::new(),
+            external: Vec::new(),
             foreign: Vec::new(),
             going: going
                 .iter()
@@ -122,6 +130,7 @@ impl Fates {
             .extend(owned.into_iter().map(|it| it.uid().to_owned()));
         let foreign = fates.judge_containers(going, claims);
         volumes::judge(&mut fates, going, claims);
+        fates.note_external(going, &foreign);
         Guards::new(going).assign(&mut fates, foreign);
         fates.note_disowned(going);
         fates
@@ -209,6 +218,20 @@ impl Fates {
             .into_values()
             .map(|(holder, foreign, _)| (holder, foreign))
             .collect()
+    }
+
+    fn note_external(&mut self, going: &[Going<'_>], foreign: &[(&str, Arc<Object>)]) {
+        let known = going.iter().flat_map(|it| &it.live);
+        let known = known.chain(&self.survey.objects);
+        let taken: HashSet<&str> = foreign.iter().map(|(_, it)| it.uid()).collect();
+        let goes = |it: &&Arc<Object>| {
+            self.doomed.contains(it.uid())
+                || taken.contains(it.uid())
+                || self.namespaces.contains(it.namespace())
+        };
+        let loss = |it: &Arc<Object>| Some(Remark::new(it.id(), backing::of(it)?.loss(it)?));
+        let losses = BTreeSet::from_iter(known.filter(goes).filter_map(loss));
+        self.external = losses.into_iter().collect();
     }
 
     /// What is tracked and exists without our label is not deleted, and that is said.

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use windlass_engine::{GroupKind, Object, kinds, object::list};
+use windlass_engine::{GroupKind, Object, kinds, object::list, order::backing};
 
 use super::{Fates, Going};
 
@@ -79,6 +79,15 @@ impl<'a> Guards<'a> {
             .get(kind.group.as_ref())
             .cloned()
             .unwrap_or_default();
+        if let Some(domain) = backing::of_kind(kind.parts()) {
+            let is_controller =
+                |it: &Arc<Object>| kinds::is_long_running(it) && domain.is_controller(it);
+            let running = self
+                .going
+                .iter()
+                .filter(|it| it.live.iter().any(is_controller));
+            guards.extend(running.map(|it| it.record.name()));
+        }
         let Some(definer) = self.definers.get(kind) else {
             return guards;
         };
@@ -130,9 +139,13 @@ impl<'a> Guards<'a> {
                 let guards = by_kind
                     .entry(object.kind())
                     .or_insert_with_key(|kind| self.of(kind));
-                guards
-                    .iter()
-                    .for_each(|guard| fates.duties_of(guard).foreign.push(object.clone()));
+                for guard in guards.iter() {
+                    let duties = fates.duties_of(guard);
+                    match backing::of(&object) {
+                        Some(_) => duties.foreign_backing.push(object.clone()),
+                        None => duties.foreign.push(object.clone()),
+                    }
+                }
             }
         }
     }

@@ -44,7 +44,7 @@ pub(crate) enum Stage {
     Storage,
     /// Webhooks and custom resources, ours and others', while this component's workloads still run.
     Resources,
-    /// All else but Namespaces and CRDs.
+    /// All else but Namespaces and CRDs. Backing objects are among it, for they outlive the workloads.
     Rest,
     Containers,
     /// The volumes of the claims that a Namespace took along.
@@ -168,7 +168,7 @@ impl Clearing {
             ),
             Stage::Rest => (
                 own(&|it| !kinds::is_container(&it.kind())),
-                duties.generated_doomed.clone(),
+                [&duties.generated_doomed[..], &duties.foreign_backing].concat(),
             ),
             Stage::Containers => (
                 self.last_look(context, record, live.clone()).await?,
@@ -181,7 +181,8 @@ impl Clearing {
                 (Vec::new(), Vec::new())
             }
         };
-        Ok(Sweep::new(&fates.scope, since, inherited, &targets, others))
+        let sweep = Sweep::new(&fates.scope, since, inherited, &targets, others);
+        Ok(sweep.awaiting(fates.policy.readers))
     }
 
     /// The UIDs that an earlier run, or anyone, may have deleted without waiting for what they own.

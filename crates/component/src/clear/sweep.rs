@@ -8,7 +8,7 @@ use std::{
 use tokio::time::Instant;
 use windlass_engine::{
     GroupKind, Object, ObjectId,
-    deletion::{Leftover, Removal, Scope, Step, deployment_of},
+    deletion::{Leftover, Readers, Removal, Scope, Step, deployment_of},
     secret::Redactor,
     watch::Observer,
 };
@@ -56,6 +56,11 @@ impl Sweep {
         }
     }
 
+    pub(super) fn awaiting(mut self, readers: Readers) -> Self {
+        self.removal.await_readers(readers);
+        self
+    }
+
     pub(super) fn spare(&mut self, ids: &HashSet<ObjectId>) {
         self.own.retain(|entry| !ids.contains(&entry.id));
     }
@@ -92,6 +97,13 @@ impl Sweep {
                 }
                 Step::Waiting { left, retry_at } => {
                     return Ok(self.waiting(&left, record).waking(retry_at));
+                }
+                Step::InUse(object, pods) => {
+                    let message = format!(
+                        "{object} is deleted once no pod uses its outputs: waiting for the end of {}",
+                        some_of(pods, 3)
+                    );
+                    return Ok(self.until_deadline(message, record));
                 }
                 Step::Done => return Ok(Progress::done("")),
             }
@@ -143,6 +155,10 @@ impl Sweep {
             "waiting for the end of {}",
             some_of(left.iter().map(describe), 10)
         );
+        self.until_deadline(message, record)
+    }
+
+    fn until_deadline(&self, message: String, record: &Record) -> Progress {
         Progress::working(Reason::Deleting, message).within(
             self.waited_for.1,
             record.spec.progress_within(),

@@ -18,6 +18,7 @@ use crate::{
 };
 
 const DOWN: Policy = Policy {
+    readers: windlass_engine::deletion::Readers::Terminating,
     delete_adopted: false,
     delete_volumes: false,
     take_foreign: true,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use windlass_engine::watch::Observer;
+use windlass_engine::{deletion::Readers, watch::Observer};
 
 use crate::{
     Result,
@@ -36,6 +36,7 @@ pub(super) async fn begin(
         &claims,
         Policy {
             take_foreign: true,
+            readers: Readers::Terminating,
             ..Policy::default()
         },
         look,

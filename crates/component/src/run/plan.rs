@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use windlass_engine::{kinds, watch::Observer};
+use windlass_engine::{deletion::Readers, kinds, watch::Observer};
 
 use super::{DownOptions, order::TeardownOrder, subject::Subject};
 use crate::{
@@ -97,6 +97,7 @@ impl DownOptions {
             delete_adopted: self.delete_adopted,
             delete_volumes: self.delete_volumes,
             take_foreign: true,
+            readers: Readers::Terminating,
         }
     }
 }
@@ -152,6 +153,7 @@ fn plan(
             .map(|it| it.name().to_owned())
             .collect(),
         volumes: fates.volumes.iter().cloned().chain(made).collect(),
+        external: fates.external.clone(),
         foreign: fates.foreign.clone(),
         kept: fates.kept().collect(),
         blind_spots: fates.survey.blind_spots.clone(),

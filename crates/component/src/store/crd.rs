@@ -13,7 +13,7 @@ use super::Store;
 use crate::{Error, Result, api::Component, names::REVISION_ANNOTATION};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 /// The CustomResourceDefinition of `Component`.
 pub fn definition() -> Object {
@@ -119,7 +119,7 @@ mod tests {
         let digest = sha256_hex(definition().0["spec"].to_string().as_bytes());
         assert_eq!(
             (REVISION, &digest[..16]),
-            (2, "8fe5abb4c305e926"),
+            (3, "27356b449492fb08"),
             "raise REVISION, then update this pair"
         );
     }

@@ -27,7 +27,9 @@ pub enum FillError {
     #[error("the variable {0} is not set and has no default")]
     Unset(String),
     /// A `${` starts no known form.
-    #[error("a ${{…}} {0}; write $${{…}} to keep it as text")]
+    #[error(
+        "a ${{…}} {0}; write $${{…}} to keep it as text, or annotate the object windlass.dev/substitute: disabled"
+    )]
     Malformed(&'static str),
     /// Past the limit on nesting.
     #[error("a ${{…}} is nested deeper than the limit of {MAX_DEPTH}")]

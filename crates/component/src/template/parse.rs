@@ -197,6 +197,12 @@ impl<'a> Parser<'a> {
             Operator::Substring => {
                 let position = self.parts(&[':', '}'], &[], depth)?;
                 self.eat(":");
+                // Read as a substring, CloudFormation's `${AWS::Region}` would silently become the value of AWS.
+                if position.is_empty() && self.rest.starts_with(char::is_alphabetic) {
+                    return Err(FillError::Malformed(
+                        "with `::` before a word is no variable",
+                    ));
+                }
                 Ok((position, self.parts(&['}'], &[], depth)?))
             }
             Operator::Replace { .. } | Operator::ReplacePrefix | Operator::ReplaceSuffix => {

@@ -4,19 +4,22 @@
 //! user's file are gone by then, so what counts is whether a YAML writer would quote the template.
 
 use serde_json::{Number, Value};
-use windlass_engine::{Object, kinds};
+use windlass_engine::{Object, kinds, order::backing};
 
 /// A place in an object, as far as substitution cares. The items of a list share its slot.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
     place: Place,
     built_in: bool,
+    /// The fields of its spec that a domain knows to hold only strings.
+    text_fields: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Place {
     Top { holds_data: bool },
     Metadata,
+    Spec,
     Identity,
     Env,
     Text,
@@ -30,6 +33,7 @@ impl Slot {
         Self {
             place: Place::Top { holds_data },
             built_in: kinds::is_built_in(object.kind_parts().0),
+            text_fields: backing::of(object).map_or(&[], |it| it.text_fields()),
         }
     }
 
@@ -39,6 +43,8 @@ impl Slot {
             (Place::Top { .. }, "apiVersion" | "kind")
             | (Place::Metadata, "name" | "namespace") => Place::Identity,
             (Place::Top { .. }, "metadata") => Place::Metadata,
+            (Place::Top { .. }, "spec") => Place::Spec,
+            (Place::Spec, _) if self.text_fields.contains(&key) => Place::Text,
             (Place::Top { holds_data: true }, "data" | "stringData" | "binaryData")
             | (Place::Env, "value")
             | (Place::Text, _)

@@ -76,6 +76,15 @@ fn mistakes_are_told_apart_and_quote_nothing() {
 }
 
 #[test]
+fn a_pseudo_parameter_of_cloudformation_is_never_taken_for_a_variable() {
+    for template in ["${AWS::Region}", "${host::Region}", "${Queue.Arn}"] {
+        let error = expand(template).unwrap_err();
+        assert!(matches!(error, FillError::Malformed(_)), "{template}");
+        assert_eq!(expand(&format!("${template}")).as_deref(), Ok(template));
+    }
+}
+
+#[test]
 fn limits_stop_nesting_and_growth() {
     let nested = |open: &str, depth| open.repeat(depth) + "x" + &"}".repeat(depth);
     assert_eq!(expand(&nested("${no:-", 256)).as_deref(), Ok("x"));

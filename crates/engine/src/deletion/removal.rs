@@ -9,13 +9,14 @@ use std::{
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::{Scope, lineage::Lineage};
+use super::{Readers, Scope, lineage::Lineage};
 use crate::{
     Error, Object, ObjectId, Result,
     backoff::{Backoff, SHORT, earliest},
     cluster::{Deleted, Query},
     kinds,
-    order::deletion_level,
+    order::{Rank, deletion_ranks},
+    readiness::unattended,
     watch::{Observer, owners},
 };
 
@@ -51,6 +52,7 @@ impl fmt::Display for Leftover {
         reasons.extend(
             telling.map(|condition| format!("{}: {}", condition.kind(), condition.explanation())),
         );
+        reasons.extend(unattended(&self.object).filter(|_| self.object.is_terminating()));
         write!(f, "{}", self.object.id())?;
         if reasons.is_empty() {
             Ok(())
@@ -72,6 +74,8 @@ pub enum Step {
         /// When a refused delete is due again.
         retry_at: Option<Instant>,
     },
+    /// Step again when something changes. A backing object is not deleted while these pods use it.
+    InUse(ObjectId, Vec<ObjectId>),
     /// Everything is gone.
     Done,
 }
@@ -87,7 +91,8 @@ struct Refusal {
 pub struct Removal {
     lineage: Lineage,
     /// The level whose deletes have been sent.
-    level: Option<u8>,
+    level: Option<Rank>,
+    readers: Readers,
     /// UIDs that an earlier process may have deleted, to be looked into at the first step.
     inherited: BTreeSet<String>,
     /// By UID: the objects whose turn has come, and that are not known to be gone.
@@ -108,6 +113,7 @@ impl Removal {
         Self {
             lineage: Lineage::new(scope, since),
             level: None,
+            readers: Readers::Terminating,
             inherited,
             lingering: HashMap::new(),
             sent: HashSet::new(),
@@ -115,6 +121,11 @@ impl Removal {
             refusals: HashMap::new(),
             deleted: Vec::new(),
         }
+    }
+
+    /// Sets which pods a backing object waits for. By default, those that are terminating.
+    pub fn await_readers(&mut self, readers: Readers) {
+        self.readers = readers;
     }
 
     /// The objects whose delete was accepted since the last call.
@@ -148,12 +159,7 @@ impl Removal {
                 .iter()
                 .filter(|target| !self.gone.contains(target.uid()))
                 .collect();
-            let level = targets.iter().map(|target| deletion_level(target)).min();
-            let batch: Vec<&Arc<Object>> = targets
-                .iter()
-                .copied()
-                .filter(|target| Some(deletion_level(target)) == level)
-                .collect();
+            let (level, batch) = first_rank(&targets);
             let roots: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
             let mut earlier = self.still_lingering(observer, &roots).await?;
             let begun = match self.level {
@@ -169,6 +175,9 @@ impl Removal {
                         self.waiting(earlier)
                     });
                 }
+            }
+            if let Some((object, pods)) = self.readers.holding(observer, &batch).await? {
+                return Ok(Step::InUse(object, pods));
             }
             self.lingering.extend(
                 batch
@@ -304,6 +313,15 @@ impl Removal {
         });
         Step::Waiting { left, retry_at }
     }
+}
+
+/// The lowest rank among `targets`, and those that have it.
+fn first_rank<'a>(targets: &[&'a Arc<Object>]) -> (Option<Rank>, Vec<&'a Arc<Object>>) {
+    let ranks = deletion_ranks(&Vec::from_iter(targets.iter().map(|it| it.as_ref())));
+    let first = ranks.iter().copied().min();
+    let ranked = targets.iter().copied().zip(ranks);
+    let batch = ranked.filter_map(|(it, rank)| (Some(rank) == first).then_some(it));
+    (first, batch.collect())
 }
 
 async fn delete(observer: &Observer, target: &Object) -> Result<Deleted> {

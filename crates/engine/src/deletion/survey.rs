@@ -9,7 +9,9 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Cluster, Object, Resource, Result, cluster::Query, kinds, watch::owners};
+use crate::{
+    Cluster, Object, Resource, Result, cluster::Query, kinds, order::backing, watch::owners,
+};
 
 /// Above this many namespaces, one list of the whole cluster is cheaper than one for each.
 const FEW_NAMESPACES: usize = 3;
@@ -46,7 +48,8 @@ impl Scope {
 
     /// The queries that cover a kind in this part. Only what a teardown must look into is fetched in full.
     pub fn queries(&self, resource: &Resource) -> Vec<Query> {
-        let in_full = [kinds::SERVICE, kinds::CLAIM, kinds::VOLUME].contains(&resource.kind);
+        let in_full = [kinds::SERVICE, kinds::CLAIM, kinds::VOLUME].contains(&resource.kind)
+            || backing::of_kind(resource.kind.parts()).is_some();
         let all = if in_full {
             Query::all(resource)
         } else {
@@ -68,7 +71,7 @@ impl Scope {
 pub struct Survey {
     /// When it began.
     pub taken: Instant,
-    /// The objects: Services, claims and volumes in full, the metadata of the rest.
+    /// The objects: Services, claims, volumes and backing objects in full, the metadata of the rest.
     pub objects: Vec<Arc<Object>>,
     /// What could not be listed, and why. Nothing may be concluded about it.
     pub blind_spots: Vec<String>,

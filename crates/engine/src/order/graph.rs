@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use petgraph::{
     Direction,
-    algo::{has_path_connecting, toposort},
+    algo::{has_path_connecting, kosaraju_scc, toposort},
     graphmap::DiGraphMap,
     visit::{Dfs, Reversed, Walker},
 };
@@ -111,6 +111,15 @@ impl<'a> Graph<'a> {
         names.sort_by_key(|name| (depth.get(name).copied().unwrap_or(0), *name));
         names
     }
+}
+
+/// Numbers the knots that `edges` form. Two names have the same number if each leads to the other.
+pub fn knots<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> HashMap<&'a str, usize> {
+    let knots = kosaraju_scc(&DiGraphMap::<_, ()>::from_edges(edges));
+    let numbered = knots.into_iter().zip(0..);
+    numbered
+        .flat_map(|(names, knot)| names.into_iter().map(move |name| (name, knot)))
+        .collect()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
+use super::{Tie, links::Backers};
 use crate::{GroupKind, Object, ObjectId, kinds, object::text};
 
 /// One component needs another because of one of its objects.
@@ -15,32 +16,42 @@ pub struct InferredEdge<'a> {
     pub to: &'a str,
     /// Which object needs which.
     pub reason: String,
+    /// How.
+    pub tie: Tie,
 }
 
-/// The edges from each consumer's component to those of the providers that it needs, one a pair.
+/// The edges from each consumer's component to those of the providers that it needs: one a pair, strongest first.
 pub fn infer_edges<'a>(
     providers: &[(&'a str, &Object)],
     consumers: &[(&'a str, &Object)],
 ) -> Vec<InferredEdge<'a>> {
     let objects: Vec<&Object> = providers.iter().map(|(_, object)| *object).collect();
-    let index = Providers::new(&objects);
-    let mut edges = BTreeMap::new();
-    for (from, consumer) in consumers {
-        for (to, provider) in index
-            .needed_by(consumer)
-            .into_iter()
-            .map(|at| providers[at])
-            .filter(|(to, _)| to != from)
+    let (index, backers) = (Providers::new(&objects), Backers::new(&objects));
+    let mut edges: BTreeMap<_, InferredEdge<'a>> = BTreeMap::new();
+    for (from, consumer) in consumers.iter().copied() {
+        let others = index.needed_by(consumer).into_iter();
+        for (tie, at) in others
+            .map(|at| (Tie::Other, at))
+            .chain(backers.needed_by(consumer))
         {
-            edges
-                .entry((*from, to))
-                .or_insert_with(|| format!("{} needs {}", consumer.id(), provider.id()));
+            let (to, provider) = providers[at];
+            if to != from && edges.get(&(from, to)).is_none_or(|known| tie < known.tie) {
+                let reason = format!("{} needs {}", consumer.id(), provider.id());
+                edges.insert(
+                    (from, to),
+                    InferredEdge {
+                        from,
+                        to,
+                        reason,
+                        tie,
+                    },
+                );
+            }
         }
     }
+    let mut edges = Vec::from_iter(edges.into_values());
+    edges.sort_by_key(|edge| edge.tie);
     edges
-        .into_iter()
-        .map(|((from, to), reason)| InferredEdge { from, to, reason })
-        .collect()
 }
 
 /// Finds, among some objects, those that another needs.
@@ -181,7 +192,7 @@ pub fn storage_classes(object: &Object) -> impl Iterator<Item = Option<&str>> {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use serde_json::json;
 
     use super::*;

@@ -1,9 +1,14 @@
 //! What must come before what: between components, and among the objects of one.
 
+pub mod backing;
 mod graph;
 mod infer;
+mod links;
+mod mentions;
 mod stages;
 
-pub use graph::Graph;
+pub use graph::{Graph, knots};
 pub use infer::{InferredEdge, infer_edges, storage_classes};
-pub use stages::{Order, Wave, deletion_level};
+pub use links::{Links, Tie};
+pub use mentions::mentions;
+pub use stages::{Order, Rank, Wave, deletion_level, deletion_ranks};

@@ -1,6 +1,8 @@
 //! The order of the objects within one component.
 
-use super::infer::Providers;
+use std::cmp::Reverse;
+
+use super::{Links, backing, infer::Providers};
 use crate::{Object, kinds};
 
 /// Objects that may be applied together are still sent in waves, each accepted before the next.
@@ -42,6 +44,8 @@ pub struct Order {
     pub groups: Vec<Vec<usize>>,
     /// For each object, the groups that must be ready.
     pub needs: Vec<Vec<usize>>,
+    /// Those of the needs that backing objects cause.
+    pub links: Links,
 }
 
 const FOUNDATIONS: usize = 0;
@@ -49,16 +53,20 @@ const CLASSES: usize = 1;
 const CONTROLLERS: usize = 2;
 
 impl Order {
-    /// The order of `objects`. Nothing that is needed needs anything but foundations and classes, so there is no cycle.
+    /// The order of `objects`. There is no cycle: what is needed needs only foundations, classes and its links, which have none.
     pub fn of(objects: &[&Object]) -> Self {
         let providers = Providers::new(objects);
         let mut order = Self {
             groups: vec![Vec::new(); 3],
             needs: Vec::new(),
+            links: Links::of(objects),
         };
         for (at, object) in objects.iter().enumerate() {
+            // A backing object cannot wait for every workload: some of them wait for it.
+            let is_backing = backing::of(object).is_some();
+            let api_service = providers.api_service_of(object).filter(|_| !is_backing);
             let served_here =
-                providers.crd_of(object).is_some() || providers.api_service_of(object).is_some();
+                !is_backing && (providers.crd_of(object).is_some() || api_service.is_some());
             let (group, mut needs) = match () {
                 () if is_foundation(object) => (Some(FOUNDATIONS), vec![]),
                 () if served_here && !kinds::is_long_running(object) => {
@@ -74,7 +82,10 @@ impl Order {
                 order.groups[group].push(at);
             }
             let mut own = providers.backends_of(object);
-            own.extend(providers.api_service_of(object));
+            own.extend(api_service);
+            if !matches!(group, Some(FOUNDATIONS | CLASSES)) {
+                own.extend(order.links.needed_by(at));
+            }
             if !own.is_empty() {
                 needs.push(order.groups.len());
                 order.groups.push(own);
@@ -100,6 +111,9 @@ fn fronts_pods(object: &Object) -> bool {
         && object.text("/spec/clusterIP") != "None"
 }
 
+/// Backing objects outlive the workloads, except those that run their controller.
+const BACKING: u8 = 4;
+
 /// Objects are deleted level by level, lowest first, each gone with all that it owns before the next.
 ///
 /// A custom class counts as a custom resource: the workloads beside it may have to release it.
@@ -110,6 +124,8 @@ pub fn deletion_level(object: &Object) -> u8 {
         _ if is_foundation(object) => 8,
         _ if is_class(object) && kinds::is_built_in(group) => 7,
         _ if object.is(&kinds::API_SERVICE) => 2,
+        _ if backing::of(object).is_some() => BACKING,
+        _ if backing::is_controller(object) => 5,
         Wave::Webhooks => 0,
         Wave::Others => 1,
         // Its controller may be one of the workloads, and must release the load balancer first.
@@ -120,6 +136,27 @@ pub fn deletion_level(object: &Object) -> u8 {
         Wave::Workloads => 3,
         Wave::Settings | Wave::Bindings => 6,
     }
+}
+
+/// When an object is deleted: by level, and a backing object before those that it reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank(u8, Reverse<usize>);
+
+/// The rank of each object. It does not change as those of lower ranks go.
+pub fn deletion_ranks(objects: &[&Object]) -> Vec<Rank> {
+    let mut ranks = Vec::from_iter(
+        objects
+            .iter()
+            .map(|it| Rank(deletion_level(it), Reverse(0))),
+    );
+    let places = Vec::from_iter((0..objects.len()).filter(|at| ranks[*at].0 == BACKING));
+    let links = Links::of(&Vec::from_iter(places.iter().map(|at| objects[*at])));
+    for at in links.upwards.iter().copied() {
+        let below = links.needed_by(at).iter();
+        let height = below.map(|it| ranks[places[*it]].1.0 + 1).max();
+        ranks[places[at]].1 = Reverse(height.unwrap_or(0));
+    }
+    ranks
 }
 
 #[cfg(test)]

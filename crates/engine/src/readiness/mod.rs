@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use expression::{CompiledCheck, HealthCheck, MalformedExpression};
 use jiff::Timestamp;
 
-use crate::{Object, cluster::KindTraits};
+use crate::{Object, cluster::KindTraits, order::backing};
 
 /// How an object is doing, in kstatus' terms.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,10 +44,14 @@ pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
     if object.is_terminating() {
         return Health::InProgress("it is being deleted".to_owned());
     }
+    let check = expression::matching(criteria.checks, object);
+    if let Some(why) = unattended(object).filter(|_| check.is_none()) {
+        return Health::InProgress(why);
+    }
     if is_behind(object, object.number("/status/observedGeneration")) {
         return Health::InProgress(UNSEEN.to_owned());
     }
-    if let Some(check) = expression::matching(criteria.checks, object) {
+    if let Some(check) = check {
         return check.assess(object);
     }
     let holds = |kind| {
@@ -62,6 +66,18 @@ pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
         return Health::Failed(stalled.explanation());
     }
     table::assess(object, criteria)
+}
+
+/// Says so, with what would help, if a backing object's controller has not answered its latest change.
+pub(crate) fn unattended(object: &Object) -> Option<String> {
+    let domain = backing::of(object)?;
+    let observed = object.number("/status/observedGeneration");
+    let lack = match object.condition("Ready") {
+        None => "no controller has reported on it",
+        Some(_) if is_behind(object, observed) || domain.is_behind(object) => UNSEEN,
+        Some(_) => return None,
+    };
+    Some(format!("{lack}; {}", domain.without_controller()))
 }
 
 const UNSEEN: &str = "its controller has not seen the latest change";

@@ -240,3 +240,23 @@ fn custom_kinds() {
         );
     }
 }
+
+#[test]
+fn a_backing_object_is_ready_only_once_its_controller_says_so() {
+    let kind = crate::order::backing::tests::queue("q", &[]).kind();
+    let kind = format!("{}/{}", kind.api_version("v1"), kind.kind);
+    let mut retried = with("Ready", "True", "");
+    retried["metadata"] = json!({"annotations": {"retry": "1"}});
+    for (body, expected) in [
+        (json!({}), "waiting"),
+        (
+            json!({"status": {"id": "from another operator"}}),
+            "waiting",
+        ),
+        (with("Ready", "True", ""), "current"),
+        (retried, "waiting"),
+    ] {
+        let verdict = verdict(&kind, &body, KindTraits::default(), 3600);
+        assert_eq!(verdict, expected, "{body}");
+    }
+}

@@ -37,6 +37,8 @@ pub fn print(plan: &Plan, page: &mut Page) {
     list(foreign, LONGEST_LIST, remarks(&plan.foreign));
     let volumes = "The data in these volumes is lost:";
     list(volumes, usize::MAX, remarks(&plan.volumes));
+    let external = "What these made outside the cluster is destroyed:";
+    list(external, usize::MAX, remarks(&plan.external));
     let blind = "These kinds could not be listed, so more may go:";
     list(blind, LONGEST_LIST, plan.blind_spots.clone());
 }

@@ -1,20 +1,16 @@
 //! The records that a blueprint's files call for, given those that are stored.
 
+mod edges;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kube::ResourceExt;
 use serde_json::Value;
-use windlass_engine::{
-    GroupKind, Object, ObjectId,
-    order::{Graph, InferredEdge, infer_edges},
-};
+use windlass_engine::{GroupKind, Object, ObjectId};
 
 use crate::{
     Error, Result,
-    api::{
-        Blueprint, Component, Declaration, Driver, Entry, InferredDependency, ManagementState,
-        Origin,
-    },
+    api::{Blueprint, Component, Declaration, Driver, Entry, ManagementState, Origin},
     event::Direction,
     names::{self, BLUEPRINT_LABEL},
     policy,
@@ -90,7 +86,7 @@ pub(super) fn compose(
         declare(&mut record, declaration, blueprint);
         declared.push(record);
     }
-    let mut warnings = infer(&mut declared);
+    let mut warnings = edges::infer(&mut declared);
     let heirs: HashMap<ObjectId, String> = (declared.iter())
         .flat_map(|record| {
             record
@@ -169,72 +165,6 @@ fn spell_as_the_server(value: &mut Value) {
         Value::Object(map) => map.values_mut().for_each(spell_as_the_server),
         _ => {}
     }
-}
-
-/// Adds the edges that the objects imply, and gives a warning for each that would close a cycle.
-fn infer(records: &mut [Record]) -> Vec<String> {
-    let mut inferred: HashMap<String, Vec<InferredDependency>> = HashMap::new();
-    let mut warnings = Vec::new();
-    let (mut graph, mut edges) = (Graph::default(), implied_edges(records));
-    let declared = records
-        .iter()
-        .flat_map(|it| it.spec.depends_on.iter().map(|to| (it.name(), to.as_str())));
-    let mut known: HashSet<(&str, &str)> = declared.clone().collect();
-    graph.extend(declared);
-    edges.retain(|edge| known.insert((edge.from, edge.to)));
-    let dropped: HashSet<_> = graph
-        .extend(edges.iter().map(|edge| (edge.from, edge.to)))
-        .into_iter()
-        .collect();
-    for InferredEdge { from, to, reason } in edges {
-        if dropped.contains(&(from, to)) {
-            warnings.push(format!("{from} should come after {to}, because {reason}; that would close a cycle, so it does not"));
-        } else {
-            inferred
-                .entry(from.to_owned())
-                .or_default()
-                .push(InferredDependency {
-                    name: to.to_owned(),
-                    reason,
-                });
-        }
-    }
-    for record in records {
-        record.spec.inferred_depends_on = inferred.remove(record.name()).unwrap_or_default();
-    }
-    warnings
-}
-
-fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
-    let providers: Vec<(&str, &Object)> = (records.iter())
-        .flat_map(|record| record.objects().iter().map(|it| (record.name(), it)))
-        .collect();
-    let hooks = records
-        .iter()
-        .flat_map(|record| record.hook().map(|it| (record.name(), it)));
-    let consumers: Vec<(&str, &Object)> = providers.iter().copied().chain(hooks).collect();
-    let mut edges = infer_edges(&providers, &consumers);
-    let holders: HashMap<ObjectId, &str> = providers
-        .iter()
-        .map(|(name, object)| (object.id(), *name))
-        .collect();
-    for record in records {
-        for id in record
-            .spec
-            .variables
-            .iter()
-            .flat_map(|it| &it.from)
-            .map(|source| source.id())
-        {
-            let holder = holders.get(&id).filter(|holder| **holder != record.name());
-            edges.extend(holder.map(|to| InferredEdge {
-                from: record.name(),
-                to,
-                reason: format!("its variables come from {id}"),
-            }));
-        }
-    }
-    edges
 }
 
 /// The inventory is what is declared now and all that was tracked before. While some of that awaits pruning, so do its edges.

@@ -32,6 +32,7 @@ fn plan(text: &str) -> Plan {
         }],
         staying: vec![format!("staying-{text}")],
         volumes: vec![remark("lost", text)],
+        external: vec![remark("destroyed", text)],
         foreign: vec![remark("foreign", text)],
         kept: vec![remark("spared", text)],
         blind_spots: vec![format!("unlisted-{text}")],
@@ -104,7 +105,13 @@ fn the_whole_plan_comes_before_the_question() {
     };
     for_each_printer(script, |screen| {
         assert_eq!(screen.last().unwrap(), "Take down shop? [y/N] ");
-        for words in ["2 objects", "shop/lost", "shop/foreign", "shop/spared"] {
+        for words in [
+            "2 objects",
+            "shop/lost",
+            "shop/destroyed",
+            "shop/foreign",
+            "shop/spared",
+        ] {
             line_with(screen, &[words]);
         }
         line_with(screen, &["Component staying-shop"]);

@@ -1,0 +1,137 @@
+//! A backing object is ready only for what it reads now, and its outputs count only once it is.
+//!
+//! Watches of different kinds are not in step, so neither follows from its conditions alone.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+use windlass_engine::{
+    Object, ObjectId, Resource,
+    cluster::Query,
+    order::{Links, backing},
+    watch::Observer,
+};
+
+use super::{Rules, decide::Need, item::Item, served::Kinds, settled::Standing};
+use crate::{
+    Result,
+    context::Context,
+    progress::{Phase, Progress, Reason},
+};
+
+pub(super) type Standings = HashMap<ObjectId, Standing>;
+
+/// For each output: its writer's version when the server was last asked, and the output's version then.
+#[derive(Default)]
+pub(super) struct Outputs(HashMap<ObjectId, (String, Option<String>)>);
+
+pub(super) struct Review<'a> {
+    pub context: &'a Context,
+    pub observer: &'a Observer,
+    pub kinds: &'a Kinds,
+    pub rules: &'a Rules,
+    pub links: &'a Links,
+}
+
+impl Review<'_> {
+    /// Corrects the standing of the backing objects, and adds that of their outputs to `sources`.
+    pub async fn run(
+        &self,
+        items: &mut [Item],
+        outputs: &mut Outputs,
+        sources: &mut Standings,
+    ) -> Result<()> {
+        for at in self.links.upwards.iter().copied() {
+            if let Some(why) = self.why_stale(items, at, sources) {
+                items[at].standing = Progress::working(Reason::Progressing, why);
+            }
+            let item = &items[at];
+            for id in backing::outputs(item.live.as_deref().unwrap_or(&item.source)) {
+                if !sources.contains_key(&id)
+                    && let Some(standing) = self.standing(item, &id, outputs).await?
+                {
+                    sources.insert(id, standing);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn why_stale(&self, items: &[Item], at: usize, sources: &Standings) -> Option<String> {
+        let item = &items[at];
+        let is_judged = item.need == Some(Need::Nothing) && item.standing.phase != Phase::Working;
+        let live = item.live.as_deref().filter(|_| is_judged)?;
+        let mut needed = self.links.needed_by(at).iter().map(|at| &items[*at]);
+        if let Some(busy) = needed.find(|it| it.standing.phase == Phase::Working) {
+            return Some(format!("waiting for {}", busy.id));
+        }
+        let domain = backing::of(live)?;
+        let is_newer = |id: &ObjectId| {
+            self.source(item, id, sources)
+                .is_some_and(|source| domain.is_behind_source(live, &source))
+        };
+        let changed = domain.reads(live).into_iter().find(is_newer)?;
+        Some(format!(
+            "its controller has not seen the latest change to {changed}; {}",
+            domain.without_controller()
+        ))
+    }
+
+    /// Something that `item` reads, as this process has last written or seen it. What is no Component's is unknown.
+    fn source(&self, item: &Item, id: &ObjectId, sources: &Standings) -> Option<Object> {
+        if id.kind == item.id.kind {
+            let served = self.kinds.of(&item.source)?.as_ref().ok()?;
+            return served.view.get(id).as_deref().cloned();
+        }
+        let version = match sources.get(id) {
+            Some(Standing::Settled(version)) => version.clone(),
+            Some(_) => return None,
+            None => self.context.settled.version(id)?,
+        };
+        Some(Object(json!({
+            "apiVersion": "v1",
+            "kind": id.kind.kind,
+            "metadata": {"namespace": id.namespace, "name": id.name, "resourceVersion": version},
+        })))
+    }
+
+    async fn standing(
+        &self,
+        writer: &Item,
+        id: &ObjectId,
+        outputs: &mut Outputs,
+    ) -> Result<Option<Standing>> {
+        Ok(match (&writer.live, writer.standing.phase) {
+            _ if writer.need == Some(Need::Ignore) => None,
+            (Some(live), Phase::Done) => {
+                let version = outputs.version(self.observer, live, id).await?;
+                version.map(Standing::Settled)
+            }
+            (_, Phase::Working) if self.rules.waits => Some(Standing::Unsettled),
+            _ => Some(Standing::Adrift),
+        })
+    }
+}
+
+impl Outputs {
+    /// The version of an output, no older than the one that `writer` reports Ready for.
+    async fn version(
+        &mut self,
+        observer: &Observer,
+        writer: &Object,
+        id: &ObjectId,
+    ) -> Result<Option<String>> {
+        let resource = Resource::built_in(id.kind.clone());
+        let version = |object: &Object| object.resource_version().to_owned();
+        if (self.0.get(id)).is_none_or(|(asked_at, _)| asked_at != writer.resource_version()) {
+            let live = observer.cluster().get(&resource, &id.namespace, &id.name);
+            let answer = (version(writer), live.await?.as_ref().map(version));
+            self.0.insert(id.clone(), answer);
+        }
+        let query = Query::all(&resource).within(&id.namespace).metadata();
+        let watched = observer.view(&query).await?.get(id).as_deref().map(version);
+        let asked = self.0.get(id).and_then(|(_, version)| version.clone());
+        let known = asked.into_iter().chain(watched);
+        Ok(known.max_by_key(|version| version.parse::<u64>().ok()))
+    }
+}

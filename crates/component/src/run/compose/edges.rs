@@ -1,0 +1,93 @@
+//! The dependencies among a blueprint's components that nobody declared.
+
+use std::collections::{HashMap, HashSet};
+
+use windlass_engine::{
+    Object, ObjectId,
+    order::{Graph, InferredEdge, Links, Tie, backing, infer_edges, knots},
+};
+
+use crate::{api::InferredDependency, store::Record};
+
+type Pair<'a> = (&'a str, &'a str);
+
+/// Adds the edges that the objects imply, and gives a warning for each that is left out for a cycle.
+pub(super) fn infer(records: &mut [Record]) -> Vec<String> {
+    let mut inferred: HashMap<String, Vec<InferredDependency>> = HashMap::new();
+    let within = |it: &Record| Links::of(&Vec::from_iter(it.objects())).warnings;
+    let mut warnings = Vec::from_iter(records.iter().flat_map(within));
+    let (mut graph, mut edges) = (Graph::default(), implied_edges(records));
+    let declared = records
+        .iter()
+        .flat_map(|it| it.spec.depends_on.iter().map(|to| (it.name(), to.as_str())));
+    let mut dropped = entangled(&edges, declared.clone());
+    let mut known: HashSet<Pair<'_>> = declared.clone().collect();
+    graph.extend(declared);
+    edges.retain(|edge| known.insert((edge.from, edge.to)));
+    let pairs = edges.iter().map(|edge| (edge.from, edge.to));
+    let cyclic = graph.extend(pairs.filter(|pair| !dropped.contains(pair)));
+    dropped.extend(cyclic);
+    for InferredEdge {
+        from, to, reason, ..
+    } in edges
+    {
+        if dropped.contains(&(from, to)) {
+            warnings.push(format!("{from} should come after {to}, because {reason}; that would close a cycle, so it does not"));
+        } else {
+            let name = to.to_owned();
+            let dependencies = inferred.entry(from.to_owned()).or_default();
+            dependencies.push(InferredDependency { name, reason });
+        }
+    }
+    for record in records {
+        record.spec.inferred_depends_on = inferred.remove(record.name()).unwrap_or_default();
+    }
+    warnings
+}
+
+/// The edges of each cycle that runs through a backing object.
+///
+/// No component in it gets ready without the others, so whichever edge were kept would be a deadlock.
+fn entangled<'a>(
+    edges: &[InferredEdge<'a>],
+    declared: impl Iterator<Item = Pair<'a>>,
+) -> HashSet<Pair<'a>> {
+    let pairs = edges.iter().map(|edge| (edge.from, edge.to));
+    let knots = knots(pairs.clone().chain(declared));
+    let knot = |(from, to): Pair<'a>| knots.get(from).filter(|it| knots.get(to) == Some(it));
+    let backed = edges.iter().filter(|edge| edge.tie != Tie::Other);
+    let backed = HashSet::<_>::from_iter(backed.filter_map(|edge| knot((edge.from, edge.to))));
+    pairs
+        .filter(|pair| knot(*pair).is_some_and(|it| backed.contains(it)))
+        .collect()
+}
+
+fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
+    let providers: Vec<(&str, &Object)> = (records.iter())
+        .flat_map(|record| record.objects().iter().map(|it| (record.name(), it)))
+        .collect();
+    let hooks = records
+        .iter()
+        .flat_map(|record| record.hook().map(|it| (record.name(), it)));
+    let consumers: Vec<(&str, &Object)> = providers.iter().copied().chain(hooks).collect();
+    let mut edges = infer_edges(&providers, &consumers);
+    let mut holders: HashMap<ObjectId, (&str, Tie)> = HashMap::new();
+    for (name, object) in providers {
+        let outputs = backing::outputs(object).into_iter();
+        holders.extend(outputs.map(|id| (id, (name, Tie::Outputs))));
+        holders.insert(object.id(), (name, Tie::Other));
+    }
+    for record in records {
+        let sources = record.spec.variables.iter().flat_map(|it| &it.from);
+        for id in sources.map(|source| source.id()) {
+            let holder = holders.get(&id).filter(|(to, _)| *to != record.name());
+            edges.extend(holder.map(|(to, tie)| InferredEdge {
+                from: record.name(),
+                to,
+                reason: format!("its variables come from {id}"),
+                tie: *tie,
+            }));
+        }
+    }
+    edges
+}

@@ -1,0 +1,218 @@
+//! What a blueprint must know of a Stack, to order it among the other objects and to wait for it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use windlass_engine::{
+    Object, ObjectId,
+    digest::sha256_hex,
+    object::{list, text},
+    order::backing::Backing,
+};
+
+use crate::{Family, references};
+
+/// The annotations that can end a stall. A change of one raises no generation.
+const ANNOTATIONS: [&str; 3] = [
+    "windlass.dev/retry",
+    "windlass.dev/adopt",
+    "windlass.dev/skip-resources",
+];
+const ANNOTATIONS_KEY: &str = "annotations";
+
+/// The Stacks of both API groups.
+pub struct Stacks;
+
+impl Backing for Stacks {
+    fn covers(&self, kind: (&str, &str)) -> bool {
+        Family::ALL.iter().any(|it| it.kind().parts() == kind)
+    }
+
+    fn reads(&self, stack: &Object) -> Vec<ObjectId> {
+        references::reads(stack)
+    }
+
+    fn writes(&self, stack: &Object) -> Vec<ObjectId> {
+        references::writes(stack)
+    }
+
+    fn text_fields(&self) -> &'static [&'static str] {
+        &["template", "parameters", "tags"]
+    }
+
+    fn is_controller(&self, workload: &Object) -> bool {
+        let is_labelled = workload.label("app.kubernetes.io/name") == Some("windlass");
+        let containers = workload.list("/spec/template/spec/containers");
+        containers.iter().any(|it| serves_stacks(it, is_labelled))
+    }
+
+    fn without_controller(&self) -> &'static str {
+        "a Stack needs a running Windlass operator with the stack controller (`windlass install`, or `windlass sandbox up --aws`)"
+    }
+
+    fn loss(&self, stack: &Object) -> Option<String> {
+        if stack.text("/spec/deletionPolicy") == "Retain" {
+            return None;
+        }
+        let finalizer = |it| Family::of(stack).is_some_and(|family| family.owns_finalizer(it));
+        let what = match stack.text("/status/stackID") {
+            // The finalizer is stored before any request, so without it AWS has nothing.
+            "" if !stack.finalizers().any(finalizer) => return None,
+            "" => "its CloudFormation stack, if it has one by then,",
+            id => id,
+        };
+        let resources = stack.list("/status/resources").iter();
+        let mut types = Vec::from_iter(resources.map(|it| text(&it["type"])));
+        types.sort_unstable();
+        types.dedup();
+        Some(match types.join(", ").as_str() {
+            "" => format!("{what} is deleted with its AWS resources"),
+            types => format!("{what} is deleted with its AWS resources ({types})"),
+        })
+    }
+
+    fn is_behind(&self, stack: &Object) -> bool {
+        recorded(stack, ANNOTATIONS_KEY).is_some_and(|seen| seen != annotations_version(stack))
+    }
+
+    fn is_behind_source(&self, stack: &Object, source: &Object) -> bool {
+        let Some(seen) = recorded(stack, &key(&source.id())) else {
+            return false;
+        };
+        let now = version(source);
+        match (Family::of(source), seen.parse::<u64>(), now.parse::<u64>()) {
+            // The controller may have read a later version than the one given.
+            (None, Ok(seen), Ok(now)) => seen < now,
+            _ => seen != now,
+        }
+    }
+}
+
+/// Whether a container runs `windlass operator` with the stack controller, or one of the originals.
+fn serves_stacks(container: &Value, is_labelled: bool) -> bool {
+    let words = list(&container["command"])
+        .iter()
+        .chain(list(&container["args"]));
+    let words = Vec::from_iter(words.flat_map(|it| text(it).split(['=', ' '])));
+    let image = text(&container["image"])
+        .rsplit('/')
+        .next()
+        .unwrap_or_default();
+    let is_windlass = is_labelled
+        || image.contains("windlass")
+        || words.iter().any(|it| it.ends_with("windlass"));
+    if !is_windlass || !words.contains(&"operator") {
+        return image.contains("cloudformation-operator");
+    }
+    let chosen = words.windows(2).filter(|it| it[0] == "--controllers");
+    let chosen = Vec::from_iter(chosen.flat_map(|it| it[1].split(',')));
+    chosen.is_empty() || chosen.contains(&"stack")
+}
+
+/// `status.observedSources` for a Stack whose sources were read as given. `None` stands for a missing one.
+pub fn observed<'a>(
+    stack: &Object,
+    sources: impl IntoIterator<Item = (ObjectId, Option<&'a Object>)>,
+) -> BTreeMap<String, String> {
+    (sources.into_iter())
+        .map(|(id, source)| (key(&id), source.map(version).unwrap_or_default()))
+        .chain([(ANNOTATIONS_KEY.to_owned(), annotations_version(stack))])
+        .collect()
+}
+
+fn recorded<'a>(stack: &'a Object, key: &str) -> Option<&'a str> {
+    stack.0["status"]["observedSources"][key].as_str()
+}
+
+fn key(source: &ObjectId) -> String {
+    format!("{}/{}", source.kind.kind, source.name)
+}
+
+/// A Stack counts by its outputs: by resource version, two that read each other would write for ever.
+fn version(source: &Object) -> String {
+    match Family::of(source) {
+        Some(_) => digest(&source.0["status"]["outputs"]),
+        None => source.resource_version().to_owned(),
+    }
+}
+
+fn annotations_version(stack: &Object) -> String {
+    digest(&json!(ANNOTATIONS.map(|it| stack.annotation(it))))
+}
+
+fn digest(value: &Value) -> String {
+    format!("{:.12}", sha256_hex(value.to_string().as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stack(mut body: Value) -> Object {
+        body["apiVersion"] = Family::Linki.kind().api_version("v1alpha1").into();
+        body["kind"] = "Stack".into();
+        Object(body)
+    }
+
+    #[test]
+    fn only_an_operator_with_the_stack_controller_counts() {
+        for (image, args, expected) in [
+            ("r.example/windlass:1", "operator", true),
+            (
+                "r.example/windlass:1",
+                "operator --controllers=component,stack",
+                true,
+            ),
+            (
+                "r.example/ops:1",
+                "/bin/windlass operator --controllers stack",
+                true,
+            ),
+            (
+                "r.example/aws-cloudformation-operator:1",
+                "--leader-elect",
+                true,
+            ),
+            (
+                "r.example/windlass:1",
+                "operator --controllers component",
+                false,
+            ),
+            ("r.example/windlass:1", "agent", false),
+            ("r.example/windlass/other:1", "operator", false),
+        ] {
+            let container = json!({"image": image, "args": Vec::from_iter(args.split(' '))});
+            assert_eq!(serves_stacks(&container, false), expected, "{image} {args}");
+        }
+    }
+
+    #[test]
+    fn a_loss_is_named_unless_the_stack_is_retained_or_was_never_asked_for() {
+        let status = json!({"stackID": "arn:1", "resources": [{"type": "AWS::S3::Bucket"}]});
+        let loss = Stacks.loss(&stack(json!({"status": status}))).unwrap();
+        assert!(loss.contains("arn:1") && loss.contains("AWS::S3::Bucket"));
+        let requested = json!({"metadata": {"finalizers": [Family::Linki.finalizer()]}});
+        assert!(Stacks.loss(&stack(requested)).is_some());
+        let retained = json!({"spec": {"deletionPolicy": "Retain"}, "status": status});
+        assert_eq!(Stacks.loss(&stack(retained)), None);
+        assert_eq!(Stacks.loss(&stack(json!({}))), None);
+    }
+
+    #[test]
+    fn a_status_is_behind_only_what_changed_after_it() {
+        let map = |version: &str| {
+            let metadata = json!({"name": "c", "resourceVersion": version});
+            Object(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+        };
+        let network = |vpc: &str| stack(json!({"status": {"outputs": {"Vpc": vpc}}}));
+        let (read, mut reader) = ([map("10"), network("a")], stack(json!({})));
+        let seen = observed(&reader, read.iter().map(|it| (it.id(), Some(it))));
+        reader.set(&["status", "observedSources"], json!(seen));
+        let sources = [map("9"), map("10"), map("11"), network("a"), network("b")];
+        let behind = sources.map(|it| Stacks.is_behind_source(&reader, &it));
+        assert_eq!(behind, [false, false, true, false, true]);
+        assert!(!Stacks.is_behind(&reader));
+        reader.set_annotation("windlass.dev/retry", "1");
+        assert!(Stacks.is_behind(&reader));
+    }
+}
