@@ -1,4 +1,12 @@
 # As `windlass install --image`. Empty stands for localhost/windlass:<appVersion>.
 image: ""
 # As `windlass install --controllers`.
-controllers: [component]
+controllers: [component, stack]
+# Flags for `windlass operator`, as after `--`. For example: [--region=eu-west-1]
+operatorFlags: []
+# As `--operator-env`. For example: {AWS_REGION: eu-west-1}
+operatorEnv: {}
+# As `--operator-env-from`: the names of Secrets in windlass-system.
+operatorEnvFrom: []
+# As `--service-account-annotation`. For example: {eks.amazonaws.com/role-arn: ARN}
+serviceAccountAnnotations: {}

@@ -551,3 +551,1029 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/operator-finalizer: cloudformation.linki.space/finalizer
+    windlass.dev/revision: "1"
+  name: stacks.cloudformation.linki.space
+spec:
+  group: cloudformation.linki.space
+  names:
+    kind: Stack
+    plural: stacks
+    singular: stack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.stackStatus
+      name: Stack
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.stackID
+      name: ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A CloudFormation stack, which is created, updated and deleted with this object.
+        properties:
+          spec:
+            description: A CloudFormation stack. An empty string counts as unset.
+            properties:
+              capabilities:
+                description: What the template is allowed, beside the operator's --capability.
+                items:
+                  enum:
+                  - CAPABILITY_IAM
+                  - CAPABILITY_NAMED_IAM
+                  - CAPABILITY_AUTO_EXPAND
+                  type: string
+                type: array
+              deletionPolicy:
+                description: "What deleting this object does to the stack. Default: Delete."
+                enum:
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              driftDetection:
+                description: >-
+                  Looks for changes that were made to the stack's resources behind
+                  CloudFormation's back.
+                nullable: true
+                properties:
+                  interval:
+                    description: "The time between two checks. Default: 1h."
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  revert:
+                    description: Whether drift is undone by a change set, and not only reported.
+                    type: boolean
+                type: object
+              notificationArns:
+                description: SNS topics for the stack's events. Only an empty list removes those that it has.
+                items:
+                  type: string
+                maxItems: 5
+                nullable: true
+                type: array
+              onFailure:
+                description: "What AWS does when the create fails. Default: ROLLBACK. It cannot change."
+                enum:
+                - ROLLBACK
+                - DELETE
+                - DO_NOTHING
+                - null
+                nullable: true
+                type: string
+              outputsTo:
+                description: A ConfigMap or Secret that is made to hold the outputs.
+                nullable: true
+                properties:
+                  keys:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      For each key, the output that it holds. By default all are written, under their
+                      own names.
+                    type: object
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - ConfigMap
+                    - Secret
+                    type: string
+                  name:
+                    description: Its name, in the Stack's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              parameters:
+                additionalProperties:
+                  type: string
+                description: Values of the template's parameters. One that is left out gets its default.
+                type: object
+              parametersFrom:
+                description: >-
+                  More parameters. A later source overrides an earlier one, and `parameters`
+                  overrides all.
+                items:
+                  description: An object whose keys or outputs are parameters.
+                  properties:
+                    keys:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        For each parameter, the key or output that has its value. By default all are
+                        passed, under their own names.
+                      type: object
+                    kind:
+                      description: >-
+                        Its kind. A Stack is of this one's API group; it must be ready, and outlives
+                        this one.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      - Stack
+                      type: string
+                    name:
+                      description: Its name, in the Stack's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    optional:
+                      description: Whether the object, or a key of it, may be missing.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 200
+                type: array
+              region:
+                description: The region. By default it is the operator's. It cannot change.
+                maxLength: 63
+                pattern: ^([a-z]+(-[a-z]+)+-[0-9]+)?$
+                type: string
+              roleArn:
+                description: >-
+                  The role that CloudFormation acts as. Once a stack has one, it cannot be
+                  removed.
+                pattern: ^(.{20,})?$
+                type: string
+              stackName:
+                description: The name in AWS. By default it is made from this object's. It cannot change.
+                maxLength: 64
+                pattern: ^([a-zA-Z][a-zA-Z0-9-]*)?$
+                type: string
+              tags:
+                additionalProperties:
+                  type: string
+                description: Tags. They override the operator's default tags, but not its two ownership tags.
+                type: object
+              template:
+                description: The template, as JSON or YAML of at most 51,200 bytes. It is sent unchanged.
+                type: string
+              templateFrom:
+                description: The key of a ConfigMap or Secret that holds the template.
+                nullable: true
+                properties:
+                  key:
+                    description: The key.
+                    minLength: 1
+                    type: string
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - ConfigMap
+                    - Secret
+                    type: string
+                  name:
+                    description: Its name, in the Stack's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - key
+                - kind
+                - name
+                type: object
+              templateUrl:
+                description: "Where AWS finds the template: in S3 or Systems Manager."
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: exactly one of template, templateUrl and templateFrom must be given
+              rule: "[self.?template.orValue('') != '', self.?templateUrl.orValue('') != '', has(self.templateFrom)].exists_one(it, it)"
+          status:
+            description: What is known about a stack, and what was last asked of AWS.
+            nullable: true
+            properties:
+              account:
+                description: The account that the stack is in, or was requested in.
+                type: string
+              attempt:
+                description: The last create or update. It is stored before it is sent.
+                nullable: true
+                properties:
+                  action:
+                    description: What is asked.
+                    enum:
+                    - Create
+                    - Update
+                    - Revert
+                    - Delete
+                    - Replace
+                    - ContinueRollback
+                    type: string
+                  follows:
+                    description: When the stack was last updated before it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  inputs:
+                    description: A digest of what is sent. It is keyed if any of that is from a Secret.
+                    type: string
+                  message:
+                    description: Why it failed or was refused.
+                    type: string
+                  outcome:
+                    description: "Pending: AWS may or may not have it. Accepted: AWS is at it. Refused: AWS did not begin."
+                    enum:
+                    - Pending
+                    - Accepted
+                    - Succeeded
+                    - Failed
+                    - Refused
+                    type: string
+                  repeats:
+                    default: 0
+                    description: How many like it came to nothing before.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retry:
+                    description: The value that the annotation windlass.dev/retry had.
+                    type: string
+                  time:
+                    description: When it was made.
+                    format: date-time
+                    type: string
+                  token:
+                    description: Its ClientRequestToken.
+                    type: string
+                required:
+                - action
+                - inputs
+                - outcome
+                - time
+                - token
+                type: object
+              claim:
+                description: Why the stack counts as this object's.
+                nullable: true
+                properties:
+                  basis:
+                    description: "Tagged: by its tags. Inherited: another operator left its ID here. Adopting: by annotation, until it is tagged."
+                    enum:
+                    - Tagged
+                    - Inherited
+                    - Adopting
+                    type: string
+                  owner:
+                    description: The owner that its tags named then. The claim ends when they name another.
+                    nullable: true
+                    type: string
+                required:
+                - basis
+                type: object
+              cleanup:
+                description: >-
+                  A delete or a rollback that is repeated until it works. It is stored before it
+                  is sent.
+                nullable: true
+                properties:
+                  action:
+                    description: What is asked.
+                    enum:
+                    - Create
+                    - Update
+                    - Revert
+                    - Delete
+                    - Replace
+                    - ContinueRollback
+                    type: string
+                  follows:
+                    description: When the stack was last updated before it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  inputs:
+                    description: A digest of what is sent. It is keyed if any of that is from a Secret.
+                    type: string
+                  message:
+                    description: Why it failed or was refused.
+                    type: string
+                  outcome:
+                    description: "Pending: AWS may or may not have it. Accepted: AWS is at it. Refused: AWS did not begin."
+                    enum:
+                    - Pending
+                    - Accepted
+                    - Succeeded
+                    - Failed
+                    - Refused
+                    type: string
+                  repeats:
+                    default: 0
+                    description: How many like it came to nothing before.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retry:
+                    description: The value that the annotation windlass.dev/retry had.
+                    type: string
+                  time:
+                    description: When it was made.
+                    format: date-time
+                    type: string
+                  token:
+                    description: Its ClientRequestToken.
+                    type: string
+                required:
+                - action
+                - inputs
+                - outcome
+                - time
+                - token
+                type: object
+              conditions:
+                description: "`Ready`, `Reconciling` or `Stalled` while they hold, and `Drifted` if drift is looked for."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              createdTime:
+                description: When it was created.
+                format: date-time
+                nullable: true
+                type: string
+              format:
+                description: The version of this status. One that another operator wrote has none.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                additionalProperties:
+                  type: string
+                description: Its outputs.
+                type: object
+              region:
+                description: The region that the stack is in, or was requested in.
+                type: string
+              resources:
+                description: Its resources, as of the end of the last operation.
+                items:
+                  description: One resource of a stack.
+                  properties:
+                    logicalID:
+                      description: Its name in the template.
+                      type: string
+                    physicalID:
+                      description: Its name in AWS, or the empty string while it has none.
+                      type: string
+                    status:
+                      description: The status that AWS gives it.
+                      type: string
+                    statusReason:
+                      description: Why it has that status.
+                      type: string
+                    type:
+                      description: Its type, such as AWS::S3::Bucket.
+                      type: string
+                  required:
+                  - logicalID
+                  - physicalID
+                  - status
+                  - type
+                  type: object
+                type: array
+              roleArn:
+                description: The role that CloudFormation acts as.
+                type: string
+              stackID:
+                description: The stack's ARN, or the empty string while there is none.
+                type: string
+              stackStatus:
+                description: The status that AWS gives it.
+                type: string
+              updatedTime:
+                description: When it was last updated.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - stackID
+            type: object
+        title: Stack
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.stackName
+          message: stackName is fixed once the stack may exist
+          rule: "((has(self.spec) && has(self.spec.stackName) && self.spec.stackName != '') ? (has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '') && self.spec.stackName == oldSelf.spec.stackName : !(has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+        - fieldPath: .spec.region
+          message: region is fixed once the stack may exist
+          rule: "((has(self.spec) && has(self.spec.region) && self.spec.region != '') ? (has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '') && self.spec.region == oldSelf.spec.region : !(has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+        - fieldPath: .spec.onFailure
+          message: onFailure is fixed once the stack may exist
+          rule: "((has(self.spec) && has(self.spec.onFailure) && self.spec.onFailure != '') ? (has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '') && self.spec.onFailure == oldSelf.spec.onFailure : !(has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+        - fieldPath: .spec.roleArn
+          message: "roleArn cannot be removed: AWS goes on using a stack's role"
+          rule: >-
+            (has(self.spec) && has(self.spec.roleArn) && self.spec.roleArn != '') ||
+            !(has(oldSelf.spec) && has(oldSelf.spec.roleArn) && oldSelf.spec.roleArn != '') ||
+            !(has(oldSelf.status) && has(oldSelf.status.roleArn) && oldSelf.status.roleArn != '')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/operator-finalizer: cloudformation.services.k8s.aws.cuppett.dev/finalizer
+    windlass.dev/revision: "1"
+  name: stacks.cloudformation.services.k8s.aws.cuppett.dev
+spec:
+  group: cloudformation.services.k8s.aws.cuppett.dev
+  names:
+    kind: Stack
+    plural: stacks
+    singular: stack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.stackStatus
+      name: Stack
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.stackID
+      name: ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A CloudFormation stack, which is created, updated and deleted with this object.
+        properties:
+          spec:
+            description: A CloudFormation stack. An empty string counts as unset.
+            properties:
+              capabilities:
+                description: What the template is allowed, beside the operator's --capability.
+                items:
+                  enum:
+                  - CAPABILITY_IAM
+                  - CAPABILITY_NAMED_IAM
+                  - CAPABILITY_AUTO_EXPAND
+                  type: string
+                type: array
+              deletionPolicy:
+                description: "What deleting this object does to the stack. Default: Delete."
+                enum:
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              driftDetection:
+                description: >-
+                  Looks for changes that were made to the stack's resources behind
+                  CloudFormation's back.
+                nullable: true
+                properties:
+                  interval:
+                    description: "The time between two checks. Default: 1h."
+                    nullable: true
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  revert:
+                    description: Whether drift is undone by a change set, and not only reported.
+                    type: boolean
+                type: object
+              notificationArns:
+                description: SNS topics for the stack's events. Only an empty list removes those that it has.
+                items:
+                  type: string
+                maxItems: 5
+                nullable: true
+                type: array
+              onFailure:
+                description: "What AWS does when the create fails. Default: ROLLBACK. It cannot change."
+                enum:
+                - ROLLBACK
+                - DELETE
+                - DO_NOTHING
+                - null
+                nullable: true
+                type: string
+              outputsTo:
+                description: A ConfigMap or Secret that is made to hold the outputs.
+                nullable: true
+                properties:
+                  keys:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      For each key, the output that it holds. By default all are written, under their
+                      own names.
+                    type: object
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - ConfigMap
+                    - Secret
+                    type: string
+                  name:
+                    description: Its name, in the Stack's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              parameters:
+                additionalProperties:
+                  type: string
+                description: Values of the template's parameters. One that is left out gets its default.
+                type: object
+              parametersFrom:
+                description: >-
+                  More parameters. A later source overrides an earlier one, and `parameters`
+                  overrides all.
+                items:
+                  description: An object whose keys or outputs are parameters.
+                  properties:
+                    keys:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        For each parameter, the key or output that has its value. By default all are
+                        passed, under their own names.
+                      type: object
+                    kind:
+                      description: >-
+                        Its kind. A Stack is of this one's API group; it must be ready, and outlives
+                        this one.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      - Stack
+                      type: string
+                    name:
+                      description: Its name, in the Stack's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    optional:
+                      description: Whether the object, or a key of it, may be missing.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 200
+                type: array
+              region:
+                description: The region. By default it is the operator's. It cannot change.
+                maxLength: 63
+                pattern: ^([a-z]+(-[a-z]+)+-[0-9]+)?$
+                type: string
+              roleArn:
+                description: >-
+                  The role that CloudFormation acts as. Once a stack has one, it cannot be
+                  removed.
+                pattern: ^(.{20,})?$
+                type: string
+              stackName:
+                description: The name in AWS. By default it is made from this object's. It cannot change.
+                maxLength: 64
+                pattern: ^([a-zA-Z][a-zA-Z0-9-]*)?$
+                type: string
+              tags:
+                additionalProperties:
+                  type: string
+                description: Tags. They override the operator's default tags, but not its two ownership tags.
+                type: object
+              template:
+                description: The template, as JSON or YAML of at most 51,200 bytes. It is sent unchanged.
+                type: string
+              templateFrom:
+                description: The key of a ConfigMap or Secret that holds the template.
+                nullable: true
+                properties:
+                  key:
+                    description: The key.
+                    minLength: 1
+                    type: string
+                  kind:
+                    description: Its kind.
+                    enum:
+                    - ConfigMap
+                    - Secret
+                    type: string
+                  name:
+                    description: Its name, in the Stack's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - key
+                - kind
+                - name
+                type: object
+              templateUrl:
+                description: "Where AWS finds the template: in S3 or Systems Manager."
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: exactly one of template, templateUrl and templateFrom must be given
+              rule: "[self.?template.orValue('') != '', self.?templateUrl.orValue('') != '', has(self.templateFrom)].exists_one(it, it)"
+          status:
+            description: What is known about a stack, and what was last asked of AWS.
+            nullable: true
+            properties:
+              account:
+                description: The account that the stack is in, or was requested in.
+                type: string
+              attempt:
+                description: The last create or update. It is stored before it is sent.
+                nullable: true
+                properties:
+                  action:
+                    description: What is asked.
+                    enum:
+                    - Create
+                    - Update
+                    - Revert
+                    - Delete
+                    - Replace
+                    - ContinueRollback
+                    type: string
+                  follows:
+                    description: When the stack was last updated before it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  inputs:
+                    description: A digest of what is sent. It is keyed if any of that is from a Secret.
+                    type: string
+                  message:
+                    description: Why it failed or was refused.
+                    type: string
+                  outcome:
+                    description: "Pending: AWS may or may not have it. Accepted: AWS is at it. Refused: AWS did not begin."
+                    enum:
+                    - Pending
+                    - Accepted
+                    - Succeeded
+                    - Failed
+                    - Refused
+                    type: string
+                  repeats:
+                    default: 0
+                    description: How many like it came to nothing before.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retry:
+                    description: The value that the annotation windlass.dev/retry had.
+                    type: string
+                  time:
+                    description: When it was made.
+                    format: date-time
+                    type: string
+                  token:
+                    description: Its ClientRequestToken.
+                    type: string
+                required:
+                - action
+                - inputs
+                - outcome
+                - time
+                - token
+                type: object
+              claim:
+                description: Why the stack counts as this object's.
+                nullable: true
+                properties:
+                  basis:
+                    description: "Tagged: by its tags. Inherited: another operator left its ID here. Adopting: by annotation, until it is tagged."
+                    enum:
+                    - Tagged
+                    - Inherited
+                    - Adopting
+                    type: string
+                  owner:
+                    description: The owner that its tags named then. The claim ends when they name another.
+                    nullable: true
+                    type: string
+                required:
+                - basis
+                type: object
+              cleanup:
+                description: >-
+                  A delete or a rollback that is repeated until it works. It is stored before it
+                  is sent.
+                nullable: true
+                properties:
+                  action:
+                    description: What is asked.
+                    enum:
+                    - Create
+                    - Update
+                    - Revert
+                    - Delete
+                    - Replace
+                    - ContinueRollback
+                    type: string
+                  follows:
+                    description: When the stack was last updated before it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  inputs:
+                    description: A digest of what is sent. It is keyed if any of that is from a Secret.
+                    type: string
+                  message:
+                    description: Why it failed or was refused.
+                    type: string
+                  outcome:
+                    description: "Pending: AWS may or may not have it. Accepted: AWS is at it. Refused: AWS did not begin."
+                    enum:
+                    - Pending
+                    - Accepted
+                    - Succeeded
+                    - Failed
+                    - Refused
+                    type: string
+                  repeats:
+                    default: 0
+                    description: How many like it came to nothing before.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  retry:
+                    description: The value that the annotation windlass.dev/retry had.
+                    type: string
+                  time:
+                    description: When it was made.
+                    format: date-time
+                    type: string
+                  token:
+                    description: Its ClientRequestToken.
+                    type: string
+                required:
+                - action
+                - inputs
+                - outcome
+                - time
+                - token
+                type: object
+              conditions:
+                description: "`Ready`, `Reconciling` or `Stalled` while they hold, and `Drifted` if drift is looked for."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              createdTime:
+                description: When it was created.
+                format: date-time
+                nullable: true
+                type: string
+              format:
+                description: The version of this status. One that another operator wrote has none.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                additionalProperties:
+                  type: string
+                description: Its outputs.
+                type: object
+              region:
+                description: The region that the stack is in, or was requested in.
+                type: string
+              resources:
+                description: Its resources, as of the end of the last operation.
+                items:
+                  description: One resource of a stack.
+                  properties:
+                    logicalID:
+                      description: Its name in the template.
+                      type: string
+                    physicalID:
+                      description: Its name in AWS, or the empty string while it has none.
+                      type: string
+                    status:
+                      description: The status that AWS gives it.
+                      type: string
+                    statusReason:
+                      description: Why it has that status.
+                      type: string
+                    type:
+                      description: Its type, such as AWS::S3::Bucket.
+                      type: string
+                  required:
+                  - logicalID
+                  - physicalID
+                  - status
+                  - type
+                  type: object
+                type: array
+              roleArn:
+                description: The role that CloudFormation acts as.
+                type: string
+              stackID:
+                description: The stack's ARN, or the empty string while there is none.
+                type: string
+              stackStatus:
+                description: The status that AWS gives it.
+                type: string
+              updatedTime:
+                description: When it was last updated.
+                format: date-time
+                nullable: true
+                type: string
+            required:
+            - stackID
+            type: object
+        title: Stack
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.stackName
+          message: stackName is fixed once the stack may exist
+          rule: "((has(self.spec) && has(self.spec.stackName) && self.spec.stackName != '') ? (has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '') && self.spec.stackName == oldSelf.spec.stackName : !(has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+        - fieldPath: .spec.region
+          message: region is fixed once the stack may exist
+          rule: "((has(self.spec) && has(self.spec.region) && self.spec.region != '') ? (has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '') && self.spec.region == oldSelf.spec.region : !(has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+        - fieldPath: .spec.onFailure
+          message: onFailure is fixed once the stack may exist
+          rule: "((has(self.spec) && has(self.spec.onFailure) && self.spec.onFailure != '') ? (has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '') && self.spec.onFailure == oldSelf.spec.onFailure : !(has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+        - fieldPath: .spec.roleArn
+          message: "roleArn cannot be removed: AWS goes on using a stack's role"
+          rule: >-
+            (has(self.spec) && has(self.spec.roleArn) && self.spec.roleArn != '') ||
+            !(has(oldSelf.spec) && has(oldSelf.spec.roleArn) && oldSelf.spec.roleArn != '') ||
+            !(has(oldSelf.status) && has(oldSelf.status.roleArn) && oldSelf.status.roleArn != '')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/revision: "1"
+  name: configs.services.k8s.aws.cuppett.dev
+spec:
+  group: services.k8s.aws.cuppett.dev
+  names:
+    kind: Config
+    plural: configs
+    singular: config
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Defaults for every Stack. Only the one named default in the operator's
+          namespace counts.
+        properties:
+          spec:
+            description: Defaults for every Stack.
+            properties:
+              region:
+                description: The region of new stacks, unless a flag or the environment gives one.
+                type: string
+              tags:
+                additionalProperties:
+                  type: string
+                description: Tags for every stack.
+                type: object
+            type: object
+          status:
+            description: Empty.
+            nullable: true
+            type: object
+        title: Config
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -4,6 +4,9 @@ metadata:
   name: windlass-operator
   namespace: windlass-system
   labels: {{ include "windlass.labels" . }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 {{ include "windlass.grant" (list "Role" "windlass-operator") }}
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -26,4 +29,16 @@ rules:
 {{ include "windlass.grant" (list "ClusterRole" "windlass-operator-component") }}
 rules:
   - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
+{{- end }}
+{{- if has "stack" .Values.controllers }}
+{{- $groups := "[cloudformation.linki.space, cloudformation.services.k8s.aws.cuppett.dev]" }}
+{{ include "windlass.grant" (list "ClusterRole" "windlass-operator-stack") }}
+rules:
+  - {apiGroups: {{ $groups }}, resources: [stacks], verbs: [get, list, watch, patch]}
+  - {apiGroups: {{ $groups }}, resources: [stacks/status], verbs: [patch]}
+  - {apiGroups: {{ $groups }}, resources: [stacks/finalizers], verbs: [update]}
+  - {apiGroups: [services.k8s.aws.cuppett.dev], resources: [configs], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [infrastructures], verbs: [get, list, watch]}
 {{- end }}

@@ -14,6 +14,11 @@ spec:
   template:
     metadata:
       labels: {{ include "windlass.labels" . }}
+      {{- with .Values.serviceAccountAnnotations }}
+      {{- $all := "" }}
+      {{- range $key, $value := . }}{{ $all = print $all $key "=" $value ";" }}{{ end }}
+      annotations: {windlass.dev/service-account: {{ sha256sum $all | quote }}}
+      {{- end }}
     spec:
       serviceAccountName: windlass-operator
       enableServiceLinks: false
@@ -24,7 +29,25 @@ spec:
       containers:
         - name: operator
           image: {{ .Values.image | default (print "localhost/windlass:" .Chart.AppVersion) | quote }}
-          args: [operator, "--controllers={{ join "," .Values.controllers }}"]
+          args:
+            - operator
+            - "--controllers={{ join "," .Values.controllers }}"
+            {{- range .Values.operatorFlags }}
+            - {{ toJson . }}
+            {{- end }}
+          env:
+            {{- if not (hasKey .Values.operatorEnv "POD_NAMESPACE") }}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            {{- end }}
+            {{- range $name, $value := .Values.operatorEnv }}
+            - {name: {{ toJson $name }}, value: {{ toJson $value }}}
+            {{- end }}
+          {{- with .Values.operatorEnvFrom }}
+          envFrom:
+            {{- range . }}
+            - secretRef: {name: {{ toJson . }}}
+            {{- end }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}

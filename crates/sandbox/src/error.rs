@@ -49,6 +49,12 @@ pub enum Error {
     InUse(PathBuf),
     #[error("the sandbox in {} does not stop", .0.display())]
     StillRunning(PathBuf),
+    #[error("the sandbox is not running")]
+    NotRunning,
+    #[error("an earlier Windlass started this sandbox; stop it with `sandbox down`, and try again")]
+    Outdated,
+    #[error("{0}")]
+    Aws(String),
     #[error("{program} ended ({status}){log}")]
     Exited {
         program: String,

@@ -3,14 +3,14 @@
 use std::{
     fs,
     io::{ErrorKind, Read},
-    net::TcpStream,
+    net::{TcpListener, TcpStream},
     os::unix::process::CommandExt,
     path::Path,
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use tempfile::TempDir;
-use windlass_sandbox::Tools;
+use windlass_sandbox::{Tools, aws, tools};
 
 use crate::harness::*;
 
@@ -42,8 +42,36 @@ impl User {
         }
     }
 
+    fn command(&self, program: &str) -> Command {
+        command(program, self.home.path(), self.tools.bin_dir())
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Run {
-        Run::start(command(PROGRAM, self.home.path(), self.tools.bin_dir()).args(arguments))
+        Run::start(self.command(PROGRAM).args(arguments))
+    }
+
+    /// Runs `sandbox up --aws`, and gives moto's endpoint.
+    pub fn start_aws(&self) -> String {
+        // The user's home is empty, and so borrows the cache of whoever runs the tests.
+        aws::install().unwrap();
+        let mut up = self.command(PROGRAM);
+        up.env("WINDLASS_CACHE_DIR", tools::cache_dir().unwrap());
+        let mut up = Run::start(up.args(["sandbox", "up", "--aws", "-o", "json"]));
+        up.succeeds().events("sandbox")[0].text("/aws").to_owned()
+    }
+
+    /// What the sandbox's kubectl prints.
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        let kubeconfig = self.run(&["sandbox", "kubeconfig"]).succeeds().stdout();
+        self.kubectl_as(&kubeconfig, line)
+    }
+
+    #[track_caller]
+    pub fn kubectl_as(&self, kubeconfig: &str, line: &str) -> String {
+        let mut kubectl = self.command(self.tools.path("kubectl").to_str().unwrap());
+        kubectl.env("KUBECONFIG", kubeconfig).args(line.split(' '));
+        Run::start(&mut kubectl).succeeds().stdout()
     }
 }
 
@@ -51,6 +79,13 @@ impl Drop for User {
     fn drop(&mut self) {
         let _ = self.watchdog.wait();
     }
+}
+
+#[track_caller]
+fn assert_closed(connection: &mut TcpStream) {
+    connection.set_nonblocking(true).unwrap();
+    let open = connection.read(&mut [0]);
+    assert!(!open.is_err_and(|error| error.kind() == ErrorKind::WouldBlock));
 }
 
 #[test]
@@ -76,11 +111,53 @@ fn the_sandbox_starts_on_demand_and_leaves_nothing_behind() {
     let mut connection = TcpStream::connect(address).unwrap();
 
     user.run(&["sandbox", "down"]).succeeds();
-    connection.set_nonblocking(true).unwrap();
-    let open = connection.read(&mut [0]);
-    assert!(!open.is_err_and(|error| error.kind() == ErrorKind::WouldBlock));
+    assert_closed(&mut connection);
     assert!(!Path::new(&path).exists());
     let own = user.home.path().join(".kube");
     assert_eq!(fs::read_dir(&own).unwrap().count(), 1);
     assert_eq!(fs::read_to_string(own.join("config")).unwrap(), KUBECONFIG);
+}
+
+const QUEUE: &str = r#"
+apiVersion: cloudformation.linki.space/v1alpha1
+kind: Stack
+metadata: {name: queue}
+spec:
+  template: |
+    Resources:
+      Queue: {Type: "AWS::SQS::Queue"}
+"#;
+
+#[test]
+fn a_stack_asks_for_aws_until_the_running_sandbox_gets_moto() {
+    let user = User::new();
+    fs::write(user.home.path().join("queue.yaml"), QUEUE).unwrap();
+    // An account of the user's, on which nothing may knock.
+    let account = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", account.local_addr().unwrap());
+    fs::create_dir(user.home.path().join(".aws")).unwrap();
+    let profile = format!("[default]\nregion = eu-north-1\nendpoint_url = {url}\n");
+    fs::write(user.home.path().join(".aws/config"), profile).unwrap();
+    let mut first = user.command(PROGRAM);
+    first.env("AWS_ENDPOINT_URL_CLOUDFORMATION", &url);
+    first.env("AWS_ENDPOINT_URL_STS", &url);
+    first.env("AWS_REGION", "eu-north-1");
+    let up = ["up", "--sandbox", "queue.yaml", "-o", "json"];
+    let mut first = Run::start(first.args(up));
+    first.fails().blames(&["Stack", "sandbox up --aws"]);
+    let stack = "stacks.cloudformation.linki.space/queue";
+    let get = |path: &str| user.kubectl(&format!("get {stack} -o jsonpath={{{path}}}"));
+    assert_eq!(get(".metadata.finalizers"), "");
+
+    let endpoint = user.start_aws();
+    assert!(!get(".status").contains("NoAws"));
+    assert_eq!(user.start_aws(), endpoint);
+    let told = user.run(&["sandbox", "up"]).succeeds().all_output();
+    assert!(told.contains(&format!("aws --endpoint-url {endpoint}")));
+    let mut moto = TcpStream::connect(endpoint.trim_start_matches("http://")).unwrap();
+
+    user.run(&["sandbox", "down"]).succeeds();
+    assert_closed(&mut moto);
+    account.set_nonblocking(true).unwrap();
+    assert_eq!(account.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }

@@ -1,6 +1,9 @@
 //! moto, which imitates AWS in memory, on loopback.
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use tokio::time::{sleep, timeout};
 
@@ -31,9 +34,10 @@ pub struct Moto {
 impl Moto {
     /// Installs moto unless the user's cache has it, and returns once it takes requests.
     pub async fn start() -> Result<Self> {
+        let venv = blocking(venv).await?;
         let processes = Processes::new(Folder::temporary()?)?;
         Ok(Self {
-            endpoint: launch(&processes).await?,
+            endpoint: launch(&processes, &venv).await?,
             _processes: processes,
         })
     }
@@ -46,7 +50,7 @@ impl Moto {
 
 /// Puts moto in the user's cache unless it is there. Blocks for as long as that takes.
 pub fn install() -> Result<()> {
-    python().map(drop)
+    venv().map(drop)
 }
 
 /// The variables that aim an AWS SDK or the aws CLI at `endpoint`, and keep it from the user's
@@ -63,15 +67,15 @@ pub fn environment(endpoint: &str) -> [(&'static str, &str); 7] {
     ]
 }
 
-fn python() -> Result<Command> {
-    tools::python_with(FOLDER, REQUIREMENT, BYTES)
+pub(crate) fn venv() -> Result<PathBuf> {
+    tools::venv_with(FOLDER, REQUIREMENT, BYTES)
 }
 
 /// Starts moto as one of `processes`, and returns its endpoint.
-pub(crate) async fn launch(processes: &Processes) -> Result<String> {
+pub(crate) async fn launch(processes: &Processes, venv: &Path) -> Result<String> {
     let published = processes.dir().join("moto.url");
     files::remove(&published)?;
-    let mut moto = blocking(python).await?;
+    let mut moto = tools::python(venv);
     moto.args(["-c", include_str!("serve_moto.py")])
         .arg(&published)
         .current_dir(processes.dir())

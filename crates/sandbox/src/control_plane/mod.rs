@@ -186,6 +186,15 @@ impl ControlPlane {
         self.processes.spawn(name, command)
     }
 
+    /// Kills a program of [`Self::supervise`], whose name is then free again.
+    pub fn dismiss(&self, name: &str) {
+        self.processes.kill(name);
+    }
+
+    pub(crate) fn processes(&self) -> &Processes {
+        &self.processes
+    }
+
     /// Waits until one of the cluster's processes ends by itself, and says which and how.
     pub async fn failure(&self) -> Error {
         loop {

@@ -26,6 +26,18 @@ pub struct Ready {
     pub kubeconfig: PathBuf,
     pub server_url: String,
     pub bin_dir: PathBuf,
+    #[serde(default)]
+    pub aws: Aws,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub enum Aws {
+    /// The daemon is of a release that takes no such request.
+    #[default]
+    Unsupported,
+    Off,
+    At(String),
+    Failed(String),
 }
 
 pub struct Home {
@@ -59,6 +71,11 @@ impl Home {
 
     pub fn daemon_lock(&self) -> PathBuf {
         self.dir.join("daemon.lock")
+    }
+
+    /// Asks the daemon for moto, and names its virtual environment. The daemon answers by removing it.
+    pub fn aws_request(&self) -> PathBuf {
+        self.cluster().join("aws.request")
     }
 
     fn ready_file(&self) -> PathBuf {

@@ -1,6 +1,6 @@
 //! The user's one long-lived sandbox, kept by a background process.
 //!
-//! [`ensure`] and [`stop`] block; call them from async code through `spawn_blocking`.
+//! [`ensure`], [`ensure_aws`] and [`stop`] block; call them from async code through `spawn_blocking`.
 
 mod home;
 mod serve;
@@ -8,17 +8,17 @@ mod serve;
 mod tests;
 
 use std::{
-    os::unix::process::CommandExt,
-    path::PathBuf,
+    os::unix::{ffi::OsStrExt, process::CommandExt},
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::Duration,
 };
 
 use rustix::process::{Signal, kill_process};
 
-use self::home::{Home, Ready};
-pub use self::serve::{serve, serve_with};
-use crate::{Error, Result, Tools, files, tools};
+use self::home::{Aws, Home, Ready};
+pub use self::serve::{Tenant, serve, serve_with};
+use crate::{Error, Result, Tools, aws, files, tools};
 
 /// A last resort: the daemon has deadlines of its own, and reports them better.
 const START_DEADLINE: Duration = Duration::from_secs(300);
@@ -35,6 +35,8 @@ pub struct Running {
     pub started_now: bool,
     /// The binaries that it runs, and kubectl.
     pub tools: Tools,
+    /// Where moto listens, once [`ensure_aws`] has started it.
+    pub aws_endpoint: Option<String>,
 }
 
 impl Running {
@@ -44,6 +46,10 @@ impl Running {
             server_url: ready.server_url,
             started_now,
             tools: Tools::unchecked(ready.bin_dir),
+            aws_endpoint: match ready.aws {
+                Aws::At(endpoint) => Some(endpoint),
+                Aws::Unsupported | Aws::Off | Aws::Failed(_) => None,
+            },
         }
     }
 }
@@ -57,6 +63,35 @@ pub fn running() -> Option<Running> {
 /// that calls [`serve`]. Of concurrent calls, one starts it and the others wait.
 pub fn ensure(serve_command: Command) -> Result<Running> {
     ensure_in(&Home::locate()?, serve_command)
+}
+
+/// Has the running sandbox start moto unless it has, and returns moto's endpoint.
+/// If that fails, the sandbox goes on without.
+pub fn ensure_aws() -> Result<String> {
+    let home = Home::locate()?;
+    match home.ready().ok_or(Error::NotRunning)?.aws {
+        Aws::At(endpoint) => Ok(endpoint),
+        Aws::Unsupported => Err(Error::Outdated),
+        // Installed here, and not in the background, so that the user sees the download.
+        Aws::Off | Aws::Failed(_) => request_aws(&home, &aws::venv()?),
+    }
+}
+
+fn request_aws(home: &Home, venv: &Path) -> Result<String> {
+    let (_turn, request) = (home.take_turn()?, home.aws_request());
+    if let Aws::At(endpoint) = home.ready().ok_or(Error::NotRunning)?.aws {
+        return Ok(endpoint);
+    }
+    files::write(&request, venv.as_os_str().as_bytes())?;
+    let is_over = || Ok(!request.exists() || home.daemon()?.is_none());
+    let answered = files::holds_within(START_DEADLINE, is_over)?;
+    let log = files::log_tail(&home.log());
+    match home.ready().map(|ready| ready.aws) {
+        Some(Aws::At(endpoint)) => Ok(endpoint),
+        Some(Aws::Failed(cause)) if answered => Err(Error::Aws(cause)),
+        Some(_) => Err(Error::Timeout { what: "moto", log }),
+        None => Err(Error::Aws(format!("the sandbox ended{log}"))),
+    }
 }
 
 /// Ends the sandbox, waits until its processes are gone, and removes its files.

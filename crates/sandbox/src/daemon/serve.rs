@@ -1,31 +1,55 @@
 //! The background process itself.
 
-use std::{fs::File, path::Path, time::Duration};
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    os::unix::ffi::OsStringExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::sleep,
 };
 
-use super::home::{Home, Ready};
-use crate::{ControlPlane, Error, Options, Result, files};
+use super::home::{Aws, Home, Ready};
+use crate::{ControlPlane, Error, Options, Result, aws, files};
 
 const ABANDONED_CHECK: Duration = Duration::from_secs(2);
+
+/// What runs in the sandbox beside Kubernetes. An error from it ends the sandbox.
+pub trait Tenant {
+    /// Runs before the sandbox counts as ready: the place to [`supervise`](ControlPlane::supervise) a process.
+    fn start(&mut self, plane: &ControlPlane) -> impl Future<Output = Result<()>>;
+
+    /// Runs once moto listens at `endpoint`, before anyone else is told so.
+    fn use_aws(&mut self, plane: &ControlPlane, endpoint: &str)
+    -> impl Future<Output = Result<()>>;
+}
+
+struct Nobody;
+
+impl Tenant for Nobody {
+    async fn start(&mut self, _: &ControlPlane) -> Result<()> {
+        Ok(())
+    }
+
+    async fn use_aws(&mut self, _: &ControlPlane, _: &str) -> Result<()> {
+        Ok(())
+    }
+}
 
 /// Runs the user's sandbox in this process. Returns on SIGTERM or SIGINT, or when its folder is
 /// removed, and fails when one of the sandbox's processes ends.
 ///
 /// Nothing else in [`daemon`](super) may be called from the same process.
 pub async fn serve() -> Result<()> {
-    serve_with(Options::default(), async |_| Ok(())).await
+    serve_with(Options::default(), Nobody).await
 }
 
-/// Like [`serve`], with CRDs from `options`, and with `prepare` run before the sandbox counts as
-/// ready: the place to [`supervise`](ControlPlane::supervise) one more process.
-pub async fn serve_with(
-    options: Options,
-    prepare: impl AsyncFnOnce(&ControlPlane) -> Result<()>,
-) -> Result<()> {
+/// Like [`serve`], with CRDs from `options`, and with a tenant.
+pub async fn serve_with(options: Options, tenant: impl Tenant) -> Result<()> {
     let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
@@ -39,29 +63,50 @@ pub async fn serve_with(
         _ = terminate.recv() => home.retract(),
         _ = interrupt.recv() => home.retract(),
         () = abandoned(&lock, &lock_path) => Ok(()),
-        failed = run(&home, options, prepare) => failed,
+        failed = run(&home, options, tenant) => failed,
     }
 }
 
-async fn run(
-    home: &Home,
-    options: Options,
-    prepare: impl AsyncFnOnce(&ControlPlane) -> Result<()>,
-) -> Result<()> {
+async fn run(home: &Home, options: Options, mut tenant: impl Tenant) -> Result<()> {
     let plane = ControlPlane::start(Options {
         state_dir: Some(home.cluster()),
         ..options
     })
     .await?;
-    prepare(&plane).await?;
-    home.publish(&Ready {
+    tenant.start(&plane).await?;
+    let mut ready = Ready {
         kubeconfig: plane.kubeconfig_path(),
         server_url: plane.server_url().into(),
         bin_dir: plane.tools().bin_dir().into(),
-    })?;
-    let failure = plane.failure().await;
+        aws: Aws::Off,
+    };
+    home.publish(&ready)?;
+    let failure = loop {
+        let venv = tokio::select! {
+            failure = plane.failure() => break failure,
+            venv = aws_request(home), if !matches!(ready.aws, Aws::At(_)) => venv,
+        };
+        ready.aws = match aws::launch(plane.processes(), &venv).await {
+            Ok(endpoint) => {
+                tenant.use_aws(&plane, &endpoint).await?;
+                Aws::At(endpoint)
+            }
+            Err(error) => Aws::Failed(error.to_string()),
+        };
+        home.publish(&ready)?;
+        files::remove(&home.aws_request())?;
+    };
     home.retract()?;
     Err(failure)
+}
+
+async fn aws_request(home: &Home) -> PathBuf {
+    loop {
+        if let Ok(venv) = fs::read(home.aws_request()) {
+            return OsString::from_vec(venv).into();
+        }
+        sleep(files::POLL * 10).await;
+    }
 }
 
 /// Without its lock file no command can find the daemon, and it would run for ever.

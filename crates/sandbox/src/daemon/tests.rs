@@ -44,6 +44,10 @@ fn one_daemon_serves_all_callers_and_leaves_only_the_users_files() {
         "{nodes:?}"
     );
 
+    let error = request_aws(&home, &parent.path().join("no-venv")).unwrap_err();
+    assert!(error.to_string().contains("no-venv/bin/python"), "{error}");
+    assert!(home.ready().is_some(), "the sandbox ended with moto");
+
     assert!(stop_in(&home).unwrap());
     assert!(home.ready().is_none());
     assert_eq!(files::entries(parent.path()).unwrap(), [users_file]);

@@ -6,12 +6,10 @@ mod cache;
 mod installer;
 mod progress;
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::{Path, PathBuf};
 
 use self::cache::Entry;
+pub(crate) use self::installer::python;
 use crate::{Error, Result, files};
 
 pub(crate) const BIN_VARIABLE: &str = "WINDLASS_KUBE_BIN";
@@ -93,13 +91,15 @@ pub fn install(packages: &[&str]) -> Result<PathBuf> {
     Entry::new(&cache_dir()?, packages)?.fill(None)
 }
 
-/// The Python of a virtual environment in the user's cache that holds `requirement`.
-pub(crate) fn python_with(name: &str, requirement: &str, bytes: u64) -> Result<Command> {
-    let bin = Entry::python(&cache_dir()?, name, requirement).fill(Some(bytes))?;
-    Ok(installer::python(bin.parent().unwrap_or(&bin)))
+/// A virtual environment in the user's cache that holds `requirement`.
+pub(crate) fn venv_with(name: &str, requirement: &str, bytes: u64) -> Result<PathBuf> {
+    let mut bin = Entry::python(&cache_dir()?, name, requirement).fill(Some(bytes))?;
+    bin.pop();
+    Ok(bin)
 }
 
-fn cache_dir() -> Result<PathBuf> {
+/// The user's cache, which `WINDLASS_CACHE_DIR` can name.
+pub fn cache_dir() -> Result<PathBuf> {
     files::user_dir("WINDLASS_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
 }
 

@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use clap::Subcommand;
 use serde::Serialize;
 use windlass_sandbox::{
-    ControlPlane, Options,
+    Options, aws,
     daemon::{self, Running},
 };
 
 use crate::{
     connection::{ensure_sandbox, own_program},
     failure::Failure,
-    installation::sandbox::start_operator,
+    installation::{Controllers, sandbox::LocalOperator},
     output::{Answer, Message},
     session::Session,
     suggest::{self, Suggestion},
@@ -21,7 +21,11 @@ use crate::{
 #[derive(Subcommand)]
 pub enum Sandbox {
     /// Start the sandbox in the background, unless it is running
-    Up,
+    Up {
+        /// Also start moto, which imitates AWS, and have the operator make Stacks there
+        #[arg(long)]
+        aws: bool,
+    },
     /// Stop the sandbox, and remove all that is in it
     Down,
     /// Print the path of the sandbox's kubeconfig
@@ -34,7 +38,7 @@ pub enum Sandbox {
 impl Sandbox {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         match self {
-            Self::Up => up(session).await,
+            Self::Up { aws } => up(session, aws).await,
             Self::Down => down(session).await,
             Self::Kubeconfig => kubeconfig(session).await,
             Self::Serve => serve().await,
@@ -42,8 +46,13 @@ impl Sandbox {
     }
 }
 
-async fn up(session: &Session) -> Result<(), Failure> {
-    let running = ensure_sandbox(session).await?;
+async fn up(session: &Session, with_aws: bool) -> Result<(), Failure> {
+    let mut running = ensure_sandbox(session).await?;
+    if with_aws && running.aws_endpoint.is_none() {
+        session.output.note("Starting moto");
+        let starting = (session.stopper).blocking("starting moto", daemon::ensure_aws);
+        running.aws_endpoint = Some(starting.await?);
+    }
     let verb = if running.started_now {
         "is"
     } else {
@@ -51,18 +60,29 @@ async fn up(session: &Session) -> Result<(), Failure> {
     };
     let server = &running.server_url;
     let line = format!("The sandbox {verb} up at {server}; its pods run no containers");
-    answer(session, line, Some(&running));
-    session.output.send(Message::Next(vec![
-        Suggestion {
-            purpose: "Look around",
-            command: suggest::sandbox_kubectl(&running, "get nodes"),
-        },
-        Suggestion {
-            purpose: "Stop the sandbox",
-            command: suggest::windlass("sandbox down"),
-        },
-    ]));
+    let moto = (running.aws_endpoint.iter())
+        .map(|url| format!("Its Stacks go to moto at {url}, and never to a real account"));
+    answer(session, [line].into_iter().chain(moto), Some(&running));
+    session.output.send(Message::Next(next(&running)));
     Ok(())
+}
+
+fn next(running: &Running) -> Vec<Suggestion> {
+    let mut next = vec![(
+        "Look around",
+        suggest::sandbox_kubectl(running, "get nodes"),
+    )];
+    if let Some(endpoint) = &running.aws_endpoint {
+        // As a flag, the endpoint wins over the user's profile, and works in every release of the CLI.
+        let command = format!(
+            "AWS_ACCESS_KEY_ID=sandbox AWS_SECRET_ACCESS_KEY=sandbox aws --endpoint-url {endpoint} --region {} cloudformation list-stacks",
+            aws::REGION
+        );
+        next.push(("Look at its AWS", command));
+    }
+    next.push(("Stop the sandbox", suggest::windlass("sandbox down")));
+    let suggestion = |(purpose, command)| Suggestion { purpose, command };
+    next.into_iter().map(suggestion).collect()
 }
 
 async fn down(session: &Session) -> Result<(), Failure> {
@@ -74,7 +94,7 @@ async fn down(session: &Session) -> Result<(), Failure> {
     } else {
         "The sandbox was not running"
     };
-    answer(session, line.to_owned(), None);
+    answer(session, [line.to_owned()], None);
     Ok(())
 }
 
@@ -90,20 +110,19 @@ async fn kubeconfig(session: &Session) -> Result<(), Failure> {
         })?
     };
     let path = running.kubeconfig.display().to_string();
-    answer(session, path, Some(&running));
+    answer(session, [path], Some(&running));
     Ok(())
 }
 
 async fn serve() -> Result<(), Failure> {
-    // The API server holds each create of a kind whose CRD is seconds old, so ours comes first.
-    let crd = serde_json::from_value(windlass_component::definition().0);
+    // The API server holds each create of a kind whose CRD is seconds old, so ours come first.
+    let crds = Controllers::all();
+    let crds = crds.crds().map(|crd| serde_json::from_value(crd.0));
     let options = Options {
-        crds: vec![crd.map_err(Failure::failed)?],
+        crds: crds.collect::<Result<_, _>>().map_err(Failure::failed)?,
         ..Options::default()
     };
-    let program = own_program()?;
-    let prepare = async |plane: &ControlPlane| start_operator(plane, &program).await;
-    Ok(daemon::serve_with(options, prepare).await?)
+    Ok(daemon::serve_with(options, LocalOperator::new(own_program()?)).await?)
 }
 
 #[derive(Serialize)]
@@ -118,17 +137,20 @@ struct Access<'a> {
     server: &'a str,
     kubeconfig: Cow<'a, str>,
     kubectl: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aws: Option<&'a str>,
 }
 
-fn answer(session: &Session, line: String, running: Option<&Running>) {
+fn answer(session: &Session, lines: impl IntoIterator<Item = String>, running: Option<&Running>) {
     let report = Report {
         running: running.is_some(),
         access: running.map(|running| Access {
             server: &running.server_url,
             kubeconfig: running.kubeconfig.to_string_lossy(),
             kubectl: running.tools.path("kubectl").display().to_string(),
+            aws: running.aws_endpoint.as_deref(),
         }),
     };
-    let answer = Answer::new(vec![line], "sandbox", &[report]);
+    let answer = Answer::new(Vec::from_iter(lines), "sandbox", &[report]);
     session.output.send(Message::Answer(answer));
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_component::names::SYSTEM_NAMESPACE;
 use windlass_engine::Object;
 
-use super::{Controllers, OPERATOR, controllers::Rule, object};
+use super::{Controllers, OPERATOR, controllers::Rule, object, options::Pairs};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -37,8 +37,11 @@ const ELECTION: &[Rule] = &[Rule {
     verbs: &["get", "list", "watch", "create", "update", "patch"],
 }];
 
-pub fn objects(controllers: &Controllers) -> Vec<Object> {
-    let account = object("v1", "ServiceAccount", SYSTEM_NAMESPACE, OPERATOR);
+pub fn objects(controllers: &Controllers, annotations: &Pairs) -> Vec<Object> {
+    let mut account = object("v1", "ServiceAccount", SYSTEM_NAMESPACE, OPERATOR);
+    for (key, value) in annotations {
+        account.set_annotation(key, value);
+    }
     let mut objects = vec![account];
     objects.extend(grant("Role", SYSTEM_NAMESPACE, OPERATOR, ELECTION));
     objects.extend(grant("ClusterRole", "", OPERATOR, EVERYWHERE));

@@ -9,17 +9,17 @@ use windlass_component::{
 };
 use windlass_engine::{
     Cluster, Error, Object, Resource, Result, backoff::patiently, cluster::Query, deletion::Scope,
-    kinds, lease, watch::owners,
+    kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION, watch::owners,
 };
 
-use super::BLUEPRINT;
+use super::{BLUEPRINT, OPERATOR};
 use crate::identity;
 
-/// Annotation on a CRD: the finalizer that nothing but the operator removes from its resources.
-///
-/// It is read from the cluster, so it also covers the kinds of a later Windlass. The Component
-/// CRD has none, for `down` releases a Component.
-const OPERATOR_FINALIZER: &str = "windlass.dev/operator-finalizer";
+/// The operator's Deployment, whoever made it.
+pub async fn operator(cluster: &Cluster) -> Result<Option<Object>> {
+    let deployments = Resource::built_in(kinds::DEPLOYMENT);
+    patiently(|| cluster.get(&deployments, SYSTEM_NAMESPACE, OPERATOR)).await
+}
 
 /// The CRD of that name, as the cluster has it.
 pub async fn crd(cluster: &Cluster, name: &str) -> Result<Option<Object>> {
@@ -47,12 +47,17 @@ pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
     patiently(|| cluster.list(&query)).await
 }
 
-/// The resources that could never be deleted without the operator.
-pub async fn held_by_operator(cluster: &Cluster) -> Result<Vec<String>> {
+/// The resources that could never be deleted without the operator, but for those of `spared` CRDs.
+///
+/// The finalizers are read from the cluster's CRDs, so this also covers the kinds of a later
+/// Windlass. The Component CRD names none, for `down` releases a Component.
+pub async fn held_by_operator(cluster: &Cluster, spared: &[Object]) -> Result<Vec<String>> {
     let crds = Query::all(&Resource::built_in(kinds::CRD)).metadata();
     let mut held = Vec::new();
     for crd in patiently(|| cluster.list(&crds)).await? {
-        if let Some(finalizer) = crd.annotation(OPERATOR_FINALIZER) {
+        if let Some(finalizer) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION)
+            && spared.iter().all(|it| it.name() != crd.name())
+        {
             let all = resources(cluster, crd.name()).await?.into_iter();
             let holding = all.filter(|it| it.finalizers().any(|held| held == finalizer));
             held.extend(holding.map(|it| it.id().to_string()));

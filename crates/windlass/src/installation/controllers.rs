@@ -94,7 +94,7 @@ pub struct Controllers {
         long,
         value_name = "NAMES",
         value_delimiter = ',',
-        default_value = "component"
+        default_value = "component,stack"
     )]
     controllers: Vec<Controller>,
 }

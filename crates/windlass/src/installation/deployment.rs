@@ -1,19 +1,27 @@
 //! The operator's Deployment, which meets the Pod Security level `restricted`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use windlass_component::names::SYSTEM_NAMESPACE;
-use windlass_engine::Object;
+use windlass_engine::{Object, digest::sha256_hex, object::text};
 
-use super::{Controllers, OPERATOR, labels, object};
+use super::{Controllers, OPERATOR, Options, labels, object, options::Pairs};
 
-pub fn deployment(controllers: &Controllers, image: &str) -> Object {
+const CONTAINER: &str = "/spec/template/spec/containers/0";
+const CONTROLLERS: &str = "--controllers=";
+const POD_NAMESPACE: &str = "POD_NAMESPACE";
+/// On the pod: a cloud gives it the identity that its ServiceAccount names when it is created.
+const ACCOUNT_DIGEST: &str = "windlass.dev/service-account";
+
+pub fn deployment(options: &Options) -> Object {
     let pod = json!({
         "serviceAccountName": OPERATOR,
         "enableServiceLinks": false,
         "nodeSelector": {"kubernetes.io/os": "linux"},
         // The image names the user: OpenShift refuses a pod that does.
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container(controllers, image)],
+        "containers": [container(options)],
     });
     let spec = json!({
         "replicas": 1,
@@ -22,15 +30,61 @@ pub fn deployment(controllers: &Controllers, image: &str) -> Object {
     });
     let mut deployment = object("apps/v1", "Deployment", SYSTEM_NAMESPACE, OPERATOR);
     deployment.set(&["spec"], spec);
+    let annotations = options.account_annotations();
+    if !annotations.is_empty() {
+        let lines = String::from_iter(annotations.iter().map(|(k, v)| format!("{k}={v};")));
+        let path = [
+            "spec",
+            "template",
+            "metadata",
+            "annotations",
+            ACCOUNT_DIGEST,
+        ];
+        deployment.set(&path, sha256_hex(lines.as_bytes()));
+    }
     deployment
 }
 
-fn container(controllers: &Controllers, image: &str) -> Value {
-    let names = Vec::from_iter(controllers.needs().map(|needs| needs.name)).join(",");
-    json!({
+/// The names of the controllers that a Deployment runs.
+pub fn controllers(deployment: &Object) -> Vec<String> {
+    let mut arguments = deployment.list(&format!("{CONTAINER}/args")).iter();
+    match arguments.find_map(|it| text(it).strip_prefix(CONTROLLERS)) {
+        Some(names) => names.split(',').map(str::to_owned).collect(),
+        None => (Controllers::all().needs().map(|it| it.name.to_owned())).collect(),
+    }
+}
+
+/// What a Deployment sets for the operator, by name and without the values.
+pub fn settings(deployment: &Object) -> BTreeSet<String> {
+    let of = |field: &str| deployment.list(&format!("{CONTAINER}/{field}")).iter();
+    let flags = of("args").filter_map(|it| text(it).strip_prefix("--")?.split('=').next());
+    let variables = of("env").map(|it| format!("the variable {}", text(&it["name"])));
+    let secrets = of("envFrom").filter_map(|it| it["secretRef"]["name"].as_str());
+    let digest = deployment.0["spec"]["template"]["metadata"]["annotations"].get(ACCOUNT_DIGEST);
+    (flags.map(|name| format!("--{name}")))
+        .chain(variables)
+        .chain(secrets.map(|name| format!("the variables of Secret {name}")))
+        .chain(digest.map(|_| "the annotations of its ServiceAccount".to_owned()))
+        .collect()
+}
+
+fn environment(given: &Pairs) -> Vec<Value> {
+    let field = json!({"fieldRef": {"fieldPath": "metadata.namespace"}});
+    let own = json!({"name": POD_NAMESPACE, "valueFrom": field});
+    let own = (!given.contains_key(POD_NAMESPACE)).then_some(own);
+    let given = (given.iter()).map(|(name, value)| json!({"name": name, "value": value}));
+    own.into_iter().chain(given).collect()
+}
+
+fn container(options: &Options) -> Value {
+    let names = Vec::from_iter(options.controllers.needs().map(|needs| needs.name)).join(",");
+    let mut arguments = vec!["operator".to_owned(), format!("{CONTROLLERS}{names}")];
+    arguments.extend_from_slice(&options.operator_flags);
+    let mut container = json!({
         "name": "operator",
-        "image": image,
-        "args": ["operator", format!("--controllers={names}")],
+        "image": options.image,
+        "args": arguments,
+        "env": environment(&options.environment()),
         "ports": [
             {"name": "metrics", "containerPort": 8080},
             {"name": "health", "containerPort": 8081},
@@ -44,5 +98,10 @@ fn container(controllers: &Controllers, image: &str) -> Value {
             "capabilities": {"drop": ["ALL"]},
         },
         "terminationMessagePolicy": "FallbackToLogsOnError",
-    })
+    });
+    if !options.operator_env_from.is_empty() {
+        let secret = |name| json!({"secretRef": {"name": name}});
+        container["envFrom"] = options.operator_env_from.iter().map(secret).collect();
+    }
+    container
 }

@@ -3,7 +3,10 @@
 mod access;
 mod census;
 mod controllers;
+pub mod crds;
 mod deployment;
+mod options;
+pub mod preflight;
 pub mod removal;
 pub mod sandbox;
 
@@ -14,19 +17,23 @@ use windlass_component::{
 };
 use windlass_engine::Object;
 
-pub use self::controllers::{Controller, Controllers};
 use self::deployment::deployment;
+pub use self::{
+    controllers::{Controller, Controllers},
+    options::Options,
+};
+use crate::failure::Failure;
 
-/// The tag that `cargo xtask image` gives. No public registry can answer for it.
-pub const DEFAULT_IMAGE: &str = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION"));
 pub const BLUEPRINT: &str = SYSTEM_NAMESPACE;
 /// Tells these records from those of a user's blueprint of the same name.
 const ORIGIN: &str = "windlass install";
 /// The name of the ServiceAccount and of the Deployment.
 const OPERATOR: &str = "windlass-operator";
+/// How many objects a refusal names.
+const NAMED: usize = 20;
 
-/// It lacks the namespace and the Component CRD, which every run makes and no inventory holds.
-pub fn blueprint(controllers: &Controllers, image: &str) -> Blueprint {
+/// It lacks the namespace and the CRDs, which no inventory holds.
+pub fn blueprint(options: &Options) -> Blueprint {
     let component = |name: &str, after: Option<&str>, objects| Declaration {
         name: name.to_owned(),
         spec: ComponentSpec {
@@ -35,25 +42,37 @@ pub fn blueprint(controllers: &Controllers, image: &str) -> Blueprint {
             ..ComponentSpec::default()
         },
     };
-    let workloads = vec![deployment(controllers, image)];
+    let access = access::objects(&options.controllers, &options.account_annotations());
     Blueprint {
         name: BLUEPRINT.to_owned(),
         origin: ORIGIN.to_owned(),
         default_namespace: None,
         components: vec![
-            component("access", None, access::objects(controllers)),
-            component("operator", Some("access"), workloads),
+            component("access", None, access),
+            component("operator", Some("access"), vec![deployment(options)]),
         ],
     }
 }
 
 /// All that an installation consists of, in an order in which it can be applied.
-pub fn manifests(controllers: &Controllers, image: &str) -> Vec<Object> {
-    let components = blueprint(controllers, image).components.into_iter();
-    let groundwork = [namespace()].into_iter().chain(controllers.crds());
+pub fn manifests(options: &Options) -> Vec<Object> {
+    let components = blueprint(options).components.into_iter();
+    let groundwork = [namespace()].into_iter().chain(options.controllers.crds());
     groundwork
         .chain(components.flat_map(|it| it.spec.objects))
         .collect()
+}
+
+fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Failure> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    if let more @ 1.. = names.len().saturating_sub(NAMED) {
+        names.truncate(NAMED);
+        names.push(format!("and {more} more"));
+    }
+    let names = names.join(", ");
+    Err(Failure::failed(format!("{problem} {names}; {remedy}")))
 }
 
 fn namespace() -> Object {

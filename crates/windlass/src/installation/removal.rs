@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use windlass_component::names::{BLUEPRINT_LABEL, SYSTEM_NAMESPACE};
+use windlass_component::names::BLUEPRINT_LABEL;
 use windlass_engine::{
-    Cluster, Object, Resource, backoff::patiently, cluster::Query, kinds, watch::Observer,
+    Cluster, Object, Resource, backoff::patiently, cluster::Query, watch::Observer,
 };
 
-use super::{BLUEPRINT, Controllers, OPERATOR, ORIGIN, census, namespace};
+use super::{BLUEPRINT, Controllers, ORIGIN, census, crds, namespace, refuse};
 use crate::failure::Failure;
 
-const NAMED: usize = 20;
 const GONE_WITHIN: Duration = Duration::from_secs(300);
 
 /// Refuses unless the operator can go. Gives the Components whose teardown it leaves unfinished.
@@ -30,7 +29,7 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Failur
     }
     refuse(
         "only the operator can release",
-        census::held_by_operator(cluster).await?,
+        census::held_by_operator(cluster, &[]).await?,
         "delete those first, while it runs",
     )?;
     if purge {
@@ -41,8 +40,7 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Failur
 }
 
 async fn check_no_other_operator(cluster: &Cluster) -> Result<(), Failure> {
-    let deployments = Resource::built_in(kinds::DEPLOYMENT);
-    let found = patiently(|| cluster.get(&deployments, SYSTEM_NAMESPACE, OPERATOR)).await?;
+    let found = census::operator(cluster).await?;
     refuse(
         "install did not make",
         Vec::from_iter(found.map(|it| it.id().to_string())),
@@ -56,7 +54,7 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure
     refuse("--purge would break", runs, "wait for that run to end")?;
     let components = windlass_component::definition();
     let mut users = Vec::new();
-    for crd in Controllers::all().crds() {
+    for crd in own_crds(cluster).await? {
         let is_leaving = |it: &Object| crd == components && leaving.contains(&it.name());
         let all = census::resources(cluster, crd.name()).await?.into_iter();
         users.extend(
@@ -76,16 +74,16 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure
     )
 }
 
-fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Failure> {
-    if names.is_empty() {
-        return Ok(());
+/// Those in the cluster that are Windlass's. The operator that it replaces may have one of the same name.
+async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
+    let mut own = Vec::new();
+    for crd in Controllers::all().crds() {
+        let live = census::crd(cluster, crd.name()).await?;
+        if live.is_some_and(|live| crds::revision(&live).is_some()) {
+            own.push(crd);
+        }
     }
-    if let more @ 1.. = names.len().saturating_sub(NAMED) {
-        names.truncate(NAMED);
-        names.push(format!("and {more} more"));
-    }
-    let names = names.join(", ");
-    Err(Failure::failed(format!("{problem} {names}; {remedy}")))
+    Ok(own)
 }
 
 /// Deletes the CRDs and the namespace if nothing uses them, and gives what is gone.
@@ -93,7 +91,7 @@ pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
     check_unused(cluster, &[]).await?;
     let mut gone = Vec::new();
     // A Component that comes this late holds up its CRD, and so keeps its payload in the namespace.
-    for object in Controllers::all().crds().chain([namespace()]) {
+    for object in own_crds(cluster).await?.into_iter().chain([namespace()]) {
         let resource = Resource::built_in(object.kind());
         if let Some(live) = patiently(|| cluster.get(&resource, "", object.name())).await? {
             if !live.is_terminating() {

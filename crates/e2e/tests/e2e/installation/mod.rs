@@ -1,5 +1,7 @@
 //! `crds`, `install` and `uninstall`, the chart, and the operator that the sandbox runs.
 
+mod crds;
+
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 use http::Method;
@@ -33,10 +35,14 @@ fn printed(arguments: &[&str]) -> String {
     Run::start(command.args(arguments)).succeeds().stdout()
 }
 
+fn printed_crds() -> Vec<Object> {
+    by_name(&printed(&["crds"])).into_values().collect()
+}
+
 /// What `install` makes, but for the namespace and the CRDs.
 fn installed_objects() -> Vec<Object> {
     let mut objects = by_name(&printed(&["install", "-o", "yaml"]));
-    for shared in [system().manifest(), component_crd()] {
+    for shared in printed_crds().into_iter().chain([system().manifest()]) {
         objects.remove(&shared.to_string()).unwrap();
     }
     objects.into_values().collect()
@@ -70,14 +76,22 @@ fn the_chart_makes_what_install_does() {
         shipped.trim_end() == printed(&["crds"]),
         "run: cargo run -- crds > charts/windlass/crds/crds.yaml"
     );
-    let chosen = (
-        &["--set=image=example.test/w:2,controllers={component}"][..],
-        &["--image=example.test/w:2", "--controllers=component"][..],
+    let fewer = (
+        "--set=image=example.test/w:2,controllers={component},operatorEnv.POD_NAMESPACE=old",
+        "--image=example.test/w:2 --controllers=component --operator-env=POD_NAMESPACE=old",
     );
-    for (values, flags) in [(&[][..], &[][..]), chosen] {
+    let tuned = (
+        r#"--set-json={"operatorFlags":["--leader-elect=false"],"operatorEnv":{"B":"on","A":"1"},"operatorEnvFrom":["keys"],"serviceAccountAnnotations":{"x.test/role":"arn:a","a":"1"}}"#,
+        "--operator-env=B=on --operator-env=A=1 --operator-env-from=keys --service-account-annotation=x.test/role=arn:a --service-account-annotation=a=1 -- --leader-elect=false",
+    );
+    for (values, flags) in [("", ""), fewer, tuned] {
+        let [values, flags] = [values, flags].map(|it| Vec::from_iter(it.split_whitespace()));
+        let (values, flags) = (&values[..], &flags[..]);
         let mut expected = by_name(&printed(&[&["install", "-o", "yaml"], flags].concat()));
         // In the release, `helm uninstall` would delete it with every environment's payloads.
         expected.remove(&system().manifest().to_string()).unwrap();
+        // Helm has no way to choose among CRDs.
+        expected.extend(by_name(&shipped));
         let mut helm = helm_template(&[&["--namespace=windlass-system"], values].concat());
         assert_eq!(by_name(&helm.succeeds().stdout()), expected);
     }
@@ -91,10 +105,17 @@ fn bad_arguments_reach_no_cluster() {
     for line in [
         "install --controllers component,nonesuch",
         "install --image=",
+        "install --operator-env NO_VALUE",
+        "install --operator-env AWS_SECRET_ACCESS_KEY=hunter2",
+        "install --service-account-annotation =a",
+        "install -- --nonesuch",
+        "install -- --controllers=stack",
+        "install -- --health-probe-bind-address=0",
         "uninstall -o yaml",
     ] {
         let mut run = scene.run(&Vec::from_iter(line.split(' ')));
         run.exits(2).sent_no(|_| true);
+        assert!(!run.all_output().contains("hunter2"));
     }
 }
 
@@ -113,8 +134,10 @@ fn the_operator_is_installed_upgraded_and_removed_around_a_running_environment()
     scene.run(&["install"]).succeeds();
     cluster.assert_present(&objects);
     assert!(cluster.get(&operator).is("Available"));
-    for shared in [system().manifest(), component_crd()] {
-        assert_eq!(cluster.get(&shared).owner(), "");
+    let shared = [printed_crds(), vec![system().manifest()]].concat();
+    let shared = Vec::from_iter(&shared);
+    for shared in &shared {
+        assert_eq!(cluster.get(shared).owner(), "");
     }
     let mut again = scene.run(&["install"]);
     (again.succeeds()).sent_no(|it| it.is_write() && !it.to_string().contains("/leases"));
@@ -134,14 +157,55 @@ fn the_operator_is_installed_upgraded_and_removed_around_a_running_environment()
         .reports("warning", &["down --component", scene.record("app").name()]);
     cluster.assert_gone(&objects);
     assert!(cluster.list(system().all("v1", "Pod")).is_empty());
-    cluster.assert_present(&[&app, &secret, &component_crd(), &scene.payloads()[0]]);
+    cluster.assert_present(&[&app, &secret, &scene.payloads()[0]]);
+    cluster.assert_present(&shared);
 
     scene.down_by_name().succeeds();
     scene.run(&["install"]).succeeds();
     uninstall(&scene, &["--purge"])
         .succeeds()
         .reports("purged", &["Namespace"]);
-    cluster.assert_gone(&[&objects[..], &[&system().manifest(), &component_crd()]].concat());
+    cluster.assert_gone(&[objects, shared].concat());
+}
+
+#[test]
+fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
+    let scene = Scene::on(Cluster::private());
+    let (cluster, operator) = (&scene.cluster, system().deployment(OPERATOR));
+    let account = system().object("v1", "ServiceAccount", OPERATOR);
+    cluster.create(&system().manifest());
+    cluster.create(&system().secret("keys", "A", "b"));
+    for (rollouts, role) in [(0, "reader"), (1, "writer")] {
+        let line = format!(
+            "install --operator-env AWS_REGION=eu-west-1 --operator-env-from keys --service-account-annotation x.test/role={role} -- --leader-elect=false"
+        );
+        scene.run(&Vec::from_iter(line.split(' '))).succeeds();
+        assert_eq!(
+            cluster.get(&account)["metadata"]["annotations"]["x.test/role"],
+            role
+        );
+        assert_eq!(cluster.rollouts(&operator), rollouts);
+    }
+    let container = &cluster.get(&operator)["spec"]["template"]["spec"]["containers"][0];
+    let arguments = [
+        "operator",
+        "--controllers=component,stack",
+        "--leader-elect=false",
+    ];
+    assert_eq!(container["args"], json!(arguments));
+    assert_eq!(container["env"][0]["name"], "POD_NAMESPACE");
+    assert_eq!(
+        container["env"][1],
+        json!({"name": "AWS_REGION", "value": "eu-west-1"})
+    );
+    assert_eq!(
+        container["envFrom"],
+        json!([{"secretRef": {"name": "keys"}}])
+    );
+
+    let lost = ["--leader-elect", "AWS_REGION", "keys", "ServiceAccount"];
+    let mut plain = scene.run(&["install", "-o", "json"]);
+    plain.succeeds().reports("warning", &lost);
 }
 
 #[test]
@@ -212,20 +276,10 @@ fn in_the_sandbox_the_shops_namespace_comes_back_even_after_uninstall() {
     user.run(&["up", "--sandbox", &format!("{ROOT}/examples/shop")])
         .succeeds();
     let kubeconfig = user.run(&["sandbox", "kubeconfig"]).succeeds().stdout();
-    let kubectl_as = |kubeconfig: &str, line: &str| {
-        let program = user.tools.path("kubectl");
-        let mut kubectl = command(
-            program.to_str().unwrap(),
-            user.home.path(),
-            user.tools.bin_dir(),
-        );
-        kubectl.env("KUBECONFIG", kubeconfig).args(line.split(' '));
-        Run::start(&mut kubectl).succeeds().stdout()
-    };
-    let kubectl = |line: &str| kubectl_as(&kubeconfig, line);
+    let kubectl = |line: &str| user.kubectl(line);
     let beside = |name: &str| Path::new(&kubeconfig).with_file_name(name);
     let operators = beside("windlass-operator.kubeconfig");
-    let name = kubectl_as(operators.to_str().unwrap(), "auth whoami");
+    let name = user.kubectl_as(operators.to_str().unwrap(), "auth whoami");
     assert!(name.contains("system:serviceaccount:windlass-system:windlass-operator"));
 
     user.run(&["install", "--sandbox"]).succeeds();

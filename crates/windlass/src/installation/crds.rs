@@ -1,0 +1,127 @@
+//! The controllers' CRDs. They are in no inventory, for deleting one deletes all its objects.
+
+use windlass_component::names::COMPONENT_LABEL;
+use windlass_engine::{
+    Cluster, Object, Resource,
+    apply::{other_owner, takeover_patch},
+    backoff::patiently,
+    cluster::{Precondition, Query},
+    kinds,
+    system::REVISION_ANNOTATION,
+    watch::Observer,
+};
+
+use super::{Controllers, census};
+use crate::failure::Failure;
+
+/// What an earlier operator's CRD has for its generator, and for the certificate of its conversion webhook.
+const STALE_ANNOTATIONS: [&str; 5] = [
+    "cert-manager.io/inject-apiserver-ca",
+    "cert-manager.io/inject-ca-from",
+    "cert-manager.io/inject-ca-from-secret",
+    "controller-gen.kubebuilder.io/version",
+    "service.beta.openshift.io/inject-cabundle",
+];
+
+/// None for a CRD that is not Windlass's.
+pub fn revision(crd: &Object) -> Option<u64> {
+    crd.annotation(REVISION_ANNOTATION)?.parse().ok()
+}
+
+/// Those of the controllers, but the Component CRD, which every run sees to.
+pub fn of(controllers: &Controllers) -> Vec<Object> {
+    let components = windlass_component::definition();
+    (controllers.crds().filter(|crd| *crd != components)).collect()
+}
+
+/// Refuses unless `live` is as new as `wanted`, or can be made so.
+pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Failure> {
+    let problem = if live.is_terminating() {
+        "is being deleted; wait until it is gone".to_owned()
+    } else if revision(live) >= revision(wanted) {
+        return Ok(());
+    } else if let Some(component) = live.label(COMPONENT_LABEL) {
+        format!(
+            "is outdated, and the Component {component} would undo an upgrade; declare there what `windlass crds` prints"
+        )
+    } else if let Some(owner) = other_owner(live).filter(|_| !adopt) {
+        format!(
+            "is outdated, and belongs to {owner}; declare there what `windlass crds` prints, or take it over with --adopt"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Failure::failed(format!("{} {problem}", live.id())))
+}
+
+/// Creates or upgrades the CRD, never downgrades it, and waits until it is established.
+pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<(), Failure> {
+    let crds = Resource::built_in(kinds::CRD);
+    let crd = loop {
+        let live = census::crd(cluster, wanted.name()).await?;
+        live.iter().try_for_each(|it| check(wanted, it, adopt))?;
+        let written = match live {
+            Some(live) if revision(&live) >= revision(wanted) => break live,
+            Some(live) => patiently(|| upgrade(cluster, wanted, &live)).await,
+            None => patiently(|| cluster.apply(&crds, wanted.clone(), Precondition::Absent)).await,
+        };
+        match written {
+            Ok(crd) => break crd,
+            Err(error) if error.is_conflict() => {}
+            Err(error) => {
+                let id = wanted.id();
+                return Err(Failure::failed(format!("cannot install {id}: {error}")));
+            }
+        }
+    };
+    until_established(cluster, crd).await
+}
+
+/// Replaces the whole spec: an apply would leave others' fields, such as a conversion webhook.
+async fn upgrade(
+    cluster: &Cluster,
+    wanted: &Object,
+    live: &Object,
+) -> windlass_engine::Result<Object> {
+    let crds = Resource::built_in(kinds::CRD);
+    // With its marks gone, the tool that applied it does not prune it with the earlier operator.
+    let mut crd = match takeover_patch(live, false) {
+        Some(patch) => cluster.patch(&crds, live, patch).await?,
+        None => live.clone(),
+    };
+    crd.set(&["spec"], wanted.0["spec"].clone());
+    for key in STALE_ANNOTATIONS {
+        crd.remove(&["metadata", "annotations", key]);
+    }
+    let annotations = wanted.0["metadata"]["annotations"].as_object();
+    for (key, value) in annotations.into_iter().flatten() {
+        crd.set(&["metadata", "annotations", key], value.clone());
+    }
+    cluster.replace(&crds, &crd).await
+}
+
+async fn until_established(cluster: &Cluster, crd: Object) -> Result<(), Failure> {
+    let (id, is_established) = (crd.id(), |crd: &Object| {
+        crd.condition("Established").is_some_and(|it| it.is_true())
+    });
+    if is_established(&crd) {
+        return Ok(());
+    }
+    let query = Query::one(&Resource::built_in(kinds::CRD), &id);
+    let observer = Observer::new(cluster);
+    loop {
+        match observer.view(&query).await.map(|view| view.get(&id)) {
+            Ok(Some(live)) if is_established(&live) => return Ok(()),
+            Ok(Some(live)) => {
+                if let Some(names) = live.condition("NamesAccepted").filter(|it| it.is_false()) {
+                    let cause = names.explanation();
+                    return Err(Failure::failed(format!("{id} is not usable: {cause}")));
+                }
+            }
+            Ok(None) => return Err(Failure::failed(format!("{id} was deleted"))),
+            Err(error) if error.is_transient() => {}
+            Err(error) => return Err(error.into()),
+        }
+        observer.changed(None).await;
+    }
+}

@@ -1,0 +1,111 @@
+//! What `install` refuses, and what it warns of, before its first write.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use windlass_engine::{
+    Cluster, GroupKind, Object, Resource,
+    backoff::patiently,
+    cluster::Query,
+    object::{list, text},
+};
+
+use super::{Controllers, Options, census, crds, deployment, refuse};
+use crate::failure::Failure;
+
+const REGISTRATIONS: [&str; 2] = [
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
+
+/// Gives the warnings. `aim` is the flags that point kubectl at the cluster.
+pub async fn check(
+    cluster: &Cluster,
+    options: &Options,
+    adopt: bool,
+    aim: &str,
+) -> Result<Vec<String>, Failure> {
+    let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers));
+    if let Some(live) = census::operator(cluster).await? {
+        check_nothing_is_stranded(cluster, &live, &options.controllers).await?;
+        warnings.extend(forgotten_settings(&live, &deployment::deployment(options)));
+    }
+    for wanted in &crds {
+        let Some(live) = census::crd(cluster, wanted.name()).await? else {
+            continue;
+        };
+        crds::check(wanted, &live, adopt)?;
+        if crds::revision(&live).is_none() {
+            warnings.push(format!(
+                "{} is another operator's, and is upgraded in place; leave it out when you remove that operator, for deleting it deletes every {}",
+                live.id(),
+                live.text("/spec/names/kind"),
+            ));
+        }
+    }
+    for registration in earlier_webhooks(cluster, &crds).await? {
+        let (kind, name) = (registration.kind_parts().1, registration.name());
+        warnings.push(format!(
+            "{} calls another operator, and blocks finalizers once that has stopped; remove it then with: kubectl delete {} {name}{aim}",
+            registration.id(),
+            kind.to_lowercase(),
+        ));
+    }
+    Ok(warnings)
+}
+
+/// A controller that is dropped would never release its finalizers.
+async fn check_nothing_is_stranded(
+    cluster: &Cluster,
+    live: &Object,
+    chosen: &Controllers,
+) -> Result<(), Failure> {
+    let mut dropped = deployment::controllers(live);
+    dropped.retain(|name| chosen.needs().all(|needs| needs.name != name));
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    // Going by what is unaffected also covers the controllers of a later Windlass.
+    let all = Controllers::all();
+    let unaffected = (all.needs()).filter(|needs| dropped.iter().all(|name| name != needs.name));
+    let spared = Vec::from_iter(unaffected.flat_map(|needs| needs.crds));
+    let dropped = dropped.join(",");
+    refuse(
+        &format!("without the controller {dropped}, nothing would release"),
+        census::held_by_operator(cluster, &spared).await?,
+        "delete those first, or keep it in --controllers",
+    )
+}
+
+/// `install` keeps no earlier options, and to lose one such as --dry-run changes much.
+fn forgotten_settings(live: &Object, wanted: &Object) -> Option<String> {
+    let [live, wanted]: [BTreeSet<_>; 2] = [live, wanted].map(deployment::settings);
+    let lost = Vec::from_iter(live.difference(&wanted).map(String::as_str)).join(", ");
+    (!lost.is_empty()).then(|| {
+        format!("the operator loses {lost}; install keeps no earlier options, so repeat those that should stay")
+    })
+}
+
+async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Object>, Failure> {
+    let mut found = Vec::new();
+    for kind in REGISTRATIONS {
+        let kind = GroupKind::known("admissionregistration.k8s.io", kind);
+        let query = Query::all(&Resource::built_in(kind));
+        found.extend(patiently(|| cluster.list(&query)).await?);
+    }
+    let blocks = |hook: &Value| crds.iter().any(|crd| is_operators_own(hook, crd));
+    found.retain(|registration| registration.list("/webhooks").iter().any(blocks));
+    Ok(found)
+}
+
+/// Whether it fails closed and is named for this kind as Kubebuilder does. A policy engine's is not.
+fn is_operators_own(hook: &Value, crd: &Object) -> bool {
+    let (group, client) = (crd.text("/spec/group"), &hook["clientConfig"]);
+    let address = [text(&client["url"]), text(&client["service"]["path"])].concat();
+    let kind = crd.text("/spec/names/kind").to_lowercase();
+    let names_group = |rule: &Value| list(&rule["apiGroups"]).iter().any(|it| it == group);
+    hook["failurePolicy"] != "Ignore"
+        && list(&hook["rules"]).iter().any(names_group)
+        && address.contains(&format!("-{}-", group.replace('.', "-")))
+        && address.ends_with(&format!("-{kind}"))
+}

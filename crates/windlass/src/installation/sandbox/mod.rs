@@ -1,0 +1,85 @@
+//! The sandbox's pods run no containers, so its operator is a local process.
+
+mod no_aws;
+
+use std::{env, path::PathBuf, process::Command};
+
+use tokio::task::JoinSet;
+use windlass_component::names::SYSTEM_NAMESPACE;
+use windlass_engine::Cluster;
+use windlass_sandbox::{ControlPlane, Error, Result, aws, daemon::Tenant};
+use windlass_stack::Family;
+
+use super::{Controller, Controllers, OPERATOR, access, namespace};
+
+pub const NOTE: &str =
+    "The sandbox's own operator is a local process, and runs until `sandbox down`";
+
+const PROCESS: &str = "operator";
+/// Nothing can listen on port 0.
+const NOWHERE: &str = "http://127.0.0.1:0";
+
+/// Has no rights but those that `install` grants, and runs the stack controller only with moto.
+pub struct LocalOperator {
+    program: PathBuf,
+    stalling: JoinSet<()>,
+}
+
+impl LocalOperator {
+    pub fn new(program: PathBuf) -> Self {
+        Self {
+            program,
+            stalling: JoinSet::new(),
+        }
+    }
+
+    async fn run(&self, plane: &ControlPlane, moto: Option<&str>) -> Result<()> {
+        let kubeconfig = plane.kubeconfig_of(SYSTEM_NAMESPACE, OPERATOR).await?;
+        let all = Controllers::all();
+        let usable = (all.chosen()).filter(|it| *it != Controller::Stack || moto.is_some());
+        let names = Vec::from_iter(usable.map(|it| it.needs().name)).join(",");
+        let mut operator = Command::new(&self.program);
+        // The user's proxy settings and credentials are not meant for it.
+        let kept = env::vars_os().filter(|(name, _)| name == "WINDLASS_LOG");
+        operator.env_clear().envs(kept);
+        operator
+            .envs(aws::environment(moto.unwrap_or(NOWHERE)))
+            .args(["operator", "--controllers", &names, "--kubeconfig"])
+            .arg(kubeconfig)
+            .arg("--metrics-bind-address=127.0.0.1:0")
+            .arg("--health-probe-bind-address=127.0.0.1:0");
+        plane.supervise(PROCESS, operator)
+    }
+}
+
+impl Tenant for LocalOperator {
+    async fn start(&mut self, plane: &ControlPlane) -> Result<()> {
+        plane.create(&namespace().0).await?;
+        for mut object in access::objects(&Controllers::all(), &Default::default()) {
+            // `install` adopts it, and `uninstall` must not take it from under the process.
+            object.set_annotation("windlass.dev/prune", "disabled");
+            plane.create(&object.0).await?;
+        }
+        let cluster = connect(plane)?;
+        for family in Family::ALL {
+            (self.stalling).spawn(no_aws::stall_stacks(cluster.clone(), family));
+        }
+        self.run(plane, None).await
+    }
+
+    async fn use_aws(&mut self, plane: &ControlPlane, endpoint: &str) -> Result<()> {
+        self.stalling.shutdown().await;
+        if let Err(error) = no_aws::resume_stacks(&connect(plane)?).await {
+            tracing::warn!(%error, "Stacks stay stalled until the operator has seen them");
+        }
+        plane.dismiss(PROCESS);
+        self.run(plane, Some(endpoint)).await
+    }
+}
+
+fn connect(plane: &ControlPlane) -> Result<Cluster> {
+    Cluster::new(plane.config()).map_err(|cause| Error::Api {
+        action: "connect to the sandbox".to_owned(),
+        cause: cause.into(),
+    })
+}
