@@ -11,6 +11,7 @@ RUN target="$(uname -m)-unknown-linux-gnu" \
 
 FROM scratch
 COPY --from=build /windlass /windlass
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 USER 65532:65532
 ENTRYPOINT ["/windlass"]
 CMD ["operator"]

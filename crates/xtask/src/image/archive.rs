@@ -2,15 +2,24 @@
 
 use std::io;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use tar::{Builder, EntryType, Header};
 use windlass_engine::digest::sha256_hex;
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+/// Without them the operator could not verify AWS.
+pub const ROOTS: &str = "etc/ssl/certs/ca-certificates.crt";
 
 pub fn build(binary: &[u8], architecture: &str, tag: &str) -> io::Result<Vec<u8>> {
     let mut files = Builder::new(Vec::new());
     append(&mut files, "windlass", 0o755, binary)?;
+    // Left implicit, a folder gets whatever mode the runtime gives it.
+    for dir in ["etc", "etc/ssl", "etc/ssl/certs"] {
+        let mut header = header(EntryType::Directory, 0o755, 0);
+        files.append_data(&mut header, dir, io::empty())?;
+    }
+    append(&mut files, ROOTS, 0o644, roots().as_bytes())?;
     let (files, mut archive) = (files.into_inner()?, Builder::new(Vec::new()));
     let layer = blob(
         &mut archive,
@@ -44,6 +53,17 @@ pub fn build(binary: &[u8], architecture: &str, tag: &str) -> io::Result<Vec<u8>
     archive.into_inner()
 }
 
+/// Mozilla's, and not this machine's, which may trust more.
+fn roots() -> String {
+    let mut pem = String::new();
+    for certificate in webpki_root_certs::TLS_SERVER_ROOT_CERTS {
+        let lines = Vec::from_iter(certificate.chunks(48).map(|line| STANDARD.encode(line)));
+        let body = lines.join("\n");
+        pem += &format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n");
+    }
+    pem
+}
+
 fn config(architecture: &str, layer_digest: &Value) -> Value {
     json!({
         "architecture": architecture,
@@ -73,11 +93,16 @@ fn blob(
 }
 
 fn append(archive: &mut Builder<Vec<u8>>, path: &str, mode: u32, content: &[u8]) -> io::Result<()> {
+    let mut header = header(EntryType::Regular, mode, content.len());
+    archive.append_data(&mut header, path, content)
+}
+
+fn header(kind: EntryType, mode: u32, size: usize) -> Header {
     let mut header = Header::new_ustar();
-    header.set_entry_type(EntryType::Regular);
+    header.set_entry_type(kind);
     header.set_mode(mode);
     header.set_uid(0);
     header.set_gid(0);
-    header.set_size(content.len() as u64);
-    archive.append_data(&mut header, path, content)
+    header.set_size(size as u64);
+    header
 }

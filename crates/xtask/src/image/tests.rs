@@ -1,5 +1,6 @@
 use std::{os::unix::fs::PermissionsExt, path::Path, process::Command};
 
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
 use tempfile::TempDir;
 use windlass_engine::digest::sha256_hex;
@@ -75,6 +76,11 @@ fn every_reference_in_the_archive_holds_and_leads_to_the_binary() {
     );
 
     let containerfile = include_str!("../../../../Containerfile");
+    let roots = root.path().join(archive::ROOTS);
+    let roots = CertificateDer::pem_file_iter(roots).unwrap();
+    let roots = Vec::from_iter(roots.map(Result::unwrap));
+    assert!(roots == webpki_root_certs::TLS_SERVER_ROOT_CERTS);
+    assert!(containerfile.contains(archive::ROOTS));
     for (instruction, field) in [
         ("USER", "User"),
         ("ENTRYPOINT", "Entrypoint"),
