@@ -124,6 +124,11 @@ impl Object {
         list(self.meta("ownerReferences"))
     }
 
+    /// The owner reference of its controller.
+    pub fn controller(&self) -> Option<&Value> {
+        (self.owner_references().iter()).find(|owner| owner["controller"] == true)
+    }
+
     /// `metadata.managedFields`.
     pub fn managed_fields(&self) -> &[Value] {
         list(self.meta("managedFields"))

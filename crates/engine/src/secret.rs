@@ -111,7 +111,7 @@ pub fn hide(object: &mut Object) {
 /// Removes secret values from text that a server wrote, which may quote any part of a request.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    spellings: Vec<String>,
+    spellings: HashSet<String>,
 }
 
 /// Any run of this many bytes of a value is hidden, so that a truncated quotation is too.
@@ -161,7 +161,7 @@ impl Redactor {
             plain,
         ]);
         if value.len() > 1 {
-            self.spellings.push(numbers.join(" "));
+            self.spellings.insert(numbers.join(" "));
         }
     }
 

@@ -2,7 +2,15 @@
 
 use std::{env, io, panic};
 
-use tracing_subscriber::EnvFilter;
+use tracing::Metadata;
+use tracing_subscriber::{EnvFilter, filter::filter_fn, prelude::*};
+
+/// The AWS SDK and the HTTP libraries below it log whole requests, with parameters and credentials.
+fn is_safe(event: &Metadata<'_>) -> bool {
+    !["aws", "h2", "hyper", "rustls"]
+        .iter()
+        .any(|it| event.target().starts_with(it))
+}
 
 fn filter() -> Option<EnvFilter> {
     let directives = env::var("WINDLASS_LOG").ok();
@@ -17,6 +25,8 @@ pub fn start_text() -> bool {
             .with_writer(io::stderr)
             .with_ansi(false)
             .log_internal_errors(false)
+            .finish()
+            .with(filter_fn(is_safe))
             .try_init()
             .is_ok()
     })
@@ -31,6 +41,8 @@ pub fn start_json() -> bool {
         .with_env_filter(filter().unwrap_or_else(|| EnvFilter::new("info")))
         .with_writer(io::stderr)
         .log_internal_errors(false)
+        .finish()
+        .with(filter_fn(is_safe))
         .try_init();
     panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panicked")));
     started.is_ok()

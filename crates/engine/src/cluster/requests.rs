@@ -34,6 +34,16 @@ pub enum Patch {
     Status(Value),
 }
 
+impl Patch {
+    /// Replaces the status of `live`, if that has not changed since it was read.
+    pub fn status(live: &Object, status: Value) -> Self {
+        Self::Status(json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()},
+            {"op": "add", "path": "/status", "value": status},
+        ]))
+    }
+}
+
 /// What a delete did.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Deleted {

@@ -35,6 +35,19 @@ pub struct Regarding {
     pub uid: String,
 }
 
+impl Regarding {
+    /// A live object.
+    pub fn object(object: &Object) -> Self {
+        Self {
+            api_version: object.api_version().to_owned(),
+            kind: object.kind_parts().1.to_owned(),
+            namespace: object.namespace().to_owned(),
+            name: object.name().to_owned(),
+            uid: object.uid().to_owned(),
+        }
+    }
+}
+
 /// Whether an Event needs attention.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Severity {

@@ -1,9 +1,10 @@
 //! Prometheus metrics.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use prometheus_client::{
-    encoding::text::encode,
+    encoding::text::{encode, encode_registry},
     metrics::{
         counter::Counter,
         family::Family,
@@ -20,6 +21,8 @@ type ByController<M> = Family<[(&'static str, &'static str); 1], M>;
 /// The metrics of one process.
 pub struct Metrics {
     registry: Registry,
+    /// Those that a controller names itself.
+    own: Arc<Mutex<Registry>>,
     leadership: Leadership,
     leader: Gauge,
     reconciles: ByController<Counter>,
@@ -39,6 +42,7 @@ impl Metrics {
         let histogram = || Histogram::new(exponential_buckets(0.05, 2.0, 16));
         let mut metrics = Self {
             registry: Registry::with_prefix("windlass"),
+            own: Arc::default(),
             leadership,
             leader: Gauge::default(),
             reconciles: Family::default(),
@@ -71,6 +75,7 @@ impl Metrics {
     pub fn meter(&self, controller: &'static str) -> Meter {
         let labels = [("controller", controller)];
         Meter {
+            own: self.own.clone(),
             reconciles: self.reconciles.get_or_create(&labels).clone(),
             errors: self.errors.get_or_create(&labels).clone(),
             repairs: self.repairs.get_or_create(&labels).clone(),
@@ -83,6 +88,7 @@ impl Metrics {
     pub fn render(&self) -> Result<String, fmt::Error> {
         self.leader.set(self.leadership.is_leading().into());
         let mut text = String::new();
+        encode_registry(&mut text, &self.own.lock())?;
         encode(&mut text, &self.registry)?;
         Ok(text)
     }
@@ -91,6 +97,7 @@ impl Metrics {
 /// One controller's metrics.
 #[derive(Clone)]
 pub struct Meter {
+    own: Arc<Mutex<Registry>>,
     reconciles: Counter,
     errors: Counter,
     repairs: Counter,
@@ -99,6 +106,13 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// A new gauge of exactly this name.
+    pub fn gauge(&self, name: &str, help: &str) -> Gauge {
+        let gauge = Gauge::default();
+        self.own.lock().register(name, help, gauge.clone());
+        gauge
+    }
+
     /// Counts a reconcile and, unless `ok`, an error.
     pub fn reconciled(&self, ok: bool) {
         self.reconciles.inc();

@@ -1,5 +1,6 @@
 //! What every controller runs in: the CRD gate, leader election, metrics and Events.
 
+mod each;
 mod election;
 mod events;
 mod gate;
@@ -7,11 +8,13 @@ mod leadership;
 mod metrics;
 mod supervisor;
 
+pub use each::tend_each;
 pub use election::Candidate;
 pub use events::{Recorder, Regarding, Severity};
 pub use gate::{Gate, Missing};
 pub use leadership::Leadership;
 pub use metrics::{Meter, Metrics, Queued};
+pub use prometheus_client::metrics::gauge::Gauge;
 pub use supervisor::{Controller, Crashed, Operator, Readiness};
 
 use crate::Cluster;

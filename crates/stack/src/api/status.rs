@@ -43,6 +43,9 @@ pub struct StackStatus {
     /// `Ready`, `Reconciling` or `Stalled` while they hold, and `Drifted` if drift is looked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// The version of each source, and of the annotations, that the conditions describe.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub observed_sources: BTreeMap<String, String>,
     /// The region that the stack is in, or was requested in.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub region: String,

@@ -2,6 +2,8 @@
 
 mod address;
 mod endpoints;
+mod inherited;
+mod stacks;
 
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use windlass_engine::{
     operator::{self, Candidate},
 };
 
-use self::address::BindAddress;
+use self::{address::BindAddress, inherited::Inherited, stacks::StackFlags};
 use crate::{
     connection,
     failure::Failure,
@@ -47,6 +49,10 @@ pub struct Operator {
     /// Where to serve /healthz and /readyz, or 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     health_probe_bind_address: BindAddress,
+    #[command(flatten)]
+    inherited: Inherited,
+    #[command(flatten)]
+    stacks: StackFlags,
 }
 
 impl Operator {
@@ -58,7 +64,11 @@ impl Operator {
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
         let candidate = self.leader_elect.then(candidate);
-        let controllers = self.controllers.chosen().map(runnable).collect();
+        let controllers = self
+            .controllers
+            .chosen()
+            .map(|it| self.runnable(it))
+            .collect();
         let operator = operator::Operator::new(cluster, controllers, candidate);
         let health = endpoints::health(operator.readiness());
         endpoints::serve("health", &self.health_probe_bind_address, health).await?;
@@ -69,16 +79,19 @@ impl Operator {
         tracing::info!("stopped");
         Ok(())
     }
-}
 
-fn runnable(chosen: Controller) -> operator::Controller {
-    let name = chosen.needs().name;
-    match chosen {
-        Controller::Component => {
-            operator::Controller::new(name, &controller::CRDS, controller::run)
-        }
-        Controller::Stack => {
-            operator::Controller::new(name, &windlass_stack::CRDS, |_| std::future::pending())
+    fn runnable(&self, chosen: Controller) -> operator::Controller {
+        let name = chosen.needs().name;
+        match chosen {
+            Controller::Component => {
+                operator::Controller::new(name, &controller::CRDS, controller::run)
+            }
+            Controller::Stack => {
+                let settings = self.stacks.settings();
+                operator::Controller::new(name, &windlass_stack::CRDS, |harness| {
+                    windlass_stack::run(settings, harness)
+                })
+            }
         }
     }
 }

@@ -1,0 +1,137 @@
+//! Finds drift, and undoes it by a change set.
+
+use aws_sdk_cloudformation::{
+    operation::describe_change_set::DescribeChangeSetOutput,
+    types::{
+        ChangeSetStatus, DeploymentMode, ExecutionStatus, StackDriftDetectionStatus,
+        StackDriftStatus, StackResourceDriftStatus,
+    },
+};
+
+use super::{
+    Fault, Order, Session,
+    fault::Kind,
+    limiter::Lane,
+    write::{reply, with_order},
+};
+use crate::{decide::Reply, inputs::Template};
+
+/// How one drift detection stands.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Detection {
+    Running,
+    InSync,
+    /// The first resources that differ, each with how. No property's value is read.
+    Drifted(Vec<String>),
+    /// AWS's reason, not redacted yet.
+    Failed(String),
+}
+
+impl Session {
+    /// Begins a detection, and gives its ID.
+    pub async fn detect_drift(&self, id: &str) -> Result<String, Fault> {
+        let begun = self.call(Lane::Read, || {
+            self.client.detect_stack_drift().stack_name(id).send()
+        });
+        let unnamed = || Fault::new(Kind::Outage, "AWS's answer lacks the detection's ID");
+        begun.await?.stack_drift_detection_id.ok_or_else(unnamed)
+    }
+
+    pub async fn detection(&self, id: &str, detection: &str) -> Result<Detection, Fault> {
+        let request = self
+            .client
+            .describe_stack_drift_detection_status()
+            .stack_drift_detection_id(detection);
+        let answer = self.call(Lane::Read, || request.clone().send()).await?;
+        Ok(match (answer.detection_status, answer.stack_drift_status) {
+            (Some(StackDriftDetectionStatus::DetectionInProgress), _) => Detection::Running,
+            // A detection that failed for some resources still counts for the others.
+            (_, Some(StackDriftStatus::Drifted)) => Detection::Drifted(self.drifted(id).await?),
+            (
+                Some(StackDriftDetectionStatus::DetectionComplete),
+                Some(StackDriftStatus::InSync),
+            ) => Detection::InSync,
+            _ => Detection::Failed(
+                answer
+                    .detection_status_reason
+                    .unwrap_or_else(|| "AWS gave no verdict".into()),
+            ),
+        })
+    }
+
+    async fn drifted(&self, id: &str) -> Result<Vec<String>, Fault> {
+        let request = (self.client.describe_stack_resource_drifts().stack_name(id))
+            .stack_resource_drift_status_filters(StackResourceDriftStatus::Modified)
+            .stack_resource_drift_status_filters(StackResourceDriftStatus::Deleted);
+        let drifts = match self.call(Lane::Read, || request.clone().send()).await {
+            Err(fault) if fault.is_denied() => return Ok(Vec::new()),
+            answer => answer?.stack_resource_drifts.into_iter().flatten(),
+        };
+        let named = drifts.filter_map(|it| {
+            Some(format!(
+                "{} ({})",
+                it.logical_resource_id?, it.stack_resource_drift_status?
+            ))
+        });
+        Ok(named.collect())
+    }
+
+    /// Takes the change set that is named after the token one step further.
+    pub async fn revert(&self, order: &Order<'_>) -> Result<Reply, Fault> {
+        let describe = self
+            .client
+            .describe_change_set()
+            .stack_name(order.stack)
+            .change_set_name(order.token);
+        match self.call(Lane::Read, || describe.clone().send()).await {
+            Ok(change_set) => self.advance(order, change_set).await,
+            Err(fault) if fault.code.starts_with("ChangeSetNotFound") => {
+                let request = with_order!(self.client.create_change_set(), order)
+                    .change_set_name(order.token)
+                    .client_token(order.token)
+                    .deployment_mode(DeploymentMode::RevertDrift);
+                let made = self.call(Lane::Write, || request.clone().send()).await;
+                made.map_or_else(|fault| reply(Err(fault)), |_| Ok(Reply::NotNow))
+            }
+            Err(fault) => reply(Err(fault)),
+        }
+    }
+
+    async fn advance(
+        &self,
+        order: &Order<'_>,
+        change_set: DescribeChangeSetOutput,
+    ) -> Result<Reply, Fault> {
+        use ExecutionStatus::{Available, ExecuteComplete, ExecuteFailed, ExecuteInProgress};
+        match (change_set.status, change_set.execution_status) {
+            (Some(ChangeSetStatus::CreatePending | ChangeSetStatus::CreateInProgress), _) => {
+                Ok(Reply::NotNow)
+            }
+            (_, Some(ExecuteInProgress | ExecuteComplete | ExecuteFailed)) => {
+                Ok(Reply::Accepted { stack_id: None })
+            }
+            (Some(ChangeSetStatus::CreateComplete), Some(Available)) => {
+                let request = (self.client.execute_change_set().stack_name(order.stack))
+                    .change_set_name(order.token)
+                    .client_request_token(order.token);
+                reply(
+                    self.call(Lane::Write, || request.clone().send())
+                        .await
+                        .map(|_| None),
+                )
+            }
+            _ => {
+                let request = self
+                    .client
+                    .delete_change_set()
+                    .stack_name(order.stack)
+                    .change_set_name(order.token);
+                self.call(Lane::Write, || request.clone().send()).await?;
+                let unusable = || "the change set cannot be executed".to_owned();
+                Ok(Reply::Refused(
+                    change_set.status_reason.unwrap_or_else(unusable),
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What a failed call means.
+
+use std::error::Error;
+
+use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
+
+/// A call that failed. Only an [`Invalid`](Kind::Invalid) one says anything about a stack.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fault {
+    pub kind: Kind,
+    pub code: String,
+    /// AWS's words, which may quote a parameter.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    /// AWS understood the request, and refused it.
+    Invalid,
+    /// AWS asks for fewer calls, and did nothing.
+    Throttled,
+    /// The caller may not do this.
+    Denied,
+    /// There was no answer, or a 5xx. A write may have happened.
+    Outage,
+    /// Credentials, a quota, or anything else.
+    Other,
+}
+
+impl Fault {
+    pub(super) fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            code: String::new(),
+            message: message.into(),
+        }
+    }
+
+    pub(super) fn of<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E>) -> Self {
+        let status = error.raw_response().map(|it| it.status().as_u16());
+        if let (Some(status), Some(code)) = (status, error.code()) {
+            let (kind, message) = (kind_of(status, code), error.message().unwrap_or(code));
+            return Self {
+                kind,
+                code: code.to_owned(),
+                message: message.to_owned(),
+            };
+        }
+        match (status, error) {
+            (Some(429), _) => Self::new(Kind::Throttled, "AWS answered 429"),
+            (Some(status), _) => Self::new(
+                Kind::Outage,
+                format!("AWS's answer ({status}) cannot be read"),
+            ),
+            (None, SdkError::TimeoutError(_)) => {
+                Self::new(Kind::Outage, "AWS did not answer in time")
+            }
+            (None, SdkError::DispatchFailure(cause)) if cause.is_io() || cause.is_timeout() => {
+                Self::new(Kind::Outage, format!("cannot reach AWS: {}", causes(error)))
+            }
+            _ => Self::new(Kind::Other, format!("cannot call AWS: {}", causes(error))),
+        }
+    }
+
+    /// "No such stack" and "nothing to do" share their code with real faults.
+    pub fn says(&self, text: &str) -> bool {
+        self.kind == Kind::Invalid && self.message.contains(text)
+    }
+
+    /// Whether the stack that was named is not there. A role, a bucket or a parameter may not exist either.
+    pub fn is_no_stack(&self) -> bool {
+        self.says("does not exist") && self.message.starts_with("Stack")
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        self.kind == Kind::Invalid
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.kind == Kind::Denied
+    }
+
+    /// Whether it is likely to be over in a moment.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.kind, Kind::Throttled | Kind::Outage)
+    }
+}
+
+fn kind_of(status: u16, code: &str) -> Kind {
+    match (status, code) {
+        (429, _) | (_, "Throttling" | "ThrottlingException" | "RequestLimitExceeded") => {
+            Kind::Throttled
+        }
+        (500.., _) => Kind::Outage,
+        (_, "AccessDenied" | "AccessDeniedException") => Kind::Denied,
+        (
+            _,
+            "ValidationError"
+            | "InsufficientCapabilitiesException"
+            | "InvalidParameterValue"
+            | "InvalidParameterCombination"
+            | "MalformedInput",
+        ) => Kind::Invalid,
+        _ => Kind::Other,
+    }
+}
+
+fn causes(error: &dyn Error) -> String {
+    let chain = std::iter::successors(error.source(), |it| (*it).source());
+    let mut causes = Vec::from_iter(chain.map(ToString::to_string));
+    causes.retain(|it| !matches!(it.as_str(), "other" | "io error"));
+    causes.dedup();
+    causes.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_aws_saying_so_of_the_stack_means_that_it_is_gone() {
+        for (status, code, message, is_gone) in [
+            (
+                400,
+                "ValidationError",
+                "Stack with id a does not exist",
+                true,
+            ),
+            (400, "ValidationError", "Stack [a] does not exist", true),
+            (400, "ValidationError", "Role a does not exist", false),
+            (400, "Throttling", "Stack with id a does not exist", false),
+            (
+                500,
+                "ValidationError",
+                "Stack with id a does not exist",
+                false,
+            ),
+            (403, "InvalidClientTokenId", "The key does not exist", false),
+        ] {
+            let fault = Fault::new(kind_of(status, code), message);
+            assert_eq!(fault.is_no_stack(), is_gone, "{code} {message}");
+        }
+    }
+}

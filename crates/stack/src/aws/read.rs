@@ -1,0 +1,119 @@
+//! Reads a stack and its resources.
+
+use aws_sdk_cloudformation::{primitives::DateTime, types};
+use jiff::Timestamp;
+use windlass_engine::secret::Redactor;
+
+use super::{Fault, Session, fault::Kind, limiter::Lane};
+use crate::{api::StackResource, found::Found};
+
+/// What AWS shows in place of a `NoEcho` value.
+const MASK: &str = "****";
+/// Far more than the 500 resources of a stack need. A server that pages for ever is not followed.
+const PAGES: usize = 100;
+
+impl Session {
+    /// The stack of that name or ID. `values` learns its parameters; its reason is not redacted yet.
+    pub async fn describe(
+        &self,
+        stack: &str,
+        values: &mut Redactor,
+    ) -> Result<Option<Found>, Fault> {
+        let send = || self.client.describe_stacks().stack_name(stack).send();
+        let stacks = match self.call(Lane::Read, send).await {
+            Err(fault) if fault.is_no_stack() => return Ok(None),
+            answer => answer?.stacks.unwrap_or_default(),
+        };
+        let is_it = |it: &types::Stack| [it.stack_id(), it.stack_name()].contains(&Some(stack));
+        let described = stacks
+            .into_iter()
+            .find(is_it)
+            .filter(|it| it.stack_id.is_some());
+        let described =
+            described.ok_or_else(|| Fault::new(Kind::Outage, "AWS's answer lacks the stack"))?;
+        let given = described
+            .parameters()
+            .iter()
+            .flat_map(|it| [it.parameter_value(), it.resolved_value()]);
+        given
+            .flatten()
+            .filter(|it| *it != MASK)
+            .for_each(|it| values.learn(it.as_bytes()));
+        Ok(Some(found(described)))
+    }
+
+    /// Its resources. Their reasons are not redacted yet.
+    pub async fn resources(&self, id: &str) -> Result<Vec<StackResource>, Fault> {
+        let (mut all, mut next) = (Vec::new(), None);
+        for _ in 0..PAGES {
+            let request = self
+                .client
+                .list_stack_resources()
+                .stack_name(id)
+                .set_next_token(next);
+            let page = self.call(Lane::Read, || request.clone().send()).await?;
+            all.extend(
+                page.stack_resource_summaries
+                    .into_iter()
+                    .flatten()
+                    .map(resource),
+            );
+            next = page.next_token.filter(|it| !it.is_empty());
+            if next.is_none() {
+                return Ok(all);
+            }
+        }
+        Err(Fault::new(
+            Kind::Outage,
+            "AWS's list of resources does not end",
+        ))
+    }
+}
+
+fn time(time: Option<DateTime>) -> Option<Timestamp> {
+    Timestamp::from_nanosecond(time?.as_nanos()).ok()
+}
+
+fn found(stack: types::Stack) -> Found {
+    let (outputs, tags) = (
+        stack.outputs.into_iter().flatten(),
+        stack.tags.into_iter().flatten(),
+    );
+    Found {
+        id: stack.stack_id.unwrap_or_default(),
+        status: stack
+            .stack_status
+            .map(|it| it.to_string())
+            .unwrap_or_default(),
+        reason: stack.stack_status_reason.unwrap_or_default(),
+        created: time(stack.creation_time),
+        updated: time(stack.last_updated_time),
+        drift_checked: time(
+            stack
+                .drift_information
+                .and_then(|it| it.last_check_timestamp),
+        ),
+        outputs: outputs
+            .filter_map(|it| Some((it.output_key?, it.output_value.unwrap_or_default())))
+            .collect(),
+        tags: tags
+            .filter_map(|it| Some((it.key?, it.value.unwrap_or_default())))
+            .collect(),
+        role: stack.role_arn.unwrap_or_default(),
+        is_protected: stack.enable_termination_protection.unwrap_or(false),
+        ..Found::default()
+    }
+}
+
+fn resource(summary: types::StackResourceSummary) -> StackResource {
+    StackResource {
+        logical_id: summary.logical_resource_id.unwrap_or_default(),
+        physical_id: summary.physical_resource_id.unwrap_or_default(),
+        kind: summary.resource_type.unwrap_or_default(),
+        status: summary
+            .resource_status
+            .map(|it| it.to_string())
+            .unwrap_or_default(),
+        status_reason: summary.resource_status_reason.unwrap_or_default(),
+    }
+}

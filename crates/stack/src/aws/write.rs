@@ -1,0 +1,157 @@
+//! The writes. Each can be sent again with the same token.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_cloudformation::types::{self, DeletionMode, Parameter, Tag};
+
+use super::{Fault, Session, limiter::Lane};
+use crate::{
+    api::OnFailure,
+    decide::Reply,
+    inputs::{Inputs, Template},
+};
+
+/// A create, update or change set.
+pub(crate) struct Order<'a> {
+    /// The name for a create, else the ID.
+    pub stack: &'a str,
+    pub token: &'a str,
+    pub inputs: &'a Inputs,
+    pub ownership: BTreeMap<&'a str, &'a str>,
+}
+
+/// The three requests have these setters in common, and no trait.
+macro_rules! with_order {
+    ($request:expr, $order:expr) => {{
+        let (request, inputs) = ($request.stack_name($order.stack), $order.inputs);
+        let request = match &inputs.template {
+            Template::Body(body) => request.template_body(body),
+            Template::Url(url) => request.template_url(url),
+        };
+        let capabilities = inputs.capabilities.iter().map(|it| it.as_str().into());
+        request
+            .set_parameters($order.parameters())
+            .set_tags(Some($order.tags()))
+            .set_capabilities(Some(Vec::from_iter(capabilities)).filter(|it| !it.is_empty()))
+            .set_role_arn(inputs.role.clone())
+            .set_notification_arns(inputs.topics.clone())
+    }};
+}
+pub(super) use with_order;
+
+impl Order<'_> {
+    pub(super) fn parameters(&self) -> Option<Vec<Parameter>> {
+        let parameter = |(key, value)| {
+            Parameter::builder()
+                .parameter_key(key)
+                .parameter_value(value)
+                .build()
+        };
+        Some(Vec::from_iter(self.inputs.parameters.iter().map(parameter)))
+            .filter(|it| !it.is_empty())
+    }
+
+    pub(super) fn tags(&self) -> Vec<Tag> {
+        let declared = self
+            .inputs
+            .tags
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()));
+        let all = self.ownership.clone().into_iter().chain(declared);
+        all.map(|(key, value)| Tag::builder().key(key).value(value).build())
+            .collect()
+    }
+}
+
+/// A refusal is not redacted yet.
+pub(super) fn reply(answer: Result<Option<String>, Fault>) -> Result<Reply, Fault> {
+    const NOT_NOW: [&str; 3] = [
+        "state and can not be updated",
+        "cannot be deleted while in status",
+        "cannot be called from current stack status",
+    ];
+    let fault = match answer {
+        Ok(stack_id) => return Ok(Reply::Accepted { stack_id }),
+        Err(fault) => fault,
+    };
+    Ok(match fault.code.as_str() {
+        "TokenAlreadyExistsException" => Reply::Accepted { stack_id: None },
+        "AlreadyExistsException" => Reply::NotNow,
+        _ if fault.says("No updates are to be performed") => Reply::Unchanged,
+        _ if fault.is_no_stack() || NOT_NOW.iter().any(|it| fault.says(it)) => Reply::NotNow,
+        _ if fault.is_invalid() => Reply::Refused(fault.message),
+        _ => return Err(fault),
+    })
+}
+
+fn some(names: &[String]) -> Option<Vec<String>> {
+    (!names.is_empty()).then(|| names.to_vec())
+}
+
+impl Session {
+    pub async fn create(
+        &self,
+        order: &Order<'_>,
+        on_failure: Option<OnFailure>,
+    ) -> Result<Reply, Fault> {
+        let on_failure = on_failure.map(|it| match it {
+            OnFailure::Rollback => types::OnFailure::Rollback,
+            OnFailure::Delete => types::OnFailure::Delete,
+            OnFailure::DoNothing => types::OnFailure::DoNothing,
+        });
+        let request = with_order!(self.client.create_stack(), order);
+        let request = request
+            .client_request_token(order.token)
+            .set_on_failure(on_failure);
+        reply(
+            self.call(Lane::Write, || request.clone().send())
+                .await
+                .map(|it| it.stack_id),
+        )
+    }
+
+    pub async fn update(&self, order: &Order<'_>, disable_rollback: bool) -> Result<Reply, Fault> {
+        let request =
+            with_order!(self.client.update_stack(), order).client_request_token(order.token);
+        let request = request.set_disable_rollback(disable_rollback.then_some(true));
+        reply(
+            self.call(Lane::Write, || request.clone().send())
+                .await
+                .map(|_| None),
+        )
+    }
+
+    pub async fn delete(
+        &self,
+        id: &str,
+        token: &str,
+        retain: &[String],
+        force: bool,
+    ) -> Result<Reply, Fault> {
+        let request = (self.client.delete_stack().stack_name(id))
+            .client_request_token(token)
+            .set_retain_resources(some(retain))
+            .set_deletion_mode(force.then_some(DeletionMode::ForceDeleteStack));
+        reply(
+            self.call(Lane::Write, || request.clone().send())
+                .await
+                .map(|_| None),
+        )
+    }
+
+    pub async fn continue_rollback(
+        &self,
+        id: &str,
+        token: &str,
+        skip: &[String],
+    ) -> Result<Reply, Fault> {
+        let request = (self.client.continue_update_rollback().stack_name(id))
+            .client_request_token(token)
+            .set_resources_to_skip(some(skip));
+        reply(
+            self.call(Lane::Write, || request.clone().send())
+                .await
+                .map(|_| None),
+        )
+    }
+}

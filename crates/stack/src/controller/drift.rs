@@ -1,0 +1,153 @@
+//! Looks for drift now and then. Only the condition is stored: a detection is harmless to repeat.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use tokio::time::Instant;
+use windlass_engine::conditions::condition;
+
+use super::{lookout::Lookout, subject::Subject};
+use crate::{
+    api::{Action, DriftDetection, Outcome, StackStatus},
+    aws::{Detection, Fault, Session},
+    found::Found,
+    settings::Pace,
+};
+
+const DRIFTED: &str = "Drifted";
+
+#[derive(Default)]
+pub(super) struct DriftWatch {
+    /// The ID of a detection, and when it began.
+    running: Option<(String, Instant)>,
+    checked: Option<Timestamp>,
+    /// Nothing is asked before this.
+    quiet_until: Option<Instant>,
+    verdict: Option<Detection>,
+    /// The token of the attempt that all of this is later than.
+    after: Option<String>,
+}
+
+fn stored(record: &StackStatus) -> Option<&Condition> {
+    record.conditions.iter().find(|it| it.type_ == DRIFTED)
+}
+
+impl DriftWatch {
+    /// Forgets what a later attempt may have made untrue.
+    pub fn follow(&mut self, record: &StackStatus) {
+        let token = record.attempt.as_ref().map(|it| it.token.clone());
+        if self.after != token {
+            *self = Self {
+                after: token,
+                checked: self.checked,
+                ..Self::default()
+            };
+        }
+    }
+
+    pub fn is_drifted(&self) -> bool {
+        matches!(self.verdict, Some(Detection::Drifted(_)))
+    }
+
+    /// Takes the detection one step further if that is due, and says when to come back.
+    pub async fn advance(
+        &mut self,
+        session: &Session,
+        stack: &Subject,
+        found: &Found,
+        lookout: &Lookout,
+        pace: Pace,
+    ) -> Option<Instant> {
+        let policy = stack.spec.drift_detection.as_ref()?;
+        let now = Instant::now();
+        let due = self
+            .quiet_until
+            .unwrap_or(now)
+            .max(now + self.time_left(policy, &stack.record, found));
+        if due > now {
+            return Some(due);
+        }
+        let verdict = match self.ask(session, &found.id).await {
+            Ok(Detection::Failed(cause)) => Detection::Failed(lookout.redact(&cause)),
+            Ok(verdict) => verdict,
+            Err(fault) if fault.is_passing() => Detection::Running,
+            Err(fault) => Detection::Failed(lookout.trouble(fault).standing().message),
+        };
+        if verdict == Detection::Running {
+            let age = self
+                .running
+                .as_ref()
+                .map_or(Duration::MAX, |(_, since)| since.elapsed());
+            self.quiet_until = Some(Instant::now() + pace.busy(age));
+            return self.quiet_until;
+        }
+        (self.running, self.verdict, self.checked) = (None, Some(verdict), Some(Timestamp::now()));
+        Some(now)
+    }
+
+    fn time_left(&self, policy: &DriftDetection, record: &StackStatus, found: &Found) -> Duration {
+        let may_be_outdated =
+            self.verdict.is_none() && stored(record).is_none_or(|it| it.status != "False");
+        let checked = self
+            .checked
+            .or(found.drift_checked)
+            .filter(|_| self.running.is_none() && !may_be_outdated);
+        let age = |it| Timestamp::now().duration_since(it).unsigned_abs();
+        checked.map_or(Duration::ZERO, |it| policy.every().saturating_sub(age(it)))
+    }
+
+    async fn ask(&mut self, session: &Session, id: &str) -> Result<Detection, Fault> {
+        let detection = match &self.running {
+            Some((detection, _)) => detection.clone(),
+            None => session.detect_drift(id).await?,
+        };
+        let (detection, _) = self.running.get_or_insert((detection, Instant::now()));
+        session.detection(id, detection).await
+    }
+
+    /// The condition, which stays as stored until there is a verdict.
+    pub fn condition(&self, stack: &Subject) -> Option<Condition> {
+        let (record, generation) = (&stack.record, stack.object.generation());
+        stack
+            .spec
+            .drift_detection
+            .as_ref()
+            .filter(|_| !record.stack_id.is_empty())?;
+        let (holds, reason, message) = match &self.verdict {
+            None | Some(Detection::Running) => return stored(record).cloned(),
+            Some(Detection::InSync) => (
+                Some(false),
+                "InSync",
+                "the resources are as declared".to_owned(),
+            ),
+            Some(Detection::Drifted(names)) => (Some(true), DRIFTED, describe(names, record)),
+            Some(Detection::Failed(cause)) => (None, "DetectionFailed", cause.clone()),
+        };
+        Some(condition(
+            &record.conditions,
+            generation,
+            DRIFTED,
+            holds,
+            reason,
+            &message,
+        ))
+    }
+}
+
+fn describe(names: &[String], record: &StackStatus) -> String {
+    let mut message = "resources were changed outside CloudFormation".to_owned();
+    if !names.is_empty() {
+        message += &format!(": {}", names.join(", "));
+    }
+    let revert = record
+        .attempt
+        .as_ref()
+        .filter(|it| it.action == Action::Revert);
+    if let Some(failed) =
+        revert.filter(|it| matches!(it.outcome, Outcome::Failed | Outcome::Refused))
+    {
+        message += &format!("; reverting that failed: {}", failed.message);
+    }
+    message
+}

@@ -1,0 +1,107 @@
+//! The defaults and credentials that are kept in the cluster, and which region a Stack is in.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use windlass_engine::{
+    Error, GroupKind, Object, ObjectId, Resource, Result, cluster::Query, kinds, watch::Observer,
+};
+
+use super::{Shared, documents::entries, subject::Subject, trouble::Trouble};
+use crate::{
+    Settings,
+    api::ConfigSpec,
+    aws::{Keys, Session},
+    found::Arn,
+    standing::Reason,
+};
+
+const CONFIG: GroupKind = GroupKind::known("services.k8s.aws.cuppett.dev", "Config");
+const INFRASTRUCTURE: GroupKind = GroupKind::known("config.openshift.io", "Infrastructure");
+
+async fn one(
+    observer: &Observer,
+    resource: &Resource,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Arc<Object>>> {
+    let id = ObjectId::new(resource.kind.clone(), namespace, name);
+    Ok(observer.view(&Query::one(resource, &id)).await?.get(&id))
+}
+
+pub(super) async fn config(observer: &Observer, settings: &Settings) -> Result<ConfigSpec> {
+    let resource = Resource {
+        version: "v1alpha1".to_owned(),
+        ..Resource::built_in(CONFIG)
+    };
+    let Some(config) = one(observer, &resource, &settings.own_namespace, "default").await? else {
+        return Ok(ConfigSpec::default());
+    };
+    let spec = Option::<ConfigSpec>::deserialize(&config.0["spec"]);
+    let spec =
+        spec.map_err(|error| Error::Malformed(format!("{} cannot be read: {error}", config.id())));
+    Ok(spec?.unwrap_or_default())
+}
+
+async fn keys(observer: &Observer, settings: &Settings) -> Result<Option<Keys>> {
+    let secrets = Resource::built_in(kinds::SECRET);
+    let secret = one(
+        observer,
+        &secrets,
+        &settings.own_namespace,
+        "aws-cloud-credentials",
+    )
+    .await?;
+    let value = |name: &str| {
+        let (_, value) = entries(secret.as_ref()?).find(|(key, _)| *key == name)?;
+        Some(value?.trim().to_owned())
+    };
+    let both = value("aws_access_key_id").zip(value("aws_secret_access_key"));
+    Ok(both.map(|(id, secret)| Keys { id, secret }))
+}
+
+async fn default_region(shared: &Shared, observer: &Observer) -> Result<String> {
+    if let Some(region) = &shared.settings.region {
+        return Ok(region.clone());
+    }
+    if let Some(region) = shared.aws.own_region().await {
+        return Ok(region);
+    }
+    let configured = config(observer, &shared.settings).await?.region;
+    if !configured.is_empty() {
+        return Ok(configured);
+    }
+    let Some(resource) = observer.cluster().locate(&INFRASTRUCTURE, "v1").await? else {
+        return Ok(String::new());
+    };
+    let infrastructure = one(observer, &resource, "", "cluster").await?;
+    Ok(infrastructure
+        .unwrap_or_default()
+        .text("/status/platformStatus/aws/region")
+        .to_owned())
+}
+
+/// A stack stays in the region where it is, whatever is configured since.
+pub(super) async fn session(
+    shared: &Shared,
+    observer: &Observer,
+    stack: &Subject,
+) -> Result<Arc<Session>, Trouble> {
+    let by_id = Arn::parse(&stack.record.stack_id).map_or("", |it| it.region);
+    let known = [by_id, &stack.record.region, &stack.spec.region]
+        .into_iter()
+        .find(|it| !it.is_empty());
+    let region = match known {
+        Some(region) => region.to_owned(),
+        None => default_region(shared, observer).await?,
+    };
+    if region.is_empty() {
+        let message =
+            "no AWS region is set; give spec.region, or the operator --region or AWS_REGION";
+        return Err(Trouble::Stuck(Reason::NoRegion.because(message)));
+    }
+    Ok(shared
+        .aws
+        .session(&region, keys(observer, &shared.settings).await?)
+        .await)
+}

@@ -1,0 +1,93 @@
+//! The shell around the state machine: one task for each Stack, for as long as this process leads.
+
+mod documents;
+mod drift;
+mod environment;
+mod lookout;
+mod neighbours;
+mod outputs;
+mod predecessor;
+mod sending;
+mod sources;
+mod subject;
+mod tender;
+mod trouble;
+
+use std::{convert::Infallible, sync::Arc};
+
+use futures::future::select_all;
+use windlass_engine::{
+    Object,
+    cluster::Query,
+    operator::{Gauge, Harness, tend_each},
+};
+
+use self::tender::Tender;
+use crate::{Family, Settings, aws::Aws};
+
+struct Shared {
+    settings: Settings,
+    harness: Harness,
+    aws: Aws,
+    following: Gauge,
+    followed: Gauge,
+}
+
+impl Shared {
+    /// The watches that together show every Stack that is served.
+    fn scopes(&self) -> Vec<(Family, Query)> {
+        let mut namespaces = Vec::from_iter(self.settings.namespaces.iter().map(String::as_str));
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        if namespaces.is_empty() {
+            namespaces.push("");
+        }
+        let of = |family: Family| {
+            let all = Query::all(&family.resource());
+            namespaces
+                .iter()
+                .map(move |it| (family, all.clone().within(it)))
+        };
+        Family::ALL.into_iter().flat_map(of).collect()
+    }
+}
+
+/// Reconciles every Stack, whenever this process leads.
+pub async fn run(settings: Settings, harness: Harness) -> Infallible {
+    let shared = Arc::new(Shared {
+        aws: Aws::new(&settings, harness.cluster.fence()),
+        following: (harness.meter).gauge(
+            "cloudformation_stacks_following",
+            "Stacks that AWS is busy with",
+        ),
+        followed: (harness.meter).gauge(
+            "cloudformation_stacks_followed",
+            "Operations that were followed so far",
+        ),
+        settings,
+        harness,
+    });
+    let leadership = &shared.harness.leadership;
+    loop {
+        leadership.won().await;
+        let scopes = shared.scopes().into_iter();
+        let serving =
+            Vec::from_iter(scopes.map(|(family, scope)| Box::pin(serve(&shared, family, scope))));
+        tokio::select! {
+            (never, ..) = select_all(serving) => match never {},
+            () = leadership.lost() => {}
+        }
+    }
+}
+
+async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible {
+    let original = predecessor::Watch::new(shared, family);
+    loop {
+        original.until_absent().await;
+        let tend = |stack: &Object| Some(Tender::new(shared, family, &scope, stack.uid()).run());
+        tokio::select! {
+            never = tend_each(&shared.harness.cluster, &scope, tend) => match never {},
+            () = original.until_present() => {}
+        }
+    }
+}

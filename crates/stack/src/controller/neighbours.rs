@@ -1,0 +1,87 @@
+//! The other Stacks that own a stack, or read its outputs.
+
+use std::{collections::HashSet, sync::Arc};
+
+use windlass_engine::{Object, ObjectId, Result, watch::Observer};
+
+use super::{Shared, subject::Subject};
+use crate::{decide::Neighbours, family::OWNED_BY, found::Found, references};
+
+pub(super) async fn of(
+    shared: &Shared,
+    observer: &Observer,
+    stack: &Subject,
+    found: Option<&Found>,
+) -> Result<Neighbours> {
+    let Some(found) = found else {
+        return Ok(Neighbours::default());
+    };
+    let owner = owner(shared, observer, stack, found).await?;
+    let consumers = stack.object.is_terminating().then(|| consumers(stack));
+    Ok(Neighbours {
+        owner: owner.map(|it| it.id().to_string()),
+        consumers: consumers.unwrap_or_default(),
+    })
+}
+
+async fn owner(
+    shared: &Shared,
+    observer: &Observer,
+    stack: &Subject,
+    found: &Found,
+) -> Result<Option<Arc<Object>>> {
+    let (own, tag) = (
+        &stack.object,
+        found.tags.get(OWNED_BY).map_or("", String::as_str),
+    );
+    if tag == own.uid() {
+        return Ok(None);
+    }
+    let mut others = Vec::new();
+    for (_, scope) in shared.scopes() {
+        others.extend(observer.view(&scope).await?.all());
+    }
+    others.retain(|it| it.uid() != own.uid());
+    // Namesakes in two namespaces could share one stack under the original. The older keeps it, and neither deletes it.
+    let yields = own.is_terminating() || stack.record.stack_id != found.id;
+    let is_rival = |it: &&Arc<Object>| {
+        it.text("/status/stackID") == found.id
+            && (yields || (it.created(), it.uid()) < (own.created(), own.uid()))
+    };
+    let named = others.iter().find(|it| it.uid() == tag);
+    Ok(named.or_else(|| others.iter().find(is_rival)).cloned())
+}
+
+fn consumers(stack: &Subject) -> Vec<String> {
+    let (id, upstream) = (stack.object.id(), upstream(stack));
+    let consumes = |it: &Arc<Object>| {
+        let has_stack = it.finalizers().any(|it| stack.family.owns_finalizer(it))
+            && (!it.text("/status/stackID").is_empty()
+                || it.text("/status/attempt/outcome") == "Pending");
+        // Stacks that read each other would each wait for the other.
+        let is_cycle = it.is_terminating() && upstream.contains(&it.id());
+        has_stack && !is_cycle && references::reads(it).contains(&id)
+    };
+    let peers = stack.peers().all().into_iter();
+    peers
+        .filter(consumes)
+        .map(|it| it.id().to_string())
+        .collect()
+}
+
+/// The Stacks that this one reads, however indirectly.
+fn upstream(stack: &Subject) -> HashSet<ObjectId> {
+    let (mut seen, mut open) = (HashSet::new(), references::reads(&stack.object));
+    while let Some(id) = open.pop() {
+        if id.kind == stack.family.kind() && seen.insert(id.clone()) {
+            open.extend(
+                stack
+                    .peers()
+                    .get(&id)
+                    .iter()
+                    .flat_map(|it| references::reads(it)),
+            );
+        }
+    }
+    seen
+}

@@ -1,0 +1,161 @@
+//! Follows a Stack's references to its inputs.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use windlass_engine::{
+    Object, ObjectId, Result, kinds, object::text, system::watched_key, watch::Observer,
+};
+
+use super::{
+    documents::{Documents, entries},
+    environment,
+    subject::Subject,
+};
+use crate::{
+    Family, Settings,
+    api::ParameterSource,
+    inputs::{Inputs, Referenced},
+    references, relations,
+    standing::{Reason, Standing},
+};
+
+/// What a Stack asks for.
+pub(super) struct Wanted {
+    /// The inputs and their digest, or why there are none.
+    pub inputs: Result<(Inputs, String), Standing>,
+    /// The version of each source that they are from.
+    pub observed: BTreeMap<String, String>,
+}
+
+struct Sources<'a> {
+    stack: &'a Subject,
+    read: HashMap<ObjectId, Option<Arc<Object>>>,
+}
+
+pub(super) async fn resolve(
+    stack: &Subject,
+    settings: &Settings,
+    observer: &Observer,
+    documents: &mut Documents,
+) -> Result<Wanted> {
+    let mut read = HashMap::new();
+    for id in references::reads(&stack.object) {
+        let source = match id.kind == stack.family.kind() {
+            true => stack.peers().get(&id),
+            false => documents.read(observer, &id).await?,
+        };
+        read.insert(id, source);
+    }
+    let key = match read.keys().any(|it| it.kind == kinds::SECRET) {
+        true => Some(watched_key(observer).await?),
+        false => None,
+    };
+    let mut tags = environment::config(observer, settings).await?.tags;
+    tags.extend(settings.tags.clone());
+    let observed = relations::observed(
+        &stack.object,
+        read.iter().map(|(id, it)| (id.clone(), it.as_deref())),
+    );
+    let inputs = Sources { stack, read }.referenced().and_then(|referenced| {
+        let inputs = Inputs::merge(&stack.spec, referenced, &tags, &settings.capabilities);
+        let inputs = inputs.map_err(|fault| Reason::InvalidSpec.because(fault))?;
+        let digest = inputs.digest(key.as_ref());
+        Ok((inputs, digest))
+    });
+    Ok(Wanted { inputs, observed })
+}
+
+fn not_ready(message: String) -> Standing {
+    Reason::SourceNotReady.because(message)
+}
+
+impl Sources<'_> {
+    fn referenced(&self) -> Result<Referenced, Standing> {
+        let (spec, namespace) = (&self.stack.spec, self.stack.object.namespace());
+        let mut referenced = Referenced::default();
+        if let Some(source) = &spec.template_from {
+            let id = ObjectId::new(source.kind.kind(), namespace, &source.name);
+            referenced.template = value(&id, &self.values(&id, false)?, &source.key, false)?;
+        }
+        for source in &spec.parameters_from {
+            let id = ObjectId::new(source.kind.kind(self.stack.family), namespace, &source.name);
+            referenced.parameters.extend(self.parameters(&id, source)?);
+        }
+        Ok(referenced)
+    }
+
+    fn parameters(
+        &self,
+        id: &ObjectId,
+        source: &ParameterSource,
+    ) -> Result<Vec<(String, String)>, Standing> {
+        let values = self.values(id, source.optional)?;
+        let all = values
+            .keys()
+            .map(|it| (it, it))
+            .filter(|_| source.keys.is_empty());
+        let mut parameters = Vec::new();
+        for (parameter, key) in source.keys.iter().chain(all) {
+            parameters.extend(
+                value(id, &values, key, source.optional)?.map(|it| (parameter.clone(), it)),
+            );
+        }
+        Ok(parameters)
+    }
+
+    fn values(&self, id: &ObjectId, is_optional: bool) -> Result<Values, Standing> {
+        match self.read.get(id).and_then(Option::as_deref) {
+            None if is_optional => Ok(Values::new()),
+            None => Err(not_ready(format!("{id} does not exist"))),
+            Some(source) if source.uid() == self.stack.object.uid() => {
+                Err(Reason::InvalidSpec.because("a Stack cannot read its own outputs"))
+            }
+            Some(source) if Family::of(source).is_some() => outputs_of(source),
+            Some(source) => Ok(entries(source)
+                .map(|(key, value)| (key.clone(), value))
+                .collect()),
+        }
+    }
+}
+
+type Values = BTreeMap<String, Option<String>>;
+
+fn value(
+    id: &ObjectId,
+    values: &Values,
+    key: &str,
+    is_optional: bool,
+) -> Result<Option<String>, Standing> {
+    match values.get(key) {
+        Some(Some(value)) => Ok(Some(value.clone())),
+        Some(None) => {
+            Err(Reason::InvalidSpec.because(format!("{key:?} in {id} is not UTF-8 text")))
+        }
+        None if is_optional => Ok(None),
+        None => Err(not_ready(format!("{id} has no {key:?}"))),
+    }
+}
+
+fn outputs_of(source: &Object) -> Result<Values, Standing> {
+    let ready = source.condition("Ready");
+    let is_ready =
+        ready.is_some_and(|it| it.is_true() && it.observed_generation() == source.generation());
+    if !is_ready || source.is_terminating() {
+        let state = if source.is_terminating() {
+            "being deleted"
+        } else {
+            "not ready"
+        };
+        return Err(not_ready(format!("{} is {state}", source.id())));
+    }
+    let outputs = source.0["status"]["outputs"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    Ok(outputs
+        .map(|(key, value)| (key.clone(), Some(text(value).to_owned())))
+        .collect())
+}

@@ -1,0 +1,221 @@
+//! One pass: the finalizer, then the attempt, then the write to AWS.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use windlass_engine::{Error, backoff::earliest, digest::random_hex, operator::Severity};
+
+use super::{RESYNC, Tender};
+use crate::{
+    api::DeletionPolicy,
+    aws::Session,
+    controller::{
+        environment, outputs,
+        sending::Sending,
+        sources::{self, Wanted},
+        subject::Subject,
+        trouble::Trouble,
+    },
+    decide::{Call, Decision, Reply, Step, take_reply},
+    found::Phase,
+    inputs::is_stack_name,
+    standing::Reason,
+};
+
+impl Tender {
+    /// Gives when to look again at the latest.
+    pub(super) async fn pass(&mut self, stack: &mut Subject) -> Result<Instant, Trouble> {
+        if let Some((token, reply)) = &self.reply {
+            take_reply(&mut stack.record, token, reply);
+            stack.save().await?;
+            self.reply = None;
+        }
+        if stack.object.is_terminating() && self.leaves_aws_alone(stack).await? {
+            return self.release(stack).await;
+        }
+        let wanted = self.resolve(stack).await?;
+        let session = environment::session(&self.shared, &self.observer, stack).await?;
+        let random = random_hex()
+            .ok_or_else(|| Error::Malformed("the system has no random numbers".into()))?;
+        let token = format!("windlass-{random:.32}");
+        self.drift.follow(&stack.record);
+        let decision = self.consult(&session, stack, &wanted, &token).await?;
+        self.carry_out(decision, stack, &session, &wanted, &token)
+            .await
+    }
+
+    async fn leaves_aws_alone(&self, stack: &Subject) -> Result<bool, Trouble> {
+        let id = &stack.record.stack_id;
+        let cause = if stack.spec.deletion_policy == Some(DeletionPolicy::Retain) {
+            "its deletionPolicy is Retain"
+        } else if stack.goes_with_crd().await? {
+            "only the Stack's CRD was deleted"
+        } else {
+            return Ok(id.is_empty() && !is_stack_name(&stack.stack_name()));
+        };
+        let name = if id.is_empty() {
+            &stack.stack_name()
+        } else {
+            id
+        };
+        self.announce(
+            stack,
+            Severity::Normal,
+            "Retained",
+            &format!("{name} is left in AWS, as {cause}"),
+        );
+        Ok(true)
+    }
+
+    async fn resolve(&mut self, stack: &mut Subject) -> Result<Wanted, Trouble> {
+        let wanted = match sources::resolve(
+            stack,
+            &self.shared.settings,
+            &self.observer,
+            &mut self.documents,
+        )
+        .await
+        {
+            // A delete needs no inputs.
+            Err(error) if stack.object.is_terminating() => Wanted {
+                inputs: Err(Reason::RequestFailed.because(error.to_string())),
+                observed: Default::default(),
+            },
+            wanted => wanted?,
+        };
+        self.lookout
+            .learn(stack, wanted.inputs.as_ref().ok().map(|(inputs, _)| inputs));
+        Ok(wanted)
+    }
+
+    async fn carry_out(
+        &mut self,
+        decision: Decision,
+        stack: &mut Subject,
+        session: &Arc<Session>,
+        wanted: &Wanted,
+        token: &str,
+    ) -> Result<Instant, Trouble> {
+        let Decision {
+            record,
+            mut standing,
+            step,
+            notice,
+            is_held,
+        } = decision;
+        let former_id = std::mem::replace(&mut stack.record, record).stack_id;
+        if step == Step::Release {
+            return self.release(stack).await;
+        }
+        if (is_held || matches!(step, Step::Send(_))) && !self.shared.settings.dry_run {
+            stack.hold().await?;
+        }
+        if step == Step::Send(Call::Create) && stack.record.region.is_empty() {
+            stack.record.region.clone_from(&session.region);
+            stack.record.account = session.account_if_known().await;
+        }
+        if let Some(obstacle) = self
+            .publish(stack)
+            .await?
+            .filter(|_| standing.reason == Reason::Ready)
+        {
+            standing = obstacle;
+        }
+        stack.record.observed_sources.clone_from(&wanted.observed);
+        let has_written = self.report(stack, &standing).await?;
+        notice
+            .into_iter()
+            .for_each(|it| self.notify(stack, it, &former_id));
+        let Step::Send(call) = &step else {
+            return Ok(self.pause(&step, is_held, stack, session).await);
+        };
+        if !has_written {
+            stack.confirm().await?;
+        }
+        self.send(call, stack, session, wanted, token).await
+    }
+
+    async fn send(
+        &mut self,
+        call: &Call,
+        stack: &Subject,
+        session: &Session,
+        wanted: &Wanted,
+        new_token: &str,
+    ) -> Result<Instant, Trouble> {
+        let attempt = if call.is_cleanup() {
+            &stack.record.cleanup
+        } else {
+            &stack.record.attempt
+        };
+        let token = attempt.as_ref().map_or(new_token, |it| &it.token);
+        if token == new_token {
+            self.announce_call(stack, call);
+        }
+        let inputs = wanted.inputs.as_ref().ok().map(|(inputs, _)| inputs);
+        let sent = Sending {
+            stack,
+            found: self.found(),
+            inputs,
+            token,
+        }
+        .send(session, call)
+        .await;
+        let reply = match sent.map_err(|fault| self.lookout.trouble(fault)) {
+            Ok(Reply::NotNow) => return Ok(self.poll()),
+            Ok(Reply::Refused(cause)) => Reply::Refused(self.lookout.redact(&cause)),
+            Ok(reply) => reply,
+            Err(trouble) => {
+                self.sight
+                    .iter_mut()
+                    .for_each(|it| it.spoil(trouble.clone()));
+                return Err(trouble);
+            }
+        };
+        (self.reply, self.sight) = (Some((token.to_owned(), reply)), None);
+        Ok(Instant::now())
+    }
+
+    async fn pause(
+        &mut self,
+        step: &Step,
+        is_held: bool,
+        stack: &Subject,
+        session: &Session,
+    ) -> Instant {
+        let settings = &self.shared.settings;
+        let (pace, may_detect) = (
+            settings.pace,
+            is_held && !settings.dry_run && !stack.object.is_terminating(),
+        );
+        if *step == Step::Poll {
+            return self.poll();
+        }
+        self.following = None;
+        if let Step::Wait(pause) = step {
+            return self.read_within(*pause);
+        }
+        let next_read = self.read_within(pace.settled);
+        let is_usable = |phase| matches!(phase, Phase::Complete | Phase::UpdateRolledBack);
+        let Some(found) = self
+            .found()
+            .filter(|it| may_detect && is_usable(it.phase()))
+            .cloned()
+        else {
+            return next_read;
+        };
+        let next_check = self
+            .drift
+            .advance(session, stack, &found, &self.lookout, pace)
+            .await;
+        earliest(Some(next_read), next_check).unwrap_or(next_read)
+    }
+
+    async fn release(&mut self, stack: &mut Subject) -> Result<Instant, Trouble> {
+        // The garbage collector can take half a minute to learn of a new kind.
+        outputs::remove_all_but(&[], stack, &self.observer).await?;
+        stack.release().await?;
+        tracing::info!(stack = %stack.object.id(), "released");
+        Ok(Instant::now() + RESYNC)
+    }
+}

@@ -1,0 +1,147 @@
+//! When AWS is read, and the decision that follows from it.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Tender;
+use crate::{
+    aws::Session,
+    controller::{neighbours, sources::Wanted, subject::Subject, trouble::Trouble},
+    decide::{Decision, Situation, Step, decide},
+    found::Found,
+    requests::Requests,
+};
+
+/// The last read of AWS. It serves every pass until it is due, or what it was read for changes.
+pub(super) struct Sight {
+    pub found: Result<Option<Found>, Trouble>,
+    /// `None` until a pass has said how long it may serve.
+    due: Option<Instant>,
+    occasion: Occasion,
+    session: Arc<Session>,
+}
+
+/// The generation, the annotations, whether the object is being deleted, and the digest of the inputs.
+type Occasion = (Option<i64>, Requests, bool, Option<String>);
+
+impl Sight {
+    /// Lets it serve for `pause` at most, and a little more so that stacks fall out of step.
+    pub fn serve_for(&mut self, pause: Duration) -> Instant {
+        let due = Instant::now() + pause.mul_f64(1.0 + fastrand::f64() / 10.0);
+        *self
+            .due
+            .insert(self.due.map_or(due, |earlier| earlier.min(due)))
+    }
+
+    /// What a write came to stands in for the read before it.
+    pub fn spoil(&mut self, trouble: Trouble) {
+        (self.found, self.due) = (Err(trouble), None);
+    }
+}
+
+impl Tender {
+    /// A decision to write to AWS, or to let go, is never made on an earlier pass's read.
+    pub(super) async fn consult(
+        &mut self,
+        session: &Arc<Session>,
+        stack: &Subject,
+        wanted: &Wanted,
+        token: &str,
+    ) -> Result<Decision, Trouble> {
+        let digest = wanted
+            .inputs
+            .as_ref()
+            .ok()
+            .map(|(_, digest)| digest.clone());
+        let object = &stack.object;
+        let occasion = (
+            object.generation(),
+            stack.requests.clone(),
+            object.is_terminating(),
+            digest,
+        );
+        let serves = |it: &Sight| {
+            it.occasion == occasion
+                && Arc::ptr_eq(&it.session, session)
+                && it.due.is_some_and(|due| Instant::now() < due)
+        };
+        if let Some(sight) = self.sight.as_ref().filter(|it| serves(it)) {
+            let decision = self
+                .decide_on(sight.found.clone()?.as_ref(), stack, wanted, token)
+                .await?;
+            if !matches!(decision.step, Step::Send(_) | Step::Release)
+                && decision.record.claim == stack.record.claim
+            {
+                return Ok(decision);
+            }
+        }
+        self.sight = None;
+        let found = match self.read(session, stack, wanted, token).await {
+            Err(trouble @ Trouble::Cluster(_)) => return Err(trouble),
+            found => found,
+        };
+        self.sight = Some(Sight {
+            found: found.clone(),
+            due: None,
+            occasion,
+            session: session.clone(),
+        });
+        self.decide_on(found?.as_ref(), stack, wanted, token).await
+    }
+
+    async fn read(
+        &mut self,
+        session: &Session,
+        stack: &Subject,
+        wanted: &Wanted,
+        token: &str,
+    ) -> Result<Option<Found>, Trouble> {
+        let Some(mut found) = self.lookout.find(session, stack).await? else {
+            return Ok(None);
+        };
+        let draft = self.decide_on(Some(&found), stack, wanted, token).await?;
+        self.lookout
+            .detail(session, stack, &mut found, &draft)
+            .await?;
+        Ok(Some(found))
+    }
+
+    async fn decide_on(
+        &self,
+        found: Option<&Found>,
+        stack: &Subject,
+        wanted: &Wanted,
+        token: &str,
+    ) -> Result<Decision, Trouble> {
+        let neighbours = neighbours::of(&self.shared, &self.observer, stack, found).await?;
+        Ok(decide(&Situation {
+            settings: &self.shared.settings,
+            uid: &self.uid,
+            namespace: stack.object.namespace(),
+            spec: &stack.spec,
+            requests: &stack.requests,
+            record: &stack.record,
+            deleted: stack.deleted(),
+            inputs: wanted.inputs.as_ref().map(|(_, digest)| digest.as_str()),
+            found,
+            neighbours: &neighbours,
+            is_drifted: self.drift.is_drifted(),
+            token,
+            now: Timestamp::now(),
+        }))
+    }
+
+    pub(super) fn found(&self) -> Option<&Found> {
+        self.sight.as_ref()?.found.as_ref().ok()?.as_ref()
+    }
+
+    /// When AWS is read next.
+    pub(super) fn read_within(&mut self, pause: Duration) -> Instant {
+        match &mut self.sight {
+            Some(sight) => sight.serve_for(pause),
+            None => Instant::now() + pause,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The life of one request: made, stored, sent until AWS answers, and followed to its end.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use windlass_engine::digest::sha256_hex;
+
+use super::{Call, Deciding, Move, Situation, Step};
+use crate::{
+    api::{Action, Attempt, Outcome},
+    found::{Found, Phase},
+    standing::Standing,
+};
+
+/// How long a read may still show a stack as it was before an update that AWS accepted.
+const STALE_READS: SignedDuration = SignedDuration::from_secs(30);
+
+/// AWS's answer to a write.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Reply {
+    Accepted {
+        stack_id: Option<String>,
+    },
+    /// There is nothing to update.
+    Unchanged,
+    /// It would be refused again.
+    Refused(String),
+    /// The stack is not as it was just read.
+    NotNow,
+}
+
+fn micros(time: Timestamp) -> MicroTime {
+    MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
+}
+
+impl Attempt {
+    pub(super) fn end(&mut self, outcome: Outcome, message: String) {
+        self.outcome = outcome;
+        self.message = message[..message.floor_char_boundary(1024)].to_owned();
+    }
+
+    pub(crate) fn is_open_create(&self) -> bool {
+        self.action == Action::Create
+            && matches!(self.outcome, Outcome::Pending | Outcome::Accepted)
+    }
+
+    /// How long ago it was made. A clock that is behind its maker's counts the same distance.
+    pub(super) fn age(&self, now: Timestamp) -> Duration {
+        now.duration_since(self.time.0).unsigned_abs()
+    }
+
+    /// Ends a create or update once the stack shows its result.
+    pub(super) fn follow(&mut self, found: &Found, now: Timestamp) {
+        if self.action == Action::Create && self.outcome == Outcome::Pending {
+            self.outcome = Outcome::Accepted;
+            // The stack may be from an earlier create that got no answer, with other inputs.
+            if self.repeats > 0 {
+                self.inputs.clear();
+            }
+        }
+        let may_be_stale = self.follows.is_some()
+            && self.follows == found.updated.map(micros)
+            && self.age(now) < STALE_READS.unsigned_abs();
+        if self.outcome != Outcome::Accepted || may_be_stale {
+            return;
+        }
+        match found.phase() {
+            Phase::Complete => self.outcome = Outcome::Succeeded,
+            phase if phase.is_failure() => self.end(Outcome::Failed, found.failure()),
+            _ => {}
+        }
+    }
+}
+
+impl Situation<'_> {
+    /// Whether the annotation has a new value. Removing it asks for nothing.
+    pub(super) fn is_retry(&self) -> bool {
+        let last = self.record.attempt.as_ref().map_or("", |it| &it.retry);
+        !self.requests.retry.is_empty() && self.requests.retry != last
+    }
+}
+
+impl Deciding<'_> {
+    /// Whether the inputs, or the wish to retry, are not those of the last attempt.
+    pub(super) fn is_new(&self, inputs: &str) -> bool {
+        (self.record.attempt.as_ref()).is_none_or(|it| it.inputs != inputs || self.at.is_retry())
+    }
+
+    pub(super) fn new_attempt(&self, action: Action, inputs: &str) -> Attempt {
+        let at = self.at;
+        let updated = at
+            .found
+            .filter(|_| action != Action::Create)
+            .and_then(|it| it.updated);
+        Attempt {
+            action,
+            inputs: inputs.to_owned(),
+            retry: at.requests.retry.clone(),
+            token: at.token.to_owned(),
+            outcome: Outcome::Pending,
+            message: String::new(),
+            time: micros(at.now),
+            repeats: 0,
+            follows: updated.map(micros),
+        }
+    }
+
+    /// Sends a request until it has had its effect, with a longer pause and a new token after each failure.
+    ///
+    /// `failure` is what the stack shows. It counts once AWS has accepted a request.
+    pub(super) fn pursue(
+        &mut self,
+        action: Action,
+        call: Call,
+        going: Standing,
+        failure: impl Fn(&str) -> Standing,
+    ) -> Move {
+        let at = self.at;
+        let inputs = format!("{:.24}", sha256_hex(call.options().as_bytes()));
+        let mut next = self.new_attempt(action, &inputs);
+        let is_like = |it: &&mut Attempt| {
+            (it.action, &it.inputs, &it.retry) == (action, &inputs, &next.retry)
+        };
+        let Some(last) = self.record.cleanup.as_mut().filter(is_like) else {
+            self.record.cleanup = Some(next);
+            return (Step::Send(call), going);
+        };
+        if let Some(found) = at
+            .found
+            .filter(|it| last.outcome == Outcome::Accepted && it.shows_setback())
+        {
+            last.end(Outcome::Failed, found.failure());
+        }
+        let standing = if last.message.is_empty() {
+            going
+        } else {
+            failure(&last.message)
+        };
+        if last.outcome == Outcome::Pending {
+            return (Step::Send(call), standing);
+        }
+        let left = at
+            .settings
+            .pace
+            .backoff(last.repeats)
+            .saturating_sub(last.age(at.now));
+        if !left.is_zero() {
+            return (Step::Wait(left), standing);
+        }
+        (next.repeats, next.message) = (last.repeats.saturating_add(1), last.message.clone());
+        *last = next;
+        (Step::Send(call), standing)
+    }
+}
+
+impl Call {
+    fn options(&self) -> String {
+        match self {
+            Self::Delete { force: true, .. } => "*".to_owned(),
+            Self::Delete { retain: names, .. } | Self::ContinueRollback { skip: names } => {
+                names.join(",")
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+impl Found {
+    /// A delete that an export prevents puts the stack back as it was, with a reason.
+    fn shows_setback(&self) -> bool {
+        !self.phase().is_busy() && !self.reason.is_empty()
+            || matches!(
+                self.phase(),
+                Phase::DeleteFailed | Phase::UpdateRollbackFailed
+            )
+    }
+}

@@ -1,0 +1,103 @@
+//! What to do while the object is being deleted.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Call, Deciding, Move, Step};
+use crate::{
+    api::{Action, Basis, Outcome},
+    found::{Found, Phase},
+    requests::{FORCE_DELETE, RETAIN_RESOURCES},
+    standing::Reason,
+};
+
+/// How long a create that got no answer may still arrive.
+const STRAGGLERS: Duration = Duration::from_secs(30);
+
+impl Deciding<'_> {
+    /// There is no stack.
+    pub(super) fn leave_nothing(&self, deleted: Timestamp) -> Move {
+        let may_arrive = self.record.attempt.as_ref().is_some_and(|it| {
+            it.action == Action::Create
+                && (it.outcome == Outcome::Pending
+                    || (it.outcome == Outcome::Refused && it.repeats > 0))
+        });
+        if may_arrive && self.at.now.duration_since(deleted).unsigned_abs() < STRAGGLERS {
+            let message = "a request to create the stack got no answer, and may yet arrive";
+            return (Step::Poll, Reason::Deleting.because(message));
+        }
+        (Step::Release, Reason::Deleting.because("the stack is gone"))
+    }
+
+    /// There is a stack, and it is ours.
+    pub(super) fn leave(&mut self, found: &Found) -> Move {
+        let (status, consumers) = (&found.status, &self.at.neighbours.consumers);
+        let is_adopting = self
+            .record
+            .claim
+            .as_ref()
+            .is_some_and(|it| it.basis == Basis::Adopting);
+        match found.phase() {
+            Phase::Deleting => (
+                Step::Poll,
+                Reason::Deleting.because(format!("the stack is {status}")),
+            ),
+            Phase::Busy => {
+                let message = format!("the stack is {status}, and is deleted after that");
+                (Step::Poll, Reason::Deleting.because(message))
+            }
+            _ if is_adopting => {
+                let message = format!("{} never got this Stack's tags", found.id);
+                (Step::Release, Reason::NotOwned.because(message))
+            }
+            _ if !consumers.is_empty() => {
+                let message = format!(
+                    "its outputs are read by {}; delete or change that first",
+                    consumers.join(", ")
+                );
+                (Step::Rest, Reason::InUse.because(message))
+            }
+            _ => self.delete(found, Action::Delete),
+        }
+    }
+
+    pub(super) fn delete(&mut self, found: &Found, action: Action) -> Move {
+        let protected = || {
+            let message = "the stack has termination protection; turn that off in AWS, or set deletionPolicy: Retain";
+            Reason::TerminationProtected.because(message)
+        };
+        if found.is_protected {
+            return (Step::Poll, protected());
+        }
+        let (requests, has_failed) = (self.at.requests, found.phase() == Phase::DeleteFailed);
+        let force = has_failed && requests.force;
+        let retain = if has_failed && !force {
+            requests.retain.clone()
+        } else {
+            Vec::new()
+        };
+        let stuck = self
+            .record
+            .resources
+            .iter()
+            .filter(|it| it.status == "DELETE_FAILED");
+        let remedy = match Vec::from_iter(stuck.map(|it| it.logical_id.as_str())).join(",") {
+            stuck if stuck.is_empty() => String::new(),
+            stuck => format!(
+                "; to leave what cannot be deleted, annotate {RETAIN_RESOURCES}={stuck} or {FORCE_DELETE}=true"
+            ),
+        };
+        let failure = |cause: &str| match cause.contains("TerminationProtection") {
+            true => protected(),
+            false => Reason::DeleteFailed.because(format!(
+                "the delete failed, and is tried again: {cause}{remedy}"
+            )),
+        };
+        let going = Reason::Deleting.because(match action {
+            Action::Replace => "the stack is being deleted, to be created again",
+            _ => "the stack is being deleted",
+        });
+        self.pursue(action, Call::Delete { retain, force }, going, failure)
+    }
+}

@@ -1,0 +1,223 @@
+//! What to do while the object lives.
+
+use std::time::Duration;
+
+use super::{Call, Deciding, Move, Step};
+use crate::{
+    api::{Action, Attempt, DriftDetection, OnFailure, Outcome},
+    found::{Found, Phase},
+    requests::{RETRY, SKIP_RESOURCES},
+    standing::{Reason, Standing},
+};
+
+impl DriftDetection {
+    pub(crate) fn every(&self) -> Duration {
+        let interval = self.interval.map(|it| it.0).filter(|it| !it.is_zero());
+        interval.unwrap_or(Duration::from_secs(3600))
+    }
+}
+
+fn stall(reason: Reason, message: impl Into<String>) -> Move {
+    (Step::Rest, reason.because(message))
+}
+
+fn updating() -> Standing {
+    Reason::Updating.because("the stack is being updated")
+}
+
+fn busy(found: &Found) -> Move {
+    let reason = match found.status.as_str() {
+        "CREATE_IN_PROGRESS" => Reason::Creating,
+        "UPDATE_IN_PROGRESS" => Reason::Updating,
+        _ => Reason::InProgress,
+    };
+    (
+        Step::Poll,
+        reason.because(format!("the stack is {}", found.status)),
+    )
+}
+
+impl Deciding<'_> {
+    /// There is no stack.
+    pub(super) fn create(&mut self) -> Move {
+        let inputs = match self.at.inputs {
+            Ok(inputs) => inputs,
+            Err(hold) => return (Step::Rest, hold.clone()),
+        };
+        let sending = (
+            Step::Send(Call::Create),
+            Reason::Creating.because("the stack is being created"),
+        );
+        let deletes_on_failure = self.at.spec.on_failure == Some(OnFailure::Delete);
+        let last = self
+            .record
+            .attempt
+            .clone()
+            .filter(|it| it.action == Action::Create);
+        match last.as_ref().filter(|_| !self.is_new(inputs)) {
+            Some(last) if last.outcome == Outcome::Pending => return sending,
+            Some(last) if last.outcome == Outcome::Refused => {
+                if last.repeats == 0 {
+                    self.unpin();
+                }
+                return stall(Reason::Rejected, &last.message);
+            }
+            Some(last) if last.outcome == Outcome::Failed && deletes_on_failure => {
+                return stall(Reason::CreateFailed, &last.message);
+            }
+            _ => {}
+        }
+        let unanswered = last.filter(|it| it.outcome == Outcome::Pending);
+        self.record.attempt = Some(Attempt {
+            repeats: unanswered.map_or(0, |it| it.repeats.saturating_add(1)),
+            ..self.new_attempt(Action::Create, inputs)
+        });
+        sending
+    }
+
+    /// There is a stack, and it is ours.
+    pub(super) fn keep(&mut self, found: &Found) -> Move {
+        let (phase, status) = (found.phase(), &found.status);
+        if matches!(phase, Phase::Complete | Phase::UpdateRolledBack) {
+            self.record.cleanup = None;
+        }
+        match (phase, self.at.inputs) {
+            (Phase::Creating | Phase::Deleting | Phase::Busy | Phase::Deleted, _) => busy(found),
+            (Phase::Review, _) => stall(
+                Reason::ReviewInProgress,
+                "the stack waits for a change set that someone else made; execute that, or delete the stack in AWS",
+            ),
+            (Phase::UpdateRollbackFailed, _) => self.continue_rollback(found),
+            (Phase::DeleteFailed, _) => stall(
+                Reason::DeleteFailed,
+                format!(
+                    "{}; once its deletion is finished in AWS, the stack is created again",
+                    found.failure()
+                ),
+            ),
+            (Phase::Unknown, _) => stall(
+                Reason::UnknownStatus,
+                format!(
+                    "the stack is {status}, which only a person can mend in AWS: {}",
+                    found.failure()
+                ),
+            ),
+            (_, Err(hold)) => (Step::Rest, hold.clone()),
+            (Phase::CreateRolledBack | Phase::CreateFailed, Ok(inputs)) => {
+                self.replace(found, inputs)
+            }
+            (Phase::Complete | Phase::UpdateRolledBack | Phase::UpdateFailed, Ok(inputs)) => {
+                self.update(found, inputs)
+            }
+        }
+    }
+
+    fn update(&mut self, found: &Found, inputs: &str) -> Move {
+        let disable_rollback = found.phase() == Phase::UpdateFailed;
+        let due = self.due(found, inputs);
+        if let Some(action) = due {
+            self.record.attempt = Some(self.new_attempt(action, inputs));
+        }
+        let ready = (
+            Step::Rest,
+            Reason::Ready.because(format!("the stack is {}", found.status)),
+        );
+        let Some(last) = &self.record.attempt else {
+            return ready;
+        };
+        match (last.action, last.outcome) {
+            (Action::Revert, Outcome::Pending) if !disable_rollback => {
+                (Step::Send(Call::Revert), updating())
+            }
+            (_, Outcome::Pending) => (Step::Send(Call::Update { disable_rollback }), updating()),
+            (_, Outcome::Accepted) => (Step::Poll, updating()),
+            (Action::Update | Action::Create, Outcome::Refused) => {
+                stall(Reason::Rejected, &last.message)
+            }
+            _ if disable_rollback => stall(Reason::UpdateFailed, self.first_failure(found)),
+            // A revert that failed leaves the stack as declared; the condition Drifted tells of it.
+            (Action::Update, Outcome::Failed) if found.phase() == Phase::UpdateRolledBack => {
+                stall(Reason::UpdateFailed, &last.message)
+            }
+            _ => ready,
+        }
+    }
+
+    /// The new attempt that a stack which can be updated needs, if any.
+    fn due(&self, found: &Found, inputs: &str) -> Option<Action> {
+        let at = self.at;
+        let last = match &self.record.attempt {
+            Some(last) if last.outcome == Outcome::Accepted => return None,
+            Some(last) if !self.is_new(inputs) => last,
+            _ => return Some(Action::Update),
+        };
+        if last.outcome == Outcome::Pending || found.phase() == Phase::UpdateFailed {
+            return None;
+        }
+        let age = last.age(at.now);
+        if !at.spec.template_url.is_empty() && age >= at.settings.pace.template_url {
+            return Some(Action::Update);
+        }
+        let drift = at
+            .spec
+            .drift_detection
+            .as_ref()
+            .filter(|it| it.revert && at.is_drifted)?;
+        let may_revert = match last.action {
+            Action::Revert => age >= drift.every(),
+            _ => last.outcome == Outcome::Succeeded,
+        };
+        may_revert.then_some(Action::Revert)
+    }
+
+    /// A stack that was never created in full cannot be updated.
+    fn replace(&mut self, found: &Found, inputs: &str) -> Move {
+        if self.record.attempt.is_none() {
+            // Nothing is known to have changed, and merely meeting a stack must not delete it.
+            let mut first = self.new_attempt(Action::Create, inputs);
+            first.end(Outcome::Failed, found.failure());
+            self.record.attempt = Some(first);
+        } else if self.at.is_retry()
+            || (found.phase() == Phase::CreateRolledBack && self.is_new(inputs))
+        {
+            return self.delete(found, Action::Replace);
+        }
+        let failure = self.first_failure(found);
+        let remedy = match found.phase() {
+            Phase::CreateRolledBack => {
+                format!("change the Stack, or its annotation {RETRY}, to create it again")
+            }
+            _ => format!(
+                "resources remain; changing the annotation {RETRY} deletes them and creates the stack again"
+            ),
+        };
+        stall(Reason::CreateFailed, format!("{failure}; {remedy}"))
+    }
+
+    fn continue_rollback(&mut self, found: &Found) -> Move {
+        let call = Call::ContinueRollback {
+            skip: self.at.requests.skip.clone(),
+        };
+        let failure = |cause: &str| {
+            Reason::RollbackFailed.because(format!(
+                "the rollback failed, and is tried again: {cause}; mend that resource, or list it in the annotation {SKIP_RESOURCES}"
+            ))
+        };
+        self.pursue(
+            Action::ContinueRollback,
+            call,
+            failure(&found.failure()),
+            failure,
+        )
+    }
+
+    /// What was recorded at the time is kept: AWS's events may not be readable any more.
+    fn first_failure(&self, found: &Found) -> String {
+        let failed = self
+            .record
+            .attempt
+            .as_ref()
+            .filter(|it| it.outcome == Outcome::Failed);
+        failed.map_or_else(|| found.failure(), |it| it.message.clone())
+    }
+}

@@ -1,0 +1,172 @@
+//! Brings the record up to date with what AWS said.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Deciding, Notice, Reply};
+use crate::{
+    api::{Action, Attempt, Basis, Claim, FORMAT, OnFailure, Outcome, StackStatus},
+    found::{Arn, Diagnosis, Found, Phase},
+};
+
+/// Makes ours a status that an original wrote, or none did.
+pub(crate) fn inherit(record: &mut StackStatus) {
+    if record.format.replace(FORMAT).is_none() && !record.stack_id.is_empty() {
+        record.claim = Some(Claim {
+            basis: Basis::Inherited,
+            owner: None,
+        });
+    }
+}
+
+/// Notes AWS's answer to the attempt with this token, if that is still pending.
+pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply) {
+    let mut both = record.attempt.iter_mut().chain(&mut record.cleanup);
+    let Some(attempt) = both.find(|it| it.token == token && it.outcome == Outcome::Pending) else {
+        return;
+    };
+    match reply {
+        Reply::Accepted { stack_id } => {
+            attempt.outcome = Outcome::Accepted;
+            if let Some(id) = stack_id
+                .as_ref()
+                .filter(|_| attempt.action == Action::Create)
+            {
+                record.stack_id.clone_from(id);
+            }
+        }
+        Reply::Unchanged => attempt.outcome = Outcome::Succeeded,
+        Reply::Refused(message) => attempt.end(Outcome::Refused, message.clone()),
+        Reply::NotNow => {}
+    }
+}
+
+/// The server keeps whole seconds, and a status must compare equal to what it reads back.
+fn seconds(time: Option<Timestamp>) -> Option<Time> {
+    Timestamp::from_second(time?.as_second()).ok().map(Time)
+}
+
+impl Deciding<'_> {
+    /// Records a stack that is this object's.
+    pub(super) fn hold(&mut self, found: &Found, claim: Claim) {
+        let is_tagged = claim.was_tagged_for(self.at.uid);
+        let begins_adoption =
+            claim.basis == Basis::Adopting && self.record.claim.as_ref() != Some(&claim);
+        let is_our_create = is_tagged
+            && self
+                .record
+                .attempt
+                .as_ref()
+                .is_some_and(Attempt::is_open_create);
+        if self.record.stack_id != found.id {
+            self.forget_stack();
+            self.record.attempt.take_if(|_| !is_our_create);
+        }
+        if begins_adoption {
+            self.notice = Some(Notice::Adopting);
+            self.record.attempt = None;
+        }
+        self.record.claim = Some(claim);
+        self.copy(found);
+        if let Some(attempt) = &mut self.record.attempt {
+            attempt.follow(found, self.at.now);
+        }
+    }
+
+    fn copy(&mut self, found: &Found) {
+        let record = &mut self.record;
+        record.stack_id.clone_from(&found.id);
+        record.stack_status.clone_from(&found.status);
+        record.role_arn.clone_from(&found.role);
+        (record.created_time, record.updated_time) =
+            (seconds(found.created), seconds(found.updated));
+        if let Some(arn) = Arn::parse(&found.id) {
+            (record.region, record.account) = (arn.region.to_owned(), arn.account.to_owned());
+        }
+        // Those of an operation that may yet be rolled back must not reach an app.
+        if !found.phase().is_busy() {
+            record.outputs.clone_from(&found.outputs);
+        }
+        if let Some(resources) = &found.resources {
+            record.resources.clone_from(resources);
+        }
+    }
+
+    /// Records that there is no stack.
+    pub(super) fn let_go(&mut self) {
+        let at = self.at;
+        let deleted = at.found.filter(|it| it.phase() == Phase::Deleted);
+        let deletes_on_failure = at.spec.on_failure == Some(OnFailure::Delete);
+        let has_failed =
+            deletes_on_failure && deleted.is_none_or(|it| it.diagnosis != Diagnosis::Clean);
+        let is_create =
+            |it: &&mut Attempt| it.action == Action::Create && it.outcome == Outcome::Accepted;
+        let failed = self
+            .record
+            .attempt
+            .as_mut()
+            .filter(is_create)
+            .filter(|_| has_failed);
+        if let Some(attempt) = failed {
+            let unknown = || "the create failed, and AWS deleted the stack".to_owned();
+            attempt.end(
+                Outcome::Failed,
+                deleted.map_or_else(unknown, Found::failure),
+            );
+        } else if !self.record.stack_id.is_empty() {
+            let was_asked = at.deleted.is_some()
+                || (self.record.cleanup.as_ref()).is_some_and(|it| it.action == Action::Replace);
+            self.notice = (!was_asked).then_some(Notice::Vanished);
+            self.record.attempt = None;
+        }
+        self.forget_stack();
+    }
+
+    /// Records that the stack is someone else's. What it was while it was ours stays.
+    pub(super) fn disown(&mut self) {
+        let is_same = self
+            .at
+            .found
+            .is_some_and(|it| it.id == self.record.stack_id);
+        if !is_same
+            || !(self.record.claim.as_ref()).is_some_and(|it| it.was_tagged_for(self.at.uid))
+        {
+            self.forget_stack();
+            self.record.attempt = None;
+            self.unpin();
+        }
+    }
+
+    fn forget_stack(&mut self) {
+        let old = std::mem::take(&mut self.record);
+        self.record = StackStatus {
+            format: old.format,
+            observed_generation: old.observed_generation,
+            conditions: old.conditions,
+            region: old.region,
+            account: old.account,
+            attempt: old.attempt,
+            ..StackStatus::default()
+        };
+    }
+
+    /// Lets the configuration choose the region and the account again.
+    pub(super) fn unpin(&mut self) {
+        self.record.region.clear();
+        self.record.account.clear();
+    }
+
+    /// Takes back an attempt that this decision made.
+    pub(super) fn forget_unsent(&mut self) {
+        let before = self.at.record;
+        let pairs = [
+            (&mut self.record.attempt, &before.attempt),
+            (&mut self.record.cleanup, &before.cleanup),
+        ];
+        for (now, before) in pairs {
+            if now.as_ref().is_some_and(|it| it.token == self.at.token) {
+                now.clone_from(before);
+            }
+        }
+    }
+}
