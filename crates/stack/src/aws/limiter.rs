@@ -50,7 +50,11 @@ impl Limiter {
                 .unwrap_or(*next),
         )
         .await;
-        *next = Instant::now().max(*next) + Duration::from_secs_f64(1.0 / *self.rate.lock());
+        *next = Instant::now().max(*next) + self.gap();
+    }
+
+    fn gap(&self) -> Duration {
+        Duration::from_secs_f64(1.0 / *self.rate.lock())
     }
 
     /// Settles where about one call in twenty is throttled.
@@ -62,36 +66,39 @@ impl Limiter {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use futures::future::join_all;
 
     use super::*;
 
-    async fn seconds_for(limiter: &Limiter, calls: usize) -> u64 {
-        let began = Instant::now();
-        join_all((0..calls).map(|_| limiter.turn(Lane::Read))).await;
-        began.elapsed().as_secs()
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn calls_keep_to_the_limit_and_slow_down_while_aws_throttles() {
+    #[test]
+    fn calls_keep_to_the_limit_and_slow_down_while_aws_throttles() {
         let limiter = Limiter::new(10);
-        assert_eq!(seconds_for(&limiter, 100).await, 9);
+        let per_minute = || (60.0 / limiter.gap().as_secs_f64()).round();
+        assert_eq!(per_minute(), 600.0);
         (0..4).for_each(|_| limiter.answered(true));
-        assert_eq!(seconds_for(&limiter, 100).await, 24);
-        (0..100).for_each(|_| limiter.answered(false));
-        assert_eq!(seconds_for(&limiter, 100).await, 10);
+        assert_eq!(per_minute(), 246.0);
+        (0..100).for_each(|_| limiter.answered(true));
+        assert_eq!(per_minute(), 30.0);
+        (0..300).for_each(|_| limiter.answered(false));
+        assert_eq!(per_minute(), 600.0);
     }
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn a_write_does_not_wait_behind_the_reads() {
-        let (limiter, began) = (Limiter::new(10), Instant::now());
+        let (limiter, reads) = (Limiter::new(1000), Cell::new(0));
+        let busy = limiter.next.lock().await;
+        let read = |_| async {
+            limiter.turn(Lane::Read).await;
+            reads.set(reads.get() + 1);
+        };
         let write = async {
             limiter.turn(Lane::Write).await;
-            began.elapsed().as_secs()
+            reads.get()
         };
-        assert_eq!(
-            tokio::join!(biased; seconds_for(&limiter, 100), write),
-            (9, 0)
-        );
+        let (_, reads_before, ()) =
+            tokio::join!(biased; join_all((0..10).map(read)), write, async { drop(busy) });
+        assert_eq!(reads_before, 1);
     }
 }

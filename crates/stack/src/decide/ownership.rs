@@ -4,7 +4,7 @@ use super::Situation;
 use crate::{
     api::{Basis, Claim},
     family::OWNED_BY,
-    found::Found,
+    found::{Found, Phase},
     requests::{ADOPT, RETRY},
 };
 
@@ -34,7 +34,11 @@ pub(super) fn judge(at: &Situation<'_>, found: &Found) -> Result<Claim, String> 
         it.basis == Basis::Inherited && it.owner.as_ref().is_none_or(|it| it == owner)
     });
     if is_controlled && owner == at.uid {
-        return Ok(claim(Basis::Tagged));
+        // The tags of an update show before it is over, and a rollback takes them away again.
+        let is_final = matches!(found.phase(), Phase::Complete | Phase::UpdateRolledBack);
+        let until_final =
+            earlier.filter(|it| !is_final && it.basis != Basis::Tagged && it.owner.is_some());
+        return Ok(until_final.cloned().unwrap_or(claim(Basis::Tagged)));
     }
     if let Some(other) = &at.neighbours.owner {
         return Err(format!(
