@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use windlass_engine::{
     Object, ObjectId,
     digest::sha256_hex,
+    kinds,
     object::{list, text},
     order::backing::Backing,
 };
@@ -34,6 +36,26 @@ impl Backing for Stacks {
 
     fn writes(&self, stack: &Object) -> Vec<ObjectId> {
         references::writes(stack)
+    }
+
+    fn has_written(&self, stack: &Object, output: &Object) -> bool {
+        let outputs = &stack.0["status"]["outputs"];
+        let holds = |key: &str, name: &str| {
+            let (held, wanted) = (output.0["data"][key].as_str(), text(&outputs[name]));
+            match output.is(&kinds::SECRET) {
+                true => held == Some(&STANDARD.encode(wanted)),
+                false => held == Some(wanted),
+            }
+        };
+        let target = &stack.0["spec"]["outputsTo"];
+        let is_declared = target["name"] == output.name() && target["kind"] == output.0["kind"];
+        match target["keys"]
+            .as_object()
+            .filter(|keys| is_declared && !keys.is_empty())
+        {
+            Some(keys) => keys.iter().all(|(key, name)| holds(key, text(name))),
+            None => (outputs.as_object().into_iter().flatten()).all(|(name, _)| holds(name, name)),
+        }
     }
 
     fn text_fields(&self) -> &'static [&'static str] {

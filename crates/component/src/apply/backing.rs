@@ -21,9 +21,12 @@ use crate::{
 
 pub(super) type Standings = HashMap<ObjectId, Standing>;
 
-/// For each output: its writer's version when the server was last asked, and the output's version then.
+/// The resource versions of a writer and of its output, as the watches show them.
+type Versions = (String, Option<String>);
+
+/// How each output stood when the server was last asked, and when that was.
 #[derive(Default)]
-pub(super) struct Outputs(HashMap<ObjectId, (String, Option<String>)>);
+pub(super) struct Outputs(HashMap<ObjectId, (Versions, Option<Standing>)>);
 
 pub(super) struct Review<'a> {
     pub context: &'a Context,
@@ -103,10 +106,7 @@ impl Review<'_> {
     ) -> Result<Option<Standing>> {
         Ok(match (&writer.live, writer.standing.phase) {
             _ if writer.need == Some(Need::Ignore) => None,
-            (Some(live), Phase::Done) => {
-                let version = outputs.version(self.observer, live, id).await?;
-                version.map(Standing::Settled)
-            }
+            (Some(live), Phase::Done) => outputs.standing(self.observer, live, id).await?,
             (_, Phase::Working) if self.rules.waits => Some(Standing::Unsettled),
             _ => Some(Standing::Adrift),
         })
@@ -114,24 +114,30 @@ impl Review<'_> {
 }
 
 impl Outputs {
-    /// The version of an output, no older than the one that `writer` reports Ready for.
-    async fn version(
+    /// How an output stands, no earlier than when `writer` reported Ready. `None` if it is missing.
+    async fn standing(
         &mut self,
         observer: &Observer,
         writer: &Object,
         id: &ObjectId,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Standing>> {
         let resource = Resource::built_in(id.kind.clone());
         let version = |object: &Object| object.resource_version().to_owned();
-        if (self.0.get(id)).is_none_or(|(asked_at, _)| asked_at != writer.resource_version()) {
-            let live = observer.cluster().get(&resource, &id.namespace, &id.name);
-            let answer = (version(writer), live.await?.as_ref().map(version));
-            self.0.insert(id.clone(), answer);
-        }
         let query = Query::all(&resource).within(&id.namespace).metadata();
-        let watched = observer.view(&query).await?.get(id).as_deref().map(version);
-        let asked = self.0.get(id).and_then(|(_, version)| version.clone());
-        let known = asked.into_iter().chain(watched);
-        Ok(known.max_by_key(|version| version.parse::<u64>().ok()))
+        let watched = observer.view(&query).await?.get(id);
+        let versions = (version(writer), watched.as_deref().map(version));
+        if let Some((_, known)) = self.0.get(id).filter(|(asked_at, _)| *asked_at == versions) {
+            return Ok(known.clone());
+        }
+        let live = observer.cluster().get(&resource, &id.namespace, &id.name);
+        // Pods must not roll for an edit that the writer's controller is about to undo.
+        let standing = live.await?.map(|live| {
+            match backing::of(writer).is_some_and(|it| it.has_written(writer, &live)) {
+                true => Standing::Settled(version(&live)),
+                false => Standing::Adrift,
+            }
+        });
+        self.0.insert(id.clone(), (versions, standing.clone()));
+        Ok(standing)
     }
 }

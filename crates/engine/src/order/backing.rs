@@ -17,6 +17,9 @@ pub trait Backing: Sync {
     /// The ConfigMaps and Secrets that its controller writes before it reports Ready.
     fn writes(&self, object: &Object) -> Vec<ObjectId>;
 
+    /// Whether one of those holds what the status says that it should.
+    fn has_written(&self, object: &Object, output: &Object) -> bool;
+
     /// The fields of the spec that hold only strings, however a variable in them reads.
     fn text_fields(&self) -> &'static [&'static str];
 
@@ -86,6 +89,10 @@ pub(crate) mod tests {
 
         fn writes(&self, object: &Object) -> Vec<ObjectId> {
             vec![ObjectId::new(kinds::SECRET, "n", object.name())]
+        }
+
+        fn has_written(&self, _: &Object, _: &Object) -> bool {
+            true
         }
 
         fn text_fields(&self) -> &'static [&'static str] {
