@@ -31,6 +31,7 @@ mod sandbox;
 mod secrets;
 mod shop;
 mod stack;
+mod stack_blueprints;
 mod teardown;
 mod updates;
 mod variables;
