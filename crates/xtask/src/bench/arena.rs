@@ -134,6 +134,7 @@ impl Arena {
             .env("PATH", self.plane.tools().bin_dir())
             .env("HOME", self.home.path())
             .env("KUBECONFIG", self.plane.kubeconfig_path())
+            .env("AWS_EC2_METADATA_DISABLED", "true")
             .stdin(std::process::Stdio::null())
             .kill_on_drop(true);
         command

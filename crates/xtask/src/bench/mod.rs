@@ -1,10 +1,13 @@
 //! Times Windlass beside other tools and the floor, and holds it to its targets.
 
+mod account;
 mod arena;
 mod contender;
 mod healing;
 mod namespace;
 mod results;
+mod row;
+mod stacks;
 mod targets;
 mod workload;
 
@@ -36,6 +39,8 @@ enum Part {
     UpDown,
     /// The operator's repairs
     Healing,
+    /// CloudFormation Stacks under throttling, and once they have settled
+    Stacks,
 }
 
 #[derive(Args)]
@@ -44,7 +49,7 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     windlass: Option<PathBuf>,
     /// Runs only these parts
-    #[arg(long, value_delimiter = ',', default_value = "up-down,healing")]
+    #[arg(long, value_delimiter = ',', default_value = "up-down,healing,stacks")]
     parts: Vec<Part>,
     /// Runs only these workloads of up-down
     #[arg(long, value_delimiter = ',')]
@@ -55,6 +60,9 @@ pub struct Options {
     /// How many runs each median is taken from
     #[arg(long, default_value = "3")]
     rounds: NonZeroUsize,
+    /// How many Stacks the part stacks makes
+    #[arg(long, default_value = "200")]
+    stacks: NonZeroUsize,
 }
 
 impl Options {
@@ -91,6 +99,7 @@ pub async fn run(options: Options) -> Result<()> {
         all_met &= match part {
             Part::UpDown => up_and_down(&options).await?,
             Part::Healing => heal(&options).await?,
+            Part::Stacks => make_stacks(&options).await?,
         };
     }
     ensure!(all_met, "a target was missed");
@@ -119,6 +128,14 @@ async fn heal(options: &Options) -> Result<bool> {
     let windlass = options.enter(Contender::Windlass)?;
     let (arena, setting) = start(slice::from_ref(&windlass)).await?;
     let figures = healing::measure(&arena, &windlass, options.rounds.get()).await?;
+    println!("\n{figures}\n{setting}");
+    Ok(figures.meet_targets())
+}
+
+async fn make_stacks(options: &Options) -> Result<bool> {
+    let windlass = options.enter(Contender::Windlass)?;
+    let (arena, setting) = start(slice::from_ref(&windlass)).await?;
+    let figures = stacks::measure(&arena, &windlass, options.stacks.get()).await?;
     println!("\n{figures}\n{setting}");
     Ok(figures.meet_targets())
 }

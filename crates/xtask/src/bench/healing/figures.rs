@@ -2,7 +2,10 @@
 
 use std::{fmt, time::Duration};
 
-use crate::bench::results::median;
+use crate::bench::{
+    results::median,
+    row::{self, Row},
+};
 
 const REPAIR_LIMIT: Duration = Duration::from_millis(100);
 const REBUILD_LIMIT: Duration = Duration::from_secs(1);
@@ -12,13 +15,6 @@ pub struct Figures {
     pub deleted: Vec<Duration>,
     pub rebuilt: Vec<Duration>,
     pub settled_writes: u64,
-}
-
-struct Row {
-    what: &'static str,
-    measured: String,
-    target: String,
-    is_met: bool,
 }
 
 impl Row {
@@ -57,16 +53,7 @@ impl Figures {
 /// A Markdown table.
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "| Healing | Measured | Target | |\n|---|--:|--:|---|")?;
-        for row in self.rows() {
-            let verdict = if row.is_met { "met" } else { "**missed**" };
-            writeln!(
-                f,
-                "| {} | {} | {} | {verdict} |",
-                row.what, row.measured, row.target
-            )?;
-        }
-        Ok(())
+        row::write_table(f, "Healing", &self.rows())
     }
 }
 

@@ -1,6 +1,5 @@
 //! Times the operator's repairs, and counts its writes when there is nothing to repair.
 
-mod account;
 mod damage;
 mod figures;
 
@@ -10,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tokio::time::sleep;
 
+use self::damage::Victim;
 pub use self::figures::Figures;
-use self::{account::Account, damage::Victim};
 use super::{
+    account::Account,
     arena::{Arena, Entrant},
     contender::{step, write_yaml},
     workload::{Level, Workload},
@@ -33,7 +33,7 @@ pub async fn measure(arena: &Arena, windlass: &Entrant, rounds: usize) -> Result
     let mut operator = arena.command(windlass, &dir);
     operator
         .args(step(
-            "operator --metrics-bind-address 0 --health-probe-bind-address 0",
+            "operator --controllers component --metrics-bind-address 0 --health-probe-bind-address 0",
         ))
         .env("KUBECONFIG", &account.kubeconfig)
         .stdout(Stdio::null())
