@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{ErrorKind, Read},
+    io::{self, ErrorKind, Read, Write},
     net::{TcpListener, TcpStream},
     os::unix::process::CommandExt,
     path::Path,
@@ -128,6 +128,20 @@ spec:
       Queue: {Type: "AWS::SQS::Queue"}
 "#;
 
+/// moto's answer to ListStacks.
+fn stacks_in(endpoint: &str) -> String {
+    let address = endpoint.trim_start_matches("http://");
+    let mut stream = TcpStream::connect(address).unwrap();
+    let scope = "a/20250101/us-east-1/cloudformation/aws4_request";
+    let headers = format!("Host: {address}\r\nAuthorization: AWS4-HMAC-SHA256 Credential={scope}");
+    write!(
+        stream,
+        "GET /?Action=ListStacks HTTP/1.0\r\n{headers}\r\n\r\n"
+    )
+    .unwrap();
+    io::read_to_string(stream).unwrap()
+}
+
 #[test]
 fn a_stack_asks_for_aws_until_the_running_sandbox_gets_moto() {
     let user = User::new();
@@ -154,6 +168,10 @@ fn a_stack_asks_for_aws_until_the_running_sandbox_gets_moto() {
     assert_eq!(user.start_aws(), endpoint);
     let told = user.run(&["sandbox", "up"]).succeeds().all_output();
     assert!(told.contains(&format!("aws --endpoint-url {endpoint}")));
+    user.run(&up).succeeds();
+    let id = get(".status.stackID");
+    assert!(id.starts_with("arn:aws:cloudformation:us-east-1:"), "{id}");
+    assert!(stacks_in(&endpoint).contains(&id));
     let mut moto = TcpStream::connect(endpoint.trim_start_matches("http://")).unwrap();
 
     user.run(&["sandbox", "down"]).succeeds();

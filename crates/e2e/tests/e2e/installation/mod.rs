@@ -81,8 +81,8 @@ fn the_chart_makes_what_install_does() {
         "--image=example.test/w:2 --controllers=component --operator-env=POD_NAMESPACE=old",
     );
     let tuned = (
-        r#"--set-json={"operatorFlags":["--leader-elect=false"],"operatorEnv":{"B":"on","A":"1"},"operatorEnvFrom":["keys"],"serviceAccountAnnotations":{"x.test/role":"arn:a","a":"1"}}"#,
-        "--operator-env=B=on --operator-env=A=1 --operator-env-from=keys --service-account-annotation=x.test/role=arn:a --service-account-annotation=a=1 -- --leader-elect=false",
+        r#"--set-json={"operatorFlags":["--tag","a=1,b=<2>"],"operatorEnv":{"B":"on","A":"1"},"operatorEnvFrom":["keys"],"serviceAccountAnnotations":{"x.test/role":"arn:a","a":"1"}}"#,
+        "--operator-env=B=on --operator-env=A=1 --operator-env-from=keys --service-account-annotation=x.test/role=arn:a --service-account-annotation=a=1 -- --tag a=1,b=<2>",
     );
     for (values, flags) in [("", ""), fewer, tuned] {
         let [values, flags] = [values, flags].map(|it| Vec::from_iter(it.split_whitespace()));
@@ -177,7 +177,7 @@ fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
     cluster.create(&system().secret("keys", "A", "b"));
     for (rollouts, role) in [(0, "reader"), (1, "writer")] {
         let line = format!(
-            "install --operator-env AWS_REGION=eu-west-1 --operator-env-from keys --service-account-annotation x.test/role={role} -- --leader-elect=false"
+            "install --operator-env AWS_REGION=eu-west-1 --operator-env-from keys --service-account-annotation x.test/role={role} -- --region=eu-west-1"
         );
         scene.run(&Vec::from_iter(line.split(' '))).succeeds();
         assert_eq!(
@@ -190,7 +190,7 @@ fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
     let arguments = [
         "operator",
         "--controllers=component,stack",
-        "--leader-elect=false",
+        "--region=eu-west-1",
     ];
     assert_eq!(container["args"], json!(arguments));
     assert_eq!(container["env"][0]["name"], "POD_NAMESPACE");
@@ -203,7 +203,7 @@ fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
         json!([{"secretRef": {"name": "keys"}}])
     );
 
-    let lost = ["--leader-elect", "AWS_REGION", "keys", "ServiceAccount"];
+    let lost = ["--region", "AWS_REGION", "keys", "ServiceAccount"];
     let mut plain = scene.run(&["install", "-o", "json"]);
     plain.succeeds().reports("warning", &lost);
 }
