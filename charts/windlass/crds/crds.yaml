@@ -968,6 +968,13 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              observedSources:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The version of each source, and of the annotations, that the conditions
+                  describe.
+                type: object
               outputs:
                 additionalProperties:
                   type: string
@@ -1459,6 +1466,13 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              observedSources:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The version of each source, and of the annotations, that the conditions
+                  describe.
+                type: object
               outputs:
                 additionalProperties:
                   type: string
