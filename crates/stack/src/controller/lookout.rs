@@ -128,7 +128,9 @@ impl Lookout {
             .is_some_and(|it| it.outcome == Outcome::Accepted);
         let wants_diagnosis = match phase {
             Phase::Deleted => is_open && stack.spec.on_failure == Some(OnFailure::Delete),
-            Phase::UpdateRolledBack => draft.is_held && is_open,
+            Phase::UpdateRolledBack => {
+                draft.is_held && (is_open || before.is_continuing_rollback())
+            }
             _ => draft.is_held && phase.is_failure(),
         };
         if wants_diagnosis {

@@ -8,7 +8,7 @@ use windlass_engine::digest::sha256_hex;
 
 use super::{Call, Deciding, Move, Situation, Step};
 use crate::{
-    api::{Action, Attempt, Outcome},
+    api::{Action, Attempt, Outcome, StackStatus},
     found::{Found, Phase},
     standing::Standing,
 };
@@ -70,6 +70,12 @@ impl Attempt {
             phase if phase.is_failure() => self.end(Outcome::Failed, found.failure()),
             _ => {}
         }
+    }
+}
+
+impl StackStatus {
+    pub(crate) fn is_continuing_rollback(&self) -> bool {
+        (self.cleanup.as_ref()).is_some_and(|it| it.action == Action::ContinueRollback)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Call, Deciding, Move, Step};
 use crate::{
     api::{Action, Attempt, DriftDetection, OnFailure, Outcome},
-    found::{Found, Phase},
+    found::{Diagnosis, Found, Phase},
     requests::{RETRY, SKIP_RESOURCES},
     standing::{Reason, Standing},
 };
@@ -79,7 +79,7 @@ impl Deciding<'_> {
     pub(super) fn keep(&mut self, found: &Found) -> Move {
         let (phase, status) = (found.phase(), &found.status);
         if matches!(phase, Phase::Complete | Phase::UpdateRolledBack) {
-            self.record.cleanup = None;
+            self.end_cleanup(found);
         }
         match (phase, self.at.inputs) {
             (Phase::Creating | Phase::Deleting | Phase::Busy | Phase::Deleted, _) => busy(found),
@@ -109,6 +109,17 @@ impl Deciding<'_> {
             (Phase::Complete | Phase::UpdateRolledBack | Phase::UpdateFailed, Ok(inputs)) => {
                 self.update(found, inputs)
             }
+        }
+    }
+
+    /// An update whose rollback failed was recorded with that failure, and now gets its own.
+    fn end_cleanup(&mut self, found: &Found) {
+        let was_continued = self.record.is_continuing_rollback();
+        self.record.cleanup = None;
+        let failed = self.record.attempt.as_mut();
+        let failed = failed.filter(|it| was_continued && it.outcome == Outcome::Failed);
+        if let (Some(attempt), Diagnosis::Failure(cause)) = (failed, &found.diagnosis) {
+            attempt.end(Outcome::Failed, cause.clone());
         }
     }
 
