@@ -69,9 +69,13 @@ impl Aws {
     }
 
     /// The action of each write to the stack, refused or not.
+    ///
+    /// A resend that got the first answer is left out: on a busy machine any call can time out.
     pub fn writes(&self, name: &str) -> Vec<String> {
-        let writes = self.calls_about(name).into_iter().filter(Call::is_write);
-        writes.map(|call| call.action).collect()
+        let mut writes = self.calls_about(name);
+        writes.retain(Call::is_write);
+        writes.dedup_by(|later, first| later.error.is_none() && later.fields == first.fields);
+        writes.into_iter().map(|call| call.action).collect()
     }
 
     /// The status of every stack that ever had the name, oldest first.

@@ -165,6 +165,14 @@ impl Cluster {
         self.until_found(among.into(), |objects| objects.is_empty().then_some(()));
     }
 
+    /// Waits until the object is as `wanted`, or is gone.
+    #[track_caller]
+    pub fn until_gone_or(&self, one: &Object, wanted: impl Fn(&Object) -> bool) -> Option<Object> {
+        self.until_found(one.into(), |mut objects| {
+            Some(objects.pop()).filter(|live| live.as_ref().is_none_or(&wanted))
+        })
+    }
+
     #[track_caller]
     fn until_found<R>(&self, among: Selection, find: impl Fn(Vec<Object>) -> Option<R>) -> R {
         let search = async { timeout(DEADLINE, self.follow(&among, find)).await };
