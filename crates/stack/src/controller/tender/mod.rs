@@ -8,6 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use windlass_engine::{
+    Object,
     backoff::{Backoff, SHORT},
     cluster::Query,
     watch::Observer,
@@ -82,12 +83,24 @@ impl Tender {
         }
     }
 
+    /// A watch that began under an original's CRD goes on pruning for a moment after that is replaced.
+    async fn unpruned(&self, watched: Arc<Object>) -> windlass_engine::Result<Arc<Object>> {
+        if !watched.0["status"]["format"].is_null() {
+            return Ok(watched);
+        }
+        let (cluster, resource) = (self.observer.cluster(), self.family.resource());
+        let live = cluster.get(&resource, watched.namespace(), watched.name());
+        let live = live.await?.filter(|it| it.uid() == self.uid);
+        Ok(live.map_or(watched, Arc::new))
+    }
+
     /// Gives when to look again at the latest, or `None` if the Stack is gone.
     async fn step(&mut self) -> windlass_engine::Result<Option<Instant>> {
         let view = self.observer.view(&self.scope).await?;
         let Some(object) = view.by_uid(&self.uid) else {
             return Ok(None);
         };
+        let object = self.unpruned(object).await?;
         let mut stack = Subject::read(self.family, object, self.observer.cluster(), view)?;
         if stack.object.is_terminating() && !stack.is_held() {
             return Ok(Some(Instant::now() + RESYNC));
