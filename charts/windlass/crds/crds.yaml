@@ -556,7 +556,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/operator-finalizer: cloudformation.linki.space/finalizer
+    windlass.dev/operator-finalizer: cloudformation.linki.space/finalizer,finalizer.cloudformation.linki.space
     windlass.dev/revision: "1"
   name: stacks.cloudformation.linki.space
 spec:
@@ -616,10 +616,14 @@ spec:
                 nullable: true
                 properties:
                   interval:
-                    description: "The time between two checks. Default: 1h."
+                    description: "The time between two checks, a minute at least. Default: 1h."
+                    maxLength: 12
                     nullable: true
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a year at most
+                      rule: duration(self) <= duration('8760h')
                   revert:
                     description: Whether drift is undone by a change set, and not only reported.
                     type: boolean
@@ -806,7 +810,7 @@ spec:
                     type: string
                   repeats:
                     default: 0
-                    description: How many like it came to nothing before.
+                    description: How many like it went before.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -814,7 +818,7 @@ spec:
                     description: The value that the annotation windlass.dev/retry had.
                     type: string
                   time:
-                    description: When it was made.
+                    description: When it was made or, once AWS has, accepted.
                     format: date-time
                     type: string
                   token:
@@ -883,7 +887,7 @@ spec:
                     type: string
                   repeats:
                     default: 0
-                    description: How many like it came to nothing before.
+                    description: How many like it went before.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -891,7 +895,7 @@ spec:
                     description: The value that the annotation windlass.dev/retry had.
                     type: string
                   time:
-                    description: When it was made.
+                    description: When it was made or, once AWS has, accepted.
                     format: date-time
                     type: string
                   token:
@@ -1032,13 +1036,13 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.stackName
           message: stackName is fixed once the stack may exist
-          rule: "((has(self.spec) && has(self.spec.stackName) && self.spec.stackName != '') ? (has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '') && self.spec.stackName == oldSelf.spec.stackName : !(has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+          rule: "((has(self.spec) && has(self.spec.stackName) && self.spec.stackName != '') ? (has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '') && self.spec.stackName == oldSelf.spec.stackName : !(has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))"
         - fieldPath: .spec.region
           message: region is fixed once the stack may exist
-          rule: "((has(self.spec) && has(self.spec.region) && self.spec.region != '') ? (has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '') && self.spec.region == oldSelf.spec.region : !(has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+          rule: "((has(self.spec) && has(self.spec.region) && self.spec.region != '') ? (has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '') && self.spec.region == oldSelf.spec.region : !(has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))"
         - fieldPath: .spec.onFailure
           message: onFailure is fixed once the stack may exist
-          rule: "((has(self.spec) && has(self.spec.onFailure) && self.spec.onFailure != '') ? (has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '') && self.spec.onFailure == oldSelf.spec.onFailure : !(has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+          rule: "((has(self.spec) && has(self.spec.onFailure) && self.spec.onFailure != '') ? (has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '') && self.spec.onFailure == oldSelf.spec.onFailure : !(has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))"
         - fieldPath: .spec.roleArn
           message: "roleArn cannot be removed: AWS goes on using a stack's role"
           rule: >-
@@ -1054,7 +1058,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/operator-finalizer: cloudformation.services.k8s.aws.cuppett.dev/finalizer
+    windlass.dev/operator-finalizer: >-
+      cloudformation.services.k8s.aws.cuppett.dev/finalizer,finalizer.cloudformation.services.k8s.aws.cuppett.dev
     windlass.dev/revision: "1"
   name: stacks.cloudformation.services.k8s.aws.cuppett.dev
 spec:
@@ -1114,10 +1119,14 @@ spec:
                 nullable: true
                 properties:
                   interval:
-                    description: "The time between two checks. Default: 1h."
+                    description: "The time between two checks, a minute at least. Default: 1h."
+                    maxLength: 12
                     nullable: true
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: it must be a year at most
+                      rule: duration(self) <= duration('8760h')
                   revert:
                     description: Whether drift is undone by a change set, and not only reported.
                     type: boolean
@@ -1304,7 +1313,7 @@ spec:
                     type: string
                   repeats:
                     default: 0
-                    description: How many like it came to nothing before.
+                    description: How many like it went before.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -1312,7 +1321,7 @@ spec:
                     description: The value that the annotation windlass.dev/retry had.
                     type: string
                   time:
-                    description: When it was made.
+                    description: When it was made or, once AWS has, accepted.
                     format: date-time
                     type: string
                   token:
@@ -1381,7 +1390,7 @@ spec:
                     type: string
                   repeats:
                     default: 0
-                    description: How many like it came to nothing before.
+                    description: How many like it went before.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -1389,7 +1398,7 @@ spec:
                     description: The value that the annotation windlass.dev/retry had.
                     type: string
                   time:
-                    description: When it was made.
+                    description: When it was made or, once AWS has, accepted.
                     format: date-time
                     type: string
                   token:
@@ -1530,13 +1539,13 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.stackName
           message: stackName is fixed once the stack may exist
-          rule: "((has(self.spec) && has(self.spec.stackName) && self.spec.stackName != '') ? (has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '') && self.spec.stackName == oldSelf.spec.stackName : !(has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+          rule: "((has(self.spec) && has(self.spec.stackName) && self.spec.stackName != '') ? (has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '') && self.spec.stackName == oldSelf.spec.stackName : !(has(oldSelf.spec) && has(oldSelf.spec.stackName) && oldSelf.spec.stackName != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))"
         - fieldPath: .spec.region
           message: region is fixed once the stack may exist
-          rule: "((has(self.spec) && has(self.spec.region) && self.spec.region != '') ? (has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '') && self.spec.region == oldSelf.spec.region : !(has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+          rule: "((has(self.spec) && has(self.spec.region) && self.spec.region != '') ? (has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '') && self.spec.region == oldSelf.spec.region : !(has(oldSelf.spec) && has(oldSelf.spec.region) && oldSelf.spec.region != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))"
         - fieldPath: .spec.onFailure
           message: onFailure is fixed once the stack may exist
-          rule: "((has(self.spec) && has(self.spec.onFailure) && self.spec.onFailure != '') ? (has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '') && self.spec.onFailure == oldSelf.spec.onFailure : !(has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))"
+          rule: "((has(self.spec) && has(self.spec.onFailure) && self.spec.onFailure != '') ? (has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '') && self.spec.onFailure == oldSelf.spec.onFailure : !(has(oldSelf.spec) && has(oldSelf.spec.onFailure) && oldSelf.spec.onFailure != '')) || (has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))"
         - fieldPath: .spec.roleArn
           message: "roleArn cannot be removed: AWS goes on using a stack's role"
           rule: >-

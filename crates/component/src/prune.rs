@@ -1,11 +1,11 @@
 //! Deletes what a Component no longer declares, and forgets it only once it is gone.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
 
-use windlass_engine::{Object, ObjectId, kinds, watch::Observer};
+use windlass_engine::{Object, ObjectId, kinds, order::backing, watch::Observer};
 
 use crate::{
     Result,
@@ -22,6 +22,8 @@ pub(crate) struct Pruning {
     clearing: Option<Clearing>,
     /// Objects that exist, are ours, and stay in the inventory.
     left_tracked: BTreeSet<ObjectId>,
+    /// Those of them whose deletion would destroy something outside the cluster.
+    precious: BTreeMap<ObjectId, String>,
     pub is_done: bool,
 }
 
@@ -31,6 +33,7 @@ impl Pruning {
             policy,
             clearing: None,
             left_tracked: BTreeSet::new(),
+            precious: BTreeMap::new(),
             is_done: false,
         }
     }
@@ -128,6 +131,11 @@ impl Pruning {
                 fates
                     .kept()
                     .chain(unpruned)
+                    .chain(
+                        self.precious
+                            .iter()
+                            .map(|(id, why)| Remark::new(id.clone(), why)),
+                    )
                     .for_each(|remark| context.reporter.emit(Event::Kept(remark)));
                 self.clearing = Some(Clearing::new(Arc::new(fates), going.entries));
             }
@@ -156,7 +164,16 @@ impl Pruning {
         let prunes = record.spec.prune.unwrap_or(true);
         live.retain(|it| !spared.contains(&it.id()));
         let exists: HashSet<ObjectId> = live.iter().map(|it| it.id()).collect();
-        let is_held = |entry: &&Entry| !prunes || entry.heir.is_some();
+        let asks_first = prunes && !self.policy.take_foreign;
+        self.precious = live
+            .iter()
+            .filter(|_| asks_first)
+            .filter_map(|it| precious(it))
+            .collect();
+
+        let is_held = |entry: &&Entry| {
+            !prunes || entry.heir.is_some() || self.precious.contains_key(&entry.id)
+        };
         self.left_tracked = retired
             .iter()
             .filter(is_held)
@@ -180,4 +197,13 @@ impl Pruning {
             frees_load_balancers: false,
         }
     }
+}
+
+/// It may only have been renamed or moved, and its successor cannot take over what it stands for.
+fn precious(live: &Object) -> Option<(ObjectId, String)> {
+    let loss = backing::of(live)
+        .filter(|_| !live.is_terminating())?
+        .loss(live)?;
+    let reason = format!("it is no longer declared; with `up --prune`, {loss}");
+    Some((live.id(), reason))
 }

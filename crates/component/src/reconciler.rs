@@ -6,12 +6,13 @@ use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
     backoff::{Backoff, earliest},
+    order::backing,
     watch::Observer,
 };
 
 use crate::{
     Error, Result,
-    api::Applied,
+    api::{Applied, Entry},
     apply::{ObjectSet, Rules, Summary, Values, Writes},
     clear::Policy,
     context::Context,
@@ -147,6 +148,11 @@ impl Reconciler {
         self.is_available = progress.is_done();
         if !summary.is_applied {
             return Ok(self.with_advice(progress));
+        }
+        // A renamed one stalls as long as its predecessor holds what it names, and that must not be deleted.
+        let is_backing = |it: &Entry| backing::of_kind(it.id.kind.parts()).is_some();
+        if !progress.is_done() && self.record.retired().iter().any(is_backing) {
+            return Ok(progress);
         }
         let pruning = match prune_after {
             Some(waiting) => waiting,

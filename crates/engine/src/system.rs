@@ -19,7 +19,7 @@ pub const SYSTEM_NAMESPACE: &str = "windlass-system";
 pub const FORMAT_ANNOTATION: &str = "windlass.dev/format";
 /// Annotation on a CRD: a number that grows with each change of its schema.
 pub const REVISION_ANNOTATION: &str = "windlass.dev/revision";
-/// Annotation on a CRD: the finalizer that nothing but the operator removes from its resources.
+/// Annotation on a CRD: the finalizers, separated by commas, that nothing but the operator removes from its resources.
 pub const OPERATOR_FINALIZER_ANNOTATION: &str = "windlass.dev/operator-finalizer";
 
 const KEY_FORMAT: &str = "1";

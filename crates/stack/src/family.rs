@@ -56,9 +56,13 @@ impl Family {
         format!("{}/finalizer", self.group())
     }
 
-    /// Whether the operator releases this finalizer. Early releases spelled it another way.
+    /// All that the operator releases. Early releases spelled it another way.
+    pub(crate) fn finalizers(self) -> [String; 2] {
+        [self.finalizer(), format!("finalizer.{}", self.group())]
+    }
+
     pub(crate) fn owns_finalizer(self, finalizer: &str) -> bool {
-        finalizer == self.finalizer() || finalizer.strip_prefix("finalizer.") == Some(self.group())
+        self.finalizers().iter().any(|it| it == finalizer)
     }
 
     /// The value of [`CONTROLLED_BY`] on a stack that it creates.

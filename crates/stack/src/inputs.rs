@@ -6,7 +6,7 @@ use serde::Serialize;
 use windlass_engine::digest::{Key, sha256_hex};
 
 use crate::{
-    api::{CAPABILITIES, StackSpec},
+    api::{CAPABILITIES, OnFailure, StackSpec},
     family::{CONTROLLED_BY, OWNED_BY},
 };
 
@@ -32,6 +32,8 @@ pub(crate) struct Inputs {
     pub capabilities: BTreeSet<String>,
     pub role: Option<String>,
     pub topics: Option<Vec<String>>,
+    /// The name, region and `onFailure`, which can still change after a create was refused.
+    fixed: (String, String, Option<OnFailure>),
 }
 
 /// What a spec's references gave.
@@ -75,6 +77,11 @@ impl Inputs {
             capabilities: capabilities.cloned().collect(),
             role: given(&spec.role_arn),
             topics: spec.notification_arns.clone(),
+            fixed: (
+                spec.stack_name.clone(),
+                spec.region.clone(),
+                spec.on_failure,
+            ),
         };
         inputs.fault().map_or(Ok(inputs), Err)
     }
@@ -155,7 +162,7 @@ mod tests {
             "capabilities": [CAPABILITIES[0]], "notificationArns": [],
         }));
         let inputs = inputs.unwrap();
-        let sent = r#"{"template":{"Body":"t"},"parameters":{"a":"own","b":"referenced"},"tags":{"a":"own","b":"default"},"capabilities":["CAPABILITY_IAM"],"role":null,"topics":[]}"#;
+        let sent = r#"{"template":{"Body":"t"},"parameters":{"a":"own","b":"referenced"},"tags":{"a":"own","b":"default"},"capabilities":["CAPABILITY_IAM"],"role":null,"topics":[],"fixed":["","",null]}"#;
         assert_eq!(serde_json::to_string(&inputs).unwrap(), sent);
         assert_eq!(inputs.digest(None), sha256_hex(sent.as_bytes())[..24]);
         assert_ne!(inputs.digest(None), inputs.digest(Some(&Key::new(b"key"))));

@@ -73,7 +73,11 @@ impl Backing for Stacks {
     }
 
     fn loss(&self, stack: &Object) -> Option<String> {
-        if stack.text("/spec/deletionPolicy") == "Retain" {
+        if stack.text("/spec/deletionPolicy") == "Retain"
+            || stack
+                .condition("Ready")
+                .is_some_and(|it| it.reason() == "NotOwned")
+        {
             return None;
         }
         let finalizer = |it| Family::of(stack).is_some_and(|family| family.owns_finalizer(it));

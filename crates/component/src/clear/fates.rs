@@ -22,7 +22,7 @@ use crate::{Result, api::Entry, context::Context, event::Remark, policy, store::
 pub(crate) struct Policy {
     pub delete_adopted: bool,
     pub delete_volumes: bool,
-    /// A Namespace or CRD may take along volumes, and objects that no Component owns.
+    /// A Namespace or CRD may take along volumes, and objects that no Component owns. Pruning may destroy what is outside the cluster.
     pub take_foreign: bool,
     /// The pods that a backing object waits for.
     pub readers: Readers,

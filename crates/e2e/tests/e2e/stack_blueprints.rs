@@ -214,12 +214,39 @@ fn a_stack_is_pruned_only_when_the_last_pod_that_used_it_is_gone() {
     let last_pod = scene.witness(deleting(&stack), [&old_pod]);
 
     scene.declare(&[component("all", &[&scene.ns.deployment("app")])]);
-    let mut up = scene.up(&[]);
+    let mut up = scene.up(&["--prune"]);
     up.until_waiting_for(&["Stack", "no pod uses its outputs", old_pod.name()]);
     scene.cluster.until(&old_pod, Object::is_terminating);
     scene.cluster.release(&old_pod);
     up.succeeds();
     last_pod.assert_all_were_gone();
+    assert_eq!(scene.aws.statuses("queue"), ["DELETE_COMPLETE"]);
+}
+
+#[test]
+fn a_stack_is_pruned_only_on_request_and_never_from_under_its_new_name() {
+    let scene = StackScene::new();
+    let _operator = scene.operator(&[]);
+    let (stack, other) = (
+        scene.ns.stack("queue"),
+        scene.ns.object("v1", "ConfigMap", "other"),
+    );
+    scene.declare(&[component("all", &[&stack, &other])]);
+    scene.up(&[]).succeeds();
+
+    scene.declare(&[component("all", &[&other])]);
+    scene.up(&[]).succeeds().keeps(&stack);
+    let renamed = scene
+        .ns
+        .stack("renamed")
+        .with(json!({"spec": {"stackName": "queue"}}));
+    scene.declare(&[component("all", &[&renamed, &other])]);
+    scene.up(&["--prune"]).fails().blames(&["belongs to Stack"]);
+    assert!(!scene.cluster.get(&stack).is_terminating());
+    assert_eq!(scene.aws.statuses("queue"), ["CREATE_COMPLETE"]);
+
+    scene.declare(&[component("all", &[&other])]);
+    scene.up(&["--prune"]).succeeds();
     assert_eq!(scene.aws.statuses("queue"), ["DELETE_COMPLETE"]);
 }
 
@@ -381,7 +408,7 @@ fn the_samples_that_moto_can_make_go_up_and_down() {
     let _operator = scene.operator(&[]);
     for (file, kind, name, key) in [
         ("bucket", "ConfigMap", "uploads", "BucketName"),
-        ("queue", "Secret", "orders", "DEAD_LETTER_URL"),
+        ("orders", "Secret", "orders", "DEAD_LETTER_URL"),
     ] {
         let path = format!("{EXAMPLES}/stacks/{file}.yaml");
         scene.run(&["up", &path, "--name", &scene.name]).succeeds();

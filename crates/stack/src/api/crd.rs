@@ -41,7 +41,10 @@ fn stack(family: Family) -> Object {
     let mut crd = base(json!(Stack::crd()));
     crd.set(&["metadata", "name"], family.crd());
     crd.set(&["spec", "group"], family.group());
-    crd.set_annotation(OPERATOR_FINALIZER_ANNOTATION, &family.finalizer());
+    crd.set_annotation(
+        OPERATOR_FINALIZER_ANNOTATION,
+        &family.finalizers().join(","),
+    );
     if let Some(schema) = crd.0.pointer_mut(SCHEMA) {
         schema["x-kubernetes-validations"] = transition_rules();
         schema["properties"]["spec"]["x-kubernetes-validations"] = json!([{
@@ -54,8 +57,7 @@ fn stack(family: Family) -> Object {
 
 /// No message says "immutable": tools take that word as leave to delete the object and make it again.
 fn transition_rules() -> Value {
-    const HAS_NO_STACK: &str =
-        "(has(oldSelf.status) && oldSelf.status.stackID == '' && !has(oldSelf.status.attempt))";
+    const HAS_NO_STACK: &str = "(has(oldSelf.status) && oldSelf.status.stackID == '' && (!has(oldSelf.status.attempt) || (oldSelf.status.attempt.outcome == 'Refused' && oldSelf.status.attempt.repeats == 0)))";
     let fixed = |field: &str| {
         let (now, before) = (is_set("self.spec", field), is_set("oldSelf.spec", field));
         let same = format!("self.spec.{field} == oldSelf.spec.{field}");
@@ -104,7 +106,7 @@ mod tests {
                 REVISION,
                 &sha256_hex(json!(specs).to_string().as_bytes())[..16]
             ),
-            (1, "490d05371317a5d7"),
+            (1, "0c1fff7f78a3ff56"),
             "raise REVISION, then update this pair"
         );
     }

@@ -134,7 +134,8 @@ pub struct OutputsTarget {
 /// How drift is looked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DriftDetection {
-    /// The time between two checks. Default: 1h.
+    /// The time between two checks, a minute at least. Default: 1h.
+    #[schemars(extend("maxLength" = 12, "x-kubernetes-validations" = [{"rule": "duration(self) <= duration('8760h')", "message": "it must be a year at most"}]))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interval: Option<GoDuration>,
     /// Whether drift is undone by a change set, and not only reported.

@@ -111,9 +111,9 @@ pub struct Attempt {
     /// Why it failed or was refused.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// When it was made.
+    /// When it was made or, once AWS has, accepted.
     pub time: MicroTime,
-    /// How many like it came to nothing before.
+    /// How many like it went before.
     #[serde(default)]
     pub repeats: u32,
     /// When the stack was last updated before it.

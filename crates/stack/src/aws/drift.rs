@@ -76,8 +76,15 @@ impl Session {
         Ok(named.collect())
     }
 
-    /// Takes the change set that is named after the token one step further.
+    /// Takes the change set that is named after the token one step further. A denial must not make the Stack unready.
     pub async fn revert(&self, order: &Order<'_>) -> Result<Reply, Fault> {
+        match self.pursue_change_set(order).await {
+            Err(fault) if fault.is_denied() => Ok(Reply::Refused(fault.message)),
+            reply => reply,
+        }
+    }
+
+    async fn pursue_change_set(&self, order: &Order<'_>) -> Result<Reply, Fault> {
         let describe = self
             .client
             .describe_change_set()

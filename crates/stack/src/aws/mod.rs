@@ -12,5 +12,5 @@ pub(crate) use self::{
     drift::Detection,
     fault::Fault,
     session::{Aws, Keys, Session},
-    write::Order,
+    write::{Errand, Order},
 };

@@ -20,6 +20,14 @@ pub(crate) struct Order<'a> {
     pub ownership: BTreeMap<&'a str, &'a str>,
 }
 
+/// A delete, or a rollback to continue.
+pub(crate) struct Errand<'a> {
+    pub id: &'a str,
+    pub token: &'a str,
+    /// The stack's own role may be the very thing that is broken.
+    pub role: Option<String>,
+}
+
 /// The three requests have these setters in common, and no trait.
 macro_rules! with_order {
     ($request:expr, $order:expr) => {{
@@ -123,13 +131,13 @@ impl Session {
 
     pub async fn delete(
         &self,
-        id: &str,
-        token: &str,
+        errand: Errand<'_>,
         retain: &[String],
         force: bool,
     ) -> Result<Reply, Fault> {
-        let request = (self.client.delete_stack().stack_name(id))
-            .client_request_token(token)
+        let request = (self.client.delete_stack().stack_name(errand.id))
+            .client_request_token(errand.token)
+            .set_role_arn(errand.role)
             .set_retain_resources(some(retain))
             .set_deletion_mode(force.then_some(DeletionMode::ForceDeleteStack));
         reply(
@@ -141,12 +149,12 @@ impl Session {
 
     pub async fn continue_rollback(
         &self,
-        id: &str,
-        token: &str,
+        errand: Errand<'_>,
         skip: &[String],
     ) -> Result<Reply, Fault> {
-        let request = (self.client.continue_update_rollback().stack_name(id))
-            .client_request_token(token)
+        let request = (self.client.continue_update_rollback().stack_name(errand.id))
+            .client_request_token(errand.token)
+            .set_role_arn(errand.role)
             .set_resources_to_skip(some(skip));
         reply(
             self.call(Lane::Write, || request.clone().send())

@@ -9,7 +9,7 @@ use windlass_engine::conditions::condition;
 
 use super::{lookout::Lookout, subject::Subject};
 use crate::{
-    api::{Action, DriftDetection, Outcome, StackStatus},
+    api::{Action, Outcome, StackStatus},
     aws::{Detection, Fault, Session},
     found::Found,
     settings::Pace,
@@ -64,7 +64,7 @@ impl DriftWatch {
         let due = self
             .quiet_until
             .unwrap_or(now)
-            .max(now + self.time_left(policy, &stack.record, found));
+            .max(now + self.time_left(policy.every(pace), &stack.record, found));
         if due > now {
             return Some(due);
         }
@@ -86,7 +86,7 @@ impl DriftWatch {
         Some(now)
     }
 
-    fn time_left(&self, policy: &DriftDetection, record: &StackStatus, found: &Found) -> Duration {
+    fn time_left(&self, interval: Duration, record: &StackStatus, found: &Found) -> Duration {
         let may_be_outdated =
             self.verdict.is_none() && stored(record).is_none_or(|it| it.status != "False");
         let checked = self
@@ -94,7 +94,7 @@ impl DriftWatch {
             .or(found.drift_checked)
             .filter(|_| self.running.is_none() && !may_be_outdated);
         let age = |it| Timestamp::now().duration_since(it).unsigned_abs();
-        checked.map_or(Duration::ZERO, |it| policy.every().saturating_sub(age(it)))
+        checked.map_or(Duration::ZERO, |it| interval.saturating_sub(age(it)))
     }
 
     async fn ask(&mut self, session: &Session, id: &str) -> Result<Detection, Fault> {

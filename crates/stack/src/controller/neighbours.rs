@@ -2,13 +2,12 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use windlass_engine::{Object, ObjectId, Result, watch::Observer};
+use windlass_engine::{Object, ObjectId, Result, cluster::Query, watch::Observer};
 
-use super::{Shared, subject::Subject};
-use crate::{decide::Neighbours, family::OWNED_BY, found::Found, references};
+use super::subject::Subject;
+use crate::{Family, decide::Neighbours, family::OWNED_BY, found::Found, references};
 
 pub(super) async fn of(
-    shared: &Shared,
     observer: &Observer,
     stack: &Subject,
     found: Option<&Found>,
@@ -16,7 +15,7 @@ pub(super) async fn of(
     let Some(found) = found else {
         return Ok(Neighbours::default());
     };
-    let owner = owner(shared, observer, stack, found).await?;
+    let owner = owner(observer, stack, found).await?;
     let consumers = stack.object.is_terminating().then(|| consumers(stack));
     Ok(Neighbours {
         owner: owner.map(|it| it.id().to_string()),
@@ -24,12 +23,7 @@ pub(super) async fn of(
     })
 }
 
-async fn owner(
-    shared: &Shared,
-    observer: &Observer,
-    stack: &Subject,
-    found: &Found,
-) -> Result<Option<Arc<Object>>> {
+async fn owner(observer: &Observer, stack: &Subject, found: &Found) -> Result<Option<Arc<Object>>> {
     let (own, tag) = (
         &stack.object,
         found.tags.get(OWNED_BY).map_or("", String::as_str),
@@ -37,9 +31,10 @@ async fn owner(
     if tag == own.uid() {
         return Ok(None);
     }
+    // The owner may be in a namespace that another operator serves.
     let mut others = Vec::new();
-    for (_, scope) in shared.scopes() {
-        others.extend(observer.view(&scope).await?.all());
+    for family in Family::ALL {
+        others.extend(observer.view(&Query::all(&family.resource())).await?.all());
     }
     others.retain(|it| it.uid() != own.uid());
     // Namesakes in two namespaces could share one stack under the original. The older keeps it, and neither deletes it.

@@ -2,7 +2,7 @@
 
 use super::subject::Subject;
 use crate::{
-    aws::{Fault, Order, Session},
+    aws::{Errand, Fault, Order, Session},
     decide::{Call, Reply},
     family::{CONTROLLED_BY, OWNED_BY},
     found::Found,
@@ -21,13 +21,15 @@ impl Sending<'_> {
     pub async fn send(&self, session: &Session, call: &Call) -> Result<Reply, Fault> {
         let (id, name) = (&self.stack.record.stack_id, self.stack.stack_name());
         let order = self.order(if *call == Call::Create { &name } else { id });
+        let role = Some(self.stack.spec.role_arn.clone()).filter(|it| !it.is_empty());
+        let errand = Errand {
+            id,
+            token: self.token,
+            role,
+        };
         match (call, order) {
-            (Call::Delete { retain, force }, _) => {
-                session.delete(id, self.token, retain, *force).await
-            }
-            (Call::ContinueRollback { skip }, _) => {
-                session.continue_rollback(id, self.token, skip).await
-            }
+            (Call::Delete { retain, force }, _) => session.delete(errand, retain, *force).await,
+            (Call::ContinueRollback { skip }, _) => session.continue_rollback(errand, skip).await,
             (Call::Create, Some(order)) => session.create(&order, self.stack.spec.on_failure).await,
             (Call::Update { disable_rollback }, Some(order)) => {
                 session.update(&order, *disable_rollback).await

@@ -30,7 +30,7 @@ pub(crate) enum Reply {
     NotNow,
 }
 
-fn micros(time: Timestamp) -> MicroTime {
+pub(super) fn micros(time: Timestamp) -> MicroTime {
     MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
 }
 
@@ -45,8 +45,8 @@ impl Attempt {
             && matches!(self.outcome, Outcome::Pending | Outcome::Accepted)
     }
 
-    /// How long ago it was made. A clock that is behind its maker's counts the same distance.
-    pub(super) fn age(&self, now: Timestamp) -> Duration {
+    /// How long ago it was made, or accepted. A clock that is behind its maker's counts the same distance.
+    pub(crate) fn age(&self, now: Timestamp) -> Duration {
         now.duration_since(self.time.0).unsigned_abs()
     }
 
@@ -59,7 +59,10 @@ impl Attempt {
                 self.inputs.clear();
             }
         }
-        let may_be_stale = self.follows.is_some()
+        let was_never_updated =
+            matches!(found.status.as_str(), "CREATE_COMPLETE" | "IMPORT_COMPLETE");
+        let may_be_stale = self.action != Action::Create
+            && (self.follows.is_some() || was_never_updated)
             && self.follows == found.updated.map(micros)
             && self.age(now) < STALE_READS.unsigned_abs();
         if self.outcome != Outcome::Accepted || may_be_stale {
@@ -123,7 +126,10 @@ impl Deciding<'_> {
         failure: impl Fn(&str) -> Standing,
     ) -> Move {
         let at = self.at;
-        let inputs = format!("{:.24}", sha256_hex(call.options().as_bytes()));
+        let inputs = format!(
+            "{:.24}",
+            sha256_hex((call.options() + &at.spec.role_arn).as_bytes())
+        );
         let mut next = self.new_attempt(action, &inputs);
         let is_like = |it: &&mut Attempt| {
             (it.action, &it.inputs, &it.retry) == (action, &inputs, &next.retry)

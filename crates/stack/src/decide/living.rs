@@ -4,16 +4,19 @@ use std::time::Duration;
 
 use super::{Call, Deciding, Move, Step};
 use crate::{
-    api::{Action, Attempt, DriftDetection, OnFailure, Outcome},
+    api::{Action, Attempt, Basis, DriftDetection, OnFailure, Outcome},
     found::{Diagnosis, Found, Phase},
     requests::{RETRY, SKIP_RESOURCES},
+    settings::Pace,
     standing::{Reason, Standing},
 };
 
 impl DriftDetection {
-    pub(crate) fn every(&self) -> Duration {
+    /// One Stack must not use up the rate limit of all.
+    pub(crate) fn every(&self, pace: Pace) -> Duration {
         let interval = self.interval.map(|it| it.0).filter(|it| !it.is_zero());
-        interval.unwrap_or(Duration::from_secs(3600))
+        let shortest = pace.settled.min(Duration::from_secs(60));
+        interval.unwrap_or(Duration::from_secs(3600)).max(shortest)
     }
 }
 
@@ -125,10 +128,16 @@ impl Deciding<'_> {
 
     fn update(&mut self, found: &Found, inputs: &str) -> Move {
         let disable_rollback = found.phase() == Phase::UpdateFailed;
-        let due = self.due(found, inputs);
-        if let Some(action) = due {
-            self.record.attempt = Some(self.new_attempt(action, inputs));
+        if let Some(action) = self.due(found, inputs) {
+            let same = (self.record.attempt.as_ref())
+                .filter(|it| it.outcome == Outcome::Succeeded && !self.is_new(inputs));
+            let repeats = same.map_or(0, |it| it.repeats.saturating_add(1));
+            self.record.attempt = Some(Attempt {
+                repeats,
+                ..self.new_attempt(action, inputs)
+            });
         }
+        self.call_off_revert();
         let ready = (
             Step::Rest,
             Reason::Ready.because(format!("the stack is {}", found.status)),
@@ -139,6 +148,10 @@ impl Deciding<'_> {
         match (last.action, last.outcome) {
             (Action::Revert, Outcome::Pending) if !disable_rollback => {
                 (Step::Send(Call::Revert), updating())
+            }
+            // A template's URL that is only sent again most likely changes nothing.
+            (Action::Update, Outcome::Pending) if last.repeats > 0 && !disable_rollback => {
+                (Step::Send(Call::Update { disable_rollback }), ready.1)
             }
             (_, Outcome::Pending) => (Step::Send(Call::Update { disable_rollback }), updating()),
             (_, Outcome::Accepted) => (Step::Poll, updating()),
@@ -151,6 +164,26 @@ impl Deciding<'_> {
                 stall(Reason::UpdateFailed, &last.message)
             }
             _ => ready,
+        }
+    }
+
+    fn call_off_revert(&mut self) {
+        let is_wanted = self
+            .at
+            .spec
+            .drift_detection
+            .as_ref()
+            .is_some_and(|it| it.revert);
+        let is_unsent =
+            |it: &&mut Attempt| (it.action, it.outcome) == (Action::Revert, Outcome::Pending);
+        if let Some(revert) = self
+            .record
+            .attempt
+            .as_mut()
+            .filter(is_unsent)
+            .filter(|_| !is_wanted)
+        {
+            revert.end(Outcome::Refused, "it was called off".to_owned());
         }
     }
 
@@ -175,7 +208,7 @@ impl Deciding<'_> {
             .as_ref()
             .filter(|it| it.revert && at.is_drifted)?;
         let may_revert = match last.action {
-            Action::Revert => age >= drift.every(),
+            Action::Revert => age >= drift.every(at.settings.pace),
             _ => last.outcome == Outcome::Succeeded,
         };
         may_revert.then_some(Action::Revert)
@@ -183,6 +216,13 @@ impl Deciding<'_> {
 
     /// A stack that was never created in full cannot be updated.
     fn replace(&mut self, found: &Found, inputs: &str) -> Move {
+        if (self.record.claim.as_ref()).is_some_and(|it| it.basis == Basis::Adopting) {
+            let message = format!(
+                "{} is {}, so it cannot get this Stack's tags; delete it in AWS",
+                found.id, found.status
+            );
+            return stall(Reason::NotOwned, message);
+        }
         if self.record.attempt.is_none() {
             // Nothing is known to have changed, and merely meeting a stack must not delete it.
             let mut first = self.new_attempt(Action::Create, inputs);

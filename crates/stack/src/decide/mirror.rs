@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Deciding, Notice, Reply};
+use super::{Deciding, Notice, Reply, attempts::micros};
 use crate::{
     api::{Action, Attempt, Basis, Claim, FORMAT, OnFailure, Outcome, StackStatus},
     found::{Arn, Diagnosis, Found, Phase},
@@ -20,14 +20,14 @@ pub(crate) fn inherit(record: &mut StackStatus) {
 }
 
 /// Notes AWS's answer to the attempt with this token, if that is still pending.
-pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply) {
+pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply, now: Timestamp) {
     let mut both = record.attempt.iter_mut().chain(&mut record.cleanup);
     let Some(attempt) = both.find(|it| it.token == token && it.outcome == Outcome::Pending) else {
         return;
     };
     match reply {
         Reply::Accepted { stack_id } => {
-            attempt.outcome = Outcome::Accepted;
+            (attempt.outcome, attempt.time) = (Outcome::Accepted, micros(now));
             if let Some(id) = stack_id
                 .as_ref()
                 .filter(|_| attempt.action == Action::Create)

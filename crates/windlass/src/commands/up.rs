@@ -18,7 +18,7 @@ use crate::{
 pub struct Up {
     #[command(flatten)]
     files: Files,
-    /// Also remove components that are no longer declared, and what a pruned Namespace or CRD holds
+    /// Also remove components and Stacks that are no longer declared, and what a pruned Namespace or CRD holds
     #[arg(long)]
     prune: bool,
     /// Take over objects that another tool owns, or a blueprint that came from other files

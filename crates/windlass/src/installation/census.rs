@@ -55,11 +55,14 @@ pub async fn held_by_operator(cluster: &Cluster, spared: &[Object]) -> Result<Ve
     let crds = Query::all(&Resource::built_in(kinds::CRD)).metadata();
     let mut held = Vec::new();
     for crd in patiently(|| cluster.list(&crds)).await? {
-        if let Some(finalizer) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION)
+        if let Some(finalizers) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION)
             && spared.iter().all(|it| it.name() != crd.name())
         {
             let all = resources(cluster, crd.name()).await?.into_iter();
-            let holding = all.filter(|it| it.finalizers().any(|held| held == finalizer));
+            let holding = all.filter(|it| {
+                it.finalizers()
+                    .any(|held| finalizers.split(',').any(|it| it == held))
+            });
             held.extend(holding.map(|it| it.id().to_string()));
         }
     }

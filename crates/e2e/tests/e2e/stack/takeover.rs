@@ -96,6 +96,28 @@ fn an_inherited_stack_stays_ours_when_its_first_update_is_rolled_back() {
 }
 
 #[test]
+fn a_stack_of_a_namespace_that_is_not_served_is_not_inherited() {
+    let scene = StackScene::new();
+    let elsewhere = scene.new_namespace();
+    scene.cluster.create(&elsewhere.manifest());
+    let owner = scene.cluster.create(&elsewhere.stack("it"));
+    let it = scene.subject("it");
+    let id = it.make_by_hand(&[
+        (CONTROLLED_BY, "cloudformation.linki.space/operator"),
+        (OWNED_BY, owner.uid()),
+    ]);
+    let held = json!({"metadata": {"finalizers": [LINKI_FINALIZER]}});
+    let live = scene.cluster.create(&it.object.with(held));
+    scene.cluster.set_status(&live, json!({"stackID": id}));
+    it.delete();
+
+    let _operator = scene.operator(&[]);
+    it.until_gone();
+    it.until_event("Retained");
+    it.assert_writes(&[]);
+}
+
+#[test]
 fn the_forks_stack_is_found_by_its_checksum_and_keeps_its_config_map() {
     let scene = StackScene::new();
     let cluster = &scene.cluster;

@@ -1,6 +1,8 @@
 //! One pass: the finalizer, then the attempt, then the write to AWS.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
 
 use tokio::time::Instant;
 use windlass_engine::{Error, backoff::earliest, digest::random_hex, operator::Severity};
@@ -22,11 +24,14 @@ use crate::{
     standing::Reason,
 };
 
+/// How long IAM may take to make a new role known to CloudFormation.
+const ROLE_SPREADS: Duration = Duration::from_secs(120);
+
 impl Tender {
     /// Gives when to look again at the latest.
     pub(super) async fn pass(&mut self, stack: &mut Subject) -> Result<Instant, Trouble> {
         if let Some((token, reply)) = &self.reply {
-            take_reply(&mut stack.record, token, reply);
+            take_reply(&mut stack.record, token, reply, Timestamp::now());
             stack.save().await?;
             self.reply = None;
         }
@@ -105,6 +110,10 @@ impl Tender {
         } = decision;
         let former_id = std::mem::replace(&mut stack.record, record).stack_id;
         if step == Step::Release {
+            if standing.reason == Reason::NotOwned {
+                let note = format!("the stack is left in AWS: {}", standing.message);
+                self.announce(stack, Severity::Warning, "Retained", &note);
+            }
             return self.release(stack).await;
         }
         if (is_held || matches!(step, Step::Send(_))) && !self.shared.settings.dry_run {
@@ -149,6 +158,9 @@ impl Tender {
             &stack.record.attempt
         };
         let token = attempt.as_ref().map_or(new_token, |it| &it.token);
+        let is_young = attempt
+            .as_ref()
+            .is_some_and(|it| it.age(Timestamp::now()) < ROLE_SPREADS);
         if token == new_token {
             self.announce_call(stack, call);
         }
@@ -163,6 +175,9 @@ impl Tender {
         .await;
         let reply = match sent.map_err(|fault| self.lookout.trouble(fault)) {
             Ok(Reply::NotNow) => return Ok(self.poll()),
+            Ok(Reply::Refused(cause)) if is_young && cause.contains("cannot be assumed") => {
+                return Ok(self.poll());
+            }
             Ok(Reply::Refused(cause)) => Reply::Refused(self.lookout.redact(&cause)),
             Ok(reply) => reply,
             Err(trouble) => {

@@ -115,7 +115,7 @@ impl Tender {
         wanted: &Wanted,
         token: &str,
     ) -> Result<Decision, Trouble> {
-        let neighbours = neighbours::of(&self.shared, &self.observer, stack, found).await?;
+        let neighbours = neighbours::of(&self.observer, stack, found).await?;
         Ok(decide(&Situation {
             settings: &self.shared.settings,
             uid: &self.uid,

@@ -33,7 +33,7 @@ fn each_status_as_it_is_then_edited_then_retried() {
         (&BUSY[1..], Action::Update, always(Poll, InProgress)),
         (
             &["CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"],
-            Action::Update,
+            Action::Create,
             update((Rest, Ready)),
         ),
         (
@@ -240,6 +240,19 @@ fn a_read_from_before_an_update_is_not_its_result() {
 }
 
 #[test]
+fn a_read_from_before_the_first_update_is_not_its_result_however_late_that_was_accepted() {
+    let mut case = Case::settled("CREATE_COMPLETE").edited();
+    case.decide();
+    case.wait(600);
+    case.accept();
+    assert_eq!(case.decide(), (Poll, Updating));
+    assert_eq!(
+        case.finding("UPDATE_ROLLBACK_COMPLETE").decide(),
+        (Rest, UpdateFailed)
+    );
+}
+
+#[test]
 fn a_rollback_is_continued_with_backoff_and_skips_only_what_is_named() {
     let mut case = Case::after(Action::Update, "UPDATE_ROLLBACK_FAILED");
     case.decide();
@@ -268,7 +281,7 @@ fn only_a_template_url_is_sent_again_with_time() {
     case.wait(10 * 3600);
     assert_eq!(case.decide().0, Rest);
     case.spec.template_url = "https://bucket.example/t".into();
-    assert_eq!(case.decide().0, UPDATE);
+    assert_eq!(case.decide(), (UPDATE, Ready));
     case.answer(Reply::Unchanged);
     assert_eq!(case.decide(), (Rest, Ready));
 }
@@ -293,4 +306,6 @@ fn drift_is_reverted_only_on_request_and_once_an_interval() {
     assert_eq!(case.decide(), (Rest, Ready));
     case.wait(60);
     assert_eq!(case.decide().0, Send(Call::Revert));
+    case.spec.drift_detection = None;
+    assert_eq!(case.decide(), (Rest, Ready));
 }

@@ -208,7 +208,7 @@ impl Case {
 
     fn answer(&mut self, reply: Reply) {
         let token = self.token();
-        take_reply(&mut self.record, &token, &reply);
+        take_reply(&mut self.record, &token, &reply, self.now);
     }
 
     fn accept(&mut self) {

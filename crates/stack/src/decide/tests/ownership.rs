@@ -172,3 +172,13 @@ fn tags_that_were_rolled_back_leave_the_claim_as_it_was() {
         assert_eq!(case.leaving().decide().0, on_delete);
     }
 }
+
+#[test]
+fn a_stack_that_never_got_our_tags_is_not_replaced() {
+    for status in every_status() {
+        let mut case = tagged(None, None).adopting();
+        case.found.as_mut().unwrap().status = status.into();
+        case.decide();
+        assert_ne!(case.edited().retried().decide().0, DELETE, "{status}");
+    }
+}

@@ -5,7 +5,7 @@ mod endpoints;
 mod inherited;
 mod stacks;
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use clap::{ArgAction, Args};
 use tokio::task;
@@ -64,9 +64,12 @@ impl Operator {
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
         let candidate = self.leader_elect.then(candidate);
+        // The sandbox's Stacks are moto's, and must never meet the user's real account.
+        let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
         let controllers = self
             .controllers
             .chosen()
+            .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
             .map(|it| self.runnable(it))
             .collect();
         let operator = operator::Operator::new(cluster, controllers, candidate);
