@@ -74,7 +74,7 @@ impl Lock {
     ) -> Self {
         let id = ObjectId::new(kinds::LEASE, namespace, name);
         Self {
-            cluster: cluster.for_leases(),
+            cluster: cluster.unfenced(),
             fence: cluster.fence().clone(),
             id,
             identity,

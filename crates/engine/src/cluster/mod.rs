@@ -61,8 +61,8 @@ impl Cluster {
         self.transport.fence()
     }
 
-    /// The same cluster, past the fence and the queue: a Lease must be renewed however busy the rest is.
-    pub(crate) fn for_leases(&self) -> Self {
+    /// The same cluster, past the fence and the queue: a Lease must be renewed, and an admission answered, however busy the rest is.
+    pub fn unfenced(&self) -> Self {
         let transport =
             transport::Transport::new(self.transport.client().clone(), self.server().to_owned());
         Self {

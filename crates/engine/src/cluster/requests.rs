@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Cluster, Detail, FIELD_MANAGER, Query, Resource, resource::encode, transport::Call};
-use crate::{Object, Result, watch::WatchEvent};
+use crate::{Error, Object, Result, kinds, watch::WatchEvent};
 
 const PAGE: usize = 500;
 /// The server ends a watch after this many seconds, so that a dead connection cannot pass for a quiet one.
@@ -134,7 +134,7 @@ impl Cluster {
                 object.set(&["metadata", "resourceVersion"], live.resource_version());
             }
         }
-        let url = format!("{}&force=true", write_url(resource, &object, "")?);
+        let url = format!("{}&force=true", write_url(resource, &object)?);
         let call = Call {
             content_type: "application/apply-patch+yaml",
             ..Call::write(Method::PATCH, url, &object.0)
@@ -144,18 +144,51 @@ impl Cluster {
 
     /// Fails if the object could not be created even once the present one of its name is gone. Nothing is stored.
     pub async fn check_create(&self, resource: &Resource, object: &Object) -> Result<()> {
+        match self.dry_run_create(resource, object).await {
+            Err(error) if !error.is_caused_by_predecessor() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// What a create would store, once admission has seen it. Nothing is stored.
+    pub async fn dry_run_create(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = format!(
             "{}?dryRun=All",
             resource.collection_url(object.namespace())?
         );
-        match self
-            .transport
-            .send::<Object>(Call::write(Method::POST, url, &object.0))
+        self.transport
+            .send(Call::write(Method::POST, url, &object.0))
             .await
-        {
-            Err(error) if !error.is_caused_by_predecessor() => Err(error),
-            _ => Ok(()),
+    }
+
+    /// Asks for this very pod to go. A disruption budget refuses with a 429, which is not repeated.
+    pub async fn evict(&self, pod: &Object) -> Result<()> {
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace(), "name": pod.name()},
+            "deleteOptions": {"preconditions": {"uid": pod.uid()}},
+        });
+        let url = Resource::built_in(kinds::POD).object_url(pod.namespace(), pod.name())?;
+        let call = Call::write(Method::POST, url + "/eviction", &eviction);
+        match self.transport.send_unrepeated(call).await {
+            Err(error) if error.is_not_found() || error.is_conflict() => Ok(()),
+            answer => answer,
         }
+    }
+
+    /// The server's major and minor version.
+    pub async fn version(&self) -> Result<(u32, u32)> {
+        let answer: Object = self
+            .transport
+            .send(Call::get("/version".to_owned()))
+            .await?;
+        // Some providers answer `34+`.
+        let number = |pointer| answer.text(pointer).trim_end_matches('+').parse().ok();
+        let unreadable = || Error::Malformed("the server's version cannot be read".to_owned());
+        number("/major")
+            .zip(number("/minor"))
+            .ok_or_else(unreadable)
     }
 
     /// Replaces an object whole, if it still has the version that `object` carries.
@@ -163,7 +196,7 @@ impl Cluster {
         self.transport
             .send(Call::write(
                 Method::PUT,
-                write_url(resource, object, "")?,
+                write_url(resource, object)?,
                 &object.0,
             ))
             .await
@@ -176,16 +209,25 @@ impl Cluster {
         target: &Object,
         patch: Patch,
     ) -> Result<Object> {
+        self.patch_as(FIELD_MANAGER, resource, target, patch).await
+    }
+
+    /// The same, under another field manager.
+    pub async fn patch_as(
+        &self,
+        manager: &str,
+        resource: &Resource,
+        target: &Object,
+        patch: Patch,
+    ) -> Result<Object> {
         let (subresource, content_type, body) = match &patch {
             Patch::Merge(body) => ("", "application/merge-patch+json", body),
             Patch::Json(body) => ("", "application/json-patch+json", body),
             Patch::Status(body) => ("/status", "application/json-patch+json", body),
         };
-        let call = Call::write(
-            Method::PATCH,
-            write_url(resource, target, subresource)?,
-            body,
-        );
+        let url = resource.object_url(target.namespace(), target.name())?;
+        let url = format!("{url}{subresource}?fieldManager={}", encode(manager));
+        let call = Call::write(Method::PATCH, url, body);
         self.transport
             .send(Call {
                 content_type,
@@ -214,9 +256,9 @@ impl Cluster {
     }
 }
 
-fn write_url(resource: &Resource, object: &Object, subresource: &str) -> Result<String> {
+fn write_url(resource: &Resource, object: &Object) -> Result<String> {
     Ok(format!(
-        "{}{subresource}?fieldManager={FIELD_MANAGER}",
+        "{}?fieldManager={FIELD_MANAGER}",
         resource.object_url(object.namespace(), object.name())?
     ))
 }

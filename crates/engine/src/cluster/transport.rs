@@ -180,6 +180,12 @@ impl Transport {
         }
     }
 
+    /// For a request to which 429 is an answer.
+    pub async fn send_unrepeated(&self, call: Call) -> Result<()> {
+        let _turn = self.turns.acquire().await;
+        self.send_once(&call).await.map(drop)
+    }
+
     async fn send_once(&self, call: &Call) -> Result<String> {
         if call.method != Method::GET && !self.fence.is_open() {
             return Err(Error::Fenced);

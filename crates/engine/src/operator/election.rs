@@ -125,7 +125,7 @@ impl Election {
         let metadata = json!({"name": self.candidate.namespace});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         let (unfenced, namespaces) = (
-            self.cluster.for_leases(),
+            self.cluster.unfenced(),
             Resource::built_in(kinds::NAMESPACE),
         );
         let made = unfenced.apply(&namespaces, Object(namespace), Precondition::Absent);

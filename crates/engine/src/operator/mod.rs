@@ -6,6 +6,7 @@ mod events;
 mod gate;
 mod leadership;
 mod metrics;
+mod predecessor;
 mod supervisor;
 
 pub use each::tend_each;
@@ -14,8 +15,9 @@ pub use events::{Recorder, Regarding, Severity};
 pub use gate::{Gate, Missing};
 pub use leadership::Leadership;
 pub use metrics::{Meter, Metrics, Queued};
+pub use predecessor::Predecessor;
 pub use prometheus_client::metrics::gauge::Gauge;
-pub use supervisor::{Controller, Crashed, Operator, Readiness};
+pub use supervisor::{Controller, Crashed, Lacks, Operator, Readiness};
 
 use crate::Cluster;
 
@@ -30,4 +32,6 @@ pub struct Harness {
     pub meter: Meter,
     /// Where its Events go.
     pub recorder: Recorder,
+    /// What keeps the operator from being ready, beside CRDs.
+    pub lacks: Lacks,
 }

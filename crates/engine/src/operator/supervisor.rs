@@ -12,6 +12,7 @@ use crate::Cluster;
 pub struct Controller {
     name: &'static str,
     crds: &'static [&'static str],
+    lacks: Lacks,
     run: Box<dyn FnOnce(Harness) -> BoxFuture<'static, Infallible> + Send>,
 }
 
@@ -23,7 +24,18 @@ impl Controller {
         run: impl FnOnce(Harness) -> F + Send + 'static,
     ) -> Self {
         let run = Box::new(|harness| run(harness).boxed());
-        Self { name, crds, run }
+        Self {
+            name,
+            crds,
+            lacks: Lacks::default(),
+            run,
+        }
+    }
+
+    /// Keeps the operator unready, for this reason, until the controller says otherwise.
+    pub fn lacking(self, what: &str) -> Self {
+        self.lacks.set(vec![what.to_owned()]);
+        self
     }
 
     async fn run_behind(
@@ -39,15 +51,29 @@ impl Controller {
     }
 }
 
+/// What one controller lacks once its gate is open. Clones see the same.
+#[derive(Clone, Default)]
+pub struct Lacks(Arc<parking_lot::Mutex<Vec<String>>>);
+
+impl Lacks {
+    /// One line for each thing; none when the controller is ready.
+    pub fn set(&self, lines: Vec<String>) {
+        *self.0.lock() = lines;
+    }
+}
+
 /// What the controllers lack.
 #[derive(Clone)]
-pub struct Readiness(Vec<Gate>);
+pub struct Readiness(Vec<(Gate, Lacks)>);
 
 impl Readiness {
     /// One line for each thing that is missing; none when the operator is ready.
     pub fn missing(&self) -> Vec<String> {
-        let all = self.0.iter().flat_map(Gate::missing);
-        let mut lines: Vec<_> = all.map(|missing| missing.to_string()).collect();
+        let of = |(gate, lacks): &(Gate, Lacks)| match &gate.missing()[..] {
+            [] => lacks.0.lock().clone(),
+            missing => missing.iter().map(ToString::to_string).collect(),
+        };
+        let mut lines: Vec<_> = self.0.iter().flat_map(of).collect();
         lines.sort();
         lines.dedup();
         lines
@@ -94,7 +120,10 @@ impl Operator {
 
     /// For a readiness probe.
     pub fn readiness(&self) -> Readiness {
-        let gates = self.controllers.iter().map(|(_, gate)| gate.clone());
+        let gates = self
+            .controllers
+            .iter()
+            .map(|(it, gate)| (gate.clone(), it.lacks.clone()));
         Readiness(gates.collect())
     }
 
@@ -135,6 +164,7 @@ impl Operator {
                 leadership: self.leadership.clone(),
                 meter: self.metrics.meter(controller.name),
                 recorder: recorder.clone(),
+                lacks: controller.lacks.clone(),
             };
             tasks.spawn(controller.run_behind(gate.clone(), harness, any_started.clone()));
             tasks.spawn(async move { gate.follow().await });

@@ -150,15 +150,23 @@ impl View {
 
     /// The object of that name.
     pub fn get(&self, id: &ObjectId) -> Option<Arc<Object>> {
-        let key = (
-            if self.namespaced {
-                id.namespace.clone()
-            } else {
-                String::new()
-            },
-            id.name.clone(),
-        );
+        let key = self.key(id);
         self.read(Topic::Name(key.clone()), |store| store.get(&key))
+    }
+
+    /// The same, as last seen, for a reader that is not to be woken.
+    pub fn peek(&self, id: &ObjectId) -> Option<Arc<Object>> {
+        self.watch.store.lock().get(&self.key(id))
+    }
+
+    fn key(&self, id: &ObjectId) -> store::Key {
+        let namespace = if self.namespaced { &id.namespace } else { "" };
+        (namespace.to_owned(), id.name.clone())
+    }
+
+    /// The resource version at which an object got this generation, if the watch saw that happen.
+    pub fn generation_since(&self, object: &Object) -> Option<u64> {
+        self.watch.store.lock().generation_since(object)
     }
 
     /// The object with that UID.

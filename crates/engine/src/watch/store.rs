@@ -44,6 +44,8 @@ pub(super) struct Store {
     removed_jobs: VecDeque<Arc<Object>>,
     /// UIDs deleted with `--cascade=orphan`. The finalizer that says so is gone in a moment.
     orphaning: BTreeSet<String>,
+    /// For each UID, its generation and the resource version of the event that brought it.
+    raised: HashMap<String, (i64, u64)>,
     subscribers: HashMap<Topic, Subscribers>,
 }
 
@@ -110,6 +112,11 @@ impl Store {
         self.orphaning.contains(uid)
     }
 
+    pub fn generation_since(&self, object: &Object) -> Option<u64> {
+        let (generation, version) = self.raised.get(object.uid())?;
+        (object.generation() == Some(*generation)).then_some(*version)
+    }
+
     pub fn subscribe(&mut self, topic: Topic, signal: &Signal) {
         self.subscribers.entry(topic).or_default().add(signal);
     }
@@ -162,6 +169,14 @@ impl Store {
             self.removed_jobs.push_front(object.clone());
         }
         if !self.holds_newer(&key, self.position) {
+            let before = self.objects.get(&key).and_then(|it| it.generation());
+            if let Some(generation) = object
+                .generation()
+                .filter(|it| exists && before.is_some_and(|before| before < *it))
+            {
+                self.raised
+                    .insert(object.uid().to_owned(), (generation, self.position));
+            }
             self.put(key, exists.then_some(object));
         }
     }
@@ -198,6 +213,7 @@ impl Store {
         if let Some(old) = self.objects.remove(&key) {
             if new.as_ref().is_none_or(|new| new.uid() != old.uid()) {
                 self.orphaning.remove(old.uid());
+                self.raised.remove(old.uid());
             }
             self.uids.remove(old.uid());
             for owner in owners(&old) {

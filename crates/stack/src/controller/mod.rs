@@ -6,7 +6,7 @@ mod environment;
 mod lookout;
 mod neighbours;
 mod outputs;
-mod predecessor;
+
 mod sending;
 mod sources;
 mod subject;
@@ -19,7 +19,7 @@ use futures::future::select_all;
 use windlass_engine::{
     Object,
     cluster::Query,
-    operator::{Gauge, Harness, tend_each},
+    operator::{Gauge, Harness, Predecessor, tend_each},
 };
 
 use self::tender::Tender;
@@ -81,7 +81,14 @@ pub async fn run(settings: Settings, harness: Harness) -> Infallible {
 }
 
 async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible {
-    let original = predecessor::Watch::new(shared, family);
+    let settings = &shared.settings;
+    // An operator of some namespaces may well run beside an original that has others.
+    let namespace = if settings.namespaces.is_empty() {
+        ""
+    } else {
+        &settings.own_namespace
+    };
+    let original = Predecessor::new(&shared.harness.cluster, namespace, family.original_lease());
     loop {
         original.until_absent().await;
         let tend = |stack: &Object| Some(Tender::new(shared, family, &scope, stack.uid()).run());

@@ -1,34 +1,25 @@
-//! Whether an original operator is at work. Two operators would undo each other's statuses.
+//! Whether an operator that Windlass replaces is still at work. The two would undo each other's statuses.
 
 use jiff::Timestamp;
 use tokio::time::Instant;
-use windlass_engine::{
-    Object, ObjectId, Resource, Result, cluster::Query, kinds, lease, watch::Observer,
+
+use crate::{
+    Cluster, Object, ObjectId, Resource, Result, cluster::Query, kinds, lease, watch::Observer,
 };
 
-use super::Shared;
-use crate::Family;
-
-pub(super) struct Watch {
-    family: Family,
+/// Watches the Lease that another operator leads by.
+pub struct Predecessor {
     leases: Query,
     observer: Observer,
 }
 
-impl Watch {
-    pub fn new(shared: &Shared, family: Family) -> Self {
-        let settings = &shared.settings;
-        // An operator of some namespaces may well run beside an original that has others.
-        let namespace = if settings.namespaces.is_empty() {
-            ""
-        } else {
-            &settings.own_namespace
-        };
-        let id = ObjectId::new(kinds::LEASE, namespace, family.original_lease());
+impl Predecessor {
+    /// With an empty `namespace`, a Lease of that name counts wherever it is.
+    pub fn new(cluster: &Cluster, namespace: &str, lease: &str) -> Self {
+        let id = ObjectId::new(kinds::LEASE, namespace, lease);
         Self {
-            family,
             leases: Query::one(&Resource::built_in(kinds::LEASE), &id),
-            observer: Observer::new(&shared.harness.cluster),
+            observer: Observer::new(cluster),
         }
     }
 
@@ -55,8 +46,14 @@ impl Watch {
             .find_map(|it| held(it)))
     }
 
+    /// Whether it is at work right now.
+    pub async fn is_present(&self) -> Result<bool> {
+        Ok(self.held().await?.is_some())
+    }
+
+    /// Waits until it is known not to be at work, and logs why it waits.
     pub async fn until_absent(&self) {
-        let (group, mut said) = (self.family.group(), String::new());
+        let mut said = String::new();
         loop {
             let (cause, until) = match self.held().await {
                 Ok(None) => return,
@@ -66,13 +63,14 @@ impl Watch {
                 Err(error) => (format!("cannot watch Leases: {error}"), None),
             };
             if said != cause {
-                tracing::warn!(group, cause, "leaving Stacks alone");
+                tracing::warn!(cause, "leaving an earlier operator's resources alone");
                 said = cause;
             }
             self.observer.changed(until).await;
         }
     }
 
+    /// Waits until it is known to be at work.
     pub async fn until_present(&self) {
         while !matches!(self.held().await, Ok(Some(_))) {
             self.observer.changed(None).await;
