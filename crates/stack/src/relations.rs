@@ -8,8 +8,8 @@ use windlass_engine::{
     Object, ObjectId,
     digest::sha256_hex,
     kinds,
-    object::{list, text},
-    order::backing::Backing,
+    object::text,
+    order::{backing::Backing, runs_controller},
 };
 
 use crate::{Family, references};
@@ -63,9 +63,7 @@ impl Backing for Stacks {
     }
 
     fn is_controller(&self, workload: &Object) -> bool {
-        let is_labelled = workload.label("app.kubernetes.io/name") == Some("windlass");
-        let containers = workload.list("/spec/template/spec/containers");
-        containers.iter().any(|it| serves_stacks(it, is_labelled))
+        runs_controller(workload, "stack", "cloudformation-operator")
     }
 
     fn without_controller(&self) -> &'static str {
@@ -112,27 +110,6 @@ impl Backing for Stacks {
             _ => seen != now,
         }
     }
-}
-
-/// Whether a container runs `windlass operator` with the stack controller, or one of the originals.
-fn serves_stacks(container: &Value, is_labelled: bool) -> bool {
-    let words = list(&container["command"])
-        .iter()
-        .chain(list(&container["args"]));
-    let words = Vec::from_iter(words.flat_map(|it| text(it).split(['=', ' '])));
-    let image = text(&container["image"])
-        .rsplit('/')
-        .next()
-        .unwrap_or_default();
-    let is_windlass = is_labelled
-        || image.contains("windlass")
-        || words.iter().any(|it| it.ends_with("windlass"));
-    if !is_windlass || !words.contains(&"operator") {
-        return image.contains("cloudformation-operator");
-    }
-    let chosen = words.windows(2).filter(|it| it[0] == "--controllers");
-    let chosen = Vec::from_iter(chosen.flat_map(|it| it[1].split(',')));
-    chosen.is_empty() || chosen.contains(&"stack")
 }
 
 /// `status.observedSources` for a Stack whose sources were read as given. `None` stands for a missing one.
@@ -208,7 +185,9 @@ mod tests {
             ("r.example/windlass/other:1", "operator", false),
         ] {
             let container = json!({"image": image, "args": Vec::from_iter(args.split(' '))});
-            assert_eq!(serves_stacks(&container, false), expected, "{image} {args}");
+            let pod = json!({"spec": {"containers": [container]}});
+            let workload = Object(json!({"spec": {"template": pod}}));
+            assert_eq!(Stacks.is_controller(&workload), expected, "{image} {args}");
         }
     }
 

@@ -1,14 +1,17 @@
 //! What must come before what: between components, and among the objects of one.
 
 pub mod backing;
+pub mod companion;
 mod graph;
 mod infer;
 mod links;
 mod mentions;
+mod operators;
 mod stages;
 
 pub use graph::{Graph, knots};
 pub use infer::{InferredEdge, infer_edges, storage_classes};
 pub use links::{Links, Tie};
 pub use mentions::mentions;
+pub use operators::runs_controller;
 pub use stages::{Order, Rank, Wave, deletion_level, deletion_ranks};

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::{Links, backing, infer::Providers};
+use super::{Links, backing, companion, infer::Providers};
 use crate::{Object, kinds};
 
 /// Objects that may be applied together are still sent in waves, each accepted before the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {
-    /// Quotas, accounts, roles, configuration and Services: what a pod expects to find.
+    /// Quotas, accounts, roles, configuration, Services and companions: what a pod expects to find.
     Settings,
     /// Bindings. The server refuses one whose role is missing, unless its author may escalate.
     Bindings,
@@ -25,6 +25,7 @@ impl Wave {
     pub fn of(object: &Object) -> Self {
         match object.kind_parts() {
             _ if kinds::is_workload(object) => Self::Workloads,
+            _ if companion::is_companion(object) => Self::Settings,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
             ("" | "rbac.authorization.k8s.io", _) | ("networking.k8s.io", "NetworkPolicy") => {
                 Self::Settings
@@ -61,12 +62,14 @@ impl Order {
             needs: Vec::new(),
             links: Links::of(objects),
         };
+        let has_injector = objects.iter().any(|it| companion::is_controller(it));
         for (at, object) in objects.iter().enumerate() {
             // A backing object cannot wait for every workload: some of them wait for it.
             let is_backing = backing::of(object).is_some();
-            let api_service = providers.api_service_of(object).filter(|_| !is_backing);
+            let is_early = is_backing || (companion::is_companion(object) && !has_injector);
+            let api_service = providers.api_service_of(object).filter(|_| !is_early);
             let served_here =
-                !is_backing && (providers.crd_of(object).is_some() || api_service.is_some());
+                !is_early && (providers.crd_of(object).is_some() || api_service.is_some());
             let (group, mut needs) = match () {
                 () if is_foundation(object) => (Some(FOUNDATIONS), vec![]),
                 () if served_here && !kinds::is_long_running(object) => {
@@ -111,7 +114,7 @@ fn fronts_pods(object: &Object) -> bool {
         && object.text("/spec/clusterIP") != "None"
 }
 
-/// Backing objects outlive the workloads, except those that run their controller.
+/// Backing objects and companions outlive the workloads, except those that run their controller.
 const BACKING: u8 = 4;
 
 /// Objects are deleted level by level, lowest first, each gone with all that it owns before the next.
@@ -124,8 +127,8 @@ pub fn deletion_level(object: &Object) -> u8 {
         _ if is_foundation(object) => 8,
         _ if is_class(object) && kinds::is_built_in(group) => 7,
         _ if object.is(&kinds::API_SERVICE) => 2,
-        _ if backing::of(object).is_some() => BACKING,
-        _ if backing::is_controller(object) => 5,
+        _ if backing::of(object).is_some() || companion::is_companion(object) => BACKING,
+        _ if backing::is_controller(object) || companion::is_controller(object) => 5,
         Wave::Webhooks => 0,
         Wave::Others => 1,
         // Its controller may be one of the workloads, and must release the load balancer first.
