@@ -1,0 +1,147 @@
+//! The settings that reach a pod, in one spelling.
+//!
+//! A pod is current while the digest of their JSON is unchanged, so a change to how these types
+//! serialise restarts every pod. A new field must be skipped when it is unset.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::api::{ContainerSpec, Instance, ProxySpec, RefreshStrategy, Telemetry, Verbatim};
+
+const USER_AGENT: &str = "USER_AGENT";
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) enum Sidecar {
+    /// The user's own container, without a name.
+    Given(Map<String, Value>),
+    Generated(Generated),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Generated {
+    pub image: Option<String>,
+    pub resources: Value,
+    pub security_context: Value,
+    pub health_port: Option<i32>,
+    pub admin_port: Option<i32>,
+    /// By name without the prefix, in the original's order.
+    #[serde(serialize_with = "without_user_agent")]
+    pub variables: Vec<(&'static str, String)>,
+    pub instances: Vec<Instance>,
+    /// It is among the variables too.
+    #[serde(skip)]
+    pub grace_period: Option<i64>,
+}
+
+impl Sidecar {
+    pub(crate) fn of(spec: &ProxySpec) -> Self {
+        let settings = spec.auth_proxy_container.clone().unwrap_or_default();
+        match settings.container {
+            Some(Verbatim(mut container)) => {
+                container.remove("name");
+                Self::Given(container)
+            }
+            None => Self::Generated(Generated::of(settings, &spec.instances)),
+        }
+    }
+
+    pub(super) fn generated(&self) -> Option<&Generated> {
+        match self {
+            Self::Given(_) => None,
+            Self::Generated(generated) => Some(generated),
+        }
+    }
+}
+
+impl Generated {
+    fn of(settings: ContainerSpec, instances: &[Instance]) -> Self {
+        let requests = || json!({"requests": {"cpu": "1", "memory": "2Gi"}});
+        let restricted = || json!({"runAsNonRoot": true, "readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false});
+        Self {
+            variables: variables(&settings),
+            image: Some(settings.image).filter(|it| !it.is_empty()),
+            resources: settings.resources.map_or_else(requests, quantities_as_text),
+            security_context: (settings.security_context).map_or_else(restricted, |it| it.0.into()),
+            health_port: settings.telemetry.and_then(|it| it.http_port),
+            admin_port: settings.admin_server.and_then(|it| it.port),
+            instances: instances.iter().cloned().map(without_unused).collect(),
+            grace_period: settings.max_sigterm_delay.filter(|it| *it > 0),
+        }
+    }
+}
+
+fn quantities_as_text(Verbatim(mut resources): Verbatim) -> Value {
+    let amounts = resources.values_mut().filter_map(Value::as_object_mut);
+    for amount in amounts.flat_map(Map::values_mut) {
+        if amount.is_number() {
+            *amount = amount.to_string().into();
+        }
+    }
+    resources.into()
+}
+
+fn without_unused(mut instance: Instance) -> Instance {
+    if instance.is_tcp() {
+        instance.unix_socket_path_env_name.clear();
+    } else {
+        instance.port = None;
+        instance.host_env_name.clear();
+        instance.port_env_name.clear();
+    }
+    instance
+}
+
+type Setting = (&'static str, Option<String>);
+
+fn variables(settings: &ContainerSpec) -> Vec<(&'static str, String)> {
+    let text = |text: String| Some(text).filter(|it| !it.is_empty());
+    let number = |n: Option<i64>, unit| n.filter(|n| *n != 0).map(|n| format!("{n}{unit}"));
+    let mut apis = settings.admin_server.iter().flat_map(|it| &it.enable_apis);
+    let chain = settings.authentication.as_ref();
+    let chain = chain.and_then(|it| text(it.impersonation_chain.join(",")));
+    let agent = concat!("cloud-sql-proxy-operator/", env!("CARGO_PKG_VERSION"));
+    let is_lazy = settings.refresh_strategy == RefreshStrategy::Lazy;
+    let endpoint = settings.sql_admin_api_endpoint.clone();
+    let rest = [
+        ("DEBUG", flag(apis.any(|it| it == "Debug"))),
+        ("IMPERSONATE_SERVICE_ACCOUNT", chain),
+        (USER_AGENT, Some(agent.to_owned())),
+        ("STRUCTURED_LOGS", flag(true)),
+        ("QUIET", flag(settings.quiet)),
+        ("LAZY_REFRESH", flag(is_lazy)),
+        ("SQLADMIN_API_ENDPOINT", text(endpoint)),
+        ("MAX_CONNECTIONS", number(settings.max_connections, "")),
+        ("MAX_SIGTERM_DELAY", number(settings.max_sigterm_delay, "s")),
+        ("MIN_SIGTERM_DELAY", number(settings.min_sigterm_delay, "s")),
+    ];
+    let all = (settings.telemetry.clone().into_iter().flat_map(telemetry)).chain(rest);
+    all.filter_map(|(name, value)| Some((name, value?)))
+        .collect()
+}
+
+fn telemetry(it: Telemetry) -> [Setting; 8] {
+    let rate = it.telemetry_sample_rate.map(|rate| rate.to_string());
+    let has_prometheus = it.prometheus || it.prometheus_namespace.is_some();
+    [
+        ("TELEMETRY_SAMPLE_RATE", rate),
+        ("DISABLE_TRACES", flag(it.disable_traces)),
+        ("DISABLE_METRICS", flag(it.disable_metrics)),
+        ("PROMETHEUS", flag(has_prometheus)),
+        ("PROMETHEUS_NAMESPACE", it.prometheus_namespace),
+        ("TELEMETRY_PROJECT", it.telemetry_project),
+        ("TELEMETRY_PREFIX", it.telemetry_prefix),
+        ("QUOTA_PROJECT", it.quota_project),
+    ]
+}
+
+fn flag(is_set: bool) -> Option<String> {
+    is_set.then(|| "true".to_owned())
+}
+
+/// It holds the operator's version, and an upgrade must restart nothing.
+fn without_user_agent<S: serde::Serializer>(
+    variables: &[(&'static str, String)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(variables.iter().filter(|(name, _)| *name != USER_AGENT))
+}
