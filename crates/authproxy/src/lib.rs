@@ -4,6 +4,8 @@ pub mod api;
 mod inject;
 mod names;
 mod proxy;
+#[cfg(test)]
+mod samples;
 mod selector;
 pub mod validation;
 mod workloads;

@@ -123,3 +123,65 @@ impl ProxySpec {
         settings.map(|it| it.rollout_strategy).unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::samples::*;
+
+    #[test]
+    fn the_stamp_is_the_originals() {
+        let (own_image, time) = (settings(json!({"image": "own:1"})), "2031-04-05T06:07:08Z");
+        for (patch, deleted, expected) in [
+            (json!({}), None, "1,default:2"),
+            (settings(json!({"container": {}})), None, "1,default:2"),
+            (own_image.clone(), None, "1,"),
+            (
+                json!({}),
+                Some(time),
+                "1-deleted-2031-04-05T06:07:08Z,default:2",
+            ),
+            (own_image, Some(time), "1-deleted-2031-04-05T06:07:08Z,"),
+        ] {
+            let mut object = declared("db", patch);
+            object.set(&["metadata", "deletionTimestamp"], deleted);
+            let proxy = read(object);
+            assert_eq!(proxy.stamp_key(), "cloudsql.cloud.google.com/db");
+            assert_eq!(proxy.stamp("default:2"), expected);
+        }
+    }
+
+    #[test]
+    fn digests_stay_as_they_are_or_an_upgrade_restarts_every_pod() {
+        let digests = [
+            json!({}),
+            settings(json!({"container": {"image": "own:1"}})),
+        ];
+        let digests = digests.map(|patch| proxy("db", patch).digest);
+        assert_eq!(digests, ["4988c26d543d110e", "2dbcc5c4e21a0b54"]);
+        let hashed = json!(proxy("db", json!({})).sidecar).to_string();
+        assert!(!hashed.contains("USER_AGENT"), "{hashed}");
+    }
+
+    #[test]
+    fn whatever_reaches_a_pod_changes_the_digest() {
+        let patches = [
+            json!({}),
+            instances(json!([{"port": 7000}])),
+            instances(json!([{"port": 7000, "psc": false}])),
+            instances(json!([{"port": 7000, "hostEnvName": "H"}])),
+            instances(json!([{"unixSocketPath": "/run/sql"}])),
+            settings(json!({"image": "own:1"})),
+            settings(json!({"container": {"image": "own:1"}})),
+            settings(json!({"resources": {}})),
+            settings(json!({"securityContext": {}})),
+            settings(json!({"telemetry": {"httpPort": 8100}})),
+            settings(json!({"adminServer": {"port": 8100}})),
+            settings(json!({"maxSigtermDelay": 40})),
+        ];
+        let digests = BTreeSet::from_iter(patches.iter().map(|it| proxy("db", it.clone()).digest));
+        assert_eq!(digests.len(), patches.len());
+    }
+}

@@ -93,3 +93,25 @@ fn container_defaults() -> Value {
         "startupProbe": probe,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use windlass_engine::digest::sha256_hex;
+
+    use super::*;
+
+    #[test]
+    fn the_gate_waits_for_every_crd() {
+        assert_eq!(Vec::from_iter(definitions().iter().map(Object::name)), CRDS);
+    }
+
+    #[test]
+    fn a_changed_schema_has_a_new_revision() {
+        let digest = sha256_hex(definitions()[0].0["spec"].to_string().as_bytes());
+        assert_eq!(
+            (REVISION, &digest[..16]),
+            (1, "8f6b654552d820f9"),
+            "raise REVISION, then update this pair"
+        );
+    }
+}

@@ -5,6 +5,8 @@ mod edit;
 mod ports;
 mod shared;
 mod sidecar;
+#[cfg(test)]
+mod tests;
 
 use serde_json::{Map, Value};
 use windlass_engine::Object;

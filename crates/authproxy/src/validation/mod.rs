@@ -2,6 +2,8 @@
 
 mod selector;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod warnings;
 
 use k8s_openapi::api::core::v1::{Container, ResourceRequirements, SecurityContext};
