@@ -10,6 +10,7 @@ mod harness;
 
 mod admission;
 mod api_services;
+mod authproxy;
 mod command_line;
 mod crashes;
 mod custom_kinds;

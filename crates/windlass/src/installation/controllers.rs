@@ -25,6 +25,8 @@ pub enum Controller {
     Component,
     /// Creates, updates and deletes a CloudFormation stack for every Stack
     Stack,
+    /// Gives pods the Cloud SQL proxies that AuthProxyWorkloads declare
+    Authproxy,
 }
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -70,6 +72,37 @@ const STACK: &[Rule] = &[
     rule(&["config.openshift.io"], &["infrastructures"], READ),
 ];
 
+const AUTHPROXY: &[Rule] = &[
+    rule(
+        &["cloudsql.cloud.google.com"],
+        &["authproxyworkloads"],
+        READ,
+    ),
+    rule(&[""], &["pods"], READ),
+    rule(
+        &["apps"],
+        &["deployments", "replicasets", "statefulsets", "daemonsets"],
+        READ,
+    ),
+    rule(&["batch"], &["jobs", "cronjobs"], READ),
+    rule(&["coordination.k8s.io"], &["leases"], READ),
+    rule(
+        &[""],
+        &["configmaps", "secrets"],
+        &["get", "list", "watch", "create", "update", "patch"],
+    ),
+    rule(
+        &["admissionregistration.k8s.io"],
+        &[
+            "mutatingwebhookconfigurations",
+            "validatingwebhookconfigurations",
+        ],
+        &[
+            "get", "list", "watch", "create", "update", "patch", "delete",
+        ],
+    ),
+];
+
 impl Controller {
     pub fn needs(self) -> Needs {
         match self {
@@ -82,6 +115,11 @@ impl Controller {
                 name: "stack",
                 crds: windlass_stack::definitions(),
                 rules: STACK,
+            },
+            Self::Authproxy => Needs {
+                name: "authproxy",
+                crds: windlass_authproxy::definitions(),
+                rules: AUTHPROXY,
             },
         }
     }

@@ -12,6 +12,7 @@ mod observed;
 mod operated;
 mod operator;
 mod outcomes;
+mod proxies;
 mod proxy;
 mod request;
 mod run;
@@ -35,6 +36,10 @@ pub use self::{
     observed::Gate,
     operated::Operated,
     operator::{Installation, Operator},
+    proxies::{
+        ADMISSION_API, MUTATING, ProxyScene, SoleProxyScene, VALIDATING, certificate_secret,
+        default_image_record, eventually, registration,
+    },
     proxy::Verdict,
     request::{Request, deleting, watching, writing},
     run::{PROGRAM, Run, command},

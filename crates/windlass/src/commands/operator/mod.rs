@@ -3,6 +3,7 @@
 mod address;
 mod endpoints;
 mod inherited;
+mod proxies;
 mod stacks;
 
 use std::{env, time::Duration};
@@ -15,7 +16,7 @@ use windlass_engine::{
     operator::{self, Candidate},
 };
 
-use self::{address::BindAddress, inherited::Inherited, stacks::StackFlags};
+use self::{address::BindAddress, inherited::Inherited, proxies::ProxyFlags, stacks::StackFlags};
 use crate::{
     connection,
     failure::Failure,
@@ -53,6 +54,8 @@ pub struct Operator {
     inherited: Inherited,
     #[command(flatten)]
     stacks: StackFlags,
+    #[command(flatten)]
+    proxies: ProxyFlags,
 }
 
 impl Operator {
@@ -66,11 +69,19 @@ impl Operator {
         let candidate = self.leader_elect.then(candidate);
         // The sandbox's Stacks are moto's, and must never meet the user's real account.
         let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
+        let proxies = match self
+            .controllers
+            .chosen()
+            .any(|it| it == Controller::Authproxy)
+        {
+            true => Some(self.proxies.settings(session.global.sandbox).await?),
+            false => None,
+        };
         let controllers = self
             .controllers
             .chosen()
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
-            .map(|it| self.runnable(it))
+            .filter_map(|it| self.runnable(it, proxies.as_ref()))
             .collect();
         let operator = operator::Operator::new(cluster, controllers, candidate);
         let health = endpoints::health(operator.readiness());
@@ -79,13 +90,20 @@ impl Operator {
         endpoints::serve("metrics", &self.metrics_bind_address, metrics).await?;
         let ran = operator.run(session.stopper.stopped()).await;
         ran.map_err(Failure::failed)?;
+        if let Some(settings) = &proxies {
+            proxies::drain(settings).await;
+        }
         tracing::info!("stopped");
         Ok(())
     }
 
-    fn runnable(&self, chosen: Controller) -> operator::Controller {
+    fn runnable(
+        &self,
+        chosen: Controller,
+        proxies: Option<&windlass_authproxy::Settings>,
+    ) -> Option<operator::Controller> {
         let name = chosen.needs().name;
-        match chosen {
+        Some(match chosen {
             Controller::Component => {
                 operator::Controller::new(name, &controller::CRDS, controller::run)
             }
@@ -95,7 +113,13 @@ impl Operator {
                     windlass_stack::run(settings, harness)
                 })
             }
-        }
+            Controller::Authproxy => {
+                let settings = proxies?.clone();
+                let run = |harness| windlass_authproxy::run(settings, harness);
+                operator::Controller::new(name, &windlass_authproxy::CRDS, run)
+                    .lacking(windlass_authproxy::STARTING)
+            }
+        })
     }
 }
 

@@ -1,0 +1,155 @@
+//! What admission needs to know, kept in memory. While a watch is broken the last state stays.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use tokio::{sync::watch, time::Instant};
+use windlass_engine::{
+    Cluster, Object,
+    backoff::{Backoff, SHORT},
+    cluster::Query,
+    kinds,
+    watch::Observer,
+};
+
+use super::owners::{Lineage, Owners};
+use crate::{Defaults, Proxy, default_image};
+
+const FIRST_WITH_NATIVE_SIDECARS: (u32, u32) = (1, 29);
+/// An upgrade of the control plane cannot be watched for.
+const VERSION_INTERVAL: Duration = Duration::from_secs(600);
+
+/// The index or, until there has been one, the reason why not.
+pub(super) type Indexed = watch::Receiver<Result<Arc<Index>, String>>;
+
+pub(super) struct Index {
+    pub defaults: Defaults,
+    /// Only those with an AuthProxyWorkload that is not being deleted.
+    pub namespaces: HashMap<String, Namespace>,
+}
+
+pub(super) struct Namespace {
+    proxies: Vec<Arc<Proxy>>,
+    owners: Arc<Owners>,
+    selects_owners: bool,
+}
+
+impl Namespace {
+    pub fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        self.proxies.iter().map(Arc::as_ref)
+    }
+
+    /// The owners of an object, if any of them could be selected.
+    pub async fn lineage(&self, object: &Object) -> Lineage {
+        match self.selects_owners {
+            true => self.owners.of(object).await,
+            false => Lineage::default(),
+        }
+    }
+}
+
+pub(super) async fn follow(
+    cluster: Cluster,
+    index: watch::Sender<Result<Arc<Index>, String>>,
+) -> Infallible {
+    let mut follower = Follower {
+        observer: Observer::new(&cluster),
+        last: None,
+        version: None,
+    };
+    let mut backoff = Backoff::default();
+    loop {
+        let again = match follower.read().await {
+            Ok(read) => {
+                follower.last = Some(read.clone());
+                index.send_modify(|index| *index = Ok(read));
+                backoff.reset();
+                Instant::now() + VERSION_INTERVAL
+            }
+            Err(why) => {
+                if follower.last.is_none() {
+                    index.send_modify(|index| *index = Err(why));
+                }
+                backoff.failed(SHORT)
+            }
+        };
+        follower.observer.changed(Some(again)).await;
+    }
+}
+
+struct Follower {
+    observer: Observer,
+    last: Option<Arc<Index>>,
+    /// The server's, and when it was asked for.
+    version: Option<((u32, u32), Instant)>,
+}
+
+impl Follower {
+    async fn read(&mut self) -> Result<Arc<Index>, String> {
+        let query = Query::all(&crate::resource());
+        self.observer.prefetch(&query);
+        let defaults = Defaults {
+            native_sidecars: self.version().await? >= FIRST_WITH_NATIVE_SIDECARS,
+            image: self.image().await?,
+        };
+        let view = self.observer.view(&query).await;
+        let view = view.map_err(|error| format!("cannot watch AuthProxyWorkloads: {error}"))?;
+        Ok(Arc::new(Index {
+            defaults,
+            namespaces: self.arrange(view.all()),
+        }))
+    }
+
+    async fn version(&mut self) -> Result<(u32, u32), String> {
+        let known = match self.version {
+            Some((version, asked)) if asked.elapsed() < VERSION_INTERVAL => return Ok(version),
+            known => known.map(|(version, _)| version),
+        };
+        let answer = self.observer.cluster().version().await;
+        let version = answer.or_else(|error| known.ok_or(error.to_string()))?;
+        self.version = Some((version, Instant::now()));
+        Ok(version)
+    }
+
+    async fn image(&self) -> Result<String, String> {
+        match (default_image::read(&self.observer).await, &self.last) {
+            (Ok(Some(default)), _) => Ok(default.image),
+            (_, Some(last)) => Ok(last.defaults.image.clone()),
+            (Ok(None), None) => Err("the default proxy image is not recorded yet".to_owned()),
+            (Err(error), None) => Err(format!("cannot watch the default proxy image: {error}")),
+        }
+    }
+
+    /// Parses only what has changed. The controller reports what cannot be parsed.
+    fn arrange(&self, objects: Vec<Arc<Object>>) -> HashMap<String, Namespace> {
+        let before = self.last.iter().flat_map(|it| it.namespaces.values());
+        let parsed: HashMap<_, _> = (before.flat_map(|it| &it.proxies))
+            .map(|it| (Arc::as_ptr(&it.object), it))
+            .collect();
+        let mut namespaces = HashMap::new();
+        for object in objects.iter().filter(|it| !it.is_terminating()) {
+            let known = parsed.get(&Arc::as_ptr(object)).map(|it| Arc::clone(it));
+            let Some(proxy) = known.or_else(|| Proxy::read(object.clone()).ok().map(Arc::new))
+            else {
+                continue;
+            };
+            let namespace = (namespaces.entry(object.namespace().to_owned()))
+                .or_insert_with(|| self.empty_namespace(object.namespace()));
+            if let Some(kind) = proxy.kind().filter(|kind| *kind != kinds::POD) {
+                namespace.owners.expect(&kind);
+                namespace.selects_owners = true;
+            }
+            namespace.proxies.push(proxy);
+        }
+        namespaces
+    }
+
+    fn empty_namespace(&self, name: &str) -> Namespace {
+        let before = self.last.as_ref().and_then(|it| it.namespaces.get(name));
+        let fresh = || Arc::new(Owners::new(self.observer.cluster(), name));
+        Namespace {
+            proxies: Vec::new(),
+            owners: before.map_or_else(fresh, |it| it.owners.clone()),
+            selects_owners: false,
+        }
+    }
+}

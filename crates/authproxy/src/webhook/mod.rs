@@ -1,0 +1,69 @@
+//! The admission webhook. Every replica runs all of it; the leader also renews and heals.
+
+mod certificate;
+mod clashes;
+mod diff;
+mod index;
+mod keeper;
+mod owners;
+mod port;
+mod probe;
+mod registration;
+mod review;
+mod routes;
+mod server;
+mod takeover;
+mod trust;
+
+use std::convert::Infallible;
+
+use tokio::sync::watch;
+use windlass_engine::operator::Harness;
+
+pub use self::port::Port;
+use self::{keeper::Keeper, probe::Prober, routes::Routes};
+use crate::{Settings, default_image};
+
+/// What the operator lacks from its start until the webhook knows better.
+pub const STARTING: &str = "the admission webhook has not started";
+
+/// `serving` is true only while the API server sends pod admissions to Windlass, and is kept by the leader.
+pub async fn run(
+    settings: &Settings,
+    harness: &Harness,
+    serving: watch::Sender<bool>,
+) -> Infallible {
+    harness.lacks.set(vec![STARTING.to_owned()]);
+    let (index, indexed) = watch::channel(Err(STARTING.to_owned()));
+    let (acceptor, presented) = watch::channel(None);
+    let (stage, staged) = watch::channel(Err(STARTING.to_owned()));
+    let (reachable, reached) = watch::channel(false);
+    let cluster = harness.cluster.unfenced();
+    // These two are tasks of their own, so that they outlive the controllers while the port drains.
+    let following = tokio::spawn(index::follow(cluster.clone(), index));
+    let routes = Routes::new(cluster, indexed.clone());
+    let answering = tokio::spawn(server::serve(settings.port.clone(), presented, routes));
+    let prober = Prober {
+        settings,
+        harness,
+        index: indexed,
+        stage: staged,
+        reachable,
+        serving,
+    };
+    tokio::select! {
+        Err(crash) = following => resume(crash).await,
+        Err(crash) = answering => resume(crash).await,
+        never = Keeper::new(settings, harness, acceptor, reached).run(stage) => never,
+        never = prober.run() => never,
+        never = default_image::keep(settings.proxy_image.as_deref(), harness) => never,
+    }
+}
+
+/// Lets the supervisor hear of a panic. A task is cancelled only when the process ends.
+async fn resume(crash: tokio::task::JoinError) -> Infallible {
+    match crash.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,170 @@
+//! The webhook configurations as they should be. Every default is spelled out, so that they compare equal.
+
+use serde_json::{Value, json};
+use windlass_engine::{GroupKind, Object, ObjectId, object::text, system::SYSTEM_NAMESPACE};
+
+use super::{
+    probe::{self, Probe},
+    routes::Route,
+    trust::Bundle,
+};
+use crate::WebhookUrl;
+
+const GROUP: &str = "admissionregistration.k8s.io";
+pub(super) const MUTATING: GroupKind = GroupKind::known(GROUP, "MutatingWebhookConfiguration");
+pub(super) const VALIDATING: GroupKind = GroupKind::known(GROUP, "ValidatingWebhookConfiguration");
+
+const SERVICE: &str = "windlass-webhook";
+/// Also leads to pods that are not ready, which they are only once a probe has come through.
+const PROBE_SERVICE: &str = "windlass-webhook-probe";
+const POD_ENTRY: &str = "pods.proxy.cloudsql.google.com";
+const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+/// Lets a finalizer be removed while no replica answers.
+const CHANGES_SPEC: &str = "oldObject == null || has(object.spec) != has(oldObject.spec) \
+    || (has(object.spec) && object.spec != oldObject.spec)";
+
+pub(super) fn own_id(kind: GroupKind) -> ObjectId {
+    ObjectId::new(kind, "", "windlass-authproxy")
+}
+
+pub(super) fn configuration(id: &ObjectId, entries: &[Value]) -> Object {
+    Object(json!({
+        "apiVersion": id.kind.api_version("v1"),
+        "kind": id.kind.kind,
+        "metadata": {"name": id.name, "labels": {"app.kubernetes.io/managed-by": "windlass"}},
+        "webhooks": entries,
+    }))
+}
+
+/// The names by which the API server calls.
+pub(super) fn hosts(url: Option<&WebhookUrl>) -> Vec<String> {
+    let services = [SERVICE, PROBE_SERVICE].map(|it| format!("{it}.{SYSTEM_NAMESPACE}.svc"));
+    let host = url.map(|url| url.host().to_owned());
+    services.into_iter().chain(host).collect()
+}
+
+pub(super) fn takes_pods(configuration: &Object) -> bool {
+    (configuration.list("/webhooks").iter()).any(|entry| entry["name"] == POD_ENTRY)
+}
+
+pub(super) fn bundle_of(entry: &Value) -> Bundle {
+    Bundle::from_ca_bundle(text(&entry["clientConfig"]["caBundle"]))
+}
+
+/// The entries of a configuration, each trusting `more` as well.
+pub(super) fn also_trusting(configuration: &Object, more: &Bundle) -> Vec<Value> {
+    let widened = |entry: &Value| {
+        let (bundle, mut entry) = (bundle_of(entry).and(more), Object(entry.clone()));
+        entry.set(&["clientConfig", "caBundle"], bundle.to_ca_bundle());
+        entry.0
+    };
+    configuration
+        .list("/webhooks")
+        .iter()
+        .map(widened)
+        .collect()
+}
+
+/// Makes the entries of `webhooks`.
+pub(super) struct Entries<'a> {
+    pub url: Option<&'a WebhookUrl>,
+    pub ca_bundle: String,
+}
+
+impl Entries<'_> {
+    /// Until Windlass is in charge, nothing but its probes is sent to it.
+    pub fn mutating(&self, is_in_charge: bool) -> Vec<Value> {
+        let mut served = vec![Probe::Service];
+        served.extend(is_in_charge.then_some(Probe::Pods));
+        let mut entries = vec![
+            self.probe(
+                "replica.probe.windlass.dev",
+                PROBE_SERVICE,
+                &[Probe::Replica],
+            ),
+            self.probe("service.probe.windlass.dev", SERVICE, &served),
+        ];
+        if is_in_charge {
+            entries.push(self.pods());
+            entries.push(self.proxies("mauthproxyworkload.kb.io", Route::Defaults));
+        }
+        entries
+    }
+
+    pub fn validating(&self, is_in_charge: bool) -> Vec<Value> {
+        let entry = || self.proxies("vauthproxyworkload.kb.io", Route::Validation);
+        Vec::from_iter(is_in_charge.then(entry))
+    }
+
+    pub fn pods(&self) -> Value {
+        let mut entry = self.entry(POD_ENTRY, SERVICE, Route::Pods);
+        entry["rules"] = rules("", "pods", &["CREATE"]);
+        entry["namespaceSelector"] =
+            selector(NAMESPACE_LABEL, "NotIn", &["kube-system", SYSTEM_NAMESPACE]);
+        entry["failurePolicy"] = "Ignore".into();
+        entry["timeoutSeconds"] = 2.into();
+        entry
+    }
+
+    fn proxies(&self, name: &str, route: Route) -> Value {
+        let (mut entry, resource) = (self.entry(name, SERVICE, route), crate::resource());
+        entry["rules"] = rules(
+            &resource.kind.group,
+            &resource.plural,
+            &["CREATE", "UPDATE"],
+        );
+        entry["matchConditions"] = json!([{"name": "changes-spec", "expression": CHANGES_SPEC}]);
+        entry
+    }
+
+    /// It fails closed, so that the prober is told why the call failed.
+    fn probe(&self, name: &str, service: &str, probes: &[Probe]) -> Value {
+        let mut entry = self.entry(name, service, Route::Probe);
+        let values = Vec::from_iter(probes.iter().map(|it| it.label()));
+        entry["rules"] = rules("", "configmaps", &["CREATE"]);
+        entry["namespaceSelector"] = selector(NAMESPACE_LABEL, "In", &[SYSTEM_NAMESPACE]);
+        entry["objectSelector"] = selector(probe::LABEL, "In", &values);
+        entry["timeoutSeconds"] = 2.into();
+        entry
+    }
+
+    fn entry(&self, name: &str, service: &str, route: Route) -> Value {
+        let path = route.path();
+        let mut client = match self.url {
+            Some(url) => json!({"url": format!("{url}{path}")}),
+            None => json!({"service": {
+                "namespace": SYSTEM_NAMESPACE, "name": service, "port": 443, "path": path,
+            }}),
+        };
+        client["caBundle"] = self.ca_bundle.as_str().into();
+        let mut entry = json!({
+            "name": name,
+            "clientConfig": client,
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "failurePolicy": "Fail",
+            "matchPolicy": "Equivalent",
+            "namespaceSelector": {},
+            "objectSelector": {},
+            "timeoutSeconds": 10,
+        });
+        if !matches!(route, Route::Validation) {
+            entry["reinvocationPolicy"] = "Never".into();
+        }
+        entry
+    }
+}
+
+fn rules(group: &str, resource: &str, operations: &[&str]) -> Value {
+    json!([{
+        "apiGroups": [group],
+        "apiVersions": ["v1"],
+        "resources": [resource],
+        "operations": operations,
+        "scope": "Namespaced",
+    }])
+}
+
+fn selector(key: &str, operator: &str, values: &[&str]) -> Value {
+    json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]})
+}

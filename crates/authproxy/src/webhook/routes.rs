@@ -1,0 +1,156 @@
+//! What each path of the webhook decides.
+
+use std::{sync::Arc, time::Duration};
+
+use http::StatusCode;
+use serde_json::json;
+use tokio::time::timeout;
+use windlass_engine::{Cluster, Object, kinds};
+
+use super::{
+    clashes,
+    diff::diff,
+    index::{Index, Indexed},
+    probe,
+    review::{Operation, Request, Verdict},
+};
+use crate::{Proxy, inject, validation};
+
+/// How long a review that comes during the start waits for the first list.
+const FIRST_SYNC: Duration = Duration::from_millis(750);
+
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    Pods,
+    Defaults,
+    Validation,
+    Probe,
+}
+
+impl Route {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Pods => "/mutate-pods",
+            Self::Defaults => "/mutate-cloudsql-cloud-google-com-v1-authproxyworkload",
+            Self::Validation => "/validate-cloudsql-cloud-google-com-v1-authproxyworkload",
+            Self::Probe => "/probe",
+        }
+    }
+
+    /// The path of `--webhook-url` may come first.
+    pub fn at(path: &str) -> Option<Self> {
+        let all = [Self::Pods, Self::Defaults, Self::Validation, Self::Probe];
+        all.into_iter().find(|it| path.ends_with(it.path()))
+    }
+}
+
+/// An HTTP error in place of a verdict. The registration's failure policy then decides.
+pub(super) struct Refusal {
+    pub status: StatusCode,
+    pub why: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, why: impl ToString) -> Self {
+        let why = why.to_string();
+        Self { status, why }
+    }
+}
+
+pub(super) struct Routes {
+    cluster: Cluster,
+    index: Indexed,
+}
+
+impl Routes {
+    pub fn new(cluster: Cluster, index: Indexed) -> Self {
+        Self { cluster, index }
+    }
+
+    pub async fn answer(&self, route: Route, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let request =
+            Request::read(body).map_err(|why| Refusal::new(StatusCode::BAD_REQUEST, why))?;
+        let object = &request.object;
+        let is_proxy = || object.is(&crate::resource().kind);
+        let verdict = match (route, request.operation) {
+            (Route::Pods, Operation::Create) if object.is(&kinds::POD) => {
+                admit_pod(object, self.index().await?.as_ref()).await
+            }
+            (Route::Probe, Operation::Create) => {
+                self.index().await?;
+                Verdict::patching(probe::answer(object))
+            }
+            (_, Operation::Delete | Operation::Connect) => Verdict::default(),
+            (Route::Defaults, _) if is_proxy() => apply_defaults(&request),
+            (Route::Validation, _) if is_proxy() => self.validate(&request).await,
+            _ => Verdict::default(),
+        };
+        Ok(verdict.into_review(&request.uid))
+    }
+
+    async fn index(&self) -> Result<Arc<Index>, Refusal> {
+        if let Ok(index) = &*self.index.borrow() {
+            return Ok(index.clone());
+        }
+        let mut index = self.index.clone();
+        drop(timeout(FIRST_SYNC, index.wait_for(Result::is_ok)).await);
+        let index = index.borrow().clone();
+        index.map_err(|why| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why))
+    }
+
+    async fn validate(&self, request: &Request) -> Verdict {
+        let object = &request.object;
+        let faults = validation::faults(object, request.old_object.as_ref());
+        if !faults.is_empty() {
+            return Verdict::invalid(object, &faults);
+        }
+        let proxy = Proxy::read(Arc::new(object.clone())).ok();
+        let Some(proxy) = proxy.filter(|_| changes_spec(request)) else {
+            return Verdict::default();
+        };
+        let mut warnings = validation::warnings(&proxy);
+        if let Ok(index) = self.index().await {
+            warnings.extend(clashes::warnings(&proxy, &index, &self.cluster).await);
+        }
+        Verdict::warning(warnings)
+    }
+}
+
+fn changes_spec(request: &Request) -> bool {
+    (request.old_object.as_ref()).is_none_or(|old| old.0["spec"] != request.object.0["spec"])
+}
+
+/// A default on a write that leaves the spec alone would raise the generation.
+fn apply_defaults(request: &Request) -> Verdict {
+    const STRATEGY: &str = "/spec/authProxyContainer/rolloutStrategy";
+    let object = &request.object;
+    let lacks_strategy =
+        object.0["spec"]["authProxyContainer"].is_object() && object.text(STRATEGY).is_empty();
+    let default = json!({"op": "add", "path": STRATEGY, "value": "Workload"});
+    Verdict::patching(Vec::from_iter(
+        (lacks_strategy && changes_spec(request)).then_some(default),
+    ))
+}
+
+async fn admit_pod(pod: &Object, index: &Index) -> Verdict {
+    let Some(namespace) = index.namespaces.get(pod.namespace()) else {
+        return Verdict::default();
+    };
+    let lineage = namespace.lineage(pod).await;
+    let selects = |it: &&Proxy| it.selects(pod) || lineage.owners.iter().any(|o| it.selects(o));
+    let proxies = Vec::from_iter(namespace.proxies().filter(selects));
+    let mut verdict = Verdict::default();
+    if !proxies.is_empty() {
+        let mut injected = pod.clone();
+        verdict = match inject(&mut injected, &proxies, &index.defaults) {
+            Ok(()) => Verdict::patching(diff(&pod.0, &injected.0)),
+            Err(it) => Verdict::forbidding(format!("{}: {}", it.reason, it.message)),
+        };
+    }
+    if let Some(cause) = lineage.gap {
+        let namespace = pod.namespace();
+        tracing::warn!(namespace, cause, "a pod may miss its proxy");
+        (verdict.warnings).push(format!("this pod may miss a Cloud SQL proxy: {cause}"));
+    }
+    verdict
+}

@@ -1,0 +1,87 @@
+//! Whose webhook pods go to, in a cluster that has or had the Cloud SQL Proxy Operator.
+//!
+//! A pod that went through both could get two proxies, and one that went through neither gets none.
+
+use windlass_engine::{Object, ObjectId};
+
+use super::registration::{MUTATING, VALIDATING};
+
+/// The Lease that the original leads by.
+pub(super) const LEASE: &str = "76941ffa.cloud.google.com";
+const PREFIX: &str = "cloud-sql-proxy-operator-";
+const ADOPT: &str = "windlass.dev/adopt";
+const REPOINTED: &str = "windlass.dev/repointed";
+/// With one of these, cert-manager would put its own CA back.
+const CA_INJECTION: [&str; 3] = [
+    "cert-manager.io/inject-ca-from",
+    "cert-manager.io/inject-ca-from-secret",
+    "cert-manager.io/inject-apiserver-ca",
+];
+
+pub(super) fn pod_configuration() -> ObjectId {
+    let name = format!("{PREFIX}mutating-core-webhook-configuration");
+    ObjectId::new(MUTATING, "", name)
+}
+
+/// These refuse every write of an AuthProxyWorkload once the original has stopped.
+pub(super) fn failing_configurations() -> [ObjectId; 2] {
+    [(MUTATING, "mutating"), (VALIDATING, "validating")]
+        .map(|(kind, it)| ObjectId::new(kind, "", format!("{PREFIX}{it}-webhook-configuration")))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Charge {
+    /// The original is at work.
+    Theirs,
+    /// Its pod webhook is to be repointed, once Windlass can be reached.
+    Due,
+    Ours,
+}
+
+impl Charge {
+    /// `theirs` is the original's pod configuration, and `takes_pods` whether Windlass's own has a pod entry.
+    pub fn of(theirs: Option<&Object>, is_leased: bool, takes_pods: bool) -> Self {
+        match theirs {
+            Some(theirs) if is_repointed(theirs) => Self::Ours,
+            Some(theirs) if theirs.annotation(ADOPT) == Some("true") || !is_leased => Self::Due,
+            None if takes_pods || !is_leased => Self::Ours,
+            _ => Self::Theirs,
+        }
+    }
+}
+
+pub(super) fn is_repointed(theirs: &Object) -> bool {
+    theirs.annotation(REPOINTED) == Some("true")
+}
+
+pub(super) fn mark_repointed(theirs: &mut Object) {
+    theirs.set_annotation(REPOINTED, "true");
+    for key in CA_INJECTION {
+        theirs.remove(&["metadata", "annotations", key]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{Charge::*, *};
+
+    #[test]
+    fn a_working_original_is_left_alone_unless_the_user_says_otherwise() {
+        let marked = |key: &str| Object(json!({"metadata": {"annotations": {key: "true"}}}));
+        let (plain, adopted, repointed) = (marked("other"), marked(ADOPT), marked(REPOINTED));
+        for (theirs, is_leased, takes_pods, charge) in [
+            (None, false, false, Ours),
+            (None, true, false, Theirs),
+            (None, true, true, Ours),
+            (Some(&plain), true, false, Theirs),
+            (Some(&plain), true, true, Theirs),
+            (Some(&plain), false, false, Due),
+            (Some(&adopted), true, false, Due),
+            (Some(&repointed), true, false, Ours),
+        ] {
+            assert_eq!(Charge::of(theirs, is_leased, takes_pods), charge);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! AuthProxyWorkloads: the webhook, and the rollouts.
+
+mod admission;
