@@ -1,9 +1,11 @@
 //! Cloud SQL proxies in the pods that an AuthProxyWorkload selects.
 
 pub mod api;
+mod controller;
 mod default_image;
 mod inject;
 mod names;
+mod plan;
 mod proxy;
 #[cfg(test)]
 mod samples;
@@ -14,15 +16,11 @@ mod webhook;
 mod workloads;
 
 pub use api::{CRDS, FINALIZER, definitions, resource};
+pub use controller::run;
 pub use inject::{Conflict, DEFAULT_IMAGE, Defaults, inject};
 pub use proxy::Proxy;
 pub use settings::{Settings, WebhookUrl};
 pub use webhook::{Port, STARTING};
 
-/// Serves AuthProxyWorkloads.
-pub async fn run(
-    settings: Settings,
-    harness: windlass_engine::operator::Harness,
-) -> std::convert::Infallible {
-    webhook::run(&settings, &harness, tokio::sync::watch::Sender::new(false)).await
-}
+/// The Lease that the original operator leads by.
+const ORIGINAL_LEASE: &str = "76941ffa.cloud.google.com";

@@ -19,4 +19,4 @@ mod teardown;
 pub mod template;
 
 pub use error::{Error, Result};
-pub use store::definition;
+pub use store::{components, definition};

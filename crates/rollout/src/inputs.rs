@@ -1,6 +1,6 @@
 //! Which ConfigMaps and Secrets a workload uses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use windlass_engine::{
@@ -8,6 +8,8 @@ use windlass_engine::{
     kinds::{self, CONFIG_MAP, SECRET},
     object::list,
 };
+
+use crate::Source;
 
 /// Names more inputs, as `ConfigMap/a,Secret/b`.
 const INPUTS_ANNOTATION: &str = "windlass.dev/inputs";
@@ -20,52 +22,120 @@ pub struct Input {
     pub id: ObjectId,
     /// Pods start without it.
     pub is_optional: bool,
+    /// The keys that count. `None` stands for all.
+    pub keys: Option<BTreeSet<String>>,
+    /// It counts only if it is annotated as a match.
+    pub needs_match: bool,
+}
+
+impl Input {
+    /// All of a source that pods can start without.
+    pub(crate) fn named(id: ObjectId) -> Self {
+        Self {
+            id,
+            is_optional: true,
+            keys: None,
+            needs_match: false,
+        }
+    }
+
+    /// A digest of what counts of a source, unless the source never causes a rollout.
+    pub fn digest(&self, source: &Source) -> Option<String> {
+        let is_match = source.head.annotation("reloader.stakater.com/match") == Some("true");
+        let is_ignored = (source.head.annotation("reloader.stakater.com/ignore"))
+            .is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let counts = !is_opted_out(&source.head) && !is_ignored && (is_match || !self.needs_match);
+        counts.then(|| {
+            self.keys
+                .as_ref()
+                .map_or_else(|| source.digest.clone(), |keys| source.digest_of(keys))
+        })
+    }
+
+    fn also(&mut self, other: Self) {
+        self.is_optional &= other.is_optional;
+        self.keys = self
+            .keys
+            .take()
+            .zip(other.keys)
+            .map(|(own, other)| &own | &other);
+    }
+}
+
+fn is_switched(object: &Object, to: &str) -> bool {
+    let values = [object.annotation(SWITCH), object.label(SWITCH)];
+    values
+        .into_iter()
+        .flatten()
+        .any(|value| value.eq_ignore_ascii_case(to))
 }
 
 /// Whether a workload is never rolled, or a source never rolls one.
 pub fn is_opted_out(object: &Object) -> bool {
-    [object.annotation(SWITCH), object.label(SWITCH)]
-        .into_iter()
-        .flatten()
-        .any(|value| value.eq_ignore_ascii_case("disabled"))
+    is_switched(object, "disabled")
 }
 
 /// The inputs of a Deployment, StatefulSet or DaemonSet, by id. Other kinds have none.
 pub fn inputs_of(workload: &Object) -> Vec<Input> {
-    if !kinds::is_long_running(workload) || is_opted_out(workload) {
-        return Vec::new();
+    match kinds::is_long_running(workload) && !is_opted_out(workload) {
+        true => referenced(workload),
+        false => Vec::new(),
     }
-    let mut found: BTreeMap<ObjectId, bool> = BTreeMap::new();
-    let mut add = |kind: GroupKind, name: &str, is_optional: bool| {
-        *found
-            .entry(ObjectId::new(kind, workload.namespace(), name))
-            .or_insert(true) &= is_optional;
-    };
-    for (kind, reference) in references(&workload.0["spec"]["template"]["spec"]) {
-        if let Some(name) = reference["name"]
-            .as_str()
-            .or(reference["secretName"].as_str())
-        {
-            add(kind, name, reference["optional"] == true);
-        }
-    }
-    for declared in workload
+}
+
+/// The pod template of a workload.
+pub(crate) fn template(workload: &Object) -> &Value {
+    let spec = &workload.0["spec"];
+    &(if workload.is(&kinds::CRON_JOB) {
+        &spec["jobTemplate"]["spec"]
+    } else {
+        spec
+    })["template"]
+}
+
+pub(crate) fn referenced(workload: &Object) -> Vec<Input> {
+    let id = |kind, name: &str| ObjectId::new(kind, workload.namespace(), name);
+    let by_key = is_switched(workload, "used-keys");
+    let in_pod = references(&template(workload)["spec"])
+        .into_iter()
+        .filter_map(|(kind, reference)| {
+            let name = reference["name"]
+                .as_str()
+                .or(reference["secretName"].as_str())?;
+            Some(Input {
+                is_optional: reference["optional"] == true,
+                keys: used_keys(reference).filter(|_| by_key),
+                ..Input::named(id(kind, name))
+            })
+        });
+    let declared = workload
         .annotation(INPUTS_ANNOTATION)
         .unwrap_or_default()
-        .split(',')
-    {
-        match declared.trim().split_once('/') {
-            Some((kind, name)) if kind.eq_ignore_ascii_case("ConfigMap") => {
-                add(CONFIG_MAP, name, true)
-            }
-            Some((kind, name)) if kind.eq_ignore_ascii_case("Secret") => add(SECRET, name, true),
-            _ => {}
-        }
+        .split(',');
+    let declared = declared.filter_map(|declared| {
+        let (kind, name) = declared.trim().split_once('/')?;
+        let kind = [CONFIG_MAP, SECRET]
+            .into_iter()
+            .find(|it| it.kind.eq_ignore_ascii_case(kind))?;
+        Some(Input::named(id(kind, name)))
+    });
+    let mut found: BTreeMap<ObjectId, Input> = BTreeMap::new();
+    for input in in_pod.chain(declared) {
+        found
+            .entry(input.id.clone())
+            .and_modify(|it| it.also(input.clone()))
+            .or_insert(input);
     }
-    found
-        .into_iter()
-        .map(|(id, is_optional)| Input { id, is_optional })
-        .collect()
+    found.into_values().collect()
+}
+
+/// The key of a variable, or the items of a volume. Any other reference uses all.
+fn used_keys(reference: &Value) -> Option<BTreeSet<String>> {
+    let holders = list(&reference["items"]).iter().chain([reference]);
+    let keys: BTreeSet<String> = holders
+        .filter_map(|it| it["key"].as_str().map(str::to_owned))
+        .collect();
+    (!keys.is_empty()).then_some(keys)
 }
 
 fn references(pod: &Value) -> Vec<(GroupKind, &Value)> {
@@ -98,6 +168,7 @@ fn references(pod: &Value) -> Vec<(GroupKind, &Value)> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use windlass_engine::digest::Key;
 
     use super::*;
 
@@ -130,5 +201,44 @@ mod tests {
         );
         workload.set_annotation(SWITCH, "disabled");
         assert_eq!(inputs_of(&workload), []);
+    }
+
+    #[test]
+    fn on_request_only_the_keys_in_use_count() {
+        let variable =
+            |name, key| json!({"valueFrom": {"configMapKeyRef": {"name": name, "key": key}}});
+        let pod = json!({
+            "volumes": [{"configMap": {"name": "part", "items": [{"key": "b"}]}}, {"configMap": {"name": "whole"}}],
+            "containers": [{"env": [variable("part", "a"), variable("whole", "a")]}],
+        });
+        let mut workload = Object(
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": {"spec": pod}}}),
+        );
+        let differing = |workload: &Object, change: Value| {
+            let [before, after] = [json!({"a": "1", "c": "1"}), change]
+                .map(|data| Source::of(&Key::new(b""), &Object(json!({"data": data}))));
+            Vec::from_iter(
+                inputs_of(workload)
+                    .iter()
+                    .map(|it| it.digest(&before) != it.digest(&after)),
+            )
+        };
+        assert_eq!(
+            differing(&workload, json!({"a": "1", "c": "2"})),
+            [true, true]
+        );
+        workload.set_annotation(SWITCH, "used-keys");
+        assert_eq!(
+            differing(&workload, json!({"a": "1", "c": "2"})),
+            [false, true]
+        );
+        assert_eq!(
+            differing(&workload, json!({"a": "2", "c": "1"})),
+            [true, true]
+        );
+        assert_eq!(
+            differing(&workload, json!({"a": "1", "b": "", "c": "1"})),
+            [true, true]
+        );
     }
 }

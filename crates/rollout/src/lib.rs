@@ -3,12 +3,18 @@
 //! Digests of the inputs are kept outside the pod template, so first sight restarts nothing.
 //! The template gets a stamp only when one of them changes.
 
+mod controller;
+mod desk;
 mod inputs;
 mod marks;
+mod selection;
 mod sources;
 
+pub use controller::{Owners, run};
+pub use desk::{Desk, Hold, Petitioner, Stance, Turn, Wish};
 pub use inputs::{Input, inputs_of, is_opted_out};
 pub use marks::{Marks, Reading};
+pub use selection::{Selection, pause_period};
 pub use sources::{Source, Sources};
 
 /// The field manager of a stamp that is not part of the workload's own apply. Its writes are never drift.

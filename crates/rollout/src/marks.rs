@@ -1,10 +1,16 @@
 //! The two annotations of a workload, and the pure decision to roll it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use windlass_engine::{Object, apply::FieldPath, digest::Key};
+use serde_json::{Value, json};
+use windlass_engine::{
+    Object,
+    apply::FieldPath,
+    digest::{Key, sha256_hex},
+};
 
 use crate::Input;
 
@@ -50,6 +56,9 @@ struct Seen {
     /// Tells the key. Digests under another say nothing, and must not restart anything.
     key: String,
     inputs: BTreeMap<String, String>,
+    /// When a change that is being held back is rolled out, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    due: Option<i64>,
 }
 
 /// What a workload carries for its rollouts.
@@ -65,8 +74,16 @@ fn at<'a>(object: &'a Object, path: &[&str]) -> Option<&'a str> {
         .as_str()
 }
 
+/// Other keys make another input, whose first sight restarts nothing.
 fn label(input: &Input) -> String {
-    format!("{}/{}", input.id.kind.kind, input.id.name)
+    let keys = (input.keys.as_ref())
+        .map(|it| format!("#{:.8}", sha256_hex(json!(it).to_string().as_bytes())));
+    format!(
+        "{}/{}{}",
+        input.id.kind.kind,
+        input.id.name,
+        keys.unwrap_or_default()
+    )
 }
 
 impl Marks {
@@ -139,6 +156,7 @@ impl Marks {
             format: FORMAT,
             key: key_id,
             inputs,
+            due: None,
         });
         (
             Self {
@@ -147,6 +165,51 @@ impl Marks {
             },
             changed,
         )
+    }
+
+    /// What to write in place of marks that roll, until `pause` has passed since the first change. Gives what is left of it.
+    pub fn holding_back(&self, pause: Duration, now: Timestamp) -> Option<(Self, Duration)> {
+        let latest = now.checked_add(pause).ok()?.as_second().saturating_add(1);
+        let mut seen = self.seen.clone()?;
+        let due = *seen
+            .due
+            .insert(seen.due.map_or(latest, |due| due.min(latest)));
+        let left =
+            Duration::try_from(Timestamp::from_second(due).ok()?.duration_since(now)).ok()?;
+        (!left.is_zero()).then(|| {
+            (
+                Self {
+                    seen: Some(seen),
+                    stamp: self.stamp.clone(),
+                },
+                left,
+            )
+        })
+    }
+
+    /// These digests with the stamp of `present`, for pods that are replaced anyway.
+    pub(crate) fn without_rollout(self, present: &Self) -> Self {
+        Self {
+            stamp: present.stamp.clone(),
+            ..self
+        }
+    }
+
+    pub(crate) fn are_on(workload: &Object) -> bool {
+        at(workload, &SEEN).is_some()
+    }
+
+    /// A merge patch from `present` to these.
+    pub(crate) fn patch(&self, present: &Self) -> Value {
+        let mut patch = Object::default();
+        patch.set(
+            &SEEN,
+            self.seen.as_ref().map(|seen| json!(seen).to_string()),
+        );
+        if self.stamp != present.stamp {
+            patch.set(&STAMP, self.stamp.clone());
+        }
+        patch.0
     }
 
     /// Puts them on a workload that is about to be applied.
@@ -169,8 +232,8 @@ mod tests {
     /// Which of the steps roll. Each gives a required and an optional input: `-` is missing, `?` unsettled, `~` adrift, else data.
     fn rolls(steps: &[&str]) -> Vec<bool> {
         let input = |name, is_optional| Input {
-            id: ObjectId::new(kinds::SECRET, "n", name),
             is_optional,
+            ..Input::named(ObjectId::new(kinds::SECRET, "n", name))
         };
         let (inputs, mut workload) = (
             [input("required", false), input("optional", true)],
@@ -214,5 +277,23 @@ mod tests {
         for (steps, expected) in cases {
             assert_eq!(rolls(steps), expected, "{steps:?}");
         }
+    }
+
+    #[test]
+    fn a_pause_is_stored_and_runs_from_the_first_change() {
+        let mut workload = Object::default();
+        workload.set(&SEEN, r#"{"format":1,"key":"k","inputs":{"Secret/a":"d"}}"#);
+        let left = [0, 30, 61].map(|second| {
+            let now = Timestamp::from_second(second).unwrap();
+            let (marks, left) = Marks::of(&workload).holding_back(Duration::from_secs(60), now)?;
+            marks.write(&mut workload);
+            Some(left.as_secs())
+        });
+        assert_eq!(left, [Some(61), Some(31), None]);
+        assert_eq!(
+            at(&workload, &SEEN),
+            Some(r#"{"due":61,"format":1,"inputs":{"Secret/a":"d"},"key":"k"}"#)
+        );
+        assert!(workload.0["spec"].is_null());
     }
 }

@@ -1,11 +1,17 @@
 //! Digests of ConfigMaps and Secrets, without keeping their bodies.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use serde_json::json;
 use windlass_engine::{
-    Object, ObjectId, Resource, Result, cluster::Query, digest::Key, watch::Observer,
+    Object, ObjectId, Resource, Result,
+    cluster::Query,
+    digest::{Key, sha256_hex},
+    watch::Observer,
 };
 
 /// Beyond this many, all are forgotten and read again as needed: nothing says when one is no longer used.
@@ -17,6 +23,8 @@ pub struct Source {
     pub head: Object,
     /// A keyed digest of `data` and `binaryData`.
     pub digest: String,
+    /// A keyed digest of each value.
+    by_key: BTreeMap<String, String>,
 }
 
 impl Source {
@@ -34,10 +42,23 @@ impl Source {
             "annotations",
             windlass_engine::apply::LAST_APPLIED,
         ]);
+        let of_key = |(name, value): (&String, &serde_json::Value)| {
+            let (_, name) = name.split_once('.')?;
+            Some((
+                name.to_owned(),
+                key.digest(json!([name, value]).to_string().as_bytes()),
+            ))
+        };
         Self {
+            by_key: data.iter().filter_map(of_key).collect(),
             head,
             digest: key.digest(json!(data).to_string().as_bytes()),
         }
+    }
+
+    pub(crate) fn digest_of(&self, keys: &BTreeSet<String>) -> String {
+        let digests = Vec::from_iter(keys.iter().map(|it| self.by_key.get(it)));
+        format!("{:.24}", sha256_hex(json!(digests).to_string().as_bytes()))
     }
 }
 

@@ -100,7 +100,7 @@ impl<'a> Keeper<'a> {
             settings,
             harness,
             observer: Observer::new(&harness.cluster),
-            predecessor: Predecessor::new(&harness.cluster, "", takeover::LEASE),
+            predecessor: Predecessor::new(&harness.cluster, "", crate::ORIGINAL_LEASE),
             trust: Trust::new(settings.cert_lifetime),
             acceptor,
             reachable,

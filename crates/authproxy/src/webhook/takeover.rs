@@ -6,8 +6,6 @@ use windlass_engine::{Object, ObjectId};
 
 use super::registration::{MUTATING, VALIDATING};
 
-/// The Lease that the original leads by.
-pub(super) const LEASE: &str = "76941ffa.cloud.google.com";
 const PREFIX: &str = "cloud-sql-proxy-operator-";
 const ADOPT: &str = "windlass.dev/adopt";
 const REPOINTED: &str = "windlass.dev/repointed";

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, backoff::Backoff, digest::Key, kinds, order::Wave};
-use windlass_rollout::{Input, inputs_of};
+use windlass_rollout::Selection;
 
 use super::{Rules, Values, Writes, decide::Need, declared::Declared, fight::Fight, rolling::Roll};
 use crate::{
@@ -42,7 +42,7 @@ pub(super) struct Item {
     /// The same set declares an autoscaler for it.
     pub declares_autoscaler: bool,
     pub is_autoscaled: bool,
-    pub inputs: Vec<Input>,
+    pub inputs: Selection,
     pub roll: Option<Roll>,
     /// A resource version, the digest of our fields at it, and whether it has additions to strip.
     pub digested: (String, String, bool),
@@ -85,7 +85,7 @@ impl Item {
             concern: None,
             declares_autoscaler: false,
             is_autoscaled: false,
-            inputs: Vec::new(),
+            inputs: Selection::default(),
             roll: None,
             digested: Default::default(),
         }
@@ -101,7 +101,7 @@ impl Item {
             .filter(|it| !policy::is_create_only(it) && !policy::is_ignored(it));
         self.inputs = object
             .filter(|_| !rules.is_hook)
-            .map(inputs_of)
+            .map(Selection::all_used)
             .unwrap_or_default();
         self.setback = None;
     }

@@ -223,7 +223,7 @@ impl ObjectSet {
         }
         let needs_key = |item: &Item| {
             declared::may_be_secret(&item.source)
-                || !windlass_rollout::inputs_of(&item.source).is_empty()
+                || !windlass_rollout::Selection::all_used(&item.source).is_empty()
         };
         self.key = match self.items.iter().any(needs_key) {
             false => None,

@@ -1,10 +1,11 @@
 //! Reads the inputs of a set's workloads, and settles the marks that each is to carry.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
+use jiff::Timestamp;
 use tokio::time::Instant;
-use windlass_engine::{ObjectId, digest::Key, kinds, watch::Observer};
-use windlass_rollout::{Marks, Reading, Source, is_opted_out};
+use windlass_engine::{ObjectId, backoff::earliest, digest::Key, kinds, watch::Observer};
+use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
 
 use super::{Writes, backing::Standings, decide::Need, item::Item, settled::Standing};
 use crate::{Result, context::Context, progress::some_of, store::Owner};
@@ -52,68 +53,101 @@ pub(super) async fn plan(
     key: Option<&Key>,
     writes: Writes,
 ) -> Result<bool> {
-    let own: HashMap<&ObjectId, &Item> = items
-        .iter()
-        .filter(|it| is_source(it))
-        .map(|it| (&it.id, it))
-        .collect();
-    let mut readings: HashMap<ObjectId, Reading> = HashMap::new();
-    for input in items.iter().flat_map(|item| &item.inputs) {
-        if let Some(key) = key.filter(|_| !readings.contains_key(&input.id)) {
-            let reading = match own.get(&input.id) {
-                Some(item) => item.live.as_ref().map_or(Reading::Missing, |live| {
-                    reading(&Source::of(key, live), &standing(item, writes))
-                }),
-                None => read_other(context, observer, key, &input.id).await?,
-            };
-            readings.insert(input.id.clone(), reading);
-        }
+    let mut inputs = Vec::new();
+    for item in items.iter() {
+        inputs.push(item.inputs.inputs(observer).await?);
     }
-    for item in items
-        .iter_mut()
-        .filter(|item| kinds::is_long_running(&item.source))
-    {
-        let stamp = || Marks::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
-        let present = item.live.as_deref().map_or_else(stamp, Marks::of);
-        let seen = |reading: &Reading| {
-            if item.live.is_some() {
-                reading.clone()
-            } else {
-                reading.clone().as_it_is()
-            }
-        };
-        let read: Vec<_> = item
-            .inputs
+    let sources = match key {
+        Some(key) => read(context, observer, items, &inputs, key, writes).await?,
+        None => Sources::new(),
+    };
+    let mut has_open_inputs = false;
+    let workloads = items.iter_mut().zip(&inputs);
+    for (item, inputs) in workloads.filter(|(item, _)| kinds::is_long_running(&item.source)) {
+        let read = inputs
             .iter()
-            .filter_map(|input| Some((input, seen(readings.get(&input.id)?))))
-            .collect();
-        let (marks, changed) = match key {
-            Some(key) => present.next(key, &read),
-            None => (present.clone().without_inputs(), Vec::new()),
-        };
-        let cause = (!changed.is_empty())
-            .then(|| format!("{} changed", some_of(changed.iter().map(|it| &it.id), 3)));
-        item.plan_roll(
-            Roll {
-                is_due: marks != present,
-                marks,
-                cause,
-            },
-            owner,
-        );
+            .filter_map(|input| Some((input, reading(input, sources.get(&input.id)?))));
+        let read = Vec::from_iter(read);
+        has_open_inputs |=
+            (read.iter()).any(|(_, it)| !matches!(it, Reading::Data(_) | Reading::OptedOut));
+        plan_one(item, read, key, owner);
     }
-    Ok(readings
-        .values()
-        .any(|it| !matches!(it, Reading::Data(_) | Reading::OptedOut)))
+    Ok(has_open_inputs)
 }
 
-fn reading(source: &Source, standing: &Standing) -> Reading {
-    match standing {
-        _ if is_opted_out(&source.head) => Reading::OptedOut,
-        Standing::Settled(_) => Reading::Data(source.digest.clone()),
-        Standing::Unsettled => Reading::Unsettled(source.digest.clone()),
-        Standing::Adrift => Reading::Adrift(source.digest.clone()),
+/// Each source that exists, and how it stands.
+type Sources = HashMap<ObjectId, Option<(Arc<Source>, Standing)>>;
+
+async fn read(
+    context: &Context,
+    observer: &Observer,
+    items: &[Item],
+    inputs: &[Vec<Input>],
+    key: &Key,
+    writes: Writes,
+) -> Result<Sources> {
+    let own = items.iter().filter(|it| is_source(it));
+    let own: HashMap<&ObjectId, &Item> = own.map(|it| (&it.id, it)).collect();
+    let mut sources = Sources::new();
+    for input in inputs.iter().flatten() {
+        if !sources.contains_key(&input.id) {
+            let source = match own.get(&input.id) {
+                Some(item) => (item.live.as_ref())
+                    .map(|live| (Arc::new(Source::of(key, live)), standing(item, writes))),
+                None => read_other(context, observer, key, &input.id).await?,
+            };
+            sources.insert(input.id.clone(), source);
+        }
     }
+    Ok(sources)
+}
+
+fn plan_one(item: &mut Item, mut read: Vec<(&Input, Reading)>, key: Option<&Key>, owner: &Owner) {
+    let stamp = || Marks::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
+    let present = item.live.as_deref().map_or_else(stamp, Marks::of);
+    if item.live.is_none() {
+        read = read
+            .into_iter()
+            .map(|(input, it)| (input, it.as_it_is()))
+            .collect();
+    }
+    let (mut marks, mut changed) = match key {
+        Some(key) => present.next(key, &read),
+        None => (present.clone().without_inputs(), Vec::new()),
+    };
+    // A workload that is written anyway has nothing to collect changes for.
+    let pause = pause_period(&item.source)
+        .filter(|_| !changed.is_empty() && item.need == Some(Need::Nothing));
+    if let Some((held, left)) =
+        pause.and_then(|pause| present.holding_back(pause, Timestamp::now()))
+    {
+        (marks, changed) = (held, Vec::new());
+        item.standing.wake_at = earliest(item.standing.wake_at, Instant::now().checked_add(left));
+    }
+    let cause = (!changed.is_empty())
+        .then(|| format!("{} changed", some_of(changed.iter().map(|it| &it.id), 3)));
+    item.plan_roll(
+        Roll {
+            is_due: marks != present,
+            marks,
+            cause,
+        },
+        owner,
+    );
+}
+
+fn reading(input: &Input, source: &Option<(Arc<Source>, Standing)>) -> Reading {
+    let Some((source, standing)) = source else {
+        return Reading::Missing;
+    };
+    input.digest(source).map_or(
+        Reading::OptedOut,
+        match standing {
+            Standing::Settled(_) => Reading::Data,
+            Standing::Unsettled => Reading::Unsettled,
+            Standing::Adrift => Reading::Adrift,
+        },
+    )
 }
 
 async fn read_other(
@@ -121,21 +155,16 @@ async fn read_other(
     observer: &Observer,
     key: &Key,
     id: &ObjectId,
-) -> Result<Reading> {
+) -> Result<Option<(Arc<Source>, Standing)>> {
     let version = context.settled.version(id);
-    Ok(
-        match context
-            .sources
-            .read(observer, key, id, version.as_deref())
-            .await?
-        {
-            Some(source) => reading(
-                &source,
-                &context
-                    .settled
-                    .standing(id, &source.head, observer.signal()),
-            ),
-            None => Reading::Missing,
-        },
-    )
+    let source = context
+        .sources
+        .read(observer, key, id, version.as_deref())
+        .await?;
+    Ok(source.map(|source| {
+        let standing = context
+            .settled
+            .standing(id, &source.head, observer.signal());
+        (source, standing)
+    }))
 }

@@ -39,7 +39,7 @@ pub(crate) struct Store {
 }
 
 /// Where records are served.
-pub(crate) fn components() -> Resource {
+pub fn components() -> Resource {
     Resource {
         kind: GroupKind::known("windlass.dev", "Component"),
         version: "v1alpha1".to_owned(),

@@ -25,6 +25,8 @@ pub enum Controller {
     Component,
     /// Creates, updates and deletes a CloudFormation stack for every Stack
     Stack,
+    /// Replaces the pods of workloads that have Reloader's annotations when their configuration changes
+    Rollout,
     /// Gives pods the Cloud SQL proxies that AuthProxyWorkloads declare
     Authproxy,
 }
@@ -72,7 +74,38 @@ const STACK: &[Rule] = &[
     rule(&["config.openshift.io"], &["infrastructures"], READ),
 ];
 
+const PATCH: &[&str] = &["get", "list", "watch", "patch"];
+
+const ROLLOUT: &[Rule] = &[
+    rule(
+        &["apps"],
+        &["deployments", "statefulsets", "daemonsets"],
+        PATCH,
+    ),
+    rule(&["batch"], &["cronjobs"], PATCH),
+    rule(&["batch"], &["jobs"], &["create", "patch"]),
+    rule(&[""], &["configmaps"], READ),
+    rule(
+        &[""],
+        &["secrets"],
+        &["get", "list", "watch", "create", "patch"],
+    ),
+];
+
 const AUTHPROXY: &[Rule] = &[
+    rule(
+        &["cloudsql.cloud.google.com"],
+        &["authproxyworkloads", "authproxyworkloads/status"],
+        &["patch"],
+    ),
+    rule(
+        &["apps"],
+        &["deployments", "replicasets", "statefulsets", "daemonsets"],
+        &["patch"],
+    ),
+    rule(&[""], &["pods/eviction"], &["create"]),
+    rule(&[""], &["namespaces"], READ),
+    rule(&["policy"], &["poddisruptionbudgets"], READ),
     rule(
         &["cloudsql.cloud.google.com"],
         &["authproxyworkloads"],
@@ -115,6 +148,11 @@ impl Controller {
                 name: "stack",
                 crds: windlass_stack::definitions(),
                 rules: STACK,
+            },
+            Self::Rollout => Needs {
+                name: "rollout",
+                crds: Vec::new(),
+                rules: ROLLOUT,
             },
             Self::Authproxy => Needs {
                 name: "authproxy",

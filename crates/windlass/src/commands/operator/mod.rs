@@ -10,11 +10,16 @@ use std::{env, time::Duration};
 
 use clap::{ArgAction, Args};
 use tokio::task;
-use windlass_component::{controller, names::SYSTEM_NAMESPACE};
+use windlass_component::{
+    controller,
+    names::{COMPONENT_LABEL, SYSTEM_NAMESPACE},
+};
 use windlass_engine::{
     Cluster,
     operator::{self, Candidate},
 };
+
+use windlass_rollout::{Desk, Owners};
 
 use self::{address::BindAddress, inherited::Inherited, proxies::ProxyFlags, stacks::StackFlags};
 use crate::{
@@ -67,21 +72,16 @@ impl Operator {
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
         let candidate = self.leader_elect.then(candidate);
-        // The sandbox's Stacks are moto's, and must never meet the user's real account.
-        let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
-        let proxies = match self
-            .controllers
-            .chosen()
-            .any(|it| it == Controller::Authproxy)
-        {
+        let proxies = match self.runs(Controller::Authproxy) {
             true => Some(self.proxies.settings(session.global.sandbox).await?),
             false => None,
         };
-        let controllers = self
-            .controllers
-            .chosen()
+        // The sandbox's Stacks are moto's, and must never meet the user's real account.
+        let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
+        let desk = Desk::default();
+        let controllers = (self.controllers.chosen())
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
-            .filter_map(|it| self.runnable(it, proxies.as_ref()))
+            .filter_map(|it| self.runnable(it, proxies.as_ref(), desk.clone()))
             .collect();
         let operator = operator::Operator::new(cluster, controllers, candidate);
         let health = endpoints::health(operator.readiness());
@@ -97,10 +97,15 @@ impl Operator {
         Ok(())
     }
 
+    fn runs(&self, controller: Controller) -> bool {
+        self.controllers.chosen().any(|it| it == controller)
+    }
+
     fn runnable(
         &self,
         chosen: Controller,
         proxies: Option<&windlass_authproxy::Settings>,
+        desk: Desk,
     ) -> Option<operator::Controller> {
         let name = chosen.needs().name;
         Some(match chosen {
@@ -113,9 +118,21 @@ impl Operator {
                     windlass_stack::run(settings, harness)
                 })
             }
+            Controller::Rollout => {
+                let resource = self
+                    .runs(Controller::Component)
+                    .then(windlass_component::components);
+                let owners = Owners {
+                    label: COMPONENT_LABEL,
+                    resource,
+                };
+                operator::Controller::new(name, &[], |harness| {
+                    windlass_rollout::run(owners, desk, harness)
+                })
+            }
             Controller::Authproxy => {
                 let settings = proxies?.clone();
-                let run = |harness| windlass_authproxy::run(settings, harness);
+                let run = |harness| windlass_authproxy::run(settings, desk, harness);
                 operator::Controller::new(name, &windlass_authproxy::CRDS, run)
                     .lacking(windlass_authproxy::STARTING)
             }

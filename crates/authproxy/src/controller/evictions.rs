@@ -1,0 +1,103 @@
+//! Paces the evictions from one workload.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use windlass_engine::{Object, backoff::Backoff};
+
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Evictions {
+    /// The UID of the last pod that was evicted, and when.
+    last: Option<(String, Timestamp, Instant)>,
+    /// How many pods in a row were evicted that had been made to replace another.
+    streak: u32,
+    refused: Backoff,
+    /// When to try again after a refusal, unless the disruption budgets are no longer at this revision.
+    retry: Option<(Instant, u64)>,
+}
+
+impl Evictions {
+    fn is_replacement(&self, pod: &Object) -> bool {
+        let made = pod.created().map(|it| it.as_second());
+        self.last
+            .as_ref()
+            .is_some_and(|(_, time, _)| made >= Some(time.as_second()))
+    }
+
+    /// While the watch still shows the last one, until when it may only be behind.
+    pub fn awaits(&self, objects: &[Arc<Object>]) -> Option<Instant> {
+        let (last, _, at) = self.last.as_ref()?;
+        objects
+            .iter()
+            .any(|it| it.uid() == last)
+            .then(|| *at + LONGEST_PAUSE)
+    }
+
+    /// The earliest time for this pod. Replacements that miss injection too must not be evicted in a tight loop.
+    pub fn due(&self, pod: &Object, budgets: u64) -> Option<Instant> {
+        let pause = Duration::from_secs(1 << self.streak.min(6)).min(LONGEST_PAUSE);
+        let again = self
+            .last
+            .as_ref()
+            .filter(|_| self.is_replacement(pod))
+            .map(|(.., at)| *at + pause);
+        let retry = self
+            .retry
+            .filter(|(_, known)| *known == budgets)
+            .map(|(at, _)| at);
+        again.max(retry)
+    }
+
+    pub fn succeeded(&mut self, pod: &Object) {
+        let streak = if self.is_replacement(pod) {
+            self.streak + 1
+        } else {
+            0
+        };
+        let last = Some((pod.uid().to_owned(), Timestamp::now(), Instant::now()));
+        *self = Self {
+            last,
+            streak,
+            ..Self::default()
+        };
+    }
+
+    pub fn was_refused(&mut self, budgets: u64) -> Instant {
+        let at = self
+            .refused
+            .failed(LONGEST_PAUSE)
+            .max(Instant::now() + Duration::from_secs(1));
+        self.retry.insert((at, budgets)).0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_pods_that_replaced_an_evicted_one_wait_and_ever_longer() {
+        let made =
+            |time: Timestamp| Object(json!({"metadata": {"creationTimestamp": time.to_string()}}));
+        let (old, new) = (
+            made(Timestamp::UNIX_EPOCH),
+            made(Timestamp::now() + LONGEST_PAUSE * 60),
+        );
+        let mut evictions = Evictions::default();
+        evictions.succeeded(&old);
+        assert_eq!(evictions.due(&old, 0), None);
+        let pauses = [(); 8].map(|()| {
+            let pause = evictions.due(&new, 0).unwrap() - evictions.last.as_ref().unwrap().2;
+            evictions.succeeded(&new);
+            pause.as_secs()
+        });
+        assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 60, 60]);
+        evictions.was_refused(7);
+        assert!(evictions.due(&old, 7).is_some() && evictions.due(&old, 8).is_none());
+    }
+}

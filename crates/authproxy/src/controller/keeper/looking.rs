@@ -1,0 +1,128 @@
+//! Reads all that the plan of a namespace depends on.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use windlass_engine::{Object, ObjectId, Resource, Result, cluster::Query, kinds, watch::View};
+
+use super::{Keeper, Outcome};
+use crate::{
+    CRDS, Defaults, Proxy,
+    api::FORMAT,
+    controller::record::{Record, is_held, status_of},
+    default_image,
+    plan::Declared,
+    workloads::{KINDS, query},
+};
+
+pub(super) struct Sight {
+    pub declared: Vec<Declared>,
+    pub objects: Vec<Arc<Object>>,
+    pub defaults: Defaults,
+    pub is_image_chosen: bool,
+    /// Nothing is rolled in it, and nothing is waited for.
+    pub is_namespace_going: bool,
+}
+
+impl Keeper {
+    /// `None` until the default image is stored.
+    pub(super) async fn look(
+        &mut self,
+        stored: Vec<Arc<Object>>,
+        view: &View,
+        outcome: &mut Outcome,
+    ) -> Result<Option<Sight>> {
+        let queries = KINDS.map(|kind| query(&kind, &self.namespace));
+        queries.iter().for_each(|it| self.observer.prefetch(it));
+        let is_any_going = stored.iter().any(|it| it.is_terminating());
+        let declared = self.declared(stored, view, outcome).await?;
+        let Some(default) = default_image::read(&self.observer).await? else {
+            return Ok(None);
+        };
+        let mut objects = Vec::new();
+        for query in &queries {
+            objects.extend(self.observer.view(query).await?.all());
+        }
+        let native_sidecars = match self.native_sidecars {
+            Some(known) => known,
+            None => *self
+                .native_sidecars
+                .insert(self.observer.cluster().version().await? >= (1, 29)),
+        };
+        Ok(Some(Sight {
+            declared,
+            objects,
+            defaults: Defaults {
+                image: default.image,
+                native_sidecars,
+            },
+            is_image_chosen: default.is_chosen,
+            is_namespace_going: is_any_going && self.is_namespace_going().await?,
+        }))
+    }
+
+    /// Those that can be served. The others are reported, or let go.
+    async fn declared(
+        &mut self,
+        stored: Vec<Arc<Object>>,
+        view: &View,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<Declared>> {
+        let is_newly_going = |it: &Arc<Object>| {
+            it.is_terminating()
+                && is_held(it)
+                && it.number("/status/observedGeneration") != it.generation()
+        };
+        let is_crd_going = stored.iter().any(is_newly_going) && self.is_crd_going().await?;
+        let mut known = std::mem::take(&mut self.proxies);
+        let (mut declared, now) = (Vec::new(), Timestamp::now());
+        for object in stored {
+            let mut record = Record {
+                object: object.clone(),
+                harness: &self.shared.harness,
+                view,
+            };
+            if object.is_terminating() && (is_crd_going || !is_held(&object)) {
+                outcome.note(record.release(&[]).await.map(|()| None));
+                continue;
+            }
+            let same = known
+                .remove(object.uid())
+                .filter(|it| Arc::ptr_eq(&it.object, &object));
+            match same.map_or_else(|| Proxy::read(object.clone()).map(Arc::new), Ok) {
+                // A later Windlass is serving it.
+                _ if object.number("/status/format") > Some(FORMAT.into()) => {}
+                Ok(proxy) => {
+                    self.proxies.insert(object.uid().to_owned(), proxy.clone());
+                    declared.push(Declared {
+                        proxy,
+                        status: status_of(&object, now),
+                    });
+                }
+                Err(fault) => drop(outcome.note(record.reject(&fault).await.map(|()| None))),
+            }
+        }
+        self.written_at
+            .retain(|uid, _| self.proxies.contains_key(uid));
+        Ok(declared)
+    }
+
+    /// Removing the CRD must not take the proxies out of running pods.
+    async fn is_crd_going(&self) -> Result<bool> {
+        let crd = self
+            .observer
+            .cluster()
+            .get(&Resource::built_in(kinds::CRD), "", CRDS[0])
+            .await?;
+        Ok(crd.is_none_or(|it| it.is_terminating()))
+    }
+
+    async fn is_namespace_going(&self) -> Result<bool> {
+        let id = ObjectId::new(kinds::NAMESPACE, "", &self.namespace);
+        let view = self
+            .observer
+            .view(&Query::one(&Resource::built_in(kinds::NAMESPACE), &id))
+            .await?;
+        Ok(view.get(&id).is_none_or(|it| it.is_terminating()))
+    }
+}

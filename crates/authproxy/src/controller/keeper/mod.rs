@@ -1,0 +1,218 @@
+//! The task of one namespace: look, plan, record, act, and sleep until something changes.
+
+mod acting;
+mod looking;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use windlass_engine::{
+    Error, Result,
+    backoff::{Backoff, SHORT, earliest},
+    cluster::Query,
+    watch::{Observer, View},
+};
+use windlass_rollout::{Hold, Petitioner};
+
+use self::looking::Sight;
+use super::{
+    Shared,
+    evictions::{Evictions, LONGEST_PAUSE},
+    record::Record,
+};
+use crate::{
+    Proxy,
+    plan::{Plan, Refusal, Scene, plan},
+    resource,
+};
+
+pub(super) struct Keeper {
+    pub namespace: String,
+    shared: Arc<Shared>,
+    observer: Observer,
+    petitioner: Petitioner,
+    /// Until the first plan is posted.
+    hold: Option<Hold>,
+    native_sidecars: Option<bool>,
+    /// These are all by UID.
+    proxies: HashMap<String, Arc<Proxy>>,
+    written_at: HashMap<String, Option<Instant>>,
+    upgrading: HashSet<String>,
+    refusals: HashMap<String, Refusal>,
+    retries: HashMap<String, (Backoff, Instant)>,
+    evictions: HashMap<String, Evictions>,
+    halted_by: Option<String>,
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.shared.upgrades.forget(&self.namespace);
+    }
+}
+
+/// What the steps of one pass came to. One that fails does not keep the others from being tried.
+#[derive(Default)]
+struct Outcome {
+    wake_at: Option<Instant>,
+    error: Option<Error>,
+}
+
+impl Outcome {
+    /// Says whether the step worked.
+    fn note(&mut self, step: Result<Option<Instant>>) -> bool {
+        self.wake_at = earliest(self.wake_at, step.clone().ok().flatten());
+        let error = step.err();
+        let has_worked = error.is_none();
+        self.error = self.error.take().or(error);
+        has_worked
+    }
+}
+
+impl Keeper {
+    pub fn new(shared: &Arc<Shared>, namespace: &str) -> Self {
+        let observer = Observer::new(&shared.harness.cluster);
+        shared.upgrades.expect(namespace);
+        Self {
+            namespace: namespace.to_owned(),
+            petitioner: shared.desk.petitioner(observer.signal()),
+            hold: Some(shared.desk.hold(namespace)),
+            shared: shared.clone(),
+            observer,
+            native_sidecars: None,
+            proxies: HashMap::new(),
+            written_at: HashMap::new(),
+            upgrading: HashSet::new(),
+            refusals: HashMap::new(),
+            retries: HashMap::new(),
+            evictions: HashMap::new(),
+            halted_by: None,
+        }
+    }
+
+    /// Ends when the namespace has no AuthProxyWorkload.
+    pub async fn run(mut self) {
+        let (mut backoff, mut serving) = (Backoff::default(), self.shared.serving.clone());
+        loop {
+            let (queued, mut outcome) = (self.shared.harness.meter.queued(), Outcome::default());
+            let is_serving = *serving.borrow_and_update();
+            match self.pass(is_serving, &mut outcome).await {
+                Ok(true) => {}
+                Ok(false) => return,
+                Err(error) => outcome.error = Some(error),
+            }
+            self.shared
+                .harness
+                .meter
+                .reconciled(outcome.error.is_none());
+            let retry = outcome.error.map(|error| {
+                if !error.is_transient() {
+                    tracing::warn!(namespace = self.namespace, %error, "cannot reconcile");
+                }
+                backoff.failed(if error.is_transient() {
+                    SHORT
+                } else {
+                    LONGEST_PAUSE
+                })
+            });
+            if retry.is_none() {
+                backoff.reset();
+            }
+            drop(queued);
+            tokio::select! {
+                () = self.observer.changed(earliest(outcome.wake_at, retry)) => {}
+                Ok(()) = serving.changed() => {}
+            }
+        }
+    }
+
+    /// Says whether the namespace has any AuthProxyWorkload.
+    async fn pass(&mut self, is_serving: bool, outcome: &mut Outcome) -> Result<bool> {
+        let view = self.observer.view(&Query::all(&resource())).await?;
+        let mut stored = view.all();
+        stored.retain(|it| it.namespace() == self.namespace);
+        if stored.is_empty() {
+            return Ok(false);
+        }
+        let Some(sight) = self.look(stored, &view, outcome).await? else {
+            return Ok(true);
+        };
+        let plan = self.plan(&sight, is_serving);
+        let unrecorded = self.record(&sight, &plan, &view, outcome).await;
+        self.act(&sight, &plan, &unrecorded, outcome).await;
+        let stall = plan.wake_at.and_then(|at| {
+            at.duration_since(Timestamp::now())
+                .unsigned_abs()
+                .checked_add(SHORT / 100)
+        });
+        outcome.note(Ok(
+            stall.map(|it| Instant::now() + it.min(LONGEST_PAUSE * 60))
+        ));
+        Ok(true)
+    }
+
+    fn plan(&mut self, sight: &Sight, is_serving: bool) -> Plan {
+        loop {
+            let plan = plan(&Scene {
+                declared: &sight.declared,
+                objects: &sight.objects,
+                defaults: &sight.defaults,
+                is_image_chosen: sight.is_image_chosen,
+                is_serving,
+                upgrading: &self.upgrading,
+                halted_by: self.halted_by.as_deref(),
+                refusals: &self.refusals,
+                now: Timestamp::now(),
+            });
+            self.upgrading.retain(|it| {
+                plan.actions
+                    .iter()
+                    .any(|(workload, _)| workload.uid() == it)
+            });
+            let mut upgrade = plan.upgrade.clone();
+            upgrade
+                .waiting
+                .retain(|it| is_serving && !self.upgrading.contains(it));
+            let turns = self
+                .shared
+                .upgrades
+                .ask(&self.namespace, &upgrade, self.observer.signal());
+            if turns.granted.is_empty() && turns.halted_by == self.halted_by {
+                return plan;
+            }
+            self.upgrading.extend(turns.granted);
+            self.halted_by = turns.halted_by;
+        }
+    }
+
+    /// Gives the positions of those for which nothing may be done yet, as their status or finalizer is not stored.
+    async fn record(
+        &mut self,
+        sight: &Sight,
+        plan: &Plan,
+        view: &View,
+        outcome: &mut Outcome,
+    ) -> HashSet<usize> {
+        let mut unrecorded = HashSet::new();
+        for (at, (declared, report)) in sight.declared.iter().zip(&plan.reports).enumerate() {
+            let object = declared.proxy.object.clone();
+            let written_at = self.written_at.entry(object.uid().to_owned()).or_default();
+            let mut record = Record {
+                object,
+                harness: &self.shared.harness,
+                view,
+            };
+            if !outcome.note(
+                record
+                    .update(report, sight.is_namespace_going, written_at)
+                    .await,
+            ) {
+                unrecorded.insert(at);
+            }
+        }
+        unrecorded
+    }
+}

@@ -1,0 +1,240 @@
+//! One AuthProxyWorkload as it is stored, and the writes to it. Its spec is never written.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+use windlass_engine::{
+    Error, Object, Result,
+    cluster::Patch,
+    conditions::condition,
+    operator::{Harness, Regarding, Severity},
+    watch::View,
+};
+
+use crate::{
+    FINALIZER,
+    api::{FORMAT, ProxyStatus, Takeover},
+    plan::{ROLL, Report},
+    resource,
+};
+
+/// Counts that change with every pod are written at most this often.
+const COUNTS_DELAY: Duration = Duration::from_secs(1);
+const NAMED: usize = 5;
+
+pub(super) struct Record<'a> {
+    pub object: Arc<Object>,
+    pub harness: &'a Harness,
+    pub view: &'a View,
+}
+
+pub(super) fn is_held(object: &Object) -> bool {
+    object.finalizers().any(|it| it == FINALIZER)
+}
+
+fn stored(object: &Object) -> ProxyStatus {
+    ProxyStatus::deserialize(&object.0["status"]).unwrap_or_default()
+}
+
+/// The status to go on from. Windlass stores one before its finalizer, so a finalizer without one is the original's.
+pub(super) fn status_of(object: &Object, now: Timestamp) -> ProxyStatus {
+    let (mut status, roll) = (stored(object), object.annotation(ROLL).unwrap_or_default());
+    if status.format.replace(FORMAT).is_none() && is_held(object) && !object.is_terminating() {
+        let time = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        status.takeover = object.generation().map(|generation| Takeover {
+            generation,
+            time,
+            roll: roll.to_owned(),
+        });
+    }
+    status.takeover.take_if(|it| {
+        Some(it.generation) != object.generation() || !(roll.is_empty() || roll == it.roll)
+    });
+    status
+}
+
+/// All of a status but its counts and words.
+fn gist(status: &ProxyStatus) -> impl PartialEq {
+    let reasons = |all: &[Condition]| {
+        Vec::from_iter(all.iter().map(|it| (it.type_.clone(), it.reason.clone())))
+    };
+    let workloads = status
+        .workloads
+        .iter()
+        .map(|it| (&it.name, reasons(&it.conditions), it.since.is_some()));
+    (
+        status.format,
+        status.observed_generation,
+        &status.takeover,
+        reasons(&status.conditions),
+        Vec::from_iter(workloads),
+    )
+}
+
+impl Record<'_> {
+    /// Stores the status, then adds or removes the finalizer. Gives when to come back for what was put off.
+    pub async fn update(
+        &mut self,
+        report: &Report,
+        gives_up: bool,
+        written_at: &mut Option<Instant>,
+    ) -> Result<Option<Instant>> {
+        if self.object.is_terminating() && (gives_up || !report.is_moving) {
+            self.release(&report.remaining).await?;
+            return Ok(None);
+        }
+        let (before, after) = (stored(&self.object), &report.status);
+        let later = written_at
+            .map(|at| at + COUNTS_DELAY)
+            .filter(|at| *at > Instant::now());
+        let later = later.filter(|_| before != *after && gist(&before) == gist(after));
+        if before != *after && later.is_none() {
+            self.save(after).await?;
+            *written_at = Some(Instant::now());
+        }
+        if !is_held(&self.object) && !self.object.is_terminating() {
+            let all = json!(Vec::from_iter(self.object.finalizers().chain([FINALIZER])));
+            self.set_finalizers(all).await?;
+        }
+        Ok(later)
+    }
+
+    /// For one whose spec cannot be read. No pod gets a proxy from it, and none is replaced for it.
+    pub async fn reject(&mut self, fault: &str) -> Result<()> {
+        if self.object.is_terminating() {
+            return self.release(&[]).await;
+        }
+        let (before, generation) = (
+            status_of(&self.object, Timestamp::now()),
+            self.object.generation(),
+        );
+        let conditions = [("UpToDate", false), ("Stalled", true)].map(|(kind, holds)| {
+            condition(
+                &before.conditions,
+                generation,
+                kind,
+                Some(holds),
+                "InvalidSpec",
+                fault,
+            )
+        });
+        let status = ProxyStatus {
+            conditions: conditions.into(),
+            workloads: Vec::new(),
+            observed_generation: generation,
+            ..before
+        };
+        if status != stored(&self.object) {
+            self.save(&status).await?;
+        }
+        Ok(())
+    }
+
+    async fn save(&mut self, status: &ProxyStatus) -> Result<()> {
+        let stalled = |it: &ProxyStatus| {
+            it.conditions
+                .iter()
+                .find(|it| it.type_ == "Stalled")
+                .cloned()
+        };
+        let reason = stalled(&stored(&self.object)).map(|it| it.reason);
+        self.patch(Patch::status(&self.object, json!(status)))
+            .await?;
+        if self.object.0["status"]["format"].is_null() {
+            let advice = "the CRD of AuthProxyWorkload is the original's, and drops what Windlass must record; `windlass install` replaces it";
+            return Err(Error::Malformed(advice.to_owned()));
+        }
+        if let Some(stall) = stalled(status).filter(|it| Some(&it.reason) != reason.as_ref()) {
+            self.warn(&stall.reason, &stall.message);
+        }
+        Ok(())
+    }
+
+    pub async fn release(&mut self, remaining: &[String]) -> Result<()> {
+        if !is_held(&self.object) {
+            return Ok(());
+        }
+        let others = json!(Vec::from_iter(
+            self.object.finalizers().filter(|it| *it != FINALIZER)
+        ));
+        self.set_finalizers(others).await?;
+        if !remaining.is_empty() {
+            let (count, named) = (
+                remaining.len(),
+                remaining[..remaining.len().min(NAMED)].join(". "),
+            );
+            self.warn(
+                "PodsRemain",
+                &format!(
+                    "pods of {count} workloads keep the proxy until they are replaced. {named}"
+                ),
+            );
+        }
+        Ok(())
+    }
+
+    fn warn(&self, reason: &str, note: &str) {
+        tracing::warn!(proxy = %self.object.id(), reason, "{note}");
+        (self.harness.recorder).record(
+            Regarding::object(&self.object),
+            Severity::Warning,
+            reason,
+            note,
+        );
+    }
+
+    async fn set_finalizers(&mut self, finalizers: serde_json::Value) -> Result<()> {
+        let metadata =
+            json!({"resourceVersion": self.object.resource_version(), "finalizers": finalizers});
+        self.patch(Patch::Merge(json!({"metadata": metadata})))
+            .await
+    }
+
+    async fn patch(&mut self, patch: Patch) -> Result<()> {
+        self.object = Arc::new(
+            self.harness
+                .cluster
+                .patch(&resource(), &self.object, patch)
+                .await?,
+        );
+        self.view.offer(self.object.clone());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_truce_begins_with_the_originals_finalizer_and_ends_with_a_change_or_a_request() {
+        let has_truce =
+            |object: &Object| status_of(object, Timestamp::UNIX_EPOCH).takeover.is_some();
+        let mut object =
+            Object(json!({"metadata": {"generation": 3, "annotations": {ROLL: "old"}}}));
+        assert!(!has_truce(&object));
+        object.set(&["metadata", "finalizers"], json!([FINALIZER]));
+        object.set(
+            &["status"],
+            json!(status_of(&object, Timestamp::UNIX_EPOCH)),
+        );
+        let takeover = json!({"generation": 3, "time": "1970-01-01T00:00:00Z", "roll": "old"});
+        assert_eq!(
+            object.0["status"],
+            json!({"format": 1, "takeover": takeover})
+        );
+        let after = |path: &[&str], value: serde_json::Value| {
+            let mut object = object.clone();
+            object.set(path, value);
+            has_truce(&object)
+        };
+        assert!(after(&["metadata", "annotations"], json!({})));
+        assert!(!after(&["metadata", "annotations", ROLL], json!("new")));
+        assert!(!after(&["metadata", "generation"], json!(4)));
+        assert!(!after(&["status", "takeover"], json!(null)));
+    }
+}

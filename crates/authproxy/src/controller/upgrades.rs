@@ -1,0 +1,118 @@
+//! Lets a new default image reach a few workloads at a time, across all namespaces.
+
+use std::collections::{BTreeMap, HashSet};
+
+use parking_lot::Mutex;
+use windlass_engine::watch::{Signal, Subscribers};
+
+use crate::plan::Upgrade;
+
+pub(super) struct Upgrades {
+    limit: usize,
+    board: Mutex<Board>,
+}
+
+#[derive(Default)]
+struct Board {
+    /// `None` for a namespace that has yet to be looked at.
+    loads: BTreeMap<String, Option<Load>>,
+    waiting: Subscribers,
+}
+
+#[derive(PartialEq)]
+struct Load {
+    rolling: usize,
+    stalled: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Turns {
+    /// The UIDs of the workloads that may begin.
+    pub granted: HashSet<String>,
+    pub halted_by: Option<String>,
+}
+
+impl Upgrades {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            limit,
+            board: Mutex::default(),
+        }
+    }
+
+    pub fn expect(&self, namespace: &str) {
+        self.board.lock().loads.insert(namespace.to_owned(), None);
+    }
+
+    pub fn forget(&self, namespace: &str) {
+        let mut board = self.board.lock();
+        board.loads.remove(namespace);
+        board.waiting.wake();
+    }
+
+    /// Notes how a namespace stands, and gives turns to those that wait. `signal` is raised when there may be more.
+    pub fn ask(&self, namespace: &str, upgrade: &Upgrade, signal: &Signal) -> Turns {
+        let mut board = self.board.lock();
+        let before = board.loads.remove(namespace).flatten();
+        let mut load = Load {
+            rolling: upgrade.rolling.len(),
+            stalled: upgrade.stalled.clone(),
+        };
+        let known = || board.loads.values().flatten().chain([&load]);
+        let halted_by = known().find_map(|it| it.stalled.clone());
+        let is_open = halted_by.is_none() && board.loads.values().all(Option::is_some);
+        let free = self
+            .limit
+            .saturating_sub(known().map(|it| it.rolling).sum());
+        let granted: HashSet<_> = upgrade
+            .waiting
+            .iter()
+            .take(if is_open { free } else { 0 })
+            .cloned()
+            .collect();
+        load.rolling += granted.len();
+        if before.as_ref() != Some(&load) {
+            board.waiting.wake();
+        }
+        board.loads.insert(namespace.to_owned(), Some(load));
+        if !upgrade.waiting.is_empty() {
+            board.waiting.add(signal);
+        }
+        Turns { granted, halted_by }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn turns_are_shared_and_none_is_given_while_any_namespace_is_unknown_or_stalled() {
+        let upgrades = Upgrades::new(3);
+        let ask = |namespace, rolling: usize, stalled: Option<&str>| {
+            let uids = |count| (0..count).map(|it: usize| it.to_string());
+            let upgrade = Upgrade {
+                rolling: uids(rolling).collect(),
+                stalled: stalled.map(Into::into),
+                waiting: uids(2).collect(),
+            };
+            upgrades
+                .ask(namespace, &upgrade, &Signal::default())
+                .granted
+                .len()
+        };
+        upgrades.expect("b");
+        assert_eq!(
+            [
+                ask("a", 0, None),
+                ask("b", 0, None),
+                ask("a", 0, None),
+                ask("b", 2, None)
+            ],
+            [0, 2, 1, 0]
+        );
+        assert_eq!([ask("a", 0, Some("x")), ask("b", 0, None)], [0, 0]);
+        upgrades.forget("a");
+        assert_eq!(ask("b", 0, None), 2);
+    }
+}

@@ -1,0 +1,374 @@
+//! What one workload needs, for each AuthProxyWorkload and for all together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+use windlass_engine::{Object, kinds};
+
+use super::{
+    Action, ROLL, Refusal, Scene,
+    groups::{Group, Member},
+    pods::{Flaw, flaw, is_inherited},
+    root::{Kind, is_rolled_kind},
+};
+use crate::{Conflict, Proxy, inject};
+
+/// In place of a digest, on the template of a workload that is to lose a proxy.
+const NO_PROXY: &str = "none";
+
+/// The reason of `WorkloadUpToDate`. Its name is what users see.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum State {
+    UpToDate,
+    RollingOut,
+    RolloutStalled,
+    Paused,
+    AwaitingPodDeletion,
+    EvictionBlocked,
+    ManualRollout,
+    ProxyMissing,
+    PortConflict,
+    EnvVarConflict,
+    WebhookNotServing,
+    InheritedDrift,
+    AwaitingUpgrade,
+}
+
+/// How one workload stands with one AuthProxyWorkload.
+pub(super) struct Verdict<'a> {
+    pub state: State,
+    pub detail: String,
+    /// Its pods that differ, terminating or not.
+    pub flawed: Vec<&'a Member<'a>>,
+    /// Windlass mends that by itself.
+    pub is_automatic: bool,
+    pub remedy: Remedy<'a>,
+}
+
+pub(super) enum Remedy<'a> {
+    None,
+    Stamp(BTreeMap<String, String>),
+    Evict(Vec<&'a Member<'a>>),
+}
+
+pub(super) struct Judged<'a> {
+    pub verdicts: Vec<(usize, Verdict<'a>)>,
+    pub action: Option<Action>,
+}
+
+type Stale<'a> = (&'a Member<'a>, Flaw);
+type Finding<'a> = (State, String, Remedy<'a>);
+
+fn only<'a>(state: State, detail: impl Into<String>) -> Finding<'a> {
+    (state, detail.into(), Remedy::None)
+}
+
+fn evict<'a>(state: State, pods: impl IntoIterator<Item = Stale<'a>>) -> Finding<'a> {
+    let pods = pods.into_iter().map(|(it, _)| it).collect();
+    (
+        state,
+        "they are evicted one at a time".to_owned(),
+        Remedy::Evict(pods),
+    )
+}
+
+pub(super) fn group<'a>(scene: &Scene<'_>, group: &'a Group<'a>) -> Judged<'a> {
+    let one = |at| {
+        Case {
+            scene,
+            group,
+            at,
+            proxy: &scene.declared[at].proxy,
+        }
+        .verdict()
+        .map(|it| (at, it))
+    };
+    let mut verdicts = Vec::from_iter((0..scene.declared.len()).filter_map(one));
+    if verdicts.is_empty() {
+        return Judged {
+            verdicts,
+            action: None,
+        };
+    }
+    let coming = coming_proxies(scene, group);
+    let conflict = conflict(scene, group, &coming);
+    let is_held = conflict.is_some() || (!scene.is_serving && !coming.is_empty());
+    for (at, verdict) in &mut verdicts {
+        let has_remedy = !matches!(verdict.remedy, Remedy::None);
+        let obstacle = match (
+            &conflict,
+            scene.refusals.get(group.root.object.uid()),
+            &verdict.remedy,
+        ) {
+            (Some(it), ..) if has_remedy || coming.contains(at) => {
+                (State::of(it), it.message.as_str())
+            }
+            _ if is_held && has_remedy => (
+                State::WebhookNotServing,
+                "they are replaced once the API server reaches the webhook",
+            ),
+            (_, Some(Refusal::Patch(why)), Remedy::Stamp(_)) => {
+                (State::RolloutStalled, why.as_str())
+            }
+            (_, Some(Refusal::Eviction(why)), Remedy::Evict(_)) => {
+                (State::EvictionBlocked, why.as_str())
+            }
+            _ => continue,
+        };
+        (verdict.state, verdict.detail) = (obstacle.0, obstacle.1.to_owned());
+    }
+    let action = if is_held {
+        Some(Action::Hold)
+    } else {
+        action(group, &verdicts)
+    };
+    Judged { verdicts, action }
+}
+
+impl State {
+    fn of(conflict: &Conflict) -> Self {
+        if conflict.reason == "PortConflict" {
+            Self::PortConflict
+        } else {
+            Self::EnvVarConflict
+        }
+    }
+}
+
+/// The AuthProxyWorkloads that the workload's next pod would get.
+fn coming_proxies(scene: &Scene<'_>, group: &Group<'_>) -> BTreeSet<usize> {
+    let root = group.root;
+    let of_pods = group
+        .pods
+        .iter()
+        .filter(|it| it.is_of_template)
+        .flat_map(|it| &it.wanted);
+    let offspring = match root.kind {
+        Kind::Other => Vec::new(),
+        Kind::Deployment => vec![
+            root.offspring(&kinds::POD, ""),
+            root.offspring(&kinds::REPLICA_SET, ""),
+        ],
+        _ => vec![root.offspring(&kinds::POD, "")],
+    };
+    let applies = |proxy: &Proxy| {
+        !proxy.object.is_terminating()
+            && offspring
+                .iter()
+                .chain([&**root.object])
+                .any(|it| proxy.selects(it))
+    };
+    let selecting = (0..scene.declared.len()).filter(|at| applies(&scene.declared[*at].proxy));
+    selecting.chain(of_pods.copied()).collect()
+}
+
+/// Why the workload's next pod would be denied. A template that is not watched counts as empty.
+fn conflict(scene: &Scene<'_>, group: &Group<'_>, coming: &BTreeSet<usize>) -> Option<Conflict> {
+    let proxies = Vec::from_iter(coming.iter().map(|at| &*scene.declared[*at].proxy));
+    let template = Some(group.root.template().clone()).filter(|it| it.is_object());
+    let mut pod = Object(template.unwrap_or_else(|| json!({"spec": {"containers": []}})));
+    inject(&mut pod, &proxies, scene.defaults).err()
+}
+
+/// One patch for all causes. Failing that, one eviction if the workload can spare the pod.
+fn action(group: &Group<'_>, verdicts: &[(usize, Verdict<'_>)]) -> Option<Action> {
+    let (mut annotations, mut causes, mut victims) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for (at, verdict) in verdicts {
+        match &verdict.remedy {
+            Remedy::Stamp(own) => {
+                annotations.extend(own.clone());
+                causes.push(*at);
+            }
+            Remedy::Evict(pods) => victims.extend(pods.iter().map(|it| (*it, *at))),
+            Remedy::None => {}
+        }
+    }
+    if !causes.is_empty() {
+        return Some(Action::Stamp {
+            annotations,
+            causes,
+        });
+    }
+    let (victim, cause) = victims.into_iter().min_by_key(|(it, _)| it.is_ready())?;
+    let is_calm = group.root.is_observed() && group.pods.iter().all(|it| !it.pod.is_terminating());
+    // A StatefulSet makes no further pod while one is not ready.
+    let is_whole = group.pods.len() >= group.root.desired() || group.root.kind == Kind::StatefulSet;
+    let can_spare = if victim.is_ready() {
+        group.is_available()
+    } else {
+        is_whole
+    };
+    (is_calm && can_spare).then(|| Action::Evict {
+        pod: victim.pod.clone(),
+        cause,
+    })
+}
+
+/// One workload and one AuthProxyWorkload.
+struct Case<'a, 's> {
+    scene: &'s Scene<'s>,
+    group: &'a Group<'a>,
+    at: usize,
+    proxy: &'s Proxy,
+}
+
+impl<'a> Case<'a, '_> {
+    /// `None` if the two have nothing to do with each other.
+    fn verdict(&self) -> Option<Verdict<'a>> {
+        let (scene, at) = (self.scene, self.at);
+        let flawed = Vec::from_iter(
+            self.group
+                .pods
+                .iter()
+                .filter_map(|it| Some((it, flaw(scene, at, it)?))),
+        );
+        if flawed.is_empty() && !self.group.selected.contains_key(&at) {
+            return None;
+        }
+        let is_automatic = !self.proxy.is_manual()
+            && self.group.root.kind != Kind::Other
+            && self.proxy.kind().is_some_and(|it| is_rolled_kind(&it));
+        let (inherited, stale): (Vec<Stale<'a>>, Vec<_>) = (flawed.iter().copied())
+            .filter(|(it, _)| !it.pod.is_terminating())
+            .partition(|(it, flaw)| is_inherited(scene, at, it, *flaw));
+        let (state, detail, remedy) = match () {
+            () if flawed.is_empty() => only(State::UpToDate, ""),
+            () if !is_automatic => self.by_hand(stale),
+            () if !stale.is_empty() => self.rolling(stale),
+            () if inherited.is_empty() => only(State::RollingOut, "the others are stopping"),
+            () => only(
+                State::InheritedDrift,
+                format!(
+                    "the others were so before the takeover; change this AuthProxyWorkload, or its annotation {ROLL}, to replace them"
+                ),
+            ),
+        };
+        let flawed = flawed.into_iter().map(|(it, _)| it).collect();
+        Some(Verdict {
+            state,
+            detail,
+            flawed,
+            is_automatic,
+            remedy,
+        })
+    }
+
+    /// Only a pod that missed injection is mended, and only where its successor is sure to get the proxy.
+    fn by_hand(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
+        let root = self.group.root;
+        stale.retain(|(_, flaw)| *flaw == Flaw::Missed);
+        if stale.is_empty() {
+            return only(
+                State::ManualRollout,
+                "only new pods get the present settings",
+            );
+        }
+        let selects_pods = self.proxy.kind() == Some(kinds::POD);
+        let would_get_it = |pod: &Object| {
+            !selects_pods || self.proxy.selects(&root.offspring(&kinds::POD, pod.name()))
+        };
+        stale.retain(|(it, _)| {
+            root.kind != Kind::Other && it.is_of_template && would_get_it(it.pod)
+        });
+        match stale.is_empty() {
+            true => only(
+                State::ProxyMissing,
+                "a pod missed injection, and only a person can replace it",
+            ),
+            false => evict(State::ProxyMissing, stale),
+        }
+    }
+
+    fn rolling(&self, stale: Vec<Stale<'a>>) -> Finding<'a> {
+        let root = self.group.root;
+        if !root.is_observed() {
+            return only(
+                State::RollingOut,
+                "its controller has yet to see the latest change",
+            );
+        }
+        let mut staying = Vec::from_iter(stale.iter().copied().filter(|(it, _)| it.is_of_template));
+        let stamps = self.stamps(staying.first().or(stale.first()).map(|(_, flaw)| *flaw));
+        let present = &root.template()["metadata"]["annotations"];
+        let is_stamped = stamps.iter().all(|(key, value)| present[key] == *value);
+        if !is_stamped && root.keeps_all_pods() {
+            staying.clone_from(&stale);
+        }
+        let all_are = |flaw| staying.iter().all(|(_, it)| *it == flaw);
+        match () {
+            () if staying.is_empty() => self.under_way(stale),
+            () if all_are(Flaw::Missed) && self.is_mishap(is_stamped) => {
+                evict(State::ProxyMissing, staying)
+            }
+            () if is_stamped => evict(State::RollingOut, staying),
+            () if all_are(Flaw::OldImage) && !self.scene.upgrading.contains(root.object.uid()) => {
+                let halt = self
+                    .scene
+                    .halted_by
+                    .map(|it| format!(", and {it} has stalled"));
+                only(
+                    State::AwaitingUpgrade,
+                    format!(
+                        "a new default image reaches a few workloads at a time{}",
+                        halt.unwrap_or_default()
+                    ),
+                )
+            }
+            () => (
+                State::RollingOut,
+                "its template is being stamped".to_owned(),
+                Remedy::Stamp(stamps),
+            ),
+        }
+    }
+
+    /// Whether pods without the proxy are exceptions. If they are not, the workload has only just come to match.
+    fn is_mishap(&self, is_stamped: bool) -> bool {
+        let root = self.group.root;
+        let has_it = |it: &Member<'_>| {
+            it.wanted.contains(&self.at) && flaw(self.scene, self.at, it).is_none()
+        };
+        is_stamped
+            || (!root.is_on_delete() && !root.is_paused() && self.group.pods.iter().any(has_it))
+    }
+
+    fn stamps(&self, flaw: Option<Flaw>) -> BTreeMap<String, String> {
+        let (proxy, is_unwanted) = (self.proxy, flaw == Some(Flaw::Unwanted));
+        let digest = if is_unwanted {
+            NO_PROXY
+        } else {
+            proxy.digest()
+        };
+        let stamp = (proxy.stamp_key(), proxy.stamp(&self.scene.defaults.image));
+        [stamp, (proxy.digest_key(), digest.to_owned())].into()
+    }
+
+    /// Every stale pod is of an earlier template.
+    fn under_way(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
+        let root = self.group.root;
+        stale.retain(|(it, _)| !root.is_below_partition(it.pod));
+        match () {
+            () if root.is_paused() => only(
+                State::Paused,
+                "the others are replaced once the Deployment is resumed",
+            ),
+            () if stale.is_empty() => only(
+                State::AwaitingPodDeletion,
+                "the others are below the partition",
+            ),
+            () if root.is_on_delete() && root.invites_eviction() => evict(State::RollingOut, stale),
+            () if root.is_on_delete() => only(
+                State::AwaitingPodDeletion,
+                "its strategy is OnDelete; delete the others, or annotate it windlass.dev/evict=true",
+            ),
+            // Its update would wait for ever for a pod that lacks the right proxy to become ready.
+            () if root.kind == Kind::StatefulSet && stale.iter().any(|(it, _)| !it.is_ready()) => {
+                evict(
+                    State::RollingOut,
+                    stale.into_iter().filter(|(it, _)| !it.is_ready()),
+                )
+            }
+            () => only(State::RollingOut, "its controller is replacing the others"),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! From the pods of one namespace to what is patched, evicted and reported. Pure.
+//!
+//! Pods are judged, not templates: a template is written only when pods that are made from it are stale.
+
+mod groups;
+mod judge;
+mod pods;
+mod report;
+mod root;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use windlass_engine::Object;
+
+pub(crate) use self::{judge::State, report::Report};
+use crate::{Defaults, Proxy, api::ProxyStatus};
+
+/// On an AuthProxyWorkload: a new value rolls what was left as it was at the takeover.
+pub(crate) const ROLL: &str = "windlass.dev/roll";
+
+/// An AuthProxyWorkload, and its status as last stored.
+pub(crate) struct Declared {
+    pub proxy: Arc<Proxy>,
+    pub status: ProxyStatus,
+}
+
+/// All that a plan depends on.
+pub(crate) struct Scene<'a> {
+    /// By name.
+    pub declared: &'a [Declared],
+    /// The pods, and all that can own one.
+    pub objects: &'a [Arc<Object>],
+    pub defaults: &'a Defaults,
+    /// A user has changed the default image.
+    pub is_image_chosen: bool,
+    /// New pods get their proxies.
+    pub is_serving: bool,
+    /// The UIDs of the workloads whose turn it is to get a new default image.
+    pub upgrading: &'a HashSet<String>,
+    /// A workload whose stall keeps the others from their turn.
+    pub halted_by: Option<&'a str>,
+    /// Why the last write for a workload was refused, by its UID.
+    pub refusals: &'a HashMap<String, Refusal>,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Refusal {
+    Patch(String),
+    Eviction(String),
+}
+
+/// What to do to one workload.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Action {
+    /// Annotate its template, for the AuthProxyWorkloads at these positions.
+    Stamp {
+        annotations: BTreeMap<String, String>,
+        causes: Vec<usize>,
+    },
+    /// Evict a pod, for the AuthProxyWorkload at this position.
+    Evict { pod: Arc<Object>, cause: usize },
+    /// Let nothing roll it: new pods would be denied, or have no proxy.
+    Hold,
+}
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub actions: Vec<(Arc<Object>, Action)>,
+    /// One for each AuthProxyWorkload.
+    pub reports: Vec<Report>,
+    pub upgrade: Upgrade,
+    /// When a rollout would next count as stalled.
+    pub wake_at: Option<Timestamp>,
+}
+
+/// How the change of the default image stands in a namespace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Upgrade {
+    /// The UIDs of the workloads with that image that are rolling.
+    pub rolling: HashSet<String>,
+    /// One of them that has stalled.
+    pub stalled: Option<String>,
+    /// The UIDs of those that wait for their turn.
+    pub waiting: Vec<String>,
+}
+
+pub(crate) fn plan(scene: &Scene<'_>) -> Plan {
+    let mut plan = Plan::default();
+    let mut entries = Vec::from_iter(scene.declared.iter().map(|_| Vec::new()));
+    for group in groups::of(scene) {
+        let judged = judge::group(scene, &group);
+        for (at, verdict) in &judged.verdicts {
+            let mut own = report::entries(scene, &group, *at, verdict);
+            if scene.declared[*at].proxy.has_default_image() {
+                own.iter()
+                    .for_each(|entry| plan.upgrade.note(group.root.object, entry.state));
+            }
+            let stalls = own.iter().filter_map(|it| it.stalls_at);
+            plan.wake_at = plan.wake_at.into_iter().chain(stalls).min();
+            entries[*at].append(&mut own);
+        }
+        plan.actions
+            .extend(judged.action.map(|it| (group.root.object.clone(), it)));
+    }
+    plan.upgrade.waiting.dedup();
+    let both = scene.declared.iter().zip(entries);
+    plan.reports = both
+        .map(|(declared, entries)| Report::of(declared, entries))
+        .collect();
+    plan
+}
+
+impl Upgrade {
+    fn note(&mut self, workload: &Object, state: State) {
+        let uid = workload.uid().to_owned();
+        match state {
+            State::AwaitingUpgrade => self.waiting.push(uid),
+            State::RolloutStalled => self.stalled = Some(workload.id().to_string()),
+            State::RollingOut | State::EvictionBlocked => drop(self.rolling.insert(uid)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Whether one pod is as one AuthProxyWorkload declares.
+
+use super::{Scene, groups::Member};
+
+/// How a pod differs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Flaw {
+    /// It has no proxy, and is older than the AuthProxyWorkload.
+    Predates,
+    /// It has no proxy, though the AuthProxyWorkload was there when it was made.
+    Missed,
+    /// Its proxy has other settings.
+    Outdated,
+    /// Its proxy has an earlier default image, and is otherwise right.
+    OldImage,
+    /// It has a proxy that no longer applies.
+    Unwanted,
+}
+
+pub(super) fn flaw(scene: &Scene<'_>, at: usize, member: &Member<'_>) -> Option<Flaw> {
+    let (proxy, pod) = (&scene.declared[at].proxy, member.pod);
+    let is_wanted = member.wanted.contains(&at);
+    let stamp = pod
+        .annotation(&proxy.stamp_key())
+        .filter(|_| proxy.is_carried_by(pod));
+    let Some(stamp) = stamp else {
+        // Both times are whole seconds, and a doubt must not cost a pod.
+        let is_newer = pod.created() > proxy.object.created();
+        return is_wanted.then_some(if is_newer {
+            Flaw::Missed
+        } else {
+            Flaw::Predates
+        });
+    };
+    let (generation, image) = stamp.split_once(',').unwrap_or((stamp, ""));
+    let has_settings = match pod.annotation(&proxy.digest_key()) {
+        Some(digest) => digest == proxy.digest(),
+        // The original injected it.
+        None => generation.parse().ok() == proxy.object.generation(),
+    };
+    match () {
+        () if !is_wanted => Some(Flaw::Unwanted),
+        () if !has_settings => Some(Flaw::Outdated),
+        () if proxy.has_default_image() && image != scene.defaults.image => Some(Flaw::OldImage),
+        () => None,
+    }
+}
+
+/// Whether it was so before Windlass took over, and nobody has asked for a change since.
+pub(super) fn is_inherited(scene: &Scene<'_>, at: usize, member: &Member<'_>, flaw: Flaw) -> bool {
+    let takeover = scene.declared[at].status.takeover.as_ref();
+    takeover.is_some_and(|it| member.pod.created() <= Some(it.time.0))
+        && !(flaw == Flaw::OldImage && scene.is_image_chosen)
+}

@@ -1,0 +1,412 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{api::Takeover, inject};
+
+const BEFORE: &str = "2026-01-01T00:00:00Z";
+const DECLARED: &str = "2026-01-02T00:00:00Z";
+const AFTER: &str = "2026-01-03T00:00:00Z";
+
+fn object(kind: &str, name: &str, owner: Option<&Object>, mut body: Value) -> Object {
+    let (version, kind) = kind.rsplit_once('/').unwrap();
+    (body["apiVersion"], body["kind"]) = (version.into(), kind.into());
+    body["metadata"] = json!({"name": name, "namespace": "n", "uid": name, "generation": 1, "creationTimestamp": DECLARED, "labels": {"app": "a"}});
+    if let Some(it) = owner {
+        let owner = json!({"apiVersion": it.api_version(), "kind": it.kind_parts().1, "name": it.name(), "uid": it.uid(), "controller": true});
+        body["metadata"]["ownerReferences"] = json!([owner]);
+    }
+    Object(body)
+}
+
+fn defaults(image: &str) -> Defaults {
+    Defaults {
+        image: image.into(),
+        native_sidecars: true,
+    }
+}
+
+/// One AuthProxyWorkload, and a workload of two pods that it selects. Each plan's status is the next one's.
+struct Case {
+    declared: Object,
+    status: ProxyStatus,
+    root: Object,
+    /// The template that the pods were made from.
+    template: Value,
+    pods: Vec<Object>,
+    is_serving: bool,
+    is_image_chosen: bool,
+    upgrading: HashSet<String>,
+    now: Timestamp,
+}
+
+impl Case {
+    /// A letter for each pod: `c` current, `p` predates, `m` missed, `o` outdated, `i` old image, `g` the original's; a capital is not ready.
+    fn new(kind: &str, pods: &str) -> Self {
+        let selector =
+            json!({"kind": kind.rsplit('/').next(), "selector": {"matchLabels": {"app": "a"}}});
+        let spec = json!({"workloadSelector": selector, "instances": [{"connectionString": "p:r:db", "port": 5432}]});
+        let template = json!({"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "app"}]}});
+        let status = json!({
+            "observedGeneration": 1, "updateRevision": "1", "availableReplicas": 2, "numberAvailable": 2,
+            "desiredNumberScheduled": 2, "currentNumberScheduled": 2,
+        });
+        let mut case = Self {
+            declared: object(
+                "cloudsql.cloud.google.com/v1/AuthProxyWorkload",
+                "db",
+                None,
+                json!({"spec": spec}),
+            ),
+            status: ProxyStatus::default(),
+            root: object(
+                kind,
+                "w",
+                None,
+                json!({"spec": {"replicas": 2, "template": template}, "status": status}),
+            ),
+            template,
+            pods: Vec::new(),
+            is_serving: true,
+            is_image_chosen: false,
+            upgrading: HashSet::new(),
+            now: AFTER.parse().unwrap(),
+        };
+        case.root
+            .set_annotation("deprecated.daemonset.template.generation", "1");
+        case.make_pods(pods);
+        case
+    }
+
+    fn proxy(&self) -> Proxy {
+        Proxy::read(Arc::new(self.declared.clone())).unwrap()
+    }
+
+    fn replica_set(&self) -> Option<Object> {
+        let body = json!({"spec": {"template": self.template}});
+        (self.root.kind_parts().1 == "Deployment")
+            .then(|| object("apps/v1/ReplicaSet", "set", Some(&self.root), body))
+    }
+
+    fn make_pods(&mut self, letters: &str) {
+        self.template = self.root.0["spec"]["template"].clone();
+        let (owner, proxy) = (
+            self.replica_set().unwrap_or(self.root.clone()),
+            self.proxy(),
+        );
+        let pod = |(at, letter): (usize, char)| {
+            let ready = json!({"type": "Ready", "status": if letter.is_lowercase() { "True" } else { "False" }});
+            let body = json!({"spec": self.template["spec"], "status": {"conditions": [ready]}});
+            let (mut pod, letter) = (
+                object("v1/Pod", &format!("w-{at}"), Some(&owner), body),
+                letter.to_ascii_lowercase(),
+            );
+            pod.set(
+                &["metadata", "creationTimestamp"],
+                if letter == 'p' { BEFORE } else { AFTER },
+            );
+            for label in ["controller-revision-hash", "pod-template-generation"] {
+                pod.set_label(label, self.root.text("/status/updateRevision"));
+            }
+            if !"pm".contains(letter) {
+                inject(
+                    &mut pod,
+                    &[&proxy],
+                    &defaults(if letter == 'i' { "old" } else { "new" }),
+                )
+                .unwrap();
+            }
+            match letter {
+                'o' => pod.set_annotation(&proxy.digest_key(), "other"),
+                'g' => drop(pod.remove(&["metadata", "annotations", &proxy.digest_key()])),
+                _ => {}
+            }
+            pod
+        };
+        self.pods = letters.chars().enumerate().map(pod).collect();
+    }
+
+    fn with(mut self, path: &str, value: Value) -> Self {
+        let (object, path) = match path.strip_prefix("proxy ") {
+            Some(path) => (&mut self.declared, path),
+            None => (&mut self.root, path),
+        };
+        object.set(&Vec::from_iter(path.split(' ')), value);
+        self
+    }
+
+    fn plan(&mut self) -> Plan {
+        let all = self
+            .pods
+            .iter()
+            .cloned()
+            .chain(self.replica_set())
+            .chain([self.root.clone()]);
+        let plan = plan(&Scene {
+            declared: &[Declared {
+                proxy: Arc::new(self.proxy()),
+                status: self.status.clone(),
+            }],
+            objects: &Vec::from_iter(all.map(Arc::new)),
+            defaults: &defaults("new"),
+            is_image_chosen: self.is_image_chosen,
+            is_serving: self.is_serving,
+            upgrading: &self.upgrading,
+            halted_by: None,
+            refusals: &HashMap::new(),
+            now: self.now,
+        });
+        self.status = plan.reports[0].status.clone();
+        plan
+    }
+
+    /// The reason of the first entry, the action, and `UpToDate`. A stamp is carried out.
+    fn step(&mut self) -> String {
+        let action = match self.plan().actions.pop() {
+            None => String::new(),
+            Some((_, Action::Hold)) => " hold".into(),
+            Some((_, Action::Evict { pod, .. })) => format!(" evict {}", pod.name()),
+            Some((_, Action::Stamp { annotations, .. })) => {
+                self.root.set(
+                    &["spec", "template", "metadata", "annotations"],
+                    json!(annotations),
+                );
+                self.root.set(&["status", "updateRevision"], "2");
+                self.root
+                    .set_annotation("deprecated.daemonset.template.generation", "2");
+                " stamp".into()
+            }
+        };
+        let reason = self
+            .status
+            .workloads
+            .first()
+            .map_or("-", |it| &it.conditions[0].reason);
+        format!("{reason}{action} {}", self.status.conditions[0].status)
+    }
+}
+
+const DEPLOYMENT: &str = "apps/v1/Deployment";
+const STATEFUL_SET: &str = "apps/v1/StatefulSet";
+const STAMP: &str = "RollingOut stamp False";
+const ROLLING: &str = "RollingOut False";
+const DONE: &str = "UpToDate True";
+
+#[test]
+fn each_workload_has_its_first_and_second_step() {
+    let deployment = |pods| Case::new(DEPLOYMENT, pods);
+    let on_delete =
+        |kind| Case::new(kind, "pp").with("spec updateStrategy type", json!("OnDelete"));
+    let manual = |pods| {
+        let mut case = deployment("").with(
+            "proxy spec authProxyContainer rolloutStrategy",
+            json!("None"),
+        );
+        case.make_pods(pods);
+        case
+    };
+    let twice = |step| [step; 2];
+    let rows = [
+        (deployment("cc"), twice(DONE)),
+        (deployment(""), twice(DONE)),
+        (deployment("gg"), twice(DONE)),
+        (
+            deployment("cc").with("proxy metadata generation", json!(2)),
+            twice(DONE),
+        ),
+        (
+            deployment("gg").with("proxy metadata generation", json!(2)),
+            [STAMP, ROLLING],
+        ),
+        (deployment("pp"), [STAMP, ROLLING]),
+        (deployment("co"), [STAMP, ROLLING]),
+        (deployment("mm"), [STAMP, ROLLING]),
+        (deployment("cm"), twice("ProxyMissing evict w-1 False")),
+        (deployment("Cm"), twice("ProxyMissing False")),
+        (deployment("cmM"), twice("ProxyMissing evict w-2 False")),
+        (deployment("ii"), twice("AwaitingUpgrade False")),
+        (
+            Case {
+                upgrading: ["w".into()].into(),
+                ..deployment("ii")
+            },
+            [STAMP, ROLLING],
+        ),
+        (
+            Case {
+                is_serving: false,
+                ..deployment("pp")
+            },
+            twice("WebhookNotServing hold False"),
+        ),
+        (
+            Case {
+                is_serving: false,
+                ..deployment("cc")
+            },
+            twice("UpToDate hold True"),
+        ),
+        (
+            deployment("oo").with("spec template spec hostname", json!("changed")),
+            twice(ROLLING),
+        ),
+        (
+            deployment("oo").with("metadata generation", json!(2)),
+            twice(ROLLING),
+        ),
+        (
+            deployment("pp").with("spec paused", json!(true)),
+            [STAMP, "Paused False"],
+        ),
+        (
+            deployment("cc").with("metadata labels", json!({})),
+            [STAMP, ROLLING],
+        ),
+        (
+            deployment("cc").with("proxy metadata deletionTimestamp", json!(AFTER)),
+            [STAMP, ROLLING],
+        ),
+        (
+            deployment("pp").with("proxy metadata deletionTimestamp", json!(AFTER)),
+            twice("- True"),
+        ),
+        (
+            deployment("pp").with(
+                "spec template spec containers",
+                json!([{"name": "app", "ports": [{"containerPort": 5432}]}]),
+            ),
+            twice("PortConflict hold False"),
+        ),
+        (
+            deployment("pp").with("proxy spec workloadSelector kind", json!("ReplicaSet")),
+            [STAMP, ROLLING],
+        ),
+        (
+            deployment("pp").with("proxy spec workloadSelector kind", json!("Pod")),
+            twice("ManualRollout True"),
+        ),
+        (
+            deployment("mc").with("proxy spec workloadSelector kind", json!("Pod")),
+            twice("ProxyMissing evict w-0 False"),
+        ),
+        (manual("po"), twice("ManualRollout True")),
+        (manual("pm"), twice("ProxyMissing evict w-1 False")),
+        (Case::new(STATEFUL_SET, "pp"), [STAMP, ROLLING]),
+        (
+            Case::new(STATEFUL_SET, "P"),
+            [STAMP, "RollingOut evict w-0 False"],
+        ),
+        (
+            Case::new(STATEFUL_SET, "Pp")
+                .with("spec updateStrategy rollingUpdate partition", json!(2)),
+            [STAMP, "AwaitingPodDeletion False"],
+        ),
+        (
+            on_delete(STATEFUL_SET),
+            [STAMP, "AwaitingPodDeletion False"],
+        ),
+        (
+            on_delete("apps/v1/DaemonSet"),
+            [STAMP, "AwaitingPodDeletion False"],
+        ),
+        (
+            on_delete(STATEFUL_SET).with("metadata annotations windlass.dev/evict", json!("true")),
+            [STAMP, "RollingOut evict w-0 False"],
+        ),
+        (Case::new("apps/v1/DaemonSet", "pp"), [STAMP, ROLLING]),
+        (
+            Case::new("apps/v1/ReplicaSet", "pp"),
+            [STAMP, "RollingOut evict w-0 False"],
+        ),
+        (Case::new("apps/v1/ReplicaSet", "p"), [STAMP, ROLLING]),
+        (
+            Case::new("apps/v1/ReplicaSet", "pp").with(
+                "metadata ownerReferences",
+                json!([{"kind": "Rollout", "controller": true}]),
+            ),
+            twice("ManualRollout True"),
+        ),
+        (Case::new("batch/v1/Job", "po"), twice("ManualRollout True")),
+        (Case::new("batch/v1/Job", "M"), twice("ProxyMissing False")),
+    ];
+    for (row, (mut case, expected)) in rows.into_iter().enumerate() {
+        assert_eq!([case.step(), case.step()], expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_rollout_ends_when_the_old_pods_are_gone_and_the_new_ones_serve() {
+    let mut case = Case::new(DEPLOYMENT, "pp");
+    assert_eq!(case.step(), STAMP);
+    case.make_pods("ccp");
+    case.pods[2].set(&["metadata", "deletionTimestamp"], AFTER);
+    assert_eq!(case.step(), ROLLING);
+    for (pods, expected) in [("cC", ROLLING), ("cc", DONE), ("cC", DONE)] {
+        case.make_pods(pods);
+        assert_eq!(case.step(), expected, "{pods}");
+    }
+}
+
+#[test]
+fn a_deletion_waits_for_a_rollout_but_not_for_one_that_has_stalled() {
+    let mut case =
+        Case::new(STATEFUL_SET, "cc").with("proxy metadata deletionTimestamp", json!(AFTER));
+    case.step();
+    assert_eq!(
+        case.root
+            .text("/spec/template/metadata/annotations/cloudsql.cloud.google.com~1db"),
+        format!("1-deleted-{AFTER},new")
+    );
+    let plan = case.plan();
+    assert!(plan.reports[0].is_moving);
+    case.now = plan.wake_at.unwrap();
+    assert_eq!(case.now.to_string(), "2026-01-03T00:10:00Z");
+    let plan = case.plan();
+    assert!(
+        !plan.reports[0].is_moving
+            && plan.reports[0].remaining[0].contains("StatefulSet w (RolloutStalled)")
+    );
+    assert_eq!(plan.upgrade.stalled.unwrap(), "StatefulSet n/w");
+}
+
+#[test]
+fn drift_from_before_the_takeover_is_reported_and_left() {
+    let inherited = |pods, time: &str| {
+        let mut case = Case::new(DEPLOYMENT, pods);
+        case.status.takeover = Some(Takeover {
+            generation: 1,
+            time: Time(time.parse().unwrap()),
+            roll: String::new(),
+        });
+        case
+    };
+    for pods in ["pp", "gm", "oo", "ii"] {
+        assert_eq!(
+            inherited(pods, AFTER).step(),
+            "InheritedDrift False",
+            "{pods}"
+        );
+    }
+    assert_eq!(
+        inherited("gm", DECLARED).step(),
+        "ProxyMissing evict w-1 False"
+    );
+    assert_eq!(
+        Case {
+            is_image_chosen: true,
+            ..inherited("ii", AFTER)
+        }
+        .step(),
+        "AwaitingUpgrade False"
+    );
+}
+
+#[test]
+fn planning_again_changes_no_status() {
+    for pods in ["cc", "cm", "ii", "Cm"] {
+        let mut case = Case::new(DEPLOYMENT, pods);
+        let first = case.plan().reports.remove(0).status;
+        case.now += std::time::Duration::from_secs(30);
+        assert_eq!(case.plan().reports[0].status, first, "{pods}");
+    }
+}

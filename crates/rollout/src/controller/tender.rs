@@ -1,0 +1,256 @@
+//! The task of one workload: compare its inputs with their stored digests, and roll it if they differ.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+use windlass_engine::{
+    Object, ObjectId, Result,
+    backoff::{Backoff, SHORT, earliest},
+    cluster::Query,
+    kinds,
+    operator::{Regarding, Severity},
+    system::watched_key,
+    watch::{Observer, View},
+};
+
+use super::{Shared, is_served, rerun, resume};
+use crate::{
+    Marks, Petitioner, Reading, Selection, Stance, Turn, Wish,
+    desk::{merge, patch},
+    inputs::template,
+    pause_period,
+};
+
+const RETRY: Duration = Duration::from_secs(60);
+
+pub(super) struct Tender {
+    shared: Arc<Shared>,
+    query: Query,
+    uid: String,
+    observer: Observer,
+    petitioner: Petitioner,
+    /// The workload at the last pass.
+    last: Option<Arc<Object>>,
+    /// The resource version at which its template last changed, if that was seen.
+    template_since: Option<u64>,
+    said: Vec<String>,
+}
+
+/// The marks that a workload's inputs call for.
+struct Comparison {
+    marks: Marks,
+    /// The sources that changed, each with its resource version.
+    changed: Vec<(ObjectId, u64)>,
+}
+
+impl Tender {
+    pub fn new(shared: &Arc<Shared>, query: &Query, uid: &str) -> Self {
+        let observer = Observer::new(&shared.harness.cluster);
+        Self {
+            petitioner: shared.desk.petitioner(observer.signal()),
+            shared: shared.clone(),
+            query: query.clone(),
+            uid: uid.to_owned(),
+            observer,
+            last: None,
+            template_since: None,
+            said: Vec::new(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        let mut backoff = Backoff::default();
+        loop {
+            let queued = self.shared.harness.meter.queued();
+            let passed = match self.observer.view(&self.query).await {
+                Ok(view) => match view
+                    .by_uid(&self.uid)
+                    .filter(|it| self.shared.needs_tending(it))
+                {
+                    Some(workload) => self.pass(&view, &workload).await,
+                    None => return,
+                },
+                Err(error) => Err(error),
+            };
+            self.shared.harness.meter.reconciled(passed.is_ok());
+            let wake_at = match passed {
+                Ok(wake_at) => {
+                    backoff.reset();
+                    wake_at
+                }
+                Err(error) if error.is_transient() => Some(backoff.failed(SHORT)),
+                Err(error) => {
+                    self.complain("RolloutFailed", error.to_string());
+                    Some(backoff.failed(RETRY))
+                }
+            };
+            drop(queued);
+            self.observer.changed(wake_at).await;
+        }
+    }
+
+    fn complain(&mut self, reason: &str, note: String) {
+        if let Some(workload) = self.last.as_ref().filter(|_| !self.said.contains(&note)) {
+            tracing::warn!(workload = %workload.id(), reason, "{note}");
+            (self.shared.harness.recorder).record(
+                Regarding::object(workload),
+                Severity::Warning,
+                reason,
+                &note,
+            );
+            self.said.insert(0, note);
+            self.said.truncate(16);
+        }
+    }
+
+    async fn pass(&mut self, view: &View, workload: &Arc<Object>) -> Result<Option<Instant>> {
+        self.follow_template(view, workload);
+        let (present, now) = (Marks::of(workload), Timestamp::now());
+        let Comparison {
+            mut marks,
+            mut changed,
+        } = self.compare(workload, &present).await?;
+        let resumes_in = resume::due(workload)
+            .map(|due| Duration::try_from(due.duration_since(now)).unwrap_or_default());
+        let mut wake_in = resumes_in.filter(|it| !it.is_zero());
+        // Pods that are made from a later template read the new data.
+        let is_absorbed = changed
+            .iter()
+            .all(|(_, version)| Some(*version) < self.template_since);
+        let pause = pause_period(workload).filter(|_| resumes_in.is_none());
+        if workload.is(&kinds::CRON_JOB) && !changed.is_empty() {
+            let versions = Vec::from_iter(changed.drain(..).map(|(_, version)| version));
+            rerun::start(&self.shared.harness.cluster, workload, &versions).await?;
+            marks = marks.without_rollout(&present);
+        } else if is_absorbed {
+            (marks, changed) = (marks.without_rollout(&present), Vec::new());
+        } else if let Some((held, left)) = pause.and_then(|pause| present.holding_back(pause, now))
+        {
+            (marks, changed, wake_in) = (held, Vec::new(), Some(left));
+        }
+        let mut causes = Vec::from_iter(changed.iter().map(|(id, _)| format!("{id} changed")));
+        let mut change = if marks == present {
+            Value::Null
+        } else {
+            marks.patch(&present)
+        };
+        if resumes_in == Some(Duration::ZERO) {
+            causes.push("the pause that Reloader began is over".to_owned());
+            merge(&mut change, &resume::patch());
+        }
+        let turn = self.write(view, workload, change, causes).await?;
+        Ok(earliest(
+            turn,
+            wake_in.map(|it| Instant::now() + it.min(RETRY * 60)),
+        ))
+    }
+
+    fn follow_template(&mut self, view: &View, workload: &Arc<Object>) {
+        let Some(last) = self
+            .last
+            .replace(workload.clone())
+            .filter(|it| template(it) != template(workload))
+        else {
+            return;
+        };
+        // Of several generations, it is not known which changed the template.
+        let is_next = last.generation().map(|it| it + 1) == workload.generation();
+        self.template_since = view.generation_since(workload).filter(|_| is_next);
+    }
+
+    async fn is_anothers(&self, workload: &Object) -> Result<bool> {
+        let owners = &self.shared.owners;
+        let Some((name, resource)) = workload.label(owners.label).zip(owners.resource.as_ref())
+        else {
+            return Ok(false);
+        };
+        match self.observer.view(&Query::all(resource)).await {
+            Err(error) if error.is_not_found() => Ok(false),
+            view => Ok(view?
+                .get(&ObjectId::new(resource.kind.clone(), "", name))
+                .is_some()),
+        }
+    }
+
+    async fn compare(&mut self, workload: &Object, present: &Marks) -> Result<Comparison> {
+        let unchanged = |marks| Comparison {
+            marks,
+            changed: Vec::new(),
+        };
+        let selection = Selection::annotated(workload);
+        selection
+            .faults
+            .iter()
+            .for_each(|it| self.complain("InvalidAnnotation", it.clone()));
+        if !is_served(workload) && workload.label(self.shared.owners.label).is_none() {
+            return Ok(unchanged(present.clone().without_inputs()));
+        }
+        if !is_served(workload) || self.is_anothers(workload).await? {
+            return Ok(unchanged(present.clone()));
+        }
+        let (key, inputs) = (
+            watched_key(&self.observer).await?,
+            selection.inputs(&self.observer).await?,
+        );
+        let (mut readings, mut versions) = (Vec::new(), Vec::new());
+        for input in &inputs {
+            let source = self
+                .shared
+                .sources
+                .read(&self.observer, &key, &input.id, None)
+                .await?;
+            let reading = source
+                .as_ref()
+                .map(|it| input.digest(it).map_or(Reading::OptedOut, Reading::Data));
+            readings.push((input, reading.unwrap_or(Reading::Missing)));
+            versions.extend(source.map(|it| {
+                (
+                    input.id.clone(),
+                    it.head.resource_version().parse().unwrap_or(u64::MAX),
+                )
+            }));
+        }
+        let (marks, changed) = present.next(&key, &readings);
+        versions.retain(|(id, _)| changed.iter().any(|it| it.id == *id));
+        Ok(Comparison {
+            marks,
+            changed: versions,
+        })
+    }
+
+    /// What replaces no pod is written at once. The rest takes its turn.
+    async fn write(
+        &mut self,
+        view: &View,
+        workload: &Object,
+        change: Value,
+        causes: Vec<String>,
+    ) -> Result<Option<Instant>> {
+        let harness = &self.shared.harness;
+        let turn = if causes.is_empty() {
+            self.petitioner.post([]);
+            match change {
+                Value::Null => Turn::Wait,
+                change => Turn::Sent(patch(harness, workload, change).await?),
+            }
+        } else {
+            let wish = Wish {
+                patch: change,
+                because: causes.join(", "),
+                witnesses: Vec::new(),
+            };
+            self.petitioner.post([(workload, Stance::Wish(wish))]);
+            self.petitioner.send(harness, workload).await?
+        };
+        Ok(match turn {
+            Turn::Sent(written) => {
+                view.offer(Arc::new(written));
+                None
+            }
+            Turn::At(due) => Some(due),
+            Turn::Wait => None,
+        })
+    }
+}
