@@ -1,3 +1,6 @@
 //! AuthProxyWorkloads: the webhook, and the rollouts.
 
 mod admission;
+mod certificates;
+mod registration;
+mod takeover;

@@ -21,6 +21,7 @@ mod server;
 mod stacks;
 mod stand_ins;
 mod webhook;
+mod wire;
 mod witness;
 
 use std::{sync::LazyLock, time::Duration};
@@ -37,8 +38,8 @@ pub use self::{
     operated::Operated,
     operator::{Installation, Operator},
     proxies::{
-        ADMISSION_API, MUTATING, ProxyScene, SoleProxyScene, VALIDATING, certificate_secret,
-        default_image_record, eventually, registration,
+        MUTATING, ProxyScene, SoleProxyScene, VALIDATING, certificate_secret, default_image_record,
+        eventually, registration,
     },
     proxy::Verdict,
     request::{Request, deleting, watching, writing},
@@ -47,6 +48,7 @@ pub use self::{
     stacks::{CUPPETT, LINKI, QUEUE, StackScene},
     stand_ins::{operator, storage_driver},
     webhook::{Answer, Webhook},
+    wire::{Relay, certificates, review},
 };
 
 /// Far longer than anything takes on a busy machine. Only a failing test meets it.

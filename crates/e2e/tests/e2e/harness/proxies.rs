@@ -10,12 +10,15 @@ use std::{
     time::Instant,
 };
 
-use http::Method;
+use http::{
+    Method,
+    header::{CONTENT_TYPE, WARNING},
+};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::{
-    DEADLINE, Installation, Namespace, Object, Operator, Scene, Selection, cluster::RETRY,
+    DEADLINE, Installation, Namespace, Object, Operator, RUNTIME, Scene, Selection, cluster::RETRY,
     cluster_scoped, scene::SYSTEM_NAMESPACE,
 };
 
@@ -86,6 +89,26 @@ impl Scene {
     pub fn dry_run(&self, object: &Object) -> kube::Result<Object> {
         let url = format!("{}?dryRun=All", object.collection_path());
         self.cluster.send(Method::POST, &url, object)
+    }
+
+    /// What admission warns of, at a create that it allows.
+    #[track_caller]
+    pub fn warnings(&self, object: &Object) -> Vec<String> {
+        let request = http::Request::post(format!("{}?dryRun=All", object.collection_path()));
+        let body = kube::client::Body::from(object.0.to_string().into_bytes());
+        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        let sending = async {
+            self.cluster
+                .plane
+                .client()
+                .unwrap()
+                .send(request.unwrap())
+                .await
+        };
+        let answer = RUNTIME.block_on(sending).unwrap();
+        assert!(answer.status().is_success(), "{}", answer.status());
+        let warnings = answer.headers().get_all(WARNING).iter();
+        warnings.map(|it| it.to_str().unwrap().to_owned()).collect()
     }
 
     /// Waits until the webhook has heard of every AuthProxyWorkload written so far: one watch brings them all, in order.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use http::Method;
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
@@ -15,6 +16,8 @@ use super::{
 
 pub enum Answer {
     Allow,
+    /// A JSON patch, for a registration that is made a mutating one.
+    Patch(Value),
     Deny(String),
     Unavailable,
 }
@@ -53,6 +56,10 @@ impl Webhook {
                 let review: Object = serde_json::from_slice(&body)?;
                 let mut response = match block_in_place(|| decide(&review["request"])) {
                     Answer::Allow => json!({"allowed": true}),
+                    Answer::Patch(patch) => {
+                        let patch = STANDARD.encode(patch.to_string());
+                        json!({"allowed": true, "patchType": "JSONPatch", "patch": patch})
+                    }
                     Answer::Deny(why) => json!({"allowed": false, "status": {"message": why}}),
                     Answer::Unavailable => return Err("unavailable".into()),
                 };
