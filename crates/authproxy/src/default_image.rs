@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
+    sync::Arc,
     time::Duration,
 };
 
@@ -10,14 +11,14 @@ use serde_json::{Value, json};
 use windlass_engine::{
     Cluster, GroupKind, Object, ObjectId, Resource, Result,
     backoff::Backoff,
-    cluster::{Patch, Precondition, Query},
+    cluster::{Patch, Query},
     kinds,
     operator::Harness,
-    system::{self, FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
+    system::{FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
     watch::Observer,
 };
 
-use crate::{DEFAULT_IMAGE, workloads};
+use crate::{DEFAULT_IMAGE, creation::create, workloads};
 
 const FORMAT: &str = "1";
 /// Annotation with the image that was recorded at first. It goes with the first change.
@@ -40,7 +41,7 @@ fn config_maps() -> Resource {
     Resource::built_in(kinds::CONFIG_MAP)
 }
 
-async fn stored(observer: &Observer) -> Result<Option<std::sync::Arc<Object>>> {
+async fn stored(observer: &Observer) -> Result<Option<Arc<Object>>> {
     let view = observer.view(&Query::one(&config_maps(), &id())).await?;
     Ok(view.get(&id()))
 }
@@ -117,7 +118,7 @@ async fn mend(
     };
     *last = Some(wanted.clone());
     let Some(record) = record else {
-        return create(&cluster.unfenced(), wanted.record()).await;
+        return create(cluster, wanted.record()).await;
     };
     if let Some(image) = flag.filter(|it| *it != wanted.image) {
         (wanted.image, wanted.is_chosen) = (image.to_owned(), true);
@@ -133,19 +134,6 @@ async fn mend(
         "data": {"image": wanted.image},
     }));
     (cluster.patch(&config_maps(), &record, patch).await).map(drop)
-}
-
-/// Creates an object of the system namespace, and that namespace if need be.
-pub(crate) async fn create(cluster: &Cluster, object: Object) -> Result<()> {
-    let resource = Resource::built_in(object.kind());
-    let create = || cluster.apply(&resource, object.clone(), Precondition::Absent);
-    match create().await {
-        Err(error) if error.is_not_found() => {
-            system::make_namespace(cluster).await?;
-            create().await.map(drop)
-        }
-        made => made.map(drop),
-    }
 }
 
 async fn first(flag: Option<&str>, cluster: &Cluster) -> Result<DefaultImage> {

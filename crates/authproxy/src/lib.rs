@@ -2,6 +2,7 @@
 
 pub mod api;
 mod controller;
+mod creation;
 mod default_image;
 mod inject;
 mod names;

@@ -27,7 +27,7 @@ use super::{
     takeover::{self, Charge},
     trust::{Bundle, Trust},
 };
-use crate::{Settings, default_image::create};
+use crate::{Settings, creation::create};
 
 /// Files cannot be watched.
 const FOLDER_INTERVAL: Duration = Duration::from_secs(1);
@@ -83,6 +83,8 @@ pub(super) struct Keeper<'a> {
     reachable: watch::Receiver<bool>,
     /// The entries last sent and what the server made of them: some drop fields, or add their own.
     stored_as: HashMap<ObjectId, (Vec<Value>, Vec<Value>)>,
+    /// Why the newest certificate cannot be had, as last logged.
+    complaint: String,
     /// What this pass began with.
     is_leading: bool,
     is_leased: Option<bool>,
@@ -105,6 +107,7 @@ impl<'a> Keeper<'a> {
             acceptor,
             reachable,
             stored_as: HashMap::new(),
+            complaint: String::new(),
             is_leading: false,
             is_leased: None,
             wake: None,
@@ -152,7 +155,7 @@ impl<'a> Keeper<'a> {
 
     async fn pass(&mut self) -> Result<Outcome, Failure> {
         self.is_leading = self.harness.leadership.is_leading();
-        let Some(newest) = self.newest_certificate().await? else {
+        let Some(newest) = self.best_certificate().await? else {
             return Ok(Outcome::Wrote);
         };
         let live = Live {
@@ -180,6 +183,25 @@ impl<'a> Keeper<'a> {
     async fn get(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Error> {
         let query = Query::one(&Resource::built_in(id.kind.clone()), id);
         Ok(self.observer.view(&query).await?.get(id))
+    }
+
+    /// The one in use stands in for a newer one that cannot be had, so that all else is still kept.
+    async fn best_certificate(&mut self) -> Result<Option<Certificate>, Failure> {
+        let error = match self.newest_certificate().await {
+            Err(error) if !error.downcast_ref().is_some_and(Error::is_conflict) => error,
+            found => {
+                self.complaint.clear();
+                return found;
+            }
+        };
+        let reason = error.to_string();
+        let presented = self.trust.presented().cloned().ok_or(error)?;
+        if self.complaint != reason {
+            tracing::warn!(reason, "keeping the webhook's present certificate");
+            self.complaint = reason;
+        }
+        self.wake = Some(Instant::now() + FOLDER_INTERVAL);
+        Ok(Some(presented))
     }
 
     /// None if it has just been issued.
@@ -210,7 +232,7 @@ impl<'a> Keeper<'a> {
     async fn store_secret(&self, mut secret: Object, stored: Option<&Object>) -> Result<(), Error> {
         let redactor = Redactor::of_secret(&secret);
         let written = match stored {
-            None => create(&self.harness.cluster.unfenced(), secret).await,
+            None => create(&self.harness.cluster, secret).await,
             Some(stored) => {
                 secret.set(&["type"], stored.text("/type"));
                 secret.set(&["metadata", "resourceVersion"], stored.resource_version());
@@ -256,7 +278,7 @@ impl<'a> Keeper<'a> {
         ] {
             let Some(stored) = stored else {
                 let made = registration::configuration(&registration::own_id(kind), &wanted);
-                create(&self.harness.cluster.unfenced(), made).await?;
+                create(&self.harness.cluster, made).await?;
                 return Ok(true);
             };
             if self.is_leading && self.set_entries(stored, (**stored).clone(), wanted).await? {

@@ -88,6 +88,7 @@ fn with_no_replica_running_pods_start_and_finalizers_go_but_specs_stay() {
         assert_eq!(scene.dry_run(&pod).unwrap().proxies(), []);
     }
     cluster.hold(&proxy);
+    relay.clear();
     operator.run.kill();
 
     assert_eq!(scene.dry_run(&pod).unwrap().proxies(), []);
