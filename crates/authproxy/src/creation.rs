@@ -1,16 +1,29 @@
 //! Making what a replica cannot serve without, whether or not it leads.
 
-use windlass_engine::{Cluster, Object, Resource, Result, cluster::Precondition, system};
+use std::sync::Arc;
+
+use windlass_engine::{
+    Object, Resource, Result,
+    cluster::{Precondition, Query},
+    system,
+    watch::Observer,
+};
 
 /// Passes the leader's fence, which is safe because an object that exists gives a conflict.
-pub(crate) async fn create(cluster: &Cluster, object: Object) -> Result<()> {
-    let (cluster, resource) = (cluster.unfenced(), Resource::built_in(object.kind()));
+pub(crate) async fn create(observer: &Observer, object: Object) -> Result<()> {
+    let (cluster, resource) = (
+        observer.cluster().unfenced(),
+        Resource::built_in(object.kind()),
+    );
     let create = || cluster.apply(&resource, object.clone(), Precondition::Absent);
-    match create().await {
+    let made = match create().await {
         Err(error) if error.is_not_found() => {
             system::make_namespace(&cluster).await?;
-            create().await.map(drop)
+            create().await
         }
-        made => made.map(drop),
-    }
+        made => made,
+    };
+    let view = observer.view(&Query::one(&resource, &object.id())).await?;
+    view.offer(Arc::new(made?));
+    Ok(())
 }

@@ -118,7 +118,7 @@ async fn mend(
     };
     *last = Some(wanted.clone());
     let Some(record) = record else {
-        return create(cluster, wanted.record()).await;
+        return create(observer, wanted.record()).await;
     };
     if let Some(image) = flag.filter(|it| *it != wanted.image) {
         (wanted.image, wanted.is_chosen) = (image.to_owned(), true);

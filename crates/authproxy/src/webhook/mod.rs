@@ -38,6 +38,7 @@ pub async fn run(
     let (acceptor, presented) = watch::channel(None);
     let (stage, staged) = watch::channel(Err(STARTING.to_owned()));
     let (reachable, reached) = watch::channel(false);
+    let (lease, leased) = watch::channel(None);
     let cluster = harness.cluster.unfenced();
     // These two are tasks of their own, so that they outlive the controllers while the port drains.
     let following = tokio::spawn(index::follow(cluster.clone(), index));
@@ -54,7 +55,8 @@ pub async fn run(
     tokio::select! {
         Err(crash) = following => resume(crash).await,
         Err(crash) = answering => resume(crash).await,
-        never = Keeper::new(settings, harness, acceptor, reached).run(stage) => never,
+        never = Keeper::new(settings, harness, acceptor, reached, leased).run(stage) => never,
+        never = takeover::follow_lease(&harness.cluster, lease) => never,
         never = prober.run() => never,
         never = default_image::keep(settings.proxy_image.as_deref(), harness) => never,
     }

@@ -2,7 +2,10 @@
 //!
 //! A pod that went through both could get two proxies, and one that went through neither gets none.
 
-use windlass_engine::{Object, ObjectId};
+use std::convert::Infallible;
+
+use tokio::{sync::watch, time::sleep};
+use windlass_engine::{Cluster, Object, ObjectId, Result, backoff::SHORT, operator::Predecessor};
 
 use super::registration::{MUTATING, VALIDATING};
 
@@ -15,6 +18,25 @@ const CA_INJECTION: [&str; 3] = [
     "cert-manager.io/inject-ca-from-secret",
     "cert-manager.io/inject-apiserver-ca",
 ];
+
+/// Whether the original holds its Lease. None before the first answer.
+pub(super) type Leased = watch::Receiver<Option<Result<bool>>>;
+
+pub(super) async fn follow_lease(
+    cluster: &Cluster,
+    leased: watch::Sender<Option<Result<bool>>>,
+) -> Infallible {
+    let original = Predecessor::new(cluster, "", crate::ORIGINAL_LEASE);
+    loop {
+        let is_present = original.is_present().await;
+        leased.send_replace(Some(is_present.clone()));
+        match is_present {
+            Ok(true) => original.until_absent().await,
+            Ok(false) => original.until_present().await,
+            Err(_) => sleep(SHORT).await,
+        }
+    }
+}
 
 pub(super) fn pod_configuration() -> ObjectId {
     let name = format!("{PREFIX}mutating-core-webhook-configuration");

@@ -17,6 +17,8 @@ fn it_is_ready_only_once_admission_reaches_it_and_a_standby_serves() {
     let start = || scene.start(scene.installation.host(), &["--webhook-url", &relay.url]);
     let leader = start();
     leader.until_logged("leading");
+    scene.cluster.until_present(&registration(MUTATING));
+    scene.cluster.until_present(&default_image_record());
     let standby = start();
     for replica in [&leader, &standby] {
         replica.until_answer("health", "/readyz", |status, why| {

@@ -27,9 +27,9 @@ pub const ADMISSION_API: &str = "admissionregistration.k8s.io/v1";
 pub const MUTATING: &str = "MutatingWebhookConfiguration";
 pub const VALIDATING: &str = "ValidatingWebhookConfiguration";
 
-const SHARED_CONTROLLERS: &str = "component,authproxy";
+const SHARED_CONTROLLERS: &str = "component,rollout,authproxy";
 /// Without `component`, whose rights would hide any that these lack.
-const OWN_CONTROLLERS: &str = "authproxy";
+const OWN_CONTROLLERS: &str = "rollout,authproxy";
 
 impl Namespace {
     /// An AuthProxyWorkload that selects `workload` by name, with one instance whose port is in `NAME_PORT`.

@@ -1,0 +1,208 @@
+//! Keeps the certificate and the registration.
+//!
+//! A standby creates what is absent and adds the CA that it presents, or a rolling upgrade could
+//! never make it ready. All other changes are the leader's.
+
+mod certificates;
+mod configurations;
+
+use std::{collections::HashMap, convert::Infallible, error, sync::Arc};
+
+use serde_json::Value;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+use tokio_rustls::TlsAcceptor;
+use windlass_engine::{
+    Error, Object, ObjectId, Resource,
+    backoff::{Backoff, SHORT, earliest},
+    cluster::Query,
+    operator::Harness,
+    watch::Observer,
+};
+
+use super::{
+    registration::{self, Entries, MUTATING, VALIDATING},
+    takeover,
+    trust::{Bundle, Trust},
+};
+use crate::Settings;
+
+/// More in a row than these are a fight with another writer, and are slowed down.
+const USUAL_WRITES: u64 = 12;
+
+type Failure = Box<dyn error::Error + Send + Sync>;
+
+/// What is registered, with a CA that this replica's certificate has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Registered {
+    Probes,
+    Pods,
+}
+
+/// The end of one pass. It makes one write at most, and the next pass sees the result.
+enum Outcome {
+    Wrote,
+    Settled(Registered),
+}
+
+/// The configurations that lead, or could lead, to Windlass.
+struct Live {
+    mutating: Option<Arc<Object>>,
+    validating: Option<Arc<Object>>,
+    original: Option<Arc<Object>>,
+}
+
+impl Live {
+    fn ours(&self) -> impl Iterator<Item = &Arc<Object>> {
+        let repointed = self.original.iter().filter(|it| takeover::is_repointed(it));
+        (self.mutating.iter().chain(&self.validating)).chain(repointed)
+    }
+
+    fn bundles(&self) -> Vec<Bundle> {
+        let entries = self.ours().flat_map(|it| it.list("/webhooks"));
+        entries.map(registration::bundle_of).collect()
+    }
+
+    /// A CA that something has put back in the original's configuration is not among these.
+    fn own_bundles(&self) -> Vec<Bundle> {
+        let own = self.mutating.iter().chain(&self.validating);
+        let entries = own.flat_map(|it| it.list("/webhooks"));
+        entries.map(registration::bundle_of).collect()
+    }
+
+    fn takes_pods(&self) -> bool {
+        (self.mutating.as_deref()).is_some_and(registration::takes_pods)
+    }
+}
+
+pub(super) struct Keeper<'a> {
+    settings: &'a Settings,
+    harness: &'a Harness,
+    observer: Observer,
+    leased: takeover::Leased,
+    trust: Trust,
+    acceptor: watch::Sender<Option<TlsAcceptor>>,
+    /// Whether a review sent as pods' are has come through.
+    reachable: watch::Receiver<bool>,
+    /// The entries last sent and what the server made of them: some drop fields, or add their own.
+    stored_as: HashMap<ObjectId, (Vec<Value>, Vec<Value>)>,
+    /// Why the newest certificate cannot be had, as last logged.
+    complaint: String,
+    /// What this pass began with.
+    is_leading: bool,
+    wake: Option<Instant>,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        harness: &'a Harness,
+        acceptor: watch::Sender<Option<TlsAcceptor>>,
+        reachable: watch::Receiver<bool>,
+        leased: takeover::Leased,
+    ) -> Self {
+        Self {
+            settings,
+            harness,
+            observer: Observer::new(&harness.cluster),
+            leased,
+            trust: Trust::new(settings.cert_lifetime),
+            acceptor,
+            reachable,
+            stored_as: HashMap::new(),
+            complaint: String::new(),
+            is_leading: false,
+            wake: None,
+        }
+    }
+
+    pub async fn run(mut self, stage: watch::Sender<Result<Registered, String>>) -> Infallible {
+        let (mut backoff, mut last_busy, mut streak) = (Backoff::default(), Instant::now(), 0);
+        loop {
+            let state = match self.pass().await {
+                Ok(Outcome::Settled(registered)) => Some(Ok(registered)),
+                Ok(Outcome::Wrote) => None,
+                Err(error) if error.downcast_ref().is_some_and(Error::is_conflict) => None,
+                Err(error) => Some(Err(format!("cannot register the webhook: {error}"))),
+            };
+            let (is_settled, wrote) = (matches!(state, Some(Ok(_))), state.is_none());
+            if let Some(state) = state.filter(|it| *it != *stage.borrow()) {
+                if let Err(reason) = &state {
+                    tracing::warn!(reason, "the webhook needs attention");
+                }
+                stage.send_modify(|stage| *stage = state);
+            }
+            if is_settled {
+                self.until_changed().await;
+                continue;
+            }
+            streak = if last_busy.elapsed() > SHORT {
+                0
+            } else {
+                streak + 1_u64
+            };
+            if streak == 0 || wrote && streak < USUAL_WRITES {
+                backoff.reset();
+            }
+            sleep_until(backoff.failed(SHORT)).await;
+            last_busy = Instant::now();
+        }
+    }
+
+    async fn until_changed(&mut self) {
+        tokio::select! {
+            () = self.observer.changed(self.wake) => {}
+            Ok(()) = self.reachable.changed() => {}
+            () = self.harness.leadership.won(), if !self.is_leading => {}
+            Ok(()) = self.leased.changed() => {}
+        }
+    }
+
+    async fn pass(&mut self) -> Result<Outcome, Failure> {
+        self.is_leading = self.harness.leadership.is_leading();
+        let Some(newest) = self.best_certificate().await? else {
+            return Ok(Outcome::Wrote);
+        };
+        let live = Live {
+            mutating: self.get(&registration::own_id(MUTATING)).await?,
+            validating: self.get(&registration::own_id(VALIDATING)).await?,
+            original: self.get(&takeover::pod_configuration()).await?,
+        };
+        let (registered, now) = (live.bundles(), Instant::now());
+        if self.trust.advance(&newest, &registered, now) {
+            self.acceptor.send_replace(Some(newest.acceptor.clone()));
+            tracing::info!("presenting a new certificate");
+        }
+        let entries = Entries {
+            url: self.settings.url.as_ref(),
+            ca_bundle: (self.trust.bundle(&newest, &live.own_bundles(), now)).to_ca_bundle(),
+        };
+        self.wake = earliest(self.wake, self.trust.next_step(now));
+        Ok(match self.register(&live, &entries).await? {
+            true => Outcome::Wrote,
+            false if live.takes_pods() => Outcome::Settled(Registered::Pods),
+            false => Outcome::Settled(Registered::Probes),
+        })
+    }
+
+    async fn get(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Error> {
+        let query = Query::one(&Resource::built_in(id.kind.clone()), id);
+        Ok(self.observer.view(&query).await?.get(id))
+    }
+
+    async fn replace(&self, object: &Object) -> Result<Object, Error> {
+        let cluster = match self.is_leading {
+            true => self.harness.cluster.clone(),
+            false => self.harness.cluster.unfenced(),
+        };
+        let resource = Resource::built_in(object.kind());
+        let stored = cluster.replace(&resource, object).await?;
+        let view = (self.observer)
+            .view(&Query::one(&resource, &object.id()))
+            .await?;
+        view.offer(Arc::new(stored.clone()));
+        Ok(stored)
+    }
+}
