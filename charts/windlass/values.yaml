@@ -1,7 +1,7 @@
 # As `windlass install --image`. Empty stands for localhost/windlass:<appVersion>.
 image: ""
 # As `windlass install --controllers`.
-controllers: [component, stack]
+controllers: [component, stack, rollout, authproxy]
 # Flags for `windlass operator`, as after `--`. For example: [--region=eu-west-1]
 operatorFlags: []
 # As `--operator-env`. For example: {AWS_REGION: eu-west-1}
@@ -10,3 +10,5 @@ operatorEnv: {}
 operatorEnvFrom: []
 # As `--service-account-annotation`. For example: {eks.amazonaws.com/role-arn: ARN}
 serviceAccountAnnotations: {}
+# As `--webhook-cert-secret`. Empty has the operator issue its own certificate.
+webhookCertSecret: ""

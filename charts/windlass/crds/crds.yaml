@@ -1600,3 +1600,534 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/operator-finalizer: cloudsql.cloud.google.com/AuthProxyWorkload-finalizer
+    windlass.dev/revision: "1"
+  name: authproxyworkloads.cloudsql.cloud.google.com
+spec:
+  conversion:
+    strategy: None
+  group: cloudsql.cloud.google.com
+  names:
+    kind: AuthProxyWorkload
+    plural: authproxyworkloads
+    singular: authproxyworkload
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workloadSelector.kind
+      name: Kind
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpToDate")].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpToDate")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A Cloud SQL proxy that is added to the pods of the selected workloads.
+        properties:
+          spec:
+            description: >-
+              A Cloud SQL proxy, and the workloads that get it. An empty string counts as
+              unset.
+            properties:
+              authProxyContainer:
+                description: Settings of the proxy's container.
+                properties:
+                  adminServer:
+                    description: The admin server, which listens on localhost.
+                    properties:
+                      enableAPIs:
+                        description: Debug, QuitQuitQuit or both. QuitQuitQuit is served in any case.
+                        items:
+                          type: string
+                        minItems: 1
+                        type: array
+                      port:
+                        description: Its port. Without an `adminServer`, the first free one from 9091.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                  authentication:
+                    description: Whom the proxy acts as.
+                    properties:
+                      impersonationChain:
+                        description: The service account to impersonate, then the delegates that lead to it.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  container:
+                    description: >-
+                      A whole container to use instead of the generated one. Only its name is
+                      replaced.
+                    properties:
+                      env:
+                        items:
+                          properties:
+                            valueFrom:
+                              properties:
+                                configMapKeyRef:
+                                  properties:
+                                    name:
+                                      default: ""
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                fileKeyRef:
+                                  properties:
+                                    optional:
+                                      default: false
+                                      type: boolean
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                secretKeyRef:
+                                  properties:
+                                    name:
+                                      default: ""
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      envFrom:
+                        items:
+                          properties:
+                            configMapRef:
+                              properties:
+                                name:
+                                  default: ""
+                                  type: string
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            secretRef:
+                              properties:
+                                name:
+                                  default: ""
+                                  type: string
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      livenessProbe:
+                        properties:
+                          grpc:
+                            properties:
+                              service:
+                                default: ""
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      ports:
+                        items:
+                          properties:
+                            protocol:
+                              default: TCP
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      readinessProbe:
+                        properties:
+                          grpc:
+                            properties:
+                              service:
+                                default: ""
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      startupProbe:
+                        properties:
+                          grpc:
+                            properties:
+                              service:
+                                default: ""
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: The proxy's image. Without it, the operator's default.
+                    type: string
+                  maxConnections:
+                    description: The most connections at a time. 0 is no limit.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  maxSigtermDelay:
+                    description: >-
+                      The most seconds to wait for connections to close after SIGTERM. A pod's grace
+                      period is raised to it.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  minSigtermDelay:
+                    description: For how many seconds new connections are still accepted after SIGTERM.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  quiet:
+                    description: Whether to log only errors.
+                    type: boolean
+                  refreshStrategy:
+                    default: background
+                    description: "When certificates are refreshed: in the background, or lazily on a connection."
+                    enum:
+                    - background
+                    - lazy
+                    type: string
+                  resources:
+                    description: Replaces the default, which requests 1 CPU and 2Gi of memory.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  rolloutStrategy:
+                    default: Workload
+                    description: >-
+                      Workload replaces the pods when the proxy changes; with None only new pods
+                      change. It cannot be changed.
+                    enum:
+                    - Workload
+                    - None
+                    type: string
+                  securityContext:
+                    description: "Replaces the default: not root, a read-only root file system and no privilege escalation."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  sqlAdminAPIEndpoint:
+                    description: Another endpoint of the Cloud SQL Admin API.
+                    type: string
+                  telemetry:
+                    description: Health checks, metrics and traces.
+                    properties:
+                      disableMetrics:
+                        description: Whether to send no metrics to Cloud Monitoring.
+                        type: boolean
+                      disableTraces:
+                        description: Whether to send no traces to Cloud Trace.
+                        type: boolean
+                      httpPort:
+                        description: The port of health checks and metrics. Without it, the first free one from 9801.
+                        format: int32
+                        type: integer
+                      prometheus:
+                        description: Whether to serve Prometheus metrics.
+                        type: boolean
+                      prometheusNamespace:
+                        description: The prefix of Prometheus metrics. It implies `prometheus`.
+                        type: string
+                      quotaProject:
+                        description: The project whose Admin API quota is used.
+                        type: string
+                      telemetryPrefix:
+                        description: The prefix of Cloud Monitoring metrics.
+                        type: string
+                      telemetryProject:
+                        description: The project that gets metrics and traces.
+                        type: string
+                      telemetrySampleRate:
+                        description: One request in this many is traced.
+                        format: int64
+                        type: integer
+                    type: object
+                type: object
+              instances:
+                description: The databases to connect to.
+                items:
+                  description: One database, reached by a TCP port or by a Unix socket.
+                  properties:
+                    autoIAMAuthN:
+                      description: Whether to log in to the database with the IAM principal.
+                      type: boolean
+                    connectionString:
+                      description: project:region:name, or the instance's DNS name.
+                      type: string
+                    hostEnvName:
+                      description: A variable that every container gets, holding 127.0.0.1.
+                      type: string
+                    port:
+                      description: The port to listen on. Without it, the first free one from 5000.
+                      format: int32
+                      minimum: 1.0
+                      type: integer
+                    portEnvName:
+                      description: A variable that every container gets, holding the port.
+                      type: string
+                    privateIP:
+                      description: Whether to connect to the instance's private address.
+                      type: boolean
+                    psc:
+                      description: Whether to connect through Private Service Connect.
+                      type: boolean
+                    unixSocketPath:
+                      description: >-
+                        An absolute path to listen on instead of a port. Its directory is mounted in
+                        every container.
+                      type: string
+                    unixSocketPathEnvName:
+                      description: A variable that every container gets, holding the socket's path.
+                      type: string
+                  required:
+                  - connectionString
+                  type: object
+                minItems: 1
+                type: array
+              workloadSelector:
+                description: >-
+                  The workloads, in this namespace, whose pods get the proxy. It cannot be
+                  changed.
+                properties:
+                  kind:
+                    description: >-
+                      Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob or Pod. It may be
+                      qualified, as in Deployment.v1.apps.
+                    pattern: \w+(\.\w+)*
+                    type: string
+                  name:
+                    description: The workload's name. Give this or `selector`.
+                    type: string
+                  selector:
+                    description: Matches the workload's own labels, not its template's. An empty one selects all.
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                required:
+                - kind
+                type: object
+            required:
+            - instances
+            - workloadSelector
+            type: object
+          status:
+            description: How far the pods are from what is declared.
+            nullable: true
+            properties:
+              WorkloadStatus:
+                description: The workloads that are selected, or whose pods still have the proxy.
+                items:
+                  description: One workload.
+                  properties:
+                    conditions:
+                      description: "`WorkloadUpToDate`."
+                      items:
+                        description: >-
+                          Condition contains details for one aspect of the current state of this API
+                          Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: >-
+                              lastTransitionTime is the last time the condition transitioned from one status
+                              to another. This should be when the underlying condition changed.  If that is not
+                              known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: >-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            type: string
+                          observedGeneration:
+                            description: >-
+                              observedGeneration represents the .metadata.generation that the condition was
+                              set based upon. For instance, if .metadata.generation is currently 12, but the
+                              .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                              respect to the current state of the instance.
+                            format: int64
+                            type: integer
+                          reason:
+                            description: >-
+                              reason contains a programmatic identifier indicating the reason for the
+                              condition's last transition. Producers of specific condition types may define expected
+                              values and meanings for this field, and whether the values are considered a
+                              guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False, Unknown.
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                    currentPods:
+                      description: How many of those are as declared.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                    pods:
+                      description: How many pods it has that have not finished.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    since:
+                      description: When the rollout that is awaited began.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    version:
+                      description: Its group and version, such as apps/v1.
+                      type: string
+                  type: object
+                type: array
+              conditions:
+                description: "`UpToDate`, and `Reconciling` or `Stalled` while they hold."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              format:
+                description: The version of this status. One that another operator wrote has none.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
+              takeover:
+                description: Set while pods from before Windlass took over are left as they are.
+                nullable: true
+                properties:
+                  generation:
+                    description: Its generation then. Another ends the truce.
+                    format: int64
+                    type: integer
+                  roll:
+                    description: The value of the annotation windlass.dev/roll then. A new one ends the truce.
+                    type: string
+                  time:
+                    description: The time.
+                    format: date-time
+                    type: string
+                required:
+                - generation
+                - time
+                type: object
+            type: object
+        title: AuthProxyWorkload
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

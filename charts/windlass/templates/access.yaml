@@ -42,3 +42,39 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [config.openshift.io], resources: [infrastructures], verbs: [get, list, watch]}
 {{- end }}
+{{- if has "rollout" .Values.controllers }}
+{{ include "windlass.grant" (list "ClusterRole" "windlass-operator-rollout") }}
+rules:
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
+{{ include "windlass.grant" (list "Role" "windlass-operator-rollout") }}
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [digest-key], verbs: [create, patch]}
+{{- end }}
+{{- if has "authproxy" .Values.controllers }}
+{{ include "windlass.grant" (list "ClusterRole" "windlass-operator-authproxy") }}
+rules:
+  - {apiGroups: [cloudsql.cloud.google.com], resources: [authproxyworkloads], verbs: [get, list, watch, patch]}
+  - {apiGroups: [cloudsql.cloud.google.com], resources: [authproxyworkloads/status], verbs: [patch]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [76941ffa.cloud.google.com], verbs: [get, list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [windlass-authproxy, cloud-sql-proxy-operator-mutating-core-webhook-configuration]
+    verbs: [get, list, watch, create, update, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [cloud-sql-proxy-operator-mutating-webhook-configuration, cloud-sql-proxy-operator-validating-webhook-configuration]
+    verbs: [get, list, watch, delete]
+{{ include "windlass.grant" (list "Role" "windlass-operator-authproxy") }}
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [webhook-certificate], verbs: [get, list, watch, create, update, patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [authproxy], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+{{- end }}

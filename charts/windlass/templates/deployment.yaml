@@ -1,6 +1,8 @@
 {{- if ne .Release.Namespace "windlass-system" }}
 {{- fail "the operator's namespace is fixed; pass --namespace windlass-system --create-namespace" }}
 {{- end }}
+{{- $webhook := has "authproxy" .Values.controllers }}
+{{- $certificate := and $webhook .Values.webhookCertSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,6 +28,9 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      {{- with $certificate }}
+      volumes: [{name: certificate, secret: {secretName: {{ toJson . }}}}]
+      {{- end }}
       containers:
         - name: operator
           image: {{ .Values.image | default (print "localhost/windlass:" .Chart.AppVersion) | quote }}
@@ -34,6 +39,10 @@ spec:
             - "--controllers={{ join "," .Values.controllers }}"
             {{- range .Values.operatorFlags }}
             - {{ toJson . }}
+            {{- end }}
+            {{- if $certificate }}
+            - --webhook-cert-dir=/certificate
+          volumeMounts: [{name: certificate, mountPath: /certificate, readOnly: true}]
             {{- end }}
           env:
             {{- if not (hasKey .Values.operatorEnv "POD_NAMESPACE") }}
@@ -51,6 +60,10 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
+          {{- if $webhook }}
+            - {name: webhook, containerPort: 9443}
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
+          {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 5

@@ -8,6 +8,7 @@ mod inject;
 mod names;
 mod plan;
 mod proxy;
+pub mod relations;
 #[cfg(test)]
 mod samples;
 mod selector;

@@ -37,6 +37,7 @@ const CLEANUP: Duration = Duration::from_millis(250);
 /// Runs the command that the process's arguments name, and gives its exit status.
 pub fn main() -> ExitCode {
     windlass_engine::order::backing::register(&[&windlass_stack::relations::Stacks]);
+    windlass_engine::order::companion::register(&[&windlass_authproxy::relations::Proxies]);
     let Cli { command, global } = Cli::parse();
     let is_logging = match command {
         Command::Operator(_) => logging::start_json(),

@@ -1,31 +1,34 @@
 //! `windlass install`.
 
-use clap::{Args, Command, parser::ValueSource};
+use clap::{Arg, Args, Command, parser::ValueSource};
 use windlass_component::{event::Event, run::UpOptions};
 
-use super::{operator::Operator, render::print};
+use super::{operator::Operator, render::print, uninstall::unregister};
 use crate::{
     args::Encoding,
     connection::{Connecting, Connection},
     failure::Failure,
-    installation::{self, Options, crds, preflight, sandbox},
+    installation::{self, Options, crds, preflight, sandbox, takeover::Originals},
     output::Message,
     session::Session,
     suggest,
 };
 
 /// The operator's flags that the roles, the ports and the probes depend on.
-const RESERVED_FLAGS: [&str; 3] = [
+const RESERVED_FLAGS: [&str; 6] = [
     "controllers",
-    "health_probe_bind_address",
-    "metrics_bind_address",
+    "health-probe-bind-address",
+    "metrics-bind-address",
+    "webhook-bind-address",
+    "webhook-cert-dir",
+    "webhook-url",
 ];
 
 #[derive(Args)]
 pub struct Install {
     #[command(flatten)]
     options: Options,
-    /// Take over an installation or a CRD that Helm or another tool made
+    /// Take over an installation or a CRD that another tool made, or from the Cloud SQL Proxy Operator
     #[arg(long)]
     adopt: bool,
 }
@@ -42,7 +45,7 @@ impl Install {
             session.output.note(sandbox::NOTE);
         }
         let groundwork = self.lay_groundwork(&connection, session);
-        (session.stopper.guard("installing the CRDs", groundwork)).await?;
+        let originals = (session.stopper.guard("installing the CRDs", groundwork)).await?;
         let blueprint = installation::blueprint(&self.options);
         let options = UpOptions {
             adopt: self.adopt,
@@ -50,27 +53,42 @@ impl Install {
         };
         let run = session.run_on(connection.cluster);
         let outcome = run.up(blueprint, options, session.stopper.stopped()).await;
-        outcome.map_err(|error| session.stopper.explain(error))
+        outcome.map_err(|error| session.stopper.explain(error))?;
+        // The run's fence closed when it released its Lease.
+        let cluster = run.cluster.unfenced();
+        if self.options.serves_webhook() {
+            let doing = "taking over from the Cloud SQL Proxy Operator";
+            for stopped in (session.stopper.guard(doing, originals.retire(&cluster))).await? {
+                let note = format!("Took over from {}, and scaled it to zero", stopped.id());
+                session.output.note(&note);
+            }
+        } else if connection.sandbox.is_none() {
+            unregister(&cluster, session).await?;
+        }
+        Ok(())
     }
 
     async fn lay_groundwork(
         &self,
         connection: &Connection,
         session: &Session,
-    ) -> Result<(), Failure> {
+    ) -> Result<Originals, Failure> {
         let (cluster, mut target) = (&connection.cluster, session.global.clone());
         if let Some(sandbox) = &connection.sandbox {
             // kubectl has no --sandbox.
             (target.sandbox, target.kubeconfig) = (false, Some(sandbox.kubeconfig.clone()));
         }
         let aim = suggest::aim(&target);
-        for message in preflight::check(cluster, &self.options, self.adopt, &aim).await? {
+        let originals = Originals::find(cluster, &self.options.controllers).await?;
+        let mut warnings = originals.check(self.adopt, &aim)?;
+        warnings.extend(preflight::check(cluster, &self.options, self.adopt, &aim).await?);
+        for message in warnings {
             (session.output).send(Message::Run(Event::Warning { message }));
         }
         for crd in crds::of(&self.options.controllers) {
             crds::install(cluster, &crd, self.adopt).await?;
         }
-        Ok(())
+        Ok(originals)
     }
 }
 
@@ -81,9 +99,12 @@ fn check_options(options: &Options) -> Result<(), String> {
             "--operator-env would store {name} in plain text; put it in a Secret, and use --operator-env-from"
         ));
     }
+    if options.webhook_cert_secret.is_some() && !options.serves_webhook() {
+        return Err("--webhook-cert-secret needs the controller authproxy".to_owned());
+    }
     let parser = Operator::augment_args(Command::new("operator"));
     let parser = parser.no_binary_name(true).disable_help_flag(true);
-    let given = parser.try_get_matches_from(&options.operator_flags);
+    let given = parser.clone().try_get_matches_from(&options.operator_flags);
     let given = given.map_err(|error| {
         let error = error.to_string();
         let line = error.lines().next().unwrap_or_default();
@@ -92,11 +113,15 @@ fn check_options(options: &Options) -> Result<(), String> {
             line.trim_start_matches("error: ")
         )
     })?;
-    let is_given = |flag: &&str| given.value_source(flag) == Some(ValueSource::CommandLine);
-    match RESERVED_FLAGS.into_iter().find(is_given) {
+    let is_given =
+        |it: &&Arg| given.value_source(it.get_id().as_str()) == Some(ValueSource::CommandLine);
+    let mut flags = parser
+        .get_arguments()
+        .filter(is_given)
+        .filter_map(Arg::get_long);
+    match flags.find(|flag| RESERVED_FLAGS.contains(flag)) {
         Some(flag) => Err(format!(
-            "install itself sets the operator's --{}, so it cannot follow --",
-            flag.replace('_', "-")
+            "install itself sets the operator's --{flag}, so it cannot follow --"
         )),
         None => Ok(()),
     }

@@ -122,7 +122,7 @@ async fn serve() -> Result<(), Failure> {
         crds: crds.collect::<Result<_, _>>().map_err(Failure::failed)?,
         ..Options::default()
     };
-    Ok(daemon::serve_with(options, LocalOperator::new(own_program()?)).await?)
+    Ok(daemon::serve_with(options, LocalOperator::new(own_program()?)?).await?)
 }
 
 #[derive(Serialize)]

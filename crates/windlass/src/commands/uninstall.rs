@@ -6,12 +6,12 @@ use windlass_component::{
     event::Event,
     run::{DownOptions, Target},
 };
-use windlass_engine::Object;
+use windlass_engine::{Cluster, Object};
 
 use crate::{
     connection::Connecting,
     failure::Failure,
-    installation::{BLUEPRINT, removal, sandbox},
+    installation::{BLUEPRINT, removal, sandbox, webhook},
     output::{Answer, Message},
     session::Session,
     suggest,
@@ -42,15 +42,27 @@ impl Uninstall {
         let (target, options) = (Target::Blueprint(BLUEPRINT.into()), DownOptions::default());
         let outcome = run.down(target, options, async |_| true, stopper.stopped());
         outcome.await.map_err(|error| stopper.explain(error))?;
+        // The run's fence closed when it released its Lease.
+        let cluster = run.cluster.unfenced();
+        if connection.sandbox.is_none() {
+            unregister(&cluster, session).await?;
+        }
         if self.purge {
-            // The run's fence closed when it released its Lease.
-            let cluster = Connecting::begin(session).finish(session).await?.cluster;
             let doing = "deleting the CRDs and the namespace";
             let gone = stopper.guard(doing, removal::purge(&cluster)).await?;
             session.output.send(Message::Answer(answer(&gone)));
         }
         Ok(())
     }
+}
+
+/// Not for the sandbox, whose own operator goes on serving the webhook.
+pub(super) async fn unregister(cluster: &Cluster, session: &Session) -> Result<(), Failure> {
+    let doing = "removing the webhook's registration";
+    for gone in (session.stopper.guard(doing, webhook::unregister(cluster))).await? {
+        session.output.note(&format!("{} is gone", gone.id()));
+    }
+    Ok(())
 }
 
 fn answer(gone: &[Object]) -> Answer {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_component::names::SYSTEM_NAMESPACE;
 use windlass_engine::Object;
 
-use super::{Controllers, OPERATOR, controllers::Rule, object, options::Pairs};
+use super::{Controllers, OPERATOR, object, options::Pairs, rights::Rule};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -48,6 +48,9 @@ pub fn objects(controllers: &Controllers, annotations: &Pairs) -> Vec<Object> {
     for needs in controllers.needs() {
         let name = format!("{OPERATOR}-{}", needs.name);
         objects.extend(grant("ClusterRole", "", &name, needs.rules));
+        if !needs.own_rules.is_empty() {
+            objects.extend(grant("Role", SYSTEM_NAMESPACE, &name, needs.own_rules));
+        }
     }
     objects
 }

@@ -12,7 +12,7 @@ use windlass_engine::{
     kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION, watch::owners,
 };
 
-use super::{BLUEPRINT, OPERATOR};
+use super::{BLUEPRINT, OPERATOR, webhook};
 use crate::identity;
 
 /// The operator's Deployment, whoever made it.
@@ -114,6 +114,11 @@ fn is_of_a_run(lease: &Object) -> bool {
 fn is_made_again_on_demand(object: &Object) -> bool {
     match (object.kind_parts(), object.name()) {
         (("coordination.k8s.io", "Lease"), name) => name == "operator" || is_of_a_run(object),
+        (("", "Secret"), webhook::CERTIFICATE) | (("", "ConfigMap"), webhook::DEFAULT_IMAGE) => {
+            true
+        }
+        // No owner reference ties them to their Service, and they go a moment after it.
+        (("", "Endpoints"), name) => webhook::SERVICES.contains(&name),
         (("", "Secret"), _) => object.annotation(FORMAT_ANNOTATION).is_some(),
         (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt") => true,
         _ => false,

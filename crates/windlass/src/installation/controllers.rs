@@ -3,20 +3,15 @@
 use clap::{Args, ValueEnum};
 use windlass_engine::Object;
 
-/// One rule of a role.
-pub struct Rule {
-    pub groups: &'static [&'static str],
-    pub resources: &'static [&'static str],
-    /// None stands for all.
-    pub names: &'static [&'static str],
-    pub verbs: &'static [&'static str],
-}
+use super::rights::{self, Rule};
 
 pub struct Needs {
     pub name: &'static str,
     pub crds: Vec<Object>,
     /// Throughout the cluster.
     pub rules: &'static [Rule],
+    /// In `windlass-system`.
+    pub own_rules: &'static [Rule],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -25,116 +20,11 @@ pub enum Controller {
     Component,
     /// Creates, updates and deletes a CloudFormation stack for every Stack
     Stack,
-    /// Replaces the pods of workloads that have Reloader's annotations when their configuration changes
+    /// Replaces pods when a ConfigMap or Secret changes, as Reloader's annotations ask
     Rollout,
     /// Gives pods the Cloud SQL proxies that AuthProxyWorkloads declare
     Authproxy,
 }
-
-const READ: &[&str] = &["get", "list", "watch"];
-const STACK_GROUPS: &[&str] = &[
-    "cloudformation.linki.space",
-    "cloudformation.services.k8s.aws.cuppett.dev",
-];
-
-const fn rule(
-    groups: &'static [&'static str],
-    resources: &'static [&'static str],
-    verbs: &'static [&'static str],
-) -> Rule {
-    Rule {
-        groups,
-        resources,
-        names: &[],
-        verbs,
-    }
-}
-
-/// A Component can declare any kind, and a role that grants anything.
-const COMPONENT: &[Rule] = &[rule(&["*"], &["*"], &["*"])];
-
-const STACK: &[Rule] = &[
-    rule(
-        STACK_GROUPS,
-        &["stacks"],
-        &["get", "list", "watch", "patch"],
-    ),
-    rule(STACK_GROUPS, &["stacks/status"], &["patch"]),
-    // Some clusters ask for this before they accept an owner reference.
-    rule(STACK_GROUPS, &["stacks/finalizers"], &["update"]),
-    rule(&["services.k8s.aws.cuppett.dev"], &["configs"], READ),
-    rule(
-        &[""],
-        &["configmaps", "secrets"],
-        &[
-            "get", "list", "watch", "create", "update", "patch", "delete",
-        ],
-    ),
-    rule(&["coordination.k8s.io"], &["leases"], READ),
-    rule(&["config.openshift.io"], &["infrastructures"], READ),
-];
-
-const PATCH: &[&str] = &["get", "list", "watch", "patch"];
-
-const ROLLOUT: &[Rule] = &[
-    rule(
-        &["apps"],
-        &["deployments", "statefulsets", "daemonsets"],
-        PATCH,
-    ),
-    rule(&["batch"], &["cronjobs"], PATCH),
-    rule(&["batch"], &["jobs"], &["create", "patch"]),
-    rule(&[""], &["configmaps"], READ),
-    rule(
-        &[""],
-        &["secrets"],
-        &["get", "list", "watch", "create", "patch"],
-    ),
-];
-
-const AUTHPROXY: &[Rule] = &[
-    rule(
-        &["cloudsql.cloud.google.com"],
-        &["authproxyworkloads", "authproxyworkloads/status"],
-        &["patch"],
-    ),
-    rule(
-        &["apps"],
-        &["deployments", "replicasets", "statefulsets", "daemonsets"],
-        &["patch"],
-    ),
-    rule(&[""], &["pods/eviction"], &["create"]),
-    rule(&[""], &["namespaces"], READ),
-    rule(&["policy"], &["poddisruptionbudgets"], READ),
-    rule(
-        &["cloudsql.cloud.google.com"],
-        &["authproxyworkloads"],
-        READ,
-    ),
-    rule(&[""], &["pods"], READ),
-    rule(
-        &["apps"],
-        &["deployments", "replicasets", "statefulsets", "daemonsets"],
-        READ,
-    ),
-    rule(&["batch"], &["jobs", "cronjobs"], READ),
-    rule(&["coordination.k8s.io"], &["leases"], READ),
-    rule(
-        &[""],
-        &["configmaps", "secrets"],
-        &["get", "list", "watch", "create", "update", "patch"],
-    ),
-    rule(
-        &["admissionregistration.k8s.io"],
-        &[
-            "mutatingwebhookconfigurations",
-            "validatingwebhookconfigurations",
-        ],
-        &[
-            "get", "list", "watch", "create", "update", "patch", "delete",
-        ],
-    ),
-];
 
 impl Controller {
     pub fn needs(self) -> Needs {
@@ -142,22 +32,26 @@ impl Controller {
             Self::Component => Needs {
                 name: "component",
                 crds: vec![windlass_component::definition()],
-                rules: COMPONENT,
+                rules: rights::COMPONENT,
+                own_rules: &[],
             },
             Self::Stack => Needs {
                 name: "stack",
                 crds: windlass_stack::definitions(),
-                rules: STACK,
+                rules: rights::STACK,
+                own_rules: &[],
             },
             Self::Rollout => Needs {
                 name: "rollout",
                 crds: Vec::new(),
-                rules: ROLLOUT,
+                rules: rights::ROLLOUT,
+                own_rules: rights::ROLLOUT_OWN,
             },
             Self::Authproxy => Needs {
                 name: "authproxy",
                 crds: windlass_authproxy::definitions(),
-                rules: AUTHPROXY,
+                rules: rights::AUTHPROXY,
+                own_rules: rights::AUTHPROXY_OWN,
             },
         }
     }
@@ -170,7 +64,7 @@ pub struct Controllers {
         long,
         value_name = "NAMES",
         value_delimiter = ',',
-        default_value = "component,stack"
+        default_value = "component,stack,rollout,authproxy"
     )]
     controllers: Vec<Controller>,
 }
@@ -182,10 +76,14 @@ impl Controllers {
         }
     }
 
+    pub fn has(&self, controller: Controller) -> bool {
+        self.controllers.contains(&controller)
+    }
+
     /// Each once, whatever the order of the arguments.
     pub fn chosen(&self) -> impl Iterator<Item = Controller> {
         let all = Controller::value_variants().iter().copied();
-        all.filter(|it| self.controllers.contains(it))
+        all.filter(|it| self.has(*it))
     }
 
     pub fn needs(&self) -> impl Iterator<Item = Needs> {

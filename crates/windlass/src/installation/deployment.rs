@@ -6,16 +6,19 @@ use serde_json::{Value, json};
 use windlass_component::names::SYSTEM_NAMESPACE;
 use windlass_engine::{Object, digest::sha256_hex, object::text};
 
-use super::{Controllers, OPERATOR, Options, labels, object, options::Pairs};
+use super::{Controllers, OPERATOR, Options, labels, object, options::Pairs, webhook};
 
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 const CONTROLLERS: &str = "--controllers=";
 const POD_NAMESPACE: &str = "POD_NAMESPACE";
 /// On the pod: a cloud gives it the identity that its ServiceAccount names when it is created.
 const ACCOUNT_DIGEST: &str = "windlass.dev/service-account";
+const CERTIFICATE_FOLDER: &str = "/certificate";
+/// A stopping pod answers for this long, while the API servers learn that it has left the endpoints.
+const DRAIN_SECONDS: u32 = 5;
 
 pub fn deployment(options: &Options) -> Object {
-    let pod = json!({
+    let mut pod = json!({
         "serviceAccountName": OPERATOR,
         "enableServiceLinks": false,
         "nodeSelector": {"kubernetes.io/os": "linux"},
@@ -23,6 +26,9 @@ pub fn deployment(options: &Options) -> Object {
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [container(options)],
     });
+    if options.serves_webhook() {
+        serve_webhook(&mut pod, options.webhook_cert_secret.as_deref());
+    }
     let spec = json!({
         "replicas": 1,
         "selector": {"matchLabels": labels()},
@@ -43,6 +49,21 @@ pub fn deployment(options: &Options) -> Object {
         deployment.set(&path, sha256_hex(lines.as_bytes()));
     }
     deployment
+}
+
+fn serve_webhook(pod: &mut Value, certificate: Option<&str>) {
+    let push = |list: &mut Value, item| list.as_array_mut().map(|list| list.push(item));
+    let container = &mut pod["containers"][0];
+    let port = json!({"name": webhook::PORT, "containerPort": 9443});
+    push(&mut container["ports"], port);
+    container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}});
+    if let Some(secret) = certificate {
+        let flag = format!("--webhook-cert-dir={CERTIFICATE_FOLDER}");
+        push(&mut container["args"], flag.into());
+        container["volumeMounts"] =
+            json!([{"name": "certificate", "mountPath": CERTIFICATE_FOLDER, "readOnly": true}]);
+        pod["volumes"] = json!([{"name": "certificate", "secret": {"secretName": secret}}]);
+    }
 }
 
 /// The names of the controllers that a Deployment runs.

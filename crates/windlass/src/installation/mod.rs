@@ -8,7 +8,11 @@ mod deployment;
 mod options;
 pub mod preflight;
 pub mod removal;
+mod rights;
 pub mod sandbox;
+pub mod takeover;
+mod waiting;
+pub mod webhook;
 
 use serde_json::{Value, json};
 use windlass_component::{
@@ -43,13 +47,16 @@ pub fn blueprint(options: &Options) -> Blueprint {
         },
     };
     let access = access::objects(&options.controllers, &options.account_annotations());
+    let services = options.serves_webhook().then(webhook::services);
+    let mut operator = Vec::from_iter(services.into_iter().flatten());
+    operator.push(deployment(options));
     Blueprint {
         name: BLUEPRINT.to_owned(),
         origin: ORIGIN.to_owned(),
         default_namespace: None,
         components: vec![
             component("access", None, access),
-            component("operator", Some("access"), vec![deployment(options)]),
+            component("operator", Some("access"), operator),
         ],
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 
-use super::Controllers;
+use super::{Controller, Controllers};
 
 /// The tag that `cargo xtask image` gives. No public registry can answer for it.
 const DEFAULT_IMAGE: &str = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION"));
@@ -29,12 +29,19 @@ pub struct Options {
     /// An annotation of its ServiceAccount, such as eks.amazonaws.com/role-arn=ARN; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = annotation)]
     service_account_annotation: Vec<(String, String)>,
+    /// A Secret in windlass-system with the webhook's tls.crt, tls.key and ca.crt [default: self-issued]
+    #[arg(long, value_name = "SECRET", value_parser = object_name)]
+    pub webhook_cert_secret: Option<String>,
     /// Flags for `windlass operator`, such as: -- --region eu-west-1
     #[arg(last = true, value_name = "OPERATOR FLAGS")]
     pub operator_flags: Vec<String>,
 }
 
 impl Options {
+    pub fn serves_webhook(&self) -> bool {
+        self.controllers.has(Controller::Authproxy)
+    }
+
     pub fn environment(&self) -> Pairs {
         self.operator_env.iter().cloned().collect()
     }

@@ -4,19 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use windlass_engine::{
-    Cluster, GroupKind, Object, Resource,
+    Cluster, Object, Resource,
     backoff::patiently,
     cluster::Query,
     object::{list, text},
 };
 
-use super::{Controllers, Options, census, crds, deployment, refuse};
+use super::{Controllers, Options, census, crds, deployment, refuse, takeover, webhook};
 use crate::failure::Failure;
-
-const REGISTRATIONS: [&str; 2] = [
-    "MutatingWebhookConfiguration",
-    "ValidatingWebhookConfiguration",
-];
 
 /// Gives the warnings. `aim` is the flags that point kubectl at the cluster.
 pub async fn check(
@@ -88,11 +83,13 @@ fn forgotten_settings(live: &Object, wanted: &Object) -> Option<String> {
 
 async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Object>, Failure> {
     let mut found = Vec::new();
-    for kind in REGISTRATIONS {
-        let kind = GroupKind::known("admissionregistration.k8s.io", kind);
+    for kind in [webhook::MUTATING, webhook::VALIDATING] {
         let query = Query::all(&Resource::built_in(kind));
         found.extend(patiently(|| cluster.list(&query)).await?);
     }
+    let is_seen_to =
+        |name: &str| name == webhook::REGISTRATION || takeover::BLOCKING_WEBHOOKS.contains(&name);
+    found.retain(|registration| !is_seen_to(registration.name()));
     let blocks = |hook: &Value| crds.iter().any(|crd| is_operators_own(hook, crd));
     found.retain(|registration| registration.list("/webhooks").iter().any(blocks));
     Ok(found)

@@ -81,8 +81,8 @@ fn the_chart_makes_what_install_does() {
         "--image=example.test/w:2 --controllers=component --operator-env=POD_NAMESPACE=old",
     );
     let tuned = (
-        r#"--set-json={"operatorFlags":["--tag","a=1,b=<2>"],"operatorEnv":{"B":"on","A":"1"},"operatorEnvFrom":["keys"],"serviceAccountAnnotations":{"x.test/role":"arn:a","a":"1"}}"#,
-        "--operator-env=B=on --operator-env=A=1 --operator-env-from=keys --service-account-annotation=x.test/role=arn:a --service-account-annotation=a=1 -- --tag a=1,b=<2>",
+        r#"--set-json={"operatorFlags":["--tag","a=1,b=<2>"],"operatorEnv":{"B":"on","A":"1"},"webhookCertSecret":"tls","operatorEnvFrom":["keys"],"serviceAccountAnnotations":{"x.test/role":"arn:a","a":"1"}}"#,
+        "--operator-env=B=on --operator-env=A=1 --operator-env-from=keys --webhook-cert-secret=tls --service-account-annotation=x.test/role=arn:a --service-account-annotation=a=1 -- --tag a=1,b=<2>",
     );
     for (values, flags) in [("", ""), fewer, tuned] {
         let [values, flags] = [values, flags].map(|it| Vec::from_iter(it.split_whitespace()));
@@ -111,6 +111,8 @@ fn bad_arguments_reach_no_cluster() {
         "install -- --nonesuch",
         "install -- --controllers=stack",
         "install -- --health-probe-bind-address=0",
+        "install -- --webhook-url=https://127.0.0.1:1",
+        "install --controllers component --webhook-cert-secret tls",
         "uninstall -o yaml",
     ] {
         let mut run = scene.run(&Vec::from_iter(line.split(' ')));
@@ -189,7 +191,7 @@ fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
     let container = &cluster.get(&operator)["spec"]["template"]["spec"]["containers"][0];
     let arguments = [
         "operator",
-        "--controllers=component,stack",
+        "--controllers=component,stack,rollout,authproxy",
         "--region=eu-west-1",
     ];
     assert_eq!(container["args"], json!(arguments));
@@ -257,7 +259,11 @@ fn without_a_controllers_role_the_operator_can_do_little_more_than_be_elected() 
     let token = (scene.cluster).send(Method::POST, &format!("{account}/token"), &request);
     scene.log_in(scene.proxy.address(), token.unwrap().text("/status/token"));
 
-    let listeners = ["--metrics-bind-address=0", "--health-probe-bind-address=0"];
+    let listeners = [
+        "--metrics-bind-address=0",
+        "--health-probe-bind-address=0",
+        "--webhook-bind-address=127.0.0.1:0",
+    ];
     let _operator = scene.run(&[&["operator"], &listeners[..]].concat());
     scene
         .cluster

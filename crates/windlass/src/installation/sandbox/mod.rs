@@ -1,8 +1,9 @@
 //! The sandbox's pods run no containers, so its operator is a local process.
 
 mod no_aws;
+mod port;
 
-use std::{env, path::PathBuf, process::Command};
+use std::{env, path::PathBuf, process::Command, time::Duration};
 
 use tokio::task::JoinSet;
 use windlass_component::names::SYSTEM_NAMESPACE;
@@ -10,6 +11,7 @@ use windlass_engine::Cluster;
 use windlass_sandbox::{ControlPlane, Error, Result, aws, daemon::Tenant};
 use windlass_stack::Family;
 
+use self::port::Port;
 use super::{Controller, Controllers, OPERATOR, access, namespace};
 
 pub const NOTE: &str =
@@ -18,19 +20,25 @@ pub const NOTE: &str =
 const PROCESS: &str = "operator";
 /// Nothing can listen on port 0.
 const NOWHERE: &str = "http://127.0.0.1:0";
+const READY_WITHIN: Duration = Duration::from_secs(120);
 
 /// Has no rights but those that `install` grants, and runs the stack controller only with moto.
 pub struct LocalOperator {
     program: PathBuf,
+    health: Port,
+    webhook: Port,
     stalling: JoinSet<()>,
 }
 
 impl LocalOperator {
-    pub fn new(program: PathBuf) -> Self {
-        Self {
+    pub fn new(program: PathBuf) -> Result<Self> {
+        let pick = || Port::pick().map_err(failed_to("find a free port on 127.0.0.1"));
+        Ok(Self {
             program,
+            health: pick()?,
+            webhook: pick()?,
             stalling: JoinSet::new(),
-        }
+        })
     }
 
     async fn run(&self, plane: &ControlPlane, moto: Option<&str>) -> Result<()> {
@@ -47,8 +55,18 @@ impl LocalOperator {
             .args(["operator", "--controllers", &names, "--kubeconfig"])
             .arg(kubeconfig)
             .arg("--metrics-bind-address=127.0.0.1:0")
-            .arg("--health-probe-bind-address=127.0.0.1:0");
-        plane.supervise(PROCESS, operator)
+            .arg(format!(
+                "--health-probe-bind-address={}",
+                self.health.address
+            ))
+            .arg(format!("--webhook-bind-address={}", self.webhook.address))
+            .arg(format!("--webhook-url=https://{}", self.webhook.address));
+        plane.supervise(PROCESS, operator)?;
+        // A pod that came before the webhook would lack its proxy, and have to be replaced.
+        tokio::select! {
+            failure = plane.failure() => Err(failure),
+            ready = self.health.until_ready(READY_WITHIN) => ready.map_err(failed_to("start the operator")),
+        }
     }
 }
 
@@ -78,8 +96,15 @@ impl Tenant for LocalOperator {
 }
 
 fn connect(plane: &ControlPlane) -> Result<Cluster> {
-    Cluster::new(plane.config()).map_err(|cause| Error::Api {
-        action: "connect to the sandbox".to_owned(),
+    Cluster::new(plane.config()).map_err(failed_to("connect to the sandbox"))
+}
+
+fn failed_to<E>(action: &str) -> impl FnOnce(E) -> Error
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    move |cause| Error::Api {
+        action: action.to_owned(),
         cause: cause.into(),
-    })
+    }
 }

@@ -1,0 +1,19 @@
+//! What a blueprint must know of an AuthProxyWorkload, to order it among the other objects.
+
+use windlass_engine::{
+    Object,
+    order::{companion::Companion, runs_controller},
+};
+
+/// The AuthProxyWorkloads.
+pub struct Proxies;
+
+impl Companion for Proxies {
+    fn covers(&self, kind: (&str, &str)) -> bool {
+        kind == ("cloudsql.cloud.google.com", "AuthProxyWorkload")
+    }
+
+    fn is_controller(&self, workload: &Object) -> bool {
+        runs_controller(workload, "authproxy", "cloud-sql-proxy-operator")
+    }
+}

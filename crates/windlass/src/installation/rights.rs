@@ -1,0 +1,114 @@
+//! What each controller may do. The chart repeats it.
+
+use super::{takeover, webhook};
+
+/// One rule of a role.
+pub struct Rule {
+    pub groups: &'static [&'static str],
+    pub resources: &'static [&'static str],
+    /// None stands for all.
+    pub names: &'static [&'static str],
+    pub verbs: &'static [&'static str],
+}
+
+const READ: &[&str] = &["get", "list", "watch"];
+const STACK_GROUPS: &[&str] = &[
+    "cloudformation.linki.space",
+    "cloudformation.services.k8s.aws.cuppett.dev",
+];
+
+const fn rule(
+    groups: &'static [&'static str],
+    resources: &'static [&'static str],
+    verbs: &'static [&'static str],
+) -> Rule {
+    Rule {
+        groups,
+        resources,
+        names: &[],
+        verbs,
+    }
+}
+
+impl Rule {
+    const fn named(self, names: &'static [&'static str]) -> Self {
+        Self { names, ..self }
+    }
+}
+
+/// A Component can declare any kind, and a role that grants anything.
+pub const COMPONENT: &[Rule] = &[rule(&["*"], &["*"], &["*"])];
+
+pub const STACK: &[Rule] = &[
+    rule(
+        STACK_GROUPS,
+        &["stacks"],
+        &["get", "list", "watch", "patch"],
+    ),
+    rule(STACK_GROUPS, &["stacks/status"], &["patch"]),
+    // Some clusters ask for this before they accept an owner reference.
+    rule(STACK_GROUPS, &["stacks/finalizers"], &["update"]),
+    rule(&["services.k8s.aws.cuppett.dev"], &["configs"], READ),
+    rule(
+        &[""],
+        &["configmaps", "secrets"],
+        &[
+            "get", "list", "watch", "create", "update", "patch", "delete",
+        ],
+    ),
+    rule(&["coordination.k8s.io"], &["leases"], READ),
+    rule(&["config.openshift.io"], &["infrastructures"], READ),
+];
+
+const READ_AND_PATCH: &[&str] = &["get", "list", "watch", "patch"];
+/// A create is sent as an apply, which needs both `create` and `patch`.
+const KEEP: &[&str] = &["get", "list", "watch", "create", "update", "patch"];
+const PROXY_GROUP: &[&str] = &["cloudsql.cloud.google.com"];
+const ADMISSION: &[&str] = &["admissionregistration.k8s.io"];
+const REGISTRATIONS: &[&str] = &[
+    "mutatingwebhookconfigurations",
+    "validatingwebhookconfigurations",
+];
+
+pub const ROLLOUT: &[Rule] = &[
+    rule(
+        &["apps"],
+        &["deployments", "statefulsets", "daemonsets"],
+        READ_AND_PATCH,
+    ),
+    rule(&["batch"], &["cronjobs"], READ_AND_PATCH),
+    rule(&["batch"], &["jobs"], &["create", "patch"]),
+    rule(&[""], &["configmaps", "secrets"], READ),
+];
+
+pub const ROLLOUT_OWN: &[Rule] =
+    &[rule(&[""], &["secrets"], &["create", "patch"]).named(&["digest-key"])];
+
+pub const AUTHPROXY: &[Rule] = &[
+    rule(PROXY_GROUP, &["authproxyworkloads"], READ_AND_PATCH),
+    rule(PROXY_GROUP, &["authproxyworkloads/status"], &["patch"]),
+    rule(
+        &["apps"],
+        &["deployments", "statefulsets", "daemonsets", "replicasets"],
+        READ_AND_PATCH,
+    ),
+    rule(&["batch"], &["jobs", "cronjobs"], READ),
+    rule(&[""], &["pods", "namespaces"], READ),
+    rule(&["policy"], &["poddisruptionbudgets"], READ),
+    rule(&[""], &["pods/eviction"], &["create"]),
+    rule(&["coordination.k8s.io"], &["leases"], READ).named(&[takeover::LEASE]),
+    rule(ADMISSION, REGISTRATIONS, KEEP).named(&[webhook::REGISTRATION, takeover::POD_WEBHOOK]),
+    rule(
+        ADMISSION,
+        REGISTRATIONS,
+        &["get", "list", "watch", "delete"],
+    )
+    .named(&takeover::BLOCKING_WEBHOOKS),
+];
+
+pub const AUTHPROXY_OWN: &[Rule] = &[
+    rule(&[""], &["secrets"], KEEP).named(&[webhook::CERTIFICATE]),
+    rule(&[""], &["configmaps"], READ_AND_PATCH).named(&[webhook::DEFAULT_IMAGE]),
+    // For that one, and for the dry run that shows whether admission reaches it.
+    rule(&[""], &["configmaps"], &["create"]),
+];
