@@ -30,9 +30,16 @@ impl Deref for Operated {
 
 impl Drop for Operated {
     fn drop(&mut self) {
-        let log = self.operator.run.stderr();
-        let log = Vec::from_iter(log.lines().filter(|line| line.contains(&self.name))).join("\n");
-        let writes = self.operator.changes_in(self).join("\n");
+        self.operator.print_share_of(self);
+    }
+}
+
+impl Operator {
+    /// Prints what it logged and wrote about one scene, for the report of a failure.
+    pub(super) fn print_share_of(&self, scene: &Scene) {
+        let log = self.run.stderr();
+        let log = Vec::from_iter(log.lines().filter(|line| line.contains(&scene.name))).join("\n");
+        let writes = self.changes_in(scene).join("\n");
         eprintln!("--- the operator's log\n{log}\n--- its writes\n{writes}");
     }
 }

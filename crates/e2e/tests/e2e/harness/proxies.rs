@@ -167,10 +167,7 @@ impl Deref for ProxyScene {
 
 impl Drop for ProxyScene {
     fn drop(&mut self) {
-        let log = self.operator.run.stderr();
-        let log = Vec::from_iter(log.lines().filter(|line| line.contains(&self.name))).join("\n");
-        let writes = self.operator.changes_in(self).join("\n");
-        eprintln!("--- the operator's log\n{log}\n--- its writes\n{writes}");
+        self.operator.print_share_of(self);
     }
 }
 
