@@ -39,6 +39,8 @@ impl Sidecar {
         match settings.container {
             Some(Verbatim(mut container)) => {
                 container.remove("name");
+                // A native sidecar gets it in any case, and no other may have it.
+                container.retain(|field, value| field != "restartPolicy" || value != "Always");
                 Self::Given(container)
             }
             None => Self::Generated(Generated::of(settings, &spec.instances)),

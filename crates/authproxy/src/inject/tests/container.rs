@@ -201,4 +201,7 @@ fn a_given_container_is_copied_and_its_instances_yield_nothing() {
 fn a_given_container_does_not_block_the_pods_start() {
     let container = sidecar(settings(json!({"container": {"image": "own:1"}})));
     assert_eq!(container["restartPolicy"], "Always");
+    let [spelled_out, left_out] = [json!({"restartPolicy": "Always"}), json!({})]
+        .map(|it| injected(&[&proxy("db", settings(json!({"container": it})))]));
+    assert_eq!(spelled_out, left_out);
 }
