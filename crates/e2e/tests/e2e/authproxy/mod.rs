@@ -2,5 +2,14 @@
 
 mod admission;
 mod certificates;
+mod conflicts;
+mod deletion;
+mod kinds;
+mod outcomes;
 mod registration;
+mod repair;
+mod rollouts;
+mod schema;
+mod status;
 mod takeover;
+mod upgrades;
