@@ -14,17 +14,28 @@ pub(super) struct Evictions {
     last: Option<(String, Timestamp, Instant)>,
     /// How many pods in a row were evicted that had been made to replace another.
     streak: u32,
+    /// The UID and generation of the AuthProxyWorkload that the next eviction is for.
+    cause: (String, Option<i64>),
+    /// The last eviction was for it too.
+    is_same_cause: bool,
     refused: Backoff,
     /// When to try again after a refusal, unless the disruption budgets are no longer at this revision.
     retry: Option<(Instant, u64)>,
 }
 
 impl Evictions {
+    /// Pods that are stale because of a new change have not missed injection, so they need no pause.
+    pub fn continue_for(&mut self, cause: &Object) {
+        let cause = (cause.uid().to_owned(), cause.generation());
+        self.is_same_cause &= self.cause == cause;
+        self.cause = cause;
+    }
+
     fn is_replacement(&self, pod: &Object) -> bool {
         let made = pod.created().map(|it| it.as_second());
         self.last
             .as_ref()
-            .is_some_and(|(_, time, _)| made >= Some(time.as_second()))
+            .is_some_and(|(_, time, _)| self.is_same_cause && made >= Some(time.as_second()))
     }
 
     /// While the watch still shows the last one, until when it may only be behind.
@@ -61,6 +72,8 @@ impl Evictions {
         *self = Self {
             last,
             streak,
+            cause: std::mem::take(&mut self.cause),
+            is_same_cause: true,
             ..Self::default()
         };
     }
@@ -97,6 +110,8 @@ mod tests {
             pause.as_secs()
         });
         assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 60, 60]);
+        evictions.continue_for(&Object(json!({"metadata": {"generation": 2}})));
+        assert_eq!(evictions.due(&new, 0), None);
         evictions.was_refused(7);
         assert!(evictions.due(&old, 7).is_some() && evictions.due(&old, 8).is_none());
     }

@@ -143,6 +143,7 @@ impl Keeper {
         let budgets = self.observer.view(&budgets).await?.revision();
         let harness = &self.shared.harness;
         let evictions = self.evictions.entry(workload.uid().to_owned()).or_default();
+        evictions.continue_for(cause);
         let due = evictions
             .due(pod, budgets)
             .max(evictions.awaits(&sight.objects));
