@@ -1,6 +1,6 @@
 //! The objects of one kind, kept current by a watch.
 
-use std::{collections::HashMap, fmt::Debug, pin::pin};
+use std::{collections::HashMap, fmt::Debug, pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
@@ -9,7 +9,9 @@ use kube::{
     runtime::watcher::{self, Event},
 };
 use serde::de::DeserializeOwned;
-use tokio::{sync::watch, task::JoinHandle};
+use tokio::{sync::watch, task::JoinHandle, time::timeout};
+
+const DEADLINE: Duration = Duration::from_secs(120);
 
 type ByName<K> = HashMap<String, K>;
 
@@ -56,4 +58,10 @@ impl<K> Drop for Mirror<K> {
     fn drop(&mut self) {
         self.task.abort();
     }
+}
+
+/// Puts a deadline on a wait.
+pub async fn within(what: &str, wait: impl Future<Output = Result<()>>) -> Result<()> {
+    let outcome = timeout(DEADLINE, wait).await;
+    outcome.with_context(|| format!("waited in vain for {what}"))?
 }

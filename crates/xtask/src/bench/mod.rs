@@ -5,6 +5,7 @@ mod arena;
 mod contender;
 mod healing;
 mod namespace;
+mod pods;
 mod results;
 mod row;
 mod stacks;
@@ -13,6 +14,7 @@ mod workload;
 
 use std::{
     env::consts::{ARCH, OS},
+    fmt,
     num::NonZeroUsize,
     path::{self, PathBuf},
     slice, thread,
@@ -26,6 +28,7 @@ use self::{
     arena::{Arena, Entrant},
     contender::Contender,
     results::Results,
+    row::Row,
     targets::TARGETS,
     workload::Workload,
 };
@@ -41,6 +44,10 @@ enum Part {
     Healing,
     /// CloudFormation Stacks under throttling, and once they have settled
     Stacks,
+    /// The pod webhook, among 200 AuthProxyWorkloads
+    Admission,
+    /// A workload's patch after its ConfigMap has changed
+    Reload,
 }
 
 #[derive(Args)]
@@ -49,7 +56,11 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     windlass: Option<PathBuf>,
     /// Runs only these parts
-    #[arg(long, value_delimiter = ',', default_value = "up-down,healing,stacks")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "up-down,healing,stacks,admission,reload"
+    )]
     parts: Vec<Part>,
     /// Runs only these workloads of up-down
     #[arg(long, value_delimiter = ',')]
@@ -100,6 +111,8 @@ pub async fn run(options: Options) -> Result<()> {
             Part::UpDown => up_and_down(&options).await?,
             Part::Healing => heal(&options).await?,
             Part::Stacks => make_stacks(&options).await?,
+            Part::Admission => tabulate(&options, "Admission", pods::admission::measure).await?,
+            Part::Reload => tabulate(&options, "Reload", pods::reload::measure).await?,
         };
     }
     ensure!(all_met, "a target was missed");
@@ -138,6 +151,19 @@ async fn make_stacks(options: &Options) -> Result<bool> {
     let figures = stacks::measure(&arena, &windlass, options.stacks.get()).await?;
     println!("\n{figures}\n{setting}");
     Ok(figures.meet_targets())
+}
+
+async fn tabulate(
+    options: &Options,
+    title: &str,
+    measure: impl AsyncFnOnce(&Arena, &Entrant) -> Result<Vec<Row>>,
+) -> Result<bool> {
+    let windlass = options.enter(Contender::Windlass)?;
+    let (arena, setting) = start(slice::from_ref(&windlass)).await?;
+    let rows = measure(&arena, &windlass).await?;
+    let table = fmt::from_fn(|f| row::write_table(f, title, &rows));
+    println!("\n{table}\n{setting}");
+    Ok(rows.iter().all(|row| row.is_met))
 }
 
 /// A new sandbox, and a line that names the machine and the versions.

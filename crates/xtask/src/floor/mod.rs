@@ -3,7 +3,7 @@
 //! It keeps no record, does no discovery and reads no YAML. It relies on a namespace of its own,
 //! and on nobody else changing what is in it.
 
-mod client;
+pub mod client;
 
 use std::{collections::HashSet, fs, path::PathBuf};
 

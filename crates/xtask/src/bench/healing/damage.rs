@@ -12,15 +12,14 @@ use kube::{
     api::{DynamicObject, Patch},
 };
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::NAME;
 use crate::{
-    mirror::Mirror,
+    mirror::{Mirror, within},
     object::{Kind, is_rolled_out},
 };
 
-const DEADLINE: Duration = Duration::from_secs(120);
 /// No event marks the end of the status and the Event that follow a repair.
 const BETWEEN_REPAIRS: Duration = Duration::from_millis(250);
 const AFTER_REBUILD: Duration = Duration::from_secs(3);
@@ -130,9 +129,4 @@ fn are_replaced(old: &[DynamicObject], live: &HashMap<String, DynamicObject>) ->
         let new = live.get(&old.name_any());
         new.is_some_and(|new| new.uid() != old.uid())
     })
-}
-
-async fn within(what: &str, wait: impl Future<Output = Result<()>>) -> Result<()> {
-    let outcome = timeout(DEADLINE, wait).await;
-    outcome.with_context(|| format!("waited in vain for {what}"))?
 }

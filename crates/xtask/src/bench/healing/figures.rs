@@ -2,10 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use crate::bench::{
-    results::median,
-    row::{self, Row},
-};
+use crate::bench::row::{self, Row};
 
 const REPAIR_LIMIT: Duration = Duration::from_millis(100);
 const REBUILD_LIMIT: Duration = Duration::from_secs(1);
@@ -15,18 +12,6 @@ pub struct Figures {
     pub deleted: Vec<Duration>,
     pub rebuilt: Vec<Duration>,
     pub settled_writes: u64,
-}
-
-impl Row {
-    fn timed(what: &'static str, times: &[Duration], limit: Duration) -> Self {
-        let median = median(times).unwrap_or(Duration::MAX);
-        Self {
-            what,
-            measured: format!("{} ms (median of {})", median.as_millis(), times.len()),
-            target: format!("under {} ms", limit.as_millis()),
-            is_met: median < limit,
-        }
-    }
 }
 
 impl Figures {
