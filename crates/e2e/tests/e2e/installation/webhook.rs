@@ -11,7 +11,7 @@ const REPOINTED: &str = "/metadata/annotations/windlass.dev~1repointed";
 fn originals_pod_webhook() -> Object {
     let service = json!({"namespace": format!("{ORIGINAL}-system"), "name": format!("{ORIGINAL}-webhook-service"), "path": "/mutate-pods"});
     let name = format!("{ORIGINAL}-mutating-core-webhook-configuration");
-    cluster_scoped(ADMISSION_API, MUTATING, &name).with(json!({"webhooks": [{
+    cluster_scoped("admissionregistration.k8s.io/v1", MUTATING, &name).with(json!({"webhooks": [{
         "name": "pods.proxy.cloudsql.google.com",
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
