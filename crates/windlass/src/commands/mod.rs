@@ -45,7 +45,7 @@ pub enum Command {
     /// Keep every Component as it is declared, until stopped
     ///
     /// Logs JSON to stderr, and waits for the API server and the CRDs for as long as it takes.
-    Operator(operator::Operator),
+    Operator(Box<operator::Operator>),
     /// Start, find or stop a local cluster whose pods run no containers
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
