@@ -26,3 +26,6 @@ pub use webhook::{Port, STARTING};
 
 /// The Lease that the original operator leads by.
 const ORIGINAL_LEASE: &str = "76941ffa.cloud.google.com";
+
+/// The webhook is not asked about their pods, so that it cannot keep a cluster or itself from starting.
+const UNSERVED_NAMESPACES: [&str; 2] = ["kube-system", windlass_engine::system::SYSTEM_NAMESPACE];

@@ -54,6 +54,8 @@ pub enum Turn {
     At(Instant),
     /// The petitioner's signal says when to ask again.
     Wait,
+    /// The same, because another cause holds this very workload.
+    Held,
 }
 
 /// One for each operator. Clones share it.
@@ -143,7 +145,7 @@ impl File {
         let mut wishes = Vec::new();
         for (stance, about) in self.stances.values() {
             match stance {
-                Stance::Hold => return Err(Turn::Wait),
+                Stance::Hold => return Err(Turn::Held),
                 Stance::Wish(wish) if *about == generation => wishes.push(wish.clone()),
                 // Its maker is about to look again.
                 Stance::Wish(_) if now < first + LONGEST => return Err(Turn::At(now + QUIET / 10)),
@@ -314,8 +316,11 @@ mod tests {
         wisher.post([(&workload, wish("a"))]);
         holder.post([(&workload, Stance::Hold)]);
         let (holds, _elsewhere, later) = (desk.hold("a"), desk.hold("b"), Instant::now() + LONGEST);
-        for hold in [Box::new(holds) as Box<dyn Send>, Box::new(holder)] {
-            assert_eq!(wisher.take(&workload, later), Err(Turn::Wait));
+        for (hold, turn) in [
+            (Box::new(holds) as Box<dyn Send>, Turn::Wait),
+            (Box::new(holder), Turn::Held),
+        ] {
+            assert_eq!(wisher.take(&workload, later), Err(turn));
             drop(hold);
             assert!(signal.raised().now_or_never().is_some());
         }

@@ -11,13 +11,14 @@ pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub(super) struct Evictions {
     /// The UID of the last pod that was evicted, and when.
-    last: Option<(String, Timestamp, Instant)>,
-    /// How many pods in a row were evicted that had been made to replace another.
+    last: Option<(String, Instant)>,
+    /// When the present run of evictions began. A pod that was made since is a replacement.
+    began: Option<Timestamp>,
+    /// How many replacements were evicted in it.
     streak: u32,
     /// The UID and generation of the AuthProxyWorkload that the next eviction is for.
     cause: (String, Option<i64>),
-    /// The last eviction was for it too.
-    is_same_cause: bool,
+
     refused: Backoff,
     /// When to try again after a refusal, unless the disruption budgets are no longer at this revision.
     retry: Option<(Instant, u64)>,
@@ -27,20 +28,25 @@ impl Evictions {
     /// Pods that are stale because of a new change have not missed injection, so they need no pause.
     pub fn continue_for(&mut self, cause: &Object) {
         let cause = (cause.uid().to_owned(), cause.generation());
-        self.is_same_cause &= self.cause == cause;
+        let is_long_ago = self
+            .last
+            .as_ref()
+            .is_some_and(|(_, at)| at.elapsed() > LONGEST_PAUSE * 10);
+        if self.cause != cause || is_long_ago {
+            (self.began, self.streak) = (None, 0);
+        }
         self.cause = cause;
     }
 
     fn is_replacement(&self, pod: &Object) -> bool {
         let made = pod.created().map(|it| it.as_second());
-        self.last
-            .as_ref()
-            .is_some_and(|(_, time, _)| self.is_same_cause && made >= Some(time.as_second()))
+        self.began
+            .is_some_and(|began| made >= Some(began.as_second()))
     }
 
     /// While the watch still shows the last one, until when it may only be behind.
     pub fn awaits(&self, objects: &[Arc<Object>]) -> Option<Instant> {
-        let (last, _, at) = self.last.as_ref()?;
+        let (last, at) = self.last.as_ref()?;
         objects
             .iter()
             .any(|it| it.uid() == last)
@@ -63,19 +69,10 @@ impl Evictions {
     }
 
     pub fn succeeded(&mut self, pod: &Object) {
-        let streak = if self.is_replacement(pod) {
-            self.streak + 1
-        } else {
-            0
-        };
-        let last = Some((pod.uid().to_owned(), Timestamp::now(), Instant::now()));
-        *self = Self {
-            last,
-            streak,
-            cause: std::mem::take(&mut self.cause),
-            is_same_cause: true,
-            ..Self::default()
-        };
+        self.streak += u32::from(self.is_replacement(pod));
+        self.began.get_or_insert_with(Timestamp::now);
+        self.last = Some((pod.uid().to_owned(), Instant::now()));
+        (self.refused, self.retry) = (Backoff::default(), None);
     }
 
     pub fn was_refused(&mut self, budgets: u64) -> Instant {
@@ -105,7 +102,7 @@ mod tests {
         evictions.succeeded(&old);
         assert_eq!(evictions.due(&old, 0), None);
         let pauses = [(); 8].map(|()| {
-            let pause = evictions.due(&new, 0).unwrap() - evictions.last.as_ref().unwrap().2;
+            let pause = evictions.due(&new, 0).unwrap() - evictions.last.as_ref().unwrap().1;
             evictions.succeeded(&new);
             pause.as_secs()
         });
@@ -114,5 +111,16 @@ mod tests {
         assert_eq!(evictions.due(&new, 0), None);
         evictions.was_refused(7);
         assert!(evictions.due(&old, 7).is_some() && evictions.due(&old, 8).is_none());
+    }
+
+    #[test]
+    fn the_replacement_of_an_earlier_eviction_counts_too() {
+        let mut evictions = Evictions {
+            began: Some(Timestamp::UNIX_EPOCH),
+            ..Evictions::default()
+        };
+        let pod = Object(json!({"metadata": {"creationTimestamp": "2001-01-01T00:00:00Z"}}));
+        (0..3).for_each(|_| evictions.succeeded(&pod));
+        assert!(evictions.streak == 3 && evictions.due(&pod, 0).is_some());
     }
 }

@@ -103,7 +103,7 @@ impl Record<'_> {
         Ok(later)
     }
 
-    /// For one whose spec cannot be read. No pod gets a proxy from it, and none is replaced for it.
+    /// For one that cannot be served. No pod gets a proxy from it, and none is replaced for it.
     pub async fn reject(&mut self, fault: &str) -> Result<()> {
         if self.object.is_terminating() {
             return self.release(&[]).await;

@@ -15,6 +15,8 @@ use crate::{Conflict, Proxy, inject};
 
 /// In place of a digest, on the template of a workload that is to lose a proxy.
 const NO_PROXY: &str = "none";
+const ON_DELETE: &str =
+    "its strategy is OnDelete; delete the others, or annotate it windlass.dev/evict=true";
 
 /// The reason of `WorkloadUpToDate`. Its name is what users see.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -191,8 +193,17 @@ fn action(group: &Group<'_>, verdicts: &[(usize, Verdict<'_>)]) -> Option<Action
     }
     let (victim, cause) = victims.into_iter().min_by_key(|(it, _)| it.is_ready())?;
     let is_calm = group.root.is_observed() && group.pods.iter().all(|it| !it.pod.is_terminating());
-    // A StatefulSet makes no further pod while one is not ready.
-    let is_whole = group.pods.len() >= group.root.desired() || group.root.kind == Kind::StatefulSet;
+    let is_flawed = |it: &Member<'_>| {
+        verdicts
+            .iter()
+            .flat_map(|(_, it)| &it.flawed)
+            .any(|other| other.pod.uid() == it.pod.uid())
+    };
+    // A StatefulSet makes no further pod while one is not ready, so only its replacements are waited for.
+    let is_whole = match group.root.kind {
+        Kind::StatefulSet => group.pods.iter().all(|it| it.is_ready() || is_flawed(it)),
+        _ => group.pods.len() >= group.root.desired(),
+    };
     let can_spare = if victim.is_ready() {
         group.is_available()
     } else {
@@ -243,6 +254,13 @@ impl<'a> Case<'a, '_> {
                 ),
             ),
         };
+        let root = self.group.root;
+        let (state, detail, remedy) = match remedy {
+            Remedy::Evict(_) if root.is_on_delete() && !root.invites_eviction() => {
+                only(State::AwaitingPodDeletion, ON_DELETE)
+            }
+            remedy => (state, detail, remedy),
+        };
         let flawed = flawed.into_iter().map(|(it, _)| it).collect();
         Some(Verdict {
             state,
@@ -257,6 +275,19 @@ impl<'a> Case<'a, '_> {
     fn by_hand(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
         let root = self.group.root;
         stale.retain(|(_, flaw)| *flaw == Flaw::Missed);
+        let is_anothers = root.object.is(&kinds::REPLICA_SET)
+            && !root.object.is_terminating()
+            && root.kind == Kind::Other;
+        if stale.is_empty()
+            && is_anothers
+            && !self.proxy.is_manual()
+            && self.proxy.kind() == Some(kinds::REPLICA_SET)
+        {
+            return only(
+                State::AwaitingPodDeletion,
+                "only the controller that owns it can replace the others",
+            );
+        }
         if stale.is_empty() {
             return only(
                 State::ManualRollout,
@@ -288,7 +319,10 @@ impl<'a> Case<'a, '_> {
             );
         }
         let mut staying = Vec::from_iter(stale.iter().copied().filter(|(it, _)| it.is_of_template));
-        let stamps = self.stamps(staying.first().or(stale.first()).map(|(_, flaw)| *flaw));
+        let stamps = self.stamps(
+            staying.first().or(stale.first()).map(|(_, flaw)| *flaw),
+            !staying.is_empty(),
+        );
         let present = &root.template()["metadata"]["annotations"];
         let is_stamped = stamps.iter().all(|(key, value)| present[key] == *value);
         if !is_stamped && root.keeps_all_pods() {
@@ -332,15 +366,19 @@ impl<'a> Case<'a, '_> {
             || (!root.is_on_delete() && !root.is_paused() && self.group.pods.iter().any(has_it))
     }
 
-    fn stamps(&self, flaw: Option<Flaw>) -> BTreeMap<String, String> {
-        let (proxy, is_unwanted) = (self.proxy, flaw == Some(Flaw::Unwanted));
-        let digest = if is_unwanted {
-            NO_PROXY
-        } else {
-            proxy.digest()
+    fn stamps(&self, flaw: Option<Flaw>, has_staying: bool) -> BTreeMap<String, String> {
+        let (proxy, root) = (self.proxy, self.group.root);
+        let present = root.template()["metadata"]["annotations"][proxy.digest_key()].as_str();
+        let digest = match present.filter(|it| it.starts_with(NO_PROXY)) {
+            _ if flaw != Some(Flaw::Unwanted) => proxy.digest().to_owned(),
+            // It matched again in between, so the mark that it has rolls nothing.
+            Some(_) if has_staying && root.kind != Kind::ReplicaSet => {
+                format!("{NO_PROXY}-{}", root.object.generation().unwrap_or(0))
+            }
+            present => present.unwrap_or(NO_PROXY).to_owned(),
         };
         let stamp = (proxy.stamp_key(), proxy.stamp(&self.scene.defaults.image));
-        [stamp, (proxy.digest_key(), digest.to_owned())].into()
+        [stamp, (proxy.digest_key(), digest)].into()
     }
 
     /// Every stale pod is of an earlier template.
@@ -356,11 +394,7 @@ impl<'a> Case<'a, '_> {
                 State::AwaitingPodDeletion,
                 "the others are below the partition",
             ),
-            () if root.is_on_delete() && root.invites_eviction() => evict(State::RollingOut, stale),
-            () if root.is_on_delete() => only(
-                State::AwaitingPodDeletion,
-                "its strategy is OnDelete; delete the others, or annotate it windlass.dev/evict=true",
-            ),
+            () if root.is_on_delete() => evict(State::RollingOut, stale),
             // Its update would wait for ever for a pod that lacks the right proxy to become ready.
             () if root.kind == Kind::StatefulSet && stale.iter().any(|(it, _)| !it.is_ready()) => {
                 evict(

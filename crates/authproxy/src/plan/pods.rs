@@ -1,6 +1,18 @@
 //! Whether one pod is as one AuthProxyWorkload declares.
 
 use super::{Scene, groups::Member};
+use crate::api::WorkloadStatus;
+
+/// The reasons that a workload can have while it has inherited pods.
+const LEAVES_PODS: [&str; 7] = [
+    "InheritedDrift",
+    "ProxyMissing",
+    "EvictionBlocked",
+    "WebhookNotServing",
+    "PortConflict",
+    "EnvVarConflict",
+    "ManualRollout",
+];
 
 /// How a pod differs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +60,22 @@ pub(super) fn flaw(scene: &Scene<'_>, at: usize, member: &Member<'_>) -> Option<
 
 /// Whether it was so before Windlass took over, and nobody has asked for a change since.
 pub(super) fn is_inherited(scene: &Scene<'_>, at: usize, member: &Member<'_>, flaw: Flaw) -> bool {
-    let takeover = scene.declared[at].status.takeover.as_ref();
+    let status = &scene.declared[at].status;
+    // A workload that was right at the first look, or not selected, has drifted since.
+    let has_drifted = |entry: &WorkloadStatus| {
+        let is_its = member
+            .lineage
+            .iter()
+            .any(|it| it.name() == entry.name && it.kind_parts().1 == entry.kind);
+        is_its
+            && entry
+                .conditions
+                .iter()
+                .any(|it| LEAVES_PODS.contains(&it.reason.as_str()))
+    };
+    let takeover = status.takeover.as_ref().filter(|_| {
+        status.observed_generation.is_none() || status.workloads.iter().any(has_drifted)
+    });
     takeover.is_some_and(|it| member.pod.created() <= Some(it.time.0))
         && !(flaw == Flaw::OldImage && scene.is_image_chosen)
 }

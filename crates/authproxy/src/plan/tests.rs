@@ -315,6 +315,11 @@ fn each_workload_has_its_first_and_second_step() {
         ),
         (Case::new("apps/v1/DaemonSet", "pp"), [STAMP, ROLLING]),
         (
+            Case::new(STATEFUL_SET, "cm").with("spec updateStrategy type", json!("OnDelete")),
+            [STAMP, "AwaitingPodDeletion False"],
+        ),
+        (Case::new(STATEFUL_SET, "CM"), twice("ProxyMissing False")),
+        (
             Case::new("apps/v1/ReplicaSet", "pp"),
             [STAMP, "RollingOut evict w-0 False"],
         ),
@@ -324,7 +329,7 @@ fn each_workload_has_its_first_and_second_step() {
                 "metadata ownerReferences",
                 json!([{"kind": "Rollout", "controller": true}]),
             ),
-            twice("ManualRollout True"),
+            twice("AwaitingPodDeletion False"),
         ),
         (Case::new("batch/v1/Job", "po"), twice("ManualRollout True")),
         (Case::new("batch/v1/Job", "M"), twice("ProxyMissing False")),
@@ -381,12 +386,17 @@ fn drift_from_before_the_takeover_is_reported_and_left() {
         case
     };
     for pods in ["pp", "gm", "oo", "ii"] {
+        let mut case = inherited(pods, AFTER);
         assert_eq!(
-            inherited(pods, AFTER).step(),
-            "InheritedDrift False",
+            [case.step(), case.step()],
+            ["InheritedDrift False"; 2],
             "{pods}"
         );
     }
+    let mut unselected = inherited("pp", AFTER).with("metadata labels", json!({}));
+    unselected.step();
+    let mut labelled = unselected.with("metadata labels app", json!("a"));
+    assert_eq!([labelled.step(), labelled.step()], [STAMP, ROLLING]);
     assert_eq!(
         inherited("gm", DECLARED).step(),
         "ProxyMissing evict w-1 False"
@@ -408,5 +418,14 @@ fn planning_again_changes_no_status() {
         let first = case.plan().reports.remove(0).status;
         case.now += std::time::Duration::from_secs(30);
         assert_eq!(case.plan().reports[0].status, first, "{pods}");
+    }
+}
+
+#[test]
+fn a_workload_that_stops_matching_a_second_time_is_rolled_and_not_evicted() {
+    let mut case = Case::new(DEPLOYMENT, "cc").with("metadata labels", json!({}));
+    for _ in 0..2 {
+        assert_eq!([case.step(), case.step()], [STAMP, ROLLING]);
+        case.make_pods("cc");
     }
 }

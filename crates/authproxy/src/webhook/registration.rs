@@ -100,7 +100,7 @@ impl Entries<'_> {
         let mut entry = self.entry(POD_ENTRY, SERVICE, Route::Pods);
         entry["rules"] = rules("", "pods", &["CREATE"]);
         entry["namespaceSelector"] =
-            selector(NAMESPACE_LABEL, "NotIn", &["kube-system", SYSTEM_NAMESPACE]);
+            selector(NAMESPACE_LABEL, "NotIn", &crate::UNSERVED_NAMESPACES);
         entry["failurePolicy"] = "Ignore".into();
         entry["timeoutSeconds"] = 2.into();
         entry

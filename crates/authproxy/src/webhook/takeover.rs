@@ -5,7 +5,10 @@
 use std::convert::Infallible;
 
 use tokio::{sync::watch, time::sleep};
-use windlass_engine::{Cluster, Object, ObjectId, Result, backoff::SHORT, operator::Predecessor};
+use windlass_engine::{
+    Cluster, Object, ObjectId, Resource, Result, backoff::SHORT, cluster::Query, kinds,
+    operator::Predecessor, watch::Observer,
+};
 
 use super::registration::{MUTATING, VALIDATING};
 
@@ -19,7 +22,7 @@ const CA_INJECTION: [&str; 3] = [
     "cert-manager.io/inject-apiserver-ca",
 ];
 
-/// Whether the original holds its Lease. None before the first answer.
+/// Whether the original holds its Lease, or is meant to run. None before the first answer.
 pub(super) type Leased = watch::Receiver<Option<Result<bool>>>;
 
 pub(super) async fn follow_lease(
@@ -27,15 +30,37 @@ pub(super) async fn follow_lease(
     leased: watch::Sender<Option<Result<bool>>>,
 ) -> Infallible {
     let original = Predecessor::new(cluster, "", crate::ORIGINAL_LEASE);
+    let observer = Observer::new(cluster);
     loop {
-        let is_present = original.is_present().await;
-        leased.send_replace(Some(is_present.clone()));
-        match is_present {
-            Ok(true) => original.until_absent().await,
-            Ok(false) => original.until_present().await,
-            Err(_) => sleep(SHORT).await,
+        let is_leased = original.is_present().await;
+        let is_present = is_deployed(&observer)
+            .await
+            .and_then(|it| Ok(it | is_leased.clone()?));
+        leased.send_replace(Some(is_present));
+        let lease_changes = async {
+            match is_leased {
+                Ok(true) => original.until_absent().await,
+                Ok(false) => original.until_present().await,
+                Err(_) => sleep(SHORT).await,
+            }
+        };
+        tokio::select! {
+            () = lease_changes => {}
+            () = observer.changed(None) => {}
         }
     }
+}
+
+/// Its Lease lapses while it restarts, which is no leave to take over.
+async fn is_deployed(observer: &Observer) -> Result<bool> {
+    let id = ObjectId::new(kinds::DEPLOYMENT, "", format!("{PREFIX}controller-manager"));
+    let named = observer
+        .view(&Query::one(&Resource::built_in(kinds::DEPLOYMENT), &id))
+        .await?;
+    Ok(named
+        .all()
+        .iter()
+        .any(|it| it.number("/spec/replicas") != Some(0)))
 }
 
 pub(super) fn pod_configuration() -> ObjectId {

@@ -251,6 +251,11 @@ impl Tender {
             }
             Turn::At(due) => Some(due),
             Turn::Wait => None,
+            Turn::Held => {
+                let note = "a rollout waits, as new pods would be denied or lack their proxy; see the AuthProxyWorkloads that select it, and whether the operator is ready";
+                self.complain("RolloutHeld", note.to_owned());
+                None
+            }
         })
     }
 }

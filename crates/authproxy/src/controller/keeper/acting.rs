@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 use serde_json::json;
@@ -23,6 +24,14 @@ use crate::{
 };
 
 const BUDGET: GroupKind = GroupKind::known("policy", "PodDisruptionBudget");
+
+/// The last stamp that a workload got.
+pub(super) struct Stamped {
+    annotations: BTreeMap<String, String>,
+    at: Instant,
+    /// How often it was written again, as something had removed it.
+    repeats: u32,
+}
 
 fn wish(sight: &Sight, annotations: &BTreeMap<String, String>, causes: &[usize]) -> Wish {
     let causes = Vec::from_iter(causes.iter().map(|at| &sight.declared[*at].proxy.object));
@@ -61,10 +70,11 @@ impl Keeper {
         self.forget_all_but(sight, plan);
         for (workload, action) in actions {
             outcome.note(match action {
-                Action::Stamp { causes, .. }
-                    if causes.iter().all(|at| !unrecorded.contains(at)) =>
-                {
-                    self.stamp(workload).await
+                Action::Stamp {
+                    causes,
+                    annotations,
+                } if causes.iter().all(|at| !unrecorded.contains(at)) => {
+                    self.stamp(workload, annotations).await
                 }
                 Action::Evict { pod, cause } if !unrecorded.contains(cause) => {
                     self.evict(sight, workload, pod, &sight.declared[*cause].proxy.object)
@@ -81,6 +91,8 @@ impl Keeper {
             .retain(|uid, _| acted_on.contains(uid.as_str()));
         self.retries
             .retain(|uid, _| acted_on.contains(uid.as_str()));
+        self.stamped
+            .retain(|_, it| it.at.elapsed() < LONGEST_PAUSE * 10);
         (self.evictions).retain(|uid, _| sight.objects.iter().any(|it| it.uid() == uid));
     }
 
@@ -95,7 +107,27 @@ impl Keeper {
         }
     }
 
-    async fn stamp(&mut self, workload: &Object) -> Result<Option<Instant>> {
+    async fn stamp(
+        &mut self,
+        workload: &Object,
+        annotations: &BTreeMap<String, String>,
+    ) -> Result<Option<Instant>> {
+        let undone = self
+            .stamped
+            .get(workload.uid())
+            .filter(|it| it.annotations == *annotations);
+        let repeats = undone.map_or(0, |it| it.repeats.saturating_add(1));
+        let due =
+            undone.map(|it| it.at + Duration::from_secs(1 << repeats.min(6)).min(LONGEST_PAUSE));
+        if repeats > 1 {
+            self.refused(
+                workload,
+                Refusal::Patch("something keeps removing the stamp from its template".into()),
+            );
+        }
+        if due > Some(Instant::now()) {
+            return Ok(due);
+        }
         if let Some((_, retry)) = self
             .retries
             .get(workload.uid())
@@ -105,6 +137,12 @@ impl Keeper {
         }
         match self.petitioner.send(&self.shared.harness, workload).await {
             Ok(Turn::Sent(written)) => {
+                let stamped = Stamped {
+                    annotations: annotations.clone(),
+                    at: Instant::now(),
+                    repeats,
+                };
+                self.stamped.insert(workload.uid().to_owned(), stamped);
                 let view = self
                     .observer
                     .view(&query(&workload.kind(), &self.namespace))
@@ -113,7 +151,7 @@ impl Keeper {
                 Ok(None)
             }
             Ok(Turn::At(due)) => Ok(Some(due)),
-            Ok(Turn::Wait) => Ok(None),
+            Ok(Turn::Wait | Turn::Held) => Ok(None),
             Err(error) if error.is_transient() => Err(error),
             Err(error) => {
                 self.refused(

@@ -7,7 +7,7 @@ use windlass_engine::{Object, ObjectId, Resource, Result, cluster::Query, kinds,
 
 use super::{Keeper, Outcome};
 use crate::{
-    CRDS, Defaults, Proxy,
+    CRDS, Defaults, Proxy, UNSERVED_NAMESPACES,
     api::FORMAT,
     controller::record::{Record, is_held, status_of},
     default_image,
@@ -92,6 +92,10 @@ impl Keeper {
             match same.map_or_else(|| Proxy::read(object.clone()).map(Arc::new), Ok) {
                 // A later Windlass is serving it.
                 _ if object.number("/status/format") > Some(FORMAT.into()) => {}
+                Ok(_) if UNSERVED_NAMESPACES.contains(&object.namespace()) => {
+                    let fault = format!("pods in {} never get a proxy", self.namespace);
+                    outcome.note(record.reject(&fault).await.map(|()| None));
+                }
                 Ok(proxy) => {
                     self.proxies.insert(object.uid().to_owned(), proxy.clone());
                     declared.push(Declared {

@@ -18,7 +18,7 @@ use windlass_engine::{
 };
 use windlass_rollout::{Hold, Petitioner};
 
-use self::looking::Sight;
+use self::{acting::Stamped, looking::Sight};
 use super::{
     Shared,
     evictions::{Evictions, LONGEST_PAUSE},
@@ -45,6 +45,7 @@ pub(super) struct Keeper {
     refusals: HashMap<String, Refusal>,
     retries: HashMap<String, (Backoff, Instant)>,
     evictions: HashMap<String, Evictions>,
+    stamped: HashMap<String, Stamped>,
     halted_by: Option<String>,
 }
 
@@ -89,6 +90,7 @@ impl Keeper {
             refusals: HashMap::new(),
             retries: HashMap::new(),
             evictions: HashMap::new(),
+            stamped: HashMap::new(),
             halted_by: None,
         }
     }

@@ -84,3 +84,22 @@ fn entries_are_pruned_and_nothing_is_written_once_settled() {
     scene.let_the_operator_catch_up();
     assert_eq!(scene.operator.changes_in(&scene), before);
 }
+
+#[test]
+fn no_pod_is_replaced_in_a_namespace_that_the_webhook_leaves_out() {
+    let scene = ProxyScene::new();
+    let system = Namespace("kube-system".into());
+    let web = system.deployment(&scene.name);
+    scene.start_workload(&web);
+    let before = scene.pod_uids(&web);
+
+    let proxy = scene.cluster.create(&system.proxy(&scene.name, &web));
+    let stall = scene
+        .cluster
+        .until_condition(&proxy, ["Stalled", "True", "InvalidSpec"]);
+    stall.assert_says(&["kube-system"]);
+    scene.cluster.delete(&proxy);
+    scene.cluster.until_gone(&proxy);
+    assert_eq!((scene.rollouts(&web), scene.pod_uids(&web)), (0, before));
+    scene.cluster.delete(&web);
+}
