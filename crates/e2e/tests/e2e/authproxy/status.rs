@@ -100,6 +100,9 @@ fn no_pod_is_replaced_in_a_namespace_that_the_webhook_leaves_out() {
     stall.assert_says(&["kube-system"]);
     scene.cluster.delete(&proxy);
     scene.cluster.until_gone(&proxy);
-    assert_eq!((scene.rollouts(&web), scene.pod_uids(&web)), (0, before));
+    assert_eq!(
+        (scene.cluster.rollouts(&web), scene.pod_uids(&web)),
+        (0, before)
+    );
     scene.cluster.delete(&web);
 }
