@@ -2,6 +2,7 @@
 //!
 //! Pods are judged, not templates: a template is written only when pods that are made from it are stale.
 
+mod case;
 mod groups;
 mod judge;
 mod pods;

@@ -1,0 +1,227 @@
+//! How one workload stands with one AuthProxyWorkload, and what would mend it.
+
+use std::collections::BTreeMap;
+
+use windlass_engine::{Object, kinds};
+
+use super::{
+    ROLL, Scene,
+    groups::{Group, Member},
+    judge::{Remedy, State, Verdict},
+    pods::{Flaw, flaw, is_inherited},
+    root::{Kind, is_rolled_kind},
+};
+use crate::Proxy;
+
+/// In place of a digest, on the template of a workload that is to lose a proxy.
+const NO_PROXY: &str = "none";
+const ON_DELETE: &str =
+    "its strategy is OnDelete; delete the others, or annotate it windlass.dev/evict=true";
+
+type Stale<'a> = (&'a Member<'a>, Flaw);
+type Finding<'a> = (State, String, Remedy<'a>);
+
+fn only<'a>(state: State, detail: impl Into<String>) -> Finding<'a> {
+    (state, detail.into(), Remedy::None)
+}
+
+fn evict<'a>(state: State, pods: impl IntoIterator<Item = Stale<'a>>) -> Finding<'a> {
+    let pods = pods.into_iter().map(|(it, _)| it).collect();
+    (
+        state,
+        "they are evicted one at a time".to_owned(),
+        Remedy::Evict(pods),
+    )
+}
+
+/// One workload and one AuthProxyWorkload.
+pub(super) struct Case<'a, 's> {
+    pub scene: &'s Scene<'s>,
+    pub group: &'a Group<'a>,
+    pub at: usize,
+    pub proxy: &'s Proxy,
+}
+
+impl<'a> Case<'a, '_> {
+    /// `None` if the two have nothing to do with each other.
+    pub fn verdict(&self) -> Option<Verdict<'a>> {
+        let (scene, at) = (self.scene, self.at);
+        let flawed = Vec::from_iter(
+            self.group
+                .pods
+                .iter()
+                .filter_map(|it| Some((it, flaw(scene, at, it)?))),
+        );
+        if flawed.is_empty() && !self.group.selected.contains_key(&at) {
+            return None;
+        }
+        let is_automatic = !self.proxy.is_manual()
+            && self.group.root.kind != Kind::Other
+            && self.proxy.kind().is_some_and(|it| is_rolled_kind(&it));
+        let (inherited, stale): (Vec<Stale<'a>>, Vec<_>) = (flawed.iter().copied())
+            .filter(|(it, _)| !it.pod.is_terminating())
+            .partition(|(it, flaw)| is_inherited(scene, at, it, *flaw));
+        let (state, detail, remedy) = match () {
+            () if flawed.is_empty() => only(State::UpToDate, ""),
+            () if !is_automatic => self.by_hand(stale),
+            () if !stale.is_empty() => self.rolling(stale),
+            () if inherited.is_empty() => only(State::RollingOut, "the others are stopping"),
+            () => only(
+                State::InheritedDrift,
+                format!(
+                    "the others were so before the takeover; change this AuthProxyWorkload, or its annotation {ROLL}, to replace them"
+                ),
+            ),
+        };
+        let root = self.group.root;
+        let (state, detail, remedy) = match remedy {
+            Remedy::Evict(_) if root.is_on_delete() && !root.invites_eviction() => {
+                only(State::AwaitingPodDeletion, ON_DELETE)
+            }
+            remedy => (state, detail, remedy),
+        };
+        let flawed = flawed.into_iter().map(|(it, _)| it).collect();
+        Some(Verdict {
+            state,
+            detail,
+            flawed,
+            is_automatic,
+            remedy,
+        })
+    }
+
+    /// Only a pod that missed injection is mended, and only where its successor is sure to get the proxy.
+    fn by_hand(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
+        let root = self.group.root;
+        stale.retain(|(_, flaw)| *flaw == Flaw::Missed);
+        let is_anothers = root.object.is(&kinds::REPLICA_SET)
+            && !root.object.is_terminating()
+            && root.kind == Kind::Other;
+        if stale.is_empty()
+            && is_anothers
+            && !self.proxy.is_manual()
+            && self.proxy.kind() == Some(kinds::REPLICA_SET)
+        {
+            return only(
+                State::AwaitingPodDeletion,
+                "only the controller that owns it can replace the others",
+            );
+        }
+        if stale.is_empty() {
+            return only(
+                State::ManualRollout,
+                "only new pods get the present settings",
+            );
+        }
+        let selects_pods = self.proxy.kind() == Some(kinds::POD);
+        let would_get_it = |pod: &Object| {
+            !selects_pods || self.proxy.selects(&root.offspring(&kinds::POD, pod.name()))
+        };
+        stale.retain(|(it, _)| {
+            root.kind != Kind::Other && it.is_of_template && would_get_it(it.pod)
+        });
+        match stale.is_empty() {
+            true => only(
+                State::ProxyMissing,
+                "a pod missed injection, and only a person can replace it",
+            ),
+            false => evict(State::ProxyMissing, stale),
+        }
+    }
+
+    fn rolling(&self, stale: Vec<Stale<'a>>) -> Finding<'a> {
+        let root = self.group.root;
+        if !root.is_observed() {
+            return only(
+                State::RollingOut,
+                "its controller has yet to see the latest change",
+            );
+        }
+        let mut staying = Vec::from_iter(stale.iter().copied().filter(|(it, _)| it.is_of_template));
+        let stamps = self.stamps(
+            staying.first().or(stale.first()).map(|(_, flaw)| *flaw),
+            !staying.is_empty(),
+        );
+        let present = &root.template()["metadata"]["annotations"];
+        let is_stamped = stamps.iter().all(|(key, value)| present[key] == *value);
+        if !is_stamped && root.keeps_all_pods() {
+            staying.clone_from(&stale);
+        }
+        let all_are = |flaw| staying.iter().all(|(_, it)| *it == flaw);
+        match () {
+            () if staying.is_empty() => self.under_way(stale),
+            () if all_are(Flaw::Missed) && self.is_mishap(is_stamped) => {
+                evict(State::ProxyMissing, staying)
+            }
+            () if is_stamped => evict(State::RollingOut, staying),
+            () if all_are(Flaw::OldImage) && !self.scene.upgrading.contains(root.object.uid()) => {
+                let halt = self
+                    .scene
+                    .halted_by
+                    .map(|it| format!(", and {it} has stalled"));
+                only(
+                    State::AwaitingUpgrade,
+                    format!(
+                        "a new default image reaches a few workloads at a time{}",
+                        halt.unwrap_or_default()
+                    ),
+                )
+            }
+            () => (
+                State::RollingOut,
+                "its template is being stamped".to_owned(),
+                Remedy::Stamp(stamps),
+            ),
+        }
+    }
+
+    /// Whether pods without the proxy are exceptions. If they are not, the workload has only just come to match.
+    fn is_mishap(&self, is_stamped: bool) -> bool {
+        let root = self.group.root;
+        let has_it = |it: &Member<'_>| {
+            it.wanted.contains(&self.at) && flaw(self.scene, self.at, it).is_none()
+        };
+        is_stamped
+            || (!root.is_on_delete() && !root.is_paused() && self.group.pods.iter().any(has_it))
+    }
+
+    fn stamps(&self, flaw: Option<Flaw>, has_staying: bool) -> BTreeMap<String, String> {
+        let (proxy, root) = (self.proxy, self.group.root);
+        let present = root.template()["metadata"]["annotations"][proxy.digest_key()].as_str();
+        let digest = match present.filter(|it| it.starts_with(NO_PROXY)) {
+            _ if flaw != Some(Flaw::Unwanted) => proxy.digest().to_owned(),
+            // It matched again in between, so the mark that it has rolls nothing.
+            Some(_) if has_staying && root.kind != Kind::ReplicaSet => {
+                format!("{NO_PROXY}-{}", root.object.generation().unwrap_or(0))
+            }
+            present => present.unwrap_or(NO_PROXY).to_owned(),
+        };
+        let stamp = (proxy.stamp_key(), proxy.stamp(&self.scene.defaults.image));
+        [stamp, (proxy.digest_key(), digest)].into()
+    }
+
+    /// Every stale pod is of an earlier template.
+    fn under_way(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
+        let root = self.group.root;
+        stale.retain(|(it, _)| !root.is_below_partition(it.pod));
+        match () {
+            () if root.is_paused() => only(
+                State::Paused,
+                "the others are replaced once the Deployment is resumed",
+            ),
+            () if stale.is_empty() => only(
+                State::AwaitingPodDeletion,
+                "the others are below the partition",
+            ),
+            () if root.is_on_delete() => evict(State::RollingOut, stale),
+            // Its update would wait for ever for a pod that lacks the right proxy to become ready.
+            () if root.kind == Kind::StatefulSet && stale.iter().any(|(it, _)| !it.is_ready()) => {
+                evict(
+                    State::RollingOut,
+                    stale.into_iter().filter(|(it, _)| !it.is_ready()),
+                )
+            }
+            () => only(State::RollingOut, "its controller is replacing the others"),
+        }
+    }
+}
