@@ -59,3 +59,9 @@ pub async fn patiently<T, F: Future<Output = Result<T>>>(
 pub fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
     a.into_iter().chain(b).min()
 }
+
+/// When the wall clock will show `time`, but within the hour: it can be set, and a machine suspended.
+pub fn instant_of(time: jiff::Timestamp) -> Instant {
+    let left = Duration::try_from(time.duration_since(jiff::Timestamp::now()));
+    Instant::now() + left.unwrap_or_default().min(Duration::from_secs(3600))
+}

@@ -1,5 +1,6 @@
 //! Status conditions that change only when they have something new to say.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 /// The most that the API allows is 32 KiB; a person reads far less.
@@ -29,7 +30,10 @@ pub fn condition(
 }
 
 /// The server keeps whole seconds, and a status must compare equal to what it reads back.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 fn now() -> Time {
-    let now = jiff::Timestamp::now();
-    Time(jiff::Timestamp::from_second(now.as_second()).unwrap_or(now))
+    Time(whole_seconds(Timestamp::now()))
 }

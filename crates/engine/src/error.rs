@@ -63,6 +63,11 @@ impl Error {
         self.code() == Some(404) && !self.is_denial()
     }
 
+    /// The server answered 400, as it does to a malformed selector.
+    pub fn is_bad_request(&self) -> bool {
+        self.code() == Some(400) && !self.is_denial()
+    }
+
     /// The object is not as the request's preconditions expected.
     pub fn is_conflict(&self) -> bool {
         (self.code() == Some(409) && !self.is_denial())

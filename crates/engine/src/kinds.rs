@@ -20,6 +20,7 @@ kinds! {
     JOB = "batch" "Job";
     LEASE = "coordination.k8s.io" "Lease";
     NAMESPACE = "" "Namespace";
+    NODE = "" "Node";
     POD = "" "Pod";
     REPLICA_SET = "apps" "ReplicaSet";
     SECRET = "" "Secret";

@@ -30,6 +30,7 @@ pub struct Lock {
     identity: String,
     duration: Duration,
     outlasts_deletion: bool,
+    label: Option<&'static str>,
     /// The Lease as last written, while it is ours.
     held: Mutex<Option<Lease>>,
 }
@@ -48,6 +49,17 @@ pub fn duration(lease: &Object) -> Duration {
             .clamp(1, 86_400)
             .unsigned_abs(),
     )
+}
+
+/// When a Lease was last renewed, by its holder's clock.
+pub fn renewed(lease: &Object) -> Option<jiff::Timestamp> {
+    lease.text("/spec/renewTime").parse().ok()
+}
+
+/// Who holds a Lease and until when, unless it is released or has run out by `now`.
+pub fn tenure(lease: &Object, now: jiff::Timestamp) -> Option<(&str, jiff::Timestamp)> {
+    let end = renewed(lease)?.checked_add(duration(lease)).ok()?;
+    holder(lease).zip((now < end).then_some(end))
 }
 
 fn leases() -> Resource {
@@ -80,6 +92,7 @@ impl Lock {
             identity,
             duration,
             outlasts_deletion: false,
+            label: None,
             held: Mutex::default(),
         }
     }
@@ -90,6 +103,11 @@ impl Lock {
             outlasts_deletion: true,
             ..self
         }
+    }
+
+    /// Also names the holder in this label, in the write that takes the Lease.
+    pub(crate) fn labelled(self, label: Option<&'static str>) -> Self {
+        Self { label, ..self }
     }
 
     async fn read(&self) -> Result<Option<Object>> {
@@ -165,6 +183,10 @@ impl Lock {
             lease_transitions: Some(transitions),
             ..Default::default()
         });
+        if let Some(label) = self.label {
+            let labels = lease.metadata.labels.get_or_insert_default();
+            labels.insert(label.to_owned(), self.identity.clone());
+        }
         *self.held.lock().await = Some(self.write(lease).await?);
         Ok(())
     }

@@ -22,6 +22,9 @@ pub const REVISION_ANNOTATION: &str = "windlass.dev/revision";
 /// Annotation on a CRD: the finalizers, separated by commas, that nothing but the operator removes from its resources.
 pub const OPERATOR_FINALIZER_ANNOTATION: &str = "windlass.dev/operator-finalizer";
 
+/// Label of a namespace that the operator made for a Lease.
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+
 const KEY_FORMAT: &str = "1";
 
 /// The Secret that holds the cluster's digest key.

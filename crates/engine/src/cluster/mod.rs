@@ -6,7 +6,7 @@ mod requests;
 mod resource;
 mod transport;
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 pub use discovery::{Catalog, KindTraits};
 pub(crate) use requests::WATCH_SECONDS;
@@ -22,6 +22,7 @@ pub const FIELD_MANAGER: &str = "windlass";
 /// A cluster. Clones share everything.
 #[derive(Clone)]
 pub struct Cluster {
+    config: Arc<kube::Config>,
     transport: transport::Transport,
     discovery: Arc<discovery::Discovery>,
     pub(crate) watches: Arc<Watches>,
@@ -36,14 +37,25 @@ impl Cluster {
             .to_string()
             .trim_end_matches('/')
             .to_owned();
-        let client = client::build(config)
+        let client = client::build(config.clone())
             .map_err(|error| Error::Malformed(format!("cannot use the kubeconfig: {error}")))?;
         Ok(Self {
+            config: Arc::new(config),
             transport: transport::Transport::new(client, server),
             discovery: Arc::default(),
             watches: Arc::default(),
             surveys: Arc::default(),
         })
+    }
+
+    /// One particular API server of this cluster, with the same credentials and trust.
+    pub async fn at(&self, address: SocketAddr) -> Result<Self> {
+        let mut config = kube::Config::clone(&self.config);
+        config.cluster_url = (format!("https://{address}").parse())
+            .map_err(|_| Error::Malformed(format!("{address} cannot be part of a URL")))?;
+        // This runs the kubeconfig's credential plugin.
+        let made = tokio::task::spawn_blocking(|| Self::new(config)).await;
+        made.map_err(|error| Error::Unknown(error.to_string()))?
     }
 
     /// The server's URL.

@@ -42,6 +42,21 @@ impl Patch {
             {"op": "add", "path": "/status", "value": status},
         ]))
     }
+
+    /// A merge patch of `live`, if that has not changed since it was read.
+    pub fn unchanged(live: &Object, change: Value) -> Self {
+        let mut change = Object(change);
+        change.set(&["metadata", "resourceVersion"], live.resource_version());
+        Self::Merge(change.0)
+    }
+
+    /// Adds or removes one finalizer of `live`. `None` if that would change nothing.
+    pub fn finalizer(live: &Object, finalizer: &str, is_wanted: bool) -> Option<Self> {
+        let others = live.finalizers().filter(|it| *it != finalizer);
+        let all = Vec::from_iter(others.chain(is_wanted.then_some(finalizer)));
+        (live.finalizers().any(|it| it == finalizer) != is_wanted)
+            .then(|| Self::unchanged(live, json!({"metadata": {"finalizers": all}})))
+    }
 }
 
 /// What a delete did.
@@ -173,6 +188,22 @@ impl Cluster {
         let call = Call::write(Method::POST, url + "/eviction", &eviction);
         match self.transport.send_unrepeated(call).await {
             Err(error) if error.is_not_found() || error.is_conflict() => Ok(()),
+            answer => answer,
+        }
+    }
+
+    /// Fails unless the server is ready for traffic, and names its checks that fail.
+    pub async fn readyz(&self) -> Result<()> {
+        let call = Call::get("/readyz?verbose".to_owned());
+        match self.transport.send_unrepeated(call).await {
+            Err(Error::Refused(status)) if status.message.contains("[-]") => {
+                let lines = status
+                    .message
+                    .split(['\n', '"'])
+                    .flat_map(|it| it.split("\\n"));
+                let failed = Vec::from_iter(lines.filter_map(|line| line.strip_prefix("[-]")));
+                Err(Error::Unknown(failed.join("; ")))
+            }
             answer => answer,
         }
     }

@@ -119,6 +119,8 @@ pub struct Query {
     pub labels: String,
     /// The name of one object; empty for all.
     pub name: String,
+    /// For pods, the node that they are on; empty for all.
+    pub node: String,
     /// How much of each to keep.
     pub detail: Detail,
 }
@@ -131,6 +133,7 @@ impl Query {
             namespace: String::new(),
             labels: String::new(),
             name: String::new(),
+            node: String::new(),
             detail: Detail::Full,
         }
     }
@@ -159,6 +162,14 @@ impl Query {
         }
     }
 
+    /// Only the pods of one node.
+    pub fn on_node(self, node: &str) -> Self {
+        Self {
+            node: node.to_owned(),
+            ..self
+        }
+    }
+
     /// Only their metadata.
     pub fn metadata(self) -> Self {
         Self {
@@ -183,16 +194,14 @@ impl Query {
         if !self.labels.is_empty() {
             url += &format!("&labelSelector={}", encode(&self.labels));
         }
-        if !self.name.is_empty() {
-            let name = self
-                .name
-                .replace('\\', r"\\")
-                .replace(',', r"\,")
-                .replace('=', r"\=");
-            url += &format!(
-                "&fieldSelector={}",
-                encode(&format!("metadata.name={name}"))
-            );
+        let fields = [("metadata.name", &self.name), ("spec.nodeName", &self.node)];
+        let fields = fields.iter().filter(|(_, value)| !value.is_empty());
+        let fields = Vec::from_iter(fields.map(|(field, value)| {
+            let value = value.replace('\\', r"\\");
+            format!("{field}={}", value.replace(',', r"\,").replace('=', r"\="))
+        }));
+        if !fields.is_empty() {
+            url += &format!("&fieldSelector={}", encode(&fields.join(",")));
         }
         Ok(url)
     }

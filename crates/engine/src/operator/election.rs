@@ -9,9 +9,10 @@ use super::Leadership;
 use crate::{
     Cluster, Object, Resource, Result,
     backoff::{Backoff, SHORT},
-    cluster::Precondition,
+    cluster::{FIELD_MANAGER, Precondition},
     kinds,
     lease::Lock,
+    system::MANAGED_BY_LABEL,
 };
 
 /// A server that is away must not hold up the exit. The Lease then runs out by itself.
@@ -27,11 +28,14 @@ pub struct Candidate {
     pub duration: Duration,
     /// This process's name, which no other may have.
     pub identity: String,
+    /// A label of the Lease that is to name the holder too.
+    pub label: Option<&'static str>,
     /// Whether a holder is known to be dead, and so need not be waited for.
     pub is_dead: fn(&str) -> bool,
 }
 
-pub(super) struct Election {
+/// The contest for one Lease.
+pub struct Election {
     cluster: Cluster,
     candidate: Candidate,
     lock: Lock,
@@ -51,21 +55,24 @@ impl Election {
         );
         Self {
             cluster: cluster.clone(),
-            lock: lock.outlasting_deletion(),
+            lock: lock.outlasting_deletion().labelled(candidate.label),
             candidate,
             leadership: Leadership::standing_by(),
         }
     }
 
+    /// Whether this process holds the Lease.
     pub fn leadership(&self) -> Leadership {
         self.leadership.clone()
     }
 
+    /// Wins the Lease, keeps it, and wins it again when it is lost.
     pub async fn campaign(&self) -> Infallible {
         loop {
             self.win().await;
             self.leadership.set(true);
-            tracing::info!(identity = self.candidate.identity, "leading");
+            let (identity, lease) = (&self.candidate.identity, &self.candidate.name);
+            tracing::info!(identity, lease, "leading");
             let reason = tokio::select! {
                 () = self.lock.keep() => "the Lease was taken or deleted",
                 () = self.cluster.fence().closed() => "the Lease could not be renewed in time",
@@ -87,7 +94,7 @@ impl Election {
     fn step_down(&self, reason: &str) {
         self.cluster.fence().close();
         if self.leadership.set(false) {
-            tracing::info!(reason, "no longer leading");
+            tracing::info!(reason, lease = self.candidate.name, "no longer leading");
         }
     }
 
@@ -107,7 +114,7 @@ impl Election {
         let mut wait_for = |holder: &str| {
             let is_alive = !(self.candidate.is_dead)(holder);
             if is_alive && reported != holder {
-                tracing::info!(holder, "standing by");
+                tracing::info!(holder, lease = self.candidate.name, "standing by");
                 holder.clone_into(&mut reported);
             }
             is_alive
@@ -122,7 +129,8 @@ impl Election {
     }
 
     async fn make_namespace(&self) -> Result<()> {
-        let metadata = json!({"name": self.candidate.namespace});
+        let labels = json!({MANAGED_BY_LABEL: FIELD_MANAGER});
+        let metadata = json!({"name": self.candidate.namespace, "labels": labels});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         let (unfenced, namespaces) = (
             self.cluster.unfenced(),

@@ -10,7 +10,7 @@ mod predecessor;
 mod supervisor;
 
 pub use each::tend_each;
-pub use election::Candidate;
+pub use election::{Candidate, Election};
 pub use events::{Recorder, Regarding, Severity};
 pub use gate::{Gate, Missing};
 pub use leadership::Leadership;

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::{
-    Cluster, Object, ObjectId, Resource, Result, cluster::Query, kinds, lease, watch::Observer,
+    Cluster, Object, ObjectId, Resource, Result, backoff::instant_of, cluster::Query, kinds, lease,
+    watch::Observer,
 };
 
 /// Watches the Lease that another operator leads by.
@@ -26,16 +27,7 @@ impl Predecessor {
     /// A Lease that is held, and until when.
     async fn held(&self) -> Result<Option<(ObjectId, Instant)>> {
         let held = |it: &Object| {
-            lease::holder(it)?;
-            let renewed: Timestamp = it.text("/spec/renewTime").parse().ok()?;
-            let age = Timestamp::now()
-                .duration_since(renewed)
-                .try_into()
-                .unwrap_or_default();
-            Some((
-                it.id(),
-                Instant::now() + lease::duration(it).checked_sub(age)?,
-            ))
+            lease::tenure(it, Timestamp::now()).map(|(_, end)| (it.id(), instant_of(end)))
         };
         Ok(self
             .observer

@@ -14,6 +14,7 @@ pub struct Controller {
     crds: &'static [&'static str],
     lacks: Lacks,
     run: Box<dyn FnOnce(Harness) -> BoxFuture<'static, Infallible> + Send>,
+    farewell: Option<BoxFuture<'static, ()>>,
 }
 
 impl Controller {
@@ -29,6 +30,7 @@ impl Controller {
             crds,
             lacks: Lacks::default(),
             run,
+            farewell: None,
         }
     }
 
@@ -36,6 +38,14 @@ impl Controller {
     pub fn lacking(self, what: &str) -> Self {
         self.lacks.set(vec![what.to_owned()]);
         self
+    }
+
+    /// Runs `farewell` when the operator stops, once the controller has.
+    pub fn ending_with(self, farewell: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self {
+            farewell: Some(farewell.boxed()),
+            ..self
+        }
     }
 
     async fn run_behind(
@@ -67,6 +77,11 @@ impl Lacks {
 pub struct Readiness(Vec<(Gate, Lacks)>);
 
 impl Readiness {
+    /// For a process that has one gate, and no controllers.
+    pub fn of(gate: &Gate, lacks: &Lacks) -> Self {
+        Self(vec![(gate.clone(), lacks.clone())])
+    }
+
     /// One line for each thing that is missing; none when the operator is ready.
     pub fn missing(&self) -> Vec<String> {
         let of = |(gate, lacks): &(Gate, Lacks)| match &gate.missing()[..] {
@@ -135,6 +150,8 @@ impl Operator {
     /// Runs until `stop`, then stops writing and releases the Lease.
     pub async fn run(mut self, stop: impl Future) -> Result<(), Crashed> {
         let any_started = watch::Sender::new(false);
+        let farewells = self.controllers.iter_mut();
+        let farewells = Vec::from_iter(farewells.filter_map(|(it, _)| it.farewell.take()));
         let mut tasks = self.spawn_controllers(&any_started);
         if let Some(election) = self.election.clone() {
             let mut started = any_started.subscribe();
@@ -150,6 +167,7 @@ impl Operator {
         };
         tasks.shutdown().await;
         self.cluster.fence().close();
+        futures::future::join_all(farewells).await;
         if let Some(election) = self.election.filter(|_| *any_started.borrow()) {
             election.resign().await;
         }

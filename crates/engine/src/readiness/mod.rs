@@ -6,7 +6,7 @@ mod table;
 mod tests;
 mod workloads;
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 pub use expression::{CompiledCheck, HealthCheck, MalformedExpression};
 use jiff::Timestamp;
@@ -39,12 +39,40 @@ pub struct Criteria<'a> {
     pub now: Timestamp,
 }
 
+/// What a domain knows of a kind whose status has no conditions.
+pub struct Rule {
+    /// The group and the kind.
+    pub kind: (&'static str, &'static str),
+    /// Judges one of its objects.
+    pub assess: fn(&Object) -> Health,
+    /// How long one may take to be ready, unless the user says otherwise.
+    pub patience: Duration,
+}
+
+static RULES: OnceLock<&[Rule]> = OnceLock::new();
+
+/// Makes the domains' rules known to the whole process. Only the first call counts.
+pub fn register(rules: &'static [Rule]) {
+    RULES.get_or_init(|| rules);
+}
+
+/// The rule for an object's kind.
+pub fn rule_for(object: &Object) -> Option<&'static Rule> {
+    RULES
+        .get()?
+        .iter()
+        .find(|it| it.kind == object.kind_parts())
+}
+
 /// Judges one live object.
 pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
     if object.is_terminating() {
         return Health::InProgress("it is being deleted".to_owned());
     }
     let check = expression::matching(criteria.checks, object);
+    if let Some(rule) = rule_for(object).filter(|_| check.is_none()) {
+        return (rule.assess)(object);
+    }
     if let Some(why) = unattended(object).filter(|_| check.is_none()) {
         return Health::InProgress(why);
     }

@@ -19,7 +19,7 @@ pub use store::owners;
 use store::{Store, Sync, Topic};
 use tokio::{task::AbortHandle, time::Instant};
 
-use crate::{Cluster, Object, ObjectId, Result, cluster::Query};
+use crate::{Cluster, Object, ObjectId, Resource, Result, cluster::Query};
 
 /// The running watches of one cluster. Each ends when its last reader lets go.
 #[derive(Default)]
@@ -117,6 +117,11 @@ impl Observer {
             signal: self.signal.clone(),
             namespaced: query.resource.namespaced,
         })
+    }
+
+    /// One object, by a watch of its own.
+    pub async fn one(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Arc<Object>>> {
+        Ok(self.view(&Query::one(resource, id)).await?.get(id))
     }
 
     /// Lets go of the watches that were not read since the last call.
