@@ -1,7 +1,7 @@
 # As `windlass install --image`. Empty stands for localhost/windlass:<appVersion>.
 image: ""
 # As `windlass install --controllers`.
-controllers: [component, stack, rollout, authproxy]
+controllers: [component, stack, rollout, authproxy, autopilot]
 # Flags for `windlass operator`, as after `--`. For example: [--region=eu-west-1]
 operatorFlags: []
 # As `--operator-env`. For example: {AWS_REGION: eu-west-1}

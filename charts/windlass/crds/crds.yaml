@@ -2131,3 +2131,616 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/operator-finalizer: windlass.dev/upgrade
+    windlass.dev/revision: "1"
+  name: plans.autopilot.k0sproject.io
+spec:
+  group: autopilot.k0sproject.io
+  names:
+    kind: Plan
+    plural: plans
+    singular: plan
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: Upgrades nodes one after another. Only the Plan named autopilot runs.
+        properties:
+          spec:
+            description: What to install on which nodes.
+            properties:
+              commands:
+                description: They run in order.
+                items:
+                  description: One step of a Plan. With both fields, the bundle goes first.
+                  properties:
+                    airgapupdate:
+                      description: Puts a bundle of images on the nodes.
+                      properties:
+                        platforms:
+                          additionalProperties:
+                            description: A file on a server.
+                            properties:
+                              sha256:
+                                description: The file's SHA-256, in hex.
+                                type: string
+                              url:
+                                description: An http or https URL.
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          description: The file for each OS-ARCH, such as linux-amd64.
+                          type: object
+                        version:
+                          description: The bundle's version.
+                          type: string
+                        workers:
+                          description: The Nodes, which may be controllers too.
+                          properties:
+                            discovery:
+                              description: Which.
+                              properties:
+                                selector:
+                                  description: By labels and fields. An empty one selects all.
+                                  properties:
+                                    fields:
+                                      description: A field selector on metadata.name.
+                                      type: string
+                                    labels:
+                                      description: A label selector, as kubectl takes it.
+                                      type: string
+                                  type: object
+                                static:
+                                  description: By name. It wins over the selector.
+                                  properties:
+                                    nodes:
+                                      description: The names.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                              type: object
+                            limits:
+                              default:
+                                concurrent: 1
+                              description: How many at once.
+                              properties:
+                                concurrent:
+                                  default: 1
+                                  description: For workers. Controllers always go one at a time.
+                                  format: int64
+                                  type: integer
+                              type: object
+                          required:
+                          - discovery
+                          type: object
+                      required:
+                      - platforms
+                      - version
+                      - workers
+                      type: object
+                    k0supdate:
+                      description: Replaces the nodes' binary, and restarts them.
+                      properties:
+                        forceupdate:
+                          description: Skips the version checks, and restarts nodes that already have the version.
+                          type: boolean
+                        platforms:
+                          additionalProperties:
+                            description: A file on a server.
+                            properties:
+                              sha256:
+                                description: The file's SHA-256, in hex.
+                                type: string
+                              url:
+                                description: An http or https URL.
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          description: The file for each OS-ARCH, such as linux-amd64.
+                          type: object
+                        targets:
+                          description: The nodes.
+                          properties:
+                            controllers:
+                              description: ControlNodes. They go first, one at a time.
+                              properties:
+                                discovery:
+                                  description: Which.
+                                  properties:
+                                    selector:
+                                      description: By labels and fields. An empty one selects all.
+                                      properties:
+                                        fields:
+                                          description: A field selector on metadata.name.
+                                          type: string
+                                        labels:
+                                          description: A label selector, as kubectl takes it.
+                                          type: string
+                                      type: object
+                                    static:
+                                      description: By name. It wins over the selector.
+                                      properties:
+                                        nodes:
+                                          description: The names.
+                                          items:
+                                            type: string
+                                          type: array
+                                      type: object
+                                  type: object
+                                limits:
+                                  default:
+                                    concurrent: 1
+                                  description: How many at once.
+                                  properties:
+                                    concurrent:
+                                      default: 1
+                                      description: For workers. Controllers always go one at a time.
+                                      format: int64
+                                      type: integer
+                                  type: object
+                              required:
+                              - discovery
+                              type: object
+                            workers:
+                              description: Nodes. Those of machines that have a ControlNode are left out.
+                              properties:
+                                discovery:
+                                  description: Which.
+                                  properties:
+                                    selector:
+                                      description: By labels and fields. An empty one selects all.
+                                      properties:
+                                        fields:
+                                          description: A field selector on metadata.name.
+                                          type: string
+                                        labels:
+                                          description: A label selector, as kubectl takes it.
+                                          type: string
+                                      type: object
+                                    static:
+                                      description: By name. It wins over the selector.
+                                      properties:
+                                        nodes:
+                                          description: The names.
+                                          items:
+                                            type: string
+                                          type: array
+                                      type: object
+                                  type: object
+                                limits:
+                                  default:
+                                    concurrent: 1
+                                  description: How many at once.
+                                  properties:
+                                    concurrent:
+                                      default: 1
+                                      description: For workers. Controllers always go one at a time.
+                                      format: int64
+                                      type: integer
+                                  type: object
+                              required:
+                              - discovery
+                              type: object
+                          type: object
+                        version:
+                          description: The version, exactly as the binary reports it.
+                          type: string
+                      required:
+                      - platforms
+                      - targets
+                      - version
+                      type: object
+                  type: object
+                type: array
+              id:
+                description: Names the run in its signals.
+                type: string
+              timestamp:
+                description: Free text. Change it to run a finished Plan again.
+                type: string
+            required:
+            - commands
+            - id
+            - timestamp
+            type: object
+          status:
+            description: How far a Plan is.
+            properties:
+              commands:
+                description: One for each command of the spec.
+                items:
+                  description: How far one command is.
+                  properties:
+                    airgapupdate:
+                      description: The nodes that get the bundle.
+                      properties:
+                        workers:
+                          description: Nodes.
+                          items:
+                            description: One node.
+                            properties:
+                              lastUpdatedTimestamp:
+                                description: When it got that state.
+                                format: date-time
+                                type: string
+                              name:
+                                description: The name of its Node or ControlNode.
+                                type: string
+                              state:
+                                description: >-
+                                  SignalPending, SignalSent, SignalCompleted, SignalApplyFailed,
+                                  SignalMissingNode or SignalMissingPlatform.
+                                type: string
+                            required:
+                            - lastUpdatedTimestamp
+                            - name
+                            - state
+                            type: object
+                          type: array
+                      type: object
+                    description:
+                      description: What it waits for, or why it failed.
+                      type: string
+                    id:
+                      description: Its position in the spec.
+                      format: int64
+                      type: integer
+                    k0supdate:
+                      description: The nodes that get the binary.
+                      properties:
+                        controllers:
+                          description: ControlNodes.
+                          items:
+                            description: One node.
+                            properties:
+                              lastUpdatedTimestamp:
+                                description: When it got that state.
+                                format: date-time
+                                type: string
+                              name:
+                                description: The name of its Node or ControlNode.
+                                type: string
+                              state:
+                                description: >-
+                                  SignalPending, SignalSent, SignalCompleted, SignalApplyFailed,
+                                  SignalMissingNode or SignalMissingPlatform.
+                                type: string
+                            required:
+                            - lastUpdatedTimestamp
+                            - name
+                            - state
+                            type: object
+                          type: array
+                        workers:
+                          description: Nodes.
+                          items:
+                            description: One node.
+                            properties:
+                              lastUpdatedTimestamp:
+                                description: When it got that state.
+                                format: date-time
+                                type: string
+                              name:
+                                description: The name of its Node or ControlNode.
+                                type: string
+                              state:
+                                description: >-
+                                  SignalPending, SignalSent, SignalCompleted, SignalApplyFailed,
+                                  SignalMissingNode or SignalMissingPlatform.
+                                type: string
+                            required:
+                            - lastUpdatedTimestamp
+                            - name
+                            - state
+                            type: object
+                          type: array
+                      type: object
+                    state:
+                      description: >-
+                        SchedulableWait, Schedulable, Completed, ApplyFailed, IncompleteTargets,
+                        Warning or Restricted.
+                      type: string
+                  required:
+                  - id
+                  - state
+                  type: object
+                type: array
+              state:
+                description: That of the active command.
+                type: string
+            required:
+            - commands
+            - state
+            type: object
+        required:
+        - spec
+        title: Plan
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/revision: "1"
+  name: controlnodes.autopilot.k0sproject.io
+spec:
+  group: autopilot.k0sproject.io
+  names:
+    kind: ControlNode
+    plural: controlnodes
+    singular: controlnode
+  scope: Cluster
+  versions:
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: A controller, as its agent has registered it.
+        properties:
+          status:
+            description: What a controller runs, and where.
+            properties:
+              addresses:
+                description: Its API server's InternalIP, and its Node's name as Hostname.
+                items:
+                  description: One address of a controller.
+                  properties:
+                    address:
+                      description: The address or name.
+                      type: string
+                    type:
+                      description: InternalIP or Hostname.
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              k0sVersion:
+                description: The version that is running.
+                type: string
+            type: object
+        title: ControlNode
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    windlass.dev/operator-finalizer: updateconfig.autopilot.k0sproject.io
+    windlass.dev/revision: "1"
+  name: updateconfigs.autopilot.k0sproject.io
+spec:
+  group: autopilot.k0sproject.io
+  names:
+    kind: UpdateConfig
+    plural: updateconfigs
+    singular: updateconfig
+  scope: Cluster
+  versions:
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: Writes the Plan whenever a channel has a newer version.
+        properties:
+          spec:
+            description: Where to look for new versions, and when.
+            properties:
+              channel:
+                default: stable
+                description: The channel.
+                type: string
+              planSpec:
+                description: What the Plan is to do. Without it, every node gets the binary.
+                properties:
+                  commands:
+                    description: They run in order.
+                    items:
+                      description: One step of the Plan.
+                      properties:
+                        airgapupdate:
+                          description: Puts the bundle of images on the nodes.
+                          properties:
+                            workers:
+                              description: The Nodes.
+                              properties:
+                                discovery:
+                                  description: Which.
+                                  properties:
+                                    selector:
+                                      description: By labels and fields. An empty one selects all.
+                                      properties:
+                                        fields:
+                                          description: A field selector on metadata.name.
+                                          type: string
+                                        labels:
+                                          description: A label selector, as kubectl takes it.
+                                          type: string
+                                      type: object
+                                    static:
+                                      description: By name. It wins over the selector.
+                                      properties:
+                                        nodes:
+                                          description: The names.
+                                          items:
+                                            type: string
+                                          type: array
+                                      type: object
+                                  type: object
+                                limits:
+                                  default:
+                                    concurrent: 1
+                                  description: How many at once.
+                                  properties:
+                                    concurrent:
+                                      default: 1
+                                      description: For workers. Controllers always go one at a time.
+                                      format: int64
+                                      type: integer
+                                  type: object
+                              required:
+                              - discovery
+                              type: object
+                          required:
+                          - workers
+                          type: object
+                        k0supdate:
+                          description: Replaces the nodes' binary.
+                          properties:
+                            forceupdate:
+                              description: Skips the version checks.
+                              type: boolean
+                            targets:
+                              description: The nodes.
+                              properties:
+                                controllers:
+                                  description: ControlNodes. They go first, one at a time.
+                                  properties:
+                                    discovery:
+                                      description: Which.
+                                      properties:
+                                        selector:
+                                          description: By labels and fields. An empty one selects all.
+                                          properties:
+                                            fields:
+                                              description: A field selector on metadata.name.
+                                              type: string
+                                            labels:
+                                              description: A label selector, as kubectl takes it.
+                                              type: string
+                                          type: object
+                                        static:
+                                          description: By name. It wins over the selector.
+                                          properties:
+                                            nodes:
+                                              description: The names.
+                                              items:
+                                                type: string
+                                              type: array
+                                          type: object
+                                      type: object
+                                    limits:
+                                      default:
+                                        concurrent: 1
+                                      description: How many at once.
+                                      properties:
+                                        concurrent:
+                                          default: 1
+                                          description: For workers. Controllers always go one at a time.
+                                          format: int64
+                                          type: integer
+                                      type: object
+                                  required:
+                                  - discovery
+                                  type: object
+                                workers:
+                                  description: Nodes. Those of machines that have a ControlNode are left out.
+                                  properties:
+                                    discovery:
+                                      description: Which.
+                                      properties:
+                                        selector:
+                                          description: By labels and fields. An empty one selects all.
+                                          properties:
+                                            fields:
+                                              description: A field selector on metadata.name.
+                                              type: string
+                                            labels:
+                                              description: A label selector, as kubectl takes it.
+                                              type: string
+                                          type: object
+                                        static:
+                                          description: By name. It wins over the selector.
+                                          properties:
+                                            nodes:
+                                              description: The names.
+                                              items:
+                                                type: string
+                                              type: array
+                                          type: object
+                                      type: object
+                                    limits:
+                                      default:
+                                        concurrent: 1
+                                      description: How many at once.
+                                      properties:
+                                        concurrent:
+                                          default: 1
+                                          description: For workers. Controllers always go one at a time.
+                                          format: int64
+                                          type: integer
+                                      type: object
+                                  required:
+                                  - discovery
+                                  type: object
+                              type: object
+                          required:
+                          - targets
+                          type: object
+                      type: object
+                    type: array
+                required:
+                - commands
+                type: object
+              updateServer:
+                default: https://updates.k0sproject.io
+                description: The server's URL.
+                type: string
+              upgradeStrategy:
+                description: When to look.
+                properties:
+                  cron:
+                    description: The schedule of the type cron, with seconds first; @hourly by default.
+                    type: string
+                  periodic:
+                    description: The window of the type periodic.
+                    properties:
+                      days:
+                        description: The days on which it opens, such as Monday. None stands for all.
+                        items:
+                          type: string
+                        type: array
+                      length:
+                        description: A duration, such as 2h.
+                        type: string
+                      startTime:
+                        description: HH:MM, in the operator's time zone.
+                        type: string
+                    type: object
+                  type:
+                    description: The two protocols of an update server.
+                    enum:
+                    - periodic
+                    - cron
+                    type: string
+                type: object
+            type: object
+        required:
+        - spec
+        title: UpdateConfig
+        type: object
+    served: true
+    storage: true

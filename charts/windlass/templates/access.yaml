@@ -78,3 +78,21 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [authproxy], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 {{- end }}
+{{- if has "autopilot" .Values.controllers }}
+{{ include "windlass.grant" (list "ClusterRole" "windlass-operator-autopilot") }}
+rules:
+  - {apiGroups: [autopilot.k0sproject.io], resources: [plans], verbs: [get, list, watch, create, update, patch]}
+  - {apiGroups: [autopilot.k0sproject.io], resources: [plans/status], verbs: [patch]}
+  - {apiGroups: [autopilot.k0sproject.io], resources: [controlnodes, updateconfigs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k0s-autopilot-controller], verbs: [get, list, watch, create, update, patch]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [k0s-autopilot], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [update-server-token], verbs: [get]}
+  - {apiGroups: [flowcontrol.apiserver.k8s.io], resources: [flowschemas, prioritylevelconfigurations], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
+{{- end }}

@@ -1,1 +1,108 @@
-//! To come.
+//! The node's side of an upgrade: download, verify, swap, restart, check, and roll back.
+
+mod binary;
+mod download;
+mod file_name;
+mod flight;
+mod journal;
+mod registration;
+pub mod restart;
+mod service;
+mod settings;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use tokio::time::sleep_until;
+use windlass_autopilot::{
+    api::CRDS,
+    cordon::{Steward, needs_steward},
+    machine::Reach,
+};
+use windlass_engine::{
+    Cluster, Object,
+    backoff::{Backoff, SHORT},
+    operator::{Gate, Lacks, Readiness, tend_each},
+};
+
+pub use self::settings::{Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words};
+use self::{flight::Pilot, journal::Journal};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// The agent of one node.
+pub struct Agent {
+    cluster: Cluster,
+    settings: Arc<Settings>,
+    gate: Gate,
+    lacks: Lacks,
+    pilot: Pilot,
+}
+
+impl Agent {
+    /// Locks the state folder, and reads the journal. It asks the cluster nothing.
+    pub fn open(cluster: Cluster, settings: Settings) -> Result<Self, String> {
+        let (journal, settings) = (Journal::open(&settings.state_dir)?, Arc::new(settings));
+        let lacks = Lacks::default();
+        lacks.set(vec!["the agent has not registered yet".to_owned()]);
+        Ok(Self {
+            gate: Gate::new(&cluster, &CRDS),
+            pilot: Pilot::new(&cluster, settings.clone(), journal, lacks.clone()),
+            lacks,
+            cluster,
+            settings,
+        })
+    }
+
+    /// For a readiness probe.
+    pub fn readiness(&self) -> Readiness {
+        Readiness::of(&self.gate, &self.lacks)
+    }
+
+    /// Waits for the cluster, registers, and then serves this node's signals.
+    pub async fn run(mut self) -> Infallible {
+        let opened = async {
+            // The API server may be what this node is to bring back.
+            self.pilot.resume().await;
+            self.gate.opened().await;
+        };
+        // The watch of every CRD ends here, for a cluster has many agents.
+        tokio::select! {
+            never = self.gate.follow() => match never {},
+            () = opened => {}
+        }
+        self.pilot.until_active().await;
+        self.register().await;
+        let (cluster, settings) = (&self.cluster, &self.settings);
+        let stewards = settings.machines().map(|(role, name)| {
+            Box::pin(async move {
+                let steward = |it: &Object| {
+                    needs_steward(it).then(|| Steward::new(cluster, Reach::Own, role, name).run())
+                };
+                tend_each(cluster, &Reach::Own.query(role, name), steward).await
+            })
+        });
+        tokio::select! {
+            never = self.pilot.serve() => never,
+            (never, ..) = futures::future::select_all(stewards) => never,
+        }
+    }
+
+    async fn register(&self) {
+        let (mut backoff, mut reported) = (Backoff::default(), String::new());
+        while let Err(error) = registration::register(&self.cluster, &self.settings).await {
+            let reason = format!("cannot register: {}", flight::plainly(&error));
+            if reported != reason {
+                tracing::warn!(reason, "not ready");
+                self.lacks.set(vec![reason.clone()]);
+                reported = reason;
+            }
+            sleep_until(backoff.failed(if error.is_transient() {
+                SHORT
+            } else {
+                LONGEST_PAUSE
+            }))
+            .await;
+        }
+        tracing::info!(node = self.settings.name, "registered");
+    }
+}

@@ -59,6 +59,19 @@ impl Connecting {
     }
 }
 
+/// Asks the server nothing: it need not be there yet.
+pub async fn prepare(session: &Session) -> Result<Cluster, Failure> {
+    let global = &session.global;
+    let file = match global.sandbox {
+        true => Some(ensure_sandbox(session).await?.kubeconfig),
+        false => global.kubeconfig.clone(),
+    };
+    let config = kubeconfig::config(file.as_deref(), global.context.clone()).await?;
+    // This runs the kubeconfig's credential plugin.
+    let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
+    cluster.map_err(Failure::failed)
+}
+
 pub async fn ensure_sandbox(session: &Session) -> Result<Running, Failure> {
     if let Some(running) = daemon::running() {
         return Ok(running);

@@ -1,6 +1,7 @@
 //! Names this process in a Lease, and tells whether a holder is a dead process of this machine.
 //!
-//! An identity reads `ada@laptop pid 4321 (start 98765, machine 0f3a9c1d22b7e654)`.
+//! An identity reads `ada@laptop pid 4321 (start 98765, machine 0f3a9c1d22b7e654)`, or where it
+//! must fit in a label, ends in `4321-98765-0f3a9c1d22b7e654`.
 
 use std::{env, fs, process};
 
@@ -16,6 +17,14 @@ pub fn own() -> String {
     match (machine(), Stat::read(&pid.to_string())) {
         (Some(machine), Some(stat)) => spell(&who, pid, stat.start, &machine),
         _ => format!("{who} pid {pid} (since {})", jiff::Timestamp::now()),
+    }
+}
+
+pub fn own_as_label() -> String {
+    let pid = process::id();
+    match (machine(), Stat::read(&pid.to_string())) {
+        (Some(machine), Some(stat)) => format!("{pid}-{}-{machine}", stat.start),
+        _ => sha256_hex(own().as_bytes()).chars().take(32).collect(),
     }
 }
 
@@ -36,10 +45,15 @@ fn spell(who: &str, pid: u32, start: u64, machine: &str) -> String {
 
 /// The pid and start time of a holder that ran on `machine`.
 fn process_on(machine: &str, holder: &str) -> Option<(Pid, u64)> {
-    let rest = holder.strip_suffix(&format!(", machine {machine})"))?;
-    let (rest, start) = rest.rsplit_once(" (start ")?;
-    let pid = rest.rsplit_once(" pid ")?.1.parse().ok();
-    let pid = Pid::from_raw(pid.filter(|pid| *pid > 0)?)?;
+    let (pid, start) = match holder.strip_suffix(&format!(", machine {machine})")) {
+        Some(rest) => rest.rsplit_once(" pid ")?.1.split_once(" (start ")?,
+        None => holder
+            .strip_suffix(&format!("-{machine}"))?
+            .rsplit('.')
+            .next()?
+            .split_once('-')?,
+    };
+    let pid = Pid::from_raw(pid.parse().ok().filter(|pid| *pid > 0)?)?;
     Some((pid, start.parse().ok()?))
 }
 
@@ -49,7 +63,7 @@ fn user() -> String {
     name.unwrap_or_else(|| format!("uid{}", getuid().as_raw()))
 }
 
-fn host() -> String {
+pub fn host() -> String {
     let system = rustix::system::uname();
     system.nodename().to_string_lossy().into_owned()
 }
@@ -111,9 +125,11 @@ mod tests {
 
     #[test]
     fn this_process_is_recognised_and_alive() {
-        let (pid, _) = process_on(&machine().unwrap(), &own()).unwrap();
-        assert_eq!(pid, rustix::process::getpid());
-        assert!(!is_dead(&own()));
+        for holder in [own(), format!("windlass.{}", own_as_label())] {
+            let (pid, _) = process_on(&machine().unwrap(), &holder).unwrap();
+            assert_eq!(pid, rustix::process::getpid());
+            assert!(!is_dead(&holder));
+        }
     }
 
     #[test]

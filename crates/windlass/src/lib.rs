@@ -12,6 +12,7 @@ mod installation;
 mod kubeconfig;
 mod logging;
 mod output;
+mod serving;
 mod session;
 mod stop;
 mod suggest;
@@ -38,9 +39,10 @@ const CLEANUP: Duration = Duration::from_millis(250);
 pub fn main() -> ExitCode {
     windlass_engine::order::backing::register(&[&windlass_stack::relations::Stacks]);
     windlass_engine::order::companion::register(&[&windlass_authproxy::relations::Proxies]);
+    windlass_engine::readiness::register(&[windlass_autopilot::standing::PLANS]);
     let Cli { command, global } = Cli::parse();
     let is_logging = match command {
-        Command::Operator(_) => logging::start_json(),
+        Command::Operator(_) | Command::Agent(_) => logging::start_json(),
         _ => logging::start_text(),
     };
     let printing = Printing::start(command.format(global.output), is_logging);

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, time::Duration};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use windlass_engine::{GoDuration, Object, ObjectId, order::backing, readiness::HealthCheck};
+use windlass_engine::{
+    GoDuration, Object, ObjectId,
+    order::backing,
+    readiness::{self, HealthCheck},
+};
 
 use super::{ComponentStatus, DriftPolicy};
 
@@ -130,7 +134,11 @@ impl ComponentSpec {
     /// How long the objects may take to become ready.
     pub fn ready_within(&self) -> Duration {
         let is_slow = self.objects.iter().any(|it| backing::of(it).is_some());
-        or_minutes(self.timeout, if is_slow { 30 } else { 5 })
+        let ruled = self.objects.iter().filter_map(readiness::rule_for);
+        match ruled.map(|it| it.patience).max() {
+            Some(patience) if self.timeout.is_none() => patience,
+            _ => or_minutes(self.timeout, if is_slow { 30 } else { 5 }),
+        }
     }
 
     /// How long a teardown may go without progress.

@@ -1,5 +1,6 @@
 //! The commands, one to a file.
 
+mod agent;
 mod completions;
 mod crds;
 mod down;
@@ -30,7 +31,7 @@ pub enum Command {
     ///
     /// PATH is the working folder unless it is given.
     Render(render::Render),
-    /// Show the components and how their objects are doing; writes nothing
+    /// Show the components, and an upgrade node by node; writes nothing
     ///
     /// With neither PATH nor --name it shows every component in the cluster.
     Status(status::Status),
@@ -46,6 +47,13 @@ pub enum Command {
     ///
     /// Logs JSON to stderr, and waits for the API server and the CRDs for as long as it takes.
     Operator(Box<operator::Operator>),
+    /// Upgrade this node when a Plan says so, and roll a bad binary back
+    ///
+    /// Logs JSON to stderr, and waits for the API server and the CRDs for as long as it takes.
+    Agent(Box<agent::Agent>),
+    /// Be the process that runs an agent's restart command
+    #[command(hide = true)]
+    AgentRestart(agent::AgentRestart),
     /// Start, find or stop a local cluster whose pods run no containers
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -69,6 +77,8 @@ impl Command {
             Self::Install(install) => install.run(session).await,
             Self::Uninstall(uninstall) => uninstall.run(session).await,
             Self::Operator(operator) => operator.run(session).await,
+            Self::Agent(agent) => agent.run(session).await,
+            Self::AgentRestart(restart) => restart.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions(completions) => completions.run(session),
         }

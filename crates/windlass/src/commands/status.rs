@@ -1,10 +1,13 @@
 //! `windlass status`.
 
 use clap::Args;
+use serde_json::json;
+use windlass_autopilot::standing::{self, Report};
 use windlass_component::{
     names,
     run::{self, Standing},
 };
+use windlass_engine::{Cluster, Object, object::text};
 
 use crate::{
     connection::Connecting,
@@ -34,28 +37,122 @@ impl Status {
                 .map_err(Failure::failed)
         };
         let standings = session.stopper.guard("reading the objects", judge).await?;
+        let upgrade = async { Ok(upgrade(&cluster, &standings, name.is_some()).await?) };
+        let upgrade = session.stopper.guard("reading the Plan", upgrade).await?;
         let lines = match (standings.as_slice(), name) {
             ([], Some(name)) => vec![format!("{name} is not up: it has no components here")],
             ([], None) => vec!["The cluster has no components".to_owned()],
-            (standings, _) => table(standings),
+            (standings, _) => component_table(standings),
         };
-        let answer = Answer::new(lines, "status", &standings);
-        session.output.send(Message::Answer(answer));
+        let mut answers = vec![Answer::new(lines, "status", &standings)];
+        answers.extend(upgrade.iter().flat_map(upgrade_answers));
+        answers
+            .into_iter()
+            .for_each(|it| session.output.send(Message::Answer(it)));
         Ok(())
     }
 }
 
-fn table(standings: &[Standing]) -> Vec<String> {
-    let lengths = standings.iter().map(|one| one.component.len());
-    let width = lengths.fold("COMPONENT".len(), usize::max);
-    let row = |component: &str, state: &str, ready: &str, message: &str| {
-        let row = format!("{component:width$}  {state:7}  {ready:7}  {message}");
-        row.trim_end().to_owned()
+/// With one blueprint, only a Plan that it declares.
+async fn upgrade(
+    cluster: &Cluster,
+    shown: &[Standing],
+    is_named: bool,
+) -> windlass_engine::Result<Option<Report>> {
+    let is_shown = |plan: &Object| {
+        !is_named
+            || shown
+                .iter()
+                .any(|it| plan.label(names::COMPONENT_LABEL) == Some(&it.component))
     };
+    match standing::report(cluster).await {
+        // One who may see the components need not be allowed to see the nodes.
+        Err(error) if error.is_forbidden() => Ok(None),
+        report => Ok(report?.filter(|it| is_shown(&it.plan))),
+    }
+}
+
+fn component_table(standings: &[Standing]) -> Vec<String> {
     let rows = standings.iter().map(|one| {
-        let ready = format!("{}/{}", one.ready, one.objects);
-        row(&one.component, state_name(one.state), &ready, &one.message)
+        let (state, ready) = (
+            state_name(one.state),
+            format!("{}/{}", one.ready, one.objects),
+        );
+        [
+            one.component.clone(),
+            format!("{state:7}"),
+            format!("{ready:7}"),
+            one.message.clone(),
+        ]
     });
-    let header = row("COMPONENT", "STATE", "READY", "MESSAGE");
-    [header].into_iter().chain(rows).collect()
+    table(["COMPONENT", "STATE", "READY", "MESSAGE"], rows)
+}
+
+fn upgrade_answers(report: &Report) -> [Answer; 2] {
+    let (id, state) = (
+        report.plan.text("/spec/id"),
+        report.plan.text("/status/state"),
+    );
+    let leader = report.leader.as_ref().map(|it| &it.identity);
+    let led = match &report.leader {
+        Some(it) if it.is_windlass() => format!("Windlass leads, as {}", it.identity),
+        Some(it) => format!("k0s leads, as {}", it.identity),
+        None => "no controller leads".to_owned(),
+    };
+    let shown = if state.is_empty() {
+        "not started"
+    } else {
+        state
+    };
+    let mut lines = vec![String::new(), format!("Plan {id} is {shown}; {led}")];
+    lines.extend((!report.message.is_empty()).then(|| format!("  {}", report.message)));
+    let plan = json!({"id": id, "state": state, "message": report.message, "leader": leader});
+    let rows = report.targets.iter().map(|it| {
+        let [role, state, step] =
+            [json!(it.role), json!(it.state), json!(it.step)].map(|it| text(&it).to_owned());
+        let update = format!("{} {}", it.command, it.update);
+        [
+            it.node.clone(),
+            role,
+            update,
+            state,
+            step,
+            it.version.clone(),
+            it.message.clone(),
+        ]
+    });
+    let header = [
+        "NODE", "ROLE", "COMMAND", "STATE", "STEP", "VERSION", "MESSAGE",
+    ];
+    let nodes = if report.targets.is_empty() {
+        Vec::new()
+    } else {
+        table(header, rows)
+    };
+    [
+        Answer::new(lines, "upgradePlan", &[plan]),
+        Answer::new(nodes, "upgrade", &report.targets),
+    ]
+}
+
+fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Vec<String> {
+    let rows = Vec::from_iter([header.map(str::to_owned)].into_iter().chain(rows));
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+        Vec::from_iter(cells).join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
 }

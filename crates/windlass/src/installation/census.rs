@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use tokio::time::Instant;
+use windlass_autopilot::{api, leader};
 use windlass_component::{
     names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
     policy,
@@ -55,7 +56,9 @@ pub async fn held_by_operator(cluster: &Cluster, spared: &[Object]) -> Result<Ve
     let crds = Query::all(&Resource::built_in(kinds::CRD)).metadata();
     let mut held = Vec::new();
     for crd in patiently(|| cluster.list(&crds)).await? {
-        if let Some(finalizers) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION)
+        // k0s's own CRD of Plans has no such annotation.
+        let of_plans = (crd.name() == api::CRDS[0]).then_some(api::FINALIZER);
+        if let Some(finalizers) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION).or(of_plans)
             && spared.iter().all(|it| it.name() != crd.name())
         {
             let all = resources(cluster, crd.name()).await?.into_iter();
@@ -74,12 +77,8 @@ pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
     let query = Query::all(&Resource::built_in(kinds::LEASE)).within(SYSTEM_NAMESPACE);
     let own = names::lease(Some(BLUEPRINT), "");
     let run = |lease: &Object| {
-        let holder = lease::holder(lease).filter(|holder| !identity::is_dead(holder))?;
-        let renewed = lease.text("/spec/renewTime").parse::<jiff::Timestamp>();
-        let has_expired = renewed
-            .and_then(|renewed| renewed.checked_add(lease::duration(lease)))
-            .is_ok_and(|end| end < jiff::Timestamp::now());
-        (is_of_a_run(lease) && lease.name() != own && !has_expired)
+        let (holder, _) = lease::tenure(lease, jiff::Timestamp::now())?;
+        (is_of_a_run(lease) && lease.name() != own && !identity::is_dead(holder))
             .then(|| format!("{}, which {holder} holds", lease.id()))
     };
     let leases = patiently(|| cluster.list(&query)).await?;
@@ -87,10 +86,10 @@ pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
 }
 
 /// What the namespace would take along that is neither Windlass's nor of the `leaving` Components.
-pub async fn lodgers(cluster: &Cluster, leaving: &[&str]) -> Result<Vec<String>> {
-    let scope = Scope::Namespaces([SYSTEM_NAMESPACE.to_owned()].into());
+pub async fn lodgers(cluster: &Cluster, namespace: &str, leaving: &[&str]) -> Result<Vec<String>> {
+    let scope = Scope::Namespaces([namespace.to_owned()].into());
     let survey = patiently(|| cluster.survey(&scope, Instant::now())).await?;
-    let inside = (survey.objects.iter()).filter(|it| it.namespace() == SYSTEM_NAMESPACE);
+    let inside = (survey.objects.iter()).filter(|it| it.namespace() == namespace);
     let uids: HashSet<&str> = inside.clone().map(|it| it.uid()).collect();
     let is_expendable = |object: &Object| {
         let owner = object.label(COMPONENT_LABEL);
@@ -113,6 +112,11 @@ fn is_of_a_run(lease: &Object) -> bool {
 
 fn is_made_again_on_demand(object: &Object) -> bool {
     match (object.kind_parts(), object.name()) {
+        (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt") => true,
+        _ if object.namespace() != SYSTEM_NAMESPACE => {
+            let holder = leader::Leader::of(object, jiff::Timestamp::now());
+            object.id() == leader::lease_id() && holder.is_none_or(|it| it.is_windlass())
+        }
         (("coordination.k8s.io", "Lease"), name) => name == "operator" || is_of_a_run(object),
         (("", "Secret"), webhook::CERTIFICATE) | (("", "ConfigMap"), webhook::DEFAULT_IMAGE) => {
             true
@@ -120,7 +124,6 @@ fn is_made_again_on_demand(object: &Object) -> bool {
         // No owner reference ties them to their Service, and they go a moment after it.
         (("", "Endpoints"), name) => webhook::SERVICES.contains(&name),
         (("", "Secret"), _) => object.annotation(FORMAT_ANNOTATION).is_some(),
-        (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt") => true,
         _ => false,
     }
 }

@@ -24,6 +24,8 @@ pub enum Controller {
     Rollout,
     /// Gives pods the Cloud SQL proxies that AuthProxyWorkloads declare
     Authproxy,
+    /// Upgrades nodes one after another, as the Plan says
+    Autopilot,
 }
 
 impl Controller {
@@ -53,6 +55,12 @@ impl Controller {
                 rules: rights::AUTHPROXY,
                 own_rules: rights::AUTHPROXY_OWN,
             },
+            Self::Autopilot => Needs {
+                name: "autopilot",
+                crds: windlass_autopilot::api::definitions(),
+                rules: rights::AUTOPILOT,
+                own_rules: &[],
+            },
         }
     }
 }
@@ -64,7 +72,7 @@ pub struct Controllers {
         long,
         value_name = "NAMES",
         value_delimiter = ',',
-        default_value = "component,stack,rollout,authproxy"
+        default_value = "component,stack,rollout,authproxy,autopilot"
     )]
     controllers: Vec<Controller>,
 }

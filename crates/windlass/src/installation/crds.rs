@@ -1,5 +1,6 @@
 //! The controllers' CRDs. They are in no inventory, for deleting one deletes all its objects.
 
+use windlass_autopilot::api::K0S_STACK_LABEL;
 use windlass_component::names::COMPONENT_LABEL;
 use windlass_engine::{
     Cluster, Object, Resource,
@@ -25,7 +26,17 @@ const STALE_ANNOTATIONS: [&str; 5] = [
 
 /// None for a CRD that is not Windlass's.
 pub fn revision(crd: &Object) -> Option<u64> {
-    crd.annotation(REVISION_ANNOTATION)?.parse().ok()
+    let revision = crd.annotation(REVISION_ANNOTATION)?.parse().ok();
+    revision.filter(|_| !is_k0s(crd))
+}
+
+/// k0s writes its own again at each start.
+pub fn is_k0s(crd: &Object) -> bool {
+    crd.label(K0S_STACK_LABEL).is_some()
+}
+
+fn will_do(live: &Object, wanted: &Object) -> bool {
+    is_k0s(live) || revision(live) >= revision(wanted)
 }
 
 /// Those of the controllers, but the Component CRD, which every run sees to.
@@ -38,7 +49,7 @@ pub fn of(controllers: &Controllers) -> Vec<Object> {
 pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Failure> {
     let problem = if live.is_terminating() {
         "is being deleted; wait until it is gone".to_owned()
-    } else if revision(live) >= revision(wanted) {
+    } else if will_do(live, wanted) {
         return Ok(());
     } else if let Some(component) = live.label(COMPONENT_LABEL) {
         format!(
@@ -61,7 +72,7 @@ pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<
         let live = census::crd(cluster, wanted.name()).await?;
         live.iter().try_for_each(|it| check(wanted, it, adopt))?;
         let written = match live {
-            Some(live) if revision(&live) >= revision(wanted) => break live,
+            Some(live) if will_do(&live, wanted) => break live,
             Some(live) => patiently(|| upgrade(cluster, wanted, &live)).await,
             None => patiently(|| cluster.apply(&crds, wanted.clone(), Precondition::Absent)).await,
         };

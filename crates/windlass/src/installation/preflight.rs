@@ -30,7 +30,7 @@ pub async fn check(
             continue;
         };
         crds::check(wanted, &live, adopt)?;
-        if crds::revision(&live).is_none() {
+        if crds::revision(&live).is_none() && !crds::is_k0s(&live) {
             warnings.push(format!(
                 "{} is another operator's, and is upgraded in place; leave it out when you remove that operator, for deleting it deletes every {}",
                 live.id(),

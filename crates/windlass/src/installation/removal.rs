@@ -3,9 +3,15 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use windlass_component::names::BLUEPRINT_LABEL;
+use windlass_autopilot::leader;
+use windlass_component::names::{BLUEPRINT_LABEL, SYSTEM_NAMESPACE};
 use windlass_engine::{
-    Cluster, Object, Resource, backoff::patiently, cluster::Query, watch::Observer,
+    Cluster, Object, Resource,
+    backoff::patiently,
+    cluster::{FIELD_MANAGER, Query},
+    kinds,
+    system::MANAGED_BY_LABEL,
+    watch::Observer,
 };
 
 use super::{BLUEPRINT, Controllers, ORIGIN, census, crds, namespace, refuse};
@@ -69,7 +75,7 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure
     )?;
     refuse(
         "--purge would take along",
-        census::lodgers(cluster, leaving).await?,
+        census::lodgers(cluster, SYSTEM_NAMESPACE, leaving).await?,
         "remove those first, or leave --purge out",
     )
 }
@@ -86,12 +92,30 @@ async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
     Ok(own)
 }
 
-/// Deletes the CRDs and the namespace if nothing uses them, and gives what is gone.
+/// The namespace of Autopilot's Lease, if the operator made it and nothing else has moved in.
+async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Failure> {
+    let namespaces = Resource::built_in(kinds::NAMESPACE);
+    let live = patiently(|| cluster.get(&namespaces, "", leader::NAMESPACE)).await?;
+    let is_made =
+        |it: &Object| it.label(MANAGED_BY_LABEL) == Some(FIELD_MANAGER) && !crds::is_k0s(it);
+    match live.filter(is_made) {
+        Some(live) if census::lodgers(cluster, live.name(), &[]).await?.is_empty() => {
+            Ok(Some(live))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Deletes the CRDs and the namespaces if nothing uses them, and gives what is gone.
 pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
     check_unused(cluster, &[]).await?;
     let mut gone = Vec::new();
     // A Component that comes this late holds up its CRD, and so keeps its payload in the namespace.
-    for object in own_crds(cluster).await?.into_iter().chain([namespace()]) {
+    let namespaces = own_autopilot_namespace(cluster)
+        .await?
+        .into_iter()
+        .chain([namespace()]);
+    for object in own_crds(cluster).await?.into_iter().chain(namespaces) {
         let resource = Resource::built_in(object.kind());
         if let Some(live) = patiently(|| cluster.get(&resource, "", object.name())).await? {
             if !live.is_terminating() {

@@ -1,5 +1,7 @@
 //! What each controller may do. The chart repeats it.
 
+use windlass_autopilot::leader;
+
 use super::{takeover, webhook};
 
 /// One rule of a role.
@@ -56,7 +58,7 @@ pub const STACK: &[Rule] = &[
             "get", "list", "watch", "create", "update", "patch", "delete",
         ],
     ),
-    rule(&["coordination.k8s.io"], &["leases"], READ),
+    rule(LEASES, &["leases"], READ),
     rule(&["config.openshift.io"], &["infrastructures"], READ),
 ];
 
@@ -96,7 +98,7 @@ pub const AUTHPROXY: &[Rule] = &[
     rule(&[""], &["pods", "namespaces"], READ),
     rule(&["policy"], &["poddisruptionbudgets"], READ),
     rule(&[""], &["pods/eviction"], &["create"]),
-    rule(&["coordination.k8s.io"], &["leases"], READ).named(&[takeover::LEASE]),
+    rule(LEASES, &["leases"], READ).named(&[takeover::LEASE]),
     rule(ADMISSION, REGISTRATIONS, KEEP).named(&[webhook::REGISTRATION, takeover::POD_WEBHOOK]),
     rule(
         ADMISSION,
@@ -111,4 +113,37 @@ pub const AUTHPROXY_OWN: &[Rule] = &[
     rule(&[""], &["configmaps"], READ_AND_PATCH).named(&[webhook::DEFAULT_IMAGE]),
     // For that one, and for the dry run that shows whether admission reaches it.
     rule(&[""], &["configmaps"], &["create"]),
+];
+
+const AUTOPILOT_GROUP: &[&str] = &["autopilot.k0sproject.io"];
+const LEASES: &[&str] = &["coordination.k8s.io"];
+
+pub const AUTOPILOT: &[Rule] = &[
+    rule(AUTOPILOT_GROUP, &["plans"], KEEP),
+    rule(AUTOPILOT_GROUP, &["plans/status"], &["patch"]),
+    rule(
+        AUTOPILOT_GROUP,
+        &["controlnodes", "updateconfigs"],
+        READ_AND_PATCH,
+    ),
+    rule(&[""], &["nodes"], READ_AND_PATCH),
+    rule(&[""], &["pods"], READ),
+    rule(&[""], &["pods/eviction"], &["create"]),
+    rule(&["policy"], &["poddisruptionbudgets"], READ),
+    rule(LEASES, &["leases"], READ),
+    rule(LEASES, &["leases"], KEEP).named(&[leader::LEASE]),
+    rule(&[""], &["namespaces"], &["create", "patch"]).named(&[leader::NAMESPACE]),
+    rule(&[""], &["namespaces"], &["get"]).named(&["kube-system"]),
+    rule(&[""], &["secrets"], &["get"]).named(&["update-server-token"]),
+    rule(
+        &["flowcontrol.apiserver.k8s.io"],
+        &["flowschemas", "prioritylevelconfigurations"],
+        &["list"],
+    ),
+    // The usual health gates.
+    rule(
+        &["apps"],
+        &["deployments", "statefulsets", "daemonsets"],
+        READ,
+    ),
 ];

@@ -1,5 +1,7 @@
 //! The probes and the metrics, over HTTP.
 
+mod address;
+
 use std::{io, sync::Arc};
 
 use axum::{
@@ -9,7 +11,7 @@ use axum::{
 };
 use windlass_engine::operator::{Metrics, Readiness};
 
-use super::address::BindAddress;
+pub use self::address::BindAddress;
 use crate::failure::Failure;
 
 pub fn health(readiness: Readiness) -> Router {

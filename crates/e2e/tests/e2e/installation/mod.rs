@@ -192,7 +192,7 @@ fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
     let container = &cluster.get(&operator)["spec"]["template"]["spec"]["containers"][0];
     let arguments = [
         "operator",
-        "--controllers=component,stack,rollout,authproxy",
+        "--controllers=component,stack,rollout,authproxy,autopilot",
         "--region=eu-west-1",
     ];
     assert_eq!(container["args"], json!(arguments));

@@ -1,15 +1,13 @@
 //! `windlass operator`.
 
-mod address;
-mod endpoints;
 mod inherited;
 mod proxies;
 mod stacks;
+mod upgrades;
 
 use std::{env, time::Duration};
 
 use clap::{ArgAction, Args};
-use tokio::task;
 use windlass_component::{
     controller,
     names::{COMPONENT_LABEL, SYSTEM_NAMESPACE},
@@ -21,13 +19,13 @@ use windlass_engine::{
 
 use windlass_rollout::{Desk, Owners};
 
-use self::{address::BindAddress, inherited::Inherited, proxies::ProxyFlags, stacks::StackFlags};
+use self::{inherited::Inherited, proxies::ProxyFlags, stacks::StackFlags, upgrades::UpgradeFlags};
 use crate::{
     connection,
     failure::Failure,
     identity,
     installation::{Controller, Controllers},
-    kubeconfig,
+    serving::{self, BindAddress},
     session::Session,
 };
 
@@ -61,13 +59,15 @@ pub struct Operator {
     stacks: StackFlags,
     #[command(flatten)]
     proxies: ProxyFlags,
+    #[command(flatten)]
+    upgrades: UpgradeFlags,
 }
 
 impl Operator {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let cluster = tokio::select! {
             _ = session.stopper.stopped() => return Ok(()),
-            cluster = prepare_connection(session) => cluster?,
+            cluster = connection::prepare(session) => cluster?,
         };
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
@@ -81,13 +81,13 @@ impl Operator {
         let desk = Desk::default();
         let controllers = (self.controllers.chosen())
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
-            .filter_map(|it| self.runnable(it, proxies.as_ref(), desk.clone()))
+            .filter_map(|it| self.runnable(it, &cluster, proxies.as_ref(), desk.clone()))
             .collect();
         let operator = operator::Operator::new(cluster, controllers, candidate);
-        let health = endpoints::health(operator.readiness());
-        endpoints::serve("health", &self.health_probe_bind_address, health).await?;
-        let metrics = endpoints::metrics(operator.metrics());
-        endpoints::serve("metrics", &self.metrics_bind_address, metrics).await?;
+        let health = serving::health(operator.readiness());
+        serving::serve("health", &self.health_probe_bind_address, health).await?;
+        let metrics = serving::metrics(operator.metrics());
+        serving::serve("metrics", &self.metrics_bind_address, metrics).await?;
         let ran = operator.run(session.stopper.stopped()).await;
         ran.map_err(Failure::failed)?;
         if let Some(settings) = &proxies {
@@ -104,6 +104,7 @@ impl Operator {
     fn runnable(
         &self,
         chosen: Controller,
+        cluster: &Cluster,
         proxies: Option<&windlass_authproxy::Settings>,
         desk: Desk,
     ) -> Option<operator::Controller> {
@@ -136,6 +137,9 @@ impl Operator {
                 operator::Controller::new(name, &windlass_authproxy::CRDS, run)
                     .lacking(windlass_authproxy::STARTING)
             }
+            Controller::Autopilot => {
+                windlass_autopilot::controller(name, cluster, self.upgrades.settings())
+            }
         })
     }
 }
@@ -146,21 +150,9 @@ fn candidate() -> Candidate {
         name: LEASE.to_owned(),
         duration: LEASE_DURATION,
         identity: identity::own(),
+        label: None,
         is_dead: identity::is_dead,
     }
-}
-
-/// Asks the server nothing: it need not be there yet.
-async fn prepare_connection(session: &Session) -> Result<Cluster, Failure> {
-    let global = &session.global;
-    let file = match global.sandbox {
-        true => Some(connection::ensure_sandbox(session).await?.kubeconfig),
-        false => global.kubeconfig.clone(),
-    };
-    let config = kubeconfig::config(file.as_deref(), global.context.clone()).await?;
-    // This runs the kubeconfig's credential plugin.
-    let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
-    cluster.map_err(Failure::failed)
 }
 
 #[cfg(test)]

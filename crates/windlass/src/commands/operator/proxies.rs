@@ -6,8 +6,8 @@ use clap::{Args, value_parser};
 use windlass_authproxy::{Port, Settings, WebhookUrl};
 use windlass_engine::GoDuration;
 
-use super::address::BindAddress;
 use crate::failure::Failure;
+use crate::serving::BindAddress;
 
 const DEFAULT_PORT: u16 = 9443;
 

@@ -1,0 +1,103 @@
+//! One try at fetching a file.
+
+use std::{io, os::unix::fs::OpenOptionsExt, path::Path};
+
+use reqwest::{Response, StatusCode, header::CONTENT_DISPOSITION};
+use ring::digest::{Context, SHA256};
+use tokio::{fs::File, io::AsyncWriteExt};
+use windlass_autopilot::{signal::Order, web};
+use windlass_engine::digest::hex;
+
+use crate::{Downloads, binary::discard, file_name};
+
+pub struct Fetched {
+    pub sha256: String,
+    /// What the server calls it, made safe.
+    pub name: String,
+}
+
+pub struct Failure {
+    pub why: String,
+    /// Another try may work.
+    pub is_passing: bool,
+}
+
+fn lasting(why: String) -> Failure {
+    Failure {
+        why,
+        is_passing: false,
+    }
+}
+
+fn network(error: reqwest::Error) -> Failure {
+    Failure {
+        is_passing: !error.is_redirect() && !error.is_builder(),
+        why: web::cause(error),
+    }
+}
+
+/// On a failure, there is no file at `to`.
+pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fetched, Failure> {
+    let url = web::url(&order.url).map_err(|why| lasting(format!("the signal's url: {why}")))?;
+    let shown = web::shown(&url);
+    let fetching = async {
+        let stall = settings.stall_timeout;
+        let client = web::client(&settings.authorities, |it| {
+            it.connect_timeout(stall).read_timeout(stall)
+        });
+        let reply = client
+            .map_err(lasting)?
+            .get(url)
+            .send()
+            .await
+            .map_err(network)?;
+        let fetched = save(accept(reply)?, to).await?;
+        match order.sha256.is_empty() || order.sha256.eq_ignore_ascii_case(&fetched.sha256) {
+            true => Ok(fetched),
+            false => Err(lasting(format!(
+                "its sha256 is {}, not {}",
+                fetched.sha256, order.sha256
+            ))),
+        }
+    };
+    fetching.await.map_err(|Failure { why, is_passing }| {
+        discard(to);
+        let why = format!("cannot download {shown}: {why}");
+        Failure { why, is_passing }
+    })
+}
+
+fn accept(reply: Response) -> Result<Response, Failure> {
+    match reply.status() {
+        StatusCode::OK => Ok(reply),
+        status => Err(Failure {
+            why: format!("the server answered {status}"),
+            is_passing: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+        }),
+    }
+}
+
+async fn save(mut reply: Response, to: &Path) -> Result<Fetched, Failure> {
+    let disposition = reply.headers().get(CONTENT_DISPOSITION);
+    let disposition = disposition.map(|it| String::from_utf8_lossy(it.as_bytes()));
+    let name = file_name::choose(disposition.as_deref(), reply.url().path());
+    let disk = |error: io::Error| lasting(format!("cannot write {}: {error}", to.display()));
+    // A new file, so that no link is followed. Made at once, so that none appears after this is dropped.
+    discard(to);
+    let file = std::fs::File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o644)
+        .open(to);
+    let (mut file, mut hash) = (File::from_std(file.map_err(disk)?), Context::new(&SHA256));
+    while let Some(chunk) = reply.chunk().await.map_err(network)? {
+        hash.update(&chunk);
+        file.write_all(&chunk).await.map_err(disk)?;
+    }
+    file.flush().await.map_err(disk)?;
+    file.sync_all().await.map_err(disk)?;
+    // Closed before it is run.
+    drop(file.into_std().await);
+    let sha256 = hex(hash.finish().as_ref());
+    Ok(Fetched { sha256, name })
+}

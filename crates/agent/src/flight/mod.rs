@@ -1,0 +1,276 @@
+//! Follows this node's signals: one step for each look at the signal and the journal.
+
+mod fetching;
+mod health;
+mod presence;
+mod restarting;
+mod swapping;
+
+use std::{convert::Infallible, sync::Arc};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use windlass_autopilot::{
+    machine::{Machine, Reach},
+    signal::{Note, Signal, Step},
+};
+use windlass_engine::{
+    Cluster, Error, Result,
+    backoff::{Backoff, SHORT, earliest},
+    operator::{Lacks, Recorder, Regarding, Severity},
+    watch::Observer,
+};
+
+use crate::{
+    LONGEST_PAUSE, Settings,
+    binary::{Binary, discard},
+    journal::{Entry, Journal, Stage},
+    service,
+};
+
+pub struct Pilot {
+    settings: Arc<Settings>,
+    observer: Observer,
+    recorder: Recorder,
+    lacks: Lacks,
+    journal: Journal,
+    /// The faults of signals that have been reported.
+    reported: Vec<String>,
+    /// When the ControlNode's version is next compared with the running one.
+    version_due: Instant,
+}
+
+/// A refusal says that it is one, and what would help.
+pub fn plainly(error: &Error) -> String {
+    match error.is_forbidden() {
+        true => format!("403 Forbidden: {error}; the agent needs the rights in agent/rbac.yaml"),
+        false => error.to_string(),
+    }
+}
+
+impl Pilot {
+    pub fn new(cluster: &Cluster, settings: Arc<Settings>, journal: Journal, lacks: Lacks) -> Self {
+        Self {
+            settings,
+            observer: Observer::new(cluster),
+            recorder: Recorder::start(cluster),
+            lacks,
+            journal,
+            reported: Vec::new(),
+            version_due: Instant::now(),
+        }
+    }
+
+    /// Does what the journal leaves to do that needs no API server.
+    pub async fn resume(&mut self) {
+        if self
+            .journal
+            .entry()
+            .is_some_and(|it| it.stage == Stage::Fetching)
+        {
+            self.abandon();
+        }
+        self.see_restart_through().await;
+    }
+
+    pub async fn serve(&mut self) -> Infallible {
+        let (mut backoff, mut reported) = (Backoff::default(), Vec::new());
+        loop {
+            self.see_restart_through().await;
+            self.until_active().await;
+            let passed = self.pass().await;
+            let trouble = passed.as_ref().err().filter(|it| !it.is_conflict());
+            let lacks = Vec::from_iter(trouble.map(plainly));
+            if let Some(reason) = lacks.first().filter(|_| lacks != reported) {
+                tracing::warn!(reason, "not ready");
+            }
+            self.lacks.set(lacks.clone());
+            reported = lacks;
+            let wake_at = passed.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+                Some(backoff.failed(if error.is_transient() {
+                    SHORT
+                } else {
+                    LONGEST_PAUSE
+                }))
+            });
+            self.observer.release_unread();
+            self.observer.changed(wake_at).await;
+        }
+    }
+
+    async fn pass(&mut self) -> Result<Option<Instant>> {
+        let version_due = self.keep_version_current().await?;
+        let mut machines = Vec::new();
+        for (role, name) in self.settings.machines() {
+            machines.extend(Reach::Own.get(&self.observer, role, name).await?);
+        }
+        self.report_malformed(&machines);
+        let flights = Vec::from_iter(machines.iter().filter_map(|it| Some((it, it.flight()?))));
+        let key = self.journal.entry().map(|it| &it.signal);
+        // A signal with no status was sent anew, even if it reads the same.
+        let journalled = flights
+            .iter()
+            .find(|(_, it)| it.step().is_some() && Some(&it.key()) == key);
+        if journalled.is_none() {
+            self.abandon();
+        }
+        let retry = match journalled.or(flights.first()) {
+            Some((machine, signal)) => self.step(machine, signal).await?,
+            None => None,
+        };
+        Ok(earliest(retry, version_due))
+    }
+
+    async fn step(&mut self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
+        let stage = self.journal.entry().map(|it| it.stage.clone());
+        match (signal.step(), stage) {
+            (None, _) => return self.answer(machine, signal).await,
+            (Some(Step::Cordoning | Step::UnCordoning), _) => {}
+            (
+                _,
+                Some(Stage::Concluded {
+                    step,
+                    reason,
+                    restarted,
+                }),
+            ) => {
+                self.conclude(machine, signal, step, &reason, restarted)
+                    .await?;
+            }
+            (Some(Step::Downloading), _) if signal.order.is_bundle => {
+                self.fetch_bundle(machine, signal).await
+            }
+            _ if signal.order.is_bundle => {}
+            (Some(Step::Downloading), Some(Stage::Fetched)) => {
+                self.ask_for_drain(machine, signal).await?
+            }
+            (Some(Step::ApplyingUpdate), Some(Stage::Fetched | Stage::Swapping)) => {
+                self.swap(machine, signal).await?
+            }
+            (Some(Step::Downloading | Step::ApplyingUpdate), _) => {
+                self.fetch_binary(machine, signal).await
+            }
+            _ => self.begin_restart(signal).await,
+        }
+        Ok(None)
+    }
+
+    async fn answer(&self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
+        let order = &signal.order;
+        if !order.is_bundle && !order.forceupdate {
+            match service::running_version(&self.settings, &self.observer).await {
+                Ok(version) if version == order.version => {
+                    let done = signal.at(Step::Completed, Timestamp::now());
+                    return self
+                        .tell(machine, &done, "it had the version already", None)
+                        .await
+                        .map(|()| None);
+                }
+                Ok(_) => {}
+                Err(doubt) => {
+                    let why = format!("the running version is not known: {}", doubt.into_text());
+                    return self
+                        .tell(machine, signal, &why, None)
+                        .await
+                        .map(|()| Some(Instant::now() + SHORT));
+                }
+            }
+        }
+        self.advance(machine, signal, Step::Downloading)
+            .await
+            .map(|()| None)
+    }
+
+    async fn advance(&self, machine: &Machine, signal: &Signal, step: Step) -> Result<()> {
+        self.tell(machine, &signal.at(step, Timestamp::now()), "", None)
+            .await
+    }
+
+    /// Writes the signal and its note, if the object is as it was read.
+    async fn tell(
+        &self,
+        machine: &Machine,
+        signal: &Signal,
+        reason: &str,
+        restarted: Option<Timestamp>,
+    ) -> Result<()> {
+        let note = (!reason.is_empty() || restarted.is_some())
+            .then(|| Note::new(signal, reason, restarted));
+        if machine.sound_signal() != Some(signal) || machine.note() != note {
+            Reach::Own
+                .patch(&self.observer, machine, signal.patch(note.as_ref()))
+                .await?;
+            let step = signal.step().map(|it| it.to_string());
+            tracing::info!(
+                step,
+                reason,
+                version = signal.order.version,
+                "signal moved on"
+            );
+        }
+        Ok(())
+    }
+
+    /// Wakes the next pass, which acts on it.
+    fn record(&mut self, entry: Entry) -> Result<(), String> {
+        self.observer.signal().raise();
+        self.journal.store(entry)
+    }
+
+    /// For a step that must be taken even if the disk is full.
+    fn record_anyway(&mut self, entry: Entry) {
+        if let Err(error) = self.record(entry) {
+            tracing::warn!(error, "going on without the journal");
+        }
+    }
+
+    /// Leaves the node as it was, and has the next pass say why.
+    fn give_up(&mut self, signal: &Signal, step: Step, reason: String) {
+        self.abandon();
+        let restarted = None;
+        self.record_anyway(Entry::new(
+            signal,
+            Stage::Concluded {
+                step,
+                reason,
+                restarted,
+            },
+        ));
+    }
+
+    /// Undoes all that the journal's entry has done, unless the node was restarted.
+    fn abandon(&mut self) {
+        let binary = self.binary();
+        match self.journal.entry().map(|it| &it.stage) {
+            None => return,
+            Some(Stage::Fetching | Stage::Fetched) => {
+                discard(&binary.download());
+                self.partial_bundle().iter().for_each(|it| discard(it));
+            }
+            Some(Stage::Swapping) => {
+                if let Err(error) = binary.restore() {
+                    tracing::error!(%error, "cannot put the old binary back");
+                }
+            }
+            Some(_) => {}
+        }
+        self.journal.clear();
+    }
+
+    fn binary(&self) -> Binary {
+        Binary::at(&self.settings.binary)
+    }
+
+    fn report_malformed(&mut self, machines: &[Machine]) {
+        let faults = machines
+            .iter()
+            .filter_map(|it| Some((it, it.signal.as_ref().err()?)));
+        for (machine, fault) in faults.clone().filter(|(_, it)| !self.reported.contains(it)) {
+            tracing::warn!(fault, "ignoring a malformed signal");
+            let regarding = Regarding::object(&machine.object);
+            self.recorder
+                .record(regarding, Severity::Warning, "MalformedSignal", fault);
+        }
+        self.reported = faults.map(|(_, it)| it.clone()).collect();
+    }
+}

@@ -1,0 +1,88 @@
+//! Whether this agent is the one to act, and what its ControlNode says of it.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+use windlass_autopilot::{
+    FIELD_MANAGER,
+    machine::{Reach, Role},
+};
+use windlass_engine::{
+    GroupKind, ObjectId, Resource, Result,
+    cluster::{Patch, Query},
+};
+
+use super::{Pilot, plainly};
+use crate::service;
+
+const CLUSTER_ROLE: GroupKind = GroupKind::known("rbac.authorization.k8s.io", "ClusterRole");
+const BUILT_IN: &str = "system:nodes:autopilot";
+/// Someone may upgrade the node by hand, and that cannot be watched.
+const VERSION_INTERVAL: Duration = Duration::from_secs(600);
+const VERSION_RETRY: Duration = Duration::from_secs(10);
+
+impl Pilot {
+    /// Waits while k0s's own agent serves this node. An upgrade that was begun is finished first.
+    pub async fn until_active(&self) {
+        let mut said = String::new();
+        while self.settings.yields_to_built_in && self.journal.entry().is_none() {
+            let id = ObjectId::new(CLUSTER_ROLE, "", BUILT_IN);
+            let query = Query::one(&Resource::built_in(CLUSTER_ROLE), &id).metadata();
+            let (message, reason) = match self.observer.view(&query).await.map(|it| it.get(&id)) {
+                Ok(None) => return,
+                Ok(Some(_)) => (
+                    "passive",
+                    format!("k0s's own Autopilot is on, as {id} shows; see --override-built-in"),
+                ),
+                Err(error) => ("not ready", plainly(&error)),
+            };
+            if said != reason {
+                tracing::warn!(reason, "{message}");
+                self.lacks.set(vec![reason.clone()]);
+                said = reason;
+            }
+            self.observer.changed(None).await;
+        }
+    }
+
+    /// Says when to look again.
+    pub(super) async fn keep_version_current(&mut self) -> Result<Option<Instant>> {
+        if !self.settings.role.is_controller() {
+            return Ok(None);
+        }
+        if self.version_due <= Instant::now() {
+            let running = service::running_version(&self.settings, &self.observer).await;
+            if let Ok(version) = &running {
+                self.publish(version).await?;
+            }
+            self.version_due = Instant::now()
+                + if running.is_ok() {
+                    VERSION_INTERVAL
+                } else {
+                    VERSION_RETRY
+                };
+        }
+        Ok(Some(self.version_due))
+    }
+
+    async fn publish(&self, version: &str) -> Result<()> {
+        let (role, name) = (Role::Controller, &self.settings.name);
+        let view = self.observer.view(&Reach::Own.query(role, name)).await?;
+        if let Some(live) = view
+            .get(&role.id(name))
+            .filter(|it| it.text("/status/k0sVersion") != version)
+        {
+            let mut status = json!({"k0sVersion": version});
+            status["addresses"] = live.list("/status/addresses").into();
+            let (cluster, patch) = (self.observer.cluster(), Patch::status(&live, status));
+            view.offer(
+                cluster
+                    .patch_as(FIELD_MANAGER, &role.resource(), &live, patch)
+                    .await?
+                    .into(),
+            );
+        }
+        Ok(())
+    }
+}

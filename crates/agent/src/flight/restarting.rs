@@ -1,0 +1,209 @@
+//! The step `Restart`: restart, check, and roll back. It needs no API server.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustix::process::{Pid, Signal, getpid, kill_process, test_kill_process};
+use tokio::time::{Instant, sleep};
+use windlass_autopilot::{signal::Step, version::minor};
+
+use super::{Pilot, health::Expected};
+use crate::{
+    RestartBy, Words,
+    journal::{Entry, Restart, Stage},
+    restart::{Outcome, hand_over},
+    service::{self, k0s_status},
+};
+
+/// Neither a socket nor another's process can be watched.
+const POLL: Duration = Duration::from_millis(100);
+/// How often k0s is asked for its process before it counts as not running.
+const SOCKET_TRIES: usize = 20;
+
+impl Entry {
+    fn restart(&mut self) -> Option<&mut Restart> {
+        match &mut self.stage {
+            Stage::Restarting(restart) | Stage::RollingBack { restart, .. } => Some(restart),
+            _ => None,
+        }
+    }
+
+    fn old_version(&self) -> Option<&str> {
+        self.old.as_ref()?.version.as_deref()
+    }
+
+    fn expected(&self) -> Expected {
+        let version = match self.stage {
+            Stage::RollingBack { .. } => self.old_version(),
+            _ => Some(&*self.order.version).filter(|_| !self.order.forceupdate),
+        };
+        Expected {
+            version: version.map(str::to_owned),
+            served_at: self.old.as_ref().and_then(|it| it.served_at),
+        }
+    }
+
+    fn reason_to_stay(&self, is_controller: bool) -> Option<&'static str> {
+        let new = self
+            .new
+            .as_ref()
+            .map_or(&self.order.version, |it| &it.version);
+        if self.old.is_none() {
+            Some("no old binary was kept")
+        } else if is_controller && self.old_version().and_then(minor) != minor(new) {
+            Some("a controller is not rolled back across a minor version")
+        } else {
+            None
+        }
+    }
+}
+
+impl Pilot {
+    /// Takes a journal that is at a restart or a rollback to its conclusion.
+    pub(super) async fn see_restart_through(&mut self) {
+        while let Some(mut entry) = self.journal.entry().cloned()
+            && entry.restart().is_some()
+        {
+            let came_up = self.bring_up(&mut entry).await;
+            let restarted = entry
+                .restart()
+                .and_then(|it| it.ended)
+                .or(Some(Timestamp::now()));
+            let ended = |step, reason| Stage::Concluded {
+                step,
+                reason,
+                restarted,
+            };
+            let old = entry.old_version().unwrap_or("the old binary");
+            entry.stage = match (&entry.stage, came_up) {
+                (Stage::RollingBack { cause, .. }, Ok(())) => {
+                    ended(Step::Failed, format!("{cause}; rolled back to {old}"))
+                }
+                (Stage::RollingBack { cause, .. }, Err(why)) => ended(
+                    Step::Failed,
+                    format!("{cause}; the rollback to {old} failed too: {why}"),
+                ),
+                (_, Ok(())) => ended(Step::UnCordoning, String::new()),
+                (_, Err(cause)) => match entry.reason_to_stay(self.settings.role.is_controller()) {
+                    Some(why) => ended(
+                        Step::Failed,
+                        format!("{cause}; it keeps the new binary, as {why}"),
+                    ),
+                    None => {
+                        tracing::warn!(cause, "rolling back");
+                        Stage::RollingBack {
+                            cause,
+                            restart: Restart::default(),
+                        }
+                    }
+                },
+            };
+            self.record_anyway(entry);
+            self.version_due = Instant::now();
+        }
+    }
+
+    async fn bring_up(&mut self, entry: &mut Entry) -> Result<(), String> {
+        let is_back = matches!(entry.stage, Stage::RollingBack { .. });
+        let ended = match entry.restart().and_then(|it| it.ended) {
+            Some(ended) => ended,
+            None => {
+                if is_back {
+                    self.binary()
+                        .restore()
+                        .map_err(|error| format!("cannot put the old binary back: {error}"))?;
+                }
+                tracing::info!("restarting the node");
+                let ended = match self.settings.restart.clone() {
+                    RestartBy::Signal => self.terminate(entry).await?,
+                    RestartBy::Command(words) => self.run_command(entry, &words, is_back).await?,
+                };
+                entry
+                    .restart()
+                    .into_iter()
+                    .for_each(|it| it.ended = Some(ended));
+                self.record_anyway(entry.clone());
+                ended
+            }
+        };
+        self.until_healthy(&entry.expected(), ended).await
+    }
+
+    async fn run_command(
+        &self,
+        entry: &Entry,
+        words: &Words,
+        is_back: bool,
+    ) -> Result<Timestamp, String> {
+        let purpose = if is_back { "back" } else { "forth" };
+        for purpose in [purpose, &format!("{purpose}-again")] {
+            match hand_over(
+                &self.settings,
+                &self.journal.restart_record(entry, purpose),
+                words,
+            )
+            .await
+            {
+                Outcome::Ended(at) => return Ok(at),
+                Outcome::Failed(why) => return Err(format!("the restart failed: {why}")),
+                Outcome::Interrupted => {}
+            }
+            // Only a process that is seen to be the old one is restarted again.
+            let running = service::running_version(&self.settings, &self.observer)
+                .await
+                .ok();
+            if running
+                .zip(entry.expected().version)
+                .is_none_or(|(running, wanted)| running == wanted)
+            {
+                break;
+            }
+        }
+        Ok(Timestamp::now())
+    }
+
+    /// The same process may get SIGTERM twice, but its successor never gets one.
+    async fn terminate(&mut self, entry: &mut Entry) -> Result<Timestamp, String> {
+        let socket = self.settings.status_socket.clone();
+        let answering = async || k0s_status(&socket).await.ok().map(|it| it.pid);
+        let mut victim = entry.restart().and_then(|it| it.pid);
+        for _ in 0..SOCKET_TRIES {
+            victim = if victim.is_none() {
+                answering().await
+            } else {
+                victim
+            };
+            if victim.is_some() {
+                break;
+            }
+            sleep(POLL).await;
+        }
+        // If k0s is not running, init is about to start the binary that is now in place.
+        let Some(raw) = victim else {
+            return Ok(Timestamp::now());
+        };
+        let pid = (raw > 0)
+            .then(|| Pid::from_raw(raw))
+            .flatten()
+            .filter(|it| *it != getpid());
+        let pid =
+            pid.ok_or_else(|| format!("k0s names the process {raw}, which cannot be its own"))?;
+        entry.restart().into_iter().for_each(|it| it.pid = victim);
+        self.record_anyway(entry.clone());
+        let (deadline, mut is_told) = (Instant::now() + self.settings.health_timeout, false);
+        while test_kill_process(pid) != Err(rustix::io::Errno::SRCH) {
+            match answering().await {
+                Some(successor) if successor != raw => break,
+                Some(_) if !std::mem::replace(&mut is_told, true) => {
+                    kill_process(pid, Signal::TERM)
+                        .map_err(|error| format!("cannot signal k0s, process {raw}: {error}"))?;
+                }
+                _ if deadline <= Instant::now() => {
+                    return Err(format!("k0s, process {raw}, did not end on SIGTERM"));
+                }
+                _ => sleep(POLL).await,
+            }
+        }
+        Ok(Timestamp::now())
+    }
+}

@@ -1,0 +1,153 @@
+//! The steps around the drain: asking for it, swapping the binary after it, and reporting the end.
+
+use jiff::Timestamp;
+use windlass_autopilot::{
+    cordon::mark::Mark,
+    leader::Leader,
+    machine::{Machine, Reach, Role},
+    signal::{Signal, Step},
+};
+use windlass_engine::Result;
+
+use super::{Pilot, health};
+use crate::{
+    binary::sha256,
+    journal::{Before, Entry, Stage},
+    registration::label_lease,
+    service,
+};
+
+/// The port that the API server has unless its ControlNode names another.
+const API_PORT: u16 = 6443;
+
+impl Pilot {
+    pub(super) async fn ask_for_drain(&self, machine: &Machine, signal: &Signal) -> Result<()> {
+        // The Lease goes with its Node, and the kubelet makes a new one.
+        label_lease(self.observer.cluster(), &self.settings).await?;
+        // k0s keeps no note of whose a cordon is, and lifts none after a failure.
+        if let Some(node) = self.node_under_k0s(machine).await?
+            && let Some(change) = Mark::claim(&node, machine, signal).store(&node)
+        {
+            return Reach::Own.patch(&self.observer, &node, change).await;
+        }
+        self.advance(machine, signal, Step::Cordoning).await
+    }
+
+    /// The machine's Node, while k0s leads.
+    async fn node_under_k0s(&self, machine: &Machine) -> Result<Option<Machine>> {
+        let Some(name) = machine.node_name() else {
+            return Ok(None);
+        };
+        match Leader::observe(&self.observer).await? {
+            Some(leader) if !leader.is_windlass() => {
+                Reach::Own.get(&self.observer, Role::Worker, name).await
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) async fn swap(&mut self, machine: &Machine, signal: &Signal) -> Result<()> {
+        let (Some(mut entry), binary) = (self.journal.entry().cloned(), self.binary()) else {
+            return Ok(());
+        };
+        let is_swapped = entry.stage == Stage::Swapping && !binary.download().exists();
+        let file = if is_swapped {
+            binary.path().to_owned()
+        } else {
+            binary.download()
+        };
+        if sha256(file).await.as_ref() != entry.new.as_ref().map(|it| &it.sha256) {
+            tracing::warn!("the download is gone or has changed, and is fetched again");
+            self.abandon();
+            self.observer.signal().raise();
+            return Ok(());
+        }
+        let mut swapped = Ok(());
+        if entry.stage == Stage::Fetched {
+            (entry.old, entry.stage) = (Some(self.before(machine).await), Stage::Swapping);
+            swapped = self.record(entry);
+        }
+        let cannot = |error| format!("cannot replace {}: {error}", binary.path().display());
+        match swapped.and_then(|()| binary.swap().map_err(cannot)) {
+            Ok(()) => self.advance(machine, signal, Step::Restart).await?,
+            Err(why) => self.give_up(signal, Step::Failed, why),
+        }
+        Ok(())
+    }
+
+    async fn before(&self, machine: &Machine) -> Before {
+        let version = match service::running_version(&self.settings, &self.observer).await {
+            Ok(version) => Some(version),
+            Err(_) => service::file_version(&self.settings, self.binary().path())
+                .await
+                .ok(),
+        };
+        let mut served_at = machine
+            .api_address(API_PORT)
+            .filter(|_| machine.role() == Role::Controller);
+        if let Some(address) = served_at
+            && let Err(why) = health::serves(self.observer.cluster(), address).await
+        {
+            tracing::warn!(
+                why,
+                "this controller's API server will not be checked after the restart"
+            );
+            served_at = None;
+        }
+        Before { version, served_at }
+    }
+
+    /// The signal is at `Restart`. Without a journal, another agent or k0s itself made the swap.
+    pub(super) async fn begin_restart(&mut self, signal: &Signal) {
+        let stage = Stage::Restarting(Default::default());
+        if let Some(entry) = self
+            .journal
+            .entry()
+            .filter(|it| it.stage == Stage::Swapping)
+        {
+            let mut entry = entry.clone();
+            entry.stage = stage;
+            return self.record_anyway(entry);
+        }
+        let (order, binary) = (&signal.order, self.binary());
+        let found = sha256(binary.path().to_owned()).await.unwrap_or_default();
+        if !order.sha256.is_empty() && !order.sha256.eq_ignore_ascii_case(&found) {
+            let why = format!(
+                "{} is not the file that the signal names",
+                binary.path().display()
+            );
+            return self.give_up(signal, Step::Failed, why);
+        }
+        let mut restart = crate::journal::Restart::default();
+        let running = service::running_version(&self.settings, &self.observer).await;
+        if !order.forceupdate && running.as_ref() == Ok(&order.version) {
+            restart.ended = Some(Timestamp::now());
+        }
+        self.record_anyway(Entry::new(signal, Stage::Restarting(restart)));
+    }
+
+    pub(super) async fn conclude(
+        &self,
+        machine: &Machine,
+        signal: &Signal,
+        mut step: Step,
+        reason: &str,
+        restarted: Option<Timestamp>,
+    ) -> Result<()> {
+        // At `UnCordoning`, a k0s leader would lift an administrator's cordon.
+        if step == Step::UnCordoning
+            && let Some(node) = self.node_under_k0s(machine).await?
+            && node.is_cordoned()
+            && Mark::of(&node.object).is_some_and(|it| it.is_anothers())
+        {
+            step = Step::Completed;
+        }
+        self.tell(
+            machine,
+            &signal.at(step, Timestamp::now()),
+            reason,
+            restarted,
+        )
+        .await
+    }
+}

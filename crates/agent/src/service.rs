@@ -1,0 +1,195 @@
+//! Asks a binary, or the service that runs it, for its version.
+
+use std::{ffi::OsStr, path::Path, process::Stdio, time::Duration};
+
+use regex::Regex;
+use serde::Deserialize;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Command,
+    time::timeout,
+};
+use windlass_autopilot::{
+    machine::{Reach, Role},
+    web,
+};
+use windlass_engine::watch::Observer;
+
+use crate::{Settings, VersionFrom};
+
+const ANSWER_WITHIN: Duration = Duration::from_secs(30);
+const LONGEST_OUTPUT: u64 = 1 << 16;
+
+/// Why something is not known to be well.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// The node shows it.
+    Bad(String),
+    /// The API server cannot tell right now.
+    Unknown(String),
+}
+
+impl Doubt {
+    pub fn into_text(self) -> String {
+        let (Self::Bad(why) | Self::Unknown(why)) = self;
+        why
+    }
+}
+
+impl From<windlass_engine::Error> for Doubt {
+    fn from(error: windlass_engine::Error) -> Self {
+        Self::Unknown(error.to_string())
+    }
+}
+
+/// k0s's answer at `/status`.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct K0sStatus {
+    pub version: String,
+    pub pid: i32,
+    #[serde(default)]
+    pub cluster_config: serde_json::Value,
+}
+
+pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
+    let asking = async {
+        let client = web::builder()
+            .unix_socket(socket)
+            .no_proxy()
+            .tls_certs_only([]);
+        let request = client
+            .timeout(ANSWER_WITHIN)
+            .build()?
+            .get("http://localhost/status");
+        request.send().await?.error_for_status()?.bytes().await
+    };
+    let status = asking.await.map_err(web::cause);
+    let status = status.and_then(|it| serde_json::from_slice(&it).map_err(|it| it.to_string()));
+    status.map_err(|why| format!("k0s does not answer at {}: {why}", socket.display()))
+}
+
+pub async fn running_version(settings: &Settings, observer: &Observer) -> Result<String, Doubt> {
+    match &settings.running_version {
+        VersionFrom::Socket => k0s_status(&settings.status_socket)
+            .await
+            .map(|it| it.version)
+            .map_err(Doubt::Bad),
+        VersionFrom::Command(words) => {
+            let (program, arguments) = words
+                .0
+                .split_first()
+                .ok_or(Doubt::Bad("no command".into()))?;
+            version_from(program.as_ref(), arguments, settings)
+                .await
+                .map_err(Doubt::Bad)
+        }
+        VersionFrom::Node => {
+            let node = Reach::Own
+                .get(observer, Role::Worker, &settings.kubelet_name)
+                .await?;
+            let version = node
+                .map(|it| it.version().to_owned())
+                .filter(|it| !it.is_empty());
+            version.ok_or_else(|| Doubt::Unknown("its Node reports no version".to_owned()))
+        }
+    }
+}
+
+pub async fn file_version(settings: &Settings, file: &Path) -> Result<String, String> {
+    version_from(file.as_os_str(), &settings.version_args.0, settings).await
+}
+
+async fn version_from(
+    program: &OsStr,
+    arguments: &[String],
+    settings: &Settings,
+) -> Result<String, String> {
+    let answer = timeout(ANSWER_WITHIN, output(program, arguments)).await;
+    let printed =
+        answer.unwrap_or_else(|_| Err(format!("did not end in {} s", ANSWER_WITHIN.as_secs())));
+    let version = printed.and_then(|printed| {
+        let found = find_version(&printed, settings.version_pattern.as_ref());
+        found
+            .map(str::to_owned)
+            .ok_or_else(|| "printed no version".to_owned())
+    });
+    version.map_err(|why| format!("`{} {}` {why}", program.display(), arguments.join(" ")))
+}
+
+async fn output(program: &OsStr, arguments: &[String]) -> Result<String, String> {
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let cannot_run = |error| format!("cannot run: {error}");
+    let mut child = command.kill_on_drop(true).spawn().map_err(cannot_run)?;
+    let (stdout, stderr) =
+        tokio::join!(start_of(child.stdout.take()), start_of(child.stderr.take()));
+    match child.wait().await.map_err(cannot_run)? {
+        status if status.success() => Ok(stdout),
+        status => Err(ended_with(status, &stderr)),
+    }
+}
+
+/// With the last line that it printed.
+pub fn ended_with(status: std::process::ExitStatus, printed: &str) -> String {
+    match printed.trim().lines().last() {
+        Some(line) => format!(
+            "ended with {status}: {}",
+            &line[..line.floor_char_boundary(200)]
+        ),
+        None => format!("ended with {status}"),
+    }
+}
+
+async fn start_of(stream: Option<impl AsyncRead + Unpin>) -> String {
+    let mut bytes = Vec::new();
+    if let Some(stream) = stream {
+        // What was read until an error is all that there is.
+        let _ = stream.take(LONGEST_OUTPUT).read_to_end(&mut bytes).await;
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn find_version<'a>(printed: &'a str, pattern: Option<&Regex>) -> Option<&'a str> {
+    let found = match pattern {
+        Some(pattern) => pattern
+            .captures(printed)
+            .and_then(|it| it.get(1).or(it.get(0)))?
+            .as_str(),
+        None => {
+            let mut words = printed.split(|it: char| it.is_whitespace() || ",()\"'=:".contains(it));
+            let is_version =
+                |it: &&str| it.starts_with('v') && windlass_autopilot::version::parse(it).is_some();
+            words.find(is_version).unwrap_or(printed.trim())
+        }
+    };
+    Some(found).filter(|it| !it.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_node_prints_its_version_in_its_own_way() {
+        for (printed, version) in [
+            ("v1.34.2+k0s.0\n", Some("v1.34.2+k0s.0")),
+            (
+                "k3s version v1.34.2+k3s1 (8dac81b2)\ngo version go1.24.9\n",
+                Some("v1.34.2+k3s1"),
+            ),
+            ("Kubernetes v1.34.2\r\n", Some("v1.34.2")),
+            ("nightly-7\n", Some("nightly-7")),
+            ("\n", None),
+        ] {
+            assert_eq!(find_version(printed, None), version);
+        }
+        let pattern = Regex::new(r"build (\d+)").unwrap();
+        assert_eq!(find_version("v1.0.0 build 7", Some(&pattern)), Some("7"));
+        assert_eq!(find_version("v1.0.0", Some(&pattern)), None);
+    }
+}

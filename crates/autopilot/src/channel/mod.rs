@@ -1,0 +1,225 @@
+//! The task of one UpdateConfig: ask its server on schedule, and write the Plan for a newer version.
+
+mod offer;
+mod request;
+mod schedule;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+use windlass_engine::{
+    Error, Object, Result,
+    backoff::{Backoff, SHORT, instant_of},
+    cluster::{Patch, Precondition, Query},
+    conditions::whole_seconds,
+    operator::{Harness, Regarding, Severity},
+    readiness::Health,
+    watch::Observer,
+};
+
+use self::{offer::Offer, request::Asker, schedule::Schedule};
+use crate::{
+    FIELD_MANAGER,
+    api::{PLAN_NAME, PlanSpec, UPDATE_FINALIZER, UpdateSpec, plans, update_configs},
+    machine::{Fleet, Role},
+    options::Options,
+    standing, version,
+};
+
+pub(crate) struct Follower {
+    harness: Harness,
+    observer: Observer,
+    uid: String,
+    period: Duration,
+    /// The generation that is followed, and its next check.
+    next: Option<(Option<i64>, Option<Timestamp>)>,
+}
+
+impl Follower {
+    pub fn new(harness: &Harness, period: Duration, config: &Object) -> Option<Self> {
+        is_served(config).then(|| Self {
+            harness: harness.clone(),
+            observer: Observer::new(&harness.cluster),
+            uid: config.uid().to_owned(),
+            period,
+            next: None,
+        })
+    }
+
+    pub async fn run(mut self) {
+        let mut backoff = Backoff::default();
+        loop {
+            let view = self.observer.view(&Query::all(&update_configs())).await;
+            let passed = match view.map(|it| it.by_uid(&self.uid).filter(|it| is_served(it))) {
+                Ok(Some(config)) => self.pass(&config).await,
+                Ok(None) => return,
+                Err(error) => Err(error),
+            };
+            let wake_at = passed.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+                tracing::debug!(%error, "cannot follow a channel");
+                Some(backoff.failed(if error.is_transient() {
+                    SHORT
+                } else {
+                    SHORT * 30
+                }))
+            });
+            self.observer.changed(wake_at).await;
+        }
+    }
+
+    async fn pass(&mut self, config: &Arc<Object>) -> Result<Option<Instant>> {
+        if let Some(patch) = Patch::finalizer(config, UPDATE_FINALIZER, !config.is_terminating()) {
+            let (cluster, configs) = (&self.harness.cluster, update_configs());
+            return cluster
+                .patch_as(FIELD_MANAGER, &configs, config, patch)
+                .await
+                .map(|_| None);
+        }
+        let spec = UpdateSpec::deserialize(&config.0["spec"]).map_err(|it| it.to_string());
+        let read = spec.and_then(|spec| Ok((Schedule::of(&spec, self.period)?, spec)));
+        let known = self
+            .next
+            .filter(|(generation, _)| *generation == config.generation());
+        let now = Timestamp::now();
+        let next = match (&read, known) {
+            (Err(_), Some(_)) => None,
+            (Err(why), None) => {
+                self.say(config, Severity::Warning, "InvalidSchedule", why);
+                None
+            }
+            (Ok((schedule, _)), None) => {
+                let first = schedule.first(now);
+                self.say(
+                    config,
+                    Severity::Normal,
+                    "Scheduled",
+                    &schedule.describe(now),
+                );
+                first
+            }
+            (Ok((schedule, spec)), Some((_, Some(due)))) if due <= now => {
+                match self.check(config, spec, schedule).await {
+                    // The cluster, not the update server: this check is tried again.
+                    Err(error) if error.is_transient() => return Err(error),
+                    Err(error) => {
+                        self.say(config, Severity::Warning, "CheckFailed", &error.to_string())
+                    }
+                    Ok(()) => {}
+                }
+                schedule.next(Timestamp::now())
+            }
+            (Ok(_), Some((_, due))) => due,
+        };
+        self.next = Some((config.generation(), next));
+        Ok(next.map(instant_of))
+    }
+
+    fn say(&self, config: &Object, severity: Severity, reason: &str, note: &str) {
+        tracing::info!(config = config.name(), reason, "{note}");
+        self.harness
+            .recorder
+            .record(Regarding::object(config), severity, reason, note);
+    }
+
+    async fn check(&self, config: &Object, spec: &UpdateSpec, schedule: &Schedule) -> Result<()> {
+        let (cluster, began) = (&self.harness.cluster, Timestamp::now());
+        // Not this task's observer, which every Node would then wake.
+        let fleet = Fleet::observe(&Observer::new(cluster)).await?;
+        let current = running_version(&fleet).ok_or_else(|| {
+            Error::Malformed("no node reports a version to compare with".to_owned())
+        })?;
+        let plan = cluster.get(&plans(), "", PLAN_NAME).await?;
+        let asker = Asker {
+            cluster,
+            config,
+            spec,
+            fleet: &fleet,
+            current,
+        };
+        let offer = match schedule {
+            Schedule::Periodic { .. } => asker.index().await?,
+            _ => {
+                asker
+                    .next_version(plan.as_ref().map_or("", |it| it.text("/status/state")))
+                    .await?
+            }
+        };
+        if !offer.is_newer_than(
+            current,
+            plan.as_ref().and_then(|it| PlanSpec::of(it).ok()).as_ref(),
+        ) {
+            return Ok(());
+        }
+        let is_unfinished =
+            |it: &Object| it.is_terminating() || standing::judge(it) != Health::Current;
+        let wait = match schedule.shut_until(began) {
+            Some(opening) => format!("the window opens at {opening}"),
+            None if plan.as_ref().is_some_and(is_unfinished) => {
+                format!("the Plan {PLAN_NAME} is not Completed")
+            }
+            None => return self.write_plan(config, spec, &offer, plan.as_ref()).await,
+        };
+        let note = format!("{} is available, but {wait}", offer.version);
+        self.say(config, Severity::Normal, "UpdateWaiting", &note);
+        Ok(())
+    }
+
+    async fn write_plan(
+        &self,
+        config: &Object,
+        spec: &UpdateSpec,
+        offer: &Offer,
+        live: Option<&Object>,
+    ) -> Result<()> {
+        let (cluster, plans) = (&self.harness.cluster, plans());
+        let wanted = offer
+            .plan(spec, whole_seconds(Timestamp::now()))
+            .map_err(Error::Malformed)?;
+        let mut plan = Object(json!({
+            "apiVersion": plans.kind.api_version(&plans.version),
+            "kind": plans.kind.kind,
+            "metadata": {"name": PLAN_NAME},
+            "spec": wanted,
+        }));
+        for key in Options::keys() {
+            // In a merge patch, a null removes what the last Plan had.
+            if let value @ Some(_) = config.annotation(&key) {
+                plan.set(&["metadata", "annotations", &key], value);
+            } else if live.is_some() {
+                plan.set(&["metadata", "annotations", &key], serde_json::Value::Null);
+            }
+        }
+        match live {
+            Some(live) => {
+                cluster
+                    .patch_as(FIELD_MANAGER, &plans, live, Patch::unchanged(live, plan.0))
+                    .await?
+            }
+            None => cluster.apply(&plans, plan, Precondition::Absent).await?,
+        };
+        self.say(
+            config,
+            Severity::Normal,
+            "PlanWritten",
+            &format!("the Plan now installs {}", offer.version),
+        );
+        Ok(())
+    }
+}
+
+fn is_served(config: &Object) -> bool {
+    !config.is_terminating() || config.finalizers().any(|it| it == UPDATE_FINALIZER)
+}
+
+/// The highest, so that a channel which is behind one controller takes none back.
+fn running_version(fleet: &Fleet) -> Option<&str> {
+    let highest = |role| {
+        let versions = fleet.of(role).map(|it| it.version());
+        let versions = versions.filter_map(|it| Some((version::parse(it)?, it)));
+        versions.max().map(|(_, text)| text)
+    };
+    highest(Role::Controller).or_else(|| highest(Role::Worker))
+}

@@ -1,0 +1,252 @@
+//! The task of the Plan: look, decide, record, and signal.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::time::Instant;
+use windlass_engine::{
+    Error, Object, Result,
+    backoff::{Backoff, SHORT, earliest, instant_of},
+    cluster::{Patch, Query},
+    conditions::whole_seconds,
+    operator::Harness,
+    watch::Observer,
+};
+
+use super::{Settings, events, obstacles::Obstacles, probe::Prober, survey::survey};
+use crate::{
+    FIELD_MANAGER,
+    api::{FINALIZER, Phase, PlanSpec, PlanStatus, Run, plan_id, plans},
+    cordon::mark::Mark,
+    machine::{Fleet, Machine, Reach},
+    options::{Options, after},
+    plan::{Scene, begin, decide},
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub(super) struct Conductor<'a> {
+    harness: &'a Harness,
+    settings: &'a Settings,
+    observer: Observer,
+    prober: Prober,
+    obstacles: Obstacles,
+}
+
+impl<'a> Conductor<'a> {
+    pub fn new(harness: &'a Harness, settings: &'a Settings) -> Self {
+        let observer = Observer::new(&harness.cluster);
+        Self {
+            harness,
+            settings,
+            prober: Prober::new(&observer, settings.api_port),
+            obstacles: Obstacles::default(),
+            observer,
+        }
+    }
+
+    pub async fn run(mut self) -> Infallible {
+        let (mut backoff, mut reported) = (Backoff::default(), String::new());
+        loop {
+            let queued = self.harness.meter.queued();
+            let passed = self.pass().await;
+            self.harness.meter.reconciled(passed.is_ok());
+            let wake_at = passed.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+                if !error.is_conflict() && reported != error.to_string() {
+                    tracing::warn!(%error, "cannot run the Plan");
+                    reported = error.to_string();
+                }
+                Some(backoff.failed(if error.is_transient() {
+                    SHORT
+                } else {
+                    LONGEST_PAUSE
+                }))
+            });
+            drop(queued);
+            self.observer.release_unread();
+            self.observer.changed(wake_at).await;
+        }
+    }
+
+    /// Each write of the Plan wakes the next pass.
+    async fn pass(&mut self) -> Result<Option<Instant>> {
+        let Some(plan) = self.observer.one(&plans(), &plan_id()).await? else {
+            return Ok(None);
+        };
+        let (run, status) = (
+            Run::of(&plan).map_err(Error::Malformed)?,
+            PlanStatus::of(&plan),
+        );
+        let is_new = plan.text("/status/state").is_empty();
+        let is_running = status.as_ref().is_some_and(|it| !it.state.is_final());
+        match (run, status) {
+            (Some(run), Some(status)) if run.begun => self.conduct(plan, &run, &status).await,
+            _ if plan.is_terminating() && !is_running => {
+                self.hold(&plan, false).await.map(|()| None)
+            }
+            // Either only the last write of `start` is missing, or k0s has begun it since.
+            (Some(run), _) if is_running && run.is_current(&plan) => {
+                self.record(&plan, run, true).await.map(|_| None)
+            }
+            (Some(run), _) if !run.begun && !is_running => self.start(&plan).await.map(|()| None),
+            _ if is_new => self.start(&plan).await.map(|()| None),
+            (Some(run), None) if !run.is_current(&plan) => self.start(&plan).await.map(|()| None),
+            (Some(_), None) => Ok(None),
+            (run, _) => self.adopt(&plan, run).await.map(|()| None),
+        }
+    }
+
+    /// The status is k0s's, or that of a run whose spec was edited before any node was signalled.
+    async fn adopt(&self, plan: &Object, unbegun: Option<Run>) -> Result<()> {
+        let spec = PlanSpec::of(plan).map_err(Error::Malformed)?;
+        if unbegun.is_some() && !plan.is_terminating() {
+            return self.start(plan).await;
+        }
+        let run = Run::new(plan, spec, plan.created().unwrap_or_default());
+        self.record(plan, run, true).await.map(drop)
+    }
+
+    async fn start(&self, plan: &Object) -> Result<()> {
+        let spec = PlanSpec::of(plan).map_err(Error::Malformed)?;
+        let fleet = Fleet::observe(&self.observer).await?;
+        let survey = survey(
+            &self.harness.cluster,
+            &spec,
+            &fleet,
+            &self.settings.excluded,
+        )
+        .await?;
+        let status = begin(&spec, &survey);
+        let run = Run::new(
+            plan,
+            spec.clone(),
+            start_after_signals(&spec, &fleet, survey.now),
+        );
+        let plan = self.record(plan, run.clone(), false).await?;
+        let plan = self
+            .write(&plan, Patch::status(&plan, json!(status)))
+            .await?;
+        events::announce(self.harness, &plan, None, &status);
+        self.record(&plan, run, true).await.map(drop)
+    }
+
+    async fn record(&self, plan: &Object, mut run: Run, begun: bool) -> Result<Arc<Object>> {
+        run.begun = begun;
+        self.write(plan, Patch::unchanged(plan, run.patch())).await
+    }
+
+    async fn conduct(
+        &mut self,
+        mut plan: Arc<Object>,
+        run: &Run,
+        status: &PlanStatus,
+    ) -> Result<Option<Instant>> {
+        let (is_edited, is_deleted) = (!run.is_current(&plan), plan.is_terminating());
+        let is_held = plan.finalizers().any(|it| it == FINALIZER);
+        if !is_held && !is_deleted && !status.state.is_final() {
+            return self.hold(&plan, true).await.map(|()| None);
+        }
+        if !is_held && !is_edited && status.state.is_final() {
+            return Ok(None);
+        }
+        let fleet = match Fleet::observe(&self.observer).await {
+            // The CRDs are being deleted, and there is nothing left to wait with.
+            Err(Error::NotServed { .. }) if is_deleted => {
+                return self.hold(&plan, false).await.map(|()| None);
+            }
+            fleet => fleet?,
+        };
+        let options = Options::of(Some(&plan));
+        let (obstacles, look_again) = match status.state.is_final() {
+            true => (Vec::new(), None),
+            false => self.obstacles.find(&self.observer, &options).await,
+        };
+        let scene = Scene {
+            run,
+            status,
+            fleet: &fleet,
+            options: &options,
+            obstacles,
+            probe: self.prober.answer(&fleet),
+            is_edited,
+            is_deleted,
+            now: Timestamp::now(),
+        };
+        let decision = decide(&scene);
+        self.prober.ask_if(decision.needs_probe, &fleet);
+        if decision.status != *status {
+            plan = self
+                .write(&plan, Patch::status(&plan, json!(decision.status)))
+                .await?;
+            events::announce(self.harness, &plan, Some(status), &decision.status);
+        }
+        let sending = (decision.signals.iter())
+            .map(|(machine, signal)| Reach::All.patch(&self.observer, machine, signal.patch(None)));
+        join_all(sending)
+            .await
+            .into_iter()
+            .collect::<Result<()>>()?;
+        let is_over = decision.status.state.is_final() || is_deleted;
+        match busy_until(&scene, &decision.status).filter(|_| is_over) {
+            Some(until) => return Ok(Some(instant_of(until))),
+            None if is_over && is_edited && !is_deleted => self.start(&plan).await?,
+            None if is_over => self.hold(&plan, false).await?,
+            None => {}
+        }
+        Ok(earliest(look_again, decision.wake_at.map(instant_of)))
+    }
+
+    async fn hold(&self, plan: &Object, is_held: bool) -> Result<()> {
+        match Patch::finalizer(plan, FINALIZER, is_held) {
+            Some(patch) => self.write(plan, patch).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    async fn write(&self, plan: &Object, patch: Patch) -> Result<Arc<Object>> {
+        let view = self
+            .observer
+            .view(&Query::one(&plans(), &plan_id()))
+            .await?;
+        let written = Arc::new(
+            self.harness
+                .cluster
+                .patch_as(FIELD_MANAGER, &plans(), plan, patch)
+                .await?,
+        );
+        view.offer(written.clone());
+        Ok(written)
+    }
+}
+
+/// Signals have whole seconds, and one from an earlier run with the same `id` must not pass for this run's.
+fn start_after_signals(spec: &PlanSpec, fleet: &Fleet, now: Timestamp) -> Timestamp {
+    let signals = fleet.all().filter_map(Machine::sound_signal);
+    let created = signals
+        .filter(|it| it.plan_id == spec.id)
+        .filter_map(|it| it.created());
+    let later = created.map(|it| after(it, Duration::from_secs(1)));
+    whole_seconds(later.fold(now, Timestamp::max))
+}
+
+/// While a node of the run is in flight, or a deleted Plan has a cordon left: when to look again.
+fn busy_until(scene: &Scene<'_>, status: &PlanStatus) -> Option<Timestamp> {
+    let busy = status.targets().filter_map(|(command, phase, target)| {
+        let machine = scene.fleet.get(phase.role(), &target.name)?;
+        let flight = machine
+            .flight()
+            .filter(|it| scene.run.has_sent(it, command.id, phase));
+        let due = flight
+            .map(|it| scene.options.due(it))
+            .filter(|it| scene.now < *it);
+        let node = machine
+            .node_name()
+            .and_then(|it| scene.fleet.get(Phase::Workers.role(), it));
+        let is_cordoned =
+            node.is_some_and(|it| Mark::of(&it.object).is_some_and(|mark| mark.is_ours));
+        due.or((scene.is_deleted && is_cordoned).then_some(Timestamp::MAX))
+    });
+    busy.min()
+}

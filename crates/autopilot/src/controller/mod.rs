@@ -1,0 +1,105 @@
+//! Contends for Autopilot's Lease, and does the leader's work while it is held.
+
+mod conductor;
+mod events;
+mod obstacles;
+mod probe;
+mod standby;
+mod survey;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use windlass_engine::{
+    Cluster, Object,
+    cluster::Query,
+    operator::{Candidate, Controller, Election, Harness, tend_each},
+};
+
+use self::conductor::Conductor;
+use crate::{
+    api::{CRDS, update_configs},
+    channel::Follower,
+    cordon::{Steward, needs_steward},
+    leader::{CORDONING_LABEL, IDENTITY_PREFIX, LEASE, NAMESPACE},
+    machine::{Reach, Role},
+};
+
+const LEASE_DURATION: Duration = Duration::from_secs(60);
+
+/// What the operator's flags say.
+#[derive(Clone)]
+pub struct Settings {
+    /// Of a ControlNode that names none.
+    pub api_port: u16,
+    /// A Plan that targets one of these is `Restricted`.
+    pub excluded: Vec<Role>,
+    /// Between two checks of a periodic channel.
+    pub update_period: Duration,
+    /// This process's name, which no other has. It must fit in a label, after [`IDENTITY_PREFIX`].
+    pub identity: String,
+    /// Whether the process that a holder's identity ends with is known to be dead.
+    pub is_dead: fn(&str) -> bool,
+}
+
+/// The controller, which writes only while the operator leads and holds Autopilot's Lease as well.
+pub fn controller(name: &'static str, cluster: &Cluster, settings: Settings) -> Controller {
+    // With a fence of its own, which that Lease opens.
+    let cluster = cluster.unfenced();
+    let candidate = Candidate {
+        namespace: NAMESPACE.to_owned(),
+        name: LEASE.to_owned(),
+        duration: LEASE_DURATION,
+        identity: format!("{IDENTITY_PREFIX}{}", settings.identity),
+        label: Some(CORDONING_LABEL),
+        is_dead: settings.is_dead,
+    };
+    let election = Arc::new(Election::new(&cluster, candidate));
+    let resigning = election.clone();
+    let run = |operator: Harness| async move {
+        let harness = Harness {
+            cluster,
+            leadership: election.leadership(),
+            ..operator.clone()
+        };
+        loop {
+            operator.leadership.won().await;
+            tokio::select! {
+                never = election.campaign() => match never {},
+                never = lead(&harness, &operator.cluster, &settings) => match never {},
+                () = operator.leadership.lost() => election.resign().await,
+            }
+        }
+    };
+    Controller::new(name, &CRDS, run).ending_with(async move {
+        if resigning.leadership().is_leading() {
+            resigning.resign().await;
+        }
+    })
+}
+
+async fn lead(harness: &Harness, operators: &Cluster, settings: &Settings) -> Infallible {
+    let (cluster, configs) = (&harness.cluster, Query::all(&update_configs()));
+    let follow =
+        |config: &Object| Follower::new(harness, settings.update_period, config).map(Follower::run);
+    loop {
+        tokio::select! {
+            () = harness.leadership.won() => {}
+            never = standby::release_plans(operators) => match never {},
+        }
+        tokio::select! {
+            never = Conductor::new(harness, settings).run() => match never {},
+            never = steward_each(cluster, Role::Controller) => match never {},
+            never = steward_each(cluster, Role::Worker) => match never {},
+            never = tend_each(cluster, &configs, follow) => match never {},
+            () = harness.leadership.lost() => {}
+        }
+    }
+}
+
+async fn steward_each(cluster: &Cluster, role: Role) -> Infallible {
+    let steward = |object: &Object| {
+        let is_needed = needs_steward(object);
+        is_needed.then(|| Steward::new(cluster, Reach::All, role, object.name()).run())
+    };
+    tend_each(cluster, &Reach::All.query(role, ""), steward).await
+}

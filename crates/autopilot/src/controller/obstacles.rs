@@ -1,0 +1,117 @@
+//! What a Plan's options put before the next node: health gates, and their own faults.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use windlass_engine::{
+    Error, ObjectId, Result,
+    backoff::{SHORT, earliest},
+    cluster::Query,
+    readiness::{Criteria, Health, assess},
+    watch::Observer,
+};
+
+use crate::{
+    machine::Role,
+    options::{HealthGate, Options},
+};
+
+/// Discovery has no watch.
+const LOOK_AGAIN: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Obstacles {
+    /// The last drain selector that the server was asked about, and its objection.
+    selector: (String, Option<String>),
+}
+
+impl Obstacles {
+    /// Also says when to look again although nothing has changed.
+    pub async fn find(
+        &mut self,
+        observer: &Observer,
+        options: &Options,
+    ) -> (Vec<String>, Option<Instant>) {
+        let (mut found, mut again) = (options.faults.clone(), None);
+        match self.check_selector(observer, &options.drain_selector).await {
+            Ok(fault) => found.extend(fault),
+            Err(error) => {
+                found.push(format!(
+                    "windlass.dev/drain-selector cannot be checked: {error}"
+                ));
+                again = Some(Instant::now() + SHORT);
+            }
+        }
+        for gate in &options.health_gates {
+            let (why, wait) = match health(observer, gate).await {
+                Ok(Health::Current) => continue,
+                Ok(Health::InProgress(why) | Health::Failed(why)) => (why, None),
+                Ok(Health::Undecided(why, wait)) => (why, Some(wait)),
+                Err(error) => (error.to_string(), Some(LOOK_AGAIN)),
+            };
+            found.push(format!("the health gate {gate} is shut: {why}"));
+            again = earliest(again, wait.map(|it| Instant::now() + it));
+        }
+        (found, again)
+    }
+
+    async fn check_selector(
+        &mut self,
+        observer: &Observer,
+        selector: &str,
+    ) -> Result<Option<String>> {
+        if self.selector.0 != selector {
+            let few = Query::all(&Role::Controller.resource())
+                .labelled(selector)
+                .metadata();
+            let fault = match observer.cluster().list(&few).await {
+                Err(error) if error.is_bad_request() => {
+                    Some(format!("windlass.dev/drain-selector is malformed: {error}"))
+                }
+                listed => listed.map(|_| None)?,
+            };
+            self.selector = (selector.to_owned(), fault);
+        }
+        Ok(self.selector.1.clone())
+    }
+}
+
+async fn health(observer: &Observer, gate: &HealthGate) -> Result<Health> {
+    let cluster = observer.cluster();
+    let lately = Instant::now().checked_sub(LOOK_AGAIN);
+    let catalog = cluster.catalog_since(lately).await?;
+    let names = |kind: &str| kind.eq_ignore_ascii_case(&gate.kind);
+    let mut served = catalog
+        .stored()
+        .filter(|it| names(&it.kind.kind) || names(&it.kind.to_string()));
+    let resource = match (served.next(), served.next()) {
+        (None, _) => return Err(Error::Unknown("the cluster has no such kind".to_owned())),
+        // The core group is first, and cannot be spelled out.
+        (Some(one), Some(other)) if !one.kind.group.is_empty() => {
+            return Err(Error::Unknown(format!(
+                "write {} or {}",
+                one.kind, other.kind
+            )));
+        }
+        (Some(one), _) => one,
+    };
+    if resource.namespaced == gate.namespace.is_empty() {
+        let has = if resource.namespaced { "a" } else { "no" };
+        return Ok(Health::Failed(format!(
+            "a {} has {has} namespace",
+            resource.kind.kind
+        )));
+    }
+    let id = ObjectId::new(resource.kind.clone(), &gate.namespace, &gate.name);
+    let Some(object) = observer.one(resource, &id).await? else {
+        return Ok(Health::InProgress("it does not exist".to_owned()));
+    };
+    let criteria = Criteria {
+        checks: &[],
+        traits: cluster.traits(resource).await?,
+        to_completion: false,
+        now: Timestamp::now(),
+    };
+    Ok(assess(&object, criteria))
+}

@@ -1,0 +1,92 @@
+//! Asks the server what the start of a run depends on. A failed list is an error, never an empty answer.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use windlass_engine::{Cluster, Resource, Result, cluster::Query};
+
+use crate::{
+    api::{Phase, PlanSpec},
+    machine::{Fleet, Role},
+    plan::{Labelled, REMOVED_APIS, RemovedApi, Survey},
+};
+
+pub(super) async fn survey<'a>(
+    cluster: &Cluster,
+    spec: &PlanSpec,
+    fleet: &'a Fleet,
+    excluded: &'a [Role],
+) -> Result<Survey<'a>> {
+    let (major, minor) = cluster.version().await?;
+    Ok(Survey {
+        fleet,
+        labelled: labelled(cluster, spec, fleet).await?,
+        server: (major.into(), minor.into()),
+        stranded: stranded(cluster).await?,
+        excluded,
+        now: Timestamp::now(),
+    })
+}
+
+/// The server is the judge of what a label selector is, and of what it matches.
+async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<Labelled> {
+    let mut labelled = Labelled::new();
+    for (at, command) in spec.commands.iter().enumerate() {
+        for phase in Phase::ALL {
+            let discovery = command
+                .part(phase)
+                .and_then(|it| it.0)
+                .map(|it| &it.discovery);
+            let Some(selector) = discovery
+                .filter(|it| it.named.is_none())
+                .and_then(|it| it.selector.as_ref())
+            else {
+                continue;
+            };
+            let (role, labels) = (phase.role(), selector.labels.as_deref().unwrap_or_default());
+            let names = match names(cluster, &role.resource(), labels).await {
+                Err(error) if error.is_bad_request() => Err(format!(
+                    "the label selector {labels:?} is malformed: {error}"
+                )),
+                names => Ok(names?),
+            };
+            if let Some(new) = names
+                .iter()
+                .flatten()
+                .find(|it| fleet.get(role, it).is_none())
+            {
+                let behind = format!("the watch has not seen {} yet", role.id(new));
+                return Err(windlass_engine::Error::Unknown(behind));
+            }
+            labelled.insert((at, phase), names);
+        }
+    }
+    Ok(labelled)
+}
+
+async fn stranded(cluster: &Cluster) -> Result<Vec<(&'static RemovedApi, Vec<String>)>> {
+    let (catalog, mut stranded) = (
+        cluster.catalog_since(Some(Instant::now())).await?,
+        Vec::new(),
+    );
+    for api in &REMOVED_APIS {
+        let Some(old) = catalog.exact(&api.kind, api.version) else {
+            continue;
+        };
+        let readable = match catalog.exact(&api.kind, api.successor) {
+            Some(new) => names(cluster, new, "").await?,
+            None => BTreeSet::new(),
+        };
+        let all = names(cluster, old, "").await?;
+        stranded.push((api, all.difference(&readable).cloned().collect()));
+    }
+    Ok(stranded)
+}
+
+async fn names(cluster: &Cluster, resource: &Resource, labels: &str) -> Result<BTreeSet<String>> {
+    let listed = cluster
+        .list(&Query::all(resource).labelled(labels).metadata())
+        .await?;
+    Ok(listed.iter().map(|it| it.name().to_owned()).collect())
+}

@@ -1,0 +1,87 @@
+//! The annotation that tells an upgrade's cordon from an administrator's.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use windlass_engine::Object;
+
+use crate::{
+    FORMAT,
+    machine::{Machine, Role},
+    signal::Signal,
+};
+
+const ANNOTATION: &str = "windlass.dev/cordon";
+
+/// Stands on a Node from its cordon until its signal has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mark {
+    format: u32,
+    /// The cordon is the upgrade's, and is to be lifted.
+    #[serde(rename = "lift")]
+    pub(crate) is_ours: bool,
+    pub(super) signal: String,
+    /// The ControlNode that carries the signal, if the Node does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) control_node: Option<String>,
+}
+
+impl Mark {
+    /// The mark on a Node.
+    pub fn of(node: &Object) -> Option<Self> {
+        let mark: Self = serde_json::from_str(node.annotation(ANNOTATION)?).ok()?;
+        (mark.format == FORMAT).then_some(mark)
+    }
+
+    /// The mark for a Node that is about to be cordoned for the signal of `machine`.
+    pub fn claim(node: &Machine, machine: &Machine, signal: &Signal) -> Self {
+        Self {
+            format: FORMAT,
+            is_ours: !node.is_cordoned() || Self::of(&node.object).is_some_and(|it| it.is_ours),
+            signal: signal.key(),
+            control_node: (machine.role() == Role::Controller).then(|| machine.name().to_owned()),
+        }
+    }
+
+    /// Whether the cordon was there before the upgrade.
+    pub fn is_anothers(&self) -> bool {
+        !self.is_ours
+    }
+
+    /// The merge patch that stores it, unless the Node has it.
+    pub fn store(&self, node: &Machine) -> Option<Value> {
+        (Self::of(&node.object).as_ref() != Some(self)).then(|| annotating(Some(self)))
+    }
+
+    /// The merge patch that also cordons, unless all that is done.
+    pub(super) fn cordon(&self, node: &Machine) -> Option<Value> {
+        let mut change = annotating(Some(self));
+        change["spec"] = json!({"unschedulable": true});
+        (!node.is_cordoned() || self.store(node).is_some()).then_some(change)
+    }
+
+    /// The mark stays until the signal has ended: a cordon with none would pass for k0s's.
+    pub(super) fn lift(self) -> Value {
+        let lifted = Self {
+            is_ours: false,
+            ..self
+        };
+        uncordoning(annotating(Some(&lifted)))
+    }
+
+    pub(super) fn remove(with_cordon: bool) -> Value {
+        match with_cordon {
+            true => uncordoning(annotating(None)),
+            false => annotating(None),
+        }
+    }
+}
+
+fn annotating(mark: Option<&Mark>) -> Value {
+    json!({"metadata": {"annotations": {ANNOTATION: mark.map(|it| json!(it).to_string())}}})
+}
+
+fn uncordoning(mut change: Value) -> Value {
+    change["spec"] = json!({"unschedulable": null});
+    change
+}

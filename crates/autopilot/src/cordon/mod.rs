@@ -1,0 +1,284 @@
+//! Cordons, drains and uncordons a machine for its signal. The leader does that, or under an old k0s leader the agent.
+
+mod drain;
+pub mod mark;
+mod sweep;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use windlass_engine::{
+    Cluster, Object, Resource, Result,
+    backoff::{Backoff, SHORT, earliest, instant_of},
+    kinds, lease,
+    watch::Observer,
+};
+
+use self::{drain::Drain, mark::Mark};
+use crate::{
+    api::{Run, plan_id, plans},
+    leader::{CORDONING_LABEL, Leader, node_lease_id},
+    machine::{Machine, Reach, Role},
+    options::Options,
+    signal::{Note, Signal, Step},
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// Looks after the cordon of one machine.
+pub struct Steward {
+    observer: Observer,
+    /// The leader sees all machines, and an agent its own.
+    reach: Reach,
+    role: Role,
+    name: String,
+    drain: Drain,
+}
+
+/// The Plan, as far as it bears on a cordon.
+struct Orders {
+    plan: Option<Arc<Object>>,
+    options: Options,
+}
+
+impl Orders {
+    fn is_gone_or_going(&self) -> bool {
+        self.plan.as_ref().is_none_or(|it| it.is_terminating())
+    }
+
+    fn reason_to_call_off(&self, machine: &Machine, signal: &Signal) -> Option<String> {
+        let deleted = self.plan.as_deref().filter(|it| it.is_terminating());
+        let run = deleted.and_then(|it| Run::of(it).ok()?);
+        if run.is_some_and(|it| it.spec.id == signal.plan_id) {
+            return Some("the Plan was deleted".to_owned());
+        }
+        let is_overdue = self.options.due(signal) <= Timestamp::now();
+        is_overdue.then(|| self.options.overdue(signal, &machine.reason()))
+    }
+}
+
+/// Whether a machine has a signal in flight, or a mark that is yet to be removed.
+pub fn needs_steward(object: &Object) -> bool {
+    matches!(Signal::of(object), Ok(Some(signal)) if signal.is_in_flight())
+        || Mark::of(object).is_some()
+}
+
+/// What a restarted Node still lacks before it can take pods.
+pub async fn lack_of_health(
+    observer: &Observer,
+    node: &Machine,
+    restarted: Timestamp,
+) -> Result<Option<String>> {
+    let leases = Resource::built_in(kinds::LEASE);
+    let lease = observer.one(&leases, &node_lease_id(node.name())).await?;
+    // A Node stays Ready for a while after its kubelet has stopped.
+    Ok(
+        if lease.and_then(|it| lease::renewed(&it)) <= Some(restarted) {
+            Some("its kubelet has not renewed its Lease since the restart".to_owned())
+        } else {
+            (!node.is_ready()).then(|| "its Node is not Ready".to_owned())
+        },
+    )
+}
+
+impl Steward {
+    /// For the Node or ControlNode of that name.
+    pub fn new(cluster: &Cluster, reach: Reach, role: Role, name: &str) -> Self {
+        Self {
+            observer: Observer::new(cluster),
+            reach,
+            role,
+            name: name.to_owned(),
+            drain: Drain::default(),
+        }
+    }
+
+    /// Ends once the machine is gone, or needs no steward.
+    pub async fn run(mut self) {
+        let (mut backoff, mut reported) = (Backoff::default(), String::new());
+        loop {
+            let wake_at = match self.reach.get(&self.observer, self.role, &self.name).await {
+                Ok(Some(machine)) if needs_steward(&machine.object) => self.pass(&machine).await,
+                Ok(_) => return,
+                Err(error) => Err(error),
+            };
+            let wake_at = wake_at
+                .inspect(|_| backoff.reset())
+                .unwrap_or_else(|error| {
+                    if !error.is_conflict() && reported != error.to_string() {
+                        tracing::warn!(node = self.name, %error, "cannot see to the cordon");
+                        reported = error.to_string();
+                    }
+                    Some(backoff.failed(if error.is_transient() {
+                        SHORT
+                    } else {
+                        LONGEST_PAUSE
+                    }))
+                });
+            self.observer.release_unread();
+            self.observer.changed(wake_at).await;
+        }
+    }
+
+    async fn pass(&mut self, machine: &Machine) -> Result<Option<Instant>> {
+        let (is_leader, takes_cordons) = match self.reach {
+            Reach::All => (true, true),
+            Reach::Own => match Leader::observe(&self.observer).await? {
+                Some(leader) if !leader.is_windlass() => (false, !leader.drains),
+                _ => return Ok(None),
+            },
+        };
+        let plan = self.observer.one(&plans(), &plan_id()).await?;
+        let orders = Orders {
+            options: Options::of(plan.as_deref()),
+            plan,
+        };
+        let mut wake_at = self.sweep(machine, &orders).await?;
+        if let Some(signal) = machine.flight() {
+            let is_ours = match signal.step() {
+                Some(Step::Cordoning | Step::UnCordoning) => {
+                    takes_cordons && !(is_leader && self.drains_itself(machine).await?)
+                }
+                _ => is_leader,
+            };
+            if is_ours {
+                wake_at = earliest(wake_at, self.follow(machine, signal, &orders).await?);
+            }
+        }
+        Ok(wake_at)
+    }
+
+    /// A k0s node from before central cordoning does.
+    async fn drains_itself(&self, machine: &Machine) -> Result<bool> {
+        if machine.node_name().is_none() {
+            return Ok(false);
+        }
+        let leases = Resource::built_in(kinds::LEASE);
+        let lease = self
+            .observer
+            .one(&leases, &node_lease_id(machine.name()))
+            .await?;
+        Ok(lease.is_none_or(|it| it.label(CORDONING_LABEL).is_none()))
+    }
+
+    async fn follow(
+        &mut self,
+        machine: &Machine,
+        signal: &Signal,
+        orders: &Orders,
+    ) -> Result<Option<Instant>> {
+        if signal.step() == Some(Step::UnCordoning) {
+            return self.uncordon(machine, signal).await.map(|()| None);
+        }
+        if !signal.can_be_called_off() {
+            return Ok(None);
+        }
+        if let Some(reason) = orders.reason_to_call_off(machine, signal) {
+            return self
+                .advance(machine, signal, Step::Failed, &reason)
+                .await
+                .map(|()| None);
+        }
+        let retry = match signal.step() {
+            Some(Step::Cordoning) => self.cordon(machine, signal, &orders.options).await?,
+            _ => None,
+        };
+        Ok(earliest(
+            retry,
+            Some(instant_of(orders.options.due(signal))),
+        ))
+    }
+
+    async fn cordon(
+        &mut self,
+        machine: &Machine,
+        signal: &Signal,
+        options: &Options,
+    ) -> Result<Option<Instant>> {
+        let Some(name) = machine.node_name() else {
+            return self
+                .advance(machine, signal, Step::ApplyingUpdate, "")
+                .await
+                .map(|()| None);
+        };
+        let Some(node) = self.node(name).await? else {
+            return self
+                .explain(machine, signal, &missing(name))
+                .await
+                .map(|()| None);
+        };
+        if let Some(fault) = options.faults.first() {
+            return self.explain(machine, signal, fault).await.map(|()| None);
+        }
+        if let Some(change) = Mark::claim(&node, machine, signal).cordon(&node) {
+            // The write wakes the next pass.
+            return self
+                .reach
+                .patch(&self.observer, &node, change)
+                .await
+                .map(|()| None);
+        }
+        match self.drain.pass(&self.observer, name, options).await? {
+            None => self
+                .advance(machine, signal, Step::ApplyingUpdate, "")
+                .await
+                .map(|()| None),
+            Some((why, retry)) => self.explain(machine, signal, &why).await.map(|()| retry),
+        }
+    }
+
+    async fn uncordon(&self, machine: &Machine, signal: &Signal) -> Result<()> {
+        if let Some(name) = machine.node_name() {
+            let Some(node) = self.node(name).await? else {
+                return self.explain(machine, signal, &missing(name)).await;
+            };
+            // A k0s node does not say when it restarted, but had by the time it wrote this step.
+            let restarted = machine.restarted().or(signal.stepped()).unwrap_or_default();
+            if let Some(lack) = lack_of_health(&self.observer, &node, restarted).await? {
+                return self.explain(machine, signal, &lack).await;
+            }
+            // With no mark, it was a k0s leader that cordoned.
+            if node.is_cordoned() && Mark::of(&node.object).is_none_or(|it| it.is_ours) {
+                let change = Mark::claim(&node, machine, signal).lift();
+                return self.reach.patch(&self.observer, &node, change).await;
+            }
+        }
+        self.advance(machine, signal, Step::Completed, "").await
+    }
+
+    async fn node(&self, name: &str) -> Result<Option<Machine>> {
+        self.reach.get(&self.observer, Role::Worker, name).await
+    }
+
+    async fn advance(
+        &self,
+        machine: &Machine,
+        signal: &Signal,
+        step: Step,
+        reason: &str,
+    ) -> Result<()> {
+        let (signal, restarted) = (signal.at(step, Timestamp::now()), machine.restarted());
+        let has_news = !reason.is_empty() || restarted.is_some();
+        let note = has_news.then(|| Note::new(&signal, reason, restarted));
+        self.reach
+            .patch(&self.observer, machine, signal.patch(note.as_ref()))
+            .await?;
+        tracing::info!(node = self.name, %step, reason, "signal moved on");
+        Ok(())
+    }
+
+    async fn explain(&self, machine: &Machine, signal: &Signal, reason: &str) -> Result<()> {
+        let note = Note::new(signal, reason, machine.restarted());
+        if machine.note().as_ref() == Some(&note) {
+            return Ok(());
+        }
+        self.reach
+            .patch(&self.observer, machine, signal.patch(Some(&note)))
+            .await
+    }
+}
+
+fn missing(node: &str) -> String {
+    format!("{} does not exist", Role::Worker.id(node))
+}

@@ -1,0 +1,199 @@
+//! What a Plan's annotations ask for beyond its spec.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use jiff::Timestamp;
+use windlass_engine::{GoDuration, Object};
+
+use crate::{
+    signal::{Signal, Step},
+    window::Window,
+};
+
+const PREFIX: &str = "windlass.dev/";
+const NAMES: [&str; 10] = [
+    "pause",
+    "window",
+    "soak",
+    "health-gates",
+    "drain",
+    "drain-selector",
+    "drain-timeout",
+    "download-timeout",
+    "node-timeout",
+    "deadline",
+];
+
+/// A Plan's options. A malformed one has its default, and is among the faults.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub(crate) is_paused: bool,
+    pub(crate) window: Option<Window>,
+    pub(crate) soak: Duration,
+    pub(crate) health_gates: Vec<HealthGate>,
+    pub(crate) drains: bool,
+    pub(crate) drain_selector: String,
+    drain_timeout: GoDuration,
+    download_timeout: GoDuration,
+    node_timeout: GoDuration,
+    pub(crate) deadline: Option<GoDuration>,
+    pub(crate) faults: Vec<String>,
+}
+
+struct Reader<'a> {
+    plan: &'a Object,
+    faults: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn get<T: FromStr<Err: fmt::Display>>(&mut self, name: &str) -> Option<T> {
+        let text = self.plan.annotation(&format!("{PREFIX}{name}"))?.trim();
+        let note = |why| {
+            self.faults
+                .push(format!("{PREFIX}{name} is malformed: {why}"))
+        };
+        text.parse().map_err(note).ok()
+    }
+
+    fn minutes(&mut self, name: &str, default: u64) -> GoDuration {
+        (self.get(name)).unwrap_or(GoDuration(Duration::from_secs(default * 60)))
+    }
+}
+
+impl Options {
+    /// With no Plan, the defaults.
+    pub fn of(plan: Option<&Object>) -> Self {
+        let mut read = Reader {
+            plan: plan.unwrap_or(&Object(serde_json::Value::Null)),
+            faults: Vec::new(),
+        };
+        Self {
+            is_paused: read.get("pause").unwrap_or(false),
+            window: read.get("window"),
+            soak: read.minutes("soak", 0).0,
+            health_gates: read
+                .get("health-gates")
+                .map_or(Vec::new(), |Gates(all)| all),
+            drains: read.get("drain").unwrap_or(true),
+            drain_selector: read.get("drain-selector").unwrap_or_default(),
+            drain_timeout: read.minutes("drain-timeout", 30),
+            download_timeout: read.minutes("download-timeout", 390),
+            node_timeout: read.minutes("node-timeout", 30),
+            deadline: read.get("deadline"),
+            faults: read.faults,
+        }
+    }
+
+    /// The annotations that are options.
+    pub(crate) fn keys() -> impl Iterator<Item = String> {
+        NAMES.iter().map(|name| format!("{PREFIX}{name}"))
+    }
+
+    /// How long a node may stay at a step.
+    pub(crate) fn limit(&self, step: Option<Step>) -> GoDuration {
+        match step {
+            Some(Step::Downloading) => self.download_timeout,
+            Some(Step::Cordoning) => self.drain_timeout,
+            _ => self.node_timeout,
+        }
+    }
+
+    /// When a signal has stayed too long at its step. Times are cut to seconds, so one is added.
+    pub(crate) fn due(&self, signal: &Signal) -> Timestamp {
+        let since = signal.created().max(signal.stepped());
+        let limit = self.limit(signal.step()).0 + Duration::from_secs(1);
+        after(since.unwrap_or(Timestamp::UNIX_EPOCH), limit)
+    }
+
+    /// Says that a signal is overdue, and why if that is known.
+    pub(crate) fn overdue(&self, signal: &Signal, reason: &str) -> String {
+        let limit = self.limit(signal.step());
+        match (signal.step(), reason) {
+            (None, _) => format!("no answer within {limit}; is its agent running?"),
+            (Some(step), "") => format!("still at {step} after {limit}"),
+            (Some(step), _) => format!("still at {step} after {limit}: {reason}"),
+        }
+    }
+}
+
+pub(crate) fn after(time: Timestamp, duration: Duration) -> Timestamp {
+    time.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+/// An object that must be ready before a node starts.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HealthGate {
+    /// `KIND` or `KIND.GROUP`.
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for HealthGate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{}/{}", self.kind, self.name),
+            namespace => write!(f, "{}/{namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+struct Gates(Vec<HealthGate>);
+
+impl FromStr for Gates {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let gate = |text: &str| {
+            let parts = Vec::from_iter(text.split('/'));
+            let [kind, namespace, name] = match parts[..] {
+                _ if parts.contains(&"") => None,
+                [kind, name] => Some([kind, "", name]),
+                [kind, namespace, name] => Some([kind, namespace, name]),
+                _ => None,
+            }
+            .ok_or(format!("{text:?} is not KIND/NAME or KIND/NAMESPACE/NAME"))?
+            .map(str::to_owned);
+            Ok(HealthGate {
+                kind,
+                namespace,
+                name,
+            })
+        };
+        let listed = text.split(',').map(str::trim).filter(|it| !it.is_empty());
+        listed.map(gate).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Options {
+        let annotations = json!({format!("{PREFIX}{name}"): value});
+        Options::of(Some(&Object(
+            json!({"metadata": {"annotations": annotations}}),
+        )))
+    }
+
+    #[test]
+    fn every_malformed_option_is_named() {
+        // Only the API server knows what a selector is.
+        for name in NAMES.iter().filter(|it| **it != "drain-selector") {
+            let faults = with(name, "a//b").faults;
+            assert!(
+                matches!(&faults[..], [only] if only.contains(name)),
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn health_gates_have_a_namespace_or_none() {
+        let gates = with("health-gates", "Deployment.apps/a/b, Node/c,").health_gates;
+        let printed = Vec::from_iter(gates.iter().map(HealthGate::to_string));
+        assert_eq!(printed, ["Deployment.apps/a/b", "Node/c"]);
+    }
+}

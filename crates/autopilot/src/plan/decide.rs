@@ -1,0 +1,266 @@
+//! One look at a run: the status that it has now, and the nodes to signal.
+
+use jiff::Timestamp;
+
+use super::{
+    schedule::{Next, Turn},
+    some_of,
+    track::{Finding, find},
+};
+use crate::{
+    api::{Command, CommandStatus, Phase, PlanStatus, Run, State, TargetState, TargetStatus},
+    machine::{Fleet, Machine},
+    options::{Options, after},
+    signal::Signal,
+};
+
+const EDITED: &str =
+    "the spec was edited, and runs once this run has ended; deleting the Plan ends it";
+
+/// What is known of the controllers' API servers.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Probe {
+    Unasked,
+    Passed,
+    Failed(String),
+}
+
+pub struct Scene<'a> {
+    pub run: &'a Run,
+    pub status: &'a PlanStatus,
+    pub fleet: &'a Fleet,
+    pub options: &'a Options,
+    /// What the health gates wait for, and what is wrong with the options.
+    pub obstacles: Vec<String>,
+    pub probe: Probe,
+    pub is_edited: bool,
+    pub is_deleted: bool,
+    pub now: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    /// To be stored before any signal is sent.
+    pub status: PlanStatus,
+    pub signals: Vec<(Machine, Signal)>,
+    /// Nothing but the controllers' answers stands before the next node.
+    pub needs_probe: bool,
+    pub wake_at: Option<Timestamp>,
+}
+
+pub fn decide(scene: &Scene<'_>) -> Decision {
+    let mut decision = Decision {
+        status: scene.status.clone(),
+        signals: Vec::new(),
+        needs_probe: false,
+        wake_at: None,
+    };
+    let mut state = State::Completed;
+    for at in 0..scene.status.commands.len() {
+        let mut status = decision.status.commands[at].clone();
+        if status.state != State::Completed {
+            match scene.run.spec.commands.get(at).filter(|_| fits(scene)) {
+                Some(command) => Pass::new(scene, command, &mut status, &mut decision).run(),
+                None if scene.status.state.is_final() => {}
+                None => {
+                    status.state = State::Warning;
+                    status.description = "the spec was edited while k0s ran it".to_owned();
+                }
+            }
+        }
+        state = status.state;
+        decision.status.commands[at] = status;
+        if state != State::Completed {
+            break;
+        }
+    }
+    if !scene.status.state.is_final() {
+        decision.status.state = state;
+    }
+    decision
+}
+
+/// Whether the status can be about the run's spec. k0s keeps no copy of the spec that it began with.
+fn fits(scene: &Scene<'_>) -> bool {
+    let (commands, statuses) = (&scene.run.spec.commands, &scene.status.commands);
+    let is_about = |(command, status): (&Command, &CommandStatus)| {
+        (Phase::ALL.iter()).all(|it| command.part(*it).is_some() || status.targets(*it).is_empty())
+    };
+    commands.len() == statuses.len() && commands.iter().zip(statuses).all(is_about)
+}
+
+/// The look at the active command.
+struct Pass<'a> {
+    scene: &'a Scene<'a>,
+    command: &'a Command,
+    status: &'a mut CommandStatus,
+    decision: &'a mut Decision,
+    before: CommandStatus,
+    failures: Vec<(State, String)>,
+    waits: Vec<String>,
+}
+
+impl<'a> Pass<'a> {
+    fn new(
+        scene: &'a Scene<'a>,
+        command: &'a Command,
+        status: &'a mut CommandStatus,
+        decision: &'a mut Decision,
+    ) -> Self {
+        Self {
+            scene,
+            command,
+            before: status.clone(),
+            status,
+            decision,
+            failures: Vec::new(),
+            waits: Vec::new(),
+        }
+    }
+
+    fn run(mut self) {
+        Phase::ALL.into_iter().for_each(|phase| self.track(phase));
+        let is_open = |it: &TargetStatus| it.state != TargetState::Completed;
+        let open = (Phase::ALL.into_iter()).find(|it| self.status.targets(*it).iter().any(is_open));
+        if self.scene.status.state.is_final() || !self.failures.is_empty() {
+            self.conclude();
+        } else if let Some(phase) = open {
+            self.go_on(phase);
+        } else {
+            let is_empty = Phase::ALL
+                .iter()
+                .all(|it| self.status.targets(*it).is_empty());
+            self.status.state = State::Completed;
+            self.status.description = if is_empty { "it selects no node" } else { "" }.to_owned();
+        }
+        self.stamp_changes();
+    }
+
+    fn track(&mut self, phase: Phase) {
+        let Some((_, platforms)) = self.command.part(phase) else {
+            return;
+        };
+        let (id, has_ended) = (self.status.id, self.scene.status.state.is_final());
+        for target in self.status.targets_mut(phase) {
+            match target.state {
+                TargetState::Sent => {}
+                TargetState::Pending if !has_ended => {}
+                TargetState::Pending | TargetState::Completed => continue,
+                _ if has_ended => continue,
+                _ => {
+                    let why = format!("{} has failed", target.name);
+                    self.failures.push((State::ApplyFailed, why));
+                    continue;
+                }
+            }
+            target.state = match find(self.scene, id, phase, platforms, target) {
+                Finding::Unsignalled => TargetState::Pending,
+                Finding::Done => TargetState::Completed,
+                Finding::InFlight(said, due) => {
+                    self.waits.push(said);
+                    self.decision.wake(due);
+                    TargetState::Sent
+                }
+                Finding::Lost(state, of_plan, why) => {
+                    self.failures.push((of_plan, why));
+                    state
+                }
+            };
+        }
+    }
+
+    /// The first failure gives the state. Its reason stays, for the node's note may not.
+    fn conclude(&mut self) {
+        if !self.scene.status.state.is_final() {
+            self.status.description.clear();
+            self.status.state = self.failures.first().map_or(State::ApplyFailed, |it| it.0);
+        }
+        let earlier =
+            Some(std::mem::take(&mut self.status.description)).filter(|it| !it.is_empty());
+        let reasons = earlier
+            .into_iter()
+            .chain(self.failures.drain(..).map(|it| it.1));
+        self.status.description = some_of(reasons.collect(), "; ");
+    }
+
+    fn go_on(&mut self, phase: Phase) {
+        let scene = self.scene;
+        let is_pending = |(_, _, it): (_, _, &TargetStatus)| it.state == TargetState::Pending;
+        if let Some(limit) = scene
+            .options
+            .deadline
+            .filter(|_| scene.status.targets().any(is_pending))
+        {
+            let deadline = after(scene.run.started.0, limit.0);
+            if deadline <= scene.now {
+                let why = format!(
+                    "the deadline of {limit} has passed; {}",
+                    self.before.description
+                );
+                self.failures
+                    .push((State::ApplyFailed, why.trim_end_matches("; ").to_owned()));
+                return self.conclude();
+            }
+            self.decision.wake(deadline);
+        }
+        self.status.state = State::SchedulableWait;
+        let turn = Turn {
+            scene,
+            command: self.command,
+            status: self.status,
+            phase,
+        };
+        match turn.next() {
+            Next::Full => {}
+            Next::Wait(why, until) => {
+                self.waits.push(why);
+                until.into_iter().for_each(|it| self.decision.wake(it));
+            }
+            Next::Probe(failure) => {
+                self.decision.needs_probe = true;
+                if failure.is_none() {
+                    self.status.state = State::Schedulable;
+                }
+                self.waits.push(
+                    failure.unwrap_or("asking the controllers whether they are ready".to_owned()),
+                );
+            }
+            Next::Signal(signals) => self.signal(phase, signals),
+        }
+        let mut said = some_of(std::mem::take(&mut self.waits), "; ");
+        if scene.is_edited {
+            said = format!("{said}; {EDITED}");
+        }
+        self.status.description = said;
+    }
+
+    fn signal(&mut self, phase: Phase, signals: Vec<(Machine, Signal)>) {
+        for target in self.status.targets_mut(phase) {
+            if signals.iter().any(|(it, _)| it.name() == target.name) {
+                target.state = TargetState::Sent;
+                self.waits
+                    .push(format!("{} has not answered yet", target.name));
+            }
+        }
+        self.decision.signals = signals;
+    }
+
+    fn stamp_changes(&mut self) {
+        for phase in Phase::ALL {
+            let pairs = self
+                .status
+                .targets_mut(phase)
+                .iter_mut()
+                .zip(self.before.targets(phase));
+            for (target, _) in pairs.filter(|(now, before)| now.state != before.state) {
+                *target = TargetStatus::new(&target.name, target.state, self.scene.now);
+            }
+        }
+    }
+}
+
+impl Decision {
+    fn wake(&mut self, at: Timestamp) {
+        self.wake_at = Some(self.wake_at.map_or(at, |it| it.min(at)));
+    }
+}

@@ -1,0 +1,203 @@
+//! Which nodes of a phase may start now.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use windlass_engine::conditions::whole_seconds;
+
+use super::{Probe, Scene, some_of};
+use crate::{
+    api::{Command, CommandStatus, Phase, TargetState},
+    machine::{Machine, Role},
+    options::after,
+    signal::{DATA_ANNOTATION, Order, Signal},
+};
+
+pub(super) enum Next {
+    /// Those in flight are all that may be.
+    Full,
+    /// With the reason, and the time at which that may end by itself.
+    Wait(String, Option<Timestamp>),
+    /// With the last answer, if that was a no.
+    Probe(Option<String>),
+    Signal(Vec<(Machine, Signal)>),
+}
+
+pub(super) struct Turn<'a> {
+    pub scene: &'a Scene<'a>,
+    pub command: &'a Command,
+    pub status: &'a CommandStatus,
+    pub phase: Phase,
+}
+
+impl Turn<'_> {
+    pub fn next(&self) -> Next {
+        let room = self
+            .limit()
+            .saturating_sub(self.with(TargetState::Sent).count());
+        let mut pending = Vec::from_iter(self.with(TargetState::Pending));
+        if room == 0 || pending.is_empty() {
+            return Next::Full;
+        }
+        if let Some(wait) = self.hold() {
+            return wait;
+        }
+        let strays = Vec::from_iter(self.strays(&pending));
+        let room = match strays.iter().any(|it| it.role() == Role::Controller) {
+            true => 0,
+            false => room.saturating_sub(strays.len()),
+        };
+        pending.retain(|it| strays.iter().all(|stray| stray.name() != it.name()));
+        if let Some(stray) = strays.first().filter(|_| room == 0 || pending.is_empty()) {
+            return self.wait_for(stray);
+        }
+        pending.sort_by_key(|it| it.name());
+        let (ready, unready): (Vec<_>, Vec<_>) =
+            (pending.into_iter()).partition(|it| self.phase != Phase::Workers || it.is_ready());
+        if ready.is_empty() {
+            let names = some_of(
+                unready.iter().map(|it| it.name().to_owned()).collect(),
+                ", ",
+            );
+            return Next::Wait(format!("waiting for {names} to be Ready"), None);
+        }
+        match &self.scene.probe {
+            Probe::Unasked if self.needs_controllers() => Next::Probe(None),
+            Probe::Failed(why) if self.needs_controllers() => Next::Probe(Some(why.clone())),
+            _ => {
+                let signalled = ready.into_iter().take(room);
+                Next::Signal(
+                    signalled
+                        .filter_map(|it| Some((it.clone(), self.signal(it)?)))
+                        .collect(),
+                )
+            }
+        }
+    }
+
+    fn limit(&self) -> usize {
+        let target = self.command.part(self.phase).and_then(|(target, _)| target);
+        let limit = target.filter(|_| self.phase != Phase::Controllers);
+        limit.map_or(1, |it| it.limits.concurrent.try_into().unwrap_or(1).max(1))
+    }
+
+    fn with(&self, state: TargetState) -> impl Iterator<Item = &Machine> {
+        let targets = self.status.targets(self.phase).iter();
+        let targets = targets.filter(move |it| it.state == state);
+        targets.filter_map(|it| self.scene.fleet.get(self.phase.role(), &it.name))
+    }
+
+    /// What keeps any node from starting.
+    fn hold(&self) -> Option<Next> {
+        let (scene, options) = (self.scene, self.scene.options);
+        let wait = |why: &str| Some(Next::Wait(why.to_owned(), None));
+        if scene.is_deleted {
+            return wait("the Plan is being deleted");
+        }
+        if options.is_paused {
+            return wait("paused by the annotation windlass.dev/pause");
+        }
+        if let Some(window) = options.window.as_ref().filter(|it| !it.is_open(scene.now)) {
+            let opening = window.next_opening(scene.now)?;
+            return Some(Next::Wait(
+                format!("the window opens at {opening}"),
+                Some(opening),
+            ));
+        }
+        if let Some((end, name)) = self.soak().filter(|(end, _)| scene.now < *end) {
+            let why = format!("{name} soaks until {}", whole_seconds(end));
+            return Some(Next::Wait(why, Some(end)));
+        }
+        (!scene.obstacles.is_empty()).then(|| Next::Wait(scene.obstacles.join("; "), None))
+    }
+
+    /// When the node that was upgraded last has soaked.
+    fn soak(&self) -> Option<(Timestamp, &str)> {
+        let (scene, soak) = (self.scene, self.scene.options.soak);
+        if soak.is_zero() {
+            return None;
+        }
+        let was_passed_over = |it: &Machine| it.note().is_some() && it.restarted().is_none();
+        let upgraded = scene
+            .status
+            .targets()
+            .filter_map(|(command, phase, stored)| {
+                let machine = scene.fleet.get(phase.role(), &stored.name);
+                let signal = machine.and_then(Machine::sound_signal);
+                let has_just_ended = signal.is_some_and(|it| {
+                    !it.is_in_flight() && scene.run.has_sent(it, command.id, phase)
+                });
+                let ended = match stored.state {
+                    TargetState::Completed => stored.last_updated_timestamp.0,
+                    TargetState::Sent if has_just_ended => whole_seconds(scene.now),
+                    _ => return None,
+                };
+                (phase != Phase::Bundles && !machine.is_some_and(was_passed_over))
+                    .then_some((ended, stored.name.as_str()))
+            });
+        // The stored time is cut to seconds.
+        (upgraded.max()).map(|(ended, name)| (after(ended, soak + Duration::from_secs(1)), name))
+    }
+
+    /// Machines that another run has left in flight, and that this phase must reckon with.
+    fn strays(&self, pending: &[&Machine]) -> impl Iterator<Item = &Machine> {
+        let scene = self.scene;
+        scene.fleet.all().filter(move |machine| {
+            let is_wanted = || {
+                pending
+                    .iter()
+                    .any(|it| it.object.uid() == machine.object.uid())
+            };
+            machine.flight().is_some_and(|signal| {
+                let is_disruptive = !signal.order.is_bundle && self.phase != Phase::Bundles;
+                scene.now < scene.options.due(signal)
+                    && !scene.run.has_sent(signal, self.status.id, self.phase)
+                    && (is_disruptive || is_wanted())
+            })
+        })
+    }
+
+    fn wait_for(&self, stray: &Machine) -> Next {
+        let why = format!(
+            "{} is still at work for another run; if it is not, remove its annotation {DATA_ANNOTATION}",
+            stray.name()
+        );
+        Next::Wait(why, stray.flight().map(|it| self.scene.options.due(it)))
+    }
+
+    fn needs_controllers(&self) -> bool {
+        let is_first =
+            || (self.status.targets(self.phase).iter()).all(|it| it.state == TargetState::Pending);
+        let has_controllers = self.scene.fleet.of(Role::Controller).next().is_some();
+        match self.phase {
+            Phase::Bundles => false,
+            Phase::Controllers => true,
+            Phase::Workers => has_controllers && is_first(),
+        }
+    }
+
+    fn signal(&self, machine: &Machine) -> Option<Signal> {
+        let (run, command) = (self.scene.run, self.command);
+        let file = command.part(self.phase)?.1.get(&machine.platform()?)?;
+        let (version, forceupdate) = match self.phase {
+            Phase::Bundles => (&command.airgapupdate.as_ref()?.version, false),
+            _ => command
+                .k0supdate
+                .as_ref()
+                .map(|it| (&it.version, it.is_forced()))?,
+        };
+        Some(Signal {
+            plan_id: run.spec.id.clone(),
+            created: whole_seconds(self.scene.now).max(run.started.0).to_string(),
+            command: self.status.id,
+            order: Order {
+                is_bundle: self.phase == Phase::Bundles,
+                url: file.url.clone(),
+                version: version.clone(),
+                sha256: file.sha256.clone().unwrap_or_default(),
+                forceupdate,
+            },
+            status: None,
+        })
+    }
+}
