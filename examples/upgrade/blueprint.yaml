@@ -1,0 +1,19 @@
+# Upgrades the sandbox's three nodes, while a disruption budget keeps an app available.
+#
+#   examples/upgrade/run.sh
+#
+# That script starts what the Plan needs, a server of releases and an agent for each node, and then runs `up`.
+apiVersion: blueprints.windsorcli.dev/v1alpha1
+kind: Blueprint
+metadata:
+  name: upgrade
+  description: An app, and an upgrade of the nodes below it
+
+substitutions:
+  VERSION: v1.34.2
+  RELEASES: http://127.0.0.1:8000
+
+kustomize:
+  - name: app
+  - name: plan
+    dependsOn: [app]

@@ -1,0 +1,22 @@
+apiVersion: autopilot.k0sproject.io/v1beta2
+kind: Plan
+metadata:
+  name: autopilot
+  annotations:
+    windlass.dev/health-gates: Deployment/upgrade/web
+spec:
+  id: to-${VERSION}
+  timestamp: now
+  commands:
+    - k0supdate:
+        version: ${VERSION}
+        # A real Plan gives each file's sha256 too.
+        platforms:
+          linux-amd64: {url: "${RELEASES}/${VERSION}"}
+          linux-arm64: {url: "${RELEASES}/${VERSION}"}
+        targets:
+          controllers:
+            discovery: {selector: {}}
+          workers:
+            discovery: {selector: {}}
+            limits: {concurrent: 2}
