@@ -37,6 +37,7 @@ mod stack;
 mod stack_blueprints;
 mod teardown;
 mod updates;
+mod upgrades;
 mod variables;
 mod volumes;
 mod watches;

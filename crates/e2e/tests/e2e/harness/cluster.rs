@@ -23,7 +23,7 @@ pub(super) const RETRY: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct Cluster {
     pub plane: Arc<ControlPlane>,
-    client: kube::Client,
+    pub(super) client: kube::Client,
 }
 
 impl Cluster {
@@ -56,8 +56,12 @@ impl Cluster {
             Value::Null => Vec::new(),
             _ => body.to_string().into_bytes(),
         };
+        let format = match method {
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
         let request = http::Request::builder().method(method).uri(url);
-        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        let request = request.header(CONTENT_TYPE, format).body(body);
         self.client.request(request.unwrap()).await
     }
 

@@ -6,6 +6,7 @@
 mod aws;
 mod blueprint;
 mod cluster;
+pub mod fleet;
 mod manifests;
 mod object;
 mod observed;
@@ -20,6 +21,7 @@ mod scene;
 mod server;
 mod stacks;
 mod stand_ins;
+mod watchdog;
 mod webhook;
 mod wire;
 mod witness;
@@ -52,7 +54,7 @@ pub use self::{
 };
 
 /// Far longer than anything takes on a busy machine. Only a failing test meets it.
-const DEADLINE: Duration = Duration::from_secs(120);
+const DEADLINE: Duration = Duration::from_secs(20);
 
 /// Carries the clients, the servers and the stand-ins of all tests.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());

@@ -3,8 +3,7 @@
 use std::{
     io::{Read, Write},
     net::TcpStream,
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::Command,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
     time::Instant,
@@ -15,7 +14,7 @@ use serde_json::json;
 
 use super::{
     Cluster, DEADLINE, Namespace, Object, Request, Run, Scene, cluster::RETRY,
-    scene::SYSTEM_NAMESPACE, writing,
+    scene::SYSTEM_NAMESPACE, watchdog::Watchdog, writing,
 };
 
 /// What `install` would create, except that no Deployment is made.
@@ -105,7 +104,7 @@ pub struct Operator {
     pub run: Run,
     /// Its proxy sees this operator's requests, and no others.
     pub host: Scene,
-    watchdog: Child,
+    _watchdog: Watchdog,
 }
 
 impl Operator {
@@ -115,21 +114,15 @@ impl Operator {
 
     /// `configure` adds its flags and its environment.
     pub fn start_with(host: Scene, configure: impl FnOnce(&mut Command) -> &mut Command) -> Self {
-        // An operator never ends by itself. This kills its group when the test process has gone.
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", "read -r _; kill -s KILL 0"]);
-        watchdog.process_group(0).stdin(Stdio::piped());
-        watchdog.stdout(Stdio::null()).stderr(Stdio::null());
-        let watchdog = watchdog.spawn().unwrap();
-        let mut command = host.command();
-        command.process_group(watchdog.id().try_into().unwrap());
+        let (watchdog, mut command) = (Watchdog::start(), host.command());
+        watchdog.guard(&mut command);
         command.arg("operator");
         command.args(["--metrics-bind-address", "127.0.0.1:0"]);
         command.args(["--health-probe-bind-address", "127.0.0.1:0"]);
         Self {
             run: Run::logged(configure(&mut command), host.proxy.log()),
             host,
-            watchdog,
+            _watchdog: watchdog,
         }
     }
 
@@ -144,10 +137,7 @@ impl Operator {
     }
 
     pub fn times_logged(&self, message: &str) -> usize {
-        let log = self.run.stderr();
-        let lines = log.lines().map(serde_json::from_str::<Object>);
-        let lines = lines.map(|line| line.unwrap());
-        lines.filter(|line| line["message"] == message).count()
+        self.run.times_logged(message)
     }
 
     /// The status and body of a GET on its `health` or `metrics` endpoint.
@@ -218,12 +208,5 @@ impl Operator {
         let mut changes = self.changes();
         changes.retain(|change| change.contains(&scene.name) && !change.contains("/events"));
         changes
-    }
-}
-
-impl Drop for Operator {
-    fn drop(&mut self) {
-        // Waiting closes its pipe.
-        let _ = self.watchdog.wait();
     }
 }

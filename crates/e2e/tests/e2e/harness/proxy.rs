@@ -61,7 +61,7 @@ impl Proxy {
             judges: Mutex::default(),
             editors: Mutex::default(),
         });
-        let certificate = Certificate::generate();
+        let certificate = Certificate::common();
         let bundle = certificate.bundle.clone();
         let mut server = Server::bind(certificate);
         let served = state.clone();

@@ -148,6 +148,13 @@ impl Run {
         found
     }
 
+    pub fn times_logged(&self, message: &str) -> usize {
+        let log = self.stderr();
+        let lines = log.lines().map(serde_json::from_str::<Object>);
+        let lines = lines.map(|line| line.unwrap());
+        lines.filter(|line| line["message"] == message).count()
+    }
+
     pub fn stdout(&self) -> String {
         self.output.read(|output| output.stdout.join("\n"))
     }

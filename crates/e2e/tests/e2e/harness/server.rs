@@ -1,6 +1,10 @@
 //! HTTPS on loopback, for the proxy and the webhooks.
 
-use std::{error::Error, net::Ipv4Addr, sync::Arc};
+use std::{
+    error::Error,
+    net::Ipv4Addr,
+    sync::{Arc, LazyLock},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
@@ -35,6 +39,12 @@ pub struct Certificate {
 }
 
 impl Certificate {
+    /// That of every proxy, and so the one that every kubeconfig of a test trusts.
+    pub fn common() -> Self {
+        static COMMON: LazyLock<Certificate> = LazyLock::new(Certificate::generate);
+        COMMON.clone()
+    }
+
     pub fn generate() -> Self {
         let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());

@@ -1,0 +1,172 @@
+//! Plain HTTP on loopback, written by hand so that a reply can break off.
+
+use std::{
+    collections::HashMap,
+    io::{self, BufRead, BufReader, Read, Write},
+    net::Ipv4Addr,
+    sync::Arc,
+    thread,
+};
+
+use tokio::{net::TcpListener, task::JoinSet};
+
+use crate::harness::{Gate, RUNTIME, observed::Observed};
+
+#[derive(Clone)]
+pub struct Reply {
+    code: u16,
+    headers: String,
+    body: String,
+    ending: Ending,
+}
+
+#[derive(Clone)]
+enum Ending {
+    Whole,
+    Cut,
+    Held(Gate),
+}
+
+impl Reply {
+    pub fn ok(body: &str) -> Self {
+        Self {
+            code: 200,
+            headers: String::new(),
+            body: body.into(),
+            ending: Ending::Whole,
+        }
+    }
+
+    pub fn status(code: u16) -> Self {
+        Self {
+            code,
+            ..Self::ok("")
+        }
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers += &format!("{name}: {value}\r\n");
+        self
+    }
+
+    /// The connection ends after half of the body.
+    pub fn cut(mut self) -> Self {
+        self.ending = Ending::Cut;
+        self
+    }
+
+    /// The second half of the body waits for the gate.
+    pub fn held(mut self, gate: &Gate) -> Self {
+        self.ending = Ending::Held(gate.clone());
+        self
+    }
+
+    pub(super) fn send(&self, mut stream: impl Write) -> io::Result<()> {
+        let (code, headers, length) = (self.code, &self.headers, self.body.len());
+        let (first, second) = self.body.split_at(length / 2);
+        let head = format!("HTTP/1.1 {code} -\r\nConnection: close\r\nContent-Length: {length}");
+        stream.write_all(format!("{head}\r\n{headers}\r\n{first}").as_bytes())?;
+        match &self.ending {
+            Ending::Whole => {}
+            Ending::Cut => return Ok(()),
+            Ending::Held(gate) => gate.pass(),
+        }
+        stream.write_all(second.as_bytes())
+    }
+}
+
+/// The head of a request.
+#[derive(Clone, Debug, Default)]
+pub struct Visit {
+    pub path: String,
+    pub query: String,
+    /// By their names in lower case.
+    pub headers: HashMap<String, String>,
+}
+
+impl Visit {
+    pub(super) fn read(stream: impl Read) -> Option<Self> {
+        let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
+        let first = lines.next()?;
+        let target = first.split(' ').nth(1)?;
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let headers = lines.map_while(|line| {
+            let (name, value) = line.split_once(": ")?;
+            Some((name.to_lowercase(), value.to_owned()))
+        });
+        Some(Self {
+            path: path.into(),
+            query: query.into(),
+            headers: headers.collect(),
+        })
+    }
+}
+
+pub struct Web {
+    pub url: String,
+    site: Arc<Observed<Site>>,
+    _tasks: JoinSet<()>,
+}
+
+#[derive(Default)]
+struct Site {
+    replies: HashMap<String, Vec<Reply>>,
+    visits: Vec<Visit>,
+}
+
+impl Site {
+    fn answer(&mut self, visit: Visit) -> Reply {
+        let reply = match self.replies.get_mut(&visit.path) {
+            Some(replies) if replies.len() > 1 => replies.remove(0),
+            Some(replies) => replies[0].clone(),
+            None => Reply::status(404),
+        };
+        self.visits.push(visit);
+        reply
+    }
+
+    fn visits(&self, path: &str) -> Vec<Visit> {
+        let visits = self.visits.iter().filter(|visit| visit.path == path);
+        visits.cloned().collect()
+    }
+}
+
+impl Web {
+    pub(super) fn start() -> Self {
+        let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
+        let (listener, site) = (listener.unwrap(), Arc::<Observed<Site>>::default());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (served, mut tasks) = (site.clone(), JoinSet::new());
+        let accept = async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (stream, site) = (stream.into_std().unwrap(), served.clone());
+                stream.set_nonblocking(false).unwrap();
+                thread::spawn(move || {
+                    let visit = Visit::read(&stream)?;
+                    site.change(|site| site.answer(visit)).send(&stream).ok()
+                });
+            }
+        };
+        tasks.spawn_on(accept, RUNTIME.handle());
+        Self {
+            url,
+            site,
+            _tasks: tasks,
+        }
+    }
+
+    /// Gives these replies in turn, and the last from then on.
+    pub fn serve(&self, path: &str, replies: impl Into<Vec<Reply>>) {
+        (self.site).change(|site| site.replies.insert(path.into(), replies.into()));
+    }
+
+    pub fn visits(&self, path: &str) -> Vec<Visit> {
+        self.site.read(|site| site.visits(path))
+    }
+
+    /// Waits for the nth request of the path.
+    #[track_caller]
+    pub fn until_visit(&self, path: &str, nth: usize) -> Visit {
+        (self.site).until(path, |site| site.visits(path).get(nth - 1).cloned())
+    }
+}
