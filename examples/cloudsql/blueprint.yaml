@@ -9,7 +9,7 @@ metadata:
   name: cloudsql
   description: An app with a Cloud SQL proxy beside it
 
-# Try --set INSTANCE=orders-replica, --set LOG_LEVEL=debug, or both: the pods are replaced once.
+# Try --set INSTANCE=replica, --set LOG_LEVEL=debug, or both: the pods are replaced once.
 substitutions:
   INSTANCE: orders
   LOG_LEVEL: info

@@ -98,10 +98,15 @@ pub(super) fn group<'a>(scene: &Scene<'_>, group: &'a Group<'a>) -> Judged<'a> {
         };
         (verdict.state, verdict.detail) = (obstacle.0, obstacle.1.to_owned());
     }
-    let action = if is_held {
-        Some(Action::Hold)
-    } else {
-        action(group, &verdicts)
+    let action = match conflict {
+        Some(it) => Some(Action::Hold(format!(
+            "new pods would be denied: {}",
+            it.message
+        ))),
+        None if is_held => Some(Action::Hold(
+            "new pods would get no proxy until the API server reaches the webhook".to_owned(),
+        )),
+        None => action(group, &verdicts),
     };
     Judged { verdicts, action }
 }

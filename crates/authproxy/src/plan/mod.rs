@@ -67,13 +67,15 @@ pub(crate) enum Action {
     },
     /// Evict a pod, for the AuthProxyWorkload at this position.
     Evict { pod: Arc<Object>, cause: usize },
-    /// Let nothing roll it: new pods would be denied, or have no proxy.
-    Hold,
+    /// Let nothing roll it: new pods would be denied, or have no proxy, for this reason.
+    Hold(String),
 }
 
 #[derive(Default)]
 pub(crate) struct Plan {
     pub actions: Vec<(Arc<Object>, Action)>,
+    /// The workloads that an AuthProxyWorkload has to do with, whether or not anything is to be done.
+    pub concerned: Vec<Arc<Object>>,
     /// One for each AuthProxyWorkload.
     pub reports: Vec<Report>,
     pub upgrade: Upgrade,
@@ -106,6 +108,9 @@ pub(crate) fn plan(scene: &Scene<'_>) -> Plan {
             let stalls = own.iter().filter_map(|it| it.stalls_at);
             plan.wake_at = plan.wake_at.into_iter().chain(stalls).min();
             entries[*at].append(&mut own);
+        }
+        if !judged.verdicts.is_empty() {
+            plan.concerned.push(group.root.object.clone());
         }
         plan.actions
             .extend(judged.action.map(|it| (group.root.object.clone(), it)));

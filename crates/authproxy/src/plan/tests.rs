@@ -164,7 +164,7 @@ impl Case {
     fn step(&mut self) -> String {
         let action = match self.plan().actions.pop() {
             None => String::new(),
-            Some((_, Action::Hold)) => " hold".into(),
+            Some((_, Action::Hold(_))) => " hold".into(),
             Some((_, Action::Evict { pod, .. })) => format!(" evict {}", pod.name()),
             Some((_, Action::Stamp { annotations, .. })) => {
                 self.root.set(

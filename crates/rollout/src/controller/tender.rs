@@ -251,9 +251,8 @@ impl Tender {
             }
             Turn::At(due) => Some(due),
             Turn::Wait => None,
-            Turn::Held => {
-                let note = "a rollout waits, as new pods would be denied or lack their proxy; see the AuthProxyWorkloads that select it, and whether the operator is ready";
-                self.complain("RolloutHeld", note.to_owned());
+            Turn::Held(because) => {
+                self.complain("RolloutHeld", format!("a rollout waits: {because}"));
                 None
             }
         })

@@ -62,10 +62,11 @@ impl Keeper {
                     annotations,
                     causes,
                 } => Some((&**workload, Stance::Wish(wish(sight, annotations, causes)))),
-                Action::Hold => Some((&**workload, Stance::Hold)),
+                Action::Hold(because) => Some((&**workload, Stance::Hold(because.clone()))),
                 Action::Evict { .. } => None,
             });
-        self.petitioner.post(stances);
+        let interests = plan.concerned.iter().map(|it| (&**it, Stance::Interest));
+        self.petitioner.post(interests.chain(stances));
         self.hold = None;
         self.forget_all_but(sight, plan);
         for (workload, action) in actions {
@@ -151,7 +152,7 @@ impl Keeper {
                 Ok(None)
             }
             Ok(Turn::At(due)) => Ok(Some(due)),
-            Ok(Turn::Wait | Turn::Held) => Ok(None),
+            Ok(Turn::Wait | Turn::Held(_)) => Ok(None),
             Err(error) if error.is_transient() => Err(error),
             Err(error) => {
                 self.refused(

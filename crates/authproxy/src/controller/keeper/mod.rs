@@ -79,7 +79,7 @@ impl Keeper {
         shared.upgrades.expect(namespace);
         Self {
             namespace: namespace.to_owned(),
-            petitioner: shared.desk.petitioner(observer.signal()),
+            petitioner: shared.desk.petitioner(observer.signal()).patient(),
             hold: Some(shared.desk.hold(namespace)),
             shared: shared.clone(),
             observer,

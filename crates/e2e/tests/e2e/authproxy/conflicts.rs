@@ -67,3 +67,30 @@ fn one_that_wants_a_containers_port_names_it_and_can_be_deleted() {
     cluster.until_gone(&proxy);
     assert_eq!(scene.operator.writes_of(&web), 0);
 }
+
+#[test]
+fn a_conflict_holds_a_rollout_for_configuration_too_and_its_end_gives_one_for_both() {
+    let scene = ProxyScene::new();
+    let cluster = &scene.cluster;
+    let settings = cluster.create(&scene.ns.config_map("settings"));
+    let web = scene.ns.deployment("web").reading(&settings);
+    let web = web.annotated("reloader.stakater.com/auto", "true");
+    let web = web.with_container(json!({"ports": [{"containerPort": 6000}]}));
+    scene.start_workload(&web);
+    cluster.until(&web, |live| {
+        let digests = live.text("/metadata/annotations/windlass.dev~1input-digests");
+        digests.contains("settings")
+    });
+    let proxy = cluster.create(&scene.ns.proxy("db", &web).with(listening_on(6000)));
+    cluster.until_condition(&proxy, ["UpToDate", "False", "PortConflict"]);
+
+    cluster.patch(&settings, json!({"data": {"value": "second"}}));
+    scene.until_told(&web, "RolloutHeld", &["AuthProxyWorkload db", "6000"]);
+    assert_eq!(scene.rollouts(&web), 0);
+
+    cluster.patch(&proxy, listening_on(6001));
+    cluster.until_condition(&proxy, FINISHED);
+    scene.until_told(&web, "RolledOut", &["settings", "AuthProxyWorkload"]);
+    assert_eq!(scene.proxy_ports(&web), ["6001"]);
+    assert_eq!(scene.rollouts(&web), 1);
+}

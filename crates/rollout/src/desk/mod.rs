@@ -22,8 +22,10 @@ use crate::FIELD_MANAGER;
 
 /// A patch waits this long for another cause, such as the next file of one `kubectl apply`.
 const QUIET: Duration = Duration::from_millis(100);
-/// Causes that never stop do not hold it up for longer.
-const LONGEST: Duration = Duration::from_secs(1);
+/// Or this long, where one may be a custom resource: kubectl takes half a second over the first of a kind.
+const PATIENT: Duration = Duration::from_secs(1);
+/// Causes that never stop do not hold it up for longer than this, on top.
+const LONGEST: Duration = Duration::from_millis(900);
 
 /// A change to a workload that replaces its pods.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,8 +43,16 @@ pub struct Wish {
 pub enum Stance {
     /// That its pods be replaced.
     Wish(Wish),
-    /// That they are not, for new ones would be wrong.
-    Hold,
+    /// That they are not, and why new ones would be wrong.
+    Hold(String),
+    /// Nothing yet. Others' wishes wait as long as its own would.
+    Interest,
+}
+
+impl Stance {
+    fn is_wish(&self) -> bool {
+        matches!(self, Self::Wish(_))
+    }
 }
 
 /// What came of asking for a patch.
@@ -54,8 +64,8 @@ pub enum Turn {
     At(Instant),
     /// The petitioner's signal says when to ask again.
     Wait,
-    /// The same, because another cause holds this very workload.
-    Held,
+    /// The same, because another cause holds this very workload, for this reason.
+    Held(String),
 }
 
 /// One for each operator. Clones share it.
@@ -74,12 +84,19 @@ struct Papers {
 
 #[derive(Default)]
 struct File {
-    /// Each petitioner's stance, and the generation that it is about.
-    stances: BTreeMap<u64, (Stance, Option<i64>)>,
+    /// By petitioner.
+    entries: BTreeMap<u64, Entry>,
     /// When the first and the last wish came.
     wished: Option<(Instant, Instant)>,
     /// A patch is on its way, or was until then.
     busy_until: Option<Instant>,
+}
+
+struct Entry {
+    stance: Stance,
+    /// Of the workload that it is about.
+    generation: Option<i64>,
+    quiet: Duration,
 }
 
 /// Keeps the workloads of a namespace from being rolled, until it is dropped.
@@ -98,6 +115,7 @@ pub struct Petitioner {
     desk: Desk,
     serial: u64,
     signal: Signal,
+    quiet: Duration,
     posted: Vec<String>,
 }
 
@@ -121,6 +139,7 @@ impl Desk {
             desk: self.clone(),
             serial: self.next_serial(),
             signal: signal.clone(),
+            quiet: QUIET,
             posted: Vec::new(),
         }
     }
@@ -128,32 +147,37 @@ impl Desk {
 
 impl File {
     /// Says whether a hold was lifted.
-    fn put(&mut self, serial: u64, new: Option<(Stance, Option<i64>)>, now: Instant) -> bool {
-        let stance = |it: &Option<(Stance, _)>| it.as_ref().map(|(stance, _)| stance.clone());
-        let (before, after) = (stance(&self.stances.remove(&serial)), stance(&new));
-        self.stances.extend(new.map(|it| (serial, it)));
-        if before != after && matches!(after, Some(Stance::Wish(_))) {
+    fn put(&mut self, serial: u64, new: Option<Entry>, now: Instant) -> bool {
+        let before = self.entries.remove(&serial).map(|it| it.stance);
+        let after = new.as_ref().map(|it| it.stance.clone());
+        self.entries.extend(new.map(|it| (serial, it)));
+        if before != after && after.as_ref().is_some_and(Stance::is_wish) {
             self.wished = Some((self.wished.map_or(now, |(first, _)| first), now));
         }
         self.wished
-            .take_if(|_| self.stances.values().all(|(it, _)| *it == Stance::Hold));
-        before == Some(Stance::Hold) && after != before
+            .take_if(|_| !self.entries.values().any(|it| it.stance.is_wish()));
+        matches!(before, Some(Stance::Hold(_))) && after != before
     }
 
     fn take(&mut self, generation: Option<i64>, now: Instant) -> Result<Vec<Wish>, Turn> {
         let (first, last) = self.wished.ok_or(Turn::Wait)?;
+        let quiet = self
+            .entries
+            .values()
+            .fold(QUIET, |it, entry| it.max(entry.quiet));
+        let latest = first + quiet + LONGEST;
         let mut wishes = Vec::new();
-        for (stance, about) in self.stances.values() {
-            match stance {
-                Stance::Hold => return Err(Turn::Held),
-                Stance::Wish(wish) if *about == generation => wishes.push(wish.clone()),
+        for entry in self.entries.values() {
+            match &entry.stance {
+                Stance::Hold(because) => return Err(Turn::Held(because.clone())),
+                Stance::Wish(wish) if entry.generation == generation => wishes.push(wish.clone()),
                 // Its maker is about to look again.
-                Stance::Wish(_) if now < first + LONGEST => return Err(Turn::At(now + QUIET / 10)),
-                Stance::Wish(_) => {}
+                Stance::Wish(_) if now < latest => return Err(Turn::At(now + QUIET / 10)),
+                Stance::Wish(_) | Stance::Interest => {}
             }
         }
-        let due = (last + QUIET)
-            .min(first + LONGEST)
+        let due = (last + quiet)
+            .min(latest)
             .max(self.busy_until.unwrap_or(now));
         if due > now {
             return Err(Turn::At(due));
@@ -164,21 +188,30 @@ impl File {
 }
 
 impl Petitioner {
-    /// Replaces all its stances.
+    /// For a cause that users write as a custom resource.
+    #[must_use]
+    pub fn patient(mut self) -> Self {
+        self.quiet = PATIENT;
+        self
+    }
+
+    /// Replaces all its stances. Of two on one workload, the later counts.
     pub fn post<'a>(&mut self, stances: impl IntoIterator<Item = (&'a Object, Stance)>) {
         let mut all: HashMap<String, _> = self.posted.drain(..).map(|uid| (uid, None)).collect();
         for (workload, stance) in stances {
             self.posted.push(workload.uid().to_owned());
-            all.insert(
-                workload.uid().to_owned(),
-                Some((stance, workload.generation())),
-            );
+            let entry = Entry {
+                stance,
+                generation: workload.generation(),
+                quiet: self.quiet,
+            };
+            all.insert(workload.uid().to_owned(), Some(entry));
         }
         let (mut papers, now) = (self.desk.0.lock(), Instant::now());
         for (uid, stance) in all {
             let file = papers.files.entry(uid.clone()).or_default();
             let is_lifted = file.put(self.serial, stance, now);
-            if file.stances.is_empty() {
+            if file.entries.is_empty() {
                 papers.files.remove(&uid);
             }
             if is_lifted {
@@ -213,8 +246,8 @@ impl Petitioner {
         if let Some(file) = self.desk.0.lock().files.get_mut(workload.uid()) {
             file.busy_until = None;
             file.wished.take_if(|_| sent.is_ok());
-            file.stances
-                .retain(|_, (it, _)| sent.is_err() || *it == Stance::Hold);
+            file.entries
+                .retain(|_, it| sent.is_err() || !it.stance.is_wish());
         }
         let now = sent?;
         let causes = Vec::from_iter(wishes.iter().map(|it| it.because.as_str())).join("; ");
@@ -268,62 +301,4 @@ pub(crate) fn merge(into: &mut Value, from: &Value) {
 }
 
 #[cfg(test)]
-mod tests {
-    use futures::FutureExt;
-
-    use super::*;
-
-    fn wish(because: &str) -> Stance {
-        Stance::Wish(Wish {
-            patch: json!({}),
-            because: because.into(),
-            witnesses: Vec::new(),
-        })
-    }
-
-    #[test]
-    fn wishes_that_come_together_are_taken_together_and_once() {
-        let (mut file, start) = (File::default(), Instant::now());
-        let at = |millis| start + Duration::from_millis(millis);
-        file.put(1, Some((wish("a"), None)), at(0));
-        assert_eq!(file.take(None, at(50)), Err(Turn::At(at(100))));
-        file.put(2, Some((wish("b"), None)), at(60));
-        file.put(1, Some((wish("a"), None)), at(90));
-        assert_eq!(file.take(None, at(100)), Err(Turn::At(at(160))));
-        assert_eq!(file.take(None, at(160)).map(|it| it.len()), Ok(2));
-        assert!(file.take(None, at(161)).is_err());
-    }
-
-    #[test]
-    fn wishes_that_never_stop_do_not_starve_a_workload() {
-        let (mut file, start) = (File::default(), Instant::now());
-        let taken = (0..30).position(|step| {
-            let now = start + QUIET / 2 * step;
-            file.put(1, Some((wish(&step.to_string()), None)), now);
-            file.take(None, now).is_ok()
-        });
-        assert_eq!(taken, Some(20));
-    }
-
-    #[test]
-    fn a_hold_keeps_others_wishes_until_it_is_lifted() {
-        let workload = Object(json!({"metadata": {"namespace": "a", "uid": "u"}}));
-        let (desk, signal) = (Desk::default(), Signal::default());
-        let (mut wisher, mut holder) = (
-            desk.petitioner(&signal),
-            desk.petitioner(&Signal::default()),
-        );
-        wisher.post([(&workload, wish("a"))]);
-        holder.post([(&workload, Stance::Hold)]);
-        let (holds, _elsewhere, later) = (desk.hold("a"), desk.hold("b"), Instant::now() + LONGEST);
-        for (hold, turn) in [
-            (Box::new(holds) as Box<dyn Send>, Turn::Wait),
-            (Box::new(holder), Turn::Held),
-        ] {
-            assert_eq!(wisher.take(&workload, later), Err(turn));
-            drop(hold);
-            assert!(signal.raised().now_or_never().is_some());
-        }
-        assert!(wisher.take(&workload, later).is_ok());
-    }
-}
+mod tests;
