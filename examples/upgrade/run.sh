@@ -22,13 +22,16 @@ for machine in sandbox-1=controller+worker sandbox-2=worker sandbox-3=worker; do
     name=${machine%=*}
     install -m 755 "$work/releases/v1.34.1" "$work/$name"
     "$work/$name" restart
-    mkfifo "$work/$name.log"
+    : >"$work/$name.log"
     "$windlass" agent --sandbox --node-name "$name" --role "${machine#*=}" \
         --state-dir "$work/$name.state" --binary "$work/$name" \
         --restart-command "'$work/$name' restart" \
         --running-version-command "cat '$work/$name.running'" 2>"$work/$name.log" &
     # A Plan's targets are resolved once, so the controller must have registered by then.
-    grep -q '"registered"' <"$work/$name.log"
+    until grep -q '"registered"' "$work/$name.log"; do
+        kill -0 $! 2>/dev/null || { cat "$work/$name.log" >&2; exit 1; }
+        sleep 0.1
+    done
 done
 
 # The nodes are new at each run of this script, and so is the Plan.

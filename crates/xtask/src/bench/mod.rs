@@ -9,7 +9,9 @@ mod pods;
 mod results;
 mod row;
 mod stacks;
+mod stage;
 mod targets;
+mod upgrade;
 mod workload;
 
 use std::{
@@ -48,6 +50,8 @@ enum Part {
     Admission,
     /// A workload's patch after its ConfigMap has changed
     Reload,
+    /// The pause between two nodes of an upgrade, and the agent's memory
+    Upgrade,
 }
 
 #[derive(Args)]
@@ -59,7 +63,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "up-down,healing,stacks,admission,reload"
+        default_value = "up-down,healing,stacks,admission,reload,upgrade"
     )]
     parts: Vec<Part>,
     /// Runs only these workloads of up-down
@@ -113,6 +117,7 @@ pub async fn run(options: Options) -> Result<()> {
             Part::Stacks => make_stacks(&options).await?,
             Part::Admission => tabulate(&options, "Admission", pods::admission::measure).await?,
             Part::Reload => tabulate(&options, "Reload", pods::reload::measure).await?,
+            Part::Upgrade => tabulate(&options, "Upgrade", upgrade::measure).await?,
         };
     }
     ensure!(all_met, "a target was missed");

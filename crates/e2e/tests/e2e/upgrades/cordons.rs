@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{guard, run};
-use crate::harness::{fleet::*, *};
+use crate::harness::fleet::*;
 
 #[test]
 fn drains_run_side_by_side_name_what_blocks_them_and_fail_at_their_deadline() {

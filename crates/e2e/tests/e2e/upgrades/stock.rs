@@ -12,7 +12,8 @@ fn k0s_workers_are_drained_by_the_leader_unless_they_are_too_old_to_expect_that(
     let [old, new] = ["w1", "w2"].map(|name| fleet.machine(name, Role::Worker));
     new.ask_for_central_cordoning();
     let (stays, goes) = (old.pod(ns, "stays"), new.pod(ns, "goes"));
-    [&stays, &goes].map(|pod| run(&fleet, pod));
+    run(&fleet, &stays);
+    run(&fleet, &goes);
     let operator = fleet.operator();
     fleet.start(&plan(&[release.on_workers(&[&old, &new]).at_once(2)]));
 

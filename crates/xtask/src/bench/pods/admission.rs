@@ -17,7 +17,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{Stage, deployment};
+use super::{CONTROLLERS, Stage, deployment};
 use crate::{
     bench::{
         arena::{Arena, Entrant},
@@ -38,7 +38,7 @@ const LIMIT: Duration = Duration::from_millis(2);
 const PATH: &str = "/mutate-pods";
 
 pub async fn measure(arena: &Arena, windlass: &Entrant) -> Result<Vec<Row>> {
-    let stage = Stage::set(arena, windlass, NAME).await?;
+    let stage = Stage::set(arena, windlass, NAME, CONTROLLERS).await?;
     let samples = async {
         let review = review(&populate(&stage.client).await?)?;
         sample(&connect(&stage).await?, &review).await

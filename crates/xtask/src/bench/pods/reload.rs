@@ -7,7 +7,7 @@ use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
 use kube::{Api, ResourceExt, api::Patch};
 use serde_json::json;
 
-use super::{Stage, deployment};
+use super::{CONTROLLERS, Stage, deployment};
 use crate::{
     bench::{
         arena::{Arena, Entrant},
@@ -22,7 +22,7 @@ const WORKLOADS: usize = 20;
 const LIMIT: Duration = Duration::from_millis(250);
 
 pub async fn measure(arena: &Arena, windlass: &Entrant) -> Result<Vec<Row>> {
-    let stage = Stage::set(arena, windlass, NAME).await?;
+    let stage = Stage::set(arena, windlass, NAME, CONTROLLERS).await?;
     let times = change_each(&stage).await.with_context(|| stage.log())?;
     let what = "A changed ConfigMap's workload is patched";
     Ok(vec![Row::timed(what, &times, LIMIT)])
