@@ -95,7 +95,7 @@ mod tests {
         let specs = Value::from_iter(definitions().into_iter().map(|it| it.0["spec"].clone()));
         assert_eq!(
             (REVISION, &sha256_hex(specs.to_string().as_bytes())[..16]),
-            (1, "0000000000000000"),
+            (1, "537b0ee1c4819bf8"),
             "raise REVISION, then update this pair"
         );
     }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 const EDITED: &str =
-    "the spec was edited, and runs once this run has ended; deleting the Plan ends it";
+    "an edit of the spec is pending until this run has ended; deleting the Plan ends it";
 
 /// What is known of the controllers' API servers.
 #[derive(Clone, Debug, PartialEq)]

@@ -36,7 +36,8 @@ impl Turn<'_> {
             .limit()
             .saturating_sub(self.with(TargetState::Sent).count());
         let mut pending = Vec::from_iter(self.with(TargetState::Pending));
-        if room == 0 || pending.is_empty() {
+        // A pause is acknowledged at once.
+        if pending.is_empty() || (room == 0 && !self.scene.options.is_paused) {
             return Next::Full;
         }
         if let Some(wait) = self.hold() {

@@ -42,7 +42,7 @@ impl User {
         }
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: &str) -> Command {
         command(program, self.home.path(), self.tools.bin_dir())
     }
 

@@ -17,7 +17,7 @@ use crate::{
     connection::{own_program, prepare},
     failure::Failure,
     identity,
-    output::{Answer, Message},
+    output::Message,
     serving::{self, BindAddress},
     session::Session,
 };
@@ -247,11 +247,7 @@ impl AgentRestart {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let outcome = restart::run_once(&self.record, self.limit.0, &self.command).await;
         let line = crate::output::safe::json(&outcome);
-        session.output.send(Message::Answer(Answer::new(
-            vec![line],
-            "restart",
-            &[outcome],
-        )));
+        session.output.send(Message::Document(line));
         Ok(())
     }
 }

@@ -334,9 +334,11 @@ fn it_is_unready_before_the_first_list_and_remembers_through_a_broken_watch() {
         }
     });
     let operator = scene.start(host, &["--proxy-image", "proxy.example/proxy:1"]);
-    operator.until_answer("health", "/readyz", |status, why| {
-        status == 503 && why.contains("AuthProxyWorkloads: not now")
-    });
+    operator
+        .run
+        .until_answer("health", "/readyz", |status, why| {
+            status == 503 && why.contains("AuthProxyWorkloads: not now")
+        });
     assert_eq!(operator.call().post("/mutate-pods", &review(&pod)).0, 503);
     is_broken.store(false, SeqCst);
     operator.until_ready();
@@ -354,5 +356,5 @@ fn it_is_unready_before_the_first_list_and_remembers_through_a_broken_watch() {
         scene.dry_run(&pod).unwrap().proxies()[0]["image"],
         "proxy.example/proxy:1"
     );
-    assert_eq!(operator.get("health", "/readyz").0, 200);
+    assert_eq!(operator.run.get("health", "/readyz").0, 200);
 }

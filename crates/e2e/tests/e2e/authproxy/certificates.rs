@@ -111,9 +111,11 @@ fn a_supplied_certificate_is_awaited_used_and_reloaded() {
         "10s",
     ];
     let operator = scene.start(scene.installation.host(), &flags);
-    operator.until_answer("health", "/readyz", |status, why| {
-        status == 503 && why.contains(&folder) && why.contains("tls.crt")
-    });
+    operator
+        .run
+        .until_answer("health", "/readyz", |status, why| {
+            status == 503 && why.contains(&folder) && why.contains("tls.crt")
+        });
     let first = supply(&scene, "first");
     operator.until_ready();
     select_every_pod(&scene);

@@ -21,9 +21,11 @@ fn it_is_ready_only_once_admission_reaches_it_and_a_standby_serves() {
     scene.cluster.until_present(&default_image_record());
     let standby = start();
     for replica in [&leader, &standby] {
-        replica.until_answer("health", "/readyz", |status, why| {
-            status == 503 && why.contains("does not reach") && why.contains(&relay.url)
-        });
+        replica
+            .run
+            .until_answer("health", "/readyz", |status, why| {
+                status == 503 && why.contains("does not reach") && why.contains(&relay.url)
+            });
     }
 
     relay.add(&standby);
@@ -119,9 +121,11 @@ fn without_a_url_the_services_are_registered_and_a_stopped_replica_still_answers
         ])
     });
     // Neither Service exists here.
-    operator.until_answer("health", "/readyz", |status, why| {
-        status == 503 && why.contains("windlass-webhook-probe")
-    });
+    operator
+        .run
+        .until_answer("health", "/readyz", |status, why| {
+            status == 503 && why.contains("windlass-webhook-probe")
+        });
     operator.until_logged("leading");
     let registered = scene.cluster.get(&registration(MUTATING));
     let mut entries = registered.list("/webhooks").iter();

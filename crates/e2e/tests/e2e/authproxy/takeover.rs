@@ -219,7 +219,9 @@ fn a_takeover_waits_to_be_reachable_restarts_no_pod_and_raises_no_generation() {
 
     let operator = scene.start(scene.installation.host(), &["--webhook-url", &relay.url]);
     operator.until_logged("leading");
-    operator.until_answer("health", "/readyz", |_, why| why.contains(&relay.url));
+    operator
+        .run
+        .until_answer("health", "/readyz", |_, why| why.contains(&relay.url));
     original.assert_untouched(&scene);
     relay.add(&operator);
     original.until_taken_over(&scene, &operator);

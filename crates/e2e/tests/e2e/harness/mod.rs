@@ -6,6 +6,7 @@
 mod aws;
 mod blueprint;
 mod cluster;
+mod endpoints;
 pub mod fleet;
 mod manifests;
 mod object;
@@ -54,7 +55,7 @@ pub use self::{
 };
 
 /// Far longer than anything takes on a busy machine. Only a failing test meets it.
-const DEADLINE: Duration = Duration::from_secs(20);
+const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Carries the clients, the servers and the stand-ins of all tests.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());

@@ -1,20 +1,16 @@
 //! The operator as a process of the test, with the rights that `install` gives it.
 
 use std::{
-    io::{Read, Write},
-    net::TcpStream,
     process::Command,
     sync::atomic::{AtomicUsize, Ordering},
-    thread,
-    time::Instant,
 };
 
 use http::Method;
 use serde_json::json;
 
 use super::{
-    Cluster, DEADLINE, Namespace, Object, Request, Run, Scene, cluster::RETRY,
-    scene::SYSTEM_NAMESPACE, watchdog::Watchdog, writing,
+    Cluster, Namespace, Object, Request, Run, Scene, scene::SYSTEM_NAMESPACE, watchdog::Watchdog,
+    writing,
 };
 
 /// What `install` would create, except that no Deployment is made.
@@ -140,39 +136,10 @@ impl Operator {
         self.run.times_logged(message)
     }
 
-    /// The status and body of a GET on its `health` or `metrics` endpoint.
-    pub fn get(&self, endpoint: &str, path: &str) -> (u16, String) {
-        let listening = self.run.until_logged(1, |line| {
-            line["message"] == "listening" && line["endpoint"] == endpoint
-        });
-        let mut stream = TcpStream::connect(listening.text("/address")).unwrap();
-        stream.set_read_timeout(Some(DEADLINE)).unwrap();
-        let request = format!("GET {path} HTTP/1.0\r\n\r\n");
-        stream.write_all(request.as_bytes()).unwrap();
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).unwrap();
-        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-        let status = head.split(' ').nth(1).unwrap();
-        (status.parse().unwrap(), body.into())
-    }
-
-    /// An endpoint cannot be watched, so it is asked until it answers as `wanted`.
-    #[track_caller]
-    pub fn until_answer(&self, endpoint: &str, path: &str, wanted: impl Fn(u16, &str) -> bool) {
-        let deadline = Instant::now() + DEADLINE;
-        loop {
-            let (status, body) = self.get(endpoint, path);
-            if wanted(status, &body) {
-                return;
-            }
-            assert!(Instant::now() < deadline, "{path} stays {status}: {body}");
-            thread::sleep(RETRY);
-        }
-    }
-
     #[track_caller]
     pub fn until_ready(&self) {
-        self.until_answer("health", "/readyz", |status, _| status == 200);
+        self.run
+            .until_answer("health", "/readyz", |status, _| status == 200);
     }
 
     /// Has the leader apply and repair a new Component, by when it has heard of all that came before.

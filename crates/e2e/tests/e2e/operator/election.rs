@@ -29,19 +29,21 @@ fn the_leader_alone_works_and_counts_it_and_sigterm_releases_the_lease() {
     cluster.assert_is_repaired(&settings);
     cluster.until_event(&record, "Repaired", &[]);
 
-    leader.until_answer("metrics", "/metrics", |_, metrics| {
-        let has = |(name, value)| sample(metrics, name) == Some(value);
-        let expected = [
-            ("windlass_leader", 1.0),
-            ("windlass_repairs_total", 1.0),
-            ("windlass_reconcile_errors_total", 0.0),
-            ("windlass_queue_depth", 0.0),
-        ];
-        expected.into_iter().all(has)
-            && sample(metrics, "windlass_reconciles_total") >= Some(2.0)
-            && sample(metrics, "windlass_time_to_ready_seconds_count") >= Some(1.0)
-    });
-    let (_, metrics) = standby.get("metrics", "/metrics");
+    leader
+        .run
+        .until_answer("metrics", "/metrics", |_, metrics| {
+            let has = |(name, value)| sample(metrics, name) == Some(value);
+            let expected = [
+                ("windlass_leader", 1.0),
+                ("windlass_repairs_total", 1.0),
+                ("windlass_reconcile_errors_total", 0.0),
+                ("windlass_queue_depth", 0.0),
+            ];
+            expected.into_iter().all(has)
+                && sample(metrics, "windlass_reconciles_total") >= Some(2.0)
+                && sample(metrics, "windlass_time_to_ready_seconds_count") >= Some(1.0)
+        });
+    let (_, metrics) = standby.run.get("metrics", "/metrics");
     assert_eq!(sample(&metrics, "windlass_leader"), Some(0.0));
 
     leader.until_renewal();

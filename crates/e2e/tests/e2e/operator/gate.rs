@@ -29,11 +29,13 @@ fn it_waits_for_a_late_api_server_and_crd_and_names_what_is_missing() {
 
     let operator = Operator::start(host);
     let until_missing = |what: &str| {
-        operator.until_answer("health", "/readyz", |status, body| {
-            assert_eq!(status, 503);
-            body.contains(what)
-        });
-        assert_eq!(operator.get("health", "/healthz").0, 200);
+        operator
+            .run
+            .until_answer("health", "/readyz", |status, body| {
+                assert_eq!(status, 503);
+                body.contains(what)
+            });
+        assert_eq!(operator.run.get("health", "/healthz").0, 200);
     };
     until_missing("API server");
     cluster.start_api_server();

@@ -267,7 +267,7 @@ fn the_forks_metrics_count_the_stacks_that_are_followed() {
     let scene = StackScene::new();
     let operator = scene.operator(&[]);
     let until_metric = |line: &str| {
-        operator.until_answer("metrics", "/metrics", |_, all| {
+        operator.run.until_answer("metrics", "/metrics", |_, all| {
             all.lines().any(|it| it == line)
         });
     };
@@ -278,6 +278,7 @@ fn the_forks_metrics_count_the_stacks_that_are_followed() {
     until_metric("cloudformation_stacks_following 0");
     assert!(
         operator
+            .run
             .get("metrics", "/metrics")
             .1
             .contains("cloudformation_stacks_followed")

@@ -81,7 +81,7 @@ fn refused_writes_and_an_outage_during_a_restart_only_delay_it() {
         }
     });
     let machines = start_upgrade(&fleet, &release);
-    let restart = machines[1].hold_restart();
+    let [restart, last] = [1, 2].map(|at| machines[at].hold_restart());
     let operator = fleet.operator_on(host, |command| command);
     machines[1].until_restart(1);
     machines[1].until_step("Restart");
@@ -89,6 +89,10 @@ fn refused_writes_and_an_outage_during_a_restart_only_delay_it() {
     fleet.cluster.plane.stop_api_server();
     restart.open();
     fleet.cluster.start_api_server();
+    machines[2].until_restart(1);
+    // The history has had an outage too, and must not miss the worker's flight.
+    fleet.history.of(&machines.each_ref());
+    last.open();
 
     assert_ends_well(&fleet, &machines, &release);
     assert!(refused.lock().iter().any(|it| it.ends_with("/eviction")));

@@ -6,6 +6,7 @@ mod commands;
 mod cordons;
 mod crashes;
 mod deletion;
+mod example;
 mod options;
 mod order;
 mod refusals;

@@ -47,7 +47,8 @@ fn three_controllers_go_one_by_one_and_then_five_workers_two_at_a_time() {
     let history = fleet.history.of(&all);
     history.assert_stock_could_read_it();
     let flights = history.flights();
-    assert_eq!(flights[..4], [["c1"], ["c2"], ["c3"], ["w1"]]);
+    assert_eq!(flights[..3], [["c1"], ["c2"], ["c3"]]);
+    assert_eq!(flights[4], ["w1", "w2"]);
     assert_eq!(flights.iter().map(Vec::len).max(), Some(2), "{flights:?}");
     assert!(flights[3..].concat().iter().all(|it| it.starts_with('w')));
     assert_eq!(fleet.most_controllers_down(), 1);

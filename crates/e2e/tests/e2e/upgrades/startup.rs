@@ -33,14 +33,21 @@ fn assert_the_agent_waits_for(fleet: &Fleet, crds: &[Object]) {
         });
     };
     let until_missing = |missing: [bool; 3]| {
-        until_reason(&|reason| crds.iter().map(|it| reason.contains(it.name())).eq(missing));
+        (controller.agent()).until_answer("health", "/readyz", |status, said| {
+            let lacks = |crd: &Object| said.contains(&format!("{} is missing", crd.name()));
+            status == 503 && crds.iter().map(lacks).eq(missing) && !said.contains("established")
+        });
     };
     let asked = || controller.agent().requests().len();
 
     controller.launch(&mut controller.agent_command(Preset::Commands));
     until_reason(&|reason| reason.contains("API server"));
     controller.agent().terminate();
-    controller.launch(&mut controller.agent_command(Preset::Commands));
+    controller.launch(
+        controller
+            .agent_command(Preset::Commands)
+            .arg("--health-probe-bind-address=127.0.0.1:0"),
+    );
     until_reason(&|reason| reason.contains("API server"));
     reachable.open();
     until_reason(&|reason| reason.contains("403"));

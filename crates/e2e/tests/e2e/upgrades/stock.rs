@@ -134,11 +134,11 @@ fn an_agent_is_passive_while_k0s_has_its_own_unless_told_otherwise() {
     fleet.stock_takes_the_lease(true);
     let role = cluster.create(&built_in_role());
     let [passive, overriding] = ["w1", "w2"].map(|name| fleet.machine(name, Role::Worker));
-    passive.launch(&mut passive.agent_command(Preset::Commands));
+    passive.launch(&mut passive.agent_command(Preset::K0s));
     passive.until_logged("passive");
     passive.send(&release.order());
 
-    overriding.start_agent(&["--override-built-in"]);
+    overriding.launch((overriding.agent_command(Preset::K0s)).arg("--override-built-in"));
     assert_eq!(overriding.carry_out(&release.order()), "Completed");
     assert_eq!(passive.step(), "Sent");
     passive.agent().sent_no(Request::is_write);

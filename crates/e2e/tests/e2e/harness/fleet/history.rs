@@ -45,7 +45,8 @@ impl Recorder {
 
 async fn record(cluster: Cluster, all: Selection, seen: Arc<Observed<Vec<Object>>>) {
     loop {
-        let watch = http::Request::get(format!("{}watch=true", all.url)).body(Vec::new());
+        let watch =
+            http::Request::get(format!("{}watch=true&resourceVersion=0", all.url)).body(Vec::new());
         if let Ok(events) = cluster.client.request_stream(watch.unwrap()).await {
             let mut events = pin!(events.lines());
             while let Some(Ok(event)) = events.next().await {
