@@ -20,7 +20,7 @@ use windlass_autopilot::{
 };
 use windlass_engine::{
     Cluster, Object,
-    backoff::{Backoff, SHORT},
+    backoff::Backoff,
     operator::{Gate, Lacks, Readiness, tend_each},
 };
 
@@ -96,12 +96,7 @@ impl Agent {
                 self.lacks.set(vec![reason.clone()]);
                 reported = reason;
             }
-            sleep_until(backoff.failed(if error.is_transient() {
-                SHORT
-            } else {
-                LONGEST_PAUSE
-            }))
-            .await;
+            sleep_until(backoff.after(&error, LONGEST_PAUSE)).await;
         }
         tracing::info!(node = self.settings.name, "registered");
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use crate::Result;
+use crate::{Error, Result};
 
 const SHORTEST: Duration = Duration::from_millis(25);
 /// The longest pause while someone is waiting for the result.
@@ -24,6 +24,11 @@ impl Backoff {
         let now = Instant::now();
         let age = now - *self.since.get_or_insert(now);
         now + (age / 4).min(longest).max(SHORTEST)
+    }
+
+    /// Like [`Self::failed`]. Only an error that will not pass by itself earns the `longest` pause.
+    pub fn after(&mut self, error: &Error, longest: Duration) -> Instant {
+        self.failed(if error.is_transient() { SHORT } else { longest })
     }
 
     /// Ends the streak.

@@ -77,18 +77,7 @@ impl Pilot {
             return;
         };
         match rename(&partial, &partial.with_file_name(&name)) {
-            Ok(()) => {
-                let (step, reason, restarted) =
-                    (Step::Completed, format!("stored as {name}"), None);
-                self.record_anyway(Entry::new(
-                    signal,
-                    Stage::Concluded {
-                        step,
-                        reason,
-                        restarted,
-                    },
-                ));
-            }
+            Ok(()) => self.record_end(signal, Step::Completed, format!("stored as {name}")),
             Err(error) => self.give_up(
                 signal,
                 Step::FailedDownload,

@@ -86,13 +86,9 @@ impl Pilot {
             }
             self.lacks.set(lacks.clone());
             reported = lacks;
-            let wake_at = passed.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
-                Some(backoff.failed(if error.is_transient() {
-                    SHORT
-                } else {
-                    LONGEST_PAUSE
-                }))
-            });
+            let wake_at = passed
+                .inspect(|_| backoff.reset())
+                .unwrap_or_else(|error| Some(backoff.after(&error, LONGEST_PAUSE)));
             self.observer.release_unread();
             self.observer.changed(wake_at).await;
         }
@@ -227,6 +223,11 @@ impl Pilot {
     /// Leaves the node as it was, and has the next pass say why.
     fn give_up(&mut self, signal: &Signal, step: Step, reason: String) {
         self.abandon();
+        self.record_end(signal, step, reason);
+    }
+
+    /// The end of a signal for which nothing was restarted.
+    fn record_end(&mut self, signal: &Signal, step: Step, reason: String) {
         let restarted = None;
         self.record_anyway(Entry::new(
             signal,

@@ -44,7 +44,7 @@ fn stored(object: &Object) -> ProxyStatus {
 pub(super) fn status_of(object: &Object, now: Timestamp) -> ProxyStatus {
     let (mut status, roll) = (stored(object), object.annotation(ROLL).unwrap_or_default());
     if status.format.replace(FORMAT).is_none() && is_held(object) && !object.is_terminating() {
-        let time = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        let time = Time(windlass_engine::conditions::whole_seconds(now));
         status.takeover = object.generation().map(|generation| Takeover {
             generation,
             time,
@@ -188,10 +188,8 @@ impl Record<'_> {
     }
 
     async fn set_finalizers(&mut self, finalizers: serde_json::Value) -> Result<()> {
-        let metadata =
-            json!({"resourceVersion": self.object.resource_version(), "finalizers": finalizers});
-        self.patch(Patch::Merge(json!({"metadata": metadata})))
-            .await
+        let change = json!({"metadata": {"finalizers": finalizers}});
+        self.patch(Patch::unchanged(&self.object, change)).await
     }
 
     async fn patch(&mut self, patch: Patch) -> Result<()> {

@@ -150,10 +150,7 @@ impl<'a> Subject<'a> {
             .before
             .and_then(|it| it.since.as_ref())
             .filter(|_| is_same_spec && !is_beginning);
-        before.map_or(
-            Timestamp::from_second(now.as_second()).unwrap_or(now),
-            |it| it.0,
-        )
+        before.map_or(windlass_engine::conditions::whole_seconds(now), |it| it.0)
     }
 
     /// Each new pod is progress.

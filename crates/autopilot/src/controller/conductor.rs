@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::time::Instant;
 use windlass_engine::{
     Error, Object, Result,
-    backoff::{Backoff, SHORT, earliest, instant_of},
+    backoff::{Backoff, earliest, instant_of},
     cluster::{Patch, Query},
     conditions::whole_seconds,
     operator::Harness,
@@ -58,11 +58,7 @@ impl<'a> Conductor<'a> {
                     tracing::warn!(%error, "cannot run the Plan");
                     reported = error.to_string();
                 }
-                Some(backoff.failed(if error.is_transient() {
-                    SHORT
-                } else {
-                    LONGEST_PAUSE
-                }))
+                Some(backoff.after(&error, LONGEST_PAUSE))
             });
             drop(queued);
             self.observer.release_unread();

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{
     Cluster, Object, Resource, Result,
-    backoff::{Backoff, SHORT, earliest, instant_of},
+    backoff::{Backoff, earliest, instant_of},
     kinds, lease,
     watch::Observer,
 };
@@ -110,11 +110,7 @@ impl Steward {
                         tracing::warn!(node = self.name, %error, "cannot see to the cordon");
                         reported = error.to_string();
                     }
-                    Some(backoff.failed(if error.is_transient() {
-                        SHORT
-                    } else {
-                        LONGEST_PAUSE
-                    }))
+                    Some(backoff.after(&error, LONGEST_PAUSE))
                 });
             self.observer.release_unread();
             self.observer.changed(wake_at).await;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use windlass_engine::{
     ObjectId,
-    backoff::{Backoff, SHORT, earliest},
+    backoff::{Backoff, earliest},
     watch::{Observer, View},
 };
 
@@ -72,8 +72,7 @@ impl Tender {
                         self.activity = None;
                     }
                     self.shared.harness.meter.reconciled(false);
-                    self.backoff
-                        .failed(if error.is_transient() { SHORT } else { RETRY })
+                    self.backoff.after(&error, RETRY)
                 }
             };
             drop(queued);

@@ -138,10 +138,8 @@ impl Subject {
     }
 
     async fn set_finalizers(&mut self, finalizers: Value) -> Result<()> {
-        let metadata =
-            json!({"resourceVersion": self.object.resource_version(), "finalizers": finalizers});
-        self.patch(Patch::Merge(json!({"metadata": metadata})))
-            .await
+        let change = json!({"metadata": {"finalizers": finalizers}});
+        self.patch(Patch::unchanged(&self.object, change)).await
     }
 
     /// Stores the record, and says whether that took a write.

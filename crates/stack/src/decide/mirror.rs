@@ -43,7 +43,8 @@ pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply, n
 
 /// The server keeps whole seconds, and a status must compare equal to what it reads back.
 fn seconds(time: Option<Timestamp>) -> Option<Time> {
-    Timestamp::from_second(time?.as_second()).ok().map(Time)
+    time.map(windlass_engine::conditions::whole_seconds)
+        .map(Time)
 }
 
 impl Deciding<'_> {

@@ -114,11 +114,7 @@ impl Keeper {
                 if !error.is_transient() {
                     tracing::warn!(namespace = self.namespace, %error, "cannot reconcile");
                 }
-                backoff.failed(if error.is_transient() {
-                    SHORT
-                } else {
-                    LONGEST_PAUSE
-                })
+                backoff.after(&error, LONGEST_PAUSE)
             });
             if retry.is_none() {
                 backoff.reset();
