@@ -10,7 +10,7 @@ metadata:
   description: An app, and an upgrade of the nodes below it
 
 substitutions:
-  VERSION: v1.34.2
+  VERSION: v1.34.4
   RELEASES: http://127.0.0.1:8000
 
 kustomize:

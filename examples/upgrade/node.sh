@@ -4,7 +4,7 @@ version=@VERSION@
 case $1 in
 version) echo "$version" ;;
 restart)
-    if [ "$version" = v1.34.3 ]; then
+    if [ "$version" = v1.34.99 ]; then
         echo "this release does not start" >&2
         exit 1
     fi

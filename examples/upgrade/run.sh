@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Upgrades the sandbox's nodes to v1.34.2. With the argument v1.34.3, a bad release, the first is rolled back.
+# Upgrades the sandbox's nodes to v1.34.4. With the argument v1.34.99, a bad release, the first is rolled back.
 # It needs python3, and `windlass` on PATH or in $WINDLASS.
 set -euo pipefail
 windlass=${WINDLASS:-windlass}
-version=${1:-v1.34.2}
+version=${1:-v1.34.4}
 example=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$work"' EXIT
 
 mkdir "$work/releases"
-for release in v1.34.1 v1.34.2 v1.34.3; do
+for release in v1.34.3 v1.34.4 v1.34.99; do
     sed "s/@VERSION@/$release/" "$example/node.sh" >"$work/releases/$release"
 done
 mkfifo "$work/server"
@@ -20,7 +20,7 @@ read -r _ _ _ _ _ port _ <&3
 "$windlass" sandbox up >/dev/null
 for machine in sandbox-1=controller+worker sandbox-2=worker sandbox-3=worker; do
     name=${machine%=*}
-    install -m 755 "$work/releases/v1.34.1" "$work/$name"
+    install -m 755 "$work/releases/v1.34.3" "$work/$name"
     "$work/$name" restart
     : >"$work/$name.log"
     "$windlass" agent --sandbox --node-name "$name" --role "${machine#*=}" \
@@ -40,6 +40,7 @@ status=0
 "$windlass" up --sandbox "$example" --set "VERSION=$version" --set "RELEASES=http://127.0.0.1:$port" || status=$?
 "$windlass" status --sandbox --name upgrade
 echo
+echo "A simulated Node reports one version for good. The stand-ins say:"
 for name in sandbox-1 sandbox-2 sandbox-3; do
     echo "$name runs $(cat "$work/$name.running")"
 done

@@ -76,7 +76,7 @@ impl Agent {
         let stewards = settings.machines().map(|(role, name)| {
             Box::pin(async move {
                 let steward = |it: &Object| {
-                    needs_steward(it).then(|| Steward::new(cluster, Reach::Own, role, name).run())
+                    needs_steward(it).then(|| Steward::of_agent(cluster, role, name).run())
                 };
                 tend_each(cluster, &Reach::Own.query(role, name), steward).await
             })

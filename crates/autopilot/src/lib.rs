@@ -8,6 +8,7 @@ pub mod leader;
 pub mod machine;
 pub mod options;
 mod plan;
+mod probe;
 pub mod signal;
 pub mod standing;
 pub mod version;

@@ -105,6 +105,11 @@ impl Options {
         after(since.unwrap_or(Timestamp::UNIX_EPOCH), limit)
     }
 
+    /// When an overdue signal is no longer waited for. By then the leader has ended it, if it can be.
+    pub(crate) fn abandoned(&self, signal: &Signal) -> Timestamp {
+        after(self.due(signal), Duration::from_secs(30))
+    }
+
     /// Says that a signal is overdue, and why if that is known.
     pub(crate) fn overdue(&self, signal: &Signal, reason: &str) -> String {
         let limit = self.limit(signal.step());

@@ -96,7 +96,12 @@ pub async fn report(cluster: &Cluster) -> Result<Option<Report>> {
     let lease = (cluster.get(&Resource::built_in(kinds::LEASE), NAMESPACE, LEASE)).await?;
     Ok(Some(Report {
         message: match judge(&plan) {
-            Health::Current => String::new(),
+            Health::Current => plan
+                .list("/status/commands")
+                .iter()
+                .find_map(|it| it["description"].as_str())
+                .unwrap_or_default()
+                .to_owned(),
             Health::InProgress(why) | Health::Undecided(why, _) | Health::Failed(why) => why,
         },
         leader: lease.and_then(|it| Leader::of(&it, Timestamp::now())),

@@ -40,7 +40,8 @@ impl Window {
             let found = week.find(|(known, _)| known.eq_ignore_ascii_case(name));
             (found.map(|(_, day)| day)).ok_or(format!("{name:?} is not a day such as Tuesday"))
         };
-        let length = GoDuration::from_str(length).map_err(|error| error.to_string())?;
+        let length =
+            GoDuration::from_str(length).map_err(|error| format!("its length: {error}"))?;
         if length.0.is_zero() {
             return Err("a window of no length never opens".to_owned());
         }

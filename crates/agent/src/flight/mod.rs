@@ -11,7 +11,7 @@ use std::{convert::Infallible, sync::Arc};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_autopilot::{
-    machine::{Machine, Reach},
+    machine::{Machine, Reach, Role},
     signal::{Note, Signal, Step},
 };
 use windlass_engine::{
@@ -119,7 +119,15 @@ impl Pilot {
 
     async fn step(&mut self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
         let stage = self.journal.entry().map(|it| it.stage.clone());
+        let is_taken_for_a_worker = self.settings.role.is_controller()
+            && machine.role() == Role::Worker
+            && !signal.order.is_bundle;
         match (signal.step(), stage) {
+            (None, _) if is_taken_for_a_worker => {
+                let failed = signal.at(Step::Failed, Timestamp::now());
+                let why = "it is a controller, and was signalled as a worker; restart its agent, which makes its ControlNode";
+                self.tell(machine, &failed, why, None).await?;
+            }
             (None, _) => return self.answer(machine, signal).await,
             (Some(Step::Cordoning | Step::UnCordoning), _) => {}
             (

@@ -24,7 +24,7 @@ use self::{offer::Offer, request::Asker, schedule::Schedule};
 use crate::{
     FIELD_MANAGER,
     api::{PLAN_NAME, PlanSpec, UPDATE_FINALIZER, UpdateSpec, plans, update_configs},
-    machine::{Fleet, Role},
+    machine::{Fleet, Machine, Role},
     options::Options,
     standing, version,
 };
@@ -151,6 +151,14 @@ impl Follower {
             current,
             plan.as_ref().and_then(|it| PlanSpec::of(it).ok()).as_ref(),
         ) {
+            if let Some(late) = straggler(&fleet, current).filter(|_| plan.is_none()) {
+                let note = format!(
+                    "the cluster counts as {current}, but {} runs {}; a Plan of your own can finish that upgrade",
+                    late.name(),
+                    late.version()
+                );
+                self.say(config, Severity::Warning, "NodesBehind", &note);
+            }
             return Ok(());
         }
         let is_unfinished =
@@ -185,11 +193,9 @@ impl Follower {
             "spec": wanted,
         }));
         for key in Options::keys() {
-            // In a merge patch, a null removes what the last Plan had.
-            if let value @ Some(_) = config.annotation(&key) {
-                plan.set(&["metadata", "annotations", &key], value);
-            } else if live.is_some() {
-                plan.set(&["metadata", "annotations", &key], serde_json::Value::Null);
+            // The Plan keeps its other options: one may be an administrator's pause.
+            if let Some(value) = config.annotation(&key) {
+                plan.set_annotation(&key, value);
             }
         }
         match live {
@@ -222,4 +228,10 @@ fn running_version(fleet: &Fleet) -> Option<&str> {
         versions.max().map(|(_, text)| text)
     };
     highest(Role::Controller).or_else(|| highest(Role::Worker))
+}
+
+/// A kubelet reports no `+k0s.N`, so only the release counts.
+fn straggler<'a>(fleet: &'a Fleet, current: &str) -> Option<&'a Machine> {
+    let release = |text| version::parse(text).map(|it| (it.major, it.minor, it.patch));
+    (fleet.all()).find(|it| release(it.version()).is_some_and(|it| Some(it) < release(current)))
 }

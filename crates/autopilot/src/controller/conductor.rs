@@ -15,7 +15,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{Settings, events, obstacles::Obstacles, probe::Prober, survey::survey};
+use super::{Settings, events, obstacles::Obstacles, survey::survey};
 use crate::{
     FIELD_MANAGER,
     api::{FINALIZER, Phase, PlanSpec, PlanStatus, Run, plan_id, plans},
@@ -23,6 +23,7 @@ use crate::{
     machine::{Fleet, Machine, Reach},
     options::{Options, after},
     plan::{Scene, begin, decide},
+    probe::Prober,
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -235,7 +236,7 @@ fn busy_until(scene: &Scene<'_>, status: &PlanStatus) -> Option<Timestamp> {
             .flight()
             .filter(|it| scene.run.has_sent(it, command.id, phase));
         let due = flight
-            .map(|it| scene.options.due(it))
+            .map(|it| scene.options.abandoned(it))
             .filter(|it| scene.now < *it);
         let node = machine
             .node_name()

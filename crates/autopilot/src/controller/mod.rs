@@ -3,7 +3,7 @@
 mod conductor;
 mod events;
 mod obstacles;
-mod probe;
+
 mod standby;
 mod survey;
 
@@ -88,18 +88,18 @@ async fn lead(harness: &Harness, operators: &Cluster, settings: &Settings) -> In
         }
         tokio::select! {
             never = Conductor::new(harness, settings).run() => match never {},
-            never = steward_each(cluster, Role::Controller) => match never {},
-            never = steward_each(cluster, Role::Worker) => match never {},
+            never = steward_each(cluster, Role::Controller, settings) => match never {},
+            never = steward_each(cluster, Role::Worker, settings) => match never {},
             never = tend_each(cluster, &configs, follow) => match never {},
             () = harness.leadership.lost() => {}
         }
     }
 }
 
-async fn steward_each(cluster: &Cluster, role: Role) -> Infallible {
+async fn steward_each(cluster: &Cluster, role: Role, settings: &Settings) -> Infallible {
     let steward = |object: &Object| {
         let is_needed = needs_steward(object);
-        is_needed.then(|| Steward::new(cluster, Reach::All, role, object.name()).run())
+        is_needed.then(|| Steward::of_leader(cluster, role, object.name(), settings.api_port).run())
     };
     tend_each(cluster, &Reach::All.query(role, ""), steward).await
 }

@@ -19,8 +19,10 @@ use self::{drain::Drain, mark::Mark};
 use crate::{
     api::{Run, plan_id, plans},
     leader::{CORDONING_LABEL, Leader, node_lease_id},
-    machine::{Machine, Reach, Role},
+    machine::{Fleet, Machine, Reach, Role},
     options::Options,
+    plan::Probe,
+    probe::Prober,
     signal::{Note, Signal, Step},
 };
 
@@ -34,6 +36,8 @@ pub struct Steward {
     role: Role,
     name: String,
     drain: Drain,
+    /// For a controller, if the leader does this.
+    prober: Option<Prober>,
 }
 
 /// The Plan, as far as it bears on a cordon.
@@ -50,9 +54,10 @@ impl Orders {
     fn reason_to_call_off(&self, machine: &Machine, signal: &Signal) -> Option<String> {
         let deleted = self.plan.as_deref().filter(|it| it.is_terminating());
         let run = deleted.and_then(|it| Run::of(it).ok()?);
-        if run.is_some_and(|it| it.spec.id == signal.plan_id) {
+        if signal.can_be_called_off() && run.is_some_and(|it| it.spec.id == signal.plan_id) {
             return Some("the Plan was deleted".to_owned());
         }
+        // At any step: an agent that comes back later must not go on, for the node may have pods again.
         let is_overdue = self.options.due(signal) <= Timestamp::now();
         is_overdue.then(|| self.options.overdue(signal, &machine.reason()))
     }
@@ -83,14 +88,24 @@ pub async fn lack_of_health(
 }
 
 impl Steward {
-    /// For the Node or ControlNode of that name.
-    pub fn new(cluster: &Cluster, reach: Reach, role: Role, name: &str) -> Self {
+    /// For an agent's own Node or ControlNode.
+    pub fn of_agent(cluster: &Cluster, role: Role, name: &str) -> Self {
         Self {
             observer: Observer::new(cluster),
-            reach,
+            reach: Reach::Own,
             role,
             name: name.to_owned(),
             drain: Drain::default(),
+            prober: None,
+        }
+    }
+
+    pub(crate) fn of_leader(cluster: &Cluster, role: Role, name: &str, api_port: u16) -> Self {
+        let own = Self::of_agent(cluster, role, name);
+        Self {
+            reach: Reach::All,
+            prober: (role == Role::Controller).then(|| Prober::new(&own.observer, api_port)),
+            ..own
         }
     }
 
@@ -164,12 +179,6 @@ impl Steward {
         signal: &Signal,
         orders: &Orders,
     ) -> Result<Option<Instant>> {
-        if signal.step() == Some(Step::UnCordoning) {
-            return self.uncordon(machine, signal).await.map(|()| None);
-        }
-        if !signal.can_be_called_off() {
-            return Ok(None);
-        }
         if let Some(reason) = orders.reason_to_call_off(machine, signal) {
             return self
                 .advance(machine, signal, Step::Failed, &reason)
@@ -178,6 +187,7 @@ impl Steward {
         }
         let retry = match signal.step() {
             Some(Step::Cordoning) => self.cordon(machine, signal, &orders.options).await?,
+            Some(Step::UnCordoning) => self.uncordon(machine, signal).await.map(|()| None)?,
             _ => None,
         };
         Ok(earliest(
@@ -193,10 +203,7 @@ impl Steward {
         options: &Options,
     ) -> Result<Option<Instant>> {
         let Some(name) = machine.node_name() else {
-            return self
-                .advance(machine, signal, Step::ApplyingUpdate, "")
-                .await
-                .map(|()| None);
+            return self.release(machine, signal).await.map(|()| None);
         };
         let Some(node) = self.node(name).await? else {
             return self
@@ -216,12 +223,25 @@ impl Steward {
                 .map(|()| None);
         }
         match self.drain.pass(&self.observer, name, options).await? {
-            None => self
-                .advance(machine, signal, Step::ApplyingUpdate, "")
-                .await
-                .map(|()| None),
+            None => self.release(machine, signal).await.map(|()| None),
             Some((why, retry)) => self.explain(machine, signal, &why).await.map(|()| retry),
         }
+    }
+
+    /// Lets a drained machine restart. Another controller may have failed during the download and the drain.
+    async fn release(&mut self, machine: &Machine, signal: &Signal) -> Result<()> {
+        if let Some(prober) = &mut self.prober {
+            let fleet = Fleet::observe(&self.observer).await?;
+            let answer = prober.answer(&fleet);
+            prober.ask_if(answer != Probe::Passed, &fleet);
+            match answer {
+                Probe::Passed => {}
+                Probe::Unasked => return Ok(()),
+                Probe::Failed(why) => return self.explain(machine, signal, &why).await,
+            }
+        }
+        self.advance(machine, signal, Step::ApplyingUpdate, "")
+            .await
     }
 
     async fn uncordon(&self, machine: &Machine, signal: &Signal) -> Result<()> {
@@ -254,7 +274,11 @@ impl Steward {
         step: Step,
         reason: &str,
     ) -> Result<()> {
-        let (signal, restarted) = (signal.at(step, Timestamp::now()), machine.restarted());
+        // A node that is given up on this late keeps its cordon until it is seen to be healthy.
+        let is_late = step == Step::Failed
+            && matches!(signal.step(), Some(Step::Restart | Step::UnCordoning));
+        let restarted = machine.restarted().or(signal.stepped().filter(|_| is_late));
+        let signal = signal.at(step, Timestamp::now());
         let has_news = !reason.is_empty() || restarted.is_some();
         let note = has_news.then(|| Note::new(&signal, reason, restarted));
         self.reach

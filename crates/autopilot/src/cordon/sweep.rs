@@ -32,7 +32,7 @@ fn fate(
     if let Some(signal) = signal.filter(|it| it.is_in_flight() && !it.order.is_bundle) {
         let due = orders
             .is_gone_or_going()
-            .then(|| orders.options.due(signal));
+            .then(|| orders.options.abandoned(signal));
         if due.is_none_or(|due| now < due) {
             return Fate::Keep(due);
         }
@@ -112,7 +112,7 @@ mod tests {
             node.set(&["spec", "unschedulable"], true);
             Machine::new(Arc::new(node))
         };
-        let due = Options::of(None).due(&sent.at(Step::Restart, start));
+        let due = Options::of(None).abandoned(&sent.at(Step::Restart, start));
         for (is_ours, step, restarted, has_plan, now, expected) in [
             (true, Step::Restart, None, true, late, Fate::Keep(None)),
             (

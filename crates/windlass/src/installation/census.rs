@@ -77,7 +77,10 @@ pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
     let query = Query::all(&Resource::built_in(kinds::LEASE)).within(SYSTEM_NAMESPACE);
     let own = names::lease(Some(BLUEPRINT), "");
     let run = |lease: &Object| {
-        let (holder, _) = lease::tenure(lease, jiff::Timestamp::now())?;
+        // One with no time of renewal is not known to have run out.
+        let has_run_out = lease::renewed(lease).is_some()
+            && lease::tenure(lease, jiff::Timestamp::now()).is_none();
+        let holder = lease::holder(lease).filter(|_| !has_run_out)?;
         (is_of_a_run(lease) && lease.name() != own && !identity::is_dead(holder))
             .then(|| format!("{}, which {holder} holds", lease.id()))
     };

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use windlass_engine::Object;
 
-use super::{Labelled, Probe, Scene, Survey, begin, decide, decide::Decision};
+use super::{Labelled, Probe, REMOVED_APIS, Scene, Survey, begin, decide, decide::Decision};
 use crate::{
     api::{Phase, PlanSpec, PlanStatus, Run, State},
     machine::{Fleet, Role},
@@ -43,7 +43,8 @@ struct World {
     plan: Object,
     run: Option<(Run, PlanStatus)>,
     probe: Probe,
-    obstacles: Vec<String>,
+    /// The objects that exist only at an API version that is going.
+    stranded: Vec<String>,
     now: Timestamp,
 }
 
@@ -72,7 +73,7 @@ impl World {
             plan: Object(json!({"spec": {"id": "a", "timestamp": "now", "commands": commands}})),
             run: None,
             probe: Probe::Passed,
-            obstacles: Vec::new(),
+            stranded: Vec::new(),
             now: "2026-01-05T12:00:00Z".parse().unwrap(),
         }
     }
@@ -110,7 +111,10 @@ impl World {
             fleet: &fleet,
             labelled,
             server: (1, 34),
-            stranded: Vec::new(),
+            stranded: REMOVED_APIS
+                .iter()
+                .map(|api| (api, self.stranded.clone()))
+                .collect(),
             excluded,
             now: self.now,
         };
@@ -129,7 +133,7 @@ impl World {
             status,
             fleet: &self.fleet(),
             options: &Options::of(Some(&self.plan)),
-            obstacles: self.obstacles.clone(),
+            obstacles: Vec::new(),
             probe: self.probe.clone(),
             is_edited: false,
             is_deleted: self.plan.is_terminating(),

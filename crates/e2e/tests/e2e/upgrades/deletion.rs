@@ -63,3 +63,24 @@ fn a_deleted_target_ends_the_plan() {
     fleet.ends("IncompleteTargets", &[&retired.name]);
     assert_eq!(first.step(), "");
 }
+
+#[test]
+fn an_agent_that_is_given_up_on_leaves_no_cordon_and_does_not_go_on_when_it_returns() {
+    let fleet = Turn::take();
+    let (cluster, _operator, release) = (&fleet.cluster, fleet.operator(), fleet.release(NEW));
+    let worker = fleet.worker("w");
+    let budget = guard(&fleet, &worker.pod(&fleet.scene.ns, "database"));
+    fleet.start(&plan(&[release.on_workers(&[&worker])]));
+    worker.until_step("Cordoning");
+    worker.kill_agent();
+    cluster.delete(&budget);
+    worker.until_step("ApplyingUpdate");
+
+    fleet.set_option("node-timeout", Some("1s"));
+    cluster.delete(&autopilot());
+    cluster.until_gone(&autopilot());
+    assert_eq!((&*worker.step(), worker.is_cordoned()), ("Failed", false));
+    worker.start_agent(&[]);
+    worker.until_download_is_discarded();
+    worker.assert_untouched();
+}

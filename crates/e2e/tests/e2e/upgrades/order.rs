@@ -99,7 +99,15 @@ fn any_unready_controller_holds_back_the_next_controller_and_the_first_worker() 
 
     target.until_step("Downloading");
     bystander.set_ailing(true);
+    let restart = target.hold_restart();
     download.open();
+    fleet.waits_for(&["Cordoning", &bystander.name]);
+    assert!(target.restarts().is_empty());
+    bystander.set_ailing(false);
+
+    target.until_restart(1);
+    bystander.set_ailing(true);
+    restart.open();
     (fleet.cluster).until(&autopilot(), |plan| {
         plan.states_of("controllers") == ["SignalCompleted"]
     });

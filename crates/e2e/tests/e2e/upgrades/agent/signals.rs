@@ -87,3 +87,22 @@ fn the_answer_to_one_signal_never_overwrites_the_next() {
     assert_eq!(worker.lead(), "Completed");
     worker.assert_upgraded(&second);
 }
+
+#[test]
+fn a_controller_that_is_taken_for_a_worker_refuses() {
+    let fleet = Fleet::without_operator();
+    let machine = fleet.running("c", Role::ControllerAndWorker);
+    fleet.cluster.delete(&machine.target());
+    let signal = json!({"planId": "a", "created": "now", "command": fleet.release(NEW).order()});
+    let annotations = json!({VERSION: "v2", DATA: signal.to_string()});
+    (fleet.cluster).patch(
+        &machine.node(),
+        json!({"metadata": {"annotations": annotations}}),
+    );
+
+    let node = fleet
+        .cluster
+        .until(&machine.node(), |it| it.step() != "Sent");
+    assert_eq!(node.step(), "Failed");
+    machine.assert_untouched();
+}

@@ -23,7 +23,7 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(60);
 
 type Controllers = Vec<(String, Option<SocketAddr>)>;
 
-pub(super) struct Prober {
+pub struct Prober {
     cluster: Cluster,
     signal: Signal,
     default_port: u16,
