@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use windlass_engine::{
     ObjectId,
-    backoff::{Backoff, earliest},
+    backoff::{Backoff, SHORT, earliest},
     watch::{Observer, View},
 };
 
@@ -72,7 +72,8 @@ impl Tender {
                         self.activity = None;
                     }
                     self.shared.harness.meter.reconciled(false);
-                    self.backoff.after(&error, RETRY)
+                    self.backoff
+                        .failed(if error.is_transient() { SHORT } else { RETRY })
                 }
             };
             drop(queued);

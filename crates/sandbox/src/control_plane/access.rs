@@ -110,7 +110,7 @@ impl Keys {
             KeyUsagePurpose::KeyCertSign,
             KeyUsagePurpose::DigitalSignature,
         ];
-        let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+        let ca = CertifiedIssuer::self_signed(ca, key()?)?;
 
         let mut serving = CertificateParams::new(SERVER_NAMES.map(String::from))?;
         serving
@@ -118,13 +118,18 @@ impl Keys {
             .push(DnType::CommonName, "kube-apiserver");
         serving.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         serving.use_authority_key_identifier_extension = true;
-        let server = KeyPair::generate()?;
+        let server = key()?;
         let server_certificate = serving.signed_by(&server, &ca)?;
         Ok(Self {
             ca,
             server,
             server_certificate,
-            service_accounts: KeyPair::generate()?,
+            service_accounts: key()?,
         })
     }
+}
+
+/// With the default curve, P-384, each handshake takes several times as long.
+fn key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

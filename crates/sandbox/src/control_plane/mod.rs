@@ -41,6 +41,8 @@ pub struct Options {
     pub crds: Vec<CustomResourceDefinition>,
 }
 
+type Variables = &'static [(&'static str, &'static str)];
+
 /// A running cluster. Its processes end, and a temporary state folder is removed, when it is
 /// dropped or when this process ends in any way.
 ///
@@ -48,6 +50,7 @@ pub struct Options {
 pub struct ControlPlane {
     simulator: Option<sim::Simulator>,
     processes: Processes,
+    runtime: Variables,
     tools: Tools,
     ports: Ports,
     access: Access,
@@ -56,10 +59,15 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts a cluster and returns once pods can run in it.
     pub async fn start(options: Options) -> Result<Self> {
+        Self::start_with(options, &[]).await
+    }
+
+    /// Like [`Self::start`], with settings of the Go runtime, such as `GOGC`, for its programs.
+    pub async fn start_with(options: Options, runtime: Variables) -> Result<Self> {
         let tools = blocking(Tools::locate).await?;
         let mut attempt = 1;
         loop {
-            match Self::start_once(tools.clone(), &options).await {
+            match Self::start_once(tools.clone(), &options, runtime).await {
                 Err(Error::Exited { log, .. })
                     if attempt < PORT_ATTEMPTS && log.contains("address already in use") =>
                 {
@@ -70,7 +78,7 @@ impl ControlPlane {
         }
     }
 
-    async fn start_once(tools: Tools, options: &Options) -> Result<Self> {
+    async fn start_once(tools: Tools, options: &Options, runtime: Variables) -> Result<Self> {
         let state_dir = options.state_dir.clone();
         let folder = blocking(move || {
             state_dir
@@ -89,6 +97,7 @@ impl ControlPlane {
             tools,
             ports,
             access,
+            runtime,
         };
         plane.start_programs(&options.crds).await?;
         Ok(plane)
@@ -206,10 +215,9 @@ impl ControlPlane {
     }
 
     fn run(&self, program: Program) -> Result<()> {
-        self.supervise(
-            program.name(),
-            program.command(&self.tools, self.state_dir(), self.ports),
-        )
+        let mut command = program.command(&self.tools, self.state_dir(), self.ports);
+        command.envs(self.runtime.iter().copied());
+        self.supervise(program.name(), command)
     }
 
     /// Awaits `step`, unless a process dies first. A timeout quotes the log of `suspect`.

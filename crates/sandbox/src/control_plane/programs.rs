@@ -118,8 +118,9 @@ fn etcd(command: &mut Command, ports: Ports) -> &mut Command {
         .args([
             "--data-dir=etcd",
             "--unsafe-no-fsync",
-            "--heartbeat-interval=10",
-            "--election-timeout=100",
+            // A lone member elects itself after one beat, and each later one only costs time.
+            "--heartbeat-interval=100",
+            "--election-timeout=500",
         ])
         .arg(format!("--listen-client-urls={client}"))
         .arg(format!("--advertise-client-urls={client}"))

@@ -35,7 +35,11 @@ impl Cluster {
     /// For a test that would disturb the others.
     pub fn private() -> Self {
         RUNTIME.block_on(async {
-            let plane = ControlPlane::start(Options::default()).await.unwrap();
+            // The tests are short of processor time, not of memory.
+            let runtime = &[("GOGC", "300"), ("GOMEMLIMIT", "1GiB")];
+            let plane = ControlPlane::start_with(Options::default(), runtime)
+                .await
+                .unwrap();
             Self {
                 client: plane.client().unwrap(),
                 plane: Arc::new(plane),

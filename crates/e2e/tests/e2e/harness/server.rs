@@ -46,17 +46,20 @@ impl Certificate {
     }
 
     pub fn generate() -> Self {
-        let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()]).unwrap();
-        let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
+        // The default curve would take a tenth of the tests' time.
+        let signing_key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let params = rcgen::CertificateParams::new([Ipv4Addr::LOCALHOST.to_string()]).unwrap();
+        let cert = params.self_signed(&signing_key).unwrap();
+        let key = PrivateKeyDer::Pkcs8(signing_key.serialize_der().into());
         #[allow(deprecated, reason = "ring is the provider that kube is built with")]
         let provider = rustls::crypto::ring::default_provider();
         let config = ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key);
+            .with_single_cert(vec![cert.der().clone()], key);
         Self {
-            bundle: STANDARD.encode(made.cert.pem()),
+            bundle: STANDARD.encode(cert.pem()),
             acceptor: Arc::new(config.unwrap()).into(),
         }
     }

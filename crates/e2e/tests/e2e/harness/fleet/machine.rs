@@ -1,6 +1,8 @@
 //! One machine, as a test handles it.
 
-use std::{fs, ops::Deref, os::unix::fs::PermissionsExt, sync::Arc};
+use std::{fs, ops::Deref, os::unix::fs::PermissionsExt, path::PathBuf, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
 
 use parking_lot::Mutex;
 use serde_json::json;
@@ -117,6 +119,17 @@ impl Machine {
             "tolerations": [{"key": FLEET, "operator": "Exists"}],
             "containers": [{"name": "main", "image": "app.example/main:1"}],
         }}))
+    }
+
+    /// Something that is served over TLS, with a certificate that only [`Self::ca_file`] vouches for.
+    pub fn readyz_url(&self) -> String {
+        format!("{}/readyz", self.api_server.url)
+    }
+
+    pub fn ca_file(&self) -> PathBuf {
+        let pem = STANDARD.decode(Certificate::common().bundle).unwrap();
+        fs::write(self.path("ca.pem"), pem).unwrap();
+        self.path("ca.pem")
     }
 
     pub fn read(&self, file: &str) -> String {

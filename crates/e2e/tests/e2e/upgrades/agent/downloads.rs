@@ -117,3 +117,37 @@ fn a_bundle_lands_in_the_images_folder_whatever_the_server_calls_it() {
     assert_eq!(machine.carry_out(&bundle.bundle_order()), "Completed");
     assert_eq!(machine.read("data/images/bundle.tar"), "images");
 }
+
+#[test]
+fn a_download_goes_through_the_proxy_that_the_environment_names() {
+    let fleet = Fleet::without_operator();
+    let worker = fleet.machine("w", Role::Worker);
+    let mut release = fleet.release(NEW);
+    // Only a proxy is asked for a whole URL.
+    release.url = format!("{}/elsewhere", fleet.web.url);
+    fleet.web.serve(&release.url, [release.reply()]);
+    let mut agent = worker.agent_command(Preset::Commands);
+    worker.launch(agent.env("HTTP_PROXY", &fleet.web.url));
+
+    assert_eq!(worker.carry_out(&release.order()), "Completed");
+    worker.assert_upgraded(&release);
+}
+
+#[test]
+fn a_server_is_trusted_only_if_its_authority_is_known() {
+    let fleet = Fleet::without_operator();
+    let worker = fleet.machine("w", Role::Worker);
+    let order = Release {
+        url: worker.readyz_url(),
+        sha256: String::new(),
+        ..fleet.release(NEW)
+    }
+    .bundle_order();
+    worker.start_agent(&["--download-attempts=1"]);
+    assert_eq!(worker.carry_out(&order), "FailedDownload");
+    worker.assert_explains(&["certificate"]);
+
+    worker.start_agent(&["--ca-file", worker.ca_file().to_str().unwrap()]);
+    assert_eq!(worker.carry_out(&order), "Completed");
+    assert_eq!(worker.files("data/images"), ["readyz"]);
+}
