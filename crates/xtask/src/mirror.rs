@@ -29,7 +29,7 @@ impl<K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static> Mir
         Self { objects, task }
     }
 
-    /// Returns as soon as `holds` does. Any failure of the watch is an error.
+    /// Returns as soon as `holds` does. Any failure of the watch but its expiry is an error.
     pub async fn until(&mut self, holds: impl Fn(&ByName<K>) -> bool) -> Result<()> {
         let holds = |objects: &Option<_>| objects.as_ref().is_some_and(&holds);
         if self.objects.wait_for(holds).await.is_ok() {
@@ -42,7 +42,11 @@ impl<K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static> Mir
         let mut events = pin!(watcher::watcher(api, watcher::Config::default()));
         let mut listed = ByName::new();
         loop {
-            let event = events.try_next().await?.context("the watch ended")?;
+            let event = match events.try_next().await {
+                // The server's cache of a new kind can begin after our list. The watcher lists again.
+                Err(watcher::Error::WatchError(status)) if status.code == 410 => continue,
+                event => event?.context("the watch ended")?,
+            };
             sender.send_modify(|objects| match (event, objects) {
                 (Event::InitApply(object), _) => drop(listed.insert(object.name_any(), object)),
                 (Event::InitDone, objects) => *objects = Some(std::mem::take(&mut listed)),
