@@ -138,6 +138,15 @@ impl Scene {
         self.pods(workload).iter().map(ports).collect()
     }
 
+    /// A pod that is stopping counts. One that has stopped is there a moment longer, and does not.
+    pub fn runs_a_proxy(&self, workload: &Object) -> bool {
+        let has_stopped =
+            |pod: &Object| ["Succeeded", "Failed"].contains(&pod.text("/status/phase"));
+        let pods = self.cluster.list(workload.pods());
+        pods.iter()
+            .any(|pod| !has_stopped(pod) && !pod.proxies().is_empty())
+    }
+
     /// How many templates it has had since the first, once its controller has caught up.
     #[track_caller]
     pub fn rollouts(&self, workload: &Object) -> usize {

@@ -32,12 +32,7 @@ fn assert_each_step_rolls_once(kind: &str, replicas: u32) -> usize {
 
     cluster.delete(&proxy);
     cluster.until_gone(&proxy);
-    assert!(
-        cluster
-            .list(web.pods())
-            .iter()
-            .all(|pod| pod.proxies().is_empty())
-    );
+    assert!(!scene.runs_a_proxy(&web));
     eventually("the last pod is back", || {
         let ready = scene.pods(&web).into_iter().filter(|pod| pod.is("Ready"));
         (ready.count() == replicas as usize).then_some(())

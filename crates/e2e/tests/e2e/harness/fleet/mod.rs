@@ -1,6 +1,6 @@
 //! Machines to upgrade: real agents, around stand-ins for a node's binary, init and kubelet.
 //!
-//! A cluster has one Plan, so tests of the operator take a [`Turn`] at one cluster. Tests of the
+//! A cluster has one Plan, so tests of the operator take a [`Turn`] at a cluster. Tests of the
 //! agent alone play its leader, and run side by side.
 
 mod agent;

@@ -1,22 +1,22 @@
-//! Sole use of the one cluster in which Plans run.
+//! Sole use of one of the clusters in which Plans run.
 
-use std::{ops::Deref, process::Command, sync::LazyLock};
+use std::{ops::Deref, process::Command};
 
 use http::Method;
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::{
     Fleet, GROUP_VERSION, autopilot, autopilot_lease, built_in_role, grant_agents,
     history::Recorder, signal::mentions, update_server_token,
 };
-use crate::harness::{Installation, Object, Operator, Scene, Selection};
+use crate::harness::{Installation, Object, Operator, Scene, Selection, cluster::RETRY};
 
 pub struct Turn {
     fleet: Fleet,
     pub history: Recorder,
-    installation: MutexGuard<'static, Installation>,
+    installation: MappedMutexGuard<'static, Installation>,
 }
 
 impl Deref for Turn {
@@ -28,14 +28,23 @@ impl Deref for Turn {
 }
 
 impl Turn {
-    /// Waits for the cluster. Declare it first, so that it is dropped last.
+    /// Waits for a cluster. Declare it first, so that it is dropped last.
     pub fn take() -> Self {
-        static INSTALLATION: LazyLock<Mutex<Installation>> = LazyLock::new(|| {
-            let installation = Installation::of("autopilot");
-            grant_agents(&installation.cluster);
-            Mutex::new(installation)
+        // These tests mostly wait, so with one cluster the processors would be idle.
+        static INSTALLATIONS: [Mutex<Option<Installation>>; 3] = [const { Mutex::new(None) }; 3];
+        let mut all = INSTALLATIONS.iter().cycle();
+        let free = loop {
+            if let Some(free) = all.next().unwrap().try_lock_for(RETRY) {
+                break free;
+            }
+        };
+        let installation = MutexGuard::map(free, |it| {
+            it.get_or_insert_with(|| {
+                let installation = Installation::of("autopilot");
+                grant_agents(&installation.cluster);
+                installation
+            })
         });
-        let installation = INSTALLATION.lock();
         // The last test may have failed during an outage.
         installation.cluster.start_api_server();
         let turn = Self {
