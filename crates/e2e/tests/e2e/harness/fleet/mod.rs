@@ -31,7 +31,7 @@ pub use self::{
     turn::{Turn, clock_at},
     web::{Reply, Web},
 };
-use super::{Cluster, Namespace, Object, Scene, observed::Observed};
+use super::{Cluster, Object, Scene, observed::Observed};
 
 const GROUP_VERSION: &str = "autopilot.k0sproject.io/v1beta2";
 
@@ -70,7 +70,7 @@ impl Fleet {
         PREPARED.call_once(|| {
             fleet.crds().iter().for_each(|crd| fleet.establish(crd));
             grant_agents(&fleet.cluster);
-            (fleet.cluster).create(&Namespace("k0s-autopilot".into()).manifest());
+
             fleet.stock_takes_the_lease(true);
         });
         fleet

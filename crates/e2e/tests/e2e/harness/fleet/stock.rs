@@ -101,7 +101,13 @@ impl Object {
 impl Fleet {
     /// For an hour, so that it need not be renewed. Only a newer k0s cordons centrally.
     pub fn stock_takes_the_lease(&self, central: bool) {
-        let lease = autopilot_lease();
+        let (namespace, lease) = (
+            Namespace("k0s-autopilot".into()).manifest(),
+            autopilot_lease(),
+        );
+        if self.cluster.find(&namespace).is_none() {
+            self.cluster.create(&namespace);
+        }
         let held = json!({
             "metadata": {"labels": {CENTRAL_CORDONING: central.then_some(STOCK_HOLDER)}},
             "spec": {"holderIdentity": STOCK_HOLDER, "leaseDurationSeconds": 3600, "renewTime": micro_time()},
