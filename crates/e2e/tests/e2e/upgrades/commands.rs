@@ -28,7 +28,9 @@ fn up_waits_for_the_present_spec_of_a_plan_and_status_shows_each_node() {
     (fleet.cluster).until(&autopilot(), |it| {
         it.states_of("workers").contains(&"SignalSent")
     });
-    let mut status = scene.run(&["status", "-o", "json"]);
+    // With a proxy of its own, which does not see the writes of `up`.
+    let onlooker = Scene::on(fleet.cluster.clone());
+    let mut status = onlooker.run(&["status", "-o", "json"]);
     let nodes = status
         .succeeds()
         .sent_no(Request::is_write)
