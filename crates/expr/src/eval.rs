@@ -1,0 +1,248 @@
+//! Walks a tree, within the limits.
+
+use std::sync::Arc;
+
+use crate::{
+    Data, Error, Evaluator, Host, MAX_DEPTH, MAX_STEPS, Map, Value,
+    error::Fault,
+    operators,
+    syntax::{Expr, Node, Operator, Pointer},
+};
+
+/// Why an evaluation gives no value.
+pub enum Stop {
+    /// It needs what the host has only later.
+    Later,
+    /// In the expression that was last entered.
+    Unplaced(String),
+    Fault(Fault),
+    /// In another string.
+    Elsewhere(Box<Error>),
+}
+
+impl<T: Into<String>> From<T> for Stop {
+    fn from(message: T) -> Self {
+        Self::Unplaced(message.into())
+    }
+}
+
+pub type Outcome = Result<Value, Stop>;
+
+/// What one expansion has used.
+#[derive(Default)]
+pub struct Budget {
+    steps: u64,
+    depth: usize,
+}
+
+impl Budget {
+    pub fn spend(&mut self, steps: u64) -> Result<(), String> {
+        self.steps = self.steps.saturating_add(steps);
+        match self.steps > MAX_STEPS {
+            true => Err(format!(
+                "the expression takes more steps than the limit of {MAX_STEPS}"
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Parts can be shared, so a value can be far larger than the work that made it.
+    pub fn admit(&self, value: &Value) -> Result<(), String> {
+        match () {
+            () if value.depth > MAX_DEPTH => Err(format!(
+                "this value is deeper than the limit of {MAX_DEPTH}"
+            )),
+            () if value.weight > MAX_STEPS => Err(format!(
+                "this value takes more steps than the limit of {MAX_STEPS}"
+            )),
+            () => Ok(()),
+        }
+    }
+
+    pub fn enter(&mut self) -> Result<(), String> {
+        self.depth += 1;
+        // One more, for the string around an expression.
+        if self.depth > MAX_DEPTH + 1 {
+            return Err(format!(
+                "the expression is deeper than the limit of {MAX_DEPTH}"
+            ));
+        }
+        self.spend(1)
+    }
+
+    pub fn leave(&mut self) {
+        self.depth -= 1;
+    }
+}
+
+/// What a predicate is asked about.
+#[derive(Clone, Default)]
+pub struct Turn {
+    pub item: Value,
+    pub index: i64,
+    pub accumulator: Value,
+}
+
+pub struct Run<'a> {
+    pub evaluator: &'a Evaluator,
+    pub host: &'a dyn Host,
+    pub budget: Budget,
+    /// The strings that are being expanded, the innermost last.
+    pub open: Vec<Value>,
+    pub bindings: Vec<(Arc<str>, Value)>,
+    pub turn: Turn,
+}
+
+pub fn truth(value: &Value) -> Result<bool, String> {
+    match value.data() {
+        Data::Bool(it) => Ok(*it),
+        Data::Null => Err(
+            "expected true or false, but got null; compare it with ==, or add ?? false".to_owned(),
+        ),
+        _ => Err(format!("expected true or false, but got {}", value.kind())),
+    }
+}
+
+/// A key has no mark of its own, so a secret could leave through it.
+pub fn key(value: &Value) -> Result<Arc<str>, String> {
+    match value.data() {
+        _ if value.is_secret() => Err("a sensitive value cannot be a key".to_owned()),
+        Data::Text(text) => Ok(text.clone()),
+        Data::Bool(_) | Data::Int(_) | Data::Float(_) => Ok(value.text().into()),
+        _ => Err(format!("{} cannot be a key", value.kind())),
+    }
+}
+
+impl Run<'_> {
+    pub fn eval(&mut self, expr: &Expr) -> Outcome {
+        let outcome = self.budget.enter().map_err(Stop::from).and_then(|()| {
+            let value = self.node(&expr.node)?;
+            self.budget.admit(&value)?;
+            Ok(value)
+        });
+        self.budget.leave();
+        outcome.map_err(|stop| match stop {
+            Stop::Unplaced(message) => Stop::Fault(Fault::new(expr.at, message)),
+            placed => placed,
+        })
+    }
+
+    pub fn all(&mut self, exprs: &[Expr]) -> Result<Vec<Value>, Stop> {
+        exprs.iter().map(|it| self.eval(it)).collect()
+    }
+
+    fn holds(&mut self, expr: &Expr) -> Result<bool, Stop> {
+        Ok(truth(&self.eval(expr)?)?)
+    }
+
+    fn node(&mut self, node: &Node) -> Outcome {
+        match node {
+            Node::Literal(value) => Ok(value.clone()),
+            Node::Name(name) => Ok(self.variable(name)),
+            Node::Pointer(Pointer::Item) => Ok(self.turn.item.clone()),
+            Node::Pointer(Pointer::Index) => Ok(self.turn.index.into()),
+            Node::Pointer(Pointer::Accumulator) => Ok(self.turn.accumulator.clone()),
+            Node::List(items) => self.all(items).map(Value::from),
+            Node::Map(parts) => self.map(parts),
+            Node::Member(parts) => self.member(parts),
+            Node::Slice(parts) => self.slice(parts),
+            Node::Not(operand) => self.holds(operand).map(|it| (!it).into()),
+            Node::Binary(operator, operands) => self.binary(*operator, operands),
+            Node::Ordered(operators, operands) => self.ordered(operators, operands),
+            Node::Choice(parts) => self.choice(parts),
+            Node::Elvis(operands) => self.binary(Operator::Or, operands),
+            Node::Let(name, parts) => self.bound(name, parts),
+            Node::Sequence(all) => self.all(all).map(|mut it| it.pop().unwrap_or_default()),
+            Node::Call(function, arguments) => function.call(self, arguments),
+        }
+    }
+
+    fn variable(&self, name: &str) -> Value {
+        let bound = self.bindings.iter().rfind(|(it, _)| **it == *name);
+        let bound = bound.map(|(_, value)| value.clone());
+        bound
+            .or_else(|| self.host.variable(name))
+            .unwrap_or_default()
+    }
+
+    fn map(&mut self, parts: &[Expr]) -> Outcome {
+        let parts = self.all(parts)?;
+        let entries = parts
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[name, value]| Ok((key(name)?, value.clone())));
+        Ok(entries.collect::<Result<Map, String>>()?.into())
+    }
+
+    fn member(&mut self, [whole, key]: &[Expr; 2]) -> Outcome {
+        let (whole, key) = (self.eval(whole)?, self.eval(key)?);
+        self.budget.spend(key.weight)?;
+        Ok(operators::member(&whole, &key)?.ok_or("the index is out of range")?)
+    }
+
+    fn slice(&mut self, [whole, from, to]: &[Expr; 3]) -> Outcome {
+        let part = operators::slice(&self.eval(whole)?, &self.eval(from)?, &self.eval(to)?)?;
+        self.budget.spend(part.weight)?;
+        Ok(part)
+    }
+
+    fn choice(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Outcome {
+        let chosen = if self.holds(condition)? {
+            then
+        } else {
+            otherwise
+        };
+        self.eval(chosen)
+    }
+
+    fn bound(&mut self, name: &Arc<str>, [value, body]: &[Expr; 2]) -> Outcome {
+        let value = self.eval(value)?;
+        self.bindings.push((name.clone(), value));
+        let outcome = self.eval(body);
+        self.bindings.pop();
+        outcome
+    }
+
+    fn binary(&mut self, operator: Operator, [left, right]: &[Expr; 2]) -> Outcome {
+        let left = self.eval(left)?;
+        let is_decided = match operator {
+            Operator::Or => truth(&left)?,
+            Operator::And => !truth(&left)?,
+            Operator::Coalesce => !left.is_null(),
+            _ => {
+                return Ok(operators::apply(
+                    operator,
+                    &left,
+                    &self.eval(right)?,
+                    &mut self.budget,
+                )?);
+            }
+        };
+        if is_decided {
+            Ok(left)
+        } else {
+            self.eval(right)
+        }
+    }
+
+    fn ordered(&mut self, operators: &[Operator], operands: &[Expr]) -> Outcome {
+        let (mut left, mut operators) = (None, operators.iter());
+        for operand in operands {
+            let right = self.eval(operand)?;
+            if let Some(left) = &left
+                && let Some(operator) = operators.next()
+                && !truth(&operators::apply(
+                    *operator,
+                    left,
+                    &right,
+                    &mut self.budget,
+                )?)?
+            {
+                return Ok(false.into());
+            }
+            left = Some(right);
+        }
+        Ok(true.into())
+    }
+}

@@ -1,0 +1,156 @@
+//! Lists and maps.
+
+use super::{
+    ANY, Arguments,
+    Body::{Keeping, Picking},
+    Function, function, size,
+};
+use crate::{
+    Data, Map, Value,
+    eval::key,
+    operators::{member, order},
+};
+
+pub const ALL: &[Function] = &[
+    function("len", 1..=1, Picking(length)),
+    function("type", 1..=1, Picking(type_name)),
+    function(
+        "get",
+        2..=2,
+        Picking(|it| {
+            Ok(member(it.value(0)?, it.value(1)?)
+                .ok()
+                .flatten()
+                .unwrap_or_default())
+        }),
+    ),
+    function("first", 1..=1, Picking(|it| end(it, <[_]>::first))),
+    function("last", 1..=1, Picking(|it| end(it, <[_]>::last))),
+    function(
+        "take",
+        2..=2,
+        Keeping(|it| Ok(it.list(0)?.iter().take(it.count(1)?).cloned().collect())),
+    ),
+    function(
+        "keys",
+        1..=1,
+        Keeping(|it| Ok(it.map(0)?.keys().cloned().map(Value::from).collect())),
+    ),
+    function(
+        "values",
+        1..=1,
+        Keeping(|it| Ok(it.map(0)?.values().cloned().collect())),
+    ),
+    function("toPairs", 1..=1, Keeping(to_pairs)),
+    function("fromPairs", 1..=1, Keeping(from_pairs)),
+    function(
+        "reverse",
+        1..=1,
+        Keeping(|it| Ok(it.list(0)?.iter().rev().cloned().collect())),
+    ),
+    function("uniq", 1..=1, Keeping(unique)),
+    function("concat", 1..=ANY, Keeping(concat)),
+    function(
+        "flatten",
+        1..=1,
+        Keeping(|it| Ok(leaves(it.list(0)?).into())),
+    ),
+    function("sort", 1..=2, Keeping(sort)),
+];
+
+fn length(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let value = it.value(0)?;
+    Ok(size(match value.data() {
+        Data::Text(text) => it
+            .budget
+            .spend(value.weight)
+            .map(|()| text.chars().count())?,
+        Data::List(items) => items.len(),
+        Data::Map(entries) => entries.len(),
+        _ => return Err(format!("{} has no length", value.kind())),
+    }))
+}
+
+fn type_name(it: &mut Arguments<'_>) -> Result<Value, String> {
+    Ok(Value::from(match it.value(0)?.data() {
+        Data::Null => "nil",
+        Data::Bool(_) => "bool",
+        Data::Int(_) => "int",
+        Data::Float(_) => "float",
+        Data::Text(_) => "string",
+        Data::List(_) => "array",
+        Data::Map(_) => "map",
+    }))
+}
+
+fn end(it: &Arguments<'_>, pick: fn(&[Value]) -> Option<&Value>) -> Result<Value, String> {
+    Ok(it
+        .value(0)?
+        .as_list()
+        .and_then(pick)
+        .cloned()
+        .unwrap_or_default())
+}
+
+fn to_pairs(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let pairs = it.map(0)?.iter();
+    Ok(pairs
+        .map(|(key, value)| Value::from(vec![key.clone().into(), value.clone()]))
+        .collect())
+}
+
+fn from_pairs(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let entries = it.list(0)?.iter().map(|pair| match pair.as_list() {
+        Some([name, value]) => Ok((key(name)?, value.clone())),
+        _ => Err("each item must be a list of a key and a value".to_owned()),
+    });
+    entries.collect::<Result<Map, _>>().map(Value::from)
+}
+
+fn unique(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let mut kept = Vec::new();
+    for item in it.list(0)? {
+        it.budget
+            .spend((item.weight + 1).saturating_mul(kept.len() as u64))?;
+        if !kept.contains(item) {
+            kept.push(item.clone());
+        }
+    }
+    Ok(kept.into())
+}
+
+fn concat(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let lists = (0..it.values.len()).map(|at| it.list(at));
+    Ok(lists.collect::<Result<Vec<_>, _>>()?.concat().into())
+}
+
+pub(super) fn leaves(items: &[Value]) -> Vec<Value> {
+    let parts = |item: &Value| item.as_list().map_or_else(|| vec![item.clone()], leaves);
+    items.iter().flat_map(parts).collect()
+}
+
+fn sort(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let keyed = it.list(0)?.iter().map(|item| (item.clone(), item.clone()));
+    sorted(keyed.collect(), it.optional(1, Arguments::text)?)
+}
+
+/// The items, by the key before each.
+pub(super) fn sorted(
+    mut keyed: Vec<(Value, Value)>,
+    direction: Option<&str>,
+) -> Result<Value, String> {
+    // The sort needs an order that is total, which that of large integers among floats is not.
+    for (key, _) in &keyed {
+        order(key, &keyed[0].0)?;
+    }
+    let compare = |a: &Value, b: &Value| match a.as_number().zip(b.as_number()) {
+        Some((a, b)) => a.total_cmp(&b),
+        None => a.as_text().cmp(&b.as_text()),
+    };
+    match direction.unwrap_or("asc") {
+        "asc" => keyed.sort_by(|a, b| compare(&a.0, &b.0)),
+        "desc" => keyed.sort_by(|a, b| compare(&b.0, &a.0)),
+        _ => return Err("the order must be asc or desc".to_owned()),
+    }
+    Ok(keyed.into_iter().map(|(_, item)| item).collect())
+}

@@ -1,0 +1,178 @@
+//! The functions, and how each gets its arguments.
+
+mod collections;
+mod network;
+mod numbers;
+mod outside;
+mod predicates;
+mod text;
+
+use std::ops::RangeInclusive;
+
+use crate::{
+    Data, Map, Value,
+    eval::{Budget, Outcome, Run, Stop},
+    syntax::Expr,
+};
+
+const ANY: usize = usize::MAX;
+
+type Plain = fn(&mut Arguments<'_>) -> Result<Value, String>;
+
+pub struct Function {
+    pub name: &'static str,
+    counts: RangeInclusive<usize>,
+    body: Body,
+}
+
+enum Body {
+    /// It makes a new value, which is sensitive if any argument is.
+    Deriving(Plain),
+    /// It rearranges parts of its arguments, and each stays as sensitive as it was.
+    Keeping(Plain),
+    /// The same, and it looks at no more than one part.
+    Picking(Plain),
+    /// Its second argument is evaluated for each item of its first.
+    Asking(fn(&mut predicates::Asker<'_, '_>) -> Outcome),
+    /// It asks the host.
+    Outside(fn(&mut Run<'_>, &[Value]) -> Outcome),
+}
+
+const fn function(name: &'static str, counts: RangeInclusive<usize>, body: Body) -> Function {
+    Function { name, counts, body }
+}
+
+pub fn named(name: &str) -> Result<&'static Function, String> {
+    let all = [
+        collections::ALL,
+        network::ALL,
+        numbers::ALL,
+        outside::ALL,
+        predicates::ALL,
+        text::ALL,
+    ];
+    all.into_iter()
+        .flatten()
+        .find(|it| it.name == name)
+        .ok_or_else(|| match name {
+            "jsonnet" => "jsonnet() is not supported".to_owned(),
+            "now" | "date" | "duration" | "timezone" => {
+                format!("{name}() is not supported, nor are other dates and times")
+            }
+            _ => format!("there is no function {name}"),
+        })
+}
+
+impl Function {
+    pub fn has_predicate(&self) -> bool {
+        matches!(self.body, Body::Asking(_))
+    }
+
+    pub fn check_count(&self, count: usize) -> Result<(), String> {
+        let wanted = match (*self.counts.start(), *self.counts.end()) {
+            _ if self.counts.contains(&count) => return Ok(()),
+            (1, 1) => "1 argument".to_owned(),
+            (least, ANY) => format!("{least} or more arguments"),
+            (least, most) if least == most => format!("{least} arguments"),
+            (least, most) => format!("{least} to {most} arguments"),
+        };
+        Err(format!("{}() takes {wanted}, not {count}", self.name))
+    }
+
+    pub fn call(&self, run: &mut Run<'_>, arguments: &[Expr]) -> Outcome {
+        let outcome = match self.body {
+            Body::Asking(body) => {
+                predicates::Asker::new(run, arguments).and_then(|mut it| body(&mut it))
+            }
+            Body::Outside(body) => run.all(arguments).and_then(|values| body(run, &values)),
+            Body::Deriving(body) | Body::Keeping(body) | Body::Picking(body) => run
+                .all(arguments)
+                .and_then(|values| Ok(self.apply(body, &values, &mut run.budget)?)),
+        };
+        outcome.map_err(|stop| match stop {
+            Stop::Unplaced(message) => Stop::Unplaced(format!("{}(): {message}", self.name)),
+            other => other,
+        })
+    }
+
+    fn apply(&self, body: Plain, values: &[Value], budget: &mut Budget) -> Result<Value, String> {
+        if !matches!(self.body, Body::Picking(_)) {
+            values.iter().try_for_each(|it| budget.spend(it.weight))?;
+        }
+        let made = body(&mut Arguments { values, budget })?;
+        let is_secret =
+            matches!(self.body, Body::Deriving(_)) && values.iter().any(Value::is_secret);
+        Ok(made.secret_if(is_secret))
+    }
+}
+
+struct Arguments<'a> {
+    values: &'a [Value],
+    budget: &'a mut Budget,
+}
+
+fn typed<'a, T>(
+    values: &'a [Value],
+    at: usize,
+    wanted: &str,
+    read: impl Fn(&'a Value) -> Option<T>,
+) -> Result<T, String> {
+    let value = values.get(at);
+    let kind = value.map_or("missing", Value::kind);
+    (value.and_then(read))
+        .ok_or_else(|| format!("argument {} must be {wanted}, and is {kind}", at + 1))
+}
+
+fn text_at(values: &[Value], at: usize) -> Result<&str, String> {
+    typed(values, at, "a string", Value::as_text)
+}
+
+impl<'a> Arguments<'a> {
+    fn value(&self, at: usize) -> Result<&'a Value, String> {
+        typed(self.values, at, "given", Some)
+    }
+
+    fn text(&self, at: usize) -> Result<&'a str, String> {
+        text_at(self.values, at)
+    }
+
+    fn list(&self, at: usize) -> Result<&'a [Value], String> {
+        typed(self.values, at, "a list", Value::as_list)
+    }
+
+    fn map(&self, at: usize) -> Result<&'a Map, String> {
+        typed(self.values, at, "a map", Value::as_map)
+    }
+
+    fn number(&self, at: usize) -> Result<f64, String> {
+        typed(self.values, at, "a number", Value::as_number)
+    }
+
+    /// A float is cut, for `/` gives nothing else.
+    fn whole(&self, at: usize) -> Result<i64, String> {
+        typed(self.values, at, "a number", |it| match it.data() {
+            Data::Int(it) => Some(*it),
+            _ => it
+                .as_number()
+                .filter(|it| it.abs() < i64::MAX as f64)
+                .map(|it| it as i64),
+        })
+    }
+
+    fn count(&self, at: usize) -> Result<usize, String> {
+        usize::try_from(self.whole(at)?).map_err(|_| format!("argument {} is negative", at + 1))
+    }
+
+    /// For an argument that may be left out.
+    fn optional<T>(
+        &self,
+        at: usize,
+        read: fn(&Self, usize) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        (at < self.values.len()).then(|| read(self, at)).transpose()
+    }
+}
+
+fn size(count: usize) -> Value {
+    (count as i64).into()
+}

@@ -1,0 +1,130 @@
+//! Functions that ask the host.
+
+use super::{Body::Outside, Function, function, text_at};
+use crate::{
+    Value,
+    eval::{Outcome, Run, Stop},
+    yaml,
+};
+
+/// What a look at a file counts for.
+const FILE_STEPS: u64 = 1_000;
+
+pub const ALL: &[Function] = &[
+    function("env", 1..=1, Outside(env)),
+    function("terraform_output", 2..=2, Outside(terraform_output)),
+    function("secret", 3..=3, Outside(secret)),
+    function(
+        "file",
+        1..=1,
+        Outside(|run, it| Ok(read(run, it)?.ok_or_else(|| missing(it))?)),
+    ),
+    function("yaml", 1..=2, Outside(parsed)),
+    function("yamlString", 1..=2, Outside(yaml_string)),
+];
+
+/// The host's messages may show what it was asked for.
+fn name(values: &[Value], at: usize) -> Result<&str, String> {
+    match values.get(at).is_some_and(Value::is_secret) {
+        true => Err(format!("argument {} cannot be a sensitive value", at + 1)),
+        false => text_at(values, at),
+    }
+}
+
+fn env(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+    let found = run.host.env(name(values, 0)?);
+    Ok(found.map(Value::from).unwrap_or_default().verbatim())
+}
+
+fn terraform_output(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+    let output = run
+        .host
+        .terraform_output(name(values, 0)?, name(values, 1)?)?;
+    let output = output.ok_or(Stop::Later)?;
+    run.budget.spend(output.weight)?;
+    Ok(output.verbatim())
+}
+
+fn secret(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+    let (vault, item, field) = (name(values, 0)?, name(values, 1)?, name(values, 2)?);
+    if vault == "sops" {
+        return Err("SOPS is not supported".into());
+    }
+    let text = run.host.secret(vault, item, field)?.ok_or(Stop::Later)?;
+    Ok(Value::from(text).verbatim().secret())
+}
+
+fn read(run: &mut Run<'_>, values: &[Value]) -> Result<Option<Value>, String> {
+    let from = run.open.iter().rev().find_map(Value::origin);
+    let text = run
+        .host
+        .file(name(values, 0)?.trim(), from)?
+        .map(Value::from);
+    run.budget
+        .spend(FILE_STEPS + text.as_ref().map_or(0, |it| it.weight))?;
+    Ok(text)
+}
+
+fn missing(values: &[Value]) -> String {
+    format!("there is no file {}", name(values, 0).unwrap_or_default())
+}
+
+/// The file that the first argument names, if that can be a path and there is one.
+fn file_if_any(run: &mut Run<'_>, values: &[Value]) -> Result<Option<Value>, String> {
+    match name(values, 0).is_ok_and(|it| !it.contains('\n')) {
+        true => read(run, values),
+        false => text_at(values, 0).map(|_| None),
+    }
+}
+
+/// Expands a template in which `input` is the second argument.
+fn filled(run: &mut Run<'_>, template: Value, values: &[Value]) -> Outcome {
+    let Some(input) = values.get(1).filter(|it| !it.is_null()) else {
+        return Ok(template);
+    };
+    let outer = std::mem::replace(&mut run.bindings, vec![("input".into(), input.clone())]);
+    let filled = run.expand(&template);
+    run.bindings = outer;
+    match filled {
+        // The template is read again then, as nothing else would know `input`.
+        Ok(filled) if filled.has_expression() => Err(Stop::Later),
+        Ok(filled) => Ok(filled),
+        Err(error) if error.origin.is_some() => Err(Stop::Elsewhere(error.into())),
+        Err(error) => Err(error.message.into()),
+    }
+}
+
+fn parsed(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+    let file = file_if_any(run, values)?;
+    let may_be_a_path = file.is_none() && name(values, 0).is_ok_and(|it| !it.contains('\n'));
+    let text = filled(
+        run,
+        file.or(values.first().cloned()).unwrap_or_default(),
+        values,
+    )?;
+    run.budget.spend(text.weight.saturating_mul(64))?;
+    let value = run.host.parse_yaml(&text.text());
+    let value = value.map_err(|why| {
+        if text.is_secret() {
+            "the string is no YAML".to_owned()
+        } else {
+            why
+        }
+    })?;
+    let value = match value.as_list() {
+        _ if may_be_a_path && value.as_text().is_some() => return Err(missing(values).into()),
+        Some([sole]) if sole.as_map().is_some() => sole.clone(),
+        _ => value,
+    };
+    Ok(value.secret_if(text.is_secret()))
+}
+
+fn yaml_string(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+    if let [value] = values {
+        run.budget
+            .spend(value.weight.saturating_mul(value.depth as u64 + 1))?;
+        return Ok(Value::from(yaml::write(value)).secret_if(value.is_secret()));
+    }
+    let template = file_if_any(run, values)?.or(values.first().cloned());
+    filled(run, template.unwrap_or_default(), values)
+}

@@ -1,0 +1,176 @@
+//! Functions that evaluate an expression for each item of a list.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use super::{Body::Asking, Function, collections::sorted, function, size, typed};
+use crate::{
+    Map, Value,
+    eval::{Outcome, Run, Stop, Turn, key, truth},
+    operators,
+    syntax::{Expr, Operator},
+};
+
+pub const ALL: &[Function] = &[
+    function(
+        "all",
+        2..=2,
+        Asking(|it| Ok(it.find(false, false)?.is_none().into())),
+    ),
+    function(
+        "any",
+        2..=2,
+        Asking(|it| Ok(it.find(true, false)?.is_some().into())),
+    ),
+    function(
+        "none",
+        2..=2,
+        Asking(|it| Ok(it.find(true, false)?.is_none().into())),
+    ),
+    function(
+        "one",
+        2..=2,
+        Asking(|it| Ok((it.filter()?.len() == 1).into())),
+    ),
+    function("count", 1..=2, Asking(|it| Ok(size(it.filter()?.len())))),
+    function("filter", 2..=2, Asking(|it| it.filter().map(Value::from))),
+    function(
+        "map",
+        2..=2,
+        Asking(|it| Ok(it.answers()?.into_iter().map(|it| it.0).collect())),
+    ),
+    function("find", 2..=2, Asking(|it| it.found(false, |_, item| item))),
+    function(
+        "findLast",
+        2..=2,
+        Asking(|it| it.found(true, |_, item| item)),
+    ),
+    function(
+        "findIndex",
+        2..=2,
+        Asking(|it| it.found(false, |at, _| size(at))),
+    ),
+    function(
+        "findLastIndex",
+        2..=2,
+        Asking(|it| it.found(true, |at, _| size(at))),
+    ),
+    function("sum", 1..=2, Asking(sum)),
+    function("groupBy", 2..=2, Asking(group)),
+    function(
+        "sortBy",
+        2..=3,
+        Asking(|it| {
+            Ok(sorted(
+                it.answers()?,
+                it.third.as_ref().and_then(Value::as_text),
+            )?)
+        }),
+    ),
+    function("reduce", 2..=3, Asking(reduce)),
+];
+
+pub(super) struct Asker<'a, 'r> {
+    run: &'a mut Run<'r>,
+    items: Arc<[Value]>,
+    /// Without one, each item is its own answer.
+    predicate: Option<&'a Expr>,
+    third: Option<Value>,
+}
+
+impl<'a, 'r> Asker<'a, 'r> {
+    pub fn new(run: &'a mut Run<'r>, arguments: &'a [Expr]) -> Result<Self, Stop> {
+        let first = run.all(arguments.get(..1).unwrap_or_default())?;
+        let items = typed(&first, 0, "a list", |it| match it.data() {
+            crate::Data::List(items) => Some(items.clone()),
+            _ => None,
+        })?;
+        let third = arguments.get(2).map(|it| run.eval(it)).transpose()?;
+        Ok(Self {
+            run,
+            items,
+            predicate: arguments.get(1),
+            third,
+        })
+    }
+
+    fn ask(&mut self, at: usize, accumulator: Option<Value>) -> Outcome {
+        let item = self.items[at].clone();
+        self.run.budget.spend(1)?;
+        let Some(predicate) = self.predicate else {
+            return Ok(item);
+        };
+        // A predicate inside that of `reduce` still sees its `#acc`.
+        let accumulator = accumulator.unwrap_or_else(|| self.run.turn.accumulator.clone());
+        let outer = mem::replace(
+            &mut self.run.turn,
+            Turn {
+                item,
+                index: at as i64,
+                accumulator,
+            },
+        );
+        let answer = self.run.eval(predicate);
+        self.run.turn = outer;
+        answer
+    }
+
+    /// Each answer, and its item.
+    fn answers(&mut self) -> Result<Vec<(Value, Value)>, Stop> {
+        (0..self.items.len())
+            .map(|at| Ok((self.ask(at, None)?, self.items[at].clone())))
+            .collect()
+    }
+
+    fn filter(&mut self) -> Result<Vec<Value>, Stop> {
+        let mut kept = Vec::new();
+        for (answer, item) in self.answers()? {
+            kept.extend(truth(&answer)?.then_some(item));
+        }
+        Ok(kept)
+    }
+
+    fn find(&mut self, wanted: bool, from_end: bool) -> Result<Option<usize>, Stop> {
+        for step in 0..self.items.len() {
+            let at = if from_end {
+                self.items.len() - 1 - step
+            } else {
+                step
+            };
+            if truth(&self.ask(at, None)?)? == wanted {
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
+    }
+
+    fn found(&mut self, from_end: bool, give: fn(usize, Value) -> Value) -> Outcome {
+        let at = self.find(true, from_end)?;
+        Ok(at
+            .map(|at| give(at, self.items[at].clone()))
+            .unwrap_or_default())
+    }
+}
+
+fn sum(it: &mut Asker<'_, '_>) -> Outcome {
+    let add =
+        |sum, (part, _)| operators::apply(Operator::Add, &sum, &part, &mut Default::default());
+    Ok(it.answers()?.into_iter().try_fold(0.into(), add)?)
+}
+
+fn group(it: &mut Asker<'_, '_>) -> Outcome {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (answer, item) in it.answers()? {
+        it.run.budget.spend(answer.weight)?;
+        groups.entry(key(&answer)?).or_default().push(item);
+    }
+    Ok(Map::from_iter(groups.into_iter().map(|(key, items)| (key, items.into()))).into())
+}
+
+fn reduce(it: &mut Asker<'_, '_>) -> Outcome {
+    let (start, first) = match (it.third.take(), it.items.first()) {
+        (Some(given), _) => (0, given),
+        (None, Some(first)) => (1, first.clone()),
+        (None, None) => return Err("the list is empty, and there is no first value".into()),
+    };
+    (start..it.items.len()).try_fold(first, |so_far, at| it.ask(at, Some(so_far)))
+}

@@ -1,0 +1,177 @@
+//! Strings, and the encodings of values.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+
+use super::{
+    Arguments,
+    Body::{Deriving, Keeping},
+    Function, function, size,
+};
+use crate::{Value, value::weight_of};
+
+pub const ALL: &[Function] = &[
+    function("string", 1..=1, Deriving(|it| laid_out(it, Value::text))),
+    function(
+        "toJSON",
+        1..=1,
+        Deriving(|it| json(it, |it| format!("{it:#}"))),
+    ),
+    function(
+        "jsonString",
+        1..=1,
+        Deriving(|it| json(it, |it| it.to_string())),
+    ),
+    function("fromJSON", 1..=1, Deriving(from_json)),
+    function("toBase64", 1..=1, Deriving(to_base64)),
+    function("fromBase64", 1..=1, Deriving(from_base64)),
+    function(
+        "upper",
+        1..=1,
+        Deriving(|it| Ok(it.text(0)?.to_uppercase().into())),
+    ),
+    function(
+        "lower",
+        1..=1,
+        Deriving(|it| Ok(it.text(0)?.to_lowercase().into())),
+    ),
+    function("trim", 1..=2, Deriving(trim)),
+    function(
+        "trimPrefix",
+        1..=2,
+        Deriving(|it| strip(it, |text, part| text.strip_prefix(part))),
+    ),
+    function(
+        "trimSuffix",
+        1..=2,
+        Deriving(|it| strip(it, |text, part| text.strip_suffix(part))),
+    ),
+    function("split", 2..=2, Deriving(|it| split(it, false))),
+    function("splitAfter", 2..=2, Deriving(|it| split(it, true))),
+    function("replace", 3..=4, Deriving(replace)),
+    function("repeat", 2..=2, Deriving(repeat)),
+    function("join", 1..=2, Deriving(join)),
+    function(
+        "indexOf",
+        2..=2,
+        Keeping(|it| Ok(position(it.text(0)?.find(it.text(1)?)))),
+    ),
+    function(
+        "lastIndexOf",
+        2..=2,
+        Keeping(|it| Ok(position(it.text(0)?.rfind(it.text(1)?)))),
+    ),
+    function(
+        "hasPrefix",
+        2..=2,
+        Keeping(|it| Ok(it.text(0)?.starts_with(it.text(1)?).into())),
+    ),
+    function(
+        "hasSuffix",
+        2..=2,
+        Keeping(|it| Ok(it.text(0)?.ends_with(it.text(1)?).into())),
+    ),
+];
+
+/// Indentation makes the text of a deep value longer.
+fn laid_out(it: &mut Arguments<'_>, write: impl Fn(&Value) -> String) -> Result<Value, String> {
+    let value = it.value(0)?;
+    it.budget
+        .spend(value.weight.saturating_mul(value.depth as u64))?;
+    Ok(write(value).into())
+}
+
+/// Text that was data stays data, unless an expression stands beside it and is still to be evaluated.
+fn json(it: &mut Arguments<'_>, write: fn(serde_json::Value) -> String) -> Result<Value, String> {
+    let made = laid_out(it, |value| write(value.to_json()))?;
+    Ok(if it.value(0)?.has_expression() {
+        made
+    } else {
+        made.verbatim()
+    })
+}
+
+fn from_json(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let text = it.text(0)?;
+    it.budget.spend(text.len() as u64)?;
+    let json = serde_json::from_str::<serde_json::Value>(text);
+    let json =
+        json.map_err(|error| format!("the string is no JSON, from line {}", error.line()))?;
+    Ok((&json).into())
+}
+
+fn to_base64(it: &mut Arguments<'_>) -> Result<Value, String> {
+    it.text(0)?;
+    Ok(STANDARD.encode(it.value(0)?.printed()).into())
+}
+
+fn from_base64(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let bytes = STANDARD
+        .decode(it.text(0)?)
+        .map_err(|_| "the string is no base64")?;
+    Ok(Value::from(String::from_utf8(bytes).map_err(|_| "the result is not UTF-8")?).verbatim())
+}
+
+fn trim(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let text = it.text(0)?;
+    Ok(Value::from(match it.optional(1, Arguments::text)? {
+        Some(unwanted) => {
+            it.budget
+                .spend(weight_of(text.len().saturating_mul(unwanted.len())))?;
+            text.trim_matches(|it| unwanted.contains(it))
+        }
+        None => text.trim(),
+    }))
+}
+
+fn strip(
+    it: &Arguments<'_>,
+    strip: for<'a> fn(&'a str, &str) -> Option<&'a str>,
+) -> Result<Value, String> {
+    let (text, part) = (it.text(0)?, it.optional(1, Arguments::text)?.unwrap_or(" "));
+    Ok(strip(text, part).unwrap_or(text).into())
+}
+
+fn split(it: &mut Arguments<'_>, keeps_separator: bool) -> Result<Value, String> {
+    let (text, separator) = (it.text(0)?, it.text(1)?);
+    it.budget.spend(text.matches(separator).count() as u64)?;
+    if separator.is_empty() {
+        return Ok(text.chars().map(|it| it.to_string().into()).collect());
+    }
+    let mut parts = Vec::from_iter(text.split(separator).map(str::to_owned));
+    let ended = parts.iter_mut().rev().skip(1).filter(|_| keeps_separator);
+    ended.for_each(|part| part.push_str(separator));
+    Ok(parts.into_iter().map(Value::from).collect())
+}
+
+fn replace(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let (text, old, new) = (it.text(0)?, it.text(1)?, it.text(2)?);
+    let most = it
+        .optional(3, Arguments::whole)?
+        .and_then(|it| it.try_into().ok());
+    it.budget.spend(weight_of(
+        text.matches(old).count().saturating_mul(new.len() + 8),
+    ))?;
+    Ok(text.replacen(old, new, most.unwrap_or(usize::MAX)).into())
+}
+
+fn repeat(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let (text, times) = (it.text(0)?, it.count(1)?);
+    it.budget
+        .spend(weight_of(text.len().saturating_mul(times)))?;
+    Ok(text.repeat(times).into())
+}
+
+fn join(it: &mut Arguments<'_>) -> Result<Value, String> {
+    let (items, separator) = (it.list(0)?, it.optional(1, Arguments::text)?.unwrap_or(""));
+    it.budget
+        .spend(weight_of(items.len().saturating_mul(separator.len())))?;
+    let texts = items.iter().map(|it| {
+        it.as_text()
+            .ok_or_else(|| format!("an item is {}, not a string", it.kind()))
+    });
+    Ok(texts.collect::<Result<Vec<_>, _>>()?.join(separator).into())
+}
+
+fn position(found: Option<usize>) -> Value {
+    found.map_or((-1).into(), size)
+}

@@ -1,0 +1,124 @@
+//! From text to trees.
+
+mod lexer;
+mod parser;
+mod primary;
+mod secrets;
+
+use std::{ops::Range, sync::Arc};
+
+use crate::{Value, error::Fault, functions::Function};
+
+pub struct Expr {
+    pub node: Node,
+    /// The byte to blame.
+    pub at: usize,
+    depth: usize,
+}
+
+pub enum Node {
+    Literal(Value),
+    Name(Arc<str>),
+    /// `#`, `#index` or `#acc`, in a predicate.
+    Pointer(Pointer),
+    List(Vec<Expr>),
+    /// Keys and values, in turn.
+    Map(Vec<Expr>),
+    Member(Box<[Expr; 2]>),
+    /// A bound that is left out is null.
+    Slice(Box<[Expr; 3]>),
+    Not(Box<Expr>),
+    Binary(Operator, Box<[Expr; 2]>),
+    /// `a < b <= c`.
+    Ordered(Vec<Operator>, Vec<Expr>),
+    Choice(Box<[Expr; 3]>),
+    /// `a ?: b`.
+    Elvis(Box<[Expr; 2]>),
+    Let(Arc<str>, Box<[Expr; 2]>),
+    Sequence(Vec<Expr>),
+    Call(&'static Function, Vec<Expr>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Pointer {
+    Item,
+    Index,
+    Accumulator,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operator {
+    Or,
+    And,
+    Equal,
+    Unequal,
+    Less,
+    Greater,
+    AtMost,
+    AtLeast,
+    In,
+    Matches,
+    Contains,
+    StartsWith,
+    EndsWith,
+    Range,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Power,
+    Coalesce,
+}
+
+impl Node {
+    pub fn children(&self) -> &[Expr] {
+        match self {
+            Self::Literal(_) | Self::Name(_) | Self::Pointer(_) => &[],
+            Self::Not(operand) => std::slice::from_ref(operand),
+            Self::Member(two) | Self::Binary(_, two) | Self::Elvis(two) | Self::Let(_, two) => {
+                &**two
+            }
+            Self::Slice(three) | Self::Choice(three) => &**three,
+            Self::List(all)
+            | Self::Map(all)
+            | Self::Ordered(_, all)
+            | Self::Sequence(all)
+            | Self::Call(_, all) => all,
+        }
+    }
+}
+
+/// One `${…}` of a string.
+pub struct Hole {
+    pub span: Range<usize>,
+    pub expr: Expr,
+}
+
+/// The expressions of a string, in order.
+pub fn template(text: &str) -> Result<Vec<Hole>, Fault> {
+    let (mut holes, mut from) = (Vec::new(), 0);
+    while let Some(start) = text[from..].find("${").map(|it| it + from) {
+        let (mut tokens, end) = lexer::until_brace(text, start + 2)?;
+        if tokens.len() == 1 {
+            return Err(Fault::new(start, "the expression is empty"));
+        }
+        secrets::spell_out(&mut tokens, &text[start + 2..end - 1]);
+        let expr = parser::parse(tokens)?;
+        holes.push(Hole {
+            span: start..end,
+            expr,
+        });
+        from = end;
+    }
+    Ok(holes)
+}
+
+/// A string that is one expression, with no braces.
+pub fn bare(text: &str) -> Result<Hole, Fault> {
+    let expr = parser::parse(lexer::until_end(text)?)?;
+    Ok(Hole {
+        span: 0..text.len(),
+        expr,
+    })
+}

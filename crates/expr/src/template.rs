@@ -1,0 +1,245 @@
+//! Strings with `${…}` in them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, PoisonError, RwLock},
+};
+
+use crate::{
+    Data, Error, Host, Map, Value,
+    error::Fault,
+    eval::{Run, Stop},
+    syntax::{self, Hole},
+    value::weight_of,
+};
+
+type Holes = Arc<[Hole]>;
+
+/// Evaluates expressions, and parses each text once. Threads can share one.
+#[derive(Default)]
+pub struct Evaluator {
+    parsed: RwLock<HashMap<Arc<str>, Holes>>,
+}
+
+impl Evaluator {
+    /// Replaces the expressions in every string of a value, and those in their results.
+    ///
+    /// A string that is one expression takes the type of its result. What the host does not know yet
+    /// stays as it is, which [`Value::has_expression`] then shows.
+    pub fn expand(&self, value: &Value, host: &dyn Host) -> Result<Value, Error> {
+        self.run(host).expand(value)
+    }
+
+    /// Whether a `when` holds. It needs no braces, null is false, and so is any string but `true`.
+    pub fn holds(&self, condition: &Value, host: &dyn Host) -> Result<bool, Error> {
+        let value = match condition.as_text().filter(|_| !condition.has_expression()) {
+            Some(text) => {
+                let holes = self.parse(text, condition, |it| Ok(vec![syntax::bare(it)?]))?;
+                self.run(host).fill(condition, text, &holes)?
+            }
+            None => self.expand(condition, host)?,
+        };
+        let refuse = |message: String| Err(Fault::new(0, message).within(condition));
+        match value.data() {
+            _ if value.has_expression() => refuse(LATE_CONDITION.to_owned()),
+            Data::Null => Ok(false),
+            Data::Bool(it) => Ok(*it),
+            Data::Text(text) => Ok(&**text == "true"),
+            _ => refuse(format!(
+                "a condition must be true or false, and this is {}",
+                value.kind()
+            )),
+        }
+    }
+
+    fn run<'a>(&'a self, host: &'a dyn Host) -> Run<'a> {
+        Run {
+            evaluator: self,
+            host,
+            budget: Default::default(),
+            open: Vec::new(),
+            bindings: Vec::new(),
+            turn: Default::default(),
+        }
+    }
+
+    pub(crate) fn holes(&self, text: &str, string: &Value) -> Result<Holes, Error> {
+        self.parse(text, string, syntax::template)
+    }
+
+    /// A text is a template exactly if it has a `${`, so one map serves both kinds.
+    fn parse(
+        &self,
+        text: &str,
+        string: &Value,
+        parse: fn(&str) -> Result<Vec<Hole>, Fault>,
+    ) -> Result<Holes, Error> {
+        let known = self
+            .parsed
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(text)
+            .cloned();
+        if let Some(holes) = known {
+            return Ok(holes);
+        }
+        let holes = Holes::from(parse(text).map_err(|it| it.within(string))?);
+        let mut parsed = self.parsed.write().unwrap_or_else(PoisonError::into_inner);
+        parsed.insert(text.into(), holes.clone());
+        Ok(holes)
+    }
+}
+
+const LATE_CONDITION: &str =
+    "a condition cannot depend on a Terraform output or a secret, which are known only later";
+
+impl Run<'_> {
+    pub fn expand(&mut self, value: &Value) -> Result<Value, Error> {
+        if !value.has_expression() {
+            return Ok(value.clone());
+        }
+        let fault = |message| Fault::new(0, message).within(value);
+        let expanded = self
+            .budget
+            .enter()
+            .map_err(fault)
+            .and_then(|()| self.expand_parts(value));
+        self.budget.leave();
+        expanded.and_then(|it| self.budget.admit(&it).map_err(fault).map(|()| it))
+    }
+
+    fn expand_parts(&mut self, value: &Value) -> Result<Value, Error> {
+        let spend = |run: &mut Self, steps| {
+            run.budget
+                .spend(steps)
+                .map_err(|it| Fault::new(0, it).within(value))
+        };
+        match value.data() {
+            Data::List(items) => {
+                spend(self, items.len() as u64)?;
+                items.iter().map(|it| self.expand(it)).collect()
+            }
+            Data::Map(entries) => {
+                spend(self, entries.len() as u64)?;
+                let entries = entries
+                    .iter()
+                    .map(|(key, it)| Ok((key.clone(), self.expand(it)?)));
+                entries.collect::<Result<Map, _>>().map(Value::from)
+            }
+            Data::Text(_) if self.open.contains(value) => {
+                Err(Fault::new(0, "this value is made from itself").within(value))
+            }
+            Data::Text(text) => {
+                // Parsing is slow, and a string can be made anew each time.
+                spend(self, text.len() as u64)?;
+                let holes = self.evaluator.holes(text, value)?;
+                self.fill(value, text, &holes)
+            }
+            _ => Ok(value.clone()),
+        }
+    }
+
+    fn fill(&mut self, string: &Value, text: &str, holes: &[Hole]) -> Result<Value, Error> {
+        self.open.push(string.clone());
+        let filled = match holes {
+            [sole]
+                if text[..sole.span.start].trim().is_empty()
+                    && text[sole.span.end..].trim().is_empty() =>
+            {
+                let later = || Value::from(format!("${{{}}}", text)).like(string);
+                let unchanged = || {
+                    if string.has_expression() {
+                        string.clone()
+                    } else {
+                        later()
+                    }
+                };
+                self.hole(string, sole)
+                    .map(|it| it.unwrap_or_else(unchanged))
+            }
+            _ => self.interpolate(string, text, holes),
+        };
+        self.open.pop();
+        Ok(filled?.secret_if(string.is_secret()).like(string))
+    }
+
+    /// `None` if it is known only later.
+    fn hole(&mut self, string: &Value, hole: &Hole) -> Result<Option<Value>, Error> {
+        match self.eval(&hole.expr) {
+            Ok(value) => self
+                .expand(&value)
+                .map(Some)
+                .map_err(|error| match error.origin {
+                    Some(_) => error,
+                    None => Fault::new(hole.span.start, error.message).within(string),
+                }),
+            Err(Stop::Later) => Ok(None),
+            Err(Stop::Unplaced(message)) => {
+                Err(Fault::new(hole.span.start, message).within(string))
+            }
+            Err(Stop::Fault(fault)) => Err(fault.within(string)),
+            Err(Stop::Elsewhere(error)) => Err(*error),
+        }
+    }
+
+    fn interpolate(&mut self, string: &Value, text: &str, holes: &[Hole]) -> Result<Value, Error> {
+        let (mut made, mut is_secret, mut from, mut margin) =
+            (String::new(), false, 0, Margin::default());
+        for hole in holes {
+            made += &text[from..hole.span.start];
+            from = hole.span.end;
+            // YAML would quote and escape an expression that is left in a list or a map.
+            let value = self
+                .hole(string, hole)?
+                .filter(|it| !it.has_expression() || it.as_text().is_some());
+            let Some(value) = value else {
+                made += &text[hole.span.clone()];
+                continue;
+            };
+            let mut spend = |steps| {
+                self.budget
+                    .spend(steps)
+                    .map_err(|it| Fault::new(hole.span.start, it).within(string))
+            };
+            spend(value.weight.saturating_mul(value.depth as u64 + 1))?;
+            let (part, indent) = (value.text(), margin.of(&made) + 2);
+            is_secret |= value.is_secret();
+            if !part.contains('\n') {
+                made += &part;
+                continue;
+            }
+            for line in part.split('\n') {
+                spend(weight_of(indent))?;
+                made.push('\n');
+                made.extend(std::iter::repeat_n(
+                    ' ',
+                    if line.is_empty() { 0 } else { indent },
+                ));
+                made += line;
+            }
+        }
+        Ok(Value::from(made + &text[from..]).secret_if(is_secret))
+    }
+}
+
+/// Follows the indentation of the last line of a text that grows. The first line counts as having none.
+#[derive(Default)]
+struct Margin {
+    seen: usize,
+    spaces: usize,
+    is_open: bool,
+}
+
+impl Margin {
+    fn of(&mut self, text: &str) -> usize {
+        for byte in text[self.seen..].bytes() {
+            match byte {
+                b'\n' => (self.spaces, self.is_open) = (0, true),
+                b' ' if self.is_open => self.spaces += 1,
+                _ => self.is_open = false,
+            }
+        }
+        self.seen = text.len();
+        self.spaces
+    }
+}

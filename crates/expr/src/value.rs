@@ -1,0 +1,308 @@
+//! Values, which know whether they are sensitive and where they were written.
+
+use std::{collections::BTreeMap, fmt, path::Path, sync::Arc};
+
+/// Stands for the `$` of a `${` that is data, and must not be taken for an expression.
+const INERT: &str = "\u{fdd0}{";
+
+/// The entries of a map, by key.
+pub type Map = BTreeMap<Arc<str>, Value>;
+
+/// Where a string begins in a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origin {
+    /// The file.
+    pub file: Arc<Path>,
+    /// From 1.
+    pub line: usize,
+    /// From 1.
+    pub column: usize,
+}
+
+/// What a value is.
+#[derive(Clone, Default, PartialEq)]
+pub enum Data {
+    /// Also what an unknown name or key gives.
+    #[default]
+    Null,
+    /// True or false.
+    Bool(bool),
+    /// A whole number.
+    Int(i64),
+    /// Any other number.
+    Float(f64),
+    /// A string.
+    Text(Arc<str>),
+    /// A list.
+    List(Arc<[Value]>),
+    /// A map.
+    Map(Arc<Map>),
+}
+
+/// Cheap to clone. Two are equal if their data is, and a whole number equals its float.
+#[derive(Clone, Default)]
+pub struct Value {
+    data: Data,
+    origin: Option<Arc<Origin>>,
+    /// These hold for the value with all that is in it.
+    is_secret: bool,
+    has_expression: bool,
+    pub(crate) depth: usize,
+    /// The steps that it takes to go through it.
+    pub(crate) weight: u64,
+}
+
+impl From<Data> for Value {
+    fn from(data: Data) -> Self {
+        let mut value = Self::default();
+        let mut hold = |key: &str, part: &Self| {
+            value.is_secret |= part.is_secret;
+            value.has_expression |= part.has_expression;
+            value.depth = value.depth.max(part.depth + 1);
+            let own = weight_of(key.len()) + 1;
+            value.weight = value.weight.saturating_add(part.weight).saturating_add(own);
+        };
+        match &data {
+            Data::List(items) => items.iter().for_each(|item| hold("", item)),
+            Data::Map(entries) => entries.iter().for_each(|(key, it)| hold(key, it)),
+            Data::Text(text) => {
+                (value.has_expression, value.weight) = (text.contains("${"), weight_of(text.len()));
+            }
+            _ => {}
+        }
+        Self { data, ..value }
+    }
+}
+
+/// The steps that so many bytes of text count for.
+pub(crate) fn weight_of(bytes: usize) -> u64 {
+    bytes as u64 / 8
+}
+
+macro_rules! from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            fn from(it: $source) -> Self {
+                Data::$variant(it.into()).into()
+            }
+        }
+    )*};
+}
+from!(bool => Bool, i64 => Int, f64 => Float, &str => Text, String => Text, Arc<str> => Text, Vec<Value> => List, Map => Map);
+
+impl FromIterator<Self> for Value {
+    fn from_iter<I: IntoIterator<Item = Self>>(items: I) -> Self {
+        Data::List(items.into_iter().collect()).into()
+    }
+}
+
+impl From<&serde_json::Value> for Value {
+    fn from(json: &serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => Self::default(),
+            Json::Bool(it) => (*it).into(),
+            Json::Number(it) => (it.as_i64().map(Self::from))
+                .unwrap_or_else(|| it.as_f64().unwrap_or(f64::NAN).into()),
+            Json::String(text) => text.as_str().into(),
+            Json::Array(items) => items.iter().map(Self::from).collect(),
+            Json::Object(entries) => Map::from_iter(
+                entries
+                    .iter()
+                    .map(|(key, it)| (key.as_str().into(), it.into())),
+            )
+            .into(),
+        }
+    }
+}
+
+impl Value {
+    /// What it is.
+    pub fn data(&self) -> &Data {
+        &self.data
+    }
+
+    /// Where it was written, if it comes straight from a file.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_deref()
+    }
+
+    /// Whether it is sensitive, holds something that is, or was made from that.
+    pub fn is_secret(&self) -> bool {
+        self.is_secret
+    }
+
+    /// Whether it holds a `${`. After an expansion: whether some of it is known only later.
+    pub fn has_expression(&self) -> bool {
+        self.has_expression
+    }
+
+    /// Whether it is null.
+    pub fn is_null(&self) -> bool {
+        self.data == Data::Null
+    }
+
+    /// Its text, if it is a string. Use [`Self::printed`] for what leaves the evaluator.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.data {
+            Data::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Its items, if it is a list.
+    pub fn as_list(&self) -> Option<&[Self]> {
+        match &self.data {
+            Data::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// Its entries, if it is a map.
+    pub fn as_map(&self) -> Option<&Map> {
+        match &self.data {
+            Data::Map(entries) => Some(entries),
+            _ => None,
+        }
+    }
+
+    /// Its value, if it is a number.
+    pub fn as_number(&self) -> Option<f64> {
+        match self.data {
+            Data::Int(it) => Some(it as f64),
+            Data::Float(it) => Some(it),
+            _ => None,
+        }
+    }
+
+    /// The same, as written there.
+    #[must_use]
+    pub fn written_at(self, origin: Origin) -> Self {
+        Self {
+            origin: Some(origin.into()),
+            ..self
+        }
+    }
+
+    /// With this origin, unless it has one.
+    pub(crate) fn like(mut self, other: &Self) -> Self {
+        self.origin = self.origin.or_else(|| other.origin.clone());
+        self
+    }
+
+    /// The same, with all of it sensitive.
+    #[must_use]
+    pub fn secret(&self) -> Self {
+        self.map_leaves(&|leaf| Self {
+            is_secret: !leaf.is_null(),
+            ..leaf.clone()
+        })
+    }
+
+    pub(crate) fn secret_if(self, is_secret: bool) -> Self {
+        if is_secret { self.secret() } else { self }
+    }
+
+    /// The same, but no `${` in it is ever evaluated. For what comes from outside the project's files.
+    #[must_use]
+    pub fn verbatim(&self) -> Self {
+        self.map_leaves(
+            &|leaf| match leaf.as_text().filter(|_| leaf.has_expression) {
+                Some(text) => Self::from(text.replace("${", INERT)).secret_if(leaf.is_secret),
+                None => leaf.clone(),
+            },
+        )
+    }
+
+    fn map_leaves(&self, change: &impl Fn(&Self) -> Self) -> Self {
+        match &self.data {
+            Data::List(items) => items.iter().map(|it| it.map_leaves(change)).collect(),
+            Data::Map(entries) => Map::from_iter(
+                entries
+                    .iter()
+                    .map(|(key, it)| (key.clone(), it.map_leaves(change))),
+            )
+            .into(),
+            _ => change(self),
+        }
+    }
+
+    /// As it is interpolated: null as nothing, and a list or a map as YAML.
+    pub fn printed(&self) -> String {
+        self.text().replace(INERT, "${")
+    }
+
+    pub(crate) fn text(&self) -> String {
+        match &self.data {
+            Data::Null => String::new(),
+            Data::Bool(it) => it.to_string(),
+            Data::Int(it) => it.to_string(),
+            Data::Float(it) => float_text(*it),
+            Data::Text(text) => text.to_string(),
+            Data::List(_) | Data::Map(_) => crate::yaml::write(self).trim().to_owned(),
+        }
+    }
+
+    /// As JSON, with its sensitive parts in the clear. A whole float becomes an integer, as in Go.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.data {
+            Data::Null => serde_json::Value::Null,
+            Data::Bool(it) => (*it).into(),
+            Data::Int(it) => (*it).into(),
+            Data::Float(it) if it.fract() == 0.0 && it.abs() < 9e15 => (*it as i64).into(),
+            Data::Float(it) => (*it).into(),
+            Data::Text(_) => self.printed().into(),
+            Data::List(items) => items.iter().map(Self::to_json).collect(),
+            Data::Map(entries) => (entries
+                .iter()
+                .map(|(key, it)| (key.replace(INERT, "${"), it.to_json())))
+            .collect(),
+        }
+    }
+
+    /// Its type, for a message. No message shows a value.
+    pub fn kind(&self) -> &'static str {
+        match self.data {
+            Data::Null => "null",
+            Data::Bool(_) => "a boolean",
+            Data::Int(_) => "an integer",
+            Data::Float(_) => "a float",
+            Data::Text(_) => "a string",
+            Data::List(_) => "a list",
+            Data::Map(_) => "a map",
+        }
+    }
+}
+
+/// As Go's `%v` has it.
+pub(crate) fn float_text(number: f64) -> String {
+    if number.is_infinite() {
+        return format!("{}Inf", if number > 0.0 { '+' } else { '-' });
+    }
+    let scientific = format!("{number:e}");
+    let parts = scientific.split_once('e');
+    match parts.and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+        Some((digits, power)) if !(-4..21).contains(&power) => format!("{digits}e{power:+03}"),
+        _ => number.to_string(),
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.data, &other.data) {
+            (Data::Int(_), Data::Float(_)) | (Data::Float(_), Data::Int(_)) => {
+                self.as_number() == other.as_number()
+            }
+            (left, right) => left == right,
+        }
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.is_secret {
+            true => f.write_str("<hidden>"),
+            false => self.to_json().fmt(f),
+        }
+    }
+}
