@@ -43,13 +43,16 @@ pub fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Report) {
                 .collect()
         })
         .collect();
-    let errors = report.error_count();
-    report_cycles(entries, &edges, "dependencies", report);
+    let (errors, names) = (
+        report.error_count(),
+        Vec::from_iter(entries.iter().map(|it| &*it.name)),
+    );
+    report_cycles(&names, &edges, "dependencies", report);
     if report.error_count() == errors {
         for supply in supplies {
             edges[by_name[supply.consumer]].push((by_name[supply.supplier], supply.place));
         }
-        report_cycles(entries, &edges, "dependencies and substituteFrom", report);
+        report_cycles(&names, &edges, "dependencies and substituteFrom", report);
     }
 }
 
@@ -91,9 +94,9 @@ enum Visit {
 }
 
 /// A depth-first search on a stack of its own, since a chain may be as long as the blueprint.
-fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], what: &str, report: &mut Report) {
-    let mut visits = vec![Visit::Pending; entries.len()];
-    for start in 0..entries.len() {
+pub fn report_cycles(names: &[&str], edges: &[Vec<Edge<'_>>], what: &str, report: &mut Report) {
+    let mut visits = vec![Visit::Pending; names.len()];
+    for start in 0..names.len() {
         let mut path = Vec::new();
         if visits[start] == Visit::Pending {
             visits[start] = Visit::Open(0);
@@ -117,11 +120,11 @@ fn report_cycles(entries: &[Entry], edges: &[Vec<Edge<'_>>], what: &str, report:
                     let mut cycle = String::new();
                     for (member, _) in path.drain(position..) {
                         visits[member] = Visit::Done;
-                        cycle.extend([&entries[member].name, " → "]);
+                        cycle.extend([names[member], " → "]);
                     }
                     report.error(
                         place,
-                        format!("{what} form a cycle: {cycle}{}", entries[next].name),
+                        format!("{what} form a cycle: {cycle}{}", names[next]),
                     );
                 }
                 Some((_, Visit::Done, _)) => {}

@@ -14,6 +14,7 @@ mod loaded;
 mod manifest;
 mod origin;
 mod parallel;
+mod project;
 mod source;
 mod suggest;
 #[cfg(test)]
@@ -24,3 +25,4 @@ mod yaml;
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use load::{Options, load};
 pub use loaded::Loaded;
+pub use project::{Outcome, run_tests};

@@ -53,7 +53,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         Some(read(&mut Fields::of(value, key, self.report)?))
     }
 
-    fn list(&mut self, key: &'static str) -> &'a [Node] {
+    pub fn list(&mut self, key: &'static str) -> &'a [Node] {
         let value = self.get(key);
         if let Some(value) = value.filter(|value| !value.is_list()) {
             self.report

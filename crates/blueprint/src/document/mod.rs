@@ -8,7 +8,7 @@ mod render;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use entry::{Entry, Reference};
-use fields::Fields;
+pub use fields::Fields;
 use serde::Serialize;
 use windlass_engine::secret::HIDDEN;
 

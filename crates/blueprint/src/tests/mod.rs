@@ -9,6 +9,7 @@ mod generated;
 mod inputs;
 mod kustomize;
 mod limits;
+mod projects;
 mod refusals;
 mod secrets;
 mod shop;

@@ -9,6 +9,7 @@ mod operator;
 mod render;
 mod sandbox;
 mod status;
+mod test;
 mod uninstall;
 mod up;
 
@@ -31,6 +32,8 @@ pub enum Command {
     ///
     /// PATH is the working folder unless it is given.
     Render(render::Render),
+    /// Run a Windsor project's composition tests; needs no cluster
+    Test(test::Test),
     /// Show the components, and an upgrade node by node; writes nothing
     ///
     /// With neither PATH nor --name it shows every component in the cluster.
@@ -72,6 +75,7 @@ impl Command {
             Self::Up(up) => up.run(session).await,
             Self::Down(down) => down.run(session).await,
             Self::Render(render) => render.run(session).await,
+            Self::Test(test) => test.run(session).await,
             Self::Status(status) => status.run(session).await,
             Self::Crds(crds) => crds.run(session),
             Self::Install(install) => install.run(session).await,

@@ -1,0 +1,166 @@
+//! The facets' `config` blocks: merged by name, and evaluated in the order of their references.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use windlass_expr::{Map, Value};
+
+use super::{
+    model::{Block, Facet, Guarded, Strategy},
+    scope::{Scope, World},
+    tree,
+};
+use crate::diagnostic::Report;
+
+/// The blocks whose conditions hold, as they are written. `given` is what there is without any facet.
+pub fn gather(facets: &[&Facet], scope: &Scope<'_>, given: &Map, report: &mut Report) -> Map {
+    let mut active = Vec::new();
+    for facet in facets {
+        for Guarded { guard, item } in &facet.config {
+            if guard.when.is_none()
+                || blind_to(item, scope, given).holds(guard.when.as_ref(), report)
+            {
+                active.push((guard.ordinal.unwrap_or(facet.ordinal), guard.strategy, item));
+            }
+        }
+    }
+    active.sort_by_key(|(ordinal, strategy, _)| (*ordinal, *strategy));
+    let mut blocks = Map::new();
+    for (_, strategy, Block { name, value }) in active {
+        let own = Map::from([(name.as_str().into(), value.clone())]);
+        if strategy != Strategy::Merge {
+            blocks.remove(name.as_str());
+        }
+        if strategy != Strategy::Remove {
+            blocks = tree::overlaid(&blocks, &own);
+        }
+    }
+    blocks
+}
+
+/// A condition that saw what its own block writes could never settle.
+fn blind_to<'a>(block: &'a Block, scope: &Scope<'a>, given: &Map) -> Scope<'a> {
+    let given = given.get(block.name.as_str());
+    let Some(written) = block.value.as_map() else {
+        return scope.with(&block.name, given.cloned());
+    };
+    let present = windlass_expr::Host::variable(scope, &block.name);
+    let mut seen = present
+        .as_ref()
+        .and_then(Value::as_map)
+        .cloned()
+        .unwrap_or_default();
+    seen.retain(|key, _| !written.contains_key(key));
+    let given = given.and_then(Value::as_map).into_iter().flatten();
+    seen.extend(
+        given
+            .filter(|(key, _)| written.contains_key(*key))
+            .map(|(key, it)| (key.clone(), it.clone())),
+    );
+    scope.with(&block.name, Some(seen.into()))
+}
+
+/// `given`, with the evaluated blocks laid over it.
+pub fn evaluate(blocks: &Map, given: &Map, world: &World<'_>, report: &mut Report) -> Map {
+    let mut names = given.clone();
+    for (name, written) in in_order(blocks, &world.scope(given), report) {
+        let scope = world.scope(&names);
+        let value = match written.as_map() {
+            Some(entries) => tree::in_place_of(
+                siblings(name, entries, given.get(name), &scope, report),
+                written,
+            ),
+            None => scope.expand(written, report),
+        };
+        names = tree::topped_up(&names, &[(name.clone(), value)].into());
+    }
+    names
+}
+
+fn in_order<'a>(
+    blocks: &'a Map,
+    scope: &Scope<'_>,
+    report: &mut Report,
+) -> Vec<(&'a Arc<str>, &'a Value)> {
+    let needs = |value| {
+        scope
+            .accept(scope.evaluator().references(value), report)
+            .unwrap_or_default()
+            .names
+    };
+    let mut waiting = BTreeMap::from_iter(blocks.keys().zip(blocks.values().map(needs)));
+    let mut order = Vec::new();
+    loop {
+        let free = waiting.iter().find(|(name, needs)| {
+            needs
+                .iter()
+                .all(|it| it == **name || !waiting.contains_key(it))
+        });
+        let Some(name) = free.map(|(name, _)| *name) else {
+            break;
+        };
+        waiting.remove(name);
+        order.extend(blocks.get_key_value(name));
+    }
+    if let Some(first) = waiting.keys().next().and_then(|it| blocks.get(*it)) {
+        let names = Vec::from_iter(waiting.keys().map(|it| it.to_string())).join(", ");
+        report.error(
+            &tree::place(first),
+            format!("these config blocks refer to each other in a cycle: {names}"),
+        );
+    }
+    order
+}
+
+/// Under its own name, a block first sees the user's value, and then what its keys have come to.
+fn siblings(
+    name: &str,
+    written: &Map,
+    given: Option<&Value>,
+    scope: &Scope<'_>,
+    report: &mut Report,
+) -> Map {
+    const PASSES: usize = 16;
+    // One that hands a sibling to a function is evaluated where it is used, when that has its last value.
+    let is_lazy = |it: &Value| {
+        it.as_text().is_some()
+            && scope
+                .evaluator()
+                .references(it)
+                .is_ok_and(|it| it.in_calls.contains(name))
+    };
+    let eager = Vec::from_iter(
+        written
+            .iter()
+            .filter(|(_, it)| it.has_expression() && !is_lazy(it)),
+    );
+    let (base, mut seen) = (
+        given.and_then(Value::as_map).cloned().unwrap_or_default(),
+        given.cloned(),
+    );
+    let mut last = None;
+    for _ in 0..PASSES {
+        let (scope, mut made, mut errors) = (scope.with(name, seen), written.clone(), Vec::new());
+        for (key, value) in &eager {
+            match scope.try_expand(value) {
+                Ok(value) => drop(made.insert((*key).clone(), value)),
+                Err(error) => errors.push(error),
+            }
+        }
+        if last.as_ref() == Some(&made) {
+            errors
+                .into_iter()
+                .for_each(|it| drop(scope.accept::<()>(Err(it), report)));
+            return made;
+        }
+        seen = Some(tree::topped_up(&base, &made).into());
+        last = Some(made);
+    }
+    let place = eager.first().map(|(_, it)| tree::place(it));
+    place.iter().for_each(|it| {
+        report.error(
+            it,
+            format!("the config block {name} changes each time that it is evaluated"),
+        )
+    });
+    last.unwrap_or_default()
+}

@@ -1,0 +1,96 @@
+//! Which facets are active. Their conditions see what other facets' blocks write, so this is repeated until it rests.
+
+use windlass_expr::{Map, Value};
+
+use super::{
+    blocks,
+    model::{Facet, Requirement, word},
+    scope::{Scope, World},
+    template::Template,
+    tree,
+    values::Values,
+};
+use crate::diagnostic::Report;
+
+const ROUNDS: usize = 10;
+
+pub struct Settled<'a> {
+    /// What expressions see.
+    pub names: Map,
+    pub active: Vec<&'a Facet>,
+    pub excluded: Vec<&'a Facet>,
+}
+
+pub fn settle<'a>(
+    template: &'a Template,
+    values: &Values,
+    world: &World<'_>,
+    report: &mut Report,
+) -> Option<Settled<'a>> {
+    let mut names = values.all.clone();
+    for _ in 0..ROUNDS {
+        // What is wrong in one round may be mended by the next.
+        let (scope, mut mistakes) = (world.scope(&names), Report::default());
+        let (active, excluded): (Vec<_>, _) = template
+            .facets
+            .iter()
+            .partition(|it| scope.holds(it.when.as_ref(), &mut mistakes));
+        let written = blocks::gather(&active, &scope, &values.all, &mut mistakes);
+        let evaluated = blocks::evaluate(&written, &values.all, world, &mut mistakes);
+        let next = template
+            .schema
+            .mark_sensitive(&tree::topped_up(&evaluated, &values.set));
+        if next == names {
+            active
+                .iter()
+                .for_each(|it| check_requirements(it, &scope, &names, &mut mistakes));
+            let is_sound = mistakes.error_count() == 0;
+            report.absorb(mistakes);
+            return is_sound.then_some(Settled {
+                names: next,
+                active,
+                excluded,
+            });
+        }
+        names = next;
+    }
+    let message =
+        format!("the facets' conditions and config blocks have not settled after {ROUNDS} rounds");
+    report.refuse(&template.place, message)
+}
+
+fn check_requirements(facet: &Facet, scope: &Scope<'_>, names: &Map, report: &mut Report) {
+    let mut all = Vec::from_iter(&facet.requires);
+    for guard in facet.guards().filter(|it| !it.requires.is_empty()) {
+        if scope.holds(guard.when.as_ref(), report) {
+            all.extend(&guard.requires);
+        }
+    }
+    let is_set = |path: &&Value| {
+        tree::at(names, word(path)).is_some_and(|it| !it.is_null() && !tree::is_empty(it))
+    };
+    for Requirement {
+        when,
+        paths,
+        message,
+    } in all
+    {
+        if !scope.holds(when.as_ref(), report) {
+            continue;
+        }
+        let words = message.iter().flat_map(|it| word(it).split_whitespace());
+        let advice = words.fold(String::new(), |all, word| {
+            format!("{all}{} {word}", if all.is_empty() { ":" } else { "" })
+        });
+        for path in paths.iter().filter(|it| !is_set(it)) {
+            report.error(
+                &tree::place(path),
+                format!(
+                    "the facet {} needs the value {}{advice}",
+                    facet.name,
+                    word(path)
+                ),
+            );
+        }
+    }
+}

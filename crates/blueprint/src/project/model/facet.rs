@@ -1,0 +1,158 @@
+//! A facet, and the conditions on its entries.
+
+use windlass_expr::Value;
+
+use super::{Declared, Member, text, texts};
+use crate::{document::Fields, project::tree};
+
+pub struct Facet {
+    pub name: String,
+    pub ordinal: i64,
+    pub when: Option<Value>,
+    pub requires: Vec<Requirement>,
+    pub config: Vec<Guarded<Block>>,
+    pub parts: Declared,
+}
+
+/// A named value that the facet adds to what expressions see.
+#[derive(Clone)]
+pub struct Block {
+    pub name: String,
+    pub value: Value,
+}
+
+#[derive(Clone)]
+pub struct Requirement {
+    pub when: Option<Value>,
+    pub paths: Vec<Value>,
+    pub message: Option<Value>,
+}
+
+/// Of two entries with one ordinal, the later here wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strategy {
+    Merge,
+    Replace,
+    Remove,
+}
+
+#[derive(Clone)]
+pub struct Guard {
+    pub when: Option<Value>,
+    pub strategy: Strategy,
+    pub ordinal: Option<i64>,
+    pub requires: Vec<Requirement>,
+}
+
+#[derive(Clone)]
+pub struct Guarded<T> {
+    pub guard: Guard,
+    pub item: T,
+}
+
+impl Facet {
+    pub fn read(fields: &mut Fields<'_, '_>, file_name: &str) -> Self {
+        fields.ignore(&["apiVersion"]);
+        if !matches!(fields.text("kind").as_deref(), Some("Facet" | "Feature")) {
+            fields.complain::<()>("kind", "must be Facet");
+        }
+        let name = fields.map("metadata", |it| {
+            it.ignore(&["description", "authors"]);
+            it.text("name")
+        });
+        Self {
+            name: name.flatten().unwrap_or_else(|| file_name.to_owned()),
+            ordinal: ordinal(fields).unwrap_or_else(|| ordinal_by_name(file_name)),
+            when: text(fields, "when"),
+            requires: fields.maps("requires", Requirement::read),
+            config: fields.maps("config", Block::read),
+            parts: Declared::read(fields),
+        }
+    }
+
+    /// Those of its entries.
+    pub fn guards(&self) -> impl Iterator<Item = &Guard> {
+        let Declared {
+            terraform,
+            kustomize,
+            flux,
+            ..
+        } = &self.parts;
+        (self.config.iter().map(|it| &it.guard))
+            .chain(terraform.iter().map(|it| &it.guard))
+            .chain(kustomize.iter().map(|it| &it.guard))
+            .chain(flux.iter().map(|it| &it.guard))
+    }
+}
+
+fn ordinal_by_name(file_name: &str) -> i64 {
+    match file_name.split_once('-').map_or("", |(family, _)| family) {
+        "config" => 100,
+        "platform" | "provider" if file_name.contains("-base") => 199,
+        "platform" | "provider" => 200,
+        "option" | "options" => 300,
+        "addon" | "addons" => 400,
+        _ => 0,
+    }
+}
+
+fn ordinal(fields: &mut Fields<'_, '_>) -> Option<i64> {
+    let ordinal = fields.text("ordinal")?.parse().ok();
+    ordinal.or_else(|| fields.complain("ordinal", "must be a whole number"))
+}
+
+impl Block {
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Guarded<Self>> {
+        let (guard, name) = (Guard::read(fields), fields.required("name"));
+        let value = match (fields.get("value"), fields.node.get("value")) {
+            (Some(value), _) => tree::value(value),
+            (None, Some(_)) => windlass_expr::Map::new().into(),
+            (None, None) => return fields.complain("value", "is required"),
+        };
+        Some(Guarded {
+            guard,
+            item: Self { name: name?, value },
+        })
+    }
+}
+
+impl Requirement {
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let read = Self {
+            when: text(fields, "when"),
+            paths: texts(fields, "paths"),
+            message: text(fields, "message"),
+        };
+        match read.paths.is_empty() {
+            true => fields.complain("paths", "is required"),
+            false => Some(read),
+        }
+    }
+}
+
+impl Guard {
+    fn read(fields: &mut Fields<'_, '_>) -> Self {
+        let strategy = match fields.text("strategy").as_deref() {
+            None | Some("merge") => Some(Strategy::Merge),
+            Some("replace") => Some(Strategy::Replace),
+            Some("remove") => Some(Strategy::Remove),
+            Some(_) => fields.complain("strategy", "must be merge, replace or remove"),
+        };
+        Self {
+            when: text(fields, "when"),
+            strategy: strategy.unwrap_or(Strategy::Merge),
+            ordinal: ordinal(fields),
+            requires: fields.maps("requires", Requirement::read),
+        }
+    }
+}
+
+impl<T: Member> Guarded<T> {
+    pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let guard = Guard::read(fields);
+        Some(Self {
+            guard,
+            item: T::read(fields)?,
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! An entry of `flux[]`: a controller's installation, and the resources that need it.
+
+use std::collections::BTreeMap;
+
+use windlass_expr::{Map, Value};
+
+use super::{Kustomization, Member, evaluated, map, settings, text, texts, union, variables, word};
+use crate::{
+    diagnostic::Report,
+    document::Fields,
+    project::{scope::Scope, tree},
+};
+
+#[derive(Clone)]
+pub struct System {
+    pub name: Value,
+    pub depends_on: Vec<Value>,
+    pub is_global: bool,
+    pub install: Option<Kustomization>,
+    pub resources: Vec<Variant>,
+    pub secrets: BTreeMap<String, Secret>,
+    pub settings: Map,
+}
+
+#[derive(Clone)]
+pub struct Variant {
+    pub when: Option<Value>,
+    pub tier: Kustomization,
+}
+
+#[derive(Clone, Default)]
+pub struct Secret {
+    pub namespaces: Vec<Value>,
+    /// Evaluated only when it is placed.
+    pub data: Map,
+}
+
+impl Secret {
+    fn read(fields: &mut Fields<'_, '_>) -> Self {
+        let read = Self {
+            namespaces: texts(fields, "namespaces"),
+            data: variables(fields, "data"),
+        };
+        if read.data.is_empty() {
+            fields.complain::<()>("data", "is required");
+        }
+        for (key, value) in read.data.iter().filter(|(_, it)| !it.has_expression()) {
+            fields.report.error(
+                &tree::place(value),
+                format!("{key} must be a ${{…}} expression, so that no secret is in the file"),
+            );
+        }
+        read
+    }
+}
+
+impl System {
+    fn tier_name(&self, tier: &str, variant: &str) -> Value {
+        let parts = Vec::from_iter(
+            [self.id(), tier, variant]
+                .into_iter()
+                .filter(|it| !it.is_empty()),
+        );
+        tree::in_place_of(parts.join("-"), &self.name)
+    }
+
+    fn tier(
+        &self,
+        written: &Kustomization,
+        tier: &str,
+        variant: &str,
+        depends_on: Vec<Value>,
+    ) -> Kustomization {
+        let base = self.settings.get("path").unwrap_or(&self.name);
+        let path = tree::in_place_of(
+            format!("{}/{tier}", base.printed().trim_end_matches('/')),
+            base,
+        );
+        let mut settings = self.settings.clone();
+        settings.extend(written.settings.clone());
+        settings.insert("path".into(), path);
+        Kustomization {
+            name: self.tier_name(tier, variant),
+            depends_on,
+            settings,
+            ..written.clone()
+        }
+    }
+
+    /// Its installation first, if that has any components.
+    pub fn tiers(&self) -> Vec<Kustomization> {
+        let install = self
+            .install
+            .as_ref()
+            .filter(|it| !it.components.is_empty())
+            .map(|it| {
+                let mut tier = self.tier(it, "install", "", self.depends_on.clone());
+                tier.settings
+                    .entry("timeout".into())
+                    .or_insert_with(|| tree::in_place_of("10m", &self.name));
+                tier
+            });
+        let first = install
+            .as_ref()
+            .map_or(self.depends_on.clone(), |it| vec![it.name.clone()]);
+        let resources = self.resources.iter().map(|Variant { tier, .. }| {
+            let mut depends_on = first.clone();
+            union(&mut depends_on, tier.depends_on.clone());
+            self.tier(tier, "resources", tier.id(), depends_on)
+        });
+        install.into_iter().chain(resources).collect()
+    }
+
+    fn variant(&mut self, name: &str) -> Option<&mut Variant> {
+        self.resources.iter_mut().find(|it| it.tier.id() == name)
+    }
+}
+
+impl Member for System {
+    fn id(&self) -> &str {
+        word(&self.name)
+    }
+
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let variant = |it: &mut Fields<'_, '_>| {
+            Some(Variant {
+                when: text(it, "when"),
+                tier: Kustomization::read_tier(it),
+            })
+        };
+        let secrets = map(fields, "secrets").iter().filter_map(|(name, it)| {
+            Some((
+                name.text().to_owned(),
+                Secret::read(&mut Fields::of(it, name.text(), fields.report)?),
+            ))
+        });
+        let read = Self {
+            secrets: secrets.collect(),
+            name: text(fields, "name").unwrap_or_default(),
+            depends_on: texts(fields, "dependsOn"),
+            is_global: fields.flag("globalDependency").unwrap_or(false),
+            install: fields.map("install", Kustomization::read_tier),
+            resources: fields.maps("resources", variant),
+            settings: settings(fields, &["path", "source", "enabled", "destroy"]),
+        };
+        fields.required("name").map(|_| read)
+    }
+
+    fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self {
+        let install = self.install.as_ref().map(|it| it.evaluated(scope, report));
+        let has_content = |it: &Kustomization| {
+            !(it.components.is_empty() && it.substitutions.is_empty() && it.patches.is_empty())
+        };
+        let mut made = Self {
+            depends_on: scope.names(&self.depends_on, report),
+            install: install.filter(has_content),
+            resources: Vec::new(),
+            settings: evaluated(&self.settings, scope, report),
+            ..self.clone()
+        };
+        for Variant { when, tier } in &self.resources {
+            if !scope.holds(when.as_ref(), report) {
+                continue;
+            }
+            if made.variant(tier.id()).is_some() {
+                let name = self.tier_name("resources", tier.id());
+                report.error(
+                    &tree::place(&self.name),
+                    format!(
+                        "{} is declared twice; give each variant a name",
+                        word(&name)
+                    ),
+                );
+            }
+            made.resources.push(Variant {
+                when: None,
+                tier: tier.evaluated(scope, report),
+            });
+        }
+        made
+    }
+
+    fn merge(&mut self, over: Self) {
+        union(&mut self.depends_on, over.depends_on);
+        self.is_global |= over.is_global;
+        match (&mut self.install, over.install) {
+            (Some(own), Some(more)) => own.merge(more),
+            (own, more) => *own = own.take().or(more),
+        }
+        for more in over.resources {
+            match self.variant(more.tier.id()) {
+                Some(own) => own.tier.merge(more.tier),
+                None => self.resources.push(more),
+            }
+        }
+        for (name, more) in over.secrets {
+            let own = self.secrets.entry(name).or_default();
+            union(&mut own.namespaces, more.namespaces);
+            own.data.extend(more.data);
+        }
+        // Its files stay where the first entry has them.
+        (self.settings).extend(
+            over.settings
+                .into_iter()
+                .filter(|(key, _)| !["path", "source"].contains(&&**key)),
+        );
+    }
+
+    fn subtract(&mut self, listed: &Self) {
+        self.depends_on.retain(|it| !listed.depends_on.contains(it));
+        if let Some((own, listed)) = self.install.as_mut().zip(listed.install.as_ref()) {
+            own.subtract(listed);
+        }
+        self.resources.retain(|own| {
+            listed
+                .resources
+                .iter()
+                .all(|it| it.tier.id() != own.tier.id())
+        });
+    }
+}

@@ -1,0 +1,173 @@
+//! Blueprints and facets as they are written, and as they are once their expressions are evaluated.
+
+mod facet;
+mod flux;
+mod kustomization;
+mod terraform;
+
+use windlass_expr::{Map, Value};
+
+pub use self::{
+    facet::{Block, Facet, Guard, Guarded, Requirement, Strategy},
+    flux::System,
+    kustomization::Kustomization,
+    terraform::Terraform,
+};
+use super::{scope::Scope, tree};
+use crate::{diagnostic::Report, document::Fields, yaml::Node};
+
+/// What a blueprint or a facet has a list of, by name.
+pub trait Member: Clone {
+    fn id(&self) -> &str;
+
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self>;
+
+    #[must_use]
+    fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self;
+
+    fn merge(&mut self, over: Self);
+
+    /// Takes away the parts that `listed` has. The member itself stays.
+    fn subtract(&mut self, listed: &Self);
+}
+
+/// What a blueprint and a facet can both declare.
+#[derive(Clone)]
+pub struct Parts<T, K, S> {
+    pub terraform: Vec<T>,
+    pub kustomize: Vec<K>,
+    pub flux: Vec<S>,
+    pub backend: Option<Value>,
+    pub crds: Vec<Value>,
+    pub substitutions: Map,
+    pub messages: Vec<Message>,
+}
+
+pub type Declared = Parts<Guarded<Terraform>, Guarded<Kustomization>, Guarded<System>>;
+pub type Blueprint = Parts<Terraform, Kustomization, System>;
+
+#[derive(Clone, PartialEq)]
+pub struct Message {
+    pub when: Option<Value>,
+    pub text: Value,
+}
+
+impl<T, K, S> Default for Parts<T, K, S> {
+    fn default() -> Self {
+        Self {
+            terraform: Vec::new(),
+            kustomize: Vec::new(),
+            flux: Vec::new(),
+            backend: None,
+            crds: Vec::new(),
+            substitutions: Map::new(),
+            messages: Vec::new(),
+        }
+    }
+}
+
+impl Declared {
+    pub fn read(fields: &mut Fields<'_, '_>) -> Self {
+        let message = |it: &mut Fields<'_, '_>| {
+            Some(Message {
+                when: text(it, "when"),
+                text: text(it, "text")?,
+            })
+        };
+        Self {
+            terraform: fields.maps("terraform", Guarded::read),
+            kustomize: fields.maps("kustomize", Guarded::read),
+            flux: fields.maps("flux", Guarded::read),
+            backend: text(fields, "backend"),
+            crds: texts(fields, "crds"),
+            substitutions: variables(fields, "substitutions"),
+            messages: fields.maps("messages", message),
+        }
+    }
+}
+
+/// A string that is not empty, and may hold expressions.
+pub fn text(fields: &mut Fields<'_, '_>, key: &'static str) -> Option<Value> {
+    fields.code(key).map(tree::text)
+}
+
+fn texts(fields: &mut Fields<'_, '_>, key: &'static str) -> Vec<Value> {
+    let items = fields.list(key).iter();
+    items
+        .filter_map(|it| scalar(it, &format!("an entry of {key}"), fields.report))
+        .collect()
+}
+
+fn scalar(node: &Node, what: &str, report: &mut Report) -> Option<Value> {
+    match node.scalar() {
+        Some(_) => Some(tree::text(node)),
+        None => report.refuse(
+            &node.place,
+            format!("{what} must be a single value, not a list or map"),
+        ),
+    }
+}
+
+pub fn map<'a>(fields: &mut Fields<'a, '_>, key: &'static str) -> &'a [(Node, Node)] {
+    match fields.get(key) {
+        Some(node) if node.is_map() => node.entries(),
+        Some(_) => fields.complain(key, "must be a map").unwrap_or_default(),
+        None => &[],
+    }
+}
+
+pub fn values(fields: &mut Fields<'_, '_>, key: &'static str) -> Map {
+    map(fields, key)
+        .iter()
+        .map(|(key, it)| (key.text().into(), tree::value(it)))
+        .collect()
+}
+
+pub fn variables(fields: &mut Fields<'_, '_>, key: &'static str) -> Map {
+    let entries = map(fields, key).iter();
+    entries
+        .filter_map(|(name, it)| {
+            Some((name.text().into(), scalar(it, name.text(), fields.report)?))
+        })
+        .collect()
+}
+
+/// The fields that are there, of those that a later layer replaces whole.
+fn settings(fields: &mut Fields<'_, '_>, keys: &[&'static str]) -> Map {
+    let given = |key: &&'static str| {
+        Some((
+            (*key).into(),
+            tree::value(fields.get(key).filter(|it| it.scalar() != Some(""))?),
+        ))
+    };
+    keys.iter().filter_map(given).collect()
+}
+
+/// Evaluates those that are one expression or string. Null leaves a setting out.
+fn evaluated(settings: &Map, scope: &Scope<'_>, report: &mut Report) -> Map {
+    let made = settings.iter().map(|(key, it)| match it.as_text() {
+        Some(_) => (
+            key.clone(),
+            tree::in_place_of(scope.structure(it, report), it),
+        ),
+        None => (key.clone(), it.clone()),
+    });
+    made.filter(|(_, it)| !it.is_null()).collect()
+}
+
+pub fn union<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+    for item in more {
+        if !all.contains(&item) {
+            all.push(item);
+        }
+    }
+}
+
+pub fn word(value: &Value) -> &str {
+    value.as_text().unwrap_or_default()
+}
+
+/// Whether a setting such as `enabled` is anything but false.
+pub fn is_on(settings: &Map, key: &str) -> bool {
+    settings.get(key).is_none_or(|it| it.printed() != "false")
+}

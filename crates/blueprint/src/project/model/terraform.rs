@@ -1,0 +1,71 @@
+//! An entry of `terraform[]`.
+
+use windlass_expr::{Map, Value};
+
+use super::{Member, evaluated, settings, text, texts, union, values, word};
+use crate::{
+    diagnostic::Report,
+    document::Fields,
+    project::{scope::Scope, tree},
+};
+
+#[derive(Clone)]
+pub struct Terraform {
+    pub name: Option<Value>,
+    pub path: Option<Value>,
+    pub source: Option<Value>,
+    pub depends_on: Vec<Value>,
+    pub inputs: Map,
+    pub settings: Map,
+}
+
+impl Member for Terraform {
+    fn id(&self) -> &str {
+        self.name.as_ref().or(self.path.as_ref()).map_or("", word)
+    }
+
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let mut inputs = values(fields, "values");
+        inputs.extend(values(fields, "inputs"));
+        let read = Self {
+            name: text(fields, "name"),
+            path: text(fields, "path"),
+            source: text(fields, "source"),
+            depends_on: texts(fields, "dependsOn"),
+            inputs,
+            settings: settings(fields, &["destroy", "enabled", "parallelism"]),
+        };
+        match read.id() {
+            "" => fields.complain("path", "or name is required"),
+            _ => Some(read),
+        }
+    }
+
+    fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self {
+        Self {
+            depends_on: scope.names(&self.depends_on, report),
+            inputs: self
+                .inputs
+                .iter()
+                .map(|(key, it)| (key.clone(), scope.expand(it, report)))
+                .collect(),
+            settings: evaluated(&self.settings, scope, report),
+            ..self.clone()
+        }
+    }
+
+    /// The module stays the first one's, as its state belongs to that. `replace` changes it.
+    fn merge(&mut self, over: Self) {
+        self.name = over.name.or(self.name.take());
+        self.path = self.path.take().or(over.path);
+        union(&mut self.depends_on, over.depends_on);
+        self.inputs = tree::topped_up(&self.inputs, &over.inputs);
+        self.settings.extend(over.settings);
+    }
+
+    fn subtract(&mut self, listed: &Self) {
+        self.depends_on.retain(|it| !listed.depends_on.contains(it));
+        self.inputs
+            .retain(|key, _| !listed.inputs.contains_key(key));
+    }
+}

@@ -1,0 +1,191 @@
+//! `schema.yaml`: the defaults of a context's values, which of them are sensitive, and what they may be.
+
+use jsonschema::{Validator, error::ValidationErrorKind};
+use windlass_expr::{Map, Value};
+
+use super::tree;
+use crate::{
+    diagnostic::{Place, Report},
+    yaml::Node,
+};
+
+const LEGACY_DIALECT: &str = "https://windsorcli.dev/";
+/// Stands for any key or item in a path.
+const ANY: &str = "*";
+
+/// The default has no rules.
+#[derive(Default)]
+pub struct Schema {
+    validator: Option<(Validator, Place)>,
+    pub defaults: Map,
+    sensitive: Vec<Vec<String>>,
+}
+
+impl Schema {
+    pub fn read(node: &Node, report: &mut Report) -> Self {
+        let mut json = tree::value(node).to_json();
+        // Windsor's own dialect was a part of this one.
+        if let Some(fields) = json
+            .as_object_mut()
+            .filter(|_| node.text_of("$schema").starts_with(LEGACY_DIALECT))
+        {
+            fields.remove("$schema");
+        }
+        let validator = jsonschema::draft202012::new(&json).map_err(|error| {
+            let path = steps(error.instance_path().as_str());
+            report.error(
+                &node.nearest(&path).place,
+                format!("this is no JSON Schema: {error}"),
+            );
+        });
+        let mut sensitive = Vec::new();
+        find_sensitive(node, node, &[], 0, &mut sensitive);
+        let mut defaults = defaults(node);
+        for service in ["dns", "git", "registries"] {
+            // Windsor adds these to any schema.
+            tree::set(
+                &mut defaults,
+                &format!("workstation.services.{service}"),
+                true.into(),
+            );
+        }
+        Self {
+            validator: validator.ok().map(|it| (it, node.place.clone())),
+            defaults,
+            sensitive,
+        }
+    }
+
+    /// No message shows a value.
+    pub fn check(&self, values: &Map, report: &mut Report) {
+        let Some((validator, schema)) = &self.validator else {
+            return;
+        };
+        let whole = Value::from(values.clone());
+        for error in validator.iter_errors(&whole.to_json()) {
+            // Windsor allows these two whatever the schema says.
+            if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind()
+                && error.instance_path().as_str().is_empty()
+                && unexpected
+                    .iter()
+                    .all(|it| it == "platform" || it == "workstation")
+            {
+                continue;
+            }
+            let path = steps(error.instance_path().as_str());
+            let on_the_way = path.iter().scan(&whole, |value, step| {
+                *value = (value.as_map().and_then(|it| it.get(step.as_str())))
+                    .or_else(|| value.as_list()?.get(step.parse::<usize>().ok()?))?;
+                Some(*value)
+            });
+            let place = on_the_way
+                .filter(|it| it.origin().is_some())
+                .last()
+                .map_or(schema.clone(), tree::place);
+            let name = if path.is_empty() {
+                "the values".to_owned()
+            } else {
+                path.join(".")
+            };
+            report.error(&place, format!("{name}: {}", error.masked_with("it")));
+        }
+    }
+
+    pub fn mark_sensitive(&self, values: &Map) -> Map {
+        let marked = self
+            .sensitive
+            .iter()
+            .fold(Value::from(values.clone()), |all, path| mark(&all, path));
+        marked.as_map().cloned().unwrap_or_default()
+    }
+}
+
+fn steps(pointer: &str) -> Vec<String> {
+    pointer
+        .split('/')
+        .skip(1)
+        .map(|it| it.replace("~1", "/").replace("~0", "~"))
+        .collect()
+}
+
+fn mark(value: &Value, path: &[String]) -> Value {
+    let Some((step, rest)) = path.split_first() else {
+        return value.secret();
+    };
+    let part = |key: &str, it: &Value| {
+        if step == ANY || step == key {
+            mark(it, rest)
+        } else {
+            it.clone()
+        }
+    };
+    match (value.as_map(), value.as_list()) {
+        (Some(entries), _) => tree::in_place_of(
+            Map::from_iter(entries.iter().map(|(key, it)| (key.clone(), part(key, it)))),
+            value,
+        ),
+        (_, Some(items)) => tree::in_place_of(
+            Value::from_iter(items.iter().map(|it| part(ANY, it))),
+            value,
+        ),
+        _ => value.clone(),
+    }
+}
+
+/// Windsor follows `properties` only, and no `$ref`.
+fn defaults(schema: &Node) -> Map {
+    let properties = schema.get("properties").map_or(&[][..], Node::entries);
+    let default = |(name, property): &(Node, Node)| {
+        let inner = Some(defaults(property))
+            .filter(|it| !it.is_empty() && property.text_of("type") == "object");
+        Some((
+            name.text().into(),
+            inner
+                .map(Value::from)
+                .or_else(|| property.get("default").map(tree::value))?,
+        ))
+    };
+    properties.iter().filter_map(default).collect()
+}
+
+/// `references` counts those that were followed, for a schema may refer to itself.
+fn find_sensitive(
+    root: &Node,
+    schema: &Node,
+    path: &[String],
+    references: usize,
+    found: &mut Vec<Vec<String>>,
+) {
+    const MOST_REFERENCES: usize = 4;
+    if schema.text_of("sensitive") == "true" && !found.iter().any(|it| it == path) {
+        found.push(path.to_vec());
+    }
+    let entries = |key| schema.get(key).map_or(&[][..], Node::entries).iter();
+    let named = entries("properties").map(|(name, it)| (Some(name.text()), it));
+    let unnamed = entries("patternProperties").map(|(_, it)| it).chain(
+        ["additionalProperties", "items"]
+            .into_iter()
+            .filter_map(|it| schema.get(it)),
+    );
+    let alternatives = ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|it| schema.get(it))
+        .flat_map(Node::items);
+    let beside = alternatives.chain(["then", "else"].into_iter().filter_map(|it| schema.get(it)));
+    for (step, part) in named
+        .chain(unnamed.map(|it| (Some(ANY), it)))
+        .chain(beside.map(|it| (None, it)))
+    {
+        let path = Vec::from_iter(path.iter().cloned().chain(step.map(str::to_owned)));
+        find_sensitive(root, part, &path, references, found);
+    }
+    let pointer = schema
+        .text_of("$ref")
+        .strip_prefix('#')
+        .filter(|_| references < MOST_REFERENCES);
+    if let Some(target) =
+        pointer.and_then(|it| steps(it).iter().try_fold(root, |node, step| node.get(step)))
+    {
+        find_sensitive(root, target, path, references + 1, found);
+    }
+}

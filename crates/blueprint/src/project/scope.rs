@@ -1,0 +1,233 @@
+//! What expressions see, and their evaluation for each kind of field.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
+
+use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
+
+use super::tree;
+use crate::{
+    diagnostic::{Place, Report},
+    source::{BadPath, Source},
+    yaml::{self, Dialect, Text},
+};
+
+/// All but the names.
+pub struct World<'a> {
+    pub evaluator: &'a Evaluator,
+    pub source: &'a Source,
+    pub context: &'a str,
+    pub env: &'a BTreeMap<String, String>,
+    /// By component. `None` until Terraform has run.
+    pub outputs: Option<&'a Map>,
+    /// The components whose outputs were read.
+    pub asked: RefCell<BTreeSet<String>>,
+}
+
+#[derive(Clone)]
+pub struct Scope<'a> {
+    world: &'a World<'a>,
+    names: &'a Map,
+    /// One name that has another value here.
+    shadow: Option<(&'a str, Option<Value>)>,
+}
+
+impl<'a> World<'a> {
+    pub fn scope(&'a self, names: &'a Map) -> Scope<'a> {
+        Scope {
+            world: self,
+            names,
+            shadow: None,
+        }
+    }
+}
+
+impl Host for Scope<'_> {
+    fn variable(&self, name: &str) -> Option<Value> {
+        let (root, context) = (self.world.source.entry(), self.world.context);
+        let path = |it: &Path| Some(Value::from(&*it.to_string_lossy()).verbatim());
+        match (name, &self.shadow) {
+            ("context", _) => Some(Value::from(context).verbatim()),
+            ("context_path", _) => path(&root.join("contexts").join(context)),
+            ("project_root", _) => path(root),
+            ("projectName", _) => path(root.file_name()?.as_ref()),
+            (_, Some((shadowed, value))) if *shadowed == name => value.clone(),
+            _ => self.names.get(name).cloned(),
+        }
+    }
+
+    fn env(&self, name: &str) -> Option<String> {
+        self.world.env.get(name).cloned()
+    }
+
+    /// From the expression's own folder, or failing that from the project's.
+    fn file(&self, path: &str, from: Option<&Origin>) -> Result<Option<String>, String> {
+        let (source, root) = (self.world.source, self.world.source.entry());
+        let own = from.and_then(|it| fs::canonicalize(&it.file).ok());
+        let relative = Path::new(path).strip_prefix(root).ok();
+        let folders = own
+            .iter()
+            .filter_map(|it| it.parent())
+            .filter(|_| relative.is_none());
+        for folder in folders.chain([root]) {
+            match source.find(folder, relative.unwrap_or(path.as_ref())) {
+                Err(BadPath::Missing) => {}
+                Err(why) => return Err(format!("{path} {why}")),
+                Ok(found) => {
+                    return first_error(|report| source.text(&found.real, report))
+                        .map(|it| Some(it.content));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn parse_yaml(&self, text: &str) -> Result<Value, String> {
+        let text = Text {
+            place: Place::whole(Path::new("its text")),
+            content: text.to_owned(),
+        };
+        let documents: Vec<yaml::Node> =
+            first_error(|report| Some(text.documents(Dialect::Kustomize, report)))?;
+        // Through JSON, so that nothing in it claims a place in a file.
+        Ok(documents
+            .first()
+            .map(|it| (&tree::value(it).to_json()).into())
+            .unwrap_or_default())
+    }
+
+    fn terraform_output(&self, component: &str, key: &str) -> Result<Option<Value>, String> {
+        let Some(outputs) = self.world.outputs else {
+            return Ok(None);
+        };
+        self.world.asked.borrow_mut().insert(component.to_owned());
+        let output = outputs.get(component).and_then(|it| it.as_map()?.get(key));
+        Ok(Some(output.cloned().unwrap_or_default()))
+    }
+
+    /// Composing reads no vault.
+    fn secret(&self, _: &str, _: &str, _: &str) -> Result<Option<String>, String> {
+        Ok(None)
+    }
+}
+
+fn first_error<T>(read: impl FnOnce(&mut Report) -> Option<T>) -> Result<T, String> {
+    let mut report = Report::default();
+    let value = read(&mut report);
+    let first =
+        |errors: crate::Diagnostics| errors.first().map(ToString::to_string).unwrap_or_default();
+    report.finish(value).map(|(value, _)| value).map_err(first)
+}
+
+impl<'a> Scope<'a> {
+    #[must_use]
+    pub fn with(&self, name: &'a str, value: Option<Value>) -> Self {
+        Self {
+            shadow: Some((name, value)),
+            ..*self
+        }
+    }
+
+    pub fn evaluator(&self) -> &'a Evaluator {
+        self.world.evaluator
+    }
+
+    pub fn try_expand(&self, value: &Value) -> Result<Value, Error> {
+        self.world.evaluator.expand(value, self)
+    }
+
+    /// Null after a mistake.
+    pub fn expand(&self, value: &Value, report: &mut Report) -> Value {
+        self.accept(self.try_expand(value), report)
+            .unwrap_or_default()
+    }
+
+    pub fn holds(&self, when: Option<&Value>, report: &mut Report) -> bool {
+        when.is_none_or(|when| {
+            self.accept(self.world.evaluator.holds(when, self), report) == Some(true)
+        })
+    }
+
+    pub fn accept<T>(&self, result: Result<T, Error>, report: &mut Report) -> Option<T> {
+        result
+            .map_err(|error| report.error(&self.place(&error), &error.message))
+            .ok()
+    }
+
+    fn place(&self, error: &Error) -> Place {
+        let Some(origin) = &error.origin else {
+            return tree::place(&Value::default());
+        };
+        let text = self.world.source.text(&origin.file, &mut Report::default());
+        let (line, column) = text
+            .and_then(|it| error.position(&it.content))
+            .unwrap_or((origin.line, origin.column));
+        Place {
+            file: origin.file.clone(),
+            line,
+            column,
+        }
+    }
+
+    /// For what decides which components there are and what they hold, which is checked before Terraform runs.
+    pub fn structure(&self, value: &Value, report: &mut Report) -> Value {
+        let made = self.expand(value, report);
+        let problem = match () {
+            () if made.is_secret() => {
+                "a sensitive value cannot be used here, where it would be shown"
+            }
+            () if made.has_expression() => {
+                "a Terraform output or a secret cannot be used here, for it is known only later"
+            }
+            () => return made,
+        };
+        report.error(&tree::place(value), problem);
+        Value::default()
+    }
+
+    /// Lists are spliced in, and null and empty strings left out.
+    pub fn names(&self, written: &[Value], report: &mut Report) -> Vec<Value> {
+        let mut names = Vec::new();
+        for item in written {
+            let made = self.structure(item, report);
+            for part in made.as_list().unwrap_or(std::slice::from_ref(&made)) {
+                match part.data() {
+                    Data::List(_) | Data::Map(_) => report.error(
+                        &tree::place(item),
+                        format!("expected a name, but got {}", part.kind()),
+                    ),
+                    _ if part.printed().is_empty() => {}
+                    _ => names.push(tree::in_place_of(
+                        Value::from(part.printed()).verbatim(),
+                        item,
+                    )),
+                }
+            }
+        }
+        names
+    }
+
+    /// Substitutions, which end up in ConfigMaps and manifests.
+    pub fn variables(&self, written: &Map, report: &mut Report) -> Map {
+        let variable = |(name, value): (&std::sync::Arc<str>, &Value)| {
+            let made = self.expand(value, report);
+            if made.is_secret() {
+                let message = format!(
+                    "{name} would hold a sensitive value in the clear; use the secrets of a flux system"
+                );
+                report.error(&tree::place(value), message);
+            }
+            let text = match made.as_text() {
+                Some(_) => made,
+                None if made.has_expression() => value.clone(),
+                None => Value::from(made.printed()).verbatim(),
+            };
+            (name.clone(), tree::in_place_of(text, value))
+        };
+        written.iter().map(variable).collect()
+    }
+}

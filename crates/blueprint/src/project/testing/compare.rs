@@ -1,0 +1,258 @@
+//! What a case expects is a part of the blueprint, and what it excludes is no part of it.
+
+use std::{collections::BTreeSet, fmt::Display};
+
+use windlass_engine::secret::HIDDEN;
+use windlass_expr::{Data, Map, Value};
+
+use crate::{
+    diagnostic::Report,
+    project::{
+        model::{Blueprint, Declared, Kustomization, Member, System, Terraform, word},
+        tree,
+    },
+};
+
+pub fn all(actual: &Blueprint, expected: &Declared, excluded: &Declared, report: &mut Report) {
+    let (nodes, mut top) = (
+        actual.nodes(),
+        Subject {
+            label: String::new(),
+            report,
+        },
+    );
+    for node in &nodes {
+        let mut seen = BTreeSet::new();
+        for twice in node.components.iter().filter(|it| !seen.insert(word(it))) {
+            top.part("kustomize", node.id())
+                .differs(twice, format!("has the component {} twice", word(twice)));
+        }
+    }
+    for (declared, is_wanted) in [(expected, true), (excluded, false)] {
+        for it in declared.terraform.iter().map(|it| &it.item) {
+            let found = actual.terraform.iter().find(|own| is_same_module(own, it));
+            top.part("terraform", it.id())
+                .terraform(found, it, is_wanted);
+        }
+        for it in declared.kustomize.iter().map(|it| &it.item) {
+            let found = nodes.iter().find(|own| own.id() == it.id());
+            top.part("kustomize", it.id())
+                .tier(found, it, &it.name, is_wanted);
+        }
+        for it in declared.flux.iter().map(|it| &it.item) {
+            let found = actual.flux.iter().find(|own| own.id() == it.id());
+            top.part("flux", it.id()).system(found, it, is_wanted);
+        }
+        top.list("crds", &actual.crds, &declared.crds, is_wanted);
+    }
+}
+
+fn is_same_module(own: &Terraform, named: &Terraform) -> bool {
+    (named.name.is_some() && own.name == named.name)
+        || (named.path.is_some() && own.path == named.path)
+}
+
+/// A map may have more keys, and scalars are compared as text.
+fn covers(actual: &Value, expected: &Value) -> bool {
+    match (actual.data(), expected.data()) {
+        (Data::List(own), Data::List(wanted)) => {
+            own.len() == wanted.len() && own.iter().zip(&**wanted).all(|(a, b)| covers(a, b))
+        }
+        (Data::Map(own), Data::Map(wanted)) => wanted
+            .iter()
+            .all(|(key, it)| own.get(key).is_some_and(|own| covers(own, it))),
+        (_, Data::List(_) | Data::Map(_)) => false,
+        _ => actual.is_null() == expected.is_null() && actual.printed() == expected.printed(),
+    }
+}
+
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    Some(Vec::from_iter(names).join(", "))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("nothing".to_owned())
+}
+
+/// A part of the blueprint.
+struct Subject<'a> {
+    label: String,
+    report: &'a mut Report,
+}
+
+impl Subject<'_> {
+    fn path(&self, field: &str) -> String {
+        format!("{}.{field}", self.label)
+            .trim_start_matches('.')
+            .to_owned()
+    }
+
+    fn part(&mut self, list: &str, name: &str) -> Subject<'_> {
+        let label = if name.is_empty() {
+            self.path(list)
+        } else {
+            format!("{}[{name}]", self.path(list))
+        };
+        Subject {
+            label,
+            report: self.report,
+        }
+    }
+
+    /// `expectation` gives the place.
+    fn differs(&mut self, expectation: &Value, how: impl Display) {
+        self.report
+            .error(&tree::place(expectation), format!("{} {how}", self.label));
+    }
+
+    /// Gives what was found, if its parts are to be compared. An exclusion with no parts is of the whole.
+    fn presence<T>(
+        &mut self,
+        found: Option<T>,
+        at: &Value,
+        is_wanted: bool,
+        has_parts: bool,
+    ) -> Option<T> {
+        match (&found, is_wanted) {
+            (None, true) => self.differs(at, "is missing"),
+            (Some(_), false) if !has_parts => self.differs(at, "is there, but is excluded"),
+            _ => return found,
+        }
+        None
+    }
+
+    fn list(&mut self, field: &str, actual: &[Value], named: &[Value], is_wanted: bool) {
+        for name in named.iter().filter(|it| actual.contains(it) != is_wanted) {
+            let how = match is_wanted {
+                true => format!(
+                    "lacks {}; it has {}",
+                    word(name),
+                    listed(actual.iter().map(word))
+                ),
+                false => format!("has {}, which is excluded", word(name)),
+            };
+            self.part(field, "").differs(name, how);
+        }
+    }
+
+    fn value(&mut self, actual: Option<&Value>, expected: &Value) {
+        match (
+            actual,
+            actual.and_then(Value::as_map).zip(expected.as_map()),
+        ) {
+            (_, Some((own, wanted))) => self.entries(own, wanted),
+            (Some(own), _) if covers(own, expected) => {}
+            _ => {
+                let shown = |it: &Value| {
+                    if it.is_secret() {
+                        HIDDEN.to_owned()
+                    } else {
+                        it.to_json().to_string()
+                    }
+                };
+                let own = actual.map_or("missing".to_owned(), shown);
+                let wanted = if actual.is_some_and(Value::is_secret) {
+                    "another value".to_owned()
+                } else {
+                    shown(expected)
+                };
+                self.differs(expected, format!("is {own}, but {wanted} is expected"));
+            }
+        }
+    }
+
+    fn entries(&mut self, actual: &Map, expected: &Map) {
+        expected
+            .iter()
+            .for_each(|(key, it)| self.part(key, "").value(actual.get(key), it));
+    }
+
+    /// Windsor compares no other setting, so its projects' tests may be wrong about those.
+    fn location(&mut self, actual: &Map, expected: &Map) {
+        let mut expected = expected.clone();
+        expected.retain(|key, _| ["path", "source"].contains(&&**key));
+        self.entries(actual, &expected);
+    }
+
+    fn terraform(&mut self, found: Option<&Terraform>, named: &Terraform, is_wanted: bool) {
+        let at = named
+            .name
+            .clone()
+            .or(named.path.clone())
+            .unwrap_or_default();
+        let Some(own) = self.presence(found, &at, is_wanted, false) else {
+            return;
+        };
+        for (field, own, wanted) in [
+            ("path", &own.path, &named.path),
+            ("source", &own.source, &named.source),
+        ] {
+            wanted
+                .iter()
+                .for_each(|it| self.part(field, "").value(own.as_ref(), it));
+        }
+        self.list("dependsOn", &own.depends_on, &named.depends_on, true);
+        self.part("inputs", "").entries(&own.inputs, &named.inputs);
+    }
+
+    fn tier(
+        &mut self,
+        found: Option<&Kustomization>,
+        named: &Kustomization,
+        at: &Value,
+        is_wanted: bool,
+    ) {
+        let Some(own) = self.presence(found, at, is_wanted, !named.components.is_empty()) else {
+            return;
+        };
+        self.list("components", &own.components, &named.components, is_wanted);
+        if is_wanted {
+            self.location(&own.settings, &named.settings);
+            self.list("dependsOn", &own.depends_on, &named.depends_on, true);
+            self.part("substitutions", "")
+                .entries(&own.substitutions, &named.substitutions);
+        }
+    }
+
+    fn system(&mut self, found: Option<&System>, named: &System, is_wanted: bool) {
+        let has_parts = named.install.is_some() || !named.resources.is_empty();
+        let Some(own) = self.presence(found, &named.name, is_wanted, has_parts) else {
+            return;
+        };
+        if is_wanted {
+            self.location(&own.settings, &named.settings);
+            self.list("dependsOn", &own.depends_on, &named.depends_on, true);
+            if named.is_global && !own.is_global {
+                self.differs(&named.name, "is no globalDependency");
+            }
+        }
+        if let Some(install) = &named.install {
+            self.part("install", "")
+                .tier(own.install.as_ref(), install, &named.name, is_wanted);
+        }
+        for tier in named.resources.iter().map(|it| &it.tier) {
+            let found = variant(own, tier);
+            let label = if tier.name.is_null() {
+                Vec::from_iter(tier.components.iter().map(word)).join(",")
+            } else {
+                tier.id().to_owned()
+            };
+            self.part("resources", &label)
+                .tier(found, tier, &named.name, is_wanted);
+        }
+    }
+}
+
+/// By its name, else by its components, else the only one.
+fn variant<'a>(system: &'a System, named: &Kustomization) -> Option<&'a Kustomization> {
+    system
+        .resources
+        .iter()
+        .map(|it| &it.tier)
+        .find(|own| match () {
+            () if !named.name.is_null() => own.name == named.name,
+            () if named.components.is_empty() => system.resources.len() == 1,
+            () => named
+                .components
+                .iter()
+                .all(|it| own.components.contains(it)),
+        })
+}

@@ -1,0 +1,225 @@
+//! A project's composition tests: `contexts/_template/tests/**/*.test.yaml`.
+
+mod compare;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+use windlass_expr::{Evaluator, Map, Value};
+
+use super::{
+    compose,
+    model::{self, Blueprint, Declared, Member, word},
+    scope::World,
+    template::{FOLDER, Template, document, files_in},
+    tree,
+    values::Values,
+};
+use crate::{
+    Diagnostic, Diagnostics,
+    diagnostic::{Place, Report},
+    document::Fields,
+    parallel,
+    source::{BadPath, Source},
+    yaml::Node,
+};
+
+const CONTEXT: &str = "test";
+
+/// What came of one case.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    /// The file that holds it.
+    pub file: PathBuf,
+    /// Its name.
+    pub name: String,
+    /// What differs from what it expects. It has passed if there is nothing.
+    pub differences: Vec<Diagnostic>,
+}
+
+struct Case {
+    name: String,
+    place: Place,
+    values: Map,
+    env: BTreeMap<String, String>,
+    outputs: Map,
+    has_defaults: bool,
+    expects_error: bool,
+    expected: Declared,
+    excluded: Declared,
+}
+
+/// Runs the cases of the project at or above `path`, or those of one name. Gives the files' warnings too.
+pub fn run_tests(
+    path: &Path,
+    only: Option<&str>,
+) -> Result<(Vec<Outcome>, Vec<Diagnostic>), Diagnostics> {
+    let mut report = Report::default();
+    let outcomes = root(path, &mut report).and_then(|root| {
+        let source = Source::new(Some(&root), &root, None);
+        let (template, folder) = (
+            Template::read(&source, &mut report),
+            root.join(FOLDER).join("tests"),
+        );
+        let mut cases = cases(&source, &folder, &mut report);
+        cases.retain(|it| only.is_none_or(|name| it.name == name));
+        if report.error_count() > 0 {
+            return None;
+        }
+        if cases.is_empty() {
+            let wanted = only.map_or("a case".to_owned(), |name| format!("a case named {name:?}"));
+            return report.refuse(
+                &source.place(&folder),
+                format!("no *.test.yaml here has {wanted}"),
+            );
+        }
+        let evaluator = Evaluator::default();
+        Some(parallel::map(&cases, &mut report, |case, _| {
+            case.run(&template, &source, &evaluator)
+        }))
+    });
+    report.finish(outcomes)
+}
+
+fn root(path: &Path, report: &mut Report) -> Option<PathBuf> {
+    let real = report.accept(
+        &Place::whole(path),
+        fs::canonicalize(path).map_err(BadPath::from),
+    )?;
+    let is_root = |it: &&Path| {
+        ["windsor.yaml", "windsor.yml"]
+            .iter()
+            .any(|name| it.join(name).is_file())
+    };
+    let root = real.ancestors().find(is_root).map(Path::to_owned);
+    root.or_else(|| {
+        report.refuse(
+            &Place::whole(path),
+            "is in no Windsor project: no folder at or above it has a windsor.yaml",
+        )
+    })
+}
+
+fn cases(source: &Source, folder: &Path, report: &mut Report) -> Vec<Case> {
+    let mut all = Vec::new();
+    for file in files_in(folder) {
+        if file.is_dir() && !file.is_symlink() {
+            all.extend(cases(source, &file, report));
+        } else if file.to_string_lossy().ends_with(".test.yaml")
+            && let Some(node) = document(source, &file, report)
+        {
+            // Its other keys hold anchors.
+            let listed = node.get("cases").filter(|it| it.is_list());
+            let listed =
+                listed.or_else(|| report.refuse(&node.place, "a test file needs a list of cases"));
+            for case in listed.map_or(&[][..], Node::items) {
+                all.extend(
+                    Fields::of(case, "a case", report).and_then(|mut it| Case::read(&mut it)),
+                );
+            }
+        }
+    }
+    all
+}
+
+impl Case {
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let mut values = Map::new();
+        for (path, value) in model::values(fields, "values") {
+            tree::set(&mut values, &path, value);
+        }
+        values.remove("context");
+        let env = model::variables(fields, "env")
+            .into_iter()
+            .map(|(name, it)| (name.to_string(), it.printed()));
+        Some(Self {
+            place: fields.node.place.clone(),
+            values,
+            env: [("WINDSOR_CONTEXT".to_owned(), CONTEXT.to_owned())]
+                .into_iter()
+                .chain(env)
+                .collect(),
+            outputs: model::values(fields, "terraformOutputs"),
+            has_defaults: fields.flag("applySchemaDefaults").unwrap_or(false),
+            expects_error: fields.flag("expectError").unwrap_or(false),
+            expected: fields.map("expect", Declared::read).unwrap_or_default(),
+            excluded: fields.map("exclude", Declared::read).unwrap_or_default(),
+            name: word(
+                &model::text(fields, "name").or_else(|| fields.complain("name", "is required"))?,
+            )
+            .to_owned(),
+        })
+    }
+
+    fn run(&self, template: &Template, source: &Source, evaluator: &Evaluator) -> Outcome {
+        let mut report = Report::default();
+        let blueprint = self.compose(template, source, evaluator, &mut report);
+        match (
+            blueprint.filter(|_| report.error_count() == 0),
+            self.expects_error,
+        ) {
+            (None, true) => report = Report::default(),
+            (None, false) => {}
+            (Some(_), true) => {
+                report.error(&self.place, "expected an error, but the blueprint is sound")
+            }
+            (Some(blueprint), false) => {
+                compare::all(&blueprint, &self.expected, &self.excluded, &mut report)
+            }
+        }
+        Outcome {
+            file: self.place.file.to_path_buf(),
+            name: self.name.clone(),
+            differences: report
+                .finish(Some(()))
+                .err()
+                .map(|it| it.to_vec())
+                .unwrap_or_default(),
+        }
+    }
+
+    fn compose(
+        &self,
+        template: &Template,
+        source: &Source,
+        evaluator: &Evaluator,
+        report: &mut Report,
+    ) -> Option<Blueprint> {
+        let world = World {
+            evaluator,
+            source,
+            context: CONTEXT,
+            env: &self.env,
+            outputs: Some(&self.outputs).filter(|it| !it.is_empty()),
+            asked: Default::default(),
+        };
+        let schema = &template.schema;
+        schema.check(&self.values, report);
+        let defaults = if self.has_defaults {
+            &schema.defaults
+        } else {
+            &Map::new()
+        };
+        let blueprint = compose(
+            template,
+            &Values::new(&self.values, defaults, schema),
+            &world,
+            report,
+        )?;
+        for id in world.asked.take() {
+            let has_path = |it: &Option<Value>| it.as_ref().is_some_and(|it| word(it) == id);
+            if !blueprint
+                .terraform
+                .iter()
+                .any(|it| it.id() == id || has_path(&it.path))
+            {
+                report.error(&self.place, format!("an output of {id} is read, which is no Terraform component of this blueprint"));
+            }
+        }
+        Some(blueprint)
+    }
+}

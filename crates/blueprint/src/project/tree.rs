@@ -1,0 +1,128 @@
+//! Between the trees of files and the values of expressions.
+
+use std::{path::Path, sync::Arc};
+
+use windlass_component::template::plain_scalar;
+use windlass_expr::{Map, Origin, Value};
+
+use crate::{
+    diagnostic::Place,
+    yaml::{Kind, Node, Style},
+};
+
+fn origin(node: &Node) -> Origin {
+    let Place { file, line, column } = node.place.clone();
+    Origin { file, line, column }
+}
+
+pub fn place(value: &Value) -> Place {
+    value.origin().map_or_else(
+        || Place::whole(Path::new("--set")),
+        |it| Place {
+            file: it.file.clone(),
+            line: it.line,
+            column: it.column,
+        },
+    )
+}
+
+/// Typed as Windsor does: `yes` and `on` are strings, and so is a date.
+pub fn value(node: &Node) -> Value {
+    let value = match &node.kind {
+        Kind::Scalar(text, Style::Plain) => match plain_scalar(text) {
+            Some(typed) if !typed.is_boolean() || text.len() >= "true".len() => (&typed).into(),
+            _ => text.clone().into(),
+        },
+        Kind::Scalar(text, _) => text.clone().into(),
+        Kind::List(items) => items.iter().map(value).collect(),
+        Kind::Map(_) => entries(node, value).into(),
+    };
+    value.written_at(origin(node))
+}
+
+/// A scalar as it was written, so that `1.10` stays `1.10`.
+pub fn text(node: &Node) -> Value {
+    Value::from(node.text()).written_at(origin(node))
+}
+
+pub fn entries(node: &Node, read: impl Fn(&Node) -> Value) -> Map {
+    (node
+        .entries()
+        .iter()
+        .map(|(key, it)| (key.text().into(), read(it))))
+    .collect()
+}
+
+/// `made` in the place of `written`.
+pub fn in_place_of(made: impl Into<Value>, written: &Value) -> Value {
+    match written.origin() {
+        Some(origin) => made.into().written_at(origin.clone()),
+        None => made.into(),
+    }
+}
+
+pub fn at<'a>(map: &'a Map, path: &str) -> Option<&'a Value> {
+    let mut keys = path.split('.');
+    let first = map.get(keys.next()?)?;
+    keys.try_fold(first, |value, key| value.as_map()?.get(key))
+}
+
+/// Makes the maps on the way, in place of whatever else is there.
+pub fn set(map: &mut Map, path: &str, value: Value) {
+    let mut keys = path.rsplit('.').map(Arc::<str>::from);
+    let leaf = Map::from_iter(keys.next().zip(Some(value)));
+    *map = overlaid(
+        map,
+        &keys.fold(leaf, |inner, key| [(key, inner.into())].into()),
+    );
+}
+
+pub fn is_empty(value: &Value) -> bool {
+    value.as_text() == Some("")
+        || value.as_list().is_some_and(<[_]>::is_empty)
+        || value.as_map().is_some_and(Map::is_empty)
+}
+
+/// Maps are merged, and any other value replaces.
+pub fn overlaid(base: &Map, over: &Map) -> Map {
+    merged(base, over, false)
+}
+
+/// The same, but an empty string, list or map replaces nothing but null.
+pub fn topped_up(base: &Map, over: &Map) -> Map {
+    merged(base, over, true)
+}
+
+fn merged(base: &Map, over: &Map, spares: bool) -> Map {
+    let mut all = base.clone();
+    for (key, new) in over {
+        let old = base.get(key).filter(|it| !it.is_null());
+        let value = match old.and_then(Value::as_map).zip(new.as_map()) {
+            Some((old, entries)) => in_place_of(merged(old, entries, spares), new),
+            None if spares && is_empty(new) && old.is_some_and(|it| !is_empty(it)) => continue,
+            None => new.clone(),
+        };
+        all.insert(key.clone(), value);
+    }
+    all
+}
+
+/// Without its empty strings, which stand for what is not set.
+pub fn pruned(value: &Value) -> Value {
+    let is_set = |it: &Value| it.as_text() != Some("");
+    match (value.as_list(), value.as_map()) {
+        (Some(items), _) => in_place_of(
+            Value::from_iter(items.iter().filter(|it| is_set(it)).map(pruned)),
+            value,
+        ),
+        (_, Some(entries)) => in_place_of(pruned_entries(entries), value),
+        _ => value.clone(),
+    }
+}
+
+pub fn pruned_entries(entries: &Map) -> Map {
+    let kept = entries
+        .iter()
+        .filter(|(key, it)| !key.is_empty() && it.as_text() != Some(""));
+    kept.map(|(key, it)| (key.clone(), pruned(it))).collect()
+}
