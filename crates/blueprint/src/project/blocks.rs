@@ -147,9 +147,9 @@ fn siblings(
             }
         }
         if last.as_ref() == Some(&made) {
-            errors
-                .into_iter()
-                .for_each(|it| drop(scope.accept::<()>(Err(it), report)));
+            for error in errors {
+                scope.accept::<()>(Err(error), report);
+            }
             return made;
         }
         seen = Some(tree::topped_up(&base, &made).into());

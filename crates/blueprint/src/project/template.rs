@@ -46,12 +46,29 @@ impl Template {
         }
         facets.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
         let blueprint = document(source, &folder.join("blueprint.yaml"), report);
+        let blueprint: Declared = blueprint
+            .and_then(|it| Some(read_blueprint(&mut Fields::of(&it, "a blueprint", report)?)))
+            .unwrap_or_default();
+        for entry in facets
+            .iter()
+            .flat_map(|it| &it.parts.kustomize)
+            .chain(&blueprint.kustomize)
+        {
+            if entry.item.name.is_null() {
+                report.error(&entry.guard.place, "name is required");
+            }
+        }
+        for system in facets
+            .iter()
+            .flat_map(|it| &it.parts.flux)
+            .chain(&blueprint.flux)
+        {
+            system.item.refuse_literal_secrets(report);
+        }
         let schema = document(source, &folder.join("schema.yaml"), report);
         Self {
             place: source.place(&folder),
-            blueprint: blueprint
-                .and_then(|it| Some(read_blueprint(&mut Fields::of(&it, "a blueprint", report)?)))
-                .unwrap_or_default(),
+            blueprint,
             schema: schema
                 .map(|it| Schema::read(&it, report))
                 .unwrap_or_default(),

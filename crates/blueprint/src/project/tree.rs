@@ -28,7 +28,7 @@ pub fn place(value: &Value) -> Place {
 
 /// Typed as Windsor does: `yes` and `on` are strings, and so is a date.
 pub fn value(node: &Node) -> Value {
-    let value = match &node.kind {
+    let value: Value = match &node.kind {
         Kind::Scalar(text, Style::Plain) => match plain_scalar(text) {
             Some(typed) if !typed.is_boolean() || text.len() >= "true".len() => (&typed).into(),
             _ => text.clone().into(),

@@ -3,7 +3,7 @@
 use windlass_expr::Value;
 
 use super::{Declared, Member, text, texts};
-use crate::{document::Fields, project::tree};
+use crate::{diagnostic::Place, document::Fields, project::tree};
 
 pub struct Facet {
     pub name: String,
@@ -38,6 +38,8 @@ pub enum Strategy {
 
 #[derive(Clone)]
 pub struct Guard {
+    /// Of the entry.
+    pub place: Place,
     pub when: Option<Value>,
     pub strategy: Strategy,
     pub ordinal: Option<i64>,
@@ -140,6 +142,7 @@ impl Guard {
         };
         Self {
             when: text(fields, "when"),
+            place: fields.node.place.clone(),
             strategy: strategy.unwrap_or(Strategy::Merge),
             ordinal: ordinal(fields),
             requires: fields.maps("requires", Requirement::read),

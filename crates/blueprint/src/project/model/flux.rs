@@ -44,17 +44,22 @@ impl Secret {
         if read.data.is_empty() {
             fields.complain::<()>("data", "is required");
         }
-        for (key, value) in read.data.iter().filter(|(_, it)| !it.has_expression()) {
-            fields.report.error(
-                &tree::place(value),
-                format!("{key} must be a ${{…}} expression, so that no secret is in the file"),
-            );
-        }
         read
     }
 }
 
 impl System {
+    /// Not part of reading, since a test's expectations name secrets too.
+    pub fn refuse_literal_secrets(&self, report: &mut Report) {
+        let data = self.secrets.values().flat_map(|it| &it.data);
+        for (key, value) in data.filter(|(_, it)| !it.has_expression()) {
+            report.error(
+                &tree::place(value),
+                format!("{key} must be a ${{…}} expression, so that no secret is in the file"),
+            );
+        }
+    }
+
     fn tier_name(&self, tier: &str, variant: &str) -> Value {
         let parts = Vec::from_iter(
             [self.id(), tier, variant]

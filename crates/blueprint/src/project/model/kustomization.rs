@@ -66,7 +66,7 @@ impl Member for Kustomization {
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let read = Self::read_tier(fields);
-        fields.required("name").map(|_| read)
+        Some(read)
     }
 
     fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self {

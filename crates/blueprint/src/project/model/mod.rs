@@ -8,7 +8,7 @@ mod terraform;
 use windlass_expr::{Map, Value};
 
 pub use self::{
-    facet::{Block, Facet, Guard, Guarded, Requirement, Strategy},
+    facet::{Block, Facet, Guarded, Requirement, Strategy},
     flux::System,
     kustomization::Kustomization,
     terraform::Terraform,
