@@ -1,0 +1,88 @@
+//! Why a source was not fetched.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use crate::{Digest, Revision, tree::MAX_ENTRIES};
+
+/// Why a source was not fetched. It holds no credential, and leaves naming the source to the caller.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The caller's flag was set.
+    #[error("cancelled")]
+    Cancelled,
+    /// The server could not be reached, or failed. With Git, also a refusal.
+    #[error("{why}{}", hint(.last_known))]
+    Unavailable {
+        /// What went wrong.
+        why: String,
+        /// What an unpinned source last resolved to, if that is still cached.
+        last_known: Option<Revision>,
+    },
+    /// The registry wants credentials, or other ones.
+    #[error("access is denied: {0}")]
+    Denied(String),
+    /// The server has no such ref or artifact.
+    #[error("the server has no {0}")]
+    NotFound(String),
+    /// Content is not what its digest says.
+    #[error("the {what} has the digest {actual}, not {expected}")]
+    Mismatch {
+        /// A manifest or a layer.
+        what: &'static str,
+        /// What was asked for or promised.
+        expected: Digest,
+        /// What came.
+        actual: Digest,
+    },
+    /// The entry or link of this name leads outside the source.
+    #[error("{0:?} leaves the source's folder")]
+    Escapes(PathBuf),
+    /// The source is over the limit on size.
+    #[error("it is over the limit of 1 GiB for a source")]
+    TooLarge,
+    /// The source is over the limit on entries.
+    #[error("it is over the limit of {MAX_ENTRIES} files, folders and links for a source")]
+    TooManyEntries,
+    /// A reply or an archive makes no sense, or asks for something unsafe.
+    #[error("{0}")]
+    Malformed(String),
+    /// Something on this machine failed: the disk, or a program that is needed.
+    #[error("{0}")]
+    Local(String),
+}
+
+fn hint(last_known: &Option<Revision>) -> String {
+    last_known.as_ref().map_or_else(String::new, |it| {
+        format!("; to work offline, pin the source to {it}, which is cached from its last fetch")
+    })
+}
+
+impl Error {
+    pub(crate) fn unavailable(why: impl Into<String>) -> Self {
+        Self::Unavailable {
+            why: why.into(),
+            last_known: None,
+        }
+    }
+
+    pub(crate) fn disk(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self::Local(format!("cannot write {path:?}: {error}"))
+    }
+
+    /// Our readers pass their own errors through `io::Error`.
+    pub(crate) fn reading(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error: io::Error| {
+            let why = printable(&error.to_string());
+            Self::Malformed(format!("its content is damaged: {why}"))
+        })
+    }
+}
+
+/// A server's words, short and without the means to steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let plain = text.chars().filter(|it| !it.is_control());
+    plain.take(600).collect()
+}

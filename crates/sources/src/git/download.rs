@@ -1,0 +1,111 @@
+//! Brings a commit into the scratch repository, without its history where the server allows.
+
+use std::fs;
+
+use super::Git;
+use crate::{Commit, Error, Revision, Step, process::Process, tree::MAX_BYTES};
+
+const FETCHED: &str = "refs/fetched";
+
+/// Gives the commit that came, for the ref may have moved since it was `tip`.
+pub fn named(git: &Git, name: &str, tip: &Commit) -> Result<Commit, Error> {
+    prepare(git, tip)?;
+    let refspecs = [format!("+{name}:{FETCHED}")];
+    let outcome = match fetch(git, Depth::Tip, &refspecs)? {
+        Err(said) if said.contains("shallow") => fetch(git, Depth::History, &refspecs)?,
+        outcome => outcome,
+    };
+    outcome.map_err(|said| Error::unavailable(git.quote(&said)))?;
+    peel(git, FETCHED)?.ok_or_else(|| Error::NotFound(format!("commit at {name}")))
+}
+
+pub fn commit(git: &Git, id: &Commit, branch: Option<&str>) -> Result<(), Error> {
+    prepare(git, id)?;
+    // Old servers give only what a ref names, and plain file servers only whole histories.
+    let needs_history = |said: &str| {
+        ["unadvertised", "not our ref", "shallow"]
+            .iter()
+            .any(|it| said.contains(it))
+    };
+    let outcome = match fetch(git, Depth::Tip, &[id.to_string()])? {
+        Err(said) if needs_history(&said) => {
+            let refspecs = match branch {
+                Some(branch) => vec![format!("+refs/heads/{branch}:{FETCHED}")],
+                None => ["heads", "tags"]
+                    .map(|it| format!("+refs/{it}/*:{FETCHED}/{it}/*"))
+                    .into(),
+            };
+            fetch(git, Depth::History, &refspecs)?
+        }
+        outcome => outcome,
+    };
+    outcome.map_err(|said| Error::unavailable(git.quote(&said)))?;
+    match peel(git, &id.to_string())? {
+        Some(found) if found == *id => Ok(()),
+        _ => Err(Error::NotFound(format!("commit {id}"))),
+    }
+}
+
+fn prepare(git: &Git, commit: &Commit) -> Result<(), Error> {
+    git.job
+        .report(Step::Downloading(Revision::Commit(commit.clone())));
+    let mut init = git.command(&["init", "--quiet", "--bare", "--template="]);
+    init.env("GIT_DEFAULT_HASH", commit.object_format());
+    git.run(init)?
+        .map(drop)
+        .map_err(|said| Error::Local(git.quote(&said)))
+}
+
+enum Depth {
+    Tip,
+    History,
+}
+
+fn fetch(git: &Git, depth: Depth, refspecs: &[String]) -> Result<Result<(), String>, Error> {
+    let mut arguments = vec![
+        "fetch",
+        "--progress",
+        "--no-tags",
+        "--no-recurse-submodules",
+    ];
+    arguments.extend(matches!(depth, Depth::Tip).then_some("--depth=1"));
+    let listener = |line: &str| {
+        if let Some(step) = meter(line) {
+            git.job.advance(step);
+        }
+        match downloaded(git) > MAX_BYTES {
+            true => Err(Error::TooLarge),
+            false => Ok(()),
+        }
+    };
+    let process = Process::start(
+        &mut git.remote_command(&arguments, refspecs),
+        Vec::new(),
+        git.job,
+    )?;
+    process.listened_to_by(&listener).finish()
+}
+
+fn downloaded(git: &Git) -> u64 {
+    let packs = fs::read_dir(git.repository.join("objects/pack"))
+        .into_iter()
+        .flatten();
+    packs
+        .filter_map(|it| Some(it.ok()?.metadata().ok()?.len()))
+        .sum()
+}
+
+/// Reads `Receiving objects:  45% (9/20)`.
+fn meter(line: &str) -> Option<Step> {
+    let (_, counts) = line.strip_prefix("Receiving objects:")?.split_once('(')?;
+    let (done, total) = counts.split_once(')')?.0.split_once('/')?;
+    Some(Step::Objects {
+        done: done.parse().ok()?,
+        total: total.parse().ok()?,
+    })
+}
+
+fn peel(git: &Git, name: &str) -> Result<Option<Commit>, Error> {
+    let found = git.run(git.command(&["rev-parse", "--verify", &format!("{name}^{{commit}}")]))?;
+    Ok(found.ok().and_then(|it| it.trim().parse().ok()))
+}

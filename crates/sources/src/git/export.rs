@@ -1,0 +1,129 @@
+//! Writes a commit's files as they are stored. A checkout would obey the commit's own attributes,
+//! which can start filters, and would learn the size only by filling the disk.
+
+use std::{
+    ffi::OsStr,
+    io::{BufRead, BufReader, Read},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::Git;
+use crate::{
+    Commit, Error,
+    process::Process,
+    tree::{Budget, MAX_PATH, Tree},
+};
+
+struct Entry {
+    kind: Kind,
+    id: String,
+    size: u64,
+    path: PathBuf,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    /// Also a submodule, which stays empty.
+    Folder,
+    File,
+    Program,
+    Link,
+}
+
+pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> {
+    let entries = list(git, commit)?;
+    let blobs = entries.iter().filter(|it| it.kind != Kind::Folder);
+    let ids: String = blobs.flat_map(|it| [it.id.as_str(), "\n"]).collect();
+    let process = Process::start(
+        &mut git.command(&["cat-file", "--batch"]),
+        ids.into(),
+        git.job,
+    )?;
+    let mut blobs = BufReader::new(process);
+    for entry in &entries {
+        if entry.kind == Kind::Folder {
+            tree.folder(&entry.path)?;
+        } else {
+            write(entry, &mut blobs, tree)?;
+        }
+    }
+    finish(git, blobs)
+}
+
+fn write(entry: &Entry, blobs: &mut impl BufRead, tree: &mut Tree) -> Result<(), Error> {
+    let Entry {
+        kind,
+        id,
+        size,
+        path,
+    } = entry;
+    if record(blobs, b'\n')? != format!("{id} blob {size}\n").as_bytes() {
+        return Err(Error::Malformed(format!("git has no content for {path:?}")));
+    }
+    if *kind == Kind::Link {
+        let mut target = Vec::new();
+        let mut content = blobs.take((*size).min(MAX_PATH as u64 + 1));
+        content.read_to_end(&mut target).map_err(Error::reading)?;
+        tree.link(path, Path::new(OsStr::from_bytes(&target)))?;
+    } else {
+        tree.file(path, *size, *kind == Kind::Program, &mut *blobs)?;
+    }
+    record(blobs, b'\n').map(drop)
+}
+
+/// Holds the whole tree to the limits before a byte of it is written.
+fn list(git: &Git, commit: &Commit) -> Result<Vec<Entry>, Error> {
+    let mut command = git.command(&["ls-tree", "-r", "-t", "-l", "-z", &commit.to_string()]);
+    let mut listing = BufReader::new(Process::start(&mut command, Vec::new(), git.job)?);
+    let (mut entries, mut budget) = (Vec::new(), Budget::default());
+    loop {
+        let record = record(&mut listing, 0)?;
+        if record.is_empty() {
+            return finish(git, listing).map(|()| entries);
+        }
+        let unreadable = || {
+            Error::Malformed(
+                "the commit has a damaged entry, or a name that is too long".to_owned(),
+            )
+        };
+        let entry = parse(&record).ok_or_else(unreadable)?;
+        budget.spend(entry.size)?;
+        entries.push(entry);
+    }
+}
+
+/// Reads `MODE TYPE ID SIZE<tab>PATH<nul>`.
+fn parse(record: &[u8]) -> Option<Entry> {
+    let mut halves = record.strip_suffix(b"\0")?.splitn(2, |it| *it == b'\t');
+    let mut fields = str::from_utf8(halves.next()?).ok()?.split_whitespace();
+    let kind = match (fields.next()?, fields.next()?) {
+        ("120000", "blob") => Kind::Link,
+        ("100755", "blob") => Kind::Program,
+        (_, "blob") => Kind::File,
+        _ => Kind::Folder,
+    };
+    Some(Entry {
+        id: fields.next()?.to_owned(),
+        size: if kind == Kind::Folder {
+            0
+        } else {
+            fields.next()?.parse().ok()?
+        },
+        path: OsStr::from_bytes(halves.next()?).into(),
+        kind,
+    })
+}
+
+fn record(from: &mut impl BufRead, end: u8) -> Result<Vec<u8>, Error> {
+    let mut record = Vec::new();
+    let read = from
+        .take(MAX_PATH as u64 + 128)
+        .read_until(end, &mut record);
+    read.map(|_| record).map_err(Error::reading)
+}
+
+fn finish(git: &Git, output: BufReader<Process>) -> Result<(), Error> {
+    let outcome = output.into_inner().finish()?;
+    outcome.map_err(|said| Error::Malformed(git.quote(&said)))
+}

@@ -1,0 +1,36 @@
+//! A commit's files, through the `git` program.
+
+mod download;
+mod export;
+mod program;
+mod resolve;
+
+use self::program::Git;
+use crate::{Error, Fetched, GitRef, GitUrl, Revision, Step, job::Job, store::Store, tree::Tree};
+
+pub fn fetch(url: &GitUrl, reference: &GitRef, store: &Store, job: &Job) -> Result<Fetched, Error> {
+    let scratch = store.scratch()?;
+    let git = Git {
+        url,
+        job,
+        repository: scratch.path().join("repository"),
+    };
+    let (commit, name) = match reference {
+        GitRef::Commit { id, branch } => {
+            download::commit(&git, id, branch.as_deref())?;
+            (id.clone(), None)
+        }
+        _ => {
+            job.report(Step::Resolving);
+            let (name, tip) = resolve::tip(&git, reference)?;
+            if let Some(cached) = store.find(Revision::Commit(tip.clone()), Some(&name)) {
+                return Ok(cached);
+            }
+            (download::named(&git, &name, &tip)?, Some(name))
+        }
+    };
+    job.report(Step::Unpacking);
+    let mut tree = Tree::create(scratch.path().join("tree"), job)?;
+    export::export(&git, &commit, &mut tree)?;
+    store.keep(&tree.finish()?, Revision::Commit(commit), name.as_deref())
+}

@@ -1,0 +1,92 @@
+//! How `git` is run: with the user's credentials, in a repository of our own.
+
+use std::{env, path::PathBuf, process::Command};
+
+use crate::{Error, GitUrl, error::printable, job::Job, process::Process};
+
+const MAX_OUTPUT: u64 = 256 << 20;
+
+/// Set when Windlass runs in a hook. They would aim `git` at the user's repository.
+const OF_ANOTHER_REPOSITORY: [&str; 9] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const SETTINGS: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // Always a pack, which has a meter and a size.
+    "fetch.unpackLimit=1",
+];
+
+pub struct Git<'a> {
+    pub url: &'a GitUrl,
+    pub job: &'a Job<'a>,
+    pub repository: PathBuf,
+}
+
+impl Git<'_> {
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        for name in OF_ANOTHER_REPOSITORY {
+            command.env_remove(name);
+        }
+        // Parallel prompts would garble each other and the progress.
+        if env::var_os("GIT_TERMINAL_PROMPT").is_none() {
+            command.env("GIT_TERMINAL_PROMPT", "0");
+        }
+        command
+            .env("GIT_DIR", &self.repository)
+            .env("GIT_ALLOW_PROTOCOL", protocols())
+            .env("LC_ALL", "C")
+            .args(SETTINGS.iter().flat_map(|it| ["-c", it]))
+            .args(arguments);
+        command
+    }
+
+    /// After `--`, neither the URL nor a ref can be an option.
+    pub fn remote_command(&self, arguments: &[&str], refs: &[impl AsRef<str>]) -> Command {
+        let mut command = self.command(arguments);
+        command
+            .arg("--")
+            .arg(self.url.for_git())
+            .args(refs.iter().map(AsRef::as_ref));
+        command
+    }
+
+    /// Its output, or what it said on failing.
+    pub fn run(&self, mut command: Command) -> Result<Result<String, String>, Error> {
+        let output = Process::start(&mut command, Vec::new(), self.job)?.output(MAX_OUTPUT)?;
+        Ok(output.map(|it| String::from_utf8_lossy(&it).into_owned()))
+    }
+
+    /// What it said, fit to show.
+    pub fn quote(&self, said: &str) -> String {
+        let said = self.url.scrub(&said.replace('\n', " "));
+        format!("git: {}", printable(&said))
+    }
+}
+
+/// This also binds a URL that `insteadOf` rewrites. The user's own list can only narrow it.
+fn protocols() -> String {
+    let theirs = env::var("GIT_ALLOW_PROTOCOL").ok();
+    let allows = |scheme: &&str| {
+        theirs
+            .as_ref()
+            .is_none_or(|it| it.split(':').any(|it| it == *scheme))
+    };
+    GitUrl::SCHEMES
+        .into_iter()
+        .filter(allows)
+        .collect::<Vec<_>>()
+        .join(":")
+}

@@ -1,0 +1,90 @@
+//! Reads `WWW-Authenticate`.
+
+use reqwest::Url;
+
+#[derive(Debug, PartialEq)]
+pub enum Challenge {
+    Basic,
+    Bearer { realm: Url, service: Option<String> },
+}
+
+impl Challenge {
+    /// Of several, a bearer challenge is preferred.
+    pub fn parse(header: &str) -> Option<Self> {
+        let (mut scheme, mut has_basic) = (String::new(), false);
+        let (mut realm, mut service) = (None, None);
+        for item in items(header) {
+            let (head, value) = item
+                .split_once('=')
+                .map_or((item.as_str(), None), |(head, value)| {
+                    (head, Some(value.trim()))
+                });
+            let head = head.to_ascii_lowercase();
+            let mut words = head.split_whitespace();
+            let name = value.and_then(|_| words.next_back());
+            if let Some(word) = words.next() {
+                has_basic |= word == "basic";
+                word.clone_into(&mut scheme);
+            }
+            match (scheme.as_str(), name) {
+                ("bearer", Some("realm")) => realm = value.and_then(|it| Url::parse(it).ok()),
+                ("bearer", Some("service")) => service = value.map(str::to_owned),
+                _ => {}
+            }
+        }
+        let bearer = realm.map(|realm| Self::Bearer { realm, service });
+        bearer.or(has_basic.then_some(Self::Basic))
+    }
+}
+
+/// Splits at the commas outside quotes, and takes the quotes off.
+fn items(header: &str) -> Vec<String> {
+    let (mut items, mut item, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut characters = header.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => is_quoted = !is_quoted,
+            '\\' if is_quoted => item.extend(characters.next()),
+            ',' if !is_quoted => items.push(std::mem::take(&mut item)),
+            _ => item.push(character),
+        }
+    }
+    items.push(item);
+    items
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn challenges() {
+        let bearer = |service: Option<&str>| {
+            let (realm, service) = (
+                Url::parse("https://r.test/t?a=b").unwrap(),
+                service.map(str::to_owned),
+            );
+            Some(Challenge::Bearer { realm, service })
+        };
+        for (header, expected) in [
+            ("Basic", Some(Challenge::Basic)),
+            (
+                r#"basic realm="a, Bearer realm=https://r.test""#,
+                Some(Challenge::Basic),
+            ),
+            (
+                r#"Bearer realm="https://r.test/t?a=b",scope="a:pull,push",service="s \"1\"""#,
+                bearer(Some("s \"1\"")),
+            ),
+            (
+                r#"Basic realm="x", BEARER Realm = https://r.test/t?a=b"#,
+                bearer(None),
+            ),
+            (r#"Bearer service="s""#, None),
+            ("Negotiate", None),
+            (r#"=,"\"#, None),
+        ] {
+            assert_eq!(Challenge::parse(header), expected, "{header}");
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Manifests, checked against their digests.
+
+use serde::Deserialize;
+
+use super::{Registry, verify};
+use crate::{Digest, Error};
+
+const TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
+    application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json";
+
+/// A manifest, or an index of them.
+#[derive(Deserialize)]
+pub struct Manifest {
+    layers: Option<Vec<Descriptor>>,
+    manifests: Option<Vec<Descriptor>>,
+}
+
+#[derive(Deserialize)]
+pub struct Descriptor {
+    pub digest: Digest,
+    pub size: u64,
+}
+
+pub fn by_tag(registry: &mut Registry, tag: &str) -> Result<(Digest, Manifest), Error> {
+    let reply = registry.get(&format!("manifests/{tag}"), TYPES, &format!("tag {tag}"))?;
+    let promised = reply.headers().get("docker-content-digest");
+    let promised = promised.and_then(|it| it.to_str().ok()?.parse().ok());
+    let bytes = registry.http.body(reply)?;
+    let digest = promised.unwrap_or_else(|| Digest::of(&bytes));
+    parse(&bytes, &digest).map(|it| (digest, it))
+}
+
+pub fn by_digest(registry: &mut Registry, digest: &Digest) -> Result<Manifest, Error> {
+    let reply = registry.get(
+        &format!("manifests/{digest}"),
+        TYPES,
+        &format!("digest {digest}"),
+    )?;
+    parse(&registry.http.body(reply)?, digest)
+}
+
+fn parse(bytes: &[u8], digest: &Digest) -> Result<Manifest, Error> {
+    let mut hasher = digest.hasher();
+    hasher.update(bytes);
+    verify("manifest", digest, hasher)?;
+    super::http::json(bytes, "manifest")
+}
+
+impl Manifest {
+    /// The first, as for Windsor and Flux. Files have no platform, so an index's first entry serves.
+    pub fn layer(self, registry: &mut Registry) -> Result<Descriptor, Error> {
+        let layers = match self.manifests.iter().flatten().next() {
+            Some(first) => by_digest(registry, &first.digest)?.layers,
+            None => self.layers,
+        };
+        let first = layers.into_iter().flatten().next();
+        first.ok_or_else(|| Error::Malformed("the artifact has no layer".to_owned()))
+    }
+}

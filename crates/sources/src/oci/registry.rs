@@ -1,0 +1,140 @@
+//! Requests to one repository, with a login when it asks for one.
+
+use std::path::Path;
+
+use reqwest::{
+    Response, StatusCode, Url,
+    header::{HeaderValue, WWW_AUTHENTICATE},
+};
+
+use super::{
+    challenge::Challenge,
+    docker,
+    http::{Http, Request, is_loopback},
+    login,
+};
+use crate::{Error, OciRepository, job::Job};
+
+pub struct Registry<'a> {
+    pub http: Http<'a>,
+    repository: &'a OciRepository,
+    docker_config: Option<&'a Path>,
+    job: &'a Job<'a>,
+    base: Url,
+    /// For a loopback registry, until its first answer shows whether it speaks plain HTTP.
+    secure: Option<Url>,
+    authorization: Option<HeaderValue>,
+}
+
+impl<'a> Registry<'a> {
+    pub fn new(
+        repository: &'a OciRepository,
+        docker_config: Option<&'a Path>,
+        job: &'a Job<'a>,
+    ) -> Result<Self, Error> {
+        let base = |scheme: &str| {
+            let url = format!(
+                "{scheme}://{}/v2/{}/",
+                repository.registry(),
+                repository.name()
+            );
+            Url::parse(&url).map_err(bad_address)
+        };
+        let secure = base("https")?;
+        let is_local = is_loopback(&secure);
+        Ok(Self {
+            http: Http::new(is_local, job)?,
+            repository,
+            docker_config,
+            job,
+            base: base(if is_local { "http" } else { "https" })?,
+            secure: is_local.then_some(secure),
+            authorization: None,
+        })
+    }
+
+    /// A successful reply. Of any other only the status is shown, for its body may echo a token.
+    pub fn get(&mut self, path: &str, accept: &str, what: &str) -> Result<Response, Error> {
+        let mut reply = self.send(path, accept);
+        if let Some(secure) = self.secure.take() {
+            let wants_tls = match &reply {
+                Ok(reply) => reply.status() == StatusCode::BAD_REQUEST,
+                Err(error) => matches!(error, Error::Unavailable { .. }),
+            };
+            if wants_tls {
+                self.base = secure;
+                reply = self.send(path, accept);
+            }
+        }
+        let mut reply = reply?;
+        if let Some(challenge) = self.challenge(&reply) {
+            reply = self.log_in(&challenge, path, accept)?;
+        }
+        let answered = format!(
+            "the server answered {} when asked for the {what}",
+            reply.status()
+        );
+        match reply.status() {
+            StatusCode::OK => Ok(reply),
+            StatusCode::NOT_FOUND => Err(Error::NotFound(what.to_owned())),
+            status if login::is_refusal(status) => Err(Error::Denied(answered)),
+            _ => Err(Error::unavailable(answered)),
+        }
+    }
+
+    fn send(&self, path: &str, accept: &str) -> Result<Response, Error> {
+        let url = &self.base.join(path).map_err(bad_address)?;
+        let authorization = self.authorization.as_ref().filter(|_| self.owns(url));
+        self.http.send(&Request {
+            url,
+            accept,
+            authorization,
+            form: None,
+        })
+    }
+
+    fn owns(&self, url: &Url) -> bool {
+        url.origin() == self.base.origin()
+    }
+
+    /// Only the registry itself may say where its credentials go.
+    fn challenge(&self, reply: &Response) -> Option<Challenge> {
+        if reply.status() != StatusCode::UNAUTHORIZED || !self.owns(reply.url()) {
+            return None;
+        }
+        let headers = reply.headers().get_all(WWW_AUTHENTICATE).iter();
+        let headers: Vec<_> = headers.filter_map(|it| it.to_str().ok()).collect();
+        Challenge::parse(&headers.join(","))
+    }
+
+    /// Tries Docker's credentials and then none, for an expired login must not hide what is public.
+    fn log_in(
+        &mut self,
+        challenge: &Challenge,
+        path: &str,
+        accept: &str,
+    ) -> Result<Response, Error> {
+        let host = self.repository.registry();
+        let (stored, why) = match docker::credential(self.docker_config, host, self.job) {
+            Ok(None) => (None, format!("Docker has no credentials for {host}")),
+            Ok(stored) => (stored, format!("{host} refuses Docker's credentials")),
+            Err(error) => (None, error.to_string()),
+        };
+        for credential in stored.iter().map(Some).chain([None]) {
+            self.authorization = login::answer(&self.http, challenge, self.repository, credential)?;
+            if self.authorization.is_some() {
+                let reply = self.send(path, accept)?;
+                if !login::is_refusal(reply.status()) {
+                    return Ok(reply);
+                }
+            }
+        }
+        Err(Error::Denied(format!(
+            "{why}; check the repository's name, or run `docker login {host}`"
+        )))
+    }
+}
+
+fn bad_address(error: impl std::fmt::Display) -> Error {
+    Error::Malformed(format!("the registry's address is not valid: {error}"))
+}

@@ -1,0 +1,113 @@
+//! The names of content that cannot change.
+
+use std::{fmt, str::FromStr};
+
+use ring::digest::{Context, SHA256, SHA512};
+
+use crate::Invalid;
+
+/// What a source resolved to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Revision {
+    /// Of a Git repository.
+    Commit(Commit),
+    /// Of an artifact's manifest.
+    Digest(Digest),
+}
+
+/// A full commit id, in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Commit(String);
+
+/// `sha256:…` or `sha512:…`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Digest(String);
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|it| it.is_ascii_hexdigit())
+}
+
+impl Commit {
+    pub(crate) fn object_format(&self) -> &'static str {
+        if self.0.len() == 64 { "sha256" } else { "sha1" }
+    }
+}
+
+impl FromStr for Commit {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match matches!(text.len(), 40 | 64) && is_hex(text) {
+            true => Ok(Self(text.to_ascii_lowercase())),
+            false => Err(Invalid::new(
+                "commit",
+                "must be a full id of 40 or 64 hex digits",
+            )),
+        }
+    }
+}
+
+impl Digest {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        let mut hasher = Context::new(&SHA256);
+        hasher.update(bytes);
+        Self::finish(hasher)
+    }
+
+    /// One of the same algorithm.
+    pub(crate) fn hasher(&self) -> Context {
+        let is_long = self.0.starts_with("sha512");
+        Context::new(if is_long { &SHA512 } else { &SHA256 })
+    }
+
+    pub(crate) fn finish(hasher: Context) -> Self {
+        let sum = hasher.finish();
+        let hex: String = sum.as_ref().iter().map(|it| format!("{it:02x}")).collect();
+        Self(format!("sha{}:{hex}", hex.len() * 4))
+    }
+}
+
+impl FromStr for Digest {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let (algorithm, hex) = text.split_once(':').unwrap_or_default();
+        match matches!((algorithm, hex.len()), ("sha256", 64) | ("sha512", 128)) && is_hex(hex) {
+            true => Ok(Self(text.to_ascii_lowercase())),
+            false => Err(Invalid::new(
+                "digest",
+                "must be sha256: and 64 hex digits, or sha512: and 128",
+            )),
+        }
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Commit(commit) => commit.fmt(f),
+            Self::Digest(digest) => digest.fmt(f),
+        }
+    }
+}

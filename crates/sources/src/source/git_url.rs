@@ -1,0 +1,232 @@
+//! Where a Git repository is.
+
+use std::{ffi::OsStr, ffi::OsString, fmt, path::Path};
+
+use percent_encoding::percent_decode_str;
+use reqwest::Url;
+
+use super::Invalid;
+
+const HIDDEN: &str = "***";
+
+/// A repository's address. `Display` gives it with a scheme and without user or password.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct GitUrl {
+    /// As written where possible, for `host:path` starts at a home and `insteadOf` matches text.
+    for_git: OsString,
+    with_scheme: String,
+    shown: String,
+    secrets: Vec<String>,
+}
+
+fn invalid<T>(why: &'static str) -> Result<T, Invalid> {
+    Err(Invalid::new("url", why))
+}
+
+impl GitUrl {
+    /// The transports that run no command of the URL's choosing.
+    pub(crate) const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
+
+    /// Reads a URL, an scp-like address, `host/path`, or a path that starts with `/` or `.`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self, Invalid> {
+        let text = text.trim();
+        let is_word = |it: &str| {
+            it.chars()
+                .all(|it| it.is_ascii_alphanumeric() || "+-.".contains(it))
+        };
+        if text.is_empty() {
+            invalid("is empty")
+        } else if text.starts_with('-') || text.contains(char::is_control) {
+            invalid("starts with a dash or holds a control character")
+        } else if text.starts_with(['/', '.']) {
+            Self::local(&base.join(text))
+        } else if text.split_once("::").is_some_and(|(it, _)| is_word(it)) {
+            invalid("names a remote helper, which could run a command")
+        } else if text.split_once("://").is_some_and(|(it, _)| is_word(it)) {
+            Self::remote(text, text)
+        } else if let Some((host, path)) = scp_like(text) {
+            if path.starts_with('-') {
+                return invalid("has a path that starts with a dash");
+            }
+            let path = path.strip_prefix('/').unwrap_or(path);
+            Self::remote(&format!("ssh://{host}/{path}"), text)
+        } else {
+            let url = format!("https://{text}");
+            Self::remote(&url, &url)
+        }
+    }
+
+    fn local(path: &Path) -> Result<Self, Invalid> {
+        let path = std::path::absolute(path).unwrap_or_default();
+        let Ok(url) = Url::from_file_path(&path) else {
+            return invalid("is a path that cannot be made absolute");
+        };
+        Ok(Self {
+            for_git: path.into(),
+            with_scheme: url.to_string(),
+            shown: url.into(),
+            secrets: Vec::new(),
+        })
+    }
+
+    fn remote(text: &str, for_git: &str) -> Result<Self, Invalid> {
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        if !Self::SCHEMES.contains(&scheme) {
+            return invalid("must start with https, http, ssh, git, file or oci");
+        }
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+        if scheme != "file" {
+            // Each is likely to be part of a password, which would be shown as a host or a path.
+            if rest.contains(['?', '#', '\\']) || path.replace("/@", "").contains('@') {
+                return invalid("holds a ?, #, \\, / or @ that must be percent-encoded");
+            }
+            if [login, host]
+                .iter()
+                .any(|it| decoded(it).trim_start_matches('[').starts_with('-'))
+            {
+                return invalid("has a user or host that starts with a dash");
+            }
+            if host.is_empty() || path.len() < 2 {
+                return invalid("needs a host and a path");
+            }
+        }
+        if Url::parse(text).is_err() {
+            return invalid("has a bad host or port");
+        }
+        Ok(Self {
+            for_git: for_git.into(),
+            with_scheme: text.to_owned(),
+            shown: format!("{scheme}://{host}{path}"),
+            secrets: secrets(scheme, login),
+        })
+    }
+
+    /// With a scheme, as Flux needs it, and with any user and password. Not for printing.
+    pub fn with_credentials(&self) -> &str {
+        &self.with_scheme
+    }
+
+    pub(crate) fn for_git(&self) -> &OsStr {
+        &self.for_git
+    }
+
+    /// Takes credentials out of what `git` said: ours, and those of a URL that its settings made.
+    pub(crate) fn scrub(&self, text: &str) -> String {
+        let hide = |text: String, secret: &String| text.replace(secret, HIDDEN);
+        let text = self.secrets.iter().fold(text.to_owned(), hide);
+        let words = text.split(' ').map(|word| {
+            let parts = word.split_once("://");
+            match parts.and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+                Some((scheme, rest)) => format!("{scheme}://{rest}"),
+                None => word.to_owned(),
+            }
+        });
+        words.collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// `[user@]host:path`, but neither `host:8443/path` nor `user:password@host/path`.
+fn scp_like(text: &str) -> Option<(&str, &str)> {
+    let (host, path) = match text.find("]:") {
+        Some(end) => (text.get(..=end)?, text.get(end + 2..)?),
+        None => text.split_once(':')?,
+    };
+    let first = path.split('/').next()?;
+    let is_port = !host.contains('@') && first.parse::<u16>().is_ok();
+    (!host.contains('/') && !first.contains('@') && !is_port).then_some((host, path))
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// Longest first, so that one inside another leaves no remains.
+fn secrets(scheme: &str, login: &str) -> Vec<String> {
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    // Over HTTP a token may stand as the user. Hiding a short name would only garble messages.
+    let is_token = scheme != "ssh" && (password.is_empty() || user.len() >= 8);
+    let parts = [password, if is_token { user } else { "" }];
+    let parts = parts.into_iter().filter(|it| !it.is_empty());
+    let mut secrets: Vec<_> = parts.flat_map(|it| [it.to_owned(), decoded(it)]).collect();
+    secrets.sort_by_key(|it| std::cmp::Reverse(it.len()));
+    secrets
+}
+
+impl fmt::Display for GitUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+impl fmt::Debug for GitUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("GitUrl").field(&self.shown).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<GitUrl, Invalid> {
+        GitUrl::parse(text, Path::new("/project"))
+    }
+
+    #[test]
+    fn every_form_gets_a_scheme() {
+        for (text, expected) in [
+            (" https://git.test/a/b.git ", "https://git.test/a/b.git"),
+            ("git.test/a/b", "https://git.test/a/b"),
+            ("git.test:8443/a/b", "https://git.test:8443/a/b"),
+            ("ada:pw@git.test/a", "https://ada:pw@git.test/a"),
+            ("git@git.test:a/b.git", "ssh://git@git.test/a/b.git"),
+            ("git@git.test:42/b", "ssh://git@git.test/42/b"),
+            ("alias:/srv/b", "ssh://alias/srv/b"),
+            ("git@[::1]:b", "ssh://git@[::1]/b"),
+            ("ssh://git@git.test:2222/b", "ssh://git@git.test:2222/b"),
+            ("file:///srv/b", "file:///srv/b"),
+            ("/srv/a b", "file:///srv/a%20b"),
+            ("./b", "file:///project/b"),
+        ] {
+            assert_eq!(parse(text).unwrap().with_credentials(), expected);
+        }
+        assert_eq!(parse("git@git.test:b").unwrap().for_git(), "git@git.test:b");
+    }
+
+    #[test]
+    fn options_commands_and_stray_passwords_are_refused() {
+        for text in [
+            "",
+            "--upload-pack=x",
+            "ext::sh -c x",
+            "fd::3",
+            "ext::https://git.test/a",
+            "helper://git.test/a",
+            "ssh://-oProxyCommand=x/a",
+            "ssh://%2Dx@git.test/a",
+            "git@-x:a",
+            "git@git.test:-a",
+            "https://git.test/a\nb",
+            "https://git.test",
+            "https://git.test/a?token=x",
+            "https://ada:12/34@git.test/a",
+        ] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn credentials_are_not_shown() {
+        for text in [
+            "https://ada:s%40cret@git.test/a",
+            "https://s%40cret@git.test/a",
+        ] {
+            let url = parse(text).unwrap();
+            assert_eq!(url.to_string(), "https://git.test/a");
+            assert!(!format!("{url:?}").contains("cret"));
+            let said = url.scrub("no s@cret, s%40cret or 'https://x:y@git.test/a'");
+            assert_eq!(said, "no ***, *** or 'https://git.test/a'");
+        }
+    }
+}

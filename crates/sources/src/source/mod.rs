@@ -1,0 +1,91 @@
+//! A source's URL and ref, parsed.
+
+mod git_ref;
+mod git_url;
+mod oci;
+mod range;
+
+use std::{fmt, path::Path};
+
+pub use self::{
+    git_ref::GitRef,
+    git_url::GitUrl,
+    oci::{OciRef, OciRepository},
+    range::Range,
+};
+use crate::Revision;
+
+/// A `ref` as a blueprint writes it. An empty field is not set.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ref {
+    /// A Git branch.
+    pub branch: String,
+    /// A Git or OCI tag.
+    pub tag: String,
+    /// A range of versions, of which the highest tag is taken.
+    pub semver: String,
+    /// A Git ref such as `refs/pull/7/head`.
+    pub name: String,
+    /// A Git commit, or an OCI digest.
+    pub commit: String,
+}
+
+/// Where some files are. Neither `Display` nor `Debug` shows a credential.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// A Git repository.
+    Git(GitUrl, GitRef),
+    /// An OCI artifact.
+    Oci(OciRepository, OciRef),
+}
+
+/// Why a URL or a ref is refused. It never repeats the text, which may hold a password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the {part} {why}")]
+pub struct Invalid {
+    /// `url`, `digest`, or the name of a field of [`Ref`].
+    pub part: &'static str,
+    /// What is wrong with it.
+    pub why: &'static str,
+}
+
+impl Invalid {
+    pub(crate) fn new(part: &'static str, why: &'static str) -> Self {
+        Self { part, why }
+    }
+}
+
+impl Source {
+    /// Reads a URL and a ref. A relative path starts at `base`.
+    pub fn parse(url: &str, reference: &Ref, base: &Path) -> Result<Self, Invalid> {
+        match url.trim().strip_prefix("oci://") {
+            Some(rest) => oci::parse(rest, reference),
+            None => Ok(Self::Git(
+                GitUrl::parse(url, base)?,
+                GitRef::choose(reference)?,
+            )),
+        }
+    }
+
+    /// The commit or digest that it names, if it does.
+    pub fn pin(&self) -> Option<Revision> {
+        match self {
+            Self::Git(_, GitRef::Commit { id, .. }) => Some(Revision::Commit(id.clone())),
+            Self::Oci(_, OciRef::Digest(digest)) => Some(Revision::Digest(digest.clone())),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Git(url, reference) => write!(f, "{url} ({reference})"),
+            Self::Oci(repository, reference) => write!(f, "{repository} ({reference})"),
+        }
+    }
+}
+
+fn given(field: &str) -> Option<&str> {
+    Some(field.trim()).filter(|it| !it.is_empty())
+}

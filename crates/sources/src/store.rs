@@ -1,0 +1,112 @@
+//! The cache's folder. A revision appears in it by one rename, so what is there is whole.
+
+use std::{
+    fs,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tempfile::TempDir;
+
+use crate::{Digest, Error, Fetched, Revision, Source};
+
+const SCRATCH: &str = "fetching-";
+/// No live fetch is this old.
+const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Debug)]
+pub struct Store(pub PathBuf);
+
+impl Store {
+    fn folder(&self, revision: &Revision) -> PathBuf {
+        let kind = match revision {
+            Revision::Commit(_) => "git",
+            Revision::Digest(_) => "oci",
+        };
+        self.0
+            .join(kind)
+            .join(revision.to_string().replace(':', "-"))
+    }
+
+    pub fn find(&self, revision: Revision, reference: Option<&str>) -> Option<Fetched> {
+        let folder = self.folder(&revision);
+        folder.is_dir().then(|| Fetched {
+            folder,
+            revision,
+            reference: reference.map(str::to_owned),
+            was_cached: true,
+        })
+    }
+
+    /// A folder to work in, on the file system of the cache.
+    pub fn scratch(&self) -> Result<TempDir, Error> {
+        let parent = self.0.join("tmp");
+        make_private(&parent)?;
+        sweep(&parent);
+        TempDir::with_prefix_in(SCRATCH, &parent).map_err(Error::disk(&parent))
+    }
+
+    pub fn keep(
+        &self,
+        tree: &Path,
+        revision: Revision,
+        reference: Option<&str>,
+    ) -> Result<Fetched, Error> {
+        let folder = self.folder(&revision);
+        folder.parent().map(make_private).transpose()?;
+        match fs::rename(tree, &folder) {
+            Err(error) if !folder.is_dir() => Err(Error::disk(&folder)(error)),
+            // Whoever came first wrote the same files.
+            _ => Ok(Fetched {
+                folder,
+                revision,
+                reference: reference.map(str::to_owned),
+                was_cached: false,
+            }),
+        }
+    }
+
+    fn note(&self, source: &Source) -> PathBuf {
+        let name = Digest::of(source.to_string().as_bytes()).to_string();
+        self.0.join("seen").join(name.replace(':', "-"))
+    }
+
+    /// The note only improves an error, so a lost or torn one does no harm.
+    pub fn remember(&self, source: &Source, revision: &Revision) {
+        if self.last_known(source).as_ref() != Some(revision)
+            && make_private(&self.0.join("seen")).is_ok()
+        {
+            let _unwritten = fs::write(self.note(source), revision.to_string());
+        }
+    }
+
+    pub fn last_known(&self, source: &Source) -> Option<Revision> {
+        let text = fs::read_to_string(self.note(source)).ok()?;
+        let revision = match source {
+            Source::Git(..) => Revision::Commit(text.parse().ok()?),
+            Source::Oci(..) => Revision::Digest(text.parse().ok()?),
+        };
+        self.find(revision, None).map(|it| it.revision)
+    }
+}
+
+/// Sources may have needed credentials.
+fn make_private(folder: &Path) -> Result<(), Error> {
+    let made = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder);
+    made.map_err(Error::disk(folder))
+}
+
+/// Removes what killed runs left. Only names of ours, since the caller chose the folder.
+fn sweep(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let changed = entry.metadata().and_then(|it| it.modified());
+        let is_old = changed.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > ABANDONED));
+        if is_old && entry.file_name().to_string_lossy().starts_with(SCRATCH) {
+            let _left_for_next_time = fs::remove_dir_all(entry.path());
+        }
+    }
+}
