@@ -1,0 +1,199 @@
+//! The backend's settings, and how each component's state is addressed in it.
+
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use serde_json::{Map, Value};
+
+use crate::{Cause, Problem, files, literal};
+
+/// `terraform.backend`. It has no `Debug`, as its settings may hold credentials.
+#[derive(Clone, Default)]
+pub struct Backend {
+    /// `type`.
+    pub kind: BackendKind,
+    /// `prefix`, which goes before each component's id.
+    pub prefix: String,
+    /// The map that is named after the type, such as `terraform.backend.s3`.
+    pub settings: Map<String, Value>,
+}
+
+/// `terraform.backend.type`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BackendKind {
+    /// Files on this machine.
+    #[default]
+    Local,
+    /// An S3 bucket.
+    S3,
+    /// An Azure storage container.
+    AzureRm,
+    /// Secrets in a cluster.
+    Kubernetes,
+    /// Whatever each module declares.
+    None,
+}
+
+impl BackendKind {
+    /// As the values and the program spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::S3 => "s3",
+            Self::AzureRm => "azurerm",
+            Self::Kubernetes => "kubernetes",
+            Self::None => "none",
+        }
+    }
+
+    /// Whether state can be moved between the backend and local files.
+    pub(crate) fn is_remote(self) -> bool {
+        !matches!(self, Self::Local | Self::None)
+    }
+
+    /// Whether this error is the service's own word that the store does not exist.
+    pub(crate) fn says_absent(self, error: &str) -> bool {
+        let codes: &[_] = match self {
+            Self::S3 => &["NoSuchBucket"],
+            Self::AzureRm => &[
+                "ContainerNotFound",
+                "ResourceGroupNotFound",
+                "ResourceNotFound",
+            ],
+            _ => &[],
+        };
+        codes.iter().any(|code| error.contains(code))
+    }
+}
+
+impl FromStr for BackendKind {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let all = [
+            Self::Local,
+            Self::S3,
+            Self::AzureRm,
+            Self::Kubernetes,
+            Self::None,
+        ];
+        let found = all.into_iter().find(|kind| kind.name() == text);
+        found
+            .or(text.is_empty().then_some(Self::Local))
+            .ok_or_else(|| {
+                let reason = format!("{text:?} is none of {}", all.map(Self::name).join(", "));
+                Problem::setting("terraform.backend.type", reason)
+            })
+    }
+}
+
+impl Backend {
+    /// The setting that tells one component's state from another's, and its value.
+    pub(crate) fn address(&self, id: &str) -> (&'static str, String) {
+        let (key, derived) = match self.kind {
+            BackendKind::Kubernetes => ("secret_suffix", label(&format!("{}-{id}", self.prefix))),
+            BackendKind::Local | BackendKind::None => return ("path", id.to_owned()),
+            _ => ("key", format!("{}{id}/terraform.tfstate", self.prefix)),
+        };
+        (key, self.setting(key).unwrap_or(derived))
+    }
+
+    /// The values of `-backend-config` for a remote backend, weakest first.
+    pub(crate) fn config(&self, id: &str) -> Vec<String> {
+        let (key, address) = self.address(id);
+        let others = self.settings.keys().filter(|it| *it != key);
+        let others = others.filter_map(|it| Some(format!("{it}={}", self.setting(it)?)));
+        others.chain([format!("{key}={address}")]).collect()
+    }
+
+    /// Whether anything says where the store is. The component that makes it usually writes that.
+    pub(crate) fn is_addressed(
+        &self,
+        context_dir: &Path,
+        kubeconfig: &Path,
+    ) -> Result<bool, Cause> {
+        let has = |key: &str| self.setting(key).is_some_and(|it| it != "false");
+        let is_set = match self.kind {
+            BackendKind::S3 => has("bucket"),
+            BackendKind::AzureRm => has("storage_account_name"),
+            _ => {
+                let others = ["host", "in_cluster_config", "config_path", "config_paths"];
+                others.into_iter().any(has) || files::exists(kubeconfig)?
+            }
+        };
+        Ok(is_set || settings_file(context_dir)?.is_some())
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        match self.settings.get(key)? {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()).filter(|it| !it.is_empty()),
+            other => Some(literal::value(other)),
+        }
+    }
+}
+
+/// The context's `backend.tfvars`, if it has one by now.
+pub fn settings_file(context_dir: &Path) -> Result<Option<PathBuf>, Cause> {
+    for name in ["backend.tfvars", "terraform/backend.tfvars"] {
+        let file = context_dir.join(name);
+        if files::exists(&file)? {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
+}
+
+/// The value of `TF_CLI_ARGS_init`. Unlike arguments, it does not show credentials in `ps`.
+pub fn init_arguments(config: &[String]) -> String {
+    let quoted = |it: &String| format!("'-backend-config={}'", it.replace('\'', r#"'"'"'"#));
+    config.iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+fn label(text: &str) -> String {
+    let lower = text.to_lowercase();
+    let words = lower.split(|it: char| !it.is_ascii_alphanumeric());
+    let mut label = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-");
+    label.truncate(63);
+    label
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_type_addresses_state_as_windsor_does() {
+        let settings = json!({"a": "", "b": true, "c": ["x"], "d": null});
+        for (kind, prefix, settings, expected) in [
+            ("s3", "", json!({}), "key=Net/a_b/terraform.tfstate"),
+            ("s3", "p", json!({}), "key=pNet/a_b/terraform.tfstate"),
+            ("s3", "p", json!({"key": "k"}), "key=k"),
+            (
+                "azurerm",
+                "p/",
+                json!({}),
+                "key=p/Net/a_b/terraform.tfstate",
+            ),
+            ("kubernetes", "p/q/", json!({}), "secret_suffix=p-q-net-a-b"),
+            (
+                "kubernetes",
+                "",
+                settings,
+                r#"b=true c=["x"] secret_suffix=net-a-b"#,
+            ),
+        ] {
+            let backend = Backend {
+                kind: kind.parse().unwrap(),
+                prefix: prefix.to_owned(),
+                settings: serde_json::from_value(settings).unwrap(),
+            };
+            assert_eq!(backend.config("Net/a_b").join(" "), expected);
+        }
+        assert!("gcs".parse::<BackendKind>().is_err());
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds every mistake that needs no run, and writes nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Component, Module, Problem, Terraform, Workspace,
+    environment::{self, Variables, lookup},
+    files,
+    graph::Graph,
+    interface::Interface,
+    layout::Layout,
+    names, program,
+    redact::Redactor,
+    terraform::Unit,
+};
+
+/// Backend settings with one of these in their name are credentials.
+const CREDENTIALS: [&str; 6] = [
+    "secret",
+    "token",
+    "password",
+    "_key",
+    "certificate",
+    "proxy",
+];
+
+pub fn check(
+    mut workspace: Workspace,
+    components: Vec<Component>,
+) -> Result<Terraform, Vec<Problem>> {
+    let (mut problems, mut secrets) = (Vec::new(), Redactor::default());
+    match workspace.root.canonicalize() {
+        Ok(root) => workspace.root = root,
+        Err(error) => problems.push(Problem::setting("the project's root", error.to_string())),
+    }
+    problems.extend(names::folder("context", &workspace.context).err());
+    problems.extend(names::prefix("backend prefix", &workspace.backend.prefix).err());
+    // With a bad one of these, no file of the context may be looked at.
+    let has_folders = problems.is_empty();
+    let environment = if has_folders {
+        environment::shared(&workspace, &mut secrets, &mut problems)
+    } else {
+        workspace.environment.clone()
+    };
+    let search = lookup(&environment, "PATH").unwrap_or_default();
+    let program = program::find(workspace.driver.as_deref(), &search).unwrap_or_else(|problem| {
+        problems.extend((!components.is_empty()).then_some(problem));
+        "tofu".into()
+    });
+    settings(&workspace, &environment, &mut secrets, &mut problems);
+    separate_states(&workspace, &components, &mut problems);
+    let graph = Graph::new(&components, &mut problems);
+    let holder = holder(&workspace, &components, &mut problems);
+    let tier = holder.map(|last| graph.closure(0..=last).into_keys().collect());
+
+    let mut units = Vec::new();
+    for component in components {
+        let bad_names = bad_names(&component);
+        if bad_names.is_empty() && has_folders {
+            let id = component.id().to_owned();
+            match unit(&workspace, component, program.ends_with("tofu")) {
+                Ok(unit) => units.push(unit),
+                Err(reason) => problems.push(Problem::Component { id, reason }),
+            }
+        }
+        problems.extend(bad_names);
+    }
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    Ok(Terraform {
+        workspace,
+        program,
+        environment,
+        secrets,
+        units,
+        graph,
+        holder,
+        tier: tier.unwrap_or_else(BTreeSet::new),
+    })
+}
+
+fn settings(
+    workspace: &Workspace,
+    environment: &Variables,
+    secrets: &mut Redactor,
+    problems: &mut Vec<Problem>,
+) {
+    if lookup(environment, "TF_WORKSPACE").is_some_and(|it| it != "default") {
+        let reason = "only the default workspace is supported; use a context instead";
+        problems.push(Problem::setting("TF_WORKSPACE", reason));
+    }
+    for (key, value) in &workspace.backend.settings {
+        if hcl_edit::Ident::try_new(key.as_str()).is_err() {
+            let reason = format!("{key:?} is not the name of a setting");
+            problems.push(Problem::setting("terraform.backend", reason));
+        }
+        if CREDENTIALS.iter().any(|word| key.contains(word)) {
+            secrets.add(value);
+        }
+    }
+}
+
+fn separate_states(workspace: &Workspace, components: &[Component], problems: &mut Vec<Problem>) {
+    let mut owners = BTreeMap::new();
+    for id in components.iter().map(Component::id) {
+        if let Some(other) = owners.insert(workspace.backend.address(id), id) {
+            problems.push(Problem::SharedState(other.to_owned(), id.to_owned()));
+        }
+    }
+}
+
+/// The component that makes the backend, if state is kept there.
+fn holder(
+    workspace: &Workspace,
+    components: &[Component],
+    problems: &mut Vec<Problem>,
+) -> Option<usize> {
+    let id = workspace.backend_component.as_deref();
+    let id = id.filter(|id| !id.is_empty() && workspace.backend.kind.is_remote())?;
+    let found = components.iter().position(|it| it.id() == id);
+    if found.is_none() && !components.is_empty() {
+        let reason = format!("there is no Terraform component {id}");
+        problems.push(Problem::setting("backend", reason));
+    }
+    found
+}
+
+fn bad_names(component: &Component) -> Vec<Problem> {
+    let mut results = vec![names::path("Terraform path", &component.path)];
+    if component.id() != component.path {
+        results.push(names::path("Terraform name", component.id()));
+    }
+    if let Module::Source { path_prefix, .. } = &component.module {
+        results.push(names::prefix("pathPrefix", path_prefix));
+    }
+    results.into_iter().filter_map(Result::err).collect()
+}
+
+fn unit(workspace: &Workspace, component: Component, is_tofu: bool) -> Result<Unit, String> {
+    let layout = Layout::find(workspace, &component)?;
+    let interface = Interface::read(&layout.module_dir, is_tofu)?;
+    let unsaved = layout.unsaved_state();
+    if files::exists(&unsaved).map_err(|it| it.to_string())? {
+        let file = unsaved.display();
+        return Err(format!(
+            "a run could not save its state; `state push` {file}, then remove it"
+        ));
+    }
+    let choice = layout.data_dir.join("environment");
+    let chosen = files::read(&choice).map_err(|it| it.to_string())?;
+    if chosen.is_some_and(|it| !matches!(it.trim_ascii(), b"" | b"default")) {
+        let file = choice.display();
+        return Err(format!(
+            "{file} selects a workspace, and only the default one is supported"
+        ));
+    }
+    Ok(Unit {
+        component,
+        layout,
+        interface,
+    })
+}

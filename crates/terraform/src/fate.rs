@@ -1,0 +1,78 @@
+//! Which components a destroy may touch.
+
+use std::collections::BTreeSet;
+
+use crate::{Component, graph::Graph};
+
+/// What a component with `destroy: false` keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Staying {
+    /// Itself, all that it depends on or reads, and the backend that holds its state.
+    #[default]
+    WithDependencies,
+    /// Only itself, as in Windsor, where the flag often means "goes with its cluster".
+    Alone,
+}
+
+/// What a destroy does with a component.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// Its resources, if any, are destroyed.
+    Goes,
+    /// It has `destroy: false`.
+    Stays,
+    /// It stays for the component with this id.
+    NeededBy(String),
+}
+
+pub fn decide(
+    components: &[&Component],
+    graph: &Graph,
+    tier: &BTreeSet<usize>,
+    staying: Staying,
+) -> Vec<Fate> {
+    let all = 0..components.len();
+    let pinned: Vec<_> = all.clone().filter(|it| !components[*it].destroy).collect();
+    let mut keepers = graph.closure(pinned.iter().copied());
+    if let Some(&first) = pinned.first() {
+        for member in tier {
+            keepers.entry(*member).or_insert(first);
+        }
+    }
+    let fate = |index: usize| match (keepers.get(&index), staying) {
+        _ if !components[index].destroy => Fate::Stays,
+        (Some(keeper), Staying::WithDependencies) => {
+            Fate::NeededBy(components[*keeper].id().to_owned())
+        }
+        _ => Fate::Goes,
+    };
+    all.map(fate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Staying::*, *};
+    use crate::graph::sample;
+
+    #[test]
+    fn who_stays() {
+        for (text, tier, staying, expected) in [
+            ("a b:a", vec![0], WithDependencies, "- -"),
+            ("a b:a !c:b d:c e", vec![], WithDependencies, "c c ! - -"),
+            ("!c:b b:a a", vec![], WithDependencies, "! c c"),
+            ("a b !c d", vec![0, 1], WithDependencies, "c c ! -"),
+            ("a b:a !c:b", vec![0], Alone, "- - !"),
+        ] {
+            let components = sample(text);
+            let graph = Graph::new(&components, &mut Vec::new());
+            let (components, tier) = (Vec::from_iter(&components), BTreeSet::from_iter(tier));
+            let fates = decide(&components, &graph, &tier, staying);
+            let signs = fates.iter().map(|fate| match fate {
+                Fate::Goes => "-",
+                Fate::Stays => "!",
+                Fate::NeededBy(id) => id,
+            });
+            assert_eq!(signs.collect::<Vec<_>>().join(" "), expected, "{text}");
+        }
+    }
+}

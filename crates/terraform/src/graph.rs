@@ -1,0 +1,153 @@
+//! The order of components, which are known by their place in the list.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Component, Problem};
+
+/// For each component, some others.
+pub type Edges = Vec<BTreeSet<usize>>;
+
+pub struct Graph {
+    /// What each depends on or reads.
+    pub needs: Edges,
+    /// All of them: as listed, but each after what it needs.
+    pub order: Vec<usize>,
+}
+
+impl Graph {
+    pub fn new(components: &[Component], problems: &mut Vec<Problem>) -> Self {
+        let places: BTreeMap<_, _> = components.iter().map(Component::id).zip(0..).collect();
+        let mut needs = Edges::new();
+        for (index, component) in components.iter().enumerate() {
+            let read = component.reads.iter().filter_map(|id| places.get(&**id));
+            let mut needed: BTreeSet<_> = read.copied().filter(|it| *it != index).collect();
+            for dependency in &component.depends_on {
+                match places.get(&**dependency) {
+                    Some(place) => needed.extend([*place]),
+                    None => problems.push(Problem::UnknownDependency {
+                        id: component.id().to_owned(),
+                        dependency: dependency.clone(),
+                    }),
+                }
+            }
+            needs.push(needed);
+        }
+        let (order, cycles) = sort(&needs);
+        let id = |index: usize| components[index].id().to_owned();
+        let named = |cycle: Vec<_>| Problem::Cycle(cycle.into_iter().map(id).collect());
+        problems.extend(cycles.into_iter().map(named));
+        Self { needs, order }
+    }
+
+    /// `roots` and all that they need, each with a root that leads to it.
+    pub fn closure(&self, roots: impl IntoIterator<Item = usize>) -> BTreeMap<usize, usize> {
+        let mut found: BTreeMap<_, _> = roots.into_iter().map(|it| (it, it)).collect();
+        for index in self.order.iter().rev() {
+            if let Some(&root) = found.get(index) {
+                for needed in &self.needs[*index] {
+                    found.entry(*needed).or_insert(root);
+                }
+            }
+        }
+        found
+    }
+
+    /// What each waits for in an apply.
+    pub fn forwards(&self, sequential: bool) -> Edges {
+        let mut edges = self.needs.clone();
+        if sequential {
+            for pair in self.order.windows(2) {
+                edges[pair[1]].insert(pair[0]);
+            }
+        }
+        edges
+    }
+}
+
+pub fn reversed(edges: &Edges) -> Edges {
+    let mut reversed = vec![BTreeSet::new(); edges.len()];
+    for (from, targets) in edges.iter().enumerate() {
+        for to in targets {
+            reversed[*to].insert(from);
+        }
+    }
+    reversed
+}
+
+/// Depth first and without recursion, as a chain may be thousands long. Gives the order and cycles.
+fn sort(needs: &Edges) -> (Vec<usize>, Vec<Vec<usize>>) {
+    let (mut order, mut cycles) = (Vec::new(), Vec::new());
+    let (mut is_seen, mut is_open) = (vec![false; needs.len()], vec![false; needs.len()]);
+    for root in 0..needs.len() {
+        if is_seen[root] {
+            continue;
+        }
+        (is_seen[root], is_open[root]) = (true, true);
+        let mut trail = vec![(root, needs[root].iter())];
+        while let Some((index, rest)) = trail.last_mut() {
+            match rest.next() {
+                Some(&next) if is_open[next] => {
+                    let cycle = trail.iter().map(|it| it.0).skip_while(|it| *it != next);
+                    cycles.push(cycle.chain([next]).collect());
+                }
+                Some(&next) if !is_seen[next] => {
+                    (is_seen[next], is_open[next]) = (true, true);
+                    trail.push((next, needs[next].iter()));
+                }
+                Some(_) => {}
+                None => {
+                    is_open[*index] = false;
+                    order.push(*index);
+                    trail.pop();
+                }
+            }
+        }
+    }
+    (order, cycles)
+}
+
+/// Components from text such as `a b:a !c:a,b`, where `!` is `destroy: false`.
+#[cfg(test)]
+pub fn sample(text: &str) -> Vec<Component> {
+    let component = |word: &str| {
+        let (id, needs) = word.split_once(':').unwrap_or((word, ""));
+        Component {
+            depends_on: needs.split_terminator(',').map(str::to_owned).collect(),
+            destroy: !id.starts_with('!'),
+            ..Component::new(id.trim_start_matches('!'))
+        }
+    };
+    text.split(' ').map(component).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_and_mistakes() {
+        for (text, order, expected) in [
+            ("a b c", vec![0, 1, 2], vec![]),
+            ("a:c b c:b", vec![1, 2, 0], vec![]),
+            ("a:a", vec![0], vec!["a -> a"]),
+            ("a:b b:c c:b,x", vec![2, 1, 0], vec!["on x", "b -> c -> b"]),
+        ] {
+            let mut problems = Vec::new();
+            assert_eq!(Graph::new(&sample(text), &mut problems).order, order);
+            assert_eq!(problems.len(), expected.len(), "{text}");
+            for (problem, part) in problems.iter().zip(expected) {
+                assert!(problem.to_string().contains(part), "{problem}");
+            }
+        }
+    }
+
+    #[test]
+    fn reading_orders_but_may_name_nothing() {
+        let (mut components, mut problems) = (sample("a b c"), Vec::new());
+        components[0].reads = ["a", "c", "absent"].map(str::to_owned).into();
+        let graph = Graph::new(&components, &mut problems);
+        assert_eq!((&graph.order, problems), (&vec![2, 0, 1], vec![]));
+        assert_eq!(graph.forwards(false)[1], BTreeSet::new());
+        assert_eq!(graph.forwards(true)[1], BTreeSet::from([0]));
+    }
+}

@@ -1,0 +1,44 @@
+//! Runs the Terraform components of a Windsor project through the real `terraform` or `tofu`.
+//!
+//! [`Terraform::check`] finds the mistakes that need no run. What it returns applies, reads and
+//! destroys, on the state that Windsor left. The caller evaluates inputs ([`InputSource`]), and
+//! shows progress and asks for a stop ([`Observer`]).
+//!
+//! To cancel an operation, resolve the observer's future and keep awaiting. Dropping the
+//! operation closes the pipes of programs that may be about to save their state.
+
+mod backend;
+mod check;
+mod component;
+mod custody;
+mod environment;
+mod error;
+mod event;
+mod fate;
+mod files;
+mod graph;
+mod interface;
+mod layout;
+mod literal;
+mod messages;
+mod names;
+mod process;
+mod program;
+mod redact;
+mod run;
+mod shim;
+mod state;
+mod terraform;
+mod values;
+mod variables;
+mod workspace;
+
+pub use backend::{Backend, BackendKind};
+pub use component::{Component, Module};
+pub use environment::env_expressions;
+pub use error::{Cause, Error, Failure, Incomplete, Problem};
+pub use event::{Event, Observer, Outcome, Place, Step};
+pub use fate::{Fate, Staying};
+pub use terraform::Terraform;
+pub use values::{Input, InputError, InputSource, Inputs, Output, Outputs};
+pub use workspace::Workspace;

@@ -1,0 +1,70 @@
+//! The lines that the program prints with `-json`.
+
+use serde_json::Value;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Message {
+    Progress(String),
+    Warning(String),
+    Error(String),
+}
+
+/// Outputs and what provisioners print are dropped, as they may show values.
+pub fn parse(line: &[u8]) -> Option<Message> {
+    let line: Value = serde_json::from_slice(line).ok()?;
+    match line["type"].as_str()? {
+        "apply_start" | "apply_progress" | "apply_complete" | "change_summary" => {
+            Some(Message::Progress(line["@message"].as_str()?.to_owned()))
+        }
+        "diagnostic" => diagnostic(&line["diagnostic"]),
+        _ => None,
+    }
+}
+
+fn diagnostic(diagnostic: &Value) -> Option<Message> {
+    let mut text = diagnostic["summary"].as_str()?.to_owned();
+    if let Some(address) = diagnostic["address"].as_str() {
+        text = format!("{address}: {text}");
+    }
+    let range = &diagnostic["range"];
+    if let Some(file) = range["filename"].as_str() {
+        let file = file.trim_start_matches("../");
+        text += &format!(" ({file}:{})", range["start"]["line"]);
+    }
+    if diagnostic["severity"] == "warning" {
+        return Some(Message::Warning(text));
+    }
+    let detail = diagnostic["detail"].as_str().unwrap_or_default();
+    Some(Message::Error(
+        format!("{text}\n{detail}").trim().to_owned(),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{Message::*, *};
+
+    #[test]
+    fn only_progress_and_diagnostics_pass() {
+        let range = json!({"filename": "../../a.tf", "start": {"line": 3}});
+        let error = json!({"summary": "S", "detail": "D", "address": "x.y", "range": range});
+        let warning = json!({"severity": "warning", "summary": "S", "detail": "D"});
+        for (kind, diagnostic, expected) in [
+            ("apply_start", json!(null), Some(Progress("M".into()))),
+            ("outputs", json!(null), None),
+            ("provision_progress", json!(null), None),
+            (
+                "diagnostic",
+                error,
+                Some(Error("x.y: S (a.tf:3)\nD".into())),
+            ),
+            ("diagnostic", warning, Some(Warning("S".into()))),
+        ] {
+            let line = json!({"type": kind, "@message": "M", "diagnostic": diagnostic});
+            assert_eq!(parse(line.to_string().as_bytes()), expected);
+        }
+        assert_eq!(parse(b"not JSON"), None);
+    }
+}

@@ -1,0 +1,75 @@
+//! Ids and paths become folders and parts of arguments, so they are held to plain relative paths.
+
+use crate::Problem;
+
+/// Refuses what is not a plain relative path.
+pub fn path(what: &'static str, text: &str) -> Result<(), Problem> {
+    match fault(text) {
+        None => Ok(()),
+        Some(reason) => Err(bad(what, text, reason)),
+    }
+}
+
+/// Refuses what is not the name of one folder.
+pub fn folder(what: &'static str, text: &str) -> Result<(), Problem> {
+    if text.contains('/') {
+        return Err(bad(what, text, "has a slash"));
+    }
+    path(what, text)
+}
+
+/// Refuses a prefix that climbs. Slashes at its ends, and no prefix at all, are fine.
+pub fn prefix(what: &'static str, text: &str) -> Result<(), Problem> {
+    match parts(text).find_map(fault) {
+        None => Ok(()),
+        Some(reason) => Err(bad(what, text, reason)),
+    }
+}
+
+/// The folders that a prefix adds.
+pub fn parts(prefix: &str) -> impl Iterator<Item = &str> {
+    prefix.split('/').filter(|it| !matches!(*it, "" | "."))
+}
+
+fn bad(what: &'static str, text: &str, reason: &'static str) -> Problem {
+    let text = text.to_owned();
+    Problem::BadName { what, text, reason }
+}
+
+fn fault(text: &str) -> Option<&'static str> {
+    if text.is_empty() {
+        Some("is empty")
+    } else if text.starts_with('-') {
+        Some("starts with a dash")
+    } else if text.starts_with('/') || text.split('/').any(|part| part == "..") {
+        Some("leaves its folder")
+    } else if text.split('/').any(|part| matches!(part, "" | ".")) {
+        // Two spellings of one folder would pass for two states.
+        Some("has an empty part or a lone dot")
+    } else if text.contains(|it: char| it.is_control() || matches!(it, '\\' | '=')) {
+        Some("has a backslash, an equals sign or a control character")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_relative_paths_pass() {
+        for good in ["a", "cluster/aws-eks", "a.b/c_d", "a b", "a/-b", "é"] {
+            assert_eq!(fault(good), None, "{good}");
+        }
+        for bad in [
+            "", "-x", "/a", "..", "a/../b", "a//b", "a/", "./a", "a\\b", "a=b", "a\nb",
+        ] {
+            assert!(fault(bad).is_some(), "{bad}");
+        }
+        assert!(folder("context", "a/b").is_err());
+        for (text, is_good) in [("", true), ("/a/b/", true), (".", true), ("a/../", false)] {
+            assert_eq!(prefix("prefix", text).is_ok(), is_good, "{text}");
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The program's command lines. What comes from the user is always the value of an option.
+
+use std::{env, path::Path};
+
+use tokio::process::Command;
+
+use super::Run;
+use crate::{
+    BackendKind, Cause, Event, InputSource, Outputs, Place, Step, backend,
+    environment::{self, Variables},
+    files, layout,
+    messages::{self, Message},
+    process, shim,
+    state::State,
+    variables,
+};
+
+/// What differs between two runs of one step.
+#[derive(Clone, Default)]
+pub struct Call {
+    pub arguments: Vec<String>,
+    pub environment: Variables,
+}
+
+pub struct Answer {
+    /// For a plan: it is not empty.
+    pub has_changes: bool,
+    stdout: Vec<u8>,
+}
+
+impl Run<'_> {
+    /// Aims the component's next commands at `place`. It never moves state.
+    pub(super) async fn init(&self, index: usize, place: Place) -> Result<(), Cause> {
+        let unit = &self.terraform.units[index];
+        let before = self.prepared.lock().get(&index).copied();
+        if before == Some(Some(place)) {
+            return Ok(());
+        }
+        self.prepared.lock().insert(index, None);
+        let mut call = Call::default();
+        if unit.component.needs_shim() {
+            shim::write(&unit.layout, &unit.interface)?;
+            // A shim's lock file is nobody's choice, and goes stale when the source moves on.
+            call.arguments
+                .extend(before.flatten().is_none().then(|| "-upgrade".to_owned()));
+        }
+        if let Some(config) = self.choose_backend(index, place)? {
+            call.arguments.push("-reconfigure".to_owned());
+            let arguments = backend::init_arguments(&config);
+            call.environment
+                .insert("TF_CLI_ARGS_init".to_owned(), arguments);
+        } else {
+            files::remove(&unit.layout.override_file())?;
+        }
+        let _turn = match environment::lookup(&self.terraform.environment, "TF_PLUGIN_CACHE_DIR") {
+            Some(_) => Some(self.plugin_cache.lock().await),
+            None => None,
+        };
+        self.call(index, Step::Init, &call, b"").await?;
+        self.prepared.lock().insert(index, Some(place));
+        Ok(())
+    }
+
+    /// Writes the override, and gives its settings; with the type `none`, does neither.
+    fn choose_backend(&self, index: usize, place: Place) -> Result<Option<Vec<String>>, Cause> {
+        let (workspace, layout) = (&self.terraform.workspace, self.layout(index));
+        let (kind, config) = match (workspace.backend.kind, place) {
+            (BackendKind::None, _) => return Ok(None),
+            (BackendKind::Local, _) | (_, Place::Local) => {
+                let path = format!("path={}", layout.state_file.display());
+                (BackendKind::Local, vec![path])
+            }
+            (kind, Place::Remote) => {
+                // Relative, as an `=` in a folder above the project would make it a setting.
+                let file = backend::settings_file(&workspace.context_dir())?;
+                let file = file.map(|it| files::relative(&layout.work_dir, &it));
+                let mut config = Vec::from_iter(file.transpose()?);
+                config.extend(workspace.backend.config(self.terraform.id(index)));
+                (kind, config)
+            }
+        };
+        let text = format!("terraform {{\n  backend \"{}\" {{}}\n}}\n", kind.name());
+        files::write(&layout.override_file(), &text)?;
+        Ok(Some(config))
+    }
+
+    pub(super) async fn pull(&self, index: usize, place: Place) -> Result<Option<State>, Cause> {
+        self.init(index, place).await?;
+        let answer = self
+            .call(index, Step::ReadState, &Call::default(), b"")
+            .await?;
+        State::parse(answer.stdout).map_err(Cause::UnreadableState)
+    }
+
+    /// Evaluates the inputs, and writes those that may be written.
+    pub(super) fn variables(
+        &self,
+        index: usize,
+        operation: &str,
+        inputs: &InputSource<'_>,
+        known: &Outputs,
+    ) -> Result<Call, Cause> {
+        let unit = &self.terraform.units[index];
+        let inputs = inputs(&unit.component, known)
+            .map_err(|error| Cause::Inputs(self.clean(&error.to_string())))?;
+        for (name, input) in &inputs {
+            if input.sensitive || unit.interface.is_sensitive(name) {
+                self.secrets.lock().add(&input.value);
+            }
+        }
+        let mut split = variables::split(&inputs, &unit.interface);
+        split
+            .environment
+            .insert("TF_VAR_operation".to_owned(), operation.to_owned());
+        // Even when empty: one that Windsor left would outrank the environment.
+        files::write(&unit.layout.inputs_file, &split.file)?;
+        let mut var_files = layout::var_files(&self.terraform.workspace, &unit.component)?;
+        var_files.insert(0, unit.layout.inputs_file.clone());
+        Ok(Call {
+            arguments: var_files.iter().map(|it| option("var-file", it)).collect(),
+            environment: split.environment,
+        })
+    }
+
+    pub(super) async fn call(
+        &self,
+        index: usize,
+        step: Step,
+        call: &Call,
+        input: &[u8],
+    ) -> Result<Answer, Cause> {
+        if self.observer.is_stopped() {
+            return Err(Cause::Stopped);
+        }
+        let id = || self.id(index);
+        self.observer.emit(Event::Started { id: id(), step });
+        let (mut stdout, mut errors) = (Vec::new(), Vec::new());
+        let on_line = |line: &[u8]| {
+            if step == Step::ReadState {
+                return stdout.extend_from_slice(line);
+            }
+            match messages::parse(line) {
+                Some(Message::Progress(text)) => self.observer.emit(Event::Progress {
+                    id: id(),
+                    message: self.clean(&text),
+                }),
+                Some(Message::Warning(text)) => self.observer.emit(Event::Warning {
+                    id: id(),
+                    message: self.clean(&text),
+                }),
+                Some(Message::Error(text)) => errors.push(text),
+                None => {}
+            }
+        };
+        let (command, stop) = (self.command(index, step, call), self.observer.stop.clone());
+        let exit = process::run(command, input, stop, on_line).await;
+        let exit = exit.map_err(Cause::at(&self.terraform.program))?;
+        // A crash ends with 2 as well, but not in silence.
+        let has_crashed = exit.stderr.contains("panic") || exit.stderr.contains("fatal error");
+        let has_changes = step == Step::Plan && exit.status.code() == Some(2) && !has_crashed;
+        if exit.status.success() || has_changes {
+            return Ok(Answer {
+                has_changes,
+                stdout,
+            });
+        }
+        // State that could not be saved must be reported, stop or no stop.
+        if exit.was_interrupted && !self.layout(index).unsaved_state().exists() {
+            return Err(Cause::Stopped);
+        }
+        errors.push(exit.stderr);
+        let message = match self.clean(&errors.join("\n")).trim() {
+            "" => exit.status.to_string(),
+            text => text.to_owned(),
+        };
+        Err(Cause::Program { step, message })
+    }
+
+    fn command(&self, index: usize, step: Step, call: &Call) -> Command {
+        let (terraform, unit) = (self.terraform, &self.terraform.units[index]);
+        let mut command = Command::new(&terraform.program);
+        command.args(match step {
+            Step::Init => &["init", "-input=false"][..],
+            Step::ReadState => &["state", "pull"],
+            Step::MoveState(_) => &["state", "push", "-force"],
+            Step::Plan => &["plan", "-input=false", "-json", "-detailed-exitcode"],
+            Step::Apply => &["apply", "-input=false", "-json"],
+            Step::Destroy => &["destroy", "-input=false", "-json", "-auto-approve"],
+        });
+        command.arg("-no-color");
+        if step != Step::ReadState {
+            let timeout = terraform.workspace.lock_timeout.as_millis();
+            command.arg(format!("-lock-timeout={timeout}ms"));
+        }
+        if let (Step::Plan | Step::Apply | Step::Destroy, Some(count)) =
+            (step, unit.component.parallelism)
+        {
+            command.arg(format!("-parallelism={count}"));
+        }
+        for (key, _) in env::vars_os() {
+            if environment::adds_arguments(&key.to_string_lossy()) {
+                command.env_remove(key);
+            }
+        }
+        command
+            .args(&call.arguments)
+            .current_dir(&unit.layout.work_dir)
+            .envs(&terraform.environment)
+            .envs(&call.environment)
+            .env("TF_DATA_DIR", &unit.layout.data_dir);
+        command
+    }
+}
+
+pub fn option(name: &str, path: &Path) -> String {
+    format!("-{name}={}", path.display())
+}

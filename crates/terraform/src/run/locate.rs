@@ -1,0 +1,119 @@
+//! Finds a component's current state, without changing it.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use futures::FutureExt;
+
+use super::{Halt, Run};
+use crate::{BackendKind, Cause, Outputs, Place, custody, environment, files, state::State};
+
+pub struct Found {
+    pub place: Place,
+    /// Blank if there is none yet.
+    pub state: State,
+}
+
+pub type Survey = BTreeMap<usize, Found>;
+
+impl Run<'_> {
+    pub(super) async fn locate_all(&self, members: &[usize]) -> Result<Survey, Halt> {
+        self.for_all(members, &|index| self.locate(index).boxed())
+            .await
+    }
+
+    pub fn outputs_of(&self, survey: &Survey) -> Outputs {
+        let entry = |(index, it): (&usize, &Found)| (self.id(*index), it.state.outputs.clone());
+        survey.iter().map(entry).collect()
+    }
+
+    pub(super) async fn locate(&self, index: usize) -> Result<Found, Cause> {
+        let (place, state) = match self.terraform.workspace.backend.kind {
+            BackendKind::None => (Place::Remote, self.read(index, Place::Remote).await?),
+            BackendKind::Local => {
+                let state = self.read(index, Place::Local).await?;
+                if state.is_none() {
+                    self.expect_never_remote(index)?;
+                }
+                (Place::Local, state)
+            }
+            _ => match self.read_if_standing(index).await? {
+                Some(remote) => return self.weigh(index, remote).await,
+                None => (Place::Local, self.read(index, Place::Local).await?),
+            },
+        };
+        let state = state.unwrap_or_default();
+        Ok(Found { place, state })
+    }
+
+    /// Chooses between what the backend holds and the local file.
+    pub(super) async fn weigh(&self, index: usize, remote: Option<State>) -> Result<Found, Cause> {
+        let layout = self.layout(index);
+        let local = self.read(index, Place::Local).await?;
+        let copied = files::read(&layout.copy_note())?;
+        let copied = copied.as_deref().map(String::from_utf8_lossy);
+        let place = custody::current(local.as_ref(), copied.as_deref(), remote.as_ref())
+            .ok_or_else(|| Cause::TwoStates(layout.state_file.clone()))?;
+        let state = match place {
+            Place::Local => local,
+            Place::Remote => remote,
+        };
+        let state = state.unwrap_or_default();
+        Ok(Found { place, state })
+    }
+
+    pub(super) async fn read(&self, index: usize, place: Place) -> Result<Option<State>, Cause> {
+        let state = match place {
+            // Reading the file spares an `init`, with its downloads.
+            Place::Local => match State::read(&self.layout(index).state_file)? {
+                Some(state) if state.is_encrypted() => self.pull(index, place).await?,
+                plain => plain,
+            },
+            Place::Remote => self.pull(index, place).await?,
+        };
+        let outputs = state.iter().flat_map(|it| it.outputs.values());
+        for output in outputs.filter(|it| it.sensitive) {
+            self.secrets.lock().add(&output.value);
+        }
+        Ok(state)
+    }
+
+    /// The backend's state, or nothing if the backend is not made yet or is being taken down.
+    async fn read_if_standing(&self, index: usize) -> Result<Option<Option<State>>, Cause> {
+        let (terraform, workspace) = (self.terraform, &self.terraform.workspace);
+        let Some(holder) = terraform.holder else {
+            return self.read(index, Place::Remote).await.map(Some);
+        };
+        // The holder's state is the last to come here and the first to leave, so while it is here,
+        // no other is only in the backend.
+        let is_all_local = State::read(&self.layout(holder).state_file)?.is_some();
+        let kubeconfig = environment::lookup(&terraform.environment, "KUBE_CONFIG_PATH");
+        let kubeconfig = PathBuf::from(kubeconfig.unwrap_or_default());
+        if workspace
+            .backend
+            .is_addressed(&workspace.context_dir(), &kubeconfig)?
+        {
+            match self.read(index, Place::Remote).await {
+                Err(Cause::Program { message, .. })
+                    if is_all_local || workspace.backend.kind.says_absent(&message) => {}
+                result => return result.map(Some),
+            }
+        }
+        if !is_all_local {
+            self.expect_never_remote(holder)?;
+        }
+        Ok(None)
+    }
+
+    /// No state here means none at all only if it was not last seen somewhere else.
+    fn expect_never_remote(&self, index: usize) -> Result<(), Cause> {
+        let layout = self.layout(index);
+        match layout.last_remote()? {
+            None => Ok(()),
+            Some(kind) => Err(Cause::UnreadableState(format!(
+                "it was last in the {kind} backend, which is gone or no longer configured; \
+                 restore that, or remove {} to start from nothing",
+                layout.data_dir.display()
+            ))),
+        }
+    }
+}

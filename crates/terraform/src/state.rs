@@ -1,0 +1,109 @@
+//! The parts of a state file that decisions rest on.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Cause, Output, files};
+
+/// It has no `Debug`, as it holds secrets.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    version: u64,
+    pub lineage: String,
+    pub serial: u64,
+    pub outputs: BTreeMap<String, Output>,
+    resources: Vec<Value>,
+    encrypted_data: Option<serde::de::IgnoredAny>,
+    /// The document as it was read.
+    #[serde(skip)]
+    pub text: Vec<u8>,
+}
+
+impl State {
+    /// No text at all is how the program says that there is no state.
+    pub fn parse(text: Vec<u8>) -> Result<Option<Self>, String> {
+        if text.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        // The parser's own message may quote a value.
+        let state: Self = serde_json::from_slice(&text)
+            .map_err(|error| format!("it is damaged at line {}", error.line()))?;
+        if state.version != 4 && !state.is_encrypted() {
+            return Err("it is not a state of version 4".to_owned());
+        }
+        Ok(Some(Self { text, ..state }))
+    }
+
+    pub fn read(path: &Path) -> Result<Option<Self>, Cause> {
+        let unreadable = |why| Cause::UnreadableState(format!("{}: {why}", path.display()));
+        let Some(text) = files::read(path)? else {
+            return Ok(None);
+        };
+        let state = Self::parse(text).map_err(unreadable)?;
+        // A killed plan leaves an empty file too, but no backup beside it.
+        if state.is_none() && files::exists(&files::with_suffix(path, ".backup"))? {
+            let why = "it is empty but has a backup; restore that, or remove both";
+            return Err(unreadable(why.to_owned()));
+        }
+        Ok(state)
+    }
+
+    /// Only the program can read such a state.
+    pub fn is_encrypted(&self) -> bool {
+        self.encrypted_data.is_some()
+    }
+
+    pub fn has_resources(&self) -> bool {
+        let has_none = |it: &Value| it["instances"].as_array().is_some_and(Vec::is_empty);
+        self.is_encrypted() || !self.resources.iter().all(has_none)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        !self.has_resources() && self.outputs.is_empty()
+    }
+
+    /// Lineage and serial are left out: a backend gives new ones to the first state it is handed.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        let is_known = !self.is_encrypted() && !other.is_encrypted();
+        is_known && self.resources == other.resources && self.outputs == other.outputs
+    }
+
+    /// Tells this revision from every other.
+    pub fn revision(&self) -> String {
+        format!("{} {}", self.lineage, self.serial)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unreadable_is_never_empty() {
+        for (text, has_resources) in [
+            ("\n", Some(false)),
+            (r#"{"version":4,"resources":[]}"#, Some(false)),
+            (
+                r#"{"version":4,"resources":[{"instances":[]}]}"#,
+                Some(false),
+            ),
+            (
+                r#"{"version":4,"resources":[{"instances":[{}]}]}"#,
+                Some(true),
+            ),
+            (r#"{"encrypted_data":"x"}"#, Some(true)),
+            (r#"{"version":4,"resources":[{"inst"#, None),
+            (r#"{"version":4,"resources":"hunter2"}"#, None),
+            (r#"{"version":3,"modules":[]}"#, None),
+            ("{}", None),
+        ] {
+            let state = State::parse(text.into());
+            let state = state.inspect_err(|why| assert!(!why.contains("hunter2")));
+            let found = state.map(|it| it.is_some_and(|it| it.has_resources()));
+            assert_eq!(found.ok(), has_resources, "{text}");
+        }
+    }
+}

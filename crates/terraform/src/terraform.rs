@@ -1,0 +1,93 @@
+//! The checked components of one context, and what can be done with them.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use crate::{
+    BackendKind, Component, Error, Fate, InputSource, Observer, Outputs, Problem, Staying,
+    Workspace, check, environment::Variables, fate, graph::Graph, interface::Interface,
+    layout::Layout, redact::Redactor, run::Run,
+};
+
+/// Components that passed [`Terraform::check`]. Run one operation on them at a time.
+pub struct Terraform {
+    pub(crate) workspace: Workspace,
+    pub(crate) program: PathBuf,
+    pub(crate) environment: Variables,
+    pub(crate) secrets: Redactor,
+    pub(crate) units: Vec<Unit>,
+    pub(crate) graph: Graph,
+    /// The component that makes the remote backend.
+    pub(crate) holder: Option<usize>,
+    /// The holder, those listed before it, and all that they need.
+    pub(crate) tier: BTreeSet<usize>,
+}
+
+pub(crate) struct Unit {
+    pub component: Component,
+    pub layout: Layout,
+    pub interface: Interface,
+}
+
+impl Terraform {
+    /// Reports every mistake that needs no run, in one [`Error::Invalid`]. The components come in
+    /// the blueprint's order, which decides the backend's tier.
+    pub fn check(workspace: Workspace, components: Vec<Component>) -> Result<Self, Error> {
+        check::check(workspace, components).map_err(Error::Invalid)
+    }
+
+    /// Applies each component as soon as those that it needs are applied, and gives all outputs.
+    pub async fn apply(
+        &self,
+        inputs: &InputSource<'_>,
+        observer: &Observer,
+    ) -> Result<Outputs, Error> {
+        Run::new(self, observer).apply(inputs).await
+    }
+
+    /// The outputs that the states hold now. It changes no state.
+    pub async fn outputs(&self, observer: &Observer) -> Result<Outputs, Error> {
+        let run = Run::new(self, observer);
+        Ok(run.outputs_of(&run.survey().await?))
+    }
+
+    /// The ids of the components whose state holds resources. An unreadable state is an error.
+    pub async fn with_state(&self, observer: &Observer) -> Result<BTreeSet<String>, Error> {
+        let found = Run::new(self, observer).survey().await?;
+        let found = found.iter().filter(|(_, it)| it.state.has_resources());
+        Ok(found.map(|(index, _)| self.id(*index).to_owned()).collect())
+    }
+
+    /// What [`destroy`](Self::destroy) would do with each component, in its order, or why it
+    /// would refuse. It runs nothing.
+    pub fn fates(&self, staying: Staying) -> Result<Vec<(String, Fate)>, Error> {
+        let fates = self.decide(staying)?;
+        let entry = |index: &usize| (self.id(*index).to_owned(), fates[*index].clone());
+        Ok(self.graph.order.iter().rev().map(entry).collect())
+    }
+
+    /// Destroys each component once all that need it are gone. Unless it can read every state, it
+    /// destroys nothing.
+    pub async fn destroy(
+        &self,
+        staying: Staying,
+        inputs: &InputSource<'_>,
+        observer: &Observer,
+    ) -> Result<(), Error> {
+        let fates = self.decide(staying)?;
+        Run::new(self, observer).destroy(&fates, inputs).await
+    }
+
+    pub(crate) fn id(&self, index: usize) -> &str {
+        self.units[index].component.id()
+    }
+
+    fn decide(&self, staying: Staying) -> Result<Vec<Fate>, Error> {
+        let is_in_cluster = self.workspace.backend.kind == BackendKind::Kubernetes;
+        if is_in_cluster && self.holder.is_none() && !self.units.is_empty() {
+            let reason = "state is kept in a cluster, so name the component that makes the cluster";
+            return Err(Error::Invalid(vec![Problem::setting("backend", reason)]));
+        }
+        let components: Vec<_> = self.units.iter().map(|it| &it.component).collect();
+        Ok(fate::decide(&components, &self.graph, &self.tier, staying))
+    }
+}

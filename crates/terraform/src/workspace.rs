@@ -1,0 +1,55 @@
+//! What all components of one context share.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use crate::Backend;
+
+/// One context of a project. It has no `Debug`, as its settings may hold credentials.
+#[derive(Clone)]
+pub struct Workspace {
+    /// The folder with `windsor.yaml`.
+    pub root: PathBuf,
+    /// The context's name.
+    pub context: String,
+    /// The value `id`.
+    pub context_id: String,
+    /// Where state is kept.
+    pub backend: Backend,
+    /// The blueprint's `backend`: the component that makes the place where state is kept.
+    pub backend_component: Option<String>,
+    /// `terraform.lock.timeout`.
+    pub lock_timeout: Duration,
+    /// `terraform.driver`: `terraform`, `opentofu` or `tofu`.
+    pub driver: Option<String>,
+    /// Laid over the process's environment and the `.env` files.
+    pub environment: BTreeMap<String, String>,
+    /// One component at a time, in listed order, for blueprints that rely on it for lack of edges.
+    pub sequential: bool,
+}
+
+impl Workspace {
+    /// A context with local state and Windsor's defaults.
+    pub fn new(root: impl Into<PathBuf>, context: impl Into<String>) -> Self {
+        Self {
+            root: root.into(),
+            context: context.into(),
+            context_id: String::new(),
+            backend: Backend::default(),
+            backend_component: None,
+            lock_timeout: Duration::from_secs(300),
+            driver: None,
+            environment: BTreeMap::new(),
+            sequential: false,
+        }
+    }
+
+    /// The user's files for this context.
+    pub(crate) fn context_dir(&self) -> PathBuf {
+        self.root.join("contexts").join(&self.context)
+    }
+
+    /// The generated files for this context.
+    pub(crate) fn scratch_dir(&self) -> PathBuf {
+        self.root.join(".windsor/contexts").join(&self.context)
+    }
+}
