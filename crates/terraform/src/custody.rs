@@ -56,7 +56,9 @@ mod tests {
     fn state(text: &str) -> Option<State> {
         let mut words = text.split_whitespace();
         let (lineage, serial) = (words.next()?, words.next()?.parse::<u64>().unwrap());
-        let resources: Vec<_> = words.map(|name| json!({"name": name})).collect();
+        let resources: Vec<_> = words
+            .map(|name| json!({"name": name, "instances": [{}]}))
+            .collect();
         let state =
             json!({"version": 4, "lineage": lineage, "serial": serial, "resources": resources});
         State::parse(state.to_string().into()).unwrap()

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Cause, Output, files};
 
@@ -68,7 +68,23 @@ impl State {
     /// Lineage and serial are left out: a backend gives new ones to the first state it is handed.
     pub fn has_content_of(&self, other: &Self) -> bool {
         let is_known = !self.is_encrypted() && !other.is_encrypted();
-        is_known && self.resources == other.resources && self.outputs == other.outputs
+        is_known && self.instances() == other.instances() && self.outputs == other.outputs
+    }
+
+    /// Each instance's values by its address, without the fields that versions of the program add.
+    fn instances(&self) -> BTreeMap<String, [&Value; 3]> {
+        let mut found = BTreeMap::new();
+        for resource in &self.resources {
+            let name = ["module", "mode", "type", "name"].map(|key| &resource[key]);
+            for it in resource["instances"].as_array().into_iter().flatten() {
+                let address = json!([name, it["index_key"], it["deposed"]]).to_string();
+                found.insert(
+                    address,
+                    ["status", "attributes", "attributes_flat"].map(|key| &it[key]),
+                );
+            }
+        }
+        found
     }
 
     /// Tells this revision from every other.
@@ -80,6 +96,27 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn content_is_addresses_and_values() {
+        let state = |instance: Value| {
+            let state =
+                json!({"version": 4, "resources": [{"name": "a", "instances": [instance]}]});
+            State::parse(state.to_string().into()).unwrap().unwrap()
+        };
+        for (instance, is_same) in [
+            (
+                json!({"attributes": {"id": 1}, "sensitive_attributes": []}),
+                true,
+            ),
+            (json!({"attributes": {"id": 2}}), false),
+            (json!({"attributes": {"id": 1}, "index_key": 0}), false),
+            (json!({"attributes": {"id": 1}, "status": "tainted"}), false),
+        ] {
+            let original = state(json!({"attributes": {"id": 1}}));
+            assert_eq!(original.has_content_of(&state(instance)), is_same);
+        }
+    }
 
     #[test]
     fn unreadable_is_never_empty() {

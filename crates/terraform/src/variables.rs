@@ -20,7 +20,9 @@ pub fn split(inputs: &Inputs, interface: &Interface) -> Split {
         let Some(input) = inputs.get(name) else {
             continue;
         };
-        if input.value.is_null() || input.value == "" || RESERVED.contains(&&**name) {
+        // As in Windsor, an empty string counts as a value only if it was deferred.
+        let is_unset = input.value.is_null() || (input.value == "" && !input.deferred);
+        if is_unset || RESERVED.contains(&&**name) {
             continue;
         }
         if input.deferred || input.sensitive || interface.is_sensitive(name) {
@@ -59,6 +61,7 @@ mod tests {
         for (declared, value, deferred, sensitive, file, environment) in [
             ("", json!([1]), false, false, "v = [1]\n", None),
             ("", json!(""), false, false, "", None),
+            ("", json!(""), true, false, "", Some("")),
             ("", json!(null), true, false, "", None),
             ("", json!("${a}"), true, false, "", Some("${a}")),
             ("", json!("s"), false, true, "", Some("s")),

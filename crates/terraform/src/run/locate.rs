@@ -85,7 +85,11 @@ impl Run<'_> {
         };
         // The holder's state is the last to come here and the first to leave, so while it is here,
         // no other is only in the backend.
-        let is_all_local = State::read(&self.layout(holder).state_file)?.is_some();
+        let local = State::read(&self.layout(holder).state_file)?;
+        let is_all_local = local.is_some();
+        // S3 says so when a bucket is gone. A cluster or an account just stops answering.
+        let may_be_silent = workspace.backend.kind != BackendKind::S3;
+        let may_fail = local.is_some_and(|it| it.has_resources() || may_be_silent);
         let kubeconfig = environment::lookup(&terraform.environment, "KUBE_CONFIG_PATH");
         let kubeconfig = PathBuf::from(kubeconfig.unwrap_or_default());
         if workspace
@@ -94,7 +98,7 @@ impl Run<'_> {
         {
             match self.read(index, Place::Remote).await {
                 Err(Cause::Program { message, .. })
-                    if is_all_local || workspace.backend.kind.says_absent(&message) => {}
+                    if may_fail || workspace.backend.kind.says_absent(&message) => {}
                 result => return result.map(Some),
             }
         }
