@@ -49,8 +49,6 @@ pub enum Step {
     ReadState,
     /// `state push`, to this place.
     MoveState(Place),
-    /// `plan`.
-    Plan,
     /// `apply`.
     Apply,
     /// `destroy`.
@@ -63,7 +61,6 @@ impl fmt::Display for Step {
             Self::Init => "init",
             Self::ReadState => "state pull",
             Self::MoveState(_) => "state push",
-            Self::Plan => "plan",
             Self::Apply => "apply",
             Self::Destroy => "destroy",
         })
@@ -84,7 +81,7 @@ pub enum Place {
 pub enum Outcome {
     /// Its changes were applied.
     Applied,
-    /// Its plan was empty.
+    /// None of its resources had to change.
     Unchanged,
     /// Its resources are gone.
     Destroyed,

@@ -56,10 +56,6 @@ impl Layout {
         self.work_dir.join("errored.tfstate")
     }
 
-    pub fn plan_file(&self) -> PathBuf {
-        self.data_dir.join("terraform.tfplan")
-    }
-
     /// Names the backend's revision that the local state was copied from.
     pub fn copy_note(&self) -> PathBuf {
         files::with_suffix(&self.state_file, ".copied")

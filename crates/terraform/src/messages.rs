@@ -4,6 +4,8 @@ use serde_json::Value;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message {
+    /// A resource is going to change.
+    Change,
     Progress(String),
     Warning(String),
     Error(String),
@@ -16,6 +18,7 @@ pub fn parse(line: &[u8]) -> Option<Message> {
         "apply_start" | "apply_progress" | "apply_complete" | "change_summary" => {
             Some(Message::Progress(line["@message"].as_str()?.to_owned()))
         }
+        "planned_change" => Some(Message::Change),
         "diagnostic" => diagnostic(&line["diagnostic"]),
         _ => None,
     }
@@ -53,6 +56,7 @@ mod tests {
         let warning = json!({"severity": "warning", "summary": "S", "detail": "D"});
         for (kind, diagnostic, expected) in [
             ("apply_start", json!(null), Some(Progress("M".into()))),
+            ("planned_change", json!(null), Some(Change)),
             ("outputs", json!(null), None),
             ("provision_progress", json!(null), None),
             (

@@ -43,7 +43,7 @@ impl State {
             return Ok(None);
         };
         let state = Self::parse(text).map_err(unreadable)?;
-        // A killed plan leaves an empty file too, but no backup beside it.
+        // A killed first run leaves an empty file too, but no backup beside it.
         if state.is_none() && files::exists(&files::with_suffix(path, ".backup"))? {
             let why = "it is empty but has a backup; restore that, or remove both";
             return Err(unreadable(why.to_owned()));

@@ -3,11 +3,8 @@
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use super::{
-    Halt, Run,
-    commands::{Call, option},
-};
-use crate::{Cause, Error, Incomplete, InputSource, Outcome, Outputs, Place, Step, files};
+use super::{Halt, Run};
+use crate::{Cause, Error, Incomplete, InputSource, Outcome, Outputs, Place, Step};
 
 impl Run<'_> {
     pub async fn apply(&self, inputs: &InputSource<'_>) -> Result<Outputs, Error> {
@@ -73,27 +70,15 @@ impl Run<'_> {
     ) -> Result<Outcome, Cause> {
         let call = self.variables(index, "apply", inputs, &known.lock())?;
         self.init(index, place).await?;
-        // The plan holds every input, so it is private from the start and does not stay.
-        let plan = self.layout(index).plan_file();
-        files::write(&plan, "")?;
-        let outcome = self.plan_and_apply(index, call).await;
-        let removed = files::remove(&plan);
-        let outcome = outcome?;
-        removed?;
+        // No saved plan: it would put every sensitive input on disk, and versions of the program
+        // disagree on whether variables must or must not be given again when it is applied.
+        let answer = self.call(index, Step::Apply, &call, b"").await?;
         let state = self.read(index, place).await?.unwrap_or_default();
         known.lock().insert(self.id(index), state.outputs);
-        Ok(outcome)
-    }
-
-    async fn plan_and_apply(&self, index: usize, mut call: Call) -> Result<Outcome, Cause> {
-        let plan = self.layout(index).plan_file();
-        call.arguments.push(option("out", &plan));
-        if !self.call(index, Step::Plan, &call, b"").await?.has_changes {
-            return Ok(Outcome::Unchanged);
-        }
-        // The environment stays, as a plan does not store ephemeral variables.
-        call.arguments = vec![plan.display().to_string()];
-        self.call(index, Step::Apply, &call, b"").await?;
-        Ok(Outcome::Applied)
+        Ok(if answer.has_changes {
+            Outcome::Applied
+        } else {
+            Outcome::Unchanged
+        })
     }
 }

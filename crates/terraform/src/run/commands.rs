@@ -1,6 +1,6 @@
 //! The program's command lines. What comes from the user is always the value of an option.
 
-use std::{env, path::Path};
+use std::env;
 
 use tokio::process::Command;
 
@@ -16,14 +16,14 @@ use crate::{
 };
 
 /// What differs between two runs of one step.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Call {
     pub arguments: Vec<String>,
     pub environment: Variables,
 }
 
 pub struct Answer {
-    /// For a plan: it is not empty.
+    /// It planned to change a resource.
     pub has_changes: bool,
     stdout: Vec<u8>,
 }
@@ -117,7 +117,10 @@ impl Run<'_> {
         let mut var_files = layout::var_files(&self.terraform.workspace, &unit.component)?;
         var_files.insert(0, unit.layout.inputs_file.clone());
         Ok(Call {
-            arguments: var_files.iter().map(|it| option("var-file", it)).collect(),
+            arguments: var_files
+                .iter()
+                .map(|it| format!("-var-file={}", it.display()))
+                .collect(),
             environment: split.environment,
         })
     }
@@ -134,7 +137,7 @@ impl Run<'_> {
         }
         let id = || self.id(index);
         self.observer.emit(Event::Started { id: id(), step });
-        let (mut stdout, mut errors) = (Vec::new(), Vec::new());
+        let (mut stdout, mut errors, mut has_changes) = (Vec::new(), Vec::new(), false);
         let on_line = |line: &[u8]| {
             if step == Step::ReadState {
                 return stdout.extend_from_slice(line);
@@ -149,16 +152,14 @@ impl Run<'_> {
                     message: self.clean(&text),
                 }),
                 Some(Message::Error(text)) => errors.push(text),
+                Some(Message::Change) => has_changes = true,
                 None => {}
             }
         };
         let (command, stop) = (self.command(index, step, call), self.observer.stop.clone());
         let exit = process::run(command, input, stop, on_line).await;
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
-        // A crash ends with 2 as well, but not in silence.
-        let has_crashed = exit.stderr.contains("panic") || exit.stderr.contains("fatal error");
-        let has_changes = step == Step::Plan && exit.status.code() == Some(2) && !has_crashed;
-        if exit.status.success() || has_changes {
+        if exit.status.success() {
             return Ok(Answer {
                 has_changes,
                 stdout,
@@ -183,8 +184,7 @@ impl Run<'_> {
             Step::Init => &["init", "-input=false"][..],
             Step::ReadState => &["state", "pull"],
             Step::MoveState(_) => &["state", "push", "-force"],
-            Step::Plan => &["plan", "-input=false", "-json", "-detailed-exitcode"],
-            Step::Apply => &["apply", "-input=false", "-json"],
+            Step::Apply => &["apply", "-input=false", "-json", "-auto-approve"],
             Step::Destroy => &["destroy", "-input=false", "-json", "-auto-approve"],
         });
         command.arg("-no-color");
@@ -192,9 +192,7 @@ impl Run<'_> {
             let timeout = terraform.workspace.lock_timeout.as_millis();
             command.arg(format!("-lock-timeout={timeout}ms"));
         }
-        if let (Step::Plan | Step::Apply | Step::Destroy, Some(count)) =
-            (step, unit.component.parallelism)
-        {
+        if let (Step::Apply | Step::Destroy, Some(count)) = (step, unit.component.parallelism) {
             command.arg(format!("-parallelism={count}"));
         }
         for (key, _) in env::vars_os() {
@@ -210,8 +208,4 @@ impl Run<'_> {
             .env("TF_DATA_DIR", &unit.layout.data_dir);
         command
     }
-}
-
-pub fn option(name: &str, path: &Path) -> String {
-    format!("-{name}={}", path.display())
 }

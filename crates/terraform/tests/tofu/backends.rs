@@ -43,7 +43,7 @@ async fn the_bucket_is_made_first_and_destroyed_last() {
 
     project.write("bucket/denied", "");
     let error = project.with_state(&components).await.unwrap_err();
-    assert!(error.to_string().contains("AccessDenied"), "{error}");
+    assert!(error.to_string().contains("StatusCode: 403"), "{error}");
     project.up(&components).await.unwrap_err();
     fs::remove_file(project.path("bucket/denied")).unwrap();
     fs::rename(project.path("bucket"), project.path("away")).unwrap();

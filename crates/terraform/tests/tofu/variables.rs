@@ -48,7 +48,7 @@ async fn values_arrive_through_a_shim_as_they_were_given() {
     project.write(&format!("{dir}/echo.tfvars.json"), r#"{"by_path": 2}"#);
     project.write(
         "contexts/dev/.env",
-        "TF_VAR_from_env=a\nTF_CLI_ARGS_plan=-destroy",
+        "TF_VAR_from_env=a\nTF_CLI_ARGS_apply=-destroy",
     );
     project.write(&format!("{dir}/.env"), "TF_VAR_from_env=b");
     let shim = ".windsor/contexts/dev/terraform/named";
@@ -115,8 +115,6 @@ async fn a_sensitive_input_is_in_no_file_event_or_error() {
     let mut grep = Command::new("grep");
     let found = grep.args(["-rl", "hunter2"]).arg(project.path("")).output();
     assert_eq!(found.unwrap().status.code(), Some(1));
-    let plan = ".windsor/contexts/dev/.terraform/a/terraform.tfplan";
-    assert!(!project.path(plan).exists());
 }
 
 #[tokio::test]
