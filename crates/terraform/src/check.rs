@@ -1,6 +1,6 @@
 //! Finds every mistake that needs no run, and writes nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::{
     Component, Module, Problem, Terraform, Workspace,
@@ -76,7 +76,7 @@ pub fn check(
         units,
         graph,
         holder,
-        tier: tier.unwrap_or_else(BTreeSet::new),
+        tier: tier.unwrap_or_default(),
     })
 }
 

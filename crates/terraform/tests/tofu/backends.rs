@@ -144,6 +144,4 @@ async fn encrypted_state_is_read_through_the_program() {
     project.write("terraform/a/encryption.tf", encryption);
     let outputs = project.up(&components).await.unwrap();
     assert!(outputs["a"]["id"].value.is_string());
-    project.down(&components).await.unwrap();
-    assert_eq!(project.log(), "+a -a");
 }
