@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_component::api::{Blueprint, ComponentSpec, Declaration, Hook};
+use windlass_component::api::{Blueprint, ComponentSpec, Declaration, Driver, Hook};
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use crate::{
@@ -96,6 +96,7 @@ impl Loaded {
                 .declared()
                 .any(needs_default)
                 .then(|| default_namespace.to_owned()),
+            driver: Driver::Direct,
             components: self.components.iter().map(declaration).collect(),
         })
     }

@@ -17,6 +17,8 @@ pub struct Blueprint {
     pub origin: String,
     /// The namespace that was given to objects without one, if any needed it.
     pub default_namespace: Option<String>,
+    /// What applies the objects of its components.
+    pub driver: Driver,
     /// The components, in the order of the files.
     pub components: Vec<Declaration>,
 }

@@ -16,7 +16,7 @@ pub mod webhook;
 
 use serde_json::{Value, json};
 use windlass_component::{
-    api::{Blueprint, ComponentSpec, Declaration},
+    api::{Blueprint, ComponentSpec, Declaration, Driver},
     names::{self, SYSTEM_NAMESPACE},
 };
 use windlass_engine::Object;
@@ -54,6 +54,7 @@ pub fn blueprint(options: &Options) -> Blueprint {
         name: BLUEPRINT.to_owned(),
         origin: ORIGIN.to_owned(),
         default_namespace: None,
+        driver: Driver::Direct,
         components: vec![
             component("access", None, access),
             component("operator", Some("access"), operator),

@@ -31,6 +31,7 @@ fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
         name: "b".into(),
         origin: "here".into(),
         default_namespace: None,
+        driver: Driver::Direct,
         components: components.iter().map(declaration).collect(),
     }
 }
