@@ -13,7 +13,9 @@ pub fn has_identity(item: &Item, report: &mut Report) -> bool {
         (document::GROUP, "Blueprint") => {
             Some("this is a blueprint; pass it, or its folder, as the path")
         }
-        (document::GROUP, _) => Some("Windsor's facets are not supported yet"),
+        (document::GROUP, _) => {
+            Some("a facet is read only in contexts/_template/facets of a project")
+        }
         ("kustomize.config.k8s.io", _) => Some("a kustomization must be named kustomization.yaml"),
         _ if object.name().is_empty() && !object.text("/metadata/generateName").is_empty() => Some(
             "generateName is not supported, because a later run could not find the object again; set metadata.name",

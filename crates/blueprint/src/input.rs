@@ -15,7 +15,6 @@ use crate::{
     yaml::{Dialect, Text},
 };
 
-const PROJECT_FILES: [&str; 2] = ["windsor.yaml", "windsor.yml"];
 const BLUEPRINT_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
 
 pub struct Input {
@@ -51,7 +50,7 @@ impl Input {
         };
         let (source, name) = match (&form, &file) {
             (Form::Blueprint(text), _) => {
-                refuse_context(&folder, &text.place, report)?;
+                refuse_facets(&folder, &text.place, report)?;
                 (
                     Source::new(Some(&folder), &folder, fallback_kubectl),
                     folder.file_name(),
@@ -126,9 +125,6 @@ fn split(path: &Path) -> std::io::Result<(PathBuf, Option<PathBuf>)> {
 }
 
 fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option<Form> {
-    if let Some(project) = file_among(folder, &PROJECT_FILES) {
-        return form_of_file(source, &folder.join(project), report);
-    }
     if let Some(name) = file_among(folder, &BLUEPRINT_FILES) {
         let file = folder.join(name);
         report.accept(
@@ -151,12 +147,6 @@ fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option
 
 fn form_of_file(source: &Source, file: &Path, report: &mut Report) -> Option<Form> {
     let is_named = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
-    if is_named(&PROJECT_FILES) {
-        return report.refuse(
-            &source.place(file),
-            "Windsor projects and their contexts are not supported yet",
-        );
-    }
     if is_named(&kustomize::FILE_NAMES) {
         return Some(Form::Kustomization);
     }
@@ -181,18 +171,8 @@ fn declares_blueprint(text: &Text) -> bool {
     })
 }
 
-/// Without its values and facets, a context's blueprint would be applied by half.
-fn refuse_context(folder: &Path, blueprint: &Place, report: &mut Report) -> Option<()> {
-    let in_project = |root: &Path| file_among(root, &PROJECT_FILES).is_some();
-    let contexts = folder
-        .parent()
-        .filter(|parent| parent.ends_with("contexts"));
-    if in_project(folder) || contexts.and_then(Path::parent).is_some_and(in_project) {
-        return report.refuse(
-            blueprint,
-            "this belongs to a Windsor project, and contexts are not supported yet",
-        );
-    }
+/// Without its facets, a template's blueprint would be applied by half.
+fn refuse_facets(folder: &Path, blueprint: &Place, report: &mut Report) -> Option<()> {
     let has_facets = |name: &&str| {
         let source = Source::new(Some(folder), folder, None);
         !manifest::scan(&source, &folder.join(name), &[], &mut Report::default()).is_empty()
@@ -200,7 +180,7 @@ fn refuse_context(folder: &Path, blueprint: &Place, report: &mut Report) -> Opti
     match ["facets", "features"].into_iter().find(has_facets) {
         Some(name) => report.refuse(
             blueprint,
-            format!("it has facets in {name}/, which are not supported yet"),
+            format!("it has facets in {name}/, which are read only in contexts/_template of a project; name the folder with windsor.yaml"),
         ),
         None => Some(()),
     }

@@ -1,11 +1,13 @@
-//! Reads manifests, kustomizations and blueprints into Components.
+//! Reads manifests, kustomizations, blueprints and Windsor projects into Components.
 //!
 //! [`load`] reads and checks the files without a cluster. [`Loaded::resolve`] then gives each
 //! object its namespace.
 
 mod check;
+mod components;
 mod diagnostic;
 mod document;
+mod flux;
 mod graph;
 mod input;
 mod kustomize;
@@ -14,6 +16,7 @@ mod loaded;
 mod manifest;
 mod origin;
 mod parallel;
+mod placed;
 mod project;
 mod source;
 mod suggest;
@@ -23,6 +26,6 @@ mod variables;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
-pub use load::{Options, load};
+pub use load::{Options, load, load_fetching};
 pub use loaded::Loaded;
-pub use project::{Outcome, run_tests};
+pub use project::{Context, Fetch, LATER, Outcome, Project, run_tests};

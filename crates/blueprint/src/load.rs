@@ -1,27 +1,21 @@
 //! The first phase: everything that needs no cluster.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
-use windlass_component::{
-    api::{ComponentSpec, Variables},
-    names,
-    template::is_variable_name,
-};
+use windlass_component::{api::Driver, names, template::is_variable_name};
 
 use crate::{
-    Diagnostics, Loaded, check,
+    Context, Diagnostics, Fetch, Loaded, Project, components,
     diagnostic::{Place, Report},
-    document::{Document, Entry},
-    graph,
+    document::{self, Document, Entry},
+    flux,
     input::{Form, Input},
-    loaded::{Component, Declared},
-    manifest::Item,
-    origin, parallel,
-    source::MAX_OBJECTS,
-    variables::{self, Scope, Shared, Suppliers, Usage},
+    origin, placed, project,
+    source::{MAX_OBJECTS, Source},
+    variables,
     yaml::{Kind, Node},
 };
 
@@ -30,25 +24,69 @@ use crate::{
 pub struct Options {
     /// Replaces the blueprint's name.
     pub name: Option<String>,
-    /// Variables that beat every other level. Of two with one name, the last counts.
+    /// Variables that beat every other level, and a project's values. Of two with one name, the last counts.
     pub set: Vec<(String, String)>,
     /// A variable with no value and no default is the empty string, and not an error.
     pub unset_is_empty: bool,
     /// Builds kustomizations when neither `kustomize` nor `kubectl` is on `PATH`.
     pub fallback_kubectl: Option<PathBuf>,
+    /// The context of a Windsor project, in place of its current one.
+    pub context: Option<String>,
+    /// The components hold Flux's objects.
+    pub via_flux: bool,
+    /// `secret()` is read, and not left for later.
+    pub reads_vaults: bool,
 }
 
-/// Reads a blueprint, a kustomization, or a file or folder of manifests, and reports every mistake in it.
+/// Where a document's files are, and what its objects get besides.
+pub(crate) struct Site<'a> {
+    /// Unless it is a blueprint.
+    pub input: Option<&'a Input>,
+    pub source: &'a Source,
+    pub remote: Option<&'a BTreeMap<String, Source>>,
+    pub labels: Vec<(&'static str, String)>,
+    /// Terraform is all that it needs to have.
+    pub may_be_empty: bool,
+    pub gitops_namespace: String,
+    pub flux: Option<flux::Setup<'a>>,
+}
+
+impl Site<'_> {
+    /// `None` if it was refused, or is left to Flux.
+    pub fn source_of(&self, entry: &Entry) -> Option<&Source> {
+        entry
+            .source
+            .as_ref()
+            .map_or(Some(self.source), |it| self.remote?.get(it))
+    }
+}
+
+/// Like [`load_fetching`], for files that need no remote source.
 pub fn load(path: &Path, options: &Options) -> Result<Loaded, Diagnostics> {
+    let refusal = Err(windlass_sources::Error::Local(
+        "there is no cache".to_owned(),
+    ));
+    load_fetching(path, options, &|sources| {
+        vec![refusal.clone(); sources.len()]
+    })
+}
+
+/// Reads a project, a blueprint, a kustomization, or a file or folder of manifests, and reports every mistake in it.
+pub fn load_fetching(
+    path: &Path,
+    options: &Options,
+    fetch: &Fetch<'_>,
+) -> Result<Loaded, Diagnostics> {
     let mut report = Report::default();
-    check_options(options, &mut report);
-    let input = Input::open(path, options.fallback_kubectl.clone(), &mut report);
-    let loaded = input.and_then(|input| read(&input, options, &mut report));
+    let loaded = match Context::find(path, options.context.as_deref())? {
+        Some(context) => Project::of_context(context, options, fetch, &mut report),
+        None => read(path, options, fetch, &mut report),
+    };
     let (loaded, warnings) = report.finish(loaded)?;
     Ok(Loaded { warnings, ..loaded })
 }
 
-fn check_options(options: &Options, report: &mut Report) {
+pub(crate) fn check_options(options: &Options, report: &mut Report) {
     for (name, _) in options
         .set
         .iter()
@@ -61,30 +99,128 @@ fn check_options(options: &Options, report: &mut Report) {
     }
 }
 
-fn read(input: &Input, options: &Options, report: &mut Report) -> Option<Loaded> {
-    let mut document = compose(input, options, report)?;
+/// Any input outside a project.
+fn read(path: &Path, options: &Options, fetch: &Fetch<'_>, report: &mut Report) -> Option<Loaded> {
+    let Some(input) = Input::open(path, options.fallback_kubectl.clone(), report) else {
+        check_options(options, report);
+        return None;
+    };
+    let whole = input.source.place(input.source.entry());
+    if options.context.is_some() {
+        return report.refuse(
+            &whole,
+            "has no windsor.yaml, so there is no context for --env to name",
+        );
+    }
+    let name = |written: &str| {
+        let written = Some(written).filter(|written| !written.is_empty());
+        names::blueprint(options.name.as_deref().or(written).unwrap_or(&input.name))
+    };
+    let is_blueprint = matches!(input.form, Form::Blueprint(_));
+    let mut document = match &input.form {
+        Form::Blueprint(text) => {
+            let node = document::sole_document(text, report)?;
+            if options.via_flux || project::needs_composition(&node) {
+                return Project::of_blueprint(
+                    input.source,
+                    &node,
+                    &input.name,
+                    options,
+                    fetch,
+                    report,
+                );
+            }
+            Document::read(&node, &BTreeSet::new(), false, report)?
+        }
+        _ if options.via_flux => {
+            return report.refuse(&whole, "is no blueprint, and --via flux needs one");
+        }
+        _ => {
+            let node = Node {
+                place: whole,
+                kind: Kind::Map([].into()),
+            };
+            let path = node.place.to_string();
+            Document::of(
+                vec![Entry {
+                    path,
+                    ..Entry::named(name(""), &node)
+                }],
+                &node,
+            )
+        }
+    };
+    check_options(options, report);
+    document.metadata.name = name(&document.metadata.name);
+    let site = Site {
+        input: Some(&input).filter(|_| !is_blueprint),
+        source: &input.source,
+        remote: None,
+        labels: Vec::new(),
+        may_be_empty: false,
+        gitops_namespace: flux::NAMESPACE.to_owned(),
+        flux: None,
+    };
+    render(document, &site, options, report)
+}
+
+pub(crate) fn render(
+    mut document: Document,
+    site: &Site<'_>,
+    options: &Options,
+    report: &mut Report,
+) -> Option<Loaded> {
+    for entry in document
+        .kustomize
+        .iter_mut()
+        .filter(|_| site.input.is_none())
+    {
+        entry.settle_path(site.source_of(entry).map(Source::entry));
+    }
     variables::warn_of_clashes(&document, report);
-    let components = components(input, &document, options, report);
+    let errors = report.error_count();
+    let mut components = components::of(site, &document, options, report);
+    if report.error_count() == errors {
+        placed::place(&document, &mut components, report);
+    }
+    for declared in components
+        .iter_mut()
+        .flat_map(|it| it.objects.iter_mut().chain(&mut it.hook))
+    {
+        site.labels
+            .iter()
+            .for_each(|(key, it)| declared.object.set_label(key, it));
+    }
+    flux::wrap(&mut components, &document, site, options, report);
     document.hide_variables(
         &components
             .iter()
             .flat_map(|one| &one.secret_variables)
             .collect(),
     );
-    let whole = input.source.place(input.source.entry());
-    if input.source.has_too_many_objects() {
+    let whole = site.source.place(site.source.entry());
+    if site.source.has_too_many_objects() {
         return report.refuse(
             &whole,
             format!("has more objects than the limit of {MAX_OBJECTS}"),
         );
     }
     let loaded = Loaded {
-        origin: origin::of(input.source.entry()),
+        origin: origin::of(site.source.entry()),
         document,
         components,
         warnings: Vec::new(),
+        driver: if site.flux.is_some() {
+            Driver::Flux
+        } else {
+            Driver::Direct
+        },
+        project: None,
+        is_provisional: false,
+        messages: Vec::new(),
     };
-    if report.error_count() == 0 && loaded.declared().next().is_none() {
+    let may_be_empty = site.may_be_empty && loaded.components.is_empty();
+    if report.error_count() == 0 && !may_be_empty && loaded.declared().next().is_none() {
         return report.refuse(
             &whole,
             "holds no objects; to remove a blueprint, take it down",
@@ -92,155 +228,4 @@ fn read(input: &Input, options: &Options, report: &mut Report) -> Option<Loaded>
     }
     loaded.report_duplicates(&loaded.scopes(&|_| None, None), "", report);
     Some(loaded)
-}
-
-/// Any input as a blueprint, with its name and paths settled.
-fn compose(input: &Input, options: &Options, report: &mut Report) -> Option<Document> {
-    let root = input.source.entry();
-    let name = |written: &str| {
-        let written = Some(written).filter(|written| !written.is_empty());
-        names::blueprint(options.name.as_deref().or(written).unwrap_or(&input.name))
-    };
-    let mut document = if let Form::Blueprint(text) = &input.form {
-        let mut document = Document::read(text, report)?;
-        document
-            .kustomize
-            .iter_mut()
-            .for_each(|entry| entry.settle_path(root));
-        document
-    } else {
-        let node = Node {
-            place: input.source.place(root),
-            kind: Kind::Map([].into()),
-        };
-        let path = node.place.to_string();
-        let entry = Entry {
-            path,
-            ..Entry::named(name(""), &node)
-        };
-        Document::of(vec![entry], &node)
-    };
-    document.metadata.name = name(&document.metadata.name);
-    Some(document)
-}
-
-/// A component whose objects are read, before the components are held against each other.
-struct Rendered<'a> {
-    entry: &'a Entry,
-    scope: Scope<'a>,
-    usage: Usage,
-    objects: Vec<Declared>,
-    hook: Vec<Declared>,
-}
-
-fn components(
-    input: &Input,
-    document: &Document,
-    options: &Options,
-    report: &mut Report,
-) -> Vec<Component> {
-    let shared = Shared::new(document, options);
-    let mut names = HashSet::new();
-    // An entry with a repeated name or a source has been refused, and would only add noise.
-    let wanted = |entry: &&Entry| {
-        names.insert(entry.name.clone()) && entry.is_enabled() && entry.source.is_none()
-    };
-    let entries: Vec<&Entry> = document.kustomize.iter().filter(wanted).collect();
-    let rendered = parallel::map(&entries, report, |entry, report| {
-        render(input, entry, &shared, report)
-    });
-    let variables = defer(document, &rendered, report);
-    let component = |(one, variables): (Rendered<'_>, _)| Component {
-        name: one.entry.name.clone(),
-        spec: spec(&document.metadata.name, one.entry, variables),
-        objects: one.objects,
-        hook: one.hook,
-        secret_variables: one.usage.in_secrets,
-    };
-    rendered.into_iter().zip(variables).map(component).collect()
-}
-
-/// Holds the components against each other, and gives the variables that each reads in the cluster.
-fn defer(
-    document: &Document,
-    rendered: &[Rendered<'_>],
-    report: &mut Report,
-) -> Vec<Option<Variables>> {
-    let mut suppliers = Suppliers::default();
-    for one in rendered {
-        suppliers.add(&one.entry.name, one.objects.iter().map(|one| &one.object));
-    }
-    let (mut variables, mut supplies) = (Vec::new(), Vec::new());
-    for Rendered {
-        entry,
-        scope,
-        usage,
-        ..
-    } in rendered
-    {
-        variables.push(scope.deferred(entry, usage, &suppliers, report));
-        supplies.extend(scope.supplies(entry, usage, &suppliers));
-    }
-    graph::check(&document.kustomize, &supplies, report);
-    variables
-}
-
-fn render<'a>(
-    input: &Input,
-    entry: &'a Entry,
-    shared: &'a Shared<'a>,
-    report: &mut Report,
-) -> Rendered<'a> {
-    let (objects, hook) = match input.form {
-        Form::Blueprint(_) => entry.render(&input.source, report),
-        _ => (input.items(report), Vec::new()),
-    };
-    let (scope, mut usage) = (shared.scope(entry, report), Usage::default());
-    let mut finish = |mut item: Item| {
-        let sound = !input.source.has_too_many_objects()
-            && check::before_substitution(&mut item, report)
-            && scope.substitute(&mut item, &mut usage, report)
-            && check::after_substitution(&mut item, report);
-        sound.then_some(Declared {
-            object: item.object,
-            place: item.node.place,
-        })
-    };
-    let [objects, hook] =
-        [objects, hook].map(|items| items.into_iter().filter_map(&mut finish).collect());
-    Rendered {
-        entry,
-        scope,
-        usage,
-        objects,
-        hook,
-    }
-}
-
-fn spec(blueprint: &str, entry: &Entry, variables: Option<Variables>) -> ComponentSpec {
-    let mut seen = HashSet::new();
-    let dependencies = entry
-        .depends_on
-        .iter()
-        .map(Node::text)
-        .filter(|name| seen.insert(*name));
-    let switches = &entry.switches;
-    ComponentSpec {
-        depends_on: dependencies
-            .map(|name| names::record(blueprint, name))
-            .collect(),
-        destroy_only: switches.destroy_only,
-        destroy: switches.destroy,
-        wait: switches.wait,
-        prune: switches.prune,
-        force: switches.force,
-        timeout: switches.timeout,
-        delete_timeout: switches.delete_timeout,
-        retry_interval: switches.retry_interval,
-        interval: switches.interval,
-        health_check_exprs: entry.health_check_exprs.clone(),
-        drift: entry.drift.clone(),
-        variables,
-        ..ComponentSpec::default()
-    }
 }

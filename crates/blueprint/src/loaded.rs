@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     path::Path,
+    sync::Arc,
 };
 
 use serde_json::Value;
@@ -10,7 +11,7 @@ use windlass_component::api::{Blueprint, ComponentSpec, Declaration, Driver, Hoo
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use crate::{
-    Diagnostic, Diagnostics, check,
+    Diagnostic, Diagnostics, LATER, Project, check,
     diagnostic::{Place, Report},
     document::Document,
 };
@@ -21,6 +22,10 @@ pub struct Loaded {
     pub(crate) origin: String,
     pub(crate) components: Vec<Component>,
     pub(crate) warnings: Vec<Diagnostic>,
+    pub(crate) driver: Driver,
+    pub(crate) project: Option<Arc<Project>>,
+    pub(crate) is_provisional: bool,
+    pub(crate) messages: Vec<String>,
 }
 
 pub(crate) struct Component {
@@ -64,6 +69,26 @@ impl Loaded {
         &self.warnings
     }
 
+    /// What it was composed from, unless it needed no composing.
+    pub fn project(&self) -> Option<&Arc<Project>> {
+        self.project.as_ref()
+    }
+
+    /// Whether [`LATER`] stands for some value, so that its objects must not be applied.
+    pub fn is_provisional(&self) -> bool {
+        self.is_provisional
+    }
+
+    /// The names of its components.
+    pub fn components(&self) -> impl Iterator<Item = &str> {
+        self.components.iter().map(|it| &*it.name)
+    }
+
+    /// What to tell the user once it is up.
+    pub fn messages(&self) -> &[String] {
+        &self.messages
+    }
+
     /// The blueprint with its shorthands spelt out. Patches and variables that may hold a Secret's values are hidden.
     pub fn composed(&self) -> Value {
         serde_json::to_value(&self.document).unwrap_or_default()
@@ -96,7 +121,7 @@ impl Loaded {
                 .declared()
                 .any(needs_default)
                 .then(|| default_namespace.to_owned()),
-            driver: Driver::Direct,
+            driver: self.driver,
             components: self.components.iter().map(declaration).collect(),
         })
     }
@@ -146,6 +171,9 @@ impl Loaded {
                 let Some((first, owner)) = seen.insert(id.clone(), (place, component)) else {
                     continue;
                 };
+                if id.to_string().contains(LATER) {
+                    continue;
+                }
                 let places = if owner.name == component.name {
                     format!("here and at {first}")
                 } else {

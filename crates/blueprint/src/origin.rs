@@ -14,14 +14,19 @@ pub fn work_tree(path: &Path) -> Option<&Path> {
 pub fn of(path: &Path) -> String {
     let in_repository = || {
         let tree = work_tree(path)?;
-        let config = fs::read_to_string(git_directory(tree).join("config")).ok()?;
-        let repository = normalize(remote(&config)?);
+        let repository = normalize(&remote_url(tree)?);
         Some(match path.strip_prefix(tree).ok()?.to_string_lossy() {
             inside if inside.is_empty() => repository,
             inside => format!("{repository}//{inside}"),
         })
     };
     in_repository().unwrap_or_else(|| path.to_string_lossy().into_owned())
+}
+
+/// That of the work tree that holds the canonical `path`.
+pub fn remote_url(path: &Path) -> Option<String> {
+    let config = fs::read_to_string(git_directory(work_tree(path)?).join("config")).ok()?;
+    remote(&config).map(str::to_owned)
 }
 
 /// A submodule's or linked work tree's `.git` is a file that points elsewhere.

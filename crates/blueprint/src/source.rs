@@ -3,7 +3,10 @@
 use std::{
     fs, io,
     path::{Component, Path, PathBuf},
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use crate::{
@@ -19,7 +22,7 @@ pub struct Source {
     root: Option<PathBuf>,
     entry: PathBuf,
     working_directory: PathBuf,
-    objects_read: AtomicUsize,
+    objects_read: Arc<AtomicUsize>,
     pub fallback_kubectl: Option<PathBuf>,
 }
 
@@ -61,9 +64,22 @@ impl Source {
             root: root.map(Path::to_owned),
             entry: entry.to_owned(),
             working_directory: std::env::current_dir().unwrap_or_default(),
-            objects_read: AtomicUsize::new(0),
+            objects_read: Arc::default(),
             fallback_kubectl,
         }
+    }
+
+    /// The canonical `folder` of a fetched source. Its objects count with these.
+    pub fn beside(&self, folder: &Path) -> Self {
+        Self {
+            objects_read: self.objects_read.clone(),
+            ..Self::new(Some(folder), folder, self.fallback_kubectl.clone())
+        }
+    }
+
+    /// For another reading of the same files.
+    pub fn forget_objects(&self) {
+        self.objects_read.store(0, Ordering::Relaxed);
     }
 
     pub fn root(&self) -> Option<&Path> {

@@ -113,6 +113,10 @@ pub fn key(value: &Value) -> Result<Arc<str>, String> {
     }
 }
 
+fn is_open_text(value: &Value) -> bool {
+    value.has_expression() && value.as_text().is_some()
+}
+
 impl Run<'_> {
     pub fn eval(&mut self, expr: &Expr) -> Outcome {
         let outcome = self.budget.enter().map_err(Stop::from).and_then(|()| {
@@ -131,8 +135,49 @@ impl Run<'_> {
         exprs.iter().map(|it| self.eval(it)).collect()
     }
 
+    /// A name can stand for expressions. This replaces them, as far as they are known.
+    fn resolved(&mut self, value: Value) -> Outcome {
+        if !value.has_expression() {
+            return Ok(value);
+        }
+        let outer = std::mem::take(&mut self.bindings);
+        let made = self.expand(&value);
+        self.bindings = outer;
+        made.map_err(|error| match error.origin {
+            Some(_) => Stop::Elsewhere(error.into()),
+            None => error.message.into(),
+        })
+    }
+
+    /// For what reads all of a value, and must not take an expression's text for it.
+    pub fn whole(&mut self, value: Value) -> Outcome {
+        let value = self.resolved(value)?;
+        if value.has_expression() {
+            Err(Stop::Later)
+        } else {
+            Ok(value)
+        }
+    }
+
+    /// The same for what leaves the parts of a list or a map as they are.
+    pub fn outermost(&mut self, expr: &Expr) -> Outcome {
+        let value = self.eval(expr)?;
+        match self.resolved_text(value)? {
+            text if is_open_text(&text) => Err(Stop::Later),
+            value => Ok(value),
+        }
+    }
+
+    fn resolved_text(&mut self, value: Value) -> Outcome {
+        if is_open_text(&value) {
+            self.resolved(value)
+        } else {
+            Ok(value)
+        }
+    }
+
     fn holds(&mut self, expr: &Expr) -> Result<bool, Stop> {
-        Ok(truth(&self.eval(expr)?)?)
+        Ok(truth(&self.outermost(expr)?)?)
     }
 
     fn node(&mut self, node: &Node) -> Outcome {
@@ -166,23 +211,24 @@ impl Run<'_> {
     }
 
     fn map(&mut self, parts: &[Expr]) -> Outcome {
-        let parts = self.all(parts)?;
-        let entries = parts
-            .as_chunks()
-            .0
-            .iter()
-            .map(|[name, value]| Ok((key(name)?, value.clone())));
-        Ok(entries.collect::<Result<Map, String>>()?.into())
+        let entries = parts.as_chunks().0.iter();
+        let entries =
+            entries.map(|[name, value]| Ok((key(&self.outermost(name)?)?, self.eval(value)?)));
+        Ok(entries.collect::<Result<Map, Stop>>()?.into())
     }
 
     fn member(&mut self, [whole, key]: &[Expr; 2]) -> Outcome {
-        let (whole, key) = (self.eval(whole)?, self.eval(key)?);
+        let (whole, key) = (self.outermost(whole)?, self.outermost(key)?);
         self.budget.spend(key.weight)?;
         Ok(operators::member(&whole, &key)?.ok_or("the index is out of range")?)
     }
 
     fn slice(&mut self, [whole, from, to]: &[Expr; 3]) -> Outcome {
-        let part = operators::slice(&self.eval(whole)?, &self.eval(from)?, &self.eval(to)?)?;
+        let part = operators::slice(
+            &self.outermost(whole)?,
+            &self.outermost(from)?,
+            &self.outermost(to)?,
+        )?;
         self.budget.spend(part.weight)?;
         Ok(part)
     }
@@ -205,19 +251,15 @@ impl Run<'_> {
     }
 
     fn binary(&mut self, operator: Operator, [left, right]: &[Expr; 2]) -> Outcome {
-        let left = self.eval(left)?;
+        let left = match operator {
+            Operator::Or | Operator::And => self.outermost(left)?,
+            _ => self.eval(left).and_then(|it| self.resolved_text(it))?,
+        };
         let is_decided = match operator {
             Operator::Or => truth(&left)?,
             Operator::And => !truth(&left)?,
             Operator::Coalesce => !left.is_null(),
-            _ => {
-                return Ok(operators::apply(
-                    operator,
-                    &left,
-                    &self.eval(right)?,
-                    &mut self.budget,
-                )?);
-            }
+            _ => return self.applied(operator, left, right),
         };
         if is_decided {
             Ok(left)
@@ -226,10 +268,24 @@ impl Run<'_> {
         }
     }
 
+    fn applied(&mut self, operator: Operator, left: Value, right: &Expr) -> Outcome {
+        let right = self.eval(right).and_then(|it| self.resolved_text(it))?;
+        // Whether a value is set must be known before Terraform runs, and one that is to come counts as set.
+        let is_unset = |it: &Value| it.is_null() || it.as_text() == Some("");
+        let (left, right) = match operator {
+            Operator::Equal | Operator::Unequal if is_unset(&left) || is_unset(&right) => {
+                (left, right)
+            }
+            Operator::In if right.as_map().is_some() => (self.whole(left)?, right),
+            _ => (self.whole(left)?, self.whole(right)?),
+        };
+        Ok(operators::apply(operator, &left, &right, &mut self.budget)?)
+    }
+
     fn ordered(&mut self, operators: &[Operator], operands: &[Expr]) -> Outcome {
         let (mut left, mut operators) = (None, operators.iter());
         for operand in operands {
-            let right = self.eval(operand)?;
+            let right = self.outermost(operand)?;
             if let Some(left) = &left
                 && let Some(operator) = operators.next()
                 && !truth(&operators::apply(

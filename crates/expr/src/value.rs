@@ -199,6 +199,21 @@ impl Value {
         })
     }
 
+    /// The same, with `mask` for each part that is sensitive.
+    #[must_use]
+    pub fn masked(&self, mask: &str) -> Self {
+        match self.is_secret {
+            true => self.map_leaves(&|leaf| {
+                if leaf.is_secret {
+                    mask.into()
+                } else {
+                    leaf.clone()
+                }
+            }),
+            false => self.clone(),
+        }
+    }
+
     pub(crate) fn secret_if(self, is_secret: bool) -> Self {
         if is_secret { self.secret() } else { self }
     }

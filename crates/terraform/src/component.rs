@@ -23,8 +23,8 @@ pub struct Component {
 
 /// Where a component's module is.
 ///
-/// This decides whether it is wrapped in a shim, and so its addresses in the state. A component
-/// with any `source`, `template` included, is a [`Module::Source`].
+/// This decides whether it is wrapped in a shim, and so its addresses in the state. The source
+/// `template` without a URL is the project.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Module {
     /// In the project's `terraform/`.

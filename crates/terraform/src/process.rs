@@ -26,15 +26,22 @@ pub async fn run(
     stop: Stop,
     on_line: impl FnMut(&[u8]),
 ) -> io::Result<Exit> {
+    let ((out, mut out_relay), (err, mut err_relay)) = (relay()?, relay()?);
     // In our group it would get the terminal's Ctrl-C as well as ours, and a second one makes it
     // quit without saving.
     let mut child = command
         .process_group(0)
         .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
+        .stdout(out)
+        .stderr(err)
         .spawn()?;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    // It holds the relays' input open.
+    drop(command);
+    let (stdin, stdout, stderr) = (
+        child.stdin.take(),
+        out_relay.stdout.take(),
+        err_relay.stdout.take(),
+    );
     let feed = async move {
         if let Some(mut stdin) = stdin {
             // If it stops reading, its exit status says why.
@@ -50,11 +57,26 @@ pub async fn run(
     );
     let (status, was_interrupted) = ended?;
     read_out.and(read_errors)?;
+    out_relay.wait().await.and(err_relay.wait().await)?;
     Ok(Exit {
         status,
         stderr: String::from_utf8_lossy(&errors).into_owned(),
         was_interrupted,
     })
+}
+
+/// Passes output on, and swallows it once this process is dead. A broken pipe would kill the
+/// program before it has saved its state.
+fn relay() -> io::Result<(Stdio, Child)> {
+    let mut relay = Command::new("/bin/sh")
+        .args(["-c", "command -p cat; command -p cat >/dev/null"])
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let input = relay.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok((input.try_into()?, relay))
 }
 
 async fn wait(child: &mut Child, stop: Stop) -> io::Result<(ExitStatus, bool)> {

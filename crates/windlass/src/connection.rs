@@ -13,6 +13,7 @@ use windlass_sandbox::{
 };
 
 use crate::{
+    args::Global,
     failure::Failure,
     kubeconfig::{self, TRY_SANDBOX},
     session::Session,
@@ -33,7 +34,10 @@ pub struct Connecting(Option<JoinHandle<Result<Connection, Failure>>>);
 
 impl Connecting {
     pub fn begin(session: &Session) -> Self {
-        let global = session.global.clone();
+        Self::to(session.global.clone())
+    }
+
+    pub fn to(global: Global) -> Self {
         if global.sandbox {
             return Self(daemon::running().map(|running| task::spawn(to_sandbox(running))));
         }

@@ -19,6 +19,9 @@ pub enum Failure {
     Sandbox(#[from] windlass_sandbox::Error),
     #[error("{0}")]
     Failed(String),
+    /// Several lines, such as a program's errors.
+    #[error("{0}")]
+    Lines(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -30,7 +33,7 @@ impl Failure {
 
     pub fn status(&self) -> u8 {
         match self {
-            Self::Sandbox(_) | Self::Failed(_) => 1,
+            Self::Sandbox(_) | Self::Failed(_) | Self::Lines(_) => 1,
             Self::Files(_) | Self::Usage(_) => 2,
             Self::Interrupted => INTERRUPTED,
         }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
-use windlass_blueprint::{Diagnostics, Loaded, Options};
+use clap::{Args, ValueEnum};
+use windlass_blueprint::{Context, Diagnostics, Loaded, Options, Project, load_fetching};
 use windlass_component::api::Blueprint;
 use windlass_engine::GroupKind;
 use windlass_sandbox::daemon;
@@ -12,7 +12,9 @@ use crate::{
     connection::{self, Connecting, Connection},
     failure::Failure,
     output::Message,
+    project::fetch,
     session::Session,
+    suggest,
 };
 
 /// The namespace where there is no kubeconfig to name one, and in the sandbox.
@@ -20,7 +22,7 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 
 #[derive(Args)]
 pub struct Files {
-    /// A folder with blueprint.yaml, a kustomization, or a file or folder of manifests
+    /// A Windsor project, a folder with blueprint.yaml, a kustomization, or a file or folder of manifests
     pub path: Option<PathBuf>,
     /// The blueprint's name [default: the one in the files]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -28,12 +30,33 @@ pub struct Files {
     /// The namespace of objects that name none [default: the kubeconfig's]
     #[arg(short, long)]
     pub namespace: Option<String>,
-    /// Set a variable, above every other source; can be repeated
+    /// The context of a Windsor project [default: its current one, else local]
+    #[arg(long, value_name = "CONTEXT")]
+    pub env: Option<String>,
+    /// What applies the components' objects
+    #[arg(long, default_value = "direct")]
+    via: Via,
+    /// Set a variable or a project's value, above every other source; can be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// Take a variable that nothing supplies as empty, and not as a mistake
     #[arg(long)]
     allow_unset: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Via {
+    /// Windlass itself
+    Direct,
+    /// Flux, from the objects that Windsor would write
+    Flux,
+}
+
+/// Whether `secret()` is read. Only what applies needs it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vaults {
+    Open,
+    Shut,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -42,16 +65,61 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Files {
+    /// The project's context that they are, if they are one.
+    pub fn context(&self) -> Result<Option<Context>, Failure> {
+        Ok(Context::find(&self.path(), self.env.as_deref())?)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.path.clone().unwrap_or_else(|| ".".into())
+    }
+
+    /// The words that name these files again. A value of `--set` may be sensitive, so only its name is among them.
+    pub fn arguments(&self, project: &Project) -> String {
+        let mut words = vec![suggest::quote(self.path())];
+        words.extend(
+            project
+                .has_contexts()
+                .then(|| format!("--env {}", project.context().name)),
+        );
+        words.extend(
+            self.name
+                .as_ref()
+                .map(|it| format!("--name={}", suggest::quote(it))),
+        );
+        words.extend(
+            self.namespace
+                .as_ref()
+                .map(|it| format!("--namespace={}", suggest::quote(it))),
+        );
+        words.extend((self.via == Via::Flux).then(|| "--via flux".to_owned()));
+        words.extend(
+            self.set
+                .iter()
+                .map(|it| format!("--set {}=…", suggest::quote(&it.0))),
+        );
+        words.join(" ")
+    }
+
+    /// Begins to connect while the files are read, unless they have a say in which cluster it is.
+    pub fn connect_early(&self, session: &Session) -> Result<Option<Connecting>, Failure> {
+        Ok(self
+            .context()?
+            .is_none()
+            .then(|| Connecting::begin(session)))
+    }
+
     /// Reads and checks the files, and prints their warnings.
-    pub async fn load(&self, session: &Session) -> Result<Loaded, Failure> {
+    pub async fn load(&self, session: &Session, vaults: Vaults) -> Result<Loaded, Failure> {
         let sandbox = session.global.sandbox;
         let running = sandbox.then(daemon::running).flatten();
         let kubectl = running.map(|running| running.tools.path("kubectl"));
-        let loaded = match self.read(session, kubectl).await {
+        let loaded = match self.read(session, kubectl, vaults).await {
             // Only files that need it are worth a download before their mistakes are shown.
             Err(Failure::Files(mistakes)) if sandbox && lack_a_builder(&mistakes) => {
                 let tools = connection::fetch_tools(session).await?;
-                self.read(session, Some(tools.path("kubectl"))).await
+                self.read(session, Some(tools.path("kubectl")), vaults)
+                    .await
             }
             loaded => loaded,
         };
@@ -69,7 +137,7 @@ impl Files {
     /// Finishes the connection, and gives each object its namespace in that cluster.
     pub async fn place(
         &self,
-        loaded: Loaded,
+        loaded: &Loaded,
         connecting: Connecting,
         session: &Session,
     ) -> Result<(Blueprint, Connection), Failure> {
@@ -78,10 +146,14 @@ impl Files {
             loaded.resolve(self.namespace_or(DEFAULT_NAMESPACE), &|_| None)?;
         }
         let connection = connecting.finish(session).await?;
+        Ok((self.resolve(loaded, &connection)?, connection))
+    }
+
+    pub fn resolve(&self, loaded: &Loaded, connection: &Connection) -> Result<Blueprint, Failure> {
         let catalog = &connection.catalog;
         let is_namespaced = |kind: &GroupKind| Some(catalog.preferred(kind)?.namespaced);
         let namespace = self.namespace_or(connection.cluster.default_namespace());
-        Ok((loaded.resolve(namespace, &is_namespaced)?, connection))
+        Ok(loaded.resolve(namespace, &is_namespaced)?)
     }
 
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
@@ -90,16 +162,26 @@ impl Files {
         namespace.unwrap_or(DEFAULT_NAMESPACE)
     }
 
-    async fn read(&self, session: &Session, kubectl: Option<PathBuf>) -> Result<Loaded, Failure> {
-        let path = self.path.clone().unwrap_or_else(|| ".".into());
+    async fn read(
+        &self,
+        session: &Session,
+        kubectl: Option<PathBuf>,
+        vaults: Vaults,
+    ) -> Result<Loaded, Failure> {
+        let path = self.path();
         let options = Options {
             name: self.name.clone(),
             set: self.set.clone(),
             unset_is_empty: self.allow_unset,
             fallback_kubectl: kubectl,
+            context: self.env.clone(),
+            via_flux: self.via == Via::Flux,
+            reads_vaults: vaults == Vaults::Open,
         };
-        let load = move || windlass_blueprint::load(&path, &options);
-        session.stopper.blocking("reading the files", load).await
+        fetch::reading(session, "reading the files", move |fetch| {
+            load_fetching(&path, &options, fetch)
+        })
+        .await
     }
 }
 

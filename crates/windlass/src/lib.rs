@@ -12,6 +12,7 @@ mod installation;
 mod kubeconfig;
 mod logging;
 mod output;
+mod project;
 mod serving;
 mod session;
 mod stop;

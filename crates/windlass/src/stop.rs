@@ -45,18 +45,21 @@ impl Stopper {
     }
 
     /// Resolves once the command should stop.
-    pub async fn stopped(&self) -> Stop {
+    pub fn stopped(&self) -> impl Future<Output = Stop> + Send + use<> {
         let mut interrupted = self.interrupted.clone();
-        let deadline = async {
-            match self.timeout {
-                Some(timeout) => sleep_until(self.began + timeout.0).await,
+        let end = self.timeout.map(|timeout| self.began + timeout.0);
+        let deadline = async move {
+            match end {
+                Some(end) => sleep_until(end).await,
                 None => future::pending().await,
             }
         };
-        tokio::select! {
-            biased;
-            true = async { interrupted.wait_for(|yes| *yes).await.is_ok() } => Stop::Interrupted,
-            () = deadline => Stop::TimedOut,
+        async move {
+            tokio::select! {
+                biased;
+                true = async { interrupted.wait_for(|yes| *yes).await.is_ok() } => Stop::Interrupted,
+                () = deadline => Stop::TimedOut,
+            }
         }
     }
 

@@ -36,7 +36,7 @@ pub fn aim(global: &Global) -> String {
     flags.into_iter().flatten().collect()
 }
 
-fn quote(word: impl AsRef<OsStr>) -> String {
+pub fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@,+".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {

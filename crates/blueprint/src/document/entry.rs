@@ -7,7 +7,7 @@ use windlass_component::api::{DriftPolicy, SourceKind};
 use windlass_engine::{GoDuration, readiness::HealthCheck, secret::HIDDEN};
 
 use super::{drift, fields::Fields};
-use crate::{check, diagnostic::Place, yaml::Node};
+use crate::{check, diagnostic::Place, placed::Placed, yaml::Node};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +39,10 @@ pub struct Entry {
     pub health_check_exprs: Vec<HealthCheck>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drift: Option<DriftPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<Decryption>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Placed>,
     #[serde(flatten)]
     pub switches: Switches,
     /// The entry that `crds` stands for: only its components count, and nothing is substituted.
@@ -91,6 +95,20 @@ pub struct Reference {
     pub optional: bool,
 }
 
+/// Only Flux acts on it.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decryption {
+    provider: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret_ref: Option<Named>,
+}
+
+#[derive(Debug, Serialize)]
+struct Named {
+    name: String,
+}
+
 #[derive(Debug)]
 pub struct Patch {
     pub body: PatchBody,
@@ -121,6 +139,8 @@ impl Entry {
             post_build: PostBuild::default(),
             health_check_exprs: Vec::new(),
             drift: None,
+            decryption: None,
+            secrets: Vec::new(),
             switches: Switches::default(),
             is_crd_layer: false,
         }
@@ -143,14 +163,10 @@ impl Entry {
             post_build: fields.map("postBuild", PostBuild::read).unwrap_or_default(),
             health_check_exprs: fields.maps("healthCheckExprs", health_check),
             drift: fields.map("drift", drift::read),
+            decryption: fields.map("decryption", Decryption::read).flatten(),
             switches: Switches::read(fields),
             ..Self::named(name.clone().unwrap_or_default(), fields.node)
         };
-        fields.ignore(&["decryption"]);
-        if entry.is_enabled() {
-            fields.refuse("decryption", "decrypting with SOPS is");
-            fields.refuse("when", "conditions, which belong to facets, are");
-        }
         name.map(|_| entry)
     }
 
@@ -182,6 +198,17 @@ impl Switches {
             retry_interval: fields.duration("retryInterval"),
             interval: fields.duration("interval"),
         }
+    }
+}
+
+impl Decryption {
+    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let name = fields.map("secretRef", |it| it.required("name")).flatten();
+        fields.node.entries().first()?;
+        Some(Self {
+            provider: fields.required("provider")?,
+            secret_ref: name.map(|name| Named { name }),
+        })
     }
 }
 

@@ -37,13 +37,6 @@ impl<'a, 'r> Fields<'a, 'r> {
         self.asked.extend(keys);
     }
 
-    pub fn refuse(&mut self, key: &'static str, feature: &str) {
-        if let Some(value) = self.get(key).filter(|value| !value.is_empty()) {
-            self.report
-                .error(&value.place, format!("{key}: {feature} not supported yet"));
-        }
-    }
-
     pub fn map<T>(
         &mut self,
         key: &'static str,
@@ -79,17 +72,17 @@ impl<'a, 'r> Fields<'a, 'r> {
         let what = format!("an entry of {key}");
         let entries = self.list(key).iter();
         let given =
-            |entry: &&Node| literal(entry, &what, self.report).is_some_and(|text| !text.is_empty());
+            |entry: &&Node| scalar(entry, &what, self.report).is_some_and(|text| !text.is_empty());
         entries.filter(given).cloned().collect()
     }
 
     /// A string that is not empty.
     pub fn text(&mut self, key: &'static str) -> Option<String> {
-        let text = literal(self.get(key)?, key, self.report)?;
+        let text = scalar(self.get(key)?, key, self.report)?;
         Some(text.to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// A string in another language, where `${…}` is no Windsor expression.
+    /// A string that is not empty, with its place.
     pub fn code(&mut self, key: &'static str) -> Option<&'a Node> {
         let value = self.get(key)?;
         scalar(value, key, self.report)
@@ -158,7 +151,7 @@ pub fn variables(node: &Node, what: &str, report: &mut Report) -> BTreeMap<Strin
         if !is_variable_name(name) {
             return report.refuse(&key.place, crate::variables::bad_name(name));
         }
-        Some((name.to_owned(), literal(value, name, report)?.to_owned()))
+        Some((name.to_owned(), scalar(value, name, report)?.to_owned()))
     };
     node.entries().iter().filter_map(variable).collect()
 }
@@ -171,13 +164,4 @@ fn scalar<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str
             format!("{what} must be a single value, not a list or map"),
         ),
     }
-}
-
-fn literal<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str> {
-    let text = scalar(node, what, report)?;
-    if text.contains("${") {
-        let message = format!("{what}: Windsor's ${{…}} expressions are not supported yet");
-        return report.refuse(&node.place, message);
-    }
-    Some(text)
 }

@@ -5,21 +5,22 @@ mod entry;
 mod fields;
 mod render;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-pub use entry::{Entry, Reference};
-pub use fields::Fields;
+pub use entry::{Decryption, Entry, Reference};
+pub use fields::{Fields, variables};
 use serde::Serialize;
 use windlass_engine::secret::HIDDEN;
 
 use crate::{
     diagnostic::Report,
+    project::Composition,
     suggest,
     yaml::{Dialect, Kind, Node, Style, Text},
 };
 
 pub const GROUP: &str = "blueprints.windsorcli.dev";
-const API_VERSION: &str = "blueprints.windsorcli.dev/v1alpha1";
+pub const API_VERSION: &str = "blueprints.windsorcli.dev/v1alpha1";
 const MAX_COMPONENTS: usize = 10_000;
 const CRDS: &str = "crds";
 
@@ -36,6 +37,8 @@ pub struct Document {
     pub substitutions: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    #[serde(flatten)]
+    pub composition: Option<Composition>,
     pub kustomize: Vec<Entry>,
 }
 
@@ -58,27 +61,34 @@ impl Document {
             metadata: Metadata::default(),
             substitutions: BTreeMap::new(),
             config_maps: BTreeMap::new(),
+            composition: None,
             kustomize,
         }
     }
 
-    /// As much as can be read. `None` when going on would only repeat one mistake.
-    pub fn read(text: &Text, report: &mut Report) -> Option<Self> {
-        let node = sole_document(text, report)?;
-        let mut fields = Fields::of(&node, "a blueprint", report)?;
-        for (key, expected) in [("apiVersion", API_VERSION), ("kind", "Blueprint")] {
-            if fields.text(key).as_deref() != Some(expected) {
-                fields.complain::<()>(key, &format!("must be {expected}"));
-            }
-        }
-        refuse_unsupported(&mut fields);
+    /// As much as can be read of one that needs no composing. `None` when going on would only repeat one mistake.
+    pub fn read(
+        node: &Node,
+        remote: &BTreeSet<String>,
+        via_flux: bool,
+        report: &mut Report,
+    ) -> Option<Self> {
+        let mut fields = Fields::of(node, "a blueprint", report)?;
+        check_kind(&mut fields);
+        fields.ignore(&["terraform", "backend", "flux", "messages", "repository"]);
         let mut document = Self {
             metadata: fields.map("metadata", Metadata::read).unwrap_or_default(),
             substitutions: fields.variables("substitutions"),
             config_maps: config_maps(&mut fields),
-            ..Self::of(fields.maps("kustomize", Entry::read), &node)
+            ..Self::of(fields.maps("kustomize", Entry::read), node)
         };
-        document.check_sources(&mut fields);
+        document.check_sources(&mut fields, remote);
+        for entry in document.kustomize.iter().filter(|it| it.is_enabled()) {
+            if entry.decryption.is_some() && (!via_flux || entry.is_destroy_only()) {
+                let problem = "decryption: decrypting with SOPS is not supported; with --via flux, Flux does it";
+                fields.report.error(entry.place("decryption"), problem);
+            }
+        }
         document.add_crd_layer(&mut fields);
         if document.kustomize.len() > MAX_COMPONENTS {
             let problem = format!("has more components than the limit of {MAX_COMPONENTS}");
@@ -103,27 +113,24 @@ impl Document {
         }
     }
 
-    /// Refuses whatever would have to be fetched. An entry keeps its `source` only if it was refused.
-    fn check_sources(&mut self, fields: &mut Fields<'_, '_>) {
-        let is_remote: HashMap<String, bool> = fields.maps("sources", source).into_iter().collect();
+    /// An entry keeps its `source` only if that is remote, or was refused.
+    fn check_sources(&mut self, fields: &mut Fields<'_, '_>, remote: &BTreeSet<String>) {
+        let local = fields.maps("sources", |it| {
+            it.ignore(&["url", "ref", "secretName", "pathPrefix", "install", "crds"]);
+            it.required("name")
+        });
+        let is_own = |name: &String| {
+            name == "template" || *name == self.metadata.name || local.contains(name)
+        };
         for entry in self.kustomize.iter_mut().filter(|entry| entry.is_enabled()) {
-            let Some(name) = &entry.source else { continue };
-            let problem = match is_remote.get(name) {
-                Some(true) => "is remote, and remote sources are not supported yet".to_owned(),
-                None if name != "template" && *name != self.metadata.name => {
-                    let hint =
-                        suggest::hint(name, is_remote.keys().map(String::as_str), fields.report);
-                    format!("is not among the sources{hint}")
-                }
-                _ => {
-                    entry.source = None;
-                    continue;
-                }
-            };
-            fields.report.error(
-                entry.place("source"),
-                format!("the source {name} {problem}"),
-            );
+            entry
+                .source
+                .take_if(|name| !remote.contains(name) && is_own(name));
+            if let Some(name) = entry.source.as_ref().filter(|it| !remote.contains(*it)) {
+                let hint = suggest::hint(name, local.iter().map(String::as_str), fields.report);
+                let problem = format!("the source {name} is not among the sources{hint}");
+                fields.report.error(entry.place("source"), problem);
+            }
         }
     }
 
@@ -184,7 +191,7 @@ impl Metadata {
     }
 }
 
-fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
+pub fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
     let errors = report.error_count();
     match &text.documents(Dialect::Kustomize, report)[..] {
         [document] => Some(document.clone()),
@@ -194,18 +201,11 @@ fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
     }
 }
 
-fn refuse_unsupported(fields: &mut Fields<'_, '_>) {
-    fields.refuse("terraform", "Terraform components are");
-    fields.refuse("backend", "Terraform backends are");
-    fields.refuse("flux", "Flux systems are");
-    fields.ignore(&["repository"]);
-    if let Some(messages) = fields
-        .get("messages")
-        .filter(|messages| !messages.is_empty())
-    {
-        fields
-            .report
-            .warn(&messages.place, "messages are not printed yet");
+pub fn check_kind(fields: &mut Fields<'_, '_>) {
+    for (key, expected) in [("apiVersion", API_VERSION), ("kind", "Blueprint")] {
+        if fields.text(key).as_deref() != Some(expected) {
+            fields.complain::<()>(key, &format!("must be {expected}"));
+        }
     }
 }
 
@@ -224,16 +224,4 @@ fn config_maps(fields: &mut Fields<'_, '_>) -> BTreeMap<String, BTreeMap<String,
         .iter()
         .map(read)
         .collect()
-}
-
-/// A source's name, and whether it is remote.
-fn source(fields: &mut Fields<'_, '_>) -> Option<(String, bool)> {
-    fields.ignore(&["ref", "secretName", "pathPrefix"]);
-    fields.refuse("crds", "CRDs from a source are");
-    let (url, install) = (fields.text("url"), fields.flag("install"));
-    if url.as_ref().is_some_and(|url| url.starts_with("oci://")) && install != Some(false) {
-        let problem = "names an OCI source, whose blueprint would be installed; remote sources are not supported yet";
-        fields.complain::<()>("url", problem);
-    }
-    Some((fields.required("name")?, url.is_some()))
 }

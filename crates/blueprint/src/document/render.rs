@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::entry::{Entry, Patch, PatchBody};
 use crate::{
@@ -16,15 +16,17 @@ use crate::{
 const MANIFESTS: &str = "kustomize";
 
 impl Entry {
-    /// Spells `path` from the source's root.
-    pub fn settle_path(&mut self, root: &Path) {
+    /// Spells `path` from the source's root, which is unknown for a source that only Flux fetches.
+    pub fn settle_path(&mut self, root: Option<&Path>) {
         let path = self.path.replace('\\', "/");
         let path = path.trim_start_matches("./");
-        let manifests = root.join(MANIFESTS);
+        let manifests = root.map(|it| it.join(MANIFESTS));
+        let has = |test: &dyn Fn(&Path) -> bool| manifests.as_deref().is_some_and(test);
         // No path now means the name. It used to mean `kustomize` itself, and was written as "".
-        let is_old = || self.node.get("path").is_some() || kustomize::file_in(&manifests).is_some();
+        let is_old =
+            || self.node.get("path").is_some() || has(&|it| kustomize::file_in(it).is_some());
         self.path = match path {
-            "" if !manifests.join(&self.name).exists() && is_old() => MANIFESTS.to_owned(),
+            "" if !has(&|it| it.join(&self.name).exists()) && is_old() => MANIFESTS.to_owned(),
             "" => format!("{MANIFESTS}/{}", self.name),
             _ if path.starts_with('/') || Path::new(path).starts_with(MANIFESTS) => path.to_owned(),
             _ => format!("{MANIFESTS}/{path}"),
@@ -52,6 +54,22 @@ impl Entry {
             report.warn(&self.node.place, format!("{} has no objects", self.name));
         }
         (objects, self.hook(source, report).unwrap_or_default())
+    }
+
+    /// The patches as Flux takes them. One that is a file needs the source.
+    pub fn inline_patches(&self, source: Option<&Source>, report: &mut Report) -> Vec<Value> {
+        let inline = |patch: &Patch| {
+            let mut entry = match &patch.body {
+                PatchBody::Text(text) => json!({"patch": text.text(), "target": patch.target}),
+                PatchBody::File(_) => {
+                    let folder = self.folder(source?, &self.path, "path", report)?;
+                    patch.load(source?, &folder, report)?.0.entry
+                }
+            };
+            entry.as_object_mut()?.retain(|_, it| !it.is_null());
+            Some(entry)
+        };
+        self.patches.iter().filter_map(inline).collect()
     }
 
     /// What a search of the folder must pass over.

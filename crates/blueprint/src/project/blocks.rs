@@ -12,18 +12,24 @@ use super::{
 use crate::diagnostic::Report;
 
 /// The blocks whose conditions hold, as they are written. `given` is what there is without any facet.
-pub fn gather(facets: &[&Facet], scope: &Scope<'_>, given: &Map, report: &mut Report) -> Map {
+pub fn gather(
+    facets: &[(usize, &Facet)],
+    scope: &Scope<'_>,
+    given: &Map,
+    report: &mut Report,
+) -> Map {
     let mut active = Vec::new();
-    for facet in facets {
+    for (depth, facet) in facets {
         for Guarded { guard, item } in &facet.config {
             if guard.when.is_none()
                 || blind_to(item, scope, given).holds(guard.when.as_ref(), report)
             {
-                active.push((guard.ordinal.unwrap_or(facet.ordinal), guard.strategy, item));
+                let rank = (*depth, guard.ordinal.unwrap_or(facet.ordinal));
+                active.push((rank, guard.strategy, item));
             }
         }
     }
-    active.sort_by_key(|(ordinal, strategy, _)| (*ordinal, *strategy));
+    active.sort_by_key(|(rank, strategy, _)| (*rank, *strategy));
     let mut blocks = Map::new();
     for (_, strategy, Block { name, value }) in active {
         let own = Map::from([(name.as_str().into(), value.clone())]);

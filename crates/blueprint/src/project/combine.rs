@@ -1,75 +1,159 @@
-//! Joins what a blueprint and its active facets declare.
+//! Joins what the layers and their active facets declare.
 
-use windlass_expr::Map;
+use std::collections::HashMap;
+
+use windlass_expr::Value;
 
 use super::{
-    model::{Blueprint, Declared, Facet, Guarded, Member, Strategy, union},
+    layer::{Layer, TEMPLATE},
+    layers::Layers,
+    model::{Blueprint, Declared, Facet, Guarded, Member, Strategy, union, word},
     scope::Scope,
-    tree,
 };
 use crate::diagnostic::Report;
 
-/// `active` is in the order of ordinals.
-pub fn facets(
-    base: &Declared,
-    active: &[&Facet],
+/// What a blueprint or a facet declares, with its ordinal and the source of entries that name none.
+type Part<'a> = (i64, &'a Declared, Option<&'a str>);
+
+pub fn layers(
+    layers: &Layers,
+    active: &[(usize, &Facet)],
     scope: &Scope<'_>,
     report: &mut Report,
 ) -> Blueprint {
-    let layers = Vec::from_iter(
-        [(i64::MIN, base)]
+    let mut whole = Blueprint::default();
+    for layer in &layers.all {
+        let own = active.iter().filter(|it| it.0 == layer.depth);
+        let mut made = one_layer(layer, own.map(|it| it.1), scope, report);
+        let crds = match layer.name.clone().filter(|_| layer.is_remote) {
+            Some(name) => whole.remote_crds.entry(name).or_default(),
+            None => &mut whole.crds,
+        };
+        union(crds, std::mem::take(&mut made.crds));
+        whole.merge(made);
+    }
+    for source in layers.sources.iter().filter(|it| !it.crds.is_empty()) {
+        let crds = match source.address {
+            None => &mut whole.crds,
+            Some(_)
+                if layers
+                    .all
+                    .iter()
+                    .any(|it| it.name.as_ref() == Some(&source.name)) =>
+            {
+                whole.remote_crds.entry(source.name.clone()).or_default()
+            }
+            Some(_) => {
+                report.warn(
+                    &source.place,
+                    format!(
+                        "{} is not installed, so its crds are not applied",
+                        source.name
+                    ),
+                );
+                continue;
+            }
+        };
+        union(crds, scope.names(&source.crds, report));
+    }
+    if layers.address(TEMPLATE).is_none() {
+        whole
+            .sources()
+            .for_each(|it| drop(it.take_if(|it| word(it) == TEMPLATE)));
+    }
+    whole
+}
+
+fn one_layer<'a>(
+    layer: &'a Layer,
+    facets: impl Iterator<Item = &'a Facet>,
+    scope: &Scope<'_>,
+    report: &mut Report,
+) -> Blueprint {
+    let name = layer.name.as_deref();
+    let base = (i64::MIN, &layer.declared, name.filter(|_| layer.is_remote));
+    let parts = Vec::from_iter(
+        [base]
             .into_iter()
-            .chain(active.iter().map(|it| (it.ordinal, &it.parts))),
+            .chain(facets.map(|it| (it.ordinal, &it.parts, name))),
     );
     let mut blueprint = Blueprint {
-        terraform: members(&layers, |it| &it.terraform, scope, report),
-        kustomize: members(&layers, |it| &it.kustomize, scope, report),
-        flux: members(&layers, |it| &it.flux, scope, report),
+        terraform: members(&parts, |it| &it.terraform, scope, report),
+        kustomize: members(&parts, |it| &it.kustomize, scope, report),
+        flux: members(&parts, |it| &it.flux, scope, report),
         ..Blueprint::default()
     };
-    for (_, layer) in layers {
-        blueprint.backend = layer.backend.clone().or(blueprint.backend);
-        union(&mut blueprint.crds, scope.names(&layer.crds, report));
-        blueprint
-            .substitutions
-            .extend(scope.variables(&layer.substitutions, report));
-        union(&mut blueprint.messages, layer.messages.clone());
+    for (_, part, _) in parts {
+        let maps = part.config_maps.iter();
+        blueprint.merge(Blueprint {
+            backend: part.backend.clone(),
+            crds: scope.names(&part.crds, report),
+            config_maps: maps
+                .map(|(name, it)| (name.clone(), scope.variables(it, report)))
+                .collect(),
+            substitutions: scope.variables(&part.substitutions, report),
+            messages: part.messages.clone(),
+            ..Blueprint::default()
+        });
     }
-    // An empty string is how an expression leaves something out.
-    let inputs = blueprint.terraform.iter_mut().map(|it| &mut it.inputs);
-    let variables = blueprint
-        .kustomize
-        .iter_mut()
-        .map(|it| &mut it.substitutions);
-    let all = inputs
-        .chain(variables)
-        .chain([&mut blueprint.substitutions]);
-    all.for_each(|it: &mut Map| *it = tree::pruned_entries(it));
     blueprint
 }
 
+impl Blueprint {
+    fn merge(&mut self, over: Self) {
+        fn merged<T: Member>(own: &mut Vec<T>, over: Vec<T>) {
+            if !over.is_empty() {
+                *own = joined(own.drain(..).chain(over).map(|it| (Strategy::Merge, it)));
+            }
+        }
+        merged(&mut self.terraform, over.terraform);
+        merged(&mut self.kustomize, over.kustomize);
+        merged(&mut self.flux, over.flux);
+        self.backend = over.backend.or(self.backend.take());
+        union(&mut self.crds, over.crds);
+        self.substitutions.extend(over.substitutions);
+        for (name, values) in over.config_maps {
+            self.config_maps.entry(name).or_default().extend(values);
+        }
+        union(&mut self.messages, over.messages);
+    }
+
+    fn sources(&mut self) -> impl Iterator<Item = &mut Option<Value>> {
+        (self.terraform.iter_mut().map(Member::source))
+            .chain(self.kustomize.iter_mut().map(Member::source))
+            .chain(self.flux.iter_mut().map(Member::source))
+    }
+}
+
 fn members<T: Member>(
-    layers: &[(i64, &Declared)],
+    parts: &[Part<'_>],
     list: fn(&Declared) -> &[Guarded<T>],
     scope: &Scope<'_>,
     report: &mut Report,
 ) -> Vec<T> {
     let mut entries = Vec::new();
-    for (ordinal, layer) in layers {
-        for Guarded { guard, item } in list(layer) {
+    for (ordinal, part, source) in parts {
+        for Guarded { guard, item } in list(part) {
             if scope.holds(guard.when.as_ref(), report) {
-                entries.push((
-                    guard.ordinal.unwrap_or(*ordinal),
-                    guard.strategy,
-                    item.evaluated(scope, report),
-                ));
+                let mut made = item.evaluated(scope, report);
+                *made.source() = made.source().take().or(source.map(Value::from));
+                entries.push((guard.ordinal.unwrap_or(*ordinal), guard.strategy, made));
             }
         }
     }
     entries
         .sort_by_key(|(ordinal, strategy, _)| (*strategy == Strategy::Remove, *ordinal, *strategy));
-    let (mut all, mut positions) = (Vec::<T>::new(), std::collections::HashMap::new());
-    for (_, strategy, item) in entries {
+    joined(
+        entries
+            .into_iter()
+            .map(|(_, strategy, item)| (strategy, item)),
+    )
+}
+
+/// One for each name, in the order of their first mention.
+fn joined<T: Member>(entries: impl Iterator<Item = (Strategy, T)>) -> Vec<T> {
+    let (mut all, mut positions) = (Vec::<T>::new(), HashMap::new());
+    for (strategy, item) in entries {
         match (
             positions
                 .get(item.id())

@@ -4,9 +4,9 @@ use windlass_expr::{Map, Value};
 
 use super::{
     blocks,
+    layers::Layers,
     model::{Facet, Requirement, word},
     scope::{Scope, World},
-    template::Template,
     tree,
     values::Values,
 };
@@ -17,12 +17,13 @@ const ROUNDS: usize = 10;
 pub struct Settled<'a> {
     /// What expressions see.
     pub names: Map,
-    pub active: Vec<&'a Facet>,
+    /// With the depths of their layers.
+    pub active: Vec<(usize, &'a Facet)>,
     pub excluded: Vec<&'a Facet>,
 }
 
 pub fn settle<'a>(
-    template: &'a Template,
+    layers: &'a Layers,
     values: &Values,
     world: &World<'_>,
     report: &mut Report,
@@ -31,35 +32,40 @@ pub fn settle<'a>(
     for _ in 0..ROUNDS {
         // What is wrong in one round may be mended by the next.
         let (scope, mut mistakes) = (world.scope(&names), Report::default());
-        let (active, excluded): (Vec<_>, _) = template
-            .facets
-            .iter()
-            .partition(|it| scope.holds(it.when.as_ref(), &mut mistakes));
+        let (active, excluded): (Vec<_>, Vec<_>) = layers
+            .facets()
+            .partition(|(_, it)| scope.holds(it.when.as_ref(), &mut mistakes));
         let written = blocks::gather(&active, &scope, &values.all, &mut mistakes);
         let evaluated = blocks::evaluate(&written, &values.all, world, &mut mistakes);
-        let next = template
+        let next = layers
             .schema
             .mark_sensitive(&tree::topped_up(&evaluated, &values.set));
         if next == names {
-            active
-                .iter()
-                .for_each(|it| check_requirements(it, &scope, &names, &mut mistakes));
             let is_sound = mistakes.error_count() == 0;
             report.absorb(mistakes);
-            return is_sound.then_some(Settled {
+            return is_sound.then(|| Settled {
                 names: next,
                 active,
-                excluded,
+                excluded: excluded.into_iter().map(|it| it.1).collect(),
             });
         }
         names = next;
     }
     let message =
         format!("the facets' conditions and config blocks have not settled after {ROUNDS} rounds");
-    report.refuse(&template.place, message)
+    report.refuse(&layers.place, message)
 }
 
-fn check_requirements(facet: &Facet, scope: &Scope<'_>, names: &Map, report: &mut Report) {
+/// Says whether the active facets have every value that they require.
+pub fn check_requirements(settled: &Settled<'_>, world: &World<'_>, report: &mut Report) -> bool {
+    let (scope, errors) = (world.scope(&settled.names), report.error_count());
+    for (_, facet) in &settled.active {
+        check_facet(facet, &scope, &settled.names, report);
+    }
+    report.error_count() == errors
+}
+
+fn check_facet(facet: &Facet, scope: &Scope<'_>, names: &Map, report: &mut Report) {
     let mut all = Vec::from_iter(&facet.requires);
     for guard in facet.guards().filter(|it| !it.requires.is_empty()) {
         if scope.holds(guard.when.as_ref(), report) {

@@ -1,36 +1,154 @@
-//! Windsor projects: values and facets, composed into one blueprint.
+//! Windsor projects: values, sources and facets, composed into one blueprint.
 
 mod blocks;
+mod built_ins;
+mod cloud;
 mod combine;
+mod context;
 mod facets;
+mod files;
+mod flatten;
+mod layer;
+mod layers;
+mod messages;
 mod model;
 mod nodes;
+mod open;
+mod patches;
+mod remote;
 mod schema;
 mod scope;
-mod template;
+mod secrets;
+mod shown;
+mod terraform;
 mod testing;
 mod tree;
 mod values;
+mod vaults;
 
-pub use testing::{Outcome, run_tests};
+use std::collections::BTreeMap;
 
-use self::{model::Blueprint, scope::World, template::Template};
-use crate::diagnostic::Report;
+use windlass_expr::{Evaluator, Map};
 
-/// The blueprint of a context: its template's, with the facets that `values` call for.
+pub use self::{
+    context::Context,
+    open::needs_composition,
+    remote::{Address, Fetch},
+    shown::Composition,
+    testing::{Outcome, run_tests},
+};
+use self::{layers::Layers, model::Blueprint, scope::World, values::Values, vaults::Vaults};
+use crate::{Options, diagnostic::Report, source::Source};
+
+/// Stands for a value that Terraform has yet to give.
+pub const LATER: &str = "<known after Terraform>";
+
+/// A context's files, read once, to be composed as often as Terraform gives new outputs.
+pub struct Project {
+    context: Context,
+    /// Otherwise it is a blueprint by itself, which has no values but those of `--set`.
+    is_project: bool,
+    name: String,
+    source: Source,
+    options: Options,
+    layers: Layers,
+    values: Values,
+    repository: Option<Address>,
+    terraform_ids: Vec<String>,
+    env: BTreeMap<String, String>,
+    evaluator: Evaluator,
+    vaults: Vaults,
+}
+
+/// A blueprint, and what its expressions saw.
+struct Composed {
+    blueprint: Blueprint,
+    names: Map,
+}
+
+impl Project {
+    /// Where it is. A blueprint outside a project is its own root.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Whether it has a `windsor.yaml`, and so contexts.
+    pub fn has_contexts(&self) -> bool {
+        self.is_project
+    }
+
+    /// Where Flux's objects are.
+    pub fn gitops_namespace(&self) -> String {
+        let named = self.setting("gitops.namespace");
+        named.unwrap_or_else(|| crate::flux::NAMESPACE.to_owned())
+    }
+
+    /// A value that Windsor itself reads. No facet changes it.
+    fn setting(&self, path: &str) -> Option<String> {
+        let value = self.expanded(tree::at(&self.values.all, path)?)?;
+        Some(value.printed()).filter(|it| !it.is_empty())
+    }
+
+    fn expanded(&self, value: &windlass_expr::Value) -> Option<windlass_expr::Value> {
+        let none = Map::new();
+        let world = self.world(&none, false);
+        let made = world.scope(&self.values.all).try_expand(value).ok()?;
+        Some(made).filter(|it| !it.has_expression())
+    }
+
+    fn world<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> World<'a> {
+        World {
+            evaluator: &self.evaluator,
+            source: &self.source,
+            remote: &self.layers.folders,
+            context: &self.context.name,
+            env: &self.env,
+            outputs,
+            has_all_outputs,
+            vaults: Some(&self.vaults).filter(|_| self.options.reads_vaults),
+            masks: false,
+            asked: Default::default(),
+        }
+    }
+}
+
+/// The blueprint that `values` call for. It is whole only if nothing was reported.
 fn compose(
-    template: &Template,
-    values: &values::Values,
+    layers: &Layers,
+    values: &Values,
     world: &World<'_>,
     report: &mut Report,
-) -> Option<Blueprint> {
-    let settled = facets::settle(template, values, world, report)?;
-    let (scope, errors) = (world.scope(&settled.names), report.error_count());
-    let mut blueprint = combine::facets(&template.blueprint, &settled.active, &scope, report);
-    if report.error_count() > errors {
-        return None;
+) -> Option<Composed> {
+    let evaluate = |values: &Values| {
+        let mut mistakes = Report::default();
+        let made = facets::settle(layers, values, world, &mut mistakes).map(|settled| {
+            let scope = world.scope(&settled.names);
+            (
+                combine::layers(layers, &settled.active, &scope, &mut mistakes),
+                settled,
+            )
+        });
+        (made, mistakes)
+    };
+    let (mut made, mut mistakes) = evaluate(values);
+    // A missing value stops nothing yet, so that one run shows the other mistakes too.
+    let has_all_values = made
+        .as_ref()
+        .is_none_or(|it| facets::check_requirements(&it.1, world, report));
+    if mistakes.error_count() > 0 && has_all_values {
+        let (former, mut found) = evaluate(&values.with_former_sizes());
+        if let Some((_, settled)) = former.as_ref().filter(|_| found.error_count() == 0) {
+            facets::check_requirements(settled, world, &mut found);
+            found.warn(&layers.place, values::FORMER_SIZES);
+            (made, mistakes) = (former, found);
+        }
     }
+    report.absorb(mistakes);
+    let (mut blueprint, settled) = made?;
     nodes::link(&mut blueprint);
-    nodes::check(&blueprint, &settled.excluded, report);
-    Some(blueprint)
+    nodes::check(&blueprint, &settled, report);
+    Some(Composed {
+        blueprint,
+        names: settled.names,
+    })
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use windlass_expr::Value;
 
 use super::{
+    facets::Settled,
     model::{Blueprint, Facet, Kustomization, Member, is_on, union, word},
     tree,
 };
@@ -17,6 +18,26 @@ impl Blueprint {
     pub fn nodes(&self) -> Vec<Kustomization> {
         let tiers = self.flux.iter().flat_map(|it| it.tiers());
         self.kustomize.iter().cloned().chain(tiers).collect()
+    }
+
+    /// One node for the CRDs of the project, and one for those of each remote source.
+    pub fn crd_layers(&self) -> Vec<Kustomization> {
+        let remote = self.remote_crds.iter().map(|(name, it)| (Some(name), it));
+        let layer = |(source, folders): (Option<&String>, &Vec<Value>)| {
+            let at = |text: &str| Some(tree::in_place_of(text, folders.first()?));
+            Some(Kustomization {
+                name: at(&source.map_or(CRDS.to_owned(), |it| format!("{CRDS}-{it}")))?,
+                source: source.and_then(|it| at(it)),
+                components: folders.clone(),
+                settings: tree::map([("path", at(CRDS)?), ("prune", false.into())]),
+                ..Kustomization::default()
+            })
+        };
+        [(None, &self.crds)]
+            .into_iter()
+            .chain(remote)
+            .filter_map(layer)
+            .collect()
     }
 
     /// The `dependsOn` of each kustomization and system, with the nodes that have it.
@@ -46,11 +67,21 @@ pub fn link(blueprint: &mut Blueprint) {
     variants
         .flat_map(|it| &mut it.tier.depends_on)
         .for_each(resolve);
-    blueprint.crds.sort_by(|a, b| word(a).cmp(word(b)));
-    let layer = blueprint.crds.first().map(|it| tree::in_place_of(CRDS, it));
+    // A folder belongs to the first that lists it.
+    let mut claimed = BTreeSet::new();
+    for folders in [&mut blueprint.crds]
+        .into_iter()
+        .chain(blueprint.remote_crds.values_mut())
+    {
+        folders.retain(|it| claimed.insert(word(it).to_owned()));
+        folders.sort_by(|a, b| word(a).cmp(word(b)));
+    }
+    let layers = Vec::from_iter(blueprint.crd_layers().into_iter().map(|it| it.name));
     for (_, depends_on) in blueprint.dependencies() {
         depends_on.iter_mut().for_each(resolve);
-        depends_on.extend(layer.clone().filter(|_| depends_on.is_empty()));
+        if depends_on.is_empty() {
+            depends_on.clone_from(&layers);
+        }
     }
     put_global_systems_first(blueprint);
 }
@@ -81,22 +112,25 @@ fn put_global_systems_first(blueprint: &mut Blueprint) {
     }
 }
 
-pub fn check(blueprint: &Blueprint, excluded: &[&Facet], report: &mut Report) {
+pub fn check(blueprint: &Blueprint, settled: &Settled<'_>, report: &mut Report) {
+    let (layers, excluded) = (blueprint.crd_layers(), &settled.excluded);
+    // Before there were facets, these names were free.
+    let reserves = !(layers.is_empty() && settled.active.is_empty());
     let (nodes, mut seen) = (blueprint.nodes(), BTreeSet::new());
     for node in &nodes {
         let (place, name) = (tree::place(&node.name), node.id());
         if !seen.insert(name) {
             report.error(&place, format!("the component {name} is declared twice"));
-        } else if name == CRDS || name.starts_with("crds-") {
+        } else if reserves && (name == CRDS || name.starts_with("crds-")) {
             report.error(
                 &place,
                 "the names crds and crds-* are reserved; list CRDs under crds",
             );
         }
     }
-    for folder in blueprint
-        .crds
+    for folder in layers
         .iter()
+        .flat_map(|it| &it.components)
         .filter(|it| word(it).contains(['/', '\\']) || word(it).contains(".."))
     {
         report.error(
@@ -104,12 +138,11 @@ pub fn check(blueprint: &Blueprint, excluded: &[&Facet], report: &mut Report) {
             "an entry of crds must be the name of a folder in kustomize/crds",
         );
     }
-    let layer = blueprint.crds.first().map(|_| (CRDS, &[][..]));
     let graph = Vec::from_iter(
         nodes
             .iter()
-            .map(|it| (it.id(), &*it.depends_on))
-            .chain(layer),
+            .chain(&layers)
+            .map(|it| (it.id(), &*it.depends_on)),
     );
     check_graph(&graph, "component", excluded, report);
     let graph = Vec::from_iter(

@@ -3,26 +3,59 @@
 use jsonschema::{Validator, error::ValidationErrorKind};
 use windlass_expr::{Map, Value};
 
-use super::tree;
-use crate::{
-    diagnostic::{Place, Report},
-    yaml::Node,
-};
+use super::{model::union, tree};
+use crate::{diagnostic::Report, suggest, yaml::Node};
 
 const LEGACY_DIALECT: &str = "https://windsorcli.dev/";
+/// The settings that Windsor itself reads. A schema need not list them.
+const BUILT_IN: [&str; 21] = [
+    "aws",
+    "azure",
+    "cluster",
+    "dev",
+    "dns",
+    "docker",
+    "environment",
+    "gcp",
+    "git",
+    "gitops",
+    "id",
+    "network",
+    "platform",
+    "provider",
+    "secrets",
+    "substitutions",
+    "terraform",
+    "version",
+    "vm",
+    "vsphere",
+    "workstation",
+];
 /// Stands for any key or item in a path.
 const ANY: &str = "*";
 
 /// The default has no rules.
 #[derive(Default)]
 pub struct Schema {
-    validator: Option<(Validator, Place)>,
+    validator: Option<(Validator, Node)>,
     pub defaults: Map,
     sensitive: Vec<Vec<String>>,
 }
 
 impl Schema {
-    pub fn read(node: &Node, report: &mut Report) -> Self {
+    /// One schema with the properties of all. Where two say different things of one, the later counts.
+    pub fn merged<'a>(nodes: impl Iterator<Item = &'a Node>, report: &mut Report) -> Self {
+        let merge = |base: Node, over: Node| {
+            tree::node(
+                &merge(&tree::value(&base), &tree::value(&over)),
+                &over.place,
+            )
+        };
+        let node = nodes.cloned().reduce(merge);
+        node.map(|it| Self::read(&it, report)).unwrap_or_default()
+    }
+
+    fn read(node: &Node, report: &mut Report) -> Self {
         let mut json = tree::value(node).to_json();
         // Windsor's own dialect was a part of this one.
         if let Some(fields) = json
@@ -50,7 +83,7 @@ impl Schema {
             );
         }
         Self {
-            validator: validator.ok().map(|it| (it, node.place.clone())),
+            validator: validator.ok().map(|it| (it, node.clone())),
             defaults,
             sensitive,
         }
@@ -63,25 +96,37 @@ impl Schema {
         };
         let whole = Value::from(values.clone());
         for error in validator.iter_errors(&whole.to_json()) {
-            // Windsor allows these two whatever the schema says.
-            if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind()
-                && error.instance_path().as_str().is_empty()
-                && unexpected
-                    .iter()
-                    .all(|it| it == "platform" || it == "workstation")
-            {
-                continue;
-            }
             let path = steps(error.instance_path().as_str());
-            let on_the_way = path.iter().scan(&whole, |value, step| {
+            let on_the_way = Vec::from_iter(path.iter().scan(&whole, |value, step| {
                 *value = (value.as_map().and_then(|it| it.get(step.as_str())))
                     .or_else(|| value.as_list()?.get(step.parse::<usize>().ok()?))?;
                 Some(*value)
-            });
-            let place = on_the_way
-                .filter(|it| it.origin().is_some())
-                .last()
-                .map_or(schema.clone(), tree::place);
+            }));
+            let value = on_the_way.last().copied().unwrap_or(&whole);
+            // What an expression comes to is not known here.
+            if value.as_text().is_some() && value.has_expression() {
+                continue;
+            }
+            let written = on_the_way.iter().rfind(|it| it.origin().is_some());
+            let place = written.map_or(schema.place.clone(), |it| tree::place(it));
+            if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind() {
+                let is_foreign =
+                    |it: &&String| !(path.is_empty() && BUILT_IN.contains(&it.as_str()));
+                for key in unexpected.iter().filter(is_foreign) {
+                    let own = value.as_map().and_then(|it| it.get(key.as_str()));
+                    let place = own.and_then(tree::first_place).unwrap_or(place.clone());
+                    let rules = path
+                        .iter()
+                        .fold(Some(schema), |it, key| it?.get("properties")?.get(key));
+                    let known = rules
+                        .and_then(|it| it.get("properties"))
+                        .map_or(&[][..], Node::entries);
+                    let hint = suggest::hint(key, known.iter().map(|it| it.0.text()), report);
+                    let name = [&path[..], std::slice::from_ref(key)].concat().join(".");
+                    report.error(&place, format!("{name} is not in the schema{hint}"));
+                }
+                continue;
+            }
             let name = if path.is_empty() {
                 "the values".to_owned()
             } else {
@@ -91,6 +136,14 @@ impl Schema {
         }
     }
 
+    pub fn wants_text(&self, path: &str) -> bool {
+        let root = self.validator.as_ref().map(|it| &it.1);
+        let at = path
+            .split('.')
+            .fold(root, |it, key| it?.get("properties")?.get(key));
+        at.is_some_and(|it| it.text_of("type") == "string")
+    }
+
     pub fn mark_sensitive(&self, values: &Map) -> Map {
         let marked = self
             .sensitive
@@ -98,6 +151,29 @@ impl Schema {
             .fold(Value::from(values.clone()), |all, path| mark(&all, path));
         marked.as_map().cloned().unwrap_or_default()
     }
+}
+
+fn merge(base: &Value, over: &Value) -> Value {
+    let Some((old, new)) = base.as_map().zip(over.as_map()) else {
+        return over.clone();
+    };
+    let mut all = old.clone();
+    for (key, value) in new {
+        let merged = match (&**key, old.get(key)) {
+            ("required", Some(old)) if value.as_list().is_some() => {
+                let mut names = old.as_list().unwrap_or_default().to_vec();
+                union(&mut names, value.as_list().unwrap_or_default().to_vec());
+                names.into()
+            }
+            // No layer can unmark what another has marked, or open what it has closed.
+            ("sensitive", Some(old)) if *old == true.into() => continue,
+            ("additionalProperties", Some(old)) if *old == false.into() => continue,
+            (_, Some(old)) => merge(old, value),
+            (_, None) => value.clone(),
+        };
+        all.insert(key.clone(), merged);
+    }
+    tree::in_place_of(all, over)
 }
 
 fn steps(pointer: &str) -> Vec<String> {

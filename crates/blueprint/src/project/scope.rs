@@ -7,9 +7,10 @@ use std::{
     path::Path,
 };
 
+use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
 
-use super::tree;
+use super::{tree, vaults::Vaults};
 use crate::{
     diagnostic::{Place, Report},
     source::{BadPath, Source},
@@ -20,10 +21,18 @@ use crate::{
 pub struct World<'a> {
     pub evaluator: &'a Evaluator,
     pub source: &'a Source,
+    /// The sources that were fetched.
+    pub remote: &'a BTreeMap<String, Source>,
     pub context: &'a str,
     pub env: &'a BTreeMap<String, String>,
-    /// By component. `None` until Terraform has run.
-    pub outputs: Option<&'a Map>,
+    /// Terraform's, by component.
+    pub outputs: &'a Map,
+    /// An output that is not there is null, and not yet to come.
+    pub has_all_outputs: bool,
+    /// Without one, no secret is read.
+    pub vaults: Option<&'a Vaults>,
+    /// Whatever is sensitive reads as a mask.
+    pub masks: bool,
     /// The components whose outputs were read.
     pub asked: RefCell<BTreeSet<String>>,
 }
@@ -44,6 +53,22 @@ impl<'a> World<'a> {
             shadow: None,
         }
     }
+
+    fn shown(&self, value: Value) -> Value {
+        if self.masks {
+            value.masked(HIDDEN)
+        } else {
+            value
+        }
+    }
+
+    /// The innermost, for the cache may lie in the project.
+    fn holder(&self, file: &Path) -> &Source {
+        let mut remote = self.remote.values();
+        remote
+            .find(|it| file.starts_with(it.entry()))
+            .unwrap_or(self.source)
+    }
 }
 
 impl Host for Scope<'_> {
@@ -56,7 +81,7 @@ impl Host for Scope<'_> {
             ("project_root", _) => path(root),
             ("projectName", _) => path(root.file_name()?.as_ref()),
             (_, Some((shadowed, value))) if *shadowed == name => value.clone(),
-            _ => self.names.get(name).cloned(),
+            _ => Some(self.world.shown(self.names.get(name)?.clone())),
         }
     }
 
@@ -66,14 +91,15 @@ impl Host for Scope<'_> {
 
     /// From the expression's own folder, or failing that from the project's.
     fn file(&self, path: &str, from: Option<&Origin>) -> Result<Option<String>, String> {
-        let (source, root) = (self.world.source, self.world.source.entry());
+        let (project, root) = (self.world.source, self.world.source.entry());
         let own = from.and_then(|it| fs::canonicalize(&it.file).ok());
         let relative = Path::new(path).strip_prefix(root).ok();
         let folders = own
             .iter()
             .filter_map(|it| it.parent())
             .filter(|_| relative.is_none());
-        for folder in folders.chain([root]) {
+        let folders = folders.map(|it| (self.world.holder(it), it));
+        for (source, folder) in folders.chain([(project, root)]) {
             match source.find(folder, relative.unwrap_or(path.as_ref())) {
                 Err(BadPath::Missing) => {}
                 Err(why) => return Err(format!("{path} {why}")),
@@ -101,17 +127,21 @@ impl Host for Scope<'_> {
     }
 
     fn terraform_output(&self, component: &str, key: &str) -> Result<Option<Value>, String> {
-        let Some(outputs) = self.world.outputs else {
+        let outputs = self.world.outputs.get(component);
+        if outputs.is_none() && !self.world.has_all_outputs {
             return Ok(None);
-        };
+        }
         self.world.asked.borrow_mut().insert(component.to_owned());
-        let output = outputs.get(component).and_then(|it| it.as_map()?.get(key));
-        Ok(Some(output.cloned().unwrap_or_default()))
+        let output = outputs.and_then(|it| it.as_map()?.get(key));
+        Ok(Some(self.world.shown(output.cloned().unwrap_or_default())))
     }
 
-    /// Composing reads no vault.
-    fn secret(&self, _: &str, _: &str, _: &str) -> Result<Option<String>, String> {
-        Ok(None)
+    fn secret(&self, vault: &str, item: &str, field: &str) -> Result<Option<String>, String> {
+        match self.world.vaults {
+            _ if self.world.masks => Ok(Some(HIDDEN.to_owned())),
+            Some(vaults) => vaults.read(vault, item, field).map(Some),
+            None => Ok(None),
+        }
     }
 }
 

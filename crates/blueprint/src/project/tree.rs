@@ -3,16 +3,16 @@
 use std::{path::Path, sync::Arc};
 
 use windlass_component::template::plain_scalar;
-use windlass_expr::{Map, Origin, Value};
+use windlass_expr::{Data, Map, Origin, Value};
 
 use crate::{
     diagnostic::Place,
     yaml::{Kind, Node, Style},
 };
 
-fn origin(node: &Node) -> Origin {
-    let Place { file, line, column } = node.place.clone();
-    Origin { file, line, column }
+pub fn written_at(value: impl Into<Value>, place: &Place) -> Value {
+    let Place { file, line, column } = place.clone();
+    value.into().written_at(Origin { file, line, column })
 }
 
 pub fn place(value: &Value) -> Place {
@@ -26,6 +26,12 @@ pub fn place(value: &Value) -> Place {
     )
 }
 
+/// Its place, or that of the first thing in it.
+pub fn first_place(value: &Value) -> Option<Place> {
+    let own = value.origin().map(|_| place(value));
+    own.or_else(|| value.as_map()?.values().find_map(first_place))
+}
+
 /// Typed as Windsor does: `yes` and `on` are strings, and so is a date.
 pub fn value(node: &Node) -> Value {
     let value: Value = match &node.kind {
@@ -37,12 +43,49 @@ pub fn value(node: &Node) -> Value {
         Kind::List(items) => items.iter().map(value).collect(),
         Kind::Map(_) => entries(node, value).into(),
     };
-    value.written_at(origin(node))
+    written_at(value, &node.place)
 }
 
 /// A scalar as it was written, so that `1.10` stays `1.10`.
 pub fn text(node: &Node) -> Value {
-    Value::from(node.text()).written_at(origin(node))
+    written_at(node.text(), &node.place)
+}
+
+/// The same for every scalar of a list or a map.
+pub fn texts(node: &Node) -> Value {
+    match &node.kind {
+        Kind::Scalar(..) if node.is_null() => value(node),
+        Kind::Scalar(..) => text(node),
+        Kind::List(items) => written_at(Value::from_iter(items.iter().map(texts)), &node.place),
+        Kind::Map(_) => written_at(entries(node, texts), &node.place),
+    }
+}
+
+/// The way back. A part that was not written in a file takes the place of what is `around` it.
+pub fn node(value: &Value, around: &Place) -> Node {
+    let place = value
+        .origin()
+        .map_or_else(|| around.clone(), |_| place(value));
+    let kind = match value.data() {
+        Data::List(items) => Kind::List(items.iter().map(|it| node(it, &place)).collect()),
+        Data::Map(entries) => {
+            let entry = |(key, it): (&Arc<str>, &Value)| {
+                let it = node(it, &place);
+                (node(&key.clone().into(), &it.place), it)
+            };
+            Kind::Map(entries.iter().map(entry).collect())
+        }
+        Data::Text(text) if text.contains('\n') => {
+            Kind::Scalar(value.printed().into(), Style::Literal)
+        }
+        Data::Text(_) => Kind::Scalar(value.printed().into(), Style::Quoted),
+        _ => Kind::Scalar(value.printed().into(), Style::Plain),
+    };
+    Node { place, kind }
+}
+
+pub fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
+    entries.map(|(key, it)| (key.into(), it)).into()
 }
 
 pub fn entries(node: &Node, read: impl Fn(&Node) -> Value) -> Map {

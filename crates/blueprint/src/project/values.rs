@@ -1,10 +1,23 @@
 //! A context's values, with their defaults.
 
-use std::env::consts::ARCH;
+use std::{env::consts::ARCH, path::Path};
 
 use windlass_expr::{Map, Value};
 
-use super::{schema::Schema, tree};
+use super::{
+    context::{self, Context},
+    files::document,
+    schema::Schema,
+    tree,
+};
+use crate::{
+    diagnostic::{Place, Report},
+    source::Source,
+    yaml::{Dialect, Node, Text},
+};
+
+pub const FORMER_SIZES: &str = "the facets work only with the node counts and sizes that Windsor used to supply, so those are used; \
+    set count, cpu and memory under cluster.controlplanes and cluster.workers";
 
 pub struct Values {
     /// What the user has set. It beats the facets' blocks.
@@ -34,6 +47,112 @@ impl Values {
             set: schema.mark_sensitive(set),
             all: schema.mark_sensitive(&all),
         }
+    }
+
+    /// With the sizes of a cluster that Windsor supplied until July 2026, when facets took that over.
+    pub fn with_former_sizes(&self) -> Self {
+        let mut all = self.all.clone();
+        let count = |pool: &str| {
+            let set = |key| tree::at(&self.set, &format!("cluster.{pool}.{key}"));
+            let listed = || Some(set("nodes")?.as_map()?.len() as i64).filter(|it| *it > 0);
+            set("count")
+                .and_then(Value::as_number)
+                .map(|it| it as i64)
+                .or_else(listed)
+        };
+        let [planes, workers] = [("controlplanes", 1), ("workers", 0)].map(|(pool, default)| {
+            let count = count(pool).unwrap_or(default);
+            tree::set(&mut all, &format!("cluster.{pool}.count"), count.into());
+            count
+        });
+        let set = tree::at(&self.set, "cluster.controlplanes.schedulable");
+        let runs_pods = set.map_or((planes, workers) == (1, 0), |it| *it == true.into());
+        tree::set(
+            &mut all,
+            "cluster.controlplanes.schedulable",
+            runs_pods.into(),
+        );
+        for (pool, cpu, memory) in [
+            (
+                "controlplanes",
+                if runs_pods { 8 } else { 4 },
+                if runs_pods { 12 } else { 4 },
+            ),
+            ("workers", 4, 8),
+        ] {
+            for (key, size) in [("cpu", cpu), ("memory", memory)] {
+                let path = format!("cluster.{pool}.{key}");
+                if tree::at(&all, &path).is_none() {
+                    tree::set(&mut all, &path, Value::from(size as i64));
+                }
+            }
+        }
+        Self {
+            set: self.set.clone(),
+            all,
+        }
+    }
+}
+
+/// What a context's files set. A later file wins.
+pub fn of_context(source: &Source, context: &Context, report: &mut Report) -> Map {
+    let (root, folder) = (
+        context::settings(source, &context.root, report),
+        context.folder(),
+    );
+    let in_root = |path: &[&str]| {
+        path.iter()
+            .try_fold(root.as_ref()?, |it, key| it.get(key))
+            .cloned()
+    };
+    let mut all = Map::new();
+    if let Some(driver) = in_root(&["terraform", "driver"]) {
+        tree::set(&mut all, "terraform.driver", tree::value(&driver));
+    }
+    let files = [
+        in_root(&["contexts", &context.name]),
+        context::settings(source, &folder, report),
+        document(source, &context.scratch().join("workstation.yaml"), report),
+        document(source, &folder.join("values.yaml"), report),
+    ];
+    for node in files.iter().flatten().filter(|it| !it.is_null()) {
+        if !node.is_map() {
+            report.error(&node.place, "the values must be a map");
+        }
+        let mut values = tree::entries(node, tree::value);
+        // They are text in the end, and `1.10` must stay `1.10`.
+        let variables = node.get("substitutions").filter(|it| it.is_map());
+        values.extend(variables.map(|it| ("substitutions".into(), tree::texts(it))));
+        all = tree::overlaid(&all, &values);
+    }
+    all
+}
+
+/// Lays `--set` over `values`. Each is read as YAML, unless the schema wants a string there.
+pub fn assign(values: &mut Map, set: &[(String, String)], schema: &Schema, report: &mut Report) {
+    let place = Place::whole(Path::new("--set"));
+    for (path, text) in set {
+        if path.split('.').any(str::is_empty) {
+            report.error(
+                &place,
+                format!("{path:?} is not the path of a value, such as dns.domain"),
+            );
+            continue;
+        }
+        let is_text = schema.wants_text(path) || path.starts_with("substitutions.");
+        let value = match text.starts_with(['[', '{']) {
+            _ if is_text || text.is_empty() => text.as_str().into(),
+            true => {
+                let text = Text {
+                    place: place.clone(),
+                    content: text.clone(),
+                };
+                let documents = text.documents(Dialect::Kustomize, report);
+                documents.first().map(tree::value).unwrap_or_default()
+            }
+            false => tree::value(&Node::plain(text, &place)),
+        };
+        tree::set(values, path, tree::written_at(value, &place));
     }
 }
 

@@ -178,7 +178,7 @@ fn one_run_shows_every_mistake() {
         config_map("c")
     );
     Folder::blueprint(
-        "flux: [{name: dns}]
+        "configMaps: [dns]
 substitutions: {X: x}
 kustomize:
 - {name: a, dependsOn: [b, nobody]}
@@ -189,7 +189,7 @@ kustomize:
     .with(&[("kustomize/b/again.yaml", &config_map("a")), ("kustomize/c/c.yaml", &broken)])
     .set("1st", "x")
     .refuses("", &[
-        "blueprint.yaml:4: Flux systems",
+        "blueprint.yaml:4: configMaps must be a map",
         "blueprint.yaml:7: a depends on nobody",
         "blueprint.yaml:8: cycle: a → b → a",
         "blueprint.yaml:8: wait must be true or false",

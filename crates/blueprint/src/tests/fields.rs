@@ -216,7 +216,7 @@ kustomize: [{name: a, timeout: {duration: 9s}, substitutions: {A: low, B: 1.10},
 #[test]
 fn what_would_silently_do_nothing_is_a_warning() {
     Folder::blueprint(
-        "messages: [{text: Done}]\nkustomize:\n- name: a\n  dependOn: [b]\n- name: empty",
+        "message: [{text: Done}]\nkustomize:\n- name: a\n  dependOn: [b]\n- name: empty",
     )
     .with(&[
         ("kustomize/empty/unsaved.yaml", ""),
@@ -226,7 +226,7 @@ fn what_would_silently_do_nothing_is_a_warning() {
         ),
     ])
     .warns(&[
-        "blueprint.yaml:4: messages are not printed",
+        "blueprint.yaml:4: unknown field message is ignored; did you mean messages?",
         "blueprint.yaml:7: unknown field dependOn is ignored; did you mean dependsOn?",
         "blueprint.yaml:8: empty has no objects",
         "kustomize/a/a.yaml:3: windlass.dev/prune has no effect unless it is enabled or disabled",

@@ -11,8 +11,9 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 use windlass_component::api::{Blueprint, ComponentSpec};
+use windlass_sources::{Fetched, Revision};
 
-use crate::{Diagnostic, Diagnostics, Loaded, Options, load};
+use crate::{Diagnostic, Diagnostics, Loaded, Options, load_fetching};
 
 pub static KUBECTL: LazyLock<PathBuf> =
     LazyLock::new(|| windlass_sandbox::tools::kubectl().unwrap());
@@ -65,6 +66,18 @@ impl Folder {
         ])
     }
 
+    /// The same as the context `local` of a project.
+    pub fn project(body: &str) -> Self {
+        let folder = Self::blueprint(body).with(&[("windsor.yaml", "version: v1alpha1")]);
+        fs::create_dir_all(folder.path("contexts/local")).unwrap();
+        fs::rename(
+            folder.path("blueprint.yaml"),
+            folder.path("contexts/local/blueprint.yaml"),
+        )
+        .unwrap();
+        folder
+    }
+
     pub fn with(self, files: Files<'_>) -> Self {
         files.iter().for_each(|(path, text)| self.write(path, text));
         self
@@ -90,7 +103,18 @@ impl Folder {
     }
 
     pub fn load(&self, path: &str) -> Result<Loaded, Diagnostics> {
-        load(&self.path(path), &self.options)
+        // The source `core` is the folder `../core`, whatever its URL.
+        let fetched = |(name, _): &(String, _)| {
+            Ok(Fetched {
+                folder: self.path("..").join(name),
+                revision: Revision::Commit("0".repeat(40).parse().unwrap()),
+                reference: None,
+                was_cached: true,
+            })
+        };
+        load_fetching(&self.path(path), &self.options, &|sources| {
+            sources.iter().map(fetched).collect()
+        })
     }
 
     pub fn resolve(&self, path: &str) -> Result<Blueprint, Diagnostics> {

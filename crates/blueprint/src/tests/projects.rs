@@ -19,7 +19,8 @@ fn outcomes(files: &[(&str, &str)], cases: &str) -> Result<Vec<String>, String> 
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, format!("{head}\n{}", text.trim_start_matches('\n'))).unwrap();
     }
-    let (all, warnings) = run_tests(root.path(), None).map_err(|it| it.to_string())?;
+    let (all, warnings) =
+        run_tests(root.path(), None, &|_| Vec::new()).map_err(|it| it.to_string())?;
     assert_eq!(warnings, []);
     let shown = |it: &crate::Diagnostic| {
         it.to_string()

@@ -3,73 +3,53 @@
 use super::folder::{Folder, object, without_programs};
 
 #[test]
-fn unsupported_fields_are_named() {
-    for (body, cause) in [
-        (
-            "terraform: [{path: cluster}]",
-            "Terraform components are not supported",
-        ),
-        ("backend: state", "Terraform backends are not supported"),
-        (
-            "flux: [{name: dns}]",
-            "flux: Flux systems are not supported",
-        ),
-        (
-            "sources: [{name: core, url: 'oci://registry.example/core'}]",
-            "remote sources are not supported",
-        ),
-        (
-            "sources: [{name: core, crds: [x]}]",
-            "CRDs from a source are not supported",
-        ),
-        (
-            "substitutions: {A: '${dns.domain}'}",
-            "expressions are not supported",
-        ),
-    ] {
-        Folder::blueprint(&format!("{body}\nkustomize: [{{name: a}}]"))
-            .refuses("", &[&format!("blueprint.yaml:4: {cause}")]);
-    }
-    for (fields, cause) in [
-        (
-            "source: core",
-            "the source core is remote, and remote sources are not supported",
-        ),
-        (
-            "decryption: {provider: sops}",
-            "decrypting with SOPS is not supported",
-        ),
-        ("when: dns.enabled", "belong to facets, are not supported"),
-        ("destroy: '${dev}'", "expressions are not supported"),
-        ("enabled: '${dev}'", "expressions are not supported"),
-    ] {
-        let body = format!(
-            "kustomize: [{{name: a, {fields}}}]\nsources: [{{name: core, url: git.example/core}}]"
-        );
-        Folder::blueprint(&body).refuses("", &[&format!("blueprint.yaml:4: {cause}")]);
-    }
-}
-
-#[test]
-fn a_windsor_project_is_refused_from_every_door() {
-    let folder =
-        Folder::blueprint("kustomize: [{name: a}]").with(&[("windsor.yaml", "version: v1alpha1")]);
-    folder.write(
-        "contexts/local/blueprint.yaml",
-        std::fs::read(folder.path("blueprint.yaml")).unwrap(),
+fn decryption_is_left_to_flux() {
+    let body =
+        "kustomize: [{name: a, decryption: {provider: sops}}]\nrepository: {url: git.example/a}";
+    let mut folder = Folder::blueprint(body);
+    folder.refuses(
+        "",
+        &["blueprint.yaml:4: decrypting with SOPS is not supported"],
     );
-    for (path, file) in [
-        ("", "windsor.yaml"),
-        ("windsor.yaml", "windsor.yaml"),
-        ("blueprint.yaml", "blueprint.yaml"),
-        ("contexts/local", "contexts/local/blueprint.yaml"),
+    folder.options.via_flux = true;
+    assert_eq!(
+        folder.spec("a").objects[0].text("/spec/decryption/provider"),
+        "sops"
+    );
+}
+
+#[test]
+fn a_project_that_needs_sops_or_jsonnet_is_refused() {
+    let blueprint = "contexts/local/blueprint.yaml";
+    for (file, text, cause) in [
+        (
+            "contexts/local/values.yaml",
+            "secrets: {sops: {enabled: true}}",
+            ":1: SOPS is not supported",
+        ),
+        (
+            "contexts/local/blueprint.jsonnet",
+            "{}",
+            ": jsonnet is not supported",
+        ),
     ] {
-        folder.refuses(path, &[&format!("{file}: contexts are not supported")]);
+        Folder::project("kustomize: [{name: a}]")
+            .with(&[(file, text)])
+            .refuses("", &[&format!("{file}{cause}")]);
+    }
+    for (expression, cause) in [
+        ("jsonnet('a.jsonnet')", "jsonnet()"),
+        ("secret('sops', 'a', 'b')", "SOPS"),
+    ] {
+        Folder::project(&format!(
+            "kustomize: [{{name: a, substitutions: {{A: \"${{{expression}}}\"}}}}]"
+        ))
+        .refuses("", &[&format!("{blueprint}:4: {cause} is not supported")]);
     }
 }
 
 #[test]
-fn facets_are_refused_under_both_names() {
+fn facets_outside_a_project_are_refused_under_both_names() {
     let facet =
         "apiVersion: blueprints.windsorcli.dev/v1alpha1\nkind: Facet\nmetadata: {name: dns}";
     for name in ["facets", "features"] {
@@ -78,12 +58,12 @@ fn facets_are_refused_under_both_names() {
         folder.refuses(
             "",
             &[&format!(
-                "blueprint.yaml: facets in {name}/, which are not supported"
+                "blueprint.yaml: facets in {name}/, which are read only in contexts/_template"
             )],
         );
         folder.refuses(
             name,
-            &[&format!("{name}/dns.yaml:1: facets are not supported")],
+            &[&format!("{name}/dns.yaml:1: a facet is read only in")],
         );
     }
 }

@@ -13,12 +13,12 @@ use crate::{
     suggest,
 };
 
-/// Where Windsor keeps Flux's objects, and so where Flux would look.
-const GITOPS_NAMESPACE: &str = "system-gitops";
-
 /// The ConfigMaps and Secrets that a blueprint declares, by whether they are Secrets, name and namespace.
-#[derive(Default)]
-pub struct Suppliers<'a>(HashMap<(bool, &'a str), HashMap<&'a str, Supplier<'a>>>);
+pub struct Suppliers<'a> {
+    declared: HashMap<(bool, &'a str), HashMap<&'a str, Supplier<'a>>>,
+    /// Where Windsor keeps Flux's objects, and so where Flux would look.
+    gitops_namespace: &'a str,
+}
 
 #[derive(Clone, Copy)]
 struct Supplier<'a> {
@@ -27,11 +27,18 @@ struct Supplier<'a> {
 }
 
 impl<'a> Suppliers<'a> {
+    pub fn new(gitops_namespace: &'a str) -> Self {
+        Self {
+            declared: HashMap::new(),
+            gitops_namespace,
+        }
+    }
+
     pub fn add(&mut self, component: &'a str, objects: impl Iterator<Item = &'a Object>) {
         for object in objects {
             let is_secret = object.is(&kinds::SECRET);
             if is_secret || object.is(&kinds::CONFIG_MAP) {
-                let named = self.0.entry((is_secret, object.name())).or_default();
+                let named = self.declared.entry((is_secret, object.name())).or_default();
                 named.insert(object.namespace(), Supplier { object, component });
             }
         }
@@ -44,7 +51,7 @@ impl<'a> Suppliers<'a> {
         entry: &Entry,
     ) -> (VariableSource, Option<Supplier<'a>>) {
         let declared = self
-            .0
+            .declared
             .get(&(reference.kind == SourceKind::Secret, &*reference.name));
         let given = reference.namespace.as_ref().or(entry.namespace.as_ref());
         let only = || {
@@ -57,7 +64,7 @@ impl<'a> Suppliers<'a> {
         let namespace = given
             .map(String::as_str)
             .or_else(only)
-            .unwrap_or(GITOPS_NAMESPACE);
+            .unwrap_or(self.gitops_namespace);
         let source = VariableSource {
             kind: reference.kind,
             namespace: namespace.to_owned(),

@@ -45,6 +45,14 @@ pub enum Style {
 }
 
 impl Node {
+    /// A scalar without quotes.
+    pub fn plain(text: &str, place: &Place) -> Self {
+        Self {
+            place: place.clone(),
+            kind: Kind::Scalar(text.into(), Style::Plain),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(&self.kind, Kind::Scalar(text, Style::Plain)
             if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))

@@ -84,15 +84,28 @@ impl Function {
             Body::Asking(body) => {
                 predicates::Asker::new(run, arguments).and_then(|mut it| body(&mut it))
             }
-            Body::Outside(body) => run.all(arguments).and_then(|values| body(run, &values)),
-            Body::Deriving(body) | Body::Keeping(body) | Body::Picking(body) => run
-                .all(arguments)
+            Body::Outside(body) => self
+                .values(run, arguments)
+                .and_then(|values| body(run, &values)),
+            Body::Deriving(body) | Body::Keeping(body) | Body::Picking(body) => self
+                .values(run, arguments)
                 .and_then(|values| Ok(self.apply(body, &values, &mut run.budget)?)),
         };
         outcome.map_err(|stop| match stop {
             Stop::Unplaced(message) => Stop::Unplaced(format!("{}(): {message}", self.name)),
             other => other,
         })
+    }
+
+    fn values(&self, run: &mut Run<'_>, arguments: &[Expr]) -> Result<Vec<Value>, Stop> {
+        // With a second argument, the first is a template that is to see it.
+        let fills = matches!(self.name, "yaml" | "yamlString") && arguments.len() > 1;
+        let value = |argument| match self.body {
+            _ if fills => run.eval(argument),
+            Body::Deriving(_) => run.eval(argument).and_then(|it| run.whole(it)),
+            _ => run.outermost(argument),
+        };
+        arguments.iter().map(value).collect()
     }
 
     fn apply(&self, body: Plain, values: &[Value], budget: &mut Budget) -> Result<Value, String> {

@@ -79,7 +79,7 @@ pub(super) struct Asker<'a, 'r> {
 
 impl<'a, 'r> Asker<'a, 'r> {
     pub fn new(run: &'a mut Run<'r>, arguments: &'a [Expr]) -> Result<Self, Stop> {
-        let first = run.all(arguments.get(..1).unwrap_or_default())?;
+        let first = Vec::from_iter(arguments.first().map(|it| run.outermost(it)).transpose()?);
         let items = typed(&first, 0, "a list", |it| match it.data() {
             crate::Data::List(items) => Some(items.clone()),
             _ => None,

@@ -40,6 +40,31 @@ fn what_is_known_only_later_stays_and_the_rest_is_done() {
 }
 
 #[test]
+fn what_reads_a_name_sees_its_value_and_never_its_expression() {
+    for (text, later) in [
+        ("upper(endpoint)", json!("LB.EXAMPLE:443")),
+        ("len(endpoint)", json!(14)),
+        ("endpoint[:2]", json!("lb")),
+        ("endpoint == 'lb.example:443'", json!(true)),
+        ("endpoint startsWith 'lb' ? 1 : 2", json!(1)),
+        ("join([endpoint], '') contains '$'", json!(false)),
+        ("{(endpoint): 1}", json!({"lb.example:443": 1})),
+        (
+            "let cluster = 1; upper(indirect) + endpoint",
+            json!("TALOSlb.example:443"),
+        ),
+    ] {
+        let text = format!("${{{text}}}");
+        assert_eq!(expand(&*text, false).unwrap().printed(), text);
+        assert_eq!(expand(&*text, true).unwrap().to_json(), later, "{text}");
+    }
+    assert_eq!(
+        expand("${(endpoint ?? '') != ''}", false).unwrap(),
+        true.into()
+    );
+}
+
+#[test]
 fn text_from_outside_the_project_is_never_evaluated() {
     for (text, expected) in [
         ("${terraform_output('net', 'policy')}", "${aws:username}"),

@@ -85,6 +85,11 @@ pub fn kubectl() -> Result<PathBuf> {
     Ok(dir.join("kubectl"))
 }
 
+/// A folder with OpenTofu's `tofu`, which is fetched if the cache has none yet.
+pub fn opentofu() -> Result<PathBuf> {
+    install(&["opentofu=1.11.5"])
+}
+
 /// Puts conda-forge packages, each `NAME=VERSION`, in the user's cache unless they are there,
 /// and returns the folder with their programs.
 pub fn install(packages: &[&str]) -> Result<PathBuf> {

@@ -107,6 +107,11 @@ impl GitUrl {
         &self.with_scheme
     }
 
+    /// Whether it holds a password or a token.
+    pub fn has_password(&self) -> bool {
+        !self.secrets.is_empty()
+    }
+
     pub(crate) fn for_git(&self) -> &OsStr {
         &self.for_git
     }

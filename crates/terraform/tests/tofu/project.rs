@@ -9,8 +9,7 @@ use std::{
 use parking_lot::Mutex;
 use windlass_terraform::*;
 
-pub static BIN: LazyLock<PathBuf> =
-    LazyLock::new(|| windlass_sandbox::tools::install(&["opentofu=1.11.5"]).unwrap());
+pub static BIN: LazyLock<PathBuf> = LazyLock::new(|| windlass_sandbox::tools::opentofu().unwrap());
 
 pub struct Project {
     _dir: tempfile::TempDir,

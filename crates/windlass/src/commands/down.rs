@@ -17,17 +17,18 @@ use windlass_engine::Cluster;
 use crate::{
     connection::Connecting,
     failure::Failure,
-    files::Files,
+    files::{Files, Vaults},
     output::{Message, Output},
+    project::teardown::Teardown,
     session::Session,
 };
 
 #[derive(Args)]
 pub struct Down {
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
     /// Take down this one Component, which belongs to no blueprint
-    #[arg(long, value_name = "NAME", value_parser = record_name, conflicts_with_all = ["path", "name"])]
+    #[arg(long, value_name = "NAME", value_parser = record_name, conflicts_with_all = ["path", "name", "env"])]
     component: Option<String>,
     /// Do not ask
     #[arg(short, long)]
@@ -47,6 +48,9 @@ pub struct Down {
     /// Run no cleanup or destroyOnly hooks
     #[arg(long)]
     skip_hooks: bool,
+    /// Destroy Terraform's resources although the cluster cannot be reached, or holds what Windsor applied
+    #[arg(long)]
+    pub skip_cluster: bool,
 }
 
 fn record_name(name: &str) -> Result<String, &'static str> {
@@ -60,46 +64,77 @@ fn record_name(name: &str) -> Result<String, &'static str> {
 
 impl Down {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let must_ask = !self.yes && self.confirm.is_none();
-        if must_ask && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        if self.must_ask() && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
             let problem = "there is no terminal to ask on, so down needs --yes or --confirm=NAME";
             return Err(Failure::Usage(problem.into()));
         }
-        let (target, cluster) = self.target(session).await?;
+        let has_files = self.files.path.is_some() || self.files.env.is_some();
+        let (name, target) = match (&self.component, &self.files.name) {
+            (Some(name), _) => (name.clone(), Target::Component(name.clone())),
+            (None, Some(name)) if !has_files => {
+                (names::blueprint(name), Target::Blueprint(name.clone()))
+            }
+            _ => return self.by_files(session).await,
+        };
+        self.check_confirmation(&name)?;
+        let connection = Connecting::begin(session).finish(session).await?;
+        self.take_down(session, target, connection.cluster)
+            .await
+            .map(drop)
+    }
+
+    async fn by_files(&self, session: &Session) -> Result<(), Failure> {
+        let early = self.files.connect_early(session)?;
+        let loaded = self.files.load(session, Vaults::Shut).await?;
+        self.check_confirmation(loaded.name())?;
+        if let Some(project) = loaded.project().cloned() {
+            return Teardown {
+                down: self,
+                session,
+                project,
+            }
+            .run(loaded)
+            .await;
+        }
+        let connecting = early.unwrap_or_else(|| Connecting::begin(session));
+        let (blueprint, connection) = self.files.place(&loaded, connecting, session).await?;
+        self.take_down(session, Target::Files(blueprint), connection.cluster)
+            .await
+            .map(drop)
+    }
+
+    /// Says whether there was anything to take down, and so to confirm.
+    pub async fn take_down(
+        &self,
+        session: &Session,
+        target: Target,
+        cluster: Cluster,
+    ) -> Result<bool, Failure> {
         let options = DownOptions {
             adopt: self.adopt,
             delete_adopted: self.delete_adopted,
             delete_volumes: self.delete_volumes,
             skip_hooks: self.skip_hooks,
         };
-        let confirm = async |plan: &Plan| !must_ask || ask(&session.output, plan).await;
-        let run = session.run_on(cluster);
-        let stopper = &session.stopper;
+        let mut has_asked = false;
+        let confirm = async |plan: &Plan| {
+            has_asked = true;
+            !self.must_ask() || ask(&session.output, plan).await
+        };
+        let (run, stopper) = (session.run_on(cluster), &session.stopper);
         let outcome = run.down(target, options, confirm, stopper.stopped()).await;
-        outcome.map_err(|error| stopper.explain(error))
+        outcome
+            .map(|()| has_asked)
+            .map_err(|error| stopper.explain(error))
     }
 
-    async fn target(&self, session: &Session) -> Result<(Target, Cluster), Failure> {
-        let target = match (&self.component, &self.files.path, &self.files.name) {
-            (Some(name), ..) => {
-                self.check_confirmation(name)?;
-                Target::Component(name.clone())
-            }
-            (None, None, Some(name)) => {
-                let name = names::blueprint(name);
-                self.check_confirmation(&name)?;
-                Target::Blueprint(name)
-            }
-            _ => {
-                let connecting = Connecting::begin(session);
-                let loaded = self.files.load(session).await?;
-                self.check_confirmation(loaded.name())?;
-                let (blueprint, connection) = self.files.place(loaded, connecting, session).await?;
-                return Ok((Target::Files(blueprint), connection.cluster));
-            }
-        };
-        let connection = Connecting::begin(session).finish(session).await?;
-        Ok((target, connection.cluster))
+    pub async fn confirm(&self, session: &Session, plan: &Plan) -> Result<bool, Failure> {
+        let answer = async { Ok(!self.must_ask() || ask(&session.output, plan).await) };
+        session.stopper.guard("waiting for an answer", answer).await
+    }
+
+    fn must_ask(&self) -> bool {
+        !self.yes && self.confirm.is_none()
     }
 
     fn check_confirmation(&self, name: &str) -> Result<(), Failure> {

@@ -15,6 +15,7 @@ mod up;
 
 use clap::Subcommand;
 
+pub use self::down::Down;
 use crate::{args::Encoding, failure::Failure, output::Format, session::Session};
 
 #[derive(Subcommand)]

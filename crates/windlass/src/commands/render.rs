@@ -2,15 +2,17 @@
 
 use clap::Args;
 use serde_json::Value;
+use windlass_blueprint::LATER;
 use windlass_component::api::{Blueprint, Declaration};
 use windlass_engine::{Object, secret};
 
 use crate::{
     args::{Encoding, Global},
     failure::Failure,
-    files::{DEFAULT_NAMESPACE, Files},
+    files::{DEFAULT_NAMESPACE, Files, Vaults},
     kubeconfig,
     output::{Message, safe},
+    project::aim,
     session::Session,
 };
 
@@ -28,9 +30,20 @@ pub struct Render {
 
 impl Render {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let loaded = self.files.load(session).await?;
+        let loaded = self.files.load(session, Vaults::Shut).await?;
+        if loaded.is_provisional() {
+            session.output.note(&format!(
+                "{LATER} stands for a value that is known only when it is applied"
+            ));
+        }
+        let own = loaded
+            .project()
+            .map(|it| aim::at(&session.global, it.context(), false));
+        let global = own
+            .and_then(Result::ok)
+            .unwrap_or_else(|| session.global.clone());
         let default = match self.files.namespace {
-            None => kubeconfig_namespace(&session.global).await?,
+            None => kubeconfig_namespace(&global, &session.global).await?,
             Some(_) => DEFAULT_NAMESPACE.to_owned(),
         };
         let encoding = session.global.output;
@@ -63,11 +76,11 @@ impl Render {
 }
 
 /// Rendering needs no kubeconfig, so only one that the flags ask for must be usable.
-async fn kubeconfig_namespace(global: &Global) -> Result<String, Failure> {
+async fn kubeconfig_namespace(global: &Global, flags: &Global) -> Result<String, Failure> {
     if global.sandbox {
         return Ok(DEFAULT_NAMESPACE.to_owned());
     }
-    let is_asked_for = global.kubeconfig.is_some() || global.context.is_some();
+    let is_asked_for = flags.kubeconfig.is_some() || flags.context.is_some();
     match kubeconfig::config(global.kubeconfig.as_deref(), global.context.clone()).await {
         Ok(config) => Ok(config.default_namespace),
         Err(failure) if is_asked_for => Err(failure),

@@ -12,8 +12,9 @@ use windlass_engine::{Cluster, Object, object::text};
 use crate::{
     connection::Connecting,
     failure::Failure,
-    files::Files,
+    files::{Files, Vaults},
     output::{Answer, Message, state_name},
+    project::aim,
     session::Session,
 };
 
@@ -25,10 +26,26 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let connecting = Connecting::begin(session);
-        let name = match self.files.path {
-            Some(_) => Some(self.files.load(session).await?.name().to_owned()),
-            None => self.files.name.as_deref().map(names::blueprint),
+        let is_named = self.files.path.is_some() || self.files.env.is_some();
+        let context = is_named
+            .then(|| self.files.context())
+            .transpose()?
+            .flatten();
+        let connecting = match &context {
+            Some(context) => Connecting::to(aim::at(&session.global, context, false)?),
+            None => Connecting::begin(session),
+        };
+        let given = self.files.name.as_deref().map(names::blueprint);
+        let name = match context {
+            Some(context) => given.or(Some(context.blueprint())),
+            None if is_named => Some(
+                self.files
+                    .load(session, Vaults::Shut)
+                    .await?
+                    .name()
+                    .to_owned(),
+            ),
+            None => given,
         };
         let cluster = connecting.finish(session).await?.cluster;
         let judge = async {

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use windlass_blueprint::Outcome;
+use windlass_blueprint::{Fetch, Outcome, run_tests};
 
 use crate::{
     failure::Failure,
     output::{Answer, Message},
+    project::fetch,
     session::Session,
 };
 
@@ -24,8 +25,8 @@ pub struct Test {
 
 impl Test {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let run = move || windlass_blueprint::run_tests(&self.path, self.case.as_deref());
-        let (outcomes, warnings) = session.stopper.blocking("running the tests", run).await?;
+        let run = move |fetch: &Fetch<'_>| run_tests(&self.path, self.case.as_deref(), fetch);
+        let (outcomes, warnings) = fetch::reading(session, "running the tests", run).await?;
         warnings
             .into_iter()
             .for_each(|it| session.output.send(Message::Doubt(it)));

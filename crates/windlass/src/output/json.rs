@@ -42,7 +42,12 @@ impl Printer for Json {
                 plan::print(&plan, page);
                 plan::ask(&plan, page);
             }
-            Message::Answer(answer) => emit(Some(answer.event), &answer.records, &time, page),
+            Message::Aside(aside) if !has_events => {
+                aside.lines.iter().for_each(|line| page.progress(line))
+            }
+            Message::Answer(answer) | Message::Aside(answer) | Message::Closing(answer) => {
+                emit(Some(answer.event), &answer.records, &time, page)
+            }
             Message::Document(text) => page.raw(Stream::Out, &text),
             Message::Next(_) => {}
             Message::Finished(outcome) if has_events => finish(&outcome, &time, page),

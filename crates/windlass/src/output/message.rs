@@ -18,6 +18,10 @@ pub enum Message {
     Question(Plan),
     /// The result of a command that is not a run.
     Answer(Answer),
+    /// Progress outside a run that has an event too.
+    Aside(Answer),
+    /// A part of the result that follows that of the run.
+    Closing(Answer),
     /// Goes to stdout as it is, so the sender must have made it safe.
     Document(String),
     /// What to try next, for people only. It follows the result.
@@ -35,6 +39,15 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// For what other events have said already.
+    pub fn lines(lines: Vec<String>) -> Self {
+        Self {
+            lines,
+            event: "",
+            records: Vec::new(),
+        }
+    }
+
     pub fn new(lines: Vec<String>, event: &'static str, records: &[impl Serialize]) -> Self {
         Self {
             lines,

@@ -40,6 +40,7 @@ pub struct Text<P> {
     /// The name of a blueprint of which there is nothing to take down.
     absent: Option<String>,
     kept: Vec<String>,
+    closing: Vec<String>,
     next: Vec<Suggestion>,
 }
 
@@ -54,6 +55,8 @@ impl<P: Progress> Printer for Text<P> {
             Message::Doubt(doubt) => page.labelled(&self.palette.warning(), &doubt.to_string()),
             Message::Question(plan) => plan::ask(&plan, page),
             Message::Answer(answer) => answer.lines.iter().for_each(|line| page.result(line)),
+            Message::Aside(aside) => aside.lines.iter().for_each(|line| page.progress(line)),
+            Message::Closing(answer) => self.closing.extend(answer.lines),
             Message::Document(text) => page.raw(Stream::Out, &text),
             Message::Next(next) => self.next = next,
             Message::Finished(outcome) => self.finish(&outcome, now, page),
@@ -73,6 +76,7 @@ impl<P: Progress> Text<P> {
             board: Board::default(),
             absent: None,
             kept: Vec::new(),
+            closing: Vec::new(),
             next: Vec::new(),
         }
     }
@@ -155,6 +159,7 @@ impl<P: Progress> Text<P> {
             page.result(&result);
         }
         self.list_kept(page);
+        self.closing.iter().for_each(|line| page.result(line));
         match outcome {
             Ok(()) => self.suggest(page),
             Err(failure) => print_failure(failure, self.palette, page),
@@ -163,7 +168,12 @@ impl<P: Progress> Text<P> {
 
     fn result(&self, now: Duration) -> Option<String> {
         if let Some(name) = &self.absent {
-            return Some(format!("{name} has nothing to take down"));
+            let place = if self.closing.is_empty() {
+                ""
+            } else {
+                " in the cluster"
+            };
+            return Some(format!("{name} has nothing to take down{place}"));
         }
         let (name, direction) = self.board.run.as_ref()?;
         let direction = match direction {
@@ -215,8 +225,8 @@ pub fn print_failure(failure: &Failure, palette: Palette, page: &mut Page) {
                 page.labelled(&label, &mistake.to_string());
             }
         }
-        Failure::Sandbox(error) => {
-            let text = error.to_string();
+        Failure::Sandbox(_) | Failure::Lines(_) => {
+            let text = failure.to_string();
             let mut lines = text.lines();
             page.labelled(&label, lines.next().unwrap_or_default());
             lines.for_each(|line| page.labelled("  |", line));

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use windlass_expr::{Map, Value};
 
-use super::{Kustomization, Member, evaluated, map, settings, text, texts, union, variables, word};
+use super::{
+    Kustomization, Member, evaluated, evaluated_source, map, settings, text, texts, union,
+    variables, word,
+};
 use crate::{
     diagnostic::Report,
     document::Fields,
@@ -14,6 +17,7 @@ use crate::{
 #[derive(Clone)]
 pub struct System {
     pub name: Value,
+    pub source: Option<Value>,
     pub depends_on: Vec<Value>,
     pub is_global: bool,
     pub install: Option<Kustomization>,
@@ -49,7 +53,6 @@ impl Secret {
 }
 
 impl System {
-    /// Not part of reading, since a test's expectations name secrets too.
     pub fn refuse_literal_secrets(&self, report: &mut Report) {
         let data = self.secrets.values().flat_map(|it| &it.data);
         for (key, value) in data.filter(|(_, it)| !it.has_expression()) {
@@ -86,6 +89,7 @@ impl System {
         settings.insert("path".into(), path);
         Kustomization {
             name: self.tier_name(tier, variant),
+            source: written.source.clone().or(self.source.clone()),
             depends_on,
             settings,
             ..written.clone()
@@ -142,11 +146,12 @@ impl Member for System {
         let read = Self {
             secrets: secrets.collect(),
             name: text(fields, "name").unwrap_or_default(),
+            source: text(fields, "source"),
             depends_on: texts(fields, "dependsOn"),
             is_global: fields.flag("globalDependency").unwrap_or(false),
             install: fields.map("install", Kustomization::read_tier),
             resources: fields.maps("resources", variant),
-            settings: settings(fields, &["path", "source", "enabled", "destroy"]),
+            settings: settings(fields, &["path", "enabled", "destroy"]),
         };
         fields.required("name").map(|_| read)
     }
@@ -157,6 +162,7 @@ impl Member for System {
             !(it.components.is_empty() && it.substitutions.is_empty() && it.patches.is_empty())
         };
         let mut made = Self {
+            source: evaluated_source(self.source.as_ref(), scope, report),
             depends_on: scope.names(&self.depends_on, report),
             install: install.filter(has_content),
             resources: Vec::new(),
@@ -185,6 +191,10 @@ impl Member for System {
         made
     }
 
+    fn source(&mut self) -> &mut Option<Value> {
+        &mut self.source
+    }
+
     fn merge(&mut self, over: Self) {
         union(&mut self.depends_on, over.depends_on);
         self.is_global |= over.is_global;
@@ -207,7 +217,7 @@ impl Member for System {
         (self.settings).extend(
             over.settings
                 .into_iter()
-                .filter(|(key, _)| !["path", "source"].contains(&&**key)),
+                .filter(|(key, _)| &**key != "path"),
         );
     }
 

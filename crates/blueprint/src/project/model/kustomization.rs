@@ -2,16 +2,15 @@
 
 use windlass_expr::{Map, Value};
 
-use super::{Member, evaluated, settings, text, texts, union, variables, word};
+use super::{Member, evaluated, evaluated_source, settings, text, texts, union, variables, word};
 use crate::{
     diagnostic::Report,
     document::Fields,
     project::{scope::Scope, tree},
 };
 
-const SETTINGS: [&str; 18] = [
+const SETTINGS: [&str; 17] = [
     "path",
-    "source",
     "namespace",
     "targetNamespace",
     "enabled",
@@ -34,6 +33,9 @@ const SETTINGS: [&str; 18] = [
 pub struct Kustomization {
     /// Null for a tier that has none.
     pub name: Value,
+    pub source: Option<Value>,
+    /// It has `path: ""`, which used to mean `kustomize` itself.
+    pub has_empty_path: bool,
     pub depends_on: Vec<Value>,
     pub components: Vec<Value>,
     pub cleanup: Vec<Value>,
@@ -49,13 +51,35 @@ impl Kustomization {
         substitutions.extend(variables(fields, "substitute"));
         Self {
             name: text(fields, "name").unwrap_or_default(),
+            source: text(fields, "source"),
+            has_empty_path: fields.node.get("path").is_some_and(|it| it.is_empty()),
             depends_on: texts(fields, "dependsOn"),
             components: texts(fields, "components"),
             cleanup: texts(fields, "cleanup"),
-            patches: fields.list("patches").iter().map(tree::value).collect(),
+            patches: fields.list("patches").iter().map(tree::texts).collect(),
             substitutions,
             settings: settings(fields, &SETTINGS),
         }
+    }
+
+    /// Whether some of it is read here even when Flux applies it: a hook, or a patch's file.
+    pub fn has_local_parts(&self) -> bool {
+        let is_file = |it: &Value| it.as_map().is_some_and(|it| it.contains_key("path"));
+        let is_hook = self
+            .settings
+            .get("destroyOnly")
+            .is_some_and(|it| it.printed() != "false");
+        is_hook || !self.cleanup.is_empty() || self.patches.iter().any(is_file)
+    }
+
+    pub fn reads_config_map(&self, name: &str) -> bool {
+        let sources = tree::at(&self.settings, "postBuild.substituteFrom").and_then(Value::as_list);
+        let mut sources = sources.into_iter().flatten().filter_map(Value::as_map);
+        sources.any(|it| {
+            [("kind", "ConfigMap"), ("name", name)]
+                .iter()
+                .all(|(key, text)| it.get(*key).map(word) == Some(text))
+        })
     }
 }
 
@@ -65,13 +89,14 @@ impl Member for Kustomization {
     }
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
-        let read = Self::read_tier(fields);
-        Some(read)
+        Some(Self::read_tier(fields))
     }
 
     fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self {
         Self {
             name: self.name.clone(),
+            source: evaluated_source(self.source.as_ref(), scope, report),
+            has_empty_path: self.has_empty_path,
             depends_on: scope.names(&self.depends_on, report),
             components: scope.names(&self.components, report),
             cleanup: scope.names(&self.cleanup, report),
@@ -81,7 +106,12 @@ impl Member for Kustomization {
         }
     }
 
+    fn source(&mut self) -> &mut Option<Value> {
+        &mut self.source
+    }
+
     fn merge(&mut self, over: Self) {
+        self.source = over.source.or(self.source.take());
         union(&mut self.depends_on, over.depends_on);
         union(&mut self.cleanup, over.cleanup);
         union(&mut self.components, over.components);

@@ -5,11 +5,13 @@ mod flux;
 mod kustomization;
 mod terraform;
 
+use std::collections::BTreeMap;
+
 use windlass_expr::{Map, Value};
 
 pub use self::{
     facet::{Block, Facet, Guarded, Requirement, Strategy},
-    flux::System,
+    flux::{Secret, System},
     kustomization::Kustomization,
     terraform::Terraform,
 };
@@ -25,6 +27,8 @@ pub trait Member: Clone {
     #[must_use]
     fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self;
 
+    fn source(&mut self) -> &mut Option<Value>;
+
     fn merge(&mut self, over: Self);
 
     /// Takes away the parts that `listed` has. The member itself stays.
@@ -39,7 +43,10 @@ pub struct Parts<T, K, S> {
     pub flux: Vec<S>,
     pub backend: Option<Value>,
     pub crds: Vec<Value>,
+    /// The CRDs that each remote source has, by its name.
+    pub remote_crds: BTreeMap<String, Vec<Value>>,
     pub substitutions: Map,
+    pub config_maps: BTreeMap<String, Map>,
     pub messages: Vec<Message>,
 }
 
@@ -60,7 +67,9 @@ impl<T, K, S> Default for Parts<T, K, S> {
             flux: Vec::new(),
             backend: None,
             crds: Vec::new(),
+            remote_crds: BTreeMap::new(),
             substitutions: Map::new(),
+            config_maps: BTreeMap::new(),
             messages: Vec::new(),
         }
     }
@@ -82,6 +91,17 @@ impl Declared {
             crds: texts(fields, "crds"),
             substitutions: variables(fields, "substitutions"),
             messages: fields.maps("messages", message),
+            ..Self::default()
+        }
+    }
+
+    /// Not part of reading, since a test's expectations need not be whole.
+    pub fn check(&self, report: &mut Report) {
+        for entry in self.kustomize.iter().filter(|it| it.item.name.is_null()) {
+            report.error(&entry.guard.place, "name is required");
+        }
+        for system in &self.flux {
+            system.item.refuse_literal_secrets(report);
         }
     }
 }
@@ -91,7 +111,7 @@ pub fn text(fields: &mut Fields<'_, '_>, key: &'static str) -> Option<Value> {
     fields.code(key).map(tree::text)
 }
 
-fn texts(fields: &mut Fields<'_, '_>, key: &'static str) -> Vec<Value> {
+pub fn texts(fields: &mut Fields<'_, '_>, key: &'static str) -> Vec<Value> {
     let items = fields.list(key).iter();
     items
         .filter_map(|it| scalar(it, &format!("an entry of {key}"), fields.report))
@@ -135,10 +155,11 @@ pub fn variables(fields: &mut Fields<'_, '_>, key: &'static str) -> Map {
 /// The fields that are there, of those that a later layer replaces whole.
 fn settings(fields: &mut Fields<'_, '_>, keys: &[&'static str]) -> Map {
     let given = |key: &&'static str| {
-        Some((
-            (*key).into(),
-            tree::value(fields.get(key).filter(|it| it.scalar() != Some(""))?),
-        ))
+        let node = fields.get(key).filter(|it| it.scalar() != Some(""))?;
+        let read = node
+            .scalar()
+            .map_or_else(|| tree::texts(node), |_| tree::value(node));
+        Some(((*key).into(), read))
     };
     keys.iter().filter_map(given).collect()
 }
@@ -153,6 +174,15 @@ fn evaluated(settings: &Map, scope: &Scope<'_>, report: &mut Report) -> Map {
         None => (key.clone(), it.clone()),
     });
     made.filter(|(_, it)| !it.is_null()).collect()
+}
+
+/// One that may be an expression.
+fn evaluated_source(
+    source: Option<&Value>,
+    scope: &Scope<'_>,
+    report: &mut Report,
+) -> Option<Value> {
+    scope.names(source.map(std::slice::from_ref)?, report).pop()
 }
 
 pub fn union<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<Item = T>) {

@@ -2,7 +2,7 @@
 
 use windlass_expr::{Map, Value};
 
-use super::{Member, evaluated, settings, text, texts, union, values, word};
+use super::{Member, evaluated, evaluated_source, settings, text, texts, union, values, word};
 use crate::{
     diagnostic::Report,
     document::Fields,
@@ -17,6 +17,8 @@ pub struct Terraform {
     pub depends_on: Vec<Value>,
     pub inputs: Map,
     pub settings: Map,
+    /// It has a field that Windsor did not know when it ran components in the order of their list.
+    pub knows_edges: bool,
 }
 
 impl Member for Terraform {
@@ -33,6 +35,9 @@ impl Member for Terraform {
             source: text(fields, "source"),
             depends_on: texts(fields, "dependsOn"),
             inputs,
+            knows_edges: ["name", "inputs", "dependsOn"]
+                .iter()
+                .any(|it| fields.node.get(it).is_some()),
             settings: settings(fields, &["destroy", "enabled", "parallelism"]),
         };
         match read.id() {
@@ -43,6 +48,7 @@ impl Member for Terraform {
 
     fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self {
         Self {
+            source: evaluated_source(self.source.as_ref(), scope, report),
             depends_on: scope.names(&self.depends_on, report),
             inputs: self
                 .inputs
@@ -54,8 +60,13 @@ impl Member for Terraform {
         }
     }
 
+    fn source(&mut self) -> &mut Option<Value> {
+        &mut self.source
+    }
+
     /// The module stays the first one's, as its state belongs to that. `replace` changes it.
     fn merge(&mut self, over: Self) {
+        self.knows_edges |= over.knows_edges;
         self.name = over.name.or(self.name.take());
         self.path = self.path.take().or(over.path);
         union(&mut self.depends_on, over.depends_on);

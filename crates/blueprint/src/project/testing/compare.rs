@@ -166,10 +166,16 @@ impl Subject<'_> {
     }
 
     /// Windsor compares no other setting, so its projects' tests may be wrong about those.
-    fn location(&mut self, actual: &Map, expected: &Map) {
-        let mut expected = expected.clone();
-        expected.retain(|key, _| ["path", "source"].contains(&&**key));
-        self.entries(actual, &expected);
+    fn location(&mut self, actual: (&Map, &Option<Value>), expected: (&Map, &Option<Value>)) {
+        let [actual, expected] = [actual, expected].map(|(settings, source)| {
+            let fields = [("path", settings.get("path")), ("source", source.as_ref())];
+            Map::from_iter(
+                fields
+                    .into_iter()
+                    .filter_map(|(key, it)| Some((key.into(), it?.clone()))),
+            )
+        });
+        self.entries(&actual, &expected);
     }
 
     fn terraform(&mut self, found: Option<&Terraform>, named: &Terraform, is_wanted: bool) {
@@ -205,7 +211,10 @@ impl Subject<'_> {
         };
         self.list("components", &own.components, &named.components, is_wanted);
         if is_wanted {
-            self.location(&own.settings, &named.settings);
+            self.location(
+                (&own.settings, &own.source),
+                (&named.settings, &named.source),
+            );
             self.list("dependsOn", &own.depends_on, &named.depends_on, true);
             self.part("substitutions", "")
                 .entries(&own.substitutions, &named.substitutions);
@@ -218,7 +227,10 @@ impl Subject<'_> {
             return;
         };
         if is_wanted {
-            self.location(&own.settings, &named.settings);
+            self.location(
+                (&own.settings, &own.source),
+                (&named.settings, &named.source),
+            );
             self.list("dependsOn", &own.depends_on, &named.depends_on, true);
             if named.is_global && !own.is_global {
                 self.differs(&named.name, "is no globalDependency");

@@ -12,10 +12,12 @@ use serde::Serialize;
 use windlass_expr::{Evaluator, Map, Value};
 
 use super::{
-    compose,
+    Fetch, compose, context,
+    files::{document, files_in},
+    layer::{Layer, TEMPLATE},
+    layers::{Layers, TEMPLATE_FOLDER},
     model::{self, Blueprint, Declared, Member, word},
     scope::World,
-    template::{FOLDER, Template, document, files_in},
     tree,
     values::Values,
 };
@@ -57,14 +59,20 @@ struct Case {
 pub fn run_tests(
     path: &Path,
     only: Option<&str>,
+    fetch: &Fetch<'_>,
 ) -> Result<(Vec<Outcome>, Vec<Diagnostic>), Diagnostics> {
     let mut report = Report::default();
     let outcomes = root(path, &mut report).and_then(|root| {
         let source = Source::new(Some(&root), &root, None);
-        let (template, folder) = (
-            Template::read(&source, &mut report),
-            root.join(FOLDER).join("tests"),
-        );
+        let folder = root.join(TEMPLATE_FOLDER);
+        let own = [
+            Layer::template(TEMPLATE, &source, &folder, &mut report),
+            Layer::default(),
+        ];
+        // No case has given its values yet.
+        let installs = |it: &Value, _: &mut Report| word(it) != "false";
+        let layers = Layers::gather(&source, own, &installs, fetch, &mut report);
+        let folder = folder.join("tests");
         let mut cases = cases(&source, &folder, &mut report);
         cases.retain(|it| only.is_none_or(|name| it.name == name));
         if report.error_count() > 0 {
@@ -79,7 +87,7 @@ pub fn run_tests(
         }
         let evaluator = Evaluator::default();
         Some(parallel::map(&cases, &mut report, |case, _| {
-            case.run(&template, &source, &evaluator)
+            case.run(&layers, &source, &evaluator)
         }))
     });
     report.finish(outcomes)
@@ -90,12 +98,10 @@ fn root(path: &Path, report: &mut Report) -> Option<PathBuf> {
         &Place::whole(path),
         fs::canonicalize(path).map_err(BadPath::from),
     )?;
-    let is_root = |it: &&Path| {
-        ["windsor.yaml", "windsor.yml"]
-            .iter()
-            .any(|name| it.join(name).is_file())
-    };
-    let root = real.ancestors().find(is_root).map(Path::to_owned);
+    let root = real
+        .ancestors()
+        .find(|it| context::is_root(it) && !it.parent().is_some_and(|it| it.ends_with("contexts")));
+    let root = root.map(Path::to_owned);
     root.or_else(|| {
         report.refuse(
             &Place::whole(path),
@@ -155,9 +161,9 @@ impl Case {
         })
     }
 
-    fn run(&self, template: &Template, source: &Source, evaluator: &Evaluator) -> Outcome {
+    fn run(&self, layers: &Layers, source: &Source, evaluator: &Evaluator) -> Outcome {
         let mut report = Report::default();
-        let blueprint = self.compose(template, source, evaluator, &mut report);
+        let blueprint = self.compose(layers, source, evaluator, &mut report);
         match (
             blueprint.filter(|_| report.error_count() == 0),
             self.expects_error,
@@ -184,7 +190,7 @@ impl Case {
 
     fn compose(
         &self,
-        template: &Template,
+        layers: &Layers,
         source: &Source,
         evaluator: &Evaluator,
         report: &mut Report,
@@ -194,22 +200,31 @@ impl Case {
             source,
             context: CONTEXT,
             env: &self.env,
-            outputs: Some(&self.outputs).filter(|it| !it.is_empty()),
+            remote: &layers.folders,
+            outputs: &self.outputs,
+            has_all_outputs: !self.outputs.is_empty(),
+            vaults: None,
+            masks: false,
             asked: Default::default(),
         };
-        let schema = &template.schema;
+        let schema = &layers.schema;
         schema.check(&self.values, report);
         let defaults = if self.has_defaults {
             &schema.defaults
         } else {
             &Map::new()
         };
-        let blueprint = compose(
-            template,
-            &Values::new(&self.values, defaults, schema),
-            &world,
-            report,
-        )?;
+        let values = Values::new(&self.values, defaults, schema);
+        let mut blueprint = compose(layers, &values, &world, report)?.blueprint;
+        // An empty string is how an expression leaves something out.
+        let inputs = blueprint.terraform.iter_mut().map(|it| &mut it.inputs);
+        let variables = blueprint
+            .kustomize
+            .iter_mut()
+            .map(|it| &mut it.substitutions);
+        inputs
+            .chain(variables)
+            .for_each(|it| *it = tree::pruned_entries(it));
         for id in world.asked.take() {
             let has_path = |it: &Option<Value>| it.as_ref().is_some_and(|it| word(it) == id);
             if !blueprint

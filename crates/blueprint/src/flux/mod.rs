@@ -1,0 +1,166 @@
+//! With `--via flux`, a component holds the objects that make Flux apply a node, and not the node's own.
+
+mod kustomization;
+mod sources;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::json;
+use windlass_component::{api::ComponentSpec, names};
+use windlass_engine::Object;
+
+use crate::{
+    Options,
+    diagnostic::{Place, Report},
+    document::Document,
+    load::Site,
+    loaded::{Component, Declared},
+    placed::OWNER_LABEL,
+    project::Address,
+};
+
+pub const NAMESPACE: &str = "system-gitops";
+/// The component with what the nodes share.
+const BASE: &str = "flux-base";
+
+type Variables = BTreeMap<String, String>;
+
+pub struct Setup<'a> {
+    pub namespace: String,
+    pub labels: BTreeMap<&'static str, String>,
+    pub repository: Option<&'a Address>,
+    pub sources: BTreeMap<&'a str, &'a Address>,
+}
+
+/// All that the objects of one blueprint are made from.
+struct Writer<'a> {
+    setup: &'a Setup<'a>,
+    site: &'a Site<'a>,
+    document: &'a Document,
+    options: &'a Options,
+    /// The ConfigMaps for all nodes, the weakest first.
+    shared: Vec<(&'a str, Variables)>,
+}
+
+/// Hooks stay as they are, for Windlass runs those itself.
+pub fn wrap(
+    components: &mut Vec<Component>,
+    document: &Document,
+    site: &Site<'_>,
+    options: &Options,
+    report: &mut Report,
+) {
+    let Some(setup) = &site.flux else { return };
+    let writer = Writer {
+        setup,
+        site,
+        document,
+        options,
+        shared: shared(document),
+    };
+    let entries = BTreeMap::from_iter(document.kustomize.iter().map(|it| (&*it.name, it)));
+    for component in components.iter_mut() {
+        let Some(entry) = entries.get(&*component.name) else {
+            continue;
+        };
+        if entry.name == BASE {
+            report.error(
+                entry.place("name"),
+                format!("the name {BASE} is reserved with --via flux"),
+            );
+        }
+        if entry.is_destroy_only() {
+            continue;
+        }
+        component
+            .objects
+            .retain(|it| it.object.label(OWNER_LABEL).is_some());
+        component.objects.extend(declared(
+            writer.node(entry, &entries, report),
+            &entry.node.place,
+        ));
+        let spec = std::mem::take(&mut component.spec);
+        component.spec = ComponentSpec {
+            depends_on: [
+                vec![names::record(&document.metadata.name, BASE)],
+                spec.depends_on,
+            ]
+            .concat(),
+            destroy: spec.destroy,
+            timeout: spec.timeout,
+            delete_timeout: spec.delete_timeout,
+            variables: spec.variables.filter(|_| !component.hook.is_empty()),
+            ..ComponentSpec::default()
+        };
+    }
+    if !components.is_empty() {
+        components.insert(0, writer.base(report));
+    }
+}
+
+fn shared(document: &Document) -> Vec<(&str, Variables)> {
+    const COMMON: &str = "values-common";
+    let mut common = document.substitutions.clone();
+    common.extend(
+        document
+            .config_maps
+            .get(COMMON)
+            .cloned()
+            .unwrap_or_default(),
+    );
+    let named = document.config_maps.iter().filter(|it| it.0 != COMMON);
+    let all = [(COMMON, common)]
+        .into_iter()
+        .chain(named.map(|(name, it)| (&**name, it.clone())));
+    all.filter(|it| !it.1.is_empty()).collect()
+}
+
+impl Writer<'_> {
+    fn base(&self, report: &mut Report) -> Component {
+        let namespace = &self.setup.namespace;
+        let mut objects = vec![Object(json!({
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"name": namespace, "labels": {"app.kubernetes.io/managed-by": "windsor-cli"}},
+        }))];
+        objects.extend(self.sources(report));
+        objects.extend(
+            self.shared
+                .iter()
+                .map(|(name, it)| config_map(name, namespace, it)),
+        );
+        Component {
+            name: BASE.to_owned(),
+            spec: ComponentSpec::default(),
+            objects: declared(objects, &self.document.node.place).collect(),
+            hook: Vec::new(),
+            secret_variables: Default::default(),
+        }
+    }
+}
+
+fn declared(objects: Vec<Object>, place: &Place) -> impl Iterator<Item = Declared> {
+    objects.into_iter().map(|object| Declared {
+        object,
+        place: place.clone(),
+    })
+}
+
+fn config_map(name: &str, namespace: &str, data: &Variables) -> Object {
+    Object(json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name, "namespace": namespace},
+        "data": data,
+    }))
+}
+
+/// As Go prints it, so that taking over what Windsor wrote changes no spec.
+fn go_duration(time: Duration) -> String {
+    let (whole, seconds) = (time.as_secs(), (time.as_millis() % 60_000) as f64 / 1000.0);
+    match (whole / 3600, whole / 60 % 60) {
+        (0, 0) => format!("{seconds}s"),
+        (0, minutes) => format!("{minutes}m{seconds}s"),
+        (hours, minutes) => format!("{hours}h{minutes}m{seconds}s"),
+    }
+}

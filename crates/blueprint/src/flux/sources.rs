@@ -1,0 +1,93 @@
+//! GitRepositories and OCIRepositories.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use windlass_engine::Object;
+use windlass_sources::{OciRef, Source};
+
+use super::Writer;
+use crate::{check, diagnostic::Report, document::Entry, project::Address};
+
+impl Writer<'_> {
+    pub(super) fn sources(&self, report: &mut Report) -> Vec<Object> {
+        let own = self
+            .setup
+            .repository
+            .map(|it| (&*self.document.metadata.name, it, "1m0s"));
+        let others = self
+            .setup
+            .sources
+            .iter()
+            .map(|(name, it)| (*name, *it, "1h0m0s"));
+        let all = own.into_iter().chain(others);
+        all.filter_map(|(name, address, interval)| self.source(name, address, interval, report))
+            .collect()
+    }
+
+    /// The kind and the name of the source of a node.
+    pub(super) fn source_of<'e>(
+        &'e self,
+        entry: &'e Entry,
+        report: &mut Report,
+    ) -> Option<(&'static str, &'e str)> {
+        let (name, address) = match entry.source.as_deref() {
+            Some(name) => (name, self.setup.sources.get(name).copied()),
+            None => (&*self.document.metadata.name, self.setup.repository),
+        };
+        let missing = "Flux needs the URL of these files: set repository.url in the blueprint, or add a Git remote";
+        let address = address.or_else(|| report.refuse(&self.document.node.place, missing))?;
+        Some((kind(address), name))
+    }
+
+    fn source(
+        &self,
+        name: &str,
+        address: &Address,
+        interval: &str,
+        report: &mut Report,
+    ) -> Option<Object> {
+        if !check::is_path_segment(name) {
+            return report.refuse(
+                &address.place,
+                format!("{name:?} cannot name a source of Flux"),
+            );
+        }
+        let root = self.site.source.entry();
+        let (url, reference) = match address.parse(root, report)? {
+            Source::Git(url, _) if url.has_password() => {
+                return report.refuse(&address.place, "the URL holds a credential, which anyone who can read Flux's sources would see; use secretName");
+            }
+            Source::Git(url, _) => (
+                url.with_credentials().to_owned(),
+                address.shown(root)?.reference,
+            ),
+            Source::Oci(repository, reference) => (
+                repository.to_string(),
+                vec![match reference {
+                    OciRef::Tag(tag) => ("tag", tag),
+                    OciRef::Semver(range) => ("semver", range.to_string()),
+                    OciRef::Digest(digest) => ("digest", digest.to_string()),
+                }],
+            ),
+        };
+        let mut object = Object(json!({
+            "apiVersion": "source.toolkit.fluxcd.io/v1",
+            "kind": kind(address),
+            "metadata": {"name": name, "namespace": self.setup.namespace},
+            "spec": {"url": url, "ref": BTreeMap::from_iter(reference), "interval": interval, "timeout": "2m0s"},
+        }));
+        if let Some(secret) = &address.secret_name {
+            object.set(&["spec", "secretRef", "name"], &**secret);
+        }
+        Some(object)
+    }
+}
+
+fn kind(address: &Address) -> &'static str {
+    if address.is_oci() {
+        "OCIRepository"
+    } else {
+        "GitRepository"
+    }
+}

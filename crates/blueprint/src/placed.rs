@@ -1,0 +1,169 @@
+//! The Secrets of a Flux system: their form, and the component and namespace that each goes to.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::{Serialize, Serializer};
+use serde_json::json;
+use windlass_component::names;
+use windlass_engine::{Object, kinds, secret::HIDDEN};
+
+use crate::{
+    check,
+    diagnostic::{Place, Report},
+    document::Document,
+    loaded::{Component, Declared},
+};
+
+pub const OWNER_LABEL: &str = "windsorcli.dev/secret-owner";
+const DOCKER_CONFIG: &str = ".dockerconfigjson";
+const DEFAULT_REGISTRY: &str = "ghcr.io";
+
+#[derive(Serialize)]
+pub struct Placed {
+    pub name: String,
+    #[serde(skip)]
+    pub place: Place,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
+    #[serde(serialize_with = "hidden")]
+    pub data: BTreeMap<String, String>,
+}
+
+fn hidden<S: Serializer>(data: &BTreeMap<String, String>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(data.keys().map(|key| (key, HIDDEN)))
+}
+
+impl std::fmt::Debug for Placed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Placed").field(&self.name).finish()
+    }
+}
+
+/// Adds each to its own component, or to the later one that makes its namespace.
+pub fn place(document: &Document, components: &mut [Component], report: &mut Report) {
+    for entry in document
+        .kustomize
+        .iter()
+        .filter(|it| !it.secrets.is_empty())
+    {
+        let Some(own) = components.iter().position(|it| it.name == entry.name) else {
+            continue;
+        };
+        let earlier = needed_by(own, &document.metadata.name, components);
+        for secret in &entry.secrets {
+            for namespace in secret.namespaces(&components[own], report) {
+                let makes_it = |it: &Component| namespaces_made(it).contains(&*namespace);
+                let maker = components
+                    .iter()
+                    .position(makes_it)
+                    .filter(|it| !earlier.contains(it));
+                components[maker.unwrap_or(own)].objects.push(Declared {
+                    object: secret.object(&namespace, &entry.name),
+                    place: secret.place.clone(),
+                });
+            }
+        }
+    }
+}
+
+/// The component, and all that it depends on.
+fn needed_by(first: usize, blueprint: &str, components: &[Component]) -> BTreeSet<usize> {
+    let records = components
+        .iter()
+        .map(|it| names::record(blueprint, &it.name));
+    let positions: HashMap<String, usize> = records.zip(0..).collect();
+    let (mut found, mut open) = (BTreeSet::new(), vec![first]);
+    while let Some(next) = open.pop() {
+        if found.insert(next) {
+            open.extend(
+                components[next]
+                    .spec
+                    .depends_on
+                    .iter()
+                    .filter_map(|it| positions.get(it)),
+            );
+        }
+    }
+    found
+}
+
+fn namespaces_made(component: &Component) -> BTreeSet<&str> {
+    let objects = component.objects.iter().map(|it| &it.object);
+    objects
+        .filter(|it| it.is(&kinds::NAMESPACE))
+        .map(Object::name)
+        .collect()
+}
+
+impl Placed {
+    fn namespaces(&self, owner: &Component, report: &mut Report) -> Vec<String> {
+        let name = &self.name;
+        let mut found = BTreeSet::from_iter(self.namespaces.iter().map(String::as_str));
+        if !check::is_path_segment(name) || !found.iter().all(|it| check::is_label(it)) {
+            let problem = format!("the secret {name:?} or one of its namespaces has no valid name");
+            return report.refuse(&self.place, problem).unwrap_or_default();
+        }
+        if found.is_empty() {
+            found = namespaces_made(owner);
+            if found.is_empty() {
+                let own = owner
+                    .objects
+                    .iter()
+                    .filter(|it| it.object.label(OWNER_LABEL).is_none());
+                found = own
+                    .map(|it| it.object.namespace())
+                    .filter(|it| !it.is_empty())
+                    .collect();
+            }
+            if found.len() != 1 {
+                let listed = Some(Vec::from_iter(found).join(", ")).filter(|it| !it.is_empty());
+                let problem = format!(
+                    "the secret {name} needs namespaces, for {} has not just one, but {}",
+                    owner.name,
+                    listed.as_deref().unwrap_or("none")
+                );
+                return report.refuse(&self.place, problem).unwrap_or_default();
+            }
+        }
+        found.into_iter().map(str::to_owned).collect()
+    }
+
+    fn object(&self, namespace: &str, owner: &str) -> Object {
+        let mut data = self.data.clone();
+        if !data.contains_key(DOCKER_CONFIG)
+            && let (Some(user), Some(password)) = (
+                self.data.get("docker-username"),
+                self.data.get("docker-password"),
+            )
+        {
+            let server = data
+                .remove("docker-server")
+                .unwrap_or(DEFAULT_REGISTRY.to_owned());
+            let auth = STANDARD.encode(format!("{user}:{password}"));
+            let config =
+                json!({"auths": {server: {"auth": auth, "password": password, "username": user}}});
+            data.retain(|key, _| key != "docker-username" && key != "docker-password");
+            data.insert(DOCKER_CONFIG.to_owned(), config.to_string());
+        }
+        let kind = if data.contains_key(DOCKER_CONFIG) {
+            "kubernetes.io/dockerconfigjson"
+        } else {
+            "Opaque"
+        };
+        let data = BTreeMap::from_iter(data.iter().map(|(key, it)| (key, STANDARD.encode(it))));
+        Object(json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {
+                "name": self.name,
+                "namespace": namespace,
+                "labels": {OWNER_LABEL: owner},
+                // Its type follows from its keys, and cannot be changed in place.
+                "annotations": {"windlass.dev/force": "enabled"},
+            },
+            "type": kind,
+            "data": data,
+        }))
+    }
+}

@@ -1,0 +1,153 @@
+//! Which project a path means, and which of its contexts.
+
+use std::{
+    collections::BTreeSet,
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use windlass_component::names;
+
+use super::files::{document, files_in};
+use crate::{
+    Diagnostics,
+    diagnostic::{Place, Report},
+    source::{Source, file_among},
+    suggest,
+    yaml::Node,
+};
+
+pub const PROJECT_FILES: [&str; 2] = ["windsor.yaml", "windsor.yml"];
+pub const DEFAULT: &str = "local";
+
+/// One context of a Windsor project.
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// The folder with `windsor.yaml`, canonical.
+    pub root: PathBuf,
+    /// The context's name.
+    pub name: String,
+}
+
+impl Context {
+    /// `None` unless `path` is a project, a context's folder, or the main file of either.
+    pub fn find(path: &Path, asked: Option<&str>) -> Result<Option<Self>, Diagnostics> {
+        let mut report = Report::default();
+        let found = Self::locate(path, asked, &mut report);
+        report.finish(Some(found)).map(|(found, _)| found)
+    }
+
+    /// The name of its blueprint in the cluster.
+    pub fn blueprint(&self) -> String {
+        names::blueprint(&self.name)
+    }
+
+    /// The user's files for it.
+    pub fn folder(&self) -> PathBuf {
+        self.root.join("contexts").join(&self.name)
+    }
+
+    /// The generated files for it.
+    pub fn scratch(&self) -> PathBuf {
+        self.root.join(".windsor/contexts").join(&self.name)
+    }
+
+    /// Its kubeconfig, which need not exist.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder().join(".kube/config")
+    }
+
+    fn locate(path: &Path, asked: Option<&str>, report: &mut Report) -> Option<Self> {
+        let (root, named) = root_of(&fs::canonicalize(path).ok()?)?;
+        let flag = Place::whole(Path::new("--env"));
+        let source = Source::new(Some(&root), &root, None);
+        let (name, place) = match (asked, named) {
+            (Some(asked), Some(named)) if asked != named => {
+                let problem = format!("names {asked}, but the path is in the context {named}");
+                return report.refuse(&flag, problem);
+            }
+            (Some(asked), _) => (asked.to_owned(), flag),
+            (None, Some(named)) => (named, Place::whole(path)),
+            (None, None) => current(&source, report),
+        };
+        let known = known(&source, report);
+        if !is_name(&name) {
+            let rule = "use letters, digits, -, _ and ., and a letter or digit first";
+            return report.refuse(&place, format!("{name:?} cannot name a context; {rule}"));
+        }
+        // A project that has only a template has this one all the same.
+        if known.contains(&name) || (name == DEFAULT && known.is_empty()) {
+            return Some(Self { root, name });
+        }
+        let mut hint = suggest::hint(&name, known.iter().map(String::as_str), report);
+        if hint.is_empty() && !known.is_empty() {
+            hint = format!("; --env can name {}", Vec::from_iter(known).join(", "));
+        }
+        report.refuse(
+            &place,
+            format!(
+                "the project has no folder contexts/{name}, nor such an entry in windsor.yaml{hint}"
+            ),
+        )
+    }
+}
+
+pub fn is_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
+}
+
+pub fn is_root(folder: &Path) -> bool {
+    file_among(folder, &PROJECT_FILES).is_some()
+}
+
+/// The project, and the context if the path names one.
+fn root_of(path: &Path) -> Option<(PathBuf, Option<String>)> {
+    let is_named = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
+    let is_blueprint = is_named(&["blueprint.yaml", "blueprint.yml"]);
+    let folder = match path.is_dir() {
+        true => path,
+        false => path
+            .parent()
+            .filter(|_| is_blueprint || is_named(&PROJECT_FILES))?,
+    };
+    let contexts = folder.parent().filter(|it| it.ends_with("contexts"));
+    match contexts.and_then(Path::parent).filter(|it| is_root(it)) {
+        Some(root) => {
+            let name = folder.file_name()?.to_string_lossy().into_owned();
+            Some((root.to_owned(), Some(name)))
+        }
+        None => (is_root(folder) && !is_blueprint).then(|| (folder.to_owned(), None)),
+    }
+}
+
+/// As Windsor chooses it, and where that is written.
+fn current(source: &Source, report: &mut Report) -> (String, Place) {
+    let file = source.entry().join(".windsor/context");
+    let stored = file.exists().then(|| source.text(&file, report)).flatten();
+    let stored = stored.map(|it| (it.content.trim().to_owned(), it.place));
+    let variable = env::var("WINDSOR_CONTEXT").ok();
+    let variable = variable.map(|it| (it, Place::whole(Path::new("WINDSOR_CONTEXT"))));
+    let chosen = stored
+        .into_iter()
+        .chain(variable)
+        .find(|it| !it.0.is_empty());
+    chosen.unwrap_or_else(|| (DEFAULT.to_owned(), source.place(source.entry())))
+}
+
+pub fn settings(source: &Source, folder: &Path, report: &mut Report) -> Option<Node> {
+    let name = file_among(folder, &PROJECT_FILES)?;
+    document(source, &folder.join(name), report)
+}
+
+fn known(source: &Source, report: &mut Report) -> BTreeSet<String> {
+    let settings = settings(source, source.entry(), report);
+    let listed = settings.iter().filter_map(|it| it.get("contexts"));
+    let listed = listed
+        .flat_map(Node::entries)
+        .map(|it| it.0.text().to_owned());
+    let folders = files_in(&source.entry().join("contexts")).into_iter();
+    let folders = folders.filter(|it| it.is_dir());
+    let folders = folders.filter_map(|it| Some(it.file_name()?.to_str()?.to_owned()));
+    listed.chain(folders).filter(|it| is_name(it)).collect()
+}

@@ -1,0 +1,44 @@
+//! Finds and parses a project's files.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    diagnostic::Report,
+    source::{BadPath, Source},
+    yaml::{Dialect, Node, Text},
+};
+
+/// By name, without those that are hidden.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let shown = entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
+    let mut files = Vec::from_iter(shown.map(|it| it.path()));
+    files.sort();
+    files
+}
+
+pub fn is_yaml(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|it| it == "yaml" || it == "yml")
+}
+
+/// `None` if there is no such file.
+pub fn text(source: &Source, file: &Path, report: &mut Report) -> Option<Text> {
+    let found = match source.find(source.entry(), file.strip_prefix(source.entry()).ok()?) {
+        // A link that leads nowhere is a file that someone meant to be read.
+        Err(BadPath::Missing) if !file.is_symlink() => return None,
+        found => report.accept(&source.place(file), found)?,
+    };
+    source.text(&found.written, report)
+}
+
+/// The one document of a file. `None` if there is no such file, or nothing in it.
+pub fn document(source: &Source, file: &Path, report: &mut Report) -> Option<Node> {
+    match &text(source, file, report)?.documents(Dialect::Kustomize, report)[..] {
+        [_, second, ..] => report.refuse(&second.place, "the file must be one document"),
+        one => one.first().cloned(),
+    }
+}

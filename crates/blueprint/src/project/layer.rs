@@ -1,0 +1,116 @@
+//! What one party adds to a blueprint: an installed source, the project's template, or the user.
+
+use std::path::Path;
+
+use windlass_expr::{Map, Value};
+
+use super::{
+    files::{document, files_in, text},
+    model::{self, Declared, Facet},
+    remote::{Address, Listed},
+    tree,
+};
+use crate::{
+    diagnostic::Report,
+    document::{self as blueprint, Fields},
+    source::{Source, file_among},
+    yaml::Node,
+};
+
+pub const TEMPLATE: &str = "template";
+
+#[derive(Default)]
+pub struct Layer {
+    /// The source that it is. The user's is none.
+    pub name: Option<String>,
+    pub is_remote: bool,
+    /// Of two layers' config blocks, the deeper one's win.
+    pub depth: usize,
+    pub has_blueprint: bool,
+    pub metadata: Option<Value>,
+    pub repository: Option<Address>,
+    pub sources: Vec<Listed>,
+    pub declared: Declared,
+    pub schema: Option<Node>,
+    /// By ordinal, then by name.
+    pub facets: Vec<Facet>,
+}
+
+impl Layer {
+    /// A folder with a blueprint, a schema and facets, of which any may be missing.
+    pub fn template(name: &str, source: &Source, folder: &Path, report: &mut Report) -> Self {
+        let layer = Self {
+            name: Some(name.to_owned()),
+            schema: document(source, &folder.join("schema.yaml"), report),
+            facets: facets(source, folder, report),
+            ..Self::blueprint_in(source, folder, report)
+        };
+        for facet in &layer.facets {
+            facet.parts.check(report);
+        }
+        layer
+    }
+
+    pub fn blueprint_in(source: &Source, folder: &Path, report: &mut Report) -> Self {
+        let name = file_among(folder, &["blueprint.yaml", "blueprint.yml"]);
+        let text = text(
+            source,
+            &folder.join(name.unwrap_or("blueprint.yaml")),
+            report,
+        );
+        let node = text.and_then(|it| blueprint::sole_document(&it, report));
+        node.and_then(|it| Self::blueprint(&it, report))
+            .unwrap_or_default()
+    }
+
+    pub fn blueprint(node: &Node, report: &mut Report) -> Option<Self> {
+        let mut fields = Fields::of(node, "a blueprint", report)?;
+        blueprint::check_kind(&mut fields);
+        let mut declared = Declared::read(&mut fields);
+        for (name, map) in model::map(&mut fields, "configMaps") {
+            let values = blueprint::variables(map, name.text(), fields.report);
+            let value = |key: &String| Some((key.as_str().into(), tree::text(map.get(key)?)));
+            let values = Map::from_iter(values.keys().filter_map(value));
+            declared.config_maps.insert(name.text().to_owned(), values);
+        }
+        declared.check(fields.report);
+        Some(Self {
+            has_blueprint: true,
+            metadata: fields.get("metadata").map(tree::texts),
+            repository: fields.map("repository", Address::read).flatten(),
+            sources: fields.maps("sources", Listed::read),
+            declared,
+            ..Self::default()
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_blueprint && self.facets.is_empty()
+    }
+}
+
+fn facets(source: &Source, folder: &Path, report: &mut Report) -> Vec<Facet> {
+    let mut facets = Vec::new();
+    for file in ["facets", "features"]
+        .iter()
+        .flat_map(|it| files_in(&folder.join(it)))
+    {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        if name.ends_with(".yml") {
+            report.warn(
+                &source.place(&file),
+                "is not read, as in Windsor; a facet's file ends in .yaml",
+            );
+        }
+        let node = name
+            .ends_with(".yaml")
+            .then(|| document(source, &file, report))
+            .flatten();
+        let fields = node
+            .as_ref()
+            .and_then(|it| Fields::of(it, "a facet", report));
+        facets.extend(fields.map(|mut it| Facet::read(&mut it, &name)));
+    }
+    facets.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
+    facets
+}

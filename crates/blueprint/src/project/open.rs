@@ -1,0 +1,356 @@
+//! Reads all that a blueprint is composed from, and renders it.
+
+use std::{collections::BTreeSet, env, path::Path, sync::Arc};
+
+use windlass_component::{names, template::is_variable_name};
+use windlass_expr::{Evaluator, Map, Value};
+use windlass_terraform::Outputs;
+
+use super::{
+    Composed, Project, compose,
+    context::{self, Context},
+    layer::{Layer, TEMPLATE},
+    layers::{Layers, TEMPLATE_FOLDER},
+    model::{Member, is_on, word},
+    remote::{Address, Fetch},
+    schema::Schema,
+    scope::World,
+    terraform, tree,
+    values::{self, Values},
+    vaults::Vaults,
+};
+use crate::{
+    Diagnostics, Loaded, Options,
+    diagnostic::{Place, Report},
+    load, origin,
+    source::Source,
+    suggest,
+    yaml::Node,
+};
+
+/// Whether a blueprint outside a project uses more than a list of local kustomizations.
+pub fn needs_composition(blueprint: &Node) -> bool {
+    let has = |node: &Node, keys: &[&str]| {
+        keys.iter()
+            .filter_map(|it| node.get(it))
+            .any(|it| !it.is_empty())
+    };
+    let list = |key| blueprint.get(key).map_or(&[][..], Node::items);
+    let has_expression = |node: &Node, but: &[&str]| {
+        let mut fields = node
+            .entries()
+            .iter()
+            .filter(|it| !but.contains(&it.0.text()));
+        fields.any(|it| it.1.find("${").is_some())
+    };
+    has(blueprint, &["terraform", "backend", "flux", "messages"])
+        || has_expression(blueprint, &["metadata", "kustomize"])
+        || list("sources").iter().any(|it| has(it, &["url", "crds"]))
+        || (list("kustomize").iter()).any(|it| {
+            has(it, &["when", "strategy"]) || has_expression(it, &["patches", "healthCheckExprs"])
+        })
+}
+
+impl Project {
+    pub(crate) fn of_context(
+        context: Context,
+        options: &Options,
+        fetch: &Fetch<'_>,
+        report: &mut Report,
+    ) -> Option<Loaded> {
+        let source = Source::new(
+            Some(&context.root),
+            &context.root,
+            options.fallback_kubectl.clone(),
+        );
+        let folders = [context.root.join(TEMPLATE_FOLDER), context.folder()];
+        let own = [
+            Layer::template(TEMPLATE, &source, &folders[0], report),
+            Layer::blueprint_in(&source, &folders[1], report),
+        ];
+        // A template's jsonnet served only to write a context's blueprint.
+        let read = &folders[usize::from(own[1].has_blueprint)..];
+        for file in read
+            .iter()
+            .map(|it| it.join("blueprint.jsonnet"))
+            .filter(|it| it.exists())
+        {
+            report.error(
+                &source.place(&file),
+                "jsonnet is not supported; write what it gives as blueprint.yaml",
+            );
+        }
+        if own.iter().all(Layer::is_empty) && report.error_count() == 0 {
+            let problem = format!(
+                "has no blueprint.yaml, and there is none, and no facet, in {TEMPLATE_FOLDER}"
+            );
+            report.error(&source.place(&folders[1]), problem);
+        }
+        let set = values::of_context(&source, &context, report);
+        let name = context.name.clone();
+        let project = Self::new(context, true, &name, source, options);
+        project.open(own, set, fetch, report)
+    }
+
+    /// `name` is that of its folder.
+    pub(crate) fn of_blueprint(
+        source: Source,
+        node: &Node,
+        name: &str,
+        options: &Options,
+        fetch: &Fetch<'_>,
+        report: &mut Report,
+    ) -> Option<Loaded> {
+        let user = Layer::blueprint(node, report)?;
+        let context = Context {
+            root: source.entry().to_owned(),
+            name: context::DEFAULT.to_owned(),
+        };
+        let written = node.get("metadata").map(|it| it.text_of("name"));
+        let name = written.filter(|it| !it.is_empty()).unwrap_or(name);
+        let project = Self::new(context, false, name, source, options);
+        project.open([Layer::default(), user], Map::new(), fetch, report)
+    }
+
+    /// The same files, with what Terraform has given. With `is_all`, an output that is missing is null.
+    pub fn load_with(
+        self: &Arc<Self>,
+        outputs: &Outputs,
+        is_all: bool,
+    ) -> Result<Loaded, Diagnostics> {
+        let (mut report, outputs) = (Report::default(), terraform::values_of(outputs));
+        let world = self.world(&outputs, is_all);
+        let composed = compose(&self.layers, &self.values, &world, &mut report);
+        // An output can change what a condition saw of a config block.
+        let used = composed
+            .iter()
+            .flat_map(|it| self.sources_in_use(it, &mut report));
+        for name in Vec::from_iter(used.filter(|it| {
+            self.layers.address(it).is_some() && !self.layers.folders.contains_key(it)
+        })) {
+            report.error(&self.layers.place, format!("only an output of Terraform calls for the source {name}, which is too late to fetch it"));
+        }
+        let loaded = composed.and_then(|it| self.render(&it, &world, &mut report));
+        report.finish(loaded).map(|(loaded, _)| loaded)
+    }
+
+    fn new(
+        context: Context,
+        is_project: bool,
+        name: &str,
+        source: Source,
+        options: &Options,
+    ) -> Self {
+        let inherited = env::vars_os()
+            .filter_map(|(key, it)| Some((key.into_string().ok()?, it.into_string().ok()?)));
+        Self {
+            env: inherited
+                .chain([("WINDSOR_CONTEXT".to_owned(), context.name.clone())])
+                .collect(),
+            name: names::blueprint(options.name.as_deref().unwrap_or(name)),
+            layers: Layers::none(&source),
+            values: Values::new(&Map::new(), &Map::new(), &Schema::default()),
+            repository: None,
+            terraform_ids: Vec::new(),
+            evaluator: Evaluator::default(),
+            vaults: Vaults::default(),
+            options: options.clone(),
+            context,
+            is_project,
+            source,
+        }
+    }
+
+    fn open(
+        mut self,
+        own: [Layer; 2],
+        set: Map,
+        fetch: &Fetch<'_>,
+        report: &mut Report,
+    ) -> Option<Loaded> {
+        let (assigned, none) = (self.take_assignments(report), Map::new());
+        // Which schemas there are depends on what is installed, so that is decided with the project's own.
+        let schema = Schema::merged(own[0].schema.iter(), &mut Report::default());
+        let early = with_assignments(&set, &assigned, &schema, &mut Report::default());
+        let early = Values::new(&early, &schema.defaults, &schema).all;
+        let world = self.world(&none, false);
+        let installs =
+            |it: &Value, report: &mut Report| world.scope(&early).holds(Some(it), report);
+        self.layers = Layers::gather(&self.source, own, &installs, fetch, report);
+        let set = with_assignments(&set, &assigned, &self.layers.schema, report);
+        if report.error_count() > 0 {
+            return None;
+        }
+        self.settle_values(&set, report);
+        let composed = compose(
+            &self.layers,
+            &self.values,
+            &self.world(&none, false),
+            report,
+        )?;
+        self.terraform_ids = self
+            .enabled_modules(&composed.blueprint)
+            .map(|it| it.id().to_owned())
+            .collect();
+        let used = self.sources_in_use(&composed, report);
+        if report.error_count() == 0 {
+            self.layers.fetch(&self.source, &used, fetch, report);
+        }
+        let project = Arc::new(self);
+        project.render(&composed, &project.world(&none, false), report)
+    }
+
+    /// Leaves the variables in the options, and gives the values.
+    fn take_assignments(&mut self, report: &mut Report) -> Vec<(String, String)> {
+        let is_project = self.is_project;
+        let is_variable = |name: &str| {
+            is_variable_name(name) && !(is_project && name.contains(char::is_lowercase))
+        };
+        let mut values = self.options.set.clone();
+        values.retain(|it| !(is_project && is_variable(&it.0)));
+        self.options.set.retain(|it| is_variable(&it.0));
+        load::check_options(&self.options, report);
+        values
+    }
+
+    fn settle_values(&mut self, set: &Map, report: &mut Report) {
+        let schema = &self.layers.schema;
+        schema.check(&tree::overlaid(&schema.defaults, set), report);
+        self.values = Values::new(set, &schema.defaults, schema);
+        self.vaults = Vaults::new(&self.values.all);
+        if self.setting("secrets.sops.enabled").as_deref() == Some("true") {
+            let place = tree::at(set, "secrets.sops.enabled")
+                .map_or(self.layers.place.clone(), tree::place);
+            report.error(&place, "SOPS is not supported");
+        }
+        self.repository = self.find_repository();
+        if let Some(shown) = self
+            .repository
+            .as_ref()
+            .and_then(|it| it.shown(&self.context.root))
+        {
+            let reference = shown
+                .reference
+                .iter()
+                .map(|(key, it)| ((*key).into(), it.as_str().into()));
+            let fields = [
+                ("name", self.name.as_str().into()),
+                ("url", shown.url.into()),
+                ("ref", Map::from_iter(reference).into()),
+            ];
+            tree::set(
+                &mut self.values.all,
+                "repository",
+                Value::from(tree::map(fields)).verbatim(),
+            );
+        }
+    }
+
+    /// The blueprint's own, else the workstation's Git server, else the remote of the work tree.
+    fn find_repository(&self) -> Option<Address> {
+        let is_dev = self.setting("dev").as_deref() == Some("true");
+        let default = || match is_dev {
+            true => {
+                let domain = self.setting("dns.domain").unwrap_or("test".to_owned());
+                Some(format!(
+                    "http://git.{domain}/git/{}",
+                    self.context.root.file_name()?.display()
+                ))
+            }
+            false => {
+                let written = Address::new(
+                    origin::remote_url(&self.context.root)?,
+                    Place::whole(Path::new("")),
+                );
+                Some(written.shown(&self.context.root)?.url)
+            }
+        };
+        let mut found = (self.layers.user()?.repository.clone())
+            .or_else(|| Some(Address::new(default()?, self.layers.place.clone())))?;
+        if found.reference == Default::default() {
+            "main".clone_into(&mut found.reference.branch);
+        }
+        found.secret_name = found
+            .secret_name
+            .or(is_dev.then(|| "flux-system".to_owned()));
+        Some(found)
+    }
+
+    /// Those whose files are needed here. Flux fetches for itself what only it applies.
+    fn sources_in_use(
+        &self,
+        Composed { blueprint, .. }: &Composed,
+        report: &mut Report,
+    ) -> BTreeSet<String> {
+        let nodes = [blueprint.crd_layers(), blueprint.nodes()].concat();
+        let has_secrets = blueprint.flux.iter().any(|it| !it.secrets.is_empty());
+        let nodes = nodes.iter().filter(|it| is_on(&it.settings, "enabled"));
+        let nodes = nodes.map(|it| {
+            (
+                it.id(),
+                &it.source,
+                !self.options.via_flux || has_secrets || it.has_local_parts(),
+            )
+        });
+        let modules = self
+            .enabled_modules(blueprint)
+            .map(|it| (it.id(), &it.source, true));
+        let mut used = BTreeSet::new();
+        for (id, source, is_needed) in nodes.chain(modules) {
+            let Some(source) = source else { continue };
+            let name = word(source);
+            if self.layers.source(name).is_none() && !self.is_own_name(name) {
+                let hint =
+                    suggest::hint(name, self.layers.sources.iter().map(|it| &*it.name), report);
+                report.error(
+                    &tree::place(source),
+                    format!("the source {name} of {id} is not among the sources{hint}"),
+                );
+            }
+            used.extend(is_needed.then(|| name.to_owned()));
+        }
+        used
+    }
+
+    /// Flux knows the project's repository by the blueprint's name.
+    fn is_own_name(&self, name: &str) -> bool {
+        let metadata = self
+            .layers
+            .user()
+            .and_then(|it| it.metadata.as_ref()?.as_map());
+        name == self.context.name || metadata.and_then(|it| it.get("name")).map(word) == Some(name)
+    }
+
+    fn render(
+        self: &Arc<Self>,
+        composed: &Composed,
+        world: &World<'_>,
+        report: &mut Report,
+    ) -> Option<Loaded> {
+        if report.error_count() > 0 {
+            return None;
+        }
+        let scope = world.scope(&composed.names);
+        let (document, is_provisional) = self.document(&composed.blueprint, &scope, report)?;
+        let site = self.site(&composed.blueprint, report);
+        self.source.forget_objects();
+        let loaded = load::render(document, &site, &self.options, report)?;
+        Some(Loaded {
+            project: Some(self.clone()),
+            is_provisional,
+            messages: self.messages(composed, world, report),
+            ..loaded
+        })
+    }
+}
+
+fn with_assignments(
+    set: &Map,
+    assigned: &[(String, String)],
+    schema: &Schema,
+    report: &mut Report,
+) -> Map {
+    let mut all = set.clone();
+    values::assign(&mut all, assigned, schema, report);
+    all
+}

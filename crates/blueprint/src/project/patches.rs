@@ -1,0 +1,127 @@
+//! What a context adds to single nodes: `patches/<node>/`, and `substitutions.<node>` of its values.
+
+use std::path::Path;
+
+use windlass_expr::{Map, Value};
+
+use super::{
+    Project,
+    files::{self, files_in, is_yaml},
+    model::{Blueprint, Kustomization, Member},
+    scope::Scope,
+    tree,
+};
+use crate::{
+    diagnostic::{Place, Report},
+    suggest,
+    yaml::{Dialect, Node},
+};
+
+impl Project {
+    pub(super) fn add_context_files(
+        &self,
+        blueprint: &Blueprint,
+        nodes: &mut [Kustomization],
+        scope: &Scope<'_>,
+        report: &mut Report,
+    ) {
+        let owners = self.values.all.get("substitutions").and_then(Value::as_map);
+        for (owner, written) in owners
+            .into_iter()
+            .flatten()
+            .filter(|it| &**it.0 != "common")
+        {
+            let place = tree::first_place(written).unwrap_or(self.layers.place.clone());
+            if let Some(node) = addressed(owner, &place, blueprint, nodes, report) {
+                node.substitutions
+                    .extend(self.variables_for(owner, scope, report));
+            }
+        }
+        let folders = files_in(&self.context.folder().join("patches"));
+        for folder in folders.iter().filter(|_| self.is_project) {
+            let (name, place) = (
+                folder.file_name().unwrap_or_default().to_string_lossy(),
+                self.source.place(folder),
+            );
+            if !folder.is_dir() {
+                if is_yaml(folder) {
+                    report.warn(&place, "is not read; a patch belongs in a folder that is named after its component");
+                }
+            } else if let Some(node) = addressed(&name, &place, blueprint, nodes, report) {
+                let files = files_in(folder).into_iter().filter(|it| is_yaml(it));
+                node.patches
+                    .extend(files.flat_map(|it| self.patches_in(&it, report)));
+            }
+        }
+    }
+
+    fn patches_in(&self, file: &Path, report: &mut Report) -> Vec<Value> {
+        let Some(text) = files::text(&self.source, file, report) else {
+            return Vec::new();
+        };
+        let documents = text.documents(Dialect::Kustomize, report);
+        if let Some(odd) = documents.iter().find(|it| it.text_of("kind").is_empty()) {
+            let problem = "a patch must be a map with the kind of what it changes";
+            return report.refuse(&odd.place, problem).unwrap_or_default();
+        }
+        let is_json = |it: &Node| it.get("patches").is_some_and(Node::is_list);
+        if !documents.iter().any(is_json) {
+            let place = text.place.at(1, 1);
+            let patch = tree::map([("patch", tree::written_at(text.content, &place))]);
+            return Vec::from_iter(documents.first().map(|_| tree::written_at(patch, &place)));
+        }
+        let patch = |document: &Node| {
+            let (body, target) = match document.get("patches").filter(|_| is_json(document)) {
+                Some(operations) => (operations, target(document)),
+                None => (document, Value::default()),
+            };
+            let body = tree::written_at(body.value(Dialect::Kustomize).to_string(), &body.place);
+            tree::written_at(
+                tree::map([("patch", body), ("target", target)]),
+                &document.place,
+            )
+        };
+        documents.iter().map(patch).collect()
+    }
+}
+
+fn target(patch: &Node) -> Value {
+    let named = |key: &'static str| Some((key, patch.get("metadata")?.get(key)?));
+    let fields = [
+        patch.get("kind").map(|it| ("kind", it)),
+        named("name"),
+        named("namespace"),
+    ];
+    Map::from_iter(
+        fields
+            .into_iter()
+            .flatten()
+            .map(|(key, it)| (key.into(), tree::text(it))),
+    )
+    .into()
+}
+
+/// The node of that name. A system's name means its install tier, else its only one.
+fn addressed<'a>(
+    name: &str,
+    place: &Place,
+    blueprint: &Blueprint,
+    nodes: &'a mut [Kustomization],
+    report: &mut Report,
+) -> Option<&'a mut Kustomization> {
+    let tier = || {
+        let tiers = blueprint.flux.iter().find(|it| it.id() == name)?.tiers();
+        let first = tiers.first()?.id();
+        (tiers.len() == 1 || first == format!("{name}-install")).then(|| first.to_owned())
+    };
+    let position = |name: &str| nodes.iter().position(|it| it.id() == name);
+    let Some(found) = position(name).or_else(|| position(&tier()?)) else {
+        let hint = suggest::hint(name, nodes.iter().map(Member::id), report);
+        report.warn(
+            place,
+            format!("{name} is no one component of this blueprint, so this is ignored{hint}"),
+        );
+        return None;
+    };
+    nodes.get_mut(found)
+}

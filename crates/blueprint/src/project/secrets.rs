@@ -1,0 +1,78 @@
+//! The values of the `secrets` of Flux systems.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Project,
+    flatten::Marker,
+    model::{Blueprint, Member, Secret, is_on, word},
+    scope::Scope,
+    tree,
+};
+use crate::{diagnostic::Report, placed::Placed};
+
+impl Project {
+    /// By the node that they go with: the first tier of their system.
+    pub(super) fn placed_secrets(
+        &self,
+        blueprint: &Blueprint,
+        scope: &Scope<'_>,
+        marker: &Marker,
+        report: &mut Report,
+    ) -> BTreeMap<String, Vec<Placed>> {
+        let mut all = BTreeMap::new();
+        let systems = blueprint
+            .flux
+            .iter()
+            .filter(|it| !it.secrets.is_empty() && is_on(&it.settings, "enabled"));
+        for system in systems {
+            let Some(first) = system.tiers().into_iter().next() else {
+                report.warn(
+                    &tree::place(&system.name),
+                    format!(
+                        "{} has nothing to apply, so its secrets are not placed",
+                        system.id()
+                    ),
+                );
+                continue;
+            };
+            let placed = system
+                .secrets
+                .iter()
+                .filter_map(|(name, it)| evaluate(name, it, scope, marker, report));
+            all.insert(first.id().to_owned(), placed.collect());
+        }
+        all
+    }
+}
+
+/// `None` if all of its keys are optional and empty.
+fn evaluate(
+    name: &str,
+    secret: &Secret,
+    scope: &Scope<'_>,
+    marker: &Marker,
+    report: &mut Report,
+) -> Option<Placed> {
+    let mut data = BTreeMap::new();
+    for (key, written) in &secret.data {
+        let Some(made) = scope.accept(scope.try_expand(written), report) else {
+            continue;
+        };
+        match marker.mark(&made).printed() {
+            text if !text.is_empty() => drop(data.insert(key.to_string(), text)),
+            _ if word(written).contains("??") => {}
+            _ => report.error(
+                &tree::place(written),
+                format!("the key {key} of the secret {name} is empty; set its value, or end its expression with ?? '' to make it optional"),
+            ),
+        }
+    }
+    let namespaces = scope.names(&secret.namespaces, report);
+    (!data.is_empty()).then_some(Placed {
+        name: name.to_owned(),
+        place: tree::place(secret.data.values().next()?),
+        namespaces: namespaces.iter().map(|it| it.printed()).collect(),
+        data,
+    })
+}

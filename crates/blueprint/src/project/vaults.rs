@@ -1,0 +1,91 @@
+//! `secret()`, through 1Password's `op`.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    env, io,
+    process::{Command, Stdio},
+    sync::{Mutex, PoisonError},
+};
+
+use windlass_expr::{Map, Value};
+
+use super::tree;
+
+/// A context's vaults, by the id that expressions use.
+#[derive(Default)]
+pub struct Vaults {
+    known: BTreeMap<String, Vault>,
+    /// Each field is asked for once, as each question may need a fingerprint.
+    answers: Mutex<HashMap<[String; 3], Result<String, String>>>,
+}
+
+struct Vault {
+    name: String,
+    account: Option<String>,
+}
+
+impl Vaults {
+    pub fn new(values: &Map) -> Self {
+        let listed = tree::at(values, "secrets.onepassword.vaults").and_then(Value::as_map);
+        let vault = |(key, fields): (&std::sync::Arc<str>, &Value)| {
+            let field =
+                |name| Some(fields.as_map()?.get(name)?.printed()).filter(|it| !it.is_empty());
+            let name = field("name").unwrap_or(key.to_string());
+            (
+                field("id").unwrap_or(key.to_string()),
+                Vault {
+                    name,
+                    account: field("url"),
+                },
+            )
+        };
+        Self {
+            known: listed.into_iter().flatten().map(vault).collect(),
+            answers: Mutex::default(),
+        }
+    }
+
+    pub fn read(&self, vault: &str, item: &str, field: &str) -> Result<String, String> {
+        let missing = || format!("secrets.onepassword.vaults has no vault {vault}");
+        let found = self.known.get(vault).ok_or_else(missing)?;
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let answer = answers
+            .entry([vault, item, field].map(str::to_owned))
+            .or_insert_with(|| {
+                let asked = found.ask(item, field);
+                asked
+                    .map_err(|why| format!("cannot read op://{}/{item}/{field}: {why}", found.name))
+            });
+        answer.clone()
+    }
+}
+
+impl Vault {
+    fn ask(&self, item: &str, field: &str) -> Result<String, String> {
+        // A service account's token names its account.
+        let account = self
+            .account
+            .as_ref()
+            .filter(|_| env::var_os("OP_SERVICE_ACCOUNT_TOKEN").is_none());
+        let output = Command::new("op")
+            .args(["item", "get", "--reveal"])
+            .args([
+                format!("--vault={}", self.name),
+                format!("--fields={field}"),
+            ])
+            .args(account.map(|it| format!("--account={it}")))
+            .args(["--", item])
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => "1Password's `op` is not on PATH".to_owned(),
+                _ => error.to_string(),
+            })?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            return Err(said.lines().next().unwrap_or("`op` failed").to_owned());
+        }
+        let text = String::from_utf8(output.stdout).map_err(|_| "it is not text")?;
+        Ok(text.trim().to_owned())
+    }
+}

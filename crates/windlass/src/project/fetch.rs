@@ -1,0 +1,125 @@
+//! Fetches a blueprint's sources into the user's cache, and says how that goes.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use serde::Serialize;
+use windlass_blueprint::{Diagnostics, Fetch};
+use windlass_sandbox::tools::cache_dir;
+use windlass_sources::{Cache, Error, Event, Fetched, Source, Step};
+
+use crate::{
+    failure::Failure,
+    output::{Answer, Message, Output},
+    session::Session,
+};
+
+/// The least time between two lines about one download.
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// Runs `work`, which reads files and may fetch, until it is done or the command is stopped.
+pub async fn reading<T: Send + 'static>(
+    session: &Session,
+    doing: &str,
+    work: impl FnOnce(&Fetch<'_>) -> Result<T, Diagnostics> + Send + 'static,
+) -> Result<T, Failure> {
+    let fetcher = Arc::new(Fetcher {
+        output: session.output.clone(),
+        is_cancelled: AtomicBool::new(false),
+        has_failed: AtomicBool::new(false),
+    });
+    let shared = fetcher.clone();
+    let outcome = session
+        .stopper
+        .blocking(doing, move || work(&|sources| shared.fetch(sources)))
+        .await;
+    fetcher.is_cancelled.store(true, Ordering::Relaxed);
+    outcome.map_err(|failure| match failure {
+        Failure::Files(mistakes) if fetcher.has_failed.load(Ordering::Relaxed) => {
+            Failure::Lines(mistakes.to_string())
+        }
+        other => other,
+    })
+}
+
+struct Fetcher {
+    output: Output,
+    is_cancelled: AtomicBool,
+    /// For a reason that is no mistake in the files.
+    has_failed: AtomicBool,
+}
+
+#[derive(Serialize)]
+struct News<'a> {
+    source: &'a str,
+    state: &'static str,
+    message: String,
+}
+
+impl Fetcher {
+    fn fetch(&self, named: &[(String, Source)]) -> Vec<Result<Fetched, Error>> {
+        let sources = Vec::from_iter(named.iter().map(|it| it.1.clone()));
+        let mut last_line = HashMap::new();
+        let report = |Event {
+                          source: index,
+                          step,
+                      }| {
+            let is_count = matches!(step, Step::Bytes { .. } | Step::Objects { .. });
+            let is_due = !is_count
+                || last_line
+                    .get(&index)
+                    .is_none_or(|it: &Instant| it.elapsed() >= PAUSE);
+            if let Some(news) = named
+                .get(index)
+                .filter(|_| is_due)
+                .and_then(|it| news(it, &step))
+            {
+                last_line.insert(index, Instant::now());
+                let line = format!("source {} {}: {}", news.source, news.state, news.message);
+                self.output
+                    .send(Message::Aside(Answer::new(vec![line], "source", &[news])));
+            }
+        };
+        let results = match cache_dir() {
+            Ok(folder) => {
+                Cache::new(folder.join("sources")).fetch(&sources, &self.is_cancelled, report)
+            }
+            Err(error) => vec![Err(Error::Local(error.to_string())); sources.len()],
+        };
+        let is_outage = |it: &Result<_, _>| {
+            matches!(
+                it,
+                Err(Error::Unavailable { .. } | Error::Denied(_) | Error::Local(_))
+            )
+        };
+        self.has_failed
+            .fetch_or(results.iter().any(is_outage), Ordering::Relaxed);
+        results
+    }
+}
+
+fn news<'a>((name, source): &'a (String, Source), step: &Step) -> Option<News<'a>> {
+    let (state, message) = match step {
+        Step::Downloading(_) => ("fetching", source.to_string()),
+        Step::Bytes { done, total } => {
+            ("fetching", format!("{} of {} KiB", done >> 10, total >> 10))
+        }
+        Step::Objects { done, total } => ("fetching", format!("{done} of {total} objects")),
+        Step::Finished(Ok(it)) => (
+            if it.was_cached { "cached" } else { "fetched" },
+            it.revision.to_string(),
+        ),
+        Step::Resolving | Step::Unpacking | Step::Finished(Err(_)) => return None,
+    };
+    Some(News {
+        source: name,
+        state,
+        message,
+    })
+}

@@ -1,0 +1,6 @@
+//! What `up` and `down` do for a Windsor project besides running the engine.
+
+pub mod aim;
+pub mod fetch;
+pub mod teardown;
+pub mod terraform;

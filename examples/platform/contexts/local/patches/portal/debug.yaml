@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: portal
+  namespace: portal
+data:
+  LOG_LEVEL: debug

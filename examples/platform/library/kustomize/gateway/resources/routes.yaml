@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: routes
+  namespace: gateway
+data:
+  portal: ${HOST}
