@@ -23,6 +23,7 @@ mod one_writer;
 mod operator;
 mod outages;
 mod ownership;
+mod projects;
 mod protection;
 mod pruning;
 mod readiness;

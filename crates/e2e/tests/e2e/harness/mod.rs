@@ -14,6 +14,7 @@ mod observed;
 mod operated;
 mod operator;
 mod outcomes;
+mod project;
 mod proxies;
 mod proxy;
 mod request;
@@ -40,6 +41,7 @@ pub use self::{
     observed::Gate,
     operated::Operated,
     operator::{Installation, Operator},
+    project::{ProjectScene, thing},
     proxies::{
         MUTATING, ProxyScene, SoleProxyScene, VALIDATING, certificate_secret, default_image_record,
         eventually, registration,

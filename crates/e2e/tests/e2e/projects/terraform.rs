@@ -1,0 +1,159 @@
+//! Terraform runs before the first object is applied, and destroys after the last is gone.
+
+use serde_json::json;
+
+use crate::harness::*;
+
+/// A script that ends once the file exists, or after a minute.
+fn awaiting(file: &str) -> String {
+    format!("for _ in $(seq 600); do [ -e {file} ] && exit; sleep 0.1; done; exit 1")
+}
+
+/// `app` holds the output of `db`, which reads that of `net`.
+fn chain(made: &str) -> (ProjectScene, Object) {
+    let scene = ProjectScene::new();
+    let app = scene.ns.config_map("app");
+    scene.manifest("app", &app.holding("${URL}"));
+    scene.blueprint(json!({
+        "terraform": [
+            thing("db", json!({"text": "db.${terraform_output('net', 'text')}", "gone": "echo db >>order"})),
+            thing("net", json!({"text": "net", "made": made, "gone": "echo net >>order"})),
+        ],
+        "kustomize": [{"name": "app", "substitutions": {"URL": "${terraform_output('db', 'text')}"}}],
+        "messages": [{"text": "See ${terraform_output('db', 'text')}"}],
+    }));
+    (scene, app)
+}
+
+fn until_creating(run: &Run) {
+    run.until_event("a provisioner", |it| {
+        it["event"] == "terraform" && it.text("/message").contains("local-exec")
+    });
+}
+
+#[test]
+fn outputs_reach_the_objects_and_nothing_is_destroyed_while_one_is_left() {
+    let (scene, app) = chain("true");
+    scene
+        .windlass("up")
+        .succeeds()
+        .reports("message", &["See db.net"]);
+    assert_eq!(scene.cluster.get(&app).value(), "db.net");
+    scene.windlass("up").succeeds().sent_no(scene.any_change());
+
+    scene.cluster.hold(&app);
+    scene
+        .windlass("down --confirm=other")
+        .exits(2)
+        .sent_no(Request::is_write);
+    let mut down = scene.windlass("down --yes");
+    down.reports("terraformPlan", &[r#"["db","net"]"#])
+        .until_waiting_for(&["ConfigMap", "app"]);
+    down.interrupt();
+    assert!(scene.has_resources("db") && scene.has_resources("net"));
+
+    scene.cluster.release(&app);
+    scene
+        .windlass(&format!("down --confirm={}", scene.name))
+        .succeeds();
+    assert_eq!(
+        std::fs::read_to_string(scene.file("order")).unwrap(),
+        "db\nnet\n"
+    );
+    assert!(!scene.has_resources("db") && !scene.has_resources("net"));
+    scene.assert_forgotten();
+}
+
+#[test]
+fn components_that_need_nothing_of_each_other_run_at_once_and_need_no_cluster() {
+    let scene = ProjectScene::new();
+    let meeting = |own, other| {
+        thing(
+            own,
+            json!({"made": format!("touch {own}; {}", awaiting(other))}),
+        )
+    };
+    scene.blueprint(json!({"terraform": [meeting("a", "b"), meeting("b", "a")]}));
+    scene.windlass("up").succeeds().sent_no(|_| true);
+    scene
+        .start(scene.prepare("down --yes").env_remove("KUBECONFIG"))
+        .succeeds();
+    assert!(!scene.has_resources("a") && !scene.has_resources("b"));
+}
+
+#[test]
+fn a_mistake_anywhere_stops_terraform_and_the_cluster_alike() {
+    let (scene, _) = chain("true");
+    for (file, text, cause) in [
+        ("kustomize/app/more.yaml", "kind: [", "broken YAML"),
+        ("terraform/thing/more.tf", "variable {", "more.tf"),
+    ] {
+        scene.write(file, text);
+        scene
+            .windlass("up")
+            .exits(2)
+            .blames(&[cause])
+            .sent_no(Request::is_write);
+        assert!(!scene.file(".windsor/contexts").exists());
+        std::fs::remove_file(scene.file(file)).unwrap();
+    }
+}
+
+#[test]
+fn a_failed_component_keeps_its_dependents_and_the_objects_from_starting() {
+    let (scene, _) = chain("exit 3");
+    let mut up = scene.windlass("up");
+    up.fails()
+        .blames(&["net", "exit status 3"])
+        .sent_no(Request::is_write);
+    up.reports("terraform", &["blocked", "net has failed"]);
+}
+
+#[test]
+fn ctrl_c_lets_it_save_its_state_and_the_next_run_goes_on() {
+    let (scene, app) = chain(&awaiting("go"));
+    let mut up = scene.windlass("up");
+    until_creating(&up);
+    up.interrupt().sent_no(Request::is_write);
+    assert!(scene.has_resources("net") && !scene.has_resources("db"));
+    scene.write("go", "");
+    scene.windlass("up").succeeds();
+    assert_eq!(scene.cluster.get(&app).value(), "db.net");
+}
+
+#[test]
+fn it_outlives_a_kill_and_what_it_made_is_not_made_twice() {
+    let (scene, _) = chain(&format!("echo net >>made; {}", awaiting("go")));
+    let mut up = scene.windlass("up");
+    until_creating(&up);
+    up.kill();
+    scene.write("go", "");
+    scene.windlass("up").succeeds();
+    assert_eq!(
+        std::fs::read_to_string(scene.file("made")).unwrap(),
+        "net\n"
+    );
+}
+
+#[test]
+fn down_without_the_files_says_what_remains_and_down_with_others_refuses() {
+    let scene = ProjectScene::new();
+    scene.manifest("app", &scene.ns.config_map("app"));
+    let extra = Object(thing("extra", json!({})))
+        .with(json!({"enabled": "${extra ?? false}", "dependsOn": ["net"]}));
+    scene.blueprint(
+        json!({"terraform": [thing("net", json!({})), extra], "kustomize": [{"name": "app"}]}),
+    );
+    scene.windlass("up --set extra=true").succeeds();
+    scene
+        .windlass("down --yes")
+        .fails()
+        .blames(&["extra", "--set"])
+        .sent_no(Request::is_write);
+    scene
+        .down_by_name()
+        .succeeds()
+        .reports("warning", &["Terraform", "remain", "net, extra"]);
+    assert!(scene.has_resources("net") && scene.has_resources("extra"));
+    scene.assert_forgotten();
+}
