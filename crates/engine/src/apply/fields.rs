@@ -5,12 +5,21 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::FieldPath;
-use crate::{Object, cluster::FIELD_MANAGER, object::list};
+use crate::{
+    Object,
+    cluster::{FIELD_MANAGER, WINDSOR_MANAGER},
+    object::list,
+};
 
+pub(super) fn is_apply_of(manager: &str, entry: &Value) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+/// Under Windsor's name, only the owner label tells our apply from Windsor's own.
 pub(super) fn is_our_apply(entry: &Value) -> bool {
-    entry["manager"] == FIELD_MANAGER
-        && entry["operation"] == "Apply"
-        && entry["subresource"].is_null()
+    let labels = &entry["fieldsV1"]["f:metadata"]["f:labels"];
+    is_apply_of(FIELD_MANAGER, entry)
+        || (is_apply_of(WINDSOR_MANAGER, entry) && !labels["f:windlass.dev/component"].is_null())
 }
 
 /// The live values of the fields that Windlass applied, in the shape of their field set.

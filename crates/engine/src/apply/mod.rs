@@ -8,4 +8,7 @@ mod takeover;
 pub use drift::{Additions, Drift};
 pub use fields::{our_values, we_own};
 pub use path::{FieldPath, MalformedPath};
-pub use takeover::{LAST_APPLIED, later_owner, other_owner, takeover_patch};
+pub use takeover::{
+    FLUX_NAME, FLUX_NAMESPACE, LAST_APPLIED, later_owner, other_owner, owner_after_flux,
+    takeover_patch, takeover_patch_as,
+};

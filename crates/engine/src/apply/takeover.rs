@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{is_our_apply, unite};
+use super::fields::{is_apply_of, is_our_apply, unite};
 use crate::{
     Object,
     cluster::{FIELD_MANAGER, Patch},
@@ -11,8 +11,11 @@ use crate::{
 
 /// Where client-side kubectl keeps a copy of the object, a Secret's values included.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
-const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+/// The label that names the Flux Kustomization that applied an object.
+pub const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+/// The label that names that Kustomization's namespace.
+pub const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+const FLUX_MANAGER: &str = "kustomize-controller";
 
 /// The labels and annotations by which other tools know their objects, and what their value names.
 const MARKS: [(&str, &str, &str); 4] = [
@@ -54,11 +57,24 @@ pub fn other_owner(live: &Object) -> Option<String> {
 
 /// The tool whose mark the object has although we did not declare it. A takeover removes such marks, so it came after us.
 pub fn later_owner(live: &Object) -> Option<String> {
-    let ours = live
-        .managed_fields()
-        .iter()
-        .find(|entry| is_our_apply(entry));
-    MARKS.iter().find_map(|(section, key, tool)| {
+    let mut entries = live.managed_fields().iter();
+    undeclared_mark(live, entries.find(|entry| is_our_apply(entry)), &MARKS)
+}
+
+/// The same for an object that Flux applied: the other tool whose mark Flux did not put there.
+pub fn owner_after_flux(live: &Object) -> Option<String> {
+    let mut entries = live.managed_fields().iter();
+    let applied = entries.find(|entry| is_apply_of(FLUX_MANAGER, entry));
+    let [_flux, others @ ..] = &MARKS;
+    undeclared_mark(live, applied, others)
+}
+
+fn undeclared_mark(
+    live: &Object,
+    ours: Option<&Value>,
+    marks: &[(&str, &str, &str)],
+) -> Option<String> {
+    marks.iter().find_map(|(section, key, tool)| {
         let name = live.0["metadata"][section][key]
             .as_str()?
             .split(':')
@@ -74,11 +90,16 @@ pub fn later_owner(live: &Object) -> Option<String> {
 ///
 /// It also removes the marks by which other tools would prune the object. `None` if there is nothing to take.
 pub fn takeover_patch(live: &Object, keep_kubectl_fields: bool) -> Option<Patch> {
-    let (taken, mut entries): (Vec<_>, Vec<_>) = live
-        .managed_fields()
-        .iter()
-        .cloned()
-        .partition(|entry| is_earlier_applier(entry, keep_kubectl_fields));
+    takeover_patch_as(FIELD_MANAGER, live, keep_kubectl_fields)
+}
+
+/// The same, for an apply under another field manager.
+pub fn takeover_patch_as(manager: &str, live: &Object, keep_kubectl_fields: bool) -> Option<Patch> {
+    let (taken, mut entries): (Vec<_>, Vec<_>) =
+        live.managed_fields().iter().cloned().partition(|entry| {
+            is_earlier_applier(entry, keep_kubectl_fields)
+                || (is_our_apply(entry) && !is_apply_of(manager, entry))
+        });
     let marked = later_owner(live).is_some()
         || (live.annotation(LAST_APPLIED).is_some() && !keep_kubectl_fields);
     if taken.is_empty() && !marked {
@@ -94,12 +115,12 @@ pub fn takeover_patch(live: &Object, keep_kubectl_fields: bool) -> Option<Patch>
     }
     if !taken.is_empty() {
         let mut fields = Map::new();
-        let ours = entries.extract_if(.., |entry| is_our_apply(entry));
+        let ours = entries.extract_if(.., |entry| is_apply_of(manager, entry));
         ours.chain(taken)
             .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
         leave_finalizers(&mut fields);
         entries.push(json!({
-            "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": live.api_version(),
+            "manager": manager, "operation": "Apply", "apiVersion": live.api_version(),
             "fieldsType": "FieldsV1", "fieldsV1": fields,
         }));
         patch.set(&["metadata", "managedFields"], entries);
@@ -110,7 +131,7 @@ pub fn takeover_patch(live: &Object, keep_kubectl_fields: bool) -> Option<Patch>
 fn is_earlier_applier(entry: &Value, keep_kubectl_fields: bool) -> bool {
     entry["subresource"].is_null()
         && match text(&entry["manager"]) {
-            "kustomize-controller" | "before-first-apply" => true,
+            FLUX_MANAGER | "before-first-apply" => true,
             // Removing the stamp of `kubectl rollout restart` would restart the pods once more.
             "kubectl-rollout" => false,
             manager => manager.starts_with("kubectl") && !keep_kubectl_fields,

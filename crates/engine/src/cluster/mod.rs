@@ -18,6 +18,8 @@ use crate::{Error, Result, deletion::Surveys, watch::Watches};
 
 /// The field manager of every write.
 pub const FIELD_MANAGER: &str = "windlass";
+/// The field manager of what is applied in Windsor's place, so that either tool can follow the other.
+pub const WINDSOR_MANAGER: &str = "windsor-cli";
 
 /// A cluster. Clones share everything.
 #[derive(Clone)]

@@ -137,6 +137,18 @@ impl Cluster {
     pub async fn apply(
         &self,
         resource: &Resource,
+        object: Object,
+        precondition: Precondition<'_>,
+    ) -> Result<Object> {
+        self.apply_as(FIELD_MANAGER, resource, object, precondition)
+            .await
+    }
+
+    /// The same, under another field manager.
+    pub async fn apply_as(
+        &self,
+        manager: &str,
+        resource: &Resource,
         mut object: Object,
         precondition: Precondition<'_>,
     ) -> Result<Object> {
@@ -149,7 +161,7 @@ impl Cluster {
                 object.set(&["metadata", "resourceVersion"], live.resource_version());
             }
         }
-        let url = format!("{}&force=true", write_url(resource, &object)?);
+        let url = format!("{}&force=true", write_url(manager, resource, &object)?);
         let call = Call {
             content_type: "application/apply-patch+yaml",
             ..Call::write(Method::PATCH, url, &object.0)
@@ -227,7 +239,7 @@ impl Cluster {
         self.transport
             .send(Call::write(
                 Method::PUT,
-                write_url(resource, object)?,
+                write_url(FIELD_MANAGER, resource, object)?,
                 &object.0,
             ))
             .await
@@ -287,9 +299,9 @@ impl Cluster {
     }
 }
 
-fn write_url(resource: &Resource, object: &Object) -> Result<String> {
+fn write_url(manager: &str, resource: &Resource, object: &Object) -> Result<String> {
     Ok(format!(
-        "{}?fieldManager={FIELD_MANAGER}",
+        "{}?fieldManager={manager}",
         resource.object_url(object.namespace(), object.name())?
     ))
 }
