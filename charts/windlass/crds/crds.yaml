@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/revision: "3"
+    windlass.dev/revision: "4"
   name: components.windlass.dev
 spec:
   group: windlass.dev
@@ -472,6 +472,25 @@ spec:
                     - Completed
                     nullable: true
                     type: string
+                  kustomizations:
+                    description: The inventories of the Flux Kustomizations that go, which are lost with them.
+                    items:
+                      description: What one Flux Kustomization has applied.
+                      properties:
+                        id:
+                          description: The Kustomization, as `<namespace>_<name>_<group>_<Kind>`.
+                          pattern: ^[^_]*_.+_[^_]*_[^_]+$
+                          type: string
+                        objects:
+                          description: Its objects, in the same form.
+                          items:
+                            pattern: ^[^_]*_.+_[^_]*_[^_]+$
+                            type: string
+                          type: array
+                      required:
+                      - id
+                      type: object
+                    type: array
                   owners:
                     description: UIDs of deleted objects whose descendants are still awaited.
                     items:
@@ -537,6 +556,13 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              placed:
+                additionalProperties:
+                  type: string
+                description: >-
+                  For each placed Secret, a keyed digest of the data that the workloads of no
+                  Component were last given.
+                type: object
             type: object
         required:
         - spec

@@ -48,6 +48,21 @@ pub enum Error {
         /// The default namespace now.
         given: String,
     },
+    /// Flux is to apply the blueprint, and the cluster has none that could.
+    #[error(
+        "the cluster does not serve {0}; install Flux 2.6 or later there first, or leave out --via flux"
+    )]
+    NoFlux(String),
+    /// Flux is to take over what Windlass applies itself.
+    #[error(
+        "the blueprint {0} was brought up without Flux, and Flux cannot take it over; leave out --via flux, or take it down first"
+    )]
+    AppliedDirectly(String),
+    /// Windlass is to take over what Flux applies, and was not told so.
+    #[error(
+        "the blueprint {0} was brought up with --via flux; pass that again, or --adopt to take its objects over from Flux"
+    )]
+    AppliedByFlux(String),
     /// Two blueprints declare one object.
     #[error(
         "the Component {rival} declares {object} too; let it take the object with `up --adopt`, or take it down first, which deletes only what it owns"

@@ -163,6 +163,7 @@ impl Running {
         let rules = Rules {
             force: true,
             is_hook: true,
+            is_flux: false,
             waits: true,
             ..Rules::of(record)?
         };

@@ -1,20 +1,28 @@
 //! The per-object switches, each a label or an annotation under Flux's prefix or under ours.
 
 use windlass_engine::{
-    Object,
+    GroupKind, Object,
     apply::{FieldPath, MalformedPath},
 };
 
-const PREFIXES: [&str; 2] = ["windlass.dev", "kustomize.toolkit.fluxcd.io"];
+const FLUX: &str = "kustomize.toolkit.fluxcd.io";
+const PREFIXES: [&str; 2] = ["windlass.dev", FLUX];
 
 fn says(object: &Object, switch: &str, value: &str) -> bool {
-    PREFIXES.iter().any(|prefix| {
-        let key = format!("{prefix}/{switch}");
-        [object.annotation(&key), object.label(&key)]
-            .into_iter()
-            .flatten()
-            .any(|set| set.eq_ignore_ascii_case(value))
-    })
+    (PREFIXES.iter()).any(|prefix| says_under(prefix, object, switch, value))
+}
+
+fn says_under(prefix: &str, object: &Object, switch: &str, value: &str) -> bool {
+    let key = format!("{prefix}/{switch}");
+    [object.annotation(&key), object.label(&key)]
+        .into_iter()
+        .flatten()
+        .any(|set| set.eq_ignore_ascii_case(value))
+}
+
+/// Every version of Flux leaves it when it deletes its Kustomization.
+pub(crate) fn is_spared_by_flux(object: &Object) -> bool {
+    (["prune", "reconcile"].iter()).any(|switch| says_under(FLUX, object, switch, "disabled"))
 }
 
 /// Never applied, awaited or deleted.
@@ -58,4 +66,15 @@ pub fn ignored_fields(object: &Object) -> Result<Vec<FieldPath>, MalformedPath> 
         .filter(|path| !path.is_empty())
         .map(str::parse)
         .collect()
+}
+
+/// Whether a kind holds only settings or rights. That such an object lives on does not stop a cleanup hook.
+pub(crate) fn is_setting(kind: &GroupKind) -> bool {
+    matches!(
+        kind.parts(),
+        (
+            "",
+            "ConfigMap" | "Secret" | "Service" | "ServiceAccount" | "Namespace"
+        ) | ("rbac.authorization.k8s.io", _)
+    )
 }

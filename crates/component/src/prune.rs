@@ -13,6 +13,7 @@ use crate::{
     clear::{Clearing, Fates, Going, Look, Policy, Stage, hand_over, owned},
     context::Context,
     event::{Event, Remark},
+    flux::Needed,
     progress::{Progress, Reason},
     store::Record,
 };
@@ -22,7 +23,7 @@ pub(crate) struct Pruning {
     clearing: Option<Clearing>,
     /// Objects that exist, are ours, and stay in the inventory.
     left_tracked: BTreeSet<ObjectId>,
-    /// Those of them whose deletion would destroy something outside the cluster.
+    /// Those of them whose deletion would destroy something outside the cluster, or starve a Kustomization.
     precious: BTreeMap<ObjectId, String>,
     pub is_done: bool,
 }
@@ -94,8 +95,8 @@ impl Pruning {
         retired: &[Entry],
         declared: &HashSet<&str>,
     ) -> Result<Progress> {
-        let entries = self.clearing.as_ref().map_or(retired, Clearing::entries);
-        let live = owned(context, observer, &record.owner, entries).await?;
+        let entries = (self.clearing.as_ref()).map_or_else(|| retired.to_vec(), Clearing::entries);
+        let live = owned(context, observer, &record.owner, &entries).await?;
         let is_pending = live.iter().any(|it| !it.is_terminating());
 
         if is_pending || self.clearing.is_none() {
@@ -115,8 +116,9 @@ impl Pruning {
             };
             spared.extend(live.iter().filter(is_declared).map(|it| it.id()));
             if self.clearing.is_none() {
-                let going = self.going(record, retired, live, &spared);
-                let look = Look::around(context, &going.entries).await?;
+                let needed = Needed::at_pruning(context, record, retired).await?;
+                let going = self.going(record, retired, live, &spared, &needed);
+                let look = Look::around(context, &going.entries).await?.sparing(needed);
                 let fates = Fates::judge(std::slice::from_ref(&going), &claims, self.policy, look);
                 let unpruned = self
                     .left_tracked
@@ -137,18 +139,14 @@ impl Pruning {
                             .map(|(id, why)| Remark::new(id.clone(), why)),
                     )
                     .for_each(|remark| context.reporter.emit(Event::Kept(remark)));
-                self.clearing = Some(Clearing::new(Arc::new(fates), going.entries));
+                self.clearing = Some(Clearing::new(Arc::new(fates), record, going.entries));
             }
             self.clearing
                 .iter_mut()
                 .for_each(|clearing| clearing.spare(&spared));
         }
         match &mut self.clearing {
-            Some(clearing) => {
-                clearing
-                    .pass(context, observer, record, Stage::Volumes)
-                    .await
-            }
+            Some(clearing) => clearing.pass(context, observer, record, Stage::LAST).await,
             None => Ok(Progress::done("")),
         }
     }
@@ -160,6 +158,7 @@ impl Pruning {
         retired: &[Entry],
         mut live: Vec<Arc<Object>>,
         spared: &HashSet<ObjectId>,
+        needed: &Needed,
     ) -> Going<'a> {
         let prunes = record.spec.prune.unwrap_or(true);
         live.retain(|it| !spared.contains(&it.id()));
@@ -170,6 +169,8 @@ impl Pruning {
             .filter(|_| asks_first)
             .filter_map(|it| precious(it))
             .collect();
+        let in_use = |id: &ObjectId| Some((id.clone(), needed.reason(id)?.clone()));
+        self.precious.extend(exists.iter().filter_map(in_use));
 
         let is_held = |entry: &&Entry| {
             !prunes || entry.heir.is_some() || self.precious.contains_key(&entry.id)

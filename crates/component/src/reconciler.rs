@@ -16,6 +16,8 @@ use crate::{
     apply::{ObjectSet, Rules, Summary, Values, Writes},
     clear::Policy,
     context::Context,
+    flux::Rise,
+    placed::Placed,
     progress::{Phase, Progress, Reason, objects, some_of},
     prune::Pruning,
     store::{Record, components},
@@ -26,6 +28,8 @@ pub(crate) struct Reconciler {
     pub record: Record,
     set: ObjectSet,
     pruning: Pruning,
+    rise: Rise,
+    placed: Placed,
     /// The variables that were last kept for the hook.
     kept: Option<BTreeMap<String, String>>,
     /// When its turn came.
@@ -80,6 +84,8 @@ impl Reconciler {
             set: ObjectSet::new(rules, &objects, &record.status.inventory),
             record,
             pruning: Pruning::new(pruning),
+            rise: Rise::default(),
+            placed: Placed::default(),
             kept: None,
             began: None,
             backoff: Backoff::default(),
@@ -131,9 +137,15 @@ impl Reconciler {
         if writes.changes {
             self.record_intent(context).await?;
         }
+        if writes.rolls {
+            self.placed.remember(context, &mut self.record).await?;
+        }
         let summary = self.objects(context, observer, writes).await;
         self.record.note(self.set.applied());
         let summary = summary?;
+        if writes.rolls {
+            Placed::roll(context, &mut self.record, &self.set).await?;
+        }
         (self.is_applied, self.has_changes) = (summary.is_applied, summary.has_changes);
         // One with no objects only groups its dependencies, so it always waits for them.
         self.has_changes |= self.record.spec.objects.is_empty();
@@ -151,7 +163,9 @@ impl Reconciler {
         }
         // A renamed one stalls as long as its predecessor holds what it names, and that must not be deleted.
         let is_backing = |it: &Entry| backing::of_kind(it.id.kind.parts()).is_some();
-        if !progress.is_done() && self.record.retired().iter().any(is_backing) {
+        // And until Flux has applied the new Kustomization, its pods may use what is retired.
+        let is_held = || self.record.is_flux() || self.record.retired().iter().any(is_backing);
+        if !progress.is_done() && is_held() {
             return Ok(progress);
         }
         let pruning = match prune_after {
@@ -210,6 +224,11 @@ impl Reconciler {
         let mut summary = self.set.pass(context, observer, values, writes).await?;
         if self.record.spec.is_destroy_only() {
             summary.progress = Progress::done("it runs only on the way down");
+        } else if self.record.is_flux() {
+            // Whatever `wait` says: Flux itself starts no dependent before it is Ready.
+            (self.rise)
+                .pass(context, observer, &self.set, &mut summary, writes)
+                .await?;
         } else if summary.is_applied && !self.record.spec.wait.unwrap_or(true) {
             let Progress {
                 wake_at, concern, ..
@@ -239,10 +258,12 @@ impl Reconciler {
             .map(|it| Applied::intended(it.id(), it.version()))
             .collect();
         // A teardown was begun and given up, so the next one runs the hook again.
-        if intended.is_empty() && record.written.deletion.hook.is_none() {
+        let begun = &record.written.deletion;
+        if intended.is_empty() && begun.hook.is_none() && begun.kustomizations.is_empty() {
             return Ok(());
         }
         record.status.deletion.hook = None;
+        record.status.deletion.kustomizations.clear();
         record.note(intended);
         record.show(&Progress::working(Reason::Progressing, "applying"));
         context.store.save_status(record).await

@@ -34,11 +34,11 @@ pub(crate) struct Teardown {
 
 impl Teardown {
     pub fn new(record: Record, fates: Arc<Fates>, runs_hook: bool) -> Self {
-        let mut entries = record.tracked();
+        let mut entries = record.belongings();
         let containers = record.hook().filter(|it| kinds::is_container(&it.kind()));
         entries.extend(containers.map(|it| Entry::new(it.id(), it.version())));
         Self {
-            clearing: Clearing::new(fates, entries),
+            clearing: Clearing::new(fates, &record, entries),
             runs_hook,
             hook: Hook::default(),
             backoff: Backoff::default(),
@@ -80,7 +80,7 @@ impl Teardown {
         {
             progress if progress.is_done() => {
                 self.clearing
-                    .pass(context, observer, &mut self.record, Stage::Volumes)
+                    .pass(context, observer, &mut self.record, Stage::LAST)
                     .await
             }
             progress => Ok(progress),

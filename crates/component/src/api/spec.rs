@@ -302,6 +302,9 @@ pub struct Entry {
     /// The Component that declares the object now. It is handed over, never pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heir: Option<String>,
+    /// The Flux Kustomization that applied the object, if the Component did not.
+    #[serde(skip)]
+    pub via: Option<ObjectId>,
 }
 
 impl Entry {
@@ -313,6 +316,15 @@ impl Entry {
             in_payload: false,
             protected: false,
             heir: None,
+            via: None,
+        }
+    }
+
+    /// An object that a Flux Kustomization applied, at whichever version is served.
+    pub(crate) fn applied_by(kustomization: &ObjectId, id: ObjectId) -> Self {
+        Self {
+            via: Some(kustomization.clone()),
+            ..Self::new(id, "")
         }
     }
 }

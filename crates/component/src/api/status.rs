@@ -1,6 +1,6 @@
 //! What is known about a Component's objects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
@@ -25,6 +25,9 @@ pub struct ComponentStatus {
     /// Stands in for an inventory that is too large for this record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory_ref: Option<BlobRef>,
+    /// For each placed Secret, a keyed digest of the data that the workloads of no Component were last given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub placed: BTreeMap<String, String>,
     /// What an interrupted deletion needs in order to go on.
     #[serde(default, skip_serializing_if = "Deletion::is_empty")]
     pub deletion: Deletion,
@@ -70,6 +73,19 @@ pub struct Deletion {
     /// UIDs of the claims that this component's StatefulSets generated.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub claims: BTreeSet<String>,
+    /// The inventories of the Flux Kustomizations that go, which are lost with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kustomizations: Vec<FluxInventory>,
+}
+
+/// What one Flux Kustomization has applied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FluxInventory {
+    /// The Kustomization, as `<namespace>_<name>_<group>_<Kind>`.
+    pub id: ObjectId,
+    /// Its objects, in the same form.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub objects: BTreeSet<ObjectId>,
 }
 
 impl Deletion {

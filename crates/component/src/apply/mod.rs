@@ -21,6 +21,7 @@ use futures::future::join_all;
 use tokio::time::Instant;
 use windlass_engine::{
     Object,
+    cluster::{FIELD_MANAGER, WINDSOR_MANAGER},
     digest::Key,
     order::{Order, Wave},
     readiness::{CompiledCheck, HealthCheck},
@@ -29,6 +30,7 @@ use windlass_engine::{
 
 use self::{
     backing::{Outputs, Review},
+    decide::Need,
     item::Item,
     served::Kinds,
 };
@@ -78,6 +80,8 @@ pub(crate) struct Rules {
     pub force: bool,
     /// The objects are a hook: they run to completion, and take over nothing.
     pub is_hook: bool,
+    /// The objects are what Flux works from.
+    pub is_flux: bool,
     /// Whether anything waits for the objects to be ready.
     pub waits: bool,
     pub retry_within: Duration,
@@ -98,11 +102,20 @@ impl Rules {
             drift: record.spec.drift.clone().unwrap_or_default(),
             force: record.spec.force.unwrap_or(false),
             is_hook: false,
+            is_flux: record.is_flux(),
             waits: record.spec.wait.unwrap_or(true),
             retry_within: record.spec.retry_within(),
             checks: (checks.collect::<Result<_, _>>())
                 .map_err(|error| Error::unreadable("healthCheckExprs", error))?,
         })
+    }
+
+    fn manager(&self) -> &'static str {
+        if self.is_flux {
+            WINDSOR_MANAGER
+        } else {
+            FIELD_MANAGER
+        }
     }
 }
 
@@ -154,6 +167,13 @@ impl ObjectSet {
         self.items
             .iter()
             .filter_map(|item| Some(item.live.as_ref()?.uid()))
+    }
+
+    /// The live objects that were as declared at the last pass.
+    pub fn as_declared(&self) -> impl Iterator<Item = &Object> {
+        let is_so = |item: &&Item| item.need == Some(Need::Nothing) && !item.is_drifted;
+        let items = self.items.iter().filter(is_so);
+        items.filter_map(|item| item.live.as_deref())
     }
 
     /// Writes all that is due, and never waits for an object.

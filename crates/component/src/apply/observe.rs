@@ -22,6 +22,8 @@ use super::{
     shared::is_autoscaled,
 };
 use crate::{
+    flux,
+    placed::is_placed,
     policy,
     progress::{Progress, Reason},
 };
@@ -92,6 +94,14 @@ impl Item {
             && let Some(terminating) = self.await_namespace(observer).await?
         {
             return Ok(terminating);
+        }
+        // Its namespace is for the Kustomization beside it to make.
+        if need == Need::Create
+            && rules.is_flux
+            && is_placed(&self.source)
+            && let Some(absent) = self.await_namespace(observer).await?
+        {
+            return Ok(Progress::working(Reason::Progressing, absent.message));
         }
         self.need = Some(need);
         Ok(self.judge(need, served, rules, writes))
@@ -266,6 +276,10 @@ impl Item {
     }
 
     fn health(&mut self, live: &Object, served: &Served, rules: &Rules) -> Progress {
+        // A Kustomization is judged afterwards, with its source. A source that none uses holds nothing up.
+        if rules.is_flux && flux::is_flux_kind(live) {
+            return Progress::done("");
+        }
         let hide = |why: String| {
             self.declared
                 .as_ref()

@@ -78,7 +78,7 @@ impl Settled {
     }
 
     /// The version at which its owner last found a source as declared.
-    pub(super) fn version(&self, id: &ObjectId) -> Option<String> {
+    pub fn version(&self, id: &ObjectId) -> Option<String> {
         let inner = self.0.lock();
         match inner.by_owner.get(inner.owners.get(id)?)?.get(id)? {
             Standing::Settled(version) => Some(version.clone()),

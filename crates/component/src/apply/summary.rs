@@ -65,6 +65,17 @@ impl Summary {
             total: items.len(),
         }
     }
+
+    /// Adds that an object which counted as ready is not.
+    pub fn hold_up(&mut self, progress: Progress) {
+        self.ready = self.ready.saturating_sub(1);
+        let rest = &mut self.progress;
+        if rest.phase == progress.phase {
+            rest.message = format!("{}; {}", progress.message, rest.message);
+        } else if rest.phase < progress.phase {
+            *rest = progress.waking(rest.wake_at);
+        }
+    }
 }
 
 fn describe(item: &Item) -> String {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use windlass_engine::{
     Object, ObjectId, Resource,
-    apply::{other_owner, takeover_patch},
+    apply::{other_owner, takeover_patch_as, we_own},
+    cluster::{FIELD_MANAGER, WINDSOR_MANAGER},
     kinds,
     order::backing,
 };
@@ -12,6 +13,7 @@ use windlass_engine::{
 use super::{Rules, write::Obstacle};
 use crate::{
     context::Context,
+    flux::KUSTOMIZATION,
     names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
     policy,
     progress::Reason,
@@ -32,7 +34,7 @@ pub(super) async fn check(
     let is_sibling =
         holder.is_some() && blueprint.is_some() && live.label(BLUEPRINT_LABEL) == blueprint;
     let rival = match holder {
-        _ if rules.adopt => None,
+        _ if rules.adopt || rules.owner.owns(live) => None,
         Some(holder)
             if context
                 .store
@@ -43,7 +45,7 @@ pub(super) async fn check(
         {
             Some(format!("the Component {holder}"))
         }
-        _ if is_sibling => None,
+        _ if is_sibling || is_shared(rules, live) => None,
         _ => other_owner(live),
     };
     match rival {
@@ -52,6 +54,26 @@ pub(super) async fn check(
         )),
         None => Ok(!is_sibling),
     }
+}
+
+fn has_applied(manager: &str, live: &Object) -> bool {
+    let mut entries = live.managed_fields().iter();
+    entries.any(|it| it["manager"] == manager && it["operation"] == "Apply")
+}
+
+/// Whether it is applied beside its other owner, who keeps it. Flux's Namespace usually has one, and Windsor asks nobody.
+fn is_shared(rules: &Rules, live: &Object) -> bool {
+    rules.is_flux
+        && other_owner(live).is_some()
+        && (live.is(&kinds::NAMESPACE) || (has_applied(WINDSOR_MANAGER, live) && !rules.adopt))
+}
+
+/// Whether we applied it for Flux, and now apply it ourselves. Its fields must then change hands.
+pub(super) fn has_other_manager(rules: &Rules, live: &Object) -> bool {
+    !rules.is_flux
+        && !rules.is_hook
+        && !has_applied(FIELD_MANAGER, live)
+        && we_own(live, &["metadata", "labels", COMPONENT_LABEL])
 }
 
 /// Refuses to make an object that `rival` had, and is about to make again.
@@ -78,16 +100,20 @@ pub(super) async fn check_absent(
 /// Makes the fields of earlier appliers ours, and gives the object as it then is.
 pub(super) async fn fields(
     context: &Context,
+    rules: &Rules,
     resource: &Resource,
     declared: &Object,
     live: Arc<Object>,
 ) -> Result<Arc<Object>, Obstacle> {
-    Ok(
-        match takeover_patch(&live, policy::keeps_kubectl_fields(declared)) {
-            Some(patch) => Arc::new(context.cluster.patch(resource, &live, patch).await?),
-            None => live,
-        },
-    )
+    let patch = takeover_patch_as(
+        rules.manager(),
+        &live,
+        policy::keeps_kubectl_fields(declared),
+    );
+    Ok(match patch.filter(|_| !is_shared(rules, &live)) {
+        Some(patch) => Arc::new(context.cluster.patch(resource, &live, patch).await?),
+        None => live,
+    })
 }
 
 /// Whether an object may be deleted for the sake of an immutable field, and if not, what would help.
@@ -114,6 +140,9 @@ pub(super) fn may_replace(
         () if backing::of(live).is_some() => Err(
             "it is never replaced, for what it made outside the cluster would go with it; declare it under a new name",
         ),
+        () if rules.is_flux && live.is(&KUSTOMIZATION) => {
+            Err("it is never replaced, for Flux would delete its objects")
+        }
         () if policy::is_protected(declared) || policy::is_protected(live) => {
             Err("it is marked never to be deleted")
         }

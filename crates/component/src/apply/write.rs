@@ -193,7 +193,9 @@ impl Item {
         live: Arc<Object>,
     ) -> Result<Option<Action>, Obstacle> {
         let was_adopted = live.annotation(ADOPTED_ANNOTATION).is_some();
-        let (live, applied, action) = if writer.rules.owner.owns(&live) {
+        let is_ours =
+            writer.rules.owner.owns(&live) && !take::has_other_manager(writer.rules, &live);
+        let (live, applied, action) = if is_ours {
             let additions = self
                 .declared
                 .as_ref()
@@ -216,8 +218,14 @@ impl Item {
         } else {
             self.rival = live.label(COMPONENT_LABEL).map(str::to_owned);
             let is_foreign = take::check(writer.context, writer.rules, &live).await?;
-            let live =
-                take::fields(writer.context, &writer.served.resource, &self.source, live).await?;
+            let live = take::fields(
+                writer.context,
+                writer.rules,
+                &writer.served.resource,
+                &self.source,
+                live,
+            )
+            .await?;
             let applied = self
                 .apply(
                     writer,
@@ -264,7 +272,11 @@ impl Item {
         self.roll
             .iter()
             .for_each(|roll| roll.marks.write(&mut object));
-        let written = Arc::new(cluster.apply(resource, object, precondition).await?);
+        let written = Arc::new(
+            cluster
+                .apply_as(writer.rules.manager(), resource, object, precondition)
+                .await?,
+        );
         if !writer.rules.owner.owns(&written) {
             let message = "the server dropped its owner label; look for a mutating webhook";
             return Err(Obstacle::Refusal(Reason::ApplyFailed, message.to_owned()));

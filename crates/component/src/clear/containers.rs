@@ -9,7 +9,7 @@ use kube::CustomResourceExt;
 use tokio::time::Instant;
 use windlass_engine::{
     Cluster, GroupKind, Object, ObjectId,
-    cluster::Query,
+    cluster::{Query, WINDSOR_MANAGER},
     deletion::{Scope, Survey},
     kinds,
     object::text,
@@ -19,6 +19,7 @@ use super::Fates;
 use crate::{
     Result,
     api::Component,
+    flux::KUSTOMIZATION,
     names::{ADOPTED_ANNOTATION, COMPONENT_LABEL, SYSTEM_NAMESPACE},
     policy,
     store::{Claims, Place},
@@ -132,10 +133,18 @@ impl<'a> Contents<'a> {
         if let Some((component, id)) = self.claims.residents(&place).find(|(name, _)| stays(name)) {
             return Some(format!("it holds {id} of the Component {component}"));
         }
+        if let Some((id, reason)) = self.fates.needed.within(&place) {
+            return Some(format!("it holds {id}: {reason}"));
+        }
+        let is_gitops = container.label("app.kubernetes.io/managed-by") == Some(WINDSOR_MANAGER);
         self.of(container)
             .filter(|it| !it.is_terminating())
             .find_map(|object| {
                 let id = object.id();
+                if is_gitops && object.is(&KUSTOMIZATION) && object.label(COMPONENT_LABEL).is_none()
+                {
+                    return Some(format!("it holds {id}, whose objects Flux would delete"));
+                }
                 let tracker = object.label(COMPONENT_LABEL).filter(|name| {
                     let tracks = self
                         .claims

@@ -8,14 +8,23 @@ use std::{
 use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
-    apply::later_owner,
+    apply::{later_owner, owner_after_flux},
     deletion::{Readers, Scope, Survey, deployment_of},
     kinds,
     order::backing,
 };
 
 use super::{Going, containers::Contents, guards::Guards, handover::heir, volumes};
-use crate::{Result, api::Entry, context::Context, event::Remark, policy, store::Claims};
+use crate::{
+    Result,
+    api::Entry,
+    context::Context,
+    event::Remark,
+    flux::{self, Needed},
+    names::COMPONENT_LABEL,
+    policy,
+    store::Claims,
+};
 
 /// What the user has allowed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,6 +69,7 @@ pub(crate) struct Fates {
     pub going: HashSet<String>,
     /// Holding it lets every stage of every component share it.
     pub survey: Arc<Survey>,
+    pub(super) needed: Needed,
     pub(super) policy: Policy,
     pub(super) scope: Scope,
     pub(super) since: Instant,
@@ -76,19 +86,43 @@ pub(crate) struct Fates {
 pub(crate) struct Look {
     pub(super) scope: Scope,
     pub(super) survey: Arc<Survey>,
+    pub(super) needed: Needed,
 }
 
 impl Look {
     pub async fn around(context: &Context, entries: &[Entry]) -> Result<Self> {
         let scope = Scope::around(entries.iter().map(|entry| &entry.id));
         let survey = context.cluster.survey(&scope, Instant::now()).await?;
-        Ok(Self { scope, survey })
+        Ok(Self {
+            scope,
+            survey,
+            needed: Needed::default(),
+        })
     }
+
+    /// Keeps what Flux Kustomizations that stay have need of.
+    pub fn sparing(self, needed: Needed) -> Self {
+        Self { needed, ..self }
+    }
+}
+
+/// Who else has an object that still carries the labels of its Kustomization.
+pub(super) fn taker_from_flux(live: &Object, claims: &Claims) -> Option<String> {
+    let named = live
+        .label(COMPONENT_LABEL)
+        .and_then(|it| claims.claimants.get(it));
+    let tracker = named.filter(|it| it.tracked.contains_key(&live.id()));
+    let tracker = tracker.map(|it| format!("the Component {}", it.owner.name));
+    tracker.or_else(|| owner_after_flux(live))
 }
 
 impl Fates {
     pub fn judge(going: &[Going<'_>], claims: &Claims, policy: Policy, look: Look) -> Self {
-        let Look { scope, survey } = look;
+        let Look {
+            scope,
+            survey,
+            needed,
+        } = look;
         let mut replica_sets: HashMap<ObjectId, BTreeSet<String>> = HashMap::new();
         for (deployment, set) in survey.objects.iter().filter_map(|pod| deployment_of(pod)) {
             replica_sets
@@ -108,6 +142,7 @@ impl Fates {
                 .collect(),
             since: survey.taken,
             survey: survey.clone(),
+            needed,
             policy,
             scope,
             doomed: HashSet::new(),
@@ -116,6 +151,7 @@ impl Fates {
             replica_sets,
         };
         going.iter().for_each(|one| fates.judge_own(one, claims));
+        fates.note_lost_by_flux(going);
         let roots = going
             .iter()
             .flat_map(|it| &it.live)
@@ -143,7 +179,12 @@ impl Fates {
             .filter(|it| it.protected)
             .map(|it| &it.id)
             .collect();
+        let by_flux: HashSet<&str> = going.applied_by_flux().map(|it| it.uid()).collect();
         for live in &going.live {
+            let taker = match by_flux.contains(live.uid()) {
+                true => taker_from_flux(live, claims),
+                false => later_owner(live),
+            };
             let heir = heir(live, &going.record.owner, claims, &self.going);
             if let Some(heir) = heir.filter(|heir| !self.going.contains(&heir.name)) {
                 self.kept.insert(
@@ -153,7 +194,7 @@ impl Fates {
             } else if policy::is_protected(live) || marked.contains(&live.id()) {
                 self.kept
                     .insert(live.id(), "it is marked never to be deleted".to_owned());
-            } else if let Some(reason) = self.would_harm(live) {
+            } else if let Some(reason) = self.would_harm(live, taker) {
                 self.kept.insert(live.id(), reason);
             } else {
                 self.doomed.insert(live.uid().to_owned());
@@ -161,9 +202,12 @@ impl Fates {
         }
     }
 
-    fn would_harm(&self, live: &Object) -> Option<String> {
-        if let Some(owner) = later_owner(live) {
+    fn would_harm(&self, live: &Object, taker: Option<String>) -> Option<String> {
+        if let Some(owner) = taker {
             return Some(format!("{owner} has taken it over"));
+        }
+        if let Some(reason) = self.needed.reason(&live.id()) {
+            return Some(reason.clone());
         }
         let mut owned = self.survey.descendants([live.uid()]).into_iter();
         let marked = owned.find(|it| it.is(&kinds::CLAIM) && policy::is_protected(it))?;
@@ -234,11 +278,32 @@ impl Fates {
         self.external = losses.into_iter().collect();
     }
 
+    /// What a Kustomization lists and another tool has now stays, and so does the Namespace around it.
+    fn note_lost_by_flux(&mut self, going: &[Going<'_>]) {
+        let listed = going
+            .iter()
+            .flat_map(|it| &it.entries)
+            .filter(|it| it.via.is_some());
+        let ids: HashSet<&ObjectId> = listed.clone().map(|it| &it.id).collect();
+        let ours: HashSet<&ObjectId> = listed.filter_map(|it| it.via.as_ref()).collect();
+        for live in self.survey.objects.iter().filter(|_| !ids.is_empty()) {
+            let id = live.id();
+            let is_lost = ids.contains(&id)
+                && !live.is_terminating()
+                && self.needed.reason(&id).is_none()
+                && flux::applier(live).is_none_or(|it| !ours.contains(&it));
+            if let Some(owner) = later_owner(live).filter(|_| is_lost) {
+                self.kept.insert(id, format!("{owner} has taken it over"));
+            }
+        }
+    }
+
     /// What is tracked and exists without our label is not deleted, and that is said.
     fn note_disowned(&mut self, going: &[Going<'_>]) {
         let tracked: HashSet<&ObjectId> = going
             .iter()
             .flat_map(|it| &it.entries)
+            .filter(|it| it.via.is_none())
             .map(|it| &it.id)
             .collect();
         let taken: HashSet<&ObjectId> =
@@ -247,7 +312,7 @@ impl Fates {
             .survey
             .objects
             .iter()
-            .filter(|it| it.label(crate::names::COMPONENT_LABEL).is_none());
+            .filter(|it| it.label(COMPONENT_LABEL).is_none());
         for id in unlabelled
             .filter(|it| !self.doomed.contains(it.uid()))
             .map(|it| it.id())

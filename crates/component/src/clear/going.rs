@@ -27,6 +27,15 @@ pub(crate) struct Going<'a> {
     pub frees_load_balancers: bool,
 }
 
+impl Going<'_> {
+    /// Those of its live objects that Flux applied.
+    pub fn applied_by_flux(&self) -> impl Iterator<Item = &Arc<Object>> {
+        let delegated = self.entries.iter().filter(|it| it.via.is_some());
+        let ids: HashSet<_> = delegated.map(|it| &it.id).collect();
+        self.live.iter().filter(move |it| ids.contains(&it.id()))
+    }
+}
+
 /// Some Components that go whole, and the others of their blueprint.
 #[derive(Clone, Copy)]
 pub(crate) struct Departure<'a> {
@@ -55,7 +64,7 @@ impl<'a> Departure<'a> {
         context: &Context,
         observer: &Observer,
     ) -> Result<(Vec<Going<'a>>, Look)> {
-        let entries: Vec<Entry> = self.going.iter().flat_map(Record::tracked).collect();
+        let entries: Vec<Entry> = self.going.iter().flat_map(Record::belongings).collect();
         futures::try_join!(
             self.look_up(context, observer),
             Look::around(context, &entries)
@@ -73,9 +82,13 @@ impl<'a> Departure<'a> {
                     .push(object);
             }
         }
+        for record in self.going {
+            let applied = owned(context, observer, &record.owner, &record.delegated()).await?;
+            live.entry(record.name()).or_default().extend(applied);
+        }
         let going = |record: &'a Record| Going {
             record,
-            entries: record.tracked(),
+            entries: record.belongings(),
             live: live.remove(record.name()).unwrap_or_default(),
             is_whole: true,
             frees_load_balancers: false,

@@ -13,11 +13,13 @@ pub(super) fn is_release(object: &Object) -> bool {
     object.kind_parts() == ("helm.toolkit.fluxcd.io", "HelmRelease")
 }
 
+/// Whether it may be a controller, or stand for one.
+pub(super) fn has_pods(object: &Object) -> bool {
+    kinds::is_long_running(object) || is_release(object)
+}
+
 fn runs_pods(going: &Going<'_>) -> bool {
-    going
-        .live
-        .iter()
-        .any(|it| kinds::is_long_running(it) || is_release(it))
+    going.live.iter().any(|it| has_pods(it))
 }
 
 /// The API groups in which a Role or ClusterRole lets its holder change objects.

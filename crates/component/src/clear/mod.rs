@@ -1,6 +1,7 @@
 //! Deletes objects of one Component, stage by stage. Pruning and teardown both do it this way.
 
 mod containers;
+mod dismissal;
 mod fates;
 mod going;
 mod guards;
@@ -9,6 +10,7 @@ mod owned;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod vigil;
 mod volumes;
 
 use std::{
@@ -19,6 +21,7 @@ use std::{
 use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, kinds, order::deletion_level, watch::Observer};
 
+use self::dismissal::Dismissal;
 pub(crate) use self::{
     fates::{Fates, Look, Policy},
     going::{Departure, Going},
@@ -44,25 +47,39 @@ pub(crate) enum Stage {
     Storage,
     /// Webhooks and custom resources, ours and others', while this component's workloads still run.
     Resources,
+    /// What `Rest` would take, where Flux must not delete that all at once.
+    AheadOfFlux,
+    /// The Kustomizations of a record that Flux drives. Later stages take what Flux leaves of their objects.
+    Kustomizations,
     /// All else but Namespaces and CRDs. Backing objects are among it, for they outlive the workloads.
     Rest,
     Containers,
     /// The volumes of the claims that a Namespace took along.
     Volumes,
+    /// What such a record declares beside its Kustomizations: variables and placed Secrets.
+    Supplies,
 }
 
-const STAGES: [Stage; 6] = [
+impl Stage {
+    pub const LAST: Self = Self::Supplies;
+}
+
+const STAGES: [Stage; 9] = [
     Stage::LoadBalancers,
     Stage::Storage,
     Stage::Resources,
+    Stage::AheadOfFlux,
+    Stage::Kustomizations,
     Stage::Rest,
     Stage::Containers,
     Stage::Volumes,
+    Stage::Supplies,
 ];
 
 pub(crate) struct Clearing {
     fates: Arc<Fates>,
     entries: Vec<Entry>,
+    dismissal: Dismissal,
     /// How many stages are over.
     over: usize,
     sweep: Option<Sweep>,
@@ -71,9 +88,10 @@ pub(crate) struct Clearing {
 }
 
 impl Clearing {
-    pub fn new(fates: Arc<Fates>, mut entries: Vec<Entry>) -> Self {
+    pub fn new(fates: Arc<Fates>, record: &Record, mut entries: Vec<Entry>) -> Self {
         entries.retain(|entry| !entry.protected && !fates.kept.contains_key(&entry.id));
         Self {
+            dismissal: Dismissal::new(record, &mut entries),
             fates,
             entries,
             over: 0,
@@ -83,13 +101,14 @@ impl Clearing {
     }
 
     /// The entries that may still be deleted.
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
+    pub fn entries(&self) -> Vec<Entry> {
+        [&self.entries[..], &self.dismissal.own].concat()
     }
 
     /// Gives up objects that have found another owner.
     pub fn spare(&mut self, ids: &HashSet<ObjectId>) {
         self.entries.retain(|entry| !ids.contains(&entry.id));
+        self.dismissal.own.retain(|entry| !ids.contains(&entry.id));
         self.sweep.iter_mut().for_each(|sweep| sweep.spare(ids));
     }
 
@@ -111,21 +130,33 @@ impl Clearing {
             .copied()
             .filter(|stage| *stage <= last)
         {
-            let sweep = match self.sweep.take() {
-                Some(sweep) => sweep,
-                None => self.begin(stage, context, observer, record).await?,
+            let progress = match stage {
+                Stage::Kustomizations => self.dismiss(context, observer, record).await?,
+                _ => self.sweep(stage, context, observer, record).await?,
             };
-            let progress = self
-                .sweep
-                .insert(sweep)
-                .pass(context, observer, record)
-                .await?;
             if !progress.is_done() {
                 return Ok(progress);
             }
             (self.sweep, self.over) = (None, self.over + 1);
         }
         Ok(Progress::done(""))
+    }
+
+    async fn sweep(
+        &mut self,
+        stage: Stage,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+    ) -> Result<Progress> {
+        let sweep = match self.sweep.take() {
+            Some(sweep) => sweep,
+            None => self.begin(stage, context, observer, record).await?,
+        };
+        self.sweep
+            .insert(sweep)
+            .pass(context, observer, record)
+            .await
     }
 
     async fn begin(
@@ -140,6 +171,9 @@ impl Clearing {
             stage < Stage::Containers
                 || (stage == Stage::Containers && kinds::is_container(&entry.id.kind))
         });
+        if stage == Stage::Supplies {
+            self.entries = self.dismissal.supplies();
+        }
         let live = owned(context, observer, &record.owner, &self.entries).await?;
         let (fates, nothing) = (self.fates.clone(), Default::default());
         let duties = fates.duties.get(record.name()).unwrap_or(&nothing);
@@ -161,12 +195,21 @@ impl Clearing {
                     volumes::with_users(context, &fates, &duties.served_claims).await?;
                 (own(&|it| users.contains(it.uid())), others)
             }
+            // Flux deletes all at once, which will do unless it takes a controller with its resources.
+            Stage::Resources
+                if self.dismissal.is_needed() && !live.iter().any(|it| guards::has_pods(it)) =>
+            {
+                (Vec::new(), duties.foreign.clone())
+            }
             // A HelmRelease stands for workloads, which may be the controllers of the rest.
             Stage::Resources => (
                 own(&|it| deletion_level(it) <= 1 && !guards::is_release(it)),
                 duties.foreign.clone(),
             ),
-            Stage::Rest => (
+            Stage::AheadOfFlux if !self.dismissal.must_go_first(&live, duties) => {
+                Default::default()
+            }
+            Stage::AheadOfFlux | Stage::Rest => (
                 own(&|it| !kinds::is_container(&it.kind())),
                 [&duties.generated_doomed[..], &duties.foreign_backing].concat(),
             ),
@@ -175,14 +218,18 @@ impl Clearing {
                 Vec::new(),
             ),
             Stage::Volumes => {
-                if duties.holds_namespace && !record.status.deletion.owners.is_empty() {
+                let was_swept = duties.holds_namespace || self.dismissal.is_needed();
+                if was_swept && !record.status.deletion.owners.is_empty() {
                     (since, inherited) = (Instant::now(), record.status.deletion.owners.clone());
                 }
                 (Vec::new(), Vec::new())
             }
+            Stage::Supplies => (live.clone(), Vec::new()),
+            Stage::Kustomizations => Default::default(),
         };
-        let sweep = Sweep::new(&fates.scope, since, inherited, &targets, others);
-        Ok(sweep.awaiting(fates.policy.readers))
+        let scope = self.dismissal.scope(stage).unwrap_or(&fates.scope);
+        let sweep = Sweep::new(scope, since, inherited, &targets, others);
+        Ok(sweep.among(&self.entries).awaiting(fates.policy.readers))
     }
 
     /// The UIDs that an earlier run, or anyone, may have deleted without waiting for what they own.

@@ -7,27 +7,41 @@ use std::{
 
 use windlass_engine::{
     Error, GroupKind, Object, Resource,
+    apply::FLUX_NAME,
     cluster::Query,
     watch::{Observer, View},
 };
 
-use crate::{Result, api::Entry, context::Context, store::Owner};
+use crate::{Result, api::Entry, context::Context, flux, store::Owner};
 
-/// The live objects of `entries` that carry the owner's label.
+/// The live objects of `entries` that carry the owner's label, or those of the Kustomization that applied them.
 pub(crate) async fn owned(
     context: &Context,
     observer: &Observer,
     owner: &Owner,
     entries: &[Entry],
 ) -> Result<Vec<Arc<Object>>> {
-    let kinds = entries.iter().map(|entry| &entry.id.kind);
-    let views = views(observer, kinds, |resource| vec![context.labelled(resource)]).await?;
+    let kinds = |by_flux: bool| {
+        let entries = entries.iter().filter(move |it| it.via.is_some() == by_flux);
+        entries.map(|entry| &entry.id.kind)
+    };
+    let ours = views(observer, kinds(false), |it| vec![context.labelled(it)]).await?;
+    let of_flux = |resource: &Resource| vec![Query::all(resource).labelled(FLUX_NAME)];
+    let of_flux = views(observer, kinds(true), of_flux).await?;
+    let find = |entry: &Entry| {
+        let views = if entry.via.is_some() { &of_flux } else { &ours };
+        let live = views.get(&entry.id.kind)?.first()?.get(&entry.id);
+        live.filter(|live| match entry.via {
+            Some(_) => flux::applier(live) == entry.via,
+            None => owner.owns(live),
+        })
+    };
     // Two entries can name one object, if one gave a namespace to a kind that has none.
     let mut seen = BTreeSet::new();
     Ok(entries
         .iter()
-        .filter_map(|entry| views.get(&entry.id.kind)?.first()?.get(&entry.id))
-        .filter(|live| owner.owns(live) && seen.insert(live.uid().to_owned()))
+        .filter_map(find)
+        .filter(|live| seen.insert(live.uid().to_owned()))
         .collect())
 }
 

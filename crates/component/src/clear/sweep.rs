@@ -8,12 +8,14 @@ use std::{
 use tokio::time::Instant;
 use windlass_engine::{
     GroupKind, Object, ObjectId,
-    deletion::{Leftover, Readers, Removal, Scope, Step, deployment_of},
-    secret::Redactor,
+    deletion::{Readers, Removal, Scope, Step, deployment_of},
     watch::Observer,
 };
 
-use super::owned::{owned, views};
+use super::{
+    owned::{owned, views},
+    vigil::Vigil,
+};
 use crate::{
     Result,
     api::{Applied, ComponentStatus, Entry},
@@ -21,7 +23,7 @@ use crate::{
     event::Action,
     names::COMPONENT_LABEL,
     policy,
-    progress::{Progress, Reason, some_of},
+    progress::{Progress, some_of},
     store::Record,
 };
 
@@ -31,8 +33,7 @@ pub(crate) struct Sweep {
     others: Vec<Arc<Object>>,
     scope: Scope,
     removal: Removal,
-    /// The UIDs last waited for, and since when none of them has gone.
-    waited_for: (HashSet<String>, Instant),
+    vigil: Vigil,
 }
 
 impl Sweep {
@@ -52,12 +53,24 @@ impl Sweep {
             others,
             scope: scope.clone(),
             removal: Removal::new(scope.clone(), since, inherited),
-            waited_for: (HashSet::new(), Instant::now()),
+            vigil: Vigil::new(),
         }
     }
 
     pub(super) fn awaiting(mut self, readers: Readers) -> Self {
         self.removal.await_readers(readers);
+        self
+    }
+
+    /// Knows those of its objects that `entries` say Flux applied by Flux's labels, not by ours.
+    pub(super) fn among(mut self, entries: &[Entry]) -> Self {
+        let vias = entries
+            .iter()
+            .filter_map(|it| Some((&it.id, it.via.as_ref()?)));
+        let vias: HashMap<&ObjectId, &ObjectId> = vias.collect();
+        for entry in &mut self.own {
+            entry.via = vias.get(&entry.id).copied().cloned();
+        }
         self
     }
 
@@ -96,14 +109,14 @@ impl Sweep {
                     context.store.save_status(record).await?;
                 }
                 Step::Waiting { left, retry_at } => {
-                    return Ok(self.waiting(&left, record).waking(retry_at));
+                    return Ok(self.vigil.waiting(&left, record).waking(retry_at));
                 }
                 Step::InUse(object, pods) => {
                     let message = format!(
                         "{object} is deleted once no pod uses its outputs: waiting for the end of {}",
                         some_of(pods, 3)
                     );
-                    return Ok(self.until_deadline(message, record));
+                    return Ok(self.vigil.until_deadline(message, record));
                 }
                 Step::Done => return Ok(Progress::done("")),
             }
@@ -136,35 +149,6 @@ impl Sweep {
         targets.retain(|target| target.is_terminating() || !policy::is_protected(target));
         Ok(targets)
     }
-
-    fn waiting(&mut self, left: &[Leftover], record: &Record) -> Progress {
-        let uids: HashSet<String> = left.iter().map(|it| it.object.uid().to_owned()).collect();
-        if !self.waited_for.0.is_subset(&uids) {
-            self.waited_for.1 = Instant::now();
-        }
-        self.waited_for.0 = uids;
-        let is_forbidden = |it: &&Leftover| {
-            it.refusal
-                .as_ref()
-                .is_some_and(|error| error.is_forbidden())
-        };
-        if let Some(forbidden) = left.iter().find(is_forbidden) {
-            return Progress::failed(Reason::DeleteFailed, describe(forbidden));
-        }
-        let message = format!(
-            "waiting for the end of {}",
-            some_of(left.iter().map(describe), 10)
-        );
-        self.until_deadline(message, record)
-    }
-
-    fn until_deadline(&self, message: String, record: &Record) -> Progress {
-        Progress::working(Reason::Deleting, message).within(
-            self.waited_for.1,
-            record.spec.progress_within(),
-            "no progress",
-        )
-    }
 }
 
 /// The applies whose UIDs a later run looks into, so that they need not be recorded once more.
@@ -173,11 +157,4 @@ pub(super) fn namespaced_applies(status: &ComponentStatus) -> impl Iterator<Item
         .inventory
         .iter()
         .filter(|it| !it.uid.is_empty() && !it.id.namespace.is_empty())
-}
-
-/// A webhook that refuses a delete may quote the object.
-fn describe(leftover: &Leftover) -> String {
-    let mut redactor = Redactor::default();
-    redactor.learn_secret(&leftover.object);
-    redactor.redact(&leftover.to_string())
 }

@@ -103,6 +103,7 @@ fn judge(components: Vec<(&str, Vec<Object>)>, loose: Vec<Object>, policy: Polic
         Look {
             scope: Scope::Everything,
             survey,
+            needed: Default::default(),
         },
     )
 }

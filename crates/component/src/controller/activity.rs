@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Result,
-    api::{DriftMode, Driver, ManagementState},
+    api::{DriftMode, ManagementState},
     apply::Writes,
     clear::Policy,
     context::Context,
@@ -49,13 +49,8 @@ impl Activity {
         // The mark may have been lost with the Lease.
         let is_down = basis.lease.is_marked_down
             || (basis.lease.version.is_none() && record.was_going_down());
-        if is_down
-            || record
-                .spec
-                .origin
-                .as_ref()
-                .is_some_and(|it| it.driver == Driver::Flux)
-        {
+        // Flux heals its objects, and only `down` takes them away: its finalizer holds the record until then.
+        if is_down || record.is_flux() {
             return Ok(Self::Absent);
         }
         if let Some(error) = malformed.or(record.lost.clone()) {

@@ -1,6 +1,9 @@
 //! Brings each component of a stored blueprint up, as soon as its dependencies are.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use tokio::task::JoinSet;
 
@@ -102,6 +105,7 @@ fn announce(
 ) -> HashMap<String, Vec<String>> {
     let order = TeardownOrder::of(
         &Vec::from_iter(declared.iter().chain(undeclared)),
+        &[],
         &context.reporter,
     );
     let upwards = order.upwards(declared.iter().map(Record::name));
@@ -118,11 +122,15 @@ fn announce(
             .map(str::to_owned)
             .collect(),
     });
-    let prunes = declared
-        .iter()
-        .filter(|record| record.retired().iter().any(|entry| entry.heir.is_none()));
-    let deleting = prunes.chain(undeclared.iter().filter(|record| goes(record, options)));
-    order.dependents_among(&deleting.map(Record::name).collect())
+    let prunes = |record: &&Record| record.retired().iter().any(|entry| entry.heir.is_none());
+    let deleting = declared.iter().filter(prunes);
+    let deleting = deleting.chain(undeclared.iter().filter(|record| goes(record, options)));
+    let deleting: HashSet<&str> = deleting.map(Record::name).collect();
+    // A Kustomization uses a retired source or ConfigMap until its own turn is over.
+    let of_flux = declared.iter().filter(|it| it.is_flux()).map(Record::name);
+    let mut after = order.dependents_among(&of_flux.chain(deleting.iter().copied()).collect());
+    after.retain(|name, _| deleting.contains(name.as_str()));
+    after
 }
 
 async fn finish(worker: &Worker, record: &mut Record, progress: &Progress) {

@@ -17,6 +17,7 @@ use crate::{
     Error, Result,
     context::Context,
     event::{Direction, Event, Plan, State},
+    flux,
     names::{self, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     store::{Claims, Record},
     teardown::{Goal, Teardown},
@@ -90,6 +91,7 @@ impl Down<'_> {
         let lock = session.acquire(store, &lease).await?;
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
         let (mut subject, prepared) = persistently(async || self.prepare(has_begun).await).await?;
+        session.resume_at_end(subject.present());
         reporter.emit(Event::Plan(prepared.plan.clone()));
         if !prepared.plan.components.is_empty() {
             if !confirm(&prepared.plan).await {
@@ -155,11 +157,13 @@ impl Down<'_> {
             subject.open_hooks(&self.context).await?;
         }
         let claims = subject.claims(&all);
+        let needed = flux::take_stock(&self.context, &mut subject.going, &claims).await?;
         let prepared = Prepared::new(
             &self.context,
             &self.observer,
             &subject,
             claims,
+            needed,
             self.options,
         )
         .await?;
@@ -169,7 +173,7 @@ impl Down<'_> {
     /// Stores all that a later run would need, before the first delete.
     async fn commit(&self, lock: &Lock, subject: &mut Subject, claims: &Claims) -> Result<()> {
         let store = &self.context.store;
-        if matches!(self.target, Target::Files(_)) {
+        if subject.is_from_files {
             if subject.present().any(|record| !record.is_stored()) {
                 store.install().await?;
             }
@@ -187,6 +191,8 @@ impl Down<'_> {
             ),
             _ => lock.annotate(DOWN_ANNOTATION, Some("true")).await?,
         }
+        let cluster = &self.context.cluster;
+        persistently(async || flux::suspend_all(cluster, &subject.going).await).await?;
         let departure = subject.departure(claims);
         persistently(async || departure.hand_over(&self.context, &self.observer).await).await
     }

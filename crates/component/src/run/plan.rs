@@ -14,6 +14,7 @@ use crate::{
     clear::{Fates, Going, Policy},
     context::Context,
     event::{Plan, PlannedComponent, Remark},
+    flux::Needed,
     policy,
     store::{Claims, Record},
 };
@@ -34,6 +35,7 @@ impl Prepared {
         observer: &Observer,
         subject: &Subject,
         claims: Claims,
+        of_flux: Needed,
         options: DownOptions,
     ) -> Result<Self> {
         let departure = subject.departure(&claims);
@@ -51,7 +53,11 @@ impl Prepared {
             hooks.contains(it.name()) && it.status.deletion.hook != Some(HookState::Completed)
         };
         let records = Vec::from_iter(subject.present().chain(&subject.absent));
-        let order = TeardownOrder::of(&records, &context.reporter);
+        let by_flux = going.iter().flat_map(|one| {
+            let name = one.record.name();
+            one.applied_by_flux().map(move |it| (name, it.as_ref()))
+        });
+        let order = TeardownOrder::of(&records, &Vec::from_iter(by_flux), &context.reporter);
         let cleanups = subject
             .going
             .iter()
@@ -63,6 +69,7 @@ impl Prepared {
         for one in &mut going {
             one.frees_load_balancers = !needed.contains(one.record.name());
         }
+        let look = look.sparing(of_flux);
         let fates = Fates::judge(&going, &claims, options.policy(), look);
         let [only_hooks, others] = [true, false].map(|wanted| {
             let records = subject

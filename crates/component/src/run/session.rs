@@ -1,6 +1,7 @@
 //! Holds the Lease for as long as a run lasts.
 
 use std::{
+    collections::HashSet,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
@@ -20,11 +21,18 @@ use windlass_engine::{
 };
 
 use super::{Run, Stop, board::Board};
-use crate::{Error, Result, event::Event, names::SYSTEM_NAMESPACE, store::Store};
+use crate::{
+    Error, Result,
+    event::Event,
+    flux,
+    names::SYSTEM_NAMESPACE,
+    store::{Record, Store},
+};
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// Ctrl-C must not hang on a server that does not answer.
 const RELEASE_WITHIN: Duration = Duration::from_secs(3);
+const RESUME_WITHIN: Duration = Duration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) struct Session<'a> {
@@ -34,6 +42,8 @@ pub(super) struct Session<'a> {
     renewal: Mutex<JoinSet<()>>,
     lost: Signal,
     lease_is_spent: AtomicBool,
+    /// The Components whose Flux Kustomizations must not be left suspended.
+    to_resume: Mutex<HashSet<String>>,
 }
 
 impl Run {
@@ -50,12 +60,16 @@ impl Run {
             renewal: Mutex::default(),
             lost: Signal::default(),
             lease_is_spent: AtomicBool::new(false),
+            to_resume: Mutex::default(),
         };
         let result = tokio::select! {
             result = work(&session) => result,
             stop = stop => Err(Error::Stopped(stop)),
             () = session.lost.raised() => Err(Error::LeaseLost(session.lock.get().map(|it| it.0.clone()).unwrap_or_default())),
         };
+        if !matches!(result, Err(Error::LeaseLost(_))) {
+            session.resume().await;
+        }
         session.release().await;
         if matches!(result, Err(Error::Stopped(Stop::TimedOut))) {
             session.board.time_out();
@@ -112,6 +126,25 @@ impl Session<'_> {
     /// Nothing is left for the Lease to guard, so it goes too.
     pub fn spend_lease(&self) {
         self.lease_is_spent.store(true, Ordering::Relaxed);
+    }
+
+    /// However the run ends, what it or an earlier one suspended of these records is resumed.
+    pub fn resume_at_end<'r>(&self, records: impl Iterator<Item = &'r Record>) {
+        let names = records.filter(|it| it.is_flux()).map(Record::name);
+        self.to_resume.lock().extend(names.map(str::to_owned));
+    }
+
+    async fn resume(&self) {
+        let names = std::mem::take(&mut *self.to_resume.lock());
+        let resume = persistently(async || flux::resume_all(&self.run.cluster, &names).await);
+        let cause = match timeout(RESUME_WITHIN, resume).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the server did not take it in time".to_owned(),
+        };
+        self.run.reporter.warn(format!(
+            "Flux Kustomizations may be left suspended ({cause}); the next `up` or `down` resumes them"
+        ));
     }
 
     async fn release(&self) {

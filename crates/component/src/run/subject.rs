@@ -12,6 +12,7 @@ use crate::{
     clear::{Departure, owned},
     context::Context,
     event::Direction,
+    flux,
     store::{Claims, Record},
 };
 
@@ -44,6 +45,8 @@ pub(super) struct Subject {
     pub name: String,
     /// It is a whole blueprint, not one Component.
     pub is_blueprint: bool,
+    /// The records are as the files have them, and may differ from those that are stored.
+    pub is_from_files: bool,
     pub going: Vec<Record>,
     /// With `destroy: false`.
     pub staying: Vec<Record>,
@@ -72,13 +75,19 @@ impl Subject {
             is_blueprint: target.blueprint().is_some(),
             ..Self::default()
         };
-        let Target::Files(blueprint) = target else {
+        let files = match target {
+            Target::Files(blueprint) => Some(blueprint),
+            _ => None,
+        };
+        if let Some(blueprint) = files.filter(|_| !adopt) {
+            check_origin(blueprint, &stored)?;
+        }
+        // Rendered for another driver, the files say nothing of what is in the cluster.
+        let Some(blueprint) = files.filter(|it| !flux::has_other_driver(it, &stored)) else {
             stored.into_iter().for_each(|record| subject.add(record));
             return Ok(subject);
         };
-        if !adopt {
-            check_origin(blueprint, &stored)?;
-        }
+        subject.is_from_files = true;
         check_namespace(blueprint, &stored)?;
         let composed = compose(blueprint, stored, Direction::Down);
         let entries = composed

@@ -18,6 +18,7 @@ use crate::{
     clear::{Departure, Fates},
     context::Context,
     event::{Direction, Event, State},
+    flux,
     store::Record,
     teardown::{Goal, Teardown},
 };
@@ -40,7 +41,7 @@ pub(super) async fn settle(
     deletes_after: &HashMap<String, Vec<String>>,
     options: UpOptions,
 ) -> Vec<Record> {
-    let (records, mut remaining): (Vec<Record>, Vec<Record>) =
+    let (mut records, mut remaining): (Vec<Record>, Vec<Record>) =
         records.into_iter().partition(|it| goes(it, options));
     for record in &remaining {
         let advice = if options.prune {
@@ -58,7 +59,7 @@ pub(super) async fn settle(
         return remaining;
     }
     let observer = Observer::new(&context.cluster);
-    match prepare(context, board, &observer, &records, declared, options).await {
+    match prepare(context, board, &observer, &mut records, declared, options).await {
         Ok((fates, hooks)) => {
             let job = |record: Record| {
                 // Dropping a teardown hook from the files is not a teardown.
@@ -94,11 +95,11 @@ async fn prepare(
     context: &Context,
     board: &Board,
     observer: &Observer,
-    records: &[Record],
+    records: &mut [Record],
     declared: &[String],
     options: UpOptions,
 ) -> Result<(Arc<Fates>, HashSet<String>), (State, String)> {
-    for record in records {
+    for record in &*records {
         board.show(
             record.name(),
             State::Waiting,
@@ -122,15 +123,17 @@ async fn prepare(
     }
     let judge = async || {
         let claims = context.store.claims().await?;
+        let needed = flux::take_stock(context, records, &claims).await?;
         let departure = Departure {
             going: records,
             staying: &[],
             claims: &claims,
         };
         departure.check_dependents()?;
+        flux::suspend_all(&context.cluster, records).await?;
         departure.hand_over(context, observer).await?;
         let (going, look) = departure.look(context, observer).await?;
-        let fates = Fates::judge(&going, &claims, options.policy(), look);
+        let fates = Fates::judge(&going, &claims, options.policy(), look.sparing(needed));
         Ok((
             Arc::new(fates),
             departure

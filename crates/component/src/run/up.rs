@@ -17,6 +17,7 @@ use crate::{
     clear::Policy,
     context::Context,
     event::Direction,
+    flux,
     names::{self, DOWN_ANNOTATION},
     store::Record,
 };
@@ -66,6 +67,7 @@ async fn up(
     options: UpOptions,
 ) -> Result<()> {
     let store = &context.store;
+    flux::check_served(&context.cluster, blueprint).await?;
     let _watches = warm_up(context, blueprint).await?;
     let lease = names::lease(Some(&blueprint.name), "");
     let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
@@ -90,6 +92,8 @@ async fn up(
         .chain(&composed.undeclared)
         .any(Record::has_blobs)
         || !secrets.is_empty();
+    let dropped = composed.undeclared.iter().filter(|_| options.prune);
+    session.resume_at_end(dropped);
     let records = converge(context, &session.board, &blueprint.name, composed, options).await;
     if changed_secrets {
         let secrets = store.secrets_of_blueprint(&blueprint.name).await?;
@@ -136,6 +140,7 @@ async fn store_records(
     if !options.adopt {
         check_origin(blueprint, &stored)?;
     }
+    let changes_driver = flux::check_driver(blueprint, &stored, options.adopt)?;
     if !options.prune {
         check_namespace(blueprint, &stored)?;
     }
@@ -150,6 +155,11 @@ async fn store_records(
             "{lost}; objects that it no longer declares are not pruned"
         ));
     }
+    if changes_driver {
+        flux::withdraw(context, blueprint).await?;
+    }
+    let of_flux = stored.iter().filter(|it| it.is_flux());
+    let of_flux = of_flux.map(|it| it.name().to_owned()).collect();
     let mut composed = compose(blueprint, stored, Direction::Up);
     let whole = composed
         .undeclared
@@ -158,6 +168,8 @@ async fn store_records(
     store
         .save_all(composed.declared.iter_mut().chain(whole), &secrets)
         .await?;
+    // A teardown that was killed has left them suspended.
+    flux::resume_all(&context.cluster, &of_flux).await?;
     lock.annotate(DOWN_ANNOTATION, None).await?;
     Ok((composed, secrets))
 }

@@ -13,7 +13,7 @@ use super::Store;
 use crate::{Error, Result, api::Component, names::REVISION_ANNOTATION};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 
 /// The CustomResourceDefinition of `Component`.
 pub fn definition() -> Object {
@@ -119,7 +119,7 @@ mod tests {
         let digest = sha256_hex(definition().0["spec"].to_string().as_bytes());
         assert_eq!(
             (REVISION, &digest[..16]),
-            (3, "27356b449492fb08"),
+            (4, "38fa32d74172ec09"),
             "raise REVISION, then update this pair"
         );
     }

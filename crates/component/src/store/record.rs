@@ -7,7 +7,7 @@ use windlass_engine::{Object, ObjectId, conditions::condition};
 
 use crate::{
     Error, Result,
-    api::{Applied, Component, ComponentSpec, ComponentStatus, Entry, ManagementState},
+    api::{Applied, Component, ComponentSpec, ComponentStatus, Driver, Entry, ManagementState},
     names::{BLUEPRINT_LABEL, COMPONENT_LABEL, ORPHAN_ANNOTATION},
     policy,
     progress::{Phase, Progress, Reason},
@@ -82,6 +82,15 @@ impl Record {
         &self.owner.name
     }
 
+    pub fn driver(&self) -> Driver {
+        let origin = self.spec.origin.as_ref();
+        origin.map_or(Driver::Direct, |it| it.driver)
+    }
+
+    pub fn is_flux(&self) -> bool {
+        self.driver() == Driver::Flux
+    }
+
     pub fn is_stored(&self) -> bool {
         self.stored.metadata.uid.is_some()
     }
@@ -149,6 +158,20 @@ impl Record {
             entry.protected = policy::is_protected(object);
         }
         entries.into_values().collect()
+    }
+
+    /// The objects of its Flux Kustomizations, as far as a teardown has taken stock of them.
+    pub fn delegated(&self) -> Vec<Entry> {
+        let inventories = (self.status.deletion.kustomizations.iter()).filter(|_| self.is_flux());
+        let objects = inventories.flat_map(|it| it.objects.iter().map(|id| (&it.id, id)));
+        objects
+            .map(|(via, id)| Entry::applied_by(via, id.clone()))
+            .collect()
+    }
+
+    /// All that goes with the Component.
+    pub fn belongings(&self) -> Vec<Entry> {
+        [self.tracked(), self.delegated()].concat()
     }
 
     /// The objects that may exist, and are no longer declared.

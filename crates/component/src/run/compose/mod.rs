@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kube::ResourceExt;
 use serde_json::Value;
-use windlass_engine::{GroupKind, Object, ObjectId};
+use windlass_engine::{Object, ObjectId};
 
 use crate::{
     Error, Result,
@@ -233,7 +233,7 @@ fn give_up_moved(
         .filter(|entry| entry.heir.is_some())
         .peekable();
     let is_emptied = moved.peek().is_some() && record.declared().is_empty();
-    let lives_on = is_emptied || moved.any(|entry| !is_setting(&entry.id.kind));
+    let lives_on = is_emptied || moved.any(|entry| !policy::is_setting(&entry.id.kind));
     record
         .spec
         .cleanup
@@ -242,16 +242,6 @@ fn give_up_moved(
     (!hook_has_moved).then(|| {
         format!("objects of {name} have moved to another component, so its cleanup hook is dropped")
     })
-}
-
-fn is_setting(kind: &GroupKind) -> bool {
-    matches!(
-        kind.parts(),
-        (
-            "",
-            "ConfigMap" | "Secret" | "Service" | "ServiceAccount" | "Namespace"
-        ) | ("rbac.authorization.k8s.io", _)
-    )
 }
 
 #[cfg(test)]

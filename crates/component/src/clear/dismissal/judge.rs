@@ -1,0 +1,97 @@
+//! The last look at a Kustomization's objects before Flux is let loose on them.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Object, ObjectId,
+    deletion::Scope,
+    kinds,
+    watch::{Observer, owners},
+};
+
+use crate::{
+    Result,
+    api::Entry,
+    clear::{Clearing, fates::taker_from_flux, owned},
+    context::Context,
+    event::{Event, Remark},
+    flux::Brake,
+    policy,
+    store::Record,
+};
+
+impl Clearing {
+    /// Flux deletes the objects, unless it would take one that must stay. Then it is left out, and later stages delete the rest.
+    pub(super) async fn judge(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+        kustomization: &Object,
+        listed: &[Entry],
+    ) -> Result<Brake> {
+        let saved = &record.status.deletion.kustomizations;
+        // Its objects are not to go at all, as when it has only moved to another namespace.
+        if saved.iter().all(|it| it.id != kustomization.id()) {
+            return Ok(Brake::Suspended);
+        }
+        let applied = owned(context, observer, &record.owner, listed).await?;
+        self.spare_taken(context, &applied).await?;
+        let containers = applied.iter().filter(|it| kinds::is_container(&it.kind()));
+        let containers = containers.filter(|it| !self.has_kept(&it.id())).cloned();
+        self.last_look(context, record, containers.collect())
+            .await?;
+        let (staying, going): (Vec<_>, Vec<_>) =
+            applied.iter().partition(|it| self.has_kept(&it.id()));
+        let owners = owners_among(context, &going).await?;
+        record.status.deletion.owners.extend(owners);
+        Ok(
+            match staying.iter().all(|it| policy::is_spared_by_flux(it)) {
+                true => Brake::Blocked,
+                false => Brake::Suspended,
+            },
+        )
+    }
+
+    /// Gives up the objects that were marked, or found another owner, since the plan was made.
+    async fn spare_taken(&mut self, context: &Context, applied: &[Arc<Object>]) -> Result<()> {
+        let (claims, mut spared) = (context.store.claims().await?, HashSet::<ObjectId>::new());
+        for live in applied.iter().filter(|it| !self.has_kept(&it.id())) {
+            let marked =
+                policy::is_protected(live).then(|| "it is marked never to be deleted".to_owned());
+            let taken =
+                || taker_from_flux(live, &claims).map(|it| format!("{it} has taken it over"));
+            let needed = || self.fates.needed.reason(&live.id()).cloned();
+            if let Some(reason) = marked.or_else(taken).or_else(needed) {
+                (context.reporter).emit(Event::Kept(Remark::new(live.id(), reason)));
+                spared.insert(live.id());
+            }
+        }
+        self.spare(&spared);
+        self.kept_after_all.extend(spared);
+        Ok(())
+    }
+}
+
+/// The UIDs by which all that these objects own can be found once Flux has deleted them.
+async fn owners_among(context: &Context, objects: &[&Arc<Object>]) -> Result<BTreeSet<String>> {
+    let mut uids = BTreeSet::new();
+    if objects.is_empty() {
+        return Ok(uids);
+    }
+    let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
+    let survey = context.cluster.survey(&scope, Instant::now()).await?;
+    let descendants = survey.descendants(objects.iter().map(|it| it.uid()));
+    let family = objects.iter().chain(&descendants);
+    let members: HashSet<&str> = family.map(|it| it.uid()).collect();
+    let parents = descendants.iter().flat_map(|it| owners(it));
+    uids.extend(parents.filter(|it| members.contains(it)).map(str::to_owned));
+    // These may yet make something.
+    let workloads = objects.iter().filter(|it| kinds::is_workload(it));
+    uids.extend(workloads.map(|it| it.uid().to_owned()));
+    Ok(uids)
+}

@@ -1,0 +1,164 @@
+//! Follows a record's Kustomizations until they are ready, and nudges Flux whenever that saves a wait.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::json;
+use windlass_engine::{
+    Object, ObjectId,
+    cluster::Patch,
+    digest::{Key, sha256_hex},
+    readiness::Health,
+    watch::{Observer, View},
+};
+
+use super::{
+    KUSTOMIZATION,
+    verdict::{self, REQUESTED_AT},
+};
+use crate::{
+    Result,
+    apply::{ObjectSet, Summary, Writes},
+    context::Context,
+    progress::{Progress, Reason},
+};
+
+/// A digest of its variables as they were when Flux was last asked. It is written with the request, so a kill cannot part them.
+const VARIABLES: &str = "windlass.dev/variables";
+
+#[derive(Default)]
+pub(crate) struct Rise {
+    /// Flux withdraws `Ready` at every reconcile, which must not undo what this run has seen.
+    has_been_ready: bool,
+    /// For each Kustomization, the versions of its source and dependencies at the last nudge that they allowed.
+    nudged_at: HashMap<ObjectId, Vec<String>>,
+}
+
+impl Rise {
+    /// Adds to `summary` how the Kustomizations stand that are as declared.
+    pub async fn pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        set: &ObjectSet,
+        summary: &mut Summary,
+        writes: Writes,
+    ) -> Result<()> {
+        if self.has_been_ready {
+            return Ok(());
+        }
+        for live in set.as_declared().filter(|it| it.is(&KUSTOMIZATION)) {
+            let id = live.id();
+            match self.follow(context, observer, live, writes).await? {
+                Health::Current => {}
+                Health::InProgress(why) | Health::Undecided(why, _) => summary.hold_up(
+                    Progress::working(Reason::Progressing, format!("{id}: {why}")),
+                ),
+                Health::Failed(why) => summary.hold_up(Progress::failed(
+                    Reason::HealthCheckFailed,
+                    format!("{id}: {why}"),
+                )),
+            }
+        }
+        self.has_been_ready = summary.progress.is_done();
+        Ok(())
+    }
+
+    async fn follow(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        live: &Object,
+        writes: Writes,
+    ) -> Result<Health> {
+        let (cluster, id) = (&context.cluster, super::source(live));
+        let source = match cluster.locate(&id.kind, "").await? {
+            Some(resource) => source(context, observer, &resource, &id).await?,
+            None => None,
+        };
+        let variables = variables(context, observer, live, writes).await?;
+        let has_variables = live.annotation(VARIABLES) == variables.as_deref();
+        let health = verdict::judge(live, source.as_deref(), has_variables);
+        if health == Health::Current || !writes.changes || super::is_suspended(live) {
+            return Ok(health);
+        }
+        let resource = cluster.resolve(&KUSTOMIZATION, live.version()).await?;
+        let ours = observer.view(&context.labelled(&resource)).await?;
+        let footing = footing(live, source.as_deref(), &ours);
+        if has_variables && !self.is_due(live, footing.as_ref()) {
+            return Ok(health);
+        }
+        let annotations =
+            json!({REQUESTED_AT: jiff::Timestamp::now().to_string(), VARIABLES: variables});
+        let patch = json!({"metadata": {"uid": live.uid(), "annotations": annotations}});
+        let nudged = Arc::new(cluster.patch(&resource, live, Patch::Merge(patch)).await?);
+        self.nudged_at.extend(footing.map(|it| (live.id(), it)));
+        ours.offer(nudged.clone());
+        Ok(verdict::judge(&nudged, source.as_deref(), true))
+    }
+
+    /// Once when it can start, and again if Flux came while a dependency was being reconciled anew.
+    fn is_due(&self, live: &Object, footing: Option<&Vec<String>>) -> bool {
+        let ready = live.condition("Ready");
+        let was_put_off =
+            !verdict::is_asked(live) && ready.is_some_and(|it| it.reason() == "DependencyNotReady");
+        footing.is_some_and(|now| {
+            let last = self.nudged_at.get(&live.id());
+            last.is_none_or(|last| was_put_off && last != now)
+        })
+    }
+}
+
+/// The shared watch has the answer to our own write of a source, so it is asked first.
+async fn source(
+    context: &Context,
+    observer: &Observer,
+    resource: &windlass_engine::Resource,
+    id: &ObjectId,
+) -> Result<Option<Arc<Object>>> {
+    Ok(
+        match observer.view(&context.labelled(resource)).await?.get(id) {
+            None => observer.one(resource, id).await?,
+            ours => ours,
+        },
+    )
+}
+
+/// What its source and our dependencies of it are at, if Flux would start on it now.
+fn footing(live: &Object, source: Option<&Object>, ours: &View) -> Option<Vec<String>> {
+    let revision = verdict::revision(live, source).ok()?;
+    let mut versions = Vec::from_iter(revision.map(str::to_owned));
+    for dependency in super::dependencies(live).filter_map(|id| ours.get(&id)) {
+        if verdict::reported(&dependency) != Health::Current {
+            return None;
+        }
+        versions.push(dependency.resource_version().to_owned());
+    }
+    Some(versions)
+}
+
+/// A digest of the data that Flux would substitute now. `None` if it takes none.
+async fn variables(
+    context: &Context,
+    observer: &Observer,
+    live: &Object,
+    writes: Writes,
+) -> Result<Option<String>> {
+    let ids = Vec::from_iter(super::variable_sources(live));
+    if ids.is_empty() {
+        return Ok(None);
+    }
+    let key = match writes.changes {
+        true => context.store.key().await?,
+        false => (context.store.existing_key().await?).unwrap_or_else(|| Key::new(b"")),
+    };
+    let mut digests = Vec::new();
+    for id in &ids {
+        let written = context.settled.version(id);
+        let source = (context.sources)
+            .read(observer, &key, id, written.as_deref())
+            .await?;
+        digests.push(source.map(|it| it.digest.clone()));
+    }
+    let digest = sha256_hex(json!(digests).to_string().as_bytes());
+    Ok(Some(format!("{digest:.24}")))
+}

@@ -1,0 +1,145 @@
+//! What the Kustomizations that go have applied, and what those that stay still need.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use windlass_engine::{Object, ObjectId, apply::later_owner};
+
+use super::KUSTOMIZATION;
+use crate::{
+    Result,
+    api::{Entry, FluxInventory},
+    context::Context,
+    names::COMPONENT_LABEL,
+    policy,
+    store::{Claims, Place, Record},
+};
+
+/// The objects that must outlive a deletion for a Kustomization's sake, each with the reason.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Needed(BTreeMap<ObjectId, String>);
+
+impl Needed {
+    /// What the Kustomizations of all Components need, but for those that a record has `retired`.
+    pub async fn at_pruning(context: &Context, record: &Record, retired: &[Entry]) -> Result<Self> {
+        let mut needed = Self::default();
+        if record.is_flux() {
+            for live in super::list_of(&context.cluster, |_| true).await? {
+                needed.add(&live, retired.iter().any(|it| it.id == live.id()))?;
+            }
+        }
+        Ok(needed)
+    }
+
+    fn add(&mut self, live: &Object, goes: bool) -> Result<()> {
+        let id = live.id();
+        if goes && !leaves_objects(live) {
+            return Ok(());
+        }
+        let mut needs = super::inventory(live)?;
+        let reason = if goes {
+            format!("{id} has deletionPolicy: Orphan")
+        } else {
+            needs.insert(super::source(live));
+            needs.extend(super::variable_sources(live));
+            format!("{id} stays, and needs it")
+        };
+        self.0
+            .extend(needs.into_iter().map(|it| (it, reason.clone())));
+        Ok(())
+    }
+
+    pub fn reason(&self, id: &ObjectId) -> Option<&String> {
+        self.0.get(id)
+    }
+
+    /// Whether a record's hook, unless it has begun, would clean up after what is still in use, as when a node is renamed.
+    fn lives_on(&self, record: &Record) -> bool {
+        let (staying, going): (Vec<Entry>, Vec<Entry>) =
+            (record.delegated().into_iter()).partition(|it| self.0.contains_key(&it.id));
+        let matters = |it: &Entry| going.is_empty() || !policy::is_setting(&it.id.kind);
+        record.status.deletion.hook.is_none() && staying.iter().any(matters)
+    }
+
+    /// One of them that a Namespace or CRD holds, and the reason.
+    pub fn within(&self, place: &Place) -> Option<(&ObjectId, &String)> {
+        let mut all = self.0.iter();
+        all.find(|(id, _)| Place::around(id).any(|it| it == *place))
+    }
+}
+
+/// Windlass never writes that policy, so someone has asked for it.
+pub(crate) fn leaves_objects(kustomization: &Object) -> bool {
+    kustomization.text("/spec/deletionPolicy") == "Orphan"
+}
+
+/// Puts the inventory of each Kustomization that goes in its record, to be stored with the next status.
+pub(crate) async fn take_stock(
+    context: &Context,
+    going: &mut [Record],
+    claims: &Claims,
+) -> Result<Needed> {
+    let mut needed = Needed::default();
+    if !going.iter().any(Record::is_flux) {
+        return Ok(needed);
+    }
+    // Others' too: one may have the name of one of ours that is gone, and with it the same labels.
+    let all = super::list(&context.cluster, "").await?;
+    let mut doomed = HashSet::new();
+    for record in going.iter_mut().filter(|it| it.is_flux()) {
+        doomed.extend(note(record, &all, claims)?);
+    }
+    for live in all.iter().filter(|it| it.label(COMPONENT_LABEL).is_some()) {
+        let goes = doomed.contains(live.uid());
+        needed.add(live, goes)?;
+        if goes && may_be_partial(live) {
+            context.reporter.warn(format!(
+                "Flux has not finished applying {}, and lists objects only when it has; any that it does not list stay, unless their Namespace goes",
+                live.id()
+            ));
+        }
+    }
+    for record in going.iter_mut().filter(|it| needed.lives_on(it)) {
+        if record.spec.cleanup.take().is_some() {
+            context.reporter.warn(format!(
+                "objects of {} stay with another Kustomization, so its cleanup hook is dropped",
+                record.name()
+            ));
+        }
+    }
+    Ok(needed)
+}
+
+/// Gives the UIDs of the record's Kustomizations that go.
+fn note<'a>(record: &mut Record, all: &'a [Object], claims: &Claims) -> Result<Vec<&'a str>> {
+    let mut doomed = Vec::new();
+    let entries = record.tracked().into_iter();
+    for entry in entries.filter(|it| it.id.kind == KUSTOMIZATION) {
+        // Of one that is gone, what an earlier run saved is all that is known.
+        let Some(live) = all.iter().find(|it| it.id() == entry.id) else {
+            continue;
+        };
+        let goes = record.owner.owns(live)
+            && !entry.protected
+            && !policy::is_protected(live)
+            && later_owner(live).is_none()
+            && claims.declarers(live).all(|it| it.name == record.name());
+        let saved = &mut record.status.deletion.kustomizations;
+        let earlier = saved.extract_if(.., |it| it.id == entry.id).next();
+        doomed.extend(goes.then(|| live.uid()));
+        if goes && !leaves_objects(live) {
+            let earlier = earlier.filter(|_| live.is_terminating());
+            let mut objects = earlier.map_or(BTreeSet::new(), |it| it.objects);
+            objects.extend(super::inventory(live)?);
+            saved.push(FluxInventory {
+                id: entry.id,
+                objects,
+            });
+        }
+    }
+    Ok(doomed)
+}
+
+fn may_be_partial(kustomization: &Object) -> bool {
+    let ready = kustomization.condition("Ready");
+    ready.is_some_and(|it| it.reason() == "ReconciliationFailed")
+}
