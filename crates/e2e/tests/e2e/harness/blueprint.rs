@@ -9,8 +9,8 @@ use super::Object;
 /// One entry of `kustomize[]`, and what is in its folder.
 #[derive(Clone)]
 pub struct Component {
-    entry: Object,
-    objects: Vec<Object>,
+    pub(super) entry: Object,
+    pub(super) objects: Vec<Object>,
     hook: Vec<Object>,
 }
 
@@ -79,7 +79,7 @@ fn write_kustomization(folder: &Path, version: &str, kind: &str, objects: &[Obje
     write_yaml(&folder.join("objects.yaml"), objects);
 }
 
-fn write_yaml(file: &Path, documents: &[Object]) {
+pub(super) fn write_yaml(file: &Path, documents: &[Object]) {
     let yaml = |document| serde_saphyr::to_string(document).unwrap();
     let documents: Vec<String> = documents.iter().map(yaml).collect();
     fs::write(file, documents.join("---\n")).unwrap();

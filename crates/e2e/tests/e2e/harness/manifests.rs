@@ -181,20 +181,7 @@ impl CustomKind {
     }
 
     fn crd_with(&self, version: Value) -> Object {
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let version = Object(version).with(json!({
-            "name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema},
-        }));
-        let plural = plural(Self::KIND);
-        let name = format!("{plural}.{}", self.group);
-        cluster_scoped("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name).with(json!({
-            "spec": {
-                "group": self.group,
-                "scope": "Namespaced",
-                "names": {"kind": Self::KIND, "plural": plural},
-                "versions": [version],
-            },
-        }))
+        crd(&self.group, Self::KIND, version)
     }
 
     pub fn resource(&self, namespace: &Namespace, name: &str) -> Object {
@@ -202,4 +189,22 @@ impl CustomKind {
             .object(&format!("{}/v1", self.group), Self::KIND, name)
             .with(json!({"spec": {"size": 1}}))
     }
+}
+
+/// A namespaced kind at `v1` that takes any fields. `version` adds to that version.
+pub(super) fn crd(group: &str, kind: &str, version: Value) -> Object {
+    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let version = Object(version).with(json!({
+        "name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema},
+    }));
+    let plural = plural(kind);
+    let name = format!("{plural}.{group}");
+    cluster_scoped("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name).with(json!({
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version],
+        },
+    }))
 }

@@ -8,6 +8,8 @@ mod blueprint;
 mod cluster;
 mod endpoints;
 pub mod fleet;
+mod flux;
+mod kustomize_controller;
 mod manifests;
 mod object;
 mod observed;
@@ -36,6 +38,8 @@ pub use self::{
     aws::Aws,
     blueprint::{Component, component},
     cluster::{Cluster, HOLD},
+    flux::FluxScene,
+    kustomize_controller::Pace,
     manifests::{CustomKind, Namespace, cluster_scoped, declaring, storage_class},
     object::{Object, Selection},
     observed::Gate,

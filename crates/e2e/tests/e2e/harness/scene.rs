@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Cluster, Component, CustomKind, Namespace, Object, PROGRAM, Request, Run, Selection, Verdict,
-    blueprint, cluster_scoped, command, declaring, proxy::Proxy, writing,
+    Cluster, Component, CustomKind, Gate, Namespace, Object, PROGRAM, Request, Run, Selection,
+    Verdict, blueprint, cluster_scoped, command, declaring, proxy::Proxy, request::Matcher,
+    writing,
 };
 
 pub(super) const SYSTEM_NAMESPACE: &str = "windlass-system";
@@ -152,6 +153,18 @@ impl Scene {
         let mut command = command(PROGRAM, self.home.path(), kube_bin);
         command.env("KUBECONFIG", self.path("kubeconfig"));
         command
+    }
+
+    /// Answers matching requests with a 503 that says `not now`, until the gate is opened.
+    pub fn refuse_for_now(&self, matches: impl Matcher) -> Gate {
+        let gate = Gate::default();
+        let fault = gate.clone();
+        self.proxy
+            .intercept(move |request| match fault.is_shut() && matches(request) {
+                true => Verdict::Refuse(503, "not now".into()),
+                false => Verdict::Forward,
+            });
+        gate
     }
 
     /// Kills the run once the server has taken its nth write, before it hears the answer.

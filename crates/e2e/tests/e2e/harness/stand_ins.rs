@@ -12,15 +12,27 @@ pub struct StandIn(JoinSet<()>);
 impl StandIn {
     /// Calls `step` for each selected object, and again whenever one of them changes.
     fn watching(
-        mut self,
+        self,
         cluster: &Cluster,
         selection: impl Into<Selection>,
         step: impl Fn(&Cluster, &Object) + Send + Sync + 'static,
     ) -> Self {
+        self.on_change(cluster, selection, move |cluster, objects| {
+            objects.iter().for_each(|object| step(cluster, object))
+        })
+    }
+
+    /// Calls `step` with all the selected objects, and again whenever one of them changes.
+    pub(super) fn on_change(
+        mut self,
+        cluster: &Cluster,
+        selection: impl Into<Selection>,
+        step: impl Fn(&Cluster, &[Object]) + Send + Sync + 'static,
+    ) -> Self {
         let (cluster, selection) = (cluster.clone(), selection.into());
         let task = async move {
             let pass = |objects: Vec<Object>| {
-                block_in_place(|| objects.iter().for_each(|object| step(&cluster, object)));
+                block_in_place(|| step(&cluster, &objects));
                 None
             };
             cluster.follow(&selection, pass).await
