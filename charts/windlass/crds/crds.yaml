@@ -315,6 +315,13 @@ spec:
                   source:
                     description: The Git remote and the path inside it, else the folder.
                     type: string
+                  terraform:
+                    description: >-
+                      The blueprint's Terraform components. Only its files can destroy their
+                      resources.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - component
                 - driver

@@ -122,6 +122,9 @@ impl Loaded {
                 .any(needs_default)
                 .then(|| default_namespace.to_owned()),
             driver: self.driver,
+            terraform: (self.project.iter())
+                .flat_map(|it| it.terraform_ids().to_vec())
+                .collect(),
             components: self.components.iter().map(declaration).collect(),
         })
     }

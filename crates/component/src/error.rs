@@ -36,6 +36,11 @@ pub enum Error {
         /// The origin of the files.
         given: String,
     },
+    /// The files lack Terraform components that the blueprint was brought up with.
+    #[error(
+        "the blueprint was brought up with Terraform components that these files lack: {0}; pass the same --set as to `up`, or --adopt to leave their resources"
+    )]
+    OtherTerraform(String),
     /// The same files would now put their objects in another namespace.
     #[error(
         "the blueprint {blueprint} is in the namespace {stored}, not {given}; pass -n {stored}, or --name for a second copy, or `up --prune` to delete it there and make it anew"

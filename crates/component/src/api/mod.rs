@@ -19,6 +19,8 @@ pub struct Blueprint {
     pub default_namespace: Option<String>,
     /// What applies the objects of its components.
     pub driver: Driver,
+    /// The ids of its Terraform components.
+    pub terraform: Vec<String>,
     /// The components, in the order of the files.
     pub components: Vec<Declaration>,
 }

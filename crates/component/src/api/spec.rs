@@ -265,6 +265,9 @@ pub struct Origin {
     pub namespace: Option<String>,
     /// What applies the objects.
     pub driver: Driver,
+    /// The blueprint's Terraform components. Only its files can destroy their resources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terraform: Vec<String>,
 }
 
 /// What applies a component's objects.

@@ -8,6 +8,7 @@ use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::O
 use super::{
     Run, Stop, Target,
     board::Board,
+    compose::terraform_beyond,
     job::{Job, NOT_ITS_TURN},
     plan::Prepared,
     session::{Session, persistently},
@@ -92,6 +93,13 @@ impl Down<'_> {
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
         let (mut subject, prepared) = persistently(async || self.prepare(has_begun).await).await?;
         session.resume_at_end(subject.present());
+        if let Target::Blueprint(_) = self.target
+            && let Some(ids) = terraform_beyond(&[], subject.present())
+        {
+            reporter.warn(format!(
+                "Terraform's resources remain, as only `down PATH` can destroy them: {ids}"
+            ));
+        }
         reporter.emit(Event::Plan(prepared.plan.clone()));
         if !prepared.plan.components.is_empty() {
             if !confirm(&prepared.plan).await {

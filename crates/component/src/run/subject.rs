@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use futures::future::try_join_all;
 use windlass_engine::watch::Observer;
 
-use super::compose::{check_namespace, check_origin, compose};
+use super::compose::{check_namespace, check_origin, compose, terraform_beyond};
 use crate::{
-    Result,
+    Error, Result,
     api::{Blueprint, HookState},
     clear::{Departure, owned},
     context::Context,
@@ -81,6 +81,9 @@ impl Subject {
         };
         if let Some(blueprint) = files.filter(|_| !adopt) {
             check_origin(blueprint, &stored)?;
+            if let Some(ids) = terraform_beyond(&blueprint.terraform, &stored) {
+                return Err(Error::OtherTerraform(ids));
+            }
         }
         // Rendered for another driver, the files say nothing of what is in the cluster.
         let Some(blueprint) = files.filter(|it| !flux::has_other_driver(it, &stored)) else {

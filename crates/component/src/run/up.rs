@@ -7,7 +7,7 @@ use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
     Run, Stop,
-    compose::{Composed, check_namespace, check_origin, compose},
+    compose::{Composed, check_namespace, check_origin, compose, terraform_beyond},
     converge::converge,
     session::{Session, persistently},
 };
@@ -153,6 +153,11 @@ async fn store_records(
     for lost in stored.iter().filter_map(|record| record.lost.as_ref()) {
         context.reporter.warn(format!(
             "{lost}; objects that it no longer declares are not pruned"
+        ));
+    }
+    if let Some(ids) = terraform_beyond(&blueprint.terraform, &stored) {
+        context.reporter.warn(format!(
+            "the resources of Terraform components that are no longer declared remain: {ids}"
         ));
     }
     if changes_driver {

@@ -55,6 +55,7 @@ pub fn blueprint(options: &Options) -> Blueprint {
         origin: ORIGIN.to_owned(),
         default_namespace: None,
         driver: Driver::Direct,
+        terraform: Vec::new(),
         components: vec![
             component("access", None, access),
             component("operator", Some("access"), operator),

@@ -10,7 +10,7 @@ use windlass_engine::{Object, ObjectId};
 
 use crate::{
     Error, Result,
-    api::{Blueprint, Component, Declaration, Driver, Entry, ManagementState, Origin},
+    api::{Blueprint, Component, Declaration, Entry, ManagementState, Origin},
     event::Direction,
     names::{self, BLUEPRINT_LABEL},
     policy,
@@ -63,6 +63,18 @@ pub(super) fn check_namespace(blueprint: &Blueprint, stored: &[Record]) -> Resul
     }
 }
 
+/// The Terraform components that the records name and `declared` lacks, as one list. `None` if there is none.
+pub(super) fn terraform_beyond<'r>(
+    declared: &[String],
+    stored: impl IntoIterator<Item = &'r Record>,
+) -> Option<String> {
+    let mut seen: HashSet<&String> = declared.iter().collect();
+    let origins = stored.into_iter().filter_map(|it| it.spec.origin.as_ref());
+    let ids = origins.flat_map(|it| &it.terraform);
+    let ids = Vec::from_iter(ids.filter(|it| seen.insert(it)).map(String::as_str));
+    (!ids.is_empty()).then(|| ids.join(", "))
+}
+
 /// On the way down, nothing is applied, so the objects still need all that they needed before.
 pub(super) fn compose(
     blueprint: &Blueprint,
@@ -105,11 +117,10 @@ pub(super) fn compose(
         .map(Object::id)
         .collect();
     for record in &mut undeclared {
-        record
-            .spec
-            .origin
-            .iter_mut()
-            .for_each(|origin| origin.source.clone_from(&blueprint.origin));
+        if let Some(origin) = &mut record.spec.origin {
+            origin.source.clone_from(&blueprint.origin);
+            origin.terraform.clone_from(&blueprint.terraform);
+        }
         warnings.extend(give_up_moved(record, &heirs, &hooks));
     }
     Composed {
@@ -139,7 +150,8 @@ fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint
         component: declaration.name.clone(),
         source: blueprint.origin.clone(),
         namespace: blueprint.default_namespace.clone(),
-        driver: Driver::Direct,
+        driver: blueprint.driver,
+        terraform: blueprint.terraform.clone(),
     });
     let hook = spec.cleanup.iter_mut().flat_map(|hook| &mut hook.objects);
     spec.objects

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::api::{ComponentSpec, Hook};
+use crate::api::{ComponentSpec, Driver, Hook};
 
 fn compose(blueprint: &Blueprint, stored: Vec<Record>) -> Composed {
     super::compose(blueprint, stored, Direction::Up)
@@ -32,6 +32,7 @@ fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
         origin: "here".into(),
         default_namespace: None,
         driver: Driver::Direct,
+        terraform: Vec::new(),
         components: components.iter().map(declaration).collect(),
     }
 }

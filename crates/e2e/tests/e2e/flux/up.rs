@@ -172,6 +172,11 @@ fn what_windsor_wrote_is_adopted_in_place() {
     cluster.create_as("kustomize-controller", &namespace);
     let written = [scene.source(), scene.kustomization("a")]
         .map(|it| cluster.create_as("windsor-cli", &it.with(json!({"spec": {"interval": "9m"}}))));
+    scene
+        .down(&["--via", "flux"])
+        .fails()
+        .blames(&["applied by Windsor", "up --via flux"])
+        .sent_no(Request::is_write);
 
     scene
         .up_via_flux(&[])

@@ -25,7 +25,7 @@ fn the_platform_passes_its_tests_goes_up_and_leaves_nothing() {
 
     let run = |line: &str| {
         scene.windlass(&format!(
-            "{line} --name {} --set monitoring.enabled=true",
+            "{line} . --name {} --set monitoring.enabled=true",
             scene.name
         ))
     };

@@ -25,9 +25,14 @@ fn chain(made: &str) -> (ProjectScene, Object) {
     (scene, app)
 }
 
-fn until_creating(run: &Run) {
-    run.until_event("a provisioner", |it| {
-        it["event"] == "terraform" && it.text("/message").contains("local-exec")
+/// A script that says when it has begun, and ends once the file `go` exists.
+fn slow(begin: &str) -> String {
+    format!("{begin}; touch begun; {}", awaiting("go"))
+}
+
+fn until_begun(scene: &ProjectScene) {
+    eventually("a provisioner ran", || {
+        scene.file("begun").exists().then_some(())
     });
 }
 
@@ -111,9 +116,9 @@ fn a_failed_component_keeps_its_dependents_and_the_objects_from_starting() {
 
 #[test]
 fn ctrl_c_lets_it_save_its_state_and_the_next_run_goes_on() {
-    let (scene, app) = chain(&awaiting("go"));
+    let (scene, app) = chain(&slow("true"));
     let mut up = scene.windlass("up");
-    until_creating(&up);
+    until_begun(&scene);
     up.interrupt().sent_no(Request::is_write);
     assert!(scene.has_resources("net") && !scene.has_resources("db"));
     scene.write("go", "");
@@ -123,9 +128,9 @@ fn ctrl_c_lets_it_save_its_state_and_the_next_run_goes_on() {
 
 #[test]
 fn it_outlives_a_kill_and_what_it_made_is_not_made_twice() {
-    let (scene, _) = chain(&format!("echo net >>made; {}", awaiting("go")));
+    let (scene, _) = chain(&slow("echo net >>made"));
     let mut up = scene.windlass("up");
-    until_creating(&up);
+    until_begun(&scene);
     up.kill();
     scene.write("go", "");
     scene.windlass("up").succeeds();
