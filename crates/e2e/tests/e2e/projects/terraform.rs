@@ -154,7 +154,7 @@ fn down_without_the_files_says_what_remains_and_down_with_others_refuses() {
         .windlass("down --yes")
         .fails()
         .blames(&["extra", "--set"])
-        .sent_no(Request::is_write);
+        .sent_no(scene.any_change());
     scene
         .down_by_name()
         .succeeds()
