@@ -96,3 +96,8 @@ rules:
   - {apiGroups: [flowcontrol.apiserver.k8s.io], resources: [flowschemas, prioritylevelconfigurations], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
 {{- end }}
+{{- if has "openshift" .Values.controllers }}
+{{ include "windlass.grant" (list "ClusterRole" "windlass-operator-openshift") }}
+rules:
+  - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
+{{- end }}

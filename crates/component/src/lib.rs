@@ -3,6 +3,7 @@
 pub mod api;
 mod apply;
 mod clear;
+mod compose;
 mod context;
 pub mod controller;
 mod error;
@@ -10,6 +11,7 @@ pub mod event;
 mod flux;
 mod hook;
 pub mod names;
+pub mod operand;
 mod placed;
 pub mod policy;
 mod progress;

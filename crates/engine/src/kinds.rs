@@ -25,6 +25,7 @@ kinds! {
     REPLICA_SET = "apps" "ReplicaSet";
     SECRET = "" "Secret";
     SERVICE = "" "Service";
+    SERVICE_ACCOUNT = "" "ServiceAccount";
     STATEFUL_SET = "apps" "StatefulSet";
     STORAGE_CLASS = "storage.k8s.io" "StorageClass";
     VOLUME = "" "PersistentVolume";
@@ -88,6 +89,11 @@ pub fn defined_by(crd: &Object) -> Option<(GroupKind, bool)> {
         };
         (kind, crd.text("/spec/scope") != "Cluster")
     })
+}
+
+/// Whether a CRD's kind is served.
+pub fn is_established(crd: &Object) -> bool {
+    crd.condition("Established").is_some_and(|it| it.is_true())
 }
 
 /// Whether it keeps pods running, as a controller's Deployment does.

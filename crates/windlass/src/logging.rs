@@ -1,9 +1,11 @@
 //! Logs on stderr, filtered by `WINDLASS_LOG`.
 
-use std::{env, io, panic};
+use std::{env, io, panic, sync::OnceLock};
 
-use tracing::Metadata;
+use tracing::{Level, Metadata};
 use tracing_subscriber::{EnvFilter, filter::filter_fn, prelude::*};
+
+static REFILTER: OnceLock<Box<dyn Fn(EnvFilter) + Send + Sync>> = OnceLock::new();
 
 /// The AWS SDK and the HTTP libraries below it log whole requests, with parameters and credentials.
 fn is_safe(event: &Metadata<'_>) -> bool {
@@ -15,6 +17,21 @@ fn is_safe(event: &Metadata<'_>) -> bool {
 fn filter() -> Option<EnvFilter> {
     let directives = env::var("WINDLASS_LOG").ok();
     directives.filter(|it| !it.is_empty()).map(EnvFilter::new)
+}
+
+fn json_filter() -> EnvFilter {
+    filter().unwrap_or_else(|| EnvFilter::new("info"))
+}
+
+/// Has Windlass's own crates log down to `level` from now on, or with `None` as at the start.
+pub fn set_level(level: Option<Level>) {
+    let own = level.and_then(|it| format!("windlass={it}").parse().ok());
+    let filter = own
+        .into_iter()
+        .fold(json_filter(), EnvFilter::add_directive);
+    if let Some(refilter) = REFILTER.get() {
+        refilter(filter);
+    }
 }
 
 /// Text, and only if it is asked for. Says whether it is.
@@ -34,16 +51,17 @@ pub fn start_text() -> bool {
 
 /// One JSON document a line, panics included. Says whether it started.
 pub fn start_json() -> bool {
-    let started = tracing_subscriber::fmt()
+    let builder = tracing_subscriber::fmt()
         .json()
         .flatten_event(true)
         .with_span_list(false)
-        .with_env_filter(filter().unwrap_or_else(|| EnvFilter::new("info")))
+        .with_env_filter(json_filter())
         .with_writer(io::stderr)
         .log_internal_errors(false)
-        .finish()
-        .with(filter_fn(is_safe))
-        .try_init();
+        .with_filter_reloading();
+    let handle = builder.reload_handle();
+    let _ = REFILTER.set(Box::new(move |filter| drop(handle.reload(filter))));
+    let started = builder.finish().with(filter_fn(is_safe)).try_init();
     panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panicked")));
     started.is_ok()
 }

@@ -7,12 +7,12 @@ mod obstacles;
 mod standby;
 mod survey;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use windlass_engine::{
     Cluster, Object,
     cluster::Query,
-    operator::{Candidate, Controller, Election, Harness, tend_each},
+    operator::{Candidate, Controller, Harness, tend_each},
 };
 
 use self::conductor::Conductor;
@@ -43,8 +43,6 @@ pub struct Settings {
 
 /// The controller, which writes only while the operator leads and holds Autopilot's Lease as well.
 pub fn controller(name: &'static str, cluster: &Cluster, settings: Settings) -> Controller {
-    // With a fence of its own, which that Lease opens.
-    let cluster = cluster.unfenced();
     let candidate = Candidate {
         namespace: NAMESPACE.to_owned(),
         name: LEASE.to_owned(),
@@ -53,27 +51,10 @@ pub fn controller(name: &'static str, cluster: &Cluster, settings: Settings) -> 
         label: Some(CORDONING_LABEL),
         is_dead: settings.is_dead,
     };
-    let election = Arc::new(Election::new(&cluster, candidate));
-    let resigning = election.clone();
-    let run = |operator: Harness| async move {
-        let harness = Harness {
-            cluster,
-            leadership: election.leadership(),
-            ..operator.clone()
-        };
-        loop {
-            operator.leadership.won().await;
-            tokio::select! {
-                never = election.campaign() => match never {},
-                never = lead(&harness, &operator.cluster, &settings) => match never {},
-                () = operator.leadership.lost() => election.resign().await,
-            }
-        }
-    };
-    Controller::new(name, &CRDS, run).ending_with(async move {
-        if resigning.leadership().is_leading() {
-            resigning.resign().await;
-        }
+    let operators = cluster.clone();
+    Controller::with_lease(name, &CRDS, cluster, candidate, move |harness| {
+        let (operators, settings) = (operators.clone(), settings.clone());
+        async move { lead(&harness, &operators, &settings).await }
     })
 }
 

@@ -277,6 +277,8 @@ pub enum Driver {
     Direct,
     /// Flux, from objects that Windlass writes.
     Flux,
+    /// The controller that wrote the record. No teardown ever takes its objects.
+    Operand,
 }
 
 /// Compressed data in Secrets in `windlass-system`.

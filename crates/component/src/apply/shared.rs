@@ -49,6 +49,8 @@ impl Shared {
             _ if rules.drift.strict != Some(true) => &[],
             _ if kinds::is_workload(object) => &["spec"],
             ("", "ConfigMap") => &["data", "binaryData"],
+            // An edited port is another item, whose name would clash with that of ours.
+            ("", "Service") => &["spec/ports"],
             ("rbac.authorization.k8s.io", _) if object.0["aggregationRule"].is_null() => {
                 &["rules", "subjects", "aggregationRule"]
             }

@@ -118,7 +118,8 @@ impl Item {
             Some(live) => self.change(writer, live).await?,
             None => self.create(writer).await?,
         };
-        if is_repair {
+        // A namespace takes seconds to go, so making it again is never a tight loop.
+        if is_repair && !(action == Some(Action::Created) && self.id.kind == kinds::NAMESPACE) {
             self.fight.repaired(Instant::now());
         }
         let rolled_for = self.roll.as_ref().and_then(|roll| roll.cause.clone());
@@ -196,21 +197,7 @@ impl Item {
         let is_ours =
             writer.rules.owner.owns(&live) && !take::has_other_manager(writer.rules, &live);
         let (live, applied, action) = if is_ours {
-            let additions = self
-                .declared
-                .as_ref()
-                .ok()
-                .and_then(|it| it.shared.additions(&live).patch(&live));
-            let live = match additions {
-                Some(patch) => Arc::new(
-                    writer
-                        .context
-                        .cluster
-                        .patch(&writer.served.resource, &live, patch)
-                        .await?,
-                ),
-                None => live,
-            };
+            let live = self.claim_additions(writer, live).await?;
             let applied = self
                 .apply(writer, Precondition::Same(&live), was_adopted)
                 .await;
@@ -226,6 +213,8 @@ impl Item {
                 live,
             )
             .await?;
+            // Stripped in a second apply, they would cost a second rollout.
+            let live = self.claim_additions(writer, live).await?;
             let applied = self
                 .apply(
                     writer,
@@ -245,6 +234,20 @@ impl Item {
             },
             Err(obstacle) => Err(obstacle),
         }
+    }
+
+    /// In strict mode, makes what others have added ours, so that the next apply removes it.
+    async fn claim_additions(
+        &self,
+        writer: &Writer<'_>,
+        live: Arc<Object>,
+    ) -> Result<Arc<Object>, Obstacle> {
+        let declared = self.declared.as_ref().ok();
+        let Some(patch) = declared.and_then(|it| it.shared.additions(&live).patch(&live)) else {
+            return Ok(live);
+        };
+        let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
+        Ok(Arc::new(cluster.patch(resource, &live, patch).await?))
     }
 
     async fn apply(

@@ -50,18 +50,19 @@ impl Activity {
         let is_down = basis.lease.is_marked_down
             || (basis.lease.version.is_none() && record.was_going_down());
         // Flux heals its objects, and only `down` takes them away: its finalizer holds the record until then.
-        if is_down || record.is_flux() {
+        if (is_down && !record.is_operand()) || record.is_flux() {
             return Ok(Self::Absent);
         }
         if let Some(error) = malformed.or(record.lost.clone()) {
             return resting(record, Progress::failed(Reason::InvalidSpec, error));
         }
         // The watch reports the finalizer, and then the record is read again.
-        if context.store.hold(&mut record).await? {
+        if !record.is_operand() && context.store.hold(&mut record).await? {
             return Ok(Self::Absent);
         }
         let state = record.spec.management_state.unwrap_or_default();
-        let is_leaving = record.is_terminating() || state == ManagementState::Removed;
+        let is_leaving =
+            record.is_terminating() || (state == ManagementState::Removed && !record.is_operand());
         if state == ManagementState::Unmanaged {
             return resting(
                 record,
@@ -89,7 +90,9 @@ impl Activity {
             }
             opened => opened?,
         }
-        Ok(match Reconciler::new(record, false, Policy::default()) {
+        // An operand's objects have fixed names, and are its own whoever made them.
+        let adopt = record.is_operand();
+        Ok(match Reconciler::new(record, adopt, Policy::default()) {
             Ok(reconciler) => Self::Reconciling(Box::new(reconciler)),
             Err(invalid) => Self::Resting(Box::new(invalid.0), invalid.1),
         })

@@ -10,10 +10,10 @@ mod tender;
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use tokio::task::{Id, JoinSet};
-use windlass_engine::{cluster::Query, operator::Harness, watch::Observer};
+use windlass_engine::{Object, cluster::Query, operator::Harness, watch::Observer};
 
 use self::{events::Chronicle, neighbours::Topologies, tender::Tender};
-use crate::{context::Context, event::Reporter, store::components};
+use crate::{context::Context, event::Reporter, names::BLUEPRINT_LABEL, store::components};
 
 /// The CRDs that must be established before the controller starts.
 pub const CRDS: [&str; 1] = ["components.windlass.dev"];
@@ -23,14 +23,25 @@ struct Shared {
     harness: Harness,
     chronicle: Chronicle,
     topologies: Topologies,
+    operand: Option<&'static str>,
 }
 
-fn all_components() -> Query {
+pub(crate) fn all_components() -> Query {
     Query::all(&components())
 }
 
-/// Reconciles every Component, whenever this process leads.
+/// The operand whose controller alone reconciles a Component, if it has one.
+fn operand_of(component: &Object) -> Option<&str> {
+    let is_operand = component.text("/spec/origin/driver") == "Operand";
+    is_operand.then(|| component.label(BLUEPRINT_LABEL).unwrap_or_default())
+}
+
+/// Reconciles every Component but those of operands, whenever this process leads.
 pub async fn run(harness: Harness) -> Infallible {
+    run_for(harness, None).await
+}
+
+pub(crate) async fn run_for(harness: Harness, operand: Option<&'static str>) -> Infallible {
     loop {
         harness.leadership.won().await;
         // All that was known is dropped with the lead: another process has been writing.
@@ -41,6 +52,7 @@ pub async fn run(harness: Harness) -> Infallible {
             harness: harness.clone(),
             chronicle,
             topologies: Topologies::default(),
+            operand,
         };
         tokio::select! {
             never = supervise(Arc::new(shared)) => match never {},
@@ -63,6 +75,7 @@ async fn supervise(shared: Arc<Shared>) -> Infallible {
             .unwrap_or_default();
         let new: Vec<&str> = listed
             .iter()
+            .filter(|it| operand_of(it) == shared.operand)
             .map(|it| it.name())
             .filter(|name| !running.contains_key(*name))
             .collect();

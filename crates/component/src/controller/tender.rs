@@ -9,7 +9,7 @@ use windlass_engine::{
     watch::{Observer, View},
 };
 
-use super::{Shared, activity::Activity, all_components, basis::Basis};
+use super::{Shared, activity::Activity, all_components, basis::Basis, operand_of};
 use crate::{
     Result,
     context::Context,
@@ -87,7 +87,8 @@ impl Tender {
     /// Gives when to look again at the latest, or `None` if the Component is gone.
     async fn step(&mut self) -> Result<Option<Instant>> {
         let all = self.observer.view(&all_components()).await?;
-        let Some(component) = all.get(&ObjectId::new(components().kind, "", &self.name)) else {
+        let component = all.get(&ObjectId::new(components().kind, "", &self.name));
+        let Some(component) = component.filter(|it| operand_of(it) == self.shared.operand) else {
             return Ok(None);
         };
         let (basis, since) = self.rest_on(Basis::read(&self.observer, &all, &component).await?);

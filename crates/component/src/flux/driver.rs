@@ -59,7 +59,8 @@ pub(crate) fn check_driver(blueprint: &Blueprint, stored: &[Record], adopt: bool
     let name = blueprint.name.clone();
     match blueprint.driver {
         _ if !has_other_driver(blueprint, stored) => Ok(false),
-        Driver::Flux => Err(Error::AppliedDirectly(name)),
+        _ if stored.iter().any(Record::is_operand) => Err(Error::NameTaken(name)),
+        Driver::Flux | Driver::Operand => Err(Error::AppliedDirectly(name)),
         Driver::Direct if adopt => Ok(true),
         Driver::Direct => Err(Error::AppliedByFlux(name)),
     }

@@ -10,7 +10,6 @@ use tokio::task::JoinSet;
 use super::{
     UpOptions,
     board::{Board, Milestone, Turn},
-    compose::Composed,
     inputs::suppliers,
     order::TeardownOrder,
     undeclared::{self, goes},
@@ -18,6 +17,7 @@ use super::{
 };
 use crate::{
     apply::Writes,
+    compose::Composed,
     context::Context,
     event::{Direction, Event, State},
     progress::{Phase, Progress, Reason},

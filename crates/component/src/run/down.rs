@@ -8,7 +8,6 @@ use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::O
 use super::{
     Run, Stop, Target,
     board::Board,
-    compose::terraform_beyond,
     job::{Job, NOT_ITS_TURN},
     plan::Prepared,
     session::{Session, persistently},
@@ -16,6 +15,7 @@ use super::{
 };
 use crate::{
     Error, Result,
+    compose::terraform_beyond,
     context::Context,
     event::{Direction, Event, Plan, State},
     flux,

@@ -1,7 +1,6 @@
 //! The driver without an operator: `up`, `down` and `status`, in this process and with the caller's credentials.
 
 mod board;
-mod compose;
 mod converge;
 mod down;
 mod inputs;

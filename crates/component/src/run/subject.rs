@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use futures::future::try_join_all;
 use windlass_engine::watch::Observer;
 
-use super::compose::{check_namespace, check_origin, compose, terraform_beyond};
 use crate::{
     Error, Result,
     api::{Blueprint, HookState},
     clear::{Departure, owned},
+    compose::{check_namespace, check_origin, compose, terraform_beyond},
     context::Context,
     event::Direction,
     flux,

@@ -7,7 +7,6 @@ use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
     Run, Stop,
-    compose::{Composed, check_namespace, check_origin, compose, terraform_beyond},
     converge::converge,
     session::{Session, persistently},
 };
@@ -15,6 +14,7 @@ use crate::{
     Error, Result,
     api::{Blueprint, ManagementState},
     clear::Policy,
+    compose::{Composed, check_namespace, check_origin, compose, terraform_beyond},
     context::Context,
     event::Direction,
     flux,

@@ -5,7 +5,8 @@ use windlass_engine::{
     Object, Resource,
     backoff::patiently,
     cluster::{Precondition, Query},
-    kinds, system,
+    kinds::{self, is_established},
+    system,
     watch::Observer,
 };
 
@@ -20,10 +21,6 @@ pub fn definition() -> Object {
     let mut crd = Object(serde_json::to_value(Component::crd()).unwrap_or_default());
     crd.set_annotation(REVISION_ANNOTATION, &REVISION.to_string());
     crd
-}
-
-fn is_established(crd: &Object) -> bool {
-    crd.condition("Established").is_some_and(|it| it.is_true())
 }
 
 fn is_outdated(crd: &Object) -> bool {

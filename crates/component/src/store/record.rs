@@ -91,6 +91,10 @@ impl Record {
         self.driver() == Driver::Flux
     }
 
+    pub fn is_operand(&self) -> bool {
+        self.driver() == Driver::Operand
+    }
+
     pub fn is_stored(&self) -> bool {
         self.stored.metadata.uid.is_some()
     }
@@ -104,6 +108,7 @@ impl Record {
         let annotation = self.stored.annotations().get(ORPHAN_ANNOTATION);
         annotation.is_some_and(|value| value != "false")
             || self.is_abandoned
+            || self.is_operand()
             || (self.is_terminating() && self.stored.finalizers().iter().any(|it| it == "orphan"))
             || (self.is_terminating() && self.spec.stays())
     }

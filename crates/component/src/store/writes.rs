@@ -83,7 +83,8 @@ impl Store {
         wanted
             .annotations_mut()
             .insert(FORMAT_ANNOTATION.to_owned(), FORMAT.to_string());
-        if !record.is_terminating() && !wanted.finalizers().iter().any(|it| it == FINALIZER) {
+        let is_held = !record.is_terminating() && !record.is_operand();
+        if is_held && !wanted.finalizers().iter().any(|it| it == FINALIZER) {
             wanted.finalizers_mut().push(FINALIZER.to_owned());
         }
         if wanted != record.stored || !record.is_stored() {

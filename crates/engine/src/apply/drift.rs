@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     FieldPath,
-    fields::{blanked, is_our_apply, step},
+    fields::{apply_entry, blanked, is_our_apply, step},
 };
-use crate::{Object, cluster::Patch, object::text};
+use crate::{
+    Object,
+    cluster::{FIELD_MANAGER, Patch},
+    object::text,
+};
 
 /// Fields that are not as declared, and who holds them now.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -151,7 +155,7 @@ pub struct Additions {
 }
 
 impl Additions {
-    /// Looks in the top-level fields `sections`, past `ignored` paths and what the `exempt` managers wrote.
+    /// Looks in `sections`, each as `spec` or `spec/ports`, past `ignored` paths and what the `exempt` managers wrote.
     pub fn to(live: &Object, sections: &[&str], ignored: &[FieldPath], exempt: &[&str]) -> Self {
         let (mut found, values, owners) =
             (Self::default(), blanked(live, ignored), Owners::of(live));
@@ -162,7 +166,7 @@ impl Additions {
             }
             let mut open: Vec<Vec<String>> = sections
                 .iter()
-                .map(|section| vec![format!("f:{section}")])
+                .map(|section| section.split('/').map(|key| format!("f:{key}")).collect())
                 .collect();
             while let Some(keys) = open.pop() {
                 let follow = |set| keys.iter().try_fold(set, |set: &Value, key| set.get(key));
@@ -196,11 +200,15 @@ impl Additions {
 
     /// Makes them ours alone, so that the next apply removes them.
     pub fn patch(&self, live: &Object) -> Option<Patch> {
+        if self.is_empty() {
+            return None;
+        }
         let mut entries: Vec<Object> = live.managed_fields().iter().cloned().map(Object).collect();
-        let ours = entries
-            .iter()
-            .position(|entry| is_our_apply(&entry.0))
-            .filter(|_| !self.is_empty())?;
+        let ours = entries.iter().position(|entry| is_our_apply(&entry.0));
+        let ours = ours.unwrap_or_else(|| {
+            entries.push(Object(apply_entry(FIELD_MANAGER, live, Map::new())));
+            entries.len() - 1
+        });
         for (at, keys) in &self.leaves {
             let path: Vec<&str> = ["fieldsV1"]
                 .into_iter()

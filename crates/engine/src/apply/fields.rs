@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::FieldPath;
 use crate::{
@@ -13,6 +13,14 @@ use crate::{
 
 pub(super) fn is_apply_of(manager: &str, entry: &Value) -> bool {
     entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+/// The entry that an apply of these fields would have left.
+pub(super) fn apply_entry(manager: &str, live: &Object, fields: Map<String, Value>) -> Value {
+    json!({
+        "manager": manager, "operation": "Apply", "apiVersion": live.api_version(),
+        "fieldsType": "FieldsV1", "fieldsV1": fields,
+    })
 }
 
 /// Under Windsor's name, only the owner label tells our apply from Windsor's own.

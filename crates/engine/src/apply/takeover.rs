@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{is_apply_of, is_our_apply, unite};
+use super::fields::{apply_entry, is_apply_of, is_our_apply, unite};
 use crate::{
     Object,
     cluster::{FIELD_MANAGER, Patch},
@@ -119,10 +119,7 @@ pub fn takeover_patch_as(manager: &str, live: &Object, keep_kubectl_fields: bool
         ours.chain(taken)
             .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
         leave_finalizers(&mut fields);
-        entries.push(json!({
-            "manager": manager, "operation": "Apply", "apiVersion": live.api_version(),
-            "fieldsType": "FieldsV1", "fieldsV1": fields,
-        }));
+        entries.push(apply_entry(manager, live, fields));
         patch.set(&["metadata", "managedFields"], entries);
     }
     Some(Patch::Merge(patch.0))

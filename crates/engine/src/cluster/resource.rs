@@ -23,10 +23,10 @@ impl Resource {
     /// A built-in kind at `v1`, for use without discovery.
     pub fn built_in(kind: GroupKind) -> Self {
         let singular = kind.kind.to_lowercase();
-        let plural = if singular.ends_with('s') {
-            singular + "es"
-        } else {
-            singular + "s"
+        let plural = match singular.strip_suffix('y') {
+            Some(stem) => format!("{stem}ies"),
+            None if singular.ends_with('s') => singular + "es",
+            None => singular + "s",
         };
         let namespaced = kinds::built_in_is_namespaced(&kind).unwrap_or(true);
         Self {
@@ -34,6 +34,14 @@ impl Resource {
             version: "v1".to_owned(),
             plural,
             namespaced,
+        }
+    }
+
+    /// A custom kind at `v1` that has no namespace and a regular plural.
+    pub fn cluster_scoped(kind: GroupKind) -> Self {
+        Self {
+            namespaced: false,
+            ..Self::built_in(kind)
         }
     }
 
@@ -144,6 +152,11 @@ impl Query {
             name: id.name.clone(),
             ..Self::all(resource).within(&id.namespace)
         }
+    }
+
+    /// The conditions of every CRD. All who wait for a kind share this watch.
+    pub fn crd_conditions() -> Self {
+        Self::all(&Resource::built_in(kinds::CRD)).only(&["/status/conditions"])
     }
 
     /// Only those in a namespace.

@@ -4,7 +4,7 @@ use std::{convert::Infallible, fmt};
 
 use tokio::sync::watch;
 
-use crate::{Cluster, Error, Object, ObjectId, Resource, cluster::Query, kinds, watch::Observer};
+use crate::{Cluster, Error, Object, ObjectId, cluster::Query, kinds, watch::Observer};
 
 /// Something that keeps a gate shut.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,8 +53,7 @@ impl Missing {
         if crd.is_terminating() {
             return Some(Self::Terminating(name));
         }
-        let is_established = crd.condition("Established").is_some_and(|it| it.is_true());
-        (!is_established).then_some(Self::Unestablished(name))
+        (!kinds::is_established(crd)).then_some(Self::Unestablished(name))
     }
 }
 
@@ -101,8 +100,7 @@ impl Gate {
     }
 
     async fn look(&self, observer: &Observer) -> Vec<Missing> {
-        let query = Query::all(&Resource::built_in(kinds::CRD)).only(&["/status/conditions"]);
-        let view = match observer.view(&query).await {
+        let view = match observer.view(&Query::crd_conditions()).await {
             Ok(view) => view,
             Err(error) => return vec![Missing::from_error(&error)],
         };

@@ -34,6 +34,42 @@ impl Controller {
         }
     }
 
+    /// A controller that must also hold a Lease of its own, such as that of the operator that it replaces.
+    ///
+    /// `lead` runs while the operator leads. Its harness has that Lease's leadership, and a fence that the Lease opens.
+    pub fn with_lease<F: Future<Output = Infallible> + Send + 'static>(
+        name: &'static str,
+        crds: &'static [&'static str],
+        cluster: &Cluster,
+        candidate: Candidate,
+        lead: impl Fn(Harness) -> F + Send + 'static,
+    ) -> Self {
+        let cluster = cluster.unfenced();
+        let election = Arc::new(Election::new(&cluster, candidate));
+        let resigning = election.clone();
+        let run = |operator: Harness| async move {
+            let harness = Harness {
+                cluster,
+                leadership: election.leadership(),
+                ..operator.clone()
+            };
+            loop {
+                operator.leadership.won().await;
+                let leading = lead(harness.clone());
+                tokio::select! {
+                    never = election.campaign() => match never {},
+                    never = leading => match never {},
+                    () = operator.leadership.lost() => election.resign().await,
+                }
+            }
+        };
+        Self::new(name, crds, run).ending_with(async move {
+            if resigning.leadership().is_leading() {
+                resigning.resign().await;
+            }
+        })
+    }
+
     /// Keeps the operator unready, for this reason, until the controller says otherwise.
     pub fn lacking(self, what: &str) -> Self {
         self.lacks.set(vec![what.to_owned()]);

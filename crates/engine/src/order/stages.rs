@@ -10,7 +10,8 @@ use crate::{Object, kinds};
 pub enum Wave {
     /// Quotas, accounts, roles, configuration, Services and companions: what a pod expects to find.
     Settings,
-    /// Bindings. The server refuses one whose role is missing, unless its author may escalate.
+    /// Bindings, for the server refuses one whose role is missing unless its author may escalate. Also policies that
+    /// only deny, so that no traffic is cut before those that allow it.
     Bindings,
     /// Pods and what makes them.
     Workloads,
@@ -27,6 +28,12 @@ impl Wave {
             _ if kinds::is_workload(object) => Self::Workloads,
             _ if companion::is_companion(object) => Self::Settings,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
+            ("networking.k8s.io", "NetworkPolicy")
+                if object.list("/spec/ingress").is_empty()
+                    && object.list("/spec/egress").is_empty() =>
+            {
+                Self::Bindings
+            }
             ("" | "rbac.authorization.k8s.io", _) | ("networking.k8s.io", "NetworkPolicy") => {
                 Self::Settings
             }

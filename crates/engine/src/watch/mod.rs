@@ -19,7 +19,7 @@ pub use store::owners;
 use store::{Store, Sync, Topic};
 use tokio::{task::AbortHandle, time::Instant};
 
-use crate::{Cluster, Object, ObjectId, Resource, Result, cluster::Query};
+use crate::{Cluster, Object, ObjectId, Resource, Result, cluster::Query, kinds};
 
 /// The running watches of one cluster. Each ends when its last reader lets go.
 #[derive(Default)]
@@ -122,6 +122,20 @@ impl Observer {
     /// One object, by a watch of its own.
     pub async fn one(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Arc<Object>>> {
         Ok(self.view(&Query::one(resource, id)).await?.get(id))
+    }
+
+    /// One object of a custom kind whose CRD may be missing. It is watched from the moment that is established.
+    pub async fn one_if_defined(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+    ) -> Result<Option<Arc<Object>>> {
+        let name = format!("{}.{}", resource.plural, resource.kind.group);
+        let crds = self.view(&Query::crd_conditions()).await?;
+        match crds.get(&ObjectId::new(kinds::CRD, "", name)) {
+            Some(crd) if kinds::is_established(&crd) => self.one(resource, id).await,
+            _ => Ok(None),
+        }
     }
 
     /// Lets go of the watches that were not read since the last call.

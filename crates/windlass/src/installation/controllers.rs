@@ -1,5 +1,7 @@
 //! What each controller needs from a cluster. A new controller adds its row here, and to the chart.
 
+use std::collections::HashSet;
+
 use clap::{Args, ValueEnum};
 use windlass_engine::Object;
 
@@ -26,6 +28,8 @@ pub enum Controller {
     Authproxy,
     /// Upgrades nodes one after another, as the Plan says
     Autopilot,
+    /// Runs OpenShift's two controller managers
+    Openshift,
 }
 
 impl Controller {
@@ -61,6 +65,10 @@ impl Controller {
                 rules: rights::AUTOPILOT,
                 own_rules: &[],
             },
+            Self::Openshift => Needs {
+                name: "openshift",
+                ..Self::Component.needs()
+            },
         }
     }
 }
@@ -78,10 +86,11 @@ pub struct Controllers {
 }
 
 impl Controllers {
-    pub fn all() -> Self {
-        Self {
-            controllers: Controller::value_variants().to_vec(),
-        }
+    /// Those that run unless others are named. They have all the CRDs.
+    pub fn usual() -> Self {
+        let mut controllers = Controller::value_variants().to_vec();
+        controllers.retain(|it| *it != Controller::Openshift);
+        Self { controllers }
     }
 
     pub fn has(&self, controller: Controller) -> bool {
@@ -99,6 +108,8 @@ impl Controllers {
     }
 
     pub fn crds(&self) -> impl Iterator<Item = Object> {
-        self.needs().flat_map(|needs| needs.crds)
+        let mut seen = HashSet::new();
+        let all = self.needs().flat_map(|needs| needs.crds);
+        all.filter(move |it| seen.insert(it.name().to_owned()))
     }
 }

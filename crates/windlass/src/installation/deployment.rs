@@ -71,7 +71,7 @@ pub fn controllers(deployment: &Object) -> Vec<String> {
     let mut arguments = deployment.list(&format!("{CONTAINER}/args")).iter();
     match arguments.find_map(|it| text(it).strip_prefix(CONTROLLERS)) {
         Some(names) => names.split(',').map(str::to_owned).collect(),
-        None => (Controllers::all().needs().map(|it| it.name.to_owned())).collect(),
+        None => (Controllers::usual().needs().map(|it| it.name.to_owned())).collect(),
     }
 }
 

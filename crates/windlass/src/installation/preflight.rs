@@ -61,7 +61,7 @@ async fn check_nothing_is_stranded(
         return Ok(());
     }
     // Going by what is unaffected also covers the controllers of a later Windlass.
-    let all = Controllers::all();
+    let all = Controllers::usual();
     let unaffected = (all.needs()).filter(|needs| dropped.iter().all(|name| name != needs.name));
     let spared = Vec::from_iter(unaffected.flat_map(|needs| needs.crds));
     let dropped = dropped.join(",");

@@ -83,7 +83,7 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure
 /// Those in the cluster that are Windlass's. The operator that it replaces may have one of the same name.
 async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
     let mut own = Vec::new();
-    for crd in Controllers::all().crds() {
+    for crd in Controllers::usual().crds() {
         let live = census::crd(cluster, crd.name()).await?;
         if live.is_some_and(|live| crds::revision(&live).is_some()) {
             own.push(crd);

@@ -1,6 +1,7 @@
 //! `windlass operator`.
 
 mod inherited;
+mod openshift;
 mod proxies;
 mod stacks;
 mod upgrades;
@@ -19,7 +20,10 @@ use windlass_engine::{
 
 use windlass_rollout::{Desk, Owners};
 
-use self::{inherited::Inherited, proxies::ProxyFlags, stacks::StackFlags, upgrades::UpgradeFlags};
+use self::{
+    inherited::Inherited, openshift::OpenshiftFlags, proxies::ProxyFlags, stacks::StackFlags,
+    upgrades::UpgradeFlags,
+};
 use crate::{
     connection,
     failure::Failure,
@@ -61,10 +65,17 @@ pub struct Operator {
     proxies: ProxyFlags,
     #[command(flatten)]
     upgrades: UpgradeFlags,
+    #[command(flatten)]
+    openshift: OpenshiftFlags,
 }
 
 impl Operator {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let openshift = match self.runs(Controller::Openshift) {
+            true => Some(self.openshift.settings(&self.stacks.namespace)?),
+            false => None,
+        };
+        let file_changed = self.openshift.file_changed();
         let cluster = tokio::select! {
             _ = session.stopper.stopped() => return Ok(()),
             cluster = connection::prepare(session) => cluster?,
@@ -81,15 +92,31 @@ impl Operator {
         let desk = Desk::default();
         let controllers = (self.controllers.chosen())
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
-            .filter_map(|it| self.runnable(it, &cluster, proxies.as_ref(), desk.clone()))
+            .filter_map(|it| {
+                self.runnable(
+                    it,
+                    &cluster,
+                    proxies.as_ref(),
+                    openshift.as_ref(),
+                    desk.clone(),
+                )
+            })
             .collect();
         let operator = operator::Operator::new(cluster, controllers, candidate);
         let health = serving::health(operator.readiness());
         serving::serve("health", &self.health_probe_bind_address, health).await?;
         let metrics = serving::metrics(operator.metrics());
         serving::serve("metrics", &self.metrics_bind_address, metrics).await?;
-        let ran = operator.run(session.stopper.stopped()).await;
-        ran.map_err(Failure::failed)?;
+        if let Some(address) = &self.openshift.listen {
+            serving::serve("listen", address, serving::health(operator.readiness())).await?;
+        }
+        let stop = async {
+            tokio::select! {
+                _ = session.stopper.stopped() => {}
+                file = file_changed => tracing::info!(file = %file.display(), "stopping, as a file has changed"),
+            }
+        };
+        operator.run(stop).await.map_err(Failure::failed)?;
         if let Some(settings) = &proxies {
             proxies::drain(settings).await;
         }
@@ -106,6 +133,7 @@ impl Operator {
         chosen: Controller,
         cluster: &Cluster,
         proxies: Option<&windlass_authproxy::Settings>,
+        openshift: Option<&windlass_openshift::Settings>,
         desk: Desk,
     ) -> Option<operator::Controller> {
         let name = chosen.needs().name;
@@ -139,6 +167,9 @@ impl Operator {
             }
             Controller::Autopilot => {
                 windlass_autopilot::controller(name, cluster, self.upgrades.settings())
+            }
+            Controller::Openshift => {
+                windlass_openshift::controller(name, cluster, openshift?.clone())
             }
         })
     }

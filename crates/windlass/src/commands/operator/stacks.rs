@@ -9,9 +9,9 @@ use windlass_stack::{Pace, Settings, api::CAPABILITIES};
 #[derive(Args)]
 #[command(next_help_heading = "Stacks")]
 pub struct StackFlags {
-    /// Serve only the Stacks of these namespaces [default: $WATCH_NAMESPACE, else all]
+    /// Serve only the Stacks of these namespaces [default: $WATCH_NAMESPACE, else all]; for `openshift`, that of its Lease
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    namespace: Vec<String>,
+    pub namespace: Vec<String>,
     /// Write nothing to AWS, and say in each Stack's status what would be written
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
     dry_run: bool,

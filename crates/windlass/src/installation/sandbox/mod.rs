@@ -43,7 +43,7 @@ impl LocalOperator {
 
     async fn run(&self, plane: &ControlPlane, moto: Option<&str>) -> Result<()> {
         let kubeconfig = plane.kubeconfig_of(SYSTEM_NAMESPACE, OPERATOR).await?;
-        let all = Controllers::all();
+        let all = Controllers::usual();
         let usable = (all.chosen()).filter(|it| *it != Controller::Stack || moto.is_some());
         let names = Vec::from_iter(usable.map(|it| it.needs().name)).join(",");
         let mut operator = Command::new(&self.program);
@@ -73,7 +73,7 @@ impl LocalOperator {
 impl Tenant for LocalOperator {
     async fn start(&mut self, plane: &ControlPlane) -> Result<()> {
         plane.create(&namespace().0).await?;
-        for mut object in access::objects(&Controllers::all(), &Default::default()) {
+        for mut object in access::objects(&Controllers::usual(), &Default::default()) {
             // `install` adopts it, and `uninstall` must not take it from under the process.
             object.set_annotation("windlass.dev/prune", "disabled");
             plane.create(&object.0).await?;

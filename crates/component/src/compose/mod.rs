@@ -17,7 +17,7 @@ use crate::{
     store::Record,
 };
 
-pub(super) struct Composed {
+pub(crate) struct Composed {
     /// In the order of the files.
     pub declared: Vec<Record>,
     /// Stored, and no longer in the files.
@@ -26,7 +26,7 @@ pub(super) struct Composed {
 }
 
 /// Refuses files that are not those from which the records were made.
-pub(super) fn check_origin(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
+pub(crate) fn check_origin(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
     let origins = stored
         .iter()
         .filter_map(|record| record.spec.origin.as_ref());
@@ -44,7 +44,7 @@ pub(super) fn check_origin(blueprint: &Blueprint, stored: &[Record]) -> Result<(
 }
 
 /// Refuses files whose objects would land in another namespace than before, for those there would be pruned.
-pub(super) fn check_namespace(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
+pub(crate) fn check_namespace(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
     let mut earlier = stored
         .iter()
         .filter(|it| !it.declared().is_empty())
@@ -64,7 +64,7 @@ pub(super) fn check_namespace(blueprint: &Blueprint, stored: &[Record]) -> Resul
 }
 
 /// The Terraform components that the records name and `declared` lacks, as one list. `None` if there is none.
-pub(super) fn terraform_beyond<'r>(
+pub(crate) fn terraform_beyond<'r>(
     declared: &[String],
     stored: impl IntoIterator<Item = &'r Record>,
 ) -> Option<String> {
@@ -76,7 +76,7 @@ pub(super) fn terraform_beyond<'r>(
 }
 
 /// On the way down, nothing is applied, so the objects still need all that they needed before.
-pub(super) fn compose(
+pub(crate) fn compose(
     blueprint: &Blueprint,
     stored: Vec<Record>,
     direction: Direction,

@@ -1,0 +1,151 @@
+//! All that an operand's operator needs besides its two pure functions: it declares Components, and reads how they stand.
+
+use std::{convert::Infallible, sync::Arc};
+
+use windlass_engine::{
+    Cluster, Object, ObjectId,
+    operator::Harness,
+    watch::{Observer, View},
+};
+
+use crate::{
+    Result,
+    api::{Blueprint, Declaration, Driver},
+    compose::{check_origin, compose},
+    controller::{all_components, run_for},
+    event::Direction,
+    names,
+    store::{Store, components},
+};
+
+/// Applies and heals the Components of one operand, whenever the harness leads. No other controller does.
+pub async fn heal(harness: Harness, operand: &'static str) -> Infallible {
+    run_for(harness, Some(operand)).await
+}
+
+/// How far a Component's objects are applied. Their health is for the operand's operator to judge.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Standing {
+    /// All are as declared.
+    pub is_applied: bool,
+    /// What is still being done or waited for.
+    pub work: Option<String>,
+    /// Which object is refused or fought over, and why.
+    pub fault: Option<String>,
+}
+
+impl Standing {
+    fn of(record: &Object) -> Self {
+        let current = |kind| {
+            let condition = record.condition(kind);
+            condition.filter(|it| it.observed_generation() == record.generation())
+        };
+        let Some(ready) = current("Ready") else {
+            return Self::default();
+        };
+        let is_refused = matches!(ready.reason(), "ApplyFailed" | "KindNotServed");
+        let fault = current("Degraded").filter(|it| it.is_true());
+        Self {
+            is_applied: ready.is_true(),
+            work: (!ready.is_true()).then(|| ready.explanation()),
+            fault: fault
+                .or(is_refused.then_some(ready))
+                .map(|it| it.explanation()),
+        }
+    }
+}
+
+/// The records of one operand.
+pub struct Operand {
+    name: &'static str,
+    store: Store,
+    /// What was last stored, and the UID and generation that each record then had.
+    stored: Option<(Vec<Declaration>, Vec<Version>)>,
+}
+
+type Version = Option<(String, Option<i64>)>;
+
+impl Operand {
+    /// `name` is that of its blueprint, and must be fit for a label.
+    pub fn new(cluster: &Cluster, name: &'static str) -> Self {
+        Self {
+            name,
+            store: Store::new(cluster),
+            stored: None,
+        }
+    }
+
+    /// Stores the Components unless they are stored so. An edit or a delete of one wakes `observer`, and is undone here.
+    pub async fn declare(&mut self, observer: &Observer, wanted: Vec<Declaration>) -> Result<()> {
+        let all = observer.view(&all_components()).await?;
+        let versions = |wanted: &[Declaration]| {
+            let records = wanted.iter().map(|it| self.record(&all, &it.name));
+            Vec::from_iter(records.map(|it| it.map(|it| (it.uid().to_owned(), it.generation()))))
+        };
+        let now = versions(&wanted);
+        if (self.stored.as_ref()).is_some_and(|it| it.0 == wanted && it.1 == now) {
+            return Ok(());
+        }
+        let blueprint = Blueprint {
+            name: self.name.to_owned(),
+            origin: format!("the operator of {}", self.name),
+            default_namespace: None,
+            driver: Driver::Operand,
+            terraform: Vec::new(),
+            components: wanted,
+        };
+        let written = self.save(&blueprint).await?;
+        let version = |it: &Object| Some((it.uid().to_owned(), it.generation()));
+        let versions = written.iter().map(version).collect();
+        written.into_iter().for_each(|it| all.offer(Arc::new(it)));
+        self.stored = Some((blueprint.components, versions));
+        Ok(())
+    }
+
+    /// How one of the Components stands.
+    pub async fn standing(&self, observer: &Observer, component: &str) -> Result<Standing> {
+        let record = self.record(&observer.view(&all_components()).await?, component);
+        Ok(record.as_deref().map(Standing::of).unwrap_or_default())
+    }
+
+    /// An object as it was last declared, by this process or an earlier one.
+    pub async fn last_declared(&self, id: &ObjectId) -> Result<Option<Object>> {
+        let find = |objects: &[Object]| objects.iter().find(|it| it.id() == *id).cloned();
+        if let Some((known, _)) = &self.stored {
+            return Ok(known.iter().find_map(|it| find(&it.spec.objects)));
+        }
+        for mut record in self.store.list(Some(self.name)).await? {
+            if record.declared().contains(id) {
+                self.store.open_payload(&mut record).await?;
+                return Ok(find(record.objects()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn record(&self, all: &View, component: &str) -> Option<Arc<Object>> {
+        let name = names::record(self.name, component);
+        all.get(&ObjectId::new(components().kind, "", name))
+    }
+
+    async fn save(&self, blueprint: &Blueprint) -> Result<Vec<Object>> {
+        let store = &self.store;
+        let (stored, secrets) = futures::try_join!(
+            store.list(Some(self.name)),
+            store.secrets_of_blueprint(self.name)
+        )?;
+        check_origin(blueprint, &stored)?;
+        let mut composed = compose(blueprint, stored, Direction::Up);
+        store
+            .save_all(composed.declared.iter_mut(), &secrets)
+            .await?;
+        let written = composed
+            .declared
+            .iter()
+            .map(|it| Object(serde_json::json!(it.stored)));
+        let written = written.collect();
+        composed.declared.append(&mut composed.undeclared);
+        store.collect_garbage(&secrets, &composed.declared).await?;
+        Ok(written)
+    }
+}

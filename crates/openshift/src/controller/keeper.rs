@@ -1,0 +1,266 @@
+//! Observes the settings, declares the Components, and reports what is live whatever came of that.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use windlass_component::{Result, operand::Operand};
+use windlass_engine::{
+    Object,
+    backoff::instant_of,
+    cluster::{Patch, Precondition, Query},
+    conditions::whole_seconds,
+    operator::{Harness, Regarding, Severity},
+    watch::Observer,
+};
+
+use super::{
+    Chore,
+    reading::{self, one, resource},
+};
+use crate::{
+    Settings,
+    api::{
+        ClusterOperatorStatus, INFRA_NAMESPACE, LogLevel, NAME, OperatorStatus, field, setting,
+        subject,
+    },
+    config::{self, Capabilities},
+    manager::Manager,
+    objects::{self, CONFIG, CONFIG_KEY},
+    status::{self, Facts, Faults, Live},
+};
+
+pub struct Keeper<'a> {
+    harness: &'a Harness,
+    settings: &'a Settings,
+    operand: Operand,
+    /// As last acted on.
+    log_level: Option<LogLevel>,
+    management_state: String,
+}
+
+impl Chore for Keeper<'_> {
+    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
+        let Some(mut subject) = observer.one(&resource(&subject()), &subject()).await? else {
+            return withdraw(observer).await.map(|()| None);
+        };
+        self.heed(&subject);
+        let mut faults = Faults::default();
+        let declared = self.declare(observer, &mut subject, &mut faults).await;
+        match &declared {
+            Err(windlass_component::Error::Cluster(error)) if error.is_conflict() => {}
+            Err(error) => faults.workloads.push(error.to_string()),
+            Ok(()) => {}
+        }
+        let before: OperatorStatus = field(&subject, "/status").unwrap_or_default();
+        let facts = Facts {
+            generation: declared
+                .as_ref()
+                .map_or(before.observed_generation, |()| subject.generation()),
+            version: self.settings.release.version.as_deref(),
+            managers: [
+                self.live(observer, Manager::Main).await?,
+                self.live(observer, Manager::Route).await?,
+            ],
+            faults,
+        };
+        let now = whole_seconds(Timestamp::now());
+        let status = status::operator(before.clone(), &facts, now);
+        write_status(observer, &subject, &before, &status).await?;
+        let changes_at = report(observer, &status, now).await?;
+        declared.map(|()| changes_at.map(instant_of))
+    }
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(harness: &'a Harness, settings: &'a Settings) -> Self {
+        Self {
+            harness,
+            settings,
+            operand: Operand::new(&harness.cluster, NAME),
+            log_level: None,
+            management_state: String::new(),
+        }
+    }
+
+    /// Acts on the fields that are about the operator itself.
+    fn heed(&mut self, subject: &Object) {
+        let level = LogLevel::of(subject.text("/spec/operatorLogLevel"));
+        if self.log_level.replace(level) != Some(level) {
+            (self.settings.set_log_level)(match level {
+                LogLevel::Normal => None,
+                LogLevel::Debug => Some(tracing::Level::DEBUG),
+                LogLevel::Trace | LogLevel::TraceAll => Some(tracing::Level::TRACE),
+            });
+        }
+        let state = subject.text("/spec/managementState");
+        if state != self.management_state && !matches!(state, "" | "Managed" | "Force") {
+            let note = format!(
+                "managementState {state} acts as Managed, for the operand is part of the control plane"
+            );
+            let recorder = &self.harness.recorder;
+            recorder.record(
+                Regarding::object(subject),
+                Severity::Warning,
+                "ManagementStateIgnored",
+                &note,
+            );
+        }
+        state.clone_into(&mut self.management_state);
+    }
+
+    async fn declare(
+        &mut self,
+        observer: &Observer,
+        subject: &mut Arc<Object>,
+        faults: &mut Faults,
+    ) -> Result<()> {
+        let (sources, release) = (reading::sources(observer).await, &self.settings.release);
+        let last = &subject.0["spec"]["observedConfig"];
+        let observed = config::observe(&sources, last, release.operator_version.as_deref());
+        faults.observation = observed.faults;
+        if observed.config.0 != *last {
+            let mut changed = Object::clone(subject);
+            changed.set(&["spec", "observedConfig"], observed.config.0.clone());
+            let written = observer
+                .cluster()
+                .replace(&resource(&changed.id()), &changed)
+                .await?;
+            *subject = offer(observer, written).await?;
+        }
+        let log_level = LogLevel::of(subject.text("/spec/logLevel"));
+        let inputs = match reading::inputs(observer, release, log_level).await {
+            Ok(inputs) => inputs,
+            Err(unknown) => {
+                faults.copies.push(unknown);
+                return Ok(());
+            }
+        };
+        if !inputs.has_infra {
+            let lack = format!(
+                "the namespace {INFRA_NAMESPACE} is missing, and with it two Roles and their bindings"
+            );
+            faults.statics.push(lack);
+        }
+        let capabilities = sources.capabilities.ok().flatten().unwrap_or_default();
+        let mut components = Vec::new();
+        for manager in Manager::BOTH {
+            let file = self
+                .file(observer, manager, &capabilities, subject, faults)
+                .await?;
+            components.push(objects::component(manager, &inputs, &file));
+        }
+        faults.workloads.dedup();
+        self.operand.declare(observer, components).await
+    }
+
+    /// `config.yaml`. While the overrides are invalid it is the last one, or if there is none, that without them.
+    async fn file(
+        &self,
+        observer: &Observer,
+        manager: Manager,
+        capabilities: &Capabilities,
+        subject: &Object,
+        faults: &mut Faults,
+    ) -> Result<String> {
+        let spec = &subject.0["spec"];
+        let layered =
+            |overrides| config::layered(manager, capabilities, &spec["observedConfig"], overrides);
+        match layered(&spec["unsupportedConfigOverrides"]) {
+            Ok(file) => return Ok(file),
+            Err(fault) => faults.workloads.push(fault),
+        }
+        let id = manager.config_map(CONFIG);
+        let last = match self.operand.last_declared(&id).await? {
+            Some(declared) => Some(Arc::new(declared)),
+            None => one(observer, &id).await?,
+        };
+        let last = last.and_then(|it| it.0["data"][CONFIG_KEY].as_str().map(str::to_owned));
+        Ok(last
+            .or_else(|| layered(&Value::Null).ok())
+            .unwrap_or_default())
+    }
+
+    async fn live(&self, observer: &Observer, manager: Manager) -> Result<Live> {
+        Ok(Live {
+            standing: self.operand.standing(observer, manager.name()).await?,
+            deployment: one(observer, &manager.deployment()).await?,
+            is_homeless: !reading::is_usable(observer, manager.namespace()).await?,
+        })
+    }
+}
+
+/// Has the next pass see the answer to a write.
+async fn offer(observer: &Observer, written: Object) -> Result<Arc<Object>> {
+    let (id, written) = (written.id(), Arc::new(written));
+    observer
+        .view(&Query::one(&resource(&id), &id))
+        .await?
+        .offer(written.clone());
+    Ok(written)
+}
+
+async fn write_status<T: PartialEq + Serialize>(
+    observer: &Observer,
+    live: &Object,
+    before: &T,
+    after: &T,
+) -> Result<()> {
+    if before != after {
+        let patch = Patch::status(live, json!(after));
+        offer(
+            observer,
+            observer
+                .cluster()
+                .patch(&resource(&live.id()), live, patch)
+                .await?,
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+/// Keeps the ClusterOperator, and gives when its status changes by itself.
+async fn report(
+    observer: &Observer,
+    status: &OperatorStatus,
+    now: Timestamp,
+) -> Result<Option<Timestamp>> {
+    let id = setting("ClusterOperator", NAME);
+    let live = match observer.one(&resource(&id), &id).await? {
+        Some(live) => live,
+        None => {
+            let api_version = id.kind.api_version("v1");
+            let new = json!({"apiVersion": api_version, "kind": id.kind.kind, "metadata": {"name": NAME}, "spec": {}});
+            let made = observer
+                .cluster()
+                .apply(&resource(&id), Object(new), Precondition::Absent)
+                .await?;
+            offer(observer, made).await?
+        }
+    };
+    let before: ClusterOperatorStatus = field(&live, "/status").unwrap_or_default();
+    let (after, changes_at) = status::cluster_operator(before.clone(), status, now);
+    write_status(observer, &live, &before, &after).await?;
+    Ok(changes_at)
+}
+
+/// Without `cluster` there is nothing to report. The operand stays.
+async fn withdraw(observer: &Observer) -> Result<()> {
+    let (cluster, id, subject) = (
+        observer.cluster(),
+        setting("ClusterOperator", NAME),
+        subject(),
+    );
+    if let Some(live) = one(observer, &id).await?.filter(|it| !it.is_terminating())
+        && cluster
+            .get(&resource(&subject), "", &subject.name)
+            .await?
+            .is_none()
+    {
+        cluster.delete(&resource(&id), &live).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! Deletes what earlier releases, and an image registry that is off, have left behind.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::time::Instant;
+use windlass_component::Result;
+use windlass_engine::{
+    Cluster, Object, ObjectId, Resource,
+    backoff::{earliest, instant_of},
+    cluster::{Patch, Query},
+    kinds,
+    watch::Observer,
+};
+
+use super::{
+    Chore,
+    reading::{self, one, resource},
+};
+use crate::{
+    api::setting,
+    config::Capabilities,
+    manager::Manager,
+    objects,
+    pull_secrets::{Verdict, judge, name_for, pulls_with},
+};
+
+async fn delete(cluster: &Cluster, live: &Object) -> Result<()> {
+    cluster.delete(&resource(&live.id()), live).await?;
+    tracing::info!(object = %live.id(), "deleted a leftover");
+    Ok(())
+}
+
+/// A Role and its binding, and the DaemonSet that the Deployment has replaced.
+pub struct Retired;
+
+impl Chore for Retired {
+    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
+        let main = Manager::Main;
+        let deployment = one(observer, &main.deployment()).await?;
+        let has_pod = deployment.is_some_and(|it| {
+            !it.is_terminating() && it.number("/status/availableReplicas") > Some(0)
+        });
+        let daemons = has_pod.then(|| main.id(kinds::DAEMON_SET, main.name()));
+        for id in objects::retired().into_iter().chain(daemons) {
+            if let Some(live) = one(observer, &id).await?.filter(|it| !it.is_terminating()) {
+                delete(observer.cluster(), &live).await?;
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// It watches accounts, Secrets and pods only while the registry is off.
+pub struct PullSecrets;
+
+fn secrets() -> Query {
+    Query::all(&Resource::built_in(kinds::SECRET)).metadata()
+}
+
+fn pods() -> Query {
+    Query::all(&Resource::built_in(kinds::POD)).only(&["/spec/imagePullSecrets"])
+}
+
+impl Chore for PullSecrets {
+    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
+        let capabilities = reading::capabilities(observer).await.ok().flatten();
+        if !capabilities.is_some_and(|it| it.is_registry_surely_off()) {
+            return Ok(None);
+        }
+        let accounts = Query::all(&Resource::built_in(kinds::SERVICE_ACCOUNT));
+        let accounts = observer
+            .view(&accounts.only(&["/secrets", "/imagePullSecrets"]))
+            .await?;
+        let mut wake_at = None;
+        let mut by_namespace: Option<HashMap<String, Vec<Arc<Object>>>> = None;
+        for account in accounts.all().iter().filter(|it| name_for(it).is_some()) {
+            let secrets = observer.view(&secrets()).await?;
+            let all = match by_namespace.take() {
+                Some(all) => all,
+                None => pods_by_namespace(observer).await?,
+            };
+            let near = by_namespace.insert(all).get(account.namespace());
+            let secret =
+                |name: &str| secrets.get(&ObjectId::new(kinds::SECRET, account.namespace(), name));
+            let is_used = |name: &str| near.into_iter().flatten().any(|it| pulls_with(it, name));
+            match judge(account, secret, is_used, Timestamp::now()) {
+                Verdict::Keep => {}
+                Verdict::Until(due) => wake_at = earliest(wake_at, Some(instant_of(due))),
+                Verdict::Remove(_) => remove(observer.cluster(), account).await?,
+            }
+        }
+        Ok(wake_at)
+    }
+}
+
+async fn pods_by_namespace(observer: &Observer) -> Result<HashMap<String, Vec<Arc<Object>>>> {
+    let mut all: HashMap<_, Vec<_>> = HashMap::new();
+    for pod in observer.view(&pods()).await?.all() {
+        all.entry(pod.namespace().to_owned()).or_default().push(pod);
+    }
+    Ok(all)
+}
+
+/// Judges again by what the server says now, as any of the watches may be behind.
+async fn remove(cluster: &Cluster, account: &Object) -> Result<()> {
+    let get = async |id: ObjectId| cluster.get(&resource(&id), &id.namespace, &id.name).await;
+    let version = get(setting("ClusterVersion", "version"))
+        .await?
+        .unwrap_or_default();
+    let registry = get(setting("ClusterOperator", "image-registry")).await?;
+    let is_off =
+        Capabilities::of(&version, registry.as_ref()).is_ok_and(|it| it.is_registry_surely_off());
+    let Some(account) = get(account.id()).await?.filter(|_| is_off) else {
+        return Ok(());
+    };
+    let secrets = cluster.list(&secrets().within(account.namespace())).await?;
+    let pods = cluster.list(&pods().within(account.namespace())).await?;
+    let secret = |name: &str| {
+        secrets
+            .iter()
+            .find(|it| it.name() == name)
+            .cloned()
+            .map(Arc::new)
+    };
+    let is_used = |name: &str| pods.iter().any(|it| pulls_with(it, name));
+    let Verdict::Remove(going) = judge(&account, secret, is_used, Timestamp::now()) else {
+        return Ok(());
+    };
+    for secret in going {
+        delete(cluster, &secret).await?;
+    }
+    let others = |pointer| {
+        let listed = account.list(pointer).iter();
+        Vec::from_iter(listed.filter(|it| it["name"].as_str() != name_for(&account)))
+    };
+    let change =
+        json!({"secrets": others("/secrets"), "imagePullSecrets": others("/imagePullSecrets")});
+    cluster
+        .patch(
+            &resource(&account.id()),
+            &account,
+            Patch::unchanged(&account, change),
+        )
+        .await?;
+    Ok(())
+}

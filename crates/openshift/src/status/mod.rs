@@ -1,0 +1,211 @@
+//! From what is live to the status of the `OpenShiftControllerManager`.
+
+#[cfg(test)]
+mod tests;
+mod union;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use windlass_component::operand::Standing;
+use windlass_engine::Object;
+
+pub use self::union::cluster_operator;
+use crate::{
+    api::{Condition, Generation, OperatorStatus, Reference},
+    manager::Manager,
+    objects::{CLIENT_CA, CONFIG, USER_CA, VERSION_ANNOTATION},
+};
+
+/// Spelt as the original does, so that its last one is replaced.
+const STATIC_DEGRADED: &str = "OpenshiftControllerManagerStaticResourcesDegraded";
+
+/// What is known of one manager.
+#[derive(Clone, Default)]
+pub struct Live {
+    pub standing: Standing,
+    pub deployment: Option<Arc<Object>>,
+    /// Its namespace is absent or on its way out, whatever the Deployment's status still says.
+    pub is_homeless: bool,
+}
+
+/// What could not be read, understood or stored.
+#[derive(Clone, Default)]
+pub struct Faults {
+    pub observation: Vec<String>,
+    pub copies: Vec<String>,
+    pub statics: Vec<String>,
+    /// They concern both managers.
+    pub workloads: Vec<String>,
+}
+
+pub struct Facts<'a> {
+    pub generation: Option<i64>,
+    pub version: Option<&'a str>,
+    /// In the order of [`Manager::BOTH`].
+    pub managers: [Live; 2],
+    pub faults: Faults,
+}
+
+pub fn operator(mut status: OperatorStatus, facts: &Facts<'_>, now: Timestamp) -> OperatorStatus {
+    let has_version = |live: &Live| facts.version.is_some_and(|it| live.has_rolled_out(it));
+    if facts.managers.iter().all(has_version) {
+        status.version = facts.version.map(str::to_owned);
+    }
+    let awaited = facts
+        .version
+        .filter(|it| status.version.as_deref() != Some(it));
+    let (mut faults, mut conditions) = (facts.faults.clone(), Vec::new());
+    for (manager, live) in Manager::BOTH.into_iter().zip(&facts.managers) {
+        let own = faults.sort(manager, live.standing.fault.clone());
+        conditions.extend([
+            live.available(manager),
+            live.progressing(manager, awaited),
+            live.degraded(manager, own),
+        ]);
+        if let Some(deployment) = &live.deployment {
+            note_generation(&mut status.generations, deployment);
+        }
+    }
+    conditions.extend([
+        bad_if(STATIC_DEGRADED, "SyncError", &faults.statics),
+        bad_if("ConfigObservationDegraded", "Error", &faults.observation),
+        bad_if("ResourceSyncControllerDegraded", "Error", &faults.copies),
+        Condition::new("Upgradeable", true, "", ""),
+    ]);
+    conditions
+        .into_iter()
+        .for_each(|it| it.put_in(&mut status.conditions, now));
+    status.observed_generation = facts.generation;
+    status
+}
+
+fn bad_if(kind: &str, reason: &str, lines: &[String]) -> Condition {
+    let reason = if lines.is_empty() { "" } else { reason };
+    Condition::new(kind, !lines.is_empty(), reason, &lines.join("\n"))
+}
+
+fn note_generation(all: &mut Vec<Generation>, deployment: &Object) {
+    let object = Reference {
+        group: "apps".to_owned(),
+        resource: "deployments".to_owned(),
+        namespace: deployment.namespace().to_owned(),
+        name: deployment.name().to_owned(),
+    };
+    let last_generation = deployment.generation().unwrap_or_default();
+    match all.iter_mut().find(|it| it.object == object) {
+        Some(known) => known.last_generation = last_generation,
+        None => all.push(Generation {
+            object,
+            last_generation,
+            hash: String::new(),
+        }),
+    }
+}
+
+impl Faults {
+    /// Files a Component's fault by the object that it names, and gives all those of that manager's workload.
+    fn sort(&mut self, manager: Manager, fault: Option<String>) -> Vec<String> {
+        let mut own = self.workloads.clone();
+        if let Some(fault) = fault {
+            let names = |map: &str| fault.contains(&manager.config_map(map).to_string());
+            let is_workload = fault.contains(&manager.deployment().to_string());
+            match () {
+                () if is_workload || names(CONFIG) || names(CLIENT_CA) => own.push(fault),
+                () if names(USER_CA) => self.copies.push(fault),
+                () => self.statics.push(fault),
+            }
+        }
+        own
+    }
+}
+
+impl Live {
+    fn present(&self) -> Option<&Object> {
+        let deployment = self.deployment.as_deref();
+        deployment.filter(|it| !it.is_terminating() && !self.is_homeless)
+    }
+
+    fn count(&self, pointer: &str) -> i64 {
+        self.present()
+            .and_then(|it| it.number(pointer))
+            .unwrap_or(0)
+    }
+
+    fn is_observed(&self) -> bool {
+        self.count("/status/observedGeneration") == self.count("/metadata/generation")
+    }
+
+    fn has_pods(&self) -> bool {
+        self.count("/status/availableReplicas") > 0
+    }
+
+    fn has_rolled_out(&self, version: &str) -> bool {
+        let counts = [
+            "/status/replicas",
+            "/status/updatedReplicas",
+            "/status/availableReplicas",
+        ];
+        self.standing.is_applied
+            && self
+                .present()
+                .and_then(|it| it.annotation(VERSION_ANNOTATION))
+                == Some(version)
+            && self.is_observed()
+            && self.has_pods()
+            && counts
+                .iter()
+                .all(|it| self.count(it) == self.count("/spec/replicas"))
+    }
+
+    fn available(&self, manager: Manager) -> Condition {
+        let kind = manager.pick("Available", "RouteControllerManagerAvailable");
+        if self.has_pods() {
+            return Condition::new(kind, true, "", "");
+        }
+        let lack = format!("{} has no available pod", manager.deployment());
+        let lines = Vec::from_iter([lack].into_iter().chain(self.standing.work.clone()));
+        Condition::new(kind, false, "NoPodsAvailable", &lines.join("\n"))
+    }
+
+    /// `awaited` is a version that is not reported yet.
+    fn progressing(&self, manager: Manager, awaited: Option<&str>) -> Condition {
+        let id = manager.deployment();
+        let [updated, wanted] =
+            ["/status/updatedReplicas", "/spec/replicas"].map(|it| self.count(it));
+        let work = self.standing.work.clone();
+        let lines = [
+            (!self.standing.is_applied)
+                .then(|| work.unwrap_or_else(|| format!("{id} is being applied"))),
+            (!self.is_observed())
+                .then(|| format!("{id} has a generation that its controller has not seen")),
+            (!self.has_pods()).then(|| format!("{id} has no available pod")),
+            (updated != wanted).then(|| format!("{id} has {updated} updated pods of {wanted}")),
+            (awaited.filter(|it| !self.has_rolled_out(it)))
+                .map(|it| format!("{id} is moving to the version {it}")),
+        ];
+        let kind = manager.pick("Progressing", "RouteControllerManagerProgressing");
+        bad_if(
+            kind,
+            "DesiredStateNotYetAchieved",
+            &Vec::from_iter(lines.into_iter().flatten()),
+        )
+    }
+
+    fn degraded(&self, manager: Manager, mut faults: Vec<String>) -> Condition {
+        const STUCK: &str = "ProgressDeadlineExceeded";
+        let reason = if faults.is_empty() {
+            STUCK
+        } else {
+            "SyncError"
+        };
+        let progress = self.present().and_then(|it| it.condition("Progressing"));
+        let stuck = progress.filter(|it| it.reason() == STUCK && self.is_observed());
+        faults.extend(stuck.map(|it| format!("{}: {}", manager.deployment(), it.explanation())));
+        bad_if(
+            manager.pick("WorkloadDegraded", "RouteControllerManagerDegraded"),
+            reason,
+            &faults,
+        )
+    }
+}
