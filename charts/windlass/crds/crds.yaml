@@ -307,6 +307,7 @@ spec:
                     enum:
                     - Direct
                     - Flux
+                    - Operand
                     type: string
                   namespace:
                     description: The namespace that was given to objects without one. Unset if none needed it.

@@ -122,6 +122,7 @@ impl Loaded {
                 .any(needs_default)
                 .then(|| default_namespace.to_owned()),
             driver: self.driver,
+            placeholder: self.is_provisional.then_some(LATER),
             terraform: (self.project.iter())
                 .flat_map(|it| it.terraform_ids().to_vec())
                 .collect(),

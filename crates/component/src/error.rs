@@ -68,6 +68,11 @@ pub enum Error {
         "the blueprint {0} was brought up with --via flux; pass that again, or --adopt to take its objects over from Flux"
     )]
     AppliedByFlux(String),
+    /// A Kustomization of the blueprint is not Windlass's yet.
+    #[error(
+        "{0} was applied by Windsor, and Windlass has no record of it; take it over with `up --via flux`, and then run down"
+    )]
+    Unadopted(windlass_engine::ObjectId),
     /// Two blueprints declare one object.
     #[error(
         "the Component {rival} declares {object} too; let it take the object with `up --adopt`, or take it down first, which deletes only what it owns"

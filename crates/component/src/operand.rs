@@ -92,6 +92,7 @@ impl Operand {
             default_namespace: None,
             driver: Driver::Operand,
             terraform: Vec::new(),
+            placeholder: None,
             components: wanted,
         };
         let written = self.save(&blueprint).await?;

@@ -40,6 +40,10 @@ pub fn shared(
         secrets.add_text(value);
     }
     given.values().for_each(|it| secrets.add_if_long(it));
+    workspace
+        .sensitive
+        .iter()
+        .for_each(|it| secrets.add_text(it));
     given.extend(workspace.environment.clone());
 
     let context_dir = workspace.context_dir().display().to_string();

@@ -23,6 +23,8 @@ pub struct Workspace {
     pub driver: Option<String>,
     /// Laid over the process's environment and the `.env` files.
     pub environment: BTreeMap<String, String>,
+    /// Texts in the environment and the settings that are never to be shown.
+    pub sensitive: Vec<String>,
     /// One component at a time, in listed order, for blueprints that rely on it for lack of edges.
     pub sequential: bool,
 }
@@ -39,6 +41,7 @@ impl Workspace {
             lock_timeout: Duration::from_secs(300),
             driver: None,
             environment: BTreeMap::new(),
+            sensitive: Vec::new(),
             sequential: false,
         }
     }

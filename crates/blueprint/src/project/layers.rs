@@ -9,7 +9,7 @@ use windlass_expr::Value;
 
 use super::{
     layer::{Layer, TEMPLATE},
-    model::Facet,
+    model::{Facet, Member},
     remote::{Address, Fetch, Listed},
     schema::Schema,
     tree,
@@ -46,6 +46,18 @@ impl Layers {
             sources: Vec::new(),
             folders: BTreeMap::new(),
         }
+    }
+
+    /// Of every Terraform component that any layer or facet declares, active or not.
+    pub fn terraform_ids(&self) -> impl Iterator<Item = &str> {
+        let parts = self.all.iter().flat_map(|layer| {
+            layer
+                .facets
+                .iter()
+                .map(|it| &it.parts)
+                .chain([&layer.declared])
+        });
+        parts.flat_map(|it| &it.terraform).map(|it| it.item.id())
     }
 
     /// Follows the sources that these two install, and those that they install.

@@ -83,9 +83,10 @@ impl Project {
         named.unwrap_or_else(|| crate::flux::NAMESPACE.to_owned())
     }
 
-    /// A value that Windsor itself reads. No facet changes it.
+    /// A value that Windsor itself reads. No facet changes it. A sensitive `id` is left out, as it goes into labels.
     fn setting(&self, path: &str) -> Option<String> {
-        let value = self.expanded(tree::at(&self.values.all, path)?)?;
+        let value = self.expanded(tree::at(&self.values.all, path)?);
+        let value = value.filter(|it| !(path == "id" && it.is_secret()))?;
         Some(value.printed()).filter(|it| !it.is_empty())
     }
 

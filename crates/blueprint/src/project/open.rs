@@ -192,6 +192,7 @@ impl Project {
             .enabled_modules(&composed.blueprint)
             .map(|it| it.id().to_owned())
             .collect();
+        self.warn_of_unknown_reads(&composed, report);
         let used = self.sources_in_use(&composed, report);
         if report.error_count() == 0 {
             self.layers.fetch(&self.source, &used, fetch, report);

@@ -84,6 +84,29 @@ impl Project {
             .filter(move |it| is_wanted && is_on(&it.settings, "enabled"))
     }
 
+    /// An output of a component that the blueprint lacks is null, which a default then hides.
+    pub(super) fn warn_of_unknown_reads(&self, composed: &Composed, report: &mut Report) {
+        let Composed { blueprint, .. } = composed;
+        let inputs = blueprint.terraform.iter().flat_map(|it| it.inputs.values());
+        let nodes = blueprint.nodes();
+        let variables = nodes.iter().flat_map(|it| it.substitutions.values());
+        // A facet reads those of other platforms on purpose, so only the ids that nothing declares count.
+        let is_declared = |id: &str| self.layers.terraform_ids().any(|it| it == id);
+        for value in inputs.chain(variables) {
+            let read = self
+                .evaluator
+                .references(value)
+                .unwrap_or_default()
+                .components;
+            for id in read.iter().filter(|it| !is_declared(it)) {
+                report.warn(
+                    &tree::place(value),
+                    format!("{id} is no Terraform component, so its outputs are null"),
+                );
+            }
+        }
+    }
+
     /// A destroy needs its credentials too, though the cluster's teardown reads no vault.
     fn open_world<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> World<'a> {
         World {
@@ -229,11 +252,17 @@ impl Project {
                 scope.expand(&tree::written_at(it, &file), report).printed(),
             )
         }));
+        let given = map("environment", report);
         environment.extend(
-            map("environment", report)
+            given
                 .iter()
                 .map(|(name, it)| (name.to_string(), it.printed())),
         );
+        let all = given.values().chain(settings.values());
+        workspace.sensitive = all
+            .filter(|it| it.is_secret())
+            .map(Value::printed)
+            .collect();
         workspace.environment = environment;
         workspace
     }

@@ -153,6 +153,37 @@ fn inputs_know_whether_they_were_deferred_or_are_sensitive() {
 }
 
 #[test]
+fn a_flag_is_read_in_any_spelling_or_refused() {
+    let with = |flag: &str| Folder::project(&format!("terraform: [{{path: a, destroy: {flag}}}]"));
+    for flag in ["no", "off", "'False'", "false"] {
+        assert_eq!(
+            with(flag).load("").unwrap().composed()["terraform"][0]["destroy"],
+            false
+        );
+    }
+    for flag in ["flase", "0", "[a]"] {
+        let mistakes = with(flag).load("").unwrap_err().to_string();
+        assert!(
+            mistakes.contains("destroy must be true or false"),
+            "{mistakes}"
+        );
+    }
+}
+
+#[test]
+fn an_output_of_no_component_is_a_warning() {
+    let folder = Folder::project(
+        r#"terraform: [{path: a, inputs: {x: "${terraform_output('typo', 'x')}"}}]"#,
+    );
+    assert!(
+        folder.load("").unwrap().warnings()[0]
+            .message
+            .contains("typo")
+    );
+    assert!(project().load("").unwrap().warnings().is_empty());
+}
+
+#[test]
 fn terraform_can_be_turned_off_as_a_whole_or_in_part() {
     assert_eq!(opened(&project()).terraform_ids(), ["net", "db"]);
     assert!(

@@ -21,6 +21,8 @@ pub struct Blueprint {
     pub driver: Driver,
     /// The ids of its Terraform components.
     pub terraform: Vec<String>,
+    /// The text that stands for values that are not known yet, if any is not. Such objects are never applied.
+    pub placeholder: Option<&'static str>,
     /// The components, in the order of the files.
     pub components: Vec<Declaration>,
 }

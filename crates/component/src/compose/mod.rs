@@ -1,6 +1,7 @@
 //! The records that a blueprint's files call for, given those that are stored.
 
 mod edges;
+mod provisional;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -8,6 +9,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 use windlass_engine::{Object, ObjectId};
 
+pub(crate) use self::provisional::completed;
 use crate::{
     Error, Result,
     api::{Blueprint, Component, Declaration, Entry, ManagementState, Origin},

@@ -33,6 +33,7 @@ fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
         default_namespace: None,
         driver: Driver::Direct,
         terraform: Vec::new(),
+        placeholder: None,
         components: components.iter().map(declaration).collect(),
     }
 }

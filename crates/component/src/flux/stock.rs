@@ -6,7 +6,7 @@ use windlass_engine::{Object, ObjectId, apply::later_owner};
 
 use super::KUSTOMIZATION;
 use crate::{
-    Result,
+    Error, Result,
     api::{Entry, FluxInventory},
     context::Context,
     names::COMPONENT_LABEL,
@@ -84,6 +84,20 @@ pub(crate) async fn take_stock(
     }
     // Others' too: one may have the name of one of ours that is gone, and with it the same labels.
     let all = super::list(&context.cluster, "").await?;
+    let declared: HashSet<ObjectId> = going.iter().flat_map(Record::declared).collect();
+    let is_unadopted = |it: &&Object| {
+        it.label(COMPONENT_LABEL).is_none()
+            && later_owner(it).is_none()
+            && declared.contains(&it.id())
+    };
+    // Nothing would take its objects, and all that they need would go.
+    if let Some(live) = all
+        .iter()
+        .filter(is_unadopted)
+        .find(|it| !policy::is_protected(it))
+    {
+        return Err(Error::Unadopted(live.id()));
+    }
     let mut doomed = HashSet::new();
     for record in going.iter_mut().filter(|it| it.is_flux()) {
         doomed.extend(note(record, &all, claims)?);

@@ -9,7 +9,7 @@ use crate::{
     Error, Result,
     api::{Blueprint, HookState},
     clear::{Departure, owned},
-    compose::{check_namespace, check_origin, compose, terraform_beyond},
+    compose::{check_namespace, check_origin, completed, compose, terraform_beyond},
     context::Context,
     event::Direction,
     flux,
@@ -92,6 +92,7 @@ impl Subject {
         };
         subject.is_from_files = true;
         check_namespace(blueprint, &stored)?;
+        let blueprint = &completed(context, blueprint, &stored).await?;
         let composed = compose(blueprint, stored, Direction::Down);
         let entries = composed
             .declared

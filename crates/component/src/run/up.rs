@@ -19,7 +19,7 @@ use crate::{
     event::Direction,
     flux,
     names::{self, DOWN_ANNOTATION},
-    store::Record,
+    store::{Record, Store},
 };
 
 /// What `up` may do besides applying.
@@ -41,6 +41,14 @@ impl UpOptions {
 }
 
 impl Run {
+    /// Fails if [`Self::up`] would refuse the blueprint for its origin or its driver. It writes nothing.
+    pub async fn admit(&self, blueprint: &Blueprint, options: UpOptions) -> Result<()> {
+        let stored = Store::new(&self.cluster)
+            .list(Some(&blueprint.name))
+            .await?;
+        check_records(blueprint, &stored, options).map(drop)
+    }
+
     /// Applies a blueprint, and waits until it is ready.
     pub async fn up(
         &self,
@@ -125,6 +133,22 @@ async fn warm_up(context: &Context, blueprint: &Blueprint) -> Result<Observer> {
     Ok(observer)
 }
 
+/// Refuses files that do not fit the records. Otherwise says whether they change the driver.
+pub(super) fn check_records(
+    blueprint: &Blueprint,
+    stored: &[Record],
+    options: UpOptions,
+) -> Result<bool> {
+    if !options.adopt {
+        check_origin(blueprint, stored)?;
+    }
+    let changes_driver = flux::check_driver(blueprint, stored, options.adopt)?;
+    if !options.prune {
+        check_namespace(blueprint, stored)?;
+    }
+    Ok(changes_driver)
+}
+
 /// Gives the records as stored, and the Secrets that the blueprint had before.
 async fn store_records(
     context: &Context,
@@ -137,13 +161,7 @@ async fn store_records(
         store.list(Some(&blueprint.name)),
         store.secrets_of_blueprint(&blueprint.name)
     )?;
-    if !options.adopt {
-        check_origin(blueprint, &stored)?;
-    }
-    let changes_driver = flux::check_driver(blueprint, &stored, options.adopt)?;
-    if !options.prune {
-        check_namespace(blueprint, &stored)?;
-    }
+    let changes_driver = check_records(blueprint, &stored, options)?;
     let (ending, stored): (Vec<Record>, Vec<Record>) =
         stored.into_iter().partition(Record::is_terminating);
     if let Some(record) = ending.iter().find(|record| !record.is_orphan()) {

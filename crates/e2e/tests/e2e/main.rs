@@ -21,6 +21,7 @@ mod installation;
 mod mistakes;
 mod moves;
 mod one_writer;
+mod openshift;
 mod operator;
 mod outages;
 mod ownership;

@@ -16,6 +16,7 @@ use crate::{
     output::{Answer, Message},
     project::{
         aim,
+        ledger::{Ledger, Placement},
         terraform::{Infrastructure, makes_cluster},
     },
     session::Session,
@@ -38,10 +39,9 @@ impl Up {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let early = self.files.connect_early(session)?;
         let mut loaded = self.files.load(session, Vaults::Open).await?;
-        let (mut global, mut has_terraform) = (session.global.clone(), false);
+        let (mut global, mut ledger) = (session.global.clone(), None);
         if let Some(project) = loaded.project().cloned() {
-            has_terraform = !project.terraform_ids().is_empty();
-            loaded = self.provision(loaded, &project, session).await?;
+            (loaded, ledger) = self.provision(loaded, &project, session).await?;
             if loaded.components().next().is_none() {
                 close(
                     &loaded,
@@ -53,12 +53,9 @@ impl Up {
                 );
                 return Ok(());
             }
-            global = aim::at(
-                &global,
-                project.context(),
-                project.terraform_ids().iter().any(makes_cluster),
-            )?;
+            global = aim::at(&global, project.context(), has_maker(&project))?;
         }
+        let has_terraform = ledger.is_some();
         // Terraform may have made the cluster since.
         let early =
             early.filter(|_| !has_terraform && global.kubeconfig == session.global.kubeconfig);
@@ -73,41 +70,105 @@ impl Up {
             None => format!("--name {}{}", blueprint.name, suggest::aim(&global)),
         };
         let next = next(&blueprint.name, &down, &global, connection.sandbox.as_ref());
-        let options = UpOptions {
-            prune: self.prune,
-            adopt: self.adopt,
-        };
+        if let Some((ledger, project)) = ledger.as_mut().zip(loaded.project()) {
+            let is_made = has_maker(project) && !aim::is_chosen(&session.global);
+            ledger.add(Placement::of(&blueprint.name, &connection).await, is_made)?;
+        }
         let run = session.run_on(connection.cluster);
-        let outcome = run.up(blueprint, options, session.stopper.stopped()).await;
+        let outcome = run
+            .up(blueprint, self.options(), session.stopper.stopped())
+            .await;
         outcome.map_err(|error| session.stopper.explain(error))?;
         close(&loaded, Vec::new(), session);
         session.output.send(Message::Next(next));
         Ok(())
     }
 
-    /// Applies the Terraform components, and gives the blueprint with their outputs in it.
+    fn options(&self) -> UpOptions {
+        UpOptions {
+            prune: self.prune,
+            adopt: self.adopt,
+        }
+    }
+
+    /// Before Terraform runs, hears the refusals of a cluster that is there already.
+    async fn preflight(
+        &self,
+        loaded: &Loaded,
+        project: &Project,
+        ledger: &mut Ledger,
+        session: &Session,
+    ) -> Result<(), Failure> {
+        if let Some(real) = ledger
+            .placements()
+            .iter()
+            .find(|it| session.global.sandbox && !it.is_sandbox)
+        {
+            return Err(Failure::Usage(format!(
+                "{real} was brought up from these files, and --sandbox would still run its real Terraform"
+            )));
+        }
+        let is_to_be_made = has_maker(project)
+            && !project.context().kubeconfig().exists()
+            && !session.global.sandbox;
+        let aimed = aim::at(&session.global, project.context(), false).ok();
+        let Some(global) = aimed.filter(|_| !is_to_be_made && loaded.components().next().is_some())
+        else {
+            return Ok(());
+        };
+        let connection = match Connecting::to(global).finish(session).await {
+            // Terraform may be about to make it, or to mend it.
+            Err(Failure::Failed(_) | Failure::Usage(_)) => return Ok(()),
+            connection => connection?,
+        };
+        let (blueprint, run) = (
+            self.files.resolve(loaded, &connection)?,
+            session.run_on(connection.cluster.clone()),
+        );
+        let admitted = async {
+            run.admit(&blueprint, self.options())
+                .await
+                .map_err(Failure::failed)
+        };
+        session
+            .stopper
+            .guard("reading the records", admitted)
+            .await?;
+        ledger.add(Placement::of(&blueprint.name, &connection).await, false)
+    }
+
+    /// Applies the Terraform components, and gives the blueprint with their outputs in it. The ledger comes with them.
     async fn provision(
         &self,
         loaded: Loaded,
         project: &Arc<Project>,
         session: &Session,
-    ) -> Result<Loaded, Failure> {
+    ) -> Result<(Loaded, Option<Ledger>), Failure> {
         loaded.resolve(self.files.namespace_or(DEFAULT_NAMESPACE), &|_| None)?;
-        let outputs = match Infrastructure::check(project, session).await? {
-            Some(terraform) => terraform.apply().await?,
+        let (outputs, ledger) = match Infrastructure::check(project, session).await? {
+            Some(terraform) => {
+                let mut ledger = Ledger::open(project.context(), session).await?;
+                self.preflight(&loaded, project, &mut ledger, session)
+                    .await?;
+                (terraform.apply().await?, Some(ledger))
+            }
             None if loaded.is_provisional() => Default::default(),
-            None => return Ok(loaded),
+            None => return Ok((loaded, None)),
         };
-        let (project, has_run) = (project.clone(), !project.terraform_ids().is_empty());
+        let (project, has_run) = (project.clone(), ledger.is_some());
         let load = move || project.load_with(&outputs, true);
         match session.stopper.blocking("reading the files", load).await {
             // Something has been written, so this is no longer a plain mistake in the input.
             Err(Failure::Files(mistakes)) if has_run => Err(Failure::Lines(format!(
                 "Terraform is applied, but the blueprint cannot use its outputs:\n{mistakes}"
             ))),
-            other => other,
+            other => Ok((other?, ledger)),
         }
     }
+}
+
+fn has_maker(project: &Project) -> bool {
+    project.terraform_ids().iter().any(makes_cluster)
 }
 
 /// Ends the result with the blueprint's messages.

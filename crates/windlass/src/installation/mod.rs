@@ -56,6 +56,7 @@ pub fn blueprint(options: &Options) -> Blueprint {
         default_namespace: None,
         driver: Driver::Direct,
         terraform: Vec::new(),
+        placeholder: None,
         components: vec![
             component("access", None, access),
             component("operator", Some("access"), operator),

@@ -2,5 +2,6 @@
 
 pub mod aim;
 pub mod fetch;
+pub mod ledger;
 pub mod teardown;
 pub mod terraform;

@@ -4,11 +4,13 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde_json::json;
 use windlass_blueprint::{Loaded, Project};
-use windlass_component::{Error, api::Blueprint, event::Plan, names, run::Target};
+use windlass_component::{Error, event::Plan, names, run::Target};
 use windlass_engine::{GroupKind, backoff::patiently, cluster::Query};
+use windlass_terraform::Outputs;
 
 use super::{
     aim,
+    ledger::{Ledger, Placement},
     terraform::{Infrastructure, makes_cluster},
 };
 use crate::{
@@ -31,52 +33,26 @@ impl Teardown<'_> {
             let connection = self.connect(false).await?;
             return self.clear(loaded, connection).await.map(drop);
         };
+        let mut ledger = Ledger::open(self.project.context(), self.session).await?;
         let [going, staying] = terraform.fates().await?;
+        let outputs = terraform.outputs().await?;
+        terraform.check_inputs(&going, &outputs)?;
         self.announce(&going, &staying);
-        let name = loaded.name().to_owned();
-        let loaded = self.with_outputs(loaded, &terraform).await?;
-        let has_maker = self.project.terraform_ids().iter().any(makes_cluster);
-        let has_cluster = going.iter().chain(&staying).any(makes_cluster);
-        let may_be_gone = self.down.skip_cluster
-            || terraform.has_cleared_cluster()
-            || (has_maker && !has_cluster)
-            || loaded.components().next().is_none();
-        let has_asked = match self.connect(has_maker).await {
-            Ok(connection) => self.clear(loaded, connection).await?,
-            Err(Failure::Failed(why) | Failure::Usage(why)) if may_be_gone => {
-                self.session
-                    .output
-                    .note(&format!("Passing over the cluster: {why}"));
-                false
-            }
-            Err(Failure::Failed(why)) if !going.is_empty() => {
-                return Err(Failure::Failed(format!("{why}{HELD_BACK}")));
-            }
-            Err(other) => return Err(other),
-        };
+        let blueprint = loaded.name().to_owned();
+        let loaded = self.with_outputs(loaded, outputs).await?;
+        let has_asked = self
+            .clear_first(loaded, &mut ledger, &going, &staying)
+            .await?;
         if !going.is_empty() {
-            let is_named = aim::is_chosen(&self.session.global)
-                || self.project.context().kubeconfig().exists();
-            if has_cluster && !(has_asked || is_named || may_be_gone) {
-                return Err(Failure::Failed(format!(
-                    "the cluster at hand has nothing of {name}, and so may not be the one that Terraform made; name that with --kubeconfig{HELD_BACK}"
-                )));
-            }
-            if !has_asked
-                && !self
-                    .down
-                    .confirm(
-                        self.session,
-                        &Plan {
-                            blueprint: name,
-                            ..Plan::default()
-                        },
-                    )
-                    .await?
-            {
+            let plan = Plan {
+                blueprint,
+                ..Plan::default()
+            };
+            if !has_asked && !self.down.confirm(self.session, &plan).await? {
                 return Err(Failure::failed(Error::Declined));
             }
             terraform.destroy().await?;
+            ledger.clear()?;
         }
         let lines = [("destroyed", &going), ("kept", &staying)]
             .into_iter()
@@ -87,6 +63,57 @@ impl Teardown<'_> {
             .output
             .send(Message::Closing(Answer::lines(lines.collect())));
         Ok(())
+    }
+
+    /// Empties the cluster, and fails unless what is `going` is then of no more use. Says whether the user was asked.
+    async fn clear_first(
+        &self,
+        loaded: Loaded,
+        ledger: &mut Ledger,
+        going: &[String],
+        staying: &[String],
+    ) -> Result<bool, Failure> {
+        let global = &self.session.global;
+        let has_maker = self.project.terraform_ids().iter().any(makes_cluster);
+        let is_destroyed = has_maker && !going.iter().chain(staying).any(makes_cluster);
+        let is_excused = self.down.skip_cluster || is_destroyed;
+        let is_empty = ledger.placements().is_empty()
+            && (ledger.is_known() || loaded.components().next().is_none());
+        let connection = match self.connect(has_maker).await {
+            Ok(connection) => connection,
+            Err(mistake @ Failure::Usage(_)) if global.kubeconfig.is_some() => return Err(mistake),
+            Err(Failure::Failed(why) | Failure::Usage(why)) if is_excused || is_empty => {
+                self.session
+                    .output
+                    .note(&format!("Passing over the cluster: {why}"));
+                return Ok(false);
+            }
+            Err(Failure::Failed(why)) if !going.is_empty() => return Err(held_back(&why)),
+            Err(other) => return Err(other),
+        };
+        let (name, here) = (
+            loaded.name().to_owned(),
+            Placement::of(loaded.name(), &connection).await,
+        );
+        let is_named = !global.sandbox
+            && self.down.files.name.is_none()
+            && (global.kubeconfig.is_some()
+                || global.context.is_some()
+                || self.project.context().kubeconfig().exists());
+        let has_asked = self.clear(loaded, connection).await?;
+        if has_asked || is_named || ledger.is_known() {
+            ledger.remove(&here)?;
+        }
+        match ledger.placements().first() {
+            _ if going.is_empty() || is_excused || is_empty => Ok(has_asked),
+            Some(other) => Err(held_back(&format!(
+                "{other} was brought up from these files too; take that down first"
+            ))),
+            None if ledger.is_known() => Ok(has_asked),
+            None => Err(held_back(&format!(
+                "the cluster at hand has nothing of {name}, and so may not be the right one; name that with --kubeconfig"
+            ))),
+        }
     }
 
     fn announce(&self, going: &[String], staying: &[String]) {
@@ -114,15 +141,11 @@ impl Teardown<'_> {
     }
 
     /// Where the outputs do not suffice, as after a partial destroy, it stays provisional.
-    async fn with_outputs(
-        &self,
-        loaded: Loaded,
-        terraform: &Infrastructure<'_>,
-    ) -> Result<Loaded, Failure> {
+    async fn with_outputs(&self, loaded: Loaded, outputs: Outputs) -> Result<Loaded, Failure> {
         if !loaded.is_provisional() {
             return Ok(loaded);
         }
-        let (project, outputs) = (self.project.clone(), terraform.outputs().await?);
+        let project = self.project.clone();
         let load = move || Ok::<_, Failure>(project.load_with(&outputs, false).unwrap_or(loaded));
         self.session
             .stopper
@@ -142,11 +165,7 @@ impl Teardown<'_> {
             .stopper
             .guard("looking for Flux's objects", looked)
             .await?;
-        let mut blueprint: Blueprint = self.down.files.resolve(&loaded, &connection)?;
-        // No hook may run with a marker for a value. The records have the real ones.
-        if loaded.is_provisional() {
-            blueprint.components.clear();
-        }
+        let blueprint = self.down.files.resolve(&loaded, &connection)?;
         self.down
             .take_down(self.session, Target::Files(blueprint), connection.cluster)
             .await
@@ -162,9 +181,7 @@ impl Teardown<'_> {
         let Some(resource) = connection.catalog.preferred(&kind) else {
             return Ok(());
         };
-        let query = Query::all(resource)
-            .within(&self.project.gitops_namespace())
-            .metadata();
+        let query = Query::all(resource).metadata();
         let found = patiently(|| connection.cluster.list(&query)).await?;
         let nodes: HashSet<_> = loaded.components().collect();
         let owners = [names::COMPONENT_LABEL, "kustomize.toolkit.fluxcd.io/name"];
@@ -173,16 +190,20 @@ impl Teardown<'_> {
             .filter(|it| owners.iter().all(|key| it.label(key).is_none()));
         let mut ours = unrecorded.filter(|it| match it.label("windsorcli.dev/context") {
             Some(context) => context == self.project.context().name,
-            None => nodes.contains(it.name()),
+            None => nodes.contains(it.name()) && it.namespace() == self.project.gitops_namespace(),
         });
         match ours.next() {
             Some(first) if !self.down.skip_cluster => Err(Failure::failed(format!(
-                "{} was applied by Windsor, and Windlass has no record of it; take it over with `up --via flux` and then run down, or add --skip-cluster to leave it",
-                first.id()
+                "{}, or add --skip-cluster to leave it",
+                Error::Unadopted(first.id())
             ))),
             _ => Ok(()),
         }
     }
 }
 
-const HELD_BACK: &str = ". Terraform destroys nothing before the cluster's objects are gone; if the cluster is, add --skip-cluster";
+fn held_back(why: &str) -> Failure {
+    Failure::failed(format!(
+        "{why}. Terraform destroys nothing before the cluster's objects are gone; if the cluster is, add --skip-cluster"
+    ))
+}

@@ -1,6 +1,6 @@
 //! Runs a project's Terraform components, and says how they are doing.
 
-use std::{collections::BTreeMap, env, fs, io, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, env, path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 use windlass_blueprint::{Diagnostics, Project};
@@ -20,8 +20,6 @@ use crate::{
 
 /// As in Windsor, where `destroy: false` often means that it goes with its cluster.
 const STAYING: Staying = Staying::Alone;
-/// Left by a `down` that has emptied the cluster, so that the next need not reach it.
-const CLEARED: &str = "windlass-cleared";
 
 pub struct Infrastructure<'a> {
     session: &'a Session,
@@ -73,6 +71,9 @@ impl<'a> Infrastructure<'a> {
                 .to_string();
             environment
                 .extend(["KUBECONFIG", "KUBE_CONFIG_PATH"].map(|it| (it.to_owned(), file.clone())));
+        }
+        environment.extend((session.global.context.clone()).map(|it| ("KUBE_CTX".to_owned(), it)));
+        if environment.keys().any(|it| it.starts_with("KUBE")) {
             checked = check(project, &environment, session).await;
         }
         Ok(checked?.map(|terraform| Self {
@@ -84,7 +85,6 @@ impl<'a> Infrastructure<'a> {
     }
 
     pub async fn apply(&self) -> Result<Outputs, Failure> {
-        self.forget_cleared()?;
         let inputs =
             |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
         self.settled(self.terraform.apply(&inputs, &self.observer).await)
@@ -111,14 +111,19 @@ impl<'a> Infrastructure<'a> {
         Ok([of(true), of(false)])
     }
 
+    /// Fails unless the inputs of these components can be evaluated, as their destroy needs.
+    pub fn check_inputs(&self, ids: &[String], outputs: &Outputs) -> Result<(), Failure> {
+        for id in ids {
+            let inputs = self.project.inputs(&Component::new(id), outputs);
+            inputs.map_err(|error| {
+                Failure::Lines(format!("terraform {id} could not be destroyed:\n{error}"))
+            })?;
+        }
+        Ok(())
+    }
+
     /// Only once the cluster's objects are gone.
     pub async fn destroy(&self) -> Result<(), Failure> {
-        let file = self.cleared_file();
-        let noted = fs::create_dir_all(self.project.context().scratch())
-            .and_then(|()| fs::write(&file, "format: 1\n"));
-        noted.map_err(|error| {
-            Failure::failed(format!("cannot write {}: {error}", file.display()))
-        })?;
         let inputs =
             |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
         self.settled(
@@ -126,28 +131,7 @@ impl<'a> Infrastructure<'a> {
                 .destroy(STAYING, &inputs, &self.observer)
                 .await,
         )
-        .await?;
-        self.forget_cleared()
-    }
-
-    /// Whether an earlier `down` emptied the cluster, and was stopped while it destroyed.
-    pub fn has_cleared_cluster(&self) -> bool {
-        self.cleared_file().exists()
-    }
-
-    fn cleared_file(&self) -> PathBuf {
-        self.project.context().scratch().join(CLEARED)
-    }
-
-    fn forget_cleared(&self) -> Result<(), Failure> {
-        let file = self.cleared_file();
-        match fs::remove_file(&file) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Failure::failed(format!(
-                "cannot remove {}: {error}",
-                file.display()
-            ))),
-            _ => Ok(()),
-        }
+        .await
     }
 
     async fn settled<T>(&self, outcome: Result<T, Error>) -> Result<T, Failure> {

@@ -5,6 +5,7 @@ mod arena;
 mod contender;
 mod healing;
 mod namespace;
+mod operand;
 mod pods;
 mod results;
 mod row;
@@ -52,6 +53,8 @@ enum Part {
     Reload,
     /// The pause between two nodes of an upgrade, and the agent's memory
     Upgrade,
+    /// The return of an OpenShift operand's namespace
+    Operand,
 }
 
 #[derive(Args)]
@@ -63,7 +66,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "up-down,healing,stacks,admission,reload,upgrade"
+        default_value = "up-down,healing,stacks,admission,reload,upgrade,operand"
     )]
     parts: Vec<Part>,
     /// Runs only these workloads of up-down
@@ -118,6 +121,7 @@ pub async fn run(options: Options) -> Result<()> {
             Part::Admission => tabulate(&options, "Admission", pods::admission::measure).await?,
             Part::Reload => tabulate(&options, "Reload", pods::reload::measure).await?,
             Part::Upgrade => tabulate(&options, "Upgrade", upgrade::measure).await?,
+            Part::Operand => tabulate(&options, "Operand", operand::measure).await?,
         };
     }
     ensure!(all_met, "a target was missed");

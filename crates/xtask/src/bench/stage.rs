@@ -47,6 +47,10 @@ impl Stage {
             ))
             .arg(format!("--webhook-bind-address={address}"))
             .arg(format!("--webhook-url=https://{address}"))
+            .envs(
+                ["IMAGE", "ROUTE_CONTROLLER_MANAGER_IMAGE"]
+                    .map(|it| (it, "registry.invalid/app:1")),
+            )
             .stdout(Stdio::null())
             .stderr(fs::File::create(dir.join("operator.log"))?);
         Ok(Self {

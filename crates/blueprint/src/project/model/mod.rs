@@ -173,7 +173,24 @@ fn evaluated(settings: &Map, scope: &Scope<'_>, report: &mut Report) -> Map {
         ),
         None => (key.clone(), it.clone()),
     });
-    made.filter(|(_, it)| !it.is_null()).collect()
+    let mut made: Map = made.filter(|(_, it)| !it.is_null()).collect();
+    for key in ["destroy", "enabled"] {
+        if let Some(flag) = made.remove(key).and_then(|it| flag(key, &it, report)) {
+            made.insert(key.into(), flag);
+        }
+    }
+    made
+}
+
+/// Anything unclear is a mistake: taken for the default, it would destroy what was meant to stay.
+fn flag(key: &str, value: &Value, report: &mut Report) -> Option<Value> {
+    let holds = match value.printed().to_lowercase().as_str() {
+        "" => return None,
+        "true" | "yes" | "y" | "on" => true,
+        "false" | "no" | "n" | "off" => false,
+        _ => return report.refuse(&tree::place(value), format!("{key} must be true or false")),
+    };
+    Some(tree::in_place_of(Value::from(holds), value))
 }
 
 /// One that may be an expression.

@@ -129,6 +129,8 @@ fn load_balancers_go_first_and_for_good_and_hooks_run_to_their_end() {
     ]);
     scene.up_via_flux(&[]).succeeds();
     scene.pace("database", Pace::Unhealthy);
+    let stalled = json!({"conditions": [{"type": "Stalled", "status": "True"}]});
+    cluster.set_status(&cluster.create(&scene.kustomization("unrelated")), stalled);
     let first = scene.witness(writing(&backup), [&balancer]);
     let suspended = scene.witness(deleting(&balancer), [&scene.kustomization("edge")]);
     let finished = scene.witness(deleting(&scene.kustomization("database")), [&backup]);

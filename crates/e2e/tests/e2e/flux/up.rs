@@ -177,6 +177,16 @@ fn what_windsor_wrote_is_adopted_in_place() {
         .fails()
         .blames(&["applied by Windsor", "up --via flux"])
         .sent_no(Request::is_write);
+    let gate = scene.refuse_for_now(writing(&written[1]));
+    let mut up = scene.up_via_flux(&[]);
+    up.until_waiting_for(&["not now"]);
+    up.interrupt();
+    scene
+        .down_by_name()
+        .fails()
+        .blames(&["applied by Windsor"])
+        .sent_no(Request::is_delete);
+    gate.open();
 
     scene
         .up_via_flux(&[])

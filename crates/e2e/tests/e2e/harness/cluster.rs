@@ -61,6 +61,7 @@ impl Cluster {
             _ => body.to_string().into_bytes(),
         };
         let format = match method {
+            Method::PATCH if url.contains("force=true") => "application/apply-patch+yaml",
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
         };
@@ -78,6 +79,12 @@ impl Cluster {
     pub fn create_as(&self, manager: &str, object: &Object) -> Object {
         let url = format!("{}?fieldManager={manager}", object.collection_path());
         self.send(Method::POST, &url, object).unwrap()
+    }
+
+    #[track_caller]
+    pub fn apply(&self, object: &Object) -> Object {
+        let url = format!("{}?fieldManager=e2e&force=true", object.path());
+        self.send(Method::PATCH, &url, object).unwrap()
     }
 
     /// Does nothing if the object is gone.

@@ -13,6 +13,7 @@ mod kustomize_controller;
 mod manifests;
 mod object;
 mod observed;
+pub mod openshift;
 mod operated;
 mod operator;
 mod outcomes;

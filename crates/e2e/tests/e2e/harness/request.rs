@@ -29,7 +29,7 @@ impl Request {
         let created = self.method == Method::POST
             && self.path == object.collection_path()
             && self.body["metadata"]["name"] == object.name();
-        created || self.path.trim_end_matches("/status") == object.path()
+        created || self.path.trim_end_matches("/status").replace("%3A", ":") == object.path()
     }
 }
 

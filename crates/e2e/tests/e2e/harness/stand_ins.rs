@@ -11,7 +11,7 @@ pub struct StandIn(JoinSet<()>);
 
 impl StandIn {
     /// Calls `step` for each selected object, and again whenever one of them changes.
-    fn watching(
+    pub(super) fn watching(
         self,
         cluster: &Cluster,
         selection: impl Into<Selection>,

@@ -77,12 +77,52 @@ fn a_down_that_failed_after_the_objects_is_finished_without_the_cluster() {
 fn a_cluster_that_knows_nothing_of_the_context_does_not_count_as_emptied() {
     let (scene, _) = with_cluster();
     scene.down_by_name().succeeds();
-    fs::remove_file(scene.file("@/.kube/config")).unwrap();
+    for file in ["@/.kube/config", ".windsor/@/windlass.json"] {
+        fs::remove_file(scene.file(file)).unwrap();
+    }
     scene
         .windlass("down --yes")
         .fails()
-        .blames(&["may not be the one that Terraform made"]);
+        .blames(&["may not be the right one"]);
     assert!(scene.has_resources("cluster"));
+}
+
+#[test]
+fn terraform_outlives_the_objects_under_every_name_and_in_every_cluster() {
+    let scene = ProjectScene::new();
+    let app = scene.ns.config_map("app");
+    scene.manifest("app", &app);
+    scene.blueprint(json!({"terraform": [thing("db", json!({}))], "kustomize": [{"name": "app"}]}));
+    let blue = format!(". --name {}-blue", scene.name);
+    scene.windlass(&format!("up {blue}")).succeeds();
+    let elsewhere = Operated::new();
+    for line in [
+        "down --yes".to_owned(),
+        format!(
+            "down --yes {blue} --kubeconfig {}",
+            elsewhere.path("kubeconfig").display()
+        ),
+    ] {
+        scene
+            .windlass(&line)
+            .fails()
+            .blames(&["-blue at", "take that down first"]);
+    }
+    assert!(scene.has_resources("db"));
+    scene.windlass(&format!("down --yes {blue}")).succeeds();
+    assert!(!scene.has_resources("db"));
+}
+
+#[test]
+fn files_of_another_origin_are_refused_before_terraform_runs() {
+    let scene = ProjectScene::new();
+    let app = scene.ns.config_map("app");
+    scene.declare(&[component("app", &[&app])]);
+    scene.up(&[]).succeeds();
+    scene.manifest("app", &app);
+    scene.blueprint(json!({"terraform": [thing("db", json!({}))], "kustomize": [{"name": "app"}]}));
+    scene.windlass("up").fails().blames(&["--adopt"]);
+    assert!(!scene.has_resources("db"));
 }
 
 #[test]

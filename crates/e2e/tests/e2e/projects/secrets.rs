@@ -23,11 +23,14 @@ fn a_value_from_a_vault_is_read_once_placed_and_never_shown() {
     });
     scene.write("@/values.yaml", &values.to_string());
     scene.manifest("db/resources", &scene.ns.config_map("db"));
-    scene.blueprint(json!({
-        "terraform": [thing("net", json!({"text": "${token}", "made": "echo $TF_VAR_text | tee seen"}))],
-        "flux": [{"name": "db", "resources": [{}], "secrets": {"login": {"data": {"key": "${trim(token)}"}}}}],
-        "messages": [{"text": "Use ${token}"}],
-    }));
+    let blueprint = |destroy: bool| {
+        json!({
+            "terraform": [thing("net", json!({"text": "${token}", "made": "echo $TF_VAR_text | tee seen"}))],
+            "flux": [{"name": "db", "destroy": destroy, "resources": [{}], "secrets": {"login": {"data": {"key": "${trim(token)}"}}}}],
+            "messages": [{"text": "Use ${token}"}],
+        })
+    };
+    scene.blueprint(blueprint(true));
 
     let mut runs = ["render", "render --blueprint"].map(|it| scene.windlass(it));
     for run in &mut runs {
@@ -49,6 +52,15 @@ fn a_value_from_a_vault_is_read_once_placed_and_never_shown() {
     );
 
     let records = json!(scene.records()).to_string();
+    // A teardown reads no vault for its objects, and must still heed the files.
+    scene.blueprint(blueprint(false));
+    scene.windlass("down --yes").succeeds();
+    scene.cluster.assert_present(&[&secret]);
+    scene
+        .run(&["status", "--name", &scene.name, "-o", "json"])
+        .succeeds()
+        .reports("status", &["2 objects ready"]);
+    scene.blueprint(blueprint(true));
     let mut down = scene.windlass("down --yes");
     down.succeeds();
     scene.cluster.assert_gone(&[&secret]);

@@ -141,6 +141,44 @@ fn it_outlives_a_kill_and_what_it_made_is_not_made_twice() {
 }
 
 #[test]
+fn an_up_waits_for_a_destroy_that_is_under_way() {
+    let scene = ProjectScene::new();
+    scene.blueprint(json!({"terraform": [thing("db", json!({"gone": slow("true")}))]}));
+    scene.windlass("up").succeeds();
+    let mut down = scene.windlass("down --yes");
+    until_begun(&scene);
+    scene
+        .windlass("up --timeout 1s")
+        .fails()
+        .blames(&["another run"]);
+    scene.write("go", "");
+    down.succeeds();
+}
+
+#[test]
+fn its_environment_has_the_context_and_what_is_sensitive_there_is_not_shown() {
+    let scene = ProjectScene::new();
+    scene.write(
+        "contexts/_template/schema.yaml",
+        "properties: {token: {sensitive: true}}",
+    );
+    scene.write(
+        "@/values.yaml",
+        "{token: hunter2, environment: {PW: '${token}'}}",
+    );
+    scene.blueprint(
+        json!({"terraform": [thing("db", json!({"made": "echo $KUBE_CTX-$PW; exit 1"}))]}),
+    );
+    let mut up = scene.windlass("up --context test");
+    assert!(
+        !up.fails()
+            .blames(&["test-"])
+            .all_output()
+            .contains("hunter2")
+    );
+}
+
+#[test]
 fn down_without_the_files_says_what_remains_and_down_with_others_refuses() {
     let scene = ProjectScene::new();
     scene.manifest("app", &scene.ns.config_map("app"));

@@ -82,7 +82,12 @@ impl Operator {
         };
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
-        let candidate = self.leader_elect.then(candidate);
+        // It has a Lease of its own, and must not keep ours from an operator that runs the others.
+        let has_others = self
+            .controllers
+            .chosen()
+            .any(|it| it != Controller::Openshift);
+        let candidate = (self.leader_elect && has_others).then(candidate);
         let proxies = match self.runs(Controller::Authproxy) {
             true => Some(self.proxies.settings(session.global.sandbox).await?),
             false => None,

@@ -1,0 +1,76 @@
+//! Files in which a placeholder stands for some values. What they say of order and of staying still counts for a teardown.
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    Result,
+    api::{Blueprint, ComponentSpec},
+    context::Context,
+    names, policy,
+    store::Record,
+};
+
+/// The blueprint, with the stored objects, hooks and variables wherever the placeholder is in those of the files.
+pub(crate) async fn completed(
+    context: &Context,
+    files: &Blueprint,
+    stored: &[Record],
+) -> Result<Blueprint> {
+    let mut blueprint = files.clone();
+    let Some(placeholder) = blueprint.placeholder.take() else {
+        return Ok(blueprint);
+    };
+    for declaration in &mut blueprint.components {
+        if has(&declaration.spec, placeholder) {
+            let name = names::record(&blueprint.name, &declaration.name);
+            let mut record = stored.iter().find(|it| it.name() == name).cloned();
+            if let Some(record) = &mut record {
+                context.store.open_payload(record).await?;
+            }
+            complete(
+                &mut declaration.spec,
+                record.map(|it| it.spec).unwrap_or_default(),
+                placeholder,
+            );
+        }
+    }
+    Ok(blueprint)
+}
+
+/// A Secret has it in base64.
+fn has(part: &impl Serialize, placeholder: &str) -> bool {
+    fn holds(value: &serde_json::Value, placeholder: &str) -> bool {
+        let decoded = |it| String::from_utf8(windlass_engine::secret::decode(it)?).ok();
+        match value {
+            serde_json::Value::String(it) => {
+                it.contains(placeholder) || decoded(it).is_some_and(|it| it.contains(placeholder))
+            }
+            serde_json::Value::Array(all) => all.iter().any(|it| holds(it, placeholder)),
+            serde_json::Value::Object(all) => all
+                .iter()
+                .any(|it| it.0.contains(placeholder) || holds(it.1, placeholder)),
+            _ => false,
+        }
+    }
+    holds(&json!(part), placeholder)
+}
+
+fn complete(spec: &mut ComponentSpec, mut stored: ComponentSpec, placeholder: &str) {
+    if has(&spec.objects, placeholder) {
+        for protected in spec.objects.iter().filter(|it| policy::is_protected(it)) {
+            let same = stored
+                .objects
+                .iter_mut()
+                .filter(|it| it.id() == protected.id());
+            same.for_each(|it| it.set_annotation("windlass.dev/prune", "disabled"));
+        }
+        spec.objects = stored.objects;
+    }
+    if has(&spec.cleanup, placeholder) {
+        spec.cleanup = stored.cleanup;
+    }
+    if has(&spec.variables, placeholder) {
+        spec.variables = stored.variables;
+    }
+}

@@ -1,0 +1,6 @@
+//! The controller `openshift`.
+
+mod configuration;
+mod healing;
+mod lifecycle;
+mod namespaces;

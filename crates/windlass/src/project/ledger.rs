@@ -1,0 +1,162 @@
+//! Where a context's objects were put, so that Terraform's resources outlive them. It also keeps two runs apart.
+
+use std::{
+    fmt,
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use windlass_blueprint::Context;
+use windlass_engine::{Resource, kinds};
+
+use crate::{connection::Connection, failure::Failure, session::Session};
+
+const FORMAT: u32 = 1;
+
+/// One blueprint in one cluster.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Placement {
+    blueprint: String,
+    server: String,
+    /// The UID of `kube-system`, if that may be read.
+    cluster: Option<String>,
+    /// Each sandbox takes the place of the last.
+    pub is_sandbox: bool,
+}
+
+impl Placement {
+    pub async fn of(blueprint: &str, connection: &Connection) -> Self {
+        let namespaces = Resource::built_in(kinds::NAMESPACE);
+        let system = connection.cluster.get(&namespaces, "", "kube-system").await;
+        Self {
+            blueprint: blueprint.to_owned(),
+            server: connection.cluster.server().to_owned(),
+            cluster: system.ok().flatten().map(|it| it.uid().to_owned()),
+            is_sandbox: connection.sandbox.is_some(),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let is_same_cluster = match (&self.cluster, &other.cluster) {
+            (Some(own), Some(other)) => own == other,
+            _ => self.server == other.server,
+        };
+        self.blueprint == other.blueprint
+            && (is_same_cluster || (self.is_sandbox && other.is_sandbox))
+    }
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = if self.is_sandbox {
+            "the sandbox"
+        } else {
+            &self.server
+        };
+        write!(f, "the blueprint {} at {place}", self.blueprint)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    placements: Vec<Placement>,
+}
+
+pub struct Ledger {
+    file: PathBuf,
+    /// `None` if nothing was brought up from this folder.
+    placements: Option<Vec<Placement>>,
+    _lock: File,
+}
+
+fn cannot(verb: &str, file: &Path) -> impl Fn(io::Error) -> Failure + use<> {
+    let what = format!("cannot {verb} {}", file.display());
+    move |error| Failure::failed(format!("{what}: {error}"))
+}
+
+impl Ledger {
+    /// Waits for any other run in the same folder.
+    pub async fn open(context: &Context, session: &Session) -> Result<Self, Failure> {
+        let (path, file) = (
+            context.scratch().join("windlass.lock"),
+            context.scratch().join("windlass.json"),
+        );
+        let made = fs::create_dir_all(context.scratch()).and_then(|()| File::create(&path));
+        let lock = made.map_err(cannot("write", &path))?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            session.output.note(&format!(
+                "Waiting for another run in the context {}",
+                context.name
+            ));
+        }
+        let wait = move || lock.lock().map(|()| lock).map_err(cannot("lock", &path));
+        Ok(Self {
+            _lock: session
+                .stopper
+                .blocking("waiting for another run", wait)
+                .await?,
+            placements: read(&file).map_err(cannot("read", &file))?,
+            file,
+        })
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.placements.is_some()
+    }
+
+    pub fn placements(&self) -> &[Placement] {
+        self.placements.as_deref().unwrap_or_default()
+    }
+
+    /// A cluster that Terraform `makes` again, or that has an earlier one's address, takes its place.
+    pub fn add(&mut self, new: Placement, makes_cluster: bool) -> Result<(), Failure> {
+        let all = self.placements.get_or_insert_default();
+        let is_replaced = |it: &Placement| {
+            it.blueprint == new.blueprint && (makes_cluster || it.server == new.server)
+        };
+        all.retain(|it| !it.is(&new) && !is_replaced(it));
+        all.push(new);
+        self.save()
+    }
+
+    /// Notes that its objects are gone.
+    pub fn remove(&mut self, emptied: &Placement) -> Result<(), Failure> {
+        self.placements
+            .get_or_insert_default()
+            .retain(|it| !it.is(emptied));
+        self.save()
+    }
+
+    /// Notes that no cluster needs Terraform's resources any more.
+    pub fn clear(&mut self) -> Result<(), Failure> {
+        self.placements = Some(Vec::new());
+        self.save()
+    }
+
+    fn save(&self) -> Result<(), Failure> {
+        let stored = Stored {
+            format: FORMAT,
+            placements: self.placements().to_vec(),
+        };
+        let new = self.file.with_extension("new");
+        let written = fs::write(&new, serde_json::json!(stored).to_string());
+        written
+            .and_then(|()| fs::rename(&new, &self.file))
+            .map_err(cannot("write", &self.file))
+    }
+}
+
+fn read(file: &Path) -> io::Result<Option<Vec<Placement>>> {
+    let stored: Stored = match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => serde_json::from_slice(&bytes?)?,
+    };
+    match stored.format {
+        FORMAT => Ok(Some(stored.placements)),
+        _ => Err(io::Error::other("it is from a later Windlass")),
+    }
+}
