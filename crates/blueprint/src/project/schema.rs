@@ -117,7 +117,7 @@ impl Schema {
                     let place = own.and_then(tree::first_place).unwrap_or(place.clone());
                     let rules = path
                         .iter()
-                        .fold(Some(schema), |it, key| it?.get("properties")?.get(key));
+                        .try_fold(schema, |it, key| it.get("properties")?.get(key));
                     let known = rules
                         .and_then(|it| it.get("properties"))
                         .map_or(&[][..], Node::entries);
