@@ -47,7 +47,10 @@ impl Standing {
         let fault = current("Degraded").filter(|it| it.is_true());
         Self {
             is_applied: ready.is_true(),
-            work: (!ready.is_true()).then(|| ready.explanation()),
+            work: (!ready.is_true()).then(|| match ready.reason() {
+                "Suspended" | "Unmanaged" => format!("{}: {}", record.id(), ready.explanation()),
+                _ => ready.explanation(),
+            }),
             fault: fault
                 .or(is_refused.then_some(ready))
                 .map(|it| it.explanation()),
@@ -107,6 +110,18 @@ impl Operand {
     pub async fn standing(&self, observer: &Observer, component: &str) -> Result<Standing> {
         let record = self.record(&observer.view(&all_components()).await?, component);
         Ok(record.as_deref().map(Standing::of).unwrap_or_default())
+    }
+
+    /// Whether a Component declares an object, or is going to prune it.
+    pub async fn tracks(
+        &self,
+        observer: &Observer,
+        component: &str,
+        id: &ObjectId,
+    ) -> Result<bool> {
+        let record = self.record(&observer.view(&all_components()).await?, component);
+        let id = String::from(id.clone());
+        Ok(record.is_some_and(|it| it.list("/spec/inventory").iter().any(|it| it["id"] == id)))
     }
 
     /// An object as it was last declared, by this process or an earlier one.

@@ -26,6 +26,8 @@ pub struct Input {
     pub keys: Option<BTreeSet<String>>,
     /// It counts only if it is annotated as a match.
     pub needs_match: bool,
+    /// The keys without which no pod starts.
+    pub required_keys: BTreeSet<String>,
 }
 
 impl Input {
@@ -36,7 +38,13 @@ impl Input {
             is_optional: true,
             keys: None,
             needs_match: false,
+            required_keys: BTreeSet::new(),
         }
+    }
+
+    /// Whether a source has every key that a pod needs in order to start.
+    pub fn is_met_by(&self, source: &Source) -> bool {
+        self.required_keys.iter().all(|key| source.has(key))
     }
 
     /// A digest of what counts of a source, unless the source never causes a rollout.
@@ -54,6 +62,7 @@ impl Input {
 
     fn also(&mut self, other: Self) {
         self.is_optional &= other.is_optional;
+        self.required_keys.extend(other.required_keys);
         self.keys = self
             .keys
             .take()
@@ -105,6 +114,9 @@ pub(crate) fn referenced(workload: &Object) -> Vec<Input> {
             Some(Input {
                 is_optional: reference["optional"] == true,
                 keys: used_keys(reference).filter(|_| by_key),
+                required_keys: used_keys(reference)
+                    .filter(|_| reference["optional"] != true)
+                    .unwrap_or_default(),
                 ..Input::named(id(kind, name))
             })
         });

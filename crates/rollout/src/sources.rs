@@ -56,6 +56,10 @@ impl Source {
         }
     }
 
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.by_key.contains_key(key)
+    }
+
     pub(crate) fn digest_of(&self, keys: &BTreeSet<String>) -> String {
         let digests = Vec::from_iter(keys.iter().map(|it| self.by_key.get(it)));
         format!("{:.24}", sha256_hex(json!(digests).to_string().as_bytes()))

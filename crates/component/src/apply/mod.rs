@@ -82,6 +82,8 @@ pub(crate) struct Rules {
     pub is_hook: bool,
     /// The objects are what Flux works from.
     pub is_flux: bool,
+    /// The objects are part of a control plane: of all refusals, only that of a setting holds up a workload.
+    pub is_operand: bool,
     /// Whether anything waits for the objects to be ready.
     pub waits: bool,
     pub retry_within: Duration,
@@ -103,6 +105,7 @@ impl Rules {
             force: record.spec.force.unwrap_or(false),
             is_hook: false,
             is_flux: record.is_flux(),
+            is_operand: record.is_operand(),
             waits: record.spec.wait.unwrap_or(true),
             retry_within: record.spec.retry_within(),
             checks: (checks.collect::<Result<_, _>>())
@@ -274,10 +277,11 @@ impl ObjectSet {
         let is_ready = |group: &Vec<usize>| group.iter().all(|at| self.items[*at].is_ready());
         let ready: Vec<bool> = self.order.groups.iter().map(is_ready).collect();
         // New pods must not start with settings that were refused.
-        let unsettled = self
-            .items
-            .iter()
-            .any(|item| item.wave < Wave::Workloads && item.is_refused());
+        let unsettled = self.items.iter().any(|item| {
+            item.wave < Wave::Workloads
+                && item.is_refused()
+                && (!self.rules.is_operand || rolling::is_source(item))
+        });
         let may_go = |(item, needs): (&Item, &Vec<usize>)| {
             let its_turn = needs.iter().all(|group| ready[*group])
                 && !(unsettled && item.wave == Wave::Workloads);

@@ -19,7 +19,7 @@ pub(super) struct Roll {
     pub cause: Option<String>,
 }
 
-fn is_source(item: &Item) -> bool {
+pub(super) fn is_source(item: &Item) -> bool {
     (item.id.kind == kinds::CONFIG_MAP || item.id.kind == kinds::SECRET)
         && item.need != Some(Need::Ignore)
 }
@@ -137,7 +137,7 @@ fn plan_one(item: &mut Item, mut read: Vec<(&Input, Reading)>, key: Option<&Key>
 }
 
 fn reading(input: &Input, source: &Option<(Arc<Source>, Standing)>) -> Reading {
-    let Some((source, standing)) = source else {
+    let Some((source, standing)) = source.as_ref().filter(|it| input.is_met_by(&it.0)) else {
         return Reading::Missing;
     };
     input.digest(source).map_or(

@@ -51,7 +51,7 @@ impl Capabilities {
     pub fn of(version: &Object, registry: Option<&Object>) -> Result<Self, String> {
         let mut conditions = registry.into_iter().flat_map(Object::conditions);
         Ok(Self {
-            is_registry_removed: conditions.any(|it| it.reason() == "Removed"),
+            is_registry_removed: conditions.next().is_some_and(|it| it.reason() == "Removed"),
             ..field(version, "/status/capabilities")?
         })
     }
@@ -60,10 +60,13 @@ impl Capabilities {
         self.enabled.iter().any(|it| it == capability)
     }
 
-    /// A status that lists no capability at all has not been written yet, and says nothing.
+    fn lacks(&self, capability: &str) -> bool {
+        self.known.iter().any(|it| it == capability) && !self.has(capability)
+    }
+
+    /// A status that does not know the capability says nothing of it.
     pub fn is_registry_surely_off(&self) -> bool {
-        let is_written = !self.enabled.is_empty() || !self.known.is_empty();
-        self.is_registry_removed || (is_written && !self.has(REGISTRY))
+        self.is_registry_removed || self.lacks(REGISTRY)
     }
 
     /// Every controller, with `-` before those that are off.
@@ -78,10 +81,9 @@ impl Capabilities {
 
     /// `*`, and those whose capability is known and not enabled.
     pub fn exceptions(&self) -> Vec<String> {
-        let lacks = |it: &str| self.known.iter().any(|known| known == it) && !self.has(it);
         let off = CONTROLLERS
             .iter()
-            .filter(|it| it.0 == RETIRED || it.1.is_some_and(lacks));
+            .filter(|it| it.0 == RETIRED || it.1.is_some_and(|it| self.lacks(it)));
         let off = off.map(|it| format!("-openshift.io/{}", it.0));
         ["*".to_owned()].into_iter().chain(off).collect()
     }

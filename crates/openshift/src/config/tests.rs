@@ -154,8 +154,28 @@ fn controllers_are_sorted_by_name_and_follow_the_capabilities() {
         .filter_map(|it| it.strip_prefix("-openshift.io/"));
     let wanted = "build build-config-change builder-rolebindings builder-serviceaccount default-rolebindings";
     assert_eq!(Vec::from_iter(off).join(" "), wanted);
-    assert!(capabilities(&[]).is_registry_surely_off());
-    assert!(!Capabilities::default().is_registry_surely_off());
+}
+
+#[test]
+fn the_registry_is_surely_off_only_if_a_status_says_so() {
+    let cases = [
+        (&["ImageRegistry"][..], &[][..], true),
+        (&["Console"], &[], false),
+        (&[], &[], false),
+        (&[], &["Removed", "Ready"], true),
+        (&[], &["Ready", "Removed"], false),
+    ];
+    for (known, reasons, is_off) in cases {
+        let version = json!({"status": {"capabilities": {"knownCapabilities": known}}});
+        let conditions = Vec::from_iter(reasons.iter().map(|it| json!({"reason": it})));
+        let registry = Object(json!({"status": {"conditions": conditions}}));
+        let found = Capabilities::of(&Object(version), Some(&registry)).unwrap();
+        assert_eq!(
+            found.is_registry_surely_off(),
+            is_off,
+            "{known:?} {reasons:?}"
+        );
+    }
 }
 
 #[test]

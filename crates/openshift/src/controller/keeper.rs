@@ -12,6 +12,7 @@ use windlass_engine::{
     backoff::instant_of,
     cluster::{Patch, Precondition, Query},
     conditions::whole_seconds,
+    kinds,
     operator::{Harness, Regarding, Severity},
     watch::Observer,
 };
@@ -28,7 +29,7 @@ use crate::{
     },
     config::{self, Capabilities},
     manager::Manager,
-    objects::{self, CONFIG, CONFIG_KEY},
+    objects::{self, CLIENT_CA, CONFIG, CONFIG_KEY, Inputs, SERVING_CERT, USER_CA},
     status::{self, Facts, Faults, Live},
 };
 
@@ -52,13 +53,14 @@ impl Chore for Keeper<'_> {
         match &declared {
             Err(windlass_component::Error::Cluster(error)) if error.is_conflict() => {}
             Err(error) => faults.workloads.push(error.to_string()),
-            Ok(()) => {}
+            Ok(_) => {}
         }
         let before: OperatorStatus = field(&subject, "/status").unwrap_or_default();
         let facts = Facts {
-            generation: declared
-                .as_ref()
-                .map_or(before.observed_generation, |()| subject.generation()),
+            generation: match declared {
+                Ok(true) => subject.generation(),
+                _ => before.observed_generation,
+            },
             version: self.settings.release.version.as_deref(),
             managers: [
                 self.live(observer, Manager::Main).await?,
@@ -70,7 +72,7 @@ impl Chore for Keeper<'_> {
         let status = status::operator(before.clone(), &facts, now);
         write_status(observer, &subject, &before, &status).await?;
         let changes_at = report(observer, &status, now).await?;
-        declared.map(|()| changes_at.map(instant_of))
+        declared.map(|_| changes_at.map(instant_of))
     }
 }
 
@@ -111,12 +113,13 @@ impl<'a> Keeper<'a> {
         state.clone_into(&mut self.management_state);
     }
 
+    /// Says whether the Components are now what the spec asks for.
     async fn declare(
         &mut self,
         observer: &Observer,
         subject: &mut Arc<Object>,
         faults: &mut Faults,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (sources, release) = (reading::sources(observer).await, &self.settings.release);
         let last = &subject.0["spec"]["observedConfig"];
         let observed = config::observe(&sources, last, release.operator_version.as_deref());
@@ -135,7 +138,7 @@ impl<'a> Keeper<'a> {
             Ok(inputs) => inputs,
             Err(unknown) => {
                 faults.copies.push(unknown);
-                return Ok(());
+                return Ok(false);
             }
         };
         if !inputs.has_infra {
@@ -143,6 +146,12 @@ impl<'a> Keeper<'a> {
                 "the namespace {INFRA_NAMESPACE} is missing, and with it two Roles and their bindings"
             );
             faults.statics.push(lack);
+        }
+        if inputs.client_ca.is_none() {
+            let source = reading::client_ca();
+            faults
+                .copies
+                .push(format!("{source} is missing, so no new pod can start"));
         }
         let capabilities = sources.capabilities.ok().flatten().unwrap_or_default();
         let mut components = Vec::new();
@@ -153,7 +162,27 @@ impl<'a> Keeper<'a> {
             components.push(objects::component(manager, &inputs, &file));
         }
         faults.workloads.dedup();
-        self.operand.declare(observer, components).await
+        self.operand.declare(observer, components).await?;
+        self.remove_stray_copies(observer, &inputs).await?;
+        Ok(true)
+    }
+
+    /// A copy whose source went while no record tracked it would never be pruned.
+    async fn remove_stray_copies(&self, observer: &Observer, inputs: &Inputs) -> Result<()> {
+        let copies = [
+            (Manager::Main, USER_CA, &inputs.user_ca),
+            (Manager::Main, CLIENT_CA, &inputs.client_ca),
+            (Manager::Route, CLIENT_CA, &inputs.client_ca),
+        ];
+        for (manager, name, _) in copies.into_iter().filter(|it| it.2.is_none()) {
+            let id = manager.config_map(name);
+            if let Some(stray) = one(observer, &id).await?.filter(|it| !it.is_terminating())
+                && !self.operand.tracks(observer, manager.name(), &id).await?
+            {
+                observer.cluster().delete(&resource(&id), &stray).await?;
+            }
+        }
+        Ok(())
     }
 
     /// `config.yaml`. While the overrides are invalid it is the last one, or if there is none, that without them.
@@ -184,7 +213,9 @@ impl<'a> Keeper<'a> {
     }
 
     async fn live(&self, observer: &Observer, manager: Manager) -> Result<Live> {
+        let certificate = manager.id(kinds::SECRET, SERVING_CERT);
         Ok(Live {
+            lacks_certificate: one(observer, &certificate).await?.is_none(),
             standing: self.operand.standing(observer, manager.name()).await?,
             deployment: one(observer, &manager.deployment()).await?,
             is_homeless: !reading::is_usable(observer, manager.namespace()).await?,

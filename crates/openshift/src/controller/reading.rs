@@ -62,6 +62,11 @@ pub async fn sources(observer: &Observer) -> Sources {
     }
 }
 
+/// The source of both copies of `client-ca`.
+pub fn client_ca() -> ObjectId {
+    ObjectId::new(kinds::CONFIG_MAP, "openshift-kube-apiserver", CLIENT_CA)
+}
+
 /// Fails if any is unknown, for its absence would drop a copy or a variable.
 pub async fn inputs(
     observer: &Observer,
@@ -84,7 +89,7 @@ pub async fn inputs(
             .map_err(|error| format!("cannot read the Nodes: {error}"))?
             .all()
             .len(),
-        client_ca: map("openshift-kube-apiserver", CLIENT_CA).await?,
+        client_ca: source(observer, client_ca()).await?,
         user_ca: match trusted.filter(|it| !it.is_empty()) {
             Some(name) => map(CONFIG_NAMESPACE, name).await?,
             None => None,

@@ -21,7 +21,7 @@ pub const CLIENT_CA: &str = "client-ca";
 pub const USER_CA: &str = "openshift-user-ca";
 const SERVICE_CA: &str = "openshift-service-ca";
 const GLOBAL_CA: &str = "openshift-global-ca";
-const SERVING_CERT: &str = "serving-cert";
+pub const SERVING_CERT: &str = "serving-cert";
 const PORT: u16 = 8443;
 
 /// All that the objects depend on, but for `config.yaml`.

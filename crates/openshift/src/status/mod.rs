@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use windlass_component::operand::Standing;
-use windlass_engine::Object;
+use windlass_engine::{Object, kinds};
 
 pub use self::union::cluster_operator;
 use crate::{
     api::{Condition, Generation, OperatorStatus, Reference},
     manager::Manager,
-    objects::{CLIENT_CA, CONFIG, USER_CA, VERSION_ANNOTATION},
+    objects::{CLIENT_CA, CONFIG, MASTER_LABEL, SERVING_CERT, USER_CA, VERSION_ANNOTATION},
 };
 
 /// Spelt as the original does, so that its last one is replaced.
@@ -27,6 +27,7 @@ pub struct Live {
     pub deployment: Option<Arc<Object>>,
     /// Its namespace is absent or on its way out, whatever the Deployment's status still says.
     pub is_homeless: bool,
+    pub lacks_certificate: bool,
 }
 
 /// What could not be read, understood or stored.
@@ -164,7 +165,16 @@ impl Live {
             return Condition::new(kind, true, "", "");
         }
         let lack = format!("{} has no available pod", manager.deployment());
-        let lines = Vec::from_iter([lack].into_iter().chain(self.standing.work.clone()));
+        let has_no_replica = self.present().is_some() && self.count("/spec/replicas") == 0;
+        let certificate = manager.id(kinds::SECRET, SERVING_CERT);
+        let lines = [
+            Some(lack),
+            has_no_replica.then(|| format!("no Node has the label {MASTER_LABEL}")),
+            (self.lacks_certificate)
+                .then(|| format!("{certificate} is missing; the service CA operator makes it")),
+            self.standing.work.clone(),
+        ];
+        let lines = Vec::from_iter(lines.into_iter().flatten());
         Condition::new(kind, false, "NoPodsAvailable", &lines.join("\n"))
     }
 

@@ -23,7 +23,7 @@ fn live(change: Value) -> Live {
         deployment: Some(Arc::new(Object(
             json!({"metadata": metadata, "spec": {"replicas": 3}, "status": status}),
         ))),
-        is_homeless: false,
+        ..Live::default()
     }
 }
 
@@ -199,4 +199,18 @@ fn the_time_moves_only_with_the_status() {
             (1, Some(at(wanted)))
         );
     }
+}
+
+#[test]
+fn with_no_pod_the_cause_is_named() {
+    let idle = Live {
+        deployment: Some(Arc::new(Object(json!({"spec": {"replicas": 0}})))),
+        lacks_certificate: true,
+        ..Live::default()
+    };
+    let said = json!(idle.available(Manager::Route)).to_string();
+    assert!(
+        said.contains(MASTER_LABEL) && said.contains("manager/serving-cert is missing"),
+        "{said}"
+    );
 }

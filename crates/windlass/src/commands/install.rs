@@ -3,12 +3,16 @@
 use clap::{Arg, Args, Command, parser::ValueSource};
 use windlass_component::{event::Event, run::UpOptions};
 
-use super::{operator::Operator, render::print, uninstall::unregister};
+use super::{
+    operator::{IMAGE_VARIABLES, Operator},
+    render::print,
+    uninstall::unregister,
+};
 use crate::{
     args::Encoding,
     connection::{Connecting, Connection},
     failure::Failure,
-    installation::{self, Options, crds, preflight, sandbox, takeover::Originals},
+    installation::{self, Controller, Options, crds, preflight, sandbox, takeover::Originals},
     output::Message,
     session::Session,
     suggest,
@@ -101,6 +105,15 @@ fn check_options(options: &Options) -> Result<(), String> {
     }
     if options.webhook_cert_secret.is_some() && !options.serves_webhook() {
         return Err("--webhook-cert-secret needs the controller authproxy".to_owned());
+    }
+    let is_unset = |name: &&str| !options.environment().contains_key(*name);
+    if options.controllers.has(Controller::Openshift)
+        && options.operator_env_from.is_empty()
+        && let Some(name) = IMAGE_VARIABLES.into_iter().find(is_unset)
+    {
+        return Err(format!(
+            "the controller openshift needs --operator-env {name}=…"
+        ));
     }
     let parser = Operator::augment_args(Command::new("operator"));
     let parser = parser.no_binary_name(true).disable_help_flag(true);

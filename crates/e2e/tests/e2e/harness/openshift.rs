@@ -112,8 +112,11 @@ impl OpenShift {
         let installation = Installation::of("openshift");
         let cluster = installation.cluster.clone();
         let services = super::Selection::all("v1", "Service", "");
+        let bundles = super::Selection::all("v1", "ConfigMap", MAIN.0);
         let world = Self {
-            _service_ca: StandIn::default().watching(&cluster, services, issue_certificate),
+            _service_ca: StandIn::default()
+                .watching(&cluster, services, issue_certificate)
+                .watching(&cluster, bundles, fill_bundle),
             cluster,
             installation,
         };
@@ -259,5 +262,14 @@ fn issue_certificate(cluster: &Cluster, service: &Object) {
     if !name.is_empty() {
         // It may exist, or its namespace be on its way out.
         let _ = cluster.send(Method::POST, &secret.collection_path(), &secret);
+    }
+}
+
+/// As the network operator does.
+fn fill_bundle(cluster: &Cluster, map: &Object) {
+    if map.name() == "openshift-global-ca" && map["data"].is_null() {
+        let filled = map.clone().with(json!({"data": {"ca-bundle.crt": "ca"}}));
+        // It may have changed or gone since.
+        let _ = cluster.send(Method::PUT, &map.path(), &filled);
     }
 }

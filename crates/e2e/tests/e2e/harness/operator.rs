@@ -48,8 +48,9 @@ impl Installation {
     fn with_rights_of(controllers: &str) -> Self {
         let cluster = Cluster::private();
         let scene = Scene::on(cluster.clone());
+        let install = ["install", "-o", "yaml", "--controllers", controllers];
         let printed = scene
-            .run(&["install", "-o", "yaml", "--controllers", controllers])
+            .run(&[&install[..], &["--operator-env-from", "images"]].concat())
             .succeeds()
             .stdout();
         let objects: Vec<Object> = serde_saphyr::from_multiple(&printed).unwrap();

@@ -141,3 +141,32 @@ fn the_proxy_gives_variables_and_a_copy_that_goes_with_its_source() {
     world.assert_rolls([1, 0], || cluster.delete(&bundle));
     cluster.until_gone(&MAIN.map("openshift-user-ca"));
 }
+
+#[test]
+fn a_missing_source_is_named_and_a_bundle_that_is_filled_again_rolls_nothing() {
+    let turn = Settled::take_turn();
+    let (world, cluster) = (turn.world, &turn.world.cluster);
+    let bundle = MAIN.map("openshift-global-ca");
+    world.assert_rolls([0, 0], || {
+        cluster.assert_comes_back(&bundle);
+        cluster.until(&bundle, |it| !it["data"].is_null());
+
+        let source = client_ca().with(json!({"data": cluster.get(&client_ca())["data"]}));
+        cluster.delete(&source);
+        cluster
+            .until_condition(
+                &subject(),
+                ["ResourceSyncControllerDegraded", "True", "Error"],
+            )
+            .assert_says(&["openshift-kube-apiserver/client-ca is missing"]);
+        cluster.until_gone(&ROUTE.map("client-ca"));
+        cluster.create(&source);
+    });
+}
+
+#[test]
+fn a_copy_that_no_record_tracks_goes_if_it_has_no_source() {
+    let turn = Settled::take_turn();
+    let cluster = &turn.world.cluster;
+    cluster.until_gone(&cluster.create(&MAIN.ns().config_map("openshift-user-ca")));
+}

@@ -37,7 +37,7 @@ fn edited_ports_and_a_wrong_role_are_put_right_and_no_burst_is_throttled() {
 }
 
 #[test]
-fn a_refused_apply_degrades_its_own_condition_and_is_tried_again_unasked() {
+fn a_refused_role_degrades_its_own_condition_holds_up_no_workload_and_is_tried_again_unasked() {
     let turn = Settled::take_turn();
     let cluster = &turn.world.cluster;
     let role = cluster_scoped(
@@ -57,6 +57,7 @@ fn a_refused_apply_degrades_its_own_condition_and_is_tried_again_unasked() {
             .contains("not now")
     });
     assert!(borne.is("Available") && !borne.is("Degraded"));
+    cluster.assert_comes_back(&MAIN.deployment());
     refusal.open();
     cluster.until_present(&role);
     turn.world.until_well();

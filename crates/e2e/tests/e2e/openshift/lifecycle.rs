@@ -191,3 +191,27 @@ fn backdate(value: &mut Value) {
     let items = value.get_mut("items").and_then(Value::as_array_mut);
     items.into_iter().flatten().for_each(backdate);
 }
+
+#[test]
+fn the_daemon_set_stays_while_the_deployment_has_no_pod() {
+    let turn = Settled::take_turn();
+    let cluster = &turn.world.cluster;
+    let label =
+        |value: Value| cluster.patch(&node(1), json!({"metadata": {"labels": {MASTER: value}}}));
+    label(Value::Null);
+    cluster
+        .until_condition(&subject(), ["Available", "False", "NoPodsAvailable"])
+        .assert_says(&[MASTER]);
+    let daemons = MAIN.ns().deployment("controller-manager");
+    let daemons = cluster.create(&daemons.with(json!({"kind": "DaemonSet"})));
+    // The same pass would have deleted both.
+    let name = "system:openshift:leader-locking-openshift-controller-manager";
+    let role = Namespace("kube-system".into()).object("rbac.authorization.k8s.io/v1", "Role", name);
+    for _ in 0..2 {
+        cluster.until_gone(&cluster.create(&role));
+    }
+    cluster.assert_present(&[&daemons]);
+    label(json!(""));
+    cluster.until_gone(&daemons);
+    turn.world.until_well();
+}

@@ -20,6 +20,7 @@ use windlass_engine::{
 
 use windlass_rollout::{Desk, Owners};
 
+pub use self::openshift::IMAGE_VARIABLES;
 use self::{
     inherited::Inherited, openshift::OpenshiftFlags, proxies::ProxyFlags, stacks::StackFlags,
     upgrades::UpgradeFlags,

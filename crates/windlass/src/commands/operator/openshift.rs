@@ -13,6 +13,7 @@ use windlass_openshift::{LeaseSettings, Release, Settings};
 
 use crate::{failure::Failure, identity, logging, serving::BindAddress};
 
+pub const IMAGE_VARIABLES: [&str; 2] = ["IMAGE", "ROUTE_CONTROLLER_MANAGER_IMAGE"];
 /// A mounted file changes by a swap of links, which no watch of the file would see.
 const FILE_POLL: Duration = Duration::from_secs(1);
 
@@ -57,8 +58,8 @@ impl OpenshiftFlags {
         let pod = variable("POD_NAME").map(|it| it + " ");
         Ok(Settings {
             release: Release {
-                image: required("IMAGE")?,
-                route_image: required("ROUTE_CONTROLLER_MANAGER_IMAGE")?,
+                image: required(IMAGE_VARIABLES[0])?,
+                route_image: required(IMAGE_VARIABLES[1])?,
                 version: variable("RELEASE_VERSION"),
                 operator_version: variable("OPERATOR_IMAGE_VERSION"),
             },
