@@ -5,6 +5,8 @@ use windlass_engine::{
     order::{companion::Companion, runs_controller},
 };
 
+use crate::proxy::Proxy;
+
 /// The AuthProxyWorkloads.
 pub struct Proxies;
 
@@ -15,5 +17,10 @@ impl Companion for Proxies {
 
     fn is_controller(&self, workload: &Object) -> bool {
         runs_controller(workload, "authproxy", "cloud-sql-proxy-operator")
+    }
+
+    fn effect(&self, companion: &Object, workload: &Object) -> Option<String> {
+        let proxy = Proxy::read(companion.clone().into()).ok()?;
+        (proxy.selects(workload) && !proxy.is_manual()).then(|| proxy.digest().to_owned())
     }
 }

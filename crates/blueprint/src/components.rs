@@ -11,7 +11,7 @@ use crate::{
     LATER, Options, check,
     diagnostic::Report,
     document::{Document, Entry},
-    graph,
+    graph, kustomize,
     load::Site,
     loaded::{Component, Declared},
     manifest::Item,
@@ -100,11 +100,12 @@ fn render<'a>(
     is_wanted: bool,
     report: &mut Report,
 ) -> Rendered<'a> {
-    let (objects, hook) = match (site.input, site.source_of(entry).filter(|_| is_wanted)) {
+    let (mut objects, mut hook) = match (site.input, site.source_of(entry).filter(|_| is_wanted)) {
         (Some(input), _) => (input.items(report), Vec::new()),
         (None, Some(source)) => entry.render(source, report),
         (None, None) => Default::default(),
     };
+    hook.extend(kustomize::cleanup(&mut objects));
     let (scope, mut usage) = (shared.scope(entry, report), Usage::default());
     let mut finish = |mut item: Item| {
         let sound = !site.source.has_too_many_objects()

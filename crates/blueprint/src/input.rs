@@ -137,7 +137,7 @@ fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option
     }
     match (
         kustomize::file_in(folder),
-        file_among(folder, &["Chart.yaml"]),
+        file_among(folder, &[kustomize::CHART_FILE]),
     ) {
         (Some(_), _) => Some(Form::Kustomization),
         (None, Some(_)) => report.refuse(&source.place(folder), kustomize::NO_HELM),

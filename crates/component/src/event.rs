@@ -46,6 +46,13 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         cause: Option<String>,
     },
+    /// The components that decided how long a finished `up` took.
+    CriticalPath {
+        /// Each waited for the one before it.
+        components: Vec<Leg>,
+        /// From the start of the work until the last was ready.
+        seconds: f64,
+    },
     /// Something was left in the cluster on purpose.
     Kept(Remark),
     /// Something looks wrong, and stops nothing.
@@ -53,6 +60,15 @@ pub enum Event {
         /// What.
         message: String,
     },
+}
+
+/// One component of a critical path.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Leg {
+    /// The name of its record.
+    pub component: String,
+    /// From its turn until it was ready.
+    pub seconds: f64,
 }
 
 /// Which way a run goes.

@@ -14,6 +14,7 @@ pub mod names;
 pub mod operand;
 mod placed;
 pub mod policy;
+pub mod preview;
 mod progress;
 mod prune;
 mod reconciler;

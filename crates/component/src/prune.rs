@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, kinds, order::backing, watch::Observer};
 
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     event::{Event, Remark},
     flux::Needed,
     progress::{Progress, Reason},
-    store::Record,
+    store::{Claims, Record},
 };
 
 pub(crate) struct Pruning {
@@ -111,34 +112,14 @@ impl Pruning {
                 &HashSet::new(),
             )
             .await?;
-            let is_declared = |it: &&Arc<Object>| {
-                declared.contains(it.uid()) || claims.declarers(it).next().is_some()
-            };
-            spared.extend(live.iter().filter(is_declared).map(|it| it.id()));
+            spared.extend(still_declared(&live, declared, &claims));
             if self.clearing.is_none() {
                 let needed = Needed::at_pruning(context, record, retired).await?;
                 let going = self.going(record, retired, live, &spared, &needed);
                 let look = Look::around(context, &going.entries).await?.sparing(needed);
                 let fates = Fates::judge(std::slice::from_ref(&going), &claims, self.policy, look);
-                let unpruned = self
-                    .left_tracked
-                    .iter()
-                    .filter(|_| record.spec.prune == Some(false));
-                let unpruned = unpruned.map(|id| {
-                    Remark::new(
-                        id.clone(),
-                        "it is no longer declared, and its component has prune: false",
-                    )
-                });
-                fates
-                    .kept()
-                    .chain(unpruned)
-                    .chain(
-                        self.precious
-                            .iter()
-                            .map(|(id, why)| Remark::new(id.clone(), why)),
-                    )
-                    .for_each(|remark| context.reporter.emit(Event::Kept(remark)));
+                let kept = fates.kept().chain(self.held(record));
+                kept.for_each(|remark| context.reporter.emit(Event::Kept(remark)));
                 self.clearing = Some(Clearing::new(Arc::new(fates), record, going.entries));
             }
             self.clearing
@@ -149,6 +130,41 @@ impl Pruning {
             Some(clearing) => clearing.pass(context, observer, record, Stage::LAST).await,
             None => Ok(Progress::done("")),
         }
+    }
+
+    /// What a pass would judge, with no write. The look may be as old as `since`.
+    pub async fn foresee<'a>(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &'a Record,
+        declared: &HashSet<&str>,
+        since: Instant,
+    ) -> Result<(Going<'a>, Look)> {
+        let retired = record.retired();
+        let live = owned(context, observer, &record.owner, &retired).await?;
+        let spared = still_declared(&live, declared, &*context.store.claims().await?);
+        let needed = Needed::at_pruning(context, record, &retired).await?;
+        let going = self.going(record, &retired, live, &spared, &needed);
+        let look = Look::since(context, &going.entries, since).await?;
+        Ok((going, look.sparing(needed)))
+    }
+
+    /// What stays without being judged, and why.
+    pub fn held(&self, record: &Record) -> Vec<Remark> {
+        let unpruned = self
+            .left_tracked
+            .iter()
+            .filter(|_| record.spec.prune == Some(false));
+        let why = "it is no longer declared, and its component has prune: false";
+        let precious = self
+            .precious
+            .iter()
+            .map(|(id, why)| Remark::new(id.clone(), why));
+        unpruned
+            .map(|id| Remark::new(id.clone(), why))
+            .chain(precious)
+            .collect()
     }
 
     /// Leaves out what is another's, what is promised to another, and everything if pruning is off.
@@ -198,6 +214,16 @@ impl Pruning {
             frees_load_balancers: false,
         }
     }
+}
+
+fn still_declared(
+    live: &[Arc<Object>],
+    uids: &HashSet<&str>,
+    claims: &Claims,
+) -> HashSet<ObjectId> {
+    let is_declared =
+        |it: &&Arc<Object>| uids.contains(it.uid()) || claims.declarers(it).next().is_some();
+    live.iter().filter(is_declared).map(|it| it.id()).collect()
 }
 
 /// It may only have been renamed or moved, and its successor cannot take over what it stands for.

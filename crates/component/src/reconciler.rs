@@ -63,6 +63,17 @@ fn check_objects(record: &Record) -> Result<()> {
     Ok(())
 }
 
+/// The objects of a record whose payload is open, with its rules.
+pub(crate) fn object_set(record: &Record, adopt: bool) -> Result<ObjectSet> {
+    check_objects(record)?;
+    let rules = Rules {
+        adopt,
+        ..Rules::of(record)?
+    };
+    let objects: Vec<&Object> = record.objects().iter().collect();
+    Ok(ObjectSet::new(rules, &objects, &record.status.inventory))
+}
+
 impl Reconciler {
     /// The record's payload must be open. A record that makes no sense is given back with the reason.
     pub fn new(
@@ -70,8 +81,8 @@ impl Reconciler {
         adopt: bool,
         pruning: Policy,
     ) -> Result<Self, Box<(Record, Progress)>> {
-        let rules = match check_objects(&record).and_then(|()| Rules::of(&record)) {
-            Ok(rules) => Rules { adopt, ..rules },
+        let set = match object_set(&record, adopt) {
+            Ok(set) => set,
             Err(error) => {
                 return Err(Box::new((
                     record,
@@ -79,9 +90,8 @@ impl Reconciler {
                 )));
             }
         };
-        let objects: Vec<&Object> = record.objects().iter().collect();
         Ok(Self {
-            set: ObjectSet::new(rules, &objects, &record.status.inventory),
+            set,
             record,
             pruning: Pruning::new(pruning),
             rise: Rise::default(),

@@ -68,6 +68,11 @@ impl Error {
         self.code() == Some(400) && !self.is_denial()
     }
 
+    /// The server answered 422: the object breaks a rule of its kind.
+    pub fn is_invalid(&self) -> bool {
+        self.code() == Some(422) && !self.is_denial() && !self.is_conflict()
+    }
+
     /// The object is not as the request's preconditions expected.
     pub fn is_conflict(&self) -> bool {
         (self.code() == Some(409) && !self.is_denial())
@@ -145,7 +150,7 @@ impl Error {
             "updates to provisioner are forbidden",
             "updates to reclaimPolicy are forbidden",
         ];
-        if self.code() != Some(422) || self.is_denial() || self.is_conflict() {
+        if !self.is_invalid() {
             return None;
         }
         let immutable = |(field, message): (&str, &str)| {

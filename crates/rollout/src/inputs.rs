@@ -92,8 +92,16 @@ pub fn inputs_of(workload: &Object) -> Vec<Input> {
     }
 }
 
+/// The ConfigMaps and Secrets that a pod names.
+pub fn inputs_of_pod(pod: &Object) -> Vec<Input> {
+    referenced(pod)
+}
+
 /// The pod template of a workload.
 pub(crate) fn template(workload: &Object) -> &Value {
+    if workload.is(&kinds::POD) {
+        return &workload.0;
+    }
     let spec = &workload.0["spec"];
     &(if workload.is(&kinds::CRON_JOB) {
         &spec["jobTemplate"]["spec"]

@@ -12,7 +12,7 @@ mod sources;
 
 pub use controller::{Owners, run};
 pub use desk::{Desk, Hold, Petitioner, Stance, Turn, Wish};
-pub use inputs::{Input, inputs_of, is_opted_out};
+pub use inputs::{Input, inputs_of, inputs_of_pod, is_opted_out};
 pub use marks::{Marks, Reading};
 pub use selection::{Selection, pause_period};
 pub use sources::{Source, Sources};

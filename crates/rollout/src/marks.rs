@@ -92,6 +92,12 @@ impl Marks {
         [FieldPath::of(&SEEN), FieldPath::of(&STAMP)]
     }
 
+    /// Takes them off a workload.
+    pub fn erase(workload: &mut Object) {
+        workload.remove(&SEEN);
+        workload.remove(&STAMP);
+    }
+
     /// Those of a live workload.
     pub fn of(live: &Object) -> Self {
         Self {

@@ -98,7 +98,7 @@ impl Selection {
     }
 
     /// What the annotations select, and nothing else.
-    pub(crate) fn annotated(workload: &Object) -> Self {
+    pub fn annotated(workload: &Object) -> Self {
         match Self::is_asked_for(workload) {
             true => Self::new(workload, referenced(workload), false),
             false => Self::default(),

@@ -70,6 +70,13 @@ impl Backing for Stacks {
         "a Stack needs a running Windlass operator with the stack controller (`windlass install`, or `windlass sandbox up --aws`)"
     }
 
+    fn remedy(&self, stack: &Object) -> Option<String> {
+        let reason = stack.condition("Stalled")?.reason();
+        (reason.ends_with("Failed") || reason == "Rejected").then(|| {
+            "change its template or parameters; if the cause lies in AWS, mend that and give the annotation windlass.dev/retry a new value".to_owned()
+        })
+    }
+
     fn loss(&self, stack: &Object) -> Option<String> {
         if stack.text("/spec/deletionPolicy") == "Retain"
             || stack

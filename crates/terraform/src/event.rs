@@ -49,6 +49,8 @@ pub enum Step {
     ReadState,
     /// `state push`, to this place.
     MoveState(Place),
+    /// `plan`.
+    Plan,
     /// `apply`.
     Apply,
     /// `destroy`.
@@ -61,6 +63,7 @@ impl fmt::Display for Step {
             Self::Init => "init",
             Self::ReadState => "state pull",
             Self::MoveState(_) => "state push",
+            Self::Plan => "plan",
             Self::Apply => "apply",
             Self::Destroy => "destroy",
         })
@@ -83,6 +86,8 @@ pub enum Outcome {
     Applied,
     /// None of its resources had to change.
     Unchanged,
+    /// Its plan is made.
+    Planned,
     /// Its resources are gone.
     Destroyed,
     /// It had nothing to destroy.

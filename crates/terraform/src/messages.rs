@@ -4,8 +4,10 @@ use serde_json::Value;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message {
-    /// A resource is going to change.
-    Change,
+    /// A resource is going to change: how, and its address.
+    Change(String, String),
+    /// An output is going to change.
+    Outputs,
     Progress(String),
     Warning(String),
     Error(String),
@@ -18,7 +20,21 @@ pub fn parse(line: &[u8]) -> Option<Message> {
         "apply_start" | "apply_progress" | "apply_complete" | "change_summary" => {
             Some(Message::Progress(line["@message"].as_str()?.to_owned()))
         }
-        "planned_change" => Some(Message::Change),
+        "planned_change" => {
+            let [action, address] = [
+                &line["change"]["action"],
+                &line["change"]["resource"]["addr"],
+            ];
+            let [action, address] =
+                [action, address].map(|it| it.as_str().unwrap_or_default().to_owned());
+            Some(Message::Change(action, address))
+        }
+        "outputs" => {
+            let mut outputs = line["outputs"].as_object()?.values();
+            outputs
+                .any(|it| it["action"].as_str().is_some_and(|it| it != "noop"))
+                .then_some(Message::Outputs)
+        }
         "diagnostic" => diagnostic(&line["diagnostic"]),
         _ => None,
     }
@@ -56,7 +72,11 @@ mod tests {
         let warning = json!({"severity": "warning", "summary": "S", "detail": "D"});
         for (kind, diagnostic, expected) in [
             ("apply_start", json!(null), Some(Progress("M".into()))),
-            ("planned_change", json!(null), Some(Change)),
+            (
+                "planned_change",
+                json!(null),
+                Some(Change(String::new(), String::new())),
+            ),
             ("outputs", json!(null), None),
             ("provision_progress", json!(null), None),
             (

@@ -87,6 +87,23 @@ impl State {
         found
     }
 
+    /// Those of its managed resources, without the keys of their instances, which may be secret.
+    pub fn addresses(&self) -> Vec<String> {
+        let managed = self
+            .resources
+            .iter()
+            .filter(|it| it["mode"] == "managed" && it["instances"][0].is_object());
+        let address = |it: &Value| {
+            Vec::from_iter(
+                ["module", "type", "name"]
+                    .iter()
+                    .filter_map(|key| it[key].as_str()),
+            )
+            .join(".")
+        };
+        managed.map(address).collect()
+    }
+
     /// Tells this revision from every other.
     pub fn revision(&self) -> String {
         format!("{} {}", self.lineage, self.serial)

@@ -1,10 +1,13 @@
 //! The checked components of one context, and what can be done with them.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use crate::{
-    BackendKind, Component, Error, Fate, InputSource, Observer, Outputs, Problem, Staying,
-    Workspace, check, environment::Variables, fate, graph::Graph, interface::Interface,
+    BackendKind, Component, Error, Fate, Forecast, InputSource, Observer, Outputs, Problem,
+    Staying, Workspace, check, environment::Variables, fate, graph::Graph, interface::Interface,
     layout::Layout, redact::Redactor, run::Run,
 };
 
@@ -44,6 +47,27 @@ impl Terraform {
         Run::new(self, observer).apply(inputs).await
     }
 
+    /// What [`apply`](Self::apply) would do, in order, and the outputs of the components whose outputs it would leave.
+    pub async fn plan(
+        &self,
+        inputs: &InputSource<'_>,
+        observer: &Observer,
+    ) -> Result<(Vec<Forecast>, Outputs), Error> {
+        Run::new(self, observer).plan(inputs).await
+    }
+
+    /// By component, the addresses of what a destroy would take, if its state holds any resource.
+    pub async fn resources(
+        &self,
+        observer: &Observer,
+    ) -> Result<BTreeMap<String, Vec<String>>, Error> {
+        let found = Run::new(self, observer).survey().await?;
+        let found = found.iter().filter(|(_, it)| it.state.has_resources());
+        Ok(found
+            .map(|(index, it)| (self.id(*index).to_owned(), it.state.addresses()))
+            .collect())
+    }
+
     /// The outputs that the states hold now. It changes no state.
     pub async fn outputs(&self, observer: &Observer) -> Result<Outputs, Error> {
         let run = Run::new(self, observer);
@@ -52,9 +76,7 @@ impl Terraform {
 
     /// The ids of the components whose state holds resources. An unreadable state is an error.
     pub async fn with_state(&self, observer: &Observer) -> Result<BTreeSet<String>, Error> {
-        let found = Run::new(self, observer).survey().await?;
-        let found = found.iter().filter(|(_, it)| it.state.has_resources());
-        Ok(found.map(|(index, _)| self.id(*index).to_owned()).collect())
+        Ok(self.resources(observer).await?.into_keys().collect())
     }
 
     /// What [`destroy`](Self::destroy) would do with each component, in its order, or why it

@@ -32,7 +32,7 @@ pub struct Global {
     /// A limit for the whole command, such as 90s or 1h30m [default: none]
     #[arg(long, global = true, value_name = "DURATION")]
     pub timeout: Option<GoDuration>,
-    /// Text for people, or one JSON document a line; yaml makes install only print
+    /// Text for people, or one JSON document a line; yaml makes install only print, markdown is for plan, dot and mermaid for graph
     #[arg(short, long, global = true, default_value = "text")]
     pub output: Encoding,
 }
@@ -42,6 +42,9 @@ pub enum Encoding {
     Text,
     Json,
     Yaml,
+    Markdown,
+    Dot,
+    Mermaid,
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use windlass_blueprint::Diagnostics;
 
+pub const CHANGES: u8 = 3;
 pub const INTERRUPTED: u8 = 130;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,9 @@ pub enum Failure {
     /// Several lines, such as a program's errors.
     #[error("{0}")]
     Lines(String),
+    /// Only a status: `plan --exit-code` has found changes.
+    #[error("there are changes")]
+    Changes,
     #[error("interrupted")]
     Interrupted,
 }
@@ -35,6 +39,7 @@ impl Failure {
         match self {
             Self::Sandbox(_) | Self::Failed(_) | Self::Lines(_) => 1,
             Self::Files(_) | Self::Usage(_) => 2,
+            Self::Changes => CHANGES,
             Self::Interrupted => INTERRUPTED,
         }
     }

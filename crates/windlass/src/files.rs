@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use windlass_blueprint::{Context, Diagnostics, Loaded, Options, Project, load_fetching};
-use windlass_component::api::Blueprint;
+use windlass_component::{api::Blueprint, names};
 use windlass_engine::GroupKind;
 use windlass_sandbox::daemon;
 
@@ -42,6 +42,35 @@ pub struct Files {
     /// Take a variable that nothing supplies as empty, and not as a mistake
     #[arg(long)]
     allow_unset: bool,
+}
+
+#[derive(Args)]
+pub struct Only {
+    /// Only these components, and what they need or, going down, what needs them; Terraform is not run
+    #[arg(id = "only", long = "only", value_name = "COMPONENT", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub names: Vec<String>,
+}
+
+impl Only {
+    pub fn is_given(&self) -> bool {
+        !self.names.is_empty()
+    }
+
+    /// Refuses a name that the files do not declare.
+    pub fn check(&self, loaded: &Loaded) -> Result<(), Failure> {
+        let is_declared = |name: &&String| {
+            loaded
+                .components()
+                .any(|it| it == *name || names::record(loaded.name(), it) == **name)
+        };
+        match self.names.iter().find(|it| !is_declared(it)) {
+            Some(name) => Err(Failure::Usage(format!(
+                "--only: {} has no component {name:?}; `windlass graph` lists them",
+                loaded.name()
+            ))),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -8,6 +8,7 @@ mod connection;
 mod failure;
 mod files;
 mod identity;
+mod inquest;
 mod installation;
 mod kubeconfig;
 mod logging;
@@ -26,7 +27,7 @@ use tokio::runtime::{self, Runtime};
 use self::{
     args::Cli,
     commands::Command,
-    failure::Failure,
+    failure::{CHANGES, Failure},
     output::{Message, Printing},
     session::Session,
 };
@@ -58,13 +59,24 @@ pub fn main() -> ExitCode {
         Err(error) => Err(Failure::failed(format!("cannot start threads: {error}"))),
     };
     let status = outcome.as_ref().map_or_else(Failure::status, |()| 0);
+    let outcome = outcome.or_else(|it| {
+        if matches!(it, Failure::Changes) {
+            Ok(())
+        } else {
+            Err(it)
+        }
+    });
     output.send(Message::Finished(outcome));
     // The runtime lives on until here, so that Ctrl-C works on a printer that is stuck.
     let printed = printing.finish();
     if let Ok(runtime) = runtime {
         runtime.shutdown_timeout(CLEANUP);
     }
-    ExitCode::from(if printed { status } else { status.max(1) })
+    ExitCode::from(if printed || !matches!(status, 0 | CHANGES) {
+        status
+    } else {
+        1
+    })
 }
 
 fn new_runtime() -> io::Result<Runtime> {

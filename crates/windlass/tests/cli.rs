@@ -111,6 +111,11 @@ fn mistakes_in_the_arguments_are_status_2_and_start_no_sandbox() {
         ("--sandbox up app.yaml --context x", "cannot be used with"),
         ("up app.yaml --kubeconfig missing", "kubeconfig missing"),
         ("down app.yaml --sandbox", "--yes"),
+        ("plan app.yaml --sandbox --only web", "no component \"web\""),
+        ("plan app.yaml --sandbox --skip-hooks", "need --down"),
+        ("why web --sandbox", "KIND/NAME"),
+        ("up app.yaml --sandbox -o dot", "only graph"),
+        ("install --sandbox --controllers openshift", "IMAGE"),
         (
             "down app.yaml --sandbox --confirm=shop",
             "take down \"app\"",

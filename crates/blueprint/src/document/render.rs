@@ -43,6 +43,7 @@ impl Entry {
         let mut skip = self.not_its_own(source, &folder);
         skip.extend(files.into_iter().flatten());
         let overlay = Overlay {
+            name: &self.name,
             components: &self.components,
             patches,
             namespace: self.target_namespace.as_deref(),

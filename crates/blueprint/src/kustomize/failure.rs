@@ -133,7 +133,10 @@ fn learn(node: &Node, is_value: bool, redactor: &mut Redactor) {
         .iter()
         .for_each(|item| learn(item, is_value, redactor));
     for (key, value) in node.entries() {
-        let holds_values = matches!(key.text(), "data" | "stringData" | "value" | "literals");
+        let holds_values = matches!(
+            key.text(),
+            "data" | "stringData" | "value" | "literals" | "valuesInline"
+        );
         learn(value, is_value || holds_values, redactor);
     }
 }

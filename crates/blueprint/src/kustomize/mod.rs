@@ -3,8 +3,10 @@
 //! Every kustomization is walked first. That finds mistakes with their lines, keeps every path
 //! inside the source, and gathers the files. Kustomize then runs on a copy of just those files.
 
+mod charts;
 mod failure;
 mod fields;
+mod hooks;
 mod references;
 mod run;
 mod trace;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::{charts::CHART_FILE, hooks::cleanup};
 use crate::{
     check,
     diagnostic::{Place, Report},
@@ -23,8 +26,7 @@ use crate::{
 };
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-pub const NO_HELM: &str =
-    "Helm charts are not inflated; render the chart into a file, or use a HelmRelease";
+pub const NO_HELM: &str = "list a Helm chart under helmCharts in a kustomization, or make it a component with a targetNamespace";
 
 /// The name of the kustomization in `folder`.
 pub fn file_in(folder: &Path) -> Option<&'static str> {
@@ -58,6 +60,8 @@ fn read_document(source: &Source, folder: &Path, report: &mut Report) -> Option<
 /// What a blueprint adds to a folder's kustomization.
 #[derive(Default)]
 pub struct Overlay<'a> {
+    /// The component's, which a folder that is a chart takes for its release.
+    pub name: &'a str,
     /// Paths from the folder.
     pub components: &'a [Node],
     pub patches: Vec<Patch>,
@@ -90,7 +94,10 @@ pub fn build(
     if report.error_count() > errors || source.has_too_many_objects() {
         return Vec::new();
     }
-    let built = run::build(source, folder, &plan, report).unwrap_or_default();
+    let mut built = run::build(source, folder, &plan, report).unwrap_or_default();
+    if let Some(place) = &plan.needs_helm {
+        hooks::sort(&mut built, place, report);
+    }
     source.count_objects(built.len().saturating_sub(plan.items.len()));
     trace::to_sources(built, &plan)
 }

@@ -50,9 +50,6 @@ impl Walk<'_> {
     ) -> Value {
         let entries = one_or_many(value).iter();
         match field {
-            Field::Helm => self
-                .report
-                .error(&value.place, format!("{name}: {NO_HELM}")),
             Field::Files => entries.for_each(|entry| self.yaml(folder, entry)),
             Field::Patches | Field::Generators => {
                 entries.for_each(|entry| self.settings(folder, entry, name == "secretGenerator"));

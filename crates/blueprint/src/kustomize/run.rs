@@ -18,6 +18,10 @@ use crate::{
 /// Some builds of kubectl ask the cluster for its version first. A context that does not exist stops them.
 const NO_CLUSTER: &str = "{apiVersion: v1, kind: Config, current-context: none}";
 const KUBECONFIG: &str = ".windlass-kubeconfig";
+const HELM: &str = ".windlass-helm";
+/// Kustomize before 5.8 asks for the version in a way that Helm 4 refuses, and accepts only 3. Its other calls suit both.
+const HELM_SCRIPT: &str =
+    "#!/bin/sh\n[ \"$1\" = version ] && echo v3.0.0 && exit\nexec helm \"$@\"\n";
 
 pub fn build(
     source: &Source,
@@ -29,7 +33,10 @@ pub fn build(
     let staged =
         stage(plan).map_err(|error| format!("cannot copy the files for kustomize: {error}"));
     let stage = report.accept(place, staged)?;
-    let output = match run(source, stage.path(), folder) {
+    if let Some(chart) = plan.needs_helm.as_ref().filter(|_| !has_helm()) {
+        return report.refuse(chart, "a chart needs helm, which is not on PATH");
+    }
+    let output = match run(source, stage.path(), folder, plan.needs_helm.is_some()) {
         Ok(Some(output)) => output,
         Ok(None) => {
             let message = format!("{field} needs kustomize or kubectl, and neither is on PATH");
@@ -75,6 +82,16 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
         fs::write(copy, content)
     };
     write(Path::new(KUBECONFIG), NO_CLUSTER.as_bytes())?;
+    if plan.needs_helm.is_some() {
+        // A file that this process has had open for writing may be busy, while another thread's child still holds it.
+        let script = r#"printf %s "$1" >"$2" && chmod 700 "$2""#;
+        let mut shell = Command::new("/bin/sh");
+        shell
+            .args(["-c", script, "sh", HELM_SCRIPT])
+            .arg(stage.path().join(HELM))
+            .env("PATH", "/usr/bin:/bin")
+            .status()?;
+    }
     for (path, content) in &plan.files {
         write(path, content)?;
     }
@@ -87,8 +104,18 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
     Ok(stage)
 }
 
+fn has_helm() -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|it| it.join("helm").is_file())
+}
+
 /// `None` when there is no program to run.
-fn run(source: &Source, stage: &Path, folder: &Path) -> io::Result<Option<Output>> {
+fn run(
+    source: &Source,
+    stage: &Path,
+    folder: &Path,
+    with_helm: bool,
+) -> io::Result<Option<Output>> {
     let on_path = [
         (OsStr::new("kustomize"), "build"),
         (OsStr::new("kubectl"), "kustomize"),
@@ -97,10 +124,16 @@ fn run(source: &Source, stage: &Path, folder: &Path) -> io::Result<Option<Output
         .fallback_kubectl
         .as_ref()
         .map(|kubectl| (kubectl.as_os_str(), "kustomize"));
+    let helm = [
+        "--enable-helm".into(),
+        "--helm-command".into(),
+        stage.join(HELM),
+    ];
     for (program, verb) in on_path.into_iter().chain(fallback) {
         let outcome = Command::new(program)
             // The walk has already kept every path inside the source.
             .args([verb, "--load-restrictor=LoadRestrictionsNone"])
+            .args(helm.iter().filter(|_| with_helm))
             .arg(inside(stage, folder))
             .env("KUBECONFIG", stage.join(KUBECONFIG))
             // Kustomize tries to clone what it cannot read as a file.

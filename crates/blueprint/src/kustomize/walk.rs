@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use super::{
-    Overlay,
+    CHART_FILE, Overlay,
     fields::{self, Field},
     file_in, read_document,
 };
@@ -30,6 +30,8 @@ pub struct Plan {
     pub items: Vec<Item>,
     /// The first thing that only kustomize can do.
     pub needs_kustomize: Option<(Place, &'static str)>,
+    /// The first chart.
+    pub needs_helm: Option<Place>,
     /// By absolute path.
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// By folder.
@@ -73,6 +75,8 @@ pub fn plan(
     };
     if file_in(folder).is_some() {
         walk.kustomization(folder, Role::Root, asker);
+    } else if folder.join(CHART_FILE).is_file() {
+        walk.bare_chart(folder, overlay, asker);
     } else {
         walk.generated(folder, overlay);
     }
@@ -231,6 +235,9 @@ impl Walk<'_> {
         // Kustomize refuses a file with only a header, which Flux lets pass.
         let mut copy = Map::from_iter([("resources".to_owned(), json!([]))]);
         for (name, field, value) in fields::of(&document, self.report) {
+            if field == Field::Helm {
+                self.charts(folder, &document, value);
+            }
             copy.insert(name.to_owned(), self.field(folder, name, field, value));
         }
         self.stack.pop();

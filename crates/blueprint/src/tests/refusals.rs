@@ -108,11 +108,35 @@ fn a_kustomization_fetches_nothing_and_runs_nothing() {
         ),
         (
             "helmCharts: [{name: redis}]",
-            "Helm charts are not inflated",
+            "the chart charts/redis does not exist",
+        ),
+        (
+            "helmCharts: [{name: ../redis, repo: 'https://a.example'}]",
+            "a chart needs a name, and neither",
+        ),
+        (
+            "helmCharts: [{name: a, releaseName: --post-renderer=sh}]",
+            "releaseName must not begin with -",
+        ),
+        (
+            "helmCharts: [{name: a, valuesFile: 'https://a.example/v'}]",
+            "remote resources are not supported",
+        ),
+        (
+            "helmCharts: [{name: a, debug: true}]",
+            "a chart has no field debug",
+        ),
+        (
+            "{helmGlobals: {configHome: a}, helmCharts: [{name: a, repo: 'https://a.example'}]}",
+            "of helmGlobals, only chartHome",
+        ),
+        (
+            "{helmGlobals: {chartHome: /etc}, helmCharts: [{name: a, repo: 'https://a.example'}]}",
+            "the chart /etc/a is absolute",
         ),
         (
             "generators: ['{apiVersion: builtin, kind: HelmChartInflationGenerator}']",
-            "Helm charts are not inflated",
+            "list a Helm chart under helmCharts",
         ),
         (
             "generators: ['{apiVersion: viaduct.ai/v1, kind: ksops}']",
@@ -135,5 +159,5 @@ fn a_helm_chart_is_refused_once() {
         ("Chart.yaml", "name: web"),
         ("templates/a.yaml", "{{- if .Values.on }}"),
     ])
-    .refuses("", &[".: Helm charts are not inflated"]);
+    .refuses("", &[".: list a Helm chart under helmCharts"]);
 }

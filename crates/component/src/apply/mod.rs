@@ -4,6 +4,7 @@ mod backing;
 mod decide;
 mod declared;
 mod fight;
+mod foresight;
 mod item;
 mod observe;
 mod rolling;
@@ -12,6 +13,7 @@ mod settled;
 mod shared;
 mod summary;
 mod take;
+mod trial;
 mod variables;
 mod write;
 
@@ -34,7 +36,9 @@ use self::{
     item::Item,
     served::Kinds,
 };
-pub(crate) use self::{settled::Settled, summary::Summary, variables::Values};
+pub(crate) use self::{
+    foresight::Foresight, settled::Settled, summary::Summary, variables::Values,
+};
 use crate::{
     Error, Result,
     api::{Applied, DriftPolicy},

@@ -8,7 +8,13 @@ use windlass_engine::{ObjectId, backoff::earliest, digest::Key, kinds, watch::Ob
 use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
 
 use super::{Writes, backing::Standings, decide::Need, item::Item, settled::Standing};
-use crate::{Result, context::Context, progress::some_of, store::Owner};
+use crate::{
+    Result,
+    context::Context,
+    preview::prospects::{Prospect, Prospects},
+    progress::some_of,
+    store::Owner,
+};
 
 /// The marks that a workload should have.
 pub(super) struct Roll {
@@ -73,6 +79,47 @@ pub(super) async fn plan(
         plan_one(item, read, key, owner);
     }
     Ok(has_open_inputs)
+}
+
+/// Plans the marks for the sources as they will be. Gives each input that may change yet: whose, which and why.
+pub(super) async fn foresee(
+    context: &Context,
+    observer: &Observer,
+    owner: &Owner,
+    items: &mut [Item],
+    key: Option<&Key>,
+    prospects: &Prospects,
+) -> Result<Vec<(usize, ObjectId, String)>> {
+    let mut doubts = Vec::new();
+    for (at, item) in items
+        .iter_mut()
+        .enumerate()
+        .filter(|it| kinds::is_long_running(&it.1.source))
+    {
+        let (inputs, mut read) = (item.inputs.inputs(observer).await?, Vec::new());
+        for (input, key) in inputs.iter().filter_map(|it| Some((it, key?))) {
+            let prospect = prospects.of(&input.id);
+            if let Some(Prospect::Unknown(why)) = prospect.as_ref().filter(|_| item.live.is_some())
+            {
+                doubts.push((at, input.id.clone(), why.clone()));
+            }
+            let source = match prospect {
+                Some(Prospect::Known { after, .. }) => {
+                    after.map(|it| Arc::new(Source::of(key, &it)))
+                }
+                _ => context.sources.read(observer, key, &input.id, None).await?,
+            };
+            read.push((
+                input,
+                reading(
+                    input,
+                    &source.map(|it| (it, Standing::Settled(String::new()))),
+                ),
+            ));
+        }
+        plan_one(item, read, key, owner);
+    }
+    Ok(doubts)
 }
 
 /// Each source that exists, and how it stands.

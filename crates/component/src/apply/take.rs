@@ -5,7 +5,7 @@ use std::sync::Arc;
 use windlass_engine::{
     Object, ObjectId, Resource,
     apply::{other_owner, takeover_patch_as, we_own},
-    cluster::{FIELD_MANAGER, WINDSOR_MANAGER},
+    cluster::{FIELD_MANAGER, Patch, WINDSOR_MANAGER},
     kinds,
     order::backing,
 };
@@ -68,8 +68,13 @@ fn is_shared(rules: &Rules, live: &Object) -> bool {
         && (live.is(&kinds::NAMESPACE) || (has_applied(WINDSOR_MANAGER, live) && !rules.adopt))
 }
 
+/// Whether it can be applied with no takeover.
+pub(super) fn is_ours(rules: &Rules, live: &Object) -> bool {
+    rules.owner.owns(live) && !has_other_manager(rules, live)
+}
+
 /// Whether we applied it for Flux, and now apply it ourselves. Its fields must then change hands.
-pub(super) fn has_other_manager(rules: &Rules, live: &Object) -> bool {
+fn has_other_manager(rules: &Rules, live: &Object) -> bool {
     !rules.is_flux
         && !rules.is_hook
         && !has_applied(FIELD_MANAGER, live)
@@ -97,6 +102,16 @@ pub(super) async fn check_absent(
     Ok(())
 }
 
+/// What makes the fields of earlier appliers ours.
+pub(super) fn patch(rules: &Rules, declared: &Object, live: &Object) -> Option<Patch> {
+    let patch = takeover_patch_as(
+        rules.manager(),
+        live,
+        policy::keeps_kubectl_fields(declared),
+    );
+    patch.filter(|_| !is_shared(rules, live))
+}
+
 /// Makes the fields of earlier appliers ours, and gives the object as it then is.
 pub(super) async fn fields(
     context: &Context,
@@ -105,12 +120,7 @@ pub(super) async fn fields(
     declared: &Object,
     live: Arc<Object>,
 ) -> Result<Arc<Object>, Obstacle> {
-    let patch = takeover_patch_as(
-        rules.manager(),
-        &live,
-        policy::keeps_kubectl_fields(declared),
-    );
-    Ok(match patch.filter(|_| !is_shared(rules, &live)) {
+    Ok(match patch(rules, declared, &live) {
         Some(patch) => Arc::new(context.cluster.patch(resource, &live, patch).await?),
         None => live,
     })

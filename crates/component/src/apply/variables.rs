@@ -13,6 +13,10 @@ use windlass_engine::{
 use crate::{
     Result,
     api::{SourceKind, VariableSource, Variables},
+    preview::{
+        prospects::{Prospect, Prospects},
+        restarts::may_change,
+    },
 };
 
 /// The value of each variable at one moment.
@@ -53,6 +57,37 @@ impl Values {
         }
         let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
         Ok(Self::of(variables, &sources, kept))
+    }
+
+    /// As they will be once the components before have been applied. Also says why they may turn out otherwise.
+    pub async fn foresee(
+        observer: &Observer,
+        variables: Option<&Variables>,
+        prospects: &Prospects,
+    ) -> Result<(Self, Option<String>)> {
+        let Some(variables) = variables else {
+            return Ok(Default::default());
+        };
+        let (mut sources, mut doubt) = (Vec::new(), None);
+        for id in variables.from.iter().map(VariableSource::id) {
+            let prospect = prospects.of(&id);
+            if let Some(Prospect::Unknown(why)) = &prospect {
+                doubt = Some(format!(
+                    "its variables are known only after apply: {}",
+                    may_change(&id, why)
+                ));
+            }
+            sources.push(match prospect {
+                Some(Prospect::Known { after, .. }) => after,
+                _ => {
+                    observer
+                        .one(&Resource::built_in(id.kind.clone()), &id)
+                        .await?
+                }
+            });
+        }
+        let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
+        Ok((Self::of(variables, &sources, None), doubt))
     }
 
     fn of(

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use windlass_engine::{Object, backoff::SHORT, cluster::Precondition, kinds, order::backing};
+use windlass_engine::{
+    Object, Resource, backoff::SHORT, cluster::Precondition, kinds, order::backing,
+};
 
 use windlass_rollout::Marks;
 
 use super::{
     Rules,
     decide::Need,
+    declared::Declared,
     item::{Item, Setback},
     served::{Kinds, Served},
     shared, take,
@@ -194,9 +197,7 @@ impl Item {
         live: Arc<Object>,
     ) -> Result<Option<Action>, Obstacle> {
         let was_adopted = live.annotation(ADOPTED_ANNOTATION).is_some();
-        let is_ours =
-            writer.rules.owner.owns(&live) && !take::has_other_manager(writer.rules, &live);
-        let (live, applied, action) = if is_ours {
+        let (live, applied, action) = if take::is_ours(writer.rules, &live) {
             let live = self.claim_additions(writer, live).await?;
             let applied = self
                 .apply(writer, Precondition::Same(&live), was_adopted)
@@ -250,6 +251,24 @@ impl Item {
         Ok(Arc::new(cluster.patch(resource, &live, patch).await?))
     }
 
+    /// What is sent: the declared object, with the live values of what others may change.
+    pub fn outgoing(
+        &self,
+        declared: &Declared,
+        resource: &Resource,
+        precondition: &mut Precondition<'_>,
+    ) -> Object {
+        let mut object = declared.object.clone();
+        object.set_namespace(resource.scope(&self.id.namespace));
+        if let Precondition::Same(live) | Precondition::Unchanged(live) = *precondition
+            && declared.shared.keep(live, &mut object, self.is_autoscaled)
+        {
+            // Or a value that has changed again since would be forced back.
+            *precondition = Precondition::Unchanged(live);
+        }
+        object
+    }
+
     async fn apply(
         &mut self,
         writer: &Writer<'_>,
@@ -261,16 +280,9 @@ impl Item {
             .as_ref()
             .map_err(|it| Obstacle::Refusal(it.reason, it.message.clone()))?;
         let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
-        let mut object = declared.object.clone();
-        object.set_namespace(resource.scope(&self.id.namespace));
+        let mut object = self.outgoing(declared, resource, &mut precondition);
         if is_adopted && kinds::is_container(&self.id.kind) {
             object.set_annotation(ADOPTED_ANNOTATION, "true");
-        }
-        if let Precondition::Same(live) | Precondition::Unchanged(live) = precondition
-            && declared.shared.keep(live, &mut object, self.is_autoscaled)
-        {
-            // Or a value that has changed again since would be forced back.
-            precondition = Precondition::Unchanged(live);
         }
         self.roll
             .iter()

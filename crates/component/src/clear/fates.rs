@@ -83,6 +83,7 @@ pub(crate) struct Fates {
 }
 
 /// One look at all that some objects can own or hold.
+#[derive(Clone)]
 pub(crate) struct Look {
     pub(super) scope: Scope,
     pub(super) survey: Arc<Survey>,
@@ -91,13 +92,32 @@ pub(crate) struct Look {
 
 impl Look {
     pub async fn around(context: &Context, entries: &[Entry]) -> Result<Self> {
+        Self::since(context, entries, Instant::now()).await
+    }
+
+    /// It may be one that is still held, if that began no earlier.
+    pub async fn since(context: &Context, entries: &[Entry], since: Instant) -> Result<Self> {
         let scope = Scope::around(entries.iter().map(|entry| &entry.id));
-        let survey = context.cluster.survey(&scope, Instant::now()).await?;
+        let survey = context.cluster.survey(&scope, since).await?;
         Ok(Self {
             scope,
             survey,
             needed: Needed::default(),
         })
+    }
+
+    /// As it would be once some objects are gone.
+    pub fn without(&self, is_gone: impl Fn(&Object) -> bool) -> Self {
+        let left = self.survey.objects.iter().filter(|it| !is_gone(it));
+        let left = left.map(|it| Object::clone(it)).collect();
+        Self {
+            survey: Arc::new(Survey::of(
+                left,
+                self.survey.blind_spots.clone(),
+                self.survey.taken,
+            )),
+            ..self.clone()
+        }
     }
 
     /// Keeps what Flux Kustomizations that stay have need of.
@@ -326,6 +346,11 @@ impl Fates {
                     .or_insert_with(|| "it does not carry this blueprint's labels".to_owned());
             }
         }
+    }
+
+    /// Whether an object is ours and goes, or is owned by one that does.
+    pub fn is_doomed(&self, live: &Object) -> bool {
+        self.doomed.contains(live.uid())
     }
 
     pub(super) fn duties_of(&mut self, component: &str) -> &mut Duties {

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 use windlass_engine::{Object, ObjectId};
 
-pub(crate) use self::provisional::completed;
+pub(crate) use self::provisional::{completed, has as has_placeholder};
 use crate::{
     Error, Result,
     api::{Blueprint, Component, Declaration, Entry, ManagementState, Origin},

@@ -39,7 +39,7 @@ pub(crate) async fn completed(
 }
 
 /// A Secret has it in base64.
-fn has(part: &impl Serialize, placeholder: &str) -> bool {
+pub(crate) fn has(part: &impl Serialize, placeholder: &str) -> bool {
     fn holds(value: &serde_json::Value, placeholder: &str) -> bool {
         let decoded = |it| String::from_utf8(windlass_engine::secret::decode(it)?).ok();
         match value {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use windlass_engine::watch::{Signal, Subscribers};
 
 use crate::{
@@ -31,6 +32,7 @@ pub(super) enum Turn<'a> {
 #[derive(Default)]
 struct Slot {
     reached: Option<bool>,
+    settled_at: Option<Instant>,
     waiting: Subscribers,
 }
 
@@ -57,7 +59,19 @@ impl Board {
         let mut slots = self.slots.lock();
         let slot = slots.entry((name.to_owned(), milestone)).or_default();
         slot.reached.get_or_insert(reached);
+        slot.settled_at.get_or_insert_with(Instant::now);
         slot.waiting.wake();
+    }
+
+    /// When each component that is available became so.
+    pub fn ready_since(&self) -> HashMap<String, Instant> {
+        let slots = self.slots.lock();
+        let ready = slots
+            .iter()
+            .filter(|(key, it)| key.1 == Milestone::Available && it.reached == Some(true));
+        ready
+            .filter_map(|(key, it)| Some((key.0.clone(), it.settled_at?)))
+            .collect()
     }
 
     /// Whether all of `names` have reached a milestone. `signal` is raised when the answer may have changed.

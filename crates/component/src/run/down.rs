@@ -9,7 +9,7 @@ use super::{
     Run, Stop, Target,
     board::Board,
     job::{Job, NOT_ITS_TURN},
-    plan::Prepared,
+    plan::{Prepared, STAYS},
     session::{Session, persistently},
     subject::Subject,
 };
@@ -20,6 +20,7 @@ use crate::{
     event::{Direction, Event, Plan, State},
     flux,
     names::{self, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
+    preview::Preview,
     store::{Claims, Record},
     teardown::{Goal, Teardown},
 };
@@ -41,7 +42,8 @@ struct Down<'a> {
     context: Arc<Context>,
     /// Keeps the watches of the plan running for the components.
     observer: Observer,
-    target: &'a Target,
+    target: Target,
+    only: &'a [String],
     name: String,
     options: DownOptions,
 }
@@ -55,27 +57,62 @@ impl Run {
         confirm: impl AsyncFnOnce(&Plan) -> bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
+        self.down_only(target, &[], options, confirm, stop).await
+    }
+
+    /// The same for the components that `only` names and for what needs them, or with no name for all.
+    pub async fn down_only(
+        &self,
+        target: Target,
+        only: &[String],
+        options: DownOptions,
+        confirm: impl AsyncFnOnce(&Plan) -> bool,
+        stop: impl Future<Output = Stop>,
+    ) -> Result<()> {
+        let down = Down::new(self, target, only, options);
+        self.in_session(stop, async |session| down.run(session, confirm).await)
+            .await
+    }
+
+    /// What [`Self::down_only`] would do. From here on, the cluster takes no write from this process.
+    pub async fn preview_down(
+        &self,
+        target: Target,
+        only: &[String],
+        options: DownOptions,
+    ) -> Result<Preview> {
+        self.cluster.fence().close();
+        let down = Down::new(self, target, only, options);
+        let (leases, lease) = (
+            Resource::built_in(kinds::LEASE),
+            names::lease(down.target.blueprint(), &down.name),
+        );
+        let lease = self.cluster.get(&leases, SYSTEM_NAMESPACE, &lease).await?;
+        let has_begun = lease.is_some_and(|it| it.annotation(DOWN_ANNOTATION).is_some());
+        Ok(down.prepare(has_begun).await?.1.preview())
+    }
+}
+
+impl<'a> Down<'a> {
+    fn new(run: &Run, target: Target, only: &'a [String], options: DownOptions) -> Self {
         let target = match target {
             Target::Blueprint(name) => Target::Blueprint(names::blueprint(&name)),
             other => other,
         };
-        let down = Down {
+        Self {
             context: Arc::new(Context::new(
-                &self.cluster,
-                &self.reporter,
+                &run.cluster,
+                &run.reporter,
                 target.blueprint(),
             )),
-            observer: Observer::new(&self.cluster),
+            observer: Observer::new(&run.cluster),
             name: target.name().to_owned(),
-            target: &target,
+            target,
+            only,
             options,
-        };
-        self.in_session(stop, async |session| down.run(session, confirm).await)
-            .await
+        }
     }
-}
 
-impl Down<'_> {
     async fn run(
         &self,
         session: &Session<'_>,
@@ -94,6 +131,7 @@ impl Down<'_> {
         let (mut subject, prepared) = persistently(async || self.prepare(has_begun).await).await?;
         session.resume_at_end(subject.present());
         if let Target::Blueprint(_) = self.target
+            && self.only.is_empty()
             && let Some(ids) = terraform_beyond(&[], subject.present())
         {
             reporter.warn(format!(
@@ -107,12 +145,16 @@ impl Down<'_> {
             }
             self.commit(lock, &mut subject, &prepared.claims).await?;
         }
-        let remaining = self.tear_down(&session.board, subject, &prepared).await?;
+        let has_bystanders = !subject.bystanders.is_empty();
+        let mut remaining = self.tear_down(&session.board, subject, &prepared).await?;
+        if has_bystanders {
+            remaining = store.list(Some(&self.name)).await?;
+        }
         prepared
             .fates
             .kept()
             .for_each(|remark| reporter.emit(Event::Kept(remark)));
-        let secrets = match self.target {
+        let secrets = match &self.target {
             Target::Component(name) => store.secrets_of_record(name).await?,
             _ => store.secrets_of_blueprint(&self.name).await?,
         };
@@ -125,7 +167,7 @@ impl Down<'_> {
 
     /// The name of the Lease, and whether it guards other Components too. `None` if there is no trace of the target.
     async fn lease(&self) -> Result<Option<(String, bool)>> {
-        let lease = match self.target {
+        let lease = match &self.target {
             Target::Component(name) => match self.context.store.get(name).await? {
                 Some(record) => {
                     let blueprint = record.owner.blueprint.as_deref();
@@ -151,7 +193,7 @@ impl Down<'_> {
         Subject::gather(
             &self.context,
             &self.observer,
-            self.target,
+            &self.target,
             self.options.adopt,
             has_begun,
         )
@@ -161,6 +203,13 @@ impl Down<'_> {
     async fn prepare(&self, has_begun: bool) -> Result<(Subject, Prepared)> {
         let (mut subject, all) =
             futures::try_join!(self.gather(has_begun), self.context.store.list_for_claims())?;
+        if !self.only.is_empty() {
+            for name in subject.narrow(self.only) {
+                self.context
+                    .reporter
+                    .warn(format!("{} has no component {name}", self.name));
+            }
+        }
         if !self.options.skip_hooks {
             subject.open_hooks(&self.context).await?;
         }
@@ -193,11 +242,11 @@ impl Down<'_> {
                 )
                 .await?;
         }
-        match self.target {
-            Target::Component(_) => drop(
-                try_join_all(subject.going.iter_mut().map(|it| store.begin_deletion(it))).await?,
-            ),
-            _ => lock.annotate(DOWN_ANNOTATION, Some("true")).await?,
+        // The mark would keep the operator from healing those that stay up.
+        if subject.is_blueprint && self.only.is_empty() {
+            lock.annotate(DOWN_ANNOTATION, Some("true")).await?;
+        } else {
+            try_join_all(subject.going.iter_mut().map(|it| store.begin_deletion(it))).await?;
         }
         let cluster = &self.context.cluster;
         persistently(async || flux::suspend_all(cluster, &subject.going).await).await?;
@@ -268,6 +317,6 @@ impl Down<'_> {
         going.for_each(|name| board.show(name, State::Waiting, NOT_ITS_TURN));
         plan.staying
             .iter()
-            .for_each(|name| board.show(name, State::Kept, "it has destroy: false"));
+            .for_each(|name| board.show(name, State::Kept, STAYS));
     }
 }

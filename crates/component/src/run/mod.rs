@@ -2,11 +2,14 @@
 
 mod board;
 mod converge;
+mod critical;
 mod down;
 mod inputs;
 mod job;
 mod order;
 mod plan;
+mod preview;
+mod selection;
 mod session;
 mod status;
 mod subject;
@@ -15,7 +18,7 @@ mod up;
 mod worker;
 
 pub use down::DownOptions;
-pub use status::{Standing, status};
+pub use status::{Standing, outline, status, status_by};
 pub use subject::Target;
 pub use up::UpOptions;
 use windlass_engine::Cluster;

@@ -7,15 +7,19 @@ use std::{
 
 use windlass_engine::{deletion::Readers, kinds, watch::Observer};
 
-use super::{DownOptions, order::TeardownOrder, subject::Subject};
+use super::{DownOptions, order::TeardownOrder, preview::HOOK_RUNS, subject::Subject};
 use crate::{
     Result,
     api::HookState,
     clear::{Fates, Going, Policy},
     context::Context,
-    event::{Plan, PlannedComponent, Remark},
+    event::{Direction, Plan, PlannedComponent, Remark},
     flux::Needed,
     policy,
+    preview::{
+        ComponentPreview, Fate, Preview, Verb,
+        removals::{self, Doomed},
+    },
     store::{Claims, Record},
 };
 
@@ -23,6 +27,7 @@ pub(super) struct Prepared {
     pub plan: Plan,
     pub fates: Arc<Fates>,
     pub claims: Claims,
+    pub doomed: Doomed,
     /// The components that have a hook to run, or to remove.
     pub hooks: HashSet<String>,
     pub hooks_after: HashMap<String, Vec<String>>,
@@ -91,12 +96,42 @@ impl Prepared {
             ),
             hooks: hooks.iter().map(|name| (*name).to_owned()).collect(),
             hooks_after: order.dependencies_among(&only_hooks),
+            doomed: removals::doomed(&going, &fates),
             fates: Arc::new(fates),
             deletes_after,
             claims,
         })
     }
 }
+
+impl Prepared {
+    pub fn preview(self) -> Preview {
+        let plan = self.plan;
+        let going = plan.components.iter().map(|it| ComponentPreview {
+            changes: removals::changes(&self.doomed, &it.component, Verb::Delete),
+            ..ComponentPreview::new(
+                &it.component,
+                Fate::Removed,
+                it.hook.then(|| HOOK_RUNS.to_owned()),
+            )
+        });
+        let staying = plan
+            .staying
+            .iter()
+            .map(|it| ComponentPreview::new(it, Fate::Kept, Some(STAYS.to_owned())));
+        Preview {
+            components: going.chain(staying).collect(),
+            volumes: plan.volumes,
+            external: plan.external,
+            foreign: plan.foreign,
+            kept: plan.kept,
+            blind_spots: plan.blind_spots,
+            ..Preview::empty(&plan.blueprint, Direction::Down)
+        }
+    }
+}
+
+pub(super) const STAYS: &str = "it has destroy: false";
 
 impl DownOptions {
     fn policy(self) -> Policy {

@@ -4,13 +4,16 @@ use std::collections::HashMap;
 
 use futures::future::join_all;
 use serde::Serialize;
+use tokio::time::Instant;
 use windlass_engine::{Cluster, order::Graph, watch::Observer};
 
 use crate::{
     Result,
+    api::{Blueprint, InferredDependency},
     apply::{Summary, Writes},
+    compose::compose,
     context::Context,
-    event::{Reporter, State},
+    event::{Direction, Reporter, State},
     names,
     progress::{Phase, Reason},
     reconciler::Reconciler,
@@ -35,20 +38,54 @@ pub struct Standing {
     pub objects: usize,
     /// Its declared and inferred dependencies.
     pub depends_on: Vec<String>,
+    /// The reasons for those that are inferred.
+    #[serde(skip)]
+    pub inferred: Vec<InferredDependency>,
+    /// When its state may change although no object does.
+    #[serde(skip)]
+    pub changes_at: Option<Instant>,
+}
+
+impl Standing {
+    fn of(record: &Record, state: State) -> Self {
+        Self {
+            component: record.name().to_owned(),
+            blueprint: record.owner.blueprint.clone(),
+            state,
+            message: String::new(),
+            ready: 0,
+            objects: record.declared().len(),
+            depends_on: record.spec.dependencies().cloned().collect(),
+            inferred: record.spec.inferred_depends_on.clone(),
+            changes_at: None,
+        }
+    }
+}
+
+/// The components that files declare, each as waiting, with the edges that `up` would store. It needs no cluster.
+pub fn outline(blueprint: &Blueprint) -> Vec<Standing> {
+    let composed = compose(blueprint, Vec::new(), Direction::Up);
+    composed
+        .declared
+        .iter()
+        .map(|it| Standing::of(it, State::Waiting))
+        .collect()
 }
 
 /// The Components of one blueprint, or all of them, each after its dependencies.
 pub async fn status(cluster: &Cluster, blueprint: Option<&str>) -> Result<Vec<Standing>> {
-    let blueprint = blueprint.map(names::blueprint);
+    status_by(&Observer::new(cluster), blueprint).await
+}
+
+/// The same, read through an observer, which is woken when one of their objects changes.
+pub async fn status_by(observer: &Observer, blueprint: Option<&str>) -> Result<Vec<Standing>> {
+    let (cluster, blueprint) = (observer.cluster(), blueprint.map(names::blueprint));
     let context = Context::new(cluster, &Reporter::new(drop), blueprint.as_deref());
-    let (records, observer) = (
-        context.store.list(blueprint.as_deref()).await?,
-        Observer::new(cluster),
-    );
+    let records = context.store.list(blueprint.as_deref()).await?;
     let judged = join_all(
         records
             .into_iter()
-            .map(|record| judge(&context, &observer, record)),
+            .map(|record| judge(&context, observer, record)),
     )
     .await;
     let mut graph = Graph::default();
@@ -94,15 +131,7 @@ pub async fn status(cluster: &Cluster, blueprint: Option<&str>) -> Result<Vec<St
 
 /// Also says whether it has something to apply that nothing but its dependencies may hold up.
 async fn judge(context: &Context, observer: &Observer, record: Record) -> (Standing, bool) {
-    let mut standing = Standing {
-        component: record.name().to_owned(),
-        blueprint: record.owner.blueprint.clone(),
-        state: State::Failed,
-        message: String::new(),
-        ready: 0,
-        objects: record.declared().len(),
-        depends_on: record.spec.dependencies().cloned().collect(),
-    };
+    let mut standing = Standing::of(&record, State::Failed);
     let recorded = recorded(&record);
     let summary = match observe(context, observer, record).await {
         Ok(summary) => summary,
@@ -116,7 +145,7 @@ async fn judge(context: &Context, observer: &Observer, record: Record) -> (Stand
             );
         }
     };
-    standing.ready = summary.ready;
+    (standing.ready, standing.changes_at) = (summary.ready, summary.progress.wake_at);
     let awaits_turn =
         !summary.is_applied && recorded.is_none() && summary.progress.reason == Reason::Progressing;
     (standing.state, standing.message) = match recorded {

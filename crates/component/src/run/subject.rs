@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use futures::future::try_join_all;
 use windlass_engine::watch::Observer;
 
+use super::selection;
 use crate::{
     Error, Result,
     api::{Blueprint, HookState},
@@ -54,6 +55,8 @@ pub(super) struct Subject {
     pub orphans: Vec<Record>,
     /// In the files, with nothing in the cluster. They still pass order through.
     pub absent: Vec<Record>,
+    /// Left out by `--only`, as the files have them.
+    pub bystanders: Vec<Record>,
 }
 
 impl Subject {
@@ -121,6 +124,21 @@ impl Subject {
         Ok(subject)
     }
 
+    /// Leaves those that `only` names, and all that need them. Gives the names that fit no record.
+    pub fn narrow<'a>(&mut self, only: &'a [String]) -> Vec<&'a String> {
+        let all = Vec::from_iter(self.present().chain(&self.absent));
+        let unknown = only
+            .iter()
+            .filter(|word| !all.iter().any(|it| selection::is_named(it, word)))
+            .collect();
+        let chosen = selection::downwards(&all, only);
+        for records in [&mut self.going, &mut self.staying, &mut self.orphans] {
+            self.bystanders
+                .extend(records.extract_if(.., |it| !chosen.contains(it.name())));
+        }
+        unknown
+    }
+
     fn add(&mut self, record: Record) {
         match () {
             () if record.is_orphan() => self.orphans.push(record),
@@ -138,8 +156,9 @@ impl Subject {
     pub fn claims(&self, all: &[Record]) -> Claims {
         let ours: HashSet<&str> = self.present().map(Record::name).collect();
         Claims::of(
-            all.iter()
-                .filter(|it| !ours.contains(it.name()))
+            // A bystander keeps both what it has and what the files give it.
+            (self.bystanders.iter())
+                .chain(all.iter().filter(|it| !ours.contains(it.name())))
                 .chain(self.present()),
         )
     }

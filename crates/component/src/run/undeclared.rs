@@ -32,6 +32,20 @@ pub(super) fn goes(record: &Record, options: UpOptions) -> bool {
         && record.lost.is_none()
 }
 
+pub(super) fn why_kept(prunes: bool) -> String {
+    let advice = if prunes {
+        "it is marked to stay"
+    } else {
+        "`up --prune` takes it down"
+    };
+    format!("it is no longer declared; {advice}")
+}
+
+/// Dropping a teardown hook from the files is not a teardown.
+pub(super) fn runs_hook(record: &Record, due: &HashSet<String>) -> bool {
+    due.contains(record.name()) && !record.spec.is_destroy_only() && !record.spec.stays()
+}
+
 /// With `--prune`, tears them down once all that is `declared` is ready. Gives the records that remain.
 pub(super) async fn settle(
     context: &Arc<Context>,
@@ -44,16 +58,7 @@ pub(super) async fn settle(
     let (mut records, mut remaining): (Vec<Record>, Vec<Record>) =
         records.into_iter().partition(|it| goes(it, options));
     for record in &remaining {
-        let advice = if options.prune {
-            "it is marked to stay"
-        } else {
-            "`up --prune` takes it down"
-        };
-        board.show(
-            record.name(),
-            State::Kept,
-            &format!("it is no longer declared; {advice}"),
-        );
+        board.show(record.name(), State::Kept, &why_kept(options.prune));
     }
     if records.is_empty() {
         return remaining;
@@ -62,10 +67,7 @@ pub(super) async fn settle(
     match prepare(context, board, &observer, &mut records, declared, options).await {
         Ok((fates, hooks)) => {
             let job = |record: Record| {
-                // Dropping a teardown hook from the files is not a teardown.
-                let runs_hook = hooks.contains(record.name())
-                    && !record.spec.is_destroy_only()
-                    && !record.spec.stays();
+                let runs_hook = runs_hook(&record, &hooks);
                 Job::new(
                     context,
                     board,

@@ -1,13 +1,19 @@
 //! Stores a blueprint's records, and brings each component up as soon as its dependencies are.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use futures::future::try_join_all;
+use tokio::time::Instant;
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
     Run, Stop,
     converge::converge,
+    critical,
+    selection::narrow_upwards,
     session::{Session, persistently},
 };
 use crate::{
@@ -56,13 +62,24 @@ impl Run {
         options: UpOptions,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
+        self.up_only(blueprint, &[], options, stop).await
+    }
+
+    /// The same for the components that `only` names and for what they need, or with no name for all.
+    pub async fn up_only(
+        &self,
+        blueprint: Blueprint,
+        only: &[String],
+        options: UpOptions,
+        stop: impl Future<Output = Stop>,
+    ) -> Result<()> {
         let context = Arc::new(Context::new(
             &self.cluster,
             &self.reporter,
             Some(&blueprint.name),
         ));
         self.in_session(stop, async |session| {
-            up(session, &context, &blueprint, options).await
+            up(session, &context, &blueprint, only, options).await
         })
         .await
     }
@@ -72,6 +89,7 @@ async fn up(
     session: &Session<'_>,
     context: &Arc<Context>,
     blueprint: &Blueprint,
+    only: &[String],
     options: UpOptions,
 ) -> Result<()> {
     let store = &context.store;
@@ -79,8 +97,8 @@ async fn up(
     let _watches = warm_up(context, blueprint).await?;
     let lease = names::lease(Some(&blueprint.name), "");
     let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
-    let (composed, secrets) =
-        persistently(async || store_records(context, lock, blueprint, options).await).await?;
+    let (mut composed, secrets, mut bystanders) =
+        persistently(async || store_records(context, lock, blueprint, only, options).await).await?;
     composed
         .warnings
         .iter()
@@ -100,18 +118,39 @@ async fn up(
         .chain(&composed.undeclared)
         .any(Record::has_blobs)
         || !secrets.is_empty();
+    if !only.is_empty() {
+        bystanders.append(&mut composed.undeclared);
+    }
     let dropped = composed.undeclared.iter().filter(|_| options.prune);
     session.resume_at_end(dropped);
-    let records = converge(context, &session.board, &blueprint.name, composed, options).await;
+    let edges = composed
+        .declared
+        .iter()
+        .filter(|it| !it.spec.is_destroy_only());
+    let edges = edges.map(|it| {
+        (
+            it.name().to_owned(),
+            it.spec.dependencies().cloned().collect(),
+        )
+    });
+    let (edges, began): (HashMap<_, _>, _) = (edges.collect(), Instant::now());
+    let mut records = converge(context, &session.board, &blueprint.name, composed, options).await;
+    records.append(&mut bystanders);
     if changed_secrets {
         let secrets = store.secrets_of_blueprint(&blueprint.name).await?;
         store.collect_garbage(&secrets, &records).await?;
     }
-    session.board.outcome()
+    session.board.outcome()?;
+    let mut ready = session.board.ready_since();
+    ready.retain(|name, _| edges.contains_key(name));
+    critical::path(began, &ready, &edges)
+        .into_iter()
+        .for_each(|it| context.reporter.emit(it));
+    Ok(())
 }
 
 /// Starts the watches now, and keeps them from ending between one component and the next.
-async fn warm_up(context: &Context, blueprint: &Blueprint) -> Result<Observer> {
+pub(super) async fn warm_up(context: &Context, blueprint: &Blueprint) -> Result<Observer> {
     let (observer, catalog) = (
         Observer::new(&context.cluster),
         patiently(|| context.cluster.catalog()).await?,
@@ -146,44 +185,63 @@ pub(super) fn check_records(
     if !options.prune {
         check_namespace(blueprint, stored)?;
     }
+    if let Some(record) = stored
+        .iter()
+        .find(|it| it.is_terminating() && !it.is_orphan())
+    {
+        return Err(Error::BeingDeleted(record.name().to_owned()));
+    }
     Ok(changes_driver)
 }
 
-/// Gives the records as stored, and the Secrets that the blueprint had before.
+pub(super) fn warn_of_stored(context: &Context, blueprint: &Blueprint, stored: &[Record]) {
+    for lost in stored.iter().filter_map(|record| record.lost.as_ref()) {
+        context.reporter.warn(format!(
+            "{lost}; objects that it no longer declares are not pruned"
+        ));
+    }
+    if let Some(ids) = terraform_beyond(&blueprint.terraform, stored) {
+        context.reporter.warn(format!(
+            "the resources of Terraform components that are no longer declared remain: {ids}"
+        ));
+    }
+}
+
+/// Gives the records as stored, the Secrets that the blueprint had before, and the records that are left alone.
 async fn store_records(
     context: &Context,
     lock: &Lock,
     blueprint: &Blueprint,
+    only: &[String],
     options: UpOptions,
-) -> Result<(Composed, Vec<Object>)> {
+) -> Result<(Composed, Vec<Object>, Vec<Record>)> {
     let store = &context.store;
     let (stored, secrets) = futures::try_join!(
         store.list(Some(&blueprint.name)),
         store.secrets_of_blueprint(&blueprint.name)
     )?;
     let changes_driver = check_records(blueprint, &stored, options)?;
+    if !only.is_empty() {
+        // It would hold for the whole blueprint.
+        flux::check_driver(blueprint, &stored, false)?;
+    }
     let (ending, stored): (Vec<Record>, Vec<Record>) =
         stored.into_iter().partition(Record::is_terminating);
-    if let Some(record) = ending.iter().find(|record| !record.is_orphan()) {
-        return Err(Error::BeingDeleted(record.name().to_owned()));
-    }
     try_join_all(ending.iter().map(|record| store.release(record))).await?;
-    for lost in stored.iter().filter_map(|record| record.lost.as_ref()) {
-        context.reporter.warn(format!(
-            "{lost}; objects that it no longer declares are not pruned"
-        ));
-    }
-    if let Some(ids) = terraform_beyond(&blueprint.terraform, &stored) {
-        context.reporter.warn(format!(
-            "the resources of Terraform components that are no longer declared remain: {ids}"
-        ));
-    }
+    warn_of_stored(context, blueprint, &stored);
     if changes_driver {
         flux::withdraw(context, blueprint).await?;
     }
     let of_flux = stored.iter().filter(|it| it.is_flux());
     let of_flux = of_flux.map(|it| it.name().to_owned()).collect();
+    let mut bystanders = if only.is_empty() {
+        Vec::new()
+    } else {
+        stored.clone()
+    };
     let mut composed = compose(blueprint, stored, Direction::Up);
+    let others = narrow_upwards(&mut composed, only);
+    bystanders.retain(|it| others.contains(it.name()));
     let whole = composed
         .undeclared
         .iter_mut()
@@ -194,5 +252,5 @@ async fn store_records(
     // A teardown that was killed has left them suspended.
     flux::resume_all(&context.cluster, &of_flux).await?;
     lock.annotate(DOWN_ANNOTATION, None).await?;
-    Ok((composed, secrets))
+    Ok((composed, secrets, bystanders))
 }

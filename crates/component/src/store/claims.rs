@@ -118,8 +118,16 @@ impl Claims {
 }
 
 impl Store {
+    /// Has [`Self::claims`] give these from now on.
+    pub fn assume(&self, claims: Claims) {
+        self.assumed.get_or_init(|| Arc::new(claims));
+    }
+
     /// The claims as the server has them now. Callers that arrive during one list share the next.
     pub async fn claims(&self) -> Result<Arc<Claims>> {
+        if let Some(assumed) = self.assumed.get() {
+            return Ok(assumed.clone());
+        }
         let asked = Instant::now();
         let mut latest = self.claims.lock().await;
         if let Some((_, claims)) = latest.as_ref().filter(|(listed, _)| *listed >= asked) {

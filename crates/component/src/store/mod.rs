@@ -36,6 +36,8 @@ pub(crate) struct Store {
     making_key: Mutex<()>,
     /// The last look at every record, and when it began.
     claims: Mutex<Option<(Instant, Arc<Claims>)>>,
+    /// What the claims would be, for a run that stores nothing.
+    assumed: std::sync::OnceLock<Arc<Claims>>,
 }
 
 /// Where records are served.
@@ -55,6 +57,7 @@ impl Store {
             key: Default::default(),
             making_key: Mutex::default(),
             claims: Mutex::default(),
+            assumed: Default::default(),
         }
     }
 

@@ -53,6 +53,12 @@ fn a_dead_api_service_of_others_is_named_as_the_blocker_and_left_alone() {
         "NamespaceDeletionDiscoveryFailure",
         "dead.example",
     ]);
+    let words = ["v1.dead.example", "kubectl delete apiservice"];
+    scene.assert_why(
+        &format!("ns/{}", namespace.name()),
+        "Service/missing",
+        &words,
+    );
     scene.cluster.delete(&dead);
     down.succeeds().sent_no(writing(&dead));
     down.sent_no(|request| request.path.ends_with("/finalize"));

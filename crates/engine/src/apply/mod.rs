@@ -3,11 +3,13 @@
 mod drift;
 mod fields;
 mod path;
+mod released;
 mod takeover;
 
 pub use drift::{Additions, Drift};
 pub use fields::{our_values, we_own};
 pub use path::{FieldPath, MalformedPath};
+pub use released::{patched, without_released};
 pub use takeover::{
     FLUX_NAME, FLUX_NAMESPACE, LAST_APPLIED, later_owner, other_owner, owner_after_flux,
     takeover_patch, takeover_patch_as,

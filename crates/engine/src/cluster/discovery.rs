@@ -23,6 +23,8 @@ pub struct Catalog {
     /// The kinds whose objects can be listed, watched and deleted.
     stored: BTreeSet<GroupKind>,
     unavailable: BTreeSet<String>,
+    /// Each kind's names in lower case, in the server's order of groups, and whether it is a short one.
+    names: Vec<(String, bool, GroupKind)>,
 }
 
 impl Catalog {
@@ -42,6 +44,35 @@ impl Catalog {
     /// Every kind whose objects can be listed, watched and deleted.
     pub fn stored(&self) -> impl Iterator<Item = &Resource> {
         self.stored.iter().filter_map(|kind| self.preferred(kind))
+    }
+
+    /// The kinds that kubectl would take a word for, the likeliest first: `deploy`, `Deployment` or `deployments.v1.apps`.
+    pub fn named(&self, word: &str) -> Vec<&Resource> {
+        let word = word.to_lowercase();
+        let (name, group) = word.split_once('.').unwrap_or((&word, ""));
+        let is_in_group = |kind: &GroupKind| {
+            let spellings = self.kinds.get(kind).into_iter().flatten();
+            let mut spellings = spellings.flat_map(|it| {
+                [
+                    kind.group.to_string(),
+                    format!("{}.{}", it.version, kind.group),
+                ]
+            });
+            spellings
+                .any(|it| group.is_empty() || it == group || it.starts_with(&format!("{group}.")))
+        };
+        let mut found = Vec::from_iter(
+            self.names
+                .iter()
+                .filter(|it| it.0 == name && is_in_group(&it.2)),
+        );
+        found.sort_by_key(|it| it.1);
+        let mut seen = BTreeSet::new();
+        found.retain(|it| seen.insert(&it.2));
+        found
+            .iter()
+            .filter_map(|it| self.preferred(&it.2))
+            .collect()
     }
 
     /// The groups whose aggregated server does not answer.
@@ -76,6 +107,13 @@ impl Catalog {
                 {
                     self.stored.insert(kind.clone());
                 }
+                let long = [plural.clone(), kind.kind.to_lowercase()].map(|it| (it, false));
+                let short = served.short_names.into_iter().map(|it| (it, true));
+                self.names.extend(
+                    long.into_iter()
+                        .chain(short)
+                        .map(|(name, is_short)| (name, is_short, kind.clone())),
+                );
                 let namespaced = served.scope.as_deref() == Some("Namespaced");
                 let resource = Resource {
                     kind: kind.clone(),

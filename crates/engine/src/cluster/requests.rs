@@ -5,7 +5,11 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Cluster, Detail, FIELD_MANAGER, Query, Resource, resource::encode, transport::Call};
+use super::{
+    Cluster, Detail, FIELD_MANAGER, Query, Resource,
+    resource::encode,
+    transport::{Call, DRY_RUN},
+};
 use crate::{Error, Object, Result, kinds, watch::WatchEvent};
 
 const PAGE: usize = 500;
@@ -149,24 +153,32 @@ impl Cluster {
         &self,
         manager: &str,
         resource: &Resource,
-        mut object: Object,
+        object: Object,
         precondition: Precondition<'_>,
     ) -> Result<Object> {
-        match precondition {
-            // A create ignores the version, and no object that exists is as old as this one.
-            Precondition::Absent => object.set(&["metadata", "resourceVersion"], "1"),
-            Precondition::Same(live) => object.set(&["metadata", "uid"], live.uid()),
-            Precondition::Unchanged(live) => {
-                object.set(&["metadata", "uid"], live.uid());
-                object.set(&["metadata", "resourceVersion"], live.resource_version());
-            }
-        }
-        let url = format!("{}&force=true", write_url(manager, resource, &object)?);
-        let call = Call {
-            content_type: "application/apply-patch+yaml",
-            ..Call::write(Method::PATCH, url, &object.0)
-        };
+        let call = apply_call(manager, resource, object, precondition)?;
         self.transport.send(call).await
+    }
+
+    /// What [`Self::apply_as`] would store. Nothing is stored.
+    pub async fn dry_run_apply(
+        &self,
+        manager: &str,
+        resource: &Resource,
+        object: Object,
+        precondition: Precondition<'_>,
+    ) -> Result<Object> {
+        let mut call = apply_call(manager, resource, object, precondition)?;
+        call.url += &format!("&{DRY_RUN}");
+        self.transport.send(call).await
+    }
+
+    /// What [`Self::replace`] would store. Nothing is stored.
+    pub async fn dry_run_replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
+        let url = format!("{}&{DRY_RUN}", write_url(FIELD_MANAGER, resource, object)?);
+        self.transport
+            .send(Call::write(Method::PUT, url, &object.0))
+            .await
     }
 
     /// Fails if the object could not be created even once the present one of its name is gone. Nothing is stored.
@@ -179,10 +191,7 @@ impl Cluster {
 
     /// What a create would store, once admission has seen it. Nothing is stored.
     pub async fn dry_run_create(&self, resource: &Resource, object: &Object) -> Result<Object> {
-        let url = format!(
-            "{}?dryRun=All",
-            resource.collection_url(object.namespace())?
-        );
+        let url = format!("{}?{DRY_RUN}", resource.collection_url(object.namespace())?);
         self.transport
             .send(Call::write(Method::POST, url, &object.0))
             .await
@@ -297,6 +306,28 @@ impl Cluster {
             Err(error) => Err(error),
         }
     }
+}
+
+fn apply_call(
+    manager: &str,
+    resource: &Resource,
+    mut object: Object,
+    precondition: Precondition<'_>,
+) -> Result<Call> {
+    match precondition {
+        // A create ignores the version, and no object that exists is as old as this one.
+        Precondition::Absent => object.set(&["metadata", "resourceVersion"], "1"),
+        Precondition::Same(live) => object.set(&["metadata", "uid"], live.uid()),
+        Precondition::Unchanged(live) => {
+            object.set(&["metadata", "uid"], live.uid());
+            object.set(&["metadata", "resourceVersion"], live.resource_version());
+        }
+    }
+    let url = format!("{}&force=true", write_url(manager, resource, &object)?);
+    Ok(Call {
+        content_type: "application/apply-patch+yaml",
+        ..Call::write(Method::PATCH, url, &object.0)
+    })
 }
 
 fn write_url(manager: &str, resource: &Resource, object: &Object) -> Result<String> {

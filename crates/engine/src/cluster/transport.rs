@@ -63,6 +63,8 @@ pub(super) struct Call {
     pub body: Vec<u8>,
 }
 
+/// The last parameter of a request that stores nothing.
+pub(super) const DRY_RUN: &str = "dryRun=All";
 const JSON: &str = "application/json";
 
 impl Call {
@@ -82,6 +84,11 @@ impl Call {
             body: to_json(body).into_bytes(),
             ..Self::get(url)
         }
+    }
+
+    /// Users' text is escaped, so it cannot end a URL like that.
+    fn is_write(&self) -> bool {
+        self.method != Method::GET && !self.url.ends_with(DRY_RUN)
     }
 
     fn request(&self) -> Result<http::Request<Vec<u8>>> {
@@ -187,7 +194,7 @@ impl Transport {
     }
 
     async fn send_once(&self, call: &Call) -> Result<String> {
-        if call.method != Method::GET && !self.fence.is_open() {
+        if call.is_write() && !self.fence.is_open() {
             return Err(Error::Fenced);
         }
         let started = Instant::now();

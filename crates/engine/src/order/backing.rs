@@ -29,6 +29,11 @@ pub trait Backing: Sync {
     /// What would help when no controller attends to one.
     fn without_controller(&self) -> &'static str;
 
+    /// What would help one that has stalled, beyond what its status says.
+    fn remedy(&self, _object: &Object) -> Option<String> {
+        None
+    }
+
     /// What its deletion destroys outside the cluster, if anything.
     fn loss(&self, object: &Object) -> Option<String>;
 

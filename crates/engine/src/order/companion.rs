@@ -14,6 +14,11 @@ pub trait Companion: Sync {
 
     /// Whether a workload runs their controller.
     fn is_controller(&self, workload: &Object) -> bool;
+
+    /// A digest of what one gives a workload's pods, if they are replaced when that changes.
+    fn effect(&self, _companion: &Object, _workload: &Object) -> Option<String> {
+        None
+    }
 }
 
 static DOMAINS: OnceLock<&[&dyn Companion]> = OnceLock::new();
@@ -27,7 +32,8 @@ fn domains() -> impl Iterator<Item = &'static dyn Companion> {
     DOMAINS.get().copied().unwrap_or_default().iter().copied()
 }
 
-pub(super) fn is_companion(object: &Object) -> bool {
+/// Whether an object is a companion.
+pub fn is_companion(object: &Object) -> bool {
     domains().any(|domain| domain.covers(object.kind_parts()))
 }
 
@@ -94,4 +100,11 @@ mod tests {
         let names = objects.each_ref().map(Object::name);
         assert_eq!(names, ["app", "sidecar", "injector", "crd"]);
     }
+}
+
+/// See [`Companion::effect`]. Any other object, or none, has no effect.
+pub fn effect(companion: Option<&Object>, workload: &Object) -> Option<String> {
+    let companion = companion?;
+    let domain = domains().find(|domain| domain.covers(companion.kind_parts()))?;
+    domain.effect(companion, workload)
 }

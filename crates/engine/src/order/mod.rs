@@ -8,6 +8,7 @@ mod links;
 mod mentions;
 mod operators;
 mod stages;
+mod steps;
 
 pub use graph::{Graph, knots};
 pub use infer::{InferredEdge, infer_edges, storage_classes};
@@ -15,3 +16,4 @@ pub use links::{Links, Tie};
 pub use mentions::mentions;
 pub use operators::runs_controller;
 pub use stages::{Order, Rank, Wave, deletion_level, deletion_ranks};
+pub use steps::{STEP_ANNOTATION, step};

@@ -56,8 +56,8 @@ pub struct Order {
     pub links: Links,
 }
 
-const FOUNDATIONS: usize = 0;
-const CLASSES: usize = 1;
+pub(super) const FOUNDATIONS: usize = 0;
+pub(super) const CLASSES: usize = 1;
 const CONTROLLERS: usize = 2;
 
 impl Order {
@@ -102,6 +102,7 @@ impl Order {
             }
             order.needs.push(needs);
         }
+        order.add_steps(objects);
         order
     }
 }

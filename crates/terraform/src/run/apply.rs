@@ -75,7 +75,7 @@ impl Run<'_> {
         let answer = self.call(index, Step::Apply, &call, b"").await?;
         let state = self.read(index, place).await?.unwrap_or_default();
         known.lock().insert(self.id(index), state.outputs);
-        Ok(if answer.has_changes {
+        Ok(if !answer.changes.is_empty() {
             Outcome::Applied
         } else {
             Outcome::Unchanged

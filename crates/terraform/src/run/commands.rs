@@ -23,8 +23,9 @@ pub struct Call {
 }
 
 pub struct Answer {
-    /// It planned to change a resource.
-    pub has_changes: bool,
+    /// What it planned: each action, and the resource's address.
+    pub changes: Vec<(String, String)>,
+    pub changes_outputs: bool,
     stdout: Vec<u8>,
 }
 
@@ -137,7 +138,8 @@ impl Run<'_> {
         }
         let id = || self.id(index);
         self.observer.emit(Event::Started { id: id(), step });
-        let (mut stdout, mut errors, mut has_changes) = (Vec::new(), Vec::new(), false);
+        let (mut stdout, mut errors) = (Vec::new(), Vec::new());
+        let (mut changes, mut changes_outputs) = (Vec::new(), false);
         let on_line = |line: &[u8]| {
             if step == Step::ReadState {
                 return stdout.extend_from_slice(line);
@@ -152,7 +154,10 @@ impl Run<'_> {
                     message: self.clean(&text),
                 }),
                 Some(Message::Error(text)) => errors.push(text),
-                Some(Message::Change) => has_changes = true,
+                Some(Message::Change(action, address)) => {
+                    changes.push((action, self.clean(&address)))
+                }
+                Some(Message::Outputs) => changes_outputs = true,
                 None => {}
             }
         };
@@ -161,7 +166,8 @@ impl Run<'_> {
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.status.success() {
             return Ok(Answer {
-                has_changes,
+                changes,
+                changes_outputs,
                 stdout,
             });
         }
@@ -184,6 +190,7 @@ impl Run<'_> {
             Step::Init => &["init", "-input=false"][..],
             Step::ReadState => &["state", "pull"],
             Step::MoveState(_) => &["state", "push", "-force"],
+            Step::Plan => &["plan", "-input=false", "-json", "-lock=false"],
             Step::Apply => &["apply", "-input=false", "-json", "-auto-approve"],
             Step::Destroy => &["destroy", "-input=false", "-json", "-auto-approve"],
         });

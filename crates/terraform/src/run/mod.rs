@@ -5,6 +5,7 @@ mod commands;
 mod destroy;
 mod locate;
 mod migrate;
+mod plan;
 mod schedule;
 
 use std::collections::{BTreeMap, BTreeSet};

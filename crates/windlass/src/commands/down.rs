@@ -17,7 +17,8 @@ use windlass_engine::Cluster;
 use crate::{
     connection::Connecting,
     failure::Failure,
-    files::{Files, Vaults},
+    files::{Files, Only, Vaults},
+    inquest::Inquest,
     output::{Message, Output},
     project::teardown::Teardown,
     session::Session,
@@ -27,8 +28,11 @@ use crate::{
 pub struct Down {
     #[command(flatten)]
     pub files: Files,
+
+    #[command(flatten)]
+    pub only: Only,
     /// Take down this one Component, which belongs to no blueprint
-    #[arg(long, value_name = "NAME", value_parser = record_name, conflicts_with_all = ["path", "name", "env"])]
+    #[arg(long, value_name = "NAME", value_parser = record_name, conflicts_with_all = ["path", "name", "env", "only"])]
     component: Option<String>,
     /// Do not ask
     #[arg(short, long)]
@@ -39,21 +43,46 @@ pub struct Down {
     /// Go on although the blueprint came from other files
     #[arg(long)]
     adopt: bool,
-    /// Also delete Namespaces and CRDs that were there before Windlass took them
-    #[arg(long)]
-    delete_adopted: bool,
-    /// Also delete generated claims, and so their data, in namespaces that stay
-    #[arg(long)]
-    delete_volumes: bool,
-    /// Run no cleanup or destroyOnly hooks
-    #[arg(long)]
-    skip_hooks: bool,
+    #[command(flatten)]
+    scope: Scope,
+
     /// Destroy Terraform's resources although the cluster cannot be reached, or holds what Windsor applied
     #[arg(long)]
     pub skip_cluster: bool,
 }
 
-fn record_name(name: &str) -> Result<String, &'static str> {
+/// How far a teardown goes.
+#[derive(Args)]
+pub struct Scope {
+    /// Also delete Namespaces and CRDs that were there before Windlass took them
+    #[arg(long)]
+    delete_adopted: bool,
+
+    /// Also delete generated claims, and so their data, in namespaces that stay
+    #[arg(long)]
+    delete_volumes: bool,
+
+    /// Run no cleanup or destroyOnly hooks
+    #[arg(long)]
+    skip_hooks: bool,
+}
+
+impl Scope {
+    pub fn is_given(&self) -> bool {
+        self.delete_adopted || self.delete_volumes || self.skip_hooks
+    }
+
+    pub fn options(&self, adopt: bool) -> DownOptions {
+        DownOptions {
+            adopt,
+            delete_adopted: self.delete_adopted,
+            delete_volumes: self.delete_volumes,
+            skip_hooks: self.skip_hooks,
+        }
+    }
+}
+
+pub fn record_name(name: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_part = |part: &str| {
         !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed)
@@ -110,22 +139,20 @@ impl Down {
         target: Target,
         cluster: Cluster,
     ) -> Result<bool, Failure> {
-        let options = DownOptions {
-            adopt: self.adopt,
-            delete_adopted: self.delete_adopted,
-            delete_volumes: self.delete_volumes,
-            skip_hooks: self.skip_hooks,
-        };
         let mut has_asked = false;
         let confirm = async |plan: &Plan| {
             has_asked = true;
             !self.must_ask() || ask(&session.output, plan).await
         };
-        let (run, stopper) = (session.run_on(cluster), &session.stopper);
-        let outcome = run.down(target, options, confirm, stopper.stopped()).await;
-        outcome
+        let (mut run, options) = (session.run_on(cluster), self.scope.options(self.adopt));
+        let (inquest, stop) = (Inquest::listening_to(&mut run), session.stopper.stopped());
+        let outcome = run
+            .down_only(target, &self.only.names, options, confirm, stop)
+            .await;
+        inquest
+            .conclude(&run, outcome, session)
+            .await
             .map(|()| has_asked)
-            .map_err(|error| stopper.explain(error))
     }
 
     pub async fn confirm(&self, session: &Session, plan: &Plan) -> Result<bool, Failure> {

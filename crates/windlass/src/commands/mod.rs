@@ -4,14 +4,17 @@ mod agent;
 mod completions;
 mod crds;
 mod down;
+mod graph;
 mod install;
 mod operator;
+mod plan;
 mod render;
 mod sandbox;
 mod status;
 mod test;
 mod uninstall;
 mod up;
+mod why;
 
 use clap::Subcommand;
 
@@ -29,6 +32,17 @@ pub enum Command {
     /// With --name or --component alone it needs no files. Otherwise PATH is the working folder
     /// unless it is given.
     Down(down::Down),
+    /// Show what up would change, restart and lose, or with --down what down would; writes nothing
+    Plan(plan::Plan),
+
+    /// Follow an object that is not ready, or not gone, down to the root cause; writes nothing
+    Why(why::Why),
+
+    /// Show how the components depend on each other, from files or from the cluster
+    ///
+    /// With --name alone, or with no blueprint at hand, it reads the cluster.
+    Graph(graph::Graph),
+
     /// Print the objects that the files declare; needs no cluster
     ///
     /// PATH is the working folder unless it is given.
@@ -67,14 +81,24 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let has_yaml = matches!(self, Self::Render(_) | Self::Crds(_) | Self::Install(_));
-        if session.global.output == Encoding::Yaml && !has_yaml {
-            let problem = "only render, crds and install take -o yaml";
-            return Err(Failure::Usage(problem.into()));
-        }
+        let problem = match (session.global.output, &self) {
+            (Encoding::Text | Encoding::Json, _)
+            | (Encoding::Yaml, Self::Render(_) | Self::Crds(_) | Self::Install(_))
+            | (Encoding::Markdown, Self::Plan(_))
+            | (Encoding::Dot | Encoding::Mermaid, Self::Graph(_)) => None,
+            (Encoding::Yaml, _) => Some("only render, crds and install take -o yaml"),
+            (Encoding::Markdown, _) => Some("only plan takes -o markdown"),
+            (Encoding::Dot | Encoding::Mermaid, _) => {
+                Some("only graph takes -o dot and -o mermaid")
+            }
+        };
+        problem.map_or(Ok(()), |it| Err(Failure::Usage(it.into())))?;
         match self {
             Self::Up(up) => up.run(session).await,
             Self::Down(down) => down.run(session).await,
+            Self::Plan(plan) => plan.run(session).await,
+            Self::Why(why) => why.run(session).await,
+            Self::Graph(graph) => graph.run(session).await,
             Self::Render(render) => render.run(session).await,
             Self::Test(test) => test.run(session).await,
             Self::Status(status) => status.run(session).await,
@@ -91,11 +115,11 @@ impl Command {
 
     pub fn format(&self, encoding: Encoding) -> Format {
         match (encoding, self) {
-            (Encoding::Text | Encoding::Yaml, _) => Format::Text,
             (Encoding::Json, Self::Render(_) | Self::Crds(_) | Self::Completions(_)) => {
                 Format::JsonDocuments
             }
             (Encoding::Json, _) => Format::JsonEvents,
+            _ => Format::Text,
         }
     }
 }

@@ -104,7 +104,7 @@ pub fn print(objects: impl IntoIterator<Item = Object>, session: &Session) {
     let encoding = session.global.output;
     let separator = match encoding {
         Encoding::Json => "",
-        Encoding::Text | Encoding::Yaml => "---\n",
+        _ => "---\n",
     };
     let document = |object: Object| separator.to_owned() + &encode(&object.0, encoding);
     let text = objects.into_iter().map(document).collect();

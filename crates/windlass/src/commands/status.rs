@@ -1,13 +1,27 @@
 //! `windlass status`.
 
+use std::{collections::BTreeMap, time::Duration};
+
 use clap::Args;
 use serde_json::json;
-use windlass_autopilot::standing::{self, Report};
+use windlass_autopilot::{
+    api::plans,
+    standing::{self, Report},
+};
 use windlass_component::{
+    Error, components,
+    event::State,
     names,
     run::{self, Standing},
 };
-use windlass_engine::{Cluster, Object, object::text};
+use windlass_engine::{
+    Cluster, Object, ObjectId,
+    backoff::{Backoff, SHORT},
+    cluster::Query,
+    kinds,
+    object::text,
+    watch::Observer,
+};
 
 use crate::{
     connection::Connecting,
@@ -18,10 +32,17 @@ use crate::{
     session::Session,
 };
 
+/// A look lists every record, so changes that come together share one.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
     files: Files,
+
+    /// Go on, and print each row again when it changes
+    #[arg(short, long)]
+    watch: bool,
 }
 
 impl Status {
@@ -48,6 +69,12 @@ impl Status {
             None => given,
         };
         let cluster = connecting.finish(session).await?.cluster;
+        if self.watch {
+            return session
+                .stopper
+                .guard("watching", watch(&cluster, name.as_deref(), session))
+                .await;
+        }
         let judge = async {
             run::status(&cluster, name.as_deref())
                 .await
@@ -68,6 +95,95 @@ impl Status {
             .for_each(|it| session.output.send(Message::Answer(it)));
         Ok(())
     }
+}
+
+/// Ends only with an error that cannot pass by itself.
+async fn watch(cluster: &Cluster, name: Option<&str>, session: &Session) -> Result<(), Failure> {
+    let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
+    let (mut shown, mut plan): (Option<Vec<Standing>>, _) = (None, Vec::new());
+    loop {
+        let wake_at = match look(&observer, name).await {
+            Ok((standings, upgrade)) => {
+                backoff.reset();
+                let news = news(shown.as_deref(), &standings);
+                let rows = component_table(&[&standings[..], &news].concat());
+                let header = rows.first().filter(|_| shown.is_none());
+                let lines = header
+                    .into_iter()
+                    .chain(&rows[1 + standings.len()..])
+                    .cloned()
+                    .collect();
+                session
+                    .output
+                    .send(Message::Answer(Answer::new(lines, "status", &news)));
+                let answers = Vec::from_iter(upgrade.iter().flat_map(upgrade_answers));
+                let lines = Vec::from_iter(answers.iter().flat_map(|it| it.lines.clone()));
+                if std::mem::replace(&mut plan, lines) != plan {
+                    answers
+                        .into_iter()
+                        .for_each(|it| session.output.send(Message::Answer(it)));
+                }
+                shown
+                    .insert(standings)
+                    .iter()
+                    .filter_map(|it| it.changes_at)
+                    .min()
+            }
+            Err(Error::Cluster(error)) if error.is_transient() => Some(backoff.failed(SHORT)),
+            Err(error) => return Err(Failure::failed(error)),
+        };
+        observer.release_unread();
+        observer.changed(wake_at).await;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+}
+
+/// Subscribes the observer to all that it reads.
+async fn look(
+    observer: &Observer,
+    name: Option<&str>,
+) -> Result<(Vec<Standing>, Option<Report>), Error> {
+    let (cluster, crds) = (
+        observer.cluster(),
+        observer.view(&Query::crd_conditions()).await?,
+    );
+    for resource in [components(), plans()] {
+        let crd = ObjectId::new(
+            kinds::CRD,
+            "",
+            format!("{}.{}", resource.plural, resource.kind.group),
+        );
+        if crds.get(&crd).is_some_and(|it| kinds::is_established(&it)) {
+            match observer.view(&Query::all(&resource).metadata()).await {
+                Err(error) if error.is_forbidden() && resource == plans() => {}
+                view => _ = view?.revision(),
+            }
+        }
+    }
+    let standings = run::status_by(observer, name).await?;
+    let upgrade = upgrade(cluster, &standings, name.is_some()).await?;
+    Ok((standings, upgrade))
+}
+
+/// The rows that differ from those shown, and one for each component that has gone.
+fn news(shown: Option<&[Standing]>, now: &[Standing]) -> Vec<Standing> {
+    let row = |it: &Standing| (it.state, it.ready, it.objects, it.message.clone());
+    let mut before: BTreeMap<&str, &Standing> = shown
+        .into_iter()
+        .flatten()
+        .map(|it| (&*it.component, it))
+        .collect();
+    let changed = now
+        .iter()
+        .filter(|it| before.remove(&*it.component).map(row) != Some(row(it)));
+    let mut news = Vec::from_iter(changed.cloned());
+    news.extend(before.into_values().map(|it| Standing {
+        state: State::Gone,
+        message: String::new(),
+        ready: 0,
+        ..it.clone()
+    }));
+    news
 }
 
 /// With one blueprint, only a Plan that it declares.

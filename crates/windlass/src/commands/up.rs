@@ -12,7 +12,8 @@ use crate::{
     args::Global,
     connection::Connecting,
     failure::Failure,
-    files::{DEFAULT_NAMESPACE, Files, Vaults},
+    files::{DEFAULT_NAMESPACE, Files, Only, Vaults},
+    inquest::Inquest,
     output::{Answer, Message},
     project::{
         aim,
@@ -27,6 +28,9 @@ use crate::{
 pub struct Up {
     #[command(flatten)]
     files: Files,
+
+    #[command(flatten)]
+    only: Only,
     /// Also remove components and Stacks that are no longer declared, and what a pruned Namespace or CRD holds
     #[arg(long)]
     prune: bool,
@@ -39,6 +43,7 @@ impl Up {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let early = self.files.connect_early(session)?;
         let mut loaded = self.files.load(session, Vaults::Open).await?;
+        self.only.check(&loaded)?;
         let (mut global, mut ledger) = (session.global.clone(), None);
         if let Some(project) = loaded.project().cloned() {
             (loaded, ledger) = self.provision(loaded, &project, session).await?;
@@ -74,11 +79,12 @@ impl Up {
             let is_made = has_maker(project) && !aim::is_chosen(&session.global);
             ledger.add(Placement::of(&blueprint.name, &connection).await, is_made)?;
         }
-        let run = session.run_on(connection.cluster);
+        let mut run = session.run_on(connection.cluster);
+        let (inquest, stop) = (Inquest::listening_to(&mut run), session.stopper.stopped());
         let outcome = run
-            .up(blueprint, self.options(), session.stopper.stopped())
+            .up_only(blueprint, &self.only.names, self.options(), stop)
             .await;
-        outcome.map_err(|error| session.stopper.explain(error))?;
+        inquest.conclude(&run, outcome, session).await?;
         close(&loaded, Vec::new(), session);
         session.output.send(Message::Next(next));
         Ok(())
@@ -150,7 +156,10 @@ impl Up {
                 let mut ledger = Ledger::open(project.context(), session).await?;
                 self.preflight(&loaded, project, &mut ledger, session)
                     .await?;
-                (terraform.apply().await?, Some(ledger))
+                match self.only.is_given() {
+                    true => (terraform.applied_outputs().await?, Some(ledger)),
+                    false => (terraform.apply().await?, Some(ledger)),
+                }
             }
             None if loaded.is_provisional() => Default::default(),
             None => return Ok((loaded, None)),

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, fmt, time::Duration};
 
 use windlass_component::event::{Action, Direction, State};
+pub use windlass_explain::words::{plural, state_name};
 
 #[derive(Default)]
 pub struct Board {
@@ -118,18 +119,6 @@ fn counts(counts: impl IntoIterator<Item = (usize, &'static str)>) -> String {
     parts.join(", ")
 }
 
-pub fn state_name(state: State) -> &'static str {
-    match state {
-        State::Waiting => "waiting",
-        State::Working => "working",
-        State::Ready => "ready",
-        State::Gone => "gone",
-        State::Kept => "kept",
-        State::Failed => "failed",
-        State::Blocked => "blocked",
-    }
-}
-
 pub fn action_name(action: Action) -> &'static str {
     match action {
         Action::Created => "created",
@@ -149,9 +138,4 @@ pub fn clock(time: Duration) -> String {
         seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
     }
-}
-
-/// Such as `1 object` or `2 objects`.
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

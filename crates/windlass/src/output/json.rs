@@ -49,6 +49,7 @@ impl Printer for Json {
                 emit(Some(answer.event), &answer.records, &time, page)
             }
             Message::Document(text) => page.raw(Stream::Out, &text),
+            Message::Why(why) => emit(Some("why"), &[why], &time, page),
             Message::Next(_) => {}
             Message::Finished(outcome) if has_events => finish(&outcome, &time, page),
             Message::Finished(Ok(())) => {}

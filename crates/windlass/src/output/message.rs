@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use windlass_blueprint::Diagnostic;
 use windlass_component::event::{Event, Plan};
+use windlass_explain::why::Explanation;
 
 use crate::{failure::Failure, suggest::Suggestion};
 
@@ -24,6 +25,8 @@ pub enum Message {
     Closing(Answer),
     /// Goes to stdout as it is, so the sender must have made it safe.
     Document(String),
+    /// Why a component of the run has failed. It comes before the error.
+    Why(Box<Explanation>),
     /// What to try next, for people only. It follows the result.
     Next(Vec<Suggestion>),
     /// The last message.

@@ -9,7 +9,7 @@ mod message;
 mod page;
 mod plain;
 mod plan;
-pub mod safe;
+pub mod screen;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,10 +22,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{
-    board::state_name,
-    message::{Answer, Message},
-};
+pub use windlass_explain::{safe, words::state_name};
+
+pub use self::message::{Answer, Message};
 use self::{
     json::Json,
     live::Live,

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use console::Style;
-use windlass_component::event::{Action, Direction, Event, ObjectRef, State};
+use windlass_component::event::{Action, Direction, Event, Leg, ObjectRef, State};
 
 use super::{
     Message, Printer,
     board::{Board, Row, action_name, clock},
     page::{Page, Palette, Stream},
-    plan,
+    plan, screen,
 };
 use crate::{failure::Failure, suggest::Suggestion};
 
@@ -40,6 +40,8 @@ pub struct Text<P> {
     /// The name of a blueprint of which there is nothing to take down.
     absent: Option<String>,
     kept: Vec<String>,
+    critical_path: Option<String>,
+    explanations: String,
     closing: Vec<String>,
     next: Vec<Suggestion>,
 }
@@ -58,6 +60,9 @@ impl<P: Progress> Printer for Text<P> {
             Message::Aside(aside) => aside.lines.iter().for_each(|line| page.progress(line)),
             Message::Closing(answer) => self.closing.extend(answer.lines),
             Message::Document(text) => page.raw(Stream::Out, &text),
+            Message::Why(why) => {
+                self.explanations += &format!("\n{}", why.text(screen::of_progress()))
+            }
             Message::Next(next) => self.next = next,
             Message::Finished(outcome) => self.finish(&outcome, now, page),
         }
@@ -76,6 +81,8 @@ impl<P: Progress> Text<P> {
             board: Board::default(),
             absent: None,
             kept: Vec::new(),
+            critical_path: None,
+            explanations: String::new(),
             closing: Vec::new(),
             next: Vec::new(),
         }
@@ -113,6 +120,10 @@ impl<P: Progress> Text<P> {
                 object,
                 cause,
             } => self.wrote(&component, action, &object, cause, page),
+            Event::CriticalPath {
+                components,
+                seconds,
+            } => self.critical_path = Some(critical_path(&components, seconds)),
             Event::Kept(remark) => self.kept.push(plan::remark(&remark)),
             Event::Warning { message } => {
                 self.progress.make_room(page);
@@ -157,9 +168,13 @@ impl<P: Progress> Text<P> {
             && let Some(result) = self.result(now)
         {
             page.result(&result);
+            self.critical_path.iter().for_each(|line| page.result(line));
         }
         self.list_kept(page);
         self.closing.iter().for_each(|line| page.result(line));
+        if !self.explanations.is_empty() {
+            page.raw(Stream::Err, &format!("{}\n", self.explanations));
+        }
         match outcome {
             Ok(()) => self.suggest(page),
             Err(failure) => print_failure(failure, self.palette, page),
@@ -215,6 +230,22 @@ impl<P: Progress> Text<P> {
             page.progress(&format!("    {command}"));
         }
     }
+}
+
+/// Of a long one, the slowest legs are named.
+fn critical_path(legs: &[Leg], seconds: f64) -> String {
+    const NAMED: usize = 8;
+    let time = |seconds| clock(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    let mut slowest = Vec::from_iter(0..legs.len());
+    slowest.sort_by(|a, b| legs[*b].seconds.total_cmp(&legs[*a].seconds));
+    slowest.truncate(NAMED);
+    let spell = |(at, leg): (usize, &Leg)| match slowest.contains(&at) {
+        true => format!("{} {}", leg.component, time(leg.seconds)),
+        false => "…".to_owned(),
+    };
+    let mut parts = Vec::from_iter(legs.iter().enumerate().map(spell));
+    parts.dedup();
+    format!("Critical path ({}): {}", time(seconds), parts.join(" → "))
 }
 
 pub fn print_failure(failure: &Failure, palette: Palette, page: &mut Page) {

@@ -34,6 +34,15 @@ impl Teardown<'_> {
             return self.clear(loaded, connection).await.map(drop);
         };
         let mut ledger = Ledger::open(self.project.context(), self.session).await?;
+        if self.down.only.is_given() {
+            let loaded = self
+                .with_outputs(loaded, terraform.outputs().await?)
+                .await?;
+            let connection = self
+                .connect(self.project.terraform_ids().iter().any(makes_cluster))
+                .await?;
+            return self.clear(loaded, connection).await.map(drop);
+        }
         let [going, staying] = terraform.fates().await?;
         let outputs = terraform.outputs().await?;
         terraform.check_inputs(&going, &outputs)?;

@@ -7,7 +7,7 @@ use windlass_blueprint::{Diagnostics, Project};
 use windlass_component::{Error as RunError, event::Event as RunEvent};
 use windlass_sandbox::tools;
 use windlass_terraform::{
-    Component, Error, Event, Fate, Observer, Outcome, Outputs, Staying, Step, Terraform,
+    Component, Error, Event, Fate, Forecast, Observer, Outcome, Outputs, Staying, Step, Terraform,
 };
 
 use super::aim;
@@ -91,6 +91,29 @@ impl<'a> Infrastructure<'a> {
             .await
     }
 
+    pub async fn plan(&self) -> Result<(Vec<Forecast>, Outputs), Failure> {
+        let inputs =
+            |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
+        self.settled(self.terraform.plan(&inputs, &self.observer).await)
+            .await
+    }
+
+    /// Fails if the blueprint reads an output of a component that was never applied, for that would pass for null.
+    pub async fn applied_outputs(&self) -> Result<Outputs, Failure> {
+        let mut outputs = self.outputs().await?;
+        outputs.retain(|_, it| !it.is_empty());
+        let (project, known) = (self.project.clone(), outputs.clone());
+        let loaded = self.session.stopper.blocking("reading the files", move || {
+            project.load_with(&known, false)
+        });
+        match loaded.await?.is_provisional() {
+            true => Err(Failure::failed(
+                "--only runs no Terraform, and the blueprint needs outputs that it has not given yet; run up without it first",
+            )),
+            false => Ok(outputs),
+        }
+    }
+
     pub async fn outputs(&self) -> Result<Outputs, Failure> {
         self.settled(self.terraform.outputs(&self.observer).await)
             .await
@@ -98,15 +121,25 @@ impl<'a> Infrastructure<'a> {
 
     /// The components that have resources: those that a destroy takes, in order, and those that stay.
     pub async fn fates(&self) -> Result<[Vec<String>; 2], Failure> {
+        Ok(self
+            .resources()
+            .await?
+            .map(|all| all.into_iter().map(|it| it.0).collect()))
+    }
+
+    /// The same, each with the addresses of its resources.
+    pub async fn resources(&self) -> Result<[Vec<(String, Vec<String>)>; 2], Failure> {
         let fates = self.settled(self.terraform.fates(STAYING)).await?;
         let present = self
-            .settled(self.terraform.with_state(&self.observer).await)
+            .settled(self.terraform.resources(&self.observer).await)
             .await?;
         let of = |goes: bool| {
             let chosen = fates
                 .iter()
-                .filter(|(id, fate)| present.contains(id) && (*fate == Fate::Goes) == goes);
-            chosen.map(|it| it.0.clone()).collect()
+                .filter(|(_, fate)| (*fate == Fate::Goes) == goes);
+            chosen
+                .filter_map(|(id, _)| Some((id.clone(), present.get(id)?.clone())))
+                .collect()
         };
         Ok([of(true), of(false)])
     }
@@ -212,6 +245,7 @@ fn report(event: Event, output: &Output) {
         Event::Ended { id, outcome } => match outcome {
             Outcome::Applied => (id, "applied", String::new()),
             Outcome::Unchanged => (id, "unchanged", String::new()),
+            Outcome::Planned => (id, "planned", String::new()),
             Outcome::Destroyed => (id, "destroyed", String::new()),
             Outcome::Empty => (id, "empty", String::new()),
             Outcome::Kept => (id, "kept", "it has destroy: false".to_owned()),

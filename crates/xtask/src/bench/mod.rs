@@ -6,6 +6,7 @@ mod contender;
 mod healing;
 mod namespace;
 mod operand;
+mod plan;
 mod pods;
 mod results;
 mod row;
@@ -55,6 +56,8 @@ enum Part {
     Upgrade,
     /// The return of an OpenShift operand's namespace
     Operand,
+    /// `plan`, beside `kubectl diff`
+    Plan,
 }
 
 #[derive(Args)]
@@ -66,7 +69,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "up-down,healing,stacks,admission,reload,upgrade,operand"
+        default_value = "up-down,healing,stacks,admission,reload,upgrade,operand,plan"
     )]
     parts: Vec<Part>,
     /// Runs only these workloads of up-down
@@ -122,6 +125,7 @@ pub async fn run(options: Options) -> Result<()> {
             Part::Reload => tabulate(&options, "Reload", pods::reload::measure).await?,
             Part::Upgrade => tabulate(&options, "Upgrade", upgrade::measure).await?,
             Part::Operand => tabulate(&options, "Operand", operand::measure).await?,
+            Part::Plan => tabulate(&options, "Plan", plan::measure).await?,
         };
     }
     ensure!(all_met, "a target was missed");

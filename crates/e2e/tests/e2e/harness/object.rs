@@ -102,6 +102,16 @@ impl Object {
         assert!(says, "{message:?} lacks some of {words:?}");
     }
 
+    /// Each of `words` is somewhere in it.
+    #[track_caller]
+    pub fn assert_holds(&self, words: &[&str]) {
+        let text = self.0.to_string();
+        assert!(
+            words.iter().all(|it| text.contains(it)),
+            "{text} lacks some of {words:?}"
+        );
+    }
+
     pub fn collection_path(&self) -> String {
         let namespace = self.text("/metadata/namespace");
         collection_path(self.text("/apiVersion"), self.text("/kind"), namespace)

@@ -91,12 +91,8 @@ impl ProjectScene {
         command
     }
 
-    pub fn start(&self, command: &mut Command) -> Run {
-        Run::logged(command, self.proxy.log())
-    }
-
     pub fn windlass(&self, line: &str) -> Run {
-        self.start(&mut self.prepare(line))
+        self.launch(&mut self.prepare(line))
     }
 
     /// Whether the state of that Terraform component holds a resource.

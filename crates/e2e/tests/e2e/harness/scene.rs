@@ -145,10 +145,14 @@ impl Scene {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
-        Run::logged(self.command().args(arguments), self.proxy.log())
+        self.launch(self.command().args(arguments))
     }
 
-    pub(super) fn command(&self) -> Command {
+    pub fn launch(&self, command: &mut Command) -> Run {
+        Run::logged(command, self.proxy.log())
+    }
+
+    pub fn command(&self) -> Command {
         let kube_bin = self.cluster.plane.tools().bin_dir();
         let mut command = command(PROGRAM, self.home.path(), kube_bin);
         command.env("KUBECONFIG", self.path("kubeconfig"));

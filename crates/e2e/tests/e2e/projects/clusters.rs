@@ -21,7 +21,7 @@ fn with_cluster() -> (ProjectScene, Object) {
     scene.blueprint(json!({"terraform": [thing("net", json!({})), Object(thing("cluster", scripts)).with(json!({"dependsOn": ["net"]}))], "kustomize": [{"name": "app"}]}));
     scene.write("dead", DEAD);
     scene
-        .start(scene.prepare("up").env("KUBECONFIG", "dead"))
+        .launch(scene.prepare("up").env("KUBECONFIG", "dead"))
         .succeeds();
     scene.cluster.assert_present(&[&app]);
     (scene, app)
@@ -31,7 +31,7 @@ fn with_cluster() -> (ProjectScene, Object) {
 fn a_cluster_that_cannot_be_reached_keeps_terraform_from_destroying() {
     let (scene, app) = with_cluster();
     scene
-        .start(scene.prepare("status .").env("KUBECONFIG", "dead"))
+        .launch(scene.prepare("status .").env("KUBECONFIG", "dead"))
         .succeeds()
         .reports("status", &["ready"]);
     scene.write("@/.kube/config", DEAD);
@@ -41,12 +41,12 @@ fn a_cluster_that_cannot_be_reached_keeps_terraform_from_destroying() {
         .blames(&["127.0.0.1:1", "--skip-cluster"]);
     fs::remove_file(scene.file("@/.kube/config")).unwrap();
     scene
-        .start(scene.prepare("down --yes").env_remove("KUBECONFIG"))
+        .launch(scene.prepare("down --yes").env_remove("KUBECONFIG"))
         .fails()
         .blames(&["--kubeconfig"]);
     assert!(scene.has_resources("cluster") && scene.has_resources("net"));
     scene
-        .start(
+        .launch(
             scene
                 .prepare("down --yes --skip-cluster")
                 .env("KUBECONFIG", "dead"),
@@ -134,7 +134,7 @@ fn neither_another_contexts_cluster_nor_the_sandbox_stands_in_for_a_contexts_own
         "contexts/prod/.kube/config",
         &fs::read_to_string(scene.path("kubeconfig")).unwrap(),
     );
-    let mut up = scene.start(
+    let mut up = scene.launch(
         scene
             .prepare("up")
             .env("KUBECONFIG", scene.file("contexts/prod/.kube/config")),

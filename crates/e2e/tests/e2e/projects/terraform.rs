@@ -81,7 +81,7 @@ fn components_that_need_nothing_of_each_other_run_at_once_and_need_no_cluster() 
     scene.blueprint(json!({"terraform": [meeting("a", "b"), meeting("b", "a")]}));
     scene.windlass("up").succeeds().sent_no(|_| true);
     scene
-        .start(scene.prepare("down --yes").env_remove("KUBECONFIG"))
+        .launch(scene.prepare("down --yes").env_remove("KUBECONFIG"))
         .succeeds();
     assert!(!scene.has_resources("a") && !scene.has_resources("b"));
 }

@@ -20,6 +20,12 @@ fn drains_run_side_by_side_name_what_blocks_them_and_fail_at_their_deadline() {
     let blockers = [&format!("{}/database", ns.0), budget.name()];
     fleet.waits_for(&blockers);
     assert!(blocked.is_cordoned());
+    let root = format!("PodDisruptionBudget/{}", budget.name());
+    for object in ["plan/autopilot", &format!("no/{}", blocked.node().name())] {
+        fleet
+            .scene
+            .assert_why(object, &root, &["it allows no disruption"]);
+    }
 
     fleet.set_option("drain-timeout", Some("1s"));
     fleet.ends("ApplyFailed", &blockers);

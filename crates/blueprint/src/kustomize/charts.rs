@@ -1,0 +1,235 @@
+//! The files that `helmCharts` reads. Kustomize then runs the real `helm` on the copy.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+
+use super::{Overlay, fields::is_named, walk::Walk};
+use crate::{
+    diagnostic::Place,
+    source::{BadPath, Found},
+    suggest,
+    yaml::{Dialect, Node},
+};
+
+pub const CHART_FILE: &str = "Chart.yaml";
+const DEFAULT_HOME: &str = "charts";
+/// They become arguments of `helm`.
+const WORDS: [&str; 8] = [
+    "name",
+    "version",
+    "repo",
+    "releaseName",
+    "namespace",
+    "nameTemplate",
+    "kubeVersion",
+    "apiVersions",
+];
+const FILES: [&str; 2] = ["valuesFile", "additionalValuesFiles"];
+/// `debug` is not among them: it prints the values.
+const SETTINGS: [&str; 6] = [
+    "valuesInline",
+    "valuesMerge",
+    "includeCRDs",
+    "skipHooks",
+    "skipTests",
+    "devel",
+];
+
+fn field<'a>(node: &'a Node, name: &str) -> Option<&'a Node> {
+    let mut entries = node.entries().iter();
+    entries.rfind(|it| is_named(&it.0, name)).map(|it| &it.1)
+}
+
+fn text<'a>(node: Option<&'a Node>, name: &str) -> &'a str {
+    node.and_then(|it| field(it, name)).map_or("", Node::text)
+}
+
+impl Walk<'_> {
+    /// Follows `helmCharts` of the kustomization `document`.
+    pub fn charts(&mut self, folder: &Path, document: &Node, charts: &Node) {
+        self.plan
+            .needs_helm
+            .get_or_insert_with(|| charts.place.clone());
+        let globals = field(document, "helmGlobals");
+        for (key, _) in globals
+            .map_or(&[][..], Node::entries)
+            .iter()
+            .filter(|it| !is_named(&it.0, "chartHome"))
+        {
+            self.report
+                .error(&key.place, "of helmGlobals, only chartHome is supported");
+        }
+        let home = Some(text(globals, "chartHome"))
+            .filter(|it| !it.is_empty())
+            .unwrap_or(DEFAULT_HOME);
+        if !charts.is_list() {
+            self.report
+                .error(&charts.place, "helmCharts must be a list");
+        }
+        for chart in charts.items() {
+            let errors = self.report.error_count();
+            chart
+                .entries()
+                .iter()
+                .for_each(|(key, value)| self.chart_field(folder, key, value));
+            if self.report.error_count() == errors {
+                self.chart(folder, home, chart);
+            }
+        }
+    }
+
+    fn chart_field(&mut self, folder: &Path, key: &Node, value: &Node) {
+        let is_among = |names: &[&str]| names.iter().any(|it| is_named(key, it));
+        let entries = if value.is_list() {
+            value.items()
+        } else {
+            std::slice::from_ref(value)
+        };
+        if is_among(&WORDS) {
+            if let Some(word) = entries.iter().find(|it| it.text().starts_with('-')) {
+                self.report
+                    .error(&word.place, format!("{} must not begin with -", key.text()));
+            }
+        } else if is_among(&FILES) {
+            entries
+                .iter()
+                .filter(|it| !it.is_empty())
+                .for_each(|it| self.values_file(folder, it));
+        } else if !is_among(&SETTINGS) {
+            let hint = suggest::hint(
+                key.text(),
+                [&WORDS[..], &FILES, &SETTINGS].concat(),
+                self.report,
+            );
+            self.report.error(
+                &key.place,
+                format!("a chart has no field {}{hint}", key.text()),
+            );
+        }
+    }
+
+    fn values_file(&mut self, folder: &Path, entry: &Node) {
+        let found = self.find(folder, entry, entry.text());
+        if let Some((found, text)) =
+            found.and_then(|it| Some((it.clone(), self.source.text(&it.real, self.report)?)))
+        {
+            text.documents(Dialect::Kubectl, self.report);
+            self.plan.secret_files.push(found.written.clone());
+            self.plan
+                .files
+                .insert(found.written, text.content.into_bytes());
+        }
+    }
+
+    /// Copies the chart if it is here. Otherwise `helm` pulls it from its repository.
+    fn chart(&mut self, folder: &Path, home: &str, chart: &Node) {
+        let [name, version, repo] = ["name", "version", "repo"].map(|it| text(Some(chart), it));
+        let is_step = |it: &str| !it.contains(['/', '\\']) && !matches!(it, "." | "..");
+        if name.is_empty() || !is_step(name) || !is_step(version) {
+            return self.report.error(
+                &chart.place,
+                "a chart needs a name, and neither that nor its version may be a path",
+            );
+        }
+        let path = match repo.is_empty() || version.is_empty() {
+            true => format!("{home}/{name}"),
+            false => format!("{home}/{name}-{version}/{name}"),
+        };
+        match self.source.find(folder, &path) {
+            Ok(found) if found.real.join(CHART_FILE).is_file() => {
+                self.copy_chart(&found, &chart.place)
+            }
+            // It is pulled into the copy, so the path must not lead out of that.
+            Err(BadPath::Missing) if !repo.is_empty() => {}
+            Ok(_) => self
+                .report
+                .error(&chart.place, format!("{path} has no {CHART_FILE}")),
+            Err(BadPath::Missing) => self.report.error(
+                &chart.place,
+                format!("the chart {path} does not exist; put it there, or give its repo"),
+            ),
+            Err(error) => self
+                .report
+                .error(&chart.place, format!("the chart {path} {error}")),
+        }
+    }
+
+    /// Stands in for the kustomization of a folder that is a chart.
+    pub fn bare_chart(&mut self, folder: &Path, overlay: &Overlay<'_>, asker: &Place) {
+        let Some(namespace) = overlay.namespace else {
+            return self.report.error(
+                asker,
+                "its folder is a Helm chart, so it needs a targetNamespace",
+            );
+        };
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        if [&*name, overlay.name].iter().any(|it| it.starts_with('-')) {
+            return self.report.error(
+                asker,
+                "the name of a chart or its component must not begin with -",
+            );
+        }
+        self.plan.needs_helm = Some(asker.clone());
+        let whole = Found {
+            written: folder.to_owned(),
+            real: folder.to_owned(),
+            is_folder: true,
+        };
+        self.copy_chart(&whole, asker);
+        let chart = json!({"name": name, "releaseName": overlay.name, "namespace": namespace, "includeCRDs": true});
+        let copy = self
+            .plan
+            .kustomizations
+            .entry(folder.to_owned())
+            .or_default();
+        copy.extend(
+            [
+                ("helmGlobals", json!({"chartHome": ".."})),
+                ("helmCharts", Value::from(vec![chart])),
+            ]
+            .map(|it| (it.0.to_owned(), it.1)),
+        );
+    }
+
+    fn copy_chart(&mut self, chart: &Found, asker: &Place) {
+        let border = self.source.root().unwrap_or(&chart.real).to_owned();
+        let (mut open, mut seen) = (
+            vec![(chart.written.clone(), chart.real.clone())],
+            HashSet::<PathBuf>::new(),
+        );
+        while let Some((written, real)) = open.pop() {
+            if !real.starts_with(&border) {
+                self.report.error(
+                    &self.source.place(&written),
+                    BadPath::Outside(border.clone()).to_string(),
+                );
+            } else if !real.is_dir() {
+                self.plan.files.extend(
+                    self.source
+                        .bytes(&real, self.report)
+                        .map(|it| (written, it)),
+                );
+            } else if seen.insert(real.clone()) && !written.ends_with(".git") {
+                let entry = |it: fs::DirEntry| {
+                    Ok((written.join(it.file_name()), fs::canonicalize(it.path())?))
+                };
+                let listed: std::io::Result<Vec<_>> =
+                    fs::read_dir(&real).and_then(|all| all.map(|it| entry(it?)).collect());
+                let listed = listed.map_err(|error| {
+                    format!("{} cannot be read: {error}", self.source.place(&written))
+                });
+                open.extend(self.report.accept(asker, listed).unwrap_or_default());
+            }
+        }
+        // Kustomize reads it even where the chart has none.
+        self.plan
+            .files
+            .entry(chart.written.join("values.yaml"))
+            .or_insert_with(|| b"{}".to_vec());
+    }
+}

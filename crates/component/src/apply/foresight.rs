@@ -1,0 +1,288 @@
+//! What a pass would write for a set of objects, and what follows from that.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use windlass_engine::{
+    Object, kinds,
+    order::{Wave, backing, companion},
+    watch::Observer,
+};
+
+use super::{
+    ObjectSet, Values, Writes,
+    item::Item,
+    rolling,
+    served::Kinds,
+    trial::{Outcome, Trial},
+};
+use crate::{
+    Error, Result,
+    api::{SourceKind, Variables},
+    context::Context,
+    event::Remark,
+    preview::{
+        Change, Preview, Verb,
+        prospects::{Prospect, Prospects},
+        restarts::{Restarts, may_change},
+    },
+    progress::{Reason, some_of},
+    template::is_template,
+};
+
+/// A set, with the outcome of each of its objects.
+pub(crate) struct Foresight {
+    set: ObjectSet,
+    outcomes: Vec<Outcome>,
+}
+
+impl ObjectSet {
+    /// Tries every write that is due, and notes what later components would read.
+    pub async fn foresee(
+        mut self,
+        context: &Context,
+        observer: &Observer,
+        variables: Option<&Variables>,
+        prospects: &Prospects,
+    ) -> Result<Foresight> {
+        let variables = variables.filter(|_| self.has_templates());
+        let (values, doubt) = Values::foresee(observer, variables, prospects).await?;
+        self.prepare(context, values, Writes::NOTHING).await?;
+        let kinds =
+            Kinds::look_up(context, observer, self.items.iter().map(|it| &it.source)).await?;
+        for item in &mut self.items {
+            item.observe(observer, &kinds, &self.rules, Writes::NOTHING)
+                .await;
+            if item.standing.reason == Reason::RequestFailed {
+                return Err(Error::unreadable(&item.id, &item.standing.message));
+            }
+        }
+        let mut sources = variables.iter().flat_map(|it| &it.from);
+        let trial = Trial {
+            context,
+            rules: &self.rules,
+            prospects,
+            reads_secrets: sources.any(|it| it.kind == SourceKind::Secret),
+        };
+        let mut outcomes = Vec::from_iter(self.items.iter().map(|_| Outcome::default()));
+        // The others are judged by whether their CRD changes.
+        for is_crd in [true, false] {
+            let chosen = self.items.iter_mut().zip(&mut outcomes);
+            let tries = chosen
+                .filter(|it| it.0.source.is(&kinds::CRD) == is_crd)
+                .map(async |(item, outcome)| {
+                    let served = kinds.of(&item.source).and_then(|it| it.as_ref().ok());
+                    *outcome = trial.run(item, served.map(|it| &it.resource)).await?;
+                    if let Some(doubt) = doubt.as_ref().filter(|_| is_template(&item.source)) {
+                        let change = outcome
+                            .change
+                            .get_or_insert_with(|| Change::new(Verb::Change, item.id.clone()));
+                        (change.unknown, outcome.after) = (Some(doubt.clone()), None);
+                    }
+                    note(item, outcome, prospects);
+                    Ok::<_, Error>(())
+                });
+            try_join_all(tries).await?;
+        }
+        let foresight = Foresight {
+            set: self,
+            outcomes,
+        };
+        foresight.note_outputs(prospects);
+        Ok(foresight)
+    }
+}
+
+fn note(item: &Item, outcome: &Outcome, prospects: &Prospects) {
+    if let Some((kind, _)) = kinds::defined_by(&item.source).filter(|_| outcome.change.is_some()) {
+        prospects.redefine(kind);
+    }
+    if rolling::is_source(item) || companion::is_companion(&item.source) {
+        let prospect = match (&outcome.after, &outcome.change) {
+            (None, Some(_)) => Prospect::Unknown("some of it is known only after apply".to_owned()),
+            (after, _) => Prospect::Known {
+                before: item.live.clone(),
+                after: after.clone(),
+            },
+        };
+        prospects.note(item.id.clone(), prospect);
+    }
+}
+
+impl Foresight {
+    pub fn uids(&self) -> impl Iterator<Item = &str> {
+        self.set.uids()
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&Item, &Outcome)> {
+        self.set.items.iter().zip(&self.outcomes)
+    }
+
+    /// What a backing object writes is unknown once anything that it reads differs.
+    fn note_outputs(&self, prospects: &Prospects) {
+        for at in self.set.order.links.upwards.iter().copied() {
+            let (item, outcome) = (&self.set.items[at], &self.outcomes[at]);
+            let verb = match &item.live {
+                _ if backing::of(&item.source).is_none() => continue,
+                None => "created",
+                Some(_) if !changed_inputs(item, outcome, prospects).is_empty() => "updated",
+                Some(_) => continue,
+            };
+            for id in backing::outputs(&item.source)
+                .into_iter()
+                .chain([item.id.clone()])
+            {
+                prospects.note(id, Prospect::Unknown(format!("{} is {verb}", item.id)));
+            }
+        }
+    }
+
+    /// Once every component has been tried: gives the changes in order, and adds what follows from them.
+    pub async fn conclude(
+        mut self,
+        context: &Context,
+        observer: &Observer,
+        prospects: &Prospects,
+        restarts: &mut Restarts,
+        preview: &mut Preview,
+    ) -> Result<Vec<Change>> {
+        let set = &mut self.set;
+        let rolls = rolling::foresee(
+            context,
+            observer,
+            &set.rules.owner,
+            &mut set.items,
+            set.key.as_ref(),
+            prospects,
+        );
+        for (at, source, why) in rolls.await? {
+            restarts.add(&self.set.items[at].source, may_change(&source, &why), false);
+        }
+        for (item, outcome) in self.set.items.iter().zip(&mut self.outcomes) {
+            let is_refused = outcome
+                .change
+                .as_ref()
+                .is_some_and(|it| it.action == Verb::Refuse);
+            if let Some(live) = item
+                .live
+                .as_ref()
+                .filter(|it| !it.is_terminating() && !is_refused)
+            {
+                note_restart(item, live, outcome, restarts);
+                preview
+                    .volumes
+                    .extend(loss(live, outcome).map(|it| Remark::new(live.id(), it)));
+                let inputs = changed_inputs(item, outcome, prospects);
+                preview.updates.extend(
+                    (!inputs.is_empty()).then(|| Remark::new(live.id(), inputs.join("; "))),
+                );
+            }
+        }
+        let mut changes = Vec::from_iter(
+            self.pairs()
+                .filter_map(|(item, it)| Some((turn(item), it.change.clone()?))),
+        );
+        changes.sort_by_key(|it| it.0);
+        Ok(changes.into_iter().map(|it| it.1).collect())
+    }
+}
+
+fn turn(item: &Item) -> (bool, i64, Wave) {
+    (
+        !kinds::is_container(&item.id.kind),
+        windlass_engine::order::step(&item.source),
+        item.wave,
+    )
+}
+
+fn note_restart(item: &Item, live: &Object, outcome: &mut Outcome, restarts: &mut Restarts) {
+    let Some(roll) = &item.roll else { return };
+    let mut reasons = Vec::from_iter(
+        roll.cause
+            .as_ref()
+            .map(|it| it.replace(" changed", " changes")),
+    );
+    if roll.is_due && outcome.change.is_none() {
+        let why = match roll.cause {
+            Some(_) => "its pod template is stamped, to restart it",
+            None => "only Windlass's digests of its inputs change",
+        };
+        outcome.change = Some(Change::new(Verb::Change, item.id.clone()).because(why));
+    }
+    let Some(change) = &outcome.change else {
+        return;
+    };
+    let in_template = change
+        .fields
+        .iter()
+        .filter_map(|it| it.path.strip_prefix("spec.template."));
+    match some_of(in_template.map(|it| it.trim_start_matches("spec.")), 3) {
+        _ if change.action == Verb::Replace => reasons = vec!["it is replaced".to_owned()],
+        fields if fields.is_empty() => {}
+        fields => reasons.insert(0, format!("its pod template changes in {fields}")),
+    }
+    let after = outcome.after.as_deref().unwrap_or(live);
+    let delay = match () {
+        () if after.0["spec"]["paused"] == true => ", once it is no longer paused",
+        () if after.text("/spec/updateStrategy/type") == "OnDelete" => ", as each pod is deleted",
+        () => "",
+    };
+    let is_certain = delay.is_empty() && (outcome.after.is_some() || roll.cause.is_some());
+    if reasons.is_empty() && outcome.after.is_none() {
+        reasons.push("some of it is known only after apply".to_owned());
+    }
+    for reason in reasons {
+        restarts.add(live, reason + delay, is_certain);
+    }
+}
+
+fn loss(live: &Arc<Object>, outcome: &Outcome) -> Option<&'static str> {
+    let is_replaced = outcome.change.as_ref()?.action == Verb::Replace;
+    let retention =
+        |when: &str| live.0["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete";
+    let replicas = |it: &Object| it.number("/spec/replicas");
+    match () {
+        () if is_replaced && (live.is(&kinds::CLAIM) || live.is(&kinds::VOLUME)) => {
+            Some("it is replaced")
+        }
+        () if is_replaced && retention("whenDeleted") => {
+            Some("it is replaced, and its claims go with it")
+        }
+        () if outcome.after.as_ref().is_some_and(|it| {
+            replicas(it) < replicas(live)
+                && it.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete"
+        }) =>
+        {
+            Some("it is scaled down, and the claims of those pods go with them")
+        }
+        () => None,
+    }
+}
+
+/// What differs among the inputs of a backing object. Nothing, for any other.
+fn changed_inputs(item: &Item, outcome: &Outcome, prospects: &Prospects) -> Vec<String> {
+    let Some(domain) = backing::of(&item.source) else {
+        return Vec::new();
+    };
+    let fields = outcome.change.iter().flat_map(|it| &it.fields);
+    let mut inputs = Vec::from_iter(
+        fields
+            .filter_map(|it| it.path.strip_prefix("spec."))
+            .map(str::to_owned),
+    );
+    inputs.extend(
+        (outcome.after.is_none() && outcome.change.is_some())
+            .then(|| "values that are known only after apply".to_owned()),
+    );
+    for id in domain.reads(&item.source) {
+        match prospects.of(&id) {
+            Some(Prospect::Unknown(why)) => inputs.push(may_change(&id, &why)),
+            Some(known) if !known.changed_keys().is_empty() => inputs.push(format!(
+                "{id} changes in {}",
+                some_of(known.changed_keys(), 5)
+            )),
+            _ => {}
+        }
+    }
+    inputs
+}

@@ -1,0 +1,349 @@
+//! The dry run of the write that one object needs.
+
+use std::sync::Arc;
+
+use windlass_engine::{
+    Cluster, Error, Object, Resource,
+    apply::{patched, without_released},
+    cluster::Precondition,
+    kinds,
+    secret::HIDDEN,
+};
+use windlass_rollout::Marks;
+
+use super::{Rules, decide::Need, declared::Declared, item::Item, shared, take, write::Obstacle};
+use crate::{
+    Result,
+    compose::has_placeholder,
+    context::Context,
+    names::COMPONENT_LABEL,
+    policy,
+    preview::{Change, Verb, diff, prospects::Prospects},
+    template::is_template,
+};
+
+/// What a write would come to.
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// `None` if it would change nothing.
+    pub change: Option<Change>,
+    /// The object afterwards, if that is known.
+    pub after: Option<Arc<Object>>,
+}
+
+pub(super) struct Trial<'a> {
+    pub context: &'a Context,
+    pub rules: &'a Rules,
+    pub prospects: &'a Prospects,
+    /// A variable of the templates may come from a Secret.
+    pub reads_secrets: bool,
+}
+
+impl Trial<'_> {
+    /// `resource` is `None` if the kind is not served. It finds the live object of an item that is not ours yet.
+    pub async fn run(&self, item: &mut Item, resource: Option<&Resource>) -> Result<Outcome> {
+        let untouched = |item: &Item| Outcome {
+            change: None,
+            after: item.live.clone(),
+        };
+        if matches!(item.need, Some(Need::Nothing | Need::Ignore)) {
+            return Ok(untouched(item));
+        }
+        if let Some(resource) =
+            resource.filter(|_| item.live.is_none() && !self.is_unknown(&item.id.to_string()))
+        {
+            let cluster = &self.context.cluster;
+            item.live = cluster
+                .get(resource, &item.id.namespace, &item.id.name)
+                .await?
+                .map(Arc::new);
+            if let Some(live) = item.live.clone() {
+                if policy::is_ignored(&live) || policy::is_create_only(&item.source) {
+                    return Ok(untouched(item));
+                }
+                item.is_autoscaled =
+                    item.declares_autoscaler || shared::has_autoscaler(cluster, &live).await?;
+            }
+        }
+        let live = item.live.clone().filter(|it| !it.is_terminating());
+        let mut outcome = match (&item.declared, &live) {
+            (Err(unknown), _) => {
+                let action = if live.is_some() {
+                    Verb::Change
+                } else {
+                    Verb::Create
+                };
+                let change = match unknown.reason {
+                    crate::progress::Reason::VariableMissing => Change {
+                        unknown: Some(unknown.message.replacen("waiting for", "it needs", 1)),
+                        ..Change::new(action, item.id.clone())
+                    },
+                    _ => refusal(item, &unknown.message),
+                };
+                Outcome {
+                    change: Some(change),
+                    after: None,
+                }
+            }
+            (Ok(declared), None) => self.create(item, declared, resource).await?,
+            (Ok(declared), Some(live)) => self.change(item, declared, live, resource).await?,
+        };
+        if let (Some(change), Ok(declared)) = (&mut outcome.change, &item.declared) {
+            self.mask(change, item, declared);
+            if self.is_unknown(&declared.object) {
+                change.unknown = self
+                    .prospects
+                    .placeholder
+                    .map(|it| format!("it holds a value that is {}", it.trim_matches(['<', '>'])));
+                outcome.after = None;
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn is_unknown(&self, part: &impl serde::Serialize) -> bool {
+        self.prospects
+            .placeholder
+            .is_some_and(|it| has_placeholder(part, it))
+    }
+
+    async fn create(
+        &self,
+        item: &Item,
+        declared: &Declared,
+        resource: Option<&Resource>,
+    ) -> Result<Outcome> {
+        let mut change = Change::new(Verb::Create, item.id.clone());
+        match item.need {
+            _ if item.live.is_some() => {
+                change.reason = Some("once the one that is being deleted is gone".to_owned())
+            }
+            Some(Need::Recreate) => {
+                change.reason = Some("it was deleted since it was applied".to_owned())
+            }
+            _ => {}
+        }
+        match resource {
+            None if self.prospects.kinds.contains(&item.id.kind) => {
+                change.unknown = Some("not checked: its CRD comes first".to_owned())
+            }
+            None => {
+                change.unknown =
+                    Some("the cluster does not serve its kind; `up` waits for that".to_owned())
+            }
+            Some(resource) if item.live.is_none() => {
+                let object = item.outgoing(declared, resource, &mut Precondition::Absent);
+                let tried = self.cluster().dry_run_apply(
+                    self.rules.manager(),
+                    resource,
+                    object,
+                    Precondition::Absent,
+                );
+                if let Err(error) = tried.await {
+                    change = self.failed(item, change, error)?;
+                }
+            }
+            Some(_) => {}
+        }
+        Ok(Outcome {
+            change: Some(change),
+            after: Some(Arc::new(declared.object.clone())),
+        })
+    }
+
+    async fn change(
+        &self,
+        item: &Item,
+        declared: &Declared,
+        live: &Arc<Object>,
+        resource: Option<&Resource>,
+    ) -> Result<Outcome> {
+        let mut change = Change::new(Verb::Change, item.id.clone());
+        let mut claimed = Object::clone(live);
+        if !take::is_ours(self.rules, live) {
+            change = match take::check(self.context, self.rules, live).await {
+                Ok(is_foreign) => takeover(item, live, is_foreign),
+                Err(Obstacle::Request(error)) => return Err(error),
+                Err(Obstacle::Refusal(_, why)) => {
+                    return Ok(Outcome {
+                        change: Some(refusal(item, &why)),
+                        after: Some(live.clone()),
+                    });
+                }
+            };
+            claimed = patched(live, take::patch(self.rules, &item.source, live));
+        } else if item.need == Some(Need::Revert) {
+            change.reason = Some(item.drift.clone());
+        }
+        let claimed = patched(
+            &claimed,
+            declared.shared.additions(&claimed).patch(&claimed),
+        );
+        let Some(resource) = resource else {
+            return Ok(Outcome::default());
+        };
+        let mut object = item.outgoing(declared, resource, &mut Precondition::Same(live));
+        Marks::of(live).write(&mut object);
+        let after = match self.apply(resource, object.clone(), live, &claimed).await {
+            Ok(after) => after,
+            Err(error) => {
+                change = match error
+                    .immutable_fields()
+                    .filter(|_| !self.is_unknown(&object))
+                {
+                    Some(fields) => {
+                        self.replace(item, declared, live, resource, &fields)
+                            .await?
+                    }
+                    None => self.failed(item, change, error)?,
+                };
+                diff::overlaid(live, &object)
+            }
+        };
+        change.fields = diff::of_objects(live, &after);
+        let is_idle =
+            change.action == Verb::Change && change.fields.is_empty() && change.unknown.is_none();
+        // The server counts a write that only changes who holds a field.
+        let is_idle = is_idle
+            && owners(live) == owners(&after)
+            && live.managed_fields() == claimed.managed_fields();
+        if change.action == Verb::Change && change.fields.is_empty() && change.unknown.is_none() {
+            change.reason = Some("only which of its fields Windlass holds changes".to_owned());
+        }
+        Ok(Outcome {
+            change: (!is_idle).then_some(change),
+            after: Some(Arc::new(after)),
+        })
+    }
+
+    async fn apply(
+        &self,
+        resource: &Resource,
+        object: Object,
+        live: &Object,
+        claimed: &Object,
+    ) -> Result<Object, Error> {
+        let manager = self.rules.manager();
+        let tried = self.cluster().dry_run_apply(
+            manager,
+            resource,
+            object.clone(),
+            Precondition::Same(live),
+        );
+        let mut whole = match tried.await {
+            applied if claimed == live => return applied,
+            Ok(applied) => without_released(manager, &applied, live, claimed),
+            // What the real apply would remove may clash with what it adds.
+            Err(error) if error.is_invalid() => {
+                let mut bare = live.clone();
+                bare.remove(&["metadata", "managedFields"]);
+                diff::overlaid(&without_released(manager, &bare, live, claimed), &object)
+            }
+            Err(error) => return Err(error),
+        };
+        // The server puts its defaults back.
+        whole.remove(&["metadata", "managedFields"]);
+        match self.cluster().dry_run_replace(resource, &whole).await {
+            Err(error) if error.is_invalid() => Err(error),
+            defaulted => Ok(defaulted.unwrap_or(whole)),
+        }
+    }
+
+    async fn replace(
+        &self,
+        item: &Item,
+        declared: &Declared,
+        live: &Object,
+        resource: &Resource,
+        fields: &[String],
+    ) -> Result<Change> {
+        let why = format!("{} cannot be changed", fields.join(", "));
+        if let Err(advice) = take::may_replace(self.rules, &item.source, live) {
+            return Ok(refusal(item, &format!("{why}; {advice}")));
+        }
+        let change = Change::new(Verb::Replace, item.id.clone()).because(why);
+        match self
+            .cluster()
+            .check_create(resource, &declared.object)
+            .await
+        {
+            Ok(()) => Ok(change),
+            Err(error) => self.failed(item, change, error),
+        }
+    }
+
+    /// A refusal that the run itself may lift, or that is only about the dry run, leaves the change unchecked.
+    fn failed(&self, item: &Item, change: Change, error: Error) -> Result<Change> {
+        let (id, said) = (&item.id, error.to_string());
+        let why = match &error {
+            Error::Unreachable { .. } => return Err(error.into()),
+            _ if error.is_not_found()
+                && self.prospects.namespaces.contains(&id.namespace)
+                && said.starts_with("namespaces ") =>
+            {
+                "its namespace comes first"
+            }
+            _ if self.prospects.is_redefined(&id.kind) => "its CRD changes first",
+            _ if self.is_unknown(&item.source)
+                || error.is_transient()
+                || error.is_forbidden()
+                || said.contains("does not support dry run") =>
+            {
+                &said
+            }
+            _ => return Ok(refusal(item, &said)),
+        };
+        Ok(Change {
+            unknown: Some(format!("not checked: {why}")),
+            ..change
+        })
+    }
+
+    fn mask(&self, change: &mut Change, item: &Item, declared: &Declared) {
+        let mut redactor = declared.redactor.clone();
+        item.live.iter().for_each(|it| redactor.learn_secret(it));
+        for text in change.reason.iter_mut().chain(&mut change.unknown) {
+            *text = redactor.redact(text);
+        }
+        for field in change
+            .fields
+            .iter_mut()
+            .filter(|_| !item.source.is(&kinds::SECRET))
+        {
+            field.clean(&|it| redactor.redact(it));
+            // It may hold a value that its Secret no longer has.
+            if self.reads_secrets && is_template(&item.source) {
+                field.before.iter_mut().for_each(|it| *it = HIDDEN.into());
+            }
+        }
+    }
+
+    fn cluster(&self) -> &Cluster {
+        &self.context.cluster
+    }
+}
+
+fn owners(object: &Object) -> Vec<[&serde_json::Value; 2]> {
+    let mut all = Vec::from_iter(
+        object
+            .managed_fields()
+            .iter()
+            .map(|it| [&it["manager"], &it["fieldsV1"]]),
+    );
+    all.sort_by_key(|it| it[0].as_str());
+    all
+}
+
+fn refusal(item: &Item, why: &str) -> Change {
+    Change::new(Verb::Refuse, item.id.clone()).because(why)
+}
+
+fn takeover(item: &Item, live: &Object, is_foreign: bool) -> Change {
+    let action = if is_foreign { Verb::Adopt } else { Verb::Move };
+    let holder = live.label(COMPONENT_LABEL).map(str::to_owned);
+    let owner = holder.or_else(|| windlass_engine::apply::other_owner(live));
+    Change {
+        reason: owner.map(|it| format!("from {it}")),
+        ..Change::new(action, item.id.clone())
+    }
+}

@@ -1,0 +1,139 @@
+//! The workloads that restart without being written by the run's own components.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use futures::future::try_join_all;
+use windlass_engine::{
+    Object, ObjectId, Resource, cluster::Query, digest::Key, kinds, order::companion,
+    watch::Observer,
+};
+use windlass_rollout::{Input, Selection, Source};
+
+use super::{
+    Restart,
+    prospects::{Prospect, Prospects},
+};
+use crate::{Result, event::ObjectRef, names::COMPONENT_LABEL, placed::is_placed};
+
+#[derive(Default)]
+pub(crate) struct Restarts(BTreeMap<ObjectId, Restart>);
+
+impl Restarts {
+    pub fn add(&mut self, workload: &Object, reason: String, is_certain: bool) {
+        let restart = self.0.entry(workload.id()).or_insert_with(|| Restart {
+            object: ObjectRef(workload.id()),
+            reasons: Vec::new(),
+            certain: false,
+        });
+        restart.certain |= is_certain;
+        restart.reasons.push(reason);
+    }
+
+    pub fn into_list(self) -> Vec<Restart> {
+        self.0.into_values().collect()
+    }
+
+    /// Adds those that a companion selects, and those outside the run that read what it changes.
+    pub async fn look_around(
+        &mut self,
+        observer: &Observer,
+        prospects: &Prospects,
+        declared: &HashSet<ObjectId>,
+        deleted: &HashSet<ObjectId>,
+    ) -> Result<()> {
+        let mut causes = prospects.all();
+        causes.retain(|_, it| match &*it {
+            Prospect::Known { before, after }
+                if before
+                    .iter()
+                    .chain(after)
+                    .any(|it| companion::is_companion(it)) =>
+            {
+                before != after
+            }
+            Prospect::Known { before, .. } => before.is_some() && !it.changed_keys().is_empty(),
+            Prospect::Unknown(_) => true,
+        });
+        let namespaces = BTreeSet::from_iter(causes.keys().map(|it| it.namespace.as_str()));
+        for workload in workloads(observer, namespaces).await? {
+            if deleted.contains(&workload.id()) || workload.is_terminating() {
+                continue;
+            }
+            for (id, cause) in causes
+                .iter()
+                .filter(|it| it.0.namespace == workload.namespace())
+            {
+                if let Prospect::Known { before, after } = cause
+                    && companion::effect(before.as_deref(), &workload)
+                        != companion::effect(after.as_deref(), &workload)
+                {
+                    self.add(
+                        &workload,
+                        format!("what {id} adds to its pods changes"),
+                        true,
+                    );
+                }
+            }
+            if !declared.contains(&workload.id()) {
+                self.add_reader(observer, &workload, &causes).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_reader(
+        &mut self,
+        observer: &Observer,
+        workload: &Object,
+        causes: &BTreeMap<ObjectId, Prospect>,
+    ) -> Result<()> {
+        let is_owned = workload.label(COMPONENT_LABEL).is_some();
+        let annotated = Selection::annotated(workload).inputs(observer).await?;
+        for input in Selection::all_used(workload).inputs(observer).await? {
+            let is_tended = is_owned || annotated.iter().any(|it| it.id == input.id);
+            match causes.get(&input.id) {
+                Some(Prospect::Known {
+                    before: Some(before),
+                    after: Some(after),
+                }) if differs(&input, before, after) => {
+                    if is_placed(after) && !is_owned {
+                        self.add(workload, format!("{} changes", input.id), true);
+                    } else if is_tended {
+                        self.add(
+                            workload,
+                            format!("{} changes, and the operator rolls it for that", input.id),
+                            false,
+                        );
+                    }
+                }
+                Some(Prospect::Unknown(why)) if is_tended => {
+                    self.add(workload, may_change(&input.id, why), false)
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn may_change(source: &ObjectId, why: &str) -> String {
+    format!("{source} may change, as {why}")
+}
+
+fn differs(input: &Input, before: &Arc<Object>, after: &Arc<Object>) -> bool {
+    let digest = |it: &Object| input.digest(&Source::of(&Key::new(b""), it));
+    digest(after).is_some_and(|it| Some(it) != digest(before))
+}
+
+async fn workloads(observer: &Observer, namespaces: BTreeSet<&str>) -> Result<Vec<Object>> {
+    let kinds = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET].map(Resource::built_in);
+    let queries = namespaces
+        .into_iter()
+        .flat_map(|it| kinds.iter().map(move |kind| Query::all(kind).within(it)));
+    let queries = Vec::from_iter(queries);
+    let lists = try_join_all(queries.iter().map(|it| observer.cluster().list(it)));
+    Ok(lists.await?.concat())
+}

@@ -1,0 +1,90 @@
+//! What an apply would remove after a patch of `managedFields`. A dry run cannot be put behind another.
+
+use serde_json::Value;
+
+use super::fields::{is_apply_of, step};
+use crate::{Object, cluster::Patch};
+
+/// The object as it would be after a merge patch. Any other patch leaves it as it is.
+pub fn patched(live: &Object, patch: Option<Patch>) -> Object {
+    let mut object = live.clone();
+    if let Some(Patch::Merge(change)) = patch {
+        json_patch::merge(&mut object.0, &change);
+    }
+    object
+}
+
+/// `applied` is the dry run of an apply, and `claimed` the object after the patches that come before the real one.
+///
+/// Gives `applied` without what those patches remove, and without what they make ours and we do not declare.
+pub fn without_released(
+    manager: &str,
+    applied: &Object,
+    live: &Object,
+    claimed: &Object,
+) -> Object {
+    let declared = fields_of(manager, applied);
+    let others = claimed.managed_fields().iter();
+    let others = others.filter(|it| !is_apply_of(manager, it));
+    let others = Vec::from_iter(others.map(|it| &it["fieldsV1"]));
+    let mut result = applied.clone();
+    release(
+        &mut result.0,
+        fields_of(manager, claimed),
+        declared,
+        &others,
+    );
+    for section in ["labels", "annotations"] {
+        let keys = live.0["metadata"][section]
+            .as_object()
+            .into_iter()
+            .flatten();
+        for (key, _) in keys {
+            let ours = &declared["f:metadata"][format!("f:{section}")][format!("f:{key}")];
+            if claimed.0["metadata"][section][key].is_null() && ours.is_null() {
+                result.remove(&["metadata", section, key]);
+            }
+        }
+    }
+    result
+}
+
+fn fields_of<'a>(manager: &str, object: &'a Object) -> &'a Value {
+    let mut entries = object.managed_fields().iter();
+    let ours = entries.find(|it| is_apply_of(manager, it));
+    ours.map_or(&Value::Null, |it| &it["fieldsV1"])
+}
+
+fn release(value: &mut Value, claimed: &Value, declared: &Value, others: &[&Value]) {
+    for (key, below) in claimed.as_object().into_iter().flatten() {
+        let others = Vec::from_iter(others.iter().filter_map(|it| it.get(key)));
+        let is_free = declared[key].is_null() && others.is_empty();
+        let is_leaf = below.as_object().is_none_or(|it| it.is_empty());
+        match (key.strip_prefix("f:"), &mut *value) {
+            (Some(name), Value::Object(map)) => {
+                if let Some(child) = map.get_mut(name) {
+                    release(child, below, &declared[key], &others);
+                    if is_free && (is_leaf || is_hollow(child)) {
+                        map.remove(name);
+                    }
+                }
+            }
+            (None, list @ Value::Array(_)) => {
+                let item = step(list, key).clone();
+                let Value::Array(items) = list else { continue };
+                match items.iter().position(|it| *it == item) {
+                    Some(at) if is_free => drop(items.remove(at)),
+                    Some(at) if !declared[key].is_null() => {
+                        release(&mut items[at], below, &declared[key], &others)
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_hollow(value: &Value) -> bool {
+    value.as_object().is_some_and(|it| it.is_empty()) || value.as_array().is_some_and(Vec::is_empty)
+}

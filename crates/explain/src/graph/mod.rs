@@ -1,0 +1,90 @@
+//! The components and their edges, as a tree, DOT or Mermaid.
+
+mod drawings;
+mod tree;
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+use windlass_component::{event::State, run::Standing};
+use windlass_engine::order;
+
+/// The components, each after its dependencies.
+#[derive(Clone, Debug)]
+pub struct Graph(pub Vec<Node>);
+
+/// One component.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    /// The name of its record.
+    pub component: String,
+    /// `None` if no cluster was asked, or it is not up.
+    pub state: Option<State>,
+    /// What it waits for, why it failed, or that it is not up.
+    pub message: String,
+    /// How many objects it declares.
+    pub objects: usize,
+    /// What comes before it.
+    pub depends_on: Vec<Edge>,
+}
+
+/// One dependency.
+#[derive(Clone, Debug, Serialize)]
+pub struct Edge {
+    /// The name of its record.
+    pub component: String,
+    /// Why, if nobody declared it.
+    pub reason: Option<String>,
+}
+
+impl Graph {
+    /// From what the files declare, from what the cluster has, or from both: the files' edges with the cluster's states.
+    pub fn of(declared: &[Standing], live: Option<&[Standing]>) -> Self {
+        let states: HashMap<&str, &Standing> = live
+            .into_iter()
+            .flatten()
+            .map(|it| (&*it.component, it))
+            .collect();
+        let mut all: HashMap<&str, &Standing> = states.clone();
+        all.extend(declared.iter().map(|it| (&*it.component, it)));
+        let mut graph = order::Graph::default();
+        graph.extend(
+            all.values()
+                .flat_map(|it| it.depends_on.iter().map(|to| (&*it.component, &**to))),
+        );
+        let node = |one: &Standing| {
+            let (standing, mut seen) = (states.get(&*one.component), HashSet::new());
+            let edge = |name: &String| Edge {
+                component: name.clone(),
+                reason: one
+                    .inferred
+                    .iter()
+                    .find(|it| it.name == *name)
+                    .map(|it| it.reason.clone()),
+            };
+            Node {
+                component: one.component.clone(),
+                state: standing.map(|it| it.state),
+                message: match standing {
+                    Some(standing) => standing.message.clone(),
+                    None => live.map_or("", |_| "it is not up").to_owned(),
+                },
+                objects: one.objects,
+                depends_on: one
+                    .depends_on
+                    .iter()
+                    .filter(|it| seen.insert(*it))
+                    .map(edge)
+                    .collect(),
+            }
+        };
+        Self(
+            graph
+                .sorted(all.keys().copied())
+                .into_iter()
+                .map(|it| node(all[it]))
+                .collect(),
+        )
+    }
+}

@@ -1,0 +1,173 @@
+//! A plan as text, or as Markdown for a pull request.
+
+mod fields;
+mod sections;
+
+use console::Style;
+use serde::Serialize;
+use windlass_component::{
+    event::Direction,
+    preview::{Fate, Preview, Verb},
+};
+
+use self::sections::{Line, Section, Tone};
+use crate::{Screen, safe, words::plural};
+
+/// All that a run would do.
+#[derive(Clone, Debug, Serialize)]
+pub struct Plan {
+    /// Terraform's components, in order. On the way up they come first, and on the way down last.
+    pub terraform: Vec<Infrastructure>,
+    /// What happens in the cluster.
+    #[serde(flatten)]
+    pub cluster: Preview,
+    /// Why the cluster could not be asked, if it could not.
+    pub unknown: Option<String>,
+}
+
+/// What happens to one Terraform component.
+#[derive(Clone, Debug, Serialize)]
+pub struct Infrastructure {
+    /// Its id.
+    pub component: String,
+    /// What happens to it as a whole.
+    pub fate: Fate,
+    /// Its resources that change.
+    pub resources: Vec<ResourceChange>,
+    /// What is known only after apply.
+    pub unknown: Option<String>,
+}
+
+/// What happens to one Terraform resource.
+#[derive(Clone, Debug, Serialize)]
+pub struct ResourceChange {
+    /// Terraform's word: `create`, `update`, `replace`, `delete`, `move`, `import` or `forget`.
+    pub action: String,
+    /// Its address.
+    pub address: String,
+}
+
+impl Plan {
+    /// Whether the run would change anything, or that cannot be told.
+    pub fn has_changes(&self) -> bool {
+        let mut fates = self.terraform.iter().map(|it| it.fate);
+        self.cluster.has_changes()
+            || self.unknown.is_some()
+            || fates.any(|it| !matches!(it, Fate::Unchanged | Fate::Kept))
+    }
+
+    /// For a terminal or a log.
+    pub fn text(&self, screen: Screen) -> String {
+        let mut page = String::new();
+        for Section { title, lines } in sections::of(self) {
+            screen.put(
+                &mut page,
+                ["", "  "],
+                &screen.paint(Style::new().bold(), &title),
+            );
+            for line in lines {
+                let indent = "  ".repeat(line.depth + 1);
+                let painted = screen.paint(line.tone.style(), &line.spelt());
+                // Wrapped, a value would no longer be what it is.
+                let screen = Screen {
+                    width: screen.width.filter(|_| !line.is_value),
+                    ..screen
+                };
+                screen.put(&mut page, [&indent, &format!("{indent}    ")], &painted);
+            }
+            page.push('\n');
+        }
+        screen.put(
+            &mut page,
+            ["", "  "],
+            &screen.paint(Style::new().bold(), &self.summary()),
+        );
+        page
+    }
+
+    /// All that comes from a file or a server is in one block of code, which none of it can close.
+    pub fn markdown(&self) -> String {
+        let mut body = String::new();
+        for Section { title, lines } in sections::of(self) {
+            body += &format!("\n@@ {} @@\n", safe::line(&title));
+            for Line {
+                tone, depth, text, ..
+            } in lines
+            {
+                let sign = match tone {
+                    Tone::Changed | Tone::Grave => '!',
+                    other => other.sign().unwrap_or(' '),
+                };
+                body += &format!("{sign} {}{}\n", "  ".repeat(depth), safe::line(&text));
+            }
+        }
+        let escape = |c: char| {
+            if c.is_alphanumeric() || " ,.:;-".contains(c) {
+                c.to_string()
+            } else {
+                format!("&#{};", u32::from(c))
+            }
+        };
+        let summary = String::from_iter(safe::line(&self.summary()).chars().map(escape));
+        let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        match body.is_empty() {
+            true => format!("**{summary}**\n"),
+            false => format!("**{summary}**\n\n{fence}diff{body}{fence}\n"),
+        }
+    }
+
+    fn summary(&self) -> String {
+        let cluster = &self.cluster;
+        let name = &cluster.blueprint;
+        if !self.has_changes() {
+            return match cluster.direction {
+                Direction::Up => format!("No changes: {name} is as declared."),
+                Direction::Down => format!("No changes: {name} has nothing to take down."),
+            };
+        }
+        let verbs = [
+            Verb::Create,
+            Verb::Change,
+            Verb::Replace,
+            Verb::Move,
+            Verb::Adopt,
+            Verb::Prune,
+            Verb::Delete,
+            Verb::Refuse,
+        ];
+        let of_verb = |verb| {
+            let count = cluster.changes().filter(|it| it.action == verb).count();
+            (
+                count,
+                if verb == Verb::Refuse {
+                    format!("{count} refused")
+                } else {
+                    format!("{count} to {}", sections::verb(verb))
+                },
+            )
+        };
+        let counted = |count, noun, what: &str| (count, format!("{} {what}", plural(count, noun)));
+        let idle = cluster
+            .components
+            .iter()
+            .filter(|it| it.changes.is_empty() && !matches!(it.fate, Fate::Unchanged | Fate::Kept));
+        let terraform = self
+            .terraform
+            .iter()
+            .filter(|it| !matches!(it.fate, Fate::Unchanged | Fate::Kept));
+        let parts = verbs.map(of_verb).into_iter().chain([
+            counted(idle.count(), "record", "to write"),
+            counted(terraform.count(), "Terraform component", "to run"),
+            counted(cluster.restarts.len(), "workload", "to restart"),
+            counted(cluster.volumes.len(), "volume", "to lose"),
+            counted(cluster.external.len(), "stack", "to destroy"),
+            (
+                usize::from(self.unknown.is_some()),
+                "the cluster is not known yet".to_owned(),
+            ),
+        ]);
+        let parts = Vec::from_iter(parts.filter(|it| it.0 > 0).map(|it| it.1));
+        format!("Plan for {name}: {}.", parts.join(", "))
+    }
+}

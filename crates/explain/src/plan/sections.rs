@@ -1,0 +1,230 @@
+//! The lines of a plan, before they are painted.
+
+use console::Style;
+use windlass_component::{
+    event::{Direction, Remark},
+    preview::{Change, ComponentPreview, Fate, Restart, Verb},
+};
+
+use super::{Infrastructure, Plan, fields};
+
+pub(super) struct Section {
+    pub title: String,
+    pub lines: Vec<Line>,
+}
+
+pub(super) struct Line {
+    pub tone: Tone,
+    pub depth: usize,
+    pub text: String,
+    pub is_value: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tone {
+    Plain,
+    Quiet,
+    Added,
+    Changed,
+    Removed,
+    /// Data is lost, or the run fails.
+    Grave,
+}
+
+impl Tone {
+    pub fn sign(self) -> Option<char> {
+        match self {
+            Self::Plain | Self::Quiet => None,
+            Self::Added => Some('+'),
+            Self::Changed => Some('~'),
+            Self::Removed => Some('-'),
+            Self::Grave => Some('!'),
+        }
+    }
+
+    pub fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Quiet => Style::new().dim(),
+            Self::Added => Style::new().green(),
+            Self::Changed => Style::new().yellow(),
+            Self::Removed => Style::new().red(),
+            Self::Grave => Style::new().red().bold(),
+        }
+    }
+}
+
+impl Line {
+    pub fn new(tone: Tone, depth: usize, text: impl Into<String>) -> Self {
+        Self {
+            tone,
+            depth,
+            text: text.into(),
+            is_value: false,
+        }
+    }
+
+    /// With its sign.
+    pub fn spelt(&self) -> String {
+        match self.tone.sign().or(self.is_value.then_some(' ')) {
+            Some(sign) => format!("{sign} {}", self.text),
+            None => self.text.clone(),
+        }
+    }
+}
+
+/// The losses come last, next to the summary.
+pub(super) fn of(plan: &Plan) -> Vec<Section> {
+    let cluster = &plan.cluster;
+    let shown = cluster
+        .components
+        .iter()
+        .filter(|it| it.fate != Fate::Unchanged);
+    let components = Vec::from_iter(shown.map(component));
+    let terraform = plan
+        .terraform
+        .iter()
+        .filter(|it| it.fate != Fate::Unchanged)
+        .map(infrastructure)
+        .collect();
+    let runs = match cluster.direction {
+        Direction::Up => [terraform, components],
+        Direction::Down => [components, terraform],
+    };
+    let remarks = |tone, all: &[Remark]| {
+        Vec::from_iter(
+            all.iter()
+                .map(|it| Line::new(tone, 0, format!("{}: {}", it.object.0, it.reason))),
+        )
+    };
+    let texts = |all: &[String]| Vec::from_iter(all.iter().map(|it| Line::new(Tone::Plain, 0, it)));
+    let lists = [
+        ("Known only after apply", texts(plan.unknown.as_slice())),
+        ("These stay", remarks(Tone::Plain, &cluster.kept)),
+        (
+            "These restart",
+            cluster.restarts.iter().map(restart).collect(),
+        ),
+        (
+            "These are updated outside the cluster, for inputs that differ",
+            remarks(Tone::Changed, &cluster.updates),
+        ),
+        (
+            "These belong to no component, and go too",
+            remarks(Tone::Removed, &cluster.foreign),
+        ),
+        ("This data is lost", remarks(Tone::Grave, &cluster.volumes)),
+        (
+            "What these made outside the cluster is destroyed",
+            remarks(Tone::Grave, &cluster.external),
+        ),
+        (
+            "These kinds could not be listed, so more may go",
+            texts(&cluster.blind_spots),
+        ),
+    ];
+    let lists = lists.into_iter().filter(|it| !it.1.is_empty());
+    runs.into_iter()
+        .flatten()
+        .chain(lists.map(|(title, lines)| Section {
+            title: title.to_owned(),
+            lines,
+        }))
+        .collect()
+}
+
+fn title(name: &str, fate: Fate) -> String {
+    match fate {
+        Fate::Changed | Fate::Unchanged => name.to_owned(),
+        Fate::New => format!("{name} (new)"),
+        Fate::Removed => format!("{name} (goes)"),
+        Fate::Kept => format!("{name} (stays)"),
+        Fate::Refused => format!("{name} (would fail)"),
+    }
+}
+
+fn component(one: &ComponentPreview) -> Section {
+    let mut lines = Vec::from_iter(one.note.iter().map(|it| Line::new(Tone::Plain, 0, it)));
+    if !one.settings.is_empty() {
+        lines.push(Line::new(Tone::Changed, 0, "change  its settings"));
+        lines.extend(one.settings.iter().flat_map(fields::lines));
+    }
+    // A namespace that is not there yet would be said of every object in it.
+    let mut said = None;
+    for change in &one.changes {
+        lines.push(headline(change));
+        let is_news = change.action != Verb::Create || said != change.unknown.as_ref();
+        lines.extend(
+            change
+                .unknown
+                .iter()
+                .filter(|_| is_news)
+                .map(|it| Line::new(Tone::Quiet, 2, format!("({it})"))),
+        );
+        lines.extend(change.fields.iter().flat_map(fields::lines));
+        said = change.unknown.as_ref();
+    }
+    Section {
+        title: title(&one.component, one.fate),
+        lines,
+    }
+}
+
+pub(super) fn verb(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Create => "create",
+        Verb::Change => "change",
+        Verb::Replace => "replace",
+        Verb::Move => "move",
+        Verb::Adopt => "adopt",
+        Verb::Prune => "prune",
+        Verb::Delete => "delete",
+        Verb::Refuse => "refused",
+    }
+}
+
+fn headline(change: &Change) -> Line {
+    let tone = match change.action {
+        Verb::Create => Tone::Added,
+        Verb::Change | Verb::Move | Verb::Adopt => Tone::Changed,
+        Verb::Prune | Verb::Delete => Tone::Removed,
+        Verb::Replace | Verb::Refuse => Tone::Grave,
+    };
+    let reason = change
+        .reason
+        .as_ref()
+        .map_or(String::new(), |it| format!(": {it}"));
+    Line::new(
+        tone,
+        0,
+        format!("{:7} {}{reason}", verb(change.action), change.object.0),
+    )
+}
+
+fn restart(one: &Restart) -> Line {
+    let doubt = if one.certain { "" } else { " (perhaps)" };
+    Line::new(
+        Tone::Changed,
+        0,
+        format!("{}{doubt}: {}", one.object.0, one.reasons.join("; ")),
+    )
+}
+
+fn infrastructure(one: &Infrastructure) -> Section {
+    let resources = one.resources.iter().map(|it| {
+        let tone = match it.action.as_str() {
+            "create" => Tone::Added,
+            "delete" | "replace" => Tone::Grave,
+            _ => Tone::Changed,
+        };
+        Line::new(tone, 0, format!("{:7} {}", it.action, it.address))
+    });
+    let unknown = one
+        .unknown
+        .iter()
+        .map(|it| Line::new(Tone::Quiet, 0, format!("({it})")));
+    Section {
+        title: title(&format!("Terraform {}", one.component), one.fate),
+        lines: resources.chain(unknown).collect(),
+    }
+}

@@ -1,0 +1,76 @@
+//! Lines and trees, in colour and wrapped where the output is a terminal.
+
+use console::{Style, measure_text_width};
+use textwrap::{Options, WordSplitter};
+
+use crate::safe;
+
+/// Text is never squeezed into fewer columns, however deep it is indented.
+const NARROWEST: usize = 30;
+
+/// Where text is going.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Screen {
+    /// It shows colours.
+    pub colors: bool,
+    /// Lines are wrapped at this many columns. With none, each stays whole, as a script wants it.
+    pub width: Option<usize>,
+}
+
+/// A line of a tree. A list of them, each after its parent, is the tree.
+pub(crate) struct Twig {
+    pub depth: usize,
+    pub title: String,
+    /// Lines below the title.
+    pub notes: Vec<String>,
+}
+
+impl Screen {
+    /// Any text, made safe and then painted.
+    pub(crate) fn paint(self, style: Style, text: &str) -> String {
+        style
+            .force_styling(self.colors)
+            .apply_to(safe::line(text))
+            .to_string()
+    }
+
+    /// Adds painted text behind `first`, and what does not fit on further lines behind `rest`.
+    pub(crate) fn put(self, page: &mut String, [first, rest]: [&str; 2], text: &str) {
+        let Some(width) = self.width else {
+            return *page += &format!("{first}{text}\n");
+        };
+        let options = Options::new(width.max(measure_text_width(rest) + NARROWEST))
+            .initial_indent(first)
+            .subsequent_indent(rest)
+            .word_splitter(WordSplitter::NoHyphenation)
+            // A name that is cut in two cannot be copied.
+            .break_words(false);
+        *page += &(textwrap::fill(text, options) + "\n");
+    }
+
+    pub(crate) fn tree(self, twigs: &[Twig]) -> String {
+        let (mut has_sibling, mut open) = (vec![false; twigs.len()], Vec::new());
+        for (at, twig) in twigs.iter().enumerate().rev() {
+            open.resize(twig.depth + 1, false);
+            has_sibling[at] = std::mem::replace(&mut open[twig.depth], true);
+        }
+        let (mut page, mut rails) = (String::new(), Vec::new());
+        for (at, twig) in twigs.iter().enumerate() {
+            rails.truncate(twig.depth);
+            let (fork, rail) = match (twig.depth, has_sibling[at]) {
+                (0, _) => ("", ""),
+                (_, true) => ("├─ ", "│  "),
+                (_, false) => ("└─ ", "   "),
+            };
+            let first = rails.concat() + fork;
+            rails.push(rail);
+            let has_child = twigs.get(at + 1).is_some_and(|it| it.depth > twig.depth);
+            let below = rails.concat() + if has_child { "│  " } else { "   " };
+            self.put(&mut page, [&first, &below], &twig.title);
+            for note in &twig.notes {
+                self.put(&mut page, [&below, &format!("{below}  ")], note);
+            }
+        }
+        page
+    }
+}

@@ -1,0 +1,45 @@
+//! A Component waits for another, or for its objects.
+
+use std::sync::Arc;
+
+use windlass_component::{components, event::State, names::BLUEPRINT_LABEL, run};
+use windlass_engine::{Object, ObjectId};
+
+use super::{
+    Finding,
+    inquiry::{FEW, Inquiry},
+};
+
+pub(super) fn id(name: &str) -> ObjectId {
+    ObjectId::new(components().kind, "", name)
+}
+
+impl Inquiry<'_> {
+    pub(super) async fn component(&self, record: &Object) -> Option<Finding> {
+        let blueprint = record.label(BLUEPRINT_LABEL).map(str::to_owned);
+        let known = self.standings.lock().get(&blueprint).cloned();
+        let all = match known {
+            Some(all) => all,
+            None => Arc::new(self.read(
+                record.id(),
+                run::status(self.cluster, blueprint.as_deref()).await,
+            )?),
+        };
+        self.standings.lock().insert(blueprint, all.clone());
+        let standing = all
+            .iter()
+            .find(|it| it.component == record.name() && it.state != State::Ready)?;
+        let mut causes = match standing.state {
+            State::Waiting => Vec::new(),
+            _ => self.mentioned(&standing.message, "").await,
+        };
+        if causes.is_empty() {
+            for dependency in &standing.depends_on {
+                causes.extend(self.required(&id(dependency)).await);
+                causes.truncate(FEW);
+            }
+        }
+        let finding = Finding::of(record, &standing.message).because(causes);
+        Some(finding.helped_by("mend what this names, if anything, and run `windlass up`; only a running operator goes on by itself"))
+    }
+}

@@ -1,0 +1,160 @@
+//! Why an object is not ready, or not gone: the chain from it down to the root cause. It only reads.
+
+mod backends;
+mod components;
+mod ending;
+mod inquiry;
+mod mentions;
+mod missing;
+mod nodes;
+mod others;
+mod pods;
+mod storage;
+mod workloads;
+
+use console::Style;
+use serde::Serialize;
+use windlass_component::event::ObjectRef;
+use windlass_engine::{Cluster, Object, ObjectId, Result};
+
+use self::inquiry::Inquiry;
+use crate::{Screen, screen::Twig};
+
+/// What is the matter with one object, and why.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// The object.
+    pub object: ObjectRef,
+    /// What is the matter.
+    pub says: String,
+    /// What would help, where the cause lies here.
+    pub help: Option<String>,
+    /// What holds it up.
+    pub causes: Vec<Finding>,
+}
+
+/// The answer for one object.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    /// It exists, and nothing is the matter with it.
+    pub is_well: bool,
+    /// The chain.
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The objects at the ends of the chain.
+    pub roots: Vec<ObjectRef>,
+    /// What it belongs to, the nearest first.
+    pub owners: Vec<ObjectRef>,
+    /// What could not be read, so that the chain may end early.
+    pub unread: Vec<String>,
+}
+
+/// Explains an object, which need not exist. Only a failure to read that very object is an error.
+pub async fn explain(cluster: &Cluster, id: &ObjectId) -> Result<Explanation> {
+    let inquiry = Inquiry::new(cluster).await?;
+    let Some(live) = inquiry.try_get(id).await? else {
+        return Ok(inquiry.conclude(inquiry.missing(id).await, false, Vec::new()));
+    };
+    let (trouble, owners) = (inquiry.trouble(&live).await, inquiry.owners(&live).await);
+    let is_well = trouble.is_none();
+    let finding = trouble.unwrap_or_else(|| Finding::of(&live, "it is ready"));
+    Ok(inquiry.conclude(finding, is_well, owners))
+}
+
+/// Follows what a run last said of a component. `None` if that leads no further.
+pub async fn after_run(
+    cluster: &Cluster,
+    component: &str,
+    message: &str,
+) -> Result<Option<Explanation>> {
+    let inquiry = Inquiry::new(cluster).await?;
+    let id = components::id(component);
+    inquiry.enter(&id);
+    let finding = Finding::new(id, message).because(inquiry.mentioned(message, "").await);
+    Ok((!finding.causes.is_empty()).then(|| inquiry.conclude(finding, false, Vec::new())))
+}
+
+impl Finding {
+    fn new(id: ObjectId, says: impl Into<String>) -> Self {
+        Self {
+            object: ObjectRef(id),
+            says: says.into(),
+            help: None,
+            causes: Vec::new(),
+        }
+    }
+
+    fn of(object: &Object, says: impl Into<String>) -> Self {
+        Self::new(object.id(), says)
+    }
+
+    fn because(mut self, causes: impl IntoIterator<Item = Self>) -> Self {
+        self.causes.extend(causes);
+        self
+    }
+
+    /// It counts only at the end of a chain, so it must follow [`Self::because`].
+    fn helped_by(self, help: impl Into<String>) -> Self {
+        Self {
+            help: self.causes.is_empty().then(|| help.into()),
+            ..self
+        }
+    }
+
+    fn add_roots(&self, roots: &mut Vec<ObjectRef>) {
+        roots.extend(self.causes.is_empty().then(|| self.object.clone()));
+        self.causes.iter().for_each(|it| it.add_roots(roots));
+    }
+
+    fn add_twigs(&self, depth: usize, root: &Style, screen: Screen, twigs: &mut Vec<Twig>) {
+        let style = if self.causes.is_empty() {
+            root.clone()
+        } else {
+            Style::new()
+        };
+        let name = screen.paint(style.clone().bold(), &format!("{}:", self.object.0));
+        let help = self
+            .help
+            .iter()
+            .map(|it| screen.paint(Style::new().cyan(), &format!("help: {it}")));
+        twigs.push(Twig {
+            depth,
+            title: format!("{name} {}", screen.paint(style, &self.says)),
+            notes: help.collect(),
+        });
+        self.causes
+            .iter()
+            .for_each(|it| it.add_twigs(depth + 1, root, screen, twigs));
+    }
+}
+
+impl Explanation {
+    /// The chain as a tree.
+    pub fn text(&self, screen: Screen) -> String {
+        let (root, mut twigs) = (
+            if self.is_well {
+                Style::new().green()
+            } else {
+                Style::new().red()
+            },
+            Vec::new(),
+        );
+        self.finding.add_twigs(0, &root, screen, &mut twigs);
+        let mut page = screen.tree(&twigs);
+        let owners = Vec::from_iter(self.owners.iter().map(|it| it.0.to_string()));
+        let owners =
+            (!owners.is_empty()).then(|| format!("It belongs to {}.", owners.join(", of ")));
+        for line in owners
+            .into_iter()
+            .chain(self.unread.iter().map(|it| format!("Could not read {it}")))
+        {
+            screen.put(
+                &mut page,
+                ["", "  "],
+                &screen.paint(Style::new().dim(), &line),
+            );
+        }
+        page
+    }
+}

@@ -1,0 +1,221 @@
+//! A pod that has no node, lacks what it reads, or has a container that does not run.
+
+use serde_json::Value;
+use windlass_engine::{
+    Object, ObjectId, kinds,
+    object::{list, text},
+};
+
+use super::{
+    Finding,
+    inquiry::{FEW, Inquiry, and},
+    storage::claims_of,
+};
+
+impl Inquiry<'_> {
+    pub(super) async fn pod(&self, pod: &Object) -> Option<Finding> {
+        let why = self.unready(pod).await?;
+        let statuses = pod.list("/status/initContainerStatuses").iter();
+        let statuses = Vec::from_iter(statuses.chain(pod.list("/status/containerStatuses")));
+        if statuses.is_empty() && pod.text("/spec/nodeName").is_empty() {
+            return Some(self.unscheduled(pod).await);
+        }
+        if let Some(status) = statuses.iter().find(|it| cannot_pull(it)) {
+            return Some(self.unpulled(pod, status).await);
+        }
+        if let Some(crash) = statuses.iter().find_map(|it| crash(pod, it)) {
+            return Some(crash);
+        }
+        let mut causes = Vec::from_iter(
+            self.silent_node(&ObjectId::new(kinds::NODE, "", pod.text("/spec/nodeName")))
+                .await,
+        );
+        if pod.text("/status/phase") != "Running"
+            || statuses.iter().any(|it| it["state"]["waiting"].is_object())
+        {
+            causes.extend(self.lacking(pod).await);
+        }
+        let waiting = statuses
+            .iter()
+            .find_map(|it| it["state"]["waiting"]["message"].as_str());
+        let detail = match waiting.or(pod.0["status"]["message"].as_str()) {
+            _ if !causes.is_empty() => None,
+            Some(message) => Some(message.to_owned()),
+            None => self.last_warning(pod).await,
+        };
+        let help = format!(
+            "see `kubectl describe pod {0} -n {1}` and `kubectl logs {0} -n {1}`",
+            pod.name(),
+            pod.namespace()
+        );
+        Some(
+            Finding::of(pod, and(why, detail))
+                .because(causes)
+                .helped_by(help),
+        )
+    }
+
+    async fn unscheduled(&self, pod: &Object) -> Finding {
+        if let Some(gate) = pod.list("/spec/schedulingGates").first() {
+            let gated = Finding::of(
+                pod,
+                format!("the scheduling gate {} holds it", text(&gate["name"])),
+            );
+            return gated.helped_by("whatever set the gate must remove it");
+        }
+        let Some(refusal) = pod.condition("PodScheduled").map(|it| it.explanation()) else {
+            let help = format!(
+                "see that the scheduler {} runs",
+                pod.text("/spec/schedulerName")
+            );
+            return Finding::of(pod, "no scheduler has looked at it").helped_by(help);
+        };
+        let mut causes = Vec::new();
+        for claim in claims_of(pod)
+            .iter()
+            .filter(|_| refusal.to_lowercase().contains("volume"))
+            .take(FEW)
+        {
+            causes.extend(self.required(claim).await);
+        }
+        // What follows is about other pods, and the same each time.
+        let refusal = refusal
+            .split(" preemption:")
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches("no new claims to deallocate,")
+            .trim();
+        let help = match () {
+            () if refusal.contains("Insufficient") || refusal.contains("Too many pods") => {
+                "lower its requests, or add a node that has room"
+            }
+            () if refusal.contains("taint") => "add a toleration, or a node without that taint",
+            () if refusal.contains("unschedulable") => "uncordon a node, or add one",
+            _ => "change its nodeSelector or affinity, or add a node that fits",
+        };
+        Finding::of(pod, format!("it cannot be scheduled: {refusal}"))
+            .because(causes)
+            .helped_by(help)
+    }
+
+    async fn unpulled(&self, pod: &Object, status: &Value) -> Finding {
+        let mut causes = Vec::new();
+        for secret in pod.list("/spec/imagePullSecrets") {
+            causes.extend(
+                self.required(&ObjectId::new(
+                    kinds::SECRET,
+                    pod.namespace(),
+                    text(&secret["name"]),
+                ))
+                .await,
+            );
+        }
+        let says = format!(
+            "its container {} cannot pull the image {}",
+            text(&status["name"]),
+            text(&status["image"])
+        );
+        let finding = Finding::of(
+            pod,
+            and(says, status["state"]["waiting"]["message"].as_str()),
+        );
+        finding.because(causes).helped_by(
+            "correct the image's name or tag, or give the pod an imagePullSecret that may pull it",
+        )
+    }
+
+    /// The ConfigMaps, Secrets and keys that it cannot start without, and that do not exist.
+    async fn lacking(&self, pod: &Object) -> Vec<Finding> {
+        let mut found = Vec::new();
+        for input in windlass_rollout::inputs_of_pod(pod)
+            .into_iter()
+            .filter(|it| !it.is_optional)
+        {
+            let Some(source) = self.get(&input.id).await.flatten() else {
+                found.extend(self.required(&input.id).await);
+                continue;
+            };
+            let keys = ["data", "binaryData"]
+                .into_iter()
+                .filter_map(|it| source.0[it].as_object());
+            let keys = Vec::from_iter(keys.flat_map(|it| it.keys()).map(String::as_str));
+            let absent = Vec::from_iter(
+                input
+                    .required_keys
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|it| !keys.contains(it)),
+            );
+            if !absent.is_empty() {
+                let has = if keys.is_empty() {
+                    "none".to_owned()
+                } else {
+                    keys.join(", ")
+                };
+                let finding = Finding::of(
+                    &source,
+                    format!("it lacks the key {}; it has {has}", absent.join(", ")),
+                );
+                found.push(
+                    finding.helped_by("add the key, or correct its name in the pod template"),
+                );
+            }
+        }
+        found
+    }
+}
+
+fn cannot_pull(status: &Value) -> bool {
+    let reason = text(&status["state"]["waiting"]["reason"]);
+    matches!(
+        reason,
+        "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull"
+    )
+}
+
+/// A container's own last words are left out, as they may hold a secret.
+fn crash(pod: &Object, status: &Value) -> Option<Finding> {
+    let is_looping = status["state"]["waiting"]["reason"] == "CrashLoopBackOff";
+    let end = &status[if is_looping { "lastState" } else { "state" }]["terminated"];
+    let code = end["exitCode"].as_i64();
+    (is_looping || code.is_some_and(|it| it != 0)).then_some(())?;
+    let (name, restarts) = (
+        text(&status["name"]),
+        status["restartCount"].as_i64().unwrap_or(0),
+    );
+    let says = match restarts {
+        0 => format!("its container {name} has failed"),
+        _ => format!(
+            "its container {name} keeps crashing ({})",
+            crate::words::plural(restarts.unsigned_abs() as usize, "restart")
+        ),
+    };
+    let how = code.map(|it| format!("exit code {it}, {}", text(&end["reason"])));
+    let previous = if is_looping { " --previous" } else { "" };
+    let help = match text(&end["reason"]) {
+        "OOMKilled" => format!("raise its memory limit{}", limit(pod, name)),
+        _ => format!(
+            "read its log: kubectl logs {} -n {} -c {name}{previous}",
+            pod.name(),
+            pod.namespace()
+        ),
+    };
+    Some(
+        Finding::of(
+            pod,
+            and(
+                says,
+                how.as_deref().map(|it| it.trim_end_matches([',', ' '])),
+            ),
+        )
+        .helped_by(help),
+    )
+}
+
+fn limit(pod: &Object, container: &str) -> String {
+    let mut containers = list(&pod.0["spec"]["containers"])
+        .iter()
+        .filter(|it| it["name"] == container);
+    let limit = containers.find_map(|it| it["resources"]["limits"]["memory"].as_str());
+    limit.map_or(String::new(), |it| format!(", which is {it}"))
+}

@@ -1,0 +1,93 @@
+//! What makes pods: it is paused, cannot make them, or has some that are stuck.
+
+use windlass_engine::{Object, ObjectId, kinds, object::text, watch::owners};
+
+use super::{
+    Finding,
+    inquiry::{FEW, Inquiry, and, for_kubectl},
+    storage::claims_of,
+};
+
+impl Inquiry<'_> {
+    pub(super) async fn workload(&self, object: &Object) -> Option<Finding> {
+        let why = self.unready(object).await?;
+        if object.0["spec"]["paused"] == true {
+            let paused = Finding::of(object, and("its rollout is paused".to_owned(), Some(&why)));
+            return Some(
+                paused.helped_by(format!("kubectl rollout resume {}", for_kubectl(object))),
+            );
+        }
+        if object.0["spec"]["suspend"] == true {
+            return Some(Finding::of(object, why).helped_by("set spec.suspend to false"));
+        }
+        let kind = if object.is(&kinds::DEPLOYMENT) {
+            kinds::REPLICA_SET
+        } else {
+            kinds::POD
+        };
+        let all = self.list(&kind, object.namespace()).await;
+        let mut owned = Vec::from_iter(
+            all.iter()
+                .filter(|it| owners(it).any(|it| it == object.uid())),
+        );
+        owned.sort_by_key(|it| std::cmp::Reverse(it.created()));
+        // Its pods are alike, so one stands for all.
+        let mut causes = self.troubles(owned.iter().copied(), 1).await;
+        let mut says = why;
+        if causes.is_empty() {
+            says = and(says, self.last_warning(object).await);
+            causes = self.mentioned(&says, object.namespace()).await;
+            let account = object.text("/spec/template/spec/serviceAccountName");
+            if says.contains("error looking up service account") && !account.is_empty() {
+                causes.extend(
+                    self.required(&ObjectId::new(
+                        kinds::SERVICE_ACCOUNT,
+                        object.namespace(),
+                        account,
+                    ))
+                    .await,
+                );
+            }
+            for claim in claims_of(object).iter().take(FEW) {
+                causes.extend(self.required(claim).await);
+            }
+        } else if let Some(below) = causes.first().filter(|it| it.says.contains(&says)) {
+            says = format!("it waits for {}", below.object.0);
+        }
+        Some(Finding::of(object, says).because(causes).helped_by(format!(
+            "wait, or see `kubectl describe {}`",
+            for_kubectl(object)
+        )))
+    }
+
+    /// A quota that has refused something, whether or not it is used up.
+    pub(super) async fn exceeded(&self, id: &ObjectId) -> Option<Finding> {
+        let live = self.get(id).await.flatten().filter(|_| self.enter(id))?;
+        Some(
+            Finding::of(
+                &live,
+                format!("it has too little left: {}", usage(&live, false)),
+            )
+            .helped_by(RAISE),
+        )
+    }
+}
+
+const RAISE: &str = "raise the quota, ask for less, or delete something that counts against it";
+
+pub(super) fn quota(live: &Object) -> Option<Finding> {
+    let spent = Some(usage(live, true)).filter(|it| !it.is_empty())?;
+    Some(Finding::of(live, format!("it is used up: {spent}")).helped_by(RAISE))
+}
+
+fn usage(quota: &Object, only_spent: bool) -> String {
+    let status = &quota.0["status"];
+    let limits = status["hard"].as_object().into_iter().flatten();
+    let shown = limits.filter(|(name, hard)| !only_spent || status["used"][name] == **hard);
+    Vec::from_iter(
+        shown.map(|(name, hard)| {
+            format!("{name} {} of {}", text(&status["used"][name]), text(hard))
+        }),
+    )
+    .join(", ")
+}

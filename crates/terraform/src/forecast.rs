@@ -1,0 +1,23 @@
+//! What an apply would do to one component.
+
+/// The plan of one component. It names resources, and holds none of their values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Forecast {
+    /// The component.
+    pub id: String,
+    /// It has no state yet.
+    pub is_new: bool,
+    /// The program's word for each action, and the resource's address.
+    pub resources: Vec<(String, String)>,
+    /// An output changes, or is known only after the apply.
+    pub changes_outputs: bool,
+    /// It cannot be planned before this component is applied.
+    pub awaits: Option<String>,
+}
+
+impl Forecast {
+    /// Whether an apply would change it, or that cannot be told.
+    pub fn has_changes(&self) -> bool {
+        !self.resources.is_empty() || self.changes_outputs || self.awaits.is_some()
+    }
+}
