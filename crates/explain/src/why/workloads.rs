@@ -35,7 +35,9 @@ impl Inquiry<'_> {
         let mut causes = self.troubles(owned.iter().copied(), 1).await;
         let mut says = why;
         if causes.is_empty() {
-            says = and(says, self.last_warning(object).await);
+            if object.condition("ReplicaFailure").is_none() {
+                says = and(says, self.last_warning(object).await);
+            }
             causes = self.mentioned(&says, object.namespace()).await;
             let account = object.text("/spec/template/spec/serviceAccountName");
             if says.contains("error looking up service account") && !account.is_empty() {
