@@ -80,11 +80,14 @@ fn compare(path: &str, before: &Value, after: &Value, changes: &mut Vec<FieldCha
                 false => compare(&format!("{path}[{name}]"), before, after, changes),
             }
         }
-    } else if !path.ends_with("metadata")
-        && !(is_map(before) && is_map(after) && path.contains("metadata."))
-    {
+    } else if !(is_map(before) && is_map(after) && is_metadata(path)) {
         changes.push(FieldChange::new(path.to_owned(), before, after));
     }
+}
+
+/// There, an empty map and none are the same.
+fn is_metadata(path: &str) -> bool {
+    path.split('.').any(|it| it == "metadata")
 }
 
 fn child(path: &str, key: &str) -> String {
@@ -209,6 +212,11 @@ mod tests {
                 r#"x[0].name "a" "b"; x[1].name "b" "a""#,
             ),
             (json!([1]), json!([1, 2]), "x [1] [1,2]"),
+            (
+                json!({"metadata": "a"}),
+                json!({"metadata": "b"}),
+                r#"x.metadata "a" "b""#,
+            ),
             (
                 json!({"a.b": 1}),
                 json!({"c": {}}),

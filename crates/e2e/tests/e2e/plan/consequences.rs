@@ -30,7 +30,7 @@ fn a_namespace_that_others_empty_first_is_said_to_go_and_one_with_a_guest_to_sta
             .collect::<Vec<_>>(),
         [format!("prune {}", emptied.0)]
     );
-    assert_eq!(listed(&plan, "/kept"), [lived_in.0.clone()]);
+    assert_eq!(listed(&plan, "/kept"), [lived_in.0.as_str()]);
     assert_eq!(listed(&scene.plan(&["--prune"], 3), "/volumes"), ["guest"]);
     scene.up(&[]).succeeds();
     scene.cluster.assert_gone(&[&emptied.manifest()]);
