@@ -41,6 +41,13 @@ pub(super) fn is_controller(workload: &Object) -> bool {
     kinds::is_long_running(workload) && domains().any(|domain| domain.is_controller(workload))
 }
 
+/// See [`Companion::effect`]. Any other object, or none, has no effect.
+pub fn effect(companion: Option<&Object>, workload: &Object) -> Option<String> {
+    let companion = companion?;
+    let domain = domains().find(|domain| domain.covers(companion.kind_parts()))?;
+    domain.effect(companion, workload)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -100,11 +107,4 @@ mod tests {
         let names = objects.each_ref().map(Object::name);
         assert_eq!(names, ["app", "sidecar", "injector", "crd"]);
     }
-}
-
-/// See [`Companion::effect`]. Any other object, or none, has no effect.
-pub fn effect(companion: Option<&Object>, workload: &Object) -> Option<String> {
-    let companion = companion?;
-    let domain = domains().find(|domain| domain.covers(companion.kind_parts()))?;
-    domain.effect(companion, workload)
 }
