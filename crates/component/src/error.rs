@@ -99,6 +99,24 @@ pub enum Error {
         /// The Component that was to go.
         dependency: String,
     },
+    /// `--only` would delete what a component that it leaves alone still uses.
+    #[error("{object} would be deleted, and {user} still uses it; add --only {user}")]
+    UsedByBystander {
+        /// The object.
+        object: Box<windlass_engine::ObjectId>,
+        /// The Component that is left out.
+        user: String,
+    },
+    /// `down --only` would pass an object to a component whose record does not know it.
+    #[error(
+        "the files move {object} to {heir}; run `up --only {heir}` first, or add --only {heir}"
+    )]
+    MovesToBystander {
+        /// The object.
+        object: Box<windlass_engine::ObjectId>,
+        /// The Component that is left out.
+        heir: String,
+    },
     /// What a write was based on no longer holds.
     #[error("its record or its Lease has changed")]
     Superseded,

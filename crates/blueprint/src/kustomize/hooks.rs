@@ -45,12 +45,31 @@ fn role(object: &Object) -> Role {
     }
 }
 
+/// A Job or Pod that runs on the way up and on the way down needs a second name, or it would count as done.
+fn cleanup_twin(item: &Item) -> Option<Item> {
+    const SUFFIX: &str = "-pre-delete";
+    let object = &item.object;
+    let runs_twice = matches!(role(object), Role::Stepped(_))
+        && object
+            .annotation(HOOK)?
+            .to_lowercase()
+            .contains("pre-delete")
+        && (object.is(&kinds::JOB) || object.is(&kinds::POD));
+    let mut twin = runs_twice.then(|| item.clone())?;
+    let stem = String::from_iter(object.name().chars().take(63 - SUFFIX.len()));
+    twin.object.set(&["metadata", "name"], stem + SUFFIX);
+    twin.object.set_annotation(HOOK, "pre-delete");
+    Some(twin)
+}
+
 /// Drops the hooks that are not to run, and marks the others.
 pub fn sort(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
+    let twins = Vec::from_iter(items.iter().filter_map(cleanup_twin));
+    items.extend(twins);
     items.retain_mut(|Item { object, .. }| {
         if object
             .annotation("helm.sh/resource-policy")
-            .is_some_and(|it| it.trim() == "keep")
+            .is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
         {
             object.set_annotation("windlass.dev/prune", "disabled");
         }

@@ -18,12 +18,12 @@ use super::{
 };
 use crate::{
     Error, Result,
-    api::{SourceKind, Variables},
+    api::Variables,
     context::Context,
     event::Remark,
     preview::{
         Change, Preview, Verb,
-        prospects::{Prospect, Prospects},
+        prospects::{Prospect, Prospects, is_rule},
         restarts::{Restarts, may_change},
     },
     progress::{Reason, some_of},
@@ -57,20 +57,17 @@ impl ObjectSet {
                 return Err(Error::unreadable(&item.id, &item.standing.message));
             }
         }
-        let mut sources = variables.iter().flat_map(|it| &it.from);
         let trial = Trial {
             context,
             rules: &self.rules,
             prospects,
-            reads_secrets: sources.any(|it| it.kind == SourceKind::Secret),
         };
         let mut outcomes = Vec::from_iter(self.items.iter().map(|_| Outcome::default()));
-        // The others are judged by whether their CRD changes.
-        for is_crd in [true, false] {
+        // The others are judged by whether the rules for them change.
+        for are_rules in [true, false] {
             let chosen = self.items.iter_mut().zip(&mut outcomes);
-            let tries = chosen
-                .filter(|it| it.0.source.is(&kinds::CRD) == is_crd)
-                .map(async |(item, outcome)| {
+            let tries = chosen.filter(|it| is_rule(&it.0.source) == are_rules).map(
+                async |(item, outcome)| {
                     let served = kinds.of(&item.source).and_then(|it| it.as_ref().ok());
                     *outcome = trial.run(item, served.map(|it| &it.resource)).await?;
                     if let Some(doubt) = doubt.as_ref().filter(|_| is_template(&item.source)) {
@@ -81,7 +78,8 @@ impl ObjectSet {
                     }
                     note(item, outcome, prospects);
                     Ok::<_, Error>(())
-                });
+                },
+            );
             try_join_all(tries).await?;
         }
         let foresight = Foresight {
@@ -96,6 +94,9 @@ impl ObjectSet {
 fn note(item: &Item, outcome: &Outcome, prospects: &Prospects) {
     if let Some((kind, _)) = kinds::defined_by(&item.source).filter(|_| outcome.change.is_some()) {
         prospects.redefine(kind);
+    }
+    if is_rule(&item.source) && outcome.change.is_some() {
+        prospects.change_rule(item.id.clone());
     }
     if rolling::is_source(item) || companion::is_companion(&item.source) {
         let prospect = match (&outcome.after, &outcome.change) {

@@ -7,7 +7,6 @@ use windlass_engine::{
     apply::{patched, without_released},
     cluster::Precondition,
     kinds,
-    secret::HIDDEN,
 };
 use windlass_rollout::Marks;
 
@@ -19,7 +18,6 @@ use crate::{
     names::COMPONENT_LABEL,
     policy,
     preview::{Change, Verb, diff, prospects::Prospects},
-    template::is_template,
 };
 
 /// What a write would come to.
@@ -35,8 +33,6 @@ pub(super) struct Trial<'a> {
     pub context: &'a Context,
     pub rules: &'a Rules,
     pub prospects: &'a Prospects,
-    /// A variable of the templates may come from a Secret.
-    pub reads_secrets: bool,
 }
 
 impl Trial<'_> {
@@ -275,6 +271,8 @@ impl Trial<'_> {
     /// A refusal that the run itself may lift, or that is only about the dry run, leaves the change unchecked.
     fn failed(&self, item: &Item, change: Change, error: Error) -> Result<Change> {
         let (id, said) = (&item.id, error.to_string());
+        let lifted = self.prospects.lifting(id, &said);
+        let lifted = lifted.map(|rule| format!("{rule} comes first; until then, {said}"));
         let why = match &error {
             Error::Unreachable { .. } => return Err(error.into()),
             _ if error.is_not_found()
@@ -291,7 +289,10 @@ impl Trial<'_> {
             {
                 &said
             }
-            _ => return Ok(refusal(item, &said)),
+            _ => match &lifted {
+                Some(why) => why,
+                None => return Ok(refusal(item, &said)),
+            },
         };
         Ok(Change {
             unknown: Some(format!("not checked: {why}")),
@@ -311,10 +312,6 @@ impl Trial<'_> {
             .filter(|_| !item.source.is(&kinds::SECRET))
         {
             field.clean(&|it| redactor.redact(it));
-            // It may hold a value that its Secret no longer has.
-            if self.reads_secrets && is_template(&item.source) {
-                field.before.iter_mut().for_each(|it| *it = HIDDEN.into());
-            }
         }
     }
 

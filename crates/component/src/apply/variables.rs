@@ -124,7 +124,9 @@ impl Values {
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
         let secrets = self.secret.iter().filter_map(|name| self.by_name.get(name));
-        secrets.for_each(|value| redactor.learn(value.as_bytes()));
+        // A template may change the case.
+        let cased = secrets.flat_map(|it| [it.clone(), it.to_lowercase(), it.to_uppercase()]);
+        cased.for_each(|value| redactor.learn(value.as_bytes()));
         redactor
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod diff;
 pub(crate) mod prospects;
 pub(crate) mod removals;
 pub(crate) mod restarts;
+pub(crate) mod secrets;
 pub(crate) mod settings;
 
 use serde::Serialize;

@@ -5,16 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
-use serde_json::Value;
-use windlass_engine::{
-    GroupKind, Object, ObjectId, kinds,
-    secret::{HIDDEN, decode},
-};
+use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
-/// A shorter value of a Secret is mostly an ordinary word, such as a user's name.
-const TELLING: usize = 8;
+use super::secrets::Secrets;
 
 #[derive(Clone)]
 pub(crate) enum Prospect {
@@ -57,18 +51,22 @@ pub(crate) struct Prospects {
     pub namespaces: HashSet<String>,
     /// The kinds whose CRDs it declares.
     pub kinds: HashSet<GroupKind>,
+    pub secrets: Secrets,
     objects: Mutex<BTreeMap<ObjectId, Prospect>>,
     redefined: Mutex<HashSet<GroupKind>>,
-    secrets: Mutex<BTreeSet<String>>,
+    /// The objects that change, and by which admission judges others.
+    rules: Mutex<Vec<ObjectId>>,
 }
 
 impl Prospects {
     pub fn new<'a>(
         declared: impl Iterator<Item = &'a Object>,
         placeholder: Option<&'static str>,
+        secrets: Secrets,
     ) -> Self {
         let mut prospects = Self {
             placeholder,
+            secrets,
             ..Self::default()
         };
         for object in declared {
@@ -97,7 +95,7 @@ impl Prospects {
             before
                 .iter()
                 .chain(after)
-                .for_each(|it| self.learn_secret(it));
+                .for_each(|it| self.secrets.learn(it));
         }
         self.objects.lock().insert(id, prospect);
     }
@@ -107,32 +105,38 @@ impl Prospects {
         self.redefined.lock().insert(kind);
     }
 
+    pub fn change_rule(&self, id: ObjectId) {
+        self.rules.lock().push(id);
+    }
+
+    /// The rule that is about to change, and on which the server's refusal of an object seems to rest.
+    pub fn lifting(&self, refused: &ObjectId, said: &str) -> Option<ObjectId> {
+        let words = || said.split(|it: char| !it.is_alphanumeric() && !"-.".contains(it));
+        let lifts = |rule: &&ObjectId| match rule.kind == kinds::NAMESPACE {
+            true => rule.name == refused.namespace && said.contains("PodSecurity"),
+            false if !rule.namespace.is_empty() && rule.namespace != refused.namespace => false,
+            false if rule.kind.kind == "LimitRange" => said.contains(" usage per "),
+            false => *rule != refused && words().any(|it| it == rule.name),
+        };
+        self.rules.lock().iter().find(lifts).cloned()
+    }
+
     pub fn is_redefined(&self, kind: &GroupKind) -> bool {
         self.redefined.lock().contains(kind)
     }
+}
 
-    fn learn_secret(&self, object: &Object) {
-        let data = object.0["data"]
-            .as_object()
-            .filter(|_| object.is(&kinds::SECRET));
-        let values = data
-            .into_iter()
-            .flat_map(|it| it.values())
-            .filter_map(Value::as_str);
-        for value in values.filter_map(decode).filter(|it| it.len() >= TELLING) {
-            let plain = String::from_utf8_lossy(value.trim_ascii()).into_owned();
-            let spellings = [STANDARD.encode(&value), plain];
-            self.secrets
-                .lock()
-                .extend(spellings.into_iter().filter(|it| it.len() >= TELLING));
-        }
-    }
-
-    /// The text without the values of the blueprint's Secrets, which a user may have put elsewhere too.
-    pub fn without_secrets(&self, text: &str) -> String {
-        // Backwards, a value comes before those that it begins with.
-        let secrets = self.secrets.lock();
-        let present = secrets.iter().rev().filter(|it| text.contains(*it));
-        present.fold(text.to_owned(), |text, it| text.replace(it, HIDDEN))
-    }
+/// Whether the server checks other objects against this one.
+pub(crate) fn is_rule(object: &Object) -> bool {
+    const KINDS: [&str; 7] = [
+        "CustomResourceDefinition",
+        "LimitRange",
+        "Namespace",
+        "PriorityClass",
+        "ResourceQuota",
+        "RuntimeClass",
+        "ServiceAccount",
+    ];
+    let (group, kind) = object.kind_parts();
+    group == "admissionregistration.k8s.io" || (kinds::is_built_in(group) && KINDS.contains(&kind))
 }

@@ -8,6 +8,7 @@ use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::O
 use super::{
     Run, Stop, Target,
     board::Board,
+    bystanders,
     job::{Job, NOT_ITS_TURN},
     plan::{Prepared, STAYS},
     session::{Session, persistently},
@@ -209,6 +210,7 @@ impl<'a> Down<'a> {
                     .reporter
                     .warn(format!("{} has no component {name}", self.name));
             }
+            bystanders::check_down(&self.context.store, &subject).await?;
         }
         if !self.options.skip_hooks {
             subject.open_hooks(&self.context).await?;

@@ -1,6 +1,7 @@
 //! The driver without an operator: `up`, `down` and `status`, in this process and with the caller's credentials.
 
 mod board;
+mod bystanders;
 mod converge;
 mod critical;
 mod down;

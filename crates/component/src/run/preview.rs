@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
-    Run, UpOptions,
+    Run, UpOptions, bystanders,
     order::TeardownOrder,
     selection::narrow_upwards,
     undeclared,
@@ -30,6 +30,7 @@ use crate::{
         prospects::Prospects,
         removals::{self, Doomed, Removal},
         restarts::Restarts,
+        secrets::Secrets,
         settings,
     },
     prune::Pruning,
@@ -72,7 +73,10 @@ impl Run {
         stored.retain(|it| !it.is_terminating());
         warn_of_stored(&context, blueprint, &stored);
         let mut composed = compose(blueprint, stored.clone(), Direction::Up);
-        narrow_upwards(&mut composed, only);
+        let secrets = Secrets::of(&context, &observer, &composed.declared, &stored).await?;
+        let left_out = narrow_upwards(&mut composed, only);
+        let left_out = stored.iter().filter(|it| left_out.contains(it.name()));
+        bystanders::check_up(store, &composed, &Vec::from_iter(left_out.cloned())).await?;
         composed
             .warnings
             .iter()
@@ -85,6 +89,7 @@ impl Run {
             prospects: Prospects::new(
                 composed.declared.iter().flat_map(Record::objects),
                 blueprint.placeholder,
+                secrets,
             ),
             stored: stored
                 .into_iter()
@@ -151,7 +156,7 @@ impl Planner<'_> {
                     refused.and_then(Result::err),
                 ),
             };
-            self.mask(&mut one);
+            self.prospects.secrets.mask(&mut one);
             preview.components.push(one);
         }
         for record in sorted(undeclared).into_iter().rev() {
@@ -309,19 +314,6 @@ impl Planner<'_> {
         ComponentPreview {
             changes: removals::changes(doomed, record.name(), Verb::Prune),
             ..ComponentPreview::new(record.name(), Fate::Removed, note)
-        }
-    }
-
-    fn mask(&self, one: &mut ComponentPreview) {
-        let clean = |text: &str| self.prospects.without_secrets(text);
-        one.settings.iter_mut().for_each(|it| it.clean(&clean));
-        for change in &mut one.changes {
-            change.fields.iter_mut().for_each(|it| it.clean(&clean));
-            change
-                .reason
-                .iter_mut()
-                .chain(&mut change.unknown)
-                .for_each(|it| *it = clean(it));
         }
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
-    Run, Stop,
+    Run, Stop, bystanders,
     converge::converge,
     critical,
     selection::narrow_upwards,
@@ -242,6 +242,7 @@ async fn store_records(
     let mut composed = compose(blueprint, stored, Direction::Up);
     let others = narrow_upwards(&mut composed, only);
     bystanders.retain(|it| others.contains(it.name()));
+    bystanders::check_up(store, &composed, &bystanders).await?;
     let whole = composed
         .undeclared
         .iter_mut()

@@ -51,7 +51,7 @@ fn hooks_are_left_out_until_they_are_chosen_and_then_run_in_their_turn() {
     let hook = |name: &str, events: &str| scene.ns.job(name).annotated("helm.sh/hook", events);
     let [before, after, last, test] = [
         ("before", "pre-install,pre-upgrade"),
-        ("after", "post-install"),
+        ("after", "post-install,pre-delete"),
         ("last", "pre-delete"),
         ("test", "test"),
     ]
@@ -63,7 +63,7 @@ fn hooks_are_left_out_until_they_are_chosen_and_then_run_in_their_turn() {
     let kept = scene
         .ns
         .config_map("kept")
-        .annotated("helm.sh/resource-policy", "keep");
+        .annotated("helm.sh/resource-policy", "Keep");
     chart(
         &scene,
         "charts/web",
@@ -96,6 +96,11 @@ fn hooks_are_left_out_until_they_are_chosen_and_then_run_in_their_turn() {
 
     let mut down = scene.down_by_name();
     assert!(!down.succeeds().keeps(&kept).sent(writing(&last)).is_empty());
+    assert!(
+        !down
+            .sent(writing(&scene.ns.job("after-pre-delete")))
+            .is_empty()
+    );
     scene.cluster.assert_gone(&[&map, &before, &after, &last]);
 }
 

@@ -1,5 +1,7 @@
 //! `--only`: some components, with what they need or what needs them, and nothing else.
 
+use serde_json::json;
+
 use crate::{harness::*, plan::changes};
 
 #[test]
@@ -80,7 +82,52 @@ fn an_object_that_moves_to_or_from_the_chosen_is_never_deleted() {
         component("a", &[&a]),
         component("b", &[&b, &first, &second]),
     ]);
+    scene
+        .down(&["--only", "a"])
+        .fails()
+        .blames(&["second", "up --only"])
+        .sent_no(scene.any_change());
+    scene.up(&["--only", "b"]).succeeds();
     scene.down(&["--only", "a"]).succeeds();
     scene.cluster.assert_gone(&[&a]);
     assert_eq!(uids(), before);
+}
+
+#[test]
+fn what_one_that_is_left_out_still_uses_is_not_deleted() {
+    let scene = Scene::new();
+    let [old, new] = ["old", "new"].map(|it| scene.ns.config_map(it));
+    let claim = scene.ns.claim("data");
+    let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
+    let app = scene.ns.deployment("app");
+    let app = app.with_pods(json!({"spec": {"volumes": [volume]}}));
+    let app = app.with(json!({"spec": {"replicas": 0}}));
+    let declare = |settings: &Object| {
+        scene.declare(&[
+            component("settings", &[settings]),
+            component("disk", &[&claim]).set("wait", false),
+            component("app", &[&app.reading(settings)]),
+        ]);
+    };
+    declare(&old);
+    scene.up(&[]).succeeds();
+
+    declare(&new);
+    for (command, only, used) in [
+        ("up", "settings", &old),
+        ("plan", "settings", &old),
+        ("down --yes", "settings", &old),
+        ("down --yes", "disk", &claim),
+    ] {
+        let line = format!("{command} files -o json --only {only}");
+        scene
+            .run(&Vec::from_iter(line.split(' ')))
+            .fails()
+            .blames(&[used.name(), ".app still uses it"])
+            .sent_no(scene.any_change());
+    }
+    scene
+        .up(&["--only", "settings", "--only", "app"])
+        .succeeds();
+    scene.cluster.assert_gone(&[&old]);
 }

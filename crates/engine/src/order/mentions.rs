@@ -1,4 +1,4 @@
-//! The ConfigMaps and Secrets that a workload, or a custom resource that stands for one, names.
+//! The objects that a workload, or a custom resource that stands for one, names.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::{GroupKind, Object, ObjectId, kinds};
 /// Names more inputs, as `ConfigMap/a,Secret/b`.
 const INPUTS_ANNOTATION: &str = "windlass.dev/inputs";
 
-/// Searches the whole spec, so that a pod template counts wherever a kind keeps it.
+/// Its ConfigMaps and Secrets. Searches the whole spec, so that a pod template counts wherever a kind keeps it.
 pub fn mentions(object: &Object) -> Vec<ObjectId> {
     let mut found = Vec::new();
     if kinds::is_workload(object) || !kinds::is_built_in(object.kind_parts().0) {
@@ -20,6 +20,22 @@ pub fn mentions(object: &Object) -> Vec<ObjectId> {
     }));
     let id = |(kind, name)| ObjectId::new(kind, object.namespace(), name);
     found.into_iter().map(id).collect()
+}
+
+/// All that its pods cannot start without: its [`mentions`], its claims and its account.
+pub fn uses(object: &Object) -> Vec<ObjectId> {
+    let (mut found, mut open) = (mentions(object), vec![&object.0["spec"]]);
+    while let Some(value) = open.pop() {
+        for (kind, name) in [
+            (kinds::CLAIM, &value["persistentVolumeClaim"]["claimName"]),
+            (kinds::SERVICE_ACCOUNT, &value["serviceAccountName"]),
+        ] {
+            found.extend((name.as_str()).map(|it| ObjectId::new(kind, object.namespace(), it)));
+        }
+        open.extend(value.as_array().into_iter().flatten());
+        open.extend(value.as_object().into_iter().flat_map(|it| it.values()));
+    }
+    found
 }
 
 fn source_kind(word: &str) -> Option<GroupKind> {

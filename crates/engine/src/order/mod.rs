@@ -13,7 +13,7 @@ mod steps;
 pub use graph::{Graph, knots};
 pub use infer::{InferredEdge, infer_edges, storage_classes};
 pub use links::{Links, Tie};
-pub use mentions::mentions;
+pub use mentions::{mentions, uses};
 pub use operators::runs_controller;
 pub use stages::{Order, Rank, Wave, deletion_level, deletion_ranks};
 pub use steps::{STEP_ANNOTATION, step};

@@ -89,6 +89,9 @@ impl Inquiry<'_> {
             () if refusal.contains("Insufficient") || refusal.contains("Too many pods") => {
                 "lower its requests, or add a node that has room"
             }
+            () if refusal.contains("taint") && refusal.contains("affinity") => {
+                "change its nodeSelector or affinity, or add a toleration if it is meant for a tainted node"
+            }
             () if refusal.contains("taint") => "add a toleration, or a node without that taint",
             () if refusal.contains("unschedulable") => "uncordon a node, or add one",
             _ => "change its nodeSelector or affinity, or add a node that fits",

@@ -8,6 +8,8 @@ use super::{
     storage::claims_of,
 };
 
+const REVISION: &str = "deployment.kubernetes.io/revision";
+
 impl Inquiry<'_> {
     pub(super) async fn workload(&self, object: &Object) -> Option<Finding> {
         let why = self.unready(object).await?;
@@ -30,7 +32,9 @@ impl Inquiry<'_> {
             all.iter()
                 .filter(|it| owners(it).any(|it| it == object.uid())),
         );
-        owned.sort_by_key(|it| std::cmp::Reverse(it.created()));
+        // A rollback makes an old ReplicaSet the newest.
+        let revision = |it: &Object| it.annotation(REVISION)?.parse::<u64>().ok();
+        owned.sort_by_key(|it| std::cmp::Reverse((revision(it), it.created())));
         // Its pods are alike, so one stands for all.
         let mut causes = self.troubles(owned.iter().copied(), 1).await;
         let mut says = why;

@@ -3,6 +3,7 @@
 mod consequences;
 mod generated;
 mod objects;
+mod secrets;
 
 use crate::harness::*;
 

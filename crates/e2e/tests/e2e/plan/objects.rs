@@ -129,3 +129,27 @@ fn a_setting_or_a_hook_that_changes_is_a_change() {
     );
     assert_eq!(plan["components"][0]["settings"][1]["after"], "other");
 }
+
+#[test]
+fn a_refusal_that_the_same_run_lifts_is_not_final() {
+    let scene = Scene::new();
+    let class = cluster_scoped(
+        "scheduling.k8s.io/v1",
+        "PriorityClass",
+        &format!("{}-class", scene.name),
+    );
+    let class = class.with(json!({"value": 1}));
+    let pod = scene.ns.object("v1", "Pod", "pod").with(json!({"spec": {
+        "priorityClassName": class.name(),
+        "containers": [{"name": "main", "image": "app.example/main:1"}],
+    }}));
+    scene
+        .cluster
+        .until_present(&scene.ns.object("v1", "ServiceAccount", "default"));
+    scene.declare(&[component("a", &[&pod])]);
+    scene.plan(&[], 1);
+
+    scene.declare(&[component("a", &[&class, &pod])]);
+    scene.plan(&[], 3).assert_holds(&["comes first"]);
+    scene.up(&[]).succeeds();
+}

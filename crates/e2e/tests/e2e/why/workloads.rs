@@ -180,3 +180,18 @@ fn an_unknown_kind_is_a_mistake_and_a_missing_object_an_answer() {
         .sent_no(|it| it.method != "GET");
     scene.assert_why("cm/absent", "ConfigMap/absent", &["does not exist"]);
 }
+
+#[test]
+fn after_a_rollback_the_abandoned_template_is_not_blamed() {
+    let scene = Scene::new();
+    let app = scene.ns.deployment("app");
+    let app = app.reading(&scene.ns.secret("absent", "k", "v"));
+    let nowhere = app.with_pods(json!({"spec": {"nodeSelector": {"zone": "nowhere"}}}));
+    scene.cluster.apply(&app);
+    scene.cluster.until_present(app.pods());
+    for (template, rollouts) in [(&nowhere, 1), (&app, 2)] {
+        scene.cluster.apply(template);
+        scene.cluster.until_rollouts(&app, rollouts);
+    }
+    scene.assert_why("deploy/app", "Secret/absent", &[]);
+}
