@@ -103,30 +103,36 @@ impl Inquiry<'_> {
         None
     }
 
-    /// A webhook that a refusal names.
-    pub(super) async fn named_webhook(&self, name: &str, has_denied: bool) -> Option<Finding> {
+    /// A webhook that a refusal names. Several registrations can have one name, so its address counts too.
+    pub(super) async fn named_webhook(&self, name: &str, refusal: &str) -> Option<Finding> {
+        let is_addressed = |hook: &Value| {
+            let (config, service) = (&hook["clientConfig"], &hook["clientConfig"]["service"]);
+            let host = format!(
+                "//{}.{}.svc",
+                text(&service["name"]),
+                text(&service["namespace"])
+            );
+            refusal.contains(config["url"].as_str().unwrap_or(&host))
+        };
+        let mut found = Vec::new();
         for kind in &REGISTRATIONS {
             for registration in self.list(kind, "").await.iter() {
-                let Some(hook) = registration
-                    .list("/webhooks")
-                    .iter()
-                    .find(|it| it["name"] == name)
-                else {
-                    continue;
-                };
-                self.enter(&registration.id()).then_some(())?;
-                return Some(match has_denied {
-                    true => Finding::of(
-                        registration,
-                        format!("its webhook {name} has denied the request"),
-                    )
-                    .helped_by("change the object as the denial says"),
-                    false => unanswered(registration, hook)
-                        .because(self.backend(&hook["clientConfig"]["service"]).await),
-                });
+                let hooks = registration.list("/webhooks").iter();
+                let hooks = hooks.filter(|it| it["name"] == name);
+                found.extend(hooks.map(|it| (registration.clone(), it.clone())));
             }
         }
-        None
+        let (registration, hook) = found.iter().min_by_key(|it| !is_addressed(&it.1))?;
+        self.enter(&registration.id()).then_some(())?;
+        Some(match refusal.contains("denied the request") {
+            true => Finding::of(
+                registration,
+                format!("its webhook {name} has denied the request"),
+            )
+            .helped_by("change the object as the denial says"),
+            false => unanswered(registration, hook)
+                .because(self.backend(&hook["clientConfig"]["service"]).await),
+        })
     }
 
     /// A dead webhook for updates of its kind, which would refuse the removal of a finalizer. Selectors are not weighed.

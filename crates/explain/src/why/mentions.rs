@@ -64,10 +64,7 @@ impl Inquiry<'_> {
         for mention in mentions(message) {
             let finding = match mention {
                 _ if found.len() >= FEW => break,
-                Mention::Webhook(name) => {
-                    self.named_webhook(name, message.contains("denied the request"))
-                        .await
-                }
+                Mention::Webhook(name) => self.named_webhook(name, message).await,
                 Mention::Quota(name, near) => {
                     let namespace = if near.is_empty() { namespace } else { near };
                     self.exceeded(&ObjectId::new(

@@ -60,6 +60,11 @@ fn a_dead_webhook_leads_to_its_backend() {
         json!({"url": null, "service": {"namespace": scene.ns.0, "name": "backend"}}),
     );
     let mut registration = Webhook::new().registration(&scene.ns, "", "services");
+    let namesake = Webhook::new().registration(&scene.ns, "", "endpoints");
+    let name = format!("a-{}", scene.name);
+    let namesake = scene
+        .cluster
+        .create(&namesake.with(json!({"metadata": {"name": name}})));
     registration.0["webhooks"][0]["clientConfig"] = backend;
     scene.cluster.create(&registration);
     scene.cluster.until_refused(
@@ -73,4 +78,5 @@ fn a_dead_webhook_leads_to_its_backend() {
     assert_eq!(roots(&why), ["Service/backend"]);
     why.assert_holds(&["ValidatingWebhookConfiguration", "does not answer"]);
     scene.cluster.delete(&registration);
+    scene.cluster.delete(&namesake);
 }
