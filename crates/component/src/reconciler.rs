@@ -13,7 +13,7 @@ use windlass_engine::{
 use crate::{
     Error, Result,
     api::{Applied, Entry},
-    apply::{ObjectSet, Rules, Summary, Values, Writes},
+    apply::{Fights, ObjectSet, Rules, Summary, Values, Writes},
     clear::Policy,
     context::Context,
     flux::Rise,
@@ -41,6 +41,12 @@ pub(crate) struct Reconciler {
     pub is_applied: bool,
     /// Something new or changed is not applied, or that is not known yet.
     pub has_changes: bool,
+}
+
+/// What a reconciler knows that its record does not.
+pub(crate) struct Memory {
+    began: Option<Instant>,
+    fights: Fights,
 }
 
 /// Files are checked when they are loaded. A spec that is written by hand is not.
@@ -103,6 +109,20 @@ impl Reconciler {
             is_applied: false,
             has_changes: true,
         })
+    }
+
+    /// With this, a new reconciler could take its place. `None` while it is in the middle of something.
+    pub fn memory(&self) -> Option<Memory> {
+        let is_stored = self.record.status == self.record.written && !self.has_to_prune();
+        Some(Memory {
+            began: self.began,
+            fights: self.set.fights().filter(|_| is_stored)?,
+        })
+    }
+
+    pub fn recall(&mut self, memory: Memory) {
+        self.began = memory.began;
+        self.set.resume(memory.fights);
     }
 
     pub fn has_to_prune(&self) -> bool {

@@ -1,15 +1,18 @@
 //! Keeps Windlass from repairing, in a tight loop, what another controller keeps rewriting.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use tokio::time::Instant;
+use windlass_engine::ObjectId;
 
 const FREE_REPAIRS: u32 = 5;
 const QUIET: Duration = Duration::from_secs(60);
 const LONGEST: Duration = Duration::from_secs(300);
 
+pub(crate) struct Fights(pub(super) HashMap<ObjectId, Fight>);
+
 /// The recent repairs of one object.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Fight {
     repairs: u32,
     first: Option<Instant>,
@@ -17,6 +20,10 @@ pub(super) struct Fight {
 }
 
 impl Fight {
+    pub fn has_begun(&self) -> bool {
+        self.repairs > 0
+    }
+
     pub fn repaired(&mut self, now: Instant) {
         // Five repairs must fall within a minute to start a fight. Only a quiet minute ends it.
         let since = self.next.or(self.first);

@@ -37,7 +37,7 @@ use self::{
     served::Kinds,
 };
 pub(crate) use self::{
-    foresight::Foresight, settled::Settled, summary::Summary, variables::Values,
+    fight::Fights, foresight::Foresight, settled::Settled, summary::Summary, variables::Values,
 };
 use crate::{
     Error, Result,
@@ -162,6 +162,25 @@ impl ObjectSet {
 
     pub fn has_templates(&self) -> bool {
         self.items.iter().any(|item| is_template(&item.source))
+    }
+
+    /// Its recent repairs. `None` if it knows more that no record has: a failed write, or a delete.
+    pub fn fights(&self) -> Option<Fights> {
+        let is_calm = |it: &Item| {
+            it.setback.is_none()
+                && it.replaced.is_none()
+                && it.rival.is_none()
+                && it.concern.is_none()
+        };
+        let repaired = self.items.iter().filter(|it| it.fight.has_begun());
+        let fights = repaired.map(|it| (it.id.clone(), it.fight.clone()));
+        (self.items.iter().all(is_calm)).then(|| Fights(fights.collect()))
+    }
+
+    pub fn resume(&mut self, Fights(mut fights): Fights) {
+        for item in &mut self.items {
+            item.fight = fights.remove(&item.id).unwrap_or_default();
+        }
     }
 
     /// The last apply of each object that has had one.

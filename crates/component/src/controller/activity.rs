@@ -2,11 +2,7 @@
 
 use windlass_engine::watch::{Observer, View};
 
-use super::{
-    basis::Basis,
-    leaving,
-    neighbours::{Topologies, changes_after},
-};
+use super::{basis::Basis, leaving, neighbours::Topologies};
 use crate::{
     Result,
     api::{DriftMode, ManagementState},
@@ -170,7 +166,7 @@ async fn reconcile(
                 Reason::Suspended,
                 "it is suspended, with changes that are not applied",
             )),
-            true => changes_after(all, &reconciler.record),
+            true => topologies.changes_after(all, &reconciler.record),
             false => None,
         };
         let writes = Writes {

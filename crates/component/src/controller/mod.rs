@@ -6,13 +6,19 @@ mod events;
 mod leaving;
 mod neighbours;
 mod tender;
+mod workbench;
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use tokio::task::{Id, JoinSet};
-use windlass_engine::{Object, cluster::Query, operator::Harness, watch::Observer};
+use windlass_engine::{
+    Object,
+    cluster::Query,
+    operator::Harness,
+    watch::{Extracts, Observer},
+};
 
-use self::{events::Chronicle, neighbours::Topologies, tender::Tender};
+use self::{events::Chronicle, neighbours::Topologies, tender::Tender, workbench::Workbench};
 use crate::{context::Context, event::Reporter, names::BLUEPRINT_LABEL, store::components};
 
 /// The CRDs that must be established before the controller starts.
@@ -23,6 +29,7 @@ struct Shared {
     harness: Harness,
     chronicle: Chronicle,
     topologies: Topologies,
+    workbench: Workbench,
     operand: Option<&'static str>,
 }
 
@@ -52,6 +59,7 @@ pub(crate) async fn run_for(harness: Harness, operand: Option<&'static str>) -> 
             harness: harness.clone(),
             chronicle,
             topologies: Topologies::default(),
+            workbench: Workbench::default(),
             operand,
         };
         tokio::select! {
@@ -63,22 +71,19 @@ pub(crate) async fn run_for(harness: Harness, operand: Option<&'static str>) -> 
 
 /// Starts a task for each Component that has none. A task ends when its Component is gone.
 async fn supervise(shared: Arc<Shared>) -> Infallible {
-    let observer = Observer::new(&shared.harness.cluster);
+    let (observer, mut are_ours) = (Observer::new(&shared.harness.cluster), Extracts::default());
     let (mut tasks, mut running) = (JoinSet::new(), HashMap::<String, Id>::new());
     loop {
-        let listed = observer
-            .view(&all_components())
-            .await
-            .map(|view| view.all());
-        let listed = listed
-            .inspect_err(|error| tracing::warn!(%error, "cannot watch Components"))
-            .unwrap_or_default();
-        let new: Vec<&str> = listed
-            .iter()
-            .filter(|it| operand_of(it) == shared.operand)
-            .map(|it| it.name())
-            .filter(|name| !running.contains_key(*name))
-            .collect();
+        let mut new = Vec::new();
+        match observer.view(&all_components()).await {
+            Ok(view) => {
+                view.revision();
+                let all = are_ours.refresh(&view, |it| operand_of(it) == shared.operand);
+                let untended = |it: &(_, &str, &bool)| *it.2 && !running.contains_key(it.1);
+                new.extend(all.iter().filter(untended).map(|it| it.1));
+            }
+            Err(error) => tracing::warn!(%error, "cannot watch Components"),
+        }
         // Before any starts, or one could roll its pods for drift that another is about to repair.
         new.iter()
             .for_each(|name| shared.context.settled.expect(name));

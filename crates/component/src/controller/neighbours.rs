@@ -6,7 +6,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use windlass_engine::{Object, ObjectId, object::text, order::Graph, watch::View};
+use windlass_engine::{
+    Object, ObjectId,
+    object::text,
+    order::Graph,
+    watch::{Extracts, View},
+};
 
 use crate::{
     progress::{Progress, Reason},
@@ -39,36 +44,28 @@ fn is_available(component: &Object) -> bool {
     current(component, "Available").is_some_and(|it| it.is_true() || it.reason() == "Unmanaged")
 }
 
-/// Why a Component may not apply changes yet, if it may not.
-pub(super) fn changes_after(view: &View, record: &Record) -> Option<Progress> {
-    let waiting = |message| Some(Progress::working(Reason::DependencyNotReady, message));
-    let mut open: Vec<String> = record.spec.dependencies().cloned().collect();
-    let (mut seen, mut first) = (HashSet::new(), None);
-    open.reverse();
-    while let Some(name) = open.pop() {
-        if name == record.name() {
-            return Some(Progress::failed(
-                Reason::InvalidSpec,
-                "its dependencies form a cycle that leads back to it",
-            ));
-        }
-        if !seen.insert(name.clone()) {
-            continue;
-        }
-        match view.get(&ObjectId::new(components().kind, "", &name)) {
-            Some(dependency) => {
-                first = first.or_else(|| {
-                    waiting(format!("waiting for {name}")).filter(|_| !is_available(&dependency))
-                });
-                open.extend(dependencies(&dependency).map(str::to_owned));
-            }
-            None => {
-                first =
-                    first.or_else(|| waiting(format!("waiting for {name}, which does not exist")))
-            }
+/// What the others need to know of one Component.
+struct Neighbour {
+    dependencies: Vec<String>,
+    former_dependencies: Vec<String>,
+    is_available: bool,
+    /// It has objects that a teardown of its dependencies must wait for.
+    is_standing: bool,
+    has_to_prune: bool,
+}
+
+impl Neighbour {
+    fn of(component: &Object) -> Self {
+        let former = component.list("/spec/formerDependsOn").iter().map(text);
+        Self {
+            dependencies: dependencies(component).map(str::to_owned).collect(),
+            former_dependencies: former.map(str::to_owned).collect(),
+            is_available: is_available(component),
+            is_standing: component.0["spec"]["destroy"] != false
+                && current(component, "Ready").is_none_or(|it| it.reason() != "Removed"),
+            has_to_prune: has_to_prune(component),
         }
     }
-    first
 }
 
 /// Who must delete before whom, at one moment.
@@ -80,34 +77,26 @@ pub(super) struct Topology {
 }
 
 impl Topology {
-    fn of(all: &[Arc<Object>]) -> Self {
-        let mut graph = Graph::default();
-        graph.extend(
-            all.iter()
-                .flat_map(|it| dependencies(it).map(|to| (it.name(), to))),
-        );
-        graph.extend(all.iter().flat_map(|it| {
-            it.list("/spec/formerDependsOn")
-                .iter()
-                .map(|to| (it.name(), text(to)))
-        }));
-        let names = |wanted: fn(&Object) -> bool| {
-            all.iter()
-                .filter(|it| wanted(it))
-                .map(|it| it.name().to_owned())
-                .collect()
+    fn of(all: &Extracts<Neighbour>) -> Self {
+        let (mut graph, all) = (Graph::default(), all.iter().map(|(_, name, it)| (name, it)));
+        let edges = |of: fn(&Neighbour) -> &Vec<String>| {
+            all.clone()
+                .flat_map(move |(name, it)| of(it).iter().map(move |to| (name, to.as_str())))
+        };
+        graph.extend(edges(|it| &it.dependencies));
+        graph.extend(edges(|it| &it.former_dependencies));
+        let names = |wanted: fn(&Neighbour) -> bool| {
+            let found = all.clone().filter(|it| wanted(it.1));
+            found.map(|it| it.0.to_owned()).collect()
         };
         let dependents = |name| graph.dependents(name).map(str::to_owned).collect();
         Self {
             dependents: all
-                .iter()
-                .map(|it| (it.name().to_owned(), dependents(it.name())))
+                .clone()
+                .map(|it| (it.0.to_owned(), dependents(it.0)))
                 .collect(),
-            standing: names(|it| {
-                it.0["spec"]["destroy"] != false
-                    && current(it, "Ready").is_none_or(|it| it.reason() != "Removed")
-            }),
-            pruning: names(has_to_prune),
+            standing: names(|it| it.is_standing),
+            pruning: names(|it| it.has_to_prune),
         }
     }
 
@@ -153,17 +142,55 @@ fn has_to_prune(component: &Object) -> bool {
         && (component.is_terminating() || retired().iter().any(|entry| entry.heir.is_none()))
 }
 
-/// The latest topology, which all tasks share.
+/// What all tasks share of the Components' records.
 #[derive(Default)]
-pub(super) struct Topologies(Mutex<Option<(u64, Arc<Topology>)>>);
+pub(super) struct Topologies {
+    neighbours: Mutex<Extracts<Neighbour>>,
+    latest: Mutex<Option<(u64, Arc<Topology>)>>,
+}
 
 impl Topologies {
     pub fn now(&self, view: &View) -> Arc<Topology> {
-        let (revision, mut latest) = (view.revision(), self.0.lock());
+        let (revision, mut latest) = (view.revision(), self.latest.lock());
         latest.take_if(|(built_at, _)| *built_at != revision);
+        let build = || Topology::of(self.neighbours.lock().refresh(view, Neighbour::of));
         latest
-            .get_or_insert_with(|| (revision, Arc::new(Topology::of(&view.all()))))
+            .get_or_insert_with(|| (revision, Arc::new(build())))
             .1
             .clone()
+    }
+
+    /// Why a Component may not apply changes yet, if it may not.
+    pub fn changes_after(&self, view: &View, record: &Record) -> Option<Progress> {
+        let waiting = |message| Some(Progress::working(Reason::DependencyNotReady, message));
+        let mut open: Vec<String> = record.spec.dependencies().cloned().collect();
+        let (mut seen, mut first) = (HashSet::new(), None);
+        open.reverse();
+        while let Some(name) = open.pop() {
+            if name == record.name() {
+                return Some(Progress::failed(
+                    Reason::InvalidSpec,
+                    "its dependencies form a cycle that leads back to it",
+                ));
+            }
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            view.follow(&ObjectId::new(components().kind, "", &name));
+            let mut neighbours = self.neighbours.lock();
+            match neighbours.refresh(view, Neighbour::of).get("", &name) {
+                Some(dependency) => {
+                    first = first.or_else(|| {
+                        waiting(format!("waiting for {name}")).filter(|_| !dependency.is_available)
+                    });
+                    open.extend(dependency.dependencies.iter().cloned());
+                }
+                None => {
+                    first = first
+                        .or_else(|| waiting(format!("waiting for {name}, which does not exist")))
+                }
+            }
+        }
+        first
     }
 }

@@ -14,6 +14,7 @@ use crate::{
     Result,
     context::Context,
     progress::{Phase, Progress, Reason},
+    reconciler::Memory,
     store::{Record, components},
 };
 
@@ -22,6 +23,12 @@ const STATUS_DELAY: Duration = Duration::from_secs(1);
 /// Watches drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_secs(30);
+
+enum Whereabouts {
+    Here(Activity),
+    /// On the workbench, or dropped from it. This is all that reading the record again would not bring back.
+    Aside(Memory),
+}
 
 pub(super) struct Tender {
     shared: Arc<Shared>,
@@ -33,7 +40,7 @@ pub(super) struct Tender {
     /// What was last seen, and since when.
     basis: Option<(Basis, Instant)>,
     /// What is being done, and for which generation.
-    activity: Option<(Activity, Option<i64>)>,
+    activity: Option<(Whereabouts, Option<i64>)>,
     backoff: Backoff,
     status_due: Option<Instant>,
     unready_since: Option<Instant>,
@@ -57,9 +64,10 @@ impl Tender {
     }
 
     pub async fn run(mut self) {
+        let shared = self.shared.clone();
         loop {
             let queued = self.shared.harness.meter.queued();
-            let wake_at = match self.step().await {
+            let wake_at = match shared.workbench.in_turn(|| self.step()).await {
                 Ok(None) => break,
                 Ok(Some(wake_at)) => {
                     self.backoff.reset();
@@ -80,6 +88,7 @@ impl Tender {
             self.observer.release_unread();
             self.observer.changed(Some(wake_at)).await;
         }
+        shared.workbench.take_up(&self.name);
         self.context.settled.publish(&self.name, Default::default());
         self.shared.chronicle.follow(&self.name, None);
     }
@@ -126,7 +135,7 @@ impl Tender {
 
     async fn act(
         &mut self,
-        activity: Option<(Activity, Option<i64>)>,
+        activity: Option<(Whereabouts, Option<i64>)>,
         basis: &Basis,
         all: &View,
         seen: Option<i64>,
@@ -134,9 +143,19 @@ impl Tender {
         let context = self
             .context
             .while_lease_is(&basis.lease.name, basis.lease.version.clone());
-        let mut activity = match activity {
-            Some((activity, _)) => activity,
-            None => Activity::load(&context, &self.name, basis).await?,
+        let aside = self.shared.workbench.take_up(&self.name);
+        let mut activity = match (activity, aside) {
+            (Some((Whereabouts::Here(activity), _)), _)
+            | (Some((Whereabouts::Aside(_), _)), Some(activity)) => activity,
+            (known, _) => {
+                let mut loaded = Activity::load(&context, &self.name, basis).await?;
+                if let (Some((Whereabouts::Aside(memory), _)), Activity::Reconciling(reconciler)) =
+                    (known, &mut loaded)
+                {
+                    reconciler.recall(memory);
+                }
+                loaded
+            }
         };
         if !matches!(activity, Activity::Reconciling(_)) {
             context.settled.publish(&self.name, Default::default());
@@ -147,7 +166,18 @@ impl Tender {
             let generation = activity
                 .record()
                 .and_then(|record| record.stored.metadata.generation);
-            self.activity = Some((activity, generation.max(seen)));
+            let memory = match &activity {
+                Activity::Reconciling(reconciler) if wake_at.is_ok() => reconciler.memory(),
+                _ => None,
+            };
+            let whereabouts = match memory {
+                Some(memory) => {
+                    self.shared.workbench.put_aside(&self.name, activity);
+                    Whereabouts::Aside(memory)
+                }
+                None => Whereabouts::Here(activity),
+            };
+            self.activity = Some((whereabouts, generation.max(seen)));
         }
         wake_at
     }

@@ -20,7 +20,7 @@ use crate::{
     context::Context,
     event::{Direction, Event, Plan, State},
     flux,
-    names::{self, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
+    names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     preview::Preview,
     store::{Claims, Record},
     teardown::{Goal, Teardown},
@@ -202,8 +202,13 @@ impl<'a> Down<'a> {
     }
 
     async fn prepare(&self, has_begun: bool) -> Result<(Subject, Prepared)> {
-        let (mut subject, all) =
-            futures::try_join!(self.gather(has_begun), self.context.store.list_for_claims())?;
+        // The records of a whole blueprint are all in the subject.
+        let others = match self.target.blueprint().filter(|_| self.only.is_empty()) {
+            Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
+            None => String::new(),
+        };
+        let others = self.context.store.list_for_claims(&others);
+        let (mut subject, all) = futures::try_join!(self.gather(has_begun), others)?;
         if !self.only.is_empty() {
             for name in subject.narrow(self.only) {
                 self.context

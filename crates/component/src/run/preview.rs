@@ -68,7 +68,7 @@ impl Run {
         flux::check_served(&context.cluster, blueprint).await?;
         let (observer, store) = (warm_up(&context, blueprint).await?, &context.store);
         let (mut stored, mut others) =
-            futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_claims())?;
+            futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_claims(""))?;
         check_records(blueprint, &stored, options)?;
         stored.retain(|it| !it.is_terminating());
         warn_of_stored(&context, blueprint, &stored);

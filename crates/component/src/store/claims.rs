@@ -134,27 +134,32 @@ impl Store {
             return Ok(claims.clone());
         }
         let listed = Instant::now();
-        let claims = Arc::new(Claims::of(&self.list_for_claims().await?));
+        let mut claims = Claims::default();
+        for object in self.list_raw("").await? {
+            claims.add(&self.open_for_claims(object).await?);
+        }
+        let claims = Arc::new(claims);
         *latest = Some((listed, claims.clone()));
         Ok(claims)
     }
 
-    /// Every record, with only the fields that say what it claims: one malformed setting must not stop all pruning.
-    pub async fn list_for_claims(&self) -> Result<Vec<Record>> {
+    /// The records that a label selector matches, each with only the fields that say what it claims.
+    pub async fn list_for_claims(&self, labels: &str) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        for mut object in self.list_raw("").await? {
-            if let Some(spec) = object
-                .0
-                .get_mut("spec")
-                .and_then(|spec| spec.as_object_mut())
-            {
-                spec.retain(|field, _| ComponentSpec::CLAIM_FIELDS.contains(&field.as_str()));
-            }
-            object.remove(&["status", "conditions"]);
-            let record = self.open(object).await?;
-            record.check_whole()?;
-            records.push(record);
+        for object in self.list_raw(labels).await? {
+            records.push(self.open_for_claims(object).await?);
         }
         Ok(records)
+    }
+
+    /// One malformed setting must not stop all pruning.
+    async fn open_for_claims(&self, mut object: Object) -> Result<Record> {
+        if let Some(spec) = object.0.get_mut("spec").and_then(|it| it.as_object_mut()) {
+            spec.retain(|field, _| ComponentSpec::CLAIM_FIELDS.contains(&field.as_str()));
+        }
+        object.remove(&["status", "conditions"]);
+        let record = self.open(object).await?;
+        record.check_whole()?;
+        Ok(record)
     }
 }

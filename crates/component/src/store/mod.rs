@@ -17,7 +17,10 @@ pub(crate) use record::{Owner, Record};
 use tokio::{sync::Mutex, time::Instant};
 pub(crate) use windlass_engine::system::key_id;
 use windlass_engine::{
-    Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, digest::Key,
+    Cluster, GroupKind, Object, Resource,
+    backoff::patiently,
+    cluster::{Listing, Query},
+    digest::Key,
 };
 
 use crate::{
@@ -65,24 +68,27 @@ impl Store {
     pub async fn list(&self, blueprint: Option<&str>) -> Result<Vec<Record>> {
         let labels = blueprint.map_or(String::new(), |name| format!("{BLUEPRINT_LABEL}={name}"));
         let listed = self.list_raw(&labels).await?;
-        try_join_all(listed.into_iter().map(|object| self.open(object))).await
+        try_join_all(listed.map(|object| self.open(object))).await
     }
 
-    async fn list_raw(&self, labels: &str) -> Result<Vec<Object>> {
+    async fn list_raw(&self, labels: &str) -> Result<impl Iterator<Item = Object> + Send + use<>> {
         let query = Query::all(&components()).labelled(labels);
         let list = || async {
-            match self.cluster.list(&query).await {
+            match self.cluster.listing(&query).await {
                 // A server that has just started answers 404 for a while.
                 Err(error) if error.is_not_found() => match self.crd().await? {
                     Some(_) => Err(windlass_engine::Error::Unknown(
                         "the Component CRD exists, but the kind is not served".to_owned(),
                     )),
-                    None => Ok(Vec::new()),
+                    None => Ok(None),
                 },
-                listed => listed,
+                listed => listed.map(Some),
             }
         };
-        Ok(patiently(list).await?)
+        Ok(patiently(list)
+            .await?
+            .into_iter()
+            .flat_map(Listing::into_objects))
     }
 
     /// One record, from the server. Its payload is not opened.
@@ -135,8 +141,10 @@ impl Store {
     }
 }
 
-fn typed(object: Object) -> Result<Component> {
+fn typed(mut object: Object) -> Result<Component> {
     check_format(&object)?;
+    // It is larger than all the rest, and a write without it leaves it as it is.
+    object.remove(&["metadata", "managedFields"]);
     let id = object.id();
     serde_json::from_value(object.0).map_err(|error| Error::unreadable(id, error))
 }

@@ -273,8 +273,12 @@ impl Store {
         loop {
             let others: Vec<&str> = live.finalizers().filter(|it| *it != FINALIZER).collect();
             let next = if others.len() < live.finalizers().count() {
-                let metadata =
-                    json!({"resourceVersion": live.resource_version(), "finalizers": others});
+                // Without the record of who set which field, this write and the delete cost the server less.
+                let metadata = json!({
+                    "resourceVersion": live.resource_version(),
+                    "finalizers": others,
+                    "managedFields": [{}],
+                });
                 let patch = Patch::Merge(json!({"metadata": metadata}));
                 patiently(|| self.cluster.patch(&resource, &live, patch.clone()))
                     .await

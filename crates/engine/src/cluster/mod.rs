@@ -2,13 +2,16 @@
 
 mod client;
 mod discovery;
+mod listing;
 mod requests;
 mod resource;
 mod transport;
+mod versions;
 
 use std::{net::SocketAddr, sync::Arc};
 
 pub use discovery::{Catalog, KindTraits};
+pub use listing::Listing;
 pub(crate) use requests::WATCH_SECONDS;
 pub use requests::{Deleted, Patch, Precondition};
 pub use resource::{Detail, Query, Resource};
@@ -29,6 +32,8 @@ pub struct Cluster {
     discovery: Arc<discovery::Discovery>,
     pub(crate) watches: Arc<Watches>,
     pub(crate) surveys: Arc<Surveys>,
+    pub(crate) versions: Arc<versions::Versions>,
+    pub(crate) is_frugal: bool,
 }
 
 impl Cluster {
@@ -47,7 +52,17 @@ impl Cluster {
             discovery: Arc::default(),
             watches: Arc::default(),
             surveys: Arc::default(),
+            versions: Arc::default(),
+            is_frugal: false,
         })
+    }
+
+    /// For a process that runs for long: it lists in small pages, and keeps large watches as text.
+    pub fn frugal(self) -> Self {
+        Self {
+            is_frugal: true,
+            ..self
+        }
     }
 
     /// One particular API server of this cluster, with the same credentials and trust.

@@ -2,7 +2,6 @@
 
 use futures::Stream;
 use http::Method;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -12,7 +11,6 @@ use super::{
 };
 use crate::{Error, Object, Result, kinds, watch::WatchEvent};
 
-const PAGE: usize = 500;
 /// The server ends a watch after this many seconds, so that a dead connection cannot pass for a quiet one.
 pub(crate) const WATCH_SECONDS: u64 = 120;
 
@@ -72,12 +70,6 @@ pub enum Deleted {
     Terminating,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
-    items: Option<Vec<Object>>,
-}
-
 impl Cluster {
     /// Reads one object from the server, not from a cache.
     pub async fn get(
@@ -93,30 +85,6 @@ impl Cluster {
         {
             Err(error) if error.is_not_found() => Ok(None),
             answer => answer.map(Some),
-        }
-    }
-
-    /// Lists from the server, not from a cache.
-    pub async fn list(&self, query: &Query) -> Result<Vec<Object>> {
-        Ok(self.list_with_version(query).await?.0)
-    }
-
-    pub(crate) async fn list_with_version(&self, query: &Query) -> Result<(Vec<Object>, String)> {
-        let (mut objects, mut parameters) = (Vec::new(), format!("limit={PAGE}"));
-        loop {
-            let mut call = Call::get(query.url(&parameters)?);
-            if query.detail == Detail::Metadata {
-                call.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-            }
-            let page: Page = self.transport.send(call).await?;
-            for mut object in page.items.unwrap_or_default() {
-                query.tidy(&mut object);
-                objects.push(object);
-            }
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => parameters = format!("limit={PAGE}&continue={}", encode(&token)),
-                None => return Ok((objects, page.metadata.resource_version.unwrap_or_default())),
-            }
         }
     }
 
@@ -157,7 +125,13 @@ impl Cluster {
         precondition: Precondition<'_>,
     ) -> Result<Object> {
         let call = apply_call(manager, resource, object, precondition)?;
-        self.transport.send(call).await
+        self.write(resource, call).await
+    }
+
+    async fn write(&self, resource: &Resource, call: Call) -> Result<Object> {
+        let answer: Object = self.transport.send(call).await?;
+        self.versions.saw(&resource.kind, answer.resource_version());
+        Ok(answer)
     }
 
     /// What [`Self::apply_as`] would store. Nothing is stored.
@@ -245,12 +219,8 @@ impl Cluster {
 
     /// Replaces an object whole, if it still has the version that `object` carries.
     pub async fn replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
-        self.transport
-            .send(Call::write(
-                Method::PUT,
-                write_url(FIELD_MANAGER, resource, object)?,
-                &object.0,
-            ))
+        let url = write_url(FIELD_MANAGER, resource, object)?;
+        self.write(resource, Call::write(Method::PUT, url, &object.0))
             .await
     }
 
@@ -280,12 +250,14 @@ impl Cluster {
         let url = resource.object_url(target.namespace(), target.name())?;
         let url = format!("{url}{subresource}?fieldManager={}", encode(manager));
         let call = Call::write(Method::PATCH, url, body);
-        self.transport
-            .send(Call {
+        self.write(
+            resource,
+            Call {
                 content_type,
                 ..call
-            })
-            .await
+            },
+        )
+        .await
     }
 
     /// Deletes `live` in the background, if it is still exactly what the caller looked at.
@@ -299,7 +271,7 @@ impl Cluster {
             resource.object_url(live.namespace(), live.name())?,
             &options,
         );
-        match self.transport.send::<Object>(call).await {
+        match self.write(resource, call).await {
             Ok(answer) if answer.is_terminating() => Ok(Deleted::Terminating),
             Ok(_) => Ok(Deleted::Gone),
             Err(error) if error.is_not_found() => Ok(Deleted::Gone),

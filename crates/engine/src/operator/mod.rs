@@ -9,7 +9,7 @@ mod metrics;
 mod predecessor;
 mod supervisor;
 
-pub use each::tend_each;
+pub use each::{tend_each, tend_wanted};
 pub use election::{Candidate, Election};
 pub use events::{Recorder, Regarding, Severity};
 pub use gate::{Gate, Missing};

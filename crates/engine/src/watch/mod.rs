@@ -3,6 +3,8 @@
 //! A reconciler reads through an [`Observer`], decides, and then waits in [`Observer::changed`].
 //! It is woken by exactly the changes that could alter its decision, and lists nothing twice.
 
+mod extracts;
+mod held;
 mod pump;
 mod signal;
 mod store;
@@ -12,6 +14,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+pub use extracts::Extracts;
 use parking_lot::Mutex;
 pub(crate) use pump::WatchEvent;
 pub use signal::{Signal, Subscribers};
@@ -43,7 +46,7 @@ impl Watches {
             return watch;
         }
         running.retain(|_, watch| watch.strong_count() > 0);
-        let store = Arc::new(Mutex::new(Store::default()));
+        let store = Arc::new(Mutex::new(Store::new(cluster.is_frugal)));
         let pump =
             tokio::spawn(pump::run(cluster.clone(), query.clone(), store.clone())).abort_handle();
         let watch = Arc::new(Watch { store, pump });
@@ -161,10 +164,10 @@ pub struct View {
 }
 
 impl View {
-    fn read<T>(&self, topic: Topic, read: impl FnOnce(&Store) -> T) -> T {
+    fn read<T>(&self, topic: Topic, read: impl FnOnce(&mut Store) -> T) -> T {
         let mut store = self.watch.store.lock();
         store.subscribe(topic, &self.signal);
-        read(&store)
+        read(&mut store)
     }
 
     /// The object of that name.
@@ -173,7 +176,12 @@ impl View {
         self.read(Topic::Name(key.clone()), |store| store.get(&key))
     }
 
-    /// The same, as last seen, for a reader that is not to be woken.
+    /// Has the reader woken when the object of that name changes.
+    pub fn follow(&self, id: &ObjectId) {
+        self.read(Topic::Name(self.key(id)), |_| ());
+    }
+
+    /// The object of that name as last seen, for a reader that is not to be woken.
     pub fn peek(&self, id: &ObjectId) -> Option<Arc<Object>> {
         self.watch.store.lock().get(&self.key(id))
     }
@@ -205,7 +213,7 @@ impl View {
 
     /// A number that changes whenever any object does.
     pub fn revision(&self) -> u64 {
-        self.read(Topic::Any, Store::revision)
+        self.read(Topic::Any, |store| store.revision())
     }
 
     /// The last state of a Job that was removed a moment ago.

@@ -55,13 +55,14 @@ async fn follow(
     store: &Mutex<Store>,
     backoff: &mut Backoff,
 ) -> Result<Infallible> {
-    let (listed, mut version) = cluster.list_with_version(query).await?;
+    let listed = cluster.listing(query).await?;
+    let mut version = listed.version.clone();
     // Opened before the list is shown: without the right to watch, the list would go stale unnoticed.
     let mut events = cluster.watch_from(query, &version).await?;
-    store.lock().reload(listed, &version);
+    store.lock().reload(listed.into_objects(), &version);
     loop {
         let opened = Instant::now();
-        let ended = drain(events, query, store, &mut version).await;
+        let ended = drain(cluster, events, query, store, &mut version).await;
         if opened.elapsed() > HEALTHY {
             backoff.reset();
         } else if ended.is_ok() {
@@ -73,6 +74,7 @@ async fn follow(
 }
 
 async fn drain(
+    cluster: &Cluster,
     events: impl futures::Stream<Item = Result<WatchEvent>>,
     query: &Query,
     store: &Mutex<Store>,
@@ -98,6 +100,7 @@ async fn drain(
             WatchEvent::Error(status) => return Err(Error::Refused(status)),
         };
         object.resource_version().clone_into(version);
+        cluster.versions.saw(&query.resource.kind, version);
         query.tidy(&mut object);
         store.lock().observe(object, exists);
     }

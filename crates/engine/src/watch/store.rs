@@ -5,13 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use super::{Signal, Subscribers};
+use super::{Signal, Subscribers, held::Held};
 use crate::{Error, Object, kinds, object::text};
 
 /// Namespace and name.
 pub(super) type Key = (String, String);
 
 const REMOVED_JOBS: usize = 64;
+/// Packing is not worth its time for fewer objects.
+const ALWAYS_OPEN: usize = 32;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Topic {
@@ -37,7 +39,9 @@ pub(super) struct Store {
     /// The resource version up to which the watch has delivered.
     position: u64,
     revision: u64,
-    objects: BTreeMap<Key, Arc<Object>>,
+    /// Objects are kept as text.
+    packs: bool,
+    objects: BTreeMap<Key, Held>,
     uids: HashMap<String, Key>,
     owned: HashMap<String, BTreeSet<Key>>,
     /// A Job with a short time to live can complete and vanish between two reads.
@@ -72,6 +76,13 @@ fn number(version: &str) -> u64 {
 }
 
 impl Store {
+    pub fn new(packs: bool) -> Self {
+        Self {
+            packs,
+            ..Self::default()
+        }
+    }
+
     pub fn sync(&self) -> &Sync {
         &self.sync
     }
@@ -80,25 +91,38 @@ impl Store {
         self.revision
     }
 
-    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
-        self.objects.get(key).cloned()
+    pub fn get(&mut self, key: &Key) -> Option<Arc<Object>> {
+        self.objects.get_mut(key).map(Held::open)
     }
 
-    pub fn by_uid(&self, uid: &str) -> Option<Arc<Object>> {
-        self.get(self.uids.get(uid)?)
+    pub fn by_uid(&mut self, uid: &str) -> Option<Arc<Object>> {
+        self.objects.get_mut(self.uids.get(uid)?).map(Held::open)
     }
 
-    pub fn owned_by(&self, uid: &str) -> Vec<Arc<Object>> {
-        self.owned
-            .get(uid)
-            .into_iter()
-            .flatten()
-            .filter_map(|key| self.get(key))
+    pub fn owned_by(&mut self, uid: &str) -> Vec<Arc<Object>> {
+        let keys = self.owned.get(uid).into_iter().flatten();
+        keys.filter_map(|key| self.objects.get_mut(key).map(Held::open))
             .collect()
     }
 
-    pub fn all(&self) -> Vec<Arc<Object>> {
-        self.objects.values().cloned().collect()
+    /// Whoever reads all once does so at every change, so from now on they stay open.
+    pub fn all(&mut self) -> Vec<Arc<Object>> {
+        self.packs = false;
+        self.objects.values_mut().map(Held::keep_open).collect()
+    }
+
+    /// Brings what was extracted at the revision `since` up to date, opening only what has changed.
+    pub fn extract<T>(
+        &mut self,
+        extracts: &mut BTreeMap<Key, T>,
+        since: u64,
+        extract: impl Fn(&Object) -> T,
+    ) {
+        let changed = self.objects.iter_mut().filter(|it| it.1.revision > since);
+        extracts.extend(changed.map(|(key, held)| (key.clone(), extract(&held.open()))));
+        if extracts.len() > self.objects.len() {
+            extracts.retain(|key, _| self.objects.contains_key(key));
+        }
     }
 
     pub fn removed_job(&self, uid: &str) -> Option<Arc<Object>> {
@@ -135,28 +159,22 @@ impl Store {
         }
     }
 
-    /// Takes a full list. What was offered after the list was made stays.
-    pub fn reload(&mut self, listed: Vec<Object>, version: &str) {
+    /// Takes a full list. What was offered after the list was made stays, unless the server's time has gone back.
+    pub fn reload(&mut self, listed: impl Iterator<Item = Object>, version: &str) {
+        let is_restored = number(version) < self.position;
         self.position = number(version);
-        let listed: BTreeMap<Key, Object> = listed
-            .into_iter()
-            .map(|object| (key(&object), object))
-            .collect();
-        let vanished: Vec<Key> = self
-            .objects
-            .keys()
-            .filter(|key| !listed.contains_key(key))
-            .cloned()
-            .collect();
-        for (key, object) in vanished
-            .into_iter()
-            .map(|key| (key, None))
-            .chain(listed.into_iter().map(|(key, object)| (key, Some(object))))
-        {
-            if !self.holds_newer(&key, self.position) {
-                self.put(key, object.map(Arc::new));
+        let mut vanished = BTreeSet::from_iter(self.objects.keys().cloned());
+        let take = |store: &mut Self, key: Key, object: Option<Object>| {
+            if is_restored || !store.holds_newer(&key, store.position) {
+                store.put(key, object.map(Arc::new));
             }
+        };
+        for object in listed {
+            let key = key(&object);
+            vanished.remove(&key);
+            take(self, key, Some(object));
         }
+        vanished.into_iter().for_each(|key| take(self, key, None));
         self.set_sync(Sync::Live);
     }
 
@@ -169,7 +187,7 @@ impl Store {
             self.removed_jobs.push_front(object.clone());
         }
         if !self.holds_newer(&key, self.position) {
-            let before = self.objects.get(&key).and_then(|it| it.generation());
+            let before = self.objects.get(&key).and_then(|it| it.generation);
             if let Some(generation) = object
                 .generation()
                 .filter(|it| exists && before.is_some_and(|before| before < *it))
@@ -197,32 +215,28 @@ impl Store {
     fn holds_newer(&self, key: &Key, version: u64) -> bool {
         self.objects
             .get(key)
-            .is_some_and(|held| number(held.resource_version()) > version)
+            .is_some_and(|held| number(&held.version) > version)
     }
 
     fn put(&mut self, key: Key, new: Option<Arc<Object>>) {
-        let version = |object: &Arc<Object>| {
-            (
-                object.uid().to_owned(),
-                object.resource_version().to_owned(),
-            )
-        };
-        if self.objects.get(&key).map(version) == new.as_ref().map(version) {
+        let held = self.objects.get(&key).map(|it| (&*it.uid, &*it.version));
+        if held == new.as_ref().map(|it| (it.uid(), it.resource_version())) {
             return;
         }
+        self.revision += 1;
         if let Some(old) = self.objects.remove(&key) {
-            if new.as_ref().is_none_or(|new| new.uid() != old.uid()) {
-                self.orphaning.remove(old.uid());
-                self.raised.remove(old.uid());
+            if new.as_ref().is_none_or(|new| *new.uid() != *old.uid) {
+                self.orphaning.remove(&*old.uid);
+                self.raised.remove(&*old.uid);
             }
-            self.uids.remove(old.uid());
-            for owner in owners(&old) {
+            self.uids.remove(&*old.uid);
+            for owner in &old.owners {
                 if self
                     .owned
-                    .get_mut(owner)
+                    .get_mut(&**owner)
                     .is_some_and(|keys| keys.remove(&key) && keys.is_empty())
                 {
-                    self.owned.remove(owner);
+                    self.owned.remove(&**owner);
                 }
             }
             self.wake_family(&old);
@@ -238,17 +252,18 @@ impl Store {
                     .or_default()
                     .insert(key.clone());
             }
+            let packs = self.packs && self.objects.len() >= ALWAYS_OPEN;
+            let new = Held::new(new, self.revision, packs);
             self.wake_family(&new);
             self.objects.insert(key.clone(), new);
         }
-        self.revision += 1;
         self.wake(&Topic::Name(key));
         self.wake(&Topic::Any);
     }
 
-    fn wake_family(&mut self, object: &Object) {
-        for uid in owners(object).chain([object.uid()]) {
-            self.wake(&Topic::Family(uid.to_owned()));
+    fn wake_family(&mut self, held: &Held) {
+        for uid in held.owners.iter().chain([&held.uid]) {
+            self.wake(&Topic::Family(uid.to_string()));
         }
     }
 }
@@ -265,7 +280,7 @@ mod tests {
         )
     }
 
-    fn held(store: &Store) -> Option<u64> {
+    fn held(store: &mut Store) -> Option<u64> {
         assert_eq!(store.owned_by("o"), store.all());
         store
             .by_uid("u")
@@ -278,10 +293,41 @@ mod tests {
         store.offer(Arc::new(at(9)));
         store.observe(at(5), true);
         store.observe(at(6), false);
-        store.reload(Vec::new(), "7");
-        assert_eq!(held(&store), Some(9));
-        store.reload(Vec::new(), "10");
-        assert_eq!(held(&store), None);
+        store.reload([].into_iter(), "7");
+        assert_eq!(held(&mut store), Some(9));
+        store.reload([].into_iter(), "10");
+        assert_eq!(held(&mut store), None);
+    }
+
+    #[test]
+    fn a_server_that_was_restored_from_a_backup_is_believed() {
+        let mut store = Store::default();
+        store.observe(at(9), true);
+        store.reload([at(3)].into_iter(), "4");
+        assert_eq!(held(&mut store), Some(3));
+    }
+
+    #[test]
+    fn packed_objects_read_alike_and_only_changed_ones_are_extracted() {
+        let named = |name: u64, version: u64| {
+            let mut object = at(version);
+            object.set(&["metadata", "name"], name.to_string());
+            object.set(&["metadata", "uid"], name.to_string());
+            object
+        };
+        let (mut store, mut extracts) = (Store::new(true), BTreeMap::new());
+        store.reload((0..100).map(|name| named(name, 1)), "1");
+        store.extract(&mut extracts, 0, |_| "first");
+        let since = store.revision();
+        store.observe(named(98, 2), false);
+        store.observe(named(99, 3), true);
+        store.observe(named(100, 4), true);
+        store.extract(&mut extracts, since, |_| "second");
+        let second = extracts.iter().filter(|it| *it.1 == "second");
+        assert_eq!(Vec::from_iter(second.map(|it| &it.0.1)), ["100", "99"]);
+        assert_eq!(extracts.len(), 100);
+        assert_eq!(store.by_uid("99").as_deref(), Some(&named(99, 3)));
+        assert_eq!(store.owned_by("o"), store.all());
     }
 
     #[test]
@@ -290,6 +336,6 @@ mod tests {
         store.observe(at(5), true);
         store.observe(at(6), false);
         store.offer(Arc::new(at(5)));
-        assert_eq!(held(&store), None);
+        assert_eq!(held(&mut store), None);
     }
 }

@@ -11,7 +11,7 @@ use windlass_engine::{
     Object, Resource,
     cluster::Query,
     kinds,
-    operator::{Harness, tend_each},
+    operator::{Harness, tend_wanted},
 };
 
 use self::tender::Tender;
@@ -80,10 +80,12 @@ pub async fn run(owners: Owners, desk: Desk, harness: Harness) -> Infallible {
 }
 
 async fn serve(shared: &Arc<Shared>, query: &Query) -> Infallible {
-    let tend = |it: &Object| {
-        shared
-            .needs_tending(it)
-            .then(|| Tender::new(shared, query, it.uid()).run())
-    };
-    tend_each(&shared.harness.cluster, query, tend).await
+    let tend = |it: &Object| Some(Tender::new(shared, query, it.uid()).run());
+    tend_wanted(
+        &shared.harness.cluster,
+        query,
+        |it| shared.needs_tending(it),
+        tend,
+    )
+    .await
 }

@@ -78,8 +78,7 @@ impl Arena {
     ) -> Result<Vec<(Phase, Duration)>> {
         let contender = entrant.contender;
         let name = format!("{workload}-{contender}-{round}").to_lowercase();
-        let is_rival = !matches!(contender, Contender::Floor | Contender::Windlass);
-        for attempt in (1..RIVAL_TRIES).filter(|_| is_rival) {
+        for attempt in (1..RIVAL_TRIES).filter(|_| contender.is_rival()) {
             match self
                 .run_once(entrant, workload, format!("{name}-{attempt}"))
                 .await

@@ -3,7 +3,9 @@
 mod account;
 mod arena;
 mod contender;
+mod footprint;
 mod healing;
+mod memory;
 mod namespace;
 mod operand;
 mod plan;
@@ -58,6 +60,8 @@ enum Part {
     Operand,
     /// `plan`, beside `kubectl diff`
     Plan,
+    /// The operator's memory
+    Footprint,
 }
 
 #[derive(Args)]
@@ -69,7 +73,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "up-down,healing,stacks,admission,reload,upgrade,operand,plan"
+        default_value = "up-down,healing,stacks,admission,reload,upgrade,operand,plan,footprint"
     )]
     parts: Vec<Part>,
     /// Runs only these workloads of up-down
@@ -84,6 +88,9 @@ pub struct Options {
     /// How many Stacks the part stacks makes
     #[arg(long, default_value = "200")]
     stacks: NonZeroUsize,
+    /// How long the part footprint keeps the operator busy
+    #[arg(long, default_value = "10", value_parser = clap::value_parser!(u64).range(1..1000))]
+    churn_minutes: u64,
 }
 
 impl Options {
@@ -126,6 +133,13 @@ pub async fn run(options: Options) -> Result<()> {
             Part::Upgrade => tabulate(&options, "Upgrade", upgrade::measure).await?,
             Part::Operand => tabulate(&options, "Operand", operand::measure).await?,
             Part::Plan => tabulate(&options, "Plan", plan::measure).await?,
+            Part::Footprint => {
+                let churn = Duration::from_secs(60 * options.churn_minutes);
+                let measure = async |arena: &_, windlass: &_| {
+                    footprint::measure(arena, windlass, churn).await
+                };
+                tabulate(&options, "Footprint", measure).await?
+            }
         };
     }
     ensure!(all_met, "a target was missed");
@@ -200,8 +214,11 @@ async fn warm_up(arena: &Arena, entrants: &[Entrant]) -> Result<()> {
 
 async fn measure(arena: &Arena, entrants: &[Entrant], options: &Options) -> Result<Results> {
     let mut results = Results::default();
-    for round in 1..=options.rounds.get() {
-        for workload in options.workloads() {
+    // The largest comes last: the server is slower for long after it.
+    for workload in options.workloads() {
+        let takes_part = |it: &&Entrant| workload != Workload::Wide1000 || !it.contender.is_rival();
+        let entrants = Vec::from_iter(entrants.iter().filter(takes_part));
+        for round in 1..=options.rounds.get() {
             // Each round starts one contender further on, so that none is always first.
             for entrant in entrants.iter().cycle().skip(round - 1).take(entrants.len()) {
                 let mut line = format!("Round {round}, {workload}, {}:", entrant.contender);

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, Client};
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 
 use super::{
     arena::{Arena, Entrant},
@@ -21,7 +21,8 @@ use super::{
 pub struct Stage {
     pub client: Client,
     pub dir: PathBuf,
-    _operator: Child,
+    pub operator: Child,
+    command: Command,
 }
 
 impl Stage {
@@ -56,8 +57,17 @@ impl Stage {
         Ok(Self {
             client,
             dir,
-            _operator: operator.spawn().context("cannot start the operator")?,
+            operator: operator.spawn().context("cannot start the operator")?,
+            command: operator,
         })
+    }
+
+    /// Ends the operator, awaits `meanwhile`, and starts a new one.
+    pub async fn restart(&mut self, meanwhile: impl Future<Output = Result<()>>) -> Result<()> {
+        self.operator.kill().await?;
+        meanwhile.await?;
+        self.operator = self.command.spawn().context("cannot start the operator")?;
+        Ok(())
     }
 
     pub fn log(&self) -> String {

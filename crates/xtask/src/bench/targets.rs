@@ -3,22 +3,43 @@
 use std::fmt;
 
 use super::{
-    contender::Contender::{Floor, Windlass},
-    results::{Measure, Phase, Results},
-    workload::Workload,
+    contender::Contender::{Floor, Helm, Windlass},
+    results::{
+        Measure,
+        Phase::{self, Down, Unchanged, Up},
+        Results,
+    },
+    workload::Workload::{self, Chain, Wide, Wide1000},
 };
 
-pub const TARGETS: [Target; 2] = [
-    Target::near_floor(Workload::Chain, Phase::Up, 2.0),
-    Target::near_floor(Workload::Chain, Phase::Down, 2.0),
+pub const TARGETS: [Target; 8] = [
+    Target::near_floor(Wide, Up, 1.5),
+    Target::new((Wide, Windlass, Up), Baseline::Time((Wide, Helm, Up)), 1.0),
+    Target::near_floor(Wide, Down, 2.0),
+    Target::near_floor(Chain, Up, 1.5),
+    Target::near_floor(Chain, Down, 1.5),
+    Target::new(
+        (Wide, Windlass, Unchanged),
+        Baseline::Time((Wide, Floor, Up)),
+        0.25,
+    ),
+    Target::new((Wide1000, Windlass, Up), Baseline::RatioOn(Wide), 1.1),
+    Target::new((Wide1000, Windlass, Down), Baseline::RatioOn(Wide), 1.1),
 ];
 
-/// The median of `measure` is at most `limit` times that of `baseline`.
+/// The median of `measure` is at most `limit` times the baseline.
 #[derive(Clone, Copy)]
 pub struct Target {
     measure: Measure,
-    baseline: Measure,
+    baseline: Baseline,
     limit: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Baseline {
+    Time(Measure),
+    /// Ratios to the floor are compared, not times.
+    RatioOn(Workload),
 }
 
 pub struct Verdict {
@@ -28,18 +49,29 @@ pub struct Verdict {
 }
 
 impl Target {
-    const fn near_floor(workload: Workload, phase: Phase, limit: f64) -> Self {
+    const fn new(measure: Measure, baseline: Baseline, limit: f64) -> Self {
         Self {
-            measure: (workload, Windlass, phase),
-            baseline: (workload, Floor, phase),
+            measure,
+            baseline,
             limit,
         }
     }
 
+    const fn near_floor(workload: Workload, phase: Phase, limit: f64) -> Self {
+        let floor = Baseline::Time((workload, Floor, phase));
+        Self::new((workload, Windlass, phase), floor, limit)
+    }
+
     pub fn check(self, results: &Results) -> Verdict {
+        let (workload, contender, phase) = self.measure;
+        let to_floor = |on| results.ratio((on, contender, phase), (on, Floor, phase));
+        let ratio = match self.baseline {
+            Baseline::Time(baseline) => results.ratio(self.measure, baseline),
+            Baseline::RatioOn(other) => to_floor(workload).zip(to_floor(other)).map(|(a, b)| a / b),
+        };
         Verdict {
             target: self,
-            ratio: results.ratio(self.measure, self.baseline),
+            ratio,
         }
     }
 }
@@ -52,13 +84,12 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (workload, contender, phase) = self.target.measure;
-        let (_, rival, rival_phase) = self.target.baseline;
-        let limit = self.target.limit;
-        write!(
-            f,
-            "{workload}: {contender} {phase} at most {limit}× {rival} {rival_phase}: "
-        )?;
+        let ((workload, contender, phase), limit) = (self.target.measure, self.target.limit);
+        write!(f, "{workload}: {contender} {phase} at most {limit}× ")?;
+        match self.target.baseline {
+            Baseline::Time((_, rival, phase)) => write!(f, "{rival} {phase}: ")?,
+            Baseline::RatioOn(other) => write!(f, "its ratio to the floor on {other}: ")?,
+        }
         match self.ratio {
             None => write!(f, "not measured"),
             Some(ratio) if self.is_missed() => write!(f, "**missed** ({ratio:.2}×)"),
@@ -97,6 +128,20 @@ mod tests {
     fn anything_slower_is_missed() {
         let times = [(Floor, 500), (Windlass, 1005)];
         assert_eq!(verdict(&times), (true, line("**missed** (2.01×)")));
+    }
+
+    #[test]
+    fn growth_is_judged_against_the_floors() {
+        let mut results = Results::default();
+        for (workload, floor, ours) in [(Wide, 2, 3), (Wide1000, 20, 36)] {
+            results.record((workload, Floor, Up), Duration::from_secs(floor));
+            results.record((workload, Windlass, Up), Duration::from_secs(ours));
+        }
+        let verdict = TARGETS[6].check(&results).to_string();
+        assert!(
+            verdict.ends_with("on wide: **missed** (1.20×)"),
+            "{verdict}"
+        );
     }
 
     #[test]

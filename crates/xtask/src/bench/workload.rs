@@ -16,6 +16,9 @@ pub enum Workload {
     Chain,
     /// 100 independent apps with no pods.
     Wide,
+    /// The same with 1,000 apps. Only the floor and Windlass run it.
+    #[value(name = "wide-1000")]
+    Wide1000,
     /// Never timed. It lets each contender install and cache what it does only once.
     #[value(skip)]
     WarmUp,
@@ -33,6 +36,7 @@ impl Workload {
         let (depth, width, pods_per_app) = match self {
             Self::Chain => (10, 1, 1),
             Self::Wide => (1, 100, 0),
+            Self::Wide1000 => (1, 1000, 0),
             Self::WarmUp => (2, 1, 1),
         };
         let level = |index| Level {
@@ -51,6 +55,7 @@ impl fmt::Display for Workload {
         f.write_str(match self {
             Self::Chain => "chain",
             Self::Wide => "wide",
+            Self::Wide1000 => "wide-1000",
             Self::WarmUp => "warm-up",
         })
     }

@@ -79,7 +79,7 @@ impl Operator {
         let file_changed = self.openshift.file_changed();
         let cluster = tokio::select! {
             _ = session.stopper.stopped() => return Ok(()),
-            cluster = connection::prepare(session) => cluster?,
+            cluster = connection::prepare(session) => cluster?.frugal(),
         };
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");

@@ -40,6 +40,10 @@ pub struct Script {
 }
 
 impl Contender {
+    pub fn is_rival(self) -> bool {
+        !matches!(self, Self::Floor | Self::Windlass)
+    }
+
     /// Finds, installs or builds its program. This blocks.
     pub fn program(self) -> Result<PathBuf> {
         match self {

@@ -79,17 +79,9 @@ impl Machines {
         })
     }
 
-    /// The largest `VmRSS`, which counts the pages of the binary too.
     pub fn most_resident_mib(&self) -> Result<f64> {
-        let mut most = 0.0_f64;
-        for agent in &self.agents {
-            let pid = agent.id().context("an agent has ended")?;
-            let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-            let line = status.lines().find_map(|it| it.strip_prefix("VmRSS:"));
-            let kib = line.context("an agent has ended")?.trim_end_matches("kB");
-            most = most.max(kib.trim().parse::<f64>()? / 1024.0);
-        }
-        Ok(most)
+        let mut each = self.agents.iter().map(crate::bench::memory::resident_mib);
+        each.try_fold(0.0, |most, one| Ok(one?.max(most)))
     }
 }
 
