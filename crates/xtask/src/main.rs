@@ -2,10 +2,13 @@
 
 mod bench;
 mod cargo;
+mod dist;
 mod floor;
 mod image;
+mod kubelet;
 mod mirror;
 mod object;
+mod torture;
 
 use anyhow::Result;
 use clap::Parser;
@@ -18,6 +21,15 @@ enum Task {
     Bench(bench::Options),
     /// Builds the operator's image as an archive, with no container engine.
     Image(image::Options),
+    /// Builds the archive of a release.
+    Dist(dist::Options),
+    /// Tries every fault at every write of `up`, `down` and each controller.
+    Torture(torture::Options),
+    /// Runs the operator and one blueprint on a real kubelet, in namespaces of its own. Needs root.
+    E2e(kubelet::Options),
+    /// The part of `e2e` that runs in those namespaces.
+    #[command(hide = true)]
+    E2eInside(kubelet::Inside),
     /// The bare client that `bench` compares with.
     #[command(hide = true)]
     Floor(floor::Options),
@@ -28,6 +40,10 @@ async fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(options).await,
         Task::Image(options) => image::run(&options),
+        Task::Dist(options) => dist::run(options),
+        Task::Torture(options) => torture::run(options),
+        Task::E2e(options) => kubelet::run(options),
+        Task::E2eInside(inside) => inside.run().await,
         Task::Floor(options) => floor::run(options).await,
     }
 }

@@ -10,6 +10,7 @@ mod startup;
 mod tests;
 
 use std::{
+    net::Ipv4Addr,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -51,6 +52,8 @@ pub struct ControlPlane {
     simulator: Option<sim::Simulator>,
     processes: Processes,
     runtime: Variables,
+    /// Where real nodes reach the API server. `None` if the nodes are simulated.
+    advertised: Option<Ipv4Addr>,
     tools: Tools,
     ports: Ports,
     access: Access,
@@ -67,7 +70,7 @@ impl ControlPlane {
         let tools = blocking(Tools::locate).await?;
         let mut attempt = 1;
         loop {
-            match Self::start_once(tools.clone(), &options, runtime).await {
+            match Self::start_once(tools.clone(), &options, runtime, None).await {
                 Err(Error::Exited { log, .. })
                     if attempt < PORT_ATTEMPTS && log.contains("address already in use") =>
                 {
@@ -78,7 +81,19 @@ impl ControlPlane {
         }
     }
 
-    async fn start_once(tools: Tools, options: &Options, runtime: Variables) -> Result<Self> {
+    /// A cluster with no nodes, for real kubelets that reach it at `address`.
+    ///
+    /// It listens on every interface and calls Services, so start it only in a network namespace of its own.
+    pub async fn start_for_kubelets(options: Options, address: Ipv4Addr) -> Result<Self> {
+        Self::start_once(blocking(Tools::locate).await?, &options, &[], Some(address)).await
+    }
+
+    async fn start_once(
+        tools: Tools,
+        options: &Options,
+        runtime: Variables,
+        advertised: Option<Ipv4Addr>,
+    ) -> Result<Self> {
         let state_dir = options.state_dir.clone();
         let folder = blocking(move || {
             state_dir
@@ -98,6 +113,7 @@ impl ControlPlane {
             ports,
             access,
             runtime,
+            advertised,
         };
         plane.start_programs(&options.crds).await?;
         Ok(plane)
@@ -119,6 +135,10 @@ impl ControlPlane {
             startup::install_crds(&client, crds),
         )
         .await?;
+        if self.advertised.is_some() {
+            self.run(Program::ControllerManager)?;
+            return self.run(Program::Scheduler);
+        }
         self.wait("the nodes", Program::ApiServer, sim::register(&client))
             .await?;
         self.run(Program::ControllerManager)?;
@@ -217,6 +237,9 @@ impl ControlPlane {
     fn run(&self, program: Program) -> Result<()> {
         let mut command = program.command(&self.tools, self.state_dir(), self.ports);
         command.envs(self.runtime.iter().copied());
+        if let (Program::ApiServer, Some(address)) = (program, self.advertised) {
+            command.args(programs::for_real_nodes(address));
+        }
         self.supervise(program.name(), command)
     }
 

@@ -63,6 +63,17 @@ const API_SERVER: &[&str] = &[
     "--egress-selector-config-file=egress.json",
 ];
 
+/// These beat the same flags of [`API_SERVER`], and let it reach nodes, pods and Services.
+pub fn for_real_nodes(address: Ipv4Addr) -> [String; 5] {
+    [
+        "--bind-address=0.0.0.0".to_owned(),
+        format!("--advertise-address={address}"),
+        "--endpoint-reconciler-type=lease".to_owned(),
+        "--kubelet-preferred-address-types=InternalIP".to_owned(),
+        "--egress-selector-config-file=".to_owned(),
+    ]
+}
+
 const CONTROLLER_MANAGER: &[&str] = &[
     "--root-ca-file=ca.crt",
     "--service-account-private-key-file=sa.key",

@@ -5,6 +5,7 @@ mod completions;
 mod crds;
 mod down;
 mod graph;
+mod init;
 mod install;
 mod operator;
 mod plan;
@@ -43,6 +44,8 @@ pub enum Command {
     /// With --name alone, or with no blueprint at hand, it reads the cluster.
     Graph(graph::Graph),
 
+    /// Write a starter blueprint; needs no cluster
+    Init(init::Init),
     /// Print the objects that the files declare; needs no cluster
     ///
     /// PATH is the working folder unless it is given.
@@ -99,6 +102,7 @@ impl Command {
             Self::Plan(plan) => plan.run(session).await,
             Self::Why(why) => why.run(session).await,
             Self::Graph(graph) => graph.run(session).await,
+            Self::Init(init) => init.run(session),
             Self::Render(render) => render.run(session).await,
             Self::Test(test) => test.run(session).await,
             Self::Status(status) => status.run(session).await,

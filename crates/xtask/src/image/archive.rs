@@ -1,6 +1,6 @@
 //! A tar file that is both an OCI layout and what `docker save` writes. Equal input gives equal bytes.
 
-use std::io;
+use std::{collections::HashSet, io};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
@@ -11,22 +11,46 @@ const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 /// Without them the operator could not verify AWS.
 pub const ROOTS: &str = "etc/ssl/certs/ca-certificates.crt";
 
+/// A path, a mode and the content.
+pub type File<'a> = (&'a str, u32, &'a [u8]);
+
+/// The operator's image.
 pub fn build(binary: &[u8], architecture: &str, tag: &str) -> io::Result<Vec<u8>> {
-    let mut files = Builder::new(Vec::new());
-    append(&mut files, "windlass", 0o755, binary)?;
-    // Left implicit, a folder gets whatever mode the runtime gives it.
-    for dir in ["etc", "etc/ssl", "etc/ssl/certs"] {
-        let mut header = header(EntryType::Directory, 0o755, 0);
-        files.append_data(&mut header, dir, io::empty())?;
+    let roots = roots();
+    let files = [
+        ("windlass", 0o755, binary),
+        (ROOTS, 0o644, roots.as_bytes()),
+    ];
+    let process = json!({"Entrypoint": ["/windlass"], "Cmd": ["operator"]});
+    pack(&files, process, architecture, tag)
+}
+
+/// An image of one layer, whose `process` does not run as root.
+pub fn pack(
+    contents: &[File],
+    mut process: Value,
+    architecture: &str,
+    tag: &str,
+) -> io::Result<Vec<u8>> {
+    // `runAsNonRoot` accepts only a number.
+    process["User"] = "65532:65532".into();
+    let (mut files, mut dirs) = (Builder::new(Vec::new()), HashSet::new());
+    for (path, mode, content) in contents {
+        // Left implicit, a folder gets whatever mode the runtime gives it.
+        let parents = path.match_indices('/').map(|(at, _)| &path[..at]);
+        for dir in parents.filter(|it| dirs.insert(*it)) {
+            let mut header = header(EntryType::Directory, 0o755, 0);
+            files.append_data(&mut header, dir, io::empty())?;
+        }
+        append(&mut files, path, *mode, content)?;
     }
-    append(&mut files, ROOTS, 0o644, roots().as_bytes())?;
     let (files, mut archive) = (files.into_inner()?, Builder::new(Vec::new()));
     let layer = blob(
         &mut archive,
         "application/vnd.oci.image.layer.v1.tar",
         &files,
     )?;
-    let config = config(architecture, &layer.descriptor["digest"]).to_string();
+    let config = config(architecture, &process, &layer.descriptor["digest"]).to_string();
     let config = blob(
         &mut archive,
         "application/vnd.oci.image.config.v1+json",
@@ -64,12 +88,11 @@ fn roots() -> String {
     pem
 }
 
-fn config(architecture: &str, layer_digest: &Value) -> Value {
+fn config(architecture: &str, process: &Value, layer_digest: &Value) -> Value {
     json!({
         "architecture": architecture,
         "os": "linux",
-        // `runAsNonRoot` accepts only a number.
-        "config": {"User": "65532:65532", "Entrypoint": ["/windlass"], "Cmd": ["operator"]},
+        "config": process,
         "rootfs": {"type": "layers", "diff_ids": [layer_digest]},
     })
 }
@@ -92,7 +115,12 @@ fn blob(
     Ok(Blob { path, descriptor })
 }
 
-fn append(archive: &mut Builder<Vec<u8>>, path: &str, mode: u32, content: &[u8]) -> io::Result<()> {
+pub fn append(
+    archive: &mut Builder<impl io::Write>,
+    path: &str,
+    mode: u32,
+    content: &[u8],
+) -> io::Result<()> {
     let mut header = header(EntryType::Regular, mode, content.len());
     archive.append_data(&mut header, path, content)
 }

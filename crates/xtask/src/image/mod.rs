@@ -1,6 +1,6 @@
 //! The operator's image: one static binary, and nothing else.
 
-mod archive;
+pub mod archive;
 mod elf;
 #[cfg(test)]
 mod tests;
@@ -10,13 +10,15 @@ use std::{env, fs, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+pub const DEFAULT_TAG: &str = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION"));
+
 #[derive(Args)]
 pub struct Options {
     /// A static Linux binary to pack, in place of building one.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
     /// The image's name and tag.
-    #[arg(long, value_parser = tag, default_value = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION")))]
+    #[arg(long, value_parser = tag, default_value = DEFAULT_TAG)]
     tag: String,
     /// Where the archive goes.
     #[arg(long, value_name = "PATH", default_value = "target/windlass-image.tar")]
@@ -33,17 +35,36 @@ fn tag(given: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let path = options.binary.clone().map_or_else(build, Ok)?;
-    let cannot_pack = || format!("cannot pack {}", path.display());
-    let binary = fs::read(&path).with_context(cannot_pack)?;
-    let architecture = elf::architecture_if_static(&binary).with_context(cannot_pack)?;
-    let archive = archive::build(&binary, architecture, &options.tag)?;
+    let binary = Static::find(options.binary.clone())?;
+    let archive = archive::build(&binary.content, binary.architecture, &options.tag)?;
     let output = &options.output;
     let folder = output.parent().map_or(Ok(()), fs::create_dir_all);
     (folder.and_then(|()| fs::write(output, archive)))
         .with_context(|| format!("cannot write {}", output.display()))?;
     println!("{} holds {}", output.display(), options.tag);
     Ok(())
+}
+
+/// The program, linked statically for Linux.
+pub struct Static {
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    /// As Go names it.
+    pub architecture: &'static str,
+}
+
+impl Static {
+    /// The given one, or else a fresh release build.
+    pub fn find(given: Option<PathBuf>) -> Result<Self> {
+        let path = given.map_or_else(build, Ok)?;
+        let cannot_pack = || format!("cannot pack {}", path.display());
+        let content = fs::read(&path).with_context(cannot_pack)?;
+        Ok(Self {
+            architecture: elf::architecture_if_static(&content).with_context(cannot_pack)?,
+            content,
+            path,
+        })
+    }
 }
 
 fn build() -> Result<PathBuf> {

@@ -26,6 +26,7 @@ mod scene;
 mod server;
 mod stacks;
 mod stand_ins;
+mod tap;
 mod watchdog;
 mod webhook;
 mod wire;
@@ -52,17 +53,19 @@ pub use self::{
         eventually, registration,
     },
     proxy::Verdict,
-    request::{Request, deleting, watching, writing},
+    request::{Matcher, Request, deleting, watching, writing},
     run::{PROGRAM, Run, command},
     scene::Scene,
     stacks::{CUPPETT, LINKI, QUEUE, StackScene},
     stand_ins::{operator, storage_driver},
+    tap::Tap,
+    watchdog::Watchdog,
     webhook::{Answer, Webhook},
     wire::{Relay, certificates, review},
 };
 
 /// Far longer than anything takes on a busy machine. Only a failing test meets it.
-const DEADLINE: Duration = Duration::from_secs(120);
+pub const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Carries the clients, the servers and the stand-ins of all tests.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());

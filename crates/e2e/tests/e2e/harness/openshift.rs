@@ -176,19 +176,7 @@ impl OpenShift {
         version: &str,
         more: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Operator {
-        Operator::start_with(host, |command| {
-            command
-                .args(["--controllers", "openshift"])
-                .env("POD_NAME", "the-pod");
-            command.env("IMAGE", format!("app.example/main:{version}"));
-            command.env(
-                "ROUTE_CONTROLLER_MANAGER_IMAGE",
-                format!("app.example/route:{version}"),
-            );
-            more(
-                command.envs(["RELEASE_VERSION", "OPERATOR_IMAGE_VERSION"].map(|it| (it, version))),
-            )
-        })
+        Operator::start_with(host, |command| more(as_release(command, version)))
     }
 
     /// Waits until both statuses say Available, not Degraded and not Progressing, of the latest spec.
@@ -252,6 +240,19 @@ impl OpenShift {
         }
         assert_eq!(self.rollouts(), wanted);
     }
+}
+
+/// Gives an operator the flags and the environment that it has in that release of OpenShift.
+pub fn as_release<'a>(command: &'a mut Command, version: &str) -> &'a mut Command {
+    command
+        .args(["--controllers", "openshift"])
+        .env("POD_NAME", "the-pod")
+        .env("IMAGE", format!("app.example/main:{version}"))
+        .env(
+            "ROUTE_CONTROLLER_MANAGER_IMAGE",
+            format!("app.example/route:{version}"),
+        )
+        .envs(["RELEASE_VERSION", "OPERATOR_IMAGE_VERSION"].map(|it| (it, version)))
 }
 
 fn issue_certificate(cluster: &Cluster, service: &Object) {

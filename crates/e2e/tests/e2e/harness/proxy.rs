@@ -2,7 +2,7 @@
 //!
 //! Hooks run on threads that may block, so one can look at the cluster or hold a reply back.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
@@ -19,6 +19,7 @@ use super::{
     observed::Observed,
     request::{Matcher, Request},
     server::{Certificate, Hangup, Response, Server, json_response},
+    tap::Tap,
 };
 
 /// What becomes of a request.
@@ -34,6 +35,7 @@ pub enum Verdict {
 
 type Judge = Arc<dyn Fn(&Request) -> Verdict + Send + Sync>;
 type Editor = Arc<dyn Fn(&mut Value) + Send + Sync>;
+type Forger = Box<dyn Fn(&mut Request) + Send + Sync>;
 
 pub struct Proxy {
     state: Arc<State>,
@@ -46,6 +48,8 @@ struct State {
     log: Arc<Observed<Vec<Request>>>,
     judges: Mutex<Vec<Judge>>,
     editors: Mutex<Vec<(Box<dyn Matcher>, Editor)>>,
+    forger: OnceLock<Forger>,
+    tap: OnceLock<Arc<Tap>>,
 }
 
 impl Proxy {
@@ -60,6 +64,8 @@ impl Proxy {
             log: Arc::default(),
             judges: Mutex::default(),
             editors: Mutex::default(),
+            forger: OnceLock::new(),
+            tap: OnceLock::new(),
         });
         let certificate = Certificate::common();
         let bundle = certificate.bundle.clone();
@@ -78,6 +84,10 @@ impl Proxy {
         json!({"server": self.server.url, "certificate-authority-data": self.bundle})
     }
 
+    pub fn port(&self) -> String {
+        self.server.url.rsplit(':').next().unwrap().to_owned()
+    }
+
     /// Every request, in the order of arrival.
     pub(super) fn log(&self) -> Arc<Observed<Vec<Request>>> {
         self.state.log.clone()
@@ -86,6 +96,17 @@ impl Proxy {
     /// Asks `judge` about each later request. Of all judges, the first verdict other than `Forward` counts.
     pub fn intercept(&self, judge: impl Fn(&Request) -> Verdict + Send + Sync + 'static) {
         self.state.judges.lock().push(Arc::new(judge));
+    }
+
+    /// From now on, all replies go through it.
+    pub fn tap(&self) -> Arc<Tap> {
+        let new = || Tap::new(self.server.hang_up.clone()).into();
+        self.state.tap.get_or_init(new).clone()
+    }
+
+    /// Changes the query or the body of writes on their way, after the judges have seen them.
+    pub fn forge_writes(&self, forge: impl Fn(&mut Request) + Send + Sync + 'static) {
+        assert!(self.state.forger.set(Box::new(forge)).is_ok());
     }
 
     /// Passes each JSON document that answers a matching request, or event of a watch, through `edit`.
@@ -102,7 +123,7 @@ impl Proxy {
 impl State {
     async fn answer(self: Arc<Self>, request: http::Request<Incoming>) -> Result<Response, Hangup> {
         let (mut head, body) = request.into_parts();
-        let body = body.collect().await?.to_bytes();
+        let mut body = body.collect().await?.to_bytes();
         let request = Request {
             method: head.method.clone(),
             path: head.uri.path().into(),
@@ -111,9 +132,22 @@ impl State {
         };
         self.log.change(|log| log.push(request.clone()));
         head.headers.remove(HOST);
+        if let Some(forge) = self.forger.get().filter(|_| request.is_write()) {
+            let mut forged = request.clone();
+            forge(&mut forged);
+            head.uri = format!("{}?{}", forged.path, forged.query).parse()?;
+            head.headers.remove(CONTENT_LENGTH);
+            body = forged.body.to_string().into();
+        }
         let forwarded = http::Request::from_parts(head, Body::from(body));
         match block_in_place(|| self.judge(&request)) {
-            Verdict::Forward => Ok(self.edit(&request, self.upstream.send(forwarded).await?)),
+            Verdict::Forward => {
+                let reply = self.edit(&request, self.upstream.send(forwarded).await?);
+                match self.tap.get() {
+                    Some(tap) => tap.pass(&request, reply).await,
+                    None => Ok(reply),
+                }
+            }
             Verdict::Refuse(code, message) => Ok(refusal(code, &message)),
             Verdict::Drop => Err("dropped".into()),
             Verdict::LoseReply(then) => {

@@ -37,6 +37,7 @@ pub struct Run {
     output: Arc<Observed<Output>>,
     log: Arc<Observed<Vec<Request>>>,
     first_request: usize,
+    is_hushed: bool,
 }
 
 #[derive(Default)]
@@ -76,7 +77,13 @@ impl Run {
             output,
             log,
             first_request,
+            is_hushed: false,
         }
+    }
+
+    /// It will print nothing when it is dropped.
+    pub fn hush(&mut self) {
+        self.is_hushed = true;
     }
 
     pub fn pid(&self) -> Pid {
@@ -281,6 +288,9 @@ impl Drop for Run {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if self.is_hushed {
+            return;
+        }
         let writes = self.sent(Request::is_write).join("\n");
         let (arguments, output) = (&self.description, self.all_output());
         eprintln!("--- windlass {arguments}\n{output}\n--- its writes\n{writes}");

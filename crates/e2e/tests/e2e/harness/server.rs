@@ -14,7 +14,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustls::{ServerConfig, pki_types::PrivateKeyDer};
 use serde_json::Value;
-use tokio::{net::TcpSocket, task::JoinSet};
+use tokio::{net::TcpSocket, sync::Notify, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 
 use super::RUNTIME;
@@ -70,6 +70,8 @@ pub struct Server {
     pub url: String,
     socket: Option<TcpSocket>,
     certificate: Arc<Mutex<Certificate>>,
+    /// Ends every connection that is open.
+    pub hang_up: Arc<Notify>,
     tasks: JoinSet<()>,
 }
 
@@ -82,6 +84,7 @@ impl Server {
             url: format!("https://{}", socket.local_addr().unwrap()),
             socket: Some(socket),
             certificate: Arc::new(Mutex::new(certificate)),
+            hang_up: Arc::default(),
             tasks: JoinSet::new(),
         }
     }
@@ -99,16 +102,19 @@ impl Server {
     {
         let _runtime = RUNTIME.enter();
         let listener = self.socket.take().unwrap().listen(1024).unwrap();
-        let certificate = self.certificate.clone();
+        let (certificate, hang_up) = (self.certificate.clone(), self.hang_up.clone());
         self.tasks.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
                 let handshake = certificate.lock().acceptor.accept(stream);
-                let service = service_fn(answer.clone());
+                let (service, hang_up) = (service_fn(answer.clone()), hang_up.clone());
                 connections.spawn(async move {
                     let stream = TokioIo::new(handshake.await.ok()?);
                     let connection = http1::Builder::new().serve_connection(stream, service);
-                    connection.await.ok()
+                    tokio::select! {
+                        ended = connection => ended.ok(),
+                        () = hang_up.notified() => None,
+                    }
                 });
             }
         });

@@ -99,10 +99,9 @@ impl Turn {
         configure: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Operator {
         // No probe may go to the default port, where something else could be listening.
-        let address = Object(host.proxy.address());
-        let port = address.text("/server").rsplit(':').next().unwrap();
+        let port = host.proxy.port();
         Operator::start_with(host, |command| {
-            command.args(["--controllers", "autopilot", "--kube-api-port", port]);
+            command.args(["--controllers", "autopilot", "--kube-api-port", &port]);
             configure(command.env("TZ", "UTC0"))
         })
     }

@@ -1,0 +1,76 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    uses: ./.github/workflows/ci.yml
+
+  build:
+    strategy:
+      matrix:
+        include:
+          - {runner: ubuntu-24.04, arch: amd64}
+          - {runner: ubuntu-24.04-arm, arch: arm64}
+    runs-on: ${{ matrix.runner }}
+    env:
+      ARCH: ${{ matrix.arch }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: Build the archive, and check that the tag is its version
+        run: |
+          cargo xtask dist
+          test -f "target/dist/windlass-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz"
+      - run: cargo xtask image --tag "localhost/windlass:$ARCH" --output "target/dist/windlass-image-$ARCH.tar"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.arch }}
+          path: target/dist
+
+  publish:
+    needs: [test, build]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      # The host of the registry that gets the image and the chart. Without it, both are only attached to the release.
+      REGISTRY: ${{ vars.REGISTRY }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - name: Package the chart
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          if [ -n "$REGISTRY" ]; then
+            sed -i "s|^image:.*|image: $REGISTRY/${GITHUB_REPOSITORY,,}:$version|" charts/windlass/values.yaml
+          fi
+          helm package charts/windlass --version "$version" --app-version "$version" --destination dist
+      - name: Push the image and the chart
+        if: vars.REGISTRY != ''
+        run: |
+          image=$REGISTRY/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}
+          docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          for arch in amd64 arm64; do
+            docker load --input "dist/windlass-image-$arch.tar"
+            docker tag "localhost/windlass:$arch" "$image-$arch"
+            docker push "$image-$arch"
+          done
+          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          helm registry login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm push dist/*.tgz "oci://$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}/charts"
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes

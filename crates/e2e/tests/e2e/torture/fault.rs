@@ -1,0 +1,133 @@
+//! What can go wrong at one write.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use super::scenario::Phase;
+use crate::harness::*;
+
+/// Long enough for the program to take several steps without news.
+pub const HELD: Duration = Duration::from_millis(700);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    KillBefore,
+    KillAfter,
+    /// A kill after the write, and the user makes the edit before the program runs again.
+    KillAndEdit,
+    /// Likewise during the edit, and the user deletes.
+    KillAndDelete,
+    LoseReply,
+    Conflict,
+    Throttle,
+    ServerError,
+    ExpireWatches,
+    StaleLists,
+    HoldEvents,
+    MergeEvents,
+    CutConnections,
+    /// Just before a delete arrives, somebody else's object takes the name.
+    Usurp,
+}
+
+use Fault::*;
+
+pub const FAULTS: [Fault; 14] = [
+    KillBefore,
+    KillAfter,
+    KillAndEdit,
+    KillAndDelete,
+    LoseReply,
+    Conflict,
+    Throttle,
+    ServerError,
+    ExpireWatches,
+    StaleLists,
+    HoldEvents,
+    MergeEvents,
+    CutConnections,
+    Usurp,
+];
+
+/// What a fault acts on, and leaves behind.
+pub struct Target {
+    pub cluster: Cluster,
+    pub namespace: Namespace,
+    pub tap: Arc<Tap>,
+    /// Taken when the process is killed.
+    pub process: Mutex<Option<Pid>>,
+    pub usurpers: Mutex<Vec<Object>>,
+}
+
+impl Fault {
+    /// The phase that the user does not let finish.
+    pub fn abandons(self) -> Option<Phase> {
+        match self {
+            KillAndEdit => Some(Phase::Create),
+            KillAndDelete => Some(Phase::Edit),
+            _ => None,
+        }
+    }
+
+    pub fn can_meet(self, phase: Phase, write: &Request) -> bool {
+        match self {
+            Usurp => usurped_kind(write).is_some(),
+            _ => self.abandons().is_none_or(|it| it == phase),
+        }
+    }
+
+    pub fn strike(self, write: &Request, target: &Arc<Target>) -> Verdict {
+        let (tap, target) = (&target.tap.clone(), target.clone());
+        match self {
+            KillBefore => {
+                target.kill();
+                return Verdict::Drop;
+            }
+            KillAfter | KillAndEdit | KillAndDelete => {
+                return Verdict::LoseReply(Box::new(move || target.kill()));
+            }
+            LoseReply => return Verdict::LoseReply(Box::new(|| ())),
+            CutConnections => {
+                return Verdict::LoseReply(Box::new(move || target.tap.cut_connections()));
+            }
+            Conflict => return Verdict::Refuse(409, "the object has been modified".into()),
+            Throttle => return Verdict::Refuse(429, "too many requests".into()),
+            ServerError => return Verdict::Refuse(500, "the storage is away".into()),
+            ExpireWatches => tap.expire_watches(),
+            StaleLists => {
+                tap.turn_lists_back();
+                tap.expire_watches();
+            }
+            HoldEvents | MergeEvents => tap.hold_events(HELD, self == MergeEvents),
+            Usurp => target.usurp(write),
+        }
+        Verdict::Forward
+    }
+}
+
+fn usurped_kind(write: &Request) -> Option<&'static str> {
+    let is_users = write.is_delete() && !write.path.contains("/windlass-system/");
+    let mut kinds = [("ConfigMap", "/configmaps/"), ("Secret", "/secrets/")].into_iter();
+    Some(kinds.find(|it| is_users && write.path.contains(it.1))?.0)
+}
+
+impl Target {
+    fn kill(&self) {
+        if let Some(pid) = self.process.lock().take() {
+            kill_process(pid, Signal::KILL).unwrap();
+        }
+    }
+
+    fn usurp(&self, delete: &Request) {
+        let name = delete.path.rsplit('/').next().unwrap();
+        let usurper = self
+            .namespace
+            .object("v1", usurped_kind(delete).unwrap(), name);
+        self.cluster.delete(&usurper);
+        let usurper = usurper.with(json!({"data": {"whose": "b3RoZXI="}}));
+        self.usurpers.lock().push(self.cluster.create(&usurper));
+    }
+}
