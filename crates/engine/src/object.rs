@@ -19,17 +19,29 @@ pub struct Condition<'a>(&'a Value);
 impl Object {
     /// The string at a JSON pointer, or the empty string.
     pub fn text(&self, pointer: &str) -> &str {
-        self.0.pointer(pointer).map_or("", text)
+        self.at(pointer).map_or("", text)
     }
 
     /// The integer at a JSON pointer.
     pub fn number(&self, pointer: &str) -> Option<i64> {
-        self.0.pointer(pointer).and_then(Value::as_i64)
+        self.at(pointer).and_then(Value::as_i64)
     }
 
     /// The list at a JSON pointer, or an empty one.
     pub fn list(&self, pointer: &str) -> &[Value] {
-        self.0.pointer(pointer).map_or(&[], list)
+        self.at(pointer).map_or(&[], list)
+    }
+
+    /// serde_json's own allocates twice for each step, to undo escapes that few pointers have.
+    fn at(&self, pointer: &str) -> Option<&Value> {
+        if pointer.contains('~') || !pointer.starts_with('/') {
+            return self.0.pointer(pointer);
+        }
+        let mut steps = pointer.split('/').skip(1);
+        steps.try_fold(&self.0, |value, step| match value {
+            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+            _ => value.get(step),
+        })
     }
 
     fn meta(&self, field: &str) -> &Value {

@@ -109,7 +109,7 @@ async fn to_sandbox(running: Running) -> Result<Connection, Failure> {
 
 async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connection, Failure> {
     // This runs the kubeconfig's credential plugin, which may wait for a login.
-    let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
+    let cluster = task::spawn_blocking(|| Cluster::for_command(config)).await?;
     let cluster = cluster.map_err(Failure::failed)?;
     let silent = |_| {
         Err(Error::Unreachable {

@@ -30,7 +30,7 @@ pub fn command() -> Command {
 pub fn build_release(adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<PathBuf> {
     let mut cargo = command();
     cargo
-        .args("build --release --package windlass --bin windlass".split(' '))
+        .args("rustc --locked --release --package windlass --bin windlass".split(' '))
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit());
     let output = adjust(&mut cargo).output().context("cannot run cargo")?;

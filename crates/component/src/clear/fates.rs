@@ -12,6 +12,7 @@ use windlass_engine::{
     deletion::{Readers, Scope, Survey, deployment_of},
     kinds,
     order::backing,
+    watch::Observer,
 };
 
 use super::{Going, containers::Contents, guards::Guards, handover::heir, volumes};
@@ -346,6 +347,21 @@ impl Fates {
                     .or_insert_with(|| "it does not carry this blueprint's labels".to_owned());
             }
         }
+    }
+
+    /// Starts the watches by which the descendants of what goes will be awaited.
+    pub async fn watch_descendants(&self, observer: &Observer) -> Result<()> {
+        let doomed = self.survey.objects.iter().filter(|it| self.is_doomed(it));
+        let owned = doomed.filter(|it| !it.owner_references().is_empty());
+        let catalog = observer.cluster().catalog().await?;
+        for kind in BTreeSet::from_iter(owned.map(|it| it.kind())) {
+            let queries = catalog
+                .preferred(&kind)
+                .into_iter()
+                .flat_map(|it| self.scope.queries(it));
+            queries.for_each(|it| observer.prefetch(&it));
+        }
+        Ok(())
     }
 
     /// Whether an object is ours and goes, or is owned by one that does.

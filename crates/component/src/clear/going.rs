@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use tokio::time::Instant;
 use windlass_engine::{Object, watch::Observer};
 
 use super::{Look, handover::heir, owned};
@@ -64,10 +65,20 @@ impl<'a> Departure<'a> {
         context: &Context,
         observer: &Observer,
     ) -> Result<(Vec<Going<'a>>, Look)> {
+        self.look_since(context, observer, Instant::now()).await
+    }
+
+    /// The same. What this process has learnt from `since` on is not asked again.
+    pub async fn look_since(
+        &self,
+        context: &Context,
+        observer: &Observer,
+        since: Instant,
+    ) -> Result<(Vec<Going<'a>>, Look)> {
         let entries: Vec<Entry> = self.going.iter().flat_map(Record::belongings).collect();
         futures::try_join!(
             self.look_up(context, observer),
-            Look::around(context, &entries)
+            Look::since(context, &entries, since)
         )
     }
 

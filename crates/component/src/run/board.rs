@@ -29,6 +29,8 @@ pub(super) enum Turn<'a> {
     Never(&'a str),
 }
 
+const INTERIM_STATUSES_A_SECOND: usize = 8;
+
 #[derive(Default)]
 struct Slot {
     reached: Option<bool>,
@@ -42,6 +44,8 @@ pub(super) struct Board {
     shown: Mutex<BTreeMap<String, (State, String)>>,
     /// The component whose hook failed. No other begins after that.
     halted_by: Mutex<Option<String>>,
+    /// When the latest statuses of unfinished components were written.
+    interim_statuses: Mutex<Vec<Instant>>,
 }
 
 impl Board {
@@ -51,7 +55,17 @@ impl Board {
             slots: Mutex::default(),
             shown: Mutex::default(),
             halted_by: Mutex::default(),
+            interim_statuses: Mutex::default(),
         }
+    }
+
+    /// When many wait at once, it is mostly for a server that is busy, and their statuses would slow it further.
+    pub fn admits_interim_status(&self, now: Instant) -> bool {
+        let mut recent = self.interim_statuses.lock();
+        recent.retain(|it| now.duration_since(*it).as_secs() < 1);
+        let has_room = recent.len() < INTERIM_STATUSES_A_SECOND;
+        recent.extend(has_room.then_some(now));
+        has_room
     }
 
     /// Says, once and for all, whether a component has reached a milestone or never will.

@@ -141,6 +141,7 @@ impl<'a> Down<'a> {
         }
         reporter.emit(Event::Plan(prepared.plan.clone()));
         if !prepared.plan.components.is_empty() {
+            prepared.fates.watch_descendants(&self.observer).await?;
             if !confirm(&prepared.plan).await {
                 return Err(Error::Declined);
             }

@@ -3,8 +3,10 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
+use tokio::time::Instant;
 use windlass_engine::{deletion::Readers, kinds, watch::Observer};
 
 use super::{DownOptions, order::TeardownOrder, preview::HOOK_RUNS, subject::Subject};
@@ -22,6 +24,9 @@ use crate::{
     },
     store::{Claims, Record},
 };
+
+/// The kinds that were discovered on connecting will do, unless the run has had to wait since.
+const JUST_NOW: Duration = Duration::from_millis(250);
 
 pub(super) struct Prepared {
     pub plan: Plan,
@@ -45,7 +50,9 @@ impl Prepared {
     ) -> Result<Self> {
         let departure = subject.departure(&claims);
         departure.check_dependents()?;
-        let (mut going, look) = departure.look(context, observer).await?;
+        let (mut going, look) = departure
+            .look_since(context, observer, Instant::now() - JUST_NOW)
+            .await?;
         if subject.is_blueprint {
             departure.check_rivals(&going)?;
         }

@@ -79,6 +79,8 @@ impl Worker {
         record.show(progress);
         let now = Instant::now();
         if self.status_due.take_if(|due| *due <= now).is_some()
+            && !self.context.cluster.is_busy()
+            && self.board.admits_interim_status(now)
             && let Err(error) = self.context.store.save_status(record).await
             && !error.is_transient()
         {
@@ -115,7 +117,7 @@ impl Worker {
     async fn save_status(&self, record: &mut Record) -> Result<()> {
         let (mut backoff, deadline) = (Backoff::default(), Instant::now() + LAST_STATUS_WITHIN);
         loop {
-            match self.context.store.save_status(record).await {
+            match self.context.store.save_sole_status(record).await {
                 Err(error) if error.is_transient() && Instant::now() < deadline => {
                     sleep_until(backoff.failed(SHORT)).await
                 }

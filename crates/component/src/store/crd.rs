@@ -1,5 +1,8 @@
 //! The Component CRD and the system namespace, which are in no inventory.
 
+use std::{sync::atomic::Ordering, time::Duration};
+
+use jiff::Timestamp;
 use kube::CustomResourceExt;
 use windlass_engine::{
     Object, Resource,
@@ -15,6 +18,8 @@ use crate::{Error, Result, api::Component, names::REVISION_ANNOTATION};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
 const REVISION: u32 = 4;
+/// For this long after a CRD is established, the server delays each plain create by two seconds.
+const NEW_FOR: Duration = Duration::from_secs(6);
 
 /// The CustomResourceDefinition of `Component`.
 pub fn definition() -> Object {
@@ -56,6 +61,10 @@ impl Store {
             }
         };
         if is_established(&crd) {
+            let is_old = crd
+                .created()
+                .is_some_and(|it| it + NEW_FOR < Timestamp::now());
+            self.has_old_crd.store(is_old, Ordering::Relaxed);
             return Ok(());
         }
         let observer = Observer::new(&self.cluster);

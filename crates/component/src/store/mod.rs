@@ -37,6 +37,7 @@ pub(crate) struct Store {
     /// The digest key, and the UID of its Secret.
     key: parking_lot::Mutex<Option<(Key, String)>>,
     making_key: Mutex<()>,
+    has_old_crd: std::sync::atomic::AtomicBool,
     /// The last look at every record, and when it began.
     claims: Mutex<Option<(Instant, Arc<Claims>)>>,
     /// What the claims would be, for a run that stores nothing.
@@ -59,6 +60,7 @@ impl Store {
             cluster: cluster.clone(),
             key: Default::default(),
             making_key: Mutex::default(),
+            has_old_crd: Default::default(),
             claims: Mutex::default(),
             assumed: Default::default(),
         }

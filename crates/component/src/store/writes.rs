@@ -1,6 +1,6 @@
 //! Every write to a record.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::atomic::Ordering};
 
 use futures::future::try_join_all;
 use kube::ResourceExt;
@@ -98,7 +98,10 @@ impl Store {
         let (resource, object) = (components(), untyped(wanted));
         let written = match wanted.metadata.uid {
             Some(_) => patiently(|| self.cluster.replace(&resource, &object)).await,
-            // The server delays a plain create by two seconds while the CRD is new, but not an apply.
+            None if self.has_old_crd.load(Ordering::Relaxed) => {
+                patiently(|| self.cluster.create(&resource, &object)).await
+            }
+            // It costs half as much again, but is not delayed while the CRD is new.
             None => {
                 patiently(|| {
                     self.cluster
@@ -160,6 +163,32 @@ impl Store {
         .await?;
         record.written = record.status.clone();
         Ok(())
+    }
+
+    /// The same, at less cost to the server, for a record that nobody else is likely to have written.
+    pub async fn save_sole_status(&self, record: &mut Record) -> Result<()> {
+        if record.status == record.written || record.status.inventory.len() > INLINE_ENTRIES {
+            return self.save_status(record).await;
+        }
+        let (resource, known) = (components(), &record.stored.metadata);
+        let object = Object(json!({
+            "apiVersion": resource.kind.api_version(&resource.version),
+            "kind": resource.kind.kind,
+            "metadata": {"name": known.name, "uid": known.uid, "resourceVersion": known.resource_version},
+            "status": record.status,
+        }));
+        match self.cluster.replace_status(&resource, &object).await {
+            Ok(answer) => {
+                record.stored.metadata.resource_version =
+                    Some(answer.resource_version().to_owned());
+                record.stored.status = Some(record.status.clone());
+                record.written = record.status.clone();
+                Ok(())
+            }
+            Err(error) if error.is_transient() && !error.is_conflict() => Err(error.into()),
+            // The patch minds only the spec, and finds out what has become of the record.
+            Err(_) => self.save_status(record).await,
+        }
     }
 
     /// Stops tracking objects that are gone, or are another's. The status is left to be saved.

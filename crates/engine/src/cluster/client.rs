@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use http::{Method, Request};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
@@ -13,23 +15,54 @@ use kube::{
 use tower::{BoxError, ServiceBuilder};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+const PING_EVERY: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lists {
+    LikeAllElse,
+    /// Over one connection of HTTP/2, where the server offers that.
+    Multiplexed,
+}
 
 /// kube's own client leaves Nagle's algorithm on, which can hold a new connection's first request for 40 ms.
-pub(super) fn build(mut config: Config) -> kube::Result<Client> {
+pub(super) fn build(mut config: Config, lists: Lists) -> Result<Client, BoxError> {
     // kube would repeat a write for minutes, long after the Lease that allowed it has run out.
     config.default_retry = false;
     config.read_timeout = None;
     config.connect_timeout = Some(CONNECT_WITHIN);
     if config.proxy_url.is_some() {
-        return Client::try_from(config);
+        return Ok(Client::try_from(config)?);
     }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_WITHIN));
-    let http = legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
+    // Only once: it runs the kubeconfig's credential plugin.
+    let tls = config.rustls_client_config()?;
+    let https = || {
+        let builder = HttpsConnectorBuilder::new()
+            .with_tls_config(tls.clone())
+            .https_or_http();
+        let builder = match config.tls_server_name.clone() {
+            Some(name) => {
+                builder.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?))
+            }
+            None => builder,
+        };
+        Ok::<_, BoxError>(builder.enable_http1())
+    };
+    let mut pool = legacy::Client::builder(TokioExecutor::new());
+    pool.pool_timer(TokioTimer::new()).timer(TokioTimer::new());
+    pool.http2_keep_alive_interval(PING_EVERY);
+    let single = pool.build::<_, Body>(https()?.wrap_connector(tcp.clone()));
+    let shared = pool.build(https()?.enable_http2().wrap_connector(tcp));
+    let http =
+        tower::service_fn(
+            move |request| match lists == Lists::Multiplexed && is_list(&request) {
+                true => shared.request(request),
+                false => single.request(request),
+            },
+        );
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
@@ -37,4 +70,10 @@ pub(super) fn build(mut config: Config) -> kube::Result<Client> {
         .map_err(BoxError::from)
         .service(http);
     Ok(Client::new(service, config.default_namespace))
+}
+
+/// Watches would use up a connection's streams, and a write must not wait behind a long answer.
+fn is_list(request: &Request<Body>) -> bool {
+    let query = request.uri().query().unwrap_or_default();
+    request.method() == Method::GET && query.starts_with("limit=")
 }

@@ -17,6 +17,7 @@ pub use requests::{Deleted, Patch, Precondition};
 pub use resource::{Detail, Query, Resource};
 pub use transport::Fence;
 
+use self::client::Lists;
 use crate::{Error, Result, deletion::Surveys, watch::Watches};
 
 /// The field manager of every write.
@@ -39,12 +40,21 @@ pub struct Cluster {
 impl Cluster {
     /// Prepares a connection. Nothing is sent yet.
     pub fn new(config: kube::Config) -> Result<Self> {
+        Self::with(config, Lists::LikeAllElse)
+    }
+
+    /// The same for a command, which sends dozens of lists at once and would open a connection for each.
+    pub fn for_command(config: kube::Config) -> Result<Self> {
+        Self::with(config, Lists::Multiplexed)
+    }
+
+    fn with(config: kube::Config, lists: Lists) -> Result<Self> {
         let server = config
             .cluster_url
             .to_string()
             .trim_end_matches('/')
             .to_owned();
-        let client = client::build(config.clone())
+        let client = client::build(config.clone(), lists)
             .map_err(|error| Error::Malformed(format!("cannot use the kubeconfig: {error}")))?;
         Ok(Self {
             config: Arc::new(config),
@@ -83,6 +93,11 @@ impl Cluster {
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         self.transport.client().default_namespace()
+    }
+
+    /// Whether a request would have to wait for its turn.
+    pub fn is_busy(&self) -> bool {
+        self.transport.is_busy()
     }
 
     /// What stops all writes when a Lease runs out.

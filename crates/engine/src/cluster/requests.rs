@@ -11,6 +11,8 @@ use super::{
 };
 use crate::{Error, Object, Result, kinds, watch::WatchEvent};
 
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// The server ends a watch after this many seconds, so that a dead connection cannot pass for a quiet one.
 pub(crate) const WATCH_SECONDS: u64 = 120;
 
@@ -99,8 +101,7 @@ impl Cluster {
         );
         let mut call = Call::get(query.url(&parameters)?);
         if query.detail == Detail::Metadata {
-            call.accept =
-                "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+            call.accept = METADATA;
         }
         self.transport.stream(call).await
     }
@@ -217,6 +218,31 @@ impl Cluster {
             .ok_or_else(unreadable)
     }
 
+    /// Creates an object. It costs the server less than an apply, and no later apply can drop a field of it.
+    pub async fn create(&self, resource: &Resource, object: &Object) -> Result<Object> {
+        let url = resource.collection_url(object.namespace())?;
+        let url = format!("{url}?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
+        self.write(resource, Call::write(Method::POST, url, &object.0))
+            .await
+    }
+
+    /// Replaces the status of a custom resource that still has `object`'s version, and gives its new metadata.
+    ///
+    /// `object` needs no spec.
+    pub async fn replace_status(&self, resource: &Resource, object: &Object) -> Result<Object> {
+        let url = resource.object_url(object.namespace(), object.name())?;
+        let url = format!("{url}/status?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
+        let call = Call::write(Method::PUT, url, &object.0);
+        self.write(
+            resource,
+            Call {
+                accept: METADATA,
+                ..call
+            },
+        )
+        .await
+    }
+
     /// Replaces an object whole, if it still has the version that `object` carries.
     pub async fn replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = write_url(FIELD_MANAGER, resource, object)?;
@@ -295,7 +321,8 @@ fn apply_call(
             object.set(&["metadata", "resourceVersion"], live.resource_version());
         }
     }
-    let url = format!("{}&force=true", write_url(manager, resource, &object)?);
+    // An apply refuses unknown fields in any case. The check only parses the body again, for duplicate keys.
+    let url = write_url(manager, resource, &object)? + "&force=true&fieldValidation=Ignore";
     Ok(Call {
         content_type: "application/apply-patch+yaml",
         ..Call::write(Method::PATCH, url, &object.0)

@@ -161,6 +161,10 @@ impl Transport {
         &self.fence
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.turns.available_permits() == 0
+    }
+
     pub async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
         // The turn is kept while throttled, so that flow control slows the whole client down.
         let _turn = self.turns.acquire().await;

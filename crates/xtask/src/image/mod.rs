@@ -5,7 +5,7 @@ mod elf;
 #[cfg(test)]
 mod tests;
 
-use std::{env, fs, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -72,11 +72,11 @@ fn build() -> Result<PathBuf> {
         cfg!(target_os = "linux"),
         "only Linux can build the binary; pass --binary, or use the Containerfile"
     );
-    // With a target named, the flag spares procedural macros, which cannot be static.
-    let target = format!("--target={}-unknown-linux-gnu", env::consts::ARCH);
-    crate::cargo::build_release(|cargo| {
-        cargo
-            .args(["--locked", &target])
-            .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
-    })
+    // Only the last step differs, so the dependencies of any other release build will do.
+    let flags = [
+        "--",
+        "-Ctarget-feature=+crt-static",
+        "-Crelocation-model=static",
+    ];
+    crate::cargo::build_release(|cargo| cargo.args(flags))
 }

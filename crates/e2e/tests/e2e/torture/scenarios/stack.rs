@@ -69,7 +69,8 @@ impl Scenario for Stack {
         let (cluster, outputs) = (&self.scene.cluster, self.scene.ns.config_map("out"));
         match phase {
             Phase::Delete => {
-                cluster.find(&self.stack).is_none() && cluster.find(&outputs).is_none()
+                let is_owned = |it: Object| !it.list("/metadata/ownerReferences").is_empty();
+                cluster.find(&self.stack).is_none() && !cluster.find(&outputs).is_some_and(is_owned)
             }
             _ => is_ready(cluster, &self.stack),
         }

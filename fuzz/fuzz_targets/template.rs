@@ -1,0 +1,29 @@
+//! Any text, as a value with variables: no panic, no hang, and no value in an error.
+
+#![no_main]
+
+use libfuzzer_sys::fuzz_target;
+use serde_json::json;
+use windlass_component::{
+    names::TEMPLATE_ANNOTATION,
+    template::{fill, variables_in},
+};
+use windlass_engine::Object;
+
+const SECRET: &str = "hunter2-é-hunter2";
+
+fuzz_target!(|text: &str| {
+    let object = Object(json!({
+        "apiVersion": "v1",
+        "kind": "Widget",
+        "metadata": {"name": "a", "annotations": {TEMPLATE_ANNOTATION: "true", "a": text}},
+        "spec": {"replicas": text},
+    }));
+    let variables = [("S", SECRET), ("N", "3"), ("E", ""), ("G", "*[a-")];
+    let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    variables_in(&object);
+    match fill(&object, &variables.into(), text.len() % 2 == 0) {
+        Ok(filled) => assert_eq!(filled.id(), object.id()),
+        Err(error) => assert!(!error.to_string().contains(SECRET)),
+    }
+});
