@@ -15,7 +15,7 @@ const KUBELET: &str = "kubectl get node/node -o 'jsonpath={.status.nodeInfo.kube
 pub async fn tell(cluster: &Cluster) -> Result<()> {
     cluster
         .until(
-            "kubectl -n default get serviceaccount/default configmap/kube-root-ca.crt",
+            "kubectl -n default get serviceaccount/default configmap/kube-root-ca.crt; kubectl -n kube-node-lease get lease/node",
             |_| true,
         )
         .await?;
@@ -61,8 +61,10 @@ async fn install(cluster: &Cluster) -> Result<()> {
     );
     cluster.run(&install).await?;
     let service = "kubectl get mutatingwebhookconfiguration/windlass-authproxy \
-        -o 'jsonpath={.webhooks[0].clientConfig.service.name}'";
-    cluster.expect(service, "windlass-webhook").await
+        -o 'jsonpath={.webhooks[*].clientConfig.service.name}' | xargs -n1 | sort -u | xargs";
+    cluster
+        .expect(service, "windlass-webhook windlass-webhook-probe")
+        .await
 }
 
 async fn bring_up(cluster: &Cluster) -> Result<()> {
