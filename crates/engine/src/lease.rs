@@ -277,11 +277,11 @@ impl Lock {
     pub async fn release(&self, delete: bool) -> Result<()> {
         self.fence.close();
         let mut held = self.held.lock().await.take().map(|lease| untyped(&lease));
-        // An interrupted write may have taken or renewed it without our knowing, hence the second look.
+        // An interrupted write may have taken or renewed it without our knowing, and this one may fail.
         for _ in 0..3 {
             let live = match held.take() {
                 Some(held) => Some(held),
-                None => self.read().await?,
+                None => patiently(|| self.read()).await?,
             };
             let Some(mut live) = live.filter(|live| holder(live) == Some(&self.identity)) else {
                 break;
@@ -293,7 +293,7 @@ impl Lock {
                 self.cluster.replace(&leases(), &live).await.map(drop)
             };
             match released {
-                Err(error) if error.is_conflict() => {}
+                Err(error) if error.is_transient() => {}
                 released => return released,
             }
         }

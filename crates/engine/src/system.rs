@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::{
     Cluster, Error, Object, ObjectId, Resource, Result,
     backoff::patiently,
-    cluster::{Precondition, Query},
+    cluster::Query,
     digest::{Key, random_hex},
     kinds,
     secret::{Redactor, decode},
@@ -64,10 +64,9 @@ pub async fn make_key(cluster: &Cluster) -> Result<()> {
 
 async fn create(cluster: &Cluster, object: &Object) -> Result<()> {
     let resource = Resource::built_in(object.kind());
-    match patiently(|| cluster.apply(&resource, object.clone(), Precondition::Absent)).await {
-        Err(error) if !error.is_conflict() => Err(error),
-        _ => Ok(()),
-    }
+    patiently(|| cluster.ensure(&resource, object.clone()))
+        .await
+        .map(drop)
 }
 
 /// The digest key by a shared watch, made at first need.

@@ -125,13 +125,24 @@ impl Store {
     /// Deletes those of `found` that none of `records` needs. Only the holder of their Lease may.
     pub async fn collect_garbage(&self, found: &[Object], records: &[Record]) -> Result<()> {
         let needed: HashSet<String> = records.iter().flat_map(needed_secrets).collect();
-        let resource = secrets();
-        let unused = found
-            .iter()
-            .filter(|secret| !needed.contains(secret.name()));
-        try_join_all(unused.map(|secret| patiently(|| self.cluster.delete(&resource, secret))))
-            .await?;
+        let unused = found.iter().filter(|it| !needed.contains(it.name()));
+        try_join_all(unused.map(|it| self.delete_secret(it.clone()))).await?;
         Ok(())
+    }
+
+    /// It may have been labelled or annotated since it was listed.
+    async fn delete_secret(&self, mut secret: Object) -> Result<()> {
+        let resource = secrets();
+        loop {
+            match patiently(|| self.cluster.delete(&resource, &secret)).await {
+                Err(error) if error.is_conflict() => {}
+                deleted => return Ok(deleted.map(drop)?),
+            }
+            match self.get_secret(secret.name()).await? {
+                Some(live) if live.uid() == secret.uid() => secret = live,
+                _ => return Ok(()),
+            }
+        }
     }
 }
 

@@ -58,7 +58,7 @@ fn content(secret: &Object) -> Result<Vec<u8>> {
 }
 
 impl Store {
-    async fn get_secret(&self, name: &str) -> Result<Option<Object>> {
+    pub(super) async fn get_secret(&self, name: &str) -> Result<Option<Object>> {
         let resource = secrets();
         Ok(patiently(|| self.cluster.get(&resource, SYSTEM_NAMESPACE, name)).await?)
     }
@@ -78,14 +78,25 @@ impl Store {
         precondition: Precondition<'_>,
     ) -> Result<bool> {
         let resource = secrets();
-        let write = || patiently(|| self.cluster.apply(&resource, secret.clone(), precondition));
+        let write = || {
+            patiently(|| async {
+                match precondition {
+                    Precondition::Absent => self.cluster.ensure(&resource, secret.clone()).await,
+                    _ => self
+                        .cluster
+                        .apply(&resource, secret.clone(), precondition)
+                        .await
+                        .map(|_| true),
+                }
+            })
+        };
         let mut written = write().await;
         if written.as_ref().is_err_and(|error| error.is_not_found()) {
             self.make_namespace().await?;
             written = write().await;
         }
         match written {
-            Ok(_) => Ok(true),
+            Ok(is_written) => Ok(is_written),
             Err(error) if error.is_conflict() => Ok(false),
             Err(error @ windlass_engine::Error::Refused(_)) => {
                 let redactor = Redactor::of_secret(&secret);

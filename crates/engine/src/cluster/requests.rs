@@ -135,6 +135,21 @@ impl Cluster {
         Ok(answer)
     }
 
+    /// Makes an object unless one has its name, and says whether it did.
+    pub async fn ensure(&self, resource: &Resource, object: Object) -> Result<bool> {
+        let id = object.id();
+        match self.apply(resource, object, Precondition::Absent).await {
+            // A quota that is being counted gives a conflict too.
+            Err(error) if error.is_conflict() => {
+                match self.get(resource, &id.namespace, &id.name).await? {
+                    Some(_) => Ok(false),
+                    None => Err(Error::Unknown(error.to_string())),
+                }
+            }
+            made => made.map(|_| true),
+        }
+    }
+
     /// What [`Self::apply_as`] would store. Nothing is stored.
     pub async fn dry_run_apply(
         &self,
@@ -180,10 +195,17 @@ impl Cluster {
             "metadata": {"namespace": pod.namespace(), "name": pod.name()},
             "deleteOptions": {"preconditions": {"uid": pod.uid()}},
         });
-        let url = Resource::built_in(kinds::POD).object_url(pod.namespace(), pod.name())?;
+        let pods = Resource::built_in(kinds::POD);
+        let url = pods.object_url(pod.namespace(), pod.name())?;
         let call = Call::write(Method::POST, url + "/eviction", &eviction);
         match self.transport.send_unrepeated(call).await {
-            Err(error) if error.is_not_found() || error.is_conflict() => Ok(()),
+            Err(error) if error.is_not_found() => Ok(()),
+            // Another pod may have its name, or its budget was being counted.
+            Err(error) if error.is_conflict() => {
+                let live = self.get(&pods, pod.namespace(), pod.name()).await?;
+                live.filter(|it| it.uid() == pod.uid())
+                    .map_or(Ok(()), |_| Err(error))
+            }
             answer => answer,
         }
     }

@@ -1,7 +1,7 @@
 //! Follows owner references from deleted objects to what still lives.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -183,18 +183,28 @@ fn trace(
     children: impl Fn(&str) -> Vec<Arc<Object>>,
 ) -> Vec<Arc<Object>> {
     let mut found = BTreeMap::new();
-    doomed.retain(|uid| {
-        let live = find(uid).filter(|_| !roots.contains(uid.as_str()));
-        found.extend(
-            live.clone()
-                .filter(|live| live.is_terminating())
-                .map(|live| (uid.clone(), live)),
-        );
-        live.is_none_or(|live| live.is_terminating())
-    });
+    // By owner. A watch may drop one between two reads, and its own children would be lost with it.
+    let mut doubted: HashMap<String, Vec<Arc<Object>>> = HashMap::new();
+    doomed.retain(
+        |uid| match find(uid).filter(|_| !roots.contains(uid.as_str())) {
+            None => true,
+            Some(live) if live.is_terminating() => {
+                found.insert(uid.clone(), live);
+                true
+            }
+            Some(live) => {
+                owners(&live)
+                    .for_each(|it| doubted.entry(it.to_owned()).or_default().push(live.clone()));
+                false
+            }
+        },
+    );
     let mut open: Vec<String> = doomed.iter().cloned().collect();
     while let Some(uid) = open.pop() {
-        for child in children(&uid) {
+        for child in children(&uid)
+            .into_iter()
+            .chain(doubted.remove(&uid).unwrap_or_default())
+        {
             if owners(&child).all(|owner| doomed.contains(owner))
                 && doomed.insert(child.uid().to_owned())
             {
@@ -245,6 +255,19 @@ mod tests {
             ["pod", "set"]
         );
         assert_eq!(awaited(&["app", "set"], &[("pod", &["set"])]), ["pod"]);
+    }
+
+    #[test]
+    fn an_owner_that_goes_between_two_reads_still_leads_to_its_children() {
+        let object = |uid: &str, owner: &str| {
+            let metadata = json!({"uid": uid, "ownerReferences": [{"uid": owner}]});
+            Arc::new(Object(json!({"metadata": metadata})))
+        };
+        let (set, pod) = (object("set", "app"), object("pod", "set"));
+        let find = |uid: &str| [&set, &pod].into_iter().find(|it| it.uid() == uid).cloned();
+        let children = |uid: &str| Vec::from_iter((uid == "set").then(|| pod.clone()));
+        let mut doomed = ["app", "set", "pod"].map(String::from).into();
+        assert!(trace(&mut doomed, &HashSet::new(), find, children).contains(&pod));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::Leadership;
 use crate::{
     Cluster, Object, Resource, Result,
     backoff::{Backoff, SHORT},
-    cluster::{FIELD_MANAGER, Precondition},
+    cluster::FIELD_MANAGER,
     kinds,
     lease::Lock,
     system::MANAGED_BY_LABEL,
@@ -136,10 +136,9 @@ impl Election {
             self.cluster.unfenced(),
             Resource::built_in(kinds::NAMESPACE),
         );
-        let made = unfenced.apply(&namespaces, Object(namespace), Precondition::Absent);
-        match made.await {
-            Err(error) if !error.is_conflict() => Err(error),
-            _ => Ok(()),
-        }
+        unfenced
+            .ensure(&namespaces, Object(namespace))
+            .await
+            .map(drop)
     }
 }

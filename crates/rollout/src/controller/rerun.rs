@@ -1,9 +1,7 @@
 //! Runs a CronJob off its schedule when an input changes, if it asks for that.
 
 use serde_json::json;
-use windlass_engine::{
-    Cluster, Object, Resource, Result, cluster::Precondition, digest::sha256_hex, kinds,
-};
+use windlass_engine::{Cluster, Object, Resource, Result, digest::sha256_hex, kinds};
 
 /// Leaves room for the suffix within a label's 63 bytes.
 const STEM_BYTES: usize = 52;
@@ -31,11 +29,8 @@ pub(super) async fn start(cluster: &Cluster, cron_job: &Object, versions: &[u64]
     job.remove(&["metadata", "creationTimestamp"]);
     job.set_namespace(cron_job.namespace());
     job.set_annotation("cronjob.kubernetes.io/instantiate", "manual");
-    match cluster
-        .apply(&Resource::built_in(kinds::JOB), job, Precondition::Absent)
+    cluster
+        .ensure(&Resource::built_in(kinds::JOB), job)
         .await
-    {
-        Err(error) if !error.is_conflict() => Err(error),
-        _ => Ok(()),
-    }
+        .map(drop)
 }

@@ -4,6 +4,7 @@
 //! which `WINDLASS_SEED` varies.
 
 mod fault;
+mod finds;
 mod planted;
 mod scenario;
 mod scenarios;

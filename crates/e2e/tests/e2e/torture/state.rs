@@ -104,7 +104,7 @@ pub fn standing(live: Option<&Object>) -> Value {
         let inventory = live
             .list("/status/inventory")
             .iter()
-            .map(|it| it["name"].clone());
+            .map(|it| it["id"].clone());
         json!([
             live.name(),
             live["metadata"]["finalizers"],

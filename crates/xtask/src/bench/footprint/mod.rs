@@ -41,7 +41,6 @@ async fn observe(
         let dir = arena.folder(&format!("{name}-files"))?;
         let script = Contender::Windlass.prepare(workload, name, &dir)?;
         for step in script.up {
-            let step = [step, vec![format!("--namespace={name}")]].concat();
             arena.execute(windlass, &step, &dir).await?;
         }
         anyhow::Ok(())

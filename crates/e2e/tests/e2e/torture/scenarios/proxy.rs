@@ -78,6 +78,7 @@ impl Scenario for Proxy {
         let (pods, writes) = (self.web.pods(), writing(&self.proxy));
         let releases =
             move |it: &Request| writes(it) && it.body["metadata"]["finalizers"] == json!([]);
+        let (evicted, is_eviction) = (pods.clone(), |it: &Request| it.path.ends_with("/eviction"));
         vec![
             rule(
                 "it outlives the last pod that runs its proxy",
@@ -89,10 +90,16 @@ impl Scenario for Proxy {
                         .all(|it| it.proxies().is_empty() || it["status"]["phase"] != "Running")
                 },
             ),
+            // While the only operator is dead, pods start without their proxy.
             rule(
-                "a rollout needs no eviction",
-                |it: &Request| it.path.ends_with("/eviction"),
-                |_| false,
+                "only a pod that missed injection is evicted",
+                is_eviction,
+                move |cluster| {
+                    cluster
+                        .list(evicted.clone())
+                        .iter()
+                        .any(|it| it.proxies().is_empty())
+                },
             ),
         ]
     }
