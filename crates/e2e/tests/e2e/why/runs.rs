@@ -17,6 +17,7 @@ fn up_that_times_out_names_the_root_and_so_does_why_for_a_component_behind_it() 
         component("next", &[&scene.ns.config_map("next")]).after("app"),
     ]);
     let mut first = scene.up(&[]);
+    first.until_waiting_for(&["Deployment"]);
     scene.assert_why(
         &format!("component/{}.next", scene.name),
         "Secret/absent",
