@@ -55,6 +55,10 @@ pub fn shared(
         // Outside the terminal's process group, a prompt would hang.
         ("GIT_TERMINAL_PROMPT", "0"),
     ]);
+    if env::var_os("CHECKPOINT_DISABLE").is_none() {
+        // Each run of Terraform would ask its maker for news of a release, which nobody reads here.
+        all.extend(owned([("CHECKPOINT_DISABLE", "1")]));
+    }
     all.extend(given.into_iter().filter(|(key, _)| !adds_arguments(key)));
     all.extend(owned([
         ("TF_IN_AUTOMATION", "1"),

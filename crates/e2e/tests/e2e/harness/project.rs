@@ -1,6 +1,8 @@
 //! A scene whose files are a Windsor project, with the real `tofu` at hand.
 
-use std::{env, fs, ops::Deref, path::PathBuf, process::Command, sync::LazyLock};
+use std::{
+    env, fs, ops::Deref, os::unix::fs::symlink, path::PathBuf, process::Command, sync::LazyLock,
+};
 
 use serde_json::{Value, json};
 
@@ -46,6 +48,9 @@ impl ProjectScene {
         scene.write("windsor.yaml", "version: v1alpha1");
         scene.write(".windsor/context", &scene.name);
         scene.write("terraform/thing/main.tf", MODULE);
+        // Otherwise a `terraform` of the machine's would be preferred to the pinned program.
+        fs::create_dir(scene.path("bin")).unwrap();
+        symlink(TOFU.join("tofu"), scene.path("bin/terraform")).unwrap();
         scene
     }
 

@@ -10,7 +10,6 @@ use crate::harness::*;
 fn a_value_from_a_vault_is_read_once_placed_and_never_shown() {
     let scene = ProjectScene::new();
     let op = scene.path("bin/op");
-    fs::create_dir(scene.path("bin")).unwrap();
     fs::write(
         &op,
         "#!/bin/sh\necho \"$@\" >>\"$HOME/asked\"; echo hunter2000",

@@ -1,5 +1,7 @@
 //! Terraform runs before the first object is applied, and destroys after the last is gone.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::harness::*;
@@ -199,4 +201,20 @@ fn down_without_the_files_says_what_remains_and_down_with_others_refuses() {
         .reports("warning", &["Terraform", "remain", "net, extra"]);
     assert!(scene.has_resources("net") && scene.has_resources("extra"));
     scene.assert_forgotten();
+}
+
+#[test]
+fn terraform_checks_for_updates_only_if_the_user_says_so() {
+    let scene = ProjectScene::new();
+    let seen = |name: &str, given: Option<&str>| {
+        let inputs = json!({"made": format!("printenv CHECKPOINT_DISABLE > {name}")});
+        scene.blueprint(json!({"terraform": [thing(name, inputs)]}));
+        let mut up = scene.prepare("up");
+        scene
+            .launch(up.envs(given.map(|it| ("CHECKPOINT_DISABLE", it))))
+            .succeeds();
+        fs::read_to_string(scene.file(name)).unwrap()
+    };
+    assert_eq!(seen("unset", None), "1\n");
+    assert_eq!(seen("set", Some("")), "\n");
 }
