@@ -18,6 +18,21 @@ pub enum Error {
     /// The teardown was not confirmed.
     #[error("not confirmed; nothing was deleted")]
     Declined,
+    /// More would go than was confirmed.
+    #[error(
+        "while the question stood, {0} came to be deleted too; nothing was deleted, so run down again"
+    )]
+    NotConfirmed(String),
+    /// A Namespace or CRD may hold what is marked to stay.
+    #[error("{container} is deleted only once all that it holds can be listed: {cause}")]
+    Unlisted {
+        /// The Namespace or CRD.
+        container: Box<windlass_engine::ObjectId>,
+        /// The kind, and what the server said.
+        cause: String,
+        /// Whether that can pass by itself.
+        may_pass: bool,
+    },
     /// Another writer took over.
     #[error("another writer has taken the Lease {0}, so this run has stopped")]
     LeaseLost(String),

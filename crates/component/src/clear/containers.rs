@@ -6,18 +6,12 @@ use std::{
 };
 
 use kube::CustomResourceExt;
-use tokio::time::Instant;
 use windlass_engine::{
-    Cluster, GroupKind, Object, ObjectId,
-    cluster::{Query, WINDSOR_MANAGER},
-    deletion::{Scope, Survey},
-    kinds,
-    object::text,
+    GroupKind, Object, cluster::WINDSOR_MANAGER, deletion::Survey, kinds, object::text,
 };
 
 use super::Fates;
 use crate::{
-    Result,
     api::Component,
     flux::KUSTOMIZATION,
     names::{ADOPTED_ANNOTATION, COMPONENT_LABEL, SYSTEM_NAMESPACE},
@@ -190,41 +184,4 @@ fn is_furniture(object: &Object) -> bool {
             .is_some(),
         _ => false,
     }
-}
-
-/// A fresh look at all that these Namespaces and CRDs hold, and at nothing else.
-pub(super) async fn survey(cluster: &Cluster, containers: &[Arc<Object>]) -> Result<Survey> {
-    let (taken, mut objects, mut blind_spots) = (Instant::now(), Vec::new(), Vec::new());
-    let namespaces: Vec<ObjectId> = containers
-        .iter()
-        .filter(|it| it.is(&kinds::NAMESPACE))
-        .map(|it| it.id())
-        .collect();
-    if !namespaces.is_empty() {
-        let survey = cluster.survey(&Scope::around(&namespaces), taken).await?;
-        objects.extend(survey.objects.iter().map(|object| Object::clone(object)));
-        blind_spots.clone_from(&survey.blind_spots);
-    }
-    let catalog = cluster.catalog_since(Some(taken)).await?;
-    for crd in containers.iter().filter(|it| !it.is_terminating()) {
-        let Some((kind, _)) = kinds::defined_by(crd) else {
-            continue;
-        };
-        match catalog.preferred(&kind) {
-            Some(resource) => match cluster.list(&Query::all(resource).metadata()).await {
-                Ok(listed) => objects.extend(listed),
-                Err(error @ windlass_engine::Error::Refused(_)) => {
-                    blind_spots.push(format!("{kind} ({error})"))
-                }
-                Err(error) => return Err(error.into()),
-            },
-            None if crd.text("/status/acceptedNames/kind") == kind.kind => {
-                blind_spots.push(format!("{kind} (it is not served)"))
-            }
-            None => {}
-        }
-    }
-    let mut seen = HashSet::new();
-    objects.retain(|object| seen.insert(object.uid().to_owned()));
-    Ok(Survey::of(objects, blind_spots, taken))
 }

@@ -24,7 +24,7 @@ use crate::{
     flux::{self, Needed},
     names::COMPONENT_LABEL,
     policy,
-    store::Claims,
+    store::{Claims, Place},
 };
 
 /// What the user has allowed.
@@ -78,6 +78,8 @@ pub(crate) struct Fates {
     pub(super) doomed: HashSet<String>,
     /// The namespaces that go.
     pub(super) namespaces: HashSet<String>,
+    /// The Namespaces and CRDs that go.
+    containers: HashMap<Place, Arc<Object>>,
     pub(super) duties: HashMap<String, Duties>,
     /// For each Deployment, gone or not, the UIDs of its ReplicaSets that have pods.
     pub(super) replica_sets: HashMap<ObjectId, BTreeSet<String>>,
@@ -168,6 +170,7 @@ impl Fates {
             scope,
             doomed: HashSet::new(),
             namespaces: HashSet::new(),
+            containers: HashMap::new(),
             duties: HashMap::new(),
             replica_sets,
         };
@@ -247,6 +250,7 @@ impl Fates {
         let survey = self.survey.clone();
         let contents = Contents::new(&survey, claims, self, false);
         let (mut kept, mut taken, mut namespaces) = (Vec::new(), BTreeMap::new(), Vec::new());
+        let mut places = HashMap::new();
         for one in going {
             let containers = one.live.iter().filter(|it| kinds::is_container(&it.kind()));
             for container in containers.filter(|it| self.doomed.contains(it.uid())) {
@@ -254,6 +258,7 @@ impl Fates {
                     kept.push((container, reason));
                     continue;
                 }
+                places.extend(Place::made_by(container).map(|it| (it, container.clone())));
                 for foreign in contents.foreign(container) {
                     taken.insert(
                         foreign.id(),
@@ -265,6 +270,7 @@ impl Fates {
                 }
             }
         }
+        self.containers = places;
         for (container, reason) in kept {
             self.doomed.remove(container.uid());
             self.kept.insert(container.id(), reason);
@@ -367,6 +373,15 @@ impl Fates {
     /// Whether an object is ours and goes, or is owned by one that does.
     pub fn is_doomed(&self, live: &Object) -> bool {
         self.doomed.contains(live.uid())
+    }
+
+    /// The Namespaces and CRDs without which an object would stay.
+    pub(super) fn carriers(&self, object: &Object) -> impl Iterator<Item = &Arc<Object>> {
+        let is_generated = |it: &Duties| it.generated.contains(object.uid());
+        let goes_anyway = self.is_doomed(object)
+            || (self.policy.delete_volumes && self.duties.values().any(is_generated));
+        let places = Place::around(&object.id()).filter(move |_| !goes_anyway);
+        places.filter_map(|place| self.containers.get(&place))
     }
 
     pub(super) fn duties_of(&mut self, component: &str) -> &mut Duties {

@@ -7,6 +7,7 @@ mod going;
 mod guards;
 mod handover;
 mod owned;
+mod second_look;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -19,9 +20,19 @@ use std::{
 };
 
 use tokio::time::Instant;
-use windlass_engine::{Object, ObjectId, kinds, order::deletion_level, watch::Observer};
+use windlass_engine::{
+    Object, ObjectId,
+    backoff::{Backoff, SHORT},
+    kinds,
+    order::deletion_level,
+    watch::Observer,
+};
 
-use self::dismissal::Dismissal;
+use self::{
+    dismissal::Dismissal,
+    second_look::{SecondLook, still_going_along},
+    vigil::Vigil,
+};
 pub(crate) use self::{
     fates::{Fates, Look, Policy},
     going::{Departure, Going},
@@ -30,7 +41,7 @@ pub(crate) use self::{
     sweep::Sweep,
 };
 use crate::{
-    Result,
+    Error, Result,
     api::Entry,
     context::Context,
     event::{Event, Remark},
@@ -83,6 +94,8 @@ pub(crate) struct Clearing {
     /// How many stages are over.
     over: usize,
     sweep: Option<Sweep>,
+    /// Set while the next sweep cannot begin for want of a list.
+    blind: Option<(Vigil, Backoff)>,
     /// Namespaces and CRDs that the plan gave up, and a last look kept.
     kept_after_all: Vec<ObjectId>,
 }
@@ -96,6 +109,7 @@ impl Clearing {
             entries,
             over: 0,
             sweep: None,
+            blind: None,
             kept_after_all: Vec::new(),
         }
     }
@@ -131,15 +145,29 @@ impl Clearing {
             .filter(|stage| *stage <= last)
         {
             let progress = match stage {
-                Stage::Kustomizations => self.dismiss(context, observer, record).await?,
-                _ => self.sweep(stage, context, observer, record).await?,
+                Stage::Kustomizations => self.dismiss(context, observer, record).await,
+                _ => self.sweep(stage, context, observer, record).await,
             };
+            let progress = self.await_lists(progress, record)?;
             if !progress.is_done() {
                 return Ok(progress);
             }
             (self.sweep, self.over) = (None, self.over + 1);
         }
         Ok(Progress::done(""))
+    }
+
+    /// A list that may yet succeed is waited for as long as an object's end is.
+    fn await_lists(&mut self, progress: Result<Progress>, record: &Record) -> Result<Progress> {
+        let Err(error @ Error::Unlisted { may_pass: true, .. }) = &progress else {
+            self.blind = None;
+            return progress;
+        };
+        let (vigil, backoff) = self
+            .blind
+            .get_or_insert_with(|| (Vigil::new(), Backoff::default()));
+        let progress = vigil.until_deadline(error.to_string(), record);
+        Ok(progress.waking(backoff.failed(SHORT)))
     }
 
     async fn sweep(
@@ -227,6 +255,7 @@ impl Clearing {
             Stage::Supplies => (live.clone(), Vec::new()),
             Stage::Kustomizations => Default::default(),
         };
+        let others = still_going_along(context, &fates, others).await?;
         let scope = self.dismissal.scope(stage).unwrap_or(&fates.scope);
         let sweep = Sweep::new(scope, since, inherited, &targets, others);
         Ok(sweep.among(&self.entries).awaiting(fates.policy.readers))
@@ -281,9 +310,9 @@ impl Clearing {
         if containers.is_empty() {
             return Ok(containers);
         }
-        let survey = containers::survey(&context.cluster, &containers).await?;
+        let look = SecondLook::at(&context.cluster, &containers).await?;
         let claims = context.store.claims().await?;
-        let contents = containers::Contents::new(&survey, &claims, &self.fates, true);
+        let contents = containers::Contents::new(&look.survey, &claims, &self.fates, true);
         let mut going = Vec::new();
         for container in containers {
             match contents.reason_to_keep(&container) {
@@ -295,6 +324,7 @@ impl Clearing {
                 }
                 Some(_) => {}
                 None => {
+                    look.check_seen(&container)?;
                     let claims = contents.of(&container).filter(|it| it.is(&kinds::CLAIM));
                     record
                         .status

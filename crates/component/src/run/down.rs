@@ -1,8 +1,8 @@
 //! Says what a teardown would take, asks, and takes it down.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, pin::pin, sync::Arc};
 
-use futures::future::try_join_all;
+use futures::{FutureExt, future::try_join_all};
 use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::Observer};
 
 use super::{
@@ -129,7 +129,8 @@ impl<'a> Down<'a> {
         };
         let lock = session.acquire(store, &lease).await?;
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
-        let (mut subject, prepared) = persistently(async || self.prepare(has_begun).await).await?;
+        let prepare = async || persistently(async || self.prepare(has_begun).await).await;
+        let (mut subject, mut prepared) = prepare().await?;
         session.resume_at_end(subject.present());
         if let Target::Blueprint(_) = self.target
             && self.only.is_empty()
@@ -139,11 +140,26 @@ impl<'a> Down<'a> {
                 "Terraform's resources remain, as only `down PATH` can destroy them: {ids}"
             ));
         }
-        reporter.emit(Event::Plan(prepared.plan.clone()));
-        if !prepared.plan.components.is_empty() {
+        let shown = prepared.plan.clone();
+        reporter.emit(Event::Plan(shown.clone()));
+        if !shown.components.is_empty() {
             prepared.fates.watch_descendants(&self.observer).await?;
-            if !confirm(&prepared.plan).await {
+            let mut answer = pin!(confirm(&shown));
+            let at_once = answer.as_mut().now_or_never();
+            let is_confirmed = match at_once {
+                Some(it) => it,
+                None => answer.await,
+            };
+            if !is_confirmed {
                 return Err(Error::Declined);
+            }
+            // Much can change while a person thinks.
+            if at_once.is_none() {
+                (subject, prepared) = prepare().await?;
+                session.resume_at_end(subject.present());
+                if let Some(more) = prepared.plan.beyond(&shown) {
+                    return Err(Error::NotConfirmed(more));
+                }
             }
             self.commit(lock, &mut subject, &prepared.claims).await?;
         }

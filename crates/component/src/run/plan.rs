@@ -1,7 +1,7 @@
 //! Judges a teardown before anything is written.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
@@ -135,6 +135,26 @@ impl Prepared {
             blind_spots: plan.blind_spots,
             ..Preview::empty(&plan.blueprint, Direction::Down)
         }
+    }
+}
+
+impl Plan {
+    /// Something that this deletes, and `confirmed` did not.
+    pub(super) fn beyond(&self, confirmed: &Self) -> Option<String> {
+        let lacking = |these: &[Remark], those: &[Remark]| {
+            let known: BTreeSet<_> = those.iter().map(|it| &it.object).collect();
+            let new = these.iter().find(|it| !known.contains(&it.object))?;
+            Some(new.object.0.to_string())
+        };
+        let known = confirmed.components.iter();
+        let known: HashMap<_, _> = known.map(|it| (&it.component, it.objects)).collect();
+        let has_grown = |it: &&PlannedComponent| known.get(&it.component) < Some(&it.objects);
+        let grown = self.components.iter().find(has_grown);
+        (grown.map(|it| format!("more of {}", it.component)))
+            .or_else(|| lacking(&self.volumes, &confirmed.volumes))
+            .or_else(|| lacking(&self.external, &confirmed.external))
+            .or_else(|| lacking(&self.foreign, &confirmed.foreign))
+            .or_else(|| lacking(&confirmed.kept, &self.kept))
     }
 }
 

@@ -40,6 +40,7 @@ mod reloader;
 mod replacement;
 mod rollouts;
 mod sandbox;
+mod second_thoughts;
 mod secrets;
 mod shop;
 mod stack;

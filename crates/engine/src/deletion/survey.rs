@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    Cluster, Object, Resource, Result, cluster::Query, kinds, order::backing, watch::owners,
+    Cluster, Error, GroupKind, Object, Resource, Result, cluster::Query, kinds, order::backing,
+    watch::owners,
 };
 
 /// Above this many namespaces, one list of the whole cluster is cheaper than one for each.
@@ -75,6 +76,8 @@ pub struct Survey {
     pub objects: Vec<Arc<Object>>,
     /// What could not be listed, and why. Nothing may be concluded about it.
     pub blind_spots: Vec<String>,
+    /// The blind spots that are lists which the server refused, unlike groups that it says are down.
+    pub refusals: Vec<(GroupKind, Error)>,
     owned: HashMap<String, Vec<usize>>,
 }
 
@@ -89,6 +92,7 @@ impl Survey {
             taken,
             objects: objects.into_iter().map(Arc::new).collect(),
             blind_spots,
+            refusals: Vec::new(),
             owned,
         }
     }
@@ -152,7 +156,7 @@ impl Cluster {
             .filter(worth_listing)
             .flat_map(|resource| scope.queries(resource))
             .collect();
-        let mut objects = Vec::new();
+        let (mut objects, mut refusals) = (Vec::new(), Vec::new());
         let mut blind_spots: BTreeSet<String> = catalog
             .unavailable()
             .iter()
@@ -166,18 +170,18 @@ impl Cluster {
                 Ok(listed) => objects.extend(listed),
                 Err(error) if error.is_not_found() => {}
                 // A dead conversion webhook or aggregated server may never answer, and must not stop every teardown.
-                Err(error @ crate::Error::Refused(_))
+                Err(error @ Error::Refused(_))
                     if !error.is_transient() || !kinds::is_built_in(&query.resource.kind.group) =>
                 {
                     blind_spots.insert(format!("{} ({error})", query.resource.kind));
+                    refusals.push((query.resource.kind.clone(), error));
                 }
                 Err(error) => return Err(error),
             }
         }
-        Ok(Survey::of(
-            objects,
-            blind_spots.into_iter().collect(),
-            taken,
-        ))
+        Ok(Survey {
+            refusals,
+            ..Survey::of(objects, blind_spots.into_iter().collect(), taken)
+        })
     }
 }

@@ -27,6 +27,7 @@ mod server;
 mod stacks;
 mod stand_ins;
 mod tap;
+mod terminal;
 mod watchdog;
 mod webhook;
 mod wire;

@@ -153,8 +153,12 @@ impl Scene {
     }
 
     pub fn command(&self) -> Command {
+        self.command_of(PROGRAM)
+    }
+
+    pub(super) fn command_of(&self, program: &str) -> Command {
         let kube_bin = self.cluster.plane.tools().bin_dir();
-        let mut command = command(PROGRAM, self.home.path(), kube_bin);
+        let mut command = command(program, self.home.path(), kube_bin);
         command.env("KUBECONFIG", self.path("kubeconfig"));
         command
     }

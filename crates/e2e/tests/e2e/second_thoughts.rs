@@ -1,0 +1,119 @@
+//! A teardown deletes by what is there at that moment, and never by what it could not see.
+
+use serde_json::json;
+
+use crate::harness::*;
+
+fn listing_widgets(scene: &Scene) -> impl Matcher + use<> {
+    let group = format!("/apis/{}/", scene.new_kind().group);
+    move |it: &Request| it.path.starts_with(&group) && it.path.ends_with("/widgets")
+}
+
+/// The blueprint has the Namespace or else the CRD, and somebody else a protected object in it.
+fn with_precious(owns_namespace: bool) -> (Scene, Object, Object) {
+    let scene = Scene::new();
+    let (ns, kind) = (scene.new_namespace(), scene.new_kind());
+    let (container, other) = match owns_namespace {
+        true => (ns.manifest(), kind.crd()),
+        false => (kind.crd(), ns.manifest()),
+    };
+    scene.cluster.create(&other);
+    scene.declare(&[component("base", &[&container]).set("deleteTimeout", "1m")]);
+    scene.up(&[]).succeeds();
+    let precious = kind.resource(&ns, "precious");
+    let precious = precious.annotated("windlass.dev/prune", "disabled");
+    eventually("the kind is served", || {
+        let url = precious.collection_path();
+        scene.cluster.send(http::Method::POST, &url, &precious).ok()
+    });
+    (scene, container, precious)
+}
+
+#[test]
+fn a_container_waits_until_all_that_it_holds_can_be_listed() {
+    for owns_namespace in [true, false] {
+        let (scene, container, precious) = with_precious(owns_namespace);
+        let gate = scene.refuse_for_now(listing_widgets(&scene));
+        let mut down = scene.down(&[]);
+        down.until_waiting_for(&[container.name(), "Widget", "not now"]);
+        gate.open();
+        down.succeeds().keeps(&container);
+        down.sent_no(deleting(&container));
+        scene.cluster.assert_present(&[&container, &precious]);
+    }
+}
+
+#[test]
+fn a_list_that_is_forbidden_fails_the_teardown_and_keeps_the_record() {
+    let (scene, namespace, precious) = with_precious(true);
+    let matches = listing_widgets(&scene);
+    scene.proxy.intercept(move |it| match matches(it) {
+        true => Verdict::Refuse(403, "not for you".into()),
+        false => Verdict::Forward,
+    });
+    let mut down = scene.down(&[]);
+    down.fails().blames(&[namespace.name(), "not for you"]);
+    down.sent_no(deleting(&namespace));
+    let record = scene.record("base");
+    scene.cluster.assert_present(&[&precious, &record]);
+}
+
+#[test]
+fn what_was_to_go_with_a_namespace_stays_if_that_does() {
+    for is_marked in [true, false] {
+        let scene = Scene::new();
+        let ns = scene.new_namespace();
+        let (namespace, backup) = (ns.manifest(), scene.ns.config_map("backup"));
+        scene.declare(&[
+            component("base", &[&namespace]),
+            component("hook", &[&backup]).set("destroyOnly", true),
+        ]);
+        scene.up(&[]).succeeds();
+        let theirs = scene.cluster.create(&ns.load_balancer("theirs"));
+        let (cluster, is_hook) = (scene.cluster.clone(), deleting(&backup));
+        let changed = match is_marked {
+            true => namespace.clone(),
+            false => ns.config_map("late"),
+        };
+        scene.proxy.intercept(move |request| {
+            if is_hook(request) {
+                cluster.apply(&changed.annotated("windlass.dev/prune", "disabled"));
+            }
+            Verdict::Forward
+        });
+
+        let mut down = scene.down(&[]);
+        down.succeeds().reports("plan", &["theirs", "it goes with"]);
+        down.keeps(&theirs).sent_no(deleting(&theirs));
+        scene.cluster.assert_present(&[&namespace, &theirs]);
+    }
+}
+
+#[test]
+fn a_record_that_is_orphaned_during_the_question_keeps_its_objects() {
+    let scene = Scene::new();
+    let (map, record) = (scene.ns.config_map("map"), scene.record("app"));
+    scene.declare(&[component("app", &[&map])]);
+    scene.up(&[]).succeeds();
+
+    let orphan = json!({"metadata": {"annotations": {"windlass.dev/orphan": "true"}}});
+    let mut down = scene.down_after(|| scene.cluster.patch(&record, orphan));
+    down.succeeds().sent_no(deleting(&map));
+    scene.assert_forgotten();
+}
+
+#[test]
+fn what_arrives_during_the_question_was_not_confirmed() {
+    let scene = Scene::new();
+    let ns = scene.new_namespace();
+    let late = ns.config_map("late");
+    scene.declare(&[component("app", &[&ns.manifest()])]);
+    scene.up(&[]).succeeds();
+
+    let mut down = scene.down_after(|| drop(scene.cluster.create(&late)));
+    down.fails()
+        .blames(&["ConfigMap", "late", "nothing was deleted"]);
+    down.sent_no(scene.any_change());
+    scene.down_after(|| ()).succeeds();
+    scene.cluster.assert_gone(&[&late, &ns.manifest()]);
+}
