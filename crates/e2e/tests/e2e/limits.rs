@@ -16,11 +16,10 @@ fn assert_refuses(scene: &Scene, path: &str, mib: u64, limit: &str) {
     let mut capped = command("sh", &scene.path(""), scene.cluster.plane.tools().bin_dir());
     capped.args(["-ec", &script, "sh", PROGRAM, "render", path, "-o", "json"]);
     let mut run = Run::start(&mut capped);
-    assert!(
-        matches!(run.exit_code(), Some(1 | 2)),
-        "it did not end by itself"
-    );
-    assert!(run.all_output().contains(limit), "it does not name {limit}");
+    let said = run.exits(2).all_output();
+    let mut after_limit = said.split(limit).skip(1);
+    let names_it = after_limit.any(|it| !it.starts_with(|c: char| c.is_ascii_digit()));
+    assert!(names_it, "it does not name {limit}");
 }
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {

@@ -16,7 +16,7 @@ fn the_starter_goes_up_rolls_and_goes_down_and_is_never_overwritten() {
     scene
         .run(&["up", &dir, "--set", "GREETING=Ahoy"])
         .succeeds();
-    assert_eq!(scene.cluster.rollouts(&ns.deployment("web")), 1);
+    assert_eq!(scene.cluster.rollouts(&ns.deployment("starter-web")), 1);
     scene.run(&["down", &dir, "--yes"]).succeeds();
     scene.cluster.assert_gone(&[&ns.manifest()]);
 

@@ -1,6 +1,9 @@
 //! What can go wrong at one write.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
@@ -24,6 +27,8 @@ pub enum Fault {
     Conflict,
     Throttle,
     ServerError,
+    /// For a while, every read and every new watch gets a 503.
+    RefuseReads,
     ExpireWatches,
     StaleLists,
     HoldEvents,
@@ -35,7 +40,7 @@ pub enum Fault {
 
 use Fault::*;
 
-pub const FAULTS: [Fault; 14] = [
+pub const FAULTS: [Fault; 15] = [
     KillBefore,
     KillAfter,
     KillAndEdit,
@@ -44,6 +49,7 @@ pub const FAULTS: [Fault; 14] = [
     Conflict,
     Throttle,
     ServerError,
+    RefuseReads,
     ExpireWatches,
     StaleLists,
     HoldEvents,
@@ -59,6 +65,7 @@ pub struct Target {
     pub tap: Arc<Tap>,
     /// Taken when the process is killed.
     pub process: Mutex<Option<Pid>>,
+    pub unreadable_until: Mutex<Instant>,
     pub usurpers: Mutex<Vec<Object>>,
 }
 
@@ -96,6 +103,7 @@ impl Fault {
             Conflict => return Verdict::Refuse(409, "the object has been modified".into()),
             Throttle => return Verdict::Refuse(429, "too many requests".into()),
             ServerError => return Verdict::Refuse(500, "the storage is away".into()),
+            RefuseReads => *target.unreadable_until.lock() = Instant::now() + HELD,
             ExpireWatches => tap.expire_watches(),
             StaleLists => {
                 tap.turn_lists_back();

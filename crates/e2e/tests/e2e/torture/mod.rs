@@ -36,19 +36,28 @@ struct Tally {
     failures: Vec<String>,
 }
 
-/// A fault, and the write that it meets. `None` stands for each in turn.
-type Choice = (Fault, Option<usize>);
+/// Which write a fault meets.
+#[derive(Clone, Copy)]
+enum At {
+    Each,
+    Exactly(usize),
+    /// Or the last before it, for a run may write less than the undisturbed one.
+    Near(usize),
+}
+
+type Choice = (Fault, At);
 
 fn choices(undisturbed: &Outcome) -> Vec<Choice> {
     let Ok(wanted) = env::var("WINDLASS_TORTURE") else {
-        let seed = env::var("WINDLASS_SEED").map_or(1, |it| it.parse().unwrap());
-        let mut random = fastrand::Rng::with_seed(seed + undisturbed.name.len() as u64);
+        let seed: u64 = env::var("WINDLASS_SEED").map_or(1, |it| it.parse().unwrap());
+        let salt: u64 = undisturbed.name.bytes().map(u64::from).sum();
+        let mut random = fastrand::Rng::with_seed(seed + salt);
         let mut faults = FAULTS.map(|it| (it, undisturbed.chances_for(it))).to_vec();
         faults.retain(|it| it.1 > 0);
         random.shuffle(&mut faults);
         let sample = faults.into_iter().take(SAMPLE);
         return sample
-            .map(|(fault, most)| (fault, Some(random.usize(1..=most))))
+            .map(|(fault, most)| (fault, At::Near(random.usize(1..=most))))
             .collect();
     };
     let (name, nth) = wanted.split_once(':').unwrap_or((&wanted, ""));
@@ -58,14 +67,15 @@ fn choices(undisturbed: &Outcome) -> Vec<Choice> {
     faults.retain(|it| undisturbed.chances_for(*it) > 0);
     faults
         .into_iter()
-        .map(|it| (it, nth.parse().ok()))
+        .map(|it| (it, nth.parse().map_or(At::Each, At::Exactly)))
         .collect()
 }
 
 fn torture<S: Scenario>() {
     let undisturbed = Trial::new(S::new(), None).run(None).unwrap();
     let (open, tally) = (Mutex::new(choices(&undisturbed)), Mutex::<Tally>::default());
-    // Says whether a later write is worth a trial.
+    let has_choices = !open.lock().is_empty();
+    // Says whether the fault struck.
     let try_one = |fault, nth| {
         let run = || Trial::new(S::new(), Some((fault, nth))).run(Some(&undisturbed));
         let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err("a panic".to_owned()));
@@ -78,14 +88,17 @@ fn torture<S: Scenario>() {
             announce(&format!("{}: {failure}", S::NAME));
             tally.failures.push(failure);
         }
-        strikes > 0 || nth < undisturbed.chances_for(fault)
+        strikes > 0
     };
     let next = || open.lock().pop();
     let lane = || {
-        while let Some((fault, nth)) = next() {
-            match nth {
-                Some(nth) => drop(try_one(fault, nth)),
-                None => drop((1..).find(|nth| !try_one(fault, *nth))),
+        while let Some((fault, at)) = next() {
+            let is_last =
+                |nth: &usize| !try_one(fault, *nth) && *nth >= undisturbed.chances_for(fault);
+            match at {
+                At::Each => drop((1..).find(is_last)),
+                At::Exactly(nth) => drop(try_one(fault, nth)),
+                At::Near(nth) => drop((1..=nth).rev().find(|nth| try_one(fault, *nth))),
             }
         }
     };
@@ -99,6 +112,7 @@ fn torture<S: Scenario>() {
     announce(&format!(
         "{name}: {runs} runs, {strikes} faults, {failed} failed"
     ));
+    assert!(runs > 0 || !has_choices, "{name}: no fault struck");
     assert!(failures.is_empty(), "{name}:\n{}", failures.join("\n"));
 }
 

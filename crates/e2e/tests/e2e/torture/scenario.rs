@@ -64,8 +64,17 @@ pub trait Scenario {
 /// What must be so in the cluster whenever a matching request arrives.
 pub struct Rule {
     pub says: &'static str,
+    /// The undisturbed run must meet it, or it would check nothing.
+    pub is_usual: bool,
     pub moment: Box<dyn Matcher>,
     pub holds: Box<dyn Fn(&Cluster) -> bool + Send + Sync>,
+}
+
+impl Rule {
+    pub fn only_after_faults(mut self) -> Self {
+        self.is_usual = false;
+        self
+    }
 }
 
 pub fn rule(
@@ -75,6 +84,7 @@ pub fn rule(
 ) -> Rule {
     Rule {
         says,
+        is_usual: true,
         moment: Box::new(moment),
         holds: Box::new(holds),
     }

@@ -34,8 +34,15 @@ impl State {
         }
         let lines = all.iter().map(describe).chain([scenario.state()]);
         let lines = lines.map(|it| it.to_string().replace(&scene.name, "SCENE"));
+        let mut distinct = BTreeSet::new();
+        for mut line in lines {
+            // Pods can be alike, and each must count.
+            while !distinct.insert(line.clone()) {
+                line += " again";
+            }
+        }
         Some(Self {
-            lines: lines.collect(),
+            lines: distinct,
             efforts: scenario.efforts(),
         })
     }

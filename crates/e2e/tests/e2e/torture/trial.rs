@@ -1,6 +1,7 @@
 //! One scenario from its first phase to its last, with one fault at the nth write of each.
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -25,6 +26,8 @@ pub struct Outcome {
     writes: Vec<(Phase, Request)>,
     /// After each phase, unless that was cut short.
     states: Vec<Option<State>>,
+    /// What had been sent a delete by the end of each phase.
+    deletes: Vec<BTreeSet<String>>,
 }
 
 impl Outcome {
@@ -47,6 +50,7 @@ struct Course {
     busy_at: Instant,
     strikes: usize,
     broken_rules: Vec<String>,
+    untried_rules: BTreeSet<&'static str>,
 }
 
 pub struct Trial<S> {
@@ -57,6 +61,7 @@ pub struct Trial<S> {
     /// How long a state that is at rest, and wrong, is given to come right.
     pub patience: Duration,
     fault: Option<Fault>,
+    stranger: Object,
     target: Arc<Target>,
     course: Arc<Mutex<Course>>,
 }
@@ -64,29 +69,41 @@ pub struct Trial<S> {
 impl<S: Scenario> Trial<S> {
     pub fn new(scenario: S, fault: Option<(Fault, usize)>) -> Self {
         let (scene, proxy) = (scenario.scene(), &scenario.host().proxy);
-        scene.cluster.create(&scene.ns.config_map("stranger"));
+        let stranger = scene.cluster.create(&scene.ns.config_map("stranger"));
         let target = Arc::new(Target {
             cluster: scene.cluster.clone(),
             namespace: scene.ns.clone(),
             tap: proxy.tap(),
             process: Mutex::default(),
+            unreadable_until: Instant::now().into(),
             usurpers: Mutex::default(),
         });
+        let rules = scenario.rules();
         let course = Arc::new(Mutex::new(Course {
             phase: None,
             writes: Vec::new(),
             busy_at: Instant::now(),
             strikes: 0,
             broken_rules: Vec::new(),
+            untried_rules: rules
+                .iter()
+                .filter(|it| it.is_usual)
+                .map(|it| it.says)
+                .collect(),
         }));
-        let (rules, shared) = (scenario.rules(), (target.clone(), course.clone()));
+        let shared = (target.clone(), course.clone());
         proxy.intercept(move |request| {
             let (target, course) = &shared;
             let is_renewal = S::DRIVER != Driver::Command && request.path.contains("/leases/");
+            if !request.is_write() && Instant::now() < *target.unreadable_until.lock() {
+                course.lock().busy_at = Instant::now();
+                return Verdict::Refuse(503, "not now".into());
+            }
             if !request.is_write() || is_renewal {
                 return Verdict::Forward;
             }
             for rule in rules.iter().filter(|it| (it.moment)(request)) {
+                course.lock().untried_rules.remove(rule.says);
                 if !(rule.holds)(&target.cluster) {
                     let broken = format!("{request} broke the rule that {}", rule.says);
                     course.lock().broken_rules.push(broken);
@@ -101,13 +118,14 @@ impl<S: Scenario> Trial<S> {
             patience: DEADLINE / 4,
             fault: fault.map(|it| it.0),
             scenario,
+            stranger,
             target,
             course,
         }
     }
 
     pub fn run(mut self, undisturbed: Option<&Outcome>) -> Result<Outcome, String> {
-        let mut states = Vec::new();
+        let (mut states, mut deletes) = (Vec::new(), Vec::new());
         for (at, phase) in PHASES.into_iter().enumerate() {
             let expected = undisturbed.and_then(|it| it.states[at].as_ref());
             let state = match S::DRIVER {
@@ -115,6 +133,10 @@ impl<S: Scenario> Trial<S> {
                 _ => self.operate(phase, expected),
             };
             let state = self.check_course().and(state);
+            let state = state.and_then(|it| {
+                self.check_deletes(at, undisturbed, &mut deletes)
+                    .map(|()| it)
+            });
             states
                 .push(state.map_err(|why| {
                     format!("{phase:?} in {}: {why}", self.scenario.scene().name)
@@ -123,7 +145,11 @@ impl<S: Scenario> Trial<S> {
         // A run prints itself when it is dropped, which only a failure needs.
         self.run.iter_mut().for_each(Run::hush);
         let course = self.course.lock();
+        if undisturbed.is_none() && !course.untried_rules.is_empty() {
+            return Err(format!("no request met {:?}", course.untried_rules));
+        }
         Ok(Outcome {
+            deletes,
             name: S::NAME,
             strikes: course.strikes,
             writes: course.writes.clone(),
@@ -132,12 +158,35 @@ impl<S: Scenario> Trial<S> {
     }
 
     fn check_course(&self) -> Result<(), String> {
-        for usurper in self.target.usurpers.lock().iter() {
+        for usurper in self.target.usurpers.lock().iter().chain([&self.stranger]) {
             if self.target.cluster.find(usurper).as_ref() != Some(usurper) {
                 return Err(format!("somebody else's {usurper} was deleted or changed"));
             }
         }
         self.course.lock().broken_rules.pop().map_or(Ok(()), Err)
+    }
+
+    /// An object that is deleted wrongly and made again leaves no trace in the state.
+    fn check_deletes(
+        &self,
+        at: usize,
+        undisturbed: Option<&Outcome>,
+        all: &mut Vec<BTreeSet<String>>,
+    ) -> Result<(), String> {
+        let (course, name) = (self.course.lock(), &self.scenario.scene().name);
+        let paths = course.writes.iter().filter(|it| it.1.is_delete());
+        let paths = paths.map(|it| it.1.path.replace(name, "SCENE"));
+        // Pods and payloads have other names in each run.
+        let is_comparable =
+            |it: &String| !it.contains("/pods/") && !it.contains("/windlass-system/");
+        let sent: BTreeSet<String> = paths.filter(is_comparable).collect();
+        let extra = undisturbed.and_then(|it| sent.difference(&it.deletes[at]).next().cloned());
+        all.push(sent);
+        extra.map_or(Ok(()), |it| {
+            Err(format!(
+                "it deleted {it}, which the undisturbed run had not"
+            ))
+        })
     }
 
     fn launch(&mut self, phase: Phase) -> &mut Run {

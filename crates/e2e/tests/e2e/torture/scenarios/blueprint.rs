@@ -1,4 +1,4 @@
-//! `up`, an `up` that rolls, moves, adds and prunes, and `down` with a hook.
+//! `up`, an `up` that rolls, moves, adds and prunes, and `down` with a hook and a Namespace.
 
 use std::process::Command;
 
@@ -14,6 +14,7 @@ pub struct Blueprint {
     scene: Scene,
     app: App,
     backup: Object,
+    precious: Object,
 }
 
 impl Scenario for Blueprint {
@@ -26,6 +27,7 @@ impl Scenario for Blueprint {
         Self {
             app: App::new(&scene.ns),
             backup: scene.ns.config_map("backup"),
+            precious: scene.ns.config_map("precious"),
             scene,
         }
     }
@@ -43,15 +45,15 @@ impl Scenario for Blueprint {
 
     fn change(&self, phase: Phase) {
         let (app, moved) = (&self.app, self.scene.ns.config_map("moved"));
-        let precious = self.scene.ns.config_map("precious");
-        let precious = precious.annotated("windlass.dev/prune", "disabled");
+        let precious = self.precious.annotated("windlass.dev/prune", "disabled");
+        let space = self.scene.new_namespace().manifest();
         let second = app.settings.holding("second");
         let (first, last) = match phase {
             Phase::Create => (vec![&app.settings], vec![&app.stale, &moved]),
             _ => (vec![&second, &moved], vec![&app.extra]),
         };
         self.scene.declare(&[
-            component("a", &[&first[..], &[&app.key, &precious]].concat()),
+            component("a", &[&first[..], &[&app.key, &precious, &space]].concat()),
             component("b", &[&app.server])
                 .after("a")
                 .cleanup(&[&self.backup]),
@@ -62,7 +64,14 @@ impl Scenario for Blueprint {
     fn has_reached(&self, phase: Phase) -> bool {
         let (cluster, records) = (&self.scene.cluster, self.scene.records());
         match phase {
-            Phase::Delete => records.is_empty() && cluster.list(self.app.server.pods()).is_empty(),
+            _ if cluster.find(&self.precious).is_none() => false,
+            Phase::Delete => {
+                records.is_empty()
+                    && cluster.list(self.app.server.pods()).is_empty()
+                    && cluster
+                        .find(&self.scene.new_namespace().manifest())
+                        .is_none()
+            }
             _ => records.len() == 3 && records.iter().all(|it| is_ready(cluster, it)),
         }
     }

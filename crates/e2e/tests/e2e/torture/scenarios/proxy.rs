@@ -100,7 +100,8 @@ impl Scenario for Proxy {
                         .iter()
                         .any(|it| it.proxies().is_empty())
                 },
-            ),
+            )
+            .only_after_faults(),
         ]
     }
 
