@@ -24,6 +24,6 @@ fuzz_target!(|text: &str| {
     variables_in(&object);
     match fill(&object, &variables.into(), text.len() % 2 == 0) {
         Ok(filled) => assert_eq!(filled.id(), object.id()),
-        Err(error) => assert!(!error.to_string().contains(SECRET)),
+        Err(error) => assert!(text.contains(SECRET) || !error.to_string().contains(SECRET)),
     }
 });

@@ -29,6 +29,9 @@ impl FromStr for GoDuration {
             .flatten()
             .filter(|parsed| !parsed.is_negative())
             .map(Duration::from)
+            // What is stored has whole milliseconds, and 0 would mean the default.
+            .and_then(|exact| exact.as_nanos().div_ceil(1_000_000).try_into().ok())
+            .map(Duration::from_millis)
             .filter(|duration| *duration <= LONGEST)
             .map(Self)
             .ok_or_else(|| MalformedDuration(text.to_owned()))
@@ -92,6 +95,7 @@ mod tests {
             ("600s", "10m"),
             ("1.5h", "1h30m"),
             ("1500ms", "1s500ms"),
+            ("1us", "1ms"),
             ("0", "0s"),
         ] {
             assert_eq!(given.parse::<GoDuration>().unwrap().to_string(), printed);
