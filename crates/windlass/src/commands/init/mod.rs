@@ -53,7 +53,9 @@ impl Init {
         }
         let lines = vec![format!("Wrote the blueprint {name} to {}", dir.display())];
         let record = json!({"blueprint": name, "files": paths.map(|it| it.display().to_string())});
-        let up = format!("up --sandbox {}", suggest::quote(dir));
+        let looks_like_flag = dir.to_string_lossy().starts_with('-');
+        let path = Path::new(if looks_like_flag { "." } else { "" }).join(dir);
+        let up = format!("up --sandbox {}", suggest::quote(&path));
         let next = Suggestion {
             purpose: "Bring it up in the sandbox",
             command: suggest::windlass(&up),

@@ -1,7 +1,8 @@
+# The names are unusual because `up` adopts an object that exists, and `down` then deletes it.
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: page
+  name: starter-page
   namespace: "STARTER"
 data:
   index.html: "${GREETING}"
@@ -9,15 +10,15 @@ data:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: web
+  name: starter-web
   namespace: "STARTER"
 spec:
   replicas: 2
   selector:
-    matchLabels: {app: web}
+    matchLabels: {app: starter-web}
   template:
     metadata:
-      labels: {app: web}
+      labels: {app: starter-web}
     spec:
       containers:
         - name: web
@@ -26,14 +27,14 @@ spec:
             - {name: page, mountPath: /usr/share/nginx/html}
       volumes:
         - name: page
-          configMap: {name: page}
+          configMap: {name: starter-page}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  name: web
+  name: starter-web
   namespace: "STARTER"
 spec:
-  selector: {app: web}
+  selector: {app: starter-web}
   ports:
     - port: 80
