@@ -29,7 +29,12 @@ jobs:
         run: |
           cargo xtask dist
           test -f "target/dist/windlass-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz"
-      - run: cargo xtask image --tag "localhost/windlass:$ARCH" --output "target/dist/windlass-image-$ARCH.tar"
+      - name: Try the archive, outside the checkout
+        run: |
+          tar -xzf target/dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components 1
+          cd "$RUNNER_TEMP"
+          ./windlass init demo && ./windlass render demo
+      - run: cargo xtask image --output "target/dist/windlass-image-$ARCH.tar"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
@@ -67,7 +72,7 @@ jobs:
           docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           for arch in amd64 arm64; do
             docker load --input "dist/windlass-image-$arch.tar"
-            docker tag "localhost/windlass:$arch" "$image-$arch"
+            docker tag "localhost/windlass:${GITHUB_REF_NAME#v}" "$image-$arch"
             docker push "$image-$arch"
           done
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"

@@ -1,7 +1,8 @@
-//! The archive of a release: the static binary, the licence, the manual and the agent's files.
+//! The archive of a release: the static binary, the licence, the manual, the examples and the agent's files.
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -15,7 +16,7 @@ use crate::{
     image::{Static, archive::append},
 };
 
-const SHIPPED: [&str; 4] = ["LICENSE", "README.md", "agent", "docs"];
+const SHIPPED: [&str; 5] = ["LICENSE", "README.md", "agent", "docs", "examples"];
 
 #[derive(Args)]
 pub struct Options {
@@ -54,15 +55,18 @@ fn pack(name: &str, binary: &[u8]) -> Result<Vec<u8>> {
         let path = cargo::root().join(&relative);
         if path.is_dir() {
             for entry in fs::read_dir(&path)? {
-                open.push(relative.join(entry?.file_name()));
+                let name = entry?.file_name();
+                // An example that has been run keeps its state there.
+                open.extend((name != ".windsor").then(|| relative.join(name)));
             }
             open.sort();
         } else {
+            let is_program = path.metadata()?.permissions().mode() & 0o100 != 0;
             let within = Path::new(name).join(relative);
             append(
                 &mut archive,
                 &within.to_string_lossy(),
-                0o644,
+                if is_program { 0o755 } else { 0o644 },
                 &fs::read(path)?,
             )?;
         }
@@ -72,8 +76,6 @@ fn pack(name: &str, binary: &[u8]) -> Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use flate2::read::GzDecoder;
 
     use super::*;
@@ -86,7 +88,9 @@ mod tests {
             .unpack(&dir)
             .unwrap();
         let file = |name: &str| dir.path().join("w").join(name).metadata().unwrap();
-        assert_eq!(file("windlass").permissions().mode() & 0o111, 0o111);
+        for program in ["windlass", "examples/upgrade/run.sh"] {
+            assert_eq!(file(program).permissions().mode() & 0o111, 0o111);
+        }
         assert!(
             ["LICENSE", "agent/rbac.yaml", "docs/cli.md"]
                 .iter()

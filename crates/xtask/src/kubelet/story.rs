@@ -165,7 +165,12 @@ async fn take_down(cluster: &Cluster, before: BTreeSet<String>) -> Result<()> {
     cluster
         .run("windlass uninstall --purge --timeout 4m")
         .await?;
-    let left = &everything(cluster).await? - &before;
+    let after = everything(cluster).await?;
+    let (left, lost) = (&after - &before, &before - &after);
+    ensure!(
+        lost.is_empty(),
+        "these were there before, and are gone: {lost:?}"
+    );
     ensure!(left.is_empty(), "these are left: {left:?}");
     cluster
         .until("ctr -n k8s.io tasks list --quiet", str::is_empty)
