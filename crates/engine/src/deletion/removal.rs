@@ -90,7 +90,7 @@ struct Refusal {
 /// The deletion of some objects and of all that they own.
 pub struct Removal {
     lineage: Lineage,
-    /// The level whose deletes have been sent.
+    /// The level whose turn has come.
     level: Option<Rank>,
     readers: Readers,
     /// UIDs that an earlier process may have deleted, to be looked into at the first step.
@@ -179,6 +179,8 @@ impl Removal {
             if let Some((object, pods)) = self.readers.holding(observer, &batch).await? {
                 return Ok(Step::InUse(object, pods));
             }
+            // Before any read that can fail, or the next step would await the batch's descendants and not delete it.
+            self.level = level;
             self.lingering.extend(
                 batch
                     .iter()
@@ -191,7 +193,6 @@ impl Removal {
                 .flat_map(|child| owners(child).filter(|uid| !recorded(child, uid)))
                 .map(str::to_owned)
                 .collect();
-            self.level = level;
             if !unrecorded.is_empty() {
                 return Ok(Step::Record(unrecorded));
             }

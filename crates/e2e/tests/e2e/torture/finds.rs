@@ -55,3 +55,28 @@ fn an_eviction_that_meets_a_conflict_is_tried_again() {
         2
     );
 }
+
+#[test]
+fn a_read_that_fails_just_before_a_delete_does_not_lose_the_delete() {
+    let scene = Scene::new();
+    let (server, client) = (scene.ns.deployment("server"), scene.ns.config_map("client"));
+    scene.declare(&[
+        component("server", &[&server]).set("deleteTimeout", "1m"),
+        component("client", &[&client]).after("server"),
+    ]);
+    scene.up(&[]).succeeds();
+    scene.cluster.hold(&client);
+    let tap = scene.proxy.tap();
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&[HOLD]);
+
+    let is_of_sets = |it: &Request| it.path.ends_with("/replicasets");
+    let gate = scene.refuse_for_now(is_of_sets);
+    tap.expire_watches();
+    down.until_next(is_of_sets);
+    scene.cluster.release(&client);
+    down.until_waiting_for(&["not now"]);
+    gate.open();
+    down.succeeds();
+    scene.cluster.assert_gone(&[&server]);
+}
