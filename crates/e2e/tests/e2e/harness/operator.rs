@@ -62,7 +62,8 @@ impl Installation {
             cluster.create(binding);
         }
         let url = format!("{}/token", of_kind("ServiceAccount").next().unwrap().path());
-        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"});
+        // All the fault trials take longer than the default of an hour.
+        let request = json!({"spec": {"expirationSeconds": 86_400}});
         let answer = cluster.send(Method::POST, &url, &request).unwrap();
         let crds = Vec::from_iter(of_kind("CustomResourceDefinition").cloned());
         Self {

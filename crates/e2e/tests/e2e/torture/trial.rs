@@ -193,6 +193,8 @@ impl<S: Scenario> Trial<S> {
         self.run.iter_mut().for_each(Run::hush);
         self.run = None;
         self.target.tap.forget_lists();
+        // A command rightly gives up at once on a server that refuses its first request.
+        *self.target.unreadable_until.lock() = Instant::now();
         let (host, mut process) = (self.scenario.host(), self.target.process.lock());
         let mut command = host.command();
         self.watchdog.guard(&mut command);
