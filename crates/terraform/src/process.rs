@@ -108,11 +108,14 @@ async fn lines(
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
+    use tokio::signal::unix::{SignalKind, signal};
 
     use super::*;
 
     #[tokio::test]
     async fn a_stop_is_one_signal_to_a_process_in_its_own_group() {
+        // A background job starts with the signal ignored, and a shell cannot trap it then.
+        let _caught = signal(SignalKind::interrupt()).unwrap();
         let script = "trap 'n=$((n+1))' INT; n=0; echo $$
             while [ $n = 0 ]; do sleep 0.02; done; sleep 0.2; exit $((40+n))";
         let mut command = Command::new("sh");
