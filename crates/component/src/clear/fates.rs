@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
@@ -76,10 +77,10 @@ pub(crate) struct Fates {
     pub(super) since: Instant,
     /// UIDs of our objects that go, and of all that they own.
     pub(super) doomed: HashSet<String>,
-    /// The namespaces that go.
-    pub(super) namespaces: HashSet<String>,
     /// The Namespaces and CRDs that go.
     containers: HashMap<Place, Arc<Object>>,
+    /// Those of them that a second look has kept, whichever component took it.
+    reprieved: Mutex<HashSet<ObjectId>>,
     pub(super) duties: HashMap<String, Duties>,
     /// For each Deployment, gone or not, the UIDs of its ReplicaSets that have pods.
     pub(super) replica_sets: HashMap<ObjectId, BTreeSet<String>>,
@@ -169,8 +170,8 @@ impl Fates {
             policy,
             scope,
             doomed: HashSet::new(),
-            namespaces: HashSet::new(),
             containers: HashMap::new(),
+            reprieved: Mutex::default(),
             duties: HashMap::new(),
             replica_sets,
         };
@@ -249,7 +250,7 @@ impl Fates {
     ) -> Vec<(&'a str, Arc<Object>)> {
         let survey = self.survey.clone();
         let contents = Contents::new(&survey, claims, self, false);
-        let (mut kept, mut taken, mut namespaces) = (Vec::new(), BTreeMap::new(), Vec::new());
+        let (mut kept, mut taken, mut holders) = (Vec::new(), BTreeMap::new(), Vec::new());
         let mut places = HashMap::new();
         for one in going {
             let containers = one.live.iter().filter(|it| kinds::is_container(&it.kind()));
@@ -266,7 +267,7 @@ impl Fates {
                     );
                 }
                 if container.is(&kinds::NAMESPACE) {
-                    namespaces.push((one.record.name(), container.name().to_owned()));
+                    holders.push(one.record.name());
                 }
             }
         }
@@ -275,9 +276,8 @@ impl Fates {
             self.doomed.remove(container.uid());
             self.kept.insert(container.id(), reason);
         }
-        for (holder, namespace) in namespaces {
+        for holder in holders {
             self.duties_of(holder).holds_namespace = true;
-            self.namespaces.insert(namespace);
         }
         let listed = taken.iter().filter(|(id, _)| id.kind != kinds::CLAIM);
         self.foreign = listed
@@ -298,7 +298,7 @@ impl Fates {
         let goes = |it: &&Arc<Object>| {
             self.doomed.contains(it.uid())
                 || taken.contains(it.uid())
-                || self.namespaces.contains(it.namespace())
+                || self.takes_namespace(it.namespace())
         };
         let loss = |it: &Arc<Object>| Some(Remark::new(it.id(), backing::of(it)?.loss(it)?));
         let losses = BTreeSet::from_iter(known.filter(goes).filter_map(loss));
@@ -344,9 +344,7 @@ impl Fates {
             .filter(|it| !self.doomed.contains(it.uid()))
             .map(|it| it.id())
         {
-            if tracked.contains(&id)
-                && !taken.contains(&id)
-                && !self.namespaces.contains(&id.namespace)
+            if tracked.contains(&id) && !taken.contains(&id) && !self.takes_namespace(&id.namespace)
             {
                 self.kept
                     .entry(id)
@@ -373,6 +371,19 @@ impl Fates {
     /// Whether an object is ours and goes, or is owned by one that does.
     pub fn is_doomed(&self, live: &Object) -> bool {
         self.doomed.contains(live.uid())
+    }
+
+    pub(super) fn takes_namespace(&self, name: &str) -> bool {
+        (self.containers).contains_key(&Place::Namespace(name.to_owned()))
+    }
+
+    /// Keeps a Namespace or CRD that was to go. Says whether that is news.
+    pub(super) fn reprieve(&self, container: ObjectId) -> bool {
+        self.reprieved.lock().insert(container)
+    }
+
+    pub(super) fn is_reprieved(&self, container: &ObjectId) -> bool {
+        self.reprieved.lock().contains(container)
     }
 
     /// The Namespaces and CRDs without which an object would stay.

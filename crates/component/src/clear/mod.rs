@@ -6,6 +6,7 @@ mod fates;
 mod going;
 mod guards;
 mod handover;
+mod holdings;
 mod owned;
 mod second_look;
 mod sweep;
@@ -30,7 +31,7 @@ use windlass_engine::{
 
 use self::{
     dismissal::Dismissal,
-    second_look::{SecondLook, still_going_along},
+    second_look::{still_going, still_going_along},
     vigil::Vigil,
 };
 pub(crate) use self::{
@@ -40,14 +41,7 @@ pub(crate) use self::{
     owned::owned,
     sweep::Sweep,
 };
-use crate::{
-    Error, Result,
-    api::Entry,
-    context::Context,
-    event::{Event, Remark},
-    progress::Progress,
-    store::Record,
-};
+use crate::{Error, Result, api::Entry, context::Context, progress::Progress, store::Record};
 
 /// Each is over, with all that its objects own, before the next begins.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -96,8 +90,8 @@ pub(crate) struct Clearing {
     sweep: Option<Sweep>,
     /// Set while the next sweep cannot begin for want of a list.
     blind: Option<(Vigil, Backoff)>,
-    /// Namespaces and CRDs that the plan gave up, and a last look kept.
-    kept_after_all: Vec<ObjectId>,
+    /// What Flux applied, and was marked or taken over after the plan.
+    spared_from_flux: HashSet<ObjectId>,
 }
 
 impl Clearing {
@@ -110,7 +104,7 @@ impl Clearing {
             over: 0,
             sweep: None,
             blind: None,
-            kept_after_all: Vec::new(),
+            spared_from_flux: HashSet::new(),
         }
     }
 
@@ -128,7 +122,9 @@ impl Clearing {
 
     /// Whether an object was left in place on purpose.
     pub fn has_kept(&self, id: &ObjectId) -> bool {
-        self.fates.kept.contains_key(id) || self.kept_after_all.contains(id)
+        self.fates.kept.contains_key(id)
+            || self.fates.is_reprieved(id)
+            || self.spared_from_flux.contains(id)
     }
 
     /// Sends the deletes that are due. It is done when `last` is over.
@@ -294,50 +290,28 @@ impl Clearing {
             .into_iter()
             .flat_map(|it| &it.generated);
         record.status.deletion.claims.extend(generated.cloned());
-        if record.status.deletion != record.written.deletion {
-            context.store.save_status(record).await?;
-        }
-        Ok(())
+        save_deletion(context, record).await
     }
 
-    /// Judges Namespaces and CRDs again, by what they hold now, and gives those that go.
+    /// Gives the Namespaces and CRDs that go, once the claims in them are on record.
     async fn last_look(
-        &mut self,
+        &self,
         context: &Context,
         record: &mut Record,
         containers: Vec<Arc<Object>>,
     ) -> Result<Vec<Arc<Object>>> {
-        if containers.is_empty() {
-            return Ok(containers);
+        let going = still_going(context, &self.fates, containers, true).await?;
+        if !going.containers.is_empty() {
+            record.status.deletion.owners.extend(going.claims);
+            save_deletion(context, record).await?;
         }
-        let look = SecondLook::at(&context.cluster, &containers).await?;
-        let claims = context.store.claims().await?;
-        let contents = containers::Contents::new(&look.survey, &claims, &self.fates, true);
-        let mut going = Vec::new();
-        for container in containers {
-            match contents.reason_to_keep(&container) {
-                Some(reason) if !self.has_kept(&container.id()) => {
-                    self.kept_after_all.push(container.id());
-                    context
-                        .reporter
-                        .emit(Event::Kept(Remark::new(container.id(), reason)));
-                }
-                Some(_) => {}
-                None => {
-                    look.check_seen(&container)?;
-                    let claims = contents.of(&container).filter(|it| it.is(&kinds::CLAIM));
-                    record
-                        .status
-                        .deletion
-                        .owners
-                        .extend(claims.map(|claim| claim.uid().to_owned()));
-                    going.push(container);
-                }
-            }
-        }
-        if record.status.deletion != record.written.deletion {
-            context.store.save_status(record).await?;
-        }
-        Ok(going)
+        Ok(going.containers)
     }
+}
+
+async fn save_deletion(context: &Context, record: &mut Record) -> Result<()> {
+    if record.status.deletion != record.written.deletion {
+        context.store.save_status(record).await?;
+    }
+    Ok(())
 }

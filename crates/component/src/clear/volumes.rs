@@ -46,7 +46,7 @@ pub(super) fn judge(fates: &mut Fates, going: &[Going<'_>], claims: &Claims) {
                 claim.uid(),
                 "it belongs to a component that goes".to_owned(),
             );
-        } else if fates.namespaces.contains(claim.namespace()) {
+        } else if fates.takes_namespace(claim.namespace()) {
             lost.insert(
                 claim.uid(),
                 format!("it goes with Namespace {}", claim.namespace()),
@@ -255,7 +255,7 @@ pub(super) async fn with_users(
             .take(32)
             .last()
             .unwrap_or(member);
-        let goes_along = head.is(&kinds::CLAIM) || fates.namespaces.contains(head.namespace());
+        let goes_along = head.is(&kinds::CLAIM) || fates.takes_namespace(head.namespace());
         if uids.insert(head.uid().to_owned()) && goes_along && !fates.doomed.contains(head.uid()) {
             others.push(head.clone());
         }

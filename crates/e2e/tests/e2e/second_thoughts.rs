@@ -59,6 +59,19 @@ fn a_list_that_is_forbidden_fails_the_teardown_and_keeps_the_record() {
 }
 
 #[test]
+fn a_timeout_before_the_plan_names_the_request_that_kept_failing() {
+    let scene = Scene::new();
+    let map = scene.ns.config_map("map");
+    scene.declare(&[component("app", &[&map])]);
+    scene.up(&[]).succeeds();
+    let _gate = scene.refuse_for_now(|it: &Request| it.path.ends_with("/configmaps"));
+    let mut down = scene.down(&["--timeout=10s"]);
+    down.fails()
+        .reports("warning", &["kept failing", "not now"]);
+    down.sent_no(deleting(&map));
+}
+
+#[test]
 fn what_was_to_go_with_a_namespace_stays_if_that_does() {
     for is_marked in [true, false] {
         let scene = Scene::new();
@@ -87,6 +100,36 @@ fn what_was_to_go_with_a_namespace_stays_if_that_does() {
         down.keeps(&theirs).sent_no(deleting(&theirs));
         scene.cluster.assert_present(&[&namespace, &theirs]);
     }
+}
+
+#[test]
+fn what_was_reported_as_kept_stays_although_the_reason_has_gone() {
+    let scene = Scene::new();
+    let ns = scene.new_namespace();
+    let (namespace, own) = (ns.manifest(), ns.config_map("own"));
+    let (backup, late) = (scene.ns.config_map("backup"), ns.config_map("late"));
+    scene.declare(&[
+        component("base", &[&namespace, &own]),
+        component("hook", &[&backup]).set("destroyOnly", true),
+    ]);
+    scene.up(&[]).succeeds();
+    let theirs = scene.cluster.create(&ns.load_balancer("theirs"));
+    let (cluster, is_hook, is_own) = (scene.cluster.clone(), deleting(&backup), deleting(&own));
+    let obstacle = late.annotated("windlass.dev/prune", "disabled");
+    scene.proxy.intercept(move |request| {
+        if is_hook(request) {
+            cluster.apply(&obstacle);
+        } else if is_own(request) {
+            cluster.delete(&obstacle);
+        }
+        Verdict::Forward
+    });
+
+    let mut down = scene.down(&[]);
+    down.succeeds().keeps(&theirs).keeps(&namespace);
+    down.sent_no(deleting(&namespace));
+    scene.cluster.assert_gone(&[&own, &late]);
+    scene.cluster.assert_present(&[&namespace, &theirs]);
 }
 
 #[test]

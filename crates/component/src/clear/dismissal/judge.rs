@@ -72,7 +72,7 @@ impl Clearing {
             }
         }
         self.spare(&spared);
-        self.kept_after_all.extend(spared);
+        self.spared_from_flux.extend(spared);
         Ok(())
     }
 }

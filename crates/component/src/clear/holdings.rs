@@ -1,0 +1,130 @@
+//! Lists all that some Namespaces and CRDs hold now, and knows what it could not see.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Cluster, Object,
+    cluster::Query,
+    deletion::{Scope, Survey},
+    kinds,
+};
+
+use crate::{Error, Result, store::Place};
+
+pub(super) struct Holdings {
+    pub survey: Survey,
+    /// For each place that could not be seen whole, a list that failed.
+    failures: HashMap<Place, FailedList>,
+}
+
+#[derive(Clone)]
+struct FailedList {
+    cause: String,
+    may_pass: bool,
+}
+
+#[derive(Default)]
+struct Findings {
+    objects: Vec<Object>,
+    blind_spots: Vec<String>,
+    failures: HashMap<Place, FailedList>,
+}
+
+impl Holdings {
+    pub async fn of(cluster: &Cluster, containers: &[Arc<Object>]) -> Result<Self> {
+        let (taken, mut found) = (Instant::now(), Findings::default());
+        found.in_namespaces(cluster, containers, taken).await?;
+        found.of_kinds(cluster, containers, taken).await?;
+        let (mut objects, mut seen) = (found.objects, HashSet::new());
+        objects.retain(|object| seen.insert(object.uid().to_owned()));
+        Ok(Self {
+            survey: Survey::of(objects, found.blind_spots, taken),
+            failures: found.failures,
+        })
+    }
+
+    /// Fails unless all that it holds was seen: what was not may be marked to stay.
+    pub fn check_seen(&self, container: &Object) -> Result<()> {
+        let failure = Place::made_by(container).and_then(|place| self.failures.get(&place));
+        match failure.filter(|_| !container.is_terminating()) {
+            Some(FailedList { cause, may_pass }) => Err(Error::Unlisted {
+                container: Box::new(container.id()),
+                cause: cause.clone(),
+                may_pass: *may_pass,
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Findings {
+    async fn in_namespaces(
+        &mut self,
+        cluster: &Cluster,
+        containers: &[Arc<Object>],
+        taken: Instant,
+    ) -> Result<()> {
+        let namespaces = Vec::from_iter(containers.iter().filter(|it| it.is(&kinds::NAMESPACE)));
+        if namespaces.is_empty() {
+            return Ok(());
+        }
+        let names = namespaces.iter().map(|it| it.name().to_owned());
+        let scope = Scope::around(&Vec::from_iter(namespaces.iter().map(|it| it.id())));
+        let mut survey = cluster.survey(&scope, taken).await?;
+        if scope == Scope::Everything && !survey.refusals.is_empty() {
+            // The trouble may lie with objects elsewhere, as with a dead conversion webhook.
+            let narrow = Scope::Namespaces(names.clone().collect());
+            survey = cluster.survey(&narrow, taken).await?;
+        }
+        (self.objects).extend(survey.objects.iter().map(|object| Object::clone(object)));
+        self.blind_spots.extend_from_slice(&survey.blind_spots);
+        if let Some((kind, error)) = survey.refusals.iter().find(|it| it.0 != kinds::VOLUME) {
+            let failure = FailedList {
+                cause: format!("{kind} ({error})"),
+                may_pass: error.is_transient(),
+            };
+            (self.failures).extend(names.map(|name| (Place::Namespace(name), failure.clone())));
+        }
+        Ok(())
+    }
+
+    async fn of_kinds(
+        &mut self,
+        cluster: &Cluster,
+        containers: &[Arc<Object>],
+        taken: Instant,
+    ) -> Result<()> {
+        let catalog = cluster.catalog_since(Some(taken)).await?;
+        for crd in containers.iter().filter(|it| !it.is_terminating()) {
+            let Some((kind, _)) = kinds::defined_by(crd) else {
+                continue;
+            };
+            let (why, may_pass) = match catalog.preferred(&kind) {
+                Some(resource) => match cluster.list(&Query::all(resource).metadata()).await {
+                    Ok(listed) => {
+                        self.objects.extend(listed);
+                        continue;
+                    }
+                    Err(error @ windlass_engine::Error::Refused(_)) => {
+                        (error.to_string(), error.is_transient())
+                    }
+                    Err(error) => return Err(error.into()),
+                },
+                None if crd.text("/status/acceptedNames/kind") == kind.kind => {
+                    let mut versions = crd.list("/spec/versions").iter();
+                    let is_due = versions.any(|it| it["served"] == true);
+                    ("it is not served".to_owned(), is_due)
+                }
+                None => continue,
+            };
+            let cause = format!("{kind} ({why})");
+            self.blind_spots.push(cause.clone());
+            (self.failures).insert(Place::Kind(kind), FailedList { cause, may_pass });
+        }
+        Ok(())
+    }
+}
