@@ -1,7 +1,8 @@
 //! What a run says while it works. Nothing in this crate prints.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use windlass_engine::ObjectId;
 
@@ -218,6 +219,15 @@ impl Reporter {
         });
     }
 
+    /// The same, but it drops a warning that it has given before.
+    pub(crate) fn warning_once(&self) -> Self {
+        let (all, given) = (self.clone(), Mutex::new(HashSet::new()));
+        Self::new(move |event| match &event {
+            Event::Warning { message } if !given.lock().insert(message.clone()) => {}
+            _ => all.emit(event),
+        })
+    }
+
     pub(crate) fn wrote(&self, component: &str, action: Action, id: ObjectId) {
         self.wrote_because(component, action, id, None);
     }
@@ -235,5 +245,22 @@ impl Reporter {
             object: ObjectRef(id),
             cause,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_repeated_warning_is_dropped() {
+        let (sender, received) = std::sync::mpsc::channel();
+        let reporter = Reporter::new(move |it| sender.send(it).unwrap()).warning_once();
+        let warning = |it: &str| Event::Warning { message: it.into() };
+        let held = || Event::LeaseHeld { holder: "a".into() };
+        let sent = [warning("a"), held(), warning("b"), warning("a"), held()];
+        sent.into_iter().for_each(|it| reporter.emit(it));
+        let expected = [warning("a"), held(), warning("b"), held()];
+        assert_eq!(Vec::from_iter(received.try_iter()), expected);
     }
 }

@@ -11,7 +11,7 @@ use super::{
     bystanders,
     job::{Job, NOT_ITS_TURN},
     plan::{Prepared, STAYS},
-    session::{Session, persistently},
+    session::Session,
     subject::Subject,
 };
 use crate::{
@@ -103,7 +103,8 @@ impl<'a> Down<'a> {
         Self {
             context: Arc::new(Context::new(
                 &run.cluster,
-                &run.reporter,
+                // The plan is made again after a question, and after a failed request.
+                &run.reporter.warning_once(),
                 target.blueprint(),
             )),
             observer: Observer::new(&run.cluster),
@@ -120,7 +121,7 @@ impl<'a> Down<'a> {
         confirm: impl AsyncFnOnce(&Plan) -> bool,
     ) -> Result<()> {
         let (store, reporter) = (&self.context.store, &self.context.reporter);
-        let Some((lease, is_shared)) = self.lease().await? else {
+        let Some((lease, is_shared)) = self.lease(session).await? else {
             reporter.emit(Event::Plan(Plan {
                 blueprint: self.name.clone(),
                 ..Plan::default()
@@ -129,7 +130,11 @@ impl<'a> Down<'a> {
         };
         let lock = session.acquire(store, &lease).await?;
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
-        let prepare = async || persistently(async || self.prepare(has_begun).await).await;
+        let prepare = async || {
+            session
+                .persist(async || self.prepare(has_begun).await)
+                .await
+        };
         let (mut subject, mut prepared) = prepare().await?;
         session.resume_at_end(subject.present());
         if let Target::Blueprint(_) = self.target
@@ -161,7 +166,8 @@ impl<'a> Down<'a> {
                     return Err(Error::NotConfirmed(more));
                 }
             }
-            self.commit(lock, &mut subject, &prepared.claims).await?;
+            self.commit(session, lock, &mut subject, &prepared.claims)
+                .await?;
         }
         let has_bystanders = !subject.bystanders.is_empty();
         let mut remaining = self.tear_down(&session.board, subject, &prepared).await?;
@@ -184,7 +190,7 @@ impl<'a> Down<'a> {
     }
 
     /// The name of the Lease, and whether it guards other Components too. `None` if there is no trace of the target.
-    async fn lease(&self) -> Result<Option<(String, bool)>> {
+    async fn lease(&self, session: &Session<'_>) -> Result<Option<(String, bool)>> {
         let lease = match &self.target {
             Target::Component(name) => match self.context.store.get(name).await? {
                 Some(record) => {
@@ -199,7 +205,8 @@ impl<'a> Down<'a> {
         let exists = patiently(|| self.context.cluster.get(&leases, SYSTEM_NAMESPACE, &lease))
             .await?
             .is_some()
-            || persistently(async || self.gather(false).await)
+            || session
+                .persist(async || self.gather(false).await)
                 .await?
                 .present()
                 .next()
@@ -252,7 +259,13 @@ impl<'a> Down<'a> {
     }
 
     /// Stores all that a later run would need, before the first delete.
-    async fn commit(&self, lock: &Lock, subject: &mut Subject, claims: &Claims) -> Result<()> {
+    async fn commit(
+        &self,
+        session: &Session<'_>,
+        lock: &Lock,
+        subject: &mut Subject,
+        claims: &Claims,
+    ) -> Result<()> {
         let store = &self.context.store;
         if subject.is_from_files {
             if subject.present().any(|record| !record.is_stored()) {
@@ -273,9 +286,13 @@ impl<'a> Down<'a> {
             try_join_all(subject.going.iter_mut().map(|it| store.begin_deletion(it))).await?;
         }
         let cluster = &self.context.cluster;
-        persistently(async || flux::suspend_all(cluster, &subject.going).await).await?;
+        session
+            .persist(async || flux::suspend_all(cluster, &subject.going).await)
+            .await?;
         let departure = subject.departure(claims);
-        persistently(async || departure.hand_over(&self.context, &self.observer).await).await
+        session
+            .persist(async || departure.hand_over(&self.context, &self.observer).await)
+            .await
     }
 
     /// Gives the records that remain.

@@ -44,6 +44,8 @@ pub(super) struct Session<'a> {
     lease_is_spent: AtomicBool,
     /// The Components whose Flux Kustomizations must not be left suspended.
     to_resume: Mutex<HashSet<String>>,
+    /// Why the step that is being repeated failed last.
+    obstacle: Mutex<Option<String>>,
 }
 
 impl Run {
@@ -61,6 +63,7 @@ impl Run {
             lost: Signal::default(),
             lease_is_spent: AtomicBool::new(false),
             to_resume: Mutex::default(),
+            obstacle: Mutex::default(),
         };
         let result = tokio::select! {
             result = work(&session) => result,
@@ -73,6 +76,9 @@ impl Run {
         session.release().await;
         if matches!(result, Err(Error::Stopped(Stop::TimedOut))) {
             session.board.time_out();
+            if let Some(obstacle) = session.obstacle.lock().take() {
+                (self.reporter).warn(format!("a request kept failing: {obstacle}"));
+            }
         }
         result
     }
@@ -121,6 +127,16 @@ impl Session<'_> {
             lost.raise();
         });
         Ok(lock)
+    }
+
+    /// [`persistently`], for a step that is no component's, so that a timeout can name what stopped it.
+    pub async fn persist<T>(&self, mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+        persistently(async || {
+            let result = step().await;
+            *self.obstacle.lock() = result.as_ref().err().map(Error::to_string);
+            result
+        })
+        .await
     }
 
     /// Nothing is left for the Lease to guard, so it goes too.

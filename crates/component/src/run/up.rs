@@ -10,11 +10,8 @@ use tokio::time::Instant;
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
-    Run, Stop, bystanders,
-    converge::converge,
-    critical,
-    selection::narrow_upwards,
-    session::{Session, persistently},
+    Run, Stop, bystanders, converge::converge, critical, selection::narrow_upwards,
+    session::Session,
 };
 use crate::{
     Error, Result,
@@ -97,8 +94,9 @@ async fn up(
     let _watches = warm_up(context, blueprint).await?;
     let lease = names::lease(Some(&blueprint.name), "");
     let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
-    let (mut composed, secrets, mut bystanders) =
-        persistently(async || store_records(context, lock, blueprint, only, options).await).await?;
+    let (mut composed, secrets, mut bystanders) = session
+        .persist(async || store_records(context, lock, blueprint, only, options).await)
+        .await?;
     composed
         .warnings
         .iter()
