@@ -105,7 +105,7 @@ impl Files {
 
     /// The words that name these files again. A value of `--set` may be sensitive, so only its name is among them.
     pub fn arguments(&self, project: &Project) -> String {
-        let mut words = vec![suggest::quote(self.path())];
+        let mut words = vec![suggest::path(&self.path())];
         words.extend(
             project
                 .has_contexts()

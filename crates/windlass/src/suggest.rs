@@ -1,6 +1,6 @@
 //! Commands that the user can paste into a shell.
 
-use std::{env, ffi::OsStr};
+use std::{env, ffi::OsStr, path::Path};
 
 use windlass_sandbox::daemon::Running;
 
@@ -36,6 +36,14 @@ pub fn aim(global: &Global) -> String {
     flags.into_iter().flatten().collect()
 }
 
+/// A path as an argument, which must not be taken for a flag.
+pub fn path(path: &Path) -> String {
+    match path.to_string_lossy().starts_with('-') {
+        true => quote(Path::new(".").join(path)),
+        false => quote(path),
+    }
+}
+
 pub fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@,+".contains(c);
@@ -50,6 +58,13 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+
+    #[test]
+    fn a_path_is_never_a_flag() {
+        assert_eq!(path(Path::new("--yes")), "./--yes");
+        assert_eq!(path(Path::new("-a b")), "'./-a b'");
+        assert_eq!(path(Path::new("a/-b")), "a/-b");
+    }
 
     #[test]
     fn a_shell_reads_a_quoted_word_back() {

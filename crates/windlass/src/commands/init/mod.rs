@@ -53,9 +53,7 @@ impl Init {
         }
         let lines = vec![format!("Wrote the blueprint {name} to {}", dir.display())];
         let record = json!({"blueprint": name, "files": paths.map(|it| it.display().to_string())});
-        let looks_like_flag = dir.to_string_lossy().starts_with('-');
-        let path = Path::new(if looks_like_flag { "." } else { "" }).join(dir);
-        let up = format!("up --sandbox {}", suggest::quote(&path));
+        let up = format!("up --sandbox {}", suggest::path(dir));
         let next = Suggestion {
             purpose: "Bring it up in the sandbox",
             command: suggest::windlass(&up),
