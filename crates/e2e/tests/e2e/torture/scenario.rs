@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Phase {
     Create,
     Edit,

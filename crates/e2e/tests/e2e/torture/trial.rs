@@ -26,8 +26,7 @@ pub struct Outcome {
     writes: Vec<(Phase, Request)>,
     /// After each phase, unless that was cut short.
     states: Vec<Option<State>>,
-    /// What had been sent a delete by the end of each phase.
-    deletes: Vec<BTreeSet<String>>,
+    scene: String,
 }
 
 impl Outcome {
@@ -41,6 +40,15 @@ impl Outcome {
 fn chances(writes: &[(Phase, Request)], phase: Phase, fault: Fault) -> usize {
     let writes = writes.iter().filter(|it| it.0 == phase);
     writes.filter(|it| fault.can_meet(phase, &it.1)).count()
+}
+
+/// What had been sent a delete by the end of a phase.
+fn deletes(writes: &[(Phase, Request)], until: Phase, scene: &str) -> BTreeSet<String> {
+    let sent = writes.iter().filter(|it| it.0 <= until && it.1.is_delete());
+    let paths = sent.map(|it| it.1.path.replace(scene, "SCENE"));
+    // Pods and payloads have other names in each run.
+    let is_comparable = |it: &String| !it.contains("/pods/") && !it.contains("/windlass-system/");
+    paths.filter(is_comparable).collect()
 }
 
 struct Course {
@@ -125,18 +133,16 @@ impl<S: Scenario> Trial<S> {
     }
 
     pub fn run(mut self, undisturbed: Option<&Outcome>) -> Result<Outcome, String> {
-        let (mut states, mut deletes) = (Vec::new(), Vec::new());
+        let mut states = Vec::new();
         for (at, phase) in PHASES.into_iter().enumerate() {
             let expected = undisturbed.and_then(|it| it.states[at].as_ref());
             let state = match S::DRIVER {
                 Driver::Command => self.command(phase, expected),
                 _ => self.operate(phase, expected),
             };
+            let deletes = undisturbed.map_or(Ok(()), |it| self.check_deletes(phase, it));
             let state = self.check_course().and(state);
-            let state = state.and_then(|it| {
-                self.check_deletes(at, undisturbed, &mut deletes)
-                    .map(|()| it)
-            });
+            let state = state.and_then(|it| deletes.map(|()| it));
             states
                 .push(state.map_err(|why| {
                     format!("{phase:?} in {}: {why}", self.scenario.scene().name)
@@ -149,7 +155,7 @@ impl<S: Scenario> Trial<S> {
             return Err(format!("no request met {:?}", course.untried_rules));
         }
         Ok(Outcome {
-            deletes,
+            scene: self.scenario.scene().name.clone(),
             name: S::NAME,
             strikes: course.strikes,
             writes: course.writes.clone(),
@@ -167,21 +173,14 @@ impl<S: Scenario> Trial<S> {
     }
 
     /// An object that is deleted wrongly and made again leaves no trace in the state.
-    fn check_deletes(
-        &self,
-        at: usize,
-        undisturbed: Option<&Outcome>,
-        all: &mut Vec<BTreeSet<String>>,
-    ) -> Result<(), String> {
-        let (course, name) = (self.course.lock(), &self.scenario.scene().name);
-        let paths = course.writes.iter().filter(|it| it.1.is_delete());
-        let paths = paths.map(|it| it.1.path.replace(name, "SCENE"));
-        // Pods and payloads have other names in each run.
-        let is_comparable =
-            |it: &String| !it.contains("/pods/") && !it.contains("/windlass-system/");
-        let sent: BTreeSet<String> = paths.filter(is_comparable).collect();
-        let extra = undisturbed.and_then(|it| sent.difference(&it.deletes[at]).next().cloned());
-        all.push(sent);
+    fn check_deletes(&self, phase: Phase, undisturbed: &Outcome) -> Result<(), String> {
+        let sent = deletes(
+            &self.course.lock().writes,
+            phase,
+            &self.scenario.scene().name,
+        );
+        let due = deletes(&undisturbed.writes, phase, &undisturbed.scene);
+        let extra = sent.difference(&due).next();
         extra.map_or(Ok(()), |it| {
             Err(format!(
                 "it deleted {it}, which the undisturbed run had not"
