@@ -73,6 +73,6 @@ fuzz_target!(|text: &str| {
             Ok(value) => value.masked("").to_json().to_string(),
             Err(error) => format!("{:?} {error}", error.position(&text)),
         };
-        assert!(!shown.contains(&token()) || text.contains("hunter2"));
+        assert!(!shown.contains(&token()[..24]) || text.contains("hunter2"));
     }
 });

@@ -10,12 +10,16 @@ use crate::harness::*;
 /// Far more than a refusal takes, and far less than any of these inputs would without one.
 const SECONDS: u64 = 60;
 
-#[track_caller]
-fn assert_refuses(scene: &Scene, path: &str, mib: u64, limit: &str) {
+fn render(scene: &Scene, path: &str, mib: u64) -> Run {
     let script = format!("ulimit -d {}; ulimit -t {SECONDS}; exec \"$@\"", mib << 10);
     let mut capped = command("sh", &scene.path(""), scene.cluster.plane.tools().bin_dir());
     capped.args(["-ec", &script, "sh", PROGRAM, "render", path, "-o", "json"]);
-    let mut run = Run::start(&mut capped);
+    Run::start(&mut capped)
+}
+
+#[track_caller]
+fn assert_refuses(scene: &Scene, path: &str, mib: u64, limit: &str) {
+    let mut run = render(scene, path, mib);
     let said = run.exits(2).all_output();
     let mut after_limit = said.split(limit).skip(1);
     let names_it = after_limit.any(|it| !it.starts_with(|c: char| c.is_ascii_digit()));
@@ -42,6 +46,9 @@ fn one_yaml_file() {
         fs::write(scene.path("a.yaml"), head.to_owned() + &body).unwrap();
         assert_refuses(&scene, "a.yaml", 64, limit);
     }
+    let deepest = format!("a: {}{}", "[".repeat(127), "]".repeat(127));
+    fs::write(scene.path("a.yaml"), head.to_owned() + &deepest).unwrap();
+    render(&scene, "a.yaml", 64).succeeds();
 }
 
 #[test]
@@ -100,6 +107,9 @@ fn one_expression() {
         scene.blueprint(json!({"kustomize": [{"name": "app", "substitutions": substitutions}]}));
         assert_refuses(&scene, "project", 128, limit);
     }
+    let substitutions = json!({"A": format!("${{{}true}}", "!".repeat(255))});
+    scene.blueprint(json!({"kustomize": [{"name": "app", "substitutions": substitutions}]}));
+    render(&scene, "project", 128).succeeds();
 }
 
 #[test]
