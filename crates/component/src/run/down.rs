@@ -1,8 +1,9 @@
 //! Says what a teardown would take, asks, and takes it down.
 
-use std::{collections::HashMap, pin::pin, sync::Arc};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join_all};
+use tokio::time::Instant;
 use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::Observer};
 
 use super::{
@@ -25,6 +26,9 @@ use crate::{
     store::{Claims, Record},
     teardown::{Goal, Teardown},
 };
+
+/// The kinds that were discovered on connecting will do for a first plan, unless the run has had to wait since.
+const JUST_NOW: Duration = Duration::from_millis(250);
 
 /// What `down` may do that it would not by default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,6 +55,8 @@ struct Down<'a> {
 
 impl Run {
     /// Reports a [`Plan`], awaits `confirm`, and tears down. With nothing to delete it does not ask.
+    ///
+    /// Unless `confirm` is ready at its first poll, the plan is made again, and must not have grown.
     pub async fn down(
         &self,
         target: Target,
@@ -90,7 +96,7 @@ impl Run {
         );
         let lease = self.cluster.get(&leases, SYSTEM_NAMESPACE, &lease).await?;
         let has_begun = lease.is_some_and(|it| it.annotation(DOWN_ANNOTATION).is_some());
-        Ok(down.prepare(has_begun).await?.1.preview())
+        Ok(down.prepare(has_begun, JUST_NOW).await?.1.preview())
     }
 }
 
@@ -130,12 +136,12 @@ impl<'a> Down<'a> {
         };
         let lock = session.acquire(store, &lease).await?;
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
-        let prepare = async || {
+        let prepare = async |max_age| {
             session
-                .persist(async || self.prepare(has_begun).await)
+                .persist(async || self.prepare(has_begun, max_age).await)
                 .await
         };
-        let (mut subject, mut prepared) = prepare().await?;
+        let (mut subject, mut prepared) = prepare(JUST_NOW).await?;
         session.resume_at_end(subject.present());
         if let Target::Blueprint(_) = self.target
             && self.only.is_empty()
@@ -160,7 +166,7 @@ impl<'a> Down<'a> {
             }
             // Much can change while a person thinks.
             if at_once.is_none() {
-                (subject, prepared) = prepare().await?;
+                (subject, prepared) = prepare(Duration::ZERO).await?;
                 session.resume_at_end(subject.present());
                 if let Some(more) = prepared.plan.beyond(&shown) {
                     return Err(Error::NotConfirmed(more));
@@ -225,7 +231,7 @@ impl<'a> Down<'a> {
         .await
     }
 
-    async fn prepare(&self, has_begun: bool) -> Result<(Subject, Prepared)> {
+    async fn prepare(&self, has_begun: bool, max_age: Duration) -> Result<(Subject, Prepared)> {
         // The records of a whole blueprint are all in the subject.
         let others = match self.target.blueprint().filter(|_| self.only.is_empty()) {
             Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
@@ -253,6 +259,7 @@ impl<'a> Down<'a> {
             claims,
             needed,
             self.options,
+            Instant::now() - max_age,
         )
         .await?;
         Ok((subject, prepared))

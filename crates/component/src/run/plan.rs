@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
-    time::Duration,
 };
 
 use tokio::time::Instant;
@@ -25,9 +24,6 @@ use crate::{
     store::{Claims, Record},
 };
 
-/// The kinds that were discovered on connecting will do, unless the run has had to wait since.
-const JUST_NOW: Duration = Duration::from_millis(250);
-
 pub(super) struct Prepared {
     pub plan: Plan,
     pub fates: Arc<Fates>,
@@ -40,6 +36,7 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
+    /// It rests on no list or discovery from before `since`.
     pub async fn new(
         context: &Context,
         observer: &Observer,
@@ -47,12 +44,11 @@ impl Prepared {
         claims: Claims,
         of_flux: Needed,
         options: DownOptions,
+        since: Instant,
     ) -> Result<Self> {
         let departure = subject.departure(&claims);
         departure.check_dependents()?;
-        let (mut going, look) = departure
-            .look_since(context, observer, Instant::now() - JUST_NOW)
-            .await?;
+        let (mut going, look) = departure.look_since(context, observer, since).await?;
         if subject.is_blueprint {
             departure.check_rivals(&going)?;
         }
