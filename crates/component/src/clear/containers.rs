@@ -24,7 +24,7 @@ pub(super) struct Contents<'a> {
     by_place: HashMap<Place, Vec<&'a Arc<Object>>>,
     /// The UIDs of the objects that are in a namespace.
     namespaced: HashSet<&'a str>,
-    blind_spots: &'a [String],
+    survey: &'a Survey,
     /// Whether this is the look just before the delete. Until then, what others are about to prune is no obstacle.
     is_last_look: bool,
     claims: &'a Claims,
@@ -51,7 +51,7 @@ impl<'a> Contents<'a> {
             by_place,
             namespaced: namespaced.map(|it| it.uid()).collect(),
             is_last_look,
-            blind_spots: &survey.blind_spots,
+            survey,
             claims,
             fates,
         }
@@ -99,7 +99,8 @@ impl<'a> Contents<'a> {
                     .to_owned(),
             );
         }
-        if let Some(staying) = self.staying(container) {
+        if let Some(staying) = (self.staying(container)).or_else(|| self.staying_beyond(container))
+        {
             return Some(staying);
         }
         if policy.take_foreign {
@@ -110,7 +111,7 @@ impl<'a> Contents<'a> {
         let unknown = || {
             Some(format!(
                 "it may hold objects of {}",
-                self.blind_spots.first()?
+                self.survey.blind_spots.first()?
             ))
         };
         Some(format!(
@@ -148,14 +149,36 @@ impl<'a> Contents<'a> {
                         .is_some_and(|is_to_be_pruned| self.is_last_look || !is_to_be_pruned);
                     tracks && stays(name) && !self.fates.doomed.contains(object.uid())
                 });
-                let is_marked =
-                    policy::is_protected(object) && self.is_head(object) && !is_furniture(object);
+                let is_kept = self.is_marked(object)
+                    || self.fates.kept.contains_key(&id)
+                    || self.fates.is_reprieved(&id);
                 match tracker {
                     Some(component) => Some(format!("it holds {id} of the Component {component}")),
-                    None => (is_marked || self.fates.kept.contains_key(&id))
-                        .then(|| format!("it holds {id}, which is kept")),
+                    None => is_kept.then(|| format!("it holds {id}, which is kept")),
                 }
             })
+    }
+
+    /// Something marked that others' resources of a CRD own, and that would be collected after them.
+    fn staying_beyond(&self, container: &Object) -> Option<String> {
+        let resources = self.foreign(container).filter(|it| !it.is_terminating());
+        let mut owned = (self.survey.descendants(resources.map(|it| it.uid()))).into_iter();
+        let marked = owned.find(|it| !it.is_terminating() && self.is_marked(it))?;
+        Some(format!(
+            "it would take along {}, which is kept",
+            marked.id()
+        ))
+    }
+
+    /// A mark does not count on what goes with an owner of ours, or on a mere replica. On a claim it always does.
+    fn is_marked(&self, object: &Object) -> bool {
+        let follows_owner = || {
+            !self.is_head(object)
+                && (self.fates.doomed.contains(object.uid()) || is_replica(object))
+        };
+        policy::is_protected(object)
+            && !is_furniture(object)
+            && (object.is(&kinds::CLAIM) || !follows_owner())
     }
 }
 
@@ -168,6 +191,17 @@ fn is_fixture(container: &Object) -> bool {
     } else {
         container.name() == Component::crd_name()
     }
+}
+
+/// What Kubernetes makes from an owner, whose labels and annotations it copies.
+fn is_replica(object: &Object) -> bool {
+    matches!(
+        object.kind_parts(),
+        ("", "Pod")
+            | ("apps", "ReplicaSet" | "ControllerRevision")
+            | ("batch", "Job")
+            | ("discovery.k8s.io", "EndpointSlice")
+    )
 }
 
 /// What a cluster puts in every namespace, or beside every app, and nobody would miss.

@@ -79,7 +79,7 @@ pub(crate) struct Fates {
     pub(super) doomed: HashSet<String>,
     /// The Namespaces and CRDs that go.
     containers: HashMap<Place, Arc<Object>>,
-    /// Those of them that a second look has kept, whichever component took it.
+    /// What was to go and has been reported as kept since, by whichever component.
     reprieved: Mutex<HashSet<ObjectId>>,
     pub(super) duties: HashMap<String, Duties>,
     /// For each Deployment, gone or not, the UIDs of its ReplicaSets that have pods.
@@ -377,13 +377,13 @@ impl Fates {
         (self.containers).contains_key(&Place::Namespace(name.to_owned()))
     }
 
-    /// Keeps a Namespace or CRD that was to go. Says whether that is news.
-    pub(super) fn reprieve(&self, container: ObjectId) -> bool {
-        self.reprieved.lock().insert(container)
+    /// Keeps an object that was to go. Says whether that is news.
+    pub(super) fn reprieve(&self, id: ObjectId) -> bool {
+        self.reprieved.lock().insert(id)
     }
 
-    pub(super) fn is_reprieved(&self, container: &ObjectId) -> bool {
-        self.reprieved.lock().contains(container)
+    pub(super) fn is_reprieved(&self, id: &ObjectId) -> bool {
+        self.reprieved.lock().contains(id)
     }
 
     /// The Namespaces and CRDs without which an object would stay.

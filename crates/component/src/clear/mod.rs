@@ -29,11 +29,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::{
-    dismissal::Dismissal,
-    second_look::{still_going, still_going_along},
-    vigil::Vigil,
-};
+use self::{dismissal::Dismissal, second_look::last_look, vigil::Vigil};
 pub(crate) use self::{
     fates::{Fates, Look, Policy},
     going::{Departure, Going},
@@ -88,7 +84,7 @@ pub(crate) struct Clearing {
     /// How many stages are over.
     over: usize,
     sweep: Option<Sweep>,
-    /// Set while the next sweep cannot begin for want of a list.
+    /// Set while a sweep cannot go on for want of a list.
     blind: Option<(Vigil, Backoff)>,
     /// What Flux applied, and was marked or taken over after the plan.
     spared_from_flux: HashSet<ObjectId>,
@@ -237,10 +233,11 @@ impl Clearing {
                 own(&|it| !kinds::is_container(&it.kind())),
                 [&duties.generated_doomed[..], &duties.foreign_backing].concat(),
             ),
-            Stage::Containers => (
-                self.last_look(context, record, live.clone()).await?,
-                Vec::new(),
-            ),
+            Stage::Containers => {
+                // These get no delete, and so no look from the sweep, yet their volumes are awaited.
+                last_look(context, &fates, record, own(&Object::is_terminating)).await?;
+                (live.clone(), Vec::new())
+            }
             Stage::Volumes => {
                 let was_swept = duties.holds_namespace || self.dismissal.is_needed();
                 if was_swept && !record.status.deletion.owners.is_empty() {
@@ -251,10 +248,9 @@ impl Clearing {
             Stage::Supplies => (live.clone(), Vec::new()),
             Stage::Kustomizations => Default::default(),
         };
-        let others = still_going_along(context, &fates, others).await?;
         let scope = self.dismissal.scope(stage).unwrap_or(&fates.scope);
         let sweep = Sweep::new(scope, since, inherited, &targets, others);
-        Ok(sweep.among(&self.entries).awaiting(fates.policy.readers))
+        Ok(sweep.among(&self.entries).following(fates.clone()))
     }
 
     /// The UIDs that an earlier run, or anyone, may have deleted without waiting for what they own.
@@ -291,21 +287,6 @@ impl Clearing {
             .flat_map(|it| &it.generated);
         record.status.deletion.claims.extend(generated.cloned());
         save_deletion(context, record).await
-    }
-
-    /// Gives the Namespaces and CRDs that go, once the claims in them are on record.
-    async fn last_look(
-        &self,
-        context: &Context,
-        record: &mut Record,
-        containers: Vec<Arc<Object>>,
-    ) -> Result<Vec<Arc<Object>>> {
-        let going = still_going(context, &self.fates, containers, true).await?;
-        if !going.containers.is_empty() {
-            record.status.deletion.owners.extend(going.claims);
-            save_deletion(context, record).await?;
-        }
-        Ok(going.containers)
     }
 }
 

@@ -1,4 +1,6 @@
 //! Judges Namespaces and CRDs again just before a delete, for the plan may be minutes old.
+//!
+//! What is to stay after all is reprieved in the [`Fates`], which every sweep of the run heeds.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,33 +9,85 @@ use std::{
 
 use windlass_engine::{Object, Resource, kinds};
 
-use super::{Fates, containers::Contents, holdings::Holdings};
+use super::{Fates, containers::Contents, holdings::Holdings, save_deletion};
 use crate::{
     Result,
     context::Context,
     event::{Event, Remark},
     names::COMPONENT_LABEL,
     policy,
+    store::Record,
 };
 
-#[derive(Default)]
-pub(super) struct StillGoing {
-    pub containers: Vec<Arc<Object>>,
-    /// The UIDs of the volume claims in them.
-    pub claims: Vec<String>,
+/// Judges containers whose own delete is next, and records the claims in those that go.
+pub(super) async fn last_look(
+    context: &Context,
+    fates: &Fates,
+    record: &mut Record,
+    containers: Vec<Arc<Object>>,
+) -> Result<()> {
+    let claims = judge_containers(context, fates, containers, true).await?;
+    if claims.is_empty() {
+        return Ok(());
+    }
+    record.status.deletion.owners.extend(claims);
+    save_deletion(context, record).await
 }
 
-/// Judges them by what they hold now. One that has been reported as kept is not judged again.
-pub(super) async fn still_going(
+/// Reprieves those of `others` that were to go only with Namespaces or CRDs that now stay.
+pub(super) async fn judge_going_along(
+    context: &Context,
+    fates: &Fates,
+    others: &[Arc<Object>],
+) -> Result<()> {
+    let planned = others.iter().flat_map(|it| fates.carriers(it));
+    let planned: HashMap<&str, &Arc<Object>> = planned.map(|it| (it.uid(), it)).collect();
+    let (mut live, mut lost) = (Vec::new(), HashSet::new());
+    for planned in planned.into_values() {
+        let resource = Resource::built_in(planned.kind());
+        let now = context.cluster.get(&resource, "", planned.name()).await?;
+        let Some(now) = now.filter(|it| it.uid() == planned.uid() && !it.is_terminating()) else {
+            continue;
+        };
+        if now.label(COMPONENT_LABEL) == planned.label(COMPONENT_LABEL) {
+            live.push(Arc::new(now));
+        } else {
+            lost.insert(now.id());
+        }
+    }
+    judge_containers(context, fates, live, false).await?;
+    for other in others {
+        let carriers = Vec::from_iter(fates.carriers(other).map(|it| it.id()));
+        let stays = (carriers.iter()).all(|it| lost.contains(it) || fates.is_reprieved(it));
+        if let Some(carrier) = carriers.first().filter(|_| stays) {
+            reprieve(context, fates, other, &format!("{carrier} stays after all"));
+        }
+    }
+    Ok(())
+}
+
+/// Whether it has been reprieved, as it is now if it has been marked since the plan.
+pub(super) fn stays_after_all(context: &Context, fates: &Fates, live: &Object) -> bool {
+    if live.is_terminating() {
+        return false;
+    }
+    if policy::is_protected(live) {
+        reprieve(context, fates, live, "it is marked never to be deleted");
+    }
+    fates.is_reprieved(&live.id())
+}
+
+/// Judges them by what they hold now, and gives the UIDs of the volume claims in those that go.
+async fn judge_containers(
     context: &Context,
     fates: &Fates,
     mut containers: Vec<Arc<Object>>,
     is_last_look: bool,
-) -> Result<StillGoing> {
-    let mut going = StillGoing::default();
-    containers.retain(|it| !fates.is_reprieved(&it.id()));
+) -> Result<Vec<String>> {
+    let mut lost_claims = Vec::new();
+    containers.retain(|it| !stays_after_all(context, fates, it));
     if containers.is_empty() {
-        return Ok(going);
+        return Ok(lost_claims);
     }
     let holdings = Holdings::of(&context.cluster, &containers).await?;
     let claims = context.store.claims().await?;
@@ -45,52 +99,14 @@ pub(super) async fn still_going(
         }
         holdings.check_seen(&container)?;
         let claims = contents.of(&container).filter(|it| it.is(&kinds::CLAIM));
-        going.claims.extend(claims.map(|it| it.uid().to_owned()));
-        going.containers.push(container);
+        lost_claims.extend(claims.map(|it| it.uid().to_owned()));
     }
-    Ok(going)
+    Ok(lost_claims)
 }
 
-fn reprieve(context: &Context, fates: &Fates, container: &Object, reason: &str) {
-    if fates.reprieve(container.id()) {
-        let remark = Remark::new(container.id(), reason);
+fn reprieve(context: &Context, fates: &Fates, object: &Object, reason: &str) {
+    if fates.reprieve(object.id()) {
+        let remark = Remark::new(object.id(), reason);
         context.reporter.emit(Event::Kept(remark));
     }
-}
-
-/// Leaves out those of `others` that were to go only with Namespaces or CRDs that now stay.
-pub(super) async fn still_going_along(
-    context: &Context,
-    fates: &Fates,
-    mut others: Vec<Arc<Object>>,
-) -> Result<Vec<Arc<Object>>> {
-    let planned = others.iter().flat_map(|it| fates.carriers(it));
-    let planned: HashMap<&str, &Arc<Object>> = planned.map(|it| (it.uid(), it)).collect();
-    let (mut live, mut lost) = (Vec::new(), HashSet::new());
-    for planned in planned.into_values() {
-        let resource = Resource::built_in(planned.kind());
-        let now = context.cluster.get(&resource, "", planned.name()).await?;
-        let Some(now) = now.filter(|it| it.uid() == planned.uid() && !it.is_terminating()) else {
-            continue;
-        };
-        if now.label(COMPONENT_LABEL) != planned.label(COMPONENT_LABEL) {
-            lost.insert(now.id());
-        } else if policy::is_protected(&now) {
-            reprieve(context, fates, &now, "it is marked never to be deleted");
-        } else {
-            live.push(Arc::new(now));
-        }
-    }
-    still_going(context, fates, live, false).await?;
-    others.retain(|other| {
-        let carriers = Vec::from_iter(fates.carriers(other).map(|it| it.id()));
-        let stays = (carriers.iter()).all(|it| lost.contains(it) || fates.is_reprieved(it));
-        let Some(carrier) = carriers.first().filter(|_| stays) else {
-            return true;
-        };
-        let remark = Remark::new(other.id(), format!("{carrier} stays after all"));
-        context.reporter.emit(Event::Kept(remark));
-        false
-    });
-    Ok(others)
 }

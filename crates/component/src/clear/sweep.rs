@@ -8,12 +8,15 @@ use std::{
 use tokio::time::Instant;
 use windlass_engine::{
     GroupKind, Object, ObjectId,
-    deletion::{Readers, Removal, Scope, Step, deployment_of},
+    deletion::{Removal, Scope, Step, deployment_of},
+    kinds,
     watch::Observer,
 };
 
 use super::{
+    Fates,
     owned::{owned, views},
+    second_look::{judge_going_along, last_look, stays_after_all},
     vigil::Vigil,
 };
 use crate::{
@@ -31,6 +34,8 @@ pub(crate) struct Sweep {
     own: Vec<Entry>,
     /// Objects that are not the component's, as they were when they were chosen.
     others: Vec<Arc<Object>>,
+    /// A hook has none: it holds no Namespace or CRD, and nothing of others'.
+    fates: Option<Arc<Fates>>,
     scope: Scope,
     removal: Removal,
     vigil: Vigil,
@@ -51,14 +56,16 @@ impl Sweep {
                 .map(|live| Entry::new(live.id(), live.version()))
                 .collect(),
             others,
+            fates: None,
             scope: scope.clone(),
             removal: Removal::new(scope.clone(), since, inherited),
             vigil: Vigil::new(),
         }
     }
 
-    pub(super) fn awaiting(mut self, readers: Readers) -> Self {
-        self.removal.await_readers(readers);
+    pub(super) fn following(mut self, fates: Arc<Fates>) -> Self {
+        self.removal.await_readers(fates.policy.readers);
+        self.fates = Some(fates);
         self
     }
 
@@ -85,8 +92,11 @@ impl Sweep {
         observer: &Observer,
         record: &mut Record,
     ) -> Result<Progress> {
+        // A judgement holds for this pass alone, for any time may go by until the next.
+        let mut judged = HashSet::new();
         loop {
             let targets = self.targets(context, observer, record).await?;
+            self.removal.withhold(&self.in_doubt(&targets) - &judged);
             if targets.iter().any(|target| !target.is_terminating()) {
                 context.confirm().await?;
             }
@@ -108,6 +118,10 @@ impl Sweep {
                     record.status.deletion.owners.extend(uids);
                     context.store.save_status(record).await?;
                 }
+                Step::Withheld(due) => {
+                    judged.extend(due.iter().map(|it| it.uid().to_owned()));
+                    self.judge(context, record, due).await?;
+                }
                 Step::Waiting { left, retry_at } => {
                     return Ok(self.vigil.waiting(&left, record).waking(retry_at));
                 }
@@ -123,7 +137,33 @@ impl Sweep {
         }
     }
 
-    /// An object drops out if, since it was chosen, it got another owner or was marked to stay.
+    /// The UIDs of the Namespaces and CRDs, and of what goes only because one of them does.
+    fn in_doubt(&self, targets: &[Arc<Object>]) -> HashSet<String> {
+        let Some(fates) = &self.fates else {
+            return HashSet::new();
+        };
+        let containers = targets.iter().filter(|it| kinds::is_container(&it.kind()));
+        let carried = (self.others.iter()).filter(|it| fates.carriers(it).next().is_some());
+        let doubtful = containers.chain(carried);
+        doubtful.map(|it| it.uid().to_owned()).collect()
+    }
+
+    async fn judge(
+        &self,
+        context: &Context,
+        record: &mut Record,
+        due: Vec<Arc<Object>>,
+    ) -> Result<()> {
+        let Some(fates) = &self.fates else {
+            return Ok(());
+        };
+        let (containers, others): (Vec<_>, Vec<_>) =
+            (due.into_iter()).partition(|it| kinds::is_container(&it.kind()));
+        judge_going_along(context, fates, &others).await?;
+        last_look(context, fates, record, containers).await
+    }
+
+    /// An object drops out if, since it was chosen, it got another owner, was marked to stay or was reprieved.
     async fn targets(
         &self,
         context: &Context,
@@ -146,7 +186,10 @@ impl Sweep {
                 live.filter(|live| live.label(COMPONENT_LABEL) == other.label(COMPONENT_LABEL)),
             );
         }
-        targets.retain(|target| target.is_terminating() || !policy::is_protected(target));
+        targets.retain(|target| match &self.fates {
+            Some(fates) => !stays_after_all(context, fates, target),
+            None => target.is_terminating() || !policy::is_protected(target),
+        });
         Ok(targets)
     }
 }

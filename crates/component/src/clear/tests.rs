@@ -184,6 +184,43 @@ fn a_namespace_stays_for_what_must_not_go_with_it() {
 }
 
 #[test]
+fn a_mark_on_an_owned_object_keeps_what_would_take_it_along() {
+    let marked = |id: &str, owner: &Object| {
+        let mut object = annotated(id, "windlass.dev/prune", "disabled");
+        let (version, kind) = (owner.text("/apiVersion"), owner.text("/kind"));
+        let reference = json!([{"apiVersion": version, "kind": kind, "uid": owner.uid()}]);
+        object.set(&["metadata", "ownerReferences"], reference);
+        object
+    };
+    let (namespace, widget) = (plain("v1 Namespace n"), plain("x.dev/v1 Widget n/w"));
+    let (claim, secret) = ("v1 PersistentVolumeClaim n/data", "v1 Secret n/key");
+    // The container, the owner, whether that is ours, what it owns, and what is kept.
+    let cases = [
+        (&namespace, &database(), false, claim, vec!["n"]),
+        (&namespace, &database(), true, claim, vec!["n", "db"]),
+        (&namespace, &database(), false, "v1 Pod n/db-0", vec![]),
+        (&namespace, &widget, false, secret, vec!["n"]),
+        (&namespace, &widget, true, secret, vec![]),
+        (&crd(), &widget, false, claim, vec!["widgets.x.dev"]),
+        (&crd(), &widget, false, secret, vec!["widgets.x.dev"]),
+        (&crd(), &widget, true, secret, vec![]),
+        (&crd(), &database(), false, claim, vec![]),
+    ];
+    for (row, (container, owner, is_ours, owned, mut kept)) in cases.into_iter().enumerate() {
+        let (mut going, mut loose) = (vec![container.clone()], vec![marked(owned, owner)]);
+        match is_ours {
+            true => going.push(owner.clone()),
+            false => loose.push(owner.clone()),
+        }
+        let mut found = names(judge(vec![("a", going)], loose, DOWN).kept());
+        found.retain(|it| it != "data");
+        found.sort();
+        kept.sort();
+        assert_eq!(found, kept, "row {row}");
+    }
+}
+
+#[test]
 fn generated_claims_go_only_with_their_namespace_or_on_request() {
     let loose = || {
         vec![

@@ -132,6 +132,102 @@ fn what_was_reported_as_kept_stays_although_the_reason_has_gone() {
     scene.cluster.assert_present(&[&namespace, &theirs]);
 }
 
+fn precious(ns: &Namespace) -> Object {
+    (ns.config_map("late")).annotated("windlass.dev/prune", "disabled")
+}
+
+#[test]
+fn a_namespace_is_judged_after_the_wait_for_a_crd() {
+    for is_pruned in [false, true] {
+        let scene = Scene::new();
+        let (ns, crd) = (scene.new_namespace(), scene.new_kind().crd());
+        let (namespace, map) = (ns.manifest(), scene.ns.config_map("map"));
+        scene.declare(&[component("base", &[&namespace, &crd, &map])]);
+        scene.up(&[]).succeeds();
+        scene.cluster.hold(&crd);
+        let (mut run, late) = if is_pruned {
+            scene.declare(&[component("base", &[&map])]);
+            (scene.up(&[]), ns.claim("late"))
+        } else {
+            (scene.down(&[]), precious(&ns))
+        };
+        run.until_waiting_for(&[crd.name(), "finalizers"]);
+        scene.cluster.create(&late);
+        scene.cluster.release(&crd);
+
+        run.succeeds().keeps(&namespace);
+        run.sent_no(deleting(&namespace));
+        scene.cluster.assert_gone(&[&crd]);
+        scene.cluster.assert_present(&[&namespace, &late]);
+    }
+}
+
+#[test]
+fn a_namespace_is_judged_again_before_a_refused_delete_is_repeated() {
+    let scene = Scene::new();
+    let ns = scene.new_namespace();
+    let (namespace, late) = (ns.manifest(), precious(&ns));
+    scene.declare(&[component("base", &[&namespace])]);
+    scene.up(&[]).succeeds();
+    let (cluster, is_delete, obstacle) =
+        (scene.cluster.clone(), deleting(&namespace), late.clone());
+    scene.proxy.intercept(move |request| {
+        if !is_delete(request) || cluster.find(&obstacle).is_some() {
+            return Verdict::Forward;
+        }
+        cluster.create(&obstacle);
+        Verdict::Refuse(400, "a webhook objects".into())
+    });
+
+    let mut down = scene.down(&[]);
+    down.succeeds().keeps(&namespace);
+    assert_eq!(down.sent(deleting(&namespace)).len(), 1);
+    scene.cluster.assert_present(&[&namespace, &late]);
+}
+
+#[test]
+fn what_goes_along_is_judged_after_the_wait_for_what_goes_before_it() {
+    let scene = Scene::new();
+    let ns = scene.new_namespace();
+    let simulated = json!({"provisioner": "sandbox.windlass.dev/volumes"});
+    let class = storage_class(&scene.name, "Delete").with(simulated);
+    let (namespace, user) = (ns.manifest(), ns.stateful_set("user", class.name()));
+    scene.declare(&[component("base", &[&namespace, &class, &user])]);
+    scene.up(&[]).succeeds();
+    let claim = (ns.claim("theirs")).with(json!({"spec": {"storageClassName": class.name()}}));
+    let theirs = scene.cluster.create(&claim);
+    scene.cluster.hold(&user);
+
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&["StatefulSet", "finalizers"]);
+    scene.cluster.create(&precious(&ns));
+    scene.cluster.release(&user);
+    down.succeeds().keeps(&namespace).keeps(&theirs);
+    down.sent_no(deleting(&theirs));
+    scene.cluster.assert_present(&[&namespace, &theirs]);
+}
+
+#[test]
+fn what_is_marked_during_the_run_is_listed_as_kept() {
+    for is_namespace in [true, false] {
+        let scene = Scene::new();
+        let ns = scene.new_namespace();
+        let (namespace, app, map) = (ns.manifest(), ns.deployment("app"), ns.config_map("map"));
+        scene.declare(&[component("base", &[&namespace, &app, &map])]);
+        scene.up(&[]).succeeds();
+        scene.cluster.hold(&app);
+
+        let mut down = scene.down(&[]);
+        down.until_waiting_for(&["Deployment", "finalizers"]);
+        let marked = if is_namespace { &namespace } else { &map };
+        let mark = json!({"metadata": {"annotations": {"windlass.dev/prune": "disabled"}}});
+        scene.cluster.patch(marked, mark);
+        scene.cluster.release(&app);
+        down.succeeds().keeps(marked).keeps(&namespace);
+        scene.cluster.assert_present(&[&namespace, marked]);
+    }
+}
+
 #[test]
 fn a_record_that_is_orphaned_during_the_question_keeps_its_objects() {
     let scene = Scene::new();

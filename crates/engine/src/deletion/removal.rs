@@ -67,6 +67,8 @@ impl fmt::Display for Leftover {
 pub enum Step {
     /// Store these UIDs where the next process finds them, then step again. Nothing was deleted.
     Record(BTreeSet<String>),
+    /// It is the turn of these [withheld](Removal::withhold) objects. Judge them, then step again.
+    Withheld(Vec<Arc<Object>>),
     /// Step again when something changes.
     Waiting {
         /// What is being waited for.
@@ -97,6 +99,7 @@ pub struct Removal {
     inherited: BTreeSet<String>,
     /// By UID: the objects whose turn has come, and that are not known to be gone.
     lingering: HashMap<String, Arc<Object>>,
+    withheld: HashSet<String>,
     /// UIDs whose delete was accepted.
     sent: HashSet<String>,
     /// UIDs that the server said are gone, which a watch may still show.
@@ -116,6 +119,7 @@ impl Removal {
             readers: Readers::Terminating,
             inherited,
             lingering: HashMap::new(),
+            withheld: HashSet::new(),
             sent: HashSet::new(),
             gone: HashSet::new(),
             refusals: HashMap::new(),
@@ -126,6 +130,11 @@ impl Removal {
     /// Sets which pods a backing object waits for. By default, those that are terminating.
     pub fn await_readers(&mut self, readers: Readers) {
         self.readers = readers;
+    }
+
+    /// Sets the UIDs that get no delete. A step says when one of them is due.
+    pub fn withhold(&mut self, uids: HashSet<String>) {
+        self.withheld = uids;
     }
 
     /// The objects whose delete was accepted since the last call.
@@ -179,6 +188,12 @@ impl Removal {
             if let Some((object, pods)) = self.readers.holding(observer, &batch).await? {
                 return Ok(Step::InUse(object, pods));
             }
+            let due = Vec::from_iter(batch.iter().copied().filter(|it| self.is_due(it)));
+            let withheld = due.iter().filter(|it| self.withheld.contains(it.uid()));
+            let withheld = Vec::from_iter(withheld.map(|it| Arc::clone(it)));
+            if !withheld.is_empty() {
+                return Ok(Step::Withheld(withheld));
+            }
             // Before any read that can fail, or the next step would await the batch's descendants and not delete it.
             self.level = level;
             self.lingering.extend(
@@ -196,7 +211,7 @@ impl Removal {
             if !unrecorded.is_empty() {
                 return Ok(Step::Record(unrecorded));
             }
-            self.send(observer, &batch).await;
+            self.send(observer, &due).await;
             let left: Vec<_> = batch
                 .into_iter()
                 .filter(|target| !self.gone.contains(target.uid()))
@@ -239,19 +254,16 @@ impl Removal {
         Ok(left)
     }
 
-    async fn send(&mut self, observer: &Observer, batch: &[&Arc<Object>]) {
-        let now = Instant::now();
-        let is_due = |target: &Object| {
-            self.refusals.get(target.uid()).is_none_or(|refusal| {
-                refusal.retry_at <= now || refusal.version != target.resource_version()
-            })
+    fn is_due(&self, target: &Object) -> bool {
+        let may_retry = |refusal: &Refusal| {
+            refusal.retry_at <= Instant::now() || refusal.version != target.resource_version()
         };
-        let due: Vec<_> = batch
-            .iter()
-            .filter(|target| {
-                !target.is_terminating() && !self.sent.contains(target.uid()) && is_due(target)
-            })
-            .collect();
+        !target.is_terminating()
+            && !self.sent.contains(target.uid())
+            && self.refusals.get(target.uid()).is_none_or(may_retry)
+    }
+
+    async fn send(&mut self, observer: &Observer, due: &[&Arc<Object>]) {
         for (target, answer) in due
             .iter()
             .zip(join_all(due.iter().map(|target| delete(observer, target))).await)

@@ -16,7 +16,7 @@ use windlass_engine::{
 use crate::{
     Result,
     api::Entry,
-    clear::{Clearing, fates::taker_from_flux, owned},
+    clear::{Clearing, fates::taker_from_flux, last_look, owned},
     context::Context,
     event::{Event, Remark},
     flux::Brake,
@@ -43,8 +43,7 @@ impl Clearing {
         self.spare_taken(context, &applied).await?;
         let containers = applied.iter().filter(|it| kinds::is_container(&it.kind()));
         let containers = containers.filter(|it| !self.has_kept(&it.id())).cloned();
-        self.last_look(context, record, containers.collect())
-            .await?;
+        last_look(context, &self.fates, record, containers.collect()).await?;
         let (staying, going): (Vec<_>, Vec<_>) =
             applied.iter().partition(|it| self.has_kept(&it.id()));
         let owners = owners_among(context, &going).await?;

@@ -36,7 +36,12 @@ impl Clearing {
                 match self.send(context, observer, record, &resource, &live).await {
                     // Flux has written to it meanwhile, and the watch is about to say so.
                     Err(error) if error.is_conflict() => {}
-                    sent => sent?,
+                    Err(error) => {
+                        // The next try may come long after this look.
+                        self.dismissal.judged.remove(live.uid());
+                        return Err(error);
+                    }
+                    Ok(()) => {}
                 }
                 left.push(live);
             }
