@@ -140,34 +140,33 @@ impl<'a> Contents<'a> {
                 {
                     return Some(format!("it holds {id}, whose objects Flux would delete"));
                 }
-                let tracker = object.label(COMPONENT_LABEL).filter(|name| {
-                    let tracks = self
-                        .claims
-                        .claimants
-                        .get(*name)
-                        .and_then(|it| it.tracked.get(&id))
-                        .is_some_and(|is_to_be_pruned| self.is_last_look || !is_to_be_pruned);
-                    tracks && stays(name) && !self.fates.doomed.contains(object.uid())
-                });
-                let is_kept = self.is_marked(object)
-                    || self.fates.kept.contains_key(&id)
-                    || self.fates.is_reprieved(&id);
-                match tracker {
-                    Some(component) => Some(format!("it holds {id} of the Component {component}")),
-                    None => is_kept.then(|| format!("it holds {id}, which is kept")),
-                }
+                Some(format!("it holds {}", self.as_staying(object)?))
             })
     }
 
-    /// Something marked that others' resources of a CRD own, and that would be collected after them.
+    /// Something that must stay, and that would be collected after others' resources of a CRD.
     fn staying_beyond(&self, container: &Object) -> Option<String> {
         let resources = self.foreign(container).filter(|it| !it.is_terminating());
-        let mut owned = (self.survey.descendants(resources.map(|it| it.uid()))).into_iter();
-        let marked = owned.find(|it| !it.is_terminating() && self.is_marked(it))?;
-        Some(format!(
-            "it would take along {}, which is kept",
-            marked.id()
-        ))
+        let along = self.survey.taken_along(resources.map(|it| it.uid()));
+        let mut along = along.into_iter().filter(|it| !it.is_terminating());
+        let staying = along.find_map(|it| self.as_staying(it))?;
+        Some(format!("it would take along {staying}"))
+    }
+
+    /// An object and why it stays, if it does.
+    fn as_staying(&self, object: &Object) -> Option<String> {
+        let id = object.id();
+        let tracker = object.label(COMPONENT_LABEL).filter(|name| {
+            let tracks = (self.claims.claimants.get(*name))
+                .and_then(|it| it.tracked.get(&id))
+                .is_some_and(|is_to_be_pruned| self.is_last_look || !is_to_be_pruned);
+            tracks && !self.fates.going.contains(*name) && !self.fates.is_doomed(object)
+        });
+        match tracker {
+            Some(component) => Some(format!("{id} of the Component {component}")),
+            None => (self.is_marked(object) || self.fates.has_kept(&id))
+                .then(|| format!("{id}, which is kept")),
+        }
     }
 
     /// A mark does not count on what goes with an owner of ours, or on a mere replica. On a claim it always does.

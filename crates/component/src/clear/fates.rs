@@ -234,7 +234,7 @@ impl Fates {
         if let Some(reason) = self.needed.reason(&live.id()) {
             return Some(reason.clone());
         }
-        let mut owned = self.survey.descendants([live.uid()]).into_iter();
+        let mut owned = self.survey.taken_along([live.uid()]).into_iter();
         let marked = owned.find(|it| it.is(&kinds::CLAIM) && policy::is_protected(it))?;
         Some(format!(
             "it would take along {}, which is marked never to be deleted",
@@ -384,6 +384,11 @@ impl Fates {
 
     pub(super) fn is_reprieved(&self, id: &ObjectId) -> bool {
         self.reprieved.lock().contains(id)
+    }
+
+    /// Whether an object was reported as kept, by the plan or since.
+    pub(super) fn has_kept(&self, id: &ObjectId) -> bool {
+        self.kept.contains_key(id) || self.is_reprieved(id)
     }
 
     /// The Namespaces and CRDs without which an object would stay.

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 use windlass_engine::{
-    Cluster, Object,
+    Cluster, GroupKind, Object,
     cluster::Query,
     deletion::{Scope, Survey},
     kinds,
@@ -25,6 +25,16 @@ pub(super) struct Holdings {
 struct FailedList {
     cause: String,
     may_pass: bool,
+}
+
+impl FailedList {
+    fn in_survey(survey: &Survey) -> Option<Self> {
+        let (kind, error) = survey.refusals.iter().find(|it| it.0 != kinds::VOLUME)?;
+        Some(Self {
+            cause: format!("{kind} ({error})"),
+            may_pass: error.is_transient(),
+        })
+    }
 }
 
 #[derive(Default)]
@@ -82,11 +92,7 @@ impl Findings {
         }
         (self.objects).extend(survey.objects.iter().map(|object| Object::clone(object)));
         self.blind_spots.extend_from_slice(&survey.blind_spots);
-        if let Some((kind, error)) = survey.refusals.iter().find(|it| it.0 != kinds::VOLUME) {
-            let failure = FailedList {
-                cause: format!("{kind} ({error})"),
-                may_pass: error.is_transient(),
-            };
+        if let Some(failure) = FailedList::in_survey(&survey) {
             (self.failures).extend(names.map(|name| (Place::Namespace(name), failure.clone())));
         }
         Ok(())
@@ -106,7 +112,7 @@ impl Findings {
             let (why, may_pass) = match catalog.preferred(&kind) {
                 Some(resource) => match cluster.list(&Query::all(resource).metadata()).await {
                     Ok(listed) => {
-                        self.objects.extend(listed);
+                        self.with_descendants(cluster, kind, listed, taken).await?;
                         continue;
                     }
                     Err(error @ windlass_engine::Error::Refused(_)) => {
@@ -125,6 +131,27 @@ impl Findings {
             self.blind_spots.push(cause.clone());
             (self.failures).insert(Place::Kind(kind), FailedList { cause, may_pass });
         }
+        Ok(())
+    }
+
+    /// Adds the resources of a CRD and what they own, which is collected after them.
+    async fn with_descendants(
+        &mut self,
+        cluster: &Cluster,
+        kind: GroupKind,
+        resources: Vec<Object>,
+        taken: Instant,
+    ) -> Result<()> {
+        let owners = Vec::from_iter(resources.iter().filter(|it| !it.is_terminating()));
+        if !owners.is_empty() {
+            let scope = Scope::around(&Vec::from_iter(owners.iter().map(|it| it.id())));
+            let survey = cluster.survey(&scope, taken).await?;
+            let along = survey.taken_along(owners.iter().map(|it| it.uid()));
+            (self.objects).extend(along.into_iter().map(|it| Object::clone(it)));
+            (self.failures)
+                .extend(FailedList::in_survey(&survey).map(|it| (Place::Kind(kind), it)));
+        }
+        self.objects.extend(resources);
         Ok(())
     }
 }

@@ -86,8 +86,6 @@ pub(crate) struct Clearing {
     sweep: Option<Sweep>,
     /// Set while a sweep cannot go on for want of a list.
     blind: Option<(Vigil, Backoff)>,
-    /// What Flux applied, and was marked or taken over after the plan.
-    spared_from_flux: HashSet<ObjectId>,
 }
 
 impl Clearing {
@@ -100,7 +98,6 @@ impl Clearing {
             over: 0,
             sweep: None,
             blind: None,
-            spared_from_flux: HashSet::new(),
         }
     }
 
@@ -118,9 +115,7 @@ impl Clearing {
 
     /// Whether an object was left in place on purpose.
     pub fn has_kept(&self, id: &ObjectId) -> bool {
-        self.fates.kept.contains_key(id)
-            || self.fates.is_reprieved(id)
-            || self.spared_from_flux.contains(id)
+        self.fates.has_kept(id)
     }
 
     /// Sends the deletes that are due. It is done when `last` is over.
@@ -234,6 +229,7 @@ impl Clearing {
                 [&duties.generated_doomed[..], &duties.foreign_backing].concat(),
             ),
             Stage::Containers => {
+                self.keep_held_claims_known(context, record).await?;
                 // These get no delete, and so no look from the sweep, yet their volumes are awaited.
                 last_look(context, &fates, record, own(&Object::is_terminating)).await?;
                 (live.clone(), Vec::new())
@@ -286,6 +282,20 @@ impl Clearing {
             .into_iter()
             .flat_map(|it| &it.generated);
         record.status.deletion.claims.extend(generated.cloned());
+        save_deletion(context, record).await
+    }
+
+    /// Somebody else may delete a Namespace before its last look, and the volumes are awaited all the same.
+    async fn keep_held_claims_known(&self, context: &Context, record: &mut Record) -> Result<()> {
+        let namespaces = (self.entries.iter()).filter(|it| it.id.kind == kinds::NAMESPACE);
+        let namespaces: HashSet<&str> = namespaces.map(|it| it.id.name.as_str()).collect();
+        if namespaces.is_empty() {
+            return Ok(());
+        }
+        let held = self.fates.survey.objects.iter().filter(|it| {
+            it.is(&kinds::CLAIM) && namespaces.contains(it.namespace()) && !self.fates.is_doomed(it)
+        });
+        (record.status.deletion.owners).extend(held.map(|it| it.uid().to_owned()));
         save_deletion(context, record).await
     }
 }

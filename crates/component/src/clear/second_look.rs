@@ -7,7 +7,11 @@ use std::{
     sync::Arc,
 };
 
-use windlass_engine::{Object, Resource, kinds};
+use windlass_engine::{
+    Object, Resource,
+    apply::{later_owner, owner_after_flux},
+    kinds,
+};
 
 use super::{Fates, containers::Contents, holdings::Holdings, save_deletion};
 use crate::{
@@ -50,6 +54,8 @@ pub(super) async fn judge_going_along(
             continue;
         };
         if now.label(COMPONENT_LABEL) == planned.label(COMPONENT_LABEL) {
+            // The plan takes an object with a mark only if that is of our own Kustomization.
+            heed_takeover(context, fates, &now, later_owner(planned).is_some());
             live.push(Arc::new(now));
         } else {
             lost.insert(now.id());
@@ -75,6 +81,17 @@ pub(super) fn stays_after_all(context: &Context, fates: &Fates, live: &Object) -
         reprieve(context, fates, live, "it is marked never to be deleted");
     }
     fates.is_reprieved(&live.id())
+}
+
+/// Reprieves an object of ours on which another tool has put its mark since the plan.
+pub(super) fn heed_takeover(context: &Context, fates: &Fates, live: &Object, by_flux: bool) {
+    let taker = match by_flux {
+        true => owner_after_flux(live),
+        false => later_owner(live),
+    };
+    if let Some(taker) = taker.filter(|_| !live.is_terminating()) {
+        reprieve(context, fates, live, &format!("{taker} has taken it over"));
+    }
 }
 
 /// Judges them by what they hold now, and gives the UIDs of the volume claims in those that go.
@@ -104,7 +121,7 @@ async fn judge_containers(
     Ok(lost_claims)
 }
 
-fn reprieve(context: &Context, fates: &Fates, object: &Object, reason: &str) {
+pub(super) fn reprieve(context: &Context, fates: &Fates, object: &Object, reason: &str) {
     if fates.reprieve(object.id()) {
         let remark = Remark::new(object.id(), reason);
         context.reporter.emit(Event::Kept(remark));

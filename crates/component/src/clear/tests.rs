@@ -47,6 +47,13 @@ fn annotated(id: &str, key: &str, value: &str) -> Object {
     object(id, json!({"metadata": {"annotations": {key: value}}}))
 }
 
+fn owned_by(mut object: Object, owner: &Object) -> Object {
+    let (version, kind) = (owner.text("/apiVersion"), owner.text("/kind"));
+    let reference = json!([{"apiVersion": version, "kind": kind, "uid": owner.uid()}]);
+    object.set(&["metadata", "ownerReferences"], reference);
+    object
+}
+
 fn crd() -> Object {
     let spec = json!({"spec": {"group": "x.dev", "names": {"kind": "Widget"}}});
     object(
@@ -185,13 +192,7 @@ fn a_namespace_stays_for_what_must_not_go_with_it() {
 
 #[test]
 fn a_mark_on_an_owned_object_keeps_what_would_take_it_along() {
-    let marked = |id: &str, owner: &Object| {
-        let mut object = annotated(id, "windlass.dev/prune", "disabled");
-        let (version, kind) = (owner.text("/apiVersion"), owner.text("/kind"));
-        let reference = json!([{"apiVersion": version, "kind": kind, "uid": owner.uid()}]);
-        object.set(&["metadata", "ownerReferences"], reference);
-        object
-    };
+    let marked = |id: &str, owner| owned_by(annotated(id, "windlass.dev/prune", "disabled"), owner);
     let (namespace, widget) = (plain("v1 Namespace n"), plain("x.dev/v1 Widget n/w"));
     let (claim, secret) = ("v1 PersistentVolumeClaim n/data", "v1 Secret n/key");
     // The container, the owner, whether that is ours, what it owns, and what is kept.
@@ -217,6 +218,27 @@ fn a_mark_on_an_owned_object_keeps_what_would_take_it_along() {
         found.sort();
         kept.sort();
         assert_eq!(found, kept, "row {row}");
+    }
+}
+
+#[test]
+fn what_stays_is_seen_through_a_resource_and_the_namespace_that_it_owns() {
+    let tenant = plain("x.dev/v1 Widget tenant");
+    let namespace = owned_by(plain("v1 Namespace n"), &tenant);
+    let data = "v1 PersistentVolumeClaim n/data";
+    let marked = annotated(data, "windlass.dev/prune", "disabled");
+    let declared = owned_by(plain("v1 Secret m/key"), &tenant);
+    // What goes, what a staying component declares, what is nobody's, and what is kept.
+    let cases = [
+        (crd(), vec![], vec![&tenant, &marked], vec!["widgets.x.dev"]),
+        (crd(), vec![declared], vec![&tenant], vec!["widgets.x.dev"]),
+        (crd(), vec![], vec![&tenant], vec![]),
+        (tenant.clone(), vec![], vec![&marked], vec!["tenant"]),
+    ];
+    for (row, (going, staying, loose, kept)) in cases.into_iter().enumerate() {
+        let loose = loose.into_iter().chain([&namespace]).cloned().collect();
+        let fates = judge(vec![("a", vec![going]), ("stays", staying)], loose, DOWN);
+        assert_eq!(names(fates.kept()), kept, "row {row}");
     }
 }
 

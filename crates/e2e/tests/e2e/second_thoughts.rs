@@ -208,8 +208,12 @@ fn what_goes_along_is_judged_after_the_wait_for_what_goes_before_it() {
 }
 
 #[test]
-fn what_is_marked_during_the_run_is_listed_as_kept() {
-    for is_namespace in [true, false] {
+fn what_is_marked_or_taken_over_during_the_run_is_listed_as_kept() {
+    let marks = [
+        json!({"windlass.dev/prune": "disabled"}),
+        json!({"meta.helm.sh/release-name": "theirs"}),
+    ];
+    for (mark, is_namespace) in marks.iter().flat_map(|it| [(it, true), (it, false)]) {
         let scene = Scene::new();
         let ns = scene.new_namespace();
         let (namespace, app, map) = (ns.manifest(), ns.deployment("app"), ns.config_map("map"));
@@ -220,12 +224,30 @@ fn what_is_marked_during_the_run_is_listed_as_kept() {
         let mut down = scene.down(&[]);
         down.until_waiting_for(&["Deployment", "finalizers"]);
         let marked = if is_namespace { &namespace } else { &map };
-        let mark = json!({"metadata": {"annotations": {"windlass.dev/prune": "disabled"}}});
-        scene.cluster.patch(marked, mark);
+        (scene.cluster).patch(marked, json!({"metadata": {"annotations": mark}}));
         scene.cluster.release(&app);
         down.succeeds().keeps(marked).keeps(&namespace);
         scene.cluster.assert_present(&[&namespace, marked]);
     }
+}
+
+#[test]
+fn a_crd_stays_for_what_a_late_resource_of_it_owns() {
+    let scene = Scene::new();
+    let kind = scene.new_kind();
+    let (crd, app) = (kind.crd(), scene.ns.deployment("app"));
+    scene.declare(&[component("base", &[&crd, &app])]);
+    scene.up(&[]).succeeds();
+    scene.cluster.hold(&app);
+
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&["Deployment", "finalizers"]);
+    let widget = scene.cluster.create(&kind.resource(&scene.ns, "late"));
+    let data = precious(&scene.ns).owned_by(&widget);
+    scene.cluster.create(&data);
+    scene.cluster.release(&app);
+    down.succeeds().keeps(&crd).sent_no(deleting(&crd));
+    scene.cluster.assert_present(&[&widget, &data]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A volume goes before its driver, or is listed as kept.
 
+use serde_json::json;
+
 use crate::harness::*;
 
 /// A StatefulSet whose generated claim is bound, in a component after the storage driver's.
@@ -115,4 +117,38 @@ fn a_volume_whose_claim_a_killed_run_deleted_is_still_awaited() {
     database
         .assert_data_goes_before_the_driver(&["--delete-volumes"])
         .succeeds();
+}
+
+#[test]
+fn a_volume_is_awaited_although_somebody_else_deleted_its_namespace() {
+    let scene = Scene::new();
+    let (cluster, ns, crd) = (
+        &scene.cluster,
+        scene.new_namespace(),
+        scene.new_kind().crd(),
+    );
+    let (namespace, driver) = (ns.manifest(), scene.ns.deployment("driver"));
+    scene.declare(&[
+        component("storage", &[&driver]),
+        component("base", &[&namespace, &crd]).after("storage"),
+    ]);
+    scene.up(&[]).succeeds();
+    let class = cluster.create(&storage_class(&scene.name, "Delete"));
+    let _provisioner = storage_driver(cluster, &ns, &class);
+    let claim = (ns.claim("theirs")).with(json!({"spec": {"storageClassName": class.name()}}));
+    cluster.create(&claim);
+    let claim = cluster.until(&claim, |live| live["status"]["phase"] == "Bound");
+    let volume = cluster_scoped("v1", "PersistentVolume", claim.text("/spec/volumeName"));
+    cluster.hold(&crd);
+
+    let order = scene.witness(deleting(&driver), [&volume]);
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&[crd.name(), "finalizers"]);
+    cluster.delete(&namespace);
+    cluster.release(&crd);
+    down.until_waiting_for(&[volume.name()]);
+    cluster.until(&volume, |live| live["status"]["phase"] == "Released");
+    cluster.delete(&volume);
+    down.succeeds();
+    order.assert_all_were_gone();
 }

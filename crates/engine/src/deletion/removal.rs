@@ -185,14 +185,14 @@ impl Removal {
                     });
                 }
             }
-            if let Some((object, pods)) = self.readers.holding(observer, &batch).await? {
-                return Ok(Step::InUse(object, pods));
-            }
             let due = Vec::from_iter(batch.iter().copied().filter(|it| self.is_due(it)));
             let withheld = due.iter().filter(|it| self.withheld.contains(it.uid()));
             let withheld = Vec::from_iter(withheld.map(|it| Arc::clone(it)));
             if !withheld.is_empty() {
                 return Ok(Step::Withheld(withheld));
+            }
+            if let Some((object, pods)) = self.readers.holding(observer, &batch).await? {
+                return Ok(Step::InUse(object, pods));
             }
             // Before any read that can fail, or the next step would await the batch's descendants and not delete it.
             self.level = level;

@@ -117,6 +117,20 @@ impl Survey {
         }
         found
     }
+
+    /// Their descendants, and all that is in the Namespaces among those.
+    pub fn taken_along<'a>(
+        &'a self,
+        roots: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<&'a Arc<Object>> {
+        let mut found = self.descendants(roots);
+        let namespaces = found.iter().filter(|it| it.is(&kinds::NAMESPACE));
+        let namespaces: HashSet<&str> = namespaces.map(|it| it.name()).collect();
+        if !namespaces.is_empty() {
+            found.extend((self.objects.iter()).filter(|it| namespaces.contains(it.namespace())));
+        }
+        found
+    }
 }
 
 /// The surveys that someone still holds. The lock of each makes concurrent callers share one.

@@ -16,9 +16,8 @@ use windlass_engine::{
 use crate::{
     Result,
     api::Entry,
-    clear::{Clearing, fates::taker_from_flux, last_look, owned},
+    clear::{Clearing, fates::taker_from_flux, last_look, owned, second_look::reprieve},
     context::Context,
-    event::{Event, Remark},
     flux::Brake,
     policy,
     store::Record,
@@ -66,12 +65,11 @@ impl Clearing {
                 || taker_from_flux(live, &claims).map(|it| format!("{it} has taken it over"));
             let needed = || self.fates.needed.reason(&live.id()).cloned();
             if let Some(reason) = marked.or_else(taken).or_else(needed) {
-                (context.reporter).emit(Event::Kept(Remark::new(live.id(), reason)));
+                reprieve(context, &self.fates, live, &reason);
                 spared.insert(live.id());
             }
         }
         self.spare(&spared);
-        self.spared_from_flux.extend(spared);
         Ok(())
     }
 }

@@ -87,6 +87,30 @@ fn what_is_marked_or_anothers_is_neither_deleted_nor_awaited() {
 }
 
 #[test]
+fn what_is_taken_over_during_the_run_keeps_its_namespace() {
+    let scene = FluxScene::new();
+    let (cluster, ns) = (&scene.cluster, scene.new_namespace());
+    let [helmed, plain] = ["helmed", "plain"].map(|it| ns.config_map(it));
+    let (namespace, slow) = (ns.manifest(), scene.ns.config_map("slow"));
+    scene.declare(&[
+        component("base", &[&namespace, &helmed, &plain]),
+        component("app", &[&slow]).after("base"),
+    ]);
+    scene.up_via_flux(&[]).succeeds();
+    cluster.hold(&slow);
+
+    let mut down = scene.down_by_name();
+    down.until_waiting_for(&["slow", HOLD]);
+    let mark = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}});
+    cluster.patch(&helmed, mark);
+    cluster.release(&slow);
+    down.succeeds().keeps(&helmed).keeps(&namespace);
+    down.sent_no(deleting(&namespace));
+    cluster.assert_present(&[&helmed, &namespace]);
+    cluster.assert_gone(&[&plain]);
+}
+
+#[test]
 fn pruning_takes_a_dropped_node_but_not_what_was_renamed_or_moved() {
     let scene = FluxScene::new().with_namespace();
     let (cluster, ns) = (&scene.cluster, &scene.ns);

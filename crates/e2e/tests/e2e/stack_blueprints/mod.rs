@@ -224,6 +224,30 @@ fn a_stack_is_pruned_only_when_the_last_pod_that_used_it_is_gone() {
 }
 
 #[test]
+fn a_stack_that_stays_with_its_namespace_waits_for_no_pod() {
+    let scene = StackScene::new();
+    let ns = scene.new_namespace();
+    let _operator = scene.operator(&["--namespace", &ns.0]);
+    let (namespace, operator) = (ns.manifest(), operator_deployment(&ns));
+    let map = scene.ns.config_map("map");
+    scene.declare(&[component("all", &[&namespace, &operator, &map])]);
+    scene.up(&[]).succeeds();
+    let Trio { stack, app, .. } = Trio::new(&ns);
+    scene.cluster.create(&stack);
+    scene.cluster.until(&stack, |stack| stack.is("Ready"));
+    scene.cluster.create(&app);
+    scene.cluster.until_present(app.pods());
+
+    scene.declare(&[component("all", &[&map])]);
+    let mut up = scene.up(&["--prune"]);
+    up.until_waiting_for(&["Stack", "no pod uses its outputs"]);
+    let mark = json!({"metadata": {"annotations": {"windlass.dev/prune": "disabled"}}});
+    scene.cluster.patch(&namespace, mark);
+    up.succeeds().keeps(&stack).sent_no(deleting(&stack));
+    assert_eq!(scene.aws.statuses("queue"), ["CREATE_COMPLETE"]);
+}
+
+#[test]
 fn a_stack_is_pruned_only_on_request_and_never_from_under_its_new_name() {
     let scene = StackScene::new();
     let _operator = scene.operator(&[]);
