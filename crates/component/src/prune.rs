@@ -6,7 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
-use windlass_engine::{Object, ObjectId, kinds, order::backing, watch::Observer};
+use windlass_engine::{Object, ObjectId, order::backing, watch::Observer};
 
 use crate::{
     Result,
@@ -75,7 +75,7 @@ impl Pruning {
                 || self
                     .clearing
                     .as_ref()
-                    .is_some_and(|it| it.has_kept(id) && kinds::is_container(&id.kind))
+                    .is_some_and(|it| it.must_remember(id))
         };
         let gone = retired
             .into_iter()

@@ -16,7 +16,9 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{Going, containers::Contents, guards::Guards, handover::heir, volumes};
+use super::{
+    Going, containers::Contents, guards::Guards, handover::heir, takeovers::Takeovers, volumes,
+};
 use crate::{
     Result,
     api::Entry,
@@ -81,6 +83,11 @@ pub(crate) struct Fates {
     containers: HashMap<Place, Arc<Object>>,
     /// What was to go and has been reported as kept since, by whichever component.
     reprieved: Mutex<HashSet<ObjectId>>,
+    takeovers: Takeovers,
+    /// What was ours and is another tool's, at the plan or since.
+    taken_over: Mutex<HashSet<ObjectId>>,
+    /// The Namespaces and CRDs of ours, whether they go or not.
+    places: HashMap<Place, ObjectId>,
     pub(super) duties: HashMap<String, Duties>,
     /// For each Deployment, gone or not, the UIDs of its ReplicaSets that have pods.
     pub(super) replica_sets: HashMap<ObjectId, BTreeSet<String>>,
@@ -172,6 +179,11 @@ impl Fates {
             doomed: HashSet::new(),
             containers: HashMap::new(),
             reprieved: Mutex::default(),
+            takeovers: Takeovers::since(going),
+            taken_over: Mutex::default(),
+            places: (going.iter().flat_map(|it| &it.live))
+                .filter_map(|it| Some((Place::made_by(it)?, it.id())))
+                .collect(),
             duties: HashMap::new(),
             replica_sets,
         };
@@ -190,8 +202,9 @@ impl Fates {
             .doomed
             .extend(owned.into_iter().map(|it| it.uid().to_owned()));
         let foreign = fates.judge_containers(going, claims);
-        volumes::judge(&mut fates, going, claims);
-        fates.note_external(going, &foreign);
+        let collected = fates.collected_after(&survey, &foreign);
+        volumes::judge(&mut fates, going, claims, &collected);
+        fates.note_external(going, &foreign, &collected);
         Guards::new(going).assign(&mut fates, foreign);
         fates.note_disowned(going);
         fates
@@ -210,6 +223,9 @@ impl Fates {
                 true => taker_from_flux(live, claims),
                 false => later_owner(live),
             };
+            if taker.is_some() {
+                self.taken_over.get_mut().insert(live.id());
+            }
             let heir = heir(live, &going.record.owner, claims, &self.going);
             if let Some(heir) = heir.filter(|heir| !self.going.contains(&heir.name)) {
                 self.kept.insert(
@@ -291,13 +307,41 @@ impl Fates {
             .collect()
     }
 
-    fn note_external(&mut self, going: &[Going<'_>], foreign: &[(&str, Arc<Object>)]) {
+    /// By UID, what goes only because others' resources of a CRD do, and why. The Namespaces among it are listed.
+    fn collected_after<'a>(
+        &mut self,
+        survey: &'a Survey,
+        foreign: &'a [(&str, Arc<Object>)],
+    ) -> HashMap<&'a str, String> {
+        let mut collected = HashMap::new();
+        for (_, owner) in foreign {
+            for object in survey.taken_along([owner.uid()]) {
+                if self.is_doomed(object) || self.takes_namespace(object.namespace()) {
+                    continue;
+                }
+                let reason = format!("it goes with {}", owner.id());
+                let is_news = collected.insert(object.uid(), reason.clone()).is_none();
+                if is_news && object.is(&kinds::NAMESPACE) {
+                    self.foreign.push(Remark::new(object.id(), reason));
+                }
+            }
+        }
+        collected
+    }
+
+    fn note_external(
+        &mut self,
+        going: &[Going<'_>],
+        foreign: &[(&str, Arc<Object>)],
+        collected: &HashMap<&str, String>,
+    ) {
         let known = going.iter().flat_map(|it| &it.live);
         let known = known.chain(&self.survey.objects);
         let taken: HashSet<&str> = foreign.iter().map(|(_, it)| it.uid()).collect();
         let goes = |it: &&Arc<Object>| {
             self.doomed.contains(it.uid())
                 || taken.contains(it.uid())
+                || collected.contains_key(it.uid())
                 || self.takes_namespace(it.namespace())
         };
         let loss = |it: &Arc<Object>| Some(Remark::new(it.id(), backing::of(it)?.loss(it)?));
@@ -384,6 +428,19 @@ impl Fates {
 
     pub(super) fn is_reprieved(&self, id: &ObjectId) -> bool {
         self.reprieved.lock().contains(id)
+    }
+
+    /// The tool that has taken an object of ours since the plan.
+    pub(super) fn note_takeover(&self, live: &Object) -> Option<String> {
+        let taker = self.takeovers.taker(live)?;
+        self.taken_over.lock().insert(live.id());
+        Some(taker)
+    }
+
+    /// Whether an object is another tool's now, and lies in a Namespace or CRD that was kept.
+    pub(super) fn keeps_for_taker(&self, id: &ObjectId) -> bool {
+        let mut containers = Place::around(id).filter_map(|place| self.places.get(&place));
+        self.taken_over.lock().contains(id) && containers.any(|it| self.has_kept(it))
     }
 
     /// Whether an object was reported as kept, by the plan or since.

@@ -1,7 +1,7 @@
 //! Lists all that some Namespaces and CRDs hold now, and knows what it could not see.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -40,6 +40,8 @@ impl FailedList {
 #[derive(Default)]
 struct Findings {
     objects: Vec<Object>,
+    /// While one is held, it serves every container with that scope.
+    surveys: Vec<Arc<Survey>>,
     blind_spots: Vec<String>,
     failures: HashMap<Place, FailedList>,
 }
@@ -72,24 +74,47 @@ impl Holdings {
 }
 
 impl Findings {
+    async fn survey_around(
+        &mut self,
+        cluster: &Cluster,
+        objects: &[&Object],
+        taken: Instant,
+    ) -> Result<Arc<Survey>> {
+        let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
+        let mut survey = cluster.survey(&scope, taken).await?;
+        self.surveys.push(survey.clone());
+        let namespaces = objects.iter().map(|it| match it.is(&kinds::NAMESPACE) {
+            true => it.name().to_owned(),
+            false => it.namespace().to_owned(),
+        });
+        let namespaces = BTreeSet::from_iter(namespaces);
+        if scope == Scope::Everything && !survey.refusals.is_empty() && !namespaces.contains("") {
+            // The trouble may lie with objects elsewhere, as with a dead conversion webhook.
+            survey = cluster
+                .survey(&Scope::Namespaces(namespaces), taken)
+                .await?;
+            self.surveys.push(survey.clone());
+        }
+        Ok(survey)
+    }
+
     async fn in_namespaces(
         &mut self,
         cluster: &Cluster,
         containers: &[Arc<Object>],
         taken: Instant,
     ) -> Result<()> {
-        let namespaces = Vec::from_iter(containers.iter().filter(|it| it.is(&kinds::NAMESPACE)));
+        let namespaces = Vec::from_iter(
+            containers
+                .iter()
+                .map(Arc::as_ref)
+                .filter(|it| it.is(&kinds::NAMESPACE)),
+        );
         if namespaces.is_empty() {
             return Ok(());
         }
         let names = namespaces.iter().map(|it| it.name().to_owned());
-        let scope = Scope::around(&Vec::from_iter(namespaces.iter().map(|it| it.id())));
-        let mut survey = cluster.survey(&scope, taken).await?;
-        if scope == Scope::Everything && !survey.refusals.is_empty() {
-            // The trouble may lie with objects elsewhere, as with a dead conversion webhook.
-            let narrow = Scope::Namespaces(names.clone().collect());
-            survey = cluster.survey(&narrow, taken).await?;
-        }
+        let survey = self.survey_around(cluster, &namespaces, taken).await?;
         (self.objects).extend(survey.objects.iter().map(|object| Object::clone(object)));
         self.blind_spots.extend_from_slice(&survey.blind_spots);
         if let Some(failure) = FailedList::in_survey(&survey) {
@@ -144,8 +169,7 @@ impl Findings {
     ) -> Result<()> {
         let owners = Vec::from_iter(resources.iter().filter(|it| !it.is_terminating()));
         if !owners.is_empty() {
-            let scope = Scope::around(&Vec::from_iter(owners.iter().map(|it| it.id())));
-            let survey = cluster.survey(&scope, taken).await?;
+            let survey = self.survey_around(cluster, &owners, taken).await?;
             let along = survey.taken_along(owners.iter().map(|it| it.uid()));
             (self.objects).extend(along.into_iter().map(|it| Object::clone(it)));
             (self.failures)

@@ -10,6 +10,7 @@ mod holdings;
 mod owned;
 mod second_look;
 mod sweep;
+mod takeovers;
 #[cfg(test)]
 mod tests;
 mod vigil;
@@ -114,8 +115,13 @@ impl Clearing {
     }
 
     /// Whether an object was left in place on purpose.
-    pub fn has_kept(&self, id: &ObjectId) -> bool {
+    fn has_kept(&self, id: &ObjectId) -> bool {
         self.fates.has_kept(id)
+    }
+
+    /// Whether an object must stay in the inventory, so that a later run judges its Namespace or CRD alike.
+    pub fn must_remember(&self, id: &ObjectId) -> bool {
+        (kinds::is_container(&id.kind) && self.has_kept(id)) || self.fates.keeps_for_taker(id)
     }
 
     /// Sends the deletes that are due. It is done when `last` is over.
@@ -131,6 +137,10 @@ impl Clearing {
             .copied()
             .filter(|stage| *stage <= last)
         {
+            if stage <= Stage::Kustomizations {
+                self.spare_with_kustomizations(context, observer, record)
+                    .await?;
+            }
             let progress = match stage {
                 Stage::Kustomizations => self.dismiss(context, observer, record).await,
                 _ => self.sweep(stage, context, observer, record).await,

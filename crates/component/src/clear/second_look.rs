@@ -7,11 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use windlass_engine::{
-    Object, Resource,
-    apply::{later_owner, owner_after_flux},
-    kinds,
-};
+use windlass_engine::{Object, Resource, kinds};
 
 use super::{Fates, containers::Contents, holdings::Holdings, save_deletion};
 use crate::{
@@ -54,8 +50,6 @@ pub(super) async fn judge_going_along(
             continue;
         };
         if now.label(COMPONENT_LABEL) == planned.label(COMPONENT_LABEL) {
-            // The plan takes an object with a mark only if that is of our own Kustomization.
-            heed_takeover(context, fates, &now, later_owner(planned).is_some());
             live.push(Arc::new(now));
         } else {
             lost.insert(now.id());
@@ -72,7 +66,7 @@ pub(super) async fn judge_going_along(
     Ok(())
 }
 
-/// Whether it has been reprieved, as it is now if it has been marked since the plan.
+/// Whether it has been reprieved, as it is now if it has been marked or taken over since the plan.
 pub(super) fn stays_after_all(context: &Context, fates: &Fates, live: &Object) -> bool {
     if live.is_terminating() {
         return false;
@@ -80,16 +74,12 @@ pub(super) fn stays_after_all(context: &Context, fates: &Fates, live: &Object) -
     if policy::is_protected(live) {
         reprieve(context, fates, live, "it is marked never to be deleted");
     }
+    heed_takeover(context, fates, live);
     fates.is_reprieved(&live.id())
 }
 
-/// Reprieves an object of ours on which another tool has put its mark since the plan.
-pub(super) fn heed_takeover(context: &Context, fates: &Fates, live: &Object, by_flux: bool) {
-    let taker = match by_flux {
-        true => owner_after_flux(live),
-        false => later_owner(live),
-    };
-    if let Some(taker) = taker.filter(|_| !live.is_terminating()) {
+fn heed_takeover(context: &Context, fates: &Fates, live: &Object) {
+    if let Some(taker) = fates.note_takeover(live) {
         reprieve(context, fates, live, &format!("{taker} has taken it over"));
     }
 }
@@ -107,6 +97,10 @@ async fn judge_containers(
         return Ok(lost_claims);
     }
     let holdings = Holdings::of(&context.cluster, &containers).await?;
+    // The sweep that would notice may come later, or no longer see the object as ours.
+    let held = holdings.survey.objects.iter();
+    let ours = held.filter(|it| fates.is_doomed(it) && !it.is_terminating());
+    ours.for_each(|it| heed_takeover(context, fates, it));
     let claims = context.store.claims().await?;
     let contents = Contents::new(&holdings.survey, &claims, fates, is_last_look);
     for container in containers {

@@ -16,7 +16,7 @@ use windlass_engine::{
 use super::{
     Fates,
     owned::{owned, views},
-    second_look::{heed_takeover, judge_going_along, last_look, stays_after_all},
+    second_look::{judge_going_along, last_look, stays_after_all},
     vigil::Vigil,
 };
 use crate::{
@@ -38,6 +38,7 @@ pub(crate) struct Sweep {
     fates: Option<Arc<Fates>>,
     scope: Scope,
     removal: Removal,
+    deleted: HashSet<ObjectId>,
     vigil: Vigil,
 }
 
@@ -59,6 +60,7 @@ impl Sweep {
             fates: None,
             scope: scope.clone(),
             removal: Removal::new(scope.clone(), since, inherited),
+            deleted: HashSet::new(),
             vigil: Vigil::new(),
         }
     }
@@ -111,9 +113,11 @@ impl Sweep {
             };
             let step = self.removal.step(observer, &targets, recorded).await;
             for id in self.removal.take_deleted() {
+                // The wait for a list or a pod is not this object's. What keeps coming back is no progress.
+                if self.deleted.insert(id.clone()) {
+                    self.vigil = Vigil::new();
+                }
                 context.reporter.wrote(record.name(), Action::Deleted, id);
-                // The time spent waiting for a list or a pod is not this object's.
-                self.vigil = Vigil::new();
             }
             match step? {
                 Step::Record(uids) => {
@@ -173,13 +177,6 @@ impl Sweep {
         record: &Record,
     ) -> Result<Vec<Arc<Object>>> {
         let mut targets = owned(context, observer, &record.owner, &self.own).await?;
-        if let Some(fates) = &self.fates {
-            let by_flux = self.own.iter().filter(|it| it.via.is_some());
-            let by_flux: HashSet<&ObjectId> = by_flux.map(|it| &it.id).collect();
-            for live in &targets {
-                heed_takeover(context, fates, live, by_flux.contains(&live.id()));
-            }
-        }
         let kinds: Vec<GroupKind> = self.others.iter().map(|other| other.kind()).collect();
         let views = views(observer, kinds.iter(), |resource| {
             self.scope.queries(resource)

@@ -243,6 +243,19 @@ fn what_stays_is_seen_through_a_resource_and_the_namespace_that_it_owns() {
 }
 
 #[test]
+fn what_the_resources_of_a_crd_own_is_listed_and_left_to_the_collector() {
+    let tenant = plain("x.dev/v1 Widget tenant");
+    let owned = ["v1 Namespace n", "v1 PersistentVolumeClaim m/own"];
+    let mut loose = Vec::from(owned.map(|it| owned_by(plain(it), &tenant)));
+    loose.extend([claim("inside", "x"), tenant]);
+    let class = plain("storage.k8s.io/v1 StorageClass fast");
+    let fates = judge(vec![("a", vec![crd(), class])], loose, DOWN);
+    assert!(fates.duties["a"].served_claims.is_empty());
+    assert_eq!(names(fates.foreign), ["tenant", "n"]);
+    assert_eq!(names(fates.volumes), ["own", "inside"]);
+}
+
+#[test]
 fn generated_claims_go_only_with_their_namespace_or_on_request() {
     let loose = || {
         vec![

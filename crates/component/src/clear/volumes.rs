@@ -31,8 +31,13 @@ fn generated(set: &Object, claim: &Object) -> bool {
         && labels.all(|(key, value)| claim.label(key) == value.as_str())
 }
 
-/// Settles the fate of every claim that the deletion touches.
-pub(super) fn judge(fates: &mut Fates, going: &[Going<'_>], claims: &Claims) {
+/// Settles the fate of every claim that the deletion touches. Those in `collected` go with an owner, and are only listed.
+pub(super) fn judge(
+    fates: &mut Fates,
+    going: &[Going<'_>],
+    claims: &Claims,
+    collected: &HashMap<&str, String>,
+) {
     let survey = fates.survey.clone();
     let all: Vec<&Arc<Object>> = survey
         .objects
@@ -83,12 +88,16 @@ pub(super) fn judge(fates: &mut Fates, going: &[Going<'_>], claims: &Claims) {
             }
         }
     }
-    let lost: Vec<_> = all
-        .into_iter()
-        .filter_map(|claim| Some((claim, lost.remove(claim.uid())?)))
-        .collect();
-    assign_to_drivers(fates, going, &lost);
-    report(fates, lost);
+    let (mut listed, mut with_owner) = (Vec::new(), Vec::new());
+    for claim in all {
+        match lost.remove(claim.uid()) {
+            Some(reason) => listed.push((claim, reason)),
+            None => with_owner.extend(collected.get(claim.uid()).map(|it| (claim, it.clone()))),
+        }
+    }
+    assign_to_drivers(fates, going, &listed);
+    listed.extend(with_owner);
+    report(fates, listed);
 }
 
 fn generated_by<'a>(

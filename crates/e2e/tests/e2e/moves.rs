@@ -134,6 +134,31 @@ fn what_helm_has_taken_over_is_not_pruned() {
 }
 
 #[test]
+fn what_helm_has_taken_over_keeps_its_namespace_through_every_pruning() {
+    let scene = Scene::new();
+    let ns = scene.new_namespace();
+    let (namespace, taken, rest) = (
+        ns.manifest(),
+        ns.config_map("taken"),
+        scene.ns.config_map("rest"),
+    );
+    scene.declare(&[component("a", &[&namespace, &taken, &rest])]);
+    scene.up(&[]).succeeds();
+    let mark = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "chart"}}});
+    scene.cluster.patch(&taken, mark);
+
+    scene.declare(&[component("a", &[&rest])]);
+    for _ in 0..2 {
+        let mut up = scene.up(&["--prune"]);
+        up.succeeds().keeps(&taken).keeps(&namespace);
+        up.sent_no(deleting(&namespace));
+    }
+    scene.cluster.delete(&taken);
+    scene.up(&["--prune"]).succeeds();
+    scene.cluster.assert_gone(&[&namespace]);
+}
+
+#[test]
 fn a_rerun_awaits_the_pods_of_a_deployment_that_is_already_gone() {
     let scene = Scene::new();
     let (data, app) = (

@@ -232,6 +232,55 @@ fn what_is_marked_or_taken_over_during_the_run_is_listed_as_kept() {
 }
 
 #[test]
+fn what_goes_along_stays_if_a_takeover_keeps_its_namespace() {
+    let scene = Scene::new();
+    let (ns, kind) = (scene.new_namespace(), scene.new_kind());
+    let (namespace, taken, slow) = (
+        ns.manifest(),
+        ns.config_map("taken"),
+        scene.ns.config_map("slow"),
+    );
+    scene.declare(&[
+        component("base", &[&namespace, &taken, &kind.crd()]),
+        component("app", &[&slow]).after("base"),
+    ]);
+    scene.up(&[]).succeeds();
+    let theirs = scene.cluster.create(&ns.service("theirs"));
+    scene.cluster.hold(&theirs);
+    scene.cluster.hold(&slow);
+
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&["slow", "finalizers"]);
+    let mark = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "theirs"}}});
+    scene.cluster.patch(&taken, mark);
+    scene.cluster.release(&slow);
+    down.succeeds().keeps(&theirs).keeps(&namespace);
+    down.sent_no(deleting(&theirs));
+}
+
+#[test]
+fn a_crd_goes_although_a_list_is_refused_outside_the_namespaces_of_its_resources() {
+    let scene = Scene::new();
+    let kind = scene.new_kind();
+    let broken = CustomKind {
+        group: format!("broken.{}", kind.group),
+    };
+    scene.declare(&[
+        component("base", &[&kind.crd()]),
+        component("broken", &[&broken.crd()]).set("destroy", false),
+    ]);
+    scene.up(&[]).succeeds();
+    for ns in (0..4).map(|at| Namespace(format!("{}-{at}", scene.name))) {
+        scene.cluster.create(&ns.manifest());
+        scene.cluster.create(&kind.resource(&ns, "theirs"));
+    }
+    let everywhere = format!("/apis/{}/v1/widgets", broken.group);
+    let _gate = scene.refuse_for_now(move |it: &Request| it.path == everywhere);
+    scene.down(&[]).succeeds();
+    scene.cluster.assert_gone(&[&kind.crd()]);
+}
+
+#[test]
 fn a_crd_stays_for_what_a_late_resource_of_it_owns() {
     let scene = Scene::new();
     let kind = scene.new_kind();

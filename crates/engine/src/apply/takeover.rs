@@ -69,6 +69,12 @@ pub fn owner_after_flux(live: &Object) -> Option<String> {
     undeclared_mark(live, applied, others)
 }
 
+/// The tools other than Flux whose marks the object has, whoever put them there.
+pub fn marks_beside_flux(live: &Object) -> impl Iterator<Item = String> {
+    let [_flux, others @ ..] = &MARKS;
+    (others.chunks(1)).filter_map(|mark| undeclared_mark(live, None, mark))
+}
+
 fn undeclared_mark(
     live: &Object,
     ours: Option<&Value>,

@@ -16,9 +16,14 @@ use windlass_engine::{
 use crate::{
     Result,
     api::Entry,
-    clear::{Clearing, fates::taker_from_flux, last_look, owned, second_look::reprieve},
+    clear::{
+        Clearing,
+        fates::taker_from_flux,
+        last_look, owned,
+        second_look::{reprieve, stays_after_all},
+    },
     context::Context,
-    flux::Brake,
+    flux::{Brake, KUSTOMIZATION},
     policy,
     store::Record,
 };
@@ -53,6 +58,30 @@ impl Clearing {
                 false => Brake::Suspended,
             },
         )
+    }
+
+    /// Reprieves the objects of each Kustomization that was marked or taken over since the plan was made.
+    pub(in crate::clear) async fn spare_with_kustomizations(
+        &self,
+        context: &Context,
+        observer: &Observer,
+        record: &Record,
+    ) -> Result<()> {
+        let own = (self.dismissal.own.iter()).filter(|it| it.id.kind == KUSTOMIZATION);
+        let own = Vec::from_iter(own.cloned());
+        for kustomization in owned(context, observer, &record.owner, &own).await? {
+            if !stays_after_all(context, &self.fates, &kustomization) {
+                continue;
+            }
+            let id = kustomization.id();
+            let listed = (self.entries.iter()).filter(|it| it.via.as_ref() == Some(&id));
+            let listed = Vec::from_iter(listed.cloned());
+            let applied = owned(context, observer, &record.owner, &listed).await?;
+            for live in applied.iter().filter(|it| !it.is_terminating()) {
+                reprieve(context, &self.fates, live, &format!("{id} stays after all"));
+            }
+        }
+        Ok(())
     }
 
     /// Gives up the objects that were marked, or found another owner, since the plan was made.

@@ -9,11 +9,10 @@ use windlass_engine::{
 use crate::{
     Result,
     api::Entry,
-    clear::{Clearing, owned, vigil::Vigil},
+    clear::{Clearing, owned, second_look::stays_after_all, vigil::Vigil},
     context::Context,
     event::Action,
     flux::{self, KUSTOMIZATION},
-    policy,
     progress::Progress,
     store::Record,
 };
@@ -31,7 +30,7 @@ impl Clearing {
         for id in Vec::from_iter(ids.filter(|it| it.kind == KUSTOMIZATION)) {
             if let Some(resource) = context.cluster.locate(&id.kind, "").await?
                 && let Some(live) = observer.one(&resource, &id).await?
-                && self.follow(record, &live)?
+                && self.follow(context, record, &live)?
             {
                 match self.send(context, observer, record, &resource, &live).await {
                     // Flux has written to it meanwhile, and the watch is about to say so.
@@ -61,10 +60,10 @@ impl Clearing {
     }
 
     /// Takes in what a Kustomization lists by now, and says whether it is still to go.
-    fn follow(&mut self, record: &mut Record, live: &Object) -> Result<bool> {
+    fn follow(&mut self, context: &Context, record: &mut Record, live: &Object) -> Result<bool> {
         let (id, is_ours) = (live.id(), record.owner.owns(live));
         let saved = &mut record.status.deletion.kustomizations;
-        let goes = is_ours && (live.is_terminating() || !policy::is_protected(live));
+        let goes = is_ours && !stays_after_all(context, &self.fates, live);
         if !goes || flux::leaves_objects(live) {
             saved.retain(|it| it.id != id);
             self.entries.retain(|it| it.via.as_ref() != Some(&id));

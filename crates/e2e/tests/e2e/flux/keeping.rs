@@ -1,6 +1,6 @@
 //! What must not go with a Kustomization.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -87,26 +87,50 @@ fn what_is_marked_or_anothers_is_neither_deleted_nor_awaited() {
 }
 
 #[test]
-fn what_is_taken_over_during_the_run_keeps_its_namespace() {
+fn what_helm_takes_over_during_the_run_keeps_its_namespace() {
+    assert_takeover_keeps_the_namespace(false, helms_mark());
+}
+
+#[test]
+fn what_another_kustomization_takes_over_during_the_run_keeps_its_namespace() {
+    let mark = json!({"labels": {format!("{FLUX}/name"): "theirs"}});
+    assert_takeover_keeps_the_namespace(false, mark);
+}
+
+#[test]
+fn a_kustomization_that_is_taken_over_during_the_run_keeps_its_objects() {
+    assert_takeover_keeps_the_namespace(true, helms_mark());
+}
+
+fn helms_mark() -> Value {
+    json!({"annotations": {"meta.helm.sh/release-name": "r"}})
+}
+
+#[track_caller]
+fn assert_takeover_keeps_the_namespace(is_of_kustomization: bool, mark: Value) {
     let scene = FluxScene::new();
     let (cluster, ns) = (&scene.cluster, scene.new_namespace());
-    let [helmed, plain] = ["helmed", "plain"].map(|it| ns.config_map(it));
+    let [taken, plain] = ["taken", "plain"].map(|it| ns.config_map(it));
     let (namespace, slow) = (ns.manifest(), scene.ns.config_map("slow"));
     scene.declare(&[
-        component("base", &[&namespace, &helmed, &plain]),
-        component("app", &[&slow]).after("base"),
+        component("base", &[&namespace, &plain]),
+        component("data", &[&taken]).after("base"),
+        component("app", &[&slow]).after("data"),
     ]);
     scene.up_via_flux(&[]).succeeds();
     cluster.hold(&slow);
 
     let mut down = scene.down_by_name();
     down.until_waiting_for(&["slow", HOLD]);
-    let mark = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}});
-    cluster.patch(&helmed, mark);
+    let marked = match is_of_kustomization {
+        true => scene.kustomization("data"),
+        false => taken.clone(),
+    };
+    cluster.patch(&marked, json!({"metadata": mark}));
     cluster.release(&slow);
-    down.succeeds().keeps(&helmed).keeps(&namespace);
+    down.succeeds().keeps(&taken).keeps(&namespace);
     down.sent_no(deleting(&namespace));
-    cluster.assert_present(&[&helmed, &namespace]);
+    cluster.assert_present(&[&marked, &taken, &namespace]);
     cluster.assert_gone(&[&plain]);
 }
 
