@@ -24,7 +24,7 @@ pub enum Error {
     )]
     NotConfirmed(String),
     /// A Namespace or CRD may hold what is marked to stay.
-    #[error("{container} is deleted only once all that it holds can be listed: {cause}")]
+    #[error("{container} is deleted only once all that it would take along can be listed: {cause}")]
     Unlisted {
         /// The Namespace or CRD.
         container: Box<windlass_engine::ObjectId>,

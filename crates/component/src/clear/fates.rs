@@ -142,7 +142,8 @@ pub(super) fn taker_from_flux(live: &Object, claims: &Claims) -> Option<String> 
     let named = live
         .label(COMPONENT_LABEL)
         .and_then(|it| claims.claimants.get(it));
-    let tracker = named.filter(|it| it.tracked.contains_key(&live.id()));
+    // One that only awaits pruning has been given up.
+    let tracker = named.filter(|it| it.tracked.get(&live.id()) == Some(&false));
     let tracker = tracker.map(|it| format!("the Component {}", it.owner.name));
     tracker.or_else(|| owner_after_flux(live))
 }

@@ -9,9 +9,9 @@ use windlass_engine::{
     deletion::{Scope, Survey},
 };
 
-use super::{Fates, Going, Look, Policy};
+use super::{Fates, Going, Look, Policy, fates::taker_from_flux};
 use crate::{
-    api::{Component, ComponentSpec},
+    api::{Component, ComponentSpec, Entry},
     event::Remark,
     names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
     store::{Claims, Record},
@@ -253,6 +253,24 @@ fn what_the_resources_of_a_crd_own_is_listed_and_left_to_the_collector() {
     assert!(fates.duties["a"].served_claims.is_empty());
     assert_eq!(names(fates.foreign), ["tenant", "n"]);
     assert_eq!(names(fates.volumes), ["own", "inside"]);
+}
+
+#[test]
+fn a_component_takes_from_flux_only_what_it_still_declares() {
+    let mut live = plain("v1 ConfigMap n/map");
+    live.set_label(COMPONENT_LABEL, "a");
+    for (objects, taker) in [
+        (vec![live.clone()], Some("the Component a")),
+        (vec![], None),
+    ] {
+        let spec = ComponentSpec {
+            objects,
+            inventory: vec![Entry::new(live.id(), "v1")],
+            ..Default::default()
+        };
+        let claims = Claims::of([&Record::new(Component::new("a", spec))]);
+        assert_eq!(taker_from_flux(&live, &claims).as_deref(), taker);
+    }
 }
 
 #[test]

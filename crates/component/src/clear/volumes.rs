@@ -92,6 +92,7 @@ pub(super) fn judge(
     for claim in all {
         match lost.remove(claim.uid()) {
             Some(reason) => listed.push((claim, reason)),
+            None if fates.kept.contains_key(&claim.id()) => {}
             None => with_owner.extend(collected.get(claim.uid()).map(|it| (claim, it.clone()))),
         }
     }

@@ -119,6 +119,17 @@ fn a_volume_whose_claim_a_killed_run_deleted_is_still_awaited() {
         .succeeds();
 }
 
+/// Binds a claim that is no component's, and gives its volume.
+fn foreign_volume(scene: &Scene, ns: &Namespace) -> Object {
+    let cluster = &scene.cluster;
+    let class = cluster.create(&storage_class(&scene.name, "Delete"));
+    let _provisioner = storage_driver(cluster, ns, &class);
+    let claim = (ns.claim("theirs")).with(json!({"spec": {"storageClassName": class.name()}}));
+    cluster.create(&claim);
+    let claim = cluster.until(&claim, |live| live["status"]["phase"] == "Bound");
+    cluster_scoped("v1", "PersistentVolume", claim.text("/spec/volumeName"))
+}
+
 #[test]
 fn a_volume_is_awaited_although_somebody_else_deleted_its_namespace() {
     let scene = Scene::new();
@@ -133,12 +144,7 @@ fn a_volume_is_awaited_although_somebody_else_deleted_its_namespace() {
         component("base", &[&namespace, &crd]).after("storage"),
     ]);
     scene.up(&[]).succeeds();
-    let class = cluster.create(&storage_class(&scene.name, "Delete"));
-    let _provisioner = storage_driver(cluster, &ns, &class);
-    let claim = (ns.claim("theirs")).with(json!({"spec": {"storageClassName": class.name()}}));
-    cluster.create(&claim);
-    let claim = cluster.until(&claim, |live| live["status"]["phase"] == "Bound");
-    let volume = cluster_scoped("v1", "PersistentVolume", claim.text("/spec/volumeName"));
+    let volume = foreign_volume(&scene, &ns);
     cluster.hold(&crd);
 
     let order = scene.witness(deleting(&driver), [&volume]);
@@ -151,4 +157,23 @@ fn a_volume_is_awaited_although_somebody_else_deleted_its_namespace() {
     cluster.delete(&volume);
     down.succeeds();
     order.assert_all_were_gone();
+}
+
+#[test]
+fn a_pruning_awaits_no_volume_whose_claim_a_killed_teardown_left() {
+    let scene = Scene::new();
+    let (ns, crd) = (scene.new_namespace(), scene.new_kind().crd());
+    let (namespace, map) = (ns.manifest(), scene.ns.config_map("map"));
+    scene.declare(&[component("base", &[&namespace, &crd, &map])]);
+    scene.up(&[]).succeeds();
+    let volume = foreign_volume(&scene, &ns);
+    let gate = scene.refuse_for_now(deleting(&crd));
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&[crd.name(), "not now"]);
+    down.kill();
+    gate.open();
+
+    scene.declare(&[component("base", &[&namespace, &crd]).set("deleteTimeout", "10s")]);
+    scene.up(&[]).succeeds();
+    scene.cluster.assert_present(&[&namespace, &volume]);
 }

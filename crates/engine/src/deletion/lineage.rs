@@ -66,6 +66,13 @@ impl Lineage {
         {
             uids.remove(alive.uid());
         }
+        // A claim outside the scope cannot be seen, but its volume says that it lives.
+        for volume in survey.objects.iter().filter(|it| it.is(&kinds::VOLUME)) {
+            let is_unseen = !self.scope.covers(volume.text("/spec/claimRef/namespace"));
+            if is_unseen && volume.text("/status/phase") == "Bound" {
+                uids.remove(volume.text("/spec/claimRef/uid"));
+            }
+        }
         let uids = Vec::from_iter(uids);
         self.learn_kinds(observer, &uids, self.since).await?;
         self.doomed.extend(uids.into_iter().map(str::to_owned));

@@ -47,6 +47,13 @@ impl Scope {
         }
     }
 
+    pub(super) fn covers(&self, namespace: &str) -> bool {
+        match self {
+            Self::Namespaces(namespaces) => namespaces.contains(namespace),
+            Self::Everything => true,
+        }
+    }
+
     /// The queries that cover a kind in this part. Only what a teardown must look into is fetched in full.
     pub fn queries(&self, resource: &Resource) -> Vec<Query> {
         let in_full = [kinds::SERVICE, kinds::CLAIM, kinds::VOLUME].contains(&resource.kind)
