@@ -101,7 +101,7 @@ impl Follower {
                 first
             }
             (Ok((schedule, spec)), Some((_, Some(due)))) if due <= now => {
-                match self.check(config, spec, schedule).await {
+                match self.check(config, spec, schedule, now).await {
                     // The cluster, not the update server: this check is tried again.
                     Err(error) if error.is_transient() => return Err(error),
                     Err(error) => {
@@ -109,7 +109,7 @@ impl Follower {
                     }
                     Ok(()) => {}
                 }
-                schedule.next(Timestamp::now())
+                schedule.after_check(now, Timestamp::now())
             }
             (Ok(_), Some((_, due))) => due,
         };
@@ -124,8 +124,14 @@ impl Follower {
             .record(Regarding::object(config), severity, reason, note);
     }
 
-    async fn check(&self, config: &Object, spec: &UpdateSpec, schedule: &Schedule) -> Result<()> {
-        let (cluster, began) = (&self.harness.cluster, Timestamp::now());
+    async fn check(
+        &self,
+        config: &Object,
+        spec: &UpdateSpec,
+        schedule: &Schedule,
+        began: Timestamp,
+    ) -> Result<()> {
+        let cluster = &self.harness.cluster;
         // Not this task's observer, which every Node would then wake.
         let fleet = Fleet::observe(&Observer::new(cluster)).await?;
         let current = running_version(&fleet).ok_or_else(|| {

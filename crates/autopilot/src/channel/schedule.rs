@@ -87,7 +87,12 @@ impl Schedule {
         }
     }
 
-    pub fn next(&self, now: Timestamp) -> Option<Timestamp> {
+    /// A check that began before the window opened wrote nothing, so that opening is still due.
+    pub fn after_check(&self, began: Timestamp, ended: Timestamp) -> Option<Timestamp> {
+        (self.shut_until(began).into_iter().chain(self.next(ended))).min()
+    }
+
+    fn next(&self, now: Timestamp) -> Option<Timestamp> {
         match self {
             // A window that is shorter than the period is not missed.
             Self::Periodic { period, window } => window
@@ -257,6 +262,14 @@ mod tests {
             (next, schedule.shut_until(next)),
             (at("03-02T10:33:00"), None)
         );
-        assert_eq!(schedule.next(next), Some(at("03-02T10:43:00")));
+        for (began, ended, due) in [
+            ("10:10:00", "10:10:05", "10:20:05"),
+            ("10:32:58", "10:33:02", "10:33:00"),
+            ("10:33:00", "10:33:00", "10:43:00"),
+            ("10:33:02", "10:33:04", "10:43:04"),
+        ] {
+            let [began, ended, due] = [began, ended, due].map(|it| at(&format!("03-02T{it}")));
+            assert_eq!(schedule.after_check(began, ended), Some(due), "{began}");
+        }
     }
 }

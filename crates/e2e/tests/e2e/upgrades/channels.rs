@@ -1,5 +1,7 @@
 //! UpdateConfigs: when a channel is asked, and when its answer becomes a Plan.
 
+use std::thread;
+
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use serde_json::{Value, json};
 
@@ -24,11 +26,14 @@ fn for_controllers(config: Object) -> Object {
 }
 
 /// The keys are in the cases that k0s's server and its documentation use.
-fn announce(fleet: &Fleet, release: &Release) {
+fn index_of(release: &Release) -> Reply {
     let (version, url, hash) = (&release.version, &release.url, &release.sha256);
     let entry = format!("{{os: linux, arch: amd64, k0s: '{url}', k0sSha256: '{hash}'}}");
-    let index = format!("Version: {version}\ndownloadurls:\n- {entry}\n");
-    fleet.web.serve(INDEX, [Reply::ok(&index)]);
+    Reply::ok(&format!("Version: {version}\ndownloadurls:\n- {entry}\n"))
+}
+
+fn announce(fleet: &Fleet, release: &Release) {
+    fleet.web.serve(INDEX, [index_of(release)]);
 }
 
 /// Waits until the answer that the server gives now has been dealt with.
@@ -109,6 +114,27 @@ fn a_short_window_is_not_missed_and_options_are_passed_on() {
     assert_eq!(plan.states_of("controllers"), ["SignalPending"]);
     assert!(plan.states_of("workers").len() >= 3);
     assert_eq!(controller.step(), "");
+}
+
+#[test]
+fn a_window_that_opens_during_a_check_is_not_missed() {
+    let fleet = Turn::take();
+    let _controller = fleet.running("c", Role::Controller);
+    let (index, gate) = (index_of(&fleet.release(NEW)), Gate::default());
+    fleet.web.serve(INDEX, [index.held(&gate)]);
+    let config = config(&fleet, "slow", periodic(&[], "12:00", "1m")).option("pause", "true");
+    fleet.cluster.create(&config);
+    let zone = clock_at(11, 59, 55);
+    let opened = Timestamp::now() + 5.seconds();
+    let _operator = fleet.operator_with(|it| it.env("TZ", &zone));
+
+    fleet.web.until_visit(INDEX, 1);
+    // Nothing tells of the opening but the clock.
+    let left = opened.duration_since(Timestamp::now());
+    thread::sleep(left.try_into().unwrap_or_default());
+    gate.open();
+    let plan = fleet.waits_for(&["pause"]);
+    assert_eq!(plan.text("/spec/commands/0/k0supdate/version"), NEW);
 }
 
 #[test]
