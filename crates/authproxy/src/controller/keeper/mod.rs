@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{
     Error, Result,
-    backoff::{Backoff, SHORT, earliest},
+    backoff::{Backoff, SHORT, earliest, instant_of},
     cluster::Query,
     watch::{Observer, View},
 };
@@ -141,14 +141,7 @@ impl Keeper {
         let plan = self.plan(&sight, is_serving);
         let unrecorded = self.record(&sight, &plan, &view, outcome).await;
         self.act(&sight, &plan, &unrecorded, outcome).await;
-        let stall = plan.wake_at.and_then(|at| {
-            at.duration_since(Timestamp::now())
-                .unsigned_abs()
-                .checked_add(SHORT / 100)
-        });
-        outcome.note(Ok(
-            stall.map(|it| Instant::now() + it.min(LONGEST_PAUSE * 60))
-        ));
+        outcome.note(Ok(plan.wake_at.map(|at| instant_of(at) + SHORT / 100)));
         Ok(true)
     }
 
