@@ -101,7 +101,7 @@ impl Follower {
                 first
             }
             (Ok((schedule, spec)), Some((_, Some(due)))) if due <= now => {
-                match self.check(config, spec, schedule, now).await {
+                match self.check(config, spec, schedule).await {
                     // The cluster, not the update server: this check is tried again.
                     Err(error) if error.is_transient() => return Err(error),
                     Err(error) => {
@@ -124,13 +124,7 @@ impl Follower {
             .record(Regarding::object(config), severity, reason, note);
     }
 
-    async fn check(
-        &self,
-        config: &Object,
-        spec: &UpdateSpec,
-        schedule: &Schedule,
-        began: Timestamp,
-    ) -> Result<()> {
+    async fn check(&self, config: &Object, spec: &UpdateSpec, schedule: &Schedule) -> Result<()> {
         let cluster = &self.harness.cluster;
         // Not this task's observer, which every Node would then wake.
         let fleet = Fleet::observe(&Observer::new(cluster)).await?;
@@ -169,7 +163,7 @@ impl Follower {
         }
         let is_unfinished =
             |it: &Object| it.is_terminating() || standing::judge(it) != Health::Current;
-        let wait = match schedule.shut_until(began) {
+        let wait = match schedule.shut_until(Timestamp::now()) {
             Some(opening) => format!("the window opens at {opening}"),
             None if plan.as_ref().is_some_and(is_unfinished) => {
                 format!("the Plan {PLAN_NAME} is not Completed")

@@ -87,7 +87,7 @@ impl Schedule {
         }
     }
 
-    /// A check that began before the window opened wrote nothing, so that opening is still due.
+    /// A check that began before the window opened may have found it shut, so that opening is still due.
     pub fn after_check(&self, began: Timestamp, ended: Timestamp) -> Option<Timestamp> {
         (self.shut_until(began).into_iter().chain(self.next(ended))).min()
     }

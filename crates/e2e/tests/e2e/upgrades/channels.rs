@@ -116,23 +116,38 @@ fn a_short_window_is_not_missed_and_options_are_passed_on() {
     assert_eq!(controller.step(), "");
 }
 
+/// Starts an operator whose clock shows `start`, and answers its first check five seconds later.
+fn check_slowly(fleet: &Turn, window: Value, start: [i64; 3]) -> (Operator, Object) {
+    let (index, gate) = (index_of(&fleet.release(NEW)), Gate::default());
+    fleet.web.serve(INDEX, [index.held(&gate)]);
+    let config = config(fleet, "slow", window).option("pause", "true");
+    let config = fleet.cluster.create(&config);
+    let zone = clock_at(start[0], start[1], start[2]);
+    let due = Timestamp::now() + 5.seconds();
+    let operator = fleet.operator_with(|it| it.env("TZ", &zone));
+
+    fleet.web.until_visit(INDEX, 1);
+    // Nothing tells of a window's edge but the clock.
+    let left = due.duration_since(Timestamp::now());
+    thread::sleep(left.try_into().unwrap_or_default());
+    gate.open();
+    (operator, config)
+}
+
+#[test]
+fn a_window_that_shuts_during_a_check_gets_no_plan() {
+    let fleet = Turn::take();
+    let _controller = fleet.running("c", Role::Controller);
+    let (_operator, config) = check_slowly(&fleet, periodic(&[], "12:00", "1m"), [12, 0, 55]);
+    (fleet.cluster).until_event(&config, "UpdateWaiting", &["the window opens"]);
+    fleet.cluster.assert_gone(&[&autopilot()]);
+}
+
 #[test]
 fn a_window_that_opens_during_a_check_is_not_missed() {
     let fleet = Turn::take();
     let _controller = fleet.running("c", Role::Controller);
-    let (index, gate) = (index_of(&fleet.release(NEW)), Gate::default());
-    fleet.web.serve(INDEX, [index.held(&gate)]);
-    let config = config(&fleet, "slow", periodic(&[], "12:00", "1m")).option("pause", "true");
-    fleet.cluster.create(&config);
-    let zone = clock_at(11, 59, 55);
-    let opened = Timestamp::now() + 5.seconds();
-    let _operator = fleet.operator_with(|it| it.env("TZ", &zone));
-
-    fleet.web.until_visit(INDEX, 1);
-    // Nothing tells of the opening but the clock.
-    let left = opened.duration_since(Timestamp::now());
-    thread::sleep(left.try_into().unwrap_or_default());
-    gate.open();
+    let _running = check_slowly(&fleet, periodic(&[], "12:00", "1m"), [11, 59, 55]);
     let plan = fleet.waits_for(&["pause"]);
     assert_eq!(plan.text("/spec/commands/0/k0supdate/version"), NEW);
 }
