@@ -159,21 +159,43 @@ fn a_volume_is_awaited_although_somebody_else_deleted_its_namespace() {
     order.assert_all_were_gone();
 }
 
-#[test]
-fn a_pruning_awaits_no_volume_whose_claim_a_killed_teardown_left() {
-    let scene = Scene::new();
+/// Kills a `down` that has recorded a claim, then drops an object of another namespace from the files.
+/// Gives the claim and its volume.
+fn recorded_outside_a_pruning(scene: &Scene) -> (Object, Object) {
     let (ns, crd) = (scene.new_namespace(), scene.new_kind().crd());
     let (namespace, map) = (ns.manifest(), scene.ns.config_map("map"));
     scene.declare(&[component("base", &[&namespace, &crd, &map])]);
     scene.up(&[]).succeeds();
-    let volume = foreign_volume(&scene, &ns);
+    let volume = foreign_volume(scene, &ns);
     let gate = scene.refuse_for_now(deleting(&crd));
     let mut down = scene.down(&[]);
     down.until_waiting_for(&[crd.name(), "not now"]);
     down.kill();
     gate.open();
 
-    scene.declare(&[component("base", &[&namespace, &crd]).set("deleteTimeout", "10s")]);
+    scene.declare(&[component("base", &[&namespace, &crd]).set("deleteTimeout", "60s")]);
+    (ns.claim("theirs"), volume)
+}
+
+#[test]
+fn a_pruning_awaits_no_volume_whose_claim_a_killed_teardown_left() {
+    let scene = Scene::new();
+    let (claim, volume) = recorded_outside_a_pruning(&scene);
     scene.up(&[]).succeeds();
-    scene.cluster.assert_present(&[&namespace, &volume]);
+    scene.cluster.assert_present(&[&claim, &volume]);
+}
+
+#[test]
+fn a_pruning_awaits_the_volume_of_a_recorded_claim_that_is_terminating() {
+    let scene = Scene::new();
+    let (claim, volume) = recorded_outside_a_pruning(&scene);
+    scene.cluster.hold(&claim);
+    scene.cluster.delete(&claim);
+
+    let mut up = scene.up(&[]);
+    up.until_waiting_for(&[volume.name()]);
+    scene.cluster.release(&claim);
+    (scene.cluster).until(&volume, |live| live["status"]["phase"] == "Released");
+    scene.cluster.delete(&volume);
+    up.succeeds();
 }

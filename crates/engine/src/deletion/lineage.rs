@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{Scope, Survey};
 use crate::{
-    Error, GroupKind, Object, ObjectId, Result, kinds,
+    Error, GroupKind, Object, ObjectId, Resource, Result, kinds,
     object::text,
     watch::{Observer, View, owners},
 };
@@ -66,11 +66,17 @@ impl Lineage {
         {
             uids.remove(alive.uid());
         }
-        // A claim outside the scope cannot be seen, but its volume says that it lives.
+        // A claim outside the scope is not in the survey, and its volume stays Bound while it terminates.
         for volume in survey.objects.iter().filter(|it| it.is(&kinds::VOLUME)) {
-            let is_unseen = !self.scope.covers(volume.text("/spec/claimRef/namespace"));
-            if is_unseen && volume.text("/status/phase") == "Bound" {
-                uids.remove(volume.text("/spec/claimRef/uid"));
+            let [namespace, name, uid] =
+                ["namespace", "name", "uid"].map(|it| text(&volume.0["spec"]["claimRef"][it]));
+            if self.scope.covers(namespace) || !uids.contains(uid) {
+                continue;
+            }
+            let claims = Resource::built_in(kinds::CLAIM);
+            let claim = observer.cluster().get(&claims, namespace, name).await?;
+            if claim.is_some_and(|it| it.uid() == uid && !it.is_terminating()) {
+                uids.remove(uid);
             }
         }
         let uids = Vec::from_iter(uids);
