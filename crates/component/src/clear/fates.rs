@@ -204,7 +204,10 @@ impl Fates {
             .extend(owned.into_iter().map(|it| it.uid().to_owned()));
         let foreign = fates.judge_containers(going, claims);
         let collected = fates.collected_after(&survey, &foreign);
-        volumes::judge(&mut fates, going, claims, &collected);
+        let leaving = foreign.iter().filter(|(_, it)| it.is_terminating());
+        let at_risk = survey.taken_along(leaving.map(|(_, it)| it.uid()));
+        let at_risk = at_risk.into_iter().map(|it| it.uid()).collect();
+        volumes::judge(&mut fates, going, claims, &collected, &at_risk);
         fates.note_external(going, &foreign, &collected);
         Guards::new(going).assign(&mut fates, foreign);
         fates.note_disowned(going);

@@ -256,6 +256,21 @@ fn what_the_resources_of_a_crd_own_is_listed_and_left_to_the_collector() {
 }
 
 #[test]
+fn a_kept_claim_is_listed_as_lost_once_its_namespaces_owner_is_going() {
+    for (is_terminating, lost) in [(false, vec![]), (true, vec!["data-db-0"])] {
+        let mut tenant = plain("x.dev/v1 Widget tenant");
+        if is_terminating {
+            tenant.set(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
+        }
+        let namespace = owned_by(plain("v1 Namespace n"), &tenant);
+        let loose = vec![tenant, namespace, claim("data-db-0", "db")];
+        let fates = judge(vec![("a", vec![crd(), database()])], loose, DOWN);
+        assert_eq!(names(fates.kept()), ["data-db-0"]);
+        assert_eq!(names(fates.volumes), lost);
+    }
+}
+
+#[test]
 fn a_component_takes_from_flux_only_what_it_still_declares() {
     let mut live = plain("v1 ConfigMap n/map");
     live.set_label(COMPONENT_LABEL, "a");

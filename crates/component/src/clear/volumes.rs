@@ -32,11 +32,13 @@ fn generated(set: &Object, claim: &Object) -> bool {
 }
 
 /// Settles the fate of every claim that the deletion touches. Those in `collected` go with an owner, and are only listed.
+/// Those in `at_risk` are listed even if kept, for somebody has deleted that owner already.
 pub(super) fn judge(
     fates: &mut Fates,
     going: &[Going<'_>],
     claims: &Claims,
     collected: &HashMap<&str, String>,
+    at_risk: &HashSet<&str>,
 ) {
     let survey = fates.survey.clone();
     let all: Vec<&Arc<Object>> = survey
@@ -92,7 +94,7 @@ pub(super) fn judge(
     for claim in all {
         match lost.remove(claim.uid()) {
             Some(reason) => listed.push((claim, reason)),
-            None if fates.kept.contains_key(&claim.id()) => {}
+            None if fates.kept.contains_key(&claim.id()) && !at_risk.contains(claim.uid()) => {}
             None => with_owner.extend(collected.get(claim.uid()).map(|it| (claim, it.clone()))),
         }
     }
