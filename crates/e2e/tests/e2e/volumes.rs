@@ -160,8 +160,8 @@ fn a_volume_is_awaited_although_somebody_else_deleted_its_namespace() {
 }
 
 /// Kills a `down` that has recorded a claim, then drops an object of another namespace from the files.
-/// Gives the claim and its volume.
-fn recorded_outside_a_pruning(scene: &Scene) -> (Object, Object) {
+/// Gives the claim's Namespace, the claim and its volume.
+fn recorded_outside_a_pruning(scene: &Scene, delete_timeout: &str) -> [Object; 3] {
     let (ns, crd) = (scene.new_namespace(), scene.new_kind().crd());
     let (namespace, map) = (ns.manifest(), scene.ns.config_map("map"));
     scene.declare(&[component("base", &[&namespace, &crd, &map])]);
@@ -173,22 +173,22 @@ fn recorded_outside_a_pruning(scene: &Scene) -> (Object, Object) {
     down.kill();
     gate.open();
 
-    scene.declare(&[component("base", &[&namespace, &crd]).set("deleteTimeout", "60s")]);
-    (ns.claim("theirs"), volume)
+    scene.declare(&[component("base", &[&namespace, &crd]).set("deleteTimeout", delete_timeout)]);
+    [namespace, ns.claim("theirs"), volume]
 }
 
 #[test]
 fn a_pruning_awaits_no_volume_whose_claim_a_killed_teardown_left() {
     let scene = Scene::new();
-    let (claim, volume) = recorded_outside_a_pruning(&scene);
+    let [namespace, claim, volume] = recorded_outside_a_pruning(&scene, "10s");
     scene.up(&[]).succeeds();
-    scene.cluster.assert_present(&[&claim, &volume]);
+    scene.cluster.assert_present(&[&namespace, &claim, &volume]);
 }
 
 #[test]
 fn a_pruning_awaits_the_volume_of_a_recorded_claim_that_is_terminating() {
     let scene = Scene::new();
-    let (claim, volume) = recorded_outside_a_pruning(&scene);
+    let [_, claim, volume] = recorded_outside_a_pruning(&scene, "60s");
     scene.cluster.hold(&claim);
     scene.cluster.delete(&claim);
 

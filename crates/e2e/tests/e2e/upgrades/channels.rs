@@ -117,10 +117,11 @@ fn a_short_window_is_not_missed_and_options_are_passed_on() {
 }
 
 /// Starts an operator whose clock shows `start`, and answers its first check five seconds later.
-fn check_slowly(fleet: &Turn, window: Value, start: [i64; 3]) -> (Operator, Object) {
+/// The window is the minute after noon.
+fn check_slowly(fleet: &Turn, start: [i64; 3]) -> (Operator, Object) {
     let (index, gate) = (index_of(&fleet.release(NEW)), Gate::default());
     fleet.web.serve(INDEX, [index.held(&gate)]);
-    let config = config(fleet, "slow", window).option("pause", "true");
+    let config = config(fleet, "slow", periodic(&[], "12:00", "1m")).option("pause", "true");
     let config = fleet.cluster.create(&config);
     let zone = clock_at(start[0], start[1], start[2]);
     let due = Timestamp::now() + 5.seconds();
@@ -138,7 +139,7 @@ fn check_slowly(fleet: &Turn, window: Value, start: [i64; 3]) -> (Operator, Obje
 fn a_window_that_shuts_during_a_check_gets_no_plan() {
     let fleet = Turn::take();
     let _controller = fleet.running("c", Role::Controller);
-    let (_operator, config) = check_slowly(&fleet, periodic(&[], "12:00", "1m"), [12, 0, 55]);
+    let (_operator, config) = check_slowly(&fleet, [12, 0, 55]);
     (fleet.cluster).until_event(&config, "UpdateWaiting", &["the window opens"]);
     fleet.cluster.assert_gone(&[&autopilot()]);
 }
@@ -147,7 +148,7 @@ fn a_window_that_shuts_during_a_check_gets_no_plan() {
 fn a_window_that_opens_during_a_check_is_not_missed() {
     let fleet = Turn::take();
     let _controller = fleet.running("c", Role::Controller);
-    let _running = check_slowly(&fleet, periodic(&[], "12:00", "1m"), [11, 59, 55]);
+    let _running = check_slowly(&fleet, [11, 59, 55]);
     let plan = fleet.waits_for(&["pause"]);
     assert_eq!(plan.text("/spec/commands/0/k0supdate/version"), NEW);
 }
