@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::api::authentication::v1::UserInfo;
+use tokio::sync::OnceCell;
 use windlass_engine::{Cluster, Resource, cluster::Query, kinds};
 use windlass_rollout::Sources;
 
@@ -20,6 +22,8 @@ pub(crate) struct Context {
     pub reporter: Reporter,
     pub settled: Arc<Settled>,
     pub sources: Arc<Sources>,
+    /// Who this process is, once a deletion has had to ask. `None` if no binding can matter to it.
+    pub identity: Arc<OnceCell<Option<UserInfo>>>,
     /// Selects the objects of every Component in reach, so that one watch serves each kind.
     selector: String,
     /// For a writer that holds no Lease: the name and version of the one by which a run takes over.
@@ -37,6 +41,7 @@ impl Context {
             reporter: reporter.clone(),
             settled: Arc::default(),
             sources: Arc::default(),
+            identity: Arc::default(),
             selector: match blueprint {
                 Some(name) => format!("{COMPONENT_LABEL},{BLUEPRINT_LABEL}={name}"),
                 None => COMPONENT_LABEL.to_owned(),

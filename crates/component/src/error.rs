@@ -68,6 +68,16 @@ pub enum Error {
         /// The default namespace now.
         given: String,
     },
+    /// The deletions of an `up` look like a slip.
+    #[error(
+        "{deed}; {cause}. Nothing was changed. For a second environment, pass --name; to go ahead, run the same `up` with --prune"
+    )]
+    NeedsPrune {
+        /// What would go.
+        deed: String,
+        /// What differs from the last run.
+        cause: String,
+    },
     /// Flux is to apply the blueprint, and the cluster has none that could.
     #[error(
         "the cluster does not serve {0}; install Flux 2.6 or later there first, or leave out --via flux"

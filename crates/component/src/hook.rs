@@ -18,8 +18,8 @@ use crate::{
     Result,
     api::{Applied, Entry, HookState},
     apply::{ObjectSet, Rules, Values, Writes},
-    clear::{Sweep, owned},
     context::Context,
+    delete::{DeleteBatch, owned},
     policy,
     progress::{Phase, Progress, Reason},
     store::Record,
@@ -30,10 +30,10 @@ pub(crate) enum Hook {
     #[default]
     New,
     /// Deleting what an earlier try left.
-    Resetting(Box<Sweep>),
+    Resetting(Box<DeleteBatch>),
     Running(Box<Running>),
     Completed,
-    Removing(Box<Sweep>),
+    Removing(Box<DeleteBatch>),
     Removed,
 }
 
@@ -65,9 +65,9 @@ impl Hook {
                         );
                         return Ok(Progress::failed(Reason::HookFailed, message));
                     }
-                    Self::Resetting(sweep(&stale))
+                    Self::Resetting(batch(&stale))
                 }
-                Self::Resetting(sweep) => match sweep.pass(context, observer, record).await? {
+                Self::Resetting(batch) => match batch.pass(context, observer, record).await? {
                     progress if progress.is_done() => {
                         Self::Running(Running::start(context, record).await?)
                     }
@@ -98,11 +98,11 @@ impl Hook {
         loop {
             *self = match self {
                 Self::Removed => return Ok(Progress::done("")),
-                Self::Removing(sweep) => match sweep.pass(context, observer, record).await? {
+                Self::Removing(batch) => match batch.pass(context, observer, record).await? {
                     progress if progress.is_done() => Self::Removed,
                     progress => return Ok(progress),
                 },
-                _ => Self::Removing(sweep(&live(context, observer, record).await?)),
+                _ => Self::Removing(batch(&live(context, observer, record).await?)),
             };
         }
     }
@@ -118,9 +118,9 @@ async fn live(context: &Context, observer: &Observer, record: &Record) -> Result
     owned(context, observer, &record.owner, &entries).await
 }
 
-fn sweep(objects: &[Arc<Object>]) -> Box<Sweep> {
+fn batch(objects: &[Arc<Object>]) -> Box<DeleteBatch> {
     let ids: Vec<_> = objects.iter().map(|it| it.id()).collect();
-    Box::new(Sweep::new(
+    Box::new(DeleteBatch::new(
         &Scope::around(&ids),
         Instant::now(),
         BTreeSet::new(),

@@ -2,10 +2,10 @@
 
 pub mod api;
 mod apply;
-mod clear;
 mod compose;
 mod context;
 pub mod controller;
+mod delete;
 mod error;
 pub mod event;
 mod flux;
@@ -23,5 +23,6 @@ mod store;
 mod teardown;
 pub mod template;
 
+pub use delete::foreign_objects;
 pub use error::{Error, Result};
 pub use store::{components, definition};

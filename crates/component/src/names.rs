@@ -9,11 +9,12 @@ pub const COMPONENT_LABEL: &str = "windlass.dev/component";
 pub const BLUEPRINT_LABEL: &str = "windlass.dev/blueprint";
 /// Label that names the Component whose data a Secret in [`SYSTEM_NAMESPACE`] holds.
 pub const PAYLOAD_LABEL: &str = "windlass.dev/payload";
-/// Annotation on a Namespace or CRD that existed before Windlass took it.
+/// Annotation on an object that existed before Windlass took it. Only a Namespace or CRD gets it under `--adopt`.
 pub const ADOPTED_ANNOTATION: &str = "windlass.dev/adopted";
 /// Annotation on a Component whose deletion leaves its objects alone.
 pub const ORPHAN_ANNOTATION: &str = "windlass.dev/orphan";
 /// Annotation on a Lease: `down` has begun, and only `up` may revive the blueprint.
+/// In case the Lease is lost, one of the records has it as a label.
 pub const DOWN_ANNOTATION: &str = "windlass.dev/down";
 /// Annotation on a stored object whose strings are templates, filled in when it is applied.
 pub const TEMPLATE_ANNOTATION: &str = "windlass.dev/template";

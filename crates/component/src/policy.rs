@@ -32,7 +32,15 @@ pub fn is_ignored(object: &Object) -> bool {
 
 /// Never deleted.
 pub fn is_protected(object: &Object) -> bool {
-    says(object, "prune", "disabled") || is_ignored(object)
+    let helm = object.annotation("helm.sh/resource-policy");
+    says(object, "prune", "disabled")
+        || is_ignored(object)
+        || helm.is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
+}
+
+/// It has Windlass's own mark against deletion, which no other tool puts there.
+pub(crate) fn has_own_mark(object: &Object) -> bool {
+    says_under(PREFIXES[0], object, "prune", "disabled")
 }
 
 /// Created if absent, and otherwise left as it is.

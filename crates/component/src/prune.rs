@@ -1,236 +1,179 @@
 //! Deletes what a Component no longer declares, and forgets it only once it is gone.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashSet};
 
-use tokio::time::Instant;
-use windlass_engine::{Object, ObjectId, order::backing, watch::Observer};
+use windlass_engine::{Object, watch::Observer};
 
 use crate::{
     Result,
-    api::Entry,
-    clear::{Clearing, Fates, Going, Look, Policy, Stage, hand_over, owned},
     context::Context,
+    delete::{
+        self, ActivePlan, Cause, DeleteRequest, Deletion, KeepReason, Policy, Pruned, Stage, User,
+    },
     event::{Event, Remark},
-    flux::Needed,
     progress::{Progress, Reason},
-    store::{Claims, Record},
+    store::Record,
 };
 
+/// The pruning of one Component by a plan of its own, for which nobody has given consent.
+#[derive(Default)]
 pub(crate) struct Pruning {
-    policy: Policy,
-    clearing: Option<Clearing>,
-    /// Objects that exist, are ours, and stay in the inventory.
-    left_tracked: BTreeSet<ObjectId>,
-    /// Those of them whose deletion would destroy something outside the cluster, or starve a Kustomization.
-    precious: BTreeMap<ObjectId, String>,
-    pub is_done: bool,
+    state: State,
+    /// A new plan finds most keeps again, and they are no news.
+    reported: BTreeSet<Remark>,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Unplanned,
+    Deleting(Box<Deletion>),
+    Over {
+        /// What keeps objects in use. The plan is made again when one changes.
+        users: Vec<User>,
+        /// Objects were kept because a Component was not ready.
+        awaits_readiness: bool,
+    },
 }
 
 impl Pruning {
-    pub fn new(policy: Policy) -> Self {
-        Self {
-            policy,
-            clearing: None,
-            left_tracked: BTreeSet::new(),
-            precious: BTreeMap::new(),
-            is_done: false,
-        }
+    /// Whether it has deleted all that it is going to.
+    pub fn is_done(&self) -> bool {
+        matches!(self.state, State::Over { awaits_readiness, .. } if !awaits_readiness)
     }
 
-    /// `declared` are the UIDs of the live objects that are declared. One object can be served under two names.
+    /// See [`Pruned`] for `declared` and `unready`.
     pub async fn pass(
         &mut self,
         context: &Context,
         observer: &Observer,
         record: &mut Record,
-        declared: &HashSet<&str>,
+        declared: impl Fn() -> HashSet<String>,
+        unready: Option<String>,
     ) -> Result<Progress> {
-        if self.is_done {
-            return Ok(Progress::done(""));
-        }
-        let retired = record.retired();
-        let progress = if retired.is_empty() {
-            Progress::done("")
-        } else {
-            self.clear(context, observer, record, &retired, declared)
-                .await?
-        };
-        if !progress.is_done() {
-            let reason = if progress.reason == Reason::Deleting {
-                Reason::Pruning
-            } else {
-                progress.reason
+        loop {
+            self.state = match &mut self.state {
+                State::Unplanned if record.retired().is_empty() => {
+                    record.status.deletion.owners.clear();
+                    State::over(&[])
+                }
+                State::Unplanned => {
+                    let pruned = Pruned {
+                        record,
+                        declared: declared(),
+                        unready: unready.clone(),
+                    };
+                    State::Deleting(self.begin(context, observer, pruned).await?)
+                }
+                State::Deleting(deletion) => {
+                    let progress = finish(deletion, context, observer, record).await?;
+                    if !progress.is_done() {
+                        return Ok(as_pruning(progress));
+                    }
+                    State::over(&deletion.plan.keep_reasons())
+                }
+                State::Over {
+                    users,
+                    awaits_readiness,
+                } => match (*awaits_readiness, &unready) {
+                    (true, None) => State::Unplanned,
+                    _ if have_changed(users, observer).await? => State::Unplanned,
+                    (true, Some(name)) => return Ok(waiting_for_readiness(name)),
+                    (false, _) => return Ok(Progress::done("")),
+                },
             };
-            return Ok(Progress {
-                reason,
-                message: format!("pruning: {}", progress.message),
-                ..progress
-            });
         }
-        let is_kept = |id: &ObjectId| {
-            self.left_tracked.contains(id)
-                || self
-                    .clearing
-                    .as_ref()
-                    .is_some_and(|it| it.must_remember(id))
+    }
+
+    async fn begin(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        pruned: Pruned<'_>,
+    ) -> Result<Box<Deletion>> {
+        let (record, owners) = (pruned.record, context.store.claims().await?);
+        let request = DeleteRequest {
+            pruned: vec![pruned],
+            ..DeleteRequest::new(Cause::Prune, Policy::default(), owners)
         };
-        let gone = retired
-            .into_iter()
-            .map(|entry| entry.id)
-            .filter(|id| !is_kept(id))
-            .collect();
+        let plan = delete::plan(context, observer, request).await?;
+        plan.hand_over(context, observer).await?;
+        let news = plan.kept().filter(|it| self.reported.insert(it.clone()));
+        news.for_each(|remark| context.reporter.emit(Event::Kept(remark)));
+        Ok(Box::new(Deletion::new(ActivePlan::new(plan), record)))
+    }
+}
+
+impl State {
+    fn over(reasons: &[KeepReason]) -> Self {
+        let mut users = Vec::from_iter(reasons.iter().filter_map(KeepReason::user).cloned());
+        users.dedup();
+        Self::Over {
+            users,
+            awaits_readiness: (reasons.iter()).any(|it| matches!(it, KeepReason::Unready(_))),
+        }
+    }
+}
+
+async fn have_changed(users: &[User], observer: &Observer) -> Result<bool> {
+    let cluster = observer.cluster();
+    for User {
+        source, version, ..
+    } in users
+    {
+        let Some(resource) = cluster.locate(&source.kind, "").await? else {
+            return Ok(true);
+        };
+        let differs =
+            |live: Option<&Object>| live.is_none_or(|it| User::version_of(it) != *version);
+        // The watch may be behind the plan, and each new plan would then call for another.
+        if differs(observer.one(&resource, source).await?.as_deref())
+            && differs(
+                (cluster
+                    .get(&resource, &source.namespace, &source.name)
+                    .await?)
+                    .as_ref(),
+            )
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Sends the deletes that are due. Once all are over, it takes out of the inventory what is gone or is another's.
+pub(crate) async fn finish(
+    deletion: &mut Deletion,
+    context: &Context,
+    observer: &Observer,
+    record: &mut Record,
+) -> Result<Progress> {
+    let progress = (deletion.pass(context, observer, record, Stage::LAST)).await?;
+    if progress.is_done() {
+        let remembered = deletion.remembered(record);
+        let retired = record.retired().into_iter().map(|entry| entry.id);
+        let gone = retired.filter(|id| !remembered.contains(id)).collect();
         context.store.forget(record, &gone).await?;
         record.status.deletion.owners.clear();
-        self.is_done = true;
-        Ok(progress)
     }
+    Ok(progress)
+}
 
-    async fn clear(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-        retired: &[Entry],
-        declared: &HashSet<&str>,
-    ) -> Result<Progress> {
-        let entries = (self.clearing.as_ref()).map_or_else(|| retired.to_vec(), Clearing::entries);
-        let live = owned(context, observer, &record.owner, &entries).await?;
-        let is_pending = live.iter().any(|it| !it.is_terminating());
-
-        if is_pending || self.clearing.is_none() {
-            // Read before every delete: another Component may have declared the object a moment ago.
-            let claims = context.store.claims().await?;
-            let mut spared = hand_over(
-                context,
-                observer,
-                &record.owner,
-                &live,
-                &claims,
-                &HashSet::new(),
-            )
-            .await?;
-            spared.extend(still_declared(&live, declared, &claims));
-            if self.clearing.is_none() {
-                let needed = Needed::at_pruning(context, record, retired).await?;
-                let going = self.going(record, retired, live, &spared, &needed);
-                let look = Look::around(context, &going.entries).await?.sparing(needed);
-                let fates = Fates::judge(std::slice::from_ref(&going), &claims, self.policy, look);
-                let kept = fates.kept().chain(self.held(record));
-                kept.for_each(|remark| context.reporter.emit(Event::Kept(remark)));
-                self.clearing = Some(Clearing::new(Arc::new(fates), record, going.entries));
-            }
-            self.clearing
-                .iter_mut()
-                .for_each(|clearing| clearing.spare(&spared));
-        }
-        match &mut self.clearing {
-            Some(clearing) => clearing.pass(context, observer, record, Stage::LAST).await,
-            None => Ok(Progress::done("")),
-        }
-    }
-
-    /// What a pass would judge, with no write. The look may be as old as `since`.
-    pub async fn foresee<'a>(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &'a Record,
-        declared: &HashSet<&str>,
-        since: Instant,
-    ) -> Result<(Going<'a>, Look)> {
-        let retired = record.retired();
-        let live = owned(context, observer, &record.owner, &retired).await?;
-        let spared = still_declared(&live, declared, &*context.store.claims().await?);
-        let needed = Needed::at_pruning(context, record, &retired).await?;
-        let going = self.going(record, &retired, live, &spared, &needed);
-        let look = Look::since(context, &going.entries, since).await?;
-        Ok((going, look.sparing(needed)))
-    }
-
-    /// What stays without being judged, and why.
-    pub fn held(&self, record: &Record) -> Vec<Remark> {
-        let unpruned = self
-            .left_tracked
-            .iter()
-            .filter(|_| record.spec.prune == Some(false));
-        let why = "it is no longer declared, and its component has prune: false";
-        let precious = self
-            .precious
-            .iter()
-            .map(|(id, why)| Remark::new(id.clone(), why));
-        unpruned
-            .map(|id| Remark::new(id.clone(), why))
-            .chain(precious)
-            .collect()
-    }
-
-    /// Leaves out what is another's, what is promised to another, and everything if pruning is off.
-    fn going<'a>(
-        &mut self,
-        record: &'a Record,
-        retired: &[Entry],
-        mut live: Vec<Arc<Object>>,
-        spared: &HashSet<ObjectId>,
-        needed: &Needed,
-    ) -> Going<'a> {
-        let prunes = record.spec.prune.unwrap_or(true);
-        live.retain(|it| !spared.contains(&it.id()));
-        let exists: HashSet<ObjectId> = live.iter().map(|it| it.id()).collect();
-        let asks_first = prunes && !self.policy.take_foreign;
-        self.precious = live
-            .iter()
-            .filter(|_| asks_first)
-            .filter_map(|it| precious(it))
-            .collect();
-        let in_use = |id: &ObjectId| Some((id.clone(), needed.reason(id)?.clone()));
-        self.precious.extend(exists.iter().filter_map(in_use));
-
-        let is_held = |entry: &&Entry| {
-            !prunes || entry.heir.is_some() || self.precious.contains_key(&entry.id)
-        };
-        self.left_tracked = retired
-            .iter()
-            .filter(is_held)
-            .map(|it| it.id.clone())
-            .filter(|id| exists.contains(id))
-            .collect();
-        live.retain(|it| !self.left_tracked.contains(&it.id()));
-        let is_spared = |id: &ObjectId| {
-            spared.contains(id) || spared.contains(&ObjectId::new(id.kind.clone(), "", &id.name))
-        };
-        let entries = retired
-            .iter()
-            .filter(|it| !is_held(it) && !is_spared(&it.id))
-            .cloned()
-            .collect();
-        Going {
-            record,
-            entries,
-            live,
-            is_whole: false,
-            frees_load_balancers: false,
-        }
+/// How unfinished deletion reads in the status of a Component that stays, and whose objects are ready.
+pub(crate) fn as_pruning(progress: Progress) -> Progress {
+    let reason = match progress.reason {
+        Reason::Deleting | Reason::DependencyNotReady => Reason::Pruning,
+        other => other,
+    };
+    Progress {
+        reason,
+        message: format!("pruning: {}", progress.message),
+        is_available: true,
+        ..progress
     }
 }
 
-fn still_declared(
-    live: &[Arc<Object>],
-    uids: &HashSet<&str>,
-    claims: &Claims,
-) -> HashSet<ObjectId> {
-    let is_declared =
-        |it: &&Arc<Object>| uids.contains(it.uid()) || claims.declarers(it).next().is_some();
-    live.iter().filter(is_declared).map(|it| it.id()).collect()
-}
-
-/// It may only have been renamed or moved, and its successor cannot take over what it stands for.
-fn precious(live: &Object) -> Option<(ObjectId, String)> {
-    let loss = backing::of(live)
-        .filter(|_| !live.is_terminating())?
-        .loss(live)?;
-    let reason = format!("it is no longer declared; with `up --prune`, {loss}");
-    Some((live.id(), reason))
+pub(crate) fn waiting_for_readiness(what: &str) -> Progress {
+    let message = format!("waiting for {what} to be ready");
+    as_pruning(Progress::working(Reason::Pruning, message))
 }

@@ -6,16 +6,15 @@ use tokio::time::Instant;
 use windlass_engine::{
     Object, ObjectId,
     backoff::{Backoff, earliest},
-    order::backing,
     watch::Observer,
 };
 
 use crate::{
     Error, Result,
-    api::{Applied, Entry},
+    api::Applied,
     apply::{Fights, ObjectSet, Rules, Summary, Values, Writes},
-    clear::Policy,
     context::Context,
+    delete::data,
     flux::Rise,
     placed::Placed,
     progress::{Phase, Progress, Reason, objects, some_of},
@@ -37,10 +36,22 @@ pub(crate) struct Reconciler {
     backoff: Backoff,
     /// Dependents may start. Pruning need not be over for that.
     pub is_available: bool,
+    /// Its workloads are ready, even if it does not wait for them.
+    is_serving: bool,
     /// Every object is as declared.
     pub is_applied: bool,
     /// Something new or changed is not applied, or that is not known yet.
     pub has_changes: bool,
+}
+
+/// When a pass prunes, given that the declared objects are ready.
+pub(crate) enum PruneTurn {
+    /// In this pass. `unready` is another Component that may have what replaces its objects.
+    Now { unready: Option<String> },
+    /// Not yet, for this reason.
+    After(Progress),
+    /// The run does it, by one plan for all its components.
+    Elsewhere,
 }
 
 /// What a reconciler knows that its record does not.
@@ -82,11 +93,7 @@ pub(crate) fn object_set(record: &Record, adopt: bool) -> Result<ObjectSet> {
 
 impl Reconciler {
     /// The record's payload must be open. A record that makes no sense is given back with the reason.
-    pub fn new(
-        record: Record,
-        adopt: bool,
-        pruning: Policy,
-    ) -> Result<Self, Box<(Record, Progress)>> {
+    pub fn new(record: Record, adopt: bool) -> Result<Self, Box<(Record, Progress)>> {
         let set = match object_set(&record, adopt) {
             Ok(set) => set,
             Err(error) => {
@@ -99,13 +106,14 @@ impl Reconciler {
         Ok(Self {
             set,
             record,
-            pruning: Pruning::new(pruning),
+            pruning: Pruning::default(),
             rise: Rise::default(),
             placed: Placed::default(),
             kept: None,
             began: None,
             backoff: Backoff::default(),
             is_available: false,
+            is_serving: false,
             is_applied: false,
             has_changes: true,
         })
@@ -126,7 +134,23 @@ impl Reconciler {
     }
 
     pub fn has_to_prune(&self) -> bool {
-        !self.pruning.is_done && !self.record.retired().is_empty()
+        !self.pruning.is_done() && !self.record.retired().is_empty()
+    }
+
+    /// Whether its pruning may come to more than handing objects over.
+    pub fn has_to_delete(&self) -> bool {
+        self.record.spec.prune != Some(false)
+            && self.record.retired().iter().any(|it| it.heir.is_none())
+    }
+
+    /// The UIDs of the live objects that it declares.
+    pub fn declared_uids(&self) -> HashSet<String> {
+        self.set.uids().map(str::to_owned).collect()
+    }
+
+    /// Its own name, if it counts as ready only because of `wait: false`.
+    pub fn unready(&self) -> Option<String> {
+        (!self.is_serving).then(|| self.record.name().to_owned())
     }
 
     /// Whether another pass, once other components have finished, may have pods to replace.
@@ -134,16 +158,16 @@ impl Reconciler {
         self.set.has_open_inputs
     }
 
-    /// Does all that can be done now. With a `prune_after`, pruning waits and gives that as its reason.
+    /// Does all that can be done now.
     pub async fn pass(
         &mut self,
         context: &Context,
         observer: &Observer,
         writes: Writes,
-        prune_after: Option<Progress>,
+        turn: PruneTurn,
     ) -> Progress {
         let began = self.began.take().unwrap_or_else(Instant::now);
-        let result = self.try_pass(context, observer, writes, prune_after).await;
+        let result = self.try_pass(context, observer, writes, turn).await;
         let progress = Progress {
             is_available: self.is_available,
             ..Progress::or_retry(result, &mut self.backoff)
@@ -154,7 +178,7 @@ impl Reconciler {
             return progress;
         }
         self.began = Some(began);
-        progress.within(began, self.record.spec.ready_within(), "not ready")
+        self.with_advice(progress.within(began, self.record.spec.ready_within(), "not ready"))
     }
 
     async fn try_pass(
@@ -162,7 +186,7 @@ impl Reconciler {
         context: &Context,
         observer: &Observer,
         writes: Writes,
-        prune_after: Option<Progress>,
+        turn: PruneTurn,
     ) -> Result<Progress> {
         if writes.changes {
             self.record_intent(context).await?;
@@ -188,26 +212,19 @@ impl Reconciler {
             .filter(|_| summary.progress.is_done())
             .unwrap_or(summary.progress);
         self.is_available = progress.is_done();
-        if !summary.is_applied {
-            return Ok(self.with_advice(progress));
-        }
-        // A renamed one stalls as long as its predecessor holds what it names, and that must not be deleted.
-        let is_backing = |it: &Entry| backing::of_kind(it.id.kind.parts()).is_some();
-        // And until Flux has applied the new Kustomization, its pods may use what is retired.
-        let is_held = || self.record.is_flux() || self.record.retired().iter().any(is_backing);
-        if !progress.is_done() && is_held() {
+        self.is_serving = summary.is_serving;
+        // Until then, what is retired may be all that works.
+        if !summary.is_applied || !progress.is_done() {
             return Ok(progress);
         }
-        let pruning = match prune_after {
-            Some(waiting) => waiting,
-            None => {
-                self.pruning
-                    .pass(
-                        context,
-                        observer,
-                        &mut self.record,
-                        &self.set.uids().collect(),
-                    )
+        let pruning = match turn {
+            PruneTurn::Elsewhere => return Ok(progress),
+            PruneTurn::After(waiting) => waiting,
+            PruneTurn::Now { unready } => {
+                let (unready, set) = (unready.or(self.unready()), &self.set);
+                let declared = || set.uids().map(str::to_owned).collect();
+                (self.pruning)
+                    .pass(context, observer, &mut self.record, declared, unready)
                     .await?
             }
         };
@@ -223,10 +240,12 @@ impl Reconciler {
         Ok(worse.waking(wake_at))
     }
 
-    /// Pruning waits for every apply, so a renamed object can be in the way of its successor.
+    /// Pruning waits until all is ready, so a renamed object can be in the way of its successor.
     fn with_advice(&self, mut progress: Progress) -> Progress {
-        if progress.phase == Phase::Failed && progress.reason == Reason::ApplyFailed {
-            let retired = self.record.retired();
+        let may_clash = matches!(progress.reason, Reason::ApplyFailed | Reason::TimedOut);
+        if progress.phase == Phase::Failed && may_clash && self.has_to_delete() {
+            let mut retired = self.record.retired();
+            retired.retain(|it| it.heir.is_none() && !data::is_data_kind(&it.id.kind));
             if !retired.is_empty() {
                 let ids = some_of(retired.iter().map(|entry| &entry.id), 3);
                 progress.message += &format!(

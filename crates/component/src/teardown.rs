@@ -1,16 +1,16 @@
-//! Takes one Component down: its hook, its objects, and last its record.
+//! One Component's part of a plan, with its hook before it.
 
 use std::sync::Arc;
 
-use windlass_engine::{backoff::Backoff, kinds, watch::Observer};
+use windlass_engine::{backoff::Backoff, watch::Observer};
 
 use crate::{
     Result,
-    api::Entry,
-    clear::{Clearing, Fates, Stage},
     context::Context,
+    delete::{ActivePlan, Cause, Deletion, Stage},
     hook::Hook,
     progress::Progress,
+    prune,
     store::Record,
 };
 
@@ -20,28 +20,32 @@ pub(crate) enum Goal {
     /// The hook has completed, and its objects are still there.
     HookCompleted,
     LoadBalancersGone,
-    /// Nothing is left but the record.
+    /// Nothing is left but the record, and what is kept.
     ObjectsGone,
 }
 
+/// A record, and the work of deleting what it gives up.
 pub(crate) struct Teardown {
     pub record: Record,
+    pub deletion: Deletion,
     hook: Hook,
     runs_hook: bool,
-    clearing: Clearing,
     backoff: Backoff,
+    /// There has been a wait since the record was read, so it is read again before the next write.
+    pub is_stale: bool,
+    /// It got `destroy: false`, or became an orphan, during such a wait. Nothing more is deleted.
+    pub is_called_off: bool,
 }
 
 impl Teardown {
-    pub fn new(record: Record, fates: Arc<Fates>, runs_hook: bool) -> Self {
-        let mut entries = record.belongings();
-        let containers = record.hook().filter(|it| kinds::is_container(&it.kind()));
-        entries.extend(containers.map(|it| Entry::new(it.id(), it.version())));
+    pub fn new(record: Record, plan: Arc<ActivePlan>) -> Self {
         Self {
-            clearing: Clearing::new(fates, &record, entries),
-            runs_hook,
+            runs_hook: plan.schedule.hooks.contains(record.name()),
+            deletion: Deletion::new(plan, &record),
             hook: Hook::default(),
             backoff: Backoff::default(),
+            is_stale: false,
+            is_called_off: false,
             record,
         }
     }
@@ -58,32 +62,50 @@ impl Teardown {
         observer: &Observer,
         goal: Goal,
     ) -> Result<Progress> {
+        if !self.still_goes(context).await? {
+            return Ok(Progress::done(""));
+        }
+        let (deletion, record) = (&mut self.deletion, &mut self.record);
         if goal == Goal::LoadBalancersGone {
-            return self
-                .clearing
-                .pass(context, observer, &mut self.record, Stage::LoadBalancers)
-                .await;
+            return (deletion.pass(context, observer, record, Stage::LoadBalancers)).await;
+        }
+        if deletion.cause == Cause::Prune {
+            return prune::finish(deletion, context, observer, record).await;
         }
         if self.runs_hook {
-            let progress = self.hook.run(context, observer, &mut self.record).await?;
+            let progress = self.hook.run(context, observer, record).await?;
             if !progress.is_done() {
                 return Ok(progress);
             }
+            (self.runs_hook, self.is_stale) = (false, true);
         }
-        if goal == Goal::HookCompleted {
+        if goal == Goal::HookCompleted || !self.still_goes(context).await? {
             return Ok(Progress::done(""));
         }
-        match self
-            .hook
-            .remove(context, observer, &mut self.record)
-            .await?
-        {
+        let record = &mut self.record;
+        match self.hook.remove(context, observer, record).await? {
             progress if progress.is_done() => {
-                self.clearing
-                    .pass(context, observer, &mut self.record, Stage::LAST)
-                    .await
+                (self.deletion.pass(context, observer, record, Stage::LAST)).await
             }
             progress => Ok(progress),
         }
+    }
+
+    async fn still_goes(&mut self, context: &Context) -> Result<bool> {
+        // The operator confirms the record before every write.
+        let is_run = matches!(self.deletion.cause, Cause::Down | Cause::Undeclared);
+        if is_run && self.is_stale && !self.is_called_off {
+            let live = context.store.get(self.record.name()).await?;
+            let stays =
+                |it: &Record| it.is_orphan() || (it.spec.stays() && !self.record.spec.stays());
+            if let Some(live) = live.filter(stays) {
+                self.deletion
+                    .plan
+                    .keep_component(&context.reporter, live.name());
+                (self.record, self.is_called_off) = (live, true);
+            }
+            self.is_stale = false;
+        }
+        Ok(!self.is_called_off)
     }
 }

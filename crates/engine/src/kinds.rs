@@ -115,6 +115,13 @@ pub fn is_workload(object: &Object) -> bool {
         )
 }
 
+/// Whether it is a pod or a Job that will never run again.
+pub fn has_finished(object: &Object) -> bool {
+    let is = |kind| object.condition(kind).is_some_and(|it| it.is_true());
+    (object.is(&POD) && matches!(object.text("/status/phase"), "Succeeded" | "Failed"))
+        || (object.is(&JOB) && (is("Complete") || is("Failed")))
+}
+
 /// Whether it is a Service of type `LoadBalancer`.
 pub fn is_load_balancer(object: &Object) -> bool {
     object.is(&SERVICE) && object.text("/spec/type") == "LoadBalancer"

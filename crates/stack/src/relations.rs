@@ -102,6 +102,25 @@ impl Backing for Stacks {
         })
     }
 
+    fn is_same(&self, live: &Object, other: &Object) -> bool {
+        let id = live.text("/status/stackID");
+        // arn:aws:cloudformation:REGION:ACCOUNT:stack/NAME/UUID
+        let (Some(region), Some(name)) = (id.split(':').nth(3), id.split('/').nth(1)) else {
+            return false;
+        };
+        let other_name = match other.text("/spec/stackName") {
+            "" => Family::of(other).map(|it| it.default_stack_name(other)),
+            given => Some(given.to_owned()),
+        };
+        match other.text("/status/stackID") {
+            "" => {
+                other_name.as_deref() == Some(name)
+                    && ["", region].contains(&other.text("/spec/region"))
+            }
+            other_id => other_id == id,
+        }
+    }
+
     fn is_behind(&self, stack: &Object) -> bool {
         recorded(stack, ANNOTATIONS_KEY).is_some_and(|seen| seen != annotations_version(stack))
     }
@@ -208,6 +227,32 @@ mod tests {
         let retained = json!({"spec": {"deletionPolicy": "Retain"}, "status": status});
         assert_eq!(Stacks.loss(&stack(retained)), None);
         assert_eq!(Stacks.loss(&stack(json!({}))), None);
+    }
+
+    #[test]
+    fn a_stack_is_the_same_by_its_id_or_else_by_its_name_and_region() {
+        let id = |region: &str| format!("arn:aws:cloudformation:{region}:1:stack/queue/abc");
+        let live = stack(json!({"status": {"stackID": id("eu-west-1")}}));
+        let named = json!({"stackName": "queue"});
+        for (other, is_same) in [
+            (json!({"spec": named}), true),
+            (json!({"metadata": {"name": "queue"}}), true),
+            (json!({"metadata": {"name": "other"}}), false),
+            (
+                json!({"spec": {"stackName": "queue", "region": "us-east-1"}}),
+                false,
+            ),
+            (
+                json!({"spec": named, "status": {"stackID": id("us-east-1")}}),
+                false,
+            ),
+        ] {
+            assert_eq!(
+                Stacks.is_same(&live, &stack(other.clone())),
+                is_same,
+                "{other}"
+            );
+        }
     }
 
     #[test]

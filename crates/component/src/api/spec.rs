@@ -105,13 +105,16 @@ pub struct ComponentSpec {
 
 impl ComponentSpec {
     /// The fields that say which objects and Components this one has a claim on.
-    pub(crate) const CLAIM_FIELDS: [&str; 8] = [
+    pub(crate) const CLAIM_FIELDS: [&str; 11] = [
         "dependsOn",
         "inferredDependsOn",
         "objects",
         "destroy",
         "destroyOnly",
         "prune",
+        "managementState",
+        "suspend",
+        "variables",
         "inventory",
         "inventoryRef",
     ];

@@ -1,7 +1,7 @@
 //! The standing of a whole set, told by the objects that matter most.
 
 use tokio::time::Instant;
-use windlass_engine::backoff::earliest;
+use windlass_engine::{backoff::earliest, kinds};
 
 use super::item::{Item, NOT_YET};
 use crate::progress::{Phase, Progress, Reason, objects, some_of};
@@ -12,6 +12,8 @@ pub(crate) struct Summary {
     pub is_applied: bool,
     /// Something new or changed is not applied.
     pub has_changes: bool,
+    /// Every workload that keeps pods running is ready.
+    pub is_serving: bool,
     pub ready: usize,
     pub total: usize,
 }
@@ -61,6 +63,7 @@ impl Summary {
             progress,
             is_applied: items.iter().all(Item::is_applied),
             has_changes: items.iter().any(Item::is_change),
+            is_serving: !unready.iter().any(|it| kinds::is_long_running(&it.source)),
             ready: items.len() - unready.len(),
             total: items.len(),
         }

@@ -12,9 +12,11 @@ use windlass_engine::{
 
 use super::{Rules, write::Obstacle};
 use crate::{
+    api::Applied,
     context::Context,
+    delete::data,
     flux::KUSTOMIZATION,
-    names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
+    names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
     policy,
     progress::Reason,
 };
@@ -54,6 +56,17 @@ pub(super) async fn check(
         )),
         None => Ok(!is_sibling),
     }
+}
+
+/// Whether an object from outside the blueprint is marked as one that was there before, so that it outlasts a deletion.
+pub(super) fn is_adopted(rules: &Rules, last: Option<&Applied>, live: &Object) -> bool {
+    // It has only lost its label.
+    if last.is_some_and(|it| it.uid == live.uid()) {
+        return false;
+    }
+    let is_made_for_us = live.label(COMPONENT_LABEL).is_some()
+        || (rules.is_flux && has_applied(WINDSOR_MANAGER, live));
+    kinds::is_container(&live.kind()) || !(rules.adopt || is_made_for_us)
 }
 
 fn has_applied(manager: &str, live: &Object) -> bool {
@@ -127,15 +140,27 @@ pub(super) async fn fields(
 }
 
 /// Whether an object may be deleted for the sake of an immutable field, and if not, what would help.
-pub(super) fn may_replace(
+pub(super) async fn check_replacement(
+    context: &Context,
     rules: &Rules,
     declared: &Object,
     live: &Object,
+) -> crate::Result<Result<(), &'static str>> {
+    let owns_data = data::owns_data(&context.cluster, live).await?;
+    Ok(may_replace(rules, declared, live, owns_data))
+}
+
+fn may_replace(
+    rules: &Rules,
+    declared: &Object,
+    live: &Object,
+    owns_data: bool,
 ) -> Result<(), &'static str> {
     let consents = policy::consents_to_replacement(declared);
-    let holds_data = live.is(&kinds::CLAIM)
-        || live.is(&kinds::VOLUME)
-        || live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
+    let is_adopted = live.annotation(ADOPTED_ANNOTATION).is_some()
+        || (!rules.owner.owns(live) && is_adopted(rules, None, live));
+    let holds_data =
+        owns_data || data::holds_data(live) || (is_adopted && data::is_irreplaceable(live));
     let is_binding = matches!(
         live.kind_parts(),
         (
@@ -224,7 +249,7 @@ mod tests {
                     force,
                     ..Rules::of(&record).unwrap()
                 };
-                may_replace(&rules, &object, &object).is_ok()
+                may_replace(&rules, &object, &object, false).is_ok()
             });
             assert_eq!(replaced, expected, "{}", object.0);
         }

@@ -254,7 +254,9 @@ impl Trial<'_> {
         fields: &[String],
     ) -> Result<Change> {
         let why = format!("{} cannot be changed", fields.join(", "));
-        if let Err(advice) = take::may_replace(self.rules, &item.source, live) {
+        if let Err(advice) =
+            take::check_replacement(self.context, self.rules, &item.source, live).await?
+        {
             return Ok(refusal(item, &format!("{why}; {advice}")));
         }
         let change = Change::new(Verb::Replace, item.id.clone()).because(why);

@@ -206,6 +206,8 @@ impl Item {
         } else {
             self.rival = live.label(COMPONENT_LABEL).map(str::to_owned);
             let is_foreign = take::check(writer.context, writer.rules, &live).await?;
+            let is_adopted =
+                is_foreign && take::is_adopted(writer.rules, self.last.as_ref(), &live);
             let live = take::fields(
                 writer.context,
                 writer.rules,
@@ -220,7 +222,7 @@ impl Item {
                 .apply(
                     writer,
                     Precondition::Unchanged(&live),
-                    was_adopted || is_foreign,
+                    was_adopted || is_adopted,
                 )
                 .await;
             (live, applied, Action::Adopted)
@@ -281,7 +283,7 @@ impl Item {
             .map_err(|it| Obstacle::Refusal(it.reason, it.message.clone()))?;
         let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
         let mut object = self.outgoing(declared, resource, &mut precondition);
-        if is_adopted && kinds::is_container(&self.id.kind) {
+        if is_adopted {
             object.set_annotation(ADOPTED_ANNOTATION, "true");
         }
         self.roll
@@ -326,7 +328,9 @@ impl Item {
         live: &Object,
         fields: &[String],
     ) -> Result<Option<Action>, Obstacle> {
-        if let Err(advice) = take::may_replace(writer.rules, &self.source, live) {
+        if let Err(advice) =
+            take::check_replacement(writer.context, writer.rules, &self.source, live).await?
+        {
             let message = format!("{} cannot be changed; {advice}", fields.join(", "));
             return Err(Obstacle::Refusal(Reason::ImmutableField, message));
         }

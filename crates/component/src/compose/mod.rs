@@ -259,4 +259,4 @@ fn give_up_moved(
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -27,6 +27,11 @@ fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
             ..Default::default()
         },
     };
+    blueprint_of(components.iter().map(declaration).collect())
+}
+
+/// The blueprint `b`.
+pub(crate) fn blueprint_of(components: Vec<Declaration>) -> Blueprint {
     Blueprint {
         name: "b".into(),
         origin: "here".into(),
@@ -34,7 +39,7 @@ fn blueprint(components: &[(&str, &[&str], Vec<Object>)]) -> Blueprint {
         driver: Driver::Direct,
         terraform: Vec::new(),
         placeholder: None,
-        components: components.iter().map(declaration).collect(),
+        components,
     }
 }
 

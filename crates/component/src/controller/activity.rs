@@ -7,10 +7,9 @@ use crate::{
     Result,
     api::{DriftMode, ManagementState},
     apply::Writes,
-    clear::Policy,
     context::Context,
     progress::{Progress, Reason},
-    reconciler::Reconciler,
+    reconciler::{PruneTurn, Reconciler},
     store::Record,
     teardown::{Goal, Teardown},
 };
@@ -42,9 +41,15 @@ impl Activity {
             leaving::release(&context.for_record(&record), &record).await?;
             return Ok(Self::Absent);
         }
-        // The mark may have been lost with the Lease.
-        let is_down = basis.lease.is_marked_down
-            || (basis.lease.version.is_none() && record.was_going_down());
+        let is_down = match &record.owner.blueprint {
+            _ if basis.lease.version.is_some() => basis.lease.is_marked_down,
+            // The mark may have been lost with the Lease.
+            _ if record.was_going_down() => true,
+            Some(blueprint) if !record.is_terminating() && !record.is_operand() => {
+                context.store.is_marked_down(blueprint).await?
+            }
+            _ => false,
+        };
         // Flux heals its objects, and only `down` takes them away: its finalizer holds the record until then.
         if (is_down && !record.is_operand()) || record.is_flux() {
             return Ok(Self::Absent);
@@ -88,7 +93,7 @@ impl Activity {
         }
         // An operand's objects have fixed names, and are its own whoever made them.
         let adopt = record.is_operand();
-        Ok(match Reconciler::new(record, adopt, Policy::default()) {
+        Ok(match Reconciler::new(record, adopt) {
             Ok(reconciler) => Self::Reconciling(Box::new(reconciler)),
             Err(invalid) => Self::Resting(Box::new(invalid.0), invalid.1),
         })
@@ -175,17 +180,20 @@ async fn reconcile(
             rolls: !is_suspended,
             tolerates_drift: !repairs,
         };
-        let prune_after = match reconciler.has_to_prune() {
-            true if is_suspended => Some(Progress::resting(
+        let turn = match reconciler.has_to_prune() {
+            true if is_suspended => PruneTurn::After(Progress::resting(
                 Reason::Suspended,
                 "it is suspended, with objects to prune",
             )),
-            true => topologies.now(all).prune_after(reconciler.record.name()),
-            false => None,
+            true => topologies.now(all).prune_turn(&reconciler.record.owner),
+            // It has nothing to prune, or only what is in use: then it must know of the others when that changes.
+            false if reconciler.has_to_delete() && !is_suspended => PruneTurn::Now {
+                unready: topologies.now(all).unready_beside(&reconciler.record.owner),
+            },
+            false if reconciler.has_to_delete() => PruneTurn::Elsewhere,
+            false => PruneTurn::Now { unready: None },
         };
-        let progress = reconciler
-            .pass(context, observer, writes, prune_after)
-            .await;
+        let progress = reconciler.pass(context, observer, writes, turn).await;
         match waiting {
             _ if reconciler.has_changes && !had_changes => {}
             Some(waiting)

@@ -1,50 +1,35 @@
 //! The teardown of a Component that is deleted or Removed.
 
-use std::sync::Arc;
-
-use windlass_engine::{deletion::Readers, watch::Observer};
+use windlass_engine::watch::Observer;
 
 use crate::{
     Result,
     api::Deletion,
-    clear::{Departure, Fates, Policy},
     context::Context,
+    delete::{self, ActivePlan, Cause, DeleteRequest, Policy},
     event::Event,
     progress::{Progress, Reason},
     store::Record,
     teardown::Teardown,
 };
 
-/// Judges it as `down --yes` would.
+/// Plans it. Deleting a Component consents to the loss of its own objects, and of nothing else.
 pub(super) async fn begin(
     context: &Context,
     observer: &Observer,
     record: &Record,
 ) -> Result<Teardown> {
     context.confirm().await?;
-    let claims = context.store.claims().await?;
-    let departure = Departure {
-        going: std::slice::from_ref(record),
-        staying: &[],
-        claims: &claims,
+    let (owners, mut going) = (context.store.claims().await?, [record.clone()]);
+    let request = DeleteRequest {
+        going: &mut going,
+        ..DeleteRequest::new(Cause::Deleted, Policy::default(), owners)
     };
-    departure.hand_over(context, observer).await?;
-    let (going, look) = departure.look(context, observer).await?;
-    let runs_hook = !departure.hooks_due(&going).is_empty();
-    let fates = Fates::judge(
-        &going,
-        &claims,
-        Policy {
-            take_foreign: true,
-            readers: Readers::Terminating,
-            ..Policy::default()
-        },
-        look,
-    );
-    fates
-        .kept()
-        .for_each(|remark| context.reporter.emit(Event::Kept(remark)));
-    Ok(Teardown::new(record.clone(), Arc::new(fates), runs_hook))
+    let plan = delete::plan(context, observer, request).await?;
+    plan.hand_over(context, observer).await?;
+    (plan.kept()).for_each(|remark| context.reporter.emit(Event::Kept(remark)));
+    let [record] = going;
+    Ok(Teardown::new(record, ActivePlan::new(plan)))
 }
 
 /// Lets a deleted record go, with its Secrets.

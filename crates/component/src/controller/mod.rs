@@ -54,6 +54,11 @@ pub(crate) async fn run_for(harness: Harness, operand: Option<&'static str>) -> 
         // All that was known is dropped with the lead: another process has been writing.
         let chronicle = Chronicle::new(&harness);
         let context = Context::new(&harness.cluster, &Reporter::new(drop), None);
+        if operand.is_none()
+            && let Err(error) = context.store.ensure_orphan_policy().await
+        {
+            tracing::warn!(%error, "cannot install the policy against --cascade=orphan");
+        }
         let shared = Shared {
             context,
             harness: harness.clone(),

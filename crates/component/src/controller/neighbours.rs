@@ -1,7 +1,7 @@
 //! What the other Components' records say about whose turn it is.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -14,8 +14,10 @@ use windlass_engine::{
 };
 
 use crate::{
+    names::BLUEPRINT_LABEL,
     progress::{Progress, Reason},
-    store::{Record, components},
+    reconciler::PruneTurn,
+    store::{Owner, Record, components},
 };
 
 fn dependencies(component: &Object) -> impl Iterator<Item = &str> {
@@ -49,6 +51,8 @@ struct Neighbour {
     dependencies: Vec<String>,
     former_dependencies: Vec<String>,
     is_available: bool,
+    /// Its blueprint, if it has one, is to be up and is not ready.
+    unready_in: Option<String>,
     /// It has objects that a teardown of its dependencies must wait for.
     is_standing: bool,
     has_to_prune: bool,
@@ -57,7 +61,11 @@ struct Neighbour {
 impl Neighbour {
     fn of(component: &Object) -> Self {
         let former = component.list("/spec/formerDependsOn").iter().map(text);
+        let is_removed = component.text("/spec/managementState") == "Removed";
+        let is_unready = !is_available(component) && !component.is_terminating() && !is_removed;
         Self {
+            unready_in: (component.label(BLUEPRINT_LABEL).filter(|_| is_unready))
+                .map(str::to_owned),
             dependencies: dependencies(component).map(str::to_owned).collect(),
             former_dependencies: former.map(str::to_owned).collect(),
             is_available: is_available(component),
@@ -74,6 +82,8 @@ pub(super) struct Topology {
     /// Those with objects that a teardown of their dependencies must wait for.
     standing: HashSet<String>,
     pruning: HashSet<String>,
+    /// For each blueprint, its Components that are not ready.
+    unready: HashMap<String, BTreeSet<String>>,
 }
 
 impl Topology {
@@ -90,7 +100,15 @@ impl Topology {
             found.map(|it| it.0.to_owned()).collect()
         };
         let dependents = |name| graph.dependents(name).map(str::to_owned).collect();
+        let mut unready: HashMap<String, BTreeSet<String>> = HashMap::new();
+        for (name, it) in all.clone() {
+            if let Some(blueprint) = &it.unready_in {
+                let names = unready.entry(blueprint.clone()).or_default();
+                names.insert(name.to_owned());
+            }
+        }
         Self {
+            unready,
             dependents: all
                 .clone()
                 .map(|it| (it.0.to_owned(), dependents(it.0)))
@@ -121,13 +139,23 @@ impl Topology {
         Some(Progress::working(Reason::DependencyNotReady, message))
     }
 
-    /// Why a Component may not prune yet.
-    pub fn prune_after(&self, name: &str) -> Option<Progress> {
-        let message = format!(
-            "pruning: waiting for {}, which depends on it",
-            self.first_dependent(name, &self.pruning)?
-        );
-        Some(Progress::working(Reason::Pruning, message))
+    /// Whether a Component may prune yet.
+    pub fn prune_turn(&self, owner: &Owner) -> PruneTurn {
+        match self.first_dependent(&owner.name, &self.pruning) {
+            Some(other) => {
+                let message = format!("pruning: waiting for {other}, which depends on it");
+                PruneTurn::After(Progress::working(Reason::Pruning, message))
+            }
+            None => PruneTurn::Now {
+                unready: self.unready_beside(owner),
+            },
+        }
+    }
+
+    /// Another Component of the same blueprint that is not ready.
+    pub fn unready_beside(&self, owner: &Owner) -> Option<String> {
+        let unready = self.unready.get(owner.blueprint.as_ref()?)?;
+        unready.iter().find(|it| **it != owner.name).cloned()
     }
 }
 

@@ -6,18 +6,16 @@ use std::{
 };
 
 use tokio::time::Instant;
-use windlass_engine::{
-    Cluster, apply::later_owner, backoff::patiently, deletion::Leftover, watch::Observer,
-};
+use windlass_engine::{Cluster, backoff::patiently, deletion::Leftover, watch::Observer};
 
 use super::{Brake, KUSTOMIZATION};
 use crate::{
     Error, Result,
     api::{Blueprint, Driver},
     context::Context,
+    delete::is_off_limits,
     event::Action,
     names::{self, COMPONENT_LABEL},
-    policy,
     store::Record,
 };
 
@@ -75,7 +73,7 @@ pub(crate) async fn withdraw(context: &Context, blueprint: &Blueprint) -> Result
         return Ok(());
     };
     let mut all = super::list_of(cluster, |name| declared.contains(name)).await?;
-    all.retain(|it| !policy::is_protected(it) && later_owner(it).is_none());
+    all.retain(|it| !is_off_limits(it));
     for live in all.iter().filter(|it| !it.is_terminating()) {
         let suspended = Brake::Suspended.set(cluster, live).await?;
         cluster.delete(&resource, &suspended).await?;

@@ -64,7 +64,8 @@ fn referred(kustomization: &Object, kind: GroupKind, reference: &serde_json::Val
     ObjectId::new(kind, namespace, text(&reference["name"]))
 }
 
-fn source(kustomization: &Object) -> ObjectId {
+/// The source that a Kustomization reads.
+pub(crate) fn source(kustomization: &Object) -> ObjectId {
     let reference = &kustomization.0["spec"]["sourceRef"];
     let kind = GroupKind::of(&format!("{SOURCES}/v1"), text(&reference["kind"]));
     referred(kustomization, kind, reference)

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use windlass_engine::{Object, ObjectId, apply::later_owner};
+use windlass_engine::{Object, ObjectId};
 
 use super::KUSTOMIZATION;
 use crate::{
     Error, Result,
     api::{Entry, FluxInventory},
     context::Context,
+    delete::is_off_limits,
     names::COMPONENT_LABEL,
     policy,
     store::{Claims, Place, Record},
@@ -19,15 +20,9 @@ use crate::{
 pub(crate) struct Needed(BTreeMap<ObjectId, String>);
 
 impl Needed {
-    /// What the Kustomizations of all Components need, but for those that a record has `retired`.
-    pub async fn at_pruning(context: &Context, record: &Record, retired: &[Entry]) -> Result<Self> {
-        let mut needed = Self::default();
-        if record.is_flux() {
-            for live in super::list_of(&context.cluster, |_| true).await? {
-                needed.add(&live, retired.iter().any(|it| it.id == live.id()))?;
-            }
-        }
-        Ok(needed)
+    #[cfg(test)]
+    pub fn of(all: impl IntoIterator<Item = (ObjectId, String)>) -> Self {
+        Self(all.into_iter().collect())
     }
 
     fn add(&mut self, live: &Object, goes: bool) -> Result<()> {
@@ -73,38 +68,41 @@ pub(crate) fn leaves_objects(kustomization: &Object) -> bool {
 }
 
 /// Puts the inventory of each Kustomization that goes in its record, to be stored with the next status.
+///
+/// Gives what the Kustomizations of all Components need, but for those and for the ones that `pruned` have retired.
 pub(crate) async fn take_stock(
     context: &Context,
     going: &mut [Record],
+    pruned: &[&Record],
     claims: &Claims,
 ) -> Result<Needed> {
     let mut needed = Needed::default();
-    if !going.iter().any(Record::is_flux) {
+    if !going
+        .iter()
+        .chain(pruned.iter().copied())
+        .any(Record::is_flux)
+    {
         return Ok(needed);
     }
     // Others' too: one may have the name of one of ours that is gone, and with it the same labels.
     let all = super::list(&context.cluster, "").await?;
     let declared: HashSet<ObjectId> = going.iter().flat_map(Record::declared).collect();
     let is_unadopted = |it: &&Object| {
-        it.label(COMPONENT_LABEL).is_none()
-            && later_owner(it).is_none()
-            && declared.contains(&it.id())
+        it.label(COMPONENT_LABEL).is_none() && !is_off_limits(it) && declared.contains(&it.id())
     };
     // Nothing would take its objects, and all that they need would go.
-    if let Some(live) = all
-        .iter()
-        .filter(is_unadopted)
-        .find(|it| !policy::is_protected(it))
-    {
+    if let Some(live) = all.iter().find(is_unadopted) {
         return Err(Error::Unadopted(live.id()));
     }
     let mut doomed = HashSet::new();
     for record in going.iter_mut().filter(|it| it.is_flux()) {
         doomed.extend(note(record, &all, claims)?);
     }
+    let retired = pruned.iter().flat_map(|it| it.retired());
+    let retired: HashSet<ObjectId> = retired.map(|it| it.id).collect();
     for live in all.iter().filter(|it| it.label(COMPONENT_LABEL).is_some()) {
         let goes = doomed.contains(live.uid());
-        needed.add(live, goes)?;
+        needed.add(live, goes || retired.contains(&live.id()))?;
         if goes && may_be_partial(live) {
             context.reporter.warn(format!(
                 "Flux has not finished applying {}, and lists objects only when it has; any that it does not list stay, unless their Namespace goes",
@@ -134,8 +132,7 @@ fn note<'a>(record: &mut Record, all: &'a [Object], claims: &Claims) -> Result<V
         };
         let goes = record.owner.owns(live)
             && !entry.protected
-            && !policy::is_protected(live)
-            && later_owner(live).is_none()
+            && !is_off_limits(live)
             && claims.declarers(live).all(|it| it.name == record.name());
         let saved = &mut record.status.deletion.kustomizations;
         let earlier = saved.extract_if(.., |it| it.id == entry.id).next();

@@ -37,6 +37,8 @@ pub struct Preview {
     pub kept: Vec<Remark>,
     /// Kinds that could not be listed, so that the lists above may lack their objects.
     pub blind_spots: Vec<String>,
+    /// Why the run would stop before its first write, if it would.
+    pub refusal: Option<String>,
 }
 
 /// What happens to one component.
@@ -147,6 +149,7 @@ impl Preview {
             foreign: Vec::new(),
             kept: Vec::new(),
             blind_spots: Vec::new(),
+            refusal: None,
         }
     }
 

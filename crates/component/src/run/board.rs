@@ -150,6 +150,13 @@ impl Board {
         }
     }
 
+    /// The first by name of the components that have failed.
+    pub fn first_failed(&self) -> Option<String> {
+        let shown = self.shown.lock();
+        let failed = shown.iter().find(|(_, (state, _))| *state == State::Failed);
+        failed.map(|(name, _)| name.clone())
+    }
+
     /// Fails if any component has.
     pub fn outcome(&self) -> Result<()> {
         let shown = self.shown.lock();

@@ -1,27 +1,25 @@
 //! Brings each component of a stored blueprint up, as soon as its dependencies are.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
 use super::{
     UpOptions,
-    board::{Board, Milestone, Turn},
+    board::{Board, Milestone},
     inputs::suppliers,
-    order::TeardownOrder,
-    undeclared::{self, goes},
-    worker::{Worker, blocked_by, waiting_for},
+    pruning::{Pruner, Settled, goes, why_kept},
+    worker::Worker,
 };
 use crate::{
     apply::Writes,
     compose::Composed,
     context::Context,
+    delete::TeardownOrder,
     event::{Direction, Event, State},
-    progress::{Phase, Progress, Reason},
-    reconciler::Reconciler,
+    progress::{Phase, Progress},
+    prune::waiting_for_readiness,
+    reconciler::{PruneTurn, Reconciler},
     store::Record,
 };
 
@@ -31,116 +29,85 @@ struct Ascent {
     reconciler: Reconciler,
     /// Those that apply first, for the sake of its pods' inputs.
     suppliers: Vec<String>,
-    prune_after: Vec<String>,
-    is_done: bool,
+    /// It has objects to delete, and leaves that until all components have settled.
+    prunes_later: bool,
+    /// Its status, if it has got ready.
+    ready: Option<Progress>,
 }
 
-/// Runs every component to its end, and gives the records that remain.
+/// Runs every component until it is ready or has failed. Nothing is pruned yet.
 pub(super) async fn converge(
     context: &Arc<Context>,
     board: &Arc<Board>,
     blueprint: &str,
     composed: Composed,
     options: UpOptions,
-) -> Vec<Record> {
-    let Composed {
-        declared,
-        undeclared,
-        ..
-    } = composed;
-    let (mut deletes_after, mut suppliers) = (
-        announce(context, blueprint, &declared, &undeclared, options),
-        suppliers(&declared),
-    );
-    let names: Vec<String> = declared
-        .iter()
-        .map(|record| record.name().to_owned())
-        .collect();
-    names.iter().for_each(|name| context.settled.expect(name));
-    let (mut tasks, mut records) = (JoinSet::new(), Vec::new());
-    for (record, name) in declared.into_iter().zip(&names) {
+) -> Settled {
+    announce(context, blueprint, &composed);
+    let (mut suppliers, mut settled) = (suppliers(&composed.declared), Settled::default());
+    for record in composed.undeclared {
+        if goes(&record, options) {
+            let message = "it goes once the declared components are ready";
+            board.show(record.name(), State::Waiting, message);
+            settled.going.push(record);
+        } else {
+            board.show(record.name(), State::Kept, &why_kept(options.prune));
+            settled.others.push(record);
+        }
+    }
+    (composed.declared.iter()).for_each(|it| context.settled.expect(it.name()));
+    let mut tasks = JoinSet::new();
+    for record in composed.declared {
         let worker = Worker::new(context, board);
-        match Reconciler::new(record, options.adopt, options.policy()) {
+        let suppliers = suppliers.remove(record.name()).unwrap_or_default();
+        match Reconciler::new(record, options.adopt) {
             Ok(reconciler) => {
-                let [suppliers, prune_after] = [&mut suppliers, &mut deletes_after]
-                    .map(|all| all.remove(name).unwrap_or_default());
-                tasks.spawn(
-                    Ascent {
-                        worker,
-                        reconciler,
-                        suppliers,
-                        prune_after,
-                        is_done: false,
-                    }
-                    .run(),
-                );
+                let ascent = Ascent {
+                    prunes_later: reconciler.has_to_delete(),
+                    worker,
+                    reconciler,
+                    suppliers,
+                    ready: None,
+                };
+                tasks.spawn(ascent.run());
             }
             Err(mut invalid) => {
                 finish(&worker, &mut invalid.0, &invalid.1).await;
-                records.push(invalid.0);
+                settled.failed = Some(invalid.0.name().to_owned());
+                settled.others.push(invalid.0);
             }
         }
     }
-    let rest = undeclared::settle(context, board, undeclared, &names, &deletes_after, options);
-    let (ascents, rest) = futures::join!(tasks.join_all(), rest);
-    let ascents = JoinSet::from_iter(ascents.into_iter().map(Ascent::catch_up))
+    let ascents = tasks.join_all().await.into_iter();
+    for ascent in JoinSet::from_iter(ascents.map(Ascent::catch_up))
         .join_all()
-        .await;
-    records.extend(
-        ascents
-            .into_iter()
-            .map(|ascent| ascent.reconciler.record)
-            .chain(rest),
-    );
-    records
+        .await
+    {
+        ascent.settle(&mut settled);
+    }
+    // A component that is only blocked is not the one to look at.
+    settled.failed = settled.failed.map(|it| board.first_failed().unwrap_or(it));
+    settled
 }
 
-/// Reports the start. Gives, for each component with something to delete, those that must delete first.
-fn announce(
-    context: &Context,
-    blueprint: &str,
-    declared: &[Record],
-    undeclared: &[Record],
-    options: UpOptions,
-) -> HashMap<String, Vec<String>> {
-    let order = TeardownOrder::of(
-        &Vec::from_iter(declared.iter().chain(undeclared)),
-        &[],
-        &context.reporter,
-    );
+fn announce(context: &Context, blueprint: &str, composed: &Composed) {
+    let (declared, undeclared) = (&composed.declared, &composed.undeclared);
+    let records = Vec::from_iter(declared.iter().chain(undeclared));
+    let order = TeardownOrder::of(&records, &[], &context.reporter);
     let upwards = order.upwards(declared.iter().map(Record::name));
-    let downwards = order
-        .upwards(undeclared.iter().map(Record::name))
-        .into_iter()
-        .rev();
+    let downwards = order.upwards(undeclared.iter().map(Record::name));
+    let all = upwards.into_iter().chain(downwards.into_iter().rev());
     context.reporter.emit(Event::Started {
         blueprint: blueprint.to_owned(),
         direction: Direction::Up,
-        components: upwards
-            .into_iter()
-            .chain(downwards)
-            .map(str::to_owned)
-            .collect(),
+        components: all.map(str::to_owned).collect(),
     });
-    let prunes = |record: &&Record| record.retired().iter().any(|entry| entry.heir.is_none());
-    let deleting = declared.iter().filter(prunes);
-    let deleting = deleting.chain(undeclared.iter().filter(|record| goes(record, options)));
-    let deleting: HashSet<&str> = deleting.map(Record::name).collect();
-    // A Kustomization uses a retired source or ConfigMap until its own turn is over.
-    let of_flux = declared.iter().filter(|it| it.is_flux()).map(Record::name);
-    let mut after = order.dependents_among(&of_flux.chain(deleting.iter().copied()).collect());
-    after.retain(|name, _| deleting.contains(name.as_str()));
-    after
 }
 
 async fn finish(worker: &Worker, record: &mut Record, progress: &Progress) {
-    worker.board.settle(record.name(), Milestone::Applied, true);
-    worker
-        .board
-        .settle(record.name(), Milestone::Available, false);
-    worker
-        .board
-        .settle(record.name(), Milestone::Cleared, progress.is_done());
+    let board = &worker.board;
+    board.settle(record.name(), Milestone::Applied, true);
+    board.settle(record.name(), Milestone::Available, false);
     worker.conclude(record, progress).await;
 }
 
@@ -150,18 +117,45 @@ impl Ascent {
             Ok(()) => self.reconcile().await,
             Err(blocked) => blocked,
         };
-        self.is_done = progress.is_done();
-        finish(&self.worker, &mut self.reconciler.record, &progress).await;
+        self.conclude(progress).await;
         self
     }
 
     /// A component that finished later may have made or changed an input.
     async fn catch_up(mut self) -> Self {
-        if self.is_done && self.reconciler.has_open_inputs() {
+        if self.ready.is_some() && self.reconciler.has_open_inputs() {
             let progress = self.reconcile().await;
-            finish(&self.worker, &mut self.reconciler.record, &progress).await;
+            self.conclude(progress).await;
         }
         self
+    }
+
+    async fn conclude(&mut self, progress: Progress) {
+        let record = &mut self.reconciler.record;
+        if progress.is_done() && self.prunes_later {
+            let waiting = waiting_for_readiness("the other components");
+            self.worker.put_aside(record, &waiting).await;
+        } else {
+            finish(&self.worker, record, &progress).await;
+        }
+        self.ready = progress.is_done().then_some(progress);
+    }
+
+    fn settle(self, settled: &mut Settled) {
+        let reconciler = self.reconciler;
+        match self.ready {
+            Some(ready) if self.prunes_later => settled.pruners.push(Pruner {
+                ready,
+                declared: reconciler.declared_uids(),
+                unready: reconciler.unready(),
+                record: reconciler.record,
+            }),
+            Some(_) => settled.others.push(reconciler.record),
+            None => {
+                settled.failed = Some(reconciler.record.name().to_owned());
+                settled.others.push(reconciler.record);
+            }
+        }
     }
 
     async fn await_turn(&mut self) -> Result<(), Progress> {
@@ -181,32 +175,18 @@ impl Ascent {
 
     async fn reconcile(&mut self) -> Progress {
         let Self {
-            worker,
-            reconciler,
-            prune_after,
-            ..
+            worker, reconciler, ..
         } = self;
         let name = reconciler.record.name().to_owned();
         loop {
-            let pruning = |message| {
-                Some(Progress::working(
-                    Reason::Pruning,
-                    format!("pruning: {message}"),
-                ))
+            let turn = match self.prunes_later {
+                true => PruneTurn::Elsewhere,
+                false => PruneTurn::Now { unready: None },
             };
-            let (hold, is_for_ever) =
-                match worker
-                    .board
-                    .turn(prune_after, Milestone::Cleared, worker.observer.signal())
-                {
-                    Turn::Go => (None, false),
-                    Turn::After(other) => (pruning(waiting_for(other, Milestone::Cleared)), false),
-                    Turn::Never(other) => (pruning(blocked_by(other, Milestone::Cleared)), true),
-                };
             let progress = reconciler
-                .pass(&worker.context, &worker.observer, Writes::EVERYTHING, hold)
+                .pass(&worker.context, &worker.observer, Writes::EVERYTHING, turn)
                 .await;
-            if progress.is_done() {
+            if progress.is_done() && !self.prunes_later {
                 worker.board.show(&name, State::Ready, &progress.message);
             }
             let reached = [
@@ -216,7 +196,7 @@ impl Ascent {
             for (milestone, _) in reached.into_iter().filter(|(_, is_reached)| *is_reached) {
                 worker.board.settle(&name, milestone, true);
             }
-            if progress.phase != Phase::Working || (is_for_ever && reconciler.is_available) {
+            if progress.phase != Phase::Working {
                 return progress;
             }
             if let Err(ended) = worker.pause(&mut reconciler.record, &progress).await {

@@ -1,6 +1,6 @@
 //! Says what a teardown would take, asks, and takes it down.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join_all};
 use tokio::time::Instant;
@@ -10,21 +10,22 @@ use super::{
     Run, Stop, Target,
     board::Board,
     bystanders,
-    job::{Job, NOT_ITS_TURN},
+    job::{self, Ended, Job, NOT_ITS_TURN},
+    last::delete_last,
     plan::{Prepared, STAYS},
-    session::Session,
+    session::{Session, restore_mark},
     subject::Subject,
 };
 use crate::{
     Error, Result,
     compose::terraform_beyond,
     context::Context,
+    delete::{ActivePlan, DeletePlan},
     event::{Direction, Event, Plan, State},
     flux,
     names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     preview::Preview,
-    store::{Claims, Record},
-    teardown::{Goal, Teardown},
+    store::Record,
 };
 
 /// The kinds that were discovered on connecting will do for a first plan, unless the run has had to wait since.
@@ -35,7 +36,7 @@ const JUST_NOW: Duration = Duration::from_millis(250);
 pub struct DownOptions {
     /// Go on although the records were made from other files.
     pub adopt: bool,
-    /// Delete Namespaces and CRDs that existed before Windlass took them over.
+    /// Delete the Namespaces, CRDs, claims, volumes and Secrets that existed before Windlass took them over.
     pub delete_adopted: bool,
     /// Delete the claims that StatefulSets generated in namespaces that stay.
     pub delete_volumes: bool,
@@ -143,6 +144,7 @@ impl<'a> Down<'a> {
         };
         let (mut subject, mut prepared) = prepare(JUST_NOW).await?;
         session.resume_at_end(subject.present());
+        restore_mark(lock, subject.present()).await?;
         if let Target::Blueprint(_) = self.target
             && self.only.is_empty()
             && let Some(ids) = terraform_beyond(&[], subject.present())
@@ -154,7 +156,7 @@ impl<'a> Down<'a> {
         let shown = prepared.plan.clone();
         reporter.emit(Event::Plan(shown.clone()));
         if !shown.components.is_empty() {
-            prepared.fates.watch_descendants(&self.observer).await?;
+            prepared.deletes.watch_descendants(&self.observer).await?;
             let mut answer = pin!(confirm(&shown));
             let at_once = answer.as_mut().now_or_never();
             let is_confirmed = match at_once {
@@ -172,18 +174,18 @@ impl<'a> Down<'a> {
                     return Err(Error::NotConfirmed(more));
                 }
             }
-            self.commit(session, lock, &mut subject, &prepared.claims)
+            self.commit(session, lock, &mut subject, &prepared.deletes)
                 .await?;
         }
         let has_bystanders = !subject.bystanders.is_empty();
-        let mut remaining = self.tear_down(&session.board, subject, &prepared).await?;
-        if has_bystanders {
-            remaining = store.list(Some(&self.name)).await?;
-        }
-        prepared
-            .fates
-            .kept()
-            .for_each(|remark| reporter.emit(Event::Kept(remark)));
+        let plan = ActivePlan::new(prepared.deletes);
+        self.announce(&session.board, &prepared.plan);
+        let ended = self.tear_down(&session.board, subject, &plan).await?;
+        let remaining = match has_bystanders {
+            true => store.list(Some(&self.name)).await?,
+            false => ended.remaining,
+        };
+        (plan.kept()).for_each(|remark| reporter.emit(Event::Kept(remark)));
         let secrets = match &self.target {
             Target::Component(name) => store.secrets_of_record(name).await?,
             _ => store.secrets_of_blueprint(&self.name).await?,
@@ -191,6 +193,9 @@ impl<'a> Down<'a> {
         store.collect_garbage(&secrets, &remaining).await?;
         if remaining.is_empty() && !is_shared {
             session.spend_lease();
+        }
+        if ended.is_over {
+            delete_last(session, &self.context, &plan, ended.last).await?;
         }
         session.board.outcome()
     }
@@ -250,14 +255,12 @@ impl<'a> Down<'a> {
         if !self.options.skip_hooks {
             subject.open_hooks(&self.context).await?;
         }
-        let claims = subject.claims(&all);
-        let needed = flux::take_stock(&self.context, &mut subject.going, &claims).await?;
+        let owners = subject.claims(&all);
         let prepared = Prepared::new(
             &self.context,
             &self.observer,
-            &subject,
-            claims,
-            needed,
+            &mut subject,
+            owners,
             self.options,
             Instant::now() - max_age,
         )
@@ -271,7 +274,7 @@ impl<'a> Down<'a> {
         session: &Session<'_>,
         lock: &Lock,
         subject: &mut Subject,
-        claims: &Claims,
+        plan: &DeletePlan,
     ) -> Result<()> {
         let store = &self.context.store;
         if subject.is_from_files {
@@ -289,6 +292,17 @@ impl<'a> Down<'a> {
         // The mark would keep the operator from healing those that stay up.
         if subject.is_blueprint && self.only.is_empty() {
             lock.annotate(DOWN_ANNOTATION, Some("true")).await?;
+            let is_last = |it: &&mut Record| {
+                plan.schedule
+                    .sequence
+                    .last()
+                    .is_some_and(|last| last == it.name())
+            };
+            if !subject.present().any(Record::is_marked_down)
+                && let Some(last) = subject.going.iter_mut().find(is_last)
+            {
+                store.mark_down(last, true).await?;
+            }
         } else {
             try_join_all(subject.going.iter_mut().map(|it| store.begin_deletion(it))).await?;
         }
@@ -296,63 +310,35 @@ impl<'a> Down<'a> {
         session
             .persist(async || flux::suspend_all(cluster, &subject.going).await)
             .await?;
-        let departure = subject.departure(claims);
         session
-            .persist(async || departure.hand_over(&self.context, &self.observer).await)
+            .persist(async || plan.hand_over(&self.context, &self.observer).await)
             .await
     }
 
-    /// Gives the records that remain.
     async fn tear_down(
         &self,
         board: &Arc<Board>,
         subject: Subject,
-        prepared: &Prepared,
-    ) -> Result<Vec<Record>> {
-        let Subject {
-            going,
-            staying,
-            mut orphans,
-            ..
-        } = subject;
-        self.announce(board, &prepared.plan);
-        let job = |record: Record| {
-            let runs_hook = prepared.hooks.contains(record.name());
-            Job::new(
-                &self.context,
-                board,
-                Teardown::new(record, prepared.fates.clone(), runs_hook),
-                Direction::Down,
-            )
-        };
-        let (mut hooks, mut jobs): (Vec<Job>, Vec<Job>) = going
-            .into_iter()
-            .map(job)
-            .partition(|it| it.record().spec.is_destroy_only());
-        let is_over = Job::all(&mut hooks, Goal::HookCompleted, &prepared.hooks_after).await
-            && Job::all(&mut hooks, Goal::ObjectsGone, &prepared.deletes_after).await
-            && Job::all(&mut jobs, Goal::LoadBalancersGone, &HashMap::new()).await
-            && Job::all(&mut jobs, Goal::ObjectsGone, &prepared.deletes_after).await;
-        if is_over {
-            // Until now, their records were what kept a Namespace from taking their objects along.
-            for record in std::mem::take(&mut orphans) {
-                self.context.store.release(&record).await?;
-                board.show(
-                    record.name(),
-                    State::Kept,
-                    "its record is gone and its objects stay, for it is an orphan",
-                );
-            }
-        } else {
+        plan: &Arc<ActivePlan>,
+    ) -> Result<Ended> {
+        let job = |record| Job::new(&self.context, board, plan, record, None);
+        let mut ended = job::run_all(subject.going.into_iter().map(job).collect(), plan).await;
+        ended.remaining.extend(subject.staying);
+        ended.remaining.extend(subject.orphans);
+        if !ended.is_over {
             board.give_up("the teardown stopped before its turn");
+            return Ok(ended);
         }
-        Ok(hooks
-            .into_iter()
-            .chain(jobs)
-            .filter_map(Job::remains)
-            .chain(staying)
-            .chain(orphans)
-            .collect())
+        // Until now, their records were what kept a Namespace from taking their objects along.
+        for record in Vec::from_iter(ended.remaining.extract_if(.., |it| it.is_orphan())) {
+            self.context.store.release(&record).await?;
+            board.show(
+                record.name(),
+                State::Kept,
+                "its record is gone and its objects stay, for it is an orphan",
+            );
+        }
+        Ok(ended)
     }
 
     fn announce(&self, board: &Board, plan: &Plan) {

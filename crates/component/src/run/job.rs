@@ -1,4 +1,4 @@
-//! The teardown of one component within a run.
+//! The deletions of a run: one task for each Component, in the order of the plan.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -6,56 +6,115 @@ use tokio::task::JoinSet;
 
 use super::{
     board::{Board, Milestone},
-    worker::Worker,
+    worker::{Retries, Worker},
 };
 use crate::{
+    Result,
     context::Context,
-    event::{Direction, State},
+    delete::ActivePlan,
+    event::State,
     progress::{Phase, Progress, Reason},
+    prune::as_pruning,
     store::Record,
     teardown::{Goal, Teardown},
 };
 
 pub(super) const NOT_ITS_TURN: &str = "waiting for its turn";
 
+/// The task that deletes what one Component gives up.
 pub(super) struct Job {
     teardown: Teardown,
     worker: Worker,
-    /// The way of the run that it is part of.
-    direction: Direction,
-    is_gone: bool,
+    /// For a Component that only prunes, its status once that is over.
+    ready: Option<Progress>,
+    ending: Ending,
+}
+
+/// What has become of a job's record.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Remains,
+    /// Its objects are gone, and it carries the mark of the teardown, so it goes after the others.
+    Marked,
+    /// It goes with the rights that the run acts with.
+    Last,
+    Gone,
+}
+
+/// The records that exist after the jobs of a run.
+pub(super) struct Ended {
+    /// Every job has done all that it had to.
+    pub is_over: bool,
+    pub remaining: Vec<Record>,
+    /// They are left only for the rights that the run acts with.
+    pub last: Vec<Record>,
+}
+
+/// Runs the `destroyOnly` hooks, deletes the load balancers, and then all else.
+pub(super) async fn run_all(jobs: Vec<Job>, plan: &ActivePlan) -> Ended {
+    let is_hook = |it: &Job| plan.schedule.hooks_after.contains_key(it.record().name());
+    let (mut hooks, mut jobs): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(is_hook);
+    let schedule = &plan.schedule;
+    let mut is_over = Job::all(&mut hooks, Goal::HookCompleted, &schedule.hooks_after).await
+        && Job::all(&mut hooks, Goal::ObjectsGone, &schedule.deletes_after).await
+        && Job::all(&mut jobs, Goal::LoadBalancersGone, &HashMap::new()).await
+        && Job::all(&mut jobs, Goal::ObjectsGone, &schedule.deletes_after).await;
+    jobs.append(&mut hooks);
+    let (mut marked, mut jobs): (Vec<Job>, Vec<Job>) =
+        jobs.into_iter().partition(|it| it.ending == Ending::Marked);
+    for job in &mut marked {
+        let mut unfinished = jobs.iter_mut().filter(|it| it.ending == Ending::Remains);
+        if let Some(next) = unfinished.next().filter(|_| !is_over)
+            && (job
+                .worker
+                .context
+                .store
+                .mark_down(&mut next.teardown.record, true)
+                .await)
+                .is_err()
+        {
+            continue;
+        }
+        is_over &= job.release().await;
+    }
+    let (mut remaining, mut last) = (Vec::new(), Vec::new());
+    for job in jobs.into_iter().chain(marked) {
+        match job.ending {
+            Ending::Gone => {}
+            Ending::Last if is_over => last.push(job.teardown.record),
+            _ => remaining.push(job.teardown.record),
+        }
+    }
+    Ended {
+        is_over,
+        remaining,
+        last,
+    }
 }
 
 impl Job {
+    /// See [`Self::ready`] for the last argument.
     pub fn new(
         context: &Arc<Context>,
         board: &Arc<Board>,
-        teardown: Teardown,
-        direction: Direction,
+        plan: &Arc<ActivePlan>,
+        record: Record,
+        ready: Option<Progress>,
     ) -> Self {
         Self {
-            teardown,
+            teardown: Teardown::new(record, plan.clone()),
             worker: Worker::new(context, board),
-            direction,
-            is_gone: false,
+            ready,
+            ending: Ending::Remains,
         }
     }
 
-    pub fn record(&self) -> &Record {
+    fn record(&self) -> &Record {
         &self.teardown.record
     }
 
-    /// The record, unless it is gone.
-    pub fn remains(self) -> Option<Record> {
-        (!self.is_gone).then_some(self.teardown.record)
-    }
-
     /// Takes every job to `goal`, each after those that `after` names for it. Says whether all got there.
-    pub async fn all(
-        jobs: &mut Vec<Self>,
-        goal: Goal,
-        after: &HashMap<String, Vec<String>>,
-    ) -> bool {
+    async fn all(jobs: &mut Vec<Self>, goal: Goal, after: &HashMap<String, Vec<String>>) -> bool {
         let mut tasks = JoinSet::new();
         for mut job in jobs.drain(..) {
             let after = after.get(job.record().name()).cloned().unwrap_or_default();
@@ -67,43 +126,42 @@ impl Job {
     }
 
     async fn reach(&mut self, goal: Goal, after: &[String]) -> bool {
-        let milestone = if goal == Goal::HookCompleted {
-            Milestone::HookCompleted
-        } else {
-            Milestone::Cleared
+        let milestone = match goal {
+            Goal::HookCompleted => Milestone::HookCompleted,
+            _ => Milestone::Cleared,
         };
         let result = self.work(goal, after, milestone).await;
         let (board, name) = (self.worker.board.clone(), self.record().name().to_owned());
-        if result
-            .as_ref()
-            .is_err_and(|it| it.reason == Reason::HookFailed)
-        {
+        if (result.as_ref()).is_err_and(|it| it.reason == Reason::HookFailed) {
             board.halt(&name);
         }
         let is_cleared = goal == Goal::ObjectsGone && result.is_ok();
         if is_cleared {
-            board.show(&name, State::Gone, "");
-        }
-        // To a component that only prunes, a record that still exists is a reason to keep a Namespace.
-        if is_cleared && self.direction == Direction::Up {
-            self.release().await;
+            self.show_end();
         }
         if goal != Goal::LoadBalancersGone {
             board.settle(&name, milestone, result.is_ok());
         }
-        match &result {
-            Ok(()) if is_cleared => return self.is_gone || self.release().await,
-            Ok(()) => board.show(&name, State::Waiting, NOT_ITS_TURN),
+        match result.map_err(|it| self.in_its_words(it)) {
+            Ok(()) if is_cleared => return self.conclude().await,
+            Ok(()) if self.ready.is_some() => return true,
+            Ok(()) => {
+                board.show(&name, State::Waiting, NOT_ITS_TURN);
+                return true;
+            }
             Err(progress) if progress.phase == Phase::Working => {
                 board.show(&name, State::Blocked, &progress.message)
             }
-            Err(progress) => {
-                self.worker
-                    .conclude(&mut self.teardown.record, progress)
-                    .await
-            }
+            Err(progress) => (self.worker.conclude(&mut self.teardown.record, &progress)).await,
         }
-        result.is_ok()
+        false
+    }
+
+    fn in_its_words(&self, progress: Progress) -> Progress {
+        match self.ready {
+            Some(_) => as_pruning(progress),
+            None => progress,
+        }
     }
 
     async fn work(
@@ -116,40 +174,102 @@ impl Job {
         worker
             .await_turn(&mut teardown.record, after, milestone)
             .await?;
+        teardown.is_stale |= !after.is_empty() || teardown.deletion.plan.has_preliminaries();
         if let Some(name) = worker.board.halted_by() {
             return Err(Progress::working(
                 Reason::DependencyNotReady,
                 format!("the hook of {name} failed"),
             ));
         }
-        if goal == Goal::ObjectsGone {
-            teardown
-                .record
-                .show(&Progress::working(Reason::Deleting, "deleting"));
-            worker
-                .board
-                .show(teardown.record.name(), State::Working, "deleting");
+        if goal == Goal::ObjectsGone && self.ready.is_none() {
+            let record = &mut teardown.record;
+            record.show(&Progress::working(Reason::Deleting, "deleting"));
+            worker.board.show(record.name(), State::Working, "deleting");
         }
         loop {
-            let progress = teardown.pass(&worker.context, &worker.observer, goal).await;
+            let (context, observer) = (&self.worker.context, &self.worker.observer);
+            let progress = self.teardown.pass(context, observer, goal).await;
             match progress.phase {
                 Phase::Done => return Ok(()),
                 Phase::Working | Phase::Resting => {
-                    worker.pause(&mut teardown.record, &progress).await?
+                    let progress = self.in_its_words(progress);
+                    (self.worker.pause(&mut self.teardown.record, &progress)).await?
                 }
                 Phase::Failed => return Err(progress),
             }
         }
     }
 
-    async fn release(&mut self) -> bool {
-        let (board, record) = (&self.worker.board, &self.teardown.record);
-        let released = self.worker.context.store.release(record).await;
-        if let Err(error) = &released {
-            let message = format!("its objects are gone, but not its record: {error}");
-            board.show(record.name(), State::Failed, &message);
+    /// Reports the end at once, so that it comes before the start of those that wait for it.
+    fn show_end(&mut self) {
+        let Teardown {
+            record, deletion, ..
+        } = &self.teardown;
+        let (state, message) = match &self.ready {
+            Some(ready) => (State::Ready, ready.message.as_str()),
+            None if self.teardown.is_called_off => (State::Kept, "it was marked to stay"),
+            None if deletion.keeps_record(record) => (State::Kept, ONLY_KEPT),
+            None if deletion.plan.has_last(record.name()) => {
+                self.ending = Ending::Last;
+                (
+                    State::Waiting,
+                    "this run acts with its objects, so they go last",
+                )
+            }
+            None => {
+                self.ending = Ending::Marked;
+                (State::Gone, "")
+            }
+        };
+        self.worker.board.show(record.name(), state, message);
+    }
+
+    /// Writes what the record should say now that its objects are gone, or lets it go.
+    async fn conclude(&mut self) -> bool {
+        if let Some(ready) = &self.ready {
+            self.worker.conclude(&mut self.teardown.record, ready).await;
+            return true;
         }
-        self.is_gone = released.is_ok();
-        self.is_gone
+        match self.ending {
+            _ if self.teardown.is_called_off => true,
+            Ending::Marked if self.record().is_marked_down() => true,
+            Ending::Marked => self.release().await,
+            _ => {
+                let shrunk = self.shrink().await;
+                self.check(shrunk, "its record cannot be brought up to date")
+            }
+        }
+    }
+
+    async fn shrink(&mut self) -> Result<()> {
+        let Teardown {
+            record, deletion, ..
+        } = &mut self.teardown;
+        let (store, kept) = (&self.worker.context.store, deletion.remembered(record));
+        let mut retries = Retries::default();
+        while retries.go_on(store.keep_only(record, &kept).await).await? {}
+        record.show(&Progress::resting(Reason::Removed, ONLY_KEPT));
+        self.worker.save_status(record).await
+    }
+
+    async fn release(&mut self) -> bool {
+        let released = self.worker.context.store.release(self.record()).await;
+        let is_gone = self.check(released, "its objects are gone, but not its record");
+        self.ending = if is_gone {
+            Ending::Gone
+        } else {
+            Ending::Remains
+        };
+        is_gone
+    }
+
+    fn check(&self, result: Result<()>, problem: &str) -> bool {
+        if let Err(error) = &result {
+            let message = format!("{problem}: {error}");
+            (self.worker.board).show(self.record().name(), State::Failed, &message);
+        }
+        result.is_ok()
     }
 }
+
+const ONLY_KEPT: &str = "its record stays for the objects that are kept";

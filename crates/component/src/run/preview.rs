@@ -1,39 +1,30 @@
 //! Goes through `up` with dry runs in place of writes.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
 
 use futures::future::try_join_all;
-use tokio::time::Instant;
 use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
     Run, UpOptions, bystanders,
-    order::TeardownOrder,
+    pruning::{self, Forecast},
+    refusals,
     selection::narrow_upwards,
-    undeclared,
     up::{check_records, warm_up, warn_of_stored},
 };
 use crate::{
     Error, Result,
     api::Blueprint,
     apply::Foresight,
-    clear::Departure,
     compose::{Composed, compose},
     context::Context,
+    delete::{DeletePlan, TeardownOrder},
     event::Direction,
     flux,
     preview::{
-        ComponentPreview, Fate, Preview, Verb,
-        prospects::Prospects,
-        removals::{self, Doomed, Removal},
-        restarts::Restarts,
-        secrets::Secrets,
-        settings,
+        ComponentPreview, Fate, Preview, Verb, prospects::Prospects, removals, restarts::Restarts,
+        secrets::Secrets, settings,
     },
-    prune::Pruning,
     reconciler::object_set,
     store::{Claims, Record},
 };
@@ -48,8 +39,6 @@ struct Planner<'a> {
     composed: Composed,
     /// The records as they are stored, by name.
     stored: HashMap<String, Record>,
-    /// Those of the cluster that the run leaves alone.
-    others: Vec<Record>,
     prospects: Prospects,
     /// Whether undeclared components may go.
     is_whole: bool,
@@ -64,12 +53,16 @@ impl Run {
         options: UpOptions,
     ) -> Result<Preview> {
         self.cluster.fence().close();
-        let context = Context::new(&self.cluster, &self.reporter, Some(&blueprint.name));
+        let context = Context::new(
+            &self.cluster,
+            &self.reporter.warning_once(),
+            Some(&blueprint.name),
+        );
         flux::check_served(&context.cluster, blueprint).await?;
         let (observer, store) = (warm_up(&context, blueprint).await?, &context.store);
         let (mut stored, mut others) =
             futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_claims(""))?;
-        check_records(blueprint, &stored, options)?;
+        let changes_driver = check_records(blueprint, &stored, options)?;
         stored.retain(|it| !it.is_terminating());
         warn_of_stored(&context, blueprint, &stored);
         let mut composed = compose(blueprint, stored.clone(), Direction::Up);
@@ -85,6 +78,12 @@ impl Run {
         let ours: HashSet<&str> = records().map(Record::name).collect();
         others.retain(|it| !ours.contains(it.name()));
         store.assume(Claims::of(others.iter().chain(records())));
+        let refusal = match refusals::check(&context, blueprint, &stored, &composed, options).await
+        {
+            _ if changes_driver => None,
+            Err(error @ Error::NeedsPrune { .. }) => Some(error.to_string()),
+            checked => checked.map(|()| None)?,
+        };
         let planner = Planner {
             prospects: Prospects::new(
                 composed.declared.iter().flat_map(Record::objects),
@@ -100,9 +99,11 @@ impl Run {
             observer,
             options,
             composed,
-            others,
         };
-        planner.run(&blueprint.name).await
+        Ok(Preview {
+            refusal,
+            ..planner.run(&blueprint.name).await?
+        })
     }
 }
 
@@ -129,8 +130,8 @@ impl Planner<'_> {
         };
         let (upwards, mut preview) = (sorted(declared), Preview::empty(blueprint, Direction::Up));
         let mut foreseen = self.try_writes(&upwards).await?;
-        let (doomed, hooks) = self.try_deletes(&foreseen, &mut preview).await?;
-        removals::note_companions(&doomed, &self.prospects);
+        let deletes = self.try_deletes(&foreseen).await?;
+        let deleted = removals::note(&deletes, &self.prospects, &mut preview);
 
         let mut restarts = Restarts::default();
         for record in &upwards {
@@ -145,7 +146,7 @@ impl Planner<'_> {
                     );
                     let changes = [
                         changes.await?,
-                        removals::changes(&doomed, record.name(), Verb::Prune),
+                        removals::changes(&deletes, record.name(), Verb::Prune),
                     ]
                     .concat();
                     self.declared(record, changes).await?
@@ -160,16 +161,14 @@ impl Planner<'_> {
             preview.components.push(one);
         }
         for record in sorted(undeclared).into_iter().rev() {
-            preview
-                .components
-                .push(self.undeclared(record, &doomed, &hooks));
+            preview.components.push(self.undeclared(record, &deletes));
         }
         let ids: HashSet<ObjectId> = declared
             .iter()
             .flat_map(Record::objects)
             .map(Object::id)
             .collect();
-        let deleted = doomed.values().flatten().map(|it| it.id()).collect();
+        let deleted = deleted.iter().map(|it| it.id()).collect();
         restarts
             .look_around(&self.observer, &self.prospects, &ids, &deleted)
             .await?;
@@ -213,64 +212,18 @@ impl Planner<'_> {
         Ok(foreseen)
     }
 
-    fn goes(&self, record: &Record) -> bool {
-        self.is_whole && undeclared::goes(record, self.options)
-    }
-
-    /// Gives what goes, and the components whose hook runs.
-    async fn try_deletes(
-        &self,
-        foreseen: &Foreseen,
-        preview: &mut Preview,
-    ) -> Result<(Doomed, HashSet<String>)> {
-        let (context, observer, since) = (self.context, &self.observer, Instant::now());
-        let Composed {
-            declared,
-            undeclared,
-            ..
-        } = &self.composed;
-        let claims: Arc<Claims> = context.store.claims().await?;
-        // A component prunes only once the undeclared ones that needed it are gone.
-        let staying = undeclared.iter().filter(|it| !self.goes(it));
-        let later = Claims::of(self.others.iter().chain(declared).chain(staying));
-        let mut all = Vec::new();
-        for record in declared.iter().filter(|it| !it.retired().is_empty()) {
-            let uids = foreseen
-                .get(record.name())
-                .into_iter()
-                .flatten()
-                .flat_map(Foresight::uids)
-                .collect();
-            let mut pruning = Pruning::new(self.options.policy());
-            let (going, look) = pruning
-                .foresee(context, observer, record, &uids, since)
-                .await?;
-            preview.kept.extend(pruning.held(record));
-            all.push(Removal {
-                going: vec![going],
-                look,
-                claims: &later,
-            });
-        }
-        let mut leaving = Vec::from_iter(undeclared.iter().filter(|it| self.goes(it)).cloned());
-        let mut hooks = HashSet::new();
-        if !leaving.is_empty() {
-            let needed = flux::take_stock(context, &mut leaving, &claims).await?;
-            let departure = Departure {
-                going: &leaving,
-                staying: &[],
-                claims: &claims,
-            };
-            departure.check_dependents()?;
-            let (going, look) = departure.look(context, observer).await?;
-            hooks.extend(departure.hooks_due(&going).into_iter().map(str::to_owned));
-            all.push(Removal {
-                going,
-                look: look.sparing(needed),
-                claims: &claims,
-            });
-        }
-        Ok((removals::judge(all, self.options.policy(), preview), hooks))
+    async fn try_deletes(&self, foreseen: &Foreseen) -> Result<DeletePlan> {
+        let forecast = Forecast {
+            composed: &self.composed,
+            owners: self.context.store.claims().await?,
+            options: self.options,
+            is_whole: self.is_whole,
+        };
+        let uids = |record: &Record| {
+            let set = foreseen.get(record.name()).into_iter().flatten();
+            set.flat_map(Foresight::uids).map(str::to_owned).collect()
+        };
+        forecast.plan(self.context, &self.observer, uids).await
     }
 
     async fn declared(
@@ -300,19 +253,15 @@ impl Planner<'_> {
         Ok(ComponentPreview { changes, ..one })
     }
 
-    fn undeclared(
-        &self,
-        record: &Record,
-        doomed: &Doomed,
-        hooks: &HashSet<String>,
-    ) -> ComponentPreview {
-        if !self.goes(record) {
-            let why = undeclared::why_kept(self.options.prune && self.is_whole);
+    fn undeclared(&self, record: &Record, deletes: &DeletePlan) -> ComponentPreview {
+        if !self.is_whole || !pruning::goes(record, self.options) {
+            let why = pruning::why_kept(self.options.prune && self.is_whole);
             return ComponentPreview::new(record.name(), Fate::Kept, Some(why));
         }
-        let note = undeclared::runs_hook(record, hooks).then(|| HOOK_RUNS.to_owned());
+        let runs_hook = deletes.schedule.pending_hooks.contains(record.name());
+        let note = runs_hook.then(|| HOOK_RUNS.to_owned());
         ComponentPreview {
-            changes: removals::changes(doomed, record.name(), Verb::Prune),
+            changes: removals::changes(deletes, record.name(), Verb::Prune),
             ..ComponentPreview::new(record.name(), Fate::Removed, note)
         }
     }

@@ -25,7 +25,7 @@ use crate::{
     Error, Result,
     event::Event,
     flux,
-    names::SYSTEM_NAMESPACE,
+    names::{DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     store::{Record, Store},
 };
 
@@ -42,6 +42,7 @@ pub(super) struct Session<'a> {
     renewal: Mutex<JoinSet<()>>,
     lost: Signal,
     lease_is_spent: AtomicBool,
+    has_ended: AtomicBool,
     /// The Components whose Flux Kustomizations must not be left suspended.
     to_resume: Mutex<HashSet<String>>,
     /// Why the step that is being repeated failed last.
@@ -62,6 +63,7 @@ impl Run {
             renewal: Mutex::default(),
             lost: Signal::default(),
             lease_is_spent: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
             to_resume: Mutex::default(),
             obstacle: Mutex::default(),
         };
@@ -70,10 +72,10 @@ impl Run {
             stop = stop => Err(Error::Stopped(stop)),
             () = session.lost.raised() => Err(Error::LeaseLost(session.lock.get().map(|it| it.0.clone()).unwrap_or_default())),
         };
-        if !matches!(result, Err(Error::LeaseLost(_))) {
-            session.resume().await;
+        if matches!(result, Err(Error::LeaseLost(_))) {
+            session.to_resume.lock().clear();
         }
-        session.release().await;
+        session.end().await;
         if matches!(result, Err(Error::Stopped(Stop::TimedOut))) {
             session.board.time_out();
             if let Some(obstacle) = session.obstacle.lock().take() {
@@ -150,6 +152,15 @@ impl Session<'_> {
         self.to_resume.lock().extend(names.map(str::to_owned));
     }
 
+    /// Undoes what only a run that goes on may leave, and releases the Lease. The cluster takes no write after it.
+    pub async fn end(&self) {
+        if !self.has_ended.load(Ordering::Relaxed) {
+            self.resume().await;
+            self.release().await;
+            self.has_ended.store(true, Ordering::Relaxed);
+        }
+    }
+
     async fn resume(&self) {
         let names = std::mem::take(&mut *self.to_resume.lock());
         let resume = persistently(async || flux::resume_all(&self.run.cluster, &names).await);
@@ -177,6 +188,17 @@ impl Session<'_> {
             tracing::debug!(name, ?released, "the Lease is left to expire");
         }
     }
+}
+
+/// Marks a Lease that has taken the place of a lost one, if the records say that `down` had begun.
+pub(super) async fn restore_mark<'r>(
+    lock: &Lock,
+    mut records: impl Iterator<Item = &'r Record>,
+) -> Result<()> {
+    if records.any(Record::is_marked_down) {
+        lock.annotate(DOWN_ANNOTATION, Some("true")).await?;
+    }
+    Ok(())
 }
 
 /// Repeats a step that looks before it writes, for as long as what stops it can pass by itself.

@@ -9,9 +9,9 @@ use super::selection;
 use crate::{
     Error, Result,
     api::{Blueprint, HookState},
-    clear::{Departure, owned},
     compose::{check_namespace, check_origin, completed, compose, terraform_beyond},
     context::Context,
+    delete::owned,
     event::Direction,
     flux,
     store::{Claims, Record},
@@ -161,14 +161,6 @@ impl Subject {
                 .chain(all.iter().filter(|it| !ours.contains(it.name())))
                 .chain(self.present()),
         )
-    }
-
-    pub fn departure<'a>(&'a self, claims: &'a Claims) -> Departure<'a> {
-        Departure {
-            going: &self.going,
-            staying: &self.staying,
-            claims,
-        }
     }
 
     /// Opens the payloads that hold hooks, so that a lost one stops the teardown before it begins.

@@ -10,46 +10,59 @@ use tokio::time::Instant;
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
-    Run, Stop, bystanders, converge::converge, critical, selection::narrow_upwards,
-    session::Session,
+    Run, Stop, bystanders,
+    converge::converge,
+    critical,
+    last::delete_last,
+    refusals,
+    selection::narrow_upwards,
+    session::{Session, restore_mark},
 };
 use crate::{
     Error, Result,
     api::{Blueprint, ManagementState},
-    clear::Policy,
     compose::{Composed, check_namespace, check_origin, compose, terraform_beyond},
     context::Context,
-    event::Direction,
+    delete::Policy,
+    event::{Direction, Reporter},
     flux,
     names::{self, DOWN_ANNOTATION},
-    store::{Record, Store},
+    store::Record,
 };
 
 /// What `up` may do besides applying.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct UpOptions {
-    /// Tear down the components that the files no longer declare, and let a pruned Namespace or CRD take along all that it holds.
+    /// Consent to all that the files no longer declare: components, data, what a Namespace or CRD holds, and most of a blueprint.
     pub prune: bool,
     /// Take over objects that another tool or blueprint owns, and records made from other files.
     pub adopt: bool,
+    /// Also prune the Namespaces, CRDs, claims, volumes and Secrets that existed before Windlass took them over.
+    pub delete_adopted: bool,
 }
 
 impl UpOptions {
     pub(super) fn policy(self) -> Policy {
         Policy {
-            take_foreign: self.prune,
+            prune: self.prune,
+            delete_adopted: self.delete_adopted,
+            is_command: true,
             ..Policy::default()
         }
     }
 }
 
 impl Run {
-    /// Fails if [`Self::up`] would refuse the blueprint for its origin or its driver. It writes nothing.
+    /// Fails if [`Self::up`] would refuse the blueprint for its origin, its driver or what it deletes. It writes nothing.
     pub async fn admit(&self, blueprint: &Blueprint, options: UpOptions) -> Result<()> {
-        let stored = Store::new(&self.cluster)
-            .list(Some(&blueprint.name))
-            .await?;
-        check_records(blueprint, &stored, options).map(drop)
+        let context = Context::new(&self.cluster, &Reporter::new(drop), Some(&blueprint.name));
+        let stored = context.store.list(Some(&blueprint.name)).await?;
+        // Values that are not known yet can be part of any name.
+        if check_records(blueprint, &stored, options)? || blueprint.placeholder.is_some() {
+            return Ok(());
+        }
+        let composed = compose(blueprint, stored.clone(), Direction::Up);
+        refusals::check(&context, blueprint, &stored, &composed, options).await
     }
 
     /// Applies a blueprint, and waits until it is ready.
@@ -72,7 +85,8 @@ impl Run {
     ) -> Result<()> {
         let context = Arc::new(Context::new(
             &self.cluster,
-            &self.reporter,
+            // The order is worked out again for the deletes.
+            &self.reporter.warning_once(),
             Some(&blueprint.name),
         ));
         self.in_session(stop, async |session| {
@@ -132,11 +146,16 @@ async fn up(
         )
     });
     let (edges, began): (HashMap<_, _>, _) = (edges.collect(), Instant::now());
-    let mut records = converge(context, &session.board, &blueprint.name, composed, options).await;
+    let settled = converge(context, &session.board, &blueprint.name, composed, options).await;
+    let (ended, plan) = settled.prune(context, &session.board, options).await;
+    let mut records = ended.remaining;
     records.append(&mut bystanders);
     if changed_secrets {
         let secrets = store.secrets_of_blueprint(&blueprint.name).await?;
         store.collect_garbage(&secrets, &records).await?;
+    }
+    if let Some(plan) = plan.filter(|_| ended.is_over) {
+        delete_last(session, context, &plan, ended.last).await?;
     }
     session.board.outcome()?;
     let mut ready = session.board.ready_since();
@@ -218,6 +237,7 @@ async fn store_records(
         store.list(Some(&blueprint.name)),
         store.secrets_of_blueprint(&blueprint.name)
     )?;
+    restore_mark(lock, stored.iter()).await?;
     let changes_driver = check_records(blueprint, &stored, options)?;
     if !only.is_empty() {
         // It would hold for the whole blueprint.
@@ -225,22 +245,22 @@ async fn store_records(
     }
     let (ending, stored): (Vec<Record>, Vec<Record>) =
         stored.into_iter().partition(Record::is_terminating);
-    try_join_all(ending.iter().map(|record| store.release(record))).await?;
     warn_of_stored(context, blueprint, &stored);
+    let of_flux = stored.iter().filter(|it| it.is_flux());
+    let of_flux = of_flux.map(|it| it.name().to_owned()).collect();
+    let mut composed = compose(blueprint, stored.clone(), Direction::Up);
+    let others = narrow_upwards(&mut composed, only);
+    // Flux's own objects all go then, and none that they applied.
+    if !changes_driver {
+        refusals::check(context, blueprint, &stored, &composed, options).await?;
+    }
+    let mut bystanders = stored;
+    bystanders.retain(|it| others.contains(it.name()));
+    bystanders::check_up(store, &composed, &bystanders).await?;
+    try_join_all(ending.iter().map(|record| store.release(record))).await?;
     if changes_driver {
         flux::withdraw(context, blueprint).await?;
     }
-    let of_flux = stored.iter().filter(|it| it.is_flux());
-    let of_flux = of_flux.map(|it| it.name().to_owned()).collect();
-    let mut bystanders = if only.is_empty() {
-        Vec::new()
-    } else {
-        stored.clone()
-    };
-    let mut composed = compose(blueprint, stored, Direction::Up);
-    let others = narrow_upwards(&mut composed, only);
-    bystanders.retain(|it| others.contains(it.name()));
-    bystanders::check_up(store, &composed, &bystanders).await?;
     let whole = composed
         .undeclared
         .iter_mut()
@@ -250,6 +270,10 @@ async fn store_records(
         .await?;
     // A teardown that was killed has left them suspended.
     flux::resume_all(&context.cluster, &of_flux).await?;
+    let all = composed.declared.iter_mut().chain(&mut composed.undeclared);
+    for record in all.chain(&mut bystanders) {
+        store.mark_down(record, false).await?;
+    }
     lock.annotate(DOWN_ANNOTATION, None).await?;
     Ok((composed, secrets, bystanders))
 }

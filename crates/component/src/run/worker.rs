@@ -19,7 +19,7 @@ use crate::{
 
 /// A status costs the server as much as an apply, so what is over sooner than this is not written.
 const STATUS_DELAY: Duration = Duration::from_secs(1);
-const LAST_STATUS_WITHIN: Duration = Duration::from_secs(60);
+const LAST_WRITE_WITHIN: Duration = Duration::from_secs(60);
 
 pub(super) struct Worker {
     pub context: Arc<Context>,
@@ -95,6 +95,17 @@ impl Worker {
         Ok(())
     }
 
+    /// Reports what a component waits for while it has no task. One that was ready for this spec still is.
+    pub async fn put_aside(&self, record: &mut Record, progress: &Progress) {
+        self.board
+            .show(record.name(), State::Waiting, &progress.message);
+        if !record.was_ready() {
+            record.show(progress);
+            // Its last status is still to come, and a failure of that is reported.
+            drop(self.context.store.save_sole_status(record).await);
+        }
+    }
+
     /// Writes the last status of a component that stays, and reports it.
     pub async fn conclude(&self, record: &mut Record, progress: &Progress) {
         let state = match progress.phase {
@@ -114,20 +125,42 @@ impl Worker {
         }
     }
 
-    async fn save_status(&self, record: &mut Record) -> Result<()> {
-        let (mut backoff, deadline) = (Backoff::default(), Instant::now() + LAST_STATUS_WITHIN);
-        loop {
-            match self.context.store.save_sole_status(record).await {
-                Err(error) if error.is_transient() && Instant::now() < deadline => {
-                    sleep_until(backoff.failed(SHORT)).await
-                }
-                saved => return saved,
-            }
+    pub async fn save_status(&self, record: &mut Record) -> Result<()> {
+        let (store, mut retries) = (&self.context.store, Retries::default());
+        while retries.go_on(store.save_sole_status(record).await).await? {}
+        Ok(())
+    }
+}
+
+/// The tries of a component's last write, which no later pass would repeat.
+pub(super) struct Retries {
+    backoff: Backoff,
+    deadline: Instant,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self {
+            backoff: Backoff::default(),
+            deadline: Instant::now() + LAST_WRITE_WITHIN,
         }
     }
 }
 
-pub(super) fn waiting_for(name: &str, milestone: Milestone) -> String {
+impl Retries {
+    /// Says whether to try again, having waited for the time of that.
+    pub async fn go_on(&mut self, result: Result<()>) -> Result<bool> {
+        match result {
+            Err(error) if error.is_transient() && Instant::now() < self.deadline => {
+                sleep_until(self.backoff.failed(SHORT)).await;
+                Ok(true)
+            }
+            result => result.map(|()| false),
+        }
+    }
+}
+
+fn waiting_for(name: &str, milestone: Milestone) -> String {
     match milestone {
         Milestone::Available => format!("waiting for {name}"),
         Milestone::Applied => format!("waiting for {name} to apply what its pods use"),
@@ -136,7 +169,7 @@ pub(super) fn waiting_for(name: &str, milestone: Milestone) -> String {
     }
 }
 
-pub(super) fn blocked_by(name: &str, milestone: Milestone) -> String {
+fn blocked_by(name: &str, milestone: Milestone) -> String {
     match milestone {
         Milestone::Available | Milestone::Applied => format!("{name} is not ready"),
         Milestone::HookCompleted => format!("the hook {name} did not complete"),

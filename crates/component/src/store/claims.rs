@@ -5,13 +5,18 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use tokio::time::Instant;
-use windlass_engine::{GroupKind, Object, ObjectId, kinds};
+use windlass_engine::{
+    GroupKind, Object, ObjectId, kinds,
+    order::{backing, uses},
+};
 
-use super::{Owner, Record, Store};
+use super::{Owner, Record, Store, components};
 use crate::{
     Result,
     api::{ComponentSpec, Entry},
+    delete::User,
 };
 
 /// What a Namespace or a CRD holds.
@@ -40,14 +45,21 @@ impl Place {
     }
 }
 
+/// What the index knows of one Component.
 pub(crate) struct Claimant {
     pub owner: Owner,
     pub stays: bool,
+    /// The operator is taking its objects down, or has.
+    is_leaving: bool,
+    created: Option<Timestamp>,
+    /// See [`User::version`].
+    version: String,
     pub dependencies: Vec<String>,
     /// Each object that it tracks, and whether it is going to prune it.
     pub tracked: HashMap<ObjectId, bool>,
 }
 
+/// An index of the records, by the objects that they declare, track and use.
 #[derive(Default)]
 pub(crate) struct Claims {
     pub claimants: BTreeMap<String, Claimant>,
@@ -55,6 +67,10 @@ pub(crate) struct Claims {
     declared: HashMap<(GroupKind, String), Vec<(String, String)>>,
     /// For each place, one object of each Component that declares any there.
     residents: HashMap<Place, BTreeMap<String, ObjectId>>,
+    /// For each object that a declared one names: for each Component, one such.
+    users: HashMap<ObjectId, BTreeMap<String, ObjectId>>,
+    /// The backing objects that are declared, each with its Component.
+    backing: Vec<(String, Object)>,
 }
 
 impl Claims {
@@ -80,6 +96,13 @@ impl Claims {
             let declarers = self.declared.entry((id.kind, id.name)).or_default();
             declarers.push((id.namespace, name.to_owned()));
         }
+        let is_leaving = record.is_leaving();
+        if !is_leaving {
+            self.add_uses(record);
+        }
+        let metadata = &record.stored.metadata;
+        let generation = metadata.generation.unwrap_or_default().to_string();
+        let uid = metadata.uid.as_deref().unwrap_or_default();
         let prunes = record.spec.prune.unwrap_or(true);
         let fate = |entry: Entry| {
             (
@@ -90,10 +113,59 @@ impl Claims {
         let claimant = Claimant {
             owner: record.owner.clone(),
             stays: record.spec.stays() || record.is_orphan(),
+            is_leaving,
+            created: (metadata.creation_timestamp.as_ref()).map(|it| it.0),
+            version: User::version(uid, &generation, record.is_terminating()),
             dependencies: record.spec.dependencies().cloned().collect(),
             tracked: record.tracked().into_iter().map(fate).collect(),
         };
         self.claimants.insert(name.to_owned(), claimant);
+    }
+
+    fn add_uses(&mut self, record: &Record) {
+        let name = record.name();
+        let sources = record.spec.variables.iter().flat_map(|it| &it.from);
+        let sources = sources.map(|it| (it.id(), ObjectId::new(components().kind, "", name)));
+        let named = (record.objects().iter())
+            .flat_map(|user| uses(user).into_iter().map(|used| (used, user.id())));
+        for (used, user) in named.chain(sources) {
+            let users = self.users.entry(used).or_default();
+            users.entry(name.to_owned()).or_insert(user);
+        }
+        let backing = (record.objects().iter()).filter(|it| backing::of(it).is_some());
+        (self.backing).extend(backing.map(|it| (name.to_owned(), it.clone())));
+    }
+
+    /// The Components that declare something which names an object, or that take variables from it.
+    pub fn users(&self, id: &ObjectId) -> impl Iterator<Item = (&String, User)> + use<'_> {
+        let users = self.users.get(id).into_iter().flatten();
+        users.filter_map(|(name, id)| {
+            let user = User {
+                id: id.clone(),
+                source: ObjectId::new(components().kind, "", name),
+                version: self.claimants.get(name)?.version.clone(),
+            };
+            Some((name, user))
+        })
+    }
+
+    pub fn backing_objects(&self) -> impl Iterator<Item = (&String, &Object)> {
+        self.backing.iter().map(|(name, object)| (name, object))
+    }
+
+    /// Whether a Component has an object in its inventory.
+    pub fn tracks(&self, component: &str, id: &ObjectId) -> bool {
+        (self.claimants.get(component)).is_some_and(|it| it.tracked.contains_key(id))
+    }
+
+    pub fn is_leaving(&self, component: &str) -> bool {
+        (self.claimants.get(component)).is_some_and(|it| it.is_leaving)
+    }
+
+    /// When the oldest record of a Component's blueprint was made.
+    pub fn created(&self, owner: &Owner) -> Option<Timestamp> {
+        let siblings = (self.claimants.values()).filter(|it| it.owner.blueprint == owner.blueprint);
+        siblings.filter_map(|it| it.created).min()
     }
 
     /// The Components that declare a live object. For a cluster-scoped one, a declared namespace means nothing.

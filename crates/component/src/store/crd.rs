@@ -41,10 +41,18 @@ impl Store {
         self.cluster.get(&crds, "", Component::crd_name()).await
     }
 
-    /// Installs or upgrades the CRD, never downgrades it, and waits until it is established.
+    /// Installs or upgrades the CRD and its admission policy, and waits until it is established.
     pub async fn install(&self) -> Result<()> {
+        let (binding, crd) = futures::join!(self.orphan_binding(), self.install_crd());
+        let crd = crd?;
+        self.install_orphan_policy(binding, &crd).await?;
+        self.await_established(&crd).await
+    }
+
+    /// It never downgrades.
+    async fn install_crd(&self) -> Result<Object> {
         let crds = Resource::built_in(kinds::CRD);
-        let crd = loop {
+        Ok(loop {
             let live = patiently(|| self.crd()).await?;
             let precondition = match &live {
                 Some(live) if live.is_terminating() => {
@@ -59,8 +67,12 @@ impl Store {
                 Err(error) if error.is_conflict() => {}
                 applied => break applied?,
             }
-        };
-        if is_established(&crd) {
+        })
+    }
+
+    async fn await_established(&self, crd: &Object) -> Result<()> {
+        let crds = Resource::built_in(kinds::CRD);
+        if is_established(crd) {
             let is_old = crd
                 .created()
                 .is_some_and(|it| it + NEW_FOR < Timestamp::now());

@@ -3,6 +3,7 @@
 mod blob;
 mod claims;
 mod crd;
+mod orphan_policy;
 mod payload;
 mod record;
 mod secrets;
@@ -26,7 +27,7 @@ use windlass_engine::{
 use crate::{
     Error, Result,
     api::Component,
-    names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION},
+    names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FORMAT_ANNOTATION},
 };
 
 /// The version of records, their statuses, and the Secrets that belong to them.
@@ -71,6 +72,12 @@ impl Store {
         let labels = blueprint.map_or(String::new(), |name| format!("{BLUEPRINT_LABEL}={name}"));
         let listed = self.list_raw(&labels).await?;
         try_join_all(listed.map(|object| self.open(object))).await
+    }
+
+    /// Whether a record of the blueprint says that `down` has begun.
+    pub async fn is_marked_down(&self, blueprint: &str) -> Result<bool> {
+        let labels = format!("{BLUEPRINT_LABEL}={blueprint},{DOWN_ANNOTATION}");
+        Ok(self.list_raw(&labels).await?.next().is_some())
     }
 
     async fn list_raw(&self, labels: &str) -> Result<impl Iterator<Item = Object> + Send + use<>> {

@@ -8,7 +8,7 @@ use windlass_engine::{Object, ObjectId, conditions::condition};
 use crate::{
     Error, Result,
     api::{Applied, Component, ComponentSpec, ComponentStatus, Driver, Entry, ManagementState},
-    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, ORPHAN_ANNOTATION},
+    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, DOWN_ANNOTATION, ORPHAN_ANNOTATION},
     policy,
     progress::{Phase, Progress, Reason},
 };
@@ -111,6 +111,20 @@ impl Record {
             || self.is_operand()
             || (self.is_terminating() && self.stored.finalizers().iter().any(|it| it == "orphan"))
             || (self.is_terminating() && self.spec.stays())
+    }
+
+    /// Whether the operator takes its objects down, or has.
+    pub fn is_leaving(&self) -> bool {
+        let state = self.spec.management_state.unwrap_or_default();
+        (self.is_terminating() || state == ManagementState::Removed)
+            && !self.is_orphan()
+            && !self.spec.is_suspended()
+            && state != ManagementState::Unmanaged
+    }
+
+    /// Whether it is the record that says that `down` has begun on its blueprint.
+    pub fn is_marked_down(&self) -> bool {
+        self.stored.labels().contains_key(DOWN_ANNOTATION)
     }
 
     /// The objects to apply on the way up.

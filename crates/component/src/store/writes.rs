@@ -15,8 +15,8 @@ use windlass_engine::{
 use super::{FORMAT, Owner, Record, Store, components, payload::Payload, typed};
 use crate::{
     Error, Result,
-    api::{BlobRef, Component},
-    names::{BLUEPRINT_LABEL, FINALIZER, FORMAT_ANNOTATION},
+    api::{BlobRef, Component, ComponentSpec, Entry},
+    names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FINALIZER, FORMAT_ANNOTATION},
 };
 
 /// With more entries, an inventory goes in a blob.
@@ -165,7 +165,15 @@ impl Store {
         Ok(())
     }
 
-    /// The same, at less cost to the server, for a record that nobody else is likely to have written.
+    /// Writes the status if a later run would need more of it in order to go on deleting.
+    pub async fn save_deletion(&self, record: &mut Record) -> Result<()> {
+        if record.status.deletion != record.written.deletion {
+            self.save_status(record).await?;
+        }
+        Ok(())
+    }
+
+    /// The same as [`Self::save_status`], at less cost to the server, for a record that nobody else is likely to have written.
     pub async fn save_sole_status(&self, record: &mut Record) -> Result<()> {
         if record.status == record.written || record.status.inventory.len() > INLINE_ENTRIES {
             return self.save_status(record).await;
@@ -214,6 +222,66 @@ impl Store {
             .status
             .inventory
             .retain(|applied| !ids.contains(&applied.id));
+        Ok(())
+    }
+
+    /// Makes a record declare nothing, and track only what its teardown has kept. The status is left to be saved.
+    pub async fn keep_only(&self, record: &mut Record, ids: &HashSet<ObjectId>) -> Result<()> {
+        let delegated = &mut record.status.deletion.kustomizations;
+        (delegated.iter_mut()).for_each(|it| it.objects.retain(|id| ids.contains(id)));
+        delegated.retain(|it| !it.objects.is_empty());
+        // What Flux applied is found only through the entry of its Kustomization.
+        let appliers = Vec::from_iter(delegated.iter().map(|it| it.id.clone()));
+        let tracked = record.tracked().into_iter();
+        let kept = tracked.filter(|it| ids.contains(&it.id) || appliers.contains(&it.id));
+        let inventory = Vec::from_iter(kept.map(|it| Entry {
+            protected: it.protected,
+            ..Entry::new(it.id, &it.v)
+        }));
+        let spec = ComponentSpec {
+            former_depends_on: record.spec.outlived_by().cloned().collect(),
+            origin: record.spec.origin.clone(),
+            delete_timeout: record.spec.delete_timeout,
+            prune: record.spec.prune,
+            suspend: record.spec.suspend,
+            management_state: record.spec.management_state,
+            inventory,
+            ..ComponentSpec::default()
+        };
+        let mut stored = spec.clone();
+        stored.inventory_ref = (self.spill(&record.owner, &mut stored.inventory, None)).await?;
+        if stored != record.stored.spec {
+            let patch = Patch::Json(if_unchanged(record, "/spec", &stored));
+            if let Err(error) = self.patch(record, patch).await {
+                // Only the answer to an earlier try may have been lost.
+                let live = self.get(record.name()).await?;
+                record.stored = live
+                    .filter(|it| it.stored.spec == stored)
+                    .ok_or(error)?
+                    .stored;
+            }
+        }
+        record.spec = spec;
+        record.status.inventory.retain(|it| ids.contains(&it.id));
+        record.status.deletion.owners.clear();
+        Ok(())
+    }
+
+    /// Puts the mark of a teardown on a record, or takes it off.
+    pub async fn mark_down(&self, record: &mut Record, is_down: bool) -> Result<()> {
+        if record.is_marked_down() == is_down {
+            return Ok(());
+        }
+        let labels = json!({DOWN_ANNOTATION: is_down.then_some("true")});
+        let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
+        let (resource, target) = (components(), untyped(&record.stored));
+        let patched =
+            typed(patiently(|| self.cluster.patch(&resource, &target, patch.clone())).await?)?;
+        // A spec that somebody has changed meanwhile must still fail the next write.
+        if patched.metadata.generation == record.stored.metadata.generation {
+            record.stored.metadata.resource_version = patched.metadata.resource_version;
+        }
+        record.stored.metadata.labels = patched.metadata.labels;
         Ok(())
     }
 

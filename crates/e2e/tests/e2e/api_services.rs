@@ -46,8 +46,16 @@ fn a_dead_api_service_of_others_is_named_as_the_blocker_and_left_alone() {
     scene.declare(&[component("space", &[&namespace])]);
     scene.up(&[]).succeeds();
     scene.cluster.create(&dead);
+    scene
+        .cluster
+        .until(&dead, |it| it.condition("Available")["status"] == "False");
 
+    // What that group holds may be marked to stay.
     let mut down = scene.down(&[]);
+    down.until_waiting_for(&[namespace.name(), "APIService v1.dead.example"]);
+    down.sent_no(deleting(&namespace));
+
+    scene.cluster.delete(&namespace);
     down.until_waiting_for(&[
         namespace.name(),
         "NamespaceDeletionDiscoveryFailure",
@@ -63,4 +71,19 @@ fn a_dead_api_service_of_others_is_named_as_the_blocker_and_left_alone() {
     down.succeeds().sent_no(writing(&dead));
     down.sent_no(|request| request.path.ends_with("/finalize"));
     scene.cluster.assert_gone(&[&namespace]);
+
+    let kind = scene.new_kind();
+    scene.declare(&[component("kinds", &[&kind.crd()])]);
+    scene.up(&[]).succeeds();
+    scene.cluster.create(&kind.resource(&scene.ns, "theirs"));
+    scene.cluster.create(&dead);
+    scene
+        .cluster
+        .until(&dead, |it| it.condition("Available")["status"] == "False");
+    let mut down = scene.down(&[]);
+    down.until_waiting_for(&[kind.crd().name(), "APIService v1.dead.example"]);
+    down.sent_no(Request::is_delete);
+    scene.cluster.delete(&dead);
+    down.succeeds();
+    scene.cluster.assert_gone(&[&kind.crd()]);
 }

@@ -16,6 +16,7 @@ mod cloudsql;
 mod command_line;
 mod crashes;
 mod custom_kinds;
+mod deletion;
 mod flux;
 mod hooks;
 mod installation;

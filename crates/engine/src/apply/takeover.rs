@@ -15,7 +15,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 /// The label that names that Kustomization's namespace.
 pub const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
-const FLUX_MANAGER: &str = "kustomize-controller";
+/// The field manager of Flux's Kustomizations.
+pub const FLUX_MANAGER: &str = "kustomize-controller";
 
 /// The labels and annotations by which other tools know their objects, and what their value names.
 const MARKS: [(&str, &str, &str); 4] = [

@@ -22,7 +22,8 @@ pub struct Catalog {
     kinds: BTreeMap<GroupKind, Vec<Resource>>,
     /// The kinds whose objects can be listed, watched and deleted.
     stored: BTreeSet<GroupKind>,
-    unavailable: BTreeSet<String>,
+    /// For each group whose aggregated server does not answer, the name of its APIService.
+    unavailable: BTreeMap<String, String>,
     /// Each kind's names in lower case, in the server's order of groups, and whether it is a short one.
     names: Vec<(String, bool, GroupKind)>,
 }
@@ -75,8 +76,8 @@ impl Catalog {
             .collect()
     }
 
-    /// The groups whose aggregated server does not answer.
-    pub fn unavailable(&self) -> &BTreeSet<String> {
+    /// The groups whose aggregated server does not answer, each with the name of its APIService.
+    pub fn unavailable(&self) -> &BTreeMap<String, String> {
         &self.unavailable
     }
 
@@ -87,7 +88,8 @@ impl Catalog {
             .unwrap_or_default();
         for version in group.versions {
             if version.freshness.as_deref() == Some("Stale") {
-                self.unavailable.insert(name.clone());
+                let service = format!("{}.{name}", version.version.unwrap_or_default());
+                self.unavailable.insert(name.clone(), service);
                 continue;
             }
             for served in version.resources {
@@ -254,7 +256,7 @@ impl Cluster {
             .catalog()
             .await?
             .unavailable
-            .contains(kind.group.as_ref())
+            .contains_key(kind.group.as_ref())
         {
             return Err(Error::Unknown(format!(
                 "the server of the API group {} does not answer",

@@ -1,4 +1,4 @@
-//! The pods that keep a backing object from being deleted.
+//! The pods that keep an object from being deleted.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -9,17 +9,18 @@ use crate::{
     Object, ObjectId, Resource, Result,
     cluster::Query,
     kinds,
-    order::{backing, mentions},
+    order::{backing, is_used_by_pods, uses},
     watch::Observer,
 };
 
-/// Which pods that use a backing object's outputs must have gone before it is deleted.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// Which pods that use an object, or a backing object's outputs, must have gone before it is deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Readers {
-    /// All that have not finished. Their workload may be in the midst of a rollout, or still need it.
+    /// For outputs, all that have not finished: their workload may be in the midst of a rollout.
+    /// For what pods name themselves, such as a ConfigMap, those that are going.
     #[default]
     All,
-    /// Only those that are going. The others' turn may come later, with their namespace.
+    /// Only those that use outputs and are going. The others' turn may come later, with their namespace.
     Terminating,
 }
 
@@ -32,12 +33,16 @@ impl Readers {
     ) -> Result<Option<(ObjectId, Vec<ObjectId>)>> {
         let mut namespaces = HashMap::new();
         for target in targets.iter().filter(|it| !it.is_terminating()) {
-            for output in backing::outputs(target) {
-                if !namespaces.contains_key(&output.namespace) {
-                    let readers = self.within(observer, &output.namespace).await?;
-                    namespaces.insert(output.namespace.clone(), readers);
+            let outputs = backing::outputs(target).into_iter();
+            let is_awaited = self == Self::All && is_used_by_pods(&target.kind());
+            let itself = is_awaited.then(|| (target.id(), Self::Terminating));
+            for (used, readers) in outputs.map(|it| (it, self)).chain(itself) {
+                let key = (used.namespace.clone(), readers);
+                if !namespaces.contains_key(&key) {
+                    let found = readers.within(observer, &used.namespace).await?;
+                    namespaces.insert(key.clone(), found);
                 }
-                if let Some(pods) = namespaces[&output.namespace].get(&output) {
+                if let Some(pods) = namespaces[&key].get(&used) {
                     return Ok(Some((target.id(), pods.clone())));
                 }
             }
@@ -45,7 +50,7 @@ impl Readers {
         Ok(None)
     }
 
-    /// For each ConfigMap and Secret of a namespace, the pods that use it and count.
+    /// For each object of a namespace, the pods that use it and count.
     async fn within(
         self,
         observer: &Observer,
@@ -53,12 +58,11 @@ impl Readers {
     ) -> Result<HashMap<ObjectId, Vec<ObjectId>>> {
         let query = Query::all(&Resource::built_in(kinds::POD)).within(namespace);
         let counts = |pod: &&Arc<Object>| {
-            let has_finished = matches!(pod.text("/status/phase"), "Succeeded" | "Failed");
-            pod.is_terminating() || (self == Self::All && !has_finished)
+            pod.is_terminating() || (self == Self::All && !kinds::has_finished(pod))
         };
         let mut readers: HashMap<ObjectId, Vec<ObjectId>> = HashMap::new();
         for pod in observer.view(&query).await?.all().iter().filter(counts) {
-            for source in BTreeSet::from_iter(mentions(pod)) {
+            for source in BTreeSet::from_iter(uses(pod)) {
                 readers.entry(source).or_default().push(pod.id());
             }
         }

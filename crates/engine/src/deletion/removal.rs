@@ -76,7 +76,7 @@ pub enum Step {
         /// When a refused delete is due again.
         retry_at: Option<Instant>,
     },
-    /// Step again when something changes. A backing object is not deleted while these pods use it.
+    /// Step again when something changes. The object is not deleted while these pods use it or its outputs.
     InUse(ObjectId, Vec<ObjectId>),
     /// Everything is gone.
     Done,

@@ -17,6 +17,14 @@ use crate::{
 /// Above this many namespaces, one list of the whole cluster is cheaper than one for each.
 const FEW_NAMESPACES: usize = 3;
 
+/// The small kinds that a deletion must look into.
+const IN_FULL: [GroupKind; 4] = [
+    kinds::SERVICE,
+    kinds::SERVICE_ACCOUNT,
+    kinds::CLAIM,
+    kinds::VOLUME,
+];
+
 /// A part of the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
@@ -56,9 +64,7 @@ impl Scope {
 
     /// The queries that cover a kind in this part. Only what a teardown must look into is fetched in full.
     pub fn queries(&self, resource: &Resource) -> Vec<Query> {
-        let in_full = [kinds::SERVICE, kinds::CLAIM, kinds::VOLUME].contains(&resource.kind)
-            || backing::of_kind(resource.kind.parts()).is_some();
-        let all = if in_full {
+        let all = if Survey::has_in_full(&resource.kind) {
             Query::all(resource)
         } else {
             Query::all(resource).metadata()
@@ -79,12 +85,14 @@ impl Scope {
 pub struct Survey {
     /// When it began.
     pub taken: Instant,
-    /// The objects: Services, claims, volumes and backing objects in full, the metadata of the rest.
+    /// The objects: [some](Self::has_in_full) in full, and the metadata of the rest.
     pub objects: Vec<Arc<Object>>,
     /// What could not be listed, and why. Nothing may be concluded about it.
     pub blind_spots: Vec<String>,
     /// The blind spots that are lists which the server refused, unlike groups that it says are down.
     pub refusals: Vec<(GroupKind, Error)>,
+    /// The names of the APIServices of the groups that are down.
+    pub unavailable: Vec<String>,
     owned: HashMap<String, Vec<usize>>,
 }
 
@@ -100,8 +108,14 @@ impl Survey {
             objects: objects.into_iter().map(Arc::new).collect(),
             blind_spots,
             refusals: Vec::new(),
+            unavailable: Vec::new(),
             owned,
         }
+    }
+
+    /// Whether a survey has more than the metadata of this kind's objects.
+    pub fn has_in_full(kind: &GroupKind) -> bool {
+        IN_FULL.contains(kind) || backing::of_kind(kind.parts()).is_some()
     }
 
     /// What these UIDs own, however indirectly.
@@ -180,7 +194,7 @@ impl Cluster {
         let (mut objects, mut refusals) = (Vec::new(), Vec::new());
         let mut blind_spots: BTreeSet<String> = catalog
             .unavailable()
-            .iter()
+            .keys()
             .map(|group| format!("{group} (its server does not answer)"))
             .collect();
         for (query, listed) in queries
@@ -202,6 +216,7 @@ impl Cluster {
         }
         Ok(Survey {
             refusals,
+            unavailable: catalog.unavailable().values().cloned().collect(),
             ..Survey::of(objects, blind_spots.into_iter().collect(), taken)
         })
     }

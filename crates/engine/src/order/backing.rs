@@ -37,6 +37,11 @@ pub trait Backing: Sync {
     /// What its deletion destroys outside the cluster, if anything.
     fn loss(&self, object: &Object) -> Option<String>;
 
+    /// Whether another object, live or only declared, stands for the same thing outside the cluster.
+    fn is_same(&self, _live: &Object, _other: &Object) -> bool {
+        false
+    }
+
     /// Whether its status predates a change to it that raised no generation.
     fn is_behind(&self, object: &Object) -> bool;
 

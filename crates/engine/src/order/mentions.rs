@@ -22,22 +22,6 @@ pub fn mentions(object: &Object) -> Vec<ObjectId> {
     found.into_iter().map(id).collect()
 }
 
-/// All that its pods cannot start without: its [`mentions`], its claims and its account.
-pub fn uses(object: &Object) -> Vec<ObjectId> {
-    let (mut found, mut open) = (mentions(object), vec![&object.0["spec"]]);
-    while let Some(value) = open.pop() {
-        for (kind, name) in [
-            (kinds::CLAIM, &value["persistentVolumeClaim"]["claimName"]),
-            (kinds::SERVICE_ACCOUNT, &value["serviceAccountName"]),
-        ] {
-            found.extend((name.as_str()).map(|it| ObjectId::new(kind, object.namespace(), it)));
-        }
-        open.extend(value.as_array().into_iter().flatten());
-        open.extend(value.as_object().into_iter().flat_map(|it| it.values()));
-    }
-    found
-}
-
 fn source_kind(word: &str) -> Option<GroupKind> {
     let stem = word.trim_end_matches("KeyRef").trim_end_matches("Ref");
     [kinds::CONFIG_MAP, kinds::SECRET]

@@ -7,13 +7,15 @@ mod infer;
 mod links;
 mod mentions;
 mod operators;
+mod references;
 mod stages;
 mod steps;
 
 pub use graph::{Graph, knots};
 pub use infer::{InferredEdge, infer_edges, storage_classes};
 pub use links::{Links, Tie};
-pub use mentions::{mentions, uses};
+pub use mentions::mentions;
 pub use operators::runs_controller;
+pub use references::{can_use, cluster_wide_users, is_used_by_pods, uses};
 pub use stages::{Order, Rank, Wave, deletion_level, deletion_ranks};
 pub use steps::{STEP_ANNOTATION, step};

@@ -122,6 +122,15 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
             "These kinds could not be listed, so more may go",
             texts(&cluster.blind_spots),
         ),
+        (
+            "The run is refused",
+            Vec::from_iter(
+                cluster
+                    .refusal
+                    .iter()
+                    .map(|it| Line::new(Tone::Grave, 0, it)),
+            ),
+        ),
     ];
     let lists = lists.into_iter().filter(|it| !it.1.is_empty());
     runs.into_iter()

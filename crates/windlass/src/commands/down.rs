@@ -54,9 +54,9 @@ pub struct Down {
 /// How far a teardown goes.
 #[derive(Args)]
 pub struct Scope {
-    /// Also delete Namespaces and CRDs that were there before Windlass took them
+    /// Also delete the Namespaces, CRDs, claims, volumes and Secrets that were there before Windlass took them
     #[arg(long)]
-    delete_adopted: bool,
+    pub delete_adopted: bool,
 
     /// Also delete generated claims, and so their data, in namespaces that stay
     #[arg(long)]
@@ -68,8 +68,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn is_given(&self) -> bool {
-        self.delete_adopted || self.delete_volumes || self.skip_hooks
+    pub fn is_only_for_down(&self) -> bool {
+        self.delete_volumes || self.skip_hooks
     }
 
     pub fn options(&self, adopt: bool) -> DownOptions {

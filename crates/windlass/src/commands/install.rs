@@ -53,6 +53,8 @@ impl Install {
         let blueprint = installation::blueprint(&self.options);
         let options = UpOptions {
             adopt: self.adopt,
+            // Its objects come from its flags, and hold no data.
+            prune: true,
             ..UpOptions::default()
         };
         let run = session.run_on(connection.cluster);

@@ -60,9 +60,9 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        if self.scope.is_given() && !self.down {
+        if self.scope.is_only_for_down() && !self.down {
             return Err(Failure::Usage(
-                "--delete-adopted, --delete-volumes and --skip-hooks need --down".into(),
+                "--delete-volumes and --skip-hooks need --down".into(),
             ));
         }
         let has_files = self.files.path.is_some() || self.files.env.is_some();
@@ -89,6 +89,9 @@ impl Plan {
             Encoding::Markdown => Message::Document(plan.markdown()),
             _ => Message::Document(plan.text(screen::of_results())),
         });
+        if let Some(refusal) = &plan.cluster.refusal {
+            return Err(Failure::failed(format!("up would be refused: {refusal}")));
+        }
         match Vec::from_iter(plan.cluster.refused()).join(", ") {
             refused if !refused.is_empty() => {
                 Err(Failure::failed(format!("up would fail for {refused}")))
@@ -163,6 +166,7 @@ impl Plan {
                     session.run_on(connection.cluster),
                     UpOptions {
                         prune: self.prune,
+                        delete_adopted: self.scope.delete_adopted,
                         adopt: self.adopt,
                     },
                 );

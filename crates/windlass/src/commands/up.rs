@@ -31,9 +31,12 @@ pub struct Up {
 
     #[command(flatten)]
     only: Only,
-    /// Also remove components and Stacks that are no longer declared, and what a pruned Namespace or CRD holds
+    /// Also remove the components and the data that are no longer declared, and go ahead if much is dropped
     #[arg(long)]
     prune: bool,
+    /// Also prune the Namespaces, CRDs, claims, volumes and Secrets that were there before Windlass took them
+    #[arg(long)]
+    delete_adopted: bool,
     /// Take over objects that another tool owns, or a blueprint that came from other files
     #[arg(long)]
     adopt: bool,
@@ -93,6 +96,7 @@ impl Up {
     fn options(&self) -> UpOptions {
         UpOptions {
             prune: self.prune,
+            delete_adopted: self.delete_adopted,
             adopt: self.adopt,
         }
     }

@@ -1,16 +1,11 @@
 //! What in a cluster still needs the operator, its CRDs or its namespace. It only reads.
 
-use std::collections::HashSet;
-
 use tokio::time::Instant;
 use windlass_autopilot::{api, leader};
-use windlass_component::{
-    names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
-    policy,
-};
+use windlass_component::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE};
 use windlass_engine::{
-    Cluster, Error, Object, Resource, Result, backoff::patiently, cluster::Query, deletion::Scope,
-    kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION, watch::owners,
+    Cluster, Error, Object, ObjectId, Resource, Result, backoff::patiently, cluster::Query,
+    deletion::Scope, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,
 };
 
 use super::{BLUEPRINT, OPERATOR, webhook};
@@ -89,21 +84,26 @@ pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
 }
 
 /// What the namespace would take along that is neither Windlass's nor of the `leaving` Components.
-pub async fn lodgers(cluster: &Cluster, namespace: &str, leaving: &[&str]) -> Result<Vec<String>> {
+pub async fn foreign_objects(
+    cluster: &Cluster,
+    namespace: &str,
+    leaving: &[&str],
+) -> Result<Vec<String>> {
     let scope = Scope::Namespaces([namespace.to_owned()].into());
     let survey = patiently(|| cluster.survey(&scope, Instant::now())).await?;
-    let inside = (survey.objects.iter()).filter(|it| it.namespace() == namespace);
-    let uids: HashSet<&str> = inside.clone().map(|it| it.uid()).collect();
-    let is_expendable = |object: &Object| {
-        let owner = object.label(COMPONENT_LABEL);
-        owner.is_some_and(|owner| leaving.contains(&owner))
-            || owners(object).any(|owner| uids.contains(owner))
-            || is_made_again_on_demand(object)
+    let is_own = |object: &Object| match object.label(COMPONENT_LABEL) {
+        Some(owner) if leaving.contains(&owner) => Some(true),
+        // Elsewhere a Lease is of no account. Here it may be that of another operator, which would lose its lead.
+        _ if object.is(&kinds::LEASE) => Some(is_made_again_on_demand(object)),
+        _ => is_made_again_on_demand(object).then_some(true),
     };
-    let lodgers = inside.filter(|it| policy::is_protected(it) || !is_expendable(it));
+    let foreign = windlass_component::foreign_objects(survey.clone(), namespace, is_own);
     let unknown = (survey.blind_spots.iter()).map(|kind| format!("whatever there is of {kind}"));
-    let lodgers = lodgers.map(|it| it.id().to_string());
-    Ok(lodgers.chain(unknown).collect())
+    Ok(foreign
+        .iter()
+        .map(ObjectId::to_string)
+        .chain(unknown)
+        .collect())
 }
 
 fn is_of_a_run(lease: &Object) -> bool {
@@ -115,7 +115,6 @@ fn is_of_a_run(lease: &Object) -> bool {
 
 fn is_made_again_on_demand(object: &Object) -> bool {
     match (object.kind_parts(), object.name()) {
-        (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt") => true,
         _ if object.namespace() != SYSTEM_NAMESPACE => {
             let holder = leader::Leader::of(object, jiff::Timestamp::now());
             object.id() == leader::lease_id() && holder.is_none_or(|it| it.is_windlass())
@@ -124,8 +123,6 @@ fn is_made_again_on_demand(object: &Object) -> bool {
         (("", "Secret"), webhook::CERTIFICATE) | (("", "ConfigMap"), webhook::DEFAULT_IMAGE) => {
             true
         }
-        // No owner reference ties them to their Service, and they go a moment after it.
-        (("", "Endpoints"), name) => webhook::SERVICES.contains(&name),
         (("", "Secret"), _) => object.annotation(FORMAT_ANNOTATION).is_some(),
         _ => false,
     }

@@ -75,7 +75,7 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure
     )?;
     refuse(
         "--purge would take along",
-        census::lodgers(cluster, SYSTEM_NAMESPACE, leaving).await?,
+        census::foreign_objects(cluster, SYSTEM_NAMESPACE, leaving).await?,
         "remove those first, or leave --purge out",
     )
 }
@@ -99,7 +99,11 @@ async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Fa
     let is_made =
         |it: &Object| it.label(MANAGED_BY_LABEL) == Some(FIELD_MANAGER) && !crds::is_k0s(it);
     match live.filter(is_made) {
-        Some(live) if census::lodgers(cluster, live.name(), &[]).await?.is_empty() => {
+        Some(live)
+            if census::foreign_objects(cluster, live.name(), &[])
+                .await?
+                .is_empty() =>
+        {
             Ok(Some(live))
         }
         _ => Ok(None),

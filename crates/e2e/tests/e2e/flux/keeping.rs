@@ -135,6 +135,26 @@ fn assert_takeover_keeps_the_namespace(is_of_kustomization: bool, mark: Value) {
 }
 
 #[test]
+fn a_namespace_that_was_there_before_flux_goes_only_when_asked() {
+    for flags in [&[][..], &["--delete-adopted"]] {
+        let scene = FluxScene::new().with_namespace();
+        let (made, found) = (
+            scene.new_namespace(),
+            Namespace(format!("{}-found", scene.name)),
+        );
+        let [made, found] = [made.manifest(), found.manifest()];
+        scene.cluster.create(&found);
+        scene.declare(&[component("spaces", &[&made, &found])]);
+        scene.up_via_flux(&[]).succeeds();
+
+        let mut down = scene.down(flags);
+        down.succeeds();
+        scene.cluster.assert_gone(&[&made]);
+        assert_eq!(scene.cluster.find(&found).is_some(), flags.is_empty());
+    }
+}
+
+#[test]
 fn pruning_takes_a_dropped_node_but_not_what_was_renamed_or_moved() {
     let scene = FluxScene::new().with_namespace();
     let (cluster, ns) = (&scene.cluster, &scene.ns);

@@ -129,6 +129,12 @@ impl Object {
         self.with_container(json!({"envFrom": [{reference: {"name": source.name()}}]}))
     }
 
+    /// A workload whose pods mount this claim.
+    pub fn mounting(&self, claim: &Self) -> Self {
+        let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": claim.name()}});
+        self.with_pods(json!({"spec": {"volumes": [volume]}}))
+    }
+
     pub fn running(&self, image: &str) -> Self {
         self.with_container(json!({"image": image}))
     }

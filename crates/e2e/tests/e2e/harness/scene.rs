@@ -180,6 +180,17 @@ impl Scene {
     /// Gives false if it made fewer writes than that, and succeeded.
     #[track_caller]
     pub fn killed_after_write(&self, nth: usize, start: impl FnOnce() -> Run) -> bool {
+        let mut run = self.killed_at_write(nth, start);
+        let killed = run.exit_code().is_none();
+        if !killed {
+            run.succeeds();
+        }
+        killed
+    }
+
+    /// The same for a run that may fail by itself. Gives it once it has ended.
+    #[track_caller]
+    pub fn killed_at_write(&self, nth: usize, start: impl FnOnce() -> Run) -> Run {
         let (pid, writes) = (Arc::new(OnceLock::new()), AtomicUsize::new(0));
         // The fault ends with this call, and so never meets a later run.
         let victim = Arc::downgrade(&pid);
@@ -197,10 +208,7 @@ impl Scene {
         });
         let mut run = start();
         pid.set(run.pid()).unwrap();
-        let killed = run.exit_code().is_none();
-        if !killed {
-            run.succeeds();
-        }
-        killed
+        run.ended();
+        run
     }
 }

@@ -165,6 +165,10 @@ fn the_operator_is_installed_upgraded_and_removed_around_a_running_environment()
 
     scene.down_by_name().succeeds();
     scene.run(&["install"]).succeeds();
+    // OpenShift and Istio put these in every namespace.
+    for name in ["openshift-service-ca.crt", "istio-ca-root-cert"] {
+        cluster.create(&system().config_map(name));
+    }
     uninstall(&scene, &["--purge"])
         .succeeds()
         .reports("purged", &["Namespace"]);

@@ -1,6 +1,5 @@
 //! What the operator must leave as it is, and what it must not miss meanwhile.
 
-use http::Method;
 use serde_json::json;
 
 use crate::harness::*;
@@ -12,25 +11,6 @@ fn reading(workload: &Object, sources: &[&Object]) -> Object {
         .iter()
         .map(|it| json!({"configMapRef": {"name": it.name()}}));
     workload.with_container(json!({"envFrom": Vec::from_iter(sources)}))
-}
-
-fn delete_as_orphan(cluster: &Cluster, object: &Object) {
-    let options = json!({"propagationPolicy": "Orphan"});
-    cluster
-        .send(Method::DELETE, &object.path(), &options)
-        .unwrap();
-}
-
-#[test]
-fn a_component_deleted_with_cascade_orphan_keeps_its_objects() {
-    let scene = Operated::new();
-    let data = scene.ns.config_map("data");
-    let record = scene.handwritten("app", &[&data]);
-    scene.cluster.bring_up(&record);
-
-    delete_as_orphan(&scene.cluster, &record);
-    scene.cluster.until_gone(&record);
-    scene.cluster.assert_present(&[&data]);
 }
 
 #[test]

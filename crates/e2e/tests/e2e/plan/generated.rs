@@ -238,7 +238,13 @@ fn play(seed: u64) -> BTreeSet<String> {
             &Vec::from_iter((0..COMPONENTS).map(|at| rng.choice(0..at).filter(|_| rng.bool()))),
         );
         let flags: &[&str] = if rng.u8(..3) > 0 { &["--prune"] } else { &[] };
-        let mut run = scene.run(&[&["plan", "files", "-o", "json"], flags].concat());
+        let start = |flags: &[&str]| scene.run(&[&["plan", "files", "-o", "json"], flags].concat());
+        let (mut run, mut flags) = (start(flags), flags);
+        if !run.ended().events("preview")[0]["refusal"].is_null() {
+            scene.up(flags).fails().sent_no(scene.any_change());
+            flags = &["--prune"];
+            run = start(flags);
+        }
         let plan = run
             .succeeds()
             .sent_no(Request::is_write)

@@ -275,6 +275,32 @@ fn a_stack_is_pruned_only_on_request_and_never_from_under_its_new_name() {
 }
 
 #[test]
+fn a_stack_that_is_renamed_into_another_component_is_never_deleted() {
+    let scene = StackScene::new();
+    let _operator = scene.operator(&[]);
+    let (stack, other) = (scene.ns.stack("queue"), scene.ns.config_map("other"));
+    scene.declare(&[component("old", &[&stack, &other])]);
+    scene.up(&[]).succeeds();
+
+    let renamed = (scene.ns.stack("renamed")).with(json!({"spec": {"stackName": "queue"}}));
+    let (old, new) = (component("old", &[&other]), component("new", &[&renamed]));
+    scene.declare(&[old.clone(), new.clone()]);
+    scene.up(&["--prune"]).fails().keeps(&stack);
+    // Nothing fails if nobody waits for the new one, and its component may go whole too.
+    let unawaited = new.set("wait", false);
+    for components in [vec![old, unawaited.clone()], vec![unawaited]] {
+        scene.declare(&components);
+        let mut up = scene.up(&["--prune"]);
+        up.succeeds()
+            .reports("kept", &["renamed", "the same resources"]);
+    }
+    scene.cluster.assert_present(&[&stack]);
+    assert_eq!(scene.aws.statuses("queue"), ["CREATE_COMPLETE"]);
+    scene.down_by_name().succeeds();
+    assert_eq!(scene.aws.statuses("queue"), ["DELETE_COMPLETE"]);
+}
+
+#[test]
 fn components_that_need_each_other_start_together_and_the_app_still_goes_first() {
     let scene = StackScene::new();
     let ns = scene.new_namespace();

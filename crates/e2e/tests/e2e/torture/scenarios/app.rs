@@ -13,10 +13,14 @@ pub struct App {
     pub client: Object,
     pub stale: Object,
     pub extra: Object,
+    pub claim: Object,
+    pub crd: Object,
+    pub widget: Object,
 }
 
 impl App {
-    pub fn new(ns: &Namespace) -> Self {
+    pub fn new(scene: &Scene) -> Self {
+        let (ns, kind) = (&scene.ns, scene.new_kind());
         let settings = ns.config_map("settings");
         let slow = json!({"metadata": {"annotations": {"sim/stop-after": "0.5"}}});
         Self {
@@ -25,12 +29,15 @@ impl App {
             client: ns.config_map("client"),
             stale: ns.config_map("stale"),
             extra: ns.config_map("extra"),
+            claim: ns.claim("data"),
+            crd: kind.crd(),
+            widget: kind.resource(ns, "widget"),
             settings,
         }
     }
 
     pub fn rules(&self) -> Vec<Rule> {
-        let [a, b, c, d] = [(); 4].map(|()| self.clone());
+        let [a, b, c, d, e] = [(); 5].map(|()| self.clone());
         vec![
             rule(
                 "a workload follows its settings",
@@ -53,6 +60,11 @@ impl App {
                 move |cluster| {
                     cluster.find(&d.server).is_none() && cluster.list(d.server.pods()).is_empty()
                 },
+            ),
+            rule(
+                "a CRD outlives its resources",
+                deleting(&self.crd),
+                move |cluster| cluster.find(&e.widget).is_none(),
             ),
         ]
     }

@@ -1,4 +1,4 @@
-//! `up`, an `up` that rolls, moves, adds and prunes, and `down` with a hook and a Namespace.
+//! `up`; after a move that has failed, an `up` that rolls, moves, adds and prunes; and `down` with a hook, a claim, a CRD and a Namespace.
 
 use std::process::Command;
 
@@ -17,6 +17,51 @@ pub struct Blueprint {
     precious: Object,
 }
 
+impl Blueprint {
+    fn components(&self, phase: Phase, has_stale: bool) -> [Component; 3] {
+        let (app, moved) = (&self.app, self.scene.ns.config_map("moved"));
+        let precious = self.precious.annotated("windlass.dev/prune", "disabled");
+        let space = self.scene.new_namespace().manifest();
+        let second = app.settings.holding("second");
+        let (first, last) = match phase {
+            Phase::Create if has_stale => (vec![&app.settings], vec![&app.stale, &moved]),
+            Phase::Create => (vec![&app.settings], vec![&moved]),
+            _ => (vec![&second, &moved], vec![&app.extra]),
+        };
+        let always = [
+            &app.key,
+            &precious,
+            &space,
+            &app.claim,
+            &app.crd,
+            &app.widget,
+        ];
+        [
+            component("a", &[&first[..], &always].concat()),
+            component("b", &[&app.server])
+                .after("a")
+                .cleanup(&[&self.backup]),
+            component("c", &[&last[..], &[&app.client]].concat()).after("b"),
+        ]
+    }
+
+    /// Moves an object to a new component, in a run that fails before the turn of either.
+    fn fail_to_move(&self) {
+        let invalid = self.scene.ns.config_map("invalid");
+        let invalid = invalid.with(json!({"data": {"no spaces": ""}}));
+        let [a, b, c] = self.components(Phase::Create, false);
+        self.scene.declare(&[
+            a,
+            b,
+            c.set("dependsOn", ["b", "gate"]),
+            component("gate", &[&invalid]),
+            component("z", &[&self.app.stale]).after("gate"),
+        ]);
+        self.scene.proxy.tap().forget_lists();
+        self.scene.up(&[]).fails().hush();
+    }
+}
+
 impl Scenario for Blueprint {
     const NAME: &str = "up and down";
     const DRIVER: Driver = Driver::Command;
@@ -25,7 +70,7 @@ impl Scenario for Blueprint {
     fn new() -> Self {
         let scene = Scene::new();
         Self {
-            app: App::new(&scene.ns),
+            app: App::new(&scene),
             backup: scene.ns.config_map("backup"),
             precious: scene.ns.config_map("precious"),
             scene,
@@ -39,39 +84,30 @@ impl Scenario for Blueprint {
     fn configure(&self, phase: Phase, command: &mut Command) {
         match phase {
             Phase::Delete => command.args(["down", "--yes", "--name", &self.scene.name]),
-            _ => command.args(["up", "files"]),
+            Phase::Edit => command.args(["up", "files", "--prune"]),
+            Phase::Create => command.args(["up", "files"]),
         };
     }
 
     fn change(&self, phase: Phase) {
-        let (app, moved) = (&self.app, self.scene.ns.config_map("moved"));
-        let precious = self.precious.annotated("windlass.dev/prune", "disabled");
-        let space = self.scene.new_namespace().manifest();
-        let second = app.settings.holding("second");
-        let (first, last) = match phase {
-            Phase::Create => (vec![&app.settings], vec![&app.stale, &moved]),
-            _ => (vec![&second, &moved], vec![&app.extra]),
-        };
-        self.scene.declare(&[
-            component("a", &[&first[..], &[&app.key, &precious, &space]].concat()),
-            component("b", &[&app.server])
-                .after("a")
-                .cleanup(&[&self.backup]),
-            component("c", &[&last[..], &[&app.client]].concat()).after("b"),
-        ]);
+        if phase == Phase::Edit {
+            self.fail_to_move();
+        }
+        self.scene.declare(&self.components(phase, true));
     }
 
     fn has_reached(&self, phase: Phase) -> bool {
         let (cluster, records) = (&self.scene.cluster, self.scene.records());
+        let space = self.scene.new_namespace().manifest();
+        let gone = [&space, &self.app.claim, &self.app.crd];
         match phase {
             _ if cluster.find(&self.precious).is_none() => false,
             Phase::Delete => {
                 records.is_empty()
                     && cluster.list(self.app.server.pods()).is_empty()
-                    && cluster
-                        .find(&self.scene.new_namespace().manifest())
-                        .is_none()
+                    && gone.iter().all(|it| cluster.find(it).is_none())
             }
+            _ if cluster.find(&self.app.claim).is_none() => false,
             _ => records.len() == 3 && records.iter().all(|it| is_ready(cluster, it)),
         }
     }

@@ -1,8 +1,8 @@
-//! Three Components that are written by hand, and that depend on each other.
+//! Three Components that are written by hand and depend on each other, and a fourth that never gets the object which it declares.
 
-use std::{process::Command, sync::LazyLock};
+use std::process::Command;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::app::App;
@@ -14,8 +14,16 @@ use crate::{
 pub struct Components {
     scene: Scene,
     app: App,
-    /// An operator acts on every Component of its cluster.
-    _turn: MutexGuard<'static, Installation>,
+    installation: Option<Installation>,
+}
+
+/// The clusters that no trial is using. An operator acts on every Component of its cluster.
+static IDLE: Mutex<Vec<Installation>> = Mutex::new(Vec::new());
+
+impl Drop for Components {
+    fn drop(&mut self) {
+        IDLE.lock().extend(self.installation.take());
+    }
 }
 
 impl Components {
@@ -26,11 +34,12 @@ impl Components {
 
 impl Scenario for Components {
     const NAME: &str = "component";
+    const LANES: usize = 3;
 
     fn new() -> Self {
-        static SHARED: LazyLock<Mutex<Installation>> = LazyLock::new(|| Installation::new().into());
-        let turn = SHARED.lock();
-        let scene = turn.host();
+        let idle = IDLE.lock().pop();
+        let installation = idle.unwrap_or_else(Installation::new);
+        let scene = installation.host();
         let all = Selection::all("windlass.dev/v1alpha1", "Component", "");
         for left in scene.cluster.list(all) {
             scene
@@ -39,9 +48,9 @@ impl Scenario for Components {
             scene.cluster.delete(&left);
         }
         Self {
-            app: App::new(&scene.ns),
+            app: App::new(&scene),
             scene,
-            _turn: turn,
+            installation: Some(installation),
         }
     }
 
@@ -56,9 +65,14 @@ impl Scenario for Components {
     fn change(&self, phase: Phase) {
         let (cluster, app, [a, b, c]) = (&self.scene.cluster, &self.app, self.records());
         let after = |it: &Object| json!({"spec": {"dependsOn": [it.name()]}});
+        let heir = self.scene.handwritten("z", &[&app.stale]);
         match phase {
             Phase::Create => {
-                cluster.apply(&a.with(declaring(&[&app.settings, &app.key])));
+                let dropped = [&app.claim, &app.crd, &app.widget];
+                cluster.apply(&heir.with(after(&self.scene.record("missing"))));
+                cluster.apply(&a.with(declaring(
+                    &[&[&app.settings, &app.key], &dropped[..]].concat(),
+                )));
                 cluster.apply(&b.with(declaring(&[&app.server])).with(after(&a)));
                 cluster.apply(
                     &c.with(declaring(&[&app.client, &app.stale]))
@@ -66,6 +80,7 @@ impl Scenario for Components {
                 );
             }
             Phase::Edit => {
+                cluster.delete(&heir);
                 cluster.patch(&a, declaring(&[&app.settings.holding("second"), &app.key]));
                 cluster.patch(&c, declaring(&[&app.client, &app.extra]));
             }
@@ -75,19 +90,41 @@ impl Scenario for Components {
 
     fn has_reached(&self, phase: Phase) -> bool {
         let cluster = &self.scene.cluster;
-        self.records().iter().all(|it| match phase {
-            Phase::Delete => cluster.find(it).is_none(),
-            _ => is_ready(cluster, it),
-        })
+        let (app, heir) = (&self.app, self.scene.record("z"));
+        let gone = match phase {
+            Phase::Create => vec![],
+            Phase::Edit => vec![&heir, &app.crd],
+            Phase::Delete => vec![&heir, &app.crd, &app.claim],
+        };
+        gone.iter().all(|it| cluster.find(it).is_none())
+            && self.records().iter().all(|it| match phase {
+                Phase::Delete => cluster.find(it).is_none(),
+                _ => is_ready(cluster, it),
+            })
     }
 
     fn rules(&self) -> Vec<Rule> {
-        self.app.rules()
+        let (mut rules, [holder, ..]) = (self.app.rules(), self.records());
+        rules.push(rule(
+            "data goes only with its Component",
+            deleting(&self.app.claim),
+            move |cluster| cluster.get(&holder).is_terminating(),
+        ));
+        rules
     }
 
     fn state(&self) -> Value {
-        let live = self.records().map(|it| self.scene.cluster.find(&it));
-        Value::from_iter(live.iter().map(|it| standing(it.as_ref())))
+        let cluster = &self.scene.cluster;
+        let mut live = self.records().map(|it| cluster.find(&it));
+        // A create that is cut short may not have made the claim. One that it has made must stay in the inventory.
+        let is_claim = |entry: &Value| entry["id"].to_string().contains("PersistentVolumeClaim");
+        let inventory =
+            (live[0].as_mut()).and_then(|it| it.0["status"]["inventory"].as_array_mut());
+        let is_tracked =
+            inventory.is_some_and(|it| it.extract_if(.., |it| is_claim(it)).count() > 0);
+        let is_lost = cluster.find(&self.app.claim).is_some() && !is_tracked;
+        let records = Value::from_iter(live.iter().map(|it| standing(it.as_ref())));
+        json!({"records": records, "hasLostClaim": is_lost})
     }
 
     fn efforts(&self) -> Vec<usize> {

@@ -1,0 +1,60 @@
+//! Why objects are deleted, and all that differs from one cause to another.
+
+use windlass_engine::deletion::Readers;
+
+/// Why a Component's objects are deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// `down` takes the Component down, having listed what goes.
+    Down,
+    /// `up --prune` takes down a Component that the files no longer have.
+    Undeclared,
+    /// The operator takes down a Component that was deleted, or is `Removed`.
+    Deleted,
+    /// The Component stays, and no longer declares the objects.
+    Prune,
+}
+
+/// What the user has consented to. The default is the operator's, which has nobody to ask.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Policy {
+    /// `--prune`.
+    pub prune: bool,
+    pub delete_adopted: bool,
+    pub delete_volumes: bool,
+    pub skip_hooks: bool,
+    /// The process ends with the deletion, so its own rights can go last.
+    pub is_command: bool,
+}
+
+impl Cause {
+    /// Whether the Component goes with its objects.
+    pub fn is_whole(self) -> bool {
+        self != Self::Prune
+    }
+
+    /// Whether data that is the Component's own may be lost.
+    pub fn deletes_data(self, policy: Policy) -> bool {
+        match self {
+            Self::Down | Self::Undeclared | Self::Deleted => true,
+            Self::Prune => policy.prune,
+        }
+    }
+
+    /// Whether a Namespace or CRD may take along what others have put in it.
+    pub fn deletes_foreign(self, policy: Policy) -> bool {
+        match self {
+            Self::Down | Self::Undeclared => true,
+            Self::Deleted => false,
+            Self::Prune => policy.prune,
+        }
+    }
+
+    /// Which pods a delete waits for. In a teardown, the turn of those that still run may come later.
+    pub fn readers(self) -> Readers {
+        match self {
+            Self::Down | Self::Deleted => Readers::Terminating,
+            Self::Undeclared | Self::Prune => Readers::All,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! What each Namespace and CRD holds, and which of that is somebody else's.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
+
+use kube::CustomResourceExt;
+use windlass_engine::{GroupKind, Object, ObjectId, deletion::Survey, kinds, object::text};
+
+use super::outcome::Outcome;
+use crate::{api::Component, names::SYSTEM_NAMESPACE, policy, store::Place};
+
+/// A survey, by Namespace and CRD. The index is built at first need, for most deletions take neither.
+pub(super) struct Contents {
+    pub survey: Arc<Survey>,
+    by_place: OnceLock<HashMap<Place, Vec<Arc<Object>>>>,
+    /// The UIDs of the objects that are in a namespace.
+    namespaced: OnceLock<HashSet<String>>,
+}
+
+impl Contents {
+    pub fn new(survey: Arc<Survey>) -> Self {
+        Self {
+            survey,
+            by_place: OnceLock::new(),
+            namespaced: OnceLock::new(),
+        }
+    }
+
+    fn within(&self, place: &Place) -> &[Arc<Object>] {
+        let by_place = self.by_place.get_or_init(|| {
+            let mut by_place: HashMap<_, Vec<_>> = HashMap::new();
+            for object in &self.survey.objects {
+                Place::around(&object.id())
+                    .for_each(|place| by_place.entry(place).or_default().push(object.clone()));
+            }
+            by_place
+        });
+        by_place.get(place).map_or(&[], Vec::as_slice)
+    }
+
+    /// All that a Namespace or CRD holds. Nothing, for any other object.
+    pub fn of(&self, container: &Object) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        let held = Place::made_by(container).map(|place| self.within(&place));
+        held.unwrap_or_default().iter()
+    }
+
+    /// What it holds that is not ours. Of a family in a namespace, only the head is given.
+    pub fn foreign<'a>(
+        &'a self,
+        container: &Object,
+        outcome: &'a Outcome,
+    ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        let whole_families = container.is(&kinds::NAMESPACE);
+        self.of(container).filter(move |object| {
+            !outcome.is_doomed(object.uid())
+                && !is_default_object(object)
+                && (!whole_families || self.is_head(object, outcome))
+        })
+    }
+
+    /// Whether it has no owner that lives beside it, or that goes anyway.
+    pub fn is_head(&self, object: &Object, outcome: &Outcome) -> bool {
+        let namespaced = || {
+            let all = self.survey.objects.iter();
+            let namespaced = all.filter(|it| !it.namespace().is_empty());
+            namespaced.map(|it| it.uid().to_owned()).collect()
+        };
+        !object.owner_references().iter().any(|owner| {
+            let kind = GroupKind::of(text(&owner["apiVersion"]), text(&owner["kind"]));
+            let uid = text(&owner["uid"]);
+            kinds::built_in_is_namespaced(&kind) == Some(true)
+                || outcome.is_doomed(uid)
+                || self.namespaced.get_or_init(namespaced).contains(uid)
+        })
+    }
+}
+
+/// What keeps a namespace that no Component declares from being deleted: each object in it that is marked, or is
+/// somebody else's. `is_own` knows the caller's objects, and gives `None` for those that it has nothing to say about.
+pub fn foreign_objects(
+    survey: Arc<Survey>,
+    namespace: &str,
+    is_own: impl Fn(&Object) -> Option<bool>,
+) -> Vec<ObjectId> {
+    let (contents, outcome) = (Contents::new(survey), Outcome::default());
+    let is_foreign = |it: &Object| !is_default_object(it) && contents.is_head(it, &outcome);
+    let held = contents.within(&Place::Namespace(namespace.to_owned()));
+    (held.iter())
+        .filter(|it| policy::is_protected(it) || is_own(it).map_or(is_foreign(it), |own| !own))
+        .map(|it| it.id())
+        .collect()
+}
+
+/// A Namespace or CRD without which the cluster, or Windlass, would not work.
+pub(super) fn is_system(object: &Object) -> bool {
+    let is_namespace = object.is(&kinds::NAMESPACE);
+    match object.name() {
+        "default" | "kube-system" | "kube-public" | "kube-node-lease" | SYSTEM_NAMESPACE => {
+            is_namespace
+        }
+        name => object.is(&kinds::CRD) && name == Component::crd_name(),
+    }
+}
+
+/// What Kubernetes makes from an owner, whose labels and annotations it copies.
+pub(super) fn is_replica(object: &Object) -> bool {
+    matches!(
+        object.kind_parts(),
+        ("", "Pod")
+            | ("apps", "ReplicaSet" | "ControllerRevision")
+            | ("batch", "Job")
+            | ("discovery.k8s.io", "EndpointSlice")
+    )
+}
+
+/// What a cluster puts in every namespace, or beside every app, and nobody would miss.
+pub(super) fn is_default_object(object: &Object) -> bool {
+    match object.kind_parts() {
+        ("", "Endpoints") | ("coordination.k8s.io", "Lease") => true,
+        ("", "ServiceAccount") => object.name() == "default",
+        ("", "ConfigMap") => matches!(
+            object.name(),
+            "kube-root-ca.crt" | "openshift-service-ca.crt" | "istio-ca-root-cert"
+        ),
+        ("", "Secret") => object
+            .annotation("kubernetes.io/service-account.name")
+            .is_some(),
+        _ => false,
+    }
+}

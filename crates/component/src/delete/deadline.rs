@@ -1,0 +1,64 @@
+//! Names what a deletion waits for, and fails it when none of that has gone for too long.
+
+use std::collections::HashSet;
+
+use tokio::time::Instant;
+use windlass_engine::{deletion::Leftover, secret::Redactor};
+
+use crate::{
+    progress::{Progress, Reason, some_of},
+    store::Record,
+};
+
+/// The time by which one of the objects that a deletion waits for must have gone.
+pub(super) struct ProgressDeadline {
+    /// The UIDs last waited for.
+    uids: HashSet<String>,
+    /// Since when none of them has gone.
+    since: Instant,
+}
+
+impl ProgressDeadline {
+    pub fn new() -> Self {
+        Self {
+            uids: HashSet::new(),
+            since: Instant::now(),
+        }
+    }
+
+    pub fn waiting(&mut self, left: &[Leftover], record: &Record) -> Progress {
+        let uids: HashSet<String> = left.iter().map(|it| it.object.uid().to_owned()).collect();
+        if !self.uids.is_subset(&uids) {
+            self.since = Instant::now();
+        }
+        self.uids = uids;
+        let is_forbidden = |it: &&Leftover| {
+            it.refusal
+                .as_ref()
+                .is_some_and(|error| error.is_forbidden())
+        };
+        if let Some(forbidden) = left.iter().find(is_forbidden) {
+            return Progress::failed(Reason::DeleteFailed, describe(forbidden));
+        }
+        let message = format!(
+            "waiting for the end of {}",
+            some_of(left.iter().map(describe), 10)
+        );
+        self.until_deadline(message, record)
+    }
+
+    pub fn until_deadline(&self, message: String, record: &Record) -> Progress {
+        Progress::working(Reason::Deleting, message).within(
+            self.since,
+            record.spec.progress_within(),
+            "no progress",
+        )
+    }
+}
+
+/// A webhook that refuses a delete may quote the object.
+fn describe(leftover: &Leftover) -> String {
+    let mut redactor = Redactor::default();
+    redactor.learn_secret(&leftover.object);
+    redactor.redact(&leftover.to_string())
+}

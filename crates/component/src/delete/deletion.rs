@@ -1,0 +1,334 @@
+//! Carries out one Component's part of a plan, stage by stage.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Object, ObjectId,
+    backoff::{Backoff, SHORT},
+    deletion::Readers,
+    kinds,
+    order::deletion_level,
+    watch::Observer,
+};
+
+use super::{
+    ActivePlan, Cause, DeleteBatch,
+    batch::{self, recheck_and_record},
+    deadline::ProgressDeadline,
+    extras::{has_pods, is_release},
+    flux::FluxDeletion,
+    owned, volumes,
+};
+use crate::{Error, Result, api::Entry, context::Context, progress::Progress, store::Record};
+
+/// One step of a deletion. Each is over, with all that its objects own, before the next begins.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Stage {
+    /// What holds a load balancer. Its controller may be in any component.
+    LoadBalancers,
+    /// The claims that this component's own storage driver serves, and their users.
+    Storage,
+    /// Webhooks and custom resources, ours and others', while this component's workloads still run.
+    Resources,
+    /// What `Rest` would take, where Flux must not delete that all at once.
+    AheadOfFlux,
+    /// The Kustomizations of a record that Flux drives. Later stages take what Flux leaves of their objects.
+    Kustomizations,
+    /// All else but Namespaces and CRDs. Backing objects are among it, for they outlive the workloads.
+    Rest,
+    Containers,
+    /// The volumes of the claims that a Namespace took along.
+    Volumes,
+    /// What such a record declares beside its Kustomizations: variables and placed Secrets.
+    Supplies,
+}
+
+impl Stage {
+    pub const LAST: Self = Self::Supplies;
+}
+
+const STAGES: [Stage; 9] = [
+    Stage::LoadBalancers,
+    Stage::Storage,
+    Stage::Resources,
+    Stage::AheadOfFlux,
+    Stage::Kustomizations,
+    Stage::Rest,
+    Stage::Containers,
+    Stage::Volumes,
+    Stage::Supplies,
+];
+
+/// The deletion of the objects that one Component gives up.
+pub(crate) struct Deletion {
+    pub plan: Arc<ActivePlan>,
+    pub cause: Cause,
+    /// The entries that may still be deleted, but for Flux's own objects.
+    pub(super) entries: Vec<Entry>,
+    pub(super) flux: FluxDeletion,
+    /// How many stages are over.
+    over: usize,
+    batch: Option<DeleteBatch>,
+    /// Set while a batch cannot go on for want of a list.
+    blind: Option<(ProgressDeadline, Backoff)>,
+}
+
+impl Deletion {
+    pub fn new(plan: Arc<ActivePlan>, record: &Record) -> Self {
+        let targets = plan.targets_of(record.name());
+        let cause = targets.map_or(Cause::Prune, |it| it.cause);
+        let mut entries =
+            Vec::from_iter(targets.into_iter().flat_map(|it| it.deletable()).cloned());
+        // A hook's Namespace or CRD can hold others' objects too, so it is judged like the component's own.
+        let containers = record.hook().filter(|it| kinds::is_container(&it.kind()));
+        let containers = containers.filter(|_| cause.is_whole());
+        entries.extend(containers.map(|it| Entry::new(it.id(), it.version())));
+        entries.retain(|it| !it.protected && !plan.has_kept(&it.id) && !plan.last.contains(&it.id));
+        Self {
+            flux: FluxDeletion::new(record, &mut entries),
+            plan,
+            cause,
+            entries,
+            over: 0,
+            batch: None,
+            blind: None,
+        }
+    }
+
+    /// Gives up objects that have found another owner.
+    pub(super) fn spare(&mut self, ids: &HashSet<ObjectId>) {
+        self.entries.retain(|entry| !ids.contains(&entry.id));
+        self.flux.own.retain(|entry| !ids.contains(&entry.id));
+        self.batch.iter_mut().for_each(|batch| batch.spare(ids));
+    }
+
+    /// The ids of the Component's objects that must stay in its inventory.
+    pub fn remembered(&self, record: &Record) -> HashSet<ObjectId> {
+        let targets = self.plan.targets_of(record.name()).into_iter();
+        let ids = targets.flat_map(|it| {
+            let live = it.live.iter().map(|it| it.id());
+            it.entries.keys().cloned().chain(live)
+        });
+        ids.filter(|it| self.plan.stays_in_inventory(it)).collect()
+    }
+
+    /// Whether the record of a Component that goes must stay, for objects that a later run is to delete.
+    pub fn keeps_record(&self, record: &Record) -> bool {
+        !record.is_terminating() && self.plan.keeps_record(record.name())
+    }
+
+    /// Read before every delete of a pruning: another Component may have declared the object a moment ago.
+    async fn hand_over_late(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &Record,
+    ) -> Result<()> {
+        let entries = [&self.entries[..], &self.flux.own].concat();
+        let mut live = owned(context, observer, &record.owner, &entries).await?;
+        live.retain(|it| !it.is_terminating() && !self.plan.has_kept(&it.id()));
+        if !live.is_empty() {
+            let moved = (self.plan).hand_over_late(context, observer, record.name(), &live);
+            let moved = moved.await?;
+            self.spare(&moved);
+        }
+        Ok(())
+    }
+
+    /// Sends the deletes that are due. It is done when `last` is over.
+    pub async fn pass(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+        last: Stage,
+    ) -> Result<Progress> {
+        let is_idle = last == Stage::LoadBalancers && !self.plan.has_preliminaries();
+        if self.cause == Cause::Prune && !is_idle {
+            self.hand_over_late(context, observer, record).await?;
+        }
+        while let Some(stage) = STAGES
+            .get(self.over)
+            .copied()
+            .filter(|stage| *stage <= last)
+        {
+            if stage <= Stage::Kustomizations {
+                self.spare_with_kustomizations(context, observer, record)
+                    .await?;
+            }
+            let progress = match stage {
+                Stage::Kustomizations => {
+                    self.delete_kustomizations(context, observer, record).await
+                }
+                _ => self.delete_batch(stage, context, observer, record).await,
+            };
+            let progress = self.await_lists(progress, record)?;
+            if !progress.is_done() {
+                return Ok(progress);
+            }
+            (self.batch, self.over) = (None, self.over + 1);
+        }
+        Ok(Progress::done(""))
+    }
+
+    /// A list that may yet succeed is waited for as long as an object's end is.
+    fn await_lists(&mut self, progress: Result<Progress>, record: &Record) -> Result<Progress> {
+        let Err(error @ Error::Unlisted { may_pass: true, .. }) = &progress else {
+            self.blind = None;
+            return progress;
+        };
+        let (deadline, backoff) = self
+            .blind
+            .get_or_insert_with(|| (ProgressDeadline::new(), Backoff::default()));
+        let progress = deadline.until_deadline(error.to_string(), record);
+        Ok(progress.waking(backoff.failed(SHORT)))
+    }
+
+    async fn delete_batch(
+        &mut self,
+        stage: Stage,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+    ) -> Result<Progress> {
+        let batch = match self.batch.take() {
+            Some(batch) => batch,
+            None => self.begin(stage, context, observer, record).await?,
+        };
+        self.batch
+            .insert(batch)
+            .pass(context, observer, record)
+            .await
+    }
+
+    async fn begin(
+        &mut self,
+        stage: Stage,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+    ) -> Result<DeleteBatch> {
+        // The kinds of what is gone by now may have gone too.
+        self.entries.retain(|entry| {
+            stage < Stage::Containers
+                || (stage == Stage::Containers && kinds::is_container(&entry.id.kind))
+        });
+        if stage == Stage::Supplies {
+            self.entries = self.flux.supplies();
+        }
+        let live = owned(context, observer, &record.owner, &self.entries).await?;
+        let (plan, nothing) = (self.plan.clone(), Default::default());
+        let extras = plan.extras.get(record.name()).unwrap_or(&nothing);
+        let own = |chosen: &dyn Fn(&Object) -> bool| -> Vec<Arc<Object>> {
+            live.iter().filter(|it| chosen(it)).cloned().collect()
+        };
+        let (mut since, mut inherited) = (plan.snapshot.survey.taken, BTreeSet::new());
+        let (targets, others) = match stage {
+            Stage::LoadBalancers => {
+                inherited = self.deleted_earlier(record, &live);
+                (
+                    own(&|it| extras.early.contains(it.uid())),
+                    extras.foreign_early.clone(),
+                )
+            }
+            Stage::Storage => {
+                self.keep_generated_claims_known(context, record).await?;
+                let (users, others) =
+                    volumes::with_users(context, &plan, &extras.served_claims).await?;
+                (own(&|it| users.contains(it.uid())), others)
+            }
+            // Flux deletes all at once, which will do unless it takes a controller with its resources.
+            Stage::Resources if self.flux.is_needed() && !live.iter().any(|it| has_pods(it)) => {
+                (Vec::new(), extras.foreign.clone())
+            }
+            // A HelmRelease stands for workloads, which may be the controllers of the rest.
+            Stage::Resources => (
+                own(&|it| deletion_level(it) <= 1 && !is_release(it)),
+                extras.foreign.clone(),
+            ),
+            Stage::AheadOfFlux if !self.flux.must_go_first(&live, extras) => Default::default(),
+            Stage::AheadOfFlux | Stage::Rest => (
+                own(&|it| !kinds::is_container(&it.kind())),
+                [&extras.generated_doomed[..], &extras.foreign_backing].concat(),
+            ),
+            Stage::Containers => {
+                self.keep_held_claims_known(context, record).await?;
+                // These get no delete, and so no recheck by the batch, yet their volumes are awaited.
+                recheck_and_record(context, &plan, record, own(&Object::is_terminating)).await?;
+                (live.clone(), Vec::new())
+            }
+            Stage::Volumes => {
+                let was_taken_along = extras.holds_namespace || self.flux.is_needed();
+                if was_taken_along && !record.status.deletion.owners.is_empty() {
+                    (since, inherited) = (Instant::now(), record.status.deletion.owners.clone());
+                }
+                (Vec::new(), Vec::new())
+            }
+            Stage::Supplies => (live.clone(), Vec::new()),
+            Stage::Kustomizations => Default::default(),
+        };
+        let readers = match plan.snapshot.users.unlisted.contains(&kinds::POD) {
+            true => Readers::Terminating,
+            false => self.cause.readers(),
+        };
+        let scope = self.flux.scope(stage).unwrap_or(&plan.snapshot.scope);
+        let batch = DeleteBatch::new(scope, since, inherited, &targets, others);
+        Ok(batch.among(&self.entries).following(plan.clone(), readers))
+    }
+
+    /// The UIDs that an earlier run, or anyone, may have deleted without waiting for what they own.
+    fn deleted_earlier(&self, record: &Record, live: &[Arc<Object>]) -> BTreeSet<String> {
+        let ours: HashSet<&ObjectId> = self.entries.iter().map(|entry| &entry.id).collect();
+        let applied = batch::namespaced_applies(&record.status).filter(|it| ours.contains(&it.id));
+        let with_sets = applied.flat_map(|it| {
+            self.plan
+                .replica_sets
+                .get(&it.id)
+                .into_iter()
+                .flatten()
+                .chain([&it.uid])
+        });
+        let alive: HashSet<&str> = live.iter().map(|it| it.uid()).collect();
+        with_sets
+            .chain(&record.status.deletion.owners)
+            .filter(|uid| !alive.contains(uid.as_str()))
+            .cloned()
+            .collect()
+    }
+
+    /// Once a StatefulSet is gone, nothing else ties its claims to this component.
+    async fn keep_generated_claims_known(
+        &self,
+        context: &Context,
+        record: &mut Record,
+    ) -> Result<()> {
+        let generated = self
+            .plan
+            .extras
+            .get(record.name())
+            .into_iter()
+            .flat_map(|it| &it.generated);
+        record.status.deletion.claims.extend(generated.cloned());
+        context.store.save_deletion(record).await
+    }
+
+    /// Somebody else may delete a Namespace before its recheck, and the volumes are awaited all the same.
+    async fn keep_held_claims_known(&self, context: &Context, record: &mut Record) -> Result<()> {
+        let namespaces = (self.entries.iter()).filter(|it| it.id.kind == kinds::NAMESPACE);
+        let namespaces: HashSet<&str> = namespaces.map(|it| it.id.name.as_str()).collect();
+        if namespaces.is_empty() {
+            return Ok(());
+        }
+        let held = self.plan.snapshot.survey.objects.iter().filter(|it| {
+            it.is(&kinds::CLAIM)
+                && namespaces.contains(it.namespace())
+                && !self.plan.outcome.is_doomed(it.uid())
+        });
+        (record.status.deletion.owners).extend(held.map(|it| it.uid().to_owned()));
+        context.store.save_deletion(record).await
+    }
+}

@@ -1,0 +1,104 @@
+//! All that a verdict rests on.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use windlass_engine::{Object, ObjectId};
+
+use super::{
+    Cause, Policy, contents::Contents, outcome::Outcome, snapshot::Snapshot, takeovers::Takeovers,
+    users::Users,
+};
+use crate::{
+    api::Entry,
+    flux::KUSTOMIZATION,
+    store::{Claims, Owner, Record},
+};
+
+/// The objects that one Component gives up, and what its record says about them.
+pub(super) struct Targets {
+    pub owner: Owner,
+    pub cause: Cause,
+    pub entries: BTreeMap<ObjectId, Entry>,
+    /// Those of the entries that exist and are the Component's, or will be once they are handed over.
+    pub live: Vec<Arc<Object>>,
+    /// It does not have `prune: false`.
+    pub prunes: bool,
+    /// A Component that is not ready, and that may have what replaces them.
+    pub unready: Option<String>,
+    pub is_flux: bool,
+    pub dependencies: Vec<String>,
+    /// UIDs of the claims that its StatefulSets, gone by now, generated.
+    pub generated: BTreeSet<String>,
+    /// When its oldest record or Kustomization was made. Flux did not make what is older.
+    pub since: Option<Timestamp>,
+}
+
+impl Targets {
+    pub fn new(record: &Record, cause: Cause, entries: Vec<Entry>, owners: &Claims) -> Self {
+        Self {
+            owner: record.owner.clone(),
+            cause,
+            entries: entries.into_iter().map(|it| (it.id.clone(), it)).collect(),
+            live: Vec::new(),
+            prunes: cause.is_whole() || record.spec.prune != Some(false),
+            unready: None,
+            is_flux: record.is_flux(),
+            dependencies: record.spec.dependencies().cloned().collect(),
+            generated: record.status.deletion.claims.clone(),
+            since: (record.is_flux().then(|| owners.created(&record.owner))).flatten(),
+        }
+    }
+
+    pub fn add(&mut self, live: Arc<Object>) {
+        if live.is(&KUSTOMIZATION) {
+            self.since = self.since.into_iter().chain(live.created()).min();
+        }
+        self.live.push(live);
+    }
+
+    pub fn name(&self) -> &str {
+        &self.owner.name
+    }
+
+    /// The entries that a verdict could let go. No survey is needed for the others.
+    pub fn deletable(&self) -> impl Iterator<Item = &Entry> {
+        let is_moving = |it: &Entry| it.heir.is_some() && !self.cause.is_whole();
+        (self.entries.values()).filter(move |it| self.prunes && !is_moving(it))
+    }
+
+    /// Flux can list an object after the plan, so one with no entry is Flux's too.
+    pub fn is_applied_by_flux(&self, id: &ObjectId) -> bool {
+        self.is_flux && self.entries.get(id).is_none_or(|it| it.via.is_some())
+    }
+}
+
+/// How an object comes to be in a deletion.
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    /// A Component gives it up.
+    Own(&'a Targets),
+    /// It is a claim that a StatefulSet of that Component generated.
+    Generated(&'a Targets),
+    /// It goes because its owner, its Namespace or its CRD does.
+    Along,
+}
+
+/// What is known when one object is judged. A recheck replaces what it has read anew.
+#[derive(Clone, Copy)]
+pub(super) struct Facts<'a> {
+    pub role: Role<'a>,
+    pub policy: Policy,
+    pub snapshot: &'a Snapshot,
+    pub contents: &'a Contents,
+    pub owners: &'a Claims,
+    /// What goes and what stays, as far as that is settled.
+    pub outcome: &'a Outcome,
+    /// At a recheck, the marks that the objects had at the plan.
+    pub takeovers: Option<&'a Takeovers>,
+    /// At a recheck, the pods that run now.
+    pub pods: Option<&'a Users>,
+}

@@ -1,0 +1,85 @@
+//! What a deletion must mind when Flux Kustomizations are among its objects.
+
+mod recheck;
+mod stage;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use windlass_engine::{Object, deletion::Scope, kinds, order::backing};
+
+use super::{
+    Stage,
+    deadline::ProgressDeadline,
+    extras::{ExtraDeletes, is_release},
+};
+use crate::{
+    api::Entry,
+    flux::{Brake, KUSTOMIZATION},
+    store::Record,
+};
+
+/// The deletion of one record's Kustomizations.
+pub(super) struct FluxDeletion {
+    /// The record's own entries, if a Kustomization is among them. No other stage touches them until `Supplies`.
+    pub own: Vec<Entry>,
+    /// Around the objects that Flux applied.
+    scope: Scope,
+    /// By UID: how each Kustomization is to be deleted, and the inventory for which that was judged.
+    judged: HashMap<String, (Brake, Vec<Entry>)>,
+    /// UIDs whose delete was accepted.
+    sent: HashSet<String>,
+    deadline: Option<ProgressDeadline>,
+}
+
+impl FluxDeletion {
+    /// Takes what is its business out of `entries`.
+    pub fn new(record: &Record, entries: &mut Vec<Entry>) -> Self {
+        let is_own = |entry: &Entry| entry.via.is_none();
+        let is_needed = record.is_flux()
+            && (entries.iter()).any(|it| is_own(it) && it.id.kind == KUSTOMIZATION);
+        let own = entries.extract_if(.., |it| {
+            is_needed && is_own(it) && !kinds::is_container(&it.id.kind)
+        });
+        let own = Vec::from_iter(own);
+        // The objects of a Kustomization that is kept stay with it.
+        entries.retain(|it| (it.via.as_ref()).is_none_or(|via| own.iter().any(|it| it.id == *via)));
+        Self {
+            own,
+            scope: Scope::around(entries.iter().map(|it| &it.id)),
+            judged: HashMap::new(),
+            sent: HashSet::new(),
+            deadline: None,
+        }
+    }
+
+    pub fn is_needed(&self) -> bool {
+        !self.own.is_empty()
+    }
+
+    pub fn supplies(&self) -> Vec<Entry> {
+        let others = self.own.iter().filter(|it| it.id.kind != KUSTOMIZATION);
+        others.cloned().collect()
+    }
+
+    /// Whether Flux, which deletes all at once, would take from these objects what they need in order to end well.
+    pub fn must_go_first(&self, live: &[Arc<Object>], extras: &ExtraDeletes) -> bool {
+        let namespaces = live.iter().filter(|it| it.is(&kinds::NAMESPACE));
+        let namespaces: HashSet<&str> = namespaces.map(|it| it.name()).collect();
+        let is_taken_along = |it: &Entry| namespaces.contains(it.id.namespace.as_str());
+        let is_delicate = |it: &Arc<Object>| {
+            backing::of(it).is_some() || (is_release(it) && namespaces.contains(it.namespace()))
+        };
+        self.is_needed()
+            && (self.own.iter().any(is_taken_along)
+                || live.iter().any(is_delicate)
+                || !extras.foreign_backing.is_empty())
+    }
+
+    /// The last survey of what Flux deleted is each record's own, so it covers no more than it must.
+    pub fn scope(&self, stage: Stage) -> Option<&Scope> {
+        (stage == Stage::Volumes && self.is_needed()).then_some(&self.scope)
+    }
+}

@@ -1,0 +1,127 @@
+//! Judges a Kustomization's objects again before Flux deletes them.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::Instant;
+use windlass_engine::{
+    Object, ObjectId,
+    deletion::Scope,
+    kinds,
+    watch::{Observer, owners},
+};
+
+use crate::{
+    Result,
+    api::Entry,
+    context::Context,
+    delete::{Deletion, KeepReason, batch::recheck_and_record, owned, recheck::Fresh},
+    flux::{Brake, KUSTOMIZATION},
+    policy,
+    store::Record,
+};
+
+impl Deletion {
+    /// Flux deletes the objects, unless it would take one that must stay. Then it is left out, and later stages delete the rest.
+    pub(super) async fn judge(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        record: &mut Record,
+        kustomization: &Object,
+        listed: &[Entry],
+    ) -> Result<Brake> {
+        let saved = &record.status.deletion.kustomizations;
+        // Its objects are not to go at all, as when it has only moved to another namespace.
+        if saved.iter().all(|it| it.id != kustomization.id()) {
+            return Ok(Brake::Suspended);
+        }
+        let applied = owned(context, observer, &record.owner, listed).await?;
+        self.spare_taken(context, record.name(), &applied).await?;
+        let containers = applied.iter().filter(|it| kinds::is_container(&it.kind()));
+        let stays = |id: ObjectId| self.plan.has_kept(&id) || self.plan.last.contains(&id);
+        let containers = Vec::from_iter(containers.filter(|it| !stays(it.id())).cloned());
+        recheck_and_record(context, &self.plan, record, containers).await?;
+        let (staying, going): (Vec<_>, Vec<_>) = applied.iter().partition(|it| stays(it.id()));
+        let owners = owners_among(context, &going).await?;
+        record.status.deletion.owners.extend(owners);
+        Ok(
+            match staying.iter().all(|it| policy::is_spared_by_flux(it)) {
+                true => Brake::Blocked,
+                false => Brake::Suspended,
+            },
+        )
+    }
+
+    /// Keeps the objects of each Kustomization that was marked or taken over since the plan was made.
+    pub(in crate::delete) async fn spare_with_kustomizations(
+        &self,
+        context: &Context,
+        observer: &Observer,
+        record: &Record,
+    ) -> Result<()> {
+        let own = (self.flux.own.iter()).filter(|it| it.id.kind == KUSTOMIZATION);
+        let own = Vec::from_iter(own.cloned());
+        for kustomization in owned(context, observer, &record.owner, &own).await? {
+            if !(self.plan).stays(
+                &context.reporter,
+                &kustomization,
+                Some(record.name()),
+                Fresh::default(),
+            ) {
+                continue;
+            }
+            let id = kustomization.id();
+            let listed = (self.entries.iter()).filter(|it| it.via.as_ref() == Some(&id));
+            let listed = Vec::from_iter(listed.cloned());
+            let applied = owned(context, observer, &record.owner, &listed).await?;
+            for live in applied.iter().filter(|it| !it.is_terminating()) {
+                self.plan
+                    .keep(&context.reporter, live, KeepReason::StaysWith(id.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives up the objects that were marked, or found another owner, since the plan was made.
+    async fn spare_taken(
+        &mut self,
+        context: &Context,
+        component: &str,
+        applied: &[Arc<Object>],
+    ) -> Result<()> {
+        let owners = context.store.claims().await?;
+        let fresh = Fresh {
+            owners: Some(&owners),
+            ..Fresh::default()
+        };
+        let stays = |it: &&Arc<Object>| {
+            self.plan
+                .stays(&context.reporter, it, Some(component), fresh)
+        };
+        let spared = applied.iter().filter(stays).map(|it| it.id()).collect();
+        self.spare(&spared);
+        Ok(())
+    }
+}
+
+/// The UIDs by which all that these objects own can be found once Flux has deleted them.
+async fn owners_among(context: &Context, objects: &[&Arc<Object>]) -> Result<BTreeSet<String>> {
+    let mut uids = BTreeSet::new();
+    if objects.is_empty() {
+        return Ok(uids);
+    }
+    let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
+    let survey = context.cluster.survey(&scope, Instant::now()).await?;
+    let descendants = survey.descendants(objects.iter().map(|it| it.uid()));
+    let family = objects.iter().chain(&descendants);
+    let members: HashSet<&str> = family.map(|it| it.uid()).collect();
+    let parents = descendants.iter().flat_map(|it| owners(it));
+    uids.extend(parents.filter(|it| members.contains(it)).map(str::to_owned));
+    // These may yet make something.
+    let workloads = objects.iter().filter(|it| kinds::is_workload(it));
+    uids.extend(workloads.map(|it| it.uid().to_owned()));
+    Ok(uids)
+}

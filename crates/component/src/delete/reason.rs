@@ -1,0 +1,182 @@
+//! Why an object is not deleted.
+
+use std::fmt;
+
+use windlass_engine::{ObjectId, kinds};
+
+use super::User;
+
+/// Why an object that a Component gives up stays in the cluster. It reads as a clause about the object.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum KeepReason {
+    /// This Component has it now.
+    Declared(String),
+    /// The files give it to this Component, whose record does not say so yet.
+    Moving(String),
+    /// Its Component has `prune: false`.
+    PruningOff,
+    /// Its Component got `destroy: false`, or became an orphan, after the plan.
+    ComponentStays,
+    /// It has `prune: disabled`, or a mark that implies it.
+    Marked,
+    /// This tool manages it now.
+    TakenOver(String),
+    /// This object, which stays, is its controller.
+    Controlled(String),
+    /// It is in the inventory, and has lost the Component's label.
+    Unlabelled,
+    /// A Flux Kustomization needs it, for the reason given.
+    NeededByFlux(String),
+    /// It is a Kustomization of somebody else's, in the namespace of Flux's objects.
+    FluxWouldPrune,
+    /// It is a Namespace or CRD that is never deleted.
+    System,
+    /// It existed before Windlass applied it.
+    Adopted,
+    /// It, or an object that it owns, is named by something that stays.
+    InUse { user: User, owned: Option<ObjectId> },
+    /// This object, which stays, stands for the same thing outside the cluster.
+    SameAs(ObjectId),
+    /// It holds data, or an object that goes with it does.
+    Data {
+        holder: Option<ObjectId>,
+        /// What would be destroyed outside the cluster.
+        loss: Option<String>,
+    },
+    /// It is a Namespace or CRD that holds this object of somebody else's.
+    Foreign { object: ObjectId, can_prune: bool },
+    /// These could not be listed, so what it holds, or what uses it, is not known.
+    Unlisted(String),
+    /// It is a Namespace or CRD that holds an object which stays.
+    Holds(ObjectId, Box<Self>),
+    /// It owns an object which stays.
+    TakesAlong(ObjectId, Box<Self>),
+    /// It was to go only because this object did.
+    StaysWith(ObjectId),
+    /// It is a claim of a StatefulSet, in a namespace that stays.
+    Generated { can_delete: bool },
+    /// It is the volume of this claim, under the policy `Retain`.
+    Retained(ObjectId),
+    /// What replaces it may be in this Component, which is not ready.
+    Unready(String),
+    /// The operator acts with it.
+    OwnRights,
+}
+
+impl KeepReason {
+    /// Whether a pruning leaves the object in the inventory. It forgets what no later run could delete.
+    pub fn stays_in_inventory(&self) -> bool {
+        !matches!(
+            self,
+            Self::Declared(_)
+                | Self::Marked
+                | Self::TakenOver(_)
+                | Self::Controlled(_)
+                | Self::Unlabelled
+        )
+    }
+
+    /// Whether the record of a Component that goes is kept for the object, so that a later run finds it.
+    pub(super) fn keeps_record(&self, id: &ObjectId) -> bool {
+        match self {
+            Self::InUse { .. } | Self::SameAs(_) => true,
+            // A Namespace or CRD that was there before is expected to be there afterwards.
+            Self::Adopted => !kinds::is_container(&id.kind),
+            Self::Holds(id, reason) | Self::TakesAlong(id, reason) => reason.keeps_record(id),
+            _ => false,
+        }
+    }
+
+    /// The object whose change or end may let this one go.
+    pub fn user(&self) -> Option<&User> {
+        match self {
+            Self::InUse { user, .. } => Some(user),
+            Self::Holds(_, reason) | Self::TakesAlong(_, reason) => reason.user(),
+            _ => None,
+        }
+    }
+
+    fn describe(&self, f: &mut fmt::Formatter<'_>, id: &ObjectId) -> fmt::Result {
+        match self {
+            Self::Declared(component) => write!(f, "{id} of the Component {component}"),
+            Self::Marked => write!(f, "{id}, which is marked never to be deleted"),
+            Self::NeededByFlux(reason) => write!(f, "{id}: {reason}"),
+            Self::FluxWouldPrune => write!(f, "{id}, whose objects Flux would delete"),
+            _ => write!(f, "{id}, which is kept"),
+        }
+    }
+}
+
+impl fmt::Display for KeepReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const DROPPED: &str = "it is no longer declared";
+        match self {
+            Self::Declared(component) | Self::Moving(component) => {
+                write!(f, "the Component {component} declares it")
+            }
+            Self::PruningOff => write!(f, "{DROPPED}, and its component has prune: false"),
+            Self::ComponentStays => write!(f, "its component was marked to stay during the run"),
+            Self::Marked => write!(f, "it is marked never to be deleted"),
+            Self::TakenOver(tool) => write!(f, "{tool} has taken it over"),
+            Self::Controlled(owner) => write!(f, "{owner} is its controller now"),
+            Self::Unlabelled => write!(f, "it does not carry this blueprint's labels"),
+            Self::NeededByFlux(reason) => f.write_str(reason),
+            Self::FluxWouldPrune => write!(f, "Flux would delete its objects"),
+            Self::System => write!(f, "the cluster, or Windlass itself, needs it"),
+            Self::Adopted => write!(
+                f,
+                "it was there before Windlass took it over; `down PATH --delete-adopted` deletes it"
+            ),
+            Self::InUse { user, owned: None } => write!(f, "{} still uses it", user.id),
+            Self::InUse {
+                user,
+                owned: Some(owned),
+            } => write!(f, "it owns {owned}, which {} still uses", user.id),
+            Self::SameAs(other) => write!(
+                f,
+                "{other} stands for the same resources outside the cluster"
+            ),
+            Self::Data { holder, loss } => {
+                write!(f, "{DROPPED}")?;
+                if let Some(holder) = holder {
+                    write!(f, ", and would take {holder} along")?;
+                }
+                let loss = loss.as_deref().unwrap_or("it is deleted with its data");
+                write!(f, "; with `up --prune`, {loss}")
+            }
+            Self::Foreign { object, can_prune } => match can_prune {
+                true => write!(
+                    f,
+                    "it holds {object}; `up --prune` deletes it with all that it holds"
+                ),
+                false => write!(f, "it holds {object}, which is not this Component's"),
+            },
+            Self::Unlisted(kind) => write!(
+                f,
+                "it may hold, or be used by, objects of {kind}; `up --prune` goes ahead"
+            ),
+            Self::Holds(id, reason) => f
+                .write_str("it holds ")
+                .and_then(|()| reason.describe(f, id)),
+            Self::TakesAlong(id, reason) => f
+                .write_str("it would take along ")
+                .and_then(|()| reason.describe(f, id)),
+            Self::StaysWith(id) => write!(f, "{id} stays after all"),
+            Self::Generated { can_delete } => {
+                write!(f, "a StatefulSet generated it, and its namespace stays")?;
+                match can_delete {
+                    true => write!(f, "; `down --delete-volumes` would have deleted it"),
+                    false => Ok(()),
+                }
+            }
+            Self::Retained(claim) => write!(
+                f,
+                "its reclaim policy is Retain; it held the data of {claim}"
+            ),
+            Self::Unready(component) => {
+                write!(f, "{DROPPED}, and is pruned once {component} is ready")
+            }
+            Self::OwnRights => write!(f, "the operator acts with it"),
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! Whether one object may be deleted. This is the only place that decides it.
+//!
+//! Without consent, only what Windlass made, what holds no data and what nothing uses is deleted.
+
+use std::sync::Arc;
+
+use windlass_engine::{
+    GroupKind, Object, ObjectId,
+    apply::later_owner,
+    cluster::WINDSOR_MANAGER,
+    kinds,
+    object::text,
+    order::{backing, cluster_wide_users, is_used_by_pods},
+};
+
+use super::{
+    Cause, KeepReason,
+    contents::{is_default_object, is_replica, is_system},
+    data,
+    facts::{Facts, Role, Targets},
+    handover::new_owner,
+    takeovers::{taker_from_flux, was_there_before_flux},
+};
+use crate::{
+    flux::KUSTOMIZATION,
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
+    policy,
+    store::{Owner, Place},
+};
+
+/// What becomes of an object.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Verdict {
+    Delete,
+    /// The run acts with it, so it is deleted after the run's last other write.
+    DeleteLast,
+    /// It gets the labels of this Component, which declares it and stays.
+    HandOver(Owner),
+    Keep(KeepReason),
+}
+
+/// Judges an object. It reads nothing but its arguments, and more keeps in `facts` never turn a keep into a delete.
+pub(super) fn verdict(live: &Object, facts: &Facts<'_>) -> Verdict {
+    let reason = match facts.role {
+        Role::Own(targets) => return of_own(live, targets, facts),
+        _ if policy::is_protected(live) => Some(KeepReason::Marked),
+        Role::Generated(targets) => generated(live, targets, facts),
+        Role::Along => None,
+    };
+    reason.map_or(Verdict::Delete, Verdict::Keep)
+}
+
+/// Whether an object of ours has a mark that keeps it, whatever else is so.
+pub(crate) fn is_off_limits(live: &Object) -> bool {
+    policy::is_protected(live) || later_owner(live).is_some()
+}
+
+fn of_own(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Verdict {
+    let (id, going) = (live.id(), &facts.outcome.components);
+    let owner = new_owner(live, &targets.owner, facts.owners, going);
+    if let Some(owner) = owner.filter(|it| !going.contains(&it.name)) {
+        return Verdict::HandOver(owner.clone());
+    }
+    if let Some(reason) = not_ours_to_delete(live, &id, targets, facts) {
+        return Verdict::Keep(reason);
+    }
+    if live.is_terminating() {
+        return Verdict::Delete;
+    }
+    let owned = facts.contents.survey.taken_along([live.uid()]);
+    let owned = Vec::from_iter(owned.into_iter().filter(|it| !it.is_terminating()));
+    let reason = (is_system(live).then_some(KeepReason::System))
+        .or_else(|| controlled(live, facts))
+        .or_else(|| adopted(live, &owned, targets, facts))
+        .or_else(|| first_staying(&owned, facts, KeepReason::TakesAlong))
+        .or_else(|| holds_staying(live, facts))
+        .or_else(|| in_use(live, &owned, facts))
+        .or_else(|| same_as_staying(live, facts))
+        .or_else(|| holds_data(live, &owned, targets, facts))
+        .or_else(|| holds_foreign(live, targets.cause, facts))
+        .or_else(|| unlisted(live, targets.cause, facts))
+        .or_else(|| unready(live, targets));
+    let rights = &facts.snapshot.rights;
+    let acts_with_it = || rights.contains(&id) || owned.iter().any(|it| rights.contains(&it.id()));
+    match reason {
+        Some(reason) => Verdict::Keep(reason),
+        None if rights.is_empty() || !acts_with_it() => Verdict::Delete,
+        None if facts.policy.is_command => Verdict::DeleteLast,
+        None => Verdict::Keep(KeepReason::OwnRights),
+    }
+}
+
+/// These hold even for an object whose deletion somebody has begun: it is then not awaited.
+fn not_ours_to_delete(
+    live: &Object,
+    id: &ObjectId,
+    targets: &Targets,
+    facts: &Facts<'_>,
+) -> Option<KeepReason> {
+    let entry = targets.entries.get(id);
+    let heir = entry.and_then(|it| it.heir.as_ref());
+    if let Some(heir) = heir.filter(|_| targets.cause == Cause::Prune) {
+        return Some(KeepReason::Moving(heir.clone()));
+    }
+    if !targets.prunes {
+        return Some(KeepReason::PruningOff);
+    }
+    if policy::is_protected(live) || entry.is_some_and(|it| it.protected) {
+        return Some(KeepReason::Marked);
+    }
+    let needed = || facts.snapshot.needed.reason(id).cloned();
+    (taker(live, id, targets, facts).map(KeepReason::TakenOver))
+        .or_else(|| needed().map(KeepReason::NeededByFlux))
+}
+
+fn taker(live: &Object, id: &ObjectId, targets: &Targets, facts: &Facts<'_>) -> Option<String> {
+    let by_fields = || match targets.is_applied_by_flux(id) {
+        true => taker_from_flux(live, facts.owners),
+        false => later_owner(live),
+    };
+    match facts.takeovers {
+        None => by_fields(),
+        // Without its managed fields, a mark that we declared could not be told from another's.
+        Some(since) if live.managed_fields().is_empty() => since.taker(live),
+        Some(since) => since.taker(live).or_else(by_fields),
+    }
+}
+
+fn controlled(live: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
+    let (owner, outcome) = (live.controller()?, facts.outcome);
+    let (kind, name) = (text(&owner["kind"]), text(&owner["name"]));
+    let group_kind = GroupKind::of(text(&owner["apiVersion"]), kind);
+    let id = ObjectId::new(group_kind, live.namespace(), name);
+    let goes = outcome.is_doomed(text(&owner["uid"])) || outcome.containers_of(&id).count() > 0;
+    (!goes).then(|| KeepReason::Controlled(format!("{kind} {name}")))
+}
+
+fn adopted(
+    live: &Object,
+    owned: &[&Arc<Object>],
+    targets: &Targets,
+    facts: &Facts<'_>,
+) -> Option<KeepReason> {
+    let was_there = live.annotation(ADOPTED_ANNOTATION).is_some()
+        || (targets.is_applied_by_flux(&live.id()) && was_there_before_flux(live, targets.since));
+    let matters = || {
+        kinds::is_container(&live.kind())
+            || data::is_irreplaceable(live)
+            || (owned.iter()).any(|it| it.is(&kinds::SECRET) || data::is_owned_data(it))
+    };
+    (was_there && !facts.policy.delete_adopted && matters()).then_some(KeepReason::Adopted)
+}
+
+fn first_staying(
+    objects: &[&Arc<Object>],
+    facts: &Facts<'_>,
+    because: fn(ObjectId, Box<KeepReason>) -> KeepReason,
+) -> Option<KeepReason> {
+    let mut objects = objects.iter().filter(|it| !it.is_terminating());
+    objects.find_map(|it| Some(because(it.id(), Box::new(staying(it, facts)?))))
+}
+
+/// Why an object that would go along must stay, if it must.
+fn staying(object: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
+    let (id, outcome) = (object.id(), facts.outcome);
+    if let Some(reason) = outcome.kept.get(&id) {
+        return Some(reason.clone());
+    }
+    let tracker = object.label(COMPONENT_LABEL).filter(|name| {
+        facts.owners.tracks(name, &id)
+            && !outcome.components.contains(*name)
+            && !outcome.own.contains_key(object.uid())
+    });
+    let tracked = tracker.map(|name| KeepReason::Declared(name.to_owned()));
+    tracked.or_else(|| is_marked(object, facts).then_some(KeepReason::Marked))
+}
+
+/// A replica only has its owner's marks. Flux's and Helm's, on what an owner of ours made, are meant for those tools.
+fn is_marked(object: &Object, facts: &Facts<'_>) -> bool {
+    let follows_owner = || {
+        let is_ours = facts.outcome.is_doomed(object.uid());
+        !facts.contents.is_head(object, facts.outcome)
+            && (is_replica(object) || (is_ours && !policy::has_own_mark(object)))
+    };
+    policy::is_protected(object)
+        && !is_default_object(object)
+        && (object.is(&kinds::CLAIM) || !follows_owner())
+}
+
+fn holds_staying(container: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
+    let (place, contents) = (Place::made_by(container)?, facts.contents);
+    let holds = |id: &ObjectId, reason| Some(KeepReason::Holds(id.clone(), Box::new(reason)));
+    // Records are asked first: they know of objects whose kind could not be listed.
+    let mut residents = facts.owners.residents(&place);
+    if let Some((name, id)) = residents.find(|it| !facts.outcome.components.contains(it.0)) {
+        return holds(id, KeepReason::Declared(name.clone()));
+    }
+    if let Some((id, reason)) = facts.snapshot.needed.within(&place) {
+        return holds(id, KeepReason::NeededByFlux(reason.clone()));
+    }
+    let held = Vec::from_iter(contents.of(container).filter(|it| !it.is_terminating()));
+    let is_gitops = container.label("app.kubernetes.io/managed-by") == Some(WINDSOR_MANAGER);
+    let is_others = |it: &Object| it.is(&KUSTOMIZATION) && it.label(COMPONENT_LABEL).is_none();
+    if let Some(other) = held.iter().find(|it| is_gitops && is_others(it)) {
+        return holds(&other.id(), KeepReason::FluxWouldPrune);
+    }
+    first_staying(&held, facts, KeepReason::Holds).or_else(|| {
+        let foreign = contents.foreign(container, facts.outcome);
+        let foreign = foreign.filter(|it| !it.is_terminating());
+        let collected = contents.survey.taken_along(foreign.map(|it| it.uid()));
+        first_staying(&collected, facts, KeepReason::TakesAlong)
+    })
+}
+
+fn in_use(live: &Object, owned: &[&Arc<Object>], facts: &Facts<'_>) -> Option<KeepReason> {
+    let user = |id: &ObjectId| {
+        let (users, outcome) = (&facts.snapshot.users, facts.outcome);
+        (users.staying(id, outcome).or_else(|| {
+            let mut declared = facts.owners.users(id);
+            let found = declared.find(|(name, _)| !outcome.components.contains(*name));
+            found.map(|(_, user)| user)
+        }))
+        .or_else(|| facts.pods?.staying(id, outcome))
+    };
+    let mut family = std::iter::once(live).chain(owned.iter().map(|it| it.as_ref()));
+    family.find_map(|it| {
+        Some(KeepReason::InUse {
+            user: user(&it.id())?,
+            owned: (it.uid() != live.uid()).then(|| it.id()),
+        })
+    })
+}
+
+/// It may only have been renamed, and its successor cannot take over what it stands for.
+fn same_as_staying(live: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
+    let (domain, outcome) = (backing::of(live)?, facts.outcome);
+    domain.loss(live)?;
+    let others = facts.contents.survey.objects.iter().map(Arc::as_ref);
+    let others = Vec::from_iter(others.filter(|it| backing::of(it).is_some()));
+    let unseen = (facts.owners.backing_objects())
+        .filter(|(name, _)| !outcome.components.contains(*name))
+        .map(|(_, declared)| declared)
+        .filter(|declared| others.iter().all(|it| it.id() != declared.id()));
+    let stays = |it: &&Object| !it.is_terminating() && !outcome.goes(it);
+    let mut staying = others.iter().copied().filter(stays).chain(unseen);
+    let same = staying.find(|it| it.id() != live.id() && domain.is_same(live, it))?;
+    Some(KeepReason::SameAs(same.id()))
+}
+
+fn holds_data(
+    live: &Object,
+    owned: &[&Arc<Object>],
+    targets: &Targets,
+    facts: &Facts<'_>,
+) -> Option<KeepReason> {
+    if targets.cause.deletes_data(facts.policy) {
+        return None;
+    }
+    let because = |holder: Option<ObjectId>, object: &Object| KeepReason::Data {
+        holder,
+        loss: data::external_loss(object),
+    };
+    if data::holds_data(live) {
+        return Some(because(None, live));
+    }
+    if let Some(holder) = owned.iter().find(|it| data::is_owned_data(it)) {
+        return Some(because(Some(holder.id()), holder));
+    }
+    // A record that Flux drives prunes a Kustomization without its objects.
+    let released = data::removed_by_flux(live, &facts.contents.survey).filter(|_| !targets.is_flux);
+    released.map(|holder| because(Some(holder), live))
+}
+
+fn holds_foreign(container: &Object, cause: Cause, facts: &Facts<'_>) -> Option<KeepReason> {
+    if cause.deletes_foreign(facts.policy) {
+        return None;
+    }
+    let is_own_data = |it: &Object| {
+        cause.deletes_data(facts.policy) && facts.outcome.generated.contains_key(it.uid())
+    };
+    let mut foreign = facts.contents.foreign(container, facts.outcome);
+    let held = foreign.find(|it| !it.is_terminating() && !is_own_data(it))?;
+    Some(KeepReason::Foreign {
+        object: held.id(),
+        can_prune: cause == Cause::Prune,
+    })
+}
+
+/// A list that may yet succeed keeps nothing: the delete of a Namespace or CRD waits for it.
+fn unlisted(live: &Object, cause: Cause, facts: &Facts<'_>) -> Option<KeepReason> {
+    if cause.deletes_data(facts.policy) {
+        return None;
+    }
+    let (kind, survey) = (live.kind(), &facts.contents.survey);
+    let refused = survey.refusals.iter().filter(|it| !it.1.is_transient());
+    let mut refused = refused.map(|(kind, _)| kind);
+    let unknown = if kinds::is_container(&kind) {
+        (refused.next().map(GroupKind::to_string)).or_else(|| survey.unavailable.first().cloned())
+    } else if is_used_by_pods(&kind) || !cluster_wide_users(&kind).is_empty() {
+        let unlisted = &facts.snapshot.users.unlisted;
+        unlisted.first().map(GroupKind::to_string)
+    } else if !kinds::is_built_in(&kind.group) {
+        (refused.find(|it| **it == kinds::CLAIM)).map(GroupKind::to_string)
+    } else {
+        None
+    };
+    unknown.map(KeepReason::Unlisted)
+}
+
+/// What a ConfigMap or Secret is needed for shows in what names it. Of any other object that cannot be told.
+fn unready(live: &Object, targets: &Targets) -> Option<KeepReason> {
+    let is_setting = live.is(&kinds::CONFIG_MAP) || live.is(&kinds::SECRET);
+    (targets.unready.clone().filter(|_| !is_setting)).map(KeepReason::Unready)
+}
+
+fn generated(claim: &Object, targets: &Targets, facts: &Facts<'_>) -> Option<KeepReason> {
+    if facts.policy.delete_volumes || facts.outcome.takes_namespace(claim.namespace()) {
+        return in_use(claim, &[], facts);
+    }
+    Some(KeepReason::Generated {
+        can_delete: targets.cause.is_whole(),
+    })
+}

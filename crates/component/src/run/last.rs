@@ -1,0 +1,139 @@
+//! Deletes the identity and the rights that a run acts with, after which it can send nothing.
+
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join_all};
+use serde_json::json;
+use tokio::time::Instant;
+use windlass_engine::{
+    Cluster, Object, Resource,
+    backoff::patiently,
+    cluster::{Patch, Query},
+    watch::{Observer, View},
+};
+
+use super::session::Session;
+use crate::{
+    Result,
+    api::ComponentSpec,
+    context::Context,
+    delete::ActivePlan,
+    event::{Action, State},
+    store::{Record, Store, components},
+};
+
+/// One object that goes last.
+struct Last {
+    component: String,
+    resource: Resource,
+    live: Arc<Object>,
+    /// The garbage collector deletes it if this run no longer can.
+    is_owned: bool,
+}
+
+/// Ends the session, and then deletes what the plan has left for last, with the `records` that exist only for that.
+///
+/// Whichever right goes first can take away the right to delete the others. So one record is made their owner,
+/// and letting it go is the one write that deletes them all, even if the process is killed right after it.
+pub(super) async fn delete_last(
+    session: &Session<'_>,
+    context: &Context,
+    plan: &ActivePlan,
+    mut records: Vec<Record>,
+) -> Result<()> {
+    let objects = session
+        .persist(async || prepare(context, plan, &mut records).await)
+        .await?;
+    if objects.is_empty() && records.is_empty() {
+        return Ok(());
+    }
+    // A watch that is open outlasts the right to open it.
+    let (cluster, mut views) = (context.cluster.unfenced(), Vec::new());
+    let observer = Observer::new(&cluster);
+    for Last { resource, live, .. } in &objects {
+        views.push(observer.view(&Query::one(resource, &live.id())).await.ok());
+    }
+    session.end().await;
+    let store = Store::new(&cluster);
+    for record in records.iter().rev() {
+        store.release(record).await?;
+    }
+    let answers = join_all(objects.iter().map(|it| delete(&cluster, it))).await;
+    let deadline = Instant::now() + ComponentSpec::default().progress_within();
+    for ((last, view), answer) in objects.iter().zip(views).zip(answers) {
+        match answer {
+            Err(error) if !last.is_owned => context.reporter.warn(format!(
+                "{} stays in the inventory, for this run has lost the right to delete it: {error}",
+                last.live.id()
+            )),
+            _ => {
+                (context.reporter).wrote(&last.component, Action::Deleted, last.live.id());
+                if view.is_some() {
+                    await_end(&observer, last, deadline).await;
+                }
+            }
+        }
+    }
+    for record in &records {
+        session.board.show(record.name(), State::Gone, "");
+    }
+    Ok(())
+}
+
+/// Judges the objects again, and makes the first of `records` the owner of those whose records go.
+async fn prepare(
+    context: &Context,
+    plan: &ActivePlan,
+    records: &mut [Record],
+) -> Result<Vec<Last>> {
+    let (cluster, objects) = (&context.cluster, plan.recheck_last(context).await?);
+    if let Some(owner) = records.first_mut() {
+        // From here on no `up` can revive it, and with it an owner that the objects should not have.
+        context.store.begin_deletion(owner).await?;
+    }
+    let records = &*records;
+    let prepared = objects.into_iter().map(async |(component, mut live)| {
+        let resource = cluster.resolve(&live.kind(), live.version()).await?;
+        let goes = records.iter().any(|it| it.name() == component);
+        let owner = records.first().filter(|_| goes);
+        if let Some(owner) = owner {
+            let patch = Patch::unchanged(&live, owned_by(&live, owner));
+            live = Arc::new(cluster.patch(&resource, &live, patch).await?);
+        }
+        Ok(Last {
+            is_owned: owner.is_some(),
+            component,
+            resource,
+            live,
+        })
+    });
+    try_join_all(Vec::from_iter(prepared)).await
+}
+
+fn owned_by(live: &Object, record: &Record) -> serde_json::Value {
+    let (resource, uid) = (components(), &record.stored.metadata.uid);
+    let mut owners = live.owner_references().to_vec();
+    owners.retain(|it| it["uid"].as_str() != uid.as_deref());
+    owners.push(json!({
+        "apiVersion": resource.kind.api_version(&resource.version),
+        "kind": resource.kind.kind,
+        "name": record.name(),
+        "uid": uid,
+    }));
+    json!({"metadata": {"ownerReferences": owners}})
+}
+
+async fn delete(cluster: &Cluster, last: &Last) -> windlass_engine::Result<()> {
+    patiently(|| cluster.delete(&last.resource, &last.live))
+        .await
+        .map(drop)
+}
+
+/// Waits for as long as the watch lasts.
+async fn await_end(observer: &Observer, last: &Last, deadline: Instant) {
+    let query = Query::one(&last.resource, &last.live.id());
+    let exists = |view: View| view.by_uid(last.live.uid()).is_some();
+    while Instant::now() < deadline && observer.view(&query).await.is_ok_and(exists) {
+        observer.changed(Some(deadline)).await;
+    }
+}

@@ -1,0 +1,188 @@
+//! What `up` deletes once every component has settled: the objects and the components that the files have dropped.
+
+use std::{collections::HashSet, sync::Arc};
+
+use windlass_engine::{Object, watch::Observer};
+
+use super::{
+    UpOptions,
+    board::Board,
+    job::{self, Ended, Job},
+    session::persistently,
+};
+use crate::{
+    Result,
+    compose::Composed,
+    context::Context,
+    delete::{self, ActivePlan, Cause, DeletePlan, DeleteRequest, Pruned},
+    event::{Event, State},
+    flux,
+    progress::Progress,
+    store::{Claims, Record},
+};
+
+/// Whether a component that the files no longer have is taken down.
+pub(super) fn goes(record: &Record, options: UpOptions) -> bool {
+    let is_emptied =
+        record.declared().is_empty() && record.tracked().iter().all(|entry| entry.heir.is_some());
+    options.prune
+        && (!record.spec.stays() || is_emptied)
+        && !record.is_orphan()
+        && record.lost.is_none()
+}
+
+pub(super) fn why_kept(prunes: bool) -> String {
+    let advice = if prunes {
+        "it is marked to stay"
+    } else {
+        "`up --prune` takes it down"
+    };
+    format!("it is no longer declared; {advice}")
+}
+
+/// A component that is ready, and has objects to prune.
+pub(super) struct Pruner {
+    pub record: Record,
+    /// Its status once they are gone.
+    pub ready: Progress,
+    pub declared: HashSet<String>,
+    pub unready: Option<String>,
+}
+
+/// The records of a run of `up` whose components have all settled.
+#[derive(Default)]
+pub(super) struct Settled {
+    pub pruners: Vec<Pruner>,
+    /// The components that are taken down.
+    pub going: Vec<Record>,
+    pub others: Vec<Record>,
+    /// A component that did not get ready.
+    pub failed: Option<String>,
+}
+
+impl Settled {
+    /// Deletes by one plan. Gives that too, unless there was none.
+    pub async fn prune(
+        mut self,
+        context: &Arc<Context>,
+        board: &Arc<Board>,
+        options: UpOptions,
+    ) -> (Ended, Option<Arc<ActivePlan>>) {
+        if let Some(failed) = &self.failed {
+            for record in &self.going {
+                let message = format!("it stays while {failed} is not ready");
+                board.show(record.name(), State::Blocked, &message);
+            }
+            self.others.append(&mut self.going);
+        }
+        if self.pruners.is_empty() && self.going.is_empty() {
+            return (self.unchanged(), None);
+        }
+        let observer = Observer::new(&context.cluster);
+        let plan = match persistently(async || self.plan(context, &observer, options).await).await {
+            Ok(plan) => ActivePlan::new(plan),
+            Err(error) => {
+                for record in self
+                    .going
+                    .iter()
+                    .chain(self.pruners.iter().map(|it| &it.record))
+                {
+                    board.show(record.name(), State::Failed, &error.to_string());
+                }
+                return (self.unchanged(), None);
+            }
+        };
+        (plan.kept()).for_each(|remark| context.reporter.emit(Event::Kept(remark)));
+        let pruners = (self.pruners.into_iter()).map(|it| (it.record, Some(it.ready)));
+        let all = pruners.chain(self.going.into_iter().map(|it| (it, None)));
+        let jobs = all.map(|(record, ready)| Job::new(context, board, &plan, record, ready));
+        let mut ended = job::run_all(jobs.collect(), &plan).await;
+        if !ended.is_over {
+            board.give_up("the pruning stopped before its turn");
+        }
+        ended.remaining.append(&mut self.others);
+        (ended, Some(plan))
+    }
+
+    fn unchanged(self) -> Ended {
+        let pruners = self.pruners.into_iter().map(|it| it.record);
+        Ended {
+            is_over: false,
+            remaining: pruners.chain(self.going).chain(self.others).collect(),
+            last: Vec::new(),
+        }
+    }
+
+    async fn plan(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        options: UpOptions,
+    ) -> Result<DeletePlan> {
+        let owners = context.store.claims().await?;
+        let pruned = self.pruners.iter().map(|it| Pruned {
+            record: &it.record,
+            declared: it.declared.clone(),
+            unready: self.failed.clone().or(it.unready.clone()),
+        });
+        let request = DeleteRequest {
+            pruned: pruned.collect(),
+            going: &mut self.going,
+            staying: self.others.iter().collect(),
+            ..DeleteRequest::new(Cause::Undeclared, options.policy(), owners)
+        };
+        let plan = delete::plan(context, observer, request).await?;
+        flux::suspend_all(&context.cluster, &self.going).await?;
+        plan.hand_over(context, observer).await?;
+        Ok(plan)
+    }
+}
+
+/// What `up` would delete, and how its surroundings would look by then.
+pub(super) struct Forecast<'a> {
+    pub composed: &'a Composed,
+    /// With the records as they are composed.
+    pub owners: Arc<Claims>,
+    pub options: UpOptions,
+    /// Whether undeclared components may go.
+    pub is_whole: bool,
+}
+
+impl Forecast<'_> {
+    /// The plan if every component gets ready. See [`Pruned::declared`] for `uids`.
+    pub async fn plan(
+        &self,
+        context: &Context,
+        observer: &Observer,
+        uids: impl Fn(&Record) -> HashSet<String>,
+    ) -> Result<DeletePlan> {
+        let Composed {
+            declared,
+            undeclared,
+            ..
+        } = self.composed;
+        let (going, kept): (Vec<&Record>, Vec<&Record>) =
+            (undeclared.iter()).partition(|it| self.is_whole && goes(it, self.options));
+        let (pruning, others): (Vec<&Record>, Vec<&Record>) =
+            declared.iter().partition(|it| !it.retired().is_empty());
+        let pruned = pruning.into_iter().map(|record| Pruned {
+            record,
+            declared: uids(record),
+            unready: None,
+        });
+        let objects = declared.iter().flat_map(Record::objects);
+        let mut going = Vec::from_iter(going.into_iter().cloned());
+        let request = DeleteRequest {
+            going: &mut going,
+            pruned: pruned.collect(),
+            staying: [others, kept].concat(),
+            reapplied: objects.map(Object::id).collect(),
+            ..DeleteRequest::new(
+                Cause::Undeclared,
+                self.options.policy(),
+                self.owners.clone(),
+            )
+        };
+        delete::plan(context, observer, request).await
+    }
+}

@@ -1,0 +1,161 @@
+//! Refuses an `up` whose deletions look like a slip: most of the blueprint, or a whole namespace under other inputs.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use windlass_engine::{ObjectId, kinds, watch::Observer};
+
+use super::{UpOptions, given, pruning::Forecast};
+use crate::{
+    Error, Result,
+    api::Blueprint,
+    compose::Composed,
+    context::Context,
+    progress::some_of,
+    store::{Claims, Record},
+};
+
+/// Fewer objects than this are never too many.
+const MANY: usize = 3;
+/// The length of the hash that kustomize's generators add to a name.
+const HASH: usize = 10;
+
+/// How the files differ from what the last run declared.
+struct Change {
+    /// How many objects that run declared.
+    before: usize,
+    /// Those of them that await pruning from now on, and have not moved.
+    dropped: HashSet<ObjectId>,
+    /// The generated ConfigMaps and Secrets among these that have only got a new hash.
+    rehashed: HashSet<ObjectId>,
+    /// The namespaces in which nothing is declared any more.
+    left: BTreeSet<String>,
+}
+
+impl Change {
+    fn between(stored: &[Record], composed: &Composed) -> Self {
+        let before: HashSet<ObjectId> = stored.iter().flat_map(Record::declared).collect();
+        let touched = composed.declared.iter().chain(&composed.undeclared);
+        let names: HashSet<&str> = touched.clone().map(Record::name).collect();
+        let untouched = stored.iter().filter(|it| !names.contains(it.name()));
+        let now: HashSet<ObjectId> = touched
+            .chain(untouched)
+            .flat_map(Record::declared)
+            .collect();
+        let pruning = (composed.declared.iter()).filter(|it| it.spec.prune != Some(false));
+        let retired = pruning.flat_map(Record::retired);
+        let retired = retired.filter(|it| it.heir.is_none() && before.contains(&it.id));
+        let dropped: HashSet<ObjectId> = retired.map(|it| it.id).collect();
+        let successors: HashSet<ObjectId> = now.difference(&before).filter_map(unhashed).collect();
+        let is_rehashed = |id: &&ObjectId| unhashed(id).is_some_and(|it| successors.contains(&it));
+        let in_use: HashSet<&str> = now.iter().map(|it| it.namespace.as_str()).collect();
+        let namespaces = dropped.iter().map(namespace_of);
+        Self {
+            before: before.len(),
+            rehashed: dropped.iter().filter(is_rehashed).cloned().collect(),
+            left: (namespaces.filter(|it| !it.is_empty() && !in_use.contains(it)))
+                .map(str::to_owned)
+                .collect(),
+            dropped,
+        }
+    }
+
+    /// Those of `deleted` that count, if they are too many.
+    fn most_of_blueprint<'a>(
+        &self,
+        deleted: impl Iterator<Item = &'a ObjectId>,
+    ) -> Option<BTreeSet<&'a ObjectId>> {
+        let counts = |id: &&ObjectId| self.dropped.contains(id) && !self.rehashed.contains(id);
+        let deleted = BTreeSet::from_iter(deleted.filter(counts));
+        (deleted.len() >= MANY && deleted.len() * 2 > self.before).then_some(deleted)
+    }
+}
+
+fn namespace_of(id: &ObjectId) -> &str {
+    match id.kind == kinds::NAMESPACE {
+        true => &id.name,
+        false => &id.namespace,
+    }
+}
+
+/// A ConfigMap or Secret, without the hash at the end of its name.
+fn unhashed(id: &ObjectId) -> Option<ObjectId> {
+    let (stem, hash) = id.name.rsplit_once('-')?;
+    let is_generated = [kinds::CONFIG_MAP, kinds::SECRET].contains(&id.kind)
+        && hash.len() == HASH
+        && hash.chars().all(|it| "2456789bcdfghkmt".contains(it));
+    is_generated.then(|| ObjectId::new(id.kind.clone(), &id.namespace, stem))
+}
+
+/// Fails unless the deletions are routine, or have consent. It reads the cluster only if the records give cause to.
+pub(super) async fn check(
+    context: &Context,
+    blueprint: &Blueprint,
+    stored: &[Record],
+    composed: &Composed,
+    options: UpOptions,
+) -> Result<()> {
+    if options.prune || composed.declared.iter().all(|it| it.retired().is_empty()) {
+        return Ok(());
+    }
+    let change = Change::between(stored, composed);
+    let may_be_most = change.most_of_blueprint(change.dropped.iter()).is_some();
+    if !may_be_most && change.left.is_empty() {
+        return Ok(());
+    }
+    let differences = given::differences(&context.store, blueprint, stored).await?;
+    let has_other_inputs = differences.as_ref().is_none_or(|it| !it.is_empty());
+    if !may_be_most && !has_other_inputs {
+        return Ok(());
+    }
+    let forecast = Forecast {
+        composed,
+        owners: Arc::new(owners_after(context, composed).await?),
+        options,
+        is_whole: false,
+    };
+    let observer = Observer::new(&context.cluster);
+    let plan = forecast
+        .plan(context, &observer, |_| HashSet::new())
+        .await?;
+    let deleted = (composed.declared.iter()).flat_map(|it| plan.deletes(it.name()));
+    let deleted = BTreeSet::from_iter(deleted.map(|it| it.id()));
+    // Data that is kept there would be left behind, while the workloads start without it elsewhere.
+    let affected = deleted.iter().chain(plan.reasons().map(|(id, _)| id));
+    let is_left = |id: &&ObjectId| has_other_inputs && change.left.contains(namespace_of(id));
+    let left_behind = BTreeSet::from_iter(affected.filter(is_left));
+    let name = &blueprint.name;
+    let deed = match change.most_of_blueprint(deleted.iter()) {
+        _ if !left_behind.is_empty() => {
+            let namespaces = BTreeSet::from_iter(left_behind.iter().map(|it| namespace_of(it)));
+            let (namespaces, objects) = (some_of(namespaces, 3), some_of(left_behind, 10));
+            format!(
+                "{name} would leave the namespace {namespaces} altogether, and give up {objects}"
+            )
+        }
+        Some(most) => format!(
+            "{name} would lose {} of its {} objects: {}",
+            most.len(),
+            change.before,
+            some_of(most, 10)
+        ),
+        None => return Ok(()),
+    };
+    let cause = match differences {
+        None => "its records do not say what the last run was given".to_owned(),
+        Some(none) if none.is_empty() => "the files no longer declare them".to_owned(),
+        Some(some) => some.join(", "),
+    };
+    Err(Error::NeedsPrune { deed, cause })
+}
+
+/// The owners of the cluster, as they are once the composed records are stored.
+pub(super) async fn owners_after(context: &Context, composed: &Composed) -> Result<Claims> {
+    let records = || composed.declared.iter().chain(&composed.undeclared);
+    let ours: HashSet<&str> = records().map(Record::name).collect();
+    let all = context.store.list_for_claims("").await?;
+    let others = all.iter().filter(|it| !ours.contains(it.name()));
+    Ok(Claims::of(others.chain(records())))
+}
