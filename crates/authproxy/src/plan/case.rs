@@ -93,7 +93,8 @@ impl<'a> Case<'a, '_> {
     /// Only a pod that missed injection is mended, and only where its successor is sure to get the proxy.
     fn by_hand(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
         let root = self.group.root;
-        stale.retain(|(_, flaw)| *flaw == Flaw::Missed);
+        // Such a pod looks the same if its workload was labelled to match later, and `None` spares those.
+        stale.retain(|(_, flaw)| *flaw == Flaw::Missed && !self.proxy.is_manual());
         let is_anothers = root.object.is(&kinds::REPLICA_SET)
             && !root.object.is_terminating()
             && root.kind == Kind::Other;

@@ -104,7 +104,7 @@ pub(super) fn group<'a>(scene: &Scene<'_>, group: &'a Group<'a>) -> Judged<'a> {
             it.message
         ))),
         None if is_held => Some(Action::Hold(
-            "new pods would get no proxy until the API server reaches the webhook".to_owned(),
+            "new pods would be refused until the API server reaches the webhook".to_owned(),
         )),
         None => action(group, &verdicts),
     };

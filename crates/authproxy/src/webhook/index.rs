@@ -11,7 +11,10 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::owners::{Lineage, Owners};
+use super::{
+    owners::{Lineage, Owners},
+    required::{self, Requirement},
+};
 use crate::{Defaults, Proxy, default_image};
 
 const FIRST_WITH_NATIVE_SIDECARS: (u32, u32) = (1, 29);
@@ -25,6 +28,7 @@ pub(super) struct Index {
     pub defaults: Defaults,
     /// Only those with an AuthProxyWorkload that is not being deleted.
     pub namespaces: HashMap<String, Namespace>,
+    pub required: Vec<Requirement>,
 }
 
 pub(super) struct Namespace {
@@ -93,9 +97,11 @@ impl Follower {
         };
         let view = self.observer.view(&query).await;
         let view = view.map_err(|error| format!("cannot watch AuthProxyWorkloads: {error}"))?;
+        let namespaces = self.arrange(view.all());
         Ok(Arc::new(Index {
             defaults,
-            namespaces: self.arrange(view.all()),
+            required: required::of(namespaces.values().flat_map(Namespace::proxies)),
+            namespaces,
         }))
     }
 

@@ -9,6 +9,7 @@ mod owners;
 mod port;
 mod probe;
 mod registration;
+mod required;
 mod review;
 mod routes;
 mod server;
@@ -44,6 +45,14 @@ pub async fn run(
     let following = tokio::spawn(index::follow(cluster.clone(), index));
     let routes = Routes::new(cluster, indexed.clone());
     let answering = tokio::spawn(server::serve(settings.port.clone(), presented, routes));
+    let keeper = Keeper::new(
+        settings,
+        harness,
+        acceptor,
+        reached,
+        leased,
+        indexed.clone(),
+    );
     let prober = Prober {
         settings,
         harness,
@@ -55,7 +64,7 @@ pub async fn run(
     tokio::select! {
         Err(crash) = following => resume(crash).await,
         Err(crash) = answering => resume(crash).await,
-        never = Keeper::new(settings, harness, acceptor, reached, leased).run(stage) => never,
+        never = keeper.run(stage) => never,
         never = takeover::follow_lease(&harness.cluster, lease) => never,
         never = prober.run() => never,
         never = default_image::keep(settings.proxy_image.as_deref(), harness) => never,

@@ -1,10 +1,15 @@
 //! The webhook configurations as they should be. Every default is spelled out, so that they compare equal.
 
 use serde_json::{Value, json};
-use windlass_engine::{GroupKind, Object, ObjectId, object::text, system::SYSTEM_NAMESPACE};
+use windlass_engine::{
+    GroupKind, Object, ObjectId,
+    object::{list, text},
+    system::SYSTEM_NAMESPACE,
+};
 
 use super::{
     probe::{self, Probe},
+    required::Requirement,
     routes::Route,
     trust::Bundle,
 };
@@ -18,6 +23,8 @@ const SERVICE: &str = "windlass-webhook";
 /// Also leads to pods that are not ready, which they are only once a probe has come through.
 const PROBE_SERVICE: &str = "windlass-webhook-probe";
 const POD_ENTRY: &str = "pods.proxy.cloudsql.google.com";
+/// Numbered. The API server names the entry when it refuses a pod.
+const REQUIRED_ENTRY: &str = "pod-needs-cloud-sql-proxy.windlass.dev";
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 /// Lets a finalizer be removed while no replica answers.
 const CHANGES_SPEC: &str = "oldObject == null || has(object.spec) != has(oldObject.spec) \
@@ -47,6 +54,23 @@ pub(super) fn takes_pods(configuration: &Object) -> bool {
     (configuration.list("/webhooks").iter()).any(|entry| entry["name"] == POD_ENTRY)
 }
 
+/// The requirements that a configuration holds.
+pub(super) fn requirements(configuration: &Object) -> Vec<Requirement> {
+    let read = |entry: &Value| Requirement {
+        namespaces: list(&entry["namespaceSelector"]["matchExpressions"][0]["values"])
+            .iter()
+            .map(|it| text(it).to_owned())
+            .collect(),
+        // A server that is too old for conditions drops them.
+        condition: (entry["matchConditions"][0]["expression"].as_str())
+            .unwrap_or("true")
+            .to_owned(),
+    };
+    let entries = configuration.list("/webhooks").iter();
+    let required = entries.filter(|it| text(&it["name"]).ends_with(REQUIRED_ENTRY));
+    required.map(read).collect()
+}
+
 pub(super) fn bundle_of(entry: &Value) -> Bundle {
     Bundle::from_ca_bundle(text(&entry["clientConfig"]["caBundle"]))
 }
@@ -69,6 +93,7 @@ pub(super) fn also_trusting(configuration: &Object, more: &Bundle) -> Vec<Value>
 pub(super) struct Entries<'a> {
     pub url: Option<&'a WebhookUrl>,
     pub ca_bundle: String,
+    pub required: &'a [Requirement],
 }
 
 impl Entries<'_> {
@@ -86,6 +111,12 @@ impl Entries<'_> {
         ];
         if is_in_charge {
             entries.push(self.pods());
+            entries.extend(
+                self.required
+                    .iter()
+                    .zip(1..)
+                    .map(|(it, n)| self.required_pods(it, n)),
+            );
             entries.push(self.proxies("mauthproxyworkload.kb.io", Route::Defaults));
         }
         entries
@@ -96,6 +127,7 @@ impl Entries<'_> {
         Vec::from_iter(is_in_charge.then(entry))
     }
 
+    /// It takes every pod, so that a new AuthProxyWorkload counts before the registration has followed it.
     pub fn pods(&self) -> Value {
         let mut entry = self.entry(POD_ENTRY, SERVICE, Route::Pods);
         entry["rules"] = rules("", "pods", &["CREATE"]);
@@ -103,6 +135,17 @@ impl Entries<'_> {
             selector(NAMESPACE_LABEL, "NotIn", &crate::UNSERVED_NAMESPACES);
         entry["failurePolicy"] = "Ignore".into();
         entry["timeoutSeconds"] = 2.into();
+        entry
+    }
+
+    /// It fails closed. It comes after [`Self::pods`], so a pod that got its proxies there is not sent again.
+    fn required_pods(&self, requirement: &Requirement, number: usize) -> Value {
+        let mut entry = self.entry(&format!("{number}.{REQUIRED_ENTRY}"), SERVICE, Route::Pods);
+        let namespaces = Vec::from_iter(requirement.namespaces.iter().map(String::as_str));
+        entry["rules"] = rules("", "pods", &["CREATE"]);
+        entry["namespaceSelector"] = selector(NAMESPACE_LABEL, "In", &namespaces);
+        entry["matchConditions"] =
+            json!([{"name": "may-lack-a-proxy", "expression": requirement.condition}]);
         entry
     }
 

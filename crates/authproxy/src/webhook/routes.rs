@@ -74,7 +74,7 @@ impl Routes {
         let is_proxy = || object.is(&crate::resource().kind);
         let verdict = match (route, request.operation) {
             (Route::Pods, Operation::Create) if object.is(&kinds::POD) => {
-                admit_pod(object, self.index().await?.as_ref()).await
+                admit_pod(object, self.index().await?.as_ref()).await?
             }
             (Route::Probe, Operation::Create) => {
                 self.index().await?;
@@ -132,25 +132,26 @@ fn apply_defaults(request: &Request) -> Verdict {
     ))
 }
 
-async fn admit_pod(pod: &Object, index: &Index) -> Verdict {
+async fn admit_pod(pod: &Object, index: &Index) -> Result<Verdict, Refusal> {
     let Some(namespace) = index.namespaces.get(pod.namespace()) else {
-        return Verdict::default();
+        return Ok(Verdict::default());
     };
     let lineage = namespace.lineage(pod).await;
     let selects = |it: &&Proxy| it.selects(pod) || lineage.owners.iter().any(|o| it.selects(o));
-    let proxies = Vec::from_iter(namespace.proxies().filter(selects));
-    let mut verdict = Verdict::default();
-    if !proxies.is_empty() {
-        let mut injected = pod.clone();
-        verdict = match inject(&mut injected, &proxies, &index.defaults) {
-            Ok(()) => Verdict::patching(diff(&pod.0, &injected.0)),
-            Err(it) => Verdict::forbidding(format!("{}: {}", it.reason, it.message)),
-        };
-    }
-    if let Some(cause) = lineage.gap {
+    let (proxies, others): (Vec<_>, Vec<_>) = namespace.proxies().partition(selects);
+    // Without a verdict, the API server refuses the pod if it could be selected, and else admits it.
+    if let Some(cause) = lineage.gap.filter(|_| !others.is_empty()) {
         let namespace = pod.namespace();
-        tracing::warn!(namespace, cause, "a pod may miss its proxy");
-        (verdict.warnings).push(format!("this pod may miss a Cloud SQL proxy: {cause}"));
+        tracing::warn!(namespace, cause, "cannot tell which proxies a pod needs");
+        let why = format!("cannot tell which Cloud SQL proxies this pod needs: {cause}");
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why));
     }
-    verdict
+    if proxies.is_empty() {
+        return Ok(Verdict::default());
+    }
+    let mut injected = pod.clone();
+    Ok(match inject(&mut injected, &proxies, &index.defaults) {
+        Ok(()) => Verdict::patching(diff(&pod.0, &injected.0)),
+        Err(it) => Verdict::forbidding(format!("{}: {}", it.reason, it.message)),
+    })
 }

@@ -106,7 +106,8 @@ fn each_workload_has_its_first_and_second_step() {
             twice("ProxyMissing evict w-0 False"),
         ),
         (manual("po"), twice("ManualRollout True")),
-        (manual("pm"), twice("ProxyMissing evict w-1 False")),
+        (manual("pm"), twice("ManualRollout True")),
+        (manual("M"), twice("ManualRollout True")),
         (Case::new(STATEFUL_SET, "pp"), [STAMP, ROLLING]),
         (
             Case::new(STATEFUL_SET, "P"),

@@ -23,7 +23,9 @@ use windlass_engine::{
 };
 
 use super::{
+    index::Indexed,
     registration::{self, Entries, MUTATING, VALIDATING},
+    required::Requirement,
     takeover,
     trust::{Bundle, Trust},
 };
@@ -82,6 +84,9 @@ pub(super) struct Keeper<'a> {
     harness: &'a Harness,
     observer: Observer,
     leased: takeover::Leased,
+    index: Indexed,
+    /// As of the last pass.
+    required: Vec<Requirement>,
     trust: Trust,
     acceptor: watch::Sender<Option<TlsAcceptor>>,
     /// Whether a review sent as pods' are has come through.
@@ -102,12 +107,15 @@ impl<'a> Keeper<'a> {
         acceptor: watch::Sender<Option<TlsAcceptor>>,
         reachable: watch::Receiver<bool>,
         leased: takeover::Leased,
+        index: Indexed,
     ) -> Self {
         Self {
             settings,
             harness,
             observer: Observer::new(&harness.cluster),
             leased,
+            index,
+            required: Vec::new(),
             trust: Trust::new(settings.cert_lifetime),
             acceptor,
             reachable,
@@ -121,6 +129,7 @@ impl<'a> Keeper<'a> {
     pub async fn run(mut self, stage: watch::Sender<Result<Registered, String>>) -> Infallible {
         let (mut backoff, mut last_busy, mut streak) = (Backoff::default(), Instant::now(), 0);
         loop {
+            let required = self.required.clone();
             let state = match self.pass().await {
                 Ok(Outcome::Settled(registered)) => Some(Ok(registered)),
                 Ok(Outcome::Wrote) => None,
@@ -138,7 +147,8 @@ impl<'a> Keeper<'a> {
                 self.until_changed().await;
                 continue;
             }
-            streak = if last_busy.elapsed() > SHORT {
+            // Many new AuthProxyWorkloads are no fight.
+            streak = if last_busy.elapsed() > SHORT || wrote && required != self.required {
                 0
             } else {
                 streak + 1_u64
@@ -157,6 +167,7 @@ impl<'a> Keeper<'a> {
             Ok(()) = self.reachable.changed() => {}
             () = self.harness.leadership.won(), if !self.is_leading => {}
             Ok(()) = self.leased.changed() => {}
+            Ok(()) = self.index.changed() => {}
         }
     }
 
@@ -175,7 +186,10 @@ impl<'a> Keeper<'a> {
             self.acceptor.send_replace(Some(newest.acceptor.clone()));
             tracing::info!("presenting a new certificate");
         }
+        let required = self.requirements(&live);
+        self.required.clone_from(&required);
         let entries = Entries {
+            required: &required,
             url: self.settings.url.as_ref(),
             ca_bundle: (self.trust.bundle(&newest, &live.own_bundles(), now)).to_ca_bundle(),
         };
@@ -185,6 +199,16 @@ impl<'a> Keeper<'a> {
             false if live.takes_pods() => Outcome::Settled(Registered::Pods),
             false => Outcome::Settled(Registered::Probes),
         })
+    }
+
+    /// Until the AuthProxyWorkloads have been listed, those that are registered stay.
+    fn requirements(&mut self, live: &Live) -> Vec<Requirement> {
+        match &*self.index.borrow_and_update() {
+            Ok(index) => index.required.clone(),
+            Err(_) => (live.mutating.as_deref())
+                .map(registration::requirements)
+                .unwrap_or_default(),
+        }
     }
 
     async fn get(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Error> {

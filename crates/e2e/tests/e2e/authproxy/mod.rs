@@ -5,6 +5,7 @@ mod certificates;
 mod conflicts;
 mod deletion;
 mod kinds;
+mod outages;
 mod outcomes;
 mod registration;
 mod repair;

@@ -79,7 +79,7 @@ fn the_registration_is_healed_and_otherwise_left_alone() {
 }
 
 #[test]
-fn with_no_replica_running_pods_start_and_finalizers_go_but_specs_stay() {
+fn with_no_replica_running_only_other_pods_start_and_finalizers_go_but_specs_stay() {
     let (scene, relay) = (SoleProxyScene::new(), Relay::new());
     let (cluster, pod) = (&scene.cluster, scene.ns.pod("one"));
     let mut operator = scene.start(scene.installation.host(), &["--webhook-url", &relay.url]);
@@ -95,7 +95,11 @@ fn with_no_replica_running_pods_start_and_finalizers_go_but_specs_stay() {
     relay.clear();
     operator.run.kill();
 
-    assert_eq!(scene.dry_run(&pod).unwrap().proxies(), []);
+    scene.dry_run(&pod).unwrap_err();
+    let system = ["kube-system", "windlass-system"].map(|it| Namespace(it.into()).pod("own"));
+    for pod in system.iter().chain([&scene.ns.pod("other")]) {
+        assert_eq!(scene.dry_run(pod).unwrap().proxies(), []);
+    }
     let change = json!({"spec": {"authProxyContainer": {"quiet": true}}});
     let refusal = cluster.send(
         Method::PUT,

@@ -1,4 +1,4 @@
-//! Pods that were made while no webhook answered.
+//! Pods that were made while the webhook was not registered.
 
 use serde_json::json;
 
@@ -32,12 +32,14 @@ fn a_pod_that_missed_injection_is_replaced_and_no_other() {
     let (older, steady_pods) = (scene.pods(&by_hand).remove(0), scene.pod_uids(&steady));
     until_a_second_after(&scene, &for_by_hand);
     operator.run.terminate().succeeds();
+    cluster.delete(&registration(MUTATING));
+    eventually("no webhook is called", || scene.dry_run(&lone).ok());
 
     for workload in [&web, &by_hand] {
         cluster.patch(workload, json!({"spec": {"replicas": 2}}));
         scene.until_pods_are_ready(workload);
     }
-    let lone = cluster.create(&lone);
+    let (lone, by_hand_pods) = (cluster.create(&lone), scene.pod_uids(&by_hand));
     assert_eq!(lone.proxies(), []);
     let missed = scene
         .pods(&web)
@@ -50,12 +52,15 @@ fn a_pod_that_missed_injection_is_replaced_and_no_other() {
         it.reason() == "UpToDate" && it["currentPods"] == 2
     });
     assert_eq!(scene.proxy_ports(&web), ["5000"; 2]);
-    scene.until_entry(&for_by_hand, &by_hand, |it| it["currentPods"] == 1);
+    scene.until_entry(&for_by_hand, &by_hand, |it| {
+        it.reason() == "ManualRollout" && it["pods"] == 2
+    });
     scene.until_reason(&for_lone, &lone, "ProxyMissing");
     scene.let_the_operator_catch_up();
     cluster.assert_present(&[&older, &lone]);
     assert_eq!(scene.pod_uids(&steady), steady_pods);
-    assert_eq!(evictions(&operator, &scene).len(), 2);
+    assert_eq!(scene.pod_uids(&by_hand), by_hand_pods);
+    assert_eq!(evictions(&operator, &scene).len(), 1);
     assert_eq!(
         [&web, &steady, &by_hand].map(|it| scene.rollouts(it)),
         [1, 1, 0]
@@ -127,4 +132,20 @@ fn a_stateful_set_is_not_blocked_by_a_pod_that_never_became_ready_without_the_pr
     assert_eq!(evictions(scene.operator, &scene), ["web-0"]);
     assert_eq!(scene.proxy_ports(&web), ["5000"; 2]);
     assert_eq!(scene.rollouts(&web), 1);
+}
+
+#[test]
+fn the_strategy_none_evicts_nothing_from_a_workload_that_is_labelled_to_match() {
+    let scene = ProxyScene::new();
+    let (cluster, web) = (&scene.cluster, scene.ns.deployment("web"));
+    let proxy = scene.create_proxy(&scene.ns.proxy_by_label("db", &web).with(manual()));
+    until_a_second_after(&scene, &proxy);
+    scene.start_workload(&web);
+    let only = scene.pod_uids(&web);
+
+    cluster.patch(&web, json!({"metadata": {"labels": {"database": "yes"}}}));
+    scene.until_reason(&proxy, &web, "ManualRollout");
+    scene.let_the_operator_catch_up();
+    assert_eq!(scene.pod_uids(&web), only);
+    assert_eq!(evictions(scene.operator, &scene), [""; 0]);
 }

@@ -90,7 +90,7 @@ impl Scenario for Proxy {
                         .all(|it| it.proxies().is_empty() || it["status"]["phase"] != "Running")
                 },
             ),
-            // While the only operator is dead, pods start without their proxy.
+            // A pod can start without its proxy until the registration names the AuthProxyWorkload.
             rule(
                 "only a pod that missed injection is evicted",
                 is_eviction,
