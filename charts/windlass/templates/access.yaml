@@ -92,7 +92,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k0s-autopilot-controller], verbs: [get, list, watch, create, update, patch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [k0s-autopilot], verbs: [create, patch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [update-server-token], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [update-server-token], verbs: [get, patch]}
   - {apiGroups: [flowcontrol.apiserver.k8s.io], resources: [flowschemas, prioritylevelconfigurations], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
 {{- end }}

@@ -10,7 +10,7 @@ metadata:
   namespace: windlass-system
   labels: {{ include "windlass.labels" . }}
 spec:
-  replicas: 1
+  replicas: {{ has "--leader-elect=false" .Values.operatorFlags | ternary 1 2 }}
   selector:
     matchLabels: {{ include "windlass.labels" . }}
   template:
@@ -25,6 +25,14 @@ spec:
       serviceAccountName: windlass-operator
       enableServiceLinks: false
       nodeSelector: {kubernetes.io/os: linux}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{ include "windlass.labels" . }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

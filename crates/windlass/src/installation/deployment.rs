@@ -1,4 +1,4 @@
-//! The operator's Deployment, which meets the Pod Security level `restricted`.
+//! The operator's Deployment, which meets the Pod Security level `restricted`, and its disruption budget.
 
 use std::collections::BTreeSet;
 
@@ -24,13 +24,20 @@ pub fn deployment(options: &Options) -> Object {
         "nodeSelector": {"kubernetes.io/os": "linux"},
         // The image names the user: OpenShift refuses a pod that does.
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{
+            "weight": 100,
+            "podAffinityTerm": {
+                "topologyKey": "kubernetes.io/hostname",
+                "labelSelector": {"matchLabels": labels()},
+            },
+        }]}},
         "containers": [container(options)],
     });
     if options.serves_webhook() {
         serve_webhook(&mut pod, options.webhook_cert_secret.as_deref());
     }
     let spec = json!({
-        "replicas": 1,
+        "replicas": replicas(options),
         "selector": {"matchLabels": labels()},
         "template": {"metadata": {"labels": labels()}, "spec": pod},
     });
@@ -49,6 +56,33 @@ pub fn deployment(options: &Options) -> Object {
         deployment.set(&path, sha256_hex(lines.as_bytes()));
     }
     deployment
+}
+
+/// Selected pods are refused while no replica answers. But with no election, two would both write.
+fn replicas(options: &Options) -> u32 {
+    let flags = &options.operator_flags;
+    if flags.iter().any(|it| it == "--leader-elect=false") {
+        1
+    } else {
+        2
+    }
+}
+
+pub fn disruption_budget() -> Object {
+    let mut budget = object(
+        "policy/v1",
+        "PodDisruptionBudget",
+        SYSTEM_NAMESPACE,
+        OPERATOR,
+    );
+    let spec = json!({
+        "maxUnavailable": 1,
+        // An operator that cannot start must not hold up a drain.
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        "selector": {"matchLabels": labels()},
+    });
+    budget.set(&["spec"], spec);
+    budget
 }
 
 fn serve_webhook(pod: &mut Value, certificate: Option<&str>) {

@@ -21,7 +21,7 @@ use windlass_component::{
 };
 use windlass_engine::Object;
 
-use self::deployment::deployment;
+use self::deployment::{deployment, disruption_budget};
 pub use self::{
     controllers::{Controller, Controllers},
     options::Options,
@@ -31,7 +31,7 @@ use crate::failure::Failure;
 pub const BLUEPRINT: &str = SYSTEM_NAMESPACE;
 /// Tells these records from those of a user's blueprint of the same name.
 const ORIGIN: &str = "windlass install";
-/// The name of the ServiceAccount and of the Deployment.
+/// The name of the ServiceAccount, the Deployment and its disruption budget.
 const OPERATOR: &str = "windlass-operator";
 /// How many objects a refusal names.
 const NAMED: usize = 20;
@@ -49,7 +49,7 @@ pub fn blueprint(options: &Options) -> Blueprint {
     let access = access::objects(&options.controllers, &options.account_annotations());
     let services = options.serves_webhook().then(webhook::services);
     let mut operator = Vec::from_iter(services.into_iter().flatten());
-    operator.push(deployment(options));
+    operator.extend([disruption_budget(), deployment(options)]);
     Blueprint {
         name: BLUEPRINT.to_owned(),
         origin: ORIGIN.to_owned(),

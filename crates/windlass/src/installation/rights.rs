@@ -134,7 +134,7 @@ pub const AUTOPILOT: &[Rule] = &[
     rule(LEASES, &["leases"], KEEP).named(&[leader::LEASE]),
     rule(&[""], &["namespaces"], &["create", "patch"]).named(&[leader::NAMESPACE]),
     rule(&[""], &["namespaces"], &["get"]).named(&["kube-system"]),
-    rule(&[""], &["secrets"], &["get"]).named(&["update-server-token"]),
+    rule(&[""], &["secrets"], &["get", "patch"]).named(&["update-server-token"]),
     rule(
         &["flowcontrol.apiserver.k8s.io"],
         &["flowschemas", "prioritylevelconfigurations"],

@@ -85,7 +85,11 @@ fn the_chart_makes_what_install_does() {
         r#"--set-json={"operatorFlags":["--tag","a=1,b=<2>"],"operatorEnv":{"B":"on","A":"1"},"webhookCertSecret":"tls","operatorEnvFrom":["keys"],"serviceAccountAnnotations":{"x.test/role":"arn:a","a":"1"}}"#,
         "--operator-env=B=on --operator-env=A=1 --operator-env-from=keys --webhook-cert-secret=tls --service-account-annotation=x.test/role=arn:a --service-account-annotation=a=1 -- --tag a=1,b=<2>",
     );
-    for (values, flags) in [("", ""), fewer, tuned] {
+    let alone = (
+        "--set=operatorFlags={--leader-elect=false}",
+        "-- --leader-elect=false",
+    );
+    for (values, flags) in [("", ""), fewer, tuned, alone] {
         let [values, flags] = [values, flags].map(|it| Vec::from_iter(it.split_whitespace()));
         let (values, flags) = (&values[..], &flags[..]);
         let mut expected = by_name(&printed(&[&["install", "-o", "yaml"], flags].concat()));
@@ -98,6 +102,19 @@ fn the_chart_makes_what_install_does() {
     }
     let elsewhere = helm_template(&["--namespace=other"]).fails().stderr();
     assert!(elsewhere.contains("--namespace windlass-system"));
+}
+
+#[test]
+fn without_an_election_only_one_replica_runs() {
+    let objects = by_name(&printed(&[
+        "install",
+        "-o",
+        "yaml",
+        "--",
+        "--leader-elect=false",
+    ]));
+    let operator = &objects[&system().deployment(OPERATOR).to_string()];
+    assert_eq!(operator["spec"]["replicas"], 1);
 }
 
 #[test]
@@ -137,6 +154,9 @@ fn the_operator_is_installed_upgraded_and_removed_around_a_running_environment()
     scene.run(&["install"]).succeeds();
     cluster.assert_present(&objects);
     assert!(cluster.get(&operator).is("Available"));
+    assert_eq!(cluster.get(&operator)["status"]["readyReplicas"], 2);
+    let budget = system().object("policy/v1", "PodDisruptionBudget", OPERATOR);
+    cluster.until(&budget, |it| it["status"]["disruptionsAllowed"] == 1);
     let shared = [printed_crds(), vec![system().manifest()]].concat();
     let shared = Vec::from_iter(&shared);
     for shared in &shared {
