@@ -12,6 +12,7 @@ metadata:
 substitutions:
   VERSION: v1.34.4
   RELEASES: http://127.0.0.1:8000
+  SHA256: 90e73315999f763f80ff065dced49198a77f407887ee4e0016c8fe214710d52e
 
 kustomize:
   - name: app

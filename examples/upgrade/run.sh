@@ -36,8 +36,10 @@ done
 
 # The nodes are new at each run of this script, and so is the Plan.
 "$windlass" down --sandbox --name upgrade --yes >/dev/null 2>&1
+sha256=$(python3 -c 'import hashlib, sys; print(hashlib.sha256(sys.stdin.buffer.read()).hexdigest())' <"$work/releases/$version")
 status=0
-"$windlass" up --sandbox "$example" --set "VERSION=$version" --set "RELEASES=http://127.0.0.1:$port" || status=$?
+"$windlass" up --sandbox "$example" --set "VERSION=$version" --set "SHA256=$sha256" \
+    --set "RELEASES=http://127.0.0.1:$port" || status=$?
 "$windlass" status --sandbox --name upgrade
 echo
 echo "A simulated Node reports one version for good. The stand-ins say:"

@@ -2,7 +2,7 @@
 
 use std::{io, os::unix::fs::OpenOptionsExt, path::Path};
 
-use reqwest::{Response, StatusCode, header::CONTENT_DISPOSITION};
+use reqwest::{Response, StatusCode, header::CONTENT_DISPOSITION, redirect::Policy};
 use ring::digest::{Context, SHA256};
 use tokio::{fs::File, io::AsyncWriteExt};
 use windlass_autopilot::{signal::Order, web};
@@ -39,10 +39,14 @@ fn network(error: reqwest::Error) -> Failure {
 /// On a failure, there is no file at `to`.
 pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fetched, Failure> {
     let url = web::url(&order.url).map_err(|why| lasting(format!("the signal's url: {why}")))?;
+    // Preflight has checked this, unless k0s sent the signal.
+    web::check_verifiable(&url, &order.sha256).map_err(lasting)?;
     let shown = web::shown(&url);
     let fetching = async {
         let stall = settings.stall_timeout;
         let client = web::client(&settings.authorities, |it| {
+            // A Referer would pass a signed URL on to the next server.
+            let it = it.redirect(verifiable_redirects(order)).referer(false);
             it.connect_timeout(stall).read_timeout(stall)
         });
         let reply = client
@@ -65,6 +69,16 @@ pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fet
         let why = format!("cannot download {shown}: {why}");
         Failure { why, is_passing }
     })
+}
+
+fn verifiable_redirects(order: &Order) -> Policy {
+    let sha256 = order.sha256.clone();
+    Policy::custom(
+        move |attempt| match web::check_verifiable(attempt.url(), &sha256) {
+            Ok(()) => Policy::default().redirect(attempt),
+            Err(why) => attempt.error(format!("it redirects, but {why}")),
+        },
+    )
 }
 
 fn accept(reply: Response) -> Result<Response, Failure> {

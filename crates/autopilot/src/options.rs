@@ -11,13 +11,14 @@ use crate::{
 };
 
 const PREFIX: &str = "windlass.dev/";
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 11] = [
     "pause",
     "window",
     "soak",
     "health-gates",
     "drain",
     "drain-selector",
+    "drain-unmanaged",
     "drain-timeout",
     "download-timeout",
     "node-timeout",
@@ -33,6 +34,8 @@ pub struct Options {
     pub(crate) health_gates: Vec<HealthGate>,
     pub(crate) drains: bool,
     pub(crate) drain_selector: String,
+    /// Pods that no controller would make again are evicted too.
+    pub(crate) drains_unmanaged: bool,
     drain_timeout: GoDuration,
     download_timeout: GoDuration,
     node_timeout: GoDuration,
@@ -76,6 +79,7 @@ impl Options {
                 .map_or(Vec::new(), |Gates(all)| all),
             drains: read.get("drain").unwrap_or(true),
             drain_selector: read.get("drain-selector").unwrap_or_default(),
+            drains_unmanaged: read.get("drain-unmanaged").unwrap_or(false),
             drain_timeout: read.minutes("drain-timeout", 30),
             download_timeout: read.minutes("download-timeout", 390),
             node_timeout: read.minutes("node-timeout", 30),

@@ -35,6 +35,17 @@ pub fn url(text: &str) -> Result<Url, String> {
     }
 }
 
+/// Refuses a file that neither TLS nor a hash vouches for. Anyone on its way could change what a node runs as root.
+pub fn check_verifiable(url: &Url, sha256: &str) -> Result<(), String> {
+    if url.scheme() == "https" || !sha256.is_empty() {
+        return Ok(());
+    }
+    Err(format!(
+        "{} is plain HTTP, and there is no sha256 to verify it by; give the sha256, or use https",
+        shown(url)
+    ))
+}
+
 /// A URL without the parts that can hold credentials.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())

@@ -21,6 +21,6 @@ pub use status::{
     TargetStatus,
 };
 pub use update_config::{
-    AirgapTemplate, CommandTemplate, K0sTemplate, Periodic, PlanTemplate, Strategy, StrategyType,
-    UPDATE_FINALIZER, UpdateConfig, UpdateSpec,
+    AirgapTemplate, CommandTemplate, DEFAULT_SERVER, K0sTemplate, Periodic, PlanTemplate, Strategy,
+    StrategyType, UPDATE_FINALIZER, UpdateConfig, UpdateSpec,
 };

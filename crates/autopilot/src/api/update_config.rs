@@ -8,6 +8,8 @@ use super::{Target, Targets};
 
 /// k0s's finalizer of an UpdateConfig.
 pub const UPDATE_FINALIZER: &str = "updateconfig.autopilot.k0sproject.io";
+/// The server of an UpdateConfig that names none.
+pub const DEFAULT_SERVER: &str = "https://updates.k0sproject.io";
 
 /// Where to look for new versions, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -38,7 +40,7 @@ fn stable() -> String {
 }
 
 fn k0s_server() -> String {
-    "https://updates.k0sproject.io".to_owned()
+    DEFAULT_SERVER.to_owned()
 }
 
 /// When to look.

@@ -3,6 +3,8 @@
 mod offer;
 mod request;
 mod schedule;
+mod server;
+mod token;
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +22,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::{offer::Offer, request::Asker, schedule::Schedule};
+use self::{offer::Offer, request::Asker, schedule::Schedule, server::parse_server, token::Token};
 use crate::{
     FIELD_MANAGER,
     api::{PLAN_NAME, PlanSpec, UPDATE_FINALIZER, UpdateSpec, plans, update_configs},
@@ -124,6 +126,17 @@ impl Follower {
             .record(Regarding::object(config), severity, reason, note);
     }
 
+    /// Reads the token, and says so if this server does not get it.
+    async fn token(&self, config: &Object, spec: &UpdateSpec) -> Result<Option<Token>> {
+        let token = Token::read(&self.harness.cluster).await?;
+        if let (Some(token), Ok(server)) = (&token, parse_server(&spec.update_server))
+            && let Some(why) = token.why_withheld(&server)
+        {
+            self.say(config, Severity::Normal, "TokenWithheld", &why);
+        }
+        Ok(token)
+    }
+
     async fn check(&self, config: &Object, spec: &UpdateSpec, schedule: &Schedule) -> Result<()> {
         let cluster = &self.harness.cluster;
         // Not this task's observer, which every Node would then wake.
@@ -132,7 +145,9 @@ impl Follower {
             Error::Malformed("no node reports a version to compare with".to_owned())
         })?;
         let plan = cluster.get(&plans(), "", PLAN_NAME).await?;
+        let token = self.token(config, spec).await?;
         let asker = Asker {
+            token: token.as_ref(),
             cluster,
             config,
             spec,

@@ -11,6 +11,7 @@ use crate::{
         AirgapUpdate, Command, CommandTemplate, Discovery, Download, K0sTemplate, K0sUpdate,
         PlanSpec, Platforms, Selector, Target, Targets, UpdateSpec,
     },
+    plan::check_downloads,
     version,
 };
 
@@ -149,7 +150,10 @@ impl Offer {
         let version = || self.version.clone();
         let files = |files: &Platforms, what| match files.is_empty() {
             true => Err(format!("the server names no {what} for {}", self.version)),
-            false => Ok(files.clone()),
+            // A Plan that preflight refuses would keep every later one from being written.
+            false => check_downloads(files)
+                .map(|()| files.clone())
+                .map_err(|why| format!("the {what} of {} is refused: {why}", self.version)),
         };
         let binary = template.k0supdate.map(
             |K0sTemplate {
@@ -205,7 +209,7 @@ mod tests {
 
     use super::*;
 
-    const INDEX: &str = "Version: v1.34.2+k0s.1\ndownloadurls:\n- {OS: linux, arch: arm64, k0s: 'http://u/k', K0SSHA256: ab, airgapBundle: }";
+    const INDEX: &str = "Version: v1.34.2+k0s.1\ndownloadurls:\n- {OS: linux, arch: arm64, k0s: 'http://u/k', K0SSHA256: abababababababababababababababababababababababababababababababab, airgapBundle: }";
 
     fn plan(offer: &Offer, spec: Value) -> Result<PlanSpec, String> {
         offer.plan(
@@ -219,7 +223,7 @@ mod tests {
         let all = json!({"discovery": {"selector": {}}, "limits": {"concurrent": 1}});
         let update = json!({
             "version": "v1.34.2+k0s.1",
-            "platforms": {"linux-arm64": {"url": "http://u/k", "sha256": "ab"}},
+            "platforms": {"linux-arm64": {"url": "http://u/k", "sha256": "ab".repeat(32)}},
             "targets": {"controllers": all, "workers": all},
         });
         let planned = plan(&Offer::from_index(INDEX).unwrap(), json!({})).unwrap();
@@ -240,6 +244,14 @@ mod tests {
     }
 
     #[test]
+    fn a_file_that_no_node_could_verify_makes_no_plan() {
+        let offer =
+            Offer::from_update("version: v1.0.0\ndownloadURLs: {k0s: {linux-amd64: 'http://u'}}");
+        let refusal = plan(&offer.unwrap(), json!({})).unwrap_err();
+        assert!(refusal.contains("plain HTTP"), "{refusal}");
+    }
+
+    #[test]
     fn a_reply_that_cannot_make_a_plan_is_refused() {
         for text in [
             "",
@@ -254,7 +266,8 @@ mod tests {
             );
         }
         let offer =
-            Offer::from_update("version: v1.0.0\ndownloadURLs: {k0s: {linux-amd64: u}}").unwrap();
+            Offer::from_update("version: v1.0.0\ndownloadURLs: {k0s: {linux-amd64: 'https://u'}}")
+                .unwrap();
         let bundles =
             json!({"planSpec": {"commands": [{"airgapupdate": {"workers": {"discovery": {}}}}]}});
         assert!(

@@ -1,21 +1,23 @@
 //! The two requests that an update server takes.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::Url;
 use serde_json::json;
-use windlass_engine::{Cluster, Error, Object, Resource, Result, kinds, secret::decode};
+use windlass_engine::{Cluster, Error, Object, Resource, Result, kinds};
 
-use super::offer::Offer;
+use super::{
+    offer::Offer,
+    server::{PLAIN_HTTP_ANNOTATION, Request, parse_server},
+    token::Token,
+};
 use crate::{
     api::UpdateSpec,
     machine::{Fleet, Role},
     web,
 };
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(10);
-const LARGEST_REPLY: usize = 1 << 20;
 const CLUSTER_INFO_ANNOTATION: &str = "windlass.dev/send-cluster-info";
 
 pub(super) struct Asker<'a> {
@@ -24,6 +26,7 @@ pub(super) struct Asker<'a> {
     pub spec: &'a UpdateSpec,
     pub fleet: &'a Fleet,
     pub current: &'a str,
+    pub token: Option<&'a Token>,
 }
 
 impl Asker<'_> {
@@ -58,60 +61,27 @@ impl Asker<'_> {
         Ok(namespace.unwrap_or_default().uid().to_owned())
     }
 
-    async fn token(&self) -> Result<Option<String>> {
-        let secrets = Resource::built_in(kinds::SECRET);
-        let secret = self
-            .cluster
-            .get(&secrets, "kube-system", "update-server-token")
-            .await?;
-        let token = secret.and_then(|it| decode(it.text("/data/token")));
-        let token = token.map(|it| String::from_utf8_lossy(&it).trim().to_owned());
-        Ok(token.filter(|it| !it.is_empty()))
-    }
-
     async fn get(
         &self,
         url: Url,
         headers: Vec<(&str, String)>,
         read: fn(&str) -> Result<Offer, String>,
     ) -> Result<Offer> {
-        let (token, shown) = (self.token().await?, web::shown(&url));
-        let asking = async {
-            let mut request = web::client(&[], |it| it.timeout(ANSWER_WITHIN))?.get(url);
-            for (name, value) in headers {
-                request = request.header(name, value);
-            }
-            if let Some(token) = token {
-                request = request.bearer_auth(token);
-            }
-            read(&body(request.send().await.map_err(web::cause)?).await?)
+        let shown = web::shown(&url);
+        let request = Request {
+            url,
+            headers,
+            token: self.token,
+            allows_plain_http: self.config.annotation(PLAIN_HTTP_ANNOTATION) == Some("true"),
         };
-        asking
-            .await
-            .map_err(|why| Error::Malformed(format!("{shown}: {why}")))
+        let offer = request.send().await.and_then(|it| read(&it));
+        offer.map_err(|why| Error::Malformed(format!("{shown}: {why}")))
     }
-}
-
-async fn body(mut reply: reqwest::Response) -> Result<String, String> {
-    if reply.status() != 200 {
-        return Err(format!("the server answered {}", reply.status()));
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(web::cause)? {
-        body.extend(chunk);
-        if body.len() > LARGEST_REPLY {
-            return Err("the reply is over the limit of 1 MiB".to_owned());
-        }
-    }
-    String::from_utf8(body).map_err(|_| "the reply is not UTF-8".to_owned())
 }
 
 /// The index lies below the server's path. The other request replaces that path.
 fn channel_url(spec: &UpdateSpec, is_index: bool) -> Result<Url, String> {
-    let server = match spec.update_server.contains("://") {
-        true => web::url(&spec.update_server),
-        false => web::url(&format!("https://{}", spec.update_server)),
-    };
+    let server = parse_server(&spec.update_server);
     let mut url = server.map_err(|why| format!("updateServer: {why}"))?;
     let channel = Some(spec.channel.as_str())
         .filter(|it| !it.is_empty())

@@ -1,6 +1,6 @@
 //! Evicts a node's pods, all at once and as their disruption budgets allow.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio::time::Instant;
@@ -9,7 +9,7 @@ use windlass_engine::{
     object::text, watch::Observer,
 };
 
-use crate::options::Options;
+use crate::{options::Options, plan::some_of};
 
 const BUDGET: GroupKind = GroupKind::known("policy", "PodDisruptionBudget");
 /// A change of a budget ends the pause early.
@@ -35,11 +35,27 @@ fn stays(pod: &Object) -> bool {
             pod.label("app.kubernetes.io/component"),
             Some("operator" | "agent")
         );
+    // It runs nothing, and an eviction would only lose its result.
+    let has_ended = matches!(pod.text("/status/phase"), "Succeeded" | "Failed");
     is_windlass
+        || (has_ended && pod.controller().is_none())
         || pod.annotation("kubernetes.io/config.mirror").is_some()
         || pod
             .controller()
             .is_some_and(|it| text(&it["kind"]) == "DaemonSet")
+}
+
+/// Names the pods that an eviction would delete for good, if there are any.
+fn unmanaged(pods: &[Arc<Object>]) -> Option<String> {
+    let lost = (pods.iter()).filter(|it| it.controller().is_none() && !it.is_terminating());
+    let names = Vec::from_iter(lost.map(|it| it.id().to_string()));
+    (!names.is_empty()).then(|| {
+        format!(
+            "no controller would replace {}; delete such pods, or annotate the Plan \
+             windlass.dev/drain-unmanaged=true to evict them",
+            some_of(names, ", ")
+        )
+    })
 }
 
 impl Drain {
@@ -54,7 +70,9 @@ impl Drain {
             return Ok(None);
         }
         let query = Query::all(&Resource::built_in(kinds::POD)).on_node(node);
-        let query = query.labelled(&options.drain_selector).metadata();
+        let query = query
+            .labelled(&options.drain_selector)
+            .only(&["/status/phase"]);
         let mut pods = match observer.view(&query).await {
             Ok(view) => view.all(),
             Err(error) if error.is_transient() => return Err(error),
@@ -64,6 +82,10 @@ impl Drain {
         let Some(first) = pods.first() else {
             return Ok(None);
         };
+        // The other pods keep running meanwhile, as this drain may never go ahead.
+        if let Some(why) = unmanaged(&pods).filter(|_| !options.drains_unmanaged) {
+            return Ok(Some((why, None)));
+        }
         let budgets = Query::all(&Resource::built_in(BUDGET)).metadata();
         let budgets = observer.view(&budgets).await.map_or(0, |it| it.revision());
         let living = Vec::from_iter(pods.iter().filter(|it| !it.is_terminating()));
@@ -120,6 +142,27 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_pod_without_a_controller_holds_a_drain_up_until_it_ends() {
+        let owned = |is_controller| json!({"ownerReferences": [{"controller": is_controller}]});
+        let going = json!({"deletionTimestamp": "2031-01-01T00:00:00Z"});
+        for (metadata, phase, expected) in [
+            (json!({}), "Running", true),
+            (json!({}), "Pending", true),
+            (owned(false), "Running", true),
+            (owned(true), "Running", false),
+            (going, "Running", false),
+            (json!({}), "Succeeded", false),
+            (json!({}), "Failed", false),
+        ] {
+            let pod = Arc::new(Object(
+                json!({"metadata": metadata, "status": {"phase": phase}}),
+            ));
+            let holds_up = !stays(&pod) && unmanaged(&[pod]).is_some();
+            assert_eq!(holds_up, expected, "{metadata} {phase}");
+        }
+    }
 
     #[test]
     fn only_pods_that_would_come_straight_back_and_windlass_itself_stay() {

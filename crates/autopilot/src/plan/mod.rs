@@ -10,13 +10,13 @@ mod track;
 
 pub use decide::{Probe, Scene, decide};
 pub use discover::{Labelled, Survey, begin};
-pub use preflight::{REMOVED_APIS, RemovedApi};
+pub use preflight::{REMOVED_APIS, RemovedApi, check_downloads};
 
-/// How many nodes a description names.
+/// How many nodes or pods a description names.
 const NAMED: usize = 8;
 
 /// The first few, and how many more there are.
-fn some_of(mut lines: Vec<String>, separator: &str) -> String {
+pub(crate) fn some_of(mut lines: Vec<String>, separator: &str) -> String {
     if let more @ 1.. = lines.len().saturating_sub(NAMED) {
         lines.truncate(NAMED);
         lines.push(format!("and {more} more"));

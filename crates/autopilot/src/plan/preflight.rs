@@ -6,7 +6,7 @@ use windlass_engine::GroupKind;
 
 use super::{Survey, some_of};
 use crate::{
-    api::{Command, CommandStatus, K0sUpdate, Phase, PlanSpec},
+    api::{Command, CommandStatus, K0sUpdate, Phase, PlanSpec, Platforms},
     machine::Role,
     version::{self, Minor},
     web,
@@ -130,7 +130,7 @@ impl<'a> Preflight<'a> {
     }
 }
 
-/// A k0s node would ignore the signal for any of these, and say nothing.
+/// A k0s node would ignore a malformed signal, and say nothing.
 fn check_form(command: &Command) -> Result<(), String> {
     let versions = [
         command.k0supdate.as_ref().map(|it| &it.version),
@@ -149,11 +149,20 @@ fn check_form(command: &Command) -> Result<(), String> {
         if target.is_some_and(|it| it.limits.concurrent < 1) {
             return Err(format!("{}.limits.concurrent is below 1", phase.field()));
         }
-        for (platform, file) in platforms {
-            web::url(&file.url).map_err(|why| format!("the url for {platform}: {why}"))?;
-            if (file.sha256.iter()).any(|it| !it.is_empty() && !web::is_sha256(it)) {
-                return Err(format!("the sha256 for {platform} is not 64 hex digits"));
-            }
+        check_downloads(platforms)?;
+    }
+    Ok(())
+}
+
+/// Each file must have a URL, and be one that a node can verify.
+pub fn check_downloads(platforms: &Platforms) -> Result<(), String> {
+    for (platform, file) in platforms {
+        let sha256 = file.sha256.as_deref().unwrap_or_default();
+        web::url(&file.url)
+            .and_then(|url| web::check_verifiable(&url, sha256))
+            .map_err(|why| format!("the url for {platform}: {why}"))?;
+        if !sha256.is_empty() && !web::is_sha256(sha256) {
+            return Err(format!("the sha256 for {platform} is not 64 hex digits"));
         }
     }
     Ok(())

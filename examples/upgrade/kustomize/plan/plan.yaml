@@ -10,10 +10,9 @@ spec:
   commands:
     - k0supdate:
         version: ${VERSION}
-        # A real Plan gives each file's sha256 too.
         platforms:
-          linux-amd64: {url: "${RELEASES}/${VERSION}"}
-          linux-arm64: {url: "${RELEASES}/${VERSION}"}
+          linux-amd64: {url: "${RELEASES}/${VERSION}", sha256: "${SHA256}"}
+          linux-arm64: {url: "${RELEASES}/${VERSION}", sha256: "${SHA256}"}
         targets:
           controllers:
             discovery: {selector: {}}

@@ -61,7 +61,7 @@ fn what_is_unsound_is_refused_with_its_reason() {
     let version = |it: &str| with("/k0supdate/version", it.into());
     let file = |it: Value| with("/k0supdate/platforms/linux-amd64", it);
     let only_workers = update("v1.35.0", json!({"workers": all()}));
-    let elsewhere = json!({"linux-arm64": {"url": "http://releases.example/node"}});
+    let elsewhere = json!({"linux-arm64": {"url": "https://releases.example/node"}});
     for (command, state, words) in [
         (version("v1.36.0"), State::Warning, "skips a minor version"),
         (version("v1.33.9"), State::Warning, "take c1, w1 back"),
@@ -72,6 +72,16 @@ fn what_is_unsound_is_refused_with_its_reason() {
             file(json!({"url": "http://x", "sha256": "ab"})),
             State::Warning,
             "64 hex digits",
+        ),
+        (
+            file(json!({"url": "http://x"})),
+            State::Warning,
+            "plain HTTP",
+        ),
+        (
+            file(json!({"url": "HTTP://x", "sha256": ""})),
+            State::Warning,
+            "plain HTTP",
         ),
         (update_all(0), State::Warning, "concurrent is below 1"),
         (json!({}), State::Warning, "neither"),

@@ -26,7 +26,7 @@ fn all() -> Value {
 }
 
 fn update(version: &str, targets: Value) -> Value {
-    let platforms = json!({"linux-amd64": {"url": "http://releases.example/node"}});
+    let platforms = json!({"linux-amd64": {"url": "https://releases.example/node"}});
     json!({"k0supdate": {"version": version, "platforms": platforms, "targets": targets}})
 }
 

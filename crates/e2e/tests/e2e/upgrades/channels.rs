@@ -174,11 +174,14 @@ fn a_cron_schedule_takes_only_a_newer_version_and_a_bad_schedule_is_reported() {
     }
     assert!(fleet.web.visits(INDEX).is_empty() && fleet.web.visits("/edge").is_empty());
 
+    // This protocol has no hashes, so its files must come over TLS.
+    controller.start_agent(&["--ca-file", controller.ca_file().to_str().unwrap()]);
+    let (older, new) = (fleet.release("v1.34.0+k0s.0"), fleet.release(NEW));
+    let files = serving_over_tls(&new.content);
     let answer = |release: &Release| {
-        let urls = json!({"k0s": {"linux-amd64": release.url}});
+        let urls = json!({"k0s": {"linux-amd64": files.url}});
         Reply::ok(&json!({"version": release.version, "downloadURLs": urls}).to_string())
     };
-    let (older, new) = (fleet.release("v1.34.0+k0s.0"), fleet.release(NEW));
     fleet.web.serve("/edge", [answer(&older), answer(&new)]);
     cluster.create(&for_controllers(config(
         &fleet,
@@ -195,4 +198,73 @@ fn a_cron_schedule_takes_only_a_newer_version_and_a_bad_schedule_is_reported() {
         "{visit:?}"
     );
     assert!(!visit.headers.contains_key("authorization"));
+}
+
+fn open_now(fleet: &Fleet, name: &str) -> Object {
+    config(fleet, name, periodic(&[], "12:00", "1h")).option("pause", "true")
+}
+
+fn checking_often(fleet: &Turn) -> Operator {
+    fleet.operator_with(|it| {
+        it.env("TZ", clock_at(12, 30, 0))
+            .env("K0S_UPDATE_PERIOD", "200ms")
+    })
+}
+
+#[test]
+fn a_file_over_plain_http_with_no_hash_makes_no_plan() {
+    let fleet = Turn::take();
+    let (_controller, release) = (fleet.running("c", Role::Controller), fleet.release(NEW));
+    let unverified = Release {
+        sha256: String::new(),
+        ..release.clone()
+    };
+    announce(&fleet, &unverified);
+    let config = fleet.cluster.create(&open_now(&fleet, "careless"));
+    let _operator = checking_often(&fleet);
+    (fleet.cluster).until_event(&config, "CheckFailed", &["plain HTTP", "sha256"]);
+    fleet.cluster.assert_gone(&[&autopilot()]);
+
+    announce(&fleet, &release);
+    fleet.waits_for(&["pause"]);
+}
+
+#[test]
+fn the_token_goes_to_no_server_but_its_own() {
+    let fleet = Turn::take();
+    let (cluster, _controller) = (&fleet.cluster, fleet.running("c", Role::Controller));
+    let (token, other) = (
+        cluster.create(&update_server_token("opensesame")),
+        Web::start(),
+    );
+    let sent = |web: &Web, path| {
+        let next = web.until_visit(path, web.visits(path).len() + 2);
+        next.headers.get("authorization").cloned()
+    };
+    let redirect = |to: &str| [Reply::status(302).header("Location", to)];
+    fleet
+        .web
+        .serve(INDEX, redirect(&format!("{}/first", other.url)));
+    other.serve("/first", redirect("/second"));
+    cluster.create(&open_now(&fleet, "own"));
+    let _operator = checking_often(&fleet);
+    assert_eq!(sent(&fleet.web, INDEX).unwrap(), "Bearer opensesame");
+
+    let elsewhere = json!({"spec": {"updateServer": other.url}});
+    let stranger = cluster.create(&open_now(&fleet, "stranger").with(elsewhere));
+    cluster.until_event(&stranger, "TokenWithheld", &[&fleet.web.url]);
+    for path in ["/first", "/second", INDEX] {
+        assert_eq!(sent(&other, path), None, "{path}");
+    }
+
+    // With two servers and no word on the Secret, neither is assumed.
+    let name = |server: Option<&str>| {
+        let annotations = json!({"windlass.dev/update-server": server});
+        cluster.patch(&token, json!({"metadata": {"annotations": annotations}}));
+    };
+    name(None);
+    assert_eq!([&fleet.web, &other].map(|it| sent(it, INDEX)), [None, None]);
+    name(Some(&other.url));
+    assert_eq!(sent(&other, INDEX).unwrap(), "Bearer opensesame");
+    assert_eq!(sent(&fleet.web, INDEX), None);
 }

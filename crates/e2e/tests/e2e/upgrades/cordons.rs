@@ -47,7 +47,7 @@ fn a_drain_spares_what_belongs_to_the_node_and_what_the_options_say() {
     }}));
     cluster.create(&daemon);
     let scratch = json!({"spec": {"volumes": [{"name": "scratch", "emptyDir": {}}]}});
-    let mirror = (worker.pod(ns, "mirror")).annotated("kubernetes.io/config.mirror", "hash");
+    let mirror = (worker.bare_pod(ns, "mirror")).annotated("kubernetes.io/config.mirror", "hash");
     for pod in [
         worker.pod(ns, "chosen"),
         worker.pod(ns, "other").with(scratch),
@@ -105,4 +105,53 @@ fn only_our_own_cordon_is_lifted_and_only_from_a_ready_and_living_node() {
 
     fleet.completes();
     assert!(!worker.is_cordoned() && set_aside.is_cordoned());
+}
+
+#[test]
+fn a_drain_waits_for_pods_that_nothing_would_replace_unless_the_plan_allows_their_loss() {
+    let fleet = Turn::take();
+    let (cluster, ns, _operator) = (&fleet.cluster, &fleet.scene.ns, fleet.operator());
+    let (worker, release) = (fleet.worker("w"), fleet.release(NEW));
+    let mut uncontrolled = worker.pod(ns, "uncontrolled");
+    uncontrolled.0["metadata"]["ownerReferences"][0]["controller"] = false.into();
+    let (lone, managed) = (worker.bare_pod(ns, "lone"), worker.pod(ns, "managed"));
+    for pod in [&lone, &uncontrolled, &managed] {
+        run(&fleet, pod);
+    }
+    let once = json!({"spec": {"restartPolicy": "Never"}});
+    let finished = cluster.create(&worker.bare_pod(ns, "finished").with(once));
+    cluster.until(&finished, |it| it["status"]["phase"] == "Succeeded");
+
+    fleet.start(&plan(&[release.on_workers(&[&worker]).forced()]));
+    let waiting = fleet.waits_for(&["/lone", "/uncontrolled", "drain-unmanaged"]);
+    assert!(!waiting.description().contains("/finished"));
+    for pod in [&lone, &uncontrolled, &managed] {
+        assert!(!cluster.get(pod).is_terminating(), "{pod}");
+    }
+    assert_eq!(worker.restarted_with(), [""; 0]);
+
+    fleet.set_option("drain-unmanaged", Some("true"));
+    fleet.completes();
+    cluster.assert_gone(&[&lone, &uncontrolled, &managed]);
+    cluster.assert_present(&[&finished]);
+}
+
+#[test]
+fn an_agent_that_drains_its_own_node_waits_for_such_a_pod_too() {
+    let fleet = Turn::take();
+    let (cluster, release) = (&fleet.cluster, fleet.release(NEW));
+    fleet.stock_takes_the_lease(false);
+    let worker = fleet.worker("w");
+    let lone = worker.bare_pod(&fleet.scene.ns, "lone");
+    run(&fleet, &lone);
+
+    worker.send(&release.order());
+    let note = "/metadata/annotations/windlass.dev~1signal-note";
+    cluster.until(&worker.node(), |it| it.text(note).contains("/lone"));
+    assert!(!cluster.get(&lone).is_terminating());
+    assert_eq!(worker.step(), "Cordoning");
+
+    cluster.delete(&lone);
+    worker.until_step("Completed");
+    worker.assert_upgraded(&release);
 }

@@ -16,6 +16,8 @@ fn a_plan_that_is_unsound_or_lacks_a_target_signals_nobody() {
     };
     let sound = release.on_workers(&[&worker]);
     let from = |source| sound.with(json!({"k0supdate": {"platforms": {"linux-amd64": source}}}));
+    let unverified = json!({"platforms": {"linux-amd64": {"sha256": null}}});
+    let bundle = release.as_bundle_for(&[&worker]);
     let ahead = fleet.release("v1.35.0+k0s.0").on_workers(&[&worker]);
 
     for (command, reason) in [
@@ -23,6 +25,12 @@ fn a_plan_that_is_unsound_or_lacks_a_target_signals_nobody() {
         (selecting(json!({"fields": "spec.x=y"})), "spec.x"),
         (from(json!({"url": "no url"})), "url"),
         (from(json!({"sha256": "xyz"})), "sha256"),
+        (from(json!({"sha256": null})), "plain HTTP"),
+        (from(json!({"sha256": ""})).forced(), "plain HTTP"),
+        (
+            bundle.with(json!({"airgapupdate": unverified})),
+            "plain HTTP",
+        ),
         (on_controller("v1.36.0+k0s.0"), "1.36"),
         (on_controller("v1.33.9+k0s.0"), "1.33"),
         (ahead.clone(), "1.35"),

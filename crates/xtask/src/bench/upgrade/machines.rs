@@ -13,6 +13,7 @@ use tokio::{
     task::JoinSet,
     time::sleep,
 };
+use windlass_engine::digest::sha256_hex;
 
 use crate::bench::{
     arena::{Arena, Entrant},
@@ -29,6 +30,7 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 pub struct Machines {
     /// Of the binary.
     pub url: String,
+    pub sha256: String,
     agents: Vec<Child>,
     _tasks: JoinSet<Result<()>>,
 }
@@ -74,6 +76,7 @@ impl Machines {
         }
         Ok(Self {
             url,
+            sha256: sha256_hex(script().as_bytes()),
             agents,
             _tasks: tasks,
         })

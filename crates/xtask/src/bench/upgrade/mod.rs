@@ -75,7 +75,7 @@ async fn upgrade(
     role: &str,
     targets: Api<DynamicObject>,
 ) -> Result<Vec<Duration>> {
-    let file = json!({"url": machines.url});
+    let file = json!({"url": machines.url, "sha256": machines.sha256});
     let command = json!({"k0supdate": {
         "version": VERSION,
         "forceupdate": true,

@@ -111,8 +111,14 @@ impl Machine {
         (self.cluster).patch(&self.node(), json!({"spec": {"unschedulable": cordoned}}));
     }
 
-    /// A pod of no owner on this Node, with its name as the label `app`.
+    /// A pod that a drain evicts. Its controller is its namespace, which makes no other.
     pub fn pod(&self, namespace: &Namespace, name: &str) -> Object {
+        let controller = self.cluster.get(&namespace.manifest());
+        self.bare_pod(namespace, name).owned_by(&controller)
+    }
+
+    /// A pod of no owner on this Node, with its name as the label `app`.
+    pub fn bare_pod(&self, namespace: &Namespace, name: &str) -> Object {
         let pod = namespace.object("v1", "Pod", name).labelled("app", name);
         pod.with(json!({"spec": {
             "nodeName": self.name,

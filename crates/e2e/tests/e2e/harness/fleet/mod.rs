@@ -29,7 +29,7 @@ pub use self::{
     signal::{DATA, VERSION},
     stock::{CENTRAL_CORDONING, STOCK_HOLDER, autopilot_lease, built_in_role, update_server_token},
     turn::{Turn, clock_at},
-    web::{Reply, Web},
+    web::{Reply, Web, redirecting_to, serving_over_tls},
 };
 use super::{Cluster, Object, Scene, observed::Observed};
 

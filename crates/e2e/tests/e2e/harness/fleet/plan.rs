@@ -23,8 +23,8 @@ pub fn named(machines: &[&Machine]) -> Value {
 
 impl Release {
     fn source(&self) -> Object {
-        let platforms = json!({"linux-amd64": {"url": self.url, "sha256": self.sha256}});
-        let platforms = Object(platforms).with(json!({"linux-arm64": {"url": self.url}}));
+        let file = json!({"url": self.url, "sha256": self.sha256});
+        let platforms = json!({"linux-amd64": file, "linux-arm64": file});
         Object(json!({"version": self.version, "platforms": platforms}))
     }
 

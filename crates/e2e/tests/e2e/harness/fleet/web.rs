@@ -1,4 +1,4 @@
-//! Plain HTTP on loopback, written by hand so that a reply can break off.
+//! Web servers on loopback. Plain HTTP is written by hand, so that a reply can break off.
 
 use std::{
     collections::HashMap,
@@ -8,9 +8,14 @@ use std::{
     thread,
 };
 
+use http_body_util::{BodyExt, Full};
 use tokio::{net::TcpListener, task::JoinSet};
 
-use crate::harness::{Gate, RUNTIME, observed::Observed};
+use crate::harness::{
+    Gate, RUNTIME,
+    observed::Observed,
+    server::{Certificate, Hangup, Server, json_response},
+};
 
 #[derive(Clone)]
 pub struct Reply {
@@ -132,7 +137,7 @@ impl Site {
 }
 
 impl Web {
-    pub(super) fn start() -> Self {
+    pub fn start() -> Self {
         let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
         let (listener, site) = (listener.unwrap(), Arc::<Observed<Site>>::default());
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -169,4 +174,25 @@ impl Web {
     pub fn until_visit(&self, path: &str, nth: usize) -> Visit {
         (self.site).until(path, |site| site.visits(path).get(nth - 1).cloned())
     }
+}
+
+/// An HTTPS server that sends every request on to this URL. A machine's `ca_file` vouches for it.
+pub fn redirecting_to(url: &str) -> Server {
+    let (mut server, location) = (Server::bind(Certificate::common()), url.to_owned());
+    server.serve(move |_| {
+        let mut response = json_response(302, &serde_json::Value::Null);
+        (response.headers_mut()).insert(http::header::LOCATION, location.parse().unwrap());
+        async move { Ok(response) }
+    });
+    server
+}
+
+/// The same, but one that answers every request with this file.
+pub fn serving_over_tls(content: &str) -> Server {
+    let (mut server, content) = (Server::bind(Certificate::common()), content.to_owned());
+    server.serve(move |_| {
+        let body = Full::from(content.clone()).map_err(Hangup::from);
+        async move { Ok(http::Response::new(body.boxed_unsync())) }
+    });
+    server
 }

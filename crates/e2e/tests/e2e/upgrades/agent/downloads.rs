@@ -151,3 +151,31 @@ fn a_server_is_trusted_only_if_its_authority_is_known() {
     assert_eq!(worker.carry_out(&order), "Completed");
     assert_eq!(worker.files("data/images"), ["readyz"]);
 }
+
+#[test]
+fn without_a_hash_nothing_is_fetched_over_plain_http_even_after_a_redirect() {
+    let fleet = Fleet::without_operator();
+    let (worker, release) = (fleet.machine("w", Role::Worker), fleet.release(NEW));
+    worker.start_agent(&["--ca-file", worker.ca_file().to_str().unwrap()]);
+    let front = redirecting_to(&release.url);
+    let unverified = |url: &str| Release {
+        url: url.to_owned(),
+        sha256: String::new(),
+        ..release.clone()
+    };
+
+    for source in [unverified(&release.url), unverified(&front.url)] {
+        for order in [source.order(), source.bundle_order()] {
+            assert_eq!(worker.carry_out(&order), "FailedDownload");
+            worker.assert_explains(&["plain HTTP", "sha256"]);
+        }
+    }
+    assert_eq!(fleet.downloads(&release), 0);
+    worker.assert_untouched();
+
+    let verified = Release {
+        url: front.url.clone(),
+        ..release
+    };
+    assert_eq!(worker.carry_out(&verified.order()), "Completed");
+}
