@@ -179,3 +179,58 @@ fn a_stack_asks_for_aws_until_the_running_sandbox_gets_moto() {
     account.set_nonblocking(true).unwrap();
     assert_eq!(account.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
+
+/// The inodes of the sockets that the process of this name holds, among those that run in a folder.
+#[cfg(target_os = "linux")]
+fn sockets_of(program: &str, folder: &Path) -> Vec<String> {
+    let processes = fs::read_dir("/proc").unwrap().flatten().map(|it| it.path());
+    let mut processes =
+        processes.filter(|it| fs::read_link(it.join("cwd")).is_ok_and(|it| it == folder));
+    let is_it =
+        |it: &Path| fs::read_to_string(it.join("comm")).is_ok_and(|it| it.trim() == program);
+    let files = fs::read_dir(processes.find(|it| is_it(it)).unwrap().join("fd")).unwrap();
+    let targets = files.filter_map(|it| fs::read_link(it.ok()?.path()).ok());
+    let inode = |it: &str| Some(it.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned());
+    targets.filter_map(|it| inode(it.to_str()?)).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn etcd_listens_only_in_the_private_folder_also_in_one_that_an_earlier_sandbox_left() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let user = User::new();
+    let home = user.home.path().canonicalize().unwrap();
+    // Too deep for the path of a socket.
+    let state = home.join("deep".repeat(30));
+    let folder = state.join("windlass-sandbox/cluster");
+    fs::create_dir_all(folder.join("etcd/member")).unwrap();
+    for left in ["../turn.lock", "control-plane.lock", "ca.crt", "etcd.log"] {
+        fs::write(folder.join(left), "").unwrap();
+    }
+    let sandbox = |verb| {
+        let mut command = user.command(PROGRAM);
+        Run::start(
+            command
+                .env("WINDLASS_SANDBOX_DIR", &state)
+                .args(["sandbox", verb]),
+        )
+    };
+    sandbox("up").succeeds();
+
+    let sockets = sockets_of("etcd", &folder);
+    let mode = fs::metadata(&folder).unwrap().permissions().mode();
+    let table = fs::read_to_string("/proc/net/unix").unwrap();
+    sandbox("down").succeeds();
+    assert_eq!(mode & 0o777, 0o700);
+    let rows = table
+        .lines()
+        .map(|it| Vec::from_iter(it.split_whitespace()));
+    let own = Vec::from_iter(rows.filter(|it| sockets.iter().any(|inode| inode == it[6])));
+    assert_eq!(own.len(), sockets.len(), "one is not a Unix socket");
+    let names = Vec::from_iter(own.iter().filter_map(|it| it.get(7)));
+    assert!(
+        !names.is_empty() && names.iter().all(|it| !it.contains(['/', '@'])),
+        "{names:?}"
+    );
+}

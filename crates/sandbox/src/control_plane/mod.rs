@@ -20,10 +20,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::Client;
 use tokio::time::{sleep, timeout};
 
-use self::{
-    access::Access,
-    programs::{Ports, Program},
-};
+use self::{access::Access, programs::Program};
 pub(crate) use self::{access::connect, folder::Folder, processes::Processes};
 use crate::{Error, Result, Tools, files, sim};
 
@@ -55,7 +52,7 @@ pub struct ControlPlane {
     /// Where real nodes reach the API server. `None` if the nodes are simulated.
     advertised: Option<Ipv4Addr>,
     tools: Tools,
-    ports: Ports,
+    api_port: u16,
     access: Access,
 }
 
@@ -103,14 +100,14 @@ impl ControlPlane {
         .await?;
         folder.clear()?;
         programs::write_egress_config(folder.path())?;
-        let ports = Ports::pick()?;
-        let access = Access::create(folder.path(), ports.api)?;
+        let api_port = programs::pick_port()?;
+        let access = Access::create(folder.path(), api_port)?;
         let processes = Processes::new(folder)?;
         let mut plane = Self {
             simulator: None,
             processes,
             tools,
-            ports,
+            api_port,
             access,
             runtime,
             advertised,
@@ -124,7 +121,7 @@ impl ControlPlane {
         self.wait(
             "etcd",
             Program::Etcd,
-            startup::port_is_open(self.ports.etcd),
+            startup::socket_exists(&self.state_dir().join(programs::ETCD_SOCKET)),
         )
         .await?;
         self.start_api_server().await?;
@@ -235,7 +232,7 @@ impl ControlPlane {
     }
 
     fn run(&self, program: Program) -> Result<()> {
-        let mut command = program.command(&self.tools, self.state_dir(), self.ports);
+        let mut command = program.command(&self.tools, self.state_dir(), self.api_port);
         command.envs(self.runtime.iter().copied());
         if let (Program::ApiServer, Some(address)) = (program, self.advertised) {
             command.args(programs::for_real_nodes(address));

@@ -1,7 +1,7 @@
 //! The four programs of a control plane and their arguments.
 //!
-//! They run in the state folder and name its files relatively. That keeps the egress socket's
-//! path within the limit of about 100 bytes, however deep the folder is.
+//! They run in the state folder and name its files relatively. That keeps the sockets'
+//! paths within the limit of about 100 bytes, however deep the folder is.
 
 use std::{
     env,
@@ -22,27 +22,15 @@ pub enum Program {
     Scheduler,
 }
 
-#[derive(Clone, Copy)]
-pub struct Ports {
-    pub etcd: u16,
-    pub etcd_peer: u16,
-    pub api: u16,
-}
+/// etcd asks nobody for credentials, so it listens only on sockets in the private state folder.
+/// It wants a socket's name to look like a host and a port.
+pub const ETCD_SOCKET: &str = "etcd-client:0";
+const ETCD_PEER_SOCKET: &str = "etcd-peer:0";
 
-impl Ports {
-    /// Three ports that are free now. Someone else may still take one first.
-    pub fn pick() -> Result<Self> {
-        let pick = || {
-            let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-            let (etcd, etcd_peer, api) = (bind()?, bind()?, bind()?);
-            Ok(Self {
-                etcd: etcd.local_addr()?.port(),
-                etcd_peer: etcd_peer.local_addr()?.port(),
-                api: api.local_addr()?.port(),
-            })
-        };
-        pick().map_err(Error::system("find free ports on 127.0.0.1"))
-    }
+/// A port that is free now. Someone else may still take it first.
+pub fn pick_port() -> Result<u16> {
+    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|it| it.local_addr());
+    Ok((address.map_err(Error::system("find a free port on 127.0.0.1"))?).port())
 }
 
 const API_SERVER: &[&str] = &[
@@ -101,16 +89,16 @@ impl Program {
         }
     }
 
-    pub fn command(self, tools: &Tools, dir: &Path, ports: Ports) -> Command {
+    pub fn command(self, tools: &Tools, dir: &Path, api_port: u16) -> Command {
         let mut command = Command::new(tools.path(self.name()));
         // The user's ETCD_*, KUBERNETES_* and proxy variables are not meant for these programs.
         let kept = env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME");
         command.current_dir(dir).env_clear().envs(kept);
         match self {
-            Self::Etcd => etcd(&mut command, ports),
+            Self::Etcd => etcd(&mut command),
             Self::ApiServer => command
-                .arg(format!("--etcd-servers=http://127.0.0.1:{}", ports.etcd))
-                .arg(format!("--secure-port={}", ports.api))
+                .arg(format!("--etcd-servers=unix://{ETCD_SOCKET}"))
+                .arg(format!("--secure-port={api_port}"))
                 .args(API_SERVER),
             Self::ControllerManager => command.args(API_CLIENT).args(CONTROLLER_MANAGER),
             Self::Scheduler => command.args(API_CLIENT),
@@ -119,9 +107,9 @@ impl Program {
     }
 }
 
-fn etcd(command: &mut Command, ports: Ports) -> &mut Command {
-    let client = format!("http://127.0.0.1:{}", ports.etcd);
-    let peer = format!("http://127.0.0.1:{}", ports.etcd_peer);
+fn etcd(command: &mut Command) -> &mut Command {
+    let client = format!("unix://{ETCD_SOCKET}");
+    let peer = format!("unix://{ETCD_PEER_SOCKET}");
     if cfg!(target_arch = "aarch64") {
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }

@@ -1,6 +1,6 @@
 //! What a new control plane is waited for. The caller sets the deadlines.
 
-use std::{fmt::Debug, net::Ipv4Addr};
+use std::{fmt::Debug, path::Path};
 
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Container, Node, Pod, PodSpec, ServiceAccount},
@@ -13,15 +13,13 @@ use kube::{
     runtime::wait::{Condition, await_condition, conditions},
 };
 use serde::de::DeserializeOwned;
-use tokio::{net::TcpStream, time::sleep};
+use tokio::time::sleep;
 
 use crate::{Error, Result, files::POLL, sim};
 
-pub async fn port_is_open(port: u16) -> Result<()> {
-    while TcpStream::connect((Ipv4Addr::LOCALHOST, port))
-        .await
-        .is_err()
-    {
+/// The whole path may be too long to connect to.
+pub async fn socket_exists(path: &Path) -> Result<()> {
+    while !path.exists() {
         sleep(POLL).await;
     }
     Ok(())

@@ -56,7 +56,7 @@ fn a_cluster_outlives_its_first_runtime_and_an_outage_but_not_its_owner() {
         plane.start_api_server().await.unwrap();
         a_pod_waits_for_its_config_then_runs_and_goes(plane.client().unwrap()).await;
     });
-    let (dir, port) = (plane.state_dir().to_owned(), plane.ports.api);
+    let (dir, port) = (plane.state_dir().to_owned(), plane.api_port);
     drop(plane);
     assert!(!dir.exists());
     assert!(TcpStream::connect(("127.0.0.1", port)).is_err());
