@@ -1,10 +1,11 @@
 //! "Did you mean …?"
 
+use windlass_component::spelling::nearest;
+
 use crate::diagnostic::Report;
 
 /// Past this many diagnostics nobody reads hints, and the search would make the run quadratic.
 const MOST_HINTS: usize = 100;
-const LONGEST_NAME: usize = 100;
 
 /// A clause that names the nearest candidate, or nothing if none is near.
 pub fn hint<'a>(
@@ -12,33 +13,10 @@ pub fn hint<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
     report: &Report,
 ) -> String {
-    if report.count() > MOST_HINTS || given.len() > LONGEST_NAME {
+    if report.count() > MOST_HINTS {
         return String::new();
     }
-    let tolerance = (given.len() / 3).clamp(1, 3);
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(given.len()) <= tolerance)
-        .map(|candidate| (distance(given, candidate), candidate))
-        .filter(|(distance, _)| *distance <= tolerance)
-        .min()
-        .map(|(_, nearest)| format!("; did you mean {nearest}?"))
+    nearest(given, candidates)
+        .map(|nearest| format!("; did you mean {nearest}?"))
         .unwrap_or_default()
-}
-
-/// Insertions, deletions, changes and swaps of neighbours, whatever the case.
-fn distance(a: &str, b: &str) -> usize {
-    let [a, b] = [a, b].map(|text| text.to_ascii_lowercase().into_bytes());
-    let mut cost = vec![Vec::from_iter(0..=b.len()); a.len() + 1];
-    for i in 1..=a.len() {
-        cost[i][0] = i;
-        for j in 1..=b.len() {
-            let changed = cost[i - 1][j - 1] + usize::from(a[i - 1] != b[j - 1]);
-            cost[i][j] = changed.min(cost[i - 1][j] + 1).min(cost[i][j - 1] + 1);
-            if i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] {
-                cost[i][j] = cost[i][j].min(cost[i - 2][j - 2] + 1);
-            }
-        }
-    }
-    cost[a.len()][b.len()]
 }
