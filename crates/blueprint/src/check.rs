@@ -1,7 +1,11 @@
 //! What every object must satisfy before it is stored.
 
 use serde_json::Value;
-use windlass_component::{names::TEMPLATE_ANNOTATION, template};
+use windlass_component::{
+    known_keys::{Mistake, mistakes},
+    names::TEMPLATE_ANNOTATION,
+    template,
+};
 use windlass_engine::{id::split_api_version, kinds, secret};
 
 use crate::{diagnostic::Report, document, manifest::Item};
@@ -72,6 +76,10 @@ pub fn before_substitution(item: &mut Item, report: &mut Report) -> bool {
     }
     for section in ["labels", "annotations"] {
         string_map(item, section, report);
+    }
+    // The later check is put off for an object that waits for an output of Terraform.
+    for mistake in mistakes(&item.object).iter().filter(|it| !it.is_harmless) {
+        report_mistake(item, mistake, report);
     }
     let id = item.object.id();
     if item.object.annotation(TEMPLATE_ANNOTATION).is_some() {
@@ -155,7 +163,9 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
         }
     }
     normalize_secret(item, report);
-    warn_of_idle_switches(item, report);
+    for mistake in mistakes(&item.object) {
+        report_mistake(item, &mistake, report);
+    }
     if let Err(error) = windlass_component::policy::ignored_fields(&item.object) {
         report.error(
             item.place(&["metadata", "annotations", "windlass.dev/ignore-fields"]),
@@ -166,29 +176,12 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
 }
 
 /// `prune: "false"` looks as if it protected the object, and does not.
-fn warn_of_idle_switches(item: &Item, report: &mut Report) {
-    for section in ["labels", "annotations"] {
-        for (key, value) in item.object.0["metadata"][section]
-            .as_object()
-            .into_iter()
-            .flatten()
-        {
-            let known: &[&str] = match key.split_once('/') {
-                Some(("windlass.dev" | "kustomize.toolkit.fluxcd.io", switch)) => match switch {
-                    "prune" | "reconcile" | "force" | "substitute" | "rollout" => {
-                        &["enabled", "disabled"]
-                    }
-                    "ssa" => &["Override", "Merge", "IfNotPresent", "Ignore"],
-                    _ => continue,
-                },
-                _ => continue,
-            };
-            let value = value.as_str().unwrap_or_default();
-            if !value.contains("${") && !known.iter().any(|one| one.eq_ignore_ascii_case(value)) {
-                let message = format!("{key} has no effect unless it is {}", known.join(" or "));
-                report.warn(item.place(&["metadata", section, key]), message);
-            }
-        }
+fn report_mistake(item: &Item, mistake: &Mistake, report: &mut Report) {
+    let place = &item.node.nearest(&mistake.path).place;
+    let message = format!("{}: {mistake}", item.object.id());
+    match mistake.is_harmless {
+        true => report.warn(place, message),
+        false => report.error(place, message),
     }
 }
 

@@ -2,12 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use windlass_component::template::{is_variable_name, plain_scalar};
+use windlass_component::{
+    known_keys::means_keeping,
+    spelling::nearest,
+    template::{is_variable_name, plain_scalar},
+};
 use windlass_engine::GoDuration;
 
-use crate::{diagnostic::Report, suggest, yaml::Node};
+use crate::{diagnostic::Report, yaml::Node};
 
-/// Warns, when dropped, of the keys that nobody asked for.
+/// Nothing is lost if one of these is misspelt, and so has its default.
+const HARMLESS: [&str; 6] = [
+    "authors",
+    "description",
+    "interval",
+    "message",
+    "messages",
+    "retryInterval",
+];
+/// These keep something from being deleted, so they must not be ignored where they do not belong either.
+const SAFEGUARDS: [&str; 2] = ["destroy", "prune"];
+/// Flux's and Terraform's fields for what `destroy: false` does.
+const FOREIGN_SAFEGUARDS: [&str; 2] = ["deletionPolicy", "preventDestroy"];
+
+/// The fields of one map. When it is dropped, the keys that nobody asked for are reported.
 pub struct Fields<'a, 'r> {
     pub node: &'a Node,
     pub report: &'r mut Report,
@@ -125,17 +143,46 @@ impl<'a, 'r> Fields<'a, 'r> {
             .map(|value| variables(value, key, self.report))
             .unwrap_or_default()
     }
+
+    /// A field that is like no known one may be a later Windsor's. A near miss is a slip.
+    fn report_unknown(&mut self, key: &Node) {
+        let (name, place) = (key.text(), &key.place);
+        let is_for_keeping = || means_keeping(name) || nearest(name, FOREIGN_SAFEGUARDS).is_some();
+        match (
+            nearest(name, self.asked.iter().copied()),
+            nearest(name, SAFEGUARDS),
+        ) {
+            (Some(meant), _) if HARMLESS.contains(&meant) => {
+                let message = format!("unknown field {name} is ignored; did you mean {meant}?");
+                self.report.warn(place, message);
+            }
+            (Some(meant), _) => {
+                let message = format!("unknown field {name}; did you mean {meant}?");
+                self.report.error(place, message);
+            }
+            (None, Some(meant)) => {
+                let message = format!(
+                    "{name} has no effect here; {meant} is a field of a component, such as an entry of kustomize"
+                );
+                self.report.error(place, message);
+            }
+            _ if self.asked.contains(&"destroy") && is_for_keeping() => {
+                let message = format!("unknown field {name}; did you mean destroy: false?");
+                self.report.error(place, message);
+            }
+            _ => self
+                .report
+                .warn(place, format!("unknown field {name} is ignored")),
+        }
+    }
 }
 
 impl Drop for Fields<'_, '_> {
     fn drop(&mut self) {
-        for (key, _) in self.node.entries() {
+        let node = self.node;
+        for (key, _) in node.entries() {
             if !self.asked.contains(&key.text()) {
-                let hint = suggest::hint(key.text(), self.asked.iter().copied(), self.report);
-                self.report.warn(
-                    &key.place,
-                    format!("unknown field {} is ignored{hint}", key.text()),
-                );
+                self.report_unknown(key);
             }
         }
     }

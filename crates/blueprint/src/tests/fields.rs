@@ -216,20 +216,55 @@ kustomize: [{name: a, timeout: {duration: 9s}, substitutions: {A: low, B: 1.10},
 #[test]
 fn what_would_silently_do_nothing_is_a_warning() {
     Folder::blueprint(
-        "message: [{text: Done}]\nkustomize:\n- name: a\n  dependOn: [b]\n- name: empty",
+        "message: [{text: Done}]\nkustomize:\n- name: a\n  colour: [b]\n- name: empty",
     )
     .with(&[
         ("kustomize/empty/unsaved.yaml", ""),
         (
             "kustomize/a/a.yaml",
-            &config_map("a, annotations: {windlass.dev/prune: 'false', windlass.dev/ssa: merge}"),
+            &config_map("a, annotations: {kustomize.toolkit.fluxcd.io/force: 'true', windlass.dev/ssa: merge}"),
         ),
     ])
     .warns(&[
         "blueprint.yaml:4: unknown field message is ignored; did you mean messages?",
-        "blueprint.yaml:7: unknown field dependOn is ignored; did you mean dependsOn?",
+        "blueprint.yaml:7: unknown field colour is ignored",
         "blueprint.yaml:8: empty has no objects",
-        "kustomize/a/a.yaml:3: windlass.dev/prune has no effect unless it is enabled or disabled",
+        "kustomize/a/a.yaml:3: ConfigMap a: kustomize.toolkit.fluxcd.io/force has no effect unless it is enabled or disabled",
         "kustomize/empty/unsaved.yaml: the file is empty",
     ]);
+}
+
+#[test]
+fn a_near_miss_that_could_lose_something_is_refused() {
+    for (field, expected) in [
+        (
+            "destory: false",
+            "unknown field destory; did you mean destroy?",
+        ),
+        ("Prune: false", "unknown field Prune; did you mean prune?"),
+        (
+            "dependOn: [b]",
+            "unknown field dependOn; did you mean dependsOn?",
+        ),
+        (
+            "clean_up: [b]",
+            "unknown field clean_up; did you mean cleanup?",
+        ),
+        (
+            "keep: true",
+            "unknown field keep; did you mean destroy: false?",
+        ),
+        (
+            "deletionPolicy: Orphan",
+            "unknown field deletionPolicy; did you mean destroy: false?",
+        ),
+        ("postBuild: {destroy: false}", "destroy has no effect here"),
+    ] {
+        let body = format!("kustomize:\n- name: a\n  {field}");
+        Folder::blueprint(&body).refuses("", &[&format!("blueprint.yaml:6: {expected}")]);
+        Folder::project(&body).refuses(
+            "",
+            &[&format!("contexts/local/blueprint.yaml:6: {expected}")],
+        );
+    }
 }

@@ -23,6 +23,7 @@ mod installation;
 mod limits;
 mod mistakes;
 mod moves;
+mod near_misses;
 mod one_writer;
 mod only;
 mod openshift;
