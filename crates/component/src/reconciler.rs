@@ -16,6 +16,7 @@ use crate::{
     context::Context,
     delete::data,
     flux::Rise,
+    known_keys,
     placed::Placed,
     progress::{Phase, Progress, Reason, objects, some_of},
     prune::Pruning,
@@ -77,7 +78,7 @@ fn check_objects(record: &Record) -> Result<()> {
             ));
         }
     }
-    Ok(())
+    known_keys::check_record(record)
 }
 
 /// The objects of a record whose payload is open, with its rules.

@@ -1,5 +1,6 @@
 //! What becomes of Helm's hooks and tests, which `helm template` prints among the other objects.
 
+use windlass_component::known_keys::mistakes;
 use windlass_engine::{Object, kinds, order::STEP_ANNOTATION};
 
 use crate::{
@@ -88,6 +89,11 @@ pub fn sort(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
             }
             Role::Cleanup => object.set_annotation(CHOICE, CLEANUP),
             Role::Dropped => return false,
+            // It stays to be refused, since a backup could be left out for a misspelt `run`.
+            Role::LeftOut(_)
+                if mistakes(object)
+                    .iter()
+                    .any(|it| it.message.contains(CHOICE)) => {}
             Role::LeftOut(advice) => {
                 let events = object.annotation(HOOK).unwrap_or_default();
                 report.warn(
