@@ -12,21 +12,14 @@ use crate::{
     args::Encoding,
     connection::{Connecting, Connection},
     failure::Failure,
-    installation::{self, Controller, Options, crds, preflight, sandbox, takeover::Originals},
+    installation::{
+        self, Controller, Options, RESERVED_FLAGS, crds, earlier, preflight, sandbox,
+        takeover::Originals,
+    },
     output::Message,
     session::Session,
     suggest,
 };
-
-/// The operator's flags that the roles, the ports and the probes depend on.
-const RESERVED_FLAGS: [&str; 6] = [
-    "controllers",
-    "health-probe-bind-address",
-    "metrics-bind-address",
-    "webhook-bind-address",
-    "webhook-cert-dir",
-    "webhook-url",
-];
 
 #[derive(Args)]
 pub struct Install {
@@ -35,10 +28,13 @@ pub struct Install {
     /// Take over an installation or a CRD that another tool made, or from the Cloud SQL Proxy Operator
     #[arg(long)]
     adopt: bool,
+    /// Drop the operator's flags, variables, annotations and certificate that are not given again
+    #[arg(long)]
+    reset_options: bool,
 }
 
 impl Install {
-    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+    pub async fn run(mut self, session: &Session) -> Result<(), Failure> {
         check_options(&self.options).map_err(Failure::Usage)?;
         if session.global.output == Encoding::Yaml {
             print(installation::manifests(&self.options), session);
@@ -75,7 +71,7 @@ impl Install {
     }
 
     async fn lay_groundwork(
-        &self,
+        &mut self,
         connection: &Connection,
         session: &Session,
     ) -> Result<Originals, Failure> {
@@ -87,6 +83,14 @@ impl Install {
         let aim = suggest::aim(&target);
         let originals = Originals::find(cluster, &self.options.controllers).await?;
         let mut warnings = originals.check(self.adopt, &aim)?;
+        if !self.reset_options {
+            warnings.extend(earlier::keep(cluster, &mut self.options).await?);
+            let advise =
+                |why| format!("{why}; that is from the last install, and --reset-options drops it");
+            check_options(&self.options)
+                .map_err(advise)
+                .map_err(Failure::Usage)?;
+        }
         warnings.extend(preflight::check(cluster, &self.options, self.adopt, &aim).await?);
         for message in warnings {
             (session.output).send(Message::Run(Event::Warning { message }));

@@ -100,6 +100,17 @@ fn serve_webhook(pod: &mut Value, certificate: Option<&str>) {
     }
 }
 
+/// The operator's container in a Deployment.
+pub fn container_of(deployment: &Object) -> &Value {
+    deployment.0.pointer(CONTAINER).unwrap_or(&Value::Null)
+}
+
+/// The Secret from which a Deployment's webhook has its certificate.
+pub fn certificate_of(deployment: &Object) -> Option<&str> {
+    let mut volumes = deployment.list("/spec/template/spec/volumes").iter();
+    volumes.find(|it| it["name"] == "certificate")?["secret"]["secretName"].as_str()
+}
+
 /// The names of the controllers that a Deployment runs.
 pub fn controllers(deployment: &Object) -> Vec<String> {
     let mut arguments = deployment.list(&format!("{CONTAINER}/args")).iter();

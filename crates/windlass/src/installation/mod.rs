@@ -5,6 +5,7 @@ mod census;
 mod controllers;
 pub mod crds;
 mod deployment;
+pub mod earlier;
 mod options;
 pub mod preflight;
 pub mod removal;
@@ -24,7 +25,7 @@ use windlass_engine::Object;
 use self::deployment::{deployment, disruption_budget};
 pub use self::{
     controllers::{Controller, Controllers},
-    options::Options,
+    options::{Options, RESERVED_FLAGS},
 };
 use crate::failure::Failure;
 

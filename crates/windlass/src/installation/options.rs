@@ -10,6 +10,15 @@ use super::{Controller, Controllers};
 const DEFAULT_IMAGE: &str = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION"));
 /// The Deployment and the records show their values to anyone who can read them.
 const SECRET_VARIABLES: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+/// The operator's flags that the roles, the ports and the probes depend on.
+pub const RESERVED_FLAGS: [&str; 6] = [
+    "controllers",
+    "health-probe-bind-address",
+    "metrics-bind-address",
+    "webhook-bind-address",
+    "webhook-cert-dir",
+    "webhook-url",
+];
 
 pub type Pairs = BTreeMap<String, String>;
 
@@ -22,13 +31,13 @@ pub struct Options {
     pub image: String,
     /// A variable in the operator's environment; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
-    operator_env: Vec<(String, String)>,
+    pub operator_env: Vec<(String, String)>,
     /// A Secret in windlass-system whose keys become such variables; repeatable
     #[arg(long, value_name = "SECRET", value_parser = object_name)]
     pub operator_env_from: Vec<String>,
     /// An annotation of its ServiceAccount, such as eks.amazonaws.com/role-arn=ARN; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = annotation)]
-    service_account_annotation: Vec<(String, String)>,
+    pub service_account_annotation: Vec<(String, String)>,
     /// A Secret in windlass-system with the webhook's tls.crt, tls.key and ca.crt [default: self-issued]
     #[arg(long, value_name = "SECRET", value_parser = object_name)]
     pub webhook_cert_secret: Option<String>,

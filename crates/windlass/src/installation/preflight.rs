@@ -72,13 +72,11 @@ async fn check_nothing_is_stranded(
     )
 }
 
-/// `install` keeps no earlier options, and to lose one such as --dry-run changes much.
+/// To lose a setting such as --dry-run changes much, even on request.
 fn forgotten_settings(live: &Object, wanted: &Object) -> Option<String> {
     let [live, wanted]: [BTreeSet<_>; 2] = [live, wanted].map(deployment::settings);
     let lost = Vec::from_iter(live.difference(&wanted).map(String::as_str)).join(", ");
-    (!lost.is_empty()).then(|| {
-        format!("the operator loses {lost}; install keeps no earlier options, so repeat those that should stay")
-    })
+    (!lost.is_empty()).then(|| format!("the operator loses {lost}; repeat those that should stay"))
 }
 
 async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Object>, Failure> {

@@ -230,9 +230,17 @@ fn the_operator_gets_its_settings_and_new_pods_for_a_new_identity() {
         json!([{"secretRef": {"name": "keys"}}])
     );
 
-    let lost = ["--region", "AWS_REGION", "keys", "ServiceAccount"];
+    let settings = ["--region", "AWS_REGION", "keys", "ServiceAccount"];
     let mut plain = scene.run(&["install", "-o", "json"]);
-    plain.succeeds().reports("warning", &lost);
+    plain.succeeds().reports("warning", &settings);
+    plain.sent_no(writing(&operator)).sent_no(writing(&account));
+
+    let mut reset = scene.run(&["install", "--reset-options", "-o", "json"]);
+    reset.succeeds().reports("warning", &settings);
+    let left = [&operator, &account].map(|it| cluster.get(it).0.to_string());
+    for setting in ["--region", "AWS_REGION", "envFrom", "x.test/role"] {
+        assert!(!left.concat().contains(setting), "{setting}");
+    }
 }
 
 #[test]
