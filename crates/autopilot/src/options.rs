@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr, time::Duration};
 
 use jiff::Timestamp;
+use windlass_component::known_keys::mistakes;
 use windlass_engine::{GoDuration, Object};
 
 use crate::{
@@ -68,7 +69,7 @@ impl Options {
     pub fn of(plan: Option<&Object>) -> Self {
         let mut read = Reader {
             plan: plan.unwrap_or(&Object(serde_json::Value::Null)),
-            faults: Vec::new(),
+            faults: plan.map(Self::misspelt).unwrap_or_default(),
         };
         Self {
             is_paused: read.get("pause").unwrap_or(false),
@@ -86,6 +87,15 @@ impl Options {
             deadline: read.get("deadline"),
             faults: read.faults,
         }
+    }
+
+    /// Says which keys only look like options. A misspelt `window` would let nodes restart at any hour.
+    pub(crate) fn misspelt(object: &Object) -> Vec<String> {
+        // The value of a real option is judged when it is read.
+        let is_option = |path: &[String]| matches!(path, [_, section, key] if section == "annotations" && Self::keys().any(|it| it == *key));
+        let found = mistakes(object).into_iter();
+        let found = found.filter(|it| !it.is_harmless && !is_option(&it.path));
+        found.map(|it| it.message).collect()
     }
 
     /// The annotations that are options.
@@ -196,6 +206,20 @@ mod tests {
                 matches!(&faults[..], [only] if only.contains(name)),
                 "{name}"
             );
+        }
+    }
+
+    #[test]
+    fn a_misspelt_option_is_a_fault_and_a_real_one_is_known_to_blueprints() {
+        let faults = with("windw", "22:00 6h").faults;
+        assert!(
+            faults
+                .concat()
+                .contains("did you mean windlass.dev/window?")
+        );
+        for key in Options::keys() {
+            let plan = Object(json!({"metadata": {"annotations": {&key: "true"}}}));
+            assert_eq!(mistakes(&plan), [], "{key}");
         }
     }
 

@@ -138,6 +138,10 @@ impl Follower {
     }
 
     async fn check(&self, config: &Object, spec: &UpdateSpec, schedule: &Schedule) -> Result<()> {
+        // It would not be passed on, and the Plan would run without it.
+        if let Some(fault) = Options::misspelt(config).pop() {
+            return Err(Error::Malformed(fault));
+        }
         let cluster = &self.harness.cluster;
         // Not this task's observer, which every Node would then wake.
         let fleet = Fleet::observe(&Observer::new(cluster)).await?;

@@ -27,7 +27,8 @@ fn no_node_starts_during_a_pause_outside_the_window_or_behind_an_unready_gate() 
     let mut last = ("pause", None);
     for (option, value, words, lifted) in [
         ("soak", "a while", "soak", None),
-        ("window", "12:00 1h", "window", Some("23:00 2h")),
+        ("widnow", "12:00 1h", "did you mean", None),
+        ("window", "12:00 1h", "window opens", Some("23:00 2h")),
         ("health-gates", &gate, "dns", None),
     ] {
         fleet.set_option(option, Some(value));
