@@ -142,6 +142,21 @@ fn stacks_in(endpoint: &str) -> String {
     io::read_to_string(stream).unwrap()
 }
 
+/// Only root can act as another user.
+#[cfg(target_os = "linux")]
+fn assert_no_answer_for_another_user(endpoint: &str) {
+    const ASK: &str = r#"exec 3<>"/dev/tcp/127.0.0.1/$0"; printf 'GET /moto-api/data.json HTTP/1.0\r\n\r\n' >&3; head -c 4 <&3"#;
+    let answer = |uid| {
+        let mut shell = Command::new("/bin/bash");
+        shell.args(["-c", ASK, endpoint.rsplit(':').next().unwrap()]);
+        shell.current_dir("/").uid(uid).output().unwrap().stdout
+    };
+    if rustix::process::geteuid().is_root() {
+        assert_eq!(answer(0), b"HTTP");
+        assert_eq!(answer(65534), b"");
+    }
+}
+
 #[test]
 fn a_stack_asks_for_aws_until_the_running_sandbox_gets_moto() {
     let user = User::new();
@@ -172,6 +187,8 @@ fn a_stack_asks_for_aws_until_the_running_sandbox_gets_moto() {
     let id = get(".status.stackID");
     assert!(id.starts_with("arn:aws:cloudformation:us-east-1:"), "{id}");
     assert!(stacks_in(&endpoint).contains(&id));
+    #[cfg(target_os = "linux")]
+    assert_no_answer_for_another_user(&endpoint);
     let mut moto = TcpStream::connect(endpoint.trim_start_matches("http://")).unwrap();
 
     user.run(&["sandbox", "down"]).succeeds();

@@ -37,7 +37,7 @@ impl Moto {
         let venv = blocking(venv).await?;
         let processes = Processes::new(Folder::temporary()?)?;
         Ok(Self {
-            endpoint: launch(&processes, &venv).await?,
+            endpoint: launch(&processes, &venv, Audience::Anyone).await?,
             _processes: processes,
         })
     }
@@ -71,13 +71,30 @@ pub(crate) fn venv() -> Result<PathBuf> {
     tools::venv_with(FOLDER, REQUIREMENT, BYTES)
 }
 
+/// Which users of the machine moto answers.
+#[derive(Clone, Copy)]
+pub(crate) enum Audience {
+    /// Tests have nothing to hide, and too many connections to look each one up.
+    Anyone,
+    /// Only Linux says whose a connection is. Elsewhere, this is anyone too.
+    Owner,
+}
+
 /// Starts moto as one of `processes`, and returns its endpoint.
-pub(crate) async fn launch(processes: &Processes, venv: &Path) -> Result<String> {
+pub(crate) async fn launch(
+    processes: &Processes,
+    venv: &Path,
+    audience: Audience,
+) -> Result<String> {
     let published = processes.dir().join("moto.url");
     files::remove(&published)?;
     let mut moto = tools::python(venv);
     moto.args(["-c", include_str!("serve_moto.py")])
         .arg(&published)
+        .arg(match audience {
+            Audience::Anyone => "anyone",
+            Audience::Owner => "owner",
+        })
         .current_dir(processes.dir())
         .env_clear()
         // Without it, moto finds the user's ~/.aws.

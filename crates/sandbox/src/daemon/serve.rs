@@ -86,7 +86,7 @@ async fn run(home: &Home, options: Options, mut tenant: impl Tenant) -> Result<(
             failure = plane.failure() => break failure,
             venv = aws_request(home), if !matches!(ready.aws, Aws::At(_)) => venv,
         };
-        ready.aws = match aws::launch(plane.processes(), &venv).await {
+        ready.aws = match aws::launch(plane.processes(), &venv, aws::Audience::Owner).await {
             Ok(endpoint) => {
                 tenant.use_aws(&plane, &endpoint).await?;
                 Aws::At(endpoint)
