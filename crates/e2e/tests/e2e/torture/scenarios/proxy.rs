@@ -78,7 +78,7 @@ impl Scenario for Proxy {
         let (pods, writes) = (self.web.pods(), writing(&self.proxy));
         let releases =
             move |it: &Request| writes(it) && it.body["metadata"]["finalizers"] == json!([]);
-        let (evicted, is_eviction) = (pods.clone(), |it: &Request| it.path.ends_with("/eviction"));
+        let is_eviction = |it: &Request| it.path.ends_with("/eviction");
         vec![
             rule(
                 "it outlives the last pod that runs its proxy",
@@ -90,18 +90,8 @@ impl Scenario for Proxy {
                         .all(|it| it.proxies().is_empty() || it["status"]["phase"] != "Running")
                 },
             ),
-            // A pod can start without its proxy until the registration names the AuthProxyWorkload.
-            rule(
-                "only a pod that missed injection is evicted",
-                is_eviction,
-                move |cluster| {
-                    cluster
-                        .list(evicted.clone())
-                        .iter()
-                        .any(|it| it.proxies().is_empty())
-                },
-            )
-            .only_after_faults(),
+            // While the only operator is dead, no pod starts without its proxy.
+            rule("no pod has to be evicted", is_eviction, |_| false).only_after_faults(),
         ]
     }
 
