@@ -14,6 +14,7 @@ mod kubeconfig;
 mod logging;
 mod output;
 mod project;
+mod prompt;
 mod serving;
 mod session;
 mod stop;

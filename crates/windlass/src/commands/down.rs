@@ -1,12 +1,6 @@
 //! `windlass down`.
 
-use std::{
-    io::{self, IsTerminal},
-    thread,
-};
-
 use clap::Args;
-use tokio::sync::oneshot;
 use windlass_component::{
     event::Plan,
     names,
@@ -21,6 +15,7 @@ use crate::{
     inquest::Inquest,
     output::{Message, Output},
     project::teardown::Teardown,
+    prompt,
     session::Session,
 };
 
@@ -93,7 +88,7 @@ pub fn record_name(name: &str) -> Result<String, &'static str> {
 
 impl Down {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        if self.must_ask() && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        if self.must_ask() && !prompt::has_terminal() {
             let problem = "there is no terminal to ask on, so down needs --yes or --confirm=NAME";
             return Err(Failure::Usage(problem.into()));
         }
@@ -175,28 +170,5 @@ impl Down {
 }
 
 async fn ask(output: &Output, plan: &Plan) -> bool {
-    output.send(Message::Question(plan.clone()));
-    let mut prompt = OpenLine(Some(output));
-    // A read cannot be cancelled, so it gets a thread that nothing waits for.
-    let (sender, answer) = oneshot::channel();
-    thread::spawn(move || {
-        let mut line = String::new();
-        sender.send(io::stdin().read_line(&mut line).map(|_| line))
-    });
-    let Ok(Ok(line)) = answer.await else {
-        return false;
-    };
-    prompt.0.take_if(|_| line.ends_with('\n'));
-    matches!(line.trim().to_lowercase().as_str(), "y" | "yes")
-}
-
-/// Ends the prompt's line when the user has not: on Ctrl-C, Ctrl-D or a timeout.
-struct OpenLine<'a>(Option<&'a Output>);
-
-impl Drop for OpenLine<'_> {
-    fn drop(&mut self) {
-        if let Some(output) = self.0 {
-            output.note("");
-        }
-    }
+    prompt::confirm(output, Message::Question(plan.clone())).await
 }
