@@ -7,7 +7,15 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use crate::{Cause, Problem, files, literal};
+use crate::{Cause, Problem, files, layout::LastBackend, literal};
+
+/// The settings that say which bucket, container or namespace holds the states.
+const STORE_SETTINGS: [&str; 4] = [
+    "bucket",
+    "storage_account_name",
+    "container_name",
+    "namespace",
+];
 
 /// `terraform.backend`. It has no `Debug`, as its settings may hold credentials.
 #[derive(Clone, Default)]
@@ -98,6 +106,16 @@ impl Backend {
             _ => ("key", format!("{}{id}/terraform.tfstate", self.prefix)),
         };
         (key, self.setting(key).unwrap_or(derived))
+    }
+
+    /// Whether a component's state is the one that an earlier `init` reached.
+    pub(crate) fn leads_to(&self, id: &str, last: &LastBackend) -> bool {
+        let (key, address) = self.address(id);
+        let is_same = |key: &str, now: &str| last.config.get(key).is_some_and(|it| it == now);
+        let mut store = STORE_SETTINGS.iter();
+        last.kind == self.kind.name()
+            && is_same(key, &address)
+            && store.all(|key| self.setting(key).is_none_or(|now| is_same(key, &now)))
     }
 
     /// The values of `-backend-config` for a remote backend, weakest first.

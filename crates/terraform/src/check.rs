@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Map, Value};
+
 use crate::{
     Component, Module, Problem, Terraform, Workspace,
     environment::{self, Variables, lookup},
@@ -80,6 +82,24 @@ pub fn check(
     })
 }
 
+/// Its mistakes are passed over: they must not stop a project that does not use Terraform.
+pub fn without_components(workspace: Workspace) -> Terraform {
+    let (mut ignored, mut secrets) = (Vec::new(), Redactor::default());
+    let environment = environment::shared(&workspace, &mut secrets, &mut ignored);
+    let search = lookup(&environment, "PATH").unwrap_or_default();
+    Terraform {
+        program: program::find(workspace.driver.as_deref(), &search)
+            .unwrap_or_else(|_| "tofu".into()),
+        graph: Graph::new(&[], &mut ignored),
+        workspace,
+        environment,
+        secrets,
+        units: Vec::new(),
+        holder: None,
+        tier: Default::default(),
+    }
+}
+
 fn settings(
     workspace: &Workspace,
     environment: &Variables,
@@ -90,11 +110,17 @@ fn settings(
         let reason = "only the default workspace is supported; use a context instead";
         problems.push(Problem::setting("TF_WORKSPACE", reason));
     }
-    for (key, value) in &workspace.backend.settings {
+    for key in workspace.backend.settings.keys() {
         if hcl_edit::Ident::try_new(key.as_str()).is_err() {
             let reason = format!("{key:?} is not the name of a setting");
             problems.push(Problem::setting("terraform.backend", reason));
         }
+    }
+    learn_credentials(&workspace.backend.settings, secrets);
+}
+
+pub fn learn_credentials(settings: &Map<String, Value>, secrets: &mut Redactor) {
+    for (key, value) in settings {
         if CREDENTIALS.iter().any(|word| key.contains(word)) {
             secrets.add(value);
         }

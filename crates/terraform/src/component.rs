@@ -65,3 +65,8 @@ impl Component {
         self.name.as_deref().filter(|name| !name.is_empty())
     }
 }
+
+/// Whether the component of this id makes the cluster, by Windsor's convention.
+pub fn makes_cluster(id: &str) -> bool {
+    id == "cluster" || id.starts_with("cluster/")
+}

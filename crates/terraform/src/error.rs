@@ -2,7 +2,7 @@
 
 use std::{fmt, io, path::PathBuf};
 
-use crate::{Outputs, Step};
+use crate::{DestructivePlan, Outputs, Step};
 
 /// The failure of a whole operation.
 #[derive(Debug, thiserror::Error)]
@@ -130,6 +130,9 @@ pub enum Cause {
         /// Its errors.
         message: String,
     },
+    /// Its plan destroys resources, and the user did not agree.
+    #[error("it was not applied, as its plan destroys or replaces these resources:\n{0}")]
+    NoConsent(DestructivePlan),
     /// The state is unknown, which is not the same as empty.
     #[error("cannot read its state: {0}")]
     UnreadableState(String),

@@ -7,6 +7,8 @@ use futures::{
     future::{BoxFuture, Shared},
 };
 
+use crate::{Cause, DestructivePlan};
+
 /// Something that happened to one component. No event holds a sensitive value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -51,7 +53,9 @@ pub enum Step {
     MoveState(Place),
     /// `plan`.
     Plan,
-    /// `apply`.
+    /// `plan`, which is saved for an apply.
+    SavePlan,
+    /// `apply` of the saved plan.
     Apply,
     /// `destroy`.
     Destroy,
@@ -63,7 +67,7 @@ impl fmt::Display for Step {
             Self::Init => "init",
             Self::ReadState => "state pull",
             Self::MoveState(_) => "state push",
-            Self::Plan => "plan",
+            Self::Plan | Self::SavePlan => "plan",
             Self::Apply => "apply",
             Self::Destroy => "destroy",
         })
@@ -107,22 +111,45 @@ pub enum Outcome {
 
 pub(crate) type Stop = Shared<BoxFuture<'static, ()>>;
 
+type Ask = dyn Fn(DestructivePlan) -> BoxFuture<'static, bool> + Send + Sync;
+
 /// The user's side of an operation. One may serve several in a row.
 pub struct Observer {
     sink: Box<dyn Fn(Event) + Send + Sync>,
+    ask: Box<Ask>,
     pub(crate) stop: Stop,
 }
 
 impl Observer {
     /// Sends events to `sink`. Once `stop` resolves, each running program gets one SIGINT and is
-    /// awaited, and no other starts.
+    /// awaited, and no other starts. It consents to nothing.
     pub fn new(
         sink: impl Fn(Event) + Send + Sync + 'static,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Self {
         Self {
             sink: Box::new(sink),
+            ask: Box::new(|_| async { false }.boxed()),
             stop: stop.boxed().shared(),
+        }
+    }
+
+    /// Lets `ask` decide whether a plan that destroys resources is applied. Several components may ask at once.
+    pub fn asking<F: Future<Output = bool> + Send + 'static>(
+        self,
+        ask: impl Fn(DestructivePlan) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            ask: Box::new(move |plan| ask(plan).boxed()),
+            ..self
+        }
+    }
+
+    pub(crate) async fn obtain_consent(&self, plan: DestructivePlan) -> Result<(), Cause> {
+        tokio::select! {
+            biased;
+            () = self.stop.clone() => Err(Cause::Stopped),
+            agrees = (self.ask)(plan.clone()) => agrees.then_some(()).ok_or(Cause::NoConsent(plan)),
         }
     }
 

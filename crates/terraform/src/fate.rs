@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Component, graph::Graph};
+use crate::{Component, graph::Graph, makes_cluster};
 
 /// What a component with `destroy: false` keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,6 +10,8 @@ pub enum Staying {
     /// Itself, all that it depends on or reads, and the backend that holds its state.
     #[default]
     WithDependencies,
+    /// The same, unless it needs the component that makes the cluster. It then lives there, and keeps nothing.
+    OutsideCluster,
     /// Only itself, as in Windsor, where the flag often means "goes with its cluster".
     Alone,
 }
@@ -32,19 +34,28 @@ pub fn decide(
     staying: Staying,
 ) -> Vec<Fate> {
     let all = 0..components.len();
-    let pinned: Vec<_> = all.clone().filter(|it| !components[*it].destroy).collect();
+    let is_in_cluster = |index: usize| {
+        let mut needed = graph.closure([index]).into_keys();
+        !makes_cluster(components[index].id())
+            && needed.any(|it| makes_cluster(components[it].id()))
+    };
+    let keeps_others = |index: &usize| match staying {
+        _ if components[*index].destroy => false,
+        Staying::WithDependencies => true,
+        Staying::OutsideCluster => !is_in_cluster(*index),
+        Staying::Alone => false,
+    };
+    let pinned: Vec<_> = all.clone().filter(keeps_others).collect();
     let mut keepers = graph.closure(pinned.iter().copied());
     if let Some(&first) = pinned.first() {
         for member in tier {
             keepers.entry(*member).or_insert(first);
         }
     }
-    let fate = |index: usize| match (keepers.get(&index), staying) {
+    let fate = |index: usize| match keepers.get(&index) {
         _ if !components[index].destroy => Fate::Stays,
-        (Some(keeper), Staying::WithDependencies) => {
-            Fate::NeededBy(components[*keeper].id().to_owned())
-        }
-        _ => Fate::Goes,
+        Some(keeper) => Fate::NeededBy(components[*keeper].id().to_owned()),
+        None => Fate::Goes,
     };
     all.map(fate).collect()
 }
@@ -62,6 +73,9 @@ mod tests {
             ("!c:b b:a a", vec![], WithDependencies, "! c c"),
             ("a b !c d", vec![0, 1], WithDependencies, "c c ! -"),
             ("a b:a !c:b", vec![0], Alone, "- - !"),
+            ("a cluster:a !c:a", vec![], OutsideCluster, "c - !"),
+            ("a cluster:a !c:cluster", vec![0], OutsideCluster, "- - !"),
+            ("a !cluster:a", vec![], OutsideCluster, "cluster !"),
         ] {
             let components = sample(text);
             let graph = Graph::new(&components, &mut Vec::new());

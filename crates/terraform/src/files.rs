@@ -1,11 +1,13 @@
 //! File operations in which "cannot tell" is an error and only "not found" means absent.
 
 use std::{
-    fs::{self, OpenOptions},
+    fs::{self, DirBuilder, OpenOptions, Permissions},
     io::{ErrorKind, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
+
+use tempfile::TempDir;
 
 use crate::Cause;
 
@@ -28,8 +30,48 @@ pub fn remove(path: &Path) -> Result<(), Cause> {
     }
 }
 
+/// Each folder that it makes is the user's alone.
 pub fn create_dir(path: &Path) -> Result<(), Cause> {
-    fs::create_dir_all(path).map_err(Cause::at(path))
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.map_err(Cause::at(path))
+}
+
+/// Takes all rights to a file or folder from other users. One that is missing, or is another user's, is left.
+pub fn make_private(path: &Path) {
+    let mode = fs::metadata(path).map_or(0, |it| it.permissions().mode());
+    if mode & 0o077 != 0 {
+        fs::set_permissions(path, Permissions::from_mode(mode & 0o700)).ok();
+    }
+}
+
+/// A folder in `parent` that is the user's alone, and is removed when it is dropped.
+pub fn temporary_dir(parent: &Path) -> Result<TempDir, Cause> {
+    create_dir(parent)?;
+    let made = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent);
+    made.map_err(Cause::at(parent))
+}
+
+/// The folders at or below `dir` that have a file of this name, sorted. Links to folders are not followed.
+pub fn folders_with(dir: &Path, name: &str) -> Result<Vec<PathBuf>, Cause> {
+    let (mut found, mut open) = (Vec::new(), vec![dir.to_owned()]);
+    while let Some(dir) = open.pop() {
+        let entries = match fs::read_dir(&dir) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            entries => entries.map_err(Cause::at(&dir))?,
+        };
+        for entry in entries {
+            let entry = entry.map_err(Cause::at(&dir))?;
+            if entry.file_type().map_err(Cause::at(&dir))?.is_dir() {
+                open.push(entry.path());
+            } else if entry.file_name() == name {
+                found.push(dir.clone());
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
 }
 
 /// Replaces the file in one step, with one that only the user can read. A link is not followed.

@@ -5,9 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
-use crate::{Cause, Component, Module, Workspace, custody, files, names, state::State};
+use crate::{Cause, Component, Module, Place, Workspace, custody, files, names, state::State};
+
+/// The name of a local state, and of the file in `TF_DATA_DIR` that says which backend `init` reached.
+pub const STATE_FILE: &str = "terraform.tfstate";
+pub const INPUTS_FILE: &str = "terraform.tfvars";
+/// The folders, in either era, of the local states and of each `TF_DATA_DIR`.
+pub const STATES_DIR: &str = ".tfstate";
+pub const DATA_DIRS: &str = ".terraform";
 
 pub struct Layout {
     /// The module itself.
@@ -41,9 +49,9 @@ impl Layout {
         Ok(Self {
             module_dir,
             work_dir,
-            data_dir: base.join(".terraform").join(id),
+            data_dir: base.join(DATA_DIRS).join(id),
             state_file: state_file(&base, workspace, id),
-            inputs_file: generated.join("terraform.tfvars"),
+            inputs_file: generated.join(INPUTS_FILE),
         })
     }
 
@@ -63,10 +71,50 @@ impl Layout {
 
     /// The type of the backend that the last `init` reached, unless that was `local`.
     pub fn last_remote(&self) -> Result<Option<String>, Cause> {
-        let text = files::read(&self.data_dir.join("terraform.tfstate"))?.unwrap_or_default();
-        let pointer: Value = serde_json::from_slice(&text).unwrap_or_default();
-        let kind = pointer["backend"]["type"].as_str();
-        Ok(kind.filter(|it| *it != "local").map(str::to_owned))
+        Ok(LastBackend::read(&self.data_dir)?.map(|it| it.kind))
+    }
+
+    /// Makes the folders that the program would make readable to all.
+    pub fn create_dirs(&self, place: Place) -> Result<(), Cause> {
+        let state_dir = self.state_file.parent().filter(|_| place == Place::Local);
+        state_dir.map(files::create_dir).transpose()?;
+        files::create_dir(&self.data_dir)
+    }
+
+    /// Hides the states that the program writes beside the module, whose folder is the user's.
+    pub fn protect_stray_states(&self) {
+        let state = self.work_dir.join(STATE_FILE);
+        let backup = files::with_suffix(&state, ".backup");
+        for file in [state, backup, self.unsaved_state()] {
+            files::make_private(&file);
+        }
+    }
+}
+
+/// The remote backend that the last `init` of a component reached. It has no `Debug`, as it may hold credentials.
+#[derive(Deserialize)]
+pub struct LastBackend {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(default)]
+    pub config: Map<String, Value>,
+}
+
+impl LastBackend {
+    /// `None` if there was no `init`, or its backend was `local`.
+    pub fn read(data_dir: &Path) -> Result<Option<Self>, Cause> {
+        let text = files::read(&data_dir.join(STATE_FILE))?.unwrap_or_default();
+        let file: Value = serde_json::from_slice(&text).unwrap_or_default();
+        let backend = Self::deserialize(&file["backend"]).ok();
+        Ok(backend.filter(|it| it.kind != "local"))
+    }
+}
+
+/// Closes the context's folders of state to other users, whichever program made them.
+pub fn protect_states(workspace: &Workspace) {
+    for base in workspace.state_bases() {
+        files::make_private(&base.join(STATES_DIR));
+        files::make_private(&base.join(DATA_DIRS));
     }
 }
 
@@ -101,19 +149,19 @@ fn module_dir(workspace: &Workspace, component: &Component) -> Result<PathBuf, S
     Ok(real)
 }
 
-fn state_file(base: &Path, workspace: &Workspace, id: &str) -> PathBuf {
-    let mut file = base.join(".tfstate");
-    file.extend(names::parts(&workspace.backend.prefix).chain([id, "terraform.tfstate"]));
+pub fn state_file(base: &Path, workspace: &Workspace, id: &str) -> PathBuf {
+    let mut file = base.join(STATES_DIR);
+    file.extend(names::parts(&workspace.backend.prefix).chain([id, STATE_FILE]));
     file
 }
 
 /// A component stays where its state is. One without follows the rest of its context.
 fn is_old(workspace: &Workspace, id: &str) -> Result<bool, String> {
-    let bases = [workspace.context_dir(), workspace.scratch_dir()];
+    let bases = workspace.state_bases();
     let [old, new] = bases.each_ref().map(|it| state_file(it, workspace, id));
     let exists = |path: &Path| files::exists(path).map_err(|error| error.to_string());
     let is_used = |base: &Path| {
-        Ok::<_, String>(exists(&base.join(".tfstate"))? || exists(&base.join(".terraform"))?)
+        Ok::<_, String>(exists(&base.join(STATES_DIR))? || exists(&base.join(DATA_DIRS))?)
     };
     match (exists(&old)?, exists(&new)?) {
         (true, true) => prefers_old(&old, &new),

@@ -2,7 +2,7 @@
 //!
 //! [`Terraform::check`] finds the mistakes that need no run. What it returns applies, reads and
 //! destroys, on the state that Windsor left. The caller evaluates inputs ([`InputSource`]), and
-//! shows progress and asks for a stop ([`Observer`]).
+//! shows progress, consents to what an apply would destroy, and asks for a stop ([`Observer`]).
 //!
 //! To cancel an operation, resolve the observer's future and keep awaiting. Dropping the
 //! operation closes the pipes of programs that may be about to save their state.
@@ -10,6 +10,7 @@
 mod backend;
 mod check;
 mod component;
+mod consent;
 mod custody;
 mod environment;
 mod error;
@@ -23,6 +24,7 @@ mod layout;
 mod literal;
 mod messages;
 mod names;
+mod orphans;
 mod process;
 mod program;
 mod redact;
@@ -35,12 +37,14 @@ mod variables;
 mod workspace;
 
 pub use backend::{Backend, BackendKind};
-pub use component::{Component, Module};
+pub use component::{Component, Module, makes_cluster};
+pub use consent::DestructivePlan;
 pub use environment::env_expressions;
 pub use error::{Cause, Error, Failure, Incomplete, Problem};
 pub use event::{Event, Observer, Outcome, Place, Step};
 pub use fate::{Fate, Staying};
 pub use forecast::Forecast;
+pub use orphans::Orphan;
 pub use terraform::Terraform;
 pub use values::{Input, InputError, InputSource, Inputs, Output, Outputs};
 pub use workspace::Workspace;

@@ -8,6 +8,8 @@ pub enum Message {
     Change(String, String),
     /// An output is going to change.
     Outputs,
+    /// The count of changes, which ends a plan or an apply.
+    Summary(String),
     Progress(String),
     Warning(String),
     Error(String),
@@ -17,9 +19,10 @@ pub enum Message {
 pub fn parse(line: &[u8]) -> Option<Message> {
     let line: Value = serde_json::from_slice(line).ok()?;
     match line["type"].as_str()? {
-        "apply_start" | "apply_progress" | "apply_complete" | "change_summary" => {
+        "apply_start" | "apply_progress" | "apply_complete" => {
             Some(Message::Progress(line["@message"].as_str()?.to_owned()))
         }
+        "change_summary" => Some(Message::Summary(line["@message"].as_str()?.to_owned())),
         "planned_change" => {
             let [action, address] = [
                 &line["change"]["action"],

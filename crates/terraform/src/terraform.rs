@@ -2,13 +2,22 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    env,
+    path::{Path, PathBuf},
 };
+
+use tokio::process::Command;
 
 use crate::{
     BackendKind, Component, Error, Fate, Forecast, InputSource, Observer, Outputs, Problem,
-    Staying, Workspace, check, environment::Variables, fate, graph::Graph, interface::Interface,
-    layout::Layout, redact::Redactor, run::Run,
+    Staying, Workspace, check,
+    environment::{self, Variables},
+    fate,
+    graph::Graph,
+    interface::Interface,
+    layout::Layout,
+    redact::Redactor,
+    run::Run,
 };
 
 /// Components that passed [`Terraform::check`]. Run one operation on them at a time.
@@ -38,7 +47,14 @@ impl Terraform {
         check::check(workspace, components).map_err(Error::Invalid)
     }
 
+    /// For a context that declares no component, which can still have [orphans](Self::orphans).
+    pub fn without_components(workspace: Workspace) -> Self {
+        check::without_components(workspace)
+    }
+
     /// Applies each component as soon as those that it needs are applied, and gives all outputs.
+    ///
+    /// Each is planned first, and a plan that destroys resources needs the observer's consent.
     pub async fn apply(
         &self,
         inputs: &InputSource<'_>,
@@ -101,6 +117,21 @@ impl Terraform {
 
     pub(crate) fn id(&self, index: usize) -> &str {
         self.units[index].component.id()
+    }
+
+    /// The program, with the environment that all its runs share.
+    pub(crate) fn command(&self, work_dir: &Path, data_dir: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        for (key, _) in env::vars_os() {
+            if environment::adds_arguments(&key.to_string_lossy()) {
+                command.env_remove(key);
+            }
+        }
+        command
+            .current_dir(work_dir)
+            .envs(&self.environment)
+            .env("TF_DATA_DIR", data_dir);
+        command
     }
 
     fn decide(&self, staying: Staying) -> Result<Vec<Fate>, Error> {

@@ -35,6 +35,17 @@ pub fn split(inputs: &Inputs, interface: &Interface) -> Split {
     split
 }
 
+/// The inputs that have a value and no variable. Windsor runs on with those, so they cannot be refused.
+pub fn undeclared<'a>(inputs: &'a Inputs, interface: &Interface) -> Vec<&'a String> {
+    let given = inputs
+        .iter()
+        .filter(|(_, it)| !it.value.is_null() && it.value != "");
+    let names = given.map(|(name, _)| name);
+    names
+        .filter(|it| !interface.variables.contains_key(*it))
+        .collect()
+}
+
 /// The program takes the text as it is for a primitive type or none, and as HCL for any other.
 fn for_environment(value: &Value, declared: Option<&String>) -> String {
     let declared = declared.map_or("string", String::as_str);

@@ -51,6 +51,16 @@ impl Workspace {
         self.root.join("contexts").join(&self.context)
     }
 
+    /// The folders that may hold the context's state: that of Windsor 0.7, and that of 0.9.
+    pub(crate) fn state_bases(&self) -> [PathBuf; 2] {
+        [self.context_dir(), self.scratch_dir()]
+    }
+
+    /// Where saved plans are, while an apply runs.
+    pub(crate) fn plans_dir(&self) -> PathBuf {
+        self.scratch_dir().join(".plans")
+    }
+
     /// The generated files for this context.
     pub(crate) fn scratch_dir(&self) -> PathBuf {
         self.root.join(".windsor/contexts").join(&self.context)

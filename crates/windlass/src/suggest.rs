@@ -17,6 +17,29 @@ pub fn windlass(arguments: &str) -> String {
     format!("{} {arguments}", quote(program))
 }
 
+/// The running command with one more flag. A value of `--set` may be sensitive, so only its name is repeated.
+pub fn again_with(flag: &str) -> String {
+    let given = env::args_os().skip(1);
+    let given = Vec::from_iter(given.map(|it| it.to_string_lossy().into_owned()));
+    windlass(&with_flag(&given, flag))
+}
+
+fn with_flag(given: &[String], flag: &str) -> String {
+    let hide = |setting: &str| format!("{}=…", quote(setting.split('=').next().unwrap_or(setting)));
+    let (mut words, mut previous) = (Vec::new(), "");
+    for word in given {
+        words.push(match word.strip_prefix("--set=") {
+            Some(setting) => format!("--set {}", hide(setting)),
+            None if previous == "--set" => hide(word),
+            None => quote(word),
+        });
+        previous = word;
+    }
+    let end_of_flags = words.iter().position(|it| it == "--");
+    words.insert(end_of_flags.unwrap_or(words.len()), flag.to_owned());
+    words.join(" ")
+}
+
 /// The sandbox's own kubectl, aimed at the sandbox.
 pub fn sandbox_kubectl(sandbox: &Running, arguments: &str) -> String {
     let program = quote(sandbox.tools.path("kubectl"));
@@ -64,6 +87,13 @@ mod tests {
         assert_eq!(path(Path::new("--yes")), "./--yes");
         assert_eq!(path(Path::new("-a b")), "'./-a b'");
         assert_eq!(path(Path::new("a/-b")), "a/-b");
+    }
+
+    #[test]
+    fn a_repeated_command_has_the_flag_and_no_value_of_set() {
+        let given = ["up", "--set", "a=b=c", "--set=d=e", "--", "my files"].map(String::from);
+        let expected = "up --set a=… --set d=… --yes -- 'my files'";
+        assert_eq!(with_flag(&given, "--yes"), expected);
     }
 
     #[test]

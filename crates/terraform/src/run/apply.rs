@@ -4,7 +4,7 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 
 use super::{Halt, Run};
-use crate::{Cause, Error, Incomplete, InputSource, Outcome, Outputs, Place, Step};
+use crate::{Cause, DestructivePlan, Error, Incomplete, InputSource, Outcome, Outputs, Place};
 
 impl Run<'_> {
     pub async fn apply(&self, inputs: &InputSource<'_>) -> Result<Outputs, Error> {
@@ -70,15 +70,18 @@ impl Run<'_> {
     ) -> Result<Outcome, Cause> {
         let call = self.variables(index, "apply", inputs, &known.lock())?;
         self.init(index, place).await?;
-        // No saved plan: it would put every sensitive input on disk, and versions of the program
-        // disagree on whether variables must or must not be given again when it is applied.
-        let answer = self.call(index, Step::Apply, &call, b"").await?;
+        let plan = self.save_plan(index, call).await?;
+        let outcome = match plan.changes.is_empty() {
+            true => Outcome::Unchanged,
+            false => Outcome::Applied,
+        };
+        if let Some(losses) = DestructivePlan::of(self.id(index), plan.changes.clone()) {
+            self.observer.obtain_consent(losses).await?;
+        }
+        // Even with no change of a resource, it stores the outputs and what the refresh found.
+        self.apply_plan(index, plan).await?;
         let state = self.read(index, place).await?.unwrap_or_default();
         known.lock().insert(self.id(index), state.outputs);
-        Ok(if !answer.changes.is_empty() {
-            Outcome::Applied
-        } else {
-            Outcome::Unchanged
-        })
+        Ok(outcome)
     }
 }

@@ -1,7 +1,5 @@
 //! The program's command lines. What comes from the user is always the value of an option.
 
-use std::env;
-
 use tokio::process::Command;
 
 use super::Run;
@@ -16,7 +14,7 @@ use crate::{
 };
 
 /// What differs between two runs of one step.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Call {
     pub arguments: Vec<String>,
     pub environment: Variables,
@@ -26,6 +24,8 @@ pub struct Answer {
     /// What it planned: each action, and the resource's address.
     pub changes: Vec<(String, String)>,
     pub changes_outputs: bool,
+    /// It gave its count of changes, so `changes` has them all.
+    pub is_complete: bool,
     stdout: Vec<u8>,
 }
 
@@ -38,6 +38,8 @@ impl Run<'_> {
             return Ok(());
         }
         self.prepared.lock().insert(index, None);
+        layout::protect_states(&self.terraform.workspace);
+        unit.layout.create_dirs(place)?;
         let mut call = Call::default();
         if unit.component.needs_shim() {
             shim::write(&unit.layout, &unit.interface)?;
@@ -109,6 +111,14 @@ impl Run<'_> {
                 self.secrets.lock().add(&input.value);
             }
         }
+        for name in variables::undeclared(&inputs, &unit.interface) {
+            self.observer.emit(Event::Warning {
+                id: self.id(index),
+                message: format!(
+                    "the input {name} is left out, as its module has no such variable"
+                ),
+            });
+        }
         let mut split = variables::split(&inputs, &unit.interface);
         split
             .environment
@@ -139,16 +149,20 @@ impl Run<'_> {
         let id = || self.id(index);
         self.observer.emit(Event::Started { id: id(), step });
         let (mut stdout, mut errors) = (Vec::new(), Vec::new());
-        let (mut changes, mut changes_outputs) = (Vec::new(), false);
+        let (mut changes, mut changes_outputs, mut is_complete) = (Vec::new(), false, false);
         let on_line = |line: &[u8]| {
             if step == Step::ReadState {
                 return stdout.extend_from_slice(line);
             }
-            match messages::parse(line) {
-                Some(Message::Progress(text)) => self.observer.emit(Event::Progress {
-                    id: id(),
-                    message: self.clean(&text),
-                }),
+            let message = messages::parse(line);
+            is_complete |= matches!(message, Some(Message::Summary(_)));
+            match message {
+                Some(Message::Progress(text) | Message::Summary(text)) => {
+                    self.observer.emit(Event::Progress {
+                        id: id(),
+                        message: self.clean(&text),
+                    })
+                }
                 Some(Message::Warning(text)) => self.observer.emit(Event::Warning {
                     id: id(),
                     message: self.clean(&text),
@@ -163,11 +177,13 @@ impl Run<'_> {
         };
         let (command, stop) = (self.command(index, step, call), self.observer.stop.clone());
         let exit = process::run(command, input, stop, on_line).await;
+        self.layout(index).protect_stray_states();
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.status.success() {
             return Ok(Answer {
                 changes,
                 changes_outputs,
+                is_complete,
                 stdout,
             });
         }
@@ -185,13 +201,14 @@ impl Run<'_> {
 
     fn command(&self, index: usize, step: Step, call: &Call) -> Command {
         let (terraform, unit) = (self.terraform, &self.terraform.units[index]);
-        let mut command = Command::new(&terraform.program);
+        let mut command = terraform.command(&unit.layout.work_dir, &unit.layout.data_dir);
         command.args(match step {
             Step::Init => &["init", "-input=false"][..],
             Step::ReadState => &["state", "pull"],
             Step::MoveState(_) => &["state", "push", "-force"],
             Step::Plan => &["plan", "-input=false", "-json", "-lock=false"],
-            Step::Apply => &["apply", "-input=false", "-json", "-auto-approve"],
+            Step::SavePlan => &["plan", "-input=false", "-json"],
+            Step::Apply => &["apply", "-input=false", "-json"],
             Step::Destroy => &["destroy", "-input=false", "-json", "-auto-approve"],
         });
         command.arg("-no-color");
@@ -199,20 +216,12 @@ impl Run<'_> {
             let timeout = terraform.workspace.lock_timeout.as_millis();
             command.arg(format!("-lock-timeout={timeout}ms"));
         }
-        if let (Step::Apply | Step::Destroy, Some(count)) = (step, unit.component.parallelism) {
+        if let (Step::SavePlan | Step::Apply | Step::Destroy, Some(count)) =
+            (step, unit.component.parallelism)
+        {
             command.arg(format!("-parallelism={count}"));
         }
-        for (key, _) in env::vars_os() {
-            if environment::adds_arguments(&key.to_string_lossy()) {
-                command.env_remove(key);
-            }
-        }
-        command
-            .args(&call.arguments)
-            .current_dir(&unit.layout.work_dir)
-            .envs(&terraform.environment)
-            .envs(&call.environment)
-            .env("TF_DATA_DIR", &unit.layout.data_dir);
+        command.args(&call.arguments).envs(&call.environment);
         command
     }
 }

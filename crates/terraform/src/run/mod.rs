@@ -6,9 +6,13 @@ mod destroy;
 mod locate;
 mod migrate;
 mod plan;
+mod saved_plan;
 mod schedule;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
 
 use parking_lot::Mutex;
 
@@ -132,5 +136,7 @@ impl Drop for Run<'_> {
             // One that is left does no harm: the next run replaces it.
             files::remove(&self.layout(*index).override_file()).ok();
         }
+        // With it go the plans that a killed run has left.
+        fs::remove_dir_all(self.terraform.workspace.plans_dir()).ok();
     }
 }

@@ -13,7 +13,7 @@ fn is_local(project: &Project, id: &str) -> bool {
     project.path(&file).exists()
 }
 
-async fn with_s3() -> Project {
+pub async fn with_s3() -> Project {
     let mut project = Project::new();
     let settings = json!({
         "region": "us-east-1", "access_key": "a-test's key", "secret_key": "a-test's secret",

@@ -4,7 +4,10 @@
 mod backends;
 mod bucket;
 mod check;
+mod consent;
 mod order;
+mod orphans;
+mod privacy;
 mod project;
 mod variables;
 mod windsor;

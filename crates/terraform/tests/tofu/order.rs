@@ -131,6 +131,8 @@ async fn a_stop_saves_the_state_and_starts_nothing() {
             .iter()
             .any(|it| matches!(it, Event::Started { .. }))
     );
-    project.up(&components).await.unwrap();
+    // What the stop left half made is tainted, and so is replaced.
+    project.up(&components).await.unwrap_err();
+    project.up_agreeing(&components).await.unwrap();
     assert!(project.log().ends_with("+slow +next"));
 }

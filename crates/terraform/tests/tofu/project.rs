@@ -93,6 +93,11 @@ impl Project {
         sendable(terraform.apply(&no_inputs, &self.observer())).await
     }
 
+    pub async fn up_agreeing(&self, components: &[Component]) -> Result<Outputs, Error> {
+        let observer = self.observer().asking(|_| async { true });
+        self.check(components).apply(&no_inputs, &observer).await
+    }
+
     pub async fn down(&self, components: &[Component]) -> Result<(), Error> {
         let terraform = self.check(components);
         sendable(terraform.destroy(Staying::default(), &no_inputs, &self.observer())).await

@@ -132,3 +132,14 @@ async fn inputs_that_fail_run_nothing() {
     );
     assert_eq!(project.events().len(), 1);
 }
+
+#[tokio::test]
+async fn an_input_that_the_module_lacks_is_named() {
+    let project = Project::new();
+    let terraform = project.check(&[project.plain("a", &[])]);
+    let inputs = |_: &Component, _: &Outputs| Ok([("sise".to_owned(), Input::plain(2))].into());
+    terraform.apply(&inputs, &project.observer()).await.unwrap();
+    let warns =
+        |it: &Event| matches!(it, Event::Warning { message, .. } if message.contains("sise"));
+    assert!(project.events().iter().any(warns));
+}

@@ -17,7 +17,9 @@ use crate::{
     output::{Answer, Message},
     project::{
         aim,
+        consent::Consent,
         ledger::{Ledger, Placement},
+        orphans,
         terraform::{Infrastructure, makes_cluster},
     },
     session::Session,
@@ -40,6 +42,9 @@ pub struct Up {
     /// Take over objects that another tool owns, or a blueprint that came from other files
     #[arg(long)]
     adopt: bool,
+    /// Let Terraform destroy or replace resources without asking
+    #[arg(short, long)]
+    yes: bool,
 }
 
 impl Up {
@@ -47,6 +52,9 @@ impl Up {
         let early = self.files.connect_early(session)?;
         let mut loaded = self.files.load(session, Vaults::Open).await?;
         self.only.check(&loaded)?;
+        if !self.only.is_given() {
+            orphans::check(&self.files, &loaded, false, session).await?;
+        }
         let (mut global, mut ledger) = (session.global.clone(), None);
         if let Some(project) = loaded.project().cloned() {
             (loaded, ledger) = self.provision(loaded, &project, session).await?;
@@ -162,7 +170,7 @@ impl Up {
                     .await?;
                 match self.only.is_given() {
                     true => (terraform.applied_outputs().await?, Some(ledger)),
-                    false => (terraform.apply().await?, Some(ledger)),
+                    false => (terraform.apply(Consent::new(self.yes)).await?, Some(ledger)),
                 }
             }
             None if loaded.is_provisional() => Default::default(),

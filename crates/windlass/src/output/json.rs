@@ -42,6 +42,7 @@ impl Printer for Json {
                 plan::print(&plan, page);
                 plan::ask(&plan, page);
             }
+            Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, page),
             Message::Aside(aside) if !has_events => {
                 aside.lines.iter().for_each(|line| page.progress(line))
             }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use windlass_blueprint::Diagnostic;
 use windlass_component::event::{Event, Plan};
 use windlass_explain::why::Explanation;
+use windlass_terraform::DestructivePlan;
 
 use crate::{failure::Failure, suggest::Suggestion};
 
@@ -17,6 +18,8 @@ pub enum Message {
     Doubt(Diagnostic),
     /// Asks whether to carry out the plan, and leaves the line open.
     Question(Plan),
+    /// Asks whether to apply a Terraform plan that destroys resources, and leaves the line open.
+    TerraformQuestion(DestructivePlan),
     /// The result of a command that is not a run.
     Answer(Answer),
     /// Progress outside a run that has an event too.

@@ -1,6 +1,7 @@
 //! What a teardown is about to do, in words.
 
 use windlass_component::event::{Plan, PlannedComponent, Remark};
+use windlass_terraform::DestructivePlan;
 
 use super::{
     board::plural,
@@ -46,6 +47,15 @@ pub fn print(plan: &Plan, page: &mut Page) {
 pub fn ask(plan: &Plan, page: &mut Page) {
     let question = format!("Take down {}? [y/N] ", plan.blueprint);
     page.raw(Stream::Err, &safe::line(&question));
+}
+
+pub fn ask_terraform(plan: &DestructivePlan, page: &mut Page) {
+    let id = &plan.id;
+    page.progress(&format!(
+        "Applying the Terraform component {id} destroys or replaces these resources:"
+    ));
+    plan.to_string().lines().for_each(|it| page.progress(it));
+    page.raw(Stream::Err, &safe::line(&format!("Apply {id}? [y/N] ")));
 }
 
 pub fn remark(Remark { object, reason }: &Remark) -> String {

@@ -56,6 +56,7 @@ impl<P: Progress> Printer for Text<P> {
             Message::Note(note) => page.progress(&note),
             Message::Doubt(doubt) => page.labelled(&self.palette.warning(), &doubt.to_string()),
             Message::Question(plan) => plan::ask(&plan, page),
+            Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, page),
             Message::Answer(answer) => answer.lines.iter().for_each(|line| page.result(line)),
             Message::Aside(aside) => aside.lines.iter().for_each(|line| page.progress(line)),
             Message::Closing(answer) => self.closing.extend(answer.lines),

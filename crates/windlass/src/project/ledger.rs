@@ -2,8 +2,9 @@
 
 use std::{
     fmt,
-    fs::{self, File, TryLockError},
+    fs::{self, DirBuilder, File, TryLockError},
     io,
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -85,7 +86,12 @@ impl Ledger {
             context.scratch().join("windlass.lock"),
             context.scratch().join("windlass.json"),
         );
-        let made = fs::create_dir_all(context.scratch()).and_then(|()| File::create(&path));
+        // Terraform's state goes in the same folder.
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(context.scratch());
+        let made = made.and_then(|()| File::create(&path));
         let lock = made.map_err(cannot("write", &path))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             session.output.note(&format!(

@@ -2,37 +2,28 @@
 
 use std::{collections::BTreeMap, env, path::PathBuf, sync::Arc};
 
-use serde::Serialize;
 use windlass_blueprint::{Diagnostics, Project};
-use windlass_component::{Error as RunError, event::Event as RunEvent};
+use windlass_component::Error as RunError;
 use windlass_sandbox::tools;
 use windlass_terraform::{
-    Component, Error, Event, Fate, Forecast, Observer, Outcome, Outputs, Staying, Step, Terraform,
+    Cause, Component, Error, Fate, Forecast, Observer, Outputs, Staying, Terraform,
 };
 
-use super::aim;
-use crate::{
-    connection,
-    failure::Failure,
-    output::{Answer, Message, Output},
-    session::Session,
+use super::{
+    aim,
+    consent::Consent,
+    progress::{Progress, warn},
 };
+use crate::{connection, failure::Failure, session::Session, suggest};
 
-/// As in Windsor, where `destroy: false` often means that it goes with its cluster.
-const STAYING: Staying = Staying::Alone;
+/// In Windsor's blueprints, `destroy: false` on a component in the cluster means that it goes with the cluster.
+const STAYING: Staying = Staying::OutsideCluster;
 
 pub struct Infrastructure<'a> {
     session: &'a Session,
     project: Arc<Project>,
     terraform: Terraform,
     observer: Observer,
-}
-
-#[derive(Serialize)]
-struct News<'a> {
-    component: &'a str,
-    state: &'static str,
-    message: &'a str,
 }
 
 impl<'a> Infrastructure<'a> {
@@ -77,18 +68,30 @@ impl<'a> Infrastructure<'a> {
             checked = check(project, &environment, session).await;
         }
         Ok(checked?.map(|terraform| Self {
-            observer: observer(session),
+            observer: Progress::new(session).observer(session),
             project: project.clone(),
             session,
             terraform,
         }))
     }
 
-    pub async fn apply(&self) -> Result<Outputs, Failure> {
+    pub fn into_terraform(self) -> Terraform {
+        self.terraform
+    }
+
+    pub async fn apply(&self, consent: Consent) -> Result<Outputs, Failure> {
         let inputs =
             |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
-        self.settled(self.terraform.apply(&inputs, &self.observer).await)
-            .await
+        let observer = consent.observer(self.session);
+        match self.terraform.apply(&inputs, &observer).await {
+            Err(error) if consent == Consent::Withheld && lacks_consent(&error) => {
+                Err(Failure::Lines(format!(
+                    "{error}\nThere is no terminal to ask on. To destroy or replace them, run: {}",
+                    suggest::again_with("--yes")
+                )))
+            }
+            outcome => self.settled(outcome).await,
+        }
     }
 
     pub async fn plan(&self) -> Result<(Vec<Forecast>, Outputs), Failure> {
@@ -184,8 +187,16 @@ impl<'a> Infrastructure<'a> {
 }
 
 /// By Windsor's convention.
-pub fn makes_cluster(id: &String) -> bool {
-    id == "cluster" || id.starts_with("cluster/")
+pub fn makes_cluster(id: &impl AsRef<str>) -> bool {
+    windlass_terraform::makes_cluster(id.as_ref())
+}
+
+fn lacks_consent(error: &Error) -> bool {
+    let Error::Incomplete(run) = error else {
+        return false;
+    };
+    let mut causes = run.failures.iter().map(|it| &it.cause);
+    !run.stopped && causes.any(|it| matches!(it, Cause::NoConsent(_)))
 }
 
 async fn check(
@@ -215,57 +226,4 @@ async fn chosen_kubeconfig(session: &Session, is_sound: bool) -> Result<Option<P
         true => Some(connection::ensure_sandbox(session).await?.kubeconfig),
         false => session.global.kubeconfig.clone(),
     })
-}
-
-fn observer(session: &Session) -> Observer {
-    let (output, stopped) = (session.output.clone(), session.stopper.stopped());
-    let stop = async move {
-        stopped.await;
-        output.note("Waiting for Terraform to stop and save its state");
-    };
-    let output = session.output.clone();
-    Observer::new(move |event| report(event, &output), stop)
-}
-
-fn warn(output: &Output, message: String) {
-    output.send(Message::Run(RunEvent::Warning { message }));
-}
-
-fn report(event: Event, output: &Output) {
-    let (id, state, message) = match event {
-        Event::Started {
-            step: Step::ReadState,
-            ..
-        } => return,
-        Event::Started { id, step } => (id, "working", step.to_string()),
-        Event::Progress { id, message } => (id, "working", message),
-        Event::Warning { id, message } => {
-            return warn(output, format!("terraform {id}: {message}"));
-        }
-        Event::Ended { id, outcome } => match outcome {
-            Outcome::Applied => (id, "applied", String::new()),
-            Outcome::Unchanged => (id, "unchanged", String::new()),
-            Outcome::Planned => (id, "planned", String::new()),
-            Outcome::Destroyed => (id, "destroyed", String::new()),
-            Outcome::Empty => (id, "empty", String::new()),
-            Outcome::Kept => (id, "kept", "it has destroy: false".to_owned()),
-            Outcome::Failed => (id, "failed", String::new()),
-            Outcome::Blocked { by } => (id, "blocked", format!("{by} has failed")),
-            Outcome::Stopped => (id, "stopped", String::new()),
-        },
-    };
-    let line = format!(
-        "terraform {id} {state}{}{message}",
-        if message.is_empty() { "" } else { ": " }
-    );
-    let news = News {
-        component: &id,
-        state,
-        message: &message,
-    };
-    output.send(Message::Aside(Answer::new(
-        vec![line],
-        "terraform",
-        &[news],
-    )));
 }

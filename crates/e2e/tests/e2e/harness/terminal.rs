@@ -1,9 +1,10 @@
-//! A `down` that asks its question on a terminal.
+//! A run that asks its question on a terminal.
 
 use std::{
     fs::{File, OpenOptions},
     io::{BufRead, BufReader, Write},
     os::unix::fs::OpenOptionsExt,
+    process::Command,
     thread,
 };
 
@@ -17,6 +18,13 @@ use super::{Run, Scene};
 impl Scene {
     /// Does `meanwhile` once the question stands, and then answers yes.
     pub fn down_after(&self, meanwhile: impl FnOnce()) -> Run {
+        let mut down = self.command();
+        down.args(["down", "files", "-o", "json"]);
+        self.answering(&down, "y", |_| meanwhile())
+    }
+
+    /// Runs `program` on a terminal. `meanwhile` gets the screen once the question stands, and then `answer` is typed.
+    pub fn answering(&self, program: &Command, answer: &str, meanwhile: impl FnOnce(&str)) -> Run {
         let user = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&user, rustix::io::FdFlags::CLOEXEC).unwrap();
         grantpt(&user).and_then(|()| unlockpt(&user)).unwrap();
@@ -29,13 +37,23 @@ impl Scene {
 
         let mut command = self.command_of("sh");
         command.args(["-c", r#"exec "$@" <"$0" 2>"$0""#, &path, super::PROGRAM]);
-        let run = self.launch(command.args(["down", "files", "-o", "json"]));
+        command.envs(program.get_envs().filter_map(|(key, it)| Some((key, it?))));
+        command.current_dir(program.get_current_dir().unwrap());
+        let run = self.launch(command.args(program.get_args()));
         let user = File::from(user);
         let mut screen = BufReader::new(user.try_clone().unwrap()).split(b']');
-        run.until_event("the plan", |it| it["event"] == "plan");
-        screen.find(|it| it.as_ref().unwrap().ends_with(b"[y/N"));
-        meanwhile();
-        (&user).write_all(b"y\n").unwrap();
+        run.until_event("a question", |it| {
+            it["event"] == "plan" || it["event"] == "terraformDestroys"
+        });
+        let mut shown = String::new();
+        while !shown.ends_with("[y/N]") {
+            shown += &format!(
+                "{}]",
+                String::from_utf8_lossy(&screen.next().unwrap().unwrap())
+            );
+        }
+        meanwhile(&shown);
+        writeln!(&user, "{answer}").unwrap();
         thread::spawn(move || screen.take_while(Result::is_ok).count());
         run
     }

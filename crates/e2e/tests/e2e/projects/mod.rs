@@ -1,7 +1,9 @@
 //! Windsor projects: contexts, sources and Terraform around the engine.
 
 mod clusters;
+mod consent;
 mod example;
+mod orphans;
 mod secrets;
 mod sources;
 mod terraform;

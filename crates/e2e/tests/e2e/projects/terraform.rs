@@ -124,7 +124,9 @@ fn ctrl_c_lets_it_save_its_state_and_the_next_run_goes_on() {
     up.interrupt().sent_no(Request::is_write);
     assert!(scene.has_resources("net") && !scene.has_resources("db"));
     scene.write("go", "");
-    scene.windlass("up").succeeds();
+    // What the stop left half made is tainted, and so is replaced.
+    scene.windlass("up").fails().blames(&["replace", "--yes"]);
+    scene.windlass("up --yes").succeeds();
     assert_eq!(scene.cluster.get(&app).value(), "db.net");
 }
 
@@ -205,8 +207,8 @@ fn down_without_the_files_says_what_remains_and_down_with_others_refuses() {
 
 #[test]
 fn terraform_checks_for_updates_only_if_the_user_says_so() {
-    let scene = ProjectScene::new();
     let seen = |name: &str, given: Option<&str>| {
+        let scene = ProjectScene::new();
         let inputs = json!({"made": format!("printenv CHECKPOINT_DISABLE > {name}")});
         scene.blueprint(json!({"terraform": [thing(name, inputs)]}));
         let mut up = scene.prepare("up");
@@ -217,4 +219,21 @@ fn terraform_checks_for_updates_only_if_the_user_says_so() {
     };
     assert_eq!(seen("unset", None), "1\n");
     assert_eq!(seen("set", Some("")), "\n");
+}
+
+#[test]
+fn a_component_that_stays_keeps_what_it_needs_unless_it_is_in_the_cluster() {
+    let scene = ProjectScene::new();
+    let staying = |name, needs| {
+        Object(thing(name, json!({}))).with(json!({"destroy": false, "dependsOn": [needs]}))
+    };
+    let [net, cluster] = ["net", "cluster"].map(|it| thing(it, json!({})));
+    scene.blueprint(
+        json!({"terraform": [net, cluster, staying("db", "net"), staying("flux", "cluster")]}),
+    );
+    scene.windlass("up").succeeds();
+    scene.windlass("down --yes").succeeds();
+    assert!(
+        scene.has_resources("db") && scene.has_resources("net") && !scene.has_resources("cluster")
+    );
 }

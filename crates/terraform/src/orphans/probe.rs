@@ -1,0 +1,110 @@
+//! Reads a state from a backend without its module, through one that has only a `backend` block.
+
+use std::{env, path::Path};
+
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+
+use crate::{
+    BackendKind, Cause, Observer, Terraform, backend, check, files,
+    layout::{DATA_DIRS, LastBackend, STATE_FILE},
+    process,
+    redact::Redactor,
+    state::State,
+};
+
+/// A temporary module that leads to one state.
+pub struct Probe<'a> {
+    terraform: &'a Terraform,
+    dir: TempDir,
+    kind: Option<BackendKind>,
+    /// The values of `-backend-config`.
+    config: Vec<String>,
+    secrets: Redactor,
+}
+
+impl<'a> Probe<'a> {
+    /// For the state that an earlier `init` reached.
+    pub fn of_last(terraform: &'a Terraform, last: &LastBackend) -> Result<Self, Cause> {
+        let mut settings = last.config.clone();
+        settings.retain(|_, it| !it.is_null());
+        let mut probe = Self::new(terraform, &last.kind, &settings)?;
+        check::learn_credentials(&settings, &mut probe.secrets);
+        Ok(probe)
+    }
+
+    /// For the state that a component of this id would have.
+    pub fn of_id(terraform: &'a Terraform, id: &str) -> Result<Self, Cause> {
+        let workspace = &terraform.workspace;
+        let mut probe = Self::new(terraform, workspace.backend.kind.name(), &Map::new())?;
+        let file = backend::settings_file(&workspace.context_dir())?;
+        let file = file.map(|it| files::relative(probe.dir.path(), &it));
+        probe.config.extend(file.transpose()?);
+        probe.config.extend(workspace.backend.config(id));
+        Ok(probe)
+    }
+
+    fn new(
+        terraform: &'a Terraform,
+        kind: &str,
+        settings: &Map<String, Value>,
+    ) -> Result<Self, Cause> {
+        let dir = files::temporary_dir(&env::temp_dir())?;
+        let module = json!({"terraform": {"backend": {kind: settings}}});
+        files::write(&dir.path().join("main.tf.json"), &module.to_string())?;
+        Ok(Self {
+            terraform,
+            dir,
+            kind: kind.parse().ok(),
+            config: Vec::new(),
+            secrets: terraform.secrets.clone(),
+        })
+    }
+
+    /// The state, or why it cannot be read.
+    pub async fn read(&self, observer: &Observer) -> Result<Result<Option<State>, String>, Cause> {
+        // With nowhere to look for the state's providers, it downloads none, and fails once it has the backend.
+        let init = ["init", "-input=false", "-no-color", "-plugin-dir=."];
+        let init_error = self.run(&init, observer).await?.err();
+        Ok(
+            match self.run(&["state", "pull", "-no-color"], observer).await? {
+                Ok(text) => State::parse(text),
+                Err(error) => {
+                    let error = init_error.unwrap_or(error);
+                    let is_gone = self.kind.is_some_and(|it| it.says_absent(&error));
+                    is_gone.then_some(None).ok_or(error)
+                }
+            },
+        )
+    }
+
+    /// Keeps the file that says where the state is, as the component's own `init` would have.
+    pub fn leave_trace(&self, file: &Path) -> Result<(), Cause> {
+        let own = self.dir.path().join(DATA_DIRS).join(STATE_FILE);
+        let text = files::read(&own)?.unwrap_or_default();
+        files::write(file, &String::from_utf8_lossy(&text))
+    }
+
+    /// What the program printed, or its errors.
+    async fn run(
+        &self,
+        arguments: &[&str],
+        observer: &Observer,
+    ) -> Result<Result<Vec<u8>, String>, Cause> {
+        let (dir, mut stdout) = (self.dir.path(), Vec::new());
+        let mut command = self.terraform.command(dir, &dir.join(DATA_DIRS));
+        command
+            .args(arguments)
+            .env("TF_CLI_ARGS_init", backend::init_arguments(&self.config));
+        let collect = |line: &[u8]| stdout.extend_from_slice(line);
+        let exit = process::run(command, b"", observer.stop.clone(), collect).await;
+        let exit = exit.map_err(Cause::at(&self.terraform.program))?;
+        if exit.was_interrupted {
+            return Err(Cause::Stopped);
+        }
+        Ok(match exit.status.success() {
+            true => Ok(stdout),
+            false => Err(self.secrets.clean(exit.stderr.trim())),
+        })
+    }
+}

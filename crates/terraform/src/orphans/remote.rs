@@ -1,0 +1,89 @@
+//! The orphans in remote backends. A backend cannot be listed, so each state is found by a trace of its component.
+
+use std::path::{Path, PathBuf};
+
+use super::{Orphan, abandoned, id_below, probe::Probe};
+use crate::{
+    Cause, Observer, Terraform, files,
+    layout::{self, DATA_DIRS, LastBackend, STATE_FILE},
+    names,
+};
+
+pub async fn find(
+    terraform: &Terraform,
+    earlier: &[String],
+    observer: &Observer,
+) -> Result<Vec<Orphan>, Cause> {
+    let mut orphans = Vec::new();
+    for (id, data_dir, last) in unclaimed(terraform)? {
+        let state = Probe::of_last(terraform, &last)?.read(observer).await?;
+        let file = data_dir.join(STATE_FILE);
+        match Orphan::of(id, file.clone(), state) {
+            Some(orphan) => orphans.push(orphan),
+            // Or every later run would ask a backend that may be gone by then.
+            None => files::remove(&file)?,
+        }
+    }
+    for id in earlier {
+        if !is_untraced(terraform, id)? {
+            continue;
+        }
+        let probe = Probe::of_id(terraform, id)?;
+        let state = probe.read(observer).await?;
+        let data_dir = terraform.workspace.scratch_dir().join(DATA_DIRS).join(id);
+        if let Some(orphan) = Orphan::of(id.clone(), data_dir.join(STATE_FILE), state) {
+            probe.leave_trace(&orphan.file)?;
+            orphans.push(orphan);
+        }
+    }
+    Ok(orphans)
+}
+
+/// Each backend that an `init` in this context last reached, and that no component reaches now.
+fn unclaimed(terraform: &Terraform) -> Result<Vec<(String, PathBuf, LastBackend)>, Cause> {
+    let mut found = Vec::new();
+    for base in terraform.workspace.state_bases() {
+        let top = base.join(DATA_DIRS);
+        for dir in files::folders_with(&top, STATE_FILE)? {
+            let id = id_below(&top, &dir);
+            if let Some(last) = LastBackend::read(&dir)?
+                && !is_claimed(terraform, &id, &last)
+            {
+                found.push((id, dir, last));
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn is_claimed(terraform: &Terraform, id: &str, last: &LastBackend) -> bool {
+    let backend = &terraform.workspace.backend;
+    let mut ids = terraform.units.iter().map(|it| it.component.id());
+    match backend.kind.is_remote() {
+        true => ids.any(|it| backend.leads_to(it, last)),
+        // The module chooses its backend, or the component's own run refuses to forget the state.
+        false => ids.any(|it| it == id),
+    }
+}
+
+/// Whether an id may have a state in the backend that no component and no file here leads to.
+fn is_untraced(terraform: &Terraform, id: &str) -> Result<bool, Cause> {
+    let (workspace, backend) = (&terraform.workspace, &terraform.workspace.backend);
+    let mut ids = terraform.units.iter().map(|it| it.component.id());
+    if !backend.kind.is_remote()
+        || names::path("Terraform name", id).is_err()
+        || ids.any(|it| backend.address(it) == backend.address(id))
+    {
+        return Ok(false);
+    }
+    let is_traced = |base: &Path| {
+        let data_dir = base.join(DATA_DIRS).join(id);
+        Ok::<_, Cause>(
+            LastBackend::read(&data_dir)?.is_some()
+                || files::exists(&abandoned(&data_dir.join(STATE_FILE)))?
+                || files::exists(&layout::state_file(base, workspace, id))?,
+        )
+    };
+    let [old, new] = workspace.state_bases();
+    Ok(!is_traced(&old)? && !is_traced(&new)?)
+}

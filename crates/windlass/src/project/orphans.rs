@@ -1,0 +1,138 @@
+//! Refuses a run while a Terraform state of the context has resources and no component.
+
+use std::{collections::BTreeSet, path::Path};
+
+use windlass_blueprint::{Context, Loaded};
+use windlass_component::{Error as RunError, components, names::BLUEPRINT_LABEL};
+use windlass_engine::{backoff::patiently, cluster::Query};
+use windlass_terraform::{Cause, Orphan, Terraform, Workspace};
+
+use super::{
+    aim,
+    progress::{Progress, warn},
+    terraform::Infrastructure,
+};
+use crate::{
+    connection::Connecting,
+    failure::Failure,
+    files::{DEFAULT_NAMESPACE, Files},
+    session::Session,
+    suggest,
+};
+
+/// Fails if there is such a state. With `may_leave`, it only says that the resources remain.
+pub async fn check(
+    files: &Files,
+    loaded: &Loaded,
+    may_leave: bool,
+    session: &Session,
+) -> Result<(), Failure> {
+    let orphans = find(files, loaded, session).await?;
+    if !may_leave && !orphans.is_empty() {
+        return Err(Failure::Lines(refusal(&orphans)));
+    }
+    for Orphan { id, .. } in orphans {
+        let message =
+            format!("the resources of the Terraform component {id} remain, as the files lack it");
+        warn(&session.output, message);
+    }
+    Ok(())
+}
+
+async fn find(files: &Files, loaded: &Loaded, session: &Session) -> Result<Vec<Orphan>, Failure> {
+    let context = loaded.project().map(|it| it.context().clone());
+    let Some(context) = context.or_else(|| context_of_blueprint(&files.path())) else {
+        return Ok(Vec::new());
+    };
+    let declared = match loaded.project() {
+        Some(project) => {
+            // No sandbox is started for bad input.
+            if session.global.sandbox {
+                loaded.resolve(files.namespace_or(DEFAULT_NAMESPACE), &|_| None)?;
+            }
+            Infrastructure::check(project, session).await?
+        }
+        None => None,
+    };
+    let terraform = match declared {
+        Some(declared) => declared.into_terraform(),
+        // The last component may have left the files.
+        None => Terraform::without_components(Workspace::new(&context.root, &context.name)),
+    };
+    let earlier = match terraform.has_remote_states() {
+        true => recorded_ids(loaded.name(), &context, session).await?,
+        false => Vec::new(),
+    };
+    let observer = Progress::new(session).observer(session);
+    match terraform.orphans(&earlier, &observer).await {
+        Err(Cause::Stopped) => {
+            let stop = session.stopper.stopped().await;
+            Err(session.stopper.explain(RunError::Stopped(stop)))
+        }
+        orphans => orphans.map_err(Failure::failed),
+    }
+}
+
+/// The context that a blueprint outside a project had while it had Terraform components.
+fn context_of_blueprint(path: &Path) -> Option<Context> {
+    let path = path.canonicalize().ok()?;
+    let root = if path.is_dir() { &path } else { path.parent()? };
+    let files = ["blueprint.yaml", "blueprint.yml"].map(|it| root.join(it));
+    let is_blueprint = files
+        .iter()
+        .any(|it| it.exists() && (path == root || path == *it));
+    let is_project = ["windsor.yaml", "windsor.yml"]
+        .iter()
+        .any(|it| root.join(it).exists());
+    (is_blueprint && !is_project).then(|| Context {
+        root: root.to_owned(),
+        name: "local".to_owned(),
+    })
+}
+
+/// The Terraform components that the blueprint's records name. A fresh clone has no other trace of them.
+async fn recorded_ids(
+    blueprint: &str,
+    context: &Context,
+    session: &Session,
+) -> Result<Vec<String>, Failure> {
+    let Ok(global) = aim::at(&session.global, context, false) else {
+        return Ok(Vec::new());
+    };
+    let connection = match Connecting::to(global).finish(session).await {
+        // Terraform may be about to make the cluster.
+        Err(Failure::Failed(_) | Failure::Usage(_)) => return Ok(Vec::new()),
+        connection => connection?,
+    };
+    let resource = components();
+    if connection.catalog.preferred(&resource.kind).is_none() {
+        return Ok(Vec::new());
+    }
+    let query = Query::all(&resource).labelled(&format!("{BLUEPRINT_LABEL}={blueprint}"));
+    let listed = async { Ok(patiently(|| connection.cluster.list(&query)).await?) };
+    let records = session.stopper.guard("reading the records", listed).await?;
+    let ids = records
+        .iter()
+        .flat_map(|it| it.list("/spec/origin/terraform"));
+    let ids = BTreeSet::from_iter(ids.filter_map(|it| it.as_str()));
+    Ok(ids.into_iter().map(str::to_owned).collect())
+}
+
+fn refusal(orphans: &[Orphan]) -> String {
+    let mut lines = vec![
+        "these Terraform states belong to no component of the files, so up could make a second copy of their resources, and down would leave them:".to_owned(),
+    ];
+    lines.extend(orphans.iter().map(|it| match &it.resources {
+        Ok(addresses) => format!("  {}: {}", it.id, addresses.join(", ")),
+        Err(why) => format!("  {}: its resources are unknown: {why}", it.id),
+    }));
+    lines.extend([
+        "To keep the resources, or to destroy them with down, declare each component again as it was: with its name, or its path if it had none, and the same --set and backend settings.".to_owned(),
+        "To leave them in place, with nothing that manages them, run this and then try again:".to_owned(),
+    ]);
+    lines.extend(orphans.iter().map(|it| {
+        let (from, to) = (suggest::path(&it.file), suggest::path(&it.abandoned_file()));
+        format!("  mv {from} {to}")
+    }));
+    lines.join("\n")
+}
