@@ -14,7 +14,7 @@ use crate::{
     files::{Files, Only, Vaults},
     inquest::Inquest,
     output::{Message, Output},
-    project::teardown::Teardown,
+    project::{orphans, teardown::Teardown},
     prompt,
     session::Session,
 };
@@ -111,6 +111,9 @@ impl Down {
         let early = self.files.connect_early(session)?;
         let loaded = self.files.load(session, Vaults::Shut).await?;
         self.check_confirmation(loaded.name())?;
+        if !self.only.is_given() {
+            orphans::check(&self.files, &loaded, self.adopt, session).await?;
+        }
         if let Some(project) = loaded.project().cloned() {
             return Teardown {
                 down: self,

@@ -21,6 +21,7 @@ use crate::{
     project::{
         aim,
         ledger::Ledger,
+        orphans,
         terraform::{Infrastructure, makes_cluster},
     },
     session::Session,
@@ -125,6 +126,9 @@ impl Plan {
             .await?;
         if !self.down {
             self.only.check(&loaded)?;
+        }
+        if !self.only.is_given() {
+            orphans::check(&self.files, &loaded, self.down && self.adopt, session).await?;
         }
         let (loaded, terraform) = self.with_terraform(loaded, session).await?;
         let direction = if self.down {
