@@ -113,6 +113,10 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
             "These belong to no component, and go too",
             remarks(Tone::Removed, &cluster.foreign),
         ),
+        (
+            "Terraform destroys or replaces these only after an answer, or with up --yes",
+            needing_consent(plan),
+        ),
         ("This data is lost", remarks(Tone::Grave, &cluster.volumes)),
         (
             "What these made outside the cluster is destroyed",
@@ -217,6 +221,15 @@ fn restart(one: &Restart) -> Line {
         0,
         format!("{}{doubt}: {}", one.object.0, one.reasons.join("; ")),
     )
+}
+
+fn needing_consent(plan: &Plan) -> Vec<Line> {
+    let applied = (plan.terraform.iter()).filter(|_| plan.cluster.direction == Direction::Up);
+    let changes = applied.flat_map(|one| one.resources.iter().map(move |it| (one, it)));
+    changes
+        .filter(|(_, it)| matches!(it.action.as_str(), "delete" | "replace"))
+        .map(|(one, it)| Line::new(Tone::Grave, 0, format!("{}: {}", one.component, it.address)))
+        .collect()
 }
 
 fn infrastructure(one: &Infrastructure) -> Section {
