@@ -83,11 +83,16 @@ impl Family {
 
     /// The name in AWS of a Stack that has no `stackName`.
     pub(crate) fn default_stack_name(self, stack: &Object) -> String {
+        self.stack_name_for(stack, stack.uid())
+    }
+
+    /// The same, for an object of that name and namespace with this UID.
+    pub(crate) fn stack_name_for(self, stack: &Object, uid: &str) -> String {
         let name = stack.name();
         match self {
             Self::Linki => name.to_owned(),
             Self::Cuppett => {
-                let sum = crc32fast::hash([stack.uid(), stack.namespace()].concat().as_bytes());
+                let sum = crc32fast::hash([uid, stack.namespace()].concat().as_bytes());
                 format!("{}-{sum:08x}", &name[..name.floor_char_boundary(55)])
             }
         }

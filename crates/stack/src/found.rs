@@ -118,6 +118,11 @@ impl Found {
     }
 }
 
+/// The name of the stack that has this ID.
+pub(crate) fn name_in(id: &str) -> Option<&str> {
+    id.split('/').nth(1)
+}
+
 /// The parts of a stack's ID that say where it is.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Arn<'a> {

@@ -10,6 +10,7 @@ mod inputs;
 pub mod references;
 pub mod relations;
 mod requests;
+mod secrecy;
 mod settings;
 mod standing;
 

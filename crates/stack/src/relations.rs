@@ -12,7 +12,7 @@ use windlass_engine::{
     order::{backing::Backing, runs_controller},
 };
 
-use crate::{Family, references};
+use crate::{Family, references, secrecy};
 
 /// The annotations that can end a stall. A change of one raises no generation.
 const ANNOTATIONS: [&str; 3] = [
@@ -39,6 +39,10 @@ impl Backing for Stacks {
     }
 
     fn has_written(&self, stack: &Object, output: &Object) -> bool {
+        let version = secrecy::recorded_version(stack, output.name());
+        if let Some(version) = version.filter(|_| output.is(&kinds::SECRET)) {
+            return version == output.resource_version();
+        }
         let outputs = &stack.0["status"]["outputs"];
         let holds = |key: &str, name: &str| {
             let (held, wanted) = (output.0["data"][key].as_str(), text(&outputs[name]));
@@ -159,9 +163,13 @@ fn key(source: &ObjectId) -> String {
 
 /// A Stack counts by its outputs: by resource version, two that read each other would write for ever.
 fn version(source: &Object) -> String {
-    match Family::of(source) {
-        Some(_) => digest(&source.0["status"]["outputs"]),
-        None => source.resource_version().to_owned(),
+    if Family::of(source).is_none() {
+        return source.resource_version().to_owned();
+    }
+    let public = &source.0["status"]["outputs"];
+    match secrecy::recorded_version(source, &secrecy::store_of(source).name) {
+        Some(secret) => digest(&json!([public, secret])),
+        None => digest(public),
     }
 }
 

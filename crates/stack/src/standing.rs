@@ -30,6 +30,7 @@ pub(crate) enum Reason {
     UnknownStatus,
     OutputsClash,
     OutputMissing,
+    OutputSecret,
     DryRun,
 }
 

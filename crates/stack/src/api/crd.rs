@@ -11,7 +11,7 @@ use super::{Config, Stack};
 use crate::Family;
 
 /// Raise it with every change of a schema, or no cluster gets the change.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 /// The CRDs that must be established before the controller starts.
@@ -106,7 +106,7 @@ mod tests {
                 REVISION,
                 &sha256_hex(json!(specs).to_string().as_bytes())[..16]
             ),
-            (1, "0c1fff7f78a3ff56"),
+            (2, "75e741b0b5197923"),
             "raise REVISION, then update this pair"
         );
     }

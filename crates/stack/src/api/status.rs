@@ -1,6 +1,6 @@
 //! What is known about a stack, and what was last asked of AWS.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
@@ -25,9 +25,15 @@ pub struct StackStatus {
     /// When it was last updated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub updated_time: Option<Time>,
-    /// Its outputs.
+    /// Its outputs, but for those that go to a Secret or hold a secret parameter.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, String>,
+    /// The Secrets that hold the other outputs, each with its resource version when it was found to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub output_secrets: BTreeMap<String, String>,
+    /// The keys of the tags that it had under another operator and that nothing declares. Updates keep them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub inherited_tags: BTreeSet<String>,
     /// Its resources, as of the end of the last operation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<StackResource>,

@@ -9,7 +9,7 @@ use crate::{api::StackResource, found::Found};
 
 /// What AWS shows in place of a `NoEcho` value.
 const MASK: &str = "****";
-/// Far more than the 500 resources of a stack need. A server that pages for ever is not followed.
+/// Far more than the 500 resources of a stack, or the stacks of a region, need. A server that pages for ever is not followed.
 const PAGES: usize = 100;
 
 impl Session {
@@ -40,6 +40,27 @@ impl Session {
             .filter(|it| *it != MASK)
             .for_each(|it| values.learn(it.as_bytes()));
         Ok(Some(found(described)))
+    }
+
+    /// Every stack of the region, with its reason left out.
+    pub async fn list(&self) -> Result<Vec<Found>, Fault> {
+        let (mut all, mut next) = (Vec::new(), None);
+        for _ in 0..PAGES {
+            let request = self.client.describe_stacks().set_next_token(next);
+            let page = self.call(Lane::Read, || request.clone().send()).await?;
+            all.extend(page.stacks.into_iter().flatten().map(|it| Found {
+                reason: String::new(),
+                ..found(it)
+            }));
+            next = page.next_token.filter(|it| !it.is_empty());
+            if next.is_none() {
+                return Ok(all);
+            }
+        }
+        Err(Fault::new(
+            Kind::Outage,
+            "AWS's list of stacks does not end",
+        ))
     }
 
     /// Its resources. Their reasons are not redacted yet.

@@ -17,7 +17,8 @@ pub(crate) struct Order<'a> {
     pub stack: &'a str,
     pub token: &'a str,
     pub inputs: &'a Inputs,
-    pub ownership: BTreeMap<&'a str, &'a str>,
+    /// The tags beside those of the inputs: the two of ownership, and those that the stack has inherited.
+    pub other_tags: BTreeMap<&'a str, &'a str>,
 }
 
 /// A delete, or a rollback to continue.
@@ -65,7 +66,7 @@ impl Order<'_> {
             .tags
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_str()));
-        let all = self.ownership.clone().into_iter().chain(declared);
+        let all = self.other_tags.clone().into_iter().chain(declared);
         all.map(|(key, value)| Tag::builder().key(key).value(value).build())
             .collect()
     }

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::secret::Redactor;
 
-use super::{subject::Subject, trouble::Trouble};
+use super::{predecessor::is_predecessor, subject::Subject, trouble::Trouble};
 use crate::{
-    api::{Attempt, OnFailure, Outcome, SourceKind, StackStatus},
+    api::{Attempt, DeletionPolicy, OnFailure, Outcome, SourceKind, StackStatus},
     aws::{Fault, Session},
     decide::Decision,
     found::{Arn, Diagnosis, Found, Phase},
@@ -81,6 +81,27 @@ impl Lookout {
             false if stack.object.is_terminating() => Ok(deleted),
             false => Err(refuse_name(session, &name).await),
         }
+    }
+
+    /// The stack of an earlier Stack of this name: the one `recorded`, else one that AWS lists.
+    pub async fn find_predecessor(
+        &mut self,
+        session: &Session,
+        stack: &Subject,
+        recorded: Option<String>,
+    ) -> Result<Option<Found>, Trouble> {
+        if let Some(name) = recorded
+            && let Some(found) = self.describe(session, &name).await?
+        {
+            return Ok(Some(found));
+        }
+        // A namesake in another cluster looks the same as one in a cluster that was rebuilt, and must get its own stack.
+        if stack.spec.deletion_policy != Some(DeletionPolicy::Retain) {
+            return Ok(None);
+        }
+        let all = self.optional(session.list().await)?.into_iter().flatten();
+        let earlier = all.filter(|it| is_predecessor(it, stack));
+        Ok(earlier.min_by_key(|it| it.created))
     }
 
     async fn describe(&mut self, session: &Session, stack: &str) -> Result<Option<Found>, Trouble> {

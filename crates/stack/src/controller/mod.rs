@@ -7,6 +7,8 @@ mod lookout;
 mod neighbours;
 mod outputs;
 
+mod predecessor;
+mod secret_outputs;
 mod sending;
 mod sources;
 mod subject;

@@ -1,7 +1,5 @@
 //! Keeps a stack's outputs in the ConfigMaps and Secrets that are to hold them.
 
-use std::collections::BTreeMap;
-
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use windlass_engine::{
@@ -16,26 +14,51 @@ use super::{
 use crate::{
     api::{OutputsTarget, StoreKind},
     references,
+    secrecy::{Outputs, store_of},
     standing::{Reason, Standing},
 };
 
 /// Tells what was made for outputs from whatever else a user made the Stack own.
 const MARK: &str = "windlass.dev/outputs-of";
 
-/// Writes the recorded outputs, and gives the first obstacle if there is one.
+/// Writes the record's outputs and the `secret` ones, and gives the first obstacle if there is one.
 pub(super) async fn publish(
-    stack: &Subject,
+    stack: &mut Subject,
+    secret: &Outputs,
     observer: &Observer,
     documents: &mut Documents,
 ) -> Result<Option<Standing>> {
-    let mut obstacle = None;
-    for target in references::targets(stack.family, stack.object.name(), &stack.spec) {
-        obstacle = obstacle.or(write(stack, &target, observer, documents).await?);
+    let (mut obstacle, mut kept) = (None, Vec::new());
+    for (id, data) in contents(stack, secret) {
+        let written = match data {
+            Ok(data) => write(stack, &id, data, observer, documents).await?,
+            Err(missing) => Err(missing),
+        };
+        match written {
+            Ok(version) if id.kind == kinds::SECRET && !secret.is_empty() => {
+                stack.record.output_secrets.insert(id.name.clone(), version);
+            }
+            Ok(_) => {}
+            Err(why) => obstacle = obstacle.or(Some(why)),
+        }
+        kept.push(id);
     }
     if obstacle.is_none() {
-        remove_all_but(&references::writes(&stack.object), stack, observer).await?;
+        remove_all_but(&kept, stack, observer).await?;
     }
     Ok(obstacle)
+}
+
+/// Each object to write, with its data or why it cannot have that.
+fn contents(stack: &Subject, secret: &Outputs) -> Vec<(ObjectId, Result<Outputs, Standing>)> {
+    let (own, public) = (&stack.object, &stack.record.outputs);
+    let store = (!secret.is_empty()).then(|| (store_of(own), Ok(secret.clone())));
+    let targets = references::targets(stack.family, own.name(), &stack.spec);
+    let targets = targets.iter().map(|it| {
+        let id = ObjectId::new(it.kind.kind(), own.namespace(), &it.name);
+        (id, data(it, public, secret))
+    });
+    store.into_iter().chain(targets).collect()
 }
 
 pub(super) async fn remove_all_but(
@@ -62,69 +85,73 @@ pub(super) async fn remove_all_but(
     Ok(())
 }
 
+/// Gives the resource version at which the object holds `data`.
 async fn write(
     stack: &Subject,
-    target: &OutputsTarget,
+    id: &ObjectId,
+    data: Outputs,
     observer: &Observer,
     documents: &mut Documents,
-) -> Result<Option<Standing>> {
-    let id = ObjectId::new(target.kind.kind(), stack.object.namespace(), &target.name);
-    let data = match data(target, &stack.record.outputs) {
-        Ok(data) => data,
-        Err(obstacle) => return Ok(Some(obstacle)),
-    };
-    let live = documents.read(observer, &id).await?;
+) -> Result<Result<String, Standing>> {
+    let live = documents.read(observer, id).await?;
     if let Some(obstacle) = live.as_ref().and_then(|live| clash(stack, live)) {
-        return Ok(Some(obstacle));
+        return Ok(Err(obstacle));
     }
-    let mut wanted = live
-        .as_deref()
-        .cloned()
-        .unwrap_or_else(|| blank(stack, &id));
+    let mut wanted = live.as_deref().cloned().unwrap_or_else(|| blank(stack, id));
     wanted.set_annotation(MARK, stack.object.name());
     wanted.remove(&["data"]);
-    data.into_iter()
-        .for_each(|(key, value)| wanted.set(&["data", key], value));
+    for (key, value) in data {
+        let is_encoded = id.kind == kinds::SECRET;
+        wanted.set(
+            &["data", &key],
+            if is_encoded {
+                STANDARD.encode(value)
+            } else {
+                value
+            },
+        );
+    }
     if live.as_deref() == Some(&wanted) {
-        return Ok(None);
+        return Ok(Ok(wanted.resource_version().to_owned()));
     }
     let (cluster, resource, redactor) = (
         observer.cluster(),
-        Resource::built_in(id.kind),
+        Resource::built_in(id.kind.clone()),
         Redactor::of_secret(&wanted),
     );
     let written = match live {
         Some(_) => cluster.replace(&resource, &wanted).await,
         None => cluster.apply(&resource, wanted, Precondition::Absent).await,
     };
-    documents
-        .wrote(
-            observer,
-            written.map_err(|error| redactor.redact_error(error))?,
-        )
-        .await?;
-    Ok(None)
+    let written = written.map_err(|error| redactor.redact_error(error))?;
+    let version = written.resource_version().to_owned();
+    documents.wrote(observer, written).await?;
+    Ok(Ok(version))
 }
 
-fn data<'a>(
-    target: &'a OutputsTarget,
-    outputs: &'a BTreeMap<String, String>,
-) -> Result<Vec<(&'a String, String)>, Standing> {
-    let all = outputs
-        .keys()
-        .map(|it| (it, it))
-        .filter(|_| target.keys.is_empty());
-    let entry = |(key, output): (&'a String, &String)| match (outputs.get(output), target.kind) {
-        (Some(value), StoreKind::ConfigMap) => Ok((key, value.clone())),
-        (Some(value), StoreKind::Secret) => Ok((key, STANDARD.encode(value))),
-        (None, _) => {
-            let present = Vec::from_iter(outputs.keys());
+fn data(target: &OutputsTarget, public: &Outputs, secret: &Outputs) -> Result<Outputs, Standing> {
+    let mut allowed = public.clone();
+    if target.kind == StoreKind::Secret {
+        allowed.extend(secret.clone());
+    }
+    if target.keys.is_empty() {
+        return Ok(allowed);
+    }
+    let entry = |(key, output): (&String, &String)| {
+        match allowed.get(output) {
+        Some(value) => Ok((key.clone(), value.clone())),
+        None if secret.contains_key(output) => Err(Reason::OutputSecret.because(format!(
+            "the output {output:?} may hold a parameter from a Secret, so no ConfigMap gets it; make outputsTo a Secret"
+        ))),
+        None => {
+            let present = Vec::from_iter(public.keys().chain(secret.keys()));
             Err(Reason::OutputMissing.because(format!(
                 "outputsTo names the output {output:?}, and the stack has {present:?}"
             )))
         }
+    }
     };
-    target.keys.iter().chain(all).map(entry).collect()
+    target.keys.iter().map(entry).collect()
 }
 
 fn clash(stack: &Subject, live: &Object) -> Option<Standing> {

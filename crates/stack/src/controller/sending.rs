@@ -44,15 +44,17 @@ impl Sending<'_> {
         let has_stack = !self.stack.record.stack_id.is_empty();
         let present = self.found.filter(|_| has_stack).and_then(Found::controller);
         let controller = present.unwrap_or(self.stack.family).controller_tag();
+        let ownership = [
+            (CONTROLLED_BY, controller),
+            (OWNED_BY, self.stack.object.uid()),
+        ];
+        let inherited = (self.stack.record.inherited_tags.iter())
+            .filter_map(|key| Some((key.as_str(), self.found?.tags.get(key)?.as_str())));
         Some(Order {
             stack,
             token: self.token,
             inputs: self.inputs?,
-            ownership: [
-                (CONTROLLED_BY, controller),
-                (OWNED_BY, self.stack.object.uid()),
-            ]
-            .into(),
+            other_tags: inherited.chain(ownership).collect(),
         })
     }
 }

@@ -11,7 +11,7 @@ use windlass_engine::{
 
 use super::{
     documents::{Documents, entries},
-    environment,
+    environment, secret_outputs,
     subject::Subject,
 };
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     api::ParameterSource,
     inputs::{Inputs, Referenced},
     references, relations,
+    secrecy::{Outputs, SecretValues},
     standing::{Reason, Standing},
 };
 
@@ -28,11 +29,14 @@ pub(super) struct Wanted {
     pub inputs: Result<(Inputs, String), Standing>,
     /// The version of each source that they are from.
     pub observed: BTreeMap<String, String>,
+    pub secret_values: SecretValues,
 }
 
 struct Sources<'a> {
     stack: &'a Subject,
     read: HashMap<ObjectId, Option<Arc<Object>>>,
+    /// Those of each Stack in `read`, unless they are not written yet.
+    secret_outputs: HashMap<ObjectId, Outputs>,
 }
 
 pub(super) async fn resolve(
@@ -41,15 +45,21 @@ pub(super) async fn resolve(
     observer: &Observer,
     documents: &mut Documents,
 ) -> Result<Wanted> {
-    let mut read = HashMap::new();
+    let (mut read, mut secret_outputs) = (HashMap::new(), HashMap::new());
     for id in references::reads(&stack.object) {
         let source = match id.kind == stack.family.kind() {
             true => stack.peers().get(&id),
             false => documents.read(observer, &id).await?,
         };
+        if let Some(other) = source.as_ref().filter(|it| Family::of(it).is_some()) {
+            let outputs = secret_outputs::read(other, observer, documents).await?;
+            secret_outputs.extend(outputs.map(|it| (id.clone(), it)));
+        }
         read.insert(id, source);
     }
-    let key = match read.keys().any(|it| it.kind == kinds::SECRET) {
+    let reads_secrets = read.keys().any(|it| it.kind == kinds::SECRET)
+        || secret_outputs.values().any(|it| !it.is_empty());
+    let key = match reads_secrets {
         true => Some(watched_key(observer).await?),
         false => None,
     };
@@ -59,13 +69,22 @@ pub(super) async fn resolve(
         &stack.object,
         read.iter().map(|(id, it)| (id.clone(), it.as_deref())),
     );
-    let inputs = Sources { stack, read }.referenced().and_then(|referenced| {
+    let sources = Sources {
+        stack,
+        read,
+        secret_outputs,
+    };
+    let inputs = sources.referenced().and_then(|referenced| {
         let inputs = Inputs::merge(&stack.spec, referenced, &tags, &settings.capabilities);
         let inputs = inputs.map_err(|fault| Reason::InvalidSpec.because(fault))?;
         let digest = inputs.digest(key.as_ref());
         Ok((inputs, digest))
     });
-    Ok(Wanted { inputs, observed })
+    Ok(Wanted {
+        inputs,
+        observed,
+        secret_values: sources.secret_values(),
+    })
 }
 
 fn not_ready(message: String) -> Standing {
@@ -85,6 +104,28 @@ impl Sources<'_> {
             referenced.parameters.extend(self.parameters(&id, source)?);
         }
         Ok(referenced)
+    }
+
+    /// Those that can be read, even if another source is not ready.
+    fn secret_values(&self) -> SecretValues {
+        let (mut secrets, stack) = (SecretValues::default(), self.stack);
+        for source in &stack.spec.parameters_from {
+            let id = ObjectId::new(
+                source.kind.kind(stack.family),
+                stack.object.namespace(),
+                &source.name,
+            );
+            let withheld = self.secret_outputs.get(&id);
+            for (key, value) in self.values(&id, true).unwrap_or_default() {
+                let is_passed = source.keys.is_empty() || source.keys.values().any(|it| *it == key);
+                let is_secret =
+                    id.kind == kinds::SECRET || withheld.is_some_and(|it| it.contains_key(&key));
+                if let Some(value) = value.filter(|_| is_passed && is_secret) {
+                    secrets.add(&value);
+                }
+            }
+        }
+        secrets
     }
 
     fn parameters(
@@ -113,7 +154,9 @@ impl Sources<'_> {
             Some(source) if source.uid() == self.stack.object.uid() => {
                 Err(Reason::InvalidSpec.because("a Stack cannot read its own outputs"))
             }
-            Some(source) if Family::of(source).is_some() => outputs_of(source),
+            Some(source) if Family::of(source).is_some() => {
+                outputs_of(source, self.secret_outputs.get(id))
+            }
             Some(source) => Ok(entries(source)
                 .map(|(key, value)| (key.clone(), value))
                 .collect()),
@@ -139,23 +182,25 @@ fn value(
     }
 }
 
-fn outputs_of(source: &Object) -> Result<Values, Standing> {
+fn outputs_of(source: &Object, secret: Option<&Outputs>) -> Result<Values, Standing> {
     let ready = source.condition("Ready");
     let is_ready =
         ready.is_some_and(|it| it.is_true() && it.observed_generation() == source.generation());
-    if !is_ready || source.is_terminating() {
+    let Some(secret) = secret.filter(|_| is_ready && !source.is_terminating()) else {
         let state = if source.is_terminating() {
             "being deleted"
         } else {
             "not ready"
         };
         return Err(not_ready(format!("{} is {state}", source.id())));
-    }
+    };
     let outputs = source.0["status"]["outputs"]
         .as_object()
         .into_iter()
         .flatten();
     Ok(outputs
-        .map(|(key, value)| (key.clone(), Some(text(value).to_owned())))
+        .map(|(key, value)| (key.clone(), text(value).to_owned()))
+        .chain(secret.clone())
+        .map(|(key, value)| (key, Some(value)))
         .collect())
 }

@@ -15,6 +15,7 @@ use crate::{
     api::{FORMAT, StackSpec, StackStatus},
     decide::inherit,
     requests::Requests,
+    secrecy::Outputs,
 };
 
 pub(super) struct Subject {
@@ -24,6 +25,8 @@ pub(super) struct Subject {
     pub requests: Requests,
     /// The status as it is to be stored.
     pub record: StackStatus,
+    /// The outputs that the record lacks. `None` until AWS or their Secret has been read.
+    pub secret_outputs: Option<Outputs>,
     stored: StackStatus,
     cluster: Cluster,
     view: View,
@@ -67,6 +70,7 @@ impl Subject {
             spec: part(&object, "spec")?,
             requests: Requests::of(&object),
             record,
+            secret_outputs: None,
             stored,
             object,
             cluster: cluster.clone(),
@@ -80,6 +84,11 @@ impl Subject {
             "" => self.family.default_stack_name(&self.object),
             given => given.to_owned(),
         }
+    }
+
+    /// Whether the name in AWS depends on the object's UID, so that the next object of its name has another.
+    pub fn is_named_by_uid(&self) -> bool {
+        self.family == Family::Cuppett && self.spec.stack_name.is_empty()
     }
 
     pub fn deleted(&self) -> Option<Timestamp> {
@@ -152,6 +161,15 @@ impl Subject {
         if self.object.0["status"]["format"].is_null() {
             return Err(Error::Malformed(format!(
                 "the CRD {} is an original's, and drops what Windlass must record; `windlass install` replaces it",
+                self.family.crd()
+            )));
+        }
+        let stored: StackStatus = part(&self.object, "status")?;
+        if stored.output_secrets != self.record.output_secrets
+            || stored.inherited_tags != self.record.inherited_tags
+        {
+            return Err(Error::Malformed(format!(
+                "the CRD {} is an earlier Windlass's, and drops what this one must record; `windlass install` replaces it",
                 self.family.crd()
             )));
         }

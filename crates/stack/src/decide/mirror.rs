@@ -6,7 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{Deciding, Notice, Reply, attempts::micros};
 use crate::{
     api::{Action, Attempt, Basis, Claim, FORMAT, OnFailure, Outcome, StackStatus},
+    family::{CONTROLLED_BY, OWNED_BY},
     found::{Arn, Diagnosis, Found, Phase},
+    inputs::Inputs,
 };
 
 /// Makes ours a status that an original wrote, or none did.
@@ -16,6 +18,30 @@ pub(crate) fn inherit(record: &mut StackStatus) {
             basis: Basis::Inherited,
             owner: None,
         });
+    }
+}
+
+/// An original's default tags may be missing from this operator's settings, and an update would then remove them.
+///
+/// A tag stops being inherited once the inputs have it, and then goes when they no longer do.
+pub(crate) fn note_inherited_tags(
+    record: &mut StackStatus,
+    former: &StackStatus,
+    found: &Found,
+    inputs: Option<&Inputs>,
+) {
+    let is_first_sight = (former.claim.as_ref())
+        .is_some_and(|it| it.basis == Basis::Inherited && it.owner.is_none());
+    if is_first_sight {
+        let is_settable = |key: &&String| {
+            ![CONTROLLED_BY, OWNED_BY].contains(&key.as_str()) && !key.starts_with("aws:")
+        };
+        record.inherited_tags = found.tags.keys().filter(is_settable).cloned().collect();
+    }
+    if let Some(inputs) = inputs {
+        record
+            .inherited_tags
+            .retain(|key| !inputs.tags.contains_key(key));
     }
 }
 

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::{
     attempts::Reply,
-    mirror::{inherit, take_reply},
+    mirror::{inherit, note_inherited_tags, take_reply},
     ownership::Neighbours,
 };
 use crate::{

@@ -58,7 +58,11 @@ pub(super) fn judge(at: &Situation<'_>, found: &Found) -> Result<Claim, String> 
                 true => "is tagged for a Stack that is not in this cluster",
                 false => "is not tagged as any Stack's",
             };
-            Err(format!("{} {whose}; {remedy}", found.id))
+            let otherwise = match at.spec.stack_name.is_empty() {
+                true => "; for a new stack beside it, give this Stack a stackName",
+                false => "",
+            };
+            Err(format!("{} {whose}; {remedy}{otherwise}", found.id))
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::subject::*;
 use crate::harness::{CUPPETT, Object, StackScene, writing};
 
-fn value(store: &Object, key: &str) -> String {
+pub fn value(store: &Object, key: &str) -> String {
     let text = store.text(&format!("/data/{key}"));
     match store.text("/kind") {
         "Secret" => String::from_utf8(STANDARD.decode(text).unwrap()).unwrap(),
@@ -45,7 +45,10 @@ fn outputs_are_written_before_ready_follow_the_stack_and_are_restored_by_watch()
         cluster.patch(&target, json!({"data": {"Label": "AAAA"}}));
         cluster.until(&target, |live| live["data"] == written["data"]);
         it.relabel("second");
-        it.until_label("second");
+        match kind {
+            "Secret" => it.until_secret_label("second"),
+            _ => it.until_label("second"),
+        }
         assert_eq!(value(&cluster.get(&target), "Label"), "second");
         it.take_down();
         cluster.until_gone(&target);

@@ -74,9 +74,9 @@ fn later_sources_of_parameters_win_and_the_spec_wins_over_all() {
     cluster.create(&early);
     it.until_label("early");
     cluster.create(&late("late"));
-    it.until_label("late");
+    it.until_secret_label("late");
     cluster.patch(&late(""), late("rotated").0);
-    it.until_label("rotated");
+    it.until_secret_label("rotated");
     it.relabel("inline");
     it.until_label("inline");
     it.assert_writes(&[CREATE, UPDATE, UPDATE, UPDATE]);

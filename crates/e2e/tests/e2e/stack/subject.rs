@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use windlass_fake_aws::{Draft, Stack};
@@ -141,6 +142,25 @@ impl Subject<'_> {
     #[track_caller]
     pub fn until_label(&self, label: &str) {
         self.until(|live| live.is("Ready") && live.text("/status/outputs/Label") == label);
+        assert_eq!(self.stack().output("Label"), Some(label));
+    }
+
+    /// The same for an output that is secret, which the status must not have.
+    #[track_caller]
+    pub fn until_secret_label(&self, label: &str) {
+        let store = format!("stack-outputs-{}", self.live().uid());
+        let (store, encoded) = (
+            self.scene.ns.object("v1", "Secret", &store),
+            STANDARD.encode(label),
+        );
+        let store = self
+            .scene
+            .cluster
+            .until(&store, |it| it["data"]["Label"] == encoded);
+        let version = &store["metadata"]["resourceVersion"];
+        let live = self
+            .until(|it| it.is("Ready") && it["status"]["outputSecrets"][store.name()] == *version);
+        assert!(live["status"]["outputs"]["Label"].is_null());
         assert_eq!(self.stack().output("Label"), Some(label));
     }
 

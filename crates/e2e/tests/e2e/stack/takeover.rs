@@ -74,6 +74,24 @@ fn linkis_stacks_are_taken_over_with_one_update_and_keep_their_tag() {
 }
 
 #[test]
+fn a_tag_that_an_original_set_stays_until_it_has_been_declared_and_dropped() {
+    let scene = StackScene::new();
+    let it = scene.subject("it");
+    let id = leave(&scene, &it, LINKI_FINALIZER, LINKI_TAG, Owner::Object);
+    scene.aws.edit("it", |stack| {
+        drop(stack.inputs.tags.insert("team".into(), "a".into()))
+    });
+    let _operator = scene.operator(&[]);
+    assert_carried_on(&scene, &it, &id);
+    assert_eq!(it.stack().inputs.tags["team"], "a");
+    for tag in [Some("b"), None] {
+        it.edit(json!({"tags": {"team": tag}}));
+        it.until_ready();
+        assert_eq!(it.stack().inputs.tags.get("team").map(String::as_str), tag);
+    }
+}
+
+#[test]
 fn an_inherited_stack_stays_ours_when_its_first_update_is_rolled_back() {
     let scene = StackScene::new();
     let it = scene.subject("it");

@@ -13,9 +13,14 @@ fn the_queue_example_goes_up_rolls_once_and_leaves_nothing() {
         scene.run(&[arguments, &[&path, "--name", &scene.name, "-o", "json"]].concat())
     };
     let (stack, worker) = (ns.stack("jobs"), ns.deployment("worker"));
-    let first_start = scene.witness(writing(&worker), [&stack]);
+    let first_start = scene.witness(writing(&worker), [&ns.object("v1", "Secret", "jobs")]);
     run(&["up"]).succeeds();
-    first_start.assert_at_first(|it| it.text("/status/outputs/QueueUrl").ends_with("/jobs-queue"));
+    first_start.assert_at_first(|it| {
+        STANDARD
+            .decode(it.text("/data/QUEUE_URL"))
+            .unwrap()
+            .ends_with(b"/jobs-queue")
+    });
     run(&["up", "--set", "VISIBILITY_TIMEOUT=120"]).succeeds();
     assert_eq!(scene.cluster.rollouts(&worker), 1);
 

@@ -12,13 +12,13 @@ use crate::{
     api::DeletionPolicy,
     aws::Session,
     controller::{
-        environment, outputs,
+        environment, outputs, predecessor, secret_outputs,
         sending::Sending,
         sources::{self, Wanted},
         subject::Subject,
         trouble::Trouble,
     },
-    decide::{Call, Decision, Reply, Step, take_reply},
+    decide::{Call, Decision, Reply, Step, note_inherited_tags, take_reply},
     found::Phase,
     inputs::is_stack_name,
     standing::Reason,
@@ -58,6 +58,7 @@ impl Tender {
         } else {
             return Ok(id.is_empty() && !is_stack_name(&stack.stack_name()));
         };
+        predecessor::record(stack, &self.shared.settings, self.observer.cluster()).await?;
         let name = if id.is_empty() {
             &stack.stack_name()
         } else {
@@ -85,6 +86,7 @@ impl Tender {
             Err(error) if stack.object.is_terminating() => Wanted {
                 inputs: Err(Reason::RequestFailed.because(error.to_string())),
                 observed: Default::default(),
+                secret_values: Default::default(),
             },
             wanted => wanted?,
         };
@@ -108,11 +110,21 @@ impl Tender {
             notice,
             is_held,
         } = decision;
-        let former_id = std::mem::replace(&mut stack.record, record).stack_id;
+        let former = std::mem::replace(&mut stack.record, record);
+        if let Some(found) = self.found().filter(|_| is_held) {
+            if !found.phase().is_busy() {
+                secret_outputs::withhold(stack, wanted, &former.outputs);
+            }
+            let inputs = wanted.inputs.as_ref().ok().map(|(inputs, _)| inputs);
+            note_inherited_tags(&mut stack.record, &former, found, inputs);
+        }
+        let former_id = former.stack_id;
         if step == Step::Release {
             if standing.reason == Reason::NotOwned {
                 let note = format!("the stack is left in AWS: {}", standing.message);
                 self.announce(stack, Severity::Warning, "Retained", &note);
+            } else if !former_id.is_empty() {
+                predecessor::forget(stack, &self.shared.settings, self.observer.cluster()).await?;
             }
             return self.release(stack).await;
         }

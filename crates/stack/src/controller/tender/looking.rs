@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Tender;
 use crate::{
     aws::Session,
-    controller::{neighbours, sources::Wanted, subject::Subject, trouble::Trouble},
+    controller::{neighbours, predecessor, sources::Wanted, subject::Subject, trouble::Trouble},
     decide::{Decision, Situation, Step, decide},
     found::Found,
     requests::Requests,
@@ -98,7 +98,7 @@ impl Tender {
         wanted: &Wanted,
         token: &str,
     ) -> Result<Option<Found>, Trouble> {
-        let Some(mut found) = self.lookout.find(session, stack).await? else {
+        let Some(mut found) = self.find(session, stack).await? else {
             return Ok(None);
         };
         let draft = self.decide_on(Some(&found), stack, wanted, token).await?;
@@ -106,6 +106,19 @@ impl Tender {
             .detail(session, stack, &mut found, &draft)
             .await?;
         Ok(Some(found))
+    }
+
+    async fn find(&mut self, session: &Session, stack: &Subject) -> Result<Option<Found>, Trouble> {
+        let found = self.lookout.find(session, stack).await?;
+        let is_new = stack.record.stack_id.is_empty() && stack.record.attempt.is_none();
+        if found.is_some() || !is_new || !stack.is_named_by_uid() || stack.object.is_terminating() {
+            return Ok(found);
+        }
+        let recorded =
+            predecessor::recorded(stack, &self.shared.settings, self.observer.cluster()).await?;
+        self.lookout
+            .find_predecessor(session, stack, recorded)
+            .await
     }
 
     async fn decide_on(

@@ -12,7 +12,7 @@ use windlass_engine::{
 use super::Tender;
 use crate::{
     api::Basis,
-    controller::{outputs, subject::Subject, trouble::Trouble},
+    controller::{outputs, secret_outputs, subject::Subject, trouble::Trouble},
     decide::{Call, Notice},
     found::has_outputs,
     standing::{Reason, Standing},
@@ -47,11 +47,13 @@ impl Tender {
     }
 
     /// What was published stays while a stack is made again, so that apps roll once and never start without it.
-    pub(super) async fn publish(&mut self, stack: &Subject) -> Result<Option<Standing>> {
+    pub(super) async fn publish(&mut self, stack: &mut Subject) -> Result<Option<Standing>> {
         let record = &stack.record;
         let is_verified = (record.claim.as_ref())
             .is_some_and(|it| it.basis != Basis::Inherited || it.owner.is_some());
-        let is_unseen = record.outputs.is_empty() && record.stack_status.ends_with("_IN_PROGRESS");
+        let is_unseen = record.outputs.is_empty()
+            && record.output_secrets.is_empty()
+            && record.stack_status.ends_with("_IN_PROGRESS");
         if stack.object.is_terminating()
             || !is_verified
             || !has_outputs(&record.stack_status)
@@ -59,7 +61,16 @@ impl Tender {
         {
             return Ok(None);
         }
-        outputs::publish(stack, &self.observer, &mut self.documents).await
+        let (observer, documents) = (&self.observer, &mut self.documents);
+        let secret = match stack.secret_outputs.clone() {
+            None => secret_outputs::read(&stack.object, observer, documents).await?,
+            known => known,
+        };
+        match secret {
+            Some(secret) => outputs::publish(stack, &secret, observer, documents).await,
+            // Without them, a write would take keys from the apps. The next read of AWS brings them back.
+            None => Ok(None),
+        }
     }
 
     /// Stores the record with these conditions, and says whether that took a write.

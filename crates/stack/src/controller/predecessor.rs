@@ -1,0 +1,100 @@
+//! The stack that an earlier Stack of the same name left in AWS.
+//!
+//! In the cuppett group a stack's default name depends on the object's UID. An object that is made
+//! again would not find its stack by that name, and would get a second, empty one.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+use windlass_engine::{
+    Cluster, Object, Resource, Result, cluster::Precondition, digest::sha256_hex, kinds,
+    system::FORMAT_ANNOTATION,
+};
+
+use super::{documents::entries, subject::Subject};
+use crate::{
+    Settings,
+    api::FORMAT,
+    family::OWNED_BY,
+    found::{Found, Phase, name_in},
+};
+
+const STACK_NAME: &str = "stackName";
+
+/// Notes the stack that `stack` leaves in AWS. The note is in the operator's namespace, as the Stack's own may be going too.
+pub(super) async fn record(stack: &Subject, settings: &Settings, cluster: &Cluster) -> Result<()> {
+    if !stack.is_named_by_uid() {
+        return Ok(());
+    }
+    let own_name = stack.stack_name();
+    let name = name_in(&stack.record.stack_id).unwrap_or(&own_name);
+    let note = Object(json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "namespace": settings.own_namespace,
+            "name": note_name(stack),
+            "annotations": {FORMAT_ANNOTATION: FORMAT.to_string(), "windlass.dev/stack": key(stack)},
+        },
+        "type": "windlass.dev/retained-stack",
+        "data": {STACK_NAME: STANDARD.encode(name)},
+    }));
+    let earlier = read_note(stack, settings, cluster).await?;
+    let precondition = earlier
+        .as_ref()
+        .map_or(Precondition::Absent, Precondition::Same);
+    let secrets = Resource::built_in(kinds::SECRET);
+    cluster.apply(&secrets, note, precondition).await.map(drop)
+}
+
+/// Removes the note, once the stack is gone.
+pub(super) async fn forget(stack: &Subject, settings: &Settings, cluster: &Cluster) -> Result<()> {
+    if let Some(note) = read_note(stack, settings, cluster).await? {
+        cluster
+            .delete(&Resource::built_in(kinds::SECRET), &note)
+            .await?;
+    }
+    Ok(())
+}
+
+/// The name of the stack that was noted for an earlier Stack in this cluster.
+pub(super) async fn recorded(
+    stack: &Subject,
+    settings: &Settings,
+    cluster: &Cluster,
+) -> Result<Option<String>> {
+    let note = read_note(stack, settings, cluster).await?;
+    Ok(note.and_then(|note| entries(&note).find(|(key, _)| *key == STACK_NAME)?.1))
+}
+
+/// Whether the name and the tags of a stack show that it was made for a namesake of `stack` that is not in this cluster.
+pub(super) fn is_predecessor(found: &Found, stack: &Subject) -> bool {
+    found.tags.get(OWNED_BY).is_some_and(|owner| {
+        let name = stack.family.stack_name_for(&stack.object, owner);
+        found.phase() != Phase::Deleted
+            && name_in(&found.id) == Some(&name)
+            && stack.peers().by_uid(owner).is_none()
+    })
+}
+
+/// It is read from the server, as a watch could be behind the write of a moment ago.
+async fn read_note(
+    stack: &Subject,
+    settings: &Settings,
+    cluster: &Cluster,
+) -> Result<Option<Object>> {
+    if !stack.is_named_by_uid() {
+        return Ok(None);
+    }
+    let secrets = Resource::built_in(kinds::SECRET);
+    cluster
+        .get(&secrets, &settings.own_namespace, &note_name(stack))
+        .await
+}
+
+fn key(stack: &Subject) -> String {
+    format!("{}/{}", stack.object.namespace(), stack.object.name())
+}
+
+fn note_name(stack: &Subject) -> String {
+    format!("retained-stack-{:.24}", sha256_hex(key(stack).as_bytes()))
+}

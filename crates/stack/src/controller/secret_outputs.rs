@@ -1,0 +1,75 @@
+//! Keeps a stack's secret outputs out of its status, and reads them back from the Secret that has them.
+
+use windlass_engine::{Object, Result, secret::HIDDEN, watch::Observer};
+
+use super::{
+    documents::{Documents, entries},
+    sources::Wanted,
+    subject::Subject,
+};
+use crate::{
+    api::{Outcome, SourceKind},
+    secrecy::{Outputs, Secrecy, recorded_version, store_of},
+};
+
+/// Moves them out of a record that has just got all outputs from AWS. `public` are those that it had before.
+pub(super) fn withhold(stack: &mut Subject, wanted: &Wanted, public: &Outputs) {
+    let may_be_stale = has_had_secrets(stack, wanted) && !is_applied(stack, wanted);
+    let secrecy = Secrecy {
+        target: stack.spec.outputs_to.as_ref(),
+        values: &wanted.secret_values,
+        only_public: may_be_stale.then_some(public),
+    };
+    let record = &mut stack.record;
+    let secret = secrecy.withhold(&mut record.outputs);
+    record.output_secrets.clear();
+    if !secret.is_empty() {
+        // Until it is written, this says that the outputs are incomplete and that no Secret has the rest.
+        (record.output_secrets).insert(store_of(&stack.object).name, String::new());
+    }
+    for resource in &mut record.resources {
+        if wanted.secret_values.appear_in(&resource.physical_id) {
+            HIDDEN.clone_into(&mut resource.physical_id);
+        }
+    }
+    stack.secret_outputs = Some(secret);
+}
+
+fn has_had_secrets(stack: &Subject, wanted: &Wanted) -> bool {
+    let mut sources = stack.spec.parameters_from.iter();
+    !wanted.secret_values.is_empty()
+        || !stack.record.output_secrets.is_empty()
+        || sources.any(|it| {
+            it.kind == SourceKind::Secret
+                || (it.kind == SourceKind::Stack && wanted.inputs.is_err())
+        })
+}
+
+/// Whether AWS made the outputs from the inputs as they are now.
+fn is_applied(stack: &Subject, wanted: &Wanted) -> bool {
+    let both = stack
+        .record
+        .attempt
+        .as_ref()
+        .zip(wanted.inputs.as_ref().ok());
+    both.is_some_and(|(last, (_, digest))| {
+        last.outcome == Outcome::Succeeded && last.inputs == *digest
+    })
+}
+
+/// The secret outputs that go with a Stack's status. `None` if its Secret is not as that status says.
+pub(super) async fn read(
+    stack: &Object,
+    observer: &Observer,
+    documents: &mut Documents,
+) -> Result<Option<Outputs>> {
+    let id = store_of(stack);
+    let store = documents.read(observer, &id).await?;
+    if store.as_deref().map(Object::resource_version) != recorded_version(stack, &id.name) {
+        return Ok(None);
+    }
+    let all = store.iter().flat_map(|it| entries(it));
+    Ok(all
+        .map(|(name, value)| Some((name.clone(), value?)))
+        .collect())
+}
