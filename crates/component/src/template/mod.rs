@@ -1,5 +1,6 @@
 //! Flux's `${…}` substitution, and objects that are stored with their variables still open.
 
+mod cloudformation;
 mod expand;
 mod glob;
 mod parse;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use cloudformation::escape_fn_sub;
 pub use expand::Lookup;
 pub use parse::{Template, escape};
 pub use scalar::{Slot, is_written_plain, plain_scalar};

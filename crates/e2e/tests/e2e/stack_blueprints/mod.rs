@@ -1,7 +1,9 @@
 //! Stacks among the other objects of a blueprint: who waits for whom, up and down.
 
 mod examples;
+mod templates;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -113,8 +115,14 @@ fn an_app_follows_a_stack_in_another_component() {
 fn assert_chain_is_ordered(together: bool) {
     let scene = StackScene::new();
     let _operator = scene.operator(&[]);
-    let (Trio { stack, app, .. }, settings) =
-        (Trio::new(&scene.ns), scene.ns.config_map("settings"));
+    let (
+        Trio {
+            stack,
+            app,
+            outputs,
+        },
+        settings,
+    ) = (Trio::new(&scene.ns), scene.ns.config_map("settings"));
     let base = fed_by(&scene.ns.stack("base"), &settings, "value");
     let (top, operator) = (
         fed_by(&stack, &base, "Label"),
@@ -129,7 +137,10 @@ fn assert_chain_is_ordered(together: bool) {
             &[&app, &top, &base, &settings, &operator],
         ));
         scene.up(&[]).succeeds();
-        assert_eq!(scene.cluster.get(&top)["status"]["outputs"]["Label"], label);
+        assert_eq!(
+            scene.cluster.get(&outputs)["data"]["Label"],
+            STANDARD.encode(label)
+        );
         assert_eq!(scene.cluster.rollouts(&app), rollouts);
     }
     before_base.assert_at_first(|operator| operator.is("Available"));
