@@ -49,6 +49,7 @@ impl Scope<'_> {
             return true;
         }
         let (errors, slot) = (report.error_count(), Slot::of(&item.object));
+        template::escape_fn_sub(&mut item.object.0);
         usage.note_secret(&item.object);
         let body = std::mem::take(&mut item.object.0);
         let mut pass = Pass {
