@@ -310,9 +310,24 @@ pub struct Entry {
     /// The Component that declares the object now. It is handed over, never pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heir: Option<String>,
+    /// The run of a Job that completed before it moved to this Component.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completion: Option<Completion>,
     /// The Flux Kustomization that applied the object, if the Component did not.
     #[serde(skip)]
     pub via: Option<ObjectId>,
+}
+
+/// The run of a Job that has completed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Completion {
+    /// The Component that ran it.
+    pub component: String,
+    /// The digest of what that Component declared.
+    pub declared: String,
+    /// The digest of its template, if it has variables.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub template: String,
 }
 
 impl Entry {
@@ -324,6 +339,7 @@ impl Entry {
             in_payload: false,
             protected: false,
             heir: None,
+            completion: None,
             via: None,
         }
     }

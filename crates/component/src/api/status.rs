@@ -58,6 +58,9 @@ pub struct Applied {
     /// A Job that completed. One that removes itself afterwards is not run again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub completed: bool,
+    /// For such a Job with variables, a digest of its template and the versions of their sources. It needs no key.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub template: String,
 }
 
 /// What an interrupted deletion needs in order to go on.
@@ -121,6 +124,7 @@ impl Applied {
             replicas: None,
             stamp: None,
             completed: false,
+            template: String::new(),
         }
     }
 }

@@ -17,7 +17,7 @@ use super::Store;
 use crate::{Error, Result, api::Component, names::REVISION_ANNOTATION};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
-const REVISION: u32 = 4;
+const REVISION: u32 = 5;
 /// For this long after a CRD is established, the server delays each plain create by two seconds.
 const NEW_FOR: Duration = Duration::from_secs(6);
 
@@ -137,7 +137,7 @@ mod tests {
         let digest = sha256_hex(definition().0["spec"].to_string().as_bytes());
         assert_eq!(
             (REVISION, &digest[..16]),
-            (4, "3bca27f660316df0"),
+            (5, "ae71e4d98a20beaa"),
             "raise REVISION, then update this pair"
         );
     }
