@@ -89,7 +89,10 @@ pub(crate) fn object_set(record: &Record, adopt: bool) -> Result<ObjectSet> {
         ..Rules::of(record)?
     };
     let objects: Vec<&Object> = record.objects().iter().collect();
-    Ok(ObjectSet::new(rules, &objects, &record.status.inventory))
+    Ok(
+        ObjectSet::new(rules, &objects, &record.status.inventory)
+            .inheriting(&record.spec.inventory),
+    )
 }
 
 impl Reconciler {

@@ -9,8 +9,9 @@ use windlass_engine::{
     secret::{self, Redactor},
 };
 
-use super::{Rules, Values, shared::Shared};
+use super::{Rules, Values, decide::removes_itself, shared::Shared};
 use crate::{
+    names::COMPONENT_LABEL,
     progress::{Progress, Reason},
     template::{self, FillError, is_template},
 };
@@ -28,6 +29,8 @@ const SERVER_FIELDS: [&str; 6] = [
 pub(super) struct Declared {
     pub object: Object,
     pub digest: String,
+    /// What [`Applied::template`](crate::api::Applied::template) is to hold.
+    pub template: String,
     /// Knows every secret that went into the object.
     pub redactor: Redactor,
     pub shared: Shared,
@@ -69,16 +72,23 @@ impl Declared {
         redactor.learn_secret(&object);
         let key = key.filter(|_| may_be_secret(source)).cloned();
         Ok(Self {
-            digest: if shared.ignored.is_empty() {
-                digest(key.as_ref(), &object.0)
-            } else {
-                digest(key.as_ref(), &json!([object, shared.ignored]))
-            },
+            digest: declared_digest(key.as_ref(), &object, &shared),
+            template: (values.revision.as_ref())
+                .filter(|_| is_template(source) && removes_itself(&object))
+                .map(|revision| digest(None, &json!([source, revision])))
+                .unwrap_or_default(),
             shared,
             object,
             redactor,
             key,
         })
+    }
+
+    /// The digest that it would have in another Component of the blueprint.
+    pub fn digest_under(&self, component: &str) -> String {
+        let mut object = self.object.clone();
+        object.set_label(COMPONENT_LABEL, component);
+        declared_digest(self.key.as_ref(), &object, &self.shared)
     }
 
     /// A digest of the values that our fields have in `live`.
@@ -102,6 +112,13 @@ fn fill(source: &Object, values: &Values) -> Result<Object, Progress> {
         }
         error => Progress::failed(Reason::InvalidSpec, error),
     })
+}
+
+fn declared_digest(key: Option<&Key>, object: &Object, shared: &Shared) -> String {
+    match shared.ignored.is_empty() {
+        true => digest(key, &object.0),
+        false => digest(key, &json!([object, shared.ignored])),
+    }
 }
 
 fn digest(key: Option<&Key>, value: &Value) -> String {

@@ -8,7 +8,7 @@ use windlass_rollout::Selection;
 
 use super::{Rules, Values, Writes, decide::Need, declared::Declared, fight::Fight, rolling::Roll};
 use crate::{
-    api::Applied,
+    api::{Applied, Completion},
     policy,
     progress::{Phase, Progress, Reason},
     store::Owner,
@@ -22,6 +22,8 @@ pub(super) struct Item {
     /// As it is sent, or why that is not known.
     pub declared: Result<Declared, Progress>,
     pub last: Option<Applied>,
+    /// The run of a Job under the Component that had it before.
+    pub inherited: Option<Completion>,
     pub live: Option<Arc<Object>>,
     /// `None` while it cannot be told.
     pub need: Option<Need>,
@@ -71,6 +73,7 @@ impl Item {
             source: source.clone(),
             declared: Err(not_yet()),
             last: last.cloned(),
+            inherited: None,
             live: None,
             need: None,
             standing: not_yet(),

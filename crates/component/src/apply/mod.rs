@@ -1,6 +1,7 @@
 //! Brings a set of objects to what is declared, and judges how far that has come.
 
 mod backing;
+mod completion;
 mod decide;
 mod declared;
 mod fight;

@@ -85,6 +85,7 @@ impl Item {
         if let Some(ended) = self.ended_unseen(served, rules) {
             return Ok(ended);
         }
+        self.recognise_job();
         let is_rescaled = self.is_rescaled(observer).await?;
         let need = match self.decide(rules, is_rescaled) {
             Ok(need) => need,

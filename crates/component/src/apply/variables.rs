@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::json;
 use windlass_engine::{
     Object, ObjectId, Resource,
     cluster::Query,
+    digest::sha256_hex,
     kinds,
     secret::{Redactor, decode},
     watch::Observer,
@@ -26,6 +28,8 @@ pub(crate) struct Values {
     /// The sources that are required and do not exist.
     pub missing: Vec<ObjectId>,
     pub unset_is_empty: bool,
+    /// Changes whenever a value does, and tells nothing of those in a source. `None` for values that are only foreseen.
+    pub revision: Option<String>,
     /// The names of those that may have come from a Secret.
     secret: BTreeSet<String>,
 }
@@ -69,6 +73,7 @@ impl Values {
             return Ok(Default::default());
         };
         let (mut sources, mut doubt) = (Vec::new(), None);
+        let mut is_changing = false;
         for id in variables.from.iter().map(VariableSource::id) {
             let prospect = prospects.of(&id);
             if let Some(Prospect::Unknown(why)) = &prospect {
@@ -78,7 +83,10 @@ impl Values {
                 ));
             }
             sources.push(match prospect {
-                Some(Prospect::Known { after, .. }) => after,
+                Some(Prospect::Known { before, after }) => {
+                    is_changing |= before.as_deref().map(entries) != after.as_deref().map(entries);
+                    after
+                }
                 _ => {
                     observer
                         .one(&Resource::built_in(id.kind.clone()), &id)
@@ -87,7 +95,10 @@ impl Values {
             });
         }
         let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
-        Ok((Self::of(variables, &sources, None), doubt))
+        let mut values = Self::of(variables, &sources, None);
+        // A dry run leaves the resource version as it was.
+        values.revision.take_if(|_| is_changing);
+        Ok((values, doubt))
     }
 
     fn of(
@@ -95,7 +106,12 @@ impl Values {
         sources: &[Option<&Object>],
         kept: Option<&BTreeMap<String, String>>,
     ) -> Self {
+        let versions = sources
+            .iter()
+            .map(|it| it.map(|it| [it.uid(), it.resource_version()]));
+        let revision = json!([variables, Vec::from_iter(versions)]).to_string();
         let mut values = Self {
+            revision: Some(sha256_hex(revision.as_bytes())),
             by_name: variables.defaults.clone(),
             unset_is_empty: variables.unset_is_empty,
             ..Self::default()
@@ -150,8 +166,6 @@ fn entries(source: &Object) -> BTreeMap<String, String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -1,5 +1,6 @@
 //! The records that a blueprint's files call for, given those that are stored.
 
+mod completions;
 mod edges;
 mod provisional;
 
@@ -83,6 +84,7 @@ pub(crate) fn compose(
     stored: Vec<Record>,
     direction: Direction,
 ) -> Composed {
+    let completions = completions::Completions::of(&stored);
     let mut stored: BTreeMap<String, Record> = stored
         .into_iter()
         .map(|it| (it.name().to_owned(), it))
@@ -111,6 +113,7 @@ pub(crate) fn compose(
         .collect();
     for (record, (tracked, edges)) in declared.iter_mut().zip(earlier) {
         take_stock(record, tracked, edges, &heirs, direction);
+        completions.hand_to(record);
     }
     let mut undeclared: Vec<Record> = stored.into_values().collect();
     let hooks: HashSet<ObjectId> = declared

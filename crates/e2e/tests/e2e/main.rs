@@ -17,6 +17,7 @@ mod command_line;
 mod crashes;
 mod custom_kinds;
 mod deletion;
+mod finished_jobs;
 mod flux;
 mod hooks;
 mod installation;
