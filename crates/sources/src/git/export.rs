@@ -10,7 +10,7 @@ use std::{
 
 use super::Git;
 use crate::{
-    Commit, Error,
+    Commit, Error, SUBMODULE_MARK,
     process::Process,
     tree::{Budget, MAX_PATH, Tree},
 };
@@ -24,16 +24,22 @@ struct Entry {
 
 #[derive(PartialEq)]
 enum Kind {
-    /// Also a submodule, which stays empty.
     Folder,
+    Submodule,
     File,
     Program,
     Link,
 }
 
+impl Kind {
+    fn is_blob(&self) -> bool {
+        !matches!(self, Self::Folder | Self::Submodule)
+    }
+}
+
 pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> {
     let entries = list(git, commit)?;
-    let blobs = entries.iter().filter(|it| it.kind != Kind::Folder);
+    let blobs = entries.iter().filter(|it| it.kind.is_blob());
     let ids: String = blobs.flat_map(|it| [it.id.as_str(), "\n"]).collect();
     let process = Process::start(
         &mut git.command(&["cat-file", "--batch"]),
@@ -42,10 +48,13 @@ pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> 
     )?;
     let mut blobs = BufReader::new(process);
     for entry in &entries {
-        if entry.kind == Kind::Folder {
-            tree.folder(&entry.path)?;
-        } else {
-            write(entry, &mut blobs, tree)?;
+        match entry.kind {
+            Kind::Folder => tree.folder(&entry.path)?,
+            Kind::Submodule => {
+                tree.folder(&entry.path)?;
+                tree.file(&entry.path.join(SUBMODULE_MARK), 0, false, std::io::empty())?;
+            }
+            _ => write(entry, &mut blobs, tree)?,
         }
     }
     finish(git, blobs)
@@ -101,14 +110,15 @@ fn parse(record: &[u8]) -> Option<Entry> {
         ("120000", "blob") => Kind::Link,
         ("100755", "blob") => Kind::Program,
         (_, "blob") => Kind::File,
+        (_, "commit") => Kind::Submodule,
         _ => Kind::Folder,
     };
     Some(Entry {
         id: fields.next()?.to_owned(),
-        size: if kind == Kind::Folder {
-            0
-        } else {
+        size: if kind.is_blob() {
             fields.next()?.parse().ok()?
+        } else {
+            0
         },
         path: OsStr::from_bytes(halves.next()?).into(),
         kind,

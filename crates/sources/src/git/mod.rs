@@ -2,6 +2,7 @@
 
 mod download;
 mod export;
+mod login;
 mod program;
 mod resolve;
 

@@ -2,6 +2,7 @@
 
 use std::{env, path::PathBuf, process::Command};
 
+use super::login;
 use crate::{Error, GitUrl, error::printable, job::Job, process::Process};
 
 const MAX_OUTPUT: u64 = 256 << 20;
@@ -56,6 +57,7 @@ impl Git<'_> {
     /// After `--`, neither the URL nor a ref can be an option.
     pub fn remote_command(&self, arguments: &[&str], refs: &[impl AsRef<str>]) -> Command {
         let mut command = self.command(arguments);
+        login::supply(self.url, &mut command);
         command
             .arg("--")
             .arg(self.url.for_git())

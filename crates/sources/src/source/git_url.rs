@@ -12,11 +12,21 @@ const HIDDEN: &str = "***";
 /// A repository's address. `Display` gives it with a scheme and without user or password.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct GitUrl {
-    /// As written where possible, for `host:path` starts at a home and `insteadOf` matches text.
+    /// Without a password, and otherwise as written where possible, for `host:path` starts at a home and `insteadOf` matches text.
     for_git: OsString,
     with_scheme: String,
     shown: String,
     secrets: Vec<String>,
+    login: Option<Login>,
+}
+
+/// The user and password of an HTTP URL, decoded. `git` gets them apart from the URL.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Login {
+    /// The scheme, host and port that they are for.
+    pub origin: String,
+    pub user: String,
+    pub password: Option<String>,
 }
 
 fn invalid<T>(why: &'static str) -> Result<T, Invalid> {
@@ -66,6 +76,7 @@ impl GitUrl {
             with_scheme: url.to_string(),
             shown: url.into(),
             secrets: Vec::new(),
+            login: None,
         })
     }
 
@@ -94,11 +105,33 @@ impl GitUrl {
         if Url::parse(text).is_err() {
             return invalid("has a bad host or port");
         }
+        if decoded(login).contains(char::is_control) {
+            return invalid("has a user or password with a control character");
+        }
+        let (user, password) = match login.split_once(':') {
+            Some((user, password)) => (user, Some(password)),
+            None => (login, None),
+        };
+        let (shown, is_http) = (
+            format!("{scheme}://{host}{path}"),
+            scheme.starts_with("http"),
+        );
+        // Every user of the machine can read a command line.
+        let for_git = match password {
+            _ if is_http => shown.clone(),
+            Some(_) => format!("{scheme}://{user}@{host}{path}"),
+            None => for_git.to_owned(),
+        };
         Ok(Self {
             for_git: for_git.into(),
             with_scheme: text.to_owned(),
-            shown: format!("{scheme}://{host}{path}"),
+            shown,
             secrets: secrets(scheme, login),
+            login: (is_http && !login.is_empty()).then(|| Login {
+                origin: format!("{scheme}://{host}"),
+                user: decoded(user),
+                password: password.map(decoded),
+            }),
         })
     }
 
@@ -114,6 +147,10 @@ impl GitUrl {
 
     pub(crate) fn for_git(&self) -> &OsStr {
         &self.for_git
+    }
+
+    pub(crate) fn login(&self) -> Option<&Login> {
+        self.login.as_ref()
     }
 
     /// Takes credentials out of what `git` said: ours, and those of a URL that its settings made.
@@ -216,8 +253,20 @@ mod tests {
             "https://git.test",
             "https://git.test/a?token=x",
             "https://ada:12/34@git.test/a",
+            "https://ada:a%0Ahost=other@git.test/a",
         ] {
             assert!(parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn git_gets_no_password_in_its_url() {
+        for (text, expected) in [
+            ("https://ada:pw@git.test/a", "https://git.test/a"),
+            ("token@git.test/a", "https://git.test/a"),
+            ("ssh://ada:pw@git.test/a", "ssh://ada@git.test/a"),
+        ] {
+            assert_eq!(parse(text).unwrap().for_git(), expected);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Writes a stranger's files into one folder, and nowhere else.
 
+mod flush;
 mod links;
 
 use std::{
@@ -45,6 +46,7 @@ pub struct Tree<'a> {
     budget: Budget,
     /// Made last, so that nothing is ever written through one.
     links: BTreeMap<PathBuf, PathBuf>,
+    files: Vec<PathBuf>,
     buffer: Vec<u8>,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Tree<'a> {
             job,
             budget: Budget::default(),
             links: BTreeMap::new(),
+            files: Vec::new(),
             buffer: vec![0; 64 << 10],
         })
     }
@@ -77,7 +80,10 @@ impl<'a> Tree<'a> {
     ) -> Result<(), Error> {
         let mut file = match self.place(name, size)? {
             Some(path) => {
-                Some(create(&self.root.join(path), is_program).map_err(unwritable(name))?)
+                let path = self.root.join(path);
+                let file = create(&path, is_program).map_err(unwritable(name))?;
+                self.files.extend((size > 0).then_some(path));
+                Some(file)
             }
             None => None,
         };
@@ -132,6 +138,7 @@ impl<'a> Tree<'a> {
             self.job.check()?;
             links::check(&self.root, name)?;
         }
+        flush::all(&self.files, self.job)?;
         Ok(self.root)
     }
 

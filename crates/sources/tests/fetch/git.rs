@@ -5,7 +5,7 @@ use windlass_sources::{Error, Ref, Source, Step};
 
 use crate::{
     by, cache, fetch, read,
-    registry::{Server, ok, path},
+    registry::{Server, header, ok, path},
 };
 
 fn git(home: &Path, line: &str) -> String {
@@ -167,6 +167,68 @@ fn a_failure_shows_no_password() {
     assert!(
         error.contains("500") && !error.contains("s3cret"),
         "{error}"
+    );
+}
+
+/// Serves a repository to this login alone, and notes each command line that names the server meanwhile.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_login_reaches_the_server_and_no_command_line() {
+    let home = &repository();
+    let home = home.path();
+    commit(home, "1");
+    git(home, "update-server-info");
+    for (login, basic) in [
+        ("ada:s3cret%40%24x", "Basic YWRhOnMzY3JldEAkeA=="),
+        ("s3cret-token", "Basic czNjcmV0LXRva2VuOg=="),
+    ] {
+        let (repository, (note, noted)) = (home.join("repo"), std::sync::mpsc::channel());
+        let server = Server::start(move |it| {
+            let host = header(it, "Host");
+            let processes = fs::read_dir("/proc").unwrap().flatten();
+            let lines =
+                processes.filter_map(|it| fs::read_to_string(it.path().join("cmdline")).ok());
+            lines
+                .filter(|it| it.contains(host))
+                .for_each(|it| note.send(it).unwrap());
+            if header(it, "Authorization") != basic {
+                return (
+                    401,
+                    "www-authenticate: Basic realm=\"a\"\r\n".into(),
+                    Vec::new(),
+                );
+            }
+            let name = path(it).split('?').next().unwrap().trim_start_matches('/');
+            fs::read(repository.join(name)).map_or((404, String::new(), Vec::new()), ok)
+        });
+        let url = format!("http://{login}@{}/.git", server.host);
+        let fetched = fetch(home, &url, &by("branch", "main")).unwrap();
+        assert_eq!(read(&fetched, "a/file"), "1");
+        let lines = String::from_iter(noted.try_iter());
+        assert!(
+            lines.contains("ls-remote") && !lines.contains("s3cret"),
+            "{lines}"
+        );
+    }
+}
+
+#[test]
+fn a_submodule_is_marked() {
+    let home = &repository();
+    let home = home.path();
+    let id = commit(home, "1");
+    git(
+        home,
+        &format!("update-index --add --cacheinfo 160000,{id},a/vendor"),
+    );
+    git(home, "commit -m submodule");
+    let fetched = fetch(home, "./repo", &Ref::default()).unwrap();
+    assert_eq!(
+        read(
+            &fetched,
+            &format!("a/vendor/{}", windlass_sources::SUBMODULE_MARK)
+        ),
+        ""
     );
 }
 
