@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/revision: "4"
+    windlass.dev/revision: "5"
   name: components.windlass.dev
 spec:
   group: windlass.dev
@@ -309,6 +309,40 @@ spec:
                     - Flux
                     - Operand
                     type: string
+                  given:
+                    description: What `windlass up` was given besides the files. Unset if that is not known.
+                    nullable: true
+                    properties:
+                      allowUnset:
+                        description: Whether it had `--allow-unset`.
+                        type: boolean
+                      cluster:
+                        description: The address at which the first `up` reached this cluster.
+                        nullable: true
+                        type: string
+                      emptyFiles:
+                        description: The component's files that held nothing.
+                        items:
+                          type: string
+                        type: array
+                      env:
+                        description: The context of its project.
+                        nullable: true
+                        type: string
+                      namespace:
+                        description: Its `-n`.
+                        nullable: true
+                        type: string
+                      set:
+                        description: The names of its `--set` values.
+                        items:
+                          type: string
+                        type: array
+                      setSecret:
+                        description: The Secret in `windlass-system` that holds those values.
+                        nullable: true
+                        type: string
+                    type: object
                   namespace:
                     description: The namespace that was given to objects without one. Unset if none needed it.
                     nullable: true

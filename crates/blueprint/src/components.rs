@@ -1,22 +1,22 @@
 //! From the entries of a blueprint to components with their objects.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, mem::take};
 
 use windlass_component::{
-    api::{ComponentSpec, Variables},
+    api::{ComponentSpec, Rendering, Variables},
     names,
 };
 
 use crate::{
     LATER, Options, check,
-    diagnostic::Report,
+    diagnostic::{Blanks, Report},
     document::{Document, Entry},
     graph, kustomize,
     load::Site,
     loaded::{Component, Declared},
     manifest::Item,
     parallel,
-    variables::{Scope, Shared, Suppliers, Usage},
+    variables::{Mentions, Scope, Shared, Suppliers, Usage},
     yaml::Node,
 };
 
@@ -25,6 +25,8 @@ struct Rendered<'a> {
     entry: &'a Entry,
     scope: Scope<'a>,
     usage: Usage,
+    mentions: Mentions,
+    rendering: Rendering,
     objects: Vec<Declared>,
     hook: Vec<Declared>,
 }
@@ -49,10 +51,16 @@ pub fn of(
         if site.flux.is_none() || entry.is_destroy_only() || !entry.cleanup.is_empty() {
             return render(site, entry, &shared, true, report);
         }
-        // Flux builds it, perhaps with what cannot be done here. It is read only to learn its namespaces.
-        let read = render(site, entry, &shared, has_secrets, &mut Report::default());
+        // Flux builds it, perhaps with what cannot be done here. It is read only for its namespaces and Secrets.
+        let is_wanted = has_secrets || !options.set.is_empty();
+        let mut read = render(site, entry, &shared, is_wanted, &mut Report::default());
+        read.hook.retain(|_| has_secrets);
         Rendered {
             usage: Usage::default(),
+            rendering: Rendering {
+                is_opaque: true,
+                ..Rendering::default()
+            },
             ..read
         }
     });
@@ -62,7 +70,8 @@ pub fn of(
         spec: spec(&document.metadata.name, one.entry, variables),
         objects: one.objects,
         hook: one.hook,
-        secret_variables: one.usage.in_secrets,
+        mentions: one.mentions,
+        rendering: one.rendering,
     };
     rendered.into_iter().zip(variables).map(component).collect()
 }
@@ -100,13 +109,22 @@ fn render<'a>(
     is_wanted: bool,
     report: &mut Report,
 ) -> Rendered<'a> {
-    let (mut objects, mut hook) = match (site.input, site.source_of(entry).filter(|_| is_wanted)) {
-        (Some(input), _) => (input.items(report), Vec::new()),
-        (None, Some(source)) => entry.render(source, report),
-        (None, None) => Default::default(),
+    let ([mut objects, mut hook], mut rendering) = match is_wanted {
+        true => read(site, entry, report),
+        false => Default::default(),
     };
     hook.extend(kustomize::cleanup(&mut objects));
     let (scope, mut usage) = (shared.scope(entry, report), Usage::default());
+    let mut mentions = Mentions::default();
+    for item in objects.iter().chain(&hook).filter(|_| !entry.is_crd_layer) {
+        mentions.note(&item.object, &scope);
+    }
+    rendering.variables = take(&mut mentions.values);
+    rendering.is_opaque = site.flux.is_some() && !entry.is_destroy_only();
+    rendering.is_literal = !scope.is_enabled() && !rendering.variables.is_empty();
+    if rendering.is_opaque {
+        (rendering.lacks_objects, rendering.is_literal) = (false, false);
+    }
     let mut finish = |mut item: Item| {
         let sound = !site.source.has_too_many_objects()
             && check::before_substitution(&mut item, report)
@@ -123,9 +141,35 @@ fn render<'a>(
         entry,
         scope,
         usage,
+        mentions,
+        rendering,
         objects,
         hook,
     }
+}
+
+/// The objects and the cleanup hook as the files have them, and what was empty among those.
+fn read(site: &Site<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2], Rendering) {
+    let (source, earlier) = (site.source_of(entry), take(&mut report.blanks));
+    let objects = match site.input {
+        Some(input) => Some(input.items(report)),
+        None => source.and_then(|it| entry.objects(it, report)),
+    };
+    let of_objects = take(&mut report.blanks);
+    let hook = source
+        .filter(|_| objects.is_some())
+        .and_then(|it| entry.hook(it, report));
+    let of_hook = std::mem::replace(&mut report.blanks, earlier);
+    let lacks = |items: &Option<Vec<Item>>, blanks: &Blanks| {
+        items.as_ref().is_some_and(Vec::is_empty) && !blanks.is_meant
+    };
+    let rendering = Rendering {
+        lacks_objects: lacks(&objects, &of_objects),
+        lacks_hook: lacks(&hook, &of_hook),
+        empty_files: &of_objects.files | &of_hook.files,
+        ..Rendering::default()
+    };
+    ([objects, hook].map(Option::unwrap_or_default), rendering)
 }
 
 /// An object that holds a marker is checked again with the real value.

@@ -1,6 +1,7 @@
 //! What is wrong with the input, and where.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     ops::Deref,
     path::{Path, PathBuf},
@@ -120,6 +121,17 @@ fn printable(text: &str) -> String {
 pub(crate) struct Report {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
+    /// What was found empty since this was last taken.
+    pub blanks: Blanks,
+}
+
+/// What a reading of files has found empty. Whether that is a mistake depends on what the cluster has.
+#[derive(Clone, Default)]
+pub(crate) struct Blanks {
+    /// The files that hold nothing, from the root of their source.
+    pub files: BTreeSet<String>,
+    /// A kustomization says `resources: []`.
+    pub is_meant: bool,
 }
 
 impl Report {
@@ -153,6 +165,8 @@ impl Report {
     pub fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.warnings.extend(other.warnings);
+        self.blanks.files.extend(other.blanks.files);
+        self.blanks.is_meant |= other.blanks.is_meant;
     }
 
     /// The value and the warnings, unless there was an error.
@@ -162,7 +176,9 @@ impl Report {
             list.sort();
             list.dedup();
         }
-        let Self { errors, warnings } = self;
+        let Self {
+            errors, warnings, ..
+        } = self;
         match value {
             Some(value) if errors.is_empty() => Ok((value, warnings)),
             _ => Err(Diagnostics { errors, warnings }),

@@ -68,7 +68,7 @@ impl Input {
         let source = &self.source;
         match &self.form {
             Form::Blueprint(_) => Vec::new(),
-            Form::File(text) => loose(source, text, report),
+            Form::File(text) => loose(source, source.entry(), text, report),
             Form::Kustomization => built(source, source.entry(), report),
             Form::Folder => {
                 let found = manifest::scan(source, source.entry(), &[], report);
@@ -79,9 +79,12 @@ impl Input {
                         real,
                         ..
                     } => Some(built(source, real, report)),
-                    Found { written, .. } => {
-                        Some(loose(source, &source.text(written, report)?, report))
-                    }
+                    Found { written, .. } => Some(loose(
+                        source,
+                        written,
+                        &source.text(written, report)?,
+                        report,
+                    )),
                 };
                 parallel::map(&found, report, read)
                     .into_iter()
@@ -93,8 +96,11 @@ impl Input {
     }
 }
 
-fn loose(source: &Source, text: &Text, report: &mut Report) -> Vec<Item> {
+fn loose(source: &Source, file: &Path, text: &Text, report: &mut Report) -> Vec<Item> {
     let items = manifest::read(text, Dialect::Kubectl, report);
+    if items.is_empty() {
+        source.note_empty(file, report);
+    }
     source.count_objects(items.len());
     items
 }

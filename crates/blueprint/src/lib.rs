@@ -18,6 +18,7 @@ mod origin;
 mod parallel;
 mod placed;
 mod project;
+mod secret_values;
 mod source;
 mod suggest;
 #[cfg(test)]
@@ -26,6 +27,6 @@ mod variables;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
-pub use load::{Options, load, load_fetching};
+pub use load::{Options, load, load_fetching, name_of};
 pub use loaded::Loaded;
 pub use project::{Context, Fetch, LATER, Outcome, Project, run_tests};

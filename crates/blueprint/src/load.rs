@@ -13,7 +13,7 @@ use crate::{
     document::{self, Document, Entry},
     flux,
     input::{Form, Input},
-    origin, placed, project,
+    origin, placed, project, secret_values,
     source::{MAX_OBJECTS, Source},
     variables,
     yaml::{Kind, Node},
@@ -84,6 +84,20 @@ pub fn load_fetching(
     };
     let (loaded, warnings) = report.finish(loaded)?;
     Ok(Loaded { warnings, ..loaded })
+}
+
+/// The name that an input outside a project has in the cluster, even if the rest of it cannot be loaded.
+pub fn name_of(path: &Path) -> Option<String> {
+    let report = &mut Report::default();
+    let input = Input::open(path, None, report)?;
+    let document = match &input.form {
+        Form::Blueprint(text) => Some(document::sole_document(text, report)?),
+        _ => None,
+    };
+    let metadata = document.as_ref().and_then(|it| it.get("metadata"));
+    let written = metadata.map(|it| it.text_of("name"));
+    let written = written.filter(|it| !it.is_empty());
+    Some(names::blueprint(written.unwrap_or(&input.name)))
 }
 
 pub(crate) fn check_options(options: &Options, report: &mut Report) {
@@ -191,11 +205,14 @@ pub(crate) fn render(
             .iter()
             .for_each(|(key, it)| declared.object.set_label(key, it));
     }
+    // Flux's objects take the place of the Secrets, so their values are gathered first.
+    let secret_values = secret_values::of(&components);
     flux::wrap(&mut components, &document, site, options, report);
+    secret_values::mark(&mut components, &secret_values);
     document.hide_variables(
         &components
             .iter()
-            .flat_map(|one| &one.secret_variables)
+            .flat_map(|one| &one.mentions.in_secrets)
             .collect(),
     );
     let whole = site.source.place(site.source.entry());
@@ -218,6 +235,8 @@ pub(crate) fn render(
         project: None,
         is_provisional: false,
         messages: Vec::new(),
+        secret_values,
+        values: BTreeMap::new(),
     };
     let may_be_empty = site.may_be_empty && loaded.components.is_empty();
     if report.error_count() == 0 && !may_be_empty && loaded.declared().next().is_none() {

@@ -1,19 +1,23 @@
 //! The second phase: every object gets its namespace.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     path::Path,
     sync::Arc,
 };
 
 use serde_json::Value;
-use windlass_component::api::{Blueprint, ComponentSpec, Declaration, Driver, Hook};
+use windlass_component::{
+    api::{Blueprint, ComponentSpec, Declaration, Driver, Hook, Inputs, Rendering},
+    secret_values::SecretValues,
+};
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use crate::{
     Diagnostic, Diagnostics, LATER, Project, check,
     diagnostic::{Place, Report},
     document::Document,
+    variables::Mentions,
 };
 
 /// A blueprint whose files are read and sound.
@@ -26,6 +30,9 @@ pub struct Loaded {
     pub(crate) project: Option<Arc<Project>>,
     pub(crate) is_provisional: bool,
     pub(crate) messages: Vec<String>,
+    pub(crate) secret_values: SecretValues,
+    /// The top-level values of its project that anything reads.
+    pub(crate) values: BTreeMap<String, Value>,
 }
 
 pub(crate) struct Component {
@@ -34,7 +41,8 @@ pub(crate) struct Component {
     pub spec: ComponentSpec,
     pub objects: Vec<Declared>,
     pub hook: Vec<Declared>,
-    pub secret_variables: BTreeSet<String>,
+    pub mentions: Mentions,
+    pub rendering: Rendering,
 }
 
 pub(crate) struct Declared {
@@ -91,7 +99,14 @@ impl Loaded {
 
     /// The blueprint with its shorthands spelt out. Patches and variables that may hold a Secret's values are hidden.
     pub fn composed(&self) -> Value {
-        serde_json::to_value(&self.document).unwrap_or_default()
+        let mut composed = serde_json::to_value(&self.document).unwrap_or_default();
+        self.secret_values.hide_in(&mut composed);
+        composed
+    }
+
+    /// What its Secrets hold, and so must not be shown in any other object.
+    pub fn secret_values(&self) -> &SecretValues {
+        &self.secret_values
     }
 
     /// Gives each object its namespace. `is_namespaced` is asked once for each kind that the blueprint does not define.
@@ -126,6 +141,13 @@ impl Loaded {
             terraform: (self.project.iter())
                 .flat_map(|it| it.terraform_ids().to_vec())
                 .collect(),
+            inputs: Some(Inputs {
+                arguments: Default::default(),
+                values: self.values.clone(),
+                components: (self.components.iter())
+                    .map(|it| (it.name.clone(), it.rendering.clone()))
+                    .collect(),
+            }),
             components: self.components.iter().map(declaration).collect(),
         })
     }

@@ -9,6 +9,7 @@ use std::{
 
 use serde_json::Value;
 use windlass_engine::Object;
+use windlass_sources::SUBMODULE_MARK;
 
 use crate::{
     diagnostic::{Place, Report},
@@ -129,6 +130,10 @@ fn entries(source: &Source, folder: &Path, report: &mut Report) -> Vec<Found> {
     let listed = fs::read_dir(folder).and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
     let listed = report.accept(&source.place(folder), listed.map_err(BadPath::from));
     let mut names: Vec<OsString> = listed.unwrap_or_default();
+    if names.iter().any(|name| name == SUBMODULE_MARK) {
+        let problem = "is a Git submodule, which is not fetched; declare it under sources";
+        report.error(&source.place(folder), problem);
+    }
     names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
     names.sort_by(|a, b| b.cmp(a));
     let is_manifest = |path: &Path| {

@@ -16,6 +16,7 @@ use crate::{
 
 pub const MAX_OBJECTS: usize = 200_000;
 const MAX_FILE_BYTES: u64 = 64 << 20;
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 pub struct Source {
     /// Without one, only kustomize's own rules hold.
@@ -129,6 +130,10 @@ impl Source {
                 format!("is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)
             }
             _ => match fs::read(file) {
+                // Its text would be applied in place of the file's.
+                Ok(bytes) if bytes.starts_with(LFS_POINTER) => {
+                    "is only a Git LFS pointer; run `git lfs pull`, or in a source commit the file itself".to_owned()
+                }
                 Ok(bytes) => return Some(bytes),
                 Err(error) => BadPath::from(error).to_string(),
             },
@@ -138,6 +143,17 @@ impl Source {
 
     pub fn text(&self, file: &Path, report: &mut Report) -> Option<Text> {
         yaml::decode(self.bytes(file, report)?, self.place(file), report)
+    }
+
+    /// Notes a file that holds nothing, in a spelling that every clone shares.
+    pub fn note_empty(&self, file: &Path, report: &mut Report) {
+        let folder = self
+            .entry
+            .ancestors()
+            .find(|it| file.starts_with(it) && *it != file);
+        let below = folder.and_then(|it| file.strip_prefix(it).ok());
+        let name = below.unwrap_or(file).to_string_lossy();
+        report.blanks.files.insert(name.into_owned());
     }
 
     pub fn count_objects(&self, count: usize) {

@@ -1,6 +1,6 @@
 //! Why a run did not finish.
 
-use crate::run::Stop;
+use crate::run::{InputRefusal, Stop};
 
 /// The result of work on Components.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -51,6 +51,9 @@ pub enum Error {
         /// The origin of the files.
         given: String,
     },
+    /// The files or the flags do not fit what the last run stored.
+    #[error(transparent)]
+    Input(Box<InputRefusal>),
     /// The files lack Terraform components that the blueprint was brought up with.
     #[error(
         "the blueprint was brought up with Terraform components that these files lack: {0}; pass the same --set as to `up`, or --adopt to leave their resources"
@@ -161,6 +164,12 @@ pub enum Error {
         /// Why.
         cause: String,
     },
+}
+
+impl From<InputRefusal> for Error {
+    fn from(refusal: InputRefusal) -> Self {
+        Self::Input(refusal.into())
+    }
 }
 
 impl Error {

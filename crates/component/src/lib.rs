@@ -20,6 +20,7 @@ mod progress;
 mod prune;
 mod reconciler;
 pub mod run;
+pub mod secret_values;
 pub mod spelling;
 mod store;
 mod teardown;

@@ -96,6 +96,7 @@ impl Operand {
             driver: Driver::Operand,
             terraform: Vec::new(),
             placeholder: None,
+            inputs: None,
             components: wanted,
         };
         let written = self.save(&blueprint).await?;

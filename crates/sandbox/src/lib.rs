@@ -12,6 +12,6 @@ mod files;
 mod sim;
 pub mod tools;
 
-pub use control_plane::{ControlPlane, Options};
+pub use control_plane::{CONTEXT, ControlPlane, Options};
 pub use error::{Error, Result};
 pub use tools::Tools;

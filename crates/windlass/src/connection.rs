@@ -16,11 +16,13 @@ use crate::{
     args::Global,
     failure::Failure,
     kubeconfig::{self, TRY_SANDBOX},
+    output::Message,
     session::Session,
 };
 
 /// A server that takes the connection and stays silent is given this long.
 const FIRST_ANSWER: Duration = Duration::from_secs(15);
+const WAITING: &str = "waiting for the cluster to answer";
 
 /// A cluster that has answered.
 pub struct Connection {
@@ -30,7 +32,18 @@ pub struct Connection {
 }
 
 /// A connection that is being made in the background. Until it is finished, it only reads.
-pub struct Connecting(Option<JoinHandle<Result<Connection, Failure>>>);
+pub struct Connecting {
+    global: Global,
+    attempt: Attempt,
+}
+
+/// How far a connection has come.
+enum Attempt {
+    /// The sandbox has to be started first.
+    NoSandbox,
+    Running(JoinHandle<Result<Connection, Failure>>),
+    Ended(Box<Result<Connection, Failure>>),
+}
 
 impl Connecting {
     pub fn begin(session: &Session) -> Self {
@@ -38,28 +51,53 @@ impl Connecting {
     }
 
     pub fn to(global: Global) -> Self {
-        if global.sandbox {
-            return Self(daemon::running().map(|running| task::spawn(to_sandbox(running))));
+        let (file, context) = (global.kubeconfig.clone(), global.context.clone());
+        let task = match global.sandbox {
+            true => daemon::running().map(|running| task::spawn(to_sandbox(running))),
+            false => Some(task::spawn(async move {
+                open(kubeconfig::config(file.as_deref(), context).await?, None).await
+            })),
+        };
+        Self {
+            global,
+            attempt: task.map_or(Attempt::NoSandbox, Attempt::Running),
         }
-        Self(Some(task::spawn(async move {
-            let config = kubeconfig::config(global.kubeconfig.as_deref(), global.context).await?;
-            open(config, None).await
-        })))
+    }
+
+    /// The options that name the cluster.
+    pub fn global(&self) -> &Global {
+        &self.global
     }
 
     /// Whether [`Self::finish`] is going to start the sandbox.
     pub fn starts_sandbox(&self) -> bool {
-        self.0.is_none()
+        matches!(self.attempt, Attempt::NoSandbox)
+    }
+
+    /// The connection, if the cluster answers. It starts no sandbox, and keeps a failure for [`Self::finish`].
+    pub async fn peek(&mut self, session: &Session) -> Result<Option<&Connection>, Failure> {
+        if let Attempt::Running(task) = &mut self.attempt {
+            let ended = session
+                .stopper
+                .guard(WAITING, async { Ok(task.await?) })
+                .await?;
+            self.attempt = Attempt::Ended(ended.into());
+        }
+        let connection = match &self.attempt {
+            Attempt::Ended(ended) => ended.as_ref().as_ref().ok(),
+            _ => None,
+        };
+        Ok(connection.inspect(|_| session.output.send(Message::Connected)))
     }
 
     pub async fn finish(self, session: &Session) -> Result<Connection, Failure> {
-        let task = match self.0 {
-            Some(task) => task,
-            None => task::spawn(to_sandbox(ensure_sandbox(session).await?)),
+        let task = match self.attempt {
+            Attempt::Ended(ended) => return *ended,
+            Attempt::Running(task) => task,
+            Attempt::NoSandbox => task::spawn(to_sandbox(ensure_sandbox(session).await?)),
         };
-        let connected = async { task.await? };
-        let doing = "waiting for the cluster to answer";
-        session.stopper.guard(doing, connected).await
+        let connection = session.stopper.guard(WAITING, async { task.await? }).await;
+        connection.inspect(|_| session.output.send(Message::Connected))
     }
 }
 

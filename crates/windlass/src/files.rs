@@ -4,15 +4,19 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use windlass_blueprint::{Context, Diagnostics, Loaded, Options, Project, load_fetching};
-use windlass_component::{api::Blueprint, names};
+use windlass_component::{
+    api::{Arguments, Assignments, Blueprint, Driver},
+    names,
+};
 use windlass_engine::GroupKind;
 use windlass_sandbox::daemon;
 
 use crate::{
     connection::{self, Connecting, Connection},
+    destination,
     failure::Failure,
     output::Message,
-    project::fetch,
+    project::{aim, elsewhere, fetch},
     session::Session,
     suggest,
 };
@@ -33,15 +37,21 @@ pub struct Files {
     /// The context of a Windsor project [default: its current one, else local]
     #[arg(long, value_name = "CONTEXT")]
     pub env: Option<String>,
-    /// What applies the components' objects
-    #[arg(long, default_value = "direct")]
-    via: Via,
+    /// What applies the components' objects [default: direct]
+    #[arg(long)]
+    via: Option<Via>,
     /// Set a variable or a project's value, above every other source; can be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// Take a variable that nothing supplies as empty, and not as a mistake
     #[arg(long)]
     allow_unset: bool,
+    /// Drop a --set of the last up on purpose, so that the files decide; can be repeated
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    unset: Vec<String>,
+    /// The flags above were completed from the blueprint's records.
+    #[arg(skip)]
+    are_recorded: bool,
 }
 
 #[derive(Args)]
@@ -103,7 +113,43 @@ impl Files {
         self.path.clone().unwrap_or_else(|| ".".into())
     }
 
-    /// The words that name these files again. A value of `--set` may be sensitive, so only its name is among them.
+    /// What `--via` names, if it is given.
+    pub fn driver(&self) -> Option<Driver> {
+        self.via.map(|via| match via {
+            Via::Direct => Driver::Direct,
+            Via::Flux => Driver::Flux,
+        })
+    }
+
+    /// The flags, as a record holds them.
+    pub fn flags(&self) -> Result<Arguments, Failure> {
+        let mut set = Assignments::new();
+        for (name, value) in &self.set {
+            // A project's value replaces all that was set below it.
+            set.retain(|it, _| !it.strip_prefix(name).is_some_and(|it| it.starts_with('.')));
+            set.insert(name.clone(), value.clone());
+        }
+        if let Some(name) = self.unset.iter().find(|it| set.contains_key(*it)) {
+            return Err(Failure::Usage(format!("{name} has both --set and --unset")));
+        }
+        Ok(Arguments {
+            set,
+            unset: self.unset.iter().cloned().collect(),
+            allow_unset: self.allow_unset,
+            namespace: self.namespace.clone(),
+            are_recorded: self.are_recorded,
+            ..Arguments::default()
+        })
+    }
+
+    /// Goes on as if these had been the flags.
+    pub fn take_on(&mut self, flags: Arguments) {
+        self.set = flags.set.into_iter().collect();
+        (self.allow_unset, self.namespace) = (flags.allow_unset, flags.namespace);
+        self.are_recorded = flags.are_recorded;
+    }
+
+    /// The words that name these files again for `down`, which finds the values of `--set` in the records.
     pub fn arguments(&self, project: &Project) -> String {
         let mut words = vec![suggest::path(&self.path())];
         words.extend(
@@ -121,29 +167,43 @@ impl Files {
                 .as_ref()
                 .map(|it| format!("--namespace={}", suggest::quote(it))),
         );
-        words.extend((self.via == Via::Flux).then(|| "--via flux".to_owned()));
-        words.extend(
-            self.set
-                .iter()
-                .map(|it| format!("--set {}=…", suggest::quote(&it.0))),
-        );
+        words.extend((self.via == Some(Via::Flux)).then(|| "--via flux".to_owned()));
         words.join(" ")
     }
 
-    /// Begins to connect while the files are read, unless they have a say in which cluster it is.
+    /// Names the cluster and begins to connect while the files are read, unless they have a say in which it is.
     pub fn connect_early(&self, session: &Session) -> Result<Option<Connecting>, Failure> {
-        Ok(self
-            .context()?
-            .is_none()
-            .then(|| Connecting::begin(session)))
+        self.flags()?;
+        let Some(context) = self.context()? else {
+            destination::announce(&session.global, session);
+            return Ok(Some(Connecting::begin(session)));
+        };
+        if let Some(global) = aim::if_certain(&session.global, &context) {
+            destination::announce(&global, session);
+        }
+        Ok(None)
     }
 
     /// Reads and checks the files, and prints their warnings.
     pub async fn load(&self, session: &Session, vaults: Vaults) -> Result<Loaded, Failure> {
+        let loaded = self.load_quietly(session, vaults).await;
+        // What is going to be applied says where, before Terraform runs, unless that has yet to make the cluster.
+        if let (Ok(loaded), Vaults::Open) = (&loaded, vaults)
+            && let Some(project) = loaded.project().filter(|it| it.has_contexts())
+            && !aim::has_maker(loaded)
+            && let Ok(global) = aim::at(&session.global, project.context(), false)
+        {
+            destination::announce(&global, session);
+        }
+        self.with_warnings(loaded, session)
+    }
+
+    /// The same, but it prints no warnings.
+    pub async fn load_quietly(&self, session: &Session, vaults: Vaults) -> Result<Loaded, Failure> {
         let sandbox = session.global.sandbox;
         let running = sandbox.then(daemon::running).flatten();
         let kubectl = running.map(|running| running.tools.path("kubectl"));
-        let loaded = match self.read(session, kubectl, vaults).await {
+        match self.read(session, kubectl, vaults).await {
             // Only files that need it are worth a download before their mistakes are shown.
             Err(Failure::Files(mistakes)) if sandbox && lack_a_builder(&mistakes) => {
                 let tools = connection::fetch_tools(session).await?;
@@ -151,7 +211,15 @@ impl Files {
                     .await
             }
             loaded => loaded,
-        };
+        }
+    }
+
+    /// Prints the warnings of a load.
+    pub fn with_warnings(
+        &self,
+        loaded: Result<Loaded, Failure>,
+        session: &Session,
+    ) -> Result<Loaded, Failure> {
         let warnings = match &loaded {
             Ok(loaded) => loaded.warnings(),
             Err(Failure::Files(mistakes)) => mistakes.warnings(),
@@ -174,7 +242,9 @@ impl Files {
         if connecting.starts_sandbox() {
             loaded.resolve(self.namespace_or(DEFAULT_NAMESPACE), &|_| None)?;
         }
+        destination::announce(connecting.global(), session);
         let connection = connecting.finish(session).await?;
+        elsewhere::warn(loaded, &connection, session).await;
         Ok((self.resolve(loaded, &connection)?, connection))
     }
 
@@ -182,7 +252,14 @@ impl Files {
         let catalog = &connection.catalog;
         let is_namespaced = |kind: &GroupKind| Some(catalog.preferred(kind)?.namespaced);
         let namespace = self.namespace_or(connection.cluster.default_namespace());
-        Ok(loaded.resolve(namespace, &is_namespaced)?)
+        let mut blueprint = loaded.resolve(namespace, &is_namespaced)?;
+        let project = loaded.project().filter(|it| it.has_contexts());
+        blueprint.inputs.get_or_insert_default().arguments = Arguments {
+            env: project.map(|it| it.context().name.clone()),
+            cluster: Some(destination::without_login(connection.cluster.server())),
+            ..self.flags()?
+        };
+        Ok(blueprint)
     }
 
     pub fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
@@ -204,7 +281,7 @@ impl Files {
             unset_is_empty: self.allow_unset,
             fallback_kubectl: kubectl,
             context: self.env.clone(),
-            via_flux: self.via == Via::Flux,
+            via_flux: self.via == Some(Via::Flux),
             reads_vaults: vaults == Vaults::Open,
         };
         fetch::reading(session, "reading the files", move |fetch| {

@@ -18,15 +18,23 @@ pub const TRY_SANDBOX: &str = "for a local cluster, add --sandbox";
 
 /// From `file`, else from `KUBECONFIG`, else from `~/.kube/config`, else from the pod that this runs in.
 pub async fn config(file: Option<&Path>, context: Option<String>) -> Result<Config, Failure> {
-    let searched = candidates(env::var_os("KUBECONFIG"), env::home_dir());
-    let kubeconfig = match file {
-        Some(file) => Kubeconfig::read_from(file).map_err(|error| unusable(file, error))?,
-        None => merge(&searched)?,
-    };
+    let kubeconfig = read(file)?;
     if file.is_none() && context.is_none() && kubeconfig.contexts.is_empty() {
-        return Config::incluster().map_err(|_| none_in(&searched));
+        return Config::incluster().map_err(|_| none_in(&searched()));
     }
     select(kubeconfig, context).await
+}
+
+/// All that `file` holds, else all that the files of `KUBECONFIG` or `~/.kube/config` do.
+pub fn read(file: Option<&Path>) -> Result<Kubeconfig, Failure> {
+    match file {
+        Some(file) => Kubeconfig::read_from(file).map_err(|error| unusable(file, error)),
+        None => merge(&searched()),
+    }
+}
+
+fn searched() -> Vec<PathBuf> {
+    candidates(env::var_os("KUBECONFIG"), env::home_dir())
 }
 
 fn candidates(list: Option<OsString>, home: Option<PathBuf>) -> Vec<PathBuf> {

@@ -5,6 +5,7 @@
 mod args;
 mod commands;
 mod connection;
+mod destination;
 mod failure;
 mod files;
 mod identity;
@@ -15,6 +16,7 @@ mod logging;
 mod output;
 mod project;
 mod prompt;
+mod recorded;
 mod serving;
 mod session;
 mod stop;

@@ -33,11 +33,9 @@ impl Entry {
         };
     }
 
-    /// The objects, and those of the cleanup hook.
-    pub fn render(&self, source: &Source, report: &mut Report) -> (Vec<Item>, Vec<Item>) {
-        let Some(folder) = self.folder(source, &self.path, "path", report) else {
-            return Default::default();
-        };
+    /// The objects. `None` if its folder was refused.
+    pub fn objects(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+        let folder = self.folder(source, &self.path, "path", report)?;
         let patch = |patch: &Patch| patch.load(source, &folder, report);
         let (patches, files): (_, Vec<_>) = self.patches.iter().filter_map(patch).unzip();
         let mut skip = self.not_its_own(source, &folder);
@@ -54,7 +52,7 @@ impl Entry {
         if objects.is_empty() && report.error_count() == errors && !source.has_too_many_objects() {
             report.warn(&self.node.place, format!("{} has no objects", self.name));
         }
-        (objects, self.hook(source, report).unwrap_or_default())
+        Some(objects)
     }
 
     /// The patches as Flux takes them. One that is a file needs the source.
@@ -83,7 +81,8 @@ impl Entry {
         hook.flatten().map(|found| found.real).into_iter().collect()
     }
 
-    fn hook(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+    /// The objects of the cleanup hook, if it names one.
+    pub fn hook(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
         self.cleanup.first()?;
         let path = format!("{}/cleanup", self.path.trim_end_matches('/'));
         let folder = self.folder(source, &path, "cleanup", report)?;

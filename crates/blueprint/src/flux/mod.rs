@@ -134,7 +134,8 @@ impl Writer<'_> {
             spec: ComponentSpec::default(),
             objects: declared(objects, &self.document.node.place).collect(),
             hook: Vec::new(),
-            secret_variables: Default::default(),
+            mentions: Default::default(),
+            rendering: Default::default(),
         }
     }
 }

@@ -95,6 +95,9 @@ impl Walk<'_> {
     ) -> Option<()> {
         let found = self.find(folder, entry, path)?;
         let bytes = read(self.source, &found.real, self.report)?;
+        if bytes.trim_ascii().is_empty() {
+            self.source.note_empty(&found.real, self.report);
+        }
         self.plan
             .secret_files
             .extend(is_secret.then(|| found.written.clone()));
@@ -116,6 +119,9 @@ impl Walk<'_> {
         let text = self.source.text(&found.real, self.report)?;
         text.warn_if_blank(self.report);
         let documents = text.documents(Dialect::Kustomize, self.report);
+        if documents.is_empty() {
+            self.source.note_empty(&found.real, self.report);
+        }
         // A generator that reads the same file must get its bytes as they are.
         self.plan
             .files

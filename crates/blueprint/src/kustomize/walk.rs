@@ -79,6 +79,8 @@ pub fn plan(
         walk.bare_chart(folder, overlay, asker);
     } else {
         walk.generated(folder, overlay);
+        // One subfolder does not speak for the files that may have been beside it.
+        walk.report.blanks.is_meant = false;
     }
     walk.overlay(folder, overlay, asker);
     walk.plan.place.get_or_insert_with(|| asker.clone());
@@ -185,6 +187,9 @@ impl Walk<'_> {
             return;
         };
         let items = manifest::read(&text, Dialect::Kustomize, self.report);
+        if items.is_empty() {
+            self.source.note_empty(file, self.report);
+        }
         // Kustomize reads JSON as YAML, which knows neither all its escapes nor two objects in a row.
         let content = match text.json_values() {
             Some(_) => items
@@ -230,6 +235,8 @@ impl Walk<'_> {
         if role == Role::Root {
             self.plan.place = Some(document.place.at(0, 0));
         }
+        let resources = document.get("resources").filter(|it| it.is_list());
+        self.report.blanks.is_meant |= resources.is_some_and(|it| it.items().is_empty());
         self.plan.instructions.push(document.clone());
         self.stack.push(folder.to_owned());
         // Kustomize refuses a file with only a header, which Flux lets pass.

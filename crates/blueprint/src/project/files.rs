@@ -39,6 +39,10 @@ pub fn text(source: &Source, file: &Path, report: &mut Report) -> Option<Text> {
 pub fn document(source: &Source, file: &Path, report: &mut Report) -> Option<Node> {
     match &text(source, file, report)?.documents(Dialect::Kustomize, report)[..] {
         [_, second, ..] => report.refuse(&second.place, "the file must be one document"),
-        one => one.first().cloned(),
+        [] => {
+            source.note_empty(file, report);
+            None
+        }
+        [one] => Some(one.clone()),
     }
 }

@@ -15,6 +15,7 @@ mod model;
 mod nodes;
 mod open;
 mod patches;
+mod reads;
 mod remote;
 mod schema;
 mod scope;
@@ -26,7 +27,7 @@ mod tree;
 mod values;
 mod vaults;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use windlass_expr::{Evaluator, Map};
 
@@ -37,7 +38,9 @@ pub use self::{
     shown::Composition,
     testing::{Outcome, run_tests},
 };
-use self::{layers::Layers, model::Blueprint, scope::World, values::Values, vaults::Vaults};
+use self::{
+    layers::Layers, model::Blueprint, reads::Reads, scope::World, values::Values, vaults::Vaults,
+};
 use crate::{Options, diagnostic::Report, source::Source};
 
 /// Stands for a value that Terraform has yet to give.
@@ -58,6 +61,9 @@ pub struct Project {
     env: BTreeMap<String, String>,
     evaluator: Evaluator,
     vaults: Vaults,
+    reads: Reads,
+    /// Its facets and files of values that hold nothing.
+    empty_files: BTreeSet<String>,
 }
 
 /// A blueprint, and what its expressions saw.
@@ -109,6 +115,7 @@ impl Project {
             vaults: Some(&self.vaults).filter(|_| self.options.reads_vaults),
             masks: false,
             asked: Default::default(),
+            reads: &self.reads,
         }
     }
 }

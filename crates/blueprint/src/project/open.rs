@@ -154,6 +154,8 @@ impl Project {
             terraform_ids: Vec::new(),
             evaluator: Evaluator::default(),
             vaults: Vaults::default(),
+            reads: Default::default(),
+            empty_files: BTreeSet::new(),
             options: options.clone(),
             context,
             is_project,
@@ -197,6 +199,7 @@ impl Project {
         if report.error_count() == 0 {
             self.layers.fetch(&self.source, &used, fetch, report);
         }
+        self.empty_files = std::mem::take(&mut report.blanks).files;
         let project = Arc::new(self);
         project.render(&composed, &project.world(&none, false), report)
     }
@@ -333,13 +336,20 @@ impl Project {
         }
         let scope = world.scope(&composed.names);
         let (document, is_provisional) = self.document(&composed.blueprint, &scope, report)?;
+        let empty_files = &self.empty_files | &report.blanks.files;
         let site = self.site(&composed.blueprint, report);
         self.source.forget_objects();
-        let loaded = load::render(document, &site, &self.options, report)?;
+        let mut loaded = load::render(document, &site, &self.options, report)?;
+        // A facet, a value or a patch can decide the objects of any component.
+        for component in &mut loaded.components {
+            component.rendering.empty_files.extend(empty_files.clone());
+        }
+        let messages = self.messages(composed, world, report);
         Some(Loaded {
             project: Some(self.clone()),
             is_provisional,
-            messages: self.messages(composed, world, report),
+            messages: Vec::from_iter(messages.iter().map(|it| loaded.secret_values.hidden(it))),
+            values: self.values_in_use(&composed.blueprint),
             ..loaded
         })
     }

@@ -60,6 +60,9 @@ impl Project {
             return Vec::new();
         };
         let documents = text.documents(Dialect::Kustomize, report);
+        if documents.is_empty() {
+            self.source.note_empty(file, report);
+        }
         if let Some(odd) = documents.iter().find(|it| it.text_of("kind").is_empty()) {
             let problem = "a patch must be a map with the kind of what it changes";
             return report.refuse(&odd.place, problem).unwrap_or_default();

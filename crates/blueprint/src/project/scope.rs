@@ -10,7 +10,7 @@ use std::{
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
 
-use super::{tree, vaults::Vaults};
+use super::{reads::Reads, tree, vaults::Vaults};
 use crate::{
     diagnostic::{Place, Report},
     source::{BadPath, Source},
@@ -35,6 +35,7 @@ pub struct World<'a> {
     pub masks: bool,
     /// The components whose outputs were read.
     pub asked: RefCell<BTreeSet<String>>,
+    pub reads: &'a Reads,
 }
 
 #[derive(Clone)]
@@ -75,6 +76,7 @@ impl Host for Scope<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
         let (root, context) = (self.world.source.entry(), self.world.context);
         let path = |it: &Path| Some(Value::from(&*it.to_string_lossy()).verbatim());
+        self.world.reads.note(name);
         match (name, &self.shadow) {
             ("context", _) => Some(Value::from(context).verbatim()),
             ("context_path", _) => path(&root.join("contexts").join(context)),

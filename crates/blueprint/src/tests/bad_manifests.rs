@@ -229,3 +229,25 @@ fn a_name_cannot_forge_a_line_of_output() {
     let message = folder.load("").unwrap_err().to_string();
     assert!(!message.contains(char::is_control), "{message:?}");
 }
+
+#[test]
+fn a_pointer_does_not_pass_for_its_file() {
+    Folder::of(&[
+        (
+            "kustomization.yaml",
+            "configMapGenerator: [{name: a, files: [model.bin]}]",
+        ),
+        (
+            "model.bin",
+            "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
+        ),
+    ])
+    .refuses("", &["model.bin: is only a Git LFS pointer"]);
+}
+
+#[test]
+fn a_submodule_does_not_pass_for_an_empty_folder() {
+    let mark = format!("vendor/{}", windlass_sources::SUBMODULE_MARK);
+    Folder::of(&[("a.yaml", &config_map("a")), (&mark, "")])
+        .refuses("", &["vendor: is a Git submodule"]);
+}

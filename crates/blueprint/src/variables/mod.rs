@@ -1,10 +1,12 @@
 //! Which variables a component has, and which of them only the cluster knows.
 
+mod mentions;
 mod substitute;
 mod supply;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use mentions::Mentions;
 use serde_json::{Map, Value};
 pub use substitute::Usage;
 pub use supply::Suppliers;
@@ -138,6 +140,11 @@ impl<'a> Shared<'a> {
 }
 
 impl<'a> Scope<'a> {
+    /// Whether `${…}` is filled in at all.
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
     fn fixed(&self, name: &str) -> Option<&'a str> {
         highest(&self.fixed, name)
     }

@@ -8,9 +8,9 @@ use windlass_component::{
     policy,
     template::{self, FillError, Slot, Template},
 };
-use windlass_engine::{Object, kinds};
+use windlass_engine::Object;
 
-use super::{Scope, data_of};
+use super::Scope;
 use crate::{
     diagnostic::{Place, Report},
     manifest::Item,
@@ -27,19 +27,6 @@ pub struct Usage {
     pub(super) mentioned: BTreeSet<String>,
     /// The variables that only a source can supply, and where each is first needed.
     pub(super) needed: BTreeMap<String, Place>,
-    /// The variables that are part of a Secret's values.
-    pub in_secrets: BTreeSet<String>,
-}
-
-impl Usage {
-    fn note_secret(&mut self, object: &Object) {
-        let sections = data_of(object).filter(|_| object.is(&kinds::SECRET));
-        let values = sections.flat_map(Map::values).filter_map(Value::as_str);
-        for template in values.filter_map(|text| Template::parse(text).ok()) {
-            self.in_secrets
-                .extend(template.variables().into_iter().map(str::to_owned));
-        }
-    }
 }
 
 impl Scope<'_> {
@@ -50,7 +37,6 @@ impl Scope<'_> {
         }
         let (errors, slot) = (report.error_count(), Slot::of(&item.object));
         template::escape_fn_sub(&mut item.object.0);
-        usage.note_secret(&item.object);
         let body = std::mem::take(&mut item.object.0);
         let mut pass = Pass {
             scope: self,

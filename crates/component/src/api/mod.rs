@@ -1,10 +1,12 @@
 //! The `Component` resource: the one record of a component in the cluster.
 
 mod drift;
+mod inputs;
 mod spec;
 mod status;
 
 pub use drift::*;
+pub use inputs::*;
 pub use spec::*;
 pub use status::*;
 
@@ -23,6 +25,8 @@ pub struct Blueprint {
     pub terraform: Vec<String>,
     /// The text that stands for values that are not known yet, if any is not. Such objects are never applied.
     pub placeholder: Option<&'static str>,
+    /// What it was rendered from, unless Windlass itself declares it.
+    pub inputs: Option<Inputs>,
     /// The components, in the order of the files.
     pub components: Vec<Declaration>,
 }

@@ -1,6 +1,9 @@
 //! What a Component declares.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -11,7 +14,7 @@ use windlass_engine::{
     readiness::{self, HealthCheck},
 };
 
-use super::{ComponentStatus, DriftPolicy};
+use super::{ComponentStatus, DriftPolicy, Given};
 
 /// A set of objects that is applied, awaited and removed as one.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +104,9 @@ pub struct ComponentSpec {
     /// Stands in for an inventory that is too large for this record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory_ref: Option<BlobRef>,
+    /// The values of Secrets that other objects of this component hold too. They are stored only in the payload.
+    #[serde(skip)]
+    pub secret_values: BTreeSet<String>,
 }
 
 impl ComponentSpec {
@@ -271,6 +277,9 @@ pub struct Origin {
     /// The blueprint's Terraform components. Only its files can destroy their resources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub terraform: Vec<String>,
+    /// What `windlass up` was given besides the files. Unset if that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given: Option<Given>,
 }
 
 /// What applies a component's objects.

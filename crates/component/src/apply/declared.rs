@@ -38,8 +38,10 @@ pub(super) struct Declared {
 }
 
 /// Whether a plain digest of the object could help to guess a secret.
-pub(super) fn may_be_secret(object: &Object) -> bool {
-    object.is(&kinds::SECRET) || is_template(object)
+pub(super) fn may_be_secret(object: &Object, rules: &Rules) -> bool {
+    object.is(&kinds::SECRET)
+        || is_template(object)
+        || !rules.secret_values.found_in(object).is_empty()
 }
 
 impl Declared {
@@ -70,7 +72,10 @@ impl Declared {
             Redactor::default()
         };
         redactor.learn_secret(&object);
-        let key = key.filter(|_| may_be_secret(source)).cloned();
+        for value in rules.secret_values.found_in(source) {
+            redactor.learn(value.as_bytes());
+        }
+        let key = key.filter(|_| may_be_secret(source, rules)).cloned();
         Ok(Self {
             digest: declared_digest(key.as_ref(), &object, &shared),
             template: (values.revision.as_ref())

@@ -44,6 +44,7 @@ use crate::{
     Error, Result,
     api::{Applied, DriftPolicy},
     context::Context,
+    secret_values::SecretValues,
     store::{Owner, Record},
     template::is_template,
 };
@@ -94,6 +95,7 @@ pub(crate) struct Rules {
     pub retry_within: Duration,
     pub checks: Vec<CompiledCheck>,
     pub drift: DriftPolicy,
+    pub secret_values: SecretValues,
 }
 
 impl Rules {
@@ -109,6 +111,7 @@ impl Rules {
             drift: record.spec.drift.clone().unwrap_or_default(),
             force: record.spec.force.unwrap_or(false),
             is_hook: false,
+            secret_values: record.spec.secret_values.iter().cloned().collect(),
             is_flux: record.is_flux(),
             is_operand: record.is_operand(),
             waits: record.spec.wait.unwrap_or(true),
@@ -269,7 +272,7 @@ impl ObjectSet {
             return Ok(());
         }
         let needs_key = |item: &Item| {
-            declared::may_be_secret(&item.source)
+            declared::may_be_secret(&item.source, &self.rules)
                 || !windlass_rollout::Selection::all_used(&item.source).is_empty()
         };
         self.key = match self.items.iter().any(needs_key) {

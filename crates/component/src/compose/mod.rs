@@ -2,6 +2,7 @@
 
 mod completions;
 mod edges;
+mod given;
 mod provisional;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -90,6 +91,7 @@ pub(crate) fn compose(
         .map(|it| (it.name().to_owned(), it))
         .collect();
     let name = |declaration: &Declaration| names::record(&blueprint.name, &declaration.name);
+    let stamp = given::Stamp::new(blueprint, direction);
     let (mut declared, mut earlier) = (Vec::new(), Vec::new());
     for declaration in &blueprint.components {
         let mut record = stored
@@ -100,6 +102,7 @@ pub(crate) fn compose(
             record.spec.outlived_by().cloned().collect::<BTreeSet<_>>(),
         ));
         declare(&mut record, declaration, blueprint);
+        stamp.put_on(&mut record);
         declared.push(record);
     }
     let mut warnings = edges::infer(&mut declared);
@@ -126,6 +129,7 @@ pub(crate) fn compose(
             origin.source.clone_from(&blueprint.origin);
             origin.terraform.clone_from(&blueprint.terraform);
         }
+        stamp.put_on(record);
         warnings.extend(give_up_moved(record, &heirs, &hooks));
     }
     Composed {
@@ -157,6 +161,7 @@ fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint
         namespace: blueprint.default_namespace.clone(),
         driver: blueprint.driver,
         terraform: blueprint.terraform.clone(),
+        given: record.given().cloned(),
     });
     let hook = spec.cleanup.iter_mut().flat_map(|hook| &mut hook.objects);
     spec.objects

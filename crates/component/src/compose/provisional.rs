@@ -57,6 +57,7 @@ pub(crate) fn has(part: &impl Serialize, placeholder: &str) -> bool {
 }
 
 fn complete(spec: &mut ComponentSpec, mut stored: ComponentSpec, placeholder: &str) {
+    spec.secret_values.append(&mut stored.secret_values);
     if has(&spec.objects, placeholder) {
         for protected in spec.objects.iter().filter(|it| policy::is_protected(it)) {
             let same = stored

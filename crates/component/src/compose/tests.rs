@@ -39,6 +39,7 @@ pub(crate) fn blueprint_of(components: Vec<Declaration>) -> Blueprint {
         driver: Driver::Direct,
         terraform: Vec::new(),
         placeholder: None,
+        inputs: None,
         components,
     }
 }

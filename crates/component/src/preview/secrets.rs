@@ -1,26 +1,37 @@
 //! Keeps the values of Secrets out of a preview, wherever a user has put them.
 
-use std::collections::{BTreeSet, HashSet};
-
-use base64::{Engine, engine::general_purpose::STANDARD};
-use parking_lot::Mutex;
-use windlass_engine::{
-    Object, ObjectId, Resource, kinds,
-    secret::{HIDDEN, decode, normalize},
-    watch::Observer,
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
 };
 
-use super::ComponentPreview;
-use crate::{Result, api::SourceKind, context::Context, store::Record, template::is_template};
+use parking_lot::Mutex;
+use serde_json::Value;
+use windlass_engine::{Object, ObjectId, Resource, kinds, secret::HIDDEN, watch::Observer};
 
-/// A shorter value of a Secret is mostly an ordinary word, such as a user's name.
-const TELLING: usize = 8;
+use super::{ComponentPreview, FieldChange};
+use crate::{
+    Result,
+    api::SourceKind,
+    context::Context,
+    secret_values::{PublicWords, SecretValues},
+    store::Record,
+    template::is_template,
+};
 
 #[derive(Default)]
 pub(crate) struct Secrets {
-    spellings: Mutex<BTreeSet<String>>,
+    known: Mutex<Known>,
+    public: PublicWords,
     /// Objects that may hold a value that their variables' Secret no longer has.
     filled: HashSet<ObjectId>,
+}
+
+/// The secret texts so far, and their index unless one was added since it was made.
+#[derive(Default)]
+struct Known {
+    spellings: BTreeSet<String>,
+    index: Option<Arc<SecretValues>>,
 }
 
 impl Secrets {
@@ -31,15 +42,24 @@ impl Secrets {
         declared: &[Record],
         stored: &[Record],
     ) -> Result<Self> {
+        let objects = || {
+            declared
+                .iter()
+                .flat_map(|it| it.objects().iter().chain(it.hook()))
+        };
         let secrets = Self {
             filled: declared.iter().chain(stored).flat_map(filled).collect(),
+            public: PublicWords::of(objects()),
             ..Self::default()
         };
-        let objects = declared.iter().flat_map(Record::objects);
-        for mut secret in objects.filter(|it| it.is(&kinds::SECRET)).cloned() {
-            // One that is malformed is refused later.
-            normalize(&mut secret).ok();
-            secrets.learn(&secret);
+        objects().for_each(|it| secrets.learn(it));
+        for record in declared {
+            secrets.add(record.spec.secret_values.clone());
+        }
+        // An old value may have been only a part of what its Secret has.
+        for mut record in Vec::from_iter(stored.iter().filter(|it| it.hides_objects()).cloned()) {
+            context.store.open_payload_unless_lost(&mut record).await?;
+            secrets.add(record.spec.secret_values);
         }
         let mut tracked = stored.iter().flat_map(Record::tracked);
         if tracked.any(|it| it.id.kind == kinds::SECRET) {
@@ -51,24 +71,32 @@ impl Secrets {
     }
 
     pub fn learn(&self, object: &Object) {
-        let data = object.0["data"].as_object();
-        let data = data.filter(|_| object.is(&kinds::SECRET)).into_iter();
-        for value in data.flatten().filter_map(|it| decode(it.1.as_str()?)) {
-            let plain = String::from_utf8_lossy(value.trim_ascii()).into_owned();
-            if plain.len() >= TELLING {
-                let spellings = [STANDARD.encode(&value), plain];
-                self.spellings.lock().extend(spellings);
+        self.add(self.public.secrets_of(object));
+    }
+
+    fn add(&self, spellings: impl IntoIterator<Item = String>) {
+        let mut known = self.known.lock();
+        for spelling in spellings {
+            if known.spellings.insert(spelling) {
+                known.index = None;
             }
         }
     }
 
+    fn values(&self) -> Arc<SecretValues> {
+        let Known { spellings, index } = &mut *self.known.lock();
+        let make = || Arc::new(spellings.iter().cloned().collect());
+        index.get_or_insert_with(make).clone()
+    }
+
     pub fn mask(&self, one: &mut ComponentPreview) {
-        let clean = |text: &str| self.without(text);
+        let values = self.values();
+        let clean = |text: &str| values.hidden(text);
         one.settings.iter_mut().for_each(|it| it.clean(&clean));
         for change in &mut one.changes {
             for field in &mut change.fields {
                 field.clean(&clean);
-                if self.filled.contains(&change.object.0) {
+                if self.filled.contains(&change.object.0) || becomes_secret(field) {
                     field.before.iter_mut().for_each(|it| *it = HIDDEN.into());
                 }
             }
@@ -76,13 +104,15 @@ impl Secrets {
             texts.for_each(|it| *it = clean(it));
         }
     }
+}
 
-    fn without(&self, text: &str) -> String {
-        // Backwards, a value comes before those that it begins with.
-        let spellings = self.spellings.lock();
-        let present = spellings.iter().rev().filter(|it| text.contains(*it));
-        present.fold(text.to_owned(), |text, it| text.replace(it, HIDDEN))
-    }
+/// What stood where a secret is going to stand is likely to be its predecessor.
+fn becomes_secret(field: &FieldChange) -> bool {
+    let hides = |it: &Option<Value>| {
+        it.as_ref()
+            .is_some_and(|it| it.to_string().contains(HIDDEN))
+    };
+    hides(&field.after) && !hides(&field.before)
 }
 
 /// Its objects that a Secret's variables may have gone into. Any that is in the payload counts.

@@ -1,12 +1,205 @@
+//! Holds what an `up` is given against what the last one was.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{InputRefusal, emptied, selection::narrow_upwards, unfilled};
 use crate::{
     Result,
-    api::Blueprint,
+    api::{Arguments, Assignments, Blueprint, Inputs, Rendering},
+    compose::compose,
+    context::Context,
+    event::Direction,
+    names,
     store::{Record, Store},
 };
+
+/// Refuses a forgotten `--set`, an emptied file, and a `${…}` that would overwrite a value. It only reads.
+pub(super) async fn check(
+    context: &Context,
+    blueprint: &Blueprint,
+    only: &[String],
+    stored: &[Record],
+) -> Result<()> {
+    let Some(inputs) = &blueprint.inputs else {
+        return Ok(());
+    };
+    let left_out = match only {
+        [] => Default::default(),
+        _ => narrow_upwards(
+            &mut compose(blueprint, stored.to_vec(), Direction::Up),
+            only,
+        ),
+    };
+    let is_chosen = |name: &str| !left_out.contains(&names::record(&blueprint.name, name));
+    let is_written = |it: &&Record| !left_out.contains(it.name()) && !it.is_terminating();
+    let stored = Vec::from_iter(stored.iter().filter(is_written));
+    let chosen = Vec::from_iter(blueprint.components.iter().filter_map(|it| {
+        let rendering = inputs.components.get(&it.name)?;
+        is_chosen(&it.name).then_some((it, rendering))
+    }));
+    let renderings = Vec::from_iter(chosen.iter().map(|it| it.1));
+    check_dropped(&context.store, blueprint, inputs, &renderings, &stored).await?;
+    emptied::check(&context.store, blueprint, &stored, Direction::Up).await?;
+    let literal = chosen.iter().filter(|it| it.1.is_literal);
+    unfilled::check(context, Vec::from_iter(literal.map(|it| it.0))).await
+}
+
+async fn check_dropped(
+    store: &Store,
+    blueprint: &Blueprint,
+    inputs: &Inputs,
+    renderings: &[&Rendering],
+    stored: &[&Record],
+) -> Result<()> {
+    let Arguments { set, unset, .. } = &inputs.arguments;
+    let earlier = stored.iter().filter_map(|it| it.given());
+    let mut missing = BTreeSet::from_iter(earlier.flat_map(|it| &it.set));
+    missing.retain(|it| !set.contains_key(*it) && !unset.contains(*it));
+    missing.retain(|it| !uses(it, inputs, renderings).is_empty());
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let assignments = store.assignments(stored).await?;
+    missing.retain(|name| {
+        let had = |it: &&&Record| it.given().is_some_and(|it| it.set.contains(*name));
+        let before = stored.iter().filter(had);
+        let before = BTreeSet::from_iter(before.map(|it| assignments.of(it)?.get(*name).cloned()));
+        before.contains(&None) || before != uses(name, inputs, renderings)
+    });
+    let mut literal = renderings.iter().filter(|it| it.is_literal);
+    let has_fallback =
+        !literal.any(|it| missing.iter().any(|name| it.variables.contains_key(*name)));
+    match missing.is_empty() {
+        true => Ok(()),
+        false => Err(InputRefusal::Dropped {
+            blueprint: blueprint.name.clone(),
+            names: missing.into_iter().cloned().collect(),
+            has_fallback,
+        }
+        .into()),
+    }
+}
+
+/// The values that a name has wherever the files use it. `None` stands for one that is not known.
+fn uses(name: &str, inputs: &Inputs, renderings: &[&Rendering]) -> BTreeSet<Option<String>> {
+    let as_variable = renderings.iter().filter_map(|it| match it.is_opaque {
+        true => Some(None),
+        false => it.variables.get(name).cloned(),
+    });
+    let mut path = name.split('.');
+    let top = path.next().and_then(|it| inputs.values.get(it));
+    let as_value = top.map(|top| match path.try_fold(top, |it, key| it.get(key))? {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    });
+    as_variable.chain(as_value).collect()
+}
+
+/// One phrase for each `--set`, `-n` or `--env` that differs from the last run's. None holds a value of `--set`.
+///
+/// `None` if the records are too old to say, and this run has a `--set`.
 pub(super) async fn differences(
-    _: &Store,
-    _: &Blueprint,
-    _: &[Record],
+    store: &Store,
+    blueprint: &Blueprint,
+    stored: &[Record],
 ) -> Result<Option<Vec<String>>> {
-    Ok(Some(Vec::new()))
+    let none = Arguments::default();
+    let now = blueprint.inputs.as_ref().map_or(&none, |it| &it.arguments);
+    let stored = Vec::from_iter(stored);
+    let assignments = match now.set.is_empty() {
+        true => Default::default(),
+        false => store.assignments(&stored).await?,
+    };
+    let mut phrases = BTreeSet::new();
+    for record in &stored {
+        phrases.extend(other_namespace(record, blueprint, now));
+        let Some(given) = record.given() else {
+            continue;
+        };
+        phrases.extend(other_values(&given.set, assignments.of(record), &now.set));
+        if let Some((before, now)) = given.env.as_ref().zip(now.env.as_ref()) {
+            phrases.extend((before != now).then(|| format!("--env is {now}, and was {before}")));
+        }
+    }
+    let is_unknown = !now.set.is_empty() && stored.iter().any(|it| it.given().is_none());
+    Ok((!is_unknown || !phrases.is_empty()).then(|| Vec::from_iter(phrases)))
+}
+
+fn other_values(
+    names: &BTreeSet<String>,
+    before: Option<&Assignments>,
+    now: &Assignments,
+) -> Vec<String> {
+    let phrase = |name: &String| {
+        let how = match (now.get(name), before) {
+            (None, _) => "is no longer given",
+            _ if !names.contains(name) => "is new",
+            (_, None) => "may have another value, as the last one is lost",
+            (value, Some(before)) if value != before.get(name) => "has another value",
+            _ => return None,
+        };
+        Some(format!("--set {name} {how}"))
+    };
+    names.iter().chain(now.keys()).filter_map(phrase).collect()
+}
+
+/// The kubeconfig's namespace counts too, where an object needed one.
+fn other_namespace(record: &Record, blueprint: &Blueprint, now: &Arguments) -> Option<String> {
+    let needed = record.spec.origin.as_ref()?.namespace.as_ref();
+    let flag = record.given().and_then(|it| it.namespace.as_ref());
+    let declared = blueprint.default_namespace.as_ref();
+    match (needed.or(flag), declared.or(now.namespace.as_ref())) {
+        (Some(before), Some(now)) if before != now => {
+            Some(format!("-n is {now}, and was {before}"))
+        }
+        (Some(_), None) => flag.map(|before| format!("-n {before} is no longer given")),
+        (None, Some(_)) => now.namespace.as_ref().map(|now| format!("-n {now} is new")),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn assignments(pairs: &[(&str, &str)]) -> Assignments {
+        Assignments::from_iter(pairs.iter().map(|it| (it.0.to_owned(), it.1.to_owned())))
+    }
+
+    #[test]
+    fn a_difference_is_named_without_its_values() {
+        let before = assignments(&[("GONE", "hush"), ("OTHER", "hush"), ("SAME", "hush")]);
+        let now = assignments(&[("NEW", "hush"), ("OTHER", "quiet"), ("SAME", "hush")]);
+        let names = before.keys().cloned().collect();
+        assert_eq!(
+            Vec::from_iter(BTreeSet::from_iter(other_values(
+                &names,
+                Some(&before),
+                &now
+            ))),
+            [
+                "--set GONE is no longer given",
+                "--set NEW is new",
+                "--set OTHER has another value"
+            ]
+        );
+        assert!(other_values(&names, Some(&before), &before).is_empty());
+        assert!(!other_values(&names, None, &before).is_empty());
+    }
+
+    #[test]
+    fn a_value_is_used_if_anything_reads_its_top_level() {
+        let inputs = Inputs {
+            values: [("dns".to_owned(), json!({"ttl": 60}))].into(),
+            ..Inputs::default()
+        };
+        assert_eq!(uses("dns.ttl", &inputs, &[]), [Some("60".into())].into());
+        assert_eq!(uses("dns.domain", &inputs, &[]), [None].into());
+        assert!(uses("mail.host", &inputs, &[]).is_empty());
+    }
 }

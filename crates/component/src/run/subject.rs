@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures::future::try_join_all;
 use windlass_engine::watch::Observer;
 
-use super::selection;
+use super::{DownOptions, emptied, recorded, selection};
 use crate::{
     Error, Result,
     api::{Blueprint, HookState},
@@ -34,6 +34,11 @@ impl Target {
                 name
             }
         }
+    }
+
+    /// Whether its records have just been seen.
+    pub(super) fn is_recorded(&self) -> bool {
+        matches!(self, Self::Files(Blueprint { inputs: Some(it), .. }) if it.arguments.are_recorded)
     }
 
     pub(super) fn blueprint(&self) -> Option<&str> {
@@ -65,10 +70,10 @@ impl Subject {
         context: &Context,
         observer: &Observer,
         target: &Target,
-        adopt: bool,
+        options: DownOptions,
         has_begun: bool,
     ) -> Result<Self> {
-        let stored = match target.blueprint() {
+        let mut stored = match target.blueprint() {
             Some(name) => context.store.list(Some(name)).await?,
             None => Vec::from_iter(context.store.get(target.name()).await?),
         };
@@ -82,7 +87,7 @@ impl Subject {
             Target::Files(blueprint) => Some(blueprint),
             _ => None,
         };
-        if let Some(blueprint) = files.filter(|_| !adopt) {
+        if let Some(blueprint) = files.filter(|_| !options.adopt) {
             check_origin(blueprint, &stored)?;
             if let Some(ids) = terraform_beyond(&blueprint.terraform, &stored) {
                 return Err(Error::OtherTerraform(ids));
@@ -90,13 +95,22 @@ impl Subject {
         }
         // Rendered for another driver, the files say nothing of what is in the cluster.
         let Some(blueprint) = files.filter(|it| !flux::has_other_driver(it, &stored)) else {
+            open_hidden_objects(context, &mut stored).await?;
             stored.into_iter().for_each(|record| subject.add(record));
             return Ok(subject);
         };
         subject.is_from_files = true;
         check_namespace(blueprint, &stored)?;
-        let blueprint = &completed(context, blueprint, &stored).await?;
-        let composed = compose(blueprint, stored, Direction::Down);
+        let store = &context.store;
+        let mut blueprint = completed(context, blueprint, &stored).await?;
+        recorded::keep_own_values(store, &mut blueprint, &stored).await?;
+        if !options.skip_hooks {
+            emptied::check(store, &blueprint, &Vec::from_iter(&stored), Direction::Down).await?;
+        }
+        let composed = compose(&blueprint, stored, Direction::Down);
+        if !options.adopt {
+            recorded::check_unrecorded(store, &blueprint, &composed.declared).await?;
+        }
         let entries = composed
             .declared
             .iter()
@@ -177,4 +191,12 @@ impl Subject {
         .await
         .map(drop)
     }
+}
+
+/// The order of a teardown also follows from what the objects name. A lost payload leaves the stored edges.
+async fn open_hidden_objects(context: &Context, records: &mut [Record]) -> Result<()> {
+    for record in records.iter_mut().filter(|it| it.hides_objects()) {
+        context.store.open_payload_unless_lost(record).await?;
+    }
+    Ok(())
 }

@@ -152,6 +152,7 @@ fn needed_secrets(record: &Record) -> Vec<String> {
     blobs
         .chain(status.and_then(|status| status.inventory_ref.as_ref()))
         .flat_map(|blob| chunk_names(&record.owner, blob))
+        .chain(record.set_secret().map(str::to_owned))
         .chain(record.has_hook().then(|| variables_name(&record.owner)))
         .collect()
 }

@@ -1,5 +1,6 @@
 //! Keeps records, and the Secrets that hold what a record must not or cannot.
 
+mod assignments;
 mod blob;
 mod claims;
 mod crd;
@@ -11,6 +12,7 @@ mod writes;
 
 use std::sync::Arc;
 
+pub(crate) use assignments::StoredAssignments;
 pub(crate) use claims::{Claims, Place};
 pub use crd::definition;
 use futures::future::try_join_all;

@@ -1,6 +1,6 @@
 //! What of a spec goes in its payload.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -8,8 +8,9 @@ use windlass_engine::{Object, ObjectId, kinds};
 
 use super::{Record, Store};
 use crate::{
-    Result,
+    Error, Result,
     api::{ComponentSpec, Variables},
+    secret_values::SecretValues,
 };
 
 /// Every write of a status sends the whole record to etcd again.
@@ -26,12 +27,17 @@ pub(super) struct Payload {
     cleanup: Vec<Object>,
     #[serde(default)]
     variables: Option<Variables>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    secret_values: BTreeSet<String>,
 }
 
 impl Payload {
     /// Moves out of `spec` what must not or cannot be inline, and marks it in the inventory.
     pub fn extract(spec: &mut ComponentSpec) -> Option<Self> {
-        let is_secret = |object: &Object| object.is(&kinds::SECRET);
+        let secret_values = std::mem::take(&mut spec.secret_values);
+        let values = SecretValues::from_iter(secret_values.clone());
+        let is_secret =
+            |object: &Object| object.is(&kinds::SECRET) || !values.found_in(object).is_empty();
         let cleanup = spec.cleanup.iter().flat_map(|hook| &hook.objects);
         let inline = spec
             .objects
@@ -55,6 +61,7 @@ impl Payload {
                 .cleanup
                 .as_mut()
                 .map_or(Vec::new(), |hook| take(&mut hook.objects)),
+            secret_values,
             ..Self::default()
         };
         // A variable that may fill in a Secret is as secret as the Secret.
@@ -89,6 +96,7 @@ impl Payload {
             hook.objects.extend(self.cleanup);
         }
         spec.variables = spec.variables.take().or(self.variables);
+        spec.secret_values = self.secret_values;
         spec.payload = None;
     }
 }
@@ -100,6 +108,14 @@ impl Store {
             .await?
             .digest(json!(payload).to_string().as_bytes());
         Ok(payload)
+    }
+
+    /// Like [`Self::open_payload`], for a caller that can do without one that is lost.
+    pub async fn open_payload_unless_lost(&self, record: &mut Record) -> Result<()> {
+        match self.open_payload(record).await {
+            Err(Error::Unreadable { .. }) => Ok(()),
+            opened => opened,
+        }
     }
 
     /// Puts the payload's objects back in the spec.
@@ -152,6 +168,21 @@ mod tests {
         assert!(!json!(sealed).to_string().contains("hush"));
         let marks: Vec<bool> = sealed.inventory.iter().map(|it| it.in_payload).collect();
         assert_eq!(marks, [false, true]);
+        payload.restore(&mut sealed);
+        sealed.inventory.clone_from(&whole.inventory);
+        assert_eq!(sealed, whole);
+    }
+
+    #[test]
+    fn an_object_that_holds_a_secret_value_goes_with_it() {
+        let mut whole = spec(vec![
+            object("ConfigMap", "a", "plain"),
+            object("ConfigMap", "b", "pg://u:pw@db"),
+        ]);
+        whole.secret_values = ["pw".to_owned()].into();
+        let mut sealed = whole.clone();
+        let payload = Payload::extract(&mut sealed).unwrap();
+        assert_eq!(sealed.objects, whole.objects[..1]);
         payload.restore(&mut sealed);
         sealed.inventory.clone_from(&whole.inventory);
         assert_eq!(sealed, whole);

@@ -1,13 +1,19 @@
 //! A Component in memory, with what it keeps elsewhere put back in.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use kube::ResourceExt;
-use windlass_engine::{Object, ObjectId, conditions::condition};
+use windlass_engine::{Object, ObjectId, conditions::condition, kinds};
 
 use crate::{
     Error, Result,
-    api::{Applied, Component, ComponentSpec, ComponentStatus, Driver, Entry, ManagementState},
+    api::{
+        Applied, Assignments, Component, ComponentSpec, ComponentStatus, Driver, Entry, Given,
+        ManagementState,
+    },
     names::{BLUEPRINT_LABEL, COMPONENT_LABEL, DOWN_ANNOTATION, ORPHAN_ANNOTATION},
     policy,
     progress::{Phase, Progress, Reason},
@@ -48,6 +54,8 @@ pub(crate) struct Record {
     pub lost: Option<Error>,
     /// It is being deleted because its CRD is, or with `--cascade=orphan`.
     pub is_abandoned: bool,
+    /// The `--set` values to store when it is saved.
+    pub assignments: Option<Arc<Assignments>>,
 }
 
 impl Record {
@@ -62,6 +70,7 @@ impl Record {
             written: status.clone(),
             lost: None,
             is_abandoned: false,
+            assignments: None,
             status,
             stored,
         }
@@ -80,6 +89,23 @@ impl Record {
 
     pub fn name(&self) -> &str {
         &self.owner.name
+    }
+
+    /// What the `up` that stored it was given, if the record says.
+    pub fn given(&self) -> Option<&Given> {
+        self.stored.spec.origin.as_ref()?.given.as_ref()
+    }
+
+    /// The name of the Secret with that run's `--set` values.
+    pub fn set_secret(&self) -> Option<&str> {
+        self.given()?.set_secret.as_deref()
+    }
+
+    /// Whether its payload is shut, and holds any object that is no Secret.
+    pub fn hides_objects(&self) -> bool {
+        let mut entries = self.spec.inventory.iter();
+        self.spec.payload.is_some()
+            && entries.any(|it| it.in_payload && it.id.kind != kinds::SECRET)
     }
 
     pub fn driver(&self) -> Driver {

@@ -44,6 +44,8 @@ impl Store {
         secrets: &[Object],
     ) -> Result<()> {
         let existing: HashSet<&str> = secrets.iter().map(Object::name).collect();
+        let mut records = Vec::from_iter(records);
+        self.save_assignments(&mut records, &existing).await?;
         let loses = |record: &&mut Record| {
             record
                 .spec
@@ -51,7 +53,7 @@ impl Store {
                 .iter()
                 .any(|entry| entry.heir.is_some())
         };
-        let (losers, others): (Vec<_>, Vec<_>) = records.partition(loses);
+        let (losers, others): (Vec<_>, Vec<_>) = records.into_iter().partition(loses);
         for batch in [others, losers] {
             try_join_all(batch.into_iter().map(|record| self.save(record, &existing))).await?;
         }

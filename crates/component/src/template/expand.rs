@@ -16,6 +16,39 @@ impl Template<'_> {
         Expansion::new(lookup).parts(&self.parts)
     }
 
+    /// What each part gives, with the variables that it mentions. A part that cannot be filled gives nothing.
+    pub fn pieces(&self, lookup: Lookup<'_, '_>) -> Vec<(Vec<&str>, Option<String>)> {
+        let mut expansion = Expansion::new(lookup);
+        let mut pieces = Vec::new();
+        for part in &self.parts {
+            let mut names = Vec::new();
+            part.each(&mut |expression| names.push(expression.name));
+            pieces.push((names, expansion.parts(std::slice::from_ref(part)).ok()));
+        }
+        pieces
+    }
+
+    /// Whether some values of its variables would give `text`.
+    pub fn could_give(&self, text: &str) -> bool {
+        let mut literals = vec![String::new()];
+        for part in &self.parts {
+            match (part, literals.last_mut()) {
+                (Part::Text(literal), Some(last)) => last.push_str(literal),
+                _ => literals.push(String::new()),
+            }
+        }
+        let [first, between @ .., last] = &literals[..] else {
+            return literals == [text];
+        };
+        let inner = text
+            .strip_prefix(first)
+            .and_then(|it| it.strip_suffix(last));
+        let after = |rest, literal: &String| Some(str::split_once(rest, literal)?.1);
+        inner
+            .and_then(|it| between.iter().try_fold(it, after))
+            .is_some()
+    }
+
     /// Whether the result is read as YAML again, and so may be something other than a string.
     pub fn is_read_again(&self) -> bool {
         let is_expression = |part: &Part<'_>| matches!(part, Part::Expression(_));

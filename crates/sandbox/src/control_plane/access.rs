@@ -16,7 +16,8 @@ use serde_json::json;
 use crate::{Error, Result, files};
 
 pub const KUBECONFIG: &str = "kubeconfig";
-const CONTEXT: &str = "windlass-sandbox";
+/// The name of the cluster, the user and the context in its kubeconfig.
+pub const CONTEXT: &str = "windlass-sandbox";
 const SERVER_NAMES: [&str; 4] = [
     "127.0.0.1",
     "localhost",

@@ -9,6 +9,7 @@ mod startup;
 #[cfg(test)]
 mod tests;
 
+pub use self::access::CONTEXT;
 use std::{
     net::Ipv4Addr,
     path::{Path, PathBuf},

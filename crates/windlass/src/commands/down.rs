@@ -11,11 +11,11 @@ use windlass_engine::Cluster;
 use crate::{
     connection::Connecting,
     failure::Failure,
-    files::{Files, Only, Vaults},
+    files::{Files, Only},
     inquest::Inquest,
     output::{Message, Output},
     project::{orphans, teardown::Teardown},
-    prompt,
+    prompt, recorded,
     session::Session,
 };
 
@@ -87,7 +87,7 @@ pub fn record_name(name: &str) -> Result<String, &'static str> {
 }
 
 impl Down {
-    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+    pub async fn run(mut self, session: &Session) -> Result<(), Failure> {
         if self.must_ask() && !prompt::has_terminal() {
             let problem = "there is no terminal to ask on, so down needs --yes or --confirm=NAME";
             return Err(Failure::Usage(problem.into()));
@@ -101,15 +101,14 @@ impl Down {
             _ => return self.by_files(session).await,
         };
         self.check_confirmation(&name)?;
-        let connection = Connecting::begin(session).finish(session).await?;
+        let connection = recorded::connect(&self.files, &target, session).await?;
         self.take_down(session, target, connection.cluster)
             .await
             .map(drop)
     }
 
-    async fn by_files(&self, session: &Session) -> Result<(), Failure> {
-        let early = self.files.connect_early(session)?;
-        let loaded = self.files.load(session, Vaults::Shut).await?;
+    async fn by_files(&mut self, session: &Session) -> Result<(), Failure> {
+        let (loaded, early) = recorded::load(&mut self.files, session).await?;
         self.check_confirmation(loaded.name())?;
         if !self.only.is_given() {
             orphans::check(&self.files, &loaded, self.adopt, session).await?;
@@ -120,7 +119,7 @@ impl Down {
                 session,
                 project,
             }
-            .run(loaded)
+            .run(loaded, early)
             .await;
         }
         let connecting = early.unwrap_or_else(|| Connecting::begin(session));

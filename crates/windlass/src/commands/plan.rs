@@ -24,6 +24,7 @@ use crate::{
         orphans,
         terraform::{Infrastructure, makes_cluster},
     },
+    recorded,
     session::Session,
 };
 
@@ -60,7 +61,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+    pub async fn run(mut self, session: &Session) -> Result<(), Failure> {
         if self.scope.is_only_for_down() && !self.down {
             return Err(Failure::Usage(
                 "--delete-volumes and --skip-hooks need --down".into(),
@@ -103,7 +104,7 @@ impl Plan {
     }
 
     async fn by_records(&self, target: Target, session: &Session) -> Result<plan::Plan, Failure> {
-        let connection = Connecting::begin(session).finish(session).await?;
+        let connection = recorded::connect(&self.files, &target, session).await?;
         Ok(plan::Plan {
             terraform: Vec::new(),
             cluster: self.teardown(target, connection, session).await?,
@@ -111,22 +112,15 @@ impl Plan {
         })
     }
 
-    async fn by_files(&self, session: &Session) -> Result<plan::Plan, Failure> {
-        let early = self.files.connect_early(session)?;
-        let loaded = self
-            .files
-            .load(
-                session,
-                if self.down {
-                    Vaults::Shut
-                } else {
-                    Vaults::Open
-                },
-            )
-            .await?;
-        if !self.down {
+    async fn by_files(&mut self, session: &Session) -> Result<plan::Plan, Failure> {
+        let (loaded, early) = if self.down {
+            recorded::load(&mut self.files, session).await?
+        } else {
+            let early = self.files.connect_early(session)?;
+            let loaded = self.files.load(session, Vaults::Open).await?;
             self.only.check(&loaded)?;
-        }
+            (loaded, early)
+        };
         if !self.only.is_given() {
             orphans::check(&self.files, &loaded, self.down && self.adopt, session).await?;
         }
@@ -156,7 +150,7 @@ impl Plan {
                 ));
                 return Ok(plan);
             }
-            (Ok(global), Some(early)) if global.kubeconfig == session.global.kubeconfig => early,
+            (Ok(global), Some(early)) if global.kubeconfig == early.global().kubeconfig => early,
             (global, _) => Connecting::to(global?),
         };
         let (blueprint, connection) = self.files.place(&loaded, connecting, session).await?;

@@ -3,7 +3,10 @@
 use clap::Args;
 use serde_json::Value;
 use windlass_blueprint::LATER;
-use windlass_component::api::{Blueprint, Declaration};
+use windlass_component::{
+    api::{Blueprint, Declaration},
+    secret_values::SecretValues,
+};
 use windlass_engine::{Object, secret};
 
 use crate::{
@@ -23,7 +26,7 @@ pub struct Render {
     /// Print the composed blueprint, and not its objects
     #[arg(long)]
     blueprint: bool,
-    /// Print the values of Secrets
+    /// Print the values of Secrets, in whichever object they are
     #[arg(long)]
     show_secrets: bool,
 }
@@ -52,7 +55,7 @@ impl Render {
             Ok::<_, Failure>(if self.blueprint {
                 encode(&loaded.composed(), encoding)
             } else {
-                self.objects(blueprint, encoding)
+                self.objects(blueprint, loaded.secret_values(), encoding)
             })
         };
         let text = session.stopper.blocking("rendering", render).await?;
@@ -60,10 +63,11 @@ impl Render {
         Ok(())
     }
 
-    fn objects(&self, blueprint: Blueprint, encoding: Encoding) -> String {
+    fn objects(&self, blueprint: Blueprint, secrets: &SecretValues, encoding: Encoding) -> String {
         let mut text = String::new();
         for (source, mut object) in blueprint.components.into_iter().flat_map(with_sources) {
             if !self.show_secrets {
+                secrets.hide_in_object(&mut object);
                 secret::hide(&mut object);
             }
             if encoding != Encoding::Json {

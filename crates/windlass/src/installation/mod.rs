@@ -58,6 +58,7 @@ pub fn blueprint(options: &Options) -> Blueprint {
         driver: Driver::Direct,
         terraform: Vec::new(),
         placeholder: None,
+        inputs: None,
         components: vec![
             component("access", None, access),
             component("operator", Some("access"), operator),

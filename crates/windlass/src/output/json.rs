@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
+use windlass_component::event::Event;
 
 use super::{
     Format, Message, Printer,
@@ -12,11 +13,21 @@ use super::{
     plan, safe,
     text::print_failure,
 };
-use crate::failure::Failure;
+use crate::{destination::Destination, failure::Failure};
 
 pub struct Json {
     began: Timestamp,
     format: Format,
+    destination: Option<Destination>,
+}
+
+/// An event that opens a run or a plan, and so names the cluster.
+#[derive(Serialize)]
+struct Opening<'a, T> {
+    #[serde(flatten)]
+    fields: T,
+    #[serde(flatten)]
+    destination: Option<&'a Destination>,
 }
 
 #[derive(Serialize)]
@@ -34,13 +45,21 @@ impl Printer for Json {
         let time = format!("{:.6}", self.began.checked_add(now).unwrap_or(self.began));
         let has_events = self.format == Format::JsonEvents;
         match message {
+            Message::Destination(destination) => self.destination = Some(destination),
+            Message::Run(event @ (Event::Plan(_) | Event::Started { .. })) => {
+                emit(None, &[self.opening(event)], &time, page)
+            }
+            Message::Answer(answer) if answer.event == "preview" => {
+                let records = Vec::from_iter(answer.records.iter().map(|it| self.opening(it)));
+                emit(Some(answer.event), &records, &time, page)
+            }
             Message::Run(event) => emit(None, &[event], &time, page),
             Message::Note(note) => page.progress(&note),
             Message::Doubt(doubt) if has_events => emit(Some("warning"), &[doubt], &time, page),
             Message::Doubt(doubt) => page.labelled("warning:", &doubt.to_string()),
             Message::Question(plan) => {
                 plan::print(&plan, page);
-                plan::ask(&plan, page);
+                plan::ask(&plan, self.destination.as_ref(), page);
             }
             Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, page),
             Message::Aside(aside) if !has_events => {
@@ -51,7 +70,7 @@ impl Printer for Json {
             }
             Message::Document(text) => page.raw(Stream::Out, &text),
             Message::Why(why) => emit(Some("why"), &[why], &time, page),
-            Message::Next(_) => {}
+            Message::Connected | Message::Next(_) => {}
             Message::Finished(outcome) if has_events => finish(&outcome, &time, page),
             Message::Finished(Ok(())) => {}
             Message::Finished(Err(failure)) => {
@@ -65,7 +84,18 @@ impl Printer for Json {
 
 impl Json {
     pub fn new(began: Timestamp, format: Format) -> Self {
-        Self { began, format }
+        Self {
+            began,
+            format,
+            destination: None,
+        }
+    }
+
+    fn opening<T>(&self, fields: T) -> Opening<'_, T> {
+        Opening {
+            fields,
+            destination: self.destination.as_ref(),
+        }
     }
 }
 

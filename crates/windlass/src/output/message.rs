@@ -7,11 +7,15 @@ use windlass_component::event::{Event, Plan};
 use windlass_explain::why::Explanation;
 use windlass_terraform::DestructivePlan;
 
-use crate::{failure::Failure, suggest::Suggestion};
+use crate::{destination::Destination, failure::Failure, suggest::Suggestion};
 
 pub enum Message {
     /// From `up` or `down`.
     Run(Event),
+    /// The cluster that the run works on. It is printed before the next line, unless that is an error that ends the run.
+    Destination(Destination),
+    /// The cluster has answered, so even an error is now about that cluster.
+    Connected,
     /// Progress outside a run, for people only.
     Note(String),
     /// A warning about the files.

@@ -8,6 +8,7 @@ use super::{
     page::{Page, Stream},
     safe,
 };
+use crate::destination::Destination;
 
 /// A longer list would push the rest out of sight. Lost data is always listed in full.
 const LONGEST_LIST: usize = 50;
@@ -44,8 +45,9 @@ pub fn print(plan: &Plan, page: &mut Page) {
     list(blind, LONGEST_LIST, plan.blind_spots.clone());
 }
 
-pub fn ask(plan: &Plan, page: &mut Page) {
-    let question = format!("Take down {}? [y/N] ", plan.blueprint);
+pub fn ask(plan: &Plan, destination: Option<&Destination>, page: &mut Page) {
+    let place = destination.map_or(String::new(), |it| format!(" in the {it}"));
+    let question = format!("Take down {}{place}? [y/N] ", plan.blueprint);
     page.raw(Stream::Err, &safe::line(&question));
 }
 

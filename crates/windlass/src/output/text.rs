@@ -11,7 +11,7 @@ use super::{
     page::{Page, Palette, Stream},
     plan, screen,
 };
-use crate::{failure::Failure, suggest::Suggestion};
+use crate::{destination::Destination, failure::Failure, suggest::Suggestion};
 
 /// How many of a component's unusual writes get a line of their own.
 const NAMED_WRITES: usize = 5;
@@ -37,6 +37,9 @@ pub struct Text<P> {
     progress: P,
     palette: Palette,
     board: Board,
+    destination: Option<Destination>,
+    /// It has not been printed yet.
+    owes_destination: bool,
     /// The name of a blueprint of which there is nothing to take down.
     absent: Option<String>,
     kept: Vec<String>,
@@ -51,11 +54,19 @@ impl<P: Progress> Printer for Text<P> {
         if !matches!(message, Message::Run(_)) {
             self.progress.make_room(page);
         }
+        if !matches!(message, Message::Destination(_) | Message::Finished(Err(_))) {
+            self.name_destination(page);
+        }
         match message {
             Message::Run(event) => self.event(event, now, page),
+            Message::Destination(new) => {
+                self.owes_destination |= self.destination.as_ref() != Some(&new);
+                self.destination = Some(new);
+            }
+            Message::Connected => {}
             Message::Note(note) => page.progress(&note),
             Message::Doubt(doubt) => page.labelled(&self.palette.warning(), &doubt.to_string()),
-            Message::Question(plan) => plan::ask(&plan, page),
+            Message::Question(plan) => plan::ask(&plan, self.destination.as_ref(), page),
             Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, page),
             Message::Answer(answer) => answer.lines.iter().for_each(|line| page.result(line)),
             Message::Aside(aside) => aside.lines.iter().for_each(|line| page.progress(line)),
@@ -80,12 +91,23 @@ impl<P: Progress> Text<P> {
             progress,
             palette,
             board: Board::default(),
+            destination: None,
+            owes_destination: false,
             absent: None,
             kept: Vec::new(),
             critical_path: None,
             explanations: String::new(),
             closing: Vec::new(),
             next: Vec::new(),
+        }
+    }
+
+    fn name_destination(&mut self, page: &mut Page) {
+        if let (true, Some(destination)) = (
+            std::mem::take(&mut self.owes_destination),
+            &self.destination,
+        ) {
+            page.progress(&format!("Using the {destination}"));
         }
     }
 

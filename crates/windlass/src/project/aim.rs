@@ -2,14 +2,30 @@
 
 use std::{env, fs};
 
-use windlass_blueprint::Context;
+use windlass_blueprint::{Context, Loaded};
 use windlass_sandbox::daemon;
 
+use super::terraform::makes_cluster;
 use crate::{args::Global, failure::Failure, kubeconfig};
 
 /// Whether the command line says which cluster it is.
 pub fn is_chosen(global: &Global) -> bool {
     global.sandbox || global.kubeconfig.is_some()
+}
+
+/// Whether one of its Terraform components makes its cluster.
+pub fn has_maker(loaded: &Loaded) -> bool {
+    let mut ids = loaded
+        .project()
+        .into_iter()
+        .flat_map(|it| it.terraform_ids());
+    ids.any(makes_cluster)
+}
+
+/// The options for a context, if neither its files nor its Terraform can change which cluster they name.
+pub fn if_certain(global: &Global, context: &Context) -> Option<Global> {
+    let is_certain = is_chosen(global) || context.kubeconfig().exists();
+    at(global, context, false).ok().filter(|_| is_certain)
 }
 
 /// The flags, else the context's own kubeconfig, else as kubectl has it.

@@ -33,11 +33,24 @@ impl Placement {
         let namespaces = Resource::built_in(kinds::NAMESPACE);
         let system = connection.cluster.get(&namespaces, "", "kube-system").await;
         Self {
+            cluster: system.ok().flatten().map(|it| it.uid().to_owned()),
+            ..Self::by_address(blueprint, connection)
+        }
+    }
+
+    /// One that costs no request.
+    pub fn by_address(blueprint: &str, connection: &Connection) -> Self {
+        Self {
             blueprint: blueprint.to_owned(),
             server: connection.cluster.server().to_owned(),
-            cluster: system.ok().flatten().map(|it| it.uid().to_owned()),
+            cluster: None,
             is_sandbox: connection.sandbox.is_some(),
         }
+    }
+
+    /// Whether it is the same blueprint in another cluster.
+    pub fn is_elsewhere_than(&self, other: &Self) -> bool {
+        self.blueprint == other.blueprint && !self.is(other)
     }
 
     fn is(&self, other: &Self) -> bool {
@@ -154,6 +167,12 @@ impl Ledger {
             .and_then(|()| fs::rename(&new, &self.file))
             .map_err(cannot("write", &self.file))
     }
+}
+
+/// The placements, without waiting for another run. None if they cannot be read.
+pub fn peek(context: &Context) -> Vec<Placement> {
+    let placements = read(&context.scratch().join("windlass.json"));
+    placements.ok().flatten().unwrap_or_default()
 }
 
 fn read(file: &Path) -> io::Result<Option<Vec<Placement>>> {

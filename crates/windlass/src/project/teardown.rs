@@ -1,6 +1,9 @@
 //! `down` for a composed blueprint: the cluster's objects first, and only then Terraform's resources.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use serde_json::json;
 use windlass_blueprint::{Loaded, Project};
@@ -9,13 +12,15 @@ use windlass_engine::{GroupKind, backoff::patiently, cluster::Query};
 use windlass_terraform::Outputs;
 
 use super::{
-    aim,
+    aim, elsewhere,
     ledger::{Ledger, Placement},
     terraform::{Infrastructure, makes_cluster},
+    unfinished,
 };
 use crate::{
     commands::Down,
     connection::{Connecting, Connection},
+    destination,
     failure::Failure,
     output::{Answer, Message},
     session::Session,
@@ -28,10 +33,16 @@ pub struct Teardown<'a> {
 }
 
 impl Teardown<'_> {
-    pub async fn run(&self, loaded: Loaded) -> Result<(), Failure> {
+    /// `early` is the connection by which the records were read, if any was tried.
+    pub async fn run(&self, loaded: Loaded, early: Option<Connecting>) -> Result<(), Failure> {
         let Some(terraform) = Infrastructure::check(&self.project, self.session).await? else {
-            let connection = self.connect(false).await?;
-            return self.clear(loaded, connection).await.map(drop);
+            let connection = self.connect(early, false).await?;
+            let here = Placement::by_address(loaded.name(), &connection);
+            self.clear(loaded, connection).await?;
+            if !self.down.only.is_given() {
+                elsewhere::note_down(&self.project, &here, self.session).await?;
+            }
+            return Ok(());
         };
         let mut ledger = Ledger::open(self.project.context(), self.session).await?;
         if self.down.only.is_given() {
@@ -39,7 +50,10 @@ impl Teardown<'_> {
                 .with_outputs(loaded, terraform.outputs().await?)
                 .await?;
             let connection = self
-                .connect(self.project.terraform_ids().iter().any(makes_cluster))
+                .connect(
+                    early,
+                    self.project.terraform_ids().iter().any(makes_cluster),
+                )
                 .await?;
             return self.clear(loaded, connection).await.map(drop);
         }
@@ -49,12 +63,14 @@ impl Teardown<'_> {
         self.announce(&going, &staying);
         let blueprint = loaded.name().to_owned();
         let loaded = self.with_outputs(loaded, outputs).await?;
+        let set = self.down.files.flags()?.set.into_keys().collect();
+        unfinished::note(&self.project, &blueprint, set)?;
         let has_asked = self
-            .clear_first(loaded, &mut ledger, &going, &staying)
+            .clear_first(loaded, early, &mut ledger, &going, &staying)
             .await?;
         if !going.is_empty() {
             let plan = Plan {
-                blueprint,
+                blueprint: blueprint.clone(),
                 ..Plan::default()
             };
             if !has_asked && !self.down.confirm(self.session, &plan).await? {
@@ -63,6 +79,7 @@ impl Teardown<'_> {
             terraform.destroy().await?;
             ledger.clear()?;
         }
+        unfinished::note(&self.project, &blueprint, BTreeSet::new())?;
         let lines = [("destroyed", &going), ("kept", &staying)]
             .into_iter()
             .filter(|it| !it.1.is_empty());
@@ -78,6 +95,7 @@ impl Teardown<'_> {
     async fn clear_first(
         &self,
         loaded: Loaded,
+        early: Option<Connecting>,
         ledger: &mut Ledger,
         going: &[String],
         staying: &[String],
@@ -88,7 +106,7 @@ impl Teardown<'_> {
         let is_excused = self.down.skip_cluster || is_destroyed;
         let is_empty = ledger.placements().is_empty()
             && (ledger.is_known() || loaded.components().next().is_none());
-        let connection = match self.connect(has_maker).await {
+        let connection = match self.connect(early, has_maker).await {
             Ok(connection) => connection,
             Err(mistake @ Failure::Usage(_)) if global.kubeconfig.is_some() => return Err(mistake),
             Err(Failure::Failed(why) | Failure::Usage(why)) if is_excused || is_empty => {
@@ -162,13 +180,21 @@ impl Teardown<'_> {
             .await
     }
 
-    async fn connect(&self, makes_cluster: bool) -> Result<Connection, Failure> {
+    async fn connect(
+        &self,
+        early: Option<Connecting>,
+        makes_cluster: bool,
+    ) -> Result<Connection, Failure> {
         let global = aim::at(&self.session.global, self.project.context(), makes_cluster)?;
-        Connecting::to(global).finish(self.session).await
+        destination::announce(&global, self.session);
+        let early = early.filter(|it| it.global().kubeconfig == global.kubeconfig);
+        let connecting = early.unwrap_or_else(|| Connecting::to(global));
+        connecting.finish(self.session).await
     }
 
     /// Says whether there was anything to ask about.
     async fn clear(&self, loaded: Loaded, connection: Connection) -> Result<bool, Failure> {
+        elsewhere::warn(&loaded, &connection, self.session).await;
         let looked = self.refuse_unrecorded(&loaded, &connection);
         self.session
             .stopper

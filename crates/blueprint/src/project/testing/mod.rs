@@ -206,6 +206,7 @@ impl Case {
             vaults: None,
             masks: false,
             asked: Default::default(),
+            reads: &Default::default(),
         };
         let schema = &layers.schema;
         schema.check(&self.values, report);

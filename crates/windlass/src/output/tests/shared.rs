@@ -97,6 +97,23 @@ fn what_is_said_during_a_run_stays_on_the_screen() {
 }
 
 #[test]
+fn the_question_names_the_cluster_and_the_context() {
+    let script = |stage: &mut Stage| {
+        stage.send(Message::Destination(crate::destination::Destination {
+            cluster: "east".into(),
+            context: "admin".into(),
+            server: None,
+        }));
+        stage.send(Message::Question(plan("shop")));
+        stage.pass(TICK);
+    };
+    for_each_printer(script, |screen| {
+        let question = "Take down shop in the cluster east (context admin)? [y/N] ";
+        assert_eq!(screen.last().unwrap(), question);
+    });
+}
+
+#[test]
 fn the_whole_plan_comes_before_the_question() {
     let script = |stage: &mut Stage| {
         stage.event(Event::Plan(plan("shop")));

@@ -1,0 +1,39 @@
+//! Which texts of a blueprint are secret: what its Secrets hold, and what the variables in them give anywhere.
+
+use std::collections::BTreeSet;
+
+use windlass_component::secret_values::{PublicWords, SecretValues};
+
+use crate::{LATER, loaded::Component};
+
+pub fn of(components: &[Component]) -> SecretValues {
+    let objects = || {
+        let declared = components
+            .iter()
+            .flat_map(|it| it.objects.iter().chain(&it.hook));
+        declared.map(|it| &it.object)
+    };
+    let mentions = || components.iter().map(|it| &it.mentions);
+    // An object's name is in its record, and in all that is said about it.
+    let in_names = BTreeSet::from_iter(mentions().flat_map(|it| &it.in_names));
+    let in_secrets = BTreeSet::from_iter(mentions().flat_map(|it| &it.in_secrets));
+    let is_secret = |name: &String| in_secrets.contains(name) && !in_names.contains(name);
+    let of_variables = mentions()
+        .flat_map(|it| &it.texts)
+        .filter(|it| is_secret(it.0));
+    let public = PublicWords::of(objects());
+    objects()
+        .flat_map(|it| public.secrets_of(it))
+        .chain(of_variables.flat_map(|it| it.1.clone()))
+        .filter(|it| it != LATER)
+        .collect()
+}
+
+/// Notes in each component those that its other objects hold.
+pub fn mark(components: &mut [Component], values: &SecretValues) {
+    for component in components {
+        let own = component.objects.iter().chain(&component.hook);
+        let found = own.flat_map(|it| values.found_in(&it.object));
+        component.spec.secret_values = found.map(str::to_owned).collect();
+    }
+}

@@ -1,0 +1,253 @@
+//! What a teardown takes from the records about the `up` that wrote them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use windlass_engine::{Cluster, Object, ObjectId, kinds};
+
+use super::{InputRefusal, Target};
+use crate::{
+    Result,
+    api::{Arguments, Assignments, Blueprint, Driver},
+    names,
+    progress::some_of,
+    store::{Record, Store, StoredAssignments},
+};
+
+/// The records of what is about to go down, read before its files are rendered for that.
+pub struct Recorded {
+    name: String,
+    store: Store,
+    records: Vec<Record>,
+}
+
+impl Recorded {
+    /// Reads them with one request.
+    pub async fn read(cluster: &Cluster, target: &Target) -> Result<Self> {
+        let store = Store::new(cluster);
+        let (name, records) = match target.blueprint().map(names::blueprint) {
+            Some(name) => (name.clone(), store.list(Some(&name)).await?),
+            None => (
+                target.name().to_owned(),
+                Vec::from_iter(store.get(target.name()).await?),
+            ),
+        };
+        Ok(Self {
+            name,
+            store,
+            records,
+        })
+    }
+
+    /// Refuses flags that say something else than the records, for a teardown that reads no files.
+    pub async fn check(&self, flags: &Arguments, via: Option<Driver>) -> Result<()> {
+        self.check_place(flags, via)?;
+        match flags.set.keys().next() {
+            Some(name) if self.records.iter().any(|it| it.given().is_none()) => Err(self.misfit(
+                format!("--set {name}"),
+                "whose records do not say what it was brought up with",
+            )),
+            Some(_) => self.check_values(flags, &self.assignments().await?),
+            None => self.check_values(flags, &StoredAssignments::default()),
+        }
+    }
+
+    /// The flags, with all that `up` was given. Refuses those that say something else.
+    pub async fn complete(&self, flags: &Arguments, via: Option<Driver>) -> Result<Arguments> {
+        self.check_place(flags, via)?;
+        let assignments = self.assignments().await?;
+        self.check_values(flags, &assignments)?;
+        let given = || self.records.iter().filter_map(Record::given);
+        let mut counts: BTreeMap<&Assignments, usize> = BTreeMap::new();
+        for record in self.records.iter().filter(|it| it.given().is_some()) {
+            let lost = || InputRefusal::LostValues(self.name.clone());
+            *counts
+                .entry(assignments.of(record).ok_or_else(lost)?)
+                .or_default() += 1;
+        }
+        // After `up --only` they can disagree. Terraform has the values of the last whole run, as most records do.
+        let mut sets = Vec::from_iter(counts);
+        sets.sort_by_key(|it| it.1);
+        let recorded = sets.into_iter().flat_map(|it| it.0.clone());
+        Ok(Arguments {
+            set: recorded.chain(flags.set.clone()).collect(),
+            allow_unset: flags.allow_unset || given().any(|it| it.allow_unset),
+            namespace: (flags.namespace.clone())
+                .or_else(|| given().find_map(|it| it.namespace.clone())),
+            are_recorded: !self.records.is_empty(),
+            ..flags.clone()
+        })
+    }
+
+    async fn assignments(&self) -> Result<StoredAssignments> {
+        self.store.assignments(&Vec::from_iter(&self.records)).await
+    }
+
+    fn check_values(&self, flags: &Arguments, assignments: &StoredAssignments) -> Result<()> {
+        let holders = |name: &String| {
+            let has = |it: &&Record| it.given().is_some_and(|it| it.set.contains(name));
+            Vec::from_iter(self.records.iter().filter(has))
+        };
+        if let Some(name) = flags.unset.iter().find(|it| !holders(it).is_empty()) {
+            return Err(self.misfit(format!("--unset {name}"), "which was brought up with it"));
+        }
+        let is_known =
+            !self.records.is_empty() && self.records.iter().all(|it| it.given().is_some());
+        for (name, value) in &flags.set {
+            let (flag, holders) = (format!("--set {name}"), holders(name));
+            if holders.is_empty() && is_known {
+                return Err(self.misfit(flag, "which was brought up without it"));
+            }
+            for record in holders {
+                let lost = || InputRefusal::LostValues(self.name.clone());
+                if assignments.of(record).ok_or_else(lost)?.get(name) != Some(value) {
+                    return Err(self.misfit(flag, "which was brought up with another value"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_place(&self, flags: &Arguments, via: Option<Driver>) -> Result<()> {
+        if self.records.is_empty() {
+            return Ok(());
+        }
+        if let Some(flag) = &flags.namespace {
+            let mut others = self.namespaces();
+            others.remove(flag);
+            if !others.is_empty() {
+                let recorded = format!("which is in the namespace {}", some_of(others, 5));
+                return Err(self.misfit(format!("-n {flag}"), &recorded));
+            }
+        }
+        let mut contexts = self
+            .records
+            .iter()
+            .filter_map(|it| it.given()?.env.as_ref());
+        if let Some(given) = &flags.env
+            && let Some(recorded) = contexts.find(|it| *it != given)
+        {
+            return Err(InputRefusal::OtherContext {
+                name: self.name.clone(),
+                recorded: recorded.clone(),
+                given: given.clone(),
+            }
+            .into());
+        }
+        // A blueprint that was taken over from Flux may still have Flux's base.
+        let is_direct = self.records.iter().any(|it| !it.is_flux());
+        match via {
+            Some(Driver::Flux) if is_direct => {
+                Err(self.misfit("--via flux".to_owned(), "which was brought up without Flux"))
+            }
+            Some(Driver::Direct) if !is_direct => Err(self.misfit(
+                "--via direct".to_owned(),
+                "which was brought up with --via flux",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The default namespace of `up`. If it had none, then all that hold an object.
+    fn namespaces(&self) -> BTreeSet<String> {
+        let default = |record: &Record| {
+            let needed = record.spec.origin.as_ref()?.namespace.clone();
+            needed.or_else(|| record.given()?.namespace.clone())
+        };
+        let declaring = || self.records.iter().filter(|it| !it.declared().is_empty());
+        let defaults = BTreeSet::from_iter(declaring().filter_map(default));
+        if !defaults.is_empty() {
+            return defaults;
+        }
+        let ids = self
+            .records
+            .iter()
+            .flat_map(Record::tracked)
+            .map(|it| it.id);
+        let namespaces = ids.map(|id| match id.kind == kinds::NAMESPACE {
+            true => id.name,
+            false => id.namespace,
+        });
+        namespaces.filter(|it| !it.is_empty()).collect()
+    }
+
+    fn misfit(&self, flag: String, recorded: &str) -> crate::Error {
+        InputRefusal::Contradicted {
+            name: self.name.clone(),
+            flag,
+            recorded: recorded.to_owned(),
+        }
+        .into()
+    }
+}
+
+/// Gives a component its stored objects and hook if it was brought up with other values than the files were rendered with.
+///
+/// That is so after `up --only`, or after an `up` that ran while this teardown waited for the Lease.
+pub(super) async fn keep_own_values(
+    store: &Store,
+    blueprint: &mut Blueprint,
+    stored: &[Record],
+) -> Result<()> {
+    let Some(inputs) = &blueprint.inputs else {
+        return Ok(());
+    };
+    let assignments = store.assignments(&Vec::from_iter(stored)).await?;
+    let has_others =
+        |it: &&Record| it.given().is_some() && assignments.of(it) != Some(&inputs.arguments.set);
+    let others: HashMap<&str, &Record> = stored
+        .iter()
+        .filter(has_others)
+        .map(|it| (it.name(), it))
+        .collect();
+    for declaration in &mut blueprint.components {
+        if let Some(record) = others.get(names::record(&blueprint.name, &declaration.name).as_str())
+        {
+            let mut record = Record::clone(record);
+            store.open_payload(&mut record).await?;
+            let (spec, own) = (&mut declaration.spec, record.spec);
+            (spec.objects, spec.cleanup) = (own.objects, own.cleanup);
+            (spec.variables, spec.secret_values) = (own.variables, own.secret_values);
+        }
+    }
+    Ok(())
+}
+
+/// Where a record does not say what `up` was given, what the files give must show that this run has the same.
+///
+/// `composed` are the records as the files have them.
+pub(super) async fn check_unrecorded(
+    store: &Store,
+    blueprint: &Blueprint,
+    composed: &[Record],
+) -> Result<()> {
+    let Some(inputs) = &blueprint.inputs else {
+        return Ok(());
+    };
+    let has_set = !inputs.arguments.set.is_empty();
+    for (declaration, now) in blueprint.components.iter().zip(composed) {
+        let rendering = inputs.components.get(&declaration.name);
+        let has_variables = rendering.is_some_and(|it| !it.variables.is_empty());
+        let mut before = Record::new(now.stored.clone());
+        let matters = has_set || (has_variables && before.has_hook());
+        if !now.is_stored() || before.given().is_some() || !matters {
+            continue;
+        }
+        store.open_payload_unless_lost(&mut before).await?;
+        let objects = |record: &Record| {
+            let own = record.objects().iter().filter(|_| has_set);
+            BTreeMap::<ObjectId, Object>::from_iter(
+                own.chain(record.hook()).map(|it| (it.id(), it.clone())),
+            )
+        };
+        let (old, new) = (objects(&before), objects(now));
+        if let Some((id, _)) = old.iter().find(|(id, it)| new.get(id) != Some(it)) {
+            return Err(InputRefusal::Unverified {
+                blueprint: blueprint.name.clone(),
+                component: now.name().to_owned(),
+                object: id.clone(),
+            }
+            .into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Warns when a project was brought up in another cluster than the one at hand.
+
+use windlass_blueprint::{Loaded, Project};
+use windlass_component::event::Event;
+
+use super::ledger::{self, Ledger, Placement};
+use crate::{connection::Connection, failure::Failure, output::Message, session::Session};
+
+/// Only a note that names another address costs a request.
+pub async fn warn(loaded: &Loaded, connection: &Connection, session: &Session) {
+    let Some(project) = loaded.project() else {
+        return;
+    };
+    let by_address = Placement::by_address(loaded.name(), connection);
+    let mut others = ledger::peek(project.context());
+    others.retain(|it| it.is_elsewhere_than(&by_address));
+    if !others.is_empty() {
+        let here = Placement::of(loaded.name(), connection).await;
+        others.retain(|it| it.is_elsewhere_than(&here));
+    }
+    for other in others {
+        let message = format!(
+            "{other} was brought up from these files, and this run is in another cluster; --context or --kubeconfig names that one"
+        );
+        session
+            .output
+            .send(Message::Run(Event::Warning { message }));
+    }
+}
+
+/// Notes that a project is about to be up in this cluster.
+pub async fn note_up(
+    loaded: &Loaded,
+    connection: &Connection,
+    session: &Session,
+) -> Result<(), Failure> {
+    let here = Placement::by_address(loaded.name(), connection);
+    match without_terraform(loaded) {
+        Some(project) => edit(project, session, |it| it.add(here, false)).await,
+        None => Ok(()),
+    }
+}
+
+/// Notes that it is no longer up at `here`.
+pub async fn note_down(
+    project: &Project,
+    here: &Placement,
+    session: &Session,
+) -> Result<(), Failure> {
+    match ledger::peek(project.context()).is_empty() {
+        true => Ok(()),
+        false => edit(project, session, |it| it.remove(here)).await,
+    }
+}
+
+/// With Terraform, the run holds the ledger itself.
+fn without_terraform(loaded: &Loaded) -> Option<&Project> {
+    let project = loaded.project()?;
+    (project.has_contexts() && project.terraform_ids().is_empty()).then_some(project)
+}
+
+/// No delete depends on this note, so a folder that cannot be written is no reason to stop.
+async fn edit(
+    project: &Project,
+    session: &Session,
+    change: impl FnOnce(&mut Ledger) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    match Ledger::open(project.context(), session)
+        .await
+        .and_then(|mut it| change(&mut it))
+    {
+        Err(Failure::Failed(why)) => {
+            tracing::debug!("{why}");
+            Ok(())
+        }
+        other => other,
+    }
+}

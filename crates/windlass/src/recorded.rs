@@ -1,0 +1,111 @@
+//! Gives a teardown the flags that `up` had, and refuses those that say something else.
+
+use windlass_blueprint::{Context, Loaded, name_of};
+use windlass_component::{
+    api::Arguments,
+    names,
+    run::{Recorded, Target},
+};
+
+use crate::{
+    connection::{Connecting, Connection},
+    destination,
+    failure::Failure,
+    files::{Files, Vaults},
+    project::{aim, unfinished},
+    session::Session,
+};
+
+const READING: &str = "reading the records";
+
+/// Connects for a teardown that reads no files. Its flags could only contradict the records.
+pub async fn connect(
+    files: &Files,
+    target: &Target,
+    session: &Session,
+) -> Result<Connection, Failure> {
+    let flags = files.flags()?;
+    destination::announce(&session.global, session);
+    let connection = Connecting::begin(session).finish(session).await?;
+    if flags != Arguments::default() || files.driver().is_some() {
+        let check = async {
+            let recorded = Recorded::read(&connection.cluster, target).await?;
+            recorded.check(&flags, files.driver()).await
+        };
+        let check = async { check.await.map_err(Failure::failed) };
+        session.stopper.guard(READING, check).await?;
+    }
+    Ok(connection)
+}
+
+/// Loads the files as the last `up` did, and adds what that was given to `files`.
+///
+/// They are first read with the flags alone, while the connection is made, for mostly there is nothing to add.
+pub async fn load(
+    files: &mut Files,
+    session: &Session,
+) -> Result<(Loaded, Option<Connecting>), Failure> {
+    let mut early = files.connect_early(session)?;
+    let (context, flags) = (files.context()?, files.flags()?);
+    let mut loaded = files.load_quietly(session, Vaults::Shut).await;
+    if matches!(loaded, Ok(_) | Err(Failure::Files(_))) {
+        let maybe = loaded.as_ref().ok();
+        let mut own = None;
+        if let Some(context) = &context {
+            let makes_cluster = maybe.is_some_and(aim::has_maker);
+            own = aim::at(&session.global, context, makes_cluster)
+                .ok()
+                .map(Connecting::to);
+        }
+        if let Some(connecting) = early.as_mut().or(own.as_mut()) {
+            destination::announce(connecting.global(), session);
+            if let Some(name) = name(files, maybe, context.as_ref()) {
+                complete(files, name, context.as_ref(), connecting, session).await?;
+            }
+        }
+        early = early.or(own);
+        let completed = files.flags()?;
+        if (completed.set, completed.allow_unset) != (flags.set, flags.allow_unset) {
+            loaded = files.load_quietly(session, Vaults::Shut).await;
+        }
+    }
+    let loaded = files.with_warnings(loaded, session)?;
+    if let Some(project) = loaded.project() {
+        unfinished::check(project, loaded.name(), &files.flags()?)?;
+    }
+    Ok((loaded, early))
+}
+
+fn name(files: &Files, loaded: Option<&Loaded>, context: Option<&Context>) -> Option<String> {
+    match (loaded, &files.name, context) {
+        (Some(loaded), ..) => Some(loaded.name().to_owned()),
+        (_, Some(name), _) => Some(names::blueprint(name)),
+        (.., Some(context)) => Some(context.blueprint()),
+        _ => name_of(&files.path()),
+    }
+}
+
+/// A cluster that does not answer is left for the teardown to report, after any mistake in the files.
+async fn complete(
+    files: &mut Files,
+    name: String,
+    context: Option<&Context>,
+    connecting: &mut Connecting,
+    session: &Session,
+) -> Result<(), Failure> {
+    let Some(connection) = connecting.peek(session).await? else {
+        return Ok(());
+    };
+    let flags = Arguments {
+        env: context.map(|it| it.name.clone()),
+        ..files.flags()?
+    };
+    let (cluster, driver) = (connection.cluster.clone(), files.driver());
+    let completed = async {
+        let recorded = Recorded::read(&cluster, &Target::Blueprint(name)).await?;
+        recorded.complete(&flags, driver).await
+    };
+    let completed = async { completed.await.map_err(Failure::failed) };
+    files.take_on(session.stopper.guard(READING, completed).await?);
+    Ok(())
+}
