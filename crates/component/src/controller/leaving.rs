@@ -37,6 +37,7 @@ pub(super) async fn release(context: &Context, record: &Record) -> Result<()> {
     context.confirm().await?;
     let secrets = context.store.secrets_of_record(record.name()).await?;
     context.store.release(record).await?;
+    context.store.release_assignments(record).await?;
     context.store.collect_garbage(&secrets, &[]).await
 }
 

@@ -213,9 +213,10 @@ impl<'a> Down<'a> {
             _ => names::lease(Some(&self.name), ""),
         };
         let leases = Resource::built_in(kinds::LEASE);
-        let exists = patiently(|| self.context.cluster.get(&leases, SYSTEM_NAMESPACE, &lease))
-            .await?
-            .is_some()
+        let exists = self.target.is_recorded()
+            || patiently(|| self.context.cluster.get(&leases, SYSTEM_NAMESPACE, &lease))
+                .await?
+                .is_some()
             || session
                 .persist(async || self.gather(false).await)
                 .await?
@@ -230,7 +231,7 @@ impl<'a> Down<'a> {
             &self.context,
             &self.observer,
             &self.target,
-            self.options.adopt,
+            self.options,
             has_begun,
         )
         .await

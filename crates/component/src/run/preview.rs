@@ -63,6 +63,7 @@ impl Run {
         let (mut stored, mut others) =
             futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_claims(""))?;
         let changes_driver = check_records(blueprint, &stored, options)?;
+        super::given::check(&context, blueprint, only, &stored).await?;
         stored.retain(|it| !it.is_terminating());
         warn_of_stored(&context, blueprint, &stored);
         let mut composed = compose(blueprint, stored.clone(), Direction::Up);

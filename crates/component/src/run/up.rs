@@ -57,8 +57,10 @@ impl Run {
     pub async fn admit(&self, blueprint: &Blueprint, options: UpOptions) -> Result<()> {
         let context = Context::new(&self.cluster, &Reporter::new(drop), Some(&blueprint.name));
         let stored = context.store.list(Some(&blueprint.name)).await?;
+        let changes_driver = check_records(blueprint, &stored, options)?;
+        super::given::check(&context, blueprint, &[], &stored).await?;
         // Values that are not known yet can be part of any name.
-        if check_records(blueprint, &stored, options)? || blueprint.placeholder.is_some() {
+        if changes_driver || blueprint.placeholder.is_some() {
             return Ok(());
         }
         let composed = compose(blueprint, stored.clone(), Direction::Up);
@@ -239,6 +241,7 @@ async fn store_records(
     )?;
     restore_mark(lock, stored.iter()).await?;
     let changes_driver = check_records(blueprint, &stored, options)?;
+    super::given::check(context, blueprint, only, &stored).await?;
     if !only.is_empty() {
         // It would hold for the whole blueprint.
         flux::check_driver(blueprint, &stored, false)?;

@@ -18,6 +18,7 @@ use crate::{
     project::{
         aim,
         consent::Consent,
+        elsewhere,
         ledger::{Ledger, Placement},
         orphans,
         terraform::{Infrastructure, makes_cluster},
@@ -90,6 +91,7 @@ impl Up {
             let is_made = has_maker(project) && !aim::is_chosen(&session.global);
             ledger.add(Placement::of(&blueprint.name, &connection).await, is_made)?;
         }
+        elsewhere::note_up(&loaded, &connection, session).await?;
         let mut run = session.run_on(connection.cluster);
         let (inquest, stop) = (Inquest::listening_to(&mut run), session.stopper.stopped());
         let outcome = run
