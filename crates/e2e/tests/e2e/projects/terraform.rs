@@ -193,7 +193,7 @@ fn down_without_the_files_says_what_remains_and_down_with_others_refuses() {
     );
     scene.windlass("up --set extra=true").succeeds();
     scene
-        .windlass("down --yes")
+        .windlass("down --yes --set extra=false")
         .fails()
         .blames(&["extra", "--set"])
         .sent_no(scene.any_change());
