@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 use windlass_engine::Object;
-use windlass_sources::SUBMODULE_MARK;
+use windlass_sources::submodule_mark;
 
 use crate::{
     diagnostic::{Place, Report},
@@ -130,7 +130,7 @@ fn entries(source: &Source, folder: &Path, report: &mut Report) -> Vec<Found> {
     let listed = fs::read_dir(folder).and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
     let listed = report.accept(&source.place(folder), listed.map_err(BadPath::from));
     let mut names: Vec<OsString> = listed.unwrap_or_default();
-    if names.iter().any(|name| name == SUBMODULE_MARK) {
+    if names.is_empty() && submodule_mark(folder).exists() {
         let problem = "is a Git submodule, which is not fetched; declare it under sources";
         report.error(&source.place(folder), problem);
     }

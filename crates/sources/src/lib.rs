@@ -20,6 +20,4 @@ pub use self::{
     revision::{Commit, Digest, Revision},
     source::{GitRef, GitUrl, Invalid, OciRef, OciRepository, Range, Ref, Source},
 };
-
-/// The one file in the folder of a Git submodule, which is not fetched. It keeps that from passing for an empty folder.
-pub const SUBMODULE_MARK: &str = ".windlass-submodule";
+pub use git::submodule_mark;

@@ -8,9 +8,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::Git;
+use super::{Git, submodule_mark};
 use crate::{
-    Commit, Error, SUBMODULE_MARK,
+    Commit, Error,
     process::Process,
     tree::{Budget, MAX_PATH, Tree},
 };
@@ -52,7 +52,7 @@ pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> 
             Kind::Folder => tree.folder(&entry.path)?,
             Kind::Submodule => {
                 tree.folder(&entry.path)?;
-                tree.file(&entry.path.join(SUBMODULE_MARK), 0, false, std::io::empty())?;
+                tree.file(&submodule_mark(&entry.path), 0, false, std::io::empty())?;
             }
             _ => write(entry, &mut blobs, tree)?,
         }

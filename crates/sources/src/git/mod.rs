@@ -6,6 +6,8 @@ mod login;
 mod program;
 mod resolve;
 
+use std::path::{Path, PathBuf};
+
 use self::program::Git;
 use crate::{Error, Fetched, GitRef, GitUrl, Revision, Step, job::Job, store::Store, tree::Tree};
 
@@ -34,4 +36,10 @@ pub fn fetch(url: &GitUrl, reference: &GitRef, store: &Store, job: &Job) -> Resu
     let mut tree = Tree::create(scratch.path().join("tree"), job)?;
     export::export(&git, &commit, &mut tree)?;
     store.keep(&tree.finish()?, Revision::Commit(commit), name.as_deref())
+}
+
+/// The file beside a submodule's folder, which stays empty, that tells it from a folder with nothing in it.
+pub fn submodule_mark(folder: &Path) -> PathBuf {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    folder.with_file_name(format!(".{name}.windlass-submodule"))
 }

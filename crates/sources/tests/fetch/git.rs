@@ -223,13 +223,7 @@ fn a_submodule_is_marked() {
     );
     git(home, "commit -m submodule");
     let fetched = fetch(home, "./repo", &Ref::default()).unwrap();
-    assert_eq!(
-        read(
-            &fetched,
-            &format!("a/vendor/{}", windlass_sources::SUBMODULE_MARK)
-        ),
-        ""
-    );
+    assert!(windlass_sources::submodule_mark(&fetched.folder.join("a/vendor")).is_file());
 }
 
 #[test]
