@@ -96,14 +96,14 @@ async fn stamp_users(
     digest: &str,
 ) -> Result<()> {
     let (cluster, annotation) = (&context.cluster, annotation(&id.name));
-    let claims = context.store.claims().await?;
+    let owners = context.store.owners().await?;
     let is_due = |workload: &&Object| {
         let stamp = &workload.0["spec"]["template"]["metadata"]["annotations"][&annotation];
         let mut inputs = inputs_of(workload).into_iter();
         inputs.any(|it| it.id == *id && it.digest(source).is_some())
             && stamp != digest
             && !workload.is_terminating()
-            && claims.declarers(workload).next().is_none()
+            && owners.declarers(workload).next().is_none()
     };
     for kind in [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET] {
         let resource = Resource::built_in(kind);

@@ -91,7 +91,7 @@ impl Pruning {
         observer: &Observer,
         pruned: Pruned<'_>,
     ) -> Result<Box<Deletion>> {
-        let (record, owners) = (pruned.record, context.store.claims().await?);
+        let (record, owners) = (pruned.record, context.store.owners().await?);
         let request = DeleteRequest {
             pruned: vec![pruned],
             ..DeleteRequest::new(Cause::Prune, Policy::default(), owners)

@@ -111,7 +111,7 @@ pub struct ComponentSpec {
 
 impl ComponentSpec {
     /// The fields that say which objects and Components this one has a claim on.
-    pub(crate) const CLAIM_FIELDS: [&str; 11] = [
+    pub(crate) const INDEXED_FIELDS: [&str; 11] = [
         "dependsOn",
         "inferredDependsOn",
         "objects",

@@ -40,7 +40,7 @@ pub(super) async fn check(
         Some(holder)
             if context
                 .store
-                .claims()
+                .owners()
                 .await?
                 .declarers(live)
                 .any(|it| it.name == holder) =>
@@ -102,7 +102,7 @@ pub(super) async fn check_absent(
 ) -> Result<(), Obstacle> {
     if context
         .store
-        .claims()
+        .owners()
         .await?
         .declarers_of(id)
         .any(|it| it.name == rival)

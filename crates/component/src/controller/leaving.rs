@@ -20,7 +20,7 @@ pub(super) async fn begin(
     record: &Record,
 ) -> Result<Teardown> {
     context.confirm().await?;
-    let (owners, mut going) = (context.store.claims().await?, [record.clone()]);
+    let (owners, mut going) = (context.store.owners().await?, [record.clone()]);
     let request = DeleteRequest {
         going: &mut going,
         ..DeleteRequest::new(Cause::Deleted, Policy::default(), owners)

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::Entry,
     flux::KUSTOMIZATION,
-    store::{Claims, Owner, Record},
+    store::{Owner, OwnerIndex, Record},
 };
 
 /// The objects that one Component gives up, and what its record says about them.
@@ -38,7 +38,7 @@ pub(super) struct Targets {
 }
 
 impl Targets {
-    pub fn new(record: &Record, cause: Cause, entries: Vec<Entry>, owners: &Claims) -> Self {
+    pub fn new(record: &Record, cause: Cause, entries: Vec<Entry>, owners: &OwnerIndex) -> Self {
         Self {
             owner: record.owner.clone(),
             cause,
@@ -94,7 +94,7 @@ pub(super) struct Facts<'a> {
     pub policy: Policy,
     pub snapshot: &'a Snapshot,
     pub contents: &'a Contents,
-    pub owners: &'a Claims,
+    pub owners: &'a OwnerIndex,
     /// What goes and what stays, as far as that is settled.
     pub outcome: &'a Outcome,
     /// At a recheck, the marks that the objects had at the plan.

@@ -13,7 +13,7 @@ use crate::{
     context::Context,
     event::Action,
     names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
-    store::{Claims, Owner},
+    store::{Owner, OwnerIndex},
 };
 
 /// Who gets an object that `owner` gives up. Of two that declare it and both go, the owner deletes it.
@@ -22,7 +22,7 @@ use crate::{
 pub(super) fn new_owner<'a>(
     live: &Object,
     owner: &Owner,
-    owners: &'a Claims,
+    owners: &'a OwnerIndex,
     going: &HashSet<String>,
 ) -> Option<&'a Owner> {
     let others = || owners.declarers(live).filter(|it| it.name != owner.name);

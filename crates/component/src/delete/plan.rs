@@ -29,7 +29,7 @@ use crate::{
     event::Remark,
     flux,
     names::COMPONENT_LABEL,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// What a [`DeleteRequest`] comes to: what is deleted and in which order, what is lost with it, and what stays.
@@ -50,7 +50,7 @@ pub(crate) struct DeletePlan {
     pub(super) policy: Policy,
     pub(super) snapshot: Snapshot,
     pub(super) contents: Contents,
-    pub(super) owners: Arc<Claims>,
+    pub(super) owners: Arc<OwnerIndex>,
 }
 
 impl DeletePlan {

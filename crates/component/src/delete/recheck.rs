@@ -25,7 +25,7 @@ use crate::{
     context::Context,
     event::{Event, Remark, Reporter},
     names::COMPONENT_LABEL,
-    store::{Claims, Place},
+    store::{OwnerIndex, Place},
 };
 
 /// A plan that is being carried out, and the keeps that were added since. All Components of a run share it.
@@ -39,7 +39,7 @@ pub(crate) struct ActivePlan {
 /// What a recheck has read anew.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Fresh<'a> {
-    pub owners: Option<&'a Claims>,
+    pub owners: Option<&'a OwnerIndex>,
     pub contents: Option<&'a Contents>,
     pub pods: Option<&'a Users>,
 }
@@ -188,7 +188,7 @@ impl ActivePlan {
         component: &str,
         live: &[Arc<Object>],
     ) -> Result<HashSet<ObjectId>> {
-        let (owners, mut moved) = (context.store.claims().await?, Vec::new());
+        let (owners, mut moved) = (context.store.owners().await?, Vec::new());
         let fresh = Fresh {
             owners: Some(&owners),
             ..Fresh::default()
@@ -265,7 +265,7 @@ impl ActivePlan {
         for own in held.filter(|it| self.outcome.own.contains_key(it.uid())) {
             self.stays(&context.reporter, own, None, Fresh::default());
         }
-        let owners = context.store.claims().await?;
+        let owners = context.store.owners().await?;
         let contents = Contents::new(listing.survey.clone());
         let fresh = Fresh {
             owners: Some(&owners),

@@ -22,7 +22,7 @@ use crate::{
     api::Entry,
     context::Context,
     flux,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// The Components that give up objects in one run of `up` or `down`, or in one pass of the operator.
@@ -36,7 +36,7 @@ pub(crate) struct DeleteRequest<'a> {
     pub pruned: Vec<Pruned<'a>>,
     /// The others of the blueprint. They pass order through, and those in a teardown hand over what has moved.
     pub staying: Vec<&'a Record>,
-    pub owners: Arc<Claims>,
+    pub owners: Arc<OwnerIndex>,
     /// The records are a whole blueprint.
     pub is_blueprint: bool,
     /// For a dry run: the objects that `up` would have applied by then.
@@ -56,7 +56,7 @@ pub(crate) struct Pruned<'a> {
 
 impl<'a> DeleteRequest<'a> {
     /// A request for no Component yet.
-    pub fn new(cause: Cause, policy: Policy, owners: Arc<Claims>) -> Self {
+    pub fn new(cause: Cause, policy: Policy, owners: Arc<OwnerIndex>) -> Self {
         Self {
             cause,
             policy,
@@ -137,7 +137,7 @@ impl<'a> DeleteRequest<'a> {
     /// Refuses to take away what a Component from elsewhere depends on. One with `destroy: false` keeps no dependency.
     fn check_dependents(&self) -> Result<()> {
         let going: HashSet<&str> = self.going.iter().map(Record::name).collect();
-        for (name, other) in &self.owners.claimants {
+        for (name, other) in &self.owners.components {
             let mut dependencies = other.dependencies.iter();
             if let Some(dependency) = dependencies.find(|it| going.contains(it.as_str()))
                 && !going.contains(name.as_str())

@@ -10,12 +10,12 @@ use windlass_engine::{
 };
 
 use super::facts::Targets;
-use crate::{flux, names::COMPONENT_LABEL, store::Claims};
+use crate::{flux, names::COMPONENT_LABEL, store::OwnerIndex};
 
 /// Who else has an object that still carries the labels of its Kustomization.
-pub(super) fn taker_from_flux(live: &Object, owners: &Claims) -> Option<String> {
+pub(super) fn taker_from_flux(live: &Object, owners: &OwnerIndex) -> Option<String> {
     let named = live.label(COMPONENT_LABEL);
-    let named = named.and_then(|it| owners.claimants.get(it));
+    let named = named.and_then(|it| owners.components.get(it));
     // One that only awaits pruning has been given up.
     let tracker = named.filter(|it| it.tracked.get(&live.id()) == Some(&false));
     let tracker = tracker.map(|it| format!("the Component {}", it.owner.name));

@@ -21,7 +21,7 @@ use crate::{
     Result,
     flux::{self, KUSTOMIZATION},
     names::COMPONENT_LABEL,
-    store::Claims,
+    store::OwnerIndex,
 };
 
 /// An object that names another, and how to notice that it may no longer do so.
@@ -129,7 +129,7 @@ fn counts(object: &Object) -> bool {
 pub(super) struct Search<'a> {
     pub targets: &'a [Targets],
     pub survey: &'a Survey,
-    pub owners: &'a Claims,
+    pub owners: &'a OwnerIndex,
     /// The objects that are yet to be applied anew. What they will name is known from their records.
     pub reapplied: &'a HashSet<ObjectId>,
     /// UIDs that an earlier run was about to delete.

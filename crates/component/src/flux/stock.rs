@@ -12,7 +12,7 @@ use crate::{
     delete::is_off_limits,
     names::COMPONENT_LABEL,
     policy,
-    store::{Claims, Place, Record},
+    store::{OwnerIndex, Place, Record},
 };
 
 /// The objects that must outlive a deletion for a Kustomization's sake, each with the reason.
@@ -74,7 +74,7 @@ pub(crate) async fn take_stock(
     context: &Context,
     going: &mut [Record],
     pruned: &[&Record],
-    claims: &Claims,
+    owners: &OwnerIndex,
 ) -> Result<Needed> {
     let mut needed = Needed::default();
     if !going
@@ -96,7 +96,7 @@ pub(crate) async fn take_stock(
     }
     let mut doomed = HashSet::new();
     for record in going.iter_mut().filter(|it| it.is_flux()) {
-        doomed.extend(note(record, &all, claims)?);
+        doomed.extend(note(record, &all, owners)?);
     }
     let retired = pruned.iter().flat_map(|it| it.retired());
     let retired: HashSet<ObjectId> = retired.map(|it| it.id).collect();
@@ -122,7 +122,7 @@ pub(crate) async fn take_stock(
 }
 
 /// Gives the UIDs of the record's Kustomizations that go.
-fn note<'a>(record: &mut Record, all: &'a [Object], claims: &Claims) -> Result<Vec<&'a str>> {
+fn note<'a>(record: &mut Record, all: &'a [Object], owners: &OwnerIndex) -> Result<Vec<&'a str>> {
     let mut doomed = Vec::new();
     let entries = record.tracked().into_iter();
     for entry in entries.filter(|it| it.id.kind == KUSTOMIZATION) {
@@ -133,7 +133,7 @@ fn note<'a>(record: &mut Record, all: &'a [Object], claims: &Claims) -> Result<V
         let goes = record.owner.owns(live)
             && !entry.protected
             && !is_off_limits(live)
-            && claims.declarers(live).all(|it| it.name == record.name());
+            && owners.declarers(live).all(|it| it.name == record.name());
         let saved = &mut record.status.deletion.kustomizations;
         let earlier = saved.extract_if(.., |it| it.id == entry.id).next();
         doomed.extend(goes.then(|| live.uid()));

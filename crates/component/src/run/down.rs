@@ -243,7 +243,7 @@ impl<'a> Down<'a> {
             Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
             None => String::new(),
         };
-        let others = self.context.store.list_for_claims(&others);
+        let others = self.context.store.list_for_index(&others);
         let (mut subject, all) = futures::try_join!(self.gather(has_begun), others)?;
         if !self.only.is_empty() {
             for name in subject.narrow(self.only) {
@@ -256,7 +256,7 @@ impl<'a> Down<'a> {
         if !self.options.skip_hooks {
             subject.open_hooks(&self.context).await?;
         }
-        let owners = subject.claims(&all);
+        let owners = subject.owners(&all);
         let prepared = Prepared::new(
             &self.context,
             &self.observer,

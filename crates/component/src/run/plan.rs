@@ -16,7 +16,7 @@ use crate::{
     event::{Direction, Plan, PlannedComponent, Remark},
     policy,
     preview::{ComponentPreview, Fate, Preview, Verb, removals},
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// A teardown that is planned, and has not begun.
@@ -32,7 +32,7 @@ impl Prepared {
         context: &Context,
         observer: &Observer,
         subject: &mut Subject,
-        owners: Claims,
+        owners: OwnerIndex,
         options: DownOptions,
         since: Instant,
     ) -> Result<Self> {

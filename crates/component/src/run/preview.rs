@@ -6,9 +6,8 @@ use futures::future::try_join_all;
 use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
-    Run, UpOptions, bystanders,
+    Run, UpOptions, bystanders, prune_refusal,
     pruning::{self, Forecast},
-    refusals,
     selection::narrow_upwards,
     up::{check_records, warm_up, warn_of_stored},
 };
@@ -26,7 +25,7 @@ use crate::{
         secrets::Secrets, settings,
     },
     reconciler::object_set,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// The set of each declared component that makes sense, or why it makes none.
@@ -61,7 +60,7 @@ impl Run {
         flux::check_served(&context.cluster, blueprint).await?;
         let (observer, store) = (warm_up(&context, blueprint).await?, &context.store);
         let (mut stored, mut others) =
-            futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_claims(""))?;
+            futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_index(""))?;
         let changes_driver = check_records(blueprint, &stored, options)?;
         super::given::check(&context, blueprint, only, &stored).await?;
         stored.retain(|it| !it.is_terminating());
@@ -78,13 +77,13 @@ impl Run {
         let records = || composed.declared.iter().chain(&composed.undeclared);
         let ours: HashSet<&str> = records().map(Record::name).collect();
         others.retain(|it| !ours.contains(it.name()));
-        store.assume(Claims::of(others.iter().chain(records())));
-        let refusal = match refusals::check(&context, blueprint, &stored, &composed, options).await
-        {
-            _ if changes_driver => None,
-            Err(error @ Error::NeedsPrune { .. }) => Some(error.to_string()),
-            checked => checked.map(|()| None)?,
-        };
+        store.assume(OwnerIndex::of(others.iter().chain(records())));
+        let refusal =
+            match prune_refusal::check(&context, blueprint, &stored, &composed, options).await {
+                _ if changes_driver => None,
+                Err(error @ Error::NeedsPrune { .. }) => Some(error.to_string()),
+                checked => checked.map(|()| None)?,
+            };
         let planner = Planner {
             prospects: Prospects::new(
                 composed.declared.iter().flat_map(Record::objects),
@@ -216,7 +215,7 @@ impl Planner<'_> {
     async fn try_deletes(&self, foreseen: &Foreseen) -> Result<DeletePlan> {
         let forecast = Forecast {
             composed: &self.composed,
-            owners: self.context.store.claims().await?,
+            owners: self.context.store.owners().await?,
             options: self.options,
             is_whole: self.is_whole,
         };

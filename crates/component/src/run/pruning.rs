@@ -18,7 +18,7 @@ use crate::{
     event::{Event, State},
     flux,
     progress::Progress,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// Whether a component that the files no longer have is taken down.
@@ -119,7 +119,7 @@ impl Settled {
         observer: &Observer,
         options: UpOptions,
     ) -> Result<DeletePlan> {
-        let owners = context.store.claims().await?;
+        let owners = context.store.owners().await?;
         let pruned = self.pruners.iter().map(|it| Pruned {
             record: &it.record,
             declared: it.declared.clone(),
@@ -142,7 +142,7 @@ impl Settled {
 pub(super) struct Forecast<'a> {
     pub composed: &'a Composed,
     /// With the records as they are composed.
-    pub owners: Arc<Claims>,
+    pub owners: Arc<OwnerIndex>,
     pub options: UpOptions,
     /// Whether undeclared components may go.
     pub is_whole: bool,

@@ -14,7 +14,7 @@ use crate::{
     delete::owned,
     event::Direction,
     flux,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// What to take down.
@@ -167,9 +167,9 @@ impl Subject {
     }
 
     /// The claims of the cluster, with these records as they are here.
-    pub fn claims(&self, all: &[Record]) -> Claims {
+    pub fn owners(&self, all: &[Record]) -> OwnerIndex {
         let ours: HashSet<&str> = self.present().map(Record::name).collect();
-        Claims::of(
+        OwnerIndex::of(
             // A bystander keeps both what it has and what the files give it.
             (self.bystanders.iter())
                 .chain(all.iter().filter(|it| !ours.contains(it.name())))

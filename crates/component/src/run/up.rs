@@ -14,7 +14,7 @@ use super::{
     converge::converge,
     critical,
     last::delete_last,
-    refusals,
+    prune_refusal,
     selection::narrow_upwards,
     session::{Session, restore_mark},
 };
@@ -64,7 +64,7 @@ impl Run {
             return Ok(());
         }
         let composed = compose(blueprint, stored.clone(), Direction::Up);
-        refusals::check(&context, blueprint, &stored, &composed, options).await
+        prune_refusal::check(&context, blueprint, &stored, &composed, options).await
     }
 
     /// Applies a blueprint, and waits until it is ready.
@@ -255,7 +255,7 @@ async fn store_records(
     let others = narrow_upwards(&mut composed, only);
     // Flux's own objects all go then, and none that they applied.
     if !changes_driver {
-        refusals::check(context, blueprint, &stored, &composed, options).await?;
+        prune_refusal::check(context, blueprint, &stored, &composed, options).await?;
     }
     let mut bystanders = stored;
     bystanders.retain(|it| others.contains(it.name()));

@@ -103,7 +103,7 @@ impl Store {
 
     /// Releases every record of a CRD that is being deleted, and waits for its end. Their objects stay.
     async fn let_go(&self, crd: &Object) -> Result<()> {
-        for record in self.list_for_claims("").await? {
+        for record in self.list_for_index("").await? {
             self.release(&record).await?;
         }
         let (observer, query) = (

@@ -2,9 +2,9 @@
 
 mod assignments;
 mod blob;
-mod claims;
 mod crd;
 mod orphan_policy;
+mod owner_index;
 mod payload;
 mod record;
 mod secrets;
@@ -13,9 +13,9 @@ mod writes;
 use std::sync::Arc;
 
 pub(crate) use assignments::StoredAssignments;
-pub(crate) use claims::{Claims, Place};
 pub use crd::definition;
 use futures::future::try_join_all;
+pub(crate) use owner_index::{OwnerIndex, Place};
 pub(crate) use record::{Owner, Record};
 use tokio::{sync::Mutex, time::Instant};
 pub(crate) use windlass_engine::system::key_id;
@@ -42,9 +42,9 @@ pub(crate) struct Store {
     making_key: Mutex<()>,
     has_old_crd: std::sync::atomic::AtomicBool,
     /// The last look at every record, and when it began.
-    claims: Mutex<Option<(Instant, Arc<Claims>)>>,
-    /// What the claims would be, for a run that stores nothing.
-    assumed: std::sync::OnceLock<Arc<Claims>>,
+    owners: Mutex<Option<(Instant, Arc<OwnerIndex>)>>,
+    /// What the owners would be, for a run that stores nothing.
+    assumed: std::sync::OnceLock<Arc<OwnerIndex>>,
 }
 
 /// Where records are served.
@@ -64,7 +64,7 @@ impl Store {
             key: Default::default(),
             making_key: Mutex::default(),
             has_old_crd: Default::default(),
-            claims: Mutex::default(),
+            owners: Mutex::default(),
             assumed: Default::default(),
         }
     }

@@ -92,7 +92,7 @@ impl Deletion {
         component: &str,
         applied: &[Arc<Object>],
     ) -> Result<()> {
-        let owners = context.store.claims().await?;
+        let owners = context.store.owners().await?;
         let fresh = Fresh {
             owners: Some(&owners),
             ..Fresh::default()

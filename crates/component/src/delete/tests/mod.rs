@@ -23,7 +23,7 @@ use crate::{
     event::{Remark, Reporter},
     flux::Needed,
     names::COMPONENT_LABEL,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// An object named `apiVersion Kind [namespace/]name`, whose UID is its name.
@@ -148,7 +148,7 @@ impl World {
             going: &mut going,
             pruned: pruned.collect(),
             staying,
-            ..DeleteRequest::new(cause, policy, Arc::new(Claims::of(&self.records)))
+            ..DeleteRequest::new(cause, policy, Arc::new(OwnerIndex::of(&self.records)))
         };
         let mut survey = Survey::of(self.objects.clone(), Vec::new(), Instant::now());
         survey.unavailable.clone_from(&self.unavailable);

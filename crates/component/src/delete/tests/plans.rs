@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{Component, ComponentSpec, Entry},
     names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 const DOWN: Policy = Policy {
@@ -201,7 +201,7 @@ fn a_component_takes_from_flux_only_what_it_still_declares() {
             inventory: vec![Entry::new(live.id(), "v1")],
             ..Default::default()
         };
-        let claims = Claims::of([&Record::new(Component::new("a", spec))]);
+        let claims = OwnerIndex::of([&Record::new(Component::new("a", spec))]);
         assert_eq!(taker_from_flux(&live, &claims).as_deref(), taker);
     }
 }

@@ -46,7 +46,7 @@ impl Place {
 }
 
 /// What the index knows of one Component.
-pub(crate) struct Claimant {
+pub(crate) struct IndexedComponent {
     pub owner: Owner,
     pub stays: bool,
     /// The operator is taking its objects down, or has.
@@ -61,8 +61,8 @@ pub(crate) struct Claimant {
 
 /// An index of the records, by the objects that they declare, track and use.
 #[derive(Default)]
-pub(crate) struct Claims {
-    pub claimants: BTreeMap<String, Claimant>,
+pub(crate) struct OwnerIndex {
+    pub components: BTreeMap<String, IndexedComponent>,
     /// By kind and name: the namespace as declared, and the Component.
     declared: HashMap<(GroupKind, String), Vec<(String, String)>>,
     /// For each place, one object of each Component that declares any there.
@@ -73,11 +73,11 @@ pub(crate) struct Claims {
     backing: Vec<(String, Object)>,
 }
 
-impl Claims {
+impl OwnerIndex {
     pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
-        let mut claims = Self::default();
-        records.into_iter().for_each(|record| claims.add(record));
-        claims
+        let mut owners = Self::default();
+        records.into_iter().for_each(|record| owners.add(record));
+        owners
     }
 
     fn add(&mut self, record: &Record) {
@@ -110,7 +110,7 @@ impl Claims {
                 prunes && !entry.protected && !declared.contains(&entry.id),
             )
         };
-        let claimant = Claimant {
+        let indexed = IndexedComponent {
             owner: record.owner.clone(),
             stays: record.spec.stays() || record.is_orphan(),
             is_leaving,
@@ -119,7 +119,7 @@ impl Claims {
             dependencies: record.spec.dependencies().cloned().collect(),
             tracked: record.tracked().into_iter().map(fate).collect(),
         };
-        self.claimants.insert(name.to_owned(), claimant);
+        self.components.insert(name.to_owned(), indexed);
     }
 
     fn add_uses(&mut self, record: &Record) {
@@ -143,7 +143,7 @@ impl Claims {
             let user = User {
                 id: id.clone(),
                 source: ObjectId::new(components().kind, "", name),
-                version: self.claimants.get(name)?.version.clone(),
+                version: self.components.get(name)?.version.clone(),
             };
             Some((name, user))
         })
@@ -155,16 +155,17 @@ impl Claims {
 
     /// Whether a Component has an object in its inventory.
     pub fn tracks(&self, component: &str, id: &ObjectId) -> bool {
-        (self.claimants.get(component)).is_some_and(|it| it.tracked.contains_key(id))
+        (self.components.get(component)).is_some_and(|it| it.tracked.contains_key(id))
     }
 
     pub fn is_leaving(&self, component: &str) -> bool {
-        (self.claimants.get(component)).is_some_and(|it| it.is_leaving)
+        (self.components.get(component)).is_some_and(|it| it.is_leaving)
     }
 
     /// When the oldest record of a Component's blueprint was made.
     pub fn created(&self, owner: &Owner) -> Option<Timestamp> {
-        let siblings = (self.claimants.values()).filter(|it| it.owner.blueprint == owner.blueprint);
+        let siblings =
+            (self.components.values()).filter(|it| it.owner.blueprint == owner.blueprint);
         siblings.filter_map(|it| it.created).min()
     }
 
@@ -180,7 +181,7 @@ impl Claims {
         );
         (declarers.into_iter().flatten())
             .filter(move |(namespace, _)| wanted.is_empty() || *namespace == wanted)
-            .filter_map(|(_, name)| Some(&self.claimants.get(name)?.owner))
+            .filter_map(|(_, name)| Some(&self.components.get(name)?.owner))
     }
 
     /// The Components that declare something in a place, each with one such object.
@@ -190,44 +191,44 @@ impl Claims {
 }
 
 impl Store {
-    /// Has [`Self::claims`] give these from now on.
-    pub fn assume(&self, claims: Claims) {
-        self.assumed.get_or_init(|| Arc::new(claims));
+    /// Has [`Self::owners`] give these from now on.
+    pub fn assume(&self, owners: OwnerIndex) {
+        self.assumed.get_or_init(|| Arc::new(owners));
     }
 
-    /// The claims as the server has them now. Callers that arrive during one list share the next.
-    pub async fn claims(&self) -> Result<Arc<Claims>> {
+    /// The owners as the server has them now. Callers that arrive during one list share the next.
+    pub async fn owners(&self) -> Result<Arc<OwnerIndex>> {
         if let Some(assumed) = self.assumed.get() {
             return Ok(assumed.clone());
         }
         let asked = Instant::now();
-        let mut latest = self.claims.lock().await;
-        if let Some((_, claims)) = latest.as_ref().filter(|(listed, _)| *listed >= asked) {
-            return Ok(claims.clone());
+        let mut latest = self.owners.lock().await;
+        if let Some((_, owners)) = latest.as_ref().filter(|(listed, _)| *listed >= asked) {
+            return Ok(owners.clone());
         }
         let listed = Instant::now();
-        let mut claims = Claims::default();
+        let mut owners = OwnerIndex::default();
         for object in self.list_raw("").await? {
-            claims.add(&self.open_for_claims(object).await?);
+            owners.add(&self.open_for_index(object).await?);
         }
-        let claims = Arc::new(claims);
-        *latest = Some((listed, claims.clone()));
-        Ok(claims)
+        let owners = Arc::new(owners);
+        *latest = Some((listed, owners.clone()));
+        Ok(owners)
     }
 
-    /// The records that a label selector matches, each with only the fields that say what it claims.
-    pub async fn list_for_claims(&self, labels: &str) -> Result<Vec<Record>> {
+    /// The records that a label selector matches, each with only the fields that the index needs.
+    pub async fn list_for_index(&self, labels: &str) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         for object in self.list_raw(labels).await? {
-            records.push(self.open_for_claims(object).await?);
+            records.push(self.open_for_index(object).await?);
         }
         Ok(records)
     }
 
     /// One malformed setting must not stop all pruning.
-    async fn open_for_claims(&self, mut object: Object) -> Result<Record> {
+    async fn open_for_index(&self, mut object: Object) -> Result<Record> {
         if let Some(spec) = object.0.get_mut("spec").and_then(|it| it.as_object_mut()) {
-            spec.retain(|field, _| ComponentSpec::CLAIM_FIELDS.contains(&field.as_str()));
+            spec.retain(|field, _| ComponentSpec::INDEXED_FIELDS.contains(&field.as_str()));
         }
         object.remove(&["status", "conditions"]);
         let record = self.open(object).await?;

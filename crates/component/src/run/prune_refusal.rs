@@ -14,7 +14,7 @@ use crate::{
     compose::Composed,
     context::Context,
     progress::some_of,
-    store::{Claims, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// Fewer objects than this are never too many.
@@ -152,10 +152,10 @@ pub(super) async fn check(
 }
 
 /// The owners of the cluster, as they are once the composed records are stored.
-pub(super) async fn owners_after(context: &Context, composed: &Composed) -> Result<Claims> {
+pub(super) async fn owners_after(context: &Context, composed: &Composed) -> Result<OwnerIndex> {
     let records = || composed.declared.iter().chain(&composed.undeclared);
     let ours: HashSet<&str> = records().map(Record::name).collect();
-    let all = context.store.list_for_claims("").await?;
+    let all = context.store.list_for_index("").await?;
     let others = all.iter().filter(|it| !ours.contains(it.name()));
-    Ok(Claims::of(others.chain(records())))
+    Ok(OwnerIndex::of(others.chain(records())))
 }
