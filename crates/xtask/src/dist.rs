@@ -16,7 +16,14 @@ use crate::{
     image::{Static, archive::append},
 };
 
-const SHIPPED: [&str; 5] = ["LICENSE", "README.md", "agent", "docs", "examples"];
+const SHIPPED: [&str; 6] = [
+    "CHANGELOG.md",
+    "LICENSE",
+    "README.md",
+    "agent",
+    "docs",
+    "examples",
+];
 
 #[derive(Args)]
 pub struct Options {
