@@ -218,6 +218,23 @@ spec:
                 items:
                   description: One object that may exist.
                   properties:
+                    completion:
+                      description: The run of a Job that completed before it moved to this Component.
+                      nullable: true
+                      properties:
+                        component:
+                          description: The Component that ran it.
+                          type: string
+                        declared:
+                          description: The digest of what that Component declared.
+                          type: string
+                        template:
+                          description: The digest of its template, if it has variables.
+                          type: string
+                      required:
+                      - component
+                      - declared
+                      type: object
                     heir:
                       description: The Component that declares the object now. It is handed over, never pruned.
                       nullable: true
@@ -313,6 +330,13 @@ spec:
                     description: What `windlass up` was given besides the files. Unset if that is not known.
                     nullable: true
                     properties:
+                      adoptedBefore:
+                        description: >-
+                          When the blueprint came up, if a release that did not mark what it adopted
+                          brought it up. Older objects count as adopted.
+                        format: date-time
+                        nullable: true
+                        type: string
                       allowUnset:
                         description: Whether it had `--allow-unset`.
                         type: boolean
@@ -566,6 +590,11 @@ spec:
                       description: The stamp of its last rollout, which it gets again if it is made again.
                       nullable: true
                       type: string
+                    template:
+                      description: >-
+                        For such a Job with variables, a digest of its template and the versions of
+                        their sources. It needs no key.
+                      type: string
                     uid:
                       description: The UID that the server gave it.
                       type: string
@@ -625,7 +654,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     windlass.dev/operator-finalizer: cloudformation.linki.space/finalizer,finalizer.cloudformation.linki.space
-    windlass.dev/revision: "1"
+    windlass.dev/revision: "2"
   name: stacks.cloudformation.linki.space
 spec:
   group: cloudformation.linki.space
@@ -1035,6 +1064,13 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              inheritedTags:
+                description: >-
+                  The keys of the tags that it had under another operator and that nothing
+                  declares. Updates keep them.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64
@@ -1047,10 +1083,17 @@ spec:
                   The version of each source, and of the annotations, that the conditions
                   describe.
                 type: object
+              outputSecrets:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The Secrets that hold the other outputs, each with its resource version when it
+                  was found to.
+                type: object
               outputs:
                 additionalProperties:
                   type: string
-                description: Its outputs.
+                description: Its outputs, but for those that go to a Secret or hold a secret parameter.
                 type: object
               region:
                 description: The region that the stack is in, or was requested in.
@@ -1128,7 +1171,7 @@ metadata:
   annotations:
     windlass.dev/operator-finalizer: >-
       cloudformation.services.k8s.aws.cuppett.dev/finalizer,finalizer.cloudformation.services.k8s.aws.cuppett.dev
-    windlass.dev/revision: "1"
+    windlass.dev/revision: "2"
   name: stacks.cloudformation.services.k8s.aws.cuppett.dev
 spec:
   group: cloudformation.services.k8s.aws.cuppett.dev
@@ -1538,6 +1581,13 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              inheritedTags:
+                description: >-
+                  The keys of the tags that it had under another operator and that nothing
+                  declares. Updates keep them.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64
@@ -1550,10 +1600,17 @@ spec:
                   The version of each source, and of the annotations, that the conditions
                   describe.
                 type: object
+              outputSecrets:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The Secrets that hold the other outputs, each with its resource version when it
+                  was found to.
+                type: object
               outputs:
                 additionalProperties:
                   type: string
-                description: Its outputs.
+                description: Its outputs, but for those that go to a Secret or hold a secret parameter.
                 type: object
               region:
                 description: The region that the stack is in, or was requested in.
@@ -1629,7 +1686,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/revision: "1"
+    windlass.dev/revision: "2"
   name: configs.services.k8s.aws.cuppett.dev
 spec:
   group: services.k8s.aws.cuppett.dev

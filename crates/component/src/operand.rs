@@ -113,18 +113,6 @@ impl Operand {
         Ok(record.as_deref().map(Standing::of).unwrap_or_default())
     }
 
-    /// Whether a Component declares an object, or is going to prune it.
-    pub async fn tracks(
-        &self,
-        observer: &Observer,
-        component: &str,
-        id: &ObjectId,
-    ) -> Result<bool> {
-        let record = self.record(&observer.view(&all_components()).await?, component);
-        let id = String::from(id.clone());
-        Ok(record.is_some_and(|it| it.list("/spec/inventory").iter().any(|it| it["id"] == id)))
-    }
-
     /// An object as it was last declared, by this process or an earlier one.
     pub async fn last_declared(&self, id: &ObjectId) -> Result<Option<Object>> {
         let find = |objects: &[Object]| objects.iter().find(|it| it.id() == *id).cloned();

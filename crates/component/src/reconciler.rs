@@ -217,8 +217,10 @@ impl Reconciler {
             .unwrap_or(summary.progress);
         self.is_available = progress.is_done();
         self.is_serving = summary.is_serving;
+        let is_only_reported =
+            (progress.phase, progress.reason) == (Phase::Resting, Reason::Drifted);
         // Until then, what is retired may be all that works.
-        if !summary.is_applied || !progress.is_done() {
+        if !summary.is_applied || !(progress.is_done() || is_only_reported) {
             return Ok(progress);
         }
         let pruning = match turn {

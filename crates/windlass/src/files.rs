@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use windlass_blueprint::{Context, Diagnostics, Loaded, Options, Project, load_fetching};
 use windlass_component::{
-    api::{Arguments, Assignments, Blueprint, Driver},
+    api::{Arguments, Assignments, Blueprint},
     names,
 };
 use windlass_engine::GroupKind;
@@ -37,9 +37,9 @@ pub struct Files {
     /// The context of a Windsor project [default: its current one, else local]
     #[arg(long, value_name = "CONTEXT")]
     pub env: Option<String>,
-    /// What applies the components' objects [default: direct]
-    #[arg(long)]
-    via: Option<Via>,
+    /// What applies the components' objects
+    #[arg(long, default_value = "direct")]
+    via: Via,
     /// Set a variable or a project's value, above every other source; can be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
@@ -113,14 +113,6 @@ impl Files {
         self.path.clone().unwrap_or_else(|| ".".into())
     }
 
-    /// What `--via` names, if it is given.
-    pub fn driver(&self) -> Option<Driver> {
-        self.via.map(|via| match via {
-            Via::Direct => Driver::Direct,
-            Via::Flux => Driver::Flux,
-        })
-    }
-
     /// The flags, as a record holds them.
     pub fn flags(&self) -> Result<Arguments, Failure> {
         let mut set = Assignments::new();
@@ -167,7 +159,7 @@ impl Files {
                 .as_ref()
                 .map(|it| format!("--namespace={}", suggest::quote(it))),
         );
-        words.extend((self.via == Some(Via::Flux)).then(|| "--via flux".to_owned()));
+        words.extend((self.via == Via::Flux).then(|| "--via flux".to_owned()));
         words.join(" ")
     }
 
@@ -281,7 +273,7 @@ impl Files {
             unset_is_empty: self.allow_unset,
             fallback_kubectl: kubectl,
             context: self.env.clone(),
-            via_flux: self.via == Some(Via::Flux),
+            via_flux: self.via == Via::Flux,
             reads_vaults: vaults == Vaults::Open,
         };
         fetch::reading(session, "reading the files", move |fetch| {

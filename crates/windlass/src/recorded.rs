@@ -27,10 +27,10 @@ pub async fn connect(
     let flags = files.flags()?;
     destination::announce(&session.global, session);
     let connection = Connecting::begin(session).finish(session).await?;
-    if flags != Arguments::default() || files.driver().is_some() {
+    if flags != Arguments::default() {
         let check = async {
             let recorded = Recorded::read(&connection.cluster, target).await?;
-            recorded.check(&flags, files.driver()).await
+            recorded.check(&flags).await
         };
         let check = async { check.await.map_err(Failure::failed) };
         session.stopper.guard(READING, check).await?;
@@ -100,10 +100,10 @@ async fn complete(
         env: context.map(|it| it.name.clone()),
         ..files.flags()?
     };
-    let (cluster, driver) = (connection.cluster.clone(), files.driver());
+    let cluster = connection.cluster.clone();
     let completed = async {
         let recorded = Recorded::read(&cluster, &Target::Blueprint(name)).await?;
-        recorded.complete(&flags, driver).await
+        recorded.complete(&flags).await
     };
     let completed = async { completed.await.map_err(Failure::failed) };
     files.take_on(session.stopper.guard(READING, completed).await?);

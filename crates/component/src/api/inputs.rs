@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -81,4 +82,7 @@ pub struct Given {
     /// The component's files that held nothing.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub empty_files: BTreeSet<String>,
+    /// When the blueprint came up, if a release that did not mark what it adopted brought it up. Older objects count as adopted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted_before: Option<Time>,
 }

@@ -110,7 +110,7 @@ pub struct ComponentSpec {
 }
 
 impl ComponentSpec {
-    /// The fields that say which objects and Components this one has a claim on.
+    /// The fields that say which objects and Components this one owns or needs.
     pub(crate) const INDEXED_FIELDS: [&str; 11] = [
         "dependsOn",
         "inferredDependsOn",

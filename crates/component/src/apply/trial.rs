@@ -15,7 +15,7 @@ use crate::{
     Result,
     compose::has_placeholder,
     context::Context,
-    names::COMPONENT_LABEL,
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
     policy,
     preview::{Change, Verb, diff, prospects::Prospects},
 };
@@ -180,6 +180,9 @@ impl Trial<'_> {
         };
         let mut object = item.outgoing(declared, resource, &mut Precondition::Same(live));
         Marks::of(live).write(&mut object);
+        if let Some(adopted) = live.annotation(ADOPTED_ANNOTATION) {
+            object.set_annotation(ADOPTED_ANNOTATION, adopted);
+        }
         let after = match self.apply(resource, object.clone(), live, &claimed).await {
             Ok(after) => after,
             Err(error) => {

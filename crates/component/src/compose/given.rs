@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
 use crate::{
     api::{Assignments, Blueprint, Given, Inputs},
     event::Direction,
@@ -13,16 +15,23 @@ pub(super) struct Stamp<'a> {
     inputs: Option<&'a Inputs>,
     assignments: Option<Arc<Assignments>>,
     direction: Direction,
+    /// Every record gets it, for an object can move to a new one.
+    adopted_before: Option<Time>,
 }
 
 impl<'a> Stamp<'a> {
-    pub fn new(blueprint: &'a Blueprint, direction: Direction) -> Self {
+    pub fn new(blueprint: &'a Blueprint, stored: &[Record], direction: Direction) -> Self {
         let inputs = blueprint.inputs.as_ref();
         let set = inputs.map(|it| &it.arguments.set);
         Self {
             inputs,
             assignments: set.filter(|it| !it.is_empty()).cloned().map(Arc::new),
             direction,
+            adopted_before: stored
+                .iter()
+                .filter_map(Record::adopted_before)
+                .min()
+                .map(Time),
         }
     }
 
@@ -46,6 +55,7 @@ impl<'a> Stamp<'a> {
             empty_files: rendering
                 .map(|it| it.empty_files.clone())
                 .unwrap_or_default(),
+            adopted_before: self.adopted_before.clone(),
         });
         record.assignments.clone_from(&self.assignments);
     }

@@ -86,12 +86,12 @@ pub(crate) fn compose(
     direction: Direction,
 ) -> Composed {
     let completions = completions::Completions::of(&stored);
+    let stamp = given::Stamp::new(blueprint, &stored, direction);
     let mut stored: BTreeMap<String, Record> = stored
         .into_iter()
         .map(|it| (it.name().to_owned(), it))
         .collect();
     let name = |declaration: &Declaration| names::record(&blueprint.name, &declaration.name);
-    let stamp = given::Stamp::new(blueprint, direction);
     let (mut declared, mut earlier) = (Vec::new(), Vec::new());
     for declaration in &blueprint.components {
         let mut record = stored

@@ -35,6 +35,8 @@ pub(super) struct Targets {
     pub generated: BTreeSet<String>,
     /// When its oldest record or Kustomization was made. Flux did not make what is older.
     pub since: Option<Timestamp>,
+    /// See [`Record::adopted_before`].
+    pub adopted_before: Option<Timestamp>,
 }
 
 impl Targets {
@@ -49,6 +51,7 @@ impl Targets {
             is_flux: record.is_flux(),
             dependencies: record.spec.dependencies().cloned().collect(),
             generated: record.status.deletion.claims.clone(),
+            adopted_before: None,
             since: (record.is_flux().then(|| owners.created(&record.owner))).flatten(),
         }
     }

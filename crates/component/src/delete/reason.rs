@@ -5,6 +5,7 @@ use std::fmt;
 use windlass_engine::{ObjectId, kinds};
 
 use super::User;
+use crate::store::OwnerIndex;
 
 /// Why an object that a Component gives up stays in the cluster. It reads as a clause about the object.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,12 +78,16 @@ impl KeepReason {
     }
 
     /// Whether the record of a Component that goes is kept for the object, so that a later run finds it.
-    pub(super) fn keeps_record(&self, id: &ObjectId) -> bool {
+    pub(super) fn keeps_record(&self, id: &ObjectId, owners: &OwnerIndex) -> bool {
         match self {
             Self::InUse { .. } | Self::SameAs(_) => true,
             // A Namespace or CRD that was there before is expected to be there afterwards.
             Self::Adopted => !kinds::is_container(&id.kind),
-            Self::Holds(id, reason) | Self::TakesAlong(id, reason) => reason.keeps_record(id),
+            Self::Holds(id, reason) | Self::TakesAlong(id, reason) => match reason.as_ref() {
+                // With `destroy: false` that Component never goes, so there is nothing to wait for.
+                Self::Declared(name) => owners.components.get(name).is_some_and(|it| !it.stays),
+                reason => reason.keeps_record(id, owners),
+            },
             _ => false,
         }
     }

@@ -160,7 +160,8 @@ impl ActivePlan {
     /// Whether a Component that goes has objects that a later run is to delete.
     pub(super) fn keeps_record(&self, component: &str) -> bool {
         let current = self.current.lock();
-        let awaited = current.kept.iter().filter(|(id, it)| it.keeps_record(id));
+        let kept = current.kept.iter();
+        let awaited = kept.filter(|(id, it)| it.keeps_record(id, &self.owners));
         let awaited: HashSet<&ObjectId> = awaited.map(|(id, _)| id).collect();
         let places: HashSet<Place> = awaited.iter().flat_map(|it| Place::around(it)).collect();
         let holds_awaited = |live: &Object| {

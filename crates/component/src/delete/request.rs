@@ -83,8 +83,10 @@ impl<'a> DeleteRequest<'a> {
             (it.record, Cause::Prune, retired, it.unready.clone())
         });
         let targets = going.chain(pruned);
+        let adopted_before = self.records().filter_map(Record::adopted_before).min();
         Vec::from_iter(targets.map(|(record, cause, entries, unready)| Targets {
             unready,
+            adopted_before,
             ..Targets::new(record, cause, entries, &self.owners)
         }))
     }

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     flux::KUSTOMIZATION,
-    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
+    names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
     policy,
     store::{Owner, Place},
 };
@@ -75,7 +75,7 @@ fn of_own(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Verdict {
         .or_else(|| first_staying(&owned, facts, KeepReason::TakesAlong))
         .or_else(|| holds_staying(live, facts))
         .or_else(|| in_use(live, &owned, facts))
-        .or_else(|| same_as_staying(live, facts))
+        .or_else(|| same_as_staying(live, targets, facts))
         .or_else(|| holds_data(live, &owned, targets, facts))
         .or_else(|| holds_foreign(live, targets.cause, facts))
         .or_else(|| unlisted(live, targets.cause, facts))
@@ -141,7 +141,13 @@ fn adopted(
     targets: &Targets,
     facts: &Facts<'_>,
 ) -> Option<KeepReason> {
+    // Every release has marked the Namespaces and CRDs that it adopted.
+    let is_older = !kinds::is_container(&live.kind())
+        && live
+            .created()
+            .is_some_and(|it| Some(it) < targets.adopted_before);
     let was_there = live.annotation(ADOPTED_ANNOTATION).is_some()
+        || is_older
         || (targets.is_applied_by_flux(&live.id()) && was_there_before_flux(live, targets.since));
     let matters = || {
         kinds::is_container(&live.kind())
@@ -232,16 +238,32 @@ fn in_use(live: &Object, owned: &[&Arc<Object>], facts: &Facts<'_>) -> Option<Ke
 }
 
 /// It may only have been renamed, and its successor cannot take over what it stands for.
-fn same_as_staying(live: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
+fn same_as_staying(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Option<KeepReason> {
     let (domain, outcome) = (backing::of(live)?, facts.outcome);
     domain.loss(live)?;
+    // A stranger's namesake is no successor, and must not be able to hold it for ever.
+    let is_near = |other: &Object, blueprint: Option<&str>| {
+        other.namespace() == live.namespace()
+            || (blueprint.is_some() && blueprint == targets.owner.blueprint.as_deref())
+    };
+    let blueprint_of = |name: &String| {
+        facts
+            .owners
+            .components
+            .get(name)?
+            .owner
+            .blueprint
+            .as_deref()
+    };
     let others = facts.contents.survey.objects.iter().map(Arc::as_ref);
     let others = Vec::from_iter(others.filter(|it| backing::of(it).is_some()));
     let unseen = (facts.owners.backing_objects())
-        .filter(|(name, _)| !outcome.components.contains(*name))
+        .filter(|(name, it)| !outcome.components.contains(*name) && is_near(it, blueprint_of(name)))
         .map(|(_, declared)| declared)
         .filter(|declared| others.iter().all(|it| it.id() != declared.id()));
-    let stays = |it: &&Object| !it.is_terminating() && !outcome.goes(it);
+    let stays = |it: &&Object| {
+        !it.is_terminating() && !outcome.goes(it) && is_near(it, it.label(BLUEPRINT_LABEL))
+    };
     let mut staying = others.iter().copied().filter(stays).chain(unseen);
     let same = staying.find(|it| it.id() != live.id() && domain.is_same(live, it))?;
     Some(KeepReason::SameAs(same.id()))

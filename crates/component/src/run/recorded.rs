@@ -7,7 +7,7 @@ use windlass_engine::{Cluster, Object, ObjectId, kinds};
 use super::{InputRefusal, Target};
 use crate::{
     Result,
-    api::{Arguments, Assignments, Blueprint, Driver},
+    api::{Arguments, Assignments, Blueprint},
     names,
     progress::some_of,
     store::{Record, Store, StoredAssignments},
@@ -39,8 +39,8 @@ impl Recorded {
     }
 
     /// Refuses flags that say something else than the records, for a teardown that reads no files.
-    pub async fn check(&self, flags: &Arguments, via: Option<Driver>) -> Result<()> {
-        self.check_place(flags, via)?;
+    pub async fn check(&self, flags: &Arguments) -> Result<()> {
+        self.check_place(flags)?;
         match flags.set.keys().next() {
             Some(name) if self.records.iter().any(|it| it.given().is_none()) => Err(self.misfit(
                 format!("--set {name}"),
@@ -52,8 +52,8 @@ impl Recorded {
     }
 
     /// The flags, with all that `up` was given. Refuses those that say something else.
-    pub async fn complete(&self, flags: &Arguments, via: Option<Driver>) -> Result<Arguments> {
-        self.check_place(flags, via)?;
+    pub async fn complete(&self, flags: &Arguments) -> Result<Arguments> {
+        self.check_place(flags)?;
         let assignments = self.assignments().await?;
         self.check_values(flags, &assignments)?;
         let given = || self.records.iter().filter_map(Record::given);
@@ -107,7 +107,7 @@ impl Recorded {
         Ok(())
     }
 
-    fn check_place(&self, flags: &Arguments, via: Option<Driver>) -> Result<()> {
+    fn check_place(&self, flags: &Arguments) -> Result<()> {
         if self.records.is_empty() {
             return Ok(());
         }
@@ -133,18 +133,7 @@ impl Recorded {
             }
             .into());
         }
-        // A blueprint that was taken over from Flux may still have Flux's base.
-        let is_direct = self.records.iter().any(|it| !it.is_flux());
-        match via {
-            Some(Driver::Flux) if is_direct => {
-                Err(self.misfit("--via flux".to_owned(), "which was brought up without Flux"))
-            }
-            Some(Driver::Direct) if !is_direct => Err(self.misfit(
-                "--via direct".to_owned(),
-                "which was brought up with --via flux",
-            )),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// The default namespace of `up`. If it had none, then all that hold an object.

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use windlass_engine::{Object, ObjectId, conditions::condition, kinds};
 
@@ -94,6 +95,16 @@ impl Record {
     /// What the `up` that stored it was given, if the record says.
     pub fn given(&self) -> Option<&Given> {
         self.stored.spec.origin.as_ref()?.given.as_ref()
+    }
+
+    /// The time before which an object must have been made to count as adopted without a mark. See [`Given::adopted_before`].
+    pub fn adopted_before(&self) -> Option<Timestamp> {
+        let origin = self.spec.origin.as_ref()?;
+        let time = match &origin.given {
+            Some(given) => &given.adopted_before,
+            None => &self.stored.metadata.creation_timestamp,
+        };
+        (time.as_ref().map(|it| it.0)).filter(|_| origin.driver == Driver::Direct)
     }
 
     /// The name of the Secret with that run's `--set` values.

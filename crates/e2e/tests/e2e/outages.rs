@@ -104,7 +104,10 @@ fn assert_one_line(scene: &Scene, words: &[&str]) {
     scene.declare(&[component("app", &[&scene.ns.config_map("settings")])]);
     for command in [&["up", "files"][..], &["down", "files", "--yes"]] {
         let said = scene.run(command).fails().all_output();
-        assert_eq!(said.trim().lines().count(), 1, "{said}");
+        // A cluster that answers is named first.
+        let lines = said.trim().lines();
+        let lines = lines.filter(|it| !it.starts_with("Using the cluster"));
+        assert_eq!(lines.count(), 1, "{said}");
         assert!(words.iter().all(|word| said.contains(word)), "{said}");
     }
 }

@@ -167,7 +167,7 @@ impl<'a> Keeper<'a> {
         Ok(true)
     }
 
-    /// A copy whose source went while no record tracked it would never be pruned.
+    /// A copy goes with its source, although the pods mount it, so pruning would keep it.
     async fn remove_stray_copies(&self, observer: &Observer, inputs: &Inputs) -> Result<()> {
         let copies = [
             (Manager::Main, USER_CA, &inputs.user_ca),
@@ -176,9 +176,7 @@ impl<'a> Keeper<'a> {
         ];
         for (manager, name, _) in copies.into_iter().filter(|it| it.2.is_none()) {
             let id = manager.config_map(name);
-            if let Some(stray) = one(observer, &id).await?.filter(|it| !it.is_terminating())
-                && !self.operand.tracks(observer, manager.name(), &id).await?
-            {
+            if let Some(stray) = one(observer, &id).await?.filter(|it| !it.is_terminating()) {
                 observer.cluster().delete(&resource(&id), &stray).await?;
             }
         }

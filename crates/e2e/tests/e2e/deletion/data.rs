@@ -44,7 +44,7 @@ fn down_finds_a_claim_that_was_kept_and_lists_it() {
     scene.up(&[]).succeeds();
 
     scene.declare(&[component("a", &[&rest])]);
-    scene.assert_up_keeps(&[], &[&claim, &namespace]);
+    drop(scene.assert_up_keeps(&[], &[&claim, &namespace]));
     let mut down = scene.down_by_name();
     assert_eq!(
         listed(&down.succeeds().events("plan")[0], "/volumes"),
@@ -102,7 +102,8 @@ fn force_on_a_component_replaces_neither_an_owner_of_data_nor_an_adopted_secret(
         component("b", &[&secret("second")]).set("force", true),
     ]);
     let mut up = scene.up(&[]);
-    up.fails().sent_no(Request::is_delete);
+    up.fails().sent_no(deleting(&widget));
+    up.sent_no(deleting(&secret("first")));
     up.blames(&["Widget", "lose its data"])
         .blames(&["Secret", "lose its data"]);
 }

@@ -22,7 +22,7 @@ fn an_adopted_claim_or_secret_goes_only_with_delete_adopted() {
     scene.up(&[]).succeeds();
 
     scene.declare(&[component("a", &all[..4])]);
-    scene.assert_up_keeps(&["--prune"], &[&dropped]);
+    drop(scene.assert_up_keeps(&["--prune"], &[&dropped]));
     scene.up(&["--delete-adopted"]).succeeds();
     cluster.assert_gone(&[&dropped]);
 
@@ -94,7 +94,7 @@ fn helms_mark_keeps_a_plain_manifest() {
     scene.up(&[]).succeeds();
 
     scene.declare(&[component("a", &[&declared])]);
-    scene.assert_up_keeps(&["--prune"], &[&dropped]);
+    drop(scene.assert_up_keeps(&["--prune"], &[&dropped]));
     scene.down(&[]).succeeds().keeps(&declared);
     scene.cluster.assert_present(&[&dropped, &declared]);
 }

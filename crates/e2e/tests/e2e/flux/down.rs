@@ -171,7 +171,8 @@ fn the_objects_imply_an_order_and_a_controller_outlives_its_resources() {
     let orders =
         ["crds", "app"].map(|it| scene.witness(deleting(&scene.kustomization(it)), [&widget]));
 
-    let mut down = scene.down_by_name();
+    // The CRD was there before Flux applied it.
+    let mut down = scene.down(&["--delete-adopted"]);
     down.until_waiting_for(&["Widget", HOLD]);
     cluster.release(&widget);
     down.succeeds();

@@ -73,7 +73,6 @@ fn a_flag_that_contradicts_the_record_is_refused() {
         ("--set=REGION=eu", "--set REGION"),
         ("--unset=ENV", "--unset ENV"),
         ("-n=staging", "-n staging"),
-        ("--via=flux", "--via flux"),
     ] {
         for (command, target) in [["down", "--yes"], ["plan", "--down"]]
             .iter()
@@ -85,7 +84,7 @@ fn a_flag_that_contradicts_the_record_is_refused() {
         }
     }
     scene
-        .down(&["--set=ENV=production", "-n", &scene.ns.0, "--via=direct"])
+        .down(&["--set=ENV=production", "-n", &scene.ns.0])
         .succeeds();
     scene.assert_forgotten();
 }

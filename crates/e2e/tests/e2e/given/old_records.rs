@@ -66,3 +66,36 @@ fn without_variables_they_need_nothing() {
     scene.down(&[]).succeeds();
     scene.assert_forgotten();
 }
+
+#[test]
+fn what_they_adopted_without_a_mark_is_known_by_its_age() {
+    let scene = Scene::new();
+    let (cluster, [found, made]) = (
+        &scene.cluster,
+        ["found", "made"].map(|it| scene.ns.claim(it)),
+    );
+    let created = |it: &Object| it.text("/metadata/creationTimestamp").to_owned();
+    let then = created(&cluster.create(&found));
+    // The server's times have whole seconds.
+    let clock = scene.ns.config_map("clock");
+    while created(&cluster.create(&clock)) == then {
+        cluster.delete(&clock);
+    }
+    scene.declare(&[component("db", &[&found, &made])]);
+    scene.up(&[]).succeeds();
+    forget_what_was_given(&scene);
+    cluster.patch(
+        &found,
+        json!({"metadata": {"annotations": {"windlass.dev/adopted": null}}}),
+    );
+    let mut plan = scene.run(&["plan", "files", "--down", "-o=json"]);
+    plan.succeeds()
+        .reports("preview", &["found", "there before"]);
+
+    scene.declare(&[component("renamed", &[&found, &made])]);
+    scene.up(&["--prune"]).succeeds();
+    scene.down(&[]).succeeds().keeps(&found);
+    cluster.assert_gone(&[&made]);
+    scene.down(&["--delete-adopted"]).succeeds();
+    cluster.assert_gone(&[&found]);
+}
