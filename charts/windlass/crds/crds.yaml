@@ -568,6 +568,11 @@ spec:
                 items:
                   description: The last apply of one object.
                   properties:
+                    adopted:
+                      description: >-
+                        It was there before Windlass applied it. Its annotation says so too, but
+                        `kubectl replace` erases that.
+                      type: boolean
                     completed:
                       description: A Job that completed. One that removes itself afterwards is not run again.
                       type: boolean

@@ -56,7 +56,7 @@ pub enum Error {
     Input(Box<InputRefusal>),
     /// The files lack Terraform components that the blueprint was brought up with.
     #[error(
-        "the blueprint was brought up with Terraform components that these files lack: {0}; pass the same --set as to `up`, or --adopt to leave their resources"
+        "the blueprint was brought up with Terraform components that these files lack: {0}; declare them again, with the same --set as before, or pass --adopt to leave their resources"
     )]
     OtherTerraform(String),
     /// The same files would now put their objects in another namespace.
@@ -73,7 +73,7 @@ pub enum Error {
     },
     /// The deletions of an `up` look like a slip.
     #[error(
-        "{deed}; {cause}. Nothing was changed. For a second environment, pass --name; to go ahead, run the same `up` with --prune"
+        "{deed}; {cause}. No object was changed. For a second environment, pass --name; to go ahead, run the same `up` with --prune"
     )]
     NeedsPrune {
         /// What would go.

@@ -1,8 +1,11 @@
 //! Deletes what a Component no longer declares, and forgets it only once it is gone.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
-use windlass_engine::{Object, watch::Observer};
+use windlass_engine::{Object, ObjectId, Resource, watch::Observer};
 
 use crate::{
     Result,
@@ -21,6 +24,8 @@ pub(crate) struct Pruning {
     state: State,
     /// A new plan finds most keeps again, and they are no news.
     reported: BTreeSet<Remark>,
+    /// The blueprint's workloads that nothing waits for, as of the last plan.
+    unawaited: Vec<(String, ObjectId)>,
 }
 
 #[derive(Default)]
@@ -75,12 +80,18 @@ impl Pruning {
                 State::Over {
                     users,
                     awaits_readiness,
-                } => match (*awaits_readiness, &unready) {
-                    (true, None) => State::Unplanned,
-                    _ if have_changed(users, observer).await? => State::Unplanned,
-                    (true, Some(name)) => return Ok(waiting_for_readiness(name)),
-                    (false, _) => return Ok(Progress::done("")),
-                },
+                } => {
+                    let unready = match (*awaits_readiness, &unready) {
+                        (true, None) => starting(context, observer, &self.unawaited).await?,
+                        _ => unready.clone(),
+                    };
+                    match (*awaits_readiness, unready) {
+                        (true, None) => State::Unplanned,
+                        _ if have_changed(users, observer).await? => State::Unplanned,
+                        (true, Some(name)) => return Ok(waiting_for_readiness(&name)),
+                        (false, _) => return Ok(Progress::done("")),
+                    }
+                }
             };
         }
     }
@@ -89,9 +100,13 @@ impl Pruning {
         &mut self,
         context: &Context,
         observer: &Observer,
-        pruned: Pruned<'_>,
+        mut pruned: Pruned<'_>,
     ) -> Result<Box<Deletion>> {
         let (record, owners) = (pruned.record, context.store.owners().await?);
+        self.unawaited = owners.unawaited_workloads(&record.owner);
+        if pruned.unready.is_none() {
+            pruned.unready = starting(context, observer, &self.unawaited).await?;
+        }
         let request = DeleteRequest {
             pruned: vec![pruned],
             ..DeleteRequest::new(Cause::Prune, Policy::default(), owners)
@@ -106,16 +121,47 @@ impl Pruning {
 
 impl State {
     fn over(reasons: &[KeepReason]) -> Self {
-        let mut users = Vec::from_iter(reasons.iter().filter_map(KeepReason::user).cloned());
-        users.dedup();
         Self::Over {
-            users,
+            users: users_in(reasons),
             awaits_readiness: (reasons.iter()).any(|it| matches!(it, KeepReason::Unready(_))),
         }
     }
 }
 
-async fn have_changed(users: &[User], observer: &Observer) -> Result<bool> {
+/// What keeps objects in use.
+pub(crate) fn users_in(reasons: &[KeepReason]) -> Vec<User> {
+    let mut users = Vec::from_iter(reasons.iter().filter_map(KeepReason::user).cloned());
+    users.dedup();
+    users
+}
+
+/// The Component of the first of `workloads` that has no ready pod. See [`crate::store::OwnerIndex::unawaited_workloads`].
+pub(crate) async fn starting(
+    context: &Context,
+    observer: &Observer,
+    workloads: &[(String, ObjectId)],
+) -> Result<Option<String>> {
+    for (component, id) in workloads {
+        let query = context.labelled(&Resource::built_in(id.kind.clone()));
+        let is_starting = |live: Arc<Object>| {
+            let either = |of_set, of_daemons| live.number(of_set).or(live.number(of_daemons));
+            either("/spec/replicas", "/status/desiredNumberScheduled") != Some(0)
+                && either("/status/readyReplicas", "/status/numberReady") < Some(1)
+        };
+        if observer
+            .view(&query)
+            .await?
+            .get(id)
+            .is_some_and(is_starting)
+        {
+            return Ok(Some(component.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether any of them may have stopped naming what it did.
+pub(crate) async fn have_changed(users: &[User], observer: &Observer) -> Result<bool> {
     let cluster = observer.cluster();
     for User {
         source, version, ..

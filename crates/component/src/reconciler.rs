@@ -12,7 +12,7 @@ use windlass_engine::{
 use crate::{
     Error, Result,
     api::Applied,
-    apply::{Fights, ObjectSet, Rules, Summary, Values, Writes},
+    apply::{Consent, Fights, ObjectSet, Rules, Summary, Values, Writes},
     context::Context,
     delete::data,
     flux::Rise,
@@ -82,10 +82,11 @@ fn check_objects(record: &Record) -> Result<()> {
 }
 
 /// The objects of a record whose payload is open, with its rules.
-pub(crate) fn object_set(record: &Record, adopt: bool) -> Result<ObjectSet> {
+pub(crate) fn object_set(record: &Record, consent: Consent) -> Result<ObjectSet> {
     check_objects(record)?;
     let rules = Rules {
-        adopt,
+        adopt: consent.adopt,
+        prune: consent.prune,
         ..Rules::of(record)?
     };
     let objects: Vec<&Object> = record.objects().iter().collect();
@@ -97,8 +98,8 @@ pub(crate) fn object_set(record: &Record, adopt: bool) -> Result<ObjectSet> {
 
 impl Reconciler {
     /// The record's payload must be open. A record that makes no sense is given back with the reason.
-    pub fn new(record: Record, adopt: bool) -> Result<Self, Box<(Record, Progress)>> {
-        let set = match object_set(&record, adopt) {
+    pub fn new(record: Record, consent: Consent) -> Result<Self, Box<(Record, Progress)>> {
+        let set = match object_set(&record, consent) {
             Ok(set) => set,
             Err(error) => {
                 return Err(Box::new((
@@ -248,16 +249,30 @@ impl Reconciler {
 
     /// Pruning waits until all is ready, so a renamed object can be in the way of its successor.
     fn with_advice(&self, mut progress: Progress) -> Progress {
-        let may_clash = matches!(progress.reason, Reason::ApplyFailed | Reason::TimedOut);
-        if progress.phase == Phase::Failed && may_clash && self.has_to_delete() {
-            let mut retired = self.record.retired();
-            retired.retain(|it| it.heir.is_none() && !data::is_data_kind(&it.id.kind));
-            if !retired.is_empty() {
-                let ids = some_of(retired.iter().map(|entry| &entry.id), 3);
-                progress.message += &format!(
+        if progress.phase != Phase::Failed || !self.has_to_delete() {
+            return progress;
+        }
+        let retired = self
+            .record
+            .retired()
+            .into_iter()
+            .filter(|it| it.heir.is_none());
+        let mut ids = Vec::from_iter(retired.map(|it| it.id));
+        ids.retain(|id| match progress.reason {
+            Reason::ApplyFailed => !data::is_data_kind(&id.kind),
+            Reason::TimedOut => id.kind.group == "apps",
+            _ => false,
+        });
+        if !ids.is_empty() {
+            let ids = some_of(ids, 3);
+            progress.message += &match progress.reason {
+                Reason::TimedOut => format!(
+                    " ({ids} runs until then, and may hold a port or a volume that the new pods need)"
+                ),
+                _ => format!(
                     " (if it clashes with {ids}, which is pruned only afterwards, delete that by hand)"
-                );
-            }
+                ),
+            };
         }
         progress
     }

@@ -147,6 +147,10 @@ impl<'a, 'r> Fields<'a, 'r> {
     /// A field that is like no known one may be a later Windsor's. A near miss is a slip.
     fn report_unknown(&mut self, key: &Node) {
         let (name, place) = (key.text(), &key.place);
+        if let Some((meant, _)) = (name.split_once(':')).filter(|it| self.asked.contains(&it.0)) {
+            let message = format!("unknown field {name}; put a space after {meant}:");
+            return self.report.error(place, message);
+        }
         let is_for_keeping = || means_keeping(name) || nearest(name, FOREIGN_SAFEGUARDS).is_some();
         match (
             nearest(name, self.asked.iter().copied()),
@@ -180,9 +184,12 @@ impl<'a, 'r> Fields<'a, 'r> {
 impl Drop for Fields<'_, '_> {
     fn drop(&mut self) {
         let node = self.node;
-        for (key, _) in node.entries() {
+        for (key, value) in node.entries() {
             if !self.asked.contains(&key.text()) {
                 self.report_unknown(key);
+            } else if key.text() == "destroy" && value.is_null() {
+                let message = "destroy has no value; write false to keep the component";
+                self.report.error(&key.place, message);
             }
         }
     }

@@ -259,6 +259,8 @@ fn a_near_miss_that_could_lose_something_is_refused() {
             "unknown field deletionPolicy; did you mean destroy: false?",
         ),
         ("postBuild: {destroy: false}", "destroy has no effect here"),
+        ("destroy:false:", "unknown field destroy:false; put a space"),
+        ("destroy:", "destroy has no value"),
     ] {
         let body = format!("kustomize:\n- name: a\n  {field}");
         Folder::blueprint(&body).refuses("", &[&format!("blueprint.yaml:6: {expected}")]);

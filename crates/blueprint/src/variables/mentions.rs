@@ -63,7 +63,8 @@ impl Mentions {
 
     /// Gives the variables that it mentions.
     fn text(&mut self, text: &str, scope: &Scope<'_>) -> Vec<String> {
-        let Some(Ok(template)) = text.contains("${").then(|| Template::parse(text)) else {
+        let text = template::with_fn_sub_escaped(text);
+        let Some(Ok(template)) = text.contains("${").then(|| Template::parse(&text)) else {
             return Vec::new();
         };
         let pieces = template.pieces(&|name| scope.known(name));

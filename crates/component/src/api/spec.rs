@@ -111,13 +111,14 @@ pub struct ComponentSpec {
 
 impl ComponentSpec {
     /// The fields that say which objects and Components this one owns or needs.
-    pub(crate) const INDEXED_FIELDS: [&str; 11] = [
+    pub(crate) const INDEXED_FIELDS: [&str; 12] = [
         "dependsOn",
         "inferredDependsOn",
         "objects",
         "destroy",
         "destroyOnly",
         "prune",
+        "wait",
         "managementState",
         "suspend",
         "variables",

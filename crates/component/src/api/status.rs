@@ -61,6 +61,9 @@ pub struct Applied {
     /// For such a Job with variables, a digest of its template and the versions of their sources. It needs no key.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub template: String,
+    /// It was there before Windlass applied it. Its annotation says so too, but `kubectl replace` erases that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
 }
 
 /// What an interrupted deletion needs in order to go on.
@@ -125,6 +128,7 @@ impl Applied {
             stamp: None,
             completed: false,
             template: String::new(),
+            adopted: false,
         }
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     Error, Result,
     api::Variables,
     context::Context,
+    delete::data,
     event::Remark,
     preview::{
         Change, Preview, Verb,
@@ -241,7 +242,6 @@ fn loss(live: &Arc<Object>, outcome: &Outcome) -> Option<&'static str> {
     let is_replaced = outcome.change.as_ref()?.action == Verb::Replace;
     let retention =
         |when: &str| live.0["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete";
-    let replicas = |it: &Object| it.number("/spec/replicas");
     match () {
         () if is_replaced && (live.is(&kinds::CLAIM) || live.is(&kinds::VOLUME)) => {
             Some("it is replaced")
@@ -249,11 +249,7 @@ fn loss(live: &Arc<Object>, outcome: &Outcome) -> Option<&'static str> {
         () if is_replaced && retention("whenDeleted") => {
             Some("it is replaced, and its claims go with it")
         }
-        () if outcome.after.as_ref().is_some_and(|it| {
-            replicas(it) < replicas(live)
-                && it.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete"
-        }) =>
-        {
+        () if (outcome.after.as_ref()).is_some_and(|it| data::is_lost_by_scaling(live, it)) => {
             Some("it is scaled down, and the claims of those pods go with them")
         }
         () => None,

@@ -21,6 +21,7 @@ mod write;
 use std::{collections::HashMap, time::Duration};
 
 use futures::future::join_all;
+use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{
     Object,
@@ -77,11 +78,24 @@ impl Writes {
     };
 }
 
+/// What a run may do to objects that are there already. The default is the operator's.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Consent {
+    /// `--adopt`.
+    pub adopt: bool,
+    /// `--prune`.
+    pub prune: bool,
+}
+
 /// How the objects of one set are treated.
 pub(crate) struct Rules {
     pub owner: Owner,
     /// Take objects that another tool or blueprint owns.
     pub adopt: bool,
+    /// Scale a StatefulSet down although that deletes claims.
+    pub prune: bool,
+    /// See [`Record::adopted_before`].
+    pub adopted_before: Option<Timestamp>,
     /// Replace an object whose immutable field changed.
     pub force: bool,
     /// The objects are a hook: they run to completion, and take over nothing.
@@ -108,6 +122,8 @@ impl Rules {
         Ok(Self {
             owner: record.owner.clone(),
             adopt: false,
+            prune: false,
+            adopted_before: record.adopted_before(),
             drift: record.spec.drift.clone().unwrap_or_default(),
             force: record.spec.force.unwrap_or(false),
             is_hook: false,

@@ -61,8 +61,8 @@ pub(super) async fn check(
 /// Whether an object from outside the blueprint is marked as one that was there before, so that it outlasts a deletion.
 pub(super) fn is_adopted(rules: &Rules, last: Option<&Applied>, live: &Object) -> bool {
     // It has only lost its label.
-    if last.is_some_and(|it| it.uid == live.uid()) {
-        return false;
+    if let Some(last) = last.filter(|it| it.uid == live.uid()) {
+        return last.adopted;
     }
     let is_made_for_us = live.label(COMPONENT_LABEL).is_some()
         || (rules.is_flux && has_applied(WINDSOR_MANAGER, live));
@@ -139,6 +139,20 @@ pub(super) async fn fields(
     })
 }
 
+/// Whether `outgoing` may be applied over `live`, and if it would have claims deleted, what would help.
+pub(super) fn check_scaling(rules: &Rules, outgoing: &Object, live: &Object) -> Result<(), String> {
+    let replicas = |it: &Object| it.number("/spec/replicas");
+    let has_consent = || rules.prune || policy::consents_to_replacement(outgoing);
+    match replicas(live).zip(replicas(outgoing)) {
+        Some((from, to)) if data::is_lost_by_scaling(live, outgoing) && !has_consent() => {
+            Err(format!(
+                "going from {from} to {to} replicas deletes the claims of those pods, with their data; to mean that, run `up --prune`, or annotate it windlass.dev/force: enabled"
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Whether an object may be deleted for the sake of an immutable field, and if not, what would help.
 pub(super) async fn check_replacement(
     context: &Context,
@@ -158,6 +172,9 @@ fn may_replace(
 ) -> Result<(), &'static str> {
     let consents = policy::consents_to_replacement(declared);
     let is_adopted = live.annotation(ADOPTED_ANNOTATION).is_some()
+        || live
+            .created()
+            .is_some_and(|it| Some(it) < rules.adopted_before)
         || (!rules.owner.owns(live) && is_adopted(rules, None, live));
     let holds_data =
         owns_data || data::holds_data(live) || (is_adopted && data::is_irreplaceable(live));

@@ -179,6 +179,12 @@ impl Trial<'_> {
             return Ok(Outcome::default());
         };
         let mut object = item.outgoing(declared, resource, &mut Precondition::Same(live));
+        if let Err(why) = take::check_scaling(self.rules, &object, live) {
+            return Ok(Outcome {
+                change: Some(refusal(item, &why)),
+                after: Some(live.clone()),
+            });
+        }
         Marks::of(live).write(&mut object);
         if let Some(adopted) = live.annotation(ADOPTED_ANNOTATION) {
             object.set_annotation(ADOPTED_ANNOTATION, adopted);
@@ -316,7 +322,8 @@ impl Trial<'_> {
             .iter_mut()
             .filter(|_| !item.source.is(&kinds::SECRET))
         {
-            field.clean(&|it| redactor.redact(it));
+            // An old value that overlaps the new one would no longer be found once that part is hidden.
+            field.clean(&|it| redactor.redact(&self.prospects.secrets.hidden(it)));
         }
     }
 

@@ -283,6 +283,10 @@ impl Item {
             .map_err(|it| Obstacle::Refusal(it.reason, it.message.clone()))?;
         let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
         let mut object = self.outgoing(declared, resource, &mut precondition);
+        if let Precondition::Same(live) | Precondition::Unchanged(live) = precondition {
+            take::check_scaling(writer.rules, &object, live)
+                .map_err(|why| Obstacle::Refusal(Reason::ApplyFailed, why))?;
+        }
         if is_adopted {
             object.set_annotation(ADOPTED_ANNOTATION, "true");
         }
@@ -314,6 +318,7 @@ impl Item {
                 },
             ),
             stamp: Marks::of(&written).stamp().map(str::to_owned),
+            adopted: is_adopted,
             ..Applied::intended(self.id.clone(), &resource.version)
         });
         self.rival = None;

@@ -6,9 +6,11 @@ use super::{basis::Basis, leaving, neighbours::Topologies};
 use crate::{
     Result,
     api::{DriftMode, ManagementState},
-    apply::Writes,
+    apply::{Consent, Writes},
     context::Context,
+    delete::User,
     progress::{Progress, Reason},
+    prune::{have_changed, users_in},
     reconciler::{PruneTurn, Reconciler},
     store::Record,
     teardown::{Goal, Teardown},
@@ -23,6 +25,8 @@ pub(super) enum Activity {
     /// It goes once its dependents have.
     Queued(Box<Record>),
     Leaving(Box<Teardown>),
+    /// It is deleted, and is planned again when one of these, which use its last objects, has changed.
+    InUse(Box<Record>, Vec<User>),
 }
 
 impl Activity {
@@ -92,8 +96,11 @@ impl Activity {
             opened => opened?,
         }
         // An operand's objects have fixed names, and are its own whoever made them.
-        let adopt = record.is_operand();
-        Ok(match Reconciler::new(record, adopt) {
+        let consent = Consent {
+            adopt: record.is_operand(),
+            prune: false,
+        };
+        Ok(match Reconciler::new(record, consent) {
             Ok(reconciler) => Self::Reconciling(Box::new(reconciler)),
             Err(invalid) => Self::Resting(Box::new(invalid.0), invalid.1),
         })
@@ -102,7 +109,9 @@ impl Activity {
     pub fn record(&mut self) -> Option<&mut Record> {
         match self {
             Self::Absent => None,
-            Self::Resting(record, _) | Self::Queued(record) => Some(record),
+            Self::Resting(record, _) | Self::Queued(record) | Self::InUse(record, _) => {
+                Some(record)
+            }
             Self::Reconciling(reconciler) => Some(&mut reconciler.record),
             Self::Leaving(teardown) => Some(&mut teardown.record),
         }
@@ -131,12 +140,21 @@ impl Activity {
                         Self::Leaving(Box::new(leaving::begin(context, observer, record).await?))
                     }
                 },
+                Self::InUse(record, users) => match have_changed(users, observer).await? {
+                    true => Self::Queued(record.clone()),
+                    false => return Ok(Some(leaving::waiting_for(users))),
+                },
                 Self::Leaving(teardown) => {
                     match teardown.pass(context, observer, Goal::ObjectsGone).await {
                         progress if !progress.is_done() => return Ok(Some(progress)),
                         _ if teardown.record.is_terminating() => {
-                            leaving::release(context, &teardown.record).await?;
-                            Self::Absent
+                            let users = users_in(&teardown.deletion.plan.keep_reasons());
+                            if users.is_empty() {
+                                leaving::release(context, &teardown.record).await?;
+                                Self::Absent
+                            } else {
+                                Self::InUse(Box::new(teardown.record.clone()), users)
+                            }
                         }
                         _ => {
                             let progress = leaving::removed(&mut teardown.record);

@@ -6,9 +6,10 @@ use crate::{
     Result,
     api::Deletion,
     context::Context,
-    delete::{self, ActivePlan, Cause, DeleteRequest, Policy},
+    delete::{self, ActivePlan, Cause, DeleteRequest, Policy, User},
     event::Event,
-    progress::{Progress, Reason},
+    names::ORPHAN_ANNOTATION,
+    progress::{Progress, Reason, some_of},
     store::Record,
     teardown::Teardown,
 };
@@ -30,6 +31,15 @@ pub(super) async fn begin(
     (plan.kept()).for_each(|remark| context.reporter.emit(Event::Kept(remark)));
     let [record] = going;
     Ok(Teardown::new(record, ActivePlan::new(plan)))
+}
+
+/// The status of a deleted Component whose record is all that still knows of the objects that `users` name.
+pub(super) fn waiting_for(users: &[User]) -> Progress {
+    let users = some_of(users.iter().map(|it| &it.id), 3);
+    let message = format!(
+        "waiting until {users} no longer uses its objects; to leave them, annotate it {ORPHAN_ANNOTATION}=true"
+    );
+    Progress::working(Reason::Deleting, message)
 }
 
 /// Lets a deleted record go, with its Secrets.

@@ -1,4 +1,4 @@
-//! What each Namespace and CRD holds, and which of that is somebody else's.
+//! What each Namespace, CRD and HelmRelease holds, and which of that is somebody else's.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,7 +8,7 @@ use std::{
 use kube::CustomResourceExt;
 use windlass_engine::{GroupKind, Object, ObjectId, deletion::Survey, kinds, object::text};
 
-use super::outcome::Outcome;
+use super::{data, outcome::Outcome};
 use crate::{api::Component, names::SYSTEM_NAMESPACE, policy, store::Place};
 
 /// A survey, by Namespace and CRD. The index is built at first need, for most deletions take neither.
@@ -17,6 +17,7 @@ pub(super) struct Contents {
     by_place: OnceLock<HashMap<Place, Vec<Arc<Object>>>>,
     /// The UIDs of the objects that are in a namespace.
     namespaced: OnceLock<HashSet<String>>,
+    by_installer: OnceLock<HashMap<ObjectId, Vec<Arc<Object>>>>,
 }
 
 impl Contents {
@@ -25,6 +26,7 @@ impl Contents {
             survey,
             by_place: OnceLock::new(),
             namespaced: OnceLock::new(),
+            by_installer: OnceLock::new(),
         }
     }
 
@@ -44,6 +46,41 @@ impl Contents {
     pub fn of(&self, container: &Object) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         let held = Place::made_by(container).map(|place| self.within(&place));
         held.unwrap_or_default().iter()
+    }
+
+    /// What Flux deletes when a HelmRelease or Kustomization goes, with all that this takes along in turn.
+    pub fn uninstalled_with(&self, live: &Object) -> Vec<&Arc<Object>> {
+        let mut open = Vec::from_iter(data::uninstalls(live).then(|| live.id()));
+        let (mut seen, mut found) = (HashSet::new(), Vec::new());
+        while let Some(installer) = open.pop() {
+            let installed = self.installed_by(&installer).iter();
+            for object in installed.filter(|it| !policy::is_protected(it)) {
+                let family = [object].into_iter().chain(self.of(object));
+                for member in family.chain(self.survey.taken_along([object.uid()])) {
+                    if seen.insert(member.uid()) {
+                        open.extend(data::is_installer(&member.kind()).then(|| member.id()));
+                        found.push(member);
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    fn installed_by(&self, installer: &ObjectId) -> &[Arc<Object>] {
+        let by_installer = self.by_installer.get_or_init(|| {
+            let mut by_installer: HashMap<_, Vec<_>> = HashMap::new();
+            for object in &self.survey.objects {
+                if let Some(installer) = data::installer_of(object) {
+                    by_installer
+                        .entry(installer)
+                        .or_default()
+                        .push(object.clone());
+                }
+            }
+            by_installer
+        });
+        by_installer.get(installer).map_or(&[], Vec::as_slice)
     }
 
     /// What it holds that is not ours. Of a family in a namespace, only the head is given.

@@ -2,24 +2,24 @@
 
 use tokio::time::Instant;
 use windlass_engine::{
-    Cluster, GroupKind, Object, ObjectId,
-    deletion::{Scope, Survey},
-    kinds,
-    order::backing,
+    Cluster, GroupKind, Object, ObjectId, deletion::Scope, kinds, order::backing,
 };
 
-use super::extras::is_release;
+use super::contents::Contents;
 use crate::{
     Result,
     flux::{self, KUSTOMIZATION},
 };
+
+pub(super) const HELM_RELEASE: GroupKind =
+    GroupKind::known("helm.toolkit.fluxcd.io", "HelmRelease");
 
 /// Whether objects of this kind can hold data, or hold objects that do.
 pub(crate) fn is_data_kind(kind: &GroupKind) -> bool {
     is_storage(kind) || kinds::is_container(kind) || backing::of_kind(kind.parts()).is_some()
 }
 
-fn is_storage(kind: &GroupKind) -> bool {
+pub(super) fn is_storage(kind: &GroupKind) -> bool {
     matches!(
         kind.parts(),
         ("", "PersistentVolumeClaim" | "PersistentVolume")
@@ -39,6 +39,15 @@ pub(crate) fn holds_data(object: &Object) -> bool {
     is_storage(&object.kind()) || deletes_claims() || external_loss(object).is_some()
 }
 
+/// Whether a StatefulSet deletes claims when it is changed from `live` to `after`.
+pub(crate) fn is_lost_by_scaling(live: &Object, after: &Object) -> bool {
+    let replicas = |it: &Object| it.number("/spec/replicas");
+    live.is(&kinds::STATEFUL_SET)
+        && !live.list("/spec/volumeClaimTemplates").is_empty()
+        && after.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete"
+        && replicas(after).is_some_and(|it| Some(it) < replicas(live))
+}
+
 /// Whether what it holds may be nowhere else, if somebody else made it.
 pub(crate) fn is_irreplaceable(object: &Object) -> bool {
     object.is(&kinds::SECRET) || holds_data(object)
@@ -56,18 +65,29 @@ pub(super) fn external_loss(object: &Object) -> Option<String> {
     backing::of(object)?.loss(object)
 }
 
-/// Data that Flux deletes when a HelmRelease or Kustomization goes. No owner reference shows it.
-pub(super) fn removed_by_flux(live: &Object, survey: &Survey) -> Option<ObjectId> {
-    if live.is(&KUSTOMIZATION) && live.0["spec"]["prune"] == true && !flux::leaves_objects(live) {
-        let mut applied = flux::inventory(live).unwrap_or_default().into_iter();
-        return applied.find(|it| is_data_kind(&it.kind));
-    }
-    let is_installed = |it: &Object| {
-        it.label("helm.toolkit.fluxcd.io/name") == Some(live.name())
-            && it.label("helm.toolkit.fluxcd.io/namespace") == Some(live.namespace())
-    };
-    let mut all = is_release(live).then(|| survey.objects.iter())?;
-    Some(all.find(|it| is_installed(it) && holds_data(it))?.id())
+/// Whether Flux deletes what objects of this kind have installed. That can be in any namespace.
+pub(super) fn is_installer(kind: &GroupKind) -> bool {
+    *kind == HELM_RELEASE || *kind == KUSTOMIZATION
+}
+
+/// Whether Flux deletes what it has installed for this object when that goes.
+pub(super) fn uninstalls(live: &Object) -> bool {
+    let prunes = || live.0["spec"]["prune"] == true && !flux::leaves_objects(live);
+    live.is(&HELM_RELEASE) || (live.is(&KUSTOMIZATION) && prunes())
+}
+
+/// The HelmRelease or Kustomization for which Flux has installed an object. No owner reference shows it.
+pub(super) fn installer_of(object: &Object) -> Option<ObjectId> {
+    let label = |name| object.label(&format!("{}/{name}", HELM_RELEASE.group));
+    let release = label("namespace").zip(label("name"));
+    (release.map(|(namespace, name)| ObjectId::new(HELM_RELEASE, namespace, name)))
+        .or_else(|| flux::applier(object))
+}
+
+/// Data that a Kustomization lists, and would have Flux delete.
+pub(super) fn listed_by_flux(live: &Object) -> Option<ObjectId> {
+    let listed = flux::inventory(live).ok().filter(|_| uninstalls(live))?;
+    listed.into_iter().find(|it| is_data_kind(&it.kind))
 }
 
 /// Whether a custom resource owns data now. For a replacement, which has no plan.
@@ -75,8 +95,12 @@ pub(crate) async fn owns_data(cluster: &Cluster, live: &Object) -> Result<bool> 
     if kinds::is_built_in(live.kind_parts().0) {
         return Ok(false);
     }
-    let scope = Scope::around([&live.id()]);
-    let survey = cluster.survey(&scope, Instant::now()).await?;
-    let owned = survey.taken_along([live.uid()]);
-    Ok(owned.iter().any(|it| is_owned_data(it)) || removed_by_flux(live, &survey).is_some())
+    let scope = match uninstalls(live) {
+        true => Scope::Everything,
+        false => Scope::around([&live.id()]),
+    };
+    let contents = Contents::new(cluster.survey(&scope, Instant::now()).await?);
+    let owned = contents.survey.taken_along([live.uid()]);
+    let mut all = owned.into_iter().chain(contents.uninstalled_with(live));
+    Ok(all.any(|it| is_owned_data(it)) || listed_by_flux(live).is_some())
 }

@@ -253,7 +253,12 @@ impl Deletion {
             Stage::AheadOfFlux if !self.flux.must_go_first(&live, extras) => Default::default(),
             Stage::AheadOfFlux | Stage::Rest => (
                 own(&|it| !kinds::is_container(&it.kind())),
-                [&extras.generated_doomed[..], &extras.foreign_backing].concat(),
+                [
+                    &extras.generated_doomed[..],
+                    &extras.foreign_users,
+                    &extras.foreign_backing,
+                ]
+                .concat(),
             ),
             Stage::Containers => {
                 self.keep_held_claims_known(context, record).await?;

@@ -1,14 +1,15 @@
 //! Which Component sees to an object's deletion, so that it goes while its controller still runs.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
-use windlass_engine::{GroupKind, Object, kinds, object::list, order::backing};
+use windlass_engine::{GroupKind, Object, ObjectId, kinds, object::list, order::backing};
 
 use super::{
     DeletePlan,
+    data::HELM_RELEASE,
     facts::Targets,
     losses::{Carried, carried, why_lost},
     volumes,
@@ -25,6 +26,8 @@ pub(super) struct ExtraDeletes {
     pub foreign: Vec<Arc<Object>>,
     /// Others' backing objects that need its controllers. They outlive its other workloads.
     pub foreign_backing: Vec<Arc<Object>>,
+    /// Others' workloads that use its objects, and would otherwise run until their Namespace goes, which is after those.
+    pub foreign_users: Vec<Arc<Object>>,
     /// Claims that go, and whose StorageClass it holds.
     pub served_claims: Vec<Arc<Object>>,
     /// UIDs of the claims that its StatefulSets generated.
@@ -35,7 +38,7 @@ pub(super) struct ExtraDeletes {
 }
 
 pub(super) fn is_release(object: &Object) -> bool {
-    object.kind_parts() == ("helm.toolkit.fluxcd.io", "HelmRelease")
+    object.is(&HELM_RELEASE)
 }
 
 /// Whether it may be a controller, or stand for one.
@@ -137,6 +140,35 @@ impl<'a> Controllers<'a> {
     }
 }
 
+/// Of each such user, the highest owner in its namespace, which would make it again.
+fn foreign_users(
+    plan: &DeletePlan,
+    component: &str,
+    generated: &[Arc<Object>],
+) -> Vec<Arc<Object>> {
+    let (outcome, survey) = (&plan.outcome, &plan.snapshot.survey);
+    let live = plan
+        .targets_of(component)
+        .into_iter()
+        .flat_map(|it| &it.live);
+    let own = live.filter(|it| outcome.own.contains_key(it.uid()));
+    let owned = survey.descendants(own.clone().map(|it| it.uid()));
+    let used = own.chain(owned).chain(generated);
+    let users = used.flat_map(|it| plan.snapshot.users.carried(&it.id(), outcome));
+    let users = Vec::from_iter(users.filter(|it| kinds::is_workload(it)));
+    if users.is_empty() {
+        return Vec::new();
+    }
+    let namespaced = survey
+        .objects
+        .iter()
+        .filter(|it| !it.namespace().is_empty());
+    let by_uid: HashMap<&str, &Arc<Object>> = namespaced.map(|it| (it.uid(), it)).collect();
+    let heads = users.into_iter().map(|it| volumes::head_of(it, &by_uid));
+    let heads: BTreeMap<ObjectId, _> = heads.map(|it| (it.id(), it.clone())).collect();
+    heads.into_values().collect()
+}
+
 /// By Component: the load balancers, the claims, and others' objects that a Namespace or CRD takes along.
 pub(super) fn assign(plan: &DeletePlan) -> HashMap<String, ExtraDeletes> {
     let (outcome, survey) = (&plan.outcome, &plan.snapshot.survey);
@@ -162,6 +194,9 @@ pub(super) fn assign(plan: &DeletePlan) -> HashMap<String, ExtraDeletes> {
             extras.generated.insert(claim.uid().to_owned());
             (extras.generated_doomed).extend(why_lost(plan, claim).map(|_| claim.clone()));
         }
+    }
+    for (name, extras) in &mut all {
+        extras.foreign_users = foreign_users(plan, name, &extras.generated_doomed);
     }
     for (driver, claim) in volumes::served(plan) {
         (all.entry(driver).or_default().served_claims).push(claim.clone());

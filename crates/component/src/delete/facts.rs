@@ -1,21 +1,22 @@
 //! All that a verdict rests on.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use jiff::Timestamp;
-use windlass_engine::{Object, ObjectId};
+use windlass_engine::{Object, ObjectId, kinds, order::backing};
 
 use super::{
-    Cause, Policy, contents::Contents, outcome::Outcome, snapshot::Snapshot, takeovers::Takeovers,
-    users::Users,
+    Cause, Policy, contents::Contents, data, outcome::Outcome, snapshot::Snapshot,
+    takeovers::Takeovers, users::Users,
 };
 use crate::{
     api::Entry,
     flux::KUSTOMIZATION,
     store::{Owner, OwnerIndex, Record},
+    template::is_template,
 };
 
 /// The objects that one Component gives up, and what its record says about them.
@@ -29,6 +30,8 @@ pub(super) struct Targets {
     pub prunes: bool,
     /// A Component that is not ready, and that may have what replaces them.
     pub unready: Option<String>,
+    /// For `down`, the declarations that can say that an object's data is to outlive it.
+    pub declared: HashMap<ObjectId, Object>,
     pub is_flux: bool,
     pub dependencies: Vec<String>,
     /// UIDs of the claims that its StatefulSets, gone by now, generated.
@@ -41,7 +44,11 @@ pub(super) struct Targets {
 
 impl Targets {
     pub fn new(record: &Record, cause: Cause, entries: Vec<Entry>, owners: &OwnerIndex) -> Self {
+        let has_policy = |it: &&Object| it.is(&kinds::STATEFUL_SET) || backing::of(it).is_some();
+        let declared = record.objects().iter().filter(has_policy);
+        let declared = declared.filter(|it| cause == Cause::Down && !is_template(it));
         Self {
+            declared: declared.map(|it| (it.id(), it.clone())).collect(),
             owner: record.owner.clone(),
             cause,
             entries: entries.into_iter().map(|it| (it.id.clone(), it)).collect(),
@@ -71,6 +78,12 @@ impl Targets {
     pub fn deletable(&self) -> impl Iterator<Item = &Entry> {
         let is_moving = |it: &Entry| it.heir.is_some() && !self.cause.is_whole();
         (self.entries.values()).filter(move |it| self.prunes && !is_moving(it))
+    }
+
+    /// Whether it is a HelmRelease or Kustomization whose objects are not among these targets, and which Flux may delete.
+    pub fn is_installer(&self, id: &ObjectId) -> bool {
+        let is_driver = id.kind == KUSTOMIZATION && self.is_flux && !self.is_applied_by_flux(id);
+        data::is_installer(&id.kind) && !is_driver
     }
 
     /// Flux can list an object after the plan, so one with no entry is Flux's too.

@@ -13,7 +13,7 @@ use crate::event::Remark;
 /// What goes beyond the Components' own objects.
 #[derive(Default)]
 pub(crate) struct Losses {
-    /// Claims whose data is lost.
+    /// Claims, volumes and snapshots whose data is lost.
     pub volumes: Vec<Remark>,
     /// Backing objects whose deletion destroys something outside the cluster.
     pub external: Vec<Remark>,
@@ -52,14 +52,31 @@ pub(super) fn carried(plan: &DeletePlan) -> Vec<Carried<'_>> {
 /// Why a claim is deleted, unless that is left to the garbage collector or it stays.
 pub(super) fn why_lost(plan: &DeletePlan, claim: &Object) -> Option<String> {
     let (outcome, namespace) = (&plan.outcome, claim.namespace());
+    let is_pruned =
+        (outcome.own.get(claim.uid())).is_some_and(|it| !outcome.components.contains(it));
     match () {
-        () if outcome.is_doomed(claim.uid()) => Some("it belongs to a component that goes".into()),
+        () if is_pruned => Some("it is no longer declared".into()),
+        () if outcome.own.contains_key(claim.uid()) => {
+            Some("it belongs to a component that goes".into())
+        }
+        () if outcome.is_doomed(claim.uid()) => Some("it goes with its owner".into()),
         () if outcome.takes_namespace(namespace) => {
             Some(format!("it goes with Namespace {namespace}"))
         }
         () if outcome.goes_by_itself(claim) => Some("a StatefulSet that goes generated it".into()),
         () => None,
     }
+}
+
+/// Why the garbage collector or Flux deletes an object.
+fn why_collected(
+    plan: &DeletePlan,
+    collected: &HashMap<&str, String>,
+    object: &Object,
+) -> Option<String> {
+    let installer = || plan.outcome.installer(object.uid());
+    (collected.get(object.uid()).cloned())
+        .or_else(|| Some(format!("Flux deletes it with {}", installer()?.id())))
 }
 
 impl Losses {
@@ -75,6 +92,7 @@ impl Losses {
         let at_risk = (plan.snapshot.survey).taken_along(leaving.map(|it| it.object.uid()));
         let at_risk = at_risk.into_iter().map(|it| it.uid()).collect();
         losses.note_volumes(plan, &collected, &at_risk);
+        losses.note_other_storage(plan, &collected);
         losses.note_external(plan, &collected);
         losses
     }
@@ -122,7 +140,8 @@ impl Losses {
             why_lost(plan, it).is_none()
                 && (!plan.outcome.kept.contains_key(&it.id()) || at_risk.contains(it.uid()))
         });
-        let with_owner = with_owner.filter_map(|it| Some((it, collected.get(it.uid())?.clone())));
+        let with_owner =
+            with_owner.filter_map(|it| Some((it, why_collected(plan, collected, it)?)));
         for (claim, reason) in deleted.chain(with_owner) {
             match retained.get(claim.uid()) {
                 Some(volume) => {
@@ -131,6 +150,24 @@ impl Losses {
                 None => self.volumes.push(Remark::new(claim.id(), reason)),
             }
         }
+    }
+
+    /// Snapshots, and the volumes that have no claim to stand for them.
+    fn note_other_storage(&mut self, plan: &DeletePlan, collected: &HashMap<&str, String>) {
+        let is_lost = |it: &&Arc<Object>| match it.is(&kinds::VOLUME) {
+            true => {
+                it.text("/status/phase") != "Bound"
+                    && it.text("/spec/persistentVolumeReclaimPolicy") != "Retain"
+            }
+            false => data::is_storage(&it.kind()) && !it.is(&kinds::CLAIM),
+        };
+        let known = plan.targets.iter().flat_map(|it| &it.live);
+        let lost = known.chain(&plan.snapshot.survey.objects).filter(is_lost);
+        let lost = lost.filter_map(|it| {
+            let reason = why_lost(plan, it).or_else(|| why_collected(plan, collected, it))?;
+            Some(Remark::new(it.id(), reason))
+        });
+        self.volumes.extend(BTreeSet::from_iter(lost));
     }
 
     fn note_external(&mut self, plan: &DeletePlan, collected: &HashMap<&str, String>) {

@@ -7,7 +7,7 @@ use std::{
 
 use windlass_engine::{Object, ObjectId, deletion::Survey, kinds};
 
-use super::{KeepReason, facts::Targets};
+use super::{KeepReason, contents::Contents, facts::Targets};
 use crate::store::Place;
 
 /// The verdicts so far.
@@ -26,12 +26,14 @@ pub(super) struct Outcome {
     /// By UID: the claims that its StatefulSets generated, each with the name of the Component.
     pub generated: HashMap<String, String>,
     pub deletes_generated: bool,
+    /// By UID: what Flux deletes with one of the objects, and that object.
+    uninstalled: HashMap<String, Arc<Object>>,
     pub kept: BTreeMap<ObjectId, KeepReason>,
 }
 
 impl Outcome {
     /// One in which all the targets go.
-    pub fn of(targets: &[Targets], survey: &Survey) -> Self {
+    pub fn of(targets: &[Targets], contents: &Contents) -> Self {
         let (mut outcome, mut owners) = (Self::default(), Vec::new());
         for one in targets {
             let whole = one.cause.is_whole().then(|| one.name().to_owned());
@@ -39,13 +41,18 @@ impl Outcome {
             for live in &one.live {
                 (outcome.own).insert(live.uid().to_owned(), one.name().to_owned());
                 outcome.own_ids.insert(live.id());
+                if one.is_installer(&live.id()) {
+                    let installed = contents.uninstalled_with(live).into_iter();
+                    (outcome.uninstalled)
+                        .extend(installed.map(|it| (it.uid().to_owned(), live.clone())));
+                }
                 match Place::made_by(live) {
                     Some(place) => drop(outcome.containers.insert(place, live.clone())),
                     None => owners.push(live.uid()),
                 }
             }
         }
-        let owned = survey.descendants(owners).into_iter();
+        let owned = contents.survey.descendants(owners).into_iter();
         let owned = owned.map(|it| it.uid().to_owned());
         outcome.doomed = outcome.own.keys().cloned().chain(owned).collect();
         outcome
@@ -77,6 +84,11 @@ impl Outcome {
         self.doomed.contains(uid)
     }
 
+    /// The HelmRelease or Kustomization that goes, and has Flux delete the object with this UID.
+    pub fn installer(&self, uid: &str) -> Option<&Arc<Object>> {
+        (self.uninstalled.get(uid)).filter(|it| self.own.contains_key(it.uid()))
+    }
+
     pub fn takes_namespace(&self, name: &str) -> bool {
         (self.containers).contains_key(&Place::Namespace(name.to_owned()))
     }
@@ -96,6 +108,8 @@ impl Outcome {
 
     /// Whether it is gone afterwards, for whatever reason.
     pub fn goes(&self, object: &Object) -> bool {
-        self.goes_by_itself(object) || self.containers_of(&object.id()).next().is_some()
+        self.goes_by_itself(object)
+            || self.installer(object.uid()).is_some()
+            || self.containers_of(&object.id()).next().is_some()
     }
 }

@@ -67,7 +67,8 @@ impl DeletePlan {
             let sets = replica_sets.entry(deployment).or_default();
             sets.insert(set.to_owned());
         }
-        let mut outcome = Outcome::of(&targets, &survey);
+        let contents = Contents::new(survey);
+        let mut outcome = Outcome::of(&targets, &contents);
         outcome.deletes_generated = request.policy.delete_volumes;
         let hooks = request.going.iter().flat_map(Record::hook);
         outcome.own_ids.extend(hooks.map(Object::id));
@@ -85,7 +86,7 @@ impl DeletePlan {
             cause: request.cause,
             policy: request.policy,
             snapshot,
-            contents: Contents::new(survey),
+            contents,
             owners: request.owners.clone(),
         };
         plan.note_lost_by_flux();
@@ -214,7 +215,7 @@ impl DeletePlan {
     }
 
     /// What stays, and why.
-    pub fn reasons(&self) -> impl Iterator<Item = (&ObjectId, &KeepReason)> {
+    pub fn reasons(&self) -> impl Iterator<Item = (&ObjectId, &KeepReason)> + Clone {
         self.outcome.kept.iter()
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use windlass_engine::{ObjectId, kinds};
+use windlass_engine::{GroupKind, ObjectId, kinds};
 
 use super::User;
 use crate::store::OwnerIndex;
@@ -32,10 +32,17 @@ pub(crate) enum KeepReason {
     FluxWouldPrune,
     /// It is a Namespace or CRD that is never deleted.
     System,
-    /// It existed before Windlass applied it.
-    Adopted,
+    /// It existed before Windlass applied it. This command deletes it, with `--delete-adopted`.
+    Adopted(&'static str),
+    /// As it is declared, its data would outlive it. As it is live, that would not.
+    RetainUnapplied,
     /// It, or an object that it owns, is named by something that stays.
-    InUse { user: User, owned: Option<ObjectId> },
+    InUse {
+        user: Box<User>,
+        owned: Option<ObjectId>,
+    },
+    /// Objects of this kind could name it, and could not be listed.
+    UsersUnlisted(GroupKind),
     /// This object, which stays, stands for the same thing outside the cluster.
     SameAs(ObjectId),
     /// It holds data, or an object that goes with it does.
@@ -46,7 +53,7 @@ pub(crate) enum KeepReason {
     },
     /// It is a Namespace or CRD that holds this object of somebody else's.
     Foreign { object: ObjectId, can_prune: bool },
-    /// These could not be listed, so what it holds, or what uses it, is not known.
+    /// These could not be listed, so what it holds is not known.
     Unlisted(String),
     /// It is a Namespace or CRD that holds an object which stays.
     Holds(ObjectId, Box<Self>),
@@ -80,9 +87,12 @@ impl KeepReason {
     /// Whether the record of a Component that goes is kept for the object, so that a later run finds it.
     pub(super) fn keeps_record(&self, id: &ObjectId, owners: &OwnerIndex) -> bool {
         match self {
-            Self::InUse { .. } | Self::SameAs(_) => true,
+            Self::InUse { .. }
+            | Self::UsersUnlisted(_)
+            | Self::SameAs(_)
+            | Self::RetainUnapplied => true,
             // A Namespace or CRD that was there before is expected to be there afterwards.
-            Self::Adopted => !kinds::is_container(&id.kind),
+            Self::Adopted(_) => !kinds::is_container(&id.kind),
             Self::Holds(id, reason) | Self::TakesAlong(id, reason) => match reason.as_ref() {
                 // With `destroy: false` that Component never goes, so there is nothing to wait for.
                 Self::Declared(name) => owners.components.get(name).is_some_and(|it| !it.stays),
@@ -128,15 +138,23 @@ impl fmt::Display for KeepReason {
             Self::NeededByFlux(reason) => f.write_str(reason),
             Self::FluxWouldPrune => write!(f, "Flux would delete its objects"),
             Self::System => write!(f, "the cluster, or Windlass itself, needs it"),
-            Self::Adopted => write!(
+            Self::Adopted(command) => write!(
                 f,
-                "it was there before Windlass took it over; `down PATH --delete-adopted` deletes it"
+                "it was there before Windlass took it over; `{command} --delete-adopted` deletes it"
+            ),
+            Self::RetainUnapplied => write!(
+                f,
+                "it is declared with Retain, and the live object would still delete its data; run `up` first"
             ),
             Self::InUse { user, owned: None } => write!(f, "{} still uses it", user.id),
             Self::InUse {
                 user,
                 owned: Some(owned),
             } => write!(f, "it owns {owned}, which {} still uses", user.id),
+            Self::UsersUnlisted(kind) => write!(
+                f,
+                "objects of {kind} may use it, and this run is not allowed to list them"
+            ),
             Self::SameAs(other) => write!(
                 f,
                 "{other} stands for the same resources outside the cluster"
@@ -156,10 +174,9 @@ impl fmt::Display for KeepReason {
                 ),
                 false => write!(f, "it holds {object}, which is not this Component's"),
             },
-            Self::Unlisted(kind) => write!(
-                f,
-                "it may hold, or be used by, objects of {kind}; `up --prune` goes ahead"
-            ),
+            Self::Unlisted(kind) => {
+                write!(f, "it may hold objects of {kind}; `up --prune` goes ahead")
+            }
             Self::Holds(id, reason) => f
                 .write_str("it holds ")
                 .and_then(|()| reason.describe(f, id)),

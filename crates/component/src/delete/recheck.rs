@@ -158,7 +158,7 @@ impl ActivePlan {
     }
 
     /// Whether a Component that goes has objects that a later run is to delete.
-    pub(super) fn keeps_record(&self, component: &str) -> bool {
+    pub fn keeps_record(&self, component: &str) -> bool {
         let current = self.current.lock();
         let kept = current.kept.iter();
         let awaited = kept.filter(|(id, it)| it.keeps_record(id, &self.owners));

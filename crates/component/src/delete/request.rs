@@ -195,7 +195,7 @@ pub(crate) async fn plan(
     let ids = Vec::from_iter(deletable.map(|it| it.id.clone()));
     let (found, (scope, survey), identity) = futures::try_join!(
         look_up(context, observer, &request),
-        survey_around(cluster, &ids, request.since),
+        survey_around(cluster, &targets, &ids, request.since),
         rights::identity(context, &ids),
     )?;
     let handovers = request.assign(&mut targets, found);

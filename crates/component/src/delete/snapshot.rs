@@ -8,7 +8,7 @@ use windlass_engine::{
     deletion::{Scope, Survey},
 };
 
-use super::users::Users;
+use super::{facts::Targets, users::Users};
 use crate::{Result, flux::Needed};
 
 /// The surroundings of the objects that are to go, at one moment.
@@ -24,13 +24,18 @@ pub(super) struct Snapshot {
     pub rights: HashSet<ObjectId>,
 }
 
-/// Surveys all that some objects can own or hold. The survey may be one that is still held, if that began no earlier.
+/// Surveys all that `ids`, which are among the targets, can own or hold. The survey may be one that is still held, if that began no earlier.
 pub(super) async fn survey_around(
     cluster: &Cluster,
+    targets: &[Targets],
     ids: &[ObjectId],
     since: Instant,
 ) -> Result<(Scope, Arc<Survey>)> {
-    let scope = Scope::around(ids);
+    let has_installer = |one: &Targets| one.deletable().any(|it| one.is_installer(&it.id));
+    let scope = match targets.iter().any(has_installer) {
+        true => Scope::Everything,
+        false => Scope::around(ids),
+    };
     let survey = match ids {
         [] => Arc::new(Survey::of(Vec::new(), Vec::new(), since)),
         _ => cluster.survey(&scope, since).await?,

@@ -88,6 +88,20 @@ impl Users {
         self.by_used.contains_key(id)
     }
 
+    /// Those that name an object, and would run until their Namespace is deleted.
+    pub fn carried<'a>(
+        &'a self,
+        id: &ObjectId,
+        outcome: &'a Outcome,
+    ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        let users = self.by_used.get(id).into_iter().flatten();
+        users.filter(|it| {
+            outcome.takes_namespace(it.namespace())
+                && !outcome.goes_by_itself(it)
+                && outcome.installer(it.uid()).is_none()
+        })
+    }
+
     /// One that names an object and stays.
     pub fn staying(&self, id: &ObjectId, outcome: &Outcome) -> Option<User> {
         let stays = |it: &&Arc<Object>| !outcome.goes(it) && !self.is_new_replica(it, outcome);
@@ -103,8 +117,11 @@ impl Users {
     fn is_new_replica(&self, pod: &Object, outcome: &Outcome) -> bool {
         let goes = |id: &ObjectId| outcome.own_ids.contains(id);
         pod.is(&kinds::POD)
-            && (owners(pod).any(|it| outcome.is_doomed(it) || self.passing.contains(it))
-                || controller_of(pod).is_some_and(|it| goes(&it))
+            && (owners(pod).any(|it| {
+                outcome.is_doomed(it)
+                    || outcome.installer(it).is_some()
+                    || self.passing.contains(it)
+            }) || controller_of(pod).is_some_and(|it| goes(&it))
                 || deployment_of(pod).is_some_and(|(it, _)| goes(&it)))
     }
 }

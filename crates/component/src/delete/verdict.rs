@@ -4,10 +4,11 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use windlass_engine::{
     GroupKind, Object, ObjectId,
-    apply::later_owner,
-    cluster::WINDSOR_MANAGER,
+    apply::{later_owner, patched},
+    cluster::{Patch, WINDSOR_MANAGER},
     kinds,
     object::text,
     order::{backing, cluster_wide_users, is_used_by_pods},
@@ -69,14 +70,21 @@ fn of_own(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Verdict {
     }
     let owned = facts.contents.survey.taken_along([live.uid()]);
     let owned = Vec::from_iter(owned.into_iter().filter(|it| !it.is_terminating()));
+    let mut lost = owned.clone();
+    if targets.is_installer(&id) {
+        let uninstalled = facts.contents.uninstalled_with(live).into_iter();
+        lost.extend(uninstalled.filter(|it| !it.is_terminating()));
+    }
     let reason = (is_system(live).then_some(KeepReason::System))
         .or_else(|| controlled(live, facts))
-        .or_else(|| adopted(live, &owned, targets, facts))
+        .or_else(|| adopted(live, &lost, targets, facts))
         .or_else(|| first_staying(&owned, facts, KeepReason::TakesAlong))
         .or_else(|| holds_staying(live, facts))
         .or_else(|| in_use(live, &owned, facts))
+        .or_else(|| may_be_in_use(&id, facts))
         .or_else(|| same_as_staying(live, targets, facts))
-        .or_else(|| holds_data(live, &owned, targets, facts))
+        .or_else(|| retained_by_files(live, &id, targets))
+        .or_else(|| holds_data(live, &lost, targets, facts))
         .or_else(|| holds_foreign(live, targets.cause, facts))
         .or_else(|| unlisted(live, targets.cause, facts))
         .or_else(|| unready(live, targets));
@@ -154,7 +162,12 @@ fn adopted(
             || data::is_irreplaceable(live)
             || (owned.iter()).any(|it| it.is(&kinds::SECRET) || data::is_owned_data(it))
     };
-    (was_there && !facts.policy.delete_adopted && matters()).then_some(KeepReason::Adopted)
+    let command = || match targets.cause {
+        Cause::Down | Cause::Deleted => "down PATH",
+        Cause::Prune if live.is(&kinds::SECRET) => "up",
+        Cause::Prune | Cause::Undeclared => "up --prune",
+    };
+    (was_there && !facts.policy.delete_adopted && matters()).then(|| KeepReason::Adopted(command()))
 }
 
 fn first_staying(
@@ -231,10 +244,19 @@ fn in_use(live: &Object, owned: &[&Arc<Object>], facts: &Facts<'_>) -> Option<Ke
     let mut family = std::iter::once(live).chain(owned.iter().map(|it| it.as_ref()));
     family.find_map(|it| {
         Some(KeepReason::InUse {
-            user: user(&it.id())?,
+            user: user(&it.id())?.into(),
             owned: (it.uid() != live.uid()).then(|| it.id()),
         })
     })
+}
+
+/// If its Namespace goes, so do all that could name it.
+fn may_be_in_use(id: &ObjectId, facts: &Facts<'_>) -> Option<KeepReason> {
+    let is_named_nearby =
+        is_used_by_pods(&id.kind) && !facts.outcome.takes_namespace(&id.namespace);
+    let mut unlisted = facts.snapshot.users.unlisted.iter();
+    let user = unlisted.find(|it| is_named_nearby || cluster_wide_users(&id.kind).contains(it))?;
+    Some(KeepReason::UsersUnlisted(user.clone()))
 }
 
 /// It may only have been renamed, and its successor cannot take over what it stands for.
@@ -269,6 +291,13 @@ fn same_as_staying(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Optio
     Some(KeepReason::SameAs(same.id()))
 }
 
+/// A `Retain` that was written into the files, and not applied, would come too late.
+fn retained_by_files(live: &Object, id: &ObjectId, targets: &Targets) -> Option<KeepReason> {
+    let spec = json!({"spec": targets.declared.get(id)?.0.get("spec")?});
+    let applied = patched(live, Some(Patch::Merge(spec)));
+    (data::holds_data(live) && !data::holds_data(&applied)).then_some(KeepReason::RetainUnapplied)
+}
+
 fn holds_data(
     live: &Object,
     owned: &[&Arc<Object>],
@@ -288,9 +317,8 @@ fn holds_data(
     if let Some(holder) = owned.iter().find(|it| data::is_owned_data(it)) {
         return Some(because(Some(holder.id()), holder));
     }
-    // A record that Flux drives prunes a Kustomization without its objects.
-    let released = data::removed_by_flux(live, &facts.contents.survey).filter(|_| !targets.is_flux);
-    released.map(|holder| because(Some(holder), live))
+    let listed = data::listed_by_flux(live).filter(|_| targets.is_installer(&live.id()));
+    listed.map(|holder| because(Some(holder), live))
 }
 
 fn holds_foreign(container: &Object, cause: Cause, facts: &Facts<'_>) -> Option<KeepReason> {
@@ -318,9 +346,6 @@ fn unlisted(live: &Object, cause: Cause, facts: &Facts<'_>) -> Option<KeepReason
     let mut refused = refused.map(|(kind, _)| kind);
     let unknown = if kinds::is_container(&kind) {
         (refused.next().map(GroupKind::to_string)).or_else(|| survey.unavailable.first().cloned())
-    } else if is_used_by_pods(&kind) || !cluster_wide_users(&kind).is_empty() {
-        let unlisted = &facts.snapshot.users.unlisted;
-        unlisted.first().map(GroupKind::to_string)
     } else if !kinds::is_built_in(&kind.group) {
         (refused.find(|it| **it == kinds::CLAIM)).map(GroupKind::to_string)
     } else {

@@ -143,16 +143,22 @@ pub(super) async fn with_users(
         .collect();
     let (mut uids, mut others) = (HashSet::new(), Vec::new());
     for member in &members {
-        let owner_of = |it: &&Arc<Object>| owners(it).find_map(|uid| by_uid.get(uid).copied());
-        // Owner references can form a cycle.
-        let head = std::iter::successors(Some(member), owner_of)
-            .take(32)
-            .last()
-            .unwrap_or(member);
+        let head = head_of(member, &by_uid);
         let goes_along = head.is(&kinds::CLAIM) || plan.outcome.takes_namespace(head.namespace());
         if uids.insert(head.uid().to_owned()) && goes_along && !plan.outcome.is_doomed(head.uid()) {
             others.push(head.clone());
         }
     }
     Ok((uids, others))
+}
+
+/// The highest of an object's owners among `by_uid`, or with none the object itself.
+pub(super) fn head_of<'a>(
+    object: &'a Arc<Object>,
+    by_uid: &HashMap<&str, &'a Arc<Object>>,
+) -> &'a Arc<Object> {
+    let owner_of = |it: &&Arc<Object>| owners(it).find_map(|uid| by_uid.get(uid).copied());
+    // Owner references can form a cycle.
+    let chain = std::iter::successors(Some(object), owner_of).take(32);
+    chain.last().unwrap_or(object)
 }

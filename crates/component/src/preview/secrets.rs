@@ -89,6 +89,11 @@ impl Secrets {
         index.get_or_insert_with(make).clone()
     }
 
+    /// The text without any of them.
+    pub fn hidden(&self, text: &str) -> String {
+        self.values().hidden(text)
+    }
+
     pub fn mask(&self, one: &mut ComponentPreview) {
         let values = self.values();
         let clean = |text: &str| values.hidden(text);

@@ -60,7 +60,7 @@ pub(super) async fn converge(
     for record in composed.declared {
         let worker = Worker::new(context, board);
         let suppliers = suppliers.remove(record.name()).unwrap_or_default();
-        match Reconciler::new(record, options.adopt) {
+        match Reconciler::new(record, options.consent()) {
             Ok(reconciler) => {
                 let ascent = Ascent {
                     prunes_later: reconciler.has_to_delete(),

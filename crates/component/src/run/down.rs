@@ -20,7 +20,7 @@ use crate::{
     Error, Result,
     compose::terraform_beyond,
     context::Context,
-    delete::{ActivePlan, DeletePlan},
+    delete::ActivePlan,
     event::{Direction, Event, Plan, State},
     flux,
     names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
@@ -174,11 +174,12 @@ impl<'a> Down<'a> {
                     return Err(Error::NotConfirmed(more));
                 }
             }
-            self.commit(session, lock, &mut subject, &prepared.deletes)
-                .await?;
+        }
+        let plan = ActivePlan::new(prepared.deletes);
+        if !shown.components.is_empty() {
+            self.commit(session, lock, &mut subject, &plan).await?;
         }
         let has_bystanders = !subject.bystanders.is_empty();
-        let plan = ActivePlan::new(prepared.deletes);
         self.announce(&session.board, &prepared.plan);
         let ended = self.tear_down(&session.board, subject, &plan).await?;
         let remaining = match has_bystanders {
@@ -275,7 +276,7 @@ impl<'a> Down<'a> {
         session: &Session<'_>,
         lock: &Lock,
         subject: &mut Subject,
-        plan: &DeletePlan,
+        plan: &ActivePlan,
     ) -> Result<()> {
         let store = &self.context.store;
         if subject.is_from_files {
@@ -305,7 +306,9 @@ impl<'a> Down<'a> {
                 store.mark_down(last, true).await?;
             }
         } else {
-            try_join_all(subject.going.iter_mut().map(|it| store.begin_deletion(it))).await?;
+            // A record that is being deleted could not stay for the objects that are kept.
+            let whole = (subject.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));
+            try_join_all(whole.map(|it| store.begin_deletion(it))).await?;
         }
         let cluster = &self.context.cluster;
         session

@@ -41,6 +41,7 @@ pub(super) async fn check(
     }));
     let renderings = Vec::from_iter(chosen.iter().map(|it| it.1));
     check_dropped(&context.store, blueprint, inputs, &renderings, &stored).await?;
+    check_blanked(&context.store, inputs, &renderings, &stored).await?;
     emptied::check(&context.store, blueprint, &stored, Direction::Up).await?;
     let literal = chosen.iter().filter(|it| it.1.is_literal);
     unfilled::check(context, Vec::from_iter(literal.map(|it| it.0))).await
@@ -82,6 +83,36 @@ async fn check_dropped(
     }
 }
 
+/// `--set NAME=$VALUE` gives an empty value where the shell has no such variable.
+async fn check_blanked(
+    store: &Store,
+    inputs: &Inputs,
+    renderings: &[&Rendering],
+    stored: &[&Record],
+) -> Result<()> {
+    let Arguments {
+        set, allow_unset, ..
+    } = &inputs.arguments;
+    let blank = set
+        .iter()
+        .filter(|(_, value)| value.is_empty() && !allow_unset);
+    let blank = blank.map(|(name, _)| name);
+    let mut names = Vec::from_iter(
+        blank
+            .filter(|it| !uses(it, inputs, renderings).is_empty())
+            .cloned(),
+    );
+    if !names.is_empty() {
+        let assignments = store.assignments(stored).await?;
+        let earlier = || stored.iter().filter_map(|it| assignments.of(it));
+        names.retain(|name| earlier().any(|it| it.get(name).is_some_and(|it| !it.is_empty())));
+    }
+    match names.is_empty() {
+        true => Ok(()),
+        false => Err(InputRefusal::Blanked(names).into()),
+    }
+}
+
 /// The values that a name has wherever the files use it. `None` stands for one that is not known.
 fn uses(name: &str, inputs: &Inputs, renderings: &[&Rendering]) -> BTreeSet<Option<String>> {
     let as_variable = renderings.iter().filter_map(|it| match it.is_opaque {
@@ -100,7 +131,7 @@ fn uses(name: &str, inputs: &Inputs, renderings: &[&Rendering]) -> BTreeSet<Opti
 
 /// One phrase for each `--set`, `-n` or `--env` that differs from the last run's. None holds a value of `--set`.
 ///
-/// `None` if the records are too old to say, and this run has a `--set`.
+/// `None` if the records are too old to say.
 pub(super) async fn differences(
     store: &Store,
     blueprint: &Blueprint,
@@ -124,7 +155,7 @@ pub(super) async fn differences(
             phrases.extend((before != now).then(|| format!("--env is {now}, and was {before}")));
         }
     }
-    let is_unknown = !now.set.is_empty() && stored.iter().any(|it| it.given().is_none());
+    let is_unknown = stored.iter().any(|it| it.given().is_none());
     Ok((!is_unknown || !phrases.is_empty()).then(|| Vec::from_iter(phrases)))
 }
 

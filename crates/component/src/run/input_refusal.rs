@@ -25,9 +25,15 @@ pub enum InputRefusal {
         /// Whether the files would give anything but the text `${…}` without them.
         has_fallback: bool,
     },
+    /// These variables had a value, and are now set to nothing.
+    #[error(
+        "{} is empty, and had a value at the last up; pass the value, or add --allow-unset if it is meant to be empty",
+        flags("--set", .0, "")
+    )]
+    Blanked(Vec<String>),
     /// A `${…}` would be written as it stands, over a value.
     #[error(
-        "nothing supplies the variable {variable}, so the text ${{{variable}}} would overwrite {field} of {object}; pass --set {variable}=…, or annotate the object windlass.dev/substitute: disabled if the text is meant"
+        "nothing supplies the variable {variable}, so the text ${{{variable}}} would overwrite {field} of {object}; pass --set {variable}=…, give it a value under substitutions, or annotate the object windlass.dev/substitute: disabled if the text is meant"
     )]
     Unfilled {
         /// The variable.
@@ -61,7 +67,7 @@ pub enum InputRefusal {
     },
     /// A file has lost its content, and its component would lose objects.
     #[error(
-        "{} is empty, and {component} would lose {}; restore the file, or delete it to remove the objects",
+        "{} is empty, and {component} would lose {}; restore the file, or, to remove the objects, delete it and any entry that lists it",
         some_of(files, NAMED),
         some_of(objects, NAMED)
     )]

@@ -194,7 +194,7 @@ impl Planner<'_> {
             let now;
             (now, rest) = rest.split_at(level.len());
             let tries = now.iter().map(async |record| {
-                let foresight = match object_set(record, self.options.adopt) {
+                let foresight = match object_set(record, self.options.consent()) {
                     Ok(set) => Ok(set
                         .foresee(
                             self.context,

@@ -38,9 +38,10 @@ impl Change {
     fn between(stored: &[Record], composed: &Composed) -> Self {
         let before: HashSet<ObjectId> = stored.iter().flat_map(Record::declared).collect();
         let touched = composed.declared.iter().chain(&composed.undeclared);
-        let names: HashSet<&str> = touched.clone().map(Record::name).collect();
+        let names: HashSet<&str> = touched.map(Record::name).collect();
         let untouched = stored.iter().filter(|it| !names.contains(it.name()));
-        let now: HashSet<ObjectId> = touched
+        // A component that is only left over is no reason to think that its namespace is still meant.
+        let now: HashSet<ObjectId> = (composed.declared.iter())
             .chain(untouched)
             .flat_map(Record::declared)
             .collect();
@@ -100,8 +101,14 @@ pub(super) async fn check(
     if options.prune || composed.declared.iter().all(|it| it.retired().is_empty()) {
         return Ok(());
     }
+    // Until Terraform's outputs are known, so is neither which objects there are nor, if one is part of it, a name.
+    let mut ids = composed.declared.iter().flat_map(Record::declared);
+    if (blueprint.placeholder).is_some_and(|text| ids.any(|id| id.to_string().contains(text))) {
+        return Ok(());
+    }
     let change = Change::between(stored, composed);
-    let may_be_most = change.most_of_blueprint(change.dropped.iter()).is_some();
+    let may_be_most = blueprint.placeholder.is_none()
+        && change.most_of_blueprint(change.dropped.iter()).is_some();
     if !may_be_most && change.left.is_empty() {
         return Ok(());
     }
@@ -125,9 +132,10 @@ pub(super) async fn check(
     // Data that is kept there would be left behind, while the workloads start without it elsewhere.
     let affected = deleted.iter().chain(plan.reasons().map(|(id, _)| id));
     let is_left = |id: &&ObjectId| has_other_inputs && change.left.contains(namespace_of(id));
-    let left_behind = BTreeSet::from_iter(affected.filter(is_left));
+    let left_behind = BTreeSet::from_iter(affected.clone().filter(is_left));
     let name = &blueprint.name;
-    let deed = match change.most_of_blueprint(deleted.iter()) {
+    let given_up = affected.filter(|it| has_other_inputs || deleted.contains(it));
+    let deed = match change.most_of_blueprint(given_up) {
         _ if !left_behind.is_empty() => {
             let namespaces = BTreeSet::from_iter(left_behind.iter().map(|it| namespace_of(it)));
             let (namespaces, objects) = (some_of(namespaces, 3), some_of(left_behind, 10));
@@ -135,13 +143,13 @@ pub(super) async fn check(
                 "{name} would leave the namespace {namespaces} altogether, and give up {objects}"
             )
         }
-        Some(most) => format!(
-            "{name} would lose {} of its {} objects: {}",
+        Some(most) if may_be_most => format!(
+            "{name} would give up {} of its {} objects: {}",
             most.len(),
             change.before,
             some_of(most, 10)
         ),
-        None => return Ok(()),
+        _ => return Ok(()),
     };
     let cause = match differences {
         None => "its records do not say what the last run was given".to_owned(),

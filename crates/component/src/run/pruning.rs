@@ -18,6 +18,7 @@ use crate::{
     event::{Event, State},
     flux,
     progress::Progress,
+    prune,
     store::{OwnerIndex, Record},
 };
 
@@ -79,7 +80,9 @@ impl Settled {
             return (self.unchanged(), None);
         }
         let observer = Observer::new(&context.cluster);
-        let plan = match persistently(async || self.plan(context, &observer, options).await).await {
+        let plan = match persistently(async || self.plan(context, &observer, board, options).await)
+            .await
+        {
             Ok(plan) => ActivePlan::new(plan),
             Err(error) => {
                 for record in self
@@ -117,13 +120,30 @@ impl Settled {
         &mut self,
         context: &Context,
         observer: &Observer,
+        board: &Arc<Board>,
         options: UpOptions,
     ) -> Result<DeletePlan> {
         let owners = context.store.owners().await?;
+        let mut records = self.pruners.iter().map(|it| &it.record).chain(&self.going);
+        let mut unawaited =
+            (records.next()).map_or(Vec::new(), |it| owners.unawaited_workloads(&it.owner));
+        unawaited.retain(|(name, _)| self.going.iter().all(|it| it.name() != name));
+        let starting = prune::starting(context, observer, &unawaited).await?;
+        if let Some(starting) = &starting {
+            for record in &self.going {
+                let message = format!("`up --prune` takes it down once {starting} is ready");
+                board.show(record.name(), State::Kept, &message);
+            }
+            self.others.append(&mut self.going);
+        }
         let pruned = self.pruners.iter().map(|it| Pruned {
             record: &it.record,
             declared: it.declared.clone(),
-            unready: self.failed.clone().or(it.unready.clone()),
+            unready: self
+                .failed
+                .clone()
+                .or(it.unready.clone())
+                .or(starting.clone()),
         });
         let request = DeleteRequest {
             pruned: pruned.collect(),

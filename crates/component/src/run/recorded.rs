@@ -58,7 +58,11 @@ impl Recorded {
         self.check_values(flags, &assignments)?;
         let given = || self.records.iter().filter_map(Record::given);
         let mut counts: BTreeMap<&Assignments, usize> = BTreeMap::new();
-        for record in self.records.iter().filter(|it| it.given().is_some()) {
+        // What a teardown has left for last declares nothing, and its values may be gone already.
+        let is_spent = |it: &Record| {
+            assignments.of(it).is_none() && it.declared().is_empty() && !it.has_hook()
+        };
+        for record in (self.records.iter()).filter(|it| it.given().is_some() && !is_spent(it)) {
             let lost = || InputRefusal::LostValues(self.name.clone());
             *counts
                 .entry(assignments.of(record).ok_or_else(lost)?)

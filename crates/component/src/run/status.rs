@@ -174,7 +174,8 @@ async fn observe(
         .open_payload(&mut record)
         .await
         .map_err(|error| error.to_string())?;
-    let mut reconciler = Reconciler::new(record, false).map_err(|invalid| invalid.1.message)?;
+    let mut reconciler =
+        Reconciler::new(record, Default::default()).map_err(|invalid| invalid.1.message)?;
     reconciler
         .objects(context, observer, Writes::NOTHING)
         .await

@@ -20,7 +20,7 @@ use crate::{
 /// What to take down.
 pub enum Target {
     /// The blueprint that these files declare. They add to what its records say, and their hooks are the ones that run.
-    Files(Blueprint),
+    Files(Box<Blueprint>),
     /// The blueprint of this name, as its records have it.
     Blueprint(String),
     /// One Component, of a blueprint or not.
@@ -30,15 +30,14 @@ pub enum Target {
 impl Target {
     pub(super) fn name(&self) -> &str {
         match self {
-            Self::Files(Blueprint { name, .. }) | Self::Blueprint(name) | Self::Component(name) => {
-                name
-            }
+            Self::Files(blueprint) => &blueprint.name,
+            Self::Blueprint(name) | Self::Component(name) => name,
         }
     }
 
     /// Whether its records have just been seen.
     pub(super) fn is_recorded(&self) -> bool {
-        matches!(self, Self::Files(Blueprint { inputs: Some(it), .. }) if it.arguments.are_recorded)
+        matches!(self, Self::Files(it) if it.inputs.as_ref().is_some_and(|it| it.arguments.are_recorded))
     }
 
     pub(super) fn blueprint(&self) -> Option<&str> {

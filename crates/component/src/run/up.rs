@@ -21,6 +21,7 @@ use super::{
 use crate::{
     Error, Result,
     api::{Blueprint, ManagementState},
+    apply::Consent,
     compose::{Composed, check_namespace, check_origin, compose, terraform_beyond},
     context::Context,
     delete::Policy,
@@ -39,9 +40,18 @@ pub struct UpOptions {
     pub adopt: bool,
     /// Also prune the Namespaces, CRDs, claims, volumes and Secrets that existed before Windlass took them over.
     pub delete_adopted: bool,
+    /// The caller had no way to look for the states of Terraform components that only the records name.
+    pub is_terraform_unchecked: bool,
 }
 
 impl UpOptions {
+    pub(super) fn consent(self) -> Consent {
+        Consent {
+            adopt: self.adopt,
+            prune: self.prune,
+        }
+    }
+
     pub(super) fn policy(self) -> Policy {
         Policy {
             prune: self.prune,
@@ -59,8 +69,7 @@ impl Run {
         let stored = context.store.list(Some(&blueprint.name)).await?;
         let changes_driver = check_records(blueprint, &stored, options)?;
         super::given::check(&context, blueprint, &[], &stored).await?;
-        // Values that are not known yet can be part of any name.
-        if changes_driver || blueprint.placeholder.is_some() {
+        if changes_driver {
             return Ok(());
         }
         let composed = compose(blueprint, stored.clone(), Direction::Up);
@@ -132,6 +141,12 @@ async fn up(
         .chain(&composed.undeclared)
         .any(Record::has_blobs)
         || !secrets.is_empty();
+    // What replaces an object may be in a component that `--only` leaves out.
+    let is_unready = |it: &&Record| it.was_unavailable() && !it.declared().is_empty();
+    let unready = bystanders
+        .iter()
+        .find(is_unready)
+        .map(|it| it.name().to_owned());
     if !only.is_empty() {
         bystanders.append(&mut composed.undeclared);
     }
@@ -148,7 +163,8 @@ async fn up(
         )
     });
     let (edges, began): (HashMap<_, _>, _) = (edges.collect(), Instant::now());
-    let settled = converge(context, &session.board, &blueprint.name, composed, options).await;
+    let mut settled = converge(context, &session.board, &blueprint.name, composed, options).await;
+    settled.failed = settled.failed.or(unready);
     let (ended, plan) = settled.prune(context, &session.board, options).await;
     let mut records = ended.remaining;
     records.append(&mut bystanders);
@@ -199,6 +215,10 @@ pub(super) fn check_records(
 ) -> Result<bool> {
     if !options.adopt {
         check_origin(blueprint, stored)?;
+        let dropped = terraform_beyond(&blueprint.terraform, stored);
+        if let Some(ids) = dropped.filter(|_| options.is_terraform_unchecked) {
+            return Err(Error::OtherTerraform(ids));
+        }
     }
     let changes_driver = flux::check_driver(blueprint, stored, options.adopt)?;
     if !options.prune {

@@ -19,6 +19,8 @@ use crate::{
     delete::User,
 };
 
+const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
+
 /// What a Namespace or a CRD holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
@@ -51,6 +53,8 @@ pub(crate) struct IndexedComponent {
     pub stays: bool,
     /// The operator is taking its objects down, or has.
     is_leaving: bool,
+    /// It counts as ready only once its objects are.
+    waits: bool,
     created: Option<Timestamp>,
     /// See [`User::version`].
     version: String,
@@ -114,6 +118,7 @@ impl OwnerIndex {
             owner: record.owner.clone(),
             stays: record.spec.stays() || record.is_orphan(),
             is_leaving,
+            waits: record.spec.wait != Some(false),
             created: (metadata.creation_timestamp.as_ref()).map(|it| it.0),
             version: User::version(uid, &generation, record.is_terminating()),
             dependencies: record.spec.dependencies().cloned().collect(),
@@ -160,6 +165,19 @@ impl OwnerIndex {
 
     pub fn is_leaving(&self, component: &str) -> bool {
         (self.components.get(component)).is_some_and(|it| it.is_leaving)
+    }
+
+    /// The workloads, each with its Component, that a blueprint does not wait for. Any may replace what it gives up.
+    pub fn unawaited_workloads(&self, owner: &Owner) -> Vec<(String, ObjectId)> {
+        let is_sibling = |it: &Owner| owner.blueprint.is_some() && it.blueprint == owner.blueprint;
+        let siblings = (self.components.values()).filter(|it| is_sibling(&it.owner));
+        let mut workloads = Vec::new();
+        for one in siblings.filter(|it| !it.waits && !it.is_leaving) {
+            let staying = one.tracked.iter().filter(|(_, is_pruned)| !**is_pruned);
+            let own = staying.filter(|(id, _)| WORKLOADS.contains(&id.kind));
+            workloads.extend(own.map(|(id, _)| (one.owner.name.clone(), id.clone())));
+        }
+        workloads
     }
 
     /// When the oldest record of a Component's blueprint was made.

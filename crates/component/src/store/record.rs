@@ -250,6 +250,11 @@ impl Record {
             && (self.written.conditions.iter()).any(|it| it.type_ == "Ready" && it.status == "True")
     }
 
+    /// Whether the stored status says that its objects are not ready.
+    pub fn was_unavailable(&self) -> bool {
+        (self.written.conditions.iter()).any(|it| it.type_ == "Available" && it.status == "False")
+    }
+
     /// Whether the stored status gives this reason for the stored spec.
     pub fn was(&self, reason: Reason) -> bool {
         self.written.observed_generation == self.stored.metadata.generation

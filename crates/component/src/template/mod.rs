@@ -10,7 +10,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use cloudformation::escape_fn_sub;
+pub use cloudformation::{escape_fn_sub, with_fn_sub_escaped};
 pub use expand::Lookup;
 pub use parse::{Template, escape};
 pub use scalar::{Slot, is_written_plain, plain_scalar};

@@ -53,7 +53,9 @@ fn a_variable_of_a_secret_is_hidden_in_every_component() {
         component("b", &[&web, &map]).after("a"),
     ]);
     assert_hidden(&scene, &["--set=P=z!q"], &["z!q"]);
-    assert_hidden(&scene, &["--set=P=w!v"], &["z!q", "w!v"]);
+    assert_hidden(&scene, &["--set=P=summer2026zq"], &["z!q", "summer"]);
+    assert_hidden(&scene, &["--set=P=summer2026"], &[">zq", "summer"]);
+    assert_hidden(&scene, &["--set=P=w!v"], &["summer", "w!v"]);
     assert_eq!(scene.cluster.get(&map).value(), "xw!vx W!V");
     scene
         .up(&["--set=P=w!v"])

@@ -9,7 +9,11 @@ mod remote;
 
 use std::path::{Path, PathBuf};
 
-use crate::{Cause, Observer, Terraform, files, state::State};
+use crate::{
+    Cause, Observer, Terraform, files,
+    layout::{DATA_DIRS, STATES_DIR},
+    state::State,
+};
 
 /// A state that belongs to no component, and has resources or cannot be read.
 #[derive(Debug)]
@@ -53,6 +57,16 @@ impl Terraform {
         let mut orphans = local::find(self)?;
         orphans.extend(remote::find(self, earlier, observer).await?);
         Ok(orphans)
+    }
+
+    /// Whether any component has ever run for this context in this folder.
+    pub fn has_traces(&self) -> bool {
+        let bases = self.workspace.state_bases();
+        (bases.iter()).any(|base| {
+            [STATES_DIR, DATA_DIRS]
+                .iter()
+                .any(|it| base.join(it).exists())
+        })
     }
 
     /// Whether states may exist of which this folder has no trace, as in a fresh clone.

@@ -124,7 +124,7 @@ impl Down {
         }
         let connecting = early.unwrap_or_else(|| Connecting::begin(session));
         let (blueprint, connection) = self.files.place(&loaded, connecting, session).await?;
-        self.take_down(session, Target::Files(blueprint), connection.cluster)
+        self.take_down(session, Target::Files(blueprint.into()), connection.cluster)
             .await
             .map(drop)
     }

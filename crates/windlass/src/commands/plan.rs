@@ -121,9 +121,8 @@ impl Plan {
             self.only.check(&loaded)?;
             (loaded, early)
         };
-        if !self.only.is_given() {
-            orphans::check(&self.files, &loaded, self.down && self.adopt, session).await?;
-        }
+        let is_terraform_unchecked = !self.only.is_given()
+            && !orphans::check(&self.files, &loaded, self.down && self.adopt, session).await?;
         let (loaded, terraform) = self.with_terraform(loaded, session).await?;
         let direction = if self.down {
             Direction::Down
@@ -156,7 +155,7 @@ impl Plan {
         let (blueprint, connection) = self.files.place(&loaded, connecting, session).await?;
         plan.cluster = match direction {
             Direction::Down => {
-                self.teardown(Target::Files(blueprint), connection, session)
+                self.teardown(Target::Files(blueprint.into()), connection, session)
                     .await?
             }
             Direction::Up => {
@@ -166,6 +165,7 @@ impl Plan {
                         prune: self.prune,
                         delete_adopted: self.scope.delete_adopted,
                         adopt: self.adopt,
+                        is_terraform_unchecked,
                     },
                 );
                 let preview = async {

@@ -53,9 +53,11 @@ impl Up {
         let early = self.files.connect_early(session)?;
         let mut loaded = self.files.load(session, Vaults::Open).await?;
         self.only.check(&loaded)?;
-        if !self.only.is_given() {
-            orphans::check(&self.files, &loaded, false, session).await?;
-        }
+        let options = UpOptions {
+            is_terraform_unchecked: !self.only.is_given()
+                && !orphans::check(&self.files, &loaded, false, session).await?,
+            ..self.options()
+        };
         let (mut global, mut ledger) = (session.global.clone(), None);
         if let Some(project) = loaded.project().cloned() {
             (loaded, ledger) = self.provision(loaded, &project, session).await?;
@@ -95,7 +97,7 @@ impl Up {
         let mut run = session.run_on(connection.cluster);
         let (inquest, stop) = (Inquest::listening_to(&mut run), session.stopper.stopped());
         let outcome = run
-            .up_only(blueprint, &self.only.names, self.options(), stop)
+            .up_only(blueprint, &self.only.names, options, stop)
             .await;
         inquest.conclude(&run, outcome, session).await?;
         close(&loaded, Vec::new(), session);
@@ -108,6 +110,7 @@ impl Up {
             prune: self.prune,
             delete_adopted: self.delete_adopted,
             adopt: self.adopt,
+            ..UpOptions::default()
         }
     }
 

@@ -21,13 +21,17 @@ use crate::{
 };
 
 /// Fails if there is such a state. With `may_leave`, it only says that the resources remain.
+///
+/// Says whether it had anything to go by: a fresh clone whose files have no Terraform component has nothing.
 pub async fn check(
     files: &Files,
     loaded: &Loaded,
     may_leave: bool,
     session: &Session,
-) -> Result<(), Failure> {
-    let orphans = find(files, loaded, session).await?;
+) -> Result<bool, Failure> {
+    let Some(orphans) = find(files, loaded, session).await? else {
+        return Ok(false);
+    };
     if !may_leave && !orphans.is_empty() {
         return Err(Failure::Lines(refusal(&orphans)));
     }
@@ -36,13 +40,17 @@ pub async fn check(
             format!("the resources of the Terraform component {id} remain, as the files lack it");
         warn(&session.output, message);
     }
-    Ok(())
+    Ok(true)
 }
 
-async fn find(files: &Files, loaded: &Loaded, session: &Session) -> Result<Vec<Orphan>, Failure> {
+async fn find(
+    files: &Files,
+    loaded: &Loaded,
+    session: &Session,
+) -> Result<Option<Vec<Orphan>>, Failure> {
     let context = loaded.project().map(|it| it.context().clone());
     let Some(context) = context.or_else(|| context_of_blueprint(&files.path())) else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     let declared = match loaded.project() {
         Some(project) => {
@@ -54,6 +62,7 @@ async fn find(files: &Files, loaded: &Loaded, session: &Session) -> Result<Vec<O
         }
         None => None,
     };
+    let has_components = declared.is_some();
     let terraform = match declared {
         Some(declared) => declared.into_terraform(),
         // The last component may have left the files.
@@ -69,7 +78,11 @@ async fn find(files: &Files, loaded: &Loaded, session: &Session) -> Result<Vec<O
             let stop = session.stopper.stopped().await;
             Err(session.stopper.explain(RunError::Stopped(stop)))
         }
-        orphans => orphans.map_err(Failure::failed),
+        orphans => {
+            let orphans = orphans.map_err(Failure::failed)?;
+            let has_looked = has_components || terraform.has_traces() || !orphans.is_empty();
+            Ok(has_looked.then_some(orphans))
+        }
     }
 }
 

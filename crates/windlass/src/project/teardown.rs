@@ -202,7 +202,11 @@ impl Teardown<'_> {
             .await?;
         let blueprint = self.down.files.resolve(&loaded, &connection)?;
         self.down
-            .take_down(self.session, Target::Files(blueprint), connection.cluster)
+            .take_down(
+                self.session,
+                Target::Files(blueprint.into()),
+                connection.cluster,
+            )
             .await
     }
 

@@ -10,7 +10,7 @@ use k8s_openapi::api::authentication::v1::UserInfo;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use windlass_engine::{
-    Object,
+    GroupKind, Object,
     deletion::{Scope, Survey},
 };
 
@@ -98,6 +98,8 @@ struct World {
     needed: Needed,
     /// The APIServices that are down.
     unavailable: Vec<String>,
+    /// The kinds of users that may not be listed.
+    unlisted: Vec<GroupKind>,
 }
 
 impl World {
@@ -168,9 +170,11 @@ impl World {
             reapplied: &request.reapplied,
             deleted: Vec::new(),
         };
+        let mut users = search.index(&survey.objects, search.passing());
+        users.unlisted.clone_from(&self.unlisted);
         let snapshot = Snapshot {
             scope: Scope::Everything,
-            users: search.index(&survey.objects, search.passing()),
+            users,
             needed: self.needed.clone(),
             rights: rights::among(&self.user, self.objects.iter()),
             survey: Arc::new(survey),

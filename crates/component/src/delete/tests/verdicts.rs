@@ -2,13 +2,13 @@
 
 use serde_json::json;
 use windlass_engine::{
-    Object, ObjectId,
+    Object, ObjectId, kinds,
     order::backing::{self, Backing},
 };
 
 use super::{
     super::{ActivePlan, Cause, DeletePlan, KeepReason, Policy, recheck::Fresh, verdict::Verdict},
-    World, annotated, claim, crd, database, object, owned_by, plain,
+    World, annotated, claim, crd, database, names, object, owned_by, plain,
 };
 use crate::{api::Entry, flux::Needed, names::ADOPTED_ANNOTATION};
 
@@ -182,6 +182,86 @@ fn data_goes_only_with_consent() {
         &giving_up(around, vec![]),
         ["Holds", GOES, GOES, GOES, GOES],
     );
+}
+
+fn installed_by(installer: &Object, mut object: Object) -> Object {
+    let group = installer.kind_parts().0;
+    object.set_label(&format!("{group}/name"), installer.name());
+    object.set_label(&format!("{group}/namespace"), installer.namespace());
+    object
+}
+
+#[test]
+fn what_flux_would_uninstall_counts_as_owned() {
+    let release = |name| plain(&format!("helm.toolkit.fluxcd.io/v2 HelmRelease n/{name}"));
+    let (own, nested) = (release("x"), release("nested"));
+    let spec = json!({"spec": {"prune": true}});
+    let kustomization = object("kustomize.toolkit.fluxcd.io/v1 Kustomization n/x", spec);
+    let (set, data) = (
+        plain("apps/v1 StatefulSet db/set"),
+        plain("v1 PersistentVolumeClaim db/data"),
+    );
+    for (own, loose) in [
+        (
+            &own,
+            [
+                installed_by(&own, set.clone()),
+                owned_by(data.clone(), &set),
+            ],
+        ),
+        (
+            &own,
+            [installed_by(&own, plain("v1 Namespace db")), data.clone()],
+        ),
+        (
+            &kustomization,
+            [
+                installed_by(&kustomization, nested.clone()),
+                installed_by(&nested, data.clone()),
+            ],
+        ),
+    ] {
+        let world = giving_up(vec![own.clone()], loose.into());
+        check(&world, ["Data", GOES, GOES, GOES, GOES]);
+        assert_eq!(
+            names(world.give_up(Cause::Down, NONE).losses.volumes),
+            ["data"]
+        );
+    }
+    let kept = annotated(
+        "v1 PersistentVolumeClaim db/data",
+        "helm.sh/resource-policy",
+        "keep",
+    );
+    check(
+        &giving_up(vec![own.clone()], vec![installed_by(&own, kept)]),
+        [GOES; 5],
+    );
+    let user = installed_by(&nested, reader("apps/v1 Deployment n/app"));
+    check(&giving_up(vec![map(), nested], vec![user]), [GOES; 5]);
+}
+
+#[test]
+fn snapshots_and_loose_volumes_are_listed_as_lost() {
+    let retained = json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
+    let own = vec![
+        plain("v1 PersistentVolume loose"),
+        object("v1 PersistentVolume retained", retained),
+        plain("snapshot.storage.k8s.io/v1 VolumeSnapshot n/snapshot"),
+    ];
+    let plan = giving_up(own, vec![]).give_up(Cause::Down, NONE);
+    assert_eq!(names(plan.losses.volumes), ["loose", "snapshot"]);
+}
+
+#[test]
+fn what_unlisted_pods_may_use_stays_whatever_the_consent() {
+    let blind = |own| World {
+        unlisted: vec![kinds::POD],
+        ..giving_up(own, vec![])
+    };
+    check(&blind(vec![map()]), ["UsersUnlisted"; 5]);
+    check(&blind(vec![plain("v1 Service n/x")]), [GOES; 5]);
+    check(&blind(vec![map(), plain("v1 Namespace n")]), [GOES; 5]);
 }
 
 #[test]

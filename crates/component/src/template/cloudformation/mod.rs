@@ -4,7 +4,7 @@ mod outline;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use serde_json::Value;
 
@@ -19,6 +19,14 @@ pub fn escape_fn_sub(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(escape_fn_sub),
         Value::Object(map) => map.values_mut().for_each(escape_fn_sub),
         _ => {}
+    }
+}
+
+/// The same for one string.
+pub fn with_fn_sub_escaped(text: &str) -> Cow<'_, str> {
+    match may_be_template(text) {
+        true => escaped(text).into(),
+        false => text.into(),
     }
 }
 

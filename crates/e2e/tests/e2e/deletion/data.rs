@@ -107,3 +107,76 @@ fn force_on_a_component_replaces_neither_an_owner_of_data_nor_an_adopted_secret(
     up.blames(&["Widget", "lose its data"])
         .blames(&["Secret", "lose its data"]);
 }
+
+#[test]
+fn a_scaling_that_deletes_claims_needs_prune() {
+    let scene = Scene::new();
+    let declare = |replicas: u8| {
+        let spec = json!({"replicas": replicas, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}});
+        let set = scene
+            .ns
+            .stateful_set("db", "standard")
+            .with(json!({"spec": spec}));
+        scene.declare(&[component("a", &[&set])]);
+        set
+    };
+    declare(2);
+    scene.up(&[]).succeeds();
+
+    let (set, claim) = (declare(1), scene.ns.claim("data-db-1"));
+    scene.run(&["plan", "files"]).fails();
+    let mut up = scene.up(&[]);
+    up.fails()
+        .blames(&["2 to 1 replicas", "--prune"])
+        .sent_no(writing(&set));
+    scene.cluster.assert_present(&[&claim]);
+    assert_eq!(listed(&scene.plan(&["--prune"], 3), "/volumes"), ["db"]);
+    scene.up(&["--prune"]).succeeds();
+    scene.cluster.until_gone(&claim);
+}
+
+#[test]
+fn a_dropped_helm_release_is_kept_for_its_claims_in_another_namespace() {
+    let scene = Scene::on(Installation::new().cluster);
+    let (cluster, target) = (&scene.cluster, scene.new_namespace());
+    let crd = cluster.create(&crd("helm.toolkit.fluxcd.io", "HelmRelease", json!({})));
+    cluster.until(&crd, |it| it.is("Established"));
+    let release = scene
+        .ns
+        .object("helm.toolkit.fluxcd.io/v1", "HelmRelease", "db");
+    let rest = scene.ns.config_map("rest");
+    scene.declare(&[component("a", &[&release, &rest])]);
+    scene.up(&[]).succeeds();
+    cluster.create(&target.manifest());
+    let claim = (target
+        .claim("data")
+        .labelled("helm.toolkit.fluxcd.io/name", "db"))
+    .labelled("helm.toolkit.fluxcd.io/namespace", &scene.ns.0);
+    cluster.create(&claim);
+
+    scene.declare(&[component("a", &[&rest])]);
+    drop(scene.assert_up_keeps(&[], &[&release]));
+    assert_eq!(listed(&scene.plan(&["--prune"], 3), "/volumes"), ["data"]);
+}
+
+#[test]
+fn down_heeds_a_retain_that_is_only_in_the_files() {
+    let scene = Scene::new();
+    let declare = |policy: &str| {
+        let spec = json!({"persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy}});
+        let set = scene
+            .ns
+            .stateful_set("db", "standard")
+            .with(json!({"spec": spec}));
+        scene.declare(&[component("a", &[&set])]);
+        set
+    };
+    declare("Delete");
+    scene.up(&[]).succeeds();
+    let set = declare("Retain");
+    scene
+        .down(&[])
+        .succeeds()
+        .keeps(&set)
+        .sent_no(deleting(&set));
+}

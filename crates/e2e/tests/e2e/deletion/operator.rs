@@ -147,3 +147,23 @@ fn it_brings_nothing_back_when_the_lease_of_a_killed_down_is_lost() {
     scene.up(&[]).succeeds();
     cluster.assert_comes_back(&top);
 }
+
+#[test]
+fn a_deleted_component_waits_until_nothing_uses_its_last_object() {
+    let scene = Operated::new();
+    let (cluster, [used, rest]) = (
+        &scene.cluster,
+        ["used", "rest"].map(|it| scene.ns.config_map(it)),
+    );
+    let record = scene.handwritten("a", &[&used, &rest]);
+    cluster.bring_up(&record);
+    let theirs = cluster.create(&scene.ns.deployment("theirs").reading(&used));
+
+    cluster.delete(&record);
+    cluster.until(&record, |it| it["status"].to_string().contains("theirs"));
+    cluster.assert_gone(&[&rest]);
+    cluster.assert_present(&[&used]);
+    cluster.delete(&theirs);
+    cluster.until_gone(&record);
+    cluster.assert_gone(&[&used]);
+}

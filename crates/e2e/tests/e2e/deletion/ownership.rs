@@ -165,3 +165,18 @@ fn two_blueprints_that_each_declare_an_object_of_the_other_can_both_go() {
     second.down_by_name().succeeds();
     first.cluster.assert_gone(&[&x, &y]);
 }
+
+#[test]
+fn an_adopted_secret_stays_adopted_when_kubectl_replaces_it() {
+    let scene = Scene::new();
+    let secret = scene.ns.secret("key", "k", "v");
+    scene.cluster.create(&secret);
+    scene.declare(&[component("a", &[&secret])]);
+    scene.up(&[]).succeeds();
+    (scene
+        .cluster
+        .send(http::Method::PUT, &secret.path(), &secret.0))
+    .unwrap();
+    scene.up(&[]).succeeds();
+    scene.down(&[]).succeeds().keeps(&secret);
+}

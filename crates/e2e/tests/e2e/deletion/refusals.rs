@@ -50,6 +50,32 @@ fn another_project_at_the_same_path_does_not_prune_the_first() {
 }
 
 #[test]
+fn data_that_another_value_would_leave_behind_counts() {
+    let scene = Scene::new();
+    let ns = &scene.ns;
+    let named = [
+        ns.config_map("a-${ENV}"),
+        ns.config_map("b-${ENV}"),
+        ns.claim("c-${ENV}"),
+    ];
+    scene.declare(&[component("a", &named.each_ref())]);
+    scene.up(&["--set=ENV=prod"]).succeeds();
+    scene.assert_refused(&["--set=ENV=staging"], &["3 of its 3", "c-prod", "ENV"]);
+}
+
+#[test]
+fn a_component_that_is_left_over_does_not_hide_that_a_namespace_is_left() {
+    let scene = Scene::new();
+    let named = |env: &str| Namespace(format!("{}-{env}", scene.name));
+    scene.cluster.create(&named("prod").manifest());
+    let one = |name: &str| component(name, &[&named("${ENV}").config_map(name)]);
+    scene.declare(&[one("a"), one("dropped")]);
+    scene.up(&["--set=ENV=prod"]).succeeds();
+    scene.declare(&[one("a")]);
+    scene.assert_refused(&["--set=ENV=staging"], &[&named("prod").0]);
+}
+
+#[test]
 fn moves_and_new_hashes_are_routine_however_many() {
     let scene = Scene::new();
     let maps = |hash: &str| ["a", "b", "c"].map(|it| scene.ns.config_map(&format!("{it}-{hash}")));

@@ -176,3 +176,83 @@ fn a_claim_that_a_pod_mounts_during_a_teardown_is_kept() {
         .sent_no(deleting(&claim));
     scene.cluster.assert_present(&[&scene.record("disk")]);
 }
+
+#[test]
+fn an_old_workload_waits_for_a_successor_in_a_component_that_is_not_awaited() {
+    let scene = Operated::new();
+    let [old, whole, new] = ["old", "whole", "new"].map(|it| scene.ns.deployment(it));
+    let [gate, rest] = ["gate", "rest"].map(|it| scene.ns.config_map(it));
+    scene.declare(&[component("a", &[&old, &rest]), component("b", &[&whole])]);
+    scene.up(&[]).succeeds();
+
+    let successor = component("c", &[&new.starting_after(&gate)]).set("wait", false);
+    scene.declare(&[component("a", &[&rest]), successor]);
+    scene.up(&["--prune"]).succeeds().keeps(&old);
+    let cluster = &scene.cluster;
+    cluster.until_condition(&scene.record("a"), ["Ready", "False", "Pruning"]);
+    cluster.assert_present(&[&old, &whole]);
+    cluster.create(&gate);
+    cluster.until_gone(&old);
+    scene.up(&["--prune"]).succeeds();
+    cluster.assert_gone(&[&whole]);
+}
+
+#[test]
+fn what_down_only_keeps_stays_in_the_inventory() {
+    let scene = Scene::new();
+    let [used, rest] = ["used", "rest"].map(|it| scene.ns.config_map(it));
+    scene.declare(&[component("a", &[&used]), component("b", &[&rest])]);
+    scene.up(&[]).succeeds();
+    let theirs = scene
+        .cluster
+        .create(&scene.ns.deployment("theirs").reading(&used));
+
+    scene.down(&["--only=a"]).succeeds().keeps(&used);
+    scene.cluster.delete(&theirs);
+    scene.down_by_name().succeeds();
+    scene.cluster.assert_gone(&[&used]);
+    scene.assert_forgotten();
+}
+
+#[test]
+fn up_only_prunes_no_workload_beside_a_component_that_has_failed() {
+    let scene = Scene::new();
+    let (old, rest) = (scene.ns.deployment("old"), scene.ns.config_map("rest"));
+    scene.declare(&[component("a", &[&old, &rest])]);
+    scene.up(&[]).succeeds();
+
+    let new = component("b", &[&scene.ns.deployment("new").failing()]);
+    scene.declare(&[component("a", &[&rest]), new.set("timeout", "1s")]);
+    scene.up(&[]).fails();
+    scene
+        .up(&["--only=a"])
+        .succeeds()
+        .keeps(&old)
+        .sent_no(deleting(&old));
+}
+
+#[test]
+fn a_guest_that_goes_with_the_namespace_goes_before_what_it_uses() {
+    for is_pruned in [false, true] {
+        let scene = Scene::new();
+        let ns = scene.new_namespace();
+        let (namespace, claim, map) = (ns.manifest(), ns.claim("data"), ns.config_map("map"));
+        let rest = component("rest", &[&scene.ns.config_map("rest")]);
+        scene.declare(&[component("a", &[&namespace, &claim, &map]), rest.clone()]);
+        scene.up(&[]).succeeds();
+        let guest = scene
+            .cluster
+            .create(&ns.deployment("guest").mounting(&claim).reading(&map));
+        scene.cluster.until(&guest, |it| it.is("Available"));
+
+        let order = scene.witness(deleting(&claim), [&guest]);
+        scene.declare(&[rest]);
+        let mut run = match is_pruned {
+            true => scene.up(&["--prune"]),
+            false => scene.down_by_name(),
+        };
+        run.succeeds();
+        order.assert_all_were_gone();
+        scene.cluster.assert_gone(&[&namespace]);
+    }
+}

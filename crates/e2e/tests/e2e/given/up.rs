@@ -30,6 +30,11 @@ fn a_forgotten_password_is_refused_by_name() {
     }
     assert_refused(
         &scene,
+        &["--set=DB_PASSWORD="],
+        &["is empty", "--allow-unset"],
+    );
+    assert_refused(
+        &scene,
         &["--unset", "DB_PASSWORD"],
         &["DB_PASSWORD", "login"],
     );

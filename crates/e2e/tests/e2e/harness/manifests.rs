@@ -198,7 +198,7 @@ impl CustomKind {
 }
 
 /// A namespaced kind at `v1` that takes any fields. `version` adds to that version.
-pub(super) fn crd(group: &str, kind: &str, version: Value) -> Object {
+pub fn crd(group: &str, kind: &str, version: Value) -> Object {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let version = Object(version).with(json!({
         "name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema},

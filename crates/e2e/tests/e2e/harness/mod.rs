@@ -43,7 +43,7 @@ pub use self::{
     cluster::{Cluster, HOLD},
     flux::FluxScene,
     kustomize_controller::Pace,
-    manifests::{CustomKind, Namespace, cluster_scoped, declaring, storage_class},
+    manifests::{CustomKind, Namespace, cluster_scoped, crd, declaring, storage_class},
     object::{Object, Selection},
     observed::Gate,
     operated::Operated,

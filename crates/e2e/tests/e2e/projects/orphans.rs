@@ -129,6 +129,12 @@ fn a_fresh_clone_learns_of_a_state_in_the_backend_from_the_records() {
     scene.windlass("up").succeeds();
 
     fs::remove_dir_all(scene.file(".windsor/contexts")).unwrap();
+    declare(&scene, json!([]));
+    scene
+        .windlass("up")
+        .fails()
+        .blames(&["thing", "--adopt"])
+        .sent_no(scene.any_change());
     declare(&scene, json!([thing("named", json!({}))]));
     scene
         .windlass("up")
