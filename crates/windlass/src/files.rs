@@ -176,6 +176,13 @@ impl Files {
         Ok(None)
     }
 
+    /// Names the cluster and connects, for a run that goes by the records alone.
+    pub async fn connect_without_files(&self, session: &Session) -> Result<Connection, Failure> {
+        self.flags()?;
+        destination::announce(&session.global, session);
+        Connecting::begin(session).finish(session).await
+    }
+
     /// Reads and checks the files, and prints their warnings.
     pub async fn load(&self, session: &Session, vaults: Vaults) -> Result<Loaded, Failure> {
         let loaded = self.load_quietly(session, vaults).await;

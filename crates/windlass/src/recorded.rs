@@ -1,42 +1,16 @@
 //! Gives a teardown the flags that `up` had, and refuses those that say something else.
 
 use windlass_blueprint::{Context, Loaded, name_of};
-use windlass_component::{
-    api::Arguments,
-    names,
-    run::{Recorded, Target},
-};
+use windlass_component::{api::Arguments, names, run::Recorded};
 
 use crate::{
-    connection::{Connecting, Connection},
+    connection::Connecting,
     destination,
     failure::Failure,
     files::{Files, Vaults},
     project::{aim, unfinished},
     session::Session,
 };
-
-const READING: &str = "reading the records";
-
-/// Connects for a teardown that reads no files. Its flags could only contradict the records.
-pub async fn connect(
-    files: &Files,
-    target: &Target,
-    session: &Session,
-) -> Result<Connection, Failure> {
-    let flags = files.flags()?;
-    destination::announce(&session.global, session);
-    let connection = Connecting::begin(session).finish(session).await?;
-    if flags != Arguments::default() {
-        let check = async {
-            let recorded = Recorded::read(&connection.cluster, target).await?;
-            recorded.check(&flags).await
-        };
-        let check = async { check.await.map_err(Failure::failed) };
-        session.stopper.guard(READING, check).await?;
-    }
-    Ok(connection)
-}
 
 /// Loads the files as the last `up` did, and adds what that was given to `files`.
 ///
@@ -102,10 +76,15 @@ async fn complete(
     };
     let cluster = connection.cluster.clone();
     let completed = async {
-        let recorded = Recorded::read(&cluster, &Target::Blueprint(name)).await?;
+        let recorded = Recorded::read(&cluster, &name).await?;
         recorded.complete(&flags).await
     };
     let completed = async { completed.await.map_err(Failure::failed) };
-    files.take_on(session.stopper.guard(READING, completed).await?);
+    files.take_on(
+        session
+            .stopper
+            .guard("reading the records", completed)
+            .await?,
+    );
     Ok(())
 }

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     Error, Result,
+    api::Arguments,
     compose::terraform_beyond,
     context::Context,
     delete::ActivePlan,
@@ -33,7 +34,7 @@ const JUST_NOW: Duration = Duration::from_millis(250);
 
 /// What `down` may do that it would not by default.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct DownOptions {
+pub struct DownOptions<'a> {
     /// Go on although the records were made from other files.
     pub adopt: bool,
     /// Delete the Namespaces, CRDs, claims, volumes and Secrets that existed before Windlass took them over.
@@ -42,6 +43,8 @@ pub struct DownOptions {
     pub delete_volumes: bool,
     /// Run no hook.
     pub skip_hooks: bool,
+    /// The flags of a run that reads no files. It is refused if they contradict what `up` was given.
+    pub flags: Option<&'a Arguments>,
 }
 
 struct Down<'a> {
@@ -51,7 +54,7 @@ struct Down<'a> {
     target: Target,
     only: &'a [String],
     name: String,
-    options: DownOptions,
+    options: DownOptions<'a>,
 }
 
 impl Run {
@@ -61,7 +64,7 @@ impl Run {
     pub async fn down(
         &self,
         target: Target,
-        options: DownOptions,
+        options: DownOptions<'_>,
         confirm: impl AsyncFnOnce(&Plan) -> bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
@@ -73,7 +76,7 @@ impl Run {
         &self,
         target: Target,
         only: &[String],
-        options: DownOptions,
+        options: DownOptions<'_>,
         confirm: impl AsyncFnOnce(&Plan) -> bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
@@ -87,7 +90,7 @@ impl Run {
         &self,
         target: Target,
         only: &[String],
-        options: DownOptions,
+        options: DownOptions<'_>,
     ) -> Result<Preview> {
         self.cluster.fence().close();
         let down = Down::new(self, target, only, options);
@@ -102,7 +105,7 @@ impl Run {
 }
 
 impl<'a> Down<'a> {
-    fn new(run: &Run, target: Target, only: &'a [String], options: DownOptions) -> Self {
+    fn new(run: &Run, target: Target, only: &'a [String], options: DownOptions<'a>) -> Self {
         let target = match target {
             Target::Blueprint(name) => Target::Blueprint(names::blueprint(&name)),
             other => other,
@@ -293,18 +296,14 @@ impl<'a> Down<'a> {
         }
         // The mark would keep the operator from healing those that stay up.
         if subject.is_blueprint && self.only.is_empty() {
-            lock.annotate(DOWN_ANNOTATION, Some("true")).await?;
-            let is_last = |it: &&mut Record| {
-                plan.schedule
-                    .sequence
-                    .last()
-                    .is_some_and(|last| last == it.name())
-            };
-            if !subject.present().any(Record::is_marked_down)
-                && let Some(last) = subject.going.iter_mut().find(is_last)
-            {
-                store.mark_down(last, true).await?;
-            }
+            let is_marked = subject.present().any(Record::is_marked_down);
+            let last = plan.schedule.sequence.last().filter(|_| !is_marked);
+            let last =
+                (subject.going.iter_mut()).filter(|it| last.is_some_and(|last| last == it.name()));
+            futures::try_join!(
+                async { Ok(lock.annotate(DOWN_ANNOTATION, Some("true")).await?) },
+                try_join_all(last.map(|it| store.mark_down(it, true))),
+            )?;
         } else {
             // A record that is being deleted could not stay for the objects that are kept.
             let whole = (subject.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));

@@ -33,7 +33,7 @@ impl Prepared {
         observer: &Observer,
         subject: &mut Subject,
         owners: OwnerIndex,
-        options: DownOptions,
+        options: DownOptions<'_>,
         since: Instant,
     ) -> Result<Self> {
         let others = subject.staying.iter().chain(&subject.orphans);
@@ -99,7 +99,7 @@ impl Plan {
 
 pub(super) const STAYS: &str = "it has destroy: false";
 
-impl DownOptions {
+impl DownOptions<'_> {
     fn policy(self) -> Policy {
         Policy {
             delete_adopted: self.delete_adopted,

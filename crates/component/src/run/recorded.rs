@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use windlass_engine::{Cluster, Object, ObjectId, kinds};
 
-use super::{InputRefusal, Target};
+use super::InputRefusal;
 use crate::{
     Result,
     api::{Arguments, Assignments, Blueprint},
@@ -21,25 +21,23 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    /// Reads them with one request.
-    pub async fn read(cluster: &Cluster, target: &Target) -> Result<Self> {
-        let store = Store::new(cluster);
-        let (name, records) = match target.blueprint().map(names::blueprint) {
-            Some(name) => (name.clone(), store.list(Some(&name)).await?),
-            None => (
-                target.name().to_owned(),
-                Vec::from_iter(store.get(target.name()).await?),
-            ),
-        };
-        Ok(Self {
-            name,
-            store,
+    /// Reads those of a blueprint, with one request.
+    pub async fn read(cluster: &Cluster, blueprint: &str) -> Result<Self> {
+        let name = names::blueprint(blueprint);
+        let records = Store::new(cluster).list(Some(&name)).await?;
+        Ok(Self::of(cluster, &name, records))
+    }
+
+    pub(super) fn of(cluster: &Cluster, name: &str, records: Vec<Record>) -> Self {
+        Self {
+            name: name.to_owned(),
+            store: Store::new(cluster),
             records,
-        })
+        }
     }
 
     /// Refuses flags that say something else than the records, for a teardown that reads no files.
-    pub async fn check(&self, flags: &Arguments) -> Result<()> {
+    pub(super) async fn check(&self, flags: &Arguments) -> Result<()> {
         self.check_place(flags)?;
         match flags.set.keys().next() {
             Some(name) if self.records.iter().any(|it| it.given().is_none()) => Err(self.misfit(

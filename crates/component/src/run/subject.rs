@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use futures::future::try_join_all;
 use windlass_engine::watch::Observer;
 
-use super::{DownOptions, emptied, recorded, selection};
+use super::{DownOptions, Recorded, emptied, recorded, selection};
 use crate::{
     Error, Result,
-    api::{Blueprint, HookState},
+    api::{Arguments, Blueprint, HookState},
     compose::{check_namespace, check_origin, completed, compose, terraform_beyond},
     context::Context,
     delete::owned,
@@ -69,7 +69,7 @@ impl Subject {
         context: &Context,
         observer: &Observer,
         target: &Target,
-        options: DownOptions,
+        options: DownOptions<'_>,
         has_begun: bool,
     ) -> Result<Self> {
         let mut stored = match target.blueprint() {
@@ -77,6 +77,10 @@ impl Subject {
             None => Vec::from_iter(context.store.get(target.name()).await?),
         };
         stored.iter().try_for_each(Record::check_whole)?;
+        if let Some(flags) = options.flags.filter(|it| **it != Arguments::default()) {
+            let recorded = Recorded::of(&context.cluster, target.name(), stored.clone());
+            recorded.check(flags).await?;
+        }
         let mut subject = Self {
             name: target.name().to_owned(),
             is_blueprint: target.blueprint().is_some(),

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use windlass_component::{
+    api::Arguments,
     event::Plan,
     names,
     run::{DownOptions, Target},
@@ -67,12 +68,19 @@ impl Scope {
         self.delete_volumes || self.skip_hooks
     }
 
-    pub fn options(&self, adopt: bool) -> DownOptions {
+    /// `flags` count only if `target` has no files: those were checked before the files were rendered.
+    pub fn options<'a>(
+        &self,
+        adopt: bool,
+        target: &Target,
+        flags: &'a Arguments,
+    ) -> DownOptions<'a> {
         DownOptions {
             adopt,
             delete_adopted: self.delete_adopted,
             delete_volumes: self.delete_volumes,
             skip_hooks: self.skip_hooks,
+            flags: Some(flags).filter(|_| !matches!(target, Target::Files(_))),
         }
     }
 }
@@ -101,7 +109,7 @@ impl Down {
             _ => return self.by_files(session).await,
         };
         self.check_confirmation(&name)?;
-        let connection = recorded::connect(&self.files, &target, session).await?;
+        let connection = self.files.connect_without_files(session).await?;
         self.take_down(session, target, connection.cluster)
             .await
             .map(drop)
@@ -141,7 +149,8 @@ impl Down {
             has_asked = true;
             !self.must_ask() || ask(&session.output, plan).await
         };
-        let (mut run, options) = (session.run_on(cluster), self.scope.options(self.adopt));
+        let (mut run, flags) = (session.run_on(cluster), self.files.flags()?);
+        let options = self.scope.options(self.adopt, &target, &flags);
         let (inquest, stop) = (Inquest::listening_to(&mut run), session.stopper.stopped());
         let outcome = run
             .down_only(target, &self.only.names, options, confirm, stop)

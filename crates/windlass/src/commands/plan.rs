@@ -6,7 +6,7 @@ use windlass_component::{
     event::Direction,
     names,
     preview::{Fate, Preview},
-    run::{DownOptions, Target, UpOptions},
+    run::{Target, UpOptions},
 };
 use windlass_explain::plan::{self, Infrastructure as Module, ResourceChange};
 use windlass_terraform::Forecast;
@@ -104,7 +104,7 @@ impl Plan {
     }
 
     async fn by_records(&self, target: Target, session: &Session) -> Result<plan::Plan, Failure> {
-        let connection = recorded::connect(&self.files, &target, session).await?;
+        let connection = self.files.connect_without_files(session).await?;
         Ok(plan::Plan {
             terraform: Vec::new(),
             cluster: self.teardown(target, connection, session).await?,
@@ -185,10 +185,8 @@ impl Plan {
         connection: Connection,
         session: &Session,
     ) -> Result<Preview, Failure> {
-        let (run, options): (_, DownOptions) = (
-            session.run_on(connection.cluster),
-            self.scope.options(self.adopt),
-        );
+        let (run, flags) = (session.run_on(connection.cluster), self.files.flags()?);
+        let options = self.scope.options(self.adopt, &target, &flags);
         let preview = async {
             run.preview_down(target, &self.only.names, options)
                 .await

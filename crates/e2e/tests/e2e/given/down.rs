@@ -79,7 +79,7 @@ fn a_flag_that_contradicts_the_record_is_refused() {
             .flat_map(|it| targets.map(|to| (it, to)))
         {
             let mut run = scene.run(&[command, target, &[flag, "-o=json"]].concat());
-            run.fails().blames(&[blamed]).sent_no(Request::is_write);
+            run.fails().blames(&[blamed]).sent_no(scene.any_change());
             assert!(!run.all_output().contains("production"));
         }
     }
