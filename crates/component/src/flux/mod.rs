@@ -72,7 +72,7 @@ pub(crate) fn source(kustomization: &Object) -> ObjectId {
 }
 
 /// The ConfigMaps and Secrets that hold its variables.
-fn variable_sources(kustomization: &Object) -> impl Iterator<Item = ObjectId> {
+pub(crate) fn variable_sources(kustomization: &Object) -> impl Iterator<Item = ObjectId> {
     let references = kustomization.list("/spec/postBuild/substituteFrom").iter();
     references.map(|reference| {
         let is_secret = reference["kind"] == "Secret";

@@ -298,12 +298,14 @@ impl<'a> Down<'a> {
         if subject.is_blueprint && self.only.is_empty() {
             let is_marked = subject.present().any(Record::is_marked_down);
             let last = plan.schedule.sequence.last().filter(|_| !is_marked);
-            let last =
-                (subject.going.iter_mut()).filter(|it| last.is_some_and(|last| last == it.name()));
-            futures::try_join!(
-                async { Ok(lock.annotate(DOWN_ANNOTATION, Some("true")).await?) },
-                try_join_all(last.map(|it| store.mark_down(it, true))),
-            )?;
+            let is_last = |it: &&mut Record| last.is_some_and(|last| last == it.name());
+            let mut last = subject.going.iter_mut().find(is_last);
+            let mark_record = session.persist(async || match &mut last {
+                Some(last) => store.mark_down(last, true).await,
+                None => Ok(()),
+            });
+            let mark_lease = async { Ok(lock.annotate(DOWN_ANNOTATION, Some("true")).await?) };
+            futures::try_join!(mark_lease, mark_record)?;
         } else {
             // A record that is being deleted could not stay for the objects that are kept.
             let whole = (subject.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));

@@ -18,7 +18,7 @@ use crate::{
     api::Entry,
     context::Context,
     delete::{Deletion, KeepReason, batch::recheck_and_record, owned, recheck::Fresh},
-    flux::{Brake, KUSTOMIZATION},
+    flux::{self, Brake, KUSTOMIZATION},
     policy,
     store::Record,
 };
@@ -55,7 +55,7 @@ impl Deletion {
         )
     }
 
-    /// Keeps the objects of each Kustomization that was marked or taken over since the plan was made.
+    /// Keeps the objects, the source and the variables of each Kustomization that was marked or taken over since the plan was made.
     pub(in crate::delete) async fn spare_with_kustomizations(
         &self,
         context: &Context,
@@ -77,7 +77,15 @@ impl Deletion {
             let listed = (self.entries.iter()).filter(|it| it.via.as_ref() == Some(&id));
             let listed = Vec::from_iter(listed.cloned());
             let applied = owned(context, observer, &record.owner, &listed).await?;
-            for live in applied.iter().filter(|it| !it.is_terminating()) {
+            let mut needs = HashSet::<ObjectId>::from_iter(flux::variable_sources(&kustomization));
+            needs.insert(flux::source(&kustomization));
+            let planned = self.plan.targets.iter().flat_map(|it| &it.live);
+            let needed = planned.filter(|it| needs.contains(&it.id()));
+            for live in applied
+                .iter()
+                .chain(needed)
+                .filter(|it| !it.is_terminating())
+            {
                 self.plan
                     .keep(&context.reporter, live, KeepReason::StaysWith(id.clone()));
             }

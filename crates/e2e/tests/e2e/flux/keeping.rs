@@ -132,6 +132,7 @@ fn assert_takeover_keeps_the_namespace(is_of_kustomization: bool, mark: Value) {
     down.sent_no(deleting(&namespace));
     cluster.assert_present(&[&marked, &taken, &namespace]);
     cluster.assert_gone(&[&plain]);
+    assert_eq!(cluster.find(&scene.source()).is_some(), is_of_kustomization);
 }
 
 #[test]
