@@ -54,6 +54,17 @@ fn deleting_without_a_uid_is_caught() {
 #[test]
 fn not_awaiting_pods_is_caught() {
     let complaint = first_catch::<Blueprint>(Fault::Usurp, |host| {
+        // On a busy machine the pods could otherwise end before the delete that comes too early.
+        let (cluster, server) = (host.cluster.clone(), host.ns.deployment("server"));
+        let is_delete = deleting(&server);
+        host.proxy.intercept(move |request| {
+            if is_delete(request) {
+                let mut pods = cluster.list(server.pods());
+                pods.retain(|it| it["metadata"]["deletionTimestamp"].is_null());
+                pods.iter().for_each(|it| cluster.hold(it));
+            }
+            Verdict::Forward
+        });
         let is_of_pods = |it: &Request| it.path.ends_with("/pods");
         host.proxy.edit_replies(is_of_pods, |reply| {
             if reply["items"].is_array() {
