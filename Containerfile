@@ -6,8 +6,8 @@ COPY crates crates
 # With a target named, the flag spares procedural macros, which cannot be static.
 RUN target="$(uname -m)-unknown-linux-gnu" \
     && RUSTFLAGS="-C target-feature=+crt-static" \
-       cargo build --locked --release --package windlass --target "$target" \
-    && cp "target/$target/release/windlass" /windlass
+       cargo build --locked --profile dist --package windlass --target "$target" \
+    && cp "target/$target/dist/windlass" /windlass
 
 FROM scratch
 COPY --from=build /windlass /windlass

@@ -26,14 +26,16 @@ pub fn command() -> Command {
     cargo
 }
 
-/// Builds the release binary with what `adjust` adds to the command, and returns where cargo put it.
-pub fn build_release(adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<PathBuf> {
-    let mut cargo = command();
-    cargo
-        .args("rustc --locked --release --package windlass --bin windlass".split(' '))
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(Stdio::inherit());
-    let output = adjust(&mut cargo).output().context("cannot run cargo")?;
+/// Builds the binary with a profile and further flags for rustc, and returns where cargo put it.
+pub fn build(profile: &str, rustc_flags: &[&str]) -> Result<PathBuf> {
+    let output = command()
+        .args("rustc --locked --package windlass --bin windlass".split(' '))
+        .args(["--profile", profile])
+        .args(["--message-format=json-render-diagnostics", "--"])
+        .args(rustc_flags)
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
     ensure!(output.status.success(), "cannot build windlass");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Message>();
     let binary = messages.flatten().find_map(|message| message.executable);

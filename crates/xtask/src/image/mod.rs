@@ -72,11 +72,6 @@ fn build() -> Result<PathBuf> {
         cfg!(target_os = "linux"),
         "only Linux can build the binary; pass --binary, or use the Containerfile"
     );
-    // Only the last step differs, so the dependencies of any other release build will do.
-    let flags = [
-        "--",
-        "-Ctarget-feature=+crt-static",
-        "-Crelocation-model=static",
-    ];
-    crate::cargo::build_release(|cargo| cargo.args(flags))
+    let flags = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+    crate::cargo::build("dist", &flags)
 }

@@ -9,7 +9,7 @@ use super::{Level, Script, step, write_objects, write_yaml};
 
 /// Builds the release binary, and returns where cargo put it.
 pub fn build() -> Result<PathBuf> {
-    crate::cargo::build_release(|cargo| cargo)
+    crate::cargo::build("release", &[])
 }
 
 pub fn prepare(name: &str, levels: &[Level], dir: &Path) -> Result<Script> {

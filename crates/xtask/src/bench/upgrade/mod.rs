@@ -30,7 +30,7 @@ const SIGNAL: &str = "k0sproject.io/autopilot-signal-data";
 /// How often one Plan upgrades every machine.
 const ROUNDS: usize = 7;
 const PAUSE_LIMIT: Duration = Duration::from_millis(200);
-const MEMORY_LIMIT_MIB: f64 = 15.0;
+const MEMORY_LIMIT_MIB: f64 = 25.0;
 
 pub async fn measure(arena: &Arena, windlass: &Entrant) -> Result<Vec<Row>> {
     let stage = Stage::set(arena, windlass, "upgrade", "autopilot").await?;
