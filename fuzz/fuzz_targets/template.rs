@@ -4,10 +4,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
-use windlass_component::{
-    names::TEMPLATE_ANNOTATION,
-    template::{fill, variables_in},
-};
+use windlass_api::{names::TEMPLATE_ANNOTATION, template::{fill, variables_in}};
 use windlass_engine::Object;
 
 const SECRET: &str = "hunter2-é-hunter2";

@@ -21,7 +21,7 @@ use windlass_autopilot::{
 use windlass_engine::{
     Cluster, Object,
     backoff::Backoff,
-    operator::{Gate, Lacks, Readiness, tend_each},
+    controller::{Gate, Lacks, Readiness, tend_each},
 };
 
 pub use self::settings::{Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words};

@@ -12,8 +12,8 @@ use windlass_engine::{
     Cluster, GroupKind, Object, ObjectId, Resource, Result,
     backoff::Backoff,
     cluster::{Patch, Query},
+    controller::Harness,
     kinds,
-    operator::Harness,
     system::{FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
     watch::Observer,
 };

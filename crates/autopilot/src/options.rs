@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr, time::Duration};
 
 use jiff::Timestamp;
-use windlass_component::known_keys::mistakes;
+use windlass_api::known_keys::mistakes;
 use windlass_engine::{GoDuration, Object};
 
 use crate::{

@@ -1,7 +1,7 @@
 //! What every object must satisfy before it is stored.
 
 use serde_json::Value;
-use windlass_component::{
+use windlass_api::{
     known_keys::{Mistake, mistakes},
     names::TEMPLATE_ANNOTATION,
     template,
@@ -166,7 +166,7 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
     for mistake in mistakes(&item.object) {
         report_mistake(item, &mistake, report);
     }
-    if let Err(error) = windlass_component::policy::ignored_fields(&item.object) {
+    if let Err(error) = windlass_api::policy::ignored_fields(&item.object) {
         report.error(
             item.place(&["metadata", "annotations", "windlass.dev/ignore-fields"]),
             error,

@@ -2,10 +2,7 @@
 
 use std::{collections::HashSet, mem::take};
 
-use windlass_component::{
-    api::{ComponentSpec, Rendering, Variables},
-    names,
-};
+use windlass_api::{ComponentSpec, Rendering, Variables, names};
 
 use crate::{
     LATER, Options, check,

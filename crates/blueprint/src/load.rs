@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use windlass_component::{api::Driver, names, template::is_variable_name};
+use windlass_api::{Driver, names, template::is_variable_name};
 
 use crate::{
     Context, Diagnostics, Fetch, Loaded, Project, components,

@@ -7,8 +7,8 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_component::{
-    api::{Blueprint, ComponentSpec, Declaration, Driver, Hook, Inputs, Rendering},
+use windlass_api::{
+    Blueprint, ComponentSpec, Declaration, Driver, Hook, Inputs, Rendering,
     secret_values::SecretValues,
 };
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};

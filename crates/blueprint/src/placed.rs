@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use windlass_component::names;
+use windlass_api::names;
 use windlass_engine::{Object, kinds, secret::HIDDEN};
 
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use windlass_component::secret_values::{PublicWords, SecretValues};
+use windlass_api::secret_values::{PublicWords, SecretValues};
 
 use crate::{LATER, loaded::Component};
 

@@ -1,6 +1,6 @@
 //! "Did you mean …?"
 
-use windlass_component::spelling::nearest;
+use windlass_api::spelling::nearest;
 
 use crate::diagnostic::Report;
 

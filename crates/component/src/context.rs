@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::authentication::v1::UserInfo;
 use tokio::sync::OnceCell;
+use windlass_api::names::{BLUEPRINT_LABEL, COMPONENT_LABEL, SYSTEM_NAMESPACE};
 use windlass_engine::{Cluster, Resource, cluster::Query, kinds};
 use windlass_rollout::Sources;
 
@@ -11,7 +12,6 @@ use crate::{
     Error, Result,
     apply::Settled,
     event::Reporter,
-    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, SYSTEM_NAMESPACE},
     store::{Record, Store, components},
 };
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::{Applied, Entry, HookState, policy};
 use windlass_engine::{
     Object,
     deletion::Scope,
@@ -16,11 +17,9 @@ use windlass_engine::{
 
 use crate::{
     Result,
-    api::{Applied, Entry, HookState},
     apply::{ObjectSet, Rules, Values, Writes},
     context::Context,
     delete::{DeleteBatch, owned},
-    policy,
     progress::{Phase, Progress, Reason},
     store::Record,
 };

@@ -2,19 +2,18 @@
 
 use std::{convert::Infallible, sync::Arc};
 
+use windlass_api::{Blueprint, Declaration, Driver, names};
 use windlass_engine::{
     Cluster, Object, ObjectId,
-    operator::Harness,
+    controller::Harness,
     watch::{Observer, View},
 };
 
 use crate::{
     Result,
-    api::{Blueprint, Declaration, Driver},
     compose::{check_origin, compose},
     controller::{all_components, run_for},
     event::Direction,
-    names,
     store::{Store, components},
 };
 

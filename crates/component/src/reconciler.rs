@@ -3,6 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tokio::time::Instant;
+use windlass_api::{
+    Applied, known_keys,
+    template::{is_template, variables_in},
+};
 use windlass_engine::{
     Object, ObjectId,
     backoff::{Backoff, earliest},
@@ -11,17 +15,14 @@ use windlass_engine::{
 
 use crate::{
     Error, Result,
-    api::Applied,
     apply::{Consent, Fights, ObjectSet, Rules, Summary, Values, Writes},
     context::Context,
     delete::data,
     flux::Rise,
-    known_keys,
     placed::Placed,
     progress::{Phase, Progress, Reason, objects, some_of},
     prune::Pruning,
     store::{Record, components},
-    template::{is_template, variables_in},
 };
 
 pub(crate) struct Reconciler {
@@ -78,7 +79,7 @@ fn check_objects(record: &Record) -> Result<()> {
             ));
         }
     }
-    known_keys::check_record(record)
+    check_known_keys(record)
 }
 
 /// The objects of a record whose payload is open, with its rules.
@@ -365,4 +366,25 @@ impl Reconciler {
         }
         Ok(None)
     }
+}
+
+/// Refuses a Component that was written by hand and has a mistake, in its objects or in its own metadata.
+fn check_known_keys(record: &Record) -> Result<()> {
+    // The files were checked when they were loaded, and can say where the mistake is.
+    if record.spec.origin.is_some() {
+        return Ok(());
+    }
+    let first = |object: &windlass_engine::Object| {
+        known_keys::mistakes(object)
+            .into_iter()
+            .find(|it| !it.is_harmless)
+    };
+    if let Some(mistake) = first(&windlass_engine::Object(
+        serde_json::json!({"metadata": record.stored.metadata}),
+    )) {
+        return Err(Error::unreadable("its metadata", mistake));
+    }
+    let mut objects = record.objects().iter().chain(record.hook());
+    let found = objects.find_map(|it| Some(Error::unreadable(it.id(), first(it)?)));
+    found.map_or(Ok(()), Err)
 }

@@ -3,11 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use windlass_api::{Arguments, Assignments, Blueprint, names};
 use windlass_blueprint::{Context, Diagnostics, Loaded, Options, Project, load_fetching};
-use windlass_component::{
-    api::{Arguments, Assignments, Blueprint},
-    names,
-};
 use windlass_engine::GroupKind;
 use windlass_sandbox::daemon;
 

@@ -1,7 +1,8 @@
 //! Gives a teardown the flags that `up` had, and refuses those that say something else.
 
+use windlass_api::{Arguments, names};
 use windlass_blueprint::{Context, Loaded, name_of};
-use windlass_component::{api::Arguments, names, run::Recorded};
+use windlass_component::run::Recorded;
 
 use crate::{
     connection::Connecting,

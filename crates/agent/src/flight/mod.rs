@@ -17,7 +17,7 @@ use windlass_autopilot::{
 use windlass_engine::{
     Cluster, Error, Result,
     backoff::{Backoff, SHORT, earliest},
-    operator::{Lacks, Recorder, Regarding, Severity},
+    controller::{Lacks, Recorder, Regarding, Severity},
     watch::Observer,
 };
 

@@ -14,7 +14,7 @@ use std::{
 use tokio::{sync::watch, task::JoinSet};
 use windlass_engine::{
     cluster::Query,
-    operator::{Harness, Predecessor},
+    controller::{Harness, Predecessor},
     watch::Observer,
 };
 use windlass_rollout::{Desk, Hold};

@@ -11,7 +11,7 @@ use windlass_engine::{
     Error, Object, Result,
     cluster::Patch,
     conditions::condition,
-    operator::{Harness, Regarding, Severity},
+    controller::{Harness, Regarding, Severity},
     watch::View,
 };
 

@@ -19,7 +19,7 @@ mod trust;
 use std::convert::Infallible;
 
 use tokio::sync::watch;
-use windlass_engine::operator::Harness;
+use windlass_engine::controller::Harness;
 
 pub use self::port::Port;
 use self::{keeper::Keeper, probe::Prober, routes::Routes};

@@ -10,8 +10,8 @@ use tokio::{
 use windlass_engine::{
     Cluster, Object, Resource,
     backoff::{Backoff, SHORT},
+    controller::Harness,
     kinds,
-    operator::Harness,
     system::SYSTEM_NAMESPACE,
 };
 

@@ -6,8 +6,8 @@ use std::convert::Infallible;
 
 use tokio::{sync::watch, time::sleep};
 use windlass_engine::{
-    Cluster, Object, ObjectId, Resource, Result, backoff::SHORT, cluster::Query, kinds,
-    operator::Predecessor, watch::Observer,
+    Cluster, Object, ObjectId, Resource, Result, backoff::SHORT, cluster::Query,
+    controller::Predecessor, kinds, watch::Observer,
 };
 
 use super::registration::{MUTATING, VALIDATING};

@@ -17,7 +17,7 @@ use windlass_engine::{
     backoff::{Backoff, SHORT, instant_of},
     cluster::{Patch, Precondition, Query},
     conditions::whole_seconds,
-    operator::{Harness, Regarding, Severity},
+    controller::{Harness, Regarding, Severity},
     readiness::Health,
     watch::Observer,
 };

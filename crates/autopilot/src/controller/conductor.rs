@@ -11,7 +11,7 @@ use windlass_engine::{
     backoff::{Backoff, earliest, instant_of},
     cluster::{Patch, Query},
     conditions::whole_seconds,
-    operator::Harness,
+    controller::Harness,
     watch::Observer,
 };
 

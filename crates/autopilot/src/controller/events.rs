@@ -2,7 +2,7 @@
 
 use windlass_engine::{
     Object,
-    operator::{Harness, Regarding, Severity},
+    controller::{Harness, Regarding, Severity},
 };
 
 use crate::api::{PlanStatus, State, TargetState};

@@ -12,7 +12,7 @@ use std::{convert::Infallible, time::Duration};
 use windlass_engine::{
     Cluster, Object,
     cluster::Query,
-    operator::{Candidate, Controller, Harness, tend_each},
+    controller::{Candidate, Controller, Harness, tend_each},
 };
 
 use self::conductor::Conductor;

@@ -1,6 +1,6 @@
 //! The `drift` field of an entry.
 
-use windlass_component::api::{DriftMode, DriftPolicy, IgnoreRule};
+use windlass_api::{DriftMode, DriftPolicy, IgnoreRule};
 
 use super::fields::Fields;
 

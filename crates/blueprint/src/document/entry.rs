@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
-use windlass_component::api::{DriftPolicy, SourceKind};
+use windlass_api::{DriftPolicy, SourceKind};
 use windlass_engine::{GoDuration, readiness::HealthCheck, secret::HIDDEN};
 
 use super::{drift, fields::Fields};

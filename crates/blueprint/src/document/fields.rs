@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use windlass_component::{
+use windlass_api::{
     known_keys::means_keeping,
     spelling::nearest,
     template::{is_variable_name, plain_scalar},

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use windlass_component::api::SourceKind;
+use windlass_api::SourceKind;
 use windlass_engine::{GoDuration, Object, readiness::HealthCheck};
 
 use super::{Variables, Writer, config_map, go_duration};

@@ -6,7 +6,7 @@ mod sources;
 use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::json;
-use windlass_component::{api::ComponentSpec, names};
+use windlass_api::{ComponentSpec, names};
 use windlass_engine::Object;
 
 use crate::{

@@ -1,6 +1,6 @@
 //! What becomes of Helm's hooks and tests, which `helm template` prints among the other objects.
 
-use windlass_component::known_keys::mistakes;
+use windlass_api::known_keys::mistakes;
 use windlass_engine::{Object, kinds, order::STEP_ANNOTATION};
 
 use crate::{

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use windlass_component::names;
+use windlass_api::names;
 
 use super::files::{document, files_in};
 use crate::{

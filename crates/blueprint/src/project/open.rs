@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, env, path::Path, sync::Arc};
 
-use windlass_component::{names, template::is_variable_name};
+use windlass_api::{names, template::is_variable_name};
 use windlass_expr::{Evaluator, Map, Value};
 use windlass_terraform::Outputs;
 

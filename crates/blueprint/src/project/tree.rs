@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use windlass_component::template::plain_scalar;
+use windlass_api::template::plain_scalar;
 use windlass_expr::{Data, Map, Origin, Value};
 
 use crate::{

@@ -1,7 +1,7 @@
 //! The objects that `--via flux` writes.
 
 use serde_json::{Value, json};
-use windlass_component::api::Driver;
+use windlass_api::Driver;
 
 use super::folder::{COMPONENT, Folder, object};
 

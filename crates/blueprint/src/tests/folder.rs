@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 use tempfile::TempDir;
-use windlass_component::api::{Blueprint, ComponentSpec};
+use windlass_api::{Blueprint, ComponentSpec};
 use windlass_sources::{Fetched, Revision};
 
 use crate::{Diagnostic, Diagnostics, Loaded, Options, load_fetching};

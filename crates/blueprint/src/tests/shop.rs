@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use windlass_component::api::Blueprint;
+use windlass_api::Blueprint;
 
 use super::folder::without_programs;
 use crate::{Options, load};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use windlass_component::template;
+use windlass_api::template;
 
 use super::folder::{Folder, config_map, object};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use windlass_component::{
+use windlass_api::{
     policy,
     secret_values::{SHORT, word_around},
     template::{self, Slot, Template},

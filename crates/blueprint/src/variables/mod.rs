@@ -10,7 +10,7 @@ pub use mentions::Mentions;
 use serde_json::{Map, Value};
 pub use substitute::Usage;
 pub use supply::Suppliers;
-use windlass_component::api::SourceKind;
+use windlass_api::SourceKind;
 use windlass_engine::Object;
 
 use crate::{

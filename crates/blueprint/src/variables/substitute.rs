@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
-use windlass_component::{
+use windlass_api::{
     names::TEMPLATE_ANNOTATION,
     policy,
     template::{self, FillError, Slot, Template},

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use windlass_component::api::{SourceKind, VariableSource, Variables};
+use windlass_api::{SourceKind, VariableSource, Variables};
 use windlass_engine::{Object, kinds};
 
 use super::{Scope, Usage, data_of};

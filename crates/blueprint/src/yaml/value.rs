@@ -1,7 +1,7 @@
 //! From a tree to JSON, with the types that kubectl or kustomize would give.
 
 use serde_json::Value;
-use windlass_component::template::plain_scalar;
+use windlass_api::template::plain_scalar;
 use windlass_engine::secret;
 
 use super::{Kind, Node, Style};

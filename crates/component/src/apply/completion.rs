@@ -3,8 +3,9 @@
 //! The digest covers the owner's label and may be keyed. So it changes when the Job moves to another
 //! Component or the key is lost, and neither is a reason to run the Job again.
 
+use windlass_api::{Applied, Entry};
+
 use super::{ObjectSet, decide::removes_itself, item::Item};
-use crate::api::{Applied, Entry};
 
 impl ObjectSet {
     /// Tells each Job of its run under the Component that had it before.

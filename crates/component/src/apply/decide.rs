@@ -1,8 +1,7 @@
 //! What one object needs, from what is declared, what is live and what was last applied.
 
+use windlass_api::{Applied, policy};
 use windlass_engine::{Object, kinds};
-
-use crate::{api::Applied, policy};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Need {

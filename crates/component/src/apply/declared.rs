@@ -1,6 +1,10 @@
 //! An object as it is sent: filled in, labelled and digested.
 
 use serde_json::{Value, json};
+use windlass_api::{
+    names::COMPONENT_LABEL,
+    template::{self, FillError, is_template},
+};
 use windlass_engine::{
     Object,
     apply::our_values,
@@ -10,11 +14,7 @@ use windlass_engine::{
 };
 
 use super::{Rules, Values, decide::removes_itself, shared::Shared};
-use crate::{
-    names::COMPONENT_LABEL,
-    progress::{Progress, Reason},
-    template::{self, FillError, is_template},
-};
+use crate::progress::{Progress, Reason};
 
 /// What `kubectl get -o yaml` leaves in a manifest, and what an apply would take as a precondition or refuse.
 const SERVER_FIELDS: [&str; 6] = [
@@ -29,7 +29,7 @@ const SERVER_FIELDS: [&str; 6] = [
 pub(super) struct Declared {
     pub object: Object,
     pub digest: String,
-    /// What [`Applied::template`](crate::api::Applied::template) is to hold.
+    /// What [`Applied::template`](windlass_api::Applied::template) is to hold.
     pub template: String,
     /// Knows every secret that went into the object.
     pub redactor: Redactor,

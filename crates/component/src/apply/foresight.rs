@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
+use windlass_api::{Variables, template::is_template};
 use windlass_engine::{
     Object, kinds,
     order::{Wave, backing, companion},
@@ -18,7 +19,6 @@ use super::{
 };
 use crate::{
     Error, Result,
-    api::Variables,
     context::Context,
     delete::data,
     event::Remark,
@@ -28,7 +28,6 @@ use crate::{
         restarts::{Restarts, may_change},
     },
     progress::{Reason, some_of},
-    template::is_template,
 };
 
 /// A set, with the outcome of each of its objects.

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use windlass_api::{Applied, Completion, policy};
 use windlass_engine::{Object, ObjectId, backoff::Backoff, digest::Key, kinds, order::Wave};
 use windlass_rollout::Selection;
 
 use super::{Rules, Values, Writes, decide::Need, declared::Declared, fight::Fight, rolling::Roll};
 use crate::{
-    api::{Applied, Completion},
-    policy,
     progress::{Phase, Progress, Reason},
     store::Owner,
 };

@@ -41,13 +41,12 @@ use self::{
 pub(crate) use self::{
     fight::Fights, foresight::Foresight, settled::Settled, summary::Summary, variables::Values,
 };
+use windlass_api::{Applied, DriftPolicy, secret_values::SecretValues, template::is_template};
+
 use crate::{
     Error, Result,
-    api::{Applied, DriftPolicy},
     context::Context,
-    secret_values::SecretValues,
     store::{Owner, Record},
-    template::is_template,
 };
 
 /// What a pass may write.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use windlass_api::policy;
 use windlass_engine::{
     Error, Object, ObjectId, Resource,
     backoff::SHORT,
@@ -24,7 +25,6 @@ use super::{
 use crate::{
     flux,
     placed::is_placed,
-    policy,
     progress::{Progress, Reason},
 };
 

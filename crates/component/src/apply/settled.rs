@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Object, ObjectId,
     watch::{Signal, Subscribers},
 };
-
-use crate::names::COMPONENT_LABEL;
 
 /// What its owner last found of a source.
 #[derive(Clone, PartialEq)]

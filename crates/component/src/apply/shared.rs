@@ -1,5 +1,6 @@
 //! The fields of an object that are not, or not only, ours.
 
+use windlass_api::policy;
 use windlass_engine::{
     Cluster, Error, GroupKind, Object, Resource,
     apply::{Additions, Drift, FieldPath, MalformedPath, we_own},
@@ -10,7 +11,7 @@ use windlass_engine::{
 use windlass_rollout::Marks;
 
 use super::Rules;
-use crate::{policy, progress::some_of};
+use crate::progress::some_of;
 
 const REPLICAS: [&str; 2] = ["spec", "replicas"];
 /// Removing the stamp of a restart would restart the pods once more.

@@ -2,6 +2,11 @@
 
 use std::sync::Arc;
 
+use windlass_api::{
+    Applied,
+    names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
+    policy,
+};
 use windlass_engine::{
     Object, ObjectId, Resource,
     apply::{other_owner, takeover_patch_as, we_own},
@@ -11,15 +16,7 @@ use windlass_engine::{
 };
 
 use super::{Rules, write::Obstacle};
-use crate::{
-    api::Applied,
-    context::Context,
-    delete::data,
-    flux::KUSTOMIZATION,
-    names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
-    policy,
-    progress::Reason,
-};
+use crate::{context::Context, delete::data, flux::KUSTOMIZATION, progress::Reason};
 
 /// Refuses an object that has another owner. Otherwise says whether it comes from outside the blueprint.
 pub(super) async fn check(
@@ -212,9 +209,10 @@ fn may_replace(
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use windlass_api::Component;
 
     use super::*;
-    use crate::{api::Component, store::Record};
+    use crate::store::Record;
 
     #[test]
     fn stored_data_is_replaced_only_with_its_own_consent() {

@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use windlass_api::{
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
+    policy,
+};
 use windlass_engine::{
     Cluster, Error, Object, Resource,
     apply::{patched, without_released},
@@ -15,8 +19,6 @@ use crate::{
     Result,
     compose::has_placeholder,
     context::Context,
-    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
-    policy,
     preview::{Change, Verb, diff, prospects::Prospects},
 };
 

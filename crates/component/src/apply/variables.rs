@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
+use windlass_api::{SourceKind, VariableSource, Variables};
 use windlass_engine::{
     Object, ObjectId, Resource,
     cluster::Query,
@@ -14,7 +15,6 @@ use windlass_engine::{
 
 use crate::{
     Result,
-    api::{SourceKind, VariableSource, Variables},
     preview::{
         prospects::{Prospect, Prospects},
         restarts::may_change,

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use windlass_api::{
+    Applied,
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
+    policy,
+};
 use windlass_engine::{
     Object, Resource, backoff::SHORT, cluster::Precondition, kinds, order::backing,
 };
-
 use windlass_rollout::Marks;
 
 use super::{
@@ -19,11 +23,8 @@ use super::{
 };
 use crate::{
     Error,
-    api::Applied,
     context::Context,
     event::Action,
-    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
-    policy,
     progress::{Phase, Progress, Reason},
 };
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use windlass_api::Completion;
 use windlass_engine::ObjectId;
 
-use crate::{api::Completion, store::Record};
+use crate::store::Record;
 
 /// The completed Jobs of a blueprint.
 pub(super) struct Completions {

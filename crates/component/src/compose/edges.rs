@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use windlass_api::InferredDependency;
 use windlass_engine::{
     Object, ObjectId,
     order::{Graph, InferredEdge, Links, Tie, backing, infer_edges, knots},
 };
 
-use crate::{api::InferredDependency, store::Record};
+use crate::store::Record;
 
 type Pair<'a> = (&'a str, &'a str);
 

@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use windlass_api::{Assignments, Blueprint, Given, Inputs};
 
-use crate::{
-    api::{Assignments, Blueprint, Given, Inputs},
-    event::Direction,
-    store::Record,
-};
+use crate::{event::Direction, store::Record};
 
 /// What one run puts in the `origin.given` of its records.
 pub(super) struct Stamp<'a> {

@@ -12,14 +12,13 @@ use serde_json::Value;
 use windlass_engine::{Object, ObjectId};
 
 pub(crate) use self::provisional::{completed, has as has_placeholder};
-use crate::{
-    Error, Result,
-    api::{Blueprint, Component, Declaration, Entry, ManagementState, Origin},
-    event::Direction,
+use windlass_api::{
+    Blueprint, Component, Declaration, Entry, ManagementState, Origin,
     names::{self, BLUEPRINT_LABEL},
     policy,
-    store::Record,
 };
+
+use crate::{Error, Result, event::Direction, store::Record};
 
 pub(crate) struct Composed {
     /// In the order of the files.

@@ -2,14 +2,9 @@
 
 use serde::Serialize;
 use serde_json::json;
+use windlass_api::{Blueprint, ComponentSpec, names, policy};
 
-use crate::{
-    Result,
-    api::{Blueprint, ComponentSpec},
-    context::Context,
-    names, policy,
-    store::Record,
-};
+use crate::{Result, context::Context, store::Record};
 
 /// The blueprint, with the stored objects, hooks and variables wherever the placeholder is in those of the files.
 pub(crate) async fn completed(

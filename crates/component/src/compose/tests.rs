@@ -1,7 +1,7 @@
 use serde_json::json;
+use windlass_api::{ComponentSpec, Driver, Hook};
 
 use super::*;
-use crate::api::{ComponentSpec, Driver, Hook};
 
 fn compose(blueprint: &Blueprint, stored: Vec<Record>) -> Composed {
     super::compose(blueprint, stored, Direction::Up)

@@ -1,11 +1,11 @@
 //! What the operator is doing with one Component.
 
+use windlass_api::{DriftMode, ManagementState};
 use windlass_engine::watch::{Observer, View};
 
 use super::{basis::Basis, leaving, neighbours::Topologies};
 use crate::{
     Result,
-    api::{DriftMode, ManagementState},
     apply::{Consent, Writes},
     context::Context,
     delete::User,

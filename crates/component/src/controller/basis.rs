@@ -1,6 +1,9 @@
 //! What a task's knowledge rests on. When any of it changes, the record is read again.
 
 use tokio::time::Instant;
+use windlass_api::names::{
+    self, BLUEPRINT_LABEL, DOWN_ANNOTATION, FINALIZER, ORPHAN_ANNOTATION, SYSTEM_NAMESPACE,
+};
 use windlass_engine::{
     Object, ObjectId, Resource,
     cluster::Query,
@@ -9,13 +12,7 @@ use windlass_engine::{
 };
 
 use super::CRDS;
-use crate::{
-    Result,
-    names::{
-        self, BLUEPRINT_LABEL, DOWN_ANNOTATION, FINALIZER, ORPHAN_ANNOTATION, SYSTEM_NAMESPACE,
-    },
-    store::key_id,
-};
+use crate::{Result, store::key_id};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Basis {

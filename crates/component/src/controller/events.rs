@@ -3,10 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use windlass_engine::operator::{Harness, Regarding, Severity};
+use windlass_api::ComponentStatus;
+use windlass_engine::controller::{Harness, Regarding, Severity};
 
 use crate::{
-    api::ComponentStatus,
     event::{Action, Event, Reporter},
     store::components,
 };

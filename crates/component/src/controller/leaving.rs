@@ -1,14 +1,13 @@
 //! The teardown of a Component that is deleted or Removed.
 
+use windlass_api::{Deletion, names::ORPHAN_ANNOTATION};
 use windlass_engine::watch::Observer;
 
 use crate::{
     Result,
-    api::Deletion,
     context::Context,
     delete::{self, ActivePlan, Cause, DeleteRequest, Policy, User},
     event::Event,
-    names::ORPHAN_ANNOTATION,
     progress::{Progress, Reason, some_of},
     store::Record,
     teardown::Teardown,

@@ -11,15 +11,16 @@ mod workbench;
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use tokio::task::{Id, JoinSet};
+use windlass_api::names::BLUEPRINT_LABEL;
 use windlass_engine::{
     Object,
     cluster::Query,
-    operator::Harness,
+    controller::Harness,
     watch::{Extracts, Observer},
 };
 
 use self::{events::Chronicle, neighbours::Topologies, tender::Tender, workbench::Workbench};
-use crate::{context::Context, event::Reporter, names::BLUEPRINT_LABEL, store::components};
+use crate::{context::Context, event::Reporter, store::components};
 
 /// The CRDs that must be established before the controller starts.
 pub const CRDS: [&str; 1] = ["components.windlass.dev"];

@@ -6,6 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use windlass_api::names::BLUEPRINT_LABEL;
 use windlass_engine::{
     Object, ObjectId,
     object::text,
@@ -14,7 +15,6 @@ use windlass_engine::{
 };
 
 use crate::{
-    names::BLUEPRINT_LABEL,
     progress::{Progress, Reason},
     reconciler::PruneTurn,
     store::{Owner, Record, components},

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::{Applied, ComponentStatus, Entry, names::COMPONENT_LABEL, policy};
 use windlass_engine::{
     GroupKind, Object, ObjectId, Resource,
     cluster::Query,
@@ -24,11 +25,8 @@ use super::{
 };
 use crate::{
     Result,
-    api::{Applied, ComponentStatus, Entry},
     context::Context,
     event::Action,
-    names::COMPONENT_LABEL,
-    policy,
     progress::{Progress, some_of},
     store::Record,
 };

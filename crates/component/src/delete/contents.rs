@@ -6,10 +6,11 @@ use std::{
 };
 
 use kube::CustomResourceExt;
+use windlass_api::{Component, names::SYSTEM_NAMESPACE, policy};
 use windlass_engine::{GroupKind, Object, ObjectId, deletion::Survey, kinds, object::text};
 
 use super::{data, outcome::Outcome};
-use crate::{api::Component, names::SYSTEM_NAMESPACE, policy, store::Place};
+use crate::store::Place;
 
 /// A survey, by Namespace and CRD. The index is built at first need, for most deletions take neither.
 pub(super) struct Contents {

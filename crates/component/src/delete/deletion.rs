@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::Entry;
 use windlass_engine::{
     Object, ObjectId,
     backoff::{Backoff, SHORT},
@@ -23,7 +24,7 @@ use super::{
     flux::FluxDeletion,
     owned, volumes,
 };
-use crate::{Error, Result, api::Entry, context::Context, progress::Progress, store::Record};
+use crate::{Error, Result, context::Context, progress::Progress, store::Record};
 
 /// One step of a deletion. Each is over, with all that its objects own, before the next begins.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]

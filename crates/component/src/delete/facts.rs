@@ -6,6 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use windlass_api::{Entry, template::is_template};
 use windlass_engine::{Object, ObjectId, kinds, order::backing};
 
 use super::{
@@ -13,10 +14,8 @@ use super::{
     takeovers::Takeovers, users::Users,
 };
 use crate::{
-    api::Entry,
     flux::KUSTOMIZATION,
     store::{Owner, OwnerIndex, Record},
-    template::is_template,
 };
 
 /// The objects that one Component gives up, and what its record says about them.

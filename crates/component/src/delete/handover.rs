@@ -4,15 +4,17 @@ use std::{collections::HashSet, sync::Arc};
 
 use futures::future::try_join_all;
 use serde_json::json;
+use windlass_api::{
+    Entry,
+    names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
+};
 use windlass_engine::{Object, ObjectId, cluster::Patch, watch::Observer};
 
 use super::owned;
 use crate::{
     Result,
-    api::Entry,
     context::Context,
     event::Action,
-    names::{BLUEPRINT_LABEL, COMPONENT_LABEL},
     store::{Owner, OwnerIndex},
 };
 

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use windlass_api::Entry;
 use windlass_engine::{
     Error, GroupKind, Object, Resource,
     apply::FLUX_NAME,
@@ -12,7 +13,7 @@ use windlass_engine::{
     watch::{Observer, View},
 };
 
-use crate::{Result, api::Entry, context::Context, flux, store::Owner};
+use crate::{Result, context::Context, flux, store::Owner};
 
 /// The live objects of `entries` that carry the owner's label, or those of the Kustomization that applied them.
 pub(crate) async fn owned(

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Object, ObjectId, apply::later_owner, deletion::deployment_of, kinds, order::deletion_ranks,
     watch::Observer,
@@ -28,7 +29,6 @@ use crate::{
     context::Context,
     event::Remark,
     flux,
-    names::COMPONENT_LABEL,
     store::{OwnerIndex, Record},
 };
 

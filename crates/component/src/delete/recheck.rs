@@ -7,6 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{Object, ObjectId, Resource, kinds, watch::Observer};
 
 use super::{
@@ -24,7 +25,6 @@ use crate::{
     Result,
     context::Context,
     event::{Event, Remark, Reporter},
-    names::COMPONENT_LABEL,
     store::{OwnerIndex, Place},
 };
 

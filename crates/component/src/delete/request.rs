@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::Entry;
 use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
@@ -19,7 +20,6 @@ use super::{
 };
 use crate::{
     Error, Result,
-    api::Entry,
     context::Context,
     flux,
     store::{OwnerIndex, Record},

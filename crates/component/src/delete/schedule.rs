@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use windlass_api::HookState;
+
 use super::{Cause, DeleteRequest, TeardownOrder, facts::Targets, handover::new_owner};
-use crate::{api::HookState, event::Reporter, store::Record};
+use crate::{event::Reporter, store::Record};
 
 /// The order of a deletion, by the names of Components.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Object, ObjectId,
     apply::{FLUX_MANAGER, marks_beside_flux, owner_after_flux},
@@ -10,7 +11,7 @@ use windlass_engine::{
 };
 
 use super::facts::Targets;
-use crate::{flux, names::COMPONENT_LABEL, store::OwnerIndex};
+use crate::{flux, store::OwnerIndex};
 
 /// Who else has an object that still carries the labels of its Kustomization.
 pub(super) fn taker_from_flux(live: &Object, owners: &OwnerIndex) -> Option<String> {

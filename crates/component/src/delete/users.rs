@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::future::join_all;
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Cluster, Error, GroupKind, Object, ObjectId,
     cluster::Query,
@@ -20,7 +21,6 @@ use super::{facts::Targets, outcome::Outcome};
 use crate::{
     Result,
     flux::{self, KUSTOMIZATION},
-    names::COMPONENT_LABEL,
     store::OwnerIndex,
 };
 

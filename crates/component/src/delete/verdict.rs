@@ -5,6 +5,10 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use windlass_api::{
+    names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
+    policy,
+};
 use windlass_engine::{
     GroupKind, Object, ObjectId,
     apply::{later_owner, patched},
@@ -24,8 +28,6 @@ use super::{
 };
 use crate::{
     flux::KUSTOMIZATION,
-    names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
-    policy,
     store::{Owner, Place},
 };
 

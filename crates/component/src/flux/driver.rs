@@ -6,18 +6,14 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::{
+    Blueprint, Driver,
+    names::{self, COMPONENT_LABEL},
+};
 use windlass_engine::{Cluster, backoff::patiently, deletion::Leftover, watch::Observer};
 
 use super::{Brake, KUSTOMIZATION};
-use crate::{
-    Error, Result,
-    api::{Blueprint, Driver},
-    context::Context,
-    delete::is_off_limits,
-    event::Action,
-    names::{self, COMPONENT_LABEL},
-    store::Record,
-};
+use crate::{Error, Result, context::Context, delete::is_off_limits, event::Action, store::Record};
 
 const LETS_GO_WITHIN: Duration = Duration::from_secs(300);
 

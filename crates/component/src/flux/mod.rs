@@ -24,7 +24,9 @@ pub(crate) use self::{
     rise::Rise,
     stock::{Needed, leaves_objects, take_stock},
 };
-use crate::{Error, Result, names::COMPONENT_LABEL};
+use windlass_api::names::COMPONENT_LABEL;
+
+use crate::{Error, Result};
 
 pub(crate) const KUSTOMIZATION: GroupKind =
     GroupKind::known("kustomize.toolkit.fluxcd.io", "Kustomization");

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use windlass_api::{Entry, FluxInventory, names::COMPONENT_LABEL, policy};
 use windlass_engine::{Object, ObjectId};
 
 use super::KUSTOMIZATION;
 use crate::{
     Error, Result,
-    api::{Entry, FluxInventory},
     context::Context,
     delete::is_off_limits,
-    names::COMPONENT_LABEL,
-    policy,
     store::{OwnerIndex, Place, Record},
 };
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
+use windlass_api::names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL};
 use windlass_engine::{
     Object,
     apply::LAST_APPLIED,
@@ -12,7 +13,6 @@ use windlass_engine::{
 use windlass_rollout::Marks;
 
 use super::FieldChange;
-use crate::names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL};
 
 /// What the server keeps, and what only says whose an object is.
 const BOOKKEEPING: [&[&str]; 11] = [

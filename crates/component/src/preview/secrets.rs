@@ -7,17 +7,15 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use windlass_api::{
+    SourceKind,
+    secret_values::{PublicWords, SecretValues},
+    template::is_template,
+};
 use windlass_engine::{Object, ObjectId, Resource, kinds, secret::HIDDEN, watch::Observer};
 
 use super::{ComponentPreview, FieldChange};
-use crate::{
-    Result,
-    api::SourceKind,
-    context::Context,
-    secret_values::{PublicWords, SecretValues},
-    store::Record,
-    template::is_template,
-};
+use crate::{Result, context::Context, store::Record};
 
 #[derive(Default)]
 pub(crate) struct Secrets {

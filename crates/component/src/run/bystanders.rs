@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use windlass_api::Entry;
 use windlass_engine::{ObjectId, order::uses};
 
 use super::subject::Subject;
 use crate::{
     Error, Result,
-    api::Entry,
     compose::Composed,
     store::{Record, Store},
 };

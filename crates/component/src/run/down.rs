@@ -4,6 +4,10 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join_all};
 use tokio::time::Instant;
+use windlass_api::{
+    Arguments,
+    names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
+};
 use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::Observer};
 
 use super::{
@@ -18,13 +22,11 @@ use super::{
 };
 use crate::{
     Error, Result,
-    api::Arguments,
     compose::terraform_beyond,
     context::Context,
     delete::ActivePlan,
     event::{Direction, Event, Plan, State},
     flux,
-    names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     preview::Preview,
     store::Record,
 };

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use windlass_api::{Blueprint, names};
 use windlass_engine::{Object, ObjectId};
 
 use super::InputRefusal;
 use crate::{
     Result,
-    api::Blueprint,
     event::Direction,
-    names,
     store::{Record, Store},
 };
 

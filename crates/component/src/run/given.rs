@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use windlass_api::{Arguments, Assignments, Blueprint, Inputs, Rendering, names};
 
 use super::{InputRefusal, emptied, selection::narrow_upwards, unfilled};
 use crate::{
     Result,
-    api::{Arguments, Assignments, Blueprint, Inputs, Rendering},
     compose::compose,
     context::Context,
     event::Direction,
-    names,
     store::{Record, Store},
 };
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join_all};
 use serde_json::json;
 use tokio::time::Instant;
+use windlass_api::ComponentSpec;
 use windlass_engine::{
     Cluster, Object, Resource,
     backoff::patiently,
@@ -15,7 +16,6 @@ use windlass_engine::{
 use super::session::Session;
 use crate::{
     Result,
-    api::ComponentSpec,
     context::Context,
     delete::ActivePlan,
     event::{Action, State},

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::policy;
 use windlass_engine::{kinds, watch::Observer};
 
 use super::{DownOptions, preview::HOOK_RUNS, subject::Subject};
@@ -14,7 +15,6 @@ use crate::{
     context::Context,
     delete::{self, Cause, DeletePlan, DeleteRequest, Policy},
     event::{Direction, Plan, PlannedComponent, Remark},
-    policy,
     preview::{ComponentPreview, Fate, Preview, Verb, removals},
     store::{OwnerIndex, Record},
 };

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::future::try_join_all;
+use windlass_api::Blueprint;
 use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
@@ -13,7 +14,6 @@ use super::{
 };
 use crate::{
     Error, Result,
-    api::Blueprint,
     apply::Foresight,
     compose::{Composed, compose},
     context::Context,

@@ -5,12 +5,12 @@ use std::{
     sync::Arc,
 };
 
+use windlass_api::Blueprint;
 use windlass_engine::{ObjectId, kinds, watch::Observer};
 
 use super::{UpOptions, given, pruning::Forecast};
 use crate::{
     Error, Result,
-    api::Blueprint,
     compose::Composed,
     context::Context,
     progress::some_of,

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use windlass_api::{Arguments, Assignments, Blueprint, names};
 use windlass_engine::{Cluster, Object, ObjectId, kinds};
 
 use super::InputRefusal;
 use crate::{
     Result,
-    api::{Arguments, Assignments, Blueprint},
-    names,
     progress::some_of,
     store::{Record, Store, StoredAssignments},
 };

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::{compose::Composed, names, store::Record};
+use windlass_api::names;
+
+use crate::{compose::Composed, store::Record};
 
 /// Whether a user's word names a record, by the component's name or by its own.
 pub(super) fn is_named(record: &Record, word: &str) -> bool {

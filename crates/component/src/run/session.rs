@@ -14,6 +14,7 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until, timeout},
 };
+use windlass_api::names::{DOWN_ANNOTATION, SYSTEM_NAMESPACE};
 use windlass_engine::{
     backoff::{Backoff, SHORT},
     lease::Lock,
@@ -25,7 +26,6 @@ use crate::{
     Error, Result,
     event::Event,
     flux,
-    names::{DOWN_ANNOTATION, SYSTEM_NAMESPACE},
     store::{Record, Store},
 };
 

@@ -5,16 +5,15 @@ use std::collections::HashMap;
 use futures::future::join_all;
 use serde::Serialize;
 use tokio::time::Instant;
+use windlass_api::{Blueprint, InferredDependency, names};
 use windlass_engine::{Cluster, order::Graph, watch::Observer};
 
 use crate::{
     Result,
-    api::{Blueprint, InferredDependency},
     apply::{Summary, Writes},
     compose::compose,
     context::Context,
     event::{Direction, Reporter, State},
-    names,
     progress::{Phase, Reason},
     reconciler::Reconciler,
     store::Record,

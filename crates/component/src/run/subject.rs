@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use futures::future::try_join_all;
+use windlass_api::{Arguments, Blueprint, HookState};
 use windlass_engine::watch::Observer;
 
 use super::{DownOptions, Recorded, emptied, recorded, selection};
 use crate::{
     Error, Result,
-    api::{Arguments, Blueprint, HookState},
     compose::{check_namespace, check_origin, completed, compose, terraform_beyond},
     context::Context,
     delete::owned,

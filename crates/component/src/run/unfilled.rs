@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use serde_json::Value;
+use windlass_api::{Declaration, policy, template::Template};
 use windlass_engine::{
     Object,
     backoff::patiently,
@@ -17,7 +18,7 @@ use windlass_engine::{
 };
 
 use super::InputRefusal;
-use crate::{Result, api::Declaration, context::Context, policy, template::Template};
+use crate::{Result, context::Context};
 
 /// `literal` are the components in which nothing was substituted.
 pub(super) async fn check(context: &Context, literal: Vec<&Declaration>) -> Result<()> {

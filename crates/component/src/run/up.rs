@@ -7,6 +7,10 @@ use std::{
 
 use futures::future::try_join_all;
 use tokio::time::Instant;
+use windlass_api::{
+    Blueprint, ManagementState,
+    names::{self, DOWN_ANNOTATION},
+};
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
@@ -20,14 +24,12 @@ use super::{
 };
 use crate::{
     Error, Result,
-    api::{Blueprint, ManagementState},
     apply::Consent,
     compose::{Composed, check_namespace, check_origin, compose, terraform_beyond},
     context::Context,
     delete::Policy,
     event::{Direction, Reporter},
     flux,
-    names::{self, DOWN_ANNOTATION},
     store::Record,
 };
 

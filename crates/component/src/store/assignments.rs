@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
+use windlass_api::{
+    Assignments,
+    names::{PAYLOAD_LABEL, SYSTEM_NAMESPACE},
+};
 use windlass_engine::{Object, cluster::Precondition};
 
 use super::{Owner, Record, Store, secrets::secret};
-use crate::{
-    Error, Result,
-    api::Assignments,
-    names::{PAYLOAD_LABEL, SYSTEM_NAMESPACE},
-};
+use crate::{Error, Result};
 
 /// Stands for a Component's name in the payload label. No Component can have it, so none takes the Secret along.
 const SHARED: &str = "set_values";

@@ -8,6 +8,10 @@ use std::{
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use futures::future::try_join_all;
 use serde::{Serialize, de::DeserializeOwned};
+use windlass_api::{
+    BlobRef,
+    names::{BLUEPRINT_LABEL, PAYLOAD_LABEL, SYSTEM_NAMESPACE},
+};
 use windlass_engine::{
     Object,
     backoff::patiently,
@@ -19,11 +23,7 @@ use super::{
     Owner, Record, Store,
     secrets::{secret, secrets, variables_name},
 };
-use crate::{
-    Error, Result,
-    api::BlobRef,
-    names::{BLUEPRINT_LABEL, PAYLOAD_LABEL, SYSTEM_NAMESPACE},
-};
+use crate::{Error, Result};
 
 /// A Secret holds at most 1 MiB.
 const CHUNK: usize = 768 * 1024;

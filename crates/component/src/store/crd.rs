@@ -4,6 +4,7 @@ use std::{sync::atomic::Ordering, time::Duration};
 
 use jiff::Timestamp;
 use kube::CustomResourceExt;
+use windlass_api::{Component, names::REVISION_ANNOTATION};
 use windlass_engine::{
     Object, Resource,
     backoff::patiently,
@@ -14,7 +15,7 @@ use windlass_engine::{
 };
 
 use super::Store;
-use crate::{Error, Result, api::Component, names::REVISION_ANNOTATION};
+use crate::{Error, Result};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
 const REVISION: u32 = 5;

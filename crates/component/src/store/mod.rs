@@ -18,6 +18,10 @@ use futures::future::try_join_all;
 pub(crate) use owner_index::{OwnerIndex, Place};
 pub(crate) use record::{Owner, Record};
 use tokio::{sync::Mutex, time::Instant};
+use windlass_api::{
+    Component,
+    names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FORMAT_ANNOTATION},
+};
 pub(crate) use windlass_engine::system::key_id;
 use windlass_engine::{
     Cluster, GroupKind, Object, Resource,
@@ -26,11 +30,7 @@ use windlass_engine::{
     digest::Key,
 };
 
-use crate::{
-    Error, Result,
-    api::Component,
-    names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FORMAT_ANNOTATION},
-};
+use crate::{Error, Result};
 
 /// The version of records, their statuses, and the Secrets that belong to them.
 const FORMAT: u32 = 1;

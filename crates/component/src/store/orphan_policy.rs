@@ -4,15 +4,13 @@
 //! a plain delete, and take the objects down.
 
 use serde_json::{Value, json};
+use windlass_api::names::{FINALIZER, ORPHAN_ANNOTATION, REVISION_ANNOTATION};
 use windlass_engine::{
     Error, GroupKind, Object, Resource, backoff::patiently, cluster::Precondition,
 };
 
 use super::{Store, components};
-use crate::{
-    Result,
-    names::{FINALIZER, ORPHAN_ANNOTATION, REVISION_ANNOTATION},
-};
+use crate::Result;
 
 const NAME: &str = "orphan.components.windlass.dev";
 const GROUP: &str = "admissionregistration.k8s.io";

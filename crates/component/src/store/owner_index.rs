@@ -7,17 +7,14 @@ use std::{
 
 use jiff::Timestamp;
 use tokio::time::Instant;
+use windlass_api::{ComponentSpec, Entry};
 use windlass_engine::{
     GroupKind, Object, ObjectId, kinds,
     order::{backing, uses},
 };
 
 use super::{Owner, Record, Store, components};
-use crate::{
-    Result,
-    api::{ComponentSpec, Entry},
-    delete::User,
-};
+use crate::{Result, delete::User};
 
 const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
 

@@ -4,14 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use windlass_api::{ComponentSpec, Variables, secret_values::SecretValues};
 use windlass_engine::{Object, ObjectId, kinds};
 
 use super::{Record, Store};
-use crate::{
-    Error, Result,
-    api::{ComponentSpec, Variables},
-    secret_values::SecretValues,
-};
+use crate::{Error, Result};
 
 /// Every write of a status sends the whole record to etcd again.
 const INLINE_BYTES: usize = 256 * 1024;
@@ -130,8 +127,9 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
+    use windlass_api::{Entry, Hook};
+
     use super::*;
-    use crate::api::{Entry, Hook};
 
     fn object(kind: &str, name: &str, value: &str) -> Object {
         Object(
@@ -150,7 +148,7 @@ mod tests {
     #[test]
     fn secrets_leave_the_spec_and_come_back() {
         let mut template = object("Secret", "hook", "${WORD}");
-        template.set_annotation(crate::names::TEMPLATE_ANNOTATION, "true");
+        template.set_annotation(windlass_api::names::TEMPLATE_ANNOTATION, "true");
         let mut whole = spec(vec![
             object("ConfigMap", "a", "plain"),
             object("Secret", "b", "hush"),

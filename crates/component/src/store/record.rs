@@ -7,16 +7,16 @@ use std::{
 
 use jiff::Timestamp;
 use kube::ResourceExt;
+use windlass_api::{
+    Applied, Assignments, Component, ComponentSpec, ComponentStatus, Driver, Entry, Given,
+    ManagementState,
+    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, DOWN_ANNOTATION, ORPHAN_ANNOTATION},
+    policy,
+};
 use windlass_engine::{Object, ObjectId, conditions::condition, kinds};
 
 use crate::{
     Error, Result,
-    api::{
-        Applied, Assignments, Component, ComponentSpec, ComponentStatus, Driver, Entry, Given,
-        ManagementState,
-    },
-    names::{BLUEPRINT_LABEL, COMPONENT_LABEL, DOWN_ANNOTATION, ORPHAN_ANNOTATION},
-    policy,
     progress::{Phase, Progress, Reason},
 };
 

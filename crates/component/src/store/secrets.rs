@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
+use windlass_api::names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION, PAYLOAD_LABEL, SYSTEM_NAMESPACE};
 use windlass_engine::{
     Object, Resource,
     backoff::patiently,
@@ -15,10 +16,7 @@ use windlass_engine::{
 };
 
 use super::{FORMAT, Owner, Store, check_format};
-use crate::{
-    Error, Result,
-    names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION, PAYLOAD_LABEL, SYSTEM_NAMESPACE},
-};
+use crate::{Error, Result};
 
 const FIELD: &str = "data";
 

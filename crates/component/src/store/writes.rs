@@ -6,6 +6,10 @@ use futures::future::try_join_all;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
+use windlass_api::{
+    BlobRef, Component, ComponentSpec, Entry,
+    names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FINALIZER, FORMAT_ANNOTATION},
+};
 use windlass_engine::{
     Object, ObjectId,
     backoff::patiently,
@@ -13,11 +17,7 @@ use windlass_engine::{
 };
 
 use super::{FORMAT, Owner, Record, Store, components, payload::Payload, typed};
-use crate::{
-    Error, Result,
-    api::{BlobRef, Component, ComponentSpec, Entry},
-    names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FINALIZER, FORMAT_ANNOTATION},
-};
+use crate::{Error, Result};
 
 /// With more entries, an inventory goes in a blob.
 const INLINE_ENTRIES: usize = 1000;

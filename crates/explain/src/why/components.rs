@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use windlass_component::{components, event::State, names::BLUEPRINT_LABEL, run};
+use windlass_api::names::BLUEPRINT_LABEL;
+use windlass_component::{components, event::State, run};
 use windlass_engine::{Object, ObjectId};
 
 use super::{

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use windlass_component::names::FINALIZER;
+use windlass_api::names::FINALIZER;
 use windlass_engine::{
     Object, ObjectId, deletion::Scope, kinds, object::text, order::backing, watch::owners,
 };

@@ -7,7 +7,8 @@ use std::{
 
 use futures::{FutureExt, future::LocalBoxFuture};
 use parking_lot::Mutex;
-use windlass_component::{event::ObjectRef, names::COMPONENT_LABEL, run::Standing};
+use windlass_api::names::COMPONENT_LABEL;
+use windlass_component::{event::ObjectRef, run::Standing};
 use windlass_engine::{
     Cluster, GroupKind, Object, ObjectId, Result,
     cluster::{Catalog, Query},

@@ -12,8 +12,8 @@ use windlass_engine::{
     backoff::instant_of,
     cluster::{Patch, Precondition, Query},
     conditions::whole_seconds,
+    controller::{Harness, Regarding, Severity},
     kinds,
-    operator::{Harness, Regarding, Severity},
     watch::Observer,
 };
 

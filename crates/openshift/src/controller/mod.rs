@@ -11,7 +11,7 @@ use windlass_component::{Error, operand};
 use windlass_engine::{
     Cluster,
     backoff::{Backoff, SHORT},
-    operator::{Candidate, Controller, Harness},
+    controller::{Candidate, Controller, Harness},
     watch::Observer,
 };
 

@@ -6,7 +6,7 @@ mod workload;
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use windlass_component::api::{ComponentSpec, Declaration, DriftPolicy, IgnoreRule};
+use windlass_api::{ComponentSpec, Declaration, DriftPolicy, IgnoreRule};
 use windlass_engine::{GoDuration, GroupKind, Object, ObjectId, apply::FieldPath, kinds};
 
 pub use self::{

@@ -10,8 +10,8 @@ use futures::future::select_all;
 use windlass_engine::{
     Object, Resource,
     cluster::Query,
+    controller::{Harness, tend_wanted},
     kinds,
-    operator::{Harness, tend_wanted},
 };
 
 use self::tender::Tender;

@@ -9,8 +9,8 @@ use windlass_engine::{
     Object, ObjectId, Result,
     backoff::{Backoff, SHORT, earliest},
     cluster::Query,
+    controller::{Regarding, Severity},
     kinds,
-    operator::{Regarding, Severity},
     system::watched_key,
     watch::{Observer, View},
 };

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use windlass_engine::{
     Object, Resource, Result,
     cluster::Patch,
-    operator::{Harness, Regarding, Severity},
+    controller::{Harness, Regarding, Severity},
     watch::{Signal, Subscribers},
 };
 

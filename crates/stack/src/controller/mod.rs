@@ -21,7 +21,7 @@ use futures::future::select_all;
 use windlass_engine::{
     Object,
     cluster::Query,
-    operator::{Gauge, Harness, Predecessor, tend_each},
+    controller::{Gauge, Harness, Predecessor, tend_each},
 };
 
 use self::tender::Tender;

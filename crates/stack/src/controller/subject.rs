@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use windlass_engine::{
-    Cluster, Error, Object, Resource, Result, cluster::Patch, kinds, operator::Regarding,
+    Cluster, Error, Object, Resource, Result, cluster::Patch, controller::Regarding, kinds,
     watch::View,
 };
 

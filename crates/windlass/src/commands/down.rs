@@ -1,10 +1,9 @@
 //! `windlass down`.
 
 use clap::Args;
+use windlass_api::{Arguments, names};
 use windlass_component::{
-    api::Arguments,
     event::Plan,
-    names,
     run::{DownOptions, Target},
 };
 use windlass_engine::Cluster;

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use clap::Args;
-use windlass_component::{names, run};
+use windlass_api::names;
+use windlass_component::run;
 use windlass_explain::graph;
 
 use crate::{

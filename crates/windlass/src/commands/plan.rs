@@ -1,10 +1,10 @@
 //! `windlass plan`.
 
 use clap::Args;
+use windlass_api::names;
 use windlass_blueprint::Loaded;
 use windlass_component::{
     event::Direction,
-    names,
     preview::{Fate, Preview},
     run::{Target, UpOptions},
 };

@@ -2,11 +2,8 @@
 
 use clap::Args;
 use serde_json::Value;
+use windlass_api::{Blueprint, Declaration, secret_values::SecretValues};
 use windlass_blueprint::LATER;
-use windlass_component::{
-    api::{Blueprint, Declaration},
-    secret_values::SecretValues,
-};
 use windlass_engine::{Object, secret};
 
 use crate::{

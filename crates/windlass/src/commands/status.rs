@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use clap::Args;
 use serde_json::json;
+use windlass_api::names;
 use windlass_autopilot::{
     api::plans,
     standing::{self, Report},
@@ -11,7 +12,6 @@ use windlass_autopilot::{
 use windlass_component::{
     Error, components,
     event::State,
-    names,
     run::{self, Standing},
 };
 use windlass_engine::{

@@ -1,7 +1,7 @@
 //! The operator's ServiceAccount, and its rights.
 
 use serde_json::{Value, json};
-use windlass_component::names::SYSTEM_NAMESPACE;
+use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::Object;
 
 use super::{Controllers, OPERATOR, object, options::Pairs, rights::Rule};

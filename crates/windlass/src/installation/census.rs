@@ -1,8 +1,8 @@
 //! What in a cluster still needs the operator, its CRDs or its namespace. It only reads.
 
 use tokio::time::Instant;
+use windlass_api::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE};
 use windlass_autopilot::{api, leader};
-use windlass_component::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE};
 use windlass_engine::{
     Cluster, Error, Object, ObjectId, Resource, Result, backoff::patiently, cluster::Query,
     deletion::Scope, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,

@@ -1,7 +1,7 @@
 //! The controllers' CRDs. They are in no inventory, for deleting one deletes all its objects.
 
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_autopilot::api::K0S_STACK_LABEL;
-use windlass_component::names::COMPONENT_LABEL;
 use windlass_engine::{
     Cluster, Object, Resource,
     apply::{other_owner, takeover_patch},

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use windlass_component::names::SYSTEM_NAMESPACE;
+use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{Object, digest::sha256_hex, object::text};
 
 use super::{Controllers, OPERATOR, Options, labels, object, options::Pairs, webhook};

@@ -2,7 +2,7 @@
 //!
 //! To forget `--dry-run`, `--region` or the ServiceAccount's role would change what the operator does in AWS.
 
-use windlass_component::names::SYSTEM_NAMESPACE;
+use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{
     Cluster, GroupKind, Object, Resource,
     backoff::patiently,

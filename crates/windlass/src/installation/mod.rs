@@ -16,8 +16,8 @@ mod waiting;
 pub mod webhook;
 
 use serde_json::{Value, json};
-use windlass_component::{
-    api::{Blueprint, ComponentSpec, Declaration, Driver},
+use windlass_api::{
+    Blueprint, ComponentSpec, Declaration, Driver,
     names::{self, SYSTEM_NAMESPACE},
 };
 use windlass_engine::Object;

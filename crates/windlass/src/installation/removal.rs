@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use windlass_api::names::{BLUEPRINT_LABEL, SYSTEM_NAMESPACE};
 use windlass_autopilot::leader;
-use windlass_component::names::{BLUEPRINT_LABEL, SYSTEM_NAMESPACE};
 use windlass_engine::{
     Cluster, Object, Resource,
     backoff::patiently,

@@ -1,7 +1,7 @@
 //! The Cloud SQL Proxy Operator and Reloader, where `install` finds them at work.
 
 use serde_json::json;
-use windlass_component::names::COMPONENT_LABEL;
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Cluster, Object, Resource,
     apply::other_owner,

@@ -1,7 +1,7 @@
 //! The Services that lead to the admission webhook, and the registrations that the operator leaves.
 
 use serde_json::json;
-use windlass_component::names::SYSTEM_NAMESPACE;
+use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{
     Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, kinds,
 };

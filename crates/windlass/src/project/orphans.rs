@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeSet, path::Path};
 
+use windlass_api::names::BLUEPRINT_LABEL;
 use windlass_blueprint::{Context, Loaded};
-use windlass_component::{Error as RunError, components, names::BLUEPRINT_LABEL};
+use windlass_component::{Error as RunError, components};
 use windlass_engine::{backoff::patiently, cluster::Query};
 use windlass_terraform::{Cause, Orphan, Terraform, Workspace};
 

@@ -6,8 +6,9 @@ use std::{
 };
 
 use serde_json::json;
+use windlass_api::names;
 use windlass_blueprint::{Loaded, Project};
-use windlass_component::{Error, event::Plan, names, run::Target};
+use windlass_component::{Error, event::Plan, run::Target};
 use windlass_engine::{GroupKind, backoff::patiently, cluster::Query};
 use windlass_terraform::Outputs;
 

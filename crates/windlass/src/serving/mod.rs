@@ -9,7 +9,7 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use windlass_engine::operator::{Metrics, Readiness};
+use windlass_engine::controller::{Metrics, Readiness};
 
 pub use self::address::BindAddress;
 use crate::failure::Failure;

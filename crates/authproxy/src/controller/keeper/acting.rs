@@ -12,7 +12,7 @@ use windlass_engine::{
     Error, GroupKind, Object, Resource, Result,
     backoff::Backoff,
     cluster::Query,
-    operator::{Regarding, Severity},
+    controller::{Regarding, Severity},
 };
 use windlass_rollout::{Stance, Turn, Wish};
 

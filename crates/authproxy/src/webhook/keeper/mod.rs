@@ -18,7 +18,7 @@ use windlass_engine::{
     Error, Object, ObjectId, Resource,
     backoff::{Backoff, SHORT, earliest},
     cluster::Query,
-    operator::Harness,
+    controller::Harness,
     watch::Observer,
 };
 

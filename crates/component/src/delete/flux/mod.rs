@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use windlass_api::Entry;
 use windlass_engine::{Object, deletion::Scope, kinds, order::backing};
 
 use super::{
@@ -16,7 +17,6 @@ use super::{
     extras::{ExtraDeletes, is_release},
 };
 use crate::{
-    api::Entry,
     flux::{Brake, KUSTOMIZATION},
     store::Record,
 };

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use windlass_api::{Entry, policy};
 use windlass_engine::{
     Object, ObjectId,
     deletion::Scope,
@@ -15,11 +16,9 @@ use windlass_engine::{
 
 use crate::{
     Result,
-    api::Entry,
     context::Context,
     delete::{Deletion, KeepReason, batch::recheck_and_record, owned, recheck::Fresh},
     flux::{self, Brake, KUSTOMIZATION},
-    policy,
     store::Record,
 };
 

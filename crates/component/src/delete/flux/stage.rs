@@ -1,5 +1,6 @@
 //! Deletes the Kustomizations of a record that Flux drives, having stored all that is lost with them.
 
+use windlass_api::Entry;
 use windlass_engine::{
     Object, Resource,
     deletion::{Leftover, Scope},
@@ -8,7 +9,6 @@ use windlass_engine::{
 
 use crate::{
     Result,
-    api::Entry,
     context::Context,
     delete::{Deletion, deadline::ProgressDeadline, owned, recheck::Fresh},
     event::Action,

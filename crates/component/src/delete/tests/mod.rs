@@ -9,6 +9,7 @@ use std::{collections::HashSet, sync::Arc};
 use k8s_openapi::api::authentication::v1::UserInfo;
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use windlass_api::{Component, ComponentSpec, Entry, names::COMPONENT_LABEL};
 use windlass_engine::{
     GroupKind, Object,
     deletion::{Scope, Survey},
@@ -19,10 +20,8 @@ use super::{
     snapshot::Snapshot, users::Search,
 };
 use crate::{
-    api::{Component, ComponentSpec, Entry},
     event::{Remark, Reporter},
     flux::Needed,
-    names::COMPONENT_LABEL,
     store::{OwnerIndex, Record},
 };
 

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use windlass_api::{
+    Component, ComponentSpec, Entry,
+    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
+};
 use windlass_engine::Object;
 
 use super::{
     super::{Cause, DeletePlan, Policy, takeovers::taker_from_flux},
     World, annotated, claim, crd, database, names, object, owned_by, plain,
 };
-use crate::{
-    api::{Component, ComponentSpec, Entry},
-    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
-    store::{OwnerIndex, Record},
-};
+use crate::store::{OwnerIndex, Record};
 
 const DOWN: Policy = Policy {
     prune: true,

@@ -4,19 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
+use windlass_api::{Blueprint, ComponentSpec, Declaration, names::COMPONENT_LABEL};
 use windlass_engine::{Object, ObjectId, kinds};
 
 use super::{
     super::{ActivePlan, Cause, DeletePlan, Policy},
     World, object, owned_by,
 };
-use crate::{
-    api::{Blueprint, ComponentSpec, Declaration},
-    compose::compose,
-    event::Direction,
-    names::COMPONENT_LABEL,
-    store::Record,
-};
+use crate::{compose::compose, event::Direction, store::Record};
 
 const COMPONENTS: usize = 3;
 const KINDS: [&str; 7] = [

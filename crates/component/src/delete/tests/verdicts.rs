@@ -1,6 +1,7 @@
 //! Each reason to keep an object, under each cause.
 
 use serde_json::json;
+use windlass_api::{Entry, names::ADOPTED_ANNOTATION};
 use windlass_engine::{
     Object, ObjectId, kinds,
     order::backing::{self, Backing},
@@ -10,7 +11,7 @@ use super::{
     super::{ActivePlan, Cause, DeletePlan, KeepReason, Policy, recheck::Fresh, verdict::Verdict},
     World, annotated, claim, crd, database, names, object, owned_by, plain,
 };
-use crate::{api::Entry, flux::Needed, names::ADOPTED_ANNOTATION};
+use crate::flux::Needed;
 
 const NONE: Policy = Policy {
     prune: false,

@@ -3,9 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-
 use tokio::time::Instant;
-use windlass_engine::{Error, backoff::earliest, digest::random_hex, operator::Severity};
+use windlass_engine::{Error, backoff::earliest, controller::Severity, digest::random_hex};
 
 use super::{RESYNC, Tender};
 use crate::{

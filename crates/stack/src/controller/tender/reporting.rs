@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use windlass_engine::{
     Result,
     backoff::SHORT,
-    operator::{Gauge, Severity},
+    controller::{Gauge, Severity},
 };
 
 use super::Tender;

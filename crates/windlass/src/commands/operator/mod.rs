@@ -9,15 +9,12 @@ mod upgrades;
 use std::{env, time::Duration};
 
 use clap::{ArgAction, Args};
-use windlass_component::{
-    controller,
-    names::{COMPONENT_LABEL, SYSTEM_NAMESPACE},
-};
+use windlass_api::names::{COMPONENT_LABEL, SYSTEM_NAMESPACE};
+use windlass_component::controller;
 use windlass_engine::{
     Cluster,
-    operator::{self, Candidate},
+    controller::{self, Candidate},
 };
-
 use windlass_rollout::{Desk, Owners};
 
 pub use self::openshift::IMAGE_VARIABLES;

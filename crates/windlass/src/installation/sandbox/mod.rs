@@ -6,7 +6,7 @@ mod port;
 use std::{env, path::PathBuf, process::Command, time::Duration};
 
 use tokio::task::JoinSet;
-use windlass_component::names::SYSTEM_NAMESPACE;
+use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::Cluster;
 use windlass_sandbox::{ControlPlane, Error, Result, aws, daemon::Tenant};
 use windlass_stack::Family;

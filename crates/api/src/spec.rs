@@ -111,7 +111,7 @@ pub struct ComponentSpec {
 
 impl ComponentSpec {
     /// The fields that say which objects and Components this one owns or needs.
-    pub(crate) const INDEXED_FIELDS: [&str; 12] = [
+    pub const INDEXED_FIELDS: [&str; 12] = [
         "dependsOn",
         "inferredDependsOn",
         "objects",
@@ -355,7 +355,7 @@ impl Entry {
     }
 
     /// An object that a Flux Kustomization applied, at whichever version is served.
-    pub(crate) fn applied_by(kustomization: &ObjectId, id: ObjectId) -> Self {
+    pub fn applied_by(kustomization: &ObjectId, id: ObjectId) -> Self {
         Self {
             via: Some(kustomization.clone()),
             ..Self::new(id, "")

@@ -21,7 +21,7 @@ fn says_under(prefix: &str, object: &Object, switch: &str, value: &str) -> bool 
 }
 
 /// Every version of Flux leaves it when it deletes its Kustomization.
-pub(crate) fn is_spared_by_flux(object: &Object) -> bool {
+pub fn is_spared_by_flux(object: &Object) -> bool {
     (["prune", "reconcile"].iter()).any(|switch| says_under(FLUX, object, switch, "disabled"))
 }
 
@@ -39,7 +39,7 @@ pub fn is_protected(object: &Object) -> bool {
 }
 
 /// It has Windlass's own mark against deletion, which no other tool puts there.
-pub(crate) fn has_own_mark(object: &Object) -> bool {
+pub fn has_own_mark(object: &Object) -> bool {
     says_under(PREFIXES[0], object, "prune", "disabled")
 }
 
@@ -77,7 +77,7 @@ pub fn ignored_fields(object: &Object) -> Result<Vec<FieldPath>, MalformedPath> 
 }
 
 /// Whether a kind holds only settings or rights. That such an object lives on does not stop a cleanup hook.
-pub(crate) fn is_setting(kind: &GroupKind) -> bool {
+pub fn is_setting(kind: &GroupKind) -> bool {
     matches!(
         kind.parts(),
         (

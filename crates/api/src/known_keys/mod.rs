@@ -8,18 +8,14 @@ mod tests;
 
 use std::fmt;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_engine::Object;
 
 use self::table::{
     FLUX, HELM, Key, OPTIONS, RESOURCE_POLICY, SWITCHES, Section, Values, WINDLASS,
     WORDS_FOR_KEEPING, WRITTEN,
 };
-use crate::{
-    Error, Result,
-    spelling::{nearest, within},
-    store::Record,
-};
+use crate::spelling::{nearest, within};
 
 /// The metadata of an object, and that of the pods, Jobs and claims that are made from it.
 const METADATA: [&str; 4] = [
@@ -72,21 +68,6 @@ pub fn mistakes(object: &Object) -> Vec<Mistake> {
         }
     }
     found
-}
-
-/// Refuses a Component that was written by hand and has a mistake, in its objects or in its own metadata.
-pub(crate) fn check_record(record: &Record) -> Result<()> {
-    // The files were checked when they were loaded, and can say where the mistake is.
-    if record.spec.origin.is_some() {
-        return Ok(());
-    }
-    let first = |object: &Object| mistakes(object).into_iter().find(|it| !it.is_harmless);
-    if let Some(mistake) = first(&Object(json!({"metadata": record.stored.metadata}))) {
-        return Err(Error::unreadable("its metadata", mistake));
-    }
-    let mut objects = record.objects().iter().chain(record.hook());
-    let found = objects.find_map(|it| Some(Error::unreadable(it.id(), first(it)?)));
-    found.map_or(Ok(()), Err)
 }
 
 /// Whether a word, or one like it, is what people write when they mean that something is to stay.

@@ -25,19 +25,7 @@ pub(crate) fn within<'a>(
         .map(|(_, nearest)| nearest)
 }
 
-/// Insertions, deletions, changes and swaps of neighbours, whatever the case.
+/// Counts insertions, deletions, changes and swaps of neighbours, and ignores case.
 fn distance(a: &str, b: &str) -> usize {
-    let [a, b] = [a, b].map(|text| text.to_ascii_lowercase().into_bytes());
-    let mut cost = vec![Vec::from_iter(0..=b.len()); a.len() + 1];
-    for i in 1..=a.len() {
-        cost[i][0] = i;
-        for j in 1..=b.len() {
-            let changed = cost[i - 1][j - 1] + usize::from(a[i - 1] != b[j - 1]);
-            cost[i][j] = changed.min(cost[i - 1][j] + 1).min(cost[i][j - 1] + 1);
-            if i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] {
-                cost[i][j] = cost[i][j].min(cost[i - 2][j - 2] + 1);
-            }
-        }
-    }
-    cost[a.len()][b.len()]
+    strsim::osa_distance(&a.to_ascii_lowercase(), &b.to_ascii_lowercase())
 }

@@ -1,9 +1,17 @@
-//! The `Component` resource: the one record of a component in the cluster.
+//! The `Component` resource, and the labels, annotations and templates that Windlass reads.
+//!
+//! Front ends produce these types and the reconciler consumes them, so neither depends on the other.
 
 mod drift;
 mod inputs;
+pub mod known_keys;
+pub mod names;
+pub mod policy;
+pub mod secret_values;
 mod spec;
+pub mod spelling;
 mod status;
+pub mod template;
 
 pub use drift::*;
 pub use inputs::*;
