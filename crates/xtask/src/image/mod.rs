@@ -54,7 +54,7 @@ pub struct Static {
 }
 
 impl Static {
-    /// The given one, or else a fresh release build.
+    /// The given one, or else a fresh build with the profile `dist`.
     pub fn find(given: Option<PathBuf>) -> Result<Self> {
         let path = given.map_or_else(build, Ok)?;
         let cannot_pack = || format!("cannot pack {}", path.display());
@@ -72,6 +72,5 @@ fn build() -> Result<PathBuf> {
         cfg!(target_os = "linux"),
         "only Linux can build the binary; pass --binary, or use the Containerfile"
     );
-    let flags = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
-    crate::cargo::build("dist", &flags)
+    crate::cargo::build("dist", &["-Ctarget-feature=+crt-static"])
 }
