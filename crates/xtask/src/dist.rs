@@ -99,7 +99,7 @@ mod tests {
             assert_eq!(file(program).permissions().mode() & 0o111, 0o111);
         }
         assert!(
-            ["LICENSE", "agent/rbac.yaml", "docs/cli.md"]
+            ["LICENSE", "agent/rbac.yaml", "docs/reference/cli.md"]
                 .iter()
                 .all(|it| file(it).len() > 0)
         );
