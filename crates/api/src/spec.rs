@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use windlass_engine::{
-    GoDuration, Object, ObjectId,
+    GoDuration, Object, ObjectId, kinds,
     order::backing,
     readiness::{self, HealthCheck},
 };
@@ -252,6 +252,17 @@ pub struct VariableSource {
     /// Whether to go on without it when it does not exist.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
+}
+
+impl VariableSource {
+    /// The object that it names.
+    pub fn id(&self) -> ObjectId {
+        let kind = match self.kind {
+            SourceKind::ConfigMap => kinds::CONFIG_MAP,
+            SourceKind::Secret => kinds::SECRET,
+        };
+        ObjectId::new(kind, &self.namespace, &self.name)
+    }
 }
 
 /// The kinds that can hold variables.

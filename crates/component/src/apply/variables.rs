@@ -34,16 +34,6 @@ pub(crate) struct Values {
     secret: BTreeSet<String>,
 }
 
-impl VariableSource {
-    pub(crate) fn id(&self) -> ObjectId {
-        let kind = match self.kind {
-            SourceKind::ConfigMap => kinds::CONFIG_MAP,
-            SourceKind::Secret => kinds::SECRET,
-        };
-        ObjectId::new(kind, &self.namespace, &self.name)
-    }
-}
-
 impl Values {
     /// Reads the sources by watch. If one is gone, `kept` stands in for it.
     pub async fn read(

@@ -10,7 +10,6 @@ use std::{env, time::Duration};
 
 use clap::{ArgAction, Args};
 use windlass_api::names::{COMPONENT_LABEL, SYSTEM_NAMESPACE};
-use windlass_component::controller;
 use windlass_engine::{
     Cluster,
     controller::{self, Candidate},
@@ -105,7 +104,7 @@ impl Operator {
                 )
             })
             .collect();
-        let operator = operator::Operator::new(cluster, controllers, candidate);
+        let operator = controller::Operator::new(cluster, controllers, candidate);
         let health = serving::health(operator.readiness());
         serving::serve("health", &self.health_probe_bind_address, health).await?;
         let metrics = serving::metrics(operator.metrics());
@@ -138,15 +137,17 @@ impl Operator {
         proxies: Option<&windlass_authproxy::Settings>,
         openshift: Option<&windlass_openshift::Settings>,
         desk: Desk,
-    ) -> Option<operator::Controller> {
+    ) -> Option<controller::Controller> {
         let name = chosen.needs().name;
         Some(match chosen {
-            Controller::Component => {
-                operator::Controller::new(name, &controller::CRDS, controller::run)
-            }
+            Controller::Component => controller::Controller::new(
+                name,
+                &windlass_component::controller::CRDS,
+                windlass_component::controller::run,
+            ),
             Controller::Stack => {
                 let settings = self.stacks.settings();
-                operator::Controller::new(name, &windlass_stack::CRDS, |harness| {
+                controller::Controller::new(name, &windlass_stack::CRDS, |harness| {
                     windlass_stack::run(settings, harness)
                 })
             }
@@ -158,14 +159,14 @@ impl Operator {
                     label: COMPONENT_LABEL,
                     resource,
                 };
-                operator::Controller::new(name, &[], |harness| {
+                controller::Controller::new(name, &[], |harness| {
                     windlass_rollout::run(owners, desk, harness)
                 })
             }
             Controller::Authproxy => {
                 let settings = proxies?.clone();
                 let run = |harness| windlass_authproxy::run(settings, desk, harness);
-                operator::Controller::new(name, &windlass_authproxy::CRDS, run)
+                controller::Controller::new(name, &windlass_authproxy::CRDS, run)
                     .lacking(windlass_authproxy::STARTING)
             }
             Controller::Autopilot => {
