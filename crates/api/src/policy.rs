@@ -3,7 +3,10 @@
 use windlass_engine::{
     GroupKind, Object,
     apply::{FieldPath, MalformedPath},
+    kinds,
 };
+
+use crate::names::SECRET_OWNER_LABEL;
 
 const FLUX: &str = "kustomize.toolkit.fluxcd.io";
 const PREFIXES: [&str; 2] = ["windlass.dev", FLUX];
@@ -74,6 +77,11 @@ pub fn ignored_fields(object: &Object) -> Result<Vec<FieldPath>, MalformedPath> 
         .filter(|path| !path.is_empty())
         .map(str::parse)
         .collect()
+}
+
+/// Whether it is a Secret from a blueprint's `secrets`.
+pub fn is_placed(object: &Object) -> bool {
+    object.is(&kinds::SECRET) && object.label(SECRET_OWNER_LABEL).is_some()
 }
 
 /// Whether a kind holds only settings or rights. That such an object lives on does not stop a cleanup hook.

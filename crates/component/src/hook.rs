@@ -162,7 +162,7 @@ impl Running {
         let rules = Rules {
             force: true,
             is_hook: true,
-            is_flux: false,
+            delegate: None,
             waits: true,
             ..Rules::of(record)?
         };

@@ -4,6 +4,8 @@ mod apply;
 mod compose;
 mod context;
 pub mod controller;
+mod delegate;
+mod delegated;
 mod delete;
 mod error;
 pub mod event;
@@ -22,3 +24,6 @@ mod teardown;
 pub use delete::foreign_objects;
 pub use error::{Error, Result};
 pub use store::{components, definition};
+
+/// Every delegate that there is. The code that applies and deletes objects knows them only through this list.
+const DELEGATES: [&dyn delegate::Delegate; 1] = [&flux::Flux];

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use windlass_api::names::SECRET_OWNER_LABEL;
+use windlass_api::policy::is_placed;
 use windlass_engine::{
     Object, ObjectId, Resource,
     cluster::{Patch, Query},
@@ -16,11 +16,6 @@ use windlass_engine::{
 use windlass_rollout::{FIELD_MANAGER, Source, inputs_of};
 
 use crate::{Result, apply::ObjectSet, context::Context, event::Action, store::Record};
-
-/// Whether it is a Secret from a blueprint's `secrets`.
-pub(crate) fn is_placed(object: &Object) -> bool {
-    object.is(&kinds::SECRET) && object.label(SECRET_OWNER_LABEL).is_some()
-}
 
 #[derive(Default)]
 pub(crate) struct Placed {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use serde_json::json;
 use tokio::time::Instant;
 use windlass_api::{
     Applied, known_keys,
@@ -17,8 +18,9 @@ use crate::{
     Error, Result,
     apply::{Consent, Fights, ObjectSet, Rules, Summary, Values, Writes},
     context::Context,
+    delegate,
+    delegated::DelegatedReadiness,
     delete::data,
-    flux::Rise,
     placed::Placed,
     progress::{Phase, Progress, Reason, objects, some_of},
     prune::Pruning,
@@ -29,7 +31,7 @@ pub(crate) struct Reconciler {
     pub record: Record,
     set: ObjectSet,
     pruning: Pruning,
-    rise: Rise,
+    delegated: Option<DelegatedReadiness>,
     placed: Placed,
     /// The variables that were last kept for the hook.
     kept: Option<BTreeMap<String, String>>,
@@ -111,9 +113,9 @@ impl Reconciler {
         };
         Ok(Self {
             set,
+            delegated: delegate::of(&record).map(DelegatedReadiness::new),
             record,
             pruning: Pruning::default(),
-            rise: Rise::default(),
             placed: Placed::default(),
             kept: None,
             began: None,
@@ -295,10 +297,10 @@ impl Reconciler {
         let mut summary = self.set.pass(context, observer, values, writes).await?;
         if self.record.spec.is_destroy_only() {
             summary.progress = Progress::done("it runs only on the way down");
-        } else if self.record.is_flux() {
-            // Whatever `wait` says: Flux itself starts no dependent before it is Ready.
-            (self.rise)
-                .pass(context, observer, &self.set, &mut summary, writes)
+        } else if let Some(delegated) = &mut self.delegated {
+            // Whatever `wait` says: the delegate itself starts no dependent before it is Ready.
+            delegated
+                .update(context, observer, &self.set, &mut summary, writes)
                 .await?;
         } else if summary.is_applied && !self.record.spec.wait.unwrap_or(true) {
             let Progress {
@@ -374,14 +376,12 @@ fn check_known_keys(record: &Record) -> Result<()> {
     if record.spec.origin.is_some() {
         return Ok(());
     }
-    let first = |object: &windlass_engine::Object| {
+    let first = |object: &Object| {
         known_keys::mistakes(object)
             .into_iter()
             .find(|it| !it.is_harmless)
     };
-    if let Some(mistake) = first(&windlass_engine::Object(
-        serde_json::json!({"metadata": record.stored.metadata}),
-    )) {
+    if let Some(mistake) = first(&Object(json!({"metadata": record.stored.metadata}))) {
         return Err(Error::unreadable("its metadata", mistake));
     }
     let mut objects = record.objects().iter().chain(record.hook());

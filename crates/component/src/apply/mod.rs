@@ -25,7 +25,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{
     Object,
-    cluster::{FIELD_MANAGER, WINDSOR_MANAGER},
+    cluster::FIELD_MANAGER,
     digest::Key,
     order::{Order, Wave},
     readiness::{CompiledCheck, HealthCheck},
@@ -46,6 +46,7 @@ use windlass_api::{Applied, DriftPolicy, secret_values::SecretValues, template::
 use crate::{
     Error, Result,
     context::Context,
+    delegate::{self, Delegate},
     store::{Owner, Record},
 };
 
@@ -99,8 +100,8 @@ pub(crate) struct Rules {
     pub force: bool,
     /// The objects are a hook: they run to completion, and take over nothing.
     pub is_hook: bool,
-    /// The objects are what Flux works from.
-    pub is_flux: bool,
+    /// The controller that works from these objects, and applies the Component's others.
+    pub delegate: Option<&'static dyn Delegate>,
     /// The objects are part of a control plane: of all refusals, only that of a setting holds up a workload.
     pub is_operand: bool,
     /// Whether anything waits for the objects to be ready.
@@ -127,7 +128,7 @@ impl Rules {
             force: record.spec.force.unwrap_or(false),
             is_hook: false,
             secret_values: record.spec.secret_values.iter().cloned().collect(),
-            is_flux: record.is_flux(),
+            delegate: delegate::of(record),
             is_operand: record.is_operand(),
             waits: record.spec.wait.unwrap_or(true),
             retry_within: record.spec.retry_within(),
@@ -136,12 +137,8 @@ impl Rules {
         })
     }
 
-    fn manager(&self) -> &'static str {
-        if self.is_flux {
-            WINDSOR_MANAGER
-        } else {
-            FIELD_MANAGER
-        }
+    pub fn manager(&self) -> &'static str {
+        self.delegate.map_or(FIELD_MANAGER, |it| it.field_manager())
     }
 }
 

@@ -22,11 +22,7 @@ use super::{
     served::{Kinds, Served},
     shared::is_autoscaled,
 };
-use crate::{
-    flux,
-    placed::is_placed,
-    progress::{Progress, Reason},
-};
+use crate::progress::{Progress, Reason};
 
 impl Item {
     /// Reads the live object, and settles `need` and `standing`.
@@ -96,10 +92,10 @@ impl Item {
         {
             return Ok(terminating);
         }
-        // Its namespace is for the Kustomization beside it to make.
+        // Its namespace is for the applier beside it to make.
         if need == Need::Create
-            && rules.is_flux
-            && is_placed(&self.source)
+            && rules.delegate.is_some()
+            && policy::is_placed(&self.source)
             && let Some(absent) = self.await_namespace(observer).await?
         {
             return Ok(Progress::working(Reason::Progressing, absent.message));
@@ -277,8 +273,7 @@ impl Item {
     }
 
     fn health(&mut self, live: &Object, served: &Served, rules: &Rules) -> Progress {
-        // A Kustomization is judged afterwards, with its source. A source that none uses holds nothing up.
-        if rules.is_flux && flux::is_flux_kind(live) {
+        if rules.delegate.is_some_and(|it| it.judges(live)) {
             return Progress::done("");
         }
         let hide = |why: String| {

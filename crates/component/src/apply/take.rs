@@ -10,13 +10,13 @@ use windlass_api::{
 use windlass_engine::{
     Object, ObjectId, Resource,
     apply::{other_owner, takeover_patch_as, we_own},
-    cluster::{FIELD_MANAGER, Patch, WINDSOR_MANAGER},
+    cluster::{FIELD_MANAGER, Patch},
     kinds,
     order::backing,
 };
 
 use super::{Rules, write::Obstacle};
-use crate::{context::Context, delete::data, flux::KUSTOMIZATION, progress::Reason};
+use crate::{context::Context, delete::data, progress::Reason};
 
 /// Refuses an object that has another owner. Otherwise says whether it comes from outside the blueprint.
 pub(super) async fn check(
@@ -62,7 +62,7 @@ pub(super) fn is_adopted(rules: &Rules, last: Option<&Applied>, live: &Object) -
         return last.adopted;
     }
     let is_made_for_us = live.label(COMPONENT_LABEL).is_some()
-        || (rules.is_flux && has_applied(WINDSOR_MANAGER, live));
+        || (rules.delegate.is_some() && has_applied(rules.manager(), live));
     kinds::is_container(&live.kind()) || !(rules.adopt || is_made_for_us)
 }
 
@@ -73,9 +73,9 @@ fn has_applied(manager: &str, live: &Object) -> bool {
 
 /// Whether it is applied beside its other owner, who keeps it. Flux's Namespace usually has one, and Windsor asks nobody.
 fn is_shared(rules: &Rules, live: &Object) -> bool {
-    rules.is_flux
+    rules.delegate.is_some()
         && other_owner(live).is_some()
-        && (live.is(&kinds::NAMESPACE) || (has_applied(WINDSOR_MANAGER, live) && !rules.adopt))
+        && (live.is(&kinds::NAMESPACE) || (has_applied(rules.manager(), live) && !rules.adopt))
 }
 
 /// Whether it can be applied with no takeover.
@@ -83,9 +83,9 @@ pub(super) fn is_ours(rules: &Rules, live: &Object) -> bool {
     rules.owner.owns(live) && !has_other_manager(rules, live)
 }
 
-/// Whether we applied it for Flux, and now apply it ourselves. Its fields must then change hands.
+/// Whether we applied it for a delegate, and now apply it ourselves. Its fields must then change hands.
 fn has_other_manager(rules: &Rules, live: &Object) -> bool {
-    !rules.is_flux
+    rules.delegate.is_none()
         && !rules.is_hook
         && !has_applied(FIELD_MANAGER, live)
         && we_own(live, &["metadata", "labels", COMPONENT_LABEL])
@@ -189,7 +189,7 @@ fn may_replace(
         () if backing::of(live).is_some() => Err(
             "it is never replaced, for what it made outside the cluster would go with it; declare it under a new name",
         ),
-        () if rules.is_flux && live.is(&KUSTOMIZATION) => {
+        () if rules.delegate.is_some_and(|it| live.is(it.applier_kind())) => {
             Err("it is never replaced, for Flux would delete its objects")
         }
         () if policy::is_protected(declared) || policy::is_protected(live) => {

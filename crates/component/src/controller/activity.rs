@@ -54,8 +54,8 @@ impl Activity {
             }
             _ => false,
         };
-        // Flux heals its objects, and only `down` takes them away: its finalizer holds the record until then.
-        if (is_down && !record.is_operand()) || record.is_flux() {
+        // A delegate heals its objects, and only `down` takes them away: its finalizer holds the record until then.
+        if (is_down && !record.is_operand()) || crate::delegate::of(&record).is_some() {
             return Ok(Self::Absent);
         }
         if let Some(error) = malformed.or(record.lost.clone()) {

@@ -78,7 +78,7 @@ impl DeleteBatch {
         self
     }
 
-    /// Knows those of its objects that `entries` say Flux applied by Flux's labels, not by ours.
+    /// Knows those of its objects that `entries` say a delegate applied by the delegate's labels, not by ours.
     pub(super) fn among(mut self, entries: &[Entry]) -> Self {
         let vias = entries
             .iter()

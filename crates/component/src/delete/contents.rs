@@ -1,4 +1,4 @@
-//! What each Namespace, CRD and HelmRelease holds, and which of that is somebody else's.
+//! What each Namespace, CRD and installer holds, and which of that is somebody else's.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,8 +9,8 @@ use kube::CustomResourceExt;
 use windlass_api::{Component, names::SYSTEM_NAMESPACE, policy};
 use windlass_engine::{GroupKind, Object, ObjectId, deletion::Survey, kinds, object::text};
 
-use super::{data, outcome::Outcome};
-use crate::store::Place;
+use super::outcome::Outcome;
+use crate::{delegate, store::Place};
 
 /// A survey, by Namespace and CRD. The index is built at first need, for most deletions take neither.
 pub(super) struct Contents {
@@ -49,9 +49,9 @@ impl Contents {
         held.unwrap_or_default().iter()
     }
 
-    /// What Flux deletes when a HelmRelease or Kustomization goes, with all that this takes along in turn.
+    /// What a delegate deletes when an installer goes, with all that this takes along in turn.
     pub fn uninstalled_with(&self, live: &Object) -> Vec<&Arc<Object>> {
-        let mut open = Vec::from_iter(data::uninstalls(live).then(|| live.id()));
+        let mut open = Vec::from_iter(delegate::uninstalls(live).then(|| live.id()));
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         while let Some(installer) = open.pop() {
             let installed = self.installed_by(&installer).iter();
@@ -59,7 +59,7 @@ impl Contents {
                 let family = [object].into_iter().chain(self.of(object));
                 for member in family.chain(self.survey.taken_along([object.uid()])) {
                     if seen.insert(member.uid()) {
-                        open.extend(data::is_installer(&member.kind()).then(|| member.id()));
+                        open.extend(delegate::of_installer(&member.kind()).map(|_| member.id()));
                         found.push(member);
                     }
                 }
@@ -72,7 +72,7 @@ impl Contents {
         let by_installer = self.by_installer.get_or_init(|| {
             let mut by_installer: HashMap<_, Vec<_>> = HashMap::new();
             for object in &self.survey.objects {
-                if let Some(installer) = data::installer_of(object) {
+                if let Some(installer) = delegate::installer_of(object) {
                     by_installer
                         .entry(installer)
                         .or_default()

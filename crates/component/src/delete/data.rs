@@ -6,13 +6,7 @@ use windlass_engine::{
 };
 
 use super::contents::Contents;
-use crate::{
-    Result,
-    flux::{self, KUSTOMIZATION},
-};
-
-pub(super) const HELM_RELEASE: GroupKind =
-    GroupKind::known("helm.toolkit.fluxcd.io", "HelmRelease");
+use crate::{Result, delegate};
 
 /// Whether objects of this kind can hold data, or hold objects that do.
 pub(crate) fn is_data_kind(kind: &GroupKind) -> bool {
@@ -65,28 +59,10 @@ pub(super) fn external_loss(object: &Object) -> Option<String> {
     backing::of(object)?.loss(object)
 }
 
-/// Whether Flux deletes what objects of this kind have installed. That can be in any namespace.
-pub(super) fn is_installer(kind: &GroupKind) -> bool {
-    *kind == HELM_RELEASE || *kind == KUSTOMIZATION
-}
-
-/// Whether Flux deletes what it has installed for this object when that goes.
-pub(super) fn uninstalls(live: &Object) -> bool {
-    let prunes = || live.0["spec"]["prune"] == true && !flux::leaves_objects(live);
-    live.is(&HELM_RELEASE) || (live.is(&KUSTOMIZATION) && prunes())
-}
-
-/// The HelmRelease or Kustomization for which Flux has installed an object. No owner reference shows it.
-pub(super) fn installer_of(object: &Object) -> Option<ObjectId> {
-    let label = |name| object.label(&format!("{}/{name}", HELM_RELEASE.group));
-    let release = label("namespace").zip(label("name"));
-    (release.map(|(namespace, name)| ObjectId::new(HELM_RELEASE, namespace, name)))
-        .or_else(|| flux::applier(object))
-}
-
-/// Data that a Kustomization lists, and would have Flux delete.
-pub(super) fn listed_by_flux(live: &Object) -> Option<ObjectId> {
-    let listed = flux::inventory(live).ok().filter(|_| uninstalls(live))?;
+/// Data that an applier lists, and would have its delegate delete.
+pub(super) fn listed_as_applied(live: &Object) -> Option<ObjectId> {
+    let delegate = delegate::of_applier(&live.kind()).filter(|it| it.uninstalls(live))?;
+    let listed = delegate.inventory(live).ok()?;
     listed.into_iter().find(|it| is_data_kind(&it.kind))
 }
 
@@ -95,12 +71,12 @@ pub(crate) async fn owns_data(cluster: &Cluster, live: &Object) -> Result<bool> 
     if kinds::is_built_in(live.kind_parts().0) {
         return Ok(false);
     }
-    let scope = match uninstalls(live) {
+    let scope = match delegate::uninstalls(live) {
         true => Scope::Everything,
         false => Scope::around([&live.id()]),
     };
     let contents = Contents::new(cluster.survey(&scope, Instant::now()).await?);
     let owned = contents.survey.taken_along([live.uid()]);
     let mut all = owned.into_iter().chain(contents.uninstalled_with(live));
-    Ok(all.any(|it| is_owned_data(it)) || listed_by_flux(live).is_some())
+    Ok(all.any(|it| is_owned_data(it)) || listed_as_applied(live).is_some())
 }

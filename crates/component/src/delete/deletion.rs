@@ -20,11 +20,13 @@ use super::{
     ActivePlan, Cause, DeleteBatch,
     batch::{self, recheck_and_record},
     deadline::ProgressDeadline,
-    extras::{has_pods, is_release},
-    flux::FluxDeletion,
+    delegated::DelegatedDeletion,
+    extras::has_pods,
     owned, volumes,
 };
-use crate::{Error, Result, context::Context, progress::Progress, store::Record};
+use crate::{
+    Error, Result, context::Context, delegate::is_release, progress::Progress, store::Record,
+};
 
 /// One step of a deletion. Each is over, with all that its objects own, before the next begins.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -35,16 +37,16 @@ pub(crate) enum Stage {
     Storage,
     /// Webhooks and custom resources, ours and others', while this component's workloads still run.
     Resources,
-    /// What `Rest` would take, where Flux must not delete that all at once.
-    AheadOfFlux,
-    /// The Kustomizations of a record that Flux drives. Later stages take what Flux leaves of their objects.
-    Kustomizations,
+    /// What `Rest` would take, where a delegate must not delete that all at once.
+    AheadOfDelegate,
+    /// The appliers of a record that a delegate drives. Later stages take what it leaves of their objects.
+    Appliers,
     /// All else but Namespaces and CRDs. Backing objects are among it, for they outlive the workloads.
     Rest,
     Containers,
     /// The volumes of the claims that a Namespace took along.
     Volumes,
-    /// What such a record declares beside its Kustomizations: variables and placed Secrets.
+    /// What such a record declares beside its appliers: variables and placed Secrets.
     Supplies,
 }
 
@@ -56,8 +58,8 @@ const STAGES: [Stage; 9] = [
     Stage::LoadBalancers,
     Stage::Storage,
     Stage::Resources,
-    Stage::AheadOfFlux,
-    Stage::Kustomizations,
+    Stage::AheadOfDelegate,
+    Stage::Appliers,
     Stage::Rest,
     Stage::Containers,
     Stage::Volumes,
@@ -68,9 +70,9 @@ const STAGES: [Stage; 9] = [
 pub(crate) struct Deletion {
     pub plan: Arc<ActivePlan>,
     pub cause: Cause,
-    /// The entries that may still be deleted, but for Flux's own objects.
+    /// The entries that may still be deleted, but for a delegate's own objects.
     pub(super) entries: Vec<Entry>,
-    pub(super) flux: FluxDeletion,
+    pub(super) delegated: DelegatedDeletion,
     /// How many stages are over.
     over: usize,
     batch: Option<DeleteBatch>,
@@ -90,7 +92,7 @@ impl Deletion {
         entries.extend(containers.map(|it| Entry::new(it.id(), it.version())));
         entries.retain(|it| !it.protected && !plan.has_kept(&it.id) && !plan.last.contains(&it.id));
         Self {
-            flux: FluxDeletion::new(record, &mut entries),
+            delegated: DelegatedDeletion::new(record, &mut entries),
             plan,
             cause,
             entries,
@@ -103,7 +105,7 @@ impl Deletion {
     /// Gives up objects that have found another owner.
     pub(super) fn spare(&mut self, ids: &HashSet<ObjectId>) {
         self.entries.retain(|entry| !ids.contains(&entry.id));
-        self.flux.own.retain(|entry| !ids.contains(&entry.id));
+        self.delegated.own.retain(|entry| !ids.contains(&entry.id));
         self.batch.iter_mut().for_each(|batch| batch.spare(ids));
     }
 
@@ -129,7 +131,7 @@ impl Deletion {
         observer: &Observer,
         record: &Record,
     ) -> Result<()> {
-        let entries = [&self.entries[..], &self.flux.own].concat();
+        let entries = [&self.entries[..], &self.delegated.own].concat();
         let mut live = owned(context, observer, &record.owner, &entries).await?;
         live.retain(|it| !it.is_terminating() && !self.plan.has_kept(&it.id()));
         if !live.is_empty() {
@@ -157,14 +159,11 @@ impl Deletion {
             .copied()
             .filter(|stage| *stage <= last)
         {
-            if stage <= Stage::Kustomizations {
-                self.spare_with_kustomizations(context, observer, record)
-                    .await?;
+            if stage <= Stage::Appliers {
+                self.spare_with_appliers(context, observer, record).await?;
             }
             let progress = match stage {
-                Stage::Kustomizations => {
-                    self.delete_kustomizations(context, observer, record).await
-                }
+                Stage::Appliers => self.delete_appliers(context, observer, record).await,
                 _ => self.delete_batch(stage, context, observer, record).await,
             };
             let progress = self.await_lists(progress, record)?;
@@ -219,7 +218,7 @@ impl Deletion {
                 || (stage == Stage::Containers && kinds::is_container(&entry.id.kind))
         });
         if stage == Stage::Supplies {
-            self.entries = self.flux.supplies();
+            self.entries = self.delegated.supplies();
         }
         let live = owned(context, observer, &record.owner, &self.entries).await?;
         let (plan, nothing) = (self.plan.clone(), Default::default());
@@ -242,17 +241,21 @@ impl Deletion {
                     volumes::with_users(context, &plan, &extras.served_claims).await?;
                 (own(&|it| users.contains(it.uid())), others)
             }
-            // Flux deletes all at once, which will do unless it takes a controller with its resources.
-            Stage::Resources if self.flux.is_needed() && !live.iter().any(|it| has_pods(it)) => {
+            // A delegate deletes all at once, which will do unless it takes a controller with its resources.
+            Stage::Resources
+                if self.delegated.is_needed() && !live.iter().any(|it| has_pods(it)) =>
+            {
                 (Vec::new(), extras.foreign.clone())
             }
-            // A HelmRelease stands for workloads, which may be the controllers of the rest.
+            // A release stands for workloads, which may be the controllers of the rest.
             Stage::Resources => (
                 own(&|it| deletion_level(it) <= 1 && !is_release(it)),
                 extras.foreign.clone(),
             ),
-            Stage::AheadOfFlux if !self.flux.must_go_first(&live, extras) => Default::default(),
-            Stage::AheadOfFlux | Stage::Rest => (
+            Stage::AheadOfDelegate if !self.delegated.must_go_first(&live, extras) => {
+                Default::default()
+            }
+            Stage::AheadOfDelegate | Stage::Rest => (
                 own(&|it| !kinds::is_container(&it.kind())),
                 [
                     &extras.generated_doomed[..],
@@ -268,20 +271,20 @@ impl Deletion {
                 (live.clone(), Vec::new())
             }
             Stage::Volumes => {
-                let was_taken_along = extras.holds_namespace || self.flux.is_needed();
+                let was_taken_along = extras.holds_namespace || self.delegated.is_needed();
                 if was_taken_along && !record.status.deletion.owners.is_empty() {
                     (since, inherited) = (Instant::now(), record.status.deletion.owners.clone());
                 }
                 (Vec::new(), Vec::new())
             }
             Stage::Supplies => (live.clone(), Vec::new()),
-            Stage::Kustomizations => Default::default(),
+            Stage::Appliers => Default::default(),
         };
         let readers = match plan.snapshot.users.unlisted.contains(&kinds::POD) {
             true => Readers::Terminating,
             false => self.cause.readers(),
         };
-        let scope = self.flux.scope(stage).unwrap_or(&plan.snapshot.scope);
+        let scope = self.delegated.scope(stage).unwrap_or(&plan.snapshot.scope);
         let batch = DeleteBatch::new(scope, since, inherited, &targets, others);
         Ok(batch.among(&self.entries).following(plan.clone(), readers))
     }

@@ -9,11 +9,11 @@ use windlass_engine::{GroupKind, Object, ObjectId, kinds, object::list, order::b
 
 use super::{
     DeletePlan,
-    data::HELM_RELEASE,
     facts::Targets,
     losses::{Carried, carried, why_lost},
     volumes,
 };
+use crate::delegate::is_release;
 
 /// What one Component deletes besides its own objects, or ahead of their turn.
 #[derive(Default)]
@@ -35,10 +35,6 @@ pub(super) struct ExtraDeletes {
     /// Those of these claims that go.
     pub generated_doomed: Vec<Arc<Object>>,
     pub holds_namespace: bool,
-}
-
-pub(super) fn is_release(object: &Object) -> bool {
-    object.is(&HELM_RELEASE)
 }
 
 /// Whether it may be a controller, or stand for one.

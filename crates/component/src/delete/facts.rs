@@ -10,11 +10,11 @@ use windlass_api::{Entry, template::is_template};
 use windlass_engine::{Object, ObjectId, kinds, order::backing};
 
 use super::{
-    Cause, Policy, contents::Contents, data, outcome::Outcome, snapshot::Snapshot,
-    takeovers::Takeovers, users::Users,
+    Cause, Policy, contents::Contents, outcome::Outcome, snapshot::Snapshot, takeovers::Takeovers,
+    users::Users,
 };
 use crate::{
-    flux::KUSTOMIZATION,
+    delegate::{self, Delegate},
     store::{Owner, OwnerIndex, Record},
 };
 
@@ -31,11 +31,11 @@ pub(super) struct Targets {
     pub unready: Option<String>,
     /// For `down`, the declarations that can say that an object's data is to outlive it.
     pub declared: HashMap<ObjectId, Object>,
-    pub is_flux: bool,
+    pub delegate: Option<&'static dyn Delegate>,
     pub dependencies: Vec<String>,
     /// UIDs of the claims that its StatefulSets, gone by now, generated.
     pub generated: BTreeSet<String>,
-    /// When its oldest record or Kustomization was made. Flux did not make what is older.
+    /// When its oldest record or applier was made. Its delegate did not make what is older.
     pub since: Option<Timestamp>,
     /// See [`Record::adopted_before`].
     pub adopted_before: Option<Timestamp>,
@@ -54,16 +54,16 @@ impl Targets {
             live: Vec::new(),
             prunes: cause.is_whole() || record.spec.prune != Some(false),
             unready: None,
-            is_flux: record.is_flux(),
+            delegate: delegate::of(record),
             dependencies: record.spec.dependencies().cloned().collect(),
             generated: record.status.deletion.claims.clone(),
             adopted_before: None,
-            since: (record.is_flux().then(|| owners.created(&record.owner))).flatten(),
+            since: delegate::of(record).and_then(|_| owners.created(&record.owner)),
         }
     }
 
     pub fn add(&mut self, live: Arc<Object>) {
-        if live.is(&KUSTOMIZATION) {
+        if self.delegate.is_some_and(|it| live.is(it.applier_kind())) {
             self.since = self.since.into_iter().chain(live.created()).min();
         }
         self.live.push(live);
@@ -79,15 +79,17 @@ impl Targets {
         (self.entries.values()).filter(move |it| self.prunes && !is_moving(it))
     }
 
-    /// Whether it is a HelmRelease or Kustomization whose objects are not among these targets, and which Flux may delete.
+    /// Whether it is an installer whose objects are not among these targets.
     pub fn is_installer(&self, id: &ObjectId) -> bool {
-        let is_driver = id.kind == KUSTOMIZATION && self.is_flux && !self.is_applied_by_flux(id);
-        data::is_installer(&id.kind) && !is_driver
+        let is_applier = self
+            .delegate
+            .is_some_and(|it| id.kind == *it.applier_kind());
+        delegate::of_installer(&id.kind).is_some() && (!is_applier || self.applied_by(id).is_some())
     }
 
-    /// Flux can list an object after the plan, so one with no entry is Flux's too.
-    pub fn is_applied_by_flux(&self, id: &ObjectId) -> bool {
-        self.is_flux && self.entries.get(id).is_none_or(|it| it.via.is_some())
+    /// The delegate that has applied one of these objects. It can list one after the plan, so one with no entry counts.
+    pub fn applied_by(&self, id: &ObjectId) -> Option<&'static dyn Delegate> {
+        (self.delegate).filter(|_| self.entries.get(id).is_none_or(|it| it.via.is_some()))
     }
 }
 

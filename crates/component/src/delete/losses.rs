@@ -68,15 +68,17 @@ pub(super) fn why_lost(plan: &DeletePlan, claim: &Object) -> Option<String> {
     }
 }
 
-/// Why the garbage collector or Flux deletes an object.
+/// Why the garbage collector or a delegate deletes an object.
 fn why_collected(
     plan: &DeletePlan,
     collected: &HashMap<&str, String>,
     object: &Object,
 ) -> Option<String> {
-    let installer = || plan.outcome.installer(object.uid());
-    (collected.get(object.uid()).cloned())
-        .or_else(|| Some(format!("Flux deletes it with {}", installer()?.id())))
+    collected.get(object.uid()).cloned().or_else(|| {
+        let installer = plan.outcome.installer(object.uid())?.id();
+        let delegate = crate::delegate::of_installer(&installer.kind)?.name();
+        Some(format!("{delegate} deletes it with {installer}"))
+    })
 }
 
 impl Losses {

@@ -15,8 +15,12 @@ pub(crate) struct TeardownOrder<'a>(Graph<'a>);
 impl<'a> TeardownOrder<'a> {
     /// Takes the stored edges, then those that the objects imply between records that were never brought up together.
     ///
-    /// `by_flux` are the objects that Flux has applied, each with the name of its record.
-    pub fn of(records: &[&'a Record], by_flux: &[(&'a str, &Object)], reporter: &Reporter) -> Self {
+    /// `delegated` are the objects that delegates have applied, each with the name of its record.
+    pub fn of(
+        records: &[&'a Record],
+        delegated: &[(&'a str, &Object)],
+        reporter: &Reporter,
+    ) -> Self {
         let mut graph = Graph::default();
         let edges = |of: fn(&'a Record) -> Vec<&'a String>| {
             records.iter().flat_map(move |record| {
@@ -33,7 +37,7 @@ impl<'a> TeardownOrder<'a> {
         graph.extend(edges(|it| it.spec.former_depends_on.iter().collect()));
         let objects: Vec<(&str, &Object)> = (records.iter())
             .flat_map(|record| record.objects().iter().map(|it| (record.name(), it)))
-            .chain(by_flux.iter().copied())
+            .chain(delegated.iter().copied())
             .collect();
         graph.extend(
             infer_edges(&objects, &objects)

@@ -26,7 +26,7 @@ pub(super) struct Outcome {
     /// By UID: the claims that its StatefulSets generated, each with the name of the Component.
     pub generated: HashMap<String, String>,
     pub deletes_generated: bool,
-    /// By UID: what Flux deletes with one of the objects, and that object.
+    /// By UID: what a delegate deletes with one of the objects, and that object.
     uninstalled: HashMap<String, Arc<Object>>,
     pub kept: BTreeMap<ObjectId, KeepReason>,
 }
@@ -84,7 +84,7 @@ impl Outcome {
         self.doomed.contains(uid)
     }
 
-    /// The HelmRelease or Kustomization that goes, and has Flux delete the object with this UID.
+    /// The installer that goes, and has its delegate delete the object with this UID.
     pub fn installer(&self, uid: &str) -> Option<&Arc<Object>> {
         (self.uninstalled.get(uid)).filter(|it| self.own.contains_key(it.uid()))
     }

@@ -8,32 +8,33 @@ use std::{
 use windlass_api::Entry;
 use windlass_engine::{
     Error, GroupKind, Object, Resource,
-    apply::FLUX_NAME,
     cluster::Query,
     watch::{Observer, View},
 };
 
-use crate::{Result, context::Context, flux, store::Owner};
+use crate::{DELEGATES, Result, context::Context, delegate, store::Owner};
 
-/// The live objects of `entries` that carry the owner's label, or those of the Kustomization that applied them.
+/// The live objects of `entries` that carry the owner's label, or those of their applier.
 pub(crate) async fn owned(
     context: &Context,
     observer: &Observer,
     owner: &Owner,
     entries: &[Entry],
 ) -> Result<Vec<Arc<Object>>> {
-    let kinds = |by_flux: bool| {
-        let entries = entries.iter().filter(move |it| it.via.is_some() == by_flux);
+    let kinds = |is_delegated: bool| {
+        let entries = entries
+            .iter()
+            .filter(move |it| it.via.is_some() == is_delegated);
         entries.map(|entry| &entry.id.kind)
     };
     let ours = views(observer, kinds(false), |it| vec![context.labelled(it)]).await?;
-    let of_flux = |resource: &Resource| vec![Query::all(resource).labelled(FLUX_NAME)];
-    let of_flux = views(observer, kinds(true), of_flux).await?;
+    let applied = |resource: &Resource| DELEGATES.map(|it| it.applied(resource)).into();
+    let applied = views(observer, kinds(true), applied).await?;
     let find = |entry: &Entry| {
-        let views = if entry.via.is_some() { &of_flux } else { &ours };
-        let live = views.get(&entry.id.kind)?.first()?.get(&entry.id);
+        let views = if entry.via.is_some() { &applied } else { &ours };
+        let live = (views.get(&entry.id.kind)?.iter()).find_map(|it| it.get(&entry.id));
         live.filter(|live| match entry.via {
-            Some(_) => flux::applier(live) == entry.via,
+            Some(_) => delegate::applier_of(live) == entry.via,
             None => owner.owns(live),
         })
     };

@@ -27,8 +27,8 @@ use super::{
 use crate::{
     Result,
     context::Context,
+    delegate,
     event::Remark,
-    flux,
     store::{OwnerIndex, Record},
 };
 
@@ -89,7 +89,7 @@ impl DeletePlan {
             contents,
             owners: request.owners.clone(),
         };
-        plan.note_lost_by_flux();
+        plan.note_lost_by_appliers();
         while plan.judge_all() {}
         plan.losses = Losses::of(&plan);
         plan.extras = extras::assign(&plan);
@@ -156,8 +156,8 @@ impl DeletePlan {
         has_changed
     }
 
-    /// What a Kustomization lists and another tool has now stays, and so does the Namespace around it.
-    fn note_lost_by_flux(&mut self) {
+    /// What an applier lists and another tool has now stays, and so does the Namespace around it.
+    fn note_lost_by_appliers(&mut self) {
         let entries = self.targets.iter().flat_map(|it| it.entries.values());
         let listed = entries.filter(|it| it.via.is_some());
         let ids: HashSet<&ObjectId> = listed.clone().map(|it| &it.id).collect();
@@ -167,8 +167,8 @@ impl DeletePlan {
             let id = live.id();
             let is_lost = ids.contains(&id)
                 && !live.is_terminating()
-                && needed.reason(&id).is_none()
-                && flux::applier(live).is_none_or(|it| !ours.contains(&it));
+                && !needed.contains_key(&id)
+                && delegate::applier_of(live).is_none_or(|it| !ours.contains(&it));
             if let Some(tool) = later_owner(live).filter(|_| is_lost) {
                 (self.outcome.kept).insert(id, KeepReason::TakenOver(tool));
             }

@@ -26,10 +26,10 @@ pub(crate) enum KeepReason {
     Controlled(String),
     /// It is in the inventory, and has lost the Component's label.
     Unlabelled,
-    /// A Flux Kustomization needs it, for the reason given.
-    NeededByFlux(String),
-    /// It is a Kustomization of somebody else's, in the namespace of Flux's objects.
-    FluxWouldPrune,
+    /// An applier needs it, for the reason given.
+    NeededByApplier(String),
+    /// It is somebody else's applier, in the namespace of this delegate's objects.
+    DelegateWouldPrune(&'static str),
     /// It is a Namespace or CRD that is never deleted.
     System,
     /// It existed before Windlass applied it. This command deletes it, with `--delete-adopted`.
@@ -115,8 +115,8 @@ impl KeepReason {
         match self {
             Self::Declared(component) => write!(f, "{id} of the Component {component}"),
             Self::Marked => write!(f, "{id}, which is marked never to be deleted"),
-            Self::NeededByFlux(reason) => write!(f, "{id}: {reason}"),
-            Self::FluxWouldPrune => write!(f, "{id}, whose objects Flux would delete"),
+            Self::NeededByApplier(reason) => write!(f, "{id}: {reason}"),
+            Self::DelegateWouldPrune(name) => write!(f, "{id}, whose objects {name} would delete"),
             _ => write!(f, "{id}, which is kept"),
         }
     }
@@ -135,8 +135,8 @@ impl fmt::Display for KeepReason {
             Self::TakenOver(tool) => write!(f, "{tool} has taken it over"),
             Self::Controlled(owner) => write!(f, "{owner} is its controller now"),
             Self::Unlabelled => write!(f, "it does not carry this blueprint's labels"),
-            Self::NeededByFlux(reason) => f.write_str(reason),
-            Self::FluxWouldPrune => write!(f, "Flux would delete its objects"),
+            Self::NeededByApplier(reason) => f.write_str(reason),
+            Self::DelegateWouldPrune(name) => write!(f, "{name} would delete its objects"),
             Self::System => write!(f, "the cluster, or Windlass itself, needs it"),
             Self::Adopted(command) => write!(
                 f,

@@ -19,9 +19,9 @@ use super::{
     users::Search,
 };
 use crate::{
-    Error, Result,
+    DELEGATES, Error, Result,
     context::Context,
-    flux,
+    delegate::Needed,
     store::{OwnerIndex, Record},
 };
 
@@ -30,7 +30,7 @@ pub(crate) struct DeleteRequest<'a> {
     /// Why those in `going` go.
     pub cause: Cause,
     pub policy: Policy,
-    /// They go whole. Each gets the inventories of its Flux Kustomizations, to be stored with its next status.
+    /// They go whole. Each gets the inventories of its appliers, to be stored with its next status.
     pub going: &'a mut [Record],
     /// They stay, and give up what they no longer declare.
     pub pruned: Vec<Pruned<'a>>,
@@ -98,7 +98,7 @@ impl<'a> DeleteRequest<'a> {
         self.staying.iter().copied().filter(survives)
     }
 
-    /// Each record, with the entries that it gives up itself and not through Flux.
+    /// Each record, with the entries that it gives up itself and not through a delegate.
     pub(super) fn given_up(&self) -> impl Iterator<Item = (&Record, Vec<Entry>)> {
         let pruned = self.pruned.iter().map(|it| it.record);
         let going = self.going.iter().map(|it| (it, it.tracked()));
@@ -185,7 +185,14 @@ pub(crate) async fn plan(
 ) -> Result<DeletePlan> {
     let (cluster, owners) = (&context.cluster, &request.owners);
     let pruned = Vec::from_iter(request.pruned.iter().map(|it| it.record));
-    let needed = flux::take_stock(context, &mut *request.going, &pruned, owners).await?;
+    let mut needed = Needed::new();
+    for delegate in DELEGATES {
+        needed.extend(
+            delegate
+                .prepare_deletion(context, request.going, &pruned, owners)
+                .await?,
+        );
+    }
     // The operator waits for the dependents instead.
     if request.cause != Cause::Deleted {
         request.check_dependents()?;

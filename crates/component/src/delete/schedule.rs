@@ -31,11 +31,11 @@ impl Schedule {
         reporter: &Reporter,
     ) -> Self {
         let records = Vec::from_iter(request.records());
-        let by_flux = targets.iter().flat_map(|one| {
-            let applied = (one.live.iter()).filter(|it| one.is_applied_by_flux(&it.id()));
+        let delegated = targets.iter().flat_map(|one| {
+            let applied = (one.live.iter()).filter(|it| one.applied_by(&it.id()).is_some());
             applied.map(|it| (one.name(), it.as_ref()))
         });
-        let order = TeardownOrder::of(&records, &Vec::from_iter(by_flux), reporter);
+        let order = TeardownOrder::of(&records, &Vec::from_iter(delegated), reporter);
         let hooks = hooks_due(request, targets);
         let pending =
             (hooks.iter()).filter(|it| it.status.deletion.hook != Some(HookState::Completed));

@@ -9,7 +9,7 @@ use windlass_engine::{
 };
 
 use super::{facts::Targets, users::Users};
-use crate::{Result, flux::Needed};
+use crate::{Result, delegate::Needed};
 
 /// The surroundings of the objects that are to go, at one moment.
 pub(super) struct Snapshot {
@@ -18,7 +18,6 @@ pub(super) struct Snapshot {
     /// Holding it lets every stage of every component share it.
     pub survey: Arc<Survey>,
     pub users: Users,
-    /// What the Flux Kustomizations that stay have need of.
     pub needed: Needed,
     /// What this process acts with.
     pub rights: HashSet<ObjectId>,

@@ -18,11 +18,7 @@ use windlass_engine::{
 };
 
 use super::{facts::Targets, outcome::Outcome};
-use crate::{
-    Result,
-    flux::{self, KUSTOMIZATION},
-    store::OwnerIndex,
-};
+use crate::{Result, delegate, store::OwnerIndex};
 
 /// An object that names another, and how to notice that it may no longer do so.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +61,7 @@ impl Users {
     ) -> Self {
         let mut by_used: HashMap<_, Vec<_>> = HashMap::new();
         for object in objects.filter(|it| counts(it) && !passing.contains(it.uid())) {
-            let source = object.is(&KUSTOMIZATION).then(|| flux::source(object));
+            let source = delegate::of_applier(&object.kind()).map(|it| it.source(object));
             for used in BTreeSet::from_iter(uses(object).into_iter().chain(source)) {
                 by_used.entry(used).or_default().push(object.clone());
             }

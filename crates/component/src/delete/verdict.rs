@@ -12,7 +12,7 @@ use windlass_api::{
 use windlass_engine::{
     GroupKind, Object, ObjectId,
     apply::{later_owner, patched},
-    cluster::{Patch, WINDSOR_MANAGER},
+    cluster::Patch,
     kinds,
     object::text,
     order::{backing, cluster_wide_users, is_used_by_pods},
@@ -24,10 +24,10 @@ use super::{
     data,
     facts::{Facts, Role, Targets},
     handover::new_owner,
-    takeovers::{taker_from_flux, was_there_before_flux},
+    takeovers::taker_from,
 };
 use crate::{
-    flux::KUSTOMIZATION,
+    delegate,
     store::{Owner, Place},
 };
 
@@ -118,15 +118,15 @@ fn not_ours_to_delete(
     if policy::is_protected(live) || entry.is_some_and(|it| it.protected) {
         return Some(KeepReason::Marked);
     }
-    let needed = || facts.snapshot.needed.reason(id).cloned();
+    let needed = || facts.snapshot.needed.get(id).cloned();
     (taker(live, id, targets, facts).map(KeepReason::TakenOver))
-        .or_else(|| needed().map(KeepReason::NeededByFlux))
+        .or_else(|| needed().map(KeepReason::NeededByApplier))
 }
 
 fn taker(live: &Object, id: &ObjectId, targets: &Targets, facts: &Facts<'_>) -> Option<String> {
-    let by_fields = || match targets.is_applied_by_flux(id) {
-        true => taker_from_flux(live, facts.owners),
-        false => later_owner(live),
+    let by_fields = || match targets.applied_by(id) {
+        Some(delegate) => taker_from(delegate, live, facts.owners),
+        None => later_owner(live),
     };
     match facts.takeovers {
         None => by_fields(),
@@ -152,13 +152,12 @@ fn adopted(
     facts: &Facts<'_>,
 ) -> Option<KeepReason> {
     // Every release has marked the Namespaces and CRDs that it adopted.
-    let is_older = !kinds::is_container(&live.kind())
-        && live
-            .created()
-            .is_some_and(|it| Some(it) < targets.adopted_before);
+    let predates = |time| live.created().is_some_and(|it| Some(it) < time);
+    let is_older = !kinds::is_container(&live.kind()) && predates(targets.adopted_before);
     let was_there = live.annotation(ADOPTED_ANNOTATION).is_some()
         || is_older
-        || (targets.is_applied_by_flux(&live.id()) && was_there_before_flux(live, targets.since));
+        || (targets.applied_by(&live.id()))
+            .is_some_and(|it| predates(targets.since) || it.was_created_by_another(live));
     let matters = || {
         kinds::is_container(&live.kind())
             || data::is_irreplaceable(live)
@@ -216,14 +215,21 @@ fn holds_staying(container: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
     if let Some((name, id)) = residents.find(|it| !facts.outcome.components.contains(it.0)) {
         return holds(id, KeepReason::Declared(name.clone()));
     }
-    if let Some((id, reason)) = facts.snapshot.needed.within(&place) {
-        return holds(id, KeepReason::NeededByFlux(reason.clone()));
+    let mut needed = facts.snapshot.needed.iter();
+    if let Some((id, reason)) = needed.find(|(id, _)| Place::around(id).any(|it| it == place)) {
+        return holds(id, KeepReason::NeededByApplier(reason.clone()));
     }
     let held = Vec::from_iter(contents.of(container).filter(|it| !it.is_terminating()));
-    let is_gitops = container.label("app.kubernetes.io/managed-by") == Some(WINDSOR_MANAGER);
-    let is_others = |it: &Object| it.is(&KUSTOMIZATION) && it.label(COMPONENT_LABEL).is_none();
-    if let Some(other) = held.iter().find(|it| is_gitops && is_others(it)) {
-        return holds(&other.id(), KeepReason::FluxWouldPrune);
+    let manager = container.label("app.kubernetes.io/managed-by");
+    let mut others = held
+        .iter()
+        .filter(|it| manager.is_some() && it.label(COMPONENT_LABEL).is_none());
+    let applier = others.find_map(|it| {
+        let delegate = delegate::of_applier(&it.kind())?;
+        (manager == Some(delegate.field_manager())).then(|| (it.id(), delegate.name()))
+    });
+    if let Some((id, delegate)) = applier {
+        return holds(&id, KeepReason::DelegateWouldPrune(delegate));
     }
     first_staying(&held, facts, KeepReason::Holds).or_else(|| {
         let foreign = contents.foreign(container, facts.outcome);
@@ -319,7 +325,7 @@ fn holds_data(
     if let Some(holder) = owned.iter().find(|it| data::is_owned_data(it)) {
         return Some(because(Some(holder.id()), holder));
     }
-    let listed = data::listed_by_flux(live).filter(|_| targets.is_installer(&live.id()));
+    let listed = data::listed_as_applied(live).filter(|_| targets.is_installer(&live.id()));
     listed.map(|holder| because(Some(holder), live))
 }
 

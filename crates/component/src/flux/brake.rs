@@ -16,7 +16,7 @@ const NEVER: &str = "windlass-is-deleting-it";
 
 /// How a Kustomization is held.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Brake {
+pub(super) enum Brake {
     /// As it was before.
     Off,
     /// Flux applies nothing. If it is deleted so, Flux leaves its objects.
@@ -65,6 +65,13 @@ impl Brake {
         let resource = cluster.resolve(&KUSTOMIZATION, live.version()).await?;
         let patch = Patch::unchanged(live, change);
         Ok(cluster.patch(&resource, live, patch).await?)
+    }
+
+    /// Sets it, and deletes the version that has it, so that Flux finds the Kustomization as it was judged.
+    pub async fn delete(self, cluster: &Cluster, live: &Object) -> Result<()> {
+        let resource = cluster.resolve(&KUSTOMIZATION, live.version()).await?;
+        let changed = self.set(cluster, live).await?;
+        Ok(cluster.delete(&resource, &changed).await.map(drop)?)
     }
 }
 

@@ -12,8 +12,11 @@ use windlass_api::{
 };
 use windlass_engine::{Cluster, backoff::patiently, deletion::Leftover, watch::Observer};
 
-use super::{Brake, KUSTOMIZATION};
-use crate::{Error, Result, context::Context, delete::is_off_limits, event::Action, store::Record};
+use super::{Brake, Flux, KUSTOMIZATION};
+use crate::{
+    Error, Result, context::Context, delegate::Delegate, delete::is_off_limits, event::Action,
+    store::Record,
+};
 
 const LETS_GO_WITHIN: Duration = Duration::from_secs(300);
 
@@ -23,7 +26,7 @@ pub(crate) async fn check_served(cluster: &Cluster, blueprint: &Blueprint) -> Re
         return Ok(());
     }
     let objects = blueprint.components.iter().flat_map(|it| &it.spec.objects);
-    let objects = objects.filter(|it| super::is_flux_kind(it));
+    let objects = objects.filter(|it| Flux.judges(it));
     for (kind, version) in BTreeSet::from_iter(objects.map(|it| (it.kind(), it.version()))) {
         let served = patiently(|| cluster.locate(&kind, version)).await?;
         if served.is_none_or(|it| it.version != version) {
@@ -71,8 +74,7 @@ pub(crate) async fn withdraw(context: &Context, blueprint: &Blueprint) -> Result
     let mut all = super::list_of(cluster, |name| declared.contains(name)).await?;
     all.retain(|it| !is_off_limits(it));
     for live in all.iter().filter(|it| !it.is_terminating()) {
-        let suspended = Brake::Suspended.set(cluster, live).await?;
-        cluster.delete(&resource, &suspended).await?;
+        Brake::Suspended.delete(cluster, live).await?;
         let component = live.label(COMPONENT_LABEL).unwrap_or_default();
         (context.reporter).wrote(component, Action::Deleted, live.id());
     }

@@ -1,6 +1,6 @@
 //! Follows a record's Kustomizations until they are ready, and nudges Flux whenever that saves a wait.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::json;
 use windlass_engine::{
@@ -12,100 +12,59 @@ use windlass_engine::{
 };
 
 use super::{
-    KUSTOMIZATION,
+    Flux, KUSTOMIZATION,
     verdict::{self, REQUESTED_AT},
 };
 use crate::{
     Result,
-    apply::{ObjectSet, Summary, Writes},
     context::Context,
-    progress::{Progress, Reason},
+    delegate::{Applier, Delegate},
 };
 
 /// A digest of its variables as they were when Flux was last asked. It is written with the request, so a kill cannot part them.
 const VARIABLES: &str = "windlass.dev/variables";
 
-#[derive(Default)]
-pub(crate) struct Rise {
-    /// Flux withdraws `Ready` at every reconcile, which must not undo what this run has seen.
-    has_been_ready: bool,
-    /// For each Kustomization, the versions of its source and dependencies at the last nudge that they allowed.
-    nudged_at: HashMap<ObjectId, Vec<String>>,
+/// See [`Delegate::reconcile`].
+pub(super) async fn reconcile(applier: Applier<'_>) -> Result<Health> {
+    let Applier {
+        context,
+        observer,
+        live,
+        may_write,
+        requested_at,
+    } = applier;
+    let (cluster, id) = (&context.cluster, Flux.source(live));
+    let source = match cluster.locate(&id.kind, "").await? {
+        Some(resource) => source(context, observer, &resource, &id).await?,
+        None => None,
+    };
+    let variables = variables(context, observer, live, may_write).await?;
+    let has_variables = live.annotation(VARIABLES) == variables.as_deref();
+    let health = verdict::judge(live, source.as_deref(), has_variables);
+    if health == Health::Current || !may_write || super::is_suspended(live) {
+        return Ok(health);
+    }
+    let resource = cluster.resolve(&KUSTOMIZATION, live.version()).await?;
+    let ours = observer.view(&context.labelled(&resource)).await?;
+    let footing = footing(live, source.as_deref(), &ours);
+    if has_variables && !is_due(live, requested_at.as_ref(), footing.as_ref()) {
+        return Ok(health);
+    }
+    let annotations =
+        json!({REQUESTED_AT: jiff::Timestamp::now().to_string(), VARIABLES: variables});
+    let patch = json!({"metadata": {"uid": live.uid(), "annotations": annotations}});
+    let nudged = Arc::new(cluster.patch(&resource, live, Patch::Merge(patch)).await?);
+    *requested_at = footing.or(requested_at.take());
+    ours.offer(nudged.clone());
+    Ok(verdict::judge(&nudged, source.as_deref(), true))
 }
 
-impl Rise {
-    /// Adds to `summary` how the Kustomizations stand that are as declared.
-    pub async fn pass(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        set: &ObjectSet,
-        summary: &mut Summary,
-        writes: Writes,
-    ) -> Result<()> {
-        if self.has_been_ready {
-            return Ok(());
-        }
-        for live in set.as_declared().filter(|it| it.is(&KUSTOMIZATION)) {
-            let id = live.id();
-            match self.follow(context, observer, live, writes).await? {
-                Health::Current => {}
-                Health::InProgress(why) | Health::Undecided(why, _) => summary.hold_up(
-                    Progress::working(Reason::Progressing, format!("{id}: {why}")),
-                ),
-                Health::Failed(why) => summary.hold_up(Progress::failed(
-                    Reason::HealthCheckFailed,
-                    format!("{id}: {why}"),
-                )),
-            }
-        }
-        self.has_been_ready = summary.progress.is_done();
-        Ok(())
-    }
-
-    async fn follow(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        live: &Object,
-        writes: Writes,
-    ) -> Result<Health> {
-        let (cluster, id) = (&context.cluster, super::source(live));
-        let source = match cluster.locate(&id.kind, "").await? {
-            Some(resource) => source(context, observer, &resource, &id).await?,
-            None => None,
-        };
-        let variables = variables(context, observer, live, writes).await?;
-        let has_variables = live.annotation(VARIABLES) == variables.as_deref();
-        let health = verdict::judge(live, source.as_deref(), has_variables);
-        if health == Health::Current || !writes.changes || super::is_suspended(live) {
-            return Ok(health);
-        }
-        let resource = cluster.resolve(&KUSTOMIZATION, live.version()).await?;
-        let ours = observer.view(&context.labelled(&resource)).await?;
-        let footing = footing(live, source.as_deref(), &ours);
-        if has_variables && !self.is_due(live, footing.as_ref()) {
-            return Ok(health);
-        }
-        let annotations =
-            json!({REQUESTED_AT: jiff::Timestamp::now().to_string(), VARIABLES: variables});
-        let patch = json!({"metadata": {"uid": live.uid(), "annotations": annotations}});
-        let nudged = Arc::new(cluster.patch(&resource, live, Patch::Merge(patch)).await?);
-        self.nudged_at.extend(footing.map(|it| (live.id(), it)));
-        ours.offer(nudged.clone());
-        Ok(verdict::judge(&nudged, source.as_deref(), true))
-    }
-
-    /// Once when it can start, and again if Flux came while a dependency was being reconciled anew.
-    fn is_due(&self, live: &Object, footing: Option<&Vec<String>>) -> bool {
-        let ready = live.condition("Ready");
-        let was_put_off =
-            !verdict::is_asked(live) && ready.is_some_and(|it| it.reason() == "DependencyNotReady");
-        footing.is_some_and(|now| {
-            let last = self.nudged_at.get(&live.id());
-            last.is_none_or(|last| was_put_off && last != now)
-        })
-    }
+/// Once when it can start, and again if Flux came while a dependency was being reconciled anew.
+fn is_due(live: &Object, last: Option<&Vec<String>>, now: Option<&Vec<String>>) -> bool {
+    let ready = live.condition("Ready");
+    let was_put_off =
+        !verdict::is_asked(live) && ready.is_some_and(|it| it.reason() == "DependencyNotReady");
+    now.is_some() && (last.is_none() || (was_put_off && last != now))
 }
 
 /// The shared watch has the answer to our own write of a source, so it is asked first.
@@ -141,13 +100,13 @@ async fn variables(
     context: &Context,
     observer: &Observer,
     live: &Object,
-    writes: Writes,
+    may_write: bool,
 ) -> Result<Option<String>> {
     let ids = Vec::from_iter(super::variable_sources(live));
     if ids.is_empty() {
         return Ok(None);
     }
-    let key = match writes.changes {
+    let key = match may_write {
         true => context.store.key().await?,
         false => (context.store.existing_key().await?).unwrap_or_else(|| Key::new(b"")),
     };

@@ -1,80 +1,50 @@
 //! What the Kustomizations that go have applied, and what those that stay still need.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use windlass_api::{Entry, FluxInventory, names::COMPONENT_LABEL, policy};
 use windlass_engine::{Object, ObjectId};
 
-use super::KUSTOMIZATION;
+use super::{Flux, KUSTOMIZATION};
 use crate::{
     Error, Result,
     context::Context,
+    delegate::{Delegate, Needed},
     delete::is_off_limits,
-    store::{OwnerIndex, Place, Record},
+    store::{OwnerIndex, Record},
 };
 
 /// The objects that must outlive a deletion for a Kustomization's sake, each with the reason.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Needed(BTreeMap<ObjectId, String>);
-
-impl Needed {
-    #[cfg(test)]
-    pub fn of(all: impl IntoIterator<Item = (ObjectId, String)>) -> Self {
-        Self(all.into_iter().collect())
+fn needs(live: &Object, goes: bool) -> Result<Vec<(ObjectId, String)>> {
+    if goes && !Flux.leaves_objects(live) {
+        return Ok(Vec::new());
     }
-
-    fn add(&mut self, live: &Object, goes: bool) -> Result<()> {
-        let id = live.id();
-        if goes && !leaves_objects(live) {
-            return Ok(());
-        }
-        let mut needs = super::inventory(live)?;
-        let reason = if goes {
-            format!("{id} has deletionPolicy: Orphan")
-        } else {
-            needs.insert(super::source(live));
-            needs.extend(super::variable_sources(live));
-            format!("{id} stays, and needs it")
-        };
-        self.0
-            .extend(needs.into_iter().map(|it| (it, reason.clone())));
-        Ok(())
-    }
-
-    pub fn reason(&self, id: &ObjectId) -> Option<&String> {
-        self.0.get(id)
-    }
-
-    /// Whether a record's hook, unless it has begun, would clean up after what is still in use, as when a node is renamed.
-    fn lives_on(&self, record: &Record) -> bool {
-        let (staying, going): (Vec<Entry>, Vec<Entry>) =
-            (record.delegated().into_iter()).partition(|it| self.0.contains_key(&it.id));
-        let matters = |it: &Entry| going.is_empty() || !policy::is_setting(&it.id.kind);
-        record.status.deletion.hook.is_none() && staying.iter().any(matters)
-    }
-
-    /// One of them that a Namespace or CRD holds, and the reason.
-    pub fn within(&self, place: &Place) -> Option<(&ObjectId, &String)> {
-        let mut all = self.0.iter();
-        all.find(|(id, _)| Place::around(id).any(|it| it == *place))
-    }
+    let (id, mut needs) = (live.id(), Flux.inventory(live)?);
+    let reason = if goes {
+        format!("{id} has deletionPolicy: Orphan")
+    } else {
+        needs.extend(Flux.needs(live));
+        format!("{id} stays, and needs it")
+    };
+    Ok(needs.into_iter().map(|it| (it, reason.clone())).collect())
 }
 
-/// Windlass never writes that policy, so someone has asked for it.
-pub(crate) fn leaves_objects(kustomization: &Object) -> bool {
-    kustomization.text("/spec/deletionPolicy") == "Orphan"
+/// Whether a record's hook, unless it has begun, would clean up after what is still in use, as when a node is renamed.
+fn lives_on(record: &Record, needed: &Needed) -> bool {
+    let (staying, going): (Vec<Entry>, Vec<Entry>) =
+        (record.delegated().into_iter()).partition(|it| needed.contains_key(&it.id));
+    let matters = |it: &Entry| going.is_empty() || !policy::is_setting(&it.id.kind);
+    record.status.deletion.hook.is_none() && staying.iter().any(matters)
 }
 
-/// Puts the inventory of each Kustomization that goes in its record, to be stored with the next status.
-///
-/// Gives what the Kustomizations of all Components need, but for those and for the ones that `pruned` have retired.
-pub(crate) async fn take_stock(
+/// See [`Delegate::prepare_deletion`]. A Kustomization that one of `pruned` has retired goes too.
+pub(super) async fn take_stock(
     context: &Context,
     going: &mut [Record],
     pruned: &[&Record],
     owners: &OwnerIndex,
 ) -> Result<Needed> {
-    let mut needed = Needed::default();
+    let mut needed = Needed::new();
     if !going
         .iter()
         .chain(pruned.iter().copied())
@@ -100,7 +70,7 @@ pub(crate) async fn take_stock(
     let retired: HashSet<ObjectId> = retired.map(|it| it.id).collect();
     for live in all.iter().filter(|it| it.label(COMPONENT_LABEL).is_some()) {
         let goes = doomed.contains(live.uid());
-        needed.add(live, goes || retired.contains(&live.id()))?;
+        needed.extend(needs(live, goes || retired.contains(&live.id()))?);
         if goes && may_be_partial(live) {
             context.reporter.warn(format!(
                 "Flux has not finished applying {}, and lists objects only when it has; any that it does not list stay, unless their Namespace goes",
@@ -108,7 +78,7 @@ pub(crate) async fn take_stock(
             ));
         }
     }
-    for record in going.iter_mut().filter(|it| needed.lives_on(it)) {
+    for record in going.iter_mut().filter(|it| lives_on(it, &needed)) {
         if record.spec.cleanup.take().is_some() {
             context.reporter.warn(format!(
                 "objects of {} stay with another Kustomization, so its cleanup hook is dropped",
@@ -135,10 +105,10 @@ fn note<'a>(record: &mut Record, all: &'a [Object], owners: &OwnerIndex) -> Resu
         let saved = &mut record.status.deletion.kustomizations;
         let earlier = saved.extract_if(.., |it| it.id == entry.id).next();
         doomed.extend(goes.then(|| live.uid()));
-        if goes && !leaves_objects(live) {
+        if goes && !Flux.leaves_objects(live) {
             let earlier = earlier.filter(|_| live.is_terminating());
             let mut objects = earlier.map_or(BTreeSet::new(), |it| it.objects);
-            objects.extend(super::inventory(live)?);
+            objects.extend(Flux.inventory(live)?);
             saved.push(FluxInventory {
                 id: entry.id,
                 objects,

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use windlass_engine::{Object, readiness::Health};
 
-use super::{Brake, inventory, verdict::judge};
+use super::{Brake, Flux, verdict::judge};
+use crate::delegate::Delegate;
 
 fn merged(mut target: Value, patch: &Value) -> Value {
     let Some(patch) = patch.as_object() else {
@@ -116,9 +117,9 @@ fn every_brake_comes_off_without_a_trace() {
 #[test]
 fn an_inventory_is_read_whole_or_not_at_all() {
     let listing = |id: &str| ready(json!({"status": {"inventory": {"entries": [{"id": id}]}}}));
-    let read = inventory(&listing(
+    let read = Flux.inventory(&listing(
         "_system__view_rbac.authorization.k8s.io_ClusterRole",
     ));
     assert_eq!(read.unwrap().first().unwrap().name, "system:view");
-    assert!(inventory(&listing("nonsense")).is_err());
+    assert!(Flux.inventory(&listing("nonsense")).is_err());
 }

@@ -2,6 +2,9 @@
 
 use windlass_engine::{Object, readiness::Health};
 
+use super::Flux;
+use crate::delegate::Delegate;
+
 pub(super) const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
 
 /// Whether Flux has yet to answer the last request to reconcile it.
@@ -39,7 +42,7 @@ pub(super) fn revision<'a>(
     kustomization: &Object,
     source: Option<&'a Object>,
 ) -> Result<Option<&'a str>, Health> {
-    let id = super::source(kustomization);
+    let id = Flux.source(kustomization);
     let Some(source) = source else {
         return Err(Health::InProgress(format!(
             "its source {id} does not exist"

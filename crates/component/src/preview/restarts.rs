@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::future::try_join_all;
-use windlass_api::names::COMPONENT_LABEL;
+use windlass_api::{names::COMPONENT_LABEL, policy::is_placed};
 use windlass_engine::{
     Object, ObjectId, Resource, cluster::Query, digest::Key, kinds, order::companion,
     watch::Observer,
@@ -17,7 +17,7 @@ use super::{
     Restart,
     prospects::{Prospect, Prospects},
 };
-use crate::{Result, event::ObjectRef, placed::is_placed};
+use crate::{Result, event::ObjectRef};
 
 #[derive(Default)]
 pub(crate) struct Restarts(BTreeMap<ObjectId, Restart>);

@@ -20,8 +20,8 @@ use super::{
     snapshot::Snapshot, users::Search,
 };
 use crate::{
+    delegate::Needed,
     event::{Remark, Reporter},
-    flux::Needed,
     store::{OwnerIndex, Record},
 };
 

@@ -10,7 +10,7 @@ use windlass_api::{
 use windlass_engine::Object;
 
 use super::{
-    super::{Cause, DeletePlan, Policy, takeovers::taker_from_flux},
+    super::{Cause, DeletePlan, Policy, takeovers::taker_from},
     World, annotated, claim, crd, database, names, object, owned_by, plain,
 };
 use crate::store::{OwnerIndex, Record};
@@ -202,7 +202,10 @@ fn a_component_takes_from_flux_only_what_it_still_declares() {
             ..Default::default()
         };
         let claims = OwnerIndex::of([&Record::new(Component::new("a", spec))]);
-        assert_eq!(taker_from_flux(&live, &claims).as_deref(), taker);
+        assert_eq!(
+            taker_from(&crate::flux::Flux, &live, &claims).as_deref(),
+            taker
+        );
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     super::{ActivePlan, Cause, DeletePlan, KeepReason, Policy, recheck::Fresh, verdict::Verdict},
     World, annotated, claim, crd, database, names, object, owned_by, plain,
 };
-use crate::flux::Needed;
+use crate::delegate::Needed;
 
 const NONE: Policy = Policy {
     prune: false,
@@ -403,8 +403,8 @@ fn what_is_marked_or_anothers_now_stays_under_every_cause() {
     check(&world, ["Unlabelled"; 5]);
 
     let mut world = giving_up(vec![map()], vec![]);
-    world.needed = Needed::of([(map().id(), "a Kustomization needs it".to_owned())]);
-    check(&world, ["NeededByFlux"; 5]);
+    world.needed = Needed::from([(map().id(), "a Kustomization needs it".to_owned())]);
+    check(&world, ["NeededByApplier"; 5]);
 }
 
 #[test]

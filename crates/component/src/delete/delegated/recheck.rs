@@ -1,4 +1,4 @@
-//! Judges a Kustomization's objects again before Flux deletes them.
+//! Judges an applier's objects again before its delegate deletes them.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
-use windlass_api::{Entry, policy};
+use windlass_api::Entry;
 use windlass_engine::{
     Object, ObjectId,
     deletion::Scope,
@@ -17,25 +17,26 @@ use windlass_engine::{
 use crate::{
     Result,
     context::Context,
+    delegate::Delegate,
     delete::{Deletion, KeepReason, batch::recheck_and_record, owned, recheck::Fresh},
-    flux::{self, Brake, KUSTOMIZATION},
     store::Record,
 };
 
 impl Deletion {
-    /// Flux deletes the objects, unless it would take one that must stay. Then it is left out, and later stages delete the rest.
+    /// Whether the delegate may delete the objects. If it would take one that must stay, later stages delete the rest.
     pub(super) async fn judge(
         &mut self,
         context: &Context,
         observer: &Observer,
         record: &mut Record,
-        kustomization: &Object,
+        delegate: &dyn Delegate,
+        applier: &Object,
         listed: &[Entry],
-    ) -> Result<Brake> {
+    ) -> Result<bool> {
         let saved = &record.status.deletion.kustomizations;
         // Its objects are not to go at all, as when it has only moved to another namespace.
-        if saved.iter().all(|it| it.id != kustomization.id()) {
-            return Ok(Brake::Suspended);
+        if saved.iter().all(|it| it.id != applier.id()) {
+            return Ok(false);
         }
         let applied = owned(context, observer, &record.owner, listed).await?;
         self.spare_taken(context, record.name(), &applied).await?;
@@ -46,38 +47,34 @@ impl Deletion {
         let (staying, going): (Vec<_>, Vec<_>) = applied.iter().partition(|it| stays(it.id()));
         let owners = owners_among(context, &going).await?;
         record.status.deletion.owners.extend(owners);
-        Ok(
-            match staying.iter().all(|it| policy::is_spared_by_flux(it)) {
-                true => Brake::Blocked,
-                false => Brake::Suspended,
-            },
-        )
+        Ok(staying.iter().all(|it| delegate.spares(it)))
     }
 
-    /// Keeps the objects, the source and the variables of each Kustomization that was marked or taken over since the plan was made.
-    pub(in crate::delete) async fn spare_with_kustomizations(
+    /// Keeps the objects of each applier, and what it needs, if it was marked or taken over since the plan was made.
+    pub(in crate::delete) async fn spare_with_appliers(
         &self,
         context: &Context,
         observer: &Observer,
         record: &Record,
     ) -> Result<()> {
-        let own = (self.flux.own.iter()).filter(|it| it.id.kind == KUSTOMIZATION);
-        let own = Vec::from_iter(own.cloned());
-        for kustomization in owned(context, observer, &record.owner, &own).await? {
+        let Some(delegate) = self.delegated.delegate else {
+            return Ok(());
+        };
+        let own = self.delegated.appliers();
+        for applier in owned(context, observer, &record.owner, &own).await? {
             if !(self.plan).stays(
                 &context.reporter,
-                &kustomization,
+                &applier,
                 Some(record.name()),
                 Fresh::default(),
             ) {
                 continue;
             }
-            let id = kustomization.id();
+            let id = applier.id();
             let listed = (self.entries.iter()).filter(|it| it.via.as_ref() == Some(&id));
             let listed = Vec::from_iter(listed.cloned());
             let applied = owned(context, observer, &record.owner, &listed).await?;
-            let mut needs = HashSet::<ObjectId>::from_iter(flux::variable_sources(&kustomization));
-            needs.insert(flux::source(&kustomization));
+            let needs = delegate.needs(&applier);
             let planned = self.plan.targets.iter().flat_map(|it| &it.live);
             let needed = planned.filter(|it| needs.contains(&it.id()));
             for live in applied
@@ -114,7 +111,7 @@ impl Deletion {
     }
 }
 
-/// The UIDs by which all that these objects own can be found once Flux has deleted them.
+/// The UIDs by which all that these objects own can be found once the delegate has deleted them.
 async fn owners_among(context: &Context, objects: &[&Arc<Object>]) -> Result<BTreeSet<String>> {
     let mut uids = BTreeSet::new();
     if objects.is_empty() {

@@ -1,8 +1,8 @@
-//! Deletes the Kustomizations of a record that Flux drives, having stored all that is lost with them.
+//! Deletes the appliers of a record that a delegate drives, having stored all that is lost with them.
 
 use windlass_api::Entry;
 use windlass_engine::{
-    Object, Resource,
+    Object,
     deletion::{Leftover, Scope},
     watch::Observer,
 };
@@ -10,34 +10,34 @@ use windlass_engine::{
 use crate::{
     Result,
     context::Context,
+    delegate::Delegate,
     delete::{Deletion, deadline::ProgressDeadline, owned, recheck::Fresh},
     event::Action,
-    flux::{self, KUSTOMIZATION},
     progress::Progress,
     store::Record,
 };
 
 impl Deletion {
-    /// Done once the Kustomizations are gone, which says nothing of their objects.
-    pub(in crate::delete) async fn delete_kustomizations(
+    /// Done once the appliers are gone, which says nothing of their objects.
+    pub(in crate::delete) async fn delete_appliers(
         &mut self,
         context: &Context,
         observer: &Observer,
         record: &mut Record,
     ) -> Result<Progress> {
         let mut left = Vec::new();
-        let ids = self.flux.own.iter().map(|it| it.id.clone());
-        for id in Vec::from_iter(ids.filter(|it| it.kind == KUSTOMIZATION)) {
-            if let Some(resource) = context.cluster.locate(&id.kind, "").await?
+        for Entry { id, .. } in self.delegated.appliers() {
+            if let Some(delegate) = self.delegated.delegate
+                && let Some(resource) = context.cluster.locate(&id.kind, "").await?
                 && let Some(live) = observer.one(&resource, &id).await?
-                && self.follow(context, record, &live)?
+                && self.follow(context, record, delegate, &live)?
             {
-                match self.send(context, observer, record, &resource, &live).await {
-                    // Flux has written to it meanwhile, and the watch is about to say so.
+                match self.send(context, observer, record, delegate, &live).await {
+                    // The delegate has written to it meanwhile, and the watch is about to say so.
                     Err(error) if error.is_conflict() => {}
                     Err(error) => {
                         // The next try may come long after this look.
-                        self.flux.judged.remove(live.uid());
+                        self.delegated.judged.remove(live.uid());
                         return Err(error);
                     }
                     Ok(()) => {}
@@ -55,12 +55,21 @@ impl Deletion {
             object,
             refusal: None,
         }));
-        let deadline = self.flux.deadline.get_or_insert_with(ProgressDeadline::new);
+        let deadline = self
+            .delegated
+            .deadline
+            .get_or_insert_with(ProgressDeadline::new);
         Ok(deadline.waiting(&left, record))
     }
 
-    /// Takes in what a Kustomization lists by now, and says whether it is still to go.
-    fn follow(&mut self, context: &Context, record: &mut Record, live: &Object) -> Result<bool> {
+    /// Takes in what an applier lists by now, and says whether it is still to go.
+    fn follow(
+        &mut self,
+        context: &Context,
+        record: &mut Record,
+        delegate: &dyn Delegate,
+        live: &Object,
+    ) -> Result<bool> {
         let (id, is_ours) = (live.id(), record.owner.owns(live));
         let goes = is_ours
             && !(self.plan).stays(
@@ -70,7 +79,7 @@ impl Deletion {
                 Fresh::default(),
             );
         let saved = &mut record.status.deletion.kustomizations;
-        if !goes || flux::leaves_objects(live) {
+        if !goes || delegate.leaves_objects(live) {
             saved.retain(|it| it.id != id);
             self.entries.retain(|it| it.via.as_ref() != Some(&id));
             return Ok(goes);
@@ -79,10 +88,10 @@ impl Deletion {
         let Some(saved) = saved.iter_mut().find(|it| it.id == id) else {
             return Ok(true);
         };
-        for added in flux::inventory(live)? {
+        for added in delegate.inventory(live)? {
             if saved.objects.insert(added.clone()) && !self.plan.has_kept(&added) {
                 self.entries.push(Entry::applied_by(&id, added));
-                self.flux.scope = Scope::around(self.entries.iter().map(|it| &it.id));
+                self.delegated.scope = Scope::around(self.entries.iter().map(|it| &it.id));
             }
         }
         Ok(true)
@@ -93,27 +102,29 @@ impl Deletion {
         context: &Context,
         observer: &Observer,
         record: &mut Record,
-        resource: &Resource,
+        delegate: &dyn Delegate,
         live: &Object,
     ) -> Result<()> {
-        let is_sent = live.is_terminating() || self.flux.sent.contains(live.uid());
+        let is_sent = live.is_terminating() || self.delegated.sent.contains(live.uid());
         let mut listed = record.delegated();
         listed.retain(|it| it.via == Some(live.id()));
-        let judged = self.flux.judged.get(live.uid());
-        let brake = match judged.filter(|(_, of)| *of == listed) {
-            Some((brake, _)) => *brake,
+        let judged = self.delegated.judged.get(live.uid());
+        let with_objects = match judged.filter(|(_, of)| *of == listed) {
+            Some((with_objects, _)) => *with_objects,
             None => {
-                let brake = self.judge(context, observer, record, live, &listed).await?;
-                (self.flux.judged).insert(live.uid().to_owned(), (brake, listed));
-                brake
+                let with_objects = self
+                    .judge(context, observer, record, delegate, live, &listed)
+                    .await?;
+                (self.delegated.judged).insert(live.uid().to_owned(), (with_objects, listed));
+                with_objects
             }
         };
         context.store.save_deletion(record).await?;
         if !is_sent {
-            // The delete holds only for this version, so Flux finds it braked as it was judged.
-            let braked = brake.set(&context.cluster, live).await?;
-            context.cluster.delete(resource, &braked).await?;
-            self.flux.sent.insert(live.uid().to_owned());
+            delegate
+                .delete(&context.cluster, live, with_objects)
+                .await?;
+            self.delegated.sent.insert(live.uid().to_owned());
             (context.reporter).wrote(record.name(), Action::Deleted, live.id());
         }
         Ok(())
