@@ -4,7 +4,7 @@ use windlass_api::{Applied, policy};
 use windlass_engine::{Object, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Need {
+pub(crate) enum Need {
     /// It is as declared. Its health is what counts.
     Nothing,
     /// It is neither written nor awaited.

@@ -26,7 +26,7 @@ const SERVER_FIELDS: [&str; 6] = [
     "uid",
 ];
 
-pub(super) struct Declared {
+pub(crate) struct Declared {
     pub object: Object,
     pub digest: String,
     /// What [`Applied::template`](windlass_api::Applied::template) is to hold.

@@ -13,7 +13,7 @@ pub(crate) struct Fights(pub(super) HashMap<ObjectId, Fight>);
 
 /// The recent repairs of one object.
 #[derive(Clone, Default)]
-pub(super) struct Fight {
+pub(crate) struct Fight {
     repairs: u32,
     first: Option<Instant>,
     next: Option<Instant>,

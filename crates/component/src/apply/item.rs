@@ -13,7 +13,7 @@ use crate::{
     store::Owner,
 };
 
-pub(super) struct Item {
+pub(crate) struct Item {
     pub id: ObjectId,
     pub wave: Wave,
     /// As stored, perhaps a template.
@@ -50,7 +50,7 @@ pub(super) struct Item {
 }
 
 /// A write that failed.
-pub(super) struct Setback {
+pub(crate) struct Setback {
     /// Its `wake_at` is the time of the next try.
     pub progress: Progress,
     pub backoff: Backoff,

@@ -1,20 +1,19 @@
 //! Brings a set of objects to what is declared, and judges how far that has come.
 
 mod backing;
+mod choose;
 mod completion;
 mod decide;
 mod declared;
 mod fight;
-mod foresight;
 mod item;
 mod observe;
-mod rolling;
+pub(crate) mod rolling;
 mod served;
 mod settled;
 mod shared;
 mod summary;
 mod take;
-mod trial;
 mod variables;
 mod write;
 
@@ -23,6 +22,7 @@ use std::{collections::HashMap, time::Duration};
 use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::Instant;
+use windlass_api::{Applied, DriftPolicy, secret_values::SecretValues, template::is_template};
 use windlass_engine::{
     Object,
     cluster::FIELD_MANAGER,
@@ -34,15 +34,20 @@ use windlass_engine::{
 
 use self::{
     backing::{Outputs, Review},
-    decide::Need,
-    item::Item,
     served::Kinds,
 };
 pub(crate) use self::{
-    fight::Fights, foresight::Foresight, settled::Settled, summary::Summary, variables::Values,
+    choose::{Refusal, Write},
+    decide::Need,
+    declared::Declared,
+    fight::Fights,
+    item::Item,
+    settled::{Settled, Standing},
+    summary::Summary,
+    take::{Takeover, check_replacement, is_contested},
+    variables::Values,
+    write::Obstacle,
 };
-use windlass_api::{Applied, DriftPolicy, secret_values::SecretValues, template::is_template};
-
 use crate::{
     Error, Result,
     context::Context,
@@ -143,13 +148,13 @@ impl Rules {
 }
 
 pub(crate) struct ObjectSet {
-    rules: Rules,
-    items: Vec<Item>,
-    order: Order,
+    pub rules: Rules,
+    pub items: Vec<Item>,
+    pub order: Order,
     outputs: Outputs,
     /// The variables with which the templates were last filled.
     values: Option<Values>,
-    key: Option<Key>,
+    pub key: Option<Key>,
     /// An input of a workload was missing or unsettled at the last pass.
     pub has_open_inputs: bool,
 }
@@ -228,15 +233,7 @@ impl ObjectSet {
     ) -> Result<Summary> {
         self.prepare(context, values, writes).await?;
         loop {
-            let kinds = Kinds::look_up(
-                context,
-                observer,
-                self.items.iter().map(|item| &item.source),
-            )
-            .await?;
-            for item in &mut self.items {
-                item.observe(observer, &kinds, &self.rules, writes).await;
-            }
+            let kinds = self.observe(context, observer, writes).await?;
             if !self.rules.is_hook {
                 self.follow_inputs(context, observer, &kinds, writes)
                     .await?;
@@ -250,6 +247,21 @@ impl ObjectSet {
             let items = self.items.iter_mut().zip(due).filter(|(_, due)| *due);
             join_all(items.map(|(item, _)| item.write(context, &kinds, &self.rules))).await;
         }
+    }
+
+    /// Reads each live object, and judges what it needs.
+    pub async fn observe(
+        &mut self,
+        context: &Context,
+        observer: &Observer,
+        writes: Writes,
+    ) -> Result<Kinds> {
+        let sources = self.items.iter().map(|item| &item.source);
+        let kinds = Kinds::look_up(context, observer, sources).await?;
+        for item in &mut self.items {
+            item.observe(observer, &kinds, &self.rules, writes).await;
+        }
+        Ok(kinds)
     }
 
     /// Tells every Component how the sources of this one stand, and plans the rollouts.
@@ -279,7 +291,13 @@ impl ObjectSet {
         Ok(())
     }
 
-    async fn prepare(&mut self, context: &Context, values: Values, writes: Writes) -> Result<()> {
+    /// Fills in the templates, unless the variables are the same as at the last call.
+    pub async fn prepare(
+        &mut self,
+        context: &Context,
+        values: Values,
+        writes: Writes,
+    ) -> Result<()> {
         if self.values.as_ref() == Some(&values) {
             return Ok(());
         }

@@ -8,16 +8,10 @@ use windlass_engine::{ObjectId, backoff::earliest, digest::Key, kinds, watch::Ob
 use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
 
 use super::{Writes, backing::Standings, decide::Need, item::Item, settled::Standing};
-use crate::{
-    Result,
-    context::Context,
-    preview::prospects::{Prospect, Prospects},
-    progress::some_of,
-    store::Owner,
-};
+use crate::{Result, context::Context, progress::some_of, store::Owner};
 
 /// The marks that a workload should have.
-pub(super) struct Roll {
+pub(crate) struct Roll {
     pub marks: Marks,
     /// They are not those that it has.
     pub is_due: bool,
@@ -25,7 +19,7 @@ pub(super) struct Roll {
     pub cause: Option<String>,
 }
 
-pub(super) fn is_source(item: &Item) -> bool {
+pub(crate) fn is_source(item: &Item) -> bool {
     (item.id.kind == kinds::CONFIG_MAP || item.id.kind == kinds::SECRET)
         && item.need != Some(Need::Ignore)
 }
@@ -81,47 +75,6 @@ pub(super) async fn plan(
     Ok(has_open_inputs)
 }
 
-/// Plans the marks for the sources as they will be. Gives each input that may change yet: whose, which and why.
-pub(super) async fn foresee(
-    context: &Context,
-    observer: &Observer,
-    owner: &Owner,
-    items: &mut [Item],
-    key: Option<&Key>,
-    prospects: &Prospects,
-) -> Result<Vec<(usize, ObjectId, String)>> {
-    let mut doubts = Vec::new();
-    for (at, item) in items
-        .iter_mut()
-        .enumerate()
-        .filter(|it| kinds::is_long_running(&it.1.source))
-    {
-        let (inputs, mut read) = (item.inputs.inputs(observer).await?, Vec::new());
-        for (input, key) in inputs.iter().filter_map(|it| Some((it, key?))) {
-            let prospect = prospects.of(&input.id);
-            if let Some(Prospect::Unknown(why)) = prospect.as_ref().filter(|_| item.live.is_some())
-            {
-                doubts.push((at, input.id.clone(), why.clone()));
-            }
-            let source = match prospect {
-                Some(Prospect::Known { after, .. }) => {
-                    after.map(|it| Arc::new(Source::of(key, &it)))
-                }
-                _ => context.sources.read(observer, key, &input.id, None).await?,
-            };
-            read.push((
-                input,
-                reading(
-                    input,
-                    &source.map(|it| (it, Standing::Settled(String::new()))),
-                ),
-            ));
-        }
-        plan_one(item, read, key, owner);
-    }
-    Ok(doubts)
-}
-
 /// Each source that exists, and how it stands.
 type Sources = HashMap<ObjectId, Option<(Arc<Source>, Standing)>>;
 
@@ -149,7 +102,12 @@ async fn read(
     Ok(sources)
 }
 
-fn plan_one(item: &mut Item, mut read: Vec<(&Input, Reading)>, key: Option<&Key>, owner: &Owner) {
+pub(crate) fn plan_one(
+    item: &mut Item,
+    mut read: Vec<(&Input, Reading)>,
+    key: Option<&Key>,
+    owner: &Owner,
+) {
     let stamp = || Marks::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
     let present = item.live.as_deref().map_or_else(stamp, Marks::of);
     if item.live.is_none() {
@@ -183,7 +141,7 @@ fn plan_one(item: &mut Item, mut read: Vec<(&Input, Reading)>, key: Option<&Key>
     );
 }
 
-fn reading(input: &Input, source: &Option<(Arc<Source>, Standing)>) -> Reading {
+pub(crate) fn reading(input: &Input, source: &Option<(Arc<Source>, Standing)>) -> Reading {
     let Some((source, standing)) = source.as_ref().filter(|it| input.is_met_by(&it.0)) else {
         return Reading::Missing;
     };

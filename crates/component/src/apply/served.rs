@@ -10,7 +10,7 @@ use windlass_engine::{
 
 use crate::{Result, context::Context};
 
-pub(super) struct Served {
+pub(crate) struct Served {
     pub resource: Resource,
     /// The objects that carry our labels.
     pub view: View,
@@ -18,7 +18,7 @@ pub(super) struct Served {
 }
 
 /// By `apiVersion`, then by kind.
-pub(super) struct Kinds(HashMap<String, HashMap<String, Result<Served, Error>>>);
+pub(crate) struct Kinds(HashMap<String, HashMap<String, Result<Served, Error>>>);
 
 impl Kinds {
     /// Uses the catalog as it is: a kind may be missing only because its CRD's turn has not come.

@@ -17,7 +17,7 @@ const REPLICAS: [&str; 2] = ["spec", "replicas"];
 /// Removing the stamp of a restart would restart the pods once more.
 const RESTARTERS: [&str; 2] = [windlass_rollout::FIELD_MANAGER, "kubectl-rollout"];
 
-pub(super) struct Shared {
+pub(crate) struct Shared {
     /// What the user has left to others.
     pub ignored: Vec<FieldPath>,
     /// Those, and what is compared apart: the number of replicas, and the marks of rollouts.

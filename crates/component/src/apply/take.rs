@@ -1,30 +1,57 @@
 //! When an object that exists may be taken over, or deleted and made again.
 
-use std::sync::Arc;
-
 use windlass_api::{
     Applied,
     names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
     policy,
 };
 use windlass_engine::{
-    Object, ObjectId, Resource,
+    Object, ObjectId,
     apply::{other_owner, takeover_patch_as, we_own},
     cluster::{FIELD_MANAGER, Patch},
     kinds,
-    order::backing,
 };
 
-use super::{Rules, write::Obstacle};
-use crate::{context::Context, delete::data, progress::Reason};
+use super::{Rules, choose::Refusal, write::Obstacle};
+use crate::{
+    context::Context,
+    delete::{Replacement, data},
+    progress::Reason,
+};
 
-/// Refuses an object that has another owner. Otherwise says whether it comes from outside the blueprint.
-pub(super) async fn check(
+/// Where an object comes from that becomes a Component's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Takeover {
+    /// From another component of the blueprint.
+    Move,
+    /// From outside the blueprint.
+    Adopt,
+}
+
+/// Whether another Component has the object and still declares it. It asks the server only if that can matter.
+pub(crate) async fn is_contested(
     context: &Context,
     rules: &Rules,
     live: &Object,
-) -> Result<bool, Obstacle> {
-    let refuse = |message: String| Err(Obstacle::Refusal(Reason::OwnedByAnother, message));
+) -> crate::Result<bool> {
+    let matters = !rules.is_hook && !rules.adopt && !rules.owner.owns(live);
+    let Some(holder) = live.label(COMPONENT_LABEL).filter(|_| matters) else {
+        return Ok(false);
+    };
+    let owners = context.store.owners().await?;
+    Ok(owners.declarers(live).any(|it| it.name == holder))
+}
+
+/// Refuses an object that has another owner. Otherwise gives the takeover that it needs, if any.
+pub(super) fn check(
+    rules: &Rules,
+    live: &Object,
+    is_contested: bool,
+) -> Result<Option<Takeover>, Refusal> {
+    let refuse = |message: String| Err(Refusal(Reason::OwnedByAnother, message));
+    if is_ours(rules, live) {
+        return Ok(None);
+    }
     if rules.is_hook {
         return refuse("it exists and was not made by this hook; delete it first".to_owned());
     }
@@ -34,16 +61,7 @@ pub(super) async fn check(
         holder.is_some() && blueprint.is_some() && live.label(BLUEPRINT_LABEL) == blueprint;
     let rival = match holder {
         _ if rules.adopt || rules.owner.owns(live) => None,
-        Some(holder)
-            if context
-                .store
-                .owners()
-                .await?
-                .declarers(live)
-                .any(|it| it.name == holder) =>
-        {
-            Some(format!("the Component {holder}"))
-        }
+        Some(holder) if is_contested => Some(format!("the Component {holder}")),
         _ if is_sibling || is_shared(rules, live) => None,
         _ => other_owner(live),
     };
@@ -51,7 +69,8 @@ pub(super) async fn check(
         Some(rival) => refuse(format!(
             "it belongs to {rival}; `up --adopt` takes it over, and `down` drops this claim on it"
         )),
-        None => Ok(!is_sibling),
+        None if is_sibling => Ok(Some(Takeover::Move)),
+        None => Ok(Some(Takeover::Adopt)),
     }
 }
 
@@ -104,10 +123,8 @@ pub(super) async fn check_absent(
         .declarers_of(id)
         .any(|it| it.name == rival)
     {
-        return Err(Obstacle::Refusal(
-            Reason::OwnedByAnother,
-            format!("it belongs to the Component {rival}"),
-        ));
+        let message = format!("it belongs to the Component {rival}");
+        return Err(Obstacle::Refusal(Refusal(Reason::OwnedByAnother, message)));
     }
     Ok(())
 }
@@ -122,151 +139,46 @@ pub(super) fn patch(rules: &Rules, declared: &Object, live: &Object) -> Option<P
     patch.filter(|_| !is_shared(rules, live))
 }
 
-/// Makes the fields of earlier appliers ours, and gives the object as it then is.
-pub(super) async fn fields(
-    context: &Context,
+/// Refuses to apply `outgoing` over `live` if that has claims deleted without consent.
+pub(super) fn check_scaling(
     rules: &Rules,
-    resource: &Resource,
-    declared: &Object,
-    live: Arc<Object>,
-) -> Result<Arc<Object>, Obstacle> {
-    Ok(match patch(rules, declared, &live) {
-        Some(patch) => Arc::new(context.cluster.patch(resource, &live, patch).await?),
-        None => live,
-    })
-}
-
-/// Whether `outgoing` may be applied over `live`, and if it would have claims deleted, what would help.
-pub(super) fn check_scaling(rules: &Rules, outgoing: &Object, live: &Object) -> Result<(), String> {
+    outgoing: &Object,
+    live: &Object,
+) -> Result<(), Refusal> {
     let replicas = |it: &Object| it.number("/spec/replicas");
     let has_consent = || rules.prune || policy::consents_to_replacement(outgoing);
     match replicas(live).zip(replicas(outgoing)) {
         Some((from, to)) if data::is_lost_by_scaling(live, outgoing) && !has_consent() => {
-            Err(format!(
-                "going from {from} to {to} replicas deletes the claims of those pods, with their data; to mean that, run `up --prune`, or annotate it windlass.dev/force: enabled"
+            Err(Refusal(
+                Reason::ApplyFailed,
+                format!(
+                    "going from {from} to {to} replicas deletes the claims of those pods, with their data; to mean that, run `up --prune`, or annotate it windlass.dev/force: enabled"
+                ),
             ))
         }
         _ => Ok(()),
     }
 }
 
-/// Whether an object may be deleted for the sake of an immutable field, and if not, what would help.
-pub(super) async fn check_replacement(
+/// Refuses to delete an object for the sake of its immutable `fields`, unless that is allowed.
+pub(crate) async fn check_replacement(
     context: &Context,
     rules: &Rules,
     declared: &Object,
     live: &Object,
-) -> crate::Result<Result<(), &'static str>> {
-    let owns_data = data::owns_data(&context.cluster, live).await?;
-    Ok(may_replace(rules, declared, live, owns_data))
-}
-
-fn may_replace(
-    rules: &Rules,
-    declared: &Object,
-    live: &Object,
-    owns_data: bool,
-) -> Result<(), &'static str> {
-    let consents = policy::consents_to_replacement(declared);
-    let is_adopted = live.annotation(ADOPTED_ANNOTATION).is_some()
-        || live
-            .created()
-            .is_some_and(|it| Some(it) < rules.adopted_before)
-        || (!rules.owner.owns(live) && is_adopted(rules, None, live));
-    let holds_data =
-        owns_data || data::holds_data(live) || (is_adopted && data::is_irreplaceable(live));
-    let is_binding = matches!(
-        live.kind_parts(),
-        (
-            "rbac.authorization.k8s.io",
-            "RoleBinding" | "ClusterRoleBinding"
-        )
-    );
-    match () {
-        () if kinds::is_container(&live.kind()) => {
-            Err("it is never replaced, for all that it holds would go with it")
-        }
-        () if backing::of(live).is_some() => Err(
-            "it is never replaced, for what it made outside the cluster would go with it; declare it under a new name",
-        ),
-        () if rules.delegate.is_some_and(|it| live.is(it.applier_kind())) => {
-            Err("it is never replaced, for Flux would delete its objects")
-        }
-        () if policy::is_protected(declared) || policy::is_protected(live) => {
-            Err("it is marked never to be deleted")
-        }
-        () if consents => Ok(()),
-        () if holds_data => {
-            Err("to replace it and lose its data, annotate it windlass.dev/force: enabled")
-        }
-        () if rules.force || is_binding => Ok(()),
-        () => Err(
-            "to replace it, set force: true on the component, or annotate it windlass.dev/force: enabled",
-        ),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-    use windlass_api::Component;
-
-    use super::*;
-    use crate::store::Record;
-
-    #[test]
-    fn stored_data_is_replaced_only_with_its_own_consent() {
-        let object = |api_version: &str, kind: &str, switch: &str| {
-            let mut object = Object(json!({"apiVersion": api_version, "kind": kind}));
-            if let Some((name, value)) = switch.split_once('=') {
-                object.set_annotation(&format!("windlass.dev/{name}"), value);
-            }
-            object
-        };
-        let mut takes_claims = object("apps/v1", "StatefulSet", "");
-        takes_claims.set(
-            &[
-                "spec",
-                "persistentVolumeClaimRetentionPolicy",
-                "whenDeleted",
-            ],
-            "Delete",
-        );
-        // The object, and whether it is replaced without and with `force`.
-        let cases = [
-            (object("batch/v1", "Job", ""), [false, true]),
-            (object("batch/v1", "Job", "force=enabled"), [true, true]),
-            (object("batch/v1", "Job", "prune=disabled"), [false, false]),
-            (
-                object("rbac.authorization.k8s.io/v1", "RoleBinding", ""),
-                [true, true],
-            ),
-            (object("v1", "PersistentVolumeClaim", ""), [false, false]),
-            (
-                object("v1", "PersistentVolumeClaim", "force=enabled"),
-                [true, true],
-            ),
-            (object("v1", "PersistentVolume", ""), [false, false]),
-            (takes_claims, [false, false]),
-            (
-                object(
-                    "apiextensions.k8s.io/v1",
-                    "CustomResourceDefinition",
-                    "force=enabled",
-                ),
-                [false, false],
-            ),
-        ];
-        let record = Record::new(Component::new("a", Default::default()));
-        for (object, expected) in cases {
-            let replaced = [false, true].map(|force| {
-                let rules = Rules {
-                    force,
-                    ..Rules::of(&record).unwrap()
-                };
-                may_replace(&rules, &object, &object, false).is_ok()
-            });
-            assert_eq!(replaced, expected, "{}", object.0);
-        }
-    }
+    fields: &[String],
+) -> Result<(), Obstacle> {
+    let replacement = Replacement {
+        declared,
+        force: rules.force,
+        is_adopted: live.annotation(ADOPTED_ANNOTATION).is_some()
+            || (live.created()).is_some_and(|it| Some(it) < rules.adopted_before)
+            || (!rules.owner.owns(live) && is_adopted(rules, None, live)),
+        owns_data: data::owns_data(&context.cluster, live).await?,
+        delegate: rules.delegate,
+    };
+    replacement.verdict(live).map_err(|advice| {
+        let message = format!("{} cannot be changed; {advice}", fields.join(", "));
+        Obstacle::Refusal(Refusal(Reason::ImmutableField, message))
+    })
 }

@@ -13,13 +13,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use crate::{
-    Result,
-    preview::{
-        prospects::{Prospect, Prospects},
-        restarts::may_change,
-    },
-};
+use crate::Result;
 
 /// The value of each variable at one moment.
 #[derive(Clone, Default, PartialEq)]
@@ -53,45 +47,7 @@ impl Values {
         Ok(Self::of(variables, &sources, kept))
     }
 
-    /// As they will be once the components before have been applied. Also says why they may turn out otherwise.
-    pub async fn foresee(
-        observer: &Observer,
-        variables: Option<&Variables>,
-        prospects: &Prospects,
-    ) -> Result<(Self, Option<String>)> {
-        let Some(variables) = variables else {
-            return Ok(Default::default());
-        };
-        let (mut sources, mut doubt) = (Vec::new(), None);
-        let mut is_changing = false;
-        for id in variables.from.iter().map(VariableSource::id) {
-            let prospect = prospects.of(&id);
-            if let Some(Prospect::Unknown(why)) = &prospect {
-                doubt = Some(format!(
-                    "its variables are known only after apply: {}",
-                    may_change(&id, why)
-                ));
-            }
-            sources.push(match prospect {
-                Some(Prospect::Known { before, after }) => {
-                    is_changing |= before.as_deref().map(entries) != after.as_deref().map(entries);
-                    after
-                }
-                _ => {
-                    observer
-                        .one(&Resource::built_in(id.kind.clone()), &id)
-                        .await?
-                }
-            });
-        }
-        let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
-        let mut values = Self::of(variables, &sources, None);
-        // A dry run leaves the resource version as it was.
-        values.revision.take_if(|_| is_changing);
-        Ok((values, doubt))
-    }
-
-    fn of(
+    pub fn of(
         variables: &Variables,
         sources: &[Option<&Object>],
         kept: Option<&BTreeMap<String, String>>,
@@ -108,7 +64,7 @@ impl Values {
         };
         for (source, live) in variables.from.iter().zip(sources) {
             match live {
-                Some(live) => values.add(entries(live), source.kind == SourceKind::Secret),
+                Some(live) => values.add(Self::entries(live), source.kind == SourceKind::Secret),
                 None if source.optional || kept.is_some() => {}
                 None => values.missing.push(source.id()),
             }
@@ -135,23 +91,23 @@ impl Values {
         cased.for_each(|value| redactor.learn(value.as_bytes()));
         redactor
     }
-}
 
-/// As in Flux, a value loses its line breaks.
-fn entries(source: &Object) -> BTreeMap<String, String> {
-    let entry = |(name, value): (&String, &serde_json::Value)| {
-        let value = match value.as_str()? {
-            encoded if source.is(&kinds::SECRET) => String::from_utf8(decode(encoded)?).ok()?,
-            plain => plain.to_owned(),
+    /// The variables in a source. As in Flux, a value loses its line breaks.
+    pub fn entries(source: &Object) -> BTreeMap<String, String> {
+        let entry = |(name, value): (&String, &serde_json::Value)| {
+            let value = match value.as_str()? {
+                encoded if source.is(&kinds::SECRET) => String::from_utf8(decode(encoded)?).ok()?,
+                plain => plain.to_owned(),
+            };
+            Some((name.clone(), value.replace('\n', "")))
         };
-        Some((name.clone(), value.replace('\n', "")))
-    };
-    source.0["data"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(entry)
-        .collect()
+        source.0["data"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(entry)
+            .collect()
+    }
 }
 
 #[cfg(test)]

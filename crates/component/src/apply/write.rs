@@ -1,20 +1,15 @@
-//! The requests that bring one object to what is declared.
+//! Sends the write that one object needs, and notes how it went.
 
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use windlass_api::{
-    Applied,
-    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
-    policy,
-};
-use windlass_engine::{
-    Object, Resource, backoff::SHORT, cluster::Precondition, kinds, order::backing,
-};
+use windlass_api::{Applied, names::COMPONENT_LABEL, policy};
+use windlass_engine::{Cluster, Object, backoff::SHORT, kinds, order::backing};
 use windlass_rollout::Marks;
 
 use super::{
     Rules,
+    choose::{Refusal, Write},
     decide::Need,
     declared::Declared,
     item::{Item, Setback},
@@ -29,9 +24,9 @@ use crate::{
 };
 
 /// Why a write did not happen.
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     Request(Error),
-    Refusal(Reason, String),
+    Refusal(Refusal),
 }
 
 impl<E: Into<Error>> From<E> for Obstacle {
@@ -84,7 +79,9 @@ impl Item {
 
     fn explain(&self, obstacle: Obstacle, rules: &Rules) -> Progress {
         let error = match obstacle {
-            Obstacle::Refusal(reason, message) => return Progress::failed(reason, message),
+            Obstacle::Refusal(Refusal(reason, message)) => {
+                return Progress::failed(reason, message);
+            }
             Obstacle::Request(error) => error,
         };
         let mut redactor = self
@@ -154,7 +151,8 @@ impl Item {
         if let Some(rival) = &self.rival {
             take::check_absent(writer.context, &self.id, rival).await?;
         }
-        let conflict = match self.apply(writer, Precondition::Absent, false).await {
+        let write = Write::create(self, self.sendable()?, &writer.served.resource);
+        let conflict = match self.apply(writer, write, None).await {
             Err(Obstacle::Request(error)) if error.is_conflict() => error,
             created => return created.map(|_| Some(Action::Created)),
         };
@@ -166,8 +164,7 @@ impl Item {
                 .ok_or(conflict.clone())?,
         );
         let hands_off = live.is_terminating()
-            || policy::is_ignored(&live)
-            || policy::is_create_only(&self.source)
+            || self.leaves_alone(&live)
             || (writer.rules.is_hook && !writer.rules.owner.owns(&live));
         if hands_off {
             // The second time, its watch is only behind.
@@ -178,12 +175,10 @@ impl Item {
                 Ok(None)
             };
         }
-        self.live = Some(live.clone());
         if let Some(roll) = &mut self.roll {
             roll.marks = Marks::of(&live).or(&roll.marks);
         }
-        self.is_autoscaled =
-            self.declares_autoscaler || shared::has_autoscaler(cluster, &live).await?;
+        self.found(cluster, &live).await?;
         let changed = self.change(writer, live).await;
         self.watched_alone |= matches!(changed, Err(Obstacle::Refusal(..)));
         if changed.is_err() && !self.watched_alone {
@@ -192,43 +187,41 @@ impl Item {
         changed
     }
 
+    /// Whether an object that turns out to exist is not written.
+    pub fn leaves_alone(&self, live: &Object) -> bool {
+        policy::is_ignored(live) || policy::is_create_only(&self.source)
+    }
+
+    /// Takes in an object that the shared watch does not show, for it lacks our label.
+    pub async fn found(&mut self, cluster: &Cluster, live: &Arc<Object>) -> crate::Result<()> {
+        self.live = Some(live.clone());
+        self.is_autoscaled =
+            self.declares_autoscaler || shared::has_autoscaler(cluster, live).await?;
+        Ok(())
+    }
+
+    fn sendable(&self) -> Result<&Declared, Obstacle> {
+        (self.declared.as_ref())
+            .map_err(|it| Obstacle::Refusal(Refusal(it.reason, it.message.clone())))
+    }
+
     async fn change(
         &mut self,
         writer: &Writer<'_>,
-        live: Arc<Object>,
+        mut live: Arc<Object>,
     ) -> Result<Option<Action>, Obstacle> {
-        let was_adopted = live.annotation(ADOPTED_ANNOTATION).is_some();
-        let (live, applied, action) = if take::is_ours(writer.rules, &live) {
-            let live = self.claim_additions(writer, live).await?;
-            let applied = self
-                .apply(writer, Precondition::Same(&live), was_adopted)
-                .await;
-            (live, applied, Action::Updated)
-        } else {
+        let (context, rules, resource) = (writer.context, writer.rules, &writer.served.resource);
+        if !take::is_ours(rules, &live) {
             self.rival = live.label(COMPONENT_LABEL).map(str::to_owned);
-            let is_foreign = take::check(writer.context, writer.rules, &live).await?;
-            let is_adopted =
-                is_foreign && take::is_adopted(writer.rules, self.last.as_ref(), &live);
-            let live = take::fields(
-                writer.context,
-                writer.rules,
-                &writer.served.resource,
-                &self.source,
-                live,
-            )
-            .await?;
-            // Stripped in a second apply, they would cost a second rollout.
-            let live = self.claim_additions(writer, live).await?;
-            let applied = self
-                .apply(
-                    writer,
-                    Precondition::Unchanged(&live),
-                    was_adopted || is_adopted,
-                )
-                .await;
-            (live, applied, Action::Adopted)
-        };
-        match applied {
+        }
+        let is_contested = take::is_contested(context, rules, &live).await?;
+        let mut write = Write::change(self, self.sendable()?, resource, rules, &live, is_contested)
+            .map_err(Obstacle::Refusal)?;
+        if let Some(patch) = write.claim.take() {
+            live = Arc::new(context.cluster.patch(resource, &live, patch).await?);
+        }
+        let action = write.takeover.map_or(Action::Updated, |_| Action::Adopted);
+        match self.apply(writer, write, Some(&live)).await {
             Ok(written) => {
                 Ok((written.resource_version() != live.resource_version()).then_some(action))
             }
@@ -240,68 +233,24 @@ impl Item {
         }
     }
 
-    /// In strict mode, makes what others have added ours, so that the next apply removes it.
-    async fn claim_additions(
-        &self,
-        writer: &Writer<'_>,
-        live: Arc<Object>,
-    ) -> Result<Arc<Object>, Obstacle> {
-        let declared = self.declared.as_ref().ok();
-        let Some(patch) = declared.and_then(|it| it.shared.additions(&live).patch(&live)) else {
-            return Ok(live);
-        };
-        let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
-        Ok(Arc::new(cluster.patch(resource, &live, patch).await?))
-    }
-
-    /// What is sent: the declared object, with the live values of what others may change.
-    pub fn outgoing(
-        &self,
-        declared: &Declared,
-        resource: &Resource,
-        precondition: &mut Precondition<'_>,
-    ) -> Object {
-        let mut object = declared.object.clone();
-        object.set_namespace(resource.scope(&self.id.namespace));
-        if let Precondition::Same(live) | Precondition::Unchanged(live) = *precondition
-            && declared.shared.keep(live, &mut object, self.is_autoscaled)
-        {
-            // Or a value that has changed again since would be forced back.
-            *precondition = Precondition::Unchanged(live);
-        }
-        object
-    }
-
     async fn apply(
         &mut self,
         writer: &Writer<'_>,
-        mut precondition: Precondition<'_>,
-        is_adopted: bool,
+        write: Write,
+        live: Option<&Object>,
     ) -> Result<Arc<Object>, Obstacle> {
-        let declared = self
-            .declared
-            .as_ref()
-            .map_err(|it| Obstacle::Refusal(it.reason, it.message.clone()))?;
         let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
-        let mut object = self.outgoing(declared, resource, &mut precondition);
-        if let Precondition::Same(live) | Precondition::Unchanged(live) = precondition {
-            take::check_scaling(writer.rules, &object, live)
-                .map_err(|why| Obstacle::Refusal(Reason::ApplyFailed, why))?;
-        }
-        if is_adopted {
-            object.set_annotation(ADOPTED_ANNOTATION, "true");
-        }
-        self.roll
-            .iter()
-            .for_each(|roll| roll.marks.write(&mut object));
-        let written = Arc::new(
-            cluster
-                .apply_as(writer.rules.manager(), resource, object, precondition)
-                .await?,
-        );
+        let (declared, precondition) = (self.sendable()?, write.precondition(live));
+        let mut object = write.object;
+        (self.roll.iter()).for_each(|roll| roll.marks.write(&mut object));
+        let applied = cluster.apply_as(writer.rules.manager(), resource, object, precondition);
+        let written = Arc::new(applied.await?);
         if !writer.rules.owner.owns(&written) {
             let message = "the server dropped its owner label; look for a mutating webhook";
-            return Err(Obstacle::Refusal(Reason::ApplyFailed, message.to_owned()));
+            return Err(Obstacle::Refusal(Refusal(
+                Reason::ApplyFailed,
+                message.into(),
+            )));
         }
         if written.is(&kinds::CRD) {
             cluster.forget_kinds();
@@ -319,7 +268,7 @@ impl Item {
                 },
             ),
             stamp: Marks::of(&written).stamp().map(str::to_owned),
-            adopted: is_adopted,
+            adopted: write.is_adopted,
             ..Applied::intended(self.id.clone(), &resource.version)
         });
         self.rival = None;
@@ -334,12 +283,7 @@ impl Item {
         live: &Object,
         fields: &[String],
     ) -> Result<Option<Action>, Obstacle> {
-        if let Err(advice) =
-            take::check_replacement(writer.context, writer.rules, &self.source, live).await?
-        {
-            let message = format!("{} cannot be changed; {advice}", fields.join(", "));
-            return Err(Obstacle::Refusal(Reason::ImmutableField, message));
-        }
+        take::check_replacement(writer.context, writer.rules, &self.source, live, fields).await?;
         let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
         if let Ok(declared) = &self.declared {
             cluster.check_create(resource, &declared.object).await?;

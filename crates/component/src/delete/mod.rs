@@ -44,5 +44,5 @@ pub(crate) use self::{
     recheck::ActivePlan,
     request::{DeleteRequest, Pruned, plan},
     users::User,
-    verdict::is_off_limits,
+    verdict::{Replacement, is_off_limits},
 };

@@ -1,6 +1,9 @@
 //! What `up` or `down` would do, told without a write. The decisions are those that the runs make.
 
-pub(crate) mod diff;
+mod diff;
+pub(crate) mod dry_run;
+mod inputs;
+mod object;
 pub(crate) mod prospects;
 pub(crate) mod removals;
 pub(crate) mod restarts;

@@ -14,15 +14,14 @@ use super::{
 };
 use crate::{
     Error, Result,
-    apply::Foresight,
     compose::{Composed, compose},
     context::Context,
     delete::{DeletePlan, TeardownOrder},
     event::Direction,
     flux,
     preview::{
-        ComponentPreview, Fate, Preview, Verb, prospects::Prospects, removals, restarts::Restarts,
-        secrets::Secrets, settings,
+        ComponentPreview, Fate, Preview, Verb, dry_run::Foresight, prospects::Prospects, removals,
+        restarts::Restarts, secrets::Secrets, settings,
     },
     reconciler::object_set,
     store::{OwnerIndex, Record},
@@ -195,14 +194,14 @@ impl Planner<'_> {
             (now, rest) = rest.split_at(level.len());
             let tries = now.iter().map(async |record| {
                 let foresight = match object_set(record, self.options.consent()) {
-                    Ok(set) => Ok(set
-                        .foresee(
-                            self.context,
-                            &self.observer,
-                            record.spec.variables.as_ref(),
-                            &self.prospects,
-                        )
-                        .await?),
+                    Ok(set) => Ok(Foresight::of(
+                        set,
+                        self.context,
+                        &self.observer,
+                        record.spec.variables.as_ref(),
+                        &self.prospects,
+                    )
+                    .await?),
                     Err(error) => Err(error.to_string()),
                 };
                 Ok::<_, Error>((record.name().to_owned(), foresight))

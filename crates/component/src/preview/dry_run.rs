@@ -11,22 +11,17 @@ use windlass_engine::{
 };
 
 use super::{
-    ObjectSet, Values, Writes,
-    item::Item,
-    rolling,
-    served::Kinds,
-    trial::{Outcome, Trial},
+    Change, Preview, Verb, inputs,
+    object::{Outcome, Trial},
+    prospects::{Prospect, Prospects, is_rule},
+    restarts::{Restarts, may_change},
 };
 use crate::{
     Error, Result,
+    apply::{Item, ObjectSet, Writes, rolling},
     context::Context,
     delete::data,
     event::Remark,
-    preview::{
-        Change, Preview, Verb,
-        prospects::{Prospect, Prospects, is_rule},
-        restarts::{Restarts, may_change},
-    },
     progress::{Reason, some_of},
 };
 
@@ -36,36 +31,33 @@ pub(crate) struct Foresight {
     outcomes: Vec<Outcome>,
 }
 
-impl ObjectSet {
+impl Foresight {
     /// Tries every write that is due, and notes what later components would read.
-    pub async fn foresee(
-        mut self,
+    pub async fn of(
+        mut set: ObjectSet,
         context: &Context,
         observer: &Observer,
         variables: Option<&Variables>,
         prospects: &Prospects,
-    ) -> Result<Foresight> {
-        let variables = variables.filter(|_| self.has_templates());
-        let (values, doubt) = Values::foresee(observer, variables, prospects).await?;
-        self.prepare(context, values, Writes::NOTHING).await?;
-        let kinds =
-            Kinds::look_up(context, observer, self.items.iter().map(|it| &it.source)).await?;
-        for item in &mut self.items {
-            item.observe(observer, &kinds, &self.rules, Writes::NOTHING)
-                .await;
-            if item.standing.reason == Reason::RequestFailed {
-                return Err(Error::unreadable(&item.id, &item.standing.message));
-            }
+    ) -> Result<Self> {
+        let variables = variables.filter(|_| set.has_templates());
+        let (values, doubt) = inputs::values(observer, variables, prospects).await?;
+        set.prepare(context, values, Writes::NOTHING).await?;
+        let kinds = set.observe(context, observer, Writes::NOTHING).await?;
+        if let Some(item) =
+            (set.items.iter()).find(|it| it.standing.reason == Reason::RequestFailed)
+        {
+            return Err(Error::unreadable(&item.id, &item.standing.message));
         }
         let trial = Trial {
             context,
-            rules: &self.rules,
+            rules: &set.rules,
             prospects,
         };
-        let mut outcomes = Vec::from_iter(self.items.iter().map(|_| Outcome::default()));
+        let mut outcomes = Vec::from_iter(set.items.iter().map(|_| Outcome::default()));
         // The others are judged by whether the rules for them change.
         for are_rules in [true, false] {
-            let chosen = self.items.iter_mut().zip(&mut outcomes);
+            let chosen = set.items.iter_mut().zip(&mut outcomes);
             let tries = chosen.filter(|it| is_rule(&it.0.source) == are_rules).map(
                 async |(item, outcome)| {
                     let served = kinds.of(&item.source).and_then(|it| it.as_ref().ok());
@@ -82,35 +74,11 @@ impl ObjectSet {
             );
             try_join_all(tries).await?;
         }
-        let foresight = Foresight {
-            set: self,
-            outcomes,
-        };
+        let foresight = Self { set, outcomes };
         foresight.note_outputs(prospects);
         Ok(foresight)
     }
-}
 
-fn note(item: &Item, outcome: &Outcome, prospects: &Prospects) {
-    if let Some((kind, _)) = kinds::defined_by(&item.source).filter(|_| outcome.change.is_some()) {
-        prospects.redefine(kind);
-    }
-    if is_rule(&item.source) && outcome.change.is_some() {
-        prospects.change_rule(item.id.clone());
-    }
-    if rolling::is_source(item) || companion::is_companion(&item.source) {
-        let prospect = match (&outcome.after, &outcome.change) {
-            (None, Some(_)) => Prospect::Unknown("some of it is known only after apply".to_owned()),
-            (after, _) => Prospect::Known {
-                before: item.live.clone(),
-                after: after.clone(),
-            },
-        };
-        prospects.note(item.id.clone(), prospect);
-    }
-}
-
-impl Foresight {
     pub fn uids(&self) -> impl Iterator<Item = &str> {
         self.set.uids()
     }
@@ -148,7 +116,7 @@ impl Foresight {
         preview: &mut Preview,
     ) -> Result<Vec<Change>> {
         let set = &mut self.set;
-        let rolls = rolling::foresee(
+        let rolls = inputs::rolls(
             context,
             observer,
             &set.rules.owner,
@@ -185,6 +153,25 @@ impl Foresight {
         );
         changes.sort_by_key(|it| it.0);
         Ok(changes.into_iter().map(|it| it.1).collect())
+    }
+}
+
+fn note(item: &Item, outcome: &Outcome, prospects: &Prospects) {
+    if let Some((kind, _)) = kinds::defined_by(&item.source).filter(|_| outcome.change.is_some()) {
+        prospects.redefine(kind);
+    }
+    if is_rule(&item.source) && outcome.change.is_some() {
+        prospects.change_rule(item.id.clone());
+    }
+    if rolling::is_source(item) || companion::is_companion(&item.source) {
+        let prospect = match (&outcome.after, &outcome.change) {
+            (None, Some(_)) => Prospect::Unknown("some of it is known only after apply".to_owned()),
+            (after, _) => Prospect::Known {
+                before: item.live.clone(),
+                after: after.clone(),
+            },
+        };
+        prospects.note(item.id.clone(), prospect);
     }
 }
 

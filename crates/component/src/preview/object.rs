@@ -2,24 +2,22 @@
 
 use std::sync::Arc;
 
-use windlass_api::{
-    names::{ADOPTED_ANNOTATION, COMPONENT_LABEL},
-    policy,
-};
+use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
-    Cluster, Error, Object, Resource,
-    apply::{patched, without_released},
-    cluster::Precondition,
-    kinds,
+    Cluster, Error, Object, Resource, apply::without_released, cluster::Precondition, kinds,
 };
 use windlass_rollout::Marks;
 
-use super::{Rules, decide::Need, declared::Declared, item::Item, shared, take, write::Obstacle};
+use super::{Change, Verb, diff, prospects::Prospects};
 use crate::{
     Result,
+    apply::{
+        Declared, Item, Need, Obstacle, Refusal, Rules, Takeover, Write, check_replacement,
+        is_contested,
+    },
     compose::has_placeholder,
     context::Context,
-    preview::{Change, Verb, diff, prospects::Prospects},
+    progress::Reason,
 };
 
 /// What a write would come to.
@@ -51,16 +49,12 @@ impl Trial<'_> {
             resource.filter(|_| item.live.is_none() && !self.is_unknown(&item.id.to_string()))
         {
             let cluster = &self.context.cluster;
-            item.live = cluster
-                .get(resource, &item.id.namespace, &item.id.name)
-                .await?
-                .map(Arc::new);
-            if let Some(live) = item.live.clone() {
-                if policy::is_ignored(&live) || policy::is_create_only(&item.source) {
-                    return Ok(untouched(item));
-                }
-                item.is_autoscaled =
-                    item.declares_autoscaler || shared::has_autoscaler(cluster, &live).await?;
+            let live = cluster.get(resource, &item.id.namespace, &item.id.name);
+            item.live = live.await?.map(Arc::new);
+            match item.live.clone() {
+                Some(live) if item.leaves_alone(&live) => return Ok(untouched(item)),
+                Some(live) => item.found(cluster, &live).await?,
+                None => {}
             }
         }
         let live = item.live.clone().filter(|it| !it.is_terminating());
@@ -72,7 +66,7 @@ impl Trial<'_> {
                     Verb::Create
                 };
                 let change = match unknown.reason {
-                    crate::progress::Reason::VariableMissing => Change {
+                    Reason::VariableMissing => Change {
                         unknown: Some(unknown.message.replacen("waiting for", "it needs", 1)),
                         ..Change::new(action, item.id.clone())
                     },
@@ -130,7 +124,7 @@ impl Trial<'_> {
                     Some("the cluster does not serve its kind; `up` waits for that".to_owned())
             }
             Some(resource) if item.live.is_none() => {
-                let object = item.outgoing(declared, resource, &mut Precondition::Absent);
+                let object = Write::create(item, declared, resource).object;
                 let tried = self.cluster().dry_run_apply(
                     self.rules.manager(),
                     resource,
@@ -156,41 +150,22 @@ impl Trial<'_> {
         live: &Arc<Object>,
         resource: Option<&Resource>,
     ) -> Result<Outcome> {
-        let mut change = Change::new(Verb::Change, item.id.clone());
-        let mut claimed = Object::clone(live);
-        if !take::is_ours(self.rules, live) {
-            change = match take::check(self.context, self.rules, live).await {
-                Ok(is_foreign) => takeover(item, live, is_foreign),
-                Err(Obstacle::Request(error)) => return Err(error),
-                Err(Obstacle::Refusal(_, why)) => {
-                    return Ok(Outcome {
-                        change: Some(refusal(item, &why)),
-                        after: Some(live.clone()),
-                    });
-                }
-            };
-            claimed = patched(live, take::patch(self.rules, &item.source, live));
-        } else if item.need == Some(Need::Revert) {
-            change.reason = Some(item.drift.clone());
-        }
-        let claimed = patched(
-            &claimed,
-            declared.shared.additions(&claimed).patch(&claimed),
-        );
         let Some(resource) = resource else {
             return Ok(Outcome::default());
         };
-        let mut object = item.outgoing(declared, resource, &mut Precondition::Same(live));
-        if let Err(why) = take::check_scaling(self.rules, &object, live) {
-            return Ok(Outcome {
-                change: Some(refusal(item, &why)),
-                after: Some(live.clone()),
-            });
-        }
+        let is_contested = is_contested(self.context, self.rules, live).await?;
+        let write = match Write::change(item, declared, resource, self.rules, live, is_contested) {
+            Ok(write) => write,
+            Err(Refusal(_, why)) => {
+                return Ok(Outcome {
+                    change: Some(refusal(item, &why)),
+                    after: Some(live.clone()),
+                });
+            }
+        };
+        let mut change = described(item, live, write.takeover);
+        let (mut object, claimed) = (write.object, write.claimed.unwrap_or(live.clone()));
         Marks::of(live).write(&mut object);
-        if let Some(adopted) = live.annotation(ADOPTED_ANNOTATION) {
-            object.set_annotation(ADOPTED_ANNOTATION, adopted);
-        }
         let after = match self.apply(resource, object.clone(), live, &claimed).await {
             Ok(after) => after,
             Err(error) => {
@@ -264,12 +239,12 @@ impl Trial<'_> {
         resource: &Resource,
         fields: &[String],
     ) -> Result<Change> {
-        let why = format!("{} cannot be changed", fields.join(", "));
-        if let Err(advice) =
-            take::check_replacement(self.context, self.rules, &item.source, live).await?
-        {
-            return Ok(refusal(item, &format!("{why}; {advice}")));
+        match check_replacement(self.context, self.rules, &item.source, live, fields).await {
+            Err(Obstacle::Refusal(Refusal(_, why))) => return Ok(refusal(item, &why)),
+            Err(Obstacle::Request(error)) => return Err(error),
+            Ok(()) => {}
         }
+        let why = format!("{} cannot be changed", fields.join(", "));
         let change = Change::new(Verb::Replace, item.id.clone()).because(why);
         match self
             .cluster()
@@ -349,12 +324,19 @@ fn refusal(item: &Item, why: &str) -> Change {
     Change::new(Verb::Refuse, item.id.clone()).because(why)
 }
 
-fn takeover(item: &Item, live: &Object, is_foreign: bool) -> Change {
-    let action = if is_foreign { Verb::Adopt } else { Verb::Move };
+/// The change of a live object, without its fields.
+fn described(item: &Item, live: &Object, takeover: Option<Takeover>) -> Change {
     let holder = live.label(COMPONENT_LABEL).map(str::to_owned);
     let owner = holder.or_else(|| windlass_engine::apply::other_owner(live));
+    let from = owner.map(|it| format!("from {it}"));
+    let drift = (item.need == Some(Need::Revert)).then(|| item.drift.clone());
+    let (action, reason) = match takeover {
+        Some(Takeover::Adopt) => (Verb::Adopt, from),
+        Some(Takeover::Move) => (Verb::Move, from),
+        None => (Verb::Change, drift),
+    };
     Change {
-        reason: owner.map(|it| format!("from {it}")),
+        reason,
         ..Change::new(action, item.id.clone())
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Without consent, only what Windlass made, what holds no data and what nothing uses is deleted.
 
+mod replacement;
+
 use std::sync::Arc;
 
 use serde_json::json;
@@ -18,6 +20,7 @@ use windlass_engine::{
     order::{backing, cluster_wide_users, is_used_by_pods},
 };
 
+pub(crate) use self::replacement::Replacement;
 use super::{
     Cause, KeepReason,
     contents::{is_default_object, is_replica, is_system},

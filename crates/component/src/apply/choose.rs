@@ -1,0 +1,107 @@
+//! Chooses the write that an object needs, as data. The apply sends it, and the dry run only tries it.
+
+use std::sync::Arc;
+
+use windlass_api::names::ADOPTED_ANNOTATION;
+use windlass_engine::{
+    Object, Resource,
+    apply::patched,
+    cluster::{Patch, Precondition},
+};
+
+use super::{
+    Rules,
+    declared::Declared,
+    item::Item,
+    take::{self, Takeover},
+};
+use crate::progress::Reason;
+
+/// Why an object is not written.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Refusal(pub Reason, pub String);
+
+/// The requests that bring one object to what is declared: perhaps a patch, and then an apply.
+pub(crate) struct Write {
+    /// Set if the object is not this Component's yet.
+    pub takeover: Option<Takeover>,
+    /// Makes the fields of others ours, so that the apply removes those that are not declared.
+    pub claim: Option<Patch>,
+    /// The live object as it will be after `claim`. `None` for a create.
+    pub claimed: Option<Arc<Object>>,
+    /// What is applied.
+    pub object: Object,
+    /// The object was there before Windlass.
+    pub is_adopted: bool,
+    /// The apply holds only for the version that it was chosen for.
+    is_exact: bool,
+}
+
+impl Write {
+    /// Creates the object.
+    pub fn create(item: &Item, declared: &Declared, resource: &Resource) -> Self {
+        let mut object = declared.object.clone();
+        object.set_namespace(resource.scope(&item.id.namespace));
+        Self {
+            takeover: None,
+            claim: None,
+            claimed: None,
+            object,
+            is_adopted: false,
+            is_exact: false,
+        }
+    }
+
+    /// Changes `live`. See [`take::is_contested`] for the last argument.
+    pub fn change(
+        item: &Item,
+        declared: &Declared,
+        resource: &Resource,
+        rules: &Rules,
+        live: &Arc<Object>,
+        is_contested: bool,
+    ) -> Result<Self, Refusal> {
+        let takeover = take::check(rules, live, is_contested)?;
+        let after = |patch: &Option<Patch>, live: &Arc<Object>| match patch {
+            Some(_) => Arc::new(patched(live, patch.clone())),
+            None => live.clone(),
+        };
+        let taking = takeover.and_then(|_| take::patch(rules, &item.source, live));
+        let taken = after(&taking, live);
+        // Stripped in a second apply, what others have added would cost a second rollout.
+        let stripping = declared.shared.additions(&taken).patch(&taken);
+        let claimed = after(&stripping, &taken);
+        let mut object = Self::create(item, declared, resource).object;
+        let keeps = (declared.shared).keep(&claimed, &mut object, item.is_autoscaled);
+        take::check_scaling(rules, &object, live)?;
+        let is_adopted = live.annotation(ADOPTED_ANNOTATION).is_some()
+            || (takeover == Some(Takeover::Adopt)
+                && take::is_adopted(rules, item.last.as_ref(), live));
+        if is_adopted {
+            object.set_annotation(ADOPTED_ANNOTATION, "true");
+        }
+        Ok(Self {
+            takeover,
+            claim: match (taking, stripping) {
+                (Some(Patch::Merge(first)), then) => {
+                    Some(Patch::Merge(patched(&Object(first), then).0))
+                }
+                (taking, stripping) => taking.or(stripping),
+            },
+            claimed: Some(claimed),
+            object,
+            is_adopted,
+            // A kept value that has changed again since would be forced back.
+            is_exact: keeps || takeover.is_some(),
+        })
+    }
+
+    /// What must hold for the apply, given the object as the server has it after `claim`.
+    pub fn precondition<'a>(&self, live: Option<&'a Object>) -> Precondition<'a> {
+        match live {
+            None => Precondition::Absent,
+            Some(live) if self.is_exact => Precondition::Unchanged(live),
+            Some(live) => Precondition::Same(live),
+        }
+    }
+}
