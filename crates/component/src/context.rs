@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::authentication::v1::UserInfo;
 use tokio::sync::OnceCell;
 use windlass_api::names::{BLUEPRINT_LABEL, COMPONENT_LABEL, SYSTEM_NAMESPACE};
-use windlass_engine::{Cluster, Resource, cluster::Query, kinds};
+use windlass_engine::{Cluster, Resource, cluster::Query, kinds, watch::Observer};
 use windlass_rollout::Sources;
 
 use crate::{
@@ -15,9 +15,13 @@ use crate::{
     store::{Record, Store, components},
 };
 
+/// The clusters, caches and reporter that every pass of a run or a controller works with.
 #[derive(Clone)]
 pub(crate) struct Context {
-    pub cluster: Cluster,
+    /// Serves records and Leases.
+    pub system: Cluster,
+    /// Serves users' objects. It differs from `system` only in whom it acts as, and today not even in that.
+    pub target: Cluster,
     pub store: Arc<Store>,
     pub reporter: Reporter,
     pub settled: Arc<Settled>,
@@ -32,11 +36,33 @@ pub(crate) struct Context {
     record: Option<(String, Option<String>, Option<i64>)>,
 }
 
+/// One pass over one Component: what it reads through, and the record that it keeps up to date.
+pub(crate) struct Pass<'a> {
+    pub context: &'a Context,
+    pub observer: &'a Observer,
+    pub record: &'a mut Record,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(context: &'a Context, observer: &'a Observer, record: &'a mut Record) -> Self {
+        Self {
+            context,
+            observer,
+            record,
+        }
+    }
+
+    pub async fn save_status(&mut self) -> Result<()> {
+        self.context.store.save_status(self.record).await
+    }
+}
+
 impl Context {
     /// A context for the Components of one blueprint, or for any.
     pub fn new(cluster: &Cluster, reporter: &Reporter, blueprint: Option<&str>) -> Self {
         Self {
-            cluster: cluster.clone(),
+            system: cluster.clone(),
+            target: cluster.clone(),
             store: Arc::new(Store::new(cluster)),
             reporter: reporter.clone(),
             settled: Arc::default(),
@@ -92,8 +118,8 @@ impl Context {
         };
         let (leases, components) = (Resource::built_in(kinds::LEASE), components());
         let (lease, record) = futures::try_join!(
-            self.cluster.get(&leases, SYSTEM_NAMESPACE, lease),
-            self.cluster.get(&components, "", name)
+            self.system.get(&leases, SYSTEM_NAMESPACE, lease),
+            self.system.get(&components, "", name)
         )?;
         let holds = lease.as_ref().map(|it| it.resource_version()) == version.as_deref()
             && record.is_some_and(|it| {

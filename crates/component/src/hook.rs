@@ -12,16 +12,14 @@ use windlass_engine::{
     deletion::Scope,
     kinds,
     readiness::{Criteria, Health, assess},
-    watch::Observer,
 };
 
 use crate::{
     Result,
     apply::{ObjectSet, Rules, Values, Writes},
-    context::Context,
-    delete::{DeleteBatch, owned},
+    context::Pass,
+    delete::DeleteBatch,
     progress::{Phase, Progress, Reason},
-    store::Record,
 };
 
 #[derive(Default)]
@@ -44,19 +42,14 @@ pub(crate) struct Running {
 
 impl Hook {
     /// Done once the hook has completed. A failed hook is left as it is, to be looked at.
-    pub async fn run(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-    ) -> Result<Progress> {
+    pub async fn run(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
         loop {
             *self = match self {
-                Self::New if record.written.deletion.hook == Some(HookState::Completed) => {
+                Self::New if pass.record.written.deletion.hook == Some(HookState::Completed) => {
                     Self::Completed
                 }
                 Self::New => {
-                    let stale = stale(context, observer, record).await?;
+                    let stale = stale(pass).await?;
                     if let Some(marked) = stale.iter().find(|it| policy::is_protected(it)) {
                         let message = format!(
                             "its hook cannot run: {} is left from an earlier one, and marked never to be deleted; delete it",
@@ -66,16 +59,14 @@ impl Hook {
                     }
                     Self::Resetting(batch(&stale))
                 }
-                Self::Resetting(batch) => match batch.pass(context, observer, record).await? {
-                    progress if progress.is_done() => {
-                        Self::Running(Running::start(context, record).await?)
-                    }
+                Self::Resetting(batch) => match batch.execute(pass).await? {
+                    progress if progress.is_done() => Self::Running(Running::start(pass).await?),
                     progress => return Ok(progress),
                 },
-                Self::Running(running) => match running.pass(context, observer, record).await? {
+                Self::Running(running) => match running.advance(pass).await? {
                     progress if progress.is_done() => {
-                        record.status.deletion.hook = Some(HookState::Completed);
-                        context.store.save_status(record).await?;
+                        pass.record.status.deletion.hook = Some(HookState::Completed);
+                        pass.save_status().await?;
                         Self::Completed
                     }
                     progress => return Ok(progress),
@@ -88,33 +79,31 @@ impl Hook {
     }
 
     /// Done once the hook's objects are gone, whether it ran or not.
-    pub async fn remove(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-    ) -> Result<Progress> {
+    pub async fn remove(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
         loop {
             *self = match self {
                 Self::Removed => return Ok(Progress::done("")),
-                Self::Removing(batch) => match batch.pass(context, observer, record).await? {
+                Self::Removing(batch) => match batch.execute(pass).await? {
                     progress if progress.is_done() => Self::Removed,
                     progress => return Ok(progress),
                 },
-                _ => Self::Removing(batch(&live(context, observer, record).await?)),
+                _ => Self::Removing(batch(&live(pass).await?)),
             };
         }
     }
 }
 
 /// The hook's live objects. A Namespace or CRD among them is judged with the component's own.
-async fn live(context: &Context, observer: &Observer, record: &Record) -> Result<Vec<Arc<Object>>> {
-    let declared = record.declared();
-    let entries = record.hook().map(|it| Entry::new(it.id(), it.version()));
+async fn live(pass: &mut Pass<'_>) -> Result<Vec<Arc<Object>>> {
+    let declared = pass.record.declared();
+    let entries = pass
+        .record
+        .hook()
+        .map(|it| Entry::new(it.id(), it.version()));
     let entries: Vec<Entry> = entries
         .filter(|it| !kinds::is_container(&it.id.kind) && !declared.contains(&it.id))
         .collect();
-    owned(context, observer, &record.owner, &entries).await
+    pass.owned(&entries).await
 }
 
 fn batch(objects: &[Arc<Object>]) -> Box<DeleteBatch> {
@@ -129,20 +118,16 @@ fn batch(objects: &[Arc<Object>]) -> Box<DeleteBatch> {
 }
 
 /// A Job left by an earlier teardown must not pass for this one's. Of this one's, only the failed run again.
-async fn stale(
-    context: &Context,
-    observer: &Observer,
-    record: &mut Record,
-) -> Result<Vec<Arc<Object>>> {
-    context.store.open_payload(record).await?;
+async fn stale(pass: &mut Pass<'_>) -> Result<Vec<Arc<Object>>> {
+    pass.context.store.open_payload(pass.record).await?;
     let criteria = Criteria {
         checks: &[],
         traits: Default::default(),
         to_completion: true,
         now: jiff::Timestamp::now(),
     };
-    let is_resumed = record.written.deletion.hook.is_some();
-    let mut left = live(context, observer, record).await?;
+    let is_resumed = pass.record.written.deletion.hook.is_some();
+    let mut left = live(pass).await?;
     left.retain(|it| {
         kinds::is_workload(it) && (!is_resumed || matches!(assess(it, criteria), Health::Failed(_)))
     });
@@ -150,27 +135,34 @@ async fn stale(
 }
 
 impl Running {
-    async fn start(context: &Context, record: &mut Record) -> Result<Box<Self>> {
-        let intended: Vec<Applied> = record
+    async fn start(pass: &mut Pass<'_>) -> Result<Box<Self>> {
+        let intended: Vec<Applied> = pass
+            .record
             .hook()
             .map(|it| Applied::intended(it.id(), it.version()))
             .collect();
-        record.note(intended);
-        record.status.deletion.hook = Some(HookState::Started);
-        record.show(&Progress::working(Reason::RunningHook, "running its hook"));
-        context.store.save_status(record).await?;
+        pass.record.note(intended);
+        pass.record.status.deletion.hook = Some(HookState::Started);
+        pass.record
+            .show(&Progress::working(Reason::RunningHook, "running its hook"));
+        pass.save_status().await?;
         let rules = Rules {
             force: true,
             is_hook: true,
             delegate: None,
             waits: true,
-            ..Rules::of(record)?
+            ..Rules::of(pass.record)?
         };
-        let kept = match record.spec.variables {
-            Some(_) => context.store.kept_variables(&record.owner).await?,
+        let kept = match pass.record.spec.variables {
+            Some(_) => {
+                pass.context
+                    .store
+                    .kept_variables(&pass.record.owner)
+                    .await?
+            }
             None => None,
         };
-        let set = ObjectSet::new(rules, &record.hook().collect::<Vec<_>>(), &[]);
+        let set = ObjectSet::new(rules, &pass.record.hook().collect::<Vec<_>>(), &[]);
         Ok(Box::new(Self {
             set,
             kept,
@@ -178,25 +170,21 @@ impl Running {
         }))
     }
 
-    async fn pass(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &Record,
-    ) -> Result<Progress> {
-        let variables = record
+    async fn advance(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
+        let variables = pass
+            .record
             .spec
             .variables
             .as_ref()
             .filter(|_| self.set.has_templates());
-        let values = Values::read(observer, variables, self.kept.as_ref()).await?;
-        let limit = match &record.spec.cleanup {
-            Some(hook) if !record.spec.is_destroy_only() => hook.complete_within(),
-            _ => record.spec.ready_within(),
+        let values = Values::read(pass.observer, variables, self.kept.as_ref()).await?;
+        let limit = match &pass.record.spec.cleanup {
+            Some(hook) if !pass.record.spec.is_destroy_only() => hook.complete_within(),
+            _ => pass.record.spec.ready_within(),
         };
         let progress = self
             .set
-            .pass(context, observer, values, Writes::EVERYTHING)
+            .pass(pass.context, pass.observer, values, Writes::EVERYTHING)
             .await?
             .progress;
         let progress = progress.within(self.began, limit, "not complete");

@@ -37,7 +37,7 @@ impl Placed {
             let key = context.store.key().await?;
             if known(record, &id, &key).is_none()
                 && let Some(live) = context
-                    .cluster
+                    .target
                     .get(&secrets, &id.namespace, &id.name)
                     .await?
             {
@@ -88,7 +88,7 @@ async fn stamp_users(
     source: &Source,
     digest: &str,
 ) -> Result<()> {
-    let (cluster, annotation) = (&context.cluster, annotation(&id.name));
+    let (cluster, annotation) = (&context.target, annotation(&id.name));
     let owners = context.store.owners().await?;
     let is_due = |workload: &&Object| {
         let stamp = &workload.0["spec"]["template"]["metadata"]["annotations"][&annotation];

@@ -9,13 +9,12 @@ use windlass_engine::{Object, ObjectId, Resource, watch::Observer};
 
 use crate::{
     Result,
-    context::Context,
+    context::{Context, Pass},
     delete::{
         self, ActivePlan, Cause, DeleteRequest, Deletion, KeepReason, Policy, Pruned, Stage, User,
     },
     event::{Event, Remark},
     progress::{Progress, Reason},
-    store::Record,
 };
 
 /// The pruning of one Component by a plan of its own, for which nobody has given consent.
@@ -48,30 +47,28 @@ impl Pruning {
     }
 
     /// See [`Pruned`] for `declared` and `unready`.
-    pub async fn pass(
+    pub async fn advance(
         &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
+        pass: &mut Pass<'_>,
         declared: impl Fn() -> HashSet<String>,
         unready: Option<String>,
     ) -> Result<Progress> {
         loop {
             self.state = match &mut self.state {
-                State::Unplanned if record.retired().is_empty() => {
-                    record.status.deletion.owners.clear();
+                State::Unplanned if pass.record.retired().is_empty() => {
+                    pass.record.status.deletion.owners.clear();
                     State::over(&[])
                 }
                 State::Unplanned => {
                     let pruned = Pruned {
-                        record,
+                        record: pass.record,
                         declared: declared(),
                         unready: unready.clone(),
                     };
-                    State::Deleting(self.begin(context, observer, pruned).await?)
+                    State::Deleting(self.begin(pass.context, pass.observer, pruned).await?)
                 }
                 State::Deleting(deletion) => {
-                    let progress = finish(deletion, context, observer, record).await?;
+                    let progress = finish(deletion, pass).await?;
                     if !progress.is_done() {
                         return Ok(as_pruning(progress));
                     }
@@ -82,12 +79,14 @@ impl Pruning {
                     awaits_readiness,
                 } => {
                     let unready = match (*awaits_readiness, &unready) {
-                        (true, None) => starting(context, observer, &self.unawaited).await?,
+                        (true, None) => {
+                            starting(pass.context, pass.observer, &self.unawaited).await?
+                        }
                         _ => unready.clone(),
                     };
                     match (*awaits_readiness, unready) {
                         (true, None) => State::Unplanned,
-                        _ if have_changed(users, observer).await? => State::Unplanned,
+                        _ if have_changed(users, pass.observer).await? => State::Unplanned,
                         (true, Some(name)) => return Ok(waiting_for_readiness(&name)),
                         (false, _) => return Ok(Progress::done("")),
                     }
@@ -188,19 +187,14 @@ pub(crate) async fn have_changed(users: &[User], observer: &Observer) -> Result<
 }
 
 /// Sends the deletes that are due. Once all are over, it takes out of the inventory what is gone or is another's.
-pub(crate) async fn finish(
-    deletion: &mut Deletion,
-    context: &Context,
-    observer: &Observer,
-    record: &mut Record,
-) -> Result<Progress> {
-    let progress = (deletion.pass(context, observer, record, Stage::LAST)).await?;
+pub(crate) async fn finish(deletion: &mut Deletion, pass: &mut Pass<'_>) -> Result<Progress> {
+    let progress = (deletion.execute(pass, Stage::LAST)).await?;
     if progress.is_done() {
-        let remembered = deletion.remembered(record);
-        let retired = record.retired().into_iter().map(|entry| entry.id);
+        let remembered = deletion.remembered(pass.record);
+        let retired = pass.record.retired().into_iter().map(|entry| entry.id);
         let gone = retired.filter(|id| !remembered.contains(id)).collect();
-        context.store.forget(record, &gone).await?;
-        record.status.deletion.owners.clear();
+        pass.context.store.forget(pass.record, &gone).await?;
+        pass.record.status.deletion.owners.clear();
     }
     Ok(progress)
 }

@@ -17,7 +17,7 @@ use windlass_engine::{
 use crate::{
     Error, Result,
     apply::{Consent, Fights, ObjectSet, Rules, Summary, Values, Writes},
-    context::Context,
+    context::{Context, Pass},
     delegate,
     delegated::DelegatedReadiness,
     delete::data,
@@ -233,9 +233,8 @@ impl Reconciler {
             PruneTurn::Now { unready } => {
                 let (unready, set) = (unready.or(self.unready()), &self.set);
                 let declared = || set.uids().map(str::to_owned).collect();
-                (self.pruning)
-                    .pass(context, observer, &mut self.record, declared, unready)
-                    .await?
+                let mut pass = Pass::new(context, observer, &mut self.record);
+                self.pruning.advance(&mut pass, declared, unready).await?
             }
         };
         let wake_at = earliest(progress.wake_at, pruning.wake_at);

@@ -6,7 +6,7 @@ use windlass_engine::{backoff::Backoff, watch::Observer};
 
 use crate::{
     Result,
-    context::Context,
+    context::{Context, Pass},
     delete::{ActivePlan, Cause, Deletion, Stage},
     hook::Hook,
     progress::Progress,
@@ -65,15 +65,18 @@ impl Teardown {
         if !self.still_goes(context).await? {
             return Ok(Progress::done(""));
         }
-        let (deletion, record) = (&mut self.deletion, &mut self.record);
+        let (deletion, pass) = (
+            &mut self.deletion,
+            &mut Pass::new(context, observer, &mut self.record),
+        );
         if goal == Goal::LoadBalancersGone {
-            return (deletion.pass(context, observer, record, Stage::LoadBalancers)).await;
+            return deletion.execute(pass, Stage::LoadBalancers).await;
         }
         if deletion.cause == Cause::Prune {
-            return prune::finish(deletion, context, observer, record).await;
+            return prune::finish(deletion, pass).await;
         }
         if self.runs_hook {
-            let progress = self.hook.run(context, observer, record).await?;
+            let progress = self.hook.run(pass).await?;
             if !progress.is_done() {
                 return Ok(progress);
             }
@@ -82,11 +85,9 @@ impl Teardown {
         if goal == Goal::HookCompleted || !self.still_goes(context).await? {
             return Ok(Progress::done(""));
         }
-        let record = &mut self.record;
-        match self.hook.remove(context, observer, record).await? {
-            progress if progress.is_done() => {
-                (self.deletion.pass(context, observer, record, Stage::LAST)).await
-            }
+        let pass = &mut Pass::new(context, observer, &mut self.record);
+        match self.hook.remove(pass).await? {
+            progress if progress.is_done() => self.deletion.execute(pass, Stage::LAST).await,
             progress => Ok(progress),
         }
     }

@@ -30,7 +30,7 @@ impl Kinds {
         let wanted: BTreeSet<(&str, &str)> = objects
             .map(|it| (it.api_version(), it.kind_parts().1))
             .collect();
-        let catalog = context.cluster.catalog().await?;
+        let catalog = context.target.catalog().await?;
         let resource = |api_version: &str, kind: &str| {
             let version = windlass_engine::id::split_api_version(api_version).1;
             catalog.exact(&GroupKind::of(api_version, kind), version)
@@ -47,7 +47,7 @@ impl Kinds {
             let served = async {
                 Ok(Served {
                     view: observer.view(&context.labelled(resource)).await?,
-                    traits: context.cluster.traits(resource).await?,
+                    traits: context.target.traits(resource).await?,
                     resource: resource.clone(),
                 })
             };

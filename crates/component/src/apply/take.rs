@@ -174,7 +174,7 @@ pub(crate) async fn check_replacement(
         is_adopted: live.annotation(ADOPTED_ANNOTATION).is_some()
             || (live.created()).is_some_and(|it| Some(it) < rules.adopted_before)
             || (!rules.owner.owns(live) && is_adopted(rules, None, live)),
-        owns_data: data::owns_data(&context.cluster, live).await?,
+        owns_data: data::owns_data(&context.target, live).await?,
         delegate: rules.delegate,
     };
     replacement.verdict(live).map_err(|advice| {

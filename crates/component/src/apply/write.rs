@@ -56,7 +56,7 @@ impl Item {
             }
             // Discovery has no watch, so a kind is asked for until it is there.
             _ => (context
-                .cluster
+                .target
                 .resolve(&self.id.kind, self.source.version())
                 .await)
                 .map(drop)
@@ -156,7 +156,7 @@ impl Item {
             Err(Obstacle::Request(error)) if error.is_conflict() => error,
             created => return created.map(|_| Some(Action::Created)),
         };
-        let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
+        let (cluster, resource) = (&writer.context.target, &writer.served.resource);
         let live = Arc::new(
             cluster
                 .get(resource, &self.id.namespace, &self.id.name)
@@ -218,7 +218,7 @@ impl Item {
         let mut write = Write::change(self, self.sendable()?, resource, rules, &live, is_contested)
             .map_err(Obstacle::Refusal)?;
         if let Some(patch) = write.claim.take() {
-            live = Arc::new(context.cluster.patch(resource, &live, patch).await?);
+            live = Arc::new(context.target.patch(resource, &live, patch).await?);
         }
         let action = write.takeover.map_or(Action::Updated, |_| Action::Adopted);
         match self.apply(writer, write, Some(&live)).await {
@@ -239,7 +239,7 @@ impl Item {
         write: Write,
         live: Option<&Object>,
     ) -> Result<Arc<Object>, Obstacle> {
-        let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
+        let (cluster, resource) = (&writer.context.target, &writer.served.resource);
         let (declared, precondition) = (self.sendable()?, write.precondition(live));
         let mut object = write.object;
         (self.roll.iter()).for_each(|roll| roll.marks.write(&mut object));
@@ -284,7 +284,7 @@ impl Item {
         fields: &[String],
     ) -> Result<Option<Action>, Obstacle> {
         take::check_replacement(writer.context, writer.rules, &self.source, live, fields).await?;
-        let (cluster, resource) = (&writer.context.cluster, &writer.served.resource);
+        let (cluster, resource) = (&writer.context.target, &writer.served.resource);
         if let Ok(declared) = &self.declared {
             cluster.check_create(resource, &declared.object).await?;
         }

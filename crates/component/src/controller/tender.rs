@@ -115,7 +115,7 @@ impl Tender {
         // A pass that a run interrupts is forgotten, for it may have stopped anywhere.
         let (activity, sentry) = (
             self.activity.take(),
-            std::mem::replace(&mut self.sentry, Observer::new(&self.context.cluster)),
+            std::mem::replace(&mut self.sentry, Observer::new(&self.context.system)),
         );
         let wake_at = tokio::select! {
             wake_at = self.act(activity, &basis, &all, component.generation()) => wake_at,

@@ -16,19 +16,12 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{
-    ActivePlan,
-    deadline::ProgressDeadline,
-    owned::{owned, views},
-    recheck::Fresh,
-    users::Users,
-};
+use super::{ActivePlan, deadline::ProgressDeadline, owned::views, recheck::Fresh, users::Users};
 use crate::{
     Result,
-    context::Context,
+    context::Pass,
     event::Action,
     progress::{Progress, some_of},
-    store::Record,
 };
 
 /// The objects that one stage of a deletion deletes together.
@@ -95,48 +88,45 @@ impl DeleteBatch {
     }
 
     /// Sends the deletes that are due, each after the record has what a later run would need.
-    pub async fn pass(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-    ) -> Result<Progress> {
+    pub async fn execute(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
         // A judgement holds for this pass alone, for any time may go by until the next.
         let mut judged = HashSet::new();
         loop {
-            let targets = self.targets(context, observer, record).await?;
+            let targets = self.targets(pass).await?;
             self.removal.withhold(&self.in_doubt(&targets) - &judged);
             if targets.iter().any(|target| !target.is_terminating()) {
-                context.confirm().await?;
+                pass.context.confirm().await?;
             }
-            let applied: HashMap<&str, &ObjectId> = namespaced_applies(&record.written)
+            let applied: HashMap<&str, &ObjectId> = namespaced_applies(&pass.record.written)
                 .map(|it| (it.uid.as_str(), &it.id))
                 .collect();
             let ids: HashSet<&ObjectId> = applied.values().copied().collect();
             let recorded = |child: &Object, uid: &str| {
-                record.written.deletion.owners.contains(uid)
+                pass.record.written.deletion.owners.contains(uid)
                     || applied.contains_key(uid)
                     || deployment_of(child).is_some_and(|(id, _)| ids.contains(&id))
             };
-            let step = self.removal.step(observer, &targets, recorded).await;
+            let step = self.removal.step(pass.observer, &targets, recorded).await;
             for id in self.removal.take_deleted() {
                 // The wait for a list or a pod is not this object's. What keeps coming back is no progress.
                 if self.deleted.insert(id.clone()) {
                     self.deadline = ProgressDeadline::new();
                 }
-                context.reporter.wrote(record.name(), Action::Deleted, id);
+                pass.context
+                    .reporter
+                    .wrote(pass.record.name(), Action::Deleted, id);
             }
             match step? {
                 Step::Record(uids) => {
-                    record.status.deletion.owners.extend(uids);
-                    context.store.save_status(record).await?;
+                    pass.record.status.deletion.owners.extend(uids);
+                    pass.save_status().await?;
                 }
                 Step::Withheld(due) => {
                     judged.extend(due.iter().map(|it| it.uid().to_owned()));
-                    self.recheck_withheld(context, record, due).await?;
+                    self.recheck_withheld(pass, due).await?;
                 }
                 Step::Waiting { left, retry_at } => {
-                    return Ok(self.deadline.waiting(&left, record).waking(retry_at));
+                    return Ok(self.deadline.waiting(&left, pass.record).waking(retry_at));
                 }
                 Step::InUse(object, pods) => {
                     let what = match is_used_by_pods(&object.kind) {
@@ -147,7 +137,7 @@ impl DeleteBatch {
                         "{object} is deleted once no pod uses {what}: waiting for the end of {}",
                         some_of(pods, 3)
                     );
-                    return Ok(self.deadline.until_deadline(message, record));
+                    return Ok(self.deadline.until_deadline(message, pass.record));
                 }
                 Step::Done => return Ok(Progress::done("")),
             }
@@ -165,32 +155,22 @@ impl DeleteBatch {
         doubtful.map(|it| it.uid().to_owned()).collect()
     }
 
-    async fn recheck_withheld(
-        &self,
-        context: &Context,
-        record: &mut Record,
-        due: Vec<Arc<Object>>,
-    ) -> Result<()> {
+    async fn recheck_withheld(&self, pass: &mut Pass<'_>, due: Vec<Arc<Object>>) -> Result<()> {
         let Some(plan) = &self.plan else {
             return Ok(());
         };
         let (containers, others): (Vec<_>, Vec<_>) =
             (due.into_iter()).partition(|it| kinds::is_container(&it.kind()));
-        plan.recheck_carried(context, &others).await?;
-        recheck_and_record(context, plan, record, containers).await
+        plan.recheck_carried(pass.context, &others).await?;
+        recheck_and_record(pass, plan, containers).await
     }
 
     /// An object drops out if, since it was chosen, it got another owner or another verdict.
-    async fn targets(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &Record,
-    ) -> Result<Vec<Arc<Object>>> {
-        let mut targets = owned(context, observer, &record.owner, &self.own).await?;
+    async fn targets(&mut self, pass: &mut Pass<'_>) -> Result<Vec<Arc<Object>>> {
+        let mut targets = pass.owned(&self.own).await?;
         let own = targets.len();
         let kinds: Vec<GroupKind> = self.others.iter().map(|other| other.kind()).collect();
-        let views = views(observer, kinds.iter(), |resource| {
+        let views = views(pass.observer, kinds.iter(), |resource| {
             self.scope.queries(resource)
         })
         .await?;
@@ -208,7 +188,7 @@ impl DeleteBatch {
             targets.retain(|it| it.is_terminating() || !policy::is_protected(it));
             return Ok(targets);
         };
-        let pods = self.pods_beside(observer, &plan, &targets).await?;
+        let pods = self.pods_beside(pass.observer, &plan, &targets).await?;
         let fresh = Fresh {
             pods: Some(&pods),
             ..Fresh::default()
@@ -219,10 +199,11 @@ impl DeleteBatch {
             let numbered = targets.iter().enumerate();
             let going = numbered.filter(|(at, live)| {
                 let version = (live.resource_version().to_owned(), revision);
-                let component = (*at < own).then(|| record.name());
+                let component = (*at < own).then(|| pass.record.name());
                 let is_settled =
                     self.checked.get(live.uid()) == Some(&version) && !pods.names(&live.id());
-                let goes = is_settled || !plan.stays(&context.reporter, live, component, fresh);
+                let goes =
+                    is_settled || !plan.stays(&pass.context.reporter, live, component, fresh);
                 (self.checked).extend(goes.then(|| (live.uid().to_owned(), version)));
                 goes
             });
@@ -257,18 +238,19 @@ impl DeleteBatch {
 
 /// Judges the Namespaces and CRDs whose own delete is next, and records the claims in those that go.
 pub(super) async fn recheck_and_record(
-    context: &Context,
+    pass: &mut Pass<'_>,
     plan: &ActivePlan,
-    record: &mut Record,
     containers: Vec<Arc<Object>>,
 ) -> Result<()> {
-    let name = Some(record.name());
-    let claims = plan.recheck_containers(context, containers, name).await?;
+    let name = Some(pass.record.name());
+    let claims = plan
+        .recheck_containers(pass.context, containers, name)
+        .await?;
     if claims.is_empty() {
         return Ok(());
     }
-    record.status.deletion.owners.extend(claims);
-    context.store.save_deletion(record).await
+    pass.record.status.deletion.owners.extend(claims);
+    pass.context.store.save_deletion(pass.record).await
 }
 
 /// The applies whose UIDs a later run looks into, so that they need not be recorded once more.

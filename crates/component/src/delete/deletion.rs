@@ -13,7 +13,6 @@ use windlass_engine::{
     deletion::Readers,
     kinds,
     order::deletion_level,
-    watch::Observer,
 };
 
 use super::{
@@ -22,10 +21,10 @@ use super::{
     deadline::ProgressDeadline,
     delegated::DelegatedDeletion,
     extras::has_pods,
-    owned, volumes,
+    volumes,
 };
 use crate::{
-    Error, Result, context::Context, delegate::is_release, progress::Progress, store::Record,
+    Error, Result, context::Pass, delegate::is_release, progress::Progress, store::Record,
 };
 
 /// One step of a deletion. Each is over, with all that its objects own, before the next begins.
@@ -125,17 +124,13 @@ impl Deletion {
     }
 
     /// Read before every delete of a pruning: another Component may have declared the object a moment ago.
-    async fn hand_over_late(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &Record,
-    ) -> Result<()> {
+    async fn hand_over_late(&mut self, pass: &mut Pass<'_>) -> Result<()> {
         let entries = [&self.entries[..], &self.delegated.own].concat();
-        let mut live = owned(context, observer, &record.owner, &entries).await?;
+        let mut live = pass.owned(&entries).await?;
         live.retain(|it| !it.is_terminating() && !self.plan.has_kept(&it.id()));
         if !live.is_empty() {
-            let moved = (self.plan).hand_over_late(context, observer, record.name(), &live);
+            let moved =
+                (self.plan).hand_over_late(pass.context, pass.observer, pass.record.name(), &live);
             let moved = moved.await?;
             self.spare(&moved);
         }
@@ -143,16 +138,10 @@ impl Deletion {
     }
 
     /// Sends the deletes that are due. It is done when `last` is over.
-    pub async fn pass(
-        &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-        last: Stage,
-    ) -> Result<Progress> {
+    pub async fn execute(&mut self, pass: &mut Pass<'_>, last: Stage) -> Result<Progress> {
         let is_idle = last == Stage::LoadBalancers && !self.plan.has_preliminaries();
         if self.cause == Cause::Prune && !is_idle {
-            self.hand_over_late(context, observer, record).await?;
+            self.hand_over_late(pass).await?;
         }
         while let Some(stage) = STAGES
             .get(self.over)
@@ -160,13 +149,13 @@ impl Deletion {
             .filter(|stage| *stage <= last)
         {
             if stage <= Stage::Appliers {
-                self.spare_with_appliers(context, observer, record).await?;
+                self.spare_with_appliers(pass).await?;
             }
             let progress = match stage {
-                Stage::Appliers => self.delete_appliers(context, observer, record).await,
-                _ => self.delete_batch(stage, context, observer, record).await,
+                Stage::Appliers => self.delete_appliers(pass).await,
+                _ => self.delete_batch(stage, pass).await,
             };
-            let progress = self.await_lists(progress, record)?;
+            let progress = self.await_lists(progress, pass.record)?;
             if !progress.is_done() {
                 return Ok(progress);
             }
@@ -188,30 +177,15 @@ impl Deletion {
         Ok(progress.waking(backoff.failed(SHORT)))
     }
 
-    async fn delete_batch(
-        &mut self,
-        stage: Stage,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-    ) -> Result<Progress> {
+    async fn delete_batch(&mut self, stage: Stage, pass: &mut Pass<'_>) -> Result<Progress> {
         let batch = match self.batch.take() {
             Some(batch) => batch,
-            None => self.begin(stage, context, observer, record).await?,
+            None => self.begin(stage, pass).await?,
         };
-        self.batch
-            .insert(batch)
-            .pass(context, observer, record)
-            .await
+        self.batch.insert(batch).execute(pass).await
     }
 
-    async fn begin(
-        &mut self,
-        stage: Stage,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
-    ) -> Result<DeleteBatch> {
+    async fn begin(&mut self, stage: Stage, pass: &mut Pass<'_>) -> Result<DeleteBatch> {
         // The kinds of what is gone by now may have gone too.
         self.entries.retain(|entry| {
             stage < Stage::Containers
@@ -220,25 +194,25 @@ impl Deletion {
         if stage == Stage::Supplies {
             self.entries = self.delegated.supplies();
         }
-        let live = owned(context, observer, &record.owner, &self.entries).await?;
+        let live = pass.owned(&self.entries).await?;
         let (plan, nothing) = (self.plan.clone(), Default::default());
-        let extras = plan.extras.get(record.name()).unwrap_or(&nothing);
+        let extras = plan.extras.get(pass.record.name()).unwrap_or(&nothing);
         let own = |chosen: &dyn Fn(&Object) -> bool| -> Vec<Arc<Object>> {
             live.iter().filter(|it| chosen(it)).cloned().collect()
         };
         let (mut since, mut inherited) = (plan.snapshot.survey.taken, BTreeSet::new());
         let (targets, others) = match stage {
             Stage::LoadBalancers => {
-                inherited = self.deleted_earlier(record, &live);
+                inherited = self.deleted_earlier(pass.record, &live);
                 (
                     own(&|it| extras.early.contains(it.uid())),
                     extras.foreign_early.clone(),
                 )
             }
             Stage::Storage => {
-                self.keep_generated_claims_known(context, record).await?;
+                self.keep_generated_claims_known(pass).await?;
                 let (users, others) =
-                    volumes::with_users(context, &plan, &extras.served_claims).await?;
+                    volumes::with_users(pass.context, &plan, &extras.served_claims).await?;
                 (own(&|it| users.contains(it.uid())), others)
             }
             // A delegate deletes all at once, which will do unless it takes a controller with its resources.
@@ -265,15 +239,16 @@ impl Deletion {
                 .concat(),
             ),
             Stage::Containers => {
-                self.keep_held_claims_known(context, record).await?;
+                self.keep_held_claims_known(pass).await?;
                 // These get no delete, and so no recheck by the batch, yet their volumes are awaited.
-                recheck_and_record(context, &plan, record, own(&Object::is_terminating)).await?;
+                recheck_and_record(pass, &plan, own(&Object::is_terminating)).await?;
                 (live.clone(), Vec::new())
             }
             Stage::Volumes => {
                 let was_taken_along = extras.holds_namespace || self.delegated.is_needed();
-                if was_taken_along && !record.status.deletion.owners.is_empty() {
-                    (since, inherited) = (Instant::now(), record.status.deletion.owners.clone());
+                if was_taken_along && !pass.record.status.deletion.owners.is_empty() {
+                    (since, inherited) =
+                        (Instant::now(), pass.record.status.deletion.owners.clone());
                 }
                 (Vec::new(), Vec::new())
             }
@@ -310,23 +285,23 @@ impl Deletion {
     }
 
     /// Once a StatefulSet is gone, nothing else ties its claims to this component.
-    async fn keep_generated_claims_known(
-        &self,
-        context: &Context,
-        record: &mut Record,
-    ) -> Result<()> {
+    async fn keep_generated_claims_known(&self, pass: &mut Pass<'_>) -> Result<()> {
         let generated = self
             .plan
             .extras
-            .get(record.name())
+            .get(pass.record.name())
             .into_iter()
             .flat_map(|it| &it.generated);
-        record.status.deletion.claims.extend(generated.cloned());
-        context.store.save_deletion(record).await
+        pass.record
+            .status
+            .deletion
+            .claims
+            .extend(generated.cloned());
+        pass.context.store.save_deletion(pass.record).await
     }
 
     /// Somebody else may delete a Namespace before its recheck, and the volumes are awaited all the same.
-    async fn keep_held_claims_known(&self, context: &Context, record: &mut Record) -> Result<()> {
+    async fn keep_held_claims_known(&self, pass: &mut Pass<'_>) -> Result<()> {
         let namespaces = (self.entries.iter()).filter(|it| it.id.kind == kinds::NAMESPACE);
         let namespaces: HashSet<&str> = namespaces.map(|it| it.id.name.as_str()).collect();
         if namespaces.is_empty() {
@@ -337,7 +312,7 @@ impl Deletion {
                 && namespaces.contains(it.namespace())
                 && !self.plan.outcome.is_doomed(it.uid())
         });
-        (record.status.deletion.owners).extend(held.map(|it| it.uid().to_owned()));
-        context.store.save_deletion(record).await
+        (pass.record.status.deletion.owners).extend(held.map(|it| it.uid().to_owned()));
+        pass.context.store.save_deletion(pass.record).await
     }
 }

@@ -67,12 +67,12 @@ impl Handover {
         let Some(live) = owned(context, observer, &self.from, entries).await?.pop() else {
             return Ok(());
         };
-        let Some(resource) = context.cluster.locate(&live.kind(), "").await? else {
+        let Some(resource) = context.target.locate(&live.kind(), "").await? else {
             return Ok(());
         };
         let labels = json!({COMPONENT_LABEL: self.to.name, BLUEPRINT_LABEL: self.to.blueprint});
         let patch = Patch::unchanged(&live, json!({"metadata": {"labels": labels}}));
-        let patched = context.cluster.patch(&resource, &live, patch).await?;
+        let patched = context.target.patch(&resource, &live, patch).await?;
         // The new owner may look for it before the watch has caught up.
         let view = observer.view(&context.labelled(&resource)).await?;
         view.offer(Arc::new(patched));

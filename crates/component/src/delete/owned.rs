@@ -12,7 +12,19 @@ use windlass_engine::{
     watch::{Observer, View},
 };
 
-use crate::{DELEGATES, Result, context::Context, delegate, store::Owner};
+use crate::{
+    DELEGATES, Result,
+    context::{Context, Pass},
+    delegate,
+    store::Owner,
+};
+
+impl Pass<'_> {
+    /// See [`owned`].
+    pub async fn owned(&self, entries: &[Entry]) -> Result<Vec<Arc<Object>>> {
+        owned(self.context, self.observer, &self.record.owner, entries).await
+    }
+}
 
 /// The live objects of `entries` that carry the owner's label, or those of their applier.
 pub(crate) async fn owned(

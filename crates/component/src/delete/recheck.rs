@@ -220,7 +220,7 @@ impl ActivePlan {
         let (mut live, mut lost) = (Vec::new(), HashSet::new());
         for planned in planned.into_values() {
             let resource = Resource::built_in(planned.kind());
-            let now = context.cluster.get(&resource, "", planned.name()).await?;
+            let now = context.target.get(&resource, "", planned.name()).await?;
             let Some(now) = now.filter(|it| it.uid() == planned.uid() && !it.is_terminating())
             else {
                 continue;
@@ -260,7 +260,7 @@ impl ActivePlan {
         if containers.is_empty() {
             return Ok(lost_claims);
         }
-        let listing = Listing::of(&context.cluster, &containers).await?;
+        let listing = Listing::of(&context.target, &containers).await?;
         // The batch that would notice a takeover may come later, or no longer see the object as ours.
         let held = listing.survey.objects.iter();
         for own in held.filter(|it| self.outcome.own.contains_key(it.uid())) {
@@ -295,11 +295,11 @@ impl ActivePlan {
         let mut found = Vec::new();
         for one in self.targets.iter().filter(|it| self.has_last(it.name())) {
             for planned in one.live.iter().filter(|it| self.last.contains(&it.id())) {
-                let resource = (context.cluster)
+                let resource = (context.target)
                     .resolve(&planned.kind(), planned.version())
                     .await?;
                 let (namespace, name) = (planned.namespace(), planned.name());
-                let live = context.cluster.get(&resource, namespace, name).await?;
+                let live = context.target.get(&resource, namespace, name).await?;
                 let live = live.filter(|it| it.uid() == planned.uid() && !it.is_terminating());
                 let live =
                     live.filter(|it| !self.stays(&context.reporter, it, None, Fresh::default()));

@@ -183,7 +183,7 @@ pub(crate) async fn plan(
     observer: &Observer,
     request: DeleteRequest<'_>,
 ) -> Result<DeletePlan> {
-    let (cluster, owners) = (&context.cluster, &request.owners);
+    let (cluster, owners) = (&context.target, &request.owners);
     let pruned = Vec::from_iter(request.pruned.iter().map(|it| it.record));
     let mut needed = Needed::new();
     for delegate in DELEGATES {

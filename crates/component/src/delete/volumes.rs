@@ -125,7 +125,7 @@ pub(super) async fn with_users(
             ))
         };
         let pods = context
-            .cluster
+            .target
             .list(&Query::all(&Resource::built_in(kinds::POD)).within(namespace))
             .await?;
         members.extend(

@@ -67,7 +67,7 @@ pub(crate) fn check_driver(blueprint: &Blueprint, stored: &[Record], adopt: bool
 ///
 /// It comes before the records change, so no record of Windlass's own ever prunes a Kustomization.
 pub(crate) async fn withdraw(context: &Context, blueprint: &Blueprint) -> Result<()> {
-    let (cluster, declared) = (&context.cluster, declared(blueprint));
+    let (cluster, declared) = (&context.target, declared(blueprint));
     let Some(resource) = cluster.locate(&KUSTOMIZATION, "").await? else {
         return Ok(());
     };

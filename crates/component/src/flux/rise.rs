@@ -33,7 +33,7 @@ pub(super) async fn reconcile(applier: Applier<'_>) -> Result<Health> {
         may_write,
         requested_at,
     } = applier;
-    let (cluster, id) = (&context.cluster, Flux.source(live));
+    let (cluster, id) = (&context.target, Flux.source(live));
     let source = match cluster.locate(&id.kind, "").await? {
         Some(resource) => source(context, observer, &resource, &id).await?,
         None => None,

@@ -53,7 +53,7 @@ pub(super) async fn take_stock(
         return Ok(needed);
     }
     // Others' too: one may have the name of one of ours that is gone, and with it the same labels.
-    let all = super::list(&context.cluster, "").await?;
+    let all = super::list(&context.target, "").await?;
     let declared: HashSet<ObjectId> = going.iter().flat_map(Record::declared).collect();
     let is_unadopted = |it: &&Object| {
         it.label(COMPONENT_LABEL).is_none() && !is_off_limits(it) && declared.contains(&it.id())

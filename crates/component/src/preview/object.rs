@@ -48,7 +48,7 @@ impl Trial<'_> {
         if let Some(resource) =
             resource.filter(|_| item.live.is_none() && !self.is_unknown(&item.id.to_string()))
         {
-            let cluster = &self.context.cluster;
+            let cluster = &self.context.target;
             let live = cluster.get(resource, &item.id.namespace, &item.id.name);
             item.live = live.await?.map(Arc::new);
             match item.live.clone() {
@@ -305,7 +305,7 @@ impl Trial<'_> {
     }
 
     fn cluster(&self) -> &Cluster {
-        &self.context.cluster
+        &self.context.target
     }
 }
 

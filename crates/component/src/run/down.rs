@@ -220,7 +220,7 @@ impl<'a> Down<'a> {
         };
         let leases = Resource::built_in(kinds::LEASE);
         let exists = self.target.is_recorded()
-            || patiently(|| self.context.cluster.get(&leases, SYSTEM_NAMESPACE, &lease))
+            || patiently(|| self.context.system.get(&leases, SYSTEM_NAMESPACE, &lease))
                 .await?
                 .is_some()
             || session
@@ -313,7 +313,7 @@ impl<'a> Down<'a> {
             let whole = (subject.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));
             try_join_all(whole.map(|it| store.begin_deletion(it))).await?;
         }
-        let cluster = &self.context.cluster;
+        let cluster = &self.context.target;
         session
             .persist(async || flux::suspend_all(cluster, &subject.going).await)
             .await?;

@@ -48,7 +48,7 @@ pub(super) async fn delete_last(
         return Ok(());
     }
     // A watch that is open outlasts the right to open it.
-    let (cluster, mut views) = (context.cluster.unfenced(), Vec::new());
+    let (cluster, mut views) = (context.target.unfenced(), Vec::new());
     let observer = Observer::new(&cluster);
     for Last { resource, live, .. } in &objects {
         views.push(observer.view(&Query::one(resource, &live.id())).await.ok());
@@ -86,7 +86,7 @@ async fn prepare(
     plan: &ActivePlan,
     records: &mut [Record],
 ) -> Result<Vec<Last>> {
-    let (cluster, objects) = (&context.cluster, plan.recheck_last(context).await?);
+    let (cluster, objects) = (&context.target, plan.recheck_last(context).await?);
     if let Some(owner) = records.first_mut() {
         // From here on no `up` can revive it, and with it an owner that the objects should not have.
         context.store.begin_deletion(owner).await?;

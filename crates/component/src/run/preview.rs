@@ -56,7 +56,7 @@ impl Run {
             &self.reporter.warning_once(),
             Some(&blueprint.name),
         );
-        flux::check_served(&context.cluster, blueprint).await?;
+        flux::check_served(&context.target, blueprint).await?;
         let (observer, store) = (warm_up(&context, blueprint).await?, &context.store);
         let (mut stored, mut others) =
             futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_index(""))?;

@@ -123,7 +123,7 @@ pub(super) async fn check(
         options,
         is_whole: false,
     };
-    let observer = Observer::new(&context.cluster);
+    let observer = Observer::new(&context.target);
     let plan = forecast
         .plan(context, &observer, |_| HashSet::new())
         .await?;

@@ -79,7 +79,7 @@ impl Settled {
         if self.pruners.is_empty() && self.going.is_empty() {
             return (self.unchanged(), None);
         }
-        let observer = Observer::new(&context.cluster);
+        let observer = Observer::new(&context.target);
         let plan = match persistently(async || self.plan(context, &observer, board, options).await)
             .await
         {
@@ -152,7 +152,7 @@ impl Settled {
             ..DeleteRequest::new(Cause::Undeclared, options.policy(), owners)
         };
         let plan = delete::plan(context, observer, request).await?;
-        flux::suspend_all(&context.cluster, &self.going).await?;
+        flux::suspend_all(&context.target, &self.going).await?;
         plan.hand_over(context, observer).await?;
         Ok(plan)
     }

@@ -78,7 +78,7 @@ impl Subject {
         };
         stored.iter().try_for_each(Record::check_whole)?;
         if let Some(flags) = options.flags.filter(|it| **it != Arguments::default()) {
-            let recorded = Recorded::of(&context.cluster, target.name(), stored.clone());
+            let recorded = Recorded::of(&context.system, target.name(), stored.clone());
             recorded.check(flags).await?;
         }
         let mut subject = Self {

@@ -28,13 +28,13 @@ pub(super) async fn check(context: &Context, literal: Vec<&Declaration>) -> Resu
     let applied = literal.iter().filter(|it| !it.spec.is_destroy_only());
     let objects = applied.flat_map(|it| &it.spec.objects).filter(is_written);
     let suspects = objects.filter(|it| !it.is(&kinds::CRD) && has_variable(&readable(it)));
-    let observer = Observer::new(&context.cluster);
+    let observer = Observer::new(&context.target);
     let checks = Vec::from_iter(suspects.map(|it| check_object(context, &observer, it)));
     try_join_all(checks).await.map(drop)
 }
 
 async fn check_object(context: &Context, observer: &Observer, object: &Object) -> Result<()> {
-    let (cluster, id) = (&context.cluster, object.id());
+    let (cluster, id) = (&context.target, object.id());
     let catalog = patiently(|| cluster.catalog()).await?;
     let Some(resource) = catalog.exact(&id.kind, object.version()) else {
         return Ok(());

@@ -117,7 +117,7 @@ async fn up(
     options: UpOptions,
 ) -> Result<()> {
     let store = &context.store;
-    flux::check_served(&context.cluster, blueprint).await?;
+    flux::check_served(&context.target, blueprint).await?;
     let _watches = warm_up(context, blueprint).await?;
     let lease = names::lease(Some(&blueprint.name), "");
     let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
@@ -189,8 +189,8 @@ async fn up(
 /// Starts the watches now, and keeps them from ending between one component and the next.
 pub(super) async fn warm_up(context: &Context, blueprint: &Blueprint) -> Result<Observer> {
     let (observer, catalog) = (
-        Observer::new(&context.cluster),
-        patiently(|| context.cluster.catalog()).await?,
+        Observer::new(&context.target),
+        patiently(|| context.target.catalog()).await?,
     );
     let applied = blueprint
         .components
@@ -294,7 +294,7 @@ async fn store_records(
         .save_all(composed.declared.iter_mut().chain(whole), &secrets)
         .await?;
     // A teardown that was killed has left them suspended.
-    flux::resume_all(&context.cluster, &of_flux).await?;
+    flux::resume_all(&context.target, &of_flux).await?;
     let all = composed.declared.iter_mut().chain(&mut composed.undeclared);
     for record in all.chain(&mut bystanders) {
         store.mark_down(record, false).await?;

@@ -31,7 +31,7 @@ pub(super) struct Worker {
 impl Worker {
     pub fn new(context: &Arc<Context>, board: &Arc<Board>) -> Self {
         Self {
-            observer: Observer::new(&context.cluster),
+            observer: Observer::new(&context.target),
             context: context.clone(),
             board: board.clone(),
             status_due: None,
@@ -79,7 +79,7 @@ impl Worker {
         record.show(progress);
         let now = Instant::now();
         if self.status_due.take_if(|due| *due <= now).is_some()
-            && !self.context.cluster.is_busy()
+            && !self.context.system.is_busy()
             && self.board.admits_interim_status(now)
             && let Err(error) = self.context.store.save_status(record).await
             && !error.is_transient()

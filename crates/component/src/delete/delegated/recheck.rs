@@ -7,65 +7,53 @@ use std::{
 
 use tokio::time::Instant;
 use windlass_api::Entry;
-use windlass_engine::{
-    Object, ObjectId,
-    deletion::Scope,
-    kinds,
-    watch::{Observer, owners},
-};
+use windlass_engine::{Object, ObjectId, deletion::Scope, kinds, watch::owners};
 
 use crate::{
     Result,
-    context::Context,
+    context::{Context, Pass},
     delegate::Delegate,
-    delete::{Deletion, KeepReason, batch::recheck_and_record, owned, recheck::Fresh},
-    store::Record,
+    delete::{Deletion, KeepReason, batch::recheck_and_record, recheck::Fresh},
 };
 
 impl Deletion {
     /// Whether the delegate may delete the objects. If it would take one that must stay, later stages delete the rest.
     pub(super) async fn judge(
         &mut self,
-        context: &Context,
-        observer: &Observer,
-        record: &mut Record,
+        pass: &mut Pass<'_>,
         delegate: &dyn Delegate,
         applier: &Object,
         listed: &[Entry],
     ) -> Result<bool> {
-        let saved = &record.status.deletion.kustomizations;
+        let saved = &pass.record.status.deletion.kustomizations;
         // Its objects are not to go at all, as when it has only moved to another namespace.
         if saved.iter().all(|it| it.id != applier.id()) {
             return Ok(false);
         }
-        let applied = owned(context, observer, &record.owner, listed).await?;
-        self.spare_taken(context, record.name(), &applied).await?;
+        let applied = pass.owned(listed).await?;
+        self.spare_taken(pass.context, pass.record.name(), &applied)
+            .await?;
         let containers = applied.iter().filter(|it| kinds::is_container(&it.kind()));
         let stays = |id: ObjectId| self.plan.has_kept(&id) || self.plan.last.contains(&id);
         let containers = Vec::from_iter(containers.filter(|it| !stays(it.id())).cloned());
-        recheck_and_record(context, &self.plan, record, containers).await?;
+        recheck_and_record(pass, &self.plan, containers).await?;
         let (staying, going): (Vec<_>, Vec<_>) = applied.iter().partition(|it| stays(it.id()));
-        let owners = owners_among(context, &going).await?;
-        record.status.deletion.owners.extend(owners);
+        let owners = owners_among(pass.context, &going).await?;
+        pass.record.status.deletion.owners.extend(owners);
         Ok(staying.iter().all(|it| delegate.spares(it)))
     }
 
     /// Keeps the objects of each applier, and what it needs, if it was marked or taken over since the plan was made.
-    pub(in crate::delete) async fn spare_with_appliers(
-        &self,
-        context: &Context,
-        observer: &Observer,
-        record: &Record,
-    ) -> Result<()> {
+    pub(in crate::delete) async fn spare_with_appliers(&self, pass: &mut Pass<'_>) -> Result<()> {
         let Some(delegate) = self.delegated.delegate else {
             return Ok(());
         };
         let own = self.delegated.appliers();
-        for applier in owned(context, observer, &record.owner, &own).await? {
+        for applier in pass.owned(&own).await? {
             if !(self.plan).stays(
-                &context.reporter,
+                &pass.context.reporter,
                 &applier,
-                Some(record.name()),
+                Some(pass.record.name()),
                 Fresh::default(),
             ) {
                 continue;
@@ -73,7 +61,7 @@ impl Deletion {
             let id = applier.id();
             let listed = (self.entries.iter()).filter(|it| it.via.as_ref() == Some(&id));
             let listed = Vec::from_iter(listed.cloned());
-            let applied = owned(context, observer, &record.owner, &listed).await?;
+            let applied = pass.owned(&listed).await?;
             let needs = delegate.needs(&applier);
             let planned = self.plan.targets.iter().flat_map(|it| &it.live);
             let needed = planned.filter(|it| needs.contains(&it.id()));
@@ -82,8 +70,11 @@ impl Deletion {
                 .chain(needed)
                 .filter(|it| !it.is_terminating())
             {
-                self.plan
-                    .keep(&context.reporter, live, KeepReason::StaysWith(id.clone()));
+                self.plan.keep(
+                    &pass.context.reporter,
+                    live,
+                    KeepReason::StaysWith(id.clone()),
+                );
             }
         }
         Ok(())
@@ -118,7 +109,7 @@ async fn owners_among(context: &Context, objects: &[&Arc<Object>]) -> Result<BTr
         return Ok(uids);
     }
     let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
-    let survey = context.cluster.survey(&scope, Instant::now()).await?;
+    let survey = context.target.survey(&scope, Instant::now()).await?;
     let descendants = survey.descendants(objects.iter().map(|it| it.uid()));
     let family = objects.iter().chain(&descendants);
     let members: HashSet<&str> = family.map(|it| it.uid()).collect();
