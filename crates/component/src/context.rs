@@ -10,8 +10,8 @@ use windlass_rollout::Sources;
 
 use crate::{
     Error, Result,
-    apply::Settled,
     event::Reporter,
+    settled::Settled,
     store::{Record, Store, components},
 };
 

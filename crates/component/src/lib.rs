@@ -1,25 +1,24 @@
-//! The Component record, its reconciler, and the up and down runs.
+//! The reconciler of a Component, and its two drivers: the runs of `up` and `down`, and the operator.
+//!
+//! Each folder uses only those before it: `store`, then `apply` and `delete`, `flux`, `reconcile`, `plan`, and
+//! last `run` and `controller`.
 
 mod apply;
 mod compose;
 mod context;
 pub mod controller;
 mod delegate;
-mod delegated;
 mod delete;
 mod error;
 pub mod event;
 mod flux;
-mod hook;
 pub mod operand;
-mod placed;
 pub mod preview;
 mod progress;
-mod prune;
-mod reconciler;
+mod reconcile;
 pub mod run;
+mod settled;
 mod store;
-mod teardown;
 
 pub use delete::foreign_objects;
 pub use error::{Error, Result};

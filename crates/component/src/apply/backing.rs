@@ -12,11 +12,12 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{Rules, decide::Need, item::Item, served::Kinds, settled::Standing};
+use super::{Rules, decide::Need, item::Item, served::Kinds};
 use crate::{
     Result,
     context::Context,
     progress::{Phase, Progress, Reason},
+    settled::Standing,
 };
 
 pub(super) type Standings = HashMap<ObjectId, Standing>;

@@ -10,7 +10,6 @@ mod item;
 mod observe;
 pub(crate) mod rolling;
 mod served;
-mod settled;
 mod shared;
 mod summary;
 mod take;
@@ -42,7 +41,6 @@ pub(crate) use self::{
     declared::Declared,
     fight::Fights,
     item::Item,
-    settled::{Settled, Standing},
     summary::Summary,
     take::{Takeover, check_replacement, is_contested},
     variables::Values,

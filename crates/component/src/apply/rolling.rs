@@ -7,8 +7,8 @@ use tokio::time::Instant;
 use windlass_engine::{ObjectId, backoff::earliest, digest::Key, kinds, watch::Observer};
 use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
 
-use super::{Writes, backing::Standings, decide::Need, item::Item, settled::Standing};
-use crate::{Result, context::Context, progress::some_of, store::Owner};
+use super::{Writes, backing::Standings, decide::Need, item::Item};
+use crate::{Result, context::Context, progress::some_of, settled::Standing, store::Owner};
 
 /// The marks that a workload should have.
 pub(crate) struct Roll {

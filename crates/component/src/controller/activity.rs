@@ -8,12 +8,13 @@ use crate::{
     Result,
     apply::{Consent, Writes},
     context::Context,
-    delete::User,
     progress::{Progress, Reason},
-    prune::{have_changed, users_in},
-    reconciler::{PruneTurn, Reconciler},
-    store::Record,
-    teardown::{Goal, Teardown},
+    reconcile::{
+        PruneTurn, Reconciler,
+        prune::{have_changed, users_in},
+        teardown::{Goal, Teardown},
+    },
+    store::{Record, User},
 };
 
 pub(super) enum Activity {

@@ -6,11 +6,11 @@ use windlass_engine::watch::Observer;
 use crate::{
     Result,
     context::Context,
-    delete::{self, ActivePlan, Cause, DeleteRequest, Policy, User},
+    delete::{self, ActivePlan, Cause, DeleteRequest, Policy},
     event::Event,
     progress::{Progress, Reason, some_of},
-    store::Record,
-    teardown::Teardown,
+    reconcile::teardown::Teardown,
+    store::{Record, User},
 };
 
 /// Plans it. Deleting a Component consents to the loss of its own objects, and of nothing else.

@@ -16,7 +16,7 @@ use windlass_engine::{
 
 use crate::{
     progress::{Progress, Reason},
-    reconciler::PruneTurn,
+    reconcile::PruneTurn,
     store::{Owner, Record, components},
 };
 

@@ -14,7 +14,7 @@ use crate::{
     Result,
     context::Context,
     progress::{Phase, Progress, Reason},
-    reconciler::Memory,
+    reconcile::Memory,
     store::{Record, components},
 };
 

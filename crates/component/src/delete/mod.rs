@@ -43,6 +43,5 @@ pub(crate) use self::{
     reason::KeepReason,
     recheck::ActivePlan,
     request::{DeleteRequest, Pruned, plan},
-    users::User,
     verdict::{Replacement, is_off_limits},
 };

@@ -4,8 +4,7 @@ use std::fmt;
 
 use windlass_engine::{GroupKind, ObjectId, kinds};
 
-use super::User;
-use crate::store::OwnerIndex;
+use crate::store::{OwnerIndex, User};
 
 /// Why an object that a Component gives up stays in the cluster. It reads as a clause about the object.
 #[derive(Clone, Debug, PartialEq)]

@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     Result,
-    apply::{Item, Standing, Values, rolling},
+    apply::{Item, Values, rolling},
     context::Context,
+    settled::Standing,
     store::Owner,
 };
 

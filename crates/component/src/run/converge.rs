@@ -18,8 +18,7 @@ use crate::{
     delete::TeardownOrder,
     event::{Direction, Event, State},
     progress::{Phase, Progress},
-    prune::waiting_for_readiness,
-    reconciler::{PruneTurn, Reconciler},
+    reconcile::{PruneTurn, Reconciler, prune::waiting_for_readiness},
     store::Record,
 };
 

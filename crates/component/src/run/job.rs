@@ -14,9 +14,11 @@ use crate::{
     delete::ActivePlan,
     event::State,
     progress::{Phase, Progress, Reason},
-    prune::as_pruning,
+    reconcile::{
+        prune::as_pruning,
+        teardown::{Goal, Teardown},
+    },
     store::Record,
-    teardown::{Goal, Teardown},
 };
 
 pub(super) const NOT_ITS_TURN: &str = "waiting for its turn";

@@ -23,7 +23,7 @@ use crate::{
         ComponentPreview, Fate, Preview, Verb, dry_run::Foresight, prospects::Prospects, removals,
         restarts::Restarts, secrets::Secrets, settings,
     },
-    reconciler::object_set,
+    reconcile::object_set,
     store::{OwnerIndex, Record},
 };
 

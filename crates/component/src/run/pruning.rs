@@ -18,7 +18,7 @@ use crate::{
     event::{Event, State},
     flux,
     progress::Progress,
-    prune,
+    reconcile::prune,
     store::{OwnerIndex, Record},
 };
 

@@ -15,7 +15,7 @@ use crate::{
     context::Context,
     event::{Direction, Reporter, State},
     progress::{Phase, Reason},
-    reconciler::Reconciler,
+    reconcile::Reconciler,
     store::Record,
 };
 

@@ -8,6 +8,7 @@ mod owner_index;
 mod payload;
 mod record;
 mod secrets;
+mod user;
 mod writes;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use futures::future::try_join_all;
 pub(crate) use owner_index::{OwnerIndex, Place};
 pub(crate) use record::{Owner, Record};
 use tokio::{sync::Mutex, time::Instant};
+pub(crate) use user::User;
 use windlass_api::{
     Component,
     names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FORMAT_ANNOTATION},

@@ -13,8 +13,8 @@ use windlass_engine::{
     order::{backing, uses},
 };
 
-use super::{Owner, Record, Store, components};
-use crate::{Result, delete::User};
+use super::{Owner, Record, Store, User, components};
+use crate::Result;
 
 const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
 

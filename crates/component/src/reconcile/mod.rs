@@ -1,5 +1,11 @@
 //! Brings one Component's objects to what its record declares. Every driver runs this.
 
+mod delegated;
+mod hook;
+mod placed;
+pub(crate) mod prune;
+pub(crate) mod teardown;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::json;
@@ -14,16 +20,14 @@ use windlass_engine::{
     watch::Observer,
 };
 
+use self::{delegated::DelegatedReadiness, placed::Placed, prune::Pruning};
 use crate::{
     Error, Result,
     apply::{Consent, Fights, ObjectSet, Rules, Summary, Values, Writes},
     context::{Context, Pass},
     delegate,
-    delegated::DelegatedReadiness,
     delete::data,
-    placed::Placed,
     progress::{Phase, Progress, Reason, objects, some_of},
-    prune::Pruning,
     store::{Record, components},
 };
 

@@ -10,11 +10,10 @@ use windlass_engine::{Object, ObjectId, Resource, watch::Observer};
 use crate::{
     Result,
     context::{Context, Pass},
-    delete::{
-        self, ActivePlan, Cause, DeleteRequest, Deletion, KeepReason, Policy, Pruned, Stage, User,
-    },
+    delete::{self, ActivePlan, Cause, DeleteRequest, Deletion, KeepReason, Policy, Pruned, Stage},
     event::{Event, Remark},
     progress::{Progress, Reason},
+    store::User,
 };
 
 /// The pruning of one Component by a plan of its own, for which nobody has given consent.

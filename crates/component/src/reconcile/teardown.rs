@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use windlass_engine::{backoff::Backoff, watch::Observer};
 
+use super::{hook::Hook, prune};
 use crate::{
     Result,
     context::{Context, Pass},
     delete::{ActivePlan, Cause, Deletion, Stage},
-    hook::Hook,
     progress::Progress,
-    prune,
     store::Record,
 };
 

@@ -86,7 +86,7 @@ impl Settled {
     }
 
     /// How a source stands; one that is nobody's is settled. `signal` is raised when its owner has news.
-    pub(super) fn standing(&self, id: &ObjectId, live: &Object, signal: &Signal) -> Standing {
+    pub fn standing(&self, id: &ObjectId, live: &Object, signal: &Signal) -> Standing {
         let (mut inner, settled) = (
             self.0.lock(),
             Standing::Settled(live.resource_version().to_owned()),
