@@ -16,8 +16,9 @@ use crate::{
     image::{Static, archive::append},
 };
 
-const SHIPPED: [&str; 6] = [
+const SHIPPED: [&str; 7] = [
     "CHANGELOG.md",
+    "CONTRIBUTING.md",
     "LICENSE",
     "README.md",
     "agent",

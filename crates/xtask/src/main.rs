@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod demo;
 mod dist;
 mod floor;
 mod image;
@@ -23,6 +24,8 @@ enum Task {
     Image(image::Options),
     /// Builds the archive of a release.
     Dist(dist::Options),
+    /// Draws the README's picture from a real session.
+    Demo(demo::Options),
     /// Tries every fault at every write of `up`, `down` and each controller.
     Torture(torture::Options),
     /// Runs the operator and one blueprint on a real kubelet, in namespaces of its own. Needs root.
@@ -41,6 +44,7 @@ async fn main() -> Result<()> {
         Task::Bench(options) => bench::run(options).await,
         Task::Image(options) => image::run(&options),
         Task::Dist(options) => dist::run(options),
+        Task::Demo(options) => demo::run(options).await,
         Task::Torture(options) => torture::run(options),
         Task::E2e(options) => kubelet::run(options),
         Task::E2eInside(inside) => inside.run().await,

@@ -24,6 +24,7 @@ mod given;
 mod hooks;
 mod installation;
 mod limits;
+mod manual;
 mod mistakes;
 mod moves;
 mod near_misses;
