@@ -1,8 +1,8 @@
 //! Holds the original's Lease, and reads and writes for the pure functions while it does.
 
-mod keeper;
 mod leftovers;
 mod reading;
+mod reconciler;
 
 use std::convert::Infallible;
 
@@ -15,7 +15,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::keeper::Keeper;
+use self::reconciler::OperandReconciler;
 use crate::{
     Settings,
     api::{CRDS, NAME},
@@ -40,7 +40,7 @@ async fn lead(harness: Harness, settings: Settings) -> Infallible {
     loop {
         harness.leadership.won().await;
         tokio::select! {
-            never = repeat(&harness, Keeper::new(&harness, &settings)) => match never {},
+            never = repeat(&harness, OperandReconciler::new(&harness, &settings)) => match never {},
             never = repeat(&harness, leftovers::Retired) => match never {},
             never = repeat(&harness, leftovers::PullSecrets) => match never {},
             never = operand::heal(harness.clone(), NAME) => match never {},

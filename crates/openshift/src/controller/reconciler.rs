@@ -33,7 +33,7 @@ use crate::{
     status::{self, Facts, Faults, Live},
 };
 
-pub struct Keeper<'a> {
+pub struct OperandReconciler<'a> {
     harness: &'a Harness,
     settings: &'a Settings,
     operand: Operand,
@@ -42,7 +42,7 @@ pub struct Keeper<'a> {
     management_state: String,
 }
 
-impl Chore for Keeper<'_> {
+impl Chore for OperandReconciler<'_> {
     async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
         let Some(mut subject) = observer.one(&resource(&subject()), &subject()).await? else {
             return withdraw(observer).await.map(|()| None);
@@ -76,7 +76,7 @@ impl Chore for Keeper<'_> {
     }
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> OperandReconciler<'a> {
     pub fn new(harness: &'a Harness, settings: &'a Settings) -> Self {
         Self {
             harness,
