@@ -8,11 +8,11 @@ mod neighbours;
 mod outputs;
 
 mod predecessor;
+mod reconciler;
 mod secret_outputs;
 mod sending;
 mod sources;
 mod subject;
-mod tender;
 mod trouble;
 
 use std::{convert::Infallible, sync::Arc};
@@ -24,7 +24,7 @@ use windlass_engine::{
     controller::{Gauge, Harness, Predecessor, tend_each},
 };
 
-use self::tender::Tender;
+use self::reconciler::StackReconciler;
 use crate::{Family, Settings, aws::Aws};
 
 struct Shared {
@@ -93,7 +93,8 @@ async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible
     let original = Predecessor::new(&shared.harness.cluster, namespace, family.original_lease());
     loop {
         original.until_absent().await;
-        let tend = |stack: &Object| Some(Tender::new(shared, family, &scope, stack.uid()).run());
+        let tend =
+            |stack: &Object| Some(StackReconciler::new(shared, family, &scope, stack.uid()).run());
         tokio::select! {
             never = tend_each(&shared.harness.cluster, &scope, tend) => match never {},
             () = original.until_present() => {}

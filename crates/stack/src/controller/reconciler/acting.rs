@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{Error, backoff::earliest, controller::Severity, digest::random_hex};
 
-use super::{RESYNC, Tender};
+use super::{RESYNC, StackReconciler};
 use crate::{
     api::DeletionPolicy,
     aws::Session,
@@ -26,7 +26,7 @@ use crate::{
 /// How long IAM may take to make a new role known to CloudFormation.
 const ROLE_SPREADS: Duration = Duration::from_secs(120);
 
-impl Tender {
+impl StackReconciler {
     /// Gives when to look again at the latest.
     pub(super) async fn pass(&mut self, stack: &mut Subject) -> Result<Instant, Trouble> {
         if let Some((token, reply)) = &self.reply {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Tender;
+use super::StackReconciler;
 use crate::{
     aws::Session,
     controller::{neighbours, predecessor, sources::Wanted, subject::Subject, trouble::Trouble},
@@ -41,7 +41,7 @@ impl Sight {
     }
 }
 
-impl Tender {
+impl StackReconciler {
     /// A decision to write to AWS, or to let go, is never made on an earlier pass's read.
     pub(super) async fn consult(
         &mut self,

@@ -9,7 +9,7 @@ use windlass_engine::{
     controller::{Gauge, Severity},
 };
 
-use super::Tender;
+use super::StackReconciler;
 use crate::{
     api::Basis,
     controller::{outputs, secret_outputs, subject::Subject, trouble::Trouble},
@@ -30,7 +30,7 @@ impl Drop for Following {
     }
 }
 
-impl Tender {
+impl StackReconciler {
     /// When a stack that AWS is busy with is read next.
     pub(super) fn poll(&mut self) -> Instant {
         let shared = &self.shared;

@@ -24,7 +24,7 @@ use crate::{Family, decide::Reply};
 /// Watches and AWS's polls drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(3600);
 
-pub(super) struct Tender {
+pub(super) struct StackReconciler {
     shared: Arc<Shared>,
     family: Family,
     scope: Query,
@@ -42,7 +42,7 @@ pub(super) struct Tender {
     backoff: Backoff,
 }
 
-impl Tender {
+impl StackReconciler {
     pub fn new(shared: &Arc<Shared>, family: Family, scope: &Query, uid: &str) -> Self {
         Self {
             shared: shared.clone(),
