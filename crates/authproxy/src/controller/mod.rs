@@ -1,7 +1,7 @@
 //! The shell around the plan: one task for each namespace that has an AuthProxyWorkload, while this process leads.
 
 mod evictions;
-mod keeper;
+mod reconciler;
 mod record;
 mod upgrades;
 
@@ -19,7 +19,7 @@ use windlass_engine::{
 };
 use windlass_rollout::{Desk, Hold};
 
-use self::{keeper::Keeper, upgrades::Upgrades};
+use self::{reconciler::NamespaceReconciler, upgrades::Upgrades};
 use crate::{ORIGINAL_LEASE, Settings, resource, webhook};
 
 struct Shared {
@@ -84,8 +84,14 @@ async fn supervise(shared: &Arc<Shared>, mut hold: Option<Hold>) -> Infallible {
                 .filter(|it| !running.contains_key(*it)),
         );
         // All are known to the others before any begins.
-        for keeper in Vec::from_iter(new.into_iter().map(|it| Keeper::new(shared, it))) {
-            running.insert(keeper.namespace.clone(), tasks.spawn(keeper.run()).id());
+        for reconciler in Vec::from_iter(
+            new.into_iter()
+                .map(|it| NamespaceReconciler::new(shared, it)),
+        ) {
+            running.insert(
+                reconciler.namespace.clone(),
+                tasks.spawn(reconciler.run()).id(),
+            );
         }
         hold.take();
         tokio::select! {

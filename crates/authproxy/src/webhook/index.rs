@@ -55,39 +55,39 @@ pub(super) async fn follow(
     cluster: Cluster,
     index: watch::Sender<Result<Arc<Index>, String>>,
 ) -> Infallible {
-    let mut follower = Follower {
+    let mut reconciler = IndexReconciler {
         observer: Observer::new(&cluster),
         last: None,
         version: None,
     };
     let mut backoff = Backoff::default();
     loop {
-        let again = match follower.read().await {
+        let again = match reconciler.read().await {
             Ok(read) => {
-                follower.last = Some(read.clone());
+                reconciler.last = Some(read.clone());
                 index.send_modify(|index| *index = Ok(read));
                 backoff.reset();
                 Instant::now() + VERSION_INTERVAL
             }
             Err(why) => {
-                if follower.last.is_none() {
+                if reconciler.last.is_none() {
                     index.send_modify(|index| *index = Err(why));
                 }
                 backoff.failed(SHORT)
             }
         };
-        follower.observer.changed(Some(again)).await;
+        reconciler.observer.changed(Some(again)).await;
     }
 }
 
-struct Follower {
+struct IndexReconciler {
     observer: Observer,
     last: Option<Arc<Index>>,
     /// The server's, and when it was asked for.
     version: Option<((u32, u32), Instant)>,
 }
 
-impl Follower {
+impl IndexReconciler {
     async fn read(&mut self) -> Result<Arc<Index>, String> {
         let query = Query::all(&crate::resource());
         self.observer.prefetch(&query);

@@ -4,10 +4,10 @@ mod certificate;
 mod clashes;
 mod diff;
 mod index;
-mod keeper;
 mod owners;
 mod port;
 mod probe;
+mod reconciler;
 mod registration;
 mod required;
 mod review;
@@ -22,7 +22,7 @@ use tokio::sync::watch;
 use windlass_engine::controller::Harness;
 
 pub use self::port::Port;
-use self::{keeper::Keeper, probe::Prober, routes::Routes};
+use self::{probe::Prober, reconciler::WebhookReconciler, routes::Routes};
 use crate::{Settings, default_image};
 
 /// What the operator lacks from its start until the webhook knows better.
@@ -45,7 +45,7 @@ pub async fn run(
     let following = tokio::spawn(index::follow(cluster.clone(), index));
     let routes = Routes::new(cluster, indexed.clone());
     let answering = tokio::spawn(server::serve(settings.port.clone(), presented, routes));
-    let keeper = Keeper::new(
+    let reconciler = WebhookReconciler::new(
         settings,
         harness,
         acceptor,
@@ -64,7 +64,7 @@ pub async fn run(
     tokio::select! {
         Err(crash) = following => resume(crash).await,
         Err(crash) = answering => resume(crash).await,
-        never = keeper.run(stage) => never,
+        never = reconciler.run(stage) => never,
         never = takeover::follow_lease(&harness.cluster, lease) => never,
         never = prober.run() => never,
         never = default_image::keep(settings.proxy_image.as_deref(), harness) => never,

@@ -15,7 +15,7 @@ use windlass_engine::{
     system::SYSTEM_NAMESPACE,
 };
 
-use super::{diff::diff, index::Indexed, keeper::Registered};
+use super::{diff::diff, index::Indexed, reconciler::Registered};
 use crate::Settings;
 
 pub(super) const LABEL: &str = "windlass.dev/probe";

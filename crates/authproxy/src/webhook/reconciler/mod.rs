@@ -79,7 +79,7 @@ impl Live {
     }
 }
 
-pub(super) struct Keeper<'a> {
+pub(super) struct WebhookReconciler<'a> {
     settings: &'a Settings,
     harness: &'a Harness,
     observer: Observer,
@@ -100,7 +100,7 @@ pub(super) struct Keeper<'a> {
     wake: Option<Instant>,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> WebhookReconciler<'a> {
     pub fn new(
         settings: &'a Settings,
         harness: &'a Harness,

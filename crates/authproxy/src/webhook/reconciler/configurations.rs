@@ -3,7 +3,7 @@
 use serde_json::Value;
 use windlass_engine::{Error, Object, Resource};
 
-use super::{Keeper, Live};
+use super::{Live, WebhookReconciler};
 use crate::{
     creation::create,
     webhook::{
@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-impl Keeper<'_> {
+impl WebhookReconciler<'_> {
     /// Says whether it wrote.
     pub(super) async fn register(
         &mut self,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{Error, Object, secret::Redactor};
 
-use super::{Failure, Keeper};
+use super::{Failure, WebhookReconciler};
 use crate::{
     creation::create,
     webhook::{
@@ -20,7 +20,7 @@ const FOLDER_INTERVAL: Duration = Duration::from_secs(1);
 /// A renewal goes by the wall clock, which can leap.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
-impl Keeper<'_> {
+impl WebhookReconciler<'_> {
     /// The one in use stands in for a newer one that cannot be had, so that all else is still kept.
     pub(super) async fn best_certificate(&mut self) -> Result<Option<Certificate>, Failure> {
         let error = match self.newest_certificate().await {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use windlass_engine::{Object, ObjectId, Resource, Result, cluster::Query, kinds, watch::View};
 
-use super::{Keeper, Outcome};
+use super::{NamespaceReconciler, Outcome};
 use crate::{
     CRDS, Defaults, Proxy, UNSERVED_NAMESPACES,
     api::FORMAT,
@@ -24,7 +24,7 @@ pub(super) struct Sight {
     pub is_namespace_going: bool,
 }
 
-impl Keeper {
+impl NamespaceReconciler {
     /// `None` until the default image is stored.
     pub(super) async fn look(
         &mut self,

@@ -30,7 +30,7 @@ use crate::{
     resource,
 };
 
-pub(super) struct Keeper {
+pub(super) struct NamespaceReconciler {
     pub namespace: String,
     shared: Arc<Shared>,
     observer: Observer,
@@ -49,7 +49,7 @@ pub(super) struct Keeper {
     halted_by: Option<String>,
 }
 
-impl Drop for Keeper {
+impl Drop for NamespaceReconciler {
     fn drop(&mut self) {
         self.shared.upgrades.forget(&self.namespace);
     }
@@ -73,7 +73,7 @@ impl Outcome {
     }
 }
 
-impl Keeper {
+impl NamespaceReconciler {
     pub fn new(shared: &Arc<Shared>, namespace: &str) -> Self {
         let observer = Observer::new(&shared.harness.cluster);
         shared.upgrades.expect(namespace);

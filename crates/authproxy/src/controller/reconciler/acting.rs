@@ -16,7 +16,7 @@ use windlass_engine::{
 };
 use windlass_rollout::{Stance, Turn, Wish};
 
-use super::{Keeper, Outcome, looking::Sight};
+use super::{NamespaceReconciler, Outcome, looking::Sight};
 use crate::{
     controller::evictions::LONGEST_PAUSE,
     plan::{Action, Plan, Refusal},
@@ -46,7 +46,7 @@ fn wish(sight: &Sight, annotations: &BTreeMap<String, String>, causes: &[usize])
     }
 }
 
-impl Keeper {
+impl NamespaceReconciler {
     pub(super) async fn act(
         &mut self,
         sight: &Sight,
