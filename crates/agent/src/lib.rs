@@ -15,7 +15,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use tokio::time::sleep_until;
 use windlass_autopilot::{
     api::CRDS,
-    cordon::{Steward, needs_steward},
+    cordon::{CordonReconciler, has_cordon_work},
     machine::Reach,
 };
 use windlass_engine::{
@@ -73,17 +73,18 @@ impl Agent {
         self.pilot.until_active().await;
         self.register().await;
         let (cluster, settings) = (&self.cluster, &self.settings);
-        let stewards = settings.machines().map(|(role, name)| {
+        let cordons = settings.machines().map(|(role, name)| {
             Box::pin(async move {
-                let steward = |it: &Object| {
-                    needs_steward(it).then(|| Steward::of_agent(cluster, role, name).run())
+                let start = |it: &Object| {
+                    has_cordon_work(it)
+                        .then(|| CordonReconciler::of_agent(cluster, role, name).run())
                 };
-                tend_each(cluster, &Reach::Own.query(role, name), steward).await
+                tend_each(cluster, &Reach::Own.query(role, name), start).await
             })
         });
         tokio::select! {
             never = self.pilot.serve() => never,
-            (never, ..) = futures::future::select_all(stewards) => never,
+            (never, ..) = futures::future::select_all(cordons) => never,
         }
     }
 

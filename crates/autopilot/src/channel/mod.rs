@@ -31,7 +31,7 @@ use crate::{
     standing, version,
 };
 
-pub(crate) struct Follower {
+pub(crate) struct ChannelReconciler {
     harness: Harness,
     observer: Observer,
     uid: String,
@@ -40,7 +40,7 @@ pub(crate) struct Follower {
     next: Option<(Option<i64>, Option<Timestamp>)>,
 }
 
-impl Follower {
+impl ChannelReconciler {
     pub fn new(harness: &Harness, period: Duration, config: &Object) -> Option<Self> {
         is_served(config).then(|| Self {
             harness: harness.clone(),

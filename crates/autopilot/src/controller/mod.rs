@@ -1,8 +1,8 @@
 //! Contends for Autopilot's Lease, and does the leader's work while it is held.
 
-mod conductor;
 mod events;
 mod obstacles;
+mod reconciler;
 
 mod standby;
 mod survey;
@@ -15,11 +15,11 @@ use windlass_engine::{
     controller::{Candidate, Controller, Harness, tend_each},
 };
 
-use self::conductor::Conductor;
+use self::reconciler::PlanReconciler;
 use crate::{
     api::{CRDS, update_configs},
-    channel::Follower,
-    cordon::{Steward, needs_steward},
+    channel::ChannelReconciler,
+    cordon::{CordonReconciler, has_cordon_work},
     leader::{CORDONING_LABEL, IDENTITY_PREFIX, LEASE, NAMESPACE},
     machine::{Reach, Role},
 };
@@ -60,27 +60,30 @@ pub fn controller(name: &'static str, cluster: &Cluster, settings: Settings) -> 
 
 async fn lead(harness: &Harness, operators: &Cluster, settings: &Settings) -> Infallible {
     let (cluster, configs) = (&harness.cluster, Query::all(&update_configs()));
-    let follow =
-        |config: &Object| Follower::new(harness, settings.update_period, config).map(Follower::run);
+    let follow = |config: &Object| {
+        ChannelReconciler::new(harness, settings.update_period, config).map(ChannelReconciler::run)
+    };
     loop {
         tokio::select! {
             () = harness.leadership.won() => {}
             never = standby::release_plans(operators) => match never {},
         }
         tokio::select! {
-            never = Conductor::new(harness, settings).run() => match never {},
-            never = steward_each(cluster, Role::Controller, settings) => match never {},
-            never = steward_each(cluster, Role::Worker, settings) => match never {},
+            never = PlanReconciler::new(harness, settings).run() => match never {},
+            never = run_cordons(cluster, Role::Controller, settings) => match never {},
+            never = run_cordons(cluster, Role::Worker, settings) => match never {},
             never = tend_each(cluster, &configs, follow) => match never {},
             () = harness.leadership.lost() => {}
         }
     }
 }
 
-async fn steward_each(cluster: &Cluster, role: Role, settings: &Settings) -> Infallible {
-    let steward = |object: &Object| {
-        let is_needed = needs_steward(object);
-        is_needed.then(|| Steward::of_leader(cluster, role, object.name(), settings.api_port).run())
+async fn run_cordons(cluster: &Cluster, role: Role, settings: &Settings) -> Infallible {
+    let start = |object: &Object| {
+        let is_needed = has_cordon_work(object);
+        is_needed.then(|| {
+            CordonReconciler::of_leader(cluster, role, object.name(), settings.api_port).run()
+        })
     };
-    tend_each(cluster, &Reach::All.query(role, ""), steward).await
+    tend_each(cluster, &Reach::All.query(role, ""), start).await
 }

@@ -29,7 +29,7 @@ use crate::{
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Looks after the cordon of one machine.
-pub struct Steward {
+pub struct CordonReconciler {
     observer: Observer,
     /// The leader sees all machines, and an agent its own.
     reach: Reach,
@@ -64,7 +64,7 @@ impl Orders {
 }
 
 /// Whether a machine has a signal in flight, or a mark that is yet to be removed.
-pub fn needs_steward(object: &Object) -> bool {
+pub fn has_cordon_work(object: &Object) -> bool {
     matches!(Signal::of(object), Ok(Some(signal)) if signal.is_in_flight())
         || Mark::of(object).is_some()
 }
@@ -87,7 +87,7 @@ pub async fn lack_of_health(
     )
 }
 
-impl Steward {
+impl CordonReconciler {
     /// For an agent's own Node or ControlNode.
     pub fn of_agent(cluster: &Cluster, role: Role, name: &str) -> Self {
         Self {
@@ -109,12 +109,12 @@ impl Steward {
         }
     }
 
-    /// Ends once the machine is gone, or needs no steward.
+    /// Ends once the machine is gone, or has no cordon work.
     pub async fn run(mut self) {
         let (mut backoff, mut reported) = (Backoff::default(), String::new());
         loop {
             let wake_at = match self.reach.get(&self.observer, self.role, &self.name).await {
-                Ok(Some(machine)) if needs_steward(&machine.object) => self.pass(&machine).await,
+                Ok(Some(machine)) if has_cordon_work(&machine.object) => self.pass(&machine).await,
                 Ok(_) => return,
                 Err(error) => Err(error),
             };

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{Error, Result, backoff::instant_of};
 
-use super::{Orders, Steward, lack_of_health, mark::Mark};
+use super::{CordonReconciler, Orders, lack_of_health, mark::Mark};
 use crate::{
     machine::{Machine, Role},
     signal::Step,
@@ -47,7 +47,7 @@ fn fate(
     }
 }
 
-impl Steward {
+impl CordonReconciler {
     pub(super) async fn sweep(&self, node: &Machine, orders: &Orders) -> Result<Option<Instant>> {
         let Some(mark) = Mark::of(&node.object) else {
             return Ok(None);

@@ -28,7 +28,7 @@ use crate::{
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-pub(super) struct Conductor<'a> {
+pub(super) struct PlanReconciler<'a> {
     harness: &'a Harness,
     settings: &'a Settings,
     observer: Observer,
@@ -36,7 +36,7 @@ pub(super) struct Conductor<'a> {
     obstacles: Obstacles,
 }
 
-impl<'a> Conductor<'a> {
+impl<'a> PlanReconciler<'a> {
     pub fn new(harness: &'a Harness, settings: &'a Settings) -> Self {
         let observer = Observer::new(&harness.cluster);
         Self {
@@ -79,7 +79,7 @@ impl<'a> Conductor<'a> {
         let is_new = plan.text("/status/state").is_empty();
         let is_running = status.as_ref().is_some_and(|it| !it.state.is_final());
         match (run, status) {
-            (Some(run), Some(status)) if run.begun => self.conduct(plan, &run, &status).await,
+            (Some(run), Some(status)) if run.begun => self.advance(plan, &run, &status).await,
             _ if plan.is_terminating() && !is_running => {
                 self.hold(&plan, false).await.map(|()| None)
             }
@@ -134,7 +134,7 @@ impl<'a> Conductor<'a> {
         self.write(plan, Patch::unchanged(plan, run.patch())).await
     }
 
-    async fn conduct(
+    async fn advance(
         &mut self,
         mut plan: Arc<Object>,
         run: &Run,
