@@ -1,8 +1,8 @@
 //! Serves Reloader's annotations: one task for each workload that has any, while this process leads.
 
+mod reconciler;
 mod rerun;
 mod resume;
-mod tender;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -14,7 +14,7 @@ use windlass_engine::{
     kinds,
 };
 
-use self::tender::Tender;
+use self::reconciler::WorkloadReconciler;
 use crate::{Desk, Marks, Selection, Sources};
 
 /// Objects whose own reconciler rolls the workloads that carry their name.
@@ -34,7 +34,7 @@ struct Shared {
 }
 
 impl Shared {
-    fn needs_tending(&self, workload: &Object) -> bool {
+    fn needs_reconciling(&self, workload: &Object) -> bool {
         let has_old_marks = Marks::are_on(workload) && workload.label(self.owners.label).is_none();
         !workload.is_terminating()
             && (is_served(workload) || has_old_marks || resume::due(workload).is_some())
@@ -80,11 +80,11 @@ pub async fn run(owners: Owners, desk: Desk, harness: Harness) -> Infallible {
 }
 
 async fn serve(shared: &Arc<Shared>, query: &Query) -> Infallible {
-    let tend = |it: &Object| Some(Tender::new(shared, query, it.uid()).run());
+    let tend = |it: &Object| Some(WorkloadReconciler::new(shared, query, it.uid()).run());
     tend_wanted(
         &shared.harness.cluster,
         query,
-        |it| shared.needs_tending(it),
+        |it| shared.needs_reconciling(it),
         tend,
     )
     .await

@@ -25,7 +25,7 @@ use crate::{
 
 const RETRY: Duration = Duration::from_secs(60);
 
-pub(super) struct Tender {
+pub(super) struct WorkloadReconciler {
     shared: Arc<Shared>,
     query: Query,
     uid: String,
@@ -45,7 +45,7 @@ struct Comparison {
     changed: Vec<(ObjectId, u64)>,
 }
 
-impl Tender {
+impl WorkloadReconciler {
     pub fn new(shared: &Arc<Shared>, query: &Query, uid: &str) -> Self {
         let observer = Observer::new(&shared.harness.cluster);
         Self {
@@ -67,7 +67,7 @@ impl Tender {
             let passed = match self.observer.view(&self.query).await {
                 Ok(view) => match view
                     .by_uid(&self.uid)
-                    .filter(|it| self.shared.needs_tending(it))
+                    .filter(|it| self.shared.needs_reconciling(it))
                 {
                     Some(workload) => self.pass(&view, &workload).await,
                     None => return,
