@@ -3,12 +3,12 @@
 mod binary;
 mod download;
 mod file_name;
-mod flight;
 mod journal;
 mod registration;
 pub mod restart;
 mod service;
 mod settings;
+mod upgrade;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -25,7 +25,7 @@ use windlass_engine::{
 };
 
 pub use self::settings::{Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words};
-use self::{flight::Pilot, journal::Journal};
+use self::{journal::Journal, upgrade::UpgradeReconciler};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -35,7 +35,7 @@ pub struct Agent {
     settings: Arc<Settings>,
     gate: Gate,
     lacks: Lacks,
-    pilot: Pilot,
+    reconciler: UpgradeReconciler,
 }
 
 impl Agent {
@@ -46,7 +46,7 @@ impl Agent {
         lacks.set(vec!["the agent has not registered yet".to_owned()]);
         Ok(Self {
             gate: Gate::new(&cluster, &CRDS),
-            pilot: Pilot::new(&cluster, settings.clone(), journal, lacks.clone()),
+            reconciler: UpgradeReconciler::new(&cluster, settings.clone(), journal, lacks.clone()),
             lacks,
             cluster,
             settings,
@@ -62,7 +62,7 @@ impl Agent {
     pub async fn run(mut self) -> Infallible {
         let opened = async {
             // The API server may be what this node is to bring back.
-            self.pilot.resume().await;
+            self.reconciler.resume().await;
             self.gate.opened().await;
         };
         // The watch of every CRD ends here, for a cluster has many agents.
@@ -70,7 +70,7 @@ impl Agent {
             never = self.gate.follow() => match never {},
             () = opened => {}
         }
-        self.pilot.until_active().await;
+        self.reconciler.until_active().await;
         self.register().await;
         let (cluster, settings) = (&self.cluster, &self.settings);
         let cordons = settings.machines().map(|(role, name)| {
@@ -83,7 +83,7 @@ impl Agent {
             })
         });
         tokio::select! {
-            never = self.pilot.serve() => never,
+            never = self.reconciler.serve() => never,
             (never, ..) = futures::future::select_all(cordons) => never,
         }
     }
@@ -91,7 +91,7 @@ impl Agent {
     async fn register(&self) {
         let (mut backoff, mut reported) = (Backoff::default(), String::new());
         while let Err(error) = registration::register(&self.cluster, &self.settings).await {
-            let reason = format!("cannot register: {}", flight::plainly(&error));
+            let reason = format!("cannot register: {}", upgrade::plainly(&error));
             if reported != reason {
                 tracing::warn!(reason, "not ready");
                 self.lacks.set(vec![reason.clone()]);

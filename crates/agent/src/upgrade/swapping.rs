@@ -9,7 +9,7 @@ use windlass_autopilot::{
 };
 use windlass_engine::Result;
 
-use super::{Pilot, health};
+use super::{UpgradeReconciler, health};
 use crate::{
     binary::sha256,
     journal::{Before, Entry, Stage},
@@ -20,7 +20,7 @@ use crate::{
 /// The port that the API server has unless its ControlNode names another.
 const API_PORT: u16 = 6443;
 
-impl Pilot {
+impl UpgradeReconciler {
     pub(super) async fn ask_for_drain(&self, machine: &Machine, signal: &Signal) -> Result<()> {
         // The Lease goes with its Node, and the kubelet makes a new one.
         label_lease(self.observer.cluster(), &self.settings).await?;

@@ -13,7 +13,7 @@ use windlass_engine::{
     cluster::{Patch, Query},
 };
 
-use super::{Pilot, plainly};
+use super::{UpgradeReconciler, plainly};
 use crate::service;
 
 const CLUSTER_ROLE: GroupKind = GroupKind::known("rbac.authorization.k8s.io", "ClusterRole");
@@ -22,7 +22,7 @@ const BUILT_IN: &str = "system:nodes:autopilot";
 const VERSION_INTERVAL: Duration = Duration::from_secs(600);
 const VERSION_RETRY: Duration = Duration::from_secs(10);
 
-impl Pilot {
+impl UpgradeReconciler {
     /// Waits while k0s's own agent serves this node. An upgrade that was begun is finished first.
     pub async fn until_active(&self) {
         let mut said = String::new();

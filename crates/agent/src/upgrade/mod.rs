@@ -28,7 +28,7 @@ use crate::{
     service,
 };
 
-pub struct Pilot {
+pub struct UpgradeReconciler {
     settings: Arc<Settings>,
     observer: Observer,
     recorder: Recorder,
@@ -48,7 +48,7 @@ pub fn plainly(error: &Error) -> String {
     }
 }
 
-impl Pilot {
+impl UpgradeReconciler {
     pub fn new(cluster: &Cluster, settings: Arc<Settings>, journal: Journal, lacks: Lacks) -> Self {
         Self {
             settings,

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, getpid, kill_process, test_kill_process};
 use tokio::time::{Instant, sleep};
 use windlass_autopilot::{signal::Step, version::minor};
 
-use super::{Pilot, health::Expected};
+use super::{UpgradeReconciler, health::Expected};
 use crate::{
     RestartBy, Words,
     journal::{Entry, Restart, Stage},
@@ -58,7 +58,7 @@ impl Entry {
     }
 }
 
-impl Pilot {
+impl UpgradeReconciler {
     /// Takes a journal that is at a restart or a rollback to its conclusion.
     pub(super) async fn see_restart_through(&mut self) {
         while let Some(mut entry) = self.journal.entry().cloned()

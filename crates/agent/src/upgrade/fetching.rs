@@ -13,7 +13,7 @@ use windlass_autopilot::{
 };
 use windlass_engine::{GoDuration, watch::Observer};
 
-use super::Pilot;
+use super::UpgradeReconciler;
 use crate::{
     LONGEST_PAUSE,
     binary::{make_executable, rename},
@@ -24,7 +24,7 @@ use crate::{
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
-impl Pilot {
+impl UpgradeReconciler {
     pub(super) fn partial_bundle(&self) -> Option<PathBuf> {
         Some(self.settings.images_dir.as_ref()?.join(".windlass.tmp"))
     }

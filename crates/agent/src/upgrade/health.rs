@@ -14,7 +14,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::Pilot;
+use super::UpgradeReconciler;
 use crate::{
     VersionFrom,
     service::{self, Doubt},
@@ -41,7 +41,7 @@ async fn from_cluster<T>(asking: impl Future<Output = Result<T, Doubt>>) -> Resu
     timeout(ANSWER_WITHIN, asking).await.unwrap_or_else(silent)
 }
 
-impl Pilot {
+impl UpgradeReconciler {
     pub(super) async fn until_healthy(
         &self,
         expected: &Expected,
