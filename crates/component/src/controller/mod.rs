@@ -5,7 +5,7 @@ mod basis;
 mod events;
 mod leaving;
 mod neighbours;
-mod tender;
+mod reconciler;
 mod workbench;
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
@@ -19,7 +19,10 @@ use windlass_engine::{
     watch::{Extracts, Observer},
 };
 
-use self::{events::Chronicle, neighbours::Topologies, tender::Tender, workbench::Workbench};
+use self::{
+    events::Chronicle, neighbours::Topologies, reconciler::ComponentReconciler,
+    workbench::Workbench,
+};
 use crate::{context::Context, event::Reporter, store::components};
 
 /// The CRDs that must be established before the controller starts.
@@ -96,7 +99,9 @@ async fn supervise(shared: Arc<Shared>) -> Infallible {
         for name in new {
             running.insert(
                 name.to_owned(),
-                tasks.spawn(Tender::new(&shared, name).run()).id(),
+                tasks
+                    .spawn(ComponentReconciler::new(&shared, name).run())
+                    .id(),
             );
         }
         tokio::select! {

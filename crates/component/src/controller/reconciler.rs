@@ -30,7 +30,7 @@ enum Whereabouts {
     Aside(Memory),
 }
 
-pub(super) struct Tender {
+pub(super) struct ComponentReconciler {
     shared: Arc<Shared>,
     name: String,
     context: Context,
@@ -46,7 +46,7 @@ pub(super) struct Tender {
     unready_since: Option<Instant>,
 }
 
-impl Tender {
+impl ComponentReconciler {
     pub fn new(shared: &Arc<Shared>, name: &str) -> Self {
         let cluster = &shared.harness.cluster;
         Self {
