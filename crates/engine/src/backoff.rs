@@ -1,6 +1,6 @@
 //! When to try again.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
@@ -11,6 +11,31 @@ const SHORTEST: Duration = Duration::from_millis(25);
 pub const SHORT: Duration = Duration::from_secs(2);
 /// How long [`patiently`] goes on.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// An error after which work is tried again.
+pub trait Retryable: Display + Send {
+    /// Whether it can pass without anyone's help.
+    fn is_transient(&self) -> bool {
+        false
+    }
+
+    /// Whether a write lost a race.
+    fn is_conflict(&self) -> bool {
+        false
+    }
+}
+
+impl Retryable for String {}
+
+impl Retryable for Error {
+    fn is_transient(&self) -> bool {
+        Error::is_transient(self)
+    }
+
+    fn is_conflict(&self) -> bool {
+        Error::is_conflict(self)
+    }
+}
 
 /// A streak of failures. The pause is a quarter of the streak's age, so recovery is noticed in proportion.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +52,7 @@ impl Backoff {
     }
 
     /// Like [`Self::failed`]. Only an error that will not pass by itself earns the `longest` pause.
-    pub fn after(&mut self, error: &Error, longest: Duration) -> Instant {
+    pub fn after(&mut self, error: &impl Retryable, longest: Duration) -> Instant {
         self.failed(if error.is_transient() { SHORT } else { longest })
     }
 

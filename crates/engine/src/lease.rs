@@ -150,6 +150,7 @@ impl Lock {
     }
 
     /// Returns soon if the watch shows something other than `live`: it may be ahead, or stuck.
+    #[expect(clippy::disallowed_methods, reason = "the caller reads the Lease live")]
     async fn await_change(&self, observer: &Observer, live: Option<&Object>, deadline: Instant) {
         let view = observer.view(&Query::one(&leases(), &self.id)).await;
         let differs = view.is_ok_and(|view| {

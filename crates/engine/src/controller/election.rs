@@ -5,7 +5,7 @@ use std::{convert::Infallible, time::Duration};
 use serde_json::json;
 use tokio::time::{sleep_until, timeout};
 
-use super::Leadership;
+use super::{LastLogged, Leadership};
 use crate::{
     Cluster, Object, Resource, Result,
     backoff::{Backoff, SHORT},
@@ -99,23 +99,21 @@ impl Election {
     }
 
     async fn win(&self) {
-        let (mut backoff, mut reported) = (Backoff::default(), String::new());
+        let (mut backoff, mut logged) = (Backoff::default(), LastLogged::default());
         while let Err(error) = self.acquire().await {
-            if reported != error.to_string() {
+            if logged.is_new(&error) {
                 tracing::warn!(%error, "cannot campaign for the Lease");
-                reported = error.to_string();
             }
             sleep_until(backoff.failed(SHORT)).await;
         }
     }
 
     async fn acquire(&self) -> Result<()> {
-        let mut reported = String::new();
+        let mut logged = LastLogged::default();
         let mut wait_for = |holder: &str| {
             let is_alive = !(self.candidate.is_dead)(holder);
-            if is_alive && reported != holder {
+            if is_alive && logged.is_new(holder) {
                 tracing::info!(holder, lease = self.candidate.name, "standing by");
-                holder.clone_into(&mut reported);
             }
             is_alive
         };

@@ -88,6 +88,7 @@ impl Gate {
     }
 
     /// Keeps the gate current, and logs each change. The watch mends itself after any break.
+    #[expect(clippy::disallowed_methods, reason = "it only mirrors a watch")]
     pub async fn follow(&self) -> Infallible {
         let observer = Observer::new(&self.cluster);
         loop {

@@ -1,5 +1,7 @@
 //! Whether this process is the one that writes.
 
+use std::convert::Infallible;
+
 use tokio::sync::watch;
 
 /// Whether this process leads. Clones see the same.
@@ -54,6 +56,39 @@ impl Leadership {
         self.until(|now| !now.is_leading || *now != before).await;
     }
 
+    /// Waits for the lead, and does `work` until that lead ends.
+    pub async fn for_one_term<F: Future<Output = Infallible>>(&self, work: impl FnOnce() -> F) {
+        self.won().await;
+        tokio::select! {
+            never = work() => match never {},
+            () = self.lost() => {}
+        }
+    }
+
+    /// Does `work` whenever this process leads. All that it knew is dropped with the lead, as another process may write.
+    pub async fn while_leading<F: Future<Output = Infallible>>(
+        &self,
+        work: impl Fn() -> F,
+    ) -> Infallible {
+        loop {
+            self.for_one_term(&work).await;
+        }
+    }
+
+    /// Does `work` whenever this process does not lead.
+    pub async fn while_standing_by<F: Future<Output = Infallible>>(
+        &self,
+        work: impl Fn() -> F,
+    ) -> Infallible {
+        loop {
+            self.lost().await;
+            tokio::select! {
+                never = work() => match never {},
+                () = self.won() => {}
+            }
+        }
+    }
+
     async fn until(&self, holds: impl FnMut(&Standing) -> bool) {
         // The channel cannot close while `self` is one of its senders.
         let _ = self.0.subscribe().wait_for(holds).await;
@@ -62,7 +97,7 @@ impl Leadership {
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
+    use std::{pin::pin, sync::Arc};
 
     use futures::FutureExt;
 
@@ -76,6 +111,20 @@ mod tests {
         leadership.set(false);
         assert!(leadership.won().now_or_never().is_none());
         assert!(leadership.lost().now_or_never().is_some());
+    }
+
+    #[test]
+    fn work_is_dropped_with_the_lead_and_begins_anew_with_the_next() {
+        let (leadership, state) = (Leadership::standing_by(), Arc::new(()));
+        let mut leading = pin!(leadership.while_leading(|| async {
+            let _held = state.clone();
+            std::future::pending().await
+        }));
+        for is_leading in [false, true, false, true] {
+            leadership.set(is_leading);
+            assert!(leading.as_mut().now_or_never().is_none());
+            assert_eq!(Arc::strong_count(&state), 1 + usize::from(is_leading));
+        }
     }
 
     #[test]

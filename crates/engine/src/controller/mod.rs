@@ -1,23 +1,33 @@
-//! What every controller runs in: the CRD gate, leader election, metrics and Events.
+//! What every controller runs in: the reconcile loop, the CRD gate, leader election, metrics and Events.
 
 mod each;
 mod election;
 mod events;
 mod gate;
 mod leadership;
+mod logged;
+mod managed;
 mod metrics;
 mod predecessor;
+mod reconcile;
 mod supervisor;
+mod tasks;
+#[cfg(test)]
+mod tests;
 
 pub use each::{tend_each, tend_wanted};
 pub use election::{Candidate, Election};
 pub use events::{Recorder, Regarding, Severity};
 pub use gate::{Gate, Missing};
 pub use leadership::Leadership;
+pub use logged::LastLogged;
+pub use managed::Managed;
 pub use metrics::{Meter, Metrics, Queued};
 pub use predecessor::Predecessor;
 pub use prometheus_client::metrics::gauge::Gauge;
+pub use reconcile::{Next, Quiet, Reconcile, run};
 pub use supervisor::{Controller, Crashed, Lacks, Operator, Readiness};
+pub use tasks::run_each;
 
 use crate::Cluster;
 

@@ -1,8 +1,11 @@
 //! Whether an operator that Windlass replaces is still at work. The two would undo each other's statuses.
 
+use std::convert::Infallible;
+
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::LastLogged;
 use crate::{
     Cluster, Object, ObjectId, Resource, Result, backoff::instant_of, cluster::Query, kinds, lease,
     watch::Observer,
@@ -44,8 +47,9 @@ impl Predecessor {
     }
 
     /// Waits until it is known not to be at work, and logs why it waits.
+    #[expect(clippy::disallowed_methods, reason = "a Lease runs out with no change")]
     pub async fn until_absent(&self) {
-        let mut said = String::new();
+        let mut logged = LastLogged::default();
         loop {
             let (cause, until) = match self.held().await {
                 Ok(None) => return,
@@ -54,9 +58,8 @@ impl Predecessor {
                 }
                 Err(error) => (format!("cannot watch Leases: {error}"), None),
             };
-            if said != cause {
+            if logged.is_new(&cause) {
                 tracing::warn!(cause, "leaving an earlier operator's resources alone");
-                said = cause;
             }
             self.observer.changed(until).await;
         }
@@ -64,8 +67,26 @@ impl Predecessor {
 
     /// Waits until it is known to be at work.
     pub async fn until_present(&self) {
-        while !matches!(self.held().await, Ok(Some(_))) {
-            self.observer.changed(None).await;
+        let is_present = || async { matches!(self.is_present().await, Ok(true)) };
+        self.observer.until(is_present).await;
+    }
+
+    /// Does `work` until the predecessor is at work.
+    pub async fn yield_to(&self, work: impl Future<Output = Infallible>) {
+        tokio::select! {
+            never = work => match never {},
+            () = self.until_present() => {}
+        }
+    }
+
+    /// Does `work` whenever the predecessor is known not to be at work.
+    pub async fn while_absent<F: Future<Output = Infallible>>(
+        &self,
+        work: impl Fn() -> F,
+    ) -> Infallible {
+        loop {
+            self.until_absent().await;
+            self.yield_to(work()).await;
         }
     }
 }

@@ -42,7 +42,7 @@ impl Controller {
         crds: &'static [&'static str],
         cluster: &Cluster,
         candidate: Candidate,
-        lead: impl Fn(Harness) -> F + Send + 'static,
+        lead: impl Fn(Harness) -> F + Send + Sync + 'static,
     ) -> Self {
         let cluster = cluster.unfenced();
         let election = Arc::new(Election::new(&cluster, candidate));
@@ -53,14 +53,15 @@ impl Controller {
                 leadership: election.leadership(),
                 ..operator.clone()
             };
-            loop {
-                operator.leadership.won().await;
-                let leading = lead(harness.clone());
+            let contend = || async {
                 tokio::select! {
-                    never = election.campaign() => match never {},
-                    never = leading => match never {},
-                    () = operator.leadership.lost() => election.resign().await,
+                    never = election.campaign() => never,
+                    never = lead(harness.clone()) => never,
                 }
+            };
+            loop {
+                operator.leadership.for_one_term(contend).await;
+                election.resign().await;
             }
         };
         Self::new(name, crds, run).ending_with(async move {

@@ -1,6 +1,6 @@
 //! Shared watches. Reading from one subscribes the reader to what it read.
 //!
-//! A reconciler reads through an [`Observer`], decides, and then waits in [`Observer::changed`].
+//! A reconciler reads through an [`Observer`], decides, and then the controller runtime waits in [`Observer::changed`].
 //! It is woken by exactly the changes that could alter its decision, and lists nothing twice.
 
 mod extracts;
@@ -29,6 +29,7 @@ use crate::{Cluster, Object, ObjectId, Resource, Result, cluster::Query, kinds};
 pub(crate) struct Watches(Mutex<HashMap<Query, Weak<Watch>>>);
 
 struct Watch {
+    resource: Resource,
     store: Arc<Mutex<Store>>,
     pump: AbortHandle,
 }
@@ -49,7 +50,11 @@ impl Watches {
         let store = Arc::new(Mutex::new(Store::new(cluster.is_frugal)));
         let pump =
             tokio::spawn(pump::run(cluster.clone(), query.clone(), store.clone())).abort_handle();
-        let watch = Arc::new(Watch { store, pump });
+        let watch = Arc::new(Watch {
+            resource: query.resource.clone(),
+            store,
+            pump,
+        });
         running.insert(query.clone(), Arc::downgrade(&watch));
         watch
     }
@@ -118,7 +123,6 @@ impl Observer {
         Ok(View {
             watch,
             signal: self.signal.clone(),
-            namespaced: query.resource.namespaced,
         })
     }
 
@@ -146,6 +150,14 @@ impl Observer {
         self.held.lock().retain(|_, (_, read)| std::mem::take(read));
     }
 
+    /// Waits until a condition holds. It must read through this observer, and is checked again whenever what it read changes.
+    #[expect(clippy::disallowed_methods, reason = "this is the one-shot wait")]
+    pub async fn until<F: Future<Output = bool>>(&self, mut holds: impl FnMut() -> F) {
+        while !holds().await {
+            self.changed(None).await;
+        }
+    }
+
     /// Waits until something that was read has changed, or until `deadline`.
     pub async fn changed(&self, deadline: Option<Instant>) {
         match deadline {
@@ -160,10 +172,13 @@ impl Observer {
 pub struct View {
     watch: Arc<Watch>,
     signal: Signal,
-    namespaced: bool,
 }
 
 impl View {
+    pub(crate) fn resource(&self) -> &Resource {
+        &self.watch.resource
+    }
+
     fn read<T>(&self, topic: Topic, read: impl FnOnce(&mut Store) -> T) -> T {
         let mut store = self.watch.store.lock();
         store.subscribe(topic, &self.signal);
@@ -187,7 +202,11 @@ impl View {
     }
 
     fn key(&self, id: &ObjectId) -> store::Key {
-        let namespace = if self.namespaced { &id.namespace } else { "" };
+        let namespace = if self.resource().namespaced {
+            &id.namespace
+        } else {
+            ""
+        };
         (namespace.to_owned(), id.name.clone())
     }
 
@@ -229,5 +248,33 @@ impl View {
     /// Shows readers the answer to a write before the watch delivers it. It must match the query.
     pub fn offer(&self, object: Arc<Object>) {
         self.watch.store.lock().offer(object);
+    }
+}
+
+/// A live watch whose objects a test sets. Its readers send no request.
+#[cfg(test)]
+pub(crate) struct FakeWatch(Arc<Watch>);
+
+#[cfg(test)]
+impl FakeWatch {
+    pub fn new(cluster: &Cluster, query: &Query) -> Self {
+        let watch = Self(Arc::new(Watch {
+            resource: query.resource.clone(),
+            store: Arc::default(),
+            pump: tokio::spawn(async {}).abort_handle(),
+        }));
+        let shared = Arc::downgrade(&watch.0);
+        cluster.watches.0.lock().insert(query.clone(), shared);
+        watch.set([]);
+        watch
+    }
+
+    pub fn set(&self, objects: impl IntoIterator<Item = Object>) {
+        self.0.store.lock().reload(objects.into_iter(), "1");
+    }
+
+    /// How many observers and views hold it.
+    pub fn readers(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
     }
 }
