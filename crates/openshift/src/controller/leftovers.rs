@@ -4,18 +4,18 @@ use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::time::Instant;
-use windlass_component::Result;
+use windlass_component::{Error, Result};
 use windlass_engine::{
     Cluster, Object, ObjectId, Resource,
     backoff::{earliest, instant_of},
     cluster::{Patch, Query},
+    controller::{Harness, Meter, Next, Reconcile},
     kinds,
     watch::Observer,
 };
 
 use super::{
-    Chore,
+    log_failure,
     reading::{self, one, resource},
 };
 use crate::{
@@ -32,28 +32,67 @@ async fn delete(cluster: &Cluster, live: &Object) -> Result<()> {
     Ok(())
 }
 
-/// A Role and its binding, and the DaemonSet that the Deployment has replaced.
-pub struct Retired;
+/// A sort of leftover. Each has a reconciler of its own, so that a failure of one does not hold up the other.
+pub enum Leftovers {
+    /// A Role and its binding, and the DaemonSet that the Deployment has replaced.
+    Retired,
+    /// The pull Secrets of a registry that is off.
+    PullSecrets,
+}
 
-impl Chore for Retired {
-    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
-        let main = Manager::Main;
-        let deployment = one(observer, &main.deployment()).await?;
-        let has_pod = deployment.is_some_and(|it| {
-            !it.is_terminating() && it.number("/status/availableReplicas") > Some(0)
-        });
-        let daemons = has_pod.then(|| main.id(kinds::DAEMON_SET, main.name()));
-        for id in objects::retired().into_iter().chain(daemons) {
-            if let Some(live) = one(observer, &id).await?.filter(|it| !it.is_terminating()) {
-                delete(observer.cluster(), &live).await?;
-            }
+/// Deletes one sort of leftover.
+pub struct LeftoverReconciler<'a> {
+    harness: &'a Harness,
+    observer: Observer,
+    leftovers: Leftovers,
+}
+
+impl<'a> LeftoverReconciler<'a> {
+    pub fn new(harness: &'a Harness, leftovers: Leftovers) -> Self {
+        Self {
+            harness,
+            observer: Observer::new(&harness.cluster),
+            leftovers,
         }
-        Ok(None)
     }
 }
 
-/// It watches accounts, Secrets and pods only while the registry is off.
-pub struct PullSecrets;
+impl Reconcile for LeftoverReconciler<'_> {
+    type Error = Error;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        match self.leftovers {
+            Leftovers::Retired => delete_retired(&self.observer).await,
+            Leftovers::PullSecrets => delete_pull_secrets(&self.observer).await,
+        }
+    }
+
+    fn report(&mut self, error: &Error) {
+        log_failure(error);
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.harness.meter)
+    }
+}
+
+async fn delete_retired(observer: &Observer) -> Result<Next> {
+    let main = Manager::Main;
+    let deployment = one(observer, &main.deployment()).await?;
+    let has_pod = deployment
+        .is_some_and(|it| !it.is_terminating() && it.number("/status/availableReplicas") > Some(0));
+    let daemons = has_pod.then(|| main.id(kinds::DAEMON_SET, main.name()));
+    for id in objects::retired().into_iter().chain(daemons) {
+        if let Some(live) = one(observer, &id).await?.filter(|it| !it.is_terminating()) {
+            delete(observer.cluster(), &live).await?;
+        }
+    }
+    Ok(Next::Wait(None))
+}
 
 fn secrets() -> Query {
     Query::all(&Resource::built_in(kinds::SECRET)).metadata()
@@ -63,36 +102,35 @@ fn pods() -> Query {
     Query::all(&Resource::built_in(kinds::POD)).only(&["/spec/imagePullSecrets"])
 }
 
-impl Chore for PullSecrets {
-    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
-        let capabilities = reading::capabilities(observer).await.ok().flatten();
-        if !capabilities.is_some_and(|it| it.is_registry_surely_off()) {
-            return Ok(None);
-        }
-        let accounts = Query::all(&Resource::built_in(kinds::SERVICE_ACCOUNT));
-        let accounts = observer
-            .view(&accounts.only(&["/secrets", "/imagePullSecrets"]))
-            .await?;
-        let mut wake_at = None;
-        let mut by_namespace: Option<HashMap<String, Vec<Arc<Object>>>> = None;
-        for account in accounts.all().iter().filter(|it| name_for(it).is_some()) {
-            let secrets = observer.view(&secrets()).await?;
-            let all = match by_namespace.take() {
-                Some(all) => all,
-                None => pods_by_namespace(observer).await?,
-            };
-            let near = by_namespace.insert(all).get(account.namespace());
-            let secret =
-                |name: &str| secrets.get(&ObjectId::new(kinds::SECRET, account.namespace(), name));
-            let is_used = |name: &str| near.into_iter().flatten().any(|it| pulls_with(it, name));
-            match judge(account, secret, is_used, Timestamp::now()) {
-                Verdict::Keep => {}
-                Verdict::Until(due) => wake_at = earliest(wake_at, Some(instant_of(due))),
-                Verdict::Remove(_) => remove(observer.cluster(), account).await?,
-            }
-        }
-        Ok(wake_at)
+/// It watches accounts, Secrets and pods only while the registry is off.
+async fn delete_pull_secrets(observer: &Observer) -> Result<Next> {
+    let capabilities = reading::capabilities(observer).await.ok().flatten();
+    if !capabilities.is_some_and(|it| it.is_registry_surely_off()) {
+        return Ok(Next::Wait(None));
     }
+    let accounts = Query::all(&Resource::built_in(kinds::SERVICE_ACCOUNT));
+    let accounts = observer
+        .view(&accounts.only(&["/secrets", "/imagePullSecrets"]))
+        .await?;
+    let mut wake_at = None;
+    let mut by_namespace: Option<HashMap<String, Vec<Arc<Object>>>> = None;
+    for account in accounts.all().iter().filter(|it| name_for(it).is_some()) {
+        let secrets = observer.view(&secrets()).await?;
+        let all = match by_namespace.take() {
+            Some(all) => all,
+            None => pods_by_namespace(observer).await?,
+        };
+        let near = by_namespace.insert(all).get(account.namespace());
+        let secret =
+            |name: &str| secrets.get(&ObjectId::new(kinds::SECRET, account.namespace(), name));
+        let is_used = |name: &str| near.into_iter().flatten().any(|it| pulls_with(it, name));
+        match judge(account, secret, is_used, Timestamp::now()) {
+            Verdict::Keep => {}
+            Verdict::Until(due) => wake_at = earliest(wake_at, Some(instant_of(due))),
+            Verdict::Remove(_) => remove(observer.cluster(), account).await?,
+        }
+    }
+    Ok(Next::Wait(wake_at))
 }
 
 async fn pods_by_namespace(observer: &Observer) -> Result<HashMap<String, Vec<Arc<Object>>>> {

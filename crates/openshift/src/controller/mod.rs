@@ -6,16 +6,16 @@ mod reconciler;
 
 use std::convert::Infallible;
 
-use tokio::time::Instant;
 use windlass_component::{Error, operand};
 use windlass_engine::{
     Cluster,
-    backoff::{Backoff, SHORT},
-    controller::{Candidate, Controller, Harness},
-    watch::Observer,
+    controller::{Candidate, Controller, Harness, run},
 };
 
-use self::reconciler::OperandReconciler;
+use self::{
+    leftovers::{LeftoverReconciler, Leftovers},
+    reconciler::OperandReconciler,
+};
 use crate::{
     Settings,
     api::{CRDS, NAME},
@@ -37,45 +37,17 @@ pub fn controller(name: &'static str, cluster: &Cluster, settings: Settings) -> 
 }
 
 async fn lead(harness: Harness, settings: Settings) -> Infallible {
-    loop {
-        harness.leadership.won().await;
+    let work = || async {
         tokio::select! {
-            never = repeat(&harness, OperandReconciler::new(&harness, &settings)) => match never {},
-            never = repeat(&harness, leftovers::Retired) => match never {},
-            never = repeat(&harness, leftovers::PullSecrets) => match never {},
-            never = operand::heal(harness.clone(), NAME) => match never {},
-            () = harness.leadership.lost() => {}
+            never = run(OperandReconciler::new(&harness, &settings)) => never,
+            never = run(LeftoverReconciler::new(&harness, Leftovers::Retired)) => never,
+            never = run(LeftoverReconciler::new(&harness, Leftovers::PullSecrets)) => never,
+            never = operand::heal(harness.clone(), NAME) => never,
         }
-    }
+    };
+    harness.leadership.while_leading(work).await
 }
 
-/// Work that is done again whenever something that it read has changed.
-trait Chore {
-    /// Gives when to look again even if nothing has.
-    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>, Error>;
-}
-
-async fn repeat(harness: &Harness, mut chore: impl Chore) -> Infallible {
-    let (observer, mut backoff) = (Observer::new(&harness.cluster), Backoff::default());
-    let mut said = String::new();
-    loop {
-        let outcome = chore.pass(&observer).await;
-        harness.meter.reconciled(outcome.is_ok());
-        let wake_at = match outcome {
-            Ok(wake_at) => {
-                (backoff, said) = Default::default();
-                wake_at
-            }
-            Err(error) => {
-                let is_race = matches!(&error, Error::Cluster(it) if it.is_conflict());
-                if !is_race && said != error.to_string() {
-                    tracing::warn!(%error, operand = NAME, "cannot reconcile");
-                    said = error.to_string();
-                }
-                Some(backoff.failed(SHORT))
-            }
-        };
-        observer.release_unread();
-        observer.changed(wake_at).await;
-    }
+fn log_failure(error: &Error) {
+    tracing::warn!(%error, operand = NAME, "cannot reconcile");
 }

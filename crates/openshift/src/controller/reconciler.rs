@@ -3,22 +3,20 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::time::Instant;
-use windlass_component::{Result, operand::Operand};
+use windlass_component::{Error, Result, operand::Operand};
 use windlass_engine::{
     Object,
     backoff::instant_of,
-    cluster::{Patch, Precondition, Query},
+    cluster::{Precondition, Query},
     conditions::whole_seconds,
-    controller::{Harness, Regarding, Severity},
+    controller::{Harness, Managed, Meter, Next, Reconcile, Regarding, Severity},
     kinds,
     watch::Observer,
 };
 
 use super::{
-    Chore,
+    log_failure,
     reading::{self, one, resource},
 };
 use crate::{
@@ -33,25 +31,34 @@ use crate::{
     status::{self, Facts, Faults, Live},
 };
 
+/// Reconciles the OpenShiftControllerManager `cluster`, and its ClusterOperator.
 pub struct OperandReconciler<'a> {
     harness: &'a Harness,
     settings: &'a Settings,
+    observer: Observer,
     operand: Operand,
     /// As last acted on.
     log_level: Option<LogLevel>,
     management_state: String,
 }
 
-impl Chore for OperandReconciler<'_> {
-    async fn pass(&mut self, observer: &Observer) -> Result<Option<Instant>> {
-        let Some(mut subject) = observer.one(&resource(&subject()), &subject()).await? else {
-            return withdraw(observer).await.map(|()| None);
+impl Reconcile for OperandReconciler<'_> {
+    type Error = Error;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let id = subject();
+        let Some(mut subject) = Managed::one(&self.observer, &resource(&id), &id).await? else {
+            return withdraw(&self.observer).await.map(|()| Next::Wait(None));
         };
         self.heed(&subject);
         let mut faults = Faults::default();
-        let declared = self.declare(observer, &mut subject, &mut faults).await;
+        let declared = self.declare(&mut subject, &mut faults).await;
         match &declared {
-            Err(windlass_component::Error::Cluster(error)) if error.is_conflict() => {}
+            Err(Error::Cluster(error)) if error.is_conflict() => {}
             Err(error) => faults.workloads.push(error.to_string()),
             Ok(_) => {}
         }
@@ -63,16 +70,24 @@ impl Chore for OperandReconciler<'_> {
             },
             version: self.settings.release.version.as_deref(),
             managers: [
-                self.live(observer, Manager::Main).await?,
-                self.live(observer, Manager::Route).await?,
+                self.live(Manager::Main).await?,
+                self.live(Manager::Route).await?,
             ],
             faults,
         };
         let now = whole_seconds(Timestamp::now());
         let status = status::operator(before.clone(), &facts, now);
-        write_status(observer, &subject, &before, &status).await?;
-        let changes_at = report(observer, &status, now).await?;
-        declared.map(|_| changes_at.map(instant_of))
+        subject.save_status(&before, &status).await?;
+        let changes_at = report(&self.observer, &status, now).await?;
+        declared.map(|_| Next::Wait(changes_at.map(instant_of)))
+    }
+
+    fn report(&mut self, error: &Error) {
+        log_failure(error);
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.harness.meter)
     }
 }
 
@@ -81,6 +96,7 @@ impl<'a> OperandReconciler<'a> {
         Self {
             harness,
             settings,
+            observer: Observer::new(&harness.cluster),
             operand: Operand::new(&harness.cluster, NAME),
             log_level: None,
             management_state: String::new(),
@@ -114,12 +130,8 @@ impl<'a> OperandReconciler<'a> {
     }
 
     /// Says whether the Components are now what the spec asks for.
-    async fn declare(
-        &mut self,
-        observer: &Observer,
-        subject: &mut Arc<Object>,
-        faults: &mut Faults,
-    ) -> Result<bool> {
+    async fn declare(&mut self, subject: &mut Managed, faults: &mut Faults) -> Result<bool> {
+        let observer = &self.observer;
         let (sources, release) = (reading::sources(observer).await, &self.settings.release);
         let last = &subject.0["spec"]["observedConfig"];
         let observed = config::observe(&sources, last, release.operator_version.as_deref());
@@ -131,7 +143,7 @@ impl<'a> OperandReconciler<'a> {
                 .cluster()
                 .replace(&resource(&changed.id()), &changed)
                 .await?;
-            *subject = offer(observer, written).await?;
+            subject.update(written);
         }
         let log_level = LogLevel::of(subject.text("/spec/logLevel"));
         let inputs = match reading::inputs(observer, release, log_level).await {
@@ -156,19 +168,18 @@ impl<'a> OperandReconciler<'a> {
         let capabilities = sources.capabilities.ok().flatten().unwrap_or_default();
         let mut components = Vec::new();
         for manager in Manager::BOTH {
-            let file = self
-                .file(observer, manager, &capabilities, subject, faults)
-                .await?;
+            let file = self.file(manager, &capabilities, subject, faults).await?;
             components.push(objects::component(manager, &inputs, &file));
         }
         faults.workloads.dedup();
         self.operand.declare(observer, components).await?;
-        self.remove_stray_copies(observer, &inputs).await?;
+        self.remove_stray_copies(&inputs).await?;
         Ok(true)
     }
 
     /// A copy goes with its source, although the pods mount it, so pruning would keep it.
-    async fn remove_stray_copies(&self, observer: &Observer, inputs: &Inputs) -> Result<()> {
+    async fn remove_stray_copies(&self, inputs: &Inputs) -> Result<()> {
+        let observer = &self.observer;
         let copies = [
             (Manager::Main, USER_CA, &inputs.user_ca),
             (Manager::Main, CLIENT_CA, &inputs.client_ca),
@@ -186,7 +197,6 @@ impl<'a> OperandReconciler<'a> {
     /// `config.yaml`. While the overrides are invalid it is the last one, or if there is none, that without them.
     async fn file(
         &self,
-        observer: &Observer,
         manager: Manager,
         capabilities: &Capabilities,
         subject: &Object,
@@ -202,7 +212,7 @@ impl<'a> OperandReconciler<'a> {
         let id = manager.config_map(CONFIG);
         let last = match self.operand.last_declared(&id).await? {
             Some(declared) => Some(Arc::new(declared)),
-            None => one(observer, &id).await?,
+            None => one(&self.observer, &id).await?,
         };
         let last = last.and_then(|it| it.0["data"][CONFIG_KEY].as_str().map(str::to_owned));
         Ok(last
@@ -210,7 +220,8 @@ impl<'a> OperandReconciler<'a> {
             .unwrap_or_default())
     }
 
-    async fn live(&self, observer: &Observer, manager: Manager) -> Result<Live> {
+    async fn live(&self, manager: Manager) -> Result<Live> {
+        let observer = &self.observer;
         let certificate = manager.id(kinds::SECRET, SERVING_CERT);
         Ok(Live {
             lacks_certificate: one(observer, &certificate).await?.is_none(),
@@ -221,36 +232,6 @@ impl<'a> OperandReconciler<'a> {
     }
 }
 
-/// Has the next pass see the answer to a write.
-async fn offer(observer: &Observer, written: Object) -> Result<Arc<Object>> {
-    let (id, written) = (written.id(), Arc::new(written));
-    observer
-        .view(&Query::one(&resource(&id), &id))
-        .await?
-        .offer(written.clone());
-    Ok(written)
-}
-
-async fn write_status<T: PartialEq + Serialize>(
-    observer: &Observer,
-    live: &Object,
-    before: &T,
-    after: &T,
-) -> Result<()> {
-    if before != after {
-        let patch = Patch::status(live, json!(after));
-        offer(
-            observer,
-            observer
-                .cluster()
-                .patch(&resource(&live.id()), live, patch)
-                .await?,
-        )
-        .await?;
-    }
-    Ok(())
-}
-
 /// Keeps the ClusterOperator, and gives when its status changes by itself.
 async fn report(
     observer: &Observer,
@@ -258,7 +239,8 @@ async fn report(
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
     let id = setting("ClusterOperator", NAME);
-    let live = match observer.one(&resource(&id), &id).await? {
+    let view = observer.view(&Query::one(&resource(&id), &id)).await?;
+    let live = match view.get(&id) {
         Some(live) => live,
         None => {
             let api_version = id.kind.api_version("v1");
@@ -267,12 +249,15 @@ async fn report(
                 .cluster()
                 .apply(&resource(&id), Object(new), Precondition::Absent)
                 .await?;
-            offer(observer, made).await?
+            let made = Arc::new(made);
+            view.offer(made.clone());
+            made
         }
     };
+    let mut live = Managed::new(observer.cluster(), &view, live);
     let before: ClusterOperatorStatus = field(&live, "/status").unwrap_or_default();
     let (after, changes_at) = status::cluster_operator(before.clone(), status, now);
-    write_status(observer, &live, &before, &after).await?;
+    live.save_status(&before, &after).await?;
     Ok(changes_at)
 }
 
