@@ -21,7 +21,7 @@ use futures::future::select_all;
 use windlass_engine::{
     Object,
     cluster::Query,
-    controller::{Gauge, Harness, Predecessor, tend_each},
+    controller::{Gauge, Harness, Predecessor, run_each},
 };
 
 use self::reconciler::StackReconciler;
@@ -69,17 +69,12 @@ pub async fn run(settings: Settings, harness: Harness) -> Infallible {
         settings,
         harness,
     });
-    let leadership = &shared.harness.leadership;
-    loop {
-        leadership.won().await;
+    let work = || async {
         let scopes = shared.scopes().into_iter();
-        let serving =
-            Vec::from_iter(scopes.map(|(family, scope)| Box::pin(serve(&shared, family, scope))));
-        tokio::select! {
-            (never, ..) = select_all(serving) => match never {},
-            () = leadership.lost() => {}
-        }
-    }
+        let serving = scopes.map(|(family, scope)| Box::pin(serve(&shared, family, scope)));
+        select_all(serving).await.0
+    };
+    shared.harness.leadership.while_leading(work).await
 }
 
 async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible {
@@ -90,14 +85,11 @@ async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible
     } else {
         &settings.own_namespace
     };
-    let original = Predecessor::new(&shared.harness.cluster, namespace, family.original_lease());
-    loop {
-        original.until_absent().await;
-        let tend =
-            |stack: &Object| Some(StackReconciler::new(shared, family, &scope, stack.uid()).run());
-        tokio::select! {
-            never = tend_each(&shared.harness.cluster, &scope, tend) => match never {},
-            () = original.until_present() => {}
-        }
-    }
+    let cluster = &shared.harness.cluster;
+    let uid = |stack: &Object| Some(stack.uid().to_owned());
+    let reconciler = |uid| StackReconciler::new(shared, family, &scope, uid);
+    let start = |uids: Vec<String>| uids.into_iter().map(reconciler);
+    Predecessor::new(cluster, namespace, family.original_lease())
+        .while_absent(|| run_each(cluster, &scope, uid, start))
+        .await
 }

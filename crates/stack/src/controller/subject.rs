@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use windlass_engine::{
-    Cluster, Error, Object, Resource, Result, cluster::Patch, controller::Regarding, kinds,
+    Cluster, Error, Object, Resource, Result,
+    cluster::Patch,
+    controller::{Managed, Regarding},
+    kinds,
     watch::View,
 };
 
@@ -20,7 +23,7 @@ use crate::{
 
 pub(super) struct Subject {
     pub family: Family,
-    pub object: Arc<Object>,
+    pub object: Managed,
     pub spec: StackSpec,
     pub requests: Requests,
     /// The status as it is to be stored.
@@ -72,7 +75,7 @@ impl Subject {
             record,
             secret_outputs: None,
             stored,
-            object,
+            object: Managed::new(cluster, &view, object),
             cluster: cluster.clone(),
             view,
         })
@@ -124,40 +127,33 @@ impl Subject {
 
     /// Adds the finalizer, unless it is there or it is too late.
     pub async fn hold(&mut self) -> Result<()> {
-        let finalizer = self.family.finalizer();
-        if self.object.is_terminating() || self.object.finalizers().any(|it| it == finalizer) {
+        if self.object.is_terminating() {
             return Ok(());
         }
-        let all = json!(Vec::from_iter(
-            self.object.finalizers().chain([finalizer.as_str()])
-        ));
-        self.set_finalizers(all).await
+        self.object
+            .set_finalizer(&self.family.finalizer(), true)
+            .await
     }
 
+    /// Removes the finalizer, under each name that it has had.
     pub async fn release(&mut self) -> Result<()> {
         let others = self
             .object
             .finalizers()
             .filter(|it| !self.family.owns_finalizer(it));
-        let others = json!(Vec::from_iter(others));
-        match self.set_finalizers(others).await {
+        let change = json!({"metadata": {"finalizers": Vec::from_iter(others)}});
+        let patch = Patch::unchanged(&self.object, change);
+        match self.object.patch(patch).await {
             Err(error) if error.is_not_found() => Ok(()),
             released => released,
         }
     }
 
-    async fn set_finalizers(&mut self, finalizers: Value) -> Result<()> {
-        let change = json!({"metadata": {"finalizers": finalizers}});
-        self.patch(Patch::unchanged(&self.object, change)).await
-    }
-
     /// Stores the record, and says whether that took a write.
     pub async fn save(&mut self) -> Result<bool> {
-        if self.record == self.stored {
+        if !self.object.save_status(&self.stored, &self.record).await? {
             return Ok(false);
         }
-        self.patch(Patch::status(&self.object, json!(self.record)))
-            .await?;
         if self.object.0["status"]["format"].is_null() {
             return Err(Error::Malformed(format!(
                 "the CRD {} is an original's, and drops what Windlass must record; `windlass install` replaces it",
@@ -198,15 +194,5 @@ impl Subject {
             .iter()
             .find(|it| it.type_ == "Ready")?;
         Some((&ready.reason, &ready.message, ready.observed_generation))
-    }
-
-    async fn patch(&mut self, patch: Patch) -> Result<()> {
-        self.object = Arc::new(
-            self.cluster
-                .patch(&self.family.resource(), &self.object, patch)
-                .await?,
-        );
-        self.view.offer(self.object.clone());
-        Ok(())
     }
 }

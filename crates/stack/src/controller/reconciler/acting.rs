@@ -142,7 +142,7 @@ impl StackReconciler {
             standing = obstacle;
         }
         stack.record.observed_sources.clone_from(&wanted.observed);
-        let has_written = self.report(stack, &standing).await?;
+        let has_written = self.save_status(stack, &standing).await?;
         notice
             .into_iter()
             .for_each(|it| self.notify(stack, it, &former_id));

@@ -8,9 +8,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use windlass_engine::{
-    Object,
+    Error, Object, Result,
     backoff::{Backoff, SHORT},
     cluster::Query,
+    controller::{Meter, Next, Quiet, Reconcile},
     watch::Observer,
 };
 
@@ -24,6 +25,7 @@ use crate::{Family, decide::Reply};
 /// Watches and AWS's polls drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(3600);
 
+/// Reconciles one Stack with its stack in AWS.
 pub(super) struct StackReconciler {
     shared: Arc<Shared>,
     family: Family,
@@ -39,16 +41,15 @@ pub(super) struct StackReconciler {
     following: Option<Following>,
     troubled_since: Option<Instant>,
     unready_since: Option<Instant>,
-    backoff: Backoff,
 }
 
 impl StackReconciler {
-    pub fn new(shared: &Arc<Shared>, family: Family, scope: &Query, uid: &str) -> Self {
+    pub fn new(shared: &Arc<Shared>, family: Family, scope: &Query, uid: String) -> Self {
         Self {
             shared: shared.clone(),
             family,
             scope: scope.clone(),
-            uid: uid.to_owned(),
+            uid,
             observer: Observer::new(&shared.harness.cluster),
             documents: Documents::default(),
             lookout: Lookout::default(),
@@ -58,33 +59,11 @@ impl StackReconciler {
             following: None,
             troubled_since: None,
             unready_since: None,
-            backoff: Backoff::default(),
-        }
-    }
-
-    pub async fn run(mut self) {
-        loop {
-            let queued = self.shared.harness.meter.queued();
-            let wake_at = match self.step().await {
-                Ok(None) => return,
-                Ok(Some(wake_at)) => {
-                    self.backoff.reset();
-                    wake_at
-                }
-                Err(error) if error.is_transient() => self.backoff.failed(SHORT),
-                Err(error) => {
-                    tracing::warn!(stack = self.uid, %error, "cannot reconcile");
-                    self.shared.harness.meter.reconciled(false);
-                    Instant::now() + self.shared.settings.pace.longest_busy()
-                }
-            };
-            drop(queued);
-            self.observer.changed(Some(wake_at)).await;
         }
     }
 
     /// A watch that began under an original's CRD goes on pruning for a moment after that is replaced.
-    async fn unpruned(&self, watched: Arc<Object>) -> windlass_engine::Result<Arc<Object>> {
+    async fn unpruned(&self, watched: Arc<Object>) -> Result<Arc<Object>> {
         if !watched.0["status"]["format"].is_null() {
             return Ok(watched);
         }
@@ -93,27 +72,60 @@ impl StackReconciler {
         let live = live.await?.filter(|it| it.uid() == self.uid);
         Ok(live.map_or(watched, Arc::new))
     }
+}
 
-    /// Gives when to look again at the latest, or `None` if the Stack is gone.
-    async fn step(&mut self) -> windlass_engine::Result<Option<Instant>> {
+impl Reconcile for StackReconciler {
+    type Error = Error;
+    const QUIET: Quiet = Quiet::Transient;
+    /// A pass skips the outputs while AWS is busy, and the other Stacks when AWS cannot be read.
+    const KEEPS_WATCHES: bool = true;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
         let view = self.observer.view(&self.scope).await?;
         let Some(object) = view.by_uid(&self.uid) else {
-            return Ok(None);
+            return Ok(Next::Finished);
         };
         let object = self.unpruned(object).await?;
         let mut stack = Subject::read(self.family, object, self.observer.cluster(), view)?;
         if stack.object.is_terminating() && !stack.is_held() {
-            return Ok(Some(Instant::now() + RESYNC));
+            return Ok(Next::Wait(Some(Instant::now() + RESYNC)));
         }
         let passed = Box::pin(self.pass(&mut stack)).await;
-        match passed {
+        let wake_at = match passed {
             Ok(wake_at) => {
                 self.troubled_since = None;
                 self.shared.harness.meter.reconciled(true);
-                Ok(Some(wake_at))
+                wake_at
             }
-            Err(Trouble::Cluster(error)) if error.is_conflict() => Err(error),
-            Err(trouble) => self.bear(&mut stack, &trouble).await.map(Some),
+            Err(Trouble::Cluster(error)) if error.is_conflict() => return Err(error),
+            Err(trouble) => self.bear(&mut stack, &trouble).await?,
+        };
+        Ok(Next::Wait(Some(wake_at)))
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(stack = self.uid, %error, "cannot reconcile");
+    }
+
+    fn retry_at(&self, error: &Error, backoff: &mut Backoff) -> Instant {
+        match error.is_transient() {
+            true => backoff.failed(SHORT),
+            false => Instant::now() + self.shared.settings.pace.longest_busy(),
+        }
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.shared.harness.meter)
+    }
+
+    /// A pass that reaches the Stack counts itself, as a failure that is in the status is no error here.
+    fn count(meter: &Meter, error: Option<&Error>) {
+        if error.is_some_and(|it| !it.is_transient()) {
+            meter.reconciled(false);
         }
     }
 }

@@ -74,7 +74,7 @@ impl StackReconciler {
     }
 
     /// Stores the record with these conditions, and says whether that took a write.
-    pub(super) async fn report(
+    pub(super) async fn save_status(
         &mut self,
         stack: &mut Subject,
         standing: &Standing,
@@ -148,7 +148,7 @@ impl StackReconciler {
         }
         if age >= self.patience(stack, trouble) {
             stack.record.observed_sources.clear();
-            self.report(stack, &standing).await?;
+            self.save_status(stack, &standing).await?;
         }
         Ok(wake_at)
     }
