@@ -8,11 +8,12 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use windlass_engine::{
-    Cluster, GroupKind, Object, ObjectId, Resource, Result,
+    Cluster, Error, GroupKind, Object, ObjectId, Resource, Result,
     backoff::Backoff,
     cluster::{Patch, Query},
-    controller::Harness,
+    controller::{Harness, Next, Reconcile, run},
     kinds,
     system::{FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
     watch::Observer,
@@ -42,8 +43,7 @@ fn config_maps() -> Resource {
 }
 
 async fn stored(observer: &Observer) -> Result<Option<Arc<Object>>> {
-    let view = observer.view(&Query::one(&config_maps(), &id())).await?;
-    Ok(view.get(&id()))
+    observer.one(&config_maps(), &id()).await
 }
 
 /// None until it has been recorded.
@@ -80,60 +80,77 @@ impl DefaultImage {
 
 /// Makes the record while there is none. As the leader, also makes it follow `flag`.
 pub async fn keep(flag: Option<&str>, harness: &Harness) -> Infallible {
-    let observer = Observer::new(&harness.cluster);
-    let (mut last, mut backoff) = (None, Backoff::default());
-    loop {
-        let is_leading = harness.leadership.is_leading();
-        let retry = match mend(flag, &observer, is_leading, &mut last).await {
-            Ok(()) => None,
-            Err(error) => {
-                if !error.is_conflict() {
-                    tracing::warn!(%error, "cannot record the default proxy image");
-                }
-                Some(backoff.failed(Duration::from_secs(60)))
-            }
-        };
-        if retry.is_none() {
-            backoff.reset();
-        }
-        tokio::select! {
-            () = observer.changed(retry) => {}
-            () = harness.leadership.won(), if !is_leading => {}
-            () = harness.leadership.lost(), if is_leading => {}
-        }
-    }
+    run(DefaultImageReconciler {
+        flag,
+        harness,
+        observer: Observer::new(&harness.cluster),
+        is_leading: false,
+        last: None,
+    })
+    .await
 }
 
-async fn mend(
-    flag: Option<&str>,
-    observer: &Observer,
+struct DefaultImageReconciler<'a> {
+    flag: Option<&'a str>,
+    harness: &'a Harness,
+    observer: Observer,
+    /// What this pass began with.
     is_leading: bool,
-    last: &mut Option<DefaultImage>,
-) -> Result<()> {
-    let (cluster, record) = (observer.cluster(), stored(observer).await?);
-    let known = record.as_deref().and_then(DefaultImage::of).or(last.take());
-    let mut wanted = match known {
-        Some(known) => known,
-        None => first(flag, cluster).await?,
-    };
-    *last = Some(wanted.clone());
-    let Some(record) = record else {
-        return create(observer, wanted.record()).await;
-    };
-    if let Some(image) = flag.filter(|it| *it != wanted.image) {
-        (wanted.image, wanted.is_chosen) = (image.to_owned(), true);
+    /// What a record that is deleted is made again from.
+    last: Option<DefaultImage>,
+}
+
+impl Reconcile for DefaultImageReconciler<'_> {
+    type Error = Error;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
     }
-    let first = (!wanted.is_chosen).then_some(wanted.image.as_str());
-    let holds = record.text("/data/image").trim() == wanted.image
-        && record.annotation(FIRST_IMAGE) == first;
-    if holds || !is_leading {
-        return Ok(());
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        self.is_leading = self.harness.leadership.is_leading();
+        let (cluster, record) = (self.observer.cluster(), stored(&self.observer).await?);
+        let known = record.as_deref().and_then(DefaultImage::of);
+        let mut wanted = match known.or(self.last.take()) {
+            Some(known) => known,
+            None => first(self.flag, cluster).await?,
+        };
+        self.last = Some(wanted.clone());
+        let Some(record) = record else {
+            create(&self.observer, wanted.record()).await?;
+            return Ok(Next::Wait(None));
+        };
+        if let Some(image) = self.flag.filter(|it| *it != wanted.image) {
+            (wanted.image, wanted.is_chosen) = (image.to_owned(), true);
+        }
+        let first = (!wanted.is_chosen).then_some(wanted.image.as_str());
+        let holds = record.text("/data/image").trim() == wanted.image
+            && record.annotation(FIRST_IMAGE) == first;
+        if !holds && self.is_leading {
+            let change = json!({
+                "metadata": {"annotations": {FIRST_IMAGE: first}},
+                "data": {"image": wanted.image},
+            });
+            let patch = Patch::unchanged(&record, change);
+            cluster.patch(&config_maps(), &record, patch).await?;
+        }
+        Ok(Next::Wait(None))
     }
-    let patch = Patch::Merge(json!({
-        "metadata": {"resourceVersion": record.resource_version(), "annotations": {FIRST_IMAGE: first}},
-        "data": {"image": wanted.image},
-    }));
-    (cluster.patch(&config_maps(), &record, patch).await).map(drop)
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(%error, "cannot record the default proxy image");
+    }
+
+    fn retry_at(&self, _: &Error, backoff: &mut Backoff) -> Instant {
+        backoff.failed(Duration::from_secs(60))
+    }
+
+    async fn woken(&self) {
+        match self.is_leading {
+            true => self.harness.leadership.lost().await,
+            false => self.harness.leadership.won().await,
+        }
+    }
 }
 
 async fn first(flag: Option<&str>, cluster: &Cluster) -> Result<DefaultImage> {

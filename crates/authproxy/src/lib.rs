@@ -14,6 +14,7 @@ mod samples;
 mod selector;
 mod settings;
 pub mod validation;
+mod wake;
 mod webhook;
 mod workloads;
 

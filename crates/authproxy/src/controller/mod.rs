@@ -5,17 +5,13 @@ mod reconciler;
 mod record;
 mod upgrades;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    convert::Infallible,
-    sync::Arc,
-};
+use std::{convert::Infallible, sync::Arc};
 
-use tokio::{sync::watch, task::JoinSet};
+use tokio::sync::watch;
 use windlass_engine::{
+    Object,
     cluster::Query,
-    controller::{Harness, Predecessor},
-    watch::Observer,
+    controller::{Harness, Predecessor, run_each},
 };
 use windlass_rollout::{Desk, Hold};
 
@@ -46,60 +42,38 @@ pub async fn run(settings: Settings, desk: Desk, harness: Harness) -> Infallible
 }
 
 async fn lead(shared: &Arc<Shared>) -> Infallible {
-    let leadership = &shared.harness.leadership;
     let original = Predecessor::new(&shared.harness.cluster, "", ORIGINAL_LEASE);
     loop {
         // Until the pods have been looked at, another cause must not roll them on its own.
-        let mut hold = Some(shared.desk.hold(""));
-        leadership.won().await;
-        if !matches!(original.is_present().await, Ok(false)) {
-            hold = None;
-            original.until_absent().await;
-        }
-        if leadership.is_leading() {
-            tokio::select! {
-                never = supervise(shared, hold) => match never {},
-                () = original.until_present() => {}
-                () = leadership.lost() => {}
+        let hold = shared.desk.hold("");
+        let work = || async {
+            match original.is_present().await {
+                Ok(false) => original.yield_to(serve(shared, Some(hold))).await,
+                _ => drop(hold),
             }
-        }
+            original.while_absent(|| serve(shared, None)).await
+        };
+        shared.harness.leadership.for_one_term(work).await;
     }
 }
 
-async fn supervise(shared: &Arc<Shared>, mut hold: Option<Hold>) -> Infallible {
-    let observer = Observer::new(&shared.harness.cluster);
-    let (mut tasks, mut running) = (JoinSet::new(), HashMap::new());
-    loop {
-        let listed = observer
-            .view(&Query::all(&resource()))
-            .await
-            .map(|view| view.all());
-        let listed =
-            listed.inspect_err(|error| tracing::warn!(%error, "cannot watch AuthProxyWorkloads"));
-        let listed = listed.unwrap_or_default();
-        let new = BTreeSet::from_iter(
-            listed
+async fn serve(shared: &Arc<Shared>, mut hold: Option<Hold>) -> Infallible {
+    let namespace = |it: &Object| Some(it.namespace().to_owned());
+    let start = |namespaces: Vec<String>| {
+        // All are known to the others, and hold their own namespace, before any begins.
+        let all = Vec::from_iter(
+            namespaces
                 .iter()
-                .map(|it| it.namespace())
-                .filter(|it| !running.contains_key(*it)),
-        );
-        // All are known to the others before any begins.
-        for reconciler in Vec::from_iter(
-            new.into_iter()
                 .map(|it| NamespaceReconciler::new(shared, it)),
-        ) {
-            running.insert(
-                reconciler.namespace.clone(),
-                tasks.spawn(reconciler.run()).id(),
-            );
-        }
+        );
         hold.take();
-        tokio::select! {
-            () = observer.changed(None) => {}
-            Some(ended) = tasks.join_next_with_id() => match ended {
-                Ok((id, ())) => running.retain(|_, task| *task != id),
-                Err(error) => std::panic::resume_unwind(Box::new(error)),
-            }
-        }
-    }
+        all
+    };
+    run_each(
+        &shared.harness.cluster,
+        &Query::all(&resource()),
+        namespace,
+        start,
+    )
+    .await
 }

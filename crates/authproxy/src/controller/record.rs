@@ -5,13 +5,11 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::time::Instant;
 use windlass_engine::{
     Error, Object, Result,
-    cluster::Patch,
     conditions::condition,
-    controller::{Harness, Regarding, Severity},
+    controller::{Harness, Managed, Regarding, Severity},
     watch::View,
 };
 
@@ -19,7 +17,6 @@ use crate::{
     FINALIZER,
     api::{FORMAT, ProxyStatus, Takeover},
     plan::{ROLL, Report},
-    resource,
 };
 
 /// Counts that change with every pod are written at most this often.
@@ -27,9 +24,8 @@ const COUNTS_DELAY: Duration = Duration::from_secs(1);
 const NAMED: usize = 5;
 
 pub(super) struct Record<'a> {
-    pub object: Arc<Object>,
-    pub harness: &'a Harness,
-    pub view: &'a View,
+    object: Managed,
+    harness: &'a Harness,
 }
 
 pub(super) fn is_held(object: &Object) -> bool {
@@ -75,7 +71,12 @@ fn gist(status: &ProxyStatus) -> impl PartialEq {
     )
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    pub fn new(harness: &'a Harness, view: &View, object: Arc<Object>) -> Self {
+        let object = Managed::new(&harness.cluster, view, object);
+        Self { object, harness }
+    }
+
     /// Stores the status, then adds or removes the finalizer. Gives when to come back for what was put off.
     pub async fn update(
         &mut self,
@@ -96,9 +97,8 @@ impl Record<'_> {
             self.save(after).await?;
             *written_at = Some(Instant::now());
         }
-        if !is_held(&self.object) && !self.object.is_terminating() {
-            let all = json!(Vec::from_iter(self.object.finalizers().chain([FINALIZER])));
-            self.set_finalizers(all).await?;
+        if !self.object.is_terminating() {
+            self.object.set_finalizer(FINALIZER, true).await?;
         }
         Ok(later)
     }
@@ -128,10 +128,7 @@ impl Record<'_> {
             observed_generation: generation,
             ..before
         };
-        if status != stored(&self.object) {
-            self.save(&status).await?;
-        }
-        Ok(())
+        self.save(&status).await
     }
 
     async fn save(&mut self, status: &ProxyStatus) -> Result<()> {
@@ -141,9 +138,11 @@ impl Record<'_> {
                 .find(|it| it.type_ == "Stalled")
                 .cloned()
         };
-        let reason = stalled(&stored(&self.object)).map(|it| it.reason);
-        self.patch(Patch::status(&self.object, json!(status)))
-            .await?;
+        let before = stored(&self.object);
+        let reason = stalled(&before).map(|it| it.reason);
+        if !self.object.save_status(&before, status).await? {
+            return Ok(());
+        }
         if self.object.0["status"]["format"].is_null() {
             let advice = "the CRD of AuthProxyWorkload is the original's, and drops what Windlass must record; `windlass install` replaces it";
             return Err(Error::Malformed(advice.to_owned()));
@@ -158,10 +157,7 @@ impl Record<'_> {
         if !is_held(&self.object) {
             return Ok(());
         }
-        let others = json!(Vec::from_iter(
-            self.object.finalizers().filter(|it| *it != FINALIZER)
-        ));
-        self.set_finalizers(others).await?;
+        self.object.set_finalizer(FINALIZER, false).await?;
         if !remaining.is_empty() {
             let (count, named) = (
                 remaining.len(),
@@ -186,26 +182,12 @@ impl Record<'_> {
             note,
         );
     }
-
-    async fn set_finalizers(&mut self, finalizers: serde_json::Value) -> Result<()> {
-        let change = json!({"metadata": {"finalizers": finalizers}});
-        self.patch(Patch::unchanged(&self.object, change)).await
-    }
-
-    async fn patch(&mut self, patch: Patch) -> Result<()> {
-        self.object = Arc::new(
-            self.harness
-                .cluster
-                .patch(&resource(), &self.object, patch)
-                .await?,
-        );
-        self.view.offer(self.object.clone());
-        Ok(())
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -5,8 +5,8 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 use tokio::{sync::watch, time::Instant};
 use windlass_engine::{
     Cluster, Object,
-    backoff::{Backoff, SHORT},
     cluster::Query,
+    controller::{Next, Reconcile, run},
     kinds,
     watch::Observer,
 };
@@ -55,36 +55,39 @@ pub(super) async fn follow(
     cluster: Cluster,
     index: watch::Sender<Result<Arc<Index>, String>>,
 ) -> Infallible {
-    let mut reconciler = IndexReconciler {
+    run(IndexReconciler {
         observer: Observer::new(&cluster),
+        index,
         last: None,
         version: None,
-    };
-    let mut backoff = Backoff::default();
-    loop {
-        let again = match reconciler.read().await {
-            Ok(read) => {
-                reconciler.last = Some(read.clone());
-                index.send_modify(|index| *index = Ok(read));
-                backoff.reset();
-                Instant::now() + VERSION_INTERVAL
-            }
-            Err(why) => {
-                if reconciler.last.is_none() {
-                    index.send_modify(|index| *index = Err(why));
-                }
-                backoff.failed(SHORT)
-            }
-        };
-        reconciler.observer.changed(Some(again)).await;
-    }
+    })
+    .await
 }
 
+/// Keeps the index current.
 struct IndexReconciler {
+    index: watch::Sender<Result<Arc<Index>, String>>,
     observer: Observer,
     last: Option<Arc<Index>>,
     /// The server's, and when it was asked for.
     version: Option<((u32, u32), Instant)>,
+}
+
+impl Reconcile for IndexReconciler {
+    type Error = String;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next, String> {
+        let read = self.read().await;
+        if read.is_ok() || self.last.is_none() {
+            self.index.send_modify(|index| *index = read.clone());
+        }
+        self.last = Some(read?);
+        Ok(Next::Wait(Some(Instant::now() + VERSION_INTERVAL)))
+    }
 }
 
 impl IndexReconciler {

@@ -19,7 +19,7 @@ mod trust;
 use std::convert::Infallible;
 
 use tokio::sync::watch;
-use windlass_engine::controller::Harness;
+use windlass_engine::controller::{self, Harness};
 
 pub use self::port::Port;
 use self::{probe::Prober, reconciler::WebhookReconciler, routes::Routes};
@@ -52,6 +52,7 @@ pub async fn run(
         reached,
         leased,
         indexed.clone(),
+        stage,
     );
     let prober = Prober {
         settings,
@@ -64,7 +65,7 @@ pub async fn run(
     tokio::select! {
         Err(crash) = following => resume(crash).await,
         Err(crash) = answering => resume(crash).await,
-        never = reconciler.run(stage) => never,
+        never = controller::run(reconciler) => never,
         never = takeover::follow_lease(&harness.cluster, lease) => never,
         never = prober.run() => never,
         never = default_image::keep(settings.proxy_image.as_deref(), harness) => never,

@@ -25,6 +25,7 @@ const CA_INJECTION: [&str; 3] = [
 /// Whether the original holds its Lease, or is meant to run. None before the first answer.
 pub(super) type Leased = watch::Receiver<Option<Result<bool>>>;
 
+#[expect(clippy::disallowed_methods, reason = "it only mirrors two watches")]
 pub(super) async fn follow_lease(
     cluster: &Cluster,
     leased: watch::Sender<Option<Result<bool>>>,

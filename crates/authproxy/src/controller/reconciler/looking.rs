@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use windlass_engine::{Object, ObjectId, Resource, Result, cluster::Query, kinds, watch::View};
+use windlass_engine::{Object, ObjectId, Resource, Result, kinds, watch::View};
 
 use super::{NamespaceReconciler, Outcome};
 use crate::{
@@ -77,11 +77,7 @@ impl NamespaceReconciler {
         let mut known = std::mem::take(&mut self.proxies);
         let (mut declared, now) = (Vec::new(), Timestamp::now());
         for object in stored {
-            let mut record = Record {
-                object: object.clone(),
-                harness: &self.shared.harness,
-                view,
-            };
+            let mut record = Record::new(&self.shared.harness, view, object.clone());
             if object.is_terminating() && (is_crd_going || !is_held(&object)) {
                 outcome.note(record.release(&[]).await.map(|()| None));
                 continue;
@@ -123,10 +119,8 @@ impl NamespaceReconciler {
 
     async fn is_namespace_going(&self) -> Result<bool> {
         let id = ObjectId::new(kinds::NAMESPACE, "", &self.namespace);
-        let view = self
-            .observer
-            .view(&Query::one(&Resource::built_in(kinds::NAMESPACE), &id))
-            .await?;
-        Ok(view.get(&id).is_none_or(|it| it.is_terminating()))
+        let namespaces = Resource::built_in(kinds::NAMESPACE);
+        let namespace = self.observer.one(&namespaces, &id).await?;
+        Ok(namespace.is_none_or(|it| it.is_terminating()))
     }
 }

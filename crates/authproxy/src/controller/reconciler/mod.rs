@@ -9,11 +9,12 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 use windlass_engine::{
     Error, Result,
     backoff::{Backoff, SHORT, earliest, instant_of},
     cluster::Query,
+    controller::{Meter, Next, Quiet, Reconcile},
     watch::{Observer, View},
 };
 use windlass_rollout::{Hold, Petitioner};
@@ -28,12 +29,17 @@ use crate::{
     Proxy,
     plan::{Plan, Refusal, Scene, plan},
     resource,
+    wake::unseen,
 };
 
+/// Reconciles the AuthProxyWorkloads of one namespace, and finishes when it has none.
 pub(super) struct NamespaceReconciler {
-    pub namespace: String,
+    namespace: String,
     shared: Arc<Shared>,
     observer: Observer,
+    serving: watch::Receiver<bool>,
+    /// What the last pass is waiting for, even if one of its steps failed.
+    wake_at: Option<Instant>,
     petitioner: Petitioner,
     /// Until the first plan is posted.
     hold: Option<Hold>,
@@ -73,6 +79,45 @@ impl Outcome {
     }
 }
 
+impl Reconcile for NamespaceReconciler {
+    type Error = Error;
+    const QUIET: Quiet = Quiet::Transient;
+    /// The budgets are read only for an eviction, and a refused one remembers the revision of their watch.
+    const KEEPS_WATCHES: bool = true;
+    const CANNOT_WATCH: &str = "cannot watch AuthProxyWorkloads";
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let (is_serving, mut outcome) = (*self.serving.borrow_and_update(), Outcome::default());
+        let has_any = self.pass(is_serving, &mut outcome).await;
+        self.wake_at = outcome.wake_at;
+        if !has_any? {
+            return Ok(Next::Finished);
+        }
+        outcome.error.map_or(Ok(Next::Wait(self.wake_at)), Err)
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(namespace = self.namespace, %error, "cannot reconcile");
+    }
+
+    fn retry_at(&self, error: &Error, backoff: &mut Backoff) -> Instant {
+        let retry = backoff.after(error, LONGEST_PAUSE);
+        self.wake_at.map_or(retry, |at| at.min(retry))
+    }
+
+    async fn woken(&self) {
+        unseen(&self.serving).await;
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.shared.harness.meter)
+    }
+}
+
 impl NamespaceReconciler {
     pub fn new(shared: &Arc<Shared>, namespace: &str) -> Self {
         let observer = Observer::new(&shared.harness.cluster);
@@ -83,6 +128,8 @@ impl NamespaceReconciler {
             hold: Some(shared.desk.hold(namespace)),
             shared: shared.clone(),
             observer,
+            serving: shared.serving.clone(),
+            wake_at: None,
             native_sidecars: None,
             proxies: HashMap::new(),
             written_at: HashMap::new(),
@@ -92,38 +139,6 @@ impl NamespaceReconciler {
             evictions: HashMap::new(),
             stamped: HashMap::new(),
             halted_by: None,
-        }
-    }
-
-    /// Ends when the namespace has no AuthProxyWorkload.
-    pub async fn run(mut self) {
-        let (mut backoff, mut serving) = (Backoff::default(), self.shared.serving.clone());
-        loop {
-            let (queued, mut outcome) = (self.shared.harness.meter.queued(), Outcome::default());
-            let is_serving = *serving.borrow_and_update();
-            match self.pass(is_serving, &mut outcome).await {
-                Ok(true) => {}
-                Ok(false) => return,
-                Err(error) => outcome.error = Some(error),
-            }
-            self.shared
-                .harness
-                .meter
-                .reconciled(outcome.error.is_none());
-            let retry = outcome.error.map(|error| {
-                if !error.is_transient() {
-                    tracing::warn!(namespace = self.namespace, %error, "cannot reconcile");
-                }
-                backoff.after(&error, LONGEST_PAUSE)
-            });
-            if retry.is_none() {
-                backoff.reset();
-            }
-            drop(queued);
-            tokio::select! {
-                () = self.observer.changed(earliest(outcome.wake_at, retry)) => {}
-                Ok(()) = serving.changed() => {}
-            }
         }
     }
 
@@ -191,11 +206,7 @@ impl NamespaceReconciler {
         for (at, (declared, report)) in sight.declared.iter().zip(&plan.reports).enumerate() {
             let object = declared.proxy.object.clone();
             let written_at = self.written_at.entry(object.uid().to_owned()).or_default();
-            let mut record = Record {
-                object,
-                harness: &self.shared.harness,
-                view,
-            };
+            let mut record = Record::new(&self.shared.harness, view, object);
             if !outcome.note(
                 record
                     .update(report, sight.is_namespace_going, written_at)

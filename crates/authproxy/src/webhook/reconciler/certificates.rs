@@ -26,15 +26,14 @@ impl WebhookReconciler<'_> {
         let error = match self.newest_certificate().await {
             Err(error) if !error.downcast_ref().is_some_and(Error::is_conflict) => error,
             found => {
-                self.complaint.clear();
+                self.complaint = Default::default();
                 return found;
             }
         };
         let reason = error.to_string();
         let presented = self.trust.presented().cloned().ok_or(error)?;
-        if self.complaint != reason {
+        if self.complaint.is_new(&reason) {
             tracing::warn!(reason, "keeping the webhook's present certificate");
-            self.complaint = reason;
         }
         self.wake = Some(Instant::now() + FOLDER_INTERVAL);
         Ok(Some(presented))

@@ -6,19 +6,16 @@
 mod certificates;
 mod configurations;
 
-use std::{collections::HashMap, convert::Infallible, error, sync::Arc};
+use std::{collections::HashMap, error, sync::Arc};
 
 use serde_json::Value;
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep_until},
-};
+use tokio::{sync::watch, time::Instant};
 use tokio_rustls::TlsAcceptor;
 use windlass_engine::{
     Error, Object, ObjectId, Resource,
     backoff::{Backoff, SHORT, earliest},
     cluster::Query,
-    controller::Harness,
+    controller::{Harness, LastLogged, Next, Reconcile},
     watch::Observer,
 };
 
@@ -29,7 +26,7 @@ use super::{
     takeover,
     trust::{Bundle, Trust},
 };
-use crate::Settings;
+use crate::{Settings, wake::unseen};
 
 /// More in a row than these are a fight with another writer, and are slowed down.
 const USUAL_WRITES: u64 = 12;
@@ -79,6 +76,7 @@ impl Live {
     }
 }
 
+/// Reconciles the webhook's certificate and configurations.
 pub(super) struct WebhookReconciler<'a> {
     settings: &'a Settings,
     harness: &'a Harness,
@@ -94,10 +92,53 @@ pub(super) struct WebhookReconciler<'a> {
     /// The entries last sent and what the server made of them: some drop fields, or add their own.
     stored_as: HashMap<ObjectId, (Vec<Value>, Vec<Value>)>,
     /// Why the newest certificate cannot be had, as last logged.
-    complaint: String,
+    complaint: LastLogged,
     /// What this pass began with.
     is_leading: bool,
     wake: Option<Instant>,
+    stage: watch::Sender<Result<Registered, String>>,
+    /// The writes in a row, and when the pause after the last one ended.
+    writes: (u64, Instant),
+    backoff: Backoff,
+}
+
+impl Reconcile for WebhookReconciler<'_> {
+    type Error = String;
+    /// A pass ends at its first write, before it has read the rest.
+    const KEEPS_WATCHES: bool = true;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next, String> {
+        self.reachable.mark_unchanged();
+        self.leased.mark_unchanged();
+        self.index.mark_unchanged();
+        let required = self.required.clone();
+        let state = match self.pass().await {
+            Ok(Outcome::Settled(registered)) => Ok(registered),
+            Err(error) if !error.downcast_ref().is_some_and(Error::is_conflict) => {
+                Err(format!("cannot register the webhook: {error}"))
+            }
+            Ok(Outcome::Wrote) | Err(_) => return Ok(self.after_write(required != self.required)),
+        };
+        (self.stage).send_if_modified(|stage| std::mem::replace(stage, state.clone()) != state);
+        state.map(|_| Next::Wait(self.wake))
+    }
+
+    fn report(&mut self, reason: &String) {
+        tracing::warn!(reason, "the webhook needs attention");
+    }
+
+    async fn woken(&self) {
+        tokio::select! {
+            () = unseen(&self.reachable) => {}
+            () = unseen(&self.leased) => {}
+            () = unseen(&self.index) => {}
+            () = self.harness.leadership.won(), if !self.is_leading => {}
+        }
+    }
 }
 
 impl<'a> WebhookReconciler<'a> {
@@ -108,6 +149,7 @@ impl<'a> WebhookReconciler<'a> {
         reachable: watch::Receiver<bool>,
         leased: takeover::Leased,
         index: Indexed,
+        stage: watch::Sender<Result<Registered, String>>,
     ) -> Self {
         Self {
             settings,
@@ -120,55 +162,26 @@ impl<'a> WebhookReconciler<'a> {
             acceptor,
             reachable,
             stored_as: HashMap::new(),
-            complaint: String::new(),
+            complaint: LastLogged::default(),
             is_leading: false,
             wake: None,
+            stage,
+            writes: (0, Instant::now()),
+            backoff: Backoff::default(),
         }
     }
 
-    pub async fn run(mut self, stage: watch::Sender<Result<Registered, String>>) -> Infallible {
-        let (mut backoff, mut last_busy, mut streak) = (Backoff::default(), Instant::now(), 0);
-        loop {
-            let required = self.required.clone();
-            let state = match self.pass().await {
-                Ok(Outcome::Settled(registered)) => Some(Ok(registered)),
-                Ok(Outcome::Wrote) => None,
-                Err(error) if error.downcast_ref().is_some_and(Error::is_conflict) => None,
-                Err(error) => Some(Err(format!("cannot register the webhook: {error}"))),
-            };
-            let (is_settled, wrote) = (matches!(state, Some(Ok(_))), state.is_none());
-            if let Some(state) = state.filter(|it| *it != *stage.borrow()) {
-                if let Err(reason) = &state {
-                    tracing::warn!(reason, "the webhook needs attention");
-                }
-                stage.send_modify(|stage| *stage = state);
-            }
-            if is_settled {
-                self.until_changed().await;
-                continue;
-            }
-            // Many new AuthProxyWorkloads are no fight.
-            streak = if last_busy.elapsed() > SHORT || wrote && required != self.required {
-                0
-            } else {
-                streak + 1_u64
-            };
-            if streak == 0 || wrote && streak < USUAL_WRITES {
-                backoff.reset();
-            }
-            sleep_until(backoff.failed(SHORT)).await;
-            last_busy = Instant::now();
+    /// Slows down a fight. Writes for new requirements are none: many AuthProxyWorkloads may come at once.
+    fn after_write(&mut self, has_new_requirements: bool) -> Next {
+        let (streak, last) = self.writes;
+        let is_fresh = has_new_requirements || last.elapsed() > SHORT;
+        let streak = if is_fresh { 0 } else { streak + 1 };
+        if streak < USUAL_WRITES {
+            self.backoff.reset();
         }
-    }
-
-    async fn until_changed(&mut self) {
-        tokio::select! {
-            () = self.observer.changed(self.wake) => {}
-            Ok(()) = self.reachable.changed() => {}
-            () = self.harness.leadership.won(), if !self.is_leading => {}
-            Ok(()) = self.leased.changed() => {}
-            Ok(()) = self.index.changed() => {}
-        }
+        let until = self.backoff.failed(SHORT);
+        self.writes = (streak, until);
+        Next::Throttle(until)
     }
 
     async fn pass(&mut self) -> Result<Outcome, Failure> {
