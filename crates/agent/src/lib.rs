@@ -13,15 +13,11 @@ mod upgrade;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use tokio::time::sleep_until;
-use windlass_autopilot::{
-    api::CRDS,
-    cordon::{CordonReconciler, has_cordon_work},
-    machine::Reach,
-};
+use windlass_autopilot::{api::CRDS, cordon};
 use windlass_engine::{
-    Cluster, Object,
+    Cluster,
     backoff::Backoff,
-    controller::{Gate, Lacks, Readiness, tend_each},
+    controller::{Gate, Lacks, Readiness},
 };
 
 pub use self::settings::{Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words};
@@ -72,16 +68,8 @@ impl Agent {
         }
         self.reconciler.until_active().await;
         self.register().await;
-        let (cluster, settings) = (&self.cluster, &self.settings);
-        let cordons = settings.machines().map(|(role, name)| {
-            Box::pin(async move {
-                let start = |it: &Object| {
-                    has_cordon_work(it)
-                        .then(|| CordonReconciler::of_agent(cluster, role, name).run())
-                };
-                tend_each(cluster, &Reach::Own.query(role, name), start).await
-            })
-        });
+        let cordon = |(role, name)| Box::pin(cordon::run_as_agent(&self.cluster, role, name));
+        let cordons = self.settings.machines().map(cordon);
         tokio::select! {
             never = self.reconciler.serve() => never,
             (never, ..) = futures::future::select_all(cordons) => never,

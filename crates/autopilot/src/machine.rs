@@ -12,6 +12,7 @@ use serde_json::Value;
 use windlass_engine::{
     Object, ObjectId, Resource, Result,
     cluster::{Patch, Query},
+    controller::Managed,
     kinds,
     object::text,
     watch::Observer,
@@ -83,10 +84,10 @@ impl Reach {
     pub async fn patch(self, observer: &Observer, machine: &Machine, change: Value) -> Result<()> {
         let (role, object) = (machine.role(), &machine.object);
         let view = observer.view(&self.query(role, object.name())).await?;
-        let (cluster, patch) = (observer.cluster(), Patch::unchanged(object, change));
-        let written = (cluster.patch_as(FIELD_MANAGER, &role.resource(), object, patch)).await?;
-        view.offer(Arc::new(written));
-        Ok(())
+        Managed::new(observer.cluster(), &view, object.clone())
+            .written_by(FIELD_MANAGER)
+            .patch(Patch::unchanged(object, change))
+            .await
     }
 }
 

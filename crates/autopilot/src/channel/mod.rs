@@ -6,18 +6,17 @@ mod schedule;
 mod server;
 mod token;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::Instant;
 use windlass_engine::{
     Error, Object, Result,
-    backoff::{Backoff, SHORT, instant_of},
+    backoff::instant_of,
     cluster::{Patch, Precondition, Query},
     conditions::whole_seconds,
-    controller::{Harness, Regarding, Severity},
+    controller::{Harness, Managed, Next, Reconcile, Regarding, Severity, run_each},
     readiness::Health,
     watch::Observer,
 };
@@ -31,7 +30,22 @@ use crate::{
     standing, version,
 };
 
-pub(crate) struct ChannelReconciler {
+/// Follows the channel of each UpdateConfig. `period` is the time between two checks of a periodic one.
+pub(crate) async fn run(harness: &Harness, period: Duration) -> Infallible {
+    let uid = |config: &Object| is_served(config).then(|| config.uid().to_owned());
+    let reconciler = |uid| ChannelReconciler {
+        harness: harness.clone(),
+        observer: Observer::new(&harness.cluster),
+        uid,
+        period,
+        next: None,
+    };
+    let start = |uids: Vec<String>| uids.into_iter().map(reconciler);
+    run_each(&harness.cluster, &Query::all(&update_configs()), uid, start).await
+}
+
+/// Reconciles one UpdateConfig.
+struct ChannelReconciler {
     harness: Harness,
     observer: Observer,
     uid: String,
@@ -40,46 +54,35 @@ pub(crate) struct ChannelReconciler {
     next: Option<(Option<i64>, Option<Timestamp>)>,
 }
 
+impl Reconcile for ChannelReconciler {
+    type Error = Error;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let view = self.observer.view(&Query::all(&update_configs())).await?;
+        let Some(config) = view.by_uid(&self.uid).filter(|it| is_served(it)) else {
+            return Ok(Next::Finished);
+        };
+        let Some(patch) = Patch::finalizer(&config, UPDATE_FINALIZER, !config.is_terminating())
+        else {
+            return self.follow_schedule(&config).await;
+        };
+        let config = Managed::new(&self.harness.cluster, &view, config);
+        config.written_by(FIELD_MANAGER).patch(patch).await?;
+        Ok(Next::Wait(None))
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::debug!(%error, "cannot follow a channel");
+    }
+}
+
 impl ChannelReconciler {
-    pub fn new(harness: &Harness, period: Duration, config: &Object) -> Option<Self> {
-        is_served(config).then(|| Self {
-            harness: harness.clone(),
-            observer: Observer::new(&harness.cluster),
-            uid: config.uid().to_owned(),
-            period,
-            next: None,
-        })
-    }
-
-    pub async fn run(mut self) {
-        let mut backoff = Backoff::default();
-        loop {
-            let view = self.observer.view(&Query::all(&update_configs())).await;
-            let passed = match view.map(|it| it.by_uid(&self.uid).filter(|it| is_served(it))) {
-                Ok(Some(config)) => self.pass(&config).await,
-                Ok(None) => return,
-                Err(error) => Err(error),
-            };
-            let wake_at = passed.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
-                tracing::debug!(%error, "cannot follow a channel");
-                Some(backoff.failed(if error.is_transient() {
-                    SHORT
-                } else {
-                    SHORT * 30
-                }))
-            });
-            self.observer.changed(wake_at).await;
-        }
-    }
-
-    async fn pass(&mut self, config: &Arc<Object>) -> Result<Option<Instant>> {
-        if let Some(patch) = Patch::finalizer(config, UPDATE_FINALIZER, !config.is_terminating()) {
-            let (cluster, configs) = (&self.harness.cluster, update_configs());
-            return cluster
-                .patch_as(FIELD_MANAGER, &configs, config, patch)
-                .await
-                .map(|_| None);
-        }
+    async fn follow_schedule(&mut self, config: &Object) -> Result<Next> {
         let spec = UpdateSpec::deserialize(&config.0["spec"]).map_err(|it| it.to_string());
         let read = spec.and_then(|spec| Ok((Schedule::of(&spec, self.period)?, spec)));
         let known = self
@@ -116,7 +119,7 @@ impl ChannelReconciler {
             (Ok(_), Some((_, due))) => due,
         };
         self.next = Some((config.generation(), next));
-        Ok(next.map(instant_of))
+        Ok(Next::Wait(next.map(instant_of)))
     }
 
     fn say(&self, config: &Object, severity: Severity, reason: &str, note: &str) {

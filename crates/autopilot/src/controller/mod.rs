@@ -3,25 +3,22 @@
 mod events;
 mod obstacles;
 mod reconciler;
-
 mod standby;
 mod survey;
 
 use std::{convert::Infallible, time::Duration};
 
 use windlass_engine::{
-    Cluster, Object,
-    cluster::Query,
-    controller::{Candidate, Controller, Harness, tend_each},
+    Cluster,
+    controller::{Candidate, Controller, Harness, run},
 };
 
-use self::reconciler::PlanReconciler;
+use self::{reconciler::PlanReconciler, standby::StandbyReconciler};
 use crate::{
-    api::{CRDS, update_configs},
-    channel::ChannelReconciler,
-    cordon::{CordonReconciler, has_cordon_work},
+    api::CRDS,
+    channel, cordon,
     leader::{CORDONING_LABEL, IDENTITY_PREFIX, LEASE, NAMESPACE},
-    machine::{Reach, Role},
+    machine::Role,
 };
 
 const LEASE_DURATION: Duration = Duration::from_secs(60);
@@ -59,31 +56,17 @@ pub fn controller(name: &'static str, cluster: &Cluster, settings: Settings) -> 
 }
 
 async fn lead(harness: &Harness, operators: &Cluster, settings: &Settings) -> Infallible {
-    let (cluster, configs) = (&harness.cluster, Query::all(&update_configs()));
-    let follow = |config: &Object| {
-        ChannelReconciler::new(harness, settings.update_period, config).map(ChannelReconciler::run)
+    let (cluster, leadership) = (&harness.cluster, &harness.leadership);
+    let work = || async {
+        tokio::select! {
+            never = run(PlanReconciler::new(harness, settings)) => never,
+            never = cordon::run_as_leader(cluster, Role::Controller, settings.api_port) => never,
+            never = cordon::run_as_leader(cluster, Role::Worker, settings.api_port) => never,
+            never = channel::run(harness, settings.update_period) => never,
+        }
     };
-    loop {
-        tokio::select! {
-            () = harness.leadership.won() => {}
-            never = standby::release_plans(operators) => match never {},
-        }
-        tokio::select! {
-            never = PlanReconciler::new(harness, settings).run() => match never {},
-            never = run_cordons(cluster, Role::Controller, settings) => match never {},
-            never = run_cordons(cluster, Role::Worker, settings) => match never {},
-            never = tend_each(cluster, &configs, follow) => match never {},
-            () = harness.leadership.lost() => {}
-        }
+    tokio::select! {
+        never = leadership.while_leading(work) => never,
+        never = leadership.while_standing_by(|| run(StandbyReconciler::new(operators))) => never,
     }
-}
-
-async fn run_cordons(cluster: &Cluster, role: Role, settings: &Settings) -> Infallible {
-    let start = |object: &Object| {
-        let is_needed = has_cordon_work(object);
-        is_needed.then(|| {
-            CordonReconciler::of_leader(cluster, role, object.name(), settings.api_port).run()
-        })
-    };
-    tend_each(cluster, &Reach::All.query(role, ""), start).await
 }

@@ -1,17 +1,17 @@
 //! The task of the Plan: look, decide, record, and signal.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 use windlass_engine::{
-    Error, Object, Result,
-    backoff::{Backoff, earliest, instant_of},
-    cluster::{Patch, Query},
+    Error, Result,
+    backoff::{earliest, instant_of},
+    cluster::Patch,
     conditions::whole_seconds,
-    controller::Harness,
+    controller::{Harness, Managed, Meter, Next, Reconcile},
     watch::Observer,
 };
 
@@ -26,14 +26,38 @@ use crate::{
     probe::Prober,
 };
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
+/// Reconciles the Plan.
 pub(super) struct PlanReconciler<'a> {
     harness: &'a Harness,
     settings: &'a Settings,
     observer: Observer,
     prober: Prober,
     obstacles: Obstacles,
+}
+
+impl Reconcile for PlanReconciler<'_> {
+    type Error = Error;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let Some(plan) = Managed::one(&self.observer, &plans(), &plan_id()).await? else {
+            return Ok(Next::Wait(None));
+        };
+        let mut plan = plan.written_by(FIELD_MANAGER);
+        self.pass(&mut plan).await.map(Next::Wait)
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(%error, "cannot run the Plan");
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.harness.meter)
+    }
 }
 
 impl<'a> PlanReconciler<'a> {
@@ -48,64 +72,42 @@ impl<'a> PlanReconciler<'a> {
         }
     }
 
-    pub async fn run(mut self) -> Infallible {
-        let (mut backoff, mut reported) = (Backoff::default(), String::new());
-        loop {
-            let queued = self.harness.meter.queued();
-            let passed = self.pass().await;
-            self.harness.meter.reconciled(passed.is_ok());
-            let wake_at = passed.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
-                if !error.is_conflict() && reported != error.to_string() {
-                    tracing::warn!(%error, "cannot run the Plan");
-                    reported = error.to_string();
-                }
-                Some(backoff.after(&error, LONGEST_PAUSE))
-            });
-            drop(queued);
-            self.observer.release_unread();
-            self.observer.changed(wake_at).await;
-        }
-    }
-
     /// Each write of the Plan wakes the next pass.
-    async fn pass(&mut self) -> Result<Option<Instant>> {
-        let Some(plan) = self.observer.one(&plans(), &plan_id()).await? else {
-            return Ok(None);
-        };
+    async fn pass(&mut self, plan: &mut Managed) -> Result<Option<Instant>> {
         let (run, status) = (
-            Run::of(&plan).map_err(Error::Malformed)?,
-            PlanStatus::of(&plan),
+            Run::of(plan).map_err(Error::Malformed)?,
+            PlanStatus::of(plan),
         );
         let is_new = plan.text("/status/state").is_empty();
         let is_running = status.as_ref().is_some_and(|it| !it.state.is_final());
         match (run, status) {
             (Some(run), Some(status)) if run.begun => self.advance(plan, &run, &status).await,
             _ if plan.is_terminating() && !is_running => {
-                self.hold(&plan, false).await.map(|()| None)
+                plan.set_finalizer(FINALIZER, false).await.map(|()| None)
             }
             // Either only the last write of `start` is missing, or k0s has begun it since.
-            (Some(run), _) if is_running && run.is_current(&plan) => {
-                self.record(&plan, run, true).await.map(|_| None)
+            (Some(run), _) if is_running && run.is_current(plan) => {
+                record(plan, run, true).await.map(|()| None)
             }
-            (Some(run), _) if !run.begun && !is_running => self.start(&plan).await.map(|()| None),
-            _ if is_new => self.start(&plan).await.map(|()| None),
-            (Some(run), None) if !run.is_current(&plan) => self.start(&plan).await.map(|()| None),
+            (Some(run), _) if !run.begun && !is_running => self.start(plan).await.map(|()| None),
+            _ if is_new => self.start(plan).await.map(|()| None),
+            (Some(run), None) if !run.is_current(plan) => self.start(plan).await.map(|()| None),
             (Some(_), None) => Ok(None),
-            (run, _) => self.adopt(&plan, run).await.map(|()| None),
+            (run, _) => self.adopt(plan, run).await.map(|()| None),
         }
     }
 
     /// The status is k0s's, or that of a run whose spec was edited before any node was signalled.
-    async fn adopt(&self, plan: &Object, unbegun: Option<Run>) -> Result<()> {
+    async fn adopt(&self, plan: &mut Managed, unbegun: Option<Run>) -> Result<()> {
         let spec = PlanSpec::of(plan).map_err(Error::Malformed)?;
         if unbegun.is_some() && !plan.is_terminating() {
             return self.start(plan).await;
         }
         let run = Run::new(plan, spec, plan.created().unwrap_or_default());
-        self.record(plan, run, true).await.map(drop)
+        record(plan, run, true).await
     }
 
-    async fn start(&self, plan: &Object) -> Result<()> {
+    async fn start(&self, plan: &mut Managed) -> Result<()> {
         let spec = PlanSpec::of(plan).map_err(Error::Malformed)?;
         let fleet = Fleet::observe(&self.observer).await?;
         let survey = survey(
@@ -121,29 +123,22 @@ impl<'a> PlanReconciler<'a> {
             spec.clone(),
             start_after_signals(&spec, &fleet, survey.now),
         );
-        let plan = self.record(plan, run.clone(), false).await?;
-        let plan = self
-            .write(&plan, Patch::status(&plan, json!(status)))
-            .await?;
-        events::announce(self.harness, &plan, None, &status);
-        self.record(&plan, run, true).await.map(drop)
-    }
-
-    async fn record(&self, plan: &Object, mut run: Run, begun: bool) -> Result<Arc<Object>> {
-        run.begun = begun;
-        self.write(plan, Patch::unchanged(plan, run.patch())).await
+        record(plan, run.clone(), false).await?;
+        plan.patch(Patch::status(plan, json!(status))).await?;
+        events::announce(self.harness, plan, None, &status);
+        record(plan, run, true).await
     }
 
     async fn advance(
         &mut self,
-        mut plan: Arc<Object>,
+        plan: &mut Managed,
         run: &Run,
         status: &PlanStatus,
     ) -> Result<Option<Instant>> {
-        let (is_edited, is_deleted) = (!run.is_current(&plan), plan.is_terminating());
+        let (is_edited, is_deleted) = (!run.is_current(plan), plan.is_terminating());
         let is_held = plan.finalizers().any(|it| it == FINALIZER);
         if !is_held && !is_deleted && !status.state.is_final() {
-            return self.hold(&plan, true).await.map(|()| None);
+            return plan.set_finalizer(FINALIZER, true).await.map(|()| None);
         }
         if !is_held && !is_edited && status.state.is_final() {
             return Ok(None);
@@ -151,11 +146,11 @@ impl<'a> PlanReconciler<'a> {
         let fleet = match Fleet::observe(&self.observer).await {
             // The CRDs are being deleted, and there is nothing left to wait with.
             Err(Error::NotServed { .. }) if is_deleted => {
-                return self.hold(&plan, false).await.map(|()| None);
+                return plan.set_finalizer(FINALIZER, false).await.map(|()| None);
             }
             fleet => fleet?,
         };
-        let options = Options::of(Some(&plan));
+        let options = Options::of(Some(plan));
         let (obstacles, look_again) = match status.state.is_final() {
             true => (Vec::new(), None),
             false => self.obstacles.find(&self.observer, &options).await,
@@ -173,11 +168,8 @@ impl<'a> PlanReconciler<'a> {
         };
         let decision = decide(&scene);
         self.prober.ask_if(decision.needs_probe, &fleet);
-        if decision.status != *status {
-            plan = self
-                .write(&plan, Patch::status(&plan, json!(decision.status)))
-                .await?;
-            events::announce(self.harness, &plan, Some(status), &decision.status);
+        if plan.save_status(status, &decision.status).await? {
+            events::announce(self.harness, plan, Some(status), &decision.status);
         }
         let sending = (decision.signals.iter())
             .map(|(machine, signal)| Reach::All.patch(&self.observer, machine, signal.patch(None)));
@@ -188,34 +180,17 @@ impl<'a> PlanReconciler<'a> {
         let is_over = decision.status.state.is_final() || is_deleted;
         match busy_until(&scene, &decision.status).filter(|_| is_over) {
             Some(until) => return Ok(Some(instant_of(until))),
-            None if is_over && is_edited && !is_deleted => self.start(&plan).await?,
-            None if is_over => self.hold(&plan, false).await?,
+            None if is_over && is_edited && !is_deleted => self.start(plan).await?,
+            None if is_over => plan.set_finalizer(FINALIZER, false).await?,
             None => {}
         }
         Ok(earliest(look_again, decision.wake_at.map(instant_of)))
     }
+}
 
-    async fn hold(&self, plan: &Object, is_held: bool) -> Result<()> {
-        match Patch::finalizer(plan, FINALIZER, is_held) {
-            Some(patch) => self.write(plan, patch).await.map(drop),
-            None => Ok(()),
-        }
-    }
-
-    async fn write(&self, plan: &Object, patch: Patch) -> Result<Arc<Object>> {
-        let view = self
-            .observer
-            .view(&Query::one(&plans(), &plan_id()))
-            .await?;
-        let written = Arc::new(
-            self.harness
-                .cluster
-                .patch_as(FIELD_MANAGER, &plans(), plan, patch)
-                .await?,
-        );
-        view.offer(written.clone());
-        Ok(written)
-    }
+async fn record(plan: &mut Managed, mut run: Run, begun: bool) -> Result<()> {
+    run.begun = begun;
+    plan.patch(Patch::unchanged(plan, run.patch())).await
 }
 
 /// Signals have whole seconds, and one from an earlier run with the same `id` must not pass for this run's.

@@ -1,11 +1,8 @@
 //! The one write that is made while k0s leads.
 
-use std::convert::Infallible;
-
 use windlass_engine::{
-    Cluster, Result,
-    backoff::{Backoff, SHORT},
-    cluster::Patch,
+    Cluster, Error, Result,
+    controller::{Managed, Next, Reconcile},
     watch::Observer,
 };
 
@@ -15,30 +12,34 @@ use crate::{
     leader::Leader,
 };
 
-/// k0s does not know our finalizer: it would never remove it, and would go on with a Plan that was deleted.
-pub(super) async fn release_plans(cluster: &Cluster) -> Infallible {
-    let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
-    loop {
-        let retry = pass(&observer).await.err().map(|_| backoff.failed(SHORT));
-        observer.changed(retry).await;
+/// Removes our finalizer from a Plan that is over. k0s never would, and would go on with a Plan that was deleted.
+pub(super) struct StandbyReconciler(Observer);
+
+impl StandbyReconciler {
+    pub fn new(cluster: &Cluster) -> Self {
+        Self(Observer::new(cluster))
     }
 }
 
-async fn pass(observer: &Observer) -> Result<()> {
-    let Some(plan) = observer.one(&plans(), &plan_id()).await? else {
-        return Ok(());
-    };
-    let is_over =
-        plan.is_terminating() || PlanStatus::of(&plan).is_some_and(|it| it.state.is_final());
-    if let Some(patch) = Patch::finalizer(&plan, FINALIZER, false).filter(|_| is_over)
-        && Leader::observe(observer)
-            .await?
-            .is_some_and(|it| !it.is_windlass())
-    {
-        observer
-            .cluster()
-            .patch_as(FIELD_MANAGER, &plans(), &plan, patch)
-            .await?;
+impl Reconcile for StandbyReconciler {
+    type Error = Error;
+
+    fn observer(&self) -> &Observer {
+        &self.0
     }
-    Ok(())
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        if let Some(plan) = Managed::one(&self.0, &plans(), &plan_id()).await?
+            && plan.finalizers().any(|it| it == FINALIZER)
+            && (plan.is_terminating()
+                || PlanStatus::of(&plan).is_some_and(|it| it.state.is_final()))
+            && Leader::observe(&self.0)
+                .await?
+                .is_some_and(|it| !it.is_windlass())
+        {
+            let mut plan = plan.written_by(FIELD_MANAGER);
+            plan.set_finalizer(FINALIZER, false).await?;
+        }
+        Ok(Next::Wait(None))
+    }
 }

@@ -4,13 +4,14 @@ mod drain;
 pub mod mark;
 mod sweep;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{
-    Cluster, Object, Resource, Result,
-    backoff::{Backoff, earliest, instant_of},
+    Cluster, Error, Object, Resource, Result,
+    backoff::{earliest, instant_of},
+    controller::{Next, Reconcile, run_each},
     kinds, lease,
     watch::Observer,
 };
@@ -26,10 +27,42 @@ use crate::{
     signal::{Note, Signal, Step},
 };
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Looks after the cordons of all machines of one role.
+pub(crate) async fn run_as_leader(cluster: &Cluster, role: Role, api_port: u16) -> Infallible {
+    let probed_port = (role == Role::Controller).then_some(api_port);
+    run(cluster, Reach::All, role, "", probed_port).await
+}
 
-/// Looks after the cordon of one machine.
-pub struct CordonReconciler {
+/// Looks after the cordon of an agent's own Node or ControlNode.
+pub async fn run_as_agent(cluster: &Cluster, role: Role, name: &str) -> Infallible {
+    run(cluster, Reach::Own, role, name, None).await
+}
+
+async fn run(
+    cluster: &Cluster,
+    reach: Reach,
+    role: Role,
+    name: &str,
+    probed_port: Option<u16>,
+) -> Infallible {
+    let key = |machine: &Object| has_cordon_work(machine).then(|| machine.name().to_owned());
+    let reconciler = |name| {
+        let observer = Observer::new(cluster);
+        CordonReconciler {
+            prober: probed_port.map(|port| Prober::new(&observer, port)),
+            observer,
+            reach,
+            role,
+            name,
+            drain: Drain::default(),
+        }
+    };
+    let start = |names: Vec<String>| names.into_iter().map(reconciler);
+    run_each(cluster, &reach.query(role, name), key, start).await
+}
+
+/// Reconciles the cordon of one machine, and finishes once that is gone or has no cordon work.
+struct CordonReconciler {
     observer: Observer,
     /// The leader sees all machines, and an agent its own.
     reach: Reach,
@@ -64,7 +97,7 @@ impl Orders {
 }
 
 /// Whether a machine has a signal in flight, or a mark that is yet to be removed.
-pub fn has_cordon_work(object: &Object) -> bool {
+fn has_cordon_work(object: &Object) -> bool {
     matches!(Signal::of(object), Ok(Some(signal)) if signal.is_in_flight())
         || Mark::of(object).is_some()
 }
@@ -87,51 +120,31 @@ pub async fn lack_of_health(
     )
 }
 
+impl Reconcile for CordonReconciler {
+    type Error = Error;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let machine = self
+            .reach
+            .get(&self.observer, self.role, &self.name)
+            .await?;
+        match machine.filter(|it| has_cordon_work(&it.object)) {
+            Some(machine) => self.pass(&machine).await.map(Next::Wait),
+            None => Ok(Next::Finished),
+        }
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(node = self.name, %error, "cannot see to the cordon");
+    }
+}
+
 impl CordonReconciler {
-    /// For an agent's own Node or ControlNode.
-    pub fn of_agent(cluster: &Cluster, role: Role, name: &str) -> Self {
-        Self {
-            observer: Observer::new(cluster),
-            reach: Reach::Own,
-            role,
-            name: name.to_owned(),
-            drain: Drain::default(),
-            prober: None,
-        }
-    }
-
-    pub(crate) fn of_leader(cluster: &Cluster, role: Role, name: &str, api_port: u16) -> Self {
-        let own = Self::of_agent(cluster, role, name);
-        Self {
-            reach: Reach::All,
-            prober: (role == Role::Controller).then(|| Prober::new(&own.observer, api_port)),
-            ..own
-        }
-    }
-
-    /// Ends once the machine is gone, or has no cordon work.
-    pub async fn run(mut self) {
-        let (mut backoff, mut reported) = (Backoff::default(), String::new());
-        loop {
-            let wake_at = match self.reach.get(&self.observer, self.role, &self.name).await {
-                Ok(Some(machine)) if has_cordon_work(&machine.object) => self.pass(&machine).await,
-                Ok(_) => return,
-                Err(error) => Err(error),
-            };
-            let wake_at = wake_at
-                .inspect(|_| backoff.reset())
-                .unwrap_or_else(|error| {
-                    if !error.is_conflict() && reported != error.to_string() {
-                        tracing::warn!(node = self.name, %error, "cannot see to the cordon");
-                        reported = error.to_string();
-                    }
-                    Some(backoff.after(&error, LONGEST_PAUSE))
-                });
-            self.observer.release_unread();
-            self.observer.changed(wake_at).await;
-        }
-    }
-
     async fn pass(&mut self, machine: &Machine) -> Result<Option<Instant>> {
         let (is_leader, takes_cordons) = match self.reach {
             Reach::All => (true, true),
