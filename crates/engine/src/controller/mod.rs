@@ -1,6 +1,5 @@
 //! What every controller runs in: the reconcile loop, the CRD gate, leader election, metrics and Events.
 
-mod each;
 mod election;
 mod events;
 mod gate;
@@ -15,7 +14,6 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 
-pub use each::{tend_each, tend_wanted};
 pub use election::{Candidate, Election};
 pub use events::{Recorder, Regarding, Severity};
 pub use gate::{Gate, Missing};

@@ -10,7 +10,7 @@ use futures::future::select_all;
 use windlass_engine::{
     Object, Resource,
     cluster::Query,
-    controller::{Harness, tend_wanted},
+    controller::{Harness, run_each},
     kinds,
 };
 
@@ -54,7 +54,6 @@ pub async fn run(owners: Owners, desk: Desk, harness: Harness) -> Infallible {
         owners,
         sources: Sources::default(),
     });
-    let leadership = &shared.harness.leadership;
     let queries = [
         kinds::DEPLOYMENT,
         kinds::STATEFUL_SET,
@@ -69,23 +68,16 @@ pub async fn run(owners: Owners, desk: Desk, harness: Harness) -> Infallible {
             "/spec/suspend",
         ])
     });
-    loop {
-        leadership.won().await;
-        let serving = Vec::from_iter(queries.iter().map(|query| Box::pin(serve(&shared, query))));
-        tokio::select! {
-            (never, ..) = select_all(serving) => match never {},
-            () = leadership.lost() => {}
-        }
-    }
+    let work = || async {
+        let serving = queries.iter().map(|query| Box::pin(serve(&shared, query)));
+        select_all(serving).await.0
+    };
+    shared.harness.leadership.while_leading(work).await
 }
 
 async fn serve(shared: &Arc<Shared>, query: &Query) -> Infallible {
-    let tend = |it: &Object| Some(WorkloadReconciler::new(shared, query, it.uid()).run());
-    tend_wanted(
-        &shared.harness.cluster,
-        query,
-        |it| shared.needs_reconciling(it),
-        tend,
-    )
-    .await
+    let uid = |it: &Object| shared.needs_reconciling(it).then(|| it.uid().to_owned());
+    let reconciler = |uid| WorkloadReconciler::new(shared, query, uid);
+    let start = |uids: Vec<String>| uids.into_iter().map(reconciler);
+    run_each(&shared.harness.cluster, query, uid, start).await
 }

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 use windlass_engine::{
-    Object, ObjectId, Result,
-    backoff::{Backoff, SHORT, earliest},
+    Error, Object, ObjectId, Result,
+    backoff::earliest,
     cluster::Query,
-    controller::{Regarding, Severity},
+    controller::{Meter, Next, Quiet, Reconcile, Regarding, Severity},
     kinds,
     system::watched_key,
     watch::{Observer, View},
@@ -23,8 +23,9 @@ use crate::{
     pause_period,
 };
 
-const RETRY: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
+/// Reconciles one workload with its ConfigMaps and Secrets.
 pub(super) struct WorkloadReconciler {
     shared: Arc<Shared>,
     query: Query,
@@ -45,49 +46,45 @@ struct Comparison {
     changed: Vec<(ObjectId, u64)>,
 }
 
+impl Reconcile for WorkloadReconciler {
+    type Error = Error;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+    const QUIET: Quiet = Quiet::Transient;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let view = self.observer.view(&self.query).await?;
+        let workload = view.by_uid(&self.uid);
+        match workload.filter(|it| self.shared.needs_reconciling(it)) {
+            Some(workload) => self.pass(&view, &workload).await.map(Next::Wait),
+            None => Ok(Next::Finished),
+        }
+    }
+
+    fn report(&mut self, error: &Error) {
+        self.complain("RolloutFailed", error.to_string());
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.shared.harness.meter)
+    }
+}
+
 impl WorkloadReconciler {
-    pub fn new(shared: &Arc<Shared>, query: &Query, uid: &str) -> Self {
+    pub fn new(shared: &Arc<Shared>, query: &Query, uid: String) -> Self {
         let observer = Observer::new(&shared.harness.cluster);
         Self {
             petitioner: shared.desk.petitioner(observer.signal()),
             shared: shared.clone(),
             query: query.clone(),
-            uid: uid.to_owned(),
+            uid,
             observer,
             last: None,
             template_since: None,
             said: Vec::new(),
-        }
-    }
-
-    pub async fn run(mut self) {
-        let mut backoff = Backoff::default();
-        loop {
-            let queued = self.shared.harness.meter.queued();
-            let passed = match self.observer.view(&self.query).await {
-                Ok(view) => match view
-                    .by_uid(&self.uid)
-                    .filter(|it| self.shared.needs_reconciling(it))
-                {
-                    Some(workload) => self.pass(&view, &workload).await,
-                    None => return,
-                },
-                Err(error) => Err(error),
-            };
-            self.shared.harness.meter.reconciled(passed.is_ok());
-            let wake_at = match passed {
-                Ok(wake_at) => {
-                    backoff.reset();
-                    wake_at
-                }
-                Err(error) if error.is_transient() => Some(backoff.failed(SHORT)),
-                Err(error) => {
-                    self.complain("RolloutFailed", error.to_string());
-                    Some(backoff.failed(RETRY))
-                }
-            };
-            drop(queued);
-            self.observer.changed(wake_at).await;
         }
     }
 
@@ -143,7 +140,7 @@ impl WorkloadReconciler {
         let turn = self.write(view, workload, change, causes).await?;
         Ok(earliest(
             turn,
-            wake_in.map(|it| Instant::now() + it.min(RETRY * 60)),
+            wake_in.map(|it| Instant::now() + it.min(LONGEST_WAIT)),
         ))
     }
 
