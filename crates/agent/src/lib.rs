@@ -17,7 +17,7 @@ use windlass_autopilot::{api::CRDS, cordon};
 use windlass_engine::{
     Cluster,
     backoff::Backoff,
-    controller::{Gate, Lacks, Readiness},
+    controller::{Gate, Lacks, LastLogged, Readiness, run},
 };
 
 pub use self::settings::{Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words};
@@ -71,19 +71,18 @@ impl Agent {
         let cordon = |(role, name)| Box::pin(cordon::run_as_agent(&self.cluster, role, name));
         let cordons = self.settings.machines().map(cordon);
         tokio::select! {
-            never = self.reconciler.serve() => never,
+            never = run(self.reconciler) => never,
             (never, ..) = futures::future::select_all(cordons) => never,
         }
     }
 
     async fn register(&self) {
-        let (mut backoff, mut reported) = (Backoff::default(), String::new());
+        let (mut backoff, mut logged) = (Backoff::default(), LastLogged::default());
         while let Err(error) = registration::register(&self.cluster, &self.settings).await {
             let reason = format!("cannot register: {}", upgrade::plainly(&error));
-            if reported != reason {
+            if logged.is_new(&reason) {
                 tracing::warn!(reason, "not ready");
-                self.lacks.set(vec![reason.clone()]);
-                reported = reason;
+                self.lacks.set(vec![reason]);
             }
             sleep_until(backoff.after(&error, LONGEST_PAUSE)).await;
         }

@@ -142,18 +142,13 @@ impl UpgradeReconciler {
 
     async fn until_called_off(&self, machine: &Machine, signal: &Signal) {
         let observer = Observer::new(self.observer.cluster());
-        loop {
-            if let Ok(now) = Reach::Own
-                .get(&observer, machine.role(), machine.name())
-                .await
-                && now
-                    .as_ref()
-                    .and_then(Machine::flight)
-                    .is_none_or(|it| it.key() != signal.key())
-            {
-                return;
-            }
-            observer.changed(None).await;
-        }
+        let is_called_off = || async {
+            let now = Reach::Own.get(&observer, machine.role(), machine.name());
+            now.await.is_ok_and(|now| {
+                let flight = now.as_ref().and_then(Machine::flight);
+                flight.is_none_or(|it| it.key() != signal.key())
+            })
+        };
+        observer.until(is_called_off).await;
     }
 }

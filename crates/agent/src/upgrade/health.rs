@@ -42,6 +42,7 @@ async fn from_cluster<T>(asking: impl Future<Output = Result<T, Doubt>>) -> Resu
 }
 
 impl UpgradeReconciler {
+    #[expect(clippy::disallowed_methods, reason = "it polls, up to a deadline")]
     pub(super) async fn until_healthy(
         &self,
         expected: &Expected,

@@ -6,7 +6,7 @@ mod presence;
 mod restarting;
 mod swapping;
 
-use std::{convert::Infallible, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -16,8 +16,8 @@ use windlass_autopilot::{
 };
 use windlass_engine::{
     Cluster, Error, Result,
-    backoff::{Backoff, SHORT, earliest},
-    controller::{Lacks, Recorder, Regarding, Severity},
+    backoff::{SHORT, earliest},
+    controller::{Lacks, Next, Reconcile, Recorder, Regarding, Severity},
     watch::Observer,
 };
 
@@ -28,6 +28,7 @@ use crate::{
     service,
 };
 
+/// Reconciles this node with the upgrade that its signal asks for.
 pub struct UpgradeReconciler {
     settings: Arc<Settings>,
     observer: Observer,
@@ -45,6 +46,28 @@ pub fn plainly(error: &Error) -> String {
     match error.is_forbidden() {
         true => format!("403 Forbidden: {error}; the agent needs the rights in agent/rbac.yaml"),
         false => error.to_string(),
+    }
+}
+
+impl Reconcile for UpgradeReconciler {
+    type Error = Error;
+    const LONGEST_PAUSE: Duration = LONGEST_PAUSE;
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        self.see_restart_through().await;
+        self.until_active().await;
+        let passed = self.pass().await;
+        let error = passed.as_ref().err().filter(|it| !it.is_conflict());
+        self.lacks.set(Vec::from_iter(error.map(plainly)));
+        passed.map(Next::Wait)
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(reason = plainly(error), "not ready");
     }
 }
 
@@ -71,27 +94,6 @@ impl UpgradeReconciler {
             self.abandon();
         }
         self.see_restart_through().await;
-    }
-
-    pub async fn serve(&mut self) -> Infallible {
-        let (mut backoff, mut reported) = (Backoff::default(), Vec::new());
-        loop {
-            self.see_restart_through().await;
-            self.until_active().await;
-            let passed = self.pass().await;
-            let trouble = passed.as_ref().err().filter(|it| !it.is_conflict());
-            let lacks = Vec::from_iter(trouble.map(plainly));
-            if let Some(reason) = lacks.first().filter(|_| lacks != reported) {
-                tracing::warn!(reason, "not ready");
-            }
-            self.lacks.set(lacks.clone());
-            reported = lacks;
-            let wake_at = passed
-                .inspect(|_| backoff.reset())
-                .unwrap_or_else(|error| Some(backoff.after(&error, LONGEST_PAUSE)));
-            self.observer.release_unread();
-            self.observer.changed(wake_at).await;
-        }
     }
 
     async fn pass(&mut self) -> Result<Option<Instant>> {

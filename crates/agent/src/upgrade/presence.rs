@@ -11,6 +11,7 @@ use windlass_autopilot::{
 use windlass_engine::{
     GroupKind, ObjectId, Resource, Result,
     cluster::{Patch, Query},
+    controller::{LastLogged, Managed},
 };
 
 use super::{UpgradeReconciler, plainly};
@@ -24,8 +25,9 @@ const VERSION_RETRY: Duration = Duration::from_secs(10);
 
 impl UpgradeReconciler {
     /// Waits while k0s's own agent serves this node. An upgrade that was begun is finished first.
+    #[expect(clippy::disallowed_methods, reason = "it reports why it waits")]
     pub async fn until_active(&self) {
-        let mut said = String::new();
+        let mut logged = LastLogged::default();
         while self.settings.yields_to_built_in && self.journal.entry().is_none() {
             let id = ObjectId::new(CLUSTER_ROLE, "", BUILT_IN);
             let query = Query::one(&Resource::built_in(CLUSTER_ROLE), &id).metadata();
@@ -37,10 +39,9 @@ impl UpgradeReconciler {
                 ),
                 Err(error) => ("not ready", plainly(&error)),
             };
-            if said != reason {
+            if logged.is_new(&reason) {
                 tracing::warn!(reason, "{message}");
-                self.lacks.set(vec![reason.clone()]);
-                said = reason;
+                self.lacks.set(vec![reason]);
             }
             self.observer.changed(None).await;
         }
@@ -75,13 +76,9 @@ impl UpgradeReconciler {
         {
             let mut status = json!({"k0sVersion": version});
             status["addresses"] = live.list("/status/addresses").into();
-            let (cluster, patch) = (self.observer.cluster(), Patch::status(&live, status));
-            view.offer(
-                cluster
-                    .patch_as(FIELD_MANAGER, &role.resource(), &live, patch)
-                    .await?
-                    .into(),
-            );
+            let patch = Patch::status(&live, status);
+            let live = Managed::new(self.observer.cluster(), &view, live);
+            live.written_by(FIELD_MANAGER).patch(patch).await?;
         }
         Ok(())
     }
