@@ -65,12 +65,11 @@ impl Lease {
 
     /// Returns once it is no longer known to be as it was.
     pub async fn changes(&self, observer: &Observer) {
-        while Self::read(observer, &self.name)
-            .await
-            .is_ok_and(|now| now == *self)
-        {
-            observer.changed(None).await;
-        }
+        let differs = || async {
+            let now = Self::read(observer, &self.name).await;
+            !now.is_ok_and(|now| now == *self)
+        };
+        observer.until(differs).await;
     }
 }
 

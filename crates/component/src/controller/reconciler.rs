@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use windlass_engine::{
     ObjectId,
-    backoff::{Backoff, SHORT, earliest},
+    backoff::{Retryable, earliest},
+    controller::{Meter, Next, Quiet, Reconcile},
     watch::{Observer, View},
 };
 
 use super::{Shared, activity::Activity, all_components, basis::Basis, operand_of};
 use crate::{
-    Result,
+    Error, Result,
     context::Context,
     progress::{Phase, Progress, Reason},
     reconcile::Memory,
@@ -22,7 +23,6 @@ use crate::{
 const STATUS_DELAY: Duration = Duration::from_secs(1);
 /// Watches drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(600);
-const RETRY: Duration = Duration::from_secs(30);
 
 enum Whereabouts {
     Here(Activity),
@@ -30,6 +30,7 @@ enum Whereabouts {
     Aside(Memory),
 }
 
+/// Reconciles one Component. It must stay small, as there can be 10,000.
 pub(super) struct ComponentReconciler {
     shared: Arc<Shared>,
     name: String,
@@ -41,64 +42,82 @@ pub(super) struct ComponentReconciler {
     basis: Option<(Basis, Instant)>,
     /// What is being done, and for which generation.
     activity: Option<(Whereabouts, Option<i64>)>,
-    backoff: Backoff,
     status_due: Option<Instant>,
     unready_since: Option<Instant>,
 }
 
+impl Retryable for Error {
+    fn is_transient(&self) -> bool {
+        Error::is_transient(self)
+    }
+
+    fn is_conflict(&self) -> bool {
+        Error::is_conflict(self)
+    }
+}
+
+impl Reconcile for ComponentReconciler {
+    type Error = Error;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+    const QUIET: Quiet = Quiet::Transient;
+    const CANNOT_WATCH: &str = "cannot watch Components";
+
+    fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    async fn reconcile(&mut self) -> Result<Next> {
+        let shared = self.shared.clone();
+        let next = shared.workbench.in_turn(|| self.step()).await;
+        if let Err(error) = &next {
+            tracing::debug!(component = self.name, %error, "a pass failed");
+            self.activity.take_if(|_| !error.is_transient());
+        }
+        next
+    }
+
+    fn report(&mut self, error: &Error) {
+        tracing::warn!(component = self.name, %error, "cannot reconcile");
+    }
+
+    fn meter(&self) -> Option<&Meter> {
+        Some(&self.shared.harness.meter)
+    }
+
+    /// A pass that comes to a status counts itself, by what that status says.
+    fn count(meter: &Meter, error: Option<&Error>) {
+        if error.is_some() {
+            meter.reconciled(false);
+        }
+    }
+}
+
 impl ComponentReconciler {
-    pub fn new(shared: &Arc<Shared>, name: &str) -> Self {
+    pub fn new(shared: &Arc<Shared>, name: String) -> Self {
         let cluster = &shared.harness.cluster;
         Self {
-            context: shared.context.reporting_to(shared.chronicle.reporter(name)),
+            context: shared
+                .context
+                .reporting_to(shared.chronicle.reporter(&name)),
             shared: shared.clone(),
-            name: name.to_owned(),
+            name,
             observer: Observer::new(cluster),
             sentry: Observer::new(cluster),
             basis: None,
             activity: None,
-            backoff: Backoff::default(),
             status_due: None,
             unready_since: None,
         }
     }
 
-    pub async fn run(mut self) {
-        let shared = self.shared.clone();
-        loop {
-            let queued = self.shared.harness.meter.queued();
-            let wake_at = match shared.workbench.in_turn(|| self.step()).await {
-                Ok(None) => break,
-                Ok(Some(wake_at)) => {
-                    self.backoff.reset();
-                    wake_at
-                }
-                Err(error) => {
-                    tracing::debug!(component = self.name, %error, "a pass failed");
-                    if !error.is_transient() {
-                        tracing::warn!(component = self.name, %error, "cannot reconcile");
-                        self.activity = None;
-                    }
-                    self.shared.harness.meter.reconciled(false);
-                    self.backoff
-                        .failed(if error.is_transient() { SHORT } else { RETRY })
-                }
-            };
-            drop(queued);
-            self.observer.release_unread();
-            self.observer.changed(Some(wake_at)).await;
-        }
-        shared.workbench.take_up(&self.name);
-        self.context.settled.publish(&self.name, Default::default());
-        self.shared.chronicle.follow(&self.name, None);
-    }
-
-    /// Gives when to look again at the latest, or `None` if the Component is gone.
-    async fn step(&mut self) -> Result<Option<Instant>> {
+    async fn step(&mut self) -> Result<Next> {
         let all = self.observer.view(&all_components()).await?;
         let component = all.get(&ObjectId::new(components().kind, "", &self.name));
         let Some(component) = component.filter(|it| operand_of(it) == self.shared.operand) else {
-            return Ok(None);
+            self.shared.workbench.take_up(&self.name);
+            self.context.settled.publish(&self.name, Default::default());
+            self.shared.chronicle.follow(&self.name, None);
+            return Ok(Next::Finished);
         };
         let (basis, since) = self.rest_on(Basis::read(&self.observer, &all, &component).await?);
         self.activity
@@ -110,7 +129,7 @@ impl ComponentReconciler {
                 .follow(&self.name, Some(component.uid()));
         }
         if let Some(until) = basis.lease.held_until(since) {
-            return Ok(Some(until));
+            return Ok(Next::Wait(Some(until)));
         }
         // A pass that a run interrupts is forgotten, for it may have stopped anywhere.
         let (activity, sentry) = (
@@ -122,7 +141,7 @@ impl ComponentReconciler {
             () = basis.lease.changes(&sentry) => Ok(Instant::now()),
         };
         self.sentry = sentry;
-        wake_at.map(Some)
+        Ok(Next::Wait(Some(wake_at?)))
     }
 
     fn rest_on(&mut self, basis: Basis) -> (Basis, Instant) {
