@@ -3,7 +3,7 @@ use std::{collections::VecDeque, convert::Infallible, time::Duration};
 use serde_json::json;
 use tokio::{
     sync::mpsc,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{reconcile::run_to_end, *};
@@ -38,13 +38,14 @@ fn refused(code: u16) -> Result<Next> {
 }
 
 fn at_once() -> Result<Next> {
-    Ok(Next::Wait(Some(tokio::time::Instant::now())))
+    Ok(Next::Wait(Some(Instant::now())))
 }
 
 /// Gives each outcome in turn, and panics when there is none left.
 struct Script<const KEEPS_WATCHES: bool = false> {
     observer: Observer,
     outcomes: VecDeque<Result<Next>>,
+    passes: Vec<Instant>,
     reported: Vec<String>,
     meter: Option<Meter>,
 }
@@ -54,6 +55,7 @@ impl<const KEEPS: bool> Script<KEEPS> {
         Self {
             observer: Observer::new(cluster),
             outcomes: outcomes.into_iter().collect(),
+            passes: Vec::new(),
             reported: Vec::new(),
             meter: None,
         }
@@ -70,6 +72,7 @@ impl<const KEEPS: bool> Reconcile for Script<KEEPS> {
     }
 
     async fn reconcile(&mut self) -> Result<Next> {
+        self.passes.push(Instant::now());
         self.outcomes.pop_front().expect("the script has run out")
     }
 
@@ -82,7 +85,43 @@ impl<const KEEPS: bool> Reconcile for Script<KEEPS> {
     }
 }
 
-#[tokio::test]
+/// The pause after each outcome, in milliseconds. A change has already come when the first begins, if `is_woken`.
+async fn pauses(outcomes: impl IntoIterator<Item = Result<Next>>, is_woken: bool) -> Vec<u128> {
+    let mut script = <Script>::new(&cluster(), outcomes.into_iter().chain([Ok(Next::Finished)]));
+    if is_woken {
+        script.observer.signal().raise();
+    }
+    timeout(DEADLINE * 1000, run_to_end(&mut script))
+        .await
+        .unwrap();
+    Vec::from_iter(
+        script
+            .passes
+            .windows(2)
+            .map(|it| (it[1] - it[0]).as_millis()),
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn pauses_grow_to_the_longest_for_that_error_and_start_over_after_a_success() {
+    for (code, longest) in [(UNAVAILABLE, 2000), (INVALID, 30_000)] {
+        let failures = vec![refused(code); 50].into_iter();
+        let pauses = pauses(failures.chain([at_once(), refused(code)]), false).await;
+        assert!(pauses[..50].is_sorted(), "{pauses:?}");
+        assert_eq!([pauses[0], pauses[49], pauses[51]], [25, longest, 25]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_ends_a_wait_or_a_backoff_but_not_a_throttle() {
+    let later = || Instant::now() + Duration::from_secs(5);
+    assert_eq!(pauses([Ok(Next::Wait(Some(later())))], false).await, [5000]);
+    assert_eq!(pauses([Ok(Next::Wait(Some(later())))], true).await, [0]);
+    assert_eq!(pauses([refused(INVALID)], true).await, [0]);
+    assert_eq!(pauses([Ok(Next::Throttle(later()))], true).await, [5000]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_repeated_error_is_reported_once_and_counted_each_time() {
     let errors = [INVALID, INVALID, CONFLICT, INVALID, UNAVAILABLE].map(refused);
     let rest = [at_once(), refused(UNAVAILABLE), Ok(Next::Finished)];
