@@ -1,0 +1,61 @@
+//! HTTP clients for servers other than the cluster's. Each caller sets its own timeouts and redirect rules.
+
+use std::net::IpAddr;
+
+use reqwest::{Certificate, Client, ClientBuilder, Response, Url, header::LOCATION};
+
+/// A builder with Windlass's user agent. Unlike reqwest's own, it cannot panic for lack of a TLS provider.
+pub fn builder() -> ClientBuilder {
+    #[allow(deprecated, reason = "ring is the provider that kube is built with")]
+    let _already = rustls::crypto::ring::default_provider().install_default();
+    Client::builder().user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+}
+
+/// A client that trusts `extra` and the system's authorities, or bundled ones if the system has none.
+pub fn client(
+    extra: &[Certificate],
+    configure: impl Fn(ClientBuilder) -> ClientBuilder,
+) -> Result<Client, String> {
+    let builder = || configure(builder());
+    let with_bundled = || {
+        let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
+        let bundled = bundled.filter_map(|it| Certificate::from_der(it).ok());
+        builder()
+            .tls_certs_only(bundled.chain(extra.to_vec()))
+            .build()
+    };
+    let built = builder().tls_certs_merge(extra.to_vec()).build();
+    built.or_else(|_| with_bundled()).map_err(cause)
+}
+
+/// The whole body of a reply, or `None` as soon as it has more than `limit` bytes.
+pub async fn body(mut reply: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = reply.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            return Ok(None);
+        }
+    }
+    Ok(Some(body))
+}
+
+/// Where the reply to a request for `from` redirects to, if it is a valid redirect.
+pub fn redirect_target(reply: &Response, from: &Url) -> Option<Url> {
+    let location = reply.headers().get(LOCATION);
+    let location = location.filter(|_| reply.status().is_redirection())?;
+    from.join(location.to_str().ok()?).ok()
+}
+
+/// Whether the URL's host is this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
+}
+
+/// The root cause of an error. reqwest's own message has the whole URL, which may hold credentials.
+pub fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
