@@ -7,6 +7,7 @@ use ring::digest::{Context, SHA256};
 use tokio::{fs::File, io::AsyncWriteExt};
 use windlass_autopilot::{signal::Order, web};
 use windlass_engine::digest::hex;
+use windlass_external::http;
 
 use crate::{Downloads, binary::discard, file_name};
 
@@ -32,7 +33,7 @@ fn lasting(why: String) -> Failure {
 fn network(error: reqwest::Error) -> Failure {
     Failure {
         is_passing: !error.is_redirect() && !error.is_builder(),
-        why: web::cause(error),
+        why: http::cause(error),
     }
 }
 
@@ -44,7 +45,7 @@ pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fet
     let shown = web::shown(&url);
     let fetching = async {
         let stall = settings.stall_timeout;
-        let client = web::client(&settings.authorities, |it| {
+        let client = http::client(&settings.authorities, |it| {
             // A Referer would pass a signed URL on to the next server.
             let it = it.redirect(verifiable_redirects(order)).referer(false);
             it.connect_timeout(stall).read_timeout(stall)

@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Write},
+    io::{ErrorKind, Read, Write},
     path::Path,
     process::Stdio,
     time::Duration,
@@ -13,8 +13,9 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::{process::Command, task::spawn_blocking, time::timeout};
+use tokio::task::spawn_blocking;
 use windlass_engine::GoDuration;
+use windlass_external::process::Command;
 
 use crate::{Settings, Words, service::ended_with};
 
@@ -41,10 +42,7 @@ pub(crate) async fn hand_over(settings: &Settings, record: &Path, words: &Words)
         .arg(GoDuration(settings.health_timeout).to_string());
     command.arg("--").args(&words.0);
     // Ctrl-C, or a kill of the agent's group, is not meant for it.
-    command
-        .process_group(0)
-        .stdin(Stdio::null())
-        .stderr(Stdio::null());
+    command.detach().redirect(Stdio::piped(), Stdio::null());
     match command.output().await {
         Ok(output) => serde_json::from_slice(&output.stdout).unwrap_or(Outcome::Interrupted),
         Err(error) => Outcome::Failed(format!("cannot run {}: {error}", program.display())),
@@ -95,19 +93,17 @@ async fn run(log: &Path, limit: Duration, words: &[String]) -> Result<(), String
             .map_or(Stdio::null(), Stdio::from)
     };
     let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(output())
-        .stderr(output());
-    match timeout(limit, command.kill_on_drop(true).status()).await {
-        Ok(Ok(status)) if status.success() => Ok(()),
-        Ok(Ok(status)) => Err(ended_with(
+    command.args(arguments).redirect(output(), output());
+    match command.timeout(limit).output().await.map(|it| it.status) {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(ended_with(
             status,
             &String::from_utf8_lossy(&fs::read(log).unwrap_or_default()),
         )),
-        Ok(Err(error)) => Err(format!("cannot run: {error}")),
-        Err(_) => Err(format!("did not end in {}", GoDuration(limit))),
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
+            Err(format!("did not end in {}", GoDuration(limit)))
+        }
+        Err(error) => Err(format!("cannot run: {error}")),
     }
 }
 

@@ -1,19 +1,12 @@
 //! Asks a binary, or the service that runs it, for its version.
 
-use std::{ffi::OsStr, path::Path, process::Stdio, time::Duration};
+use std::{ffi::OsStr, io::ErrorKind, path::Path, time::Duration};
 
 use regex::Regex;
 use serde::Deserialize;
-use tokio::{
-    io::{AsyncRead, AsyncReadExt},
-    process::Command,
-    time::timeout,
-};
-use windlass_autopilot::{
-    machine::{Reach, Role},
-    web,
-};
+use windlass_autopilot::machine::{Reach, Role};
 use windlass_engine::watch::Observer;
+use windlass_external::{http, process::Command};
 
 use crate::{Settings, VersionFrom};
 
@@ -54,7 +47,7 @@ pub struct K0sStatus {
 
 pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
     let asking = async {
-        let client = web::builder()
+        let client = http::builder()
             .unix_socket(socket)
             .no_proxy()
             .tls_certs_only([]);
@@ -64,7 +57,7 @@ pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
             .get("http://localhost/status");
         request.send().await?.error_for_status()?.bytes().await
     };
-    let status = asking.await.map_err(web::cause);
+    let status = asking.await.map_err(http::cause);
     let status = status.and_then(|it| serde_json::from_slice(&it).map_err(|it| it.to_string()));
     status.map_err(|why| format!("k0s does not answer at {}: {why}", socket.display()))
 }
@@ -105,10 +98,7 @@ async fn version_from(
     arguments: &[String],
     settings: &Settings,
 ) -> Result<String, String> {
-    let answer = timeout(ANSWER_WITHIN, output(program, arguments)).await;
-    let printed =
-        answer.unwrap_or_else(|_| Err(format!("did not end in {} s", ANSWER_WITHIN.as_secs())));
-    let version = printed.and_then(|printed| {
+    let version = output(program, arguments).await.and_then(|printed| {
         let found = find_version(&printed, settings.version_pattern.as_ref());
         found
             .map(str::to_owned)
@@ -121,16 +111,15 @@ async fn output(program: &OsStr, arguments: &[String]) -> Result<String, String>
     let mut command = Command::new(program);
     command
         .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let cannot_run = |error| format!("cannot run: {error}");
-    let mut child = command.kill_on_drop(true).spawn().map_err(cannot_run)?;
-    let (stdout, stderr) =
-        tokio::join!(start_of(child.stdout.take()), start_of(child.stderr.take()));
-    match child.wait().await.map_err(cannot_run)? {
-        status if status.success() => Ok(stdout),
-        status => Err(ended_with(status, &stderr)),
+        .timeout(ANSWER_WITHIN)
+        .truncate_output(LONGEST_OUTPUT);
+    let output = command.output().await.map_err(|error| match error.kind() {
+        ErrorKind::TimedOut => format!("did not end in {} s", ANSWER_WITHIN.as_secs()),
+        _ => format!("cannot run: {error}"),
+    })?;
+    match output.status {
+        status if status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        status => Err(ended_with(status, &String::from_utf8_lossy(&output.stderr))),
     }
 }
 
@@ -143,15 +132,6 @@ pub fn ended_with(status: std::process::ExitStatus, printed: &str) -> String {
         ),
         None => format!("ended with {status}"),
     }
-}
-
-async fn start_of(stream: Option<impl AsyncRead + Unpin>) -> String {
-    let mut bytes = Vec::new();
-    if let Some(stream) = stream {
-        // What was read until an error is all that there is.
-        let _ = stream.take(LONGEST_OUTPUT).read_to_end(&mut bytes).await;
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn find_version<'a>(printed: &'a str, pattern: Option<&Regex>) -> Option<&'a str> {

@@ -77,7 +77,7 @@ impl Downloads {
             .ok()
             .filter(|it| !it.is_empty());
         let found = found.ok_or("it holds no certificate in PEM")?;
-        windlass_autopilot::web::client(&found, |it| it).map(|_| found)
+        windlass_external::http::client(&found, |it| it).map(|_| found)
     }
 }
 

@@ -1,49 +1,34 @@
 //! Finds and hides the values of Secrets in objects that are not Secrets.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    ops::Range,
-};
+use std::collections::{BTreeSet, HashSet};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 use windlass_engine::{
     Object, kinds,
     secret::{HIDDEN, decode},
 };
+use windlass_external::redact::{Matching, Redactor};
+pub use windlass_external::redact::{SHORT, word_around};
 
 use crate::template::{Template, is_template};
 
-/// A value with fewer bytes counts only as a whole word, or "a" would be found everywhere.
-pub const SHORT: usize = 8;
-/// Only this many bytes of a value are indexed, for a Secret can hold a megabyte.
-const INDEXED: usize = 128;
-
 /// A set of secret texts that can all be searched for at once.
-#[derive(Clone, Default)]
-pub struct SecretValues {
-    values: Vec<String>,
-    /// `None` if there are no values, or too many to index. Then every text counts as secret.
-    index: Option<AhoCorasick>,
+#[derive(Clone)]
+pub struct SecretValues(Redactor);
+
+impl Default for SecretValues {
+    fn default() -> Self {
+        Self::from_iter([])
+    }
 }
 
 impl FromIterator<String> for SecretValues {
     fn from_iter<I: IntoIterator<Item = String>>(values: I) -> Self {
-        let values = BTreeSet::from_iter(values.into_iter().filter(|it| !it.trim().is_empty()));
-        let values = Vec::from_iter(values);
-        let heads = values
-            .iter()
-            .map(|it| &it.as_bytes()[..it.len().min(INDEXED)]);
-        let build = || {
-            let mut builder = AhoCorasick::builder();
-            builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
-            builder.build(heads).ok()
-        };
-        Self {
-            index: (!values.is_empty()).then(build).flatten(),
-            values,
-        }
+        let mut redactor = Redactor::new(HIDDEN, Matching::Words);
+        let values = values.into_iter().filter(|it| !it.trim().is_empty());
+        values.for_each(|it| redactor.insert(&it));
+        Self(redactor)
     }
 }
 
@@ -51,7 +36,7 @@ impl SecretValues {
     /// Those that an object holds outside its name, namespace and kind. A Secret or a CRD holds none.
     pub fn found_in(&self, object: &Object) -> BTreeSet<&str> {
         let mut found = BTreeSet::new();
-        if !self.values.is_empty() && !object.is(&kinds::SECRET) && !object.is(&kinds::CRD) {
+        if !self.0.is_empty() && !object.is(&kinds::SECRET) && !object.is(&kinds::CRD) {
             content(&mut object.clone()).for_each(|part| {
                 each_scalar(part, &mut |it| found.extend(self.held_by(it)));
             });
@@ -77,51 +62,16 @@ impl SecretValues {
 
     /// The text, with [`HIDDEN`] for each of them.
     pub fn hidden(&self, text: &str) -> String {
-        let mut places = Vec::from_iter(self.places(text).into_iter().map(|it| it.0));
-        places.sort_by_key(|it| it.start);
-        let (mut shown, mut done) = (String::new(), 0);
-        for place in places {
-            if place.start >= done {
-                shown.extend([&text[done..place.start], HIDDEN]);
-            }
-            done = done.max(place.end);
-        }
-        shown + &text[done..]
+        self.0.redact(text)
     }
 
     fn held_by(&self, scalar: &Value) -> Vec<&str> {
         let places = match scalar {
-            Value::String(text) => self.places(text),
-            number => self.places(&number.to_string()),
+            Value::String(text) => self.0.find(text),
+            number => self.0.find(&number.to_string()),
         };
         places.into_iter().map(|it| it.1).collect()
     }
-
-    fn places(&self, text: &str) -> Vec<(Range<usize>, &str)> {
-        let Some(index) = &self.index else {
-            return Vec::from_iter(self.values.iter().map(|it| (0..text.len(), it.as_str())));
-        };
-        let place = |found: aho_corasick::Match| {
-            let value = self.values.get(found.pattern().as_usize())?;
-            let place = found.start()..found.start() + value.len();
-            let is_whole = value.len() >= SHORT || word_around(text, place.clone()) == place;
-            (text.get(place.clone()) == Some(value) && is_whole).then_some((place, value.as_str()))
-        };
-        index
-            .find_overlapping_iter(text)
-            .filter_map(place)
-            .collect()
-    }
-}
-
-/// `place`, and the letters and digits that adjoin it in `text`.
-pub fn word_around(text: &str, place: Range<usize>) -> Range<usize> {
-    let is_letter = |it: &&u8| it.is_ascii_alphanumeric();
-    let bytes = text.as_bytes();
-    let before = bytes.get(..place.start).unwrap_or_default().iter().rev();
-    let after = bytes.get(place.end..).unwrap_or_default().iter();
-    place.start - before.take_while(is_letter).count()
-        ..place.end + after.take_while(is_letter).count()
 }
 
 /// The parts of an object that do not identify it.
@@ -196,7 +146,8 @@ mod tests {
 
     #[test]
     fn a_short_value_counts_as_a_word_and_a_long_one_anywhere() {
-        let long = "é".repeat(INDEXED);
+        // Longer than the part of a value that is indexed.
+        let long = "é".repeat(128);
         let values = of(&["pin", "correct-horse", "horse-battery", &long, " "]);
         for (text, hidden) in [
             ("pg://u:pin@h spinning", "pg://u:<hidden>@h spinning"),

@@ -1,30 +1,6 @@
-//! HTTP to servers other than the cluster's.
+//! Checks the URLs and hashes of the files that nodes download.
 
-use reqwest::{Certificate, Client, ClientBuilder, Url};
-
-/// A builder that cannot panic for want of a TLS provider.
-pub fn builder() -> ClientBuilder {
-    #[allow(deprecated, reason = "ring is the provider that kube is built with")]
-    let _already = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
-}
-
-/// A client that trusts the system's authorities, or the usual ones where it has none, and `extra` too.
-pub fn client(
-    extra: &[Certificate],
-    configure: impl Fn(ClientBuilder) -> ClientBuilder,
-) -> Result<Client, String> {
-    let builder = || configure(builder());
-    let bundled = || {
-        let usual = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
-        let usual = usual.filter_map(|it| Certificate::from_der(it).ok());
-        builder()
-            .tls_certs_only(usual.chain(extra.to_vec()))
-            .build()
-    };
-    let built = builder().tls_certs_merge(extra.to_vec()).build();
-    built.or_else(|_| bundled()).map_err(cause)
-}
+use reqwest::Url;
 
 /// An http or https URL.
 pub fn url(text: &str) -> Result<Url, String> {
@@ -49,13 +25,6 @@ pub fn check_verifiable(url: &Url, sha256: &str) -> Result<(), String> {
 /// A URL without the parts that can hold credentials.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
-}
-
-/// What went wrong at bottom. reqwest's own words hold the whole URL.
-pub fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-    chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// Whether the text is a SHA-256 in hex.

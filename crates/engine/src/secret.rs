@@ -1,9 +1,8 @@
 //! Secrets: their one canonical form, and keeping their values out of messages.
 
-use std::collections::HashSet;
-
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
+use windlass_external::redact::{self, Matching};
 
 use crate::{Error, Object, kinds};
 
@@ -109,13 +108,14 @@ pub fn hide(object: &mut Object) {
 }
 
 /// Removes secret values from text that a server wrote, which may quote any part of a request.
-#[derive(Clone, Default)]
-pub struct Redactor {
-    spellings: HashSet<String>,
-}
+#[derive(Clone)]
+pub struct Redactor(redact::Redactor);
 
-/// Any run of this many bytes of a value is hidden, so that a truncated quotation is too.
-const WINDOW: usize = 8;
+impl Default for Redactor {
+    fn default() -> Self {
+        Self(redact::Redactor::new(HIDDEN, Matching::Fragments))
+    }
+}
 
 impl Redactor {
     /// One that knows the values of a Secret in canonical form.
@@ -149,72 +149,12 @@ impl Redactor {
 
     /// Learns one value, in each way that a Go program would print it.
     pub fn learn(&mut self, value: &[u8]) {
-        if value.is_empty() {
-            return;
-        }
-        let plain = String::from_utf8_lossy(value).into_owned();
-        let quoted = Value::from(plain.as_str()).to_string();
-        let numbers: Vec<String> = value.iter().map(u8::to_string).collect();
-        self.spellings.extend([
-            quoted.trim_matches('"').to_owned(),
-            STANDARD.encode(value),
-            plain,
-        ]);
-        if value.len() > 1 {
-            self.spellings.insert(numbers.join(" "));
-        }
+        self.0.insert_encodings(value);
     }
 
     /// The message, with each run of secret text replaced by [`HIDDEN`].
     pub fn redact(&self, message: &str) -> String {
-        if self.spellings.is_empty() {
-            return message.to_owned();
-        }
-        let secret = self.secret_bytes(message);
-        let mut redacted = String::new();
-        for (at, character) in message.char_indices() {
-            if !secret[at] {
-                redacted.push(character);
-            } else if !redacted.ends_with(HIDDEN) {
-                redacted.push_str(HIDDEN);
-            }
-        }
-        redacted
-    }
-
-    fn secret_bytes(&self, message: &str) -> Vec<bool> {
-        let bytes = message.as_bytes();
-        let mut secret = vec![false; bytes.len()];
-        let present: HashSet<&[u8]> = bytes.windows(WINDOW).collect();
-        let spelled = self
-            .spellings
-            .iter()
-            .flat_map(|spelling| spelling.as_bytes().windows(WINDOW));
-        let leaked: HashSet<&[u8]> = spelled.filter(|window| present.contains(window)).collect();
-        for (at, _) in bytes
-            .windows(WINDOW)
-            .enumerate()
-            .filter(|(_, window)| leaked.contains(window))
-        {
-            secret[at..at + WINDOW].fill(true);
-        }
-        // A short value counts only as a whole word, or "a" would blank half the message.
-        let in_word = |at: Option<usize>| {
-            at.and_then(|at| bytes.get(at))
-                .is_some_and(u8::is_ascii_alphanumeric)
-        };
-        for short in self
-            .spellings
-            .iter()
-            .filter(|spelling| (1..WINDOW).contains(&spelling.len()))
-        {
-            for (at, _) in message.match_indices(short.as_str()) {
-                if !in_word(at.checked_sub(1)) && !in_word(Some(at + short.len())) {
-                    secret[at..at + short.len()].fill(true);
-                }
-            }
-        }
-        secret
+        self.0.redact(message)
     }
 }
 

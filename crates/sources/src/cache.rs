@@ -52,8 +52,8 @@ impl Cache {
 
     /// Fetches in parallel, and gives a result for each source, in order. One failure stops no other.
     ///
-    /// It blocks, and calls `report` on this thread. Once `cancel` is set, whatever is unfinished
-    /// ends with [`Error::Cancelled`].
+    /// It blocks, so async code calls it in `spawn_blocking`. It calls `report` on this thread. Once
+    /// `cancel` is set, whatever is unfinished ends with [`Error::Cancelled`].
     pub fn fetch(
         &self,
         sources: &[Source],

@@ -2,14 +2,18 @@
 
 use std::{
     cell::Cell,
+    pin::pin,
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
+use tokio::time::timeout;
+use windlass_external::block_on;
+
 use crate::{Error, Fetched, Revision};
 
 /// How often a wait looks at the flag, which cannot wake it.
-pub const TICK: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(50);
 
 /// News of one source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +71,20 @@ impl<'a> Job<'a> {
             true => Err(Error::Cancelled),
             false => Ok(()),
         }
+    }
+
+    /// Blocks until `work` ends or the fetch is cancelled.
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
+        let waiting = async {
+            let mut work = pin!(work);
+            loop {
+                self.check()?;
+                if let Ok(outcome) = timeout(TICK, &mut work).await {
+                    return Ok(outcome);
+                }
+            }
+        };
+        block_on(waiting).map_err(|it| Error::Local(format!("cannot start a runtime: {it}")))?
     }
 
     pub fn report(&self, step: Step) {

@@ -25,7 +25,6 @@ mod literal;
 mod messages;
 mod names;
 mod orphans;
-mod process;
 mod program;
 mod redact;
 mod run;

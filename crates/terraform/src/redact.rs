@@ -1,17 +1,18 @@
-//! Masks known secrets in what the program says. It hides only the variables that a module marks.
-
-use std::collections::BTreeSet;
+//! Masks secrets in Terraform's output. Terraform itself hides only the variables that a module marks as sensitive.
 
 use serde_json::Value;
+use windlass_external::redact::{self, Matching, SHORT};
 
 pub const MASK: &str = "(sensitive)";
 
-/// Shorter pieces of a secret, and shorter settings, are mostly ordinary words.
-const LONG: usize = 8;
+/// A redactor that knows the ways in which Terraform prints a value.
+#[derive(Clone)]
+pub struct Redactor(redact::Redactor);
 
-#[derive(Clone, Default)]
-pub struct Redactor {
-    secrets: BTreeSet<String>,
+impl Default for Redactor {
+    fn default() -> Self {
+        Self(redact::Redactor::new(MASK, Matching::Anywhere))
+    }
 }
 
 impl Redactor {
@@ -25,43 +26,32 @@ impl Redactor {
         }
     }
 
-    /// Also as the program may show it: quoted, indented or wrapped.
+    /// Adds a text, also as Terraform may print it: quoted, indented or wrapped.
     pub fn add_text(&mut self, text: &str) {
         if text.trim().is_empty() {
             return;
         }
         for quoted in [Value::from(text).to_string(), crate::literal::string(text)] {
             let inner = quoted.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-            self.secrets.extend(inner.map(str::to_owned));
+            self.0.insert(inner.unwrap_or_default());
         }
+        // Short pieces of a secret are mostly ordinary words.
         let pieces = text.lines().map(str::trim).chain(text.split_whitespace());
-        let pieces = pieces.filter(|it| it.len() >= LONG).chain([text.trim()]);
-        self.secrets.extend(pieces.map(str::to_owned));
+        let pieces = pieces.filter(|it| it.len() >= SHORT).chain([text.trim()]);
+        pieces.for_each(|it| self.0.insert(it));
     }
 
-    /// For a setting that may or may not be a credential.
+    /// Adds a setting that may be a credential, unless it is short enough to be an ordinary word.
     pub fn add_if_long(&mut self, text: &str) {
-        if text.len() >= LONG {
+        if text.len() >= SHORT {
             self.add_text(text);
         }
     }
 
-    /// All matches are found first, so that masking one secret does not uncover part of another.
+    /// The text, with its secrets masked and without control characters.
     pub fn clean(&self, text: &str) -> String {
-        let mut is_secret = vec![false; text.len()];
-        for secret in &self.secrets {
-            for (start, _) in text.match_indices(secret) {
-                is_secret[start..start + secret.len()].fill(true);
-            }
-        }
-        let mut cleaned = String::new();
-        for (at, char) in text.char_indices() {
-            if !is_secret[at] {
-                cleaned.extend((!char.is_control() || char.is_whitespace()).then_some(char));
-            } else if at == 0 || !is_secret[at - 1] {
-                cleaned.push_str(MASK);
-            }
-        }
+        let mut cleaned = self.0.redact(text);
+        cleaned.retain(|it| !it.is_control() || it.is_whitespace());
         cleaned
     }
 }

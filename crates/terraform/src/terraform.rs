@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tokio::process::Command;
+use windlass_external::process::Command;
 
 use crate::{
     BackendKind, Component, Error, Fate, Forecast, InputSource, Observer, Outputs, Problem,

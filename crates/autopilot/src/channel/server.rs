@@ -1,9 +1,10 @@
 //! The address of an update server, and the way to its answer.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
-use reqwest::{Response, Url, header::LOCATION, redirect::Policy};
+use reqwest::{Response, Url, redirect::Policy};
 use tokio::time::timeout;
+use windlass_external::http;
 
 use super::token::Token;
 use crate::web;
@@ -24,10 +25,7 @@ pub(super) fn parse_server(text: &str) -> Result<Url, String> {
 
 /// Whether nobody on a network can read the request or change the reply.
 pub(super) fn is_protected(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    url.scheme() == "https"
-        || host == "localhost"
-        || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+    url.scheme() == "https" || http::is_loopback(url)
 }
 
 /// One GET request to an update server.
@@ -48,7 +46,7 @@ impl Request<'_> {
 
     /// Not left to the client, so that each address is judged before it is asked or gets the token.
     async fn follow_redirects(&self) -> Result<Response, String> {
-        let client = web::client(&[], |it| it.redirect(Policy::none()))?;
+        let client = http::client(&[], |it| it.redirect(Policy::none()))?;
         let mut url = self.url.clone();
         for _ in 0..=MOST_REDIRECTS {
             self.check_transport(&url)?;
@@ -59,8 +57,8 @@ impl Request<'_> {
             if let Some(token) = self.token.and_then(|it| it.for_url(&url)) {
                 request = request.bearer_auth(token);
             }
-            let reply = request.send().await.map_err(web::cause)?;
-            match redirection(&reply, &url) {
+            let reply = request.send().await.map_err(http::cause)?;
+            match http::redirect_target(&reply, &url) {
                 Some(next) => url = next,
                 None => return Ok(reply),
             }
@@ -85,23 +83,14 @@ impl Request<'_> {
     }
 }
 
-fn redirection(reply: &Response, from: &Url) -> Option<Url> {
-    let location = reply.headers().get(LOCATION);
-    let location = location.filter(|_| reply.status().is_redirection())?;
-    from.join(location.to_str().ok()?).ok()
-}
-
-async fn body(mut reply: Response) -> Result<String, String> {
+async fn body(reply: Response) -> Result<String, String> {
     if reply.status() != 200 {
         return Err(format!("the server answered {}", reply.status()));
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(web::cause)? {
-        body.extend(chunk);
-        if body.len() > LARGEST_REPLY {
-            return Err("the reply is over the limit of 1 MiB".to_owned());
-        }
-    }
+    let body = http::body(reply, LARGEST_REPLY)
+        .await
+        .map_err(http::cause)?;
+    let body = body.ok_or("the reply is over the limit of 1 MiB")?;
     String::from_utf8(body).map_err(|_| "the reply is not UTF-8".to_owned())
 }
 

@@ -4,8 +4,10 @@ use std::{
     ffi::OsStr,
     fs, io,
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::Output,
 };
+
+use windlass_external::process::Command;
 
 use super::{FILE_NAMES, failure, walk::Plan};
 use crate::{
@@ -85,12 +87,11 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
     if plan.needs_helm.is_some() {
         // A file that this process has had open for writing may be busy, while another thread's child still holds it.
         let script = r#"printf %s "$1" >"$2" && chmod 700 "$2""#;
-        let mut shell = Command::new("/bin/sh");
-        shell
+        Command::new("/bin/sh")
             .args(["-c", script, "sh", HELM_SCRIPT])
             .arg(stage.path().join(HELM))
             .env("PATH", "/usr/bin:/bin")
-            .status()?;
+            .output_blocking()?;
     }
     for (path, content) in &plan.files {
         write(path, content)?;
@@ -138,8 +139,7 @@ fn run(
             .env("KUBECONFIG", stage.join(KUBECONFIG))
             // Kustomize tries to clone what it cannot read as a file.
             .env("GIT_ALLOW_PROTOCOL", "none")
-            .stdin(Stdio::null())
-            .output();
+            .output_blocking();
         match outcome {
             Err(error)
                 if matches!(

@@ -3,11 +3,11 @@
 use std::{
     collections::{BTreeMap, HashMap},
     env, io,
-    process::{Command, Stdio},
     sync::{Mutex, PoisonError},
 };
 
 use windlass_expr::{Map, Value};
+use windlass_external::process::Command;
 
 use super::tree;
 
@@ -75,8 +75,7 @@ impl Vault {
             ])
             .args(account.map(|it| format!("--account={it}")))
             .args(["--", item])
-            .stdin(Stdio::null())
-            .output()
+            .output_blocking()
             .map_err(|error| match error.kind() {
                 io::ErrorKind::NotFound => "1Password's `op` is not on PATH".to_owned(),
                 _ => error.to_string(),

@@ -95,6 +95,10 @@ fn clear(dir: &Path) -> Result<()> {
 }
 
 /// A silent shell in a process group of its own, which no signal meant for its owner ends.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the shell cleans up after its parent has died"
+)]
 pub fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command

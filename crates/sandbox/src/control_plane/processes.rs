@@ -99,6 +99,10 @@ impl Drop for Processes {
 }
 
 #[cfg(test)]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the code under test takes std's Command"
+)]
 mod tests {
     use std::{
         env,

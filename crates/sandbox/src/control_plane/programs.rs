@@ -89,6 +89,10 @@ impl Program {
         }
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a daemon, in the watchdog's process group"
+    )]
     pub fn command(self, tools: &Tools, dir: &Path, api_port: u16) -> Command {
         let mut command = Command::new(tools.path(self.name()));
         // The user's ETCD_*, KUBERNETES_* and proxy variables are not meant for these programs.

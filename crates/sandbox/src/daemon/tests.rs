@@ -1,3 +1,8 @@
+#![expect(
+    clippy::disallowed_methods,
+    reason = "the code under test takes std's Command"
+)]
+
 use std::{env, fs, thread};
 
 use super::*;

@@ -180,6 +180,10 @@ fn is_pinned(package: &str) -> bool {
 }
 
 #[cfg(test)]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the code under test takes std's Command"
+)]
 mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -96,6 +96,10 @@ impl Installer {
     }
 
     /// Leaves the programs in `prefix/bin`. All that is not needed afterwards goes in `scratch`.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the installer holds the lock, and may outlive us"
+    )]
     pub fn install(
         &self,
         packages: &[String],
@@ -135,6 +139,10 @@ fn new_venv<'a>(python: &'a mut Command, venv: &Path) -> &'a mut Command {
 }
 
 /// With -I, no module is taken from the folder that the user happens to be in.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it runs as an installer or as a daemon"
+)]
 pub fn python(venv: &Path) -> Command {
     let mut python = Command::new(venv.join("bin/python"));
     python.arg("-I");

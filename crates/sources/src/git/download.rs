@@ -69,7 +69,7 @@ fn fetch(git: &Git, depth: Depth, refspecs: &[String]) -> Result<Result<(), Stri
         "--no-recurse-submodules",
     ];
     arguments.extend(matches!(depth, Depth::Tip).then_some("--depth=1"));
-    let listener = |line: &str| {
+    let on_stderr = |line: &str| {
         if let Some(step) = meter(line) {
             git.job.advance(step);
         }
@@ -78,12 +78,9 @@ fn fetch(git: &Git, depth: Depth, refspecs: &[String]) -> Result<Result<(), Stri
             false => Ok(()),
         }
     };
-    let process = Process::start(
-        &mut git.remote_command(&arguments, refspecs),
-        Vec::new(),
-        git.job,
-    )?;
-    process.listened_to_by(&listener).finish()
+    let mut command = git.remote_command(&arguments, refspecs);
+    let process = Process::start(&mut command, git.job)?;
+    process.on_stderr(&on_stderr).finish()
 }
 
 fn downloaded(git: &Git) -> u64 {

@@ -41,12 +41,8 @@ pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> 
     let entries = list(git, commit)?;
     let blobs = entries.iter().filter(|it| it.kind.is_blob());
     let ids: String = blobs.flat_map(|it| [it.id.as_str(), "\n"]).collect();
-    let process = Process::start(
-        &mut git.command(&["cat-file", "--batch"]),
-        ids.into(),
-        git.job,
-    )?;
-    let mut blobs = BufReader::new(process);
+    let mut command = git.command(&["cat-file", "--batch"]);
+    let mut blobs = BufReader::new(Process::start(command.input(ids), git.job)?);
     for entry in &entries {
         match entry.kind {
             Kind::Folder => tree.folder(&entry.path)?,
@@ -84,7 +80,7 @@ fn write(entry: &Entry, blobs: &mut impl BufRead, tree: &mut Tree) -> Result<(),
 /// Holds the whole tree to the limits before a byte of it is written.
 fn list(git: &Git, commit: &Commit) -> Result<Vec<Entry>, Error> {
     let mut command = git.command(&["ls-tree", "-r", "-t", "-l", "-z", &commit.to_string()]);
-    let mut listing = BufReader::new(Process::start(&mut command, Vec::new(), git.job)?);
+    let mut listing = BufReader::new(Process::start(&mut command, git.job)?);
     let (mut entries, mut budget) = (Vec::new(), Budget::default());
     loop {
         let record = record(&mut listing, 0)?;

@@ -1,6 +1,8 @@
 //! Hands a URL's user and password to `git` through its environment, which other users cannot read.
 
-use std::{env, process::Command};
+use std::env;
+
+use windlass_external::process::Command;
 
 use crate::GitUrl;
 

@@ -1,6 +1,8 @@
 //! How `git` is run: with the user's credentials, in a repository of our own.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{env, path::PathBuf};
+
+use windlass_external::process::Command;
 
 use super::login;
 use crate::{Error, GitUrl, error::printable, job::Job, process::Process};
@@ -67,7 +69,7 @@ impl Git<'_> {
 
     /// Its output, or what it said on failing.
     pub fn run(&self, mut command: Command) -> Result<Result<String, String>, Error> {
-        let output = Process::start(&mut command, Vec::new(), self.job)?.output(MAX_OUTPUT)?;
+        let output = Process::start(&mut command, self.job)?.output(MAX_OUTPUT)?;
         Ok(output.map(|it| String::from_utf8_lossy(&it).into_owned()))
     }
 

@@ -5,11 +5,11 @@ use std::{
     env, fs,
     io::{self, Read},
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::Deserialize;
+use windlass_external::process::Command;
 
 use super::http::json;
 use crate::{Error, job::Job, process::Process};
@@ -137,7 +137,7 @@ fn ask(helper: &str, server: &str, job: &Job) -> Result<Option<Credential>, Erro
             "{name:?} is not the name of a credential helper"
         )));
     }
-    let mut process = Process::start(Command::new(&name).arg("get"), server.into(), job)?;
+    let mut process = Process::start(Command::new(&name).arg("get").input(server), job)?;
     let mut output = Vec::new();
     process
         .by_ref()

@@ -1,20 +1,16 @@
 //! Blocking HTTP that can be cancelled, and that decides itself where credentials go.
 
-use std::{net::IpAddr, pin::pin, time::Duration};
+use std::time::Duration;
 
 use reqwest::{
-    Certificate, Client, Response, Url,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION},
+    Client, Response, Url,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
     redirect::Policy,
 };
 use serde::de::DeserializeOwned;
-use tokio::runtime::{self, Runtime};
+use windlass_external::http::{self, is_loopback};
 
-use crate::{
-    Error,
-    error::printable,
-    job::{Job, TICK},
-};
+use crate::{Error, error::printable, job::Job};
 
 const STALL: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
@@ -22,8 +18,6 @@ const MAX_DOCUMENT: usize = 16 << 20;
 
 pub struct Http<'a> {
     client: Client,
-    /// Taken when this is dropped.
-    runtime: Option<Runtime>,
     /// The registry is on this machine.
     is_local: bool,
     job: &'a Job<'a>,
@@ -39,11 +33,20 @@ pub struct Request<'a> {
 
 impl<'a> Http<'a> {
     pub fn new(is_local: bool, job: &'a Job<'a>) -> Result<Self, Error> {
-        let failed = |why: String| Error::Local(format!("cannot set up HTTP: {why}"));
-        let runtime = runtime::Builder::new_current_thread().enable_all().build();
+        let client = http::client(&[], |builder| {
+            let builder = builder
+                .redirect(Policy::none())
+                .connect_timeout(STALL)
+                .read_timeout(STALL);
+            // A proxy would carry plain HTTP off this machine.
+            match is_local {
+                true => builder.no_proxy(),
+                false => builder,
+            }
+        });
+        let failed = |why: String| Error::Local(format!("cannot set up HTTP: {}", printable(&why)));
         Ok(Self {
-            client: client(is_local).map_err(|it| failed(cause(it)))?,
-            runtime: Some(runtime.map_err(|it| failed(it.to_string()))?),
+            client: client.map_err(failed)?,
             is_local,
             job,
         })
@@ -57,10 +60,8 @@ impl<'a> Http<'a> {
             if !reply.status().is_redirection() {
                 return Ok(reply);
             }
-            let location = reply.headers().get(LOCATION);
-            let next = location.and_then(|it| url.join(it.to_str().ok()?).ok());
-            url =
-                next.ok_or_else(|| Error::Malformed("the server redirects to nowhere".to_owned()))?;
+            url = http::redirect_target(&reply, &url)
+                .ok_or_else(|| Error::Malformed("the server redirects to nowhere".to_owned()))?;
         }
         Err(Error::Malformed(format!(
             "the server redirects more than {MAX_REDIRECTS} times"
@@ -102,72 +103,15 @@ impl<'a> Http<'a> {
     }
 
     /// All of a small reply.
-    pub fn body(&self, mut reply: Response) -> Result<Vec<u8>, Error> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.wait(reply.chunk())? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_DOCUMENT {
-                return Err(Error::Malformed(
-                    "a reply is over the limit of 16 MiB".to_owned(),
-                ));
-            }
-        }
-        Ok(bytes)
+    pub fn body(&self, reply: Response) -> Result<Vec<u8>, Error> {
+        self.wait(http::body(reply, MAX_DOCUMENT))?
+            .ok_or_else(|| Error::Malformed("a reply is over the limit of 16 MiB".to_owned()))
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> Result<T, Error> {
-        self.runtime
-            .as_ref()
-            .ok_or(Error::Cancelled)?
-            .block_on(async {
-                let mut work = pin!(work);
-                loop {
-                    self.job.check()?;
-                    if let Ok(outcome) = tokio::time::timeout(TICK, &mut work).await {
-                        return outcome.map_err(|it| Error::unavailable(cause(it)));
-                    }
-                }
-            })
+        let outcome = self.job.wait(work)?;
+        outcome.map_err(|it| Error::unavailable(printable(&http::cause(it))))
     }
-}
-
-impl Drop for Http<'_> {
-    /// A plain drop would wait for a name lookup that hangs.
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
-}
-
-/// Trusts the system's authorities, or the usual ones where it has none.
-fn client(is_local: bool) -> reqwest::Result<Client> {
-    #[allow(deprecated, reason = "ring is the provider that kube is built with")]
-    let _already = rustls::crypto::ring::default_provider().install_default();
-    let builder = || {
-        let builder = Client::builder()
-            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
-            .redirect(Policy::none())
-            .connect_timeout(STALL)
-            .read_timeout(STALL);
-        // A proxy would carry plain HTTP off this machine.
-        if is_local {
-            builder.no_proxy()
-        } else {
-            builder
-        }
-    };
-    builder().build().or_else(|_| {
-        let usual = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
-        builder()
-            .tls_certs_only(usual.filter_map(|it| Certificate::from_der(it).ok()))
-            .build()
-    })
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
 /// A distant registry cannot send us to a plain service on this machine either.
@@ -178,13 +122,6 @@ fn is_allowed(url: &Url, is_local: bool) -> bool {
 /// A redirect's path and query may be a signed grant.
 fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
-}
-
-/// What went wrong at bottom. reqwest's own words hold the whole URL.
-fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-    printable(&chain.last().map(ToString::to_string).unwrap_or_default())
 }
 
 /// The parser's own words can quote a token.

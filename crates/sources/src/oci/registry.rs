@@ -6,11 +6,12 @@ use reqwest::{
     Response, StatusCode, Url,
     header::{HeaderValue, WWW_AUTHENTICATE},
 };
+use windlass_external::http::is_loopback;
 
 use super::{
     challenge::Challenge,
     docker,
-    http::{Http, Request, is_loopback},
+    http::{Http, Request},
     login,
 };
 use crate::{Error, OciRepository, job::Job};

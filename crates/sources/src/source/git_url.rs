@@ -4,6 +4,7 @@ use std::{ffi::OsStr, ffi::OsString, fmt, path::Path};
 
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
+use windlass_external::redact::{Matching, Redactor};
 
 use super::Invalid;
 
@@ -155,8 +156,9 @@ impl GitUrl {
 
     /// Takes credentials out of what `git` said: ours, and those of a URL that its settings made.
     pub(crate) fn scrub(&self, text: &str) -> String {
-        let hide = |text: String, secret: &String| text.replace(secret, HIDDEN);
-        let text = self.secrets.iter().fold(text.to_owned(), hide);
+        let mut redactor = Redactor::new(HIDDEN, Matching::Anywhere);
+        self.secrets.iter().for_each(|it| redactor.insert(it));
+        let text = redactor.redact(text);
         let words = text.split(' ').map(|word| {
             let parts = word.split_once("://");
             match parts.and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
@@ -183,16 +185,14 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Longest first, so that one inside another leaves no remains.
+/// The parts of `user:password` that are secret, both as written and decoded.
 fn secrets(scheme: &str, login: &str) -> Vec<String> {
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     // Over HTTP a token may stand as the user. Hiding a short name would only garble messages.
     let is_token = scheme != "ssh" && (password.is_empty() || user.len() >= 8);
     let parts = [password, if is_token { user } else { "" }];
     let parts = parts.into_iter().filter(|it| !it.is_empty());
-    let mut secrets: Vec<_> = parts.flat_map(|it| [it.to_owned(), decoded(it)]).collect();
-    secrets.sort_by_key(|it| std::cmp::Reverse(it.len()));
-    secrets
+    parts.flat_map(|it| [it.to_owned(), decoded(it)]).collect()
 }
 
 impl fmt::Display for GitUrl {

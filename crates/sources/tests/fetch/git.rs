@@ -1,6 +1,7 @@
-use std::{fs, os::unix::fs::symlink, path::Path, process::Command, sync::atomic::AtomicBool};
+use std::{fs, os::unix::fs::symlink, path::Path, sync::atomic::AtomicBool};
 
 use tempfile::TempDir;
+use windlass_external::process::Command;
 use windlass_sources::{Error, Ref, Source, Step};
 
 use crate::{
@@ -15,7 +16,7 @@ fn git(home: &Path, line: &str) -> String {
         .current_dir(home.join("repo"))
         .args(["-c", "user.name=t", "-c", "user.email=t@example.test"])
         .args(line.split(' '))
-        .output()
+        .output_blocking()
         .unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()

@@ -3,7 +3,6 @@ use std::{
     io::Write,
     net::TcpListener,
     os::unix::fs::PermissionsExt,
-    process::Command,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -17,6 +16,7 @@ use tar::{
     Header,
 };
 use tempfile::TempDir;
+use windlass_external::process::Command;
 use windlass_sources::{Error, Fetched, Ref, Source};
 
 use crate::{
@@ -224,13 +224,17 @@ fn credential_helpers() {
         assert!(
             Command::new("cp")
                 .args([script, helper])
-                .status()
+                .output_blocking()
                 .unwrap()
+                .status
                 .success()
         );
         let mut again = Command::new(std::env::current_exe().unwrap());
         again.arg("credential_helpers").env("PATH", home.path());
-        let output = again.env("WINDLASS_TEST_HAS_HELPER", "1").output().unwrap();
+        let output = again
+            .env("WINDLASS_TEST_HAS_HELPER", "1")
+            .output_blocking()
+            .unwrap();
         return assert!(output.status.success(), "{output:?}");
     }
     let server = guarded("Bearer", false);

@@ -8,7 +8,6 @@ use tempfile::TempDir;
 use crate::{
     BackendKind, Cause, Observer, Terraform, backend, check, files,
     layout::{DATA_DIRS, LastBackend, STATE_FILE},
-    process,
     redact::Redactor,
     state::State,
 };
@@ -95,9 +94,12 @@ impl<'a> Probe<'a> {
         let mut command = self.terraform.command(dir, &dir.join(DATA_DIRS));
         command
             .args(arguments)
+            .input("")
             .env("TF_CLI_ARGS_init", backend::init_arguments(&self.config));
         let collect = |line: &[u8]| stdout.extend_from_slice(line);
-        let exit = process::run(command, b"", observer.stop.clone(), collect).await;
+        let exit = command
+            .run_interruptible(observer.stop.clone(), collect)
+            .await;
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.was_interrupted {
             return Err(Cause::Stopped);

@@ -1,6 +1,6 @@
 //! The program's command lines. What comes from the user is always the value of an option.
 
-use tokio::process::Command;
+use windlass_external::process::Command;
 
 use super::Run;
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     environment::{self, Variables},
     files, layout,
     messages::{self, Message},
-    process, shim,
+    shim,
     state::State,
     variables,
 };
@@ -175,8 +175,10 @@ impl Run<'_> {
                 None => {}
             }
         };
-        let (command, stop) = (self.command(index, step, call), self.observer.stop.clone());
-        let exit = process::run(command, input, stop, on_line).await;
+        let mut command = self.command(index, step, call);
+        command.input(input);
+        let stop = self.observer.stop.clone();
+        let exit = command.run_interruptible(stop, on_line).await;
         self.layout(index).protect_stray_states();
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.status.success() {

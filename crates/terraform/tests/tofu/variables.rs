@@ -1,8 +1,7 @@
 //! What reaches a module, and what must reach nothing else.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
+use windlass_external::process::Command;
 use windlass_terraform::*;
 
 use crate::project::Project;
@@ -114,7 +113,7 @@ async fn a_sensitive_input_is_in_no_file_event_or_error() {
     );
     let mut grep = Command::new("grep");
     let found = grep.args(["-rl", "hunter2"]).arg(project.path("")).output();
-    assert_eq!(found.unwrap().status.code(), Some(1));
+    assert_eq!(found.await.unwrap().status.code(), Some(1));
 }
 
 #[tokio::test]
