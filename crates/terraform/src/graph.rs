@@ -1,6 +1,11 @@
 //! The order of components, which are known by their place in the list.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::successors,
+};
+
+use petgraph::{graphmap::DiGraphMap, visit::DfsPostOrder};
 
 use crate::{Component, Problem};
 
@@ -32,10 +37,10 @@ impl Graph {
             }
             needs.push(needed);
         }
-        let (order, cycles) = sort(&needs);
+        let order = post_order(&needs);
         let id = |index: usize| components[index].id().to_owned();
         let named = |cycle: Vec<_>| Problem::Cycle(cycle.into_iter().map(id).collect());
-        problems.extend(cycles.into_iter().map(named));
+        problems.extend(cycles(&needs, &order).into_iter().map(named));
         Self { needs, order }
     }
 
@@ -74,36 +79,37 @@ pub fn reversed(edges: &Edges) -> Edges {
     reversed
 }
 
-/// Depth first and without recursion, as a chain may be thousands long. Gives the order and cycles.
-fn sort(needs: &Edges) -> (Vec<usize>, Vec<Vec<usize>>) {
-    let (mut order, mut cycles) = (Vec::new(), Vec::new());
-    let (mut is_seen, mut is_open) = (vec![false; needs.len()], vec![false; needs.len()]);
+/// The depth-first post-order. `DfsPostOrder` does not recurse, which matters as a chain may be thousands long.
+fn post_order(needs: &Edges) -> Vec<usize> {
+    let mut graph = DiGraphMap::<usize, ()>::new();
+    for (from, targets) in needs.iter().enumerate() {
+        graph.add_node(from);
+        // The search takes the last edge first.
+        graph.extend(targets.iter().rev().map(|to| (from, *to)));
+    }
+    let (mut search, mut order) = (DfsPostOrder::empty(&graph), Vec::new());
     for root in 0..needs.len() {
-        if is_seen[root] {
-            continue;
-        }
-        (is_seen[root], is_open[root]) = (true, true);
-        let mut trail = vec![(root, needs[root].iter())];
-        while let Some((index, rest)) = trail.last_mut() {
-            match rest.next() {
-                Some(&next) if is_open[next] => {
-                    let cycle = trail.iter().map(|it| it.0).skip_while(|it| *it != next);
-                    cycles.push(cycle.chain([next]).collect());
-                }
-                Some(&next) if !is_seen[next] => {
-                    (is_seen[next], is_open[next]) = (true, true);
-                    trail.push((next, needs[next].iter()));
-                }
-                Some(_) => {}
-                None => {
-                    is_open[*index] = false;
-                    order.push(*index);
-                    trail.pop();
-                }
-            }
+        search.move_to(root);
+        order.extend(std::iter::from_fn(|| search.next(&graph)));
+    }
+    order
+}
+
+/// One cycle for each edge whose target does not come before its source in the post-order.
+fn cycles(needs: &Edges, order: &[usize]) -> Vec<Vec<usize>> {
+    let rank: BTreeMap<_, usize> = order.iter().zip(0..).collect();
+    let mut cycles = Vec::new();
+    for (from, targets) in needs.iter().enumerate() {
+        // Retraces the search's path to `from`: each step is the first need that finished in between.
+        let step = |at: &usize| {
+            let between = rank[&from]..rank[at];
+            (needs[*at].iter().copied()).find(|it| between.contains(&rank[it]))
+        };
+        for to in targets.iter().filter(|to| rank[to] >= rank[&from]) {
+            cycles.push(successors(Some(*to), step).chain([*to]).collect());
         }
     }
-    (order, cycles)
+    cycles
 }
 
 /// Components from text such as `a b:a !c:a,b`, where `!` is `destroy: false`.
@@ -131,6 +137,11 @@ mod tests {
             ("a:c b c:b", vec![1, 2, 0], vec![]),
             ("a:a", vec![0], vec!["a -> a"]),
             ("a:b b:c c:b,x", vec![2, 1, 0], vec!["on x", "b -> c -> b"]),
+            (
+                "a:b,c,d b c:d d:a",
+                vec![1, 3, 2, 0],
+                vec!["a -> c -> d -> a"],
+            ),
         ] {
             let mut problems = Vec::new();
             assert_eq!(Graph::new(&sample(text), &mut problems).order, order);
@@ -139,6 +150,12 @@ mod tests {
                 assert!(problem.to_string().contains(part), "{problem}");
             }
         }
+    }
+
+    #[test]
+    fn a_long_chain_does_not_overflow_the_stack() {
+        let needs = Edges::from_iter((1..=50_000).map(|it| BTreeSet::from([it % 50_000])));
+        assert_eq!(cycles(&needs, &post_order(&needs))[0].len(), 50_001);
     }
 
     #[test]
