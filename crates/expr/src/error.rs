@@ -6,12 +6,12 @@ use crate::{Origin, Value};
 
 /// A mistake at a byte of the string that is being read.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
+pub(crate) struct SpanError {
     pub at: usize,
     pub message: String,
 }
 
-impl Fault {
+impl SpanError {
     pub fn new(at: usize, message: impl Into<String>) -> Self {
         Self {
             at,

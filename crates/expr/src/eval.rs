@@ -4,29 +4,29 @@ use std::sync::Arc;
 
 use crate::{
     Data, Error, Evaluator, Host, MAX_DEPTH, MAX_STEPS, Map, Value,
-    error::Fault,
+    error::SpanError,
     operators,
     syntax::{Expr, Node, Operator, Pointer},
 };
 
 /// Why an evaluation gives no value.
-pub enum Stop {
+pub enum EvalError {
     /// It needs what the host has only later.
-    Later,
+    Deferred,
     /// In the expression that was last entered.
-    Unplaced(String),
-    Fault(Fault),
+    Message(String),
+    At(SpanError),
     /// In another string.
-    Elsewhere(Box<Error>),
+    InOtherString(Box<Error>),
 }
 
-impl<T: Into<String>> From<T> for Stop {
+impl<T: Into<String>> From<T> for EvalError {
     fn from(message: T) -> Self {
-        Self::Unplaced(message.into())
+        Self::Message(message.into())
     }
 }
 
-pub type Outcome = Result<Value, Stop>;
+pub type Outcome = Result<Value, EvalError>;
 
 /// What one expansion has used.
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Budget {
             () if value.depth > MAX_DEPTH => Err(format!(
                 "this value is deeper than the limit of {MAX_DEPTH}"
             )),
-            () if value.weight > MAX_STEPS => Err(format!(
+            () if value.cost > MAX_STEPS => Err(format!(
                 "this value takes more steps than the limit of {MAX_STEPS}"
             )),
             () => Ok(()),
@@ -77,23 +77,23 @@ impl Budget {
 
 /// What a predicate is asked about.
 #[derive(Clone, Default)]
-pub struct Turn {
+pub struct Iteration {
     pub item: Value,
     pub index: i64,
     pub accumulator: Value,
 }
 
-pub struct Run<'a> {
+pub struct Evaluation<'a> {
     pub evaluator: &'a Evaluator,
     pub host: &'a dyn Host,
     pub budget: Budget,
     /// The strings that are being expanded, the innermost last.
     pub open: Vec<Value>,
     pub bindings: Vec<(Arc<str>, Value)>,
-    pub turn: Turn,
+    pub iteration: Iteration,
 }
 
-pub fn truth(value: &Value) -> Result<bool, String> {
+pub fn as_bool(value: &Value) -> Result<bool, String> {
     match value.data() {
         Data::Bool(it) => Ok(*it),
         Data::Null => Err(
@@ -113,25 +113,25 @@ pub fn key(value: &Value) -> Result<Arc<str>, String> {
     }
 }
 
-fn is_open_text(value: &Value) -> bool {
+fn is_unexpanded_text(value: &Value) -> bool {
     value.has_expression() && value.as_text().is_some()
 }
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub fn eval(&mut self, expr: &Expr) -> Outcome {
-        let outcome = self.budget.enter().map_err(Stop::from).and_then(|()| {
+        let outcome = self.budget.enter().map_err(EvalError::from).and_then(|()| {
             let value = self.node(&expr.node)?;
             self.budget.admit(&value)?;
             Ok(value)
         });
         self.budget.leave();
         outcome.map_err(|stop| match stop {
-            Stop::Unplaced(message) => Stop::Fault(Fault::new(expr.at, message)),
+            EvalError::Message(message) => EvalError::At(SpanError::new(expr.at, message)),
             placed => placed,
         })
     }
 
-    pub fn all(&mut self, exprs: &[Expr]) -> Result<Vec<Value>, Stop> {
+    pub fn all(&mut self, exprs: &[Expr]) -> Result<Vec<Value>, EvalError> {
         exprs.iter().map(|it| self.eval(it)).collect()
     }
 
@@ -144,49 +144,49 @@ impl Run<'_> {
         let made = self.expand(&value);
         self.bindings = outer;
         made.map_err(|error| match error.origin {
-            Some(_) => Stop::Elsewhere(error.into()),
+            Some(_) => EvalError::InOtherString(error.into()),
             None => error.message.into(),
         })
     }
 
     /// For what reads all of a value, and must not take an expression's text for it.
-    pub fn whole(&mut self, value: Value) -> Outcome {
+    pub fn resolve_fully(&mut self, value: Value) -> Outcome {
         let value = self.resolved(value)?;
         if value.has_expression() {
-            Err(Stop::Later)
+            Err(EvalError::Deferred)
         } else {
             Ok(value)
         }
     }
 
     /// The same for what leaves the parts of a list or a map as they are.
-    pub fn outermost(&mut self, expr: &Expr) -> Outcome {
+    pub fn eval_shallow(&mut self, expr: &Expr) -> Outcome {
         let value = self.eval(expr)?;
         match self.resolved_text(value)? {
-            text if is_open_text(&text) => Err(Stop::Later),
+            text if is_unexpanded_text(&text) => Err(EvalError::Deferred),
             value => Ok(value),
         }
     }
 
     fn resolved_text(&mut self, value: Value) -> Outcome {
-        if is_open_text(&value) {
+        if is_unexpanded_text(&value) {
             self.resolved(value)
         } else {
             Ok(value)
         }
     }
 
-    fn holds(&mut self, expr: &Expr) -> Result<bool, Stop> {
-        Ok(truth(&self.outermost(expr)?)?)
+    fn holds(&mut self, expr: &Expr) -> Result<bool, EvalError> {
+        Ok(as_bool(&self.eval_shallow(expr)?)?)
     }
 
     fn node(&mut self, node: &Node) -> Outcome {
         match node {
             Node::Literal(value) => Ok(value.clone()),
             Node::Name(name) => Ok(self.variable(name)),
-            Node::Pointer(Pointer::Item) => Ok(self.turn.item.clone()),
-            Node::Pointer(Pointer::Index) => Ok(self.turn.index.into()),
-            Node::Pointer(Pointer::Accumulator) => Ok(self.turn.accumulator.clone()),
+            Node::Pointer(Pointer::Item) => Ok(self.iteration.item.clone()),
+            Node::Pointer(Pointer::Index) => Ok(self.iteration.index.into()),
+            Node::Pointer(Pointer::Accumulator) => Ok(self.iteration.accumulator.clone()),
             Node::List(items) => self.all(items).map(Value::from),
             Node::Map(parts) => self.map(parts),
             Node::Member(parts) => self.member(parts),
@@ -213,23 +213,23 @@ impl Run<'_> {
     fn map(&mut self, parts: &[Expr]) -> Outcome {
         let entries = parts.as_chunks().0.iter();
         let entries =
-            entries.map(|[name, value]| Ok((key(&self.outermost(name)?)?, self.eval(value)?)));
-        Ok(entries.collect::<Result<Map, Stop>>()?.into())
+            entries.map(|[name, value]| Ok((key(&self.eval_shallow(name)?)?, self.eval(value)?)));
+        Ok(entries.collect::<Result<Map, EvalError>>()?.into())
     }
 
     fn member(&mut self, [whole, key]: &[Expr; 2]) -> Outcome {
-        let (whole, key) = (self.outermost(whole)?, self.outermost(key)?);
-        self.budget.spend(key.weight)?;
+        let (whole, key) = (self.eval_shallow(whole)?, self.eval_shallow(key)?);
+        self.budget.spend(key.cost)?;
         Ok(operators::member(&whole, &key)?.ok_or("the index is out of range")?)
     }
 
     fn slice(&mut self, [whole, from, to]: &[Expr; 3]) -> Outcome {
         let part = operators::slice(
-            &self.outermost(whole)?,
-            &self.outermost(from)?,
-            &self.outermost(to)?,
+            &self.eval_shallow(whole)?,
+            &self.eval_shallow(from)?,
+            &self.eval_shallow(to)?,
         )?;
-        self.budget.spend(part.weight)?;
+        self.budget.spend(part.cost)?;
         Ok(part)
     }
 
@@ -252,12 +252,12 @@ impl Run<'_> {
 
     fn binary(&mut self, operator: Operator, [left, right]: &[Expr; 2]) -> Outcome {
         let left = match operator {
-            Operator::Or | Operator::And => self.outermost(left)?,
+            Operator::Or | Operator::And => self.eval_shallow(left)?,
             _ => self.eval(left).and_then(|it| self.resolved_text(it))?,
         };
         let is_decided = match operator {
-            Operator::Or => truth(&left)?,
-            Operator::And => !truth(&left)?,
+            Operator::Or => as_bool(&left)?,
+            Operator::And => !as_bool(&left)?,
             Operator::Coalesce => !left.is_null(),
             _ => return self.applied(operator, left, right),
         };
@@ -276,8 +276,8 @@ impl Run<'_> {
             Operator::Equal | Operator::Unequal if is_unset(&left) || is_unset(&right) => {
                 (left, right)
             }
-            Operator::In if right.as_map().is_some() => (self.whole(left)?, right),
-            _ => (self.whole(left)?, self.whole(right)?),
+            Operator::In if right.as_map().is_some() => (self.resolve_fully(left)?, right),
+            _ => (self.resolve_fully(left)?, self.resolve_fully(right)?),
         };
         Ok(operators::apply(operator, &left, &right, &mut self.budget)?)
     }
@@ -285,10 +285,10 @@ impl Run<'_> {
     fn ordered(&mut self, operators: &[Operator], operands: &[Expr]) -> Outcome {
         let (mut left, mut operators) = (None, operators.iter());
         for operand in operands {
-            let right = self.outermost(operand)?;
+            let right = self.eval_shallow(operand)?;
             if let Some(left) = &left
                 && let Some(operator) = operators.next()
-                && !truth(&operators::apply(
+                && !as_bool(&operators::apply(
                     *operator,
                     left,
                     &right,

@@ -17,7 +17,7 @@ pub fn apply(
     budget: &mut Budget,
 ) -> Result<Value, String> {
     use Operator::*;
-    budget.spend(left.weight.saturating_add(right.weight))?;
+    budget.spend(left.cost.saturating_add(right.cost))?;
     let unfit = || {
         format!(
             "this operator cannot take {} and {}",

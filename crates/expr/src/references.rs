@@ -28,8 +28,8 @@ impl Evaluator {
                 Data::List(items) => pending.extend(&**items),
                 Data::Map(entries) => pending.extend(entries.values()),
                 Data::Text(text) => {
-                    for hole in &*self.holes(text, value)? {
-                        found.visit(&hole.expr, false, &mut Vec::new());
+                    for placeholder in &*self.placeholders(text, value)? {
+                        found.visit(&placeholder.expr, false, &mut Vec::new());
                     }
                 }
                 _ => {}

@@ -7,18 +7,18 @@ use std::{
 
 use crate::{
     Data, Error, Host, Map, Value,
-    error::Fault,
-    eval::{Run, Stop},
-    syntax::{self, Hole},
-    value::weight_of,
+    error::SpanError,
+    eval::{EvalError, Evaluation},
+    syntax::{self, Placeholder},
+    value::cost_of,
 };
 
-type Holes = Arc<[Hole]>;
+type Placeholders = Arc<[Placeholder]>;
 
 /// Evaluates expressions, and parses each text once. Threads can share one.
 #[derive(Default)]
 pub struct Evaluator {
-    parsed: RwLock<HashMap<Arc<str>, Holes>>,
+    parsed: RwLock<HashMap<Arc<str>, Placeholders>>,
 }
 
 impl Evaluator {
@@ -34,12 +34,12 @@ impl Evaluator {
     pub fn holds(&self, condition: &Value, host: &dyn Host) -> Result<bool, Error> {
         let value = match condition.as_text().filter(|_| !condition.has_expression()) {
             Some(text) => {
-                let holes = self.parse(text, condition, |it| Ok(vec![syntax::bare(it)?]))?;
-                self.run(host).fill(condition, text, &holes)?
+                let placeholders = self.parse(text, condition, |it| Ok(vec![syntax::bare(it)?]))?;
+                self.run(host).fill(condition, text, &placeholders)?
             }
             None => self.expand(condition, host)?,
         };
-        let refuse = |message: String| Err(Fault::new(0, message).within(condition));
+        let refuse = |message: String| Err(SpanError::new(0, message).within(condition));
         match value.data() {
             _ if value.has_expression() => refuse(LATE_CONDITION.to_owned()),
             Data::Null => Ok(false),
@@ -52,18 +52,18 @@ impl Evaluator {
         }
     }
 
-    fn run<'a>(&'a self, host: &'a dyn Host) -> Run<'a> {
-        Run {
+    fn run<'a>(&'a self, host: &'a dyn Host) -> Evaluation<'a> {
+        Evaluation {
             evaluator: self,
             host,
             budget: Default::default(),
             open: Vec::new(),
             bindings: Vec::new(),
-            turn: Default::default(),
+            iteration: Default::default(),
         }
     }
 
-    pub(crate) fn holes(&self, text: &str, string: &Value) -> Result<Holes, Error> {
+    pub(crate) fn placeholders(&self, text: &str, string: &Value) -> Result<Placeholders, Error> {
         self.parse(text, string, syntax::template)
     }
 
@@ -72,47 +72,47 @@ impl Evaluator {
         &self,
         text: &str,
         string: &Value,
-        parse: fn(&str) -> Result<Vec<Hole>, Fault>,
-    ) -> Result<Holes, Error> {
+        parse: fn(&str) -> Result<Vec<Placeholder>, SpanError>,
+    ) -> Result<Placeholders, Error> {
         let known = self
             .parsed
             .read()
             .unwrap_or_else(PoisonError::into_inner)
             .get(text)
             .cloned();
-        if let Some(holes) = known {
-            return Ok(holes);
+        if let Some(placeholders) = known {
+            return Ok(placeholders);
         }
-        let holes = Holes::from(parse(text).map_err(|it| it.within(string))?);
+        let placeholders = Placeholders::from(parse(text).map_err(|it| it.within(string))?);
         let mut parsed = self.parsed.write().unwrap_or_else(PoisonError::into_inner);
-        parsed.insert(text.into(), holes.clone());
-        Ok(holes)
+        parsed.insert(text.into(), placeholders.clone());
+        Ok(placeholders)
     }
 }
 
 const LATE_CONDITION: &str =
     "a condition cannot depend on a Terraform output or a secret, which are known only later";
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub fn expand(&mut self, value: &Value) -> Result<Value, Error> {
         if !value.has_expression() {
             return Ok(value.clone());
         }
-        let fault = |message| Fault::new(0, message).within(value);
+        let span_error = |message| SpanError::new(0, message).within(value);
         let expanded = self
             .budget
             .enter()
-            .map_err(fault)
+            .map_err(span_error)
             .and_then(|()| self.expand_parts(value));
         self.budget.leave();
-        expanded.and_then(|it| self.budget.admit(&it).map_err(fault).map(|()| it))
+        expanded.and_then(|it| self.budget.admit(&it).map_err(span_error).map(|()| it))
     }
 
     fn expand_parts(&mut self, value: &Value) -> Result<Value, Error> {
         let spend = |run: &mut Self, steps| {
             run.budget
                 .spend(steps)
-                .map_err(|it| Fault::new(0, it).within(value))
+                .map_err(|it| SpanError::new(0, it).within(value))
         };
         match value.data() {
             Data::List(items) => {
@@ -127,26 +127,31 @@ impl Run<'_> {
                 entries.collect::<Result<Map, _>>().map(Value::from)
             }
             Data::Text(_) if self.open.contains(value) => {
-                Err(Fault::new(0, "this value is made from itself").within(value))
+                Err(SpanError::new(0, "this value is made from itself").within(value))
             }
             Data::Text(text) => {
                 // Parsing is slow, and a string can be made anew each time.
                 spend(self, text.len() as u64)?;
-                let holes = self.evaluator.holes(text, value)?;
-                self.fill(value, text, &holes)
+                let placeholders = self.evaluator.placeholders(text, value)?;
+                self.fill(value, text, &placeholders)
             }
             _ => Ok(value.clone()),
         }
     }
 
-    fn fill(&mut self, string: &Value, text: &str, holes: &[Hole]) -> Result<Value, Error> {
+    fn fill(
+        &mut self,
+        string: &Value,
+        text: &str,
+        placeholders: &[Placeholder],
+    ) -> Result<Value, Error> {
         self.open.push(string.clone());
-        let filled = match holes {
+        let filled = match placeholders {
             [sole]
                 if text[..sole.span.start].trim().is_empty()
                     && text[sole.span.end..].trim().is_empty() =>
             {
-                let later = || Value::from(format!("${{{}}}", text)).like(string);
+                let later = || Value::from(format!("${{{}}}", text)).or_origin_of(string);
                 let unchanged = || {
                     if string.has_expression() {
                         string.clone()
@@ -154,62 +159,71 @@ impl Run<'_> {
                         later()
                     }
                 };
-                self.hole(string, sole)
+                self.placeholder(string, sole)
                     .map(|it| it.unwrap_or_else(unchanged))
             }
-            _ => self.interpolate(string, text, holes),
+            _ => self.interpolate(string, text, placeholders),
         };
         self.open.pop();
-        Ok(filled?.secret_if(string.is_secret()).like(string))
+        Ok(filled?.secret_if(string.is_secret()).or_origin_of(string))
     }
 
     /// `None` if it is known only later.
-    fn hole(&mut self, string: &Value, hole: &Hole) -> Result<Option<Value>, Error> {
-        match self.eval(&hole.expr) {
+    fn placeholder(
+        &mut self,
+        string: &Value,
+        placeholder: &Placeholder,
+    ) -> Result<Option<Value>, Error> {
+        match self.eval(&placeholder.expr) {
             Ok(value) => self
                 .expand(&value)
                 .map(Some)
                 .map_err(|error| match error.origin {
                     Some(_) => error,
-                    None => Fault::new(hole.span.start, error.message).within(string),
+                    None => SpanError::new(placeholder.span.start, error.message).within(string),
                 }),
-            Err(Stop::Later) => Ok(None),
-            Err(Stop::Unplaced(message)) => {
-                Err(Fault::new(hole.span.start, message).within(string))
+            Err(EvalError::Deferred) => Ok(None),
+            Err(EvalError::Message(message)) => {
+                Err(SpanError::new(placeholder.span.start, message).within(string))
             }
-            Err(Stop::Fault(fault)) => Err(fault.within(string)),
-            Err(Stop::Elsewhere(error)) => Err(*error),
+            Err(EvalError::At(span_error)) => Err(span_error.within(string)),
+            Err(EvalError::InOtherString(error)) => Err(*error),
         }
     }
 
-    fn interpolate(&mut self, string: &Value, text: &str, holes: &[Hole]) -> Result<Value, Error> {
-        let (mut made, mut is_secret, mut from, mut margin) =
-            (String::new(), false, 0, Margin::default());
-        for hole in holes {
-            made += &text[from..hole.span.start];
-            from = hole.span.end;
+    fn interpolate(
+        &mut self,
+        string: &Value,
+        text: &str,
+        placeholders: &[Placeholder],
+    ) -> Result<Value, Error> {
+        let (mut made, mut is_secret, mut from, mut indents) =
+            (String::new(), false, 0, IndentTracker::default());
+        for placeholder in placeholders {
+            made += &text[from..placeholder.span.start];
+            from = placeholder.span.end;
             // YAML would quote and escape an expression that is left in a list or a map.
             let value = self
-                .hole(string, hole)?
+                .placeholder(string, placeholder)?
                 .filter(|it| !it.has_expression() || it.as_text().is_some());
             let Some(value) = value else {
-                made += &text[hole.span.clone()];
+                made += &text[placeholder.span.clone()];
                 continue;
             };
             let mut spend = |steps| {
                 self.budget
                     .spend(steps)
-                    .map_err(|it| Fault::new(hole.span.start, it).within(string))
+                    .map_err(|it| SpanError::new(placeholder.span.start, it).within(string))
             };
-            spend(value.weight.saturating_mul(value.depth as u64 + 1))?;
-            let (part, indent) = (value.text(), margin.of(&made) + 2);
+            spend(value.cost.saturating_mul(value.depth as u64 + 1))?;
+            let (part, indent) = (value.text(), indents.of(&made) + 2);
             is_secret |= value.is_secret();
             if !part.contains('\n') {
                 made += &part;
                 continue;
             }
             for line in part.split('\n') {
-                spend(weight_of(indent))?;
+                spend(cost_of(indent))?;
                 made.push('\n');
                 made.extend(std::iter::repeat_n(
                     ' ',
@@ -224,13 +238,13 @@ impl Run<'_> {
 
 /// Follows the indentation of the last line of a text that grows. The first line counts as having none.
 #[derive(Default)]
-struct Margin {
+struct IndentTracker {
     seen: usize,
     spaces: usize,
     is_open: bool,
 }
 
-impl Margin {
+impl IndentTracker {
     fn of(&mut self, text: &str) -> usize {
         for byte in text[self.seen..].bytes() {
             match byte {

@@ -49,7 +49,7 @@ pub struct Value {
     has_expression: bool,
     pub(crate) depth: usize,
     /// The steps that it takes to go through it.
-    pub(crate) weight: u64,
+    pub(crate) cost: u64,
 }
 
 impl From<Data> for Value {
@@ -59,14 +59,14 @@ impl From<Data> for Value {
             value.is_secret |= part.is_secret;
             value.has_expression |= part.has_expression;
             value.depth = value.depth.max(part.depth + 1);
-            let own = weight_of(key.len()) + 1;
-            value.weight = value.weight.saturating_add(part.weight).saturating_add(own);
+            let own = cost_of(key.len()) + 1;
+            value.cost = value.cost.saturating_add(part.cost).saturating_add(own);
         };
         match &data {
             Data::List(items) => items.iter().for_each(|item| hold("", item)),
             Data::Map(entries) => entries.iter().for_each(|(key, it)| hold(key, it)),
             Data::Text(text) => {
-                (value.has_expression, value.weight) = (text.contains("${"), weight_of(text.len()));
+                (value.has_expression, value.cost) = (text.contains("${"), cost_of(text.len()));
             }
             _ => {}
         }
@@ -75,7 +75,7 @@ impl From<Data> for Value {
 }
 
 /// The steps that so many bytes of text count for.
-pub(crate) fn weight_of(bytes: usize) -> u64 {
+pub(crate) fn cost_of(bytes: usize) -> u64 {
     bytes as u64 / 8
 }
 
@@ -185,7 +185,7 @@ impl Value {
     }
 
     /// With this origin, unless it has one.
-    pub(crate) fn like(mut self, other: &Self) -> Self {
+    pub(crate) fn or_origin_of(mut self, other: &Self) -> Self {
         self.origin = self.origin.or_else(|| other.origin.clone());
         self
     }

@@ -36,7 +36,7 @@ pub fn user_dir(variable: &'static str, xdg: &str, xdg_default: &str) -> Result<
 
 /// Makes `dir` a private folder of ours, known by the file `marker` in it.
 /// A folder that already holds other files is refused, since ours get emptied.
-pub fn claim_dir(dir: &Path, marker: &str) -> Result<()> {
+pub fn create_marked_dir(dir: &Path, marker: &str) -> Result<()> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
@@ -109,9 +109,9 @@ pub fn lock(path: &Path) -> Result<File> {
 }
 
 /// Like [`lock`], but gives up after `patience`.
-pub fn lock_within(path: &Path, patience: Duration) -> Result<Option<File>> {
+pub fn lock_within(path: &Path, timeout: Duration) -> Result<Option<File>> {
     let file = open(path)?;
-    let locked = holds_within(patience, || match file.try_lock() {
+    let locked = poll_until(timeout, || match file.try_lock() {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
         Err(TryLockError::Error(cause)) => Err(Error::io("lock", path)(cause)),
@@ -120,11 +120,8 @@ pub fn lock_within(path: &Path, patience: Duration) -> Result<Option<File>> {
 }
 
 /// Polls until `condition` holds or `patience` runs out, and says which.
-pub fn holds_within(
-    patience: Duration,
-    mut condition: impl FnMut() -> Result<bool>,
-) -> Result<bool> {
-    let deadline = Instant::now() + patience;
+pub fn poll_until(timeout: Duration, mut condition: impl FnMut() -> Result<bool>) -> Result<bool> {
+    let deadline = Instant::now() + timeout;
     while !condition()? {
         if Instant::now() >= deadline {
             return Ok(false);
@@ -178,15 +175,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_empty_or_marked_folder_is_claimed() {
+    fn only_an_empty_or_marked_folder_is_used() {
         let root = tempfile::tempdir().unwrap();
         let ours = root.path().join("a/b");
-        claim_dir(&ours, "marker").unwrap();
+        create_marked_dir(&ours, "marker").unwrap();
         write(&ours.join("state"), "").unwrap();
-        claim_dir(&ours, "marker").unwrap();
+        create_marked_dir(&ours, "marker").unwrap();
         assert_eq!(fs::metadata(&ours).unwrap().mode() & 0o777, 0o700);
         assert!(matches!(
-            claim_dir(root.path(), "marker"),
+            create_marked_dir(root.path(), "marker"),
             Err(Error::ForeignFolder(_))
         ));
     }

@@ -11,7 +11,7 @@ use std::{
 
 use crate::{Error, Event, Revision, Source, Step, git, job::Job, oci, store::Store};
 
-const AT_ONCE: usize = 8;
+const CONCURRENCY: usize = 8;
 
 /// A folder of fetched sources, which several threads and processes may share.
 #[derive(Clone, Debug)]
@@ -64,7 +64,7 @@ impl Cache {
             vec![Err(Error::Local("cannot start a thread".to_owned())); sources.len()];
         let (next, (sender, events)) = (&AtomicUsize::new(0), channel());
         thread::scope(|scope| {
-            for sender in std::iter::repeat_n(sender, sources.len().min(AT_ONCE)) {
+            for sender in std::iter::repeat_n(sender, sources.len().min(CONCURRENCY)) {
                 let work = move || self.work(sources, next, cancel, &sender);
                 let _others_take_its_share = thread::Builder::new().spawn_scoped(scope, work);
             }

@@ -15,7 +15,7 @@ use windlass_external::{
 use crate::{Error, job::Job};
 
 /// Long enough for a person to answer a prompt of SSH or of a credential helper.
-const SILENCE: Duration = Duration::from_secs(5 * 60);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// How long to read stderr after a failure. A shared SSH connection may keep it open for hours.
 const STDERR_GRACE: Duration = Duration::from_millis(500);
 const MAX_STDERR: usize = 64 << 10;
@@ -94,7 +94,7 @@ impl<'a> Process<'a> {
 
     /// Handles the next event, and fails if the program is silent for too long.
     fn receive_or_fail(&mut self) -> Result<(), Error> {
-        let has_event = self.receive(SILENCE)?;
+        let has_event = self.receive(SILENCE_TIMEOUT)?;
         let silent = || Error::unavailable(format!("{} was silent for 5 minutes", self.name));
         has_event.then_some(()).ok_or_else(silent)
     }

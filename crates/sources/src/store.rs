@@ -13,7 +13,7 @@ use crate::{Digest, Error, Fetched, Revision, Source};
 
 const SCRATCH: &str = "fetching-";
 /// No live fetch is this old.
-const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Store(pub PathBuf);
@@ -43,7 +43,7 @@ impl Store {
     pub fn scratch(&self) -> Result<TempDir, Error> {
         let parent = self.0.join("tmp");
         make_private(&parent)?;
-        sweep(&parent);
+        remove_abandoned(&parent);
         TempDir::with_prefix_in(SCRATCH, &parent).map_err(Error::disk(&parent))
     }
 
@@ -67,7 +67,7 @@ impl Store {
         }
     }
 
-    fn note(&self, source: &Source) -> PathBuf {
+    fn last_known_file(&self, source: &Source) -> PathBuf {
         let name = Digest::of(source.to_string().as_bytes()).to_string();
         self.0.join("seen").join(name.replace(':', "-"))
     }
@@ -77,12 +77,12 @@ impl Store {
         if self.last_known(source).as_ref() != Some(revision)
             && make_private(&self.0.join("seen")).is_ok()
         {
-            let _unwritten = fs::write(self.note(source), revision.to_string());
+            let _unwritten = fs::write(self.last_known_file(source), revision.to_string());
         }
     }
 
     pub fn last_known(&self, source: &Source) -> Option<Revision> {
-        let text = fs::read_to_string(self.note(source)).ok()?;
+        let text = fs::read_to_string(self.last_known_file(source)).ok()?;
         let revision = match source {
             Source::Git(..) => Revision::Commit(text.parse().ok()?),
             Source::Oci(..) => Revision::Digest(text.parse().ok()?),
@@ -101,10 +101,10 @@ fn make_private(folder: &Path) -> Result<(), Error> {
 }
 
 /// Removes what killed runs left. Only names of ours, since the caller chose the folder.
-fn sweep(parent: &Path) {
+fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let changed = entry.metadata().and_then(|it| it.modified());
-        let is_old = changed.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > ABANDONED));
+        let is_old = changed.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > ABANDONED_AFTER));
         if is_old && entry.file_name().to_string_lossy().starts_with(SCRATCH) {
             let _left_for_next_time = fs::remove_dir_all(entry.path());
         }

@@ -62,7 +62,7 @@ impl BackendKind {
     }
 
     /// Whether this error is the service's own word that the store does not exist.
-    pub(crate) fn says_absent(self, error: &str) -> bool {
+    pub(crate) fn is_not_found_error(self, error: &str) -> bool {
         let codes: &[_] = match self {
             Self::S3 => &["NoSuchBucket"],
             Self::AzureRm => &[

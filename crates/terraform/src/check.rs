@@ -13,7 +13,7 @@ use crate::{
     layout::Layout,
     names, program,
     redact::Redactor,
-    terraform::Unit,
+    terraform::CheckedComponent,
 };
 
 /// Backend settings with one of these in their name are credentials.
@@ -52,16 +52,16 @@ pub fn check(
     settings(&workspace, &environment, &mut secrets, &mut problems);
     separate_states(&workspace, &components, &mut problems);
     let graph = Graph::new(&components, &mut problems);
-    let holder = holder(&workspace, &components, &mut problems);
-    let tier = holder.map(|last| graph.closure(0..=last).into_keys().collect());
+    let backend_component = find_backend_component(&workspace, &components, &mut problems);
+    let bootstrap = backend_component.map(|last| graph.closure(0..=last).into_keys().collect());
 
-    let mut units = Vec::new();
+    let mut all_checked = Vec::new();
     for component in components {
         let bad_names = bad_names(&component);
         if bad_names.is_empty() && has_folders {
             let id = component.id().to_owned();
-            match unit(&workspace, component, program.ends_with("tofu")) {
-                Ok(unit) => units.push(unit),
+            match check_component(&workspace, component, program.ends_with("tofu")) {
+                Ok(checked) => all_checked.push(checked),
                 Err(reason) => problems.push(Problem::Component { id, reason }),
             }
         }
@@ -75,10 +75,10 @@ pub fn check(
         program,
         environment,
         secrets,
-        units,
+        components: all_checked,
         graph,
-        holder,
-        tier: tier.unwrap_or_default(),
+        backend_component,
+        bootstrap: bootstrap.unwrap_or_default(),
     })
 }
 
@@ -94,9 +94,9 @@ pub fn without_components(workspace: Workspace) -> Terraform {
         workspace,
         environment,
         secrets,
-        units: Vec::new(),
-        holder: None,
-        tier: Default::default(),
+        components: Vec::new(),
+        backend_component: None,
+        bootstrap: Default::default(),
     }
 }
 
@@ -137,7 +137,7 @@ fn separate_states(workspace: &Workspace, components: &[Component], problems: &m
 }
 
 /// The component that makes the backend, if state is kept there.
-fn holder(
+fn find_backend_component(
     workspace: &Workspace,
     components: &[Component],
     problems: &mut Vec<Problem>,
@@ -163,7 +163,11 @@ fn bad_names(component: &Component) -> Vec<Problem> {
     results.into_iter().filter_map(Result::err).collect()
 }
 
-fn unit(workspace: &Workspace, component: Component, is_tofu: bool) -> Result<Unit, String> {
+fn check_component(
+    workspace: &Workspace,
+    component: Component,
+    is_tofu: bool,
+) -> Result<CheckedComponent, String> {
     let layout = Layout::find(workspace, &component)?;
     let interface = Interface::read(&layout.module_dir, is_tofu)?;
     let unsaved = layout.unsaved_state();
@@ -181,7 +185,7 @@ fn unit(workspace: &Workspace, component: Component, is_tofu: bool) -> Result<Un
             "{file} selects a workspace, and only the default one is supported"
         ));
     }
-    Ok(Unit {
+    Ok(CheckedComponent {
         component,
         layout,
         interface,

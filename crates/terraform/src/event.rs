@@ -50,7 +50,7 @@ pub enum Step {
     /// `state pull`.
     ReadState,
     /// `state push`, to this place.
-    MoveState(Place),
+    MoveState(StateLocation),
     /// `plan`.
     Plan,
     /// `plan`, which is saved for an apply.
@@ -76,7 +76,7 @@ impl fmt::Display for Step {
 
 /// Where a component's state is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum StateLocation {
     /// In its file on this machine.
     Local,
     /// In the configured backend; with `none`, wherever the module says.
@@ -109,7 +109,7 @@ pub enum Outcome {
     Stopped,
 }
 
-pub(crate) type Stop = Shared<BoxFuture<'static, ()>>;
+pub(crate) type StopSignal = Shared<BoxFuture<'static, ()>>;
 
 type Ask = dyn Fn(DestructivePlan) -> BoxFuture<'static, bool> + Send + Sync;
 
@@ -117,7 +117,7 @@ type Ask = dyn Fn(DestructivePlan) -> BoxFuture<'static, bool> + Send + Sync;
 pub struct Observer {
     sink: Box<dyn Fn(Event) + Send + Sync>,
     ask: Box<Ask>,
-    pub(crate) stop: Stop,
+    pub(crate) stop: StopSignal,
 }
 
 impl Observer {

@@ -21,14 +21,14 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(components: &[Component], problems: &mut Vec<Problem>) -> Self {
-        let places: BTreeMap<_, _> = components.iter().map(Component::id).zip(0..).collect();
+        let indexes: BTreeMap<_, _> = components.iter().map(Component::id).zip(0..).collect();
         let mut needs = Edges::new();
         for (index, component) in components.iter().enumerate() {
-            let read = component.reads.iter().filter_map(|id| places.get(&**id));
+            let read = component.reads.iter().filter_map(|id| indexes.get(&**id));
             let mut needed: BTreeSet<_> = read.copied().filter(|it| *it != index).collect();
             for dependency in &component.depends_on {
-                match places.get(&**dependency) {
-                    Some(place) => needed.extend([*place]),
+                match indexes.get(&**dependency) {
+                    Some(needed_index) => needed.extend([*needed_index]),
                     None => problems.push(Problem::UnknownDependency {
                         id: component.id().to_owned(),
                         dependency: dependency.clone(),
@@ -131,7 +131,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn order_and_mistakes() {
+    fn components_are_ordered_and_bad_dependencies_are_reported() {
         for (text, order, expected) in [
             ("a b c", vec![0, 1, 2], vec![]),
             ("a:c b c:b", vec![1, 2, 0], vec![]),
@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn reading_orders_but_may_name_nothing() {
+    fn reading_an_output_adds_an_edge_unless_the_component_is_missing() {
         let (mut components, mut problems) = (sample("a b c"), Vec::new());
         components[0].reads = ["a", "c", "absent"].map(str::to_owned).into();
         let graph = Graph::new(&components, &mut problems);

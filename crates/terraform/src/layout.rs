@@ -8,7 +8,9 @@ use std::{
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Cause, Component, Module, Place, Workspace, custody, files, names, state::State};
+use crate::{
+    Cause, Component, Module, StateLocation, Workspace, files, names, state::State, state_location,
+};
 
 /// The name of a local state, and of the file in `TF_DATA_DIR` that says which backend `init` reached.
 pub const STATE_FILE: &str = "terraform.tfstate";
@@ -35,7 +37,7 @@ impl Layout {
         let id = component.id();
         let module_dir = module_dir(workspace, component)?;
         let generated = workspace.scratch_dir().join("terraform").join(id);
-        let (base, shim) = if is_old(workspace, id)? {
+        let (base, shim) = if uses_old_layout(workspace, id)? {
             let shims = workspace.root.join(".windsor/.tf_modules");
             (workspace.context_dir(), shims.join(id))
         } else {
@@ -65,7 +67,7 @@ impl Layout {
     }
 
     /// Names the backend's revision that the local state was copied from.
-    pub fn copy_note(&self) -> PathBuf {
+    pub fn copied_revision_file(&self) -> PathBuf {
         files::with_suffix(&self.state_file, ".copied")
     }
 
@@ -75,14 +77,17 @@ impl Layout {
     }
 
     /// Makes the folders that the program would make readable to all.
-    pub fn create_dirs(&self, place: Place) -> Result<(), Cause> {
-        let state_dir = self.state_file.parent().filter(|_| place == Place::Local);
+    pub fn create_dirs(&self, location: StateLocation) -> Result<(), Cause> {
+        let state_dir = self
+            .state_file
+            .parent()
+            .filter(|_| location == StateLocation::Local);
         state_dir.map(files::create_dir).transpose()?;
         files::create_dir(&self.data_dir)
     }
 
     /// Hides the states that the program writes beside the module, whose folder is the user's.
-    pub fn protect_stray_states(&self) {
+    pub fn protect_states_beside_module(&self) {
         let state = self.work_dir.join(STATE_FILE);
         let backup = files::with_suffix(&state, ".backup");
         for file in [state, backup, self.unsaved_state()] {
@@ -156,7 +161,7 @@ pub fn state_file(base: &Path, workspace: &Workspace, id: &str) -> PathBuf {
 }
 
 /// A component stays where its state is. One without follows the rest of its context.
-fn is_old(workspace: &Workspace, id: &str) -> Result<bool, String> {
+fn uses_old_layout(workspace: &Workspace, id: &str) -> Result<bool, String> {
     let bases = workspace.state_bases();
     let [old, new] = bases.each_ref().map(|it| state_file(it, workspace, id));
     let exists = |path: &Path| files::exists(path).map_err(|error| error.to_string());
@@ -174,7 +179,7 @@ fn prefers_old(old_file: &Path, new_file: &Path) -> Result<bool, String> {
     let read = |path| State::read(path).map_err(|error| error.to_string());
     let old = read(old_file)?.unwrap_or_default();
     let new = read(new_file)?.unwrap_or_default();
-    match custody::compare(&old, &new) {
+    match state_location::compare(&old, &new) {
         Ordering::Equal if old.has_resources() && !old.has_content_of(&new) => Err(format!(
             "{} and {} hold different states; move the wrong one away",
             old_file.display(),

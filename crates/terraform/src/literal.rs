@@ -39,7 +39,7 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn text_stays_text() {
+    fn a_string_cannot_become_a_template() {
         for (value, expected) in [
             (json!("a\"b\\\n\t"), r#""a\"b\\\n\u0009""#),
             (json!("${x}%{y}"), r#""\u0024{x}\u0025{y}""#),

@@ -4,7 +4,7 @@ use crate::Problem;
 
 /// Refuses what is not a plain relative path.
 pub fn path(what: &'static str, text: &str) -> Result<(), Problem> {
-    match fault(text) {
+    match invalid_reason(text) {
         None => Ok(()),
         Some(reason) => Err(bad(what, text, reason)),
     }
@@ -20,7 +20,7 @@ pub fn folder(what: &'static str, text: &str) -> Result<(), Problem> {
 
 /// Refuses a prefix that climbs. Slashes at its ends, and no prefix at all, are fine.
 pub fn prefix(what: &'static str, text: &str) -> Result<(), Problem> {
-    match parts(text).find_map(fault) {
+    match parts(text).find_map(invalid_reason) {
         None => Ok(()),
         Some(reason) => Err(bad(what, text, reason)),
     }
@@ -36,7 +36,7 @@ fn bad(what: &'static str, text: &str, reason: &'static str) -> Problem {
     Problem::BadName { what, text, reason }
 }
 
-fn fault(text: &str) -> Option<&'static str> {
+fn invalid_reason(text: &str) -> Option<&'static str> {
     if text.is_empty() {
         Some("is empty")
     } else if text.starts_with('-') {
@@ -60,12 +60,12 @@ mod tests {
     #[test]
     fn only_plain_relative_paths_pass() {
         for good in ["a", "cluster/aws-eks", "a.b/c_d", "a b", "a/-b", "é"] {
-            assert_eq!(fault(good), None, "{good}");
+            assert_eq!(invalid_reason(good), None, "{good}");
         }
         for bad in [
             "", "-x", "/a", "..", "a/../b", "a//b", "a/", "./a", "a\\b", "a=b", "a\nb",
         ] {
-            assert!(fault(bad).is_some(), "{bad}");
+            assert!(invalid_reason(bad).is_some(), "{bad}");
         }
         assert!(folder("context", "a/b").is_err());
         for (text, is_good) in [("", true), ("/a/b/", true), (".", true), ("a/../", false)] {

@@ -10,9 +10,8 @@ use windlass_external::process::Command;
 
 use crate::{
     BackendKind, Component, Error, Fate, Forecast, InputSource, Observer, Outputs, Problem,
-    Staying, Workspace, check,
+    Staying, Workspace, check, destroy_action,
     environment::{self, Variables},
-    fate,
     graph::Graph,
     interface::Interface,
     layout::Layout,
@@ -26,15 +25,15 @@ pub struct Terraform {
     pub(crate) program: PathBuf,
     pub(crate) environment: Variables,
     pub(crate) secrets: Redactor,
-    pub(crate) units: Vec<Unit>,
+    pub(crate) components: Vec<CheckedComponent>,
     pub(crate) graph: Graph,
     /// The component that makes the remote backend.
-    pub(crate) holder: Option<usize>,
+    pub(crate) backend_component: Option<usize>,
     /// The holder, those listed before it, and all that they need.
-    pub(crate) tier: BTreeSet<usize>,
+    pub(crate) bootstrap: BTreeSet<usize>,
 }
 
-pub(crate) struct Unit {
+pub(crate) struct CheckedComponent {
     pub component: Component,
     pub layout: Layout,
     pub interface: Interface,
@@ -77,7 +76,7 @@ impl Terraform {
         &self,
         observer: &Observer,
     ) -> Result<BTreeMap<String, Vec<String>>, Error> {
-        let found = Run::new(self, observer).survey().await?;
+        let found = Run::new(self, observer).read_states().await?;
         let found = found.iter().filter(|(_, it)| it.state.has_resources());
         Ok(found
             .map(|(index, it)| (self.id(*index).to_owned(), it.state.addresses()))
@@ -87,7 +86,7 @@ impl Terraform {
     /// The outputs that the states hold now. It changes no state.
     pub async fn outputs(&self, observer: &Observer) -> Result<Outputs, Error> {
         let run = Run::new(self, observer);
-        Ok(run.outputs_of(&run.survey().await?))
+        Ok(run.outputs_of(&run.read_states().await?))
     }
 
     /// The ids of the components whose state holds resources. An unreadable state is an error.
@@ -98,8 +97,8 @@ impl Terraform {
     /// What [`destroy`](Self::destroy) would do with each component, in its order, or why it
     /// would refuse. It runs nothing.
     pub fn fates(&self, staying: Staying) -> Result<Vec<(String, Fate)>, Error> {
-        let fates = self.decide(staying)?;
-        let entry = |index: &usize| (self.id(*index).to_owned(), fates[*index].clone());
+        let actions = self.decide(staying)?;
+        let entry = |index: &usize| (self.id(*index).to_owned(), actions[*index].clone());
         Ok(self.graph.order.iter().rev().map(entry).collect())
     }
 
@@ -111,12 +110,12 @@ impl Terraform {
         inputs: &InputSource<'_>,
         observer: &Observer,
     ) -> Result<(), Error> {
-        let fates = self.decide(staying)?;
-        Run::new(self, observer).destroy(&fates, inputs).await
+        let actions = self.decide(staying)?;
+        Run::new(self, observer).destroy(&actions, inputs).await
     }
 
     pub(crate) fn id(&self, index: usize) -> &str {
-        self.units[index].component.id()
+        self.components[index].component.id()
     }
 
     /// The program, with the environment that all its runs share.
@@ -136,11 +135,16 @@ impl Terraform {
 
     fn decide(&self, staying: Staying) -> Result<Vec<Fate>, Error> {
         let is_in_cluster = self.workspace.backend.kind == BackendKind::Kubernetes;
-        if is_in_cluster && self.holder.is_none() && !self.units.is_empty() {
+        if is_in_cluster && self.backend_component.is_none() && !self.components.is_empty() {
             let reason = "state is kept in a cluster, so name the component that makes the cluster";
             return Err(Error::Invalid(vec![Problem::setting("backend", reason)]));
         }
-        let components: Vec<_> = self.units.iter().map(|it| &it.component).collect();
-        Ok(fate::decide(&components, &self.graph, &self.tier, staying))
+        let components: Vec<_> = self.components.iter().map(|it| &it.component).collect();
+        Ok(destroy_action::decide(
+            &components,
+            &self.graph,
+            &self.bootstrap,
+            staying,
+        ))
     }
 }

@@ -8,13 +8,13 @@ use crate::{Inputs, environment::Variables, interface::Interface, literal};
 const RESERVED: [&str; 3] = ["context_id", "context_path", "os_type"];
 
 #[derive(Default)]
-pub struct Split {
+pub struct SplitInputs {
     pub file: String,
     pub environment: Variables,
 }
 
-pub fn split(inputs: &Inputs, interface: &Interface) -> Split {
-    let mut split = Split::default();
+pub fn split(inputs: &Inputs, interface: &Interface) -> SplitInputs {
+    let mut split = SplitInputs::default();
     // Only declared names are used, which are known to be identifiers.
     for (name, attributes) in &interface.variables {
         let Some(input) = inputs.get(name) else {
@@ -68,7 +68,7 @@ mod tests {
     use crate::Input;
 
     #[test]
-    fn each_input_goes_one_way_or_none() {
+    fn each_input_goes_to_the_file_or_the_environment_or_is_dropped() {
         for (declared, value, deferred, sensitive, file, environment) in [
             ("", json!([1]), false, false, "v = [1]\n", None),
             ("", json!(""), false, false, "", None),

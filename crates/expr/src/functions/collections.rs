@@ -2,7 +2,7 @@
 
 use super::{
     ANY, Arguments,
-    Body::{Keeping, Picking},
+    Body::{Rearranges, Selects},
     Function, function, size,
 };
 use crate::{
@@ -12,59 +12,56 @@ use crate::{
 };
 
 pub const ALL: &[Function] = &[
-    function("len", 1..=1, Picking(length)),
-    function("type", 1..=1, Picking(type_name)),
+    function("len", 1..=1, Selects(length)),
+    function("type", 1..=1, Selects(type_name)),
     function(
         "get",
         2..=2,
-        Picking(|it| {
+        Selects(|it| {
             Ok(member(it.value(0)?, it.value(1)?)
                 .ok()
                 .flatten()
                 .unwrap_or_default())
         }),
     ),
-    function("first", 1..=1, Picking(|it| end(it, <[_]>::first))),
-    function("last", 1..=1, Picking(|it| end(it, <[_]>::last))),
+    function("first", 1..=1, Selects(|it| end(it, <[_]>::first))),
+    function("last", 1..=1, Selects(|it| end(it, <[_]>::last))),
     function(
         "take",
         2..=2,
-        Keeping(|it| Ok(it.list(0)?.iter().take(it.count(1)?).cloned().collect())),
+        Rearranges(|it| Ok(it.list(0)?.iter().take(it.count(1)?).cloned().collect())),
     ),
     function(
         "keys",
         1..=1,
-        Keeping(|it| Ok(it.map(0)?.keys().cloned().map(Value::from).collect())),
+        Rearranges(|it| Ok(it.map(0)?.keys().cloned().map(Value::from).collect())),
     ),
     function(
         "values",
         1..=1,
-        Keeping(|it| Ok(it.map(0)?.values().cloned().collect())),
+        Rearranges(|it| Ok(it.map(0)?.values().cloned().collect())),
     ),
-    function("toPairs", 1..=1, Keeping(to_pairs)),
-    function("fromPairs", 1..=1, Keeping(from_pairs)),
+    function("toPairs", 1..=1, Rearranges(to_pairs)),
+    function("fromPairs", 1..=1, Rearranges(from_pairs)),
     function(
         "reverse",
         1..=1,
-        Keeping(|it| Ok(it.list(0)?.iter().rev().cloned().collect())),
+        Rearranges(|it| Ok(it.list(0)?.iter().rev().cloned().collect())),
     ),
-    function("uniq", 1..=1, Keeping(unique)),
-    function("concat", 1..=ANY, Keeping(concat)),
+    function("uniq", 1..=1, Rearranges(unique)),
+    function("concat", 1..=ANY, Rearranges(concat)),
     function(
         "flatten",
         1..=1,
-        Keeping(|it| Ok(leaves(it.list(0)?).into())),
+        Rearranges(|it| Ok(leaves(it.list(0)?).into())),
     ),
-    function("sort", 1..=2, Keeping(sort)),
+    function("sort", 1..=2, Rearranges(sort)),
 ];
 
 fn length(it: &mut Arguments<'_>) -> Result<Value, String> {
     let value = it.value(0)?;
     Ok(size(match value.data() {
-        Data::Text(text) => it
-            .budget
-            .spend(value.weight)
-            .map(|()| text.chars().count())?,
+        Data::Text(text) => it.budget.spend(value.cost).map(|()| text.chars().count())?,
         Data::List(items) => items.len(),
         Data::Map(entries) => entries.len(),
         _ => return Err(format!("{} has no length", value.kind())),
@@ -111,7 +108,7 @@ fn unique(it: &mut Arguments<'_>) -> Result<Value, String> {
     let mut kept = Vec::new();
     for item in it.list(0)? {
         it.budget
-            .spend((item.weight + 1).saturating_mul(kept.len() as u64))?;
+            .spend((item.cost + 1).saturating_mul(kept.len() as u64))?;
         if !kept.contains(item) {
             kept.push(item.clone());
         }

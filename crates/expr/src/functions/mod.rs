@@ -1,9 +1,9 @@
 //! The functions, and how each gets its arguments.
 
 mod collections;
+mod host;
 mod network;
 mod numbers;
-mod outside;
 mod predicates;
 mod text;
 
@@ -11,13 +11,13 @@ use std::ops::RangeInclusive;
 
 use crate::{
     Data, Map, Value,
-    eval::{Budget, Outcome, Run, Stop},
+    eval::{Budget, EvalError, Evaluation, Outcome},
     syntax::Expr,
 };
 
 const ANY: usize = usize::MAX;
 
-type Plain = fn(&mut Arguments<'_>) -> Result<Value, String>;
+type PureFn = fn(&mut Arguments<'_>) -> Result<Value, String>;
 
 pub struct Function {
     pub name: &'static str,
@@ -27,15 +27,15 @@ pub struct Function {
 
 enum Body {
     /// It makes a new value, which is sensitive if any argument is.
-    Deriving(Plain),
+    Derives(PureFn),
     /// It rearranges parts of its arguments, and each stays as sensitive as it was.
-    Keeping(Plain),
+    Rearranges(PureFn),
     /// The same, and it looks at no more than one part.
-    Picking(Plain),
+    Selects(PureFn),
     /// Its second argument is evaluated for each item of its first.
-    Asking(fn(&mut predicates::Asker<'_, '_>) -> Outcome),
+    Predicate(fn(&mut predicates::ListCall<'_, '_>) -> Outcome),
     /// It asks the host.
-    Outside(fn(&mut Run<'_>, &[Value]) -> Outcome),
+    Host(fn(&mut Evaluation<'_>, &[Value]) -> Outcome),
 }
 
 const fn function(name: &'static str, counts: RangeInclusive<usize>, body: Body) -> Function {
@@ -47,7 +47,7 @@ pub fn named(name: &str) -> Result<&'static Function, String> {
         collections::ALL,
         network::ALL,
         numbers::ALL,
-        outside::ALL,
+        host::ALL,
         predicates::ALL,
         text::ALL,
     ];
@@ -65,7 +65,7 @@ pub fn named(name: &str) -> Result<&'static Function, String> {
 
 impl Function {
     pub fn has_predicate(&self) -> bool {
-        matches!(self.body, Body::Asking(_))
+        matches!(self.body, Body::Predicate(_))
     }
 
     pub fn check_count(&self, count: usize) -> Result<(), String> {
@@ -79,42 +79,48 @@ impl Function {
         Err(format!("{}() takes {wanted}, not {count}", self.name))
     }
 
-    pub fn call(&self, run: &mut Run<'_>, arguments: &[Expr]) -> Outcome {
+    pub fn call(&self, run: &mut Evaluation<'_>, arguments: &[Expr]) -> Outcome {
         let outcome = match self.body {
-            Body::Asking(body) => {
-                predicates::Asker::new(run, arguments).and_then(|mut it| body(&mut it))
+            Body::Predicate(body) => {
+                predicates::ListCall::new(run, arguments).and_then(|mut it| body(&mut it))
             }
-            Body::Outside(body) => self
+            Body::Host(body) => self
                 .values(run, arguments)
                 .and_then(|values| body(run, &values)),
-            Body::Deriving(body) | Body::Keeping(body) | Body::Picking(body) => self
+            Body::Derives(body) | Body::Rearranges(body) | Body::Selects(body) => self
                 .values(run, arguments)
                 .and_then(|values| Ok(self.apply(body, &values, &mut run.budget)?)),
         };
         outcome.map_err(|stop| match stop {
-            Stop::Unplaced(message) => Stop::Unplaced(format!("{}(): {message}", self.name)),
+            EvalError::Message(message) => {
+                EvalError::Message(format!("{}(): {message}", self.name))
+            }
             other => other,
         })
     }
 
-    fn values(&self, run: &mut Run<'_>, arguments: &[Expr]) -> Result<Vec<Value>, Stop> {
+    fn values(
+        &self,
+        run: &mut Evaluation<'_>,
+        arguments: &[Expr],
+    ) -> Result<Vec<Value>, EvalError> {
         // With a second argument, the first is a template that is to see it.
         let fills = matches!(self.name, "yaml" | "yamlString") && arguments.len() > 1;
         let value = |argument| match self.body {
             _ if fills => run.eval(argument),
-            Body::Deriving(_) => run.eval(argument).and_then(|it| run.whole(it)),
-            _ => run.outermost(argument),
+            Body::Derives(_) => run.eval(argument).and_then(|it| run.resolve_fully(it)),
+            _ => run.eval_shallow(argument),
         };
         arguments.iter().map(value).collect()
     }
 
-    fn apply(&self, body: Plain, values: &[Value], budget: &mut Budget) -> Result<Value, String> {
-        if !matches!(self.body, Body::Picking(_)) {
-            values.iter().try_for_each(|it| budget.spend(it.weight))?;
+    fn apply(&self, body: PureFn, values: &[Value], budget: &mut Budget) -> Result<Value, String> {
+        if !matches!(self.body, Body::Selects(_)) {
+            values.iter().try_for_each(|it| budget.spend(it.cost))?;
         }
         let made = body(&mut Arguments { values, budget })?;
         let is_secret =
-            matches!(self.body, Body::Deriving(_)) && values.iter().any(Value::is_secret);
+            matches!(self.body, Body::Derives(_)) && values.iter().any(Value::is_secret);
         Ok(made.secret_if(is_secret))
     }
 }
@@ -162,7 +168,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// A float is cut, for `/` gives nothing else.
-    fn whole(&self, at: usize) -> Result<i64, String> {
+    fn integer(&self, at: usize) -> Result<i64, String> {
         typed(self.values, at, "a number", |it| match it.data() {
             Data::Int(it) => Some(*it),
             _ => it
@@ -173,7 +179,7 @@ impl<'a> Arguments<'a> {
     }
 
     fn count(&self, at: usize) -> Result<usize, String> {
-        usize::try_from(self.whole(at)?).map_err(|_| format!("argument {} is negative", at + 1))
+        usize::try_from(self.integer(at)?).map_err(|_| format!("argument {} is negative", at + 1))
     }
 
     /// For an argument that may be left out.

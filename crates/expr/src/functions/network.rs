@@ -2,14 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{ANY, Arguments, Body::Deriving, Function, function};
+use super::{ANY, Arguments, Body::Derives, Function, function};
 use crate::Value;
 
 pub const ALL: &[Function] = &[
-    function("cidrhost", 2..=2, Deriving(host)),
-    function("cidrsubnet", 3..=3, Deriving(subnet)),
-    function("cidrsubnets", 2..=ANY, Deriving(subnets)),
-    function("cidrnetmask", 1..=1, Deriving(netmask)),
+    function("cidrhost", 2..=2, Derives(host)),
+    function("cidrsubnet", 3..=3, Derives(subnet)),
+    function("cidrsubnets", 2..=ANY, Derives(subnets)),
+    function("cidrnetmask", 1..=1, Derives(netmask)),
 ];
 
 #[derive(Clone, Copy)]

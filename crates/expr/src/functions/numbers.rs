@@ -2,75 +2,59 @@
 
 use std::cmp::Ordering;
 
-use super::{ANY, Arguments, Body::Deriving, Function, collections::leaves, function};
+use super::{ANY, Arguments, Body::Derives, Function, collections::leaves, function};
 use crate::{Data, Value, operators::order};
 
 pub const ALL: &[Function] = &[
-    function("int", 1..=1, Deriving(int)),
-    function("float", 1..=1, Deriving(float)),
-    function("abs", 1..=1, Deriving(absolute)),
-    function(
-        "ceil",
-        1..=1,
-        Deriving(|it| Ok(it.number(0)?.ceil().into())),
-    ),
+    function("int", 1..=1, Derives(int)),
+    function("float", 1..=1, Derives(float)),
+    function("abs", 1..=1, Derives(absolute)),
+    function("ceil", 1..=1, Derives(|it| Ok(it.number(0)?.ceil().into()))),
     function(
         "floor",
         1..=1,
-        Deriving(|it| Ok(it.number(0)?.floor().into())),
+        Derives(|it| Ok(it.number(0)?.floor().into())),
     ),
     function(
         "round",
         1..=1,
-        Deriving(|it| Ok(it.number(0)?.round().into())),
+        Derives(|it| Ok(it.number(0)?.round().into())),
     ),
-    function(
-        "max",
-        1..=ANY,
-        Deriving(|it| extreme(it, Ordering::Greater)),
-    ),
-    function("min", 1..=ANY, Deriving(|it| extreme(it, Ordering::Less))),
+    function("max", 1..=ANY, Derives(|it| extreme(it, Ordering::Greater))),
+    function("min", 1..=ANY, Derives(|it| extreme(it, Ordering::Less))),
     function(
         "mean",
         1..=ANY,
-        Deriving(|it| Ok(mean(&numbers(it)?).into())),
+        Derives(|it| Ok(mean(&numbers(it)?).into())),
     ),
-    function("median", 1..=ANY, Deriving(median)),
-    function("bitnot", 1..=1, Deriving(|it| Ok((!it.whole(0)?).into()))),
+    function("median", 1..=ANY, Derives(median)),
+    function("bitnot", 1..=1, Derives(|it| Ok((!it.integer(0)?).into()))),
     function(
         "bitand",
         2..=2,
-        Deriving(|it| Ok((it.whole(0)? & it.whole(1)?).into())),
+        Derives(|it| Ok((it.integer(0)? & it.integer(1)?).into())),
     ),
     function(
         "bitnand",
         2..=2,
-        Deriving(|it| Ok((it.whole(0)? & !it.whole(1)?).into())),
+        Derives(|it| Ok((it.integer(0)? & !it.integer(1)?).into())),
     ),
     function(
         "bitor",
         2..=2,
-        Deriving(|it| Ok((it.whole(0)? | it.whole(1)?).into())),
+        Derives(|it| Ok((it.integer(0)? | it.integer(1)?).into())),
     ),
     function(
         "bitxor",
         2..=2,
-        Deriving(|it| Ok((it.whole(0)? ^ it.whole(1)?).into())),
+        Derives(|it| Ok((it.integer(0)? ^ it.integer(1)?).into())),
     ),
-    function(
-        "bitshl",
-        2..=2,
-        Deriving(|it| shift(it, i64::unbounded_shl)),
-    ),
-    function(
-        "bitshr",
-        2..=2,
-        Deriving(|it| shift(it, i64::unbounded_shr)),
-    ),
+    function("bitshl", 2..=2, Derives(|it| shift(it, i64::unbounded_shl))),
+    function("bitshr", 2..=2, Derives(|it| shift(it, i64::unbounded_shr))),
     function(
         "bitushr",
         2..=2,
-        Deriving(|it| shift(it, |bits, by| (bits as u64).unbounded_shr(by) as i64)),
+        Derives(|it| shift(it, |bits, by| (bits as u64).unbounded_shr(by) as i64)),
     ),
 ];
 
@@ -80,7 +64,7 @@ fn int(it: &mut Arguments<'_>) -> Result<Value, String> {
             .parse::<i64>()
             .map_err(|_| "the string is no integer")?
             .into()),
-        None => it.whole(0).map(Value::from),
+        None => it.integer(0).map(Value::from),
     }
 }
 
@@ -140,5 +124,5 @@ fn median(it: &mut Arguments<'_>) -> Result<Value, String> {
 }
 
 fn shift(it: &Arguments<'_>, by: fn(i64, u32) -> i64) -> Result<Value, String> {
-    Ok(by(it.whole(0)?, it.count(1)?.try_into().unwrap_or(u32::MAX)).into())
+    Ok(by(it.integer(0)?, it.count(1)?.try_into().unwrap_or(u32::MAX)).into())
 }

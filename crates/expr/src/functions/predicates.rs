@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
-use super::{Body::Asking, Function, collections::sorted, function, size, typed};
+use super::{Body::Predicate, Function, collections::sorted, function, size, typed};
 use crate::{
     Map, Value,
-    eval::{Outcome, Run, Stop, Turn, key, truth},
+    eval::{EvalError, Evaluation, Iteration, Outcome, as_bool, key},
     operators,
     syntax::{Expr, Operator},
 };
@@ -14,72 +14,85 @@ pub const ALL: &[Function] = &[
     function(
         "all",
         2..=2,
-        Asking(|it| Ok(it.find(false, false)?.is_none().into())),
+        Predicate(|it| Ok(it.find(false, false)?.is_none().into())),
     ),
     function(
         "any",
         2..=2,
-        Asking(|it| Ok(it.find(true, false)?.is_some().into())),
+        Predicate(|it| Ok(it.find(true, false)?.is_some().into())),
     ),
     function(
         "none",
         2..=2,
-        Asking(|it| Ok(it.find(true, false)?.is_none().into())),
+        Predicate(|it| Ok(it.find(true, false)?.is_none().into())),
     ),
     function(
         "one",
         2..=2,
-        Asking(|it| Ok((it.filter()?.len() == 1).into())),
+        Predicate(|it| Ok((it.filter()?.len() == 1).into())),
     ),
-    function("count", 1..=2, Asking(|it| Ok(size(it.filter()?.len())))),
-    function("filter", 2..=2, Asking(|it| it.filter().map(Value::from))),
+    function("count", 1..=2, Predicate(|it| Ok(size(it.filter()?.len())))),
+    function(
+        "filter",
+        2..=2,
+        Predicate(|it| it.filter().map(Value::from)),
+    ),
     function(
         "map",
         2..=2,
-        Asking(|it| Ok(it.answers()?.into_iter().map(|it| it.0).collect())),
+        Predicate(|it| Ok(it.results()?.into_iter().map(|it| it.0).collect())),
     ),
-    function("find", 2..=2, Asking(|it| it.found(false, |_, item| item))),
+    function(
+        "find",
+        2..=2,
+        Predicate(|it| it.found(false, |_, item| item)),
+    ),
     function(
         "findLast",
         2..=2,
-        Asking(|it| it.found(true, |_, item| item)),
+        Predicate(|it| it.found(true, |_, item| item)),
     ),
     function(
         "findIndex",
         2..=2,
-        Asking(|it| it.found(false, |at, _| size(at))),
+        Predicate(|it| it.found(false, |at, _| size(at))),
     ),
     function(
         "findLastIndex",
         2..=2,
-        Asking(|it| it.found(true, |at, _| size(at))),
+        Predicate(|it| it.found(true, |at, _| size(at))),
     ),
-    function("sum", 1..=2, Asking(sum)),
-    function("groupBy", 2..=2, Asking(group)),
+    function("sum", 1..=2, Predicate(sum)),
+    function("groupBy", 2..=2, Predicate(group)),
     function(
         "sortBy",
         2..=3,
-        Asking(|it| {
+        Predicate(|it| {
             Ok(sorted(
-                it.answers()?,
+                it.results()?,
                 it.third.as_ref().and_then(Value::as_text),
             )?)
         }),
     ),
-    function("reduce", 2..=3, Asking(reduce)),
+    function("reduce", 2..=3, Predicate(reduce)),
 ];
 
-pub(super) struct Asker<'a, 'r> {
-    run: &'a mut Run<'r>,
+pub(super) struct ListCall<'a, 'r> {
+    run: &'a mut Evaluation<'r>,
     items: Arc<[Value]>,
     /// Without one, each item is its own answer.
     predicate: Option<&'a Expr>,
     third: Option<Value>,
 }
 
-impl<'a, 'r> Asker<'a, 'r> {
-    pub fn new(run: &'a mut Run<'r>, arguments: &'a [Expr]) -> Result<Self, Stop> {
-        let first = Vec::from_iter(arguments.first().map(|it| run.outermost(it)).transpose()?);
+impl<'a, 'r> ListCall<'a, 'r> {
+    pub fn new(run: &'a mut Evaluation<'r>, arguments: &'a [Expr]) -> Result<Self, EvalError> {
+        let first = Vec::from_iter(
+            arguments
+                .first()
+                .map(|it| run.eval_shallow(it))
+                .transpose()?,
+        );
         let items = typed(&first, 0, "a list", |it| match it.data() {
             crate::Data::List(items) => Some(items.clone()),
             _ => None,
@@ -93,50 +106,50 @@ impl<'a, 'r> Asker<'a, 'r> {
         })
     }
 
-    fn ask(&mut self, at: usize, accumulator: Option<Value>) -> Outcome {
+    fn eval_item(&mut self, at: usize, accumulator: Option<Value>) -> Outcome {
         let item = self.items[at].clone();
         self.run.budget.spend(1)?;
         let Some(predicate) = self.predicate else {
             return Ok(item);
         };
         // A predicate inside that of `reduce` still sees its `#acc`.
-        let accumulator = accumulator.unwrap_or_else(|| self.run.turn.accumulator.clone());
+        let accumulator = accumulator.unwrap_or_else(|| self.run.iteration.accumulator.clone());
         let outer = mem::replace(
-            &mut self.run.turn,
-            Turn {
+            &mut self.run.iteration,
+            Iteration {
                 item,
                 index: at as i64,
                 accumulator,
             },
         );
-        let answer = self.run.eval(predicate);
-        self.run.turn = outer;
-        answer
+        let result = self.run.eval(predicate);
+        self.run.iteration = outer;
+        result
     }
 
     /// Each answer, and its item.
-    fn answers(&mut self) -> Result<Vec<(Value, Value)>, Stop> {
+    fn results(&mut self) -> Result<Vec<(Value, Value)>, EvalError> {
         (0..self.items.len())
-            .map(|at| Ok((self.ask(at, None)?, self.items[at].clone())))
+            .map(|at| Ok((self.eval_item(at, None)?, self.items[at].clone())))
             .collect()
     }
 
-    fn filter(&mut self) -> Result<Vec<Value>, Stop> {
+    fn filter(&mut self) -> Result<Vec<Value>, EvalError> {
         let mut kept = Vec::new();
-        for (answer, item) in self.answers()? {
-            kept.extend(truth(&answer)?.then_some(item));
+        for (result, item) in self.results()? {
+            kept.extend(as_bool(&result)?.then_some(item));
         }
         Ok(kept)
     }
 
-    fn find(&mut self, wanted: bool, from_end: bool) -> Result<Option<usize>, Stop> {
+    fn find(&mut self, wanted: bool, from_end: bool) -> Result<Option<usize>, EvalError> {
         for step in 0..self.items.len() {
             let at = if from_end {
                 self.items.len() - 1 - step
             } else {
                 step
             };
-            if truth(&self.ask(at, None)?)? == wanted {
+            if as_bool(&self.eval_item(at, None)?)? == wanted {
                 return Ok(Some(at));
             }
         }
@@ -151,26 +164,26 @@ impl<'a, 'r> Asker<'a, 'r> {
     }
 }
 
-fn sum(it: &mut Asker<'_, '_>) -> Outcome {
+fn sum(it: &mut ListCall<'_, '_>) -> Outcome {
     let add =
         |sum, (part, _)| operators::apply(Operator::Add, &sum, &part, &mut Default::default());
-    Ok(it.answers()?.into_iter().try_fold(0.into(), add)?)
+    Ok(it.results()?.into_iter().try_fold(0.into(), add)?)
 }
 
-fn group(it: &mut Asker<'_, '_>) -> Outcome {
+fn group(it: &mut ListCall<'_, '_>) -> Outcome {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (answer, item) in it.answers()? {
-        it.run.budget.spend(answer.weight)?;
-        groups.entry(key(&answer)?).or_default().push(item);
+    for (result, item) in it.results()? {
+        it.run.budget.spend(result.cost)?;
+        groups.entry(key(&result)?).or_default().push(item);
     }
     Ok(Map::from_iter(groups.into_iter().map(|(key, items)| (key, items.into()))).into())
 }
 
-fn reduce(it: &mut Asker<'_, '_>) -> Outcome {
+fn reduce(it: &mut ListCall<'_, '_>) -> Outcome {
     let (start, first) = match (it.third.take(), it.items.first()) {
         (Some(given), _) => (0, given),
         (None, Some(first)) => (1, first.clone()),
         (None, None) => return Err("the list is empty, and there is no first value".into()),
     };
-    (start..it.items.len()).try_fold(first, |so_far, at| it.ask(at, Some(so_far)))
+    (start..it.items.len()).try_fold(first, |so_far, at| it.eval_item(at, Some(so_far)))
 }

@@ -4,71 +4,71 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::{
     Arguments,
-    Body::{Deriving, Keeping},
+    Body::{Derives, Rearranges},
     Function, function, size,
 };
-use crate::{Value, value::weight_of};
+use crate::{Value, value::cost_of};
 
 pub const ALL: &[Function] = &[
-    function("string", 1..=1, Deriving(|it| laid_out(it, Value::text))),
+    function("string", 1..=1, Derives(|it| laid_out(it, Value::text))),
     function(
         "toJSON",
         1..=1,
-        Deriving(|it| json(it, |it| format!("{it:#}"))),
+        Derives(|it| json(it, |it| format!("{it:#}"))),
     ),
     function(
         "jsonString",
         1..=1,
-        Deriving(|it| json(it, |it| it.to_string())),
+        Derives(|it| json(it, |it| it.to_string())),
     ),
-    function("fromJSON", 1..=1, Deriving(from_json)),
-    function("toBase64", 1..=1, Deriving(to_base64)),
-    function("fromBase64", 1..=1, Deriving(from_base64)),
+    function("fromJSON", 1..=1, Derives(from_json)),
+    function("toBase64", 1..=1, Derives(to_base64)),
+    function("fromBase64", 1..=1, Derives(from_base64)),
     function(
         "upper",
         1..=1,
-        Deriving(|it| Ok(it.text(0)?.to_uppercase().into())),
+        Derives(|it| Ok(it.text(0)?.to_uppercase().into())),
     ),
     function(
         "lower",
         1..=1,
-        Deriving(|it| Ok(it.text(0)?.to_lowercase().into())),
+        Derives(|it| Ok(it.text(0)?.to_lowercase().into())),
     ),
-    function("trim", 1..=2, Deriving(trim)),
+    function("trim", 1..=2, Derives(trim)),
     function(
         "trimPrefix",
         1..=2,
-        Deriving(|it| strip(it, |text, part| text.strip_prefix(part))),
+        Derives(|it| strip(it, |text, part| text.strip_prefix(part))),
     ),
     function(
         "trimSuffix",
         1..=2,
-        Deriving(|it| strip(it, |text, part| text.strip_suffix(part))),
+        Derives(|it| strip(it, |text, part| text.strip_suffix(part))),
     ),
-    function("split", 2..=2, Deriving(|it| split(it, false))),
-    function("splitAfter", 2..=2, Deriving(|it| split(it, true))),
-    function("replace", 3..=4, Deriving(replace)),
-    function("repeat", 2..=2, Deriving(repeat)),
-    function("join", 1..=2, Deriving(join)),
+    function("split", 2..=2, Derives(|it| split(it, false))),
+    function("splitAfter", 2..=2, Derives(|it| split(it, true))),
+    function("replace", 3..=4, Derives(replace)),
+    function("repeat", 2..=2, Derives(repeat)),
+    function("join", 1..=2, Derives(join)),
     function(
         "indexOf",
         2..=2,
-        Keeping(|it| Ok(position(it.text(0)?.find(it.text(1)?)))),
+        Rearranges(|it| Ok(position(it.text(0)?.find(it.text(1)?)))),
     ),
     function(
         "lastIndexOf",
         2..=2,
-        Keeping(|it| Ok(position(it.text(0)?.rfind(it.text(1)?)))),
+        Rearranges(|it| Ok(position(it.text(0)?.rfind(it.text(1)?)))),
     ),
     function(
         "hasPrefix",
         2..=2,
-        Keeping(|it| Ok(it.text(0)?.starts_with(it.text(1)?).into())),
+        Rearranges(|it| Ok(it.text(0)?.starts_with(it.text(1)?).into())),
     ),
     function(
         "hasSuffix",
         2..=2,
-        Keeping(|it| Ok(it.text(0)?.ends_with(it.text(1)?).into())),
+        Rearranges(|it| Ok(it.text(0)?.ends_with(it.text(1)?).into())),
     ),
 ];
 
@@ -76,7 +76,7 @@ pub const ALL: &[Function] = &[
 fn laid_out(it: &mut Arguments<'_>, write: impl Fn(&Value) -> String) -> Result<Value, String> {
     let value = it.value(0)?;
     it.budget
-        .spend(value.weight.saturating_mul(value.depth as u64))?;
+        .spend(value.cost.saturating_mul(value.depth as u64))?;
     Ok(write(value).into())
 }
 
@@ -116,7 +116,7 @@ fn trim(it: &mut Arguments<'_>) -> Result<Value, String> {
     Ok(Value::from(match it.optional(1, Arguments::text)? {
         Some(unwanted) => {
             it.budget
-                .spend(weight_of(text.len().saturating_mul(unwanted.len())))?;
+                .spend(cost_of(text.len().saturating_mul(unwanted.len())))?;
             text.trim_matches(|it| unwanted.contains(it))
         }
         None => text.trim(),
@@ -146,9 +146,9 @@ fn split(it: &mut Arguments<'_>, keeps_separator: bool) -> Result<Value, String>
 fn replace(it: &mut Arguments<'_>) -> Result<Value, String> {
     let (text, old, new) = (it.text(0)?, it.text(1)?, it.text(2)?);
     let most = it
-        .optional(3, Arguments::whole)?
+        .optional(3, Arguments::integer)?
         .and_then(|it| it.try_into().ok());
-    it.budget.spend(weight_of(
+    it.budget.spend(cost_of(
         text.matches(old).count().saturating_mul(new.len() + 8),
     ))?;
     Ok(text.replacen(old, new, most.unwrap_or(usize::MAX)).into())
@@ -156,15 +156,14 @@ fn replace(it: &mut Arguments<'_>) -> Result<Value, String> {
 
 fn repeat(it: &mut Arguments<'_>) -> Result<Value, String> {
     let (text, times) = (it.text(0)?, it.count(1)?);
-    it.budget
-        .spend(weight_of(text.len().saturating_mul(times)))?;
+    it.budget.spend(cost_of(text.len().saturating_mul(times)))?;
     Ok(text.repeat(times).into())
 }
 
 fn join(it: &mut Arguments<'_>) -> Result<Value, String> {
     let (items, separator) = (it.list(0)?, it.optional(1, Arguments::text)?.unwrap_or(""));
     it.budget
-        .spend(weight_of(items.len().saturating_mul(separator.len())))?;
+        .spend(cost_of(items.len().saturating_mul(separator.len())))?;
     let texts = items.iter().map(|it| {
         it.as_text()
             .ok_or_else(|| format!("an item is {}, not a string", it.kind()))

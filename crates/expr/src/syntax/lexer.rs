@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Value, error::Fault};
+use crate::{Value, error::SpanError};
 
 /// The longer of two that begin alike comes first.
 const SIGNS: [&str; 35] = [
@@ -18,7 +18,7 @@ pub enum Token {
     End,
 }
 
-pub type Placed = (usize, Token);
+pub type PositionedToken = (usize, Token);
 
 impl Token {
     /// Nothing for a literal, which may be anyone's data.
@@ -32,12 +32,12 @@ impl Token {
 }
 
 /// The tokens from `start` to the brace that closes a `${`, and the byte after that.
-pub fn until_brace(text: &str, start: usize) -> Result<(Vec<Placed>, usize), Fault> {
+pub fn until_brace(text: &str, start: usize) -> Result<(Vec<PositionedToken>, usize), SpanError> {
     let (mut lexer, mut tokens, mut open) = (Lexer { text, at: start }, Vec::new(), 0_usize);
     loop {
         let (at, token) = lexer.next()?;
         match token {
-            Token::End => return Err(Fault::new(start - 2, "this ${ is never closed")),
+            Token::End => return Err(SpanError::new(start - 2, "this ${ is never closed")),
             Token::Sign("}") if open == 0 => {
                 tokens.push((at, Token::End));
                 return Ok((tokens, lexer.at));
@@ -50,7 +50,7 @@ pub fn until_brace(text: &str, start: usize) -> Result<(Vec<Placed>, usize), Fau
     }
 }
 
-pub fn until_end(text: &str) -> Result<Vec<Placed>, Fault> {
+pub fn until_end(text: &str) -> Result<Vec<PositionedToken>, SpanError> {
     let (mut lexer, mut tokens) = (Lexer { text, at: 0 }, Vec::new());
     while !matches!(tokens.last(), Some((_, Token::End))) {
         tokens.push(lexer.next()?);
@@ -81,7 +81,7 @@ impl<'a> Lexer<'a> {
         Some(next)
     }
 
-    fn skip_blanks(&mut self) -> Result<(), Fault> {
+    fn skip_blanks(&mut self) -> Result<(), SpanError> {
         loop {
             self.take_while(char::is_whitespace);
             if self.rest().starts_with("//") {
@@ -89,7 +89,7 @@ impl<'a> Lexer<'a> {
             } else if let Some(comment) = self.rest().strip_prefix("/*") {
                 let length = comment
                     .find("*/")
-                    .ok_or(Fault::new(self.at, "this comment is never closed"))?;
+                    .ok_or(SpanError::new(self.at, "this comment is never closed"))?;
                 self.at += length + 4;
             } else {
                 return Ok(());
@@ -97,7 +97,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<Placed, Fault> {
+    fn next(&mut self) -> Result<PositionedToken, SpanError> {
         self.skip_blanks()?;
         let (at, rest) = (self.at, self.rest());
         let is_digit = |text: &str| text.starts_with(|it: char| it.is_ascii_digit());
@@ -107,13 +107,13 @@ impl<'a> Lexer<'a> {
             Some(quote @ ('"' | '\'' | '`')) => Token::Literal(self.string(quote)?.into()),
             _ if is_digit(rest.strip_prefix('.').unwrap_or(rest)) => Token::Literal(
                 self.number()
-                    .ok_or(Fault::new(at, "this is not a number that fits 64 bits"))?,
+                    .ok_or(SpanError::new(at, "this is not a number that fits 64 bits"))?,
             ),
             Some(first) if is_letter(first) => Token::Word(self.take_while(is_letter).into()),
             Some(other) => {
                 let sign = SIGNS.into_iter().find(|it| rest.starts_with(it));
-                let sign =
-                    sign.ok_or_else(|| Fault::new(at, format!("{other:?} has no meaning here")))?;
+                let sign = sign
+                    .ok_or_else(|| SpanError::new(at, format!("{other:?} has no meaning here")))?;
                 self.at += sign.len();
                 Token::Sign(sign)
             }
@@ -149,23 +149,24 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn string(&mut self, quote: char) -> Result<String, Fault> {
+    fn string(&mut self, quote: char) -> Result<String, SpanError> {
         let (start, mut text) = (self.at, String::new());
         self.at += 1;
         loop {
             let at = self.at;
             match self
                 .take_char()
-                .ok_or(Fault::new(start, "this string is never closed"))?
+                .ok_or(SpanError::new(start, "this string is never closed"))?
             {
                 // Between backticks, only a doubled one is special.
                 '`' if quote == '`' && self.rest().starts_with('`') => {
                     text.extend(self.take_char())
                 }
                 next if next == quote => return Ok(text),
-                '\\' if quote != '`' => {
-                    text.push(self.escape().ok_or(Fault::new(at, "this is no escape"))?)
-                }
+                '\\' if quote != '`' => text.push(
+                    self.escape()
+                        .ok_or(SpanError::new(at, "this is no escape"))?,
+                ),
                 next => text.push(next),
             }
         }

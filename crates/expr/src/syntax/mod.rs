@@ -7,7 +7,7 @@ mod secrets;
 
 use std::{ops::Range, sync::Arc};
 
-use crate::{Value, error::Fault, functions::Function};
+use crate::{Value, error::SpanError, functions::Function};
 
 pub struct Expr {
     pub node: Node,
@@ -90,34 +90,34 @@ impl Node {
 }
 
 /// One `${…}` of a string.
-pub struct Hole {
+pub struct Placeholder {
     pub span: Range<usize>,
     pub expr: Expr,
 }
 
 /// The expressions of a string, in order.
-pub fn template(text: &str) -> Result<Vec<Hole>, Fault> {
-    let (mut holes, mut from) = (Vec::new(), 0);
+pub fn template(text: &str) -> Result<Vec<Placeholder>, SpanError> {
+    let (mut placeholders, mut from) = (Vec::new(), 0);
     while let Some(start) = text[from..].find("${").map(|it| it + from) {
         let (mut tokens, end) = lexer::until_brace(text, start + 2)?;
         if tokens.len() == 1 {
-            return Err(Fault::new(start, "the expression is empty"));
+            return Err(SpanError::new(start, "the expression is empty"));
         }
-        secrets::spell_out(&mut tokens, &text[start + 2..end - 1]);
+        secrets::expand_shorthand(&mut tokens, &text[start + 2..end - 1]);
         let expr = parser::parse(tokens)?;
-        holes.push(Hole {
+        placeholders.push(Placeholder {
             span: start..end,
             expr,
         });
         from = end;
     }
-    Ok(holes)
+    Ok(placeholders)
 }
 
 /// A string that is one expression, with no braces.
-pub fn bare(text: &str) -> Result<Hole, Fault> {
+pub fn bare(text: &str) -> Result<Placeholder, SpanError> {
     let expr = parser::parse(lexer::until_end(text)?)?;
-    Ok(Hole {
+    Ok(Placeholder {
         span: 0..text.len(),
         expr,
     })

@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use super::{
     Expr, Node, Operator,
-    lexer::{Placed, Token},
+    lexer::{PositionedToken, Token},
 };
-use crate::{MAX_DEPTH, error::Fault};
+use crate::{MAX_DEPTH, error::SpanError};
 
-pub(super) type Parsed = Result<Expr, Fault>;
+pub(super) type Parsed = Result<Expr, SpanError>;
 
 const COMPARISON: u16 = 20;
 
 pub(super) struct Parser {
     /// The next is the last.
-    tokens: Vec<Placed>,
+    tokens: Vec<PositionedToken>,
     end: usize,
     nesting: usize,
     /// How many predicates are open.
     pub predicates: usize,
 }
 
-pub fn parse(mut tokens: Vec<Placed>) -> Parsed {
+pub fn parse(mut tokens: Vec<PositionedToken>) -> Parsed {
     let end = tokens.pop().map_or(0, |(at, _)| at);
     tokens.reverse();
     let mut parser = Parser {
@@ -76,8 +76,8 @@ fn can_be_negated(operator: Operator) -> bool {
     matches!(operator, In | Matches | Contains | StartsWith | EndsWith)
 }
 
-fn too_deep(at: usize) -> Fault {
-    Fault::new(
+fn too_deep(at: usize) -> SpanError {
+    SpanError::new(
         at,
         format!("the expression is deeper than the limit of {MAX_DEPTH}"),
     )
@@ -116,13 +116,13 @@ impl Parser {
             .is_some()
     }
 
-    pub fn expect(&mut self, spelling: &str) -> Result<(), Fault> {
+    pub fn expect(&mut self, spelling: &str) -> Result<(), SpanError> {
         self.take(spelling)
             .then_some(())
             .ok_or_else(|| self.unexpected(spelling))
     }
 
-    pub fn word(&mut self) -> Result<Arc<str>, Fault> {
+    pub fn word(&mut self) -> Result<Arc<str>, SpanError> {
         let Token::Word(word) = self.token().clone() else {
             return Err(self.unexpected("a name"));
         };
@@ -130,13 +130,13 @@ impl Parser {
         Ok(word)
     }
 
-    pub fn unexpected(&self, wanted: &str) -> Fault {
+    pub fn unexpected(&self, wanted: &str) -> SpanError {
         let found = match self.token() {
             Token::End => "the end",
             Token::Literal(value) => value.kind(),
             token => token.spelling(),
         };
-        Fault::new(self.at(), format!("expected {wanted}, but found {found}"))
+        SpanError::new(self.at(), format!("expected {wanted}, but found {found}"))
     }
 
     pub fn sequence(&mut self) -> Parsed {
@@ -222,7 +222,7 @@ impl Parser {
                 return Ok(left);
             };
             if follows_coalesce && operator != Operator::Coalesce {
-                return Err(Fault::new(
+                return Err(SpanError::new(
                     at,
                     "?? and another operator need parentheses around one of them",
                 ));

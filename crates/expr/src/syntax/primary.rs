@@ -5,7 +5,7 @@ use super::{
     lexer::Token,
     parser::{Parsed, Parser, is_keyword, make},
 };
-use crate::{Value, error::Fault, functions};
+use crate::{Value, error::SpanError, functions};
 
 fn literal(at: usize, value: impl Into<Value>) -> Parsed {
     make(at, Node::Literal(value.into()))
@@ -73,8 +73,8 @@ impl Parser {
     fn items(
         &mut self,
         closing: &str,
-        mut item: impl FnMut(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut item: impl FnMut(&mut Self) -> Result<(), SpanError>,
+    ) -> Result<(), SpanError> {
         self.skip();
         while !self.take(closing) {
             item(self)?;
@@ -112,7 +112,7 @@ impl Parser {
     /// `arguments` holds what was piped in.
     pub fn call(&mut self, mut arguments: Vec<Expr>) -> Parsed {
         let (at, name) = (self.at(), self.word()?);
-        let function = functions::named(&name).map_err(|why| Fault::new(at, why))?;
+        let function = functions::named(&name).map_err(|why| SpanError::new(at, why))?;
         if self.peek(0) != "(" {
             return Err(self.unexpected("("));
         }
@@ -126,7 +126,7 @@ impl Parser {
         })?;
         function
             .check_count(arguments.len())
-            .map_err(|why| Fault::new(at, why))?;
+            .map_err(|why| SpanError::new(at, why))?;
         make(at, Node::Call(function, arguments))
     }
 

@@ -1,9 +1,9 @@
 //! The short ways to name a secret: `op.VAULT.ITEM.FIELD` and `sops.PATH`, also after `secret.`.
 
-use super::lexer::{Placed, Token};
+use super::lexer::{PositionedToken, Token};
 
 /// Makes such an expression a call of `secret`. Its parts may hold a `-`, so they are read from the text.
-pub fn spell_out(tokens: &mut Vec<Placed>, text: &str) {
+pub fn expand_shorthand(tokens: &mut Vec<PositionedToken>, text: &str) {
     let Some(mut parts) = parts(text.trim()) else {
         return;
     };

@@ -11,12 +11,12 @@ use crate::{Error, Evaluator, Host, Origin, Value};
 
 const TOKEN: &str = "hunter2";
 
-struct World {
+struct TestHost {
     /// Terraform has run, and secrets may be read.
     is_later: bool,
 }
 
-impl Host for World {
+impl Host for TestHost {
     fn variable(&self, name: &str) -> Option<Value> {
         let all = json!({
             "cluster": {"driver": "talos", "nodes": {"b": {"ip": "10.0.0.2"}, "a": {"ip": "10.0.0.1"}}},
@@ -60,7 +60,7 @@ impl Host for World {
 }
 
 fn expand(value: impl Into<Value>, is_later: bool) -> Result<Value, Error> {
-    Evaluator::default().expand(&value.into(), &World { is_later })
+    Evaluator::default().expand(&value.into(), &TestHost { is_later })
 }
 
 fn eval(expression: &str) -> Result<Value, Error> {

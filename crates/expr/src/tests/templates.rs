@@ -83,7 +83,7 @@ fn text_from_outside_the_project_is_never_evaluated() {
 fn a_condition_needs_no_braces_and_cannot_wait() {
     let holds = |text: &str| {
         Evaluator::default()
-            .holds(&text.into(), &World { is_later: false })
+            .holds(&text.into(), &TestHost { is_later: false })
             .map_err(|it| it.message)
     };
     for (text, expected) in [

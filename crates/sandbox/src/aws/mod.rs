@@ -37,7 +37,7 @@ impl Moto {
         let venv = blocking(venv).await?;
         let processes = Processes::new(Folder::temporary()?)?;
         Ok(Self {
-            endpoint: launch(&processes, &venv, Audience::Anyone).await?,
+            endpoint: launch(&processes, &venv, AllowedUsers::Anyone).await?,
             _processes: processes,
         })
     }
@@ -73,7 +73,7 @@ pub(crate) fn venv() -> Result<PathBuf> {
 
 /// Which users of the machine moto answers.
 #[derive(Clone, Copy)]
-pub(crate) enum Audience {
+pub(crate) enum AllowedUsers {
     /// Tests have nothing to hide, and too many connections to look each one up.
     Anyone,
     /// Only Linux says whose a connection is. Elsewhere, this is anyone too.
@@ -84,16 +84,16 @@ pub(crate) enum Audience {
 pub(crate) async fn launch(
     processes: &Processes,
     venv: &Path,
-    audience: Audience,
+    allowed_users: AllowedUsers,
 ) -> Result<String> {
     let published = processes.dir().join("moto.url");
     files::remove(&published)?;
     let mut moto = tools::python(venv);
     moto.args(["-c", include_str!("serve_moto.py")])
         .arg(&published)
-        .arg(match audience {
-            Audience::Anyone => "anyone",
-            Audience::Owner => "owner",
+        .arg(match allowed_users {
+            AllowedUsers::Anyone => "anyone",
+            AllowedUsers::Owner => "owner",
         })
         .current_dir(processes.dir())
         .env_clear()

@@ -56,7 +56,7 @@ impl ControlPlane {
             .await
             .map_err(Error::api(format!("get a token for {account}")))?;
         let path = self.state_dir().join(format!("{account}.kubeconfig"));
-        files::write(&path, self.access.kubeconfig(&issued.status.token))?;
+        files::write(&path, self.credentials.kubeconfig(&issued.status.token))?;
         Ok(path)
     }
 }

@@ -16,13 +16,13 @@ use crate::{Error, Result, files};
 
 const LOCK: &str = "control-plane.lock";
 /// How long killed processes may take to let go.
-const PATIENCE: Duration = Duration::from_secs(10);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Folder {
     path: PathBuf,
     // Fields drop in order: the sweeper finishes only once the tether is closed.
-    tether: OwnedFd,
-    _sweeper: Option<Sweeper>,
+    liveness_fd: OwnedFd,
+    _cleanup: Option<Cleanup>,
 }
 
 impl Folder {
@@ -32,30 +32,30 @@ impl Folder {
             .prefix("windlass-sandbox-")
             .tempdir()
             .map_err(Error::io("create a folder in", std::env::temp_dir()))?;
-        files::claim_dir(dir.path(), LOCK)?;
+        files::create_marked_dir(dir.path(), LOCK)?;
         let (reader, writer) = io::pipe().map_err(Error::system("make a pipe"))?;
-        let sweeper = shell(r#"read -r _; rm -rf -- "$1""#)
+        let cleanup = shell(r#"read -r _; rm -rf -- "$1""#)
             .arg(dir.path())
             .stdin(reader)
             .spawn()
             .map_err(Error::io("run", "/bin/sh"))?;
         Ok(Self {
             path: dir.keep(),
-            tether: writer.into(),
-            _sweeper: Some(Sweeper(sweeper)),
+            liveness_fd: writer.into(),
+            _cleanup: Some(Cleanup(cleanup)),
         })
     }
 
     /// The folder at `path`, which stays afterwards. Its tether is a lock on it.
     pub fn at(path: &Path) -> Result<Self> {
         let path = path::absolute(path).map_err(Error::io("find", path))?;
-        files::claim_dir(&path, LOCK)?;
-        let lock = files::lock_within(&path.join(LOCK), PATIENCE)?
+        files::create_marked_dir(&path, LOCK)?;
+        let lock = files::lock_within(&path.join(LOCK), EXIT_TIMEOUT)?
             .ok_or_else(|| Error::InUse(path.clone()))?;
         Ok(Self {
             path,
-            tether: lock.into(),
-            _sweeper: None,
+            liveness_fd: lock.into(),
+            _cleanup: None,
         })
     }
 
@@ -65,8 +65,8 @@ impl Folder {
         if !lock.exists() {
             return Ok(());
         }
-        let _vacant: File =
-            files::lock_within(&lock, PATIENCE)?.ok_or_else(|| Error::StillRunning(path.into()))?;
+        let _lock: File = files::lock_within(&lock, EXIT_TIMEOUT)?
+            .ok_or_else(|| Error::StillRunning(path.into()))?;
         clear(path)?;
         files::remove(path)
     }
@@ -80,8 +80,8 @@ impl Folder {
         &self.path
     }
 
-    pub fn tether(&self) -> Result<OwnedFd> {
-        self.tether
+    pub fn liveness_fd(&self) -> Result<OwnedFd> {
+        self.liveness_fd
             .try_clone()
             .map_err(Error::system("copy a file descriptor"))
     }
@@ -123,9 +123,9 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-struct Sweeper(Child);
+struct Cleanup(Child);
 
-impl Drop for Sweeper {
+impl Drop for Cleanup {
     fn drop(&mut self) {
         let _ = self.0.wait();
     }

@@ -1,7 +1,7 @@
 //! etcd, kube-apiserver, kube-controller-manager and kube-scheduler as children of this process.
 
-mod access;
 mod accounts;
+mod credentials;
 mod folder;
 mod processes;
 mod programs;
@@ -9,7 +9,7 @@ mod startup;
 #[cfg(test)]
 mod tests;
 
-pub use self::access::CONTEXT;
+pub use self::credentials::CONTEXT;
 use std::{
     net::Ipv4Addr,
     path::{Path, PathBuf},
@@ -21,8 +21,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::Client;
 use tokio::time::{sleep, timeout};
 
-use self::{access::Access, programs::Program};
-pub(crate) use self::{access::connect, folder::Folder, processes::Processes};
+use self::{credentials::Credentials, programs::Program};
+pub(crate) use self::{credentials::connect, folder::Folder, processes::Processes};
 use crate::{Error, Result, Tools, files, sim};
 
 /// The deadline of each step of a start. They take seconds, except on a very busy machine.
@@ -54,7 +54,7 @@ pub struct ControlPlane {
     advertised: Option<Ipv4Addr>,
     tools: Tools,
     api_port: u16,
-    access: Access,
+    credentials: Credentials,
 }
 
 impl ControlPlane {
@@ -102,14 +102,14 @@ impl ControlPlane {
         folder.clear()?;
         programs::write_egress_config(folder.path())?;
         let api_port = programs::pick_port()?;
-        let access = Access::create(folder.path(), api_port)?;
+        let credentials = Credentials::create(folder.path(), api_port)?;
         let processes = Processes::new(folder)?;
         let mut plane = Self {
             simulator: None,
             processes,
             tools,
             api_port,
-            access,
+            credentials,
             runtime,
             advertised,
         };
@@ -141,7 +141,7 @@ impl ControlPlane {
             .await?;
         self.run(Program::ControllerManager)?;
         self.run(Program::Scheduler)?;
-        self.simulator = Some(sim::Simulator::start(self.impatient_config())?);
+        self.simulator = Some(sim::Simulator::start(self.config_without_retries())?);
         self.wait(
             "a first pod to run",
             Program::ControllerManager,
@@ -157,27 +157,27 @@ impl ControlPlane {
 
     /// The settings behind [`Self::client`], to adjust for another user or a proxy.
     pub fn config(&self) -> kube::Config {
-        self.access.config.clone()
+        self.credentials.config.clone()
     }
 
     /// The administrator's kubeconfig.
     pub fn kubeconfig_path(&self) -> PathBuf {
-        self.state_dir().join(access::KUBECONFIG)
+        self.state_dir().join(credentials::KUBECONFIG)
     }
 
     /// `https://127.0.0.1:PORT`.
     pub fn server_url(&self) -> &str {
-        &self.access.server_url
+        &self.credentials.server_url
     }
 
     /// The certificate that signs the API server's.
     pub fn ca_pem(&self) -> &str {
-        &self.access.ca_pem
+        &self.credentials.ca_pem
     }
 
     /// A bearer token in the group `system:masters`, which RBAC does not restrict.
     pub fn admin_token(&self) -> &str {
-        &self.access.admin_token
+        &self.credentials.admin_token
     }
 
     /// The folder with the keys, the data, and a `NAME.log` for each process.
@@ -198,7 +198,7 @@ impl ControlPlane {
     /// Starts the API server at [`Self::server_url`] unless it runs, and waits until it is ready.
     pub async fn start_api_server(&self) -> Result<()> {
         self.run(Program::ApiServer)?;
-        let client = connect(self.impatient_config())?;
+        let client = connect(self.config_without_retries())?;
         self.wait(
             "the API server",
             Program::ApiServer,
@@ -245,20 +245,20 @@ impl ControlPlane {
     async fn wait(
         &self,
         what: &'static str,
-        suspect: Program,
+        logged_by: Program,
         step: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         tokio::select! {
             error = self.failure() => Err(error),
             outcome = timeout(STEP_DEADLINE, step) => {
                 self.processes.check()?;
-                outcome.map_err(|_| Error::Timeout { what, log: files::log_tail(&self.processes.log(suspect.name())) })?
+                outcome.map_err(|_| Error::Timeout { what, log: files::log_tail(&self.processes.log(logged_by.name())) })?
             }
         }
     }
 
     /// For callers that retry by themselves.
-    fn impatient_config(&self) -> kube::Config {
+    fn config_without_retries(&self) -> kube::Config {
         let mut config = self.config();
         config.default_retry = false;
         config

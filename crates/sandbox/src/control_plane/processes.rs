@@ -52,7 +52,7 @@ impl Processes {
         }
         files::log_to(&mut command, &self.log(name))?;
         let child = command
-            .stdin(self.folder.tether()?)
+            .stdin(self.folder.liveness_fd()?)
             .process_group(Pid::from_child(&self.watchdog).as_raw_nonzero().get())
             .spawn()
             .map_err(Error::io("run", command.get_program()))?;
@@ -126,7 +126,7 @@ mod tests {
         processes
             .spawn("etcd", sh("echo bad flag >&2; exit 3"))
             .unwrap();
-        assert!(files::holds_within(DEADLINE, || Ok(processes.check().is_err())).unwrap());
+        assert!(files::poll_until(DEADLINE, || Ok(processes.check().is_err())).unwrap());
         let error = processes.check().unwrap_err().to_string();
         assert_eq!(
             error,
@@ -171,6 +171,6 @@ mod tests {
 
         owner.kill().unwrap();
         owner.wait().unwrap();
-        assert!(files::holds_within(DEADLINE, || Ok(!dir.exists())).unwrap());
+        assert!(files::poll_until(DEADLINE, || Ok(!dir.exists())).unwrap());
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! [`ensure`], [`ensure_aws`] and [`stop`] block; call them from async code through `spawn_blocking`.
 
-mod home;
 mod serve;
+mod state_dir;
 #[cfg(test)]
 mod tests;
 
@@ -16,8 +16,8 @@ use std::{
 
 use rustix::process::{Signal, kill_process};
 
-use self::home::{Aws, Home, Ready};
 pub use self::serve::{Tenant, serve, serve_with};
+use self::state_dir::{Aws, Ready, StateDir};
 use crate::{Error, Result, Tools, aws, files, tools};
 
 /// A last resort: the daemon has deadlines of its own, and reports them better.
@@ -56,37 +56,37 @@ impl Running {
 
 /// The sandbox, if it is running and ready.
 pub fn running() -> Option<Running> {
-    Some(Running::new(Home::locate().ok()?.ready()?, false))
+    Some(Running::new(StateDir::locate().ok()?.ready()?, false))
 }
 
 /// The sandbox, started in the background first if need be. `serve_command` must run a program
 /// that calls [`serve`]. Of concurrent calls, one starts it and the others wait.
 pub fn ensure(serve_command: Command) -> Result<Running> {
-    ensure_in(&Home::locate()?, serve_command)
+    ensure_in(&StateDir::locate()?, serve_command)
 }
 
 /// Has the running sandbox start moto unless it has, and returns moto's endpoint.
 /// If that fails, the sandbox goes on without.
 pub fn ensure_aws() -> Result<String> {
-    let home = Home::locate()?;
-    match home.ready().ok_or(Error::NotRunning)?.aws {
+    let state_dir = StateDir::locate()?;
+    match state_dir.ready().ok_or(Error::NotRunning)?.aws {
         Aws::At(endpoint) => Ok(endpoint),
         Aws::Unsupported => Err(Error::Outdated),
         // Installed here, and not in the background, so that the user sees the download.
-        Aws::Off | Aws::Failed(_) => request_aws(&home, &aws::venv()?),
+        Aws::Off | Aws::Failed(_) => request_aws(&state_dir, &aws::venv()?),
     }
 }
 
-fn request_aws(home: &Home, venv: &Path) -> Result<String> {
-    let (_turn, request) = (home.take_turn()?, home.aws_request());
-    if let Aws::At(endpoint) = home.ready().ok_or(Error::NotRunning)?.aws {
+fn request_aws(state_dir: &StateDir, venv: &Path) -> Result<String> {
+    let (_lock, request) = (state_dir.lock_commands()?, state_dir.aws_request());
+    if let Aws::At(endpoint) = state_dir.ready().ok_or(Error::NotRunning)?.aws {
         return Ok(endpoint);
     }
     files::write(&request, venv.as_os_str().as_bytes())?;
-    let is_over = || Ok(!request.exists() || home.daemon()?.is_none());
-    let answered = files::holds_within(START_DEADLINE, is_over)?;
-    let log = files::log_tail(&home.log());
-    match home.ready().map(|ready| ready.aws) {
+    let is_over = || Ok(!request.exists() || state_dir.daemon()?.is_none());
+    let answered = files::poll_until(START_DEADLINE, is_over)?;
+    let log = files::log_tail(&state_dir.log());
+    match state_dir.ready().map(|ready| ready.aws) {
         Some(Aws::At(endpoint)) => Ok(endpoint),
         Some(Aws::Failed(cause)) if answered => Err(Error::Aws(cause)),
         Some(_) => Err(Error::Timeout { what: "moto", log }),
@@ -97,23 +97,23 @@ fn request_aws(home: &Home, venv: &Path) -> Result<String> {
 /// Ends the sandbox, waits until its processes are gone, and removes its files.
 /// Says whether it was running.
 pub fn stop() -> Result<bool> {
-    stop_in(&Home::locate()?)
+    stop_in(&StateDir::locate()?)
 }
 
-fn ensure_in(home: &Home, serve_command: Command) -> Result<Running> {
-    if let Some(ready) = home.ready() {
+fn ensure_in(state_dir: &StateDir, serve_command: Command) -> Result<Running> {
+    if let Some(ready) = state_dir.ready() {
         return Ok(Running::new(ready, false));
     }
     // Here, and not in the background, so that the user sees the download.
     let tools = Tools::locate()?;
-    let _turn = home.take_turn()?;
+    let _lock = state_dir.lock_commands()?;
     // An interrupted command may have left a daemon that is still starting.
-    if let Some(ready) = await_ready(home, || Ok(home.daemon()?.is_some()))? {
+    if let Some(ready) = await_ready(state_dir, || Ok(state_dir.daemon()?.is_some()))? {
         return Ok(Running::new(ready, false));
     }
-    let mut daemon = detach(home, &tools, serve_command)?;
+    let mut daemon = detach(state_dir, &tools, serve_command)?;
     let is_alive = || Ok(matches!(daemon.try_wait(), Ok(None)));
-    if let Some(ready) = await_ready(home, is_alive)? {
+    if let Some(ready) = await_ready(state_dir, is_alive)? {
         // A caller that outlives the daemon should not be left with a zombie.
         std::thread::spawn(move || daemon.wait());
         return Ok(Running::new(ready, true));
@@ -124,15 +124,15 @@ fn ensure_in(home: &Home, serve_command: Command) -> Result<Running> {
     Err(Error::Exited {
         program: "the sandbox".into(),
         status,
-        log: files::log_tail(&home.log()),
+        log: files::log_tail(&state_dir.log()),
     })
 }
 
-fn detach(home: &Home, tools: &Tools, mut command: Command) -> Result<Child> {
-    home.retract()?;
-    files::log_to(&mut command, &home.log())?;
+fn detach(state_dir: &StateDir, tools: &Tools, mut command: Command) -> Result<Child> {
+    state_dir.unpublish()?;
+    files::log_to(&mut command, &state_dir.log())?;
     command
-        .env(home::DIR_VARIABLE, &home.parent)
+        .env(state_dir::DIR_VARIABLE, &state_dir.parent)
         .env(tools::BIN_VARIABLE, tools.bin_dir())
         .stdin(Stdio::null())
         .process_group(0)
@@ -141,10 +141,13 @@ fn detach(home: &Home, tools: &Tools, mut command: Command) -> Result<Child> {
 }
 
 /// `None` if the daemon ends before it is ready.
-fn await_ready(home: &Home, mut is_alive: impl FnMut() -> Result<bool>) -> Result<Option<Ready>> {
+fn await_ready(
+    state_dir: &StateDir,
+    mut is_alive: impl FnMut() -> Result<bool>,
+) -> Result<Option<Ready>> {
     let mut ready = None;
-    let settled = files::holds_within(START_DEADLINE, || {
-        ready = home.ready();
+    let settled = files::poll_until(START_DEADLINE, || {
+        ready = state_dir.ready();
         Ok(ready.is_some() || !is_alive()?)
     })?;
     if settled {
@@ -152,29 +155,29 @@ fn await_ready(home: &Home, mut is_alive: impl FnMut() -> Result<bool>) -> Resul
     } else {
         Err(Error::Timeout {
             what: "the sandbox to start",
-            log: files::log_tail(&home.log()),
+            log: files::log_tail(&state_dir.log()),
         })
     }
 }
 
-fn stop_in(home: &Home) -> Result<bool> {
-    if !home.exists() {
+fn stop_in(state_dir: &StateDir) -> Result<bool> {
+    if !state_dir.exists() {
         return Ok(false);
     }
-    let _turn = home.take_turn()?;
-    let was_running = home.daemon()?.is_some();
-    if !end_daemon(home, Signal::TERM)? && !end_daemon(home, Signal::KILL)? {
-        return Err(Error::StillRunning(home.dir.clone()));
+    let _lock = state_dir.lock_commands()?;
+    let was_running = state_dir.daemon()?.is_some();
+    if !end_daemon(state_dir, Signal::TERM)? && !end_daemon(state_dir, Signal::KILL)? {
+        return Err(Error::StillRunning(state_dir.dir.clone()));
     }
-    home.remove()?;
+    state_dir.remove()?;
     Ok(was_running)
 }
 
 /// Signals the process that holds the daemon's lock at this moment, and says whether it let go.
-fn end_daemon(home: &Home, signal: Signal) -> Result<bool> {
-    if let Some(pid) = home.daemon()?.and_then(|lock| lock.pid) {
+fn end_daemon(state_dir: &StateDir, signal: Signal) -> Result<bool> {
+    if let Some(pid) = state_dir.daemon()?.and_then(|lock| lock.pid) {
         // If this fails, the lock tells whether it matters.
         let _ = kill_process(pid, signal);
     }
-    files::holds_within(STOP_DEADLINE, || Ok(home.daemon()?.is_none()))
+    files::poll_until(STOP_DEADLINE, || Ok(state_dir.daemon()?.is_none()))
 }

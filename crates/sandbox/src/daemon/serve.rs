@@ -13,7 +13,7 @@ use tokio::{
     time::sleep,
 };
 
-use super::home::{Aws, Home, Ready};
+use super::state_dir::{Aws, Ready, StateDir};
 use crate::{ControlPlane, Error, Options, Result, aws, files};
 
 const ABANDONED_CHECK: Duration = Duration::from_secs(2);
@@ -28,9 +28,9 @@ pub trait Tenant {
     -> impl Future<Output = Result<()>>;
 }
 
-struct Nobody;
+struct NoAddOn;
 
-impl Tenant for Nobody {
+impl Tenant for NoAddOn {
     async fn start(&mut self, _: &ControlPlane) -> Result<()> {
         Ok(())
     }
@@ -45,64 +45,64 @@ impl Tenant for Nobody {
 ///
 /// Nothing else in [`daemon`](super) may be called from the same process.
 pub async fn serve() -> Result<()> {
-    serve_with(Options::default(), Nobody).await
+    serve_with(Options::default(), NoAddOn).await
 }
 
 /// Like [`serve`], with CRDs from `options`, and with a tenant.
-pub async fn serve_with(options: Options, tenant: impl Tenant) -> Result<()> {
+pub async fn serve_with(options: Options, add_on: impl Tenant) -> Result<()> {
     let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
     // The sandbox outlives the terminal that it was started from.
     let _ignored = listen(SignalKind::hangup())?;
 
-    let home = Home::locate()?;
-    let lock = home.become_daemon()?;
-    let lock_path = home.daemon_lock();
+    let state_dir = StateDir::locate()?;
+    let lock = state_dir.become_daemon()?;
+    let lock_path = state_dir.daemon_lock();
     tokio::select! {
-        _ = terminate.recv() => home.retract(),
-        _ = interrupt.recv() => home.retract(),
+        _ = terminate.recv() => state_dir.unpublish(),
+        _ = interrupt.recv() => state_dir.unpublish(),
         () = abandoned(&lock, &lock_path) => Ok(()),
-        failed = run(&home, options, tenant) => failed,
+        failed = run(&state_dir, options, add_on) => failed,
     }
 }
 
-async fn run(home: &Home, options: Options, mut tenant: impl Tenant) -> Result<()> {
+async fn run(state_dir: &StateDir, options: Options, mut add_on: impl Tenant) -> Result<()> {
     let plane = ControlPlane::start(Options {
-        state_dir: Some(home.cluster()),
+        state_dir: Some(state_dir.cluster()),
         ..options
     })
     .await?;
-    tenant.start(&plane).await?;
+    add_on.start(&plane).await?;
     let mut ready = Ready {
         kubeconfig: plane.kubeconfig_path(),
         server_url: plane.server_url().into(),
         bin_dir: plane.tools().bin_dir().into(),
         aws: Aws::Off,
     };
-    home.publish(&ready)?;
+    state_dir.publish(&ready)?;
     let failure = loop {
         let venv = tokio::select! {
             failure = plane.failure() => break failure,
-            venv = aws_request(home), if !matches!(ready.aws, Aws::At(_)) => venv,
+            venv = aws_request(state_dir), if !matches!(ready.aws, Aws::At(_)) => venv,
         };
-        ready.aws = match aws::launch(plane.processes(), &venv, aws::Audience::Owner).await {
+        ready.aws = match aws::launch(plane.processes(), &venv, aws::AllowedUsers::Owner).await {
             Ok(endpoint) => {
-                tenant.use_aws(&plane, &endpoint).await?;
+                add_on.use_aws(&plane, &endpoint).await?;
                 Aws::At(endpoint)
             }
             Err(error) => Aws::Failed(error.to_string()),
         };
-        home.publish(&ready)?;
-        files::remove(&home.aws_request())?;
+        state_dir.publish(&ready)?;
+        files::remove(&state_dir.aws_request())?;
     };
-    home.retract()?;
+    state_dir.unpublish()?;
     Err(failure)
 }
 
-async fn aws_request(home: &Home) -> PathBuf {
+async fn aws_request(state_dir: &StateDir) -> PathBuf {
     loop {
-        if let Ok(venv) = fs::read(home.aws_request()) {
+        if let Ok(venv) = fs::read(state_dir.aws_request()) {
             return OsString::from_vec(venv).into();
         }
         sleep(files::POLL * 10).await;

@@ -29,9 +29,9 @@ fn one_daemon_serves_all_callers_and_leaves_only_the_users_files() {
     let parent = tempfile::tempdir().unwrap();
     let users_file = parent.path().join("kubeconfig");
     fs::write(&users_file, "mine").unwrap();
-    let home = Home::under(parent.path().into());
+    let state_dir = StateDir::under(parent.path().into());
 
-    let ensure = || ensure_in(&home, serve_command()).unwrap();
+    let ensure = || ensure_in(&state_dir, serve_command()).unwrap();
     let [a, b] = thread::scope(|scope| {
         [scope.spawn(ensure), scope.spawn(ensure)].map(|call| call.join().unwrap())
     });
@@ -40,7 +40,7 @@ fn one_daemon_serves_all_callers_and_leaves_only_the_users_files() {
     let nodes = Command::new(a.tools.path("kubectl"))
         .args(["get", "nodes", "--output=name", "--kubeconfig"])
         .arg(&a.kubeconfig)
-        .env("KUBECACHEDIR", home.cluster().join("kubectl"))
+        .env("KUBECACHEDIR", state_dir.cluster().join("kubectl"))
         .output()
         .unwrap();
     assert_eq!(
@@ -49,34 +49,37 @@ fn one_daemon_serves_all_callers_and_leaves_only_the_users_files() {
         "{nodes:?}"
     );
 
-    let error = request_aws(&home, &parent.path().join("no-venv")).unwrap_err();
+    let error = request_aws(&state_dir, &parent.path().join("no-venv")).unwrap_err();
     assert!(error.to_string().contains("no-venv/bin/python"), "{error}");
-    assert!(home.ready().is_some(), "the sandbox ended with moto");
+    assert!(state_dir.ready().is_some(), "the sandbox ended with moto");
 
-    assert!(stop_in(&home).unwrap());
-    assert!(home.ready().is_none());
+    assert!(stop_in(&state_dir).unwrap());
+    assert!(state_dir.ready().is_none());
     assert_eq!(files::entries(parent.path()).unwrap(), [users_file]);
-    assert!(!stop_in(&home).unwrap());
+    assert!(!stop_in(&state_dir).unwrap());
 }
 
 #[test]
 fn a_daemon_that_fails_says_why() {
     let parent = tempfile::tempdir().unwrap();
-    let home = Home::under(parent.path().into());
+    let state_dir = StateDir::under(parent.path().into());
     let mut command = Command::new("sh");
     command.args(["-c", "echo out of memory >&2; exit 1"]);
-    let error = ensure_in(&home, command).unwrap_err().to_string();
+    let error = ensure_in(&state_dir, command).unwrap_err().to_string();
     assert!(error.ends_with("out of memory"), "{error}");
-    assert!(!stop_in(&home).unwrap());
-    assert!(!home.dir.exists());
+    assert!(!stop_in(&state_dir).unwrap());
+    assert!(!state_dir.dir.exists());
 }
 
 #[test]
 fn a_folder_of_the_same_name_is_left_alone() {
     let parent = tempfile::tempdir().unwrap();
-    let home = Home::under(parent.path().into());
-    fs::create_dir_all(home.cluster()).unwrap();
-    assert!(matches!(home.take_turn(), Err(Error::ForeignFolder(_))));
-    assert!(!stop_in(&home).unwrap());
-    assert!(home.cluster().exists());
+    let state_dir = StateDir::under(parent.path().into());
+    fs::create_dir_all(state_dir.cluster()).unwrap();
+    assert!(matches!(
+        state_dir.lock_commands(),
+        Err(Error::ForeignFolder(_))
+    ));
+    assert!(!stop_in(&state_dir).unwrap());
+    assert!(state_dir.cluster().exists());
 }

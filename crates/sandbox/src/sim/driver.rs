@@ -39,13 +39,13 @@ impl<K> Object for K where
 pub trait Simulation: Send + Sync + 'static {
     type Object: Object;
     /// Kept for each object between its steps.
-    type Memory: Default + Send;
+    type State: Default + Send;
 
     /// Does what the object needs now. It must not wait for anything but the API server.
     fn step(
         &self,
         object: &Self::Object,
-        memory: &mut Self::Memory,
+        state: &mut Self::State,
     ) -> impl Future<Output = kube::Result<Wake>> + Send;
 }
 
@@ -69,7 +69,7 @@ pub async fn drive<S: Simulation>(client: Client, config: watcher::Config, simul
                     }
                     None => {
                         let (task, versions) = watch::channel(object);
-                        tokio::spawn(follow(shared.clone(), versions));
+                        tokio::spawn(reconcile_object(shared.clone(), versions));
                         task
                     }
                 };
@@ -79,16 +79,16 @@ pub async fn drive<S: Simulation>(client: Client, config: watcher::Config, simul
     }
 }
 
-async fn follow<S: Simulation>(
+async fn reconcile_object<S: Simulation>(
     shared: Arc<(S, Semaphore)>,
     mut versions: watch::Receiver<Arc<S::Object>>,
 ) {
     let (simulation, slots) = &*shared;
-    let mut memory = S::Memory::default();
+    let mut state = S::State::default();
     loop {
         let slot = slots.acquire().await;
         let object = versions.borrow_and_update().clone();
-        let wake = match simulation.step(&object, &mut memory).await {
+        let wake = match simulation.step(&object, &mut state).await {
             Ok(wake) => wake,
             // Usually the watch is about to bring a newer version, which cuts the pause short.
             Err(error) => {
@@ -131,13 +131,13 @@ where
     let patch =
         json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
     let (name, params) = (object.name_any(), PatchParams::default());
-    api_beside(client, object)
+    namespaced_api(client, object)
         .patch_status(&name, &params, &Patch::Merge(patch))
         .await
         .map(drop)
 }
 
-pub fn api_beside<K>(client: &Client, object: &K) -> Api<K>
+pub fn namespaced_api<K>(client: &Client, object: &K) -> Api<K>
 where
     K: Object + Resource<Scope = NamespaceResourceScope>,
 {

@@ -31,7 +31,7 @@ struct LoadBalancer {
 
 impl Simulation for LoadBalancer {
     type Object = Service;
-    type Memory = Option<Ipv4Addr>;
+    type State = Option<Ipv4Addr>;
 
     async fn step(&self, service: &Service, address: &mut Option<Ipv4Addr>) -> kube::Result<Wake> {
         if needs_address(service) {

@@ -16,7 +16,7 @@ use super::driver::{self, Simulation, Wake};
 
 const PROVISIONER: &str = "sandbox.windlass.dev/volumes";
 /// The controller manager sets this on a claim when it is time to provision.
-const ASKED_OF: &str = "volume.kubernetes.io/storage-provisioner";
+const STORAGE_PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
 pub async fn register(client: &Client) -> kube::Result<()> {
@@ -48,7 +48,7 @@ struct Provisioner(Client);
 
 impl Simulation for Provisioner {
     type Object = PersistentVolumeClaim;
-    type Memory = ();
+    type State = ();
 
     async fn step(&self, claim: &PersistentVolumeClaim, (): &mut ()) -> kube::Result<Wake> {
         if let Some(class) = class_to_provision(claim) {
@@ -69,7 +69,7 @@ struct Reclaimer(Client);
 
 impl Simulation for Reclaimer {
     type Object = PersistentVolume;
-    type Memory = ();
+    type State = ();
 
     async fn step(&self, volume: &PersistentVolume, (): &mut ()) -> kube::Result<Wake> {
         if is_reclaimable(volume) {
@@ -81,7 +81,7 @@ impl Simulation for Reclaimer {
 
 fn class_to_provision(claim: &PersistentVolumeClaim) -> Option<&str> {
     let spec = claim.spec.as_ref()?;
-    let due = is_ours(claim, ASKED_OF) && spec.volume_name.is_none();
+    let due = is_ours(claim, STORAGE_PROVISIONER) && spec.volume_name.is_none();
     spec.storage_class_name.as_deref().filter(|_| due)
 }
 
@@ -153,7 +153,7 @@ mod tests {
             ("example.com/disks", None, None),
         ] {
             let claim = json!({
-                "metadata": {"annotations": {ASKED_OF: provisioner}},
+                "metadata": {"annotations": {STORAGE_PROVISIONER: provisioner}},
                 "spec": {"storageClassName": "fast", "volumeName": bound_to},
             });
             assert_eq!(class_to_provision(&from_value(claim).unwrap()), expected);

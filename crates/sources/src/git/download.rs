@@ -12,23 +12,23 @@ pub fn named(git: &Git, name: &str, tip: &Commit) -> Result<Commit, Error> {
     prepare(git, tip)?;
     let refspecs = [format!("+{name}:{FETCHED}")];
     let outcome = match fetch(git, Depth::Tip, &refspecs)? {
-        Err(said) if said.contains("shallow") => fetch(git, Depth::History, &refspecs)?,
+        Err(stderr) if stderr.contains("shallow") => fetch(git, Depth::History, &refspecs)?,
         outcome => outcome,
     };
-    outcome.map_err(|said| Error::unavailable(git.quote(&said)))?;
+    outcome.map_err(|stderr| Error::unavailable(git.error_message(&stderr)))?;
     peel(git, FETCHED)?.ok_or_else(|| Error::NotFound(format!("commit at {name}")))
 }
 
 pub fn commit(git: &Git, id: &Commit, branch: Option<&str>) -> Result<(), Error> {
     prepare(git, id)?;
     // Old servers give only what a ref names, and plain file servers only whole histories.
-    let needs_history = |said: &str| {
+    let needs_history = |stderr: &str| {
         ["unadvertised", "not our ref", "shallow"]
             .iter()
-            .any(|it| said.contains(it))
+            .any(|it| stderr.contains(it))
     };
     let outcome = match fetch(git, Depth::Tip, &[id.to_string()])? {
-        Err(said) if needs_history(&said) => {
+        Err(stderr) if needs_history(&stderr) => {
             let refspecs = match branch {
                 Some(branch) => vec![format!("+refs/heads/{branch}:{FETCHED}")],
                 None => ["heads", "tags"]
@@ -39,7 +39,7 @@ pub fn commit(git: &Git, id: &Commit, branch: Option<&str>) -> Result<(), Error>
         }
         outcome => outcome,
     };
-    outcome.map_err(|said| Error::unavailable(git.quote(&said)))?;
+    outcome.map_err(|stderr| Error::unavailable(git.error_message(&stderr)))?;
     match peel(git, &id.to_string())? {
         Some(found) if found == *id => Ok(()),
         _ => Err(Error::NotFound(format!("commit {id}"))),
@@ -53,7 +53,7 @@ fn prepare(git: &Git, commit: &Commit) -> Result<(), Error> {
     init.env("GIT_DEFAULT_HASH", commit.object_format());
     git.run(init)?
         .map(drop)
-        .map_err(|said| Error::Local(git.quote(&said)))
+        .map_err(|stderr| Error::Local(git.error_message(&stderr)))
 }
 
 enum Depth {
@@ -70,7 +70,7 @@ fn fetch(git: &Git, depth: Depth, refspecs: &[String]) -> Result<Result<(), Stri
     ];
     arguments.extend(matches!(depth, Depth::Tip).then_some("--depth=1"));
     let on_stderr = |line: &str| {
-        if let Some(step) = meter(line) {
+        if let Some(step) = parse_progress(line) {
             git.job.advance(step);
         }
         match downloaded(git) > MAX_BYTES {
@@ -93,7 +93,7 @@ fn downloaded(git: &Git) -> u64 {
 }
 
 /// Reads `Receiving objects:  45% (9/20)`.
-fn meter(line: &str) -> Option<Step> {
+fn parse_progress(line: &str) -> Option<Step> {
     let (_, counts) = line.strip_prefix("Receiving objects:")?.split_once('(')?;
     let (done, total) = counts.split_once(')')?.0.split_once('/')?;
     Some(Step::Objects {

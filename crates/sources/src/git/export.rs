@@ -131,5 +131,5 @@ fn record(from: &mut impl BufRead, end: u8) -> Result<Vec<u8>, Error> {
 
 fn finish(git: &Git, output: BufReader<Process>) -> Result<(), Error> {
     let outcome = output.into_inner().finish()?;
-    outcome.map_err(|said| Error::Malformed(git.quote(&said)))
+    outcome.map_err(|stderr| Error::Malformed(git.error_message(&stderr)))
 }

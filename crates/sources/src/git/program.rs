@@ -10,7 +10,7 @@ use crate::{Error, GitUrl, error::printable, job::Job, process::Process};
 const MAX_OUTPUT: u64 = 256 << 20;
 
 /// Set when Windlass runs in a hook. They would aim `git` at the user's repository.
-const OF_ANOTHER_REPOSITORY: [&str; 9] = [
+const REPOSITORY_VARIABLES: [&str; 9] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_GRAFT_FILE",
@@ -40,7 +40,7 @@ pub struct Git<'a> {
 impl Git<'_> {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
-        for name in OF_ANOTHER_REPOSITORY {
+        for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
         // Parallel prompts would garble each other and the progress.
@@ -74,9 +74,9 @@ impl Git<'_> {
     }
 
     /// What it said, fit to show.
-    pub fn quote(&self, said: &str) -> String {
-        let said = self.url.scrub(&said.replace('\n', " "));
-        format!("git: {}", printable(&said))
+    pub fn error_message(&self, stderr: &str) -> String {
+        let stderr = self.url.scrub(&stderr.replace('\n', " "));
+        format!("git: {}", printable(&stderr))
     }
 }
 

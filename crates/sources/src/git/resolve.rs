@@ -21,7 +21,7 @@ pub fn tip(git: &Git, reference: &GitRef) -> Result<(String, Commit), Error> {
         _ => &["ls-remote"],
     };
     let listing = git.run(git.remote_command(arguments, &patterns))?;
-    let listing = listing.map_err(|said| Error::unavailable(git.quote(&said)))?;
+    let listing = listing.map_err(|stderr| Error::unavailable(git.error_message(&stderr)))?;
     let refs = parse(&listing);
     let names = match reference {
         GitRef::Semver(range) => {

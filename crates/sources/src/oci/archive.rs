@@ -31,7 +31,7 @@ pub fn unpack(layer: impl Read, tree: &mut Tree) -> Result<(), Error> {
         _ => Box::new(layer),
     };
     let allowance = Cell::new(MAX_HEADERS);
-    let mut archive = Archive::new(Metered {
+    let mut archive = Archive::new(LimitedReader {
         stream,
         allowance: &allowance,
         total: 0,
@@ -70,14 +70,14 @@ fn write(entry: Entry<impl Read>, tree: &mut Tree) -> Result<(), Error> {
     }
 }
 
-struct Metered<'a, R> {
+struct LimitedReader<'a, R> {
     stream: R,
     /// What may be read before the next entry must begin.
     allowance: &'a Cell<u64>,
     total: u64,
 }
 
-impl<R: Read> Read for Metered<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(buffer)?;
         self.total += count as u64;

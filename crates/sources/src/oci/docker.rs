@@ -46,7 +46,7 @@ struct Entry {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Stored {
+struct HelperResponse {
     username: String,
     secret: String,
 }
@@ -75,7 +75,7 @@ pub fn credential(
         .map(|it| (entry.map_or(host, |(key, _)| key), it));
     let helper = find(config.cred_helpers.as_ref(), host).or(general);
     if let Some((server, helper)) = helper.filter(|(_, it)| !it.is_empty())
-        && let Some(credential) = ask(helper, server, job)?
+        && let Some(credential) = run_helper(helper, server, job)?
     {
         return Ok(Some(credential));
     }
@@ -130,7 +130,7 @@ impl Entry {
 }
 
 /// Nothing that a helper prints is shown, for it may hold the secret.
-fn ask(helper: &str, server: &str, job: &Job) -> Result<Option<Credential>, Error> {
+fn run_helper(helper: &str, server: &str, job: &Job) -> Result<Option<Credential>, Error> {
     let name = format!("docker-credential-{helper}");
     if helper.contains('/') {
         return Err(Error::Local(format!(
@@ -150,7 +150,7 @@ fn ask(helper: &str, server: &str, job: &Job) -> Result<Option<Credential>, Erro
             false => Err(Error::Local(format!("`{name} get` failed"))),
         };
     }
-    let Stored { username, secret } = json(&output, &format!("reply of {name}"))?;
+    let HelperResponse { username, secret } = json(&output, &format!("reply of {name}"))?;
     Ok(match username.as_str() {
         _ if secret.is_empty() => None,
         "<token>" => Some(Credential::Identity(secret)),

@@ -12,7 +12,7 @@ use windlass_external::http::{self, is_loopback};
 
 use crate::{Error, error::printable, job::Job};
 
-const STALL: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
 const MAX_DOCUMENT: usize = 16 << 20;
 
@@ -36,8 +36,8 @@ impl<'a> Http<'a> {
         let client = http::client(&[], |builder| {
             let builder = builder
                 .redirect(Policy::none())
-                .connect_timeout(STALL)
-                .read_timeout(STALL);
+                .connect_timeout(STALL_TIMEOUT)
+                .read_timeout(STALL_TIMEOUT);
             // A proxy would carry plain HTTP off this machine.
             match is_local {
                 true => builder.no_proxy(),

@@ -12,7 +12,7 @@ use super::{
 use crate::{Error, OciRepository};
 
 #[derive(Deserialize)]
-struct Grant {
+struct TokenResponse {
     token: Option<String>,
     access_token: Option<String>,
 }
@@ -67,7 +67,7 @@ fn exchange(
     })?;
     match reply.status() {
         StatusCode::OK => {
-            let grant: Grant = http::json(&http.body(reply)?, "token service's reply")?;
+            let grant: TokenResponse = http::json(&http.body(reply)?, "token service's reply")?;
             let token = grant
                 .token
                 .filter(|it| !it.is_empty())

@@ -88,7 +88,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn precedence_is_fluxs() {
+    fn fields_have_the_same_precedence_as_in_flux() {
         let mut from = Ref::default();
         let chosen = |from: &Ref| GitRef::choose(from).unwrap().to_string();
         assert_eq!(chosen(&from), "default branch");

@@ -279,8 +279,8 @@ mod tests {
             let url = parse(text).unwrap();
             assert_eq!(url.to_string(), "https://git.test/a");
             assert!(!format!("{url:?}").contains("cret"));
-            let said = url.scrub("no s@cret, s%40cret or 'https://x:y@git.test/a'");
-            assert_eq!(said, "no ***, *** or 'https://git.test/a'");
+            let stderr = url.scrub("no s@cret, s%40cret or 'https://x:y@git.test/a'");
+            assert_eq!(stderr, "no ***, *** or 'https://git.test/a'");
         }
     }
 }

@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn refusals() {
+    fn invalid_urls_are_refused() {
         for text in [
             "",
             "r.test",

@@ -199,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn refusals() {
+    fn invalid_ranges_are_refused() {
         for text in [
             "",
             "main",

@@ -5,14 +5,14 @@ use std::{fs::File, path::PathBuf, thread};
 use crate::{Error, job::Job};
 
 /// A file system commits the flushes that wait together as one.
-const AT_ONCE: usize = 16;
+const CONCURRENCY: usize = 16;
 
 pub fn all(files: &[PathBuf], job: &Job) -> Result<(), Error> {
     let flush = |file: &PathBuf| {
         let flushed = File::open(file).and_then(|it| it.sync_data());
         flushed.map_err(Error::disk(file))
     };
-    for batch in files.chunks(AT_ONCE) {
+    for batch in files.chunks(CONCURRENCY) {
         job.check()?;
         thread::scope(|scope| {
             let start = |file| thread::Builder::new().spawn_scoped(scope, move || flush(file));

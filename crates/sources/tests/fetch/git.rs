@@ -183,7 +183,8 @@ fn a_login_reaches_the_server_and_no_command_line() {
         ("ada:s3cret%40%24x", "Basic YWRhOnMzY3JldEAkeA=="),
         ("s3cret-token", "Basic czNjcmV0LXRva2VuOg=="),
     ] {
-        let (repository, (note, noted)) = (home.join("repo"), std::sync::mpsc::channel());
+        let (repository, (last_known_file, noted)) =
+            (home.join("repo"), std::sync::mpsc::channel());
         let server = Server::start(move |it| {
             let host = header(it, "Host");
             let processes = fs::read_dir("/proc").unwrap().flatten();
@@ -191,7 +192,7 @@ fn a_login_reaches_the_server_and_no_command_line() {
                 processes.filter_map(|it| fs::read_to_string(it.path().join("cmdline")).ok());
             lines
                 .filter(|it| it.contains(host))
-                .for_each(|it| note.send(it).unwrap());
+                .for_each(|it| last_known_file.send(it).unwrap());
             if header(it, "Authorization") != basic {
                 return (
                     401,

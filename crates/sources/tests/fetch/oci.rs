@@ -255,7 +255,7 @@ fn credential_helpers() {
 }
 
 #[test]
-fn the_flag_ends_parallel_waits_on_a_silent_server() {
+fn cancelling_ends_parallel_waits_on_a_silent_server() {
     let (home, listener) = (
         TempDir::new().unwrap(),
         TcpListener::bind("127.0.0.1:0").unwrap(),

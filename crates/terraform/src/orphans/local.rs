@@ -15,23 +15,23 @@ pub fn find(terraform: &Terraform) -> Result<Vec<Orphan>, Cause> {
     let mut states = in_state_folders(terraform)?;
     states.extend(beside_modules(terraform)?);
     states.retain(|(_, file)| !used.contains(file));
-    let judge = |(id, file): (String, PathBuf)| {
+    let to_orphan = |(id, file): (String, PathBuf)| {
         let state = State::read(&file).map_err(|cause| match cause {
             Cause::UnreadableState(why) => why,
             other => other.to_string(),
         });
         Orphan::of(id, file, state)
     };
-    Ok(states.into_iter().filter_map(judge).collect())
+    Ok(states.into_iter().filter_map(to_orphan).collect())
 }
 
 /// A component has its file of either era. With the backend `none` it has neither, but one beside its module.
 fn in_use(terraform: &Terraform) -> Vec<PathBuf> {
     let (workspace, mut used) = (&terraform.workspace, Vec::new());
-    for unit in &terraform.units {
-        let in_base = |base: PathBuf| layout::state_file(&base, workspace, unit.component.id());
+    for checked in &terraform.components {
+        let in_base = |base: PathBuf| layout::state_file(&base, workspace, checked.component.id());
         match workspace.backend.kind {
-            BackendKind::None => used.push(unit.layout.work_dir.join(STATE_FILE)),
+            BackendKind::None => used.push(checked.layout.work_dir.join(STATE_FILE)),
             _ => used.extend(workspace.state_bases().map(in_base)),
         }
     }
@@ -59,7 +59,7 @@ fn beside_modules(terraform: &Terraform) -> Result<Vec<(String, PathBuf)>, Cause
         let id = id_below(&generated, &shim);
         states.push((id.clone(), shim.join(STATE_FILE)));
         // Under another backend, a state in the project's own folder is another context's, or the user's.
-        if workspace.backend.kind == BackendKind::None || terraform.units.is_empty() {
+        if workspace.backend.kind == BackendKind::None || terraform.components.is_empty() {
             let module = workspace.root.join("terraform").join(&id);
             let module = module.canonicalize().unwrap_or(module);
             states.push((id, module.join(STATE_FILE)));

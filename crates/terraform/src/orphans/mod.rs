@@ -4,8 +4,8 @@
 //! second copy of its resources, and a destroy would miss the first.
 
 mod local;
-mod probe;
 mod remote;
+mod state_reader;
 
 use std::path::{Path, PathBuf};
 

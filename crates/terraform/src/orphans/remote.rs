@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Orphan, abandoned, id_below, probe::Probe};
+use super::{Orphan, abandoned, id_below, state_reader::StateReader};
 use crate::{
     Cause, Observer, Terraform, files,
     layout::{self, DATA_DIRS, LastBackend, STATE_FILE},
@@ -15,8 +15,10 @@ pub async fn find(
     observer: &Observer,
 ) -> Result<Vec<Orphan>, Cause> {
     let mut orphans = Vec::new();
-    for (id, data_dir, last) in unclaimed(terraform)? {
-        let state = Probe::of_last(terraform, &last)?.read(observer).await?;
+    for (id, data_dir, last) in unused_backends(terraform)? {
+        let state = StateReader::of_last(terraform, &last)?
+            .read(observer)
+            .await?;
         let file = data_dir.join(STATE_FILE);
         match Orphan::of(id, file.clone(), state) {
             Some(orphan) => orphans.push(orphan),
@@ -25,14 +27,14 @@ pub async fn find(
         }
     }
     for id in earlier {
-        if !is_untraced(terraform, id)? {
+        if !may_have_unrecorded_state(terraform, id)? {
             continue;
         }
-        let probe = Probe::of_id(terraform, id)?;
-        let state = probe.read(observer).await?;
+        let reader = StateReader::of_id(terraform, id)?;
+        let state = reader.read(observer).await?;
         let data_dir = terraform.workspace.scratch_dir().join(DATA_DIRS).join(id);
         if let Some(orphan) = Orphan::of(id.clone(), data_dir.join(STATE_FILE), state) {
-            probe.leave_trace(&orphan.file)?;
+            reader.save_backend_record(&orphan.file)?;
             orphans.push(orphan);
         }
     }
@@ -40,14 +42,14 @@ pub async fn find(
 }
 
 /// Each backend that an `init` in this context last reached, and that no component reaches now.
-fn unclaimed(terraform: &Terraform) -> Result<Vec<(String, PathBuf, LastBackend)>, Cause> {
+fn unused_backends(terraform: &Terraform) -> Result<Vec<(String, PathBuf, LastBackend)>, Cause> {
     let mut found = Vec::new();
     for base in terraform.workspace.state_bases() {
         let top = base.join(DATA_DIRS);
         for dir in files::folders_with(&top, STATE_FILE)? {
             let id = id_below(&top, &dir);
             if let Some(last) = LastBackend::read(&dir)?
-                && !is_claimed(terraform, &id, &last)
+                && !is_in_use(terraform, &id, &last)
             {
                 found.push((id, dir, last));
             }
@@ -56,9 +58,9 @@ fn unclaimed(terraform: &Terraform) -> Result<Vec<(String, PathBuf, LastBackend)
     Ok(found)
 }
 
-fn is_claimed(terraform: &Terraform, id: &str, last: &LastBackend) -> bool {
+fn is_in_use(terraform: &Terraform, id: &str, last: &LastBackend) -> bool {
     let backend = &terraform.workspace.backend;
-    let mut ids = terraform.units.iter().map(|it| it.component.id());
+    let mut ids = terraform.components.iter().map(|it| it.component.id());
     match backend.kind.is_remote() {
         true => ids.any(|it| backend.leads_to(it, last)),
         // The module chooses its backend, or the component's own run refuses to forget the state.
@@ -67,16 +69,16 @@ fn is_claimed(terraform: &Terraform, id: &str, last: &LastBackend) -> bool {
 }
 
 /// Whether an id may have a state in the backend that no component and no file here leads to.
-fn is_untraced(terraform: &Terraform, id: &str) -> Result<bool, Cause> {
+fn may_have_unrecorded_state(terraform: &Terraform, id: &str) -> Result<bool, Cause> {
     let (workspace, backend) = (&terraform.workspace, &terraform.workspace.backend);
-    let mut ids = terraform.units.iter().map(|it| it.component.id());
+    let mut ids = terraform.components.iter().map(|it| it.component.id());
     if !backend.kind.is_remote()
         || names::path("Terraform name", id).is_err()
         || ids.any(|it| backend.address(it) == backend.address(id))
     {
         return Ok(false);
     }
-    let is_traced = |base: &Path| {
+    let is_recorded = |base: &Path| {
         let data_dir = base.join(DATA_DIRS).join(id);
         Ok::<_, Cause>(
             LastBackend::read(&data_dir)?.is_some()
@@ -85,5 +87,5 @@ fn is_untraced(terraform: &Terraform, id: &str) -> Result<bool, Cause> {
         )
     };
     let [old, new] = workspace.state_bases();
-    Ok(!is_traced(&old)? && !is_traced(&new)?)
+    Ok(!is_recorded(&old)? && !is_recorded(&new)?)
 }

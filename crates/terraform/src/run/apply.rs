@@ -3,13 +3,15 @@
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use super::{Halt, Run};
-use crate::{Cause, DestructivePlan, Error, Incomplete, InputSource, Outcome, Outputs, Place};
+use super::{Aborted, Run};
+use crate::{
+    Cause, DestructivePlan, Error, Incomplete, InputSource, Outcome, Outputs, StateLocation,
+};
 
 impl Run<'_> {
     pub async fn apply(&self, inputs: &InputSource<'_>) -> Result<Outputs, Error> {
         let known = Mutex::default();
-        let result = self.apply_tiers(inputs, &known).await;
+        let result = self.apply_phases(inputs, &known).await;
         let outputs = known.into_inner();
         if result.is_ok() {
             return Ok(outputs);
@@ -17,33 +19,35 @@ impl Run<'_> {
         self.end_the_rest();
         Err(Error::Incomplete(Incomplete {
             outputs,
-            ..self.verdict()
+            ..self.take_incomplete()
         }))
     }
 
-    async fn apply_tiers(
+    async fn apply_phases(
         &self,
         inputs: &InputSource<'_>,
         known: &Mutex<Outputs>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Aborted> {
         let terraform = self.terraform;
         let waits = terraform.graph.forwards(terraform.workspace.sequential);
-        let (tier, rest) = self.tiers();
-        if let Some(holder) = terraform.holder {
-            let found = self.locate_all(&[holder]).await?;
-            let place = found.get(&holder).map_or(Place::Remote, |it| it.place);
-            match place {
-                Place::Local => self.bring_home(&tier).await?,
-                Place::Remote => self.hand_over(&tier).await?,
+        let (bootstrap, rest) = self.phases();
+        if let Some(backend_component) = terraform.backend_component {
+            let found = self.locate_all(&[backend_component]).await?;
+            let location = found
+                .get(&backend_component)
+                .map_or(StateLocation::Remote, |it| it.location);
+            match location {
+                StateLocation::Local => self.move_to_local(&bootstrap).await?,
+                StateLocation::Remote => self.move_to_backend(&bootstrap).await?,
             }
-            let task = |index| self.apply_one(index, place, inputs, known).boxed();
-            self.in_order(&tier, &waits, &task).await?;
-            self.hand_over(&tier).await?;
+            let task = |index| self.apply_one(index, location, inputs, known).boxed();
+            self.in_order(&bootstrap, &waits, &task).await?;
+            self.move_to_backend(&bootstrap).await?;
         }
         let task = |index| {
             let applied = async move {
-                let place = self.settle(index).await?;
-                self.apply_one(index, place, inputs, known).await
+                let location = self.place_state(index).await?;
+                self.apply_one(index, location, inputs, known).await
             };
             applied.boxed()
         };
@@ -51,36 +55,36 @@ impl Run<'_> {
     }
 
     /// Puts the state where it belongs, and says where that is.
-    async fn settle(&self, index: usize) -> Result<Place, Cause> {
+    async fn place_state(&self, index: usize) -> Result<StateLocation, Cause> {
         if !self.terraform.workspace.backend.kind.is_remote() {
-            return Ok(self.locate(index).await?.place);
+            return Ok(self.locate(index).await?.location);
         }
         if let Some(current) = self.upload(index).await? {
-            self.retire(index, &current)?;
+            self.remove_local_state(index, &current)?;
         }
-        Ok(Place::Remote)
+        Ok(StateLocation::Remote)
     }
 
     async fn apply_one(
         &self,
         index: usize,
-        place: Place,
+        location: StateLocation,
         inputs: &InputSource<'_>,
         known: &Mutex<Outputs>,
     ) -> Result<Outcome, Cause> {
-        let call = self.variables(index, "apply", inputs, &known.lock())?;
-        self.init(index, place).await?;
-        let plan = self.save_plan(index, call).await?;
+        let invocation = self.variables(index, "apply", inputs, &known.lock())?;
+        self.init(index, location).await?;
+        let plan = self.save_plan(index, invocation).await?;
         let outcome = match plan.changes.is_empty() {
             true => Outcome::Unchanged,
             false => Outcome::Applied,
         };
-        if let Some(losses) = DestructivePlan::of(self.id(index), plan.changes.clone()) {
-            self.observer.obtain_consent(losses).await?;
+        if let Some(destructive) = DestructivePlan::of(self.id(index), plan.changes.clone()) {
+            self.observer.obtain_consent(destructive).await?;
         }
         // Even with no change of a resource, it stores the outputs and what the refresh found.
         self.apply_plan(index, plan).await?;
-        let state = self.read(index, place).await?.unwrap_or_default();
+        let state = self.read(index, location).await?.unwrap_or_default();
         known.lock().insert(self.id(index), state.outputs);
         Ok(outcome)
     }

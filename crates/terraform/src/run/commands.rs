@@ -4,7 +4,7 @@ use windlass_external::process::Command;
 
 use super::Run;
 use crate::{
-    BackendKind, Cause, Event, InputSource, Outputs, Place, Step, backend,
+    BackendKind, Cause, Event, InputSource, Outputs, StateLocation, Step, backend,
     environment::{self, Variables},
     files, layout,
     messages::{self, Message},
@@ -15,12 +15,12 @@ use crate::{
 
 /// What differs between two runs of one step.
 #[derive(Clone, Default)]
-pub struct Call {
+pub struct Invocation {
     pub arguments: Vec<String>,
     pub environment: Variables,
 }
 
-pub struct Answer {
+pub struct RunOutput {
     /// What it planned: each action, and the resource's address.
     pub changes: Vec<(String, String)>,
     pub changes_outputs: bool,
@@ -31,49 +31,55 @@ pub struct Answer {
 
 impl Run<'_> {
     /// Aims the component's next commands at `place`. It never moves state.
-    pub(super) async fn init(&self, index: usize, place: Place) -> Result<(), Cause> {
-        let unit = &self.terraform.units[index];
+    pub(super) async fn init(&self, index: usize, location: StateLocation) -> Result<(), Cause> {
+        let checked = &self.terraform.components[index];
         let before = self.prepared.lock().get(&index).copied();
-        if before == Some(Some(place)) {
+        if before == Some(Some(location)) {
             return Ok(());
         }
         self.prepared.lock().insert(index, None);
         layout::protect_states(&self.terraform.workspace);
-        unit.layout.create_dirs(place)?;
-        let mut call = Call::default();
-        if unit.component.needs_shim() {
-            shim::write(&unit.layout, &unit.interface)?;
+        checked.layout.create_dirs(location)?;
+        let mut invocation = Invocation::default();
+        if checked.component.needs_shim() {
+            shim::write(&checked.layout, &checked.interface)?;
             // A shim's lock file is nobody's choice, and goes stale when the source moves on.
-            call.arguments
+            invocation
+                .arguments
                 .extend(before.flatten().is_none().then(|| "-upgrade".to_owned()));
         }
-        if let Some(config) = self.choose_backend(index, place)? {
-            call.arguments.push("-reconfigure".to_owned());
+        if let Some(config) = self.choose_backend(index, location)? {
+            invocation.arguments.push("-reconfigure".to_owned());
             let arguments = backend::init_arguments(&config);
-            call.environment
+            invocation
+                .environment
                 .insert("TF_CLI_ARGS_init".to_owned(), arguments);
         } else {
-            files::remove(&unit.layout.override_file())?;
+            files::remove(&checked.layout.override_file())?;
         }
-        let _turn = match environment::lookup(&self.terraform.environment, "TF_PLUGIN_CACHE_DIR") {
+        let _lock = match environment::lookup(&self.terraform.environment, "TF_PLUGIN_CACHE_DIR") {
             Some(_) => Some(self.plugin_cache.lock().await),
             None => None,
         };
-        self.call(index, Step::Init, &call, b"").await?;
-        self.prepared.lock().insert(index, Some(place));
+        self.call(index, Step::Init, &invocation, b"").await?;
+        self.prepared.lock().insert(index, Some(location));
         Ok(())
     }
 
     /// Writes the override, and gives its settings; with the type `none`, does neither.
-    fn choose_backend(&self, index: usize, place: Place) -> Result<Option<Vec<String>>, Cause> {
+    fn choose_backend(
+        &self,
+        index: usize,
+        location: StateLocation,
+    ) -> Result<Option<Vec<String>>, Cause> {
         let (workspace, layout) = (&self.terraform.workspace, self.layout(index));
-        let (kind, config) = match (workspace.backend.kind, place) {
+        let (kind, config) = match (workspace.backend.kind, location) {
             (BackendKind::None, _) => return Ok(None),
-            (BackendKind::Local, _) | (_, Place::Local) => {
+            (BackendKind::Local, _) | (_, StateLocation::Local) => {
                 let path = format!("path={}", layout.state_file.display());
                 (BackendKind::Local, vec![path])
             }
-            (kind, Place::Remote) => {
+            (kind, StateLocation::Remote) => {
                 // Relative, as an `=` in a folder above the project would make it a setting.
                 let file = backend::settings_file(&workspace.context_dir())?;
                 let file = file.map(|it| files::relative(&layout.work_dir, &it));
@@ -87,12 +93,16 @@ impl Run<'_> {
         Ok(Some(config))
     }
 
-    pub(super) async fn pull(&self, index: usize, place: Place) -> Result<Option<State>, Cause> {
-        self.init(index, place).await?;
-        let answer = self
-            .call(index, Step::ReadState, &Call::default(), b"")
+    pub(super) async fn pull(
+        &self,
+        index: usize,
+        location: StateLocation,
+    ) -> Result<Option<State>, Cause> {
+        self.init(index, location).await?;
+        let output = self
+            .call(index, Step::ReadState, &Invocation::default(), b"")
             .await?;
-        State::parse(answer.stdout).map_err(Cause::UnreadableState)
+        State::parse(output.stdout).map_err(Cause::UnreadableState)
     }
 
     /// Evaluates the inputs, and writes those that may be written.
@@ -102,16 +112,16 @@ impl Run<'_> {
         operation: &str,
         inputs: &InputSource<'_>,
         known: &Outputs,
-    ) -> Result<Call, Cause> {
-        let unit = &self.terraform.units[index];
-        let inputs = inputs(&unit.component, known)
+    ) -> Result<Invocation, Cause> {
+        let checked = &self.terraform.components[index];
+        let inputs = inputs(&checked.component, known)
             .map_err(|error| Cause::Inputs(self.clean(&error.to_string())))?;
         for (name, input) in &inputs {
-            if input.sensitive || unit.interface.is_sensitive(name) {
+            if input.sensitive || checked.interface.is_sensitive(name) {
                 self.secrets.lock().add(&input.value);
             }
         }
-        for name in variables::undeclared(&inputs, &unit.interface) {
+        for name in variables::undeclared(&inputs, &checked.interface) {
             self.observer.emit(Event::Warning {
                 id: self.id(index),
                 message: format!(
@@ -119,15 +129,15 @@ impl Run<'_> {
                 ),
             });
         }
-        let mut split = variables::split(&inputs, &unit.interface);
+        let mut split = variables::split(&inputs, &checked.interface);
         split
             .environment
             .insert("TF_VAR_operation".to_owned(), operation.to_owned());
         // Even when empty: one that Windsor left would outrank the environment.
-        files::write(&unit.layout.inputs_file, &split.file)?;
-        let mut var_files = layout::var_files(&self.terraform.workspace, &unit.component)?;
-        var_files.insert(0, unit.layout.inputs_file.clone());
-        Ok(Call {
+        files::write(&checked.layout.inputs_file, &split.file)?;
+        let mut var_files = layout::var_files(&self.terraform.workspace, &checked.component)?;
+        var_files.insert(0, checked.layout.inputs_file.clone());
+        Ok(Invocation {
             arguments: var_files
                 .iter()
                 .map(|it| format!("-var-file={}", it.display()))
@@ -140,9 +150,9 @@ impl Run<'_> {
         &self,
         index: usize,
         step: Step,
-        call: &Call,
+        invocation: &Invocation,
         input: &[u8],
-    ) -> Result<Answer, Cause> {
+    ) -> Result<RunOutput, Cause> {
         if self.observer.is_stopped() {
             return Err(Cause::Stopped);
         }
@@ -175,14 +185,14 @@ impl Run<'_> {
                 None => {}
             }
         };
-        let mut command = self.command(index, step, call);
+        let mut command = self.command(index, step, invocation);
         command.input(input);
         let stop = self.observer.stop.clone();
         let exit = command.run_interruptible(stop, on_line).await;
-        self.layout(index).protect_stray_states();
+        self.layout(index).protect_states_beside_module();
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.status.success() {
-            return Ok(Answer {
+            return Ok(RunOutput {
                 changes,
                 changes_outputs,
                 is_complete,
@@ -201,9 +211,9 @@ impl Run<'_> {
         Err(Cause::Program { step, message })
     }
 
-    fn command(&self, index: usize, step: Step, call: &Call) -> Command {
-        let (terraform, unit) = (self.terraform, &self.terraform.units[index]);
-        let mut command = terraform.command(&unit.layout.work_dir, &unit.layout.data_dir);
+    fn command(&self, index: usize, step: Step, invocation: &Invocation) -> Command {
+        let (terraform, checked) = (self.terraform, &self.terraform.components[index]);
+        let mut command = terraform.command(&checked.layout.work_dir, &checked.layout.data_dir);
         command.args(match step {
             Step::Init => &["init", "-input=false"][..],
             Step::ReadState => &["state", "pull"],
@@ -219,11 +229,13 @@ impl Run<'_> {
             command.arg(format!("-lock-timeout={timeout}ms"));
         }
         if let (Step::SavePlan | Step::Apply | Step::Destroy, Some(count)) =
-            (step, unit.component.parallelism)
+            (step, checked.component.parallelism)
         {
             command.arg(format!("-parallelism={count}"));
         }
-        command.args(&call.arguments).envs(&call.environment);
+        command
+            .args(&invocation.arguments)
+            .envs(&invocation.environment);
         command
     }
 }

@@ -2,49 +2,57 @@
 
 use futures::FutureExt;
 
-use super::{Halt, Run};
-use crate::{BackendKind, Cause, Error, Fate, InputSource, Outcome, Outputs, Place, Step, graph};
+use super::{Aborted, Run};
+use crate::{
+    BackendKind, Cause, Error, Fate, InputSource, Outcome, Outputs, StateLocation, Step, graph,
+};
 
 impl Run<'_> {
-    pub async fn destroy(&self, fates: &[Fate], inputs: &InputSource<'_>) -> Result<(), Error> {
-        self.destroy_tiers(fates, inputs).await.map_err(|Halt| {
-            self.end_the_rest();
-            Error::Incomplete(self.verdict())
-        })
+    pub async fn destroy(&self, actions: &[Fate], inputs: &InputSource<'_>) -> Result<(), Error> {
+        self.destroy_phases(actions, inputs)
+            .await
+            .map_err(|Aborted| {
+                self.end_the_rest();
+                Error::Incomplete(self.take_incomplete())
+            })
     }
 
-    async fn destroy_tiers(&self, fates: &[Fate], inputs: &InputSource<'_>) -> Result<(), Halt> {
+    async fn destroy_phases(
+        &self,
+        actions: &[Fate],
+        inputs: &InputSource<'_>,
+    ) -> Result<(), Aborted> {
         let terraform = self.terraform;
         let all = &terraform.graph.order;
         // All of them first: inputs need outputs, and an unknown state may hold a dependent.
-        let survey = self.locate_all(all).await?;
-        let known = &self.outputs_of(&survey);
+        let states = self.locate_all(all).await?;
+        let known = &self.outputs_of(&states);
         let has_resources = |index| {
-            survey
+            states
                 .get(&index)
                 .is_some_and(|it| it.state.has_resources())
         };
         let waits = graph::reversed(&terraform.graph.forwards(terraform.workspace.sequential));
-        let task = |index: usize| match fates[index] {
+        let task = |index: usize| match actions[index] {
             Fate::Goes if has_resources(index) => self.destroy_one(index, inputs, known).boxed(),
             Fate::Goes => async { Ok(Outcome::Empty) }.boxed(),
             Fate::Stays | Fate::NeededBy(_) => async { Ok(Outcome::Kept) }.boxed(),
         };
 
-        let (tier, rest) = self.tiers();
-        let loses_backend = tier
+        let (bootstrap, rest) = self.phases();
+        let loses_backend = bootstrap
             .iter()
-            .any(|it| fates[*it] == Fate::Goes && has_resources(*it));
+            .any(|it| actions[*it] == Fate::Goes && has_resources(*it));
         // Any component may be what keeps a cluster reachable, its network for one.
         let is_in_cluster = terraform.workspace.backend.kind == BackendKind::Kubernetes;
         if loses_backend && is_in_cluster {
-            self.bring_home(all).await?;
+            self.move_to_local(all).await?;
         }
         self.in_order(&rest, &waits, &task).await?;
         if loses_backend && !is_in_cluster {
-            self.bring_home(all).await?;
+            self.move_to_local(all).await?;
         }
-        self.in_order(&tier, &waits, &task).await
+        self.in_order(&bootstrap, &waits, &task).await
     }
 
     async fn destroy_one(
@@ -53,18 +61,18 @@ impl Run<'_> {
         inputs: &InputSource<'_>,
         known: &Outputs,
     ) -> Result<Outcome, Cause> {
-        let call = self.variables(index, "destroy", inputs, known)?;
-        let is_home = self.brought_home.lock().contains(&index);
-        let place = if is_home {
-            Place::Local
+        let invocation = self.variables(index, "destroy", inputs, known)?;
+        let was_moved = self.moved_to_local.lock().contains(&index);
+        let location = if was_moved {
+            StateLocation::Local
         } else {
-            self.locate(index).await?.place
+            self.locate(index).await?.location
         };
-        self.init(index, place).await?;
-        self.call(index, Step::Destroy, &call, b"").await?;
+        self.init(index, location).await?;
+        self.call(index, Step::Destroy, &invocation, b"").await?;
         // What it depends on goes next, so an exit status is not enough.
         if self
-            .read(index, place)
+            .read(index, location)
             .await?
             .is_some_and(|it| it.has_resources())
         {

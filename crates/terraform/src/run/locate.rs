@@ -4,71 +4,88 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use futures::FutureExt;
 
-use super::{Halt, Run};
-use crate::{BackendKind, Cause, Outputs, Place, custody, environment, files, state::State};
+use super::{Aborted, Run};
+use crate::{
+    BackendKind, Cause, Outputs, StateLocation, environment, files, state::State, state_location,
+};
 
-pub struct Found {
-    pub place: Place,
+pub struct CurrentState {
+    pub location: StateLocation,
     /// Blank if there is none yet.
     pub state: State,
 }
 
-pub type Survey = BTreeMap<usize, Found>;
+pub type CurrentStates = BTreeMap<usize, CurrentState>;
 
 impl Run<'_> {
-    pub(super) async fn locate_all(&self, members: &[usize]) -> Result<Survey, Halt> {
+    pub(super) async fn locate_all(&self, members: &[usize]) -> Result<CurrentStates, Aborted> {
         self.for_all(members, &|index| self.locate(index).boxed())
             .await
     }
 
-    pub fn outputs_of(&self, survey: &Survey) -> Outputs {
-        let entry = |(index, it): (&usize, &Found)| (self.id(*index), it.state.outputs.clone());
-        survey.iter().map(entry).collect()
+    pub fn outputs_of(&self, states: &CurrentStates) -> Outputs {
+        let entry =
+            |(index, it): (&usize, &CurrentState)| (self.id(*index), it.state.outputs.clone());
+        states.iter().map(entry).collect()
     }
 
-    pub(super) async fn locate(&self, index: usize) -> Result<Found, Cause> {
-        let (place, state) = match self.terraform.workspace.backend.kind {
-            BackendKind::None => (Place::Remote, self.read(index, Place::Remote).await?),
+    pub(super) async fn locate(&self, index: usize) -> Result<CurrentState, Cause> {
+        let (location, state) = match self.terraform.workspace.backend.kind {
+            BackendKind::None => (
+                StateLocation::Remote,
+                self.read(index, StateLocation::Remote).await?,
+            ),
             BackendKind::Local => {
-                let state = self.read(index, Place::Local).await?;
+                let state = self.read(index, StateLocation::Local).await?;
                 if state.is_none() {
                     self.expect_never_remote(index)?;
                 }
-                (Place::Local, state)
+                (StateLocation::Local, state)
             }
-            _ => match self.read_if_standing(index).await? {
-                Some(remote) => return self.weigh(index, remote).await,
-                None => (Place::Local, self.read(index, Place::Local).await?),
+            _ => match self.read_if_backend_exists(index).await? {
+                Some(remote) => return self.choose_current(index, remote).await,
+                None => (
+                    StateLocation::Local,
+                    self.read(index, StateLocation::Local).await?,
+                ),
             },
         };
         let state = state.unwrap_or_default();
-        Ok(Found { place, state })
+        Ok(CurrentState { location, state })
     }
 
     /// Chooses between what the backend holds and the local file.
-    pub(super) async fn weigh(&self, index: usize, remote: Option<State>) -> Result<Found, Cause> {
+    pub(super) async fn choose_current(
+        &self,
+        index: usize,
+        remote: Option<State>,
+    ) -> Result<CurrentState, Cause> {
         let layout = self.layout(index);
-        let local = self.read(index, Place::Local).await?;
-        let copied = files::read(&layout.copy_note())?;
+        let local = self.read(index, StateLocation::Local).await?;
+        let copied = files::read(&layout.copied_revision_file())?;
         let copied = copied.as_deref().map(String::from_utf8_lossy);
-        let place = custody::current(local.as_ref(), copied.as_deref(), remote.as_ref())
+        let location = state_location::current(local.as_ref(), copied.as_deref(), remote.as_ref())
             .ok_or_else(|| Cause::TwoStates(layout.state_file.clone()))?;
-        let state = match place {
-            Place::Local => local,
-            Place::Remote => remote,
+        let state = match location {
+            StateLocation::Local => local,
+            StateLocation::Remote => remote,
         };
         let state = state.unwrap_or_default();
-        Ok(Found { place, state })
+        Ok(CurrentState { location, state })
     }
 
-    pub(super) async fn read(&self, index: usize, place: Place) -> Result<Option<State>, Cause> {
-        let state = match place {
+    pub(super) async fn read(
+        &self,
+        index: usize,
+        location: StateLocation,
+    ) -> Result<Option<State>, Cause> {
+        let state = match location {
             // Reading the file spares an `init`, with its downloads.
-            Place::Local => match State::read(&self.layout(index).state_file)? {
-                Some(state) if state.is_encrypted() => self.pull(index, place).await?,
+            StateLocation::Local => match State::read(&self.layout(index).state_file)? {
+                Some(state) if state.is_encrypted() => self.pull(index, location).await?,
                 plain => plain,
             },
-            Place::Remote => self.pull(index, place).await?,
+            StateLocation::Remote => self.pull(index, location).await?,
         };
         let outputs = state.iter().flat_map(|it| it.outputs.values());
         for output in outputs.filter(|it| it.sensitive) {
@@ -78,14 +95,14 @@ impl Run<'_> {
     }
 
     /// The backend's state, or nothing if the backend is not made yet or is being taken down.
-    async fn read_if_standing(&self, index: usize) -> Result<Option<Option<State>>, Cause> {
+    async fn read_if_backend_exists(&self, index: usize) -> Result<Option<Option<State>>, Cause> {
         let (terraform, workspace) = (self.terraform, &self.terraform.workspace);
-        let Some(holder) = terraform.holder else {
-            return self.read(index, Place::Remote).await.map(Some);
+        let Some(backend_component) = terraform.backend_component else {
+            return self.read(index, StateLocation::Remote).await.map(Some);
         };
         // The holder's state is the last to come here and the first to leave, so while it is here,
         // no other is only in the backend.
-        let local = State::read(&self.layout(holder).state_file)?;
+        let local = State::read(&self.layout(backend_component).state_file)?;
         let is_all_local = local.is_some();
         // S3 says so when a bucket is gone. A cluster or an account just stops answering.
         let may_be_silent = workspace.backend.kind != BackendKind::S3;
@@ -96,14 +113,14 @@ impl Run<'_> {
             .backend
             .is_addressed(&workspace.context_dir(), &kubeconfig)?
         {
-            match self.read(index, Place::Remote).await {
+            match self.read(index, StateLocation::Remote).await {
                 Err(Cause::Program { message, .. })
-                    if may_fail || workspace.backend.kind.says_absent(&message) => {}
+                    if may_fail || workspace.backend.kind.is_not_found_error(&message) => {}
                 result => return result.map(Some),
             }
         }
         if !is_all_local {
-            self.expect_never_remote(holder)?;
+            self.expect_never_remote(backend_component)?;
         }
         Ok(None)
     }

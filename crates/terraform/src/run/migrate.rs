@@ -5,32 +5,32 @@ use std::fs;
 
 use futures::FutureExt;
 
-use super::{Halt, Run, commands::Call};
-use crate::{Cause, Place, Step, files, state::State};
+use super::{Aborted, Run, commands::Invocation};
+use crate::{Cause, StateLocation, Step, files, state::State};
 
 impl Run<'_> {
     /// Makes local files the current state of `members`, the holder's last.
-    pub(super) async fn bring_home(&self, members: &[usize]) -> Result<(), Halt> {
-        let (holder, others) = self.holder_and_others(members);
-        for group in [others, holder] {
+    pub(super) async fn move_to_local(&self, members: &[usize]) -> Result<(), Aborted> {
+        let (backend_component, others) = self.split_backend_component(members);
+        for group in [others, backend_component] {
             self.for_all(&group, &|it| self.download(it).boxed())
                 .await?;
         }
-        self.brought_home.lock().extend(members);
+        self.moved_to_local.lock().extend(members);
         Ok(())
     }
 
     /// Makes the backend hold the state of `members`. The local files go only once it holds them
     /// all, the holder's first.
-    pub(super) async fn hand_over(&self, members: &[usize]) -> Result<(), Halt> {
+    pub(super) async fn move_to_backend(&self, members: &[usize]) -> Result<(), Aborted> {
         let uploaded = self.for_all(members, &|it| self.upload(it).boxed()).await?;
-        let (holder, others) = self.holder_and_others(members);
-        for index in holder.into_iter().chain(others) {
+        let (backend_component, others) = self.split_backend_component(members);
+        for index in backend_component.into_iter().chain(others) {
             if let Some(Some(current)) = uploaded.get(&index)
-                && let Err(cause) = self.retire(index, current)
+                && let Err(cause) = self.remove_local_state(index, current)
             {
-                self.note(index, cause);
-                return Err(Halt);
+                self.record_error(index, cause);
+                return Err(Aborted);
             }
         }
         Ok(())
@@ -41,34 +41,38 @@ impl Run<'_> {
         if !files::exists(&self.layout(index).state_file)? {
             return Ok(None);
         }
-        let remote = self.read(index, Place::Remote).await?;
-        let found = self.weigh(index, remote).await?;
-        if found.place == Place::Local {
-            self.push(index, Place::Remote, &found.state).await?;
+        let remote = self.read(index, StateLocation::Remote).await?;
+        let found = self.choose_current(index, remote).await?;
+        if found.location == StateLocation::Local {
+            self.push(index, StateLocation::Remote, &found.state)
+                .await?;
         }
         Ok(Some(found.state))
     }
 
     async fn download(&self, index: usize) -> Result<(), Cause> {
         let found = self.locate(index).await?;
-        if found.place == Place::Local {
+        if found.location == StateLocation::Local {
             return Ok(());
         }
-        self.retire(index, &found.state)?;
+        self.remove_local_state(index, &found.state)?;
         if found.state.is_blank() {
             return Ok(());
         }
-        files::write(&self.layout(index).copy_note(), &found.state.revision())?;
-        self.push(index, Place::Local, &found.state).await
+        files::write(
+            &self.layout(index).copied_revision_file(),
+            &found.state.revision(),
+        )?;
+        self.push(index, StateLocation::Local, &found.state).await
     }
 
-    async fn push(&self, index: usize, to: Place, state: &State) -> Result<(), Cause> {
+    async fn push(&self, index: usize, to: StateLocation, state: &State) -> Result<(), Cause> {
         self.init(index, to).await?;
-        let call = Call {
+        let invocation = Invocation {
             arguments: vec!["-".to_owned()],
-            ..Call::default()
+            ..Invocation::default()
         };
-        self.call(index, Step::MoveState(to), &call, &state.text)
+        self.call(index, Step::MoveState(to), &invocation, &state.text)
             .await?;
         let copy = self.read(index, to).await?.unwrap_or_default();
         if copy.has_content_of(state) {
@@ -79,7 +83,7 @@ impl Run<'_> {
     }
 
     /// Takes the local file out of use. One that knows anything else than `current` is set aside.
-    pub(super) fn retire(&self, index: usize, current: &State) -> Result<(), Cause> {
+    pub(super) fn remove_local_state(&self, index: usize, current: &State) -> Result<(), Cause> {
         let layout = self.layout(index);
         let file = &layout.state_file;
         if State::read(file)?.is_some_and(|it| !it.is_blank() && !it.has_content_of(current)) {
@@ -87,11 +91,13 @@ impl Run<'_> {
         }
         files::remove(file)?;
         files::remove(&files::with_suffix(file, ".backup"))?;
-        files::remove(&layout.copy_note())
+        files::remove(&layout.copied_revision_file())
     }
 
-    fn holder_and_others(&self, members: &[usize]) -> (Vec<usize>, Vec<usize>) {
-        let holder = self.terraform.holder;
-        members.iter().partition(|it| Some(**it) == holder)
+    fn split_backend_component(&self, members: &[usize]) -> (Vec<usize>, Vec<usize>) {
+        let backend_component = self.terraform.backend_component;
+        members
+            .iter()
+            .partition(|it| Some(**it) == backend_component)
     }
 }

@@ -17,7 +17,7 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    Cause, Error, Event, Failure, Incomplete, Observer, Outcome, Place, Terraform, files,
+    Cause, Error, Event, Failure, Incomplete, Observer, Outcome, StateLocation, Terraform, files,
     layout::Layout, redact::Redactor,
 };
 
@@ -26,13 +26,13 @@ pub struct Run<'a> {
     observer: &'a Observer,
     secrets: Mutex<Redactor>,
     /// The components whose folders were set up, each with the place that `init` last reached.
-    prepared: Mutex<BTreeMap<usize, Option<Place>>>,
+    prepared: Mutex<BTreeMap<usize, Option<StateLocation>>>,
     /// Held during `init` when providers share a cache, which is not safe to fill twice at once.
     plugin_cache: tokio::sync::Mutex<()>,
     /// The components whose current state this run has made local.
-    brought_home: Mutex<BTreeSet<usize>>,
+    moved_to_local: Mutex<BTreeSet<usize>>,
     ended: Mutex<BTreeSet<usize>>,
-    trouble: Mutex<Incomplete>,
+    progress: Mutex<Incomplete>,
 }
 
 impl<'a> Run<'a> {
@@ -43,9 +43,9 @@ impl<'a> Run<'a> {
             secrets: Mutex::new(terraform.secrets.clone()),
             prepared: Mutex::default(),
             plugin_cache: tokio::sync::Mutex::default(),
-            brought_home: Mutex::default(),
+            moved_to_local: Mutex::default(),
             ended: Mutex::default(),
-            trouble: Mutex::default(),
+            progress: Mutex::default(),
         }
     }
 
@@ -54,7 +54,7 @@ impl<'a> Run<'a> {
     }
 
     fn layout(&self, index: usize) -> &Layout {
-        &self.terraform.units[index].layout
+        &self.terraform.components[index].layout
     }
 
     fn clean(&self, text: &str) -> String {
@@ -62,35 +62,35 @@ impl<'a> Run<'a> {
     }
 
     /// The backend's tier and the others, each in order.
-    fn tiers(&self) -> (Vec<usize>, Vec<usize>) {
+    fn phases(&self) -> (Vec<usize>, Vec<usize>) {
         let order = self.terraform.graph.order.iter();
-        order.partition(|it| self.terraform.tier.contains(it))
+        order.partition(|it| self.terraform.bootstrap.contains(it))
     }
 
     fn end(&self, index: usize, outcome: Outcome) {
         if matches!(outcome, Outcome::Blocked { .. }) {
-            self.trouble.lock().blocked.push(self.id(index));
+            self.progress.lock().blocked.push(self.id(index));
         }
         self.ended.lock().insert(index);
         let id = self.id(index);
         self.observer.emit(Event::Ended { id, outcome });
     }
 
-    /// Notes a failure or a stop, for [`Self::verdict`].
-    fn note(&self, index: usize, cause: Cause) -> Outcome {
-        let mut trouble = self.trouble.lock();
+    /// Notes a failure or a stop, for [`Self::take_incomplete`].
+    fn record_error(&self, index: usize, cause: Cause) -> Outcome {
+        let mut progress = self.progress.lock();
         if matches!(cause, Cause::Stopped) {
-            trouble.stopped = true;
+            progress.stopped = true;
             return Outcome::Stopped;
         }
         let id = self.id(index);
-        trouble.failures.push(Failure { id, cause });
+        progress.failures.push(Failure { id, cause });
         Outcome::Failed
     }
 
     /// Ends the components that an earlier phase's trouble kept from their turn.
     fn end_the_rest(&self) {
-        let failures = Vec::from_iter(self.trouble.lock().failures.iter().map(|it| it.id.clone()));
+        let failures = Vec::from_iter(self.progress.lock().failures.iter().map(|it| it.id.clone()));
         for &index in &self.terraform.graph.order {
             if self.ended.lock().contains(&index) {
                 continue;
@@ -105,29 +105,29 @@ impl<'a> Run<'a> {
     }
 
     /// Ends a phase: the next may start only if nothing has gone wrong.
-    fn proceed(&self) -> Result<(), Halt> {
-        let trouble = self.trouble.lock();
-        if trouble.stopped || !trouble.failures.is_empty() {
-            return Err(Halt);
+    fn check_phase(&self) -> Result<(), Aborted> {
+        let progress = self.progress.lock();
+        if progress.stopped || !progress.failures.is_empty() {
+            return Err(Aborted);
         }
         Ok(())
     }
 
-    fn verdict(&self) -> Incomplete {
-        let mut trouble = std::mem::take(&mut *self.trouble.lock());
-        trouble.stopped |= self.observer.is_stopped();
-        trouble
+    fn take_incomplete(&self) -> Incomplete {
+        let mut progress = std::mem::take(&mut *self.progress.lock());
+        progress.stopped |= self.observer.is_stopped();
+        progress
     }
 
     /// Reads every state, and changes none.
-    pub async fn survey(&self) -> Result<locate::Survey, Error> {
+    pub async fn read_states(&self) -> Result<locate::CurrentStates, Error> {
         let found = self.locate_all(&self.terraform.graph.order).await;
-        found.map_err(|Halt| Error::Incomplete(self.verdict()))
+        found.map_err(|Aborted| Error::Incomplete(self.take_incomplete()))
     }
 }
 
 /// The operation cannot go on. The reason has been noted.
-struct Halt;
+struct Aborted;
 
 impl Drop for Run<'_> {
     /// Not sooner, as another component's shim may be reading the same module.

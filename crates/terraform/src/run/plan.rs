@@ -5,89 +5,86 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use super::{Halt, Run, locate::Found};
+use super::{Aborted, Run, locate::CurrentState};
 use crate::{Cause, Error, Forecast, InputSource, Outcome, Outputs, Step};
 
 /// What the plans so far have found.
 #[derive(Default)]
-struct Findings {
+struct PlanResults {
     /// Those of the components whose outputs stay as they are.
     outputs: Outputs,
-    forecasts: BTreeMap<usize, Forecast>,
+    plans: BTreeMap<usize, Forecast>,
     changing: BTreeSet<usize>,
 }
 
 impl Run<'_> {
     pub async fn plan(&self, inputs: &InputSource<'_>) -> Result<(Vec<Forecast>, Outputs), Error> {
-        let (survey, graph) = (self.survey().await?, &self.terraform.graph);
-        let (waits, findings) = (
+        let (states, graph) = (self.read_states().await?, &self.terraform.graph);
+        let (waits, results) = (
             graph.forwards(self.terraform.workspace.sequential),
             Mutex::default(),
         );
         let task = |index| {
-            self.plan_one(index, &survey[&index], &waits[index], inputs, &findings)
+            self.plan_one(index, &states[&index], &waits[index], inputs, &results)
                 .boxed()
         };
         let planned = self.in_order(&graph.order, &waits, &task).await;
-        planned.map_err(|Halt| Error::Incomplete(self.verdict()))?;
-        let mut findings = std::mem::take(&mut *findings.lock());
-        let forecasts = graph
-            .order
-            .iter()
-            .filter_map(|it| findings.forecasts.remove(it));
-        Ok((forecasts.collect(), findings.outputs))
+        planned.map_err(|Aborted| Error::Incomplete(self.take_incomplete()))?;
+        let mut results = std::mem::take(&mut *results.lock());
+        let plans = graph.order.iter().filter_map(|it| results.plans.remove(it));
+        Ok((plans.collect(), results.outputs))
     }
 
     async fn plan_one(
         &self,
         index: usize,
-        found: &Found,
+        found: &CurrentState,
         before: &BTreeSet<usize>,
         inputs: &InputSource<'_>,
-        findings: &Mutex<Findings>,
+        results: &Mutex<PlanResults>,
     ) -> Result<Outcome, Cause> {
-        let mut forecast = Forecast {
+        let mut plan = Forecast {
             id: self.id(index),
             is_new: found.state.is_blank(),
             ..Forecast::default()
         };
-        let reads = &self.terraform.units[index].component.reads;
+        let reads = &self.terraform.components[index].component.reads;
         let (known, changing) = {
-            let findings = findings.lock();
+            let results = results.lock();
             (
-                findings.outputs.clone(),
-                before.intersection(&findings.changing).next().copied(),
+                results.outputs.clone(),
+                before.intersection(&results.changing).next().copied(),
             )
         };
-        forecast.awaits = before
+        plan.awaits = before
             .iter()
             .map(|it| self.id(*it))
             .find(|it| reads.contains(it) && !known.contains_key(it));
-        if forecast.awaits.is_none() {
-            let call = self.variables(index, "apply", inputs, &known)?;
-            self.init(index, found.place).await?;
-            match self.call(index, Step::Plan, &call, b"").await {
-                Ok(answer) => {
-                    (forecast.resources, forecast.changes_outputs) =
-                        (answer.changes, answer.changes_outputs)
+        if plan.awaits.is_none() {
+            let invocation = self.variables(index, "apply", inputs, &known)?;
+            self.init(index, found.location).await?;
+            match self.call(index, Step::Plan, &invocation, b"").await {
+                Ok(output) => {
+                    (plan.resources, plan.changes_outputs) =
+                        (output.changes, output.changes_outputs)
                 }
                 // Its providers may need what the other has yet to make.
-                Err(Cause::Program { .. }) if changing.is_some() && forecast.is_new => {
-                    forecast.awaits = changing.map(|it| self.id(it))
+                Err(Cause::Program { .. }) if changing.is_some() && plan.is_new => {
+                    plan.awaits = changing.map(|it| self.id(it))
                 }
                 Err(cause) => return Err(cause),
             }
         }
-        let mut findings = findings.lock();
-        if forecast.awaits.is_none() && !forecast.changes_outputs {
-            findings
+        let mut results = results.lock();
+        if plan.awaits.is_none() && !plan.changes_outputs {
+            results
                 .outputs
                 .insert(self.id(index), found.state.outputs.clone());
         }
-        findings
+        results
             .changing
-            .extend((forecast.has_changes() || changing.is_some()).then_some(index));
-        findings.forecasts.insert(index, forecast);
+            .extend((plan.has_changes() || changing.is_some()).then_some(index));
+        results.plans.insert(index, plan);
         Ok(Outcome::Planned)
     }
 }

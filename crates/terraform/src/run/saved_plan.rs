@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::{Run, commands::Call};
+use super::{Run, commands::Invocation};
 use crate::{Cause, Step, files};
 
 /// How the versions that have no ephemeral variables refuse a variable file, before they change anything.
@@ -14,7 +14,7 @@ const TAKES_NO_VARIABLES: &str = "when applying a saved plan";
 pub struct SavedPlan {
     /// Each action, and the resource's address.
     pub changes: Vec<(String, String)>,
-    variables: Call,
+    variables: Invocation,
     file: PathBuf,
     _dir: TempDir,
 }
@@ -23,23 +23,25 @@ impl Run<'_> {
     pub(super) async fn save_plan(
         &self,
         index: usize,
-        variables: Call,
+        variables: Invocation,
     ) -> Result<SavedPlan, Cause> {
         // A new folder each time, as the program of a killed run may yet write a plan of its own.
         let dir = files::temporary_dir(&self.terraform.workspace.plans_dir())?;
         let file = dir.path().join("tfplan");
         // The program keeps the mode of a file that exists.
         files::write(&file, "")?;
-        let mut call = variables.clone();
-        call.arguments.push(format!("-out={}", file.display()));
-        let answer = self.call(index, Step::SavePlan, &call, b"").await?;
-        if !answer.is_complete {
+        let mut invocation = variables.clone();
+        invocation
+            .arguments
+            .push(format!("-out={}", file.display()));
+        let output = self.call(index, Step::SavePlan, &invocation, b"").await?;
+        if !output.is_complete {
             let message = "it did not say what it would change".to_owned();
             let step = Step::SavePlan;
             return Err(Cause::Program { step, message });
         }
         Ok(SavedPlan {
-            changes: answer.changes,
+            changes: output.changes,
             variables,
             file,
             _dir: dir,
@@ -50,12 +52,14 @@ impl Run<'_> {
     pub(super) async fn apply_plan(&self, index: usize, plan: SavedPlan) -> Result<(), Cause> {
         let file = plan.file.display().to_string();
         // A plan lacks the ephemeral variables, and later versions compare the others with it.
-        let mut call = plan.variables.clone();
-        call.arguments.push(file.clone());
-        match self.call(index, Step::Apply, &call, b"").await {
+        let mut invocation = plan.variables.clone();
+        invocation.arguments.push(file.clone());
+        match self.call(index, Step::Apply, &invocation, b"").await {
             Err(Cause::Program { message, .. }) if message.contains(TAKES_NO_VARIABLES) => {
-                call.arguments = vec![file];
-                self.call(index, Step::Apply, &call, b"").await.map(drop)
+                invocation.arguments = vec![file];
+                self.call(index, Step::Apply, &invocation, b"")
+                    .await
+                    .map(drop)
             }
             applied => applied.map(drop),
         }

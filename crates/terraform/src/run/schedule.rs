@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
-use super::{Halt, Run};
+use super::{Aborted, Run};
 use crate::{
     Cause, Outcome,
     graph::{self, Edges},
 };
 
 /// Each run loads its own providers, at hundreds of megabytes apiece.
-const AT_ONCE: usize = 8;
+const CONCURRENCY: usize = 8;
 
 type Task<'a, T> = dyn Fn(usize) -> BoxFuture<'a, Result<T, Cause>> + Sync + 'a;
 
@@ -23,8 +23,8 @@ impl Run<'_> {
         members: &[usize],
         waits: &Edges,
         task: &Task<'_, Outcome>,
-    ) -> Result<(), Halt> {
-        let followers = graph::reversed(waits);
+    ) -> Result<(), Aborted> {
+        let dependents = graph::reversed(waits);
         let mut waiting: BTreeMap<_, usize> = members.iter().map(|it| (*it, 0)).collect();
         for member in members {
             let count = waits[*member].iter().filter(|it| waiting.contains_key(it));
@@ -34,21 +34,21 @@ impl Run<'_> {
         let mut ready: VecDeque<_> = members.iter().copied().filter(is_ready).collect();
         let mut running = FuturesUnordered::new();
         loop {
-            while running.len() < AT_ONCE
+            while running.len() < CONCURRENCY
                 && let Some(index) = ready.pop_front()
             {
                 running.push(self.unless_stopped(index, task));
             }
             let Some((index, result)) = running.next().await else {
-                return self.proceed();
+                return self.check_phase();
             };
-            let outcome = result.unwrap_or_else(|cause| self.note(index, cause));
+            let outcome = result.unwrap_or_else(|cause| self.record_error(index, cause));
             self.end(index, outcome.clone());
             match outcome {
-                Outcome::Failed => self.block(index, &followers, &mut waiting),
+                Outcome::Failed => self.block(index, &dependents, &mut waiting),
                 Outcome::Stopped => {}
-                _ => ready.extend(followers[index].iter().filter(|follower| {
-                    waiting.get_mut(follower).is_some_and(|count| {
+                _ => ready.extend(dependents[index].iter().filter(|dependent| {
+                    waiting.get_mut(dependent).is_some_and(|count| {
                         *count -= 1;
                         *count == 0
                     })
@@ -62,17 +62,17 @@ impl Run<'_> {
         &self,
         members: &[usize],
         task: &Task<'_, T>,
-    ) -> Result<BTreeMap<usize, T>, Halt> {
+    ) -> Result<BTreeMap<usize, T>, Aborted> {
         let tasks = Vec::from_iter(members.iter().map(|it| self.unless_stopped(*it, task)));
-        let mut running = futures::stream::iter(tasks).buffer_unordered(AT_ONCE);
+        let mut running = futures::stream::iter(tasks).buffer_unordered(CONCURRENCY);
         let mut results = BTreeMap::new();
         while let Some((index, result)) = running.next().await {
             match result {
                 Ok(value) => drop(results.insert(index, value)),
-                Err(cause) => drop(self.note(index, cause)),
+                Err(cause) => drop(self.record_error(index, cause)),
             }
         }
-        self.proceed().map(|()| results)
+        self.check_phase().map(|()| results)
     }
 
     async fn unless_stopped<T>(
@@ -86,13 +86,13 @@ impl Run<'_> {
         (index, task(index).await)
     }
 
-    fn block(&self, failed: usize, followers: &Edges, waiting: &mut BTreeMap<usize, usize>) {
-        let mut next = Vec::from_iter(&followers[failed]);
+    fn block(&self, failed: usize, dependents: &Edges, waiting: &mut BTreeMap<usize, usize>) {
+        let mut next = Vec::from_iter(&dependents[failed]);
         while let Some(index) = next.pop() {
             if waiting.remove(index).is_some() {
                 let by = self.id(failed);
                 self.end(*index, Outcome::Blocked { by });
-                next.extend(&followers[*index]);
+                next.extend(&dependents[*index]);
             }
         }
     }

@@ -117,7 +117,7 @@ async fn state_leaves_the_cluster_before_anything_is_destroyed() {
 }
 
 #[tokio::test]
-async fn with_none_the_module_decides() {
+async fn with_the_backend_none_the_module_chooses_its_backend() {
     let mut project = Project::new();
     project.workspace.backend.kind = BackendKind::None;
     let components = [project.plain("a", &[])];

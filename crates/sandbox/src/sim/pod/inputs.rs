@@ -40,14 +40,14 @@ impl fmt::Display for Input {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Need {
+pub struct RequiredInput {
     pub input: Input,
     /// The volume that mounts it. With none, it fills environment variables.
     pub volume: Option<String>,
 }
 
 /// What `pod` needs, in the order in which a kubelet would miss it.
-pub fn needs(pod: &Pod) -> Vec<Need> {
+pub fn required_inputs(pod: &Pod) -> Vec<RequiredInput> {
     let Some(spec) = &pod.spec else {
         return Vec::new();
     };
@@ -67,7 +67,7 @@ pub fn needs(pod: &Pod) -> Vec<Need> {
     mounted
         .chain(in_env)
         .filter(|((_, _, optional), _)| *optional != Some(true))
-        .map(|((kind, name, _), volume)| Need {
+        .map(|((kind, name, _), volume)| RequiredInput {
             input: Input {
                 kind,
                 namespace: pod.namespace().unwrap_or_default(),
@@ -178,8 +178,8 @@ impl Inputs {
         }
     }
 
-    pub async fn first_missing(&self, pod: &Pod) -> kube::Result<Option<Need>> {
-        for need in needs(pod) {
+    pub async fn first_missing(&self, pod: &Pod) -> kube::Result<Option<RequiredInput>> {
+        for need in required_inputs(pod) {
             let seen = self.present.borrow().contains(&need.input);
             // The watch may lag, and a pod must not report an input missing that came before it.
             if !seen && !self.exists_now(&need.input).await? {

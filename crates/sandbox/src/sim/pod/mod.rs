@@ -45,7 +45,7 @@ struct Kubelet {
 
 /// The times are kept here because the API's are whole seconds.
 #[derive(Default)]
-struct Memory {
+struct State {
     started: Option<Instant>,
     deleted: Option<Instant>,
     address: Option<Ipv4Addr>,
@@ -53,16 +53,16 @@ struct Memory {
 
 impl Simulation for Kubelet {
     type Object = Pod;
-    type Memory = Memory;
+    type State = State;
 
-    async fn step(&self, pod: &Pod, memory: &mut Memory) -> kube::Result<Wake> {
-        let observed = self.observe(pod, memory).await?;
+    async fn step(&self, pod: &Pod, state: &mut State) -> kube::Result<Wake> {
+        let observed = self.observe(pod, state).await?;
         let decision = stage::decide(pod, &observed);
         if let Some(stage) = &decision.stage {
-            self.report(pod, stage, memory).await?;
+            self.report(pod, stage, state).await?;
         }
         if decision.remove {
-            driver::delete(&driver::api_beside(&self.client, pod), pod).await?;
+            driver::delete(&driver::namespaced_api(&self.client, pod), pod).await?;
         }
         Ok(match (decision.again_in, observed.missing) {
             (Some(delay), _) => tokio::time::sleep(delay).boxed(),
@@ -73,10 +73,10 @@ impl Simulation for Kubelet {
 }
 
 impl Kubelet {
-    async fn observe(&self, pod: &Pod, memory: &mut Memory) -> kube::Result<Observed> {
+    async fn observe(&self, pod: &Pod, state: &mut State) -> kube::Result<Observed> {
         let mut missing = None;
         if pod.metadata.deletion_timestamp.is_some() {
-            memory.deleted.get_or_insert_with(Instant::now);
+            state.deleted.get_or_insert_with(Instant::now);
         } else if stage::phase(pod) == "Pending" {
             missing = self.inputs.first_missing(pod).await?;
         }
@@ -84,16 +84,16 @@ impl Kubelet {
             |moment: Option<Instant>| moment.map_or(Duration::ZERO, |moment| moment.elapsed());
         Ok(Observed {
             missing,
-            running_for: since(memory.started),
-            deleted_for: since(memory.deleted),
+            running_for: since(state.started),
+            deleted_for: since(state.deleted),
         })
     }
 
-    async fn report(&self, pod: &Pod, stage: &Stage, memory: &mut Memory) -> kube::Result<()> {
+    async fn report(&self, pod: &Pod, stage: &Stage, state: &mut State) -> kube::Result<()> {
         if matches!(stage, Stage::Running { .. }) {
-            memory.started.get_or_insert_with(Instant::now);
+            state.started.get_or_insert_with(Instant::now);
         }
-        let address = *memory.address.get_or_insert_with(|| {
+        let address = *state.address.get_or_insert_with(|| {
             let [high, low] = self
                 .addresses_issued
                 .fetch_add(1, Ordering::Relaxed)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::inputs::Need;
+use super::inputs::RequiredInput;
 
 const READY_AFTER: &str = "sim/ready-after";
 const STOP_AFTER: &str = "sim/stop-after";
@@ -33,7 +33,7 @@ pub enum Stage {
 /// What is known of a pod beyond the object itself.
 #[derive(Default)]
 pub struct Observed {
-    pub missing: Option<Need>,
+    pub missing: Option<RequiredInput>,
     /// How long its containers have run.
     pub running_for: Duration,
     pub deleted_for: Duration,
@@ -63,7 +63,7 @@ pub fn decide(pod: &Pod, observed: &Observed) -> Decision {
         return Decision::default();
     }
     if phase(pod) == "Pending"
-        && let Some(stage) = obstacle(pod, observed.missing.as_ref())
+        && let Some(stage) = waiting_stage(pod, observed.missing.as_ref())
     {
         return Decision {
             stage: Some(stage),
@@ -108,7 +108,7 @@ fn stop(pod: &Pod, deleted_for: Duration) -> Decision {
 }
 
 /// Why the pod cannot start.
-fn obstacle(pod: &Pod, missing: Option<&Need>) -> Option<Stage> {
+fn waiting_stage(pod: &Pod, missing: Option<&RequiredInput>) -> Option<Stage> {
     let annotations = delay(pod, READY_AFTER)
         .and(delay(pod, STOP_AFTER))
         .and(fails(pod));
@@ -117,14 +117,14 @@ fn obstacle(pod: &Pod, missing: Option<&Need>) -> Option<Stage> {
         (Ok(_), None) => return None,
         (
             Ok(_),
-            Some(Need {
+            Some(RequiredInput {
                 input,
                 volume: None,
             }),
         ) => (CONFIG_ERROR, format!("{input} not found")),
         (
             Ok(_),
-            Some(Need {
+            Some(RequiredInput {
                 input,
                 volume: Some(volume),
             }),

@@ -1,6 +1,6 @@
 use serde_json::{Value, from_value, json, to_value};
 
-use super::{inputs::needs, stage::*, status::status, *};
+use super::{inputs::required_inputs, stage::*, status::status, *};
 
 const READY: Stage = Stage::Running { ready: true };
 const UNREADY: Stage = Stage::Running { ready: false };
@@ -70,7 +70,7 @@ fn a_live_pod_follows_its_annotations() {
 }
 
 #[test]
-fn a_deleted_pod_lingers_then_ends_and_goes() {
+fn a_deleted_pod_stops_after_its_delay_and_is_removed() {
     let (none, slow) = (json!({}), json!({"sim/stop-after": "3"}));
     // Restart policy, phase, annotations, grace period, seconds deleted; then the decision.
     for (policy, phase, annotations, grace, deleted, stage, remove, again) in [
@@ -179,7 +179,10 @@ fn required_inputs_hold_the_pod_and_are_named() {
         )
         .stage
     };
-    let stages: Vec<_> = needs(&pod).into_iter().filter_map(stage_without).collect();
+    let stages: Vec<_> = required_inputs(&pod)
+        .into_iter()
+        .filter_map(stage_without)
+        .collect();
     let expected = [
         (
             "ContainerCreating",

@@ -30,7 +30,7 @@ pub enum Fate {
 pub fn decide(
     components: &[&Component],
     graph: &Graph,
-    tier: &BTreeSet<usize>,
+    bootstrap: &BTreeSet<usize>,
     staying: Staying,
 ) -> Vec<Fate> {
     let all = 0..components.len();
@@ -46,18 +46,18 @@ pub fn decide(
         Staying::Alone => false,
     };
     let pinned: Vec<_> = all.clone().filter(keeps_others).collect();
-    let mut keepers = graph.closure(pinned.iter().copied());
+    let mut needed_by = graph.closure(pinned.iter().copied());
     if let Some(&first) = pinned.first() {
-        for member in tier {
-            keepers.entry(*member).or_insert(first);
+        for member in bootstrap {
+            needed_by.entry(*member).or_insert(first);
         }
     }
-    let fate = |index: usize| match keepers.get(&index) {
+    let action = |index: usize| match needed_by.get(&index) {
         _ if !components[index].destroy => Fate::Stays,
-        Some(keeper) => Fate::NeededBy(components[*keeper].id().to_owned()),
+        Some(dependent) => Fate::NeededBy(components[*dependent].id().to_owned()),
         None => Fate::Goes,
     };
-    all.map(fate).collect()
+    all.map(action).collect()
 }
 
 #[cfg(test)]
@@ -66,8 +66,8 @@ mod tests {
     use crate::graph::sample;
 
     #[test]
-    fn who_stays() {
-        for (text, tier, staying, expected) in [
+    fn a_kept_component_keeps_what_it_needs() {
+        for (text, bootstrap, staying, expected) in [
             ("a b:a", vec![0], WithDependencies, "- -"),
             ("a b:a !c:b d:c e", vec![], WithDependencies, "c c ! - -"),
             ("!c:b b:a a", vec![], WithDependencies, "! c c"),
@@ -79,9 +79,10 @@ mod tests {
         ] {
             let components = sample(text);
             let graph = Graph::new(&components, &mut Vec::new());
-            let (components, tier) = (Vec::from_iter(&components), BTreeSet::from_iter(tier));
-            let fates = decide(&components, &graph, &tier, staying);
-            let signs = fates.iter().map(|fate| match fate {
+            let (components, bootstrap) =
+                (Vec::from_iter(&components), BTreeSet::from_iter(bootstrap));
+            let actions = decide(&components, &graph, &bootstrap, staying);
+            let signs = actions.iter().map(|action| match action {
                 Fate::Goes => "-",
                 Fate::Stays => "!",
                 Fate::NeededBy(id) => id,

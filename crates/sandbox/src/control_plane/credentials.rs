@@ -25,14 +25,14 @@ const SERVER_NAMES: [&str; 4] = [
     "kubernetes.default.svc",
 ];
 
-pub struct Access {
+pub struct Credentials {
     pub server_url: String,
     pub ca_pem: String,
     pub admin_token: String,
     pub config: kube::Config,
 }
 
-impl Access {
+impl Credentials {
     /// Makes new credentials and writes them to `dir`, under the names that the programs are given.
     pub fn create(dir: &Path, port: u16) -> Result<Self> {
         let keys = Keys::generate().map_err(|cause| Error::Keys(cause.to_string()))?;
@@ -50,27 +50,27 @@ impl Access {
         config.root_cert = Some(vec![keys.ca.der().to_vec()]);
         config.auth_info.token = Some(admin_token.clone().into());
 
-        let access = Self {
+        let credentials = Self {
             server_url,
             ca_pem: keys.ca.pem(),
             admin_token,
             config,
         };
         for (name, content) in [
-            ("ca.crt", access.ca_pem.clone()),
+            ("ca.crt", credentials.ca_pem.clone()),
             ("server.crt", keys.server_certificate.pem()),
             ("server.key", keys.server.serialize_pem()),
             ("sa.key", keys.service_accounts.serialize_pem()),
             ("sa.pub", keys.service_accounts.public_key_pem()),
             (
                 "tokens.csv",
-                format!("{},admin,admin,system:masters\n", access.admin_token),
+                format!("{},admin,admin,system:masters\n", credentials.admin_token),
             ),
-            (KUBECONFIG, access.kubeconfig(&access.admin_token)),
+            (KUBECONFIG, credentials.kubeconfig(&credentials.admin_token)),
         ] {
             files::write(&dir.join(name), content)?;
         }
-        Ok(access)
+        Ok(credentials)
     }
 
     pub fn kubeconfig(&self, token: &str) -> String {

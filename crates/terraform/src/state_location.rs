@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::{Place, state::State};
+use crate::{StateLocation, state::State};
 
 /// `copied` is the backend's revision when the local file was copied from it, if we did that.
 /// Gives nothing when only a person can tell.
@@ -10,14 +10,14 @@ pub fn current(
     local: Option<&State>,
     copied: Option<&str>,
     remote: Option<&State>,
-) -> Option<Place> {
+) -> Option<StateLocation> {
     let Some(local) = local else {
-        return Some(Place::Remote);
+        return Some(StateLocation::Remote);
     };
     let blank = State::default();
     let remote = remote.unwrap_or(&blank);
     if local.has_content_of(remote) {
-        return Some(Place::Remote);
+        return Some(StateLocation::Remote);
     }
     let age = match copied {
         Some(revision) if revision == remote.revision() => Ordering::Greater,
@@ -26,8 +26,8 @@ pub fn current(
         None => compare(local, remote),
     };
     match age {
-        Ordering::Greater => Some(Place::Local),
-        Ordering::Less => Some(Place::Remote),
+        Ordering::Greater => Some(StateLocation::Local),
+        Ordering::Less => Some(StateLocation::Remote),
         Ordering::Equal => None,
     }
 }
@@ -50,7 +50,7 @@ fn by_content(a: &State, b: &State) -> Ordering {
 mod tests {
     use serde_json::json;
 
-    use super::{Place::*, *};
+    use super::{StateLocation::*, *};
 
     /// From a lineage, a serial and the names of resources.
     fn state(text: &str) -> Option<State> {
@@ -65,7 +65,7 @@ mod tests {
     }
 
     #[test]
-    fn the_current_copy() {
+    fn the_newer_state_is_current_and_a_conflict_is_left_open() {
         for (why, local, copied, remote, expected) in [
             ("nothing yet", "", None, "", Some(Remote)),
             ("migrated", "", None, "r 1 a", Some(Remote)),

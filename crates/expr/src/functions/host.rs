@@ -1,9 +1,9 @@
 //! Functions that ask the host.
 
-use super::{Body::Outside, Function, function, text_at};
+use super::{Body::Host, Function, function, text_at};
 use crate::{
     Value,
-    eval::{Outcome, Run, Stop},
+    eval::{EvalError, Evaluation, Outcome},
     yaml,
 };
 
@@ -11,16 +11,16 @@ use crate::{
 const FILE_STEPS: u64 = 1_000;
 
 pub const ALL: &[Function] = &[
-    function("env", 1..=1, Outside(env)),
-    function("terraform_output", 2..=2, Outside(terraform_output)),
-    function("secret", 3..=3, Outside(secret)),
+    function("env", 1..=1, Host(env)),
+    function("terraform_output", 2..=2, Host(terraform_output)),
+    function("secret", 3..=3, Host(secret)),
     function(
         "file",
         1..=1,
-        Outside(|run, it| Ok(read(run, it)?.ok_or_else(|| missing(it))?)),
+        Host(|run, it| Ok(read(run, it)?.ok_or_else(|| missing(it))?)),
     ),
-    function("yaml", 1..=2, Outside(parsed)),
-    function("yamlString", 1..=2, Outside(yaml_string)),
+    function("yaml", 1..=2, Host(parsed)),
+    function("yamlString", 1..=2, Host(yaml_string)),
 ];
 
 /// The host's messages may show what it was asked for.
@@ -31,37 +31,40 @@ fn name(values: &[Value], at: usize) -> Result<&str, String> {
     }
 }
 
-fn env(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+fn env(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     let found = run.host.env(name(values, 0)?);
     Ok(found.map(Value::from).unwrap_or_default().verbatim())
 }
 
-fn terraform_output(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+fn terraform_output(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     let output = run
         .host
         .terraform_output(name(values, 0)?, name(values, 1)?)?;
-    let output = output.ok_or(Stop::Later)?;
-    run.budget.spend(output.weight)?;
+    let output = output.ok_or(EvalError::Deferred)?;
+    run.budget.spend(output.cost)?;
     Ok(output.verbatim())
 }
 
-fn secret(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+fn secret(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     let (vault, item, field) = (name(values, 0)?, name(values, 1)?, name(values, 2)?);
     if vault == "sops" {
         return Err("SOPS is not supported".into());
     }
-    let text = run.host.secret(vault, item, field)?.ok_or(Stop::Later)?;
+    let text = run
+        .host
+        .secret(vault, item, field)?
+        .ok_or(EvalError::Deferred)?;
     Ok(Value::from(text).verbatim().secret())
 }
 
-fn read(run: &mut Run<'_>, values: &[Value]) -> Result<Option<Value>, String> {
+fn read(run: &mut Evaluation<'_>, values: &[Value]) -> Result<Option<Value>, String> {
     let from = run.open.iter().rev().find_map(Value::origin);
     let text = run
         .host
         .file(name(values, 0)?.trim(), from)?
         .map(Value::from);
     run.budget
-        .spend(FILE_STEPS + text.as_ref().map_or(0, |it| it.weight))?;
+        .spend(FILE_STEPS + text.as_ref().map_or(0, |it| it.cost))?;
     Ok(text)
 }
 
@@ -70,7 +73,7 @@ fn missing(values: &[Value]) -> String {
 }
 
 /// The file that the first argument names, if that can be a path and there is one.
-fn file_if_any(run: &mut Run<'_>, values: &[Value]) -> Result<Option<Value>, String> {
+fn file_if_any(run: &mut Evaluation<'_>, values: &[Value]) -> Result<Option<Value>, String> {
     match name(values, 0).is_ok_and(|it| !it.contains('\n')) {
         true => read(run, values),
         false => text_at(values, 0).map(|_| None),
@@ -78,7 +81,7 @@ fn file_if_any(run: &mut Run<'_>, values: &[Value]) -> Result<Option<Value>, Str
 }
 
 /// Expands a template in which `input` is the second argument.
-fn filled(run: &mut Run<'_>, template: Value, values: &[Value]) -> Outcome {
+fn filled(run: &mut Evaluation<'_>, template: Value, values: &[Value]) -> Outcome {
     let Some(input) = values.get(1).filter(|it| !it.is_null()) else {
         return Ok(template);
     };
@@ -87,14 +90,14 @@ fn filled(run: &mut Run<'_>, template: Value, values: &[Value]) -> Outcome {
     run.bindings = outer;
     match filled {
         // The template is read again then, as nothing else would know `input`.
-        Ok(filled) if filled.has_expression() => Err(Stop::Later),
+        Ok(filled) if filled.has_expression() => Err(EvalError::Deferred),
         Ok(filled) => Ok(filled),
-        Err(error) if error.origin.is_some() => Err(Stop::Elsewhere(error.into())),
+        Err(error) if error.origin.is_some() => Err(EvalError::InOtherString(error.into())),
         Err(error) => Err(error.message.into()),
     }
 }
 
-fn parsed(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+fn parsed(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     let file = file_if_any(run, values)?;
     let may_be_a_path = file.is_none() && name(values, 0).is_ok_and(|it| !it.contains('\n'));
     let text = filled(
@@ -102,7 +105,7 @@ fn parsed(run: &mut Run<'_>, values: &[Value]) -> Outcome {
         file.or(values.first().cloned()).unwrap_or_default(),
         values,
     )?;
-    run.budget.spend(text.weight.saturating_mul(64))?;
+    run.budget.spend(text.cost.saturating_mul(64))?;
     let value = run.host.parse_yaml(&text.text());
     let value = value.map_err(|why| {
         if text.is_secret() {
@@ -119,10 +122,10 @@ fn parsed(run: &mut Run<'_>, values: &[Value]) -> Outcome {
     Ok(value.secret_if(text.is_secret()))
 }
 
-fn yaml_string(run: &mut Run<'_>, values: &[Value]) -> Outcome {
+fn yaml_string(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     if let [value] = values {
         run.budget
-            .spend(value.weight.saturating_mul(value.depth as u64 + 1))?;
+            .spend(value.cost.saturating_mul(value.depth as u64 + 1))?;
         return Ok(Value::from(yaml::write(value)).secret_if(value.is_secret()));
     }
     let template = file_if_any(run, values)?.or(values.first().cloned());

@@ -18,7 +18,7 @@ use crate::{Error, Result, control_plane::Folder, files};
 pub const DIR_VARIABLE: &str = "WINDLASS_SANDBOX_DIR";
 /// Everything goes in this subfolder, as the folder that the user names may hold other things.
 const SUBFOLDER: &str = "windlass-sandbox";
-const TURN_LOCK: &str = "turn.lock";
+const COMMAND_LOCK: &str = "turn.lock";
 
 /// What the daemon publishes once it is ready.
 #[derive(Serialize, Deserialize)]
@@ -40,12 +40,12 @@ pub enum Aws {
     Failed(String),
 }
 
-pub struct Home {
+pub struct StateDir {
     pub parent: PathBuf,
     pub dir: PathBuf,
 }
 
-impl Home {
+impl StateDir {
     pub fn locate() -> Result<Self> {
         files::user_dir(DIR_VARIABLE, "XDG_STATE_HOME", ".local/state").map(Self::under)
     }
@@ -58,7 +58,7 @@ impl Home {
     }
 
     pub fn exists(&self) -> bool {
-        self.dir.join(TURN_LOCK).exists()
+        self.dir.join(COMMAND_LOCK).exists()
     }
 
     pub fn cluster(&self) -> PathBuf {
@@ -83,12 +83,14 @@ impl Home {
     }
 
     /// Waits until no other command is starting or stopping the daemon.
-    pub fn take_turn(&self) -> Result<File> {
-        let path = self.dir.join(TURN_LOCK);
+    pub fn lock_commands(&self) -> Result<File> {
+        let path = self.dir.join(COMMAND_LOCK);
         loop {
             // The command before us may remove the folder, lock included: then start over.
-            match files::claim_dir(&self.dir, TURN_LOCK).and_then(|()| files::lock(&path)) {
-                Ok(turn) if files::is_at(&turn, &path) => return Ok(turn),
+            match files::create_marked_dir(&self.dir, COMMAND_LOCK)
+                .and_then(|()| files::lock(&path))
+            {
+                Ok(lock) if files::is_at(&lock, &path) => return Ok(lock),
                 Ok(_) => {}
                 Err(Error::Io { action, cause, .. })
                     if action != "create" && cause.kind() == io::ErrorKind::NotFound => {}
@@ -102,11 +104,11 @@ impl Home {
     /// This is a POSIX record lock, because the kernel names the holder of one. Such a lock is lost
     /// when its holder closes any handle on the file, so the daemon must not call [`Self::daemon`].
     pub fn become_daemon(&self) -> Result<File> {
-        files::claim_dir(&self.dir, TURN_LOCK)?;
+        files::create_marked_dir(&self.dir, COMMAND_LOCK)?;
         let path = self.daemon_lock();
         let file = files::open(&path)?;
         match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-            Ok(()) => self.retract().map(|()| file),
+            Ok(()) => self.unpublish().map(|()| file),
             Err(Errno::AGAIN | Errno::ACCESS) => Err(Error::InUse(self.dir.clone())),
             Err(cause) => Err(Error::io("lock", path)(cause.into())),
         }
@@ -130,7 +132,7 @@ impl Home {
         files::write(&path, json)
     }
 
-    pub fn retract(&self) -> Result<()> {
+    pub fn unpublish(&self) -> Result<()> {
         files::remove(&self.ready_file())
     }
 
@@ -147,7 +149,7 @@ impl Home {
         ours.iter()
             .map(PathBuf::as_path)
             .try_for_each(files::remove)?;
-        remove_if_only(&self.dir, TURN_LOCK)
+        remove_if_only(&self.dir, COMMAND_LOCK)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A temporary module that leads to one state.
-pub struct Probe<'a> {
+pub struct StateReader<'a> {
     terraform: &'a Terraform,
     dir: TempDir,
     kind: Option<BackendKind>,
@@ -22,25 +22,25 @@ pub struct Probe<'a> {
     secrets: Redactor,
 }
 
-impl<'a> Probe<'a> {
+impl<'a> StateReader<'a> {
     /// For the state that an earlier `init` reached.
     pub fn of_last(terraform: &'a Terraform, last: &LastBackend) -> Result<Self, Cause> {
         let mut settings = last.config.clone();
         settings.retain(|_, it| !it.is_null());
-        let mut probe = Self::new(terraform, &last.kind, &settings)?;
-        check::learn_credentials(&settings, &mut probe.secrets);
-        Ok(probe)
+        let mut reader = Self::new(terraform, &last.kind, &settings)?;
+        check::learn_credentials(&settings, &mut reader.secrets);
+        Ok(reader)
     }
 
     /// For the state that a component of this id would have.
     pub fn of_id(terraform: &'a Terraform, id: &str) -> Result<Self, Cause> {
         let workspace = &terraform.workspace;
-        let mut probe = Self::new(terraform, workspace.backend.kind.name(), &Map::new())?;
+        let mut reader = Self::new(terraform, workspace.backend.kind.name(), &Map::new())?;
         let file = backend::settings_file(&workspace.context_dir())?;
-        let file = file.map(|it| files::relative(probe.dir.path(), &it));
-        probe.config.extend(file.transpose()?);
-        probe.config.extend(workspace.backend.config(id));
-        Ok(probe)
+        let file = file.map(|it| files::relative(reader.dir.path(), &it));
+        reader.config.extend(file.transpose()?);
+        reader.config.extend(workspace.backend.config(id));
+        Ok(reader)
     }
 
     fn new(
@@ -70,7 +70,7 @@ impl<'a> Probe<'a> {
                 Ok(text) => State::parse(text),
                 Err(error) => {
                     let error = init_error.unwrap_or(error);
-                    let is_gone = self.kind.is_some_and(|it| it.says_absent(&error));
+                    let is_gone = self.kind.is_some_and(|it| it.is_not_found_error(&error));
                     is_gone.then_some(None).ok_or(error)
                 }
             },
@@ -78,7 +78,7 @@ impl<'a> Probe<'a> {
     }
 
     /// Keeps the file that says where the state is, as the component's own `init` would have.
-    pub fn leave_trace(&self, file: &Path) -> Result<(), Cause> {
+    pub fn save_backend_record(&self, file: &Path) -> Result<(), Cause> {
         let own = self.dir.path().join(DATA_DIRS).join(STATE_FILE);
         let text = files::read(&own)?.unwrap_or_default();
         files::write(file, &String::from_utf8_lossy(&text))
