@@ -1,10 +1,10 @@
-//! What is wrong with an expression, and where.
+//! The errors of expressions, with their positions.
 
 use std::fmt;
 
 use crate::{Origin, Value};
 
-/// A mistake at a byte of the string that is being read.
+/// An error at a byte offset in the string that is being parsed or evaluated.
 #[derive(Clone, Debug)]
 pub(crate) struct SpanError {
     pub at: usize,

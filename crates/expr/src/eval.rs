@@ -1,4 +1,4 @@
-//! Walks a tree, within the limits.
+//! Evaluates a syntax tree, within the limits on steps and depth.
 
 use std::sync::Arc;
 
@@ -9,14 +9,15 @@ use crate::{
     syntax::{Expr, Node, Operator, Pointer},
 };
 
-/// Why an evaluation gives no value.
+/// The reason that an evaluation has no value.
 pub enum EvalError {
-    /// It needs what the host has only later.
+    /// It needs a Terraform output or a secret that the host does not have yet.
     Deferred,
-    /// In the expression that was last entered.
+    /// An error without a position yet. It gets that of the innermost expression.
     Message(String),
+    /// An error at a position in the string that is being evaluated.
     At(SpanError),
-    /// In another string.
+    /// An error in another string, which this one refers to.
     InOtherString(Box<Error>),
 }
 
@@ -26,9 +27,10 @@ impl<T: Into<String>> From<T> for EvalError {
     }
 }
 
+/// The result of evaluating an expression.
 pub type Outcome = Result<Value, EvalError>;
 
-/// What one expansion has used.
+/// The steps and the depth that one expansion has used.
 #[derive(Default)]
 pub struct Budget {
     steps: u64,
@@ -46,7 +48,8 @@ impl Budget {
         }
     }
 
-    /// Parts can be shared, so a value can be far larger than the work that made it.
+    /// Checks a value against the limits. Parts can be shared, so a value can be far larger than the work that made
+    /// it.
     pub fn admit(&self, value: &Value) -> Result<(), String> {
         match () {
             () if value.depth > MAX_DEPTH => Err(format!(
@@ -61,7 +64,7 @@ impl Budget {
 
     pub fn enter(&mut self) -> Result<(), String> {
         self.depth += 1;
-        // One more, for the string around an expression.
+        // One extra level is allowed for the string around an expression.
         if self.depth > MAX_DEPTH + 1 {
             return Err(format!(
                 "the expression is deeper than the limit of {MAX_DEPTH}"
@@ -75,7 +78,7 @@ impl Budget {
     }
 }
 
-/// What a predicate is asked about.
+/// The values of `#`, `#index` and `#acc` in one call of a predicate.
 #[derive(Clone, Default)]
 pub struct Iteration {
     pub item: Value,
@@ -83,6 +86,7 @@ pub struct Iteration {
     pub accumulator: Value,
 }
 
+/// The state of one expansion.
 pub struct Evaluation<'a> {
     pub evaluator: &'a Evaluator,
     pub host: &'a dyn Host,
@@ -103,7 +107,7 @@ pub fn as_bool(value: &Value) -> Result<bool, String> {
     }
 }
 
-/// A key has no mark of its own, so a secret could leave through it.
+/// Converts a value to a map key. A sensitive value is refused, because a key cannot be marked as sensitive.
 pub fn key(value: &Value) -> Result<Arc<str>, String> {
     match value.data() {
         _ if value.is_secret() => Err("a sensitive value cannot be a key".to_owned()),
@@ -135,7 +139,7 @@ impl Evaluation<'_> {
         exprs.iter().map(|it| self.eval(it)).collect()
     }
 
-    /// A name can stand for expressions. This replaces them, as far as they are known.
+    /// Expands the expressions that a variable's value holds, except the deferred ones.
     fn resolved(&mut self, value: Value) -> Outcome {
         if !value.has_expression() {
             return Ok(value);
@@ -149,7 +153,8 @@ impl Evaluation<'_> {
         })
     }
 
-    /// For what reads all of a value, and must not take an expression's text for it.
+    /// Expands all of a value, or defers. Code that reads every part needs this, or it would take an expression's
+    /// text for data.
     pub fn resolve_fully(&mut self, value: Value) -> Outcome {
         let value = self.resolved(value)?;
         if value.has_expression() {
@@ -159,7 +164,8 @@ impl Evaluation<'_> {
         }
     }
 
-    /// The same for what leaves the parts of a list or a map as they are.
+    /// Evaluates an expression, and defers if the result is a deferred string. The items of a list or a map stay
+    /// unexpanded.
     pub fn eval_shallow(&mut self, expr: &Expr) -> Outcome {
         let value = self.eval(expr)?;
         match self.resolved_text(value)? {
@@ -270,7 +276,7 @@ impl Evaluation<'_> {
 
     fn applied(&mut self, operator: Operator, left: Value, right: &Expr) -> Outcome {
         let right = self.eval(right).and_then(|it| self.resolved_text(it))?;
-        // Whether a value is set must be known before Terraform runs, and one that is to come counts as set.
+        // Whether a value is set must be known before Terraform runs, so a deferred value counts as set.
         let is_unset = |it: &Value| it.is_null() || it.as_text() == Some("");
         let (left, right) = match operator {
             Operator::Equal | Operator::Unequal if is_unset(&left) || is_unset(&right) => {

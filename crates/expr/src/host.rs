@@ -1,8 +1,9 @@
-//! What expressions can ask of the world.
+//! The interface through which expressions read variables, files, outputs and secrets.
 
 use crate::{Origin, Value};
 
-/// The names that expressions see, and all that their functions read. An `Err` is shown to the user.
+/// The provider of the variables that expressions see, and of all that their functions read. An `Err` is shown to
+/// the user.
 pub trait Host {
     /// The value of a name. One that is unknown is null.
     fn variable(&self, name: &str) -> Option<Value>;
@@ -16,7 +17,7 @@ pub trait Host {
     /// Reads one YAML document.
     fn parse_yaml(&self, text: &str) -> Result<Value, String>;
 
-    /// Null if there is no such output, and `None` while that is not known.
+    /// A component's output. It is null if there is no such output, and `None` while that is not known.
     fn terraform_output(&self, component: &str, key: &str) -> Result<Option<Value>, String>;
 
     /// A field of an item in a vault. `None` while secrets are not to be read.

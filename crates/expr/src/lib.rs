@@ -22,6 +22,6 @@ pub use references::References;
 pub use template::Evaluator;
 pub use value::{Data, Map, Origin, Value};
 
-/// Of an expression, and of a value that it makes.
+/// The deepest nesting of an expression, and of a value that it produces.
 const MAX_DEPTH: usize = 256;
 const MAX_STEPS: u64 = 10_000_000;

@@ -1,4 +1,4 @@
-//! What the operators do with their values.
+//! Applies the operators to values.
 
 use std::cmp::Ordering;
 
@@ -9,7 +9,7 @@ use crate::{Data, Value, eval::Budget, syntax::Operator};
 const LARGEST_PATTERN: usize = 256 << 10;
 const PATTERN_STEPS: u64 = 2_000;
 
-/// All but those that may leave out their right side. A yes or no about a secret is not one.
+/// Applies any operator but those that short-circuit. A boolean that is derived from a secret is not itself secret.
 pub fn apply(
     operator: Operator,
     left: &Value,
@@ -97,7 +97,7 @@ fn is_in(part: &Value, whole: &Value) -> Option<bool> {
 }
 
 fn matches(text: &str, pattern: &str, budget: &mut Budget) -> Result<bool, String> {
-    // At worst, each byte of the text meets each of the pattern.
+    // In the worst case, each byte of the text is compared with each byte of the pattern.
     budget.spend(
         PATTERN_STEPS.saturating_add((text.len() as u64).saturating_mul(pattern.len() as u64)),
     )?;
@@ -110,7 +110,8 @@ fn matches(text: &str, pattern: &str, budget: &mut Budget) -> Result<bool, Strin
         .is_match(text))
 }
 
-/// `None` for an index that is out of range. Null has every member, and so has a map.
+/// A member or an item, or `None` for an index that is out of range. A missing key, and any member of null, is
+/// null.
 pub fn member(whole: &Value, key: &Value) -> Result<Option<Value>, String> {
     match (whole.data(), key.data()) {
         (Data::Null, _) | (Data::Map(_), Data::Null) => Ok(Some(Value::default())),

@@ -1,4 +1,4 @@
-//! What expressions refer to, found without evaluating them.
+//! Finds the names that expressions refer to, without evaluating them.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -10,16 +10,16 @@ use crate::{
 /// The names that the expressions of a value use.
 #[derive(Debug, Default, PartialEq)]
 pub struct References {
-    /// All that no `let` binds.
+    /// Every name that no `let` binds.
     pub names: BTreeSet<Arc<str>>,
-    /// Those of them that stand in the argument of a function.
+    /// Those of the names that occur in a function's argument.
     pub in_calls: BTreeSet<Arc<str>>,
     /// The Terraform components whose outputs are read, where a literal names them.
     pub components: BTreeSet<Arc<str>>,
 }
 
 impl Evaluator {
-    /// Parses every expression of a value, and so also finds their mistakes of syntax.
+    /// The names that a value's expressions use. It parses every expression, and so also reports syntax errors.
     pub fn references(&self, value: &Value) -> Result<References, Error> {
         let (mut found, mut pending) = (References::default(), vec![value]);
         while let Some(value) = pending.pop() {

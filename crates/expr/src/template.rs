@@ -1,4 +1,4 @@
-//! Strings with `${…}` in them.
+//! Expands the `${…}` placeholders in strings.
 
 use std::{
     collections::HashMap,
@@ -13,9 +13,10 @@ use crate::{
     value::cost_of,
 };
 
+/// The parsed placeholders of one string.
 type Placeholders = Arc<[Placeholder]>;
 
-/// Evaluates expressions, and parses each text once. Threads can share one.
+/// An evaluator of expressions, with a cache so that each text is parsed once. Threads can share it.
 #[derive(Default)]
 pub struct Evaluator {
     parsed: RwLock<HashMap<Arc<str>, Placeholders>>,
@@ -67,7 +68,8 @@ impl Evaluator {
         self.parse(text, string, syntax::template)
     }
 
-    /// A text is a template exactly if it has a `${`, so one map serves both kinds.
+    /// Parses a text, or takes it from the cache. Only a template has a `${`, so one cache serves both templates
+    /// and bare conditions.
     fn parse(
         &self,
         text: &str,
@@ -130,7 +132,8 @@ impl Evaluation<'_> {
                 Err(SpanError::new(0, "this value is made from itself").within(value))
             }
             Data::Text(text) => {
-                // Parsing is slow, and a string can be made anew each time.
+                // Parsing is charged to the budget, because it is slow and an expression can generate a new string
+                // each time.
                 spend(self, text.len() as u64)?;
                 let placeholders = self.evaluator.placeholders(text, value)?;
                 self.fill(value, text, &placeholders)
@@ -168,7 +171,7 @@ impl Evaluation<'_> {
         Ok(filled?.secret_if(string.is_secret()).or_origin_of(string))
     }
 
-    /// `None` if it is known only later.
+    /// The value of a placeholder, or `None` if it is deferred.
     fn placeholder(
         &mut self,
         string: &Value,
@@ -236,7 +239,7 @@ impl Evaluation<'_> {
     }
 }
 
-/// Follows the indentation of the last line of a text that grows. The first line counts as having none.
+/// The indentation of the last line of a growing text. The first line counts as having none.
 #[derive(Default)]
 struct IndentTracker {
     seen: usize,

@@ -1,28 +1,28 @@
-//! Values, which know whether they are sensitive and where they were written.
+//! The values of expressions. Each records whether it is sensitive and where it was written.
 
 use std::{collections::BTreeMap, fmt, path::Path, sync::Arc};
 
-/// Stands for the `$` of a `${` that is data, and must not be taken for an expression.
+/// Replaces a `${` that is data, so that it is not taken for an expression.
 const INERT: &str = "\u{fdd0}{";
 
 /// The entries of a map, by key.
 pub type Map = BTreeMap<Arc<str>, Value>;
 
-/// Where a string begins in a file.
+/// The position in a file at which a string begins.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
     /// The file.
     pub file: Arc<Path>,
-    /// From 1.
+    /// The line, counted from 1.
     pub line: usize,
-    /// From 1.
+    /// The column, counted from 1.
     pub column: usize,
 }
 
-/// What a value is.
+/// The type and content of a [`Value`].
 #[derive(Clone, Default, PartialEq)]
 pub enum Data {
-    /// Also what an unknown name or key gives.
+    /// Null, which is also the value of an unknown name or key.
     #[default]
     Null,
     /// True or false.
@@ -39,16 +39,17 @@ pub enum Data {
     Map(Arc<Map>),
 }
 
-/// Cheap to clone. Two are equal if their data is, and a whole number equals its float.
+/// A JSON-like value with its origin and sensitivity. It is cheap to clone. Two are equal if their data is, and a
+/// whole number equals its float.
 #[derive(Clone, Default)]
 pub struct Value {
     data: Data,
     origin: Option<Arc<Origin>>,
-    /// These hold for the value with all that is in it.
+    /// This field and those below cover the value and everything in it.
     is_secret: bool,
     has_expression: bool,
     pub(crate) depth: usize,
-    /// The steps that it takes to go through it.
+    /// The steps of the budget that it takes to traverse the value.
     pub(crate) cost: u64,
 }
 
@@ -74,7 +75,7 @@ impl From<Data> for Value {
     }
 }
 
-/// The steps that so many bytes of text count for.
+/// The cost, in steps, of this many bytes of text.
 pub(crate) fn cost_of(bytes: usize) -> u64 {
     bytes as u64 / 8
 }
@@ -117,7 +118,7 @@ impl From<&serde_json::Value> for Value {
 }
 
 impl Value {
-    /// What it is.
+    /// Its type and content.
     pub fn data(&self) -> &Data {
         &self.data
     }
@@ -132,7 +133,7 @@ impl Value {
         self.is_secret
     }
 
-    /// Whether it holds a `${`. After an expansion: whether some of it is known only later.
+    /// Whether it holds a `${`. After an expansion, that means that part of it is deferred.
     pub fn has_expression(&self) -> bool {
         self.has_expression
     }
@@ -175,7 +176,7 @@ impl Value {
         }
     }
 
-    /// The same, as written there.
+    /// The same value, with this origin.
     #[must_use]
     pub fn written_at(self, origin: Origin) -> Self {
         Self {
@@ -184,13 +185,13 @@ impl Value {
         }
     }
 
-    /// With this origin, unless it has one.
+    /// The same value, with the origin of `other` unless it has its own.
     pub(crate) fn or_origin_of(mut self, other: &Self) -> Self {
         self.origin = self.origin.or_else(|| other.origin.clone());
         self
     }
 
-    /// The same, with all of it sensitive.
+    /// The same value, with all of it marked as sensitive.
     #[must_use]
     pub fn secret(&self) -> Self {
         self.map_leaves(&|leaf| Self {
@@ -199,7 +200,7 @@ impl Value {
         })
     }
 
-    /// The same, with `mask` for each part that is sensitive.
+    /// The same value, with `mask` in place of each sensitive part.
     #[must_use]
     pub fn masked(&self, mask: &str) -> Self {
         match self.is_secret {
@@ -218,7 +219,7 @@ impl Value {
         if is_secret { self.secret() } else { self }
     }
 
-    /// The same, but no `${` in it is ever evaluated. For what comes from outside the project's files.
+    /// The same value, but no `${` in it is ever evaluated. Use it for data from outside the project's files.
     #[must_use]
     pub fn verbatim(&self) -> Self {
         self.map_leaves(
@@ -242,7 +243,7 @@ impl Value {
         }
     }
 
-    /// As it is interpolated: null as nothing, and a list or a map as YAML.
+    /// Its text as it is interpolated: null is empty, and a list or a map is YAML.
     pub fn printed(&self) -> String {
         self.text().replace(INERT, "${")
     }
@@ -289,7 +290,7 @@ impl Value {
     }
 }
 
-/// As Go's `%v` has it.
+/// Formats a float as Go's `%v` does.
 pub(crate) fn float_text(number: f64) -> String {
     if number.is_infinite() {
         return format!("{}Inf", if number > 0.0 { '+' } else { '-' });

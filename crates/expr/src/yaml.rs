@@ -12,7 +12,7 @@ pub fn write(value: &Value) -> String {
     out
 }
 
-/// The first line goes on where `out` ends.
+/// Writes a value as a block, whose first line continues where `out` ends.
 fn block(value: &Value, indent: usize, out: &mut String) {
     let begin = |at: usize, out: &mut String| {
         out.extend(std::iter::repeat_n(' ', if at == 0 { 0 } else { indent }))
@@ -37,7 +37,7 @@ fn block(value: &Value, indent: usize, out: &mut String) {
     }
 }
 
-/// A list is not indented below its key.
+/// Writes the value of a map's entry. A list is not indented below its key.
 fn entry(value: &Value, indent: usize, out: &mut String) {
     let inner = if value.as_list().is_some() {
         indent
@@ -51,7 +51,7 @@ fn entry(value: &Value, indent: usize, out: &mut String) {
     block(value, inner, out);
 }
 
-/// A block could not keep a leading blank, or a control character.
+/// Whether a text can be written as a literal block, which cannot keep a leading blank or a control character.
 fn is_literal(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with([' ', '\t', '\n'])

@@ -1,4 +1,4 @@
-//! What can go wrong in the sandbox. Each message is complete: it includes its cause.
+//! The sandbox's errors. Each message includes its cause.
 
 use std::{io, path::PathBuf, process::ExitStatus};
 
@@ -99,7 +99,8 @@ impl Error {
     }
 }
 
-/// Of a refusal, only the server's own words: kube adds a dump of the whole reply.
+/// An error's message. For a refused request it is only the server's message, because kube adds a dump of the whole
+/// reply.
 fn describe(cause: &(dyn std::error::Error + 'static)) -> String {
     match cause.downcast_ref() {
         Some(kube::Error::Api(status)) => status.message.clone(),

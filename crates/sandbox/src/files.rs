@@ -108,7 +108,7 @@ pub fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// Like [`lock`], but gives up after `patience`.
+/// Like [`lock`], but gives up after `timeout`.
 pub fn lock_within(path: &Path, timeout: Duration) -> Result<Option<File>> {
     let file = open(path)?;
     let locked = poll_until(timeout, || match file.try_lock() {
@@ -119,7 +119,7 @@ pub fn lock_within(path: &Path, timeout: Duration) -> Result<Option<File>> {
     Ok(locked.then_some(file))
 }
 
-/// Polls until `condition` holds or `patience` runs out, and says which.
+/// Polls until `condition` holds, and returns false if `timeout` passes first.
 pub fn poll_until(timeout: Duration, mut condition: impl FnMut() -> Result<bool>) -> Result<bool> {
     let deadline = Instant::now() + timeout;
     while !condition()? {
@@ -138,7 +138,7 @@ pub fn log_to(command: &mut Command, log: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The last lines of a log, set to follow an error message. Empty if there are none.
+/// The last lines of a log, formatted to follow an error message. Empty if there are none.
 pub fn log_tail(log: &Path) -> String {
     const BYTES: u64 = 8192;
     const LINES: usize = 12;

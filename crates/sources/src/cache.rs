@@ -20,14 +20,14 @@ pub struct Cache {
     docker_config: Option<PathBuf>,
 }
 
-/// A source on disk.
+/// A source that has been fetched into the cache.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fetched {
-    /// Its files. Others share them, so nothing may write there.
+    /// The folder with its files. Other callers share it, so nothing may write there.
     pub folder: PathBuf,
     /// Its commit or digest.
     pub revision: Revision,
-    /// The full Git ref or the OCI tag that led there, unless it was pinned.
+    /// The full Git ref or the OCI tag that resolved to the revision. `None` if the source is pinned.
     pub reference: Option<String>,
     /// No content was downloaded.
     pub was_cached: bool,
@@ -107,7 +107,7 @@ impl Cache {
                 }
             };
             let job = Job::new(cancel, &report);
-            // Ctrl-C also reaches `git`, whose death is then no failure of the server.
+            // Ctrl-C also kills `git`. That is a cancellation, and not a failure of the server.
             let result = self
                 .fetch_one(source, &job)
                 .or_else(|error| job.check().and(Err(error)));

@@ -1,4 +1,4 @@
-//! Why a source was not fetched.
+//! The errors of a fetch.
 
 use std::{
     io,
@@ -10,10 +10,10 @@ use crate::{Digest, Revision, tree::MAX_ENTRIES};
 /// Why a source was not fetched. It holds no credential, and leaves naming the source to the caller.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// The caller's flag was set.
+    /// The caller cancelled the fetch.
     #[error("cancelled")]
     Cancelled,
-    /// The server could not be reached, or failed. With Git, also a refusal.
+    /// The server could not be reached, or failed. A Git server's refusal is reported this way too.
     #[error("{why}{}", hint(.last_known))]
     Unavailable {
         /// What went wrong.
@@ -21,20 +21,20 @@ pub enum Error {
         /// What an unpinned source last resolved to, if that is still cached.
         last_known: Option<Revision>,
     },
-    /// The registry wants credentials, or other ones.
+    /// The registry needs credentials, or refuses those that it was given.
     #[error("access is denied: {0}")]
     Denied(String),
     /// The server has no such ref or artifact.
     #[error("the server has no {0}")]
     NotFound(String),
-    /// Content is not what its digest says.
+    /// The content does not match its digest.
     #[error("the {what} has the digest {actual}, not {expected}")]
     Mismatch {
         /// A manifest or a layer.
         what: &'static str,
-        /// What was asked for or promised.
+        /// The digest that was requested, or that the registry announced.
         expected: Digest,
-        /// What came.
+        /// The digest of what was received.
         actual: Digest,
     },
     /// The entry or link of this name leads outside the source.
@@ -46,7 +46,7 @@ pub enum Error {
     /// The source is over the limit on entries.
     #[error("it is over the limit of {MAX_ENTRIES} files, folders and links for a source")]
     TooManyEntries,
-    /// A reply or an archive makes no sense, or asks for something unsafe.
+    /// A reply or an archive is invalid, or asks for something unsafe.
     #[error("{0}")]
     Malformed(String),
     /// Something on this machine failed: the disk, or a program that is needed.
@@ -72,7 +72,7 @@ impl Error {
         move |error| Self::Local(format!("cannot write {path:?}: {error}"))
     }
 
-    /// Our readers pass their own errors through `io::Error`.
+    /// Converts a read error. Our own readers wrap an [`Error`] in an `io::Error`, and this unwraps it.
     pub(crate) fn reading(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error: io::Error| {
             let why = printable(&error.to_string());
@@ -81,7 +81,7 @@ impl Error {
     }
 }
 
-/// A server's words, short and without the means to steer a terminal.
+/// A server's message, shortened and without control characters, which could steer a terminal.
 pub(crate) fn printable(text: &str) -> String {
     let plain = text.chars().filter(|it| !it.is_control());
     plain.take(600).collect()

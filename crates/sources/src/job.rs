@@ -1,4 +1,4 @@
-//! What one fetch shares with its caller: progress, and the wish to stop.
+//! The progress and the cancellation of one fetch.
 
 use std::{
     cell::Cell,
@@ -12,33 +12,33 @@ use windlass_external::block_on;
 
 use crate::{Error, Fetched, Revision};
 
-/// How often a wait looks at the flag, which cannot wake it.
+/// How often a wait checks the cancellation flag, which cannot wake it.
 const TICK: Duration = Duration::from_millis(50);
 
-/// News of one source.
+/// A progress report for one source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
-    /// Its index in the list that was asked for.
+    /// The source's index in the list given to [`Cache::fetch`](crate::Cache::fetch).
     pub source: usize,
-    /// How far it is.
+    /// The step that it has reached.
     pub step: Step,
 }
 
-/// How far a fetch is. Any step but the last may be skipped.
+/// A step of a fetch. Any step but the last may be skipped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// The server is being asked what the ref stands for.
+    /// The server is being asked to resolve the ref.
     Resolving,
     /// This revision is not cached, and its download starts.
     Downloading(Revision),
-    /// Part of an artifact has come.
+    /// Part of an artifact has been downloaded.
     Bytes {
         /// So far.
         done: u64,
         /// In all.
         total: u64,
     },
-    /// Part of a commit has come.
+    /// Part of a commit has been downloaded.
     Objects {
         /// So far.
         done: u64,
@@ -51,6 +51,7 @@ pub enum Step {
     Finished(Result<Fetched, Error>),
 }
 
+/// The cancellation flag and the progress callback of one fetch.
 pub struct Job<'a> {
     cancel: &'a AtomicBool,
     report: &'a dyn Fn(Step),

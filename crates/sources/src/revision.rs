@@ -1,4 +1,4 @@
-//! The names of content that cannot change.
+//! Commit ids and digests, which identify content that cannot change.
 
 use std::{fmt, str::FromStr};
 
@@ -6,12 +6,12 @@ use ring::digest::{Context, SHA256, SHA512};
 
 use crate::Invalid;
 
-/// What a source resolved to.
+/// The commit or digest that a source resolved to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Revision {
-    /// Of a Git repository.
+    /// A commit of a Git repository.
     Commit(Commit),
-    /// Of an artifact's manifest.
+    /// The digest of an artifact's manifest.
     Digest(Digest),
 }
 
@@ -19,7 +19,7 @@ pub enum Revision {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Commit(String);
 
-/// `sha256:…` or `sha512:…`.
+/// A content digest: `sha256:…` or `sha512:…`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct Digest(String);
@@ -55,7 +55,7 @@ impl Digest {
         Self::finish(hasher)
     }
 
-    /// One of the same algorithm.
+    /// A hasher for this digest's algorithm.
     pub(crate) fn hasher(&self) -> Context {
         let is_long = self.0.starts_with("sha512");
         Context::new(if is_long { &SHA512 } else { &SHA256 })

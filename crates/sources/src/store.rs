@@ -1,4 +1,4 @@
-//! The cache's folder. A revision appears in it by one rename, so what is there is whole.
+//! The layout of the cache's folder. A revision is added with one rename, so it is never there in part.
 
 use std::{
     fs,
@@ -12,9 +12,10 @@ use tempfile::TempDir;
 use crate::{Digest, Error, Fetched, Revision, Source};
 
 const SCRATCH: &str = "fetching-";
-/// No live fetch is this old.
+/// A scratch folder of this age belongs to no running fetch.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// The cache's folder.
 #[derive(Clone, Debug)]
 pub struct Store(pub PathBuf);
 
@@ -57,7 +58,7 @@ impl Store {
         folder.parent().map(make_private).transpose()?;
         match fs::rename(tree, &folder) {
             Err(error) if !folder.is_dir() => Err(Error::disk(&folder)(error)),
-            // Whoever came first wrote the same files.
+            // If the folder exists, another fetch has already stored the same files.
             _ => Ok(Fetched {
                 folder,
                 revision,
@@ -72,7 +73,7 @@ impl Store {
         self.0.join("seen").join(name.replace(':', "-"))
     }
 
-    /// The note only improves an error, so a lost or torn one does no harm.
+    /// Records what a source resolved to. That only improves an error message, so a failed write does no harm.
     pub fn remember(&self, source: &Source, revision: &Revision) {
         if self.last_known(source).as_ref() != Some(revision)
             && make_private(&self.0.join("seen")).is_ok()
@@ -91,7 +92,7 @@ impl Store {
     }
 }
 
-/// Sources may have needed credentials.
+/// Creates a folder that only the user can read, because a source may be private.
 fn make_private(folder: &Path) -> Result<(), Error> {
     let made = fs::DirBuilder::new()
         .recursive(true)
@@ -100,7 +101,7 @@ fn make_private(folder: &Path) -> Result<(), Error> {
     made.map_err(Error::disk(folder))
 }
 
-/// Removes what killed runs left. Only names of ours, since the caller chose the folder.
+/// Removes the scratch folders of killed runs. Other names are left alone, since the caller chose the folder.
 fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let changed = entry.metadata().and_then(|it| it.modified());

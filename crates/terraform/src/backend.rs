@@ -17,7 +17,7 @@ const STORE_SETTINGS: [&str; 4] = [
     "namespace",
 ];
 
-/// `terraform.backend`. It has no `Debug`, as its settings may hold credentials.
+/// The settings under `terraform.backend`. It has no `Debug`, as they may hold credentials.
 #[derive(Clone, Default)]
 pub struct Backend {
     /// `type`.
@@ -28,7 +28,7 @@ pub struct Backend {
     pub settings: Map<String, Value>,
 }
 
-/// `terraform.backend.type`.
+/// The type of backend, from `terraform.backend.type`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum BackendKind {
     /// Files on this machine.
@@ -45,7 +45,7 @@ pub enum BackendKind {
 }
 
 impl BackendKind {
-    /// As the values and the program spell it.
+    /// The name, as the project's values and Terraform spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Local => "local",
@@ -61,7 +61,7 @@ impl BackendKind {
         !matches!(self, Self::Local | Self::None)
     }
 
-    /// Whether this error is the service's own word that the store does not exist.
+    /// Whether the service itself says in this error that the bucket or container does not exist.
     pub(crate) fn is_not_found_error(self, error: &str) -> bool {
         let codes: &[_] = match self {
             Self::S3 => &["NoSuchBucket"],
@@ -108,7 +108,7 @@ impl Backend {
         (key, self.setting(key).unwrap_or(derived))
     }
 
-    /// Whether a component's state is the one that an earlier `init` reached.
+    /// Whether this component's state is the one that an earlier `init` was configured for.
     pub(crate) fn leads_to(&self, id: &str, last: &LastBackend) -> bool {
         let (key, address) = self.address(id);
         let is_same = |key: &str, now: &str| last.config.get(key).is_some_and(|it| it == now);
@@ -118,7 +118,7 @@ impl Backend {
             && store.all(|key| self.setting(key).is_none_or(|now| is_same(key, &now)))
     }
 
-    /// The values of `-backend-config` for a remote backend, weakest first.
+    /// The values of `-backend-config` for a remote backend. Later ones override earlier ones.
     pub(crate) fn config(&self, id: &str) -> Vec<String> {
         let (key, address) = self.address(id);
         let others = self.settings.keys().filter(|it| *it != key);
@@ -126,7 +126,8 @@ impl Backend {
         others.chain([format!("{key}={address}")]).collect()
     }
 
-    /// Whether anything says where the store is. The component that makes it usually writes that.
+    /// Whether any setting says where the backend is. Usually the component that creates the backend writes that
+    /// setting.
     pub(crate) fn is_addressed(
         &self,
         context_dir: &Path,

@@ -1,4 +1,4 @@
-//! Finds every mistake that needs no run, and writes nothing.
+//! Validates a context and its components without running Terraform or writing anything.
 
 use std::collections::BTreeMap;
 
@@ -37,7 +37,7 @@ pub fn check(
     }
     problems.extend(names::folder("context", &workspace.context).err());
     problems.extend(names::prefix("backend prefix", &workspace.backend.prefix).err());
-    // With a bad one of these, no file of the context may be looked at.
+    // If the root, the context or the prefix is invalid, no file of the context may be read.
     let has_folders = problems.is_empty();
     let environment = if has_folders {
         environment::shared(&workspace, &mut secrets, &mut problems)
@@ -82,7 +82,8 @@ pub fn check(
     })
 }
 
-/// Its mistakes are passed over: they must not stop a project that does not use Terraform.
+/// A [`Terraform`] with no components. Invalid settings are ignored, as they must not stop a project that does not
+/// use Terraform.
 pub fn without_components(workspace: Workspace) -> Terraform {
     let (mut ignored, mut secrets) = (Vec::new(), Redactor::default());
     let environment = environment::shared(&workspace, &mut secrets, &mut ignored);
@@ -136,7 +137,7 @@ fn separate_states(workspace: &Workspace, components: &[Component], problems: &m
     }
 }
 
-/// The component that makes the backend, if state is kept there.
+/// The index of the component that creates the remote backend, if there is one.
 fn find_backend_component(
     workspace: &Workspace,
     components: &[Component],

@@ -2,14 +2,14 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
-/// An enabled component, with every expression but its inputs evaluated.
+/// An enabled Terraform component. All its expressions are evaluated, except those of its inputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Component {
     /// The id, if it is not the path.
     pub name: Option<String>,
     /// The module's folder, below `terraform/` or the source's prefix.
     pub path: String,
-    /// Whose module it is.
+    /// Where its module is.
     pub module: Module,
     /// Ids of components that come first.
     pub depends_on: Vec<String>,
@@ -17,11 +17,11 @@ pub struct Component {
     pub reads: Vec<String>,
     /// With `false`, it survives a destroy.
     pub destroy: bool,
-    /// How many resources the program changes at once.
+    /// How many resources Terraform changes at once.
     pub parallelism: Option<NonZeroU32>,
 }
 
-/// Where a component's module is.
+/// The location of a component's module.
 ///
 /// This decides whether it is wrapped in a shim, and so its addresses in the state. The source
 /// `template` without a URL is the project.

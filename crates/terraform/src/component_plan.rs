@@ -1,4 +1,4 @@
-//! What an apply would do to one component.
+//! The summary of one component's plan.
 
 /// The plan of one component. It names resources, and holds none of their values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -7,11 +7,11 @@ pub struct Forecast {
     pub id: String,
     /// It has no state yet.
     pub is_new: bool,
-    /// The program's word for each action, and the resource's address.
+    /// Terraform's name for each action, and the resource's address.
     pub resources: Vec<(String, String)>,
     /// An output changes, or is known only after the apply.
     pub changes_outputs: bool,
-    /// It cannot be planned before this component is applied.
+    /// The id of a component that must be applied before this one can be planned.
     pub awaits: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Which planned changes need the user's consent.
+//! Finds the planned changes that need the user's consent.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ const HARMLESS: [&str; 9] = [
 pub struct DestructivePlan {
     /// The component.
     pub id: String,
-    /// The program's word for each action, and the resource's address.
+    /// Terraform's name for each action, and the resource's address.
     pub resources: Vec<(String, String)>,
 }
 

@@ -1,29 +1,30 @@
-//! Which components a destroy may touch.
+//! Decides which components a destroy removes, and which it keeps.
 
 use std::collections::BTreeSet;
 
 use crate::{Component, graph::Graph, makes_cluster};
 
-/// What a component with `destroy: false` keeps.
+/// The policy for what a component with `destroy: false` keeps from being destroyed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Staying {
     /// Itself, all that it depends on or reads, and the backend that holds its state.
     #[default]
     WithDependencies,
-    /// The same, unless it needs the component that makes the cluster. It then lives there, and keeps nothing.
+    /// The same, unless it needs the component that creates the cluster. It then runs in that cluster, and keeps
+    /// nothing else.
     OutsideCluster,
     /// Only itself, as in Windsor, where the flag often means "goes with its cluster".
     Alone,
 }
 
-/// What a destroy does with a component.
+/// The action that a destroy takes for one component.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
     /// Its resources, if any, are destroyed.
     Goes,
-    /// It has `destroy: false`.
+    /// It is kept, because it has `destroy: false`.
     Stays,
-    /// It stays for the component with this id.
+    /// It is kept, because the component with this id needs it.
     NeededBy(String),
 }
 

@@ -1,9 +1,10 @@
-//! What the program finds in its environment, beyond what this process inherited.
+//! The environment variables that Terraform gets in addition to those of this process.
 
 use std::{collections::BTreeMap, env};
 
 use crate::{Cause, Error, Problem, Workspace, files, redact::Redactor};
 
+/// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
 
 /// The entries of the context's `.env` files that hold expressions. The caller evaluates them and
@@ -49,14 +50,14 @@ pub fn shared(
     let context_dir = workspace.context_dir().display().to_string();
     let kubeconfig = format!("{context_dir}/.kube/config");
     let mut all = owned([
-        // Otherwise a provider would aim at whichever cluster the user last looked at.
+        // Otherwise a provider would use the cluster of the user's current context.
         ("KUBECONFIG", &kubeconfig),
         ("KUBE_CONFIG_PATH", &kubeconfig),
         // Outside the terminal's process group, a prompt would hang.
         ("GIT_TERMINAL_PROMPT", "0"),
     ]);
     if env::var_os("CHECKPOINT_DISABLE").is_none() {
-        // Each run of Terraform would ask its maker for news of a release, which nobody reads here.
+        // Otherwise each run of Terraform checks online for a new release, and nobody sees the answer.
         all.extend(owned([("CHECKPOINT_DISABLE", "1")]));
     }
     all.extend(given.into_iter().filter(|(key, _)| !adds_arguments(key)));
@@ -71,13 +72,14 @@ pub fn shared(
     all
 }
 
-/// What the program will see for `key`.
+/// The value that Terraform will see for `key`, unless it is empty.
 pub fn lookup(variables: &Variables, key: &str) -> Option<String> {
     let value = variables.get(key).cloned().or_else(|| env::var(key).ok());
     value.filter(|it| !it.is_empty())
 }
 
-/// Windsor's shell hook sets these for one component, and they would aim others at its state.
+/// Whether this is one of the `TF_CLI_ARGS` variables. Windsor's shell hook sets them for one component, and they
+/// would point others at its state.
 pub fn adds_arguments(key: &str) -> bool {
     key.starts_with("TF_CLI_ARGS")
 }
@@ -102,7 +104,7 @@ fn from_files(workspace: &Workspace) -> Result<Variables, Problem> {
     Ok(entries)
 }
 
-/// Windsor's dialect, which has no quoting and no `export`.
+/// Parses a `.env` file in Windsor's dialect, which has no quoting and no `export`.
 fn parse(text: &str) -> Variables {
     let lines = text.lines().filter(|it| !it.trim_start().starts_with('#'));
     lines

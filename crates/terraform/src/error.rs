@@ -1,4 +1,4 @@
-//! What can go wrong, before a run and in one.
+//! The errors of validation and of a run.
 
 use std::{fmt, io, path::PathBuf};
 
@@ -15,10 +15,10 @@ pub enum Error {
     Incomplete(Incomplete),
 }
 
-/// A mistake that shows without a run.
+/// A mistake that is found without running Terraform.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
-    /// The program is not installed.
+    /// Neither Terraform nor OpenTofu is installed.
     #[error("found no {0} on PATH; install OpenTofu or Terraform")]
     NoProgram(&'static str),
     /// A setting cannot be used.
@@ -72,7 +72,7 @@ impl Problem {
     }
 }
 
-/// How far an operation got.
+/// The result of an operation that failed or was stopped before its end.
 #[derive(Debug, Default)]
 pub struct Incomplete {
     /// The components that failed.
@@ -108,24 +108,24 @@ pub struct Failure {
     pub cause: Cause,
 }
 
-/// Why a component failed. Sensitive values are masked.
+/// The cause of one component's failure. Sensitive values are masked.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
     /// The caller could not give its inputs.
     #[error("cannot evaluate its inputs: {0}")]
     Inputs(String),
-    /// A file could not be used, or the program could not be started.
+    /// A file could not be used, or Terraform could not be started.
     #[error("{}: {error}", path.display())]
     Io {
         /// The file.
         path: PathBuf,
-        /// The system's answer.
+        /// The operating system's error.
         error: io::Error,
     },
-    /// The program failed.
+    /// Terraform failed.
     #[error("`{step}` failed: {message}")]
     Program {
-        /// In which run.
+        /// The command that failed.
         step: Step,
         /// Its errors.
         message: String,

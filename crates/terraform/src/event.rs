@@ -1,4 +1,4 @@
-//! Progress on its way out, and the request to stop on its way in.
+//! The progress events of an operation, and the observer that receives them, gives consent and asks to stop.
 
 use std::fmt;
 
@@ -12,21 +12,21 @@ use crate::{Cause, DestructivePlan};
 /// Something that happened to one component. No event holds a sensitive value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// A run of the program began.
+    /// A Terraform command has started.
     Started {
         /// The component.
         id: String,
-        /// What the run is for.
+        /// Which command it is.
         step: Step,
     },
-    /// The program's word on a resource, or its count of changes.
+    /// Terraform has reported on a resource, or has counted its changes.
     Progress {
         /// The component.
         id: String,
         /// One line.
         message: String,
     },
-    /// A warning of the program.
+    /// Terraform has printed a warning.
     Warning {
         /// The component.
         id: String,
@@ -42,14 +42,14 @@ pub enum Event {
     },
 }
 
-/// One run of the program.
+/// A Terraform command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     /// `init`.
     Init,
     /// `state pull`.
     ReadState,
-    /// `state push`, to this place.
+    /// `state push`, to this location.
     MoveState(StateLocation),
     /// `plan`.
     Plan,
@@ -74,7 +74,7 @@ impl fmt::Display for Step {
     }
 }
 
-/// Where a component's state is.
+/// The location of a component's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StateLocation {
     /// In its file on this machine.
@@ -83,7 +83,7 @@ pub enum StateLocation {
     Remote,
 }
 
-/// How a component ended.
+/// The result of an operation for one component.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// Its changes were applied.
@@ -105,15 +105,18 @@ pub enum Outcome {
         /// The one that failed.
         by: String,
     },
-    /// The user's stop came first.
+    /// The user stopped the operation before the component was done.
     Stopped,
 }
 
+/// A future that resolves when the user asks to stop.
 pub(crate) type StopSignal = Shared<BoxFuture<'static, ()>>;
 
+/// A callback that asks the user whether a destructive plan may be applied.
 type Ask = dyn Fn(DestructivePlan) -> BoxFuture<'static, bool> + Send + Sync;
 
-/// The user's side of an operation. One may serve several in a row.
+/// The caller's callbacks for an operation: progress, consent and the signal to stop. It can serve several
+/// operations in a row.
 pub struct Observer {
     sink: Box<dyn Fn(Event) + Send + Sync>,
     ask: Box<Ask>,
@@ -121,8 +124,8 @@ pub struct Observer {
 }
 
 impl Observer {
-    /// Sends events to `sink`. Once `stop` resolves, each running program gets one SIGINT and is
-    /// awaited, and no other starts. It consents to nothing.
+    /// An observer that sends events to `sink` and consents to nothing. Once `stop` resolves, each running
+    /// Terraform gets one SIGINT and is awaited, and no other starts.
     pub fn new(
         sink: impl Fn(Event) + Send + Sync + 'static,
         stop: impl Future<Output = ()> + Send + 'static,
@@ -158,7 +161,7 @@ impl Observer {
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
-        // Out of budget, a channel of tokio's would say "not yet" of a stop that has come.
+        // If the task has used up its budget, a tokio channel reports as pending a stop that has already come.
         let stop = tokio::task::unconstrained(self.stop.clone());
         stop.now_or_never().is_some()
     }

@@ -1,4 +1,4 @@
-//! File operations in which "cannot tell" is an error and only "not found" means absent.
+//! File operations that treat only "not found" as absent. Any other failure is an error.
 
 use std::{
     fs::{self, DirBuilder, OpenOptions, Permissions},
@@ -30,13 +30,14 @@ pub fn remove(path: &Path) -> Result<(), Cause> {
     }
 }
 
-/// Each folder that it makes is the user's alone.
+/// Creates a folder and its parents, each accessible only to the user.
 pub fn create_dir(path: &Path) -> Result<(), Cause> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
     made.map_err(Cause::at(path))
 }
 
-/// Takes all rights to a file or folder from other users. One that is missing, or is another user's, is left.
+/// Removes other users' permissions from a file or folder. One that is missing, or is another user's, is left
+/// alone.
 pub fn make_private(path: &Path) {
     let mode = fs::metadata(path).map_or(0, |it| it.permissions().mode());
     if mode & 0o077 != 0 {
@@ -44,7 +45,7 @@ pub fn make_private(path: &Path) {
     }
 }
 
-/// A folder in `parent` that is the user's alone, and is removed when it is dropped.
+/// A folder in `parent` that only the user can access, and that is removed when it is dropped.
 pub fn temporary_dir(parent: &Path) -> Result<TempDir, Cause> {
     create_dir(parent)?;
     let made = tempfile::Builder::new()
@@ -108,7 +109,7 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// The way from one existing folder to a path, starting with `./` or `../`.
+/// The relative path from an existing folder to `to`. It starts with `./` or `../`.
 pub fn relative(from: &Path, to: &Path) -> Result<String, Cause> {
     let from = from.canonicalize().map_err(Cause::at(from))?;
     let pairs = from.components().zip(to.components());

@@ -1,4 +1,4 @@
-//! The order of components, which are known by their place in the list.
+//! The dependency graph of components. A component is identified by its index in the list.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,13 +9,14 @@ use petgraph::{graphmap::DiGraphMap, visit::DfsPostOrder};
 
 use crate::{Component, Problem};
 
-/// For each component, some others.
+/// For each component, the indexes of the components that it has an edge to.
 pub type Edges = Vec<BTreeSet<usize>>;
 
+/// The dependencies between components, and an order that respects them.
 pub struct Graph {
-    /// What each depends on or reads.
+    /// For each component, those that it depends on or reads outputs from.
     pub needs: Edges,
-    /// All of them: as listed, but each after what it needs.
+    /// All components in their listed order, except that each comes after those that it needs.
     pub order: Vec<usize>,
 }
 
@@ -57,7 +58,7 @@ impl Graph {
         found
     }
 
-    /// What each waits for in an apply.
+    /// For each component, those that it waits for in an apply.
     pub fn forwards(&self, sequential: bool) -> Edges {
         let mut edges = self.needs.clone();
         if sequential {

@@ -13,6 +13,7 @@ const MIRRORED: [&str; 4] = ["type", "default", "sensitive", "ephemeral"];
 /// Attributes by name, each as HCL text.
 pub type Attributes = BTreeMap<&'static str, String>;
 
+/// The variables and outputs of one module, by name.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Interface {
     pub variables: BTreeMap<String, Attributes>,
@@ -63,7 +64,7 @@ impl Interface {
                 continue;
             };
             for key in MIRRORED {
-                // The author's own text, as printing it again could change its meaning.
+                // The source text is kept, because formatting the value again could change its meaning.
                 let span = block.body.get_attribute(key).and_then(|it| it.value.span());
                 let value = span.and_then(|span| text.get(span));
                 attributes.extend(value.map(|it| (key, it.trim().to_owned())));
@@ -117,7 +118,7 @@ fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     objects.iter().filter_map(Value::as_object).flatten()
 }
 
-/// The files that the program would read, overrides last.
+/// The files that Terraform would read, with the override files last.
 fn sources(names: &[String], is_tofu: bool) -> Vec<String> {
     let mut found = Vec::new();
     for name in names.iter().filter(|it| !it.starts_with('.')) {

@@ -1,4 +1,4 @@
-//! Where a component's files are, in either of Windsor's eras.
+//! The paths of a component's files. Windsor 0.7 and Windsor 0.9 keep them in different folders.
 
 use std::{
     cmp::Ordering,
@@ -12,17 +12,18 @@ use crate::{
     Cause, Component, Module, StateLocation, Workspace, files, names, state::State, state_location,
 };
 
-/// The name of a local state, and of the file in `TF_DATA_DIR` that says which backend `init` reached.
+/// The name of a local state, and of the file in `TF_DATA_DIR` that records the backend of the last `init`.
 pub const STATE_FILE: &str = "terraform.tfstate";
 pub const INPUTS_FILE: &str = "terraform.tfvars";
-/// The folders, in either era, of the local states and of each `TF_DATA_DIR`.
+/// The names of the folders that hold the local states and each `TF_DATA_DIR`, in both layouts.
 pub const STATES_DIR: &str = ".tfstate";
 pub const DATA_DIRS: &str = ".terraform";
 
+/// The folders and files of one component.
 pub struct Layout {
     /// The module itself.
     pub module_dir: PathBuf,
-    /// Where the program runs: the shim, or else the module.
+    /// The folder in which Terraform runs: the shim, or else the module.
     pub work_dir: PathBuf,
     /// `TF_DATA_DIR`.
     pub data_dir: PathBuf,
@@ -61,22 +62,22 @@ impl Layout {
         self.work_dir.join("backend_override.tf")
     }
 
-    /// Where the program leaves a state that the backend would not take.
+    /// The file in which Terraform leaves a state that it could not write to the backend.
     pub fn unsaved_state(&self) -> PathBuf {
         self.work_dir.join("errored.tfstate")
     }
 
-    /// Names the backend's revision that the local state was copied from.
+    /// The file that records which revision in the backend the local state was copied from.
     pub fn copied_revision_file(&self) -> PathBuf {
         files::with_suffix(&self.state_file, ".copied")
     }
 
-    /// The type of the backend that the last `init` reached, unless that was `local`.
+    /// The type of the backend that the last `init` used, unless that was `local`.
     pub fn last_remote(&self) -> Result<Option<String>, Cause> {
         Ok(LastBackend::read(&self.data_dir)?.map(|it| it.kind))
     }
 
-    /// Makes the folders that the program would make readable to all.
+    /// Creates the folders as private ones, before Terraform creates them readable to all.
     pub fn create_dirs(&self, location: StateLocation) -> Result<(), Cause> {
         let state_dir = self
             .state_file
@@ -86,7 +87,8 @@ impl Layout {
         files::create_dir(&self.data_dir)
     }
 
-    /// Hides the states that the program writes beside the module, whose folder is the user's.
+    /// Makes the state files that Terraform writes beside the module private. That folder is the user's, so its
+    /// mode is left alone.
     pub fn protect_states_beside_module(&self) {
         let state = self.work_dir.join(STATE_FILE);
         let backup = files::with_suffix(&state, ".backup");
@@ -96,7 +98,7 @@ impl Layout {
     }
 }
 
-/// The remote backend that the last `init` of a component reached. It has no `Debug`, as it may hold credentials.
+/// The remote backend that the last `init` of a component used. It has no `Debug`, as it may hold credentials.
 #[derive(Deserialize)]
 pub struct LastBackend {
     #[serde(rename = "type")]
@@ -115,7 +117,7 @@ impl LastBackend {
     }
 }
 
-/// Closes the context's folders of state to other users, whichever program made them.
+/// Makes the context's state folders private, whichever program created them.
 pub fn protect_states(workspace: &Workspace) {
     for base in workspace.state_bases() {
         files::make_private(&base.join(STATES_DIR));
@@ -123,7 +125,7 @@ pub fn protect_states(workspace: &Workspace) {
     }
 }
 
-/// The user's variable files that exist, weakest first.
+/// The user's variable files that exist. Later ones override earlier ones.
 pub fn var_files(workspace: &Workspace, component: &Component) -> Result<Vec<PathBuf>, Cause> {
     let mut stems = vec![component.id().to_owned(), component.path.clone()];
     stems.dedup();
@@ -160,7 +162,8 @@ pub fn state_file(base: &Path, workspace: &Workspace, id: &str) -> PathBuf {
     file
 }
 
-/// A component stays where its state is. One without follows the rest of its context.
+/// Whether a component uses Windsor 0.7's folders. It keeps using its existing state file, and if it has none, it
+/// uses the same layout as the rest of its context.
 fn uses_old_layout(workspace: &Workspace, id: &str) -> Result<bool, String> {
     let bases = workspace.state_bases();
     let [old, new] = bases.each_ref().map(|it| state_file(it, workspace, id));

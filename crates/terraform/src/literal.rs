@@ -1,4 +1,4 @@
-//! JSON values as HCL literals, in which no text can become a template.
+//! Writes JSON values as HCL literals. Strings are escaped so that none is evaluated as a template.
 
 use serde_json::Value;
 

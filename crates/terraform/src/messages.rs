@@ -1,7 +1,8 @@
-//! The lines that the program prints with `-json`.
+//! Parses the lines that Terraform prints with `-json`.
 
 use serde_json::Value;
 
+/// One line of Terraform's JSON output, reduced to what is safe to show.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message {
     /// A resource is going to change: how, and its address.
@@ -15,7 +16,7 @@ pub enum Message {
     Error(String),
 }
 
-/// Outputs and what provisioners print are dropped, as they may show values.
+/// Parses one line. Output values and what provisioners print are dropped, as they may be secret.
 pub fn parse(line: &[u8]) -> Option<Message> {
     let line: Value = serde_json::from_slice(line).ok()?;
     match line["type"].as_str()? {

@@ -1,4 +1,4 @@
-//! Ids and paths become folders and parts of arguments, so they are held to plain relative paths.
+//! Checks that ids and paths are plain relative paths, because they become folders and parts of arguments.
 
 use crate::Problem;
 
@@ -18,7 +18,7 @@ pub fn folder(what: &'static str, text: &str) -> Result<(), Problem> {
     path(what, text)
 }
 
-/// Refuses a prefix that climbs. Slashes at its ends, and no prefix at all, are fine.
+/// Refuses a prefix that leaves its folder. It may be empty, or have slashes at its ends.
 pub fn prefix(what: &'static str, text: &str) -> Result<(), Problem> {
     match parts(text).find_map(invalid_reason) {
         None => Ok(()),
@@ -44,7 +44,7 @@ fn invalid_reason(text: &str) -> Option<&'static str> {
     } else if text.starts_with('/') || text.split('/').any(|part| part == "..") {
         Some("leaves its folder")
     } else if text.split('/').any(|part| matches!(part, "" | ".")) {
-        // Two spellings of one folder would pass for two states.
+        // Two spellings of one folder would be mistaken for two states.
         Some("has an empty part or a lone dot")
     } else if text.contains(|it: char| it.is_control() || matches!(it, '\\' | '=')) {
         Some("has a backslash, an equals sign or a control character")

@@ -8,7 +8,7 @@ use std::{
 
 use crate::Problem;
 
-/// `search` is the value of `PATH`.
+/// The path of the program that `driver` selects. `search` is the value of `PATH`.
 pub fn find(driver: Option<&str>, search: &str) -> Result<PathBuf, Problem> {
     let (names, wanted): (&[_], _) = match &*driver.unwrap_or_default().to_lowercase() {
         "" => (&["terraform", "tofu"], "`terraform` or `tofu`"),
@@ -19,7 +19,7 @@ pub fn find(driver: Option<&str>, search: &str) -> Result<PathBuf, Problem> {
             return Err(Problem::setting("terraform.driver", reason));
         }
     };
-    // A relative entry would mean a folder of the module once the program runs there.
+    // A relative entry would point into the module's folder, because Terraform runs there.
     let dirs = || env::split_paths(search).filter(|dir| dir.is_absolute());
     names
         .iter()

@@ -1,4 +1,4 @@
-//! The root module that wraps a named or fetched one.
+//! Writes a shim: the root module that wraps the module of a component that has a name or comes from a source.
 //!
 //! Its files have Windsor's names and syntax. Windsor clears only `*.tf` before it writes its own,
 //! so a `.tf.json` of ours would break its next run.
@@ -20,7 +20,7 @@ pub fn write(layout: &Layout, interface: &Interface) -> Result<(), Cause> {
             files::remove(&dir.join(name))?;
         }
     }
-    // By a relative path the module is used in place, and can reach its neighbours.
+    // With a relative path Terraform uses the module in place, so the module can refer to its sibling folders.
     let source = files::relative(dir, &layout.module_dir)?;
     files::write(&dir.join(FILE), &render(&source, interface))
 }

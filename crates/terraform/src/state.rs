@@ -1,4 +1,4 @@
-//! The parts of a state file that decisions rest on.
+//! Reads the parts of a state file that Windlass's decisions depend on.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{Cause, Output, files};
 
-/// It has no `Debug`, as it holds secrets.
+/// A Terraform state. It has no `Debug`, as it holds secrets.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct State {
@@ -23,7 +23,7 @@ pub struct State {
 }
 
 impl State {
-    /// No text at all is how the program says that there is no state.
+    /// Parses a state. Empty text is how Terraform says that there is none.
     pub fn parse(text: Vec<u8>) -> Result<Option<Self>, String> {
         if text.trim_ascii().is_empty() {
             return Ok(None);
@@ -51,7 +51,7 @@ impl State {
         Ok(state)
     }
 
-    /// Only the program can read such a state.
+    /// Whether OpenTofu has encrypted the state. Only OpenTofu can then read it.
     pub fn is_encrypted(&self) -> bool {
         self.encrypted_data.is_some()
     }
@@ -65,13 +65,14 @@ impl State {
         !self.has_resources() && self.outputs.is_empty()
     }
 
-    /// Lineage and serial are left out: a backend gives new ones to the first state it is handed.
+    /// Whether two states have the same resources and outputs. Lineage and serial are ignored, because a backend
+    /// assigns new ones to the first state that it stores.
     pub fn has_content_of(&self, other: &Self) -> bool {
         let is_known = !self.is_encrypted() && !other.is_encrypted();
         is_known && self.instances() == other.instances() && self.outputs == other.outputs
     }
 
-    /// Each instance's values by its address, without the fields that versions of the program add.
+    /// Each instance's values by its address, without the fields that differ between versions of Terraform.
     fn instances(&self) -> BTreeMap<String, [&Value; 3]> {
         let mut found = BTreeMap::new();
         for resource in &self.resources {
@@ -87,7 +88,7 @@ impl State {
         found
     }
 
-    /// Those of its managed resources, without the keys of their instances, which may be secret.
+    /// The addresses of the managed resources, without the keys of their instances, which may be secret.
     pub fn addresses(&self) -> Vec<String> {
         let managed = self
             .resources
@@ -104,7 +105,7 @@ impl State {
         managed.map(address).collect()
     }
 
-    /// Tells this revision from every other.
+    /// The lineage and serial, which together identify this revision.
     pub fn revision(&self) -> String {
         format!("{} {}", self.lineage, self.serial)
     }

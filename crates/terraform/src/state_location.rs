@@ -1,11 +1,11 @@
-//! Which of two copies of a state is the current one.
+//! Decides whether the local or the remote copy of a state is the current one.
 
 use std::cmp::Ordering;
 
 use crate::{StateLocation, state::State};
 
-/// `copied` is the backend's revision when the local file was copied from it, if we did that.
-/// Gives nothing when only a person can tell.
+/// The location of the current state, or `None` if only a person can tell. If we copied the local file from the
+/// backend, `copied` is the backend's revision at that time.
 pub fn current(
     local: Option<&State>,
     copied: Option<&str>,
@@ -21,7 +21,7 @@ pub fn current(
     }
     let age = match copied {
         Some(revision) if revision == remote.revision() => Ordering::Greater,
-        // Both may have moved on since the copy, and then serials say nothing.
+        // Both may have changed since the copy was made, and then their serials cannot be compared.
         Some(_) => by_content(local, remote),
         None => compare(local, remote),
     };
@@ -32,7 +32,7 @@ pub fn current(
     }
 }
 
-/// The greater is the one to go on with.
+/// Orders two states so that the greater one is the one to use.
 pub fn compare(a: &State, b: &State) -> Ordering {
     if a.lineage == b.lineage && a.serial != b.serial {
         a.serial.cmp(&b.serial)

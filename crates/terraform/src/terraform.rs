@@ -1,4 +1,4 @@
-//! The checked components of one context, and what can be done with them.
+//! The crate's entry point: the validated components of one context, and the operations on them.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -29,10 +29,12 @@ pub struct Terraform {
     pub(crate) graph: Graph,
     /// The component that makes the remote backend.
     pub(crate) backend_component: Option<usize>,
-    /// The holder, those listed before it, and all that they need.
+    /// The bootstrap components, which are applied before the backend exists: the backend component, those listed
+    /// before it, and all that they need.
     pub(crate) bootstrap: BTreeSet<usize>,
 }
 
+/// A component that passed validation, with its paths and its module's interface.
 pub(crate) struct CheckedComponent {
     pub component: Component,
     pub layout: Layout,
@@ -40,13 +42,13 @@ pub(crate) struct CheckedComponent {
 }
 
 impl Terraform {
-    /// Reports every mistake that needs no run, in one [`Error::Invalid`]. The components come in
-    /// the blueprint's order, which decides the backend's tier.
+    /// Validates without running Terraform, and reports every mistake in one [`Error::Invalid`]. The components
+    /// must be in the blueprint's order, which decides which are applied before the backend exists.
     pub fn check(workspace: Workspace, components: Vec<Component>) -> Result<Self, Error> {
         check::check(workspace, components).map_err(Error::Invalid)
     }
 
-    /// For a context that declares no component, which can still have [orphans](Self::orphans).
+    /// A `Terraform` for a context that declares no component, which can still have [orphans](Self::orphans).
     pub fn without_components(workspace: Workspace) -> Self {
         check::without_components(workspace)
     }
@@ -62,7 +64,7 @@ impl Terraform {
         Run::new(self, observer).apply(inputs).await
     }
 
-    /// What [`apply`](Self::apply) would do, in order, and the outputs of the components whose outputs it would leave.
+    /// The plan of each component, in order, and the outputs of the components whose outputs would not change.
     pub async fn plan(
         &self,
         inputs: &InputSource<'_>,
@@ -71,7 +73,7 @@ impl Terraform {
         Run::new(self, observer).plan(inputs).await
     }
 
-    /// By component, the addresses of what a destroy would take, if its state holds any resource.
+    /// The addresses of the resources that a destroy would remove, for each component whose state has any.
     pub async fn resources(
         &self,
         observer: &Observer,
@@ -118,7 +120,7 @@ impl Terraform {
         self.components[index].component.id()
     }
 
-    /// The program, with the environment that all its runs share.
+    /// A Terraform command with the environment that all runs share.
     pub(crate) fn command(&self, work_dir: &Path, data_dir: &Path) -> Command {
         let mut command = Command::new(&self.program);
         for (key, _) in env::vars_os() {

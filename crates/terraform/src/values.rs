@@ -13,10 +13,10 @@ pub type Inputs = BTreeMap<String, Input>;
 /// Outputs by component id, then by name.
 pub type Outputs = BTreeMap<String, BTreeMap<String, Output>>;
 
-/// Why a component's inputs could not be evaluated.
+/// The error from evaluating a component's inputs.
 pub type InputError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Gives a component's inputs from the outputs known so far.
+/// A callback that evaluates a component's inputs from the outputs known so far.
 pub type InputSource<'a> = dyn Fn(&Component, &Outputs) -> Result<Inputs, InputError> + Sync + 'a;
 
 /// The value of one variable.
@@ -24,14 +24,14 @@ pub type InputSource<'a> = dyn Fn(&Component, &Outputs) -> Result<Inputs, InputE
 pub struct Input {
     /// The value.
     pub value: Value,
-    /// It was known only at apply time, and goes by environment.
+    /// It was known only at apply time, and is passed in the environment.
     pub deferred: bool,
-    /// It goes by environment, and is masked in events and errors.
+    /// It is passed in the environment, and is masked in events and errors.
     pub sensitive: bool,
 }
 
 impl Input {
-    /// Neither deferred nor sensitive.
+    /// An input that is neither deferred nor sensitive.
     pub fn plain(value: impl Into<Value>) -> Self {
         Self {
             value: value.into(),

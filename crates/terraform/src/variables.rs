@@ -7,6 +7,7 @@ use crate::{Inputs, environment::Variables, interface::Interface, literal};
 /// Inputs cannot set these; a module relies on them to find its own context.
 const RESERVED: [&str; 3] = ["context_id", "context_path", "os_type"];
 
+/// A component's inputs, as the text of a variable file and as environment variables.
 #[derive(Default)]
 pub struct SplitInputs {
     pub file: String,
@@ -46,7 +47,8 @@ pub fn undeclared<'a>(inputs: &'a Inputs, interface: &Interface) -> Vec<&'a Stri
         .collect()
 }
 
-/// The program takes the text as it is for a primitive type or none, and as HCL for any other.
+/// The text of a `TF_VAR_` variable. Terraform takes it literally if the variable's type is primitive or missing,
+/// and parses it as HCL otherwise.
 fn for_environment(value: &Value, declared: Option<&String>) -> String {
     let declared = declared.map_or("string", String::as_str);
     match (declared, value) {

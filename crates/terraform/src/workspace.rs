@@ -1,4 +1,4 @@
-//! What all components of one context share.
+//! The settings that all components of one context share.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
@@ -21,11 +21,12 @@ pub struct Workspace {
     pub lock_timeout: Duration,
     /// `terraform.driver`: `terraform`, `opentofu` or `tofu`.
     pub driver: Option<String>,
-    /// Laid over the process's environment and the `.env` files.
+    /// Variables that override the process's environment and the `.env` files.
     pub environment: BTreeMap<String, String>,
     /// Texts in the environment and the settings that are never to be shown.
     pub sensitive: Vec<String>,
-    /// One component at a time, in listed order, for blueprints that rely on it for lack of edges.
+    /// Runs one component at a time, in listed order, for blueprints that rely on that order and declare no
+    /// dependencies.
     pub sequential: bool,
 }
 

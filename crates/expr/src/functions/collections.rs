@@ -1,4 +1,4 @@
-//! Lists and maps.
+//! The functions for lists and maps.
 
 use super::{
     ANY, Arguments,
@@ -131,12 +131,12 @@ fn sort(it: &mut Arguments<'_>) -> Result<Value, String> {
     sorted(keyed.collect(), it.optional(1, Arguments::text)?)
 }
 
-/// The items, by the key before each.
+/// Sorts pairs of a key and an item by key, and returns the items.
 pub(super) fn sorted(
     mut keyed: Vec<(Value, Value)>,
     direction: Option<&str>,
 ) -> Result<Value, String> {
-    // The sort needs an order that is total, which that of large integers among floats is not.
+    // The sort needs a total order, and large integers mixed with floats do not have one.
     for (key, _) in &keyed {
         order(key, &keyed[0].0)?;
     }

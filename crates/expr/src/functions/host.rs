@@ -1,4 +1,4 @@
-//! Functions that ask the host.
+//! The functions that read from the host: environment variables, files, outputs and secrets.
 
 use super::{Body::Host, Function, function, text_at};
 use crate::{
@@ -7,7 +7,7 @@ use crate::{
     yaml,
 };
 
-/// What a look at a file counts for.
+/// The cost, in steps, of looking up a file.
 const FILE_STEPS: u64 = 1_000;
 
 pub const ALL: &[Function] = &[
@@ -23,7 +23,7 @@ pub const ALL: &[Function] = &[
     function("yamlString", 1..=2, Host(yaml_string)),
 ];
 
-/// The host's messages may show what it was asked for.
+/// An argument that names something to the host. It may not be sensitive, because the host's errors may show it.
 fn name(values: &[Value], at: usize) -> Result<&str, String> {
     match values.get(at).is_some_and(Value::is_secret) {
         true => Err(format!("argument {} cannot be a sensitive value", at + 1)),
@@ -89,7 +89,7 @@ fn filled(run: &mut Evaluation<'_>, template: Value, values: &[Value]) -> Outcom
     let filled = run.expand(&template);
     run.bindings = outer;
     match filled {
-        // The template is read again then, as nothing else would know `input`.
+        // The whole call is deferred, because a later expansion of the result would not know `input`.
         Ok(filled) if filled.has_expression() => Err(EvalError::Deferred),
         Ok(filled) => Ok(filled),
         Err(error) if error.origin.is_some() => Err(EvalError::InOtherString(error.into())),

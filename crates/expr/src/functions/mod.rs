@@ -1,4 +1,4 @@
-//! The functions, and how each gets its arguments.
+//! The table of built-in functions, and the evaluation of their arguments.
 
 mod collections;
 mod host;
@@ -17,20 +17,23 @@ use crate::{
 
 const ANY: usize = usize::MAX;
 
+/// The body of a function that needs only its evaluated arguments.
 type PureFn = fn(&mut Arguments<'_>) -> Result<Value, String>;
 
+/// A built-in function.
 pub struct Function {
     pub name: &'static str,
     counts: RangeInclusive<usize>,
     body: Body,
 }
 
+/// A function's code. The variant decides how its arguments are evaluated, and whether its result is sensitive.
 enum Body {
     /// It makes a new value, which is sensitive if any argument is.
     Derives(PureFn),
     /// It rearranges parts of its arguments, and each stays as sensitive as it was.
     Rearranges(PureFn),
-    /// The same, and it looks at no more than one part.
+    /// Like `Rearranges`, but it reads at most one part, so it is not charged for the size of its arguments.
     Selects(PureFn),
     /// Its second argument is evaluated for each item of its first.
     Predicate(fn(&mut predicates::ListCall<'_, '_>) -> Outcome),
@@ -104,7 +107,7 @@ impl Function {
         run: &mut Evaluation<'_>,
         arguments: &[Expr],
     ) -> Result<Vec<Value>, EvalError> {
-        // With a second argument, the first is a template that is to see it.
+        // With a second argument, the first is a template that must not be expanded until `input` is bound.
         let fills = matches!(self.name, "yaml" | "yamlString") && arguments.len() > 1;
         let value = |argument| match self.body {
             _ if fills => run.eval(argument),
@@ -125,6 +128,7 @@ impl Function {
     }
 }
 
+/// The evaluated arguments of a call, with typed accessors.
 struct Arguments<'a> {
     values: &'a [Value],
     budget: &'a mut Budget,
@@ -167,7 +171,7 @@ impl<'a> Arguments<'a> {
         typed(self.values, at, "a number", Value::as_number)
     }
 
-    /// A float is cut, for `/` gives nothing else.
+    /// An integer argument. A float is truncated, because `/` always gives a float.
     fn integer(&self, at: usize) -> Result<i64, String> {
         typed(self.values, at, "a number", |it| match it.data() {
             Data::Int(it) => Some(*it),
@@ -182,7 +186,7 @@ impl<'a> Arguments<'a> {
         usize::try_from(self.integer(at)?).map_err(|_| format!("argument {} is negative", at + 1))
     }
 
-    /// For an argument that may be left out.
+    /// Reads an argument that may be left out.
     fn optional<T>(
         &self,
         at: usize,

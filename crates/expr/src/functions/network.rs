@@ -1,4 +1,4 @@
-//! Addresses and subnets.
+//! The functions for IP addresses and subnets.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -12,10 +12,11 @@ pub const ALL: &[Function] = &[
     function("cidrnetmask", 1..=1, Derives(netmask)),
 ];
 
+/// An IPv4 or IPv6 network in CIDR form.
 #[derive(Clone, Copy)]
 struct Network {
     first: u128,
-    /// Of an address.
+    /// The length of an address in bits.
     bits: u32,
     host_bits: u32,
 }
@@ -81,7 +82,8 @@ fn subnet(it: &mut Arguments<'_>) -> Result<Value, String> {
     )
 }
 
-/// Each begins at the next boundary of its own size, as in Terraform, so that none overlap.
+/// Allocates consecutive subnets. Each begins at the next boundary of its own size, as in Terraform, so that none
+/// overlap.
 fn subnets(it: &mut Arguments<'_>) -> Result<Value, String> {
     let (network, mut free) = (Network::parse(it.text(0)?)?, Some(0_u128));
     let next = |at| {

@@ -1,4 +1,4 @@
-//! Arithmetic.
+//! The functions for numbers.
 
 use std::cmp::Ordering;
 
@@ -96,7 +96,7 @@ fn numbers(it: &Arguments<'_>) -> Result<Vec<f64>, String> {
     leaves(it.values).iter().map(number).collect()
 }
 
-/// An integer stays one.
+/// The minimum or the maximum of the arguments. An integer stays an integer.
 fn extreme(it: &Arguments<'_>, wanted: Ordering) -> Result<Value, String> {
     numbers(it)?;
     let better = |best, next| {

@@ -77,10 +77,11 @@ pub const ALL: &[Function] = &[
     function("reduce", 2..=3, Predicate(reduce)),
 ];
 
+/// One call of a function that takes a list and a predicate.
 pub(super) struct ListCall<'a, 'r> {
     run: &'a mut Evaluation<'r>,
     items: Arc<[Value]>,
-    /// Without one, each item is its own answer.
+    /// Without a predicate, the result for each item is the item itself.
     predicate: Option<&'a Expr>,
     third: Option<Value>,
 }
@@ -127,7 +128,7 @@ impl<'a, 'r> ListCall<'a, 'r> {
         result
     }
 
-    /// Each answer, and its item.
+    /// The predicate's result for each item, with the item.
     fn results(&mut self) -> Result<Vec<(Value, Value)>, EvalError> {
         (0..self.items.len())
             .map(|at| Ok((self.eval_item(at, None)?, self.items[at].clone())))

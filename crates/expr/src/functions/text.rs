@@ -1,4 +1,4 @@
-//! Strings, and the encodings of values.
+//! The functions for strings, and for encoding values as strings.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
@@ -72,7 +72,7 @@ pub const ALL: &[Function] = &[
     ),
 ];
 
-/// Indentation makes the text of a deep value longer.
+/// Writes a value with indentation. The cost grows with its depth, because indentation makes the text longer.
 fn laid_out(it: &mut Arguments<'_>, write: impl Fn(&Value) -> String) -> Result<Value, String> {
     let value = it.value(0)?;
     it.budget
@@ -80,7 +80,7 @@ fn laid_out(it: &mut Arguments<'_>, write: impl Fn(&Value) -> String) -> Result<
     Ok(write(value).into())
 }
 
-/// Text that was data stays data, unless an expression stands beside it and is still to be evaluated.
+/// Writes JSON. A `${` that was data stays data, unless the value also holds a deferred expression.
 fn json(it: &mut Arguments<'_>, write: fn(serde_json::Value) -> String) -> Result<Value, String> {
     let made = laid_out(it, |value| write(value.to_json()))?;
     Ok(if it.value(0)?.has_expression() {

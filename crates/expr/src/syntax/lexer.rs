@@ -1,15 +1,16 @@
-//! From text to tokens.
+//! Splits an expression's text into tokens.
 
 use std::sync::Arc;
 
 use crate::{Value, error::SpanError};
 
-/// The longer of two that begin alike comes first.
+/// The operators and punctuation. Of two that begin alike, the longer comes first.
 const SIGNS: [&str; 35] = [
     "?.", "??", "..", "**", "==", "!=", "<=", ">=", "&&", "||", "::", "?", ":", ".", ",", ";", "(",
     ")", "[", "]", "{", "}", "+", "-", "*", "/", "%", "^", "<", ">", "!", "=", "|", "#", "&",
 ];
 
+/// A token of an expression.
 #[derive(Clone)]
 pub enum Token {
     Literal(Value),
@@ -18,10 +19,11 @@ pub enum Token {
     End,
 }
 
+/// A token, and the byte at which it begins.
 pub type PositionedToken = (usize, Token);
 
 impl Token {
-    /// Nothing for a literal, which may be anyone's data.
+    /// The token's text. It is empty for a literal, which may be sensitive.
     pub fn spelling(&self) -> &str {
         match self {
             Self::Word(word) => word,
@@ -58,6 +60,7 @@ pub fn until_end(text: &str) -> Result<Vec<PositionedToken>, SpanError> {
     Ok(tokens)
 }
 
+/// A cursor over an expression's text.
 struct Lexer<'a> {
     text: &'a str,
     at: usize,
@@ -158,7 +161,7 @@ impl<'a> Lexer<'a> {
                 .take_char()
                 .ok_or(SpanError::new(start, "this string is never closed"))?
             {
-                // Between backticks, only a doubled one is special.
+                // Between backticks, the only escape is a doubled backtick.
                 '`' if quote == '`' && self.rest().starts_with('`') => {
                     text.extend(self.take_char())
                 }

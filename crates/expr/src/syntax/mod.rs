@@ -1,4 +1,4 @@
-//! From text to trees.
+//! The syntax tree of an expression, and the entry points of the parser.
 
 mod lexer;
 mod parser;
@@ -9,20 +9,22 @@ use std::{ops::Range, sync::Arc};
 
 use crate::{Value, error::SpanError, functions::Function};
 
+/// A node of the syntax tree, with its position.
 pub struct Expr {
     pub node: Node,
-    /// The byte to blame.
+    /// The byte that an error in this node points at.
     pub at: usize,
     depth: usize,
 }
 
+/// The kind of an expression, with its operands.
 pub enum Node {
     Literal(Value),
     Name(Arc<str>),
     /// `#`, `#index` or `#acc`, in a predicate.
     Pointer(Pointer),
     List(Vec<Expr>),
-    /// Keys and values, in turn.
+    /// Keys and values, alternating.
     Map(Vec<Expr>),
     Member(Box<[Expr; 2]>),
     /// A bound that is left out is null.
@@ -39,6 +41,7 @@ pub enum Node {
     Call(&'static Function, Vec<Expr>),
 }
 
+/// One of a predicate's variables: `#`, `#index` or `#acc`.
 #[derive(Clone, Copy)]
 pub enum Pointer {
     Item,
@@ -46,6 +49,7 @@ pub enum Pointer {
     Accumulator,
 }
 
+/// A binary operator.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operator {
     Or,
@@ -114,7 +118,7 @@ pub fn template(text: &str) -> Result<Vec<Placeholder>, SpanError> {
     Ok(placeholders)
 }
 
-/// A string that is one expression, with no braces.
+/// Parses a string that is one expression without `${` and `}`.
 pub fn bare(text: &str) -> Result<Placeholder, SpanError> {
     let expr = parser::parse(lexer::until_end(text)?)?;
     Ok(Placeholder {

@@ -1,4 +1,4 @@
-//! Operators and statements, by precedence.
+//! Parses operators and statements, by precedence.
 
 use std::sync::Arc;
 
@@ -8,12 +8,14 @@ use super::{
 };
 use crate::{MAX_DEPTH, error::SpanError};
 
+/// An expression, or a syntax error.
 pub(super) type Parsed = Result<Expr, SpanError>;
 
 const COMPARISON: u16 = 20;
 
+/// A precedence-climbing parser over the tokens of one expression.
 pub(super) struct Parser {
-    /// The next is the last.
+    /// The remaining tokens in reverse, so that the next one is the last.
     tokens: Vec<PositionedToken>,
     end: usize,
     nesting: usize,
@@ -37,7 +39,7 @@ pub fn parse(mut tokens: Vec<PositionedToken>) -> Parsed {
     }
 }
 
-/// Each with how tightly it binds.
+/// The binary operator with this spelling, and its precedence.
 fn operator(spelling: &str) -> Option<(Operator, u16)> {
     use Operator::*;
     Some(match spelling {
@@ -96,7 +98,7 @@ impl Parser {
         self.tokens.last().map_or(self.end, |(at, _)| *at)
     }
 
-    /// The spelling of the token so many after the next.
+    /// The spelling of the token that is `ahead` places after the next one.
     pub fn peek(&self, ahead: usize) -> &str {
         let token = self.tokens.iter().rev().nth(ahead);
         token.map_or("", |(_, token)| token.spelling())
@@ -151,7 +153,7 @@ impl Parser {
         make(at, Node::Sequence(all))
     }
 
-    /// Takes the operators that bind at least this tightly.
+    /// Parses an expression whose operators have at least this precedence.
     pub fn expression(&mut self, least: u16) -> Parsed {
         self.nesting += 1;
         let expr = match self.peek(0) {

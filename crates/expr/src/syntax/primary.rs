@@ -1,4 +1,4 @@
-//! Operands: literals, names, calls and members.
+//! Parses operands: literals, names, calls and members.
 
 use super::{
     Expr, Node, Operator, Pointer,
@@ -69,7 +69,7 @@ impl Parser {
         make(at, Node::Pointer(pointer))
     }
 
-    /// From an opening bracket to `closing`. The last item may have a comma too.
+    /// Parses the items from an opening bracket to `closing`. A trailing comma is allowed.
     fn items(
         &mut self,
         closing: &str,
@@ -109,7 +109,7 @@ impl Parser {
         }
     }
 
-    /// `arguments` holds what was piped in.
+    /// Parses a function call. `arguments` holds the value that was piped in, if any.
     pub fn call(&mut self, mut arguments: Vec<Expr>) -> Parsed {
         let (at, name) = (self.at(), self.word()?);
         let function = functions::named(&name).map_err(|why| SpanError::new(at, why))?;
@@ -143,7 +143,7 @@ impl Parser {
         body
     }
 
-    /// Every access is safe from null, so `?.` is `.`.
+    /// Parses member accesses. Every access is null-safe, so `?.` means the same as `.`.
     fn members(&mut self, mut whole: Expr) -> Parsed {
         loop {
             let (at, is_safe) = (self.at(), self.take("?."));

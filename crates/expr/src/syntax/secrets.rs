@@ -1,4 +1,4 @@
-//! The short ways to name a secret: `op.VAULT.ITEM.FIELD` and `sops.PATH`, also after `secret.`.
+//! Expands the shorthands for a secret: `op.VAULT.ITEM.FIELD` and `sops.PATH`, also after `secret.`.
 
 use super::lexer::{PositionedToken, Token};
 

@@ -4,7 +4,7 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
 
-/// With the value that it must have.
+/// An arithmetic expression, and the value that it must have.
 fn arithmetic() -> impl Strategy<Value = (String, i64)> {
     let leaf = (0..10_i64).prop_map(|it| (it.to_string(), it));
     leaf.prop_recursive(4, 16, 3, |inner| {
@@ -28,7 +28,7 @@ fn arithmetic() -> impl Strategy<Value = (String, i64)> {
     })
 }
 
-/// Sound in form, and seldom in type.
+/// An expression that is syntactically valid, but seldom well typed.
 fn expression() -> impl Strategy<Value = String> {
     let words = |all: &'static str| select(Vec::from_iter(all.split(' ')));
     let leaf = words(

@@ -1,4 +1,4 @@
-//! What each operator and function gives.
+//! Tests of each operator and function.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! No expression exhausts the stack, the memory or the user's patience.
+//! Tests that no expression exhausts the stack or the memory, or runs for too long.
 
 use super::*;
 

@@ -11,6 +11,7 @@ use crate::{Error, Evaluator, Host, Origin, Value};
 
 const TOKEN: &str = "hunter2";
 
+/// A host with fixed variables, files, outputs and secrets.
 struct TestHost {
     /// Terraform has run, and secrets may be read.
     is_later: bool,

@@ -1,4 +1,4 @@
-//! moto, which imitates AWS in memory, on loopback.
+//! Runs moto, an in-memory imitation of AWS, on loopback.
 
 use std::{
     fs,
@@ -71,12 +71,13 @@ pub(crate) fn venv() -> Result<PathBuf> {
     tools::venv_with(FOLDER, REQUIREMENT, BYTES)
 }
 
-/// Which users of the machine moto answers.
+/// The users of this machine that moto accepts requests from.
 #[derive(Clone, Copy)]
 pub(crate) enum AllowedUsers {
-    /// Tests have nothing to hide, and too many connections to look each one up.
+    /// Every user. Tests hold no secrets, and open too many connections to look up the owner of each.
     Anyone,
-    /// Only Linux says whose a connection is. Elsewhere, this is anyone too.
+    /// Only the user who started it. Only Linux reports a connection's owner, so elsewhere this allows every user
+    /// too.
     Owner,
 }
 
@@ -101,9 +102,9 @@ pub(crate) async fn launch(
         .env("HOME", processes.dir())
         .env("TMPDIR", processes.dir())
         .env("AWS_EC2_METADATA_DISABLED", "true")
-        // Else any page in the user's browser may read from it.
+        // Otherwise any page in the user's browser could read from it.
         .env("MOTO_DISABLE_GLOBAL_CORS", "true")
-        // Else a Lambda function in a template pulls an image, and runs it.
+        // Otherwise a Lambda function in a template would pull an image and run it.
         .env("DOCKER_HOST", "unix:///dev/null");
     processes.spawn(NAME, moto)?;
     let listening = async {
@@ -153,7 +154,7 @@ mod tests {
 
         let dir = moto._processes.dir().to_owned();
         drop(moto);
-        // The folder goes only after the last process that holds its tether.
+        // The folder is removed only after the last process that holds its liveness descriptor has ended.
         assert!(!dir.exists());
     }
 }

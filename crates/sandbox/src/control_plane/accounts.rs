@@ -1,4 +1,4 @@
-//! What it takes to run a local process as a ServiceAccount.
+//! Creates objects and kubeconfigs, so that a local process can run as a ServiceAccount.
 
 use std::path::PathBuf;
 
@@ -16,11 +16,13 @@ use crate::{Error, Result, files};
 /// Nothing renews a token, so it must outlast the sandbox.
 const TOKEN_SECONDS: i64 = 10 * 365 * 24 * 60 * 60;
 
+/// The reply to a TokenRequest.
 #[derive(Deserialize)]
 struct Issued {
     status: Token,
 }
 
+/// The status of a TokenRequest.
 #[derive(Deserialize)]
 struct Token {
     token: String,

@@ -1,4 +1,4 @@
-//! The keys and token of one control plane, and the ways to reach it with them.
+//! Generates the keys, the token and the kubeconfig of one control plane.
 
 use std::path::Path;
 
@@ -25,6 +25,7 @@ const SERVER_NAMES: [&str; 4] = [
     "kubernetes.default.svc",
 ];
 
+/// The address of a control plane, and its administrator's credentials.
 pub struct Credentials {
     pub server_url: String,
     pub ca_pem: String,
@@ -94,6 +95,7 @@ pub fn connect(config: kube::Config) -> Result<kube::Client> {
     kube::Client::try_from(config).map_err(Error::api("make a client for the sandbox"))
 }
 
+/// The CA, the API server's key and certificate, and the key that signs ServiceAccount tokens.
 struct Keys {
     ca: CertifiedIssuer<'static, KeyPair>,
     server: KeyPair,
@@ -130,7 +132,7 @@ impl Keys {
     }
 }
 
-/// With the default curve, P-384, each handshake takes several times as long.
+/// A new P-256 key. With the default curve, P-384, each handshake takes several times as long.
 fn key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

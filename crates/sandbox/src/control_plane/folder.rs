@@ -1,7 +1,7 @@
 //! The folder that holds a control plane's keys, data and logs.
 //!
-//! Every process of the control plane gets the folder's *tether* as its standard input, and never
-//! reads it. The tether closes only when the last of them has ended, however that came about.
+//! Every process of the control plane gets the folder's *liveness descriptor* as its standard input, and never
+//! reads it. The descriptor closes only when the last of them has ended, however that came about.
 
 use std::{
     fs::File,
@@ -15,18 +15,19 @@ use std::{
 use crate::{Error, Result, files};
 
 const LOCK: &str = "control-plane.lock";
-/// How long killed processes may take to let go.
+/// How long killed processes may take to exit and release the lock.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A control plane's private folder, with its liveness descriptor.
 pub struct Folder {
     path: PathBuf,
-    // Fields drop in order: the sweeper finishes only once the tether is closed.
+    // Fields drop in order: the cleanup finishes only once the liveness descriptor is closed.
     liveness_fd: OwnedFd,
     _cleanup: Option<Cleanup>,
 }
 
 impl Folder {
-    /// A new folder. Its tether is a pipe to a shell that removes the folder at end of file.
+    /// A new temporary folder. Its liveness descriptor is a pipe to a shell that removes the folder at end of file.
     pub fn temporary() -> Result<Self> {
         let dir = tempfile::Builder::new()
             .prefix("windlass-sandbox-")
@@ -46,7 +47,7 @@ impl Folder {
         })
     }
 
-    /// The folder at `path`, which stays afterwards. Its tether is a lock on it.
+    /// The folder at `path`, which is kept afterwards. Its liveness descriptor is a lock on it.
     pub fn at(path: &Path) -> Result<Self> {
         let path = path::absolute(path).map_err(Error::io("find", path))?;
         files::create_marked_dir(&path, LOCK)?;
@@ -123,6 +124,7 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
+/// The shell that removes a temporary folder. Dropping this waits for it.
 struct Cleanup(Child);
 
 impl Drop for Cleanup {

@@ -1,4 +1,4 @@
-//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler as children of this process.
+//! Runs etcd, kube-apiserver, kube-controller-manager and kube-scheduler as children of this process.
 
 mod accounts;
 mod credentials;
@@ -29,7 +29,7 @@ use crate::{Error, Result, Tools, files, sim};
 pub(crate) const STEP_DEADLINE: Duration = Duration::from_secs(120);
 const PORT_ATTEMPTS: usize = 4;
 
-/// How to start a [`ControlPlane`].
+/// The options for starting a [`ControlPlane`].
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Where keys, data and logs go, and stay afterwards. It must be new, empty, or left by an
@@ -40,6 +40,7 @@ pub struct Options {
     pub crds: Vec<CustomResourceDefinition>,
 }
 
+/// Environment variables, as names and values.
 type Variables = &'static [(&'static str, &'static str)];
 
 /// A running cluster. Its processes end, and a temporary state folder is removed, when it is
@@ -241,7 +242,7 @@ impl ControlPlane {
         self.supervise(program.name(), command)
     }
 
-    /// Awaits `step`, unless a process dies first. A timeout quotes the log of `suspect`.
+    /// Awaits `step`, unless a process dies first. A timeout quotes the log of `logged_by`.
     async fn wait(
         &self,
         what: &'static str,
@@ -257,7 +258,7 @@ impl ControlPlane {
         }
     }
 
-    /// For callers that retry by themselves.
+    /// The client settings for callers that retry by themselves.
     fn config_without_retries(&self) -> kube::Config {
         let mut config = self.config();
         config.default_retry = false;

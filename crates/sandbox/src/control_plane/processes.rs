@@ -17,6 +17,7 @@ use rustix::process::Pid;
 use super::folder::{Folder, shell};
 use crate::{Error, Result, files};
 
+/// A set of named child processes, with their watchdog and their folder.
 pub struct Processes {
     children: Mutex<BTreeMap<String, Child>>,
     watchdog: Child,
@@ -145,8 +146,8 @@ mod tests {
         assert!(!dir.exists());
     }
 
-    /// Runs itself again as the owner. The folder goes only after the child has, as the child
-    /// holds its tether.
+    /// The test runs itself again as the owner. The child holds the liveness descriptor, so the folder's removal
+    /// proves that the child has ended.
     #[test]
     fn nothing_survives_a_killed_owner() {
         const AS_OWNER: &str = "WINDLASS_TEST_AS_OWNER";

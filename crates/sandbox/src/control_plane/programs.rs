@@ -14,6 +14,7 @@ use serde_json::json;
 
 use crate::{Error, Result, Tools, files};
 
+/// One of the programs of a control plane.
 #[derive(Clone, Copy)]
 pub enum Program {
     Etcd,
@@ -51,7 +52,7 @@ const API_SERVER: &[&str] = &[
     "--egress-selector-config-file=egress.json",
 ];
 
-/// These beat the same flags of [`API_SERVER`], and let it reach nodes, pods and Services.
+/// Flags that override those in [`API_SERVER`], and let the API server reach nodes, pods and Services.
 pub fn for_real_nodes(address: Ipv4Addr) -> [String; 5] {
     [
         "--bind-address=0.0.0.0".to_owned(),
@@ -121,7 +122,7 @@ fn etcd(command: &mut Command) -> &mut Command {
         .args([
             "--data-dir=etcd",
             "--unsafe-no-fsync",
-            // A lone member elects itself after one beat, and each later one only costs time.
+            // A single member elects itself after one heartbeat, and later heartbeats only cost CPU time.
             "--heartbeat-interval=100",
             "--election-timeout=500",
         ])

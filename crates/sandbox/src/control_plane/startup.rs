@@ -1,4 +1,4 @@
-//! What a new control plane is waited for. The caller sets the deadlines.
+//! The conditions that a new control plane must meet before it is ready. The caller sets the deadlines.
 
 use std::{fmt::Debug, path::Path};
 
@@ -17,7 +17,7 @@ use tokio::time::sleep;
 
 use crate::{Error, Result, files::POLL, sim};
 
-/// The whole path may be too long to connect to.
+/// Waits until a socket's file exists. It does not connect, because the full path may be too long for that.
 pub async fn socket_exists(path: &Path) -> Result<()> {
     while !path.exists() {
         sleep(POLL).await;
@@ -29,7 +29,7 @@ pub async fn api_server_is_ready(client: &Client) -> Result<()> {
     loop {
         let request = Request::new("").get("readyz", &GetParams::default());
         let request = request.map_err(Error::api("ask for /readyz"))?;
-        // The stream is not read: its status says it all.
+        // The body is not read, because the status is enough.
         if client.request_stream(request).await.is_ok() {
             return Ok(());
         }

@@ -104,7 +104,7 @@ fn ensure_in(state_dir: &StateDir, serve_command: Command) -> Result<Running> {
     if let Some(ready) = state_dir.ready() {
         return Ok(Running::new(ready, false));
     }
-    // Here, and not in the background, so that the user sees the download.
+    // The tools are installed here, and not in the background, so that the user sees the download.
     let tools = Tools::locate()?;
     let _lock = state_dir.lock_commands()?;
     // An interrupted command may have left a daemon that is still starting.

@@ -1,4 +1,4 @@
-//! The background process itself.
+//! The main loop of the background process.
 
 use std::{
     ffi::OsString,
@@ -18,7 +18,7 @@ use crate::{ControlPlane, Error, Options, Result, aws, files};
 
 const ABANDONED_CHECK: Duration = Duration::from_secs(2);
 
-/// What runs in the sandbox beside Kubernetes. An error from it ends the sandbox.
+/// An add-on that runs in the sandbox beside Kubernetes, such as the operator. An error from it ends the sandbox.
 pub trait Tenant {
     /// Runs before the sandbox counts as ready: the place to [`supervise`](ControlPlane::supervise) a process.
     fn start(&mut self, plane: &ControlPlane) -> impl Future<Output = Result<()>>;
@@ -28,6 +28,7 @@ pub trait Tenant {
     -> impl Future<Output = Result<()>>;
 }
 
+/// An add-on that does nothing.
 struct NoAddOn;
 
 impl Tenant for NoAddOn {
@@ -48,7 +49,7 @@ pub async fn serve() -> Result<()> {
     serve_with(Options::default(), NoAddOn).await
 }
 
-/// Like [`serve`], with CRDs from `options`, and with a tenant.
+/// Like [`serve`], with the CRDs from `options`, and with an add-on.
 pub async fn serve_with(options: Options, add_on: impl Tenant) -> Result<()> {
     let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
     let mut terminate = listen(SignalKind::terminate())?;
@@ -109,7 +110,7 @@ async fn aws_request(state_dir: &StateDir) -> PathBuf {
     }
 }
 
-/// Without its lock file no command can find the daemon, and it would run for ever.
+/// Resolves once the lock file is gone. No command can find the daemon then, so it would run for ever.
 async fn abandoned(lock: &File, path: &Path) {
     while files::is_at(lock, path) {
         sleep(ABANDONED_CHECK).await;

@@ -1,4 +1,4 @@
-//! The daemon's folder, and what its files say about the daemon.
+//! The daemon's state folder, with the lock files that show whether the daemon is running.
 
 use std::{
     fs::{self, File},
@@ -20,7 +20,7 @@ pub const DIR_VARIABLE: &str = "WINDLASS_SANDBOX_DIR";
 const SUBFOLDER: &str = "windlass-sandbox";
 const COMMAND_LOCK: &str = "turn.lock";
 
-/// What the daemon publishes once it is ready.
+/// The content of `ready.json`, which the daemon writes once it is ready.
 #[derive(Serialize, Deserialize)]
 pub struct Ready {
     pub kubeconfig: PathBuf,
@@ -30,9 +30,10 @@ pub struct Ready {
     pub aws: Aws,
 }
 
+/// The state of the daemon's moto.
 #[derive(Default, Serialize, Deserialize)]
 pub enum Aws {
-    /// The daemon is of a release that takes no such request.
+    /// The daemon is from an earlier release, which cannot start moto.
     #[default]
     Unsupported,
     Off,
@@ -40,6 +41,7 @@ pub enum Aws {
     Failed(String),
 }
 
+/// The folder that holds the daemon's locks, log and cluster.
 pub struct StateDir {
     pub parent: PathBuf,
     pub dir: PathBuf,
@@ -73,7 +75,8 @@ impl StateDir {
         self.dir.join("daemon.lock")
     }
 
-    /// Asks the daemon for moto, and names its virtual environment. The daemon answers by removing it.
+    /// The file that asks the daemon to start moto, and names its virtual environment. The daemon answers by
+    /// removing it.
     pub fn aws_request(&self) -> PathBuf {
         self.cluster().join("aws.request")
     }
@@ -153,12 +156,13 @@ impl StateDir {
     }
 }
 
-/// A folder in which someone has put more keeps its marker, so that it can be used again.
+/// Removes a folder that holds only its marker. One that holds other files keeps the marker, so that it can be used
+/// again.
 fn remove_if_only(dir: &Path, marker: &str) -> Result<()> {
     let marker = dir.join(marker);
     if files::entries(dir)?.iter().all(|entry| *entry == marker) {
         files::remove(&marker)?;
-        // This fails if the next command has moved in already.
+        // This fails if the next command has already started to use the folder.
         let _ = fs::remove_dir(dir);
     }
     Ok(())

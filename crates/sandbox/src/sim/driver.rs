@@ -16,17 +16,19 @@ use tokio::{
     time::sleep,
 };
 
-/// Short and constant: the server is local, and tests wait for us after an outage.
+/// The pause before a retry. It is short and constant, because the server is local and tests wait for us after an
+/// outage.
 const RETRY: Duration = Duration::from_millis(500);
 const CONCURRENT_STEPS: usize = 16;
 
-/// Resolves when an object needs another step although it has not changed.
+/// A future that resolves when an object needs another step although it has not changed.
 pub type Wake = BoxFuture<'static, ()>;
 
 pub fn on_change() -> Wake {
     futures::future::pending().boxed()
 }
 
+/// A typed Kubernetes object that can be watched.
 pub trait Object:
     Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
 {
@@ -36,9 +38,10 @@ impl<K> Object for K where
 {
 }
 
+/// A simulated controller for one kind of object.
 pub trait Simulation: Send + Sync + 'static {
     type Object: Object;
-    /// Kept for each object between its steps.
+    /// The state that is kept for each object between its steps.
     type State: Default + Send;
 
     /// Does what the object needs now. It must not wait for anything but the API server.

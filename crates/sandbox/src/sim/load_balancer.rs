@@ -24,6 +24,7 @@ pub async fn run(client: Client) {
     .await;
 }
 
+/// The simulated load balancer controller.
 struct LoadBalancer {
     client: Client,
     issued: AtomicU8,

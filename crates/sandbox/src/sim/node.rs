@@ -1,4 +1,4 @@
-//! The Nodes, and the heartbeats that keep them Ready.
+//! Creates the simulated Nodes, and sends the heartbeats that keep them Ready.
 
 use std::time::Duration;
 
@@ -95,7 +95,7 @@ fn node(name: &str) -> Value {
     })
 }
 
-/// It has no addresses, so that `kubectl logs` and `exec` fail at once.
+/// A Node's status. It has no addresses, so that `kubectl logs` and `exec` fail at once.
 fn status(version: &str) -> Value {
     let room =
         json!({"cpu": "10000", "memory": "100Ti", "ephemeral-storage": "1Pi", "pods": "10000"});

@@ -44,6 +44,7 @@ pub async fn run(client: Client) {
     );
 }
 
+/// The simulated controller that creates a volume for each claim.
 struct Provisioner(Client);
 
 impl Simulation for Provisioner {
@@ -65,6 +66,7 @@ impl Simulation for Provisioner {
     }
 }
 
+/// The simulated controller that deletes released volumes.
 struct Reclaimer(Client);
 
 impl Simulation for Reclaimer {

@@ -1,4 +1,4 @@
-//! One set of packages in the user's cache, filled once.
+//! Installs a set of packages into the user's cache, once.
 
 use std::{
     fs::{self, File},
@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{Error, Result, files};
 
+/// The folder in the cache for one set of packages.
 pub struct Entry {
     registry: Registry,
     packages: Vec<String>,
@@ -128,7 +129,7 @@ impl Entry {
         let log = self.dir.join("install.log");
         files::log_to(step, &log)?;
         let program = PathBuf::from(step.get_program());
-        // As its input, the installer holds the lock too: if it outlives us, the next fill waits.
+        // The installer gets the lock as its stdin, so that if it outlives us, the next installation waits for it.
         let status = lock
             .try_clone()
             .and_then(|lock| step.stdin(lock).status())
@@ -166,7 +167,8 @@ impl Entry {
     }
 }
 
-/// Rules out options, paths and other channels as well as missing versions.
+/// Whether a package is `NAME=VERSION`. That rules out options, paths and other channels as well as missing
+/// versions.
 fn is_pinned(package: &str) -> bool {
     let is_word = |word: &str| {
         word.starts_with(|first: char| first.is_ascii_alphanumeric())

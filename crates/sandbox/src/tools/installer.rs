@@ -12,6 +12,7 @@ use crate::{Error, Result, files};
 const CHANNEL: &str = "conda-forge";
 const RATTLER: &str = "py-rattler==0.30.0";
 
+/// A registry that packages are installed from.
 #[derive(Clone, Copy)]
 pub enum Registry {
     CondaForge,
@@ -50,6 +51,7 @@ impl Registry {
     }
 }
 
+/// A family of installers that share a command line.
 #[derive(Clone, Copy)]
 enum Kind {
     Pip,
@@ -66,6 +68,7 @@ const BY_PREFERENCE: [(&str, Kind); 5] = [
     ("python3", Kind::Rattler),
 ];
 
+/// An installer that was found on `PATH`.
 pub struct Installer {
     name: &'static str,
     kind: Kind,
@@ -143,6 +146,7 @@ fn new_venv<'a>(python: &'a mut Command, venv: &Path) -> &'a mut Command {
     clippy::disallowed_methods,
     reason = "it runs as an installer or as a daemon"
 )]
+/// The Python of a virtual environment. With `-I`, it imports no module from the user's current folder.
 pub fn python(venv: &Path) -> Command {
     let mut python = Command::new(venv.join("bin/python"));
     python.arg("-I");

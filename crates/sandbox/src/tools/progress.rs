@@ -14,7 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 const REFRESH: Duration = Duration::from_millis(200);
 
-/// A bar on a terminal, until dropped. Elsewhere the title is all that is printed.
+/// A progress bar that is shown until it is dropped. Without a terminal, only its title is printed.
 pub struct Progress {
     live: Option<(ProgressBar, mpsc::Sender<()>)>,
 }

@@ -1,4 +1,4 @@
-//! Brings a commit into the scratch repository, without its history where the server allows.
+//! Downloads a commit into the scratch repository, without its history if the server allows that.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use crate::{Commit, Error, Revision, Step, process::Process, tree::MAX_BYTES};
 
 const FETCHED: &str = "refs/fetched";
 
-/// Gives the commit that came, for the ref may have moved since it was `tip`.
+/// Downloads a ref and returns its commit, which differs from `tip` if the ref has moved since.
 pub fn named(git: &Git, name: &str, tip: &Commit) -> Result<Commit, Error> {
     prepare(git, tip)?;
     let refspecs = [format!("+{name}:{FETCHED}")];
@@ -21,7 +21,7 @@ pub fn named(git: &Git, name: &str, tip: &Commit) -> Result<Commit, Error> {
 
 pub fn commit(git: &Git, id: &Commit, branch: Option<&str>) -> Result<(), Error> {
     prepare(git, id)?;
-    // Old servers give only what a ref names, and plain file servers only whole histories.
+    // Old servers serve only the commits that a ref names, and plain file servers only whole histories.
     let needs_history = |stderr: &str| {
         ["unadvertised", "not our ref", "shallow"]
             .iter()
@@ -56,6 +56,7 @@ fn prepare(git: &Git, commit: &Commit) -> Result<(), Error> {
         .map_err(|stderr| Error::Local(git.error_message(&stderr)))
 }
 
+/// How much of the history a fetch asks for.
 enum Depth {
     Tip,
     History,

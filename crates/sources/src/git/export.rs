@@ -15,6 +15,7 @@ use crate::{
     tree::{Budget, MAX_PATH, Tree},
 };
 
+/// One record of `git ls-tree`.
 struct Entry {
     kind: Kind,
     id: String,
@@ -22,6 +23,7 @@ struct Entry {
     path: PathBuf,
 }
 
+/// The type of an entry in a Git tree.
 #[derive(PartialEq)]
 enum Kind {
     Folder,
@@ -77,7 +79,7 @@ fn write(entry: &Entry, blobs: &mut impl BufRead, tree: &mut Tree) -> Result<(),
     record(blobs, b'\n').map(drop)
 }
 
-/// Holds the whole tree to the limits before a byte of it is written.
+/// Lists the commit's entries, and checks the whole tree against the limits before any of it is written.
 fn list(git: &Git, commit: &Commit) -> Result<Vec<Entry>, Error> {
     let mut command = git.command(&["ls-tree", "-r", "-t", "-l", "-z", &commit.to_string()]);
     let mut listing = BufReader::new(Process::start(&mut command, git.job)?);

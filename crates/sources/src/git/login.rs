@@ -9,16 +9,18 @@ use crate::GitUrl;
 /// A credential helper. `printf` is built into the shell, so the values are on no command line.
 const HELPER: &str = r#"!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$WINDLASS_GIT_USER" "$WINDLASS_GIT_PASSWORD"; }; f"#;
 
-/// The settings hold only for the URL's own host, so a redirect or an `insteadOf` leads no password elsewhere.
+/// Gives `command` the URL's login. It applies only to the URL's own host, so a redirect or an `insteadOf` cannot
+/// send the password elsewhere.
 pub fn supply(url: &GitUrl, command: &mut Command) {
     let Some(login) = url.login() else { return };
     let settings = match login.password {
-        // An empty helper sets the user's own aside, which would otherwise answer first, and store the password.
+        // An empty helper disables the user's own helpers, which would otherwise answer first and store the
+        // password.
         Some(_) => vec![("helper", ""), ("helper", HELPER)],
         None if env::var_os("GIT_TERMINAL_PROMPT").is_some_and(|it| it == "1") => {
             vec![("username", &*login.user)]
         }
-        // If the user's helpers know no password for it, it is a token and needs none.
+        // If the user's helpers have no password for this user name, it is a token and needs none.
         None => vec![("username", &*login.user), ("helper", HELPER)],
     };
     let inherited = env::var("GIT_CONFIG_COUNT").ok();

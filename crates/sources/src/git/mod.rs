@@ -1,4 +1,4 @@
-//! A commit's files, through the `git` program.
+//! Fetches a commit's files with the `git` program.
 
 mod download;
 mod export;
@@ -38,7 +38,8 @@ pub fn fetch(url: &GitUrl, reference: &GitRef, store: &Store, job: &Job) -> Resu
     store.keep(&tree.finish()?, Revision::Commit(commit), name.as_deref())
 }
 
-/// The file beside a submodule's folder, which stays empty, that tells it from a folder with nothing in it.
+/// The path of the marker file beside a submodule's folder. Submodules are not fetched, and the marker tells their
+/// folders from empty ones.
 pub fn submodule_mark(folder: &Path) -> PathBuf {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     folder.with_file_name(format!(".{name}.windlass-submodule"))

@@ -1,4 +1,4 @@
-//! How `git` is run: with the user's credentials, in a repository of our own.
+//! Runs `git` with the user's credentials, in a scratch repository.
 
 use std::{env, path::PathBuf};
 
@@ -9,7 +9,7 @@ use crate::{Error, GitUrl, error::printable, job::Job, process::Process};
 
 const MAX_OUTPUT: u64 = 256 << 20;
 
-/// Set when Windlass runs in a hook. They would aim `git` at the user's repository.
+/// Git sets these when Windlass runs in a hook. They would point `git` at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 9] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -27,10 +27,11 @@ const SETTINGS: [&str; 5] = [
     "core.fsmonitor=false",
     "gc.auto=0",
     "maintenance.auto=false",
-    // Always a pack, which has a meter and a size.
+    // Always download a pack, because a pack has progress lines and a size that we can check.
     "fetch.unpackLimit=1",
 ];
 
+/// The remote and the scratch repository of one Git fetch.
 pub struct Git<'a> {
     pub url: &'a GitUrl,
     pub job: &'a Job<'a>,
@@ -56,7 +57,7 @@ impl Git<'_> {
         command
     }
 
-    /// After `--`, neither the URL nor a ref can be an option.
+    /// A command that contacts the remote. The URL and the refs follow `--`, so none can be read as an option.
     pub fn remote_command(&self, arguments: &[&str], refs: &[impl AsRef<str>]) -> Command {
         let mut command = self.command(arguments);
         login::supply(self.url, &mut command);
@@ -67,20 +68,21 @@ impl Git<'_> {
         command
     }
 
-    /// Its output, or what it said on failing.
+    /// Runs a command, and returns its stdout, or its stderr if it fails.
     pub fn run(&self, mut command: Command) -> Result<Result<String, String>, Error> {
         let output = Process::start(&mut command, self.job)?.output(MAX_OUTPUT)?;
         Ok(output.map(|it| String::from_utf8_lossy(&it).into_owned()))
     }
 
-    /// What it said, fit to show.
+    /// Git's stderr as one printable line without credentials.
     pub fn error_message(&self, stderr: &str) -> String {
         let stderr = self.url.scrub(&stderr.replace('\n', " "));
         format!("git: {}", printable(&stderr))
     }
 }
 
-/// This also binds a URL that `insteadOf` rewrites. The user's own list can only narrow it.
+/// The value of `GIT_ALLOW_PROTOCOL`, which also applies to a URL that `insteadOf` rewrites. The user's own value
+/// can only narrow it.
 fn protocols() -> String {
     let theirs = env::var("GIT_ALLOW_PROTOCOL").ok();
     let allows = |scheme: &&str| {

@@ -1,4 +1,4 @@
-//! Asks a server what a ref stands for.
+//! Resolves a ref to a commit by asking the server.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ pub fn tip(git: &Git, reference: &GitRef) -> Result<(String, Commit), Error> {
         .iter()
         .flat_map(|it| [it.clone(), format!("{it}^{{}}")])
         .collect();
-    // Only a flag makes the server leave out the rest, such as every pull request.
+    // Without one of these flags the server lists every ref, including one for each pull request.
     let arguments: &[&str] = match reference {
         GitRef::Branch(_) => &["ls-remote", "--heads"],
         GitRef::Tag(_) | GitRef::Semver(_) => &["ls-remote", "--tags"],

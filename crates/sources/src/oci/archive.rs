@@ -18,7 +18,7 @@ const MAX_HEADERS: u64 = 1 << 20;
 /// The content, and room for each entry's headers and padding.
 const MAX_STREAM: u64 = MAX_BYTES + MAX_ENTRIES * 2048;
 
-/// The first bytes say whether it is compressed, for the tools that push differ in their labels.
+/// Unpacks a tar or tar.gz. The first bytes say which it is, because the tools that push set different media types.
 pub fn unpack(layer: impl Read, tree: &mut Tree) -> Result<(), Error> {
     let mut layer = BufReader::new(layer);
     let stream: Box<dyn Read> = match layer.fill_buf().map_err(Error::reading)? {
@@ -70,6 +70,7 @@ fn write(entry: Entry<impl Read>, tree: &mut Tree) -> Result<(), Error> {
     }
 }
 
+/// A reader that fails once an archive, or the headers of one entry, exceed their limit.
 struct LimitedReader<'a, R> {
     stream: R,
     /// What may be read before the next entry must begin.

@@ -2,6 +2,7 @@
 
 use reqwest::Url;
 
+/// The kind of authentication that a registry asks for.
 #[derive(Debug, PartialEq)]
 pub enum Challenge {
     Basic,
@@ -9,7 +10,7 @@ pub enum Challenge {
 }
 
 impl Challenge {
-    /// Of several, a bearer challenge is preferred.
+    /// Parses the header. If it offers several challenges, the bearer challenge is preferred.
     pub fn parse(header: &str) -> Option<Self> {
         let (mut scheme, mut has_basic) = (String::new(), false);
         let (mut realm, mut service) = (None, None);

@@ -1,4 +1,4 @@
-//! The credentials that `docker login` left.
+//! Reads the credentials that `docker login` has stored.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ use windlass_external::process::Command;
 use super::http::json;
 use crate::{Error, job::Job, process::Process};
 
-/// Without `Debug`, so that it cannot be printed.
+/// A credential for one registry. It has no `Debug`, so that it cannot be printed.
 pub enum Credential {
     Password {
         user: String,
@@ -22,10 +22,11 @@ pub enum Credential {
     },
     /// An OAuth refresh token.
     Identity(String),
-    /// For the registry itself.
+    /// A token that is sent to the registry as it is.
     Bearer(String),
 }
 
+/// Docker's `config.json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Config {
@@ -34,6 +35,7 @@ struct Config {
     creds_store: Option<String>,
 }
 
+/// One registry's entry under `auths`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Entry {
@@ -44,6 +46,7 @@ struct Entry {
     registrytoken: String,
 }
 
+/// The output of `docker-credential-NAME get`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct HelperResponse {
@@ -58,7 +61,7 @@ pub fn config_folder() -> Option<PathBuf> {
         .or_else(|| Some(env::home_dir()?.join(".docker")))
 }
 
-/// From the host's helper, else the general one, and failing that from the file.
+/// The host's credential: from its entry in `credHelpers` or else from `credsStore`, and failing that from `auths`.
 pub fn credential(
     folder: Option<&Path>,
     host: &str,
@@ -68,7 +71,7 @@ pub fn credential(
         return Ok(None);
     };
     let entry = find(config.auths.as_ref(), host);
-    // A store knows the host by the key that the login left in the file.
+    // The store files the host under the same key as `auths` does.
     let general = config
         .creds_store
         .as_ref()
@@ -92,7 +95,7 @@ fn read(folder: &Path) -> Result<Option<Config>, Error> {
     }
 }
 
-/// A key is a host, or in older files a URL.
+/// The entry for a host. A key is a host, or in older files a URL.
 fn find<'a, T>(map: Option<&'a BTreeMap<String, T>>, host: &str) -> Option<(&'a str, &'a T)> {
     let is_for_host = |key: &str| {
         let key = key.split_once("://").map_or(key, |(_, rest)| rest);
@@ -129,7 +132,7 @@ impl Entry {
     }
 }
 
-/// Nothing that a helper prints is shown, for it may hold the secret.
+/// Asks a credential helper. Nothing that it prints is shown, because that may hold the secret.
 fn run_helper(helper: &str, server: &str, job: &Job) -> Result<Option<Credential>, Error> {
     let name = format!("docker-credential-{helper}");
     if helper.contains('/') {

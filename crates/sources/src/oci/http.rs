@@ -1,4 +1,4 @@
-//! Blocking HTTP that can be cancelled, and that decides itself where credentials go.
+//! Sends a fetch's HTTP requests. It follows redirects itself, to control where credentials go.
 
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
 const MAX_DOCUMENT: usize = 16 << 20;
 
+/// A blocking HTTP client for one registry. Its waits end when the fetch is cancelled.
 pub struct Http<'a> {
     client: Client,
     /// The registry is on this machine.
@@ -23,11 +24,12 @@ pub struct Http<'a> {
     job: &'a Job<'a>,
 }
 
+/// A GET request, or the POST of a form.
 pub struct Request<'a> {
     pub url: &'a Url,
     pub accept: &'a str,
     pub authorization: Option<&'a HeaderValue>,
-    /// Makes it a POST. It holds a credential.
+    /// The body of a POST. It holds a credential.
     pub form: Option<&'a str>,
 }
 
@@ -102,7 +104,7 @@ impl<'a> Http<'a> {
         })
     }
 
-    /// All of a small reply.
+    /// The whole body of a reply that is expected to be small.
     pub fn body(&self, reply: Response) -> Result<Vec<u8>, Error> {
         self.wait(http::body(reply, MAX_DOCUMENT))?
             .ok_or_else(|| Error::Malformed("a reply is over the limit of 16 MiB".to_owned()))
@@ -114,17 +116,18 @@ impl<'a> Http<'a> {
     }
 }
 
-/// A distant registry cannot send us to a plain service on this machine either.
+/// Whether a URL may be requested. Plain HTTP must stay on this machine, and a remote registry may not redirect to
+/// it.
 fn is_allowed(url: &Url, is_local: bool) -> bool {
     url.scheme() == "https" || (url.scheme() == "http" && is_local && is_loopback(url))
 }
 
-/// A redirect's path and query may be a signed grant.
+/// The part of a URL that is safe to show. A redirect's path and query may hold a signature that grants access.
 fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
-/// The parser's own words can quote a token.
+/// Parses JSON. The error gives only the position, because the parser's own message can quote a token.
 pub fn json<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, Error> {
     serde_json::from_slice(bytes).map_err(|error| {
         let (line, column) = (error.line(), error.column());

@@ -1,4 +1,4 @@
-//! Answers a registry's challenge.
+//! Turns a registry's challenge and a credential into an `Authorization` header.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::{StatusCode, Url, header::HeaderValue};
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{Error, OciRepository};
 
+/// The reply of a token service.
 #[derive(Deserialize)]
 struct TokenResponse {
     token: Option<String>,
@@ -32,7 +33,7 @@ pub fn answer(
         (_, Some(Credential::Bearer(token))) => Ok(header("Bearer", token)),
         (Challenge::Basic, _) => Ok(basic(credential)),
         (Challenge::Bearer { realm, service }, _) => {
-            // Never the scope that the challenge suggests: reading is all we need.
+            // The scope that the challenge suggests is ignored, because we only need to pull.
             let scope = format!("repository:{}:pull", repository.name());
             let mut fields = vec![("scope", scope.as_str())];
             fields.extend(service.as_deref().map(|it| ("service", it)));

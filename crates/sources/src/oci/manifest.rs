@@ -1,4 +1,4 @@
-//! Manifests, checked against their digests.
+//! Downloads manifests, and checks them against their digests.
 
 use serde::Deserialize;
 
@@ -17,6 +17,7 @@ pub struct Manifest {
     manifests: Option<Vec<Descriptor>>,
 }
 
+/// A manifest's reference to a layer or to another manifest.
 #[derive(Deserialize)]
 pub struct Descriptor {
     pub digest: Digest,
@@ -49,7 +50,8 @@ fn parse(bytes: &[u8], digest: &Digest) -> Result<Manifest, Error> {
 }
 
 impl Manifest {
-    /// The first, as for Windsor and Flux. Files have no platform, so an index's first entry serves.
+    /// The first layer, as Windsor and Flux choose it. Files have no platform, so of an index the first manifest is
+    /// used.
     pub fn layer(self, registry: &mut Registry) -> Result<Descriptor, Error> {
         let layers = match self.manifests.iter().flatten().next() {
             Some(first) => by_digest(registry, &first.digest)?.layers,

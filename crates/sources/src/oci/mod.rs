@@ -1,4 +1,4 @@
-//! An artifact's files, from a registry.
+//! Fetches an OCI artifact's files from a registry.
 
 mod archive;
 mod challenge;
@@ -57,7 +57,7 @@ pub fn fetch(
     job.report(Step::Downloading(revision.clone()));
     let layer = manifest.layer(&mut registry)?;
     let scratch = store.scratch()?;
-    // On disk first, so that nothing unverified is unpacked.
+    // The layer is saved and verified first, so that nothing unverified is unpacked.
     let packed = scratch.path().join("layer");
     download(&mut registry, &layer, &packed, job)?;
     job.report(Step::Unpacking);

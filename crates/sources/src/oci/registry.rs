@@ -1,4 +1,4 @@
-//! Requests to one repository, with a login when it asks for one.
+//! Sends requests to one repository, and logs in when the registry asks for that.
 
 use std::path::Path;
 
@@ -16,13 +16,14 @@ use super::{
 };
 use crate::{Error, OciRepository, job::Job};
 
+/// A client for one repository of a registry.
 pub struct Registry<'a> {
     pub http: Http<'a>,
     repository: &'a OciRepository,
     docker_config: Option<&'a Path>,
     job: &'a Job<'a>,
     base: Url,
-    /// For a loopback registry, until its first answer shows whether it speaks plain HTTP.
+    /// The HTTPS URL of a loopback registry, kept until the first reply shows whether plain HTTP works.
     secure: Option<Url>,
     authorization: Option<HeaderValue>,
 }
@@ -54,7 +55,7 @@ impl<'a> Registry<'a> {
         })
     }
 
-    /// A successful reply. Of any other only the status is shown, for its body may echo a token.
+    /// Returns a successful reply. Of a failed one only the status is shown, because its body may echo a token.
     pub fn get(&mut self, path: &str, accept: &str, what: &str) -> Result<Response, Error> {
         let mut reply = self.send(path, accept);
         if let Some(secure) = self.secure.take() {
@@ -98,7 +99,8 @@ impl<'a> Registry<'a> {
         url.origin() == self.base.origin()
     }
 
-    /// Only the registry itself may say where its credentials go.
+    /// The challenge of a 401. One from a redirect's target is ignored: only the registry may say where its
+    /// credentials go.
     fn challenge(&self, reply: &Response) -> Option<Challenge> {
         if reply.status() != StatusCode::UNAUTHORIZED || !self.owns(reply.url()) {
             return None;

@@ -1,4 +1,4 @@
-//! A repository's tags, page by page.
+//! Lists a repository's tags, page by page.
 
 use reqwest::{Response, Url, header::LINK};
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use crate::{Error, OciRef};
 const MAX_PAGES: usize = 2_000;
 const MAX_TAGS: usize = 1_000_000;
 
+/// One page of the list of tags.
 #[derive(Deserialize)]
 struct Page {
     tags: Option<Vec<String>>,

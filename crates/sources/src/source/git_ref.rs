@@ -1,11 +1,11 @@
-//! Which commit of a repository is meant.
+//! Git refs, which select a commit of a repository.
 
 use std::fmt;
 
 use super::{Invalid, Range, Ref, given};
 use crate::Commit;
 
-/// The one field of a [`Ref`] that counts for Git.
+/// A selector of one commit, made from the field of a [`Ref`] that has precedence.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum GitRef {
     /// The server's default branch.
@@ -22,13 +22,13 @@ pub enum GitRef {
     Commit {
         /// Its id.
         id: Commit,
-        /// Where to look, on a server that does not give commits by id.
+        /// The branch to search, on a server that does not serve commits by id.
         branch: Option<String>,
     },
 }
 
 impl GitRef {
-    /// By Flux's precedence.
+    /// Chooses the field with the highest precedence, as Flux does.
     pub(super) fn choose(from: &Ref) -> Result<Self, Invalid> {
         let branch = || {
             given(&from.branch)
@@ -51,7 +51,7 @@ impl GitRef {
         })
     }
 
-    /// Git's rules, which also keep a name from being an option, a pattern or a refspec.
+    /// Whether Git allows this name for a ref. Such a name cannot be read as an option, a pattern or a refspec.
     pub(crate) fn is_name(name: &str) -> bool {
         let is_part = |it: &str| !it.is_empty() && !it.starts_with('.') && !it.ends_with(".lock");
         name.split('/').all(is_part)

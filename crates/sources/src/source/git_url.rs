@@ -1,4 +1,4 @@
-//! Where a Git repository is.
+//! Parses and checks the URL of a Git repository.
 
 use std::{ffi::OsStr, ffi::OsString, fmt, path::Path};
 
@@ -13,7 +13,8 @@ const HIDDEN: &str = "***";
 /// A repository's address. `Display` gives it with a scheme and without user or password.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct GitUrl {
-    /// Without a password, and otherwise as written where possible, for `host:path` starts at a home and `insteadOf` matches text.
+    /// The URL for `git`, without a password. It is otherwise as written, because `host:path` is relative to a home
+    /// folder and `insteadOf` matches text.
     for_git: OsString,
     with_scheme: String,
     shown: String,
@@ -136,7 +137,7 @@ impl GitUrl {
         })
     }
 
-    /// With a scheme, as Flux needs it, and with any user and password. Not for printing.
+    /// The URL with a scheme, as Flux needs it, and with any user and password. Never print it.
     pub fn with_credentials(&self) -> &str {
         &self.with_scheme
     }
@@ -154,7 +155,7 @@ impl GitUrl {
         self.login.as_ref()
     }
 
-    /// Takes credentials out of what `git` said: ours, and those of a URL that its settings made.
+    /// Removes credentials from git's output: this URL's, and those of any URL that git's settings produced.
     pub(crate) fn scrub(&self, text: &str) -> String {
         let mut redactor = Redactor::new(HIDDEN, Matching::Anywhere);
         self.secrets.iter().for_each(|it| redactor.insert(it));

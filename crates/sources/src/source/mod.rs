@@ -1,4 +1,4 @@
-//! A source's URL and ref, parsed.
+//! Parses a source's URL and ref.
 
 mod git_ref;
 mod git_url;
@@ -30,7 +30,7 @@ pub struct Ref {
     pub commit: String,
 }
 
-/// Where some files are. Neither `Display` nor `Debug` shows a credential.
+/// A Git repository or an OCI artifact, with its ref. Neither `Display` nor `Debug` shows a credential.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     /// A Git repository.
@@ -39,7 +39,7 @@ pub enum Source {
     Oci(OciRepository, OciRef),
 }
 
-/// Why a URL or a ref is refused. It never repeats the text, which may hold a password.
+/// The error for an invalid URL or ref. It never repeats the text, which may hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the {part} {why}")]
 pub struct Invalid {

@@ -1,4 +1,4 @@
-//! Where an artifact is.
+//! Parses the URL and ref of an OCI artifact.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ pub struct OciRepository {
     name: String,
 }
 
-/// Which artifact of a repository is meant.
+/// A selector of one artifact in a repository.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum OciRef {
     /// A tag.
@@ -82,7 +82,7 @@ impl OciRef {
         }
     }
 
-    /// By Flux's precedence.
+    /// Chooses the field with the highest precedence, as Flux does.
     fn choose(from: &Ref) -> Result<Self, Invalid> {
         match (given(&from.commit), given(&from.semver)) {
             (Some(digest), _) => digest.parse().map(Self::Digest),

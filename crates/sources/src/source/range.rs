@@ -13,6 +13,7 @@ pub struct Range {
     alternatives: Vec<Vec<Term>>,
 }
 
+/// One comparison in a range, such as `>=1.2`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Term {
     operator: Operator,
@@ -21,6 +22,7 @@ struct Term {
     precision: usize,
 }
 
+/// The operator of a [`Term`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Operator {
     Is,

@@ -1,10 +1,11 @@
-//! Puts a source's files on the disk before it enters the cache, where a power cut would leave them short for good.
+//! Flushes a source's files to disk before they enter the cache, where a power cut would leave them truncated for
+//! good.
 
 use std::{fs::File, path::PathBuf, thread};
 
 use crate::{Error, job::Job};
 
-/// A file system commits the flushes that wait together as one.
+/// Flushes run in parallel, because a file system commits those that wait together in one step.
 const CONCURRENCY: usize = 16;
 
 pub fn all(files: &[PathBuf], job: &Job) -> Result<(), Error> {

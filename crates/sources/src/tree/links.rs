@@ -1,4 +1,4 @@
-//! Whether a link stays in its folder.
+//! Checks that a symbolic link stays inside its source's folder.
 
 use std::{
     fs, io,
@@ -7,7 +7,7 @@ use std::{
 
 use crate::Error;
 
-/// Linux gives up after as many.
+/// The same limit as Linux has.
 const MAX_HOPS: usize = 40;
 
 /// Follows the link on disk, for its text is not enough: with `a -> .`, `a/..` is outside.
@@ -21,6 +21,7 @@ pub fn check(root: &Path, link: &Path) -> Result<(), Error> {
     walk.follow(link)
 }
 
+/// The state of following one link, a path component at a time.
 struct Walk<'a> {
     root: &'a Path,
     link: &'a Path,

@@ -1,4 +1,4 @@
-//! Writes a stranger's files into one folder, and nowhere else.
+//! Writes untrusted files into one folder, and nowhere else.
 
 mod flush;
 mod links;
@@ -18,7 +18,7 @@ pub const MAX_BYTES: u64 = 1 << 30;
 pub const MAX_ENTRIES: u64 = 250_000;
 pub const MAX_PATH: usize = 4096;
 
-/// What a source has used of its limits.
+/// The bytes and entries that a source has used of its limits.
 #[derive(Default)]
 pub struct Budget {
     bytes: u64,
@@ -40,11 +40,12 @@ impl Budget {
     }
 }
 
+/// A source's folder while it is being written.
 pub struct Tree<'a> {
     root: PathBuf,
     job: &'a Job<'a>,
     budget: Budget,
-    /// Made last, so that nothing is ever written through one.
+    /// The links are created last, so that nothing is ever written through one.
     links: BTreeMap<PathBuf, PathBuf>,
     files: Vec<PathBuf>,
     buffer: Vec<u8>,
@@ -166,7 +167,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// The name without its dots, unless it is absolute or climbs.
+/// The path without its `.` components, or `None` if it is absolute or has a `..`.
 fn inside(name: &Path) -> Option<PathBuf> {
     let parts = name.components().filter(|it| *it != Component::CurDir);
     parts

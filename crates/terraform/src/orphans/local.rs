@@ -1,4 +1,4 @@
-//! The orphans among the state files on this machine.
+//! Finds the orphans among the state files on this machine.
 
 use std::path::PathBuf;
 
@@ -25,7 +25,8 @@ pub fn find(terraform: &Terraform) -> Result<Vec<Orphan>, Cause> {
     Ok(states.into_iter().filter_map(to_orphan).collect())
 }
 
-/// A component has its file of either era. With the backend `none` it has neither, but one beside its module.
+/// The state files that belong to a component: one in each layout, or with the backend `none`, the one beside its
+/// module.
 fn in_use(terraform: &Terraform) -> Vec<PathBuf> {
     let (workspace, mut used) = (&terraform.workspace, Vec::new());
     for checked in &terraform.components {
@@ -51,7 +52,8 @@ fn in_state_folders(terraform: &Terraform) -> Result<Vec<(String, PathBuf)>, Cau
     Ok(states)
 }
 
-/// Where the backend `none` leaves state. The generated inputs show which modules this context has run.
+/// The state files that the backend `none` leaves beside modules. The generated inputs show which modules this
+/// context has run.
 fn beside_modules(terraform: &Terraform) -> Result<Vec<(String, PathBuf)>, Cause> {
     let (workspace, mut states) = (&terraform.workspace, Vec::new());
     let generated = workspace.scratch_dir().join("terraform");

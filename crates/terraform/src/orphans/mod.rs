@@ -18,7 +18,8 @@ use crate::{
 /// A state that belongs to no component, and has resources or cannot be read.
 #[derive(Debug)]
 pub struct Orphan {
-    /// The id that its component had. That of a local state begins with the backend's prefix, if that has changed.
+    /// The id that its component had. For a local state it begins with the backend's old prefix, if the prefix has
+    /// changed.
     pub id: String,
     /// The addresses of its resources, or why they are unknown.
     pub resources: Result<Vec<String>, String>,
@@ -48,7 +49,8 @@ impl Orphan {
 }
 
 impl Terraform {
-    /// The states that this folder knows of, and those of the ids in `earlier`, that are orphans. It changes no state.
+    /// Finds the orphans among the states that this folder has a record of, and those of the ids in `earlier`. It
+    /// changes no state.
     pub async fn orphans(
         &self,
         earlier: &[String],
@@ -69,7 +71,7 @@ impl Terraform {
         })
     }
 
-    /// Whether states may exist of which this folder has no trace, as in a fresh clone.
+    /// Whether there may be states that this folder has no record of, as in a fresh clone.
     pub fn has_remote_states(&self) -> bool {
         self.workspace.backend.kind.is_remote()
     }

@@ -1,4 +1,5 @@
-//! The orphans in remote backends. A backend cannot be listed, so each state is found by a trace of its component.
+//! Finds the orphans in remote backends. A backend cannot be listed, so each state is found by a record that its
+//! component left.
 
 use std::path::{Path, PathBuf};
 
@@ -22,7 +23,7 @@ pub async fn find(
         let file = data_dir.join(STATE_FILE);
         match Orphan::of(id, file.clone(), state) {
             Some(orphan) => orphans.push(orphan),
-            // Or every later run would ask a backend that may be gone by then.
+            // Otherwise every later run would ask a backend that may be gone by then.
             None => files::remove(&file)?,
         }
     }
@@ -41,7 +42,7 @@ pub async fn find(
     Ok(orphans)
 }
 
-/// Each backend that an `init` in this context last reached, and that no component reaches now.
+/// Each backend configuration that an `init` in this context last used, and that no component uses now.
 fn unused_backends(terraform: &Terraform) -> Result<Vec<(String, PathBuf, LastBackend)>, Cause> {
     let mut found = Vec::new();
     for base in terraform.workspace.state_bases() {
@@ -63,12 +64,13 @@ fn is_in_use(terraform: &Terraform, id: &str, last: &LastBackend) -> bool {
     let mut ids = terraform.components.iter().map(|it| it.component.id());
     match backend.kind.is_remote() {
         true => ids.any(|it| backend.leads_to(it, last)),
-        // The module chooses its backend, or the component's own run refuses to forget the state.
+        // Either the module chooses its own backend, or the component's run will refuse to abandon the remote
+        // state.
         false => ids.any(|it| it == id),
     }
 }
 
-/// Whether an id may have a state in the backend that no component and no file here leads to.
+/// Whether an id may have a state in the backend that no component uses and no local file records.
 fn may_have_unrecorded_state(terraform: &Terraform, id: &str) -> Result<bool, Cause> {
     let (workspace, backend) = (&terraform.workspace, &terraform.workspace.backend);
     let mut ids = terraform.components.iter().map(|it| it.component.id());

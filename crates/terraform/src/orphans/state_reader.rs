@@ -1,4 +1,4 @@
-//! Reads a state from a backend without its module, through one that has only a `backend` block.
+//! Reads a state from a backend without the component's module, by using a module that has only a `backend` block.
 
 use std::{env, path::Path};
 
@@ -12,7 +12,7 @@ use crate::{
     state::State,
 };
 
-/// A temporary module that leads to one state.
+/// A temporary module that is configured to read one remote state.
 pub struct StateReader<'a> {
     terraform: &'a Terraform,
     dir: TempDir,
@@ -23,7 +23,7 @@ pub struct StateReader<'a> {
 }
 
 impl<'a> StateReader<'a> {
-    /// For the state that an earlier `init` reached.
+    /// A reader for the state that an earlier `init` used.
     pub fn of_last(terraform: &'a Terraform, last: &LastBackend) -> Result<Self, Cause> {
         let mut settings = last.config.clone();
         settings.retain(|_, it| !it.is_null());
@@ -32,7 +32,7 @@ impl<'a> StateReader<'a> {
         Ok(reader)
     }
 
-    /// For the state that a component of this id would have.
+    /// A reader for the state that a component with this id would have.
     pub fn of_id(terraform: &'a Terraform, id: &str) -> Result<Self, Cause> {
         let workspace = &terraform.workspace;
         let mut reader = Self::new(terraform, workspace.backend.kind.name(), &Map::new())?;
@@ -62,7 +62,8 @@ impl<'a> StateReader<'a> {
 
     /// The state, or why it cannot be read.
     pub async fn read(&self, observer: &Observer) -> Result<Result<Option<State>, String>, Cause> {
-        // With nowhere to look for the state's providers, it downloads none, and fails once it has the backend.
+        // The empty plugin folder stops `init` from downloading the state's providers. It then fails, but only
+        // after it has set up the backend.
         let init = ["init", "-input=false", "-no-color", "-plugin-dir=."];
         let init_error = self.run(&init, observer).await?.err();
         Ok(
@@ -77,14 +78,14 @@ impl<'a> StateReader<'a> {
         )
     }
 
-    /// Keeps the file that says where the state is, as the component's own `init` would have.
+    /// Saves the file that says where the state is, as the component's own `init` would have.
     pub fn save_backend_record(&self, file: &Path) -> Result<(), Cause> {
         let own = self.dir.path().join(DATA_DIRS).join(STATE_FILE);
         let text = files::read(&own)?.unwrap_or_default();
         files::write(file, &String::from_utf8_lossy(&text))
     }
 
-    /// What the program printed, or its errors.
+    /// Runs Terraform, and returns its stdout, or its masked stderr if it fails.
     async fn run(
         &self,
         arguments: &[&str],

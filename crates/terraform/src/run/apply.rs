@@ -1,4 +1,4 @@
-//! Applies the backend's tier, moves its state in, and applies the rest.
+//! Applies the bootstrap components, moves their state into the backend that they create, and applies the rest.
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -54,7 +54,7 @@ impl Run<'_> {
         self.in_order(&rest, &waits, &task).await
     }
 
-    /// Puts the state where it belongs, and says where that is.
+    /// Moves a component's local state into the backend, if that is remote, and returns the state's location.
     async fn place_state(&self, index: usize) -> Result<StateLocation, Cause> {
         if !self.terraform.workspace.backend.kind.is_remote() {
             return Ok(self.locate(index).await?.location);
@@ -82,7 +82,7 @@ impl Run<'_> {
         if let Some(destructive) = DestructivePlan::of(self.id(index), plan.changes.clone()) {
             self.observer.obtain_consent(destructive).await?;
         }
-        // Even with no change of a resource, it stores the outputs and what the refresh found.
+        // The plan is applied even if no resource changes, to store the outputs and what the refresh found.
         self.apply_plan(index, plan).await?;
         let state = self.read(index, location).await?.unwrap_or_default();
         known.lock().insert(self.id(index), state.outputs);

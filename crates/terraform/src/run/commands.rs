@@ -1,4 +1,4 @@
-//! The program's command lines. What comes from the user is always the value of an option.
+//! Builds and runs Terraform's command lines. Text from the user is always passed as the value of an option.
 
 use windlass_external::process::Command;
 
@@ -13,24 +13,25 @@ use crate::{
     variables,
 };
 
-/// What differs between two runs of one step.
+/// The extra arguments and environment variables of one Terraform command.
 #[derive(Clone, Default)]
 pub struct Invocation {
     pub arguments: Vec<String>,
     pub environment: Variables,
 }
 
+/// What a successful Terraform command reported.
 pub struct RunOutput {
     /// What it planned: each action, and the resource's address.
     pub changes: Vec<(String, String)>,
     pub changes_outputs: bool,
-    /// It gave its count of changes, so `changes` has them all.
+    /// Terraform printed its summary, so `changes` is complete.
     pub is_complete: bool,
     stdout: Vec<u8>,
 }
 
 impl Run<'_> {
-    /// Aims the component's next commands at `place`. It never moves state.
+    /// Runs `init`, so that the component's next commands use the state at `location`. It never moves state.
     pub(super) async fn init(&self, index: usize, location: StateLocation) -> Result<(), Cause> {
         let checked = &self.terraform.components[index];
         let before = self.prepared.lock().get(&index).copied();
@@ -43,7 +44,8 @@ impl Run<'_> {
         let mut invocation = Invocation::default();
         if checked.component.needs_shim() {
             shim::write(&checked.layout, &checked.interface)?;
-            // A shim's lock file is nobody's choice, and goes stale when the source moves on.
+            // A shim's lock file is generated, and goes stale when the source changes, so its providers may be
+            // upgraded.
             invocation
                 .arguments
                 .extend(before.flatten().is_none().then(|| "-upgrade".to_owned()));
@@ -66,7 +68,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Writes the override, and gives its settings; with the type `none`, does neither.
+    /// Writes the backend's override file and returns its settings. With the backend `none` it does neither.
     fn choose_backend(
         &self,
         index: usize,
@@ -80,7 +82,8 @@ impl Run<'_> {
                 (BackendKind::Local, vec![path])
             }
             (kind, StateLocation::Remote) => {
-                // Relative, as an `=` in a folder above the project would make it a setting.
+                // The path is relative, because an `=` in the name of a folder above the project would make
+                // Terraform read it as a setting.
                 let file = backend::settings_file(&workspace.context_dir())?;
                 let file = file.map(|it| files::relative(&layout.work_dir, &it));
                 let mut config = Vec::from_iter(file.transpose()?);
@@ -105,7 +108,7 @@ impl Run<'_> {
         State::parse(output.stdout).map_err(Cause::UnreadableState)
     }
 
-    /// Evaluates the inputs, and writes those that may be written.
+    /// Evaluates the inputs, writes the plain ones to the variable file, and puts the others in the environment.
     pub(super) fn variables(
         &self,
         index: usize,
@@ -133,7 +136,7 @@ impl Run<'_> {
         split
             .environment
             .insert("TF_VAR_operation".to_owned(), operation.to_owned());
-        // Even when empty: one that Windsor left would outrank the environment.
+        // The file is written even when it is empty, because one that Windsor left would override the environment.
         files::write(&checked.layout.inputs_file, &split.file)?;
         let mut var_files = layout::var_files(&self.terraform.workspace, &checked.component)?;
         var_files.insert(0, checked.layout.inputs_file.clone());
@@ -199,7 +202,7 @@ impl Run<'_> {
                 stdout,
             });
         }
-        // State that could not be saved must be reported, stop or no stop.
+        // A state that could not be saved must be reported, even after a stop.
         if exit.was_interrupted && !self.layout(index).unsaved_state().exists() {
             return Err(Cause::Stopped);
         }

@@ -1,4 +1,4 @@
-//! Destroys in reverse, and the backend's tier last, from local state.
+//! Destroys components in reverse order. The bootstrap components go last, with their state moved to local files.
 
 use futures::FutureExt;
 
@@ -24,7 +24,7 @@ impl Run<'_> {
     ) -> Result<(), Aborted> {
         let terraform = self.terraform;
         let all = &terraform.graph.order;
-        // All of them first: inputs need outputs, and an unknown state may hold a dependent.
+        // Every state is read first: inputs need the outputs, and an unreadable state may belong to a dependent.
         let states = self.locate_all(all).await?;
         let known = &self.outputs_of(&states);
         let has_resources = |index| {
@@ -43,7 +43,8 @@ impl Run<'_> {
         let loses_backend = bootstrap
             .iter()
             .any(|it| actions[*it] == Fate::Goes && has_resources(*it));
-        // Any component may be what keeps a cluster reachable, its network for one.
+        // State in a cluster is moved out first, because any component, such as its network, may be what keeps the
+        // cluster reachable.
         let is_in_cluster = terraform.workspace.backend.kind == BackendKind::Kubernetes;
         if loses_backend && is_in_cluster {
             self.move_to_local(all).await?;
@@ -70,7 +71,7 @@ impl Run<'_> {
         };
         self.init(index, location).await?;
         self.call(index, Step::Destroy, &invocation, b"").await?;
-        // What it depends on goes next, so an exit status is not enough.
+        // Its dependencies are destroyed next, so the state is checked as well as the exit status.
         if self
             .read(index, location)
             .await?

@@ -9,12 +9,14 @@ use crate::{
     BackendKind, Cause, Outputs, StateLocation, environment, files, state::State, state_location,
 };
 
+/// A component's current state, and its location.
 pub struct CurrentState {
     pub location: StateLocation,
     /// Blank if there is none yet.
     pub state: State,
 }
 
+/// The current state of each component, by index.
 pub type CurrentStates = BTreeMap<usize, CurrentState>;
 
 impl Run<'_> {
@@ -80,7 +82,7 @@ impl Run<'_> {
         location: StateLocation,
     ) -> Result<Option<State>, Cause> {
         let state = match location {
-            // Reading the file spares an `init`, with its downloads.
+            // Reading the file directly avoids an `init` and its downloads.
             StateLocation::Local => match State::read(&self.layout(index).state_file)? {
                 Some(state) if state.is_encrypted() => self.pull(index, location).await?,
                 plain => plain,
@@ -94,14 +96,14 @@ impl Run<'_> {
         Ok(state)
     }
 
-    /// The backend's state, or nothing if the backend is not made yet or is being taken down.
+    /// The state in the backend. The outer `None` means that the backend is not created yet, or is being destroyed.
     async fn read_if_backend_exists(&self, index: usize) -> Result<Option<Option<State>>, Cause> {
         let (terraform, workspace) = (self.terraform, &self.terraform.workspace);
         let Some(backend_component) = terraform.backend_component else {
             return self.read(index, StateLocation::Remote).await.map(Some);
         };
-        // The holder's state is the last to come here and the first to leave, so while it is here,
-        // no other is only in the backend.
+        // The backend component's state is the last to move to this machine and the first to leave it. So while it
+        // is local, no other state exists only in the backend.
         let local = State::read(&self.layout(backend_component).state_file)?;
         let is_all_local = local.is_some();
         // S3 says so when a bucket is gone. A cluster or an account just stops answering.
@@ -125,7 +127,8 @@ impl Run<'_> {
         Ok(None)
     }
 
-    /// No state here means none at all only if it was not last seen somewhere else.
+    /// Fails if the component last used a remote backend, because a missing local file then does not mean that it
+    /// has no state.
     fn expect_never_remote(&self, index: usize) -> Result<(), Cause> {
         let layout = self.layout(index);
         match layout.last_remote()? {

@@ -1,5 +1,5 @@
-//! Moves state between local files and the backend. A kill at any point leaves a copy that
-//! `locate` knows for the current one.
+//! Moves state between local files and the backend. After a kill at any point, `locate` can still tell which copy
+//! is current.
 
 use std::fs;
 
@@ -9,7 +9,7 @@ use super::{Aborted, Run, commands::Invocation};
 use crate::{Cause, StateLocation, Step, files, state::State};
 
 impl Run<'_> {
-    /// Makes local files the current state of `members`, the holder's last.
+    /// Moves the states of `members` to local files. The backend component's state moves last.
     pub(super) async fn move_to_local(&self, members: &[usize]) -> Result<(), Aborted> {
         let (backend_component, others) = self.split_backend_component(members);
         for group in [others, backend_component] {
@@ -20,8 +20,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Makes the backend hold the state of `members`. The local files go only once it holds them
-    /// all, the holder's first.
+    /// Moves the states of `members` to the backend. The local files are removed only once the backend holds them
+    /// all, and the backend component's file is removed first.
     pub(super) async fn move_to_backend(&self, members: &[usize]) -> Result<(), Aborted> {
         let uploaded = self.for_all(members, &|it| self.upload(it).boxed()).await?;
         let (backend_component, others) = self.split_backend_component(members);
@@ -36,7 +36,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// If there is a local file, sees to it that the backend is current, and gives its state.
+    /// If there is a local state file, brings the backend up to date and returns the current state.
     pub(super) async fn upload(&self, index: usize) -> Result<Option<State>, Cause> {
         if !files::exists(&self.layout(index).state_file)? {
             return Ok(None);
@@ -82,7 +82,7 @@ impl Run<'_> {
         }
     }
 
-    /// Takes the local file out of use. One that knows anything else than `current` is set aside.
+    /// Removes the local state file. If its content differs from `current`, it is renamed instead.
     pub(super) fn remove_local_state(&self, index: usize, current: &State) -> Result<(), Cause> {
         let layout = self.layout(index);
         let file = &layout.state_file;

@@ -1,4 +1,4 @@
-//! One operation in flight: the shell around the pure decisions.
+//! Runs one apply, plan or destroy. The I/O is here, and the pure decisions are in the crate's other modules.
 
 mod apply;
 mod commands;
@@ -21,11 +21,12 @@ use crate::{
     layout::Layout, redact::Redactor,
 };
 
+/// The state of one operation while it runs.
 pub struct Run<'a> {
     terraform: &'a Terraform,
     observer: &'a Observer,
     secrets: Mutex<Redactor>,
-    /// The components whose folders were set up, each with the place that `init` last reached.
+    /// The components whose folders were set up, each with the location of its last successful `init`.
     prepared: Mutex<BTreeMap<usize, Option<StateLocation>>>,
     /// Held during `init` when providers share a cache, which is not safe to fill twice at once.
     plugin_cache: tokio::sync::Mutex<()>,
@@ -61,7 +62,7 @@ impl<'a> Run<'a> {
         self.secrets.lock().clean(text)
     }
 
-    /// The backend's tier and the others, each in order.
+    /// The bootstrap components and the others, each in dependency order.
     fn phases(&self) -> (Vec<usize>, Vec<usize>) {
         let order = self.terraform.graph.order.iter();
         order.partition(|it| self.terraform.bootstrap.contains(it))
@@ -76,7 +77,7 @@ impl<'a> Run<'a> {
         self.observer.emit(Event::Ended { id, outcome });
     }
 
-    /// Notes a failure or a stop, for [`Self::take_incomplete`].
+    /// Records a failure or a stop, for [`Self::take_incomplete`].
     fn record_error(&self, index: usize, cause: Cause) -> Outcome {
         let mut progress = self.progress.lock();
         if matches!(cause, Cause::Stopped) {
@@ -88,7 +89,7 @@ impl<'a> Run<'a> {
         Outcome::Failed
     }
 
-    /// Ends the components that an earlier phase's trouble kept from their turn.
+    /// Reports an outcome for each component that never started, because an earlier phase failed or was stopped.
     fn end_the_rest(&self) {
         let failures = Vec::from_iter(self.progress.lock().failures.iter().map(|it| it.id.clone()));
         for &index in &self.terraform.graph.order {
@@ -126,17 +127,17 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The operation cannot go on. The reason has been noted.
+/// The error that ends an operation early. Its cause is already recorded in the [`Run`].
 struct Aborted;
 
 impl Drop for Run<'_> {
-    /// Not sooner, as another component's shim may be reading the same module.
+    /// The override files are removed only now, because another component's shim may be reading the same module.
     fn drop(&mut self) {
         for index in self.prepared.lock().keys() {
             // One that is left does no harm: the next run replaces it.
             files::remove(&self.layout(*index).override_file()).ok();
         }
-        // With it go the plans that a killed run has left.
+        // This also removes the plans that a killed run has left.
         fs::remove_dir_all(self.terraform.workspace.plans_dir()).ok();
     }
 }

@@ -1,4 +1,4 @@
-//! Plans each component against the state where it is. No state is written, moved or locked.
+//! Plans each component against its state in its current location. No state is written, moved or locked.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use super::{Aborted, Run, locate::CurrentState};
 use crate::{Cause, Error, Forecast, InputSource, Outcome, Outputs, Step};
 
-/// What the plans so far have found.
+/// The results of the plans that have finished so far.
 #[derive(Default)]
 struct PlanResults {
-    /// Those of the components whose outputs stay as they are.
+    /// The outputs of the components whose outputs will not change.
     outputs: Outputs,
     plans: BTreeMap<usize, Forecast>,
     changing: BTreeSet<usize>,
@@ -68,7 +68,7 @@ impl Run<'_> {
                     (plan.resources, plan.changes_outputs) =
                         (output.changes, output.changes_outputs)
                 }
-                // Its providers may need what the other has yet to make.
+                // Its providers may need something that the changing component has not created yet.
                 Err(Cause::Program { .. }) if changing.is_some() && plan.is_new => {
                     plan.awaits = changing.map(|it| self.id(it))
                 }

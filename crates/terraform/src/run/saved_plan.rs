@@ -7,7 +7,8 @@ use tempfile::TempDir;
 use super::{Run, commands::Invocation};
 use crate::{Cause, Step, files};
 
-/// How the versions that have no ephemeral variables refuse a variable file, before they change anything.
+/// Part of the error with which versions without ephemeral variables refuse a variable file. They refuse before
+/// they change anything.
 const TAKES_NO_VARIABLES: &str = "when applying a saved plan";
 
 /// A plan on disk. The file holds sensitive inputs, and is removed when this is dropped.
@@ -25,10 +26,10 @@ impl Run<'_> {
         index: usize,
         variables: Invocation,
     ) -> Result<SavedPlan, Cause> {
-        // A new folder each time, as the program of a killed run may yet write a plan of its own.
+        // Each plan gets a new folder, because the Terraform of a killed run may still write a plan of its own.
         let dir = files::temporary_dir(&self.terraform.workspace.plans_dir())?;
         let file = dir.path().join("tfplan");
-        // The program keeps the mode of a file that exists.
+        // The file is created first, as a private one, because Terraform keeps the mode of a file that exists.
         files::write(&file, "")?;
         let mut invocation = variables.clone();
         invocation
@@ -48,10 +49,11 @@ impl Run<'_> {
         })
     }
 
-    /// The program refuses the plan if the state has changed since it was made.
+    /// Applies a saved plan. Terraform refuses it if the state has changed since it was made.
     pub(super) async fn apply_plan(&self, index: usize, plan: SavedPlan) -> Result<(), Cause> {
         let file = plan.file.display().to_string();
-        // A plan lacks the ephemeral variables, and later versions compare the others with it.
+        // A plan does not store ephemeral variables, so all are passed again. Later versions compare the others
+        // with the plan.
         let mut invocation = plan.variables.clone();
         invocation.arguments.push(file.clone());
         match self.call(index, Step::Apply, &invocation, b"").await {

@@ -1,4 +1,4 @@
-//! Runs components side by side, each as soon as it may.
+//! Runs components in parallel, each as soon as those that it waits for are done.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -13,6 +13,7 @@ use crate::{
 /// Each run loads its own providers, at hundreds of megabytes apiece.
 const CONCURRENCY: usize = 8;
 
+/// The work to do for the component at an index.
 type Task<'a, T> = dyn Fn(usize) -> BoxFuture<'a, Result<T, Cause>> + Sync + 'a;
 
 impl Run<'_> {

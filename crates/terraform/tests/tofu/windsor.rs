@@ -1,4 +1,4 @@
-//! State that Windsor left, of either era.
+//! State that Windsor left, in the layout of either 0.7 or 0.9.
 
 use serde_json::json;
 use windlass_terraform::*;

@@ -16,12 +16,14 @@ use tokio::sync::watch;
 
 use crate::sim::driver::{self, Object, Wake};
 
+/// The kind of an [`Input`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     ConfigMap,
     Secret,
 }
 
+/// A ConfigMap or a Secret, by name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Input {
     pub kind: Kind,
@@ -39,6 +41,7 @@ impl fmt::Display for Input {
     }
 }
 
+/// A ConfigMap or a Secret that a pod needs, and how the pod uses it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RequiredInput {
     pub input: Input,
@@ -46,7 +49,7 @@ pub struct RequiredInput {
     pub volume: Option<String>,
 }
 
-/// What `pod` needs, in the order in which a kubelet would miss it.
+/// The inputs that `pod` needs, in the order in which a kubelet would report them missing.
 pub fn required_inputs(pod: &Pod) -> Vec<RequiredInput> {
     let Some(spec) = &pod.spec else {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! Plays the kubelet for every scheduled pod, without running a container.
+//! Simulates the kubelet for every scheduled pod, without running a container.
 
 mod inputs;
 mod stage;
@@ -37,13 +37,14 @@ pub async fn run(client: Client) {
     .await;
 }
 
+/// The simulated kubelet of all the nodes.
 struct Kubelet {
     client: Client,
     inputs: Inputs,
     addresses_issued: AtomicU16,
 }
 
-/// The times are kept here because the API's are whole seconds.
+/// What the kubelet remembers about one pod. The times are kept here because the API's are whole seconds.
 #[derive(Default)]
 struct State {
     started: Option<Instant>,

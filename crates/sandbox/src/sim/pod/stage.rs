@@ -1,4 +1,4 @@
-//! Decides where in its life a simulated pod is.
+//! Decides which stage of its lifecycle a simulated pod is in.
 
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(365 * 24 * 3600);
 /// What a process exits with when SIGTERM ends it.
 const TERMINATED: i32 = 143;
 
+/// The state of a simulated pod's containers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
     Waiting {
@@ -30,7 +31,7 @@ pub enum Stage {
     },
 }
 
-/// What is known of a pod beyond the object itself.
+/// The facts about a pod that are not in the object itself.
 #[derive(Default)]
 pub struct Observed {
     pub missing: Option<RequiredInput>,
@@ -39,9 +40,10 @@ pub struct Observed {
     pub deleted_for: Duration,
 }
 
+/// What the kubelet does with a pod in one step.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Decision {
-    /// With none, the status stays as it is.
+    /// The stage to report. With `None`, the status stays as it is.
     pub stage: Option<Stage>,
     /// Whether to complete the pod's deletion.
     pub remove: bool,
@@ -107,7 +109,7 @@ fn stop(pod: &Pod, deleted_for: Duration) -> Decision {
     }
 }
 
-/// Why the pod cannot start.
+/// The stage that says why the pod cannot start, or `None` if it can.
 fn waiting_stage(pod: &Pod, missing: Option<&RequiredInput>) -> Option<Stage> {
     let annotations = delay(pod, READY_AFTER)
         .and(delay(pod, STOP_AFTER))

@@ -12,7 +12,8 @@ use k8s_openapi::{
 
 use super::stage::Stage;
 
-/// Keeps what others wrote and the times already set, so an unchanged stage gives an equal status.
+/// The pod's status at `stage`. It keeps what others wrote and the times already set, so an unchanged stage gives
+/// an equal status.
 pub fn status(pod: &Pod, stage: &Stage, address: Ipv4Addr, now: &Time) -> PodStatus {
     let mut status = pod.status.clone().unwrap_or_default();
     status.phase = Some(phase(stage).into());
@@ -60,6 +61,7 @@ fn phase(stage: &Stage) -> &'static str {
     }
 }
 
+/// The pod's start time and the current time.
 #[derive(Clone, Copy)]
 struct Times<'a> {
     started: &'a Time,
