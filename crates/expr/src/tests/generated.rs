@@ -37,11 +37,11 @@ fn expression() -> impl Strategy<Value = String> {
     leaf.prop_map(str::to_owned).prop_recursive(4, 24, 3, move |inner| {
         let operator = words("+ - * / % ** .. ?? == < in matches && ||");
         let function = words("len get take concat split string toJSON int max sort repeat replace join fromPairs toPairs yaml cidrsubnets");
-        let asker = words("map filter reduce sortBy groupBy sum");
+        let list_function = words("map filter reduce sortBy groupBy sum");
         prop_oneof![
             (inner.clone(), operator, inner.clone()).prop_map(|(a, it, b)| format!("({a} {it} {b})")),
             (function, prop::collection::vec(inner.clone(), 1..4)).prop_map(|(it, all)| format!("{it}({})", all.join(", "))),
-            (asker, inner.clone(), inner.clone()).prop_map(|(it, a, b)| format!("{it}([{a}, {b}], #)")),
+            (list_function, inner.clone(), inner.clone()).prop_map(|(it, a, b)| format!("{it}([{a}, {b}], #)")),
             (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("{a}[{b}]")),
             inner.prop_map(|it| format!("[{it}, {{a: {it}}}]")),
         ]
