@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
+
 use crate::{
     diagnostic::{Place, Report},
     document::Entry,
@@ -85,50 +87,51 @@ fn target(
     )
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Visit {
-    Pending,
-    /// On the path, at this position.
-    Open(usize),
-    Done,
+/// Reports cycles until none is left. `edges` has a list for each of `names`, and each name is in one message at most.
+pub fn report_cycles(names: &[&str], edges: &[Vec<Edge<'_>>], what: &str, report: &mut Report) {
+    let mut candidates = leading_to_cycles(edges, &vec![true; names.len()]);
+    for start in 0..names.len() {
+        while candidates[start] {
+            let Some((cycle, place)) = cycle_from(start, edges, &candidates) else {
+                // The path led only to a cycle that has been reported.
+                candidates = leading_to_cycles(edges, &candidates);
+                continue;
+            };
+            let path = Vec::from_iter(cycle.iter().map(|it| names[*it])).join(" → ");
+            report.error(place, format!("{what} form a cycle: {path}"));
+            cycle.iter().for_each(|it| candidates[*it] = false);
+        }
+    }
 }
 
-/// A depth-first search on a stack of its own, since a chain may be as long as the blueprint.
-pub fn report_cycles(names: &[&str], edges: &[Vec<Edge<'_>>], what: &str, report: &mut Report) {
-    let mut visits = vec![Visit::Pending; names.len()];
-    for start in 0..names.len() {
-        let mut path = Vec::new();
-        if visits[start] == Visit::Pending {
-            visits[start] = Visit::Open(0);
-            path.push((start, edges[start].iter()));
+/// For each node, whether a path leads from it to a cycle, all within `nodes`.
+fn leading_to_cycles(edges: &[Vec<Edge<'_>>], nodes: &[bool]) -> Vec<bool> {
+    let pairs =
+        (edges.iter().zip(0..)).flat_map(|(own, from)| own.iter().map(move |it| (from, it.0)));
+    let graph = DiGraphMap::<usize, ()>::from_edges(pairs.filter(|it| nodes[it.0] && nodes[it.1]));
+    let mut leads = vec![false; nodes.len()];
+    // Dependencies come first. Unlike `tarjan_scc` it does not recurse, and a chain may be as long as the blueprint.
+    for group in kosaraju_scc(&graph) {
+        for &node in &group {
+            leads[node] =
+                group.len() > 1 || graph.neighbors(node).any(|it| it == node || leads[it]);
         }
-        while let Some((current, rest)) = path.last_mut() {
-            match rest
-                .next()
-                .map(|(next, place)| (*next, visits[*next], place))
-            {
-                None => {
-                    visits[*current] = Visit::Done;
-                    path.pop();
-                }
-                Some((next, Visit::Pending, _)) => {
-                    visits[next] = Visit::Open(path.len());
-                    path.push((next, edges[next].iter()));
-                }
-                Some((next, Visit::Open(position), place)) => {
-                    // Leaving the cycle behind keeps every component to one message.
-                    let mut cycle = String::new();
-                    for (member, _) in path.drain(position..) {
-                        visits[member] = Visit::Done;
-                        cycle.extend([names[member], " → "]);
-                    }
-                    report.error(
-                        place,
-                        format!("{what} form a cycle: {cycle}{}", names[next]),
-                    );
-                }
-                Some((_, Visit::Done, _)) => {}
-            }
+    }
+    leads
+}
+
+/// Follows each node's first edge to a candidate until a node repeats. Gives that round, and the edge that closes it.
+fn cycle_from<'a>(
+    start: usize,
+    edges: &[Vec<Edge<'a>>],
+    candidates: &[bool],
+) -> Option<(Vec<usize>, &'a Place)> {
+    let (mut path, mut positions) = (vec![start], HashMap::from([(start, 0)]));
+    loop {
+        let &(next, place) = edges[*path.last()?].iter().find(|it| candidates[it.0])?;
+        path.push(next);
+        if let Some(first) = positions.insert(next, path.len() - 1) {
+            return Some((path.split_off(first), place));
         }
     }
 }
