@@ -142,3 +142,12 @@ fn a_line_is_the_editors_line() {
         folder.refuses("", &["a.yaml:6: broken YAML"]);
     }
 }
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let folder = Folder::of(&[]);
+        folder.write("a.yaml", &utf16(&config_map("a"), order)[2..]);
+        folder.refuses("", &["a.yaml:1: save the file as UTF-8"]);
+    }
+}

@@ -10,51 +10,23 @@ pub struct Text {
     pub content: String,
 }
 
+/// Reads UTF-8, or UTF-16 that starts with a byte order mark.
 pub fn decode(bytes: Vec<u8>, place: Place, report: &mut Report) -> Option<Text> {
-    let decoded = match bytes[..] {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, ..] => Err(1),
-        [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(&bytes, u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, _, ..] => utf16(&bytes, u16::from_be_bytes),
-        _ => String::from_utf8(bytes)
-            .map_err(|error| line_after(&error.as_bytes()[..error.utf8_error().valid_up_to()])),
-    };
+    let (content, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     // The parser would take a NUL for the end of the file, and drop what follows.
-    let checked = decoded.and_then(|content| match content.find('\0') {
-        Some(at) => Err(line_after(&content.as_bytes()[..at])),
-        None => Ok(without_marks(content)),
-    });
-    match checked {
-        Ok(content) => Some(Text { place, content }),
-        Err(line) => report.refuse(
-            &place.at(line, 0),
+    let is_bad = |it: char| it == '\0' || (is_malformed && it == char::REPLACEMENT_CHARACTER);
+    if let Some((before, _)) = content.split_once(is_bad) {
+        return report.refuse(
+            &place.at(before.matches('\n').count() + 1, 0),
             "the text is neither UTF-8 nor UTF-16; save the file as UTF-8",
-        ),
+        );
     }
-}
-
-fn line_after(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|byte| **byte == b'\n').count() + 1
-}
-
-/// The text, or the line on which it breaks.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
-    let (pairs, rest) = bytes.as_chunks();
-    let mut text = String::new();
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| line_after(text.as_bytes()))?);
-    }
-    if rest.is_empty() {
-        Ok(text)
-    } else {
-        Err(line_after(text.as_bytes()))
-    }
+    let content = without_marks(&content);
+    Some(Text { place, content })
 }
 
 /// Files that were joined with `cat` have a mark at the start of each part.
-fn without_marks(text: String) -> String {
-    if !text.contains('\u{FEFF}') {
-        return text;
-    }
+fn without_marks(text: &str) -> String {
     text.trim_start_matches('\u{FEFF}')
         .replace("\n\u{FEFF}", "\n")
 }
