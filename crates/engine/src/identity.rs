@@ -9,8 +9,10 @@ use rustix::{
     io::Errno,
     process::{Pid, getuid, test_kill_process},
 };
-use windlass_engine::digest::sha256_hex;
 
+use crate::digest::sha256_hex;
+
+/// The identity of this process, for people to read.
 pub fn own() -> String {
     let pid = process::id();
     let who = format!("{}@{}", user(), host());
@@ -20,6 +22,7 @@ pub fn own() -> String {
     }
 }
 
+/// The identity of this process, in a form that fits in a label.
 pub fn own_as_label() -> String {
     let pid = process::id();
     match (machine(), Stat::read(&pid.to_string())) {
@@ -28,7 +31,7 @@ pub fn own_as_label() -> String {
     }
 }
 
-/// True only when it is certain.
+/// Whether the holder is a process of this machine that has ended. True only when it is certain.
 pub fn is_dead(holder: &str) -> bool {
     let Some((pid, start)) = machine().and_then(|machine| process_on(&machine, holder)) else {
         return false;
@@ -63,6 +66,7 @@ fn user() -> String {
     name.unwrap_or_else(|| format!("uid{}", getuid().as_raw()))
 }
 
+/// The name of this machine.
 pub fn host() -> String {
     let system = rustix::system::uname();
     system.nodename().to_string_lossy().into_owned()

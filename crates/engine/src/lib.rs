@@ -10,6 +10,7 @@ pub mod digest;
 pub mod duration;
 mod error;
 pub mod id;
+pub mod identity;
 pub mod kinds;
 pub mod lease;
 pub mod object;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::Object;
 
-use super::{Controllers, OPERATOR, object, options::Pairs, rights::Rule};
+use crate::{Controllers, OPERATOR, object, options::Pairs, rights::Rule};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -45,8 +45,11 @@ pub fn objects(controllers: &Controllers, annotations: &Pairs) -> Vec<Object> {
     let mut objects = vec![account];
     objects.extend(grant("Role", SYSTEM_NAMESPACE, OPERATOR, ELECTION));
     objects.extend(grant("ClusterRole", "", OPERATOR, EVERYWHERE));
-    for needs in controllers.needs() {
-        let name = format!("{OPERATOR}-{}", needs.name);
+    for controller in controllers.chosen() {
+        let (name, needs) = (
+            format!("{OPERATOR}-{}", controller.name()),
+            controller.needs(),
+        );
         objects.extend(grant("ClusterRole", "", &name, needs.rules));
         if !needs.own_rules.is_empty() {
             objects.extend(grant("Role", SYSTEM_NAMESPACE, &name, needs.own_rules));

@@ -5,11 +5,10 @@ use windlass_api::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMES
 use windlass_autopilot::{api, leader};
 use windlass_engine::{
     Cluster, Error, Object, ObjectId, Resource, Result, backoff::patiently, cluster::Query,
-    deletion::Scope, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,
+    deletion::Scope, identity, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,
 };
 
-use super::{BLUEPRINT, OPERATOR, webhook};
-use crate::identity;
+use crate::{BLUEPRINT, OPERATOR, webhook};
 
 /// The operator's Deployment, whoever made it.
 pub async fn operator(cluster: &Cluster) -> Result<Option<Object>> {

@@ -12,8 +12,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{Controllers, census};
-use crate::failure::Failure;
+use crate::{Controllers, Error, census};
 
 /// What an earlier operator's CRD has for its generator, and for the certificate of its conversion webhook.
 const STALE_ANNOTATIONS: [&str; 5] = [
@@ -46,7 +45,7 @@ pub fn of(controllers: &Controllers) -> Vec<Object> {
 }
 
 /// Refuses unless `live` is as new as `wanted`, or can be made so.
-pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Failure> {
+pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Error> {
     let problem = if live.is_terminating() {
         "is being deleted; wait until it is gone".to_owned()
     } else if will_do(live, wanted) {
@@ -62,11 +61,11 @@ pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Failure>
     } else {
         return Ok(());
     };
-    Err(Failure::failed(format!("{} {problem}", live.id())))
+    Err(Error::failed(format!("{} {problem}", live.id())))
 }
 
 /// Creates or upgrades the CRD, never downgrades it, and waits until it is established.
-pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<(), Failure> {
+pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<(), Error> {
     let crds = Resource::built_in(kinds::CRD);
     let crd = loop {
         let live = census::crd(cluster, wanted.name()).await?;
@@ -81,7 +80,7 @@ pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<
             Err(error) if error.is_conflict() => {}
             Err(error) => {
                 let id = wanted.id();
-                return Err(Failure::failed(format!("cannot install {id}: {error}")));
+                return Err(Error::failed(format!("cannot install {id}: {error}")));
             }
         }
     };
@@ -111,7 +110,7 @@ async fn upgrade(
     cluster.replace(&crds, &crd).await
 }
 
-async fn until_established(cluster: &Cluster, crd: Object) -> Result<(), Failure> {
+async fn until_established(cluster: &Cluster, crd: Object) -> Result<(), Error> {
     let (id, is_established) = (crd.id(), |crd: &Object| {
         crd.condition("Established").is_some_and(|it| it.is_true())
     });
@@ -126,10 +125,10 @@ async fn until_established(cluster: &Cluster, crd: Object) -> Result<(), Failure
             Ok(Some(live)) => {
                 if let Some(names) = live.condition("NamesAccepted").filter(|it| it.is_false()) {
                     let cause = names.explanation();
-                    return Err(Failure::failed(format!("{id} is not usable: {cause}")));
+                    return Err(Error::failed(format!("{id} is not usable: {cause}")));
                 }
             }
-            Ok(None) => return Err(Failure::failed(format!("{id} was deleted"))),
+            Ok(None) => return Err(Error::failed(format!("{id} was deleted"))),
             Err(error) if error.is_transient() => {}
             Err(error) => return Err(error.into()),
         }

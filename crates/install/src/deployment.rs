@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{Object, digest::sha256_hex, object::text};
 
-use super::{Controllers, OPERATOR, Options, labels, object, options::Pairs, webhook};
+use crate::{Controllers, OPERATOR, Options, labels, object, options::Pairs, webhook};
 
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 const CONTROLLERS: &str = "--controllers=";
@@ -116,7 +116,7 @@ pub fn controllers(deployment: &Object) -> Vec<String> {
     let mut arguments = deployment.list(&format!("{CONTAINER}/args")).iter();
     match arguments.find_map(|it| text(it).strip_prefix(CONTROLLERS)) {
         Some(names) => names.split(',').map(str::to_owned).collect(),
-        None => (Controllers::usual().needs().map(|it| it.name.to_owned())).collect(),
+        None => (Controllers::usual().chosen().map(|it| it.name().to_owned())).collect(),
     }
 }
 
@@ -143,7 +143,7 @@ fn environment(given: &Pairs) -> Vec<Value> {
 }
 
 fn container(options: &Options) -> Value {
-    let names = Vec::from_iter(options.controllers.needs().map(|needs| needs.name)).join(",");
+    let names = Vec::from_iter(options.controllers.chosen().map(|it| it.name())).join(",");
     let mut arguments = vec!["operator".to_owned(), format!("{CONTROLLERS}{names}")];
     arguments.extend_from_slice(&options.operator_flags);
     let mut container = json!({

@@ -10,13 +10,12 @@ use windlass_engine::{
     object::{list, text},
 };
 
-use super::{OPERATOR, Options, census, deployment, options::RESERVED_FLAGS};
-use crate::failure::Failure;
+use crate::{Error, OPERATOR, Options, census, deployment, options::RESERVED_FLAGS};
 
 const SERVICE_ACCOUNT: GroupKind = GroupKind::known("", "ServiceAccount");
 
 /// Adds the settings of the installed operator that the options do not mention. Gives a warning that names them.
-pub async fn keep(cluster: &Cluster, options: &mut Options) -> Result<Option<String>, Failure> {
+pub async fn keep(cluster: &Cluster, options: &mut Options) -> Result<Option<String>, Error> {
     let Some(live) = census::operator(cluster).await? else {
         return Ok(None);
     };
@@ -106,26 +105,29 @@ fn keep_annotations(account: &Object, options: &mut Options) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-
     use super::*;
+    use crate::Controllers;
 
-    #[derive(Parser)]
-    struct Line {
-        #[command(flatten)]
-        options: Options,
-    }
-
-    fn options(line: &str) -> Options {
-        Line::parse_from(line.split(' ')).options
+    fn options(certificate: Option<&str>, variables: &[(&str, &str)], flags: &str) -> Options {
+        Options {
+            controllers: Controllers::usual(),
+            image: "windlass".to_owned(),
+            operator_env: Vec::from_iter(variables.iter().map(|it| (it.0.into(), it.1.into()))),
+            operator_env_from: Vec::new(),
+            service_account_annotation: Vec::new(),
+            webhook_cert_secret: certificate.map(str::to_owned),
+            operator_flags: flags.split(' ').map(str::to_owned).collect(),
+        }
     }
 
     #[test]
     fn what_is_given_wins_and_the_rest_stays() {
         let live = deployment::deployment(&options(
-            "install --webhook-cert-secret tls --operator-env A=1 --operator-env B=2 -- --tag a=1 --dry-run --tag=b=2 --region x",
+            Some("tls"),
+            &[("A", "1"), ("B", "2")],
+            "--tag a=1 --dry-run --tag=b=2 --region x",
         ));
-        let mut next = options("install --operator-env B=3 -- --tag c=3");
+        let mut next = options(None, &[("B", "3")], "--tag c=3");
         assert_eq!(keep_flags(&live, &mut next), ["--dry-run", "--region"]);
         assert_eq!(
             next.operator_flags.join(" "),

@@ -1,19 +1,21 @@
-//! The built-in blueprint that puts the operator in a cluster.
+//! Puts the operator in a cluster, as a built-in blueprint, and removes it.
 
 mod access;
 mod census;
 mod controllers;
-pub mod crds;
+mod crds;
 mod deployment;
-pub mod earlier;
+mod earlier;
 mod options;
-pub mod preflight;
+mod preflight;
 pub mod removal;
 mod rights;
-pub mod sandbox;
-pub mod takeover;
+mod sandbox;
+mod takeover;
 mod waiting;
-pub mod webhook;
+mod webhook;
+
+use std::fmt::Display;
 
 use serde_json::{Value, json};
 use windlass_api::{
@@ -26,9 +28,13 @@ use self::deployment::{deployment, disruption_budget};
 pub use self::{
     controllers::{Controller, Controllers},
     options::{Options, RESERVED_FLAGS},
+    preflight::Preflight,
+    sandbox::LocalOperator,
+    takeover::Originals,
+    webhook::unregister_webhook,
 };
-use crate::failure::Failure;
 
+/// The name of the blueprint that holds the operator.
 pub const BLUEPRINT: &str = SYSTEM_NAMESPACE;
 /// Tells these records from those of a user's blueprint of the same name.
 const ORIGIN: &str = "windlass install";
@@ -37,7 +43,27 @@ const OPERATOR: &str = "windlass-operator";
 /// How many objects a refusal names.
 const NAMED: usize = 20;
 
-/// It lacks the namespace and the CRDs, which no inventory holds.
+/// Why the operator cannot be installed or removed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A mistake in the options. Nothing was written.
+    #[error("{0}")]
+    Usage(String),
+    /// A refusal, or a step that did not succeed.
+    #[error("{0}")]
+    Failed(String),
+    /// A request has failed.
+    #[error(transparent)]
+    Cluster(#[from] windlass_engine::Error),
+}
+
+impl Error {
+    fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
+/// The operator's blueprint. It lacks the namespace and the CRDs, which no inventory holds.
 pub fn blueprint(options: &Options) -> Blueprint {
     let component = |name: &str, after: Option<&str>, objects| Declaration {
         name: name.to_owned(),
@@ -75,7 +101,7 @@ pub fn manifests(options: &Options) -> Vec<Object> {
         .collect()
 }
 
-fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Failure> {
+fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Error> {
     if names.is_empty() {
         return Ok(());
     }
@@ -84,7 +110,7 @@ fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Fai
         names.push(format!("and {more} more"));
     }
     let names = names.join(", ");
-    Err(Failure::failed(format!("{problem} {names}; {remedy}")))
+    Err(Error::failed(format!("{problem} {names}; {remedy}")))
 }
 
 fn namespace() -> Object {

@@ -1,8 +1,9 @@
-//! What `install` refuses, and what it warns of, before its first write.
+//! What comes before the operator's blueprint: the refusals, the warnings, and the CRDs.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use windlass_component::event::{Event, Reporter};
 use windlass_engine::{
     Cluster, Object, Resource,
     backoff::patiently,
@@ -10,16 +11,56 @@ use windlass_engine::{
     object::{list, text},
 };
 
-use super::{Controllers, Options, census, crds, deployment, refuse, takeover, webhook};
-use crate::failure::Failure;
+use crate::{
+    Controllers, Error, Options, Originals, census, crds, deployment, earlier, refuse, takeover,
+    webhook,
+};
+
+/// The steps of `install` that come before its blueprint goes up.
+pub struct Preflight<'a> {
+    /// Take over what another tool made.
+    pub adopt: bool,
+    /// Drop the options of the last install that are not given again.
+    pub reset_options: bool,
+    /// The flags that point kubectl at the cluster, for the commands in warnings.
+    pub kubectl_flags: &'a str,
+    /// Finds the mistakes in the options that would crash the operator.
+    pub check_options: fn(&Options) -> Result<(), String>,
+    /// Hears the warnings.
+    pub reporter: &'a Reporter,
+}
+
+impl Preflight<'_> {
+    /// Adds the options of the last install, makes every check, and only then installs the CRDs.
+    pub async fn run(&self, cluster: &Cluster, options: &mut Options) -> Result<Originals, Error> {
+        let originals = Originals::find(cluster, &options.controllers).await?;
+        let mut warnings = originals.check(self.adopt, self.kubectl_flags)?;
+        if !self.reset_options {
+            warnings.extend(earlier::keep(cluster, options).await?);
+            let advise =
+                |why| format!("{why}; that is from the last install, and --reset-options drops it");
+            (self.check_options)(options)
+                .map_err(advise)
+                .map_err(Error::Usage)?;
+        }
+        warnings.extend(check(cluster, options, self.adopt, self.kubectl_flags).await?);
+        for message in warnings {
+            self.reporter.emit(Event::Warning { message });
+        }
+        for crd in crds::of(&options.controllers) {
+            crds::install(cluster, &crd, self.adopt).await?;
+        }
+        Ok(originals)
+    }
+}
 
 /// Gives the warnings. `aim` is the flags that point kubectl at the cluster.
-pub async fn check(
+async fn check(
     cluster: &Cluster,
     options: &Options,
     adopt: bool,
     aim: &str,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Vec<String>, Error> {
     let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers));
     if let Some(live) = census::operator(cluster).await? {
         check_nothing_is_stranded(cluster, &live, &options.controllers).await?;
@@ -54,16 +95,16 @@ async fn check_nothing_is_stranded(
     cluster: &Cluster,
     live: &Object,
     chosen: &Controllers,
-) -> Result<(), Failure> {
+) -> Result<(), Error> {
     let mut dropped = deployment::controllers(live);
-    dropped.retain(|name| chosen.needs().all(|needs| needs.name != name));
+    dropped.retain(|name| chosen.chosen().all(|it| it.name() != name));
     if dropped.is_empty() {
         return Ok(());
     }
     // Going by what is unaffected also covers the controllers of a later Windlass.
     let all = Controllers::usual();
-    let unaffected = (all.needs()).filter(|needs| dropped.iter().all(|name| name != needs.name));
-    let spared = Vec::from_iter(unaffected.flat_map(|needs| needs.crds));
+    let unaffected = (all.chosen()).filter(|it| dropped.iter().all(|name| name != it.name()));
+    let spared = Vec::from_iter(unaffected.flat_map(|it| it.needs().crds));
     let dropped = dropped.join(",");
     refuse(
         &format!("without the controller {dropped}, nothing would release"),
@@ -79,7 +120,7 @@ fn forgotten_settings(live: &Object, wanted: &Object) -> Option<String> {
     (!lost.is_empty()).then(|| format!("the operator loses {lost}; repeat those that should stay"))
 }
 
-async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Object>, Failure> {
+async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Object>, Error> {
     let mut found = Vec::new();
     for kind in [webhook::MUTATING, webhook::VALIDATING] {
         let query = Query::all(&Resource::built_in(kind));

@@ -14,13 +14,12 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{BLUEPRINT, Controllers, ORIGIN, census, crds, namespace, refuse};
-use crate::failure::Failure;
+use crate::{BLUEPRINT, Controllers, Error, ORIGIN, census, crds, namespace, refuse};
 
 const GONE_WITHIN: Duration = Duration::from_secs(300);
 
 /// Refuses unless the operator can go. Gives the Components whose teardown it leaves unfinished.
-pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Failure> {
+pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Error> {
     let components = census::resources(cluster, windlass_component::definition().name()).await?;
     let (own, others): (Vec<_>, Vec<_>) =
         (components.iter()).partition(|it| it.label(BLUEPRINT_LABEL) == Some(BLUEPRINT));
@@ -45,7 +44,7 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Failur
     Ok(unfinished.map(|it| it.name().to_owned()).collect())
 }
 
-async fn check_no_other_operator(cluster: &Cluster) -> Result<(), Failure> {
+async fn check_no_other_operator(cluster: &Cluster) -> Result<(), Error> {
     let found = census::operator(cluster).await?;
     refuse(
         "install did not make",
@@ -54,7 +53,7 @@ async fn check_no_other_operator(cluster: &Cluster) -> Result<(), Failure> {
     )
 }
 
-async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure> {
+async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Error> {
     // A run takes its Lease before it stores a record, so in this order none is missed.
     let runs = census::runs(cluster).await?;
     refuse("--purge would break", runs, "wait for that run to end")?;
@@ -81,7 +80,7 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Failure
 }
 
 /// Those in the cluster that are Windlass's. The operator that it replaces may have one of the same name.
-async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
+async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     let mut own = Vec::new();
     for crd in Controllers::usual().crds() {
         let live = census::crd(cluster, crd.name()).await?;
@@ -93,7 +92,7 @@ async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
 }
 
 /// The namespace of Autopilot's Lease, if the operator made it and nothing else has moved in.
-async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Failure> {
+async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Error> {
     let namespaces = Resource::built_in(kinds::NAMESPACE);
     let live = patiently(|| cluster.get(&namespaces, "", leader::NAMESPACE)).await?;
     let is_made =
@@ -111,7 +110,7 @@ async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Fa
 }
 
 /// Deletes the CRDs and the namespaces if nothing uses them, and gives what is gone.
-pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
+pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     check_unused(cluster, &[]).await?;
     let mut gone = Vec::new();
     // A Component that comes this late holds up its CRD, and so keeps its payload in the namespace.
@@ -132,7 +131,7 @@ pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
     Ok(gone)
 }
 
-async fn until_gone(cluster: &Cluster, resource: &Resource, live: &Object) -> Result<(), Failure> {
+async fn until_gone(cluster: &Cluster, resource: &Resource, live: &Object) -> Result<(), Error> {
     let (observer, deadline) = (Observer::new(cluster), Instant::now() + GONE_WITHIN);
     let (query, mut reasons) = (Query::one(resource, &live.id()), String::new());
     while Instant::now() < deadline {
@@ -150,5 +149,5 @@ async fn until_gone(cluster: &Cluster, resource: &Resource, live: &Object) -> Re
         observer.changed(Some(deadline)).await;
     }
     let id = live.id();
-    Err(Failure::failed(format!("{id} does not go{reasons}")))
+    Err(Error::failed(format!("{id} does not go{reasons}")))
 }

@@ -2,7 +2,7 @@
 
 use windlass_autopilot::leader;
 
-use super::{takeover, webhook};
+use crate::{takeover, webhook};
 
 /// One rule of a role.
 pub struct Rule {

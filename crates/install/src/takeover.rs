@@ -11,8 +11,7 @@ use windlass_engine::{
     object::text,
 };
 
-use super::{Controller, Controllers, refuse, waiting, webhook::MUTATING};
-use crate::failure::Failure;
+use crate::{Controller, Controllers, Error, refuse, waiting, webhook::MUTATING};
 
 const PROXY_OPERATOR: &str = "cloud-sql-proxy-operator";
 pub const LEASE: &str = "76941ffa.cloud.google.com";
@@ -26,7 +25,7 @@ pub const BLOCKING_WEBHOOKS: [&str; 2] = [
 const ADOPT: &str = "windlass.dev/adopt";
 const REPOINTED: &str = "windlass.dev/repointed";
 
-/// Those that a chosen controller replaces.
+/// The running operators that a chosen controller replaces.
 #[derive(Default)]
 pub struct Originals {
     proxy_operators: Vec<Object>,
@@ -35,7 +34,7 @@ pub struct Originals {
 }
 
 impl Originals {
-    pub async fn find(cluster: &Cluster, chosen: &Controllers) -> Result<Self, Failure> {
+    pub(crate) async fn find(cluster: &Cluster, chosen: &Controllers) -> Result<Self, Error> {
         let (mut found, mut running) = (Self::default(), Vec::new());
         let [proxies, rollouts] =
             [Controller::Authproxy, Controller::Rollout].map(|it| chosen.has(it));
@@ -55,7 +54,7 @@ impl Originals {
     }
 
     /// Refuses a takeover that was not asked for, or that would interrupt injection. Gives the warnings.
-    pub fn check(&self, adopt: bool, aim: &str) -> Result<Vec<String>, Failure> {
+    pub(crate) fn check(&self, adopt: bool, aim: &str) -> Result<Vec<String>, Error> {
         let unclaimed = self.pod_webhook.iter().filter(|it| !is_repointed(it));
         let present = self.proxy_operators.iter().chain(unclaimed);
         let names = Vec::from_iter(present.map(|it| it.id().to_string()));
@@ -85,7 +84,7 @@ impl Originals {
     }
 
     /// Has the running operator take the pod webhook, and only then stops the original. Gives what it stopped.
-    pub async fn retire(&self, cluster: &Cluster) -> Result<&[Object], Failure> {
+    pub async fn retire(&self, cluster: &Cluster) -> Result<&[Object], Error> {
         if let Some(registration) = &self.pod_webhook {
             hand_over(cluster, registration).await?;
         }
@@ -98,7 +97,7 @@ impl Originals {
     }
 }
 
-async fn hand_over(cluster: &Cluster, registration: &Object) -> Result<(), Failure> {
+async fn hand_over(cluster: &Cluster, registration: &Object) -> Result<(), Error> {
     let (resource, id) = (Resource::built_in(MUTATING), registration.id());
     if registration.annotation(ADOPT) != Some("true") {
         let patch = json!({"metadata": {"annotations": {ADOPT: "true"}}});
@@ -111,7 +110,7 @@ async fn hand_over(cluster: &Cluster, registration: &Object) -> Result<(), Failu
     waiting::until(cluster, &Query::one(&resource, &id), is_done, &problem).await
 }
 
-pub async fn pod_webhook(cluster: &Cluster) -> Result<Option<Object>, Failure> {
+pub async fn pod_webhook(cluster: &Cluster) -> Result<Option<Object>, Error> {
     let resource = Resource::built_in(MUTATING);
     Ok(patiently(|| cluster.get(&resource, "", POD_WEBHOOK)).await?)
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 use windlass_engine::{Cluster, Object, cluster::Query, watch::Observer};
 
-use crate::failure::Failure;
+use crate::Error;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -15,7 +15,7 @@ pub async fn until(
     query: &Query,
     wanted: impl Fn(&[&Object]) -> bool,
     problem: &str,
-) -> Result<(), Failure> {
+) -> Result<(), Error> {
     let (observer, deadline) = (Observer::new(cluster), Instant::now() + PATIENCE);
     while Instant::now() < deadline {
         match observer.view(query).await.map(|view| view.all()) {
@@ -24,5 +24,5 @@ pub async fn until(
             _ => observer.changed(Some(deadline)).await,
         }
     }
-    Err(Failure::failed(problem))
+    Err(Error::failed(problem))
 }

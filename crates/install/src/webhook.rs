@@ -6,8 +6,7 @@ use windlass_engine::{
     Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, kinds,
 };
 
-use super::{OPERATOR, labels, object, takeover, waiting};
-use crate::failure::Failure;
+use crate::{Error, OPERATOR, labels, object, takeover, waiting};
 
 /// The name of the container's port.
 pub const PORT: &str = "webhook";
@@ -35,7 +34,7 @@ pub fn services() -> [Object; 2] {
 }
 
 /// Deletes the registrations that lead to Windlass, once no pod would make them again. Gives those.
-pub async fn unregister(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
+pub async fn unregister_webhook(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     if registrations(cluster).await?.is_empty() {
         return Ok(Vec::new());
     }
@@ -58,7 +57,7 @@ fn serves(pod: &Object) -> bool {
         && ports.iter().any(|port| port["name"] == PORT)
 }
 
-async fn registrations(cluster: &Cluster) -> Result<Vec<Object>, Failure> {
+async fn registrations(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     let inherited = takeover::pod_webhook(cluster).await?;
     let mut found = Vec::from_iter(inherited.filter(takeover::is_repointed));
     for resource in [MUTATING, VALIDATING].map(Resource::built_in) {

@@ -1,4 +1,6 @@
-//! The arguments that every command takes.
+//! The arguments that several commands take.
+
+pub mod installation;
 
 use std::path::PathBuf;
 

@@ -1,12 +1,11 @@
 //! What a command works with.
 
 use windlass_component::{event::Reporter, run::Run};
-use windlass_engine::Cluster;
+use windlass_engine::{Cluster, identity};
 
 use crate::{
     args::Global,
     failure::Failure,
-    identity,
     output::{Message, Output},
     stop::Stopper,
 };

@@ -14,15 +14,12 @@ use windlass_stack::Family;
 use self::port::Port;
 use super::{Controller, Controllers, OPERATOR, access, namespace};
 
-pub const NOTE: &str =
-    "The sandbox's own operator is a local process, and runs until `sandbox down`";
-
 const PROCESS: &str = "operator";
 /// Nothing can listen on port 0.
 const NOWHERE: &str = "http://127.0.0.1:0";
 const READY_WITHIN: Duration = Duration::from_secs(120);
 
-/// Has no rights but those that `install` grants, and runs the stack controller only with moto.
+/// The sandbox's operator. It has no rights but those that `install` grants, and runs the stack controller only with moto.
 pub struct LocalOperator {
     program: PathBuf,
     health: Port,
@@ -31,6 +28,7 @@ pub struct LocalOperator {
 }
 
 impl LocalOperator {
+    /// One that runs `program operator`, on ports that are free now.
     pub fn new(program: PathBuf) -> Result<Self> {
         let pick = || Port::pick().map_err(failed_to("find a free port on 127.0.0.1"));
         Ok(Self {
@@ -45,7 +43,7 @@ impl LocalOperator {
         let kubeconfig = plane.kubeconfig_of(SYSTEM_NAMESPACE, OPERATOR).await?;
         let all = Controllers::usual();
         let usable = (all.chosen()).filter(|it| *it != Controller::Stack || moto.is_some());
-        let names = Vec::from_iter(usable.map(|it| it.needs().name)).join(",");
+        let names = Vec::from_iter(usable.map(Controller::name)).join(",");
         let mut operator = Command::new(&self.program);
         // The user's proxy settings and credentials are not meant for it.
         let kept = env::vars_os().filter(|(name, _)| name == "WINDLASS_LOG");

@@ -11,12 +11,11 @@ use regex::Regex;
 use windlass_agent::{
     Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words, restart,
 };
-use windlass_engine::GoDuration;
+use windlass_engine::{GoDuration, identity};
 
 use crate::{
     connection::{own_program, prepare},
     failure::Failure,
-    identity,
     output::Message,
     serving::{self, BindAddress},
     session::Session,

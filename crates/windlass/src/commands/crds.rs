@@ -3,17 +3,17 @@
 use clap::Args;
 
 use super::render::print;
-use crate::{failure::Failure, installation::Controllers, session::Session};
+use crate::{args::installation::ControllerFlags, failure::Failure, session::Session};
 
 #[derive(Args)]
 pub struct Crds {
     #[command(flatten)]
-    controllers: Controllers,
+    controllers: ControllerFlags,
 }
 
 impl Crds {
     pub fn run(self, session: &Session) -> Result<(), Failure> {
-        print(self.controllers.crds(), session);
+        print(self.controllers.choice().crds(), session);
         Ok(())
     }
 }

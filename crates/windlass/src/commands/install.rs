@@ -1,22 +1,18 @@
 //! `windlass install`.
 
 use clap::{Arg, Args, Command, parser::ValueSource};
-use windlass_component::{event::Event, run::UpOptions};
+use windlass_component::run::UpOptions;
+use windlass_engine::Cluster;
+use windlass_install::{Controller, Error, Options, Preflight, RESERVED_FLAGS};
 
 use super::{
     operator::{IMAGE_VARIABLES, Operator},
     render::print,
-    uninstall::unregister,
 };
 use crate::{
-    args::Encoding,
+    args::{Encoding, installation::InstallFlags},
     connection::{Connecting, Connection},
     failure::Failure,
-    installation::{
-        self, Controller, Options, RESERVED_FLAGS, crds, earlier, preflight, sandbox,
-        takeover::Originals,
-    },
-    output::Message,
     session::Session,
     suggest,
 };
@@ -24,7 +20,7 @@ use crate::{
 #[derive(Args)]
 pub struct Install {
     #[command(flatten)]
-    options: Options,
+    options: InstallFlags,
     /// Take over an installation or a CRD that another tool made, or from the Cloud SQL Proxy Operator
     #[arg(long)]
     adopt: bool,
@@ -34,33 +30,38 @@ pub struct Install {
 }
 
 impl Install {
-    pub async fn run(mut self, session: &Session) -> Result<(), Failure> {
-        check_options(&self.options).map_err(Failure::Usage)?;
+    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+        let mut options = Options::from(self.options);
+        check_options(&options).map_err(Failure::Usage)?;
         if session.global.output == Encoding::Yaml {
-            print(installation::manifests(&self.options), session);
+            print(windlass_install::manifests(&options), session);
             return Ok(());
         }
-        let connection = Connecting::begin(session).finish(session).await?;
-        if connection.sandbox.is_some() {
-            session.output.note(sandbox::NOTE);
-        }
-        let groundwork = self.lay_groundwork(&connection, session);
-        let originals = (session.stopper.guard("installing the CRDs", groundwork)).await?;
-        let blueprint = installation::blueprint(&self.options);
-        let options = UpOptions {
+        let connection = connect(session).await?;
+        let run = session.run_on(connection.cluster.clone());
+        let preflight = Preflight {
+            adopt: self.adopt,
+            reset_options: self.reset_options,
+            kubectl_flags: &kubectl_flags(&connection, session),
+            check_options,
+            reporter: &run.reporter,
+        };
+        let preflight = preflight.run(&run.cluster, &mut options);
+        let originals = step(session, "installing the CRDs", preflight).await?;
+        let up = UpOptions {
             adopt: self.adopt,
             // Its objects come from its flags, and hold no data.
             prune: true,
             ..UpOptions::default()
         };
-        let run = session.run_on(connection.cluster);
-        let outcome = run.up(blueprint, options, session.stopper.stopped()).await;
+        let blueprint = windlass_install::blueprint(&options);
+        let outcome = run.up(blueprint, up, session.stopper.stopped()).await;
         outcome.map_err(|error| session.stopper.explain(error))?;
         // The run's fence closed when it released its Lease.
         let cluster = run.cluster.unfenced();
-        if self.options.serves_webhook() {
+        if options.serves_webhook() {
             let doing = "taking over from the Cloud SQL Proxy Operator";
-            for stopped in (session.stopper.guard(doing, originals.retire(&cluster))).await? {
+            for stopped in step(session, doing, originals.retire(&cluster)).await? {
                 let note = format!("Took over from {}, and scaled it to zero", stopped.id());
                 session.output.note(&note);
             }
@@ -69,41 +70,59 @@ impl Install {
         }
         Ok(())
     }
+}
 
-    async fn lay_groundwork(
-        &mut self,
-        connection: &Connection,
-        session: &Session,
-    ) -> Result<Originals, Failure> {
-        let (cluster, mut target) = (&connection.cluster, session.global.clone());
-        if let Some(sandbox) = &connection.sandbox {
-            // kubectl has no --sandbox.
-            (target.sandbox, target.kubeconfig) = (false, Some(sandbox.kubeconfig.clone()));
-        }
-        let aim = suggest::aim(&target);
-        let originals = Originals::find(cluster, &self.options.controllers).await?;
-        let mut warnings = originals.check(self.adopt, &aim)?;
-        if !self.reset_options {
-            warnings.extend(earlier::keep(cluster, &mut self.options).await?);
-            let advise =
-                |why| format!("{why}; that is from the last install, and --reset-options drops it");
-            check_options(&self.options)
-                .map_err(advise)
-                .map_err(Failure::Usage)?;
-        }
-        warnings.extend(preflight::check(cluster, &self.options, self.adopt, &aim).await?);
-        for message in warnings {
-            (session.output).send(Message::Run(Event::Warning { message }));
-        }
-        for crd in crds::of(&self.options.controllers) {
-            crds::install(cluster, &crd, self.adopt).await?;
-        }
-        Ok(originals)
+/// Connects, and says that the sandbox has an operator of its own.
+pub(super) async fn connect(session: &Session) -> Result<Connection, Failure> {
+    let connection = Connecting::begin(session).finish(session).await?;
+    if connection.sandbox.is_some() {
+        let note = "The sandbox's own operator is a local process, and runs until `sandbox down`";
+        session.output.note(note);
     }
+    Ok(connection)
+}
+
+/// Runs one step of `install` or `uninstall`, until it is done or the command is stopped.
+pub(super) async fn step<T>(
+    session: &Session,
+    doing: &str,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Failure> {
+    let failure = |error| match error {
+        Error::Usage(mistake) => Failure::Usage(mistake),
+        other => Failure::failed(other),
+    };
+    let work = async { work.await.map_err(failure) };
+    session.stopper.guard(doing, work).await
+}
+
+/// Not for the sandbox, whose own operator goes on serving the webhook.
+pub(super) async fn unregister(cluster: &Cluster, session: &Session) -> Result<(), Failure> {
+    let doing = "removing the webhook's registration";
+    for gone in step(
+        session,
+        doing,
+        windlass_install::unregister_webhook(cluster),
+    )
+    .await?
+    {
+        session.output.note(&format!("{} is gone", gone.id()));
+    }
+    Ok(())
+}
+
+fn kubectl_flags(connection: &Connection, session: &Session) -> String {
+    let mut target = session.global.clone();
+    if let Some(sandbox) = &connection.sandbox {
+        // kubectl has no --sandbox.
+        (target.sandbox, target.kubeconfig) = (false, Some(sandbox.kubeconfig.clone()));
+    }
+    suggest::aim(&target)
 }
 
 /// Finds here the mistakes that would otherwise crash the pod.
 fn check_options(options: &Options) -> Result<(), String> {
+    // Not left to clap, which would repeat the value.
     if let Some(name) = options.exposed_secret() {
         return Err(format!(
             "--operator-env would store {name} in plain text; put it in a Secret, and use --operator-env-from"

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use clap::Subcommand;
 use serde::Serialize;
+use windlass_install::{Controllers, LocalOperator};
 use windlass_sandbox::{
     Options, aws,
     daemon::{self, Running},
@@ -12,7 +13,6 @@ use windlass_sandbox::{
 use crate::{
     connection::{ensure_sandbox, own_program},
     failure::Failure,
-    installation::{Controllers, sandbox::LocalOperator},
     output::{Answer, Message},
     session::Session,
     suggest::{self, Suggestion},

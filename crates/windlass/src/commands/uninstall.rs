@@ -6,12 +6,12 @@ use windlass_component::{
     event::Event,
     run::{DownOptions, Target},
 };
-use windlass_engine::{Cluster, Object};
+use windlass_engine::Object;
+use windlass_install::{BLUEPRINT, removal};
 
+use super::install::{connect, step, unregister};
 use crate::{
-    connection::Connecting,
     failure::Failure,
-    installation::{BLUEPRINT, removal, sandbox, webhook},
     output::{Answer, Message},
     session::Session,
     suggest,
@@ -26,13 +26,10 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let connection = Connecting::begin(session).finish(session).await?;
-        if connection.sandbox.is_some() {
-            session.output.note(sandbox::NOTE);
-        }
+        let connection = connect(session).await?;
         let (run, stopper) = (session.run_on(connection.cluster), &session.stopper);
         let check = removal::check(&run.cluster, self.purge);
-        for name in stopper.guard("looking at the cluster", check).await? {
+        for name in step(session, "looking at the cluster", check).await? {
             let aim = suggest::aim(&session.global);
             let down = suggest::windlass(&format!("down --component {name}{aim}"));
             let message =
@@ -49,20 +46,11 @@ impl Uninstall {
         }
         if self.purge {
             let doing = "deleting the CRDs and the namespace";
-            let gone = stopper.guard(doing, removal::purge(&cluster)).await?;
+            let gone = step(session, doing, removal::purge(&cluster)).await?;
             session.output.send(Message::Answer(answer(&gone)));
         }
         Ok(())
     }
-}
-
-/// Not for the sandbox, whose own operator goes on serving the webhook.
-pub(super) async fn unregister(cluster: &Cluster, session: &Session) -> Result<(), Failure> {
-    let doing = "removing the webhook's registration";
-    for gone in (session.stopper.guard(doing, webhook::unregister(cluster))).await? {
-        session.output.note(&format!("{} is gone", gone.id()));
-    }
-    Ok(())
 }
 
 fn answer(gone: &[Object]) -> Answer {

@@ -17,15 +17,17 @@ use windlass_engine::{
 use windlass_rollout::{Desk, Owners};
 
 pub use self::openshift::IMAGE_VARIABLES;
+use windlass_engine::identity;
+use windlass_install::Controller;
+
 use self::{
     inherited::Inherited, openshift::OpenshiftFlags, proxies::ProxyFlags, stacks::StackFlags,
     upgrades::UpgradeFlags,
 };
 use crate::{
+    args::installation::ControllerFlags,
     connection,
     failure::Failure,
-    identity,
-    installation::{Controller, Controllers},
     serving::{self, BindAddress},
     session::Session,
 };
@@ -36,7 +38,7 @@ const LEASE_DURATION: Duration = Duration::from_secs(15);
 #[derive(Args)]
 pub struct Operator {
     #[command(flatten)]
-    controllers: Controllers,
+    controllers: ControllerFlags,
     /// Write only while holding the Lease windlass-system/operator
     #[arg(
         long,
@@ -82,6 +84,7 @@ impl Operator {
         // It has a Lease of its own, and must not keep ours from an operator that runs the others.
         let has_others = self
             .controllers
+            .choice()
             .chosen()
             .any(|it| it != Controller::Openshift);
         let candidate = (self.leader_elect && has_others).then(candidate);
@@ -92,7 +95,7 @@ impl Operator {
         // The sandbox's Stacks are moto's, and must never meet the user's real account.
         let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
         let desk = Desk::default();
-        let controllers = (self.controllers.chosen())
+        let controllers = (self.controllers.choice().chosen())
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
             .filter_map(|it| {
                 self.runnable(
@@ -127,7 +130,7 @@ impl Operator {
     }
 
     fn runs(&self, controller: Controller) -> bool {
-        self.controllers.chosen().any(|it| it == controller)
+        self.controllers.choice().has(controller)
     }
 
     fn runnable(
@@ -138,7 +141,7 @@ impl Operator {
         openshift: Option<&windlass_openshift::Settings>,
         desk: Desk,
     ) -> Option<controller::Controller> {
-        let name = chosen.needs().name;
+        let name = chosen.name();
         Some(match chosen {
             Controller::Component => controller::Controller::new(
                 name,
@@ -218,7 +221,7 @@ mod tests {
     #[test]
     fn a_controller_named_twice_runs_once() {
         let operator = parse("--controllers component,component").unwrap();
-        assert_eq!(operator.controllers.chosen().count(), 1);
+        assert_eq!(operator.controllers.choice().chosen().count(), 1);
     }
 
     #[test]

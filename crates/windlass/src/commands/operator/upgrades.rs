@@ -2,9 +2,9 @@
 
 use clap::{Args, ValueEnum};
 use windlass_autopilot::{Settings, machine::Role};
-use windlass_engine::GoDuration;
+use windlass_engine::{GoDuration, identity};
 
-use crate::{commands::agent::positive, identity};
+use crate::commands::agent::positive;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Excluded {
