@@ -6,7 +6,8 @@ use std::{fs, sync::LazyLock};
 
 use libfuzzer_sys::fuzz_target;
 use tempfile::TempDir;
-use windlass_blueprint::{Options, load};
+use windlass_blueprint::Options;
+use windlass_deploy::frontend::load;
 
 const BLUEPRINT: &str = "apiVersion: blueprints.windsorcli.dev/v1alpha1\nkind: Blueprint\n";
 

@@ -185,6 +185,7 @@ fn report_mistake(item: &Item, mistake: &Mistake, report: &mut Report) {
     }
 }
 
+/// Whether it is a DNS label, as the name of a namespace must be.
 pub fn is_label(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     (1..=63).contains(&text.len()) && text.bytes().all(allowed) && text.trim_matches('-') == text

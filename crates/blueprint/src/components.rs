@@ -5,11 +5,10 @@ use std::{collections::HashSet, mem::take};
 use windlass_api::{ComponentSpec, Rendering, Variables, names};
 
 use crate::{
-    LATER, Options, check,
+    Files, LATER, Options, check,
     diagnostic::{Blanks, Report},
     document::{Document, Entry},
     graph, kustomize,
-    load::Site,
     loaded::{Component, Declared},
     manifest::Item,
     parallel,
@@ -29,7 +28,7 @@ struct Rendered<'a> {
 }
 
 pub fn of(
-    site: &Site<'_>,
+    files: &Files<'_>,
     document: &Document,
     options: &Options,
     report: &mut Report,
@@ -40,17 +39,17 @@ pub fn of(
     let wanted = |entry: &&Entry| {
         names.insert(entry.name.clone())
             && entry.is_enabled()
-            && (site.flux.is_some() || site.source_of(entry).is_some())
+            && (files.flux.is_some() || files.source_of(entry).is_some())
     };
     let entries: Vec<&Entry> = document.kustomize.iter().filter(wanted).collect();
     let has_secrets = entries.iter().any(|it| !it.secrets.is_empty());
     let rendered = parallel::map(&entries, report, |entry, report| {
-        if site.flux.is_none() || entry.is_destroy_only() || !entry.cleanup.is_empty() {
-            return render(site, entry, &shared, true, report);
+        if files.flux.is_none() || entry.is_destroy_only() || !entry.cleanup.is_empty() {
+            return render(files, entry, &shared, true, report);
         }
         // Flux builds it, perhaps with what cannot be done here. It is read only for its namespaces and Secrets.
         let is_wanted = has_secrets || !options.set.is_empty();
-        let mut read = render(site, entry, &shared, is_wanted, &mut Report::default());
+        let mut read = render(files, entry, &shared, is_wanted, &mut Report::default());
         read.hook.retain(|_| has_secrets);
         Rendered {
             usage: Usage::default(),
@@ -61,7 +60,7 @@ pub fn of(
             ..read
         }
     });
-    let variables = defer(site, document, &rendered, report);
+    let variables = defer(files, document, &rendered, report);
     let component = |(one, variables): (Rendered<'_>, _)| Component {
         name: one.entry.name.clone(),
         spec: spec(&document.metadata.name, one.entry, variables),
@@ -75,12 +74,12 @@ pub fn of(
 
 /// Holds the components against each other, and gives the variables that each reads in the cluster.
 fn defer(
-    site: &Site<'_>,
+    files: &Files<'_>,
     document: &Document,
     rendered: &[Rendered<'_>],
     report: &mut Report,
 ) -> Vec<Option<Variables>> {
-    let mut suppliers = Suppliers::new(&site.gitops_namespace);
+    let mut suppliers = Suppliers::new(&files.gitops_namespace);
     for one in rendered {
         suppliers.add(&one.entry.name, one.objects.iter().map(|one| &one.object));
     }
@@ -100,14 +99,14 @@ fn defer(
 }
 
 fn render<'a>(
-    site: &Site<'_>,
+    files: &Files<'_>,
     entry: &'a Entry,
     shared: &'a Shared<'a>,
     is_wanted: bool,
     report: &mut Report,
 ) -> Rendered<'a> {
     let ([mut objects, mut hook], mut rendering) = match is_wanted {
-        true => read(site, entry, report),
+        true => read(files, entry, report),
         false => Default::default(),
     };
     hook.extend(kustomize::cleanup(&mut objects));
@@ -117,13 +116,13 @@ fn render<'a>(
         mentions.note(&item.object, &scope);
     }
     rendering.variables = take(&mut mentions.values);
-    rendering.is_opaque = site.flux.is_some() && !entry.is_destroy_only();
+    rendering.is_opaque = files.flux.is_some() && !entry.is_destroy_only();
     rendering.is_literal = !scope.is_enabled() && !rendering.variables.is_empty();
     if rendering.is_opaque {
         (rendering.lacks_objects, rendering.is_literal) = (false, false);
     }
     let mut finish = |mut item: Item| {
-        let sound = !site.source.has_too_many_objects()
+        let sound = !files.source.has_too_many_objects()
             && check::before_substitution(&mut item, report)
             && scope.substitute(&mut item, &mut usage, report)
             && check_result(&mut item, report);
@@ -146,9 +145,9 @@ fn render<'a>(
 }
 
 /// The objects and the cleanup hook as the files have them, and what was empty among those.
-fn read(site: &Site<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2], Rendering) {
-    let (source, earlier) = (site.source_of(entry), take(&mut report.blanks));
-    let objects = match site.input {
+fn read(files: &Files<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2], Rendering) {
+    let (source, earlier) = (files.source_of(entry), take(&mut report.blanks));
+    let objects = match files.input {
         Some(input) => Some(input.items(report)),
         None => source.and_then(|it| entry.objects(it, report)),
     };

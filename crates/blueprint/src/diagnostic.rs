@@ -60,14 +60,17 @@ impl Deref for Diagnostics {
 
 /// A file, and perhaps a position in it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Place {
+pub struct Place {
+    /// The file or folder, or the name of a flag.
     pub file: Arc<Path>,
     /// Zero when unknown, as is the column.
     pub line: usize,
+    /// The column, from 1.
     pub column: usize,
 }
 
 impl Place {
+    /// A file as a whole.
     pub fn whole(file: &Path) -> Self {
         Self {
             file: file.into(),
@@ -76,6 +79,7 @@ impl Place {
         }
     }
 
+    /// A position in the same file.
     pub fn at(&self, line: usize, column: usize) -> Self {
         Self {
             file: self.file.clone(),
@@ -118,7 +122,7 @@ fn printable(text: &str) -> String {
 
 /// Collects diagnostics, so that one run shows them all.
 #[derive(Default)]
-pub(crate) struct Report {
+pub struct Report {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
     /// What was found empty since this was last taken.
@@ -127,7 +131,7 @@ pub(crate) struct Report {
 
 /// What a reading of files has found empty. Whether that is a mistake depends on what the cluster has.
 #[derive(Clone, Default)]
-pub(crate) struct Blanks {
+pub struct Blanks {
     /// The files that hold nothing, from the root of their source.
     pub files: BTreeSet<String>,
     /// A kustomization says `resources: []`.
@@ -135,6 +139,7 @@ pub(crate) struct Blanks {
 }
 
 impl Report {
+    /// Reports a mistake.
     pub fn error(&mut self, place: &Place, message: impl fmt::Display) {
         self.errors.push(place.says(message));
     }
@@ -150,18 +155,21 @@ impl Report {
         result.map_err(|error| self.error(place, error)).ok()
     }
 
+    /// Reports what looks like a mistake but stops nothing.
     pub fn warn(&mut self, place: &Place, message: impl fmt::Display) {
         self.warnings.push(place.says(message));
     }
 
+    /// How many mistakes it has.
     pub fn error_count(&self) -> usize {
         self.errors.len()
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.errors.len() + self.warnings.len()
     }
 
+    /// Adds all that another report has.
     pub fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.warnings.extend(other.warnings);

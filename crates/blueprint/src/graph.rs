@@ -15,13 +15,13 @@ use crate::{
 type Edge<'a> = (usize, &'a Place);
 
 /// A component cannot start before another has made the source of its variables.
-pub struct Supply<'a> {
+pub(crate) struct Supply<'a> {
     pub consumer: &'a str,
     pub supplier: &'a str,
     pub place: &'a Place,
 }
 
-pub fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Report) {
+pub(crate) fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Report) {
     let mut by_name: HashMap<&str, usize> = HashMap::new();
     for (index, entry) in entries.iter().enumerate() {
         let first = *by_name.entry(&entry.name).or_insert(index);

@@ -5,33 +5,47 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use windlass_api::names;
+
 use crate::{
+    Files,
     diagnostic::{Place, Report},
-    document::GROUP,
+    document::{Document, Entry, GROUP},
+    flux,
     kustomize::{self, Overlay},
     manifest::{self, Item},
     origin, parallel,
     source::{BadPath, Found, Source, file_among},
-    yaml::{Dialect, Text},
+    yaml::{Dialect, Kind, Node, Text},
 };
 
-const BLUEPRINT_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
+/// The names that a blueprint's file can have in a folder.
+pub const BLUEPRINT_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
 
+/// A blueprint, a kustomization, or a file or folder of manifests.
 pub struct Input {
+    /// Its files.
     pub source: Source,
     /// The name of the file, without its extension, or of the folder.
     pub name: String,
+    /// Which of them it is.
     pub form: Form,
 }
 
+/// What an input is.
 pub enum Form {
+    /// A blueprint, with its text.
     Blueprint(Text),
+    /// A folder with a kustomization.
     Kustomization,
+    /// Any other folder.
     Folder,
+    /// A file of manifests, with its text.
     File(Text),
 }
 
 impl Input {
+    /// Looks at what `path` is.
     pub fn open(
         path: &Path,
         fallback_kubectl: Option<PathBuf>,
@@ -49,13 +63,10 @@ impl Input {
             None => form_of_folder(&in_tree, &folder, report)?,
         };
         let (source, name) = match (&form, &file) {
-            (Form::Blueprint(text), _) => {
-                refuse_facets(&folder, &text.place, report)?;
-                (
-                    Source::new(Some(&folder), &folder, fallback_kubectl),
-                    folder.file_name(),
-                )
-            }
+            (Form::Blueprint(_), _) => (
+                Source::new(Some(&folder), &folder, fallback_kubectl),
+                folder.file_name(),
+            ),
             (Form::File(_), Some(file)) => (Source::new(None, file, None), file.file_stem()),
             _ => (in_tree, folder.file_name()),
         };
@@ -63,8 +74,40 @@ impl Input {
         Some(Self { source, name, form })
     }
 
+    /// The blueprint's name in the cluster: the `given` one, else the `written` one, else the input's.
+    pub fn blueprint_name(&self, given: Option<&str>, written: &str) -> String {
+        let written = Some(written).filter(|it| !it.is_empty());
+        names::blueprint(given.or(written).unwrap_or(&self.name))
+    }
+
+    /// The document of an input that is not a blueprint: one component, named after the whole.
+    pub fn document(&self, given_name: Option<&str>) -> Document {
+        let node = Node {
+            place: self.source.place(self.source.entry()),
+            kind: Kind::Map([].into()),
+        };
+        let entry = Entry {
+            path: node.place.to_string(),
+            ..Entry::named(self.blueprint_name(given_name, ""), &node)
+        };
+        Document::of(vec![entry], &node.place)
+    }
+
+    /// Where its document finds the objects.
+    pub fn files(&self) -> Files<'_> {
+        Files {
+            input: Some(self).filter(|it| !matches!(it.form, Form::Blueprint(_))),
+            source: &self.source,
+            remote: None,
+            labels: Vec::new(),
+            may_be_empty: false,
+            gitops_namespace: flux::NAMESPACE.to_owned(),
+            flux: None,
+        }
+    }
+
     /// The objects of an input that is not a blueprint.
-    pub fn items(&self, report: &mut Report) -> Vec<Item> {
+    pub(crate) fn items(&self, report: &mut Report) -> Vec<Item> {
         let source = &self.source;
         match &self.form {
             Form::Blueprint(_) => Vec::new(),
@@ -94,6 +137,11 @@ impl Input {
             }
         }
     }
+}
+
+/// Whether a search of `folder` finds any manifest or kustomization.
+pub fn has_manifests(source: &Source, folder: &Path) -> bool {
+    !manifest::scan(source, folder, &[], &mut Report::default()).is_empty()
 }
 
 fn loose(source: &Source, file: &Path, text: &Text, report: &mut Report) -> Vec<Item> {
@@ -175,19 +223,4 @@ fn declares_blueprint(text: &Text) -> bool {
     documents.first().is_some_and(|first| {
         first.text_of("apiVersion").starts_with(GROUP) && first.text_of("kind") == "Blueprint"
     })
-}
-
-/// Without its facets, a template's blueprint would be applied by half.
-fn refuse_facets(folder: &Path, blueprint: &Place, report: &mut Report) -> Option<()> {
-    let has_facets = |name: &&str| {
-        let source = Source::new(Some(folder), folder, None);
-        !manifest::scan(&source, &folder.join(name), &[], &mut Report::default()).is_empty()
-    };
-    match ["facets", "features"].into_iter().find(has_facets) {
-        Some(name) => report.refuse(
-            blueprint,
-            format!("it has facets in {name}/, which are read only in contexts/_template of a project; name the folder with windsor.yaml"),
-        ),
-        None => Some(()),
-    }
 }

@@ -1,32 +1,32 @@
-//! Reads manifests, kustomizations, blueprints and Windsor projects into Components.
+//! Renders a document of components into objects: YAML, kustomize, variables and diagnostics.
 //!
-//! [`load`] reads and checks the files without a cluster. [`Loaded::resolve`] then gives each
-//! object its namespace.
+//! A front end builds a [`Document`](document::Document), and [`render`] reads and checks its files
+//! without a cluster. [`Loaded::resolve`] then gives each object its namespace. Plain manifests,
+//! kustomizations and blueprints are read here, as an [`Input`](input::Input).
 
 mod check;
 mod components;
 mod diagnostic;
-mod document;
-mod flux;
-mod graph;
-mod input;
+pub mod document;
+pub mod flux;
+pub mod graph;
+pub mod input;
 mod kustomize;
-mod load;
 mod loaded;
 mod manifest;
-mod origin;
-mod parallel;
+pub mod origin;
+pub mod parallel;
 mod placed;
-mod project;
+pub mod remote;
+mod render;
 mod secret_values;
-mod source;
-mod suggest;
-#[cfg(test)]
-mod tests;
+pub mod source;
+pub mod suggest;
 mod variables;
-mod yaml;
+pub mod yaml;
 
-pub use diagnostic::{Diagnostic, Diagnostics};
-pub use load::{Options, load, load_fetching, name_of};
-pub use loaded::Loaded;
-pub use project::{Context, Fetch, LATER, Outcome, Project, run_tests};
+pub use check::is_label;
+pub use diagnostic::{Blanks, Diagnostic, Diagnostics, Place, Report};
+pub use loaded::{Extras, LATER, Loaded};
+pub use placed::Placed;
+pub use render::{Files, Options, render};

@@ -1,9 +1,8 @@
 //! The second phase: every object gets its namespace.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::Path,
-    sync::Arc,
 };
 
 use serde_json::Value;
@@ -14,25 +13,39 @@ use windlass_api::{
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use crate::{
-    Diagnostic, Diagnostics, LATER, Project, check,
+    Diagnostics, check,
     diagnostic::{Place, Report},
     document::Document,
     variables::Mentions,
 };
+
+/// Stands for a value that Terraform has yet to give.
+pub const LATER: &str = "<known after Terraform>";
 
 /// A blueprint whose files are read and sound.
 pub struct Loaded {
     pub(crate) document: Document,
     pub(crate) origin: String,
     pub(crate) components: Vec<Component>,
-    pub(crate) warnings: Vec<Diagnostic>,
     pub(crate) driver: Driver,
-    pub(crate) project: Option<Arc<Project>>,
-    pub(crate) is_provisional: bool,
-    pub(crate) messages: Vec<String>,
     pub(crate) secret_values: SecretValues,
-    /// The top-level values of its project that anything reads.
-    pub(crate) values: BTreeMap<String, Value>,
+    /// What its front end adds.
+    pub extras: Extras,
+}
+
+/// What a front end knows of a blueprint besides its document.
+#[derive(Default)]
+pub struct Extras {
+    /// [`LATER`] stands for some value.
+    pub is_provisional: bool,
+    /// What to tell the user once it is up, with every secret hidden.
+    pub messages: Vec<String>,
+    /// The top-level values that anything reads.
+    pub values: BTreeMap<String, Value>,
+    /// The ids of its Terraform components.
+    pub terraform_ids: Vec<String>,
+    /// The files that hold nothing, and could have decided the objects of any component.
+    pub empty_files: BTreeSet<String>,
 }
 
 pub(crate) struct Component {
@@ -72,19 +85,9 @@ impl Loaded {
         &self.document.metadata.name
     }
 
-    /// What looks like a mistake but stops nothing.
-    pub fn warnings(&self) -> &[Diagnostic] {
-        &self.warnings
-    }
-
-    /// What it was composed from, unless it needed no composing.
-    pub fn project(&self) -> Option<&Arc<Project>> {
-        self.project.as_ref()
-    }
-
     /// Whether [`LATER`] stands for some value, so that its objects must not be applied.
     pub fn is_provisional(&self) -> bool {
-        self.is_provisional
+        self.extras.is_provisional
     }
 
     /// The names of its components.
@@ -94,7 +97,7 @@ impl Loaded {
 
     /// What to tell the user once it is up.
     pub fn messages(&self) -> &[String] {
-        &self.messages
+        &self.extras.messages
     }
 
     /// The blueprint with its shorthands spelt out. Patches and variables that may hold a Secret's values are hidden.
@@ -129,6 +132,13 @@ impl Loaded {
         let needs_default = |it: &Declared| {
             scopes.namespace(&it.object, default_namespace) != scopes.namespace(&it.object, "")
         };
+        let rendering = |component: &Component| {
+            let mut rendering = component.rendering.clone();
+            rendering
+                .empty_files
+                .extend(self.extras.empty_files.clone());
+            (component.name.clone(), rendering)
+        };
         Ok(Blueprint {
             name: self.name().to_owned(),
             origin: self.origin.clone(),
@@ -137,16 +147,12 @@ impl Loaded {
                 .any(needs_default)
                 .then(|| default_namespace.to_owned()),
             driver: self.driver,
-            placeholder: self.is_provisional.then_some(LATER),
-            terraform: (self.project.iter())
-                .flat_map(|it| it.terraform_ids().to_vec())
-                .collect(),
+            placeholder: self.extras.is_provisional.then_some(LATER),
+            terraform: self.extras.terraform_ids.clone(),
             inputs: Some(Inputs {
                 arguments: Default::default(),
-                values: self.values.clone(),
-                components: (self.components.iter())
-                    .map(|it| (it.name.clone(), it.rendering.clone()))
-                    .collect(),
+                values: self.extras.values.clone(),
+                components: (self.components.iter()).map(rendering).collect(),
             }),
             components: self.components.iter().map(declaration).collect(),
         })

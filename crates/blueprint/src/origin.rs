@@ -6,12 +6,12 @@ use std::{
 };
 
 /// The Git work tree that holds the canonical `path`.
-pub fn work_tree(path: &Path) -> Option<&Path> {
+pub(crate) fn work_tree(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 /// `host/repository//path`, else the canonical `path` itself.
-pub fn of(path: &Path) -> String {
+pub(crate) fn of(path: &Path) -> String {
     let in_repository = || {
         let tree = work_tree(path)?;
         let repository = normalize(&remote_url(tree)?);
@@ -23,7 +23,7 @@ pub fn of(path: &Path) -> String {
     in_repository().unwrap_or_else(|| path.to_string_lossy().into_owned())
 }
 
-/// That of the work tree that holds the canonical `path`.
+/// The remote of the work tree that holds the canonical `path`.
 pub fn remote_url(path: &Path) -> Option<String> {
     let config = fs::read_to_string(git_directory(work_tree(path)?).join("config")).ok()?;
     remote(&config).map(str::to_owned)

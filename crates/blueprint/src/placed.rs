@@ -19,13 +19,18 @@ pub const OWNER_LABEL: &str = "windsorcli.dev/secret-owner";
 const DOCKER_CONFIG: &str = ".dockerconfigjson";
 const DEFAULT_REGISTRY: &str = "ghcr.io";
 
+/// A Secret whose values a front end has computed.
 #[derive(Serialize)]
 pub struct Placed {
+    /// Its name.
     pub name: String,
+    /// Where it is declared.
     #[serde(skip)]
     pub place: Place,
+    /// Its namespaces. With none, it goes to the only one of its component.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
+    /// Its values, in the clear.
     #[serde(serialize_with = "hidden")]
     pub data: BTreeMap<String, String>,
 }

@@ -1,12 +1,10 @@
-//! The entries of `sources`, and `repository`.
+//! The address of a remote source, and the way to fetch one.
 
 use std::path::Path;
 
 use serde::Serialize;
-use windlass_expr::Value;
 use windlass_sources::{Error, Fetched, Ref, Source};
 
-use super::model;
 use crate::{
     diagnostic::{Place, Report},
     document::Fields,
@@ -15,34 +13,29 @@ use crate::{
 /// Brings named sources onto the disk, and gives a result for each.
 pub type Fetch<'a> = dyn Fn(&[(String, Source)]) -> Vec<Result<Fetched, Error>> + 'a;
 
+/// A Git repository or an OCI artifact, as it is written.
 #[derive(Clone)]
 pub struct Address {
+    /// Where its URL is written.
     pub place: Place,
     url: String,
+    /// Which revision it means.
     pub reference: Ref,
+    /// The Secret with Flux's credentials for it.
     pub secret_name: Option<String>,
-}
-
-#[derive(Clone)]
-pub struct Listed {
-    pub name: String,
-    pub place: Place,
-    /// Without one, it is the project's own files.
-    pub address: Option<Address>,
-    pub path_prefix: String,
-    pub install: Option<Value>,
-    pub crds: Vec<Value>,
 }
 
 /// An address as it may be printed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Shown {
+    /// Its URL, without a password.
     pub url: String,
     #[serde(
         rename = "ref",
         skip_serializing_if = "Vec::is_empty",
         serialize_with = "as_map"
     )]
+    /// The parts of its `ref` that are set.
     pub reference: Vec<(&'static str, String)>,
 }
 
@@ -51,6 +44,7 @@ fn as_map<S: serde::Serializer>(pairs: &[(&str, String)], to: S) -> Result<S::Ok
 }
 
 impl Address {
+    /// One with no `ref` and no credentials.
     pub fn new(url: String, place: Place) -> Self {
         Self {
             place,
@@ -60,6 +54,7 @@ impl Address {
         }
     }
 
+    /// Reads `url`, `ref` and `secretName`. `None` without a URL.
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let reference = fields.map("ref", |it| {
             let [branch, tag, semver, name, commit] = ["branch", "tag", "semver", "name", "commit"]
@@ -81,6 +76,7 @@ impl Address {
         })
     }
 
+    /// Whether it is in an OCI registry.
     pub fn is_oci(&self) -> bool {
         self.url.trim().starts_with("oci://")
     }
@@ -116,22 +112,5 @@ impl Address {
             url,
             reference: parts.into_iter().filter(|it| !it.1.is_empty()).collect(),
         })
-    }
-}
-
-impl Listed {
-    pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
-        let name = fields.required("name");
-        let read = Self {
-            place: fields.node.place.clone(),
-            address: Address::read(fields),
-            path_prefix: fields
-                .text("pathPrefix")
-                .unwrap_or_else(|| "terraform".to_owned()),
-            install: model::text(fields, "install"),
-            crds: model::texts(fields, "crds"),
-            name: name.clone().unwrap_or_default(),
-        };
-        name.map(|_| read)
     }
 }

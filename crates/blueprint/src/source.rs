@@ -14,28 +14,33 @@ use crate::{
     yaml::{self, Text},
 };
 
-pub const MAX_OBJECTS: usize = 200_000;
+pub(crate) const MAX_OBJECTS: usize = 200_000;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
+/// A folder of the user's files, which no path may leave.
 pub struct Source {
     /// Without one, only kustomize's own rules hold.
     root: Option<PathBuf>,
     entry: PathBuf,
     working_directory: PathBuf,
     objects_read: Arc<AtomicUsize>,
-    pub fallback_kubectl: Option<PathBuf>,
+    pub(crate) fallback_kubectl: Option<PathBuf>,
 }
 
 /// Why a path cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum BadPath {
+    /// Nothing is there.
     #[error("does not exist")]
     Missing,
+    /// It starts at the machine's root.
     #[error("is absolute; use a relative path")]
     Absolute,
+    /// It leaves the source with this root.
     #[error("leaves the source, {}", .0.display())]
     Outside(PathBuf),
+    /// The file system has refused.
     #[error("cannot be read: {0}")]
     Unreadable(io::Error),
 }
@@ -54,7 +59,9 @@ impl From<io::Error> for BadPath {
 pub struct Found {
     /// Absolute, with `..` folded away but links not followed.
     pub written: PathBuf,
+    /// The same with links followed.
     pub real: PathBuf,
+    /// Whether it is a folder.
     pub is_folder: bool,
 }
 
@@ -83,7 +90,7 @@ impl Source {
         self.objects_read.store(0, Ordering::Relaxed);
     }
 
-    pub fn root(&self) -> Option<&Path> {
+    pub(crate) fn root(&self) -> Option<&Path> {
         self.root.as_deref()
     }
 
@@ -92,6 +99,7 @@ impl Source {
         &self.entry
     }
 
+    /// A path as diagnostics name it.
     pub fn place(&self, path: &Path) -> Place {
         Place::whole(match path.strip_prefix(&self.working_directory) {
             Ok(below) if below.as_os_str().is_empty() => Path::new("."),
@@ -123,7 +131,7 @@ impl Source {
         })
     }
 
-    pub fn bytes(&self, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
+    pub(crate) fn bytes(&self, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
         let problem = match fs::metadata(file) {
             Ok(found) if !found.is_file() => "is not a regular file".to_owned(),
             Ok(found) if found.len() > MAX_FILE_BYTES => {
@@ -141,6 +149,7 @@ impl Source {
         report.refuse(&self.place(file), problem)
     }
 
+    /// The text of a file. `None` if it was refused.
     pub fn text(&self, file: &Path, report: &mut Report) -> Option<Text> {
         yaml::decode(self.bytes(file, report)?, self.place(file), report)
     }
@@ -156,12 +165,12 @@ impl Source {
         report.blanks.files.insert(name.into_owned());
     }
 
-    pub fn count_objects(&self, count: usize) {
+    pub(crate) fn count_objects(&self, count: usize) {
         self.objects_read.fetch_add(count, Ordering::Relaxed);
     }
 
     /// Once true, readers stop, and the load is refused.
-    pub fn has_too_many_objects(&self) -> bool {
+    pub(crate) fn has_too_many_objects(&self) -> bool {
         self.objects_read.load(Ordering::Relaxed) > MAX_OBJECTS
     }
 }

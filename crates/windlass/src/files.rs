@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use windlass_api::{Arguments, Assignments, Blueprint, names};
-use windlass_blueprint::{Context, Diagnostics, Loaded, Options, Project, load_fetching};
+use windlass_blueprint::{Diagnostics, Options};
+use windlass_deploy::frontend::{LoadedFiles, load_fetching};
 use windlass_engine::GroupKind;
 use windlass_sandbox::daemon;
+use windlass_windsor::{Context, Project};
 
 use crate::{
     connection::{self, Connecting, Connection},
@@ -64,7 +66,7 @@ impl Only {
     }
 
     /// Refuses a name that the files do not declare.
-    pub fn check(&self, loaded: &Loaded) -> Result<(), Failure> {
+    pub fn check(&self, loaded: &LoadedFiles) -> Result<(), Failure> {
         let is_declared = |name: &&String| {
             loaded
                 .components()
@@ -181,7 +183,7 @@ impl Files {
     }
 
     /// Reads and checks the files, and prints their warnings.
-    pub async fn load(&self, session: &Session, vaults: Vaults) -> Result<Loaded, Failure> {
+    pub async fn load(&self, session: &Session, vaults: Vaults) -> Result<LoadedFiles, Failure> {
         let loaded = self.load_quietly(session, vaults).await;
         // What is going to be applied says where, before Terraform runs, unless that has yet to make the cluster.
         if let (Ok(loaded), Vaults::Open) = (&loaded, vaults)
@@ -195,7 +197,11 @@ impl Files {
     }
 
     /// The same, but it prints no warnings.
-    pub async fn load_quietly(&self, session: &Session, vaults: Vaults) -> Result<Loaded, Failure> {
+    pub async fn load_quietly(
+        &self,
+        session: &Session,
+        vaults: Vaults,
+    ) -> Result<LoadedFiles, Failure> {
         let sandbox = session.global.sandbox;
         let running = sandbox.then(daemon::running).flatten();
         let kubectl = running.map(|running| running.tools.path("kubectl"));
@@ -213,9 +219,9 @@ impl Files {
     /// Prints the warnings of a load.
     pub fn with_warnings(
         &self,
-        loaded: Result<Loaded, Failure>,
+        loaded: Result<LoadedFiles, Failure>,
         session: &Session,
-    ) -> Result<Loaded, Failure> {
+    ) -> Result<LoadedFiles, Failure> {
         let warnings = match &loaded {
             Ok(loaded) => loaded.warnings(),
             Err(Failure::Files(mistakes)) => mistakes.warnings(),
@@ -230,7 +236,7 @@ impl Files {
     /// Finishes the connection, and gives each object its namespace in that cluster.
     pub async fn place(
         &self,
-        loaded: &Loaded,
+        loaded: &LoadedFiles,
         connecting: Connecting,
         session: &Session,
     ) -> Result<(Blueprint, Connection), Failure> {
@@ -244,7 +250,11 @@ impl Files {
         Ok((self.resolve(loaded, &connection)?, connection))
     }
 
-    pub fn resolve(&self, loaded: &Loaded, connection: &Connection) -> Result<Blueprint, Failure> {
+    pub fn resolve(
+        &self,
+        loaded: &LoadedFiles,
+        connection: &Connection,
+    ) -> Result<Blueprint, Failure> {
         let catalog = &connection.catalog;
         let is_namespaced = |kind: &GroupKind| Some(catalog.preferred(kind)?.namespaced);
         let namespace = self.namespace_or(connection.cluster.default_namespace());
@@ -269,7 +279,7 @@ impl Files {
         session: &Session,
         kubectl: Option<PathBuf>,
         vaults: Vaults,
-    ) -> Result<Loaded, Failure> {
+    ) -> Result<LoadedFiles, Failure> {
         let path = self.path();
         let options = Options {
             name: self.name.clone(),

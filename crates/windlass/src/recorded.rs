@@ -1,8 +1,9 @@
 //! Gives a teardown the flags that `up` had, and refuses those that say something else.
 
 use windlass_api::{Arguments, names};
-use windlass_blueprint::{Context, Loaded, name_of};
 use windlass_component::run::Recorded;
+use windlass_deploy::frontend::{LoadedFiles, name_of};
+use windlass_windsor::Context;
 
 use crate::{
     connection::Connecting,
@@ -19,7 +20,7 @@ use crate::{
 pub async fn load(
     files: &mut Files,
     session: &Session,
-) -> Result<(Loaded, Option<Connecting>), Failure> {
+) -> Result<(LoadedFiles, Option<Connecting>), Failure> {
     let mut early = files.connect_early(session)?;
     let (context, flags) = (files.context()?, files.flags()?);
     let mut loaded = files.load_quietly(session, Vaults::Shut).await;
@@ -51,7 +52,7 @@ pub async fn load(
     Ok((loaded, early))
 }
 
-fn name(files: &Files, loaded: Option<&Loaded>, context: Option<&Context>) -> Option<String> {
+fn name(files: &Files, loaded: Option<&LoadedFiles>, context: Option<&Context>) -> Option<String> {
     match (loaded, &files.name, context) {
         (Some(loaded), ..) => Some(loaded.name().to_owned()),
         (_, Some(name), _) => Some(names::blueprint(name)),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
 
 use super::{
@@ -9,7 +10,6 @@ use super::{
     scope::{Scope, World},
     tree,
 };
-use crate::diagnostic::Report;
 
 /// The blocks whose conditions hold, as they are written. `given` is what there is without any facet.
 pub fn gather(

@@ -1,9 +1,9 @@
 //! The variables that come from a context's values.
 
+use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
 
 use super::{Project, files, scope::Scope, tree};
-use crate::diagnostic::Report;
 
 impl Project {
     pub(super) fn built_ins(&self) -> Map {

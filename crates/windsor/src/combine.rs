@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use windlass_blueprint::Report;
 use windlass_expr::Value;
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
     model::{Blueprint, Declared, Facet, Guarded, Member, Strategy, union, word},
     scope::Scope,
 };
-use crate::diagnostic::Report;
 
 /// What a blueprint or a facet declares, with its ordinal and the source of entries that name none.
 type Part<'a> = (i64, &'a Declared, Option<&'a str>);

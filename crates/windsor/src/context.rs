@@ -7,16 +7,16 @@ use std::{
 };
 
 use windlass_api::names;
-
-use super::files::{document, files_in};
-use crate::{
-    Diagnostics,
-    diagnostic::{Place, Report},
+use windlass_blueprint::{
+    Diagnostics, Place, Report,
     source::{Source, file_among},
     suggest,
     yaml::Node,
 };
 
+use super::files::{document, files_in};
+
+/// The names that a project's main file can have.
 pub const PROJECT_FILES: [&str; 2] = ["windsor.yaml", "windsor.yml"];
 pub const DEFAULT: &str = "local";
 

@@ -1,21 +1,23 @@
-//! From a composed blueprint to a plain one, whose nodes are all in one list and hold no expression.
+//! From a composed blueprint to a document, whose entries are all in one list and hold no expression.
 
-use std::{cell::Cell, collections::BTreeSet};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+use windlass_blueprint::{
+    Files, LATER, Place, Report,
+    document::{Document, Entry, Fields, Metadata, check_variable_name},
+    flux, is_label,
+};
 use windlass_expr::{Map, Value};
 
 use super::{
-    LATER, Project,
+    Project,
     model::{Blueprint, Kustomization, Member, word},
     scope::Scope,
     tree,
-};
-use crate::{
-    diagnostic::Report,
-    document::{API_VERSION, Document},
-    flux,
-    load::Site,
-    yaml::Node,
 };
 
 /// Puts a marker for each value that is not known yet, and remembers that it did.
@@ -66,42 +68,35 @@ impl Project {
             let mut own = marker.all(&node.substitutions);
             // An empty string is how an expression leaves a variable to the level below.
             own.retain(|name, it| !(word(it).is_empty() && shared.contains(name)));
-            self.entry(node, own)
+            self.entry(node, &own, report)
         };
-        let maps = config_maps
-            .iter()
-            .map(|(name, it)| (name.as_str().into(), marker.all(it).into()));
-        let remote = self.layers.sources.iter().filter(|it| it.address.is_some());
-        let whole = tree::map([
-            ("apiVersion", API_VERSION.into()),
-            ("kind", "Blueprint".into()),
-            (
-                "metadata",
-                self.layers
-                    .user()
-                    .and_then(|it| it.metadata.clone())
-                    .unwrap_or_default(),
-            ),
-            ("substitutions", marker.all(&common).into()),
-            ("configMaps", Map::from_iter(maps).into()),
-            ("kustomize", nodes.iter().map(entry).collect()),
-        ]);
-        let remote = BTreeSet::from_iter(remote.map(|it| it.name.clone()));
-        let node: Node = tree::node(&whole.into(), &self.layers.place);
-        let mut document = Document::read(&node, &remote, self.options.via_flux, report)?;
-        document.metadata.name.clone_from(&self.name);
+        let place = &self.layers.place;
+        let mut document = Document::of(nodes.iter().filter_map(entry).collect(), place);
+        document.metadata = self.metadata(report);
+        document.substitutions = variables(&marker.all(&common), place, report);
+        for (map, values) in &config_maps {
+            for (name, it) in values {
+                let key = (map.clone(), name.to_string());
+                document
+                    .config_map_places
+                    .insert(key, tree::place_or(it, place));
+            }
+            let values = variables(&marker.all(values), place, report);
+            document.config_maps.insert(map.clone(), values);
+        }
+        let mut document = document.checked(place, self.options.via_flux, report)?;
         let mut secrets = self.placed_secrets(blueprint, scope, &marker, report);
         for entry in &mut document.kustomize {
             entry.is_crd_layer = layers.iter().any(|it| it.id() == entry.name);
             entry.secrets = secrets.remove(&entry.name).unwrap_or_default();
         }
-        document.composition = Some(self.shown(blueprint));
+        document.extra_fields = serde_json::json!(self.shown(blueprint));
         Some((document, marker.0.get()))
     }
 
-    pub(super) fn site(&self, blueprint: &Blueprint, report: &mut Report) -> Site<'_> {
+    pub(super) fn files(&self, blueprint: &Blueprint, report: &mut Report) -> Files<'_> {
         let namespace = self.gitops_namespace();
-        if !crate::check::is_label(&namespace) {
+        if !is_label(&namespace) {
             let place = tree::at(&self.values.all, "gitops.namespace")
                 .map_or(self.layers.place.clone(), tree::place);
             report.error(
@@ -126,7 +121,7 @@ impl Project {
             .sources
             .iter()
             .filter_map(|it| Some((&*it.name, it.address.as_ref()?)));
-        Site {
+        Files {
             input: None,
             source: &self.source,
             remote: Some(&self.layers.folders),
@@ -147,28 +142,53 @@ impl Project {
         }
     }
 
-    fn entry(&self, node: &Kustomization, substitutions: Map) -> Value {
-        let is_remote = |it: &&Value| self.layers.address(word(it)).is_some();
-        let mut fields = node.settings.clone();
-        if node.has_empty_path {
-            fields.entry("path".into()).or_insert("".into());
-        }
-        fields.extend(tree::map([
-            ("name", node.name.clone()),
-            (
-                "source",
-                node.source
-                    .as_ref()
-                    .filter(is_remote)
-                    .cloned()
-                    .unwrap_or_default(),
-            ),
-            ("dependsOn", node.depends_on.clone().into()),
-            ("components", node.components.clone().into()),
-            ("cleanup", node.cleanup.clone().into()),
-            ("patches", node.patches.clone().into()),
-            ("substitutions", substitutions.into()),
-        ]));
-        tree::in_place_of(fields, &node.name)
+    fn metadata(&self, report: &mut Report) -> Metadata {
+        let written = self.layers.user().and_then(|it| it.metadata.as_ref());
+        let written = written.map(|it| tree::node(it, &self.layers.place));
+        let fields = written
+            .as_ref()
+            .and_then(|it| Fields::of(it, "metadata", report));
+        let mut metadata = fields
+            .map(|mut it| Metadata::read(&mut it))
+            .unwrap_or_default();
+        metadata.name.clone_from(&self.name);
+        metadata
     }
+
+    fn entry(&self, node: &Kustomization, own: &Map, report: &mut Report) -> Option<Entry> {
+        let place = tree::place_or(&node.name, &self.layers.place);
+        let names = |values: &[Value]| {
+            let names = values.iter().map(|it| tree::node(it, &place));
+            names.filter(|it| !it.is_empty()).collect()
+        };
+        // An expression can give any value, so the settings are checked only now, by the rules of every entry.
+        let mut settings = node.settings.clone();
+        settings.insert("patches".into(), node.patches.clone().into());
+        if node.has_empty_path {
+            settings.entry("path".into()).or_insert("".into());
+        }
+        let settings = tree::node(&settings.into(), &place);
+        let substitutions = variables(own, &place, report);
+        let mut settings = Fields::of(&settings, "an entry of kustomize", report)?;
+        let source = node.source.as_ref().map(word);
+        Some(Entry {
+            source: source
+                .filter(|it| self.layers.address(it).is_some())
+                .map(str::to_owned),
+            depends_on: names(&node.depends_on),
+            components: names(&node.components),
+            cleanup: names(&node.cleanup),
+            substitutions,
+            ..Entry::with_settings(node.name.printed(), &mut settings)
+        })
+    }
+}
+
+/// One that was not written in a file has its mistakes at `around`.
+fn variables(values: &Map, around: &Place, report: &mut Report) -> BTreeMap<String, String> {
+    let variable = |(name, it): (&Arc<str>, &Value)| {
+        check_variable_name(name, &tree::place_or(it, around), report)?;
+        Some((name.to_string(), it.printed()))
+    };
+    values.iter().filter_map(variable).collect()
 }

@@ -1,5 +1,6 @@
 //! Which facets are active. Their conditions see what other facets' blocks write, so this is repeated until it rests.
 
+use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
     tree,
     values::Values,
 };
-use crate::diagnostic::Report;
 
 const ROUNDS: usize = 10;
 

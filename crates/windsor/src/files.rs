@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    diagnostic::Report,
+use windlass_blueprint::{
+    Report,
     source::{BadPath, Source},
     yaml::{Dialect, Node, Text},
 };

@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
+use windlass_blueprint::{
+    Report,
+    document::{self as blueprint, Fields},
+    remote::Address,
+    source::{Source, file_among},
+    yaml::Node,
+};
 use windlass_expr::{Map, Value};
 
 use super::{
     files::{document, files_in, text},
+    listed::Listed,
     model::{self, Declared, Facet},
-    remote::{Address, Listed},
     tree,
-};
-use crate::{
-    diagnostic::Report,
-    document::{self as blueprint, Fields},
-    source::{Source, file_among},
-    yaml::Node,
 };
 
 pub const TEMPLATE: &str = "template";

@@ -5,18 +5,19 @@ use std::{
     fs, mem,
 };
 
+use windlass_blueprint::{
+    Place, Report,
+    remote::{Address, Fetch},
+    source::{BadPath, Source},
+};
 use windlass_expr::Value;
 
 use super::{
     layer::{Layer, TEMPLATE},
+    listed::Listed,
     model::{Facet, Member},
-    remote::{Address, Fetch, Listed},
     schema::Schema,
     tree,
-};
-use crate::{
-    diagnostic::{Place, Report},
-    source::{BadPath, Source},
 };
 
 pub const TEMPLATE_FOLDER: &str = "contexts/_template";

@@ -1,22 +1,22 @@
-//! Windsor projects: values, sources and facets, composed into one blueprint.
+//! The front end for Windsor projects: values, sources and facets, composed into one document.
 
 mod blocks;
 mod built_ins;
 mod cloud;
 mod combine;
 mod context;
+mod document;
 mod facets;
 mod files;
-mod flatten;
 mod layer;
 mod layers;
+mod listed;
 mod messages;
 mod model;
 mod nodes;
 mod open;
 mod patches;
 mod reads;
-mod remote;
 mod schema;
 mod scope;
 mod secrets;
@@ -29,22 +29,17 @@ mod vaults;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use windlass_blueprint::{Options, Report, flux, remote::Address, source::Source};
 use windlass_expr::{Evaluator, Map};
 
 pub use self::{
-    context::Context,
-    open::needs_composition,
-    remote::{Address, Fetch},
-    shown::Composition,
+    context::{Context, PROJECT_FILES},
+    open::{needs_composition, refuse_facets},
     testing::{Outcome, run_tests},
 };
 use self::{
     layers::Layers, model::Blueprint, reads::Reads, scope::World, values::Values, vaults::Vaults,
 };
-use crate::{Options, diagnostic::Report, source::Source};
-
-/// Stands for a value that Terraform has yet to give.
-pub const LATER: &str = "<known after Terraform>";
 
 /// A context's files, read once, to be composed as often as Terraform gives new outputs.
 pub struct Project {
@@ -86,7 +81,7 @@ impl Project {
     /// Where Flux's objects are.
     pub fn gitops_namespace(&self) -> String {
         let named = self.setting("gitops.namespace");
-        named.unwrap_or_else(|| crate::flux::NAMESPACE.to_owned())
+        named.unwrap_or_else(|| flux::NAMESPACE.to_owned())
     }
 
     /// A value that Windsor itself reads. No facet changes it. A sensitive `id` is left out, as it goes into labels.

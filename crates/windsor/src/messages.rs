@@ -1,7 +1,8 @@
 //! What a blueprint has to say once it is up.
 
+use windlass_blueprint::Report;
+
 use super::{Composed, Project, model::union, scope::World};
-use crate::diagnostic::Report;
 
 impl Project {
     /// With whatever is sensitive masked. None until all that they may read is known.

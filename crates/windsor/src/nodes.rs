@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use windlass_blueprint::{Report, suggest};
 use windlass_expr::Value;
 
 use super::{
@@ -9,7 +10,6 @@ use super::{
     model::{Blueprint, Facet, Kustomization, Member, is_on, union, word},
     tree,
 };
-use crate::{diagnostic::Report, suggest};
 
 const CRDS: &str = "crds";
 
@@ -191,7 +191,7 @@ fn check_graph(graph: &[(&str, &[Value])], what: &str, excluded: &[&Facet], repo
             .iter()
             .map(|it| Vec::from_iter(it.iter().map(|(at, place)| (*at, place)))),
     );
-    crate::graph::report_cycles(
+    windlass_blueprint::graph::report_cycles(
         &Vec::from_iter(graph.iter().map(|(name, _)| *name)),
         &edges,
         "dependencies",

@@ -1,8 +1,17 @@
 //! Reads all that a blueprint is composed from, and renders it.
 
-use std::{collections::BTreeSet, env, path::Path, sync::Arc};
+use std::{collections::BTreeSet, env, path::Path};
 
 use windlass_api::{names, template::is_variable_name};
+use windlass_blueprint::{
+    Diagnostics, Extras, Loaded, Options, Place, Report,
+    input::has_manifests,
+    origin,
+    remote::{Address, Fetch},
+    source::Source,
+    suggest,
+    yaml::Node,
+};
 use windlass_expr::{Evaluator, Map, Value};
 use windlass_terraform::Outputs;
 
@@ -12,20 +21,11 @@ use super::{
     layer::{Layer, TEMPLATE},
     layers::{Layers, TEMPLATE_FOLDER},
     model::{Member, is_on, word},
-    remote::{Address, Fetch},
     schema::Schema,
     scope::World,
     terraform, tree,
     values::{self, Values},
     vaults::Vaults,
-};
-use crate::{
-    Diagnostics, Loaded, Options,
-    diagnostic::{Place, Report},
-    load, origin,
-    source::Source,
-    suggest,
-    yaml::Node,
 };
 
 /// Whether a blueprint outside a project uses more than a list of local kustomizations.
@@ -51,13 +51,26 @@ pub fn needs_composition(blueprint: &Node) -> bool {
         })
 }
 
+/// Refuses a template's blueprint outside its project: without its facets it would be applied by half.
+pub fn refuse_facets(source: &Source, blueprint: &Place, report: &mut Report) -> Option<()> {
+    let has_facets = |name: &&str| has_manifests(source, &source.entry().join(name));
+    match ["facets", "features"].into_iter().find(has_facets) {
+        Some(name) => report.refuse(
+            blueprint,
+            format!("it has facets in {name}/, which are read only in contexts/_template of a project; name the folder with windsor.yaml"),
+        ),
+        None => Some(()),
+    }
+}
+
 impl Project {
-    pub(crate) fn of_context(
+    /// Reads a context of a project, and renders it with no output of Terraform.
+    pub fn of_context(
         context: Context,
         options: &Options,
         fetch: &Fetch<'_>,
         report: &mut Report,
-    ) -> Option<Loaded> {
+    ) -> Option<(Self, Loaded)> {
         let source = Source::new(
             Some(&context.root),
             &context.root,
@@ -92,15 +105,15 @@ impl Project {
         project.open(own, set, fetch, report)
     }
 
-    /// `name` is that of its folder.
-    pub(crate) fn of_blueprint(
+    /// The same for a blueprint outside a project. `name` is that of its folder.
+    pub fn of_blueprint(
         source: Source,
         node: &Node,
         name: &str,
         options: &Options,
         fetch: &Fetch<'_>,
         report: &mut Report,
-    ) -> Option<Loaded> {
+    ) -> Option<(Self, Loaded)> {
         let user = Layer::blueprint(node, report)?;
         let context = Context {
             root: source.entry().to_owned(),
@@ -113,11 +126,7 @@ impl Project {
     }
 
     /// The same files, with what Terraform has given. With `is_all`, an output that is missing is null.
-    pub fn load_with(
-        self: &Arc<Self>,
-        outputs: &Outputs,
-        is_all: bool,
-    ) -> Result<Loaded, Diagnostics> {
+    pub fn load_with(&self, outputs: &Outputs, is_all: bool) -> Result<Loaded, Diagnostics> {
         let (mut report, outputs) = (Report::default(), terraform::values_of(outputs));
         let world = self.world(&outputs, is_all);
         let composed = compose(&self.layers, &self.values, &world, &mut report);
@@ -169,7 +178,7 @@ impl Project {
         set: Map,
         fetch: &Fetch<'_>,
         report: &mut Report,
-    ) -> Option<Loaded> {
+    ) -> Option<(Self, Loaded)> {
         let (assigned, none) = (self.take_assignments(report), Map::new());
         // Which schemas there are depends on what is installed, so that is decided with the project's own.
         let schema = Schema::merged(own[0].schema.iter(), &mut Report::default());
@@ -200,8 +209,8 @@ impl Project {
             self.layers.fetch(&self.source, &used, fetch, report);
         }
         self.empty_files = std::mem::take(&mut report.blanks).files;
-        let project = Arc::new(self);
-        project.render(&composed, &project.world(&none, false), report)
+        let loaded = self.render(&composed, &self.world(&none, false), report)?;
+        Some((self, loaded))
     }
 
     /// Leaves the variables in the options, and gives the values.
@@ -213,7 +222,7 @@ impl Project {
         let mut values = self.options.set.clone();
         values.retain(|it| !(is_project && is_variable(&it.0)));
         self.options.set.retain(|it| is_variable(&it.0));
-        load::check_options(&self.options, report);
+        self.options.check(report);
         values
     }
 
@@ -326,7 +335,7 @@ impl Project {
     }
 
     fn render(
-        self: &Arc<Self>,
+        &self,
         composed: &Composed,
         world: &World<'_>,
         report: &mut Report,
@@ -337,21 +346,18 @@ impl Project {
         let scope = world.scope(&composed.names);
         let (document, is_provisional) = self.document(&composed.blueprint, &scope, report)?;
         let empty_files = &self.empty_files | &report.blanks.files;
-        let site = self.site(&composed.blueprint, report);
+        let files = self.files(&composed.blueprint, report);
         self.source.forget_objects();
-        let mut loaded = load::render(document, &site, &self.options, report)?;
-        // A facet, a value or a patch can decide the objects of any component.
-        for component in &mut loaded.components {
-            component.rendering.empty_files.extend(empty_files.clone());
-        }
+        let mut loaded = windlass_blueprint::render(document, &files, &self.options, report)?;
         let messages = self.messages(composed, world, report);
-        Some(Loaded {
-            project: Some(self.clone()),
+        loaded.extras = Extras {
             is_provisional,
-            messages: Vec::from_iter(messages.iter().map(|it| loaded.secret_values.hidden(it))),
+            messages: Vec::from_iter(messages.iter().map(|it| loaded.secret_values().hidden(it))),
             values: self.values_in_use(&composed.blueprint),
-            ..loaded
-        })
+            terraform_ids: self.terraform_ids.clone(),
+            empty_files,
+        };
+        Some(loaded)
     }
 }
 

@@ -2,6 +2,10 @@
 
 use std::path::Path;
 
+use windlass_blueprint::{
+    Place, Report, suggest,
+    yaml::{Dialect, Node},
+};
 use windlass_expr::{Map, Value};
 
 use super::{
@@ -10,11 +14,6 @@ use super::{
     model::{Blueprint, Kustomization, Member},
     scope::Scope,
     tree,
-};
-use crate::{
-    diagnostic::{Place, Report},
-    suggest,
-    yaml::{Dialect, Node},
 };
 
 impl Project {

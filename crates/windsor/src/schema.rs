@@ -1,10 +1,10 @@
 //! `schema.yaml`: the defaults of a context's values, which of them are sensitive, and what they may be.
 
 use jsonschema::{Validator, error::ValidationErrorKind};
+use windlass_blueprint::{Report, suggest, yaml::Node};
 use windlass_expr::{Map, Value};
 
 use super::{model::union, tree};
-use crate::{diagnostic::Report, suggest, yaml::Node};
 
 const LEGACY_DIALECT: &str = "https://windsorcli.dev/";
 /// The settings that Windsor itself reads. A schema need not list them.

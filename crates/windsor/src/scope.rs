@@ -7,15 +7,15 @@ use std::{
     path::Path,
 };
 
+use windlass_blueprint::{
+    Place, Report,
+    source::{BadPath, Source},
+    yaml::{self, Dialect, Text},
+};
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
 
 use super::{reads::Reads, tree, vaults::Vaults};
-use crate::{
-    diagnostic::{Place, Report},
-    source::{BadPath, Source},
-    yaml::{self, Dialect, Text},
-};
 
 /// All but the names.
 pub struct World<'a> {
@@ -150,8 +150,9 @@ impl Host for Scope<'_> {
 fn first_error<T>(read: impl FnOnce(&mut Report) -> Option<T>) -> Result<T, String> {
     let mut report = Report::default();
     let value = read(&mut report);
-    let first =
-        |errors: crate::Diagnostics| errors.first().map(ToString::to_string).unwrap_or_default();
+    let first = |errors: windlass_blueprint::Diagnostics| {
+        errors.first().map(ToString::to_string).unwrap_or_default()
+    };
     report.finish(value).map(|(value, _)| value).map_err(first)
 }
 

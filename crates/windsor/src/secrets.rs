@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use windlass_blueprint::{Placed, Report};
+
 use super::{
     Project,
-    flatten::Marker,
+    document::Marker,
     model::{Blueprint, Member, Secret, is_on, word},
     scope::Scope,
     tree,
 };
-use crate::{diagnostic::Report, placed::Placed};
 
 impl Project {
     /// By the node that they go with: the first tier of their system.

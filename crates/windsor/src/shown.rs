@@ -1,13 +1,13 @@
 //! The parts of a composed blueprint that are not its nodes, as `render --blueprint` prints them.
 
 use serde::Serialize;
+use windlass_blueprint::{LATER, remote::Shown};
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Value};
 
 use super::{
-    LATER, Project,
+    Project,
     model::{Blueprint, Terraform, is_on},
-    remote::Shown,
 };
 
 #[derive(Debug, Serialize)]

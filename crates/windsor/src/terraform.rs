@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use windlass_blueprint::{Diagnostics, Place, Report};
 use windlass_engine::GoDuration;
 use windlass_expr::{Map, Value};
 use windlass_terraform::{
@@ -14,10 +15,6 @@ use super::{
     model::{Blueprint, Member, Terraform, is_on, word},
     scope::World,
     tree,
-};
-use crate::{
-    Diagnostics,
-    diagnostic::{Place, Report},
 };
 
 impl Project {

@@ -3,12 +3,11 @@
 use std::{path::Path, sync::Arc};
 
 use windlass_api::template::plain_scalar;
-use windlass_expr::{Data, Map, Origin, Value};
-
-use crate::{
-    diagnostic::Place,
+use windlass_blueprint::{
+    Place,
     yaml::{Kind, Node, Style},
 };
+use windlass_expr::{Data, Map, Origin, Value};
 
 pub fn written_at(value: impl Into<Value>, place: &Place) -> Value {
     let Place { file, line, column } = place.clone();
@@ -24,6 +23,13 @@ pub fn place(value: &Value) -> Place {
             column: it.column,
         },
     )
+}
+
+/// Its place, or `around` if it was not written in a file.
+pub fn place_or(value: &Value, around: &Place) -> Place {
+    value
+        .origin()
+        .map_or_else(|| around.clone(), |_| place(value))
 }
 
 /// Its place, or that of the first thing in it.
@@ -63,9 +69,7 @@ pub fn texts(node: &Node) -> Value {
 
 /// The way back. A part that was not written in a file takes the place of what is `around` it.
 pub fn node(value: &Value, around: &Place) -> Node {
-    let place = value
-        .origin()
-        .map_or_else(|| around.clone(), |_| place(value));
+    let place = place_or(value, around);
     let kind = match value.data() {
         Data::List(items) => Kind::List(items.iter().map(|it| node(it, &place)).collect()),
         Data::Map(entries) => {

@@ -2,6 +2,11 @@
 
 use std::{env::consts::ARCH, path::Path};
 
+use windlass_blueprint::{
+    Place, Report,
+    source::Source,
+    yaml::{Dialect, Node, Text},
+};
 use windlass_expr::{Map, Value};
 
 use super::{
@@ -9,11 +14,6 @@ use super::{
     files::document,
     schema::Schema,
     tree,
-};
-use crate::{
-    diagnostic::{Place, Report},
-    source::Source,
-    yaml::{Dialect, Node, Text},
 };
 
 pub const FORMER_SIZES: &str = "the facets work only with the node counts and sizes that Windsor used to supply, so those are used; \

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::run_tests;
+use windlass_windsor::run_tests;
 
 /// Each fails with the differences that are given, or passes. `files` are below `contexts/_template`.
 fn outcomes(files: &[(&str, &str)], cases: &str) -> Result<Vec<String>, String> {
@@ -22,7 +22,7 @@ fn outcomes(files: &[(&str, &str)], cases: &str) -> Result<Vec<String>, String> 
     let (all, warnings) =
         run_tests(root.path(), None, &|_| Vec::new()).map_err(|it| it.to_string())?;
     assert_eq!(warnings, []);
-    let shown = |it: &crate::Diagnostic| {
+    let shown = |it: &windlass_blueprint::Diagnostic| {
         it.to_string()
             .rsplit_once("_template/")
             .unwrap()

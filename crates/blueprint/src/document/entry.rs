@@ -9,40 +9,57 @@ use windlass_engine::{GoDuration, readiness::HealthCheck, secret::HIDDEN};
 use super::{drift, fields::Fields};
 use crate::{check, diagnostic::Place, placed::Placed, yaml::Node};
 
+/// One component of a document.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
+    /// Its settings as they are written, for the places of diagnostics.
     #[serde(skip)]
     pub node: Node,
+    /// Its name within the blueprint.
     pub name: String,
     /// From the source's root. Empty until the folder has been looked up.
     pub path: String,
+    /// The remote source that has its folder, unless that is among the document's own files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// The namespace of its Flux objects and its variable sources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The namespace that its objects are moved to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_namespace: Option<String>,
+    /// The names of the components that come first.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
     pub depends_on: Vec<Node>,
+    /// The folders of the kustomize components that are added to it.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
     pub components: Vec<Node>,
+    /// The same for its cleanup hook.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
     pub cleanup: Vec<Node>,
+    /// The patches for its objects.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Patch>,
+    /// Its own variables.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub substitutions: BTreeMap<String, String>,
+    /// Its variables in Flux's form.
     #[serde(skip_serializing_if = "PostBuild::is_empty")]
     pub post_build: PostBuild,
+    /// What readiness means for some kinds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub health_check_exprs: Vec<HealthCheck>,
+    /// What happens to changes that others make.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drift: Option<DriftPolicy>,
+    /// How Flux decrypts its files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decryption: Option<Decryption>,
+    /// The Secrets that go with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<Placed>,
+    /// Its flags and times.
     #[serde(flatten)]
     pub switches: Switches,
     /// The entry that `crds` stands for: only its components count, and nothing is substituted.
@@ -50,52 +67,72 @@ pub struct Entry {
     pub is_crd_layer: bool,
 }
 
+/// The flags and times of an entry. `None` means the default.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Switches {
+    /// Whether it is a component at all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
+    /// Whether its objects must become ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait: Option<bool>,
+    /// Whether objects that it no longer declares are deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prune: Option<bool>,
+    /// Whether an object is made again to change an immutable field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub force: Option<bool>,
+    /// Whether `down` removes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destroy: Option<bool>,
+    /// Whether it is a hook that only `down` runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destroy_only: Option<bool>,
+    /// How long it may take to become ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<GoDuration>,
+    /// How long it may take to go.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delete_timeout: Option<GoDuration>,
+    /// The time between two attempts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_interval: Option<GoDuration>,
+    /// The time between two reconciles.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<GoDuration>,
 }
 
+/// Flux's `postBuild`.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PostBuild {
+    /// The variables that beat every source.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub substitute: BTreeMap<String, String>,
+    /// The sources of more variables, the weakest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub substitute_from: Vec<Reference>,
 }
 
+/// A ConfigMap or Secret whose keys are variables.
 #[derive(Debug, Serialize)]
 pub struct Reference {
+    /// Where it is named.
     #[serde(skip)]
     pub place: Place,
+    /// Its kind.
     pub kind: SourceKind,
+    /// Its name.
     pub name: String,
+    /// Its namespace, if one is given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// It may be missing.
     pub optional: bool,
 }
 
-/// Only Flux acts on it.
+/// Flux's `decryption`. Only Flux acts on it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Decryption {
@@ -109,15 +146,21 @@ struct Named {
     name: String,
 }
 
+/// A strategic merge patch or a JSON patch.
 #[derive(Debug)]
 pub struct Patch {
+    /// The patch itself.
     pub body: PatchBody,
+    /// Kustomize's selector of the objects that it changes.
     pub target: Option<BTreeMap<&'static str, String>>,
 }
 
+/// Where the text of a patch is.
 #[derive(Debug)]
 pub enum PatchBody {
+    /// In this string.
     Text(Node),
+    /// In the file at this path.
     File(Node),
 }
 
@@ -146,35 +189,42 @@ impl Entry {
         }
     }
 
-    pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+    pub(crate) fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let name = fields.required("name");
         let mut substitutions = fields.variables("substitutions");
         substitutions.extend(fields.variables("substitute"));
         let entry = Self {
-            path: fields.text("path").unwrap_or_default(),
             source: fields.text("source"),
-            namespace: namespace(fields, "namespace"),
-            target_namespace: namespace(fields, "targetNamespace"),
             depends_on: fields.names("dependsOn"),
             components: fields.names("components"),
             cleanup: fields.names("cleanup"),
-            patches: fields.maps("patches", Patch::read),
             substitutions,
+            ..Self::with_settings(name.clone().unwrap_or_default(), fields)
+        };
+        name.map(|_| entry)
+    }
+
+    /// An entry with the settings of one map: its path, namespaces, patches, checks and switches.
+    pub fn with_settings(name: String, fields: &mut Fields<'_, '_>) -> Self {
+        Self {
+            path: fields.text("path").unwrap_or_default(),
+            namespace: namespace(fields, "namespace"),
+            target_namespace: namespace(fields, "targetNamespace"),
+            patches: fields.maps("patches", Patch::read),
             post_build: fields.map("postBuild", PostBuild::read).unwrap_or_default(),
             health_check_exprs: fields.maps("healthCheckExprs", health_check),
             drift: fields.map("drift", drift::read),
             decryption: fields.map("decryption", Decryption::read).flatten(),
             switches: Switches::read(fields),
-            ..Self::named(name.clone().unwrap_or_default(), fields.node)
-        };
-        name.map(|_| entry)
+            ..Self::named(name, fields.node)
+        }
     }
 
-    pub fn is_enabled(&self) -> bool {
+    pub(crate) fn is_enabled(&self) -> bool {
         self.switches.enabled.unwrap_or(true)
     }
 
-    pub fn is_destroy_only(&self) -> bool {
+    pub(crate) fn is_destroy_only(&self) -> bool {
         self.switches.destroy_only.unwrap_or(false)
     }
 

@@ -9,7 +9,10 @@ use windlass_api::{
 };
 use windlass_engine::GoDuration;
 
-use crate::{diagnostic::Report, yaml::Node};
+use crate::{
+    diagnostic::{Place, Report},
+    yaml::Node,
+};
 
 /// Nothing is lost if one of these is misspelt, and so has its default.
 const HARMLESS: [&str; 6] = [
@@ -27,12 +30,15 @@ const FOREIGN_SAFEGUARDS: [&str; 2] = ["deletionPolicy", "preventDestroy"];
 
 /// The fields of one map. When it is dropped, the keys that nobody asked for are reported.
 pub struct Fields<'a, 'r> {
+    /// The map.
     pub node: &'a Node,
+    /// Takes its mistakes.
     pub report: &'r mut Report,
     asked: Vec<&'static str>,
 }
 
 impl<'a, 'r> Fields<'a, 'r> {
+    /// `None` unless `node` is a map. `what` names it in the message.
     pub fn of(node: &'a Node, what: &str, report: &'r mut Report) -> Option<Self> {
         if !node.is_map() {
             return report.refuse(&node.place, format!("{what} must be a map"));
@@ -55,6 +61,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         self.asked.extend(keys);
     }
 
+    /// What `read` makes of the map under `key`.
     pub fn map<T>(
         &mut self,
         key: &'static str,
@@ -64,6 +71,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         Some(read(&mut Fields::of(value, key, self.report)?))
     }
 
+    /// The items of the list under `key`.
     pub fn list(&mut self, key: &'static str) -> &'a [Node] {
         let value = self.get(key);
         if let Some(value) = value.filter(|value| !value.is_list()) {
@@ -73,6 +81,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         value.map_or(&[], Node::items)
     }
 
+    /// What `read` makes of each map in the list under `key`.
     pub fn maps<T>(
         &mut self,
         key: &'static str,
@@ -108,6 +117,7 @@ impl<'a, 'r> Fields<'a, 'r> {
             .map(|_| value)
     }
 
+    /// A string that must be there, and not empty.
     pub fn required(&mut self, key: &'static str) -> Option<String> {
         if self.node.get(key).is_none_or(Node::is_empty) {
             self.ignore(&[key]);
@@ -116,11 +126,13 @@ impl<'a, 'r> Fields<'a, 'r> {
         self.text(key)
     }
 
+    /// Reports a problem with a field, at its place.
     pub fn complain<T>(&mut self, key: &str, problem: &str) -> Option<T> {
         self.report
             .refuse(&self.node.nearest(&[key]).place, format!("{key} {problem}"))
     }
 
+    /// A boolean.
     pub fn flag(&mut self, key: &'static str) -> Option<bool> {
         let flag = plain_scalar(&self.text(key)?).and_then(|value| value.as_bool());
         flag.or_else(|| self.complain(key, "must be true or false"))
@@ -137,6 +149,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         }
     }
 
+    /// A map of variables.
     pub fn variables(&mut self, key: &'static str) -> BTreeMap<String, String> {
         let value = self.get(key);
         value
@@ -202,15 +215,25 @@ pub fn variables(node: &Node, what: &str, report: &mut Report) -> BTreeMap<Strin
     }
     let variable = |(key, value): &(Node, Node)| {
         let name = key.text();
-        if !is_variable_name(name) {
-            return report.refuse(&key.place, crate::variables::bad_name(name));
-        }
+        check_variable_name(name, &key.place, report)?;
         Some((name.to_owned(), scalar(value, name, report)?.to_owned()))
     };
     node.entries().iter().filter_map(variable).collect()
 }
 
-fn scalar<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str> {
+/// `None`, once that is reported, unless a variable can have this name.
+pub fn check_variable_name(name: &str, place: &Place, report: &mut Report) -> Option<()> {
+    if !is_variable_name(name) {
+        let problem = format!(
+            "{name:?} is not a variable's name; use letters, digits and _, and no digit first"
+        );
+        return report.refuse(place, problem);
+    }
+    Some(())
+}
+
+/// The text of a node that must be neither a list nor a map.
+pub fn scalar<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str> {
     match node.scalar() {
         Some(_) => Some(node.text()),
         None => report.refuse(

@@ -1,26 +1,25 @@
-//! `blueprint.yaml`.
+//! The components that a front end has found, and `blueprint.yaml`, which lists them plainly.
 
 mod drift;
 mod entry;
 mod fields;
 mod render;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-pub use entry::{Decryption, Entry, Reference};
-pub use fields::{Fields, variables};
+pub use entry::{Decryption, Entry, Patch, PatchBody, PostBuild, Reference, Switches};
+pub use fields::{Fields, check_variable_name, scalar, variables};
 use serde::Serialize;
 use windlass_engine::secret::HIDDEN;
 
 use crate::{
-    diagnostic::Report,
-    project::Composition,
+    diagnostic::{Place, Report},
     suggest,
     yaml::{Dialect, Kind, Node, Style, Text},
 };
 
-pub const GROUP: &str = "blueprints.windsorcli.dev";
-pub const API_VERSION: &str = "blueprints.windsorcli.dev/v1alpha1";
+pub(crate) const GROUP: &str = "blueprints.windsorcli.dev";
+const API_VERSION: &str = "blueprints.windsorcli.dev/v1alpha1";
 const MAX_COMPONENTS: usize = 10_000;
 const CRDS: &str = "crds";
 
@@ -28,22 +27,33 @@ const CRDS: &str = "crds";
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Document {
+    /// Where it is written.
     #[serde(skip)]
-    pub node: Node,
+    pub place: Place,
     api_version: &'static str,
     kind: &'static str,
+    /// Its name and description.
     pub metadata: Metadata,
+    /// The variables of every entry.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub substitutions: BTreeMap<String, String>,
+    /// More of them, by the name of the ConfigMap in which Flux would find them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    /// Where each variable of `config_maps` is written, by the map's name and its own.
+    #[serde(skip)]
+    pub config_map_places: HashMap<(String, String), Place>,
+    /// The fields that a front end adds to what `render --blueprint` prints.
     #[serde(flatten)]
-    pub composition: Option<Composition>,
+    pub extra_fields: serde_json::Value,
+    /// Its components.
     pub kustomize: Vec<Entry>,
 }
 
+/// What a blueprint says about itself.
 #[derive(Debug, Default, Serialize)]
 pub struct Metadata {
+    /// The blueprint's name.
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
@@ -53,26 +63,22 @@ pub struct Metadata {
 
 impl Document {
     /// A blueprint with no name and no variables.
-    pub fn of(kustomize: Vec<Entry>, node: &Node) -> Self {
+    pub fn of(kustomize: Vec<Entry>, place: &Place) -> Self {
         Self {
-            node: node.clone(),
+            place: place.clone(),
             api_version: API_VERSION,
             kind: "Blueprint",
             metadata: Metadata::default(),
             substitutions: BTreeMap::new(),
             config_maps: BTreeMap::new(),
-            composition: None,
+            config_map_places: HashMap::new(),
+            extra_fields: serde_json::json!({}),
             kustomize,
         }
     }
 
-    /// As much as can be read of one that needs no composing. `None` when going on would only repeat one mistake.
-    pub fn read(
-        node: &Node,
-        remote: &BTreeSet<String>,
-        via_flux: bool,
-        report: &mut Report,
-    ) -> Option<Self> {
+    /// As much as can be read of a plain blueprint. `None` when going on would only repeat one mistake.
+    pub fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let mut fields = Fields::of(node, "a blueprint", report)?;
         check_kind(&mut fields);
         fields.ignore(&["terraform", "backend", "flux", "messages", "repository"]);
@@ -80,25 +86,39 @@ impl Document {
             metadata: fields.map("metadata", Metadata::read).unwrap_or_default(),
             substitutions: fields.variables("substitutions"),
             config_maps: config_maps(&mut fields),
-            ..Self::of(fields.maps("kustomize", Entry::read), node)
+            ..Self::of(fields.maps("kustomize", Entry::read), &node.place)
         };
-        document.check_sources(&mut fields, remote);
-        for entry in document.kustomize.iter().filter(|it| it.is_enabled()) {
-            if entry.decryption.is_some() && (!via_flux || entry.is_destroy_only()) {
-                let problem = "decryption: decrypting with SOPS is not supported; with --via flux, Flux does it";
-                fields.report.error(entry.place("decryption"), problem);
+        for (map, values) in &document.config_maps {
+            for name in values.keys() {
+                let place = node.nearest(&["configMaps", map, name]).place.clone();
+                document
+                    .config_map_places
+                    .insert((map.clone(), name.clone()), place);
             }
         }
+        document.check_sources(&mut fields);
         document.add_crd_layer(&mut fields);
-        if document.kustomize.len() > MAX_COMPONENTS {
-            let problem = format!("has more components than the limit of {MAX_COMPONENTS}");
-            return fields.complain("kustomize", &problem);
+        document.checked(&node.nearest(&["kustomize"]).place, false, fields.report)
+    }
+
+    /// Reports the entries that only Flux can apply. `None` if there are too many in the list at `place`.
+    pub fn checked(self, place: &Place, via_flux: bool, report: &mut Report) -> Option<Self> {
+        for entry in self.kustomize.iter().filter(|it| it.is_enabled()) {
+            if entry.decryption.is_some() && (!via_flux || entry.is_destroy_only()) {
+                let problem = "decryption: decrypting with SOPS is not supported; with --via flux, Flux does it";
+                report.error(entry.place("decryption"), problem);
+            }
         }
-        Some(document)
+        if self.kustomize.len() > MAX_COMPONENTS {
+            let problem =
+                format!("kustomize has more components than the limit of {MAX_COMPONENTS}");
+            return report.refuse(place, problem);
+        }
+        Some(self)
     }
 
     /// Replaces the values of these variables, at every level.
-    pub fn hide_variables(&mut self, names: &HashSet<&String>) {
+    pub(crate) fn hide_variables(&mut self, names: &HashSet<&String>) {
         let entries = self.kustomize.iter_mut();
         let own =
             entries.flat_map(|entry| [&mut entry.substitutions, &mut entry.post_build.substitute]);
@@ -113,8 +133,8 @@ impl Document {
         }
     }
 
-    /// An entry keeps its `source` only if that is remote, or was refused.
-    fn check_sources(&mut self, fields: &mut Fields<'_, '_>, remote: &BTreeSet<String>) {
+    /// An entry keeps its `source` only if that was refused.
+    fn check_sources(&mut self, fields: &mut Fields<'_, '_>) {
         let local = fields.maps("sources", |it| {
             it.ignore(&["url", "ref", "secretName", "pathPrefix", "install", "crds"]);
             it.required("name")
@@ -123,10 +143,8 @@ impl Document {
             name == "template" || *name == self.metadata.name || local.contains(name)
         };
         for entry in self.kustomize.iter_mut().filter(|entry| entry.is_enabled()) {
-            entry
-                .source
-                .take_if(|name| !remote.contains(name) && is_own(name));
-            if let Some(name) = entry.source.as_ref().filter(|it| !remote.contains(*it)) {
+            entry.source.take_if(|name| is_own(name));
+            if let Some(name) = &entry.source {
                 let hint = suggest::hint(name, local.iter().map(String::as_str), fields.report);
                 let problem = format!("the source {name} is not among the sources{hint}");
                 fields.report.error(entry.place("source"), problem);
@@ -176,7 +194,8 @@ impl Document {
 }
 
 impl Metadata {
-    fn read(fields: &mut Fields<'_, '_>) -> Self {
+    /// Reads the map `metadata`.
+    pub fn read(fields: &mut Fields<'_, '_>) -> Self {
         let authors = fields.names("authors");
         Self {
             name: fields.text("name").unwrap_or_default(),
@@ -191,6 +210,7 @@ impl Metadata {
     }
 }
 
+/// The one document of a blueprint's file.
 pub fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
     let errors = report.error_count();
     match &text.documents(Dialect::Kustomize, report)[..] {
@@ -201,6 +221,7 @@ pub fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
     }
 }
 
+/// Reports an `apiVersion` or a `kind` that is not a blueprint's.
 pub fn check_kind(fields: &mut Fields<'_, '_>) {
     for (key, expected) in [("apiVersion", API_VERSION), ("kind", "Blueprint")] {
         if fields.text(key).as_deref() != Some(expected) {

@@ -17,7 +17,7 @@ const MANIFESTS: &str = "kustomize";
 
 impl Entry {
     /// Spells `path` from the source's root, which is unknown for a source that only Flux fetches.
-    pub fn settle_path(&mut self, root: Option<&Path>) {
+    pub(crate) fn settle_path(&mut self, root: Option<&Path>) {
         let path = self.path.replace('\\', "/");
         let path = path.trim_start_matches("./");
         let manifests = root.map(|it| it.join(MANIFESTS));
@@ -34,7 +34,7 @@ impl Entry {
     }
 
     /// The objects. `None` if its folder was refused.
-    pub fn objects(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+    pub(crate) fn objects(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
         let folder = self.folder(source, &self.path, "path", report)?;
         let patch = |patch: &Patch| patch.load(source, &folder, report);
         let (patches, files): (_, Vec<_>) = self.patches.iter().filter_map(patch).unzip();
@@ -56,7 +56,11 @@ impl Entry {
     }
 
     /// The patches as Flux takes them. One that is a file needs the source.
-    pub fn inline_patches(&self, source: Option<&Source>, report: &mut Report) -> Vec<Value> {
+    pub(crate) fn inline_patches(
+        &self,
+        source: Option<&Source>,
+        report: &mut Report,
+    ) -> Vec<Value> {
         let inline = |patch: &Patch| {
             let mut entry = match &patch.body {
                 PatchBody::Text(text) => json!({"patch": text.text(), "target": patch.target}),
@@ -82,7 +86,7 @@ impl Entry {
     }
 
     /// The objects of the cleanup hook, if it names one.
-    pub fn hook(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+    pub(crate) fn hook(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
         self.cleanup.first()?;
         let path = format!("{}/cleanup", self.path.trim_end_matches('/'));
         let folder = self.folder(source, &path, "cleanup", report)?;

@@ -144,7 +144,7 @@ impl Writer<'_> {
                 "WaitForTermination"
             },
             components: entry.components.iter().map(Node::text).collect(),
-            patches: entry.inline_patches(self.site.source_of(entry), report),
+            patches: entry.inline_patches(self.files.source_of(entry), report),
             target_namespace: entry.target_namespace.as_deref(),
             decryption: entry.decryption.as_ref(),
             health_check_exprs: &entry.health_check_exprs,

@@ -10,32 +10,37 @@ use windlass_api::{ComponentSpec, names};
 use windlass_engine::Object;
 
 use crate::{
-    Options,
+    Files, Options,
     diagnostic::{Place, Report},
     document::Document,
-    load::Site,
     loaded::{Component, Declared},
     placed::OWNER_LABEL,
-    project::Address,
+    remote::Address,
 };
 
+/// The default namespace of Flux's objects.
 pub const NAMESPACE: &str = "system-gitops";
 /// The component with what the nodes share.
 const BASE: &str = "flux-base";
 
 type Variables = BTreeMap<String, String>;
 
+/// What Flux's objects need besides the document.
 pub struct Setup<'a> {
+    /// Their namespace.
     pub namespace: String,
+    /// The labels of each Kustomization, and of all that it applies.
     pub labels: BTreeMap<&'static str, String>,
+    /// Where Flux finds the document's own files.
     pub repository: Option<&'a Address>,
+    /// Where it finds the others, by name.
     pub sources: BTreeMap<&'a str, &'a Address>,
 }
 
 /// All that the objects of one blueprint are made from.
 struct Writer<'a> {
     setup: &'a Setup<'a>,
-    site: &'a Site<'a>,
+    files: &'a Files<'a>,
     document: &'a Document,
     options: &'a Options,
     /// The ConfigMaps for all nodes, the weakest first.
@@ -43,17 +48,17 @@ struct Writer<'a> {
 }
 
 /// Hooks stay as they are, for Windlass runs those itself.
-pub fn wrap(
+pub(crate) fn wrap(
     components: &mut Vec<Component>,
     document: &Document,
-    site: &Site<'_>,
+    files: &Files<'_>,
     options: &Options,
     report: &mut Report,
 ) {
-    let Some(setup) = &site.flux else { return };
+    let Some(setup) = &files.flux else { return };
     let writer = Writer {
         setup,
-        site,
+        files,
         document,
         options,
         shared: shared(document),
@@ -132,7 +137,7 @@ impl Writer<'_> {
         Component {
             name: BASE.to_owned(),
             spec: ComponentSpec::default(),
-            objects: declared(objects, &self.document.node.place).collect(),
+            objects: declared(objects, &self.document.place).collect(),
             hook: Vec::new(),
             mentions: Default::default(),
             rendering: Default::default(),

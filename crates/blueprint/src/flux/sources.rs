@@ -7,7 +7,7 @@ use windlass_engine::Object;
 use windlass_sources::{OciRef, Source};
 
 use super::Writer;
-use crate::{check, diagnostic::Report, document::Entry, project::Address};
+use crate::{check, diagnostic::Report, document::Entry, remote::Address};
 
 impl Writer<'_> {
     pub(super) fn sources(&self, report: &mut Report) -> Vec<Object> {
@@ -36,7 +36,7 @@ impl Writer<'_> {
             None => (&*self.document.metadata.name, self.setup.repository),
         };
         let missing = "Flux needs the URL of these files: set repository.url in the blueprint, or add a Git remote";
-        let address = address.or_else(|| report.refuse(&self.document.node.place, missing))?;
+        let address = address.or_else(|| report.refuse(&self.document.place, missing))?;
         Some((kind(address), name))
     }
 
@@ -53,7 +53,7 @@ impl Writer<'_> {
                 format!("{name:?} cannot name a source of Flux"),
             );
         }
-        let root = self.site.source.entry();
+        let root = self.files.source.entry();
         let (url, reference) = match address.parse(root, report)? {
             Source::Git(url, _) if url.has_password() => {
                 return report.refuse(&address.place, "the URL holds a credential, which anyone who can read Flux's sources would see; use secretName");

@@ -21,10 +21,6 @@ use crate::{
 
 type Values = BTreeMap<String, String>;
 
-pub fn bad_name(name: &str) -> String {
-    format!("{name:?} is not a variable's name; use letters, digits and _, and no digit first")
-}
-
 /// Windsor lets `configMaps` beat a component's own variables, and one another in any order.
 pub fn warn_of_clashes(document: &Document, report: &mut Report) {
     let mut shared = HashMap::new();
@@ -32,9 +28,9 @@ pub fn warn_of_clashes(document: &Document, report: &mut Report) {
         for (name, value) in values {
             let earlier = shared.insert(name, (map, value));
             if let Some((loser, _)) = earlier.filter(|(_, other)| *other != value) {
-                let place = &document.node.nearest(&["configMaps", map, name]).place;
+                let place = document.config_map_places.get(&(map.clone(), name.clone()));
                 report.warn(
-                    place,
+                    place.unwrap_or(&document.place),
                     format!("{name} is also set in configMaps.{loser}; the value here counts"),
                 );
             }

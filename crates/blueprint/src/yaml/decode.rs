@@ -6,7 +6,9 @@ use crate::diagnostic::{Place, Report};
 /// UTF-8 without byte order marks, and where it came from.
 #[derive(Clone, Debug)]
 pub struct Text {
+    /// Where it starts.
     pub place: Place,
+    /// The text.
     pub content: String,
 }
 

@@ -10,7 +10,8 @@ mod value;
 
 use std::sync::Arc;
 
-pub use decode::{Text, decode};
+pub use decode::Text;
+pub(crate) use decode::decode;
 pub use value::Dialect;
 
 use crate::diagnostic::Place;
@@ -18,20 +19,27 @@ use crate::diagnostic::Place;
 /// A search of a larger map for each of its mistakes would take quadratic time.
 const LARGEST_SEARCHED: usize = 256;
 
-/// Cheap to clone, as an alias needs.
+/// A part of a YAML document, with its place. It is cheap to clone, as an alias needs.
 #[derive(Clone, Debug)]
 pub struct Node {
+    /// Where it starts.
     pub place: Place,
+    /// What it holds.
     pub kind: Kind,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug)]
 pub enum Kind {
+    /// A single value, as it was written.
     Scalar(Arc<str>, Style),
+    /// A sequence.
     List(Arc<[Node]>),
+    /// A mapping, in the order of the file.
     Map(Arc<[(Node, Node)]>),
 }
 
+/// How a scalar was written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
     /// Without quotes, so that its text decides its type.
@@ -53,6 +61,7 @@ impl Node {
         }
     }
 
+    /// Whether it is YAML's null.
     pub fn is_null(&self) -> bool {
         matches!(&self.kind, Kind::Scalar(text, Style::Plain)
             if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
@@ -76,14 +85,17 @@ impl Node {
         self.text().is_empty() && self.items().is_empty() && self.entries().is_empty()
     }
 
+    /// Whether it is a mapping.
     pub fn is_map(&self) -> bool {
         matches!(self.kind, Kind::Map(_))
     }
 
+    /// Whether it is a sequence.
     pub fn is_list(&self) -> bool {
         matches!(self.kind, Kind::List(_))
     }
 
+    /// The items of a list; none for any other node.
     pub fn items(&self) -> &[Node] {
         match &self.kind {
             Kind::List(items) => items,
@@ -91,6 +103,7 @@ impl Node {
         }
     }
 
+    /// The keys and values of a map; none for any other node.
     pub fn entries(&self) -> &[(Node, Node)] {
         match &self.kind {
             Kind::Map(entries) => entries,
@@ -98,6 +111,7 @@ impl Node {
         }
     }
 
+    /// The value under `key`, if it is a map that has one.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let found = self.entries().iter().find(|(name, _)| name.text() == key);
         found.map(|(_, value)| value)

@@ -16,6 +16,7 @@ pub enum Dialect {
 }
 
 impl Node {
+    /// As JSON, with the types that the dialect gives.
     pub fn value(&self, dialect: Dialect) -> Value {
         match &self.kind {
             Kind::Scalar(text, Style::Plain) => plain(text, dialect),

@@ -11,9 +11,9 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 use windlass_api::{Blueprint, ComponentSpec};
+use windlass_blueprint::{Diagnostic, Diagnostics, Options};
+use windlass_deploy::frontend::{LoadedFiles, load_fetching};
 use windlass_sources::{Fetched, Revision};
-
-use crate::{Diagnostic, Diagnostics, Loaded, Options, load_fetching};
 
 pub static KUBECTL: LazyLock<PathBuf> =
     LazyLock::new(|| windlass_sandbox::tools::kubectl().unwrap());
@@ -102,7 +102,7 @@ impl Folder {
         self.root.join(path)
     }
 
-    pub fn load(&self, path: &str) -> Result<Loaded, Diagnostics> {
+    pub fn load(&self, path: &str) -> Result<LoadedFiles, Diagnostics> {
         // The source `core` is the folder `../core`, whatever its URL.
         let fetched = |(name, _): &(String, _)| {
             Ok(Fetched {

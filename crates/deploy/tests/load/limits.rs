@@ -84,7 +84,7 @@ fn a_blueprint_may_have_200_000_objects() {
         "a.yaml",
         &format!("apiVersion: v1\nkind: ConfigMapList\nitems:\n{members}"),
     )]);
-    assert_eq!(folder.load("").unwrap().declared().count(), 200_000);
+    assert_eq!(folder.objects("").len(), 200_000);
     folder.write("b.yaml", config_map("b"));
     folder.refuses("", &[".: more objects than the limit of 200000"]);
 }

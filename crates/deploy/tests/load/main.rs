@@ -14,7 +14,6 @@ mod layers;
 mod limits;
 mod outputs;
 mod placed;
-mod projects;
 mod refusals;
 mod secrets;
 mod shop;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use windlass_blueprint::{LATER, Loaded};
 use windlass_terraform::{Component, Output, Outputs};
+use windlass_windsor::Project;
 
 use super::folder::{Folder, config_map};
-use crate::{LATER, Loaded, Project};
 
 const FACET: &str = "
 kind: Facet

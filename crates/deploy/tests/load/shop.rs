@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use windlass_api::Blueprint;
+use windlass_blueprint::Options;
+use windlass_deploy::frontend::load;
 
 use super::folder::without_programs;
-use crate::{Options, load};
 
 fn shop(set: &[(&str, &str)]) -> Blueprint {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/shop");

@@ -2,12 +2,12 @@
 
 use clap::Args;
 use windlass_api::names;
-use windlass_blueprint::Loaded;
 use windlass_component::{
     event::Direction,
     preview::{Fate, Preview},
     run::{Target, UpOptions},
 };
+use windlass_deploy::frontend::LoadedFiles;
 use windlass_explain::plan::{self, Infrastructure as Module, ResourceChange};
 use windlass_terraform::Forecast;
 
@@ -198,9 +198,9 @@ impl Plan {
     /// Gives the blueprint with the outputs that are known, and what happens to the Terraform components.
     async fn with_terraform(
         &self,
-        loaded: Loaded,
+        loaded: LoadedFiles,
         session: &Session,
-    ) -> Result<(Loaded, Vec<Module>), Failure> {
+    ) -> Result<(LoadedFiles, Vec<Module>), Failure> {
         let Some(project) = loaded.project().cloned() else {
             return Ok((loaded, Vec::new()));
         };
@@ -229,7 +229,7 @@ impl Plan {
             !self.down && (self.only.is_given() || outputs.len() == project.terraform_ids().len()),
             self.down,
         );
-        let load = move || match project.load_with(&outputs, is_all) {
+        let load = move || match windlass_deploy::frontend::reload(project, &outputs, is_all) {
             Err(_) if is_down => Ok(loaded),
             other => other,
         };
@@ -240,7 +240,7 @@ impl Plan {
     }
 }
 
-fn aimed(loaded: &Loaded, session: &Session) -> Result<Global, Failure> {
+fn aimed(loaded: &LoadedFiles, session: &Session) -> Result<Global, Failure> {
     match loaded.project() {
         Some(project) => aim::at(
             &session.global,

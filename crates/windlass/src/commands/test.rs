@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use windlass_blueprint::{Fetch, Outcome, run_tests};
+use windlass_blueprint::remote::Fetch;
+use windlass_windsor::{Outcome, run_tests};
 
 use crate::{
     failure::Failure,

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
-use windlass_blueprint::{Loaded, Project};
 use windlass_component::run::UpOptions;
+use windlass_deploy::frontend::LoadedFiles;
 use windlass_sandbox::daemon::Running;
+use windlass_windsor::Project;
 
 use crate::{
     args::Global,
@@ -117,7 +118,7 @@ impl Up {
     /// Before Terraform runs, hears the refusals of a cluster that is there already.
     async fn preflight(
         &self,
-        loaded: &Loaded,
+        loaded: &LoadedFiles,
         project: &Project,
         ledger: &mut Ledger,
         session: &Session,
@@ -163,10 +164,10 @@ impl Up {
     /// Applies the Terraform components, and gives the blueprint with their outputs in it. The ledger comes with them.
     async fn provision(
         &self,
-        loaded: Loaded,
+        loaded: LoadedFiles,
         project: &Arc<Project>,
         session: &Session,
-    ) -> Result<(Loaded, Option<Ledger>), Failure> {
+    ) -> Result<(LoadedFiles, Option<Ledger>), Failure> {
         loaded.resolve(self.files.namespace_or(DEFAULT_NAMESPACE), &|_| None)?;
         let (outputs, ledger) = match Infrastructure::check(project, session).await? {
             Some(terraform) => {
@@ -182,7 +183,7 @@ impl Up {
             None => return Ok((loaded, None)),
         };
         let (project, has_run) = (project.clone(), ledger.is_some());
-        let load = move || project.load_with(&outputs, true);
+        let load = move || windlass_deploy::frontend::reload(project, &outputs, true);
         match session.stopper.blocking("reading the files", load).await {
             // Something has been written, so this is no longer a plain mistake in the input.
             Err(Failure::Files(mistakes)) if has_run => Err(Failure::Lines(format!(
@@ -198,7 +199,7 @@ fn has_maker(project: &Project) -> bool {
 }
 
 /// Ends the result with the blueprint's messages.
-fn close(loaded: &Loaded, mut lines: Vec<String>, session: &Session) {
+fn close(loaded: &LoadedFiles, mut lines: Vec<String>, session: &Session) {
     let messages = loaded.messages().iter();
     lines.extend(
         messages

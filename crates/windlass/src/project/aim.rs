@@ -2,8 +2,9 @@
 
 use std::{env, fs};
 
-use windlass_blueprint::{Context, Loaded};
+use windlass_deploy::frontend::LoadedFiles;
 use windlass_sandbox::daemon;
+use windlass_windsor::Context;
 
 use super::terraform::makes_cluster;
 use crate::{args::Global, failure::Failure, kubeconfig};
@@ -14,7 +15,7 @@ pub fn is_chosen(global: &Global) -> bool {
 }
 
 /// Whether one of its Terraform components makes its cluster.
-pub fn has_maker(loaded: &Loaded) -> bool {
+pub fn has_maker(loaded: &LoadedFiles) -> bool {
     let mut ids = loaded
         .project()
         .into_iter()

@@ -1,13 +1,14 @@
 //! Warns when a project was brought up in another cluster than the one at hand.
 
-use windlass_blueprint::{Loaded, Project};
 use windlass_component::event::Event;
+use windlass_deploy::frontend::LoadedFiles;
+use windlass_windsor::Project;
 
 use super::ledger::{self, Ledger, Placement};
 use crate::{connection::Connection, failure::Failure, output::Message, session::Session};
 
 /// Only a note that names another address costs a request.
-pub async fn warn(loaded: &Loaded, connection: &Connection, session: &Session) {
+pub async fn warn(loaded: &LoadedFiles, connection: &Connection, session: &Session) {
     let Some(project) = loaded.project() else {
         return;
     };
@@ -30,7 +31,7 @@ pub async fn warn(loaded: &Loaded, connection: &Connection, session: &Session) {
 
 /// Notes that a project is about to be up in this cluster.
 pub async fn note_up(
-    loaded: &Loaded,
+    loaded: &LoadedFiles,
     connection: &Connection,
     session: &Session,
 ) -> Result<(), Failure> {
@@ -54,7 +55,7 @@ pub async fn note_down(
 }
 
 /// With Terraform, the run holds the ledger itself.
-fn without_terraform(loaded: &Loaded) -> Option<&Project> {
+fn without_terraform(loaded: &LoadedFiles) -> Option<&Project> {
     let project = loaded.project()?;
     (project.has_contexts() && project.terraform_ids().is_empty()).then_some(project)
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use serde::Serialize;
-use windlass_blueprint::{Diagnostics, Fetch};
+use windlass_blueprint::{Diagnostics, remote::Fetch};
 use windlass_sandbox::tools::cache_dir;
 use windlass_sources::{Cache, Error, Event, Fetched, Source, Step};
 

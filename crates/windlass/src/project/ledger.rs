@@ -9,8 +9,8 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use windlass_blueprint::Context;
 use windlass_engine::{Resource, kinds};
+use windlass_windsor::Context;
 
 use crate::{connection::Connection, failure::Failure, session::Session};
 

@@ -3,10 +3,11 @@
 use std::{collections::BTreeSet, path::Path};
 
 use windlass_api::names::BLUEPRINT_LABEL;
-use windlass_blueprint::{Context, Loaded};
 use windlass_component::{Error as RunError, components};
+use windlass_deploy::frontend::LoadedFiles;
 use windlass_engine::{backoff::patiently, cluster::Query};
 use windlass_terraform::{Cause, Orphan, Terraform, Workspace};
+use windlass_windsor::Context;
 
 use super::{
     aim,
@@ -26,7 +27,7 @@ use crate::{
 /// Says whether it had anything to go by: a fresh clone whose files have no Terraform component has nothing.
 pub async fn check(
     files: &Files,
-    loaded: &Loaded,
+    loaded: &LoadedFiles,
     may_leave: bool,
     session: &Session,
 ) -> Result<bool, Failure> {
@@ -46,7 +47,7 @@ pub async fn check(
 
 async fn find(
     files: &Files,
-    loaded: &Loaded,
+    loaded: &LoadedFiles,
     session: &Session,
 ) -> Result<Option<Vec<Orphan>>, Failure> {
     let context = loaded.project().map(|it| it.context().clone());

@@ -7,10 +7,11 @@ use std::{
 
 use serde_json::json;
 use windlass_api::names;
-use windlass_blueprint::{Loaded, Project};
 use windlass_component::{Error, event::Plan, run::Target};
+use windlass_deploy::frontend::LoadedFiles;
 use windlass_engine::{GroupKind, backoff::patiently, cluster::Query};
 use windlass_terraform::Outputs;
+use windlass_windsor::Project;
 
 use super::{
     aim, elsewhere,
@@ -35,7 +36,7 @@ pub struct Teardown<'a> {
 
 impl Teardown<'_> {
     /// `early` is the connection by which the records were read, if any was tried.
-    pub async fn run(&self, loaded: Loaded, early: Option<Connecting>) -> Result<(), Failure> {
+    pub async fn run(&self, loaded: LoadedFiles, early: Option<Connecting>) -> Result<(), Failure> {
         let Some(terraform) = Infrastructure::check(&self.project, self.session).await? else {
             let connection = self.connect(early, false).await?;
             let here = Placement::by_address(loaded.name(), &connection);
@@ -95,7 +96,7 @@ impl Teardown<'_> {
     /// Empties the cluster, and fails unless what is `going` is then of no more use. Says whether the user was asked.
     async fn clear_first(
         &self,
-        loaded: Loaded,
+        loaded: LoadedFiles,
         early: Option<Connecting>,
         ledger: &mut Ledger,
         going: &[String],
@@ -169,12 +170,20 @@ impl Teardown<'_> {
     }
 
     /// Where the outputs do not suffice, as after a partial destroy, it stays provisional.
-    async fn with_outputs(&self, loaded: Loaded, outputs: Outputs) -> Result<Loaded, Failure> {
+    async fn with_outputs(
+        &self,
+        loaded: LoadedFiles,
+        outputs: Outputs,
+    ) -> Result<LoadedFiles, Failure> {
         if !loaded.is_provisional() {
             return Ok(loaded);
         }
         let project = self.project.clone();
-        let load = move || Ok::<_, Failure>(project.load_with(&outputs, false).unwrap_or(loaded));
+        let load = move || {
+            Ok::<_, Failure>(
+                windlass_deploy::frontend::reload(project, &outputs, false).unwrap_or(loaded),
+            )
+        };
         self.session
             .stopper
             .blocking("reading the files", load)
@@ -194,7 +203,7 @@ impl Teardown<'_> {
     }
 
     /// Says whether there was anything to ask about.
-    async fn clear(&self, loaded: Loaded, connection: Connection) -> Result<bool, Failure> {
+    async fn clear(&self, loaded: LoadedFiles, connection: Connection) -> Result<bool, Failure> {
         elsewhere::warn(&loaded, &connection, self.session).await;
         let looked = self.refuse_unrecorded(&loaded, &connection);
         self.session
@@ -214,7 +223,7 @@ impl Teardown<'_> {
     /// What Windsor brought up has no record, so it would stay while its cluster is destroyed.
     async fn refuse_unrecorded(
         &self,
-        loaded: &Loaded,
+        loaded: &LoadedFiles,
         connection: &Connection,
     ) -> Result<(), Failure> {
         let kind = GroupKind::of("kustomize.toolkit.fluxcd.io/v1", "Kustomization");

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, env, path::PathBuf, sync::Arc};
 
-use windlass_blueprint::{Diagnostics, Project};
+use windlass_blueprint::Diagnostics;
 use windlass_component::Error as RunError;
 use windlass_sandbox::tools;
 use windlass_terraform::{
     Cause, Component, Error, Fate, Forecast, Observer, Outputs, Staying, Terraform,
 };
+use windlass_windsor::Project;
 
 use super::{
     aim,
@@ -107,7 +108,7 @@ impl<'a> Infrastructure<'a> {
         outputs.retain(|_, it| !it.is_empty());
         let (project, known) = (self.project.clone(), outputs.clone());
         let loaded = self.session.stopper.blocking("reading the files", move || {
-            project.load_with(&known, false)
+            windlass_deploy::frontend::reload(project, &known, false)
         });
         match loaded.await?.is_provisional() {
             true => Err(Failure::failed(

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use windlass_api::Arguments;
-use windlass_blueprint::Project;
+use windlass_windsor::Project;
 
 use crate::failure::Failure;
 

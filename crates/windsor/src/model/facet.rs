@@ -1,9 +1,10 @@
 //! A facet, and the conditions on its entries.
 
+use windlass_blueprint::{Place, document::Fields};
 use windlass_expr::Value;
 
 use super::{Declared, Member, text, texts};
-use crate::{diagnostic::Place, document::Fields, project::tree};
+use crate::tree;
 
 pub struct Facet {
     pub name: String,

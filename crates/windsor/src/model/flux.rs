@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
 use super::{
     Kustomization, Member, evaluated, evaluated_source, map, settings, text, texts, union,
     variables, word,
 };
-use crate::{
-    diagnostic::Report,
-    document::Fields,
-    project::{scope::Scope, tree},
-};
+use crate::{scope::Scope, tree};
 
 #[derive(Clone)]
 pub struct System {

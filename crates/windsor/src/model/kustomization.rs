@@ -1,13 +1,10 @@
 //! An entry of `kustomize[]`, or a tier of a Flux system.
 
+use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
 use super::{Member, evaluated, evaluated_source, settings, text, texts, union, variables, word};
-use crate::{
-    diagnostic::Report,
-    document::Fields,
-    project::{scope::Scope, tree},
-};
+use crate::{scope::Scope, tree};
 
 const SETTINGS: [&str; 17] = [
     "path",

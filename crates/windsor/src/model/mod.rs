@@ -15,8 +15,13 @@ pub use self::{
     kustomization::Kustomization,
     terraform::Terraform,
 };
+use windlass_blueprint::{
+    Report,
+    document::{self, Fields},
+    yaml::Node,
+};
+
 use super::{scope::Scope, tree};
-use crate::{diagnostic::Report, document::Fields, yaml::Node};
 
 /// What a blueprint or a facet has a list of, by name.
 pub trait Member: Clone {
@@ -119,13 +124,7 @@ pub fn texts(fields: &mut Fields<'_, '_>, key: &'static str) -> Vec<Value> {
 }
 
 fn scalar(node: &Node, what: &str, report: &mut Report) -> Option<Value> {
-    match node.scalar() {
-        Some(_) => Some(tree::text(node)),
-        None => report.refuse(
-            &node.place,
-            format!("{what} must be a single value, not a list or map"),
-        ),
-    }
+    document::scalar(node, what, report).map(|_| tree::text(node))
 }
 
 pub fn map<'a>(fields: &mut Fields<'a, '_>, key: &'static str) -> &'a [(Node, Node)] {

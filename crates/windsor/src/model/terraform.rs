@@ -1,13 +1,10 @@
 //! An entry of `terraform[]`.
 
+use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
 use super::{Member, evaluated, evaluated_source, settings, text, texts, union, values, word};
-use crate::{
-    diagnostic::Report,
-    document::Fields,
-    project::{scope::Scope, tree},
-};
+use crate::{scope::Scope, tree};
 
 #[derive(Clone)]
 pub struct Terraform {

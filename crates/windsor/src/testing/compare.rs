@@ -2,15 +2,13 @@
 
 use std::{collections::BTreeSet, fmt::Display};
 
+use windlass_blueprint::Report;
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Map, Value};
 
 use crate::{
-    diagnostic::Report,
-    project::{
-        model::{Blueprint, Declared, Kustomization, Member, System, Terraform, word},
-        tree,
-    },
+    model::{Blueprint, Declared, Kustomization, Member, System, Terraform, word},
+    tree,
 };
 
 pub fn all(actual: &Blueprint, expected: &Declared, excluded: &Declared, report: &mut Report) {

@@ -9,10 +9,18 @@ use std::{
 };
 
 use serde::Serialize;
+use windlass_blueprint::{
+    Diagnostic, Diagnostics, Place, Report,
+    document::Fields,
+    parallel,
+    remote::Fetch,
+    source::{BadPath, Source},
+    yaml::Node,
+};
 use windlass_expr::{Evaluator, Map, Value};
 
 use super::{
-    Fetch, compose, context,
+    compose, context,
     files::{document, files_in},
     layer::{Layer, TEMPLATE},
     layers::{Layers, TEMPLATE_FOLDER},
@@ -20,14 +28,6 @@ use super::{
     scope::World,
     tree,
     values::Values,
-};
-use crate::{
-    Diagnostic, Diagnostics,
-    diagnostic::{Place, Report},
-    document::Fields,
-    parallel,
-    source::{BadPath, Source},
-    yaml::Node,
 };
 
 const CONTEXT: &str = "test";
