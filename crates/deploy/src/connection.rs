@@ -1,4 +1,4 @@
-//! Reaches the cluster that the global options name.
+//! Reaches the cluster that a target names.
 
 use std::{env, path::PathBuf, process::Command, sync::Arc, time::Duration};
 
@@ -13,11 +13,8 @@ use windlass_sandbox::{
 };
 
 use crate::{
-    args::Global,
-    failure::Failure,
+    ClusterTarget, Event, Failure, Workflow,
     kubeconfig::{self, TRY_SANDBOX},
-    output::Message,
-    session::Session,
 };
 
 /// A server that takes the connection and stays silent is given this long.
@@ -26,14 +23,17 @@ const WAITING: &str = "waiting for the cluster to answer";
 
 /// A cluster that has answered.
 pub struct Connection {
+    /// The client.
     pub cluster: Cluster,
+    /// The kinds that it serves.
     pub catalog: Arc<Catalog>,
+    /// The sandbox, if that is the cluster.
     pub sandbox: Option<Running>,
 }
 
 /// A connection that is being made in the background. Until it is finished, it only reads.
 pub struct Connecting {
-    global: Global,
+    target: ClusterTarget,
     attempt: Attempt,
 }
 
@@ -46,27 +46,27 @@ enum Attempt {
 }
 
 impl Connecting {
-    pub fn begin(session: &Session) -> Self {
-        Self::to(session.global.clone())
+    pub fn begin(workflow: &Workflow) -> Self {
+        Self::to(workflow.target.clone())
     }
 
-    pub fn to(global: Global) -> Self {
-        let (file, context) = (global.kubeconfig.clone(), global.context.clone());
-        let task = match global.sandbox {
+    pub fn to(target: ClusterTarget) -> Self {
+        let (file, context) = (target.kubeconfig.clone(), target.context.clone());
+        let task = match target.sandbox {
             true => daemon::running().map(|running| task::spawn(to_sandbox(running))),
             false => Some(task::spawn(async move {
                 open(kubeconfig::config(file.as_deref(), context).await?, None).await
             })),
         };
         Self {
-            global,
+            target,
             attempt: task.map_or(Attempt::NoSandbox, Attempt::Running),
         }
     }
 
     /// The options that name the cluster.
-    pub fn global(&self) -> &Global {
-        &self.global
+    pub fn target(&self) -> &ClusterTarget {
+        &self.target
     }
 
     /// Whether [`Self::finish`] is going to start the sandbox.
@@ -75,69 +75,72 @@ impl Connecting {
     }
 
     /// The connection, if the cluster answers. It starts no sandbox, and keeps a failure for [`Self::finish`].
-    pub async fn peek(&mut self, session: &Session) -> Result<Option<&Connection>, Failure> {
+    pub async fn peek(&mut self, workflow: &Workflow) -> Result<Option<&Connection>, Failure> {
         if let Attempt::Running(task) = &mut self.attempt {
-            let ended = session
-                .stopper
-                .guard(WAITING, async { Ok(task.await?) })
-                .await?;
+            let ended = workflow.stopper.guard(WAITING, task).await?;
             self.attempt = Attempt::Ended(ended.into());
         }
         let connection = match &self.attempt {
             Attempt::Ended(ended) => ended.as_ref().as_ref().ok(),
             _ => None,
         };
-        Ok(connection.inspect(|_| session.output.send(Message::Connected)))
+        Ok(connection.inspect(|_| workflow.emit(Event::Connected)))
     }
 
-    pub async fn finish(self, session: &Session) -> Result<Connection, Failure> {
+    pub async fn finish(self, workflow: &Workflow) -> Result<Connection, Failure> {
         let task = match self.attempt {
             Attempt::Ended(ended) => return *ended,
             Attempt::Running(task) => task,
-            Attempt::NoSandbox => task::spawn(to_sandbox(ensure_sandbox(session).await?)),
+            Attempt::NoSandbox => task::spawn(to_sandbox(workflow.ensure_sandbox().await?)),
         };
-        let connection = session.stopper.guard(WAITING, async { task.await? }).await;
-        connection.inspect(|_| session.output.send(Message::Connected))
+        let connection = workflow.stopper.guard(WAITING, async { task.await? }).await;
+        connection.inspect(|_| workflow.emit(Event::Connected))
     }
 }
 
-/// Asks the server nothing: it need not be there yet.
-pub async fn prepare(session: &Session) -> Result<Cluster, Failure> {
-    let global = &session.global;
-    let file = match global.sandbox {
-        true => Some(ensure_sandbox(session).await?.kubeconfig),
-        false => global.kubeconfig.clone(),
-    };
-    let config = kubeconfig::config(file.as_deref(), global.context.clone()).await?;
-    // This runs the kubeconfig's credential plugin.
-    let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
-    cluster.map_err(Failure::failed)
-}
-
-pub async fn ensure_sandbox(session: &Session) -> Result<Running, Failure> {
-    if let Some(running) = daemon::running() {
-        return Ok(running);
+impl Workflow {
+    /// Connects to the target, and starts the sandbox if need be.
+    pub async fn connect(&self) -> Result<Connection, Failure> {
+        Connecting::begin(self).finish(self).await
     }
-    fetch_tools(session).await?;
-    session.output.note("Starting the sandbox");
-    let mut serve = Command::new(own_program()?);
-    // It should not keep the user's folder in use.
-    serve.args(["sandbox", "serve"]).current_dir("/");
-    let start = || daemon::ensure(serve);
-    session
-        .stopper
-        .blocking("starting the sandbox", start)
-        .await
+
+    /// A client for the target. It asks the server nothing: it need not be there yet.
+    pub async fn client(&self) -> Result<Cluster, Failure> {
+        let target = &self.target;
+        let file = match target.sandbox {
+            true => Some(self.ensure_sandbox().await?.kubeconfig),
+            false => target.kubeconfig.clone(),
+        };
+        let config = kubeconfig::config(file.as_deref(), target.context.clone()).await?;
+        // This runs the kubeconfig's credential plugin.
+        let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
+        cluster.map_err(Failure::failed)
+    }
+
+    /// The sandbox, which is started unless it is running.
+    pub async fn ensure_sandbox(&self) -> Result<Running, Failure> {
+        if let Some(running) = daemon::running() {
+            return Ok(running);
+        }
+        self.fetch_tools().await?;
+        self.note("Starting the sandbox");
+        let mut serve = Command::new(own_program()?);
+        // It should not keep the user's folder in use.
+        serve.args(["sandbox", "serve"]).current_dir("/");
+        let start = || daemon::ensure(serve);
+        self.stopper.blocking("starting the sandbox", start).await
+    }
+
+    pub(crate) async fn fetch_tools(&self) -> Result<Tools, Failure> {
+        let doing = "installing the sandbox's programs";
+        self.stopper.blocking(doing, Tools::locate).await
+    }
 }
 
+/// The file of the running program.
 pub fn own_program() -> Result<PathBuf, Failure> {
     env::current_exe()
         .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))
-}
-
-pub async fn fetch_tools(session: &Session) -> Result<Tools, Failure> {
-    let doing = "installing the sandbox's programs";
-    session.stopper.blocking(doing, Tools::locate).await
 }
 
 async fn to_sandbox(running: Running) -> Result<Connection, Failure> {

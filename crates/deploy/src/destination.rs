@@ -4,28 +4,30 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{args::Global, kubeconfig, output::Message, session::Session};
+use crate::{ClusterTarget, Event, Workflow, kubeconfig};
 
 /// The cluster of a run, and the context that leads to it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Destination {
+    /// The cluster's name.
     pub cluster: String,
+    /// The context's name.
     pub context: String,
-    /// Unknown for a sandbox, which may not have started yet.
+    /// The cluster's address. Unknown for a sandbox, which may not have started yet.
     pub server: Option<String>,
 }
 
 impl Destination {
     /// `None` if the kubeconfig is unusable. Connecting then says why.
-    fn of(global: &Global) -> Option<Self> {
-        if global.sandbox {
+    fn of(target: &ClusterTarget) -> Option<Self> {
+        if target.sandbox {
             return Some(Self::named(windlass_sandbox::CONTEXT));
         }
-        let all = kubeconfig::read(global.kubeconfig.as_deref()).ok()?;
+        let all = kubeconfig::read(target.kubeconfig.as_deref()).ok()?;
         if all.contexts.is_empty() {
             return std::env::var_os("KUBERNETES_SERVICE_HOST").map(|_| Self::named("in-cluster"));
         }
-        let context = global.context.clone().or(all.current_context)?;
+        let context = target.context.clone().or(all.current_context)?;
         let chosen = all.contexts.into_iter().find(|it| it.name == context)?;
         let cluster = chosen.context?.cluster;
         let known = all.clusters.into_iter().find(|it| it.name == cluster)?;
@@ -55,10 +57,10 @@ impl fmt::Display for Destination {
     }
 }
 
-/// Tells the user which cluster the options name. It asks the cluster nothing, and is printed once.
-pub fn announce(global: &Global, session: &Session) {
-    if let Some(destination) = Destination::of(global) {
-        session.output.send(Message::Destination(destination));
+/// Reports which cluster the target names. It asks the cluster nothing.
+pub fn announce(target: &ClusterTarget, workflow: &Workflow) {
+    if let Some(destination) = Destination::of(target) {
+        workflow.emit(Event::Destination(destination));
     }
 }
 

@@ -1,14 +1,15 @@
 //! Warns when a project was brought up in another cluster than the one at hand.
 
-use windlass_component::event::Event;
-use windlass_deploy::frontend::LoadedFiles;
 use windlass_windsor::Project;
 
-use super::ledger::{self, Ledger, Placement};
-use crate::{connection::Connection, failure::Failure, output::Message, session::Session};
+use crate::{
+    Connection, Failure, Workflow,
+    frontend::LoadedFiles,
+    ledger::{self, Ledger, Placement},
+};
 
 /// Only a note that names another address costs a request.
-pub async fn warn(loaded: &LoadedFiles, connection: &Connection, session: &Session) {
+pub async fn warn(loaded: &LoadedFiles, connection: &Connection, workflow: &Workflow) {
     let Some(project) = loaded.project() else {
         return;
     };
@@ -23,9 +24,7 @@ pub async fn warn(loaded: &LoadedFiles, connection: &Connection, session: &Sessi
         let message = format!(
             "{other} was brought up from these files, and this run is in another cluster; --context or --kubeconfig names that one"
         );
-        session
-            .output
-            .send(Message::Run(Event::Warning { message }));
+        workflow.warn(message);
     }
 }
 
@@ -33,11 +32,11 @@ pub async fn warn(loaded: &LoadedFiles, connection: &Connection, session: &Sessi
 pub async fn note_up(
     loaded: &LoadedFiles,
     connection: &Connection,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<(), Failure> {
     let here = Placement::by_address(loaded.name(), connection);
     match without_terraform(loaded) {
-        Some(project) => edit(project, session, |it| it.add(here, false)).await,
+        Some(project) => edit(project, workflow, |it| it.add(here, false)).await,
         None => Ok(()),
     }
 }
@@ -46,11 +45,11 @@ pub async fn note_up(
 pub async fn note_down(
     project: &Project,
     here: &Placement,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<(), Failure> {
     match ledger::peek(project.context()).is_empty() {
         true => Ok(()),
-        false => edit(project, session, |it| it.remove(here)).await,
+        false => edit(project, workflow, |it| it.remove(here)).await,
     }
 }
 
@@ -63,10 +62,10 @@ fn without_terraform(loaded: &LoadedFiles) -> Option<&Project> {
 /// No delete depends on this note, so a folder that cannot be written is no reason to stop.
 async fn edit(
     project: &Project,
-    session: &Session,
+    workflow: &Workflow,
     change: impl FnOnce(&mut Ledger) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    match Ledger::open(project.context(), session)
+    match Ledger::open(project.context(), workflow)
         .await
         .and_then(|mut it| change(&mut it))
     {

@@ -1,12 +1,10 @@
-//! Why a command ended early, and the exit status for it.
+//! Why a workflow ended early.
 
 use std::fmt::Display;
 
 use windlass_blueprint::Diagnostics;
 
-pub const CHANGES: u8 = 3;
-pub const INTERRUPTED: u8 = 130;
-
+/// Why a workflow ended early.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Mistakes in the files. Nothing was written.
@@ -15,33 +13,33 @@ pub enum Failure {
     /// A mistake in the arguments or the kubeconfig. Nothing was written.
     #[error("{0}")]
     Usage(String),
-    /// The end of a log may follow its first line.
+    /// The sandbox has failed. The end of a log may follow the first line.
     #[error(transparent)]
     Sandbox(#[from] windlass_sandbox::Error),
+    /// Any other cause, on one line.
     #[error("{0}")]
     Failed(String),
     /// Several lines, such as a program's errors.
     #[error("{0}")]
     Lines(String),
-    /// Only a status: `plan --exit-code` has found changes.
-    #[error("there are changes")]
-    Changes,
+    /// Terraform would destroy or replace resources, and the answer was no. It has several lines.
+    #[error("{0}")]
+    NoConsent(String),
+    /// The caller has stopped it.
     #[error("interrupted")]
     Interrupted,
 }
 
 impl Failure {
+    /// [`Self::Failed`] with the text of `cause`.
     pub fn failed(cause: impl Display) -> Self {
         Self::Failed(cause.to_string())
     }
+}
 
-    pub fn status(&self) -> u8 {
-        match self {
-            Self::Sandbox(_) | Self::Failed(_) | Self::Lines(_) => 1,
-            Self::Files(_) | Self::Usage(_) => 2,
-            Self::Changes => CHANGES,
-            Self::Interrupted => INTERRUPTED,
-        }
+impl From<windlass_component::Error> for Failure {
+    fn from(error: windlass_component::Error) -> Self {
+        Self::failed(error)
     }
 }
 

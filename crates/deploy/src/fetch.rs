@@ -9,33 +9,28 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde::Serialize;
 use windlass_blueprint::{Diagnostics, remote::Fetch};
 use windlass_sandbox::tools::cache_dir;
-use windlass_sources::{Cache, Error, Event, Fetched, Source, Step};
+use windlass_sources::{Cache, Error, Fetched, Source, Step};
 
-use crate::{
-    failure::Failure,
-    output::{Answer, Message, Output},
-    session::Session,
-};
+use crate::{Event, Failure, SourceProgress, Workflow};
 
 /// The least time between two lines about one download.
 const PAUSE: Duration = Duration::from_secs(2);
 
 /// Runs `work`, which reads files and may fetch, until it is done or the command is stopped.
 pub async fn reading<T: Send + 'static>(
-    session: &Session,
+    workflow: &Workflow,
     doing: &str,
     work: impl FnOnce(&Fetch<'_>) -> Result<T, Diagnostics> + Send + 'static,
 ) -> Result<T, Failure> {
     let fetcher = Arc::new(Fetcher {
-        output: session.output.clone(),
+        workflow: workflow.clone(),
         is_cancelled: AtomicBool::new(false),
         has_failed: AtomicBool::new(false),
     });
     let shared = fetcher.clone();
-    let outcome = session
+    let outcome = workflow
         .stopper
         .blocking(doing, move || work(&|sources| shared.fetch(sources)))
         .await;
@@ -49,27 +44,18 @@ pub async fn reading<T: Send + 'static>(
 }
 
 struct Fetcher {
-    output: Output,
+    workflow: Workflow,
     is_cancelled: AtomicBool,
     /// For a reason that is no mistake in the files.
     has_failed: AtomicBool,
-}
-
-#[derive(Serialize)]
-struct News<'a> {
-    source: &'a str,
-    state: &'static str,
-    message: String,
 }
 
 impl Fetcher {
     fn fetch(&self, named: &[(String, Source)]) -> Vec<Result<Fetched, Error>> {
         let sources = Vec::from_iter(named.iter().map(|it| it.1.clone()));
         let mut last_line = HashMap::new();
-        let report = |Event {
-                          source: index,
-                          step,
-                      }| {
+        let report = |event: windlass_sources::Event| {
+            let (index, step) = (event.source, event.step);
             let is_count = matches!(step, Step::Bytes { .. } | Step::Objects { .. });
             let is_due = !is_count
                 || last_line
@@ -81,9 +67,7 @@ impl Fetcher {
                 .and_then(|it| news(it, &step))
             {
                 last_line.insert(index, Instant::now());
-                let line = format!("source {} {}: {}", news.source, news.state, news.message);
-                self.output
-                    .send(Message::Aside(Answer::new(vec![line], "source", &[news])));
+                self.workflow.emit(Event::Source(news));
             }
         };
         let results = match cache_dir() {
@@ -104,7 +88,7 @@ impl Fetcher {
     }
 }
 
-fn news<'a>((name, source): &'a (String, Source), step: &Step) -> Option<News<'a>> {
+fn news((name, source): &(String, Source), step: &Step) -> Option<SourceProgress> {
     let (state, message) = match step {
         Step::Downloading(_) => ("fetching", source.to_string()),
         Step::Bytes { done, total } => {
@@ -117,8 +101,8 @@ fn news<'a>((name, source): &'a (String, Source), step: &Step) -> Option<News<'a
         ),
         Step::Resolving | Step::Unpacking | Step::Finished(Err(_)) => return None,
     };
-    Some(News {
-        source: name,
+    Some(SourceProgress {
+        source: name.clone(),
         state,
         message,
     })

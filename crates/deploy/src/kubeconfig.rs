@@ -12,7 +12,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use crate::failure::Failure;
+use crate::Failure;
 
 pub const TRY_SANDBOX: &str = "for a local cluster, add --sandbox";
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use windlass_engine::{Resource, kinds};
 use windlass_windsor::Context;
 
-use crate::{connection::Connection, failure::Failure, session::Session};
+use crate::{Connection, Failure, Workflow};
 
 const FORMAT: u32 = 1;
 
@@ -94,7 +94,7 @@ fn cannot(verb: &str, file: &Path) -> impl Fn(io::Error) -> Failure + use<> {
 
 impl Ledger {
     /// Waits for any other run in the same folder.
-    pub async fn open(context: &Context, session: &Session) -> Result<Self, Failure> {
+    pub async fn open(context: &Context, workflow: &Workflow) -> Result<Self, Failure> {
         let (path, file) = (
             context.scratch().join("windlass.lock"),
             context.scratch().join("windlass.json"),
@@ -107,14 +107,14 @@ impl Ledger {
         let made = made.and_then(|()| File::create(&path));
         let lock = made.map_err(cannot("write", &path))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            session.output.note(&format!(
+            workflow.note(&format!(
                 "Waiting for another run in the context {}",
                 context.name
             ));
         }
         let wait = move || lock.lock().map(|()| lock).map_err(cannot("lock", &path));
         Ok(Self {
-            _lock: session
+            _lock: workflow
                 .stopper
                 .blocking("waiting for another run", wait)
                 .await?,

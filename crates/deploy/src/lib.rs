@@ -1,3 +1,44 @@
-//! The workflow of `up`, `plan` and `down`, from files to a cluster.
+//! The workflow of `up`, `plan` and `down`: read the files, run Terraform, connect, and run the engine.
+//!
+//! A [`Workflow`] serves a command line and a controller alike. It prints nothing: it reports
+//! [`Event`]s, and asks its [`Question`]s through a callback.
 
+mod connection;
+mod destination;
+mod down;
+mod elsewhere;
+mod event;
+mod failure;
+mod fetch;
 pub mod frontend;
+mod inspect;
+mod kubeconfig;
+mod ledger;
+mod load;
+mod orphans;
+mod plan;
+mod prepare;
+mod recorded;
+mod request;
+pub mod shell;
+mod stop;
+mod target;
+mod terraform;
+mod unfinished;
+mod up;
+mod workflow;
+
+pub use self::{
+    connection::{Connection, own_program},
+    destination::Destination,
+    event::{Event, Question, SourceProgress},
+    failure::Failure,
+    inspect::Outline,
+    plan::Planned,
+    request::{Files, Request},
+    stop::Stopper,
+    target::ClusterTarget,
+    terraform::{Resources, TerraformChanges},
+    up::Deployed,
+    workflow::Workflow,
+};

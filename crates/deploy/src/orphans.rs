@@ -1,25 +1,18 @@
 //! Refuses a run while a Terraform state of the context has resources and no component.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use windlass_api::names::BLUEPRINT_LABEL;
 use windlass_component::{Error as RunError, components};
-use windlass_deploy::frontend::LoadedFiles;
 use windlass_engine::{backoff::patiently, cluster::Query};
 use windlass_terraform::{Cause, Orphan, Terraform, Workspace};
 use windlass_windsor::Context;
 
-use super::{
-    aim,
-    progress::{Progress, warn},
-    terraform::Infrastructure,
-};
 use crate::{
-    connection::Connecting,
-    failure::Failure,
-    files::{DEFAULT_NAMESPACE, Files},
-    session::Session,
-    suggest,
+    Failure, Files, Workflow,
+    frontend::LoadedFiles,
+    shell, target,
+    terraform::{Infrastructure, observer},
 };
 
 /// Fails if there is such a state. With `may_leave`, it only says that the resources remain.
@@ -29,9 +22,9 @@ pub async fn check(
     files: &Files,
     loaded: &LoadedFiles,
     may_leave: bool,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<bool, Failure> {
-    let Some(orphans) = find(files, loaded, session).await? else {
+    let Some(orphans) = find(files, loaded, workflow).await? else {
         return Ok(false);
     };
     if !may_leave && !orphans.is_empty() {
@@ -40,7 +33,7 @@ pub async fn check(
     for Orphan { id, .. } in orphans {
         let message =
             format!("the resources of the Terraform component {id} remain, as the files lack it");
-        warn(&session.output, message);
+        workflow.warn(message);
     }
     Ok(true)
 }
@@ -48,19 +41,19 @@ pub async fn check(
 async fn find(
     files: &Files,
     loaded: &LoadedFiles,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<Option<Vec<Orphan>>, Failure> {
     let context = loaded.project().map(|it| it.context().clone());
-    let Some(context) = context.or_else(|| context_of_blueprint(&files.path())) else {
+    let Some(context) = context.or_else(|| Context::of_blueprint(&files.path())) else {
         return Ok(None);
     };
     let declared = match loaded.project() {
         Some(project) => {
             // No sandbox is started for bad input.
-            if session.global.sandbox {
-                loaded.resolve(files.namespace_or(DEFAULT_NAMESPACE), &|_| None)?;
+            if workflow.target.sandbox {
+                files.resolve_offline(loaded)?;
             }
-            Infrastructure::check(project, session).await?
+            Infrastructure::check(project, workflow).await?
         }
         None => None,
     };
@@ -71,14 +64,13 @@ async fn find(
         None => Terraform::without_components(Workspace::new(&context.root, &context.name)),
     };
     let earlier = match terraform.has_remote_states() {
-        true => recorded_ids(loaded.name(), &context, session).await?,
+        true => recorded_ids(loaded.name(), &context, workflow).await?,
         false => Vec::new(),
     };
-    let observer = Progress::new(session).observer(session);
-    match terraform.orphans(&earlier, &observer).await {
+    match terraform.orphans(&earlier, &observer(workflow)).await {
         Err(Cause::Stopped) => {
-            let stop = session.stopper.stopped().await;
-            Err(session.stopper.explain(RunError::Stopped(stop)))
+            let stop = workflow.stopper.stopped().await;
+            Err(workflow.stopper.explain(RunError::Stopped(stop)))
         }
         orphans => {
             let orphans = orphans.map_err(Failure::failed)?;
@@ -88,44 +80,25 @@ async fn find(
     }
 }
 
-/// The context that a blueprint outside a project had while it had Terraform components.
-fn context_of_blueprint(path: &Path) -> Option<Context> {
-    let path = path.canonicalize().ok()?;
-    let root = if path.is_dir() { &path } else { path.parent()? };
-    let files = ["blueprint.yaml", "blueprint.yml"].map(|it| root.join(it));
-    let is_blueprint = files
-        .iter()
-        .any(|it| it.exists() && (path == root || path == *it));
-    let is_project = ["windsor.yaml", "windsor.yml"]
-        .iter()
-        .any(|it| root.join(it).exists());
-    (is_blueprint && !is_project).then(|| Context {
-        root: root.to_owned(),
-        name: "local".to_owned(),
-    })
-}
-
 /// The Terraform components that the blueprint's records name. A fresh clone has no other trace of them.
 async fn recorded_ids(
     blueprint: &str,
     context: &Context,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<Vec<String>, Failure> {
-    let Ok(global) = aim::at(&session.global, context, false) else {
+    let Some(connection) = target::connect_if_there(context, workflow).await? else {
         return Ok(Vec::new());
-    };
-    let connection = match Connecting::to(global).finish(session).await {
-        // Terraform may be about to make the cluster.
-        Err(Failure::Failed(_) | Failure::Usage(_)) => return Ok(Vec::new()),
-        connection => connection?,
     };
     let resource = components();
     if connection.catalog.preferred(&resource.kind).is_none() {
         return Ok(Vec::new());
     }
     let query = Query::all(&resource).labelled(&format!("{BLUEPRINT_LABEL}={blueprint}"));
-    let listed = async { Ok(patiently(|| connection.cluster.list(&query)).await?) };
-    let records = session.stopper.guard("reading the records", listed).await?;
+    let listed = patiently(|| connection.cluster.list(&query));
+    let records = workflow
+        .stopper
+        .guard("reading the records", listed)
+        .await?;
     let ids = records
         .iter()
         .flat_map(|it| it.list("/spec/origin/terraform"));
@@ -146,7 +119,7 @@ fn refusal(orphans: &[Orphan]) -> String {
         "To leave them in place, with nothing that manages them, run this and then try again:".to_owned(),
     ]);
     lines.extend(orphans.iter().map(|it| {
-        let (from, to) = (suggest::path(&it.file), suggest::path(&it.abandoned_file()));
+        let (from, to) = (shell::path(&it.file), shell::path(&it.abandoned_file()));
         format!("  mv {from} {to}")
     }));
     lines.join("\n")

@@ -2,16 +2,15 @@
 
 use windlass_api::{Arguments, names};
 use windlass_component::run::Recorded;
-use windlass_deploy::frontend::{LoadedFiles, name_of};
 use windlass_windsor::Context;
 
 use crate::{
+    Failure, Files, Workflow,
     connection::Connecting,
     destination,
-    failure::Failure,
-    files::{Files, Vaults},
-    project::{aim, unfinished},
-    session::Session,
+    frontend::{LoadedFiles, name_of},
+    load::Vaults,
+    target, unfinished,
 };
 
 /// Loads the files as the last `up` did, and adds what that was given to `files`.
@@ -19,33 +18,33 @@ use crate::{
 /// They are first read with the flags alone, while the connection is made, for mostly there is nothing to add.
 pub async fn load(
     files: &mut Files,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<(LoadedFiles, Option<Connecting>), Failure> {
-    let mut early = files.connect_early(session)?;
+    let mut early = files.connect_early(workflow)?;
     let (context, flags) = (files.context()?, files.flags()?);
-    let mut loaded = files.load_quietly(session, Vaults::Shut).await;
+    let mut loaded = files.load_quietly(workflow, Vaults::Shut).await;
     if matches!(loaded, Ok(_) | Err(Failure::Files(_))) {
         let maybe = loaded.as_ref().ok();
         let mut own = None;
         if let Some(context) = &context {
-            let makes_cluster = maybe.is_some_and(aim::has_maker);
-            own = aim::at(&session.global, context, makes_cluster)
+            let makes_cluster = maybe.is_some_and(target::has_maker);
+            own = target::at(&workflow.target, context, makes_cluster)
                 .ok()
                 .map(Connecting::to);
         }
         if let Some(connecting) = early.as_mut().or(own.as_mut()) {
-            destination::announce(connecting.global(), session);
+            destination::announce(connecting.target(), workflow);
             if let Some(name) = name(files, maybe, context.as_ref()) {
-                complete(files, name, context.as_ref(), connecting, session).await?;
+                complete(files, name, context.as_ref(), connecting, workflow).await?;
             }
         }
         early = early.or(own);
         let completed = files.flags()?;
         if (completed.set, completed.allow_unset) != (flags.set, flags.allow_unset) {
-            loaded = files.load_quietly(session, Vaults::Shut).await;
+            loaded = files.load_quietly(workflow, Vaults::Shut).await;
         }
     }
-    let loaded = files.with_warnings(loaded, session)?;
+    let loaded = files.with_warnings(loaded, workflow)?;
     if let Some(project) = loaded.project() {
         unfinished::check(project, loaded.name(), &files.flags()?)?;
     }
@@ -67,9 +66,9 @@ async fn complete(
     name: String,
     context: Option<&Context>,
     connecting: &mut Connecting,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<(), Failure> {
-    let Some(connection) = connecting.peek(session).await? else {
+    let Some(connection) = connecting.peek(workflow).await? else {
         return Ok(());
     };
     let flags = Arguments {
@@ -81,9 +80,8 @@ async fn complete(
         let recorded = Recorded::read(&cluster, &name).await?;
         recorded.complete(&flags).await
     };
-    let completed = async { completed.await.map_err(Failure::failed) };
     files.take_on(
-        session
+        workflow
             .stopper
             .guard("reading the records", completed)
             .await?,

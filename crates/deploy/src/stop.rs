@@ -1,17 +1,18 @@
-//! What ends a command from outside: a signal, or `--timeout`.
+//! What ends a workflow from outside: an interruption, or its time limit.
 
-use std::{future, io, process};
+use std::future;
 
 use tokio::{
-    signal::unix::{SignalKind, signal},
     sync::watch,
     time::{Instant, sleep_until},
 };
 use windlass_component::{Error, run::Stop};
 use windlass_engine::GoDuration;
 
-use crate::failure::{Failure, INTERRUPTED};
+use crate::Failure;
 
+/// Tells work when to stop.
+#[derive(Clone)]
 pub struct Stopper {
     interrupted: watch::Receiver<bool>,
     began: Instant,
@@ -19,29 +20,14 @@ pub struct Stopper {
 }
 
 impl Stopper {
-    /// From now on the first SIGINT or SIGTERM asks for a stop, and the second ends the process.
-    pub fn listen(timeout: Option<GoDuration>) -> io::Result<Self> {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let (sender, interrupted) = watch::channel(false);
-        tokio::spawn(async move {
-            loop {
-                tokio::select! {
-                    Some(()) = interrupt.recv() => {}
-                    Some(()) = terminate.recv() => {}
-                    else => return,
-                }
-                if sender.send_replace(true) {
-                    process::exit(INTERRUPTED.into());
-                }
-            }
-        });
-        Ok(Self {
+    /// Asks for a stop once `interrupted` is true, or `timeout` from now.
+    pub fn new(interrupted: watch::Receiver<bool>, timeout: Option<GoDuration>) -> Self {
+        Self {
             interrupted,
             began: Instant::now(),
             // Zero is no limit, as in kubectl.
             timeout: timeout.filter(|timeout| !timeout.0.is_zero()),
-        })
+        }
     }
 
     /// Resolves once the command should stop.
@@ -75,10 +61,10 @@ impl Stopper {
     }
 
     /// Abandons `work` on a stop, so it must be work that leaves nothing to clean up.
-    pub async fn guard<T>(
+    pub async fn guard<T, E: Into<Failure>>(
         &self,
         doing: &str,
-        work: impl Future<Output = Result<T, Failure>>,
+        work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, Failure> {
         tokio::select! {
             // Ctrl-C also ends child processes, whose failure is then beside the point.
@@ -89,7 +75,7 @@ impl Stopper {
                 }
                 _ => Failure::Interrupted,
             }),
-            outcome = work => outcome,
+            outcome = work => outcome.map_err(E::into),
         }
     }
 

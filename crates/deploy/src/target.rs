@@ -1,46 +1,64 @@
-//! Which cluster a context means.
+//! Which cluster the caller means, and which a context does.
 
-use std::{env, fs};
+use std::{env, fs, path::PathBuf};
 
-use windlass_deploy::frontend::LoadedFiles;
 use windlass_sandbox::daemon;
+use windlass_terraform::makes_cluster;
 use windlass_windsor::Context;
 
-use super::terraform::makes_cluster;
-use crate::{args::Global, failure::Failure, kubeconfig};
+use crate::{
+    Connection, Failure, Workflow, connection::Connecting, frontend::LoadedFiles, kubeconfig,
+};
 
-/// Whether the command line says which cluster it is.
-pub fn is_chosen(global: &Global) -> bool {
-    global.sandbox || global.kubeconfig.is_some()
+/// How to find a cluster. The default finds it as kubectl does, or else in the pod that this runs in.
+#[derive(Clone, Default)]
+pub struct ClusterTarget {
+    /// The kubeconfig file.
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context.
+    pub context: Option<String>,
+    /// It is the local sandbox.
+    pub sandbox: bool,
+}
+
+impl ClusterTarget {
+    /// Whether it says which cluster it is, whatever the files say.
+    pub(crate) fn is_chosen(&self) -> bool {
+        self.sandbox || self.kubeconfig.is_some()
+    }
 }
 
 /// Whether one of its Terraform components makes its cluster.
 pub fn has_maker(loaded: &LoadedFiles) -> bool {
-    let mut ids = loaded
-        .project()
-        .into_iter()
-        .flat_map(|it| it.terraform_ids());
-    ids.any(makes_cluster)
+    loaded
+        .extras
+        .terraform_ids
+        .iter()
+        .any(|it| makes_cluster(it))
 }
 
 /// The options for a context, if neither its files nor its Terraform can change which cluster they name.
-pub fn if_certain(global: &Global, context: &Context) -> Option<Global> {
-    let is_certain = is_chosen(global) || context.kubeconfig().exists();
-    at(global, context, false).ok().filter(|_| is_certain)
+pub fn if_certain(target: &ClusterTarget, context: &Context) -> Option<ClusterTarget> {
+    let is_certain = target.is_chosen() || context.kubeconfig().exists();
+    at(target, context, false).ok().filter(|_| is_certain)
 }
 
 /// The flags, else the context's own kubeconfig, else as kubectl has it.
 ///
 /// With `makes_cluster`, Terraform was to write that kubeconfig, and `~/.kube/config` cannot stand in for it.
-pub fn at(global: &Global, context: &Context, makes_cluster: bool) -> Result<Global, Failure> {
+pub fn at(
+    target: &ClusterTarget,
+    context: &Context,
+    makes_cluster: bool,
+) -> Result<ClusterTarget, Failure> {
     let own = context.kubeconfig();
-    if is_chosen(global) {
-        return Ok(global.clone());
+    if target.is_chosen() {
+        return Ok(target.clone());
     }
     if own.exists() {
-        return Ok(Global {
+        return Ok(ClusterTarget {
             kubeconfig: Some(own),
-            ..global.clone()
+            ..target.clone()
         });
     }
     let listed = env::var_os("KUBECONFIG").unwrap_or_default();
@@ -57,16 +75,30 @@ pub fn at(global: &Global, context: &Context, makes_cluster: bool) -> Result<Glo
     });
     let why = match () {
         () if is_anothers => "KUBECONFIG names that of another context",
-        () if makes_cluster && listed.is_empty() && global.context.is_none() => {
+        () if makes_cluster && listed.is_empty() && target.context.is_none() => {
             "its cluster is one that Terraform makes"
         }
-        () => return Ok(global.clone()),
+        () => return Ok(target.clone()),
     };
     Err(Failure::failed(format!(
         "the context {} has no {}, and {why}; name its cluster with --kubeconfig",
         context.name,
         own.display()
     )))
+}
+
+/// `None` if the context's cluster cannot be reached: Terraform may be about to make it, or to mend it.
+pub async fn connect_if_there(
+    context: &Context,
+    workflow: &Workflow,
+) -> Result<Option<Connection>, Failure> {
+    let Ok(target) = at(&workflow.target, context, false) else {
+        return Ok(None);
+    };
+    match Connecting::to(target).finish(workflow).await {
+        Err(Failure::Failed(_) | Failure::Usage(_)) => Ok(None),
+        connection => connection.map(Some),
+    }
 }
 
 /// The sandbox stands in for a cluster, but not for what Terraform has made for a real one.

@@ -10,18 +10,39 @@ use windlass_terraform::{
 };
 use windlass_windsor::Project;
 
-use super::{
-    aim,
-    consent::Consent,
-    progress::{Progress, warn},
-};
-use crate::{connection, failure::Failure, session::Session, suggest};
+use crate::{Event, Failure, Question, Workflow, target};
 
 /// In Windsor's blueprints, `destroy: false` on a component in the cluster means that it goes with the cluster.
 const STAYING: Staying = Staying::OutsideCluster;
 
+/// What a run does to the Terraform components.
+#[derive(Default)]
+pub struct TerraformChanges {
+    /// Going up, the plan of each, in order.
+    pub forecasts: Vec<Forecast>,
+    /// Going down, those that have resources and are destroyed, in order.
+    pub going: Vec<Resources>,
+    /// Going down, those that have resources and stay.
+    pub staying: Vec<Resources>,
+}
+
+impl TerraformChanges {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.forecasts.is_empty() && self.going.is_empty() && self.staying.is_empty()
+    }
+}
+
+/// The resources that one Terraform component has.
+pub struct Resources {
+    /// The component's id.
+    pub id: String,
+    /// Their addresses.
+    pub addresses: Vec<String>,
+}
+
+/// A project's Terraform components, checked and ready to run.
 pub struct Infrastructure<'a> {
-    session: &'a Session,
+    workflow: &'a Workflow,
     project: Arc<Project>,
     terraform: Terraform,
     observer: Observer,
@@ -31,20 +52,20 @@ impl<'a> Infrastructure<'a> {
     /// `None` if the blueprint has no Terraform. It runs nothing.
     pub async fn check(
         project: &Arc<Project>,
-        session: &'a Session,
+        workflow: &'a Workflow,
     ) -> Result<Option<Self>, Failure> {
         if project.terraform_ids().is_empty() {
             return Ok(None);
         }
         let mut environment = BTreeMap::new();
-        if session.global.sandbox {
-            aim::refuse_real_context(project.context()).await?;
+        if workflow.target.sandbox {
+            target::refuse_real_context(project.context()).await?;
         }
-        let mut checked = check(project, &environment, session).await;
-        if session.global.sandbox
+        let mut checked = check(project, &environment, workflow).await;
+        if workflow.target.sandbox
             && matches!(&checked, Err(Failure::Files(it)) if lacks_a_program(it))
         {
-            let folder = session
+            let folder = workflow
                 .stopper
                 .blocking("installing OpenTofu", tools::opentofu)
                 .await?;
@@ -53,10 +74,10 @@ impl<'a> Infrastructure<'a> {
                 "PATH".to_owned(),
                 format!("{inherited}:{}", folder.display()),
             );
-            checked = check(project, &environment, session).await;
+            checked = check(project, &environment, workflow).await;
         }
         // Its providers must reach the cluster that gets the objects.
-        if let Some(file) = chosen_kubeconfig(session, checked.is_ok()).await? {
+        if let Some(file) = chosen_kubeconfig(workflow, checked.is_ok()).await? {
             let file = std::path::absolute(&file)
                 .unwrap_or(file)
                 .display()
@@ -64,14 +85,14 @@ impl<'a> Infrastructure<'a> {
             environment
                 .extend(["KUBECONFIG", "KUBE_CONFIG_PATH"].map(|it| (it.to_owned(), file.clone())));
         }
-        environment.extend((session.global.context.clone()).map(|it| ("KUBE_CTX".to_owned(), it)));
+        environment.extend((workflow.target.context.clone()).map(|it| ("KUBE_CTX".to_owned(), it)));
         if environment.keys().any(|it| it.starts_with("KUBE")) {
-            checked = check(project, &environment, session).await;
+            checked = check(project, &environment, workflow).await;
         }
         Ok(checked?.map(|terraform| Self {
-            observer: Progress::new(session).observer(session),
+            observer: observer(workflow),
             project: project.clone(),
-            session,
+            workflow,
             terraform,
         }))
     }
@@ -80,17 +101,14 @@ impl<'a> Infrastructure<'a> {
         self.terraform
     }
 
-    pub async fn apply(&self, consent: Consent) -> Result<Outputs, Failure> {
+    /// Asks before it destroys or replaces a resource.
+    pub async fn apply(&self) -> Result<Outputs, Failure> {
         let inputs =
             |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
-        let observer = consent.observer(self.session);
+        let ask = self.workflow.ask.clone();
+        let observer = observer(self.workflow).asking(move |plan| ask(Question::Terraform(plan)));
         match self.terraform.apply(&inputs, &observer).await {
-            Err(error) if consent == Consent::Withheld && lacks_consent(&error) => {
-                Err(Failure::Lines(format!(
-                    "{error}\nThere is no terminal to ask on. To destroy or replace them, run: {}",
-                    suggest::again_with("--yes")
-                )))
-            }
+            Err(error) if lacks_consent(&error) => Err(Failure::NoConsent(error.to_string())),
             outcome => self.settled(outcome).await,
         }
     }
@@ -107,9 +125,12 @@ impl<'a> Infrastructure<'a> {
         let mut outputs = self.outputs().await?;
         outputs.retain(|_, it| !it.is_empty());
         let (project, known) = (self.project.clone(), outputs.clone());
-        let loaded = self.session.stopper.blocking("reading the files", move || {
-            windlass_deploy::frontend::reload(project, &known, false)
-        });
+        let loaded = self
+            .workflow
+            .stopper
+            .blocking("reading the files", move || {
+                project.load_with(&known, false)
+            });
         match loaded.await?.is_provisional() {
             true => Err(Failure::failed(
                 "--only runs no Terraform, and the blueprint needs outputs that it has not given yet; run up without it first",
@@ -123,16 +144,8 @@ impl<'a> Infrastructure<'a> {
             .await
     }
 
-    /// The components that have resources: those that a destroy takes, in order, and those that stay.
-    pub async fn fates(&self) -> Result<[Vec<String>; 2], Failure> {
-        Ok(self
-            .resources()
-            .await?
-            .map(|all| all.into_iter().map(|it| it.0).collect()))
-    }
-
-    /// The same, each with the addresses of its resources.
-    pub async fn resources(&self) -> Result<[Vec<(String, Vec<String>)>; 2], Failure> {
+    /// What a destroy would take, and what it would leave.
+    pub async fn plan_destroy(&self) -> Result<TerraformChanges, Failure> {
         let fates = self.settled(self.terraform.fates(STAYING)).await?;
         let present = self
             .settled(self.terraform.resources(&self.observer).await)
@@ -141,21 +154,37 @@ impl<'a> Infrastructure<'a> {
             let chosen = fates
                 .iter()
                 .filter(|(_, fate)| (*fate == Fate::Goes) == goes);
-            chosen
-                .filter_map(|(id, _)| Some((id.clone(), present.get(id)?.clone())))
-                .collect()
+            let resources = |(id, _): &(String, _)| {
+                Some(Resources {
+                    id: id.clone(),
+                    addresses: present.get(id)?.clone(),
+                })
+            };
+            chosen.filter_map(resources).collect()
         };
-        Ok([of(true), of(false)])
+        Ok(TerraformChanges {
+            forecasts: Vec::new(),
+            going: of(true),
+            staying: of(false),
+        })
     }
 
-    /// Fails unless the inputs of these components can be evaluated, as their destroy needs.
-    pub fn check_inputs(&self, ids: &[String], outputs: &Outputs) -> Result<(), Failure> {
-        for id in ids {
+    /// Reports what is about to be destroyed. Fails unless its inputs can be evaluated, as a destroy needs.
+    pub fn announce_destroy(
+        &self,
+        changes: &TerraformChanges,
+        outputs: &Outputs,
+    ) -> Result<(), Failure> {
+        let [going, staying] = [&changes.going, &changes.staying]
+            .map(|all| Vec::from_iter(all.iter().map(|it| it.id.clone())));
+        for id in &going {
             let inputs = self.project.inputs(&Component::new(id), outputs);
             inputs.map_err(|error| {
                 Failure::Lines(format!("terraform {id} could not be destroyed:\n{error}"))
             })?;
         }
+        self.workflow
+            .emit(Event::TerraformTeardown { going, staying });
         Ok(())
     }
 
@@ -172,13 +201,13 @@ impl<'a> Infrastructure<'a> {
     }
 
     async fn settled<T>(&self, outcome: Result<T, Error>) -> Result<T, Failure> {
-        let stopper = &self.session.stopper;
+        let stopper = &self.workflow.stopper;
         match outcome {
             Ok(value) => Ok(value),
             Err(Error::Incomplete(it)) if it.stopped => {
                 it.failures
                     .iter()
-                    .for_each(|it| warn(&self.session.output, it.to_string()));
+                    .for_each(|it| self.workflow.warn(it.to_string()));
                 Err(stopper.explain(RunError::Stopped(stopper.stopped().await)))
             }
             Err(invalid @ Error::Invalid(_)) => Err(Failure::Usage(invalid.to_string())),
@@ -187,9 +216,14 @@ impl<'a> Infrastructure<'a> {
     }
 }
 
-/// By Windsor's convention.
-pub fn makes_cluster(id: &impl AsRef<str>) -> bool {
-    windlass_terraform::makes_cluster(id.as_ref())
+/// One that reports to the workflow, stops with it, and consents to nothing.
+pub fn observer(workflow: &Workflow) -> Observer {
+    let (reporting, stopping) = (workflow.clone(), workflow.clone());
+    let stop = async move {
+        stopping.stopper.stopped().await;
+        stopping.note("Waiting for Terraform to stop and save its state");
+    };
+    Observer::new(move |event| reporting.emit(Event::Terraform(event)), stop)
 }
 
 fn lacks_consent(error: &Error) -> bool {
@@ -203,10 +237,10 @@ fn lacks_consent(error: &Error) -> bool {
 async fn check(
     project: &Arc<Project>,
     environment: &BTreeMap<String, String>,
-    session: &Session,
+    workflow: &Workflow,
 ) -> Result<Option<Terraform>, Failure> {
     let (project, environment) = (project.clone(), environment.clone());
-    session
+    workflow
         .stopper
         .blocking("reading Terraform's modules", move || {
             project.terraform(environment)
@@ -221,10 +255,13 @@ fn lacks_a_program(mistakes: &Diagnostics) -> bool {
 }
 
 /// No sandbox is started for bad input.
-async fn chosen_kubeconfig(session: &Session, is_sound: bool) -> Result<Option<PathBuf>, Failure> {
-    Ok(match session.global.sandbox {
+async fn chosen_kubeconfig(
+    workflow: &Workflow,
+    is_sound: bool,
+) -> Result<Option<PathBuf>, Failure> {
+    Ok(match workflow.target.sandbox {
         _ if !is_sound => None,
-        true => Some(connection::ensure_sandbox(session).await?.kubeconfig),
-        false => session.global.kubeconfig.clone(),
+        true => Some(workflow.ensure_sandbox().await?.kubeconfig),
+        false => workflow.target.kubeconfig.clone(),
     })
 }

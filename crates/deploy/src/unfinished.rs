@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use windlass_api::Arguments;
 use windlass_windsor::Project;
 
-use crate::failure::Failure;
+use crate::Failure;
 
 const FORMAT: u32 = 1;
 

@@ -6,6 +6,7 @@ pub mod graph;
 pub mod plan;
 pub mod safe;
 mod screen;
+pub mod status;
 #[cfg(test)]
 mod tests;
 pub mod why;

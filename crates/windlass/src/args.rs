@@ -1,10 +1,12 @@
 //! The arguments that several commands take.
 
+pub mod files;
 pub mod installation;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
+use windlass_deploy::ClusterTarget;
 use windlass_engine::GoDuration;
 
 use crate::commands::Command;
@@ -19,7 +21,7 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config]
@@ -37,6 +39,17 @@ pub struct Global {
     /// Text for people, or one JSON document a line; yaml makes install only print, markdown is for plan, dot and mermaid for graph
     #[arg(short, long, global = true, default_value = "text")]
     pub output: Encoding,
+}
+
+impl Global {
+    /// The cluster that these options name.
+    pub fn target(&self) -> ClusterTarget {
+        ClusterTarget {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            sandbox: self.sandbox,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

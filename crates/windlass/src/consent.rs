@@ -1,14 +1,14 @@
-//! Decides whether `up` applies a Terraform plan that destroys or replaces resources.
+//! Answers a workflow's questions: from `--yes`, or by asking on the terminal.
 
 use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::Mutex;
-use windlass_terraform::{DestructivePlan, Observer};
+use windlass_deploy::{Question, Workflow};
+use windlass_terraform::DestructivePlan;
 
-use super::progress::Progress;
 use crate::{
-    output::{Answer, Message},
+    output::{Answer, Message, Relay},
     prompt,
     session::Session,
 };
@@ -33,27 +33,32 @@ impl Consent {
         }
     }
 
-    pub(super) fn observer(self, session: &Session) -> Observer {
-        let (progress, terminal) = (Progress::new(session), Arc::new(Mutex::new(())));
-        progress.observer(session).asking(move |plan| {
-            let (progress, terminal) = (progress.clone(), terminal.clone());
+    /// The session's workflow, with its answers from here.
+    pub fn workflow(self, session: &Session) -> Workflow {
+        let (relay, terminal) = (session.relay.clone(), Arc::new(Mutex::new(())));
+        session.workflow.asking(move |question| {
+            let (relay, terminal) = (relay.clone(), terminal.clone());
             async move {
                 // Components run side by side, and an answer must be to one question.
                 let _turn = terminal.lock().await;
-                self.decide(plan, &progress).await
+                self.decide(question, &relay).await
             }
         })
     }
 
-    async fn decide(self, plan: DestructivePlan, progress: &Progress) -> bool {
-        progress
-            .output
-            .send(Message::Aside(self.announcement(&plan)));
+    async fn decide(self, question: Question, relay: &Relay) -> bool {
+        let question = match question {
+            Question::Teardown(plan) => Message::Question(plan),
+            Question::Terraform(plan) => {
+                relay.output.send(Message::Aside(self.announcement(&plan)));
+                Message::TerraformQuestion(plan)
+            }
+        };
         if self != Self::Ask {
             return self == Self::Given;
         }
-        let _pause = progress.pause();
-        prompt::confirm(&progress.output, Message::TerraformQuestion(plan)).await
+        let _pause = relay.pause();
+        prompt::confirm(&relay.output, question).await
     }
 
     /// The question and the refusal list the resources themselves, so only `--yes` needs lines.

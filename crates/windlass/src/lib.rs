@@ -4,31 +4,24 @@
 
 mod args;
 mod commands;
-mod connection;
-mod destination;
-mod failure;
-mod files;
-mod inquest;
-mod kubeconfig;
+mod consent;
+mod exit;
 mod logging;
 mod output;
-mod project;
 mod prompt;
-mod recorded;
 mod serving;
 mod session;
-mod stop;
 mod suggest;
 
 use std::{io, process::ExitCode, thread, time::Duration};
 
 use clap::Parser;
 use tokio::runtime::{self, Runtime};
+use windlass_deploy::Failure;
 
 use self::{
     args::Cli,
     commands::Command,
-    failure::{CHANGES, Failure},
     output::{Message, Printing},
     session::Session,
 };
@@ -55,28 +48,23 @@ pub fn main() -> ExitCode {
     let outcome = match &runtime {
         Ok(runtime) => runtime.block_on(async {
             let session = Session::start(global, output.clone())?;
-            command.run(&session).await
+            let outcome = command.run(&session).await;
+            session.relay.explain_failed_run().await;
+            outcome
         }),
         Err(error) => Err(Failure::failed(format!("cannot start threads: {error}"))),
     };
-    let status = outcome.as_ref().map_or_else(Failure::status, |()| 0);
-    let outcome = outcome.or_else(|it| {
-        if matches!(it, Failure::Changes) {
-            Ok(())
-        } else {
-            Err(it)
-        }
-    });
-    output.send(Message::Finished(outcome));
+    let status = outcome.as_ref().copied().map_err(exit::status_of);
+    output.send(Message::Finished(outcome.map(drop)));
     // The runtime lives on until here, so that Ctrl-C works on a printer that is stuck.
     let printed = printing.finish();
     if let Ok(runtime) = runtime {
         runtime.shutdown_timeout(CLEANUP);
     }
-    ExitCode::from(if printed || !matches!(status, 0 | CHANGES) {
-        status
-    } else {
-        1
+    ExitCode::from(match status {
+        Ok(success) if printed => success as u8,
+        Ok(_) => exit::FAILED,
+        Err(status) => status,
     })
 }
 

@@ -1,19 +1,26 @@
 //! What a command works with.
 
-use windlass_component::{event::Reporter, run::Run};
-use windlass_engine::{Cluster, identity};
+use std::{io, process};
+
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+use windlass_deploy::{Failure, Stopper, Workflow};
 
 use crate::{
     args::Global,
-    failure::Failure,
-    output::{Message, Output},
-    stop::Stopper,
+    exit,
+    output::{Output, Relay},
 };
 
 pub struct Session {
     pub global: Global,
     pub output: Output,
     pub stopper: Stopper,
+    /// Its events are printed. It consents to nothing.
+    pub workflow: Workflow,
+    pub relay: Relay,
 }
 
 impl Session {
@@ -23,23 +30,41 @@ impl Session {
             let problem = "--sandbox cannot be used with --kubeconfig or --context";
             return Err(Failure::Usage(problem.into()));
         }
-        let stopper = Stopper::listen(global.timeout)
+        let interrupted = listen_for_signals()
             .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
+        let (stopper, relay) = (
+            Stopper::new(interrupted, global.timeout),
+            Relay::to(output.clone()),
+        );
+        let printing = relay.clone();
         Ok(Self {
+            workflow: Workflow::new(global.target(), stopper.clone(), move |it| {
+                printing.send(it)
+            }),
             global,
             output,
             stopper,
+            relay,
         })
     }
+}
 
-    /// A run whose events are printed.
-    pub fn run_on(&self, cluster: Cluster) -> Run {
-        let output = self.output.clone();
-        Run {
-            cluster,
-            reporter: Reporter::new(move |event| output.send(Message::Run(event))),
-            identity: identity::own(),
-            is_dead: identity::is_dead,
+/// From now on the first SIGINT or SIGTERM asks for a stop, and the second ends the process.
+fn listen_for_signals() -> io::Result<watch::Receiver<bool>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let (sender, interrupted) = watch::channel(false);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                Some(()) = interrupt.recv() => {}
+                Some(()) = terminate.recv() => {}
+                else => return,
+            }
+            if sender.send_replace(true) {
+                process::exit(exit::INTERRUPTED.into());
+            }
         }
-    }
+    });
+    Ok(interrupted)
 }

@@ -1,10 +1,9 @@
 //! Commands that the user can paste into a shell.
 
-use std::{env, ffi::OsStr, path::Path};
+use std::env;
 
+use windlass_deploy::{ClusterTarget, shell::quote};
 use windlass_sandbox::daemon::Running;
-
-use crate::args::Global;
 
 pub struct Suggestion {
     pub purpose: &'static str,
@@ -48,61 +47,25 @@ pub fn sandbox_kubectl(sandbox: &Running, arguments: &str) -> String {
 }
 
 /// The flags that chose the cluster, each after a space.
-pub fn aim(global: &Global) -> String {
-    let kubeconfig = global.kubeconfig.as_ref().map(quote);
-    let context = global.context.as_ref().map(quote);
+pub fn aim(target: &ClusterTarget) -> String {
+    let kubeconfig = target.kubeconfig.as_ref().map(quote);
+    let context = target.context.as_ref().map(quote);
     let flags = [
-        global.sandbox.then(|| " --sandbox".to_owned()),
+        target.sandbox.then(|| " --sandbox".to_owned()),
         kubeconfig.map(|file| format!(" --kubeconfig={file}")),
         context.map(|name| format!(" --context={name}")),
     ];
     flags.into_iter().flatten().collect()
 }
 
-/// A path as an argument, which must not be taken for a flag.
-pub fn path(path: &Path) -> String {
-    match path.to_string_lossy().starts_with('-') {
-        true => quote(Path::new(".").join(path)),
-        false => quote(path),
-    }
-}
-
-pub fn quote(word: impl AsRef<OsStr>) -> String {
-    let word = word.as_ref().to_string_lossy();
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@,+".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.into_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
-
     use super::*;
-
-    #[test]
-    fn a_path_is_never_a_flag() {
-        assert_eq!(path(Path::new("--yes")), "./--yes");
-        assert_eq!(path(Path::new("-a b")), "'./-a b'");
-        assert_eq!(path(Path::new("a/-b")), "a/-b");
-    }
 
     #[test]
     fn a_repeated_command_has_the_flag_and_no_value_of_set() {
         let given = ["up", "--set", "a=b=c", "--set=d=e", "--", "my files"].map(String::from);
         let expected = "up --set a=… --set d=… --yes -- 'my files'";
         assert_eq!(with_flag(&given, "--yes"), expected);
-    }
-
-    #[test]
-    fn a_shell_reads_a_quoted_word_back() {
-        assert_eq!(quote("target/release/windlass"), "target/release/windlass");
-        for word in ["", "my files/config", "it's", "$HOME", "~", "a*", "a\\b"] {
-            let script = format!("printf '[%s]' {}", quote(word));
-            let output = Command::new("sh").args(["-c", &script]).output().unwrap();
-            assert_eq!(output.stdout, format!("[{word}]").as_bytes());
-        }
     }
 }

@@ -9,6 +9,7 @@ use std::{
 use windlass_api::names;
 use windlass_blueprint::{
     Diagnostics, Place, Report,
+    input::BLUEPRINT_FILES,
     source::{Source, file_among},
     suggest,
     yaml::Node,
@@ -35,6 +36,20 @@ impl Context {
         let mut report = Report::default();
         let found = Self::locate(path, asked, &mut report);
         report.finish(Some(found)).map(|(found, _)| found)
+    }
+
+    /// The one that the blueprint at `path`, outside a project, has whenever it has Terraform components.
+    pub fn of_blueprint(path: &Path) -> Option<Self> {
+        let path = path.canonicalize().ok()?;
+        let root = if path.is_dir() { &path } else { path.parent()? };
+        let files = BLUEPRINT_FILES.map(|it| root.join(it));
+        let is_blueprint = files
+            .iter()
+            .any(|it| it.exists() && (path == root || path == *it));
+        (is_blueprint && !is_root(root)).then(|| Self {
+            root: root.to_owned(),
+            name: DEFAULT.to_owned(),
+        })
     }
 
     /// The name of its blueprint in the cluster.
@@ -104,7 +119,7 @@ pub fn is_root(folder: &Path) -> bool {
 /// The project, and the context if the path names one.
 fn root_of(path: &Path) -> Option<(PathBuf, Option<String>)> {
     let is_named = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
-    let is_blueprint = is_named(&["blueprint.yaml", "blueprint.yml"]);
+    let is_blueprint = is_named(&BLUEPRINT_FILES);
     let folder = match path.is_dir() {
         true => path,
         false => path

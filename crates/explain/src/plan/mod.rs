@@ -9,6 +9,7 @@ use windlass_component::{
     event::Direction,
     preview::{Fate, Preview, Verb},
 };
+use windlass_terraform::Forecast;
 
 use self::sections::{Line, Section, Tone};
 use crate::{Screen, safe, words::plural};
@@ -45,6 +46,57 @@ pub struct ResourceChange {
     pub action: String,
     /// Its address.
     pub address: String,
+}
+
+impl Infrastructure {
+    /// What `up` does to a component with this plan.
+    pub fn applied(forecast: Forecast) -> Self {
+        let fate = match forecast.has_changes() {
+            false => Fate::Unchanged,
+            true if forecast.is_new => Fate::New,
+            true => Fate::Changed,
+        };
+        let outputs = forecast
+            .changes_outputs
+            .then(|| "its outputs are known only after apply".to_owned());
+        Self {
+            component: forecast.id,
+            fate,
+            resources: forecast
+                .resources
+                .into_iter()
+                .map(|(action, address)| ResourceChange { action, address })
+                .collect(),
+            unknown: forecast
+                .awaits
+                .map(|it| format!("its plan is known only once {it} is applied"))
+                .or(outputs),
+        }
+    }
+
+    /// A component that `down` destroys, with the addresses of its resources.
+    pub fn destroyed(component: String, addresses: Vec<String>) -> Self {
+        let delete = |address| ResourceChange {
+            action: "delete".to_owned(),
+            address,
+        };
+        Self {
+            component,
+            fate: Fate::Removed,
+            resources: addresses.into_iter().map(delete).collect(),
+            unknown: None,
+        }
+    }
+
+    /// A component that `down` leaves.
+    pub fn kept(component: String) -> Self {
+        Self {
+            component,
+            fate: Fate::Kept,
+            resources: Vec::new(),
+            unknown: None,
+        }
+    }
 }
 
 impl Plan {

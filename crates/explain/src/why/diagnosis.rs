@@ -1,66 +1,44 @@
 //! Explains a run that has failed or timed out, as `why` would.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use parking_lot::Mutex;
 use tokio::time::timeout;
-use windlass_component::{
-    Error,
-    event::{Event, Reporter, State},
-    run::{Run, Stop},
-};
-use windlass_explain::why;
+use windlass_component::event::{Event, State};
+use windlass_engine::Cluster;
 
-use crate::{failure::Failure, output::Message, session::Session};
+use super::{Explanation, after_run};
 
 /// It comes after the time that the user has allowed.
 const WITHIN: Duration = Duration::from_secs(5);
 const MOST_COMPONENTS: usize = 3;
 
-/// The last words of each component that has failed.
+/// The components of a run that have failed, each with its last message.
 #[derive(Default)]
-pub struct Inquest(Arc<Mutex<BTreeMap<String, String>>>);
+pub struct Diagnosis(BTreeMap<String, String>);
 
-impl Inquest {
-    pub fn listening_to(run: &mut Run) -> Self {
-        let (inquest, reporter) = (Self::default(), run.reporter.clone());
-        let failed = inquest.0.clone();
-        run.reporter = Reporter::new(move |event| {
-            if let Event::Component {
-                component,
-                state: State::Failed,
-                message,
-            } = &event
-            {
-                failed.lock().insert(component.clone(), message.clone());
-            }
-            reporter.emit(event);
-        });
-        inquest
+impl Diagnosis {
+    /// Takes note of an event of the run.
+    pub fn observe(&mut self, event: &Event) {
+        if let Event::Component {
+            component,
+            state: State::Failed,
+            message,
+        } = event
+        {
+            self.0.insert(component.clone(), message.clone());
+        }
     }
 
-    /// The outcome of the run, as that of the command.
-    pub async fn conclude(
-        self,
-        run: &Run,
-        outcome: Result<(), Error>,
-        session: &Session,
-    ) -> Result<(), Failure> {
-        let Err(error) = outcome else { return Ok(()) };
-        if matches!(error, Error::Failed(_) | Error::Stopped(Stop::TimedOut)) {
-            let failed = std::mem::take(&mut *self.0.lock());
-            let explain = async {
-                for (component, message) in failed.iter().take(MOST_COMPONENTS) {
-                    let explained = why::after_run(&run.cluster, component, message).await;
-                    explained
-                        .into_iter()
-                        .flatten()
-                        .for_each(|it| session.output.send(Message::Why(it.into())));
-                }
-            };
-            // The failure is reported in any case.
-            let _ = timeout(WITHIN, explain).await;
-        }
-        Err(session.stopper.explain(error))
+    /// Why the first few have failed, as far as the cluster tells in time.
+    pub async fn explain(self, cluster: &Cluster) -> Vec<Explanation> {
+        let mut found = Vec::new();
+        let explain = async {
+            for (component, message) in self.0.iter().take(MOST_COMPONENTS) {
+                found.extend(after_run(cluster, component, message).await.ok().flatten());
+            }
+        };
+        // The failure is reported in any case.
+        let _ = timeout(WITHIN, explain).await;
+        found
     }
 }

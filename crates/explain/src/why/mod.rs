@@ -2,6 +2,7 @@
 
 mod backends;
 mod components;
+mod diagnosis;
 mod ending;
 mod inquiry;
 mod mentions;
@@ -15,8 +16,9 @@ mod workloads;
 use console::Style;
 use serde::Serialize;
 use windlass_component::event::ObjectRef;
-use windlass_engine::{Cluster, Object, ObjectId, Result};
+use windlass_engine::{Cluster, Object, ObjectId, Result, cluster::Catalog};
 
+pub use self::diagnosis::Diagnosis;
 use self::inquiry::Inquiry;
 use crate::{Screen, screen::Twig};
 
@@ -63,7 +65,7 @@ pub async fn explain(cluster: &Cluster, id: &ObjectId) -> Result<Explanation> {
 }
 
 /// Follows what a run last said of a component. `None` if that leads no further.
-pub async fn after_run(
+async fn after_run(
     cluster: &Cluster,
     component: &str,
     message: &str,
@@ -157,4 +159,29 @@ impl Explanation {
         }
         page
     }
+}
+
+/// The object that kubectl's words mean, or `None` if the cluster has no such kind.
+///
+/// Where two API groups have a kind of one name, it is the one that has the object.
+pub async fn find(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    kind: &str,
+    namespace: &str,
+    name: &str,
+) -> Option<ObjectId> {
+    let served = catalog.named(kind);
+    let mut chosen = *served.first()?;
+    for resource in served.iter().filter(|_| served.len() > 1) {
+        if let Ok(Some(_)) = cluster.get(resource, namespace, name).await {
+            chosen = resource;
+            break;
+        }
+    }
+    Some(ObjectId::new(
+        chosen.kind.clone(),
+        chosen.scope(namespace),
+        name,
+    ))
 }

@@ -11,11 +11,10 @@ use regex::Regex;
 use windlass_agent::{
     Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words, restart,
 };
+use windlass_deploy::{Failure, own_program};
 use windlass_engine::{GoDuration, identity};
 
 use crate::{
-    connection::{own_program, prepare},
-    failure::Failure,
     output::Message,
     serving::{self, BindAddress},
     session::Session,
@@ -137,7 +136,7 @@ impl Agent {
         let address = self.health_probe_bind_address.clone();
         let settings = self.settings(own_program()?).map_err(Failure::Usage)?;
         let serving = async {
-            let cluster = prepare(session).await?;
+            let cluster = session.workflow.client().await?;
             let (version, node) = (env!("CARGO_PKG_VERSION"), &settings.name);
             tracing::info!(version, node, server = cluster.server(), "starting");
             let agent = windlass_agent::Agent::open(cluster, settings).map_err(Failure::Failed)?;

@@ -2,8 +2,9 @@
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
+use windlass_deploy::Failure;
 
-use crate::{args::Cli, failure::Failure, output::Message, session::Session};
+use crate::{args::Cli, output::Message, session::Session};
 
 #[derive(Args)]
 pub struct Completions {

@@ -1,9 +1,10 @@
 //! `windlass crds`.
 
 use clap::Args;
+use windlass_deploy::Failure;
 
 use super::render::print;
-use crate::{args::installation::ControllerFlags, failure::Failure, session::Session};
+use crate::{args::installation::ControllerFlags, session::Session};
 
 #[derive(Args)]
 pub struct Crds {

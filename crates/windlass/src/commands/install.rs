@@ -2,6 +2,7 @@
 
 use clap::{Arg, Args, Command, parser::ValueSource};
 use windlass_component::run::UpOptions;
+use windlass_deploy::{Connection, Failure};
 use windlass_engine::Cluster;
 use windlass_install::{Controller, Error, Options, Preflight, RESERVED_FLAGS};
 
@@ -11,8 +12,6 @@ use super::{
 };
 use crate::{
     args::{Encoding, installation::InstallFlags},
-    connection::{Connecting, Connection},
-    failure::Failure,
     session::Session,
     suggest,
 };
@@ -38,7 +37,7 @@ impl Install {
             return Ok(());
         }
         let connection = connect(session).await?;
-        let run = session.run_on(connection.cluster.clone());
+        let run = session.workflow.run_on(connection.cluster.clone());
         let preflight = Preflight {
             adopt: self.adopt,
             reset_options: self.reset_options,
@@ -74,7 +73,7 @@ impl Install {
 
 /// Connects, and says that the sandbox has an operator of its own.
 pub(super) async fn connect(session: &Session) -> Result<Connection, Failure> {
-    let connection = Connecting::begin(session).finish(session).await?;
+    let connection = session.workflow.connect().await?;
     if connection.sandbox.is_some() {
         let note = "The sandbox's own operator is a local process, and runs until `sandbox down`";
         session.output.note(note);
@@ -112,7 +111,7 @@ pub(super) async fn unregister(cluster: &Cluster, session: &Session) -> Result<(
 }
 
 fn kubectl_flags(connection: &Connection, session: &Session) -> String {
-    let mut target = session.global.clone();
+    let mut target = session.global.target();
     if let Some(sandbox) = &connection.sandbox {
         // kubectl has no --sandbox.
         (target.sandbox, target.kubeconfig) = (false, Some(sandbox.kubeconfig.clone()));

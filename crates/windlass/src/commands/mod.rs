@@ -18,9 +18,9 @@ mod up;
 mod why;
 
 use clap::Subcommand;
+use windlass_deploy::Failure;
 
-pub use self::down::Down;
-use crate::{args::Encoding, failure::Failure, output::Format, session::Session};
+use crate::{args::Encoding, exit::Success, output::Format, session::Session};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -83,7 +83,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, session: &Session) -> Result<(), Failure> {
+    pub async fn run(self, session: &Session) -> Result<Success, Failure> {
         let problem = match (session.global.output, &self) {
             (Encoding::Text | Encoding::Json, _)
             | (Encoding::Yaml, Self::Render(_) | Self::Crds(_) | Self::Install(_))
@@ -96,10 +96,10 @@ impl Command {
             }
         };
         problem.map_or(Ok(()), |it| Err(Failure::Usage(it.into())))?;
-        match self {
+        let outcome = match self {
             Self::Up(up) => up.run(session).await,
             Self::Down(down) => down.run(session).await,
-            Self::Plan(plan) => plan.run(session).await,
+            Self::Plan(plan) => return plan.run(session).await,
             Self::Why(why) => why.run(session).await,
             Self::Graph(graph) => graph.run(session).await,
             Self::Init(init) => init.run(session),
@@ -114,7 +114,8 @@ impl Command {
             Self::AgentRestart(restart) => restart.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions(completions) => completions.run(session),
-        }
+        };
+        outcome.map(|()| Success::Done)
     }
 
     pub fn format(&self, encoding: Encoding) -> Format {

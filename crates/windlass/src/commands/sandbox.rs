@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use clap::Subcommand;
 use serde::Serialize;
+use windlass_deploy::{Failure, own_program};
 use windlass_install::{Controllers, LocalOperator};
 use windlass_sandbox::{
     Options, aws,
@@ -11,8 +12,6 @@ use windlass_sandbox::{
 };
 
 use crate::{
-    connection::{ensure_sandbox, own_program},
-    failure::Failure,
     output::{Answer, Message},
     session::Session,
     suggest::{self, Suggestion},
@@ -47,7 +46,7 @@ impl Sandbox {
 }
 
 async fn up(session: &Session, with_aws: bool) -> Result<(), Failure> {
-    let mut running = ensure_sandbox(session).await?;
+    let mut running = session.workflow.ensure_sandbox().await?;
     if with_aws && running.aws_endpoint.is_none() {
         session.output.note("Starting moto");
         let starting = (session.stopper).blocking("starting moto", daemon::ensure_aws);
@@ -100,7 +99,7 @@ async fn down(session: &Session) -> Result<(), Failure> {
 
 async fn kubeconfig(session: &Session) -> Result<(), Failure> {
     let running = if session.global.sandbox {
-        ensure_sandbox(session).await?
+        session.workflow.ensure_sandbox().await?
     } else {
         daemon::running().ok_or_else(|| {
             let start = suggest::windlass("sandbox up");

@@ -1,44 +1,23 @@
 //! `windlass status`.
 
-use std::{collections::BTreeMap, time::Duration};
-
 use clap::Args;
 use serde_json::json;
-use windlass_api::names;
-use windlass_autopilot::{
-    api::plans,
-    standing::{self, Report},
-};
-use windlass_component::{
-    Error, components,
-    event::State,
-    run::{self, Standing},
-};
-use windlass_engine::{
-    Cluster, Object, ObjectId,
-    backoff::{Backoff, SHORT},
-    cluster::Query,
-    kinds,
-    object::text,
-    watch::Observer,
-};
+use windlass_autopilot::standing::Report;
+use windlass_component::run::{self, Standing};
+use windlass_deploy::Failure;
+use windlass_engine::object::text;
+use windlass_explain::status;
 
 use crate::{
-    connection::Connecting,
-    failure::Failure,
-    files::{Files, Vaults},
-    output::{Answer, Message, state_name},
-    project::aim,
+    args::files::FileFlags,
+    output::{Answer, Message, Output, state_name},
     session::Session,
 };
-
-/// A look lists every record, so changes that come together share one.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
-    files: Files,
+    files: FileFlags,
 
     /// Go on, and print each row again when it changes
     #[arg(short, long)]
@@ -47,41 +26,17 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let is_named = self.files.path.is_some() || self.files.env.is_some();
-        let context = is_named
-            .then(|| self.files.context())
-            .transpose()?
-            .flatten();
-        let connecting = match &context {
-            Some(context) => Connecting::to(aim::at(&session.global, context, false)?),
-            None => Connecting::begin(session),
-        };
-        let given = self.files.name.as_deref().map(names::blueprint);
-        let name = match context {
-            Some(context) => given.or(Some(context.blueprint())),
-            None if is_named => Some(
-                self.files
-                    .load(session, Vaults::Shut)
-                    .await?
-                    .name()
-                    .to_owned(),
-            ),
-            None => given,
-        };
-        let cluster = connecting.finish(session).await?.cluster;
+        let (cluster, name) = session.workflow.locate(&self.files.into()).await?;
         if self.watch {
-            return session
-                .stopper
-                .guard("watching", watch(&cluster, name.as_deref(), session))
-                .await;
+            let watch = status::watch(&cluster, name.as_deref(), print_changes(&session.output));
+            return session.stopper.guard("watching", watch).await.map(drop);
         }
-        let judge = async {
-            run::status(&cluster, name.as_deref())
-                .await
-                .map_err(Failure::failed)
-        };
-        let standings = session.stopper.guard("reading the objects", judge).await?;
-        let upgrade = async { Ok(upgrade(&cluster, &standings, name.is_some()).await?) };
+        let standings = run::status(&cluster, name.as_deref());
+        let standings = session
+            .stopper
+            .guard("reading the objects", standings)
+            .await?;
+        let upgrade = status::upgrade(&cluster, &standings, name.is_some());
         let upgrade = session.stopper.guard("reading the Plan", upgrade).await?;
         let lines = match (standings.as_slice(), name) {
             ([], Some(name)) => vec![format!("{name} is not up: it has no components here")],
@@ -97,111 +52,27 @@ impl Status {
     }
 }
 
-/// Ends only with an error that cannot pass by itself.
-async fn watch(cluster: &Cluster, name: Option<&str>, session: &Session) -> Result<(), Failure> {
-    let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
+/// Prints the whole table once, and then each row that has changed.
+fn print_changes(output: &Output) -> impl FnMut(Vec<Standing>, Option<Report>) {
     let (mut shown, mut plan): (Option<Vec<Standing>>, _) = (None, Vec::new());
-    loop {
-        let wake_at = match look(&observer, name).await {
-            Ok((standings, upgrade)) => {
-                backoff.reset();
-                let news = news(shown.as_deref(), &standings);
-                let rows = component_table(&[&standings[..], &news].concat());
-                let header = rows.first().filter(|_| shown.is_none());
-                let lines = header
-                    .into_iter()
-                    .chain(&rows[1 + standings.len()..])
-                    .cloned()
-                    .collect();
-                session
-                    .output
-                    .send(Message::Answer(Answer::new(lines, "status", &news)));
-                let answers = Vec::from_iter(upgrade.iter().flat_map(upgrade_answers));
-                let lines = Vec::from_iter(answers.iter().flat_map(|it| it.lines.clone()));
-                if std::mem::replace(&mut plan, lines) != plan {
-                    answers
-                        .into_iter()
-                        .for_each(|it| session.output.send(Message::Answer(it)));
-                }
-                shown
-                    .insert(standings)
-                    .iter()
-                    .filter_map(|it| it.changes_at)
-                    .min()
-            }
-            Err(Error::Cluster(error)) if error.is_transient() => Some(backoff.failed(SHORT)),
-            Err(error) => return Err(Failure::failed(error)),
-        };
-        observer.release_unread();
-        observer.changed(wake_at).await;
-        tokio::time::sleep(BETWEEN_LOOKS).await;
-    }
-}
-
-/// Subscribes the observer to all that it reads.
-async fn look(
-    observer: &Observer,
-    name: Option<&str>,
-) -> Result<(Vec<Standing>, Option<Report>), Error> {
-    let (cluster, crds) = (
-        observer.cluster(),
-        observer.view(&Query::crd_conditions()).await?,
-    );
-    for resource in [components(), plans()] {
-        let crd = ObjectId::new(
-            kinds::CRD,
-            "",
-            format!("{}.{}", resource.plural, resource.kind.group),
-        );
-        if crds.get(&crd).is_some_and(|it| kinds::is_established(&it)) {
-            match observer.view(&Query::all(&resource).metadata()).await {
-                Err(error) if error.is_forbidden() && resource == plans() => {}
-                view => _ = view?.revision(),
-            }
+    move |standings, upgrade| {
+        let news = status::news(shown.as_deref(), &standings);
+        let rows = component_table(&[&standings[..], &news].concat());
+        let header = rows.first().filter(|_| shown.is_none());
+        let lines = header
+            .into_iter()
+            .chain(&rows[1 + standings.len()..])
+            .cloned()
+            .collect();
+        output.send(Message::Answer(Answer::new(lines, "status", &news)));
+        let answers = Vec::from_iter(upgrade.iter().flat_map(upgrade_answers));
+        let lines = Vec::from_iter(answers.iter().flat_map(|it| it.lines.clone()));
+        if std::mem::replace(&mut plan, lines) != plan {
+            answers
+                .into_iter()
+                .for_each(|it| output.send(Message::Answer(it)));
         }
-    }
-    let standings = run::status_by(observer, name).await?;
-    let upgrade = upgrade(cluster, &standings, name.is_some()).await?;
-    Ok((standings, upgrade))
-}
-
-/// The rows that differ from those shown, and one for each component that has gone.
-fn news(shown: Option<&[Standing]>, now: &[Standing]) -> Vec<Standing> {
-    let row = |it: &Standing| (it.state, it.ready, it.objects, it.message.clone());
-    let mut before: BTreeMap<&str, &Standing> = shown
-        .into_iter()
-        .flatten()
-        .map(|it| (&*it.component, it))
-        .collect();
-    let changed = now
-        .iter()
-        .filter(|it| before.remove(&*it.component).map(row) != Some(row(it)));
-    let mut news = Vec::from_iter(changed.cloned());
-    news.extend(before.into_values().map(|it| Standing {
-        state: State::Gone,
-        message: String::new(),
-        ready: 0,
-        ..it.clone()
-    }));
-    news
-}
-
-/// With one blueprint, only a Plan that it declares.
-async fn upgrade(
-    cluster: &Cluster,
-    shown: &[Standing],
-    is_named: bool,
-) -> windlass_engine::Result<Option<Report>> {
-    let is_shown = |plan: &Object| {
-        !is_named
-            || shown
-                .iter()
-                .any(|it| plan.label(names::COMPONENT_LABEL) == Some(&it.component))
-    };
-    match standing::report(cluster).await {
-        // One who may see the components need not be allowed to see the nodes.
-        Err(error) if error.is_forbidden() => Ok(None),
-        report => Ok(report?.filter(|it| is_shown(&it.plan))),
+        shown = Some(standings);
     }
 }
 

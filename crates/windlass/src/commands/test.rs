@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use windlass_blueprint::remote::Fetch;
-use windlass_windsor::{Outcome, run_tests};
+use windlass_deploy::Failure;
+use windlass_windsor::Outcome;
 
 use crate::{
-    failure::Failure,
     output::{Answer, Message},
-    project::fetch,
     session::Session,
 };
 
@@ -26,11 +24,7 @@ pub struct Test {
 
 impl Test {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let run = move |fetch: &Fetch<'_>| run_tests(&self.path, self.case.as_deref(), fetch);
-        let (outcomes, warnings) = fetch::reading(session, "running the tests", run).await?;
-        warnings
-            .into_iter()
-            .for_each(|it| session.output.send(Message::Doubt(it)));
+        let outcomes = session.workflow.test(self.path, self.case).await?;
         let failures = Vec::from_iter(outcomes.iter().filter(|it| !it.differences.is_empty()));
         let (passed, failed) = (outcomes.len() - failures.len(), failures.len());
         let total = vec![format!("{passed} passed, {failed} failed")];

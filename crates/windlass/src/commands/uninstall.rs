@@ -6,12 +6,12 @@ use windlass_component::{
     event::Event,
     run::{DownOptions, Target},
 };
+use windlass_deploy::Failure;
 use windlass_engine::Object;
 use windlass_install::{BLUEPRINT, removal};
 
 use super::install::{connect, step, unregister};
 use crate::{
-    failure::Failure,
     output::{Answer, Message},
     session::Session,
     suggest,
@@ -27,10 +27,13 @@ pub struct Uninstall {
 impl Uninstall {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let connection = connect(session).await?;
-        let (run, stopper) = (session.run_on(connection.cluster), &session.stopper);
+        let (run, stopper) = (
+            session.workflow.run_on(connection.cluster),
+            &session.stopper,
+        );
         let check = removal::check(&run.cluster, self.purge);
         for name in step(session, "looking at the cluster", check).await? {
-            let aim = suggest::aim(&session.global);
+            let aim = suggest::aim(&session.global.target());
             let down = suggest::windlass(&format!("down --component {name}{aim}"));
             let message =
                 format!("the Component {name} is being deleted; finish that with: {down}");

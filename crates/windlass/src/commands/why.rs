@@ -1,13 +1,11 @@
 //! `windlass why`.
 
 use clap::Args;
-use windlass_engine::ObjectId;
+use windlass_deploy::{Connection, Failure};
 use windlass_explain::why;
 
 use crate::{
     args::Encoding,
-    connection::{Connecting, Connection},
-    failure::Failure,
     output::{Answer, Message, screen},
     session::Session,
 };
@@ -41,13 +39,20 @@ impl Why {
                 self.object
             )));
         };
-        let connection = Connecting::begin(session).finish(session).await?;
+        let Connection {
+            cluster, catalog, ..
+        } = session.workflow.connect().await?;
+        let namespace = self
+            .namespace
+            .as_deref()
+            .unwrap_or(cluster.default_namespace());
         let explain = async {
-            Ok(why::explain(
-                &connection.cluster,
-                &self.find(kind, name, &connection).await?,
-            )
-            .await?)
+            let Some(id) = why::find(&cluster, &catalog, kind, namespace, name).await else {
+                return Err(Failure::Usage(format!(
+                    "the cluster has no kind {kind:?}; `kubectl api-resources` lists them"
+                )));
+            };
+            Ok(why::explain(&cluster, &id).await?)
         };
         let explanation = session
             .stopper
@@ -58,39 +63,5 @@ impl Why {
             _ => Message::Document(explanation.text(screen::of_results())),
         });
         Ok(())
-    }
-
-    /// Where two API groups have a kind of one name, the one that has the object.
-    async fn find(
-        &self,
-        kind: &str,
-        name: &str,
-        connection: &Connection,
-    ) -> Result<ObjectId, Failure> {
-        let (cluster, served) = (&connection.cluster, connection.catalog.named(kind));
-        let namespace = self
-            .namespace
-            .as_deref()
-            .unwrap_or(cluster.default_namespace());
-        let mut chosen = *served.first().ok_or_else(|| {
-            Failure::Usage(format!(
-                "the cluster has no kind {kind:?}; `kubectl api-resources` lists them"
-            ))
-        })?;
-        for resource in served.iter().filter(|_| served.len() > 1) {
-            if cluster
-                .get(resource, namespace, name)
-                .await
-                .is_ok_and(|it| it.is_some())
-            {
-                chosen = resource;
-                break;
-            }
-        }
-        Ok(ObjectId::new(
-            chosen.kind.clone(),
-            chosen.scope(namespace),
-            name,
-        ))
     }
 }

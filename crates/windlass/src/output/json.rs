@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 use windlass_component::event::Event;
+use windlass_deploy::{Destination, Failure};
 
 use super::{
     Format, Message, Printer,
@@ -13,7 +14,6 @@ use super::{
     plan, safe,
     text::print_failure,
 };
-use crate::{destination::Destination, failure::Failure};
 
 pub struct Json {
     began: Timestamp,

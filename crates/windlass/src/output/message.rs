@@ -4,10 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 use windlass_blueprint::Diagnostic;
 use windlass_component::event::{Event, Plan};
+use windlass_deploy::{Destination, Failure};
 use windlass_explain::why::Explanation;
 use windlass_terraform::DestructivePlan;
 
-use crate::{destination::Destination, failure::Failure, suggest::Suggestion};
+use crate::suggest::Suggestion;
 
 pub enum Message {
     /// From `up` or `down`.

@@ -9,6 +9,7 @@ mod message;
 mod page;
 mod plain;
 mod plan;
+mod relay;
 pub mod screen;
 #[cfg(test)]
 mod tests;
@@ -24,13 +25,16 @@ use std::{
 
 pub use windlass_explain::{safe, words::state_name};
 
-pub use self::message::{Answer, Message};
 use self::{
     json::Json,
     live::Live,
     page::{Page, Palette},
     plain::Plain,
     text::Text,
+};
+pub use self::{
+    message::{Answer, Message},
+    relay::Relay,
 };
 
 /// How often time passes for a printer that gets no message.

@@ -1,6 +1,7 @@
 //! What a teardown is about to do, in words.
 
 use windlass_component::event::{Plan, PlannedComponent, Remark};
+use windlass_deploy::Destination;
 use windlass_terraform::DestructivePlan;
 
 use super::{
@@ -8,7 +9,6 @@ use super::{
     page::{Page, Stream},
     safe,
 };
-use crate::destination::Destination;
 
 /// A longer list would push the rest out of sight. Lost data is always listed in full.
 const LONGEST_LIST: usize = 50;

@@ -1,16 +1,17 @@
-//! Prints the events of Terraform's components.
+//! Turns the events of a workflow into messages for the printers.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use serde_json::json;
 use windlass_component::event::Event as RunEvent;
-use windlass_terraform::{Event, Observer, Outcome, Step};
+use windlass_deploy::Event;
+use windlass_engine::Cluster;
+use windlass_explain::why::Diagnosis;
+use windlass_terraform::{Event as TerraformEvent, Outcome, Step};
 
-use crate::{
-    output::{Answer, Message, Output},
-    session::Session,
-};
+use super::{Answer, Message, Output};
 
 #[derive(Serialize)]
 struct News<'a> {
@@ -19,71 +20,120 @@ struct News<'a> {
     message: &'a str,
 }
 
-/// The printer of one operation's events. It can hold them back, so that none lands on a question's line.
+/// Passes a workflow's events on. It can hold Terraform's back, so that none lands on a question's line.
 #[derive(Clone)]
-pub struct Progress {
+pub struct Relay {
     pub output: Output,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
     /// `Some` while it is paused.
-    held: Arc<Mutex<Option<Vec<Event>>>>,
+    held: Option<Vec<TerraformEvent>>,
+    diagnosis: Diagnosis,
+    /// The cluster of a run that has failed.
+    failed_in: Option<Cluster>,
 }
 
 /// Prints the events that were held back, when it is dropped.
-pub struct Pause<'a>(&'a Progress);
+pub struct Pause<'a>(&'a Relay);
 
-impl Progress {
-    pub fn new(session: &Session) -> Self {
+impl Relay {
+    pub fn to(output: Output) -> Self {
         Self {
-            output: session.output.clone(),
-            held: Arc::default(),
+            output,
+            state: Arc::default(),
         }
     }
 
-    /// One that prints here, stops with the session, and consents to nothing.
-    pub fn observer(&self, session: &Session) -> Observer {
-        let (output, stopped) = (self.output.clone(), session.stopper.stopped());
-        let stop = async move {
-            stopped.await;
-            output.note("Waiting for Terraform to stop and save its state");
-        };
-        let progress = self.clone();
-        let sink = move |event| match &mut *progress.held.lock() {
-            Some(held) => held.push(event),
-            None => report(event, &progress.output),
-        };
-        Observer::new(sink, stop)
+    pub fn send(&self, event: Event) {
+        match event {
+            Event::Run(event) => {
+                self.state.lock().diagnosis.observe(&event);
+                self.output.send(Message::Run(event));
+            }
+            Event::RunFailed(cluster) => self.state.lock().failed_in = Some(cluster),
+            Event::Destination(it) => self.output.send(Message::Destination(it)),
+            Event::Connected => self.output.send(Message::Connected),
+            Event::Note(text) => self.output.send(Message::Note(text)),
+            Event::FileWarning(it) => self.output.send(Message::Doubt(it)),
+            Event::Source(it) => {
+                let line = format!("source {} {}: {}", it.source, it.state, it.message);
+                self.output
+                    .send(Message::Aside(Answer::new(vec![line], "source", &[it])));
+            }
+            Event::Terraform(event) => match &mut self.state.lock().held {
+                Some(held) => held.push(event),
+                None => report(event, &self.output),
+            },
+            Event::TerraformTeardown { going, staying } => {
+                self.output.send(Message::Aside(teardown(&going, &staying)));
+            }
+        }
     }
 
     pub fn pause(&self) -> Pause<'_> {
-        self.held.lock().get_or_insert_default();
+        self.state.lock().held.get_or_insert_default();
         Pause(self)
+    }
+
+    /// If a run has failed, prints why, as `why` would.
+    pub async fn explain_failed_run(&self) {
+        let State {
+            diagnosis,
+            failed_in,
+            ..
+        } = mem::take(&mut *self.state.lock());
+        let Some(cluster) = failed_in else { return };
+        for explanation in diagnosis.explain(&cluster).await {
+            self.output.send(Message::Why(explanation.into()));
+        }
     }
 }
 
 impl Drop for Pause<'_> {
     fn drop(&mut self) {
-        let held = self.0.held.lock().take();
+        let held = self.0.state.lock().held.take();
         for event in held.into_iter().flatten() {
             report(event, &self.0.output);
         }
     }
 }
 
-pub fn warn(output: &Output, message: String) {
-    output.send(Message::Run(RunEvent::Warning { message }));
+fn teardown(going: &[String], staying: &[String]) -> Answer {
+    let list = |title: &str, ids: &[String]| {
+        let title = ids.first().map(|_| title.to_owned());
+        Vec::from_iter(
+            title
+                .into_iter()
+                .chain(ids.iter().map(|it| format!("  {it}"))),
+        )
+    };
+    let lines = [
+        list(
+            "Terraform destroys these components' resources, once the cluster's objects are gone:",
+            going,
+        ),
+        list("These Terraform components stay:", staying),
+    ];
+    let record = json!({"components": going, "staying": staying});
+    Answer::new(lines.concat(), "terraformPlan", &[record])
 }
 
-fn report(event: Event, output: &Output) {
+fn report(event: TerraformEvent, output: &Output) {
     let (id, state, message) = match event {
-        Event::Started {
+        TerraformEvent::Started {
             step: Step::ReadState,
             ..
         } => return,
-        Event::Started { id, step } => (id, "working", step.to_string()),
-        Event::Progress { id, message } => (id, "working", message),
-        Event::Warning { id, message } => {
-            return warn(output, format!("terraform {id}: {message}"));
+        TerraformEvent::Started { id, step } => (id, "working", step.to_string()),
+        TerraformEvent::Progress { id, message } => (id, "working", message),
+        TerraformEvent::Warning { id, message } => {
+            let message = format!("terraform {id}: {message}");
+            return output.send(Message::Run(RunEvent::Warning { message }));
         }
-        Event::Ended { id, outcome } => match outcome {
+        TerraformEvent::Ended { id, outcome } => match outcome {
             Outcome::Applied => (id, "applied", String::new()),
             Outcome::Unchanged => (id, "unchanged", String::new()),
             Outcome::Planned => (id, "planned", String::new()),

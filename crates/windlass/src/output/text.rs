@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use console::Style;
 use windlass_component::event::{Action, Direction, Event, Leg, ObjectRef, State};
+use windlass_deploy::{Destination, Failure};
 
 use super::{
     Message, Printer,
@@ -11,7 +12,7 @@ use super::{
     page::{Page, Palette, Stream},
     plan, screen,
 };
-use crate::{destination::Destination, failure::Failure, suggest::Suggestion};
+use crate::suggest::Suggestion;
 
 /// How many of a component's unusual writes get a line of their own.
 const NAMED_WRITES: usize = 5;
@@ -279,7 +280,7 @@ pub fn print_failure(failure: &Failure, palette: Palette, page: &mut Page) {
                 page.labelled(&label, &mistake.to_string());
             }
         }
-        Failure::Sandbox(_) | Failure::Lines(_) => {
+        Failure::Sandbox(_) | Failure::Lines(_) | Failure::NoConsent(_) => {
             let text = failure.to_string();
             let mut lines = text.lines();
             page.labelled(&label, lines.next().unwrap_or_default());

@@ -12,7 +12,7 @@ use axum::{
 use windlass_engine::controller::{Metrics, Readiness};
 
 pub use self::address::BindAddress;
-use crate::failure::Failure;
+use windlass_deploy::Failure;
 
 pub fn health(readiness: Readiness) -> Router {
     let readyz = || async move {

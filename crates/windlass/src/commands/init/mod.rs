@@ -8,9 +8,9 @@ use std::{
 
 use clap::Args;
 use serde_json::json;
+use windlass_deploy::{Failure, shell};
 
 use crate::{
-    failure::Failure,
     output::{Answer, Message},
     session::Session,
     suggest::{self, Suggestion},
@@ -53,7 +53,7 @@ impl Init {
         }
         let lines = vec![format!("Wrote the blueprint {name} to {}", dir.display())];
         let record = json!({"blueprint": name, "files": paths.map(|it| it.display().to_string())});
-        let up = format!("up --sandbox {}", suggest::path(dir));
+        let up = format!("up --sandbox {}", shell::path(dir));
         let next = Suggestion {
             purpose: "Bring it up in the sandbox",
             command: suggest::windlass(&up),

@@ -17,6 +17,7 @@ use windlass_engine::{
 use windlass_rollout::{Desk, Owners};
 
 pub use self::openshift::IMAGE_VARIABLES;
+use windlass_deploy::Failure;
 use windlass_engine::identity;
 use windlass_install::Controller;
 
@@ -26,8 +27,6 @@ use self::{
 };
 use crate::{
     args::installation::ControllerFlags,
-    connection,
-    failure::Failure,
     serving::{self, BindAddress},
     session::Session,
 };
@@ -77,7 +76,7 @@ impl Operator {
         let file_changed = self.openshift.file_changed();
         let cluster = tokio::select! {
             _ = session.stopper.stopped() => return Ok(()),
-            cluster = connection::prepare(session) => cluster?.frugal(),
+            cluster = session.workflow.client() => cluster?.frugal(),
         };
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");

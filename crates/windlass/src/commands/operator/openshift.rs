@@ -8,10 +8,11 @@ use std::{
 
 use clap::Args;
 use serde::Deserialize;
+use windlass_deploy::Failure;
 use windlass_engine::{GoDuration, identity};
 use windlass_openshift::{LeaseSettings, Release, Settings};
 
-use crate::{failure::Failure, logging, serving::BindAddress};
+use crate::{logging, serving::BindAddress};
 
 pub const IMAGE_VARIABLES: [&str; 2] = ["IMAGE", "ROUTE_CONTROLLER_MANAGER_IMAGE"];
 /// A mounted file changes by a swap of links, which no watch of the file would see.

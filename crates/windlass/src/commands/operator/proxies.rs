@@ -4,9 +4,9 @@ use std::{io, net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use clap::{Args, value_parser};
 use windlass_authproxy::{Port, Settings, WebhookUrl};
+use windlass_deploy::Failure;
 use windlass_engine::GoDuration;
 
-use crate::failure::Failure;
 use crate::serving::BindAddress;
 
 const DEFAULT_PORT: u16 = 9443;

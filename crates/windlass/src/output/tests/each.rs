@@ -1,9 +1,10 @@
 //! What only one printer does.
 
 use serde_json::{Value, json};
+use windlass_deploy::Failure;
 
 use super::*;
-use crate::{failure::Failure, suggest::Suggestion};
+use crate::suggest::Suggestion;
 
 fn many(count: usize) -> Vec<String> {
     (0..count).map(|n| format!("shop.app-{n}")).collect()

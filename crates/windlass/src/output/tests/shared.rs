@@ -2,9 +2,9 @@
 
 use serde_json::json;
 use windlass_component::event::{Plan, PlannedComponent};
+use windlass_deploy::Failure;
 
 use super::*;
-use crate::failure::Failure;
 
 /// Plays a script to each printer, and checks each one's screen.
 fn for_each_printer(script: impl Fn(&mut Stage), check: impl Fn(&[String])) {
@@ -99,7 +99,7 @@ fn what_is_said_during_a_run_stays_on_the_screen() {
 #[test]
 fn the_question_names_the_cluster_and_the_context() {
     let script = |stage: &mut Stage| {
-        stage.send(Message::Destination(crate::destination::Destination {
+        stage.send(Message::Destination(windlass_deploy::Destination {
             cluster: "east".into(),
             context: "admin".into(),
             server: None,

@@ -1,0 +1,55 @@
+//! What a workflow tells its caller, and what it asks.
+
+use serde::Serialize;
+use windlass_blueprint::Diagnostic;
+use windlass_component::event::{Event as RunEvent, Plan};
+use windlass_engine::Cluster;
+use windlass_terraform::DestructivePlan;
+
+use crate::Destination;
+
+/// Something that has happened in a workflow.
+pub enum Event {
+    /// An event of the engine's run, or a warning.
+    Run(RunEvent),
+    /// The run has failed or timed out. This cluster can be asked why.
+    RunFailed(Cluster),
+    /// The cluster that the workflow is going to use. It may be reported more than once.
+    Destination(Destination),
+    /// The cluster has answered.
+    Connected,
+    /// Progress outside a run, for people only.
+    Note(String),
+    /// A warning about the files.
+    FileWarning(Diagnostic),
+    /// Progress in fetching a source.
+    Source(SourceProgress),
+    /// Progress of a Terraform component.
+    Terraform(windlass_terraform::Event),
+    /// What `down` is about to do to the Terraform components that have resources.
+    TerraformTeardown {
+        /// Those that it destroys, in order.
+        going: Vec<String>,
+        /// Those that it leaves.
+        staying: Vec<String>,
+    },
+}
+
+/// How far one source has come.
+#[derive(Serialize)]
+pub struct SourceProgress {
+    /// Its name in the blueprint.
+    pub source: String,
+    /// `fetching`, `fetched` or `cached`.
+    pub state: &'static str,
+    /// Its address, how much has arrived, or its revision.
+    pub message: String,
+}
+
+/// A request for consent to destroy something.
+pub enum Question {
+    /// Whether to take this down.
+    Teardown(Plan),
+    /// Whether to apply a Terraform plan that destroys or replaces resources. Several components may ask at once.
+    Terraform(DestructivePlan),
+}

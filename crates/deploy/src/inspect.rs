@@ -1,0 +1,120 @@
+//! Reads files, and finds their cluster, for the commands that only look.
+
+use std::path::{Path, PathBuf};
+
+use windlass_api::{Blueprint, names};
+use windlass_blueprint::{LATER, input::BLUEPRINT_FILES, remote::Fetch};
+use windlass_component::run::{self, Standing};
+use windlass_engine::Cluster;
+use windlass_windsor::{Outcome, PROJECT_FILES, run_tests};
+
+use crate::{
+    Event, Failure, Files, Workflow, connection::Connecting, fetch, frontend::LoadedFiles,
+    kubeconfig, load::Vaults, request::DEFAULT_NAMESPACE, target,
+};
+
+/// The components of a blueprint, without their objects.
+pub struct Outline {
+    /// As the files declare them.
+    pub declared: Vec<Standing>,
+    /// As the cluster has them, if it was asked.
+    pub live: Option<Vec<Standing>>,
+}
+
+impl Workflow {
+    /// The files and their objects. It needs no cluster, and reads no vault.
+    pub async fn render(&self, files: Files) -> Result<(LoadedFiles, Blueprint), Failure> {
+        let loaded = files.load(self, Vaults::Shut).await?;
+        if loaded.is_provisional() {
+            self.note(&format!(
+                "{LATER} stands for a value that is known only when it is applied"
+            ));
+        }
+        let default = match files.namespace {
+            None => self.kubeconfig_namespace(&loaded).await?,
+            Some(_) => DEFAULT_NAMESPACE.to_owned(),
+        };
+        let resolve = move || {
+            let blueprint = loaded.resolve(files.namespace_or(&default), &|_| None);
+            blueprint.map(|it| (loaded, it))
+        };
+        self.stopper.blocking("rendering", resolve).await
+    }
+
+    /// Asks the cluster too with `is_live`, if the caller has named one, or if there are no files.
+    pub async fn outline(&self, files: &Files, is_live: bool) -> Result<Outline, Failure> {
+        // Any folder would pass for one of manifests, so the working one counts only if it has a blueprint.
+        let is_here = BLUEPRINT_FILES
+            .iter()
+            .chain(&PROJECT_FILES)
+            .any(|it| Path::new(it).is_file());
+        let has_files = files.are_given() || (files.name.is_none() && is_here);
+        let mut target = self.target.clone();
+        let is_live = is_live || !has_files || target.is_chosen() || target.context.is_some();
+        let (mut name, mut declared) = (files.name.as_deref().map(names::blueprint), Vec::new());
+        if has_files {
+            let loaded = files.load(self, Vaults::Shut).await?;
+            declared = run::outline(&files.resolve_offline(&loaded)?);
+            name = Some(loaded.name().to_owned());
+            if let Some(project) = loaded.project().filter(|_| is_live) {
+                target = target::at(&target, project.context(), false)?;
+            }
+        }
+        let mut live = None;
+        if is_live {
+            let cluster = Connecting::to(target).finish(self).await?.cluster;
+            let status = run::status(&cluster, name.as_deref());
+            live = Some(self.stopper.guard("reading the objects", status).await?);
+        }
+        Ok(Outline { declared, live })
+    }
+
+    /// The cluster that the files mean, and the name that their blueprint has there, if any is named.
+    pub async fn locate(&self, files: &Files) -> Result<(Cluster, Option<String>), Failure> {
+        let context = files
+            .are_given()
+            .then(|| files.context())
+            .transpose()?
+            .flatten();
+        let connecting = match &context {
+            Some(context) => Connecting::to(target::at(&self.target, context, false)?),
+            None => Connecting::begin(self),
+        };
+        let given = files.name.as_deref().map(names::blueprint);
+        let name = match context {
+            Some(context) => given.or(Some(context.blueprint())),
+            None if files.are_given() => {
+                Some(files.load(self, Vaults::Shut).await?.name().to_owned())
+            }
+            None => given,
+        };
+        Ok((connecting.finish(self).await?.cluster, name))
+    }
+
+    /// Runs the composition tests of the project at or above `path`, or the cases of one name.
+    pub async fn test(&self, path: PathBuf, case: Option<String>) -> Result<Vec<Outcome>, Failure> {
+        let run = move |fetch: &Fetch<'_>| run_tests(&path, case.as_deref(), fetch);
+        let (outcomes, warnings) = fetch::reading(self, "running the tests", run).await?;
+        for warning in warnings {
+            self.emit(Event::FileWarning(warning));
+        }
+        Ok(outcomes)
+    }
+
+    /// Rendering needs no kubeconfig, so only one that the caller asks for must be usable.
+    async fn kubeconfig_namespace(&self, loaded: &LoadedFiles) -> Result<String, Failure> {
+        let given = &self.target;
+        if given.sandbox {
+            return Ok(DEFAULT_NAMESPACE.to_owned());
+        }
+        let own = loaded
+            .project()
+            .and_then(|it| target::at(given, it.context(), false).ok());
+        let target = own.unwrap_or_else(|| given.clone());
+        match kubeconfig::config(target.kubeconfig.as_deref(), target.context).await {
+            Ok(config) => Ok(config.default_namespace),
+            Err(failure) if given.kubeconfig.is_some() || given.context.is_some() => Err(failure),
+            Err(_) => Ok(DEFAULT_NAMESPACE.to_owned()),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What `up` or `down` would do. Nothing here writes to the cluster.
+
+use windlass_component::{event::Direction, preview::Preview, run::Target};
+use windlass_engine::Cluster;
+use windlass_terraform::{Forecast, makes_cluster};
+
+use crate::{
+    Failure, Request, TerraformChanges, Workflow,
+    prepare::{Mode, prepare},
+};
+
+/// All that a run would do.
+pub struct Planned {
+    /// What happens to the Terraform components.
+    pub terraform: TerraformChanges,
+    /// What happens in the cluster.
+    pub cluster: Preview,
+    /// Why the cluster could not be asked, if it could not.
+    pub unknown: Option<String>,
+}
+
+impl Workflow {
+    /// What [`Self::up`] or [`Self::down`] would do with this request.
+    pub async fn plan(&self, request: Request, direction: Direction) -> Result<Planned, Failure> {
+        let mode = match (direction, request.recorded_target()) {
+            (Direction::Up, _) => Mode::PlanUp,
+            (Direction::Down, None) => Mode::PlanDown,
+            (Direction::Down, Some(target)) => {
+                let cluster = request.files.connect_without_files(self).await?.cluster;
+                return Ok(Planned {
+                    terraform: TerraformChanges::default(),
+                    cluster: self.preview_down(&request, target, cluster).await?,
+                    unknown: None,
+                });
+            }
+        };
+        let mut prepared = prepare(request, mode, self).await?;
+        let mut plan = Planned {
+            terraform: std::mem::take(&mut prepared.changes),
+            cluster: Preview::empty(prepared.loaded.name(), direction),
+            unknown: None,
+        };
+        if !plan.terraform.is_empty() && !prepared.has_components() {
+            return Ok(plan);
+        }
+        let is_unmade = |it: &Forecast| it.is_new && it.has_changes() && makes_cluster(&it.id);
+        if plan.terraform.forecasts.iter().any(is_unmade) && prepared.target().is_err() {
+            let count = prepared.loaded.components().count();
+            plan.unknown = Some(format!(
+                "Terraform has yet to make the cluster, which then gets all {count} components"
+            ));
+            return Ok(plan);
+        }
+        let connection = prepared.connect().await?;
+        let (blueprint, request) = (prepared.resolve(&connection)?, &prepared.request);
+        plan.cluster = match direction {
+            Direction::Down => {
+                let target = Target::Files(blueprint.into());
+                self.preview_down(request, target, connection.cluster)
+                    .await?
+            }
+            Direction::Up => {
+                let run = self.run_on(connection.cluster);
+                let options = request.up_options(prepared.is_terraform_unchecked);
+                let preview = run.preview_up(&blueprint, &request.only, options);
+                self.stopper.guard("planning", preview).await?
+            }
+        };
+        Ok(plan)
+    }
+
+    async fn preview_down(
+        &self,
+        request: &Request,
+        target: Target,
+        cluster: Cluster,
+    ) -> Result<Preview, Failure> {
+        let (run, flags) = (self.run_on(cluster), request.files.flags()?);
+        let options = request.down_options(&target, &flags);
+        let preview = run.preview_down(target, &request.only, options);
+        self.stopper.guard("planning", preview).await
+    }
+}

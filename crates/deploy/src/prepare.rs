@@ -1,0 +1,238 @@
+//! The steps that `up`, `down` and their plans share: load, run Terraform, load again, and connect.
+
+use windlass_api::Blueprint;
+use windlass_terraform::Outputs;
+
+use crate::{
+    ClusterTarget, Connection, Failure, Request, TerraformChanges, Workflow,
+    connection::Connecting,
+    destination, elsewhere,
+    frontend::{LoadedFiles, reload},
+    ledger::{Ledger, Placement},
+    load::Vaults,
+    orphans, recorded,
+    target::{self, has_maker},
+    terraform::Infrastructure,
+};
+
+/// What the files are prepared for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Up,
+    Down,
+    PlanUp,
+    PlanDown,
+}
+
+impl Mode {
+    fn is_down(self) -> bool {
+        matches!(self, Self::Down | Self::PlanDown)
+    }
+}
+
+/// A blueprint that has what Terraform can give it, and is ready for its cluster.
+pub struct Prepared<'a> {
+    pub workflow: &'a Workflow,
+    /// Going down, it is completed with what the last `up` was given.
+    pub request: Request,
+    mode: Mode,
+    pub loaded: LoadedFiles,
+    /// The search for states that belong to no component had nothing to go by.
+    pub is_terraform_unchecked: bool,
+    /// `up` and `down` hold the ledger to their end, which keeps other runs out of the context.
+    pub terraform: Option<(Infrastructure<'a>, Ledger)>,
+    /// What Terraform has yet to do.
+    pub changes: TerraformChanges,
+    /// The connection that was begun while the files were read.
+    early: Option<Connecting>,
+}
+
+/// With [`Mode::Up`] it applies the Terraform components. In no mode does it write to the cluster itself.
+pub async fn prepare(
+    mut request: Request,
+    mode: Mode,
+    workflow: &Workflow,
+) -> Result<Prepared<'_>, Failure> {
+    let (loaded, early) = if mode.is_down() {
+        let (loaded, early) = recorded::load(&mut request.files, workflow).await?;
+        request.check_confirmation(loaded.name())?;
+        (loaded, early)
+    } else {
+        let early = request.files.connect_early(workflow)?;
+        let loaded = request.files.load(workflow, Vaults::Open).await?;
+        request.check_only(&loaded)?;
+        (loaded, early)
+    };
+    let may_leave = mode.is_down() && request.adopt;
+    let is_terraform_unchecked =
+        request.is_whole() && !orphans::check(&request.files, &loaded, may_leave, workflow).await?;
+    let mut prepared = Prepared {
+        workflow,
+        request,
+        mode,
+        loaded,
+        is_terraform_unchecked,
+        terraform: None,
+        changes: TerraformChanges::default(),
+        early,
+    };
+    let outputs = prepared.run_terraform().await?;
+    prepared.reload(outputs).await?;
+    Ok(prepared)
+}
+
+impl Prepared<'_> {
+    /// Whether it has anything for a cluster.
+    pub fn has_components(&self) -> bool {
+        self.loaded.components().next().is_some()
+    }
+
+    /// The cluster that the blueprint belongs in.
+    pub fn target(&self) -> Result<ClusterTarget, Failure> {
+        let given = &self.workflow.target;
+        match self.loaded.project() {
+            Some(project) => target::at(given, project.context(), has_maker(&self.loaded)),
+            None => Ok(given.clone()),
+        }
+    }
+
+    /// Connects to that cluster, and starts the sandbox if need be.
+    pub async fn connect(&mut self) -> Result<Connection, Failure> {
+        let (target, workflow) = (self.target()?, self.workflow);
+        let early = self
+            .early
+            .take()
+            .filter(|it| it.target().kubeconfig == target.kubeconfig);
+        let connecting = early.unwrap_or_else(|| Connecting::to(target));
+        // No sandbox is started for bad input.
+        if connecting.starts_sandbox() && self.needs_sound_objects() {
+            self.request.files.resolve_offline(&self.loaded)?;
+        }
+        destination::announce(connecting.target(), workflow);
+        let connection = connecting.finish(workflow).await?;
+        elsewhere::warn(&self.loaded, &connection, workflow).await;
+        Ok(connection)
+    }
+
+    /// The blueprint, with the namespace that each object has in that cluster.
+    pub fn resolve(&self, connection: &Connection) -> Result<Blueprint, Failure> {
+        self.request.files.resolve(&self.loaded, connection)
+    }
+
+    /// A project's teardown may pass over its cluster, and then never looks at the objects.
+    fn needs_sound_objects(&self) -> bool {
+        self.mode != Mode::Down || self.loaded.project().is_none()
+    }
+
+    /// Gives the outputs, or `None` if the blueprint has no Terraform components.
+    async fn run_terraform(&mut self) -> Result<Option<Outputs>, Failure> {
+        let Some(project) = self.loaded.project() else {
+            return Ok(None);
+        };
+        if self.needs_sound_objects() {
+            self.request.files.resolve_offline(&self.loaded)?;
+        }
+        let Some(terraform) = Infrastructure::check(project, self.workflow).await? else {
+            return Ok(None);
+        };
+        // Even two plans would write over each other's generated files.
+        let mut ledger = Ledger::open(project.context(), self.workflow).await?;
+        if self.mode == Mode::Up {
+            self.preflight(&mut ledger).await?;
+            // Terraform may be about to make the cluster.
+            self.early = None;
+        }
+        let outputs = match (self.mode, self.request.is_whole()) {
+            (Mode::Up, true) => terraform.apply().await?,
+            (Mode::PlanUp, true) => {
+                let (forecasts, outputs) = terraform.plan().await?;
+                self.changes.forecasts = forecasts;
+                outputs
+            }
+            (Mode::Down | Mode::PlanDown, true) => {
+                self.changes = terraform.plan_destroy().await?;
+                terraform.outputs().await?
+            }
+            (Mode::Up | Mode::PlanUp, false) => terraform.applied_outputs().await?,
+            (Mode::Down | Mode::PlanDown, false) => terraform.outputs().await?,
+        };
+        if self.mode == Mode::Down && self.request.is_whole() {
+            terraform.announce_destroy(&self.changes, &outputs)?;
+        }
+        self.terraform = matches!(self.mode, Mode::Up | Mode::Down).then_some((terraform, ledger));
+        Ok(Some(outputs))
+    }
+
+    /// Before Terraform applies anything, hears the refusals of a cluster that is there already.
+    async fn preflight(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+        let (workflow, given) = (self.workflow, &self.workflow.target);
+        if let Some(real) = ledger
+            .placements()
+            .iter()
+            .find(|it| given.sandbox && !it.is_sandbox)
+        {
+            return Err(Failure::Usage(format!(
+                "{real} was brought up from these files, and --sandbox would still run its real Terraform"
+            )));
+        }
+        let Some(context) = self.loaded.project().map(|it| it.context()) else {
+            return Ok(());
+        };
+        let is_to_be_made =
+            has_maker(&self.loaded) && !context.kubeconfig().exists() && !given.sandbox;
+        if is_to_be_made || !self.has_components() {
+            return Ok(());
+        }
+        let Some(connection) = target::connect_if_there(context, workflow).await? else {
+            return Ok(());
+        };
+        let (blueprint, run) = (
+            self.resolve(&connection)?,
+            workflow.run_on(connection.cluster.clone()),
+        );
+        let admitted = run.admit(&blueprint, self.request.up_options(false));
+        workflow
+            .stopper
+            .guard("reading the records", admitted)
+            .await?;
+        ledger.add(Placement::of(&blueprint.name, &connection).await, false)
+    }
+
+    /// Reads the files again with Terraform's outputs, if that can change them.
+    async fn reload(&mut self, outputs: Option<Outputs>) -> Result<(), Failure> {
+        let (has_run, is_provisional) = (outputs.is_some(), self.loaded.is_provisional());
+        let is_needed = match self.mode {
+            Mode::Down => has_run && is_provisional,
+            _ => has_run || is_provisional,
+        };
+        let Some(project) = self.loaded.project().filter(|_| is_needed).cloned() else {
+            return Ok(());
+        };
+        let outputs = outputs.unwrap_or_default();
+        let is_all = match self.mode {
+            Mode::Up => true,
+            Mode::PlanUp => {
+                !self.request.is_whole() || outputs.len() == project.terraform_ids().len()
+            }
+            Mode::Down | Mode::PlanDown => false,
+        };
+        let read = move || reload(project, &outputs, is_all);
+        match self
+            .workflow
+            .stopper
+            .blocking("reading the files", read)
+            .await
+        {
+            // Where the outputs do not suffice, as after a partial destroy, it stays provisional.
+            Err(Failure::Files(_)) if self.mode.is_down() => {}
+            // Something has been written, so this is no longer a plain mistake in the input.
+            Err(Failure::Files(mistakes)) if self.mode == Mode::Up && has_run => {
+                return Err(Failure::Lines(format!(
+                    "Terraform is applied, but the blueprint cannot use its outputs:\n{mistakes}"
+                )));
+            }
+            other => self.loaded = other?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! `up`: Terraform's resources first, and then the cluster's objects.
+
+use windlass_sandbox::daemon::Running;
+
+use crate::{
+    ClusterTarget, Failure, Request, Workflow, elsewhere,
+    frontend::LoadedFiles,
+    ledger::Placement,
+    prepare::{Mode, prepare},
+    target::has_maker,
+};
+
+/// A blueprint that is up.
+pub struct Deployed {
+    /// Its files, with Terraform's outputs in them.
+    pub loaded: LoadedFiles,
+    /// Its cluster. `None` if it has only Terraform components.
+    pub target: Option<ClusterTarget>,
+    /// The sandbox, if that is its cluster.
+    pub sandbox: Option<Running>,
+}
+
+impl Workflow {
+    /// Applies a blueprint in order, and waits until it is ready.
+    pub async fn up(&self, request: Request) -> Result<Deployed, Failure> {
+        let mut prepared = prepare(request, Mode::Up, self).await?;
+        if !prepared.has_components() {
+            return Ok(Deployed {
+                loaded: prepared.loaded,
+                target: None,
+                sandbox: None,
+            });
+        }
+        let (target, connection) = (prepared.target()?, prepared.connect().await?);
+        let blueprint = prepared.resolve(&connection)?;
+        if let Some((_, ledger)) = &mut prepared.terraform {
+            let is_made = has_maker(&prepared.loaded) && !self.target.is_chosen();
+            ledger.add(Placement::of(&blueprint.name, &connection).await, is_made)?;
+        }
+        elsewhere::note_up(&prepared.loaded, &connection, self).await?;
+        let (run, request) = (self.run_on(connection.cluster), &prepared.request);
+        let options = request.up_options(prepared.is_terraform_unchecked);
+        let outcome = run.up_only(blueprint, &request.only, options, self.stopper.stopped());
+        outcome
+            .await
+            .map_err(|error| self.failure_of(&run, error))?;
+        Ok(Deployed {
+            loaded: prepared.loaded,
+            target: Some(target),
+            sandbox: connection.sandbox,
+        })
+    }
+}

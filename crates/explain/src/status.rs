@@ -1,0 +1,115 @@
+//! Gathers the states of the components and of an upgrade, once or whenever they change.
+
+use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+
+use windlass_api::names;
+use windlass_autopilot::{
+    api::plans,
+    standing::{self, Report},
+};
+use windlass_component::{
+    Error, components,
+    event::State,
+    run::{self, Standing},
+};
+use windlass_engine::{
+    Cluster, Object, ObjectId,
+    backoff::{Backoff, SHORT},
+    cluster::Query,
+    kinds,
+    watch::Observer,
+};
+
+/// A look lists every record, so changes that come together share one.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+
+/// Calls `show` now, and whenever the states may have changed. Ends only with an error that cannot pass by itself.
+pub async fn watch(
+    cluster: &Cluster,
+    name: Option<&str>,
+    mut show: impl FnMut(Vec<Standing>, Option<Report>),
+) -> Result<Infallible, Error> {
+    let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
+    loop {
+        let wake_at = match look(&observer, name).await {
+            Ok((standings, upgrade)) => {
+                backoff.reset();
+                let changes_at = standings.iter().filter_map(|it| it.changes_at).min();
+                show(standings, upgrade);
+                changes_at
+            }
+            Err(Error::Cluster(error)) if error.is_transient() => Some(backoff.failed(SHORT)),
+            Err(error) => return Err(error),
+        };
+        observer.release_unread();
+        observer.changed(wake_at).await;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+}
+
+/// Subscribes the observer to all that it reads.
+async fn look(
+    observer: &Observer,
+    name: Option<&str>,
+) -> Result<(Vec<Standing>, Option<Report>), Error> {
+    let (cluster, crds) = (
+        observer.cluster(),
+        observer.view(&Query::crd_conditions()).await?,
+    );
+    for resource in [components(), plans()] {
+        let crd = ObjectId::new(
+            kinds::CRD,
+            "",
+            format!("{}.{}", resource.plural, resource.kind.group),
+        );
+        if crds.get(&crd).is_some_and(|it| kinds::is_established(&it)) {
+            match observer.view(&Query::all(&resource).metadata()).await {
+                Err(error) if error.is_forbidden() && resource == plans() => {}
+                view => _ = view?.revision(),
+            }
+        }
+    }
+    let standings = run::status_by(observer, name).await?;
+    let upgrade = upgrade(cluster, &standings, name.is_some()).await?;
+    Ok((standings, upgrade))
+}
+
+/// The rows that differ from those shown, and one for each component that has gone.
+pub fn news(shown: Option<&[Standing]>, now: &[Standing]) -> Vec<Standing> {
+    let row = |it: &Standing| (it.state, it.ready, it.objects, it.message.clone());
+    let mut before: BTreeMap<&str, &Standing> = shown
+        .into_iter()
+        .flatten()
+        .map(|it| (&*it.component, it))
+        .collect();
+    let changed = now
+        .iter()
+        .filter(|it| before.remove(&*it.component).map(row) != Some(row(it)));
+    let mut news = Vec::from_iter(changed.cloned());
+    news.extend(before.into_values().map(|it| Standing {
+        state: State::Gone,
+        message: String::new(),
+        ready: 0,
+        ..it.clone()
+    }));
+    news
+}
+
+/// The state of the upgrade Plan. With one blueprint, only of a Plan that it declares.
+pub async fn upgrade(
+    cluster: &Cluster,
+    shown: &[Standing],
+    is_named: bool,
+) -> windlass_engine::Result<Option<Report>> {
+    let is_shown = |plan: &Object| {
+        !is_named
+            || shown
+                .iter()
+                .any(|it| plan.label(names::COMPONENT_LABEL) == Some(&it.component))
+    };
+    match standing::report(cluster).await {
+        // One who may see the components need not be allowed to see the nodes.
+        Err(error) if error.is_forbidden() => Ok(None),
+        report => Ok(report?.filter(|it| is_shown(&it.plan))),
+    }
+}
