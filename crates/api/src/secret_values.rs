@@ -9,7 +9,6 @@ use windlass_engine::{
     secret::{HIDDEN, decode},
 };
 use windlass_external::redact::{Matching, Redactor};
-pub use windlass_external::redact::{SHORT, word_around};
 
 use crate::template::{Template, is_template};
 

@@ -13,7 +13,7 @@ mod error;
 pub mod event;
 mod flux;
 pub mod operand;
-pub mod preview;
+pub mod plan;
 mod progress;
 mod reconcile;
 pub mod run;

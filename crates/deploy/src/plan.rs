@@ -1,6 +1,6 @@
 //! What `up` or `down` would do. Nothing here writes to the cluster.
 
-use windlass_component::{event::Direction, preview::Preview, run::Target};
+use windlass_component::{event::Direction, plan::Preview, run::Target};
 use windlass_engine::Cluster;
 use windlass_terraform::{Forecast, makes_cluster};
 

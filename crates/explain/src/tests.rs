@@ -3,7 +3,7 @@
 use serde_json::json;
 use windlass_component::{
     event::{Direction, ObjectRef, Remark, State},
-    preview::{Change, ComponentPreview, Fate, FieldChange, Preview, Restart, Verb},
+    plan::{Change, ComponentPreview, Fate, FieldChange, Preview, Restart, Verb},
 };
 use windlass_engine::{ObjectId, kinds};
 

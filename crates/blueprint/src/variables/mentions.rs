@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use windlass_api::{
     policy,
-    secret_values::{SHORT, word_around},
     template::{self, Slot, Template},
 };
 use windlass_engine::{Object, kinds};
+use windlass_external::redact::{SHORT, word_around};
 
 use super::Scope;
 

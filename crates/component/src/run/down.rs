@@ -27,7 +27,7 @@ use crate::{
     delete::ActivePlan,
     event::{Direction, Event, Plan, State},
     flux,
-    preview::Preview,
+    plan::Preview,
     store::Record,
 };
 

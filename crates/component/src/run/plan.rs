@@ -15,7 +15,7 @@ use crate::{
     context::Context,
     delete::{self, Cause, DeletePlan, DeleteRequest, Policy},
     event::{Direction, Plan, PlannedComponent, Remark},
-    preview::{ComponentPreview, Fate, Preview, Verb, removals},
+    plan::{ComponentPreview, Fate, Preview, Verb, removals},
     store::{OwnerIndex, Record},
 };
 

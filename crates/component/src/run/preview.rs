@@ -19,7 +19,7 @@ use crate::{
     delete::{DeletePlan, TeardownOrder},
     event::Direction,
     flux,
-    preview::{
+    plan::{
         ComponentPreview, Fate, Preview, Verb, dry_run::Foresight, prospects::Prospects, removals,
         restarts::Restarts, secrets::Secrets, settings,
     },
@@ -228,7 +228,7 @@ impl Planner<'_> {
     async fn declared(
         &self,
         record: &Record,
-        changes: Vec<crate::preview::Change>,
+        changes: Vec<crate::plan::Change>,
     ) -> Result<ComponentPreview> {
         let mut one = ComponentPreview::new(record.name(), Fate::New, None);
         if let Some(mut stored) = self.stored.get(record.name()).cloned() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-use windlass_component::preview::FieldChange;
+use windlass_component::plan::FieldChange;
 
 use super::sections::{Line, Tone};
 

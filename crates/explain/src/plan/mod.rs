@@ -7,7 +7,7 @@ use console::Style;
 use serde::Serialize;
 use windlass_component::{
     event::Direction,
-    preview::{Fate, Preview, Verb},
+    plan::{Fate, Preview, Verb},
 };
 use windlass_terraform::Forecast;
 

@@ -3,7 +3,7 @@
 use console::Style;
 use windlass_component::{
     event::{Direction, Remark},
-    preview::{Change, ComponentPreview, Fate, Restart, Verb},
+    plan::{Change, ComponentPreview, Fate, Restart, Verb},
 };
 
 use super::{Infrastructure, Plan, fields};
