@@ -65,6 +65,10 @@ impl Family {
         self.finalizers().iter().any(|it| it == finalizer)
     }
 
+    pub(crate) fn has_finalizer(self, stack: &Object) -> bool {
+        stack.finalizers().any(|it| self.owns_finalizer(it))
+    }
+
     /// The value of [`CONTROLLED_BY`] on a stack that it creates.
     pub(crate) fn controller_tag(self) -> &'static str {
         match self {

@@ -84,6 +84,11 @@ impl Phase {
         matches!(self, Self::Creating | Self::Deleting | Self::Busy)
     }
 
+    /// Whether the stack works and can be updated: its last operation succeeded, or was rolled back.
+    pub fn is_stable(self) -> bool {
+        matches!(self, Self::Complete | Self::UpdateRolledBack)
+    }
+
     /// Whether the last operation ended badly.
     pub fn is_failure(self) -> bool {
         !self.is_busy() && !matches!(self, Self::Complete | Self::Review | Self::Deleted)

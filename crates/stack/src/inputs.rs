@@ -14,6 +14,8 @@ const TEMPLATE_BYTES: usize = 51_200;
 /// AWS takes 50, and two are ours.
 const TAGS: usize = 48;
 const NAME_BYTES: usize = 128;
+pub(crate) const ONE_TEMPLATE: &str =
+    "exactly one of template, templateUrl and templateFrom must be given";
 
 #[derive(Clone, PartialEq, Serialize)]
 pub(crate) enum Template {
@@ -52,18 +54,11 @@ impl Inputs {
         default_capabilities: &[String],
     ) -> Result<Self, String> {
         let given = |text: &String| Some(text.clone()).filter(|it| !it.is_empty());
-        let template = match (
-            given(&spec.template),
-            given(&spec.template_url),
-            referenced.template,
-        ) {
+        let (body, url) = (given(&spec.template), given(&spec.template_url));
+        let template = match (body, url, referenced.template) {
             (Some(body), None, None) | (None, None, Some(body)) => Template::Body(body),
             (None, Some(url), None) => Template::Url(url),
-            _ => {
-                return Err(
-                    "exactly one of template, templateUrl and templateFrom must be given".into(),
-                );
-            }
+            _ => return Err(ONE_TEMPLATE.into()),
         };
         let (mut parameters, mut tags) = (referenced.parameters, default_tags.clone());
         parameters.extend(spec.parameters.clone());
@@ -117,10 +112,10 @@ impl Inputs {
     /// With a key, it tells nothing about a Secret's values.
     pub fn digest(&self, key: Option<&Key>) -> String {
         let bytes = serde_json::to_vec(self).unwrap_or_default();
-        key.map_or_else(
-            || format!("{:.24}", sha256_hex(&bytes)),
-            |key| key.digest(&bytes),
-        )
+        match key {
+            Some(key) => key.digest(&bytes),
+            None => format!("{:.24}", sha256_hex(&bytes)),
+        }
     }
 }
 
@@ -128,9 +123,7 @@ impl Inputs {
 pub(crate) fn is_stack_name(name: &str) -> bool {
     name.len() <= NAME_BYTES
         && name.starts_with(|first: char| first.is_ascii_alphabetic())
-        && name
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || it == '-')
+        && !name.contains(|it: char| !it.is_ascii_alphanumeric() && it != '-')
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod decide;
 mod family;
 mod found;
 mod inputs;
-pub mod references;
+mod references;
 pub mod relations;
 mod requests;
 mod secrecy;

@@ -12,14 +12,10 @@ use windlass_engine::{
     order::{backing::Backing, runs_controller},
 };
 
-use crate::{Family, references, secrecy};
+use crate::{Family, references, requests, secrecy};
 
 /// The annotations that can end a stall. A change of one raises no generation.
-const ANNOTATIONS: [&str; 3] = [
-    "windlass.dev/retry",
-    "windlass.dev/adopt",
-    "windlass.dev/skip-resources",
-];
+const ANNOTATIONS: [&str; 3] = [requests::RETRY, requests::ADOPT, requests::SKIP_RESOURCES];
 const ANNOTATIONS_KEY: &str = "annotations";
 
 /// The Stacks of both API groups.
@@ -53,10 +49,8 @@ impl Backing for Stacks {
         };
         let target = &stack.0["spec"]["outputsTo"];
         let is_declared = target["name"] == output.name() && target["kind"] == output.0["kind"];
-        match target["keys"]
-            .as_object()
-            .filter(|keys| is_declared && !keys.is_empty())
-        {
+        let keys = target["keys"].as_object();
+        match keys.filter(|keys| is_declared && !keys.is_empty()) {
             Some(keys) => keys.iter().all(|(key, name)| holds(key, text(name))),
             None => (outputs.as_object().into_iter().flatten()).all(|(name, _)| holds(name, name)),
         }
@@ -82,17 +76,13 @@ impl Backing for Stacks {
     }
 
     fn loss(&self, stack: &Object) -> Option<String> {
-        if stack.text("/spec/deletionPolicy") == "Retain"
-            || stack
-                .condition("Ready")
-                .is_some_and(|it| it.reason() == "NotOwned")
-        {
+        let is_foreign = (stack.condition("Ready")).is_some_and(|it| it.reason() == "NotOwned");
+        if is_foreign || stack.text("/spec/deletionPolicy") == "Retain" {
             return None;
         }
-        let finalizer = |it| Family::of(stack).is_some_and(|family| family.owns_finalizer(it));
         let what = match stack.text("/status/stackID") {
             // The finalizer is stored before any request, so without it AWS has nothing.
-            "" if !stack.finalizers().any(finalizer) => return None,
+            "" if !Family::of(stack).is_some_and(|it| it.has_finalizer(stack)) => return None,
             "" => "its CloudFormation stack, if it has one by then,",
             id => id,
         };

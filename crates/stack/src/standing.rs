@@ -79,17 +79,8 @@ pub(crate) struct Standing {
 impl Standing {
     /// `Ready`, and `Reconciling` or `Stalled` while it holds.
     pub fn conditions(&self, previous: &[Condition], generation: Option<i64>) -> Vec<Condition> {
-        let reason = self.reason;
-        let state = |kind, holds| {
-            condition(
-                previous,
-                generation,
-                kind,
-                Some(holds),
-                &reason.name(),
-                &self.message,
-            )
-        };
+        let (reason, name, message) = (self.reason, self.reason.name(), &self.message);
+        let state = |kind, is| condition(previous, generation, kind, Some(is), &name, message);
         let mut all = vec![state("Ready", reason == Reason::Ready)];
         all.extend(reason.is_reconciling().then(|| state("Reconciling", true)));
         all.extend(reason.is_stalled().then(|| state("Stalled", true)));

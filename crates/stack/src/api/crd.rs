@@ -8,7 +8,7 @@ use windlass_engine::{
 };
 
 use super::{Config, Stack};
-use crate::Family;
+use crate::{Family, inputs::ONE_TEMPLATE};
 
 /// Raise it with every change of a schema, or no cluster gets the change.
 const REVISION: u32 = 2;
@@ -41,15 +41,13 @@ fn stack(family: Family) -> Object {
     let mut crd = base(json!(Stack::crd()));
     crd.set(&["metadata", "name"], family.crd());
     crd.set(&["spec", "group"], family.group());
-    crd.set_annotation(
-        OPERATOR_FINALIZER_ANNOTATION,
-        &family.finalizers().join(","),
-    );
+    let finalizers = family.finalizers().join(",");
+    crd.set_annotation(OPERATOR_FINALIZER_ANNOTATION, &finalizers);
     if let Some(schema) = crd.0.pointer_mut(SCHEMA) {
         schema["x-kubernetes-validations"] = transition_rules();
         schema["properties"]["spec"]["x-kubernetes-validations"] = json!([{
             "rule": "[self.?template.orValue('') != '', self.?templateUrl.orValue('') != '', has(self.templateFrom)].exists_one(it, it)",
-            "message": "exactly one of template, templateUrl and templateFrom must be given",
+            "message": ONE_TEMPLATE,
         }]);
     }
     crd

@@ -38,24 +38,17 @@ impl Session {
     }
 
     pub async fn detection(&self, id: &str, detection: &str) -> Result<Detection, Fault> {
-        let request = self
-            .client
-            .describe_stack_drift_detection_status()
-            .stack_drift_detection_id(detection);
+        use StackDriftDetectionStatus::{DetectionComplete, DetectionInProgress};
+        let request = self.client.describe_stack_drift_detection_status();
+        let request = request.stack_drift_detection_id(detection);
         let answer = self.call(Lane::Read, || request.clone().send()).await?;
+        let reason = answer.detection_status_reason;
         Ok(match (answer.detection_status, answer.stack_drift_status) {
-            (Some(StackDriftDetectionStatus::DetectionInProgress), _) => Detection::Running,
+            (Some(DetectionInProgress), _) => Detection::Running,
             // A detection that failed for some resources still counts for the others.
             (_, Some(StackDriftStatus::Drifted)) => Detection::Drifted(self.drifted(id).await?),
-            (
-                Some(StackDriftDetectionStatus::DetectionComplete),
-                Some(StackDriftStatus::InSync),
-            ) => Detection::InSync,
-            _ => Detection::Failed(
-                answer
-                    .detection_status_reason
-                    .unwrap_or_else(|| "AWS gave no verdict".into()),
-            ),
+            (Some(DetectionComplete), Some(StackDriftStatus::InSync)) => Detection::InSync,
+            _ => Detection::Failed(reason.unwrap_or_else(|| "AWS gave no verdict".into())),
         })
     }
 
@@ -68,10 +61,8 @@ impl Session {
             answer => answer?.stack_resource_drifts.into_iter().flatten(),
         };
         let named = drifts.filter_map(|it| {
-            Some(format!(
-                "{} ({})",
-                it.logical_resource_id?, it.stack_resource_drift_status?
-            ))
+            let (name, status) = (it.logical_resource_id?, it.stack_resource_drift_status?);
+            Some(format!("{name} ({status})"))
         });
         Ok(named.collect())
     }
@@ -85,11 +76,8 @@ impl Session {
     }
 
     async fn pursue_change_set(&self, order: &Order<'_>) -> Result<Reply, Fault> {
-        let describe = self
-            .client
-            .describe_change_set()
-            .stack_name(order.stack)
-            .change_set_name(order.token);
+        let describe = self.client.describe_change_set().stack_name(order.stack);
+        let describe = describe.change_set_name(order.token);
         match self.call(Lane::Read, || describe.clone().send()).await {
             Ok(change_set) => self.advance(order, change_set).await,
             Err(fault) if fault.code.starts_with("ChangeSetNotFound") => {
@@ -121,23 +109,16 @@ impl Session {
                 let request = (self.client.execute_change_set().stack_name(order.stack))
                     .change_set_name(order.token)
                     .client_request_token(order.token);
-                reply(
-                    self.call(Lane::Write, || request.clone().send())
-                        .await
-                        .map(|_| None),
-                )
+                let answer = self.call(Lane::Write, || request.clone().send()).await;
+                reply(answer.map(|_| None))
             }
             _ => {
-                let request = self
-                    .client
-                    .delete_change_set()
-                    .stack_name(order.stack)
-                    .change_set_name(order.token);
+                let request = self.client.delete_change_set().stack_name(order.stack);
+                let request = request.change_set_name(order.token);
                 self.call(Lane::Write, || request.clone().send()).await?;
                 let unusable = || "the change set cannot be executed".to_owned();
-                Ok(Reply::Refused(
-                    change_set.status_reason.unwrap_or_else(unusable),
-                ))
+                let reason = change_set.status_reason.unwrap_or_else(unusable);
+                Ok(Reply::Refused(reason))
             }
         }
     }

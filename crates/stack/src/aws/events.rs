@@ -40,16 +40,12 @@ impl Session {
         let begins =
             |it: &StackEvent| is_of_stack(it, found) && beginnings(found).contains(&status(it));
         for _ in 0..PAGES {
-            let request = self
-                .client
-                .describe_stack_events()
-                .stack_name(&found.id)
-                .set_next_token(next);
+            let request = self.client.describe_stack_events();
+            let request = request.stack_name(&found.id).set_next_token(next);
             let page = self.call(Lane::Read, || request.clone().send()).await?;
             let newest_first = page.stack_events.unwrap_or_default();
-            next = page
-                .next_token
-                .filter(|it| !it.is_empty() && !newest_first.iter().any(begins));
+            let is_last = newest_first.iter().any(begins);
+            next = page.next_token.filter(|it| !it.is_empty() && !is_last);
             events.extend(newest_first.into_iter().take_while(|it| !begins(it)));
             if next.is_none() {
                 break;
@@ -73,16 +69,12 @@ fn first_failure(
             || reason.ends_with(" canceled")
     };
     let events = || newest_first.iter().rev().filter(|it| !is_cancellation(it));
-    if let Some(event) =
-        events().find(|it| !is_of_stack(it, found) && status(it).ends_with("_FAILED"))
-    {
-        let (name, kind) = (event.logical_resource_id(), event.resource_type());
-        let (name, kind) = (name.unwrap_or_default(), kind.unwrap_or_default());
-        return Diagnosis::Failure(format!(
-            "{name} ({kind}) {}: {}",
-            status(event),
-            redact(&reason(event))
-        ));
+    let is_failure = |it: &&StackEvent| !is_of_stack(it, found) && status(it).ends_with("_FAILED");
+    if let Some(event) = events().find(is_failure) {
+        let name = event.logical_resource_id().unwrap_or_default();
+        let kind = event.resource_type().unwrap_or_default();
+        let (status, reason) = (status(event), redact(&reason(event)));
+        return Diagnosis::Failure(format!("{name} ({kind}) {status}: {reason}"));
     }
     let of_stack = events().find(|it| is_of_stack(it, found) && !reason(it).is_empty());
     of_stack.map_or(Diagnosis::Clean, |it| {

@@ -46,17 +46,13 @@ impl Fault {
                 message: message.to_owned(),
             };
         }
+        let outage = |message: String| Self::new(Kind::Outage, message);
         match (status, error) {
             (Some(429), _) => Self::new(Kind::Throttled, "AWS answered 429"),
-            (Some(status), _) => Self::new(
-                Kind::Outage,
-                format!("AWS's answer ({status}) cannot be read"),
-            ),
-            (None, SdkError::TimeoutError(_)) => {
-                Self::new(Kind::Outage, "AWS did not answer in time")
-            }
+            (Some(status), _) => outage(format!("AWS's answer ({status}) cannot be read")),
+            (None, SdkError::TimeoutError(_)) => outage("AWS did not answer in time".into()),
             (None, SdkError::DispatchFailure(cause)) if cause.is_io() || cause.is_timeout() => {
-                Self::new(Kind::Outage, format!("cannot reach AWS: {}", causes(error)))
+                outage(format!("cannot reach AWS: {}", causes(error)))
             }
             _ => Self::new(Kind::Other, format!("cannot call AWS: {}", causes(error))),
         }

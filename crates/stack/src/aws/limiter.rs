@@ -45,11 +45,8 @@ impl Limiter {
             Lane::Urgent | Lane::Write => None,
         };
         let mut next = self.next.lock().await;
-        sleep_until(
-            next.checked_sub(Duration::from_millis(500))
-                .unwrap_or(*next),
-        )
-        .await;
+        let with_burst = next.checked_sub(Duration::from_millis(500));
+        sleep_until(with_burst.unwrap_or(*next)).await;
         *next = Instant::now().max(*next) + self.gap();
     }
 

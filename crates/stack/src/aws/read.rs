@@ -25,70 +25,63 @@ impl Session {
             answer => answer?.stacks.unwrap_or_default(),
         };
         let is_it = |it: &types::Stack| [it.stack_id(), it.stack_name()].contains(&Some(stack));
-        let described = stacks
-            .into_iter()
-            .find(is_it)
-            .filter(|it| it.stack_id.is_some());
-        let described =
-            described.ok_or_else(|| Fault::new(Kind::Outage, "AWS's answer lacks the stack"))?;
-        let given = described
-            .parameters()
-            .iter()
-            .flat_map(|it| [it.parameter_value(), it.resolved_value()]);
-        given
-            .flatten()
-            .filter(|it| *it != MASK)
-            .for_each(|it| values.learn(it.as_bytes()));
+        let described = stacks.into_iter().find(is_it);
+        let Some(described) = described.filter(|it| it.stack_id.is_some()) else {
+            return Err(Fault::new(Kind::Outage, "AWS's answer lacks the stack"));
+        };
+        let parameters = described.parameters().iter();
+        let given = parameters.flat_map(|it| [it.parameter_value(), it.resolved_value()]);
+        for value in given.flatten().filter(|it| *it != MASK) {
+            values.learn(value.as_bytes());
+        }
         Ok(Some(found(described)))
     }
 
     /// Every stack of the region, with its reason left out.
     pub async fn list(&self) -> Result<Vec<Found>, Fault> {
-        let (mut all, mut next) = (Vec::new(), None);
-        for _ in 0..PAGES {
+        let page = |next| async move {
             let request = self.client.describe_stacks().set_next_token(next);
             let page = self.call(Lane::Read, || request.clone().send()).await?;
-            all.extend(page.stacks.into_iter().flatten().map(|it| Found {
-                reason: String::new(),
-                ..found(it)
-            }));
-            next = page.next_token.filter(|it| !it.is_empty());
-            if next.is_none() {
-                return Ok(all);
-            }
-        }
-        Err(Fault::new(
-            Kind::Outage,
-            "AWS's list of stacks does not end",
-        ))
+            Ok((page.stacks, page.next_token))
+        };
+        let mut all = all_pages("stacks", page, found).await?;
+        all.iter_mut().for_each(|it| it.reason.clear());
+        Ok(all)
     }
 
     /// Its resources. Their reasons are not redacted yet.
     pub async fn resources(&self, id: &str) -> Result<Vec<StackResource>, Fault> {
-        let (mut all, mut next) = (Vec::new(), None);
-        for _ in 0..PAGES {
-            let request = self
-                .client
-                .list_stack_resources()
-                .stack_name(id)
-                .set_next_token(next);
+        let page = |next| async move {
+            let request = self.client.list_stack_resources();
+            let request = request.stack_name(id).set_next_token(next);
             let page = self.call(Lane::Read, || request.clone().send()).await?;
-            all.extend(
-                page.stack_resource_summaries
-                    .into_iter()
-                    .flatten()
-                    .map(resource),
-            );
-            next = page.next_token.filter(|it| !it.is_empty());
-            if next.is_none() {
-                return Ok(all);
-            }
-        }
-        Err(Fault::new(
-            Kind::Outage,
-            "AWS's list of resources does not end",
-        ))
+            Ok((page.stack_resource_summaries, page.next_token))
+        };
+        all_pages("resources", page, resource).await
     }
+}
+
+/// Reads a list to its end. `page` takes a token, and gives the items and the next token.
+async fn all_pages<T, U, F: Future<Output = Result<(Option<Vec<T>>, Option<String>), Fault>>>(
+    what: &str,
+    page: impl Fn(Option<String>) -> F,
+    convert: fn(T) -> U,
+) -> Result<Vec<U>, Fault> {
+    let (mut all, mut next) = (Vec::new(), None);
+    for _ in 0..PAGES {
+        let (items, token) = page(next).await?;
+        all.extend(items.into_iter().flatten().map(convert));
+        next = token.filter(|it| !it.is_empty());
+        if next.is_none() {
+            return Ok(all);
+        }
+    }
+    let message = format!("AWS's list of {what} does not end");
+    Err(Fault::new(Kind::Outage, message))
+}
+
+fn text(status: Option<impl ToString>) -> String {
+    status.map(|it| it.to_string()).unwrap_or_default()
 }
 
 fn time(time: Option<DateTime>) -> Option<Timestamp> {
@@ -96,24 +89,16 @@ fn time(time: Option<DateTime>) -> Option<Timestamp> {
 }
 
 fn found(stack: types::Stack) -> Found {
-    let (outputs, tags) = (
-        stack.outputs.into_iter().flatten(),
-        stack.tags.into_iter().flatten(),
-    );
+    let outputs = stack.outputs.into_iter().flatten();
+    let tags = stack.tags.into_iter().flatten();
+    let drift = stack.drift_information;
     Found {
         id: stack.stack_id.unwrap_or_default(),
-        status: stack
-            .stack_status
-            .map(|it| it.to_string())
-            .unwrap_or_default(),
+        status: text(stack.stack_status),
         reason: stack.stack_status_reason.unwrap_or_default(),
         created: time(stack.creation_time),
         updated: time(stack.last_updated_time),
-        drift_checked: time(
-            stack
-                .drift_information
-                .and_then(|it| it.last_check_timestamp),
-        ),
+        drift_checked: time(drift.and_then(|it| it.last_check_timestamp)),
         outputs: outputs
             .filter_map(|it| Some((it.output_key?, it.output_value.unwrap_or_default())))
             .collect(),
@@ -131,10 +116,7 @@ fn resource(summary: types::StackResourceSummary) -> StackResource {
         logical_id: summary.logical_resource_id.unwrap_or_default(),
         physical_id: summary.physical_resource_id.unwrap_or_default(),
         kind: summary.resource_type.unwrap_or_default(),
-        status: summary
-            .resource_status
-            .map(|it| it.to_string())
-            .unwrap_or_default(),
+        status: text(summary.resource_status),
         status_reason: summary.resource_status_reason.unwrap_or_default(),
     }
 }

@@ -129,10 +129,8 @@ impl Aws {
             .region(Region::new(region.to_owned()));
         let mut chain = CredentialsProviderChain::first_try("SDK", default.build().await);
         if let Some(keys) = keys {
-            chain = chain.or_else(
-                "Secret",
-                Credentials::new(&keys.id, &keys.secret, None, None, "Secret"),
-            );
+            let stored = Credentials::new(&keys.id, &keys.secret, None, None, "Secret");
+            chain = chain.or_else("Secret", stored);
         }
         let own = SharedCredentialsProvider::new(chain);
         let Some(role) = &self.role else {
@@ -147,16 +145,13 @@ impl Aws {
 
     /// The SDK retries nothing: a retry must pass the limiter and the fence.
     fn loader(&self, region: &str, credentials: SharedCredentialsProvider) -> ConfigLoader {
+        let timeouts = TimeoutConfig::builder().operation_timeout(CALL_WITHIN);
         self.defaults()
             .region(Region::new(region.to_owned()))
             .credentials_provider(credentials)
             .identity_cache(IdentityCache::lazy().load_timeout(CALL_WITHIN).build())
             .retry_config(RetryConfig::disabled())
-            .timeout_config(
-                TimeoutConfig::builder()
-                    .operation_timeout(CALL_WITHIN)
-                    .build(),
-            )
+            .timeout_config(timeouts.build())
     }
 }
 
@@ -171,10 +166,8 @@ impl Session {
         loop {
             self.limiter.turn(lane).await;
             if lane == Lane::Write && !self.fence.is_open() {
-                return Err(Fault::new(
-                    Kind::Outage,
-                    windlass_engine::Error::Fenced.to_string(),
-                ));
+                let message = windlass_engine::Error::Fenced.to_string();
+                return Err(Fault::new(Kind::Outage, message));
             }
             // The SDK's futures are large, and every Stack's task would carry room for them.
             let answer = Box::pin(send()).await.map_err(|error| Fault::of(&error));
@@ -207,16 +200,14 @@ impl Session {
 
     async fn identify(&self, serves: impl Fn(bool, Instant) -> bool) -> Result<String, Fault> {
         let mut known = self.account.lock().await;
-        if let Some((account, _)) = known
-            .as_ref()
-            .filter(|(it, asked)| serves(it.is_ok(), *asked))
+        if let Some((account, asked)) = &*known
+            && serves(account.is_ok(), *asked)
         {
             return account.clone();
         }
         let asked = Instant::now();
-        let identity = self
-            .call(Lane::Urgent, || self.sts.get_caller_identity().send())
-            .await;
+        let send = || self.sts.get_caller_identity().send();
+        let identity = self.call(Lane::Urgent, send).await;
         let nameless = || Fault::new(Kind::Outage, "STS named no account");
         let account = identity.and_then(|it| it.account.ok_or_else(nameless));
         known.insert((account, asked)).0.clone()

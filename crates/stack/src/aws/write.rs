@@ -50,25 +50,18 @@ pub(super) use with_order;
 
 impl Order<'_> {
     pub(super) fn parameters(&self) -> Option<Vec<Parameter>> {
-        let parameter = |(key, value)| {
-            Parameter::builder()
-                .parameter_key(key)
-                .parameter_value(value)
-                .build()
-        };
-        Some(Vec::from_iter(self.inputs.parameters.iter().map(parameter)))
-            .filter(|it| !it.is_empty())
+        let parameters = self.inputs.parameters.iter().map(|(key, value)| {
+            let named = Parameter::builder().parameter_key(key);
+            named.parameter_value(value).build()
+        });
+        some(parameters)
     }
 
     pub(super) fn tags(&self) -> Vec<Tag> {
-        let declared = self
-            .inputs
-            .tags
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.as_str()));
-        let all = self.other_tags.clone().into_iter().chain(declared);
-        all.map(|(key, value)| Tag::builder().key(key).value(value).build())
-            .collect()
+        let tag = |key: &str, value: &str| Tag::builder().key(key).value(value).build();
+        let others = self.other_tags.iter().map(|(key, value)| tag(key, value));
+        let declared = self.inputs.tags.iter().map(|(key, value)| tag(key, value));
+        others.chain(declared).collect()
     }
 }
 
@@ -93,8 +86,9 @@ pub(super) fn reply(answer: Result<Option<String>, Fault>) -> Result<Reply, Faul
     })
 }
 
-fn some(names: &[String]) -> Option<Vec<String>> {
-    (!names.is_empty()).then(|| names.to_vec())
+/// An empty list is left out of a request.
+fn some<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
+    Some(Vec::from_iter(items)).filter(|it| !it.is_empty())
 }
 
 impl Session {
@@ -108,26 +102,19 @@ impl Session {
             OnFailure::Delete => types::OnFailure::Delete,
             OnFailure::DoNothing => types::OnFailure::DoNothing,
         });
-        let request = with_order!(self.client.create_stack(), order);
-        let request = request
+        let request = with_order!(self.client.create_stack(), order)
             .client_request_token(order.token)
             .set_on_failure(on_failure);
-        reply(
-            self.call(Lane::Write, || request.clone().send())
-                .await
-                .map(|it| it.stack_id),
-        )
+        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        reply(answer.map(|it| it.stack_id))
     }
 
     pub async fn update(&self, order: &Order<'_>, disable_rollback: bool) -> Result<Reply, Fault> {
         let request =
             with_order!(self.client.update_stack(), order).client_request_token(order.token);
         let request = request.set_disable_rollback(disable_rollback.then_some(true));
-        reply(
-            self.call(Lane::Write, || request.clone().send())
-                .await
-                .map(|_| None),
-        )
+        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        reply(answer.map(|_| None))
     }
 
     pub async fn delete(
@@ -139,13 +126,10 @@ impl Session {
         let request = (self.client.delete_stack().stack_name(errand.id))
             .client_request_token(errand.token)
             .set_role_arn(errand.role)
-            .set_retain_resources(some(retain))
+            .set_retain_resources(some(retain.to_vec()))
             .set_deletion_mode(force.then_some(DeletionMode::ForceDeleteStack));
-        reply(
-            self.call(Lane::Write, || request.clone().send())
-                .await
-                .map(|_| None),
-        )
+        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        reply(answer.map(|_| None))
     }
 
     pub async fn continue_rollback(
@@ -156,11 +140,8 @@ impl Session {
         let request = (self.client.continue_update_rollback().stack_name(errand.id))
             .client_request_token(errand.token)
             .set_role_arn(errand.role)
-            .set_resources_to_skip(some(skip));
-        reply(
-            self.call(Lane::Write, || request.clone().send())
-                .await
-                .map(|_| None),
-        )
+            .set_resources_to_skip(some(skip.to_vec()));
+        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        reply(answer.map(|_| None))
     }
 }

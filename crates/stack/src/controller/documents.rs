@@ -10,52 +10,47 @@ use windlass_engine::{
     watch::{Observer, View},
 };
 
-#[derive(Default)]
-pub(super) struct Documents(HashMap<ObjectId, Arc<Object>>);
-
-pub(super) async fn heads(observer: &Observer, kind: &GroupKind, namespace: &str) -> Result<View> {
-    let resource = Resource::built_in(kind.clone());
-    observer
-        .view(&Query::all(&resource).within(namespace).metadata())
-        .await
+pub(super) struct Documents {
+    observer: Arc<Observer>,
+    known: HashMap<ObjectId, Arc<Object>>,
 }
 
 impl Documents {
-    pub async fn read(
-        &mut self,
-        observer: &Observer,
-        id: &ObjectId,
-    ) -> Result<Option<Arc<Object>>> {
-        let Some(head) = heads(observer, &id.kind, &id.namespace).await?.get(id) else {
-            self.0.remove(id);
+    pub fn new(observer: Arc<Observer>) -> Self {
+        let known = HashMap::new();
+        Self { observer, known }
+    }
+
+    pub async fn heads(&self, kind: &GroupKind, namespace: &str) -> Result<View> {
+        let all = Query::all(&Resource::built_in(kind.clone()));
+        self.observer.view(&all.within(namespace).metadata()).await
+    }
+
+    pub async fn read(&mut self, id: &ObjectId) -> Result<Option<Arc<Object>>> {
+        let Some(head) = self.heads(&id.kind, &id.namespace).await?.get(id) else {
+            self.known.remove(id);
             return Ok(None);
         };
-        if let Some(known) = self
-            .0
-            .get(id)
-            .filter(|it| it.resource_version() == head.resource_version())
+        if let Some(known) = self.known.get(id)
+            && known.resource_version() == head.resource_version()
         {
             return Ok(Some(known.clone()));
         }
-        let resource = Resource::built_in(id.kind.clone());
-        let read = observer
-            .cluster()
-            .get(&resource, &id.namespace, &id.name)
-            .await?
-            .map(Arc::new);
-        self.0.extend(read.clone().map(|it| (id.clone(), it)));
+        let (cluster, resource) = (self.observer.cluster(), Resource::built_in(id.kind.clone()));
+        let read = cluster.get(&resource, &id.namespace, &id.name).await?;
+        let read = read.map(Arc::new);
+        self.known.extend(read.clone().map(|it| (id.clone(), it)));
         Ok(read)
     }
 
     /// Takes the answer to a write, which the watch has yet to deliver.
-    pub async fn wrote(&mut self, observer: &Observer, written: Object) -> Result<()> {
+    pub async fn wrote(&mut self, written: Object) -> Result<()> {
         let mut head = written.clone();
         head.remove(&["data"]);
         head.remove(&["metadata", "managedFields"]);
-        heads(observer, &written.kind(), written.namespace())
-            .await?
-            .offer(Arc::new(head));
-        self.0.insert(written.id(), Arc::new(written));
+        let heads = self.heads(&written.kind(), written.namespace()).await?;
+        heads.offer(Arc::new(head));
+        self.known.insert(written.id(), Arc::new(written));
         Ok(())
     }
 }

@@ -61,10 +61,8 @@ impl DriftWatch {
     ) -> Option<Instant> {
         let policy = stack.spec.drift_detection.as_ref()?;
         let now = Instant::now();
-        let due = self
-            .quiet_until
-            .unwrap_or(now)
-            .max(now + self.time_left(policy.every(pace), &stack.record, found));
+        let left = self.time_left(policy.every(pace), &stack.record, found);
+        let due = self.quiet_until.unwrap_or(now).max(now + left);
         if due > now {
             return Some(due);
         }
@@ -75,10 +73,8 @@ impl DriftWatch {
             Err(fault) => Detection::Failed(lookout.trouble(fault).standing().message),
         };
         if verdict == Detection::Running {
-            let age = self
-                .running
-                .as_ref()
-                .map_or(Duration::MAX, |(_, since)| since.elapsed());
+            let running = self.running.as_ref();
+            let age = running.map_or(Duration::MAX, |(_, since)| since.elapsed());
             self.quiet_until = Some(Instant::now() + pace.busy(age));
             return self.quiet_until;
         }
@@ -89,10 +85,10 @@ impl DriftWatch {
     fn time_left(&self, interval: Duration, record: &StackStatus, found: &Found) -> Duration {
         let may_be_outdated =
             self.verdict.is_none() && stored(record).is_none_or(|it| it.status != "False");
-        let checked = self
-            .checked
-            .or(found.drift_checked)
-            .filter(|_| self.running.is_none() && !may_be_outdated);
+        if self.running.is_some() || may_be_outdated {
+            return Duration::ZERO;
+        }
+        let checked = self.checked.or(found.drift_checked);
         let age = |it| Timestamp::now().duration_since(it).unsigned_abs();
         checked.map_or(Duration::ZERO, |it| interval.saturating_sub(age(it)))
     }
@@ -109,29 +105,19 @@ impl DriftWatch {
     /// The condition, which stays as stored until there is a verdict.
     pub fn condition(&self, stack: &Subject) -> Option<Condition> {
         let (record, generation) = (&stack.record, stack.object.generation());
-        stack
-            .spec
-            .drift_detection
-            .as_ref()
-            .filter(|_| !record.stack_id.is_empty())?;
-        let (holds, reason, message) = match &self.verdict {
-            None | Some(Detection::Running) => return stored(record).cloned(),
-            Some(Detection::InSync) => (
-                Some(false),
-                "InSync",
-                "the resources are as declared".to_owned(),
-            ),
-            Some(Detection::Drifted(names)) => (Some(true), DRIFTED, describe(names, record)),
-            Some(Detection::Failed(cause)) => (None, "DetectionFailed", cause.clone()),
+        if stack.spec.drift_detection.is_none() || record.stack_id.is_empty() {
+            return None;
+        }
+        let new = |holds, reason, message: &str| {
+            let before = &record.conditions;
+            condition(before, generation, DRIFTED, holds, reason, message)
         };
-        Some(condition(
-            &record.conditions,
-            generation,
-            DRIFTED,
-            holds,
-            reason,
-            &message,
-        ))
+        Some(match &self.verdict {
+            None | Some(Detection::Running) => stored(record)?.clone(),
+            Some(Detection::InSync) => new(Some(false), "InSync", "the resources are as declared"),
+            Some(Detection::Drifted(names)) => new(Some(true), DRIFTED, &describe(names, record)),
+            Some(Detection::Failed(cause)) => new(None, "DetectionFailed", cause),
+        })
     }
 }
 
@@ -140,14 +126,11 @@ fn describe(names: &[String], record: &StackStatus) -> String {
     if !names.is_empty() {
         message += &format!(": {}", names.join(", "));
     }
-    let revert = record
-        .attempt
-        .as_ref()
-        .filter(|it| it.action == Action::Revert);
-    if let Some(failed) =
-        revert.filter(|it| matches!(it.outcome, Outcome::Failed | Outcome::Refused))
+    if let Some(last) = &record.attempt
+        && last.action == Action::Revert
+        && matches!(last.outcome, Outcome::Failed | Outcome::Refused)
     {
-        message += &format!("; reverting that failed: {}", failed.message);
+        message += &format!("; reverting that failed: {}", last.message);
     }
     message
 }

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use windlass_engine::{
-    Error, GroupKind, Object, ObjectId, Resource, Result, cluster::Query, kinds, watch::Observer,
-};
+use windlass_engine::{Error, GroupKind, ObjectId, Resource, Result, kinds, watch::Observer};
 
 use super::{Shared, documents::entries, subject::Subject, trouble::Trouble};
 use crate::{
@@ -19,22 +17,13 @@ use crate::{
 const CONFIG: GroupKind = GroupKind::known("services.k8s.aws.cuppett.dev", "Config");
 const INFRASTRUCTURE: GroupKind = GroupKind::known("config.openshift.io", "Infrastructure");
 
-async fn one(
-    observer: &Observer,
-    resource: &Resource,
-    namespace: &str,
-    name: &str,
-) -> Result<Option<Arc<Object>>> {
-    let id = ObjectId::new(resource.kind.clone(), namespace, name);
-    Ok(observer.view(&Query::one(resource, &id)).await?.get(&id))
-}
-
 pub(super) async fn config(observer: &Observer, settings: &Settings) -> Result<ConfigSpec> {
     let resource = Resource {
         version: "v1alpha1".to_owned(),
         ..Resource::built_in(CONFIG)
     };
-    let Some(config) = one(observer, &resource, &settings.own_namespace, "default").await? else {
+    let id = ObjectId::new(CONFIG, &settings.own_namespace, "default");
+    let Some(config) = observer.one(&resource, &id).await? else {
         return Ok(ConfigSpec::default());
     };
     let spec = Option::<ConfigSpec>::deserialize(&config.0["spec"]);
@@ -45,13 +34,9 @@ pub(super) async fn config(observer: &Observer, settings: &Settings) -> Result<C
 
 async fn keys(observer: &Observer, settings: &Settings) -> Result<Option<Keys>> {
     let secrets = Resource::built_in(kinds::SECRET);
-    let secret = one(
-        observer,
-        &secrets,
-        &settings.own_namespace,
-        "aws-cloud-credentials",
-    )
-    .await?;
+    let namespace = &settings.own_namespace;
+    let id = ObjectId::new(kinds::SECRET, namespace, "aws-cloud-credentials");
+    let secret = observer.one(&secrets, &id).await?;
     let value = |name: &str| {
         let (_, value) = entries(secret.as_ref()?).find(|(key, _)| *key == name)?;
         Some(value?.trim().to_owned())
@@ -74,11 +59,10 @@ async fn default_region(shared: &Shared, observer: &Observer) -> Result<String> 
     let Some(resource) = observer.cluster().locate(&INFRASTRUCTURE, "v1").await? else {
         return Ok(String::new());
     };
-    let infrastructure = one(observer, &resource, "", "cluster").await?;
-    Ok(infrastructure
-        .unwrap_or_default()
-        .text("/status/platformStatus/aws/region")
-        .to_owned())
+    let id = ObjectId::new(resource.kind.clone(), "", "cluster");
+    let infrastructure = observer.one(&resource, &id).await?.unwrap_or_default();
+    let region = infrastructure.text("/status/platformStatus/aws/region");
+    Ok(region.to_owned())
 }
 
 /// A stack stays in the region where it is, whatever is configured since.
@@ -88,10 +72,8 @@ pub(super) async fn session(
     stack: &Subject,
 ) -> Result<Arc<Session>, Trouble> {
     let by_id = Arn::parse(&stack.record.stack_id).map_or("", |it| it.region);
-    let known = [by_id, &stack.record.region, &stack.spec.region]
-        .into_iter()
-        .find(|it| !it.is_empty());
-    let region = match known {
+    let known = [by_id, &stack.record.region, &stack.spec.region];
+    let region = match known.into_iter().find(|it| !it.is_empty()) {
         Some(region) => region.to_owned(),
         None => default_region(shared, observer).await?,
     };
@@ -100,8 +82,6 @@ pub(super) async fn session(
             "no AWS region is set; give spec.region, or the operator --region or AWS_REGION";
         return Err(Trouble::Stuck(Reason::NoRegion.because(message)));
     }
-    Ok(shared
-        .aws
-        .session(&region, keys(observer, &shared.settings).await?)
-        .await)
+    let keys = keys(observer, &shared.settings).await?;
+    Ok(shared.aws.session(&region, keys).await)
 }

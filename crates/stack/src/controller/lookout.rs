@@ -31,15 +31,12 @@ impl Lookout {
     /// Learns the values that AWS may quote. Earlier ones are kept, for a rollback may quote those.
     pub fn learn(&mut self, stack: &Subject, inputs: Option<&Inputs>) {
         let known = inputs.map_or(&stack.spec.parameters, |it| &it.parameters);
-        known
-            .values()
-            .for_each(|it| self.values.learn(it.as_bytes()));
+        for value in known.values() {
+            self.values.learn(value.as_bytes());
+        }
         self.has_read_secrets |= inputs.is_some();
-        let has_secrets = stack
-            .spec
-            .parameters_from
-            .iter()
-            .any(|it| it.kind == SourceKind::Secret);
+        let mut sources = stack.spec.parameters_from.iter();
+        let has_secrets = sources.any(|it| it.kind == SourceKind::Secret);
         self.is_blind = has_secrets && !self.has_read_secrets;
     }
 
@@ -64,16 +61,13 @@ impl Lookout {
         let (id, name) = (&stack.record.stack_id, stack.stack_name());
         let mut deleted = None;
         if id.is_empty() {
-            self.check_account(session, &stack.record, None).await?;
+            self.check_account(session, stack, None).await?;
         } else {
             let asked = Instant::now();
             match self.describe(session, id).await? {
                 Some(found) if found.phase() != Phase::Deleted => return Ok(Some(found)),
                 Some(found) => deleted = Some(found),
-                None => {
-                    self.check_account(session, &stack.record, Some(asked))
-                        .await?
-                }
+                None => self.check_account(session, stack, Some(asked)).await?,
             }
         }
         match is_stack_name(&name) {
@@ -105,10 +99,8 @@ impl Lookout {
     }
 
     async fn describe(&mut self, session: &Session, stack: &str) -> Result<Option<Found>, Trouble> {
-        let found = session
-            .describe(stack, &mut self.values)
-            .await
-            .map_err(|it| self.trouble(it))?;
+        let answer = session.describe(stack, &mut self.values).await;
+        let found = answer.map_err(|it| self.trouble(it))?;
         Ok(found.map(|found| Found {
             reason: self.redact(&found.reason),
             ..found
@@ -119,7 +111,7 @@ impl Lookout {
     async fn check_account(
         &self,
         session: &Session,
-        record: &StackStatus,
+        Subject { record, .. }: &Subject,
         since: Option<Instant>,
     ) -> Result<(), Trouble> {
         let pinned = Arn::parse(&record.stack_id).map_or(record.account.as_str(), |it| it.account);
@@ -143,10 +135,7 @@ impl Lookout {
         draft: &Decision,
     ) -> Result<(), Trouble> {
         let (before, phase) = (&stack.record, found.phase());
-        let is_open = before
-            .attempt
-            .as_ref()
-            .is_some_and(|it| it.outcome == Outcome::Accepted);
+        let is_open = is_accepted(&before.attempt);
         let wants_diagnosis = match phase {
             Phase::Deleted => is_open && stack.spec.on_failure == Some(OnFailure::Delete),
             Phase::UpdateRolledBack => {
@@ -173,27 +162,19 @@ impl Lookout {
         record: &StackStatus,
         found: &Found,
     ) -> Result<Diagnosis, Trouble> {
-        let sent = |it: &Option<Attempt>| {
-            it.as_ref()
-                .filter(|it| it.outcome != Outcome::Pending)
-                .map(|it| it.token.clone())
-        };
-        let ending = (
-            found.id.clone(),
-            found.status.clone(),
-            found.updated,
-            [sent(&record.attempt), sent(&record.cleanup)],
-        );
-        if let Some((_, diagnosis)) = self
-            .diagnosed
-            .as_ref()
-            .filter(|(known, _)| *known == ending)
+        let tokens = [&record.attempt, &record.cleanup].map(|it| {
+            let sent = it.as_ref().filter(|it| it.outcome != Outcome::Pending);
+            sent.map(|it| it.token.clone())
+        });
+        let (id, status) = (found.id.clone(), found.status.clone());
+        let ending = (id, status, found.updated, tokens);
+        if let Some((known, diagnosis)) = &self.diagnosed
+            && *known == ending
         {
             return Ok(diagnosis.clone());
         }
-        let diagnosis = self
-            .optional(session.diagnose(found, |text| self.redact(text)).await)?
-            .unwrap_or_default();
+        let answer = session.diagnose(found, |text| self.redact(text)).await;
+        let diagnosis = self.optional(answer)?.unwrap_or_default();
         self.diagnosed = Some((ending, diagnosis.clone()));
         Ok(diagnosis)
     }
@@ -216,24 +197,16 @@ async fn refuse_name(session: &Session, name: &str) -> Trouble {
     Trouble::Stuck(Reason::InvalidName.because(format!("{cause}; give the Stack a stackName")))
 }
 
+fn is_accepted(attempt: &Option<Attempt>) -> bool {
+    matches!(attempt, Some(it) if it.outcome == Outcome::Accepted)
+}
+
 /// Whether an operation has ended since the resources were last listed.
 fn has_moved(before: &StackStatus, after: &StackStatus) -> bool {
-    let has_ended = |before: &Option<Attempt>, after: &Option<Attempt>| {
-        before
-            .as_ref()
-            .is_some_and(|it| it.outcome == Outcome::Accepted)
-            && before != after
-    };
-    (
-        &before.stack_id,
-        &before.stack_status,
-        &before.updated_time,
-        &before.claim,
-    ) != (
-        &after.stack_id,
-        &after.stack_status,
-        &after.updated_time,
-        &after.claim,
-    ) || has_ended(&before.attempt, &after.attempt)
-        || has_ended(&before.cleanup, &after.cleanup)
+    before.stack_id != after.stack_id
+        || before.stack_status != after.stack_status
+        || before.updated_time != after.updated_time
+        || before.claim != after.claim
+        || (is_accepted(&before.attempt) && before.attempt != after.attempt)
+        || (is_accepted(&before.cleanup) && before.cleanup != after.cleanup)
 }

@@ -6,7 +6,6 @@ mod environment;
 mod lookout;
 mod neighbours;
 mod outputs;
-
 mod predecessor;
 mod reconciler;
 mod secret_outputs;
@@ -44,12 +43,8 @@ impl Shared {
         if namespaces.is_empty() {
             namespaces.push("");
         }
-        let of = |family: Family| {
-            let all = Query::all(&family.resource());
-            namespaces
-                .iter()
-                .map(move |it| (family, all.clone().within(it)))
-        };
+        let scope = |family: Family, it| (family, Query::all(&family.resource()).within(it));
+        let of = |family| namespaces.iter().map(move |it| scope(family, it));
         Family::ALL.into_iter().flat_map(of).collect()
     }
 }
@@ -80,10 +75,9 @@ pub async fn run(settings: Settings, harness: Harness) -> Infallible {
 async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible {
     let settings = &shared.settings;
     // An operator of some namespaces may well run beside an original that has others.
-    let namespace = if settings.namespaces.is_empty() {
-        ""
-    } else {
-        &settings.own_namespace
+    let namespace = match settings.namespaces.is_empty() {
+        true => "",
+        false => &settings.own_namespace,
     };
     let cluster = &shared.harness.cluster;
     let uid = |stack: &Object| Some(stack.uid().to_owned());

@@ -24,10 +24,8 @@ pub(super) async fn of(
 }
 
 async fn owner(observer: &Observer, stack: &Subject, found: &Found) -> Result<Option<Arc<Object>>> {
-    let (own, tag) = (
-        &stack.object,
-        found.tags.get(OWNED_BY).map_or("", String::as_str),
-    );
+    let own = &stack.object;
+    let tag = found.tags.get(OWNED_BY).map_or("", String::as_str);
     if tag == own.uid() {
         return Ok(None);
     }
@@ -50,18 +48,15 @@ async fn owner(observer: &Observer, stack: &Subject, found: &Found) -> Result<Op
 fn consumers(stack: &Subject) -> Vec<String> {
     let (id, upstream) = (stack.object.id(), upstream(stack));
     let consumes = |it: &Arc<Object>| {
-        let has_stack = it.finalizers().any(|it| stack.family.owns_finalizer(it))
+        let has_stack = stack.family.has_finalizer(it)
             && (!it.text("/status/stackID").is_empty()
                 || it.text("/status/attempt/outcome") == "Pending");
         // Stacks that read each other would each wait for the other.
         let is_cycle = it.is_terminating() && upstream.contains(&it.id());
         has_stack && !is_cycle && references::reads(it).contains(&id)
     };
-    let peers = stack.peers().all().into_iter();
-    peers
-        .filter(consumes)
-        .map(|it| it.id().to_string())
-        .collect()
+    let consumers = stack.peers.all().into_iter().filter(consumes);
+    consumers.map(|it| it.id().to_string()).collect()
 }
 
 /// The Stacks that this one reads, however indirectly.
@@ -69,13 +64,8 @@ fn upstream(stack: &Subject) -> HashSet<ObjectId> {
     let (mut seen, mut open) = (HashSet::new(), references::reads(&stack.object));
     while let Some(id) = open.pop() {
         if id.kind == stack.family.kind() && seen.insert(id.clone()) {
-            open.extend(
-                stack
-                    .peers()
-                    .get(&id)
-                    .iter()
-                    .flat_map(|it| references::reads(it)),
-            );
+            let source = stack.peers.get(&id);
+            open.extend(source.iter().flat_map(|it| references::reads(it)));
         }
     }
     seen

@@ -4,13 +4,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use windlass_engine::{
     Object, ObjectId, Resource, Result, cluster::Precondition, kinds, secret::Redactor,
-    watch::Observer,
 };
 
-use super::{
-    documents::{Documents, heads},
-    subject::Subject,
-};
+use super::{documents::Documents, subject::Subject};
 use crate::{
     api::{OutputsTarget, StoreKind},
     references,
@@ -25,13 +21,12 @@ const MARK: &str = "windlass.dev/outputs-of";
 pub(super) async fn publish(
     stack: &mut Subject,
     secret: &Outputs,
-    observer: &Observer,
     documents: &mut Documents,
 ) -> Result<Option<Standing>> {
     let (mut obstacle, mut kept) = (None, Vec::new());
     for (id, data) in contents(stack, secret) {
         let written = match data {
-            Ok(data) => write(stack, &id, data, observer, documents).await?,
+            Ok(data) => write(stack, &id, data, documents).await?,
             Err(missing) => Err(missing),
         };
         match written {
@@ -44,7 +39,7 @@ pub(super) async fn publish(
         kept.push(id);
     }
     if obstacle.is_none() {
-        remove_all_but(&kept, stack, observer).await?;
+        remove_all_but(&kept, stack, documents).await?;
     }
     Ok(obstacle)
 }
@@ -64,21 +59,17 @@ fn contents(stack: &Subject, secret: &Outputs) -> Vec<(ObjectId, Result<Outputs,
 pub(super) async fn remove_all_but(
     kept: &[ObjectId],
     stack: &Subject,
-    observer: &Observer,
+    documents: &Documents,
 ) -> Result<()> {
     let owner = &stack.object;
     for kind in [kinds::CONFIG_MAP, kinds::SECRET] {
-        for head in heads(observer, &kind, owner.namespace())
-            .await?
-            .owned_by(owner.uid())
-        {
+        let heads = documents.heads(&kind, owner.namespace()).await?;
+        let resource = Resource::built_in(kind);
+        for head in heads.owned_by(owner.uid()) {
             let is_ours = head.annotation(MARK).is_some()
                 && head.controller().is_some_and(|it| it["uid"] == owner.uid());
             if is_ours && !head.is_terminating() && !kept.contains(&head.id()) {
-                observer
-                    .cluster()
-                    .delete(&Resource::built_in(kind.clone()), &head)
-                    .await?;
+                stack.cluster.delete(&resource, &head).await?;
             }
         }
     }
@@ -90,10 +81,9 @@ async fn write(
     stack: &Subject,
     id: &ObjectId,
     data: Outputs,
-    observer: &Observer,
     documents: &mut Documents,
 ) -> Result<Result<String, Standing>> {
-    let live = documents.read(observer, id).await?;
+    let live = documents.read(id).await?;
     if let Some(obstacle) = live.as_ref().and_then(|live| clash(stack, live)) {
         return Ok(Err(obstacle));
     }
@@ -101,31 +91,23 @@ async fn write(
     wanted.set_annotation(MARK, stack.object.name());
     wanted.remove(&["data"]);
     for (key, value) in data {
-        let is_encoded = id.kind == kinds::SECRET;
-        wanted.set(
-            &["data", &key],
-            if is_encoded {
-                STANDARD.encode(value)
-            } else {
-                value
-            },
-        );
+        match id.kind == kinds::SECRET {
+            true => wanted.set(&["data", &key], STANDARD.encode(value)),
+            false => wanted.set(&["data", &key], value),
+        }
     }
     if live.as_deref() == Some(&wanted) {
         return Ok(Ok(wanted.resource_version().to_owned()));
     }
-    let (cluster, resource, redactor) = (
-        observer.cluster(),
-        Resource::built_in(id.kind.clone()),
-        Redactor::of_secret(&wanted),
-    );
+    let (cluster, resource) = (&stack.cluster, Resource::built_in(id.kind.clone()));
+    let redactor = Redactor::of_secret(&wanted);
     let written = match live {
         Some(_) => cluster.replace(&resource, &wanted).await,
         None => cluster.apply(&resource, wanted, Precondition::Absent).await,
     };
     let written = written.map_err(|error| redactor.redact_error(error))?;
     let version = written.resource_version().to_owned();
-    documents.wrote(observer, written).await?;
+    documents.wrote(written).await?;
     Ok(Ok(version))
 }
 

@@ -6,7 +6,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 use windlass_engine::{
-    Cluster, Object, Resource, Result, cluster::Precondition, digest::sha256_hex, kinds,
+    Object, Resource, Result, cluster::Precondition, digest::sha256_hex, kinds,
     system::FORMAT_ANNOTATION,
 };
 
@@ -21,7 +21,7 @@ use crate::{
 const STACK_NAME: &str = "stackName";
 
 /// Notes the stack that `stack` leaves in AWS. The note is in the operator's namespace, as the Stack's own may be going too.
-pub(super) async fn record(stack: &Subject, settings: &Settings, cluster: &Cluster) -> Result<()> {
+pub(super) async fn record(stack: &Subject, settings: &Settings) -> Result<()> {
     if !stack.is_named_by_uid() {
         return Ok(());
     }
@@ -38,31 +38,23 @@ pub(super) async fn record(stack: &Subject, settings: &Settings, cluster: &Clust
         "type": "windlass.dev/retained-stack",
         "data": {STACK_NAME: STANDARD.encode(name)},
     }));
-    let earlier = read_note(stack, settings, cluster).await?;
-    let precondition = earlier
-        .as_ref()
-        .map_or(Precondition::Absent, Precondition::Same);
-    let secrets = Resource::built_in(kinds::SECRET);
-    cluster.apply(&secrets, note, precondition).await.map(drop)
+    let earlier = read_note(stack, settings).await?;
+    let precondition = (earlier.as_ref()).map_or(Precondition::Absent, Precondition::Same);
+    stack.cluster.apply(&secrets(), note, precondition).await?;
+    Ok(())
 }
 
 /// Removes the note, once the stack is gone.
-pub(super) async fn forget(stack: &Subject, settings: &Settings, cluster: &Cluster) -> Result<()> {
-    if let Some(note) = read_note(stack, settings, cluster).await? {
-        cluster
-            .delete(&Resource::built_in(kinds::SECRET), &note)
-            .await?;
+pub(super) async fn forget(stack: &Subject, settings: &Settings) -> Result<()> {
+    if let Some(note) = read_note(stack, settings).await? {
+        stack.cluster.delete(&secrets(), &note).await?;
     }
     Ok(())
 }
 
 /// The name of the stack that was noted for an earlier Stack in this cluster.
-pub(super) async fn recorded(
-    stack: &Subject,
-    settings: &Settings,
-    cluster: &Cluster,
-) -> Result<Option<String>> {
-    let note = read_note(stack, settings, cluster).await?;
+pub(super) async fn recorded(stack: &Subject, settings: &Settings) -> Result<Option<String>> {
+    let note = read_note(stack, settings).await?;
     Ok(note.and_then(|note| entries(&note).find(|(key, _)| *key == STACK_NAME)?.1))
 }
 
@@ -72,23 +64,21 @@ pub(super) fn is_predecessor(found: &Found, stack: &Subject) -> bool {
         let name = stack.family.stack_name_for(&stack.object, owner);
         found.phase() != Phase::Deleted
             && name_in(&found.id) == Some(&name)
-            && stack.peers().by_uid(owner).is_none()
+            && stack.peers.by_uid(owner).is_none()
     })
 }
 
 /// It is read from the server, as a watch could be behind the write of a moment ago.
-async fn read_note(
-    stack: &Subject,
-    settings: &Settings,
-    cluster: &Cluster,
-) -> Result<Option<Object>> {
+async fn read_note(stack: &Subject, settings: &Settings) -> Result<Option<Object>> {
     if !stack.is_named_by_uid() {
         return Ok(None);
     }
-    let secrets = Resource::built_in(kinds::SECRET);
-    cluster
-        .get(&secrets, &settings.own_namespace, &note_name(stack))
-        .await
+    let (namespace, name) = (&settings.own_namespace, note_name(stack));
+    stack.cluster.get(&secrets(), namespace, &name).await
+}
+
+fn secrets() -> Resource {
+    Resource::built_in(kinds::SECRET)
 }
 
 fn key(stack: &Subject) -> String {

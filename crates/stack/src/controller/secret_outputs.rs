@@ -1,6 +1,6 @@
 //! Keeps a stack's secret outputs out of its status, and reads them back from the Secret that has them.
 
-use windlass_engine::{Object, Result, secret::HIDDEN, watch::Observer};
+use windlass_engine::{Object, Result, secret::HIDDEN};
 
 use super::{
     documents::{Documents, entries},
@@ -47,29 +47,18 @@ fn has_had_secrets(stack: &Subject, wanted: &Wanted) -> bool {
 
 /// Whether AWS made the outputs from the inputs as they are now.
 fn is_applied(stack: &Subject, wanted: &Wanted) -> bool {
-    let both = stack
-        .record
-        .attempt
-        .as_ref()
-        .zip(wanted.inputs.as_ref().ok());
-    both.is_some_and(|(last, (_, digest))| {
-        last.outcome == Outcome::Succeeded && last.inputs == *digest
-    })
+    let last = stack.record.attempt.as_ref();
+    last.is_some_and(|it| it.outcome == Outcome::Succeeded && wanted.digest() == Ok(&it.inputs))
 }
 
 /// The secret outputs that go with a Stack's status. `None` if its Secret is not as that status says.
-pub(super) async fn read(
-    stack: &Object,
-    observer: &Observer,
-    documents: &mut Documents,
-) -> Result<Option<Outputs>> {
+pub(super) async fn read(stack: &Object, documents: &mut Documents) -> Result<Option<Outputs>> {
     let id = store_of(stack);
-    let store = documents.read(observer, &id).await?;
+    let store = documents.read(&id).await?;
     if store.as_deref().map(Object::resource_version) != recorded_version(stack, &id.name) {
         return Ok(None);
     }
     let all = store.iter().flat_map(|it| entries(it));
-    Ok(all
-        .map(|(name, value)| Some((name.clone(), value?)))
-        .collect())
+    let all = all.map(|(name, value)| Some((name.clone(), value?)));
+    Ok(all.collect())
 }

@@ -16,7 +16,6 @@ use super::{
 };
 use crate::{
     Family, Settings,
-    api::ParameterSource,
     inputs::{Inputs, Referenced},
     references, relations,
     secrecy::{Outputs, SecretValues},
@@ -30,6 +29,16 @@ pub(super) struct Wanted {
     /// The version of each source that they are from.
     pub observed: BTreeMap<String, String>,
     pub secret_values: SecretValues,
+}
+
+impl Wanted {
+    pub fn inputs(&self) -> Option<&Inputs> {
+        self.inputs.as_ref().ok().map(|(inputs, _)| inputs)
+    }
+
+    pub fn digest(&self) -> Result<&str, &Standing> {
+        self.inputs.as_ref().map(|(_, digest)| digest.as_str())
+    }
 }
 
 struct Sources<'a> {
@@ -48,11 +57,11 @@ pub(super) async fn resolve(
     let (mut read, mut secret_outputs) = (HashMap::new(), HashMap::new());
     for id in references::reads(&stack.object) {
         let source = match id.kind == stack.family.kind() {
-            true => stack.peers().get(&id),
-            false => documents.read(observer, &id).await?,
+            true => stack.peers.get(&id),
+            false => documents.read(&id).await?,
         };
         if let Some(other) = source.as_ref().filter(|it| Family::of(it).is_some()) {
-            let outputs = secret_outputs::read(other, observer, documents).await?;
+            let outputs = secret_outputs::read(other, documents).await?;
             secret_outputs.extend(outputs.map(|it| (id.clone(), it)));
         }
         read.insert(id, source);
@@ -65,10 +74,8 @@ pub(super) async fn resolve(
     };
     let mut tags = environment::config(observer, settings).await?.tags;
     tags.extend(settings.tags.clone());
-    let observed = relations::observed(
-        &stack.object,
-        read.iter().map(|(id, it)| (id.clone(), it.as_deref())),
-    );
+    let versions = read.iter().map(|(id, it)| (id.clone(), it.as_deref()));
+    let observed = relations::observed(&stack.object, versions);
     let sources = Sources {
         stack,
         read,
@@ -101,7 +108,13 @@ impl Sources<'_> {
         }
         for source in &spec.parameters_from {
             let id = ObjectId::new(source.kind.kind(self.stack.family), namespace, &source.name);
-            referenced.parameters.extend(self.parameters(&id, source)?);
+            let values = self.values(&id, source.optional)?;
+            let all = values.keys().filter(|_| source.keys.is_empty());
+            for (parameter, key) in source.keys.iter().chain(all.map(|it| (it, it))) {
+                if let Some(value) = value(&id, &values, key, source.optional)? {
+                    referenced.parameters.insert(parameter.clone(), value);
+                }
+            }
         }
         Ok(referenced)
     }
@@ -109,12 +122,9 @@ impl Sources<'_> {
     /// Those that can be read, even if another source is not ready.
     fn secret_values(&self) -> SecretValues {
         let (mut secrets, stack) = (SecretValues::default(), self.stack);
+        let namespace = stack.object.namespace();
         for source in &stack.spec.parameters_from {
-            let id = ObjectId::new(
-                source.kind.kind(stack.family),
-                stack.object.namespace(),
-                &source.name,
-            );
+            let id = ObjectId::new(source.kind.kind(stack.family), namespace, &source.name);
             let withheld = self.secret_outputs.get(&id);
             for (key, value) in self.values(&id, true).unwrap_or_default() {
                 let is_passed = source.keys.is_empty() || source.keys.values().any(|it| *it == key);
@@ -126,25 +136,6 @@ impl Sources<'_> {
             }
         }
         secrets
-    }
-
-    fn parameters(
-        &self,
-        id: &ObjectId,
-        source: &ParameterSource,
-    ) -> Result<Vec<(String, String)>, Standing> {
-        let values = self.values(id, source.optional)?;
-        let all = values
-            .keys()
-            .map(|it| (it, it))
-            .filter(|_| source.keys.is_empty());
-        let mut parameters = Vec::new();
-        for (parameter, key) in source.keys.iter().chain(all) {
-            parameters.extend(
-                value(id, &values, key, source.optional)?.map(|it| (parameter.clone(), it)),
-            );
-        }
-        Ok(parameters)
     }
 
     fn values(&self, id: &ObjectId, is_optional: bool) -> Result<Values, Standing> {
@@ -186,21 +177,15 @@ fn outputs_of(source: &Object, secret: Option<&Outputs>) -> Result<Values, Stand
     let ready = source.condition("Ready");
     let is_ready =
         ready.is_some_and(|it| it.is_true() && it.observed_generation() == source.generation());
-    let Some(secret) = secret.filter(|_| is_ready && !source.is_terminating()) else {
-        let state = if source.is_terminating() {
-            "being deleted"
-        } else {
-            "not ready"
-        };
-        return Err(not_ready(format!("{} is {state}", source.id())));
+    let id = source.id();
+    if source.is_terminating() {
+        return Err(not_ready(format!("{id} is being deleted")));
+    }
+    let Some(secret) = secret.filter(|_| is_ready) else {
+        return Err(not_ready(format!("{id} is not ready")));
     };
-    let outputs = source.0["status"]["outputs"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    Ok(outputs
-        .map(|(key, value)| (key.clone(), text(value).to_owned()))
-        .chain(secret.clone())
-        .map(|(key, value)| (key, Some(value)))
-        .collect())
+    let public = source.0["status"]["outputs"].as_object().into_iter();
+    let public = (public.flatten()).map(|(key, value)| (key.clone(), text(value).to_owned()));
+    let all = public.chain(secret.clone());
+    Ok(all.map(|(key, value)| (key, Some(value))).collect())
 }

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use windlass_engine::{
-    Cluster, Error, Object, Resource, Result,
-    cluster::Patch,
-    controller::{Managed, Regarding},
-    kinds,
+    Cluster, Error, Object, Resource, Result, cluster::Patch, controller::Managed, kinds,
     watch::View,
 };
 
@@ -30,9 +28,10 @@ pub(super) struct Subject {
     pub record: StackStatus,
     /// The outputs that the record lacks. `None` until AWS or their Secret has been read.
     pub secret_outputs: Option<Outputs>,
+    pub cluster: Cluster,
+    /// The Stacks of its group and scope.
+    pub peers: View,
     stored: StackStatus,
-    cluster: Cluster,
-    view: View,
 }
 
 /// The originals write null for what is empty.
@@ -41,12 +40,9 @@ fn part<T: DeserializeOwned + Default>(object: &Object, name: &str) -> Result<T>
         return Ok(T::default());
     };
     fields.retain(|_, value| !value.is_null());
-    serde_json::from_value(fields.into()).map_err(|error| {
-        Error::Malformed(format!(
-            "the {name} of {} cannot be read: {error}",
-            object.id()
-        ))
-    })
+    let id = object.id();
+    serde_json::from_value(fields.into())
+        .map_err(|error| Error::Malformed(format!("the {name} of {id} cannot be read: {error}")))
 }
 
 impl Subject {
@@ -54,12 +50,10 @@ impl Subject {
         family: Family,
         object: Arc<Object>,
         cluster: &Cluster,
-        view: View,
+        peers: View,
     ) -> Result<Self> {
-        if let Some(format) = object
-            .number("/status/format")
-            .filter(|it| *it > FORMAT.into())
-        {
+        let format = object.number("/status/format").unwrap_or_default();
+        if format > FORMAT.into() {
             let id = object.id();
             return Err(Error::Malformed(format!(
                 "{id} has a status of format {format}, from a later Windlass"
@@ -75,9 +69,9 @@ impl Subject {
             record,
             secret_outputs: None,
             stored,
-            object: Managed::new(cluster, &view, object),
+            object: Managed::new(cluster, &peers, object),
             cluster: cluster.clone(),
-            view,
+            peers,
         })
     }
 
@@ -94,34 +88,23 @@ impl Subject {
         self.family == Family::Cuppett && self.spec.stack_name.is_empty()
     }
 
+    /// The stack's ID or, while it has none, its name.
+    pub fn id_or_name(&self) -> String {
+        match self.record.stack_id.as_str() {
+            "" => self.stack_name(),
+            id => id.to_owned(),
+        }
+    }
+
     pub fn deleted(&self) -> Option<Timestamp> {
         let time = self.object.text("/metadata/deletionTimestamp");
-        self.object
-            .is_terminating()
-            .then(|| time.parse().unwrap_or_default())
-    }
-
-    /// The Stacks of its group and scope.
-    pub fn peers(&self) -> &View {
-        &self.view
-    }
-
-    pub fn regarding(&self) -> Regarding {
-        Regarding::object(&self.object)
-    }
-
-    pub fn is_held(&self) -> bool {
-        self.object
-            .finalizers()
-            .any(|it| self.family.owns_finalizer(it))
+        (self.object.is_terminating()).then(|| time.parse().unwrap_or_default())
     }
 
     /// Whether it goes only because its CRD does.
     pub async fn goes_with_crd(&self) -> Result<bool> {
-        let crd = self
-            .cluster
-            .get(&Resource::built_in(kinds::CRD), "", &self.family.crd())
-            .await?;
+        let crds = Resource::built_in(kinds::CRD);
+        let crd = self.cluster.get(&crds, "", &self.family.crd()).await?;
         Ok(crd.is_none_or(|it| it.is_terminating()))
     }
 
@@ -130,17 +113,14 @@ impl Subject {
         if self.object.is_terminating() {
             return Ok(());
         }
-        self.object
-            .set_finalizer(&self.family.finalizer(), true)
-            .await
+        let finalizer = self.family.finalizer();
+        self.object.set_finalizer(&finalizer, true).await
     }
 
     /// Removes the finalizer, under each name that it has had.
     pub async fn release(&mut self) -> Result<()> {
-        let others = self
-            .object
-            .finalizers()
-            .filter(|it| !self.family.owns_finalizer(it));
+        let all = self.object.finalizers();
+        let others = all.filter(|it| !self.family.owns_finalizer(it));
         let change = json!({"metadata": {"finalizers": Vec::from_iter(others)}});
         let patch = Patch::unchanged(&self.object, change);
         match self.object.patch(patch).await {
@@ -175,24 +155,16 @@ impl Subject {
 
     /// Fails unless the server has the object just as it was read.
     pub async fn confirm(&self) -> Result<()> {
-        let known = &self.object;
-        let live = self
-            .cluster
-            .get(&self.family.resource(), known.namespace(), known.name())
-            .await?;
-        match live.filter(|it| it.resource_version() == known.resource_version()) {
+        let (known, stacks) = (&self.object, self.family.resource());
+        let live = self.cluster.get(&stacks, known.namespace(), known.name());
+        match (live.await?).filter(|it| it.resource_version() == known.resource_version()) {
             Some(_) => Ok(()),
             None => Err(Error::Unknown(format!("{} has changed", known.id()))),
         }
     }
 
-    /// The reason and message of `Ready` as stored, and the generation that they are for.
-    pub fn stored_standing(&self) -> Option<(&str, &str, Option<i64>)> {
-        let ready = self
-            .stored
-            .conditions
-            .iter()
-            .find(|it| it.type_ == "Ready")?;
-        Some((&ready.reason, &ready.message, ready.observed_generation))
+    /// The condition `Ready` as it is stored.
+    pub fn stored_ready(&self) -> Option<&Condition> {
+        self.stored.conditions.iter().find(|it| it.type_ == "Ready")
     }
 }

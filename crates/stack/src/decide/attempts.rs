@@ -8,7 +8,7 @@ use windlass_engine::digest::sha256_hex;
 
 use super::{Call, Deciding, Move, Situation, Step};
 use crate::{
-    api::{Action, Attempt, Outcome, StackStatus},
+    api::{Action, Attempt, Basis, Outcome, StackStatus},
     found::{Found, Phase},
     standing::Standing,
 };
@@ -77,6 +77,10 @@ impl Attempt {
 }
 
 impl StackStatus {
+    pub(super) fn is_adopting(&self) -> bool {
+        matches!(&self.claim, Some(it) if it.basis == Basis::Adopting)
+    }
+
     pub(crate) fn is_continuing_rollback(&self) -> bool {
         (self.cleanup.as_ref()).is_some_and(|it| it.action == Action::ContinueRollback)
     }
@@ -98,10 +102,7 @@ impl Deciding<'_> {
 
     pub(super) fn new_attempt(&self, action: Action, inputs: &str) -> Attempt {
         let at = self.at;
-        let updated = at
-            .found
-            .filter(|_| action != Action::Create)
-            .and_then(|it| it.updated);
+        let existing = at.found.filter(|_| action != Action::Create);
         Attempt {
             action,
             inputs: inputs.to_owned(),
@@ -111,7 +112,7 @@ impl Deciding<'_> {
             message: String::new(),
             time: micros(at.now),
             repeats: 0,
-            follows: updated.map(micros),
+            follows: existing.and_then(|it| it.updated).map(micros),
         }
     }
 
@@ -126,10 +127,8 @@ impl Deciding<'_> {
         failure: impl Fn(&str) -> Standing,
     ) -> Move {
         let at = self.at;
-        let inputs = format!(
-            "{:.24}",
-            sha256_hex((call.options() + &at.spec.role_arn).as_bytes())
-        );
+        let options = call.options() + &at.spec.role_arn;
+        let inputs = format!("{:.24}", sha256_hex(options.as_bytes()));
         let mut next = self.new_attempt(action, &inputs);
         let is_like = |it: &&mut Attempt| {
             (it.action, &it.inputs, &it.retry) == (action, &inputs, &next.retry)
@@ -138,25 +137,19 @@ impl Deciding<'_> {
             self.record.cleanup = Some(next);
             return (Step::Send(call), going);
         };
-        if let Some(found) = at
-            .found
-            .filter(|it| last.outcome == Outcome::Accepted && it.shows_setback())
-        {
+        let failed = at.found.filter(|it| it.shows_setback());
+        if let (Some(found), Outcome::Accepted) = (failed, last.outcome) {
             last.end(Outcome::Failed, found.failure());
         }
-        let standing = if last.message.is_empty() {
-            going
-        } else {
-            failure(&last.message)
+        let standing = match last.message.as_str() {
+            "" => going,
+            message => failure(message),
         };
         if last.outcome == Outcome::Pending {
             return (Step::Send(call), standing);
         }
-        let left = at
-            .settings
-            .pace
-            .backoff(last.repeats)
-            .saturating_sub(last.age(at.now));
+        let pause = at.settings.pace.backoff(last.repeats);
+        let left = pause.saturating_sub(last.age(at.now));
         if !left.is_zero() {
             return (Step::Wait(left), standing);
         }
@@ -181,10 +174,8 @@ impl Call {
 impl Found {
     /// A delete that an export prevents puts the stack back as it was, with a reason.
     fn shows_setback(&self) -> bool {
-        !self.phase().is_busy() && !self.reason.is_empty()
-            || matches!(
-                self.phase(),
-                Phase::DeleteFailed | Phase::UpdateRollbackFailed
-            )
+        let phase = self.phase();
+        (!phase.is_busy() && !self.reason.is_empty())
+            || matches!(phase, Phase::DeleteFailed | Phase::UpdateRollbackFailed)
     }
 }

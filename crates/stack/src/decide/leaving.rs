@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Call, Deciding, Move, Step};
 use crate::{
-    api::{Action, Basis, Outcome},
+    api::{Action, Outcome},
     found::{Found, Phase},
     requests::{FORCE_DELETE, RETAIN_RESOURCES},
     standing::Reason,
@@ -33,21 +33,11 @@ impl Deciding<'_> {
     /// There is a stack, and it is ours.
     pub(super) fn leave(&mut self, found: &Found) -> Move {
         let (status, consumers) = (&found.status, &self.at.neighbours.consumers);
-        let is_adopting = self
-            .record
-            .claim
-            .as_ref()
-            .is_some_and(|it| it.basis == Basis::Adopting);
+        let wait = |message: String| (Step::Poll, Reason::Deleting.because(message));
         match found.phase() {
-            Phase::Deleting => (
-                Step::Poll,
-                Reason::Deleting.because(format!("the stack is {status}")),
-            ),
-            Phase::Busy => {
-                let message = format!("the stack is {status}, and is deleted after that");
-                (Step::Poll, Reason::Deleting.because(message))
-            }
-            _ if is_adopting => {
+            Phase::Deleting => wait(format!("the stack is {status}")),
+            Phase::Busy => wait(format!("the stack is {status}, and is deleted after that")),
+            _ if self.record.is_adopting() => {
                 let message = format!("{} never got this Stack's tags", found.id);
                 (Step::Release, Reason::NotOwned.because(message))
             }
@@ -72,16 +62,12 @@ impl Deciding<'_> {
         }
         let (requests, has_failed) = (self.at.requests, found.phase() == Phase::DeleteFailed);
         let force = has_failed && requests.force;
-        let retain = if has_failed && !force {
-            requests.retain.clone()
-        } else {
-            Vec::new()
+        let retain = match has_failed && !force {
+            true => requests.retain.clone(),
+            false => Vec::new(),
         };
-        let stuck = self
-            .record
-            .resources
-            .iter()
-            .filter(|it| it.status == "DELETE_FAILED");
+        let resources = self.record.resources.iter();
+        let stuck = resources.filter(|it| it.status == "DELETE_FAILED");
         let remedy = match Vec::from_iter(stuck.map(|it| it.logical_id.as_str())).join(",") {
             stuck if stuck.is_empty() => String::new(),
             stuck => format!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Call, Deciding, Move, Step};
 use crate::{
-    api::{Action, Attempt, Basis, DriftDetection, OnFailure, Outcome},
+    api::{Action, Attempt, DriftDetection, OnFailure, Outcome},
     found::{Diagnosis, Found, Phase},
     requests::{RETRY, SKIP_RESOURCES},
     settings::Pace,
@@ -34,10 +34,8 @@ fn busy(found: &Found) -> Move {
         "UPDATE_IN_PROGRESS" => Reason::Updating,
         _ => Reason::InProgress,
     };
-    (
-        Step::Poll,
-        reason.because(format!("the stack is {}", found.status)),
-    )
+    let message = format!("the stack is {}", found.status);
+    (Step::Poll, reason.because(message))
 }
 
 impl Deciding<'_> {
@@ -47,16 +45,10 @@ impl Deciding<'_> {
             Ok(inputs) => inputs,
             Err(hold) => return (Step::Rest, hold.clone()),
         };
-        let sending = (
-            Step::Send(Call::Create),
-            Reason::Creating.because("the stack is being created"),
-        );
+        let creating = Reason::Creating.because("the stack is being created");
+        let sending = (Step::Send(Call::Create), creating);
         let deletes_on_failure = self.at.spec.on_failure == Some(OnFailure::Delete);
-        let last = self
-            .record
-            .attempt
-            .clone()
-            .filter(|it| it.action == Action::Create);
+        let last = (self.record.attempt.clone()).filter(|it| it.action == Action::Create);
         match last.as_ref().filter(|_| !self.is_new(inputs)) {
             Some(last) if last.outcome == Outcome::Pending => return sending,
             Some(last) if last.outcome == Outcome::Refused => {
@@ -81,7 +73,7 @@ impl Deciding<'_> {
     /// There is a stack, and it is ours.
     pub(super) fn keep(&mut self, found: &Found) -> Move {
         let (phase, status) = (found.phase(), &found.status);
-        if matches!(phase, Phase::Complete | Phase::UpdateRolledBack) {
+        if phase.is_stable() {
             self.end_cleanup(found);
         }
         match (phase, self.at.inputs) {
@@ -138,10 +130,8 @@ impl Deciding<'_> {
             });
         }
         self.call_off_revert();
-        let ready = (
-            Step::Rest,
-            Reason::Ready.because(format!("the stack is {}", found.status)),
-        );
+        let message = format!("the stack is {}", found.status);
+        let ready = (Step::Rest, Reason::Ready.because(message));
         let Some(last) = &self.record.attempt else {
             return ready;
         };
@@ -168,20 +158,10 @@ impl Deciding<'_> {
     }
 
     fn call_off_revert(&mut self) {
-        let is_wanted = self
-            .at
-            .spec
-            .drift_detection
-            .as_ref()
-            .is_some_and(|it| it.revert);
-        let is_unsent =
-            |it: &&mut Attempt| (it.action, it.outcome) == (Action::Revert, Outcome::Pending);
-        if let Some(revert) = self
-            .record
-            .attempt
-            .as_mut()
-            .filter(is_unsent)
-            .filter(|_| !is_wanted)
+        let drift = self.at.spec.drift_detection.as_ref();
+        if let Some(revert) = &mut self.record.attempt
+            && (revert.action, revert.outcome) == (Action::Revert, Outcome::Pending)
+            && !drift.is_some_and(|it| it.revert)
         {
             revert.end(Outcome::Refused, "it was called off".to_owned());
         }
@@ -202,11 +182,8 @@ impl Deciding<'_> {
         if !at.spec.template_url.is_empty() && age >= at.settings.pace.template_url {
             return Some(Action::Update);
         }
-        let drift = at
-            .spec
-            .drift_detection
-            .as_ref()
-            .filter(|it| it.revert && at.is_drifted)?;
+        let drift = at.spec.drift_detection.as_ref();
+        let drift = drift.filter(|it| it.revert && at.is_drifted)?;
         let may_revert = match last.action {
             Action::Revert => age >= drift.every(at.settings.pace),
             _ => last.outcome == Outcome::Succeeded,
@@ -216,7 +193,7 @@ impl Deciding<'_> {
 
     /// A stack that was never created in full cannot be updated.
     fn replace(&mut self, found: &Found, inputs: &str) -> Move {
-        if (self.record.claim.as_ref()).is_some_and(|it| it.basis == Basis::Adopting) {
+        if self.record.is_adopting() {
             let message = format!(
                 "{} is {}, so it cannot get this Stack's tags; delete it in AWS",
                 found.id, found.status
@@ -254,21 +231,15 @@ impl Deciding<'_> {
                 "the rollback failed, and is tried again: {cause}; mend that resource, or list it in the annotation {SKIP_RESOURCES}"
             ))
         };
-        self.pursue(
-            Action::ContinueRollback,
-            call,
-            failure(&found.failure()),
-            failure,
-        )
+        let going = failure(&found.failure());
+        self.pursue(Action::ContinueRollback, call, going, failure)
     }
 
     /// What was recorded at the time is kept: AWS's events may not be readable any more.
     fn first_failure(&self, found: &Found) -> String {
-        let failed = self
-            .record
-            .attempt
-            .as_ref()
-            .filter(|it| it.outcome == Outcome::Failed);
-        failed.map_or_else(|| found.failure(), |it| it.message.clone())
+        match &self.record.attempt {
+            Some(last) if last.outcome == Outcome::Failed => last.message.clone(),
+            _ => found.failure(),
+        }
     }
 }

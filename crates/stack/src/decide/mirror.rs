@@ -54,10 +54,7 @@ pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply, n
     match reply {
         Reply::Accepted { stack_id } => {
             (attempt.outcome, attempt.time) = (Outcome::Accepted, micros(now));
-            if let Some(id) = stack_id
-                .as_ref()
-                .filter(|_| attempt.action == Action::Create)
-            {
+            if let (Some(id), Action::Create) = (stack_id, attempt.action) {
                 record.stack_id.clone_from(id);
             }
         }
@@ -79,15 +76,10 @@ impl Deciding<'_> {
         let is_tagged = claim.was_tagged_for(self.at.uid);
         let begins_adoption =
             claim.basis == Basis::Adopting && self.record.claim.as_ref() != Some(&claim);
-        let is_our_create = is_tagged
-            && self
-                .record
-                .attempt
-                .as_ref()
-                .is_some_and(Attempt::is_open_create);
         if self.record.stack_id != found.id {
             self.forget_stack();
-            self.record.attempt.take_if(|_| !is_our_create);
+            let is_our_create = |it: &Attempt| is_tagged && it.is_open_create();
+            self.record.attempt.take_if(|it| !is_our_create(it));
         }
         if begins_adoption {
             self.notice = Some(Notice::Adopting);
@@ -126,20 +118,13 @@ impl Deciding<'_> {
         let deletes_on_failure = at.spec.on_failure == Some(OnFailure::Delete);
         let has_failed =
             deletes_on_failure && deleted.is_none_or(|it| it.diagnosis != Diagnosis::Clean);
-        let is_create =
-            |it: &&mut Attempt| it.action == Action::Create && it.outcome == Outcome::Accepted;
-        let failed = self
-            .record
-            .attempt
-            .as_mut()
-            .filter(is_create)
-            .filter(|_| has_failed);
-        if let Some(attempt) = failed {
+        if let Some(attempt) = &mut self.record.attempt
+            && (attempt.action, attempt.outcome) == (Action::Create, Outcome::Accepted)
+            && has_failed
+        {
             let unknown = || "the create failed, and AWS deleted the stack".to_owned();
-            attempt.end(
-                Outcome::Failed,
-                deleted.map_or_else(unknown, Found::failure),
-            );
+            let failure = deleted.map_or_else(unknown, Found::failure);
+            attempt.end(Outcome::Failed, failure);
         } else if !self.record.stack_id.is_empty() {
             let was_asked = at.deleted.is_some()
                 || (self.record.cleanup.as_ref()).is_some_and(|it| it.action == Action::Replace);
@@ -151,13 +136,10 @@ impl Deciding<'_> {
 
     /// Records that the stack is someone else's. What it was while it was ours stays.
     pub(super) fn disown(&mut self) {
-        let is_same = self
-            .at
-            .found
-            .is_some_and(|it| it.id == self.record.stack_id);
-        if !is_same
-            || !(self.record.claim.as_ref()).is_some_and(|it| it.was_tagged_for(self.at.uid))
-        {
+        let (at, record) = (self.at, &self.record);
+        let is_same = at.found.is_some_and(|it| it.id == record.stack_id);
+        let was_ours = matches!(&record.claim, Some(it) if it.was_tagged_for(at.uid));
+        if !is_same || !was_ours {
             self.forget_stack();
             self.record.attempt = None;
             self.unpin();

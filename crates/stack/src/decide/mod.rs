@@ -125,54 +125,40 @@ pub(crate) fn decide(at: &Situation<'_>) -> Decision {
     let found = at.found.filter(|it| it.phase() != Phase::Deleted);
     let judged = found.map(|found| (found, ownership::judge(at, found)));
     let is_held = matches!(judged, Some((_, Ok(_))));
-    let (step, standing) = match judged {
-        None => deciding.without_stack(),
-        Some((_, Err(why))) => deciding.with_foreign(why),
+    let (mut step, mut standing) = match judged {
+        None => {
+            deciding.let_go();
+            match at.deleted {
+                Some(deleted) => deciding.leave_nothing(deleted),
+                None => deciding.create(),
+            }
+        }
+        Some((_, Err(why))) => {
+            deciding.disown();
+            let step = at.deleted.map_or(Step::Rest, |_| Step::Release);
+            (step, Reason::NotOwned.because(why))
+        }
         Some((found, Ok(claim))) => {
             deciding.hold(found, claim);
-            deciding.with_own(found)
+            match at.deleted {
+                Some(_) => deciding.leave(found),
+                None => deciding.keep(found),
+            }
         }
     };
-    let (step, standing) = match step {
-        Step::Send(call) if at.settings.dry_run => {
-            deciding.forget_unsent();
-            let message = format!(
-                "the stack would be {}, but the operator runs with --dry-run",
-                call.verb()
-            );
-            (Step::Rest, Reason::DryRun.because(message))
-        }
-        step => (step, standing),
-    };
-    let Deciding { record, notice, .. } = deciding;
+    if let Step::Send(call) = &step
+        && at.settings.dry_run
+    {
+        deciding.forget_unsent();
+        let verb = call.verb();
+        let message = format!("the stack would be {verb}, but the operator runs with --dry-run");
+        (step, standing) = (Step::Rest, Reason::DryRun.because(message));
+    }
     Decision {
-        record,
+        record: deciding.record,
         standing,
         step,
-        notice,
+        notice: deciding.notice,
         is_held,
-    }
-}
-
-impl Deciding<'_> {
-    fn without_stack(&mut self) -> Move {
-        self.let_go();
-        match self.at.deleted {
-            Some(deleted) => self.leave_nothing(deleted),
-            None => self.create(),
-        }
-    }
-
-    fn with_foreign(&mut self, why: String) -> Move {
-        self.disown();
-        let step = self.at.deleted.map_or(Step::Rest, |_| Step::Release);
-        (step, Reason::NotOwned.because(why))
-    }
-
-    fn with_own(&mut self, found: &Found) -> Move {
-        match self.at.deleted {
-            Some(_) => self.leave(found),
-            None => self.keep(found),
-        }
     }
 }

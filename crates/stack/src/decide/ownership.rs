@@ -4,7 +4,7 @@ use super::Situation;
 use crate::{
     api::{Basis, Claim},
     family::OWNED_BY,
-    found::{Found, Phase},
+    found::Found,
     requests::{ADOPT, RETRY},
 };
 
@@ -25,17 +25,13 @@ pub(super) fn judge(at: &Situation<'_>, found: &Found) -> Result<Claim, String> 
         basis,
         owner: Some(owner.to_owned()),
     };
-    let earlier = at
-        .record
-        .claim
-        .as_ref()
-        .filter(|_| at.record.stack_id == found.id);
+    let earlier = (at.record.claim.as_ref()).filter(|_| at.record.stack_id == found.id);
     let is_inherited = earlier.is_some_and(|it| {
         it.basis == Basis::Inherited && it.owner.as_ref().is_none_or(|it| it == owner)
     });
     if is_controlled && owner == at.uid {
         // The tags of an update show before it is over, and a rollback takes them away again.
-        let is_final = matches!(found.phase(), Phase::Complete | Phase::UpdateRolledBack);
+        let is_final = found.phase().is_stable();
         let until_final =
             earlier.filter(|it| !is_final && it.basis != Basis::Tagged && it.owner.is_some());
         return Ok(until_final.cloned().unwrap_or(claim(Basis::Tagged)));

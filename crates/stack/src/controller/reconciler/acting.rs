@@ -1,24 +1,22 @@
 //! One pass: the finalizer, then the attempt, then the write to AWS.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
-use windlass_engine::{Error, backoff::earliest, controller::Severity, digest::random_hex};
+use windlass_engine::{Error, controller::Severity, digest::random_hex};
 
-use super::{RESYNC, StackReconciler};
+use super::{Pass, RESYNC, StackReconciler};
 use crate::{
     api::DeletionPolicy,
     aws::Session,
     controller::{
-        environment, outputs, predecessor, secret_outputs,
-        sending::Sending,
+        environment, outputs, predecessor, secret_outputs, sending,
         sources::{self, Wanted},
         subject::Subject,
         trouble::Trouble,
     },
     decide::{Call, Decision, Reply, Step, note_inherited_tags, take_reply},
-    found::Phase,
     inputs::is_stack_name,
     standing::Reason,
 };
@@ -41,46 +39,33 @@ impl StackReconciler {
         let session = environment::session(&self.shared, &self.observer, stack).await?;
         let random = random_hex()
             .ok_or_else(|| Error::Malformed("the system has no random numbers".into()))?;
-        let token = format!("windlass-{random:.32}");
+        let pass = Pass {
+            session,
+            wanted,
+            token: format!("windlass-{random:.32}"),
+        };
         self.drift.follow(&stack.record);
-        let decision = self.consult(&session, stack, &wanted, &token).await?;
-        self.carry_out(decision, stack, &session, &wanted, &token)
-            .await
+        let decision = self.consult(stack, &pass).await?;
+        self.carry_out(decision, stack, &pass).await
     }
 
     async fn leaves_aws_alone(&self, stack: &Subject) -> Result<bool, Trouble> {
-        let id = &stack.record.stack_id;
         let cause = if stack.spec.deletion_policy == Some(DeletionPolicy::Retain) {
             "its deletionPolicy is Retain"
         } else if stack.goes_with_crd().await? {
             "only the Stack's CRD was deleted"
         } else {
-            return Ok(id.is_empty() && !is_stack_name(&stack.stack_name()));
+            return Ok(stack.record.stack_id.is_empty() && !is_stack_name(&stack.stack_name()));
         };
-        predecessor::record(stack, &self.shared.settings, self.observer.cluster()).await?;
-        let name = if id.is_empty() {
-            &stack.stack_name()
-        } else {
-            id
-        };
-        self.announce(
-            stack,
-            Severity::Normal,
-            "Retained",
-            &format!("{name} is left in AWS, as {cause}"),
-        );
+        predecessor::record(stack, &self.shared.settings).await?;
+        let note = format!("{} is left in AWS, as {cause}", stack.id_or_name());
+        self.announce(stack, Severity::Normal, "Retained", &note);
         Ok(true)
     }
 
     async fn resolve(&mut self, stack: &mut Subject) -> Result<Wanted, Trouble> {
-        let wanted = match sources::resolve(
-            stack,
-            &self.shared.settings,
-            &self.observer,
-            &mut self.documents,
-        )
-        .await
-        {
+        let (settings, documents) = (&self.shared.settings, &mut self.documents);
+        let wanted = match sources::resolve(stack, settings, &self.observer, documents).await {
             // A delete needs no inputs.
             Err(error) if stack.object.is_terminating() => Wanted {
                 inputs: Err(Reason::RequestFailed.because(error.to_string())),
@@ -89,8 +74,7 @@ impl StackReconciler {
             },
             wanted => wanted?,
         };
-        self.lookout
-            .learn(stack, wanted.inputs.as_ref().ok().map(|(inputs, _)| inputs));
+        self.lookout.learn(stack, wanted.inputs());
         Ok(wanted)
     }
 
@@ -98,24 +82,16 @@ impl StackReconciler {
         &mut self,
         decision: Decision,
         stack: &mut Subject,
-        session: &Arc<Session>,
-        wanted: &Wanted,
-        token: &str,
+        pass: &Pass,
     ) -> Result<Instant, Trouble> {
-        let Decision {
-            record,
-            mut standing,
-            step,
-            notice,
-            is_held,
-        } = decision;
-        let former = std::mem::replace(&mut stack.record, record);
+        let (session, wanted) = (&pass.session, &pass.wanted);
+        let (step, mut standing, is_held) = (decision.step, decision.standing, decision.is_held);
+        let former = std::mem::replace(&mut stack.record, decision.record);
         if let Some(found) = self.found().filter(|_| is_held) {
             if !found.phase().is_busy() {
                 secret_outputs::withhold(stack, wanted, &former.outputs);
             }
-            let inputs = wanted.inputs.as_ref().ok().map(|(inputs, _)| inputs);
-            note_inherited_tags(&mut stack.record, &former, found, inputs);
+            note_inherited_tags(&mut stack.record, &former, found, wanted.inputs());
         }
         let former_id = former.stack_id;
         if step == Step::Release {
@@ -123,7 +99,7 @@ impl StackReconciler {
                 let note = format!("the stack is left in AWS: {}", standing.message);
                 self.announce(stack, Severity::Warning, "Retained", &note);
             } else if !former_id.is_empty() {
-                predecessor::forget(stack, &self.shared.settings, self.observer.cluster()).await?;
+                predecessor::forget(stack, &self.shared.settings).await?;
             }
             return self.release(stack).await;
         }
@@ -134,56 +110,42 @@ impl StackReconciler {
             stack.record.region.clone_from(&session.region);
             stack.record.account = session.account_if_known().await;
         }
-        if let Some(obstacle) = self
-            .publish(stack)
-            .await?
-            .filter(|_| standing.reason == Reason::Ready)
+        if let Some(obstacle) = self.publish(stack).await?
+            && standing.reason == Reason::Ready
         {
             standing = obstacle;
         }
         stack.record.observed_sources.clone_from(&wanted.observed);
         let has_written = self.save_status(stack, &standing).await?;
-        notice
-            .into_iter()
-            .for_each(|it| self.notify(stack, it, &former_id));
+        if let Some(notice) = decision.notice {
+            self.notify(stack, notice, &former_id);
+        }
         let Step::Send(call) = &step else {
             return Ok(self.pause(&step, is_held, stack, session).await);
         };
         if !has_written {
             stack.confirm().await?;
         }
-        self.send(call, stack, session, wanted, token).await
+        self.send(call, stack, pass).await
     }
 
     async fn send(
         &mut self,
         call: &Call,
         stack: &Subject,
-        session: &Session,
-        wanted: &Wanted,
-        new_token: &str,
+        pass: &Pass,
     ) -> Result<Instant, Trouble> {
-        let attempt = if call.is_cleanup() {
-            &stack.record.cleanup
-        } else {
-            &stack.record.attempt
+        let attempt = match call.is_cleanup() {
+            true => stack.record.cleanup.as_ref(),
+            false => stack.record.attempt.as_ref(),
         };
-        let token = attempt.as_ref().map_or(new_token, |it| &it.token);
-        let is_young = attempt
-            .as_ref()
-            .is_some_and(|it| it.age(Timestamp::now()) < ROLE_SPREADS);
-        if token == new_token {
+        let token = attempt.map_or(&pass.token, |it| &it.token);
+        let is_young = attempt.is_some_and(|it| it.age(Timestamp::now()) < ROLE_SPREADS);
+        if *token == pass.token {
             self.announce_call(stack, call);
         }
-        let inputs = wanted.inputs.as_ref().ok().map(|(inputs, _)| inputs);
-        let sent = Sending {
-            stack,
-            found: self.found(),
-            inputs,
-            token,
-        }
-        .send(session, call)
-        .await;
+        let (found, inputs) = (self.found(), pass.wanted.inputs());
+        let sent = sending::send(&pass.session, call, stack, found, inputs, token).await;
         let reply = match sent.map_err(|fault| self.lookout.trouble(fault)) {
             Ok(Reply::NotNow) => return Ok(self.poll()),
             Ok(Reply::Refused(cause)) if is_young && cause.contains("cannot be assumed") => {
@@ -192,9 +154,10 @@ impl StackReconciler {
             Ok(Reply::Refused(cause)) => Reply::Refused(self.lookout.redact(&cause)),
             Ok(reply) => reply,
             Err(trouble) => {
-                self.sight
-                    .iter_mut()
-                    .for_each(|it| it.spoil(trouble.clone()));
+                // The failure stands in for the read before it.
+                if let Some(sight) = &mut self.sight {
+                    (sight.found, sight.due) = (Err(trouble.clone()), None);
+                }
                 return Err(trouble);
             }
         };
@@ -210,10 +173,8 @@ impl StackReconciler {
         session: &Session,
     ) -> Instant {
         let settings = &self.shared.settings;
-        let (pace, may_detect) = (
-            settings.pace,
-            is_held && !settings.dry_run && !stack.object.is_terminating(),
-        );
+        let may_detect = is_held && !settings.dry_run && !stack.object.is_terminating();
+        let pace = settings.pace;
         if *step == Step::Poll {
             return self.poll();
         }
@@ -222,24 +183,20 @@ impl StackReconciler {
             return self.read_within(*pause);
         }
         let next_read = self.read_within(pace.settled);
-        let is_usable = |phase| matches!(phase, Phase::Complete | Phase::UpdateRolledBack);
-        let Some(found) = self
+        let found = self
             .found()
-            .filter(|it| may_detect && is_usable(it.phase()))
-            .cloned()
-        else {
+            .filter(|it| may_detect && it.phase().is_stable());
+        let Some(found) = found.cloned() else {
             return next_read;
         };
-        let next_check = self
-            .drift
-            .advance(session, stack, &found, &self.lookout, pace)
-            .await;
-        earliest(Some(next_read), next_check).unwrap_or(next_read)
+        let (drift, lookout) = (&mut self.drift, &self.lookout);
+        let next_check = drift.advance(session, stack, &found, lookout, pace).await;
+        next_check.map_or(next_read, |it| it.min(next_read))
     }
 
     async fn release(&mut self, stack: &mut Subject) -> Result<Instant, Trouble> {
         // The garbage collector can take half a minute to learn of a new kind.
-        outputs::remove_all_but(&[], stack, &self.observer).await?;
+        outputs::remove_all_but(&[], stack, &self.documents).await?;
         stack.release().await?;
         tracing::info!(stack = %stack.object.id(), "released");
         Ok(Instant::now() + RESYNC)

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::StackReconciler;
+use super::{Pass, StackReconciler};
 use crate::{
     aws::Session,
-    controller::{neighbours, predecessor, sources::Wanted, subject::Subject, trouble::Trouble},
+    controller::{neighbours, predecessor, subject::Subject, trouble::Trouble},
     decide::{Decision, Situation, Step, decide},
     found::Found,
     requests::Requests,
@@ -18,7 +18,7 @@ use crate::{
 pub(super) struct Sight {
     pub found: Result<Option<Found>, Trouble>,
     /// `None` until a pass has said how long it may serve.
-    due: Option<Instant>,
+    pub due: Option<Instant>,
     occasion: Occasion,
     session: Arc<Session>,
 }
@@ -26,51 +26,28 @@ pub(super) struct Sight {
 /// The generation, the annotations, whether the object is being deleted, and the digest of the inputs.
 type Occasion = (Option<i64>, Requests, bool, Option<String>);
 
-impl Sight {
-    /// Lets it serve for `pause` at most, and a little more so that stacks fall out of step.
-    pub fn serve_for(&mut self, pause: Duration) -> Instant {
-        let due = Instant::now() + pause.mul_f64(1.0 + fastrand::f64() / 10.0);
-        *self
-            .due
-            .insert(self.due.map_or(due, |earlier| earlier.min(due)))
-    }
-
-    /// What a write came to stands in for the read before it.
-    pub fn spoil(&mut self, trouble: Trouble) {
-        (self.found, self.due) = (Err(trouble), None);
-    }
-}
-
 impl StackReconciler {
     /// A decision to write to AWS, or to let go, is never made on an earlier pass's read.
     pub(super) async fn consult(
         &mut self,
-        session: &Arc<Session>,
         stack: &Subject,
-        wanted: &Wanted,
-        token: &str,
+        pass: &Pass,
     ) -> Result<Decision, Trouble> {
-        let digest = wanted
-            .inputs
-            .as_ref()
-            .ok()
-            .map(|(_, digest)| digest.clone());
         let object = &stack.object;
         let occasion = (
             object.generation(),
             stack.requests.clone(),
             object.is_terminating(),
-            digest,
+            pass.wanted.digest().ok().map(str::to_owned),
         );
         let serves = |it: &Sight| {
             it.occasion == occasion
-                && Arc::ptr_eq(&it.session, session)
+                && Arc::ptr_eq(&it.session, &pass.session)
                 && it.due.is_some_and(|due| Instant::now() < due)
         };
         if let Some(sight) = self.sight.as_ref().filter(|it| serves(it)) {
-            let decision = self
-                .decide_on(sight.found.clone()?.as_ref(), stack, wanted, token)
-                .await?;
+            let found = sight.found.clone()?;
+            let decision = self.decide_on(found.as_ref(), stack, pass).await?;
             if !matches!(decision.step, Step::Send(_) | Step::Release)
                 && decision.record.claim == stack.record.claim
             {
@@ -78,7 +55,7 @@ impl StackReconciler {
             }
         }
         self.sight = None;
-        let found = match self.read(session, stack, wanted, token).await {
+        let found = match self.read(stack, pass).await {
             Err(trouble @ Trouble::Cluster(_)) => return Err(trouble),
             found => found,
         };
@@ -86,22 +63,17 @@ impl StackReconciler {
             found: found.clone(),
             due: None,
             occasion,
-            session: session.clone(),
+            session: pass.session.clone(),
         });
-        self.decide_on(found?.as_ref(), stack, wanted, token).await
+        self.decide_on(found?.as_ref(), stack, pass).await
     }
 
-    async fn read(
-        &mut self,
-        session: &Session,
-        stack: &Subject,
-        wanted: &Wanted,
-        token: &str,
-    ) -> Result<Option<Found>, Trouble> {
+    async fn read(&mut self, stack: &Subject, pass: &Pass) -> Result<Option<Found>, Trouble> {
+        let session = &pass.session;
         let Some(mut found) = self.find(session, stack).await? else {
             return Ok(None);
         };
-        let draft = self.decide_on(Some(&found), stack, wanted, token).await?;
+        let draft = self.decide_on(Some(&found), stack, pass).await?;
         self.lookout
             .detail(session, stack, &mut found, &draft)
             .await?;
@@ -114,8 +86,7 @@ impl StackReconciler {
         if found.is_some() || !is_new || !stack.is_named_by_uid() || stack.object.is_terminating() {
             return Ok(found);
         }
-        let recorded =
-            predecessor::recorded(stack, &self.shared.settings, self.observer.cluster()).await?;
+        let recorded = predecessor::recorded(stack, &self.shared.settings).await?;
         self.lookout
             .find_predecessor(session, stack, recorded)
             .await
@@ -125,8 +96,7 @@ impl StackReconciler {
         &self,
         found: Option<&Found>,
         stack: &Subject,
-        wanted: &Wanted,
-        token: &str,
+        pass: &Pass,
     ) -> Result<Decision, Trouble> {
         let neighbours = neighbours::of(&self.observer, stack, found).await?;
         Ok(decide(&Situation {
@@ -137,11 +107,11 @@ impl StackReconciler {
             requests: &stack.requests,
             record: &stack.record,
             deleted: stack.deleted(),
-            inputs: wanted.inputs.as_ref().map(|(_, digest)| digest.as_str()),
+            inputs: pass.wanted.digest(),
             found,
             neighbours: &neighbours,
             is_drifted: self.drift.is_drifted(),
-            token,
+            token: &pass.token,
             now: Timestamp::now(),
         }))
     }
@@ -150,11 +120,13 @@ impl StackReconciler {
         self.sight.as_ref()?.found.as_ref().ok()?.as_ref()
     }
 
-    /// When AWS is read next.
+    /// Has AWS read again after `pause` at most, and a little more so that stacks fall out of step.
     pub(super) fn read_within(&mut self, pause: Duration) -> Instant {
-        match &mut self.sight {
-            Some(sight) => sight.serve_for(pause),
-            None => Instant::now() + pause,
-        }
+        let Some(sight) = &mut self.sight else {
+            return Instant::now() + pause;
+        };
+        let due = Instant::now() + pause.mul_f64(1.0 + fastrand::f64() / 10.0);
+        let due = sight.due.map_or(due, |earlier| earlier.min(due));
+        *sight.due.insert(due)
     }
 }

@@ -17,10 +17,10 @@ use windlass_engine::{
 
 use self::{looking::Sight, reporting::Following};
 use super::{
-    Shared, documents::Documents, drift::DriftWatch, lookout::Lookout, subject::Subject,
-    trouble::Trouble,
+    Shared, documents::Documents, drift::DriftWatch, lookout::Lookout, sources::Wanted,
+    subject::Subject, trouble::Trouble,
 };
-use crate::{Family, decide::Reply};
+use crate::{Family, aws::Session, decide::Reply};
 
 /// Watches and AWS's polls drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(3600);
@@ -31,7 +31,7 @@ pub(super) struct StackReconciler {
     family: Family,
     scope: Query,
     uid: String,
-    observer: Observer,
+    observer: Arc<Observer>,
     documents: Documents,
     lookout: Lookout,
     drift: DriftWatch,
@@ -43,15 +43,24 @@ pub(super) struct StackReconciler {
     unready_since: Option<Instant>,
 }
 
+/// What the steps of one pass share.
+struct Pass {
+    session: Arc<Session>,
+    wanted: Wanted,
+    /// The `ClientRequestToken` for an attempt that this pass makes.
+    token: String,
+}
+
 impl StackReconciler {
     pub fn new(shared: &Arc<Shared>, family: Family, scope: &Query, uid: String) -> Self {
+        let observer = Arc::new(Observer::new(&shared.harness.cluster));
         Self {
             shared: shared.clone(),
             family,
             scope: scope.clone(),
             uid,
-            observer: Observer::new(&shared.harness.cluster),
-            documents: Documents::default(),
+            documents: Documents::new(observer.clone()),
+            observer,
             lookout: Lookout::default(),
             drift: DriftWatch::default(),
             sight: None,
@@ -91,7 +100,7 @@ impl Reconcile for StackReconciler {
         };
         let object = self.unpruned(object).await?;
         let mut stack = Subject::read(self.family, object, self.observer.cluster(), view)?;
-        if stack.object.is_terminating() && !stack.is_held() {
+        if stack.object.is_terminating() && !self.family.has_finalizer(&stack.object) {
             return Ok(Next::Wait(Some(Instant::now() + RESYNC)));
         }
         let passed = Box::pin(self.pass(&mut stack)).await;

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use windlass_engine::{
     Result,
     backoff::SHORT,
-    controller::{Gauge, Severity},
+    controller::{Gauge, Regarding, Severity},
 };
 
 use super::StackReconciler;
@@ -61,13 +61,12 @@ impl StackReconciler {
         {
             return Ok(None);
         }
-        let (observer, documents) = (&self.observer, &mut self.documents);
         let secret = match stack.secret_outputs.clone() {
-            None => secret_outputs::read(&stack.object, observer, documents).await?,
+            None => secret_outputs::read(&stack.object, &mut self.documents).await?,
             known => known,
         };
         match secret {
-            Some(secret) => outputs::publish(stack, &secret, observer, documents).await,
+            Some(secret) => outputs::publish(stack, &secret, &mut self.documents).await,
             // Without them, a write would take keys from the apps. The next read of AWS brings them back.
             None => Ok(None),
         }
@@ -79,27 +78,23 @@ impl StackReconciler {
         stack: &mut Subject,
         standing: &Standing,
     ) -> Result<bool> {
-        let (generation, reason) = (stack.object.generation(), standing.reason);
-        let before = stack
-            .stored_standing()
-            .map(|(reason, message, _)| (reason.to_owned(), message.to_owned()));
+        let generation = stack.object.generation();
+        let before = stack.stored_ready().cloned();
         let drifted = self.drift.condition(stack);
         let new_drift = drifted.clone().filter(|it| {
             it.status == "True"
                 && !(stack.record.conditions.iter()).any(|old| old.message == it.message)
         });
         let mut conditions = standing.conditions(&stack.record.conditions, generation);
-        let message = conditions
-            .first()
-            .map(|it| it.message.clone())
-            .unwrap_or_default();
+        let both = before.as_ref().zip(conditions.first());
+        let is_same = both.is_some_and(|(a, b)| a.reason == b.reason && a.message == b.message);
         conditions.extend(drifted);
         (stack.record.conditions, stack.record.observed_generation) = (conditions, generation);
         let has_written = stack.save().await?;
         if let Some(drift) = new_drift {
             self.announce(stack, Severity::Warning, &drift.reason, &drift.message);
         }
-        if before != Some((reason.name(), message)) {
+        if !is_same {
             self.announce_standing(stack, standing);
         }
         Ok(has_written)
@@ -114,12 +109,8 @@ impl StackReconciler {
             return;
         }
         self.unready_since.get_or_insert_with(Instant::now);
-        if reason.is_stalled()
-            || matches!(
-                reason,
-                Reason::AwsUnavailable | Reason::NoRegion | Reason::InUse
-            )
-        {
+        let needs_attention = [Reason::AwsUnavailable, Reason::NoRegion, Reason::InUse];
+        if reason.is_stalled() || needs_attention.contains(reason) {
             self.announce(stack, Severity::Warning, &reason.name(), message);
         }
     }
@@ -127,10 +118,8 @@ impl StackReconciler {
     /// Reports a pass that came to no decision, once that has lasted, and says when to try again.
     pub(super) async fn bear(&mut self, stack: &mut Subject, trouble: &Trouble) -> Result<Instant> {
         let (pace, standing) = (self.shared.settings.pace, trouble.standing());
-        let age = self
-            .troubled_since
-            .get_or_insert_with(Instant::now)
-            .elapsed();
+        let since = self.troubled_since.get_or_insert_with(Instant::now);
+        let age = since.elapsed();
         self.shared.harness.meter.reconciled(false);
         tracing::debug!(stack = %stack.object.id(), cause = standing.message, "a pass failed");
         let wake_at = match trouble {
@@ -156,8 +145,8 @@ impl StackReconciler {
     /// A hiccup is not worth a write, and a stack that cannot be read for a while has not changed for that.
     fn patience(&self, stack: &Subject, trouble: &Trouble) -> Duration {
         let pace = self.shared.settings.pace;
-        let is_settled = (stack.stored_standing()).is_some_and(|(reason, _, generation)| {
-            reason == Reason::Ready.name() && generation == stack.object.generation()
+        let is_settled = stack.stored_ready().is_some_and(|it| {
+            it.reason == Reason::Ready.name() && it.observed_generation == stack.object.generation()
         });
         match (trouble.is_passing(), is_settled) {
             (false, _) => Duration::ZERO,
@@ -168,7 +157,8 @@ impl StackReconciler {
 
     pub(super) fn announce(&self, stack: &Subject, severity: Severity, reason: &str, note: &str) {
         tracing::info!(stack = %stack.object.id(), reason, "{note}");
-        (self.shared.harness.recorder).record(stack.regarding(), severity, reason, note);
+        let regarding = Regarding::object(&stack.object);
+        (self.shared.harness.recorder).record(regarding, severity, reason, note);
     }
 
     pub(super) fn announce_call(&self, stack: &Subject, call: &Call) {
@@ -179,34 +169,20 @@ impl StackReconciler {
             Call::ContinueRollback { .. } => (Reason::Updating, "continuing the rollback of"),
             Call::Delete { .. } => (Reason::Deleting, "deleting"),
         };
-        let id = &stack.record.stack_id;
-        let name = if id.is_empty() {
-            &stack.stack_name()
-        } else {
-            id
-        };
-        self.announce(
-            stack,
-            Severity::Normal,
-            &reason.name(),
-            &format!("{doing} {name}"),
-        );
+        let note = format!("{doing} {}", stack.id_or_name());
+        self.announce(stack, Severity::Normal, &reason.name(), &note);
     }
 
     pub(super) fn notify(&self, stack: &Subject, notice: Notice, former_id: &str) {
         match notice {
-            Notice::Vanished => self.announce(
-                stack,
-                Severity::Warning,
-                "Vanished",
-                &format!("{former_id} was deleted in AWS"),
-            ),
-            Notice::Adopting => self.announce(
-                stack,
-                Severity::Normal,
-                "Adopting",
-                &format!("adopting {}", stack.record.stack_id),
-            ),
+            Notice::Vanished => {
+                let note = format!("{former_id} was deleted in AWS");
+                self.announce(stack, Severity::Warning, "Vanished", &note);
+            }
+            Notice::Adopting => {
+                let note = format!("adopting {}", stack.record.stack_id);
+                self.announce(stack, Severity::Normal, "Adopting", &note);
+            }
         }
     }
 }
