@@ -11,10 +11,8 @@ use windlass_engine::{
 
 /// Passes the leader's fence, which is safe because an object that exists gives a conflict.
 pub(crate) async fn create(observer: &Observer, object: Object) -> Result<()> {
-    let (cluster, resource) = (
-        observer.cluster().unfenced(),
-        Resource::built_in(object.kind()),
-    );
+    let cluster = observer.cluster().unfenced();
+    let resource = Resource::built_in(object.kind());
     let create = || cluster.apply(&resource, object.clone(), Precondition::Absent);
     let made = match create().await {
         Err(error) if error.is_not_found() => {

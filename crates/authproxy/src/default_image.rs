@@ -48,10 +48,8 @@ async fn stored(observer: &Observer) -> Result<Option<Arc<Object>>> {
 
 /// None until it has been recorded.
 pub async fn read(observer: &Observer) -> Result<Option<DefaultImage>> {
-    Ok(stored(observer)
-        .await?
-        .as_deref()
-        .and_then(DefaultImage::of))
+    let record = stored(observer).await?;
+    Ok(record.as_deref().and_then(DefaultImage::of))
 }
 
 impl DefaultImage {

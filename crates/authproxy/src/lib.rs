@@ -13,15 +13,16 @@ pub mod relations;
 mod samples;
 mod selector;
 mod settings;
-pub mod validation;
+mod validation;
 mod wake;
 mod webhook;
 mod workloads;
 
-pub use api::{CRDS, FINALIZER, definitions, resource};
+pub use api::{CRDS, definitions};
+use api::{FINALIZER, resource};
 pub use controller::run;
-pub use inject::{Conflict, DEFAULT_IMAGE, Defaults, inject};
-pub use proxy::Proxy;
+use inject::{Conflict, DEFAULT_IMAGE, Defaults, inject};
+use proxy::Proxy;
 pub use settings::{Settings, WebhookUrl};
 pub use webhook::{Port, STARTING};
 

@@ -17,11 +17,13 @@ use crate::{
 pub struct Proxy {
     /// The object as it is stored.
     pub object: Arc<Object>,
-    pub(crate) spec: ProxySpec,
-    pub(crate) sidecar: Sidecar,
-    kind: Option<GroupKind>,
-    container_name: String,
-    digest: String,
+    pub spec: ProxySpec,
+    pub sidecar: Sidecar,
+    /// The kind that it selects, if that is supported.
+    pub kind: Option<GroupKind>,
+    pub container_name: String,
+    /// A digest of the settings that reach a pod, without the default image and allocated ports.
+    pub digest: String,
 }
 
 impl Proxy {
@@ -44,11 +46,6 @@ impl Proxy {
         self.object.name()
     }
 
-    /// The kind that it selects, if that is supported.
-    pub fn kind(&self) -> Option<GroupKind> {
-        self.kind.clone()
-    }
-
     /// Whether it selects that very object, whatever its owners and even while being deleted.
     pub fn selects(&self, candidate: &Object) -> bool {
         self.kind.as_ref().is_some_and(|kind| candidate.is(kind))
@@ -66,17 +63,12 @@ impl Proxy {
         (self.settings()).is_none_or(|it| it.image.is_empty() && it.container.is_none())
     }
 
-    /// The name of its container.
-    pub fn container_name(&self) -> &str {
-        &self.container_name
-    }
-
     /// Whether the pod has its container, current or not.
     pub fn is_carried_by(&self, pod: &Object) -> bool {
         let spec = &pod.0["spec"];
         (list(&spec["initContainers"]).iter())
             .chain(list(&spec["containers"]))
-            .any(|it| it["name"] == self.container_name())
+            .any(|it| it["name"] == self.container_name)
     }
 
     /// The original's annotation on pods and templates.
@@ -98,11 +90,6 @@ impl Proxy {
     /// The annotation that holds the [`digest`](Self::digest) that a pod was made with.
     pub fn digest_key(&self) -> String {
         format!("authproxy.windlass.dev/{}", self.name())
-    }
-
-    /// Of the settings that reach a pod, without the default image and allocated ports.
-    pub fn digest(&self) -> &str {
-        &self.digest
     }
 
     fn settings(&self) -> Option<&ContainerSpec> {

@@ -5,14 +5,14 @@ use windlass_engine::{
     order::{companion::Companion, runs_controller},
 };
 
-use crate::proxy::Proxy;
+use crate::{Proxy, api::KIND};
 
 /// The AuthProxyWorkloads.
 pub struct Proxies;
 
 impl Companion for Proxies {
     fn covers(&self, kind: (&str, &str)) -> bool {
-        kind == ("cloudsql.cloud.google.com", "AuthProxyWorkload")
+        kind == KIND.parts()
     }
 
     fn is_controller(&self, workload: &Object) -> bool {
@@ -21,6 +21,6 @@ impl Companion for Proxies {
 
     fn effect(&self, companion: &Object, workload: &Object) -> Option<String> {
         let proxy = Proxy::read(companion.clone().into()).ok()?;
-        (proxy.selects(workload) && !proxy.is_manual()).then(|| proxy.digest().to_owned())
+        (proxy.selects(workload) && !proxy.is_manual()).then_some(proxy.digest)
     }
 }

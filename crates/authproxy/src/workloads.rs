@@ -1,5 +1,6 @@
 //! The seven kinds that can be selected, and the watches of them that the webhook and the controller share.
 
+use serde_json::{Value, json};
 use windlass_engine::{GroupKind, Object, ObjectId, Resource, cluster::Query, kinds, object::text};
 
 pub(crate) const KINDS: [GroupKind; 7] = [
@@ -34,4 +35,10 @@ pub(crate) fn owners(object: &Object) -> impl Iterator<Item = (ObjectId, &str)> 
         let id = ObjectId::new(kind, object.namespace(), text(&owner["name"]));
         KINDS.contains(&id.kind).then(|| (id, text(&owner["uid"])))
     })
+}
+
+/// An object that does not exist yet, with as much as a selector looks at.
+pub(crate) fn stub(kind: &GroupKind, namespace: &str, name: &str, labels: &Value) -> Object {
+    let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
+    Object(json!({"apiVersion": kind.api_version("v1"), "kind": kind.kind, "metadata": metadata}))
 }

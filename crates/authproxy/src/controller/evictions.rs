@@ -8,6 +8,16 @@ use windlass_engine::{Object, backoff::Backoff};
 
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+/// The pause before a write that has had to be repeated this often.
+pub(super) fn pause_after(repeats: u32) -> Duration {
+    Duration::from_secs(1 << repeats.min(6)).min(LONGEST_PAUSE)
+}
+
+pub(super) fn retry_after_refusal(backoff: &mut Backoff) -> Instant {
+    let at = backoff.failed(LONGEST_PAUSE);
+    at.max(Instant::now() + Duration::from_secs(1))
+}
+
 #[derive(Default)]
 pub(super) struct Evictions {
     /// The UID of the last pod that was evicted, and when.
@@ -18,7 +28,6 @@ pub(super) struct Evictions {
     streak: u32,
     /// The UID and generation of the AuthProxyWorkload that the next eviction is for.
     cause: (String, Option<i64>),
-
     refused: Backoff,
     /// When to try again after a refusal, unless the disruption budgets are no longer at this revision.
     retry: Option<(Instant, u64)>,
@@ -28,10 +37,7 @@ impl Evictions {
     /// Pods that are stale because of a new change have not missed injection, so they need no pause.
     pub fn continue_for(&mut self, cause: &Object) {
         let cause = (cause.uid().to_owned(), cause.generation());
-        let is_long_ago = self
-            .last
-            .as_ref()
-            .is_some_and(|(_, at)| at.elapsed() > LONGEST_PAUSE * 10);
+        let is_long_ago = matches!(self.last, Some((_, at)) if at.elapsed() > LONGEST_PAUSE * 10);
         if self.cause != cause || is_long_ago {
             (self.began, self.streak) = (None, 0);
         }
@@ -47,25 +53,16 @@ impl Evictions {
     /// While the watch still shows the last one, until when it may only be behind.
     pub fn awaits(&self, objects: &[Arc<Object>]) -> Option<Instant> {
         let (last, at) = self.last.as_ref()?;
-        objects
-            .iter()
-            .any(|it| it.uid() == last)
-            .then(|| *at + LONGEST_PAUSE)
+        let is_shown = objects.iter().any(|it| it.uid() == last);
+        is_shown.then(|| *at + LONGEST_PAUSE)
     }
 
     /// The earliest time for this pod. Replacements that miss injection too must not be evicted in a tight loop.
     pub fn due(&self, pod: &Object, budgets: u64) -> Option<Instant> {
-        let pause = Duration::from_secs(1 << self.streak.min(6)).min(LONGEST_PAUSE);
-        let again = self
-            .last
-            .as_ref()
-            .filter(|_| self.is_replacement(pod))
-            .map(|(.., at)| *at + pause);
-        let retry = self
-            .retry
-            .filter(|(_, known)| *known == budgets)
-            .map(|(at, _)| at);
-        again.max(retry)
+        let last = self.last.as_ref().filter(|_| self.is_replacement(pod));
+        let again = last.map(|(_, at)| *at + pause_after(self.streak));
+        let retry = self.retry.filter(|(_, known)| *known == budgets);
+        again.max(retry.map(|(at, _)| at))
     }
 
     pub fn succeeded(&mut self, pod: &Object) {
@@ -76,10 +73,7 @@ impl Evictions {
     }
 
     pub fn was_refused(&mut self, budgets: u64) -> Instant {
-        let at = self
-            .refused
-            .failed(LONGEST_PAUSE)
-            .max(Instant::now() + Duration::from_secs(1));
+        let at = retry_after_refusal(&mut self.refused);
         self.retry.insert((at, budgets)).0
     }
 }

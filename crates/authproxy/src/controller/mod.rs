@@ -61,19 +61,11 @@ async fn serve(shared: &Arc<Shared>, mut hold: Option<Hold>) -> Infallible {
     let namespace = |it: &Object| Some(it.namespace().to_owned());
     let start = |namespaces: Vec<String>| {
         // All are known to the others, and hold their own namespace, before any begins.
-        let all = Vec::from_iter(
-            namespaces
-                .iter()
-                .map(|it| NamespaceReconciler::new(shared, it)),
-        );
+        let new = |namespace: String| NamespaceReconciler::new(shared, &namespace);
+        let all = Vec::from_iter(namespaces.into_iter().map(new));
         hold.take();
         all
     };
-    run_each(
-        &shared.harness.cluster,
-        &Query::all(&resource()),
-        namespace,
-        start,
-    )
-    .await
+    let query = Query::all(&resource());
+    run_each(&shared.harness.cluster, &query, namespace, start).await
 }

@@ -58,10 +58,8 @@ fn gist(status: &ProxyStatus) -> impl PartialEq {
     let reasons = |all: &[Condition]| {
         Vec::from_iter(all.iter().map(|it| (it.type_.clone(), it.reason.clone())))
     };
-    let workloads = status
-        .workloads
-        .iter()
-        .map(|it| (&it.name, reasons(&it.conditions), it.since.is_some()));
+    let workloads = status.workloads.iter();
+    let workloads = workloads.map(|it| (&it.name, reasons(&it.conditions), it.since.is_some()));
     (
         status.format,
         status.observed_generation,
@@ -89,10 +87,9 @@ impl<'a> Record<'a> {
             return Ok(None);
         }
         let (before, after) = (stored(&self.object), &report.status);
-        let later = written_at
-            .map(|at| at + COUNTS_DELAY)
-            .filter(|at| *at > Instant::now());
-        let later = later.filter(|_| before != *after && gist(&before) == gist(after));
+        let is_minor = before != *after && gist(&before) == gist(after);
+        let later = written_at.map(|at| at + COUNTS_DELAY);
+        let later = later.filter(|at| is_minor && *at > Instant::now());
         if before != *after && later.is_none() {
             self.save(after).await?;
             *written_at = Some(Instant::now());
@@ -108,22 +105,11 @@ impl<'a> Record<'a> {
         if self.object.is_terminating() {
             return self.release(&[]).await;
         }
-        let (before, generation) = (
-            status_of(&self.object, Timestamp::now()),
-            self.object.generation(),
-        );
-        let conditions = [("UpToDate", false), ("Stalled", true)].map(|(kind, holds)| {
-            condition(
-                &before.conditions,
-                generation,
-                kind,
-                Some(holds),
-                "InvalidSpec",
-                fault,
-            )
-        });
+        let before = status_of(&self.object, Timestamp::now());
+        let (generation, old) = (self.object.generation(), &before.conditions);
+        let new = |kind, holds| condition(old, generation, kind, Some(holds), "InvalidSpec", fault);
         let status = ProxyStatus {
-            conditions: conditions.into(),
+            conditions: vec![new("UpToDate", false), new("Stalled", true)],
             workloads: Vec::new(),
             observed_generation: generation,
             ..before
@@ -132,14 +118,7 @@ impl<'a> Record<'a> {
     }
 
     async fn save(&mut self, status: &ProxyStatus) -> Result<()> {
-        let stalled = |it: &ProxyStatus| {
-            it.conditions
-                .iter()
-                .find(|it| it.type_ == "Stalled")
-                .cloned()
-        };
         let before = stored(&self.object);
-        let reason = stalled(&before).map(|it| it.reason);
         if !self.object.save_status(&before, status).await? {
             return Ok(());
         }
@@ -147,7 +126,9 @@ impl<'a> Record<'a> {
             let advice = "the CRD of AuthProxyWorkload is the original's, and drops what Windlass must record; `windlass install` replaces it";
             return Err(Error::Malformed(advice.to_owned()));
         }
-        if let Some(stall) = stalled(status).filter(|it| Some(&it.reason) != reason.as_ref()) {
+        let [old, new] =
+            [&before, status].map(|it| it.conditions.iter().find(|it| it.type_ == "Stalled"));
+        if let Some(stall) = new.filter(|it| old.is_none_or(|old| old.reason != it.reason)) {
             self.warn(&stall.reason, &stall.message);
         }
         Ok(())
@@ -159,28 +140,20 @@ impl<'a> Record<'a> {
         }
         self.object.set_finalizer(FINALIZER, false).await?;
         if !remaining.is_empty() {
-            let (count, named) = (
-                remaining.len(),
-                remaining[..remaining.len().min(NAMED)].join(". "),
+            let count = remaining.len();
+            let named = remaining[..count.min(NAMED)].join(". ");
+            let note = format!(
+                "pods of {count} workloads keep the proxy until they are replaced. {named}"
             );
-            self.warn(
-                "PodsRemain",
-                &format!(
-                    "pods of {count} workloads keep the proxy until they are replaced. {named}"
-                ),
-            );
+            self.warn("PodsRemain", &note);
         }
         Ok(())
     }
 
     fn warn(&self, reason: &str, note: &str) {
         tracing::warn!(proxy = %self.object.id(), reason, "{note}");
-        (self.harness.recorder).record(
-            Regarding::object(&self.object),
-            Severity::Warning,
-            reason,
-            note,
-        );
+        let regarding = Regarding::object(&self.object);
+        (self.harness.recorder).record(regarding, Severity::Warning, reason, note);
     }
 }
 

@@ -61,15 +61,10 @@ impl Upgrades {
         let known = || board.loads.values().flatten().chain([&load]);
         let halted_by = known().find_map(|it| it.stalled.clone());
         let is_open = halted_by.is_none() && board.loads.values().all(Option::is_some);
-        let free = self
-            .limit
-            .saturating_sub(known().map(|it| it.rolling).sum());
-        let granted: HashSet<_> = upgrade
-            .waiting
-            .iter()
-            .take(if is_open { free } else { 0 })
-            .cloned()
-            .collect();
+        let rolling = known().map(|it| it.rolling).sum();
+        let free = self.limit.saturating_sub(rolling);
+        let granted = upgrade.waiting.iter().take(if is_open { free } else { 0 });
+        let granted = HashSet::from_iter(granted.cloned());
         load.rolling += granted.len();
         if before.as_ref() != Some(&load) {
             board.waiting.wake();

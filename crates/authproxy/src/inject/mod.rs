@@ -17,6 +17,7 @@ use crate::Proxy;
 
 /// The image of a proxy, in a cluster where nothing says otherwise.
 pub const DEFAULT_IMAGE: &str = "gcr.io/cloud-sql-connectors/cloud-sql-proxy:2.24.1";
+pub(crate) const FIRST_WITH_NATIVE_SIDECARS: (u32, u32) = (1, 29);
 
 const INIT_CONTAINERS: &str = "initContainers";
 const CONTAINERS: &str = "containers";
@@ -73,12 +74,12 @@ pub fn inject(pod: &mut Object, proxies: &[&Proxy], defaults: &Defaults) -> Resu
         _ => Map::new(),
     };
     for (proxy, container) in proxies.iter().zip(containers) {
-        place(&mut spec, proxy.container_name(), container, defaults);
+        place(&mut spec, &proxy.container_name, container, defaults);
         raise_grace_period(&mut spec, proxy);
         pod.set_annotation(&proxy.stamp_key(), &proxy.stamp(&defaults.image));
-        pod.set_annotation(&proxy.digest_key(), proxy.digest());
+        pod.set_annotation(&proxy.digest_key(), &proxy.digest);
     }
-    share(&mut spec, &shared);
+    shared.give_to_pod(&mut spec);
     pod.set(&["spec"], spec);
     Ok(())
 }
@@ -86,8 +87,8 @@ pub fn inject(pod: &mut Object, proxies: &[&Proxy], defaults: &Defaults) -> Resu
 /// `a.b` and `a-b` get one container name, which cannot hold the variables of both.
 fn check_names(proxies: &[&Proxy]) -> Result<(), Conflict> {
     for (index, proxy) in proxies.iter().enumerate() {
-        let name = proxy.container_name();
-        if let Some(other) = (proxies[..index].iter()).find(|it| it.container_name() == name) {
+        let name = &proxy.container_name;
+        if let Some(other) = (proxies[..index].iter()).find(|it| it.container_name == *name) {
             return Err(Conflict::variable(format!(
                 "AuthProxyWorkloads {} and {} would both configure container {name}; rename one of them",
                 other.name(),
@@ -134,7 +135,7 @@ fn place(spec: &mut Map<String, Value>, name: &str, mut container: Container, de
         // Without it the pod would wait for ever for the proxy to exit.
         container.entry("restartPolicy").or_insert("Always".into());
         edit::remove(spec, CONTAINERS, name);
-        edit::upsert_first(spec, INIT_CONTAINERS, container.into());
+        edit::upsert_at(spec, INIT_CONTAINERS, container.into(), 0);
     } else {
         edit::remove(spec, INIT_CONTAINERS, name);
         edit::upsert(spec, CONTAINERS, container.into());
@@ -147,16 +148,4 @@ fn raise_grace_period(spec: &mut Map<String, Value>, proxy: &Proxy) {
     if let Some(needed) = needed.filter(|it| *it > present.unwrap_or(DEFAULT_GRACE_PERIOD)) {
         spec.insert(GRACE_PERIOD.to_owned(), needed.into());
     }
-}
-
-fn share(spec: &mut Map<String, Value>, shared: &Shared) {
-    for list in LISTS {
-        let containers = spec.get_mut(list).and_then(Value::as_array_mut);
-        for container in containers.into_iter().flatten() {
-            if let Value::Object(container) = container {
-                shared.give_to_container(container);
-            }
-        }
-    }
-    shared.give_to_pod(spec);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Conflict, edit::upsert, ports::Ports, sidecar::Generated};
+use super::{Conflict, LISTS, edit::upsert, ports::Ports, sidecar::Generated};
 use crate::names;
 
 const QUIT_URLS: &str = "CSQL_PROXY_QUIT_URLS";
@@ -87,7 +87,7 @@ impl<'a> Shared<'a> {
         Ok(())
     }
 
-    pub(super) fn give_to_container(&self, container: &mut Map<String, Value>) {
+    fn give_to_container(&self, container: &mut Map<String, Value>) {
         for it in &self.variables {
             upsert(container, "env", variable(&it.name, &it.value));
         }
@@ -100,6 +100,13 @@ impl<'a> Shared<'a> {
     }
 
     pub(super) fn give_to_pod(&self, spec: &mut Map<String, Value>) {
+        for list in LISTS {
+            let containers = spec.get_mut(list).and_then(Value::as_array_mut);
+            let containers = containers.into_iter().flatten();
+            for container in containers.filter_map(Value::as_object_mut) {
+                self.give_to_container(container);
+            }
+        }
         for it in &self.sockets {
             upsert(spec, "volumes", json!({"name": it.volume, "emptyDir": {}}));
         }

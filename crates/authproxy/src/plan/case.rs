@@ -25,13 +25,10 @@ fn only<'a>(state: State, detail: impl Into<String>) -> Finding<'a> {
     (state, detail.into(), Remedy::None)
 }
 
-fn evict<'a>(state: State, pods: impl IntoIterator<Item = Stale<'a>>) -> Finding<'a> {
+fn evict<'a>(state: State, pods: Vec<Stale<'a>>) -> Finding<'a> {
     let pods = pods.into_iter().map(|(it, _)| it).collect();
-    (
-        state,
-        "they are evicted one at a time".to_owned(),
-        Remedy::Evict(pods),
-    )
+    let detail = "they are evicted one at a time".to_owned();
+    (state, detail, Remedy::Evict(pods))
 }
 
 /// One workload and one AuthProxyWorkload.
@@ -46,18 +43,14 @@ impl<'a> Case<'a, '_> {
     /// `None` if the two have nothing to do with each other.
     pub fn verdict(&self) -> Option<Verdict<'a>> {
         let (scene, at) = (self.scene, self.at);
-        let flawed = Vec::from_iter(
-            self.group
-                .pods
-                .iter()
-                .filter_map(|it| Some((it, flaw(scene, at, it)?))),
-        );
+        let pods = self.group.pods.iter();
+        let flawed = Vec::from_iter(pods.filter_map(|it| Some((it, flaw(scene, at, it)?))));
         if flawed.is_empty() && !self.group.selected.contains_key(&at) {
             return None;
         }
         let is_automatic = !self.proxy.is_manual()
             && self.group.root.kind != Kind::Other
-            && self.proxy.kind().is_some_and(|it| is_rolled_kind(&it));
+            && self.proxy.kind.as_ref().is_some_and(is_rolled_kind);
         let (inherited, stale): (Vec<Stale<'a>>, Vec<_>) = (flawed.iter().copied())
             .filter(|(it, _)| !it.pod.is_terminating())
             .partition(|(it, flaw)| is_inherited(scene, at, it, *flaw));
@@ -101,20 +94,16 @@ impl<'a> Case<'a, '_> {
         if stale.is_empty()
             && is_anothers
             && !self.proxy.is_manual()
-            && self.proxy.kind() == Some(kinds::REPLICA_SET)
+            && self.proxy.kind == Some(kinds::REPLICA_SET)
         {
-            return only(
-                State::AwaitingPodDeletion,
-                "only the controller that owns it can replace the others",
-            );
+            let detail = "only the controller that owns it can replace the others";
+            return only(State::AwaitingPodDeletion, detail);
         }
         if stale.is_empty() {
-            return only(
-                State::ManualRollout,
-                "only new pods get the present settings",
-            );
+            let detail = "only new pods get the present settings";
+            return only(State::ManualRollout, detail);
         }
-        let selects_pods = self.proxy.kind() == Some(kinds::POD);
+        let selects_pods = self.proxy.kind == Some(kinds::POD);
         let would_get_it = |pod: &Object| {
             !selects_pods || self.proxy.selects(&root.offspring(&kinds::POD, pod.name()))
         };
@@ -133,16 +122,12 @@ impl<'a> Case<'a, '_> {
     fn rolling(&self, stale: Vec<Stale<'a>>) -> Finding<'a> {
         let root = self.group.root;
         if !root.is_observed() {
-            return only(
-                State::RollingOut,
-                "its controller has yet to see the latest change",
-            );
+            let detail = "its controller has yet to see the latest change";
+            return only(State::RollingOut, detail);
         }
         let mut staying = Vec::from_iter(stale.iter().copied().filter(|(it, _)| it.is_of_template));
-        let stamps = self.stamps(
-            staying.first().or(stale.first()).map(|(_, flaw)| *flaw),
-            !staying.is_empty(),
-        );
+        let first_flaw = staying.first().or(stale.first()).map(|(_, flaw)| *flaw);
+        let stamps = self.stamps(first_flaw, !staying.is_empty());
         let present = &root.template()["metadata"]["annotations"];
         let is_stamped = stamps.iter().all(|(key, value)| present[key] == *value);
         if !is_stamped && root.keeps_all_pods() {
@@ -156,23 +141,14 @@ impl<'a> Case<'a, '_> {
             }
             () if is_stamped => evict(State::RollingOut, staying),
             () if all_are(Flaw::OldImage) && !self.scene.upgrading.contains(root.object.uid()) => {
-                let halt = self
-                    .scene
-                    .halted_by
-                    .map(|it| format!(", and {it} has stalled"));
-                only(
-                    State::AwaitingUpgrade,
-                    format!(
-                        "a new default image reaches a few workloads at a time{}",
-                        halt.unwrap_or_default()
-                    ),
-                )
+                let mut detail = "a new default image reaches a few workloads at a time".to_owned();
+                detail.extend((self.scene.halted_by).map(|it| format!(", and {it} has stalled")));
+                only(State::AwaitingUpgrade, detail)
             }
-            () => (
-                State::RollingOut,
-                "its template is being stamped".to_owned(),
-                Remedy::Stamp(stamps),
-            ),
+            () => {
+                let detail = "its template is being stamped".to_owned();
+                (State::RollingOut, detail, Remedy::Stamp(stamps))
+            }
         }
     }
 
@@ -190,7 +166,7 @@ impl<'a> Case<'a, '_> {
         let (proxy, root) = (self.proxy, self.group.root);
         let present = root.template()["metadata"]["annotations"][proxy.digest_key()].as_str();
         let digest = match present.filter(|it| it.starts_with(NO_PROXY)) {
-            _ if flaw != Some(Flaw::Unwanted) => proxy.digest().to_owned(),
+            _ if flaw != Some(Flaw::Unwanted) => proxy.digest.clone(),
             // It matched again in between, so the mark that it has rolls nothing.
             Some(_) if has_staying && root.kind != Kind::ReplicaSet => {
                 format!("{NO_PROXY}-{}", root.object.generation().unwrap_or(0))
@@ -217,10 +193,8 @@ impl<'a> Case<'a, '_> {
             () if root.is_on_delete() => evict(State::RollingOut, stale),
             // Its update would wait for ever for a pod that lacks the right proxy to become ready.
             () if root.kind == Kind::StatefulSet && stale.iter().any(|(it, _)| !it.is_ready()) => {
-                evict(
-                    State::RollingOut,
-                    stale.into_iter().filter(|(it, _)| !it.is_ready()),
-                )
+                stale.retain(|(it, _)| !it.is_ready());
+                evict(State::RollingOut, stale)
             }
             () => only(State::RollingOut, "its controller is replacing the others"),
         }

@@ -11,7 +11,7 @@ use super::{
     Scene,
     root::{Kind, Root},
 };
-use crate::workloads::owners;
+use crate::{Proxy, workloads::owners};
 
 /// A workload with no owner of the seven kinds, and all below it.
 pub(super) struct Group<'a> {
@@ -42,10 +42,8 @@ impl<'a> Index<'a> {
         object: &'a Object,
     ) -> impl Iterator<Item = (&'a str, Option<&'a Arc<Object>>)> {
         owners(object).map(|(id, uid)| {
-            (
-                uid,
-                self.by_uid.get(uid).copied().filter(|it| it.id() == id),
-            )
+            let known = self.by_uid.get(uid).copied();
+            (uid, known.filter(|it| it.id() == id))
         })
     }
 
@@ -55,10 +53,8 @@ impl<'a> Index<'a> {
         // No real chain is longer than three, and a cycle must end.
         for _ in 0..4 {
             let controller = top.controller().map(|it| &it["uid"]);
-            match self
-                .owners(top)
-                .find(|(uid, _)| controller.is_some_and(|it| it == uid))
-            {
+            let is_controller = |uid| controller.is_some_and(|it| it == uid);
+            match self.owners(top).find(|(uid, _)| is_controller(*uid)) {
                 Some((_, owner)) => top = owner?,
                 None => return Some(top),
             }
@@ -87,12 +83,8 @@ fn has_finished(object: &Object) -> bool {
 pub(super) fn of<'a>(scene: &Scene<'a>) -> Vec<Group<'a>> {
     let objects = || scene.objects.iter().filter(|it| !has_finished(it));
     let selecting = |object: &Object| {
-        let proxies = scene.declared.iter().map(|it| &it.proxy).zip(0..);
-        Vec::from_iter(
-            proxies
-                .filter(|(it, _)| !it.object.is_terminating() && it.selects(object))
-                .map(|(_, at)| at),
-        )
+        let applies = |it: &Proxy| !it.object.is_terminating() && it.selects(object);
+        Vec::from_iter((0..scene.declared.len()).filter(|at| applies(&scene.declared[*at].proxy)))
     };
     let index = Index {
         by_uid: objects().map(|it| (it.uid(), it)).collect(),
@@ -110,9 +102,8 @@ pub(super) fn of<'a>(scene: &Scene<'a>) -> Vec<Group<'a>> {
             group.selected.entry(*at).or_default().push(object);
         }
         if object.is(&kinds::POD) {
-            group
-                .pods
-                .push(member(&index, group.root, object, &mut revisions));
+            let member = member(&index, group.root, object, &mut revisions);
+            group.pods.push(member);
         }
     }
     groups.into_values().collect()
@@ -155,10 +146,8 @@ impl Member<'_> {
 impl Group<'_> {
     /// Whether it has all the pods that it should, and they serve.
     pub fn is_available(&self) -> bool {
-        let (root, ready) = (
-            self.root,
-            self.pods.iter().filter(|it| it.is_ready()).count(),
-        );
+        let root = self.root;
+        let ready = self.pods.iter().filter(|it| it.is_ready()).count();
         root.is_observed() && root.available().min(ready) >= root.desired()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use windlass_engine::{Object, kinds};
 
 use super::{
-    Action, Refusal, Scene,
+    Action, Declared, Refusal, Scene, Stamp,
     case::Case,
     groups::{Group, Member},
     root::Kind,
@@ -48,101 +48,73 @@ pub(super) enum Remedy<'a> {
     Evict(Vec<&'a Member<'a>>),
 }
 
-pub(super) struct Judged<'a> {
-    pub verdicts: Vec<(usize, Verdict<'a>)>,
-    pub action: Option<Action>,
-}
-
-pub(super) fn group<'a>(scene: &Scene<'_>, group: &'a Group<'a>) -> Judged<'a> {
-    let one = |at| {
-        Case {
+/// One verdict for each AuthProxyWorkload that has to do with the workload, with its position.
+pub(super) fn verdicts<'a>(scene: &Scene<'_>, group: &'a Group<'a>) -> Vec<(usize, Verdict<'a>)> {
+    let one = |(at, declared): (usize, &Declared)| {
+        let case = Case {
             scene,
             group,
             at,
-            proxy: &scene.declared[at].proxy,
-        }
-        .verdict()
-        .map(|it| (at, it))
-    };
-    let mut verdicts = Vec::from_iter((0..scene.declared.len()).filter_map(one));
-    if verdicts.is_empty() {
-        return Judged {
-            verdicts,
-            action: None,
+            proxy: &declared.proxy,
         };
-    }
+        Some((at, case.verdict()?))
+    };
+    scene.declared.iter().enumerate().filter_map(one).collect()
+}
+
+/// Chooses the workload's action, and notes in each verdict what keeps its remedy from working.
+pub(super) fn decide(
+    scene: &Scene<'_>,
+    group: &Group<'_>,
+    verdicts: &mut [(usize, Verdict<'_>)],
+) -> Option<Action> {
     let coming = coming_proxies(scene, group);
     let conflict = conflict(scene, group, &coming);
     let is_held = conflict.is_some() || (!scene.is_serving && !coming.is_empty());
-    for (at, verdict) in &mut verdicts {
+    let refusal = scene.refusals.get(group.root.object.uid());
+    for (at, verdict) in verdicts.iter_mut() {
         let has_remedy = !matches!(verdict.remedy, Remedy::None);
-        let obstacle = match (
-            &conflict,
-            scene.refusals.get(group.root.object.uid()),
-            &verdict.remedy,
-        ) {
-            (Some(it), ..) if has_remedy || coming.contains(at) => {
-                (State::of(it), it.message.as_str())
-            }
+        (verdict.state, verdict.detail) = match (&conflict, refusal, &verdict.remedy) {
+            (Some(it), ..) if has_remedy || coming.contains(at) => match it.reason {
+                "PortConflict" => (State::PortConflict, it.message.clone()),
+                _ => (State::EnvVarConflict, it.message.clone()),
+            },
             _ if is_held && has_remedy => (
                 State::WebhookNotServing,
-                "they are replaced once the API server reaches the webhook",
+                "they are replaced once the API server reaches the webhook".to_owned(),
             ),
             (_, Some(Refusal::Patch(why)), Remedy::Stamp(_)) => {
-                (State::RolloutStalled, why.as_str())
+                (State::RolloutStalled, why.clone())
             }
             (_, Some(Refusal::Eviction(why)), Remedy::Evict(_)) => {
-                (State::EvictionBlocked, why.as_str())
+                (State::EvictionBlocked, why.clone())
             }
             _ => continue,
         };
-        (verdict.state, verdict.detail) = (obstacle.0, obstacle.1.to_owned());
     }
-    let action = match conflict {
-        Some(it) => Some(Action::Hold(format!(
-            "new pods would be denied: {}",
-            it.message
-        ))),
-        None if is_held => Some(Action::Hold(
-            "new pods would be refused until the API server reaches the webhook".to_owned(),
-        )),
-        None => action(group, &verdicts),
-    };
-    Judged { verdicts, action }
-}
-
-impl State {
-    fn of(conflict: &Conflict) -> Self {
-        if conflict.reason == "PortConflict" {
-            Self::PortConflict
-        } else {
-            Self::EnvVarConflict
+    Some(Action::Hold(match conflict {
+        Some(it) => format!("new pods would be denied: {}", it.message),
+        None if is_held => {
+            "new pods would be refused until the API server reaches the webhook".to_owned()
         }
-    }
+        None => return action(group, verdicts),
+    }))
 }
 
 /// The AuthProxyWorkloads that the workload's next pod would get.
 fn coming_proxies(scene: &Scene<'_>, group: &Group<'_>) -> BTreeSet<usize> {
     let root = group.root;
-    let of_pods = group
-        .pods
-        .iter()
-        .filter(|it| it.is_of_template)
-        .flat_map(|it| &it.wanted);
+    let of_template = group.pods.iter().filter(|it| it.is_of_template);
+    let of_pods = of_template.flat_map(|it| &it.wanted);
     let offspring = match root.kind {
-        Kind::Other => Vec::new(),
-        Kind::Deployment => vec![
-            root.offspring(&kinds::POD, ""),
-            root.offspring(&kinds::REPLICA_SET, ""),
-        ],
-        _ => vec![root.offspring(&kinds::POD, "")],
+        Kind::Other => vec![],
+        Kind::Deployment => vec![kinds::POD, kinds::REPLICA_SET],
+        _ => vec![kinds::POD],
     };
+    let offspring = Vec::from_iter(offspring.iter().map(|kind| root.offspring(kind, "")));
     let applies = |proxy: &Proxy| {
-        !proxy.object.is_terminating()
-            && offspring
-                .iter()
-                .chain([&**root.object])
-                .any(|it| proxy.selects(it))
+        let mut candidates = offspring.iter().chain([&**root.object]);
+        !proxy.object.is_terminating() && candidates.any(|it| proxy.selects(it))
     };
     let selecting = (0..scene.declared.len()).filter(|at| applies(&scene.declared[*at].proxy));
     selecting.chain(of_pods.copied()).collect()
@@ -158,43 +130,35 @@ fn conflict(scene: &Scene<'_>, group: &Group<'_>, coming: &BTreeSet<usize>) -> O
 
 /// One patch for all causes. Failing that, one eviction if the workload can spare the pod.
 fn action(group: &Group<'_>, verdicts: &[(usize, Verdict<'_>)]) -> Option<Action> {
-    let (mut annotations, mut causes, mut victims) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let (mut stamp, mut victims) = (Stamp::default(), Vec::new());
     for (at, verdict) in verdicts {
         match &verdict.remedy {
             Remedy::Stamp(own) => {
-                annotations.extend(own.clone());
-                causes.push(*at);
+                stamp.annotations.extend(own.clone());
+                stamp.causes.push(*at);
             }
             Remedy::Evict(pods) => victims.extend(pods.iter().map(|it| (*it, *at))),
             Remedy::None => {}
         }
     }
-    if !causes.is_empty() {
-        return Some(Action::Stamp {
-            annotations,
-            causes,
-        });
+    if !stamp.causes.is_empty() {
+        return Some(Action::Stamp(stamp));
     }
     let (victim, cause) = victims.into_iter().min_by_key(|(it, _)| it.is_ready())?;
     let is_calm = group.root.is_observed() && group.pods.iter().all(|it| !it.pod.is_terminating());
     let is_flawed = |it: &Member<'_>| {
-        verdicts
-            .iter()
-            .flat_map(|(_, it)| &it.flawed)
-            .any(|other| other.pod.uid() == it.pod.uid())
+        let mut flawed = verdicts.iter().flat_map(|(_, it)| &it.flawed);
+        flawed.any(|other| other.pod.uid() == it.pod.uid())
     };
     // A StatefulSet makes no further pod while one is not ready, so only its replacements are waited for.
     let is_whole = match group.root.kind {
         Kind::StatefulSet => group.pods.iter().all(|it| it.is_ready() || is_flawed(it)),
         _ => group.pods.len() >= group.root.desired(),
     };
-    let can_spare = if victim.is_ready() {
-        group.is_available()
-    } else {
-        is_whole
+    let can_spare = match victim.is_ready() {
+        true => group.is_available(),
+        false => is_whole,
     };
-    (is_calm && can_spare).then(|| Action::Evict {
-        pod: victim.pod.clone(),
-        cause,
-    })
+    let pod = victim.pod.clone();
+    (is_calm && can_spare).then_some(Action::Evict { pod, cause })
 }

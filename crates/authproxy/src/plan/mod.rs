@@ -60,15 +60,22 @@ pub(crate) enum Refusal {
 /// What to do to one workload.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
-    /// Annotate its template, for the AuthProxyWorkloads at these positions.
-    Stamp {
-        annotations: BTreeMap<String, String>,
-        causes: Vec<usize>,
-    },
+    Stamp(Stamp),
     /// Evict a pod, for the AuthProxyWorkload at this position.
-    Evict { pod: Arc<Object>, cause: usize },
+    Evict {
+        pod: Arc<Object>,
+        cause: usize,
+    },
     /// Let nothing roll it: new pods would be denied, or have no proxy, for this reason.
     Hold(String),
+}
+
+/// Annotations for a workload's pod template, which make its controller replace the pods.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Stamp {
+    pub annotations: BTreeMap<String, String>,
+    /// The positions of the AuthProxyWorkloads that it is for.
+    pub causes: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -98,28 +105,26 @@ pub(crate) fn plan(scene: &Scene<'_>) -> Plan {
     let mut plan = Plan::default();
     let mut entries = Vec::from_iter(scene.declared.iter().map(|_| Vec::new()));
     for group in groups::of(scene) {
-        let judged = judge::group(scene, &group);
-        for (at, verdict) in &judged.verdicts {
-            let mut own = report::entries(scene, &group, *at, verdict);
-            if scene.declared[*at].proxy.has_default_image() {
-                own.iter()
-                    .for_each(|entry| plan.upgrade.note(group.root.object, entry.state));
+        let (workload, mut verdicts) = (group.root.object, judge::verdicts(scene, &group));
+        if verdicts.is_empty() {
+            continue;
+        }
+        let action = judge::decide(scene, &group, &mut verdicts);
+        plan.actions.extend(action.map(|it| (workload.clone(), it)));
+        plan.concerned.push(workload.clone());
+        for (at, verdict) in &verdicts {
+            for entry in report::entries(scene, &group, *at, verdict) {
+                if scene.declared[*at].proxy.has_default_image() {
+                    plan.upgrade.note(workload, entry.state);
+                }
+                plan.wake_at = plan.wake_at.into_iter().chain(entry.stalls_at).min();
+                entries[*at].push(entry);
             }
-            let stalls = own.iter().filter_map(|it| it.stalls_at);
-            plan.wake_at = plan.wake_at.into_iter().chain(stalls).min();
-            entries[*at].append(&mut own);
         }
-        if !judged.verdicts.is_empty() {
-            plan.concerned.push(group.root.object.clone());
-        }
-        plan.actions
-            .extend(judged.action.map(|it| (group.root.object.clone(), it)));
     }
     plan.upgrade.waiting.dedup();
     let both = scene.declared.iter().zip(entries);
-    plan.reports = both
-        .map(|(declared, entries)| Report::of(declared, entries))
-        .collect();
+    plan.reports = both.map(|(it, entries)| Report::of(it, entries)).collect();
     plan
 }
 

@@ -32,21 +32,17 @@ pub(super) enum Flaw {
 pub(super) fn flaw(scene: &Scene<'_>, at: usize, member: &Member<'_>) -> Option<Flaw> {
     let (proxy, pod) = (&scene.declared[at].proxy, member.pod);
     let is_wanted = member.wanted.contains(&at);
-    let stamp = pod
-        .annotation(&proxy.stamp_key())
-        .filter(|_| proxy.is_carried_by(pod));
-    let Some(stamp) = stamp else {
+    let stamp = pod.annotation(&proxy.stamp_key());
+    let Some(stamp) = stamp.filter(|_| proxy.is_carried_by(pod)) else {
         // Both times are whole seconds, and a doubt must not cost a pod.
-        let is_newer = pod.created() > proxy.object.created();
-        return is_wanted.then_some(if is_newer {
-            Flaw::Missed
-        } else {
-            Flaw::Predates
+        return is_wanted.then_some(match pod.created() > proxy.object.created() {
+            true => Flaw::Missed,
+            false => Flaw::Predates,
         });
     };
     let (generation, image) = stamp.split_once(',').unwrap_or((stamp, ""));
     let has_settings = match pod.annotation(&proxy.digest_key()) {
-        Some(digest) => digest == proxy.digest(),
+        Some(digest) => digest == proxy.digest,
         // The original injected it.
         None => generation.parse().ok() == proxy.object.generation(),
     };
@@ -63,15 +59,9 @@ pub(super) fn is_inherited(scene: &Scene<'_>, at: usize, member: &Member<'_>, fl
     let status = &scene.declared[at].status;
     // A workload that was right at the first look, or not selected, has drifted since.
     let has_drifted = |entry: &WorkloadStatus| {
-        let is_its = member
-            .lineage
-            .iter()
-            .any(|it| it.name() == entry.name && it.kind_parts().1 == entry.kind);
-        is_its
-            && entry
-                .conditions
-                .iter()
-                .any(|it| LEAVES_PODS.contains(&it.reason.as_str()))
+        let mut reasons = entry.conditions.iter().map(|it| it.reason.as_str());
+        member.lineage.iter().any(|it| entry.is_about(it))
+            && reasons.any(|it| LEAVES_PODS.contains(&it))
     };
     let takeover = status.takeover.as_ref().filter(|_| {
         status.observed_generation.is_none() || status.workloads.iter().any(has_drifted)

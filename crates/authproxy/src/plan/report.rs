@@ -15,6 +15,7 @@ use crate::api::{ProxyStatus, WorkloadStatus};
 
 /// A status must fit in one object, and a selector can match every pod.
 const LISTED: usize = 500;
+const CONDITION: &str = "WorkloadUpToDate";
 
 pub(super) struct Entry {
     status: WorkloadStatus,
@@ -42,6 +43,12 @@ impl State {
     }
 }
 
+impl WorkloadStatus {
+    pub(super) fn is_about(&self, object: &Object) -> bool {
+        self.name == object.name() && self.kind == object.kind_parts().1
+    }
+}
+
 /// One entry for each object that is selected or, if none is, for the workload.
 pub(super) fn entries(
     scene: &Scene<'_>,
@@ -51,15 +58,20 @@ pub(super) fn entries(
 ) -> Vec<Entry> {
     let mut subjects = group.selected.get(&at).cloned().unwrap_or_default();
     let is_covered = |member: &&Member<'_>| member.wanted.contains(&at) && !subjects.is_empty();
-    if !verdict.flawed.iter().all(is_covered)
-        && subjects
-            .iter()
-            .all(|it| it.uid() != group.root.object.uid())
-    {
+    let has_root = (subjects.iter()).any(|it| it.uid() == group.root.object.uid());
+    if !verdict.flawed.iter().all(is_covered) && !has_root {
         subjects.push(group.root.object);
     }
-    let entry =
-        |subject| Subject::new(&scene.declared[at], group, subject).entry(verdict, scene.now);
+    let declared = &scene.declared[at];
+    let entry = |object: &Arc<Object>| {
+        let subject = Subject {
+            declared,
+            group,
+            object,
+            before: (declared.status.workloads.iter()).find(|it| it.is_about(object)),
+        };
+        subject.entry(verdict, scene.now)
+    };
     subjects.into_iter().map(entry).collect()
 }
 
@@ -70,35 +82,17 @@ struct Subject<'a> {
     before: Option<&'a WorkloadStatus>,
 }
 
-impl<'a> Subject<'a> {
-    fn new(declared: &'a Declared, group: &'a Group<'a>, object: &'a Arc<Object>) -> Self {
-        let is_it =
-            |it: &&WorkloadStatus| it.name == object.name() && it.kind == object.kind_parts().1;
-        Self {
-            declared,
-            group,
-            object,
-            before: declared.status.workloads.iter().find(is_it),
-        }
-    }
-
+impl Subject<'_> {
     fn has(&self, member: &Member<'_>) -> bool {
         member.lineage.iter().any(|it| Arc::ptr_eq(it, self.object))
     }
 
     /// A rollout is over when the new pods serve. A pod that fails later is not its business.
     fn is_finishing(&self, pods: usize) -> bool {
+        let is_rolling = |it: &WorkloadStatus| it.since.is_some();
         let was_rolling = match self.before {
-            Some(before) => before.since.is_some(),
-            None => {
-                pods > 0
-                    && self
-                        .declared
-                        .status
-                        .workloads
-                        .iter()
-                        .any(|it| it.since.is_some())
-            }
+            Some(before) => is_rolling(before),
+            None => pods > 0 && self.declared.status.workloads.iter().any(is_rolling),
         };
         was_rolling && !self.group.is_available()
     }
@@ -123,18 +117,29 @@ impl<'a> Subject<'a> {
             .filter(|_| is_rolling && !is_beginning)
             .and_then(|since| self.stalls_at(since));
         if stalls_at.is_some_and(|at| at <= now || self.group.root.has_given_up()) {
-            (state, detail) = (
-                State::RolloutStalled,
-                format!("there has been no progress within its deadline: {detail}"),
-            );
+            state = State::RolloutStalled;
+            detail = format!("there has been no progress within its deadline: {detail}");
         }
         let message = match state {
             State::UpToDate => "No update needed for this workload".to_owned(),
             _ if state.is_conflict() => detail,
             _ => format!("{current} of {pods} pods are as declared; {detail}"),
         };
+        let (object, generation) = (self.object, self.declared.proxy.object.generation());
+        let before = self.before.map_or(&[][..], |it| &it.conditions);
+        let (holds, reason) = (Some(state == State::UpToDate), state.name());
+        let condition = condition(before, generation, CONDITION, holds, &reason, &message);
         Entry {
-            status: self.status(state, &message, [pods, current], since),
+            status: WorkloadStatus {
+                kind: object.kind_parts().1.to_owned(),
+                version: object.api_version().to_owned(),
+                namespace: object.namespace().to_owned(),
+                name: object.name().to_owned(),
+                conditions: vec![condition],
+                pods: pods.try_into().ok(),
+                current_pods: current.try_into().ok(),
+                since: since.map(Time),
+            },
             state,
             stalls_at: stalls_at.filter(|_| state != State::RolloutStalled),
             is_moving: state != State::RolloutStalled
@@ -146,50 +151,17 @@ impl<'a> Subject<'a> {
     fn since(&self, is_beginning: bool, now: Timestamp) -> Timestamp {
         let is_same_spec =
             self.declared.status.observed_generation == self.declared.proxy.object.generation();
-        let before = self
-            .before
-            .and_then(|it| it.since.as_ref())
-            .filter(|_| is_same_spec && !is_beginning);
-        before.map_or(windlass_engine::conditions::whole_seconds(now), |it| it.0)
+        match self.before.and_then(|it| it.since.as_ref()) {
+            Some(since) if is_same_spec && !is_beginning => since.0,
+            _ => windlass_engine::conditions::whole_seconds(now),
+        }
     }
 
     /// Each new pod is progress.
     fn stalls_at(&self, since: Timestamp) -> Option<Timestamp> {
         let made = self.group.pods.iter().filter_map(|it| it.pod.created());
-        made.chain([since])
-            .max()?
-            .checked_add(self.group.root.progress_deadline())
-            .ok()
-    }
-
-    fn status(
-        &self,
-        state: State,
-        message: &str,
-        counts: [usize; 2],
-        since: Option<Timestamp>,
-    ) -> WorkloadStatus {
-        let (object, generation) = (self.object, self.declared.proxy.object.generation());
-        let before = self.before.map_or(&[][..], |it| &it.conditions);
-        let holds = Some(state == State::UpToDate);
-        let [pods, current_pods] = counts.map(|it| it.try_into().ok());
-        WorkloadStatus {
-            kind: object.kind_parts().1.to_owned(),
-            version: object.api_version().to_owned(),
-            namespace: object.namespace().to_owned(),
-            name: object.name().to_owned(),
-            conditions: vec![condition(
-                before,
-                generation,
-                "WorkloadUpToDate",
-                holds,
-                &state.name(),
-                message,
-            )],
-            pods,
-            current_pods,
-            since: since.map(Time),
-        }
+        let last = made.fold(since, Timestamp::max);
+        last.checked_add(self.group.root.progress_deadline()).ok()
     }
 }
 
@@ -199,13 +171,8 @@ impl Entry {
     }
 
     fn describe(&self) -> String {
-        format!(
-            "{} {} ({}): {}",
-            self.status.kind,
-            self.status.name,
-            self.state.name(),
-            self.message()
-        )
+        let WorkloadStatus { kind, name, .. } = &self.status;
+        format!("{kind} {name} ({}): {}", self.state.name(), self.message())
     }
 }
 
@@ -238,54 +205,39 @@ impl Report {
 
 /// `UpToDate` has the original's reasons and words. The others are for tools that follow kstatus.
 fn conditions(declared: &Declared, entries: &[Entry]) -> Vec<Condition> {
-    let generation = declared.proxy.object.generation();
+    let (before, generation) = (
+        &declared.status.conditions,
+        declared.proxy.object.generation(),
+    );
     let new = |kind, holds, reason: &str, message: &str| {
-        condition(
-            &declared.status.conditions,
-            generation,
-            kind,
-            Some(holds),
-            reason,
-            message,
-        )
+        condition(before, generation, kind, Some(holds), reason, message)
     };
-    let behind = entries
-        .iter()
-        .filter(|it| !matches!(it.state, State::UpToDate | State::ManualRollout));
+    let up_to_date = |holds, reason: &str, message: &str| new("UpToDate", holds, reason, message);
+    let is_behind = |it: &&Entry| !matches!(it.state, State::UpToDate | State::ManualRollout);
+    let behind = entries.iter().filter(is_behind).count();
     let conflict = entries.iter().find(|it| it.state.is_conflict());
-    let (holds, reason, message) = match (conflict, entries.len(), behind.count()) {
-        (Some(it), ..) => (
-            false,
-            it.state.name(),
-            format!("{} {}: {}", it.status.kind, it.status.name, it.message()),
-        ),
-        (_, 0, _) => (
-            true,
-            "NoWorkloadsFound".into(),
-            "No workload updates needed".into(),
-        ),
-        (_, all, 0) => (
-            true,
-            "FinishedReconcile".into(),
-            format!("Reconciled {all} matching workloads complete"),
-        ),
-        (_, all, behind) => (
-            false,
-            "WorkloadNeedsUpdate".into(),
-            format!("Reconciled {all} matching workloads. {behind} workloads need updates"),
-        ),
+    let first = match (conflict, entries.len(), behind) {
+        (Some(it), ..) => {
+            let message = format!("{} {}: {}", it.status.kind, it.status.name, it.message());
+            up_to_date(false, &it.state.name(), &message)
+        }
+        (_, 0, _) => up_to_date(true, "NoWorkloadsFound", "No workload updates needed"),
+        (_, all, 0) => {
+            let message = format!("Reconciled {all} matching workloads complete");
+            up_to_date(true, "FinishedReconcile", &message)
+        }
+        (_, all, _) => {
+            let message =
+                format!("Reconciled {all} matching workloads. {behind} workloads need updates");
+            up_to_date(false, "WorkloadNeedsUpdate", &message)
+        }
     };
     let stalled = conflict.or_else(|| entries.iter().find(|it| it.state == State::RolloutStalled));
-    let moving = || {
-        entries
-            .iter()
-            .find(|it| it.is_moving)
-            .map(|it| ("Reconciling", it))
+    let (kind, cause) = match (stalled, entries.iter().find(|it| it.is_moving)) {
+        (Some(it), _) => ("Stalled", it),
+        (None, Some(it)) => ("Reconciling", it),
+        (None, None) => return vec![first],
     };
-    let other = stalled.map(|it| ("Stalled", it)).or_else(moving);
-    let other = other.map(|(kind, it)| new(kind, true, &it.state.name(), &it.describe()));
-    [new("UpToDate", holds, &reason, &message)]
-        .into_iter()
-        .chain(other)
-        .collect()
+    let second = new(kind, true, &cause.state.name(), &cause.describe());
+    vec![first, second]
 }

@@ -2,8 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_engine::{GroupKind, Object, kinds};
+
+use crate::workloads;
 
 const HASH: &str = "pod-template-hash";
 /// Of a kind that has no such field.
@@ -46,11 +48,7 @@ impl<'a> Root<'a> {
     /// The metadata that a pod or a ReplicaSet of this name would get from the template.
     pub fn offspring(self, kind: &GroupKind, name: &str) -> Object {
         let labels = &self.template()["metadata"]["labels"];
-        let metadata =
-            json!({"namespace": self.object.namespace(), "name": name, "labels": labels});
-        Object(
-            json!({"apiVersion": kind.api_version("v1"), "kind": kind.kind, "metadata": metadata}),
-        )
+        workloads::stub(kind, self.object.namespace(), name, labels)
     }
 
     /// Whether its status is about its present spec.
@@ -72,16 +70,10 @@ impl<'a> Root<'a> {
 
     /// The partition counts from the first ordinal.
     pub fn is_below_partition(self, pod: &Object) -> bool {
-        let partition = self
-            .object
-            .number("/spec/updateStrategy/rollingUpdate/partition")
-            .unwrap_or(0);
-        let first = self.object.number("/spec/ordinals/start").unwrap_or(0);
-        let ordinal = pod
-            .name()
-            .rsplit('-')
-            .next()
-            .and_then(|it| it.parse::<i64>().ok());
+        let partition = self.number("/spec/updateStrategy/rollingUpdate/partition");
+        let first = self.number("/spec/ordinals/start");
+        let suffix = pod.name().rsplit('-').next();
+        let ordinal = suffix.and_then(|it| it.parse::<i64>().ok());
         self.kind == Kind::StatefulSet
             && partition > 0
             && ordinal.is_some_and(|it| it.saturating_sub(first) < partition)
@@ -106,40 +98,35 @@ impl<'a> Root<'a> {
 
     /// After a rollback a DaemonSet keeps pods of an earlier generation, and only its counts say so.
     pub fn keeps_all_pods(self) -> bool {
-        let count = |pointer| self.object.number(pointer).unwrap_or(0);
-        self.kind == Kind::DaemonSet
-            && count("/status/updatedNumberScheduled") >= count("/status/currentNumberScheduled")
+        let updated = self.number("/status/updatedNumberScheduled");
+        self.kind == Kind::DaemonSet && updated >= self.number("/status/currentNumberScheduled")
     }
 
     pub fn desired(self) -> usize {
-        let pointer = if self.kind == Kind::DaemonSet {
-            "/status/desiredNumberScheduled"
-        } else {
-            "/spec/replicas"
-        };
-        self.count(pointer)
+        match self.kind {
+            Kind::DaemonSet => self.count("/status/desiredNumberScheduled"),
+            _ => self.count("/spec/replicas"),
+        }
     }
 
     pub fn available(self) -> usize {
-        self.count(if self.kind == Kind::DaemonSet {
-            "/status/numberAvailable"
-        } else {
-            "/status/availableReplicas"
-        })
+        match self.kind {
+            Kind::DaemonSet => self.count("/status/numberAvailable"),
+            _ => self.count("/status/availableReplicas"),
+        }
+    }
+
+    fn number(self, pointer: &str) -> i64 {
+        self.object.number(pointer).unwrap_or(0)
     }
 
     fn count(self, pointer: &str) -> usize {
-        self.object
-            .number(pointer)
-            .and_then(|it| it.try_into().ok())
-            .unwrap_or(0)
+        self.number(pointer).try_into().unwrap_or(0)
     }
 
     pub fn progress_deadline(self) -> Duration {
-        let seconds = self
-            .object
-            .number("/spec/progressDeadlineSeconds")
-            .and_then(|it| it.try_into().ok());
+        let seconds = self.object.number("/spec/progressDeadlineSeconds");
+        let seconds = seconds.and_then(|it| it.try_into().ok());
         Duration::from_secs(seconds.unwrap_or(PROGRESS_DEADLINE))
     }
 
@@ -153,10 +140,8 @@ impl<'a> Root<'a> {
 
 fn is_same_template(of_set: &Value, of_deployment: &Value) -> bool {
     let labels = |template: &Value| {
-        let mut labels = template["metadata"]["labels"]
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
+        let labels = template["metadata"]["labels"].as_object();
+        let mut labels = labels.cloned().unwrap_or_default();
         labels.remove(HASH);
         labels
     };

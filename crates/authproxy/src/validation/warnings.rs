@@ -30,7 +30,7 @@ pub fn warnings(proxy: &Proxy) -> Vec<String> {
 }
 
 fn foreign_group(proxy: &Proxy) -> Option<String> {
-    let (kind, written) = (proxy.kind()?, &proxy.spec.workload_selector.kind);
+    let (kind, written) = (proxy.kind.clone()?, &proxy.spec.workload_selector.kind);
     let (_, qualifier) = written.split_once('.')?;
     let group = qualifier.strip_prefix("v1").unwrap_or(qualifier);
     (group.trim_start_matches('.') != kind.group)

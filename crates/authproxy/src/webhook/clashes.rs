@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use windlass_engine::{Cluster, Object, Resource, cluster::Query, kinds};
 
 use super::index::Index;
-use crate::{Proxy, inject};
+use crate::{Proxy, inject, workloads::stub};
 
 /// A warning is not worth a failed write, and the controller reports the same.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -20,8 +20,7 @@ pub(super) async fn warnings(proxy: &Proxy, index: &Index, cluster: &Cluster) ->
     let clash = |mut pod: Object, shares: &dyn Fn(&Proxy) -> bool| {
         let mut proxies = Vec::from_iter(others.iter().copied().filter(|it| shares(it)));
         proxies.push(proxy);
-        let conflict = inject(&mut pod, &proxies, &index.defaults).err()?;
-        Some(format!("{}: {}", conflict.reason, conflict.message))
+        inject(&mut pod, &proxies, &index.defaults).err()
     };
     let of_workload = |workload: &Object| {
         let pod = pod_of(workload);
@@ -47,7 +46,7 @@ pub(super) async fn warnings(proxy: &Proxy, index: &Index, cluster: &Cluster) ->
 
 /// Read live: nothing may have watched this kind or this namespace so far.
 async fn selected(proxy: &Proxy, cluster: &Cluster) -> Vec<Object> {
-    let Some(kind) = proxy.kind() else {
+    let Some(kind) = proxy.kind.clone() else {
         return Vec::new();
     };
     let query = Query {
@@ -79,9 +78,6 @@ fn child_of(workload: &Object, pod: &Object) -> Option<Object> {
     } else {
         return None;
     };
-    Some(Object(json!({
-        "apiVersion": kind.api_version("v1"),
-        "kind": kind.kind,
-        "metadata": {"namespace": workload.namespace(), "labels": source["metadata"]["labels"]},
-    })))
+    let labels = &source["metadata"]["labels"];
+    Some(stub(&kind, workload.namespace(), "", labels))
 }

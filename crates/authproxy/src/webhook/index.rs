@@ -15,9 +15,8 @@ use super::{
     owners::{Lineage, Owners},
     required::{self, Requirement},
 };
-use crate::{Defaults, Proxy, default_image};
+use crate::{Defaults, Proxy, default_image, inject::FIRST_WITH_NATIVE_SIDECARS};
 
-const FIRST_WITH_NATIVE_SIDECARS: (u32, u32) = (1, 29);
 /// An upgrade of the control plane cannot be watched for.
 const VERSION_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -143,7 +142,7 @@ impl IndexReconciler {
             };
             let namespace = (namespaces.entry(object.namespace().to_owned()))
                 .or_insert_with(|| self.empty_namespace(object.namespace()));
-            if let Some(kind) = proxy.kind().filter(|kind| *kind != kinds::POD) {
+            if let Some(kind) = proxy.kind.clone().filter(|kind| *kind != kinds::POD) {
                 namespace.owners.expect(&kind);
                 namespace.selects_owners = true;
             }

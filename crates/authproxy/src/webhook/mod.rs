@@ -35,33 +35,23 @@ pub async fn run(
     serving: watch::Sender<bool>,
 ) -> Infallible {
     harness.lacks.set(vec![STARTING.to_owned()]);
-    let (index, indexed) = watch::channel(Err(STARTING.to_owned()));
-    let (acceptor, presented) = watch::channel(None);
-    let (stage, staged) = watch::channel(Err(STARTING.to_owned()));
+    let (publish_index, index) = watch::channel(Err(STARTING.to_owned()));
     let (reachable, reached) = watch::channel(false);
     let (lease, leased) = watch::channel(None);
-    let cluster = harness.cluster.unfenced();
-    // These two are tasks of their own, so that they outlive the controllers while the port drains.
-    let following = tokio::spawn(index::follow(cluster.clone(), index));
-    let routes = Routes::new(cluster, indexed.clone());
-    let answering = tokio::spawn(server::serve(settings.port.clone(), presented, routes));
-    let reconciler = WebhookReconciler::new(
-        settings,
-        harness,
-        acceptor,
-        reached,
-        leased,
-        indexed.clone(),
-        stage,
-    );
+    let reconciler = WebhookReconciler::new(settings, harness, reached, leased, index.clone());
     let prober = Prober {
         settings,
         harness,
-        index: indexed,
-        stage: staged,
+        index: index.clone(),
+        stage: reconciler.stage.subscribe(),
         reachable,
         serving,
     };
+    let (cluster, presented) = (harness.cluster.unfenced(), reconciler.acceptor.subscribe());
+    // These two are tasks of their own, so that they outlive the controllers while the port drains.
+    let following = tokio::spawn(index::follow(cluster.clone(), publish_index));
+    let routes = Routes { cluster, index };
+    let answering = tokio::spawn(server::serve(settings.port.clone(), presented, routes));
     tokio::select! {
         Err(crash) = following => resume(crash).await,
         Err(crash) = answering => resume(crash).await,

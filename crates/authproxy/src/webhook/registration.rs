@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_engine::{
-    GroupKind, Object, ObjectId,
+    GroupKind, Object, ObjectId, Resource,
     object::{list, text},
     system::SYSTEM_NAMESPACE,
 };
@@ -82,11 +82,7 @@ pub(super) fn also_trusting(configuration: &Object, more: &Bundle) -> Vec<Value>
         entry.set(&["clientConfig", "caBundle"], bundle.to_ca_bundle());
         entry.0
     };
-    configuration
-        .list("/webhooks")
-        .iter()
-        .map(widened)
-        .collect()
+    Vec::from_iter(configuration.list("/webhooks").iter().map(widened))
 }
 
 /// Makes the entries of `webhooks`.
@@ -101,22 +97,15 @@ impl Entries<'_> {
     pub fn mutating(&self, is_in_charge: bool) -> Vec<Value> {
         let mut served = vec![Probe::Service];
         served.extend(is_in_charge.then_some(Probe::Pods));
+        let replica = [Probe::Replica];
         let mut entries = vec![
-            self.probe(
-                "replica.probe.windlass.dev",
-                PROBE_SERVICE,
-                &[Probe::Replica],
-            ),
+            self.probe("replica.probe.windlass.dev", PROBE_SERVICE, &replica),
             self.probe("service.probe.windlass.dev", SERVICE, &served),
         ];
         if is_in_charge {
             entries.push(self.pods());
-            entries.extend(
-                self.required
-                    .iter()
-                    .zip(1..)
-                    .map(|(it, n)| self.required_pods(it, n)),
-            );
+            let numbered = self.required.iter().zip(1..);
+            entries.extend(numbered.map(|(it, number)| self.required_pods(it, number)));
             entries.push(self.proxies("mauthproxyworkload.kb.io", Route::Defaults));
         }
         entries
@@ -150,12 +139,9 @@ impl Entries<'_> {
     }
 
     fn proxies(&self, name: &str, route: Route) -> Value {
-        let (mut entry, resource) = (self.entry(name, SERVICE, route), crate::resource());
-        entry["rules"] = rules(
-            &resource.kind.group,
-            &resource.plural,
-            &["CREATE", "UPDATE"],
-        );
+        let mut entry = self.entry(name, SERVICE, route);
+        let Resource { kind, plural, .. } = crate::resource();
+        entry["rules"] = rules(&kind.group, &plural, &["CREATE", "UPDATE"]);
         entry["matchConditions"] = json!([{"name": "changes-spec", "expression": CHANGES_SPEC}]);
         entry
     }

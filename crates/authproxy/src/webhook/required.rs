@@ -40,10 +40,8 @@ pub(super) fn of<'a>(proxies: impl Iterator<Item = &'a Proxy>) -> Vec<Requiremen
 }
 
 fn clause(proxy: &Proxy) -> Option<String> {
-    let (namespace, container) = (
-        json!(proxy.object.namespace()),
-        json!(proxy.container_name()),
-    );
+    let namespace = json!(proxy.object.namespace());
+    let container = json!(proxy.container_name);
     let is_candidate = is_candidate(&proxy.spec.workload_selector)?;
     let is_injected = ["initContainers", "containers"].map(|list| {
         format!("has(object.spec.{list}) && object.spec.{list}.exists(c, c.name == {container})")

@@ -44,11 +44,8 @@ impl Request {
     pub fn read(body: &[u8]) -> Result<Self, String> {
         let malformed = format!("this is no {KIND} of {API_VERSION}");
         let review: Review = serde_json::from_slice(body).map_err(|error| {
-            format!(
-                "{malformed}: see line {}, column {}",
-                error.line(),
-                error.column()
-            )
+            let (line, column) = (error.line(), error.column());
+            format!("{malformed}: see line {line}, column {column}")
         })?;
         let mut request = review.request;
         if review.api_version != API_VERSION || review.kind != KIND || request.uid.is_empty() {
@@ -67,46 +64,33 @@ impl Request {
     }
 }
 
-/// By default, to allow the object as it is.
-#[derive(Default)]
-pub(super) struct Verdict {
-    /// The operations of a JSON patch.
-    pub patch: Vec<Value>,
-    pub warnings: Vec<String>,
-    /// A Status.
-    denial: Option<Value>,
+/// The webhook's response to a review.
+pub(super) enum Verdict {
+    Allow,
+    /// Allows the object, with the operations of this JSON patch applied.
+    Patch(Vec<Value>),
+    /// Allows the object, with these warnings.
+    Warn(Vec<String>),
+    /// Denies it with this `Status`.
+    Deny(Value),
 }
 
 impl Verdict {
-    pub fn patching(patch: Vec<Value>) -> Self {
-        Self {
-            patch,
-            ..Self::default()
-        }
-    }
-
-    pub fn warning(warnings: Vec<String>) -> Self {
-        Self {
-            warnings,
-            ..Self::default()
-        }
-    }
-
     pub fn forbidding(message: String) -> Self {
-        Self::denying(json!({"code": 403, "reason": "Forbidden", "message": message}))
+        Self::Deny(json!({"code": 403, "reason": "Forbidden", "message": message}))
     }
 
     /// In the form of the API server's own validation, which kubectl prints one fault a line.
     pub fn invalid(object: &Object, faults: &[Fault]) -> Self {
         let ((group, kind), name) = (object.kind_parts(), object.name());
-        let line = |it: &Fault| format!("{}: {}", it.field, it.message);
+        let line = Fault::to_string;
         let cause = |it: &Fault| json!({"reason": "FieldValueInvalid", "field": it.field, "message": it.message});
         let lines = match faults {
             [only] => line(only),
             _ => format!("[{}]", Vec::from_iter(faults.iter().map(line)).join(", ")),
         };
         let causes = Vec::from_iter(faults.iter().map(cause));
-        Self::denying(json!({
+        Self::Deny(json!({
             "code": 422,
             "reason": "Invalid",
             "message": format!("{kind}.{group} {name:?} is invalid: {lines}"),
@@ -114,24 +98,16 @@ impl Verdict {
         }))
     }
 
-    fn denying(status: Value) -> Self {
-        Self {
-            denial: Some(status),
-            ..Self::default()
-        }
-    }
-
     pub fn into_review(self, uid: &str) -> Vec<u8> {
-        let mut response = json!({"uid": uid, "allowed": self.denial.is_none()});
-        if let Some(status) = self.denial {
-            response["status"] = status;
-        }
-        if !self.patch.is_empty() {
-            response["patchType"] = "JSONPatch".into();
-            response["patch"] = STANDARD.encode(Value::from(self.patch).to_string()).into();
-        }
-        if !self.warnings.is_empty() {
-            response["warnings"] = self.warnings.into();
+        let mut response = json!({"uid": uid, "allowed": !matches!(self, Self::Deny(_))});
+        match self {
+            Self::Deny(status) => response["status"] = status,
+            Self::Patch(patch) if !patch.is_empty() => {
+                response["patchType"] = "JSONPatch".into();
+                response["patch"] = STANDARD.encode(Value::from(patch).to_string()).into();
+            }
+            Self::Warn(warnings) if !warnings.is_empty() => response["warnings"] = warnings.into(),
+            _ => {}
         }
         let review = json!({"apiVersion": API_VERSION, "kind": KIND, "response": response});
         review.to_string().into_bytes()

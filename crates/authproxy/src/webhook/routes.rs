@@ -58,15 +58,11 @@ impl Refusal {
 }
 
 pub(super) struct Routes {
-    cluster: Cluster,
-    index: Indexed,
+    pub cluster: Cluster,
+    pub index: Indexed,
 }
 
 impl Routes {
-    pub fn new(cluster: Cluster, index: Indexed) -> Self {
-        Self { cluster, index }
-    }
-
     pub async fn answer(&self, route: Route, body: &[u8]) -> Result<Vec<u8>, Refusal> {
         let request =
             Request::read(body).map_err(|why| Refusal::new(StatusCode::BAD_REQUEST, why))?;
@@ -78,12 +74,12 @@ impl Routes {
             }
             (Route::Probe, Operation::Create) => {
                 self.index().await?;
-                Verdict::patching(probe::answer(object))
+                Verdict::Patch(probe::answer(object))
             }
-            (_, Operation::Delete | Operation::Connect) => Verdict::default(),
+            (_, Operation::Delete | Operation::Connect) => Verdict::Allow,
             (Route::Defaults, _) if is_proxy() => apply_defaults(&request),
             (Route::Validation, _) if is_proxy() => self.validate(&request).await,
-            _ => Verdict::default(),
+            _ => Verdict::Allow,
         };
         Ok(verdict.into_review(&request.uid))
     }
@@ -106,13 +102,13 @@ impl Routes {
         }
         let proxy = Proxy::read(Arc::new(object.clone())).ok();
         let Some(proxy) = proxy.filter(|_| changes_spec(request)) else {
-            return Verdict::default();
+            return Verdict::Allow;
         };
         let mut warnings = validation::warnings(&proxy);
         if let Ok(index) = self.index().await {
             warnings.extend(clashes::warnings(&proxy, &index, &self.cluster).await);
         }
-        Verdict::warning(warnings)
+        Verdict::Warn(warnings)
     }
 }
 
@@ -126,15 +122,16 @@ fn apply_defaults(request: &Request) -> Verdict {
     let object = &request.object;
     let lacks_strategy =
         object.0["spec"]["authProxyContainer"].is_object() && object.text(STRATEGY).is_empty();
+    if !lacks_strategy || !changes_spec(request) {
+        return Verdict::Allow;
+    }
     let default = json!({"op": "add", "path": STRATEGY, "value": "Workload"});
-    Verdict::patching(Vec::from_iter(
-        (lacks_strategy && changes_spec(request)).then_some(default),
-    ))
+    Verdict::Patch(vec![default])
 }
 
 async fn admit_pod(pod: &Object, index: &Index) -> Result<Verdict, Refusal> {
     let Some(namespace) = index.namespaces.get(pod.namespace()) else {
-        return Ok(Verdict::default());
+        return Ok(Verdict::Allow);
     };
     let lineage = namespace.lineage(pod).await;
     let selects = |it: &&Proxy| it.selects(pod) || lineage.owners.iter().any(|o| it.selects(o));
@@ -147,11 +144,11 @@ async fn admit_pod(pod: &Object, index: &Index) -> Result<Verdict, Refusal> {
         return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why));
     }
     if proxies.is_empty() {
-        return Ok(Verdict::default());
+        return Ok(Verdict::Allow);
     }
     let mut injected = pod.clone();
     Ok(match inject(&mut injected, &proxies, &index.defaults) {
-        Ok(()) => Verdict::patching(diff(&pod.0, &injected.0)),
-        Err(it) => Verdict::forbidding(format!("{}: {}", it.reason, it.message)),
+        Ok(()) => Verdict::Patch(diff(&pod.0, &injected.0)),
+        Err(it) => Verdict::forbidding(it.to_string()),
     })
 }

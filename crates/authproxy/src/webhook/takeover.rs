@@ -55,13 +55,9 @@ pub(super) async fn follow_lease(
 /// Its Lease lapses while it restarts, which is no leave to take over.
 async fn is_deployed(observer: &Observer) -> Result<bool> {
     let id = ObjectId::new(kinds::DEPLOYMENT, "", format!("{PREFIX}controller-manager"));
-    let named = observer
-        .view(&Query::one(&Resource::built_in(kinds::DEPLOYMENT), &id))
-        .await?;
-    Ok(named
-        .all()
-        .iter()
-        .any(|it| it.number("/spec/replicas") != Some(0)))
+    let query = Query::one(&Resource::built_in(kinds::DEPLOYMENT), &id);
+    let mut named = observer.view(&query).await?.all().into_iter();
+    Ok(named.any(|it| it.number("/spec/replicas") != Some(0)))
 }
 
 pub(super) fn pod_configuration() -> ObjectId {

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
-    time::Duration,
 };
 
 use serde_json::json;
@@ -18,8 +17,8 @@ use windlass_rollout::{Stance, Turn, Wish};
 
 use super::{NamespaceReconciler, Outcome, looking::Sight};
 use crate::{
-    controller::evictions::LONGEST_PAUSE,
-    plan::{Action, Plan, Refusal},
+    controller::evictions::{LONGEST_PAUSE, pause_after, retry_after_refusal},
+    plan::{Action, Plan, Refusal, Stamp},
     workloads::query,
 };
 
@@ -33,14 +32,15 @@ pub(super) struct Stamped {
     repeats: u32,
 }
 
-fn wish(sight: &Sight, annotations: &BTreeMap<String, String>, causes: &[usize]) -> Wish {
-    let causes = Vec::from_iter(causes.iter().map(|at| &sight.declared[*at].proxy.object));
+fn wish(sight: &Sight, stamp: &Stamp) -> Wish {
+    let object = |at: &usize| &sight.declared[*at].proxy.object;
+    let causes = Vec::from_iter(stamp.causes.iter().map(object));
     let because = causes.iter().map(|it| match it.is_terminating() {
         true => format!("{} was deleted", it.id()),
         false => format!("they are not as {} declares", it.id()),
     });
     Wish {
-        patch: json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}),
+        patch: json!({"spec": {"template": {"metadata": {"annotations": stamp.annotations}}}}),
         because: Vec::from_iter(because).join("; "),
         witnesses: causes.iter().map(|it| Regarding::object(it)).collect(),
     }
@@ -55,31 +55,26 @@ impl NamespaceReconciler {
         outcome: &mut Outcome,
     ) {
         let actions = Vec::from_iter(plan.actions.iter().filter(|_| !sight.is_namespace_going));
-        let stances = actions
-            .iter()
-            .filter_map(|(workload, action)| match action {
-                Action::Stamp {
-                    annotations,
-                    causes,
-                } => Some((&**workload, Stance::Wish(wish(sight, annotations, causes)))),
-                Action::Hold(because) => Some((&**workload, Stance::Hold(because.clone()))),
-                Action::Evict { .. } => None,
-            });
+        let stances = actions.iter().filter_map(|(workload, action)| {
+            let stance = match action {
+                Action::Stamp(stamp) => Stance::Wish(wish(sight, stamp)),
+                Action::Hold(because) => Stance::Hold(because.clone()),
+                Action::Evict { .. } => return None,
+            };
+            Some((&**workload, stance))
+        });
         let interests = plan.concerned.iter().map(|it| (&**it, Stance::Interest));
         self.petitioner.post(interests.chain(stances));
         self.hold = None;
         self.forget_all_but(sight, plan);
         for (workload, action) in actions {
             outcome.note(match action {
-                Action::Stamp {
-                    causes,
-                    annotations,
-                } if causes.iter().all(|at| !unrecorded.contains(at)) => {
-                    self.stamp(workload, annotations).await
+                Action::Stamp(stamp) if stamp.causes.iter().all(|at| !unrecorded.contains(at)) => {
+                    self.stamp(workload, stamp).await
                 }
                 Action::Evict { pod, cause } if !unrecorded.contains(cause) => {
-                    self.evict(sight, workload, pod, &sight.declared[*cause].proxy.object)
-                        .await
+                    let cause = &sight.declared[*cause].proxy.object;
+                    self.evict(sight, workload, pod, cause).await
                 }
                 _ => Ok(None),
             });
@@ -88,10 +83,9 @@ impl NamespaceReconciler {
 
     fn forget_all_but(&mut self, sight: &Sight, plan: &Plan) {
         let acted_on: HashSet<&str> = plan.actions.iter().map(|(it, _)| it.uid()).collect();
-        self.refusals
-            .retain(|uid, _| acted_on.contains(uid.as_str()));
-        self.retries
-            .retain(|uid, _| acted_on.contains(uid.as_str()));
+        let is_acted_on = |uid: &str| acted_on.contains(uid);
+        self.refusals.retain(|uid, _| is_acted_on(uid));
+        self.retries.retain(|uid, _| is_acted_on(uid));
         self.stamped
             .retain(|_, it| it.at.elapsed() < LONGEST_PAUSE * 10);
         (self.evictions).retain(|uid, _| sight.objects.iter().any(|it| it.uid() == uid));
@@ -99,42 +93,24 @@ impl NamespaceReconciler {
 
     /// The next pass puts it in the status.
     fn refused(&mut self, workload: &Object, refusal: Refusal) {
-        if self
-            .refusals
-            .insert(workload.uid().to_owned(), refusal.clone())
-            != Some(refusal)
-        {
+        let uid = workload.uid().to_owned();
+        if self.refusals.insert(uid, refusal.clone()) != Some(refusal) {
             self.observer.signal().raise();
         }
     }
 
-    async fn stamp(
-        &mut self,
-        workload: &Object,
-        annotations: &BTreeMap<String, String>,
-    ) -> Result<Option<Instant>> {
-        let undone = self
-            .stamped
-            .get(workload.uid())
-            .filter(|it| it.annotations == *annotations);
+    async fn stamp(&mut self, workload: &Object, stamp: &Stamp) -> Result<Option<Instant>> {
+        let (uid, annotations) = (workload.uid(), &stamp.annotations);
+        let undone = (self.stamped.get(uid)).filter(|it| it.annotations == *annotations);
         let repeats = undone.map_or(0, |it| it.repeats.saturating_add(1));
-        let due =
-            undone.map(|it| it.at + Duration::from_secs(1 << repeats.min(6)).min(LONGEST_PAUSE));
+        let due = undone.map(|it| it.at + pause_after(repeats));
         if repeats > 1 {
-            self.refused(
-                workload,
-                Refusal::Patch("something keeps removing the stamp from its template".into()),
-            );
+            let why = "something keeps removing the stamp from its template";
+            self.refused(workload, Refusal::Patch(why.into()));
         }
-        if due > Some(Instant::now()) {
-            return Ok(due);
-        }
-        if let Some((_, retry)) = self
-            .retries
-            .get(workload.uid())
-            .filter(|(_, at)| *at > Instant::now())
-        {
-            return Ok(Some(*retry));
+        let retry = self.retries.get(uid).map(|(_, at)| *at);
+        if let Some(later) = due.into_iter().chain(retry).find(|at| *at > Instant::now()) {
+            return Ok(Some(later));
         }
         match self.petitioner.send(&self.shared.harness, workload).await {
             Ok(Turn::Sent(written)) => {
@@ -143,27 +119,20 @@ impl NamespaceReconciler {
                     at: Instant::now(),
                     repeats,
                 };
-                self.stamped.insert(workload.uid().to_owned(), stamped);
-                let view = self
-                    .observer
-                    .view(&query(&workload.kind(), &self.namespace))
-                    .await?;
-                view.offer(Arc::new(written));
+                self.stamped.insert(uid.to_owned(), stamped);
+                let query = query(&workload.kind(), &self.namespace);
+                self.observer.view(&query).await?.offer(Arc::new(written));
                 Ok(None)
             }
             Ok(Turn::At(due)) => Ok(Some(due)),
             Ok(Turn::Wait | Turn::Held(_)) => Ok(None),
             Err(error) if error.is_transient() => Err(error),
             Err(error) => {
-                self.refused(
-                    workload,
-                    Refusal::Patch(format!("its template cannot be written: {error}")),
-                );
-                let (backoff, retry) = (self.retries.entry(workload.uid().to_owned()))
-                    .or_insert((Backoff::default(), Instant::now()));
-                *retry = backoff
-                    .failed(LONGEST_PAUSE)
-                    .max(Instant::now() + LONGEST_PAUSE / 60);
+                let why = format!("its template cannot be written: {error}");
+                self.refused(workload, Refusal::Patch(why));
+                let first = (Backoff::default(), Instant::now());
+                let (backoff, retry) = self.retries.entry(uid.to_owned()).or_insert(first);
+                *retry = retry_after_refusal(backoff);
                 Ok(Some(*retry))
             }
         }
@@ -176,16 +145,14 @@ impl NamespaceReconciler {
         pod: &Object,
         cause: &Object,
     ) -> Result<Option<Instant>> {
-        let budgets = Query::all(&Resource::built_in(BUDGET))
-            .within(&self.namespace)
-            .metadata();
+        let budgets = Query::all(&Resource::built_in(BUDGET));
+        let budgets = budgets.within(&self.namespace).metadata();
         let budgets = self.observer.view(&budgets).await?.revision();
         let harness = &self.shared.harness;
         let evictions = self.evictions.entry(workload.uid().to_owned()).or_default();
         evictions.continue_for(cause);
-        let due = evictions
-            .due(pod, budgets)
-            .max(evictions.awaits(&sight.objects));
+        let awaited = evictions.awaits(&sight.objects);
+        let due = evictions.due(pod, budgets).max(awaited);
         if let Some(due) = due.filter(|at| *at > Instant::now()) {
             return Ok(Some(due));
         }
@@ -193,26 +160,17 @@ impl NamespaceReconciler {
             Ok(()) => {
                 evictions.succeeded(pod);
                 self.refusals.remove(workload.uid());
-                let note = format!(
-                    "evicted {}, which is not as {} declares",
-                    pod.id(),
-                    cause.id()
-                );
+                let (pod, proxy) = (pod.id(), cause.id());
+                let note = format!("evicted {pod}, which is not as {proxy} declares");
                 tracing::info!(reason = "Evicted", "{note}");
-                harness.recorder.record(
-                    Regarding::object(cause),
-                    Severity::Normal,
-                    "Evicted",
-                    &note,
-                );
+                let (recorder, regarding) = (&harness.recorder, Regarding::object(cause));
+                recorder.record(regarding, Severity::Normal, "Evicted", &note);
                 Ok(None)
             }
             Err(error @ Error::Refused(_)) => {
                 let retry = evictions.was_refused(budgets);
-                self.refused(
-                    workload,
-                    Refusal::Eviction(format!("{} cannot be evicted: {error}", pod.id())),
-                );
+                let why = format!("{} cannot be evicted: {error}", pod.id());
+                self.refused(workload, Refusal::Eviction(why));
                 Ok(Some(retry))
             }
             Err(error) => Err(error),

@@ -11,6 +11,7 @@ use crate::{
     api::FORMAT,
     controller::record::{Record, is_held, status_of},
     default_image,
+    inject::FIRST_WITH_NATIVE_SIDECARS,
     plan::Declared,
     workloads::{KINDS, query},
 };
@@ -45,10 +46,9 @@ impl NamespaceReconciler {
         }
         let native_sidecars = match self.native_sidecars {
             Some(known) => known,
-            None => *self
-                .native_sidecars
-                .insert(self.observer.cluster().version().await? >= (1, 29)),
+            None => self.observer.cluster().version().await? >= FIRST_WITH_NATIVE_SIDECARS,
         };
+        self.native_sidecars = Some(native_sidecars);
         Ok(Some(Sight {
             declared,
             objects,
@@ -82,9 +82,7 @@ impl NamespaceReconciler {
                 outcome.note(record.release(&[]).await.map(|()| None));
                 continue;
             }
-            let same = known
-                .remove(object.uid())
-                .filter(|it| Arc::ptr_eq(&it.object, &object));
+            let same = (known.remove(object.uid())).filter(|it| Arc::ptr_eq(&it.object, &object));
             match same.map_or_else(|| Proxy::read(object.clone()).map(Arc::new), Ok) {
                 // A later Windlass is serving it.
                 _ if object.number("/status/format") > Some(FORMAT.into()) => {}
@@ -94,10 +92,8 @@ impl NamespaceReconciler {
                 }
                 Ok(proxy) => {
                     self.proxies.insert(object.uid().to_owned(), proxy.clone());
-                    declared.push(Declared {
-                        proxy,
-                        status: status_of(&object, now),
-                    });
+                    let status = status_of(&object, now);
+                    declared.push(Declared { proxy, status });
                 }
                 Err(fault) => drop(outcome.note(record.reject(&fault).await.map(|()| None))),
             }
@@ -109,11 +105,8 @@ impl NamespaceReconciler {
 
     /// Removing the CRD must not take the proxies out of running pods.
     async fn is_crd_going(&self) -> Result<bool> {
-        let crd = self
-            .observer
-            .cluster()
-            .get(&Resource::built_in(kinds::CRD), "", CRDS[0])
-            .await?;
+        let crds = Resource::built_in(kinds::CRD);
+        let crd = self.observer.cluster().get(&crds, "", CRDS[0]).await?;
         Ok(crd.is_none_or(|it| it.is_terminating()))
     }
 

@@ -173,19 +173,12 @@ impl NamespaceReconciler {
                 refusals: &self.refusals,
                 now: Timestamp::now(),
             });
-            self.upgrading.retain(|it| {
-                plan.actions
-                    .iter()
-                    .any(|(workload, _)| workload.uid() == it)
-            });
+            let is_acted_on = |uid: &String| plan.actions.iter().any(|(it, _)| it.uid() == uid);
+            self.upgrading.retain(is_acted_on);
             let mut upgrade = plan.upgrade.clone();
-            upgrade
-                .waiting
-                .retain(|it| is_serving && !self.upgrading.contains(it));
-            let turns = self
-                .shared
-                .upgrades
-                .ask(&self.namespace, &upgrade, self.observer.signal());
+            (upgrade.waiting).retain(|it| is_serving && !self.upgrading.contains(it));
+            let signal = self.observer.signal();
+            let turns = self.shared.upgrades.ask(&self.namespace, &upgrade, signal);
             if turns.granted.is_empty() && turns.halted_by == self.halted_by {
                 return plan;
             }
@@ -207,11 +200,8 @@ impl NamespaceReconciler {
             let object = declared.proxy.object.clone();
             let written_at = self.written_at.entry(object.uid().to_owned()).or_default();
             let mut record = Record::new(&self.shared.harness, view, object);
-            if !outcome.note(
-                record
-                    .update(report, sight.is_namespace_going, written_at)
-                    .await,
-            ) {
+            let updated = record.update(report, sight.is_namespace_going, written_at);
+            if !outcome.note(updated.await) {
                 unrecorded.insert(at);
             }
         }

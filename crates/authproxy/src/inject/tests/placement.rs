@@ -46,8 +46,8 @@ fn each_proxy_leaves_its_stamp_and_its_digest() {
     let expected = json!({
         "cloudsql.cloud.google.com/a": "1,proxy.example/default:2",
         "cloudsql.cloud.google.com/b": "4,proxy.example/default:2",
-        "authproxy.windlass.dev/a": a.digest(),
-        "authproxy.windlass.dev/b": b.digest(),
+        "authproxy.windlass.dev/a": a.digest,
+        "authproxy.windlass.dev/b": b.digest,
     });
     assert_eq!(injected(&[&a, &b]).0["metadata"]["annotations"], expected);
 }

@@ -170,7 +170,7 @@ impl Case {
             None => String::new(),
             Some((_, Action::Hold(_))) => " hold".into(),
             Some((_, Action::Evict { pod, .. })) => format!(" evict {}", pod.name()),
-            Some((_, Action::Stamp { annotations, .. })) => {
+            Some((_, Action::Stamp(Stamp { annotations, .. }))) => {
                 self.root.set(
                     &["spec", "template", "metadata", "annotations"],
                     json!(annotations),

@@ -20,28 +20,19 @@ impl WebhookReconciler<'_> {
         entries: &Entries<'_>,
     ) -> Result<bool, Error> {
         let unknown = || Error::Unknown("Leases are not watched".to_owned());
-        let known = self
-            .leased
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|it| it.clone());
+        let known = self.leased.wait_for(Option::is_some);
+        let known = known.await.ok().and_then(|it| it.clone());
         let is_leased = known.ok_or_else(unknown)??;
         let charge = Charge::of(live.original.as_deref(), is_leased, live.takes_pods());
-        let takes_over =
-            charge == Charge::Ours || charge == Charge::Due && *self.reachable.borrow();
+        let is_ours = charge == Charge::Ours;
+        let takes_over = is_ours || charge == Charge::Due && *self.reachable.borrow();
         if self.is_leading && takes_over && self.take_over(live, entries).await? {
             return Ok(true);
         }
-        let is_in_charge = charge == Charge::Ours;
         // Validation comes first, so that it is there by the time that pods are admitted.
         for (kind, stored, wanted) in [
-            (
-                VALIDATING,
-                &live.validating,
-                entries.validating(is_in_charge),
-            ),
-            (MUTATING, &live.mutating, entries.mutating(is_in_charge)),
+            (VALIDATING, &live.validating, entries.validating(is_ours)),
+            (MUTATING, &live.mutating, entries.mutating(is_ours)),
         ] {
             let Some(stored) = stored else {
                 let made = registration::configuration(&registration::own_id(kind), &wanted);

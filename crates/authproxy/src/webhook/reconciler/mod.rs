@@ -20,6 +20,7 @@ use windlass_engine::{
 };
 
 use super::{
+    STARTING,
     index::Indexed,
     registration::{self, Entries, MUTATING, VALIDATING},
     required::Requirement,
@@ -86,7 +87,7 @@ pub(super) struct WebhookReconciler<'a> {
     /// As of the last pass.
     required: Vec<Requirement>,
     trust: Trust,
-    acceptor: watch::Sender<Option<TlsAcceptor>>,
+    pub acceptor: watch::Sender<Option<TlsAcceptor>>,
     /// Whether a review sent as pods' are has come through.
     reachable: watch::Receiver<bool>,
     /// The entries last sent and what the server made of them: some drop fields, or add their own.
@@ -96,7 +97,7 @@ pub(super) struct WebhookReconciler<'a> {
     /// What this pass began with.
     is_leading: bool,
     wake: Option<Instant>,
-    stage: watch::Sender<Result<Registered, String>>,
+    pub stage: watch::Sender<Result<Registered, String>>,
     /// The writes in a row, and when the pause after the last one ended.
     writes: (u64, Instant),
     backoff: Backoff,
@@ -145,11 +146,9 @@ impl<'a> WebhookReconciler<'a> {
     pub fn new(
         settings: &'a Settings,
         harness: &'a Harness,
-        acceptor: watch::Sender<Option<TlsAcceptor>>,
         reachable: watch::Receiver<bool>,
         leased: takeover::Leased,
         index: Indexed,
-        stage: watch::Sender<Result<Registered, String>>,
     ) -> Self {
         Self {
             settings,
@@ -159,13 +158,13 @@ impl<'a> WebhookReconciler<'a> {
             index,
             required: Vec::new(),
             trust: Trust::new(settings.cert_lifetime),
-            acceptor,
+            acceptor: watch::Sender::new(None),
             reachable,
             stored_as: HashMap::new(),
             complaint: LastLogged::default(),
             is_leading: false,
             wake: None,
-            stage,
+            stage: watch::Sender::new(Err(STARTING.to_owned())),
             writes: (0, Instant::now()),
             backoff: Backoff::default(),
         }
@@ -225,8 +224,8 @@ impl<'a> WebhookReconciler<'a> {
     }
 
     async fn get(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Error> {
-        let query = Query::one(&Resource::built_in(id.kind.clone()), id);
-        Ok(self.observer.view(&query).await?.get(id))
+        let resource = Resource::built_in(id.kind.clone());
+        self.observer.one(&resource, id).await
     }
 
     async fn replace(&self, object: &Object) -> Result<Object, Error> {
@@ -236,9 +235,8 @@ impl<'a> WebhookReconciler<'a> {
         };
         let resource = Resource::built_in(object.kind());
         let stored = cluster.replace(&resource, object).await?;
-        let view = (self.observer)
-            .view(&Query::one(&resource, &object.id()))
-            .await?;
+        let query = Query::one(&resource, &object.id());
+        let view = self.observer.view(&query).await?;
         view.offer(Arc::new(stored.clone()));
         Ok(stored)
     }
