@@ -78,10 +78,10 @@ impl Inputs {
                 spec.on_failure,
             ),
         };
-        inputs.fault().map_or(Ok(inputs), Err)
+        inputs.violation().map_or(Ok(inputs), Err)
     }
 
-    fn fault(&self) -> Option<String> {
+    fn violation(&self) -> Option<String> {
         let mut capabilities = self.capabilities.iter();
         if let Some(unknown) = capabilities.find(|it| !CAPABILITIES.contains(&it.as_str())) {
             return Some(format!(

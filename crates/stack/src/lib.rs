@@ -1,18 +1,18 @@
 //! CloudFormation stacks as Kubernetes resources.
 
+mod annotations;
 pub mod api;
 mod aws;
+mod aws_stack;
 mod controller;
 mod decide;
 mod family;
-mod found;
 mod inputs;
+mod readiness;
 mod references;
 pub mod relations;
-mod requests;
 mod secrecy;
 mod settings;
-mod standing;
 
 pub use api::{CRDS, definitions};
 pub use controller::run;

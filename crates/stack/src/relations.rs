@@ -12,10 +12,14 @@ use windlass_engine::{
     order::{backing::Backing, runs_controller},
 };
 
-use crate::{Family, references, requests, secrecy};
+use crate::{Family, annotations, references, secrecy};
 
 /// The annotations that can end a stall. A change of one raises no generation.
-const ANNOTATIONS: [&str; 3] = [requests::RETRY, requests::ADOPT, requests::SKIP_RESOURCES];
+const ANNOTATIONS: [&str; 3] = [
+    annotations::RETRY,
+    annotations::ADOPT,
+    annotations::SKIP_RESOURCES,
+];
 const ANNOTATIONS_KEY: &str = "annotations";
 
 /// The Stacks of both API groups.

@@ -52,14 +52,14 @@ impl SecretValues {
 }
 
 /// All that decides whether an output is secret.
-pub(crate) struct Secrecy<'a> {
+pub(crate) struct OutputFilter<'a> {
     pub target: Option<&'a OutputsTarget>,
     pub values: &'a SecretValues,
     /// While the outputs may hold an earlier secret value, which is not among `values`: those that were public before.
     pub only_public: Option<&'a Outputs>,
 }
 
-impl Secrecy<'_> {
+impl OutputFilter<'_> {
     /// Takes the secret ones out of `outputs`.
     pub fn withhold(&self, outputs: &mut Outputs) -> Outputs {
         let all = std::mem::take(outputs).into_iter();
@@ -104,7 +104,7 @@ mod tests {
             let target: Option<OutputsTarget> = serde_json::from_value(target).unwrap();
             let (mut values, mut public) = (SecretValues::default(), outputs.clone());
             values.add(secret);
-            let secrecy = Secrecy {
+            let secrecy = OutputFilter {
                 target: target.as_ref(),
                 values: &values,
                 only_public,

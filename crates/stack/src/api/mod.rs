@@ -11,4 +11,6 @@ pub use spec::{
     CAPABILITIES, DeletionPolicy, DriftDetection, OnFailure, OutputsTarget, ParameterSource,
     SourceKind, Stack, StackSpec, StoreKind, TemplateSource,
 };
-pub use status::{Action, Attempt, Basis, Claim, FORMAT, Outcome, StackResource, StackStatus};
+pub use status::{
+    Action, Attempt, FORMAT, Outcome, Ownership, OwnershipBasis, StackResource, StackStatus,
+};

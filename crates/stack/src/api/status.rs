@@ -60,7 +60,7 @@ pub struct StackStatus {
     pub account: String,
     /// Why the stack counts as this object's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub claim: Option<Claim>,
+    pub claim: Option<Ownership>,
     /// The last create or update. It is stored before it is sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
@@ -91,9 +91,9 @@ pub struct StackResource {
 
 /// Why a stack counts as a Stack's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Claim {
+pub struct Ownership {
     /// Tagged: by its tags. Inherited: another operator left its ID here. Adopting: by annotation, until it is tagged.
-    pub basis: Basis,
+    pub basis: OwnershipBasis,
     /// The owner that its tags named then. The claim ends when they name another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
@@ -132,7 +132,7 @@ pub struct Attempt {
     missing_docs,
     reason = "a variant's comment would become a schema of its own"
 )]
-pub enum Basis {
+pub enum OwnershipBasis {
     Tagged,
     Inherited,
     Adopting,

@@ -9,10 +9,10 @@ use aws_sdk_cloudformation::{
 };
 
 use super::{
-    Fault, Order, Session,
-    fault::Kind,
-    limiter::Lane,
-    write::{reply, with_order},
+    AwsError, DeployRequest, Session,
+    error::ErrorKind,
+    limiter::Priority,
+    write::{reply, with_inputs},
 };
 use crate::{decide::Reply, inputs::Template};
 
@@ -29,19 +29,19 @@ pub(crate) enum Detection {
 
 impl Session {
     /// Begins a detection, and gives its ID.
-    pub async fn detect_drift(&self, id: &str) -> Result<String, Fault> {
-        let begun = self.call(Lane::Read, || {
+    pub async fn detect_drift(&self, id: &str) -> Result<String, AwsError> {
+        let begun = self.call(Priority::Read, || {
             self.client.detect_stack_drift().stack_name(id).send()
         });
-        let unnamed = || Fault::new(Kind::Outage, "AWS's answer lacks the detection's ID");
+        let unnamed = || AwsError::new(ErrorKind::Outage, "AWS's answer lacks the detection's ID");
         begun.await?.stack_drift_detection_id.ok_or_else(unnamed)
     }
 
-    pub async fn detection(&self, id: &str, detection: &str) -> Result<Detection, Fault> {
+    pub async fn detection(&self, id: &str, detection: &str) -> Result<Detection, AwsError> {
         use StackDriftDetectionStatus::{DetectionComplete, DetectionInProgress};
         let request = self.client.describe_stack_drift_detection_status();
         let request = request.stack_drift_detection_id(detection);
-        let answer = self.call(Lane::Read, || request.clone().send()).await?;
+        let answer = self.call(Priority::Read, || request.clone().send()).await?;
         let reason = answer.detection_status_reason;
         Ok(match (answer.detection_status, answer.stack_drift_status) {
             (Some(DetectionInProgress), _) => Detection::Running,
@@ -52,12 +52,12 @@ impl Session {
         })
     }
 
-    async fn drifted(&self, id: &str) -> Result<Vec<String>, Fault> {
+    async fn drifted(&self, id: &str) -> Result<Vec<String>, AwsError> {
         let request = (self.client.describe_stack_resource_drifts().stack_name(id))
             .stack_resource_drift_status_filters(StackResourceDriftStatus::Modified)
             .stack_resource_drift_status_filters(StackResourceDriftStatus::Deleted);
-        let drifts = match self.call(Lane::Read, || request.clone().send()).await {
-            Err(fault) if fault.is_denied() => return Ok(Vec::new()),
+        let drifts = match self.call(Priority::Read, || request.clone().send()).await {
+            Err(error) if error.is_denied() => return Ok(Vec::new()),
             answer => answer?.stack_resource_drifts.into_iter().flatten(),
         };
         let named = drifts.filter_map(|it| {
@@ -68,35 +68,35 @@ impl Session {
     }
 
     /// Takes the change set that is named after the token one step further. A denial must not make the Stack unready.
-    pub async fn revert(&self, order: &Order<'_>) -> Result<Reply, Fault> {
-        match self.pursue_change_set(order).await {
-            Err(fault) if fault.is_denied() => Ok(Reply::Refused(fault.message)),
+    pub async fn revert(&self, deploy: &DeployRequest<'_>) -> Result<Reply, AwsError> {
+        match self.step_change_set(deploy).await {
+            Err(error) if error.is_denied() => Ok(Reply::Refused(error.message)),
             reply => reply,
         }
     }
 
-    async fn pursue_change_set(&self, order: &Order<'_>) -> Result<Reply, Fault> {
-        let describe = self.client.describe_change_set().stack_name(order.stack);
-        let describe = describe.change_set_name(order.token);
-        match self.call(Lane::Read, || describe.clone().send()).await {
-            Ok(change_set) => self.advance(order, change_set).await,
-            Err(fault) if fault.code.starts_with("ChangeSetNotFound") => {
-                let request = with_order!(self.client.create_change_set(), order)
-                    .change_set_name(order.token)
-                    .client_token(order.token)
+    async fn step_change_set(&self, deploy: &DeployRequest<'_>) -> Result<Reply, AwsError> {
+        let describe = self.client.describe_change_set().stack_name(deploy.stack);
+        let describe = describe.change_set_name(deploy.token);
+        match self.call(Priority::Read, || describe.clone().send()).await {
+            Ok(change_set) => self.advance(deploy, change_set).await,
+            Err(error) if error.code.starts_with("ChangeSetNotFound") => {
+                let request = with_inputs!(self.client.create_change_set(), deploy)
+                    .change_set_name(deploy.token)
+                    .client_token(deploy.token)
                     .deployment_mode(DeploymentMode::RevertDrift);
-                let made = self.call(Lane::Write, || request.clone().send()).await;
-                made.map_or_else(|fault| reply(Err(fault)), |_| Ok(Reply::NotNow))
+                let made = self.call(Priority::Write, || request.clone().send()).await;
+                made.map_or_else(|error| reply(Err(error)), |_| Ok(Reply::NotNow))
             }
-            Err(fault) => reply(Err(fault)),
+            Err(error) => reply(Err(error)),
         }
     }
 
     async fn advance(
         &self,
-        order: &Order<'_>,
+        deploy: &DeployRequest<'_>,
         change_set: DescribeChangeSetOutput,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, AwsError> {
         use ExecutionStatus::{Available, ExecuteComplete, ExecuteFailed, ExecuteInProgress};
         match (change_set.status, change_set.execution_status) {
             (Some(ChangeSetStatus::CreatePending | ChangeSetStatus::CreateInProgress), _) => {
@@ -106,16 +106,17 @@ impl Session {
                 Ok(Reply::Accepted { stack_id: None })
             }
             (Some(ChangeSetStatus::CreateComplete), Some(Available)) => {
-                let request = (self.client.execute_change_set().stack_name(order.stack))
-                    .change_set_name(order.token)
-                    .client_request_token(order.token);
-                let answer = self.call(Lane::Write, || request.clone().send()).await;
+                let request = (self.client.execute_change_set().stack_name(deploy.stack))
+                    .change_set_name(deploy.token)
+                    .client_request_token(deploy.token);
+                let answer = self.call(Priority::Write, || request.clone().send()).await;
                 reply(answer.map(|_| None))
             }
             _ => {
-                let request = self.client.delete_change_set().stack_name(order.stack);
-                let request = request.change_set_name(order.token);
-                self.call(Lane::Write, || request.clone().send()).await?;
+                let request = self.client.delete_change_set().stack_name(deploy.stack);
+                let request = request.change_set_name(deploy.token);
+                self.call(Priority::Write, || request.clone().send())
+                    .await?;
                 let unusable = || "the change set cannot be executed".to_owned();
                 let reason = change_set.status_reason.unwrap_or_else(unusable);
                 Ok(Reply::Refused(reason))

@@ -2,14 +2,14 @@
 
 use aws_sdk_cloudformation::types::StackEvent;
 
-use super::{Fault, Session, limiter::Lane};
-use crate::found::{Diagnosis, Found, Phase};
+use super::{AwsError, Session, limiter::Priority};
+use crate::aws_stack::{AwsStack, Diagnosis, Phase};
 
 /// The events of a stack of 500 resources that is made and rolled back fit in these.
 const PAGES: usize = 50;
 
 /// The statuses of the stack itself with which the operation of interest began.
-fn beginnings(found: &Found) -> &'static [&'static str] {
+fn beginnings(found: &AwsStack) -> &'static [&'static str] {
     match found.phase() {
         Phase::DeleteFailed => &["DELETE_IN_PROGRESS"],
         Phase::UpdateRollbackFailed => &["UPDATE_ROLLBACK_IN_PROGRESS"],
@@ -25,7 +25,7 @@ fn status(event: &StackEvent) -> &str {
     event.resource_status().map_or("", |it| it.as_str())
 }
 
-fn is_of_stack(event: &StackEvent, found: &Found) -> bool {
+fn is_of_stack(event: &StackEvent, found: &AwsStack) -> bool {
     event.physical_resource_id() == Some(&found.id)
 }
 
@@ -33,16 +33,16 @@ impl Session {
     /// `redact` is given all of AWS's own words.
     pub async fn diagnose(
         &self,
-        found: &Found,
+        found: &AwsStack,
         redact: impl Fn(&str) -> String,
-    ) -> Result<Diagnosis, Fault> {
+    ) -> Result<Diagnosis, AwsError> {
         let (mut events, mut next) = (Vec::new(), None);
         let begins =
             |it: &StackEvent| is_of_stack(it, found) && beginnings(found).contains(&status(it));
         for _ in 0..PAGES {
             let request = self.client.describe_stack_events();
             let request = request.stack_name(&found.id).set_next_token(next);
-            let page = self.call(Lane::Read, || request.clone().send()).await?;
+            let page = self.call(Priority::Read, || request.clone().send()).await?;
             let newest_first = page.stack_events.unwrap_or_default();
             let is_last = newest_first.iter().any(begins);
             next = page.next_token.filter(|it| !it.is_empty() && !is_last);
@@ -58,7 +58,7 @@ impl Session {
 /// A template that fails before any resource is begun has its reason on an event of the stack.
 fn first_failure(
     newest_first: &[StackEvent],
-    found: &Found,
+    found: &AwsStack,
     redact: impl Fn(&str) -> String,
 ) -> Diagnosis {
     let reason = |it: &StackEvent| it.resource_status_reason().unwrap_or_default().to_owned();
@@ -94,9 +94,9 @@ mod tests {
             let event = event.resource_type("T").resource_status((*status).into());
             event.resource_status_reason(*reason).build()
         };
-        let found = Found {
+        let found = AwsStack {
             id: "stack".into(),
-            ..Found::default()
+            ..AwsStack::default()
         };
         let events = Vec::from_iter(oldest_first.iter().rev().map(event));
         first_failure(&events, &found, str::to_uppercase)

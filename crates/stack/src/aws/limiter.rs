@@ -10,7 +10,7 @@ use tokio::{
 const SLOWEST: f64 = 0.5;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lane {
+pub(super) enum Priority {
     Read,
     /// A read that many wait for.
     Urgent,
@@ -39,10 +39,10 @@ impl Limiter {
     }
 
     /// Waits for a turn. Half a second's worth of calls may go at once.
-    pub async fn turn(&self, lane: Lane) {
-        let _in_line = match lane {
-            Lane::Read => Some(self.reads.lock().await),
-            Lane::Urgent | Lane::Write => None,
+    pub async fn acquire(&self, priority: Priority) {
+        let _in_line = match priority {
+            Priority::Read => Some(self.reads.lock().await),
+            Priority::Urgent | Priority::Write => None,
         };
         let mut next = self.next.lock().await;
         let with_burst = next.checked_sub(Duration::from_millis(500));
@@ -87,11 +87,11 @@ mod tests {
         let (limiter, reads) = (Limiter::new(1000), Cell::new(0));
         let busy = limiter.next.lock().await;
         let read = |_| async {
-            limiter.turn(Lane::Read).await;
+            limiter.acquire(Priority::Read).await;
             reads.set(reads.get() + 1);
         };
         let write = async {
-            limiter.turn(Lane::Write).await;
+            limiter.acquire(Priority::Write).await;
             reads.get()
         };
         let (_, reads_before, ()) =

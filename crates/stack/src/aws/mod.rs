@@ -1,8 +1,8 @@
 //! The calls to AWS. Nothing outside this module sees the SDK.
 
 mod drift;
+mod error;
 mod events;
-mod fault;
 mod limiter;
 mod read;
 mod session;
@@ -10,7 +10,7 @@ mod write;
 
 pub(crate) use self::{
     drift::Detection,
-    fault::Fault,
-    session::{Aws, Keys, Session},
-    write::{Errand, Order},
+    error::AwsError,
+    session::{AccessKey, Aws, Session},
+    write::{CleanupRequest, DeployRequest},
 };

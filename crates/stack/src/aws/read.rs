@@ -4,8 +4,8 @@ use aws_sdk_cloudformation::{primitives::DateTime, types};
 use jiff::Timestamp;
 use windlass_engine::secret::Redactor;
 
-use super::{Fault, Session, fault::Kind, limiter::Lane};
-use crate::{api::StackResource, found::Found};
+use super::{AwsError, Session, error::ErrorKind, limiter::Priority};
+use crate::{api::StackResource, aws_stack::AwsStack};
 
 /// What AWS shows in place of a `NoEcho` value.
 const MASK: &str = "****";
@@ -18,16 +18,19 @@ impl Session {
         &self,
         stack: &str,
         values: &mut Redactor,
-    ) -> Result<Option<Found>, Fault> {
+    ) -> Result<Option<AwsStack>, AwsError> {
         let send = || self.client.describe_stacks().stack_name(stack).send();
-        let stacks = match self.call(Lane::Read, send).await {
-            Err(fault) if fault.is_no_stack() => return Ok(None),
+        let stacks = match self.call(Priority::Read, send).await {
+            Err(error) if error.is_no_stack() => return Ok(None),
             answer => answer?.stacks.unwrap_or_default(),
         };
         let is_it = |it: &types::Stack| [it.stack_id(), it.stack_name()].contains(&Some(stack));
         let described = stacks.into_iter().find(is_it);
         let Some(described) = described.filter(|it| it.stack_id.is_some()) else {
-            return Err(Fault::new(Kind::Outage, "AWS's answer lacks the stack"));
+            return Err(AwsError::new(
+                ErrorKind::Outage,
+                "AWS's answer lacks the stack",
+            ));
         };
         let parameters = described.parameters().iter();
         let given = parameters.flat_map(|it| [it.parameter_value(), it.resolved_value()]);
@@ -38,10 +41,10 @@ impl Session {
     }
 
     /// Every stack of the region, with its reason left out.
-    pub async fn list(&self) -> Result<Vec<Found>, Fault> {
+    pub async fn list(&self) -> Result<Vec<AwsStack>, AwsError> {
         let page = |next| async move {
             let request = self.client.describe_stacks().set_next_token(next);
-            let page = self.call(Lane::Read, || request.clone().send()).await?;
+            let page = self.call(Priority::Read, || request.clone().send()).await?;
             Ok((page.stacks, page.next_token))
         };
         let mut all = all_pages("stacks", page, found).await?;
@@ -50,11 +53,11 @@ impl Session {
     }
 
     /// Its resources. Their reasons are not redacted yet.
-    pub async fn resources(&self, id: &str) -> Result<Vec<StackResource>, Fault> {
+    pub async fn resources(&self, id: &str) -> Result<Vec<StackResource>, AwsError> {
         let page = |next| async move {
             let request = self.client.list_stack_resources();
             let request = request.stack_name(id).set_next_token(next);
-            let page = self.call(Lane::Read, || request.clone().send()).await?;
+            let page = self.call(Priority::Read, || request.clone().send()).await?;
             Ok((page.stack_resource_summaries, page.next_token))
         };
         all_pages("resources", page, resource).await
@@ -62,11 +65,11 @@ impl Session {
 }
 
 /// Reads a list to its end. `page` takes a token, and gives the items and the next token.
-async fn all_pages<T, U, F: Future<Output = Result<(Option<Vec<T>>, Option<String>), Fault>>>(
+async fn all_pages<T, U, F: Future<Output = Result<(Option<Vec<T>>, Option<String>), AwsError>>>(
     what: &str,
     page: impl Fn(Option<String>) -> F,
     convert: fn(T) -> U,
-) -> Result<Vec<U>, Fault> {
+) -> Result<Vec<U>, AwsError> {
     let (mut all, mut next) = (Vec::new(), None);
     for _ in 0..PAGES {
         let (items, token) = page(next).await?;
@@ -77,7 +80,7 @@ async fn all_pages<T, U, F: Future<Output = Result<(Option<Vec<T>>, Option<Strin
         }
     }
     let message = format!("AWS's list of {what} does not end");
-    Err(Fault::new(Kind::Outage, message))
+    Err(AwsError::new(ErrorKind::Outage, message))
 }
 
 fn text(status: Option<impl ToString>) -> String {
@@ -88,11 +91,11 @@ fn time(time: Option<DateTime>) -> Option<Timestamp> {
     Timestamp::from_nanosecond(time?.as_nanos()).ok()
 }
 
-fn found(stack: types::Stack) -> Found {
+fn found(stack: types::Stack) -> AwsStack {
     let outputs = stack.outputs.into_iter().flatten();
     let tags = stack.tags.into_iter().flatten();
     let drift = stack.drift_information;
-    Found {
+    AwsStack {
         id: stack.stack_id.unwrap_or_default(),
         status: text(stack.stack_status),
         reason: stack.stack_status_reason.unwrap_or_default(),
@@ -107,7 +110,7 @@ fn found(stack: types::Stack) -> Found {
             .collect(),
         role: stack.role_arn.unwrap_or_default(),
         is_protected: stack.enable_termination_protection.unwrap_or(false),
-        ..Found::default()
+        ..AwsStack::default()
     }
 }
 

@@ -23,8 +23,8 @@ use tokio::{sync::Mutex, time::Instant};
 use windlass_engine::cluster::Fence;
 
 use super::{
-    fault::{Fault, Kind},
-    limiter::{Lane, Limiter},
+    error::{AwsError, ErrorKind},
+    limiter::{Limiter, Priority},
 };
 use crate::Settings;
 
@@ -35,7 +35,7 @@ const REMEMBERED: Duration = Duration::from_secs(60);
 
 /// Credentials from a Secret. Not `Debug`.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Keys {
+pub(crate) struct AccessKey {
     pub id: String,
     pub secret: String,
 }
@@ -55,11 +55,11 @@ pub(crate) struct Session {
     pub region: String,
     pub(super) client: Client,
     sts: aws_sdk_sts::Client,
-    keys: Option<Keys>,
+    keys: Option<AccessKey>,
     limiter: Arc<Limiter>,
     fence: Fence,
     /// The last answer, and when it was asked for.
-    account: Mutex<Option<(Result<String, Fault>, Instant)>>,
+    account: Mutex<Option<(Result<String, AwsError>, Instant)>>,
 }
 
 /// The SDK's own default would honour `HTTPS_PROXY` too, but needs a second TLS library.
@@ -103,7 +103,7 @@ impl Aws {
     }
 
     /// `keys` are used if the SDK's chain finds none. Other keys give a new session.
-    pub async fn session(&self, region: &str, keys: Option<Keys>) -> Arc<Session> {
+    pub async fn session(&self, region: &str, keys: Option<AccessKey>) -> Arc<Session> {
         let mut sessions = self.sessions.lock().await;
         if let Some(session) = sessions.get(region).filter(|it| it.keys == keys) {
             return session.clone();
@@ -123,7 +123,11 @@ impl Aws {
         session
     }
 
-    async fn credentials(&self, region: &str, keys: Option<&Keys>) -> SharedCredentialsProvider {
+    async fn credentials(
+        &self,
+        region: &str,
+        keys: Option<&AccessKey>,
+    ) -> SharedCredentialsProvider {
         let default = DefaultCredentialsChain::builder()
             .configure(ProviderConfig::without_region().with_http_client(self.http.clone()))
             .region(Region::new(region.to_owned()));
@@ -157,21 +161,27 @@ impl Aws {
 
 impl Session {
     /// Makes one call in its turn, and again while it is throttled.
-    pub(super) async fn call<T, E, F>(&self, lane: Lane, send: impl Fn() -> F) -> Result<T, Fault>
+    pub(super) async fn call<T, E, F>(
+        &self,
+        priority: Priority,
+        send: impl Fn() -> F,
+    ) -> Result<T, AwsError>
     where
         E: ProvideErrorMetadata + Error + 'static,
         F: Future<Output = Result<T, SdkError<E>>>,
     {
         let mut tries = 1;
         loop {
-            self.limiter.turn(lane).await;
-            if lane == Lane::Write && !self.fence.is_open() {
+            self.limiter.acquire(priority).await;
+            if priority == Priority::Write && !self.fence.is_open() {
                 let message = windlass_engine::Error::Fenced.to_string();
-                return Err(Fault::new(Kind::Outage, message));
+                return Err(AwsError::new(ErrorKind::Outage, message));
             }
             // The SDK's futures are large, and every Stack's task would carry room for them.
-            let answer = Box::pin(send()).await.map_err(|error| Fault::of(&error));
-            let is_throttled = answer.as_ref().is_err_and(|it| it.kind == Kind::Throttled);
+            let answer = Box::pin(send()).await.map_err(|error| AwsError::of(&error));
+            let is_throttled = answer
+                .as_ref()
+                .is_err_and(|it| it.kind == ErrorKind::Throttled);
             self.limiter.answered(is_throttled);
             if !is_throttled || tries == THROTTLED_TRIES {
                 return answer;
@@ -181,7 +191,7 @@ impl Session {
     }
 
     /// The account of the credentials, as of `since` or else of the last minute.
-    pub async fn account(&self, since: Option<Instant>) -> Result<String, Fault> {
+    pub async fn account(&self, since: Option<Instant>) -> Result<String, AwsError> {
         let called = Instant::now();
         // Those who queued behind a failure share it; those who come later ask again.
         self.identify(|is_known, asked| match (is_known, since) {
@@ -198,7 +208,7 @@ impl Session {
         account.unwrap_or_default()
     }
 
-    async fn identify(&self, serves: impl Fn(bool, Instant) -> bool) -> Result<String, Fault> {
+    async fn identify(&self, serves: impl Fn(bool, Instant) -> bool) -> Result<String, AwsError> {
         let mut known = self.account.lock().await;
         if let Some((account, asked)) = &*known
             && serves(account.is_ok(), *asked)
@@ -207,8 +217,8 @@ impl Session {
         }
         let asked = Instant::now();
         let send = || self.sts.get_caller_identity().send();
-        let identity = self.call(Lane::Urgent, send).await;
-        let nameless = || Fault::new(Kind::Outage, "STS named no account");
+        let identity = self.call(Priority::Urgent, send).await;
+        let nameless = || AwsError::new(ErrorKind::Outage, "STS named no account");
         let account = identity.and_then(|it| it.account.ok_or_else(nameless));
         known.insert((account, asked)).0.clone()
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, DeletionMode, Parameter, Tag};
 
-use super::{Fault, Session, limiter::Lane};
+use super::{AwsError, Session, limiter::Priority};
 use crate::{
     api::OnFailure,
     decide::Reply,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A create, update or change set.
-pub(crate) struct Order<'a> {
+pub(crate) struct DeployRequest<'a> {
     /// The name for a create, else the ID.
     pub stack: &'a str,
     pub token: &'a str,
@@ -22,7 +22,7 @@ pub(crate) struct Order<'a> {
 }
 
 /// A delete, or a rollback to continue.
-pub(crate) struct Errand<'a> {
+pub(crate) struct CleanupRequest<'a> {
     pub id: &'a str,
     pub token: &'a str,
     /// The stack's own role may be the very thing that is broken.
@@ -30,25 +30,25 @@ pub(crate) struct Errand<'a> {
 }
 
 /// The three requests have these setters in common, and no trait.
-macro_rules! with_order {
-    ($request:expr, $order:expr) => {{
-        let (request, inputs) = ($request.stack_name($order.stack), $order.inputs);
+macro_rules! with_inputs {
+    ($request:expr, $deploy:expr) => {{
+        let (request, inputs) = ($request.stack_name($deploy.stack), $deploy.inputs);
         let request = match &inputs.template {
             Template::Body(body) => request.template_body(body),
             Template::Url(url) => request.template_url(url),
         };
         let capabilities = inputs.capabilities.iter().map(|it| it.as_str().into());
         request
-            .set_parameters($order.parameters())
-            .set_tags(Some($order.tags()))
+            .set_parameters($deploy.parameters())
+            .set_tags(Some($deploy.tags()))
             .set_capabilities(Some(Vec::from_iter(capabilities)).filter(|it| !it.is_empty()))
             .set_role_arn(inputs.role.clone())
             .set_notification_arns(inputs.topics.clone())
     }};
 }
-pub(super) use with_order;
+pub(super) use with_inputs;
 
-impl Order<'_> {
+impl DeployRequest<'_> {
     pub(super) fn parameters(&self) -> Option<Vec<Parameter>> {
         let parameters = self.inputs.parameters.iter().map(|(key, value)| {
             let named = Parameter::builder().parameter_key(key);
@@ -66,23 +66,23 @@ impl Order<'_> {
 }
 
 /// A refusal is not redacted yet.
-pub(super) fn reply(answer: Result<Option<String>, Fault>) -> Result<Reply, Fault> {
+pub(super) fn reply(answer: Result<Option<String>, AwsError>) -> Result<Reply, AwsError> {
     const NOT_NOW: [&str; 3] = [
         "state and can not be updated",
         "cannot be deleted while in status",
         "cannot be called from current stack status",
     ];
-    let fault = match answer {
+    let error = match answer {
         Ok(stack_id) => return Ok(Reply::Accepted { stack_id }),
-        Err(fault) => fault,
+        Err(error) => error,
     };
-    Ok(match fault.code.as_str() {
+    Ok(match error.code.as_str() {
         "TokenAlreadyExistsException" => Reply::Accepted { stack_id: None },
         "AlreadyExistsException" => Reply::NotNow,
-        _ if fault.says("No updates are to be performed") => Reply::Unchanged,
-        _ if fault.is_no_stack() || NOT_NOW.iter().any(|it| fault.says(it)) => Reply::NotNow,
-        _ if fault.is_invalid() => Reply::Refused(fault.message),
-        _ => return Err(fault),
+        _ if error.says("No updates are to be performed") => Reply::Unchanged,
+        _ if error.is_no_stack() || NOT_NOW.iter().any(|it| error.says(it)) => Reply::NotNow,
+        _ if error.is_invalid() => Reply::Refused(error.message),
+        _ => return Err(error),
     })
 }
 
@@ -94,54 +94,61 @@ fn some<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
 impl Session {
     pub async fn create(
         &self,
-        order: &Order<'_>,
+        deploy: &DeployRequest<'_>,
         on_failure: Option<OnFailure>,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, AwsError> {
         let on_failure = on_failure.map(|it| match it {
             OnFailure::Rollback => types::OnFailure::Rollback,
             OnFailure::Delete => types::OnFailure::Delete,
             OnFailure::DoNothing => types::OnFailure::DoNothing,
         });
-        let request = with_order!(self.client.create_stack(), order)
-            .client_request_token(order.token)
+        let request = with_inputs!(self.client.create_stack(), deploy)
+            .client_request_token(deploy.token)
             .set_on_failure(on_failure);
-        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        let answer = self.call(Priority::Write, || request.clone().send()).await;
         reply(answer.map(|it| it.stack_id))
     }
 
-    pub async fn update(&self, order: &Order<'_>, disable_rollback: bool) -> Result<Reply, Fault> {
+    pub async fn update(
+        &self,
+        deploy: &DeployRequest<'_>,
+        disable_rollback: bool,
+    ) -> Result<Reply, AwsError> {
         let request =
-            with_order!(self.client.update_stack(), order).client_request_token(order.token);
+            with_inputs!(self.client.update_stack(), deploy).client_request_token(deploy.token);
         let request = request.set_disable_rollback(disable_rollback.then_some(true));
-        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        let answer = self.call(Priority::Write, || request.clone().send()).await;
         reply(answer.map(|_| None))
     }
 
     pub async fn delete(
         &self,
-        errand: Errand<'_>,
+        cleanup: CleanupRequest<'_>,
         retain: &[String],
         force: bool,
-    ) -> Result<Reply, Fault> {
-        let request = (self.client.delete_stack().stack_name(errand.id))
-            .client_request_token(errand.token)
-            .set_role_arn(errand.role)
+    ) -> Result<Reply, AwsError> {
+        let request = (self.client.delete_stack().stack_name(cleanup.id))
+            .client_request_token(cleanup.token)
+            .set_role_arn(cleanup.role)
             .set_retain_resources(some(retain.to_vec()))
             .set_deletion_mode(force.then_some(DeletionMode::ForceDeleteStack));
-        let answer = self.call(Lane::Write, || request.clone().send()).await;
+        let answer = self.call(Priority::Write, || request.clone().send()).await;
         reply(answer.map(|_| None))
     }
 
     pub async fn continue_rollback(
         &self,
-        errand: Errand<'_>,
+        cleanup: CleanupRequest<'_>,
         skip: &[String],
-    ) -> Result<Reply, Fault> {
-        let request = (self.client.continue_update_rollback().stack_name(errand.id))
-            .client_request_token(errand.token)
-            .set_role_arn(errand.role)
-            .set_resources_to_skip(some(skip.to_vec()));
-        let answer = self.call(Lane::Write, || request.clone().send()).await;
+    ) -> Result<Reply, AwsError> {
+        let request = (self
+            .client
+            .continue_update_rollback()
+            .stack_name(cleanup.id))
+        .client_request_token(cleanup.token)
+        .set_role_arn(cleanup.role)
+        .set_resources_to_skip(some(skip.to_vec()));
+        let answer = self.call(Priority::Write, || request.clone().send()).await;
         reply(answer.map(|_| None))
     }
 }

@@ -7,36 +7,36 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use tokio::time::Instant;
 use windlass_engine::conditions::condition;
 
-use super::{lookout::Lookout, subject::Subject};
+use super::{stack_object::StackObject, stack_reader::StackReader};
 use crate::{
     api::{Action, Outcome, StackStatus},
-    aws::{Detection, Fault, Session},
-    found::Found,
+    aws::{AwsError, Detection, Session},
+    aws_stack::AwsStack,
     settings::Pace,
 };
 
 const DRIFTED: &str = "Drifted";
 
 #[derive(Default)]
-pub(super) struct DriftWatch {
+pub(super) struct DriftDetector {
     /// The ID of a detection, and when it began.
     running: Option<(String, Instant)>,
     checked: Option<Timestamp>,
     /// Nothing is asked before this.
     quiet_until: Option<Instant>,
-    verdict: Option<Detection>,
+    result: Option<Detection>,
     /// The token of the attempt that all of this is later than.
     after: Option<String>,
 }
 
-fn stored(record: &StackStatus) -> Option<&Condition> {
-    record.conditions.iter().find(|it| it.type_ == DRIFTED)
+fn stored(status: &StackStatus) -> Option<&Condition> {
+    status.conditions.iter().find(|it| it.type_ == DRIFTED)
 }
 
-impl DriftWatch {
+impl DriftDetector {
     /// Forgets what a later attempt may have made untrue.
-    pub fn follow(&mut self, record: &StackStatus) {
-        let token = record.attempt.as_ref().map(|it| it.token.clone());
+    pub fn follow(&mut self, status: &StackStatus) {
+        let token = status.attempt.as_ref().map(|it| it.token.clone());
         if self.after != token {
             *self = Self {
                 after: token,
@@ -47,44 +47,44 @@ impl DriftWatch {
     }
 
     pub fn is_drifted(&self) -> bool {
-        matches!(self.verdict, Some(Detection::Drifted(_)))
+        matches!(self.result, Some(Detection::Drifted(_)))
     }
 
     /// Takes the detection one step further if that is due, and says when to come back.
     pub async fn advance(
         &mut self,
         session: &Session,
-        stack: &Subject,
-        found: &Found,
-        lookout: &Lookout,
+        stack: &StackObject,
+        found: &AwsStack,
+        reader: &StackReader,
         pace: Pace,
     ) -> Option<Instant> {
         let policy = stack.spec.drift_detection.as_ref()?;
         let now = Instant::now();
-        let left = self.time_left(policy.every(pace), &stack.record, found);
+        let left = self.time_left(policy.every(pace), &stack.status, found);
         let due = self.quiet_until.unwrap_or(now).max(now + left);
         if due > now {
             return Some(due);
         }
-        let verdict = match self.ask(session, &found.id).await {
-            Ok(Detection::Failed(cause)) => Detection::Failed(lookout.redact(&cause)),
-            Ok(verdict) => verdict,
-            Err(fault) if fault.is_passing() => Detection::Running,
-            Err(fault) => Detection::Failed(lookout.trouble(fault).standing().message),
+        let result = match self.ask(session, &found.id).await {
+            Ok(Detection::Failed(cause)) => Detection::Failed(reader.redact(&cause)),
+            Ok(result) => result,
+            Err(error) if error.is_transient() => Detection::Running,
+            Err(error) => Detection::Failed(reader.redact_error(error).readiness().message),
         };
-        if verdict == Detection::Running {
+        if result == Detection::Running {
             let running = self.running.as_ref();
             let age = running.map_or(Duration::MAX, |(_, since)| since.elapsed());
             self.quiet_until = Some(Instant::now() + pace.busy(age));
             return self.quiet_until;
         }
-        (self.running, self.verdict, self.checked) = (None, Some(verdict), Some(Timestamp::now()));
+        (self.running, self.result, self.checked) = (None, Some(result), Some(Timestamp::now()));
         Some(now)
     }
 
-    fn time_left(&self, interval: Duration, record: &StackStatus, found: &Found) -> Duration {
+    fn time_left(&self, interval: Duration, status: &StackStatus, found: &AwsStack) -> Duration {
         let may_be_outdated =
-            self.verdict.is_none() && stored(record).is_none_or(|it| it.status != "False");
+            self.result.is_none() && stored(status).is_none_or(|it| it.status != "False");
         if self.running.is_some() || may_be_outdated {
             return Duration::ZERO;
         }
@@ -93,7 +93,7 @@ impl DriftWatch {
         checked.map_or(Duration::ZERO, |it| interval.saturating_sub(age(it)))
     }
 
-    async fn ask(&mut self, session: &Session, id: &str) -> Result<Detection, Fault> {
+    async fn ask(&mut self, session: &Session, id: &str) -> Result<Detection, AwsError> {
         let detection = match &self.running {
             Some((detection, _)) => detection.clone(),
             None => session.detect_drift(id).await?,
@@ -103,30 +103,30 @@ impl DriftWatch {
     }
 
     /// The condition, which stays as stored until there is a verdict.
-    pub fn condition(&self, stack: &Subject) -> Option<Condition> {
-        let (record, generation) = (&stack.record, stack.object.generation());
-        if stack.spec.drift_detection.is_none() || record.stack_id.is_empty() {
+    pub fn condition(&self, stack: &StackObject) -> Option<Condition> {
+        let (status, generation) = (&stack.status, stack.object.generation());
+        if stack.spec.drift_detection.is_none() || status.stack_id.is_empty() {
             return None;
         }
         let new = |holds, reason, message: &str| {
-            let before = &record.conditions;
+            let before = &status.conditions;
             condition(before, generation, DRIFTED, holds, reason, message)
         };
-        Some(match &self.verdict {
-            None | Some(Detection::Running) => stored(record)?.clone(),
+        Some(match &self.result {
+            None | Some(Detection::Running) => stored(status)?.clone(),
             Some(Detection::InSync) => new(Some(false), "InSync", "the resources are as declared"),
-            Some(Detection::Drifted(names)) => new(Some(true), DRIFTED, &describe(names, record)),
+            Some(Detection::Drifted(names)) => new(Some(true), DRIFTED, &describe(names, status)),
             Some(Detection::Failed(cause)) => new(None, "DetectionFailed", cause),
         })
     }
 }
 
-fn describe(names: &[String], record: &StackStatus) -> String {
+fn describe(names: &[String], status: &StackStatus) -> String {
     let mut message = "resources were changed outside CloudFormation".to_owned();
     if !names.is_empty() {
         message += &format!(": {}", names.join(", "));
     }
-    if let Some(last) = &record.attempt
+    if let Some(last) = &status.attempt
         && last.action == Action::Revert
         && matches!(last.outcome, Outcome::Failed | Outcome::Refused)
     {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use windlass_engine::{Error, GroupKind, ObjectId, Resource, Result, kinds, watch::Observer};
 
-use super::{Shared, documents::entries, subject::Subject, trouble::Trouble};
+use super::{Shared, error::ReconcileError, object_cache::entries, stack_object::StackObject};
 use crate::{
     Settings,
     api::ConfigSpec,
-    aws::{Keys, Session},
-    found::Arn,
-    standing::Reason,
+    aws::{AccessKey, Session},
+    aws_stack::Arn,
+    readiness::Reason,
 };
 
 const CONFIG: GroupKind = GroupKind::known("services.k8s.aws.cuppett.dev", "Config");
@@ -32,7 +32,7 @@ pub(super) async fn config(observer: &Observer, settings: &Settings) -> Result<C
     Ok(spec?.unwrap_or_default())
 }
 
-async fn keys(observer: &Observer, settings: &Settings) -> Result<Option<Keys>> {
+async fn keys(observer: &Observer, settings: &Settings) -> Result<Option<AccessKey>> {
     let secrets = Resource::built_in(kinds::SECRET);
     let namespace = &settings.own_namespace;
     let id = ObjectId::new(kinds::SECRET, namespace, "aws-cloud-credentials");
@@ -42,7 +42,7 @@ async fn keys(observer: &Observer, settings: &Settings) -> Result<Option<Keys>> 
         Some(value?.trim().to_owned())
     };
     let both = value("aws_access_key_id").zip(value("aws_secret_access_key"));
-    Ok(both.map(|(id, secret)| Keys { id, secret }))
+    Ok(both.map(|(id, secret)| AccessKey { id, secret }))
 }
 
 async fn default_region(shared: &Shared, observer: &Observer) -> Result<String> {
@@ -69,10 +69,10 @@ async fn default_region(shared: &Shared, observer: &Observer) -> Result<String> 
 pub(super) async fn session(
     shared: &Shared,
     observer: &Observer,
-    stack: &Subject,
-) -> Result<Arc<Session>, Trouble> {
-    let by_id = Arn::parse(&stack.record.stack_id).map_or("", |it| it.region);
-    let known = [by_id, &stack.record.region, &stack.spec.region];
+    stack: &StackObject,
+) -> Result<Arc<Session>, ReconcileError> {
+    let by_id = Arn::parse(&stack.status.stack_id).map_or("", |it| it.region);
+    let known = [by_id, &stack.status.region, &stack.spec.region];
     let region = match known.into_iter().find(|it| !it.is_empty()) {
         Some(region) => region.to_owned(),
         None => default_region(shared, observer).await?,
@@ -80,7 +80,7 @@ pub(super) async fn session(
     if region.is_empty() {
         let message =
             "no AWS region is set; give spec.region, or the operator --region or AWS_REGION";
-        return Err(Trouble::Stuck(Reason::NoRegion.because(message)));
+        return Err(ReconcileError::Blocked(Reason::NoRegion.because(message)));
     }
     let keys = keys(observer, &shared.settings).await?;
     Ok(shared.aws.session(&region, keys).await)

@@ -1,18 +1,18 @@
 //! The shell around the state machine: one task for each Stack, for as long as this process leads.
 
-mod documents;
 mod drift;
 mod environment;
-mod lookout;
-mod neighbours;
+mod error;
+mod object_cache;
 mod outputs;
-mod predecessor;
 mod reconciler;
+mod related;
+mod retained;
 mod secret_outputs;
 mod sending;
 mod sources;
-mod subject;
-mod trouble;
+mod stack_object;
+mod stack_reader;
 
 use std::{convert::Infallible, sync::Arc};
 

@@ -6,12 +6,12 @@ use windlass_engine::{
     Object, ObjectId, Resource, Result, cluster::Precondition, kinds, secret::Redactor,
 };
 
-use super::{documents::Documents, subject::Subject};
+use super::{object_cache::ObjectCache, stack_object::StackObject};
 use crate::{
     api::{OutputsTarget, StoreKind},
+    readiness::{Readiness, Reason},
     references,
     secrecy::{Outputs, store_of},
-    standing::{Reason, Standing},
 };
 
 /// Tells what was made for outputs from whatever else a user made the Stack own.
@@ -19,19 +19,19 @@ const MARK: &str = "windlass.dev/outputs-of";
 
 /// Writes the record's outputs and the `secret` ones, and gives the first obstacle if there is one.
 pub(super) async fn publish(
-    stack: &mut Subject,
+    stack: &mut StackObject,
     secret: &Outputs,
-    documents: &mut Documents,
-) -> Result<Option<Standing>> {
+    cache: &mut ObjectCache,
+) -> Result<Option<Readiness>> {
     let (mut obstacle, mut kept) = (None, Vec::new());
     for (id, data) in contents(stack, secret) {
         let written = match data {
-            Ok(data) => write(stack, &id, data, documents).await?,
+            Ok(data) => write(stack, &id, data, cache).await?,
             Err(missing) => Err(missing),
         };
         match written {
             Ok(version) if id.kind == kinds::SECRET && !secret.is_empty() => {
-                stack.record.output_secrets.insert(id.name.clone(), version);
+                stack.status.output_secrets.insert(id.name.clone(), version);
             }
             Ok(_) => {}
             Err(why) => obstacle = obstacle.or(Some(why)),
@@ -39,14 +39,14 @@ pub(super) async fn publish(
         kept.push(id);
     }
     if obstacle.is_none() {
-        remove_all_but(&kept, stack, documents).await?;
+        remove_all_but(&kept, stack, cache).await?;
     }
     Ok(obstacle)
 }
 
 /// Each object to write, with its data or why it cannot have that.
-fn contents(stack: &Subject, secret: &Outputs) -> Vec<(ObjectId, Result<Outputs, Standing>)> {
-    let (own, public) = (&stack.object, &stack.record.outputs);
+fn contents(stack: &StackObject, secret: &Outputs) -> Vec<(ObjectId, Result<Outputs, Readiness>)> {
+    let (own, public) = (&stack.object, &stack.status.outputs);
     let store = (!secret.is_empty()).then(|| (store_of(own), Ok(secret.clone())));
     let targets = references::targets(stack.family, own.name(), &stack.spec);
     let targets = targets.iter().map(|it| {
@@ -58,18 +58,18 @@ fn contents(stack: &Subject, secret: &Outputs) -> Vec<(ObjectId, Result<Outputs,
 
 pub(super) async fn remove_all_but(
     kept: &[ObjectId],
-    stack: &Subject,
-    documents: &Documents,
+    stack: &StackObject,
+    cache: &ObjectCache,
 ) -> Result<()> {
     let owner = &stack.object;
     for kind in [kinds::CONFIG_MAP, kinds::SECRET] {
-        let heads = documents.heads(&kind, owner.namespace()).await?;
+        let metadata = cache.metadata(&kind, owner.namespace()).await?;
         let resource = Resource::built_in(kind);
-        for head in heads.owned_by(owner.uid()) {
-            let is_ours = head.annotation(MARK).is_some()
-                && head.controller().is_some_and(|it| it["uid"] == owner.uid());
-            if is_ours && !head.is_terminating() && !kept.contains(&head.id()) {
-                stack.cluster.delete(&resource, &head).await?;
+        for live in metadata.owned_by(owner.uid()) {
+            let is_ours = live.annotation(MARK).is_some()
+                && live.controller().is_some_and(|it| it["uid"] == owner.uid());
+            if is_ours && !live.is_terminating() && !kept.contains(&live.id()) {
+                stack.cluster.delete(&resource, &live).await?;
             }
         }
     }
@@ -78,40 +78,44 @@ pub(super) async fn remove_all_but(
 
 /// Gives the resource version at which the object holds `data`.
 async fn write(
-    stack: &Subject,
+    stack: &StackObject,
     id: &ObjectId,
     data: Outputs,
-    documents: &mut Documents,
-) -> Result<Result<String, Standing>> {
-    let live = documents.read(id).await?;
-    if let Some(obstacle) = live.as_ref().and_then(|live| clash(stack, live)) {
+    cache: &mut ObjectCache,
+) -> Result<Result<String, Readiness>> {
+    let live = cache.read(id).await?;
+    if let Some(obstacle) = live.as_ref().and_then(|live| conflict(stack, live)) {
         return Ok(Err(obstacle));
     }
-    let mut wanted = live.as_deref().cloned().unwrap_or_else(|| blank(stack, id));
-    wanted.set_annotation(MARK, stack.object.name());
-    wanted.remove(&["data"]);
+    let mut desired = live.as_deref().cloned().unwrap_or_else(|| blank(stack, id));
+    desired.set_annotation(MARK, stack.object.name());
+    desired.remove(&["data"]);
     for (key, value) in data {
         match id.kind == kinds::SECRET {
-            true => wanted.set(&["data", &key], STANDARD.encode(value)),
-            false => wanted.set(&["data", &key], value),
+            true => desired.set(&["data", &key], STANDARD.encode(value)),
+            false => desired.set(&["data", &key], value),
         }
     }
-    if live.as_deref() == Some(&wanted) {
-        return Ok(Ok(wanted.resource_version().to_owned()));
+    if live.as_deref() == Some(&desired) {
+        return Ok(Ok(desired.resource_version().to_owned()));
     }
     let (cluster, resource) = (&stack.cluster, Resource::built_in(id.kind.clone()));
-    let redactor = Redactor::of_secret(&wanted);
+    let redactor = Redactor::of_secret(&desired);
     let written = match live {
-        Some(_) => cluster.replace(&resource, &wanted).await,
-        None => cluster.apply(&resource, wanted, Precondition::Absent).await,
+        Some(_) => cluster.replace(&resource, &desired).await,
+        None => {
+            cluster
+                .apply(&resource, desired, Precondition::Absent)
+                .await
+        }
     };
     let written = written.map_err(|error| redactor.redact_error(error))?;
     let version = written.resource_version().to_owned();
-    documents.wrote(written).await?;
+    cache.wrote(written).await?;
     Ok(Ok(version))
 }
 
-fn data(target: &OutputsTarget, public: &Outputs, secret: &Outputs) -> Result<Outputs, Standing> {
+fn data(target: &OutputsTarget, public: &Outputs, secret: &Outputs) -> Result<Outputs, Readiness> {
     let mut allowed = public.clone();
     if target.kind == StoreKind::Secret {
         allowed.extend(secret.clone());
@@ -136,7 +140,7 @@ fn data(target: &OutputsTarget, public: &Outputs, secret: &Outputs) -> Result<Ou
     target.keys.iter().map(entry).collect()
 }
 
-fn clash(stack: &Subject, live: &Object) -> Option<Standing> {
+fn conflict(stack: &StackObject, live: &Object) -> Option<Readiness> {
     let (own, id) = (&stack.object, live.id());
     let is_namesake = |owner: &Value| {
         owner["kind"] == "Stack"
@@ -154,7 +158,7 @@ fn clash(stack: &Subject, live: &Object) -> Option<Standing> {
     }
 }
 
-fn blank(stack: &Subject, id: &ObjectId) -> Object {
+fn blank(stack: &StackObject, id: &ObjectId) -> Object {
     let own = &stack.object;
     let owner = json!({
         "apiVersion": own.api_version(),

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::subject::Subject;
+use super::stack_object::StackObject;
 use crate::{
-    aws::{Errand, Fault, Order, Session},
+    aws::{AwsError, CleanupRequest, DeployRequest, Session},
+    aws_stack::AwsStack,
     decide::{Call, Reply},
     family::{CONTROLLED_BY, OWNED_BY},
-    found::Found,
     inputs::Inputs,
 };
 
@@ -15,39 +15,42 @@ use crate::{
 pub(super) async fn send(
     session: &Session,
     call: &Call,
-    stack: &Subject,
-    found: Option<&Found>,
+    stack: &StackObject,
+    found: Option<&AwsStack>,
     inputs: Option<&Inputs>,
     token: &str,
-) -> Result<Reply, Fault> {
-    let (id, name) = (&stack.record.stack_id, stack.stack_name());
-    let order = inputs.map(|inputs| Order {
+) -> Result<Reply, AwsError> {
+    let (id, name) = (&stack.status.stack_id, stack.stack_name());
+    let deploy = inputs.map(|inputs| DeployRequest {
         stack: if *call == Call::Create { &name } else { id },
         token,
         inputs,
         other_tags: other_tags(stack, found),
     });
     let role = Some(stack.spec.role_arn.clone()).filter(|it| !it.is_empty());
-    let errand = Errand { id, token, role };
-    match (call, order) {
-        (Call::Delete { retain, force }, _) => session.delete(errand, retain, *force).await,
-        (Call::ContinueRollback { skip }, _) => session.continue_rollback(errand, skip).await,
-        (Call::Create, Some(order)) => session.create(&order, stack.spec.on_failure).await,
-        (Call::Update { disable_rollback }, Some(order)) => {
-            session.update(&order, *disable_rollback).await
+    let cleanup = CleanupRequest { id, token, role };
+    match (call, deploy) {
+        (Call::Delete { retain, force }, _) => session.delete(cleanup, retain, *force).await,
+        (Call::ContinueRollback { skip }, _) => session.continue_rollback(cleanup, skip).await,
+        (Call::Create, Some(deploy)) => session.create(&deploy, stack.spec.on_failure).await,
+        (Call::Update { disable_rollback }, Some(deploy)) => {
+            session.update(&deploy, *disable_rollback).await
         }
-        (Call::Revert, Some(order)) => session.revert(&order).await,
+        (Call::Revert, Some(deploy)) => session.revert(&deploy).await,
         (_, None) => Ok(Reply::NotNow),
     }
 }
 
-fn other_tags<'a>(stack: &'a Subject, found: Option<&'a Found>) -> BTreeMap<&'a str, &'a str> {
+fn other_tags<'a>(
+    stack: &'a StackObject,
+    found: Option<&'a AwsStack>,
+) -> BTreeMap<&'a str, &'a str> {
     // IAM policies match on the value that a stack has.
-    let has_stack = !stack.record.stack_id.is_empty();
-    let present = found.filter(|_| has_stack).and_then(Found::controller);
+    let has_stack = !stack.status.stack_id.is_empty();
+    let present = found.filter(|_| has_stack).and_then(AwsStack::controller);
     let controller = present.unwrap_or(stack.family).controller_tag();
     let ownership = [(CONTROLLED_BY, controller), (OWNED_BY, stack.object.uid())];
-    let inherited = (stack.record.inherited_tags.iter())
+    let inherited = (stack.status.inherited_tags.iter())
         .filter_map(|key| Some((key.as_str(), found?.tags.get(key)?.as_str())));
     inherited.chain(ownership).collect()
 }

@@ -10,58 +10,59 @@ use windlass_engine::{
 };
 
 use super::{
-    documents::{Documents, entries},
-    environment, secret_outputs,
-    subject::Subject,
+    environment,
+    object_cache::{ObjectCache, entries},
+    secret_outputs,
+    stack_object::StackObject,
 };
 use crate::{
     Family, Settings,
     inputs::{Inputs, Referenced},
+    readiness::{Readiness, Reason},
     references, relations,
     secrecy::{Outputs, SecretValues},
-    standing::{Reason, Standing},
 };
 
 /// What a Stack asks for.
-pub(super) struct Wanted {
+pub(super) struct Desired {
     /// The inputs and their digest, or why there are none.
-    pub inputs: Result<(Inputs, String), Standing>,
+    pub inputs: Result<(Inputs, String), Readiness>,
     /// The version of each source that they are from.
     pub observed: BTreeMap<String, String>,
     pub secret_values: SecretValues,
 }
 
-impl Wanted {
+impl Desired {
     pub fn inputs(&self) -> Option<&Inputs> {
         self.inputs.as_ref().ok().map(|(inputs, _)| inputs)
     }
 
-    pub fn digest(&self) -> Result<&str, &Standing> {
+    pub fn digest(&self) -> Result<&str, &Readiness> {
         self.inputs.as_ref().map(|(_, digest)| digest.as_str())
     }
 }
 
 struct Sources<'a> {
-    stack: &'a Subject,
+    stack: &'a StackObject,
     read: HashMap<ObjectId, Option<Arc<Object>>>,
     /// Those of each Stack in `read`, unless they are not written yet.
     secret_outputs: HashMap<ObjectId, Outputs>,
 }
 
 pub(super) async fn resolve(
-    stack: &Subject,
+    stack: &StackObject,
     settings: &Settings,
     observer: &Observer,
-    documents: &mut Documents,
-) -> Result<Wanted> {
+    cache: &mut ObjectCache,
+) -> Result<Desired> {
     let (mut read, mut secret_outputs) = (HashMap::new(), HashMap::new());
     for id in references::reads(&stack.object) {
         let source = match id.kind == stack.family.kind() {
             true => stack.peers.get(&id),
-            false => documents.read(&id).await?,
+            false => cache.read(&id).await?,
         };
         if let Some(other) = source.as_ref().filter(|it| Family::of(it).is_some()) {
-            let outputs = secret_outputs::read(other, documents).await?;
+            let outputs = secret_outputs::read(other, cache).await?;
             secret_outputs.extend(outputs.map(|it| (id.clone(), it)));
         }
         read.insert(id, source);
@@ -83,23 +84,23 @@ pub(super) async fn resolve(
     };
     let inputs = sources.referenced().and_then(|referenced| {
         let inputs = Inputs::merge(&stack.spec, referenced, &tags, &settings.capabilities);
-        let inputs = inputs.map_err(|fault| Reason::InvalidSpec.because(fault))?;
+        let inputs = inputs.map_err(|violation| Reason::InvalidSpec.because(violation))?;
         let digest = inputs.digest(key.as_ref());
         Ok((inputs, digest))
     });
-    Ok(Wanted {
+    Ok(Desired {
         inputs,
         observed,
         secret_values: sources.secret_values(),
     })
 }
 
-fn not_ready(message: String) -> Standing {
+fn not_ready(message: String) -> Readiness {
     Reason::SourceNotReady.because(message)
 }
 
 impl Sources<'_> {
-    fn referenced(&self) -> Result<Referenced, Standing> {
+    fn referenced(&self) -> Result<Referenced, Readiness> {
         let (spec, namespace) = (&self.stack.spec, self.stack.object.namespace());
         let mut referenced = Referenced::default();
         if let Some(source) = &spec.template_from {
@@ -138,7 +139,7 @@ impl Sources<'_> {
         secrets
     }
 
-    fn values(&self, id: &ObjectId, is_optional: bool) -> Result<Values, Standing> {
+    fn values(&self, id: &ObjectId, is_optional: bool) -> Result<Values, Readiness> {
         match self.read.get(id).and_then(Option::as_deref) {
             None if is_optional => Ok(Values::new()),
             None => Err(not_ready(format!("{id} does not exist"))),
@@ -162,7 +163,7 @@ fn value(
     values: &Values,
     key: &str,
     is_optional: bool,
-) -> Result<Option<String>, Standing> {
+) -> Result<Option<String>, Readiness> {
     match values.get(key) {
         Some(Some(value)) => Ok(Some(value.clone())),
         Some(None) => {
@@ -173,7 +174,7 @@ fn value(
     }
 }
 
-fn outputs_of(source: &Object, secret: Option<&Outputs>) -> Result<Values, Standing> {
+fn outputs_of(source: &Object, secret: Option<&Outputs>) -> Result<Values, Readiness> {
     let ready = source.condition("Ready");
     let is_ready =
         ready.is_some_and(|it| it.is_true() && it.observed_generation() == source.generation());

@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use windlass_engine::digest::sha256_hex;
 
-use super::{Call, Deciding, Move, Situation, Step};
+use super::{Call, Choice, Decider, Facts, Step};
 use crate::{
-    api::{Action, Attempt, Basis, Outcome, StackStatus},
-    found::{Found, Phase},
-    standing::Standing,
+    api::{Action, Attempt, Outcome, OwnershipBasis, StackStatus},
+    aws_stack::{AwsStack, Phase},
+    readiness::Readiness,
 };
 
 /// How long a read may still show a stack as it was before an update that AWS accepted.
@@ -51,7 +51,7 @@ impl Attempt {
     }
 
     /// Ends a create or update once the stack shows its result.
-    pub(super) fn follow(&mut self, found: &Found, now: Timestamp) {
+    pub(super) fn follow(&mut self, found: &AwsStack, now: Timestamp) {
         if self.action == Action::Create && self.outcome == Outcome::Pending {
             self.outcome = Outcome::Accepted;
             // The stack may be from an earlier create that got no answer, with other inputs.
@@ -78,7 +78,7 @@ impl Attempt {
 
 impl StackStatus {
     pub(super) fn is_adopting(&self) -> bool {
-        matches!(&self.claim, Some(it) if it.basis == Basis::Adopting)
+        matches!(&self.claim, Some(it) if it.basis == OwnershipBasis::Adopting)
     }
 
     pub(crate) fn is_continuing_rollback(&self) -> bool {
@@ -86,31 +86,31 @@ impl StackStatus {
     }
 }
 
-impl Situation<'_> {
+impl Facts<'_> {
     /// Whether the annotation has a new value. Removing it asks for nothing.
     pub(super) fn is_retry(&self) -> bool {
-        let last = self.record.attempt.as_ref().map_or("", |it| &it.retry);
-        !self.requests.retry.is_empty() && self.requests.retry != last
+        let last = self.status.attempt.as_ref().map_or("", |it| &it.retry);
+        !self.annotations.retry.is_empty() && self.annotations.retry != last
     }
 }
 
-impl Deciding<'_> {
+impl Decider<'_> {
     /// Whether the inputs, or the wish to retry, are not those of the last attempt.
     pub(super) fn is_new(&self, inputs: &str) -> bool {
-        (self.record.attempt.as_ref()).is_none_or(|it| it.inputs != inputs || self.at.is_retry())
+        (self.status.attempt.as_ref()).is_none_or(|it| it.inputs != inputs || self.facts.is_retry())
     }
 
     pub(super) fn new_attempt(&self, action: Action, inputs: &str) -> Attempt {
-        let at = self.at;
-        let existing = at.found.filter(|_| action != Action::Create);
+        let facts = self.facts;
+        let existing = facts.found.filter(|_| action != Action::Create);
         Attempt {
             action,
             inputs: inputs.to_owned(),
-            retry: at.requests.retry.clone(),
-            token: at.token.to_owned(),
+            retry: facts.annotations.retry.clone(),
+            token: facts.token.to_owned(),
             outcome: Outcome::Pending,
             message: String::new(),
-            time: micros(at.now),
+            time: micros(facts.now),
             repeats: 0,
             follows: existing.and_then(|it| it.updated).map(micros),
         }
@@ -119,43 +119,43 @@ impl Deciding<'_> {
     /// Sends a request until it has had its effect, with a longer pause and a new token after each failure.
     ///
     /// `failure` is what the stack shows. It counts once AWS has accepted a request.
-    pub(super) fn pursue(
+    pub(super) fn retry_until_done(
         &mut self,
         action: Action,
         call: Call,
-        going: Standing,
-        failure: impl Fn(&str) -> Standing,
-    ) -> Move {
-        let at = self.at;
-        let options = call.options() + &at.spec.role_arn;
+        in_progress: Readiness,
+        failure: impl Fn(&str) -> Readiness,
+    ) -> Choice {
+        let facts = self.facts;
+        let options = call.options() + &facts.spec.role_arn;
         let inputs = format!("{:.24}", sha256_hex(options.as_bytes()));
         let mut next = self.new_attempt(action, &inputs);
         let is_like = |it: &&mut Attempt| {
             (it.action, &it.inputs, &it.retry) == (action, &inputs, &next.retry)
         };
-        let Some(last) = self.record.cleanup.as_mut().filter(is_like) else {
-            self.record.cleanup = Some(next);
-            return (Step::Send(call), going);
+        let Some(last) = self.status.cleanup.as_mut().filter(is_like) else {
+            self.status.cleanup = Some(next);
+            return (Step::Send(call), in_progress);
         };
-        let failed = at.found.filter(|it| it.shows_setback());
+        let failed = facts.found.filter(|it| it.shows_failure());
         if let (Some(found), Outcome::Accepted) = (failed, last.outcome) {
             last.end(Outcome::Failed, found.failure());
         }
-        let standing = match last.message.as_str() {
-            "" => going,
+        let readiness = match last.message.as_str() {
+            "" => in_progress,
             message => failure(message),
         };
         if last.outcome == Outcome::Pending {
-            return (Step::Send(call), standing);
+            return (Step::Send(call), readiness);
         }
-        let pause = at.settings.pace.backoff(last.repeats);
-        let left = pause.saturating_sub(last.age(at.now));
+        let pause = facts.settings.pace.backoff(last.repeats);
+        let left = pause.saturating_sub(last.age(facts.now));
         if !left.is_zero() {
-            return (Step::Wait(left), standing);
+            return (Step::Wait(left), readiness);
         }
         (next.repeats, next.message) = (last.repeats.saturating_add(1), last.message.clone());
         *last = next;
-        (Step::Send(call), standing)
+        (Step::Send(call), readiness)
     }
 }
 
@@ -171,9 +171,9 @@ impl Call {
     }
 }
 
-impl Found {
+impl AwsStack {
     /// A delete that an export prevents puts the stack back as it was, with a reason.
-    fn shows_setback(&self) -> bool {
+    fn shows_failure(&self) -> bool {
         let phase = self.phase();
         (!phase.is_busy() && !self.reason.is_empty())
             || matches!(phase, Phase::DeleteFailed | Phase::UpdateRollbackFailed)

@@ -1,12 +1,12 @@
 //! The state machine: from what is declared, recorded and found, to one step and a status.
 
 mod attempts;
-mod leaving;
-mod living;
-mod mirror;
+mod converge;
+mod deletion;
 mod ownership;
 #[cfg(test)]
 mod tests;
+mod update_status;
 
 use std::time::Duration;
 
@@ -14,32 +14,32 @@ use jiff::Timestamp;
 
 pub(crate) use self::{
     attempts::Reply,
-    mirror::{inherit, note_inherited_tags, take_reply},
-    ownership::Neighbours,
+    ownership::RelatedStacks,
+    update_status::{inherit, note_inherited_tags, take_reply},
 };
 use crate::{
+    annotations::Annotations,
     api::{StackSpec, StackStatus},
-    found::{Found, Phase},
-    requests::Requests,
+    aws_stack::{AwsStack, Phase},
+    readiness::{Readiness, Reason},
     settings::Settings,
-    standing::{Reason, Standing},
 };
 
 /// All that a decision depends on.
-pub(crate) struct Situation<'a> {
+pub(crate) struct Facts<'a> {
     pub settings: &'a Settings,
     pub uid: &'a str,
     pub namespace: &'a str,
     pub spec: &'a StackSpec,
-    pub requests: &'a Requests,
-    pub record: &'a StackStatus,
+    pub annotations: &'a Annotations,
+    pub status: &'a StackStatus,
     /// When the object was deleted.
     pub deleted: Option<Timestamp>,
     /// The digest of the inputs, or why there are none.
-    pub inputs: Result<&'a str, &'a Standing>,
+    pub inputs: Result<&'a str, &'a Readiness>,
     /// The stack by the recorded ID, else by name. `None` only if AWS said that there is none.
-    pub found: Option<&'a Found>,
-    pub neighbours: &'a Neighbours,
+    pub found: Option<&'a AwsStack>,
+    pub related: &'a RelatedStacks,
     /// The last drift detection found drift.
     pub is_drifted: bool,
     /// For a new attempt.
@@ -51,7 +51,7 @@ pub(crate) struct Situation<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Step {
     /// Read again at the slow pace.
-    Rest,
+    Idle,
     /// Read again soon.
     Poll,
     /// Read again after this long.
@@ -99,66 +99,66 @@ pub(crate) enum Notice {
 #[derive(Debug)]
 pub(crate) struct Decision {
     /// The status to store before the step, but for its conditions.
-    pub record: StackStatus,
-    pub standing: Standing,
+    pub status: StackStatus,
+    pub readiness: Readiness,
     pub step: Step,
     pub notice: Option<Notice>,
     /// There is a stack, and it is this object's to write to.
-    pub is_held: bool,
+    pub is_owned: bool,
 }
 
 /// A decision in the making.
-struct Deciding<'a> {
-    at: &'a Situation<'a>,
-    record: StackStatus,
+struct Decider<'a> {
+    facts: &'a Facts<'a>,
+    status: StackStatus,
     notice: Option<Notice>,
 }
 
-type Move = (Step, Standing);
+type Choice = (Step, Readiness);
 
-pub(crate) fn decide(at: &Situation<'_>) -> Decision {
-    let mut deciding = Deciding {
-        at,
-        record: at.record.clone(),
+pub(crate) fn decide(facts: &Facts<'_>) -> Decision {
+    let mut decider = Decider {
+        facts,
+        status: facts.status.clone(),
         notice: None,
     };
-    let found = at.found.filter(|it| it.phase() != Phase::Deleted);
-    let judged = found.map(|found| (found, ownership::judge(at, found)));
-    let is_held = matches!(judged, Some((_, Ok(_))));
-    let (mut step, mut standing) = match judged {
+    let found = facts.found.filter(|it| it.phase() != Phase::Deleted);
+    let judged = found.map(|found| (found, ownership::determine(facts, found)));
+    let is_owned = matches!(judged, Some((_, Ok(_))));
+    let (mut step, mut readiness) = match judged {
         None => {
-            deciding.let_go();
-            match at.deleted {
-                Some(deleted) => deciding.leave_nothing(deleted),
-                None => deciding.create(),
+            decider.record_absent();
+            match facts.deleted {
+                Some(deleted) => decider.finalize_without_stack(deleted),
+                None => decider.create(),
             }
         }
         Some((_, Err(why))) => {
-            deciding.disown();
-            let step = at.deleted.map_or(Step::Rest, |_| Step::Release);
+            decider.record_foreign();
+            let step = facts.deleted.map_or(Step::Idle, |_| Step::Release);
             (step, Reason::NotOwned.because(why))
         }
         Some((found, Ok(claim))) => {
-            deciding.hold(found, claim);
-            match at.deleted {
-                Some(_) => deciding.leave(found),
-                None => deciding.keep(found),
+            decider.record_owned(found, claim);
+            match facts.deleted {
+                Some(_) => decider.finalize(found),
+                None => decider.converge(found),
             }
         }
     };
     if let Step::Send(call) = &step
-        && at.settings.dry_run
+        && facts.settings.dry_run
     {
-        deciding.forget_unsent();
+        decider.forget_unsent();
         let verb = call.verb();
         let message = format!("the stack would be {verb}, but the operator runs with --dry-run");
-        (step, standing) = (Step::Rest, Reason::DryRun.because(message));
+        (step, readiness) = (Step::Idle, Reason::DryRun.because(message));
     }
     Decision {
-        record: deciding.record,
-        standing,
+        status: decider.status,
+        readiness,
         step,
-        notice: deciding.notice,
-        is_held,
+        notice: decider.notice,
+        is_owned,
     }
 }

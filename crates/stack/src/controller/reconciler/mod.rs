@@ -1,8 +1,8 @@
 //! The task of one Stack: look, decide, record, act, and sleep until something changes or a read is due.
 
-mod acting;
-mod looking;
-mod reporting;
+mod act;
+mod observe;
+mod report;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,10 +15,10 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::{looking::Sight, reporting::Following};
+use self::{observe::Snapshot, report::FollowedOperation};
 use super::{
-    Shared, documents::Documents, drift::DriftWatch, lookout::Lookout, sources::Wanted,
-    subject::Subject, trouble::Trouble,
+    Shared, drift::DriftDetector, error::ReconcileError, object_cache::ObjectCache,
+    sources::Desired, stack_object::StackObject, stack_reader::StackReader,
 };
 use crate::{Family, aws::Session, decide::Reply};
 
@@ -32,21 +32,21 @@ pub(super) struct StackReconciler {
     scope: Query,
     uid: String,
     observer: Arc<Observer>,
-    documents: Documents,
-    lookout: Lookout,
-    drift: DriftWatch,
-    sight: Option<Sight>,
+    cache: ObjectCache,
+    reader: StackReader,
+    drift: DriftDetector,
+    snapshot: Option<Snapshot>,
     /// AWS's answer to the attempt with this token, until it is stored.
     reply: Option<(String, Reply)>,
-    following: Option<Following>,
-    troubled_since: Option<Instant>,
+    following: Option<FollowedOperation>,
+    failing_since: Option<Instant>,
     unready_since: Option<Instant>,
 }
 
 /// What the steps of one pass share.
 struct Pass {
     session: Arc<Session>,
-    wanted: Wanted,
+    desired: Desired,
     /// The `ClientRequestToken` for an attempt that this pass makes.
     token: String,
 }
@@ -59,14 +59,14 @@ impl StackReconciler {
             family,
             scope: scope.clone(),
             uid,
-            documents: Documents::new(observer.clone()),
+            cache: ObjectCache::new(observer.clone()),
             observer,
-            lookout: Lookout::default(),
-            drift: DriftWatch::default(),
-            sight: None,
+            reader: StackReader::default(),
+            drift: DriftDetector::default(),
+            snapshot: None,
             reply: None,
             following: None,
-            troubled_since: None,
+            failing_since: None,
             unready_since: None,
         }
     }
@@ -99,19 +99,19 @@ impl Reconcile for StackReconciler {
             return Ok(Next::Finished);
         };
         let object = self.unpruned(object).await?;
-        let mut stack = Subject::read(self.family, object, self.observer.cluster(), view)?;
+        let mut stack = StackObject::read(self.family, object, self.observer.cluster(), view)?;
         if stack.object.is_terminating() && !self.family.has_finalizer(&stack.object) {
             return Ok(Next::Wait(Some(Instant::now() + RESYNC)));
         }
         let passed = Box::pin(self.pass(&mut stack)).await;
         let wake_at = match passed {
             Ok(wake_at) => {
-                self.troubled_since = None;
+                self.failing_since = None;
                 self.shared.harness.meter.reconciled(true);
                 wake_at
             }
-            Err(Trouble::Cluster(error)) if error.is_conflict() => return Err(error),
-            Err(trouble) => self.bear(&mut stack, &trouble).await?,
+            Err(ReconcileError::Cluster(error)) if error.is_conflict() => return Err(error),
+            Err(error) => self.report_failure(&mut stack, &error).await?,
         };
         Ok(Next::Wait(Some(wake_at)))
     }

@@ -1,8 +1,8 @@
 //! The state machine, row by row.
 
+mod converge;
+mod deletion;
 mod generated;
-mod leaving;
-mod living;
 mod ownership;
 
 use std::time::Duration;
@@ -13,9 +13,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use super::*;
 use crate::{
     Family,
-    api::{Action, Attempt, Basis, Claim, FORMAT, Outcome},
+    api::{Action, Attempt, FORMAT, Outcome, Ownership, OwnershipBasis},
+    aws_stack::Diagnosis,
     family::{CONTROLLED_BY, OWNED_BY},
-    found::Diagnosis,
 };
 
 const ID: &str = "arn:aws:cloudformation:eu-west-1:111122223333:stack/a/1";
@@ -68,30 +68,30 @@ fn every_status() -> Vec<&'static str> {
 struct Case {
     settings: Settings,
     spec: StackSpec,
-    requests: Requests,
-    record: StackStatus,
+    annotations: Annotations,
+    status: StackStatus,
     deleted: Option<Timestamp>,
-    inputs: Result<&'static str, Standing>,
-    found: Option<Found>,
-    neighbours: Neighbours,
+    inputs: Result<&'static str, Readiness>,
+    found: Option<AwsStack>,
+    related: RelatedStacks,
     is_drifted: bool,
     now: Timestamp,
     decisions: usize,
-    last: Option<(Standing, Option<Notice>)>,
+    last: Option<(Readiness, Option<Notice>)>,
 }
 
-fn stack(status: &str) -> Found {
+fn stack(status: &str) -> AwsStack {
     let tags = [
         (CONTROLLED_BY, Family::Linki.controller_tag()),
         (OWNED_BY, "me"),
     ];
-    Found {
+    AwsStack {
         id: ID.into(),
         status: status.into(),
         tags: tags.map(|(key, value)| (key.into(), value.into())).into(),
         outputs: [("Url".into(), "u".into())].into(),
         diagnosis: Diagnosis::Failure("Bucket is taken".into()),
-        ..Found::default()
+        ..AwsStack::default()
     }
 }
 
@@ -100,15 +100,15 @@ impl Case {
         Self {
             settings: Settings::default(),
             spec: StackSpec::default(),
-            requests: Requests::default(),
-            record: StackStatus {
+            annotations: Annotations::default(),
+            status: StackStatus {
                 format: Some(FORMAT),
                 ..StackStatus::default()
             },
             deleted: None,
             inputs: Ok("a"),
             found: None,
-            neighbours: Neighbours::default(),
+            related: RelatedStacks::default(),
             is_drifted: false,
             now: Timestamp::UNIX_EPOCH,
             decisions: 0,
@@ -119,12 +119,12 @@ impl Case {
     /// AWS has accepted an attempt with the present inputs, and now shows `status`.
     fn after(action: Action, status: &str) -> Self {
         let mut case = Self::new().finding(status);
-        case.record.stack_id = ID.into();
-        case.record.claim = Some(Claim {
-            basis: Basis::Tagged,
+        case.status.stack_id = ID.into();
+        case.status.claim = Some(Ownership {
+            basis: OwnershipBasis::Tagged,
             owner: Some("me".into()),
         });
-        case.record.attempt = Some(Attempt {
+        case.status.attempt = Some(Attempt {
             action,
             inputs: "a".into(),
             retry: String::new(),
@@ -141,7 +141,7 @@ impl Case {
     /// It was created, and now shows `status`.
     fn settled(status: &str) -> Self {
         let mut case = Self::after(Action::Create, "CREATE_COMPLETE");
-        assert_eq!(case.decide(), (Step::Rest, Reason::Ready));
+        assert_eq!(case.decide(), (Step::Idle, Reason::Ready));
         case.finding(status)
     }
 
@@ -160,11 +160,11 @@ impl Case {
     }
 
     fn retried(mut self) -> Self {
-        self.requests.retry.push('+');
+        self.annotations.retry.push('+');
         self
     }
 
-    fn leaving(self) -> Self {
+    fn deleting(self) -> Self {
         Self {
             deleted: Some(self.now),
             ..self
@@ -177,29 +177,29 @@ impl Case {
 
     fn decide(&mut self) -> (Step, Reason) {
         self.decisions += 1;
-        let decision = decide(&Situation {
+        let decision = decide(&Facts {
             settings: &self.settings,
             uid: "me",
             namespace: "shop",
             spec: &self.spec,
-            requests: &self.requests,
-            record: &self.record,
+            annotations: &self.annotations,
+            status: &self.status,
             deleted: self.deleted,
             inputs: self.inputs.as_ref().copied(),
             found: self.found.as_ref(),
-            neighbours: &self.neighbours,
+            related: &self.related,
             is_drifted: self.is_drifted,
             token: &format!("token-{}", self.decisions),
             now: self.now,
         });
-        let reason = decision.standing.reason;
-        (self.record, self.last) = (decision.record, Some((decision.standing, decision.notice)));
+        let reason = decision.readiness.reason;
+        (self.status, self.last) = (decision.status, Some((decision.readiness, decision.notice)));
         (decision.step, reason)
     }
 
     /// The token of what is pending.
     fn token(&self) -> String {
-        let mut both = self.record.cleanup.iter().chain(&self.record.attempt);
+        let mut both = self.status.cleanup.iter().chain(&self.status.attempt);
         both.find(|it| it.outcome == Outcome::Pending)
             .unwrap()
             .token
@@ -208,7 +208,7 @@ impl Case {
 
     fn answer(&mut self, reply: Reply) {
         let token = self.token();
-        take_reply(&mut self.record, &token, &reply, self.now);
+        take_reply(&mut self.status, &token, &reply, self.now);
     }
 
     fn accept(&mut self) {

@@ -6,7 +6,7 @@ fn tagged(controller: Option<&str>, owner: Option<&str>) -> Case {
         .filter_map(|(key, value)| Some((key.into(), value?.into())))
         .collect();
     Case {
-        found: Some(Found {
+        found: Some(AwsStack {
             tags,
             ..stack("CREATE_COMPLETE")
         }),
@@ -20,34 +20,34 @@ fn of_stranger() -> Case {
 
 impl Case {
     fn inherited(mut self) -> Self {
-        self.record = StackStatus {
+        self.status = StackStatus {
             stack_id: ID.into(),
             outputs: stack("").outputs,
             ..StackStatus::default()
         };
-        inherit(&mut self.record);
+        inherit(&mut self.status);
         self
     }
 
     fn adopting(mut self) -> Self {
-        self.requests.adopt = true;
+        self.annotations.adopt = true;
         self.settings.allow_adopt = vec!["shop".into()];
         self
     }
 
     fn of_neighbour(mut self) -> Self {
-        self.neighbours.owner = Some("Stack other/a".into());
+        self.related.owner = Some("Stack other/a".into());
         self
     }
 
     fn steps(self) -> [Step; 2] {
-        [self.clone(), self.leaving()].map(|mut it| it.decide().0)
+        [self.clone(), self.deleting()].map(|mut it| it.decide().0)
     }
 }
 
 #[test]
 fn each_set_of_tags_has_its_verdict() {
-    let (ours, adopted, foreign) = ([UPDATE, DELETE], [UPDATE, Release], [Rest, Release]);
+    let (ours, adopted, foreign) = ([UPDATE, DELETE], [UPDATE, Release], [Idle, Release]);
     let [linki, cuppett] = Family::ALL.map(|it| Some(it.controller_tag()));
     let mut unlisted = of_stranger().adopting();
     unlisted.settings.allow_adopt = vec!["other".into()];
@@ -79,8 +79,8 @@ fn nothing_of_a_foreign_stack_is_copied_or_kept() {
     for status in every_status() {
         let mut case = tagged(None, None).inherited();
         case.found.as_mut().unwrap().status = status.into();
-        assert_eq!(case.decide(), (Rest, NotOwned), "{status}");
-        assert_eq!(case.record, Case::new().record, "{status}");
+        assert_eq!(case.decide(), (Idle, NotOwned), "{status}");
+        assert_eq!(case.status, Case::new().status, "{status}");
     }
 }
 
@@ -88,14 +88,14 @@ fn nothing_of_a_foreign_stack_is_copied_or_kept() {
 fn an_inheritance_lasts_until_the_tags_name_someone_new() {
     let mut case = of_stranger().inherited();
     case.decide();
-    inherit(&mut case.record);
+    inherit(&mut case.status);
     assert_eq!(case.clone().steps(), [UPDATE, DELETE]);
     case.found
         .as_mut()
         .unwrap()
         .tags
         .insert(OWNED_BY.into(), "another".into());
-    assert_eq!(case.steps(), [Rest, Release]);
+    assert_eq!(case.steps(), [Idle, Release]);
 }
 
 #[test]
@@ -104,8 +104,8 @@ fn a_stack_that_another_cluster_adopted_is_neither_deleted_nor_taken_back_unaske
         found: of_stranger().found,
         ..Case::settled("").adopting()
     };
-    assert_eq!(case.decide(), (Rest, NotOwned));
-    assert_eq!(case.clone().steps(), [Rest, Release]);
+    assert_eq!(case.decide(), (Idle, NotOwned));
+    assert_eq!(case.clone().steps(), [Idle, Release]);
     let mut case = case.retried();
     assert_eq!(
         (case.decide().0, case.notice()),
@@ -149,9 +149,9 @@ fn a_status_of_the_first_format_reads_back_whole() {
         "region": "eu-west-1", "account": "111122223333", "claim": {"basis": "Tagged", "owner": "me"},
         "attempt": attempt, "cleanup": attempt,
     });
-    let mut record: StackStatus = serde_json::from_value(stored.clone()).unwrap();
-    inherit(&mut record);
-    assert_eq!(serde_json::to_value(record).unwrap(), stored);
+    let mut status: StackStatus = serde_json::from_value(stored.clone()).unwrap();
+    inherit(&mut status);
+    assert_eq!(serde_json::to_value(status).unwrap(), stored);
 }
 
 #[test]
@@ -164,12 +164,12 @@ fn tags_that_were_rolled_back_leave_the_claim_as_it_was() {
         case.accept();
         case = case.finding("UPDATE_IN_PROGRESS");
         case.decide();
-        case.found = Some(Found {
+        case.found = Some(AwsStack {
             tags: of_stranger().found.unwrap().tags,
             ..stack("UPDATE_ROLLBACK_COMPLETE")
         });
-        assert_eq!(case.decide(), (Rest, UpdateFailed));
-        assert_eq!(case.leaving().decide().0, on_delete);
+        assert_eq!(case.decide(), (Idle, UpdateFailed));
+        assert_eq!(case.deleting().decide().0, on_delete);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{Family, api::StackResource, family::CONTROLLED_BY};
 
 /// A stack as AWS describes it. Its texts hold no parameter's value.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Found {
+pub(crate) struct AwsStack {
     pub id: String,
     pub status: String,
     pub reason: String,
@@ -100,7 +100,7 @@ pub(crate) fn has_outputs(status: &str) -> bool {
     status == "CREATE_COMPLETE" || status.starts_with("UPDATE_") || status.starts_with("IMPORT_")
 }
 
-impl Found {
+impl AwsStack {
     pub fn phase(&self) -> Phase {
         Phase::of(&self.status)
     }

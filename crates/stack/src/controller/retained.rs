@@ -10,23 +10,23 @@ use windlass_engine::{
     system::FORMAT_ANNOTATION,
 };
 
-use super::{documents::entries, subject::Subject};
+use super::{object_cache::entries, stack_object::StackObject};
 use crate::{
     Settings,
     api::FORMAT,
+    aws_stack::{AwsStack, Phase, name_in},
     family::OWNED_BY,
-    found::{Found, Phase, name_in},
 };
 
 const STACK_NAME: &str = "stackName";
 
 /// Notes the stack that `stack` leaves in AWS. The note is in the operator's namespace, as the Stack's own may be going too.
-pub(super) async fn record(stack: &Subject, settings: &Settings) -> Result<()> {
+pub(super) async fn save(stack: &StackObject, settings: &Settings) -> Result<()> {
     if !stack.is_named_by_uid() {
         return Ok(());
     }
     let own_name = stack.stack_name();
-    let name = name_in(&stack.record.stack_id).unwrap_or(&own_name);
+    let name = name_in(&stack.status.stack_id).unwrap_or(&own_name);
     let note = Object(json!({
         "apiVersion": "v1",
         "kind": "Secret",
@@ -45,7 +45,7 @@ pub(super) async fn record(stack: &Subject, settings: &Settings) -> Result<()> {
 }
 
 /// Removes the note, once the stack is gone.
-pub(super) async fn forget(stack: &Subject, settings: &Settings) -> Result<()> {
+pub(super) async fn forget(stack: &StackObject, settings: &Settings) -> Result<()> {
     if let Some(note) = read_note(stack, settings).await? {
         stack.cluster.delete(&secrets(), &note).await?;
     }
@@ -53,13 +53,13 @@ pub(super) async fn forget(stack: &Subject, settings: &Settings) -> Result<()> {
 }
 
 /// The name of the stack that was noted for an earlier Stack in this cluster.
-pub(super) async fn recorded(stack: &Subject, settings: &Settings) -> Result<Option<String>> {
+pub(super) async fn recorded(stack: &StackObject, settings: &Settings) -> Result<Option<String>> {
     let note = read_note(stack, settings).await?;
     Ok(note.and_then(|note| entries(&note).find(|(key, _)| *key == STACK_NAME)?.1))
 }
 
 /// Whether the name and the tags of a stack show that it was made for a namesake of `stack` that is not in this cluster.
-pub(super) fn is_predecessor(found: &Found, stack: &Subject) -> bool {
+pub(super) fn is_retained_for(found: &AwsStack, stack: &StackObject) -> bool {
     found.tags.get(OWNED_BY).is_some_and(|owner| {
         let name = stack.family.stack_name_for(&stack.object, owner);
         found.phase() != Phase::Deleted
@@ -69,7 +69,7 @@ pub(super) fn is_predecessor(found: &Found, stack: &Subject) -> bool {
 }
 
 /// It is read from the server, as a watch could be behind the write of a moment ago.
-async fn read_note(stack: &Subject, settings: &Settings) -> Result<Option<Object>> {
+async fn read_note(stack: &StackObject, settings: &Settings) -> Result<Option<Object>> {
     if !stack.is_named_by_uid() {
         return Ok(None);
     }
@@ -81,10 +81,10 @@ fn secrets() -> Resource {
     Resource::built_in(kinds::SECRET)
 }
 
-fn key(stack: &Subject) -> String {
+fn key(stack: &StackObject) -> String {
     format!("{}/{}", stack.object.namespace(), stack.object.name())
 }
 
-fn note_name(stack: &Subject) -> String {
+fn note_name(stack: &StackObject) -> String {
     format!("retained-stack-{:.24}", sha256_hex(key(stack).as_bytes()))
 }

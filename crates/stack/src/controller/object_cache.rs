@@ -10,29 +10,29 @@ use windlass_engine::{
     watch::{Observer, View},
 };
 
-pub(super) struct Documents {
+pub(super) struct ObjectCache {
     observer: Arc<Observer>,
     known: HashMap<ObjectId, Arc<Object>>,
 }
 
-impl Documents {
+impl ObjectCache {
     pub fn new(observer: Arc<Observer>) -> Self {
         let known = HashMap::new();
         Self { observer, known }
     }
 
-    pub async fn heads(&self, kind: &GroupKind, namespace: &str) -> Result<View> {
+    pub async fn metadata(&self, kind: &GroupKind, namespace: &str) -> Result<View> {
         let all = Query::all(&Resource::built_in(kind.clone()));
         self.observer.view(&all.within(namespace).metadata()).await
     }
 
     pub async fn read(&mut self, id: &ObjectId) -> Result<Option<Arc<Object>>> {
-        let Some(head) = self.heads(&id.kind, &id.namespace).await?.get(id) else {
+        let Some(watched) = self.metadata(&id.kind, &id.namespace).await?.get(id) else {
             self.known.remove(id);
             return Ok(None);
         };
         if let Some(known) = self.known.get(id)
-            && known.resource_version() == head.resource_version()
+            && known.resource_version() == watched.resource_version()
         {
             return Ok(Some(known.clone()));
         }
@@ -45,11 +45,11 @@ impl Documents {
 
     /// Takes the answer to a write, which the watch has yet to deliver.
     pub async fn wrote(&mut self, written: Object) -> Result<()> {
-        let mut head = written.clone();
-        head.remove(&["data"]);
-        head.remove(&["metadata", "managedFields"]);
-        let heads = self.heads(&written.kind(), written.namespace()).await?;
-        heads.offer(Arc::new(head));
+        let mut watched = written.clone();
+        watched.remove(&["data"]);
+        watched.remove(&["metadata", "managedFields"]);
+        let metadata = self.metadata(&written.kind(), written.namespace()).await?;
+        metadata.offer(Arc::new(watched));
         self.known.insert(written.id(), Arc::new(written));
         Ok(())
     }

@@ -12,7 +12,7 @@ fn each_status_is_deleted_now_or_once_aws_is_done() {
     ];
     for (statuses, step) in rows {
         for status in statuses {
-            let mut case = Case::settled(status).leaving();
+            let mut case = Case::settled(status).deleting();
             case.inputs = Err(SourceNotReady.because(""));
             assert_eq!(case.decide(), (step.clone(), Deleting), "{status}");
         }
@@ -21,9 +21,9 @@ fn each_status_is_deleted_now_or_once_aws_is_done() {
 
 #[test]
 fn what_aws_shows_decides_and_not_the_status() {
-    assert_eq!(Case::new().leaving().decide().0, Release);
+    assert_eq!(Case::new().deleting().decide().0, Release);
     assert_eq!(
-        Case::new().finding("CREATE_COMPLETE").leaving().decide().0,
+        Case::new().finding("CREATE_COMPLETE").deleting().decide().0,
         DELETE
     );
     assert_eq!(
@@ -31,7 +31,7 @@ fn what_aws_shows_decides_and_not_the_status() {
             found: None,
             ..Case::settled("")
         }
-        .leaving()
+        .deleting()
         .decide()
         .0,
         Release
@@ -41,7 +41,7 @@ fn what_aws_shows_decides_and_not_the_status() {
 #[test]
 fn a_delete_that_is_refused_during_the_create_is_not_dropped() {
     for reply in [Reply::NotNow, Reply::Refused("busy".into())] {
-        let mut case = Case::after(Action::Create, "CREATE_IN_PROGRESS").leaving();
+        let mut case = Case::after(Action::Create, "CREATE_IN_PROGRESS").deleting();
         case.decide();
         case.answer(reply);
         case.wait(4);
@@ -53,7 +53,7 @@ fn a_delete_that_is_refused_during_the_create_is_not_dropped() {
 fn a_create_that_got_no_answer_is_waited_for() {
     let mut case = Case::new();
     case.decide();
-    let mut case = case.leaving();
+    let mut case = case.deleting();
     assert_eq!(case.decide(), (Poll, Deleting));
     assert_eq!(
         case.clone().finding("CREATE_IN_PROGRESS").decide().0,
@@ -65,8 +65,8 @@ fn a_create_that_got_no_answer_is_waited_for() {
 
 #[test]
 fn a_delete_that_fell_back_is_reported_and_repeated_ever_more_slowly() {
-    let mut case = Case::settled("CREATE_COMPLETE").leaving();
-    case.found = Some(Found {
+    let mut case = Case::settled("CREATE_COMPLETE").deleting();
+    case.found = Some(AwsStack {
         reason: "Export a is in use by b".into(),
         diagnosis: Diagnosis::Unread,
         ..stack("CREATE_COMPLETE")
@@ -98,15 +98,15 @@ fn resources_are_retained_or_forced_only_on_request_and_only_after_a_failure() {
         force: true,
     });
     for (is_forced, step) in [(false, retain), (true, force)] {
-        let mut case = Case::settled("CREATE_COMPLETE").leaving();
-        let requests = Requests {
+        let mut case = Case::settled("CREATE_COMPLETE").deleting();
+        let annotations = Annotations {
             retain: vec!["Bucket".into()],
             force: is_forced,
-            ..Requests::default()
+            ..Annotations::default()
         };
         assert_eq!(
             Case {
-                requests: requests.clone(),
+                annotations: annotations.clone(),
                 ..case.clone()
             }
             .decide()
@@ -118,7 +118,7 @@ fn resources_are_retained_or_forced_only_on_request_and_only_after_a_failure() {
         let bucket =
             r#"{"logicalID": "Bucket", "physicalID": "", "type": "T", "status": "DELETE_FAILED"}"#;
         let resources = Some(vec![serde_json::from_str::<StackResource>(bucket).unwrap()]);
-        case.found = Some(Found {
+        case.found = Some(AwsStack {
             resources,
             ..stack("DELETE_FAILED")
         });
@@ -128,18 +128,26 @@ fn resources_are_retained_or_forced_only_on_request_and_only_after_a_failure() {
             "{}",
             case.message()
         );
-        assert_eq!(Case { requests, ..case }.decide().0, step);
+        assert_eq!(
+            Case {
+                annotations,
+                ..case
+            }
+            .decide()
+            .0,
+            step
+        );
     }
 }
 
 #[test]
 fn protection_and_consumers_keep_the_finalizer() {
-    let mut case = Case::settled("CREATE_COMPLETE").leaving();
+    let mut case = Case::settled("CREATE_COMPLETE").deleting();
     case.found.as_mut().unwrap().is_protected = true;
     assert_eq!(case.decide(), (Poll, TerminationProtected));
     let mut case = case.finding("CREATE_COMPLETE");
-    case.neighbours.consumers = vec!["Stack shop/app".into()];
-    assert_eq!(case.decide(), (Rest, InUse));
-    case.neighbours.consumers.clear();
+    case.related.consumers = vec!["Stack shop/app".into()];
+    assert_eq!(case.decide(), (Idle, InUse));
+    case.related.consumers.clear();
     assert_eq!(case.decide().0, DELETE);
 }

@@ -4,26 +4,27 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Call, Deciding, Move, Step};
+use super::{Call, Choice, Decider, Step};
 use crate::{
+    annotations::{FORCE_DELETE, RETAIN_RESOURCES},
     api::{Action, Outcome},
-    found::{Found, Phase},
-    requests::{FORCE_DELETE, RETAIN_RESOURCES},
-    standing::Reason,
+    aws_stack::{AwsStack, Phase},
+    readiness::Reason,
 };
 
 /// How long a create that got no answer may still arrive.
-const STRAGGLERS: Duration = Duration::from_secs(30);
+const LATE_CREATE_WINDOW: Duration = Duration::from_secs(30);
 
-impl Deciding<'_> {
+impl Decider<'_> {
     /// There is no stack.
-    pub(super) fn leave_nothing(&self, deleted: Timestamp) -> Move {
-        let may_arrive = self.record.attempt.as_ref().is_some_and(|it| {
+    pub(super) fn finalize_without_stack(&self, deleted: Timestamp) -> Choice {
+        let may_arrive = self.status.attempt.as_ref().is_some_and(|it| {
             it.action == Action::Create
                 && (it.outcome == Outcome::Pending
                     || (it.outcome == Outcome::Refused && it.repeats > 0))
         });
-        if may_arrive && self.at.now.duration_since(deleted).unsigned_abs() < STRAGGLERS {
+        if may_arrive && self.facts.now.duration_since(deleted).unsigned_abs() < LATE_CREATE_WINDOW
+        {
             let message = "a request to create the stack got no answer, and may yet arrive";
             return (Step::Poll, Reason::Deleting.because(message));
         }
@@ -31,13 +32,13 @@ impl Deciding<'_> {
     }
 
     /// There is a stack, and it is ours.
-    pub(super) fn leave(&mut self, found: &Found) -> Move {
-        let (status, consumers) = (&found.status, &self.at.neighbours.consumers);
+    pub(super) fn finalize(&mut self, found: &AwsStack) -> Choice {
+        let (status, consumers) = (&found.status, &self.facts.related.consumers);
         let wait = |message: String| (Step::Poll, Reason::Deleting.because(message));
         match found.phase() {
             Phase::Deleting => wait(format!("the stack is {status}")),
             Phase::Busy => wait(format!("the stack is {status}, and is deleted after that")),
-            _ if self.record.is_adopting() => {
+            _ if self.status.is_adopting() => {
                 let message = format!("{} never got this Stack's tags", found.id);
                 (Step::Release, Reason::NotOwned.because(message))
             }
@@ -46,13 +47,13 @@ impl Deciding<'_> {
                     "its outputs are read by {}; delete or change that first",
                     consumers.join(", ")
                 );
-                (Step::Rest, Reason::InUse.because(message))
+                (Step::Idle, Reason::InUse.because(message))
             }
             _ => self.delete(found, Action::Delete),
         }
     }
 
-    pub(super) fn delete(&mut self, found: &Found, action: Action) -> Move {
+    pub(super) fn delete(&mut self, found: &AwsStack, action: Action) -> Choice {
         let protected = || {
             let message = "the stack has termination protection; turn that off in AWS, or set deletionPolicy: Retain";
             Reason::TerminationProtected.because(message)
@@ -60,13 +61,14 @@ impl Deciding<'_> {
         if found.is_protected {
             return (Step::Poll, protected());
         }
-        let (requests, has_failed) = (self.at.requests, found.phase() == Phase::DeleteFailed);
-        let force = has_failed && requests.force;
+        let (annotations, has_failed) =
+            (self.facts.annotations, found.phase() == Phase::DeleteFailed);
+        let force = has_failed && annotations.force;
         let retain = match has_failed && !force {
-            true => requests.retain.clone(),
+            true => annotations.retain.clone(),
             false => Vec::new(),
         };
-        let resources = self.record.resources.iter();
+        let resources = self.status.resources.iter();
         let stuck = resources.filter(|it| it.status == "DELETE_FAILED");
         let remedy = match Vec::from_iter(stuck.map(|it| it.logical_id.as_str())).join(",") {
             stuck if stuck.is_empty() => String::new(),
@@ -80,10 +82,10 @@ impl Deciding<'_> {
                 "the delete failed, and is tried again: {cause}{remedy}"
             )),
         };
-        let going = Reason::Deleting.because(match action {
+        let in_progress = Reason::Deleting.because(match action {
             Action::Replace => "the stack is being deleted, to be created again",
             _ => "the stack is being deleted",
         });
-        self.pursue(action, Call::Delete { retain, force }, going, failure)
+        self.retry_until_done(action, Call::Delete { retain, force }, in_progress, failure)
     }
 }

@@ -61,8 +61,8 @@ impl Reason {
         format!("{self:?}")
     }
 
-    pub fn because(self, message: impl Into<String>) -> Standing {
-        Standing {
+    pub fn because(self, message: impl Into<String>) -> Readiness {
+        Readiness {
             reason: self,
             message: message.into(),
         }
@@ -71,12 +71,12 @@ impl Reason {
 
 /// How a Stack is doing. The message holds no parameter's value.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Standing {
+pub(crate) struct Readiness {
     pub reason: Reason,
     pub message: String,
 }
 
-impl Standing {
+impl Readiness {
     /// `Ready`, and `Reconciling` or `Stalled` while it holds.
     pub fn conditions(&self, previous: &[Condition], generation: Option<i64>) -> Vec<Condition> {
         let (reason, name, message) = (self.reason, self.reason.name(), &self.message);

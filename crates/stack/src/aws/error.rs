@@ -6,15 +6,15 @@ use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
 
 /// A call that failed. Only an [`Invalid`](Kind::Invalid) one says anything about a stack.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Fault {
-    pub kind: Kind,
+pub(crate) struct AwsError {
+    pub kind: ErrorKind,
     pub code: String,
     /// AWS's words, which may quote a parameter.
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum ErrorKind {
     /// AWS understood the request, and refused it.
     Invalid,
     /// AWS asks for fewer calls, and did nothing.
@@ -27,8 +27,8 @@ pub(crate) enum Kind {
     Other,
 }
 
-impl Fault {
-    pub(super) fn new(kind: Kind, message: impl Into<String>) -> Self {
+impl AwsError {
+    pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,
             code: String::new(),
@@ -46,21 +46,24 @@ impl Fault {
                 message: message.to_owned(),
             };
         }
-        let outage = |message: String| Self::new(Kind::Outage, message);
+        let outage = |message: String| Self::new(ErrorKind::Outage, message);
         match (status, error) {
-            (Some(429), _) => Self::new(Kind::Throttled, "AWS answered 429"),
+            (Some(429), _) => Self::new(ErrorKind::Throttled, "AWS answered 429"),
             (Some(status), _) => outage(format!("AWS's answer ({status}) cannot be read")),
             (None, SdkError::TimeoutError(_)) => outage("AWS did not answer in time".into()),
             (None, SdkError::DispatchFailure(cause)) if cause.is_io() || cause.is_timeout() => {
                 outage(format!("cannot reach AWS: {}", causes(error)))
             }
-            _ => Self::new(Kind::Other, format!("cannot call AWS: {}", causes(error))),
+            _ => Self::new(
+                ErrorKind::Other,
+                format!("cannot call AWS: {}", causes(error)),
+            ),
         }
     }
 
     /// "No such stack" and "nothing to do" share their code with real faults.
     pub fn says(&self, text: &str) -> bool {
-        self.kind == Kind::Invalid && self.message.contains(text)
+        self.kind == ErrorKind::Invalid && self.message.contains(text)
     }
 
     /// Whether the stack that was named is not there. A role, a bucket or a parameter may not exist either.
@@ -69,26 +72,26 @@ impl Fault {
     }
 
     pub fn is_invalid(&self) -> bool {
-        self.kind == Kind::Invalid
+        self.kind == ErrorKind::Invalid
     }
 
     pub fn is_denied(&self) -> bool {
-        self.kind == Kind::Denied
+        self.kind == ErrorKind::Denied
     }
 
     /// Whether it is likely to be over in a moment.
-    pub fn is_passing(&self) -> bool {
-        matches!(self.kind, Kind::Throttled | Kind::Outage)
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, ErrorKind::Throttled | ErrorKind::Outage)
     }
 }
 
-fn kind_of(status: u16, code: &str) -> Kind {
+fn kind_of(status: u16, code: &str) -> ErrorKind {
     match (status, code) {
         (429, _) | (_, "Throttling" | "ThrottlingException" | "RequestLimitExceeded") => {
-            Kind::Throttled
+            ErrorKind::Throttled
         }
-        (500.., _) => Kind::Outage,
-        (_, "AccessDenied" | "AccessDeniedException") => Kind::Denied,
+        (500.., _) => ErrorKind::Outage,
+        (_, "AccessDenied" | "AccessDeniedException") => ErrorKind::Denied,
         (
             _,
             "ValidationError"
@@ -96,8 +99,8 @@ fn kind_of(status: u16, code: &str) -> Kind {
             | "InvalidParameterValue"
             | "InvalidParameterCombination"
             | "MalformedInput",
-        ) => Kind::Invalid,
-        _ => Kind::Other,
+        ) => ErrorKind::Invalid,
+        _ => ErrorKind::Other,
     }
 }
 
@@ -133,8 +136,8 @@ mod tests {
             ),
             (403, "InvalidClientTokenId", "The key does not exist", false),
         ] {
-            let fault = Fault::new(kind_of(status, code), message);
-            assert_eq!(fault.is_no_stack(), is_gone, "{code} {message}");
+            let error = AwsError::new(kind_of(status, code), message);
+            assert_eq!(error.is_no_stack(), is_gone, "{code} {message}");
         }
     }
 }

@@ -3,19 +3,19 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Deciding, Notice, Reply, attempts::micros};
+use super::{Decider, Notice, Reply, attempts::micros};
 use crate::{
-    api::{Action, Attempt, Basis, Claim, FORMAT, OnFailure, Outcome, StackStatus},
+    api::{Action, Attempt, FORMAT, OnFailure, Outcome, Ownership, OwnershipBasis, StackStatus},
+    aws_stack::{Arn, AwsStack, Diagnosis, Phase},
     family::{CONTROLLED_BY, OWNED_BY},
-    found::{Arn, Diagnosis, Found, Phase},
     inputs::Inputs,
 };
 
 /// Makes ours a status that an original wrote, or none did.
-pub(crate) fn inherit(record: &mut StackStatus) {
-    if record.format.replace(FORMAT).is_none() && !record.stack_id.is_empty() {
-        record.claim = Some(Claim {
-            basis: Basis::Inherited,
+pub(crate) fn inherit(status: &mut StackStatus) {
+    if status.format.replace(FORMAT).is_none() && !status.stack_id.is_empty() {
+        status.claim = Some(Ownership {
+            basis: OwnershipBasis::Inherited,
             owner: None,
         });
     }
@@ -25,29 +25,29 @@ pub(crate) fn inherit(record: &mut StackStatus) {
 ///
 /// A tag stops being inherited once the inputs have it, and then goes when they no longer do.
 pub(crate) fn note_inherited_tags(
-    record: &mut StackStatus,
+    status: &mut StackStatus,
     former: &StackStatus,
-    found: &Found,
+    found: &AwsStack,
     inputs: Option<&Inputs>,
 ) {
-    let is_first_sight = (former.claim.as_ref())
-        .is_some_and(|it| it.basis == Basis::Inherited && it.owner.is_none());
-    if is_first_sight {
+    let is_first_read = (former.claim.as_ref())
+        .is_some_and(|it| it.basis == OwnershipBasis::Inherited && it.owner.is_none());
+    if is_first_read {
         let is_settable = |key: &&String| {
             ![CONTROLLED_BY, OWNED_BY].contains(&key.as_str()) && !key.starts_with("aws:")
         };
-        record.inherited_tags = found.tags.keys().filter(is_settable).cloned().collect();
+        status.inherited_tags = found.tags.keys().filter(is_settable).cloned().collect();
     }
     if let Some(inputs) = inputs {
-        record
+        status
             .inherited_tags
             .retain(|key| !inputs.tags.contains_key(key));
     }
 }
 
 /// Notes AWS's answer to the attempt with this token, if that is still pending.
-pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply, now: Timestamp) {
-    let mut both = record.attempt.iter_mut().chain(&mut record.cleanup);
+pub(crate) fn take_reply(status: &mut StackStatus, token: &str, reply: &Reply, now: Timestamp) {
+    let mut both = status.attempt.iter_mut().chain(&mut status.cleanup);
     let Some(attempt) = both.find(|it| it.token == token && it.outcome == Outcome::Pending) else {
         return;
     };
@@ -55,7 +55,7 @@ pub(crate) fn take_reply(record: &mut StackStatus, token: &str, reply: &Reply, n
         Reply::Accepted { stack_id } => {
             (attempt.outcome, attempt.time) = (Outcome::Accepted, micros(now));
             if let (Some(id), Action::Create) = (stack_id, attempt.action) {
-                record.stack_id.clone_from(id);
+                status.stack_id.clone_from(id);
             }
         }
         Reply::Unchanged => attempt.outcome = Outcome::Succeeded,
@@ -70,85 +70,85 @@ fn seconds(time: Option<Timestamp>) -> Option<Time> {
         .map(Time)
 }
 
-impl Deciding<'_> {
+impl Decider<'_> {
     /// Records a stack that is this object's.
-    pub(super) fn hold(&mut self, found: &Found, claim: Claim) {
-        let is_tagged = claim.was_tagged_for(self.at.uid);
+    pub(super) fn record_owned(&mut self, found: &AwsStack, claim: Ownership) {
+        let is_tagged = claim.was_tagged_for(self.facts.uid);
         let begins_adoption =
-            claim.basis == Basis::Adopting && self.record.claim.as_ref() != Some(&claim);
-        if self.record.stack_id != found.id {
+            claim.basis == OwnershipBasis::Adopting && self.status.claim.as_ref() != Some(&claim);
+        if self.status.stack_id != found.id {
             self.forget_stack();
             let is_our_create = |it: &Attempt| is_tagged && it.is_open_create();
-            self.record.attempt.take_if(|it| !is_our_create(it));
+            self.status.attempt.take_if(|it| !is_our_create(it));
         }
         if begins_adoption {
             self.notice = Some(Notice::Adopting);
-            self.record.attempt = None;
+            self.status.attempt = None;
         }
-        self.record.claim = Some(claim);
+        self.status.claim = Some(claim);
         self.copy(found);
-        if let Some(attempt) = &mut self.record.attempt {
-            attempt.follow(found, self.at.now);
+        if let Some(attempt) = &mut self.status.attempt {
+            attempt.follow(found, self.facts.now);
         }
     }
 
-    fn copy(&mut self, found: &Found) {
-        let record = &mut self.record;
-        record.stack_id.clone_from(&found.id);
-        record.stack_status.clone_from(&found.status);
-        record.role_arn.clone_from(&found.role);
-        (record.created_time, record.updated_time) =
+    fn copy(&mut self, found: &AwsStack) {
+        let status = &mut self.status;
+        status.stack_id.clone_from(&found.id);
+        status.stack_status.clone_from(&found.status);
+        status.role_arn.clone_from(&found.role);
+        (status.created_time, status.updated_time) =
             (seconds(found.created), seconds(found.updated));
         if let Some(arn) = Arn::parse(&found.id) {
-            (record.region, record.account) = (arn.region.to_owned(), arn.account.to_owned());
+            (status.region, status.account) = (arn.region.to_owned(), arn.account.to_owned());
         }
         // Those of an operation that may yet be rolled back must not reach an app.
         if !found.phase().is_busy() {
-            record.outputs.clone_from(&found.outputs);
+            status.outputs.clone_from(&found.outputs);
         }
         if let Some(resources) = &found.resources {
-            record.resources.clone_from(resources);
+            status.resources.clone_from(resources);
         }
     }
 
     /// Records that there is no stack.
-    pub(super) fn let_go(&mut self) {
-        let at = self.at;
-        let deleted = at.found.filter(|it| it.phase() == Phase::Deleted);
-        let deletes_on_failure = at.spec.on_failure == Some(OnFailure::Delete);
+    pub(super) fn record_absent(&mut self) {
+        let facts = self.facts;
+        let deleted = facts.found.filter(|it| it.phase() == Phase::Deleted);
+        let deletes_on_failure = facts.spec.on_failure == Some(OnFailure::Delete);
         let has_failed =
             deletes_on_failure && deleted.is_none_or(|it| it.diagnosis != Diagnosis::Clean);
-        if let Some(attempt) = &mut self.record.attempt
+        if let Some(attempt) = &mut self.status.attempt
             && (attempt.action, attempt.outcome) == (Action::Create, Outcome::Accepted)
             && has_failed
         {
             let unknown = || "the create failed, and AWS deleted the stack".to_owned();
-            let failure = deleted.map_or_else(unknown, Found::failure);
+            let failure = deleted.map_or_else(unknown, AwsStack::failure);
             attempt.end(Outcome::Failed, failure);
-        } else if !self.record.stack_id.is_empty() {
-            let was_asked = at.deleted.is_some()
-                || (self.record.cleanup.as_ref()).is_some_and(|it| it.action == Action::Replace);
+        } else if !self.status.stack_id.is_empty() {
+            let was_asked = facts.deleted.is_some()
+                || (self.status.cleanup.as_ref()).is_some_and(|it| it.action == Action::Replace);
             self.notice = (!was_asked).then_some(Notice::Vanished);
-            self.record.attempt = None;
+            self.status.attempt = None;
         }
         self.forget_stack();
     }
 
     /// Records that the stack is someone else's. What it was while it was ours stays.
-    pub(super) fn disown(&mut self) {
-        let (at, record) = (self.at, &self.record);
-        let is_same = at.found.is_some_and(|it| it.id == record.stack_id);
-        let was_ours = matches!(&record.claim, Some(it) if it.was_tagged_for(at.uid));
+    pub(super) fn record_foreign(&mut self) {
+        let (facts, status) = (self.facts, &self.status);
+        let is_same = facts.found.is_some_and(|it| it.id == status.stack_id);
+        let was_ours = matches!(&status.claim, Some(it) if it.was_tagged_for(facts.uid));
         if !is_same || !was_ours {
             self.forget_stack();
-            self.record.attempt = None;
+            self.status.attempt = None;
             self.unpin();
         }
     }
 
     fn forget_stack(&mut self) {
-        let old = std::mem::take(&mut self.record);
-        self.record = StackStatus {
+        let old = std::mem::take(&mut self.status);
+        self.status = StackStatus {
             format: old.format,
             observed_generation: old.observed_generation,
             conditions: old.conditions,
@@ -161,19 +161,19 @@ impl Deciding<'_> {
 
     /// Lets the configuration choose the region and the account again.
     pub(super) fn unpin(&mut self) {
-        self.record.region.clear();
-        self.record.account.clear();
+        self.status.region.clear();
+        self.status.account.clear();
     }
 
     /// Takes back an attempt that this decision made.
     pub(super) fn forget_unsent(&mut self) {
-        let before = self.at.record;
+        let before = self.facts.status;
         let pairs = [
-            (&mut self.record.attempt, &before.attempt),
-            (&mut self.record.cleanup, &before.cleanup),
+            (&mut self.status.attempt, &before.attempt),
+            (&mut self.status.cleanup, &before.cleanup),
         ];
         for (now, before) in pairs {
-            if now.as_ref().is_some_and(|it| it.token == self.at.token) {
+            if now.as_ref().is_some_and(|it| it.token == self.facts.token) {
                 now.clone_from(before);
             }
         }

@@ -11,7 +11,7 @@ fn each_status_as_it_is_then_edited_then_retried() {
     let rollback = Send(Call::ContinueRollback { skip: Vec::new() });
     let always = |step: Step, reason| [(); 3].map(|()| (step.clone(), reason));
     let update = |same| [same, (UPDATE, Updating), (UPDATE, Updating)];
-    let stalled = (Rest, CreateFailed);
+    let stalled = (Idle, CreateFailed);
     let replace = (DELETE, Deleting);
     let rows = [
         (
@@ -22,7 +22,7 @@ fn each_status_as_it_is_then_edited_then_retried() {
         (
             &["REVIEW_IN_PROGRESS"],
             Action::Create,
-            always(Rest, ReviewInProgress),
+            always(Idle, ReviewInProgress),
         ),
         (
             &["DELETE_IN_PROGRESS"],
@@ -34,12 +34,12 @@ fn each_status_as_it_is_then_edited_then_retried() {
         (
             &["CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"],
             Action::Create,
-            update((Rest, Ready)),
+            update((Idle, Ready)),
         ),
         (
             &["UPDATE_ROLLBACK_COMPLETE", "IMPORT_ROLLBACK_COMPLETE"],
             Action::Update,
-            update((Rest, UpdateFailed)),
+            update((Idle, UpdateFailed)),
         ),
         (
             &["ROLLBACK_COMPLETE"],
@@ -55,7 +55,7 @@ fn each_status_as_it_is_then_edited_then_retried() {
             &["UPDATE_FAILED"],
             Action::Update,
             [
-                (Rest, UpdateFailed),
+                (Idle, UpdateFailed),
                 (without_rollback.clone(), Updating),
                 (without_rollback, Updating),
             ],
@@ -68,12 +68,12 @@ fn each_status_as_it_is_then_edited_then_retried() {
         (
             &["DELETE_FAILED"],
             Action::Create,
-            always(Rest, DeleteFailed),
+            always(Idle, DeleteFailed),
         ),
         (
             &["IMPORT_ROLLBACK_FAILED", "NOT_INVENTED_YET"],
             Action::Update,
-            always(Rest, UnknownStatus),
+            always(Idle, UnknownStatus),
         ),
         (
             &["DELETE_COMPLETE"],
@@ -100,12 +100,12 @@ fn a_stack_that_vanished_is_created_again_and_its_new_id_is_stored() {
         };
         assert_eq!(case.decide(), (CREATE, Creating));
         assert_eq!(case.notice(), Some(Notice::Vanished));
-        assert!(case.record.stack_id.is_empty() && case.record.outputs.is_empty());
-        assert_eq!(case.record.region, "eu-west-1");
+        assert!(case.status.stack_id.is_empty() && case.status.outputs.is_empty());
+        assert_eq!(case.status.region, "eu-west-1");
         case.answer(Reply::Accepted {
             stack_id: Some(OTHER_ID.into()),
         });
-        assert_eq!(case.record.stack_id, OTHER_ID);
+        assert_eq!(case.status.stack_id, OTHER_ID);
     }
 }
 
@@ -133,7 +133,7 @@ fn a_create_without_an_answer_is_recognised_and_loses_no_later_edit() {
     case.decide();
     assert_eq!(
         case.clone().finding("CREATE_COMPLETE").decide(),
-        (Rest, Ready)
+        (Idle, Ready)
     );
     let mut case = case.edited();
     assert_eq!(case.decide().0, CREATE);
@@ -151,12 +151,12 @@ fn what_aws_refused_is_not_sent_again_until_it_changes() {
         case.wait(1_000_000);
         assert_eq!(
             (case.decide(), case.message()),
-            ((Rest, Rejected), "Template format error")
+            ((Idle, Rejected), "Template format error")
         );
         assert_eq!(case.clone().edited().decide().0, step);
         assert_eq!(case.clone().retried().decide().0, step);
-        case.requests.retry.clear();
-        assert_eq!(case.decide().0, Rest);
+        case.annotations.retry.clear();
+        assert_eq!(case.decide().0, Idle);
     }
 }
 
@@ -165,12 +165,12 @@ fn a_failed_update_is_over_once_there_is_nothing_to_update() {
     let mut case = Case::after(Action::Update, "UPDATE_ROLLBACK_COMPLETE");
     assert_eq!(
         (case.decide(), case.message()),
-        ((Rest, UpdateFailed), "Bucket is taken")
+        ((Idle, UpdateFailed), "Bucket is taken")
     );
     let mut case = case.edited();
     case.decide();
     case.answer(Reply::Unchanged);
-    assert_eq!(case.decide(), (Rest, Ready));
+    assert_eq!(case.decide(), (Idle, Ready));
 }
 
 #[test]
@@ -180,10 +180,10 @@ fn a_create_that_failed_and_deleted_itself_stalls_but_one_deleted_by_hand_does_n
     let mut by_hand = case.clone();
     assert_eq!(
         (case.decide(), case.message()),
-        ((Rest, CreateFailed), "Bucket is taken")
+        ((Idle, CreateFailed), "Bucket is taken")
     );
     case.found = None;
-    assert_eq!((case.decide(), case.notice()), ((Rest, CreateFailed), None));
+    assert_eq!((case.decide(), case.notice()), ((Idle, CreateFailed), None));
     assert_eq!(case.edited().decide().0, CREATE);
     by_hand.found.as_mut().unwrap().diagnosis = Diagnosis::Clean;
     assert_eq!(by_hand.decide().0, CREATE);
@@ -199,7 +199,7 @@ fn a_rolled_back_create_is_replaced_once() {
     case.accept();
     assert_eq!(
         case.finding("ROLLBACK_COMPLETE").decide(),
-        (Rest, CreateFailed)
+        (Idle, CreateFailed)
     );
 }
 
@@ -213,7 +213,7 @@ fn without_inputs_nothing_is_created_updated_or_replaced() {
     ];
     for mut case in statuses.map(|it| Case::settled(it).retried()) {
         case.inputs = Err(SourceNotReady.because(""));
-        assert_eq!(case.decide(), (Rest, SourceNotReady));
+        assert_eq!(case.decide(), (Idle, SourceNotReady));
     }
 }
 
@@ -223,7 +223,7 @@ fn outputs_are_mirrored_exactly_but_only_once_an_operation_is_over() {
         let mut case = Case::settled(status);
         case.found.as_mut().unwrap().outputs.clear();
         case.decide();
-        assert_eq!(case.record.outputs.len(), kept, "{status}");
+        assert_eq!(case.status.outputs.len(), kept, "{status}");
     }
 }
 
@@ -236,7 +236,7 @@ fn a_read_from_before_an_update_is_not_its_result() {
     assert_eq!(case.decide(), (Poll, Updating));
     case.wait(1);
     case.found.as_mut().unwrap().updated = Some(case.now);
-    assert_eq!(case.decide(), (Rest, Ready));
+    assert_eq!(case.decide(), (Idle, Ready));
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn a_read_from_before_the_first_update_is_not_its_result_however_late_that_was_a
     assert_eq!(case.decide(), (Poll, Updating));
     assert_eq!(
         case.finding("UPDATE_ROLLBACK_COMPLETE").decide(),
-        (Rest, UpdateFailed)
+        (Idle, UpdateFailed)
     );
 }
 
@@ -261,7 +261,7 @@ fn a_rollback_is_continued_with_backoff_and_skips_only_what_is_named() {
         case.decide(),
         (Wait(Duration::from_secs(4)), RollbackFailed)
     );
-    case.requests.skip = vec!["Bucket".into()];
+    case.annotations.skip = vec!["Bucket".into()];
     assert_eq!(
         case.decide().0,
         Send(Call::ContinueRollback {
@@ -271,7 +271,7 @@ fn a_rollback_is_continued_with_backoff_and_skips_only_what_is_named() {
     case.accept();
     assert_eq!(
         case.finding("UPDATE_ROLLBACK_COMPLETE").decide(),
-        (Rest, UpdateFailed)
+        (Idle, UpdateFailed)
     );
 }
 
@@ -279,11 +279,11 @@ fn a_rollback_is_continued_with_backoff_and_skips_only_what_is_named() {
 fn only_a_template_url_is_sent_again_with_time() {
     let mut case = Case::settled("CREATE_COMPLETE");
     case.wait(10 * 3600);
-    assert_eq!(case.decide().0, Rest);
+    assert_eq!(case.decide().0, Idle);
     case.spec.template_url = "https://bucket.example/t".into();
     assert_eq!(case.decide(), (UPDATE, Ready));
     case.answer(Reply::Unchanged);
-    assert_eq!(case.decide(), (Rest, Ready));
+    assert_eq!(case.decide(), (Idle, Ready));
 }
 
 #[test]
@@ -299,13 +299,13 @@ fn drift_is_reverted_only_on_request_and_once_an_interval() {
         })
     };
     case.spec.drift_detection = policy(false);
-    assert_eq!(case.decide(), (Rest, Ready));
+    assert_eq!(case.decide(), (Idle, Ready));
     case.spec.drift_detection = policy(true);
     assert_eq!(case.decide().0, Send(Call::Revert));
     case.answer(Reply::Refused("no".into()));
-    assert_eq!(case.decide(), (Rest, Ready));
+    assert_eq!(case.decide(), (Idle, Ready));
     case.wait(60);
     assert_eq!(case.decide().0, Send(Call::Revert));
     case.spec.drift_detection = None;
-    assert_eq!(case.decide(), (Rest, Ready));
+    assert_eq!(case.decide(), (Idle, Ready));
 }

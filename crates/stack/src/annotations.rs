@@ -9,7 +9,7 @@ pub(crate) const FORCE_DELETE: &str = "windlass.dev/force-delete";
 pub(crate) const SKIP_RESOURCES: &str = "windlass.dev/skip-resources";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Requests {
+pub(crate) struct Annotations {
     pub adopt: bool,
     pub retry: String,
     pub retain: Vec<String>,
@@ -17,7 +17,7 @@ pub(crate) struct Requests {
     pub skip: Vec<String>,
 }
 
-impl Requests {
+impl Annotations {
     pub fn of(stack: &Object) -> Self {
         let text = |key| stack.annotation(key).unwrap_or_default().trim();
         let list = |key| {

@@ -4,26 +4,30 @@ use std::{collections::HashSet, sync::Arc};
 
 use windlass_engine::{Object, ObjectId, Result, cluster::Query, watch::Observer};
 
-use super::subject::Subject;
-use crate::{Family, decide::Neighbours, family::OWNED_BY, found::Found, references};
+use super::stack_object::StackObject;
+use crate::{Family, aws_stack::AwsStack, decide::RelatedStacks, family::OWNED_BY, references};
 
 pub(super) async fn of(
     observer: &Observer,
-    stack: &Subject,
-    found: Option<&Found>,
-) -> Result<Neighbours> {
+    stack: &StackObject,
+    found: Option<&AwsStack>,
+) -> Result<RelatedStacks> {
     let Some(found) = found else {
-        return Ok(Neighbours::default());
+        return Ok(RelatedStacks::default());
     };
     let owner = owner(observer, stack, found).await?;
     let consumers = stack.object.is_terminating().then(|| consumers(stack));
-    Ok(Neighbours {
+    Ok(RelatedStacks {
         owner: owner.map(|it| it.id().to_string()),
         consumers: consumers.unwrap_or_default(),
     })
 }
 
-async fn owner(observer: &Observer, stack: &Subject, found: &Found) -> Result<Option<Arc<Object>>> {
+async fn owner(
+    observer: &Observer,
+    stack: &StackObject,
+    found: &AwsStack,
+) -> Result<Option<Arc<Object>>> {
     let own = &stack.object;
     let tag = found.tags.get(OWNED_BY).map_or("", String::as_str);
     if tag == own.uid() {
@@ -36,7 +40,7 @@ async fn owner(observer: &Observer, stack: &Subject, found: &Found) -> Result<Op
     }
     others.retain(|it| it.uid() != own.uid());
     // Namesakes in two namespaces could share one stack under the original. The older keeps it, and neither deletes it.
-    let yields = own.is_terminating() || stack.record.stack_id != found.id;
+    let yields = own.is_terminating() || stack.status.stack_id != found.id;
     let is_rival = |it: &&Arc<Object>| {
         it.text("/status/stackID") == found.id
             && (yields || (it.created(), it.uid()) < (own.created(), own.uid()))
@@ -45,7 +49,7 @@ async fn owner(observer: &Observer, stack: &Subject, found: &Found) -> Result<Op
     Ok(named.or_else(|| others.iter().find(is_rival)).cloned())
 }
 
-fn consumers(stack: &Subject) -> Vec<String> {
+fn consumers(stack: &StackObject) -> Vec<String> {
     let (id, upstream) = (stack.object.id(), upstream(stack));
     let consumes = |it: &Arc<Object>| {
         let has_stack = stack.family.has_finalizer(it)
@@ -60,7 +64,7 @@ fn consumers(stack: &Subject) -> Vec<String> {
 }
 
 /// The Stacks that this one reads, however indirectly.
-fn upstream(stack: &Subject) -> HashSet<ObjectId> {
+fn upstream(stack: &StackObject) -> HashSet<ObjectId> {
     let (mut seen, mut open) = (HashSet::new(), references::reads(&stack.object));
     while let Some(id) = open.pop() {
         if id.kind == stack.family.kind() && seen.insert(id.clone()) {

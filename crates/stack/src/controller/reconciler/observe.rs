@@ -7,126 +7,132 @@ use tokio::time::Instant;
 
 use super::{Pass, StackReconciler};
 use crate::{
+    annotations::Annotations,
     aws::Session,
-    controller::{neighbours, predecessor, subject::Subject, trouble::Trouble},
-    decide::{Decision, Situation, Step, decide},
-    found::Found,
-    requests::Requests,
+    aws_stack::AwsStack,
+    controller::{error::ReconcileError, related, retained, stack_object::StackObject},
+    decide::{Decision, Facts, Step, decide},
 };
 
 /// The last read of AWS. It serves every pass until it is due, or what it was read for changes.
-pub(super) struct Sight {
-    pub found: Result<Option<Found>, Trouble>,
+pub(super) struct Snapshot {
+    pub found: Result<Option<AwsStack>, ReconcileError>,
     /// `None` until a pass has said how long it may serve.
     pub due: Option<Instant>,
-    occasion: Occasion,
+    key: SnapshotKey,
     session: Arc<Session>,
 }
 
 /// The generation, the annotations, whether the object is being deleted, and the digest of the inputs.
-type Occasion = (Option<i64>, Requests, bool, Option<String>);
+type SnapshotKey = (Option<i64>, Annotations, bool, Option<String>);
 
 impl StackReconciler {
     /// A decision to write to AWS, or to let go, is never made on an earlier pass's read.
-    pub(super) async fn consult(
+    pub(super) async fn observe_and_decide(
         &mut self,
-        stack: &Subject,
+        stack: &StackObject,
         pass: &Pass,
-    ) -> Result<Decision, Trouble> {
+    ) -> Result<Decision, ReconcileError> {
         let object = &stack.object;
-        let occasion = (
+        let key = (
             object.generation(),
-            stack.requests.clone(),
+            stack.annotations.clone(),
             object.is_terminating(),
-            pass.wanted.digest().ok().map(str::to_owned),
+            pass.desired.digest().ok().map(str::to_owned),
         );
-        let serves = |it: &Sight| {
-            it.occasion == occasion
+        let serves = |it: &Snapshot| {
+            it.key == key
                 && Arc::ptr_eq(&it.session, &pass.session)
                 && it.due.is_some_and(|due| Instant::now() < due)
         };
-        if let Some(sight) = self.sight.as_ref().filter(|it| serves(it)) {
-            let found = sight.found.clone()?;
+        if let Some(snapshot) = self.snapshot.as_ref().filter(|it| serves(it)) {
+            let found = snapshot.found.clone()?;
             let decision = self.decide_on(found.as_ref(), stack, pass).await?;
             if !matches!(decision.step, Step::Send(_) | Step::Release)
-                && decision.record.claim == stack.record.claim
+                && decision.status.claim == stack.status.claim
             {
                 return Ok(decision);
             }
         }
-        self.sight = None;
+        self.snapshot = None;
         let found = match self.read(stack, pass).await {
-            Err(trouble @ Trouble::Cluster(_)) => return Err(trouble),
+            Err(error @ ReconcileError::Cluster(_)) => return Err(error),
             found => found,
         };
-        self.sight = Some(Sight {
+        self.snapshot = Some(Snapshot {
             found: found.clone(),
             due: None,
-            occasion,
+            key,
             session: pass.session.clone(),
         });
         self.decide_on(found?.as_ref(), stack, pass).await
     }
 
-    async fn read(&mut self, stack: &Subject, pass: &Pass) -> Result<Option<Found>, Trouble> {
+    async fn read(
+        &mut self,
+        stack: &StackObject,
+        pass: &Pass,
+    ) -> Result<Option<AwsStack>, ReconcileError> {
         let session = &pass.session;
         let Some(mut found) = self.find(session, stack).await? else {
             return Ok(None);
         };
         let draft = self.decide_on(Some(&found), stack, pass).await?;
-        self.lookout
+        self.reader
             .detail(session, stack, &mut found, &draft)
             .await?;
         Ok(Some(found))
     }
 
-    async fn find(&mut self, session: &Session, stack: &Subject) -> Result<Option<Found>, Trouble> {
-        let found = self.lookout.find(session, stack).await?;
-        let is_new = stack.record.stack_id.is_empty() && stack.record.attempt.is_none();
+    async fn find(
+        &mut self,
+        session: &Session,
+        stack: &StackObject,
+    ) -> Result<Option<AwsStack>, ReconcileError> {
+        let found = self.reader.find(session, stack).await?;
+        let is_new = stack.status.stack_id.is_empty() && stack.status.attempt.is_none();
         if found.is_some() || !is_new || !stack.is_named_by_uid() || stack.object.is_terminating() {
             return Ok(found);
         }
-        let recorded = predecessor::recorded(stack, &self.shared.settings).await?;
-        self.lookout
-            .find_predecessor(session, stack, recorded)
-            .await
+        let recorded = retained::recorded(stack, &self.shared.settings).await?;
+        self.reader.find_retained(session, stack, recorded).await
     }
 
     async fn decide_on(
         &self,
-        found: Option<&Found>,
-        stack: &Subject,
+        found: Option<&AwsStack>,
+        stack: &StackObject,
         pass: &Pass,
-    ) -> Result<Decision, Trouble> {
-        let neighbours = neighbours::of(&self.observer, stack, found).await?;
-        Ok(decide(&Situation {
+    ) -> Result<Decision, ReconcileError> {
+        let related = related::of(&self.observer, stack, found).await?;
+        Ok(decide(&Facts {
             settings: &self.shared.settings,
             uid: &self.uid,
             namespace: stack.object.namespace(),
             spec: &stack.spec,
-            requests: &stack.requests,
-            record: &stack.record,
+            annotations: &stack.annotations,
+            status: &stack.status,
             deleted: stack.deleted(),
-            inputs: pass.wanted.digest(),
+            inputs: pass.desired.digest(),
             found,
-            neighbours: &neighbours,
+            related: &related,
             is_drifted: self.drift.is_drifted(),
             token: &pass.token,
             now: Timestamp::now(),
         }))
     }
 
-    pub(super) fn found(&self) -> Option<&Found> {
-        self.sight.as_ref()?.found.as_ref().ok()?.as_ref()
+    pub(super) fn found(&self) -> Option<&AwsStack> {
+        self.snapshot.as_ref()?.found.as_ref().ok()?.as_ref()
     }
 
     /// Has AWS read again after `pause` at most, and a little more so that stacks fall out of step.
     pub(super) fn read_within(&mut self, pause: Duration) -> Instant {
-        let Some(sight) = &mut self.sight else {
+        let Some(snapshot) = &mut self.snapshot else {
             return Instant::now() + pause;
         };
         let due = Instant::now() + pause.mul_f64(1.0 + fastrand::f64() / 10.0);
-        let due = sight.due.map_or(due, |earlier| earlier.min(due));
-        *sight.due.insert(due)
+        let due = snapshot.due.map_or(due, |earlier| earlier.min(due));
+        *snapshot.due.insert(due)
     }
 }

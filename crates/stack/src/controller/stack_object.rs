@@ -13,19 +13,19 @@ use windlass_engine::{
 
 use crate::{
     Family,
+    annotations::Annotations,
     api::{FORMAT, StackSpec, StackStatus},
     decide::inherit,
-    requests::Requests,
     secrecy::Outputs,
 };
 
-pub(super) struct Subject {
+pub(super) struct StackObject {
     pub family: Family,
     pub object: Managed,
     pub spec: StackSpec,
-    pub requests: Requests,
+    pub annotations: Annotations,
     /// The status as it is to be stored.
-    pub record: StackStatus,
+    pub status: StackStatus,
     /// The outputs that the record lacks. `None` until AWS or their Secret has been read.
     pub secret_outputs: Option<Outputs>,
     pub cluster: Cluster,
@@ -45,7 +45,7 @@ fn part<T: DeserializeOwned + Default>(object: &Object, name: &str) -> Result<T>
         .map_err(|error| Error::Malformed(format!("the {name} of {id} cannot be read: {error}")))
 }
 
-impl Subject {
+impl StackObject {
     pub fn read(
         family: Family,
         object: Arc<Object>,
@@ -60,13 +60,13 @@ impl Subject {
             )));
         }
         let stored: StackStatus = part(&object, "status")?;
-        let mut record = stored.clone();
-        inherit(&mut record);
+        let mut status = stored.clone();
+        inherit(&mut status);
         Ok(Self {
             family,
             spec: part(&object, "spec")?,
-            requests: Requests::of(&object),
-            record,
+            annotations: Annotations::of(&object),
+            status,
             secret_outputs: None,
             stored,
             object: Managed::new(cluster, &peers, object),
@@ -90,7 +90,7 @@ impl Subject {
 
     /// The stack's ID or, while it has none, its name.
     pub fn id_or_name(&self) -> String {
-        match self.record.stack_id.as_str() {
+        match self.status.stack_id.as_str() {
             "" => self.stack_name(),
             id => id.to_owned(),
         }
@@ -102,14 +102,14 @@ impl Subject {
     }
 
     /// Whether it goes only because its CRD does.
-    pub async fn goes_with_crd(&self) -> Result<bool> {
+    pub async fn is_crd_deleted(&self) -> Result<bool> {
         let crds = Resource::built_in(kinds::CRD);
         let crd = self.cluster.get(&crds, "", &self.family.crd()).await?;
         Ok(crd.is_none_or(|it| it.is_terminating()))
     }
 
     /// Adds the finalizer, unless it is there or it is too late.
-    pub async fn hold(&mut self) -> Result<()> {
+    pub async fn add_finalizer(&mut self) -> Result<()> {
         if self.object.is_terminating() {
             return Ok(());
         }
@@ -118,7 +118,7 @@ impl Subject {
     }
 
     /// Removes the finalizer, under each name that it has had.
-    pub async fn release(&mut self) -> Result<()> {
+    pub async fn remove_finalizer(&mut self) -> Result<()> {
         let all = self.object.finalizers();
         let others = all.filter(|it| !self.family.owns_finalizer(it));
         let change = json!({"metadata": {"finalizers": Vec::from_iter(others)}});
@@ -131,7 +131,7 @@ impl Subject {
 
     /// Stores the record, and says whether that took a write.
     pub async fn save(&mut self) -> Result<bool> {
-        if !self.object.save_status(&self.stored, &self.record).await? {
+        if !self.object.save_status(&self.stored, &self.status).await? {
             return Ok(false);
         }
         if self.object.0["status"]["format"].is_null() {
@@ -141,15 +141,15 @@ impl Subject {
             )));
         }
         let stored: StackStatus = part(&self.object, "status")?;
-        if stored.output_secrets != self.record.output_secrets
-            || stored.inherited_tags != self.record.inherited_tags
+        if stored.output_secrets != self.status.output_secrets
+            || stored.inherited_tags != self.status.inherited_tags
         {
             return Err(Error::Malformed(format!(
                 "the CRD {} is an earlier Windlass's, and drops what this one must record; `windlass install` replaces it",
                 self.family.crd()
             )));
         }
-        self.stored = self.record.clone();
+        self.stored = self.status.clone();
         Ok(true)
     }
 

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Call, Deciding, Move, Step};
+use super::{Call, Choice, Decider, Step};
 use crate::{
+    annotations::{RETRY, SKIP_RESOURCES},
     api::{Action, Attempt, DriftDetection, OnFailure, Outcome},
-    found::{Diagnosis, Found, Phase},
-    requests::{RETRY, SKIP_RESOURCES},
+    aws_stack::{AwsStack, Diagnosis, Phase},
+    readiness::{Readiness, Reason},
     settings::Pace,
-    standing::{Reason, Standing},
 };
 
 impl DriftDetection {
@@ -20,15 +20,15 @@ impl DriftDetection {
     }
 }
 
-fn stall(reason: Reason, message: impl Into<String>) -> Move {
-    (Step::Rest, reason.because(message))
+fn stall(reason: Reason, message: impl Into<String>) -> Choice {
+    (Step::Idle, reason.because(message))
 }
 
-fn updating() -> Standing {
+fn updating() -> Readiness {
     Reason::Updating.because("the stack is being updated")
 }
 
-fn busy(found: &Found) -> Move {
+fn busy(found: &AwsStack) -> Choice {
     let reason = match found.status.as_str() {
         "CREATE_IN_PROGRESS" => Reason::Creating,
         "UPDATE_IN_PROGRESS" => Reason::Updating,
@@ -38,17 +38,17 @@ fn busy(found: &Found) -> Move {
     (Step::Poll, reason.because(message))
 }
 
-impl Deciding<'_> {
+impl Decider<'_> {
     /// There is no stack.
-    pub(super) fn create(&mut self) -> Move {
-        let inputs = match self.at.inputs {
+    pub(super) fn create(&mut self) -> Choice {
+        let inputs = match self.facts.inputs {
             Ok(inputs) => inputs,
-            Err(hold) => return (Step::Rest, hold.clone()),
+            Err(blocker) => return (Step::Idle, blocker.clone()),
         };
         let creating = Reason::Creating.because("the stack is being created");
         let sending = (Step::Send(Call::Create), creating);
-        let deletes_on_failure = self.at.spec.on_failure == Some(OnFailure::Delete);
-        let last = (self.record.attempt.clone()).filter(|it| it.action == Action::Create);
+        let deletes_on_failure = self.facts.spec.on_failure == Some(OnFailure::Delete);
+        let last = (self.status.attempt.clone()).filter(|it| it.action == Action::Create);
         match last.as_ref().filter(|_| !self.is_new(inputs)) {
             Some(last) if last.outcome == Outcome::Pending => return sending,
             Some(last) if last.outcome == Outcome::Refused => {
@@ -63,7 +63,7 @@ impl Deciding<'_> {
             _ => {}
         }
         let unanswered = last.filter(|it| it.outcome == Outcome::Pending);
-        self.record.attempt = Some(Attempt {
+        self.status.attempt = Some(Attempt {
             repeats: unanswered.map_or(0, |it| it.repeats.saturating_add(1)),
             ..self.new_attempt(Action::Create, inputs)
         });
@@ -71,12 +71,12 @@ impl Deciding<'_> {
     }
 
     /// There is a stack, and it is ours.
-    pub(super) fn keep(&mut self, found: &Found) -> Move {
+    pub(super) fn converge(&mut self, found: &AwsStack) -> Choice {
         let (phase, status) = (found.phase(), &found.status);
         if phase.is_stable() {
             self.end_cleanup(found);
         }
-        match (phase, self.at.inputs) {
+        match (phase, self.facts.inputs) {
             (Phase::Creating | Phase::Deleting | Phase::Busy | Phase::Deleted, _) => busy(found),
             (Phase::Review, _) => stall(
                 Reason::ReviewInProgress,
@@ -97,7 +97,7 @@ impl Deciding<'_> {
                     found.failure()
                 ),
             ),
-            (_, Err(hold)) => (Step::Rest, hold.clone()),
+            (_, Err(blocker)) => (Step::Idle, blocker.clone()),
             (Phase::CreateRolledBack | Phase::CreateFailed, Ok(inputs)) => {
                 self.replace(found, inputs)
             }
@@ -108,31 +108,31 @@ impl Deciding<'_> {
     }
 
     /// An update whose rollback failed was recorded with that failure, and now gets its own.
-    fn end_cleanup(&mut self, found: &Found) {
-        let was_continued = self.record.is_continuing_rollback();
-        self.record.cleanup = None;
-        let failed = self.record.attempt.as_mut();
+    fn end_cleanup(&mut self, found: &AwsStack) {
+        let was_continued = self.status.is_continuing_rollback();
+        self.status.cleanup = None;
+        let failed = self.status.attempt.as_mut();
         let failed = failed.filter(|it| was_continued && it.outcome == Outcome::Failed);
         if let (Some(attempt), Diagnosis::Failure(cause)) = (failed, &found.diagnosis) {
             attempt.end(Outcome::Failed, cause.clone());
         }
     }
 
-    fn update(&mut self, found: &Found, inputs: &str) -> Move {
+    fn update(&mut self, found: &AwsStack, inputs: &str) -> Choice {
         let disable_rollback = found.phase() == Phase::UpdateFailed;
         if let Some(action) = self.due(found, inputs) {
-            let same = (self.record.attempt.as_ref())
+            let same = (self.status.attempt.as_ref())
                 .filter(|it| it.outcome == Outcome::Succeeded && !self.is_new(inputs));
             let repeats = same.map_or(0, |it| it.repeats.saturating_add(1));
-            self.record.attempt = Some(Attempt {
+            self.status.attempt = Some(Attempt {
                 repeats,
                 ..self.new_attempt(action, inputs)
             });
         }
-        self.call_off_revert();
+        self.cancel_revert();
         let message = format!("the stack is {}", found.status);
-        let ready = (Step::Rest, Reason::Ready.because(message));
-        let Some(last) = &self.record.attempt else {
+        let ready = (Step::Idle, Reason::Ready.because(message));
+        let Some(last) = &self.status.attempt else {
             return ready;
         };
         match (last.action, last.outcome) {
@@ -157,9 +157,9 @@ impl Deciding<'_> {
         }
     }
 
-    fn call_off_revert(&mut self) {
-        let drift = self.at.spec.drift_detection.as_ref();
-        if let Some(revert) = &mut self.record.attempt
+    fn cancel_revert(&mut self) {
+        let drift = self.facts.spec.drift_detection.as_ref();
+        if let Some(revert) = &mut self.status.attempt
             && (revert.action, revert.outcome) == (Action::Revert, Outcome::Pending)
             && !drift.is_some_and(|it| it.revert)
         {
@@ -168,9 +168,9 @@ impl Deciding<'_> {
     }
 
     /// The new attempt that a stack which can be updated needs, if any.
-    fn due(&self, found: &Found, inputs: &str) -> Option<Action> {
-        let at = self.at;
-        let last = match &self.record.attempt {
+    fn due(&self, found: &AwsStack, inputs: &str) -> Option<Action> {
+        let facts = self.facts;
+        let last = match &self.status.attempt {
             Some(last) if last.outcome == Outcome::Accepted => return None,
             Some(last) if !self.is_new(inputs) => last,
             _ => return Some(Action::Update),
@@ -178,34 +178,34 @@ impl Deciding<'_> {
         if last.outcome == Outcome::Pending || found.phase() == Phase::UpdateFailed {
             return None;
         }
-        let age = last.age(at.now);
-        if !at.spec.template_url.is_empty() && age >= at.settings.pace.template_url {
+        let age = last.age(facts.now);
+        if !facts.spec.template_url.is_empty() && age >= facts.settings.pace.template_url {
             return Some(Action::Update);
         }
-        let drift = at.spec.drift_detection.as_ref();
-        let drift = drift.filter(|it| it.revert && at.is_drifted)?;
+        let drift = facts.spec.drift_detection.as_ref();
+        let drift = drift.filter(|it| it.revert && facts.is_drifted)?;
         let may_revert = match last.action {
-            Action::Revert => age >= drift.every(at.settings.pace),
+            Action::Revert => age >= drift.every(facts.settings.pace),
             _ => last.outcome == Outcome::Succeeded,
         };
         may_revert.then_some(Action::Revert)
     }
 
     /// A stack that was never created in full cannot be updated.
-    fn replace(&mut self, found: &Found, inputs: &str) -> Move {
-        if self.record.is_adopting() {
+    fn replace(&mut self, found: &AwsStack, inputs: &str) -> Choice {
+        if self.status.is_adopting() {
             let message = format!(
                 "{} is {}, so it cannot get this Stack's tags; delete it in AWS",
                 found.id, found.status
             );
             return stall(Reason::NotOwned, message);
         }
-        if self.record.attempt.is_none() {
+        if self.status.attempt.is_none() {
             // Nothing is known to have changed, and merely meeting a stack must not delete it.
             let mut first = self.new_attempt(Action::Create, inputs);
             first.end(Outcome::Failed, found.failure());
-            self.record.attempt = Some(first);
-        } else if self.at.is_retry()
+            self.status.attempt = Some(first);
+        } else if self.facts.is_retry()
             || (found.phase() == Phase::CreateRolledBack && self.is_new(inputs))
         {
             return self.delete(found, Action::Replace);
@@ -222,22 +222,22 @@ impl Deciding<'_> {
         stall(Reason::CreateFailed, format!("{failure}; {remedy}"))
     }
 
-    fn continue_rollback(&mut self, found: &Found) -> Move {
+    fn continue_rollback(&mut self, found: &AwsStack) -> Choice {
         let call = Call::ContinueRollback {
-            skip: self.at.requests.skip.clone(),
+            skip: self.facts.annotations.skip.clone(),
         };
         let failure = |cause: &str| {
             Reason::RollbackFailed.because(format!(
                 "the rollback failed, and is tried again: {cause}; mend that resource, or list it in the annotation {SKIP_RESOURCES}"
             ))
         };
-        let going = failure(&found.failure());
-        self.pursue(Action::ContinueRollback, call, going, failure)
+        let in_progress = failure(&found.failure());
+        self.retry_until_done(Action::ContinueRollback, call, in_progress, failure)
     }
 
     /// What was recorded at the time is kept: AWS's events may not be readable any more.
-    fn first_failure(&self, found: &Found) -> String {
-        match &self.record.attempt {
+    fn first_failure(&self, found: &AwsStack) -> String {
+        match &self.status.attempt {
             Some(last) if last.outcome == Outcome::Failed => last.message.clone(),
             _ => found.failure(),
         }

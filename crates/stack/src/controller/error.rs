@@ -1,0 +1,45 @@
+//! Why a pass came to no decision.
+
+use crate::{
+    aws::AwsError,
+    readiness::{Readiness, Reason},
+};
+
+#[derive(Clone, Debug)]
+pub(super) enum ReconcileError {
+    Cluster(windlass_engine::Error),
+    /// Its message is redacted.
+    Aws(AwsError),
+    /// AWS cannot be asked about this Stack as things are.
+    Blocked(Readiness),
+}
+
+impl From<windlass_engine::Error> for ReconcileError {
+    fn from(error: windlass_engine::Error) -> Self {
+        Self::Cluster(error)
+    }
+}
+
+impl ReconcileError {
+    pub fn readiness(&self) -> Readiness {
+        match self {
+            Self::Cluster(error) => Reason::RequestFailed.because(error.to_string()),
+            Self::Aws(error) if error.code.is_empty() => {
+                Reason::AwsUnavailable.because(&error.message)
+            }
+            Self::Aws(error) => {
+                Reason::AwsUnavailable.because(format!("{}: {}", error.code, error.message))
+            }
+            Self::Blocked(readiness) => readiness.clone(),
+        }
+    }
+
+    /// Whether it is likely to be over in a moment.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Cluster(error) => error.is_transient(),
+            Self::Aws(error) => error.is_transient(),
+            Self::Blocked(_) => false,
+        }
+    }
+}
