@@ -2,8 +2,8 @@
 
 mod evictions;
 mod reconciler;
-mod record;
 mod upgrades;
+mod writer;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -20,18 +20,18 @@ use crate::{ORIGINAL_LEASE, Settings, resource, webhook};
 
 struct Shared {
     harness: Harness,
-    desk: Desk,
+    coalescer: Desk,
     serving: watch::Receiver<bool>,
     upgrades: Upgrades,
 }
 
 /// Serves the webhook, and replaces stale pods whenever this process leads.
-pub async fn run(settings: Settings, desk: Desk, harness: Harness) -> Infallible {
+pub async fn run(settings: Settings, coalescer: Desk, harness: Harness) -> Infallible {
     let (tell, serving) = watch::channel(false);
     let upgrades = Upgrades::new(settings.upgrade_concurrency);
     let shared = Arc::new(Shared {
         harness: harness.clone(),
-        desk,
+        coalescer,
         serving,
         upgrades,
     });
@@ -45,7 +45,7 @@ async fn lead(shared: &Arc<Shared>) -> Infallible {
     let original = Predecessor::new(&shared.harness.cluster, "", ORIGINAL_LEASE);
     loop {
         // Until the pods have been looked at, another cause must not roll them on its own.
-        let hold = shared.desk.hold("");
+        let hold = shared.coalescer.hold("");
         let work = || async {
             match original.is_present().await {
                 Ok(false) => original.yield_to(serve(shared, Some(hold))).await,

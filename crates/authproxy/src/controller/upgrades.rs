@@ -9,11 +9,11 @@ use crate::plan::Upgrade;
 
 pub(super) struct Upgrades {
     limit: usize,
-    board: Mutex<Board>,
+    slots: Mutex<Slots>,
 }
 
 #[derive(Default)]
-struct Board {
+struct Slots {
     /// `None` for a namespace that has yet to be looked at.
     loads: BTreeMap<String, Option<Load>>,
     waiting: Subscribers,
@@ -26,7 +26,7 @@ struct Load {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Turns {
+pub(super) struct Grants {
     /// The UIDs of the workloads that may begin.
     pub granted: HashSet<String>,
     pub halted_by: Option<String>,
@@ -36,44 +36,44 @@ impl Upgrades {
     pub fn new(limit: usize) -> Self {
         Self {
             limit,
-            board: Mutex::default(),
+            slots: Mutex::default(),
         }
     }
 
     pub fn expect(&self, namespace: &str) {
-        self.board.lock().loads.insert(namespace.to_owned(), None);
+        self.slots.lock().loads.insert(namespace.to_owned(), None);
     }
 
     pub fn forget(&self, namespace: &str) {
-        let mut board = self.board.lock();
-        board.loads.remove(namespace);
-        board.waiting.wake();
+        let mut slots = self.slots.lock();
+        slots.loads.remove(namespace);
+        slots.waiting.wake();
     }
 
     /// Notes how a namespace stands, and gives turns to those that wait. `signal` is raised when there may be more.
-    pub fn ask(&self, namespace: &str, upgrade: &Upgrade, signal: &Signal) -> Turns {
-        let mut board = self.board.lock();
-        let before = board.loads.remove(namespace).flatten();
+    pub fn ask(&self, namespace: &str, upgrade: &Upgrade, signal: &Signal) -> Grants {
+        let mut slots = self.slots.lock();
+        let before = slots.loads.remove(namespace).flatten();
         let mut load = Load {
             rolling: upgrade.rolling.len(),
             stalled: upgrade.stalled.clone(),
         };
-        let known = || board.loads.values().flatten().chain([&load]);
+        let known = || slots.loads.values().flatten().chain([&load]);
         let halted_by = known().find_map(|it| it.stalled.clone());
-        let is_open = halted_by.is_none() && board.loads.values().all(Option::is_some);
+        let is_open = halted_by.is_none() && slots.loads.values().all(Option::is_some);
         let rolling = known().map(|it| it.rolling).sum();
         let free = self.limit.saturating_sub(rolling);
         let granted = upgrade.waiting.iter().take(if is_open { free } else { 0 });
         let granted = HashSet::from_iter(granted.cloned());
         load.rolling += granted.len();
         if before.as_ref() != Some(&load) {
-            board.waiting.wake();
+            slots.waiting.wake();
         }
-        board.loads.insert(namespace.to_owned(), Some(load));
+        slots.loads.insert(namespace.to_owned(), Some(load));
         if !upgrade.waiting.is_empty() {
-            board.waiting.add(signal);
+            slots.waiting.add(signal);
         }
-        Turns { granted, halted_by }
+        Grants { granted, halted_by }
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use windlass_engine::Object;
 
 pub(crate) use self::sidecar::Sidecar;
-use self::{ports::Taken, shared::Shared};
+use self::{ports::TakenPorts, shared::SharedEnv};
 use crate::Proxy;
 
 /// The image of a proxy, in a cluster where nothing says otherwise.
@@ -106,14 +106,14 @@ fn render<'a>(
     pod: &Object,
     proxies: &[&'a Proxy],
     defaults: &Defaults,
-) -> Result<(Vec<Container>, Shared<'a>), Conflict> {
-    let mut taken = Taken::by(pod);
+) -> Result<(Vec<Container>, SharedEnv<'a>), Conflict> {
+    let mut taken = TakenPorts::by(pod);
     for proxy in proxies {
         if let Some(generated) = proxy.sidecar.generated() {
             taken.reserve(proxy.name(), generated)?;
         }
     }
-    let (mut containers, mut shared) = (Vec::new(), Shared::default());
+    let (mut containers, mut shared) = (Vec::new(), SharedEnv::default());
     for proxy in proxies {
         match &proxy.sidecar {
             Sidecar::Given(container) => containers.push(container.clone()),

@@ -23,14 +23,14 @@ pub(super) struct Ports {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Holder<'a> {
+enum PortUser<'a> {
     Container(&'a str),
     Health(&'a str),
     Admin(&'a str),
     Instance(&'a str, &'a str),
 }
 
-impl std::fmt::Display for Holder<'_> {
+impl std::fmt::Display for PortUser<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Container(name) => write!(f, "container {name}"),
@@ -44,17 +44,17 @@ impl std::fmt::Display for Holder<'_> {
 }
 
 /// The ports that are taken.
-pub(super) struct Taken<'a>(BTreeMap<i64, Holder<'a>>);
+pub(super) struct TakenPorts<'a>(BTreeMap<i64, PortUser<'a>>);
 
-impl<'a> Taken<'a> {
+impl<'a> TakenPorts<'a> {
     /// Those that the pod's own containers declare.
     pub(super) fn by(pod: &'a Object) -> Self {
         let containers = LISTS.iter().flat_map(|it| list(&pod.0["spec"][it]));
         let own = containers.filter(|it| !text(&it["name"]).starts_with(names::PREFIX));
         let ports = own.flat_map(|container| {
-            let holder = Holder::Container(text(&container["name"]));
+            let user = PortUser::Container(text(&container["name"]));
             let ports = list(&container["ports"]).iter();
-            ports.filter_map(move |it| Some((it["containerPort"].as_i64()?, holder)))
+            ports.filter_map(move |it| Some((it["containerPort"].as_i64()?, user)))
         });
         Self(ports.collect())
     }
@@ -62,17 +62,17 @@ impl<'a> Taken<'a> {
     /// Takes the ports that a proxy names. Do so for all proxies before any is allocated one.
     pub(super) fn reserve(&mut self, proxy: &'a str, it: &'a Generated) -> Result<(), Conflict> {
         let servers = [
-            (it.health_port, Holder::Health(proxy)),
-            (it.admin_port, Holder::Admin(proxy)),
+            (it.health_port, PortUser::Health(proxy)),
+            (it.admin_port, PortUser::Admin(proxy)),
         ];
         let instances = (it.instances.iter())
-            .map(|it| (it.port, Holder::Instance(proxy, &it.connection_string)));
-        for (port, holder) in servers.into_iter().chain(instances) {
+            .map(|it| (it.port, PortUser::Instance(proxy, &it.connection_string)));
+        for (port, user) in servers.into_iter().chain(instances) {
             let Some(port) = port else { continue };
-            let first = *self.0.entry(port.into()).or_insert(holder);
-            if first != holder {
+            let first = *self.0.entry(port.into()).or_insert(user);
+            if first != user {
                 return Err(Conflict::port(format!(
-                    "port {port} is wanted by both {first} and {holder}; give one of them another port"
+                    "port {port} is wanted by both {first} and {user}; give one of them another port"
                 )));
             }
         }
@@ -84,8 +84,8 @@ impl<'a> Taken<'a> {
         proxy: &'a str,
         it: &'a Generated,
     ) -> Result<Ports, Conflict> {
-        let health = self.choose(it.health_port, FIRST_HEALTH, Holder::Health(proxy))?;
-        let admin = self.choose(it.admin_port, FIRST_ADMIN, Holder::Admin(proxy))?;
+        let health = self.choose(it.health_port, FIRST_HEALTH, PortUser::Health(proxy))?;
+        let admin = self.choose(it.admin_port, FIRST_ADMIN, PortUser::Admin(proxy))?;
         // As in the original, an instance that is listed again keeps its port.
         let mut earlier = BTreeMap::new();
         let mut instances = Vec::new();
@@ -95,7 +95,7 @@ impl<'a> Taken<'a> {
                 _ if !instance.is_tcp() => None,
                 (None, Some(port)) => Some(*port),
                 (given, _) => {
-                    Some(self.choose(given, FIRST_INSTANCE, Holder::Instance(proxy, name))?)
+                    Some(self.choose(given, FIRST_INSTANCE, PortUser::Instance(proxy, name))?)
                 }
             };
             earlier.extend(port.map(|port| (name, port)));
@@ -112,19 +112,19 @@ impl<'a> Taken<'a> {
         &mut self,
         given: Option<i32>,
         first: i64,
-        holder: Holder<'a>,
+        user: PortUser<'a>,
     ) -> Result<i64, Conflict> {
         if let Some(port) = given {
             return Ok(port.into());
         }
         for port in first..=u16::MAX.into() {
             if let Entry::Vacant(free) = self.0.entry(port) {
-                free.insert(holder);
+                free.insert(user);
                 return Ok(port);
             }
         }
         Err(Conflict::port(format!(
-            "no port from {first} up is free for {holder}"
+            "no port from {first} up is free for {user}"
         )))
     }
 }

@@ -19,7 +19,7 @@ struct Socket {
 }
 
 #[derive(Default)]
-pub(super) struct Shared<'a> {
+pub(super) struct SharedEnv<'a> {
     variables: Vec<Variable<'a>>,
     /// Those of the proxies' own containers, which a shared one would overwrite.
     private: Vec<Variable<'a>>,
@@ -27,7 +27,7 @@ pub(super) struct Shared<'a> {
     sockets: Vec<Socket>,
 }
 
-impl<'a> Shared<'a> {
+impl<'a> SharedEnv<'a> {
     pub(super) fn add(
         &mut self,
         proxy: &'a str,

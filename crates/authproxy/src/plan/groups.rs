@@ -8,14 +8,14 @@ use std::{
 use windlass_engine::{Object, kinds};
 
 use super::{
-    Scene,
-    root::{Kind, Root},
+    Inputs,
+    root::{RootKind, RootOwner},
 };
 use crate::{Proxy, workloads::owners};
 
 /// A workload with no owner of the seven kinds, and all below it.
 pub(super) struct Group<'a> {
-    pub root: Root<'a>,
+    pub root: RootOwner<'a>,
     pub pods: Vec<Member<'a>>,
     /// For each AuthProxyWorkload, by position, the objects of the group that it selects.
     pub selected: BTreeMap<usize, Vec<&'a Arc<Object>>>,
@@ -80,11 +80,11 @@ fn has_finished(object: &Object) -> bool {
     matches!(object.text("/status/phase"), "Succeeded" | "Failed")
 }
 
-pub(super) fn of<'a>(scene: &Scene<'a>) -> Vec<Group<'a>> {
-    let objects = || scene.objects.iter().filter(|it| !has_finished(it));
+pub(super) fn of<'a>(inputs: &Inputs<'a>) -> Vec<Group<'a>> {
+    let objects = || inputs.objects.iter().filter(|it| !has_finished(it));
     let selecting = |object: &Object| {
         let applies = |it: &Proxy| !it.object.is_terminating() && it.selects(object);
-        Vec::from_iter((0..scene.declared.len()).filter(|at| applies(&scene.declared[*at].proxy)))
+        Vec::from_iter((0..inputs.declared.len()).filter(|at| applies(&inputs.declared[*at].proxy)))
     };
     let index = Index {
         by_uid: objects().map(|it| (it.uid(), it)).collect(),
@@ -93,7 +93,7 @@ pub(super) fn of<'a>(scene: &Scene<'a>) -> Vec<Group<'a>> {
     let (mut groups, mut revisions) = (BTreeMap::new(), HashMap::new());
     for (object, top) in objects().filter_map(|it| Some((it, index.root(it)?))) {
         let new = || Group {
-            root: Root::new(top),
+            root: RootOwner::new(top),
             pods: Vec::new(),
             selected: BTreeMap::new(),
         };
@@ -112,14 +112,14 @@ pub(super) fn of<'a>(scene: &Scene<'a>) -> Vec<Group<'a>> {
 /// `revisions` remembers for each ReplicaSet whether it has its Deployment's template.
 fn member<'a>(
     index: &Index<'a>,
-    root: Root<'a>,
+    root: RootOwner<'a>,
     pod: &'a Arc<Object>,
     revisions: &mut HashMap<&'a str, bool>,
 ) -> Member<'a> {
     let lineage = index.lineage(pod);
     let replica_set = lineage
         .iter()
-        .find(|it| root.kind == Kind::Deployment && it.is(&kinds::REPLICA_SET));
+        .find(|it| root.kind == RootKind::Deployment && it.is(&kinds::REPLICA_SET));
     let is_of_template = match replica_set.copied() {
         Some(set) => *revisions
             .entry(set.uid())

@@ -2,9 +2,9 @@
 //!
 //! Pods are judged, not templates: a template is written only when pods that are made from it are stale.
 
-mod case;
+mod assess;
+mod decide;
 mod groups;
-mod judge;
 mod pods;
 mod report;
 mod root;
@@ -19,22 +19,22 @@ use std::{
 use jiff::Timestamp;
 use windlass_engine::Object;
 
-pub(crate) use self::{judge::State, report::Report};
+pub(crate) use self::{decide::State, report::Report};
 use crate::{Defaults, Proxy, api::ProxyStatus};
 
 /// On an AuthProxyWorkload: a new value rolls what was left as it was at the takeover.
 pub(crate) const ROLL: &str = "windlass.dev/roll";
 
 /// An AuthProxyWorkload, and its status as last stored.
-pub(crate) struct Declared {
+pub(crate) struct DeclaredProxy {
     pub proxy: Arc<Proxy>,
     pub status: ProxyStatus,
 }
 
 /// All that a plan depends on.
-pub(crate) struct Scene<'a> {
+pub(crate) struct Inputs<'a> {
     /// By name.
-    pub declared: &'a [Declared],
+    pub declared: &'a [DeclaredProxy],
     /// The pods, and all that can own one.
     pub objects: &'a [Arc<Object>],
     pub defaults: &'a Defaults,
@@ -79,7 +79,7 @@ pub(crate) struct Stamp {
 }
 
 #[derive(Default)]
-pub(crate) struct Plan {
+pub(crate) struct NamespacePlan {
     pub actions: Vec<(Arc<Object>, Action)>,
     /// The workloads that an AuthProxyWorkload has to do with, whether or not anything is to be done.
     pub concerned: Vec<Arc<Object>>,
@@ -101,20 +101,20 @@ pub(crate) struct Upgrade {
     pub waiting: Vec<String>,
 }
 
-pub(crate) fn plan(scene: &Scene<'_>) -> Plan {
-    let mut plan = Plan::default();
-    let mut entries = Vec::from_iter(scene.declared.iter().map(|_| Vec::new()));
-    for group in groups::of(scene) {
-        let (workload, mut verdicts) = (group.root.object, judge::verdicts(scene, &group));
-        if verdicts.is_empty() {
+pub(crate) fn plan(inputs: &Inputs<'_>) -> NamespacePlan {
+    let mut plan = NamespacePlan::default();
+    let mut entries = Vec::from_iter(inputs.declared.iter().map(|_| Vec::new()));
+    for group in groups::of(inputs) {
+        let (workload, mut assessments) = (group.root.object, decide::assessments(inputs, &group));
+        if assessments.is_empty() {
             continue;
         }
-        let action = judge::decide(scene, &group, &mut verdicts);
+        let action = decide::action_for(inputs, &group, &mut assessments);
         plan.actions.extend(action.map(|it| (workload.clone(), it)));
         plan.concerned.push(workload.clone());
-        for (at, verdict) in &verdicts {
-            for entry in report::entries(scene, &group, *at, verdict) {
-                if scene.declared[*at].proxy.has_default_image() {
+        for (at, assessment) in &assessments {
+            for entry in report::entries(inputs, &group, *at, assessment) {
+                if inputs.declared[*at].proxy.has_default_image() {
                     plan.upgrade.note(workload, entry.state);
                 }
                 plan.wake_at = plan.wake_at.into_iter().chain(entry.stalls_at).min();
@@ -123,7 +123,7 @@ pub(crate) fn plan(scene: &Scene<'_>) -> Plan {
         }
     }
     plan.upgrade.waiting.dedup();
-    let both = scene.declared.iter().zip(entries);
+    let both = inputs.declared.iter().zip(entries);
     plan.reports = both.map(|(it, entries)| Report::of(it, entries)).collect();
     plan
 }

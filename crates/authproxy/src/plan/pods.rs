@@ -1,6 +1,6 @@
 //! Whether one pod is as one AuthProxyWorkload declares.
 
-use super::{Scene, groups::Member};
+use super::{Inputs, groups::Member};
 use crate::api::WorkloadStatus;
 
 /// The reasons that a workload can have while it has inherited pods.
@@ -16,7 +16,7 @@ const LEAVES_PODS: [&str; 7] = [
 
 /// How a pod differs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Flaw {
+pub(super) enum Drift {
     /// It has no proxy, and is older than the AuthProxyWorkload.
     Predates,
     /// It has no proxy, though the AuthProxyWorkload was there when it was made.
@@ -29,15 +29,15 @@ pub(super) enum Flaw {
     Unwanted,
 }
 
-pub(super) fn flaw(scene: &Scene<'_>, at: usize, member: &Member<'_>) -> Option<Flaw> {
-    let (proxy, pod) = (&scene.declared[at].proxy, member.pod);
+pub(super) fn drift(inputs: &Inputs<'_>, at: usize, member: &Member<'_>) -> Option<Drift> {
+    let (proxy, pod) = (&inputs.declared[at].proxy, member.pod);
     let is_wanted = member.wanted.contains(&at);
     let stamp = pod.annotation(&proxy.stamp_key());
     let Some(stamp) = stamp.filter(|_| proxy.is_carried_by(pod)) else {
         // Both times are whole seconds, and a doubt must not cost a pod.
         return is_wanted.then_some(match pod.created() > proxy.object.created() {
-            true => Flaw::Missed,
-            false => Flaw::Predates,
+            true => Drift::Missed,
+            false => Drift::Predates,
         });
     };
     let (generation, image) = stamp.split_once(',').unwrap_or((stamp, ""));
@@ -47,16 +47,21 @@ pub(super) fn flaw(scene: &Scene<'_>, at: usize, member: &Member<'_>) -> Option<
         None => generation.parse().ok() == proxy.object.generation(),
     };
     match () {
-        () if !is_wanted => Some(Flaw::Unwanted),
-        () if !has_settings => Some(Flaw::Outdated),
-        () if proxy.has_default_image() && image != scene.defaults.image => Some(Flaw::OldImage),
+        () if !is_wanted => Some(Drift::Unwanted),
+        () if !has_settings => Some(Drift::Outdated),
+        () if proxy.has_default_image() && image != inputs.defaults.image => Some(Drift::OldImage),
         () => None,
     }
 }
 
 /// Whether it was so before Windlass took over, and nobody has asked for a change since.
-pub(super) fn is_inherited(scene: &Scene<'_>, at: usize, member: &Member<'_>, flaw: Flaw) -> bool {
-    let status = &scene.declared[at].status;
+pub(super) fn is_inherited(
+    inputs: &Inputs<'_>,
+    at: usize,
+    member: &Member<'_>,
+    drift: Drift,
+) -> bool {
+    let status = &inputs.declared[at].status;
     // A workload that was right at the first look, or not selected, has drifted since.
     let has_drifted = |entry: &WorkloadStatus| {
         let mut reasons = entry.conditions.iter().map(|it| it.reason.as_str());
@@ -67,5 +72,5 @@ pub(super) fn is_inherited(scene: &Scene<'_>, at: usize, member: &Member<'_>, fl
         status.observed_generation.is_none() || status.workloads.iter().any(has_drifted)
     });
     takeover.is_some_and(|it| member.pod.created() <= Some(it.time.0))
-        && !(flaw == Flaw::OldImage && scene.is_image_chosen)
+        && !(drift == Drift::OldImage && inputs.is_image_chosen)
 }

@@ -7,9 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use windlass_engine::{Object, conditions::condition};
 
 use super::{
-    Declared, Scene, State,
+    DeclaredProxy, Inputs, State,
+    decide::{Assessment, Remedy},
     groups::{Group, Member},
-    judge::{Remedy, Verdict},
 };
 use crate::api::{ProxyStatus, WorkloadStatus};
 
@@ -51,38 +51,38 @@ impl WorkloadStatus {
 
 /// One entry for each object that is selected or, if none is, for the workload.
 pub(super) fn entries(
-    scene: &Scene<'_>,
+    inputs: &Inputs<'_>,
     group: &Group<'_>,
     at: usize,
-    verdict: &Verdict<'_>,
+    assessment: &Assessment<'_>,
 ) -> Vec<Entry> {
-    let mut subjects = group.selected.get(&at).cloned().unwrap_or_default();
-    let is_covered = |member: &&Member<'_>| member.wanted.contains(&at) && !subjects.is_empty();
-    let has_root = (subjects.iter()).any(|it| it.uid() == group.root.object.uid());
-    if !verdict.flawed.iter().all(is_covered) && !has_root {
-        subjects.push(group.root.object);
+    let mut objects = group.selected.get(&at).cloned().unwrap_or_default();
+    let is_covered = |member: &&Member<'_>| member.wanted.contains(&at) && !objects.is_empty();
+    let has_root = (objects.iter()).any(|it| it.uid() == group.root.object.uid());
+    if !assessment.drifted.iter().all(is_covered) && !has_root {
+        objects.push(group.root.object);
     }
-    let declared = &scene.declared[at];
+    let declared = &inputs.declared[at];
     let entry = |object: &Arc<Object>| {
-        let subject = Subject {
+        let builder = EntryBuilder {
             declared,
             group,
             object,
             before: (declared.status.workloads.iter()).find(|it| it.is_about(object)),
         };
-        subject.entry(verdict, scene.now)
+        builder.entry(assessment, inputs.now)
     };
-    subjects.into_iter().map(entry).collect()
+    objects.into_iter().map(entry).collect()
 }
 
-struct Subject<'a> {
-    declared: &'a Declared,
+struct EntryBuilder<'a> {
+    declared: &'a DeclaredProxy,
     group: &'a Group<'a>,
     object: &'a Arc<Object>,
     before: Option<&'a WorkloadStatus>,
 }
 
-impl Subject<'_> {
+impl EntryBuilder<'_> {
     fn has(&self, member: &Member<'_>) -> bool {
         member.lineage.iter().any(|it| Arc::ptr_eq(it, self.object))
     }
@@ -97,22 +97,23 @@ impl Subject<'_> {
         was_rolling && !self.group.is_available()
     }
 
-    fn entry(&self, verdict: &Verdict<'_>, now: Timestamp) -> Entry {
+    fn entry(&self, assessment: &Assessment<'_>, now: Timestamp) -> Entry {
         let pods = self.group.pods.iter().filter(|it| self.has(it)).count();
-        let current = pods - verdict.flawed.iter().filter(|it| self.has(it)).count();
+        let current = pods - assessment.drifted.iter().filter(|it| self.has(it)).count();
         let (mut state, mut detail) = match () {
-            () if current < pods || verdict.state.is_conflict() => {
-                (verdict.state, verdict.detail.clone())
+            () if current < pods || assessment.state.is_conflict() => {
+                (assessment.state, assessment.detail.clone())
             }
-            () if verdict.is_automatic && self.is_finishing(pods) => {
+            () if assessment.is_automatic && self.is_finishing(pods) => {
                 (State::RollingOut, "not all are available yet".into())
             }
             () => (State::UpToDate, String::new()),
         };
-        let is_mending = state == State::ProxyMissing && matches!(verdict.remedy, Remedy::Evict(_));
+        let is_evicting =
+            state == State::ProxyMissing && matches!(assessment.remedy, Remedy::Evict(_));
         let is_rolling = matches!(state, State::RollingOut | State::EvictionBlocked);
-        let is_beginning = matches!(verdict.remedy, Remedy::Stamp(_));
-        let since = (is_rolling || is_mending).then(|| self.since(is_beginning, now));
+        let is_beginning = matches!(assessment.remedy, Remedy::Stamp(_));
+        let since = (is_rolling || is_evicting).then(|| self.since(is_beginning, now));
         let stalls_at = since
             .filter(|_| is_rolling && !is_beginning)
             .and_then(|since| self.stalls_at(since));
@@ -177,7 +178,7 @@ impl Entry {
 }
 
 impl Report {
-    pub(super) fn of(declared: &Declared, mut entries: Vec<Entry>) -> Self {
+    pub(super) fn of(declared: &DeclaredProxy, mut entries: Vec<Entry>) -> Self {
         entries.sort_by(|a, b| {
             (&a.status.kind, &a.status.name).cmp(&(&b.status.kind, &b.status.name))
         });
@@ -204,7 +205,7 @@ impl Report {
 }
 
 /// `UpToDate` has the original's reasons and words. The others are for tools that follow kstatus.
-fn conditions(declared: &Declared, entries: &[Entry]) -> Vec<Condition> {
+fn conditions(declared: &DeclaredProxy, entries: &[Entry]) -> Vec<Condition> {
     let (before, generation) = (
         &declared.status.conditions,
         declared.proxy.object.generation(),

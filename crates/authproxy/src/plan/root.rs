@@ -12,7 +12,7 @@ const HASH: &str = "pod-template-hash";
 const PROGRESS_DEADLINE: u64 = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum RootKind {
     Deployment,
     StatefulSet,
     DaemonSet,
@@ -23,20 +23,20 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Root<'a> {
+pub(super) struct RootOwner<'a> {
     pub object: &'a Arc<Object>,
-    pub kind: Kind,
+    pub kind: RootKind,
 }
 
-impl<'a> Root<'a> {
+impl<'a> RootOwner<'a> {
     pub fn new(object: &'a Arc<Object>) -> Self {
         let kind = match object.kind_parts() {
-            _ if object.is_terminating() => Kind::Other,
-            ("apps", "Deployment") => Kind::Deployment,
-            ("apps", "StatefulSet") => Kind::StatefulSet,
-            ("apps", "DaemonSet") => Kind::DaemonSet,
-            ("apps", "ReplicaSet") if object.controller().is_none() => Kind::ReplicaSet,
-            _ => Kind::Other,
+            _ if object.is_terminating() => RootKind::Other,
+            ("apps", "Deployment") => RootKind::Deployment,
+            ("apps", "StatefulSet") => RootKind::StatefulSet,
+            ("apps", "DaemonSet") => RootKind::DaemonSet,
+            ("apps", "ReplicaSet") if object.controller().is_none() => RootKind::ReplicaSet,
+            _ => RootKind::Other,
         };
         Self { object, kind }
     }
@@ -46,7 +46,7 @@ impl<'a> Root<'a> {
     }
 
     /// The metadata that a pod or a ReplicaSet of this name would get from the template.
-    pub fn offspring(self, kind: &GroupKind, name: &str) -> Object {
+    pub fn child_stub(self, kind: &GroupKind, name: &str) -> Object {
         let labels = &self.template()["metadata"]["labels"];
         workloads::stub(kind, self.object.namespace(), name, labels)
     }
@@ -64,7 +64,7 @@ impl<'a> Root<'a> {
         self.object.text("/spec/updateStrategy/type") == "OnDelete"
     }
 
-    pub fn invites_eviction(self) -> bool {
+    pub fn allows_eviction(self) -> bool {
         self.object.annotation("windlass.dev/evict") == Some("true")
     }
 
@@ -74,7 +74,7 @@ impl<'a> Root<'a> {
         let first = self.number("/spec/ordinals/start");
         let suffix = pod.name().rsplit('-').next();
         let ordinal = suffix.and_then(|it| it.parse::<i64>().ok());
-        self.kind == Kind::StatefulSet
+        self.kind == RootKind::StatefulSet
             && partition > 0
             && ordinal.is_some_and(|it| it.saturating_sub(first) < partition)
     }
@@ -83,35 +83,35 @@ impl<'a> Root<'a> {
     pub fn has_made(self, pod: &Object, replica_set: Option<&Object>) -> bool {
         let own = self.object;
         match self.kind {
-            Kind::Deployment => replica_set
+            RootKind::Deployment => replica_set
                 .is_some_and(|it| is_same_template(&it.0["spec"]["template"], self.template())),
-            Kind::StatefulSet => {
+            RootKind::StatefulSet => {
                 pod.label("controller-revision-hash") == Some(own.text("/status/updateRevision"))
             }
-            Kind::DaemonSet => {
+            RootKind::DaemonSet => {
                 pod.label("pod-template-generation")
                     == own.annotation("deprecated.daemonset.template.generation")
             }
-            Kind::ReplicaSet | Kind::Other => true,
+            RootKind::ReplicaSet | RootKind::Other => true,
         }
     }
 
     /// After a rollback a DaemonSet keeps pods of an earlier generation, and only its counts say so.
     pub fn keeps_all_pods(self) -> bool {
         let updated = self.number("/status/updatedNumberScheduled");
-        self.kind == Kind::DaemonSet && updated >= self.number("/status/currentNumberScheduled")
+        self.kind == RootKind::DaemonSet && updated >= self.number("/status/currentNumberScheduled")
     }
 
     pub fn desired(self) -> usize {
         match self.kind {
-            Kind::DaemonSet => self.count("/status/desiredNumberScheduled"),
+            RootKind::DaemonSet => self.count("/status/desiredNumberScheduled"),
             _ => self.count("/spec/replicas"),
         }
     }
 
     pub fn available(self) -> usize {
         match self.kind {
-            Kind::DaemonSet => self.count("/status/numberAvailable"),
+            RootKind::DaemonSet => self.count("/status/numberAvailable"),
             _ => self.count("/status/availableReplicas"),
         }
     }

@@ -21,7 +21,7 @@ const SETTINGS: &str = "spec.authProxyContainer";
 /// One reason to refuse an AuthProxyWorkload.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{field}: {message}")]
-pub struct Fault {
+pub struct FieldError {
     /// The path of the field, such as `spec.instances[0].port`.
     pub field: String,
     /// What is wrong with it.
@@ -31,34 +31,34 @@ pub struct Fault {
 /// Every fault of an object that is created, or that replaces `old`.
 ///
 /// An update that leaves the spec alone has none, so that a finalizer can always be removed.
-pub fn faults(new: &Object, old: Option<&Object>) -> Vec<Fault> {
+pub fn errors(new: &Object, old: Option<&Object>) -> Vec<FieldError> {
     if old.is_some_and(|old| old.0["spec"] == new.0["spec"]) {
         return Vec::new();
     }
-    let mut faults = Faults::default();
+    let mut errors = FieldErrors::default();
     if !syntax::is_name(new.name()) {
         let message = "must have at most 63 letters, digits, '-', '_' or '.', as it becomes part of an annotation's key";
-        faults.add("metadata.name", message);
+        errors.add("metadata.name", message);
     }
     match read_spec(new) {
         Ok(spec) => {
-            faults.spec(&spec);
+            errors.spec(&spec);
             if let Some(Ok(old)) = old.map(read_spec) {
-                faults.change(&spec, &old);
+                errors.change(&spec, &old);
             }
         }
-        Err(error) => faults.add("spec", error),
+        Err(error) => errors.add("spec", error),
     }
-    faults.0
+    errors.0
 }
 
 #[derive(Default)]
-struct Faults(Vec<Fault>);
+struct FieldErrors(Vec<FieldError>);
 
-impl Faults {
+impl FieldErrors {
     fn add(&mut self, field: impl Into<String>, message: impl Into<String>) {
         let (field, message) = (field.into(), message.into());
-        self.0.push(Fault { field, message });
+        self.0.push(FieldError { field, message });
     }
 
     fn spec(&mut self, spec: &ProxySpec) {

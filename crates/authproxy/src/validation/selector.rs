@@ -2,12 +2,12 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::{Faults, syntax};
+use super::{FieldErrors, syntax};
 use crate::api::WorkloadSelector;
 
 const AT: &str = "spec.workloadSelector";
 
-impl Faults {
+impl FieldErrors {
     pub(super) fn workload_selector(&mut self, it: &WorkloadSelector) {
         if it.group_kind().is_none() {
             let message = format!(

@@ -5,18 +5,18 @@ use crate::samples::*;
 
 /// The fields at fault, without the `prefix` that all have.
 #[track_caller]
-fn assert_faults(faults: Vec<Fault>, prefix: &str, expected: &[&str]) {
+fn assert_errors(errors: Vec<FieldError>, prefix: &str, expected: &[&str]) {
     let expected = Vec::from_iter(expected.iter().map(|it| format!("{prefix}{it}")));
-    let fields = Vec::from_iter(faults.iter().map(|it| it.field.clone()));
-    assert_eq!(fields, expected, "{faults:?}");
+    let fields = Vec::from_iter(errors.iter().map(|it| it.field.clone()));
+    assert_eq!(fields, expected, "{errors:?}");
 }
 
-fn created(patch: Value) -> Vec<Fault> {
-    faults(&declared("db", patch), None)
+fn created(patch: Value) -> Vec<FieldError> {
+    errors(&declared("db", patch), None)
 }
 
-fn updated(old: Value, new: Value) -> Vec<Fault> {
-    faults(&declared("db", new), Some(&declared("db", old)))
+fn updated(old: Value, new: Value) -> Vec<FieldError> {
+    errors(&declared("db", new), Some(&declared("db", old)))
 }
 
 fn selecting(selector: Value) -> Value {
@@ -25,7 +25,7 @@ fn selecting(selector: Value) -> Value {
 
 #[test]
 fn an_instance_needs_one_way_to_listen() {
-    assert_faults(created(instances(json!([]))), "spec", &[".instances"]);
+    assert_errors(created(instances(json!([]))), "spec", &[".instances"]);
     for (instance, expected) in [
         (json!({"port": 1}), &[][..]),
         (json!({"port": 65535}), &[]),
@@ -51,7 +51,7 @@ fn an_instance_needs_one_way_to_listen() {
             &[".unixSocketPathEnvName"],
         ),
     ] {
-        assert_faults(
+        assert_errors(
             created(instances(json!([instance]))),
             "spec.instances[0]",
             expected,
@@ -61,14 +61,14 @@ fn an_instance_needs_one_way_to_listen() {
 
 #[test]
 fn a_connection_string_is_a_connection_name_or_a_dns_name() {
-    let faults = |text| created(instances(json!([{"connectionString": text, "port": 7000}])));
+    let errors = |text| created(instances(json!([{"connectionString": text, "port": 7000}])));
     for valid in [
         ORDERS,
         "acme.example:shop:us-east1:orders",
         "orders.acme.example",
         "orders.acme.",
     ] {
-        assert_faults(faults(valid), "", &[]);
+        assert_errors(errors(valid), "", &[]);
     }
     for invalid in [
         "",
@@ -78,7 +78,7 @@ fn a_connection_string_is_a_connection_name_or_a_dns_name() {
         "acme::orders",
         "Orders.acme.example",
     ] {
-        assert_faults(faults(invalid), "spec.instances[0].", &["connectionString"]);
+        assert_errors(errors(invalid), "spec.instances[0].", &["connectionString"]);
     }
 }
 
@@ -114,7 +114,7 @@ fn a_selector_has_a_supported_kind_and_either_a_name_or_labels() {
         ),
         (term(json!({"key": "tier", "operator": "Like"})), &[first]),
     ] {
-        assert_faults(created(patch), "spec.workloadSelector", expected);
+        assert_errors(created(patch), "spec.workloadSelector", expected);
     }
 }
 
@@ -156,7 +156,7 @@ fn settings_are_checked() {
             &["container", "securityContext"],
         ),
     ] {
-        assert_faults(
+        assert_errors(
             created(settings(given)),
             "spec.authProxyContainer.",
             expected,
@@ -165,20 +165,20 @@ fn settings_are_checked() {
 }
 
 #[test]
-fn all_faults_are_reported_at_once() {
+fn all_errors_are_reported_at_once() {
     let patch = json!({"workloadSelector": {"kind": "Node"}, "instances": []});
     let expected = [
         "metadata.name",
         "spec.workloadSelector.kind",
         "spec.instances",
     ];
-    assert_faults(
-        faults(&declared(&"n".repeat(64), patch), None),
+    assert_errors(
+        errors(&declared(&"n".repeat(64), patch), None),
         "",
         &expected,
     );
-    assert_faults(faults(&declared(&"n".repeat(63), json!({})), None), "", &[]);
-    assert_faults(created(json!({"instances": "all"})), "", &["spec"]);
+    assert_errors(errors(&declared(&"n".repeat(63), json!({})), None), "", &[]);
+    assert_errors(created(json!({"instances": "all"})), "", &["spec"]);
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn instances_may_change_but_the_selector_may_not() {
         ),
         (tier("front"), tier("back"), &["selector"]),
     ] {
-        assert_faults(updated(old, new), "spec.workloadSelector.", expected);
+        assert_errors(updated(old, new), "spec.workloadSelector.", expected);
     }
 }
 
@@ -218,7 +218,7 @@ fn the_effective_rollout_strategy_may_not_change() {
         (strategy("Workload"), strategy("None"), &["rolloutStrategy"]),
         (strategy("None"), json!({}), &["rolloutStrategy"]),
     ] {
-        assert_faults(updated(old, new), "spec.authProxyContainer.", expected);
+        assert_errors(updated(old, new), "spec.authProxyContainer.", expected);
     }
 }
 
@@ -227,7 +227,7 @@ fn an_invalid_object_can_lose_its_finalizer() {
     let new = declared("db", json!({"instances": []}));
     let mut old = new.clone();
     old.set(&["metadata", "finalizers"], vec![crate::FINALIZER]);
-    assert_faults(faults(&new, Some(&old)), "", &[]);
+    assert_errors(errors(&new, Some(&old)), "", &[]);
 }
 
 #[test]
@@ -267,7 +267,7 @@ fn what_cannot_work_is_accepted_with_a_warning() {
             "taken to mean StatefulSet.apps",
         ),
     ] {
-        assert_faults(created(patch.clone()), "", &[]);
+        assert_errors(created(patch.clone()), "", &[]);
         let warnings = warnings(&proxy("db", patch));
         assert!(
             matches!(&warnings[..], [only] if only.contains(word)),

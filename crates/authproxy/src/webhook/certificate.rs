@@ -22,7 +22,7 @@ use windlass_engine::{
     system::{FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
 };
 
-use super::trust::Bundle;
+use super::rotation::Bundle;
 
 const FORMAT: &str = "1";
 const HOSTS: &str = "windlass.dev/hosts";

@@ -12,7 +12,7 @@ use windlass_engine::{
 };
 
 use super::{
-    owners::{Lineage, Owners},
+    owners::{OwnerChain, Owners},
     required::{self, Requirement},
 };
 use crate::{Defaults, Proxy, default_image, inject::FIRST_WITH_NATIVE_SIDECARS};
@@ -42,10 +42,10 @@ impl Namespace {
     }
 
     /// The owners of an object, if any of them could be selected.
-    pub async fn lineage(&self, object: &Object) -> Lineage {
+    pub async fn lineage(&self, object: &Object) -> OwnerChain {
         match self.selects_owners {
             true => self.owners.of(object).await,
-            false => Lineage::default(),
+            false => OwnerChain::default(),
         }
     }
 }

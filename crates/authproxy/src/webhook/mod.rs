@@ -1,7 +1,7 @@
 //! The admission webhook. Every replica runs all of it; the leader also renews and heals.
 
 mod certificate;
-mod clashes;
+mod conflicts;
 mod diff;
 mod index;
 mod owners;
@@ -11,10 +11,10 @@ mod reconciler;
 mod registration;
 mod required;
 mod review;
+mod rotation;
 mod routes;
 mod server;
 mod takeover;
-mod trust;
 
 use std::convert::Infallible;
 

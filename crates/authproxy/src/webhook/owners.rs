@@ -21,7 +21,7 @@ const LIVE_READS: Duration = Duration::from_secs(1);
 const MOST_OWNERS: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Lineage {
+pub(super) struct OwnerChain {
     pub owners: Vec<Arc<Object>>,
     /// Why there may be more.
     pub gap: Option<String>,
@@ -64,12 +64,12 @@ impl Owners {
         Some(view)
     }
 
-    pub async fn of(&self, object: &Object) -> Lineage {
+    pub async fn of(&self, object: &Object) -> OwnerChain {
         let references = |object: &Object| {
             Vec::from_iter(workloads::owners(object).map(|(id, uid)| (id, uid.to_owned())))
         };
         let deadline = Instant::now() + LIVE_READS;
-        let (mut lineage, mut seen) = (Lineage::default(), Vec::new());
+        let (mut lineage, mut seen) = (OwnerChain::default(), Vec::new());
         let mut pending = VecDeque::from(references(object));
         while let Some(reference) = pending.pop_front() {
             if seen.contains(&reference) {

@@ -20,9 +20,9 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(10);
 
 /// A bound socket. Clones share it.
 #[derive(Clone)]
-pub struct Port(Arc<Shared>);
+pub struct Port(Arc<Socket>);
 
-struct Shared {
+struct Socket {
     listener: TcpListener,
     /// None until the webhook has started.
     last_use: Mutex<Option<Instant>>,
@@ -32,7 +32,7 @@ struct Shared {
 impl Port {
     /// Connections wait until the webhook runs.
     pub fn new(listener: TcpListener) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(Socket {
             listener,
             last_use: Mutex::default(),
             is_draining: AtomicBool::new(false),

@@ -10,8 +10,8 @@ use windlass_engine::{
 use super::{
     probe::{self, Probe},
     required::Requirement,
+    rotation::Bundle,
     routes::Route,
-    trust::Bundle,
 };
 use crate::WebhookUrl;
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use windlass_engine::Object;
 
-use crate::validation::Fault;
+use crate::validation::FieldError;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -65,7 +65,7 @@ impl Request {
 }
 
 /// The webhook's response to a review.
-pub(super) enum Verdict {
+pub(super) enum AdmissionResponse {
     Allow,
     /// Allows the object, with the operations of this JSON patch applied.
     Patch(Vec<Value>),
@@ -75,21 +75,21 @@ pub(super) enum Verdict {
     Deny(Value),
 }
 
-impl Verdict {
+impl AdmissionResponse {
     pub fn forbidding(message: String) -> Self {
         Self::Deny(json!({"code": 403, "reason": "Forbidden", "message": message}))
     }
 
     /// In the form of the API server's own validation, which kubectl prints one fault a line.
-    pub fn invalid(object: &Object, faults: &[Fault]) -> Self {
+    pub fn invalid(object: &Object, errors: &[FieldError]) -> Self {
         let ((group, kind), name) = (object.kind_parts(), object.name());
-        let line = Fault::to_string;
-        let cause = |it: &Fault| json!({"reason": "FieldValueInvalid", "field": it.field, "message": it.message});
-        let lines = match faults {
+        let line = FieldError::to_string;
+        let cause = |it: &FieldError| json!({"reason": "FieldValueInvalid", "field": it.field, "message": it.message});
+        let lines = match errors {
             [only] => line(only),
-            _ => format!("[{}]", Vec::from_iter(faults.iter().map(line)).join(", ")),
+            _ => format!("[{}]", Vec::from_iter(errors.iter().map(line)).join(", ")),
         };
-        let causes = Vec::from_iter(faults.iter().map(cause));
+        let causes = Vec::from_iter(errors.iter().map(cause));
         Self::Deny(json!({
             "code": 422,
             "reason": "Invalid",

@@ -8,11 +8,11 @@ use tokio::time::timeout;
 use windlass_engine::{Cluster, Object, kinds};
 
 use super::{
-    clashes,
+    conflicts,
     diff::diff,
     index::{Index, Indexed},
     probe,
-    review::{Operation, Request, Verdict},
+    review::{AdmissionResponse, Operation, Request},
 };
 use crate::{Proxy, inject, validation};
 
@@ -45,12 +45,12 @@ impl Route {
 }
 
 /// An HTTP error in place of a verdict. The registration's failure policy then decides.
-pub(super) struct Refusal {
+pub(super) struct HttpError {
     pub status: StatusCode,
     pub why: String,
 }
 
-impl Refusal {
+impl HttpError {
     pub fn new(status: StatusCode, why: impl ToString) -> Self {
         let why = why.to_string();
         Self { status, why }
@@ -63,52 +63,52 @@ pub(super) struct Routes {
 }
 
 impl Routes {
-    pub async fn answer(&self, route: Route, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+    pub async fn answer(&self, route: Route, body: &[u8]) -> Result<Vec<u8>, HttpError> {
         let request =
-            Request::read(body).map_err(|why| Refusal::new(StatusCode::BAD_REQUEST, why))?;
+            Request::read(body).map_err(|why| HttpError::new(StatusCode::BAD_REQUEST, why))?;
         let object = &request.object;
         let is_proxy = || object.is(&crate::resource().kind);
-        let verdict = match (route, request.operation) {
+        let response = match (route, request.operation) {
             (Route::Pods, Operation::Create) if object.is(&kinds::POD) => {
                 admit_pod(object, self.index().await?.as_ref()).await?
             }
             (Route::Probe, Operation::Create) => {
                 self.index().await?;
-                Verdict::Patch(probe::answer(object))
+                AdmissionResponse::Patch(probe::answer(object))
             }
-            (_, Operation::Delete | Operation::Connect) => Verdict::Allow,
+            (_, Operation::Delete | Operation::Connect) => AdmissionResponse::Allow,
             (Route::Defaults, _) if is_proxy() => apply_defaults(&request),
             (Route::Validation, _) if is_proxy() => self.validate(&request).await,
-            _ => Verdict::Allow,
+            _ => AdmissionResponse::Allow,
         };
-        Ok(verdict.into_review(&request.uid))
+        Ok(response.into_review(&request.uid))
     }
 
-    async fn index(&self) -> Result<Arc<Index>, Refusal> {
+    async fn index(&self) -> Result<Arc<Index>, HttpError> {
         if let Ok(index) = &*self.index.borrow() {
             return Ok(index.clone());
         }
         let mut index = self.index.clone();
         drop(timeout(FIRST_SYNC, index.wait_for(Result::is_ok)).await);
         let index = index.borrow().clone();
-        index.map_err(|why| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why))
+        index.map_err(|why| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, why))
     }
 
-    async fn validate(&self, request: &Request) -> Verdict {
+    async fn validate(&self, request: &Request) -> AdmissionResponse {
         let object = &request.object;
-        let faults = validation::faults(object, request.old_object.as_ref());
-        if !faults.is_empty() {
-            return Verdict::invalid(object, &faults);
+        let errors = validation::errors(object, request.old_object.as_ref());
+        if !errors.is_empty() {
+            return AdmissionResponse::invalid(object, &errors);
         }
         let proxy = Proxy::read(Arc::new(object.clone())).ok();
         let Some(proxy) = proxy.filter(|_| changes_spec(request)) else {
-            return Verdict::Allow;
+            return AdmissionResponse::Allow;
         };
         let mut warnings = validation::warnings(&proxy);
         if let Ok(index) = self.index().await {
-            warnings.extend(clashes::warnings(&proxy, &index, &self.cluster).await);
+            warnings.extend(conflicts::warnings(&proxy, &index, &self.cluster).await);
         }
-        Verdict::Warn(warnings)
+        AdmissionResponse::Warn(warnings)
     }
 }
 
@@ -117,21 +117,21 @@ fn changes_spec(request: &Request) -> bool {
 }
 
 /// A default on a write that leaves the spec alone would raise the generation.
-fn apply_defaults(request: &Request) -> Verdict {
+fn apply_defaults(request: &Request) -> AdmissionResponse {
     const STRATEGY: &str = "/spec/authProxyContainer/rolloutStrategy";
     let object = &request.object;
     let lacks_strategy =
         object.0["spec"]["authProxyContainer"].is_object() && object.text(STRATEGY).is_empty();
     if !lacks_strategy || !changes_spec(request) {
-        return Verdict::Allow;
+        return AdmissionResponse::Allow;
     }
     let default = json!({"op": "add", "path": STRATEGY, "value": "Workload"});
-    Verdict::Patch(vec![default])
+    AdmissionResponse::Patch(vec![default])
 }
 
-async fn admit_pod(pod: &Object, index: &Index) -> Result<Verdict, Refusal> {
+async fn admit_pod(pod: &Object, index: &Index) -> Result<AdmissionResponse, HttpError> {
     let Some(namespace) = index.namespaces.get(pod.namespace()) else {
-        return Ok(Verdict::Allow);
+        return Ok(AdmissionResponse::Allow);
     };
     let lineage = namespace.lineage(pod).await;
     let selects = |it: &&Proxy| it.selects(pod) || lineage.owners.iter().any(|o| it.selects(o));
@@ -141,14 +141,14 @@ async fn admit_pod(pod: &Object, index: &Index) -> Result<Verdict, Refusal> {
         let namespace = pod.namespace();
         tracing::warn!(namespace, cause, "cannot tell which proxies a pod needs");
         let why = format!("cannot tell which Cloud SQL proxies this pod needs: {cause}");
-        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why));
+        return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, why));
     }
     if proxies.is_empty() {
-        return Ok(Verdict::Allow);
+        return Ok(AdmissionResponse::Allow);
     }
     let mut injected = pod.clone();
     Ok(match inject(&mut injected, &proxies, &index.defaults) {
-        Ok(()) => Verdict::Patch(diff(&pod.0, &injected.0)),
-        Err(it) => Verdict::forbidding(it.to_string()),
+        Ok(()) => AdmissionResponse::Patch(diff(&pod.0, &injected.0)),
+        Err(it) => AdmissionResponse::forbidding(it.to_string()),
     })
 }

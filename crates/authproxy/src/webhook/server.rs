@@ -22,7 +22,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{
     Port,
-    routes::{Refusal, Route, Routes},
+    routes::{HttpError, Route, Routes},
 };
 
 const LARGEST_REVIEW: usize = 8 << 20;
@@ -33,12 +33,12 @@ const LARGEST_HEAD: usize = 32 << 10;
 /// Half the usual limit on open files.
 const CONNECTIONS: usize = 512;
 /// For a handshake, and for a body.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server keeps an idle connection: to close first could lose a review on its way.
 const IDLE: Duration = Duration::from_secs(120);
 
 /// Whether a connection has had an answer, and when it last had one or else began. The least goes first.
-type Merit = Arc<Mutex<(bool, Instant)>>;
+type Activity = Arc<Mutex<(bool, Instant)>>;
 
 struct Server {
     port: Port,
@@ -70,9 +70,9 @@ pub(super) async fn serve(
         }
         match accepted {
             Ok(stream) => {
-                let merit = Arc::new(Mutex::new((false, Instant::now())));
-                let task = tasks.spawn(server.clone().converse(stream, merit.clone()));
-                open.insert(task.id(), (task, merit));
+                let activity = Arc::new(Mutex::new((false, Instant::now())));
+                let task = tasks.spawn(server.clone().serve_connection(stream, activity.clone()));
+                open.insert(task.id(), (task, activity));
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection to the webhook");
@@ -83,33 +83,37 @@ pub(super) async fn serve(
 }
 
 /// Makes room, so that no number of connections can keep the API server out.
-fn close_least_useful(open: &mut HashMap<Id, (AbortHandle, Merit)>) {
+fn close_least_useful(open: &mut HashMap<Id, (AbortHandle, Activity)>) {
     // Some places are always left to newcomers, or each would push out the one before.
-    let is_proven = |merit: &Merit| merit.lock().0;
+    let is_proven = |activity: &Activity| activity.lock().0;
     let proven = open.values().filter(|(_, it)| is_proven(it)).count();
     let among_proven = proven > CONNECTIONS / 2;
     let among = open.iter();
-    let among = among.filter(|(_, (_, merit))| is_proven(merit) == among_proven);
-    let oldest = among.min_by_key(|(_, (_, merit))| merit.lock().1);
+    let among = among.filter(|(_, (_, activity))| is_proven(activity) == among_proven);
+    let oldest = among.min_by_key(|(_, (_, activity))| activity.lock().1);
     if let Some((task, _)) = oldest.map(|(id, _)| *id).and_then(|id| open.remove(&id)) {
         task.abort();
     }
 }
 
 impl Server {
-    async fn converse(self: Arc<Self>, stream: TcpStream, merit: Merit) -> Option<()> {
+    async fn serve_connection(
+        self: Arc<Self>,
+        stream: TcpStream,
+        activity: Activity,
+    ) -> Option<()> {
         let handshake = async {
             let mut acceptor = self.acceptor.clone();
             let acceptor = acceptor.wait_for(Option::is_some).await.ok()?.clone()?;
             acceptor.accept(stream).await.ok()
         };
-        let stream = timeout(PATIENCE, handshake).await.ok()??;
+        let stream = timeout(TIMEOUT, handshake).await.ok()??;
         let service = service_fn(|request| {
-            let (server, merit) = (self.clone(), merit.clone());
+            let (server, activity) = (self.clone(), activity.clone());
             async move {
                 let answer = server.answer(request).await;
                 if answer.is_ok() {
-                    *merit.lock() = (true, Instant::now());
+                    *activity.lock() = (true, Instant::now());
                 }
                 Ok::<_, Infallible>(respond(answer, server.port.is_draining()))
             }
@@ -120,12 +124,13 @@ impl Server {
         (http.serve_connection(TokioIo::new(stream), service).await).ok()
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Result<Vec<u8>, Refusal> {
+    async fn answer(&self, request: Request<Incoming>) -> Result<Vec<u8>, HttpError> {
         let (head, body) = request.into_parts();
         let route = Route::at(head.uri.path());
-        let route = route.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such webhook"))?;
+        let route =
+            route.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, "no such webhook"))?;
         if head.method != Method::POST {
-            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use POST"));
+            return Err(HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "use POST"));
         }
         self.port.note_use();
         let is_small = (body.size_hint().upper()).is_some_and(|size| size <= LARGE_REVIEW);
@@ -134,19 +139,19 @@ impl Server {
                 true => None,
                 false => self.large_reviews.acquire().await.ok(),
             };
-            Ok::<_, Refusal>((read(body).await?, turn))
+            Ok::<_, HttpError>((read(body).await?, turn))
         };
-        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the review came too slowly");
-        let (review, _turn) = timeout(PATIENCE, reading).await.map_err(late)??;
+        let late = |_| HttpError::new(StatusCode::REQUEST_TIMEOUT, "the review came too slowly");
+        let (review, _turn) = timeout(TIMEOUT, reading).await.map_err(late)??;
         self.routes.answer(route, &review).await
     }
 }
 
 /// Reads on past the limit, keeping nothing: a client that is cut off while it sends never sees the refusal.
-async fn read(mut body: Incoming) -> Result<Vec<u8>, Refusal> {
+async fn read(mut body: Incoming) -> Result<Vec<u8>, HttpError> {
     let (mut review, mut size) = (Vec::new(), 0_usize);
     while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error))?;
+        let frame = frame.map_err(|error| HttpError::new(StatusCode::BAD_REQUEST, error))?;
         let data = frame.into_data().unwrap_or_default();
         size = size.saturating_add(data.len());
         if size <= LARGEST_REVIEW {
@@ -155,15 +160,15 @@ async fn read(mut body: Incoming) -> Result<Vec<u8>, Refusal> {
     }
     if size > LARGEST_REVIEW {
         let limit = format!("a review may have {} MiB at most", LARGEST_REVIEW >> 20);
-        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, limit));
+        return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, limit));
     }
     Ok(review)
 }
 
-fn respond(answer: Result<Vec<u8>, Refusal>, is_draining: bool) -> Response<Full<Bytes>> {
+fn respond(answer: Result<Vec<u8>, HttpError>, is_draining: bool) -> Response<Full<Bytes>> {
     let (status, content_type, body) = match answer {
         Ok(review) => (StatusCode::OK, "application/json", review),
-        Err(Refusal { status, why }) => (status, "text/plain", (why + "\n").into_bytes()),
+        Err(HttpError { status, why }) => (status, "text/plain", (why + "\n").into_bytes()),
     };
     let mut response = Response::new(Full::from(body));
     *response.status_mut() = status;

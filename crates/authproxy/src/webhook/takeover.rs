@@ -72,7 +72,7 @@ pub(super) fn failing_configurations() -> [ObjectId; 2] {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Charge {
+pub(super) enum WebhookOwner {
     /// The original is at work.
     Theirs,
     /// Its pod webhook is to be repointed, once Windlass can be reached.
@@ -80,7 +80,7 @@ pub(super) enum Charge {
     Ours,
 }
 
-impl Charge {
+impl WebhookOwner {
     /// `theirs` is the original's pod configuration, and `takes_pods` whether Windlass's own has a pod entry.
     pub fn of(theirs: Option<&Object>, is_leased: bool, takes_pods: bool) -> Self {
         match theirs {
@@ -107,13 +107,13 @@ pub(super) fn mark_repointed(theirs: &mut Object) {
 mod tests {
     use serde_json::json;
 
-    use super::{Charge::*, *};
+    use super::{WebhookOwner::*, *};
 
     #[test]
     fn a_working_original_is_left_alone_unless_the_user_says_otherwise() {
         let marked = |key: &str| Object(json!({"metadata": {"annotations": {key: "true"}}}));
         let (plain, adopted, repointed) = (marked("other"), marked(ADOPT), marked(REPOINTED));
-        for (theirs, is_leased, takes_pods, charge) in [
+        for (theirs, is_leased, takes_pods, owner) in [
             (None, false, false, Ours),
             (None, true, false, Theirs),
             (None, true, true, Ours),
@@ -123,7 +123,7 @@ mod tests {
             (Some(&adopted), true, false, Due),
             (Some(&repointed), true, false, Ours),
         ] {
-            assert_eq!(Charge::of(theirs, is_leased, takes_pods), charge);
+            assert_eq!(WebhookOwner::of(theirs, is_leased, takes_pods), owner);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The task of one namespace: look, plan, record, act, and sleep until something changes.
 
-mod acting;
-mod looking;
+mod act;
+mod observe;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,15 +19,15 @@ use windlass_engine::{
 };
 use windlass_rollout::{Hold, Petitioner};
 
-use self::{acting::Stamped, looking::Sight};
+use self::{act::Stamped, observe::Snapshot};
 use super::{
     Shared,
     evictions::{Evictions, LONGEST_PAUSE},
-    record::Record,
+    writer::ProxyWriter,
 };
 use crate::{
     Proxy,
-    plan::{Plan, Refusal, Scene, plan},
+    plan::{Inputs, NamespacePlan, Refusal, plan},
     resource,
     wake::unseen,
 };
@@ -40,7 +40,7 @@ pub(super) struct NamespaceReconciler {
     serving: watch::Receiver<bool>,
     /// What the last pass is waiting for, even if one of its steps failed.
     wake_at: Option<Instant>,
-    petitioner: Petitioner,
+    rollouts: Petitioner,
     /// Until the first plan is posted.
     hold: Option<Hold>,
     native_sidecars: Option<bool>,
@@ -63,12 +63,12 @@ impl Drop for NamespaceReconciler {
 
 /// What the steps of one pass came to. One that fails does not keep the others from being tried.
 #[derive(Default)]
-struct Outcome {
+struct PassResult {
     wake_at: Option<Instant>,
     error: Option<Error>,
 }
 
-impl Outcome {
+impl PassResult {
     /// Says whether the step worked.
     fn note(&mut self, step: Result<Option<Instant>>) -> bool {
         self.wake_at = earliest(self.wake_at, step.clone().ok().flatten());
@@ -91,13 +91,13 @@ impl Reconcile for NamespaceReconciler {
     }
 
     async fn reconcile(&mut self) -> Result<Next> {
-        let (is_serving, mut outcome) = (*self.serving.borrow_and_update(), Outcome::default());
-        let has_any = self.pass(is_serving, &mut outcome).await;
-        self.wake_at = outcome.wake_at;
+        let (is_serving, mut result) = (*self.serving.borrow_and_update(), PassResult::default());
+        let has_any = self.pass(is_serving, &mut result).await;
+        self.wake_at = result.wake_at;
         if !has_any? {
             return Ok(Next::Finished);
         }
-        outcome.error.map_or(Ok(Next::Wait(self.wake_at)), Err)
+        result.error.map_or(Ok(Next::Wait(self.wake_at)), Err)
     }
 
     fn report(&mut self, error: &Error) {
@@ -124,8 +124,8 @@ impl NamespaceReconciler {
         shared.upgrades.expect(namespace);
         Self {
             namespace: namespace.to_owned(),
-            petitioner: shared.desk.petitioner(observer.signal()).patient(),
-            hold: Some(shared.desk.hold(namespace)),
+            rollouts: shared.coalescer.petitioner(observer.signal()).patient(),
+            hold: Some(shared.coalescer.hold(namespace)),
             shared: shared.clone(),
             observer,
             serving: shared.serving.clone(),
@@ -143,30 +143,30 @@ impl NamespaceReconciler {
     }
 
     /// Says whether the namespace has any AuthProxyWorkload.
-    async fn pass(&mut self, is_serving: bool, outcome: &mut Outcome) -> Result<bool> {
+    async fn pass(&mut self, is_serving: bool, result: &mut PassResult) -> Result<bool> {
         let view = self.observer.view(&Query::all(&resource())).await?;
         let mut stored = view.all();
         stored.retain(|it| it.namespace() == self.namespace);
         if stored.is_empty() {
             return Ok(false);
         }
-        let Some(sight) = self.look(stored, &view, outcome).await? else {
+        let Some(snapshot) = self.observe(stored, &view, result).await? else {
             return Ok(true);
         };
-        let plan = self.plan(&sight, is_serving);
-        let unrecorded = self.record(&sight, &plan, &view, outcome).await;
-        self.act(&sight, &plan, &unrecorded, outcome).await;
-        outcome.note(Ok(plan.wake_at.map(|at| instant_of(at) + SHORT / 100)));
+        let plan = self.plan(&snapshot, is_serving);
+        let unrecorded = self.record(&snapshot, &plan, &view, result).await;
+        self.act(&snapshot, &plan, &unrecorded, result).await;
+        result.note(Ok(plan.wake_at.map(|at| instant_of(at) + SHORT / 100)));
         Ok(true)
     }
 
-    fn plan(&mut self, sight: &Sight, is_serving: bool) -> Plan {
+    fn plan(&mut self, snapshot: &Snapshot, is_serving: bool) -> NamespacePlan {
         loop {
-            let plan = plan(&Scene {
-                declared: &sight.declared,
-                objects: &sight.objects,
-                defaults: &sight.defaults,
-                is_image_chosen: sight.is_image_chosen,
+            let plan = plan(&Inputs {
+                declared: &snapshot.declared,
+                objects: &snapshot.objects,
+                defaults: &snapshot.defaults,
+                is_image_chosen: snapshot.is_image_chosen,
                 is_serving,
                 upgrading: &self.upgrading,
                 halted_by: self.halted_by.as_deref(),
@@ -178,30 +178,30 @@ impl NamespaceReconciler {
             let mut upgrade = plan.upgrade.clone();
             (upgrade.waiting).retain(|it| is_serving && !self.upgrading.contains(it));
             let signal = self.observer.signal();
-            let turns = self.shared.upgrades.ask(&self.namespace, &upgrade, signal);
-            if turns.granted.is_empty() && turns.halted_by == self.halted_by {
+            let grants = self.shared.upgrades.ask(&self.namespace, &upgrade, signal);
+            if grants.granted.is_empty() && grants.halted_by == self.halted_by {
                 return plan;
             }
-            self.upgrading.extend(turns.granted);
-            self.halted_by = turns.halted_by;
+            self.upgrading.extend(grants.granted);
+            self.halted_by = grants.halted_by;
         }
     }
 
     /// Gives the positions of those for which nothing may be done yet, as their status or finalizer is not stored.
     async fn record(
         &mut self,
-        sight: &Sight,
-        plan: &Plan,
+        snapshot: &Snapshot,
+        plan: &NamespacePlan,
         view: &View,
-        outcome: &mut Outcome,
+        result: &mut PassResult,
     ) -> HashSet<usize> {
         let mut unrecorded = HashSet::new();
-        for (at, (declared, report)) in sight.declared.iter().zip(&plan.reports).enumerate() {
+        for (at, (declared, report)) in snapshot.declared.iter().zip(&plan.reports).enumerate() {
             let object = declared.proxy.object.clone();
             let written_at = self.written_at.entry(object.uid().to_owned()).or_default();
-            let mut record = Record::new(&self.shared.harness, view, object);
-            let updated = record.update(report, sight.is_namespace_going, written_at);
-            if !outcome.note(updated.await) {
+            let mut writer = ProxyWriter::new(&self.shared.harness, view, object);
+            let updated = writer.update(report, snapshot.is_namespace_terminating, written_at);
+            if !result.note(updated.await) {
                 unrecorded.insert(at);
             }
         }

@@ -139,15 +139,15 @@ impl Case {
         self
     }
 
-    fn plan(&mut self) -> Plan {
+    fn plan(&mut self) -> NamespacePlan {
         let all = self
             .pods
             .iter()
             .cloned()
             .chain(self.replica_set())
             .chain([self.root.clone()]);
-        let plan = plan(&Scene {
-            declared: &[Declared {
+        let plan = plan(&Inputs {
+            declared: &[DeclaredProxy {
                 proxy: Arc::new(self.proxy()),
                 status: self.status.clone(),
             }],

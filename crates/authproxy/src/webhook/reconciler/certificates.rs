@@ -26,13 +26,13 @@ impl WebhookReconciler<'_> {
         let error = match self.newest_certificate().await {
             Err(error) if !error.downcast_ref().is_some_and(Error::is_conflict) => error,
             found => {
-                self.complaint = Default::default();
+                self.logged_failure = Default::default();
                 return found;
             }
         };
         let reason = error.to_string();
-        let presented = self.trust.presented().cloned().ok_or(error)?;
-        if self.complaint.is_new(&reason) {
+        let presented = self.rotation.presented().cloned().ok_or(error)?;
+        if self.logged_failure.is_new(&reason) {
             tracing::warn!(reason, "keeping the webhook's present certificate");
         }
         self.wake = Some(Instant::now() + FOLDER_INTERVAL);

@@ -3,12 +3,12 @@
 use serde_json::Value;
 use windlass_engine::{Error, Object, Resource};
 
-use super::{Live, WebhookReconciler};
+use super::{Configurations, WebhookReconciler};
 use crate::{
     creation::create,
     webhook::{
         registration::{self, Entries, MUTATING, VALIDATING},
-        takeover::{self, Charge},
+        takeover::{self, WebhookOwner},
     },
 };
 
@@ -16,16 +16,16 @@ impl WebhookReconciler<'_> {
     /// Says whether it wrote.
     pub(super) async fn register(
         &mut self,
-        live: &Live,
+        live: &Configurations,
         entries: &Entries<'_>,
     ) -> Result<bool, Error> {
         let unknown = || Error::Unknown("Leases are not watched".to_owned());
         let known = self.leased.wait_for(Option::is_some);
         let known = known.await.ok().and_then(|it| it.clone());
         let is_leased = known.ok_or_else(unknown)??;
-        let charge = Charge::of(live.original.as_deref(), is_leased, live.takes_pods());
-        let is_ours = charge == Charge::Ours;
-        let takes_over = is_ours || charge == Charge::Due && *self.reachable.borrow();
+        let owner = WebhookOwner::of(live.original.as_deref(), is_leased, live.takes_pods());
+        let is_ours = owner == WebhookOwner::Ours;
+        let takes_over = is_ours || owner == WebhookOwner::Due && *self.reachable.borrow();
         if self.is_leading && takes_over && self.take_over(live, entries).await? {
             return Ok(true);
         }
@@ -46,7 +46,11 @@ impl WebhookReconciler<'_> {
         Ok(!self.is_leading && self.add_own_authority(live).await?)
     }
 
-    async fn take_over(&mut self, live: &Live, entries: &Entries<'_>) -> Result<bool, Error> {
+    async fn take_over(
+        &mut self,
+        live: &Configurations,
+        entries: &Entries<'_>,
+    ) -> Result<bool, Error> {
         if let Some(original) = &live.original {
             let mut marked = (**original).clone();
             takeover::mark_repointed(&mut marked);
@@ -65,8 +69,8 @@ impl WebhookReconciler<'_> {
         Ok(false)
     }
 
-    async fn add_own_authority(&mut self, live: &Live) -> Result<bool, Error> {
-        let Some(own) = self.trust.presented().map(|it| it.authorities.clone()) else {
+    async fn add_own_authority(&mut self, live: &Configurations) -> Result<bool, Error> {
+        let Some(own) = self.rotation.presented().map(|it| it.authorities.clone()) else {
             return Ok(false);
         };
         let trusts = |entry: &Value| registration::bundle_of(entry).covers(&own);

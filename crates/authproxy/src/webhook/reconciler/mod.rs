@@ -24,8 +24,8 @@ use super::{
     index::Indexed,
     registration::{self, Entries, MUTATING, VALIDATING},
     required::Requirement,
+    rotation::{Bundle, Rotation},
     takeover,
-    trust::{Bundle, Trust},
 };
 use crate::{Settings, wake::unseen};
 
@@ -48,13 +48,13 @@ enum Outcome {
 }
 
 /// The configurations that lead, or could lead, to Windlass.
-struct Live {
+struct Configurations {
     mutating: Option<Arc<Object>>,
     validating: Option<Arc<Object>>,
     original: Option<Arc<Object>>,
 }
 
-impl Live {
+impl Configurations {
     fn ours(&self) -> impl Iterator<Item = &Arc<Object>> {
         let repointed = self.original.iter().filter(|it| takeover::is_repointed(it));
         (self.mutating.iter().chain(&self.validating)).chain(repointed)
@@ -86,14 +86,14 @@ pub(super) struct WebhookReconciler<'a> {
     index: Indexed,
     /// As of the last pass.
     required: Vec<Requirement>,
-    trust: Trust,
+    rotation: Rotation,
     pub acceptor: watch::Sender<Option<TlsAcceptor>>,
     /// Whether a review sent as pods' are has come through.
     reachable: watch::Receiver<bool>,
     /// The entries last sent and what the server made of them: some drop fields, or add their own.
     stored_as: HashMap<ObjectId, (Vec<Value>, Vec<Value>)>,
     /// Why the newest certificate cannot be had, as last logged.
-    complaint: LastLogged,
+    logged_failure: LastLogged,
     /// What this pass began with.
     is_leading: bool,
     wake: Option<Instant>,
@@ -157,11 +157,11 @@ impl<'a> WebhookReconciler<'a> {
             leased,
             index,
             required: Vec::new(),
-            trust: Trust::new(settings.cert_lifetime),
+            rotation: Rotation::new(settings.cert_lifetime),
             acceptor: watch::Sender::new(None),
             reachable,
             stored_as: HashMap::new(),
-            complaint: LastLogged::default(),
+            logged_failure: LastLogged::default(),
             is_leading: false,
             wake: None,
             stage: watch::Sender::new(Err(STARTING.to_owned())),
@@ -188,13 +188,13 @@ impl<'a> WebhookReconciler<'a> {
         let Some(newest) = self.best_certificate().await? else {
             return Ok(Outcome::Wrote);
         };
-        let live = Live {
+        let live = Configurations {
             mutating: self.get(&registration::own_id(MUTATING)).await?,
             validating: self.get(&registration::own_id(VALIDATING)).await?,
             original: self.get(&takeover::pod_configuration()).await?,
         };
         let (registered, now) = (live.bundles(), Instant::now());
-        if self.trust.advance(&newest, &registered, now) {
+        if self.rotation.advance(&newest, &registered, now) {
             self.acceptor.send_replace(Some(newest.acceptor.clone()));
             tracing::info!("presenting a new certificate");
         }
@@ -203,9 +203,9 @@ impl<'a> WebhookReconciler<'a> {
         let entries = Entries {
             required: &required,
             url: self.settings.url.as_ref(),
-            ca_bundle: (self.trust.bundle(&newest, &live.own_bundles(), now)).to_ca_bundle(),
+            ca_bundle: (self.rotation.bundle(&newest, &live.own_bundles(), now)).to_ca_bundle(),
         };
-        self.wake = earliest(self.wake, self.trust.next_step(now));
+        self.wake = earliest(self.wake, self.rotation.next_step(now));
         Ok(match self.register(&live, &entries).await? {
             true => Outcome::Wrote,
             false if live.takes_pods() => Outcome::Settled(Registered::Pods),
@@ -214,7 +214,7 @@ impl<'a> WebhookReconciler<'a> {
     }
 
     /// Until the AuthProxyWorkloads have been listed, those that are registered stay.
-    fn requirements(&mut self, live: &Live) -> Vec<Requirement> {
+    fn requirements(&mut self, live: &Configurations) -> Vec<Requirement> {
         match &*self.index.borrow_and_update() {
             Ok(index) => index.required.clone(),
             Err(_) => (live.mutating.as_deref())

@@ -23,12 +23,12 @@ use crate::{
 const COUNTS_DELAY: Duration = Duration::from_secs(1);
 const NAMED: usize = 5;
 
-pub(super) struct Record<'a> {
+pub(super) struct ProxyWriter<'a> {
     object: Managed,
     harness: &'a Harness,
 }
 
-pub(super) fn is_held(object: &Object) -> bool {
+pub(super) fn has_finalizer(object: &Object) -> bool {
     object.finalizers().any(|it| it == FINALIZER)
 }
 
@@ -39,7 +39,8 @@ fn stored(object: &Object) -> ProxyStatus {
 /// The status to go on from. Windlass stores one before its finalizer, so a finalizer without one is the original's.
 pub(super) fn status_of(object: &Object, now: Timestamp) -> ProxyStatus {
     let (mut status, roll) = (stored(object), object.annotation(ROLL).unwrap_or_default());
-    if status.format.replace(FORMAT).is_none() && is_held(object) && !object.is_terminating() {
+    if status.format.replace(FORMAT).is_none() && has_finalizer(object) && !object.is_terminating()
+    {
         let time = Time(windlass_engine::conditions::whole_seconds(now));
         status.takeover = object.generation().map(|generation| Takeover {
             generation,
@@ -54,7 +55,7 @@ pub(super) fn status_of(object: &Object, now: Timestamp) -> ProxyStatus {
 }
 
 /// All of a status but its counts and words.
-fn gist(status: &ProxyStatus) -> impl PartialEq {
+fn without_counts(status: &ProxyStatus) -> impl PartialEq {
     let reasons = |all: &[Condition]| {
         Vec::from_iter(all.iter().map(|it| (it.type_.clone(), it.reason.clone())))
     };
@@ -69,7 +70,7 @@ fn gist(status: &ProxyStatus) -> impl PartialEq {
     )
 }
 
-impl<'a> Record<'a> {
+impl<'a> ProxyWriter<'a> {
     pub fn new(harness: &'a Harness, view: &View, object: Arc<Object>) -> Self {
         let object = Managed::new(&harness.cluster, view, object);
         Self { object, harness }
@@ -87,7 +88,7 @@ impl<'a> Record<'a> {
             return Ok(None);
         }
         let (before, after) = (stored(&self.object), &report.status);
-        let is_minor = before != *after && gist(&before) == gist(after);
+        let is_minor = before != *after && without_counts(&before) == without_counts(after);
         let later = written_at.map(|at| at + COUNTS_DELAY);
         let later = later.filter(|at| is_minor && *at > Instant::now());
         if before != *after && later.is_none() {
@@ -101,13 +102,14 @@ impl<'a> Record<'a> {
     }
 
     /// For one that cannot be served. No pod gets a proxy from it, and none is replaced for it.
-    pub async fn reject(&mut self, fault: &str) -> Result<()> {
+    pub async fn reject(&mut self, problem: &str) -> Result<()> {
         if self.object.is_terminating() {
             return self.release(&[]).await;
         }
         let before = status_of(&self.object, Timestamp::now());
         let (generation, old) = (self.object.generation(), &before.conditions);
-        let new = |kind, holds| condition(old, generation, kind, Some(holds), "InvalidSpec", fault);
+        let new =
+            |kind, holds| condition(old, generation, kind, Some(holds), "InvalidSpec", problem);
         let status = ProxyStatus {
             conditions: vec![new("UpToDate", false), new("Stalled", true)],
             workloads: Vec::new(),
@@ -135,7 +137,7 @@ impl<'a> Record<'a> {
     }
 
     pub async fn release(&mut self, remaining: &[String]) -> Result<()> {
-        if !is_held(&self.object) {
+        if !has_finalizer(&self.object) {
             return Ok(());
         }
         self.object.set_finalizer(FINALIZER, false).await?;
@@ -164,12 +166,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_truce_begins_with_the_originals_finalizer_and_ends_with_a_change_or_a_request() {
-        let has_truce =
+    fn a_takeover_begins_with_the_originals_finalizer_and_ends_with_a_change_or_a_request() {
+        let has_takeover =
             |object: &Object| status_of(object, Timestamp::UNIX_EPOCH).takeover.is_some();
         let mut object =
             Object(json!({"metadata": {"generation": 3, "annotations": {ROLL: "old"}}}));
-        assert!(!has_truce(&object));
+        assert!(!has_takeover(&object));
         object.set(&["metadata", "finalizers"], json!([FINALIZER]));
         object.set(
             &["status"],
@@ -183,7 +185,7 @@ mod tests {
         let after = |path: &[&str], value: serde_json::Value| {
             let mut object = object.clone();
             object.set(path, value);
-            has_truce(&object)
+            has_takeover(&object)
         };
         assert!(after(&["metadata", "annotations"], json!({})));
         assert!(!after(&["metadata", "annotations", ROLL], json!("new")));

@@ -5,38 +5,38 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use windlass_engine::{Object, ObjectId, Resource, Result, kinds, watch::View};
 
-use super::{NamespaceReconciler, Outcome};
+use super::{NamespaceReconciler, PassResult};
 use crate::{
     CRDS, Defaults, Proxy, UNSERVED_NAMESPACES,
     api::FORMAT,
-    controller::record::{Record, is_held, status_of},
+    controller::writer::{ProxyWriter, has_finalizer, status_of},
     default_image,
     inject::FIRST_WITH_NATIVE_SIDECARS,
-    plan::Declared,
+    plan::DeclaredProxy,
     workloads::{KINDS, query},
 };
 
-pub(super) struct Sight {
-    pub declared: Vec<Declared>,
+pub(super) struct Snapshot {
+    pub declared: Vec<DeclaredProxy>,
     pub objects: Vec<Arc<Object>>,
     pub defaults: Defaults,
     pub is_image_chosen: bool,
     /// Nothing is rolled in it, and nothing is waited for.
-    pub is_namespace_going: bool,
+    pub is_namespace_terminating: bool,
 }
 
 impl NamespaceReconciler {
     /// `None` until the default image is stored.
-    pub(super) async fn look(
+    pub(super) async fn observe(
         &mut self,
         stored: Vec<Arc<Object>>,
         view: &View,
-        outcome: &mut Outcome,
-    ) -> Result<Option<Sight>> {
+        result: &mut PassResult,
+    ) -> Result<Option<Snapshot>> {
         let queries = KINDS.map(|kind| query(&kind, &self.namespace));
         queries.iter().for_each(|it| self.observer.prefetch(it));
-        let is_any_going = stored.iter().any(|it| it.is_terminating());
-        let declared = self.declared(stored, view, outcome).await?;
+        let is_any_terminating = stored.iter().any(|it| it.is_terminating());
+        let declared = self.declared(stored, view, result).await?;
         let Some(default) = default_image::read(&self.observer).await? else {
             return Ok(None);
         };
@@ -49,7 +49,7 @@ impl NamespaceReconciler {
             None => self.observer.cluster().version().await? >= FIRST_WITH_NATIVE_SIDECARS,
         };
         self.native_sidecars = Some(native_sidecars);
-        Ok(Some(Sight {
+        Ok(Some(Snapshot {
             declared,
             objects,
             defaults: Defaults {
@@ -57,7 +57,7 @@ impl NamespaceReconciler {
                 native_sidecars,
             },
             is_image_chosen: default.is_chosen,
-            is_namespace_going: is_any_going && self.is_namespace_going().await?,
+            is_namespace_terminating: is_any_terminating && self.is_namespace_terminating().await?,
         }))
     }
 
@@ -66,20 +66,20 @@ impl NamespaceReconciler {
         &mut self,
         stored: Vec<Arc<Object>>,
         view: &View,
-        outcome: &mut Outcome,
-    ) -> Result<Vec<Declared>> {
-        let is_newly_going = |it: &Arc<Object>| {
+        result: &mut PassResult,
+    ) -> Result<Vec<DeclaredProxy>> {
+        let is_newly_deleted = |it: &Arc<Object>| {
             it.is_terminating()
-                && is_held(it)
+                && has_finalizer(it)
                 && it.number("/status/observedGeneration") != it.generation()
         };
-        let is_crd_going = stored.iter().any(is_newly_going) && self.is_crd_going().await?;
+        let is_crd_deleted = stored.iter().any(is_newly_deleted) && self.is_crd_deleted().await?;
         let mut known = std::mem::take(&mut self.proxies);
         let (mut declared, now) = (Vec::new(), Timestamp::now());
         for object in stored {
-            let mut record = Record::new(&self.shared.harness, view, object.clone());
-            if object.is_terminating() && (is_crd_going || !is_held(&object)) {
-                outcome.note(record.release(&[]).await.map(|()| None));
+            let mut writer = ProxyWriter::new(&self.shared.harness, view, object.clone());
+            if object.is_terminating() && (is_crd_deleted || !has_finalizer(&object)) {
+                result.note(writer.release(&[]).await.map(|()| None));
                 continue;
             }
             let same = (known.remove(object.uid())).filter(|it| Arc::ptr_eq(&it.object, &object));
@@ -87,15 +87,15 @@ impl NamespaceReconciler {
                 // A later Windlass is serving it.
                 _ if object.number("/status/format") > Some(FORMAT.into()) => {}
                 Ok(_) if UNSERVED_NAMESPACES.contains(&object.namespace()) => {
-                    let fault = format!("pods in {} never get a proxy", self.namespace);
-                    outcome.note(record.reject(&fault).await.map(|()| None));
+                    let problem = format!("pods in {} never get a proxy", self.namespace);
+                    result.note(writer.reject(&problem).await.map(|()| None));
                 }
                 Ok(proxy) => {
                     self.proxies.insert(object.uid().to_owned(), proxy.clone());
                     let status = status_of(&object, now);
-                    declared.push(Declared { proxy, status });
+                    declared.push(DeclaredProxy { proxy, status });
                 }
-                Err(fault) => drop(outcome.note(record.reject(&fault).await.map(|()| None))),
+                Err(problem) => drop(result.note(writer.reject(&problem).await.map(|()| None))),
             }
         }
         self.written_at
@@ -104,13 +104,13 @@ impl NamespaceReconciler {
     }
 
     /// Removing the CRD must not take the proxies out of running pods.
-    async fn is_crd_going(&self) -> Result<bool> {
+    async fn is_crd_deleted(&self) -> Result<bool> {
         let crds = Resource::built_in(kinds::CRD);
         let crd = self.observer.cluster().get(&crds, "", CRDS[0]).await?;
         Ok(crd.is_none_or(|it| it.is_terminating()))
     }
 
-    async fn is_namespace_going(&self) -> Result<bool> {
+    async fn is_namespace_terminating(&self) -> Result<bool> {
         let id = ObjectId::new(kinds::NAMESPACE, "", &self.namespace);
         let namespaces = Resource::built_in(kinds::NAMESPACE);
         let namespace = self.observer.one(&namespaces, &id).await?;

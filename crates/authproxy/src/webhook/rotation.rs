@@ -53,7 +53,7 @@ impl Bundle {
 }
 
 /// One replica's part in rotations. A restart forgets the clocks, which only makes the waits longer.
-pub(super) struct Trust {
+pub(super) struct Rotation {
     grace: Duration,
     retention: Duration,
     presented: Option<Certificate>,
@@ -63,7 +63,7 @@ pub(super) struct Trust {
     superseded: BTreeMap<Vec<u8>, Instant>,
 }
 
-impl Trust {
+impl Rotation {
     pub fn new(lifetime: Duration) -> Self {
         Self {
             grace: (lifetime / 8).min(Duration::from_secs(10)),
@@ -141,27 +141,27 @@ mod tests {
     fn a_ca_is_registered_before_it_is_used_and_stays_after() {
         let (old, new, start) = (certificate(), certificate(), Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);
-        let (mut trust, only_old) = (Trust::new(LIFETIME), [old.authorities.clone()]);
-        assert!(trust.advance(&old, &[], at(0)));
-        assert!(!trust.advance(&new, &only_old, at(100)));
-        let both = [trust.bundle(&new, &only_old, at(100))];
+        let (mut rotation, only_old) = (Rotation::new(LIFETIME), [old.authorities.clone()]);
+        assert!(rotation.advance(&old, &[], at(0)));
+        assert!(!rotation.advance(&new, &only_old, at(100)));
+        let both = [rotation.bundle(&new, &only_old, at(100))];
         assert_eq!(both[0], old.authorities.clone().and(&new.authorities));
         assert_eq!(Bundle::from_ca_bundle(&both[0].to_ca_bundle()), both[0]);
         let partly = [both[0].clone(), only_old[0].clone()];
-        assert!(!trust.advance(&new, &partly, at(150)));
-        assert!(!trust.advance(&new, &both, at(200)));
-        assert_eq!(trust.next_step(at(200)), Some(at(210)));
-        assert!(!trust.advance(&new, &both, at(209)));
-        assert!(trust.advance(&new, &both, at(210)));
-        assert_eq!(trust.bundle(&new, &both, at(210)), both[0]);
-        assert_eq!(trust.bundle(&new, &both, at(249)), both[0]);
-        assert_eq!(trust.bundle(&new, &both, at(250)), new.authorities);
+        assert!(!rotation.advance(&new, &partly, at(150)));
+        assert!(!rotation.advance(&new, &both, at(200)));
+        assert_eq!(rotation.next_step(at(200)), Some(at(210)));
+        assert!(!rotation.advance(&new, &both, at(209)));
+        assert!(rotation.advance(&new, &both, at(210)));
+        assert_eq!(rotation.bundle(&new, &both, at(210)), both[0]);
+        assert_eq!(rotation.bundle(&new, &both, at(249)), both[0]);
+        assert_eq!(rotation.bundle(&new, &both, at(250)), new.authorities);
     }
 
     #[test]
     fn a_certificate_that_is_no_longer_trusted_is_left_at_once() {
-        let (mut trust, new, now) = (Trust::new(LIFETIME), certificate(), Instant::now());
-        trust.advance(&certificate(), &[], now);
-        assert!(trust.advance(&new, std::slice::from_ref(&new.authorities), now));
+        let (mut rotation, new, now) = (Rotation::new(LIFETIME), certificate(), Instant::now());
+        rotation.advance(&certificate(), &[], now);
+        assert!(rotation.advance(&new, std::slice::from_ref(&new.authorities), now));
     }
 }

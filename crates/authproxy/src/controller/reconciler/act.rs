@@ -15,10 +15,10 @@ use windlass_engine::{
 };
 use windlass_rollout::{Stance, Turn, Wish};
 
-use super::{NamespaceReconciler, Outcome, looking::Sight};
+use super::{NamespaceReconciler, PassResult, observe::Snapshot};
 use crate::{
     controller::evictions::{LONGEST_PAUSE, pause_after, retry_after_refusal},
-    plan::{Action, Plan, Refusal, Stamp},
+    plan::{Action, NamespacePlan, Refusal, Stamp},
     workloads::query,
 };
 
@@ -32,8 +32,8 @@ pub(super) struct Stamped {
     repeats: u32,
 }
 
-fn wish(sight: &Sight, stamp: &Stamp) -> Wish {
-    let object = |at: &usize| &sight.declared[*at].proxy.object;
+fn rollout_request(snapshot: &Snapshot, stamp: &Stamp) -> Wish {
+    let object = |at: &usize| &snapshot.declared[*at].proxy.object;
     let causes = Vec::from_iter(stamp.causes.iter().map(object));
     let because = causes.iter().map(|it| match it.is_terminating() {
         true => format!("{} was deleted", it.id()),
@@ -49,46 +49,50 @@ fn wish(sight: &Sight, stamp: &Stamp) -> Wish {
 impl NamespaceReconciler {
     pub(super) async fn act(
         &mut self,
-        sight: &Sight,
-        plan: &Plan,
+        snapshot: &Snapshot,
+        plan: &NamespacePlan,
         unrecorded: &HashSet<usize>,
-        outcome: &mut Outcome,
+        result: &mut PassResult,
     ) {
-        let actions = Vec::from_iter(plan.actions.iter().filter(|_| !sight.is_namespace_going));
-        let stances = actions.iter().filter_map(|(workload, action)| {
-            let stance = match action {
-                Action::Stamp(stamp) => Stance::Wish(wish(sight, stamp)),
+        let actions = Vec::from_iter(
+            plan.actions
+                .iter()
+                .filter(|_| !snapshot.is_namespace_terminating),
+        );
+        let intents = actions.iter().filter_map(|(workload, action)| {
+            let intent = match action {
+                Action::Stamp(stamp) => Stance::Wish(rollout_request(snapshot, stamp)),
                 Action::Hold(because) => Stance::Hold(because.clone()),
                 Action::Evict { .. } => return None,
             };
-            Some((&**workload, stance))
+            Some((&**workload, intent))
         });
         let interests = plan.concerned.iter().map(|it| (&**it, Stance::Interest));
-        self.petitioner.post(interests.chain(stances));
+        self.rollouts.post(interests.chain(intents));
         self.hold = None;
-        self.forget_all_but(sight, plan);
+        self.forget_all_but(snapshot, plan);
         for (workload, action) in actions {
-            outcome.note(match action {
+            result.note(match action {
                 Action::Stamp(stamp) if stamp.causes.iter().all(|at| !unrecorded.contains(at)) => {
                     self.stamp(workload, stamp).await
                 }
                 Action::Evict { pod, cause } if !unrecorded.contains(cause) => {
-                    let cause = &sight.declared[*cause].proxy.object;
-                    self.evict(sight, workload, pod, cause).await
+                    let cause = &snapshot.declared[*cause].proxy.object;
+                    self.evict(snapshot, workload, pod, cause).await
                 }
                 _ => Ok(None),
             });
         }
     }
 
-    fn forget_all_but(&mut self, sight: &Sight, plan: &Plan) {
+    fn forget_all_but(&mut self, snapshot: &Snapshot, plan: &NamespacePlan) {
         let acted_on: HashSet<&str> = plan.actions.iter().map(|(it, _)| it.uid()).collect();
         let is_acted_on = |uid: &str| acted_on.contains(uid);
         self.refusals.retain(|uid, _| is_acted_on(uid));
         self.retries.retain(|uid, _| is_acted_on(uid));
         self.stamped
             .retain(|_, it| it.at.elapsed() < LONGEST_PAUSE * 10);
-        (self.evictions).retain(|uid, _| sight.objects.iter().any(|it| it.uid() == uid));
+        (self.evictions).retain(|uid, _| snapshot.objects.iter().any(|it| it.uid() == uid));
     }
 
     /// The next pass puts it in the status.
@@ -112,7 +116,7 @@ impl NamespaceReconciler {
         if let Some(later) = due.into_iter().chain(retry).find(|at| *at > Instant::now()) {
             return Ok(Some(later));
         }
-        match self.petitioner.send(&self.shared.harness, workload).await {
+        match self.rollouts.send(&self.shared.harness, workload).await {
             Ok(Turn::Sent(written)) => {
                 let stamped = Stamped {
                     annotations: annotations.clone(),
@@ -140,7 +144,7 @@ impl NamespaceReconciler {
 
     async fn evict(
         &mut self,
-        sight: &Sight,
+        snapshot: &Snapshot,
         workload: &Object,
         pod: &Object,
         cause: &Object,
@@ -151,7 +155,7 @@ impl NamespaceReconciler {
         let harness = &self.shared.harness;
         let evictions = self.evictions.entry(workload.uid().to_owned()).or_default();
         evictions.continue_for(cause);
-        let awaited = evictions.awaits(&sight.objects);
+        let awaited = evictions.awaits(&snapshot.objects);
         let due = evictions.due(pod, budgets).max(awaited);
         if let Some(due) = due.filter(|at| *at > Instant::now()) {
             return Ok(Some(due));

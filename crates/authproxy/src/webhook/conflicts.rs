@@ -10,14 +10,14 @@ use super::index::Index;
 use crate::{Proxy, inject, workloads::stub};
 
 /// A warning is not worth a failed write, and the controller reports the same.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const MOST_WARNINGS: usize = 5;
 
 pub(super) async fn warnings(proxy: &Proxy, index: &Index, cluster: &Cluster) -> Vec<String> {
     let namespace = index.namespaces.get(proxy.object.namespace());
     let others = namespace.iter().flat_map(|it| it.proxies());
     let others = Vec::from_iter(others.filter(|it| it.name() != proxy.name()));
-    let clash = |mut pod: Object, shares: &dyn Fn(&Proxy) -> bool| {
+    let conflict = |mut pod: Object, shares: &dyn Fn(&Proxy) -> bool| {
         let mut proxies = Vec::from_iter(others.iter().copied().filter(|it| shares(it)));
         proxies.push(proxy);
         inject(&mut pod, &proxies, &index.defaults).err()
@@ -27,9 +27,9 @@ pub(super) async fn warnings(proxy: &Proxy, index: &Index, cluster: &Cluster) ->
         let between = child_of(workload, &pod);
         let candidates = [Some(workload), between.as_ref(), Some(&pod)];
         let shares = |it: &Proxy| candidates.iter().flatten().any(|one| it.selects(one));
-        let clash = clash(pod.clone(), &shares)?;
+        let conflict = conflict(pod.clone(), &shares)?;
         let (kind, name) = (workload.kind_parts().1, workload.name());
-        Some(format!("{clash}; pods of {kind} {name} will be denied"))
+        Some(format!("{conflict}; pods of {kind} {name} will be denied"))
     };
     let workloads = selected(proxy, cluster).await;
     let found = workloads.iter().filter_map(of_workload);
@@ -38,8 +38,9 @@ pub(super) async fn warnings(proxy: &Proxy, index: &Index, cluster: &Cluster) ->
         // These two will meet in every workload that is made later.
         let selector = |it: &Proxy| it.object.0["spec"]["workloadSelector"].clone();
         let pod = Object(json!({"metadata": {}, "spec": {"containers": []}}));
-        let clash = clash(pod, &|other| selector(other) == selector(proxy));
-        warnings.extend(clash.map(|clash| format!("{clash}; selected pods will be denied")));
+        let conflict = conflict(pod, &|other| selector(other) == selector(proxy));
+        warnings
+            .extend(conflict.map(|conflict| format!("{conflict}; selected pods will be denied")));
     }
     warnings
 }
@@ -53,7 +54,7 @@ async fn selected(proxy: &Proxy, cluster: &Cluster) -> Vec<Object> {
         name: proxy.object.text("/spec/workloadSelector/name").to_owned(),
         ..Query::all(&Resource::built_in(kind)).within(proxy.object.namespace())
     };
-    let listed = timeout(PATIENCE, cluster.list(&query.only(&["/spec"]))).await;
+    let listed = timeout(TIMEOUT, cluster.list(&query.only(&["/spec"]))).await;
     let mut workloads = listed.ok().and_then(Result::ok).unwrap_or_default();
     workloads.retain(|it| proxy.selects(it));
     workloads
