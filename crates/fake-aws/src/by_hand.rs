@@ -6,8 +6,8 @@ use http::Method;
 
 use crate::{
     Call, FakeAws, Fault, REGION, Stack,
-    cloudformation::Exchange,
-    stack::{Place, Stage},
+    cloudformation::Handler,
+    stack::{Location, Stage},
 };
 
 /// A stack to make by hand.
@@ -62,11 +62,11 @@ impl FakeAws {
 
     /// Stores a text in moto's S3, and gives a `TemplateURL` for it.
     pub async fn upload(&self, key: &str, text: &str) -> Result<String, Fault> {
-        let (moto, place) = (&self.cloud.moto, self.home());
-        let bucket = format!("/templates-{}", place.account);
-        moto.s3(&place, Method::PUT, &bucket, "").await?;
+        let (moto, location) = (&self.backend.moto, self.home());
+        let bucket = format!("/templates-{}", location.account);
+        moto.s3(&location, Method::PUT, &bucket, "").await?;
         let path = format!("{bucket}/{key}");
-        moto.s3(&place, Method::PUT, &path, text).await?;
+        moto.s3(&location, Method::PUT, &path, text).await?;
         Ok(format!("https://s3.amazonaws.com{path}"))
     }
 
@@ -77,13 +77,14 @@ impl FakeAws {
 
     /// Changes a stack's tags, protection or drift with no operation.
     pub fn edit(&self, name: &str, edit: impl FnMut(&mut Stack)) {
-        self.cloud.change(|world| world.named(name).for_each(edit));
+        self.backend
+            .change(|state| state.named(name).for_each(edit));
     }
 
     /// Forgets the deleted stacks of that name, as AWS does after 90 days.
     pub fn expire(&self, name: &str) {
         let stays = |stack: &Stack| stack.name != name || stack.exists();
-        self.cloud.change(|world| world.stacks.retain(stays));
+        self.backend.change(|state| state.stacks.retain(stays));
     }
 
     async fn send(
@@ -92,16 +93,16 @@ impl FakeAws {
         mut fields: BTreeMap<String, String>,
     ) -> Result<String, Fault> {
         fields.insert("Action".into(), action.into());
-        let exchange = Exchange {
-            cloud: &self.cloud,
+        let handler = Handler {
+            backend: &self.backend,
             call: &Call::new(REGION, fields),
-            place: self.home(),
+            location: self.home(),
         };
-        Ok(exchange.answer().await?.0)
+        Ok(handler.answer().await?.0)
     }
 
-    fn home(&self) -> Place {
-        Place {
+    fn home(&self) -> Location {
+        Location {
             account: self.account().into(),
             region: REGION.into(),
         }

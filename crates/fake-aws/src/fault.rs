@@ -57,13 +57,13 @@ impl Fault {
     }
 
     pub(crate) fn to_xml(&self) -> Xml {
-        let culprit = if self.status < 500 {
+        let party = if self.status < 500 {
             "Sender"
         } else {
             "Receiver"
         };
         let error = Xml::default()
-            .text("Type", culprit)
+            .text("Type", party)
             .text("Code", &self.code)
             .text("Message", &self.message);
         Xml::default().nest("ErrorResponse", Xml::default().nest("Error", error))

@@ -27,9 +27,9 @@ mod moto;
 mod script;
 mod server;
 mod stack;
+mod state;
 mod template;
 mod throttle;
-mod world;
 mod xml;
 
 use std::{io, net::Ipv4Addr, sync::Arc};
@@ -43,7 +43,7 @@ pub use self::{
     server::Verdict,
     stack::{Inputs, Stack},
 };
-use self::{moto::Moto, world::Cloud};
+use self::{moto::Moto, state::Backend};
 
 /// The region of [`FakeAws::environment`], and of what is done by hand unless another is named.
 pub const REGION: &str = "us-east-1";
@@ -53,7 +53,7 @@ pub const ACCESS_KEY: &str = "test";
 
 /// The proxy. It serves until it is dropped.
 pub struct FakeAws {
-    cloud: Arc<Cloud>,
+    backend: Arc<Backend>,
     endpoint: String,
     _server: JoinSet<()>,
 }
@@ -63,11 +63,11 @@ impl FakeAws {
     pub async fn start(moto: &str) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let endpoint = format!("http://{}", listener.local_addr()?);
-        let cloud = Arc::new(Cloud::new(Moto::new(moto)));
+        let backend = Arc::new(Backend::new(Moto::new(moto)));
         let mut server = JoinSet::new();
-        server.spawn(server::serve(listener, cloud.clone()));
+        server.spawn(server::serve(listener, backend.clone()));
         Ok(Self {
-            cloud,
+            backend,
             endpoint,
             _server: server,
         })
@@ -91,30 +91,30 @@ impl FakeAws {
 
     /// The account of every key that was given no other.
     pub fn account(&self) -> &str {
-        &self.cloud.account
+        &self.backend.account
     }
 
     /// Every call so far, in the order of arrival. What is done by hand is not among them.
     pub fn calls(&self) -> Vec<Call> {
-        self.cloud.world().calls.clone()
+        self.backend.state().calls.clone()
     }
 
     /// The calls about the stack of that name, whether they give its name or its ID.
     pub fn calls_about(&self, name: &str) -> Vec<Call> {
-        let world = self.cloud.world();
-        let calls = world.calls.iter().filter(|call| call.stack == name);
+        let state = self.backend.state();
+        let calls = state.calls.iter().filter(|call| call.stack == name);
         calls.cloned().collect()
     }
 
     /// Every stack there ever was, in any region and account, oldest first.
     pub fn stacks(&self) -> Vec<Stack> {
-        self.cloud.world().stacks.clone()
+        self.backend.state().stacks.clone()
     }
 
     /// Every stack that ever had that name, oldest first.
     pub fn history(&self, name: &str) -> Vec<Stack> {
-        let world = self.cloud.world();
-        let stacks = world.stacks.iter().filter(|stack| stack.name == name);
+        let state = self.backend.state();
+        let stacks = state.stacks.iter().filter(|stack| stack.name == name);
         stacks.cloned().collect()
     }
 
@@ -125,12 +125,12 @@ impl FakeAws {
 
     /// Asks `find` now and after every change, until it finds something.
     pub async fn until<R>(&self, find: impl Fn(&Self) -> Option<R>) -> R {
-        let mut changes = self.cloud.changes();
+        let mut changes = self.backend.changes();
         loop {
             if let Some(found) = find(self) {
                 return found;
             }
-            self.cloud.until_changed(&mut changes).await;
+            self.backend.until_changed(&mut changes).await;
         }
     }
 }

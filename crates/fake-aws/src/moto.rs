@@ -10,7 +10,7 @@ use hyper_util::{
     rt::TokioExecutor,
 };
 
-use crate::{Fault, Inputs, stack::Place, xml::Xml};
+use crate::{Fault, Inputs, stack::Location, xml::Xml};
 
 /// moto takes no locks, and loads a service when it is first asked for.
 static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -22,7 +22,7 @@ pub struct Moto {
 
 /// What moto made of a template.
 #[derive(Clone, Debug, Default)]
-pub struct Products {
+pub struct Provisioned {
     /// Key, value and export name, which may be empty.
     pub outputs: Vec<[String; 3]>,
     pub physical_ids: BTreeMap<String, String>,
@@ -58,19 +58,19 @@ impl Moto {
     /// A request to S3, with the bucket in the path.
     pub async fn s3(
         &self,
-        place: &Place,
+        location: &Location,
         method: Method,
         path: &str,
         body: &str,
     ) -> Result<String, Fault> {
-        let request = signed(place, "s3").method(method).uri(path);
-        self.send(place, request, body.into()).await
+        let request = signed(location, "s3").method(method).uri(path);
+        self.send(location, request, body.into()).await
     }
 
     /// `CreateStack` or `UpdateStack`. Tags, role and topics stay with the proxy.
     pub async fn deploy(
         &self,
-        place: &Place,
+        location: &Location,
         action: &str,
         stack: &str,
         inputs: &Inputs,
@@ -80,15 +80,15 @@ impl Moto {
             fields.push((format!("Parameters.member.{index}.ParameterKey"), key));
             fields.push((format!("Parameters.member.{index}.ParameterValue"), value));
         }
-        self.ask(place, action, stack, &fields).await
+        self.ask(location, action, stack, &fields).await
     }
 
-    pub async fn products(&self, place: &Place, id: &str) -> Result<Products, Fault> {
-        let described = self.ask(place, "DescribeStacks", id, &[]).await?;
-        let listed = self.ask(place, "ListStackResources", id, &[]).await?;
+    pub async fn provisioned(&self, location: &Location, id: &str) -> Result<Provisioned, Fault> {
+        let described = self.ask(location, "DescribeStacks", id, &[]).await?;
+        let listed = self.ask(location, "ListStackResources", id, &[]).await?;
         let fields = ["LogicalResourceId", "PhysicalResourceId"];
         let resources = listed.rows("StackResourceSummaries", fields);
-        Ok(Products {
+        Ok(Provisioned {
             outputs: described.rows("Outputs", ["OutputKey", "OutputValue", "ExportName"]),
             physical_ids: resources.into_iter().map(Into::into).collect(),
         })
@@ -96,7 +96,7 @@ impl Moto {
 
     pub async fn ask(
         &self,
-        place: &Place,
+        location: &Location,
         action: &str,
         stack: &str,
         fields: &[(String, &str)],
@@ -106,19 +106,19 @@ impl Moto {
             .append_pair("Version", "2010-05-15")
             .extend_pairs(fields)
             .finish();
-        let request = signed(place, "cloudformation").method(Method::POST);
+        let request = signed(location, "cloudformation").method(Method::POST);
         let request = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
-        self.send(place, request, form).await.map(Xml)
+        self.send(location, request, form).await.map(Xml)
     }
 
     async fn send(
         &self,
-        place: &Place,
+        location: &Location,
         request: http::request::Builder,
         body: String,
     ) -> Result<String, Fault> {
         let request = request.body(body.into()).map_err(Fault::internal)?;
-        let reply = self.forward(&place.account, request).await?;
+        let reply = self.forward(&location.account, request).await?;
         let text = String::from_utf8_lossy(reply.body()).into_owned();
         if reply.status().is_success() {
             return Ok(text);
@@ -133,8 +133,8 @@ impl Moto {
 }
 
 /// moto checks no signature, but reads the service and the region from it.
-fn signed(place: &Place, service: &str) -> http::request::Builder {
-    let scope = format!("proxy/20100515/{}/{service}/aws4_request", place.region);
+fn signed(location: &Location, service: &str) -> http::request::Builder {
+    let scope = format!("proxy/20100515/{}/{service}/aws4_request", location.region);
     let signature = format!("AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature=0");
     Request::builder().header(header::AUTHORIZATION, signature)
 }

@@ -11,14 +11,14 @@ use crate::{Call, FakeAws, Verdict, throttle::Throttle};
 pub struct Script {
     /// The start of the statuses that do not end.
     hold: Option<String>,
-    pub spoiled: Option<Trouble>,
-    pub jammed: Option<Trouble>,
+    pub deploy_failure: Option<ResourceFailure>,
+    pub cleanup_failure: Option<ResourceFailure>,
     pub refuses_resends: bool,
 }
 
 /// A resource that fails, and what its event says.
 #[derive(Clone)]
-pub struct Trouble {
+pub struct ResourceFailure {
     pub resource: String,
     pub reason: String,
 }
@@ -29,13 +29,13 @@ impl Script {
     }
 
     /// The jammed resource, unless it is among those to pass over.
-    pub fn jammed_except(&self, passed_over: &[String]) -> Option<&Trouble> {
-        let jammed = self.jammed.as_ref();
-        jammed.filter(|it| !passed_over.contains(&it.resource))
+    pub fn cleanup_failure_except(&self, passed_over: &[String]) -> Option<&ResourceFailure> {
+        let cleanup_failure = self.cleanup_failure.as_ref();
+        cleanup_failure.filter(|it| !passed_over.contains(&it.resource))
     }
 }
 
-impl Trouble {
+impl ResourceFailure {
     pub fn new(resource: &str, reason: &str) -> Self {
         Self {
             resource: resource.into(),
@@ -46,7 +46,7 @@ impl Trouble {
 
 impl FakeAws {
     fn edit_script(&self, name: &str, edit: impl FnOnce(&mut Script)) {
-        self.cloud.change(|world| edit(world.script(name)));
+        self.backend.change(|state| edit(state.script(name)));
     }
 
     /// Keeps the stack in any `*_IN_PROGRESS` status until [`Self::release`].
@@ -68,21 +68,23 @@ impl FakeAws {
     ///
     /// The others are cancelled. `OnFailure` and `DisableRollback` decide what follows.
     pub fn spoil(&self, name: &str, resource: &str, reason: &str) {
-        let trouble = Some(Trouble::new(resource, reason));
-        self.edit_script(name, |script| script.spoiled = trouble);
+        let failure = Some(ResourceFailure::new(resource, reason));
+        self.edit_script(name, |script| script.deploy_failure = failure);
     }
 
     /// Fails each later delete and rollback of the stack at this resource, until [`Self::mend`].
     ///
     /// A call that retains or skips the resource gets past it, and so does a forced delete.
     pub fn jam(&self, name: &str, resource: &str, reason: &str) {
-        let trouble = Some(Trouble::new(resource, reason));
-        self.edit_script(name, |script| script.jammed = trouble);
+        let failure = Some(ResourceFailure::new(resource, reason));
+        self.edit_script(name, |script| script.cleanup_failure = failure);
     }
 
     /// Ends [`Self::spoil`] and [`Self::jam`], for operations that start from now on.
     pub fn mend(&self, name: &str) {
-        self.edit_script(name, |it| (it.spoiled, it.jammed) = (None, None));
+        self.edit_script(name, |it| {
+            (it.deploy_failure, it.cleanup_failure) = (None, None)
+        });
     }
 
     /// Answers a known token with `TokenAlreadyExistsException`, in place of the first answer.
@@ -92,33 +94,34 @@ impl FakeAws {
 
     /// Makes every `*_IN_PROGRESS` status last this long. At first it takes no time.
     pub fn set_pace(&self, pace: Duration) {
-        self.cloud.change(|world| world.pace = pace);
+        self.backend.change(|state| state.pace = pace);
     }
 
     /// Answers `Throttling` to the CloudFormation calls beyond a token bucket of this size.
     pub fn throttle(&self, per_second: f64, burst: u32) {
         let throttle = Throttle::new(per_second, burst, Instant::now());
-        self.cloud.change(|world| world.throttle = Some(throttle));
+        self.backend.change(|state| state.throttle = Some(throttle));
     }
 
     /// Makes an access key valid, in that account.
     pub fn assign_key(&self, access_key: &str, account: &str) {
         let (key, account) = (access_key.into(), Some(account.into()));
-        self.cloud.change(|world| world.keys.insert(key, account));
+        self.backend.change(|state| state.keys.insert(key, account));
     }
 
     /// Refuses every later call that is signed with this access key.
     pub fn revoke_key(&self, access_key: &str) {
         let key = access_key.into();
-        self.cloud.change(|world| world.keys.insert(key, None));
+        self.backend.change(|state| state.keys.insert(key, None));
     }
 
-    /// Asks `judge` about each later call. The first verdict other than `Forward` counts.
+    /// Asks `interceptor` about each later call. The first verdict other than `Forward` counts.
     ///
     /// A judge runs on a thread that may block, which delays the call or pauses it. The call then
     /// takes effect even if its sender has died meanwhile.
-    pub fn intercept(&self, judge: impl Fn(&Call) -> Verdict + Send + Sync + 'static) {
-        let judge = Arc::new(judge);
-        self.cloud.change(|world| world.judges.push(judge));
+    pub fn intercept(&self, interceptor: impl Fn(&Call) -> Verdict + Send + Sync + 'static) {
+        let interceptor = Arc::new(interceptor);
+        self.backend
+            .change(|state| state.interceptors.push(interceptor));
     }
 }

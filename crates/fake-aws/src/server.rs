@@ -12,7 +12,7 @@ use tokio::{
     task::{JoinSet, spawn_blocking},
 };
 
-use crate::{Call, Fault, cloudformation::Exchange, stack::Place, world::Cloud, xml::Xml};
+use crate::{Call, Fault, cloudformation::Handler, stack::Location, state::Backend, xml::Xml};
 
 /// What becomes of a call.
 pub enum Verdict {
@@ -26,48 +26,49 @@ pub enum Verdict {
     LoseReply(Box<dyn FnOnce() + Send>),
 }
 
-pub type Judge = Arc<dyn Fn(&Call) -> Verdict + Send + Sync>;
+pub type Interceptor = Arc<dyn Fn(&Call) -> Verdict + Send + Sync>;
 
 /// Ends the connection without an answer.
 type Hangup = Box<dyn Error + Send + Sync>;
 
-pub async fn serve(listener: TcpListener, cloud: Arc<Cloud>) {
+pub async fn serve(listener: TcpListener, backend: Arc<Backend>) {
     let mut connections = JoinSet::new();
     while let Ok((stream, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
         let _ = stream.set_nodelay(true);
-        let cloud = cloud.clone();
-        let service = service_fn(move |request| receive(cloud.clone(), request));
+        let backend = backend.clone();
+        let service = service_fn(move |request| receive(backend.clone(), request));
         connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
     }
 }
 
 async fn receive(
-    cloud: Arc<Cloud>,
+    backend: Arc<Backend>,
     request: Request<Incoming>,
 ) -> Result<Response<Full<Bytes>>, Hangup> {
     let (head, body) = request.into_parts();
     let request = Request::from_parts(head, body.collect().await?.to_bytes());
     // In a task of its own, because AWS does not stop when the caller hangs up.
-    let reply = tokio::spawn(handle(cloud, request)).await??;
+    let reply = tokio::spawn(handle(backend, request)).await??;
     Ok(reply.map(Full::new))
 }
 
-async fn handle(cloud: Arc<Cloud>, request: Request<Bytes>) -> Result<Response<Bytes>, Hangup> {
+async fn handle(backend: Arc<Backend>, request: Request<Bytes>) -> Result<Response<Bytes>, Hangup> {
     let call = Call::parse(request.headers(), request.body());
-    let (index, judges) = cloud.change(|world| {
-        world.calls.push(call.clone());
-        (world.calls.len() - 1, world.judges.clone())
+    let (index, interceptors) = backend.change(|state| {
+        state.calls.push(call.clone());
+        (state.calls.len() - 1, state.interceptors.clone())
     });
-    let judged = call.clone();
-    let (answer, loss) = match spawn_blocking(move || judge(&judges, &judged)).await? {
-        Verdict::Forward => (answer(&cloud, &call, request).await, None),
-        Verdict::Refuse(fault) => (Err(fault), None),
-        Verdict::Drop => return Err("dropped".into()),
-        Verdict::LoseReply(then) => (answer(&cloud, &call, request).await, Some(then)),
-    };
+    let intercepted = call.clone();
+    let (answer, loss) =
+        match spawn_blocking(move || intercept(&interceptors, &intercepted)).await? {
+            Verdict::Forward => (answer(&backend, &call, request).await, None),
+            Verdict::Refuse(fault) => (Err(fault), None),
+            Verdict::Drop => return Err("dropped".into()),
+            Verdict::LoseReply(then) => (answer(&backend, &call, request).await, Some(then)),
+        };
     if let Err(fault) = &answer {
-        cloud.change(|world| world.calls[index].error = Some(fault.code.clone()));
+        backend.change(|state| state.calls[index].error = Some(fault.code.clone()));
     }
     if let Some(then) = loss {
         spawn_blocking(then).await?;
@@ -79,44 +80,50 @@ async fn handle(cloud: Arc<Cloud>, request: Request<Bytes>) -> Result<Response<B
     }
 }
 
-fn judge(judges: &[Judge], call: &Call) -> Verdict {
-    let mut verdicts = judges.iter().map(|judge| judge(call));
+fn intercept(interceptors: &[Interceptor], call: &Call) -> Verdict {
+    let mut verdicts = interceptors.iter().map(|interceptor| interceptor(call));
     let objection = verdicts.find(|verdict| !matches!(verdict, Verdict::Forward));
     objection.unwrap_or(Verdict::Forward)
 }
 
 async fn answer(
-    cloud: &Cloud,
+    backend: &Backend,
     call: &Call,
     request: Request<Bytes>,
 ) -> Result<Response<Bytes>, Fault> {
-    let known = cloud.world().keys.get(&call.access_key).cloned();
-    let account = known.unwrap_or(Some(cloud.account.clone()));
+    let known = backend.state().keys.get(&call.access_key).cloned();
+    let account = known.unwrap_or(Some(backend.account.clone()));
     let account = account.ok_or_else(Fault::bad_credentials)?;
     if call.service != "cloudformation" {
-        let reply = cloud.moto.forward(&account, request).await?;
-        learn_assumed_key(cloud, call, reply.body());
+        let reply = backend.moto.forward(&account, request).await?;
+        learn_assumed_key(backend, call, reply.body());
         return Ok(reply);
     }
-    let admitted = cloud.change(|world| {
-        let throttle = world.throttle.as_mut();
+    let admitted = backend.change(|state| {
+        let throttle = state.throttle.as_mut();
         throttle.is_none_or(|it| it.admits(Instant::now()))
     });
     if !admitted {
         return Err(Fault::throttling());
     }
     let region = call.region.clone();
-    let place = Place { account, region };
-    let result = Exchange { cloud, call, place }.answer().await?;
+    let location = Location { account, region };
+    let result = Handler {
+        backend,
+        call,
+        location,
+    }
+    .answer()
+    .await?;
     Ok(reply(StatusCode::OK, result.answering(&call.action)))
 }
 
 /// The key that `AssumeRole` hands out belongs to the role's account.
-fn learn_assumed_key(cloud: &Cloud, call: &Call, reply: &[u8]) {
+fn learn_assumed_key(backend: &Backend, call: &Call, reply: &[u8]) {
     let account = call.field("RoleArn").and_then(|arn| arn.split(':').nth(4));
     let key = Xml(String::from_utf8_lossy(reply).into()).find("AccessKeyId");
     if let (Some(account), Some(key)) = (account, key) {
-        cloud.change(|world| world.keys.insert(key, Some(account.into())));
+        backend.change(|state| state.keys.insert(key, Some(account.into())));
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use crate::{moto::Products, template::Template};
+use crate::{moto::Provisioned, template::Template};
 
 pub const STACK_TYPE: &str = "AWS::CloudFormation::Stack";
 
@@ -26,8 +26,8 @@ pub struct Stack {
     pub protected: bool,
     /// The resources that were changed behind CloudFormation's back.
     pub drifted: Vec<String>,
-    pub(crate) place: Place,
-    pub(crate) products: Products,
+    pub(crate) location: Location,
+    pub(crate) provisioned: Provisioned,
     pub(crate) reason: Option<String>,
     pub(crate) created: Timestamp,
     pub(crate) updated: Option<Timestamp>,
@@ -59,7 +59,7 @@ pub struct Inputs {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     pub account: String,
     pub region: String,
 }
@@ -80,7 +80,7 @@ pub struct Stage {
     pub status: String,
     pub reason: Option<String>,
     pub inputs: Option<Inputs>,
-    pub products: Option<Products>,
+    pub provisioned: Option<Provisioned>,
     /// Resource, status and reason of the events that come before the stack's own.
     pub events: Vec<(String, &'static str, Option<String>)>,
 }
@@ -103,8 +103,8 @@ impl Stage {
         self
     }
 
-    pub fn with_products(mut self, products: Products) -> Self {
-        self.products = Some(products);
+    pub fn with_provisioned(mut self, provisioned: Provisioned) -> Self {
+        self.provisioned = Some(provisioned);
         self
     }
 
@@ -121,7 +121,7 @@ impl Stage {
 }
 
 impl Stack {
-    pub(crate) fn new(id: String, name: &str, place: Place) -> Self {
+    pub(crate) fn new(id: String, name: &str, location: Location) -> Self {
         Self {
             id,
             name: name.into(),
@@ -129,8 +129,8 @@ impl Stack {
             inputs: Inputs::default(),
             protected: false,
             drifted: Vec::new(),
-            place,
-            products: Products::default(),
+            location,
+            provisioned: Provisioned::default(),
             reason: None,
             created: now(),
             updated: None,
@@ -150,7 +150,7 @@ impl Stack {
 
     /// The value of one output.
     pub fn output(&self, key: &str) -> Option<&str> {
-        let mut outputs = self.products.outputs.iter();
+        let mut outputs = self.provisioned.outputs.iter();
         outputs.find_map(|[name, value, _]| (name == key).then_some(value.as_str()))
     }
 
@@ -178,8 +178,8 @@ impl Stack {
         if let Some(inputs) = stage.inputs {
             self.inputs = inputs;
         }
-        if let Some(products) = stage.products {
-            self.products = products;
+        if let Some(provisioned) = stage.provisioned {
+            self.provisioned = provisioned;
         }
     }
 

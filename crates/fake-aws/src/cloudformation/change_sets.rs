@@ -1,6 +1,6 @@
 //! Change sets of a stack that exists, among them those that revert drift.
 
-use super::{Answer, Exchange};
+use super::{Answer, Handler};
 use crate::{Fault, Inputs, xml::Xml};
 
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub struct ChangeSet {
     is_made: bool,
 }
 
-impl Exchange<'_> {
+impl Handler<'_> {
     pub(super) async fn create_change_set(&self) -> Answer {
         let (call, stack) = (self.call, self.updatable()?);
         let token = call.field("ClientToken").map(String::from);
@@ -41,14 +41,14 @@ impl Exchange<'_> {
             reverts_drift,
         };
         let answer = set.ids("Id");
-        self.cloud.change(|world| world.change_sets.push(set));
+        self.backend.change(|state| state.change_sets.push(set));
         Ok(answer)
     }
 
     pub(super) fn describe_change_set(&self) -> Answer {
         let set = self.change_set()?;
-        let mut world = self.cloud.world();
-        let stored = world.change_sets.iter_mut().filter(|it| it.id == set.id);
+        let mut state = self.backend.state();
+        let stored = state.change_sets.iter_mut().filter(|it| it.id == set.id);
         stored.for_each(|it| it.is_made = true);
         let nothing_to_do = "The submitted information didn't contain changes. \
                              Submit different information to create a change set.";
@@ -82,14 +82,14 @@ impl Exchange<'_> {
     }
 
     fn remove(&self, goes: impl Fn(&ChangeSet) -> bool) {
-        self.cloud.world().change_sets.retain(|it| !goes(it));
+        self.backend.state().change_sets.retain(|it| !goes(it));
     }
 
     fn change_set(&self) -> Result<ChangeSet, Fault> {
         let stack_id = self.stack()?.id;
         let name = self.call.field("ChangeSetName").unwrap_or_default();
-        let world = self.cloud.world();
-        let mut sets = world.change_sets.iter();
+        let state = self.backend.state();
+        let mut sets = state.change_sets.iter();
         let found = sets.find(|it| it.stack_id == stack_id && (it.id == name || it.name == name));
         let message = format!("ChangeSet [{name}] does not exist");
         (found.cloned()).ok_or_else(|| Fault::new(404, "ChangeSetNotFound", message))

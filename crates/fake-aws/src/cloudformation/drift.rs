@@ -1,6 +1,6 @@
 //! Drift detection, which moto lacks. It finds what a test has put in [`Stack::drifted`].
 
-use super::{Answer, Exchange, reads};
+use super::{Answer, Handler, reads};
 use crate::{Fault, Stack, stack, xml::Xml};
 
 const DETECTABLE: [&str; 5] = [
@@ -19,7 +19,7 @@ pub(super) fn status(stack: &Stack) -> &'static str {
     }
 }
 
-impl Exchange<'_> {
+impl Handler<'_> {
     pub(super) fn detect_drift(&self) -> Answer {
         let Stack { id, status, .. } = self.stack()?;
         if !DETECTABLE.contains(&status.as_str()) {
@@ -38,7 +38,7 @@ impl Exchange<'_> {
             .text("StackId", &stack.id)
             .text("StackDriftDetectionId", id)
             .text("Timestamp", stack::now());
-        if self.cloud.world().polled_detections.insert(id.into()) {
+        if self.backend.state().polled_detections.insert(id.into()) {
             return Ok(answer.text("DetectionStatus", "DETECTION_IN_PROGRESS"));
         }
         Ok(answer

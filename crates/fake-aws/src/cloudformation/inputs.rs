@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use http::{Method, Uri};
 
-use super::Exchange;
+use super::Handler;
 use crate::{Fault, Inputs, template::Template};
 
 const MAX_BODY: usize = 51_200;
 const MAX_TAGS: usize = 50;
 const MAX_NAME: usize = 128;
 
-impl Exchange<'_> {
+impl Handler<'_> {
     /// Tags, role and topics that the call leaves out stay as they were.
     pub(super) async fn inputs(&self, previous: &Inputs) -> Result<Inputs, Fault> {
         let call = self.call;
@@ -57,9 +57,9 @@ impl Exchange<'_> {
             None => url.path().into(),
         };
         let body = self
-            .cloud
+            .backend
             .moto
-            .s3(&self.place, Method::GET, &path, "")
+            .s3(&self.location, Method::GET, &path, "")
             .await;
         body.map_err(|fault| Fault::validation(format!("S3 error: {}", fault.message)))
     }

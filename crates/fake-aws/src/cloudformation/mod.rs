@@ -11,21 +11,21 @@ pub use self::change_sets::ChangeSet;
 use crate::{
     Call, Fault, Stack,
     script::Script,
-    stack::{Place, Stage},
-    world::Cloud,
+    stack::{Location, Stage},
+    state::Backend,
     xml::Xml,
 };
 
 type Answer = Result<Xml, Fault>;
 
 /// One call, and where it is served.
-pub struct Exchange<'a> {
-    pub cloud: &'a Cloud,
+pub struct Handler<'a> {
+    pub backend: &'a Backend,
     pub call: &'a Call,
-    pub place: Place,
+    pub location: Location,
 }
 
-impl Exchange<'_> {
+impl Handler<'_> {
     pub async fn answer(&self) -> Answer {
         if self.call.is_write() {
             return self.write().await;
@@ -45,7 +45,7 @@ impl Exchange<'_> {
 
     async fn write(&self) -> Answer {
         self.check_name_and_token()?;
-        let _writing = self.cloud.writing.lock().await;
+        let _writing = self.backend.writing.lock().await;
         if let Some(answer) = self.resent() {
             return answer;
         }
@@ -82,18 +82,21 @@ impl Exchange<'_> {
     }
 
     fn script(&self) -> Script {
-        self.cloud.world().script(&self.call.stack).clone()
+        self.backend.state().script(&self.call.stack).clone()
     }
 
     /// A copy of the stack that the call is about.
     fn stack(&self) -> Result<Stack, Fault> {
         let name_or_id = self.call.field("StackName").unwrap_or(&self.call.stack);
-        self.cloud.world().find(&self.place, name_or_id).cloned()
+        self.backend
+            .state()
+            .find(&self.location, name_or_id)
+            .cloned()
     }
 
     fn edit(&self, id: &str, edit: impl FnOnce(&mut Stack)) -> Answer {
-        let place = &self.place;
-        self.cloud.change(|it| it.find(place, id).map(edit))?;
+        let location = &self.location;
+        self.backend.change(|it| it.find(location, id).map(edit))?;
         Ok(Xml::default().text("StackId", id))
     }
 
@@ -105,7 +108,7 @@ impl Exchange<'_> {
 
     /// An ARN such as a stack has, with a new suffix.
     fn new_arn(&self, kind: &str) -> String {
-        let (Place { account, region }, name) = (&self.place, &self.call.stack);
+        let (Location { account, region }, name) = (&self.location, &self.call.stack);
         let suffix = fastrand::u128(..);
         format!("arn:aws:cloudformation:{region}:{account}:{kind}/{name}/{suffix:032x}")
     }

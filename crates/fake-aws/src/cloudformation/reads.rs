@@ -1,6 +1,6 @@
 //! Stacks, their resources and their events, as AWS describes them.
 
-use super::{Answer, Exchange, drift};
+use super::{Answer, Handler, drift};
 use crate::{
     Fault, Stack,
     stack::{Event, STACK_TYPE},
@@ -9,14 +9,14 @@ use crate::{
 
 const PAGE: usize = 100;
 
-impl Exchange<'_> {
+impl Handler<'_> {
     pub(super) fn describe_stacks(&self) -> Answer {
         if self.call.field("StackName").is_some() {
             return self.page("Stacks", [describe(&self.stack()?)]);
         }
-        let world = self.cloud.world();
-        let stacks = world.stacks.iter();
-        let here = stacks.filter(|stack| stack.exists() && stack.place == self.place);
+        let state = self.backend.state();
+        let stacks = state.stacks.iter();
+        let here = stacks.filter(|stack| stack.exists() && stack.location == self.location);
         self.page("Stacks", here.map(describe))
     }
 
@@ -66,7 +66,10 @@ impl Exchange<'_> {
 
 /// The logical IDs, without those that a condition left out.
 pub(super) fn resources(stack: &Stack) -> impl Iterator<Item = &str> {
-    let (all, made) = (&stack.inputs.parsed.resources, &stack.products.physical_ids);
+    let (all, made) = (
+        &stack.inputs.parsed.resources,
+        &stack.provisioned.physical_ids,
+    );
     let wanted = all.iter();
     let wanted = wanted.filter(|(name, it)| it.condition.is_none() || made.contains_key(*name));
     wanted.map(|(name, _)| name.as_str())
@@ -79,7 +82,7 @@ pub(super) fn identify(stack: &Stack, resource: Option<&str>) -> Xml {
         Some(name) => {
             let declared = stack.inputs.parsed.resources.get(name);
             let kind = declared.map_or("Custom::Removed", |it| &it.r#type);
-            (stack.products.physical_ids.get(name), kind)
+            (stack.provisioned.physical_ids.get(name), kind)
         }
     };
     Xml::default()
@@ -99,9 +102,14 @@ fn describe(stack: &Stack) -> Xml {
         };
         pair("Parameter", key, shown)
     });
-    let outputs = stack.products.outputs.iter().map(|[key, value, export]| {
-        pair("Output", key, value).optional("ExportName", Some(export).filter(|it| !it.is_empty()))
-    });
+    let outputs = stack
+        .provisioned
+        .outputs
+        .iter()
+        .map(|[key, value, export]| {
+            pair("Output", key, value)
+                .optional("ExportName", Some(export).filter(|it| !it.is_empty()))
+        });
     let drift = Xml::default().text("StackDriftStatus", drift::status(stack));
     Xml::default()
         .text("StackId", &stack.id)

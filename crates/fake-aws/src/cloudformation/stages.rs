@@ -1,14 +1,14 @@
 //! The statuses and events that each operation passes through.
 
-use crate::{Inputs, moto::Products, script::Trouble, stack::Stage};
+use crate::{Inputs, moto::Provisioned, script::ResourceFailure, stack::Stage};
 
 fn started(status: &str) -> Stage {
     Stage::new(status).because("User Initiated")
 }
 
 /// The culprit's event, and then the cancellations of the others, which are newer.
-fn failing(next: &str, status: &'static str, inputs: &Inputs, trouble: &Trouble) -> Stage {
-    let Trouble { resource, reason } = trouble;
+fn failing(next: &str, status: &'static str, inputs: &Inputs, failure: &ResourceFailure) -> Stage {
+    let ResourceFailure { resource, reason } = failure;
     let (verb, cancelled) = match status {
         "CREATE_FAILED" => ("create", Some("Resource creation cancelled")),
         "UPDATE_FAILED" => ("update", Some("Resource update cancelled")),
@@ -22,51 +22,51 @@ fn failing(next: &str, status: &'static str, inputs: &Inputs, trouble: &Trouble)
     others.fold(stage, |stage, other| stage.after(other, status, cancelled))
 }
 
-pub fn create(inputs: &Inputs, products: Products) -> Vec<Stage> {
+pub fn create(inputs: &Inputs, provisioned: Provisioned) -> Vec<Stage> {
     let complete = Stage::new("CREATE_COMPLETE").after_all(inputs, "CREATE_COMPLETE");
     vec![
         started("CREATE_IN_PROGRESS").with_inputs(inputs.clone()),
-        complete.with_products(products),
+        complete.with_provisioned(provisioned),
     ]
 }
 
 pub fn failed_create(
     inputs: &Inputs,
-    trouble: &Trouble,
+    failure: &ResourceFailure,
     on_failure: &str,
-    jammed: Option<&Trouble>,
+    cleanup_failure: Option<&ResourceFailure>,
 ) -> Vec<Stage> {
-    let failed = |next| failing(next, "CREATE_FAILED", inputs, trouble);
+    let failed = |next| failing(next, "CREATE_FAILED", inputs, failure);
     let mut stages = vec![started("CREATE_IN_PROGRESS").with_inputs(inputs.clone())];
     stages.extend(match on_failure {
         "DO_NOTHING" => vec![failed("CREATE_FAILED")],
         "DELETE" => vec![
             failed("DELETE_IN_PROGRESS"),
-            removal("DELETE", inputs, jammed),
+            removal("DELETE", inputs, cleanup_failure),
         ],
         _ => vec![
             failed("ROLLBACK_IN_PROGRESS"),
-            removal("ROLLBACK", inputs, jammed),
+            removal("ROLLBACK", inputs, cleanup_failure),
         ],
     });
     stages
 }
 
 /// The end of a `DELETE` or a `ROLLBACK`.
-fn removal(operation: &str, inputs: &Inputs, jammed: Option<&Trouble>) -> Stage {
-    match jammed {
-        Some(trouble) => failing(
+fn removal(operation: &str, inputs: &Inputs, cleanup_failure: Option<&ResourceFailure>) -> Stage {
+    match cleanup_failure {
+        Some(failure) => failing(
             &format!("{operation}_FAILED"),
             "DELETE_FAILED",
             inputs,
-            trouble,
+            failure,
         ),
         None => Stage::new(&format!("{operation}_COMPLETE")).after_all(inputs, "DELETE_COMPLETE"),
     }
 }
 
-pub fn update(inputs: &Inputs, products: Products) -> Vec<Stage> {
-    let cleanup = Stage::new("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS").with_products(products);
+pub fn update(inputs: &Inputs, provisioned: Provisioned) -> Vec<Stage> {
+    let cleanup = Stage::new("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS").with_provisioned(provisioned);
     vec![
         started("UPDATE_IN_PROGRESS").with_inputs(inputs.clone()),
         cleanup.after_all(inputs, "UPDATE_COMPLETE"),
@@ -77,30 +77,30 @@ pub fn update(inputs: &Inputs, products: Products) -> Vec<Stage> {
 /// With no inputs to go back to, it does not roll back.
 pub fn failed_update(
     inputs: &Inputs,
-    trouble: &Trouble,
+    failure: &ResourceFailure,
     back_to: Option<&Inputs>,
-    jammed: Option<&Trouble>,
+    cleanup_failure: Option<&ResourceFailure>,
 ) -> Vec<Stage> {
-    let failed = |next| failing(next, "UPDATE_FAILED", inputs, trouble);
+    let failed = |next| failing(next, "UPDATE_FAILED", inputs, failure);
     let mut stages = vec![started("UPDATE_IN_PROGRESS").with_inputs(inputs.clone())];
     match back_to {
         None => stages.push(failed("UPDATE_FAILED")),
         Some(previous) => {
             stages.push(failed("UPDATE_ROLLBACK_IN_PROGRESS").with_inputs(previous.clone()));
-            stages.extend(end_of_rollback(previous, jammed));
+            stages.extend(end_of_rollback(previous, cleanup_failure));
         }
     }
     stages
 }
 
-pub fn continue_rollback(inputs: &Inputs, jammed: Option<&Trouble>) -> Vec<Stage> {
+pub fn continue_rollback(inputs: &Inputs, cleanup_failure: Option<&ResourceFailure>) -> Vec<Stage> {
     let start = vec![started("UPDATE_ROLLBACK_IN_PROGRESS")];
-    [start, end_of_rollback(inputs, jammed)].concat()
+    [start, end_of_rollback(inputs, cleanup_failure)].concat()
 }
 
-fn end_of_rollback(inputs: &Inputs, jammed: Option<&Trouble>) -> Vec<Stage> {
-    if let Some(trouble) = jammed {
-        let failed = failing("UPDATE_ROLLBACK_FAILED", "UPDATE_FAILED", inputs, trouble);
+fn end_of_rollback(inputs: &Inputs, cleanup_failure: Option<&ResourceFailure>) -> Vec<Stage> {
+    if let Some(failure) = cleanup_failure {
+        let failed = failing("UPDATE_ROLLBACK_FAILED", "UPDATE_FAILED", inputs, failure);
         return vec![failed];
     }
     let cleanup = Stage::new("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS");
@@ -110,10 +110,10 @@ fn end_of_rollback(inputs: &Inputs, jammed: Option<&Trouble>) -> Vec<Stage> {
     ]
 }
 
-pub fn delete(inputs: &Inputs, jammed: Option<&Trouble>) -> Vec<Stage> {
+pub fn delete(inputs: &Inputs, cleanup_failure: Option<&ResourceFailure>) -> Vec<Stage> {
     vec![
         started("DELETE_IN_PROGRESS"),
-        removal("DELETE", inputs, jammed),
+        removal("DELETE", inputs, cleanup_failure),
     ]
 }
 

@@ -1,10 +1,10 @@
 //! The calls that start an operation. moto does its part at once, and the stages show it later.
 
-use super::{Answer, Exchange, stages};
+use super::{Answer, Handler, stages};
 use crate::{
     Fault, Inputs, Stack,
-    moto::Products,
-    script::Trouble,
+    moto::Provisioned,
+    script::ResourceFailure,
     stack::{self, Stage},
     xml::Xml,
 };
@@ -17,7 +17,7 @@ const UPDATABLE: [&str; 5] = [
     "IMPORT_ROLLBACK_COMPLETE",
 ];
 
-impl Exchange<'_> {
+impl Handler<'_> {
     pub(super) async fn create(&self) -> Answer {
         let (call, script) = (self.call, self.script());
         let inputs = self.inputs(&Inputs::default()).await?;
@@ -25,37 +25,40 @@ impl Exchange<'_> {
             let message = format!("Stack [{}] already exists", call.stack);
             return Err(Fault::new(400, "AlreadyExistsException", message));
         }
-        let made = match script.spoiled {
-            Some(trouble) => Err(trouble),
-            None => self.provision(&inputs).await.map_err(blame(&inputs)),
+        let made = match script.deploy_failure {
+            Some(failure) => Err(failure),
+            None => self
+                .provision(&inputs)
+                .await
+                .map_err(as_resource_failure(&inputs)),
         };
         let (id, stages) = match made {
-            Ok((id, products)) => (id, stages::create(&inputs, products)),
-            Err(trouble) => {
+            Ok((id, provisioned)) => (id, stages::create(&inputs, provisioned)),
+            Err(failure) => {
                 let keeps = call.is_set("DisableRollback").then_some("DO_NOTHING");
                 let on_failure = call.field("OnFailure").or(keeps).unwrap_or("ROLLBACK");
-                let jammed = script.jammed.as_ref();
-                let stages = stages::failed_create(&inputs, &trouble, on_failure, jammed);
+                let cleanup_failure = script.cleanup_failure.as_ref();
+                let stages = stages::failed_create(&inputs, &failure, on_failure, cleanup_failure);
                 (self.new_arn("stack"), stages)
             }
         };
-        let mut stack = Stack::new(id.clone(), &call.stack, self.place.clone());
+        let mut stack = Stack::new(id.clone(), &call.stack, self.location.clone());
         stack.protected = call.is_set("EnableTerminationProtection");
         self.begin(&mut stack, stages);
-        self.cloud.change(|world| world.stacks.push(stack));
+        self.backend.change(|state| state.stacks.push(stack));
         Ok(Xml::default().text("StackId", id))
     }
 
-    async fn provision(&self, inputs: &Inputs) -> Result<(String, Products), Fault> {
-        let (moto, place, name) = (&self.cloud.moto, &self.place, &self.call.stack);
-        let created = moto.deploy(place, "CreateStack", name, inputs).await;
+    async fn provision(&self, inputs: &Inputs) -> Result<(String, Provisioned), Fault> {
+        let (moto, location, name) = (&self.backend.moto, &self.location, &self.call.stack);
+        let created = moto.deploy(location, "CreateStack", name, inputs).await;
         if created.is_err() {
             // moto keeps the half-made stack, and with it the name.
-            let _ = moto.ask(place, "DeleteStack", name, &[]).await;
+            let _ = moto.ask(location, "DeleteStack", name, &[]).await;
         }
         let id = created?.find("StackId").unwrap_or_default();
-        let products = moto.products(place, &id).await?;
-        Ok((id, products))
+        let provisioned = moto.provisioned(location, &id).await?;
+        Ok((id, provisioned))
     }
 
     pub(super) async fn update(&self) -> Answer {
@@ -85,16 +88,19 @@ impl Exchange<'_> {
 
     pub(super) async fn start_update(&self, stack: &Stack, new: &Inputs, reverts: bool) -> Answer {
         let script = self.script();
-        let made = match script.spoiled {
-            Some(trouble) => Err(trouble),
-            None => self.reprovision(stack, new).await.map_err(blame(new)),
+        let made = match script.deploy_failure {
+            Some(failure) => Err(failure),
+            None => self
+                .reprovision(stack, new)
+                .await
+                .map_err(as_resource_failure(new)),
         };
         let reverts = reverts && made.is_ok();
         let stages = match made {
-            Ok(products) => stages::update(new, products),
-            Err(trouble) => {
+            Ok(provisioned) => stages::update(new, provisioned),
+            Err(failure) => {
                 let back_to = (!self.call.is_set("DisableRollback")).then_some(&stack.inputs);
-                stages::failed_update(new, &trouble, back_to, script.jammed.as_ref())
+                stages::failed_update(new, &failure, back_to, script.cleanup_failure.as_ref())
             }
         };
         self.edit(&stack.id, |stack| {
@@ -104,42 +110,51 @@ impl Exchange<'_> {
         })
     }
 
-    async fn reprovision(&self, stack: &Stack, inputs: &Inputs) -> Result<Products, Fault> {
-        let (moto, place) = (&self.cloud.moto, &self.place);
-        match moto.deploy(place, "UpdateStack", &stack.id, inputs).await {
+    async fn reprovision(&self, stack: &Stack, inputs: &Inputs) -> Result<Provisioned, Fault> {
+        let (moto, location) = (&self.backend.moto, &self.location);
+        match moto
+            .deploy(location, "UpdateStack", &stack.id, inputs)
+            .await
+        {
             // The change is to something that only the proxy keeps.
             Err(fault) if fault.message.starts_with("No updates") => {}
             answer => drop(answer?),
         }
-        moto.products(place, &stack.id).await
+        moto.provisioned(location, &stack.id).await
     }
 
     /// Succeeds, as AWS does, if the stack is missing or already going.
     pub(super) async fn delete(&self) -> Answer {
-        let is_going = |it: &Stack| !it.exists() || it.status == "DELETE_IN_PROGRESS";
-        let Some(stack) = self.stack().ok().filter(|it| !is_going(it)) else {
+        let is_deleted = |it: &Stack| !it.exists() || it.status == "DELETE_IN_PROGRESS";
+        let Some(stack) = self.stack().ok().filter(|it| !is_deleted(it)) else {
             return Ok(Xml::default());
         };
         let retained = self.call.list("RetainResources").unwrap_or_default();
         let forced = self.call.field("DeletionMode") == Some("FORCE_DELETE_STACK");
         check_deletable(&stack, forced || !retained.is_empty())?;
         let script = self.script();
-        let mut jammed = script.jammed_except(&retained).filter(|_| !forced).cloned();
+        let mut cleanup_failure = script
+            .cleanup_failure_except(&retained)
+            .filter(|_| !forced)
+            .cloned();
         let cancelled = self.export_in_use(&stack);
-        if jammed.is_none() && cancelled.is_none() {
-            let moto = &self.cloud.moto;
-            let deleted = moto.ask(&self.place, "DeleteStack", &stack.id, &[]).await;
-            jammed = deleted.err().map(blame(&stack.inputs));
+        if cleanup_failure.is_none() && cancelled.is_none() {
+            let moto = &self.backend.moto;
+            let deleted = moto
+                .ask(&self.location, "DeleteStack", &stack.id, &[])
+                .await;
+            cleanup_failure = deleted.err().map(as_resource_failure(&stack.inputs));
         }
-        let stages = cancelled.unwrap_or_else(|| stages::delete(&stack.inputs, jammed.as_ref()));
+        let stages =
+            cancelled.unwrap_or_else(|| stages::delete(&stack.inputs, cleanup_failure.as_ref()));
         self.edit(&stack.id, |stack| self.begin(stack, stages))
     }
 
     fn export_in_use(&self, stack: &Stack) -> Option<Vec<Stage>> {
-        let world = self.cloud.world();
-        let stacks = world.stacks.iter();
-        let neighbours = stacks.filter(|it| it.exists() && it.place == stack.place);
-        stack.products.outputs.iter().find_map(|[_, _, export]| {
+        let state = self.backend.state();
+        let stacks = state.stacks.iter();
+        let neighbours = stacks.filter(|it| it.exists() && it.location == stack.location);
+        stack.provisioned.outputs.iter().find_map(|[_, _, export]| {
             let mut neighbours = neighbours.clone();
             let user = &neighbours.find(|it| it.inputs.parsed.imports(export))?.name;
             let reason = format!("Export {export} cannot be deleted as it is in use by {user}");
@@ -155,7 +170,8 @@ impl Exchange<'_> {
             ));
         }
         let skipped = self.call.list("ResourcesToSkip").unwrap_or_default();
-        let stages = stages::continue_rollback(&stack.inputs, script.jammed_except(&skipped));
+        let stages =
+            stages::continue_rollback(&stack.inputs, script.cleanup_failure_except(&skipped));
         self.edit(&stack.id, |stack| self.begin(stack, stages))
     }
 
@@ -182,7 +198,7 @@ fn check_deletable(stack: &Stack, abandons_resources: bool) -> Result<(), Fault>
 }
 
 /// moto does not say which resource it failed at, so the first gets the blame.
-fn blame(inputs: &Inputs) -> impl Fn(Fault) -> Trouble {
+fn as_resource_failure(inputs: &Inputs) -> impl Fn(Fault) -> ResourceFailure {
     let resource = inputs.parsed.resources.keys().next();
-    move |fault| Trouble::new(resource.map_or("", String::as_str), &fault.message)
+    move |fault| ResourceFailure::new(resource.map_or("", String::as_str), &fault.message)
 }

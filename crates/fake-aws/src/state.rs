@@ -9,21 +9,21 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use crate::{
-    Call, Fault, Stack, cloudformation::ChangeSet, moto::Moto, script::Script, server::Judge,
-    stack::Place, throttle::Throttle,
+    Call, Fault, Stack, cloudformation::ChangeSet, moto::Moto, script::Script, server::Interceptor,
+    stack::Location, throttle::Throttle,
 };
 
-pub struct Cloud {
+pub struct Backend {
     pub moto: Moto,
     pub account: String,
     /// Held from a write's checks until its stages are stored, with moto's work in between.
     pub writing: tokio::sync::Mutex<()>,
-    world: Mutex<World>,
+    state: Mutex<State>,
     changed: watch::Sender<()>,
 }
 
 #[derive(Default)]
-pub struct World {
+pub struct State {
     pub stacks: Vec<Stack>,
     pub calls: Vec<Call>,
     /// By the name of the stack.
@@ -33,33 +33,33 @@ pub struct World {
     pub polled_detections: BTreeSet<String>,
     /// The account of an access key, or `None` if it is revoked.
     pub keys: BTreeMap<String, Option<String>>,
-    pub judges: Vec<Judge>,
+    pub interceptors: Vec<Interceptor>,
     pub throttle: Option<Throttle>,
     pub pace: Duration,
 }
 
-impl Cloud {
+impl Backend {
     pub fn new(moto: Moto) -> Self {
         Self {
             moto,
             account: fastrand::u64(100_000_000_000..=999_999_999_999).to_string(),
             writing: tokio::sync::Mutex::default(),
-            world: Mutex::default(),
+            state: Mutex::default(),
             changed: watch::Sender::default(),
         }
     }
 
     /// The world, with every operation as far along as it is by now.
-    pub fn world(&self) -> MutexGuard<'_, World> {
-        let mut world = self.world.lock();
-        if world.advance(Instant::now()) {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        if state.advance(Instant::now()) {
             self.changed.send_replace(());
         }
-        world
+        state
     }
 
-    pub fn change<R>(&self, change: impl FnOnce(&mut World) -> R) -> R {
-        let result = change(&mut self.world());
+    pub fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        let result = change(&mut self.state());
         self.changed.send_replace(());
         result
     }
@@ -70,7 +70,7 @@ impl Cloud {
 
     /// Waits for a change, or until time has made one.
     pub async fn until_changed(&self, changes: &mut watch::Receiver<()>) {
-        let pace = self.world().pace;
+        let pace = self.state().pace;
         tokio::select! {
             _ = changes.changed() => {}
             () = tokio::time::sleep(pace), if !pace.is_zero() => {}
@@ -78,7 +78,7 @@ impl Cloud {
     }
 }
 
-impl World {
+impl State {
     fn advance(&mut self, now: Instant) -> bool {
         let mut advanced = false;
         for stack in &mut self.stacks {
@@ -99,8 +99,8 @@ impl World {
     }
 
     /// A deleted stack answers to its ID only, and none answers in another region or account.
-    pub fn find(&mut self, place: &Place, name_or_id: &str) -> Result<&mut Stack, Fault> {
-        let mut stacks = self.stacks.iter_mut().filter(|it| it.place == *place);
+    pub fn find(&mut self, location: &Location, name_or_id: &str) -> Result<&mut Stack, Fault> {
+        let mut stacks = self.stacks.iter_mut().filter(|it| it.location == *location);
         let found = stacks.find(|it| it.id == name_or_id || it.name == name_or_id && it.exists());
         let missing = || Fault::validation(format!("Stack with id {name_or_id} does not exist"));
         found.ok_or_else(missing)
