@@ -1,4 +1,4 @@
-//! Making what a replica cannot serve without, whether or not it leads.
+//! Creates the objects that a replica cannot serve without, whether or not it leads.
 
 use std::sync::Arc;
 

@@ -26,7 +26,7 @@ const FORMAT: &str = "1";
 const FIRST_IMAGE: &str = "windlass.dev/first-image";
 const STAMP_PREFIX: &str = "cloudsql.cloud.google.com/";
 
-/// The stored default.
+/// The default proxy image, as it is stored in a ConfigMap.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DefaultImage {
     pub image: String,
@@ -76,7 +76,7 @@ impl DefaultImage {
     }
 }
 
-/// Makes the record while there is none. As the leader, also makes it follow `flag`.
+/// Creates the ConfigMap while there is none. As the leader, also makes it follow `flag`.
 pub async fn keep(flag: Option<&str>, harness: &Harness) -> Infallible {
     run(DefaultImageReconciler {
         flag,
@@ -88,13 +88,14 @@ pub async fn keep(flag: Option<&str>, harness: &Harness) -> Infallible {
     .await
 }
 
+/// Reconciles the ConfigMap that stores the default image.
 struct DefaultImageReconciler<'a> {
     flag: Option<&'a str>,
     harness: &'a Harness,
     observer: Observer,
     /// What this pass began with.
     is_leading: bool,
-    /// What a record that is deleted is made again from.
+    /// The last known default, from which a deleted ConfigMap is made again.
     last: Option<DefaultImage>,
 }
 

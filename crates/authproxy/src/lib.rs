@@ -1,4 +1,6 @@
 //! Cloud SQL proxies in the pods that an AuthProxyWorkload selects.
+//!
+//! "The original" is Google's Cloud SQL Proxy Operator, which this controller replaces.
 
 pub mod api;
 mod controller;

@@ -27,7 +27,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Parses the spec. One that parses may still have [`errors`](crate::validation::faults).
+    /// Parses the spec. One that parses may still have [`errors`](crate::validation::errors).
     pub fn read(object: Arc<Object>) -> Result<Self, String> {
         let spec = read_spec(&object)?;
         let sidecar = Sidecar::of(&spec);

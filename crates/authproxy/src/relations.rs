@@ -1,4 +1,4 @@
-//! What a blueprint must know of an AuthProxyWorkload, to order it among the other objects.
+//! Tells a blueprint how to order an AuthProxyWorkload among the other objects.
 
 use windlass_engine::{
     Object,
@@ -7,7 +7,7 @@ use windlass_engine::{
 
 use crate::{Proxy, api::KIND};
 
-/// The AuthProxyWorkloads.
+/// The [`Companion`] implementation for AuthProxyWorkloads.
 pub struct Proxies;
 
 impl Companion for Proxies {

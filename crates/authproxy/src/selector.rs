@@ -1,4 +1,4 @@
-//! Which workloads a `workloadSelector` means.
+//! Matches workloads against a `workloadSelector`.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use windlass_engine::{GroupKind, Object};

@@ -1,10 +1,10 @@
-//! What the operator's flags decide.
+//! The settings of the controller and its webhook, which come from the operator's flags.
 
 use std::{fmt, net::IpAddr, path::PathBuf, str::FromStr, time::Duration};
 
 use crate::webhook::Port;
 
-/// How AuthProxyWorkloads are served.
+/// The configuration of the AuthProxyWorkload controller and its webhook.
 #[derive(Clone)]
 pub struct Settings {
     /// Where the webhook listens.

@@ -1,4 +1,4 @@
-//! What a person at the console, or another program, does to the account.
+//! Changes to the account that bypass the program under test, as a person at the console would make them.
 
 use std::collections::BTreeMap;
 

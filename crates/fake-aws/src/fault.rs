@@ -51,7 +51,7 @@ impl Fault {
         Self::new(403, "AccessDenied", message)
     }
 
-    /// The proxy's own trouble.
+    /// A failure of the proxy itself.
     pub(crate) fn internal(cause: impl ToString) -> Self {
         Self::new(500, "InternalFailure", cause.to_string())
     }

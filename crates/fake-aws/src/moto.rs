@@ -15,12 +15,13 @@ use crate::{Fault, Inputs, stack::Location, xml::Xml};
 /// moto takes no locks, and loads a service when it is first asked for.
 static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
+/// An HTTP client of the moto server.
 pub struct Moto {
     endpoint: String,
     client: Client<HttpConnector, Full<Bytes>>,
 }
 
-/// What moto made of a template.
+/// The outputs and resources that moto made from a template.
 #[derive(Clone, Debug, Default)]
 pub struct Provisioned {
     /// Key, value and export name, which may be empty.

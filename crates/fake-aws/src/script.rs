@@ -1,4 +1,4 @@
-//! How a test makes AWS slow, or makes it fail. A name may be given before its stack exists.
+//! The methods by which a test makes AWS slow, or makes it fail. A name may be given before its stack exists.
 
 use std::{
     sync::Arc,
@@ -7,6 +7,7 @@ use std::{
 
 use crate::{Call, FakeAws, Verdict, throttle::Throttle};
 
+/// The delays and failures that a test has set up for one stack name.
 #[derive(Clone, Default)]
 pub struct Script {
     /// The start of the statuses that do not end.
@@ -28,7 +29,7 @@ impl Script {
         self.hold.as_ref().is_some_and(|it| status.starts_with(it))
     }
 
-    /// The jammed resource, unless it is among those to pass over.
+    /// The resource that fails a delete or a rollback, unless it is among those to pass over.
     pub fn cleanup_failure_except(&self, passed_over: &[String]) -> Option<&ResourceFailure> {
         let cleanup_failure = self.cleanup_failure.as_ref();
         cleanup_failure.filter(|it| !passed_over.contains(&it.resource))
@@ -117,7 +118,7 @@ impl FakeAws {
 
     /// Asks `interceptor` about each later call. The first verdict other than `Forward` counts.
     ///
-    /// A judge runs on a thread that may block, which delays the call or pauses it. The call then
+    /// An interceptor runs on a thread that may block, which delays the call or pauses it. The call then
     /// takes effect even if its sender has died meanwhile.
     pub fn intercept(&self, interceptor: impl Fn(&Call) -> Verdict + Send + Sync + 'static) {
         let interceptor = Arc::new(interceptor);

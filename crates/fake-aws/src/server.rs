@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{Call, Fault, cloudformation::Handler, stack::Location, state::Backend, xml::Xml};
 
-/// What becomes of a call.
+/// An interceptor's decision about a call.
 pub enum Verdict {
     /// It is served.
     Forward,
@@ -26,9 +26,10 @@ pub enum Verdict {
     LoseReply(Box<dyn FnOnce() + Send>),
 }
 
+/// A test's function that is asked about each call before it is served.
 pub type Interceptor = Arc<dyn Fn(&Call) -> Verdict + Send + Sync>;
 
-/// Ends the connection without an answer.
+/// An error that ends the connection without an answer.
 type Hangup = Box<dyn Error + Send + Sync>;
 
 pub async fn serve(listener: TcpListener, backend: Arc<Backend>) {

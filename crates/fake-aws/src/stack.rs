@@ -1,4 +1,4 @@
-//! What the proxy knows of one stack, and the stages by which that changes.
+//! The proxy's model of one stack, and the stages by which it changes.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -42,7 +42,7 @@ pub struct Stack {
     entered: Instant,
 }
 
-/// What a create or an update is given.
+/// The inputs of a create or an update.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     /// The template's text, also if it came by URL.
@@ -58,12 +58,14 @@ pub struct Inputs {
     pub(crate) parsed: Template,
 }
 
+/// The account and region that a stack is in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub account: String,
     pub region: String,
 }
 
+/// One entry of `DescribeStackEvents`.
 #[derive(Clone, Debug)]
 pub struct Event {
     /// `None` stands for the stack itself.

@@ -1,4 +1,4 @@
-//! All that one proxy remembers.
+//! The in-memory state of one proxy.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,6 +13,7 @@ use crate::{
     stack::Location, throttle::Throttle,
 };
 
+/// The part of a proxy that its server and the test share: the state, its locks and the client of moto.
 pub struct Backend {
     pub moto: Moto,
     pub account: String,
@@ -22,6 +23,7 @@ pub struct Backend {
     changed: watch::Sender<()>,
 }
 
+/// The stacks, the log of calls and all that a test has set up.
 #[derive(Default)]
 pub struct State {
     pub stacks: Vec<Stack>,
@@ -49,7 +51,7 @@ impl Backend {
         }
     }
 
-    /// The world, with every operation as far along as it is by now.
+    /// The state, with every operation as far along as it is by now.
     pub fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
         if state.advance(Instant::now()) {

@@ -1,4 +1,4 @@
-//! As much of a template as AWS checks before it starts an operation.
+//! Parses as much of a template as AWS checks before it starts an operation.
 
 use std::collections::BTreeMap;
 
@@ -16,6 +16,7 @@ const KNOWN_TYPES: [(&str, &[&str]); 2] = [
     ),
 ];
 
+/// A parsed CloudFormation template.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Template {
@@ -26,6 +27,7 @@ pub struct Template {
     document: Value,
 }
 
+/// One entry of a template's `Parameters`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Parameter {
@@ -35,6 +37,7 @@ pub struct Parameter {
     no_echo: Value,
 }
 
+/// One entry of a template's `Resources`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Resource {

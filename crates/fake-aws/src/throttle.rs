@@ -1,7 +1,8 @@
-//! A token bucket, as AWS limits an account's calls.
+//! Imitates the rate limit that AWS puts on an account's calls.
 
 use std::time::Instant;
 
+/// A token bucket.
 pub struct Throttle {
     per_second: f64,
     burst: f64,

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use roxmltree::Document;
 
-/// A run of elements.
+/// An XML fragment: a sequence of elements, as text.
 #[derive(Clone, Debug, Default)]
 pub struct Xml(pub String);
 

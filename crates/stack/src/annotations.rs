@@ -1,4 +1,4 @@
-//! What a user asks for by annotation.
+//! The annotations by which a user steers a Stack: adopt, retry, retain, force and skip.
 
 use windlass_engine::Object;
 
@@ -8,6 +8,7 @@ pub(crate) const RETAIN_RESOURCES: &str = "windlass.dev/retain-resources";
 pub(crate) const FORCE_DELETE: &str = "windlass.dev/force-delete";
 pub(crate) const SKIP_RESOURCES: &str = "windlass.dev/skip-resources";
 
+/// The parsed values of those annotations on one Stack.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Annotations {
     pub adopt: bool,

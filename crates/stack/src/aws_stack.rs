@@ -24,7 +24,7 @@ pub(crate) struct AwsStack {
     pub diagnosis: Diagnosis,
 }
 
-/// What the events of a stack's last operation say.
+/// The cause of failure that the events of a stack's last operation show.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Diagnosis {
     /// They were not read, or may not be.
@@ -36,7 +36,7 @@ pub(crate) enum Diagnosis {
     Failure(String),
 }
 
-/// A stack's status, by what may be done in it.
+/// A group of CloudFormation's stack statuses that allow the same operations.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Phase {
     Deleted,

@@ -1,4 +1,4 @@
-//! The two API groups, and all that differs between them.
+//! The two API groups that serve Stacks, and all that differs between them.
 
 use windlass_engine::{GroupKind, Object, Resource};
 

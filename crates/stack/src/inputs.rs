@@ -1,4 +1,4 @@
-//! What is sent to AWS to create or update a stack.
+//! The inputs of a create or an update: template, parameters, tags and options.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,13 +17,14 @@ const NAME_BYTES: usize = 128;
 pub(crate) const ONE_TEMPLATE: &str =
     "exactly one of template, templateUrl and templateFrom must be given";
 
+/// A CloudFormation template, as its text or as its URL.
 #[derive(Clone, PartialEq, Serialize)]
 pub(crate) enum Template {
     Body(String),
     Url(String),
 }
 
-/// What is sent, but for the ownership tags. Its JSON is digested: a change of form updates every stack.
+/// All that is sent to AWS, but for the ownership tags. Its JSON is digested: a change of form updates every stack.
 ///
 /// It is not `Debug`, so that no parameter can reach a log.
 #[derive(Clone, PartialEq, Serialize)]
@@ -38,7 +39,7 @@ pub(crate) struct Inputs {
     fixed: (String, String, Option<OnFailure>),
 }
 
-/// What a spec's references gave.
+/// The template and parameters that were read from `templateFrom` and `parametersFrom`.
 #[derive(Default)]
 pub(crate) struct Referenced {
     pub template: Option<String>,

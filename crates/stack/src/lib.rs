@@ -1,4 +1,7 @@
 //! CloudFormation stacks as Kubernetes resources.
+//!
+//! A `Stack` is the Kubernetes object, and a stack is what it stands for in AWS. The "originals"
+//! are the two operators that this controller replaces: linki's, and its fork by cuppett.
 
 mod annotations;
 pub mod api;

@@ -1,4 +1,4 @@
-//! How a Stack is doing, and the conditions that say so.
+//! A Stack's readiness, and the conditions that report it.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use windlass_engine::conditions::condition;
@@ -69,7 +69,7 @@ impl Reason {
     }
 }
 
-/// How a Stack is doing. The message holds no parameter's value.
+/// The reason and message of a Stack's `Ready` condition. The message holds no parameter's value.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Readiness {
     pub reason: Reason,

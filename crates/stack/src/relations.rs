@@ -1,4 +1,4 @@
-//! What a blueprint must know of a Stack, to order it among the other objects and to wait for it.
+//! Tells a blueprint how to order a Stack among the other objects, and how to wait for it.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ const ANNOTATIONS: [&str; 3] = [
 ];
 const ANNOTATIONS_KEY: &str = "annotations";
 
-/// The Stacks of both API groups.
+/// The [`Backing`] implementation for the Stacks of both API groups.
 pub struct Stacks;
 
 impl Backing for Stacks {

@@ -1,4 +1,4 @@
-//! Which outputs of a stack are secret, and so are in no status and no ConfigMap.
+//! Decides which outputs of a stack are secret, and so are in no status and no ConfigMap.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,7 @@ use crate::api::{OutputsTarget, StoreKind};
 /// A shorter value turns up by chance inside other words, so it counts only as a whole one.
 const SHORTEST_PART: usize = 4;
 
+/// The values of a stack's outputs, by name.
 pub(crate) type Outputs = BTreeMap<String, String>;
 
 /// The Secret in which the operator keeps a Stack's secret outputs, for the Stacks that read them.
@@ -51,7 +52,7 @@ impl SecretValues {
     }
 }
 
-/// All that decides whether an output is secret.
+/// The filter that separates secret outputs from public ones.
 pub(crate) struct OutputFilter<'a> {
     pub target: Option<&'a OutputsTarget>,
     pub values: &'a SecretValues,

@@ -1,10 +1,10 @@
-//! What the operator is told on its command line.
+//! The settings of the Stack controller, which come from the operator's flags.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use windlass_engine::system::SYSTEM_NAMESPACE;
 
-/// How the controller runs.
+/// The configuration of the Stack controller.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The namespaces whose Stacks are served. None stands for all.
@@ -49,7 +49,7 @@ impl Default for Settings {
     }
 }
 
-/// How often AWS, which has no watch, is asked.
+/// The intervals at which AWS is polled, as it has no watch.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     /// The time between two reads of a settled stack.

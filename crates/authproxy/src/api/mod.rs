@@ -1,4 +1,4 @@
-//! `AuthProxyWorkload`, as it is stored.
+//! The custom resource `AuthProxyWorkload`, as it is stored.
 
 mod container;
 mod crd;

@@ -1,4 +1,4 @@
-//! What an AuthProxyWorkload declares.
+//! The spec of an AuthProxyWorkload.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;

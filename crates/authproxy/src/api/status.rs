@@ -1,4 +1,4 @@
-//! How far the pods of an AuthProxyWorkload are from what it declares.
+//! The status of an AuthProxyWorkload: how far its pods are from what it declares.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! Paces the evictions from one workload.
+//! Rate limits for the evictions from one workload, and for repeated writes to it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,6 +18,7 @@ pub(super) fn retry_after_refusal(backoff: &mut Backoff) -> Instant {
     at.max(Instant::now() + Duration::from_secs(1))
 }
 
+/// The recent evictions from one workload, which decide when the next may happen.
 #[derive(Default)]
 pub(super) struct Evictions {
     /// The UID of the last pod that was evicted, and when.

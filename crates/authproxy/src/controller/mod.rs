@@ -1,4 +1,4 @@
-//! The shell around the plan: one task for each namespace that has an AuthProxyWorkload, while this process leads.
+//! The controller, which does the I/O for `plan`. The leader runs one task for each namespace that has an AuthProxyWorkload.
 
 mod evictions;
 mod reconciler;
@@ -18,6 +18,7 @@ use windlass_rollout::{Desk, Hold};
 use self::{reconciler::NamespaceReconciler, upgrades::Upgrades};
 use crate::{ORIGINAL_LEASE, Settings, resource, webhook};
 
+/// The state that the tasks of all namespaces share.
 struct Shared {
     harness: Harness,
     coalescer: Desk,

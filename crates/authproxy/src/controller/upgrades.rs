@@ -7,11 +7,13 @@ use windlass_engine::watch::{Signal, Subscribers};
 
 use crate::plan::Upgrade;
 
+/// A limit, shared by all namespaces, on how many workloads roll at once for a new default image.
 pub(super) struct Upgrades {
     limit: usize,
     slots: Mutex<Slots>,
 }
 
+/// The load of each namespace, and the tasks that wait for a free slot.
 #[derive(Default)]
 struct Slots {
     /// `None` for a namespace that has yet to be looked at.
@@ -19,12 +21,14 @@ struct Slots {
     waiting: Subscribers,
 }
 
+/// The number of a namespace's workloads that are rolling, and one that has stalled.
 #[derive(PartialEq)]
 struct Load {
     rolling: usize,
     stalled: Option<String>,
 }
 
+/// The answer to a namespace that asks for slots.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Grants {
     /// The UIDs of the workloads that may begin.
@@ -50,7 +54,7 @@ impl Upgrades {
         slots.waiting.wake();
     }
 
-    /// Notes how a namespace stands, and gives turns to those that wait. `signal` is raised when there may be more.
+    /// Notes a namespace's load, and grants free slots to its waiting workloads. `signal` is raised when there may be more.
     pub fn ask(&self, namespace: &str, upgrade: &Upgrade, signal: &Signal) -> Grants {
         let mut slots = self.slots.lock();
         let before = slots.loads.remove(namespace).flatten();

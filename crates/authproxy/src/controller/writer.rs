@@ -1,4 +1,4 @@
-//! One AuthProxyWorkload as it is stored, and the writes to it. Its spec is never written.
+//! The writes to an AuthProxyWorkload. Its spec is never written.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,6 +23,7 @@ use crate::{
 const COUNTS_DELAY: Duration = Duration::from_secs(1);
 const NAMED: usize = 5;
 
+/// Writes the status, the finalizer and the Events of one AuthProxyWorkload.
 pub(super) struct ProxyWriter<'a> {
     object: Managed,
     harness: &'a Harness,

@@ -1,4 +1,4 @@
-//! The container of one proxy.
+//! Generates the container of one proxy.
 
 use serde_json::{Map, Value, json};
 

@@ -25,7 +25,7 @@ const LISTS: [&str; 2] = [INIT_CONTAINERS, CONTAINERS];
 const GRACE_PERIOD: &str = "terminationGracePeriodSeconds";
 const DEFAULT_GRACE_PERIOD: i64 = 30;
 
-/// What depends on the cluster.
+/// The settings of injection that depend on the cluster.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Defaults {
     /// The image of a proxy that names none.
@@ -34,7 +34,7 @@ pub struct Defaults {
     pub native_sidecars: bool,
 }
 
-/// Why proxies cannot be in one pod.
+/// A clash of ports or variables that keeps proxies from being in one pod.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{reason}: {message}")]
 pub struct Conflict {

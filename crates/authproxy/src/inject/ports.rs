@@ -1,4 +1,4 @@
-//! Who listens on which port of a pod.
+//! Allocates the ports of proxies, and finds those that are wanted twice in a pod.
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
@@ -22,6 +22,7 @@ pub(super) struct Ports {
     pub instances: Vec<Option<i64>>,
 }
 
+/// A listener on a port, with the name of its container or AuthProxyWorkload.
 #[derive(Clone, Copy, PartialEq)]
 enum PortUser<'a> {
     Container(&'a str),
@@ -43,7 +44,7 @@ impl std::fmt::Display for PortUser<'_> {
     }
 }
 
-/// The ports that are taken.
+/// The ports of a pod that are taken, each with its listener.
 pub(super) struct TakenPorts<'a>(BTreeMap<i64, PortUser<'a>>);
 
 impl<'a> TakenPorts<'a> {

@@ -7,17 +7,20 @@ use crate::names;
 
 const QUIT_URLS: &str = "CSQL_PROXY_QUIT_URLS";
 
+/// An environment variable, and the AuthProxyWorkload that sets it.
 struct Variable<'a> {
     name: String,
     value: String,
     proxy: &'a str,
 }
 
+/// A directory of Unix sockets, and the volume that is mounted there.
 struct Socket {
     volume: String,
     directory: String,
 }
 
+/// The variables and volumes that the proxies of one pod add to all its containers.
 #[derive(Default)]
 pub(super) struct SharedEnv<'a> {
     variables: Vec<Variable<'a>>,

@@ -1,4 +1,4 @@
-//! The settings that reach a pod, in one spelling.
+//! The settings that reach a pod, in canonical form.
 //!
 //! A pod is current while the digest of their JSON is unchanged, so a change to how these types
 //! serialise restarts every pod. A new field must be skipped when it is unset.
@@ -10,6 +10,7 @@ use crate::api::{ContainerSpec, Instance, ProxySpec, RefreshStrategy, Telemetry,
 
 const USER_AGENT: &str = "USER_AGENT";
 
+/// A proxy's container: the user's own, or the settings to generate one from.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) enum Sidecar {
     /// The user's own container, without a name.
@@ -17,6 +18,7 @@ pub(crate) enum Sidecar {
     Generated(Generated),
 }
 
+/// The settings of a container that Windlass generates.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Generated {
     pub image: Option<String>,

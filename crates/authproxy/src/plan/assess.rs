@@ -1,4 +1,4 @@
-//! How one workload stands with one AuthProxyWorkload, and what would mend it.
+//! Compares the pods of one workload with one AuthProxyWorkload, and finds what would bring them up to date.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,7 @@ fn evict<'a>(state: State, pods: Vec<Stale<'a>>) -> Finding<'a> {
     (state, detail, Remedy::Evict(pods))
 }
 
-/// One workload and one AuthProxyWorkload.
+/// Makes the [`Assessment`] of one workload against the AuthProxyWorkload at position `at`.
 pub(super) struct Assessor<'a, 's> {
     pub inputs: &'s Inputs<'s>,
     pub group: &'a Group<'a>,
@@ -83,7 +83,7 @@ impl<'a> Assessor<'a, '_> {
         })
     }
 
-    /// Only a pod that missed injection is mended, and only where its successor is sure to get the proxy.
+    /// Only a pod that missed injection is replaced, and only where its successor is sure to get the proxy.
     fn without_rollout(&self, mut stale: Vec<Stale<'a>>) -> Finding<'a> {
         let root = self.group.root;
         // Such a pod looks the same if its workload was labelled to match later, and `None` spares those.

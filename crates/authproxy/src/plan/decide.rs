@@ -1,4 +1,4 @@
-//! What one workload needs for all its AuthProxyWorkloads together.
+//! Chooses one action for a workload, for all its AuthProxyWorkloads together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,24 +31,25 @@ pub(crate) enum State {
     AwaitingUpgrade,
 }
 
-/// How one workload stands with one AuthProxyWorkload.
+/// The state of one workload with regard to one AuthProxyWorkload, and its remedy.
 pub(super) struct Assessment<'a> {
     pub state: State,
     pub detail: String,
     /// Its pods that differ, terminating or not.
     pub drifted: Vec<&'a Member<'a>>,
-    /// Windlass mends that by itself.
+    /// Windlass replaces them by itself.
     pub is_automatic: bool,
     pub remedy: Remedy<'a>,
 }
 
+/// The way to replace a workload's stale pods: annotate its template, or evict them.
 pub(super) enum Remedy<'a> {
     None,
     Stamp(BTreeMap<String, String>),
     Evict(Vec<&'a Member<'a>>),
 }
 
-/// One verdict for each AuthProxyWorkload that has to do with the workload, with its position.
+/// One assessment for each AuthProxyWorkload that has to do with the workload, with its position.
 pub(super) fn assessments<'a>(
     inputs: &Inputs<'_>,
     group: &'a Group<'a>,
@@ -65,7 +66,7 @@ pub(super) fn assessments<'a>(
     inputs.declared.iter().enumerate().filter_map(one).collect()
 }
 
-/// Chooses the workload's action, and notes in each verdict what keeps its remedy from working.
+/// Chooses the workload's action, and notes in each assessment what keeps its remedy from working.
 pub(super) fn action_for(
     inputs: &Inputs<'_>,
     group: &Group<'_>,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{Proxy, workloads::owners};
 
-/// A workload with no owner of the seven kinds, and all below it.
+/// A top-level workload, with the pods and other objects below it.
 pub(super) struct Group<'a> {
     pub root: RootOwner<'a>,
     pub pods: Vec<Member<'a>>,
@@ -21,7 +21,7 @@ pub(super) struct Group<'a> {
     pub selected: BTreeMap<usize, Vec<&'a Arc<Object>>>,
 }
 
-/// A pod that has not finished.
+/// A pod of a [`Group`] that has not finished.
 pub(super) struct Member<'a> {
     pub pod: &'a Arc<Object>,
     /// The pod and all its owners.
@@ -31,6 +31,7 @@ pub(super) struct Member<'a> {
     pub is_of_template: bool,
 }
 
+/// A namespace's objects by UID, and the AuthProxyWorkloads that select each.
 struct Index<'a> {
     by_uid: HashMap<&'a str, &'a Arc<Object>>,
     selectors: HashMap<&'a str, Vec<usize>>,
@@ -47,7 +48,7 @@ impl<'a> Index<'a> {
         })
     }
 
-    /// `None` while a controller is not known: it is going, or its watch is behind.
+    /// `None` while a controller is not known: it is being deleted, or its watch is behind.
     fn root(&self, object: &'a Arc<Object>) -> Option<&'a Arc<Object>> {
         let mut top = object;
         // No real chain is longer than three, and a cycle must end.

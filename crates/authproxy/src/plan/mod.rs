@@ -1,6 +1,6 @@
-//! From the pods of one namespace to what is patched, evicted and reported. Pure.
+//! The planner: a pure function from the pods of one namespace to patches, evictions and statuses.
 //!
-//! Pods are judged, not templates: a template is written only when pods that are made from it are stale.
+//! Pods are compared, not templates: a template is written only when pods that are made from it are stale.
 
 mod assess;
 mod decide;
@@ -31,7 +31,7 @@ pub(crate) struct DeclaredProxy {
     pub status: ProxyStatus,
 }
 
-/// All that a plan depends on.
+/// The inputs of the planner. A plan depends on nothing else.
 pub(crate) struct Inputs<'a> {
     /// By name.
     pub declared: &'a [DeclaredProxy],
@@ -51,13 +51,14 @@ pub(crate) struct Inputs<'a> {
     pub now: Timestamp,
 }
 
+/// A write to a workload that was refused, with the reason.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Refusal {
     Patch(String),
     Eviction(String),
 }
 
-/// What to do to one workload.
+/// The action to take on one workload.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     Stamp(Stamp),
@@ -78,6 +79,7 @@ pub(crate) struct Stamp {
     pub causes: Vec<usize>,
 }
 
+/// The actions and statuses for one namespace.
 #[derive(Default)]
 pub(crate) struct NamespacePlan {
     pub actions: Vec<(Arc<Object>, Action)>,
@@ -90,7 +92,7 @@ pub(crate) struct NamespacePlan {
     pub wake_at: Option<Timestamp>,
 }
 
-/// How the change of the default image stands in a namespace.
+/// The progress of a change of the default image in one namespace.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Upgrade {
     /// The UIDs of the workloads with that image that are rolling.

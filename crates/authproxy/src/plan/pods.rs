@@ -1,4 +1,4 @@
-//! Whether one pod is as one AuthProxyWorkload declares.
+//! Compares one pod with one AuthProxyWorkload.
 
 use super::{Inputs, groups::Member};
 use crate::api::WorkloadStatus;
@@ -14,7 +14,7 @@ const LEAVES_PODS: [&str; 7] = [
     "ManualRollout",
 ];
 
-/// How a pod differs.
+/// The way in which a pod differs from what an AuthProxyWorkload declares.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Drift {
     /// It has no proxy, and is older than the AuthProxyWorkload.

@@ -1,4 +1,4 @@
-//! The status of an AuthProxyWorkload.
+//! Builds the status of an AuthProxyWorkload.
 
 use std::sync::Arc;
 
@@ -17,6 +17,7 @@ use crate::api::{ProxyStatus, WorkloadStatus};
 const LISTED: usize = 500;
 const CONDITION: &str = "WorkloadUpToDate";
 
+/// One workload's entry in the status, with what the planner needs to know of it.
 pub(super) struct Entry {
     status: WorkloadStatus,
     pub state: State,
@@ -25,6 +26,7 @@ pub(super) struct Entry {
     is_moving: bool,
 }
 
+/// The new status of an AuthProxyWorkload, and whether its rollouts are over.
 pub(crate) struct Report {
     pub status: ProxyStatus,
     /// Some workload is on its way to being up to date.
@@ -75,6 +77,7 @@ pub(super) fn entries(
     objects.into_iter().map(entry).collect()
 }
 
+/// Builds the [`Entry`] of one object of a group.
 struct EntryBuilder<'a> {
     declared: &'a DeclaredProxy,
     group: &'a Group<'a>,

@@ -11,6 +11,7 @@ const HASH: &str = "pod-template-hash";
 /// Of a kind that has no such field.
 const PROGRESS_DEADLINE: u64 = 600;
 
+/// The kind of a [`RootOwner`], which decides how its pods are replaced.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum RootKind {
     Deployment,
@@ -22,6 +23,7 @@ pub(super) enum RootKind {
     Other,
 }
 
+/// The workload at the top of a chain of controller references.
 #[derive(Clone, Copy)]
 pub(super) struct RootOwner<'a> {
     pub object: &'a Arc<Object>,

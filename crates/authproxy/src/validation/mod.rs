@@ -1,4 +1,4 @@
-//! What an AuthProxyWorkload must be like to be stored, and what is worth a warning.
+//! Validates an AuthProxyWorkload before it is stored: errors refuse it, and warnings do not.
 
 mod selector;
 mod syntax;
@@ -28,7 +28,7 @@ pub struct FieldError {
     pub message: String,
 }
 
-/// Every fault of an object that is created, or that replaces `old`.
+/// Every error in an object that is created, or that replaces `old`.
 ///
 /// An update that leaves the spec alone has none, so that a finalizer can always be removed.
 pub fn errors(new: &Object, old: Option<&Object>) -> Vec<FieldError> {
@@ -52,6 +52,7 @@ pub fn errors(new: &Object, old: Option<&Object>) -> Vec<FieldError> {
     errors.0
 }
 
+/// The errors found so far. Each method checks one part of the spec.
 #[derive(Default)]
 struct FieldErrors(Vec<FieldError>);
 

@@ -1,4 +1,4 @@
-//! The faults of a `workloadSelector`.
+//! Validates a `workloadSelector`.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 

@@ -1,4 +1,4 @@
-//! The forms that names must have.
+//! The syntax of names, labels, variables and connection strings.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! What the original accepts, though it cannot work as it is written.
+//! Warnings about specs that the original accepts, though they cannot work as they are written.
 
 use windlass_engine::Object;
 

@@ -1,4 +1,4 @@
-//! What admission needs to know, kept in memory. While a watch is broken the last state stays.
+//! An in-memory index of all that admission needs. While a watch is broken the last state stays.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -23,6 +23,7 @@ const VERSION_INTERVAL: Duration = Duration::from_secs(600);
 /// The index or, until there has been one, the reason why not.
 pub(super) type Indexed = watch::Receiver<Result<Arc<Index>, String>>;
 
+/// The AuthProxyWorkloads of the cluster by namespace, and the defaults for injection.
 pub(super) struct Index {
     pub defaults: Defaults,
     /// Only those with an AuthProxyWorkload that is not being deleted.
@@ -30,6 +31,7 @@ pub(super) struct Index {
     pub required: Vec<Requirement>,
 }
 
+/// The AuthProxyWorkloads of one namespace, and its cache of owners.
 pub(super) struct Namespace {
     proxies: Vec<Arc<Proxy>>,
     owners: Arc<Owners>,

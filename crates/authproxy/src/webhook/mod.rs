@@ -1,4 +1,4 @@
-//! The admission webhook. Every replica runs all of it; the leader also renews and heals.
+//! The admission webhook. Every replica serves it; the leader also renews its certificate and repairs its registration.
 
 mod certificate;
 mod conflicts;
@@ -25,7 +25,7 @@ pub use self::port::Port;
 use self::{probe::Prober, reconciler::WebhookReconciler, routes::Routes};
 use crate::{Settings, default_image};
 
-/// What the operator lacks from its start until the webhook knows better.
+/// The reason why the operator is not ready, from its start until the webhook gives another.
 pub const STARTING: &str = "the admission webhook has not started";
 
 /// `serving` is true only while the API server sends pod admissions to Windlass, and is kept by the leader.

@@ -1,4 +1,4 @@
-//! A pod's owners and theirs, from memory if possible.
+//! Looks up a pod's owners and theirs, from memory if possible.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -20,6 +20,7 @@ use crate::workloads;
 const LIVE_READS: Duration = Duration::from_secs(1);
 const MOST_OWNERS: usize = 32;
 
+/// The direct and indirect owners of an object.
 #[derive(Default)]
 pub(super) struct OwnerChain {
     pub owners: Vec<Arc<Object>>,
@@ -27,7 +28,7 @@ pub(super) struct OwnerChain {
     pub gap: Option<String>,
 }
 
-/// The workloads of one namespace. A kind is watched from its first need on.
+/// A cache of the workloads of one namespace. A kind is watched from its first need on.
 pub(super) struct Owners {
     namespace: String,
     observer: Observer,

@@ -18,10 +18,11 @@ use tokio::{
 /// Well within a pod's default grace period.
 const LONGEST_DRAIN: Duration = Duration::from_secs(10);
 
-/// A bound socket. Clones share it.
+/// The webhook's listening socket, which can be drained at shutdown. Clones share it.
 #[derive(Clone)]
 pub struct Port(Arc<Socket>);
 
+/// The state behind a [`Port`].
 struct Socket {
     listener: TcpListener,
     /// None until the webhook has started.

@@ -23,6 +23,7 @@ const ANSWERED: &str = "windlass.dev/answered";
 /// The way from the API server to a webhook cannot be watched.
 const INTERVAL: Duration = Duration::from_secs(5);
 
+/// The kind of a probe, by the webhook entry that it tests.
 #[derive(Clone, Copy)]
 pub(super) enum Probe {
     /// Goes to any replica, ready or not.
@@ -67,6 +68,7 @@ pub(super) fn answer(probe: &Object) -> Vec<Value> {
     diff(&probe.0, &answered.0)
 }
 
+/// Sends the probes, and publishes whether this replica is ready and whether pods are admitted.
 pub(super) struct Prober<'a> {
     pub settings: &'a Settings,
     pub harness: &'a Harness,

@@ -1,4 +1,4 @@
-//! An AdmissionReview, as it comes and as it goes back.
+//! The requests and responses of the admission API.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use crate::validation::FieldError;
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
 
+/// An incoming AdmissionReview.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Review {
@@ -18,6 +19,7 @@ struct Review {
     request: Request,
 }
 
+/// The fields of an AdmissionRequest that the webhook reads.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Request {
@@ -30,6 +32,7 @@ pub(super) struct Request {
     pub old_object: Option<Object>,
 }
 
+/// The verb of the request that is being admitted.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub(super) enum Operation {
@@ -80,7 +83,7 @@ impl AdmissionResponse {
         Self::Deny(json!({"code": 403, "reason": "Forbidden", "message": message}))
     }
 
-    /// In the form of the API server's own validation, which kubectl prints one fault a line.
+    /// In the form of the API server's own validation, which kubectl prints one error a line.
     pub fn invalid(object: &Object, errors: &[FieldError]) -> Self {
         let ((group, kind), name) = (object.kind_parts(), object.name());
         let line = FieldError::to_string;

@@ -1,4 +1,4 @@
-//! The order of a rotation, in which the API server never meets a certificate that it does not trust.
+//! Rotates the webhook's certificate so that the API server never meets one that it does not trust.
 //!
 //! The new CA joins the registered bundle. A replica that has seen it there for a grace period
 //! presents the new certificate. Much later the old CA leaves the bundle.
@@ -15,7 +15,7 @@ use windlass_engine::secret::decode;
 
 use super::certificate::Certificate;
 
-/// Certificates of authorities, in DER.
+/// A set of CA certificates, in DER.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Bundle(BTreeSet<Vec<u8>>);
 
@@ -52,7 +52,7 @@ impl Bundle {
     }
 }
 
-/// One replica's part in rotations. A restart forgets the clocks, which only makes the waits longer.
+/// The state of certificate rotation in one replica. A restart forgets the clocks, which only makes the waits longer.
 pub(super) struct Rotation {
     grace: Duration,
     retention: Duration,

@@ -1,4 +1,4 @@
-//! What each path of the webhook decides.
+//! The handlers of the webhook's paths.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,6 +19,7 @@ use crate::{Proxy, inject, validation};
 /// How long a review that comes during the start waits for the first list.
 const FIRST_SYNC: Duration = Duration::from_millis(750);
 
+/// One of the paths that the webhook serves.
 #[derive(Clone, Copy)]
 pub(super) enum Route {
     Pods,
@@ -44,7 +45,7 @@ impl Route {
     }
 }
 
-/// An HTTP error in place of a verdict. The registration's failure policy then decides.
+/// An HTTP error in place of an admission response. The registration's failure policy then decides.
 pub(super) struct HttpError {
     pub status: StatusCode,
     pub why: String,
@@ -57,6 +58,7 @@ impl HttpError {
     }
 }
 
+/// Answers the reviews that come to each [`Route`].
 pub(super) struct Routes {
     pub cluster: Cluster,
     pub index: Indexed,
@@ -136,7 +138,7 @@ async fn admit_pod(pod: &Object, index: &Index) -> Result<AdmissionResponse, Htt
     let lineage = namespace.lineage(pod).await;
     let selects = |it: &&Proxy| it.selects(pod) || lineage.owners.iter().any(|o| it.selects(o));
     let (proxies, others): (Vec<_>, Vec<_>) = namespace.proxies().partition(selects);
-    // Without a verdict, the API server refuses the pod if it could be selected, and else admits it.
+    // Without a response, the API server refuses the pod if it could be selected, and else admits it.
     if let Some(cause) = lineage.gap.filter(|_| !others.is_empty()) {
         let namespace = pod.namespace();
         tracing::warn!(namespace, cause, "cannot tell which proxies a pod needs");

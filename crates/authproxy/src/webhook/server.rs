@@ -1,4 +1,4 @@
-//! HTTPS, with bounds on what a slow or idle client can hold.
+//! The webhook's HTTPS server, with bounds on what a slow or idle client can hold.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -37,9 +37,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server keeps an idle connection: to close first could lose a review on its way.
 const IDLE: Duration = Duration::from_secs(120);
 
-/// Whether a connection has had an answer, and when it last had one or else began. The least goes first.
+/// A connection's activity: whether it has had an answer, and when it last had one or else began.
 type Activity = Arc<Mutex<(bool, Instant)>>;
 
+/// The state that all connections share.
 struct Server {
     port: Port,
     acceptor: watch::Receiver<Option<TlsAcceptor>>,

@@ -1,4 +1,4 @@
-//! Whose webhook pods go to, in a cluster that has or had the Cloud SQL Proxy Operator.
+//! Decides whose webhook pods go to, in a cluster that has or had the Cloud SQL Proxy Operator.
 //!
 //! A pod that went through both could get two proxies, and one that went through neither gets none.
 
@@ -71,6 +71,7 @@ pub(super) fn failing_configurations() -> [ObjectId; 2] {
         .map(|(kind, it)| ObjectId::new(kind, "", format!("{PREFIX}{it}-webhook-configuration")))
 }
 
+/// The operator whose webhook admits pods: the original, or Windlass.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum WebhookOwner {
     /// The original is at work.

@@ -3,6 +3,7 @@
 use super::{Answer, Handler};
 use crate::{Fault, Inputs, xml::Xml};
 
+/// A change set that was created, and not yet executed or deleted.
 #[derive(Clone)]
 pub struct ChangeSet {
     id: String,

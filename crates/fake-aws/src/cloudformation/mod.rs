@@ -1,4 +1,4 @@
-//! CloudFormation's actions.
+//! The fake's implementation of CloudFormation's actions.
 
 mod change_sets;
 mod drift;
@@ -18,7 +18,7 @@ use crate::{
 
 type Answer = Result<Xml, Fault>;
 
-/// One call, and where it is served.
+/// The handler of one CloudFormation call, in one account and region.
 pub struct Handler<'a> {
     pub backend: &'a Backend,
     pub call: &'a Call,

@@ -123,7 +123,7 @@ impl Handler<'_> {
         moto.provisioned(location, &stack.id).await
     }
 
-    /// Succeeds, as AWS does, if the stack is missing or already going.
+    /// Succeeds, as AWS does, if the stack is missing or already being deleted.
     pub(super) async fn delete(&self) -> Answer {
         let is_deleted = |it: &Stack| !it.exists() || it.status == "DELETE_IN_PROGRESS";
         let Some(stack) = self.stack().ok().filter(|it| !is_deleted(it)) else {

@@ -1,4 +1,4 @@
-//! Defaults for every Stack.
+//! The kind `Config`, which holds defaults for every Stack.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! `Stack` and `Config`, as they are stored.
+//! The custom resources `Stack` and `Config`, as they are stored.
 
 mod config;
 mod crd;

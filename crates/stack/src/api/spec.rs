@@ -1,4 +1,4 @@
-//! What a Stack declares.
+//! The spec of a Stack.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! What is known about a stack, and what was last asked of AWS.
+//! The status of a Stack: what is known about its stack, and what was last asked of AWS.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! Finds drift, and undoes it by a change set.
+//! The calls that detect drift, and undo it by a change set.
 
 use aws_sdk_cloudformation::{
     operation::describe_change_set::DescribeChangeSetOutput,
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{decide::Reply, inputs::Template};
 
-/// How one drift detection stands.
+/// The state or result of one drift detection.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Detection {
     Running,

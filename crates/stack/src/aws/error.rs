@@ -1,10 +1,10 @@
-//! What a failed call means.
+//! Classifies the errors of calls to AWS.
 
 use std::error::Error;
 
 use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
 
-/// A call that failed. Only an [`Invalid`](Kind::Invalid) one says anything about a stack.
+/// The error of a call to AWS. Only an [`Invalid`](ErrorKind::Invalid) one says anything about a stack.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AwsError {
     pub kind: ErrorKind,
@@ -13,6 +13,7 @@ pub(crate) struct AwsError {
     pub message: String,
 }
 
+/// The class of an [`AwsError`], which decides whether and how the call is retried.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ErrorKind {
     /// AWS understood the request, and refused it.
@@ -61,7 +62,7 @@ impl AwsError {
         }
     }
 
-    /// "No such stack" and "nothing to do" share their code with real faults.
+    /// "No such stack" and "nothing to do" share their code with real errors.
     pub fn says(&self, text: &str) -> bool {
         self.kind == ErrorKind::Invalid && self.message.contains(text)
     }

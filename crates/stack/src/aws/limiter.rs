@@ -9,6 +9,7 @@ use tokio::{
 
 const SLOWEST: f64 = 0.5;
 
+/// The place that a call takes in the queue of the rate limiter.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Priority {
     Read,
@@ -18,6 +19,7 @@ pub(super) enum Priority {
     Write,
 }
 
+/// An adaptive rate limiter for calls to AWS.
 pub(super) struct Limiter {
     limit: f64,
     /// Calls a second, now.
@@ -38,7 +40,7 @@ impl Limiter {
         }
     }
 
-    /// Waits for a turn. Half a second's worth of calls may go at once.
+    /// Waits until a call may be made. Half a second's worth of calls may go at once.
     pub async fn acquire(&self, priority: Priority) {
         let _in_line = match priority {
             Priority::Read => Some(self.reads.lock().await),

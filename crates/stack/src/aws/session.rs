@@ -1,4 +1,4 @@
-//! Credentials, regions and clients, and the one way that a call is made.
+//! AWS credentials, regions and SDK clients, and the function that every call goes through.
 
 use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
 
@@ -33,14 +33,14 @@ const THROTTLED_TRIES: u32 = 6;
 /// How long an answer about the environment, or the lack of one, is kept.
 const REMEMBERED: Duration = Duration::from_secs(60);
 
-/// Credentials from a Secret. Not `Debug`.
+/// An AWS access key from a Secret. It has no `Debug`, so that no log can show it.
 #[derive(Clone, PartialEq)]
 pub(crate) struct AccessKey {
     pub id: String,
     pub secret: String,
 }
 
-/// The way to AWS. It asks nothing of the environment until a Stack needs it.
+/// The source of [`Session`]s. It looks for no region or credentials until a Stack needs them.
 pub(crate) struct Aws {
     http: SharedHttpClient,
     role: Option<String>,
@@ -50,7 +50,7 @@ pub(crate) struct Aws {
     sessions: Mutex<HashMap<String, Arc<Session>>>,
 }
 
-/// One region, with one set of credentials.
+/// The SDK's clients for one region and one set of credentials.
 pub(crate) struct Session {
     pub region: String,
     pub(super) client: Client,
@@ -160,7 +160,7 @@ impl Aws {
 }
 
 impl Session {
-    /// Makes one call in its turn, and again while it is throttled.
+    /// Makes one call within the rate limit, and again while it is throttled.
     pub(super) async fn call<T, E, F>(
         &self,
         priority: Priority,

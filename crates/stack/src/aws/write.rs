@@ -1,4 +1,4 @@
-//! The writes. Each can be sent again with the same token.
+//! The calls that change a stack. Each can be sent again with the same token.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::{
     inputs::{Inputs, Template},
 };
 
-/// A create, update or change set.
+/// The arguments of a create, an update or a change set.
 pub(crate) struct DeployRequest<'a> {
     /// The name for a create, else the ID.
     pub stack: &'a str,
@@ -21,7 +21,7 @@ pub(crate) struct DeployRequest<'a> {
     pub other_tags: BTreeMap<&'a str, &'a str>,
 }
 
-/// A delete, or a rollback to continue.
+/// The arguments of a delete, or of continuing a rollback.
 pub(crate) struct CleanupRequest<'a> {
     pub id: &'a str,
     pub token: &'a str,

@@ -1,4 +1,4 @@
-//! Looks for drift now and then. Only the condition is stored: a detection is harmless to repeat.
+//! Periodic drift detection. Only the condition is stored, because a detection is harmless to repeat.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use crate::{
 
 const DRIFTED: &str = "Drifted";
 
+/// Schedules the drift detections of one Stack, and holds the last result.
 #[derive(Default)]
 pub(super) struct DriftDetector {
     /// The ID of a detection, and when it began.
@@ -102,7 +103,7 @@ impl DriftDetector {
         session.detection(id, detection).await
     }
 
-    /// The condition, which stays as stored until there is a verdict.
+    /// The condition, which stays as stored until there is a result.
     pub fn condition(&self, stack: &StackObject) -> Option<Condition> {
         let (status, generation) = (&stack.status, stack.object.generation());
         if stack.spec.drift_detection.is_none() || status.stack_id.is_empty() {

@@ -1,4 +1,4 @@
-//! The defaults and credentials that are kept in the cluster, and which region a Stack is in.
+//! Reads the default settings and AWS credentials from the cluster, and chooses a Stack's region.
 
 use std::sync::Arc;
 

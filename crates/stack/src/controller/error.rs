@@ -1,10 +1,11 @@
-//! Why a pass came to no decision.
+//! The errors that end a reconcile pass before it has a decision.
 
 use crate::{
     aws::AwsError,
     readiness::{Readiness, Reason},
 };
 
+/// The cause of a failed pass. It is reported in the Stack's conditions.
 #[derive(Clone, Debug)]
 pub(super) enum ReconcileError {
     Cluster(windlass_engine::Error),

@@ -1,4 +1,4 @@
-//! The shell around the state machine: one task for each Stack, for as long as this process leads.
+//! The Stack controller, which does the I/O for `decide`. The leader runs one task for each Stack.
 
 mod drift;
 mod environment;
@@ -26,6 +26,7 @@ use windlass_engine::{
 use self::reconciler::StackReconciler;
 use crate::{Family, Settings, aws::Aws};
 
+/// The settings, clients and metrics that the tasks of all Stacks share.
 struct Shared {
     settings: Settings,
     harness: Harness,

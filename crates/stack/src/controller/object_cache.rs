@@ -1,4 +1,4 @@
-//! The ConfigMaps and Secrets of one Stack. Only metadata is watched; a body is read when it has changed.
+//! Reads the ConfigMaps and Secrets that one Stack uses.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -10,6 +10,7 @@ use windlass_engine::{
     watch::{Observer, View},
 };
 
+/// A cache of ConfigMaps and Secrets. Only metadata is watched; a body is read when it has changed.
 pub(super) struct ObjectCache {
     observer: Arc<Observer>,
     known: HashMap<ObjectId, Arc<Object>>,

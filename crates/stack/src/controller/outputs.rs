@@ -17,7 +17,7 @@ use crate::{
 /// Tells what was made for outputs from whatever else a user made the Stack own.
 const MARK: &str = "windlass.dev/outputs-of";
 
-/// Writes the record's outputs and the `secret` ones, and gives the first obstacle if there is one.
+/// Writes the status's outputs and the `secret` ones, and gives the first obstacle if there is one.
 pub(super) async fn publish(
     stack: &mut StackObject,
     secret: &Outputs,

@@ -1,4 +1,4 @@
-//! The other Stacks that own a stack, or read its outputs.
+//! Finds the other Stacks that own a stack, or read its outputs.
 
 use std::{collections::HashSet, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! The stack that an earlier Stack of the same name left in AWS.
+//! Finds the stack that an earlier Stack of the same name retained in AWS.
 //!
 //! In the cuppett group a stack's default name depends on the object's UID. An object that is made
 //! again would not find its stack by that name, and would get a second, empty one.
@@ -20,7 +20,7 @@ use crate::{
 
 const STACK_NAME: &str = "stackName";
 
-/// Notes the stack that `stack` leaves in AWS. The note is in the operator's namespace, as the Stack's own may be going too.
+/// Notes the stack that `stack` leaves in AWS. The note is in the operator's namespace, as the Stack's own may be deleted too.
 pub(super) async fn save(stack: &StackObject, settings: &Settings) -> Result<()> {
     if !stack.is_named_by_uid() {
         return Ok(());

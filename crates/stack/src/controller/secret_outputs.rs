@@ -12,7 +12,7 @@ use crate::{
     secrecy::{OutputFilter, Outputs, recorded_version, store_of},
 };
 
-/// Moves them out of a record that has just got all outputs from AWS. `public` are those that it had before.
+/// Moves them out of a status that has just got all outputs from AWS. `public` are those that it had before.
 pub(super) fn withhold(stack: &mut StackObject, desired: &Desired, public: &Outputs) {
     let may_be_stale = has_had_secrets(stack, desired) && !is_applied(stack, desired);
     let secrecy = OutputFilter {

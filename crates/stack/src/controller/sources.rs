@@ -1,4 +1,4 @@
-//! Follows a Stack's references to its inputs.
+//! Resolves a Stack's template and parameters from the ConfigMaps, Secrets and Stacks that it names.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -23,7 +23,7 @@ use crate::{
     secrecy::{Outputs, SecretValues},
 };
 
-/// What a Stack asks for.
+/// The desired state of a stack, with the Stack's references resolved.
 pub(super) struct Desired {
     /// The inputs and their digest, or why there are none.
     pub inputs: Result<(Inputs, String), Readiness>,
@@ -42,6 +42,7 @@ impl Desired {
     }
 }
 
+/// The objects that one Stack refers to, as they were read.
 struct Sources<'a> {
     stack: &'a StackObject,
     read: HashMap<ObjectId, Option<Arc<Object>>>,
@@ -156,6 +157,7 @@ impl Sources<'_> {
     }
 }
 
+/// The keys of a source, each with its value, which is `None` if it is not text.
 type Values = BTreeMap<String, Option<String>>;
 
 fn value(

@@ -1,4 +1,4 @@
-//! One Stack as it is stored, and the writes to it. Each fails if the object has changed since.
+//! Reads and writes the Kubernetes object of one Stack.
 
 use std::sync::Arc;
 
@@ -19,6 +19,7 @@ use crate::{
     secrecy::Outputs,
 };
 
+/// One parsed Stack during a pass. Each write to it fails if the object has changed since it was read.
 pub(super) struct StackObject {
     pub family: Family,
     pub object: Managed,
@@ -26,7 +27,7 @@ pub(super) struct StackObject {
     pub annotations: Annotations,
     /// The status as it is to be stored.
     pub status: StackStatus,
-    /// The outputs that the record lacks. `None` until AWS or their Secret has been read.
+    /// The outputs that the status lacks. `None` until AWS or their Secret has been read.
     pub secret_outputs: Option<Outputs>,
     pub cluster: Cluster,
     /// The Stacks of its group and scope.
@@ -101,7 +102,7 @@ impl StackObject {
         (self.object.is_terminating()).then(|| time.parse().unwrap_or_default())
     }
 
-    /// Whether it goes only because its CRD does.
+    /// Whether the Stack's CRD is being deleted, which deletes every Stack with it.
     pub async fn is_crd_deleted(&self) -> Result<bool> {
         let crds = Resource::built_in(kinds::CRD);
         let crd = self.cluster.get(&crds, "", &self.family.crd()).await?;
@@ -129,7 +130,7 @@ impl StackObject {
         }
     }
 
-    /// Stores the record, and says whether that took a write.
+    /// Stores the status, and says whether that took a write.
     pub async fn save(&mut self) -> Result<bool> {
         if !self.object.save_status(&self.stored, &self.status).await? {
             return Ok(false);

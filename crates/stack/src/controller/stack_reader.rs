@@ -1,4 +1,4 @@
-//! Reads one stack from AWS, as seldom and as little as will do, and keeps parameters out of what it read.
+//! Reads one stack from AWS with as few calls as will do.
 
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -16,9 +16,10 @@ use crate::{
 
 const WITHHELD: &str = "AWS's reason is withheld, as it could quote a Secret that cannot be read";
 
-/// Tells one ended operation from the next.
+/// A key that tells one finished operation from the next: stack ID, status, update time and tokens.
 type OperationKey = (String, String, Option<Timestamp>, [Option<String>; 2]);
 
+/// The reader of one stack. It redacts the values of parameters from all that AWS says.
 #[derive(Default)]
 pub(super) struct StackReader {
     values: Redactor,

@@ -1,4 +1,4 @@
-//! The life of one request: made, stored, sent until AWS answers, and followed to its end.
+//! The life cycle of an attempt: it is made, stored, sent until AWS answers, and followed to its end.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What to do while the object lives.
+//! The decisions for a Stack that is not being deleted: create, update, replace or continue a rollback.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What to do while the object is being deleted.
+//! The decisions for a Stack that is being deleted, and the delete of a stack.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The state machine: from what is declared, recorded and found, to one step and a status.
+//! The state machine: a pure function from a Stack and its stack in AWS to one step and a new status.
 
 mod attempts;
 mod converge;
@@ -25,7 +25,7 @@ use crate::{
     settings::Settings,
 };
 
-/// All that a decision depends on.
+/// The inputs of a decision. It depends on nothing else.
 pub(crate) struct Facts<'a> {
     pub settings: &'a Settings,
     pub uid: &'a str,
@@ -47,7 +47,7 @@ pub(crate) struct Facts<'a> {
     pub now: Timestamp,
 }
 
-/// What to do once the status is stored.
+/// The action that the controller takes once the status is stored.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Step {
     /// Read again at the slow pace.
@@ -89,13 +89,14 @@ impl Call {
     }
 }
 
-/// Something worth an Event, that no condition shows.
+/// An occurrence that gets an Event, because no condition shows it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Notice {
     Vanished,
     Adopting,
 }
 
+/// The result of [`decide`]: the new status, the Stack's readiness and the next step.
 #[derive(Debug)]
 pub(crate) struct Decision {
     /// The status to store before the step, but for its conditions.
@@ -107,13 +108,14 @@ pub(crate) struct Decision {
     pub is_owned: bool,
 }
 
-/// A decision in the making.
+/// The builder of a [`Decision`], which edits a copy of the status.
 struct Decider<'a> {
     facts: &'a Facts<'a>,
     status: StackStatus,
     notice: Option<Notice>,
 }
 
+/// The next step, and the readiness to report with it.
 type Choice = (Step, Readiness);
 
 pub(crate) fn decide(facts: &Facts<'_>) -> Decision {

@@ -1,4 +1,4 @@
-//! Whose a stack is.
+//! Decides whether a stack in AWS belongs to this Stack.
 
 use super::Facts;
 use crate::{
@@ -8,16 +8,16 @@ use crate::{
     family::OWNED_BY,
 };
 
-/// The other Stacks that bear on this one, by name.
+/// The names of the other Stacks that a decision about this one depends on.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RelatedStacks {
-    /// The one that the stack's tag names, or that has a better claim to a stack whose tag names none.
+    /// The one that the stack's tag names, or that has the better right to a stack whose tag names none.
     pub owner: Option<String>,
     /// Those that read this one's outputs.
     pub consumers: Vec<String>,
 }
 
-/// The claim that this object has to a stack, or why it has none.
+/// The grounds on which this object owns a stack, or why it does not.
 pub(super) fn determine(facts: &Facts<'_>, found: &AwsStack) -> Result<Ownership, String> {
     let is_controlled = found.controller().is_some();
     let owner = found.tags.get(OWNED_BY).map_or("", String::as_str);

@@ -1,4 +1,4 @@
-//! Brings the record up to date with what AWS said.
+//! Brings a Stack's status up to date with what AWS said.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -11,7 +11,7 @@ use crate::{
     inputs::Inputs,
 };
 
-/// Makes ours a status that an original wrote, or none did.
+/// Converts a status that an original wrote, or an empty one, to Windlass's format.
 pub(crate) fn inherit(status: &mut StackStatus) {
     if status.format.replace(FORMAT).is_none() && !status.stack_id.is_empty() {
         status.claim = Some(Ownership {

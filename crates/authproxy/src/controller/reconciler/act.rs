@@ -24,7 +24,7 @@ use crate::{
 
 const BUDGET: GroupKind = GroupKind::known("policy", "PodDisruptionBudget");
 
-/// The last stamp that a workload got.
+/// The annotations that were last written to a workload's pod template, and when.
 pub(super) struct Stamped {
     annotations: BTreeMap<String, String>,
     at: Instant,

@@ -1,4 +1,4 @@
-//! The task of one namespace: look, plan, record, act, and sleep until something changes.
+//! The reconciler of one namespace. It observes, plans, stores the statuses, acts, and waits for a change.
 
 mod act;
 mod observe;
@@ -61,7 +61,7 @@ impl Drop for NamespaceReconciler {
     }
 }
 
-/// What the steps of one pass came to. One that fails does not keep the others from being tried.
+/// The combined result of the steps of one pass. A step that fails does not keep the others from being tried.
 #[derive(Default)]
 struct PassResult {
     wake_at: Option<Instant>,

@@ -16,6 +16,7 @@ use crate::{
     workloads::{KINDS, query},
 };
 
+/// The AuthProxyWorkloads, workloads and defaults that one pass has read.
 pub(super) struct Snapshot {
     pub declared: Vec<DeclaredProxy>,
     pub objects: Vec<Arc<Object>>,

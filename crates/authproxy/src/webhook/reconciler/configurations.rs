@@ -1,4 +1,4 @@
-//! The next write that the webhook configurations need, the original's included.
+//! Makes the next write that the webhook configurations need, the original's included.
 
 use serde_json::Value;
 use windlass_engine::{Error, Object, Resource};

@@ -1,4 +1,4 @@
-//! Keeps the certificate and the registration.
+//! The reconciler of the webhook's certificate and registration.
 //!
 //! A standby creates what is absent and adds the CA that it presents, or a rolling upgrade could
 //! never make it ready. All other changes are the leader's.
@@ -34,20 +34,20 @@ const USUAL_WRITES: u64 = 12;
 
 type Failure = Box<dyn error::Error + Send + Sync>;
 
-/// What is registered, with a CA that this replica's certificate has.
+/// The requests that the webhook is registered for, with a CA that this replica's certificate has.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Registered {
     Probes,
     Pods,
 }
 
-/// The end of one pass. It makes one write at most, and the next pass sees the result.
+/// The result of one pass. A pass makes one write at most, and the next pass sees it.
 enum Outcome {
     Wrote,
     Settled(Registered),
 }
 
-/// The configurations that lead, or could lead, to Windlass.
+/// The live webhook configurations that lead, or could lead, to Windlass.
 struct Configurations {
     mutating: Option<Arc<Object>>,
     validating: Option<Arc<Object>>,

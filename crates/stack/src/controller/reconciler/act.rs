@@ -1,4 +1,4 @@
-//! One pass: the finalizer, then the attempt, then the write to AWS.
+//! One reconcile pass. It stores the finalizer, then the attempt, and only then writes to AWS.
 
 use std::time::Duration;
 

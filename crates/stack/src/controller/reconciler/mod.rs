@@ -1,4 +1,4 @@
-//! The task of one Stack: look, decide, record, act, and sleep until something changes or a read is due.
+//! The reconciler of one Stack. It observes, decides, stores the status, acts, and waits for a change or the next poll.
 
 mod act;
 mod observe;
@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{Family, aws::Session, decide::Reply};
 
-/// Watches and AWS's polls drive everything. This is only a net.
+/// Watches and AWS's polls drive everything. This is only a fallback.
 const RESYNC: Duration = Duration::from_secs(3600);
 
 /// Reconciles one Stack with its stack in AWS.
@@ -43,7 +43,7 @@ pub(super) struct StackReconciler {
     unready_since: Option<Instant>,
 }
 
-/// What the steps of one pass share.
+/// The values that the steps of one reconcile pass share.
 struct Pass {
     session: Arc<Session>,
     desired: Desired,

@@ -1,4 +1,4 @@
-//! When AWS is read, and the decision that follows from it.
+//! Reads the stack from AWS when a read is due, and calls `decide` with the result.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,7 +14,7 @@ use crate::{
     decide::{Decision, Facts, Step, decide},
 };
 
-/// The last read of AWS. It serves every pass until it is due, or what it was read for changes.
+/// The cached result of the last read of AWS. Passes reuse it until it is due, or its key changes.
 pub(super) struct Snapshot {
     pub found: Result<Option<AwsStack>, ReconcileError>,
     /// `None` until a pass has said how long it may serve.
@@ -23,7 +23,7 @@ pub(super) struct Snapshot {
     session: Arc<Session>,
 }
 
-/// The generation, the annotations, whether the object is being deleted, and the digest of the inputs.
+/// The key of a snapshot: the generation, the annotations, whether the object is being deleted, and the digest of the inputs.
 type SnapshotKey = (Option<i64>, Annotations, bool, Option<String>);
 
 impl StackReconciler {

@@ -1,4 +1,4 @@
-//! Conditions, outputs, Events and metrics.
+//! Reports the result of a pass in conditions, outputs, Events and metrics.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::{
     readiness::{Readiness, Reason},
 };
 
-/// An operation of AWS's that is being waited for.
+/// An operation in AWS that is being polled. It counts in the gauge until it is dropped.
 pub(super) struct FollowedOperation {
     since: Instant,
     gauge: Gauge,
@@ -72,7 +72,7 @@ impl StackReconciler {
         }
     }
 
-    /// Stores the record with these conditions, and says whether that took a write.
+    /// Stores the status with these conditions, and says whether that took a write.
     pub(super) async fn save_status(
         &mut self,
         stack: &mut StackObject,

@@ -63,7 +63,7 @@ fn every_status() -> Vec<&'static str> {
     .concat()
 }
 
-/// A Stack whose UID is `me` and whose inputs are `a`. Each decision's record is the next one's.
+/// A Stack whose UID is `me` and whose inputs are `a`. Each decision's status is the next one's.
 #[derive(Clone)]
 struct Case {
     settings: Settings,
