@@ -20,9 +20,8 @@ pub fn client(
     let with_bundled = || {
         let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
         let bundled = bundled.filter_map(|it| Certificate::from_der(it).ok());
-        builder()
-            .tls_certs_only(bundled.chain(extra.to_vec()))
-            .build()
+        let trusted = bundled.chain(extra.to_vec());
+        builder().tls_certs_only(trusted).build()
     };
     let built = builder().tls_certs_merge(extra.to_vec()).build();
     built.or_else(|_| with_bundled()).map_err(cause)
@@ -45,6 +44,22 @@ pub fn redirect_target(reply: &Response, from: &Url) -> Option<Url> {
     let location = reply.headers().get(LOCATION);
     let location = location.filter(|_| reply.status().is_redirection())?;
     from.join(location.to_str().ok()?).ok()
+}
+
+/// Splits a header's value at each `separator` outside quotes, and takes the quotes off.
+pub fn split_header(header: &str, separator: char) -> Vec<String> {
+    let (mut items, mut item, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut characters = header.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => is_quoted = !is_quoted,
+            '\\' if is_quoted => item.extend(characters.next()),
+            _ if character == separator && !is_quoted => items.push(std::mem::take(&mut item)),
+            _ => item.push(character),
+        }
+    }
+    items.push(item);
+    items
 }
 
 /// Whether the URL's host is this machine.

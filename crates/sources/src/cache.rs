@@ -100,17 +100,14 @@ impl Cache {
             }
             let report = |step: Step| {
                 for &source in &equals {
-                    let _caller_is_gone = events.send(Event {
-                        source,
-                        step: step.clone(),
-                    });
+                    let step = step.clone();
+                    let _caller_is_gone = events.send(Event { source, step });
                 }
             };
             let job = Job::new(cancel, &report);
             // Ctrl-C also kills `git`. That is a cancellation, and not a failure of the server.
-            let result = self
-                .fetch_one(source, &job)
-                .or_else(|error| job.check().and(Err(error)));
+            let result = self.fetch_one(source, &job);
+            let result = result.or_else(|error| job.check().and(Err(error)));
             report(Step::Finished(result));
         }
     }
@@ -122,13 +119,10 @@ impl Cache {
         }
         let mut result = match source {
             Source::Git(url, reference) => git::fetch(url, reference, &self.store, job),
-            Source::Oci(repository, reference) => oci::fetch(
-                repository,
-                reference,
-                self.docker_config.as_deref(),
-                &self.store,
-                job,
-            ),
+            Source::Oci(repository, reference) => {
+                let docker_config = self.docker_config.as_deref();
+                oci::fetch(repository, reference, docker_config, &self.store, job)
+            }
         };
         match &mut result {
             Ok(fetched) if source.pin().is_none() => self.store.remember(source, &fetched.revision),

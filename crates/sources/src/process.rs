@@ -28,7 +28,7 @@ pub struct Process<'a> {
     child: Child,
     name: String,
     job: &'a Job<'a>,
-    on_stderr: Option<OnStderr<'a>>,
+    pub on_stderr: Option<OnStderr<'a>>,
     unread: Cursor<Vec<u8>>,
     is_stdout_closed: bool,
     status: Option<ExitStatus>,
@@ -54,24 +54,11 @@ impl<'a> Process<'a> {
         })
     }
 
-    pub fn on_stderr(mut self, callback: OnStderr<'a>) -> Self {
-        self.on_stderr = Some(callback);
-        self
-    }
-
-    /// All of stdout if the program succeeds, else its stderr.
-    pub fn output(mut self, limit: u64) -> Result<Result<Vec<u8>, String>, Error> {
+    /// Reads stdout to its end, or to `limit` bytes.
+    pub fn read_up_to(&mut self, limit: u64) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        self.by_ref()
-            .take(limit + 1)
-            .read_to_end(&mut bytes)
-            .map_err(Error::reading)?;
-        if bytes.len() as u64 > limit {
-            let (name, limit) = (&self.name, limit >> 20);
-            let why = format!("{name} printed more than the limit of {limit} MiB");
-            return Err(Error::Malformed(why));
-        }
-        Ok(self.finish()?.map(|()| bytes))
+        let read = self.take(limit).read_to_end(&mut bytes);
+        read.map(|_| bytes).map_err(Error::reading)
     }
 
     /// Waits until the program exits, and returns its stderr if it failed.

@@ -23,9 +23,8 @@ pub fn commit(git: &Git, id: &Commit, branch: Option<&str>) -> Result<(), Error>
     prepare(git, id)?;
     // Old servers serve only the commits that a ref names, and plain file servers only whole histories.
     let needs_history = |stderr: &str| {
-        ["unadvertised", "not our ref", "shallow"]
-            .iter()
-            .any(|it| stderr.contains(it))
+        let signs = ["unadvertised", "not our ref", "shallow"];
+        signs.iter().any(|it| stderr.contains(it))
     };
     let outcome = match fetch(git, Depth::Tip, &[id.to_string()])? {
         Err(stderr) if needs_history(&stderr) => {
@@ -51,9 +50,8 @@ fn prepare(git: &Git, commit: &Commit) -> Result<(), Error> {
         .report(Step::Downloading(Revision::Commit(commit.clone())));
     let mut init = git.command(&["init", "--quiet", "--bare", "--template="]);
     init.env("GIT_DEFAULT_HASH", commit.object_format());
-    git.run(init)?
-        .map(drop)
-        .map_err(|stderr| Error::Local(git.error_message(&stderr)))
+    let outcome = git.run(init)?.map(drop);
+    outcome.map_err(|stderr| Error::Local(git.error_message(&stderr)))
 }
 
 /// How much of the history a fetch asks for.
@@ -80,17 +78,15 @@ fn fetch(git: &Git, depth: Depth, refspecs: &[String]) -> Result<Result<(), Stri
         }
     };
     let mut command = git.remote_command(&arguments, refspecs);
-    let process = Process::start(&mut command, git.job)?;
-    process.on_stderr(&on_stderr).finish()
+    let mut process = Process::start(&mut command, git.job)?;
+    process.on_stderr = Some(&on_stderr);
+    process.finish()
 }
 
 fn downloaded(git: &Git) -> u64 {
-    let packs = fs::read_dir(git.repository.join("objects/pack"))
-        .into_iter()
-        .flatten();
-    packs
-        .filter_map(|it| Some(it.ok()?.metadata().ok()?.len()))
-        .sum()
+    let packs = fs::read_dir(git.repository.join("objects/pack"));
+    let packs = packs.into_iter().flatten().flatten();
+    packs.filter_map(|it| Some(it.metadata().ok()?.len())).sum()
 }
 
 /// Reads `Receiving objects:  45% (9/20)`.

@@ -59,22 +59,17 @@ pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> 
 }
 
 fn write(entry: &Entry, blobs: &mut impl BufRead, tree: &mut Tree) -> Result<(), Error> {
-    let Entry {
-        kind,
-        id,
-        size,
-        path,
-    } = entry;
-    if record(blobs, b'\n')? != format!("{id} blob {size}\n").as_bytes() {
+    let (kind, size, path) = (&entry.kind, entry.size, &entry.path);
+    if record(blobs, b'\n')? != format!("{} blob {size}\n", entry.id).as_bytes() {
         return Err(Error::Malformed(format!("git has no content for {path:?}")));
     }
     if *kind == Kind::Link {
         let mut target = Vec::new();
-        let mut content = blobs.take((*size).min(MAX_PATH as u64 + 1));
+        let mut content = blobs.take(size.min(MAX_PATH as u64 + 1));
         content.read_to_end(&mut target).map_err(Error::reading)?;
         tree.link(path, Path::new(OsStr::from_bytes(&target)))?;
     } else {
-        tree.file(path, *size, *kind == Kind::Program, &mut *blobs)?;
+        tree.file(path, size, *kind == Kind::Program, &mut *blobs)?;
     }
     record(blobs, b'\n').map(drop)
 }
@@ -89,12 +84,8 @@ fn list(git: &Git, commit: &Commit) -> Result<Vec<Entry>, Error> {
         if record.is_empty() {
             return finish(git, listing).map(|()| entries);
         }
-        let unreadable = || {
-            Error::Malformed(
-                "the commit has a damaged entry, or a name that is too long".to_owned(),
-            )
-        };
-        let entry = parse(&record).ok_or_else(unreadable)?;
+        let why = "the commit has a damaged entry, or a name that is too long";
+        let entry = parse(&record).ok_or_else(|| Error::Malformed(why.to_owned()))?;
         budget.spend(entry.size)?;
         entries.push(entry);
     }
@@ -113,10 +104,9 @@ fn parse(record: &[u8]) -> Option<Entry> {
     };
     Some(Entry {
         id: fields.next()?.to_owned(),
-        size: if kind.is_blob() {
-            fields.next()?.parse().ok()?
-        } else {
-            0
+        size: match kind.is_blob() {
+            true => fields.next()?.parse().ok()?,
+            false => 0,
         },
         path: OsStr::from_bytes(halves.next()?).into(),
         kind,
@@ -125,9 +115,8 @@ fn parse(record: &[u8]) -> Option<Entry> {
 
 fn record(from: &mut impl BufRead, end: u8) -> Result<Vec<u8>, Error> {
     let mut record = Vec::new();
-    let read = from
-        .take(MAX_PATH as u64 + 128)
-        .read_until(end, &mut record);
+    let mut limited = from.take(MAX_PATH as u64 + 128);
+    let read = limited.read_until(end, &mut record);
     read.map(|_| record).map_err(Error::reading)
 }
 

@@ -32,11 +32,9 @@ pub fn supply(url: &GitUrl, command: &mut Command) {
             .env(format!("GIT_CONFIG_VALUE_{count}"), value);
         count = count.saturating_add(1);
     }
+    let password = login.password.as_deref().unwrap_or_default();
     command
         .env("GIT_CONFIG_COUNT", count.to_string())
         .env("WINDLASS_GIT_USER", &login.user)
-        .env(
-            "WINDLASS_GIT_PASSWORD",
-            login.password.as_deref().unwrap_or_default(),
-        );
+        .env("WINDLASS_GIT_PASSWORD", password);
 }

@@ -61,17 +61,22 @@ impl Git<'_> {
     pub fn remote_command(&self, arguments: &[&str], refs: &[impl AsRef<str>]) -> Command {
         let mut command = self.command(arguments);
         login::supply(self.url, &mut command);
-        command
-            .arg("--")
-            .arg(self.url.for_git())
-            .args(refs.iter().map(AsRef::as_ref));
+        command.arg("--").arg(self.url.for_git());
+        command.args(refs.iter().map(AsRef::as_ref));
         command
     }
 
     /// Runs a command, and returns its stdout, or its stderr if it fails.
     pub fn run(&self, mut command: Command) -> Result<Result<String, String>, Error> {
-        let output = Process::start(&mut command, self.job)?.output(MAX_OUTPUT)?;
-        Ok(output.map(|it| String::from_utf8_lossy(&it).into_owned()))
+        let mut process = Process::start(&mut command, self.job)?;
+        let stdout = process.read_up_to(MAX_OUTPUT + 1)?;
+        if stdout.len() as u64 > MAX_OUTPUT {
+            let limit = MAX_OUTPUT >> 20;
+            let why = format!("git printed more than the limit of {limit} MiB");
+            return Err(Error::Malformed(why));
+        }
+        let stdout = String::from_utf8_lossy(&stdout).into_owned();
+        Ok(process.finish()?.map(|()| stdout))
     }
 
     /// Git's stderr as one printable line without credentials.
@@ -84,15 +89,9 @@ impl Git<'_> {
 /// The value of `GIT_ALLOW_PROTOCOL`, which also applies to a URL that `insteadOf` rewrites. The user's own value
 /// can only narrow it.
 fn protocols() -> String {
-    let theirs = env::var("GIT_ALLOW_PROTOCOL").ok();
-    let allows = |scheme: &&str| {
-        theirs
-            .as_ref()
-            .is_none_or(|it| it.split(':').any(|it| it == *scheme))
-    };
-    GitUrl::SCHEMES
-        .into_iter()
-        .filter(allows)
-        .collect::<Vec<_>>()
-        .join(":")
+    let mut schemes = GitUrl::SCHEMES.to_vec();
+    if let Ok(theirs) = env::var("GIT_ALLOW_PROTOCOL") {
+        schemes.retain(|scheme| theirs.split(':').any(|it| it == *scheme));
+    }
+    schemes.join(":")
 }

@@ -10,10 +10,8 @@ const TAGS: &str = "refs/tags/";
 /// The ref's full name, and its commit.
 pub fn tip(git: &Git, reference: &GitRef) -> Result<(String, Commit), Error> {
     let names = candidates(reference);
-    let patterns: Vec<_> = names
-        .iter()
-        .flat_map(|it| [it.clone(), format!("{it}^{{}}")])
-        .collect();
+    let with_peeled = |it: &String| [it.clone(), format!("{it}^{{}}")];
+    let patterns = Vec::from_iter(names.iter().flat_map(with_peeled));
     // Without one of these flags the server lists every ref, including one for each pull request.
     let arguments: &[&str] = match reference {
         GitRef::Branch(_) => &["ls-remote", "--heads"],
@@ -30,9 +28,8 @@ pub fn tip(git: &Git, reference: &GitRef) -> Result<(String, Commit), Error> {
         }
         _ => names,
     };
-    let found = names
-        .iter()
-        .find_map(|it| Some((it.clone(), refs.get(it.as_str())?.clone())));
+    let mut names = names.into_iter();
+    let found = names.find_map(|it| refs.get(it.as_str()).map(|id| (it, id.clone())));
     found.ok_or_else(|| Error::NotFound(reference.to_string()))
 }
 

@@ -24,9 +24,8 @@ pub fn unpack(layer: impl Read, tree: &mut Tree) -> Result<(), Error> {
     let stream: Box<dyn Read> = match layer.fill_buf().map_err(Error::reading)? {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(layer)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            return Err(Error::Malformed(
-                "the layer is compressed with zstd; only tar and tar.gz are read".to_owned(),
-            ));
+            let why = "the layer is compressed with zstd; only tar and tar.gz are read";
+            return Err(Error::Malformed(why.to_owned()));
         }
         _ => Box::new(layer),
     };
@@ -47,11 +46,8 @@ pub fn unpack(layer: impl Read, tree: &mut Tree) -> Result<(), Error> {
 
 fn write(entry: Entry<impl Read>, tree: &mut Tree) -> Result<(), Error> {
     let name = entry.path().map_err(Error::reading)?.into_owned();
-    let target = entry
-        .link_name()
-        .map_err(Error::reading)?
-        .unwrap_or_default()
-        .into_owned();
+    let target = entry.link_name().map_err(Error::reading)?;
+    let target = target.unwrap_or_default().into_owned();
     let is_program = entry.header().mode().is_ok_and(|it| it & 0o111 != 0);
     match entry.header().entry_type() {
         EntryType::Directory => tree.folder(&name),

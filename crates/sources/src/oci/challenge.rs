@@ -1,6 +1,7 @@
 //! Reads `WWW-Authenticate`.
 
 use reqwest::Url;
+use windlass_external::http::split_header;
 
 /// The kind of authentication that a registry asks for.
 #[derive(Debug, PartialEq)]
@@ -14,12 +15,11 @@ impl Challenge {
     pub fn parse(header: &str) -> Option<Self> {
         let (mut scheme, mut has_basic) = (String::new(), false);
         let (mut realm, mut service) = (None, None);
-        for item in items(header) {
-            let (head, value) = item
-                .split_once('=')
-                .map_or((item.as_str(), None), |(head, value)| {
-                    (head, Some(value.trim()))
-                });
+        for item in split_header(header, ',') {
+            let (head, value) = match item.split_once('=') {
+                Some((head, value)) => (head, Some(value.trim())),
+                None => (item.as_str(), None),
+            };
             let head = head.to_ascii_lowercase();
             let mut words = head.split_whitespace();
             let name = value.and_then(|_| words.next_back());
@@ -36,22 +36,6 @@ impl Challenge {
         let bearer = realm.map(|realm| Self::Bearer { realm, service });
         bearer.or(has_basic.then_some(Self::Basic))
     }
-}
-
-/// Splits at the commas outside quotes, and takes the quotes off.
-fn items(header: &str) -> Vec<String> {
-    let (mut items, mut item, mut is_quoted) = (Vec::new(), String::new(), false);
-    let mut characters = header.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '"' => is_quoted = !is_quoted,
-            '\\' if is_quoted => item.extend(characters.next()),
-            ',' if !is_quoted => items.push(std::mem::take(&mut item)),
-            _ => item.push(character),
-        }
-    }
-    items.push(item);
-    items
 }
 
 #[cfg(test)]

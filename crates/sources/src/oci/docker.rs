@@ -2,8 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs,
-    io::{self, Read},
+    env, fs, io,
     path::{Path, PathBuf},
 };
 
@@ -72,10 +71,8 @@ pub fn credential(
     };
     let entry = find(config.auths.as_ref(), host);
     // The store files the host under the same key as `auths` does.
-    let general = config
-        .creds_store
-        .as_ref()
-        .map(|it| (entry.map_or(host, |(key, _)| key), it));
+    let key = entry.map_or(host, |(key, _)| key);
+    let general = config.creds_store.as_ref().map(|it| (key, it));
     let helper = find(config.cred_helpers.as_ref(), host).or(general);
     if let Some((server, helper)) = helper.filter(|(_, it)| !it.is_empty())
         && let Some(credential) = run_helper(helper, server, job)?
@@ -99,9 +96,8 @@ fn read(folder: &Path) -> Result<Option<Config>, Error> {
 fn find<'a, T>(map: Option<&'a BTreeMap<String, T>>, host: &str) -> Option<(&'a str, &'a T)> {
     let is_for_host = |key: &str| {
         let key = key.split_once("://").map_or(key, |(_, rest)| rest);
-        key.split('/')
-            .next()
-            .is_some_and(|it| it.eq_ignore_ascii_case(host))
+        let named = key.split_once('/').map_or(key, |(named, _)| named);
+        named.eq_ignore_ascii_case(host)
     };
     let map = map?;
     let found = map
@@ -136,17 +132,11 @@ impl Entry {
 fn run_helper(helper: &str, server: &str, job: &Job) -> Result<Option<Credential>, Error> {
     let name = format!("docker-credential-{helper}");
     if helper.contains('/') {
-        return Err(Error::Local(format!(
-            "{name:?} is not the name of a credential helper"
-        )));
+        let why = format!("{name:?} is not the name of a credential helper");
+        return Err(Error::Local(why));
     }
     let mut process = Process::start(Command::new(&name).arg("get").input(server), job)?;
-    let mut output = Vec::new();
-    process
-        .by_ref()
-        .take(1 << 20)
-        .read_to_end(&mut output)
-        .map_err(Error::reading)?;
+    let output = process.read_up_to(1 << 20)?;
     if process.finish()?.is_err() {
         return match String::from_utf8_lossy(&output).contains("credentials not found") {
             true => Ok(None),

@@ -72,10 +72,8 @@ impl<'a> Http<'a> {
 
     fn send_once(&self, request: &Request, url: &Url) -> Result<Response, Error> {
         if !is_allowed(url, self.is_local) {
-            return Err(Error::Malformed(format!(
-                "the registry leads to {}, which is not HTTPS",
-                origin(url)
-            )));
+            let why = format!("the registry leads to {}, which is not HTTPS", origin(url));
+            return Err(Error::Malformed(why));
         }
         let is_same = url.origin() == request.url.origin();
         let mut builder = match request.form {
@@ -85,10 +83,8 @@ impl<'a> Http<'a> {
                 post.header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             }
             Some(_) => {
-                return Err(Error::Malformed(format!(
-                    "the login is redirected to {}",
-                    origin(url)
-                )));
+                let why = format!("the login is redirected to {}", origin(url));
+                return Err(Error::Malformed(why));
             }
         };
         if let Some(authorization) = request.authorization.filter(|_| is_same) {

@@ -69,10 +69,8 @@ fn exchange(
     match reply.status() {
         StatusCode::OK => {
             let grant: TokenResponse = http::json(&http.body(reply)?, "token service's reply")?;
-            let token = grant
-                .token
-                .filter(|it| !it.is_empty())
-                .or(grant.access_token);
+            let token = grant.token.filter(|it| !it.is_empty());
+            let token = token.or(grant.access_token);
             Ok(token.and_then(|it| header("Bearer", &it)))
         }
         // OAuth refuses a stale token with a 400.

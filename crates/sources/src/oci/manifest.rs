@@ -34,11 +34,8 @@ pub fn by_tag(registry: &mut Registry, tag: &str) -> Result<(Digest, Manifest), 
 }
 
 pub fn by_digest(registry: &mut Registry, digest: &Digest) -> Result<Manifest, Error> {
-    let reply = registry.get(
-        &format!("manifests/{digest}"),
-        TYPES,
-        &format!("digest {digest}"),
-    )?;
+    let path = format!("manifests/{digest}");
+    let reply = registry.get(&path, TYPES, &format!("digest {digest}"))?;
     parse(&registry.http.body(reply)?, digest)
 }
 

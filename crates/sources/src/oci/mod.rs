@@ -62,10 +62,8 @@ pub fn fetch(
     download(&mut registry, &layer, &packed, job)?;
     job.report(Step::Unpacking);
     let mut tree = Tree::create(scratch.path().join("tree"), job)?;
-    archive::unpack(
-        File::open(&packed).map_err(Error::disk(&packed))?,
-        &mut tree,
-    )?;
+    let packed = File::open(&packed).map_err(Error::disk(&packed))?;
+    archive::unpack(packed, &mut tree)?;
     store.keep(&tree.finish()?, revision, tag)
 }
 
@@ -75,34 +73,24 @@ fn download(
     to: &Path,
     job: &Job,
 ) -> Result<(), Error> {
-    let Descriptor {
-        digest,
-        size: total,
-        ..
-    } = layer;
-    if *total > MAX_BYTES {
+    let (digest, total) = (&layer.digest, layer.size);
+    if total > MAX_BYTES {
         return Err(Error::TooLarge);
     }
-    let mut reply = registry.get(
-        &format!("blobs/{digest}"),
-        "*/*",
-        &format!("layer {digest}"),
-    )?;
+    let path = format!("blobs/{digest}");
+    let mut reply = registry.get(&path, "*/*", &format!("layer {digest}"))?;
     let mut file = File::create_new(to).map_err(Error::disk(to))?;
     let (mut hasher, mut done) = (digest.hasher(), 0);
     while let Some(chunk) = registry.http.wait(reply.chunk())? {
         done += chunk.len() as u64;
-        if done > *total {
+        if done > total {
             return Err(Error::Malformed(format!(
                 "the layer is longer than the {total} bytes that its manifest says"
             )));
         }
         hasher.update(&chunk);
         file.write_all(&chunk).map_err(Error::disk(to))?;
-        job.advance(Step::Bytes {
-            done,
-            total: *total,
-        });
+        job.advance(Step::Bytes { done, total });
     }
     verify("layer", digest, hasher)
 }

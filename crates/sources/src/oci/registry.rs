@@ -34,14 +34,9 @@ impl<'a> Registry<'a> {
         docker_config: Option<&'a Path>,
         job: &'a Job<'a>,
     ) -> Result<Self, Error> {
-        let base = |scheme: &str| {
-            let url = format!(
-                "{scheme}://{}/v2/{}/",
-                repository.registry(),
-                repository.name()
-            );
-            Url::parse(&url).map_err(bad_address)
-        };
+        let (host, name) = (repository.registry(), repository.name());
+        let base =
+            |scheme| Url::parse(&format!("{scheme}://{host}/v2/{name}/")).map_err(bad_address);
         let secure = base("https")?;
         let is_local = is_loopback(&secure);
         Ok(Self {
@@ -72,11 +67,9 @@ impl<'a> Registry<'a> {
         if let Some(challenge) = self.challenge(&reply) {
             reply = self.log_in(&challenge, path, accept)?;
         }
-        let answered = format!(
-            "the server answered {} when asked for the {what}",
-            reply.status()
-        );
-        match reply.status() {
+        let status = reply.status();
+        let answered = format!("the server answered {status} when asked for the {what}");
+        match status {
             StatusCode::OK => Ok(reply),
             StatusCode::NOT_FOUND => Err(Error::NotFound(what.to_owned())),
             status if login::is_refusal(status) => Err(Error::Denied(answered)),

@@ -18,19 +18,12 @@ struct Page {
 pub fn list(registry: &mut Registry) -> Result<Vec<String>, Error> {
     let (mut tags, mut path) = (Vec::new(), "tags/list?n=1000".to_owned());
     for _ in 0..MAX_PAGES {
-        let reply = registry.get(
-            &path,
-            "application/json",
-            "list of tags for this repository",
-        )?;
+        let what = "list of tags for this repository";
+        let reply = registry.get(&path, "application/json", what)?;
         let next = next_page(&reply);
         let page: Page = http::json(&registry.http.body(reply)?, "list of tags")?;
-        tags.extend(
-            page.tags
-                .into_iter()
-                .flatten()
-                .filter(|it| OciRef::is_tag(it)),
-        );
+        let listed = page.tags.into_iter().flatten();
+        tags.extend(listed.filter(|it| OciRef::is_tag(it)));
         match next {
             None => return Ok(tags),
             Some(_) if tags.len() > MAX_TAGS => break,
@@ -49,10 +42,7 @@ fn next_page(reply: &Response) -> Option<Url> {
         .flat_map(|it| it.split('<'));
     links.find_map(|link| {
         let (target, parameters) = link.split_once('>')?;
-        reply
-            .url()
-            .join(target)
-            .ok()
-            .filter(|_| parameters.contains("next"))
+        let url = reply.url().join(target).ok();
+        url.filter(|_| parameters.contains("next"))
     })
 }

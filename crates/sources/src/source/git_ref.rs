@@ -30,15 +30,11 @@ pub enum GitRef {
 impl GitRef {
     /// Chooses the field with the highest precedence, as Flux does.
     pub(super) fn choose(from: &Ref) -> Result<Self, Invalid> {
-        let branch = || {
-            given(&from.branch)
-                .map(|it| checked("branch", it))
-                .transpose()
-        };
+        let branch = given(&from.branch).map(|it| checked("branch", it));
         Ok(if let Some(id) = given(&from.commit) {
             Self::Commit {
                 id: id.parse()?,
-                branch: branch()?,
+                branch: branch.transpose()?,
             }
         } else if let Some(name) = given(&from.name) {
             Self::Name(checked("name", name)?)
@@ -47,7 +43,7 @@ impl GitRef {
         } else if let Some(tag) = given(&from.tag) {
             Self::Tag(checked("tag", tag)?)
         } else {
-            branch()?.map_or(Self::Default, Self::Branch)
+            branch.transpose()?.map_or(Self::Default, Self::Branch)
         })
     }
 

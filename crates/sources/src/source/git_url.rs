@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use windlass_external::redact::{Matching, Redactor};
 
-use super::Invalid;
+use super::{Invalid, is_made_of};
 
 const HIDDEN: &str = "***";
 
@@ -42,10 +42,7 @@ impl GitUrl {
     /// Reads a URL, an scp-like address, `host/path`, or a path that starts with `/` or `.`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, Invalid> {
         let text = text.trim();
-        let is_word = |it: &str| {
-            it.chars()
-                .all(|it| it.is_ascii_alphanumeric() || "+-.".contains(it))
-        };
+        let is_word = |it: &str| is_made_of(it, "+-.");
         if text.is_empty() {
             invalid("is empty")
         } else if text.starts_with('-') || text.contains(char::is_control) {
@@ -94,10 +91,8 @@ impl GitUrl {
             if rest.contains(['?', '#', '\\']) || path.replace("/@", "").contains('@') {
                 return invalid("holds a ?, #, \\, / or @ that must be percent-encoded");
             }
-            if [login, host]
-                .iter()
-                .any(|it| decoded(it).trim_start_matches('[').starts_with('-'))
-            {
+            let is_option = |it| decoded(it).trim_start_matches('[').starts_with('-');
+            if is_option(login) || is_option(host) {
                 return invalid("has a user or host that starts with a dash");
             }
             if host.is_empty() || path.len() < 2 {
@@ -114,10 +109,8 @@ impl GitUrl {
             Some((user, password)) => (user, Some(password)),
             None => (login, None),
         };
-        let (shown, is_http) = (
-            format!("{scheme}://{host}{path}"),
-            scheme.starts_with("http"),
-        );
+        let shown = format!("{scheme}://{host}{path}");
+        let is_http = scheme.starts_with("http");
         // Every user of the machine can read a command line.
         let for_git = match password {
             _ if is_http => shown.clone(),

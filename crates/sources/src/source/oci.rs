@@ -4,7 +4,7 @@ use std::fmt;
 
 use reqwest::Url;
 
-use super::{Invalid, Range, Ref, Source, given};
+use super::{Invalid, Range, Ref, Source, given, is_made_of};
 use crate::Digest;
 
 /// A repository of a registry. `Display` gives `oci://registry/name`, as Flux needs it.
@@ -37,24 +37,18 @@ impl OciRepository {
     }
 
     fn new(registry: &str, name: &str) -> Result<Self, Invalid> {
-        let is_host = registry
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "._-:[]".contains(it));
+        let is_host = is_made_of(registry, "._-:[]");
         if registry.is_empty() || !is_host || Url::parse(&format!("https://{registry}")).is_err() {
-            return Err(Invalid::new(
-                "url",
-                "needs a registry's host, without a user or password",
-            ));
+            let why = "needs a registry's host, without a user or password";
+            return Err(Invalid::new("url", why));
         }
         let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
         let is_part = |part: &str| {
             part.starts_with(is_plain) && part.chars().all(|it| is_plain(it) || "._-".contains(it))
         };
         if !name.split('/').all(is_part) {
-            return Err(Invalid::new(
-                "url",
-                "needs a repository of lower-case letters, digits and ._-/",
-            ));
+            let why = "needs a repository of lower-case letters, digits and ._-/";
+            return Err(Invalid::new("url", why));
         }
         Ok(Self {
             registry: registry.to_ascii_lowercase(),
@@ -65,11 +59,7 @@ impl OciRepository {
 
 impl OciRef {
     pub(crate) fn is_tag(text: &str) -> bool {
-        (1..=128).contains(&text.len())
-            && !text.starts_with(['.', '-'])
-            && text
-                .chars()
-                .all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
+        (1..=128).contains(&text.len()) && !text.starts_with(['.', '-']) && is_made_of(text, "._-")
     }
 
     fn tag(text: &str) -> Result<Self, Invalid> {

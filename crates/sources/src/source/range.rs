@@ -63,17 +63,13 @@ impl Term {
     fn admits(&self, version: &Version) -> bool {
         let lowest = numbers(&self.lowest);
         let shares = |count: usize| {
-            let mut pairs = lowest
-                .iter()
-                .zip(numbers(version))
-                .take(count.min(self.precision));
-            pairs.all(|(ours, theirs)| *ours == theirs)
+            let count = count.min(self.precision);
+            lowest[..count] == numbers(version)[..count]
         };
         let order = version.cmp_precedence(&self.lowest);
-        let is_named = if self.precision == 3 {
-            order.is_eq()
-        } else {
-            shares(3)
+        let is_named = match self.precision {
+            3 => order.is_eq(),
+            _ => shares(3),
         };
         match self.operator {
             Operator::Is => is_named,
@@ -93,11 +89,8 @@ impl Term {
         let text = text.strip_prefix('v').unwrap_or(text).split('+').next()?;
         let (core, pre) = text.split_once('-').unwrap_or((text, ""));
         let parts: Vec<_> = core.splitn(3, '.').collect();
-        let is_any = |it: &str| matches!(it, "x" | "X" | "*");
-        if !parts
-            .iter()
-            .all(|it| is_any(it) || it.parse::<u64>().is_ok())
-        {
+        let is_part = |it: &&str| matches!(*it, "x" | "X" | "*") || it.parse::<u64>().is_ok();
+        if !parts.iter().all(is_part) {
             return None;
         }
         let written: Vec<u64> = parts.iter().map_while(|it| it.parse().ok()).collect();
@@ -127,10 +120,8 @@ fn operator(text: &str) -> Option<Operator> {
 }
 
 fn terms(text: &str) -> Option<Vec<Term>> {
-    let mut words = text
-        .split([' ', '\t', ','])
-        .filter(|it| !it.is_empty())
-        .peekable();
+    let words = text.split([' ', '\t', ',']);
+    let mut words = words.filter(|it| !it.is_empty()).peekable();
     let mut terms = Vec::new();
     while let Some(word) = words.next() {
         let version = word.trim_start_matches(['=', '!', '<', '>', '~', '^']);

@@ -118,9 +118,8 @@ impl<'a> Tree<'a> {
     pub fn link(&mut self, name: &Path, target: &Path) -> Result<(), Error> {
         let size = target.as_os_str().len();
         if size == 0 || size > MAX_PATH {
-            return Err(Error::Malformed(format!(
-                "the link {name:?} has no usable target"
-            )));
+            let why = format!("the link {name:?} has no usable target");
+            return Err(Error::Malformed(why));
         }
         if let Some(path) = self.place(name, (size + name.as_os_str().len()) as u64)? {
             self.links.insert(path, target.to_owned());
@@ -148,9 +147,8 @@ impl<'a> Tree<'a> {
         self.job.check()?;
         self.budget.spend(size)?;
         if name.as_os_str().len() > MAX_PATH {
-            return Err(Error::Malformed(format!(
-                "a name is over the limit of {MAX_PATH} bytes"
-            )));
+            let why = format!("a name is over the limit of {MAX_PATH} bytes");
+            return Err(Error::Malformed(why));
         }
         let path = inside(name).ok_or_else(|| Error::Escapes(name.to_owned()))?;
         // A `.git` could name commands for any `git` that later runs in the folder.
