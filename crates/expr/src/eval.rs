@@ -144,8 +144,13 @@ impl Evaluation<'_> {
         if !value.has_expression() {
             return Ok(value);
         }
-        let outer = std::mem::take(&mut self.bindings);
-        let made = self.expand(&value);
+        self.expand_with(&value, Vec::new())
+    }
+
+    /// Expands a value that was written elsewhere, and so sees only these bindings.
+    pub fn expand_with(&mut self, value: &Value, bindings: Vec<(Arc<str>, Value)>) -> Outcome {
+        let outer = std::mem::replace(&mut self.bindings, bindings);
+        let made = self.expand(value);
         self.bindings = outer;
         made.map_err(|error| match error.origin {
             Some(_) => EvalError::InOtherString(error.into()),
@@ -156,11 +161,9 @@ impl Evaluation<'_> {
     /// Expands all of a value, or defers. Code that reads every part needs this, or it would take an expression's
     /// text for data.
     pub fn resolve_fully(&mut self, value: Value) -> Outcome {
-        let value = self.resolved(value)?;
-        if value.has_expression() {
-            Err(EvalError::Deferred)
-        } else {
-            Ok(value)
+        match self.resolved(value)? {
+            value if value.has_expression() => Err(EvalError::Deferred),
+            value => Ok(value),
         }
     }
 
@@ -201,7 +204,6 @@ impl Evaluation<'_> {
             Node::Binary(operator, operands) => self.binary(*operator, operands),
             Node::Ordered(operators, operands) => self.ordered(operators, operands),
             Node::Choice(parts) => self.choice(parts),
-            Node::Elvis(operands) => self.binary(Operator::Or, operands),
             Node::Let(name, parts) => self.bound(name, parts),
             Node::Sequence(all) => self.all(all).map(|mut it| it.pop().unwrap_or_default()),
             Node::Call(function, arguments) => function.call(self, arguments),
@@ -211,9 +213,8 @@ impl Evaluation<'_> {
     fn variable(&self, name: &str) -> Value {
         let bound = self.bindings.iter().rfind(|(it, _)| **it == *name);
         let bound = bound.map(|(_, value)| value.clone());
-        bound
-            .or_else(|| self.host.variable(name))
-            .unwrap_or_default()
+        let value = bound.or_else(|| self.host.variable(name));
+        value.unwrap_or_default()
     }
 
     fn map(&mut self, parts: &[Expr]) -> Outcome {
@@ -230,22 +231,15 @@ impl Evaluation<'_> {
     }
 
     fn slice(&mut self, [whole, from, to]: &[Expr; 3]) -> Outcome {
-        let part = operators::slice(
-            &self.eval_shallow(whole)?,
-            &self.eval_shallow(from)?,
-            &self.eval_shallow(to)?,
-        )?;
+        let whole = self.eval_shallow(whole)?;
+        let part = operators::slice(&whole, &self.eval_shallow(from)?, &self.eval_shallow(to)?)?;
         self.budget.spend(part.cost)?;
         Ok(part)
     }
 
     fn choice(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Outcome {
-        let chosen = if self.holds(condition)? {
-            then
-        } else {
-            otherwise
-        };
-        self.eval(chosen)
+        let holds = self.holds(condition)?;
+        self.eval(if holds { then } else { otherwise })
     }
 
     fn bound(&mut self, name: &Arc<str>, [value, body]: &[Expr; 2]) -> Outcome {
@@ -294,14 +288,11 @@ impl Evaluation<'_> {
             let right = self.eval_shallow(operand)?;
             if let Some(left) = &left
                 && let Some(operator) = operators.next()
-                && !as_bool(&operators::apply(
-                    *operator,
-                    left,
-                    &right,
-                    &mut self.budget,
-                )?)?
             {
-                return Ok(false.into());
+                let holds = operators::apply(*operator, left, &right, &mut self.budget)?;
+                if !as_bool(&holds)? {
+                    return Ok(false.into());
+                }
             }
             left = Some(right);
         }

@@ -19,11 +19,8 @@ pub fn apply(
     use Operator::*;
     budget.spend(left.cost.saturating_add(right.cost))?;
     let unfit = || {
-        format!(
-            "this operator cannot take {} and {}",
-            left.kind(),
-            right.kind()
-        )
+        let (left, right) = (left.kind(), right.kind());
+        format!("this operator cannot take {left} and {right}")
     };
     let texts = || left.as_text().zip(right.as_text()).ok_or_else(unfit);
     let holds = match operator {
@@ -54,7 +51,6 @@ fn calculate(
     budget: &mut Budget,
 ) -> Result<Option<Value>, String> {
     use Operator::*;
-    let exact = |it: Option<i64>| it.ok_or("the result does not fit 64 bits");
     Ok(Some(match (operator, left.data(), right.data()) {
         (Add, Data::Text(a), Data::Text(b)) => [&**a, b].concat().into(),
         (Add, Data::Int(a), Data::Int(b)) => exact(a.checked_add(*b))?.into(),
@@ -78,6 +74,11 @@ fn calculate(
     }))
 }
 
+/// The result of a checked integer operation.
+pub fn exact(result: Option<i64>) -> Result<i64, &'static str> {
+    result.ok_or("the result does not fit 64 bits")
+}
+
 pub fn order(left: &Value, right: &Value) -> Result<Ordering, String> {
     let order = match (left.data(), right.data()) {
         (Data::Int(a), Data::Int(b)) => Some(a.cmp(b)),
@@ -98,16 +99,14 @@ fn is_in(part: &Value, whole: &Value) -> Option<bool> {
 
 fn matches(text: &str, pattern: &str, budget: &mut Budget) -> Result<bool, String> {
     // In the worst case, each byte of the text is compared with each byte of the pattern.
-    budget.spend(
-        PATTERN_STEPS.saturating_add((text.len() as u64).saturating_mul(pattern.len() as u64)),
-    )?;
+    let comparisons = (text.len() as u64).saturating_mul(pattern.len() as u64);
+    budget.spend(PATTERN_STEPS.saturating_add(comparisons))?;
     let built = RegexBuilder::new(pattern)
         .size_limit(LARGEST_PATTERN)
         .build();
     // The library's message would quote the pattern.
-    Ok(built
-        .map_err(|_| "the pattern is no regular expression, or too large")?
-        .is_match(text))
+    let regex = built.map_err(|_| "the pattern is no regular expression, or too large")?;
+    Ok(regex.is_match(text))
 }
 
 /// A member or an item, or `None` for an index that is out of range. A missing key, and any member of null, is

@@ -76,15 +76,11 @@ impl Evaluator {
         string: &Value,
         parse: fn(&str) -> Result<Vec<Placeholder>, SpanError>,
     ) -> Result<Placeholders, Error> {
-        let known = self
-            .parsed
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(text)
-            .cloned();
-        if let Some(placeholders) = known {
-            return Ok(placeholders);
+        let parsed = self.parsed.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(placeholders) = parsed.get(text) {
+            return Ok(placeholders.clone());
         }
+        drop(parsed);
         let placeholders = Placeholders::from(parse(text).map_err(|it| it.within(string))?);
         let mut parsed = self.parsed.write().unwrap_or_else(PoisonError::into_inner);
         parsed.insert(text.into(), placeholders.clone());
@@ -101,28 +97,23 @@ impl Evaluation<'_> {
             return Ok(value.clone());
         }
         let span_error = |message| SpanError::new(0, message).within(value);
-        let expanded = self
-            .budget
-            .enter()
-            .map_err(span_error)
-            .and_then(|()| self.expand_parts(value));
+        let entered = self.budget.enter().map_err(span_error);
+        let expanded = entered.and_then(|()| self.expand_parts(value));
         self.budget.leave();
         expanded.and_then(|it| self.budget.admit(&it).map_err(span_error).map(|()| it))
     }
 
     fn expand_parts(&mut self, value: &Value) -> Result<Value, Error> {
-        let spend = |run: &mut Self, steps| {
-            run.budget
-                .spend(steps)
-                .map_err(|it| SpanError::new(0, it).within(value))
-        };
+        let span_error = |message| SpanError::new(0, message).within(value);
         match value.data() {
             Data::List(items) => {
-                spend(self, items.len() as u64)?;
+                self.budget.spend(items.len() as u64).map_err(span_error)?;
                 items.iter().map(|it| self.expand(it)).collect()
             }
             Data::Map(entries) => {
-                spend(self, entries.len() as u64)?;
+                self.budget
+                    .spend(entries.len() as u64)
+                    .map_err(span_error)?;
                 let entries = entries
                     .iter()
                     .map(|(key, it)| Ok((key.clone(), self.expand(it)?)));
@@ -134,7 +125,7 @@ impl Evaluation<'_> {
             Data::Text(text) => {
                 // Parsing is charged to the budget, because it is slow and an expression can generate a new string
                 // each time.
-                spend(self, text.len() as u64)?;
+                self.budget.spend(text.len() as u64).map_err(span_error)?;
                 let placeholders = self.evaluator.placeholders(text, value)?;
                 self.fill(value, text, &placeholders)
             }
@@ -154,13 +145,9 @@ impl Evaluation<'_> {
                 if text[..sole.span.start].trim().is_empty()
                     && text[sole.span.end..].trim().is_empty() =>
             {
-                let later = || Value::from(format!("${{{}}}", text)).or_origin_of(string);
-                let unchanged = || {
-                    if string.has_expression() {
-                        string.clone()
-                    } else {
-                        later()
-                    }
+                let unchanged = || match string.has_expression() {
+                    true => string.clone(),
+                    false => Value::from(format!("${{{text}}}")).or_origin_of(string),
                 };
                 self.placeholder(string, sole)
                     .map(|it| it.unwrap_or_else(unchanged))
@@ -177,18 +164,14 @@ impl Evaluation<'_> {
         string: &Value,
         placeholder: &Placeholder,
     ) -> Result<Option<Value>, Error> {
+        let here = |message| SpanError::new(placeholder.span.start, message).within(string);
         match self.eval(&placeholder.expr) {
-            Ok(value) => self
-                .expand(&value)
-                .map(Some)
-                .map_err(|error| match error.origin {
-                    Some(_) => error,
-                    None => SpanError::new(placeholder.span.start, error.message).within(string),
-                }),
+            Ok(value) => match self.expand(&value) {
+                Err(error) if error.origin.is_none() => Err(here(error.message)),
+                expanded => expanded.map(Some),
+            },
             Err(EvalError::Deferred) => Ok(None),
-            Err(EvalError::Message(message)) => {
-                Err(SpanError::new(placeholder.span.start, message).within(string))
-            }
+            Err(EvalError::Message(message)) => Err(here(message)),
             Err(EvalError::At(span_error)) => Err(span_error.within(string)),
             Err(EvalError::InOtherString(error)) => Err(*error),
         }
@@ -213,11 +196,8 @@ impl Evaluation<'_> {
                 made += &text[placeholder.span.clone()];
                 continue;
             };
-            let mut spend = |steps| {
-                self.budget
-                    .spend(steps)
-                    .map_err(|it| SpanError::new(placeholder.span.start, it).within(string))
-            };
+            let here = |message| SpanError::new(placeholder.span.start, message).within(string);
+            let mut spend = |steps| self.budget.spend(steps).map_err(here);
             spend(value.cost.saturating_mul(value.depth as u64 + 1))?;
             let (part, indent) = (value.text(), indents.of(&made) + 2);
             is_secret |= value.is_secret();
@@ -228,10 +208,7 @@ impl Evaluation<'_> {
             for line in part.split('\n') {
                 spend(cost_of(indent))?;
                 made.push('\n');
-                made.extend(std::iter::repeat_n(
-                    ' ',
-                    if line.is_empty() { 0 } else { indent },
-                ));
+                made += &" ".repeat(if line.is_empty() { 0 } else { indent });
                 made += line;
             }
         }

@@ -107,12 +107,12 @@ impl From<&serde_json::Value> for Value {
                 .unwrap_or_else(|| it.as_f64().unwrap_or(f64::NAN).into()),
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => items.iter().map(Self::from).collect(),
-            Json::Object(entries) => Map::from_iter(
-                entries
+            Json::Object(entries) => {
+                let entries = entries
                     .iter()
-                    .map(|(key, it)| (key.as_str().into(), it.into())),
-            )
-            .into(),
+                    .map(|(key, it)| (key.as_str().into(), it.into()));
+                Map::from_iter(entries).into()
+            }
         }
     }
 }
@@ -178,11 +178,9 @@ impl Value {
 
     /// The same value, with this origin.
     #[must_use]
-    pub fn written_at(self, origin: Origin) -> Self {
-        Self {
-            origin: Some(origin.into()),
-            ..self
-        }
+    pub fn written_at(mut self, origin: Origin) -> Self {
+        self.origin = Some(origin.into());
+        self
     }
 
     /// The same value, with the origin of `other` unless it has its own.
@@ -203,16 +201,13 @@ impl Value {
     /// The same value, with `mask` in place of each sensitive part.
     #[must_use]
     pub fn masked(&self, mask: &str) -> Self {
-        match self.is_secret {
-            true => self.map_leaves(&|leaf| {
-                if leaf.is_secret {
-                    mask.into()
-                } else {
-                    leaf.clone()
-                }
-            }),
-            false => self.clone(),
+        if !self.is_secret {
+            return self.clone();
         }
+        self.map_leaves(&|leaf| match leaf.is_secret {
+            true => mask.into(),
+            false => leaf.clone(),
+        })
     }
 
     pub(crate) fn secret_if(self, is_secret: bool) -> Self {

@@ -39,11 +39,7 @@ fn block(value: &Value, indent: usize, out: &mut String) {
 
 /// Writes the value of a map's entry. A list is not indented below its key.
 fn entry(value: &Value, indent: usize, out: &mut String) {
-    let inner = if value.as_list().is_some() {
-        indent
-    } else {
-        indent + 2
-    };
+    let inner = indent + if value.as_list().is_some() { 0 } else { 2 };
     match value.depth {
         0 => out.push(' '),
         _ => out.extend(["\n", &" ".repeat(inner)]),
@@ -70,11 +66,8 @@ fn literal(text: &str, indent: usize, out: &mut String) {
     };
     out.push_str(header);
     for line in body.split('\n') {
-        out.extend([
-            &*" ".repeat(if line.is_empty() { 0 } else { indent }),
-            line,
-            "\n",
-        ]);
+        let margin = " ".repeat(if line.is_empty() { 0 } else { indent });
+        out.extend([&margin, line, "\n"]);
     }
 }
 

@@ -1,10 +1,6 @@
 //! The functions for lists and maps.
 
-use super::{
-    ANY, Arguments,
-    Body::{Rearranges, Selects},
-    Function, function, size,
-};
+use super::{ANY, Arguments, Function, rearranges, selects, size};
 use crate::{
     Data, Map, Value,
     eval::key,
@@ -12,50 +8,32 @@ use crate::{
 };
 
 pub const ALL: &[Function] = &[
-    function("len", 1..=1, Selects(length)),
-    function("type", 1..=1, Selects(type_name)),
-    function(
-        "get",
-        2..=2,
-        Selects(|it| {
-            Ok(member(it.value(0)?, it.value(1)?)
-                .ok()
-                .flatten()
-                .unwrap_or_default())
-        }),
-    ),
-    function("first", 1..=1, Selects(|it| end(it, <[_]>::first))),
-    function("last", 1..=1, Selects(|it| end(it, <[_]>::last))),
-    function(
-        "take",
-        2..=2,
-        Rearranges(|it| Ok(it.list(0)?.iter().take(it.count(1)?).cloned().collect())),
-    ),
-    function(
-        "keys",
-        1..=1,
-        Rearranges(|it| Ok(it.map(0)?.keys().cloned().map(Value::from).collect())),
-    ),
-    function(
-        "values",
-        1..=1,
-        Rearranges(|it| Ok(it.map(0)?.values().cloned().collect())),
-    ),
-    function("toPairs", 1..=1, Rearranges(to_pairs)),
-    function("fromPairs", 1..=1, Rearranges(from_pairs)),
-    function(
-        "reverse",
-        1..=1,
-        Rearranges(|it| Ok(it.list(0)?.iter().rev().cloned().collect())),
-    ),
-    function("uniq", 1..=1, Rearranges(unique)),
-    function("concat", 1..=ANY, Rearranges(concat)),
-    function(
-        "flatten",
-        1..=1,
-        Rearranges(|it| Ok(leaves(it.list(0)?).into())),
-    ),
-    function("sort", 1..=2, Rearranges(sort)),
+    selects("len", 1..=1, length),
+    selects("type", 1..=1, type_name),
+    selects("get", 2..=2, |it| {
+        let found = member(it.value(0)?, it.value(1)?);
+        Ok(found.ok().flatten().unwrap_or_default())
+    }),
+    selects("first", 1..=1, |it| end(it, <[_]>::first)),
+    selects("last", 1..=1, |it| end(it, <[_]>::last)),
+    rearranges("take", 2..=2, |it| {
+        Ok(it.list(0)?.iter().take(it.count(1)?).cloned().collect())
+    }),
+    rearranges("keys", 1..=1, |it| {
+        Ok(it.map(0)?.keys().cloned().map(Value::from).collect())
+    }),
+    rearranges("values", 1..=1, |it| {
+        Ok(it.map(0)?.values().cloned().collect())
+    }),
+    rearranges("toPairs", 1..=1, to_pairs),
+    rearranges("fromPairs", 1..=1, from_pairs),
+    rearranges("reverse", 1..=1, |it| {
+        Ok(it.list(0)?.iter().rev().cloned().collect())
+    }),
+    rearranges("uniq", 1..=1, unique),
+    rearranges("concat", 1..=ANY, concat),
+    rearranges("flatten", 1..=1, |it| Ok(leaves(it.list(0)?).into())),
+    rearranges("sort", 1..=2, sort),
 ];
 
 fn length(it: &mut Arguments<'_>) -> Result<Value, String> {
@@ -81,19 +59,14 @@ fn type_name(it: &mut Arguments<'_>) -> Result<Value, String> {
 }
 
 fn end(it: &Arguments<'_>, pick: fn(&[Value]) -> Option<&Value>) -> Result<Value, String> {
-    Ok(it
-        .value(0)?
-        .as_list()
-        .and_then(pick)
-        .cloned()
-        .unwrap_or_default())
+    let item = it.value(0)?.as_list().and_then(pick);
+    Ok(item.cloned().unwrap_or_default())
 }
 
 fn to_pairs(it: &mut Arguments<'_>) -> Result<Value, String> {
     let pairs = it.map(0)?.iter();
-    Ok(pairs
-        .map(|(key, value)| Value::from(vec![key.clone().into(), value.clone()]))
-        .collect())
+    let pairs = pairs.map(|(key, value)| vec![key.clone().into(), value.clone()]);
+    Ok(pairs.map(Value::from).collect())
 }
 
 fn from_pairs(it: &mut Arguments<'_>) -> Result<Value, String> {

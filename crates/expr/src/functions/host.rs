@@ -1,6 +1,6 @@
 //! The functions that read from the host: environment variables, files, outputs and secrets.
 
-use super::{Body::Host, Function, function, text_at};
+use super::{Function, text_at, with_host};
 use crate::{
     Value,
     eval::{EvalError, Evaluation, Outcome},
@@ -11,16 +11,14 @@ use crate::{
 const FILE_STEPS: u64 = 1_000;
 
 pub const ALL: &[Function] = &[
-    function("env", 1..=1, Host(env)),
-    function("terraform_output", 2..=2, Host(terraform_output)),
-    function("secret", 3..=3, Host(secret)),
-    function(
-        "file",
-        1..=1,
-        Host(|run, it| Ok(read(run, it)?.ok_or_else(|| missing(it))?)),
-    ),
-    function("yaml", 1..=2, Host(parsed)),
-    function("yamlString", 1..=2, Host(yaml_string)),
+    with_host("env", 1..=1, env),
+    with_host("terraform_output", 2..=2, terraform_output),
+    with_host("secret", 3..=3, secret),
+    with_host("file", 1..=1, |run, it| {
+        Ok(read(run, it)?.ok_or_else(|| missing(it))?)
+    }),
+    with_host("yaml", 1..=2, parsed),
+    with_host("yamlString", 1..=2, yaml_string),
 ];
 
 /// An argument that names something to the host. It may not be sensitive, because the host's errors may show it.
@@ -37,9 +35,8 @@ fn env(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
 }
 
 fn terraform_output(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
-    let output = run
-        .host
-        .terraform_output(name(values, 0)?, name(values, 1)?)?;
+    let (component, key) = (name(values, 0)?, name(values, 1)?);
+    let output = run.host.terraform_output(component, key)?;
     let output = output.ok_or(EvalError::Deferred)?;
     run.budget.spend(output.cost)?;
     Ok(output.verbatim())
@@ -50,19 +47,15 @@ fn secret(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     if vault == "sops" {
         return Err("SOPS is not supported".into());
     }
-    let text = run
-        .host
-        .secret(vault, item, field)?
-        .ok_or(EvalError::Deferred)?;
+    let text = run.host.secret(vault, item, field)?;
+    let text = text.ok_or(EvalError::Deferred)?;
     Ok(Value::from(text).verbatim().secret())
 }
 
 fn read(run: &mut Evaluation<'_>, values: &[Value]) -> Result<Option<Value>, String> {
     let from = run.open.iter().rev().find_map(Value::origin);
-    let text = run
-        .host
-        .file(name(values, 0)?.trim(), from)?
-        .map(Value::from);
+    let path = name(values, 0)?.trim();
+    let text = run.host.file(path, from)?.map(Value::from);
     run.budget
         .spend(FILE_STEPS + text.as_ref().map_or(0, |it| it.cost))?;
     Ok(text)
@@ -85,34 +78,24 @@ fn filled(run: &mut Evaluation<'_>, template: Value, values: &[Value]) -> Outcom
     let Some(input) = values.get(1).filter(|it| !it.is_null()) else {
         return Ok(template);
     };
-    let outer = std::mem::replace(&mut run.bindings, vec![("input".into(), input.clone())]);
-    let filled = run.expand(&template);
-    run.bindings = outer;
-    match filled {
+    let filled = run.expand_with(&template, vec![("input".into(), input.clone())])?;
+    match filled.has_expression() {
         // The whole call is deferred, because a later expansion of the result would not know `input`.
-        Ok(filled) if filled.has_expression() => Err(EvalError::Deferred),
-        Ok(filled) => Ok(filled),
-        Err(error) if error.origin.is_some() => Err(EvalError::InOtherString(error.into())),
-        Err(error) => Err(error.message.into()),
+        true => Err(EvalError::Deferred),
+        false => Ok(filled),
     }
 }
 
 fn parsed(run: &mut Evaluation<'_>, values: &[Value]) -> Outcome {
     let file = file_if_any(run, values)?;
     let may_be_a_path = file.is_none() && name(values, 0).is_ok_and(|it| !it.contains('\n'));
-    let text = filled(
-        run,
-        file.or(values.first().cloned()).unwrap_or_default(),
-        values,
-    )?;
+    let template = file.or(values.first().cloned()).unwrap_or_default();
+    let text = filled(run, template, values)?;
     run.budget.spend(text.cost.saturating_mul(64))?;
     let value = run.host.parse_yaml(&text.text());
-    let value = value.map_err(|why| {
-        if text.is_secret() {
-            "the string is no YAML".to_owned()
-        } else {
-            why
-        }
+    let value = value.map_err(|why| match text.is_secret() {
+        true => "the string is no YAML".to_owned(),
+        false => why,
     })?;
     let value = match value.as_list() {
         _ if may_be_a_path && value.as_text().is_some() => return Err(missing(values).into()),

@@ -19,6 +19,8 @@ const ANY: usize = usize::MAX;
 
 /// The body of a function that needs only its evaluated arguments.
 type PureFn = fn(&mut Arguments<'_>) -> Result<Value, String>;
+type PredicateFn = fn(&mut predicates::ListCall<'_, '_>) -> Outcome;
+type HostFn = fn(&mut Evaluation<'_>, &[Value]) -> Outcome;
 
 /// A built-in function.
 pub struct Function {
@@ -36,13 +38,37 @@ enum Body {
     /// Like `Rearranges`, but it reads at most one part, so it is not charged for the size of its arguments.
     Selects(PureFn),
     /// Its second argument is evaluated for each item of its first.
-    Predicate(fn(&mut predicates::ListCall<'_, '_>) -> Outcome),
+    Predicate(PredicateFn),
     /// It asks the host.
-    Host(fn(&mut Evaluation<'_>, &[Value]) -> Outcome),
+    Host(HostFn),
 }
 
 const fn function(name: &'static str, counts: RangeInclusive<usize>, body: Body) -> Function {
     Function { name, counts, body }
+}
+
+const fn derives(name: &'static str, counts: RangeInclusive<usize>, body: PureFn) -> Function {
+    function(name, counts, Body::Derives(body))
+}
+
+const fn rearranges(name: &'static str, counts: RangeInclusive<usize>, body: PureFn) -> Function {
+    function(name, counts, Body::Rearranges(body))
+}
+
+const fn selects(name: &'static str, counts: RangeInclusive<usize>, body: PureFn) -> Function {
+    function(name, counts, Body::Selects(body))
+}
+
+const fn predicate(
+    name: &'static str,
+    counts: RangeInclusive<usize>,
+    body: PredicateFn,
+) -> Function {
+    function(name, counts, Body::Predicate(body))
+}
+
+const fn with_host(name: &'static str, counts: RangeInclusive<usize>, body: HostFn) -> Function {
+    function(name, counts, Body::Host(body))
 }
 
 pub fn named(name: &str) -> Result<&'static Function, String> {

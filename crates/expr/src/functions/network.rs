@@ -2,14 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{ANY, Arguments, Body::Derives, Function, function};
+use super::{ANY, Arguments, Function, derives};
 use crate::Value;
 
 pub const ALL: &[Function] = &[
-    function("cidrhost", 2..=2, Derives(host)),
-    function("cidrsubnet", 3..=3, Derives(subnet)),
-    function("cidrsubnets", 2..=ANY, Derives(subnets)),
-    function("cidrnetmask", 1..=1, Derives(netmask)),
+    derives("cidrhost", 2..=2, host),
+    derives("cidrsubnet", 3..=3, subnet),
+    derives("cidrsubnets", 2..=ANY, subnets),
+    derives("cidrnetmask", 1..=1, netmask),
 ];
 
 /// An IPv4 or IPv6 network in CIDR form.
@@ -76,10 +76,8 @@ fn subnet(it: &mut Arguments<'_>) -> Result<Value, String> {
     let network = Network::parse(it.text(0)?)?;
     let (host_bits, number) = (network.narrowed(it.count(1)?)?, it.count(2)? as u128);
     let offset = number.unbounded_shl(host_bits);
-    network.subnet(
-        (offset.unbounded_shr(host_bits) == number).then_some(offset),
-        host_bits,
-    )
+    let fits = offset.unbounded_shr(host_bits) == number;
+    network.subnet(fits.then_some(offset), host_bits)
 }
 
 /// Allocates consecutive subnets. Each begins at the next boundary of its own size, as in Terraform, so that none
@@ -98,14 +96,10 @@ fn subnets(it: &mut Arguments<'_>) -> Result<Value, String> {
 }
 
 fn netmask(it: &mut Arguments<'_>) -> Result<Value, String> {
-    match Network::parse(it.text(0)?)? {
-        Network {
-            bits: 32,
-            host_bits,
-            ..
-        } => Ok(Ipv4Addr::from_bits(!ones(host_bits) as u32)
-            .to_string()
-            .into()),
-        _ => Err("only an IPv4 network has a mask".to_owned()),
+    let network = Network::parse(it.text(0)?)?;
+    if network.bits != 32 {
+        return Err("only an IPv4 network has a mask".to_owned());
     }
+    let mask = Ipv4Addr::from_bits(!ones(network.host_bits) as u32);
+    Ok(mask.to_string().into())
 }

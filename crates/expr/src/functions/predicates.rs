@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
-use super::{Body::Predicate, Function, collections::sorted, function, size, typed};
+use super::{Function, collections::sorted, predicate, size, typed};
 use crate::{
     Map, Value,
     eval::{EvalError, Evaluation, Iteration, Outcome, as_bool, key},
@@ -11,70 +11,34 @@ use crate::{
 };
 
 pub const ALL: &[Function] = &[
-    function(
-        "all",
-        2..=2,
-        Predicate(|it| Ok(it.find(false, false)?.is_none().into())),
-    ),
-    function(
-        "any",
-        2..=2,
-        Predicate(|it| Ok(it.find(true, false)?.is_some().into())),
-    ),
-    function(
-        "none",
-        2..=2,
-        Predicate(|it| Ok(it.find(true, false)?.is_none().into())),
-    ),
-    function(
-        "one",
-        2..=2,
-        Predicate(|it| Ok((it.filter()?.len() == 1).into())),
-    ),
-    function("count", 1..=2, Predicate(|it| Ok(size(it.filter()?.len())))),
-    function(
-        "filter",
-        2..=2,
-        Predicate(|it| it.filter().map(Value::from)),
-    ),
-    function(
-        "map",
-        2..=2,
-        Predicate(|it| Ok(it.results()?.into_iter().map(|it| it.0).collect())),
-    ),
-    function(
-        "find",
-        2..=2,
-        Predicate(|it| it.found(false, |_, item| item)),
-    ),
-    function(
-        "findLast",
-        2..=2,
-        Predicate(|it| it.found(true, |_, item| item)),
-    ),
-    function(
-        "findIndex",
-        2..=2,
-        Predicate(|it| it.found(false, |at, _| size(at))),
-    ),
-    function(
-        "findLastIndex",
-        2..=2,
-        Predicate(|it| it.found(true, |at, _| size(at))),
-    ),
-    function("sum", 1..=2, Predicate(sum)),
-    function("groupBy", 2..=2, Predicate(group)),
-    function(
-        "sortBy",
-        2..=3,
-        Predicate(|it| {
-            Ok(sorted(
-                it.results()?,
-                it.third.as_ref().and_then(Value::as_text),
-            )?)
-        }),
-    ),
-    function("reduce", 2..=3, Predicate(reduce)),
+    predicate("all", 2..=2, |it| {
+        Ok(it.find(false, false)?.is_none().into())
+    }),
+    predicate("any", 2..=2, |it| {
+        Ok(it.find(true, false)?.is_some().into())
+    }),
+    predicate("none", 2..=2, |it| {
+        Ok(it.find(true, false)?.is_none().into())
+    }),
+    predicate("one", 2..=2, |it| Ok((it.filter()?.len() == 1).into())),
+    predicate("count", 1..=2, |it| Ok(size(it.filter()?.len()))),
+    predicate("filter", 2..=2, |it| it.filter().map(Value::from)),
+    predicate("map", 2..=2, |it| {
+        Ok(it.results()?.into_iter().map(|it| it.0).collect())
+    }),
+    predicate("find", 2..=2, |it| it.found(false, |_, item| item)),
+    predicate("findLast", 2..=2, |it| it.found(true, |_, item| item)),
+    predicate("findIndex", 2..=2, |it| it.found(false, |at, _| size(at))),
+    predicate("findLastIndex", 2..=2, |it| {
+        it.found(true, |at, _| size(at))
+    }),
+    predicate("sum", 1..=2, sum),
+    predicate("groupBy", 2..=2, group),
+    predicate("sortBy", 2..=3, |it| {
+        let results = it.results()?;
+        Ok(sorted(results, it.third.as_ref().and_then(Value::as_text))?)
+    }),
+    predicate("reduce", 2..=3, reduce),
 ];
 
 /// One call of a function that takes a list and a predicate.
@@ -88,13 +52,9 @@ pub(super) struct ListCall<'a, 'r> {
 
 impl<'a, 'r> ListCall<'a, 'r> {
     pub fn new(run: &'a mut Evaluation<'r>, arguments: &'a [Expr]) -> Result<Self, EvalError> {
-        let first = Vec::from_iter(
-            arguments
-                .first()
-                .map(|it| run.eval_shallow(it))
-                .transpose()?,
-        );
-        let items = typed(&first, 0, "a list", |it| match it.data() {
+        let first = arguments.first().map(|it| run.eval_shallow(it));
+        let first = first.transpose()?;
+        let items = typed(first.as_slice(), 0, "a list", |it| match it.data() {
             crate::Data::List(items) => Some(items.clone()),
             _ => None,
         })?;
@@ -115,14 +75,12 @@ impl<'a, 'r> ListCall<'a, 'r> {
         };
         // A predicate inside that of `reduce` still sees its `#acc`.
         let accumulator = accumulator.unwrap_or_else(|| self.run.iteration.accumulator.clone());
-        let outer = mem::replace(
-            &mut self.run.iteration,
-            Iteration {
-                item,
-                index: at as i64,
-                accumulator,
-            },
-        );
+        let iteration = Iteration {
+            item,
+            index: at as i64,
+            accumulator,
+        };
+        let outer = mem::replace(&mut self.run.iteration, iteration);
         let result = self.run.eval(predicate);
         self.run.iteration = outer;
         result
@@ -144,12 +102,9 @@ impl<'a, 'r> ListCall<'a, 'r> {
     }
 
     fn find(&mut self, wanted: bool, from_end: bool) -> Result<Option<usize>, EvalError> {
-        for step in 0..self.items.len() {
-            let at = if from_end {
-                self.items.len() - 1 - step
-            } else {
-                step
-            };
+        let count = self.items.len();
+        for step in 0..count {
+            let at = if from_end { count - 1 - step } else { step };
             if as_bool(&self.eval_item(at, None)?)? == wanted {
                 return Ok(Some(at));
             }
@@ -159,9 +114,8 @@ impl<'a, 'r> ListCall<'a, 'r> {
 
     fn found(&mut self, from_end: bool, give: fn(usize, Value) -> Value) -> Outcome {
         let at = self.find(true, from_end)?;
-        Ok(at
-            .map(|at| give(at, self.items[at].clone()))
-            .unwrap_or_default())
+        let found = at.map(|at| give(at, self.items[at].clone()));
+        Ok(found.unwrap_or_default())
     }
 }
 

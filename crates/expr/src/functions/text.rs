@@ -2,74 +2,42 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::{
-    Arguments,
-    Body::{Derives, Rearranges},
-    Function, function, size,
-};
+use super::{Arguments, Function, derives, rearranges, size};
 use crate::{Value, value::cost_of};
 
 pub const ALL: &[Function] = &[
-    function("string", 1..=1, Derives(|it| laid_out(it, Value::text))),
-    function(
-        "toJSON",
-        1..=1,
-        Derives(|it| json(it, |it| format!("{it:#}"))),
-    ),
-    function(
-        "jsonString",
-        1..=1,
-        Derives(|it| json(it, |it| it.to_string())),
-    ),
-    function("fromJSON", 1..=1, Derives(from_json)),
-    function("toBase64", 1..=1, Derives(to_base64)),
-    function("fromBase64", 1..=1, Derives(from_base64)),
-    function(
-        "upper",
-        1..=1,
-        Derives(|it| Ok(it.text(0)?.to_uppercase().into())),
-    ),
-    function(
-        "lower",
-        1..=1,
-        Derives(|it| Ok(it.text(0)?.to_lowercase().into())),
-    ),
-    function("trim", 1..=2, Derives(trim)),
-    function(
-        "trimPrefix",
-        1..=2,
-        Derives(|it| strip(it, |text, part| text.strip_prefix(part))),
-    ),
-    function(
-        "trimSuffix",
-        1..=2,
-        Derives(|it| strip(it, |text, part| text.strip_suffix(part))),
-    ),
-    function("split", 2..=2, Derives(|it| split(it, false))),
-    function("splitAfter", 2..=2, Derives(|it| split(it, true))),
-    function("replace", 3..=4, Derives(replace)),
-    function("repeat", 2..=2, Derives(repeat)),
-    function("join", 1..=2, Derives(join)),
-    function(
-        "indexOf",
-        2..=2,
-        Rearranges(|it| Ok(position(it.text(0)?.find(it.text(1)?)))),
-    ),
-    function(
-        "lastIndexOf",
-        2..=2,
-        Rearranges(|it| Ok(position(it.text(0)?.rfind(it.text(1)?)))),
-    ),
-    function(
-        "hasPrefix",
-        2..=2,
-        Rearranges(|it| Ok(it.text(0)?.starts_with(it.text(1)?).into())),
-    ),
-    function(
-        "hasSuffix",
-        2..=2,
-        Rearranges(|it| Ok(it.text(0)?.ends_with(it.text(1)?).into())),
-    ),
+    derives("string", 1..=1, |it| laid_out(it, Value::text)),
+    derives("toJSON", 1..=1, |it| json(it, |it| format!("{it:#}"))),
+    derives("jsonString", 1..=1, |it| json(it, |it| it.to_string())),
+    derives("fromJSON", 1..=1, from_json),
+    derives("toBase64", 1..=1, to_base64),
+    derives("fromBase64", 1..=1, from_base64),
+    derives("upper", 1..=1, |it| Ok(it.text(0)?.to_uppercase().into())),
+    derives("lower", 1..=1, |it| Ok(it.text(0)?.to_lowercase().into())),
+    derives("trim", 1..=2, trim),
+    derives("trimPrefix", 1..=2, |it| {
+        strip(it, |text, part| text.strip_prefix(part))
+    }),
+    derives("trimSuffix", 1..=2, |it| {
+        strip(it, |text, part| text.strip_suffix(part))
+    }),
+    derives("split", 2..=2, |it| split(it, false)),
+    derives("splitAfter", 2..=2, |it| split(it, true)),
+    derives("replace", 3..=4, replace),
+    derives("repeat", 2..=2, repeat),
+    derives("join", 1..=2, join),
+    rearranges("indexOf", 2..=2, |it| {
+        Ok(position(it.text(0)?.find(it.text(1)?)))
+    }),
+    rearranges("lastIndexOf", 2..=2, |it| {
+        Ok(position(it.text(0)?.rfind(it.text(1)?)))
+    }),
+    rearranges("hasPrefix", 2..=2, |it| {
+        Ok(it.text(0)?.starts_with(it.text(1)?).into())
+    }),
+    rearranges("hasSuffix", 2..=2, |it| {
+        Ok(it.text(0)?.ends_with(it.text(1)?).into())
+    }),
 ];
 
 /// Writes a value with indentation. The cost grows with its depth, because indentation makes the text longer.
@@ -83,11 +51,8 @@ fn laid_out(it: &mut Arguments<'_>, write: impl Fn(&Value) -> String) -> Result<
 /// Writes JSON. A `${` that was data stays data, unless the value also holds a deferred expression.
 fn json(it: &mut Arguments<'_>, write: fn(serde_json::Value) -> String) -> Result<Value, String> {
     let made = laid_out(it, |value| write(value.to_json()))?;
-    Ok(if it.value(0)?.has_expression() {
-        made
-    } else {
-        made.verbatim()
-    })
+    let is_deferred = it.value(0)?.has_expression();
+    Ok(if is_deferred { made } else { made.verbatim() })
 }
 
 fn from_json(it: &mut Arguments<'_>) -> Result<Value, String> {
@@ -145,12 +110,10 @@ fn split(it: &mut Arguments<'_>, keeps_separator: bool) -> Result<Value, String>
 
 fn replace(it: &mut Arguments<'_>) -> Result<Value, String> {
     let (text, old, new) = (it.text(0)?, it.text(1)?, it.text(2)?);
-    let most = it
-        .optional(3, Arguments::integer)?
-        .and_then(|it| it.try_into().ok());
-    it.budget.spend(cost_of(
-        text.matches(old).count().saturating_mul(new.len() + 8),
-    ))?;
+    let most = it.optional(3, Arguments::integer)?;
+    let most = most.and_then(|it| it.try_into().ok());
+    let added = text.matches(old).count().saturating_mul(new.len() + 8);
+    it.budget.spend(cost_of(added))?;
     Ok(text.replacen(old, new, most.unwrap_or(usize::MAX)).into())
 }
 

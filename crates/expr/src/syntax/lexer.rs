@@ -142,14 +142,11 @@ impl<'a> Lexer<'a> {
             self.take_while(is_part);
         }
         let written = self.text[start..self.at].replace('_', "");
-        match written.contains(['.', 'e', 'E']) {
-            true => written
-                .parse::<f64>()
-                .ok()
-                .filter(|it| it.is_finite())
-                .map(Value::from),
-            false => written.parse::<i64>().ok().map(Value::from),
+        if !written.contains(['.', 'e', 'E']) {
+            return written.parse::<i64>().ok().map(Value::from);
         }
+        let float: f64 = written.parse().ok()?;
+        float.is_finite().then(|| float.into())
     }
 
     fn string(&mut self, quote: char) -> Result<String, SpanError> {
@@ -157,10 +154,8 @@ impl<'a> Lexer<'a> {
         self.at += 1;
         loop {
             let at = self.at;
-            match self
-                .take_char()
-                .ok_or(SpanError::new(start, "this string is never closed"))?
-            {
+            let next = self.take_char();
+            match next.ok_or(SpanError::new(start, "this string is never closed"))? {
                 // Between backticks, the only escape is a doubled backtick.
                 '`' if quote == '`' && self.rest().starts_with('`') => {
                     text.extend(self.take_char())
@@ -190,10 +185,8 @@ impl<'a> Lexer<'a> {
                     .nth("abfnrtv\\'\"`?".find(letter)?);
             }
         };
-        let written = self
-            .rest()
-            .get(..digits)
-            .filter(|it| it.chars().all(|it| it.is_digit(radix)))?;
+        let written = self.rest().get(..digits);
+        let written = written.filter(|it| it.chars().all(|it| it.is_digit(radix)))?;
         self.at += digits;
         char::from_u32(u32::from_str_radix(written, radix).ok()?)
     }

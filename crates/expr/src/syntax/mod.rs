@@ -34,8 +34,6 @@ pub enum Node {
     /// `a < b <= c`.
     Ordered(Vec<Operator>, Vec<Expr>),
     Choice(Box<[Expr; 3]>),
-    /// `a ?: b`.
-    Elvis(Box<[Expr; 2]>),
     Let(Arc<str>, Box<[Expr; 2]>),
     Sequence(Vec<Expr>),
     Call(&'static Function, Vec<Expr>),
@@ -80,9 +78,7 @@ impl Node {
         match self {
             Self::Literal(_) | Self::Name(_) | Self::Pointer(_) => &[],
             Self::Not(operand) => std::slice::from_ref(operand),
-            Self::Member(two) | Self::Binary(_, two) | Self::Elvis(two) | Self::Let(_, two) => {
-                &**two
-            }
+            Self::Member(two) | Self::Binary(_, two) | Self::Let(_, two) => &**two,
             Self::Slice(three) | Self::Choice(three) => &**three,
             Self::List(all)
             | Self::Map(all)

@@ -79,10 +79,8 @@ fn can_be_negated(operator: Operator) -> bool {
 }
 
 fn too_deep(at: usize) -> SpanError {
-    SpanError::new(
-        at,
-        format!("the expression is deeper than the limit of {MAX_DEPTH}"),
-    )
+    let message = format!("the expression is deeper than the limit of {MAX_DEPTH}");
+    SpanError::new(at, message)
 }
 
 pub(super) fn make(at: usize, node: Node) -> Parsed {
@@ -199,14 +197,14 @@ impl Parser {
             return Ok(condition);
         }
         if self.take(":") {
-            return make(at, Node::Elvis([condition, self.expression(0)?].into()));
+            // `a ?: b` is `a || b`.
+            let operands = [condition, self.expression(0)?];
+            return make(at, Node::Binary(Operator::Or, operands.into()));
         }
         let then = self.expression(0)?;
         self.expect(":")?;
-        make(
-            at,
-            Node::Choice([condition, then, self.expression(0)?].into()),
-        )
+        let otherwise = self.expression(0)?;
+        make(at, Node::Choice([condition, then, otherwise].into()))
     }
 
     fn operations(&mut self, least: u16) -> Parsed {
@@ -224,10 +222,8 @@ impl Parser {
                 return Ok(left);
             };
             if follows_coalesce && operator != Operator::Coalesce {
-                return Err(SpanError::new(
-                    at,
-                    "?? and another operator need parentheses around one of them",
-                ));
+                let why = "?? and another operator need parentheses around one of them";
+                return Err(SpanError::new(at, why));
             }
             follows_coalesce = operator == Operator::Coalesce;
             self.take("not");
