@@ -1,9 +1,8 @@
 //! The node's binary, and the two files beside it. Each step can be repeated after a kill.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{self, Read},
-    os::unix::fs::PermissionsExt,
     path::{self, Path, PathBuf},
 };
 
@@ -16,11 +15,8 @@ pub struct Binary(PathBuf);
 impl Binary {
     /// A link stays, and the file that it leads to is replaced.
     pub fn at(path: &Path) -> Self {
-        Self(
-            fs::canonicalize(path)
-                .or_else(|_| path::absolute(path))
-                .unwrap_or(path.to_owned()),
-        )
+        let resolved = fs::canonicalize(path).or_else(|_| path::absolute(path));
+        Self(resolved.unwrap_or(path.to_owned()))
     }
 
     pub fn path(&self) -> &Path {
@@ -83,10 +79,6 @@ pub fn discard(path: &Path) {
     {
         tracing::warn!(path = %path.display(), %error, "cannot remove a file");
     }
-}
-
-pub fn make_executable(path: &Path) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(0o755))
 }
 
 /// `None` for a file that cannot be read.

@@ -50,20 +50,14 @@ pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fet
             let it = it.redirect(verifiable_redirects(order)).referer(false);
             it.connect_timeout(stall).read_timeout(stall)
         });
-        let reply = client
-            .map_err(lasting)?
-            .get(url)
-            .send()
-            .await
-            .map_err(network)?;
+        let request = client.map_err(lasting)?.get(url);
+        let reply = request.send().await.map_err(network)?;
         let fetched = save(accept(reply)?, to).await?;
-        match order.sha256.is_empty() || order.sha256.eq_ignore_ascii_case(&fetched.sha256) {
-            true => Ok(fetched),
-            false => Err(lasting(format!(
-                "its sha256 is {}, not {}",
-                fetched.sha256, order.sha256
-            ))),
+        if !order.matches_hash(&fetched.sha256) {
+            let why = format!("its sha256 is {}, not {}", fetched.sha256, order.sha256);
+            return Err(lasting(why));
         }
+        Ok(fetched)
     };
     fetching.await.map_err(|Failure { why, is_passing }| {
         discard(to);

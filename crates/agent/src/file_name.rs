@@ -1,63 +1,33 @@
 //! The name under which a bundle is stored. The server chooses it, so it is never trusted as a path.
 
 use percent_encoding::percent_decode_str;
+use windlass_external::http::split_header;
 
 const LONGEST: usize = 200;
 
 pub fn choose(disposition: Option<&str>, url_path: &str) -> String {
     let suggested = disposition.and_then(suggested).and_then(|it| plain(&it));
     let last = || plain(&percent_decode_str(url_path).decode_utf8_lossy());
-    suggested
-        .or_else(last)
-        .unwrap_or_else(|| "download".to_owned())
+    suggested.or_else(last).unwrap_or("download".to_owned())
 }
 
 /// Of a `Content-Disposition`. `filename*` wins, as RFC 6266 has it.
 fn suggested(header: &str) -> Option<String> {
-    let parameters = parameters(header);
+    let parameters = split_header(header, ';');
     let get = |name: &str| {
-        parameters
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        let mut pairs = parameters.iter().filter_map(|it| it.split_once('='));
+        let (_, value) = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?;
+        Some(value.trim())
     };
-    let extended = get("filename*").and_then(|(_, value)| value.splitn(3, '\'').nth(2));
+    let extended = get("filename*").and_then(|it| it.splitn(3, '\'').nth(2));
     let extended = extended.map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned());
-    extended.or_else(|| Some(get("filename")?.1.clone()))
-}
-
-fn parameters(header: &str) -> Vec<(String, String)> {
-    let (mut parts, mut is_quoted, mut chars) = (vec![String::new()], false, header.chars());
-    while let Some(char) = chars.next() {
-        let kept = match char {
-            '"' => {
-                is_quoted = !is_quoted;
-                None
-            }
-            ';' if !is_quoted => {
-                parts.push(String::new());
-                None
-            }
-            '\\' if is_quoted => chars.next(),
-            other => Some(other),
-        };
-        parts
-            .last_mut()
-            .into_iter()
-            .for_each(|part| part.extend(kept));
-    }
-    let pairs = parts.iter().filter_map(|it| it.split_once('='));
-    pairs
-        .map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
-        .collect()
+    extended.or_else(|| get("filename").map(str::to_owned))
 }
 
 /// The last part, neither hidden nor with anything that a terminal or a shell reads.
 fn plain(path: &str) -> Option<String> {
-    let last = path
-        .rsplit(['/', '\\'])
-        .next()?
-        .trim()
-        .trim_start_matches(['.', '-']);
+    let last = path.rsplit(['/', '\\']).next()?;
+    let last = last.trim().trim_start_matches(['.', '-']);
     let is_safe = |it: char| it.is_alphanumeric() || "._-+".contains(it);
     let name = String::from_iter(last.chars().map(|it| if is_safe(it) { it } else { '_' }));
     // The end is kept: k3s goes by the extension.

@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use windlass_autopilot::signal::{Order, Signal, Step};
 
+use crate::binary::{discard, rename};
+
 const FORMAT: u64 = 1;
 const FILE: &str = "journal.json";
 /// What the names of the restart command's records begin with.
@@ -57,11 +59,15 @@ pub enum Stage {
         restart: Restart,
     },
     /// All that is left is to say so.
-    Concluded {
-        step: Step,
-        reason: String,
-        restarted: Option<Timestamp>,
-    },
+    Concluded(Conclusion),
+}
+
+/// The outcome of an upgrade, which the agent has yet to write to the signal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub step: Step,
+    pub reason: String,
+    pub restarted: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -124,7 +130,7 @@ impl Journal {
             let mut file = private_file(&draft)?;
             file.write_all(&serde_json::to_vec(&entry)?)?;
             file.sync_all()?;
-            crate::binary::rename(&draft, &path)
+            rename(&draft, &path)
         };
         let written = write().inspect_err(|_| drop(fs::remove_file(&draft)));
         self.entry = Some(entry);
@@ -136,12 +142,8 @@ impl Journal {
         // The journal goes first: without their records, its restarts would be made again.
         let records = fs::read_dir(&self.dir).into_iter().flatten().flatten();
         let records = records.filter(|it| it.file_name().to_string_lossy().starts_with(RESTART));
-        for path in [self.dir.join(FILE)]
-            .into_iter()
-            .chain(records.map(|it| it.path()))
-        {
-            crate::binary::discard(&path);
-        }
+        discard(&self.dir.join(FILE));
+        records.for_each(|it| discard(&it.path()));
     }
 
     /// Where one run of the restart command is recorded.
@@ -188,6 +190,13 @@ mod tests {
             read(&fs::read_to_string(dir.path().join(FILE)).unwrap()),
             read(FORMAT_1)
         );
+    }
+
+    #[test]
+    fn a_conclusion_is_stored_beside_the_name_of_its_stage() {
+        let stored = r#"{"name":"concluded","step":"Failed","reason":"no","restarted":null}"#;
+        let stage: Stage = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&stage).unwrap(), stored);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use windlass_autopilot::{
         control_nodes,
     },
     leader::{CORDONING_LABEL, node_lease_id},
-    machine::{Machine, Reach, Role},
+    machine::Machine,
     web,
 };
 use windlass_engine::{
@@ -41,39 +41,37 @@ pub async fn label_lease(cluster: &Cluster, settings: &Settings) -> Result<()> {
     if !settings.role.has_kubelet() {
         return Ok(());
     }
-    let (leases, id) = (
-        Resource::built_in(kinds::LEASE),
-        node_lease_id(&settings.name),
-    );
+    let leases = Resource::built_in(kinds::LEASE);
+    let id = node_lease_id(&settings.name);
     let mut wanted = Object(json!({"metadata": {"labels": {CORDONING_LABEL: ""}}}));
-    match cluster.get(&leases, &id.namespace, &id.name).await? {
-        Some(live) if live.label(CORDONING_LABEL).is_some() => Ok(()),
-        Some(live) => cluster
-            .patch_as(FIELD_MANAGER, &leases, &live, Patch::Merge(wanted.0))
-            .await
-            .map(drop),
+    let live = cluster.get(&leases, &id.namespace, &id.name).await?;
+    match &live {
+        Some(live) if live.label(CORDONING_LABEL).is_some() => return Ok(()),
+        Some(_) => {}
         None => {
             // A kubelet that finds a Lease keeps its holder and duration.
-            wanted.set(
-                &["spec"],
-                json!({"holderIdentity": id.name, "leaseDurationSeconds": 40}),
-            );
+            wanted.0["spec"] = json!({"holderIdentity": id.name, "leaseDurationSeconds": 40});
             wanted.set_namespace(&id.namespace);
-            create(cluster, &leases, &id.name, wanted).await.map(drop)
         }
     }
+    upsert(cluster, &leases, &id.name, live, wanted).await?;
+    Ok(())
 }
 
-async fn create(
+/// Merges `object` into `live`, or creates it.
+async fn upsert(
     cluster: &Cluster,
     resource: &Resource,
     name: &str,
+    live: Option<Object>,
     mut object: Object,
 ) -> Result<Object> {
-    object.set(
-        &["apiVersion"],
-        resource.kind.api_version(&resource.version),
-    );
+    if let Some(live) = &live {
+        let patch = Patch::Merge(object.0);
+        return cluster.patch_as(FIELD_MANAGER, resource, live, patch).await;
+    }
+    let api_version = resource.kind.api_version(&resource.version);
+    object.set(&["apiVersion"], api_version);
     object.set(&["kind"], resource.kind.kind.as_ref());
     object.set(&["metadata", "name"], name);
     cluster.apply(resource, object, Precondition::Absent).await
@@ -84,10 +82,9 @@ async fn register_controller(cluster: &Cluster, settings: &Settings) -> Result<(
     let live = cluster.get(&resource, "", &settings.name).await?;
     let known = live.clone().map(|it| Machine::new(it.into()));
     let (ip, port) = api_address(&observer, settings, known.as_ref()).await?;
-    let mode = if settings.role.has_kubelet() {
-        WITH_KUBELET
-    } else {
-        "controller"
+    let mode = match settings.role.has_kubelet() {
+        true => WITH_KUBELET,
+        false => "controller",
     };
     let mut wanted = Object(json!({"metadata": {
         "labels": {"kubernetes.io/hostname": settings.kubelet_name, "kubernetes.io/os": OS, "kubernetes.io/arch": go_arch()},
@@ -97,36 +94,25 @@ async fn register_controller(cluster: &Cluster, settings: &Settings) -> Result<(
         wanted.set_annotation(API_PORT_ANNOTATION, &port.to_string());
     }
     let live = match live {
-        None => create(cluster, &resource, &settings.name, wanted).await?,
         Some(live) if has_metadata(&live, &wanted) => live,
-        Some(live) => {
-            cluster
-                .patch_as(FIELD_MANAGER, &resource, &live, Patch::Merge(wanted.0))
-                .await?
-        }
+        live => upsert(cluster, &resource, &settings.name, live, wanted).await?,
     };
-    let addresses = [
-        ("InternalIP", ip.to_string()),
-        ("Hostname", settings.kubelet_name.clone()),
-    ];
+    let address = |kind: &str, address| Address {
+        kind: kind.to_owned(),
+        address,
+    };
     let running = service::running_version(settings, &observer).await;
     let status = json!(ControlNodeStatus {
-        addresses: addresses
-            .map(|(kind, address)| Address {
-                kind: kind.to_owned(),
-                address
-            })
-            .into(),
+        addresses: vec![
+            address("InternalIP", ip.to_string()),
+            address("Hostname", settings.kubelet_name.clone()),
+        ],
         k0s_version: running.unwrap_or_else(|_| live.text("/status/k0sVersion").to_owned()),
     });
     if live.0["status"] != status {
+        let patch = Patch::status(&live, status);
         cluster
-            .patch_as(
-                FIELD_MANAGER,
-                &resource,
-                &live,
-                Patch::status(&live, status),
-            )
+            .patch_as(FIELD_MANAGER, &resource, &live, patch)
             .await?;
     }
     Ok(())
@@ -134,10 +120,8 @@ async fn register_controller(cluster: &Cluster, settings: &Settings) -> Result<(
 
 fn has_metadata(live: &Object, wanted: &Object) -> bool {
     ["labels", "annotations"].iter().all(|field| {
-        let mut pairs = wanted.0["metadata"][field]
-            .as_object()
-            .into_iter()
-            .flatten();
+        let pairs = wanted.0["metadata"][field].as_object();
+        let mut pairs = pairs.into_iter().flatten();
         pairs.all(|(key, value)| live.0["metadata"][field][key] == *value)
     })
 }
@@ -160,10 +144,8 @@ async fn api_address(
     known: Option<&Machine>,
 ) -> Result<ApiAddress> {
     let internal_ip = |it: &Machine| it.address("InternalIP")?.parse().ok();
-    if let Some(address) = settings
-        .api_address
-        .or(known.and_then(internal_ip).map(|ip| (ip, None)))
-    {
+    let registered = known.and_then(internal_ip).map(|ip| (ip, None));
+    if let Some(address) = settings.api_address.or(registered) {
         return Ok(address);
     }
     if let Some(address) = from_k0s(settings).await {
@@ -171,17 +153,11 @@ async fn api_address(
     }
     let route = route_to(observer.cluster().server()).await;
     let node = match settings.role.has_kubelet() {
-        true => {
-            Reach::Own
-                .get(observer, Role::Worker, &settings.kubelet_name)
-                .await?
-        }
+        true => service::own_node(settings, observer).await?,
         false => None,
     };
-    let ip = node
-        .as_ref()
-        .and_then(internal_ip)
-        .or(route.map(|(ip, _)| ip));
+    let ip = node.as_ref().and_then(internal_ip);
+    let ip = ip.or(route.map(|(ip, _)| ip));
     let ip = ip.ok_or_else(|| {
         Error::Unknown("this controller's address is not known; give --api-address".to_owned())
     })?;
@@ -195,15 +171,10 @@ async fn from_k0s(settings: &Settings) -> Option<ApiAddress> {
     if settings.running_version != VersionFrom::Socket {
         return None;
     }
-    let config = Object(
-        service::k0s_status(&settings.status_socket)
-            .await
-            .ok()?
-            .cluster_config,
-    );
-    let port = config
-        .number("/spec/api/port")
-        .and_then(|it| it.try_into().ok());
+    let status = service::k0s_status(&settings.status_socket).await.ok()?;
+    let config = Object(status.cluster_config);
+    let port = config.number("/spec/api/port");
+    let port = port.and_then(|it| it.try_into().ok());
     Some((config.text("/spec/api/address").parse().ok()?, port))
 }
 
@@ -211,14 +182,11 @@ async fn from_k0s(settings: &Settings) -> Option<ApiAddress> {
 async fn route_to(server: &str) -> Option<ApiAddress> {
     let url = web::url(server).ok()?;
     let host = url.host_str()?.trim_matches(['[', ']']);
-    let server = lookup_host((host, url.port_or_known_default()?))
-        .await
-        .ok()?
-        .next()?;
-    let any: IpAddr = if server.is_ipv4() {
-        Ipv4Addr::UNSPECIFIED.into()
-    } else {
-        Ipv6Addr::UNSPECIFIED.into()
+    let port = url.port_or_known_default()?;
+    let server = lookup_host((host, port)).await.ok()?.next()?;
+    let any: IpAddr = match server.is_ipv4() {
+        true => Ipv4Addr::UNSPECIFIED.into(),
+        false => Ipv6Addr::UNSPECIFIED.into(),
     };
     let socket = UdpSocket::bind((any, 0)).await.ok()?;
     socket.connect(server).await.ok()?;

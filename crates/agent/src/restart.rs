@@ -36,10 +36,8 @@ pub enum Outcome {
 pub(crate) async fn hand_over(settings: &Settings, record: &Path, words: &Words) -> Outcome {
     let (program, arguments) = &settings.restarter;
     let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .arg(record)
-        .arg(GoDuration(settings.health_timeout).to_string());
+    command.args(arguments).arg(record);
+    command.arg(GoDuration(settings.health_timeout).to_string());
     command.arg("--").args(&words.0);
     // Ctrl-C, or a kill of the agent's group, is not meant for it.
     command.detach().redirect(Stdio::piped(), Stdio::null());
@@ -53,16 +51,12 @@ pub(crate) async fn hand_over(settings: &Settings, record: &Path, words: &Words)
 pub async fn run_once(record: &Path, limit: Duration, words: &[String]) -> Outcome {
     let path = record.to_owned();
     let locking = move || {
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(path)
-            .ok()?;
+        let mut options = File::options();
+        options.read(true).append(true).create(true);
+        let mut file = options.open(path).ok()?;
+        file.lock().ok()?;
         let mut earlier = String::new();
-        file.lock()
-            .and_then(|()| file.read_to_string(&mut earlier))
-            .ok()?;
+        file.read_to_string(&mut earlier).ok()?;
         Some((file, earlier))
     };
     let (mut file, earlier) = spawn_blocking(locking).await.ok().flatten().unzip();
@@ -86,20 +80,14 @@ pub async fn run_once(record: &Path, limit: Duration, words: &[String]) -> Outco
 async fn run(log: &Path, limit: Duration, words: &[String]) -> Result<(), String> {
     let (program, arguments) = words.split_first().ok_or("is empty")?;
     let output = || {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(log)
-            .map_or(Stdio::null(), Stdio::from)
+        let file = File::options().append(true).create(true).open(log);
+        file.map_or(Stdio::null(), Stdio::from)
     };
     let mut command = Command::new(program);
     command.args(arguments).redirect(output(), output());
     match command.timeout(limit).output().await.map(|it| it.status) {
         Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(ended_with(
-            status,
-            &String::from_utf8_lossy(&fs::read(log).unwrap_or_default()),
-        )),
+        Ok(status) => Err(ended_with(status, &fs::read(log).unwrap_or_default())),
         Err(error) if error.kind() == ErrorKind::TimedOut => {
             Err(format!("did not end in {}", GoDuration(limit)))
         }

@@ -4,11 +4,11 @@ use std::{ffi::OsStr, io::ErrorKind, path::Path, time::Duration};
 
 use regex::Regex;
 use serde::Deserialize;
-use windlass_autopilot::machine::{Reach, Role};
-use windlass_engine::watch::Observer;
+use windlass_autopilot::machine::{Machine, Reach, Role};
+use windlass_engine::{Error, watch::Observer};
 use windlass_external::{http, process::Command};
 
-use crate::{Settings, VersionFrom};
+use crate::{Settings, VersionFrom, Words};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 const LONGEST_OUTPUT: u64 = 1 << 16;
@@ -29,8 +29,8 @@ impl Doubt {
     }
 }
 
-impl From<windlass_engine::Error> for Doubt {
-    fn from(error: windlass_engine::Error) -> Self {
+impl From<Error> for Doubt {
+    fn from(error: Error) -> Self {
         Self::Unknown(error.to_string())
     }
 }
@@ -47,14 +47,9 @@ pub struct K0sStatus {
 
 pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
     let asking = async {
-        let client = http::builder()
-            .unix_socket(socket)
-            .no_proxy()
-            .tls_certs_only([]);
-        let request = client
-            .timeout(ANSWER_WITHIN)
-            .build()?
-            .get("http://localhost/status");
+        let client = http::builder().unix_socket(socket).no_proxy();
+        let client = client.tls_certs_only([]).timeout(ANSWER_WITHIN).build()?;
+        let request = client.get("http://localhost/status");
         request.send().await?.error_for_status()?.bytes().await
     };
     let status = asking.await.map_err(http::cause);
@@ -62,30 +57,26 @@ pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
     status.map_err(|why| format!("k0s does not answer at {}: {why}", socket.display()))
 }
 
+pub async fn own_node(settings: &Settings, observer: &Observer) -> Result<Option<Machine>, Error> {
+    let name = &settings.kubelet_name;
+    Reach::Own.get(observer, Role::Worker, name).await
+}
+
 pub async fn running_version(settings: &Settings, observer: &Observer) -> Result<String, Doubt> {
     match &settings.running_version {
-        VersionFrom::Socket => k0s_status(&settings.status_socket)
-            .await
-            .map(|it| it.version)
-            .map_err(Doubt::Bad),
-        VersionFrom::Command(words) => {
-            let (program, arguments) = words
-                .0
-                .split_first()
-                .ok_or(Doubt::Bad("no command".into()))?;
-            version_from(program.as_ref(), arguments, settings)
-                .await
-                .map_err(Doubt::Bad)
+        VersionFrom::Socket => {
+            let status = k0s_status(&settings.status_socket).await;
+            Ok(status.map_err(Doubt::Bad)?.version)
         }
-        VersionFrom::Node => {
-            let node = Reach::Own
-                .get(observer, Role::Worker, &settings.kubelet_name)
-                .await?;
-            let version = node
-                .map(|it| it.version().to_owned())
-                .filter(|it| !it.is_empty());
-            version.ok_or_else(|| Doubt::Unknown("its Node reports no version".to_owned()))
+        VersionFrom::Command(Words(words)) => {
+            let (program, args) = words.split_first().ok_or(Doubt::Bad("no command".into()))?;
+            let version = version_from(program.as_ref(), args, settings).await;
+            version.map_err(Doubt::Bad)
         }
+        VersionFrom::Node => match own_node(settings, observer).await? {
+            Some(node) if !node.version().is_empty() => Ok(node.version().to_owned()),
+            _ => Err(Doubt::Unknown("its Node reports no version".to_owned())),
+        },
     }
 }
 
@@ -100,9 +91,7 @@ async fn version_from(
 ) -> Result<String, String> {
     let version = output(program, arguments).await.and_then(|printed| {
         let found = find_version(&printed, settings.version_pattern.as_ref());
-        found
-            .map(str::to_owned)
-            .ok_or_else(|| "printed no version".to_owned())
+        Ok(found.ok_or("printed no version")?.to_owned())
     });
     version.map_err(|why| format!("`{} {}` {why}", program.display(), arguments.join(" ")))
 }
@@ -119,17 +108,16 @@ async fn output(program: &OsStr, arguments: &[String]) -> Result<String, String>
     })?;
     match output.status {
         status if status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        status => Err(ended_with(status, &String::from_utf8_lossy(&output.stderr))),
+        status => Err(ended_with(status, &output.stderr)),
     }
 }
 
 /// With the last line that it printed.
-pub fn ended_with(status: std::process::ExitStatus, printed: &str) -> String {
-    match printed.trim().lines().last() {
-        Some(line) => format!(
-            "ended with {status}: {}",
-            &line[..line.floor_char_boundary(200)]
-        ),
+pub fn ended_with(status: std::process::ExitStatus, printed: &[u8]) -> String {
+    let printed = String::from_utf8_lossy(printed);
+    let last = printed.trim().lines().last();
+    match last.map(|line| &line[..line.floor_char_boundary(200)]) {
+        Some(line) => format!("ended with {status}: {line}"),
         None => format!("ended with {status}"),
     }
 }

@@ -45,14 +45,9 @@ pub struct Settings {
 impl Settings {
     /// The objects through which it is signalled.
     pub(crate) fn machines(&self) -> impl Iterator<Item = (Role, &str)> {
-        let controller = self
-            .role
-            .is_controller()
-            .then_some((Role::Controller, &*self.name));
-        let worker = self
-            .role
-            .has_kubelet()
-            .then_some((Role::Worker, &*self.kubelet_name));
+        let (is_controller, has_kubelet) = (self.role.is_controller(), self.role.has_kubelet());
+        let controller = is_controller.then_some((Role::Controller, &*self.name));
+        let worker = has_kubelet.then_some((Role::Worker, &*self.kubelet_name));
         controller.into_iter().chain(worker)
     }
 }
@@ -73,9 +68,8 @@ impl Downloads {
     /// The certificates in a PEM file.
     pub fn authorities_in(pem: &[u8]) -> Result<Vec<Certificate>, String> {
         let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
-        let found = Certificate::from_pem_bundle(pem)
-            .ok()
-            .filter(|it| !it.is_empty());
+        let found = Certificate::from_pem_bundle(pem).ok();
+        let found = found.filter(|it| !it.is_empty());
         let found = found.ok_or("it holds no certificate in PEM")?;
         windlass_external::http::client(&found, |it| it).map(|_| found)
     }
@@ -177,10 +171,9 @@ impl Preset {
         Self {
             binary: "/usr/local/bin/k3s",
             images_dir: Some("/var/lib/rancher/k3s/agent/images"),
-            ..Self::unit(if role.is_controller() {
-                "k3s"
-            } else {
-                "k3s-agent"
+            ..Self::unit(match role.is_controller() {
+                true => "k3s",
+                false => "k3s-agent",
             })
         }
     }

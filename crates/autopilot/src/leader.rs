@@ -40,11 +40,12 @@ impl Leader {
         })
     }
 
-    /// Who leads right now.
-    pub async fn observe(observer: &Observer) -> Result<Option<Self>> {
+    /// The current leader, if that is k0s's own Autopilot.
+    pub async fn k0s(observer: &Observer) -> Result<Option<Self>> {
         let leases = Resource::built_in(kinds::LEASE);
         let lease = observer.one(&leases, &lease_id()).await?;
-        Ok(lease.and_then(|it| Self::of(&it, Timestamp::now())))
+        let leader = lease.and_then(|it| Self::of(&it, Timestamp::now()));
+        Ok(leader.filter(|it| !it.is_windlass()))
     }
 
     /// Whether it is not k0s.

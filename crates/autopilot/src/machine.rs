@@ -1,10 +1,6 @@
 //! A Node or a ControlNode, as the target of an upgrade.
 
-use std::{
-    collections::BTreeMap,
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -165,15 +161,10 @@ impl Machine {
 
     /// Where a controller's API server listens.
     pub fn api_address(&self, default_port: u16) -> Option<SocketAddr> {
-        let ip: IpAddr = self.address("InternalIP")?.parse().ok()?;
+        let ip = self.address("InternalIP")?.parse().ok()?;
         let port = self.object.annotation(API_PORT_ANNOTATION);
-        Some(
-            (
-                ip,
-                port.and_then(|it| it.parse().ok()).unwrap_or(default_port),
-            )
-                .into(),
-        )
+        let port = port.and_then(|it| it.parse().ok());
+        Some(SocketAddr::new(ip, port.unwrap_or(default_port)))
     }
 
     /// `OS-ARCH`, if it has both labels.
@@ -192,9 +183,8 @@ impl Machine {
 
     /// Whether its Node is Ready.
     pub fn is_ready(&self) -> bool {
-        self.object
-            .condition("Ready")
-            .is_some_and(|it| it.is_true())
+        let ready = self.object.condition("Ready");
+        ready.is_some_and(|it| it.is_true())
     }
 
     /// Whether its Node is cordoned.
@@ -204,8 +194,8 @@ impl Machine {
 }
 
 /// All machines, by role and name.
-#[derive(Clone, Debug, Default)]
-pub struct Fleet(BTreeMap<Role, BTreeMap<String, Machine>>);
+#[derive(Default)]
+pub(crate) struct Fleet(BTreeMap<Role, BTreeMap<String, Machine>>);
 
 impl Fleet {
     /// Reads them by the leader's watches.
@@ -219,7 +209,6 @@ impl Fleet {
         Ok(objects.into_iter().collect())
     }
 
-    /// One machine.
     pub fn get(&self, role: Role, name: &str) -> Option<&Machine> {
         self.0.get(&role)?.get(name)
     }

@@ -52,11 +52,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn get<T: FromStr<Err: fmt::Display>>(&mut self, name: &str) -> Option<T> {
         let text = self.plan.annotation(&format!("{PREFIX}{name}"))?.trim();
-        let note = |why| {
-            self.faults
-                .push(format!("{PREFIX}{name} is malformed: {why}"))
-        };
-        text.parse().map_err(note).ok()
+        let fault = |why| format!("{PREFIX}{name} is malformed: {why}");
+        text.parse()
+            .map_err(|why| self.faults.push(fault(why)))
+            .ok()
     }
 
     fn minutes(&mut self, name: &str, default: u64) -> GoDuration {
@@ -75,9 +74,7 @@ impl Options {
             is_paused: read.get("pause").unwrap_or(false),
             window: read.get("window"),
             soak: read.minutes("soak", 0).0,
-            health_gates: read
-                .get("health-gates")
-                .map_or(Vec::new(), |Gates(all)| all),
+            health_gates: read.get::<Gates>("health-gates").unwrap_or_default().0,
             drains: read.get("drain").unwrap_or(true),
             drain_selector: read.get("drain-selector").unwrap_or_default(),
             drains_unmanaged: read.get("drain-unmanaged").unwrap_or(false),
@@ -157,6 +154,7 @@ impl fmt::Display for HealthGate {
     }
 }
 
+#[derive(Default)]
 struct Gates(Vec<HealthGate>);
 
 impl FromStr for Gates {
@@ -165,18 +163,15 @@ impl FromStr for Gates {
     fn from_str(text: &str) -> Result<Self, String> {
         let gate = |text: &str| {
             let parts = Vec::from_iter(text.split('/'));
-            let [kind, namespace, name] = match parts[..] {
-                _ if parts.contains(&"") => None,
-                [kind, name] => Some([kind, "", name]),
-                [kind, namespace, name] => Some([kind, namespace, name]),
-                _ => None,
-            }
-            .ok_or(format!("{text:?} is not KIND/NAME or KIND/NAMESPACE/NAME"))?
-            .map(str::to_owned);
+            let (kind, namespace, name) = match parts[..] {
+                [kind, name] if !parts.contains(&"") => (kind, "", name),
+                [kind, namespace, name] if !parts.contains(&"") => (kind, namespace, name),
+                _ => return Err(format!("{text:?} is not KIND/NAME or KIND/NAMESPACE/NAME")),
+            };
             Ok(HealthGate {
-                kind,
-                namespace,
-                name,
+                kind: kind.to_owned(),
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
             })
         };
         let listed = text.split(',').map(str::trim).filter(|it| !it.is_empty());

@@ -53,10 +53,8 @@ impl Prober {
     }
 
     pub fn answer(&self, fleet: &Fleet) -> Probe {
-        let current = self
-            .asking
-            .as_ref()
-            .filter(|it| it.whom == self.controllers(fleet));
+        let current = self.asking.as_ref();
+        let current = current.filter(|it| it.whom == self.controllers(fleet));
         current.map_or(Probe::Unasked, |it| it.answer.borrow().clone())
     }
 
@@ -67,12 +65,8 @@ impl Prober {
         if is_needed && self.asking.is_none() {
             let (sender, answer) = watch::channel(Probe::Unasked);
             let mut task = JoinSet::new();
-            task.spawn(keep_asking(
-                self.cluster.clone(),
-                whom.clone(),
-                sender,
-                self.signal.clone(),
-            ));
+            let (cluster, signal) = (self.cluster.clone(), self.signal.clone());
+            task.spawn(keep_asking(cluster, whom.clone(), sender, signal));
             self.asking = Some(Asking {
                 whom,
                 answer,
@@ -91,15 +85,9 @@ async fn keep_asking(
 ) {
     let mut backoff = Backoff::default();
     loop {
-        let answers = join_all(
-            whom.iter()
-                .map(|(name, address)| ask(&cluster, name, *address)),
-        )
-        .await;
-        let probe = answers
-            .into_iter()
-            .find_map(Result::err)
-            .map_or(Probe::Passed, Probe::Failed);
+        let asking = whom.iter().map(|(name, at)| ask(&cluster, name, *at));
+        let failure = join_all(asking).await.into_iter().find_map(Result::err);
+        let probe = failure.map_or(Probe::Passed, Probe::Failed);
         let has_passed = probe == Probe::Passed;
         if answer.send_replace(probe.clone()) != probe {
             signal.raise();

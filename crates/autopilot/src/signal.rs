@@ -50,6 +50,13 @@ pub struct Order {
     pub forceupdate: bool,
 }
 
+impl Order {
+    /// Whether a file with this hash may be the one that is named. With no hash given, any may.
+    pub fn matches_hash(&self, sha256: &str) -> bool {
+        self.sha256.is_empty() || self.sha256.eq_ignore_ascii_case(sha256)
+    }
+}
+
 /// A k0s controller waits for ever on any word but these.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
@@ -177,9 +184,7 @@ impl Signal {
             status: None,
             ..self.clone()
         };
-        let mut digest = sha256_hex(sent.data().as_bytes());
-        digest.truncate(16);
-        digest
+        sha256_hex(sent.data().as_bytes())[..16].to_owned()
     }
 
     /// `None` until the node has answered.
@@ -213,10 +218,8 @@ impl Signal {
 
     /// Whether the node is still as it was, apart from a cordon.
     pub fn can_be_called_off(&self) -> bool {
-        matches!(
-            self.step(),
-            None | Some(Step::Downloading | Step::Cordoning)
-        )
+        use Step::{Cordoning, Downloading};
+        matches!(self.step(), None | Some(Downloading | Cordoning))
     }
 }
 

@@ -96,12 +96,11 @@ pub async fn report(cluster: &Cluster) -> Result<Option<Report>> {
     let lease = (cluster.get(&Resource::built_in(kinds::LEASE), NAMESPACE, LEASE)).await?;
     Ok(Some(Report {
         message: match judge(&plan) {
-            Health::Current => plan
-                .list("/status/commands")
-                .iter()
-                .find_map(|it| it["description"].as_str())
-                .unwrap_or_default()
-                .to_owned(),
+            Health::Current => {
+                let mut commands = plan.list("/status/commands").iter();
+                let description = commands.find_map(|it| it["description"].as_str());
+                description.unwrap_or_default().to_owned()
+            }
             Health::InProgress(why) | Health::Undecided(why, _) | Health::Failed(why) => why,
         },
         leader: lease.and_then(|it| Leader::of(&it, Timestamp::now())),
@@ -124,18 +123,15 @@ fn targets(plan: &Object, fleet: &Fleet) -> Vec<TargetReport> {
         });
         TargetReport {
             command: command.id,
-            update: if is_bundle {
-                "airgapupdate"
-            } else {
-                "k0supdate"
+            update: match is_bundle {
+                true => "airgapupdate",
+                false => "k0supdate",
             },
             node: target.name.clone(),
             role: phase.role(),
             state: target.state,
             step: signalled.and_then(|it| it.sound_signal()?.step()),
-            version: machine
-                .map(|it| it.version().to_owned())
-                .unwrap_or_default(),
+            version: machine.map_or("", |it| it.version()).to_owned(),
             message: signalled.map(|it| it.reason()).unwrap_or_default(),
         }
     }))

@@ -1,6 +1,6 @@
 //! Versions such as `v1.34.2+k0s.0`, in which the part after `+` counts.
 
-pub use semver::Version;
+use semver::Version;
 
 /// `None` for text that is no version.
 pub fn parse(text: &str) -> Option<Version> {

@@ -1,7 +1,8 @@
 //! The step `Downloading`.
 
 use std::{
-    fs,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -16,7 +17,7 @@ use windlass_engine::{GoDuration, watch::Observer};
 use super::UpgradeReconciler;
 use crate::{
     LONGEST_PAUSE,
-    binary::{make_executable, rename},
+    binary::rename,
     download::{self, Fetched},
     journal::{Entry, Stage, Verified},
     service,
@@ -45,45 +46,36 @@ impl UpgradeReconciler {
     }
 
     async fn check_file(&self, signal: &Signal, file: &Path) -> Result<String, String> {
-        make_executable(file)
+        fs::set_permissions(file, Permissions::from_mode(0o755))
             .map_err(|error| format!("cannot make {} executable: {error}", file.display()))?;
-        let (order, version) = (
-            &signal.order,
-            service::file_version(&self.settings, file).await,
-        );
-        match version.map_err(|why| format!("the download does not run: {why}"))? {
-            version if order.forceupdate || version == order.version => Ok(version),
-            version => Err(format!(
-                "the download reports the version {version}, not {}",
-                order.version
-            )),
+        let version = service::file_version(&self.settings, file).await;
+        let version = version.map_err(|why| format!("the download does not run: {why}"))?;
+        let wanted = &signal.order.version;
+        if !signal.order.forceupdate && version != *wanted {
+            return Err(format!(
+                "the download reports the version {version}, not {wanted}"
+            ));
         }
+        Ok(version)
     }
 
     pub(super) async fn fetch_bundle(&mut self, machine: &Machine, signal: &Signal) {
-        let partial = self
-            .partial_bundle()
-            .ok_or("the agent has no --images-dir".to_owned());
-        let partial = partial.and_then(|file| {
-            let made = file.parent().map_or(Ok(()), fs::create_dir_all);
-            made.map_err(|error| format!("cannot make the folder of {}: {error}", file.display()))?;
-            Ok(file)
-        });
-        let partial = match partial {
-            Ok(partial) => partial,
-            Err(why) => return self.give_up(signal, Step::FailedDownload, why),
+        let Some(partial) = self.partial_bundle() else {
+            let why = "the agent has no --images-dir".to_owned();
+            return self.give_up(signal, Step::FailedDownload, why);
         };
+        if let Some(Err(error)) = partial.parent().map(fs::create_dir_all) {
+            let why = format!("cannot make the folder of {}: {error}", partial.display());
+            return self.give_up(signal, Step::FailedDownload, why);
+        }
         let Some(Fetched { name, .. }) = self.fetch(machine, signal, &partial).await else {
             return;
         };
-        match rename(&partial, &partial.with_file_name(&name)) {
-            Ok(()) => self.record_end(signal, Step::Completed, format!("stored as {name}")),
-            Err(error) => self.give_up(
-                signal,
-                Step::FailedDownload,
-                format!("cannot store {name}: {error}"),
-            ),
+        if let Err(error) = rename(&partial, &partial.with_file_name(&name)) {
+            let why = format!("cannot store {name}: {error}");
+            return self.give_up(signal, Step::FailedDownload, why);
         }
+        self.record_end(signal, Step::Completed, format!("stored as {name}"));
     }
 
     /// `None` if it failed, which the journal then says, or if the signal was called off.
@@ -128,15 +120,13 @@ impl UpgradeReconciler {
 
     async fn explain(&self, machine: &Machine, signal: &Signal, why: &str) {
         tracing::warn!(why, "trying the download again");
-        if let Ok(Some(now)) = Reach::Own
-            .get(&self.observer, machine.role(), machine.name())
-            .await
+        let now = Reach::Own.get(&self.observer, machine.role(), machine.name());
+        if let Ok(Some(now)) = now.await
             && now.sound_signal() == Some(signal)
         {
             // A note is not worth a retry.
-            let _ = self
-                .tell(&now, signal, &format!("{why}; trying again"), None)
-                .await;
+            let reason = format!("{why}; trying again");
+            let _ = self.tell(&now, signal, &reason, None).await;
         }
     }
 

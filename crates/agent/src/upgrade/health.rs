@@ -4,10 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
-use windlass_autopilot::{
-    cordon::lack_of_health,
-    machine::{Reach, Role},
-};
+use windlass_autopilot::cordon::lack_of_health;
 use windlass_engine::{
     Cluster, GoDuration,
     backoff::{Backoff, SHORT},
@@ -48,12 +45,10 @@ impl UpgradeReconciler {
         expected: &Expected,
         restarted: Timestamp,
     ) -> Result<(), String> {
-        let (observer, limit) = (
-            Observer::new(self.observer.cluster()),
-            self.settings.health_timeout,
-        );
-        let (mut deadline, mut backoff, mut said) =
-            (Instant::now() + limit, Backoff::default(), None);
+        let observer = Observer::new(self.observer.cluster());
+        let limit = self.settings.health_timeout;
+        let mut deadline = Instant::now() + limit;
+        let (mut backoff, mut said) = (Backoff::default(), None);
         loop {
             let Some(doubt) = self.doubt(&observer, expected, restarted).await else {
                 return Ok(());
@@ -70,9 +65,8 @@ impl UpgradeReconciler {
                 tracing::info!(reason = doubt.into_text(), "waiting for the node");
             }
             // A process and a readiness endpoint have no watch.
-            observer
-                .changed(Some(backoff.failed(SHORT).min(deadline)))
-                .await;
+            let next_poll = backoff.failed(SHORT).min(deadline);
+            observer.changed(Some(next_poll)).await;
         }
     }
 
@@ -99,23 +93,17 @@ impl UpgradeReconciler {
         {
             return Some(Doubt::Bad(why));
         }
-        match version {
-            Ok(()) if self.settings.role.has_kubelet() => {
-                from_cluster(self.check_node(observer, restarted))
-                    .await
-                    .err()
-            }
-            version => version.err(),
+        if version.is_err() || !self.settings.role.has_kubelet() {
+            return version.err();
         }
+        let checking = self.check_node(observer, restarted);
+        from_cluster(checking).await.err()
     }
 
     async fn check_node(&self, observer: &Observer, restarted: Timestamp) -> Result<(), Doubt> {
-        let node = Reach::Own
-            .get(observer, Role::Worker, &self.settings.kubelet_name)
-            .await?;
+        let node = service::own_node(&self.settings, observer).await?;
         let node = node.ok_or_else(|| Doubt::Bad("its Node does not exist".to_owned()))?;
-        lack_of_health(observer, &node, restarted)
-            .await?
-            .map_or(Ok(()), |why| Err(Doubt::Bad(why)))
+        let lack = lack_of_health(observer, &node, restarted).await?;
+        lack.map_or(Ok(()), |why| Err(Doubt::Bad(why)))
     }
 }

@@ -24,8 +24,8 @@ use windlass_engine::{
 use crate::{
     LONGEST_PAUSE, Settings,
     binary::{Binary, discard},
-    journal::{Entry, Journal, Stage},
-    service,
+    journal::{Conclusion, Entry, Journal, Stage},
+    service::{self, Doubt},
 };
 
 /// Reconciles this node with the upgrade that its signal asks for.
@@ -86,11 +86,7 @@ impl UpgradeReconciler {
 
     /// Does what the journal leaves to do that needs no API server.
     pub async fn resume(&mut self) {
-        if self
-            .journal
-            .entry()
-            .is_some_and(|it| it.stage == Stage::Fetching)
-        {
+        if self.stage() == Some(&Stage::Fetching) {
             self.abandon();
         }
         self.see_restart_through().await;
@@ -120,28 +116,18 @@ impl UpgradeReconciler {
     }
 
     async fn step(&mut self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
-        let stage = self.journal.entry().map(|it| it.stage.clone());
         let is_taken_for_a_worker = self.settings.role.is_controller()
             && machine.role() == Role::Worker
             && !signal.order.is_bundle;
-        match (signal.step(), stage) {
+        match (signal.step(), self.stage().cloned()) {
             (None, _) if is_taken_for_a_worker => {
-                let failed = signal.at(Step::Failed, Timestamp::now());
                 let why = "it is a controller, and was signalled as a worker; restart its agent, which makes its ControlNode";
-                self.tell(machine, &failed, why, None).await?;
+                self.advance(machine, signal, Step::Failed, why).await?;
             }
             (None, _) => return self.answer(machine, signal).await,
             (Some(Step::Cordoning | Step::UnCordoning), _) => {}
-            (
-                _,
-                Some(Stage::Concluded {
-                    step,
-                    reason,
-                    restarted,
-                }),
-            ) => {
-                self.conclude(machine, signal, step, &reason, restarted)
-                    .await?;
+            (_, Some(Stage::Concluded(conclusion))) => {
+                self.conclude(machine, signal, conclusion).await?
             }
             (Some(Step::Downloading), _) if signal.order.is_bundle => {
                 self.fetch_bundle(machine, signal).await
@@ -162,34 +148,27 @@ impl UpgradeReconciler {
     }
 
     async fn answer(&self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
-        let order = &signal.order;
-        if !order.is_bundle && !order.forceupdate {
-            match service::running_version(&self.settings, &self.observer).await {
-                Ok(version) if version == order.version => {
-                    let done = signal.at(Step::Completed, Timestamp::now());
-                    return self
-                        .tell(machine, &done, "it had the version already", None)
-                        .await
-                        .map(|()| None);
+        let (mut step, mut reason) = (Step::Downloading, "");
+        if !signal.order.is_bundle && !signal.order.forceupdate {
+            match self.running_version().await {
+                Ok(version) if version == signal.order.version => {
+                    (step, reason) = (Step::Completed, "it had the version already")
                 }
                 Ok(_) => {}
                 Err(doubt) => {
                     let why = format!("the running version is not known: {}", doubt.into_text());
-                    return self
-                        .tell(machine, signal, &why, None)
-                        .await
-                        .map(|()| Some(Instant::now() + SHORT));
+                    self.tell(machine, signal, &why, None).await?;
+                    return Ok(Some(Instant::now() + SHORT));
                 }
             }
         }
-        self.advance(machine, signal, Step::Downloading)
-            .await
-            .map(|()| None)
+        self.advance(machine, signal, step, reason).await?;
+        Ok(None)
     }
 
-    async fn advance(&self, machine: &Machine, signal: &Signal, step: Step) -> Result<()> {
-        self.tell(machine, &signal.at(step, Timestamp::now()), "", None)
-            .await
+    async fn advance(&self, machine: &Machine, signal: &Signal, to: Step, why: &str) -> Result<()> {
+        let signal = signal.at(to, Timestamp::now());
+        self.tell(machine, &signal, why, None).await
     }
 
     /// Writes the signal and its note, if the object is as it was read.
@@ -203,16 +182,11 @@ impl UpgradeReconciler {
         let note = (!reason.is_empty() || restarted.is_some())
             .then(|| Note::new(signal, reason, restarted));
         if machine.sound_signal() != Some(signal) || machine.note() != note {
-            Reach::Own
-                .patch(&self.observer, machine, signal.patch(note.as_ref()))
-                .await?;
+            let change = signal.patch(note.as_ref());
+            Reach::Own.patch(&self.observer, machine, change).await?;
             let step = signal.step().map(|it| it.to_string());
-            tracing::info!(
-                step,
-                reason,
-                version = signal.order.version,
-                "signal moved on"
-            );
+            let version = &signal.order.version;
+            tracing::info!(step, reason, version, "signal moved on");
         }
         Ok(())
     }
@@ -238,21 +212,18 @@ impl UpgradeReconciler {
 
     /// The end of a signal for which nothing was restarted.
     fn record_end(&mut self, signal: &Signal, step: Step, reason: String) {
-        let restarted = None;
-        self.record_anyway(Entry::new(
-            signal,
-            Stage::Concluded {
-                step,
-                reason,
-                restarted,
-            },
-        ));
+        let conclusion = Conclusion {
+            step,
+            reason,
+            restarted: None,
+        };
+        self.record_anyway(Entry::new(signal, Stage::Concluded(conclusion)));
     }
 
     /// Undoes all that the journal's entry has done, unless the node was restarted.
     fn abandon(&mut self) {
         let binary = self.binary();
-        match self.journal.entry().map(|it| &it.stage) {
+        match self.stage() {
             None => return,
             Some(Stage::Fetching | Stage::Fetched) => {
                 discard(&binary.download());
@@ -266,6 +237,14 @@ impl UpgradeReconciler {
             Some(_) => {}
         }
         self.journal.clear();
+    }
+
+    fn stage(&self) -> Option<&Stage> {
+        self.journal.entry().map(|it| &it.stage)
+    }
+
+    async fn running_version(&self) -> Result<String, Doubt> {
+        service::running_version(&self.settings, &self.observer).await
     }
 
     fn binary(&self) -> Binary {

@@ -15,7 +15,6 @@ use windlass_engine::{
 };
 
 use super::{UpgradeReconciler, plainly};
-use crate::service;
 
 const CLUSTER_ROLE: GroupKind = GroupKind::known("rbac.authorization.k8s.io", "ClusterRole");
 const BUILT_IN: &str = "system:nodes:autopilot";
@@ -53,16 +52,11 @@ impl UpgradeReconciler {
             return Ok(None);
         }
         if self.version_due <= Instant::now() {
-            let running = service::running_version(&self.settings, &self.observer).await;
-            if let Ok(version) = &running {
-                self.publish(version).await?;
-            }
-            self.version_due = Instant::now()
-                + if running.is_ok() {
-                    VERSION_INTERVAL
-                } else {
-                    VERSION_RETRY
-                };
+            let interval = match self.running_version().await {
+                Ok(version) => self.publish(&version).await.map(|()| VERSION_INTERVAL)?,
+                Err(_) => VERSION_RETRY,
+            };
+            self.version_due = Instant::now() + interval;
         }
         Ok(Some(self.version_due))
     }
@@ -70,10 +64,8 @@ impl UpgradeReconciler {
     async fn publish(&self, version: &str) -> Result<()> {
         let (role, name) = (Role::Controller, &self.settings.name);
         let view = self.observer.view(&Reach::Own.query(role, name)).await?;
-        if let Some(live) = view
-            .get(&role.id(name))
-            .filter(|it| it.text("/status/k0sVersion") != version)
-        {
+        let live = view.get(&role.id(name));
+        if let Some(live) = live.filter(|it| it.text("/status/k0sVersion") != version) {
             let mut status = json!({"k0sVersion": version});
             status["addresses"] = live.list("/status/addresses").into();
             let patch = Patch::status(&live, status);

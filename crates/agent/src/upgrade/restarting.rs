@@ -10,9 +10,9 @@ use windlass_autopilot::{signal::Step, version::minor};
 use super::{UpgradeReconciler, health::Expected};
 use crate::{
     RestartBy, Words,
-    journal::{Entry, Restart, Stage},
+    journal::{Conclusion, Entry, Restart, Stage},
     restart::{Outcome, hand_over},
-    service::{self, k0s_status},
+    service::k0s_status,
 };
 
 /// Neither a socket nor another's process can be watched.
@@ -44,10 +44,8 @@ impl Entry {
     }
 
     fn reason_to_stay(&self, is_controller: bool) -> Option<&'static str> {
-        let new = self
-            .new
-            .as_ref()
-            .map_or(&self.order.version, |it| &it.version);
+        let verified = self.new.as_ref().map(|it| &it.version);
+        let new = verified.unwrap_or(&self.order.version);
         if self.old.is_none() {
             Some("no old binary was kept")
         } else if is_controller && self.old_version().and_then(minor) != minor(new) {
@@ -65,36 +63,29 @@ impl UpgradeReconciler {
             && entry.restart().is_some()
         {
             let came_up = self.bring_up(&mut entry).await;
-            let restarted = entry
-                .restart()
-                .and_then(|it| it.ended)
-                .or(Some(Timestamp::now()));
-            let ended = |step, reason| Stage::Concluded {
-                step,
-                reason,
-                restarted,
+            let restarted = entry.restart().and_then(|it| it.ended);
+            let restarted = restarted.or(Some(Timestamp::now()));
+            let ended = |step, reason| {
+                Stage::Concluded(Conclusion {
+                    step,
+                    reason,
+                    restarted,
+                })
             };
+            let failed = |reason| ended(Step::Failed, reason);
             let old = entry.old_version().unwrap_or("the old binary");
             entry.stage = match (&entry.stage, came_up) {
-                (Stage::RollingBack { cause, .. }, Ok(())) => {
-                    ended(Step::Failed, format!("{cause}; rolled back to {old}"))
-                }
-                (Stage::RollingBack { cause, .. }, Err(why)) => ended(
-                    Step::Failed,
-                    format!("{cause}; the rollback to {old} failed too: {why}"),
-                ),
+                (Stage::RollingBack { cause, .. }, outcome) => failed(match outcome {
+                    Ok(()) => format!("{cause}; rolled back to {old}"),
+                    Err(why) => format!("{cause}; the rollback to {old} failed too: {why}"),
+                }),
                 (_, Ok(())) => ended(Step::UnCordoning, String::new()),
                 (_, Err(cause)) => match entry.reason_to_stay(self.settings.role.is_controller()) {
-                    Some(why) => ended(
-                        Step::Failed,
-                        format!("{cause}; it keeps the new binary, as {why}"),
-                    ),
+                    Some(why) => failed(format!("{cause}; it keeps the new binary, as {why}")),
                     None => {
                         tracing::warn!(cause, "rolling back");
-                        Stage::RollingBack {
-                            cause,
-                            restart: Restart::default(),
-                        }
+                        let restart = Restart::default();
+                        Stage::RollingBack { cause, restart }
                     }
                 },
             };
@@ -104,28 +95,22 @@ impl UpgradeReconciler {
     }
 
     async fn bring_up(&mut self, entry: &mut Entry) -> Result<(), String> {
+        if let Some(ended) = entry.restart().and_then(|it| it.ended) {
+            return self.until_healthy(&entry.expected(), ended).await;
+        }
         let is_back = matches!(entry.stage, Stage::RollingBack { .. });
-        let ended = match entry.restart().and_then(|it| it.ended) {
-            Some(ended) => ended,
-            None => {
-                if is_back {
-                    self.binary()
-                        .restore()
-                        .map_err(|error| format!("cannot put the old binary back: {error}"))?;
-                }
-                tracing::info!("restarting the node");
-                let ended = match self.settings.restart.clone() {
-                    RestartBy::Signal => self.terminate(entry).await?,
-                    RestartBy::Command(words) => self.run_command(entry, &words, is_back).await?,
-                };
-                entry
-                    .restart()
-                    .into_iter()
-                    .for_each(|it| it.ended = Some(ended));
-                self.record_anyway(entry.clone());
-                ended
-            }
+        if is_back && let Err(error) = self.binary().restore() {
+            return Err(format!("cannot put the old binary back: {error}"));
+        }
+        tracing::info!("restarting the node");
+        let ended = match self.settings.restart.clone() {
+            RestartBy::Signal => self.terminate(entry).await?,
+            RestartBy::Command(words) => self.run_command(entry, &words, is_back).await?,
         };
+        if let Some(restart) = entry.restart() {
+            restart.ended = Some(ended);
+        }
+        self.record_anyway(entry.clone());
         self.until_healthy(&entry.expected(), ended).await
     }
 
@@ -137,25 +122,16 @@ impl UpgradeReconciler {
     ) -> Result<Timestamp, String> {
         let purpose = if is_back { "back" } else { "forth" };
         for purpose in [purpose, &format!("{purpose}-again")] {
-            match hand_over(
-                &self.settings,
-                &self.journal.restart_record(entry, purpose),
-                words,
-            )
-            .await
-            {
+            let record = self.journal.restart_record(entry, purpose);
+            match hand_over(&self.settings, &record, words).await {
                 Outcome::Ended(at) => return Ok(at),
                 Outcome::Failed(why) => return Err(format!("the restart failed: {why}")),
                 Outcome::Interrupted => {}
             }
             // Only a process that is seen to be the old one is restarted again.
-            let running = service::running_version(&self.settings, &self.observer)
-                .await
-                .ok();
-            if running
-                .zip(entry.expected().version)
-                .is_none_or(|(running, wanted)| running == wanted)
-            {
+            let running = self.running_version().await.ok();
+            let versions = running.zip(entry.expected().version);
+            if versions.is_none_or(|(running, wanted)| running == wanted) {
                 break;
             }
         }
@@ -168,11 +144,9 @@ impl UpgradeReconciler {
         let answering = async || k0s_status(&socket).await.ok().map(|it| it.pid);
         let mut victim = entry.restart().and_then(|it| it.pid);
         for _ in 0..SOCKET_TRIES {
-            victim = if victim.is_none() {
-                answering().await
-            } else {
-                victim
-            };
+            if victim.is_none() {
+                victim = answering().await;
+            }
             if victim.is_some() {
                 break;
             }
@@ -182,10 +156,7 @@ impl UpgradeReconciler {
         let Some(raw) = victim else {
             return Ok(Timestamp::now());
         };
-        let pid = (raw > 0)
-            .then(|| Pid::from_raw(raw))
-            .flatten()
-            .filter(|it| *it != getpid());
+        let pid = Pid::from_raw(raw.max(0)).filter(|it| *it != getpid());
         let pid =
             pid.ok_or_else(|| format!("k0s names the process {raw}, which cannot be its own"))?;
         entry.restart().into_iter().for_each(|it| it.pid = victim);

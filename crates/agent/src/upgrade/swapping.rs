@@ -12,7 +12,7 @@ use windlass_engine::Result;
 use super::{UpgradeReconciler, health};
 use crate::{
     binary::sha256,
-    journal::{Before, Entry, Stage},
+    journal::{Before, Conclusion, Entry, Restart, Stage},
     registration::label_lease,
     service,
 };
@@ -30,7 +30,7 @@ impl UpgradeReconciler {
         {
             return Reach::Own.patch(&self.observer, &node, change).await;
         }
-        self.advance(machine, signal, Step::Cordoning).await
+        self.advance(machine, signal, Step::Cordoning, "").await
     }
 
     /// The machine's Node, while k0s leads.
@@ -38,11 +38,9 @@ impl UpgradeReconciler {
         let Some(name) = machine.node_name() else {
             return Ok(None);
         };
-        match Leader::observe(&self.observer).await? {
-            Some(leader) if !leader.is_windlass() => {
-                Reach::Own.get(&self.observer, Role::Worker, name).await
-            }
-            _ => Ok(None),
+        match Leader::k0s(&self.observer).await? {
+            Some(_) => Reach::Own.get(&self.observer, Role::Worker, name).await,
+            None => Ok(None),
         }
     }
 
@@ -51,10 +49,9 @@ impl UpgradeReconciler {
             return Ok(());
         };
         let is_swapped = entry.stage == Stage::Swapping && !binary.download().exists();
-        let file = if is_swapped {
-            binary.path().to_owned()
-        } else {
-            binary.download()
+        let file = match is_swapped {
+            true => binary.path().to_owned(),
+            false => binary.download(),
         };
         if sha256(file).await.as_ref() != entry.new.as_ref().map(|it| &it.sha256) {
             tracing::warn!("the download is gone or has changed, and is fetched again");
@@ -69,22 +66,22 @@ impl UpgradeReconciler {
         }
         let cannot = |error| format!("cannot replace {}: {error}", binary.path().display());
         match swapped.and_then(|()| binary.swap().map_err(cannot)) {
-            Ok(()) => self.advance(machine, signal, Step::Restart).await?,
+            Ok(()) => self.advance(machine, signal, Step::Restart, "").await?,
             Err(why) => self.give_up(signal, Step::Failed, why),
         }
         Ok(())
     }
 
     async fn before(&self, machine: &Machine) -> Before {
-        let version = match service::running_version(&self.settings, &self.observer).await {
-            Ok(version) => Some(version),
-            Err(_) => service::file_version(&self.settings, self.binary().path())
+        let mut version = self.running_version().await.ok();
+        if version.is_none() {
+            let binary = self.binary();
+            version = service::file_version(&self.settings, binary.path())
                 .await
-                .ok(),
-        };
-        let mut served_at = machine
-            .api_address(API_PORT)
-            .filter(|_| machine.role() == Role::Controller);
+                .ok();
+        }
+        let is_controller = machine.role() == Role::Controller;
+        let mut served_at = machine.api_address(API_PORT).filter(|_| is_controller);
         if let Some(address) = served_at
             && let Err(why) = health::serves(self.observer.cluster(), address).await
         {
@@ -99,27 +96,21 @@ impl UpgradeReconciler {
 
     /// The signal is at `Restart`. Without a journal, another agent or k0s itself made the swap.
     pub(super) async fn begin_restart(&mut self, signal: &Signal) {
-        let stage = Stage::Restarting(Default::default());
-        if let Some(entry) = self
-            .journal
-            .entry()
-            .filter(|it| it.stage == Stage::Swapping)
+        let mut restart = Restart::default();
+        if let Some(mut entry) = self.journal.entry().cloned()
+            && entry.stage == Stage::Swapping
         {
-            let mut entry = entry.clone();
-            entry.stage = stage;
+            entry.stage = Stage::Restarting(restart);
             return self.record_anyway(entry);
         }
         let (order, binary) = (&signal.order, self.binary());
         let found = sha256(binary.path().to_owned()).await.unwrap_or_default();
-        if !order.sha256.is_empty() && !order.sha256.eq_ignore_ascii_case(&found) {
-            let why = format!(
-                "{} is not the file that the signal names",
-                binary.path().display()
-            );
+        if !order.matches_hash(&found) {
+            let path = binary.path().display();
+            let why = format!("{path} is not the file that the signal names");
             return self.give_up(signal, Step::Failed, why);
         }
-        let mut restart = crate::journal::Restart::default();
-        let running = service::running_version(&self.settings, &self.observer).await;
+        let running = self.running_version().await;
         if !order.forceupdate && running.as_ref() == Ok(&order.version) {
             restart.ended = Some(Timestamp::now());
         }
@@ -130,24 +121,18 @@ impl UpgradeReconciler {
         &self,
         machine: &Machine,
         signal: &Signal,
-        mut step: Step,
-        reason: &str,
-        restarted: Option<Timestamp>,
+        mut end: Conclusion,
     ) -> Result<()> {
         // At `UnCordoning`, a k0s leader would lift an administrator's cordon.
-        if step == Step::UnCordoning
+        if end.step == Step::UnCordoning
             && let Some(node) = self.node_under_k0s(machine).await?
             && node.is_cordoned()
-            && Mark::of(&node.object).is_some_and(|it| it.is_anothers())
+            && Mark::of(&node.object).is_some_and(|it| !it.is_ours)
         {
-            step = Step::Completed;
+            end.step = Step::Completed;
         }
-        self.tell(
-            machine,
-            &signal.at(step, Timestamp::now()),
-            reason,
-            restarted,
-        )
-        .await
+        let signal = signal.at(end.step, Timestamp::now());
+        self.tell(machine, &signal, &end.reason, end.restarted)
+            .await
     }
 }

@@ -25,10 +25,8 @@ pub const K0S_STACK_LABEL: &str = "k0s.k0sproject.io/stack";
 
 fn resource(kind: &'static str) -> Resource {
     Resource {
-        kind: GroupKind::known("autopilot.k0sproject.io", kind),
         version: "v1beta2".to_owned(),
-        plural: kind.to_lowercase() + "s",
-        namespaced: false,
+        ..Resource::cluster_scoped(GroupKind::known("autopilot.k0sproject.io", kind))
     }
 }
 

@@ -85,9 +85,7 @@ impl ChannelReconciler {
     async fn follow_schedule(&mut self, config: &Object) -> Result<Next> {
         let spec = UpdateSpec::deserialize(&config.0["spec"]).map_err(|it| it.to_string());
         let read = spec.and_then(|spec| Ok((Schedule::of(&spec, self.period)?, spec)));
-        let known = self
-            .next
-            .filter(|(generation, _)| *generation == config.generation());
+        let known = self.next.filter(|it| it.0 == config.generation());
         let now = Timestamp::now();
         let next = match (&read, known) {
             (Err(_), Some(_)) => None,
@@ -96,14 +94,9 @@ impl ChannelReconciler {
                 None
             }
             (Ok((schedule, _)), None) => {
-                let first = schedule.first(now);
-                self.say(
-                    config,
-                    Severity::Normal,
-                    "Scheduled",
-                    &schedule.describe(now),
-                );
-                first
+                let note = schedule.describe(now);
+                self.say(config, Severity::Normal, "Scheduled", &note);
+                schedule.first(now)
             }
             (Ok((schedule, spec)), Some((_, Some(due)))) if due <= now => {
                 match self.check(config, spec, schedule).await {
@@ -124,9 +117,8 @@ impl ChannelReconciler {
 
     fn say(&self, config: &Object, severity: Severity, reason: &str, note: &str) {
         tracing::info!(config = config.name(), reason, "{note}");
-        self.harness
-            .recorder
-            .record(Regarding::object(config), severity, reason, note);
+        let recorder = &self.harness.recorder;
+        recorder.record(Regarding::object(config), severity, reason, note);
     }
 
     /// Reads the token, and says so if this server does not get it.
@@ -161,18 +153,13 @@ impl ChannelReconciler {
             fleet: &fleet,
             current,
         };
+        let last_state = plan.as_ref().map_or("", |it| it.text("/status/state"));
         let offer = match schedule {
             Schedule::Periodic { .. } => asker.index().await?,
-            _ => {
-                asker
-                    .next_version(plan.as_ref().map_or("", |it| it.text("/status/state")))
-                    .await?
-            }
+            _ => asker.next_version(last_state).await?,
         };
-        if !offer.is_newer_than(
-            current,
-            plan.as_ref().and_then(|it| PlanSpec::of(it).ok()).as_ref(),
-        ) {
+        let last_spec = plan.as_ref().and_then(|it| PlanSpec::of(it).ok());
+        if !offer.is_newer_than(current, last_spec.as_ref()) {
             if let Some(late) = straggler(&fleet, current).filter(|_| plan.is_none()) {
                 let note = format!(
                     "the cluster counts as {current}, but {} runs {}; a Plan of your own can finish that upgrade",
@@ -205,9 +192,8 @@ impl ChannelReconciler {
         live: Option<&Object>,
     ) -> Result<()> {
         let (cluster, plans) = (&self.harness.cluster, plans());
-        let wanted = offer
-            .plan(spec, whole_seconds(Timestamp::now()))
-            .map_err(Error::Malformed)?;
+        let wanted = offer.plan(spec, whole_seconds(Timestamp::now()));
+        let wanted = wanted.map_err(Error::Malformed)?;
         let mut plan = Object(json!({
             "apiVersion": plans.kind.api_version(&plans.version),
             "kind": plans.kind.kind,
@@ -222,18 +208,13 @@ impl ChannelReconciler {
         }
         match live {
             Some(live) => {
-                cluster
-                    .patch_as(FIELD_MANAGER, &plans, live, Patch::unchanged(live, plan.0))
-                    .await?
+                let patch = Patch::unchanged(live, plan.0);
+                cluster.patch_as(FIELD_MANAGER, &plans, live, patch).await?
             }
             None => cluster.apply(&plans, plan, Precondition::Absent).await?,
         };
-        self.say(
-            config,
-            Severity::Normal,
-            "PlanWritten",
-            &format!("the Plan now installs {}", offer.version),
-        );
+        let note = format!("the Plan now installs {}", offer.version);
+        self.say(config, Severity::Normal, "PlanWritten", &note);
         Ok(())
     }
 }

@@ -51,9 +51,7 @@ fn lower_keys(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
             let given = fields.into_iter().filter(|(_, value)| !value.is_null());
-            given
-                .map(|(key, value)| (key.to_lowercase(), lower_keys(value)))
-                .collect()
+            Value::from_iter(given.map(|(key, value)| (key.to_lowercase(), lower_keys(value))))
         }
         Value::Array(items) => items.into_iter().map(lower_keys).collect(),
         other => other,
@@ -75,32 +73,23 @@ fn read<Files: DeserializeOwned>(text: &str) -> Result<Reply<Files>, String> {
 
 fn file(platform: String, url: &str, sha256: &str) -> Option<(String, Download)> {
     let sha256 = Some(sha256.to_owned()).filter(|it| !it.is_empty());
-    (!url.is_empty()).then(|| {
-        (
-            platform,
-            Download {
-                url: url.to_owned(),
-                sha256,
-            },
-        )
-    })
+    let url = Some(url.to_owned()).filter(|it| !it.is_empty())?;
+    Some((platform, Download { url, sha256 }))
 }
 
 impl Offer {
     pub fn from_index(text: &str) -> Result<Self, String> {
         let reply = read::<Vec<IndexEntry>>(text)?;
-        let (entries, platform) = (reply.downloadurls.iter(), |it: &IndexEntry| {
-            format!("{}-{}", it.os, it.arch)
-        });
+        let (mut binaries, mut bundles) = (Platforms::new(), Platforms::new());
+        for it in reply.downloadurls {
+            let platform = format!("{}-{}", it.os, it.arch);
+            binaries.extend(file(platform.clone(), &it.k0s, &it.k0ssha256));
+            bundles.extend(file(platform, &it.airgapbundle, &it.airgapsha256));
+        }
         Ok(Self {
-            binaries: entries
-                .clone()
-                .filter_map(|it| file(platform(it), &it.k0s, &it.k0ssha256))
-                .collect(),
-            bundles: entries
-                .filter_map(|it| file(platform(it), &it.airgapbundle, &it.airgapsha256))
-                .collect(),
             version: reply.version,
+            binaries,
+            bundles,
         })
     }
 
@@ -147,7 +136,6 @@ impl Offer {
     }
 
     fn command(&self, template: CommandTemplate) -> Result<Command, String> {
-        let version = || self.version.clone();
         let files = |files: &Platforms, what| match files.is_empty() {
             true => Err(format!("the server names no {what} for {}", self.version)),
             // A Plan that preflight refuses would keep every later one from being written.
@@ -155,22 +143,17 @@ impl Offer {
                 .map(|()| files.clone())
                 .map_err(|why| format!("the {what} of {} is refused: {why}", self.version)),
         };
-        let binary = template.k0supdate.map(
-            |K0sTemplate {
-                 forceupdate,
-                 targets,
-             }| {
-                files(&self.binaries, "binary").map(|platforms| K0sUpdate {
-                    version: version(),
-                    forceupdate,
-                    platforms,
-                    targets,
-                })
-            },
-        );
+        let binary = template.k0supdate.map(|it| {
+            files(&self.binaries, "binary").map(|platforms| K0sUpdate {
+                version: self.version.clone(),
+                forceupdate: it.forceupdate,
+                platforms,
+                targets: it.targets,
+            })
+        });
         let bundle = template.airgapupdate.map(|it| {
             files(&self.bundles, "bundle").map(|platforms| AirgapUpdate {
-                version: version(),
+                version: self.version.clone(),
                 platforms,
                 workers: it.workers,
             })

@@ -34,10 +34,8 @@ impl Asker<'_> {
         let url = channel_url(self.spec, true).map_err(Error::Malformed)?;
         let mut headers = vec![("K0S_Version", self.current.to_owned())];
         if self.config.annotation(CLUSTER_INFO_ANNOTATION) == Some("true") {
-            headers.push((
-                "K0S_ClusterID",
-                format!("kube-system:{}", self.cluster_id().await?),
-            ));
+            let id = self.cluster_id().await?;
+            headers.push(("K0S_ClusterID", format!("kube-system:{id}")));
             headers.extend(cluster_info(self.fleet));
         }
         self.get(url, headers, Offer::from_index).await
@@ -103,21 +101,17 @@ fn cluster_info(fleet: &Fleet) -> [(&'static str, String); 3] {
     let count = |field: &str| {
         let mut counts = BTreeMap::<&str, usize>::new();
         for node in fleet.of(Role::Worker) {
-            *counts
-                .entry(node.object.text(&format!("/status/nodeInfo/{field}")))
-                .or_default() += 1;
+            let value = node.object.text(&format!("/status/nodeInfo/{field}"));
+            *counts.entry(value).or_default() += 1;
         }
         counts
     };
     let workers = json!({"Archs": count("architecture"), "OSes": count("osImage"), "Runtimes": count("containerRuntimeVersion")});
-    let arch = fleet
-        .all()
-        .find_map(|it| it.object.label("kubernetes.io/arch"));
+    let mut machines = fleet.all();
+    let arch = machines.find_map(|it| it.object.label("kubernetes.io/arch"));
+    let controllers = fleet.of(Role::Controller).count();
     [
-        (
-            "K0S_ControlPlaneNodesCount",
-            fleet.of(Role::Controller).count().to_string(),
-        ),
+        ("K0S_ControlPlaneNodesCount", controllers.to_string()),
         ("K0S_WorkerData", STANDARD.encode(workers.to_string())),
         ("K0S_Arch", arch.unwrap_or_default().to_owned()),
     ]

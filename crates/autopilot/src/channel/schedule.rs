@@ -1,9 +1,9 @@
 //! When an update server is asked.
 
-use std::{cmp::Ordering, time::Duration};
+use std::{cmp::Ordering, str::FromStr, time::Duration};
 
 use croner::{
-    CivilDateTime, Cron, CronDateTime, CronError, Resolution, Weekday,
+    CivilDate, CivilDateTime, CivilTime, Cron, CronDateTime, CronError, Resolution, Weekday,
     parser::{CronParser, Seconds, Year},
 };
 use jiff::{
@@ -50,10 +50,7 @@ impl Schedule {
     /// As k0s reads it: seconds come first, and the weekday may be left out.
     fn cron(text: &str, zone: TimeZone) -> Result<Self, String> {
         if let Some(period) = text.strip_prefix("@every ") {
-            let period = period
-                .trim()
-                .parse::<GoDuration>()
-                .map_err(|it| it.to_string())?;
+            let period = GoDuration::from_str(period.trim()).map_err(|it| it.to_string())?;
             return Ok(Self::Every(Duration::from_secs(period.0.as_secs().max(1))));
         }
         let pattern = match (text, text.split_whitespace().count()) {
@@ -66,13 +63,9 @@ impl Schedule {
             (_, 6) => text.to_owned(),
             _ => return Err("it needs 5 or 6 fields, of which the first is the seconds".to_owned()),
         };
-        let parser = CronParser::builder()
-            .seconds(Seconds::Required)
-            .year(Year::Disallowed);
-        let cron = parser
-            .sloppy_ranges(true)
-            .build()
-            .parse(&pattern.replace('?', "*"));
+        let parser = CronParser::builder().seconds(Seconds::Required);
+        let parser = parser.year(Year::Disallowed).sloppy_ranges(true).build();
+        let cron = parser.parse(&pattern.replace('?', "*"));
         let schedule = Self::Cron(Box::new(cron.map_err(|it| it.to_string())?), zone);
         match schedule.next(Timestamp::now()) {
             Some(_) => Ok(schedule),
@@ -95,11 +88,10 @@ impl Schedule {
     fn next(&self, now: Timestamp) -> Option<Timestamp> {
         match self {
             // A window that is shorter than the period is not missed.
-            Self::Periodic { period, window } => window
-                .next_opening(now)
-                .into_iter()
-                .chain([after(now, *period)])
-                .min(),
+            Self::Periodic { period, window } => {
+                let due = after(now, *period);
+                Some(window.next_opening(now).map_or(due, |it| it.min(due)))
+            }
             Self::Every(period) => Some(after(whole_seconds(now), *period)),
             Self::Cron(cron, zone) => {
                 let now = Moment(whole_seconds(now).to_zoned(zone.clone()));
@@ -121,10 +113,8 @@ impl Schedule {
         match (self, self.shut_until(now)) {
             (Self::Periodic { period, .. }, shut) => {
                 let window = shut.map_or("is open".to_owned(), |it| format!("opens at {it}"));
-                format!(
-                    "the next check is now, then one every {}; the window {window}",
-                    GoDuration(*period)
-                )
+                let period = GoDuration(*period);
+                format!("the next check is now, then one every {period}; the window {window}")
             }
             _ => {
                 let second = self.next(first).unwrap_or(Timestamp::MAX);
@@ -141,51 +131,28 @@ struct Moment(Zoned);
 impl CronDateTime for Moment {
     fn to_civil(&self) -> CivilDateTime {
         let (it, part) = (&self.0, |part: i8| u32::from(part.unsigned_abs()));
+        let (year, month, day) = (it.year().into(), part(it.month()), part(it.day()));
+        let [hour, minute, second] = [it.hour(), it.minute(), it.second()].map(part);
         CivilDateTime::new(
-            croner::CivilDate::from_parts_unchecked(
-                it.year().into(),
-                part(it.month()),
-                part(it.day()),
-            ),
-            croner::CivilTime::from_parts_unchecked(
-                part(it.hour()),
-                part(it.minute()),
-                part(it.second()),
-            ),
+            CivilDate::from_parts_unchecked(year, month, day),
+            CivilTime::from_parts_unchecked(hour, minute, second),
         )
     }
 
     fn civil_weekday(&self) -> Weekday {
-        Weekday::from_days_from_sunday(
-            self.0
-                .weekday()
-                .to_sunday_zero_offset()
-                .unsigned_abs()
-                .into(),
-        )
+        let days = self.0.weekday().to_sunday_zero_offset();
+        Weekday::from_days_from_sunday(days.unsigned_abs().into())
     }
 
     fn resolve_civil(&self, it: CivilDateTime) -> Result<Resolution<Self>, CronError> {
         let [month, day, hour, minute, second] =
             [it.month(), it.day(), it.hour(), it.minute(), it.second()]
                 .map(|it| it.try_into().unwrap_or(i8::MAX));
-        let civil = DateTime::new(
-            it.year().try_into().unwrap_or(i16::MAX),
-            month,
-            day,
-            hour,
-            minute,
-            second,
-            0,
-        );
-        let zoned = self
-            .0
-            .time_zone()
-            .to_ambiguous_zoned(civil.map_err(|_| CronError::InvalidDate)?);
-        let moment = |it: Result<Zoned, _>| {
-            it.map(Self)
-                .map_err(|_: jiff::Error| CronError::InvalidTime)
-        };
+        let year = it.year().try_into().unwrap_or(i16::MAX);
+        let civil = DateTime::new(year, month, day, hour, minute, second, 0);
+        let civil = civil.map_err(|_| CronError::InvalidDate)?;
+        let zoned = self.0.time_zone().to_ambiguous_zoned(civil);
+        let moment = |it: Result<_, jiff::Error>| it.map(Self).map_err(|_| CronError::InvalidTime);
         Ok(match zoned.offset() {
             AmbiguousOffset::Gap { .. } => Resolution::Gap,
             AmbiguousOffset::Unambiguous { .. } => Resolution::Single(moment(zoned.earlier())?),
@@ -196,10 +163,8 @@ impl CronDateTime for Moment {
     }
 
     fn checked_add_seconds(&self, seconds: i64) -> Option<Self> {
-        self.0
-            .checked_add(SignedDuration::from_secs(seconds))
-            .ok()
-            .map(Self)
+        let later = self.0.checked_add(SignedDuration::from_secs(seconds));
+        later.ok().map(Self)
     }
 
     fn cmp_instant(&self, other: &Self) -> Ordering {

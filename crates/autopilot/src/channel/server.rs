@@ -68,7 +68,8 @@ impl Request<'_> {
 
     /// The reply names the file that nodes run and its hash, so a hash from plain HTTP proves nothing.
     fn check_transport(&self, url: &Url) -> Result<(), String> {
-        if self.allows_plain_http || (is_protected(url) && !self.is_downgrade(url)) {
+        let is_downgrade = self.url.scheme() == "https" && url.scheme() != "https";
+        if self.allows_plain_http || (is_protected(url) && !is_downgrade) {
             return Ok(());
         }
         Err(format!(
@@ -77,19 +78,14 @@ impl Request<'_> {
             web::shown(url)
         ))
     }
-
-    fn is_downgrade(&self, url: &Url) -> bool {
-        self.url.scheme() == "https" && url.scheme() != "https"
-    }
 }
 
 async fn body(reply: Response) -> Result<String, String> {
     if reply.status() != 200 {
         return Err(format!("the server answered {}", reply.status()));
     }
-    let body = http::body(reply, LARGEST_REPLY)
-        .await
-        .map_err(http::cause)?;
+    let body = http::body(reply, LARGEST_REPLY).await;
+    let body = body.map_err(http::cause)?;
     let body = body.ok_or("the reply is over the limit of 1 MiB")?;
     String::from_utf8(body).map_err(|_| "the reply is not UTF-8".to_owned())
 }

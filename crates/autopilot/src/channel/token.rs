@@ -78,12 +78,8 @@ impl Token {
 /// The server that all UpdateConfigs name. The public default is what a forgotten `updateServer` gives.
 fn sole_server(configs: &[Object]) -> Option<Url> {
     let server = |config: &Object| {
-        parse_server(
-            &UpdateSpec::deserialize(&config.0["spec"])
-                .ok()?
-                .update_server,
-        )
-        .ok()
+        let spec = UpdateSpec::deserialize(&config.0["spec"]).ok()?;
+        parse_server(&spec.update_server).ok()
     };
     let first = server(configs.first()?)?;
     let is_first = |other: Option<Url>| other.is_some_and(|it| it.origin() == first.origin());

@@ -11,6 +11,7 @@ use std::{convert::Infallible, time::Duration};
 use windlass_engine::{
     Cluster,
     controller::{Candidate, Controller, Harness, run},
+    watch::Observer,
 };
 
 use self::{reconciler::PlanReconciler, standby::StandbyReconciler};
@@ -65,8 +66,9 @@ async fn lead(harness: &Harness, operators: &Cluster, settings: &Settings) -> In
             never = channel::run(harness, settings.update_period) => never,
         }
     };
+    let standby = || run(StandbyReconciler(Observer::new(operators)));
     tokio::select! {
         never = leadership.while_leading(work) => never,
-        never = leadership.while_standing_by(|| run(StandbyReconciler::new(operators))) => never,
+        never = leadership.while_standing_by(standby) => never,
     }
 }

@@ -37,9 +37,8 @@ impl Obstacles {
         match self.check_selector(observer, &options.drain_selector).await {
             Ok(fault) => found.extend(fault),
             Err(error) => {
-                found.push(format!(
-                    "windlass.dev/drain-selector cannot be checked: {error}"
-                ));
+                let why = format!("windlass.dev/drain-selector cannot be checked: {error}");
+                found.push(why);
                 again = Some(Instant::now() + SHORT);
             }
         }
@@ -62,10 +61,8 @@ impl Obstacles {
         selector: &str,
     ) -> Result<Option<String>> {
         if self.selector.0 != selector {
-            let few = Query::all(&Role::Controller.resource())
-                .labelled(selector)
-                .metadata();
-            let fault = match observer.cluster().list(&few).await {
+            let few = Query::all(&Role::Controller.resource()).metadata();
+            let fault = match observer.cluster().list(&few.labelled(selector)).await {
                 Err(error) if error.is_bad_request() => {
                     Some(format!("windlass.dev/drain-selector is malformed: {error}"))
                 }
@@ -89,19 +86,15 @@ async fn health(observer: &Observer, gate: &HealthGate) -> Result<Health> {
         (None, _) => return Err(Error::Unknown("the cluster has no such kind".to_owned())),
         // The core group is first, and cannot be spelled out.
         (Some(one), Some(other)) if !one.kind.group.is_empty() => {
-            return Err(Error::Unknown(format!(
-                "write {} or {}",
-                one.kind, other.kind
-            )));
+            let why = format!("write {} or {}", one.kind, other.kind);
+            return Err(Error::Unknown(why));
         }
         (Some(one), _) => one,
     };
     if resource.namespaced == gate.namespace.is_empty() {
         let has = if resource.namespaced { "a" } else { "no" };
-        return Ok(Health::Failed(format!(
-            "a {} has {has} namespace",
-            resource.kind.kind
-        )));
+        let why = format!("a {} has {has} namespace", resource.kind.kind);
+        return Ok(Health::Failed(why));
     }
     let id = ObjectId::new(resource.kind.clone(), &gate.namespace, &gate.name);
     let Some(object) = observer.one(resource, &id).await? else {

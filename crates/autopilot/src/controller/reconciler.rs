@@ -18,9 +18,9 @@ use windlass_engine::{
 use super::{Settings, events, obstacles::Obstacles, survey::survey};
 use crate::{
     FIELD_MANAGER,
-    api::{FINALIZER, Phase, PlanSpec, PlanStatus, Run, plan_id, plans},
+    api::{FINALIZER, PlanSpec, PlanStatus, Run, plan_id, plans},
     cordon::mark::Mark,
-    machine::{Fleet, Machine, Reach},
+    machine::{Fleet, Machine, Reach, Role},
     options::{Options, after},
     plan::{Scene, begin, decide},
     probe::Prober,
@@ -74,27 +74,26 @@ impl<'a> PlanReconciler<'a> {
 
     /// Each write of the Plan wakes the next pass.
     async fn pass(&mut self, plan: &mut Managed) -> Result<Option<Instant>> {
-        let (run, status) = (
-            Run::of(plan).map_err(Error::Malformed)?,
-            PlanStatus::of(plan),
-        );
+        let run = Run::of(plan).map_err(Error::Malformed)?;
+        let status = PlanStatus::of(plan);
         let is_new = plan.text("/status/state").is_empty();
         let is_running = status.as_ref().is_some_and(|it| !it.state.is_final());
         match (run, status) {
-            (Some(run), Some(status)) if run.begun => self.advance(plan, &run, &status).await,
+            (Some(run), Some(status)) if run.begun => {
+                return self.advance(plan, &run, &status).await;
+            }
             _ if plan.is_terminating() && !is_running => {
-                plan.set_finalizer(FINALIZER, false).await.map(|()| None)
+                plan.set_finalizer(FINALIZER, false).await?
             }
             // Either only the last write of `start` is missing, or k0s has begun it since.
-            (Some(run), _) if is_running && run.is_current(plan) => {
-                record(plan, run, true).await.map(|()| None)
-            }
-            (Some(run), _) if !run.begun && !is_running => self.start(plan).await.map(|()| None),
-            _ if is_new => self.start(plan).await.map(|()| None),
-            (Some(run), None) if !run.is_current(plan) => self.start(plan).await.map(|()| None),
-            (Some(_), None) => Ok(None),
-            (run, _) => self.adopt(plan, run).await.map(|()| None),
+            (Some(run), _) if is_running && run.is_current(plan) => record(plan, run, true).await?,
+            (Some(run), _) if !run.begun && !is_running => self.start(plan).await?,
+            _ if is_new => self.start(plan).await?,
+            (Some(run), None) if !run.is_current(plan) => self.start(plan).await?,
+            (Some(_), None) => {}
+            (run, _) => self.adopt(plan, run).await?,
         }
+        Ok(None)
     }
 
     /// The status is k0s's, or that of a run whose spec was edited before any node was signalled.
@@ -110,22 +109,14 @@ impl<'a> PlanReconciler<'a> {
     async fn start(&self, plan: &mut Managed) -> Result<()> {
         let spec = PlanSpec::of(plan).map_err(Error::Malformed)?;
         let fleet = Fleet::observe(&self.observer).await?;
-        let survey = survey(
-            &self.harness.cluster,
-            &spec,
-            &fleet,
-            &self.settings.excluded,
-        )
-        .await?;
+        let (cluster, excluded) = (&self.harness.cluster, &self.settings.excluded);
+        let survey = survey(cluster, &spec, &fleet, excluded).await?;
         let status = begin(&spec, &survey);
-        let run = Run::new(
-            plan,
-            spec.clone(),
-            start_after_signals(&spec, &fleet, survey.now),
-        );
+        let started = start_after_signals(&spec, &fleet, survey.now);
+        let run = Run::new(plan, spec, started);
         record(plan, run.clone(), false).await?;
         plan.patch(Patch::status(plan, json!(status))).await?;
-        events::announce(self.harness, plan, None, &status);
+        events::announce(&self.harness.recorder, plan, None, &status);
         record(plan, run, true).await
     }
 
@@ -169,14 +160,11 @@ impl<'a> PlanReconciler<'a> {
         let decision = decide(&scene);
         self.prober.ask_if(decision.needs_probe, &fleet);
         if plan.save_status(status, &decision.status).await? {
-            events::announce(self.harness, plan, Some(status), &decision.status);
+            events::announce(&self.harness.recorder, plan, Some(status), &decision.status);
         }
         let sending = (decision.signals.iter())
             .map(|(machine, signal)| Reach::All.patch(&self.observer, machine, signal.patch(None)));
-        join_all(sending)
-            .await
-            .into_iter()
-            .collect::<Result<()>>()?;
+        Result::<()>::from_iter(join_all(sending).await)?;
         let is_over = decision.status.state.is_final() || is_deleted;
         match busy_until(&scene, &decision.status).filter(|_| is_over) {
             Some(until) => return Ok(Some(instant_of(until))),
@@ -207,17 +195,14 @@ fn start_after_signals(spec: &PlanSpec, fleet: &Fleet, now: Timestamp) -> Timest
 fn busy_until(scene: &Scene<'_>, status: &PlanStatus) -> Option<Timestamp> {
     let busy = status.targets().filter_map(|(command, phase, target)| {
         let machine = scene.fleet.get(phase.role(), &target.name)?;
-        let flight = machine
-            .flight()
-            .filter(|it| scene.run.has_sent(it, command.id, phase));
-        let due = flight
-            .map(|it| scene.options.abandoned(it))
-            .filter(|it| scene.now < *it);
-        let node = machine
-            .node_name()
-            .and_then(|it| scene.fleet.get(Phase::Workers.role(), it));
-        let is_cordoned =
-            node.is_some_and(|it| Mark::of(&it.object).is_some_and(|mark| mark.is_ours));
+        let flight = machine.flight();
+        let flight = flight.filter(|it| scene.run.has_sent(it, command.id, phase));
+        let due = flight.map(|it| scene.options.abandoned(it));
+        let due = due.filter(|it| scene.now < *it);
+        let node = machine.node_name();
+        let node = node.and_then(|it| scene.fleet.get(Role::Worker, it));
+        let mark = node.and_then(|it| Mark::of(&it.object));
+        let is_cordoned = mark.is_some_and(|it| it.is_ours);
         due.or((scene.is_deleted && is_cordoned).then_some(Timestamp::MAX))
     });
     busy.min()

@@ -1,7 +1,7 @@
 //! The one write that is made while k0s leads.
 
 use windlass_engine::{
-    Cluster, Error, Result,
+    Error, Result,
     controller::{Managed, Next, Reconcile},
     watch::Observer,
 };
@@ -13,13 +13,7 @@ use crate::{
 };
 
 /// Removes our finalizer from a Plan that is over. k0s never would, and would go on with a Plan that was deleted.
-pub(super) struct StandbyReconciler(Observer);
-
-impl StandbyReconciler {
-    pub fn new(cluster: &Cluster) -> Self {
-        Self(Observer::new(cluster))
-    }
-}
+pub(super) struct StandbyReconciler(pub Observer);
 
 impl Reconcile for StandbyReconciler {
     type Error = Error;
@@ -33,9 +27,7 @@ impl Reconcile for StandbyReconciler {
             && plan.finalizers().any(|it| it == FINALIZER)
             && (plan.is_terminating()
                 || PlanStatus::of(&plan).is_some_and(|it| it.state.is_final()))
-            && Leader::observe(&self.0)
-                .await?
-                .is_some_and(|it| !it.is_windlass())
+            && Leader::k0s(&self.0).await?.is_some()
         {
             let mut plan = plan.written_by(FIELD_MANAGER);
             plan.set_finalizer(FINALIZER, false).await?;

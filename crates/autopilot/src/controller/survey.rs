@@ -34,13 +34,10 @@ async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<L
     let mut labelled = Labelled::new();
     for (at, command) in spec.commands.iter().enumerate() {
         for phase in Phase::ALL {
-            let discovery = command
-                .part(phase)
-                .and_then(|it| it.0)
-                .map(|it| &it.discovery);
-            let Some(selector) = discovery
-                .filter(|it| it.named.is_none())
-                .and_then(|it| it.selector.as_ref())
+            let Some((Some(target), _)) = command.part(phase) else {
+                continue;
+            };
+            let (None, Some(selector)) = (&target.discovery.named, &target.discovery.selector)
             else {
                 continue;
             };
@@ -51,11 +48,8 @@ async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<L
                 )),
                 names => Ok(names?),
             };
-            if let Some(new) = names
-                .iter()
-                .flatten()
-                .find(|it| fleet.get(role, it).is_none())
-            {
+            let is_unseen = |name: &&String| fleet.get(role, name).is_none();
+            if let Some(new) = names.iter().flatten().find(is_unseen) {
                 let behind = format!("the watch has not seen {} yet", role.id(new));
                 return Err(windlass_engine::Error::Unknown(behind));
             }
@@ -66,10 +60,8 @@ async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<L
 }
 
 async fn stranded(cluster: &Cluster) -> Result<Vec<(&'static RemovedApi, Vec<String>)>> {
-    let (catalog, mut stranded) = (
-        cluster.catalog_since(Some(Instant::now())).await?,
-        Vec::new(),
-    );
+    let catalog = cluster.catalog_since(Some(Instant::now())).await?;
+    let mut stranded = Vec::new();
     for api in &REMOVED_APIS {
         let Some(old) = catalog.exact(&api.kind, api.version) else {
             continue;
@@ -85,8 +77,7 @@ async fn stranded(cluster: &Cluster) -> Result<Vec<(&'static RemovedApi, Vec<Str
 }
 
 async fn names(cluster: &Cluster, resource: &Resource, labels: &str) -> Result<BTreeSet<String>> {
-    let listed = cluster
-        .list(&Query::all(resource).labelled(labels).metadata())
-        .await?;
+    let query = Query::all(resource).labelled(labels).metadata();
+    let listed = cluster.list(&query).await?;
     Ok(listed.iter().map(|it| it.name().to_owned()).collect())
 }

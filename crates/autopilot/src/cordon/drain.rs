@@ -6,7 +6,7 @@ use futures::future::join_all;
 use tokio::time::Instant;
 use windlass_engine::{
     Error, GroupKind, Object, Resource, Result, backoff::Backoff, cluster::Query, kinds,
-    object::text, watch::Observer,
+    watch::Observer,
 };
 
 use crate::{options::Options, plan::some_of};
@@ -30,19 +30,15 @@ struct Attempt {
 }
 
 fn stays(pod: &Object) -> bool {
+    let component = pod.label("app.kubernetes.io/component");
     let is_windlass = pod.label("app.kubernetes.io/name") == Some("windlass")
-        && matches!(
-            pod.label("app.kubernetes.io/component"),
-            Some("operator" | "agent")
-        );
+        && matches!(component, Some("operator" | "agent"));
     // It runs nothing, and an eviction would only lose its result.
     let has_ended = matches!(pod.text("/status/phase"), "Succeeded" | "Failed");
     is_windlass
         || (has_ended && pod.controller().is_none())
         || pod.annotation("kubernetes.io/config.mirror").is_some()
-        || pod
-            .controller()
-            .is_some_and(|it| text(&it["kind"]) == "DaemonSet")
+        || pod.controller().is_some_and(|it| it["kind"] == "DaemonSet")
 }
 
 /// Names the pods that an eviction would delete for good, if there are any.
@@ -117,14 +113,8 @@ impl Drain {
             Ok(()) => None,
             // The causes name the budget.
             Err(Error::Refused(status)) => {
-                let causes = status.details.iter().flat_map(|it| &it.causes);
-                Some(
-                    causes
-                        .map(|it| &it.message)
-                        .next()
-                        .unwrap_or(&status.message)
-                        .clone(),
-                )
+                let cause = status.details.iter().flat_map(|it| &it.causes).next();
+                Some(cause.map_or(&status.message, |it| &it.message).clone())
             }
             Err(error) => return Err(error),
         };

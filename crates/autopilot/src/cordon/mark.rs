@@ -19,7 +19,7 @@ pub struct Mark {
     format: u32,
     /// The cordon is the upgrade's, and is to be lifted.
     #[serde(rename = "lift")]
-    pub(crate) is_ours: bool,
+    pub is_ours: bool,
     pub(super) signal: String,
     /// The ControlNode that carries the signal, if the Node does not.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,11 +43,6 @@ impl Mark {
         }
     }
 
-    /// Whether the cordon was there before the upgrade.
-    pub fn is_anothers(&self) -> bool {
-        !self.is_ours
-    }
-
     /// The merge patch that stores it, unless the Node has it.
     pub fn store(&self, node: &Machine) -> Option<Value> {
         (Self::of(&node.object).as_ref() != Some(self)).then(|| annotating(Some(self)))
@@ -61,12 +56,9 @@ impl Mark {
     }
 
     /// The mark stays until the signal has ended: a cordon with none would pass for k0s's.
-    pub(super) fn lift(self) -> Value {
-        let lifted = Self {
-            is_ours: false,
-            ..self
-        };
-        uncordoning(annotating(Some(&lifted)))
+    pub(super) fn lift(mut self) -> Value {
+        self.is_ours = false;
+        uncordoning(annotating(Some(&self)))
     }
 
     pub(super) fn remove(with_cordon: bool) -> Value {

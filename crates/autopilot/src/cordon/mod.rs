@@ -7,6 +7,7 @@ mod sweep;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use serde_json::Value;
 use tokio::time::Instant;
 use windlass_engine::{
     Cluster, Error, Object, Resource, Result,
@@ -102,22 +103,24 @@ fn has_cordon_work(object: &Object) -> bool {
         || Mark::of(object).is_some()
 }
 
+async fn node_lease(observer: &Observer, machine: &Machine) -> Result<Option<Arc<Object>>> {
+    let leases = Resource::built_in(kinds::LEASE);
+    observer.one(&leases, &node_lease_id(machine.name())).await
+}
+
 /// What a restarted Node still lacks before it can take pods.
 pub async fn lack_of_health(
     observer: &Observer,
     node: &Machine,
     restarted: Timestamp,
 ) -> Result<Option<String>> {
-    let leases = Resource::built_in(kinds::LEASE);
-    let lease = observer.one(&leases, &node_lease_id(node.name())).await?;
+    let lease = node_lease(observer, node).await?;
     // A Node stays Ready for a while after its kubelet has stopped.
-    Ok(
-        if lease.and_then(|it| lease::renewed(&it)) <= Some(restarted) {
-            Some("its kubelet has not renewed its Lease since the restart".to_owned())
-        } else {
-            (!node.is_ready()).then(|| "its Node is not Ready".to_owned())
-        },
-    )
+    if lease.and_then(|it| lease::renewed(&it)) <= Some(restarted) {
+        let why = "its kubelet has not renewed its Lease since the restart";
+        return Ok(Some(why.to_owned()));
+    }
+    Ok((!node.is_ready()).then(|| "its Node is not Ready".to_owned()))
 }
 
 impl Reconcile for CordonReconciler {
@@ -129,10 +132,7 @@ impl Reconcile for CordonReconciler {
     }
 
     async fn reconcile(&mut self) -> Result<Next> {
-        let machine = self
-            .reach
-            .get(&self.observer, self.role, &self.name)
-            .await?;
+        let machine = self.get(self.role, &self.name).await?;
         match machine.filter(|it| has_cordon_work(&it.object)) {
             Some(machine) => self.pass(&machine).await.map(Next::Wait),
             None => Ok(Next::Finished),
@@ -148,9 +148,9 @@ impl CordonReconciler {
     async fn pass(&mut self, machine: &Machine) -> Result<Option<Instant>> {
         let (is_leader, takes_cordons) = match self.reach {
             Reach::All => (true, true),
-            Reach::Own => match Leader::observe(&self.observer).await? {
-                Some(leader) if !leader.is_windlass() => (false, !leader.drains),
-                _ => return Ok(None),
+            Reach::Own => match Leader::k0s(&self.observer).await? {
+                Some(leader) => (false, !leader.drains),
+                None => return Ok(None),
             },
         };
         let plan = self.observer.one(&plans(), &plan_id()).await?;
@@ -178,11 +178,7 @@ impl CordonReconciler {
         if machine.node_name().is_none() {
             return Ok(false);
         }
-        let leases = Resource::built_in(kinds::LEASE);
-        let lease = self
-            .observer
-            .one(&leases, &node_lease_id(machine.name()))
-            .await?;
+        let lease = node_lease(&self.observer, machine).await?;
         Ok(lease.is_none_or(|it| it.label(CORDONING_LABEL).is_none()))
     }
 
@@ -193,20 +189,16 @@ impl CordonReconciler {
         orders: &Orders,
     ) -> Result<Option<Instant>> {
         if let Some(reason) = orders.reason_to_call_off(machine, signal) {
-            return self
-                .advance(machine, signal, Step::Failed, &reason)
-                .await
-                .map(|()| None);
+            self.advance(machine, signal, Step::Failed, &reason).await?;
+            return Ok(None);
         }
         let retry = match signal.step() {
             Some(Step::Cordoning) => self.cordon(machine, signal, &orders.options).await?,
             Some(Step::UnCordoning) => self.uncordon(machine, signal).await.map(|()| None)?,
             _ => None,
         };
-        Ok(earliest(
-            retry,
-            Some(instant_of(orders.options.due(signal))),
-        ))
+        let due = instant_of(orders.options.due(signal));
+        Ok(earliest(retry, Some(due)))
     }
 
     async fn cordon(
@@ -218,22 +210,16 @@ impl CordonReconciler {
         let Some(name) = machine.node_name() else {
             return self.release(machine, signal).await.map(|()| None);
         };
-        let Some(node) = self.node(name).await? else {
-            return self
-                .explain(machine, signal, &missing(name))
-                .await
-                .map(|()| None);
+        let Some(node) = self.get(Role::Worker, name).await? else {
+            self.explain(machine, signal, &missing(name)).await?;
+            return Ok(None);
         };
         if let Some(fault) = options.faults.first() {
             return self.explain(machine, signal, fault).await.map(|()| None);
         }
         if let Some(change) = Mark::claim(&node, machine, signal).cordon(&node) {
             // The write wakes the next pass.
-            return self
-                .reach
-                .patch(&self.observer, &node, change)
-                .await
-                .map(|()| None);
+            return self.patch(&node, change).await.map(|()| None);
         }
         match self.drain.pass(&self.observer, name, options).await? {
             None => self.release(machine, signal).await.map(|()| None),
@@ -259,7 +245,7 @@ impl CordonReconciler {
 
     async fn uncordon(&self, machine: &Machine, signal: &Signal) -> Result<()> {
         if let Some(name) = machine.node_name() {
-            let Some(node) = self.node(name).await? else {
+            let Some(node) = self.get(Role::Worker, name).await? else {
                 return self.explain(machine, signal, &missing(name)).await;
             };
             // A k0s node does not say when it restarted, but had by the time it wrote this step.
@@ -270,14 +256,18 @@ impl CordonReconciler {
             // With no mark, it was a k0s leader that cordoned.
             if node.is_cordoned() && Mark::of(&node.object).is_none_or(|it| it.is_ours) {
                 let change = Mark::claim(&node, machine, signal).lift();
-                return self.reach.patch(&self.observer, &node, change).await;
+                return self.patch(&node, change).await;
             }
         }
         self.advance(machine, signal, Step::Completed, "").await
     }
 
-    async fn node(&self, name: &str) -> Result<Option<Machine>> {
-        self.reach.get(&self.observer, Role::Worker, name).await
+    async fn get(&self, role: Role, name: &str) -> Result<Option<Machine>> {
+        self.reach.get(&self.observer, role, name).await
+    }
+
+    async fn patch(&self, machine: &Machine, change: Value) -> Result<()> {
+        self.reach.patch(&self.observer, machine, change).await
     }
 
     async fn advance(
@@ -294,9 +284,7 @@ impl CordonReconciler {
         let signal = signal.at(step, Timestamp::now());
         let has_news = !reason.is_empty() || restarted.is_some();
         let note = has_news.then(|| Note::new(&signal, reason, restarted));
-        self.reach
-            .patch(&self.observer, machine, signal.patch(note.as_ref()))
-            .await?;
+        self.patch(machine, signal.patch(note.as_ref())).await?;
         tracing::info!(node = self.name, %step, reason, "signal moved on");
         Ok(())
     }
@@ -306,9 +294,7 @@ impl CordonReconciler {
         if machine.note().as_ref() == Some(&note) {
             return Ok(());
         }
-        self.reach
-            .patch(&self.observer, machine, signal.patch(Some(&note)))
-            .await
+        self.patch(machine, signal.patch(Some(&note))).await
     }
 }
 

@@ -30,9 +30,7 @@ fn fate(
 ) -> Fate {
     let signal = bearer.and_then(Machine::sound_signal);
     if let Some(signal) = signal.filter(|it| it.is_in_flight() && !it.order.is_bundle) {
-        let due = orders
-            .is_gone_or_going()
-            .then(|| orders.options.abandoned(signal));
+        let due = Some(orders.options.abandoned(signal)).filter(|_| orders.is_gone_or_going());
         if due.is_none_or(|due| now < due) {
             return Fate::Keep(due);
         }
@@ -54,7 +52,7 @@ impl CordonReconciler {
         };
         let bearer = match &mark.control_node {
             None => Some(node.clone()),
-            Some(name) => match self.reach.get(&self.observer, Role::Controller, name).await {
+            Some(name) => match self.get(Role::Controller, name).await {
                 Err(Error::NotServed { .. }) => None,
                 found => found?,
             },
@@ -70,9 +68,7 @@ impl CordonReconciler {
                 }
             }
         };
-        self.reach
-            .patch(&self.observer, node, Mark::remove(lifts))
-            .await?;
+        self.patch(node, Mark::remove(lifts)).await?;
         Ok(None)
     }
 }

@@ -60,7 +60,16 @@ pub fn decide(scene: &Scene<'_>) -> Decision {
         let mut status = decision.status.commands[at].clone();
         if status.state != State::Completed {
             match scene.run.spec.commands.get(at).filter(|_| fits(scene)) {
-                Some(command) => Pass::new(scene, command, &mut status, &mut decision).run(),
+                Some(command) => Pass {
+                    scene,
+                    command,
+                    before: &scene.status.commands[at],
+                    status: &mut status,
+                    decision: &mut decision,
+                    failures: Vec::new(),
+                    waits: Vec::new(),
+                }
+                .run(),
                 None if scene.status.state.is_final() => {}
                 None => {
                     status.state = State::Warning;
@@ -95,29 +104,12 @@ struct Pass<'a> {
     command: &'a Command,
     status: &'a mut CommandStatus,
     decision: &'a mut Decision,
-    before: CommandStatus,
+    before: &'a CommandStatus,
     failures: Vec<(State, String)>,
     waits: Vec<String>,
 }
 
-impl<'a> Pass<'a> {
-    fn new(
-        scene: &'a Scene<'a>,
-        command: &'a Command,
-        status: &'a mut CommandStatus,
-        decision: &'a mut Decision,
-    ) -> Self {
-        Self {
-            scene,
-            command,
-            before: status.clone(),
-            status,
-            decision,
-            failures: Vec::new(),
-            waits: Vec::new(),
-        }
-    }
-
+impl Pass<'_> {
     fn run(mut self) {
         Phase::ALL.into_iter().for_each(|phase| self.track(phase));
         let is_open = |it: &TargetStatus| it.state != TargetState::Completed;
@@ -127,9 +119,8 @@ impl<'a> Pass<'a> {
         } else if let Some(phase) = open {
             self.go_on(phase);
         } else {
-            let is_empty = Phase::ALL
-                .iter()
-                .all(|it| self.status.targets(*it).is_empty());
+            let has_none = |it| self.status.targets(it).is_empty();
+            let is_empty = Phase::ALL.into_iter().all(has_none);
             self.status.state = State::Completed;
             self.status.description = if is_empty { "it selects no node" } else { "" }.to_owned();
         }
@@ -175,30 +166,24 @@ impl<'a> Pass<'a> {
             self.status.description.clear();
             self.status.state = self.failures.first().map_or(State::ApplyFailed, |it| it.0);
         }
-        let earlier =
-            Some(std::mem::take(&mut self.status.description)).filter(|it| !it.is_empty());
-        let reasons = earlier
-            .into_iter()
-            .chain(self.failures.drain(..).map(|it| it.1));
-        self.status.description = some_of(reasons.collect(), "; ");
+        let earlier = Some(self.status.description.clone()).filter(|it| !it.is_empty());
+        let mut reasons = Vec::from_iter(earlier);
+        reasons.extend(self.failures.drain(..).map(|it| it.1));
+        self.status.description = some_of(reasons, "; ");
     }
 
     fn go_on(&mut self, phase: Phase) {
         let scene = self.scene;
         let is_pending = |(_, _, it): (_, _, &TargetStatus)| it.state == TargetState::Pending;
-        if let Some(limit) = scene
-            .options
-            .deadline
-            .filter(|_| scene.status.targets().any(is_pending))
+        if let Some(limit) = scene.options.deadline
+            && scene.status.targets().any(is_pending)
         {
             let deadline = after(scene.run.started.0, limit.0);
             if deadline <= scene.now {
-                let why = format!(
-                    "the deadline of {limit} has passed; {}",
-                    self.before.description
-                );
-                self.failures
-                    .push((State::ApplyFailed, why.trim_end_matches("; ").to_owned()));
+                let waited_for = &self.before.description;
+                let why = format!("the deadline of {limit} has passed; {waited_for}");
+                let why = why.trim_end_matches("; ").to_owned();
+                self.failures.push((State::ApplyFailed, why));
                 return self.conclude();
             }
             self.decision.wake(deadline);
@@ -221,9 +206,8 @@ impl<'a> Pass<'a> {
                 if failure.is_none() {
                     self.status.state = State::Schedulable;
                 }
-                self.waits.push(
-                    failure.unwrap_or("asking the controllers whether they are ready".to_owned()),
-                );
+                let asking = "asking the controllers whether they are ready";
+                self.waits.push(failure.unwrap_or(asking.to_owned()));
             }
             Next::Signal(signals) => self.signal(phase, signals),
         }
@@ -247,11 +231,8 @@ impl<'a> Pass<'a> {
 
     fn stamp_changes(&mut self) {
         for phase in Phase::ALL {
-            let pairs = self
-                .status
-                .targets_mut(phase)
-                .iter_mut()
-                .zip(self.before.targets(phase));
+            let targets = self.status.targets_mut(phase).iter_mut();
+            let pairs = targets.zip(self.before.targets(phase));
             for (target, _) in pairs.filter(|(now, before)| now.state != before.state) {
                 *target = TargetStatus::new(&target.name, target.state, self.scene.now);
             }

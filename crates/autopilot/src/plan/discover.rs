@@ -33,7 +33,13 @@ type Refusal = (State, String);
 pub fn begin(spec: &PlanSpec, survey: &Survey<'_>) -> PlanStatus {
     let mut preflight = Preflight::new(survey);
     let statuses = spec.commands.iter().enumerate().map(|(at, command)| {
-        let mut status = blank(at);
+        let mut status = CommandStatus {
+            id: at.try_into().unwrap_or(i64::MAX),
+            state: State::SchedulableWait,
+            description: String::new(),
+            k0supdate: None,
+            airgapupdate: None,
+        };
         let checked = resolve(command, at, survey, &mut status).and_then(|()| {
             let refused = |why| (State::Warning, why);
             preflight.check(spec, command, &status).map_err(refused)
@@ -48,16 +54,6 @@ pub fn begin(spec: &PlanSpec, survey: &Survey<'_>) -> PlanStatus {
     PlanStatus {
         state: refused.unwrap_or(State::SchedulableWait),
         commands,
-    }
-}
-
-fn blank(at: usize) -> CommandStatus {
-    CommandStatus {
-        id: at.try_into().unwrap_or(i64::MAX),
-        state: State::SchedulableWait,
-        description: String::new(),
-        k0supdate: None,
-        airgapupdate: None,
     }
 }
 
@@ -79,9 +75,7 @@ fn resolve(
             .filter(|it| phase != Phase::Workers || !is_controller(survey.fleet, it));
         Ok(Vec::from_iter(names.map(|name| {
             let lack = lack(survey.fleet, phase.role(), name, platforms);
-            let state = lack
-                .as_ref()
-                .map_or(TargetState::Pending, |(state, _)| *state);
+            let state = lack.as_ref().map_or(TargetState::Pending, |it| it.0);
             missing.extend(lack.map(|(_, why)| why));
             TargetStatus::new(name, state, survey.now)
         })))
@@ -99,16 +93,11 @@ fn resolve(
     }
     let is_restricted =
         |it: &Phase| survey.excluded.contains(&it.role()) && !status.targets(*it).is_empty();
-    Phase::ALL
-        .into_iter()
-        .find(is_restricted)
-        .map_or(Ok(()), |phase| {
-            let why = format!(
-                "the operator's --exclude-from-plans forbids {}",
-                phase.field()
-            );
-            Err((State::Restricted, why))
-        })
+    if let Some(field) = Phase::ALL.into_iter().find(is_restricted).map(Phase::field) {
+        let why = format!("the operator's --exclude-from-plans forbids {field}");
+        return Err((State::Restricted, why));
+    }
+    Ok(())
 }
 
 fn is_controller(fleet: &Fleet, node: &str) -> bool {
@@ -147,11 +136,9 @@ fn names(
     let terms = name_terms(selector.fields.as_deref().unwrap_or_default())?;
     let labelled = survey.labelled.get(&place).cloned();
     let mut names = labelled.unwrap_or_else(|| Err("its selector was not looked up".to_owned()))?;
-    names.retain(|name| {
-        terms
-            .iter()
-            .all(|(value, is_equal)| (name == value) == *is_equal)
-    });
+    for (value, is_equal) in terms {
+        names.retain(|name| (name == value) == is_equal);
+    }
     Ok(names)
 }
 
@@ -164,10 +151,8 @@ fn name_terms(fields: &str) -> Result<Vec<(&str, bool)>, String> {
         let (value, is_equal) = (operators.into_iter()).find_map(|(operator, is_equal)| {
             Some((rest.strip_prefix(operator)?.trim(), is_equal))
         })?;
-        let is_name = value
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
-        (is_name && !value.is_empty()).then_some((value, is_equal))
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-.".contains(c);
+        (value.chars().all(is_allowed) && !value.is_empty()).then_some((value, is_equal))
     });
     let malformed = || format!("the field selector {fields:?} can only compare metadata.name");
     read.collect::<Option<_>>().ok_or_else(malformed)

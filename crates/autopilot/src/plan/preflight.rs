@@ -86,9 +86,8 @@ impl<'a> Preflight<'a> {
         let mut newer = Vec::new();
         for phase in [Phase::Controllers, Phase::Workers] {
             for target in status.targets(phase) {
-                let before = self
-                    .minors
-                    .insert((phase.role(), target.name.clone()), minor);
+                let key = (phase.role(), target.name.clone());
+                let before = self.minors.insert(key, minor);
                 newer.extend((before > Some(minor)).then(|| target.name.clone()));
             }
         }
@@ -121,10 +120,8 @@ impl<'a> Preflight<'a> {
     }
 
     fn oldest_server(&self) -> Minor {
-        let controllers = self
-            .minors
-            .iter()
-            .filter(|((role, _), _)| *role == Role::Controller);
+        let minors = self.minors.iter();
+        let controllers = minors.filter(|((role, _), _)| *role == Role::Controller);
         let oldest = controllers.map(|(_, minor)| *minor).min();
         oldest.unwrap_or(self.survey.server)
     }

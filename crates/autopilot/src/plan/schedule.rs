@@ -32,9 +32,8 @@ pub(super) struct Turn<'a> {
 
 impl Turn<'_> {
     pub fn next(&self) -> Next {
-        let room = self
-            .limit()
-            .saturating_sub(self.with(TargetState::Sent).count());
+        let in_flight = self.with(TargetState::Sent).count();
+        let room = self.limit().saturating_sub(in_flight);
         let mut pending = Vec::from_iter(self.with(TargetState::Pending));
         // A pause is acknowledged at once.
         if pending.is_empty() || (room == 0 && !self.scene.options.is_paused) {
@@ -56,22 +55,16 @@ impl Turn<'_> {
         let (ready, unready): (Vec<_>, Vec<_>) =
             (pending.into_iter()).partition(|it| self.phase != Phase::Workers || it.is_ready());
         if ready.is_empty() {
-            let names = some_of(
-                unready.iter().map(|it| it.name().to_owned()).collect(),
-                ", ",
-            );
+            let names = unready.iter().map(|it| it.name().to_owned());
+            let names = some_of(names.collect(), ", ");
             return Next::Wait(format!("waiting for {names} to be Ready"), None);
         }
         match &self.scene.probe {
             Probe::Unasked if self.needs_controllers() => Next::Probe(None),
             Probe::Failed(why) if self.needs_controllers() => Next::Probe(Some(why.clone())),
             _ => {
-                let signalled = ready.into_iter().take(room);
-                Next::Signal(
-                    signalled
-                        .filter_map(|it| Some((it.clone(), self.signal(it)?)))
-                        .collect(),
-                )
+                let signal = |it: &Machine| Some((it.clone(), self.signal(it)?));
+                Next::Signal(ready.into_iter().take(room).filter_map(signal).collect())
             }
         }
     }
@@ -100,10 +93,8 @@ impl Turn<'_> {
         }
         if let Some(window) = options.window.as_ref().filter(|it| !it.is_open(scene.now)) {
             let opening = window.next_opening(scene.now)?;
-            return Some(Next::Wait(
-                format!("the window opens at {opening}"),
-                Some(opening),
-            ));
+            let why = format!("the window opens at {opening}");
+            return Some(Next::Wait(why, Some(opening)));
         }
         if let Some((end, name)) = self.soak().filter(|(end, _)| scene.now < *end) {
             let why = format!("{name} soaks until {}", whole_seconds(end));
@@ -119,23 +110,20 @@ impl Turn<'_> {
             return None;
         }
         let was_passed_over = |it: &Machine| it.note().is_some() && it.restarted().is_none();
-        let upgraded = scene
-            .status
-            .targets()
-            .filter_map(|(command, phase, stored)| {
-                let machine = scene.fleet.get(phase.role(), &stored.name);
-                let signal = machine.and_then(Machine::sound_signal);
-                let has_just_ended = signal.is_some_and(|it| {
-                    !it.is_in_flight() && scene.run.has_sent(it, command.id, phase)
-                });
-                let ended = match stored.state {
-                    TargetState::Completed => stored.last_updated_timestamp.0,
-                    TargetState::Sent if has_just_ended => whole_seconds(scene.now),
-                    _ => return None,
-                };
-                (phase != Phase::Bundles && !machine.is_some_and(was_passed_over))
-                    .then_some((ended, stored.name.as_str()))
-            });
+        let targets = scene.status.targets();
+        let upgraded = targets.filter_map(|(command, phase, stored)| {
+            let machine = scene.fleet.get(phase.role(), &stored.name);
+            let signal = machine.and_then(Machine::sound_signal);
+            let has_just_ended = signal
+                .is_some_and(|it| !it.is_in_flight() && scene.run.has_sent(it, command.id, phase));
+            let ended = match stored.state {
+                TargetState::Completed => stored.last_updated_timestamp.0,
+                TargetState::Sent if has_just_ended => whole_seconds(scene.now),
+                _ => return None,
+            };
+            (phase != Phase::Bundles && !machine.is_some_and(was_passed_over))
+                .then_some((ended, stored.name.as_str()))
+        });
         // The stored time is cut to seconds.
         (upgraded.max()).map(|(ended, name)| (after(ended, soak + Duration::from_secs(1)), name))
     }
@@ -144,16 +132,12 @@ impl Turn<'_> {
     fn strays(&self, pending: &[&Machine]) -> impl Iterator<Item = &Machine> {
         let scene = self.scene;
         scene.fleet.all().filter(move |machine| {
-            let is_wanted = || {
-                pending
-                    .iter()
-                    .any(|it| it.object.uid() == machine.object.uid())
-            };
+            let is_this = |it: &&Machine| it.object.uid() == machine.object.uid();
             machine.flight().is_some_and(|signal| {
                 let is_disruptive = !signal.order.is_bundle && self.phase != Phase::Bundles;
                 scene.now < scene.options.due(signal)
                     && !scene.run.has_sent(signal, self.status.id, self.phase)
-                    && (is_disruptive || is_wanted())
+                    && (is_disruptive || pending.iter().any(is_this))
             })
         })
     }
@@ -182,10 +166,10 @@ impl Turn<'_> {
         let file = command.part(self.phase)?.1.get(&machine.platform()?)?;
         let (version, forceupdate) = match self.phase {
             Phase::Bundles => (&command.airgapupdate.as_ref()?.version, false),
-            _ => command
-                .k0supdate
-                .as_ref()
-                .map(|it| (&it.version, it.is_forced()))?,
+            _ => {
+                let update = command.k0supdate.as_ref()?;
+                (&update.version, update.is_forced())
+            }
         };
         Some(Signal {
             plan_id: run.spec.id.clone(),
