@@ -17,32 +17,36 @@ pub struct Fetched {
     pub name: String,
 }
 
-pub struct Failure {
+pub struct DownloadError {
     pub why: String,
     /// Another try may work.
-    pub is_passing: bool,
+    pub is_transient: bool,
 }
 
-fn lasting(why: String) -> Failure {
-    Failure {
+fn permanent(why: String) -> DownloadError {
+    DownloadError {
         why,
-        is_passing: false,
+        is_transient: false,
     }
 }
 
-fn network(error: reqwest::Error) -> Failure {
-    Failure {
-        is_passing: !error.is_redirect() && !error.is_builder(),
+fn network(error: reqwest::Error) -> DownloadError {
+    DownloadError {
+        is_transient: !error.is_redirect() && !error.is_builder(),
         why: http::cause(error),
     }
 }
 
 /// On a failure, there is no file at `to`.
-pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fetched, Failure> {
-    let url = web::url(&order.url).map_err(|why| lasting(format!("the signal's url: {why}")))?;
+pub async fn fetch(
+    settings: &Downloads,
+    order: &Order,
+    to: &Path,
+) -> Result<Fetched, DownloadError> {
+    let url = web::url(&order.url).map_err(|why| permanent(format!("the signal's url: {why}")))?;
     // Preflight has checked this, unless k0s sent the signal.
-    web::check_verifiable(&url, &order.sha256).map_err(lasting)?;
-    let shown = web::shown(&url);
+    web::check_verifiable(&url, &order.sha256).map_err(permanent)?;
+    let redacted = web::redacted(&url);
     let fetching = async {
         let stall = settings.stall_timeout;
         let client = http::client(&settings.authorities, |it| {
@@ -50,20 +54,22 @@ pub async fn fetch(settings: &Downloads, order: &Order, to: &Path) -> Result<Fet
             let it = it.redirect(verifiable_redirects(order)).referer(false);
             it.connect_timeout(stall).read_timeout(stall)
         });
-        let request = client.map_err(lasting)?.get(url);
+        let request = client.map_err(permanent)?.get(url);
         let reply = request.send().await.map_err(network)?;
         let fetched = save(accept(reply)?, to).await?;
         if !order.matches_hash(&fetched.sha256) {
             let why = format!("its sha256 is {}, not {}", fetched.sha256, order.sha256);
-            return Err(lasting(why));
+            return Err(permanent(why));
         }
         Ok(fetched)
     };
-    fetching.await.map_err(|Failure { why, is_passing }| {
-        discard(to);
-        let why = format!("cannot download {shown}: {why}");
-        Failure { why, is_passing }
-    })
+    fetching
+        .await
+        .map_err(|DownloadError { why, is_transient }| {
+            discard(to);
+            let why = format!("cannot download {redacted}: {why}");
+            DownloadError { why, is_transient }
+        })
 }
 
 fn verifiable_redirects(order: &Order) -> Policy {
@@ -76,21 +82,21 @@ fn verifiable_redirects(order: &Order) -> Policy {
     )
 }
 
-fn accept(reply: Response) -> Result<Response, Failure> {
+fn accept(reply: Response) -> Result<Response, DownloadError> {
     match reply.status() {
         StatusCode::OK => Ok(reply),
-        status => Err(Failure {
+        status => Err(DownloadError {
             why: format!("the server answered {status}"),
-            is_passing: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+            is_transient: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
         }),
     }
 }
 
-async fn save(mut reply: Response, to: &Path) -> Result<Fetched, Failure> {
+async fn save(mut reply: Response, to: &Path) -> Result<Fetched, DownloadError> {
     let disposition = reply.headers().get(CONTENT_DISPOSITION);
     let disposition = disposition.map(|it| String::from_utf8_lossy(it.as_bytes()));
     let name = file_name::choose(disposition.as_deref(), reply.url().path());
-    let disk = |error: io::Error| lasting(format!("cannot write {}: {error}", to.display()));
+    let disk = |error: io::Error| permanent(format!("cannot write {}: {error}", to.display()));
     // A new file, so that no link is followed. Made at once, so that none appears after this is dropped.
     discard(to);
     let file = std::fs::File::options()

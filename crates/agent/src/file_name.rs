@@ -3,11 +3,11 @@
 use percent_encoding::percent_decode_str;
 use windlass_external::http::split_header;
 
-const LONGEST: usize = 200;
+const MAX_BYTES: usize = 200;
 
 pub fn choose(disposition: Option<&str>, url_path: &str) -> String {
-    let suggested = disposition.and_then(suggested).and_then(|it| plain(&it));
-    let last = || plain(&percent_decode_str(url_path).decode_utf8_lossy());
+    let suggested = disposition.and_then(suggested).and_then(|it| sanitize(&it));
+    let last = || sanitize(&percent_decode_str(url_path).decode_utf8_lossy());
     suggested.or_else(last).unwrap_or("download".to_owned())
 }
 
@@ -25,13 +25,13 @@ fn suggested(header: &str) -> Option<String> {
 }
 
 /// The last part, neither hidden nor with anything that a terminal or a shell reads.
-fn plain(path: &str) -> Option<String> {
+fn sanitize(path: &str) -> Option<String> {
     let last = path.rsplit(['/', '\\']).next()?;
     let last = last.trim().trim_start_matches(['.', '-']);
     let is_safe = |it: char| it.is_alphanumeric() || "._-+".contains(it);
     let name = String::from_iter(last.chars().map(|it| if is_safe(it) { it } else { '_' }));
     // The end is kept: k3s goes by the extension.
-    let name = &name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST))..];
+    let name = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_BYTES))..];
     Some(name.trim_start_matches('.').to_owned()).filter(|it| !it.is_empty())
 }
 
@@ -80,7 +80,7 @@ mod tests {
             let chosen = choose(Some(&format!("attachment; {key}{name}")), &name);
             let parts = Vec::from_iter(Path::new(&chosen).components());
             prop_assert!(matches!(parts[..], [Component::Normal(only)] if only == &*chosen));
-            prop_assert!(chosen.len() <= LONGEST && !chosen.starts_with('.'));
+            prop_assert!(chosen.len() <= MAX_BYTES && !chosen.starts_with('.'));
         }
     }
 }

@@ -79,7 +79,7 @@ impl Agent {
     async fn register(&self) {
         let (mut backoff, mut logged) = (Backoff::default(), LastLogged::default());
         while let Err(error) = registration::register(&self.cluster, &self.settings).await {
-            let reason = format!("cannot register: {}", upgrade::plainly(&error));
+            let reason = format!("cannot register: {}", upgrade::describe_error(&error));
             if logged.is_new(&reason) {
                 tracing::warn!(reason, "not ready");
                 self.lacks.set(vec![reason]);

@@ -33,7 +33,7 @@ pub enum Outcome {
     Interrupted,
 }
 
-pub(crate) async fn hand_over(settings: &Settings, record: &Path, words: &Words) -> Outcome {
+pub(crate) async fn run_detached(settings: &Settings, record: &Path, words: &Words) -> Outcome {
     let (program, arguments) = &settings.restarter;
     let mut command = Command::new(program);
     command.args(arguments).arg(record);

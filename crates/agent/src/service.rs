@@ -4,32 +4,32 @@ use std::{ffi::OsStr, io::ErrorKind, path::Path, time::Duration};
 
 use regex::Regex;
 use serde::Deserialize;
-use windlass_autopilot::machine::{Machine, Reach, Role};
+use windlass_autopilot::machine::{Machine, Role, Scope};
 use windlass_engine::{Error, watch::Observer};
 use windlass_external::{http, process::Command};
 
 use crate::{Settings, VersionFrom, Words};
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(30);
-const LONGEST_OUTPUT: u64 = 1 << 16;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_OUTPUT_BYTES: u64 = 1 << 16;
 
 /// Why something is not known to be well.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doubt {
+pub enum HealthError {
     /// The node shows it.
-    Bad(String),
+    Unhealthy(String),
     /// The API server cannot tell right now.
     Unknown(String),
 }
 
-impl Doubt {
+impl HealthError {
     pub fn into_text(self) -> String {
-        let (Self::Bad(why) | Self::Unknown(why)) = self;
+        let (Self::Unhealthy(why) | Self::Unknown(why)) = self;
         why
     }
 }
 
-impl From<Error> for Doubt {
+impl From<Error> for HealthError {
     fn from(error: Error) -> Self {
         Self::Unknown(error.to_string())
     }
@@ -48,7 +48,7 @@ pub struct K0sStatus {
 pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
     let asking = async {
         let client = http::builder().unix_socket(socket).no_proxy();
-        let client = client.tls_certs_only([]).timeout(ANSWER_WITHIN).build()?;
+        let client = client.tls_certs_only([]).timeout(REQUEST_TIMEOUT).build()?;
         let request = client.get("http://localhost/status");
         request.send().await?.error_for_status()?.bytes().await
     };
@@ -59,23 +59,30 @@ pub async fn k0s_status(socket: &Path) -> Result<K0sStatus, String> {
 
 pub async fn own_node(settings: &Settings, observer: &Observer) -> Result<Option<Machine>, Error> {
     let name = &settings.kubelet_name;
-    Reach::Own.get(observer, Role::Worker, name).await
+    Scope::Own.get(observer, Role::Worker, name).await
 }
 
-pub async fn running_version(settings: &Settings, observer: &Observer) -> Result<String, Doubt> {
+pub async fn running_version(
+    settings: &Settings,
+    observer: &Observer,
+) -> Result<String, HealthError> {
     match &settings.running_version {
         VersionFrom::Socket => {
             let status = k0s_status(&settings.status_socket).await;
-            Ok(status.map_err(Doubt::Bad)?.version)
+            Ok(status.map_err(HealthError::Unhealthy)?.version)
         }
         VersionFrom::Command(Words(words)) => {
-            let (program, args) = words.split_first().ok_or(Doubt::Bad("no command".into()))?;
+            let (program, args) = words
+                .split_first()
+                .ok_or(HealthError::Unhealthy("no command".into()))?;
             let version = version_from(program.as_ref(), args, settings).await;
-            version.map_err(Doubt::Bad)
+            version.map_err(HealthError::Unhealthy)
         }
         VersionFrom::Node => match own_node(settings, observer).await? {
             Some(node) if !node.version().is_empty() => Ok(node.version().to_owned()),
-            _ => Err(Doubt::Unknown("its Node reports no version".to_owned())),
+            _ => Err(HealthError::Unknown(
+                "its Node reports no version".to_owned(),
+            )),
         },
     }
 }
@@ -100,10 +107,10 @@ async fn output(program: &OsStr, arguments: &[String]) -> Result<String, String>
     let mut command = Command::new(program);
     command
         .args(arguments)
-        .timeout(ANSWER_WITHIN)
-        .truncate_output(LONGEST_OUTPUT);
+        .timeout(REQUEST_TIMEOUT)
+        .truncate_output(MAX_OUTPUT_BYTES);
     let output = command.output().await.map_err(|error| match error.kind() {
-        ErrorKind::TimedOut => format!("did not end in {} s", ANSWER_WITHIN.as_secs()),
+        ErrorKind::TimedOut => format!("did not end in {} s", REQUEST_TIMEOUT.as_secs()),
         _ => format!("cannot run: {error}"),
     })?;
     match output.status {

@@ -47,14 +47,14 @@ impl Role {
 
 /// How much of the cluster a reader watches.
 #[derive(Clone, Copy)]
-pub enum Reach {
+pub enum Scope {
     /// All machines, as the leader does.
     All,
     /// Only the machine that is asked for, as an agent does.
     Own,
 }
 
-impl Reach {
+impl Scope {
     /// The watch that holds a machine. A Node's list of images is left out.
     pub fn query(self, role: Role, name: &str) -> Query {
         let query = match self {
@@ -119,18 +119,18 @@ impl Machine {
     }
 
     /// Its signal, if that can be read.
-    pub fn sound_signal(&self) -> Option<&Signal> {
+    pub fn valid_signal(&self) -> Option<&Signal> {
         self.signal.as_ref().ok()?.as_ref()
     }
 
     /// Its signal, if that has yet to end.
-    pub fn flight(&self) -> Option<&Signal> {
-        self.sound_signal().filter(|it| it.is_in_flight())
+    pub fn signal_in_flight(&self) -> Option<&Signal> {
+        self.valid_signal().filter(|it| it.is_in_flight())
     }
 
     /// The note about its signal.
     pub fn note(&self) -> Option<Note> {
-        Note::of(&self.object, self.sound_signal()?)
+        Note::of(&self.object, self.valid_signal()?)
     }
 
     /// Why its present step takes time or has failed, or nothing.
@@ -200,7 +200,7 @@ pub(crate) struct Fleet(BTreeMap<Role, BTreeMap<String, Machine>>);
 impl Fleet {
     /// Reads them by the leader's watches.
     pub async fn observe(observer: &Observer) -> Result<Self> {
-        let queries = [Role::Controller, Role::Worker].map(|it| Reach::All.query(it, ""));
+        let queries = [Role::Controller, Role::Worker].map(|it| Scope::All.query(it, ""));
         queries.iter().for_each(|it| observer.prefetch(it));
         let mut objects = Vec::new();
         for query in &queries {

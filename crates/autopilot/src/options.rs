@@ -44,12 +44,12 @@ pub struct Options {
     pub(crate) faults: Vec<String>,
 }
 
-struct Reader<'a> {
+struct OptionReader<'a> {
     plan: &'a Object,
     faults: Vec<String>,
 }
 
-impl Reader<'_> {
+impl OptionReader<'_> {
     fn get<T: FromStr<Err: fmt::Display>>(&mut self, name: &str) -> Option<T> {
         let text = self.plan.annotation(&format!("{PREFIX}{name}"))?.trim();
         let fault = |why| format!("{PREFIX}{name} is malformed: {why}");
@@ -66,7 +66,7 @@ impl Reader<'_> {
 impl Options {
     /// With no Plan, the defaults.
     pub fn of(plan: Option<&Object>) -> Self {
-        let mut read = Reader {
+        let mut read = OptionReader {
             plan: plan.unwrap_or(&Object(serde_json::Value::Null)),
             faults: plan.map(Self::misspelt).unwrap_or_default(),
         };
@@ -74,7 +74,10 @@ impl Options {
             is_paused: read.get("pause").unwrap_or(false),
             window: read.get("window"),
             soak: read.minutes("soak", 0).0,
-            health_gates: read.get::<Gates>("health-gates").unwrap_or_default().0,
+            health_gates: read
+                .get::<HealthGates>("health-gates")
+                .unwrap_or_default()
+                .0,
             drains: read.get("drain").unwrap_or(true),
             drain_selector: read.get("drain-selector").unwrap_or_default(),
             drains_unmanaged: read.get("drain-unmanaged").unwrap_or(false),
@@ -111,7 +114,7 @@ impl Options {
 
     /// When a signal has stayed too long at its step. Times are cut to seconds, so one is added.
     pub(crate) fn due(&self, signal: &Signal) -> Timestamp {
-        let since = signal.created().max(signal.stepped());
+        let since = signal.created().max(signal.step_started());
         let limit = self.limit(signal.step()).0 + Duration::from_secs(1);
         after(since.unwrap_or(Timestamp::UNIX_EPOCH), limit)
     }
@@ -155,9 +158,9 @@ impl fmt::Display for HealthGate {
 }
 
 #[derive(Default)]
-struct Gates(Vec<HealthGate>);
+struct HealthGates(Vec<HealthGate>);
 
-impl FromStr for Gates {
+impl FromStr for HealthGates {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

@@ -19,7 +19,7 @@ use crate::{
     plan::Probe,
 };
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Controllers = Vec<(String, Option<SocketAddr>)>;
 
@@ -27,12 +27,12 @@ pub struct Prober {
     cluster: Cluster,
     signal: Signal,
     default_port: u16,
-    asking: Option<Asking>,
+    task: Option<ProbeTask>,
 }
 
-struct Asking {
-    whom: Controllers,
-    answer: watch::Receiver<Probe>,
+struct ProbeTask {
+    controllers: Controllers,
+    result: watch::Receiver<Probe>,
     _task: JoinSet<()>,
 }
 
@@ -42,7 +42,7 @@ impl Prober {
             cluster: observer.cluster().clone(),
             signal: observer.signal().clone(),
             default_port,
-            asking: None,
+            task: None,
         }
     }
 
@@ -52,24 +52,30 @@ impl Prober {
             .collect()
     }
 
-    pub fn answer(&self, fleet: &Fleet) -> Probe {
-        let current = self.asking.as_ref();
-        let current = current.filter(|it| it.whom == self.controllers(fleet));
-        current.map_or(Probe::Unasked, |it| it.answer.borrow().clone())
+    pub fn result(&self, fleet: &Fleet) -> Probe {
+        let current = self.task.as_ref();
+        let current = current.filter(|it| it.controllers == self.controllers(fleet));
+        current.map_or(Probe::Unknown, |it| it.result.borrow().clone())
     }
 
     /// An answer is forgotten once it is not needed, so that none serves twice.
-    pub fn ask_if(&mut self, is_needed: bool, fleet: &Fleet) {
-        let whom = self.controllers(fleet);
-        self.asking.take_if(|it| !is_needed || it.whom != whom);
-        if is_needed && self.asking.is_none() {
-            let (sender, answer) = watch::channel(Probe::Unasked);
+    pub fn probe_if(&mut self, is_needed: bool, fleet: &Fleet) {
+        let controllers = self.controllers(fleet);
+        self.task
+            .take_if(|it| !is_needed || it.controllers != controllers);
+        if is_needed && self.task.is_none() {
+            let (sender, result) = watch::channel(Probe::Unknown);
             let mut task = JoinSet::new();
             let (cluster, signal) = (self.cluster.clone(), self.signal.clone());
-            task.spawn(keep_asking(cluster, whom.clone(), sender, signal));
-            self.asking = Some(Asking {
-                whom,
-                answer,
+            task.spawn(probe_repeatedly(
+                cluster,
+                controllers.clone(),
+                sender,
+                signal,
+            ));
+            self.task = Some(ProbeTask {
+                controllers,
+                result,
                 _task: task,
             });
         }
@@ -77,36 +83,42 @@ impl Prober {
 }
 
 /// Readiness cannot be watched. A yes is asked again too, in case it could not be acted on at once.
-async fn keep_asking(
+async fn probe_repeatedly(
     cluster: Cluster,
-    whom: Controllers,
-    answer: watch::Sender<Probe>,
+    controllers: Controllers,
+    result: watch::Sender<Probe>,
     signal: Signal,
 ) {
     let mut backoff = Backoff::default();
     loop {
-        let asking = whom.iter().map(|(name, at)| ask(&cluster, name, *at));
-        let failure = join_all(asking).await.into_iter().find_map(Result::err);
+        let requests = controllers
+            .iter()
+            .map(|(name, at)| probe_one(&cluster, name, *at));
+        let failure = join_all(requests).await.into_iter().find_map(Result::err);
         let probe = failure.map_or(Probe::Passed, Probe::Failed);
         let has_passed = probe == Probe::Passed;
-        if answer.send_replace(probe.clone()) != probe {
+        if result.send_replace(probe.clone()) != probe {
             signal.raise();
         }
         if has_passed {
             tokio::time::sleep(SHORT).await;
-            answer.send_replace(Probe::Unasked);
+            result.send_replace(Probe::Unknown);
         } else {
             sleep_until(backoff.failed(SHORT)).await;
         }
     }
 }
 
-async fn ask(cluster: &Cluster, name: &str, address: Option<SocketAddr>) -> Result<(), String> {
+async fn probe_one(
+    cluster: &Cluster,
+    name: &str,
+    address: Option<SocketAddr>,
+) -> Result<(), String> {
     let advice = "if that controller is gone for good, delete its ControlNode";
     let address =
         address.ok_or_else(|| format!("the ControlNode {name} has no InternalIP; {advice}"))?;
-    let asking = async { cluster.at(address).await?.readyz().await };
-    let cause = match timeout(ANSWER_WITHIN, asking).await {
+    let request = async { cluster.at(address).await?.readyz().await };
+    let cause = match timeout(REQUEST_TIMEOUT, request).await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => error.to_string(),
         Err(_) => format!("{address} does not answer"),

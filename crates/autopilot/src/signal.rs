@@ -206,7 +206,7 @@ impl Signal {
     }
 
     /// When the step began, by the clock of whoever wrote it.
-    pub fn stepped(&self) -> Option<Timestamp> {
+    pub fn step_started(&self) -> Option<Timestamp> {
         self.status.as_ref()?.1.parse().ok()
     }
 
@@ -217,7 +217,7 @@ impl Signal {
     }
 
     /// Whether the node is still as it was, apart from a cordon.
-    pub fn can_be_called_off(&self) -> bool {
+    pub fn is_cancellable(&self) -> bool {
         use Step::{Cordoning, Downloading};
         matches!(self.step(), None | Some(Downloading | Cordoning))
     }

@@ -12,18 +12,18 @@ use windlass_engine::{
 use crate::{
     api::{PLAN_NAME, Phase, PlanStatus, Run, State, TargetState, plans},
     leader::{LEASE, Leader, NAMESPACE},
-    machine::{Fleet, Reach, Role},
+    machine::{Fleet, Role, Scope},
     signal::Step,
 };
 
 /// What `up` must know of Plans. A Plan has deadlines of its own, and may wait for a window.
 pub const PLANS: Rule = Rule {
     kind: ("autopilot.k0sproject.io", "Plan"),
-    assess: judge,
+    assess: plan_health,
     patience: Duration::from_secs(24 * 3600),
 };
 
-pub(crate) fn judge(plan: &Object) -> Health {
+pub(crate) fn plan_health(plan: &Object) -> Health {
     if plan.name() != PLAN_NAME {
         return Health::Failed(format!("only the Plan named {PLAN_NAME} runs"));
     }
@@ -35,18 +35,18 @@ pub(crate) fn judge(plan: &Object) -> Health {
             state => Health::Failed(format!("it is {state}")),
         };
     };
-    let said = match status.active().map_or("", |it| &it.description) {
+    let description = match status.active().map_or("", |it| &it.description) {
         "" => format!("it is {:?}", status.state),
         description => description.to_owned(),
     };
     let run = Run::of(plan).ok().flatten();
     match status.state {
-        state if !state.is_final() => Health::InProgress(said),
+        state if !state.is_final() => Health::InProgress(description),
         _ if run.is_some_and(|it| !it.begun || !it.is_current(plan)) => Health::InProgress(
             "its latest spec has not started; that needs Windlass's operator to lead, and no node in flight".to_owned(),
         ),
         State::Completed => Health::Current,
-        _ => Health::Failed(said),
+        _ => Health::Failed(description),
     }
 }
 
@@ -90,12 +90,12 @@ pub async fn report(cluster: &Cluster) -> Result<Option<Report>> {
     };
     let mut objects = Vec::new();
     for role in [Role::Controller, Role::Worker] {
-        objects.extend(cluster.list(&Reach::All.query(role, "")).await?);
+        objects.extend(cluster.list(&Scope::All.query(role, "")).await?);
     }
     let fleet = Fleet::from_iter(objects.into_iter().map(Into::into));
     let lease = (cluster.get(&Resource::built_in(kinds::LEASE), NAMESPACE, LEASE)).await?;
     Ok(Some(Report {
-        message: match judge(&plan) {
+        message: match plan_health(&plan) {
             Health::Current => {
                 let mut commands = plan.list("/status/commands").iter();
                 let description = commands.find_map(|it| it["description"].as_str());
@@ -116,7 +116,7 @@ fn targets(plan: &Object, fleet: &Fleet) -> Vec<TargetReport> {
         let machine = fleet.get(phase.role(), &target.name);
         let is_bundle = phase == Phase::Bundles;
         let signalled = machine.filter(|it| {
-            let signal = it.sound_signal();
+            let signal = it.valid_signal();
             target.state != TargetState::Pending
                 && signal
                     .is_some_and(|it| (it.command, it.order.is_bundle) == (command.id, is_bundle))
@@ -130,7 +130,7 @@ fn targets(plan: &Object, fleet: &Fleet) -> Vec<TargetReport> {
             node: target.name.clone(),
             role: phase.role(),
             state: target.state,
-            step: signalled.and_then(|it| it.sound_signal()?.step()),
+            step: signalled.and_then(|it| it.valid_signal()?.step()),
             version: machine.map_or("", |it| it.version()).to_owned(),
             message: signalled.map(|it| it.reason()).unwrap_or_default(),
         }

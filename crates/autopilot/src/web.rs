@@ -18,12 +18,12 @@ pub fn check_verifiable(url: &Url, sha256: &str) -> Result<(), String> {
     }
     Err(format!(
         "{} is plain HTTP, and there is no sha256 to verify it by; give the sha256, or use https",
-        shown(url)
+        redacted(url)
     ))
 }
 
 /// A URL without the parts that can hold credentials.
-pub fn shown(url: &Url) -> String {
+pub fn redacted(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
@@ -39,7 +39,7 @@ mod tests {
     #[test]
     fn a_shown_url_has_no_credentials() {
         let url = url("https://ada:secret@example.test:8443/a/k0s?token=secret#b").unwrap();
-        assert_eq!(shown(&url), "https://example.test:8443/a/k0s");
+        assert_eq!(redacted(&url), "https://example.test:8443/a/k0s");
     }
 
     #[test]

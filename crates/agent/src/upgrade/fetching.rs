@@ -9,7 +9,7 @@ use std::{
 
 use tokio::time::{sleep, timeout};
 use windlass_autopilot::{
-    machine::{Machine, Reach},
+    machine::{Machine, Scope},
     signal::{Signal, Step},
 };
 use windlass_engine::{GoDuration, watch::Observer};
@@ -41,7 +41,7 @@ impl UpgradeReconciler {
             self.record(entry)
         });
         if let Err(why) = verified {
-            self.give_up(signal, Step::Failed, why);
+            self.fail(signal, Step::Failed, why);
         }
     }
 
@@ -62,18 +62,18 @@ impl UpgradeReconciler {
     pub(super) async fn fetch_bundle(&mut self, machine: &Machine, signal: &Signal) {
         let Some(partial) = self.partial_bundle() else {
             let why = "the agent has no --images-dir".to_owned();
-            return self.give_up(signal, Step::FailedDownload, why);
+            return self.fail(signal, Step::FailedDownload, why);
         };
         if let Some(Err(error)) = partial.parent().map(fs::create_dir_all) {
             let why = format!("cannot make the folder of {}: {error}", partial.display());
-            return self.give_up(signal, Step::FailedDownload, why);
+            return self.fail(signal, Step::FailedDownload, why);
         }
         let Some(Fetched { name, .. }) = self.fetch(machine, signal, &partial).await else {
             return;
         };
         if let Err(error) = rename(&partial, &partial.with_file_name(&name)) {
             let why = format!("cannot store {name}: {error}");
-            return self.give_up(signal, Step::FailedDownload, why);
+            return self.fail(signal, Step::FailedDownload, why);
         }
         self.record_end(signal, Step::Completed, format!("stored as {name}"));
     }
@@ -84,18 +84,18 @@ impl UpgradeReconciler {
         let fetched = match self.record(Entry::new(signal, Stage::Fetching)) {
             Err(why) => Err(why),
             Ok(()) => tokio::select! {
-                () = self.until_called_off(machine, signal) => return None,
-                fetched = timeout(limit, self.keep_trying(machine, signal, to)) => {
+                () = self.until_cancelled(machine, signal) => return None,
+                fetched = timeout(limit, self.fetch_with_retries(machine, signal, to)) => {
                     fetched.unwrap_or_else(|_| Err(format!("the download took more than {}", GoDuration(limit))))
                 }
             },
         };
         fetched
-            .map_err(|why| self.give_up(signal, Step::FailedDownload, why))
+            .map_err(|why| self.fail(signal, Step::FailedDownload, why))
             .ok()
     }
 
-    async fn keep_trying(
+    async fn fetch_with_retries(
         &self,
         machine: &Machine,
         signal: &Signal,
@@ -105,7 +105,7 @@ impl UpgradeReconciler {
         loop {
             let why = match download::fetch(downloads, &signal.order, to).await {
                 Ok(fetched) => return Ok(fetched),
-                Err(failure) if !failure.is_passing => return Err(failure.why),
+                Err(failure) if !failure.is_transient => return Err(failure.why),
                 Err(failure) if attempt >= downloads.attempts => {
                     return Err(format!("{}, on the last of {attempt} tries", failure.why));
                 }
@@ -120,25 +120,25 @@ impl UpgradeReconciler {
 
     async fn explain(&self, machine: &Machine, signal: &Signal, why: &str) {
         tracing::warn!(why, "trying the download again");
-        let now = Reach::Own.get(&self.observer, machine.role(), machine.name());
+        let now = Scope::Own.get(&self.observer, machine.role(), machine.name());
         if let Ok(Some(now)) = now.await
-            && now.sound_signal() == Some(signal)
+            && now.valid_signal() == Some(signal)
         {
             // A note is not worth a retry.
             let reason = format!("{why}; trying again");
-            let _ = self.tell(&now, signal, &reason, None).await;
+            let _ = self.write_signal(&now, signal, &reason, None).await;
         }
     }
 
-    async fn until_called_off(&self, machine: &Machine, signal: &Signal) {
+    async fn until_cancelled(&self, machine: &Machine, signal: &Signal) {
         let observer = Observer::new(self.observer.cluster());
-        let is_called_off = || async {
-            let now = Reach::Own.get(&observer, machine.role(), machine.name());
+        let is_cancelled = || async {
+            let now = Scope::Own.get(&observer, machine.role(), machine.name());
             now.await.is_ok_and(|now| {
-                let flight = now.as_ref().and_then(Machine::flight);
-                flight.is_none_or(|it| it.key() != signal.key())
+                let in_flight = now.as_ref().and_then(Machine::signal_in_flight);
+                in_flight.is_none_or(|it| it.key() != signal.key())
             })
         };
-        observer.until(is_called_off).await;
+        observer.until(is_cancelled).await;
     }
 }

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
-use windlass_autopilot::cordon::lack_of_health;
+use windlass_autopilot::cordon::unhealthy_reason;
 use windlass_engine::{
     Cluster, GoDuration,
     backoff::{Backoff, SHORT},
@@ -14,10 +14,10 @@ use windlass_engine::{
 use super::UpgradeReconciler;
 use crate::{
     VersionFrom,
-    service::{self, Doubt},
+    service::{self, HealthError},
 };
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Expected {
     /// `None` stands for any.
@@ -27,15 +27,23 @@ pub struct Expected {
 
 pub async fn serves(cluster: &Cluster, address: SocketAddr) -> Result<(), String> {
     let asking = async { cluster.at(address).await?.readyz().await };
-    match timeout(ANSWER_WITHIN, asking).await {
+    match timeout(REQUEST_TIMEOUT, asking).await {
         Ok(answer) => answer.map_err(|error| format!("its API server is not ready: {error}")),
         Err(_) => Err(format!("its API server does not answer at {address}")),
     }
 }
 
-async fn from_cluster<T>(asking: impl Future<Output = Result<T, Doubt>>) -> Result<T, Doubt> {
-    let silent = |_| Err(Doubt::Unknown("the API server does not answer".to_owned()));
-    timeout(ANSWER_WITHIN, asking).await.unwrap_or_else(silent)
+async fn from_cluster<T>(
+    asking: impl Future<Output = Result<T, HealthError>>,
+) -> Result<T, HealthError> {
+    let silent = |_| {
+        Err(HealthError::Unknown(
+            "the API server does not answer".to_owned(),
+        ))
+    };
+    timeout(REQUEST_TIMEOUT, asking)
+        .await
+        .unwrap_or_else(silent)
 }
 
 impl UpgradeReconciler {
@@ -48,21 +56,21 @@ impl UpgradeReconciler {
         let observer = Observer::new(self.observer.cluster());
         let limit = self.settings.health_timeout;
         let mut deadline = Instant::now() + limit;
-        let (mut backoff, mut said) = (Backoff::default(), None);
+        let (mut backoff, mut logged) = (Backoff::default(), None);
         loop {
-            let Some(doubt) = self.doubt(&observer, expected, restarted).await else {
+            let Some(health_error) = self.health_error(&observer, expected, restarted).await else {
                 return Ok(());
             };
-            match &doubt {
-                Doubt::Bad(why) if deadline <= Instant::now() => {
+            match &health_error {
+                HealthError::Unhealthy(why) if deadline <= Instant::now() => {
                     return Err(format!("not healthy after {}: {why}", GoDuration(limit)));
                 }
-                Doubt::Bad(_) => {}
+                HealthError::Unhealthy(_) => {}
                 // An outage elsewhere is no fault of the binary, and the node needs time after it.
-                Doubt::Unknown(_) => deadline = Instant::now() + limit,
+                HealthError::Unknown(_) => deadline = Instant::now() + limit,
             }
-            if said.replace(doubt.clone()).as_ref() != Some(&doubt) {
-                tracing::info!(reason = doubt.into_text(), "waiting for the node");
+            if logged.replace(health_error.clone()).as_ref() != Some(&health_error) {
+                tracing::info!(reason = health_error.into_text(), "waiting for the node");
             }
             // A process and a readiness endpoint have no watch.
             let next_poll = backoff.failed(SHORT).min(deadline);
@@ -71,27 +79,28 @@ impl UpgradeReconciler {
     }
 
     /// What the node itself shows comes before what is unknown.
-    async fn doubt(
+    async fn health_error(
         &self,
         observer: &Observer,
         expected: &Expected,
         restarted: Timestamp,
-    ) -> Option<Doubt> {
+    ) -> Option<HealthError> {
         let asking = service::running_version(&self.settings, observer);
         let running = match self.settings.running_version {
             VersionFrom::Node => from_cluster(asking).await,
             _ => asking.await,
         };
         let version = running.and_then(|running| match &expected.version {
-            Some(wanted) if *wanted != running => {
-                Err(Doubt::Bad(format!("it runs {running}, not {wanted}")))
-            }
+            Some(wanted) if *wanted != running => Err(HealthError::Unhealthy(format!(
+                "it runs {running}, not {wanted}"
+            ))),
             _ => Ok(()),
         });
-        if let (Err(Doubt::Unknown(_)) | Ok(()), Some(address)) = (&version, expected.served_at)
+        if let (Err(HealthError::Unknown(_)) | Ok(()), Some(address)) =
+            (&version, expected.served_at)
             && let Err(why) = serves(observer.cluster(), address).await
         {
-            return Some(Doubt::Bad(why));
+            return Some(HealthError::Unhealthy(why));
         }
         if version.is_err() || !self.settings.role.has_kubelet() {
             return version.err();
@@ -100,10 +109,15 @@ impl UpgradeReconciler {
         from_cluster(checking).await.err()
     }
 
-    async fn check_node(&self, observer: &Observer, restarted: Timestamp) -> Result<(), Doubt> {
+    async fn check_node(
+        &self,
+        observer: &Observer,
+        restarted: Timestamp,
+    ) -> Result<(), HealthError> {
         let node = service::own_node(&self.settings, observer).await?;
-        let node = node.ok_or_else(|| Doubt::Bad("its Node does not exist".to_owned()))?;
-        let lack = lack_of_health(observer, &node, restarted).await?;
-        lack.map_or(Ok(()), |why| Err(Doubt::Bad(why)))
+        let node =
+            node.ok_or_else(|| HealthError::Unhealthy("its Node does not exist".to_owned()))?;
+        let reason = unhealthy_reason(observer, &node, restarted).await?;
+        reason.map_or(Ok(()), |why| Err(HealthError::Unhealthy(why)))
     }
 }

@@ -1,8 +1,8 @@
 //! Follows this node's signals: one step for each look at the signal and the journal.
 
+mod activation;
 mod fetching;
 mod health;
-mod presence;
 mod restarting;
 mod swapping;
 
@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_autopilot::{
-    machine::{Machine, Reach, Role},
+    machine::{Machine, Role, Scope},
     signal::{Note, Signal, Step},
 };
 use windlass_engine::{
@@ -25,7 +25,7 @@ use crate::{
     LONGEST_PAUSE, Settings,
     binary::{Binary, discard},
     journal::{Conclusion, Entry, Journal, Stage},
-    service::{self, Doubt},
+    service::{self, HealthError},
 };
 
 /// Reconciles this node with the upgrade that its signal asks for.
@@ -42,7 +42,7 @@ pub struct UpgradeReconciler {
 }
 
 /// A refusal says that it is one, and what would help.
-pub fn plainly(error: &Error) -> String {
+pub fn describe_error(error: &Error) -> String {
     match error.is_forbidden() {
         true => format!("403 Forbidden: {error}; the agent needs the rights in agent/rbac.yaml"),
         false => error.to_string(),
@@ -58,16 +58,16 @@ impl Reconcile for UpgradeReconciler {
     }
 
     async fn reconcile(&mut self) -> Result<Next> {
-        self.see_restart_through().await;
+        self.finish_restart().await;
         self.until_active().await;
         let passed = self.pass().await;
         let error = passed.as_ref().err().filter(|it| !it.is_conflict());
-        self.lacks.set(Vec::from_iter(error.map(plainly)));
+        self.lacks.set(Vec::from_iter(error.map(describe_error)));
         passed.map(Next::Wait)
     }
 
     fn report(&mut self, error: &Error) {
-        tracing::warn!(reason = plainly(error), "not ready");
+        tracing::warn!(reason = describe_error(error), "not ready");
     }
 }
 
@@ -89,26 +89,30 @@ impl UpgradeReconciler {
         if self.stage() == Some(&Stage::Fetching) {
             self.abandon();
         }
-        self.see_restart_through().await;
+        self.finish_restart().await;
     }
 
     async fn pass(&mut self) -> Result<Option<Instant>> {
         let version_due = self.keep_version_current().await?;
         let mut machines = Vec::new();
         for (role, name) in self.settings.machines() {
-            machines.extend(Reach::Own.get(&self.observer, role, name).await?);
+            machines.extend(Scope::Own.get(&self.observer, role, name).await?);
         }
         self.report_malformed(&machines);
-        let flights = Vec::from_iter(machines.iter().filter_map(|it| Some((it, it.flight()?))));
+        let in_flight = Vec::from_iter(
+            machines
+                .iter()
+                .filter_map(|it| Some((it, it.signal_in_flight()?))),
+        );
         let key = self.journal.entry().map(|it| &it.signal);
         // A signal with no status was sent anew, even if it reads the same.
-        let journalled = flights
+        let journalled = in_flight
             .iter()
             .find(|(_, it)| it.step().is_some() && Some(&it.key()) == key);
         if journalled.is_none() {
             self.abandon();
         }
-        let retry = match journalled.or(flights.first()) {
+        let retry = match journalled.or(in_flight.first()) {
             Some((machine, signal)) => self.step(machine, signal).await?,
             None => None,
         };
@@ -124,7 +128,7 @@ impl UpgradeReconciler {
                 let why = "it is a controller, and was signalled as a worker; restart its agent, which makes its ControlNode";
                 self.advance(machine, signal, Step::Failed, why).await?;
             }
-            (None, _) => return self.answer(machine, signal).await,
+            (None, _) => return self.acknowledge(machine, signal).await,
             (Some(Step::Cordoning | Step::UnCordoning), _) => {}
             (_, Some(Stage::Concluded(conclusion))) => {
                 self.conclude(machine, signal, conclusion).await?
@@ -134,7 +138,7 @@ impl UpgradeReconciler {
             }
             _ if signal.order.is_bundle => {}
             (Some(Step::Downloading), Some(Stage::Fetched)) => {
-                self.ask_for_drain(machine, signal).await?
+                self.request_drain(machine, signal).await?
             }
             (Some(Step::ApplyingUpdate), Some(Stage::Fetched | Stage::Swapping)) => {
                 self.swap(machine, signal).await?
@@ -147,7 +151,7 @@ impl UpgradeReconciler {
         Ok(None)
     }
 
-    async fn answer(&self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
+    async fn acknowledge(&self, machine: &Machine, signal: &Signal) -> Result<Option<Instant>> {
         let (mut step, mut reason) = (Step::Downloading, "");
         if !signal.order.is_bundle && !signal.order.forceupdate {
             match self.running_version().await {
@@ -155,9 +159,12 @@ impl UpgradeReconciler {
                     (step, reason) = (Step::Completed, "it had the version already")
                 }
                 Ok(_) => {}
-                Err(doubt) => {
-                    let why = format!("the running version is not known: {}", doubt.into_text());
-                    self.tell(machine, signal, &why, None).await?;
+                Err(health_error) => {
+                    let why = format!(
+                        "the running version is not known: {}",
+                        health_error.into_text()
+                    );
+                    self.write_signal(machine, signal, &why, None).await?;
                     return Ok(Some(Instant::now() + SHORT));
                 }
             }
@@ -168,11 +175,11 @@ impl UpgradeReconciler {
 
     async fn advance(&self, machine: &Machine, signal: &Signal, to: Step, why: &str) -> Result<()> {
         let signal = signal.at(to, Timestamp::now());
-        self.tell(machine, &signal, why, None).await
+        self.write_signal(machine, &signal, why, None).await
     }
 
     /// Writes the signal and its note, if the object is as it was read.
-    async fn tell(
+    async fn write_signal(
         &self,
         machine: &Machine,
         signal: &Signal,
@@ -181,9 +188,9 @@ impl UpgradeReconciler {
     ) -> Result<()> {
         let note = (!reason.is_empty() || restarted.is_some())
             .then(|| Note::new(signal, reason, restarted));
-        if machine.sound_signal() != Some(signal) || machine.note() != note {
+        if machine.valid_signal() != Some(signal) || machine.note() != note {
             let change = signal.patch(note.as_ref());
-            Reach::Own.patch(&self.observer, machine, change).await?;
+            Scope::Own.patch(&self.observer, machine, change).await?;
             let step = signal.step().map(|it| it.to_string());
             let version = &signal.order.version;
             tracing::info!(step, reason, version, "signal moved on");
@@ -205,7 +212,7 @@ impl UpgradeReconciler {
     }
 
     /// Leaves the node as it was, and has the next pass say why.
-    fn give_up(&mut self, signal: &Signal, step: Step, reason: String) {
+    fn fail(&mut self, signal: &Signal, step: Step, reason: String) {
         self.abandon();
         self.record_end(signal, step, reason);
     }
@@ -243,7 +250,7 @@ impl UpgradeReconciler {
         self.journal.entry().map(|it| &it.stage)
     }
 
-    async fn running_version(&self) -> Result<String, Doubt> {
+    async fn running_version(&self) -> Result<String, HealthError> {
         service::running_version(&self.settings, &self.observer).await
     }
 

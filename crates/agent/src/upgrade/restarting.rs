@@ -11,7 +11,7 @@ use super::{UpgradeReconciler, health::Expected};
 use crate::{
     RestartBy, Words,
     journal::{Conclusion, Entry, Restart, Stage},
-    restart::{Outcome, hand_over},
+    restart::{Outcome, run_detached},
     service::k0s_status,
 };
 
@@ -43,7 +43,7 @@ impl Entry {
         }
     }
 
-    fn reason_to_stay(&self, is_controller: bool) -> Option<&'static str> {
+    fn reason_not_to_roll_back(&self, is_controller: bool) -> Option<&'static str> {
         let verified = self.new.as_ref().map(|it| &it.version);
         let new = verified.unwrap_or(&self.order.version);
         if self.old.is_none() {
@@ -58,7 +58,7 @@ impl Entry {
 
 impl UpgradeReconciler {
     /// Takes a journal that is at a restart or a rollback to its conclusion.
-    pub(super) async fn see_restart_through(&mut self) {
+    pub(super) async fn finish_restart(&mut self) {
         while let Some(mut entry) = self.journal.entry().cloned()
             && entry.restart().is_some()
         {
@@ -80,14 +80,16 @@ impl UpgradeReconciler {
                     Err(why) => format!("{cause}; the rollback to {old} failed too: {why}"),
                 }),
                 (_, Ok(())) => ended(Step::UnCordoning, String::new()),
-                (_, Err(cause)) => match entry.reason_to_stay(self.settings.role.is_controller()) {
-                    Some(why) => failed(format!("{cause}; it keeps the new binary, as {why}")),
-                    None => {
-                        tracing::warn!(cause, "rolling back");
-                        let restart = Restart::default();
-                        Stage::RollingBack { cause, restart }
+                (_, Err(cause)) => {
+                    match entry.reason_not_to_roll_back(self.settings.role.is_controller()) {
+                        Some(why) => failed(format!("{cause}; it keeps the new binary, as {why}")),
+                        None => {
+                            tracing::warn!(cause, "rolling back");
+                            let restart = Restart::default();
+                            Stage::RollingBack { cause, restart }
+                        }
                     }
-                },
+                }
             };
             self.record_anyway(entry);
             self.version_due = Instant::now();
@@ -98,14 +100,14 @@ impl UpgradeReconciler {
         if let Some(ended) = entry.restart().and_then(|it| it.ended) {
             return self.until_healthy(&entry.expected(), ended).await;
         }
-        let is_back = matches!(entry.stage, Stage::RollingBack { .. });
-        if is_back && let Err(error) = self.binary().restore() {
+        let is_rollback = matches!(entry.stage, Stage::RollingBack { .. });
+        if is_rollback && let Err(error) = self.binary().restore() {
             return Err(format!("cannot put the old binary back: {error}"));
         }
         tracing::info!("restarting the node");
         let ended = match self.settings.restart.clone() {
             RestartBy::Signal => self.terminate(entry).await?,
-            RestartBy::Command(words) => self.run_command(entry, &words, is_back).await?,
+            RestartBy::Command(words) => self.run_command(entry, &words, is_rollback).await?,
         };
         if let Some(restart) = entry.restart() {
             restart.ended = Some(ended);
@@ -118,12 +120,12 @@ impl UpgradeReconciler {
         &self,
         entry: &Entry,
         words: &Words,
-        is_back: bool,
+        is_rollback: bool,
     ) -> Result<Timestamp, String> {
-        let purpose = if is_back { "back" } else { "forth" };
+        let purpose = if is_rollback { "back" } else { "forth" };
         for purpose in [purpose, &format!("{purpose}-again")] {
             let record = self.journal.restart_record(entry, purpose);
-            match hand_over(&self.settings, &record, words).await {
+            match run_detached(&self.settings, &record, words).await {
                 Outcome::Ended(at) => return Ok(at),
                 Outcome::Failed(why) => return Err(format!("the restart failed: {why}")),
                 Outcome::Interrupted => {}
@@ -142,30 +144,30 @@ impl UpgradeReconciler {
     async fn terminate(&mut self, entry: &mut Entry) -> Result<Timestamp, String> {
         let socket = self.settings.status_socket.clone();
         let answering = async || k0s_status(&socket).await.ok().map(|it| it.pid);
-        let mut victim = entry.restart().and_then(|it| it.pid);
+        let mut old_pid = entry.restart().and_then(|it| it.pid);
         for _ in 0..SOCKET_TRIES {
-            if victim.is_none() {
-                victim = answering().await;
+            if old_pid.is_none() {
+                old_pid = answering().await;
             }
-            if victim.is_some() {
+            if old_pid.is_some() {
                 break;
             }
             sleep(POLL).await;
         }
         // If k0s is not running, init is about to start the binary that is now in place.
-        let Some(raw) = victim else {
+        let Some(raw) = old_pid else {
             return Ok(Timestamp::now());
         };
         let pid = Pid::from_raw(raw.max(0)).filter(|it| *it != getpid());
         let pid =
             pid.ok_or_else(|| format!("k0s names the process {raw}, which cannot be its own"))?;
-        entry.restart().into_iter().for_each(|it| it.pid = victim);
+        entry.restart().into_iter().for_each(|it| it.pid = old_pid);
         self.record_anyway(entry.clone());
-        let (deadline, mut is_told) = (Instant::now() + self.settings.health_timeout, false);
+        let (deadline, mut is_signalled) = (Instant::now() + self.settings.health_timeout, false);
         while test_kill_process(pid) != Err(rustix::io::Errno::SRCH) {
             match answering().await {
                 Some(successor) if successor != raw => break,
-                Some(_) if !std::mem::replace(&mut is_told, true) => {
+                Some(_) if !std::mem::replace(&mut is_signalled, true) => {
                     kill_process(pid, Signal::TERM)
                         .map_err(|error| format!("cannot signal k0s, process {raw}: {error}"))?;
                 }

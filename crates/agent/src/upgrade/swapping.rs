@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use windlass_autopilot::{
-    cordon::mark::Mark,
+    cordon::marker::CordonMarker,
     leader::Leader,
-    machine::{Machine, Reach, Role},
+    machine::{Machine, Role, Scope},
     signal::{Signal, Step},
 };
 use windlass_engine::Result;
@@ -21,14 +21,14 @@ use crate::{
 const API_PORT: u16 = 6443;
 
 impl UpgradeReconciler {
-    pub(super) async fn ask_for_drain(&self, machine: &Machine, signal: &Signal) -> Result<()> {
+    pub(super) async fn request_drain(&self, machine: &Machine, signal: &Signal) -> Result<()> {
         // The Lease goes with its Node, and the kubelet makes a new one.
         label_lease(self.observer.cluster(), &self.settings).await?;
         // k0s keeps no note of whose a cordon is, and lifts none after a failure.
         if let Some(node) = self.node_under_k0s(machine).await?
-            && let Some(change) = Mark::claim(&node, machine, signal).store(&node)
+            && let Some(change) = CordonMarker::for_signal(&node, machine, signal).store(&node)
         {
-            return Reach::Own.patch(&self.observer, &node, change).await;
+            return Scope::Own.patch(&self.observer, &node, change).await;
         }
         self.advance(machine, signal, Step::Cordoning, "").await
     }
@@ -39,7 +39,7 @@ impl UpgradeReconciler {
             return Ok(None);
         };
         match Leader::k0s(&self.observer).await? {
-            Some(_) => Reach::Own.get(&self.observer, Role::Worker, name).await,
+            Some(_) => Scope::Own.get(&self.observer, Role::Worker, name).await,
             None => Ok(None),
         }
     }
@@ -67,7 +67,7 @@ impl UpgradeReconciler {
         let cannot = |error| format!("cannot replace {}: {error}", binary.path().display());
         match swapped.and_then(|()| binary.swap().map_err(cannot)) {
             Ok(()) => self.advance(machine, signal, Step::Restart, "").await?,
-            Err(why) => self.give_up(signal, Step::Failed, why),
+            Err(why) => self.fail(signal, Step::Failed, why),
         }
         Ok(())
     }
@@ -108,7 +108,7 @@ impl UpgradeReconciler {
         if !order.matches_hash(&found) {
             let path = binary.path().display();
             let why = format!("{path} is not the file that the signal names");
-            return self.give_up(signal, Step::Failed, why);
+            return self.fail(signal, Step::Failed, why);
         }
         let running = self.running_version().await;
         if !order.forceupdate && running.as_ref() == Ok(&order.version) {
@@ -127,12 +127,12 @@ impl UpgradeReconciler {
         if end.step == Step::UnCordoning
             && let Some(node) = self.node_under_k0s(machine).await?
             && node.is_cordoned()
-            && Mark::of(&node.object).is_some_and(|it| !it.is_ours)
+            && CordonMarker::of(&node.object).is_some_and(|it| !it.is_ours)
         {
             end.step = Step::Completed;
         }
         let signal = signal.at(end.step, Timestamp::now());
-        self.tell(machine, &signal, &end.reason, end.restarted)
+        self.write_signal(machine, &signal, &end.reason, end.restarted)
             .await
     }
 }

@@ -1,7 +1,7 @@
 //! The task of one UpdateConfig: ask its server on schedule, and write the Plan for a newer version.
 
+mod client;
 mod offer;
-mod request;
 mod schedule;
 mod server;
 mod token;
@@ -21,7 +21,9 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::{offer::Offer, request::Asker, schedule::Schedule, server::parse_server, token::Token};
+use self::{
+    client::UpdateClient, offer::Offer, schedule::Schedule, server::parse_server, token::Token,
+};
 use crate::{
     FIELD_MANAGER,
     api::{PLAN_NAME, PlanSpec, UPDATE_FINALIZER, UpdateSpec, plans, update_configs},
@@ -90,12 +92,12 @@ impl ChannelReconciler {
         let next = match (&read, known) {
             (Err(_), Some(_)) => None,
             (Err(why), None) => {
-                self.say(config, Severity::Warning, "InvalidSchedule", why);
+                self.emit(config, Severity::Warning, "InvalidSchedule", why);
                 None
             }
             (Ok((schedule, _)), None) => {
                 let note = schedule.describe(now);
-                self.say(config, Severity::Normal, "Scheduled", &note);
+                self.emit(config, Severity::Normal, "Scheduled", &note);
                 schedule.first(now)
             }
             (Ok((schedule, spec)), Some((_, Some(due)))) if due <= now => {
@@ -103,7 +105,7 @@ impl ChannelReconciler {
                     // The cluster, not the update server: this check is tried again.
                     Err(error) if error.is_transient() => return Err(error),
                     Err(error) => {
-                        self.say(config, Severity::Warning, "CheckFailed", &error.to_string())
+                        self.emit(config, Severity::Warning, "CheckFailed", &error.to_string())
                     }
                     Ok(()) => {}
                 }
@@ -115,7 +117,7 @@ impl ChannelReconciler {
         Ok(Next::Wait(next.map(instant_of)))
     }
 
-    fn say(&self, config: &Object, severity: Severity, reason: &str, note: &str) {
+    fn emit(&self, config: &Object, severity: Severity, reason: &str, note: &str) {
         tracing::info!(config = config.name(), reason, "{note}");
         let recorder = &self.harness.recorder;
         recorder.record(Regarding::object(config), severity, reason, note);
@@ -127,7 +129,7 @@ impl ChannelReconciler {
         if let (Some(token), Ok(server)) = (&token, parse_server(&spec.update_server))
             && let Some(why) = token.why_withheld(&server)
         {
-            self.say(config, Severity::Normal, "TokenWithheld", &why);
+            self.emit(config, Severity::Normal, "TokenWithheld", &why);
         }
         Ok(token)
     }
@@ -145,7 +147,7 @@ impl ChannelReconciler {
         })?;
         let plan = cluster.get(&plans(), "", PLAN_NAME).await?;
         let token = self.token(config, spec).await?;
-        let asker = Asker {
+        let client = UpdateClient {
             token: token.as_ref(),
             cluster,
             config,
@@ -155,24 +157,24 @@ impl ChannelReconciler {
         };
         let last_state = plan.as_ref().map_or("", |it| it.text("/status/state"));
         let offer = match schedule {
-            Schedule::Periodic { .. } => asker.index().await?,
-            _ => asker.next_version(last_state).await?,
+            Schedule::Periodic { .. } => client.index().await?,
+            _ => client.next_version(last_state).await?,
         };
         let last_spec = plan.as_ref().and_then(|it| PlanSpec::of(it).ok());
         if !offer.is_newer_than(current, last_spec.as_ref()) {
-            if let Some(late) = straggler(&fleet, current).filter(|_| plan.is_none()) {
+            if let Some(late) = outdated_machine(&fleet, current).filter(|_| plan.is_none()) {
                 let note = format!(
                     "the cluster counts as {current}, but {} runs {}; a Plan of your own can finish that upgrade",
                     late.name(),
                     late.version()
                 );
-                self.say(config, Severity::Warning, "NodesBehind", &note);
+                self.emit(config, Severity::Warning, "NodesBehind", &note);
             }
             return Ok(());
         }
         let is_unfinished =
-            |it: &Object| it.is_terminating() || standing::judge(it) != Health::Current;
-        let wait = match schedule.shut_until(Timestamp::now()) {
+            |it: &Object| it.is_terminating() || standing::plan_health(it) != Health::Current;
+        let wait = match schedule.closed_until(Timestamp::now()) {
             Some(opening) => format!("the window opens at {opening}"),
             None if plan.as_ref().is_some_and(is_unfinished) => {
                 format!("the Plan {PLAN_NAME} is not Completed")
@@ -180,7 +182,7 @@ impl ChannelReconciler {
             None => return self.write_plan(config, spec, &offer, plan.as_ref()).await,
         };
         let note = format!("{} is available, but {wait}", offer.version);
-        self.say(config, Severity::Normal, "UpdateWaiting", &note);
+        self.emit(config, Severity::Normal, "UpdateWaiting", &note);
         Ok(())
     }
 
@@ -214,7 +216,7 @@ impl ChannelReconciler {
             None => cluster.apply(&plans, plan, Precondition::Absent).await?,
         };
         let note = format!("the Plan now installs {}", offer.version);
-        self.say(config, Severity::Normal, "PlanWritten", &note);
+        self.emit(config, Severity::Normal, "PlanWritten", &note);
         Ok(())
     }
 }
@@ -234,7 +236,7 @@ fn running_version(fleet: &Fleet) -> Option<&str> {
 }
 
 /// A kubelet reports no `+k0s.N`, so only the release counts.
-fn straggler<'a>(fleet: &'a Fleet, current: &str) -> Option<&'a Machine> {
+fn outdated_machine<'a>(fleet: &'a Fleet, current: &str) -> Option<&'a Machine> {
     let release = |text| version::parse(text).map(|it| (it.major, it.minor, it.patch));
     (fleet.all()).find(|it| release(it.version()).is_some_and(|it| Some(it) < release(current)))
 }

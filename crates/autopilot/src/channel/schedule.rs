@@ -82,7 +82,7 @@ impl Schedule {
 
     /// A check that began before the window opened may have found it shut, so that opening is still due.
     pub fn after_check(&self, began: Timestamp, ended: Timestamp) -> Option<Timestamp> {
-        (self.shut_until(began).into_iter().chain(self.next(ended))).min()
+        (self.closed_until(began).into_iter().chain(self.next(ended))).min()
     }
 
     fn next(&self, now: Timestamp) -> Option<Timestamp> {
@@ -94,14 +94,14 @@ impl Schedule {
             }
             Self::Every(period) => Some(after(whole_seconds(now), *period)),
             Self::Cron(cron, zone) => {
-                let now = Moment(whole_seconds(now).to_zoned(zone.clone()));
+                let now = CronTime(whole_seconds(now).to_zoned(zone.clone()));
                 Some(cron.find_next_occurrence(&now, false).ok()?.0.timestamp())
             }
         }
     }
 
     /// When the window opens next, if it is shut.
-    pub fn shut_until(&self, now: Timestamp) -> Option<Timestamp> {
+    pub fn closed_until(&self, now: Timestamp) -> Option<Timestamp> {
         match self {
             Self::Periodic { window, .. } if !window.is_open(now) => window.next_opening(now),
             _ => None,
@@ -110,7 +110,7 @@ impl Schedule {
 
     pub fn describe(&self, now: Timestamp) -> String {
         let first = self.next(now).unwrap_or(Timestamp::MAX);
-        match (self, self.shut_until(now)) {
+        match (self, self.closed_until(now)) {
             (Self::Periodic { period, .. }, shut) => {
                 let window = shut.map_or("is open".to_owned(), |it| format!("opens at {it}"));
                 let period = GoDuration(*period);
@@ -126,9 +126,9 @@ impl Schedule {
 
 /// croner's own support is for a later jiff than kube's.
 #[derive(Clone)]
-struct Moment(Zoned);
+struct CronTime(Zoned);
 
-impl CronDateTime for Moment {
+impl CronDateTime for CronTime {
     fn to_civil(&self) -> CivilDateTime {
         let (it, part) = (&self.0, |part: i8| u32::from(part.unsigned_abs()));
         let (year, month, day) = (it.year().into(), part(it.month()), part(it.day()));
@@ -152,13 +152,15 @@ impl CronDateTime for Moment {
         let civil = DateTime::new(year, month, day, hour, minute, second, 0);
         let civil = civil.map_err(|_| CronError::InvalidDate)?;
         let zoned = self.0.time_zone().to_ambiguous_zoned(civil);
-        let moment = |it: Result<_, jiff::Error>| it.map(Self).map_err(|_| CronError::InvalidTime);
+        let cron_time =
+            |it: Result<_, jiff::Error>| it.map(Self).map_err(|_| CronError::InvalidTime);
         Ok(match zoned.offset() {
             AmbiguousOffset::Gap { .. } => Resolution::Gap,
-            AmbiguousOffset::Unambiguous { .. } => Resolution::Single(moment(zoned.earlier())?),
-            AmbiguousOffset::Fold { .. } => {
-                Resolution::Ambiguous(moment(zoned.clone().earlier())?, moment(zoned.later())?)
-            }
+            AmbiguousOffset::Unambiguous { .. } => Resolution::Single(cron_time(zoned.earlier())?),
+            AmbiguousOffset::Fold { .. } => Resolution::Ambiguous(
+                cron_time(zoned.clone().earlier())?,
+                cron_time(zoned.later())?,
+            ),
         })
     }
 
@@ -224,7 +226,7 @@ mod tests {
         };
         let next = schedule.next(at("03-02T10:30:00")).unwrap();
         assert_eq!(
-            (next, schedule.shut_until(next)),
+            (next, schedule.closed_until(next)),
             (at("03-02T10:33:00"), None)
         );
         for (began, ended, due) in [

@@ -11,9 +11,9 @@ use crate::web;
 
 /// On an UpdateConfig: the network between the operator and its server is trusted.
 pub(super) const PLAIN_HTTP_ANNOTATION: &str = "windlass.dev/allow-plain-http";
-const ANSWER_WITHIN: Duration = Duration::from_secs(10);
-const LARGEST_REPLY: usize = 1 << 20;
-const MOST_REDIRECTS: usize = 10;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 10;
 
 /// An `updateServer`, which may leave out `https://`.
 pub(super) fn parse_server(text: &str) -> Result<Url, String> {
@@ -40,15 +40,15 @@ impl Request<'_> {
     /// The body of the reply.
     pub async fn send(self) -> Result<String, String> {
         let asking = async { body(self.follow_redirects().await?).await };
-        let late = |_| Err(format!("no answer within {} s", ANSWER_WITHIN.as_secs()));
-        timeout(ANSWER_WITHIN, asking).await.unwrap_or_else(late)
+        let late = |_| Err(format!("no answer within {} s", REQUEST_TIMEOUT.as_secs()));
+        timeout(REQUEST_TIMEOUT, asking).await.unwrap_or_else(late)
     }
 
     /// Not left to the client, so that each address is judged before it is asked or gets the token.
     async fn follow_redirects(&self) -> Result<Response, String> {
         let client = http::client(&[], |it| it.redirect(Policy::none()))?;
         let mut url = self.url.clone();
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             self.check_transport(&url)?;
             let mut request = client.get(url.clone());
             for (name, value) in &self.headers {
@@ -63,7 +63,7 @@ impl Request<'_> {
                 None => return Ok(reply),
             }
         }
-        Err(format!("it redirects more than {MOST_REDIRECTS} times"))
+        Err(format!("it redirects more than {MAX_REDIRECTS} times"))
     }
 
     /// The reply names the file that nodes run and its hash, so a hash from plain HTTP proves nothing.
@@ -75,7 +75,7 @@ impl Request<'_> {
         Err(format!(
             "{} is plain HTTP, so anyone on the way could choose what the nodes run; use https, \
              or annotate the UpdateConfig {PLAIN_HTTP_ANNOTATION}=true",
-            web::shown(url)
+            web::redacted(url)
         ))
     }
 }
@@ -84,7 +84,7 @@ async fn body(reply: Response) -> Result<String, String> {
     if reply.status() != 200 {
         return Err(format!("the server answered {}", reply.status()));
     }
-    let body = http::body(reply, LARGEST_REPLY).await;
+    let body = http::body(reply, MAX_REPLY_BYTES).await;
     let body = body.map_err(http::cause)?;
     let body = body.ok_or("the reply is over the limit of 1 MiB")?;
     String::from_utf8(body).map_err(|_| "the reply is not UTF-8".to_owned())

@@ -11,13 +11,13 @@ use windlass_engine::{
 use crate::api::{PlanStatus, State, TargetState};
 
 /// `before` is `None` at the start of a run.
-pub(super) fn announce(
+pub(super) fn emit_changes(
     recorder: &Recorder,
     plan: &Object,
     before: Option<&PlanStatus>,
     now: &PlanStatus,
 ) {
-    let say = |severity, reason: &str, note: &str| {
+    let emit = |severity, reason: &str, note: &str| {
         tracing::info!(plan = plan.text("/spec/id"), reason, "{note}");
         recorder.record(Regarding::object(plan), severity, reason, note);
     };
@@ -31,18 +31,18 @@ pub(super) fn announce(
             _ => (Warning, "NodeFailed", "has failed"),
         };
         let note = format!("{} {verb}, for command {}", new.name, command.id);
-        say(severity, reason, &note);
+        emit(severity, reason, &note);
     }
     match now.state {
         state if before.is_some_and(|it| it.state == state) => {}
-        State::Completed => say(Normal, "Completed", "every node is done"),
+        State::Completed => emit(Normal, "Completed", "every node is done"),
         state if state.is_final() => {
             let description = now.active().map_or("", |it| &it.description);
-            say(Warning, &format!("{state:?}"), description);
+            emit(Warning, &format!("{state:?}"), description);
         }
         _ if before.is_none() => {
             let targets = now.targets().count();
-            say(Normal, "Started", &format!("{targets} targets"));
+            emit(Normal, "Started", &format!("{targets} targets"));
         }
         _ => {}
     }

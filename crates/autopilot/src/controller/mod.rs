@@ -1,10 +1,10 @@
 //! Contends for Autopilot's Lease, and does the leader's work while it is held.
 
+mod blockers;
 mod events;
-mod obstacles;
 mod reconciler;
+mod snapshot;
 mod standby;
-mod survey;
 
 use std::{convert::Infallible, time::Duration};
 

@@ -15,14 +15,14 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use super::{Settings, events, obstacles::Obstacles, survey::survey};
+use super::{Settings, blockers::Blockers, events, snapshot::snapshot};
 use crate::{
     FIELD_MANAGER,
     api::{FINALIZER, PlanSpec, PlanStatus, Run, plan_id, plans},
-    cordon::mark::Mark,
-    machine::{Fleet, Machine, Reach, Role},
+    cordon::marker::CordonMarker,
+    machine::{Fleet, Machine, Role, Scope},
     options::{Options, after},
-    plan::{Scene, begin, decide},
+    plan::{Inputs, begin, decide},
     probe::Prober,
 };
 
@@ -32,7 +32,7 @@ pub(super) struct PlanReconciler<'a> {
     settings: &'a Settings,
     observer: Observer,
     prober: Prober,
-    obstacles: Obstacles,
+    blockers: Blockers,
 }
 
 impl Reconcile for PlanReconciler<'_> {
@@ -67,7 +67,7 @@ impl<'a> PlanReconciler<'a> {
             harness,
             settings,
             prober: Prober::new(&observer, settings.api_port),
-            obstacles: Obstacles::default(),
+            blockers: Blockers::default(),
             observer,
         }
     }
@@ -110,13 +110,13 @@ impl<'a> PlanReconciler<'a> {
         let spec = PlanSpec::of(plan).map_err(Error::Malformed)?;
         let fleet = Fleet::observe(&self.observer).await?;
         let (cluster, excluded) = (&self.harness.cluster, &self.settings.excluded);
-        let survey = survey(cluster, &spec, &fleet, excluded).await?;
-        let status = begin(&spec, &survey);
-        let started = start_after_signals(&spec, &fleet, survey.now);
+        let snapshot = snapshot(cluster, &spec, &fleet, excluded).await?;
+        let status = begin(&spec, &snapshot);
+        let started = start_after_signals(&spec, &fleet, snapshot.now);
         let run = Run::new(plan, spec, started);
         record(plan, run.clone(), false).await?;
         plan.patch(Patch::status(plan, json!(status))).await?;
-        events::announce(&self.harness.recorder, plan, None, &status);
+        events::emit_changes(&self.harness.recorder, plan, None, &status);
         record(plan, run, true).await
     }
 
@@ -142,37 +142,37 @@ impl<'a> PlanReconciler<'a> {
             fleet => fleet?,
         };
         let options = Options::of(Some(plan));
-        let (obstacles, look_again) = match status.state.is_final() {
+        let (blockers, recheck_at) = match status.state.is_final() {
             true => (Vec::new(), None),
-            false => self.obstacles.find(&self.observer, &options).await,
+            false => self.blockers.find(&self.observer, &options).await,
         };
-        let scene = Scene {
+        let inputs = Inputs {
             run,
             status,
             fleet: &fleet,
             options: &options,
-            obstacles,
-            probe: self.prober.answer(&fleet),
+            blockers,
+            probe: self.prober.result(&fleet),
             is_edited,
             is_deleted,
             now: Timestamp::now(),
         };
-        let decision = decide(&scene);
-        self.prober.ask_if(decision.needs_probe, &fleet);
+        let decision = decide(&inputs);
+        self.prober.probe_if(decision.needs_probe, &fleet);
         if plan.save_status(status, &decision.status).await? {
-            events::announce(&self.harness.recorder, plan, Some(status), &decision.status);
+            events::emit_changes(&self.harness.recorder, plan, Some(status), &decision.status);
         }
         let sending = (decision.signals.iter())
-            .map(|(machine, signal)| Reach::All.patch(&self.observer, machine, signal.patch(None)));
+            .map(|(machine, signal)| Scope::All.patch(&self.observer, machine, signal.patch(None)));
         Result::<()>::from_iter(join_all(sending).await)?;
         let is_over = decision.status.state.is_final() || is_deleted;
-        match busy_until(&scene, &decision.status).filter(|_| is_over) {
+        match busy_until(&inputs, &decision.status).filter(|_| is_over) {
             Some(until) => return Ok(Some(instant_of(until))),
             None if is_over && is_edited && !is_deleted => self.start(plan).await?,
             None if is_over => plan.set_finalizer(FINALIZER, false).await?,
             None => {}
         }
-        Ok(earliest(look_again, decision.wake_at.map(instant_of)))
+        Ok(earliest(recheck_at, decision.wake_at.map(instant_of)))
     }
 }
 
@@ -183,7 +183,7 @@ async fn record(plan: &mut Managed, mut run: Run, begun: bool) -> Result<()> {
 
 /// Signals have whole seconds, and one from an earlier run with the same `id` must not pass for this run's.
 fn start_after_signals(spec: &PlanSpec, fleet: &Fleet, now: Timestamp) -> Timestamp {
-    let signals = fleet.all().filter_map(Machine::sound_signal);
+    let signals = fleet.all().filter_map(Machine::valid_signal);
     let created = signals
         .filter(|it| it.plan_id == spec.id)
         .filter_map(|it| it.created());
@@ -192,18 +192,18 @@ fn start_after_signals(spec: &PlanSpec, fleet: &Fleet, now: Timestamp) -> Timest
 }
 
 /// While a node of the run is in flight, or a deleted Plan has a cordon left: when to look again.
-fn busy_until(scene: &Scene<'_>, status: &PlanStatus) -> Option<Timestamp> {
+fn busy_until(inputs: &Inputs<'_>, status: &PlanStatus) -> Option<Timestamp> {
     let busy = status.targets().filter_map(|(command, phase, target)| {
-        let machine = scene.fleet.get(phase.role(), &target.name)?;
-        let flight = machine.flight();
-        let flight = flight.filter(|it| scene.run.has_sent(it, command.id, phase));
-        let due = flight.map(|it| scene.options.abandoned(it));
-        let due = due.filter(|it| scene.now < *it);
+        let machine = inputs.fleet.get(phase.role(), &target.name)?;
+        let in_flight = machine.signal_in_flight();
+        let in_flight = in_flight.filter(|it| inputs.run.has_sent(it, command.id, phase));
+        let due = in_flight.map(|it| inputs.options.abandoned(it));
+        let due = due.filter(|it| inputs.now < *it);
         let node = machine.node_name();
-        let node = node.and_then(|it| scene.fleet.get(Role::Worker, it));
-        let mark = node.and_then(|it| Mark::of(&it.object));
-        let is_cordoned = mark.is_some_and(|it| it.is_ours);
-        due.or((scene.is_deleted && is_cordoned).then_some(Timestamp::MAX))
+        let node = node.and_then(|it| inputs.fleet.get(Role::Worker, it));
+        let marker = node.and_then(|it| CordonMarker::of(&it.object));
+        let is_cordoned = marker.is_some_and(|it| it.is_ours);
+        due.or((inputs.is_deleted && is_cordoned).then_some(Timestamp::MAX))
     });
     busy.min()
 }

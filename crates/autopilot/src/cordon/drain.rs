@@ -9,7 +9,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use crate::{options::Options, plan::some_of};
+use crate::{options::Options, plan::summarize};
 
 const BUDGET: GroupKind = GroupKind::known("policy", "PodDisruptionBudget");
 /// A change of a budget ends the pause early.
@@ -29,7 +29,7 @@ struct Attempt {
     backoff: Backoff,
 }
 
-fn stays(pod: &Object) -> bool {
+fn is_exempt(pod: &Object) -> bool {
     let component = pod.label("app.kubernetes.io/component");
     let is_windlass = pod.label("app.kubernetes.io/name") == Some("windlass")
         && matches!(component, Some("operator" | "agent"));
@@ -49,7 +49,7 @@ fn unmanaged(pods: &[Arc<Object>]) -> Option<String> {
         format!(
             "no controller would replace {}; delete such pods, or annotate the Plan \
              windlass.dev/drain-unmanaged=true to evict them",
-            some_of(names, ", ")
+            summarize(names, ", ")
         )
     })
 }
@@ -74,7 +74,7 @@ impl Drain {
             Err(error) if error.is_transient() => return Err(error),
             Err(error) => return Ok(Some((format!("its pods cannot be listed: {error}"), None))),
         };
-        pods.retain(|it| !stays(it));
+        pods.retain(|it| !is_exempt(it));
         let Some(first) = pods.first() else {
             return Ok(None);
         };
@@ -90,7 +90,7 @@ impl Drain {
         let due = Vec::from_iter(living.iter().filter(|it| self.is_due(it, budgets)));
         let answers = join_all(due.iter().map(|it| observer.cluster().evict(it))).await;
         for (pod, answer) in due.iter().zip(answers) {
-            self.note(pod, answer, budgets)?;
+            self.record_eviction(pod, answer, budgets)?;
         }
         let refusal = |pod: &Object| self.tried.get(pod.uid())?.refusal.clone();
         let refused = Vec::from_iter(living.iter().filter_map(|it| Some((it.id(), refusal(it)?))));
@@ -108,7 +108,7 @@ impl Drain {
         })
     }
 
-    fn note(&mut self, pod: &Object, answer: Result<()>, budgets: u64) -> Result<()> {
+    fn record_eviction(&mut self, pod: &Object, answer: Result<()>, budgets: u64) -> Result<()> {
         let why = match answer {
             Ok(()) => None,
             // The causes name the budget.
@@ -149,7 +149,7 @@ mod tests {
             let pod = Arc::new(Object(
                 json!({"metadata": metadata, "status": {"phase": phase}}),
             ));
-            let holds_up = !stays(&pod) && unmanaged(&[pod]).is_some();
+            let holds_up = !is_exempt(&pod) && unmanaged(&[pod]).is_some();
             assert_eq!(holds_up, expected, "{metadata} {phase}");
         }
     }
@@ -170,7 +170,7 @@ mod tests {
             (windlass("docs"), false),
         ] {
             assert_eq!(
-                stays(&Object(json!({"metadata": metadata}))),
+                is_exempt(&Object(json!({"metadata": metadata}))),
                 expected,
                 "{metadata}"
             );

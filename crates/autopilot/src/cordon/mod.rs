@@ -1,8 +1,8 @@
 //! Cordons, drains and uncordons a machine for its signal. The leader does that, or under an old k0s leader the agent.
 
+mod cleanup;
 mod drain;
-pub mod mark;
-mod sweep;
+pub mod marker;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -17,11 +17,11 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use self::{drain::Drain, mark::Mark};
+use self::{drain::Drain, marker::CordonMarker};
 use crate::{
     api::{Run, plan_id, plans},
     leader::{CORDONING_LABEL, Leader, node_lease_id},
-    machine::{Fleet, Machine, Reach, Role},
+    machine::{Fleet, Machine, Role, Scope},
     options::Options,
     plan::Probe,
     probe::Prober,
@@ -31,17 +31,17 @@ use crate::{
 /// Looks after the cordons of all machines of one role.
 pub(crate) async fn run_as_leader(cluster: &Cluster, role: Role, api_port: u16) -> Infallible {
     let probed_port = (role == Role::Controller).then_some(api_port);
-    run(cluster, Reach::All, role, "", probed_port).await
+    run(cluster, Scope::All, role, "", probed_port).await
 }
 
 /// Looks after the cordon of an agent's own Node or ControlNode.
 pub async fn run_as_agent(cluster: &Cluster, role: Role, name: &str) -> Infallible {
-    run(cluster, Reach::Own, role, name, None).await
+    run(cluster, Scope::Own, role, name, None).await
 }
 
 async fn run(
     cluster: &Cluster,
-    reach: Reach,
+    scope: Scope,
     role: Role,
     name: &str,
     probed_port: Option<u16>,
@@ -52,21 +52,21 @@ async fn run(
         CordonReconciler {
             prober: probed_port.map(|port| Prober::new(&observer, port)),
             observer,
-            reach,
+            scope,
             role,
             name,
             drain: Drain::default(),
         }
     };
     let start = |names: Vec<String>| names.into_iter().map(reconciler);
-    run_each(cluster, &reach.query(role, name), key, start).await
+    run_each(cluster, &scope.query(role, name), key, start).await
 }
 
 /// Reconciles the cordon of one machine, and finishes once that is gone or has no cordon work.
 struct CordonReconciler {
     observer: Observer,
     /// The leader sees all machines, and an agent its own.
-    reach: Reach,
+    scope: Scope,
     role: Role,
     name: String,
     drain: Drain,
@@ -75,20 +75,20 @@ struct CordonReconciler {
 }
 
 /// The Plan, as far as it bears on a cordon.
-struct Orders {
+struct PlanContext {
     plan: Option<Arc<Object>>,
     options: Options,
 }
 
-impl Orders {
-    fn is_gone_or_going(&self) -> bool {
+impl PlanContext {
+    fn is_deleted(&self) -> bool {
         self.plan.as_ref().is_none_or(|it| it.is_terminating())
     }
 
-    fn reason_to_call_off(&self, machine: &Machine, signal: &Signal) -> Option<String> {
+    fn reason_to_cancel(&self, machine: &Machine, signal: &Signal) -> Option<String> {
         let deleted = self.plan.as_deref().filter(|it| it.is_terminating());
         let run = deleted.and_then(|it| Run::of(it).ok()?);
-        if signal.can_be_called_off() && run.is_some_and(|it| it.spec.id == signal.plan_id) {
+        if signal.is_cancellable() && run.is_some_and(|it| it.spec.id == signal.plan_id) {
             return Some("the Plan was deleted".to_owned());
         }
         // At any step: an agent that comes back later must not go on, for the node may have pods again.
@@ -100,7 +100,7 @@ impl Orders {
 /// Whether a machine has a signal in flight, or a mark that is yet to be removed.
 fn has_cordon_work(object: &Object) -> bool {
     matches!(Signal::of(object), Ok(Some(signal)) if signal.is_in_flight())
-        || Mark::of(object).is_some()
+        || CordonMarker::of(object).is_some()
 }
 
 async fn node_lease(observer: &Observer, machine: &Machine) -> Result<Option<Arc<Object>>> {
@@ -109,7 +109,7 @@ async fn node_lease(observer: &Observer, machine: &Machine) -> Result<Option<Arc
 }
 
 /// What a restarted Node still lacks before it can take pods.
-pub async fn lack_of_health(
+pub async fn unhealthy_reason(
     observer: &Observer,
     node: &Machine,
     restarted: Timestamp,
@@ -146,20 +146,20 @@ impl Reconcile for CordonReconciler {
 
 impl CordonReconciler {
     async fn pass(&mut self, machine: &Machine) -> Result<Option<Instant>> {
-        let (is_leader, takes_cordons) = match self.reach {
-            Reach::All => (true, true),
-            Reach::Own => match Leader::k0s(&self.observer).await? {
+        let (is_leader, takes_cordons) = match self.scope {
+            Scope::All => (true, true),
+            Scope::Own => match Leader::k0s(&self.observer).await? {
                 Some(leader) => (false, !leader.drains),
                 None => return Ok(None),
             },
         };
         let plan = self.observer.one(&plans(), &plan_id()).await?;
-        let orders = Orders {
+        let context = PlanContext {
             options: Options::of(plan.as_deref()),
             plan,
         };
-        let mut wake_at = self.sweep(machine, &orders).await?;
-        if let Some(signal) = machine.flight() {
+        let mut wake_at = self.cleanup(machine, &context).await?;
+        if let Some(signal) = machine.signal_in_flight() {
             let is_ours = match signal.step() {
                 Some(Step::Cordoning | Step::UnCordoning) => {
                     takes_cordons && !(is_leader && self.drains_itself(machine).await?)
@@ -167,7 +167,7 @@ impl CordonReconciler {
                 _ => is_leader,
             };
             if is_ours {
-                wake_at = earliest(wake_at, self.follow(machine, signal, &orders).await?);
+                wake_at = earliest(wake_at, self.follow(machine, signal, &context).await?);
             }
         }
         Ok(wake_at)
@@ -186,18 +186,18 @@ impl CordonReconciler {
         &mut self,
         machine: &Machine,
         signal: &Signal,
-        orders: &Orders,
+        context: &PlanContext,
     ) -> Result<Option<Instant>> {
-        if let Some(reason) = orders.reason_to_call_off(machine, signal) {
+        if let Some(reason) = context.reason_to_cancel(machine, signal) {
             self.advance(machine, signal, Step::Failed, &reason).await?;
             return Ok(None);
         }
         let retry = match signal.step() {
-            Some(Step::Cordoning) => self.cordon(machine, signal, &orders.options).await?,
+            Some(Step::Cordoning) => self.cordon(machine, signal, &context.options).await?,
             Some(Step::UnCordoning) => self.uncordon(machine, signal).await.map(|()| None)?,
             _ => None,
         };
-        let due = instant_of(orders.options.due(signal));
+        let due = instant_of(context.options.due(signal));
         Ok(earliest(retry, Some(due)))
     }
 
@@ -217,7 +217,7 @@ impl CordonReconciler {
         if let Some(fault) = options.faults.first() {
             return self.explain(machine, signal, fault).await.map(|()| None);
         }
-        if let Some(change) = Mark::claim(&node, machine, signal).cordon(&node) {
+        if let Some(change) = CordonMarker::for_signal(&node, machine, signal).cordon(&node) {
             // The write wakes the next pass.
             return self.patch(&node, change).await.map(|()| None);
         }
@@ -231,11 +231,11 @@ impl CordonReconciler {
     async fn release(&mut self, machine: &Machine, signal: &Signal) -> Result<()> {
         if let Some(prober) = &mut self.prober {
             let fleet = Fleet::observe(&self.observer).await?;
-            let answer = prober.answer(&fleet);
-            prober.ask_if(answer != Probe::Passed, &fleet);
+            let answer = prober.result(&fleet);
+            prober.probe_if(answer != Probe::Passed, &fleet);
             match answer {
                 Probe::Passed => {}
-                Probe::Unasked => return Ok(()),
+                Probe::Unknown => return Ok(()),
                 Probe::Failed(why) => return self.explain(machine, signal, &why).await,
             }
         }
@@ -249,13 +249,16 @@ impl CordonReconciler {
                 return self.explain(machine, signal, &missing(name)).await;
             };
             // A k0s node does not say when it restarted, but had by the time it wrote this step.
-            let restarted = machine.restarted().or(signal.stepped()).unwrap_or_default();
-            if let Some(lack) = lack_of_health(&self.observer, &node, restarted).await? {
-                return self.explain(machine, signal, &lack).await;
+            let restarted = machine
+                .restarted()
+                .or(signal.step_started())
+                .unwrap_or_default();
+            if let Some(why) = unhealthy_reason(&self.observer, &node, restarted).await? {
+                return self.explain(machine, signal, &why).await;
             }
             // With no mark, it was a k0s leader that cordoned.
-            if node.is_cordoned() && Mark::of(&node.object).is_none_or(|it| it.is_ours) {
-                let change = Mark::claim(&node, machine, signal).lift();
+            if node.is_cordoned() && CordonMarker::of(&node.object).is_none_or(|it| it.is_ours) {
+                let change = CordonMarker::for_signal(&node, machine, signal).lift();
                 return self.patch(&node, change).await;
             }
         }
@@ -263,11 +266,11 @@ impl CordonReconciler {
     }
 
     async fn get(&self, role: Role, name: &str) -> Result<Option<Machine>> {
-        self.reach.get(&self.observer, role, name).await
+        self.scope.get(&self.observer, role, name).await
     }
 
     async fn patch(&self, machine: &Machine, change: Value) -> Result<()> {
-        self.reach.patch(&self.observer, machine, change).await
+        self.scope.patch(&self.observer, machine, change).await
     }
 
     async fn advance(
@@ -280,7 +283,9 @@ impl CordonReconciler {
         // A node that is given up on this late keeps its cordon until it is seen to be healthy.
         let is_late = step == Step::Failed
             && matches!(signal.step(), Some(Step::Restart | Step::UnCordoning));
-        let restarted = machine.restarted().or(signal.stepped().filter(|_| is_late));
+        let restarted = machine
+            .restarted()
+            .or(signal.step_started().filter(|_| is_late));
         let signal = signal.at(step, Timestamp::now());
         let has_news = !reason.is_empty() || restarted.is_some();
         let note = has_news.then(|| Note::new(&signal, reason, restarted));

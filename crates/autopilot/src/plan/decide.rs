@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::{
-    schedule::{Next, Turn},
-    some_of,
-    track::{Finding, find},
+    schedule::{NextStep, Scheduler},
+    summarize,
+    track::{Progress, progress},
 };
 use crate::{
     api::{Command, CommandStatus, Phase, PlanStatus, Run, State, TargetState, TargetStatus},
@@ -20,18 +20,18 @@ const EDITED: &str =
 /// What is known of the controllers' API servers.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
-    Unasked,
+    Unknown,
     Passed,
     Failed(String),
 }
 
-pub struct Scene<'a> {
+pub struct Inputs<'a> {
     pub run: &'a Run,
     pub status: &'a PlanStatus,
     pub fleet: &'a Fleet,
     pub options: &'a Options,
     /// What the health gates wait for, and what is wrong with the options.
-    pub obstacles: Vec<String>,
+    pub blockers: Vec<String>,
     pub probe: Probe,
     pub is_edited: bool,
     pub is_deleted: bool,
@@ -48,29 +48,35 @@ pub struct Decision {
     pub wake_at: Option<Timestamp>,
 }
 
-pub fn decide(scene: &Scene<'_>) -> Decision {
+pub fn decide(inputs: &Inputs<'_>) -> Decision {
     let mut decision = Decision {
-        status: scene.status.clone(),
+        status: inputs.status.clone(),
         signals: Vec::new(),
         needs_probe: false,
         wake_at: None,
     };
     let mut state = State::Completed;
-    for at in 0..scene.status.commands.len() {
+    for at in 0..inputs.status.commands.len() {
         let mut status = decision.status.commands[at].clone();
         if status.state != State::Completed {
-            match scene.run.spec.commands.get(at).filter(|_| fits(scene)) {
-                Some(command) => Pass {
-                    scene,
+            match inputs
+                .run
+                .spec
+                .commands
+                .get(at)
+                .filter(|_| matches_spec(inputs))
+            {
+                Some(command) => CommandPass {
+                    inputs,
                     command,
-                    before: &scene.status.commands[at],
+                    before: &inputs.status.commands[at],
                     status: &mut status,
                     decision: &mut decision,
                     failures: Vec::new(),
                     waits: Vec::new(),
                 }
                 .run(),
-                None if scene.status.state.is_final() => {}
+                None if inputs.status.state.is_final() => {}
                 None => {
                     status.state = State::Warning;
                     status.description = "the spec was edited while k0s ran it".to_owned();
@@ -83,15 +89,15 @@ pub fn decide(scene: &Scene<'_>) -> Decision {
             break;
         }
     }
-    if !scene.status.state.is_final() {
+    if !inputs.status.state.is_final() {
         decision.status.state = state;
     }
     decision
 }
 
 /// Whether the status can be about the run's spec. k0s keeps no copy of the spec that it began with.
-fn fits(scene: &Scene<'_>) -> bool {
-    let (commands, statuses) = (&scene.run.spec.commands, &scene.status.commands);
+fn matches_spec(inputs: &Inputs<'_>) -> bool {
+    let (commands, statuses) = (&inputs.run.spec.commands, &inputs.status.commands);
     let is_about = |(command, status): (&Command, &CommandStatus)| {
         (Phase::ALL.iter()).all(|it| command.part(*it).is_some() || status.targets(*it).is_empty())
     };
@@ -99,8 +105,8 @@ fn fits(scene: &Scene<'_>) -> bool {
 }
 
 /// The look at the active command.
-struct Pass<'a> {
-    scene: &'a Scene<'a>,
+struct CommandPass<'a> {
+    inputs: &'a Inputs<'a>,
     command: &'a Command,
     status: &'a mut CommandStatus,
     decision: &'a mut Decision,
@@ -109,15 +115,15 @@ struct Pass<'a> {
     waits: Vec<String>,
 }
 
-impl Pass<'_> {
+impl CommandPass<'_> {
     fn run(mut self) {
         Phase::ALL.into_iter().for_each(|phase| self.track(phase));
         let is_open = |it: &TargetStatus| it.state != TargetState::Completed;
         let open = (Phase::ALL.into_iter()).find(|it| self.status.targets(*it).iter().any(is_open));
-        if self.scene.status.state.is_final() || !self.failures.is_empty() {
+        if self.inputs.status.state.is_final() || !self.failures.is_empty() {
             self.conclude();
         } else if let Some(phase) = open {
-            self.go_on(phase);
+            self.advance(phase);
         } else {
             let has_none = |it| self.status.targets(it).is_empty();
             let is_empty = Phase::ALL.into_iter().all(has_none);
@@ -131,7 +137,7 @@ impl Pass<'_> {
         let Some((_, platforms)) = self.command.part(phase) else {
             return;
         };
-        let (id, has_ended) = (self.status.id, self.scene.status.state.is_final());
+        let (id, has_ended) = (self.status.id, self.inputs.status.state.is_final());
         for target in self.status.targets_mut(phase) {
             match target.state {
                 TargetState::Sent => {}
@@ -144,15 +150,15 @@ impl Pass<'_> {
                     continue;
                 }
             }
-            target.state = match find(self.scene, id, phase, platforms, target) {
-                Finding::Unsignalled => TargetState::Pending,
-                Finding::Done => TargetState::Completed,
-                Finding::InFlight(said, due) => {
-                    self.waits.push(said);
+            target.state = match progress(self.inputs, id, phase, platforms, target) {
+                Progress::Unsignalled => TargetState::Pending,
+                Progress::Done => TargetState::Completed,
+                Progress::InFlight(description, due) => {
+                    self.waits.push(description);
                     self.decision.wake(due);
                     TargetState::Sent
                 }
-                Finding::Lost(state, of_plan, why) => {
+                Progress::Failed(state, of_plan, why) => {
                     self.failures.push((of_plan, why));
                     state
                 }
@@ -162,24 +168,24 @@ impl Pass<'_> {
 
     /// The first failure gives the state. Its reason stays, for the node's note may not.
     fn conclude(&mut self) {
-        if !self.scene.status.state.is_final() {
+        if !self.inputs.status.state.is_final() {
             self.status.description.clear();
             self.status.state = self.failures.first().map_or(State::ApplyFailed, |it| it.0);
         }
         let earlier = Some(self.status.description.clone()).filter(|it| !it.is_empty());
         let mut reasons = Vec::from_iter(earlier);
         reasons.extend(self.failures.drain(..).map(|it| it.1));
-        self.status.description = some_of(reasons, "; ");
+        self.status.description = summarize(reasons, "; ");
     }
 
-    fn go_on(&mut self, phase: Phase) {
-        let scene = self.scene;
+    fn advance(&mut self, phase: Phase) {
+        let inputs = self.inputs;
         let is_pending = |(_, _, it): (_, _, &TargetStatus)| it.state == TargetState::Pending;
-        if let Some(limit) = scene.options.deadline
-            && scene.status.targets().any(is_pending)
+        if let Some(limit) = inputs.options.deadline
+            && inputs.status.targets().any(is_pending)
         {
-            let deadline = after(scene.run.started.0, limit.0);
-            if deadline <= scene.now {
+            let deadline = after(inputs.run.started.0, limit.0);
+            if deadline <= inputs.now {
                 let waited_for = &self.before.description;
                 let why = format!("the deadline of {limit} has passed; {waited_for}");
                 let why = why.trim_end_matches("; ").to_owned();
@@ -189,19 +195,19 @@ impl Pass<'_> {
             self.decision.wake(deadline);
         }
         self.status.state = State::SchedulableWait;
-        let turn = Turn {
-            scene,
+        let scheduler = Scheduler {
+            inputs,
             command: self.command,
             status: self.status,
             phase,
         };
-        match turn.next() {
-            Next::Full => {}
-            Next::Wait(why, until) => {
+        match scheduler.next() {
+            NextStep::Full => {}
+            NextStep::Wait(why, until) => {
                 self.waits.push(why);
                 until.into_iter().for_each(|it| self.decision.wake(it));
             }
-            Next::Probe(failure) => {
+            NextStep::Probe(failure) => {
                 self.decision.needs_probe = true;
                 if failure.is_none() {
                     self.status.state = State::Schedulable;
@@ -209,13 +215,13 @@ impl Pass<'_> {
                 let asking = "asking the controllers whether they are ready";
                 self.waits.push(failure.unwrap_or(asking.to_owned()));
             }
-            Next::Signal(signals) => self.signal(phase, signals),
+            NextStep::Signal(signals) => self.signal(phase, signals),
         }
-        let mut said = some_of(std::mem::take(&mut self.waits), "; ");
-        if scene.is_edited {
-            said = format!("{said}; {EDITED}");
+        let mut description = summarize(std::mem::take(&mut self.waits), "; ");
+        if inputs.is_edited {
+            description = format!("{description}; {EDITED}");
         }
-        self.status.description = said;
+        self.status.description = description;
     }
 
     fn signal(&mut self, phase: Phase, signals: Vec<(Machine, Signal)>) {
@@ -234,7 +240,7 @@ impl Pass<'_> {
             let targets = self.status.targets_mut(phase).iter_mut();
             let pairs = targets.zip(self.before.targets(phase));
             for (target, _) in pairs.filter(|(now, before)| now.state != before.state) {
-                *target = TargetStatus::new(&target.name, target.state, self.scene.now);
+                *target = TargetStatus::new(&target.name, target.state, self.inputs.now);
             }
         }
     }

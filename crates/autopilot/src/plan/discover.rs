@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::{RemovedApi, preflight::Preflight, some_of};
+use super::{RemovedApi, preflight::Preflight, summarize};
 use crate::{
     api::{
         AirgapStatus, Command, CommandStatus, K0sUpdateStatus, Phase, PlanSpec, PlanStatus,
@@ -15,23 +15,23 @@ use crate::{
 };
 
 /// For each label selector of a Plan, the names that it matches, or why the server refuses it.
-pub type Labelled = HashMap<(usize, Phase), Result<BTreeSet<String>, String>>;
+pub type SelectorMatches = HashMap<(usize, Phase), Result<BTreeSet<String>, String>>;
 
 /// The cluster at the start of a run.
-pub struct Survey<'a> {
+pub struct Snapshot<'a> {
     pub fleet: &'a Fleet,
-    pub labelled: Labelled,
+    pub labelled: SelectorMatches,
     pub server: Minor,
     /// The APIs that are going, each with the objects that cannot be read at a later one.
-    pub stranded: Vec<(&'static RemovedApi, Vec<String>)>,
+    pub unmigrated: Vec<(&'static RemovedApi, Vec<String>)>,
     pub excluded: &'a [Role],
     pub now: Timestamp,
 }
 
 type Refusal = (State, String);
 
-pub fn begin(spec: &PlanSpec, survey: &Survey<'_>) -> PlanStatus {
-    let mut preflight = Preflight::new(survey);
+pub fn begin(spec: &PlanSpec, snapshot: &Snapshot<'_>) -> PlanStatus {
+    let mut preflight = Preflight::new(snapshot);
     let statuses = spec.commands.iter().enumerate().map(|(at, command)| {
         let mut status = CommandStatus {
             id: at.try_into().unwrap_or(i64::MAX),
@@ -40,7 +40,7 @@ pub fn begin(spec: &PlanSpec, survey: &Survey<'_>) -> PlanStatus {
             k0supdate: None,
             airgapupdate: None,
         };
-        let checked = resolve(command, at, survey, &mut status).and_then(|()| {
+        let checked = resolve(command, at, snapshot, &mut status).and_then(|()| {
             let refused = |why| (State::Warning, why);
             preflight.check(spec, command, &status).map_err(refused)
         });
@@ -60,7 +60,7 @@ pub fn begin(spec: &PlanSpec, survey: &Survey<'_>) -> PlanStatus {
 fn resolve(
     command: &Command,
     at: usize,
-    survey: &Survey<'_>,
+    snapshot: &Snapshot<'_>,
     status: &mut CommandStatus,
 ) -> Result<(), Refusal> {
     let mut missing = Vec::new();
@@ -68,16 +68,18 @@ fn resolve(
         let Some((Some(target), platforms)) = command.part(phase) else {
             return Ok(Vec::new());
         };
-        let names = names(target, (at, phase), survey)
+        let names = names(target, (at, phase), snapshot)
             .map_err(|why| (State::Warning, format!("{}: {why}", phase.field())))?;
         let names = names
             .iter()
-            .filter(|it| phase != Phase::Workers || !is_controller(survey.fleet, it));
+            .filter(|it| phase != Phase::Workers || !is_controller(snapshot.fleet, it));
         Ok(Vec::from_iter(names.map(|name| {
-            let lack = lack(survey.fleet, phase.role(), name, platforms);
-            let state = lack.as_ref().map_or(TargetState::Pending, |it| it.0);
-            missing.extend(lack.map(|(_, why)| why));
-            TargetStatus::new(name, state, survey.now)
+            let missing_target = missing_target(snapshot.fleet, phase.role(), name, platforms);
+            let state = missing_target
+                .as_ref()
+                .map_or(TargetState::Pending, |it| it.0);
+            missing.extend(missing_target.map(|(_, why)| why));
+            TargetStatus::new(name, state, snapshot.now)
         })))
     };
     let [bundles, controllers, workers] = Phase::ALL.map(&mut targets);
@@ -89,10 +91,10 @@ fn resolve(
         workers,
     });
     if !missing.is_empty() {
-        return Err((State::IncompleteTargets, some_of(missing, "; ")));
+        return Err((State::IncompleteTargets, summarize(missing, "; ")));
     }
     let is_restricted =
-        |it: &Phase| survey.excluded.contains(&it.role()) && !status.targets(*it).is_empty();
+        |it: &Phase| snapshot.excluded.contains(&it.role()) && !status.targets(*it).is_empty();
     if let Some(field) = Phase::ALL.into_iter().find(is_restricted).map(Phase::field) {
         let why = format!("the operator's --exclude-from-plans forbids {field}");
         return Err((State::Restricted, why));
@@ -105,7 +107,7 @@ fn is_controller(fleet: &Fleet, node: &str) -> bool {
 }
 
 /// What keeps a target from being signalled at all.
-pub(super) fn lack(
+pub(super) fn missing_target(
     fleet: &Fleet,
     role: Role,
     name: &str,
@@ -126,7 +128,7 @@ pub(super) fn lack(
 fn names(
     target: &Target,
     place: (usize, Phase),
-    survey: &Survey<'_>,
+    snapshot: &Snapshot<'_>,
 ) -> Result<BTreeSet<String>, String> {
     let selector = match (&target.discovery.named, &target.discovery.selector) {
         (Some(named), _) => return Ok(named.nodes.iter().flatten().cloned().collect()),
@@ -134,7 +136,7 @@ fn names(
         (None, None) => return Ok(BTreeSet::new()),
     };
     let terms = name_terms(selector.fields.as_deref().unwrap_or_default())?;
-    let labelled = survey.labelled.get(&place).cloned();
+    let labelled = snapshot.labelled.get(&place).cloned();
     let mut names = labelled.unwrap_or_else(|| Err("its selector was not looked up".to_owned()))?;
     for (value, is_equal) in terms {
         names.retain(|name| (name == value) == is_equal);

@@ -8,17 +8,17 @@ mod schedule;
 mod tests;
 mod track;
 
-pub use decide::{Probe, Scene, decide};
-pub use discover::{Labelled, Survey, begin};
+pub use decide::{Inputs, Probe, decide};
+pub use discover::{SelectorMatches, Snapshot, begin};
 pub use preflight::{REMOVED_APIS, RemovedApi, check_downloads};
 
 /// How many nodes or pods a description names.
-const NAMED: usize = 8;
+const MAX_LISTED: usize = 8;
 
 /// The first few, and how many more there are.
-pub(crate) fn some_of(mut lines: Vec<String>, separator: &str) -> String {
-    if let more @ 1.. = lines.len().saturating_sub(NAMED) {
-        lines.truncate(NAMED);
+pub(crate) fn summarize(mut lines: Vec<String>, separator: &str) -> String {
+    if let more @ 1.. = lines.len().saturating_sub(MAX_LISTED) {
+        lines.truncate(MAX_LISTED);
         lines.push(format!("and {more} more"));
     }
     lines.join(separator)

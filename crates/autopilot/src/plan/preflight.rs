@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use windlass_engine::GroupKind;
 
-use super::{Survey, some_of};
+use super::{Snapshot, summarize};
 use crate::{
     api::{Command, CommandStatus, K0sUpdate, Phase, PlanSpec, Platforms},
     machine::Role,
@@ -38,19 +38,19 @@ pub static REMOVED_APIS: [RemovedApi; 4] = [
 
 /// Follows the versions through a Plan's commands, since each builds on those before.
 pub(super) struct Preflight<'a> {
-    survey: &'a Survey<'a>,
+    snapshot: &'a Snapshot<'a>,
     minors: BTreeMap<(Role, String), Minor>,
 }
 
 impl<'a> Preflight<'a> {
-    pub fn new(survey: &'a Survey<'a>) -> Self {
-        let minors = survey.fleet.all().filter_map(|it| {
-            let assumed = (it.role() == Role::Controller).then_some(survey.server);
+    pub fn new(snapshot: &'a Snapshot<'a>) -> Self {
+        let minors = snapshot.fleet.all().filter_map(|it| {
+            let assumed = (it.role() == Role::Controller).then_some(snapshot.server);
             let minor = version::minor(it.version()).or(assumed)?;
             Some(((it.role(), it.name().to_owned()), minor))
         });
         Self {
-            survey,
+            snapshot,
             minors: minors.collect(),
         }
     }
@@ -92,7 +92,7 @@ impl<'a> Preflight<'a> {
             }
         }
         if !newer.is_empty() {
-            let newer = some_of(newer, ", ");
+            let newer = summarize(newer, ", ");
             return Err(format!("{version} would take {newer} back a minor version"));
         }
         if !status.targets(Phase::Controllers).is_empty()
@@ -109,10 +109,10 @@ impl<'a> Preflight<'a> {
                 "{version} would put workers ahead of the API server, which is at {major}.{served}"
             ));
         }
-        let mut stranded = self.survey.stranded.iter();
-        let found = stranded.find(|(api, names)| api.removed_in <= minor && !names.is_empty());
+        let mut unmigrated = self.snapshot.unmigrated.iter();
+        let found = unmigrated.find(|(api, names)| api.removed_in <= minor && !names.is_empty());
         found.map_or(Ok(()), |(api, names)| {
-            let (kind, old, names) = (&api.kind, api.version, some_of(names.clone(), ", "));
+            let (kind, old, names) = (&api.kind, api.version, summarize(names.clone(), ", "));
             Err(format!(
                 "{version} drops {kind} {old}, and these exist only there: {names}"
             ))
@@ -123,7 +123,7 @@ impl<'a> Preflight<'a> {
         let minors = self.minors.iter();
         let controllers = minors.filter(|((role, _), _)| *role == Role::Controller);
         let oldest = controllers.map(|(_, minor)| *minor).min();
-        oldest.unwrap_or(self.survey.server)
+        oldest.unwrap_or(self.snapshot.server)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use windlass_engine::conditions::whole_seconds;
 
-use super::{Probe, Scene, some_of};
+use super::{Inputs, Probe, summarize};
 use crate::{
     api::{Command, CommandStatus, Phase, TargetState},
     machine::{Machine, Role},
@@ -13,7 +13,7 @@ use crate::{
     signal::{DATA_ANNOTATION, Order, Signal},
 };
 
-pub(super) enum Next {
+pub(super) enum NextStep {
     /// Those in flight are all that may be.
     Full,
     /// With the reason, and the time at which that may end by itself.
@@ -23,48 +23,58 @@ pub(super) enum Next {
     Signal(Vec<(Machine, Signal)>),
 }
 
-pub(super) struct Turn<'a> {
-    pub scene: &'a Scene<'a>,
+pub(super) struct Scheduler<'a> {
+    pub inputs: &'a Inputs<'a>,
     pub command: &'a Command,
     pub status: &'a CommandStatus,
     pub phase: Phase,
 }
 
-impl Turn<'_> {
-    pub fn next(&self) -> Next {
+impl Scheduler<'_> {
+    pub fn next(&self) -> NextStep {
         let in_flight = self.with(TargetState::Sent).count();
         let room = self.limit().saturating_sub(in_flight);
         let mut pending = Vec::from_iter(self.with(TargetState::Pending));
         // A pause is acknowledged at once.
-        if pending.is_empty() || (room == 0 && !self.scene.options.is_paused) {
-            return Next::Full;
+        if pending.is_empty() || (room == 0 && !self.inputs.options.is_paused) {
+            return NextStep::Full;
         }
-        if let Some(wait) = self.hold() {
+        if let Some(wait) = self.blocker() {
             return wait;
         }
-        let strays = Vec::from_iter(self.strays(&pending));
-        let room = match strays.iter().any(|it| it.role() == Role::Controller) {
+        let foreign_upgrades = Vec::from_iter(self.foreign_upgrades(&pending));
+        let room = match foreign_upgrades
+            .iter()
+            .any(|it| it.role() == Role::Controller)
+        {
             true => 0,
-            false => room.saturating_sub(strays.len()),
+            false => room.saturating_sub(foreign_upgrades.len()),
         };
-        pending.retain(|it| strays.iter().all(|stray| stray.name() != it.name()));
-        if let Some(stray) = strays.first().filter(|_| room == 0 || pending.is_empty()) {
-            return self.wait_for(stray);
+        pending.retain(|it| {
+            foreign_upgrades
+                .iter()
+                .all(|foreign| foreign.name() != it.name())
+        });
+        if let Some(foreign) = foreign_upgrades
+            .first()
+            .filter(|_| room == 0 || pending.is_empty())
+        {
+            return self.wait_for(foreign);
         }
         pending.sort_by_key(|it| it.name());
         let (ready, unready): (Vec<_>, Vec<_>) =
             (pending.into_iter()).partition(|it| self.phase != Phase::Workers || it.is_ready());
         if ready.is_empty() {
             let names = unready.iter().map(|it| it.name().to_owned());
-            let names = some_of(names.collect(), ", ");
-            return Next::Wait(format!("waiting for {names} to be Ready"), None);
+            let names = summarize(names.collect(), ", ");
+            return NextStep::Wait(format!("waiting for {names} to be Ready"), None);
         }
-        match &self.scene.probe {
-            Probe::Unasked if self.needs_controllers() => Next::Probe(None),
-            Probe::Failed(why) if self.needs_controllers() => Next::Probe(Some(why.clone())),
+        match &self.inputs.probe {
+            Probe::Unknown if self.needs_controllers() => NextStep::Probe(None),
+            Probe::Failed(why) if self.needs_controllers() => NextStep::Probe(Some(why.clone())),
             _ => {
                 let signal = |it: &Machine| Some((it.clone(), self.signal(it)?));
-                Next::Signal(ready.into_iter().take(room).filter_map(signal).collect())
+                NextStep::Signal(ready.into_iter().take(room).filter_map(signal).collect())
             }
         }
     }
@@ -78,50 +88,50 @@ impl Turn<'_> {
     fn with(&self, state: TargetState) -> impl Iterator<Item = &Machine> {
         let targets = self.status.targets(self.phase).iter();
         let targets = targets.filter(move |it| it.state == state);
-        targets.filter_map(|it| self.scene.fleet.get(self.phase.role(), &it.name))
+        targets.filter_map(|it| self.inputs.fleet.get(self.phase.role(), &it.name))
     }
 
     /// What keeps any node from starting.
-    fn hold(&self) -> Option<Next> {
-        let (scene, options) = (self.scene, self.scene.options);
-        let wait = |why: &str| Some(Next::Wait(why.to_owned(), None));
-        if scene.is_deleted {
+    fn blocker(&self) -> Option<NextStep> {
+        let (inputs, options) = (self.inputs, self.inputs.options);
+        let wait = |why: &str| Some(NextStep::Wait(why.to_owned(), None));
+        if inputs.is_deleted {
             return wait("the Plan is being deleted");
         }
         if options.is_paused {
             return wait("paused by the annotation windlass.dev/pause");
         }
-        if let Some(window) = options.window.as_ref().filter(|it| !it.is_open(scene.now)) {
-            let opening = window.next_opening(scene.now)?;
+        if let Some(window) = options.window.as_ref().filter(|it| !it.is_open(inputs.now)) {
+            let opening = window.next_opening(inputs.now)?;
             let why = format!("the window opens at {opening}");
-            return Some(Next::Wait(why, Some(opening)));
+            return Some(NextStep::Wait(why, Some(opening)));
         }
-        if let Some((end, name)) = self.soak().filter(|(end, _)| scene.now < *end) {
+        if let Some((end, name)) = self.soak().filter(|(end, _)| inputs.now < *end) {
             let why = format!("{name} soaks until {}", whole_seconds(end));
-            return Some(Next::Wait(why, Some(end)));
+            return Some(NextStep::Wait(why, Some(end)));
         }
-        (!scene.obstacles.is_empty()).then(|| Next::Wait(scene.obstacles.join("; "), None))
+        (!inputs.blockers.is_empty()).then(|| NextStep::Wait(inputs.blockers.join("; "), None))
     }
 
     /// When the node that was upgraded last has soaked.
     fn soak(&self) -> Option<(Timestamp, &str)> {
-        let (scene, soak) = (self.scene, self.scene.options.soak);
+        let (inputs, soak) = (self.inputs, self.inputs.options.soak);
         if soak.is_zero() {
             return None;
         }
-        let was_passed_over = |it: &Machine| it.note().is_some() && it.restarted().is_none();
-        let targets = scene.status.targets();
+        let was_skipped = |it: &Machine| it.note().is_some() && it.restarted().is_none();
+        let targets = inputs.status.targets();
         let upgraded = targets.filter_map(|(command, phase, stored)| {
-            let machine = scene.fleet.get(phase.role(), &stored.name);
-            let signal = machine.and_then(Machine::sound_signal);
+            let machine = inputs.fleet.get(phase.role(), &stored.name);
+            let signal = machine.and_then(Machine::valid_signal);
             let has_just_ended = signal
-                .is_some_and(|it| !it.is_in_flight() && scene.run.has_sent(it, command.id, phase));
+                .is_some_and(|it| !it.is_in_flight() && inputs.run.has_sent(it, command.id, phase));
             let ended = match stored.state {
                 TargetState::Completed => stored.last_updated_timestamp.0,
-                TargetState::Sent if has_just_ended => whole_seconds(scene.now),
+                TargetState::Sent if has_just_ended => whole_seconds(inputs.now),
                 _ => return None,
             };
-            (phase != Phase::Bundles && !machine.is_some_and(was_passed_over))
+            (phase != Phase::Bundles && !machine.is_some_and(was_skipped))
                 .then_some((ended, stored.name.as_str()))
         });
         // The stored time is cut to seconds.
@@ -129,31 +139,36 @@ impl Turn<'_> {
     }
 
     /// Machines that another run has left in flight, and that this phase must reckon with.
-    fn strays(&self, pending: &[&Machine]) -> impl Iterator<Item = &Machine> {
-        let scene = self.scene;
-        scene.fleet.all().filter(move |machine| {
+    fn foreign_upgrades(&self, pending: &[&Machine]) -> impl Iterator<Item = &Machine> {
+        let inputs = self.inputs;
+        inputs.fleet.all().filter(move |machine| {
             let is_this = |it: &&Machine| it.object.uid() == machine.object.uid();
-            machine.flight().is_some_and(|signal| {
+            machine.signal_in_flight().is_some_and(|signal| {
                 let is_disruptive = !signal.order.is_bundle && self.phase != Phase::Bundles;
-                scene.now < scene.options.due(signal)
-                    && !scene.run.has_sent(signal, self.status.id, self.phase)
+                inputs.now < inputs.options.due(signal)
+                    && !inputs.run.has_sent(signal, self.status.id, self.phase)
                     && (is_disruptive || pending.iter().any(is_this))
             })
         })
     }
 
-    fn wait_for(&self, stray: &Machine) -> Next {
+    fn wait_for(&self, foreign: &Machine) -> NextStep {
         let why = format!(
             "{} is still at work for another run; if it is not, remove its annotation {DATA_ANNOTATION}",
-            stray.name()
+            foreign.name()
         );
-        Next::Wait(why, stray.flight().map(|it| self.scene.options.due(it)))
+        NextStep::Wait(
+            why,
+            foreign
+                .signal_in_flight()
+                .map(|it| self.inputs.options.due(it)),
+        )
     }
 
     fn needs_controllers(&self) -> bool {
         let is_first =
             || (self.status.targets(self.phase).iter()).all(|it| it.state == TargetState::Pending);
-        let has_controllers = self.scene.fleet.of(Role::Controller).next().is_some();
+        let has_controllers = self.inputs.fleet.of(Role::Controller).next().is_some();
         match self.phase {
             Phase::Bundles => false,
             Phase::Controllers => true,
@@ -162,7 +177,7 @@ impl Turn<'_> {
     }
 
     fn signal(&self, machine: &Machine) -> Option<Signal> {
-        let (run, command) = (self.scene.run, self.command);
+        let (run, command) = (self.inputs.run, self.command);
         let file = command.part(self.phase)?.1.get(&machine.platform()?)?;
         let (version, forceupdate) = match self.phase {
             Phase::Bundles => (&command.airgapupdate.as_ref()?.version, false),
@@ -173,7 +188,9 @@ impl Turn<'_> {
         };
         Some(Signal {
             plan_id: run.spec.id.clone(),
-            created: whole_seconds(self.scene.now).max(run.started.0).to_string(),
+            created: whole_seconds(self.inputs.now)
+                .max(run.started.0)
+                .to_string(),
             command: self.status.id,
             order: Order {
                 is_bundle: self.phase == Phase::Bundles,

@@ -1,6 +1,6 @@
 //! What the signals say of a command's targets.
 
-use super::{Scene, discover::lack};
+use super::{Inputs, discover::missing_target};
 use crate::{
     api::{Phase, Platforms, State, TargetState, TargetStatus},
     machine::Machine,
@@ -9,62 +9,65 @@ use crate::{
 };
 
 /// How one target stands.
-pub(super) enum Finding {
+pub(super) enum Progress {
     /// It has no signal of this run.
     Unsignalled,
     /// With what to say of it, and when it is overdue.
     InFlight(String, jiff::Timestamp),
     Done,
     /// With the state that this gives the Plan, and why.
-    Lost(TargetState, State, String),
+    Failed(TargetState, State, String),
 }
 
-pub(super) fn find(
-    scene: &Scene<'_>,
+pub(super) fn progress(
+    inputs: &Inputs<'_>,
     command: i64,
     phase: Phase,
     platforms: &Platforms,
     target: &TargetStatus,
-) -> Finding {
-    let machine = scene.fleet.get(phase.role(), &target.name);
+) -> Progress {
+    let machine = inputs.fleet.get(phase.role(), &target.name);
     match machine.map(|it| (it, &it.signal)) {
-        Some((machine, Ok(Some(signal)))) if scene.run.has_sent(signal, command, phase) => {
-            follow(scene, machine, signal)
+        Some((machine, Ok(Some(signal)))) if inputs.run.has_sent(signal, command, phase) => {
+            follow(inputs, machine, signal)
         }
         // It may be anywhere in its upgrade.
         Some((_, Err(fault))) if target.state == TargetState::Sent => {
-            let due = after(target.last_updated_timestamp.0, scene.options.limit(None).0);
-            let said = format!("{}: {fault}", target.name);
-            match scene.now < due {
-                true => Finding::InFlight(said, due),
-                false => failed(said),
+            let due = after(
+                target.last_updated_timestamp.0,
+                inputs.options.limit(None).0,
+            );
+            let description = format!("{}: {fault}", target.name);
+            match inputs.now < due {
+                true => Progress::InFlight(description, due),
+                false => apply_failed(description),
             }
         }
-        _ => match lack(scene.fleet, phase.role(), &target.name, platforms) {
-            Some((state, why)) => Finding::Lost(state, State::IncompleteTargets, why),
-            None => Finding::Unsignalled,
+        _ => match missing_target(inputs.fleet, phase.role(), &target.name, platforms) {
+            Some((state, why)) => Progress::Failed(state, State::IncompleteTargets, why),
+            None => Progress::Unsignalled,
         },
     }
 }
 
-fn failed(why: String) -> Finding {
-    Finding::Lost(TargetState::ApplyFailed, State::ApplyFailed, why)
+fn apply_failed(why: String) -> Progress {
+    Progress::Failed(TargetState::ApplyFailed, State::ApplyFailed, why)
 }
 
-fn follow(scene: &Scene<'_>, machine: &Machine, signal: &Signal) -> Finding {
-    let (name, reason, due) = (machine.name(), machine.reason(), scene.options.due(signal));
+fn follow(inputs: &Inputs<'_>, machine: &Machine, signal: &Signal) -> Progress {
+    let (name, reason, due) = (machine.name(), machine.reason(), inputs.options.due(signal));
     match (signal.step(), reason.as_str()) {
-        (Some(Step::Completed), _) => Finding::Done,
+        (Some(Step::Completed), _) => Progress::Done,
         (Some(step), "") if !signal.is_in_flight() => {
-            failed(format!("{name} reports {step}; its log says why"))
+            apply_failed(format!("{name} reports {step}; its log says why"))
         }
-        _ if !signal.is_in_flight() => failed(format!("{name} failed: {reason}")),
-        _ if due <= scene.now => failed(format!(
+        _ if !signal.is_in_flight() => apply_failed(format!("{name} failed: {reason}")),
+        _ if due <= inputs.now => apply_failed(format!(
             "{name} failed: {}",
-            scene.options.overdue(signal, &reason)
+            inputs.options.overdue(signal, &reason)
         )),
-        (None, _) => Finding::InFlight(format!("{name} has not answered yet"), due),
-        (Some(step), "") => Finding::InFlight(format!("{name} is at {step}"), due),
-        (Some(step), _) => Finding::InFlight(format!("{name} is at {step}: {reason}"), due),
+        (None, _) => Progress::InFlight(format!("{name} has not answered yet"), due),
+        (Some(step), "") => Progress::InFlight(format!("{name} is at {step}"), due),
+        (Some(step), _) => Progress::InFlight(format!("{name} is at {step}: {reason}"), due),
     }
 }

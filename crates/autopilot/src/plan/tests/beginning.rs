@@ -132,7 +132,7 @@ fn an_excluded_role_restricts_only_a_plan_that_targets_it() {
 #[test]
 fn an_object_that_exists_only_at_a_dropped_api_is_named() {
     let mut world = World::new("c1", &[update_all(1)]);
-    world.stranded = vec!["old-schema".into()];
+    world.unmigrated = vec!["old-schema".into()];
     let status = world.begin(&[]);
     let description = &status.commands[0].description;
     assert_eq!(status.state, State::Warning);

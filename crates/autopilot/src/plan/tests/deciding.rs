@@ -12,24 +12,27 @@ fn controllers_go_one_by_one_and_then_workers_up_to_their_limit() {
         world.finish(finishing);
     }
     assert_eq!(world.pass(), "");
-    assert_eq!(world.says(), (State::Completed, ""));
+    assert_eq!(world.summary(), (State::Completed, ""));
 }
 
 #[test]
 fn the_controllers_are_asked_before_each_controller_and_the_first_worker() {
     let mut world = World::new("c1 w1 w2", &[update_all(1)]);
     for name in ["c1", "w1"] {
-        world.probe = Probe::Unasked;
+        world.probe = Probe::Unknown;
         assert!(world.decide().needs_probe);
-        assert_eq!((&*world.pass(), world.says().0), ("", State::Schedulable));
+        assert_eq!(
+            (&*world.pass(), world.summary().0),
+            ("", State::Schedulable)
+        );
         world.probe = Probe::Failed("c1 is not ready".into());
         assert_eq!(world.pass(), "");
-        assert_eq!(world.says(), (WAITS, "c1 is not ready"));
+        assert_eq!(world.summary(), (WAITS, "c1 is not ready"));
         world.probe = Probe::Passed;
         assert_eq!(world.pass(), name);
         world.finish(name);
     }
-    world.probe = Probe::Unasked;
+    world.probe = Probe::Unknown;
     assert_eq!(world.pass(), "w2");
 }
 
@@ -45,7 +48,7 @@ fn each_hold_is_named_and_says_when_it_ends() {
         world.finish("w1");
         world.option(option, value);
         assert_eq!(world.pass(), "");
-        assert!(world.says().1.contains(words), "{:?}", world.says());
+        assert!(world.summary().1.contains(words), "{:?}", world.summary());
         let due = seconds.map(|it| world.now + Duration::from_secs(it));
         assert_eq!(world.decide().wake_at, due, "{option}");
         world.wait(seconds.unwrap_or(86_400));
@@ -62,7 +65,7 @@ fn a_failure_starts_no_further_node_and_those_in_flight_are_followed() {
     world.step("w2", Step::Failed, "rolled back");
     assert_eq!((world.pass(), world.pass()), ("".into(), "".into()));
     let both = "w1 failed: wrong hash; w2 failed: rolled back";
-    assert_eq!(world.says(), (State::ApplyFailed, both));
+    assert_eq!(world.summary(), (State::ApplyFailed, both));
 }
 
 #[test]
@@ -78,7 +81,7 @@ fn a_signal_that_was_sent_and_never_recorded_counts_as_in_flight() {
     let (_, signal) = world.decide().signals.remove(0);
     world.store("c2", &signal, None);
     assert_eq!(world.pass(), "");
-    assert_eq!(world.says(), (WAITS, "c2 has not answered yet"));
+    assert_eq!(world.summary(), (WAITS, "c2 has not answered yet"));
 }
 
 #[test]
@@ -90,7 +93,7 @@ fn the_result_of_another_command_or_run_is_not_inherited() {
             world.finish("w1");
         }
         world.pass();
-        assert_eq!(world.says().0, State::Completed);
+        assert_eq!(world.summary().0, State::Completed);
         world.run = None;
         world.wait(1);
     }
@@ -103,15 +106,15 @@ fn a_controller_that_another_run_left_in_flight_is_waited_for_until_it_is_overdu
     signal.plan_id = "earlier".into();
     world.store("c2", &signal, None);
     assert_eq!(world.pass(), "");
-    assert!(world.says().1.starts_with("c2 is still at work"));
+    assert!(world.summary().1.starts_with("c2 is still at work"));
     world.wait(30 * 60 + 1);
     assert_eq!(world.pass(), "c1");
 }
 
 #[test]
 fn nothing_hangs_a_plan() {
-    type Trouble = fn(&mut World);
-    let troubles: [(Trouble, State, &str); 4] = [
+    type Fault = fn(&mut World);
+    let faults: [(Fault, State, &str); 4] = [
         (|it| it.wait(30 * 60 + 1), State::ApplyFailed, "w1 failed"),
         (
             |it| drop(it.machines.remove("w1")),
@@ -132,11 +135,11 @@ fn nothing_hangs_a_plan() {
             "the deadline of 1m",
         ),
     ];
-    for (trouble, state, words) in troubles {
+    for (fault, state, words) in faults {
         let mut world = World::new("w1 w2", &[update_all(1)]);
         world.pass();
-        trouble(&mut world);
-        assert_eq!((&*world.pass(), world.says().0), ("", state), "{words}");
-        assert!(world.says().1.contains(words), "{:?}", world.says());
+        fault(&mut world);
+        assert_eq!((&*world.pass(), world.summary().0), ("", state), "{words}");
+        assert!(world.summary().1.contains(words), "{:?}", world.summary());
     }
 }

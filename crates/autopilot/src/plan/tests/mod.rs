@@ -10,7 +10,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use windlass_engine::Object;
 
-use super::{Labelled, Probe, REMOVED_APIS, Scene, Survey, begin, decide, decide::Decision};
+use super::{
+    Inputs, Probe, REMOVED_APIS, SelectorMatches, Snapshot, begin, decide, decide::Decision,
+};
 use crate::{
     api::{Phase, PlanSpec, PlanStatus, Run, State},
     machine::{Fleet, Role},
@@ -44,7 +46,7 @@ struct World {
     run: Option<(Run, PlanStatus)>,
     probe: Probe,
     /// The objects that exist only at an API version that is going.
-    stranded: Vec<String>,
+    unmigrated: Vec<String>,
     now: Timestamp,
 }
 
@@ -73,7 +75,7 @@ impl World {
             plan: Object(json!({"spec": {"id": "a", "timestamp": "now", "commands": commands}})),
             run: None,
             probe: Probe::Passed,
-            stranded: Vec::new(),
+            unmigrated: Vec::new(),
             now: "2026-01-05T12:00:00Z".parse().unwrap(),
         }
     }
@@ -102,23 +104,23 @@ impl World {
     /// Every label selector matches every machine.
     fn begin(&self, excluded: &[Role]) -> PlanStatus {
         let (spec, fleet) = (PlanSpec::of(&self.plan).unwrap(), self.fleet());
-        let mut labelled = Labelled::new();
+        let mut labelled = SelectorMatches::new();
         for (at, phase) in (0..spec.commands.len()).flat_map(|at| Phase::ALL.map(|it| (at, it))) {
             let names = fleet.of(phase.role()).map(|it| it.name().to_owned());
             labelled.insert((at, phase), Ok(names.collect()));
         }
-        let survey = Survey {
+        let snapshot = Snapshot {
             fleet: &fleet,
             labelled,
             server: (1, 34),
-            stranded: REMOVED_APIS
+            unmigrated: REMOVED_APIS
                 .iter()
-                .map(|api| (api, self.stranded.clone()))
+                .map(|api| (api, self.unmigrated.clone()))
                 .collect(),
             excluded,
             now: self.now,
         };
-        begin(&spec, &survey)
+        begin(&spec, &snapshot)
     }
 
     /// Writes nothing.
@@ -128,12 +130,12 @@ impl World {
             self.run = Some((run, self.begin(&[])));
         }
         let (run, status) = self.run.as_ref().unwrap();
-        decide(&Scene {
+        decide(&Inputs {
             run,
             status,
             fleet: &self.fleet(),
             options: &Options::of(Some(&self.plan)),
-            obstacles: Vec::new(),
+            blockers: Vec::new(),
             probe: self.probe.clone(),
             is_edited: false,
             is_deleted: self.plan.is_terminating(),
@@ -181,7 +183,7 @@ impl World {
     }
 
     /// The Plan's state, and what its active command says.
-    fn says(&self) -> (State, &str) {
+    fn summary(&self) -> (State, &str) {
         let active = self.status().active();
         (self.status().state, active.map_or("", |it| &it.description))
     }

@@ -24,7 +24,7 @@ fn event() -> impl Strategy<Value = Event> {
     ];
     let probe = prop_oneof![
         4 => Just(Probe::Passed),
-        1 => Just(Probe::Unasked),
+        1 => Just(Probe::Unknown),
         1 => Just(Probe::Failed("no".into())),
     ];
     prop_oneof![
@@ -38,8 +38,8 @@ fn event() -> impl Strategy<Value = Event> {
 
 impl World {
     fn in_flight(&self) -> Vec<&'static str> {
-        let is_flying = |name: &&str| self.signal(name).is_some_and(|it| it.is_in_flight());
-        NAMES.into_iter().filter(is_flying).collect()
+        let is_in_flight = |name: &&str| self.signal(name).is_some_and(|it| it.is_in_flight());
+        NAMES.into_iter().filter(is_in_flight).collect()
     }
 
     fn count(&self, prefix: char, step: Step) -> usize {
@@ -67,9 +67,9 @@ impl World {
             }
             sent.push(name.to_owned());
         }
-        let flying = self.in_flight();
-        let has_controller = flying.iter().any(|it| it.starts_with('c'));
-        assert!(flying.len() <= if has_controller { 1 } else { concurrent });
+        let in_flight = self.in_flight();
+        let has_controller = in_flight.iter().any(|it| it.starts_with('c'));
+        assert!(in_flight.len() <= if has_controller { 1 } else { concurrent });
     }
 }
 
@@ -102,8 +102,8 @@ proptest! {
             world.checked_pass(usize::MAX, concurrent, &mut sent);
         }
         match world.has_failure() {
-            true => prop_assert_eq!(world.says().0, State::ApplyFailed),
-            false => prop_assert_eq!((world.says().0, sent.len()), (State::Completed, NAMES.len())),
+            true => prop_assert_eq!(world.summary().0, State::ApplyFailed),
+            false => prop_assert_eq!((world.summary().0, sent.len()), (State::Completed, NAMES.len())),
         }
         let settled = world.decide();
         prop_assert_eq!((&settled.status, settled.wake_at), (world.status(), None));

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{Error, Result, backoff::instant_of};
 
-use super::{CordonReconciler, Orders, lack_of_health, mark::Mark};
+use super::{CordonReconciler, PlanContext, marker::CordonMarker, unhealthy_reason};
 use crate::{
     machine::{Machine, Role},
     signal::Step,
 };
 
 #[derive(Debug, PartialEq)]
-enum Fate {
+enum Cleanup {
     /// Its signal is in flight, and is given up on at that time.
     Keep(Option<Timestamp>),
     Unmark,
@@ -20,55 +20,59 @@ enum Fate {
     LiftWhenHealthy(Timestamp),
 }
 
-/// `bearer` is the machine whose signal the mark was made for.
-fn fate(
-    mark: &Mark,
+/// `owner` is the machine whose signal the mark was made for.
+fn decide_cleanup(
+    marker: &CordonMarker,
     node: &Machine,
-    bearer: Option<&Machine>,
-    orders: &Orders,
+    owner: Option<&Machine>,
+    context: &PlanContext,
     now: Timestamp,
-) -> Fate {
-    let signal = bearer.and_then(Machine::sound_signal);
+) -> Cleanup {
+    let signal = owner.and_then(Machine::valid_signal);
     if let Some(signal) = signal.filter(|it| it.is_in_flight() && !it.order.is_bundle) {
-        let due = Some(orders.options.abandoned(signal)).filter(|_| orders.is_gone_or_going());
+        let due = Some(context.options.abandoned(signal)).filter(|_| context.is_deleted());
         if due.is_none_or(|due| now < due) {
-            return Fate::Keep(due);
+            return Cleanup::Keep(due);
         }
     }
     // Whoever completed it has lifted the cordon, so this is a later one.
     let was_lifted =
-        signal.is_some_and(|it| it.key() == mark.signal && it.step() == Some(Step::Completed));
-    match bearer.and_then(Machine::restarted) {
-        _ if !mark.is_ours || !node.is_cordoned() || was_lifted => Fate::Unmark,
-        Some(restarted) if !orders.is_gone_or_going() => Fate::LiftWhenHealthy(restarted),
-        _ => Fate::Lift,
+        signal.is_some_and(|it| it.key() == marker.signal && it.step() == Some(Step::Completed));
+    match owner.and_then(Machine::restarted) {
+        _ if !marker.is_ours || !node.is_cordoned() || was_lifted => Cleanup::Unmark,
+        Some(restarted) if !context.is_deleted() => Cleanup::LiftWhenHealthy(restarted),
+        _ => Cleanup::Lift,
     }
 }
 
 impl CordonReconciler {
-    pub(super) async fn sweep(&self, node: &Machine, orders: &Orders) -> Result<Option<Instant>> {
-        let Some(mark) = Mark::of(&node.object) else {
+    pub(super) async fn cleanup(
+        &self,
+        node: &Machine,
+        context: &PlanContext,
+    ) -> Result<Option<Instant>> {
+        let Some(marker) = CordonMarker::of(&node.object) else {
             return Ok(None);
         };
-        let bearer = match &mark.control_node {
+        let owner = match &marker.control_node {
             None => Some(node.clone()),
             Some(name) => match self.get(Role::Controller, name).await {
                 Err(Error::NotServed { .. }) => None,
                 found => found?,
             },
         };
-        let lifts = match fate(&mark, node, bearer.as_ref(), orders, Timestamp::now()) {
-            Fate::Keep(until) => return Ok(until.map(instant_of)),
-            Fate::Unmark => false,
-            Fate::Lift => true,
-            Fate::LiftWhenHealthy(since) => {
-                match lack_of_health(&self.observer, node, since).await? {
+        let lifts = match decide_cleanup(&marker, node, owner.as_ref(), context, Timestamp::now()) {
+            Cleanup::Keep(until) => return Ok(until.map(instant_of)),
+            Cleanup::Unmark => false,
+            Cleanup::Lift => true,
+            Cleanup::LiftWhenHealthy(since) => {
+                match unhealthy_reason(&self.observer, node, since).await? {
                     Some(_) => return Ok(None),
                     None => true,
                 }
             }
         };
-        self.patch(node, Mark::remove(lifts)).await?;
+        self.patch(node, CordonMarker::remove(lifts)).await?;
         Ok(None)
     }
 }
@@ -110,39 +114,46 @@ mod tests {
         };
         let due = Options::of(None).abandoned(&sent.at(Step::Restart, start));
         for (is_ours, step, restarted, has_plan, now, expected) in [
-            (true, Step::Restart, None, true, late, Fate::Keep(None)),
+            (true, Step::Restart, None, true, late, Cleanup::Keep(None)),
             (
                 true,
                 Step::Restart,
                 None,
                 false,
                 soon,
-                Fate::Keep(Some(due)),
+                Cleanup::Keep(Some(due)),
             ),
-            (true, Step::Restart, None, false, late, Fate::Lift),
-            (true, Step::Failed, None, true, soon, Fate::Lift),
+            (true, Step::Restart, None, false, late, Cleanup::Lift),
+            (true, Step::Failed, None, true, soon, Cleanup::Lift),
             (
                 true,
                 Step::Failed,
                 Some(start),
                 true,
                 soon,
-                Fate::LiftWhenHealthy(start),
+                Cleanup::LiftWhenHealthy(start),
             ),
-            (true, Step::Failed, Some(start), false, soon, Fate::Lift),
-            (true, Step::Completed, Some(start), true, soon, Fate::Unmark),
-            (false, Step::Failed, None, false, soon, Fate::Unmark),
+            (true, Step::Failed, Some(start), false, soon, Cleanup::Lift),
+            (
+                true,
+                Step::Completed,
+                Some(start),
+                true,
+                soon,
+                Cleanup::Unmark,
+            ),
+            (false, Step::Failed, None, false, soon, Cleanup::Unmark),
         ] {
             let node = node(step, restarted);
-            let mut mark = Mark::claim(&node, &node, &sent);
-            (mark.is_ours, mark.control_node) = (is_ours, None);
+            let mut marker = CordonMarker::for_signal(&node, &node, &sent);
+            (marker.is_ours, marker.control_node) = (is_ours, None);
             let plan = has_plan.then(|| Arc::new(Object(json!({}))));
-            let orders = Orders {
+            let context = PlanContext {
                 plan,
                 options: Options::of(None),
             };
             assert_eq!(
-                fate(&mark, &node, Some(&node), &orders, now),
+                decide_cleanup(&marker, &node, Some(&node), &context, now),
                 expected,
                 "{step} {has_plan}"
             );

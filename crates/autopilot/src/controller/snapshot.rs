@@ -9,29 +9,29 @@ use windlass_engine::{Cluster, Resource, Result, cluster::Query};
 use crate::{
     api::{Phase, PlanSpec},
     machine::{Fleet, Role},
-    plan::{Labelled, REMOVED_APIS, RemovedApi, Survey},
+    plan::{REMOVED_APIS, RemovedApi, SelectorMatches, Snapshot},
 };
 
-pub(super) async fn survey<'a>(
+pub(super) async fn snapshot<'a>(
     cluster: &Cluster,
     spec: &PlanSpec,
     fleet: &'a Fleet,
     excluded: &'a [Role],
-) -> Result<Survey<'a>> {
+) -> Result<Snapshot<'a>> {
     let (major, minor) = cluster.version().await?;
-    Ok(Survey {
+    Ok(Snapshot {
         fleet,
         labelled: labelled(cluster, spec, fleet).await?,
         server: (major.into(), minor.into()),
-        stranded: stranded(cluster).await?,
+        unmigrated: unmigrated(cluster).await?,
         excluded,
         now: Timestamp::now(),
     })
 }
 
 /// The server is the judge of what a label selector is, and of what it matches.
-async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<Labelled> {
-    let mut labelled = Labelled::new();
+async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<SelectorMatches> {
+    let mut labelled = SelectorMatches::new();
     for (at, command) in spec.commands.iter().enumerate() {
         for phase in Phase::ALL {
             let Some((Some(target), _)) = command.part(phase) else {
@@ -59,9 +59,9 @@ async fn labelled(cluster: &Cluster, spec: &PlanSpec, fleet: &Fleet) -> Result<L
     Ok(labelled)
 }
 
-async fn stranded(cluster: &Cluster) -> Result<Vec<(&'static RemovedApi, Vec<String>)>> {
+async fn unmigrated(cluster: &Cluster) -> Result<Vec<(&'static RemovedApi, Vec<String>)>> {
     let catalog = cluster.catalog_since(Some(Instant::now())).await?;
-    let mut stranded = Vec::new();
+    let mut unmigrated = Vec::new();
     for api in &REMOVED_APIS {
         let Some(old) = catalog.exact(&api.kind, api.version) else {
             continue;
@@ -71,9 +71,9 @@ async fn stranded(cluster: &Cluster) -> Result<Vec<(&'static RemovedApi, Vec<Str
             None => BTreeSet::new(),
         };
         let all = names(cluster, old, "").await?;
-        stranded.push((api, all.difference(&readable).cloned().collect()));
+        unmigrated.push((api, all.difference(&readable).cloned().collect()));
     }
-    Ok(stranded)
+    Ok(unmigrated)
 }
 
 async fn names(cluster: &Cluster, resource: &Resource, labels: &str) -> Result<BTreeSet<String>> {

@@ -15,7 +15,7 @@ const ANNOTATION: &str = "windlass.dev/cordon";
 /// Stands on a Node from its cordon until its signal has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mark {
+pub struct CordonMarker {
     format: u32,
     /// The cordon is the upgrade's, and is to be lifted.
     #[serde(rename = "lift")]
@@ -26,15 +26,15 @@ pub struct Mark {
     pub(super) control_node: Option<String>,
 }
 
-impl Mark {
+impl CordonMarker {
     /// The mark on a Node.
     pub fn of(node: &Object) -> Option<Self> {
-        let mark: Self = serde_json::from_str(node.annotation(ANNOTATION)?).ok()?;
-        (mark.format == FORMAT).then_some(mark)
+        let marker: Self = serde_json::from_str(node.annotation(ANNOTATION)?).ok()?;
+        (marker.format == FORMAT).then_some(marker)
     }
 
     /// The mark for a Node that is about to be cordoned for the signal of `machine`.
-    pub fn claim(node: &Machine, machine: &Machine, signal: &Signal) -> Self {
+    pub fn for_signal(node: &Machine, machine: &Machine, signal: &Signal) -> Self {
         Self {
             format: FORMAT,
             is_ours: !node.is_cordoned() || Self::of(&node.object).is_some_and(|it| it.is_ours),
@@ -69,8 +69,8 @@ impl Mark {
     }
 }
 
-fn annotating(mark: Option<&Mark>) -> Value {
-    json!({"metadata": {"annotations": {ANNOTATION: mark.map(|it| json!(it).to_string())}}})
+fn annotating(marker: Option<&CordonMarker>) -> Value {
+    json!({"metadata": {"annotations": {ANNOTATION: marker.map(|it| json!(it).to_string())}}})
 }
 
 fn uncordoning(mut change: Value) -> Value {

@@ -20,7 +20,7 @@ use crate::{
 
 const CLUSTER_INFO_ANNOTATION: &str = "windlass.dev/send-cluster-info";
 
-pub(super) struct Asker<'a> {
+pub(super) struct UpdateClient<'a> {
     pub cluster: &'a Cluster,
     pub config: &'a Object,
     pub spec: &'a UpdateSpec,
@@ -29,7 +29,7 @@ pub(super) struct Asker<'a> {
     pub token: Option<&'a Token>,
 }
 
-impl Asker<'_> {
+impl UpdateClient<'_> {
     pub async fn index(&self) -> Result<Offer> {
         let url = channel_url(self.spec, true).map_err(Error::Malformed)?;
         let mut headers = vec![("K0S_Version", self.current.to_owned())];
@@ -65,7 +65,7 @@ impl Asker<'_> {
         headers: Vec<(&str, String)>,
         read: fn(&str) -> Result<Offer, String>,
     ) -> Result<Offer> {
-        let shown = web::shown(&url);
+        let redacted = web::redacted(&url);
         let request = Request {
             url,
             headers,
@@ -73,7 +73,7 @@ impl Asker<'_> {
             allows_plain_http: self.config.annotation(PLAIN_HTTP_ANNOTATION) == Some("true"),
         };
         let offer = request.send().await.and_then(|it| read(&it));
-        offer.map_err(|why| Error::Malformed(format!("{shown}: {why}")))
+        offer.map_err(|why| Error::Malformed(format!("{redacted}: {why}")))
     }
 }
 

@@ -18,15 +18,15 @@ use crate::{
 };
 
 /// Discovery has no watch.
-const LOOK_AGAIN: Duration = Duration::from_secs(10);
+const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) struct Obstacles {
+pub(super) struct Blockers {
     /// The last drain selector that the server was asked about, and its objection.
     selector: (String, Option<String>),
 }
 
-impl Obstacles {
+impl Blockers {
     /// Also says when to look again although nothing has changed.
     pub async fn find(
         &mut self,
@@ -47,7 +47,7 @@ impl Obstacles {
                 Ok(Health::Current) => continue,
                 Ok(Health::InProgress(why) | Health::Failed(why)) => (why, None),
                 Ok(Health::Undecided(why, wait)) => (why, Some(wait)),
-                Err(error) => (error.to_string(), Some(LOOK_AGAIN)),
+                Err(error) => (error.to_string(), Some(RECHECK_INTERVAL)),
             };
             found.push(format!("the health gate {gate} is shut: {why}"));
             again = earliest(again, wait.map(|it| Instant::now() + it));
@@ -76,7 +76,7 @@ impl Obstacles {
 
 async fn health(observer: &Observer, gate: &HealthGate) -> Result<Health> {
     let cluster = observer.cluster();
-    let lately = Instant::now().checked_sub(LOOK_AGAIN);
+    let lately = Instant::now().checked_sub(RECHECK_INTERVAL);
     let catalog = cluster.catalog_since(lately).await?;
     let names = |kind: &str| kind.eq_ignore_ascii_case(&gate.kind);
     let mut served = catalog

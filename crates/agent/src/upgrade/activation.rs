@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::time::Instant;
 use windlass_autopilot::{
     FIELD_MANAGER,
-    machine::{Reach, Role},
+    machine::{Role, Scope},
 };
 use windlass_engine::{
     GroupKind, ObjectId, Resource, Result,
@@ -14,7 +14,7 @@ use windlass_engine::{
     controller::{LastLogged, Managed},
 };
 
-use super::{UpgradeReconciler, plainly};
+use super::{UpgradeReconciler, describe_error};
 
 const CLUSTER_ROLE: GroupKind = GroupKind::known("rbac.authorization.k8s.io", "ClusterRole");
 const BUILT_IN: &str = "system:nodes:autopilot";
@@ -36,7 +36,7 @@ impl UpgradeReconciler {
                     "passive",
                     format!("k0s's own Autopilot is on, as {id} shows; see --override-built-in"),
                 ),
-                Err(error) => ("not ready", plainly(&error)),
+                Err(error) => ("not ready", describe_error(&error)),
             };
             if logged.is_new(&reason) {
                 tracing::warn!(reason, "{message}");
@@ -63,7 +63,7 @@ impl UpgradeReconciler {
 
     async fn publish(&self, version: &str) -> Result<()> {
         let (role, name) = (Role::Controller, &self.settings.name);
-        let view = self.observer.view(&Reach::Own.query(role, name)).await?;
+        let view = self.observer.view(&Scope::Own.query(role, name)).await?;
         let live = view.get(&role.id(name));
         if let Some(live) = live.filter(|it| it.text("/status/k0sVersion") != version) {
             let mut status = json!({"k0sVersion": version});
