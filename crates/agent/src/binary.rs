@@ -1,4 +1,4 @@
-//! The node's binary, and the two files beside it. Each step can be repeated after a kill.
+//! Replaces the node's binary, with `NAME.tmp` and `NAME.previous` beside it. Each step can be repeated after a kill.
 
 use std::{
     fs::{self, File},
@@ -9,11 +9,12 @@ use std::{
 use ring::digest::{Context, SHA256};
 use windlass_engine::digest::hex;
 
+/// The path of the node's binary.
 #[derive(Clone)]
 pub struct Binary(PathBuf);
 
 impl Binary {
-    /// A link stays, and the file that it leads to is replaced.
+    /// Resolves the path, so that a symbolic link stays and the file that it leads to is replaced.
     pub fn at(path: &Path) -> Self {
         let resolved = fs::canonicalize(path).or_else(|_| path::absolute(path));
         Self(resolved.unwrap_or(path.to_owned()))
@@ -23,7 +24,7 @@ impl Binary {
         &self.0
     }
 
-    /// In the same folder, so that a rename can put it in place.
+    /// The path of the download. It is in the same folder, so that a rename can put it in place.
     pub fn download(&self) -> PathBuf {
         self.0.with_added_extension("tmp")
     }
@@ -55,7 +56,7 @@ impl Binary {
     }
 }
 
-/// By a hard link where the file system has those.
+/// Copies a file, by a hard link where the file system has those.
 fn duplicate(from: &Path, to: &Path) -> io::Result<()> {
     discard(to);
     fs::hard_link(from, to).or_else(|_| {

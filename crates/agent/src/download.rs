@@ -1,4 +1,4 @@
-//! One try at fetching a file.
+//! Downloads a file once, and verifies its hash.
 
 use std::{io, os::unix::fs::OpenOptionsExt, path::Path};
 
@@ -11,12 +11,14 @@ use windlass_external::http;
 
 use crate::{Downloads, binary::discard, file_name};
 
+/// A file that has been downloaded and verified.
 pub struct Fetched {
     pub sha256: String,
     /// What the server calls it, made safe.
     pub name: String,
 }
 
+/// The reason that a download failed.
 pub struct DownloadError {
     pub why: String,
     /// Another try may work.

@@ -11,7 +11,7 @@ pub fn choose(disposition: Option<&str>, url_path: &str) -> String {
     suggested.or_else(last).unwrap_or("download".to_owned())
 }
 
-/// Of a `Content-Disposition`. `filename*` wins, as RFC 6266 has it.
+/// The file name in a `Content-Disposition`. `filename*` wins, as RFC 6266 has it.
 fn suggested(header: &str) -> Option<String> {
     let parameters = split_header(header, ';');
     let get = |name: &str| {
@@ -24,7 +24,7 @@ fn suggested(header: &str) -> Option<String> {
     extended.or_else(|| get("filename").map(str::to_owned))
 }
 
-/// The last part, neither hidden nor with anything that a terminal or a shell reads.
+/// The last part of a path, made neither hidden nor special to a terminal or a shell.
 fn sanitize(path: &str) -> Option<String> {
     let last = path.rsplit(['/', '\\']).next()?;
     let last = last.trim().trim_start_matches(['.', '-']);

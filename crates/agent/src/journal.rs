@@ -1,4 +1,4 @@
-//! The step that an upgrade is at, stored before it is taken.
+//! The journal: a file that records each stage of an upgrade before it is carried out.
 
 use std::{
     fs::{self, File},
@@ -17,6 +17,7 @@ const FILE: &str = "journal.json";
 /// What the names of the restart command's records begin with.
 const RESTART: &str = "restart-";
 
+/// The journal's record of the upgrade in progress.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     format: u64,
@@ -30,12 +31,14 @@ pub struct Entry {
     pub stage: Stage,
 }
 
+/// The hash and version of a downloaded binary that has passed its checks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verified {
     pub sha256: String,
     pub version: String,
 }
 
+/// The state of the node before the swap, which a rollback must restore.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Before {
@@ -44,6 +47,7 @@ pub struct Before {
     pub served_at: Option<std::net::SocketAddr>,
 }
 
+/// How far the agent is with an upgrade. It is finer than the signal's [`Step`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "camelCase")]
 pub enum Stage {
@@ -58,7 +62,7 @@ pub enum Stage {
         cause: String,
         restart: Restart,
     },
-    /// All that is left is to say so.
+    /// The upgrade has ended, and only the signal is left to write.
     Concluded(Conclusion),
 }
 
@@ -70,6 +74,7 @@ pub struct Conclusion {
     pub restarted: Option<Timestamp>,
 }
 
+/// The progress of one restart of the node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Restart {
     /// The process that gets SIGTERM.
@@ -91,6 +96,7 @@ impl Entry {
     }
 }
 
+/// The journal's file, with a lock that keeps a second agent out of its folder.
 pub struct Journal {
     dir: PathBuf,
     entry: Option<Entry>,

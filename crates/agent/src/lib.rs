@@ -49,7 +49,7 @@ impl Agent {
         })
     }
 
-    /// For a readiness probe.
+    /// The state that the agent's readiness probe reports.
     pub fn readiness(&self) -> Readiness {
         Readiness::of(&self.gate, &self.lacks)
     }

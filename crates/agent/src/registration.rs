@@ -36,7 +36,7 @@ pub async fn register(cluster: &Cluster, settings: &Settings) -> Result<()> {
     label_lease(cluster, settings).await
 }
 
-/// Tells the leader that it is to drain this node. It looks under the name that it signals.
+/// Labels the kubelet's Lease, so that the leader drains this node. The leader looks under the name that it signals.
 pub async fn label_lease(cluster: &Cluster, settings: &Settings) -> Result<()> {
     if !settings.role.has_kubelet() {
         return Ok(());
@@ -126,7 +126,7 @@ fn has_metadata(live: &Object, wanted: &Object) -> bool {
     })
 }
 
-/// As Go, and so Kubernetes, names it.
+/// This machine's architecture, as Go, and so Kubernetes, names it.
 fn go_arch() -> &'static str {
     match ARCH {
         "x86_64" => "amd64",

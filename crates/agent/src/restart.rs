@@ -21,7 +21,7 @@ use crate::{Settings, Words, service::ended_with};
 
 const BEGUN: &str = "begun\n";
 
-/// What came of a run of the restart command.
+/// The result of running the restart command.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {

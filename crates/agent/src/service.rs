@@ -13,10 +13,10 @@ use crate::{Settings, VersionFrom, Words};
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
 
-/// Why something is not known to be well.
+/// The reason that the node is not known to be healthy.
 #[derive(Clone, Debug, PartialEq)]
 pub enum HealthError {
-    /// The node shows it.
+    /// The node itself shows a fault.
     Unhealthy(String),
     /// The API server cannot tell right now.
     Unknown(String),
@@ -35,7 +35,7 @@ impl From<Error> for HealthError {
     }
 }
 
-/// k0s's answer at `/status`.
+/// k0s's reply to `/status` on its socket.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct K0sStatus {
@@ -119,7 +119,7 @@ async fn output(program: &OsStr, arguments: &[String]) -> Result<String, String>
     }
 }
 
-/// With the last line that it printed.
+/// Describes a failed run by its exit status and the last line that it printed.
 pub fn ended_with(status: std::process::ExitStatus, printed: &[u8]) -> String {
     let printed = String::from_utf8_lossy(printed);
     let last = printed.trim().lines().last();

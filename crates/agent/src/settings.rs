@@ -1,4 +1,4 @@
-//! What the agent's flags say, and the defaults for each kind of node.
+//! The agent's settings, and their defaults for each kind of node.
 
 use std::{ffi::OsString, net::IpAddr, path::PathBuf, str::FromStr, time::Duration};
 
@@ -6,7 +6,7 @@ use regex::Regex;
 use reqwest::Certificate;
 use windlass_autopilot::machine::Role;
 
-/// Everything about one node.
+/// The settings of one node's agent, from its flags and its preset.
 pub struct Settings {
     /// The name of its ControlNode or, for a worker, of its Node.
     pub name: String,
@@ -52,11 +52,11 @@ impl Settings {
     }
 }
 
-/// How files are fetched.
+/// The settings for downloading binaries and bundles.
 pub struct Downloads {
-    /// Trusted beside the system's.
+    /// Certificate authorities that are trusted beside the system's.
     pub authorities: Vec<Certificate>,
-    /// Tries after network errors and 5xx.
+    /// The most tries of a download that meets network errors or a 5xx.
     pub attempts: u32,
     /// The longest silence.
     pub stall_timeout: Duration,
@@ -75,7 +75,7 @@ impl Downloads {
     }
 }
 
-/// What a node runs.
+/// The parts of Kubernetes that a node runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NodeRole {
     /// A kubelet.
@@ -98,23 +98,23 @@ impl NodeRole {
     }
 }
 
-/// Where the running version is learnt.
+/// The source of the node's running version.
 #[derive(Clone, Debug, PartialEq)]
 pub enum VersionFrom {
     /// k0s's status socket.
     Socket,
     /// The Node's `kubeletVersion`.
     Node,
-    /// The output of this.
+    /// The output of this command.
     Command(Words),
 }
 
-/// How a node is restarted.
+/// The way in which a node is restarted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RestartBy {
     /// SIGTERM to the process behind k0s's status socket. Init starts it again.
     Signal,
-    /// This.
+    /// This command.
     Command(Words),
 }
 
@@ -142,15 +142,15 @@ impl FromStr for Words {
 
 /// The defaults for one kind of node.
 pub struct Preset {
-    /// See [`Settings`].
+    /// The path of the binary.
     pub binary: &'static str,
-    /// See [`Settings`].
+    /// The arguments that make the binary print its version.
     pub version_args: Words,
-    /// See [`Settings`].
+    /// The source of the running version.
     pub running_version: VersionFrom,
-    /// See [`Settings`].
+    /// The way to restart the node.
     pub restart: RestartBy,
-    /// See [`Settings`].
+    /// The folder for bundles of images.
     pub images_dir: Option<&'static str>,
 }
 

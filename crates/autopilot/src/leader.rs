@@ -22,7 +22,7 @@ pub fn node_lease_id(name: &str) -> ObjectId {
     ObjectId::new(kinds::LEASE, "kube-node-lease", name)
 }
 
-/// Who leads.
+/// The holder of Autopilot's Lease, which is either Windlass or k0s.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leader {
     /// The Lease's holder.

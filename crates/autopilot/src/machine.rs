@@ -20,7 +20,7 @@ use crate::{
     signal::{Note, Signal},
 };
 
-/// Which kind of object a machine is signalled through.
+/// The kind of object that a machine is signalled through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -45,7 +45,7 @@ impl Role {
     }
 }
 
-/// How much of the cluster a reader watches.
+/// The machines that a reader watches.
 #[derive(Clone, Copy)]
 pub enum Scope {
     /// All machines, as the leader does.

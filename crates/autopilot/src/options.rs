@@ -1,4 +1,4 @@
-//! What a Plan's annotations ask for beyond its spec.
+//! A Plan's options, which are annotations because k0s's spec has no fields for them.
 
 use std::{fmt, str::FromStr, time::Duration};
 
@@ -44,6 +44,7 @@ pub struct Options {
     pub(crate) faults: Vec<String>,
 }
 
+/// A parser of a Plan's annotations, which collects the faults.
 struct OptionReader<'a> {
     plan: &'a Object,
     faults: Vec<String>,
@@ -157,6 +158,7 @@ impl fmt::Display for HealthGate {
     }
 }
 
+/// The value of the option `health-gates`: a list with commas.
 #[derive(Default)]
 struct HealthGates(Vec<HealthGate>);
 

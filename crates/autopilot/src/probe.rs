@@ -23,6 +23,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Controllers = Vec<(String, Option<SocketAddr>)>;
 
+/// A readiness check of all controllers, which wakes its observer when the result changes.
 pub struct Prober {
     cluster: Cluster,
     signal: Signal,
@@ -30,6 +31,7 @@ pub struct Prober {
     task: Option<ProbeTask>,
 }
 
+/// The background task that probes one set of controllers. Dropping it ends the task.
 struct ProbeTask {
     controllers: Controllers,
     result: watch::Receiver<Probe>,

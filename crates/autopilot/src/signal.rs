@@ -17,7 +17,7 @@ const NOTE_ANNOTATION: &str = "windlass.dev/signal-note";
 const VERSION: &str = "v2";
 const REASON_BYTES: usize = 700;
 
-/// What a node is told to do, and how far it is.
+/// The annotation that tells a node what to install, and in which the node reports its progress.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signal {
     /// The Plan's `id`.
@@ -32,7 +32,7 @@ pub struct Signal {
     pub status: Option<(Step, String)>,
 }
 
-/// A file to install.
+/// The file that a signal tells a node to install.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     /// It holds images, and is no binary.
@@ -57,7 +57,7 @@ impl Order {
     }
 }
 
-/// A k0s controller waits for ever on any word but these.
+/// The step that a node's upgrade is at. A k0s controller waits for ever on any word but these.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     /// The node fetches and verifies the file.
@@ -84,6 +84,7 @@ impl fmt::Display for Step {
     }
 }
 
+/// A [`Signal`] in the layout of k0s's JSON.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Wire {
@@ -94,6 +95,7 @@ struct Wire {
     status: Option<WireStatus>,
 }
 
+/// A signal's `command`, which has one of the two updates.
 #[derive(Serialize, Deserialize)]
 struct WireCommand {
     id: i64,
@@ -103,6 +105,7 @@ struct WireCommand {
     airgapupdate: Option<Order>,
 }
 
+/// A signal's `status`.
 #[derive(Serialize, Deserialize)]
 struct WireStatus {
     status: Step,
@@ -223,7 +226,7 @@ impl Signal {
     }
 }
 
-/// What Windlass adds to a signal. k0s would drop it from the signal itself.
+/// An annotation with the details that Windlass adds to a signal. k0s would drop them from the signal itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Note {
     format: u32,

@@ -1,4 +1,4 @@
-//! How a Plan is doing, for `up` and `status`.
+//! The health and the progress of a Plan, for `up` and `status`.
 
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ pub(crate) fn plan_health(plan: &Object) -> Health {
     }
 }
 
-/// The Plan, node by node.
+/// A Plan's progress, node by node.
 pub struct Report {
     /// The Plan.
     pub plan: Object,
@@ -62,7 +62,7 @@ pub struct Report {
     pub targets: Vec<TargetReport>,
 }
 
-/// One target of a Plan.
+/// The progress of one target of a Plan.
 #[derive(Serialize)]
 pub struct TargetReport {
     /// The position of its command.

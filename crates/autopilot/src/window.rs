@@ -1,4 +1,4 @@
-//! A stretch of time that recurs on some days of the week.
+//! Maintenance windows.
 
 use std::{str::FromStr, time::Duration};
 
@@ -19,6 +19,7 @@ const DAYS: [&str; 7] = [
     "Sunday",
 ];
 
+/// A stretch of time that recurs on some days of the week.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     /// Those on which it opens; none stands for all.

@@ -1,4 +1,4 @@
-//! Whether this agent is the one to act, and what its ControlNode says of it.
+//! Keeps the agent passive while k0s's own Autopilot is on, and the version in its ControlNode current.
 
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ impl UpgradeReconciler {
         }
     }
 
-    /// Says when to look again.
+    /// Writes the running version to the ControlNode if that is due, and returns when it is due next.
     pub(super) async fn keep_version_current(&mut self) -> Result<Option<Instant>> {
         if !self.settings.role.is_controller() {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! The step `Downloading`.
+//! Downloads and verifies a binary or a bundle, while the signal is at `Downloading`.
 
 use std::{
     fs::{self, Permissions},

@@ -1,4 +1,4 @@
-//! Whether a restarted node has come up.
+//! Checks that a restarted node has become healthy.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -19,6 +19,7 @@ use crate::{
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// What a restarted node must show to count as healthy.
 pub struct Expected {
     /// `None` stands for any.
     pub version: Option<String>,

@@ -1,4 +1,4 @@
-//! Follows this node's signals: one step for each look at the signal and the journal.
+//! Carries out this node's upgrades. Each pass takes one step, chosen from the signal and the journal.
 
 mod activation;
 mod fetching;
@@ -41,7 +41,7 @@ pub struct UpgradeReconciler {
     version_due: Instant,
 }
 
-/// A refusal says that it is one, and what would help.
+/// An error's message. For a 403 it also says which rights would help.
 pub fn describe_error(error: &Error) -> String {
     match error.is_forbidden() {
         true => format!("403 Forbidden: {error}; the agent needs the rights in agent/rbac.yaml"),
@@ -198,13 +198,13 @@ impl UpgradeReconciler {
         Ok(())
     }
 
-    /// Wakes the next pass, which acts on it.
+    /// Stores the entry in the journal, and wakes the next pass, which acts on it.
     fn record(&mut self, entry: Entry) -> Result<(), String> {
         self.observer.signal().raise();
         self.journal.store(entry)
     }
 
-    /// For a step that must be taken even if the disk is full.
+    /// Like `record`, for a step that must be taken even if the disk is full.
     fn record_anyway(&mut self, entry: Entry) {
         if let Err(error) = self.record(entry) {
             tracing::warn!(error, "going on without the journal");
@@ -217,7 +217,7 @@ impl UpgradeReconciler {
         self.record_end(signal, step, reason);
     }
 
-    /// The end of a signal for which nothing was restarted.
+    /// Records the end of a signal for which nothing was restarted.
     fn record_end(&mut self, signal: &Signal, step: Step, reason: String) {
         let conclusion = Conclusion {
             step,

@@ -1,4 +1,4 @@
-//! The step `Restart`: restart, check, and roll back. It needs no API server.
+//! Restarts the node, checks it and rolls back, while the signal is at `Restart`. It needs no API server.
 
 use std::time::Duration;
 

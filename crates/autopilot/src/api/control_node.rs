@@ -1,4 +1,4 @@
-//! A controller, which need not have a Node.
+//! The kind `ControlNode`: a machine of the control plane, which need not have a Node.
 
 use kube::CustomResource;
 use schemars::JsonSchema;

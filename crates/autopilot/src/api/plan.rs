@@ -1,4 +1,4 @@
-//! What a Plan asks for.
+//! The kind `Plan`, and its spec.
 
 use std::collections::BTreeMap;
 

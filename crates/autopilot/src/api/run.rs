@@ -1,4 +1,4 @@
-//! The run that a Plan's status is about.
+//! The annotation that records which run a Plan's status is about.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

@@ -1,4 +1,4 @@
-//! How far a Plan is. It has no field that k0s's CRD would drop.
+//! The status of a Plan. It has no field that k0s's CRD would drop.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

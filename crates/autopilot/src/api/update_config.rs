@@ -1,4 +1,4 @@
-//! Where to look for new versions, and when.
+//! The kind `UpdateConfig`, which says where to look for new versions, and when.
 
 use kube::CustomResource;
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! The two requests that an update server takes.
+//! Builds the two requests that an update server takes.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +20,7 @@ use crate::{
 
 const CLUSTER_INFO_ANNOTATION: &str = "windlass.dev/send-cluster-info";
 
+/// A client for one check of an UpdateConfig's server.
 pub(super) struct UpdateClient<'a> {
     pub cluster: &'a Cluster,
     pub config: &'a Object,

@@ -1,4 +1,4 @@
-//! The task of one UpdateConfig: ask its server on schedule, and write the Plan for a newer version.
+//! Reconciles UpdateConfigs: asks each one's server on schedule, and writes the Plan for a newer version.
 
 mod client;
 mod offer;
@@ -225,7 +225,7 @@ fn is_served(config: &Object) -> bool {
     !config.is_terminating() || config.finalizers().any(|it| it == UPDATE_FINALIZER)
 }
 
-/// The highest, so that a channel which is behind one controller takes none back.
+/// The cluster's version. It is the highest, so that a channel which is behind one controller takes none back.
 fn running_version(fleet: &Fleet) -> Option<&str> {
     let highest = |role| {
         let versions = fleet.of(role).map(|it| it.version());
@@ -235,7 +235,7 @@ fn running_version(fleet: &Fleet) -> Option<&str> {
     highest(Role::Controller).or_else(|| highest(Role::Worker))
 }
 
-/// A kubelet reports no `+k0s.N`, so only the release counts.
+/// A machine that runs an older release than `current`. A kubelet reports no `+k0s.N`, so that part is ignored.
 fn outdated_machine<'a>(fleet: &'a Fleet, current: &str) -> Option<&'a Machine> {
     let release = |text| version::parse(text).map(|it| (it.major, it.minor, it.patch));
     (fleet.all()).find(|it| release(it.version()).is_some_and(|it| Some(it) < release(current)))

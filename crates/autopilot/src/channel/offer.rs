@@ -15,6 +15,7 @@ use crate::{
     version,
 };
 
+/// The version that an update server offers, with its files for each platform.
 #[derive(Debug, PartialEq)]
 pub(super) struct Offer {
     pub version: String,
@@ -22,12 +23,14 @@ pub(super) struct Offer {
     bundles: Platforms,
 }
 
+/// An update server's reply. The two protocols differ only in how they list the files.
 #[derive(Deserialize)]
 struct Reply<Files> {
     version: String,
     downloadurls: Files,
 }
 
+/// The files of one platform in a channel's `index.yaml`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct IndexEntry {
@@ -39,6 +42,7 @@ struct IndexEntry {
     airgapsha256: String,
 }
 
+/// The files in a reply of the cron protocol, by platform.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Urls {

@@ -1,4 +1,4 @@
-//! When an update server is asked.
+//! The schedule on which an update server is asked.
 
 use std::{cmp::Ordering, str::FromStr, time::Duration};
 
@@ -19,6 +19,7 @@ use crate::{
     window::Window,
 };
 
+/// An UpdateConfig's `upgradeStrategy`, parsed.
 pub(super) enum Schedule {
     Periodic { period: Duration, window: Window },
     Every(Duration),
@@ -124,7 +125,7 @@ impl Schedule {
     }
 }
 
-/// croner's own support is for a later jiff than kube's.
+/// A zoned time that croner can work with. Its own support is for a later jiff than kube's.
 #[derive(Clone)]
 struct CronTime(Zoned);
 

@@ -1,4 +1,4 @@
-//! The address of an update server, and the way to its answer.
+//! Sends a request to an update server, and checks the transport of each redirect.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What a Plan's options put before the next node: health gates, and their own faults.
+//! Finds what blocks the next node of a Plan: health gates that are not ready, and malformed options.
 
 use std::time::Duration;
 
@@ -20,6 +20,7 @@ use crate::{
 /// Discovery has no watch.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
+/// A finder of blockers, which remembers the API server's verdict on the drain selector.
 #[derive(Default)]
 pub(super) struct Blockers {
     /// The last drain selector that the server was asked about, and its objection.
@@ -27,7 +28,7 @@ pub(super) struct Blockers {
 }
 
 impl Blockers {
-    /// Also says when to look again although nothing has changed.
+    /// A message for each blocker, and when to check again although nothing has changed.
     pub async fn find(
         &mut self,
         observer: &Observer,

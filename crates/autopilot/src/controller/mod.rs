@@ -24,14 +24,14 @@ use crate::{
 
 const LEASE_DURATION: Duration = Duration::from_secs(60);
 
-/// What the operator's flags say.
+/// The controller's settings, from the operator's flags.
 #[derive(Clone)]
 pub struct Settings {
-    /// Of a ControlNode that names none.
+    /// The API server's port, for a ControlNode that names none.
     pub api_port: u16,
     /// A Plan that targets one of these is `Restricted`.
     pub excluded: Vec<Role>,
-    /// Between two checks of a periodic channel.
+    /// The time between two checks of a periodic channel.
     pub update_period: Duration,
     /// This process's name, which no other has. It must fit in a label, after [`IDENTITY_PREFIX`].
     pub identity: String,

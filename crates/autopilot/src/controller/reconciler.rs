@@ -1,4 +1,4 @@
-//! The task of the Plan: look, decide, record, and signal.
+//! Reconciles the Plan: observes the machines, decides, stores the status, and then signals nodes.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Asks the server what the start of a run depends on. A failed list is an error, never an empty answer.
+//! Reads the [`Snapshot`] that a run starts from. A failed list is an error, never an empty answer.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! The one write that is made while k0s leads.
+//! Releases a finished Plan, which is the one write that is made while k0s leads.
 
 use windlass_engine::{
     Error, Result,

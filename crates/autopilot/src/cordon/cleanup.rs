@@ -1,4 +1,4 @@
-//! What becomes of a Node's mark and cordon once their signal has ended, however it did.
+//! Removes a Node's marker and cordon once their signal has ended, however it did.
 
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -10,6 +10,7 @@ use crate::{
     signal::Step,
 };
 
+/// What to do with a Node's marker and cordon.
 #[derive(Debug, PartialEq)]
 enum Cleanup {
     /// Its signal is in flight, and is given up on at that time.
@@ -20,7 +21,7 @@ enum Cleanup {
     LiftWhenHealthy(Timestamp),
 }
 
-/// `owner` is the machine whose signal the mark was made for.
+/// `owner` is the machine whose signal the marker was made for.
 fn decide_cleanup(
     marker: &CordonMarker,
     node: &Machine,

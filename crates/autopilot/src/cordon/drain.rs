@@ -16,15 +16,17 @@ const BUDGET: GroupKind = GroupKind::known("policy", "PodDisruptionBudget");
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// The evictions that one node's drain has tried so far.
 #[derive(Default)]
 pub(super) struct Drain {
     /// By the pod's UID.
     tried: HashMap<String, Attempt>,
 }
 
+/// The last try at evicting one pod.
 #[derive(Default)]
 struct Attempt {
-    /// With the revision of the budgets at the time, and when to try again.
+    /// If it was refused: why, the revision of the budgets at the time, and when to try again.
     refusal: Option<(String, u64, Instant)>,
     backoff: Backoff,
 }

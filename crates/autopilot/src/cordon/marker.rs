@@ -12,7 +12,7 @@ use crate::{
 
 const ANNOTATION: &str = "windlass.dev/cordon";
 
-/// Stands on a Node from its cordon until its signal has ended.
+/// The annotation that says whose a Node's cordon is. It stays from the cordon until the signal has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CordonMarker {
@@ -27,13 +27,13 @@ pub struct CordonMarker {
 }
 
 impl CordonMarker {
-    /// The mark on a Node.
+    /// The marker on a Node.
     pub fn of(node: &Object) -> Option<Self> {
         let marker: Self = serde_json::from_str(node.annotation(ANNOTATION)?).ok()?;
         (marker.format == FORMAT).then_some(marker)
     }
 
-    /// The mark for a Node that is about to be cordoned for the signal of `machine`.
+    /// The marker for a Node that is about to be cordoned for the signal of `machine`.
     pub fn for_signal(node: &Machine, machine: &Machine, signal: &Signal) -> Self {
         Self {
             format: FORMAT,
@@ -55,7 +55,7 @@ impl CordonMarker {
         (!node.is_cordoned() || self.store(node).is_some()).then_some(change)
     }
 
-    /// The mark stays until the signal has ended: a cordon with none would pass for k0s's.
+    /// The marker stays until the signal has ended: a cordon with none would pass for k0s's.
     pub(super) fn lift(mut self) -> Value {
         self.is_ours = false;
         uncordoning(annotating(Some(&self)))

@@ -74,7 +74,7 @@ struct CordonReconciler {
     prober: Option<Prober>,
 }
 
-/// The Plan, as far as it bears on a cordon.
+/// The Plan, if there is one, and its options.
 struct PlanContext {
     plan: Option<Arc<Object>>,
     options: Options,
@@ -97,7 +97,7 @@ impl PlanContext {
     }
 }
 
-/// Whether a machine has a signal in flight, or a mark that is yet to be removed.
+/// Whether a machine has a signal in flight, or a marker that is yet to be removed.
 fn has_cordon_work(object: &Object) -> bool {
     matches!(Signal::of(object), Ok(Some(signal)) if signal.is_in_flight())
         || CordonMarker::of(object).is_some()
@@ -173,7 +173,7 @@ impl CordonReconciler {
         Ok(wake_at)
     }
 
-    /// A k0s node from before central cordoning does.
+    /// Whether the machine drains itself, as a k0s node from before central cordoning does.
     async fn drains_itself(&self, machine: &Machine) -> Result<bool> {
         if machine.node_name().is_none() {
             return Ok(false);
@@ -256,7 +256,7 @@ impl CordonReconciler {
             if let Some(why) = unhealthy_reason(&self.observer, &node, restarted).await? {
                 return self.explain(machine, signal, &why).await;
             }
-            // With no mark, it was a k0s leader that cordoned.
+            // With no marker, it was a k0s leader that cordoned.
             if node.is_cordoned() && CordonMarker::of(&node.object).is_none_or(|it| it.is_ours) {
                 let change = CordonMarker::for_signal(&node, machine, signal).lift();
                 return self.patch(&node, change).await;

@@ -1,4 +1,4 @@
-//! One look at a run: the status that it has now, and the nodes to signal.
+//! Decides one pass over a run: the status that it has now, and the nodes to signal.
 
 use jiff::Timestamp;
 
@@ -17,7 +17,7 @@ use crate::{
 const EDITED: &str =
     "an edit of the spec is pending until this run has ended; deleting the Plan ends it";
 
-/// What is known of the controllers' API servers.
+/// The result of asking the controllers' API servers whether they are ready.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
     Unknown,
@@ -25,6 +25,7 @@ pub enum Probe {
     Failed(String),
 }
 
+/// All that one decision about a run depends on.
 pub struct Inputs<'a> {
     pub run: &'a Run,
     pub status: &'a PlanStatus,
@@ -38,6 +39,7 @@ pub struct Inputs<'a> {
     pub now: Timestamp,
 }
 
+/// The writes that one pass is to make, and when the next is due.
 #[derive(Debug)]
 pub struct Decision {
     /// To be stored before any signal is sent.
@@ -104,7 +106,7 @@ fn matches_spec(inputs: &Inputs<'_>) -> bool {
     commands.len() == statuses.len() && commands.iter().zip(statuses).all(is_about)
 }
 
-/// The look at the active command.
+/// The state of one pass over the active command.
 struct CommandPass<'a> {
     inputs: &'a Inputs<'a>,
     command: &'a Command,

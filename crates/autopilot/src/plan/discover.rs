@@ -1,4 +1,4 @@
-//! The first status of a run: all targets are resolved, once.
+//! Makes the first status of a run. All targets are resolved then, and never again.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -17,7 +17,7 @@ use crate::{
 /// For each label selector of a Plan, the names that it matches, or why the server refuses it.
 pub type SelectorMatches = HashMap<(usize, Phase), Result<BTreeSet<String>, String>>;
 
-/// The cluster at the start of a run.
+/// The state of the cluster at the start of a run.
 pub struct Snapshot<'a> {
     pub fleet: &'a Fleet,
     pub labelled: SelectorMatches,

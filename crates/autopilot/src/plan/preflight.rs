@@ -1,4 +1,4 @@
-//! What is refused before any node is touched.
+//! The checks that can refuse a Plan before any node is touched.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +36,7 @@ pub static REMOVED_APIS: [RemovedApi; 4] = [
     flow_control("PriorityLevelConfiguration", "v1beta3", 32),
 ];
 
-/// Follows the versions through a Plan's commands, since each builds on those before.
+/// A checker that tracks each machine's version through a Plan's commands, since each builds on those before.
 pub(super) struct Preflight<'a> {
     snapshot: &'a Snapshot<'a>,
     minors: BTreeMap<(Role, String), Minor>,

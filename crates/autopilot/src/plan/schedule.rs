@@ -1,4 +1,4 @@
-//! Which nodes of a phase may start now.
+//! Chooses the nodes of a phase that may start now.
 
 use std::time::Duration;
 
@@ -13,16 +13,18 @@ use crate::{
     signal::{DATA_ANNOTATION, Order, Signal},
 };
 
+/// What a phase does next: wait, probe the controllers, or signal nodes.
 pub(super) enum NextStep {
-    /// Those in flight are all that may be.
+    /// No further node may be in flight, or none is pending.
     Full,
-    /// With the reason, and the time at which that may end by itself.
+    /// Something blocks the next node: the reason, and when that may end by itself.
     Wait(String, Option<Timestamp>),
-    /// With the last answer, if that was a no.
+    /// The controllers must be probed first. It holds the last failure, if any.
     Probe(Option<String>),
     Signal(Vec<(Machine, Signal)>),
 }
 
+/// A chooser of the next nodes, for one phase of one command.
 pub(super) struct Scheduler<'a> {
     pub inputs: &'a Inputs<'a>,
     pub command: &'a Command,

@@ -1,4 +1,4 @@
-//! What the signals say of a command's targets.
+//! Reads the progress of a command's targets from their signals.
 
 use super::{Inputs, discover::missing_target};
 use crate::{
@@ -8,14 +8,14 @@ use crate::{
     signal::{Signal, Step},
 };
 
-/// How one target stands.
+/// The progress of one target, as its signal shows it.
 pub(super) enum Progress {
     /// It has no signal of this run.
     Unsignalled,
-    /// With what to say of it, and when it is overdue.
+    /// It is being upgraded: a description, and when it is overdue.
     InFlight(String, jiff::Timestamp),
     Done,
-    /// With the state that this gives the Plan, and why.
+    /// It has failed: its own state, the Plan's, and the reason.
     Failed(TargetState, State, String),
 }
 
