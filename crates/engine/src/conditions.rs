@@ -16,6 +16,7 @@ pub fn condition(
     message: &str,
 ) -> Condition {
     let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+    let now = || Time(whole_seconds(Timestamp::now()));
     let unchanged = previous
         .iter()
         .find(|old| old.type_ == kind && old.status == status);
@@ -32,8 +33,4 @@ pub fn condition(
 /// The server keeps whole seconds, and a status must compare equal to what it reads back.
 pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
-}
-
-fn now() -> Time {
-    Time(whole_seconds(Timestamp::now()))
 }

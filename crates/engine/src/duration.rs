@@ -20,10 +20,8 @@ impl FromStr for GoDuration {
     fn from_str(text: &str) -> Result<Self, MalformedDuration> {
         const LONGEST: Duration = Duration::from_nanos(i64::MAX as u64);
         // kube's parser can overflow on very long numbers, which Go refuses too.
-        let plausible = (1..64).contains(&text.len())
-            && text
-                .split(|c: char| !c.is_ascii_digit())
-                .all(|digits| digits.len() < 13);
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit());
+        let plausible = (1..64).contains(&text.len()) && numbers.all(|digits| digits.len() < 13);
         plausible
             .then(|| text.parse::<kube::core::Duration>().ok())
             .flatten()

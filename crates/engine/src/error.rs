@@ -51,11 +51,15 @@ fn describe(status: &Status) -> String {
 }
 
 impl Error {
-    fn code(&self) -> Option<u16> {
+    fn status(&self) -> Option<&Status> {
         match self {
-            Self::Refused(status) => Some(status.code),
+            Self::Refused(status) => Some(status),
             _ => None,
         }
+    }
+
+    fn code(&self) -> Option<u16> {
+        self.status().map(|it| it.code)
     }
 
     /// The server answered 404.
@@ -86,7 +90,7 @@ impl Error {
 
     /// An admission webhook or policy looked at the request and rejected it. It may use any code.
     pub fn is_denial(&self) -> bool {
-        self.says("denied the request") || self.says("denied request")
+        self.says_any(&["denied the request", "denied request"])
     }
 
     /// The user may not do this, whatever the object.
@@ -123,15 +127,11 @@ impl Error {
         ];
         match self {
             Self::Malformed(_) => false,
-            Self::Refused(_)
-                if self.is_denial() || BAD_OBJECT.iter().any(|text| self.says(text)) =>
-            {
-                false
-            }
+            Self::Refused(_) if self.is_denial() || self.says_any(&BAD_OBJECT) => false,
             Self::Refused(status) => {
                 matches!(status.code, 404 | 408 | 410 | 429 | 500..)
                     || self.is_conflict()
-                    || NOT_YET.iter().any(|text| self.says(text))
+                    || self.says_any(&NOT_YET)
             }
             Self::Unreachable { .. } | Self::NotServed { .. } | Self::Unknown(_) | Self::Fenced => {
                 true
@@ -154,10 +154,8 @@ impl Error {
             return None;
         }
         let immutable = |(field, message): (&str, &str)| {
-            PHRASES
-                .iter()
-                .any(|phrase| message.contains(phrase))
-                .then(|| name_field(field, message))
+            let is_immutable = PHRASES.iter().any(|phrase| message.contains(phrase));
+            is_immutable.then(|| name_field(field, message))
         };
         let fields: Vec<String> = self.causes().map(immutable).collect::<Option<_>>()?;
         (!fields.is_empty()).then_some(fields)
@@ -167,15 +165,14 @@ impl Error {
         matches!(self, Self::Refused(status) if status.message.contains(text))
     }
 
+    fn says_any(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.says(text))
+    }
+
     fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
-        let details = match self {
-            Self::Refused(status) => status.details.as_ref(),
-            _ => None,
-        };
-        details
-            .into_iter()
-            .flat_map(|details| &details.causes)
-            .map(|cause| (cause.field.as_str(), cause.message.as_str()))
+        let details = self.status().and_then(|it| it.details.as_ref());
+        let causes = details.into_iter().flat_map(|it| &it.causes);
+        causes.map(|cause| (cause.field.as_str(), cause.message.as_str()))
     }
 }
 
@@ -192,10 +189,7 @@ fn name_field(field: &str, message: &str) -> String {
                 .all(char::is_alphanumeric)
                 .then(|| format!("{}{rest}", first.to_lowercase()))
         });
-    changed.map_or_else(
-        || field.to_owned(),
-        |changed| format!("{field} ({changed})"),
-    )
+    changed.map_or(field.to_owned(), |it| format!("{field} ({it})"))
 }
 
 #[cfg(test)]

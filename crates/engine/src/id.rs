@@ -94,10 +94,8 @@ impl fmt::Display for ObjectId {
 
 impl From<ObjectId> for String {
     fn from(id: ObjectId) -> Self {
-        format!(
-            "{}_{}_{}_{}",
-            id.namespace, id.name, id.kind.group, id.kind.kind
-        )
+        let (group, kind) = id.kind.parts();
+        format!("{}_{}_{group}_{kind}", id.namespace, id.name)
     }
 }
 

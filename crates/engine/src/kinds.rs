@@ -50,10 +50,8 @@ pub fn is_built_in(group: &str) -> bool {
         "scheduling",
         "storage",
     ];
-    matches!(group, "" | "apps" | "autoscaling" | "batch" | "policy")
-        || group
-            .strip_suffix(".k8s.io")
-            .is_some_and(|name| NAMED.contains(&name))
+    let name = group.strip_suffix(".k8s.io").unwrap_or_default();
+    matches!(group, "" | "apps" | "autoscaling" | "batch" | "policy") || NAMED.contains(&name)
 }
 
 /// Whether a built-in kind is namespaced. `None` for any other kind.
@@ -93,31 +91,27 @@ pub fn defined_by(crd: &Object) -> Option<(GroupKind, bool)> {
 
 /// Whether a CRD's kind is served.
 pub fn is_established(crd: &Object) -> bool {
-    crd.condition("Established").is_some_and(|it| it.is_true())
+    crd.true_condition("Established").is_some()
 }
 
 /// Whether it keeps pods running, as a controller's Deployment does.
 pub fn is_long_running(object: &Object) -> bool {
-    matches!(
-        object.kind_parts(),
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
-    )
+    let (group, kind) = object.kind_parts();
+    group == "apps" && matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet")
 }
 
 /// Whether it is a pod, or makes pods.
 pub fn is_workload(object: &Object) -> bool {
-    is_long_running(object)
-        || matches!(
-            object.kind_parts(),
-            ("", "Pod" | "ReplicationController")
-                | ("apps", "ReplicaSet")
-                | ("batch", "Job" | "CronJob")
-        )
+    match object.kind_parts() {
+        ("", "Pod" | "ReplicationController") | ("apps", "ReplicaSet") => true,
+        ("batch", "Job" | "CronJob") => true,
+        _ => is_long_running(object),
+    }
 }
 
 /// Whether it is a pod or a Job that will never run again.
 pub fn has_finished(object: &Object) -> bool {
-    let is = |kind| object.condition(kind).is_some_and(|it| it.is_true());
+    let is = |kind| object.true_condition(kind).is_some();
     (object.is(&POD) && matches!(object.text("/status/phase"), "Succeeded" | "Failed"))
         || (object.is(&JOB) && (is("Complete") || is("Failed")))
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use tokio::{
     sync::Mutex,
@@ -42,13 +42,8 @@ pub fn holder(lease: &Object) -> Option<&str> {
 
 /// How long a Lease stays its holder's without a renewal.
 pub fn duration(lease: &Object) -> Duration {
-    Duration::from_secs(
-        lease
-            .number("/spec/leaseDurationSeconds")
-            .unwrap_or(0)
-            .clamp(1, 86_400)
-            .unsigned_abs(),
-    )
+    let seconds = lease.number("/spec/leaseDurationSeconds").unwrap_or(0);
+    Duration::from_secs(seconds.clamp(1, 86_400).unsigned_abs())
 }
 
 /// When a Lease was last renewed, by its holder's clock.
@@ -98,11 +93,9 @@ impl Lock {
     }
 
     /// Waits out the holder of a Lease that is deleted, who may not know yet and still be writing.
-    pub(crate) fn outlasting_deletion(self) -> Self {
-        Self {
-            outlasts_deletion: true,
-            ..self
-        }
+    pub(crate) fn outlasting_deletion(mut self) -> Self {
+        self.outlasts_deletion = true;
+        self
     }
 
     /// Also names the holder in this label, in the write that takes the Lease.
@@ -110,10 +103,13 @@ impl Lock {
         Self { label, ..self }
     }
 
+    fn is_ours(&self, lease: &Object) -> bool {
+        holder(lease) == Some(&self.identity)
+    }
+
     async fn read(&self) -> Result<Option<Object>> {
-        self.cluster
-            .get(&leases(), &self.id.namespace, &self.id.name)
-            .await
+        let (namespace, name) = (&self.id.namespace, &self.id.name);
+        self.cluster.get(&leases(), namespace, name).await
     }
 
     /// Takes the Lease, waiting by watch for its holder to release it or to stop renewing.
@@ -133,10 +129,8 @@ impl Lock {
                 && is_held
                 && seen.0 != live.resource_version()
             {
-                seen = (
-                    live.resource_version().to_owned(),
-                    Instant::now() + duration(live),
-                );
+                let expires_at = Instant::now() + duration(live);
+                seen = (live.resource_version().to_owned(), expires_at);
             }
             if is_held && Instant::now() < seen.1 {
                 self.await_change(&observer, live.as_ref(), seen.1).await;
@@ -162,21 +156,12 @@ impl Lock {
     }
 
     async fn take(&self, live: Option<Object>) -> Result<()> {
-        let metadata = ObjectMeta {
-            namespace: Some(self.id.namespace.clone()),
-            name: Some(self.id.name.clone()),
-            ..Default::default()
-        };
-        let mut lease = live.map_or(
-            Ok(Lease {
-                metadata,
-                spec: None,
-            }),
-            typed,
-        )?;
-        let transitions = lease.spec.map_or(0, |spec| {
-            spec.lease_transitions.unwrap_or(0).saturating_add(1)
-        });
+        let mut lease = live.map(typed).transpose()?.unwrap_or_default();
+        lease.metadata.namespace = Some(self.id.namespace.clone());
+        lease.metadata.name = Some(self.id.name.clone());
+        let transitions = lease
+            .spec
+            .map_or(0, |it| it.lease_transitions.unwrap_or(0).saturating_add(1));
         lease.spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: self.duration.as_secs().try_into().ok(),
@@ -196,14 +181,11 @@ impl Lock {
     async fn write(&self, mut lease: Lease) -> Result<Lease> {
         let sent = Instant::now();
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(jiff::Timestamp::now()));
+        let (cluster, object) = (&self.cluster, untyped(&lease));
         let written = match lease.metadata.resource_version {
-            Some(_) => self.cluster.replace(&leases(), &untyped(&lease)).await?,
-            None => {
-                self.cluster
-                    .apply(&leases(), untyped(&lease), Precondition::Absent)
-                    .await?
-            }
-        };
+            Some(_) => cluster.replace(&leases(), &object).await,
+            None => cluster.apply(&leases(), object, Precondition::Absent).await,
+        }?;
         // The last third is for writes that are already on their way.
         self.fence.open_until(sent + self.duration * 2 / 3);
         typed(written)
@@ -221,12 +203,8 @@ impl Lock {
                 }
                 // Perhaps only the answer to our last write was lost.
                 Err(error) if error.is_conflict() || error.is_not_found() => {
-                    *held = self
-                        .read()
-                        .await?
-                        .filter(|live| holder(live) == Some(&self.identity))
-                        .map(typed)
-                        .transpose()?;
+                    let ours = self.read().await?.filter(|it| self.is_ours(it));
+                    *held = ours.map(typed).transpose()?;
                 }
                 Err(error) => return Err(error),
             }
@@ -251,11 +229,8 @@ impl Lock {
 
     /// The annotations of the Lease that is held.
     pub async fn annotations(&self) -> BTreeMap<String, String> {
-        self.held
-            .lock()
-            .await
-            .as_ref()
-            .and_then(|lease| lease.metadata.annotations.clone())
+        let held = self.held.lock().await.clone();
+        held.and_then(|it| it.metadata.annotations)
             .unwrap_or_default()
     }
 
@@ -284,7 +259,7 @@ impl Lock {
                 Some(held) => Some(held),
                 None => patiently(|| self.read()).await?,
             };
-            let Some(mut live) = live.filter(|live| holder(live) == Some(&self.identity)) else {
+            let Some(mut live) = live.filter(|it| self.is_ours(it)) else {
                 break;
             };
             live.remove(&["spec", "holderIdentity"]);

@@ -60,10 +60,8 @@ impl Object {
 
     /// The group and the kind, for matching.
     pub fn kind_parts(&self) -> (&str, &str) {
-        (
-            split_api_version(self.api_version()).0,
-            text(&self.0["kind"]),
-        )
+        let (group, _) = split_api_version(self.api_version());
+        (group, text(&self.0["kind"]))
     }
 
     /// Whether it is of that kind.
@@ -156,6 +154,11 @@ impl Object {
         self.conditions().find(|condition| condition.kind() == kind)
     }
 
+    /// The condition of that type, if its status is `True`.
+    pub fn true_condition(&self, kind: &str) -> Option<Condition<'_>> {
+        self.condition(kind).filter(|it| it.is_true())
+    }
+
     /// Sets the value at a path of keys, making maps on the way.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
         let slot = path.iter().fold(&mut self.0, |parent, key| {
@@ -170,9 +173,7 @@ impl Object {
     /// Removes and returns the value at a path of keys.
     pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
         let (last, parents) = path.split_last()?;
-        let parent = parents
-            .iter()
-            .try_fold(&mut self.0, |parent, key| parent.get_mut(*key))?;
+        let parent = (parents.iter()).try_fold(&mut self.0, Value::get_mut)?;
         parent.as_object_mut()?.remove(*last)
     }
 
@@ -240,6 +241,23 @@ pub fn text(value: &Value) -> &str {
 /// The items in `value`, or none.
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The keys and values in `value`, or none.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Merges `from` into `into`, map by map. Unlike in a merge patch, a null is kept as a value.
+pub fn deep_merge(into: &mut Value, from: &Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            for (key, value) in from {
+                deep_merge(into.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (into, from) => into.clone_from(from),
+    }
 }
 
 impl schemars::JsonSchema for Object {

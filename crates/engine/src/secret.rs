@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 use windlass_external::redact::{self, Matching};
 
-use crate::{Error, Object, kinds};
+use crate::{Error, Object, kinds, object::entries};
 
 /// What stands in for a Secret's value. It is not base64, so no server accepts it as one.
 pub const HIDDEN: &str = "<hidden>";
@@ -31,11 +31,8 @@ pub fn normalize(object: &mut Object) -> Result<(), MalformedSecret> {
             problem: "is not base64",
         });
     }
-    data.extend(
-        values(object, "stringData")?
-            .into_iter()
-            .map(|(key, plain)| (key, STANDARD.encode(plain))),
-    );
+    let plain = values(object, "stringData")?.into_iter();
+    data.extend(plain.map(|(key, value)| (key, STANDARD.encode(value))));
     object.remove(&["stringData"]);
     for (key, value) in data {
         object.set(&["data", &key], value);
@@ -73,11 +70,7 @@ pub fn hide(object: &mut Object) {
         return;
     }
     // A misspelt field, or another tool's copy of the object, can hold the values too.
-    let is_copy = |text: &str| {
-        ["\"data\"", "\"stringData\""]
-            .iter()
-            .any(|key| text.contains(key))
-    };
+    let is_copy = |text: &str| text.contains("\"data\"") || text.contains("\"stringData\"");
     if let Some(Value::Object(annotations)) = object.0.pointer_mut("/metadata/annotations") {
         annotations.retain(|_, value| !value.as_str().is_some_and(is_copy));
     }
@@ -90,13 +83,8 @@ pub fn hide(object: &mut Object) {
         "data",
         "stringData",
     ];
-    for (_, value) in object
-        .0
-        .as_object_mut()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !known.contains(&key.as_str()))
-    {
+    let fields = object.0.as_object_mut().into_iter().flatten();
+    for (_, value) in fields.filter(|(key, _)| !known.contains(&key.as_str())) {
         *value = HIDDEN.into();
     }
     for section in ["data", "stringData"] {
@@ -135,14 +123,8 @@ impl Redactor {
 
     /// Learns the values of a Secret in canonical form. Other kinds teach nothing.
     pub fn learn_secret(&mut self, object: &Object) {
-        let data = object.0["data"]
-            .as_object()
-            .filter(|_| object.is(&kinds::SECRET));
-        for value in data
-            .into_iter()
-            .flat_map(|map| map.values())
-            .filter_map(Value::as_str)
-        {
+        let data = entries(&object.0["data"]).filter(|_| object.is(&kinds::SECRET));
+        for value in data.filter_map(|(_, value)| value.as_str()) {
             self.learn(&decode(value).unwrap_or_else(|| value.into()));
         }
     }

@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::{
     Cluster, Error, Object, ObjectId, Resource, Result,
     backoff::patiently,
-    cluster::Query,
     digest::{Key, random_hex},
     kinds,
     secret::{Redactor, decode},
@@ -64,16 +63,15 @@ pub async fn make_key(cluster: &Cluster) -> Result<()> {
 
 async fn create(cluster: &Cluster, object: &Object) -> Result<()> {
     let resource = Resource::built_in(object.kind());
-    patiently(|| cluster.ensure(&resource, object.clone()))
-        .await
-        .map(drop)
+    patiently(|| cluster.ensure(&resource, object.clone())).await?;
+    Ok(())
 }
 
 /// The digest key by a shared watch, made at first need.
 pub async fn watched_key(observer: &Observer) -> Result<Key> {
     let (cluster, id) = (observer.cluster(), key_id());
     let secrets = Resource::built_in(kinds::SECRET);
-    if let Some(secret) = observer.view(&Query::one(&secrets, &id)).await?.get(&id) {
+    if let Some(secret) = observer.one(&secrets, &id).await? {
         return key_in(&secret);
     }
     make_key(cluster).await?;
@@ -85,7 +83,6 @@ fn key_in(secret: &Object) -> Result<Key> {
     let is_known = secret.annotation(FORMAT_ANNOTATION) == Some(KEY_FORMAT);
     let bytes = decode(secret.text("/data/data")).filter(|it| is_known && !it.is_empty());
     let unreadable = || format!("{} is damaged, or from a later Windlass", secret.id());
-    Ok(Key::new(
-        &bytes.ok_or_else(|| Error::Malformed(unreadable()))?,
-    ))
+    let bytes = bytes.ok_or_else(|| Error::Malformed(unreadable()))?;
+    Ok(Key::new(&bytes))
 }

@@ -6,12 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::{
     FieldPath,
-    fields::{apply_entry, blanked, is_our_apply, step},
+    fields::{apply_entry, blanked, is_our_apply, our_fields, step},
 };
 use crate::{
     Object,
     cluster::{FIELD_MANAGER, Patch},
-    object::text,
+    object::{entries, text},
 };
 
 /// Fields that are not as declared, and who holds them now.
@@ -32,17 +32,11 @@ struct Owners<'a> {
 
 impl<'a> Owners<'a> {
     fn of(live: &'a Object) -> Self {
-        let entries = live
-            .managed_fields()
-            .iter()
-            .filter(|entry| entry["subresource"] != "status");
+        let all = live.managed_fields().iter();
+        let others = all.filter(|it| it["subresource"] != "status" && !is_our_apply(it));
         Self {
-            ours: entries
-                .clone()
-                .find(|entry| is_our_apply(entry))
-                .map(|entry| &entry["fieldsV1"]),
-            others: entries
-                .filter(|entry| !is_our_apply(entry))
+            ours: our_fields(live),
+            others: others
                 .map(|entry| (text(&entry["manager"]), &entry["fieldsV1"]))
                 .collect(),
         }
@@ -60,13 +54,9 @@ impl<'a> Owners<'a> {
     }
 
     fn keys(&self) -> impl Iterator<Item = &'a String> {
-        let sets = self
-            .ours
-            .into_iter()
-            .chain(self.others.iter().map(|(_, set)| *set));
-        sets.filter_map(Value::as_object)
-            .flat_map(|set| set.keys())
-            .filter(|key| *key != ".")
+        let others = self.others.iter().map(|(_, set)| *set);
+        let members = self.ours.into_iter().chain(others).flat_map(entries);
+        members.map(|(key, _)| key).filter(|key| *key != ".")
     }
 }
 
@@ -79,10 +69,8 @@ fn child(path: &str, key: &str) -> String {
             let first = keys
                 .get("name")
                 .or_else(|| keys.as_object()?.values().next());
-            format!(
-                "{path}[{}]",
-                first.unwrap_or(&Value::Null).to_string().trim_matches('"')
-            )
+            let first = first.unwrap_or(&Value::Null).to_string();
+            format!("{path}[{}]", first.trim_matches('"'))
         }
         _ => path.to_owned(),
     }
@@ -110,24 +98,18 @@ impl Drift {
             Value::Array(items) if owners.keys().any(|key| key.starts_with("k:")) => {
                 for item in items {
                     match owners.keys().find(|key| names_item(key, item)) {
-                        Some(key) => self.compare(
-                            item,
-                            step(live, key),
-                            &owners.below(key),
-                            &child(path, key),
-                        ),
+                        Some(key) => {
+                            let (owners, path) = (owners.below(key), child(path, key));
+                            self.compare(item, step(live, key), &owners, &path);
+                        }
                         None => drop(self.fields.insert(path.to_owned())),
                     }
                 }
             }
             _ => {
                 self.fields.insert(path.to_owned());
-                self.managers.extend(
-                    owners
-                        .others
-                        .iter()
-                        .map(|(manager, _)| (*manager).to_owned()),
-                );
+                let managers = owners.others.iter().map(|(it, _)| (*it).to_owned());
+                self.managers.extend(managers);
             }
         }
     }
@@ -157,8 +139,7 @@ pub struct Additions {
 impl Additions {
     /// Looks in `sections`, each as `spec` or `spec/ports`, past `ignored` paths and what the `exempt` managers wrote.
     pub fn to(live: &Object, sections: &[&str], ignored: &[FieldPath], exempt: &[&str]) -> Self {
-        let (mut found, values, owners) =
-            (Self::default(), blanked(live, ignored), Owners::of(live));
+        let (mut found, values, ours) = (Self::default(), blanked(live, ignored), our_fields(live));
         for (at, entry) in live.managed_fields().iter().enumerate() {
             let manager = text(&entry["manager"]);
             if is_our_apply(entry) || !entry["subresource"].is_null() || exempt.contains(&manager) {
@@ -177,11 +158,9 @@ impl Additions {
                 // A map that holds only what is ignored is no addition.
                 let is_whole =
                     set.is_empty() || keys.last().is_some_and(|key| key.starts_with("k:"));
-                if is_whole && !value.is_null() && owners.ours.and_then(follow).is_none() {
-                    found.drift.fields.insert(
-                        keys.iter()
-                            .fold(String::new(), |path, key| child(&path, key)),
-                    );
+                if is_whole && !value.is_null() && ours.and_then(follow).is_none() {
+                    let path = keys.iter().fold(String::new(), |it, key| child(&it, key));
+                    found.drift.fields.insert(path);
                     found.drift.managers.insert(manager.to_owned());
                     found.leaves.push((at, keys));
                 } else {
@@ -210,16 +189,13 @@ impl Additions {
             entries.len() - 1
         });
         for (at, keys) in &self.leaves {
-            let path: Vec<&str> = ["fieldsV1"]
-                .into_iter()
-                .chain(keys.iter().map(String::as_str))
-                .collect();
+            let mut path = vec!["fieldsV1"];
+            path.extend(keys.iter().map(String::as_str));
             let taken = entries.get_mut(*at)?.remove(&path)?;
             entries[ours].set(&path, taken);
         }
-        Some(Patch::Merge(
-            json!({"metadata": {"resourceVersion": live.resource_version(), "managedFields": entries}}),
-        ))
+        let change = json!({"metadata": {"managedFields": entries}});
+        Some(Patch::unchanged(live, change))
     }
 }
 

@@ -8,7 +8,7 @@ use super::FieldPath;
 use crate::{
     Object,
     cluster::{FIELD_MANAGER, WINDSOR_MANAGER},
-    object::list,
+    object::{entries, list},
 };
 
 pub(super) fn is_apply_of(manager: &str, entry: &Value) -> bool {
@@ -30,31 +30,36 @@ pub(super) fn is_our_apply(entry: &Value) -> bool {
         || (is_apply_of(WINDSOR_MANAGER, entry) && !labels["f:windlass.dev/component"].is_null())
 }
 
+/// The field set of our apply.
+pub(super) fn our_fields(live: &Object) -> Option<&Value> {
+    let ours = live.managed_fields().iter().find(|it| is_our_apply(it))?;
+    Some(&ours["fieldsV1"])
+}
+
+/// The field set of a manager's apply; null if there is none.
+pub(super) fn fields_of<'a>(manager: &str, object: &'a Object) -> &'a Value {
+    let mut entries = object.managed_fields().iter();
+    let applied = entries.find(|it| is_apply_of(manager, it));
+    applied.map_or(&Value::Null, |it| &it["fieldsV1"])
+}
+
 /// The live values of the fields that Windlass applied, in the shape of their field set.
 ///
 /// It changes when anyone edits or removes one of them, and not when the server has merely
 /// written a value its own way, as with `cpu: 0.5`.
 pub fn our_values(live: &Object, ignored: &[FieldPath]) -> Value {
-    let ours = live
-        .managed_fields()
-        .iter()
-        .find(|entry| is_our_apply(entry));
-    ours.and_then(|entry| project(&blanked(live, ignored), &entry["fieldsV1"]))
-        .unwrap_or_default()
+    let values = our_fields(live).and_then(|set| project(&blanked(live, ignored), set));
+    values.unwrap_or_default()
 }
 
 /// Whether Windlass applied the field at these keys, and still holds it.
 pub fn we_own(live: &Object, keys: &[&str]) -> bool {
-    let mut ours = live
-        .managed_fields()
-        .iter()
-        .filter(|entry| is_our_apply(entry));
-    ours.any(|entry| {
-        !keys
-            .iter()
-            .fold(&entry["fieldsV1"], |set, key| &set[format!("f:{key}")])
-            .is_null()
-    })
+    let follow = |set| {
+        keys.iter()
+            .fold(set, |it: &Value, key| &it[format!("f:{key}")])
+    };
+    let mut entries = live.managed_fields().iter();
+    entries.any(|it| is_our_apply(it) && !follow(&it["fieldsV1"]).is_null())
 }
 
 pub(super) fn blanked<'a>(object: &'a Object, ignored: &[FieldPath]) -> Cow<'a, Value> {
@@ -86,21 +91,14 @@ pub(super) fn step<'a>(value: &'a Value, path: &str) -> &'a Value {
         Some(("f", name)) => value.get(name),
         Some(("k", keys)) => {
             let keys = parsed(keys);
-            list(value).iter().find(|item| {
-                keys.as_object()
-                    .into_iter()
-                    .flatten()
-                    .all(|(key, wanted)| item[key] == *wanted)
-            })
+            let has_keys = |item: &&Value| entries(&keys).all(|(key, it)| item[key] == *it);
+            list(value).iter().find(has_keys)
         }
         Some(("v", wanted)) => {
             let wanted = parsed(wanted);
             list(value).iter().find(|item| **item == wanted)
         }
-        Some(("i", index)) => index
-            .parse::<usize>()
-            .ok()
-            .and_then(|index| value.get(index)),
+        Some(("i", index)) => index.parse().ok().and_then(|it: usize| value.get(it)),
         _ => None,
     };
     found.unwrap_or(&Value::Null)
@@ -108,7 +106,7 @@ pub(super) fn step<'a>(value: &'a Value, path: &str) -> &'a Value {
 
 /// Adds the fields of `other` to `set`.
 pub(super) fn unite(set: &mut Map<String, Value>, other: &Value) {
-    for (path, theirs) in other.as_object().into_iter().flatten() {
+    for (path, theirs) in entries(other) {
         match set.get_mut(path) {
             Some(Value::Object(ours)) => unite(ours, theirs),
             _ => drop(set.insert(path.clone(), theirs.clone())),

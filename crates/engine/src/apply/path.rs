@@ -23,12 +23,8 @@ impl FieldPath {
 
     /// Whether it names the field at these keys, or something that holds it.
     pub fn covers(&self, keys: &[&str]) -> bool {
-        self.0.len() <= keys.len()
-            && self
-                .0
-                .iter()
-                .zip(keys)
-                .all(|(step, key)| step == "*" || step == key)
+        let mut pairs = self.0.iter().zip(keys);
+        self.0.len() <= keys.len() && pairs.all(|(step, key)| step == "*" || step == key)
     }
 
     /// Makes null whatever the path names.
@@ -55,11 +51,8 @@ fn copy(path: &[String], from: &Value, to: &mut Value, keeps_nulls: bool) {
             keeps_nulls || !is_named(key) || !value.is_null()
         }),
         Value::Array(items) => {
-            for (at, item) in items
-                .iter_mut()
-                .enumerate()
-                .filter(|(at, _)| is_named(&at.to_string()))
-            {
+            let numbered = items.iter_mut().enumerate();
+            for (at, item) in numbered.filter(|(at, _)| is_named(&at.to_string())) {
                 // Others may have put items of their own in between.
                 let namesake = |it: &&Value| it["name"] == item["name"];
                 let counterpart = match item["name"].is_null() {
@@ -79,11 +72,7 @@ impl FromStr for FieldPath {
     type Err = MalformedPath;
 
     fn from_str(text: &str) -> Result<Self, MalformedPath> {
-        let keys: Vec<&str> = text
-            .strip_prefix('/')
-            .unwrap_or_default()
-            .split('/')
-            .collect();
+        let keys = Vec::from_iter(text.strip_prefix('/').unwrap_or_default().split('/'));
         let names_identity = matches!(
             keys[..],
             ["apiVersion" | "kind" | "metadata" | "*"]
@@ -92,11 +81,8 @@ impl FromStr for FieldPath {
         if keys.contains(&"") || names_identity {
             return Err(MalformedPath(text.to_owned()));
         }
-        Ok(Self(
-            keys.iter()
-                .map(|key| key.replace("~1", "/").replace("~0", "~"))
-                .collect(),
-        ))
+        let unescape = |key: &str| key.replace("~1", "/").replace("~0", "~");
+        Ok(Self(keys.into_iter().map(unescape).collect()))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::fields::{is_apply_of, step};
-use crate::{Object, cluster::Patch};
+use super::fields::{fields_of, is_apply_of, step};
+use crate::{Object, cluster::Patch, object::entries};
 
 /// The object as it would be after a merge patch. Any other patch leaves it as it is.
 pub fn patched(live: &Object, patch: Option<Patch>) -> Object {
@@ -28,18 +28,10 @@ pub fn without_released(
     let others = others.filter(|it| !is_apply_of(manager, it));
     let others = Vec::from_iter(others.map(|it| &it["fieldsV1"]));
     let mut result = applied.clone();
-    release(
-        &mut result.0,
-        fields_of(manager, claimed),
-        declared,
-        &others,
-    );
+    let owned = fields_of(manager, claimed);
+    release(&mut result.0, owned, declared, &others);
     for section in ["labels", "annotations"] {
-        let keys = live.0["metadata"][section]
-            .as_object()
-            .into_iter()
-            .flatten();
-        for (key, _) in keys {
+        for (key, _) in entries(&live.0["metadata"][section]) {
             let ours = &declared["f:metadata"][format!("f:{section}")][format!("f:{key}")];
             if claimed.0["metadata"][section][key].is_null() && ours.is_null() {
                 result.remove(&["metadata", section, key]);
@@ -49,14 +41,8 @@ pub fn without_released(
     result
 }
 
-fn fields_of<'a>(manager: &str, object: &'a Object) -> &'a Value {
-    let mut entries = object.managed_fields().iter();
-    let ours = entries.find(|it| is_apply_of(manager, it));
-    ours.map_or(&Value::Null, |it| &it["fieldsV1"])
-}
-
 fn release(value: &mut Value, claimed: &Value, declared: &Value, others: &[&Value]) {
-    for (key, below) in claimed.as_object().into_iter().flatten() {
+    for (key, below) in entries(claimed) {
         let others = Vec::from_iter(others.iter().filter_map(|it| it.get(key)));
         let is_free = declared[key].is_null() && others.is_empty();
         let is_leaf = below.as_object().is_none_or(|it| it.is_empty());

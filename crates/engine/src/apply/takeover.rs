@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{apply_entry, is_apply_of, is_our_apply, unite};
+use super::fields::{apply_entry, fields_of, is_apply_of, is_our_apply, our_fields, unite};
 use crate::{
     Object,
     cluster::{FIELD_MANAGER, Patch},
@@ -18,39 +18,23 @@ pub const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
 /// The field manager of Flux's Kustomizations.
 pub const FLUX_MANAGER: &str = "kustomize-controller";
 
+const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+const ARGO_TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+const ARGO_INSTANCE: &str = "argocd.argoproj.io/instance";
+
 /// The labels and annotations by which other tools know their objects, and what their value names.
 const MARKS: [(&str, &str, &str); 4] = [
     ("labels", FLUX_NAME, "the Flux Kustomization"),
-    (
-        "annotations",
-        "meta.helm.sh/release-name",
-        "the Helm release",
-    ),
-    (
-        "annotations",
-        "argocd.argoproj.io/tracking-id",
-        "the Argo CD application",
-    ),
-    (
-        "labels",
-        "argocd.argoproj.io/instance",
-        "the Argo CD application",
-    ),
+    ("annotations", HELM_RELEASE, "the Helm release"),
+    ("annotations", ARGO_TRACKING_ID, "the Argo CD application"),
+    ("labels", ARGO_INSTANCE, "the Argo CD application"),
 ];
 
 /// The other tool or the controller that owns the object, in words.
 pub fn other_owner(live: &Object) -> Option<String> {
-    let controller = live
-        .owner_references()
-        .iter()
-        .find(|owner| owner["controller"] == true);
-    let by_argo = live.managed_fields().iter().any(|entry| {
-        matches!(
-            text(&entry["manager"]),
-            "argocd-controller" | "argocd-application-controller"
-        )
-    });
-    controller
+    let argo = ["argocd-controller", "argocd-application-controller"];
+    let by_argo = (live.managed_fields().iter()).any(|it| argo.contains(&text(&it["manager"])));
+    live.controller()
         .map(|owner| format!("{} {}", text(&owner["kind"]), text(&owner["name"])))
         .or_else(|| later_owner(live))
         .or_else(|| by_argo.then(|| "Argo CD".to_owned()))
@@ -58,38 +42,32 @@ pub fn other_owner(live: &Object) -> Option<String> {
 
 /// The tool whose mark the object has although we did not declare it. A takeover removes such marks, so it came after us.
 pub fn later_owner(live: &Object) -> Option<String> {
-    let mut entries = live.managed_fields().iter();
-    undeclared_mark(live, entries.find(|entry| is_our_apply(entry)), &MARKS)
+    undeclared_marks(live, our_fields(live).unwrap_or(&Value::Null), &MARKS).next()
 }
 
 /// The same for an object that Flux applied: the other tool whose mark Flux did not put there.
 pub fn owner_after_flux(live: &Object) -> Option<String> {
-    let mut entries = live.managed_fields().iter();
-    let applied = entries.find(|entry| is_apply_of(FLUX_MANAGER, entry));
     let [_flux, others @ ..] = &MARKS;
-    undeclared_mark(live, applied, others)
+    undeclared_marks(live, fields_of(FLUX_MANAGER, live), others).next()
 }
 
 /// The tools other than Flux whose marks the object has, whoever put them there.
 pub fn marks_beside_flux(live: &Object) -> impl Iterator<Item = String> {
     let [_flux, others @ ..] = &MARKS;
-    (others.chunks(1)).filter_map(|mark| undeclared_mark(live, None, mark))
+    undeclared_marks(live, &Value::Null, others)
 }
 
-fn undeclared_mark(
+/// The tools of those `marks` that the object has and that are not in the field set `declared`.
+fn undeclared_marks(
     live: &Object,
-    ours: Option<&Value>,
+    declared: &Value,
     marks: &[(&str, &str, &str)],
-) -> Option<String> {
-    marks.iter().find_map(|(section, key, tool)| {
-        let name = live.0["metadata"][section][key]
-            .as_str()?
-            .split(':')
-            .next()?;
-        let is_declared = ours.is_some_and(|ours| {
-            !ours["fieldsV1"]["f:metadata"][format!("f:{section}")][format!("f:{key}")].is_null()
-        });
-        (!is_declared).then(|| format!("{tool} {name}"))
+) -> impl Iterator<Item = String> {
+    marks.iter().filter_map(move |(section, key, tool)| {
+        let value = live.0["metadata"][section][key].as_str()?;
+        let name = value.split(':').next()?;
+        let field = &declared["f:metadata"][format!("f:{section}")][format!("f:{key}")];
+        field.is_null().then(|| format!("{tool} {name}"))
     })
 }
 

@@ -17,15 +17,10 @@ use tower::{BoxError, ServiceBuilder};
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const PING_EVERY: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lists {
-    LikeAllElse,
-    /// Over one connection of HTTP/2, where the server offers that.
-    Multiplexed,
-}
-
+/// With `multiplex_lists`, lists share one connection of HTTP/2, where the server offers that.
+///
 /// kube's own client leaves Nagle's algorithm on, which can hold a new connection's first request for 40 ms.
-pub(super) fn build(mut config: Config, lists: Lists) -> Result<Client, BoxError> {
+pub(super) fn build(mut config: Config, multiplex_lists: bool) -> Result<Client, BoxError> {
     // kube would repeat a write for minutes, long after the Lease that allowed it has run out.
     config.default_retry = false;
     config.read_timeout = None;
@@ -56,13 +51,10 @@ pub(super) fn build(mut config: Config, lists: Lists) -> Result<Client, BoxError
     pool.http2_keep_alive_interval(PING_EVERY);
     let single = pool.build::<_, Body>(https()?.wrap_connector(tcp.clone()));
     let shared = pool.build(https()?.enable_http2().wrap_connector(tcp));
-    let http =
-        tower::service_fn(
-            move |request| match lists == Lists::Multiplexed && is_list(&request) {
-                true => shared.request(request),
-                false => single.request(request),
-            },
-        );
+    let http = tower::service_fn(move |request| match multiplex_lists && is_list(&request) {
+        true => shared.request(request),
+        false => single.request(request),
+    });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)

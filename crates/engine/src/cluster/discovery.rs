@@ -36,10 +36,8 @@ impl Catalog {
 
     /// A kind at exactly this version.
     pub fn exact(&self, kind: &GroupKind, version: &str) -> Option<&Resource> {
-        self.kinds
-            .get(kind)?
-            .iter()
-            .find(|resource| resource.version == version)
+        let versions = self.kinds.get(kind)?;
+        versions.iter().find(|it| it.version == version)
     }
 
     /// Every kind whose objects can be listed, watched and deleted.
@@ -51,29 +49,18 @@ impl Catalog {
     pub fn named(&self, word: &str) -> Vec<&Resource> {
         let word = word.to_lowercase();
         let (name, group) = word.split_once('.').unwrap_or((&word, ""));
+        let fits =
+            |it: &str| group.is_empty() || it == group || it.starts_with(&format!("{group}."));
         let is_in_group = |kind: &GroupKind| {
-            let spellings = self.kinds.get(kind).into_iter().flatten();
-            let mut spellings = spellings.flat_map(|it| {
-                [
-                    kind.group.to_string(),
-                    format!("{}.{}", it.version, kind.group),
-                ]
-            });
-            spellings
-                .any(|it| group.is_empty() || it == group || it.starts_with(&format!("{group}.")))
+            let mut versions = self.kinds.get(kind).into_iter().flatten();
+            versions.any(|it| fits(&kind.group) || fits(&format!("{}.{}", it.version, kind.group)))
         };
-        let mut found = Vec::from_iter(
-            self.names
-                .iter()
-                .filter(|it| it.0 == name && is_in_group(&it.2)),
-        );
+        let names = self.names.iter();
+        let mut found = Vec::from_iter(names.filter(|it| it.0 == name && is_in_group(&it.2)));
         found.sort_by_key(|it| it.1);
         let mut seen = BTreeSet::new();
-        found.retain(|it| seen.insert(&it.2));
-        found
-            .iter()
-            .filter_map(|it| self.preferred(&it.2))
-            .collect()
+        let kinds = found.iter().map(|it| &it.2).filter(|it| seen.insert(*it));
+        kinds.filter_map(|it| self.preferred(it)).collect()
     }
 
     /// The groups whose aggregated server does not answer, each with the name of its APIService.
@@ -82,10 +69,7 @@ impl Catalog {
     }
 
     fn add(&mut self, group: APIGroupDiscovery) {
-        let name = group
-            .metadata
-            .and_then(|metadata| metadata.name)
-            .unwrap_or_default();
+        let name = group.metadata.and_then(|it| it.name).unwrap_or_default();
         for version in group.versions {
             if version.freshness.as_deref() == Some("Stale") {
                 let service = format!("{}.{name}", version.version.unwrap_or_default());
@@ -93,35 +77,28 @@ impl Catalog {
                 continue;
             }
             for served in version.resources {
-                let (Some(plural), Some(kind)) = (
-                    served.resource,
-                    served.response_kind.and_then(|answer| answer.kind),
-                ) else {
+                let kind = served.response_kind.and_then(|answer| answer.kind);
+                let Some((plural, kind)) = served.resource.zip(kind) else {
                     continue;
                 };
                 let kind = GroupKind {
                     group: name.clone().into(),
                     kind: kind.into(),
                 };
-                if ["list", "watch", "delete"]
-                    .iter()
-                    .all(|verb| served.verbs.iter().any(|has| has == verb))
-                {
+                let supports = |verb| served.verbs.iter().any(|it| it == verb);
+                if ["list", "watch", "delete"].into_iter().all(supports) {
                     self.stored.insert(kind.clone());
                 }
                 let long = [plural.clone(), kind.kind.to_lowercase()].map(|it| (it, false));
                 let short = served.short_names.into_iter().map(|it| (it, true));
-                self.names.extend(
-                    long.into_iter()
-                        .chain(short)
-                        .map(|(name, is_short)| (name, is_short, kind.clone())),
-                );
-                let namespaced = served.scope.as_deref() == Some("Namespaced");
+                for (name, is_short) in long.into_iter().chain(short) {
+                    self.names.push((name, is_short, kind.clone()));
+                }
                 let resource = Resource {
                     kind: kind.clone(),
                     version: version.version.clone().unwrap_or_default(),
                     plural,
-                    namespaced,
+                    namespaced: served.scope.as_deref() == Some("Namespaced"),
                 };
                 self.kinds.entry(kind).or_default().push(resource);
             }
@@ -140,11 +117,8 @@ pub struct KindTraits {
 
 impl KindTraits {
     fn of(crd: &Object, version: &str) -> Self {
-        let Some(served) = crd
-            .list("/spec/versions")
-            .iter()
-            .find(|served| served["name"] == version)
-        else {
+        let versions = crd.list("/spec/versions");
+        let Some(served) = versions.iter().find(|it| it["name"] == version) else {
             return Self::default();
         };
         let reads_ready = |path: &str| {
@@ -176,12 +150,8 @@ impl Cluster {
     /// A catalog that was read no earlier than `since`. Concurrent callers share one request.
     pub async fn catalog_since(&self, since: Option<Instant>) -> Result<Arc<Catalog>> {
         let known = || {
-            self.discovery
-                .latest
-                .lock()
-                .clone()
-                .filter(|(asked, _)| Some(*asked) >= since)
-                .map(|(_, catalog)| catalog)
+            let (asked, catalog) = self.discovery.latest.lock().clone()?;
+            (Some(asked) >= since).then_some(catalog)
         };
         if let Some(catalog) = known() {
             return Ok(catalog);
@@ -213,10 +183,9 @@ impl Cluster {
             )));
         }
         let mut catalog = Catalog::default();
-        core.items
-            .into_iter()
-            .chain(named.items)
-            .for_each(|group| catalog.add(group));
+        for group in core.items.into_iter().chain(named.items) {
+            catalog.add(group);
+        }
         Ok(catalog)
     }
 
@@ -245,19 +214,13 @@ impl Cluster {
         let asked = Instant::now();
         for since in [None, Some(asked)] {
             let catalog = self.catalog_since(since).await?;
-            if let Some(resource) = catalog
-                .exact(kind, version)
-                .or_else(|| catalog.preferred(kind))
-            {
+            let exact = catalog.exact(kind, version);
+            if let Some(resource) = exact.or_else(|| catalog.preferred(kind)) {
                 return Ok(Some(resource.clone()));
             }
         }
-        if self
-            .catalog()
-            .await?
-            .unavailable
-            .contains_key(kind.group.as_ref())
-        {
+        let catalog = self.catalog().await?;
+        if catalog.unavailable.contains_key(kind.group.as_ref()) {
             return Err(Error::Unknown(format!(
                 "the server of the API group {} does not answer",
                 kind.group
@@ -294,13 +257,11 @@ impl Cluster {
         if let Some(known) = self.discovery.traits.lock().get(resource) {
             return Ok(*known);
         }
-        let name = format!("{}.{}", resource.plural, resource.kind.group);
+        let name = resource.crd().name;
         let crd = self.get(&Resource::built_in(kinds::CRD), "", &name).await?;
         let traits = KindTraits::of(&crd.unwrap_or_default(), &resource.version);
-        self.discovery
-            .traits
-            .lock()
-            .insert(resource.clone(), traits);
+        let mut known = self.discovery.traits.lock();
+        known.insert(resource.clone(), traits);
         Ok(traits)
     }
 }

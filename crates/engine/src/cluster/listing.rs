@@ -60,11 +60,7 @@ impl Cluster {
         loop {
             let listing = self.pages(query).await?;
             // It would bring back what is gone, and hide what is new.
-            if listing
-                .version
-                .parse()
-                .is_ok_and(|it| (1..newest).contains(&it))
-            {
+            if (1..newest).contains(&listing.version.parse().unwrap_or(0)) {
                 if Instant::now() < deadline {
                     sleep_until(backoff.failed(SHORT)).await;
                     continue;
@@ -82,10 +78,9 @@ impl Cluster {
             object
         };
         let (mut objects, mut token) = (Vec::new(), String::new());
-        let mut limit = if self.is_frugal {
-            FIRST_FRUGAL_PAGE
-        } else {
-            PAGE
+        let mut limit = match self.is_frugal {
+            true => FIRST_FRUGAL_PAGE,
+            false => PAGE,
         };
         loop {
             let metadata = if self.is_frugal {
@@ -93,11 +88,8 @@ impl Cluster {
                 let items = page.items.unwrap_or_default();
                 let largest = items.iter().map(Packed::size).max().unwrap_or(0);
                 limit = (FRUGAL_PAGE_BYTES / largest.max(1)).clamp(2, PAGE / 4);
-                objects.extend(
-                    items
-                        .iter()
-                        .map(|it| Listed::Packed(tidy(it.open()).into())),
-                );
+                let packed = items.iter().map(|it| tidy(it.open()).into());
+                objects.extend(packed.map(Listed::Packed));
                 page.metadata
             } else {
                 let page: Page<Object> = self.page(query, limit, &token).await?;

@@ -17,7 +17,6 @@ pub use requests::{Deleted, Patch, Precondition};
 pub use resource::{Detail, Query, Resource};
 pub use transport::Fence;
 
-use self::client::Lists;
 use crate::{Error, Result, deletion::Surveys, watch::Watches};
 
 /// The field manager of every write.
@@ -40,25 +39,21 @@ pub struct Cluster {
 impl Cluster {
     /// Prepares a connection. Nothing is sent yet.
     pub fn new(config: kube::Config) -> Result<Self> {
-        Self::with(config, Lists::LikeAllElse)
+        Self::with(config, false)
     }
 
     /// The same for a command, which sends dozens of lists at once and would open a connection for each.
     pub fn for_command(config: kube::Config) -> Result<Self> {
-        Self::with(config, Lists::Multiplexed)
+        Self::with(config, true)
     }
 
-    fn with(config: kube::Config, lists: Lists) -> Result<Self> {
-        let server = config
-            .cluster_url
-            .to_string()
-            .trim_end_matches('/')
-            .to_owned();
-        let client = client::build(config.clone(), lists)
+    fn with(config: kube::Config, multiplex_lists: bool) -> Result<Self> {
+        let server = config.cluster_url.to_string();
+        let client = client::build(config.clone(), multiplex_lists)
             .map_err(|error| Error::Malformed(format!("cannot use the kubeconfig: {error}")))?;
         Ok(Self {
             config: Arc::new(config),
-            transport: transport::Transport::new(client, server),
+            transport: transport::Transport::new(client, server.trim_end_matches('/').into()),
             discovery: Arc::default(),
             watches: Arc::default(),
             surveys: Arc::default(),
@@ -68,11 +63,9 @@ impl Cluster {
     }
 
     /// For a process that runs for long: it lists in small pages, and keeps large watches as text.
-    pub fn frugal(self) -> Self {
-        Self {
-            is_frugal: true,
-            ..self
-        }
+    pub fn frugal(mut self) -> Self {
+        self.is_frugal = true;
+        self
     }
 
     /// One particular API server of this cluster, with the same credentials and trust.
@@ -87,12 +80,12 @@ impl Cluster {
 
     /// The server's URL.
     pub fn server(&self) -> &str {
-        self.transport.server()
+        &self.transport.server
     }
 
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
-        self.transport.client().default_namespace()
+        self.transport.client.default_namespace()
     }
 
     /// Whether a request would have to wait for its turn.
@@ -102,15 +95,14 @@ impl Cluster {
 
     /// What stops all writes when a Lease runs out.
     pub fn fence(&self) -> &Fence {
-        self.transport.fence()
+        &self.transport.fence
     }
 
     /// The same cluster, past the fence and the queue: a Lease must be renewed, and an admission answered, however busy the rest is.
     pub fn unfenced(&self) -> Self {
-        let transport =
-            transport::Transport::new(self.transport.client().clone(), self.server().to_owned());
+        let (client, server) = (self.transport.client.clone(), self.transport.server.clone());
         Self {
-            transport,
+            transport: transport::Transport::new(client, server),
             ..self.clone()
         }
     }

@@ -80,11 +80,8 @@ impl Cluster {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Object>> {
-        match self
-            .transport
-            .send(Call::get(resource.object_url(namespace, name)?))
-            .await
-        {
+        let call = Call::get(resource.object_url(namespace, name)?);
+        match self.transport.send(call).await {
             Err(error) if error.is_not_found() => Ok(None),
             answer => answer.map(Some),
         }
@@ -166,9 +163,8 @@ impl Cluster {
     /// What [`Self::replace`] would store. Nothing is stored.
     pub async fn dry_run_replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = format!("{}&{DRY_RUN}", write_url(FIELD_MANAGER, resource, object)?);
-        self.transport
-            .send(Call::write(Method::PUT, url, &object.0))
-            .await
+        let call = Call::write(Method::PUT, url, &object.0);
+        self.transport.send(call).await
     }
 
     /// Fails if the object could not be created even once the present one of its name is gone. Nothing is stored.
@@ -182,9 +178,8 @@ impl Cluster {
     /// What a create would store, once admission has seen it. Nothing is stored.
     pub async fn dry_run_create(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = format!("{}?{DRY_RUN}", resource.collection_url(object.namespace())?);
-        self.transport
-            .send(Call::write(Method::POST, url, &object.0))
-            .await
+        let call = Call::write(Method::POST, url, &object.0);
+        self.transport.send(call).await
     }
 
     /// Asks for this very pod to go. A disruption budget refuses with a 429, which is not repeated.
@@ -215,10 +210,8 @@ impl Cluster {
         let call = Call::get("/readyz?verbose".to_owned());
         match self.transport.send_unrepeated(call).await {
             Err(Error::Refused(status)) if status.message.contains("[-]") => {
-                let lines = status
-                    .message
-                    .split(['\n', '"'])
-                    .flat_map(|it| it.split("\\n"));
+                let lines = status.message.split(['\n', '"']);
+                let lines = lines.flat_map(|it| it.split("\\n"));
                 let failed = Vec::from_iter(lines.filter_map(|line| line.strip_prefix("[-]")));
                 Err(Error::Unknown(failed.join("; ")))
             }
@@ -228,16 +221,12 @@ impl Cluster {
 
     /// The server's major and minor version.
     pub async fn version(&self) -> Result<(u32, u32)> {
-        let answer: Object = self
-            .transport
-            .send(Call::get("/version".to_owned()))
-            .await?;
+        let call = Call::get("/version".to_owned());
+        let answer: Object = self.transport.send(call).await?;
         // Some providers answer `34+`.
         let number = |pointer| answer.text(pointer).trim_end_matches('+').parse().ok();
-        let unreadable = || Error::Malformed("the server's version cannot be read".to_owned());
-        number("/major")
-            .zip(number("/minor"))
-            .ok_or_else(unreadable)
+        let version = number("/major").zip(number("/minor"));
+        version.ok_or_else(|| Error::Malformed("the server's version cannot be read".to_owned()))
     }
 
     /// Creates an object. It costs the server less than an apply, and no later apply can drop a field of it.
@@ -254,15 +243,9 @@ impl Cluster {
     pub async fn replace_status(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = resource.object_url(object.namespace(), object.name())?;
         let url = format!("{url}/status?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
-        let call = Call::write(Method::PUT, url, &object.0);
-        self.write(
-            resource,
-            Call {
-                accept: METADATA,
-                ..call
-            },
-        )
-        .await
+        let mut call = Call::write(Method::PUT, url, &object.0);
+        call.accept = METADATA;
+        self.write(resource, call).await
     }
 
     /// Replaces an object whole, if it still has the version that `object` carries.
@@ -297,15 +280,9 @@ impl Cluster {
         };
         let url = resource.object_url(target.namespace(), target.name())?;
         let url = format!("{url}{subresource}?fieldManager={}", encode(manager));
-        let call = Call::write(Method::PATCH, url, body);
-        self.write(
-            resource,
-            Call {
-                content_type,
-                ..call
-            },
-        )
-        .await
+        let mut call = Call::write(Method::PATCH, url, body);
+        call.content_type = content_type;
+        self.write(resource, call).await
     }
 
     /// Deletes `live` in the background, if it is still exactly what the caller looked at.
@@ -314,11 +291,8 @@ impl Cluster {
             "propagationPolicy": "Background",
             "preconditions": {"uid": live.uid(), "resourceVersion": live.resource_version()},
         });
-        let call = Call::write(
-            Method::DELETE,
-            resource.object_url(live.namespace(), live.name())?,
-            &options,
-        );
+        let url = resource.object_url(live.namespace(), live.name())?;
+        let call = Call::write(Method::DELETE, url, &options);
         match self.write(resource, call).await {
             Ok(answer) if answer.is_terminating() => Ok(Deleted::Terminating),
             Ok(_) => Ok(Deleted::Gone),
@@ -352,8 +326,6 @@ fn apply_call(
 }
 
 fn write_url(manager: &str, resource: &Resource, object: &Object) -> Result<String> {
-    Ok(format!(
-        "{}?fieldManager={manager}",
-        resource.object_url(object.namespace(), object.name())?
-    ))
+    let url = resource.object_url(object.namespace(), object.name())?;
+    Ok(format!("{url}?fieldManager={manager}"))
 }

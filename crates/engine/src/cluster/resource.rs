@@ -50,45 +50,32 @@ impl Resource {
         if self.namespaced { namespace } else { "" }
     }
 
+    /// The id of the CRD that would define this kind.
+    pub fn crd(&self) -> ObjectId {
+        let name = format!("{}.{}", self.plural, self.kind.group);
+        ObjectId::new(kinds::CRD, "", name)
+    }
+
     /// The URL of the objects in one namespace; with the empty string, in all.
     pub(super) fn collection_url(&self, namespace: &str) -> Result<String> {
-        let root = group_version_url(&self.kind.group, &self.version)?;
-        Ok(match self.scope(namespace) {
-            "" => format!("{root}/{}", segment(&self.plural)?),
-            namespace => format!(
-                "{root}/namespaces/{}/{}",
-                segment(namespace)?,
-                segment(&self.plural)?
-            ),
-        })
+        let mut url = match &*self.kind.group {
+            "" => format!("/api/{}", segment(&self.version)?),
+            group => format!("/apis/{}/{}", segment(group)?, segment(&self.version)?),
+        };
+        if !self.scope(namespace).is_empty() {
+            url += &format!("/namespaces/{}", segment(namespace)?);
+        }
+        Ok(format!("{url}/{}", segment(&self.plural)?))
     }
 
     pub(super) fn object_url(&self, namespace: &str, name: &str) -> Result<String> {
         if self.namespaced && namespace.is_empty() {
-            return Err(Error::Malformed(format!(
-                "{} {name} needs a namespace",
-                self.kind.kind
-            )));
+            let kind = &self.kind.kind;
+            return Err(Error::Malformed(format!("{kind} {name} needs a namespace")));
         }
-        Ok(format!(
-            "{}/{}",
-            self.collection_url(namespace)?,
-            segment(name)?
-        ))
+        let collection = self.collection_url(namespace)?;
+        Ok(format!("{collection}/{}", segment(name)?))
     }
-
-    /// Lists and metadata-only answers leave out the kind, or give their own.
-    pub(crate) fn stamp(&self, object: &mut Object) {
-        object.set(&["apiVersion"], self.kind.api_version(&self.version));
-        object.set(&["kind"], self.kind.kind.as_ref());
-    }
-}
-
-fn group_version_url(group: &str, version: &str) -> Result<String> {
-    Ok(match group {
-        "" => format!("/api/{}", segment(version)?),
-        group => format!("/apis/{}/{}", segment(group)?, segment(version)?),
-    })
 }
 
 /// An empty name would turn the delete of an object into that of its whole collection.
@@ -160,50 +147,37 @@ impl Query {
     }
 
     /// Only those in a namespace.
-    pub fn within(self, namespace: &str) -> Self {
-        Self {
-            namespace: self.resource.scope(namespace).to_owned(),
-            ..self
-        }
+    pub fn within(mut self, namespace: &str) -> Self {
+        self.namespace = self.resource.scope(namespace).to_owned();
+        self
     }
 
     /// Only those that a label selector matches.
-    pub fn labelled(self, labels: &str) -> Self {
-        Self {
-            labels: labels.to_owned(),
-            ..self
-        }
+    pub fn labelled(mut self, labels: &str) -> Self {
+        self.labels = labels.to_owned();
+        self
     }
 
     /// Only the pods of one node.
-    pub fn on_node(self, node: &str) -> Self {
-        Self {
-            node: node.to_owned(),
-            ..self
-        }
+    pub fn on_node(mut self, node: &str) -> Self {
+        self.node = node.to_owned();
+        self
     }
 
     /// Only their metadata.
-    pub fn metadata(self) -> Self {
-        Self {
-            detail: Detail::Metadata,
-            ..self
-        }
+    pub fn metadata(mut self) -> Self {
+        self.detail = Detail::Metadata;
+        self
     }
 
     /// Only their metadata, and the values at some JSON pointers that lead through maps.
-    pub fn only(self, pointers: &'static [&'static str]) -> Self {
-        Self {
-            detail: Detail::Only(pointers),
-            ..self
-        }
+    pub fn only(mut self, pointers: &'static [&'static str]) -> Self {
+        self.detail = Detail::Only(pointers);
+        self
     }
 
     pub(super) fn url(&self, parameters: &str) -> Result<String> {
-        let mut url = format!(
-            "{}?{parameters}",
-            self.resource.collection_url(&self.namespace)?
-        );
+        let mut url = self.resource.collection_url(&self.namespace)? + "?" + parameters;
         if !self.labels.is_empty() {
             url += &format!("&labelSelector={}", encode(&self.labels));
         }
@@ -229,7 +203,10 @@ impl Query {
                 }
             }
         }
-        self.resource.stamp(object);
+        // Lists and metadata-only answers leave out the kind, or give their own.
+        let Resource { kind, version, .. } = &self.resource;
+        object.set(&["apiVersion"], kind.api_version(version));
+        object.set(&["kind"], kind.kind.as_ref());
         if self.detail != Detail::Full {
             object.remove(&["metadata", "managedFields"]);
             object.remove(&["metadata", "annotations", crate::apply::LAST_APPLIED]);

@@ -21,6 +21,7 @@ const IN_FLIGHT: usize = 16;
 /// The server gives up after 60 s.
 const DEADLINE: Duration = Duration::from_secs(65);
 const THROTTLED_TRIES: u32 = 5;
+const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
 
 /// Writes are sent only until an instant that the holder of a Lease keeps moving.
 #[derive(Clone, Default)]
@@ -97,10 +98,7 @@ impl Call {
             .uri(&self.url)
             .header(header::ACCEPT, self.accept)
             .header(header::CONTENT_TYPE, self.content_type)
-            .header(
-                header::USER_AGENT,
-                concat!("windlass/", env!("CARGO_PKG_VERSION")),
-            )
+            .header(header::USER_AGENT, USER_AGENT)
             .body(self.body.clone())
             .map_err(|error| {
                 Error::Malformed(format!("cannot build a request for {}: {error}", self.url))
@@ -120,45 +118,29 @@ fn to_json(body: &serde_json::Value) -> String {
     if !json.contains(troubles_yaml) {
         return json;
     }
-    json.chars()
-        .map(|c| {
-            if troubles_yaml(c) {
-                format!("\\u{:04x}", u32::from(c))
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let escape = |c| match troubles_yaml(c) {
+        true => format!("\\u{:04x}", u32::from(c)),
+        false => c.to_string(),
+    };
+    json.chars().map(escape).collect()
 }
 
 #[derive(Clone)]
 pub(super) struct Transport {
-    client: kube::Client,
-    server: Arc<str>,
+    pub client: kube::Client,
+    pub server: Arc<str>,
     turns: Arc<Semaphore>,
-    fence: Fence,
+    pub fence: Fence,
 }
 
 impl Transport {
-    pub fn new(client: kube::Client, server: String) -> Self {
+    pub fn new(client: kube::Client, server: Arc<str>) -> Self {
         Self {
             client,
-            server: server.into(),
+            server,
             turns: Arc::new(Semaphore::new(IN_FLIGHT)),
             fence: Fence::default(),
         }
-    }
-
-    pub fn client(&self) -> &kube::Client {
-        &self.client
-    }
-
-    pub fn server(&self) -> &str {
-        &self.server
-    }
-
-    pub fn fence(&self) -> &Fence {
-        &self.fence
     }
 
     pub fn is_busy(&self) -> bool {
@@ -180,9 +162,7 @@ impl Transport {
                     sleep_until(warming.failed(SHORT)).await;
                 }
                 Err(Error::Refused(status)) if status.code == 429 && tries < THROTTLED_TRIES => {
-                    let asked = status
-                        .details
-                        .map_or(1, |details| details.retry_after_seconds);
+                    let asked = status.details.map_or(1, |it| it.retry_after_seconds);
                     sleep(Duration::from_secs(asked.clamp(1, 10).into())).await;
                     tries += 1;
                 }
@@ -202,9 +182,8 @@ impl Transport {
             return Err(Error::Fenced);
         }
         let started = Instant::now();
-        let answer = self
-            .in_time(self.client.request_text(call.request()?))
-            .await;
+        let request = self.client.request_text(call.request()?);
+        let answer = self.in_time(request).await;
         tracing::debug!(method = %call.method, url = call.url, ok = answer.is_ok(), took = ?started.elapsed(), "request");
         answer
     }
@@ -214,9 +193,8 @@ impl Transport {
         &self,
         call: Call,
     ) -> Result<impl Stream<Item = Result<T>> + use<T>> {
-        let body = self
-            .in_time(self.client.request_stream(call.request()?))
-            .await?;
+        let request = self.client.request_stream(call.request()?);
+        let body = self.in_time(request).await?;
         let transport = self.clone();
         Ok(body.lines().map(move |line| {
             transport.parse(&line.map_err(|error| transport.unreachable(&error))?)
@@ -245,12 +223,10 @@ impl Transport {
     }
 
     fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
-        let innermost = std::iter::successors(Some(error), |error| error.source())
-            .last()
-            .unwrap_or(error);
+        let causes = std::iter::successors(Some(error), |error| error.source());
         Error::Unreachable {
             server: self.server.to_string(),
-            cause: innermost.to_string(),
+            cause: causes.last().unwrap_or(error).to_string(),
         }
     }
 }

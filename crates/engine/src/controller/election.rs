@@ -46,13 +46,9 @@ impl Election {
     /// Closes the cluster's fence until the Lease is won.
     pub fn new(cluster: &Cluster, candidate: Candidate) -> Self {
         cluster.fence().close();
-        let lock = Lock::new(
-            cluster,
-            &candidate.namespace,
-            &candidate.name,
-            candidate.identity.clone(),
-            candidate.duration,
-        );
+        let (namespace, name) = (&candidate.namespace, &candidate.name);
+        let identity = candidate.identity.clone();
+        let lock = Lock::new(cluster, namespace, name, identity, candidate.duration);
         Self {
             cluster: cluster.clone(),
             lock: lock.outlasting_deletion().labelled(candidate.label),
@@ -130,13 +126,9 @@ impl Election {
         let labels = json!({MANAGED_BY_LABEL: FIELD_MANAGER});
         let metadata = json!({"name": self.candidate.namespace, "labels": labels});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        let (unfenced, namespaces) = (
-            self.cluster.unfenced(),
-            Resource::built_in(kinds::NAMESPACE),
-        );
-        unfenced
-            .ensure(&namespaces, Object(namespace))
-            .await
-            .map(drop)
+        let namespaces = Resource::built_in(kinds::NAMESPACE);
+        let unfenced = self.cluster.unfenced();
+        unfenced.ensure(&namespaces, Object(namespace)).await?;
+        Ok(())
     }
 }

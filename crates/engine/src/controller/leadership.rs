@@ -8,7 +8,7 @@ use tokio::sync::watch;
 #[derive(Clone)]
 pub struct Leadership(watch::Sender<Standing>);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Standing {
     is_leading: bool,
     /// Tells a lead that was lost and won again from one that was kept.
@@ -24,10 +24,7 @@ impl Leadership {
     }
 
     pub(super) fn standing_by() -> Self {
-        Self(watch::Sender::new(Standing {
-            is_leading: false,
-            term: 0,
-        }))
+        Self(watch::Sender::default())
     }
 
     /// Says whether that is a change.

@@ -45,9 +45,8 @@ impl Managed {
         id: &ObjectId,
     ) -> Result<Option<Self>> {
         let view = observer.view(&Query::one(resource, id)).await?;
-        Ok(view
-            .get(id)
-            .map(|it| Self::new(observer.cluster(), &view, it)))
+        let live = view.get(id);
+        Ok(live.map(|it| Self::new(observer.cluster(), &view, it)))
     }
 
     /// Has patches sent under another field manager.
@@ -66,11 +65,8 @@ impl Managed {
     /// Sends a patch, which must hold its own precondition.
     pub async fn patch(&mut self, patch: Patch) -> Result<()> {
         let (manager, resource) = (self.field_manager, self.view.resource());
-        let written = self
-            .cluster
-            .patch_as(manager, resource, self, patch)
-            .await?;
-        self.update(written);
+        let request = self.cluster.patch_as(manager, resource, self, patch);
+        self.update(request.await?);
         Ok(())
     }
 

@@ -32,13 +32,8 @@ impl Predecessor {
         let held = |it: &Object| {
             lease::tenure(it, Timestamp::now()).map(|(_, end)| (it.id(), instant_of(end)))
         };
-        Ok(self
-            .observer
-            .view(&self.leases)
-            .await?
-            .all()
-            .iter()
-            .find_map(|it| held(it)))
+        let leases = self.observer.view(&self.leases).await?.all();
+        Ok(leases.iter().find_map(|it| held(it)))
     }
 
     /// Whether it is at work right now.

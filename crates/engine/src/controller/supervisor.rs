@@ -14,6 +14,7 @@ pub struct Controller {
     crds: &'static [&'static str],
     lacks: Lacks,
     run: Box<dyn FnOnce(Harness) -> BoxFuture<'static, Infallible> + Send>,
+    /// Runs when the operator stops, once the controller has.
     farewell: Option<BoxFuture<'static, ()>>,
 }
 
@@ -64,25 +65,21 @@ impl Controller {
                 election.resign().await;
             }
         };
-        Self::new(name, crds, run).ending_with(async move {
+        let resign = async move {
             if resigning.leadership().is_leading() {
                 resigning.resign().await;
             }
-        })
+        };
+        Self {
+            farewell: Some(resign.boxed()),
+            ..Self::new(name, crds, run)
+        }
     }
 
     /// Keeps the operator unready, for this reason, until the controller says otherwise.
     pub fn lacking(self, what: &str) -> Self {
         self.lacks.set(vec![what.to_owned()]);
         self
-    }
-
-    /// Runs `farewell` when the operator stops, once the controller has.
-    pub fn ending_with(self, farewell: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self {
-            farewell: Some(farewell.boxed()),
-            ..self
-        }
     }
 
     async fn run_behind(
@@ -172,11 +169,8 @@ impl Operator {
 
     /// For a readiness probe.
     pub fn readiness(&self) -> Readiness {
-        let gates = self
-            .controllers
-            .iter()
-            .map(|(it, gate)| (gate.clone(), it.lacks.clone()));
-        Readiness(gates.collect())
+        let of = |(it, gate): &(Controller, Gate)| (gate.clone(), it.lacks.clone());
+        Readiness(self.controllers.iter().map(of).collect())
     }
 
     /// For a metrics endpoint.

@@ -19,17 +19,12 @@ pub fn deployment_of(pod: &Object) -> Option<(ObjectId, &str)> {
     let [set] = pod.owner_references() else {
         return None;
     };
-    let name = text(&set["name"])
-        .strip_suffix(pod.label("pod-template-hash")?)?
-        .strip_suffix('-')?;
+    let hash = pod.label("pod-template-hash")?;
+    let name = text(&set["name"]).strip_suffix(hash)?.strip_suffix('-')?;
     let is_set =
         pod.is(&kinds::POD) && set["apiVersion"] == "apps/v1" && set["kind"] == "ReplicaSet";
-    is_set.then(|| {
-        (
-            ObjectId::new(kinds::DEPLOYMENT, pod.namespace(), name),
-            text(&set["uid"]),
-        )
-    })
+    let deployment = ObjectId::new(kinds::DEPLOYMENT, pod.namespace(), name);
+    is_set.then_some((deployment, text(&set["uid"])))
 }
 
 pub(super) struct Lineage {
@@ -59,11 +54,7 @@ impl Lineage {
             return Ok(());
         }
         let survey = observer.cluster().survey(&self.scope, self.since).await?;
-        for alive in survey
-            .objects
-            .iter()
-            .filter(|object| !object.is_terminating())
-        {
+        for alive in survey.objects.iter().filter(|it| !it.is_terminating()) {
             uids.remove(alive.uid());
         }
         // A claim outside the scope is not in the survey, and its volume stays Bound while it terminates.
@@ -92,26 +83,21 @@ impl Lineage {
 
     /// Adds objects that are about to be deleted.
     pub async fn add(&mut self, observer: &Observer, roots: &[&Arc<Object>]) -> Result<()> {
-        let new: Vec<_> = roots
-            .iter()
-            .filter(|root| !self.doomed.contains(root.uid()))
-            .collect();
+        let new = Vec::from_iter(roots.iter().filter(|it| !self.doomed.contains(it.uid())));
         if new.is_empty() {
             return Ok(());
         }
         // What a built-in controller makes is known. What a custom one has made by now takes a fresh look.
-        let custom = new
-            .iter()
-            .any(|root| !kinds::is_built_in(root.kind_parts().0));
+        let is_custom = new.iter().any(|it| !kinds::is_built_in(it.kind_parts().0));
+        let since = if is_custom {
+            Instant::now()
+        } else {
+            self.since
+        };
         let uids: Vec<&str> = new.iter().map(|root| root.uid()).collect();
-        self.learn_kinds(
-            observer,
-            &uids,
-            if custom { Instant::now() } else { self.since },
-        )
-        .await?;
+        self.learn_kinds(observer, &uids, since).await?;
         new.iter()
-            .for_each(|root| self.expect_children_of(&root.kind()));
+            .for_each(|it| self.expect_children_of(&it.kind()));
         self.doomed.extend(uids.into_iter().map(str::to_owned));
         Ok(())
     }
@@ -123,12 +109,8 @@ impl Lineage {
         since: Instant,
     ) -> Result<()> {
         let survey = observer.cluster().survey(&self.scope, since).await?;
-        for kind in survey
-            .descendants(uids.iter().copied())
-            .into_iter()
-            .map(|found| found.kind())
-            .collect::<BTreeSet<_>>()
-        {
+        let found = survey.descendants(uids.iter().copied());
+        for kind in BTreeSet::from_iter(found.into_iter().map(|it| it.kind())) {
             self.expect_children_of(&kind);
             self.kinds.insert(kind);
         }
@@ -151,14 +133,9 @@ impl Lineage {
     async fn views(&self, observer: &Observer) -> Result<Vec<View>> {
         let mut queries = Vec::new();
         for kind in &self.kinds {
-            queries.extend(
-                observer
-                    .cluster()
-                    .locate(kind, "")
-                    .await?
-                    .iter()
-                    .flat_map(|resource| self.scope.queries(resource)),
-            );
+            if let Some(resource) = observer.cluster().locate(kind, "").await? {
+                queries.extend(self.scope.queries(&resource));
+            }
         }
         queries.iter().for_each(|query| observer.prefetch(query));
         let mut views = Vec::new();
@@ -214,10 +191,8 @@ fn trace(
     );
     let mut open: Vec<String> = doomed.iter().cloned().collect();
     while let Some(uid) = open.pop() {
-        for child in children(&uid)
-            .into_iter()
-            .chain(doubted.remove(&uid).unwrap_or_default())
-        {
+        let doubted = doubted.remove(&uid).unwrap_or_default();
+        for child in children(&uid).into_iter().chain(doubted) {
             if owners(&child).all(|owner| doomed.contains(owner))
                 && doomed.insert(child.uid().to_owned())
             {

@@ -31,33 +31,23 @@ pub struct Leftover {
 
 impl fmt::Display for Leftover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut reasons = Vec::from_iter(
-            self.refusal
-                .iter()
-                .map(|error| format!("cannot be deleted: {error}")),
-        );
+        let refusal = self.refusal.as_ref();
+        let mut reasons = Vec::from_iter(refusal.map(|it| format!("cannot be deleted: {it}")));
         let finalizers: Vec<&str> = self.object.finalizers().collect();
         if !finalizers.is_empty() {
             reasons.push(format!("finalizers: {}", finalizers.join(", ")));
         }
         // A Namespace reports what holds it in conditions that are true; other kinds in ones that are false.
         let is_namespace = self.object.is(&kinds::NAMESPACE);
-        let telling = self.object.conditions().filter(|condition| {
-            if is_namespace {
-                condition.is_true()
-            } else {
-                condition.kind() == "Ready" && condition.is_false()
-            }
+        let telling = self.object.conditions().filter(|it| match is_namespace {
+            true => it.is_true(),
+            false => it.kind() == "Ready" && it.is_false(),
         });
-        reasons.extend(
-            telling.map(|condition| format!("{}: {}", condition.kind(), condition.explanation())),
-        );
+        reasons.extend(telling.map(|it| format!("{}: {}", it.kind(), it.explanation())));
         reasons.extend(unattended(&self.object).filter(|_| self.object.is_terminating()));
-        write!(f, "{}", self.object.id())?;
-        if reasons.is_empty() {
-            Ok(())
-        } else {
-            write!(f, " ({})", reasons.join("; "))
+        match reasons.is_empty() {
+            true => write!(f, "{}", self.object.id()),
+            false => write!(f, "{} ({})", self.object.id(), reasons.join("; ")),
         }
     }
 }
@@ -152,22 +142,12 @@ impl Removal {
         recorded: impl Fn(&Object, &str) -> bool,
     ) -> Result<Step> {
         let alive: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
-        self.lineage
-            .resume(
-                observer,
-                self.inherited
-                    .iter()
-                    .map(String::as_str)
-                    .filter(|uid| !alive.contains(uid))
-                    .collect(),
-            )
-            .await?;
+        let mut inherited = HashSet::from_iter(self.inherited.iter().map(String::as_str));
+        inherited.retain(|uid| !alive.contains(uid));
+        self.lineage.resume(observer, inherited).await?;
         self.inherited.clear();
         loop {
-            let targets: Vec<&Arc<Object>> = targets
-                .iter()
-                .filter(|target| !self.gone.contains(target.uid()))
-                .collect();
+            let targets = Vec::from_iter(targets.iter().filter(|it| !self.gone.contains(it.uid())));
             let (level, batch) = first_rank(&targets);
             let roots: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
             let mut earlier = self.still_lingering(observer, &roots).await?;
@@ -177,12 +157,11 @@ impl Removal {
             };
             if !begun {
                 earlier.extend(self.lineage.descendants(observer, &roots).await?);
-                if batch.is_empty() || !earlier.is_empty() {
-                    return Ok(if earlier.is_empty() {
-                        Step::Done
-                    } else {
-                        self.waiting(earlier)
-                    });
+                if !earlier.is_empty() {
+                    return Ok(self.waiting(earlier));
+                }
+                if batch.is_empty() {
+                    return Ok(Step::Done);
                 }
             }
             let due = Vec::from_iter(batch.iter().copied().filter(|it| self.is_due(it)));
@@ -196,11 +175,10 @@ impl Removal {
             }
             // Before any read that can fail, or the next step would await the batch's descendants and not delete it.
             self.level = level;
-            self.lingering.extend(
-                batch
-                    .iter()
-                    .map(|target| (target.uid().to_owned(), Arc::clone(target))),
-            );
+            for target in &batch {
+                self.lingering
+                    .insert(target.uid().to_owned(), Arc::clone(target));
+            }
             self.lineage.add(observer, &batch).await?;
             let descendants = self.lineage.descendants(observer, &roots).await?;
             let unrecorded: BTreeSet<String> = descendants
@@ -212,15 +190,10 @@ impl Removal {
                 return Ok(Step::Record(unrecorded));
             }
             self.send(observer, &due).await;
-            let left: Vec<_> = batch
-                .into_iter()
-                .filter(|target| !self.gone.contains(target.uid()))
-                .cloned()
-                .collect();
+            let mut left = Vec::from_iter(batch.into_iter().cloned());
+            left.retain(|target| !self.gone.contains(target.uid()));
             if !left.is_empty() {
-                return Ok(
-                    self.waiting(left.into_iter().chain(earlier).chain(descendants).collect())
-                );
+                return Ok(self.waiting([left, earlier, descendants].concat()));
             }
         }
     }
@@ -231,17 +204,11 @@ impl Removal {
         observer: &Observer,
         shown: &HashSet<&str>,
     ) -> Result<Vec<Arc<Object>>> {
-        let unseen: Vec<Arc<Object>> = self
-            .lingering
-            .values()
-            .filter(|object| !shown.contains(object.uid()))
-            .cloned()
-            .collect();
+        let mut unseen = Vec::from_iter(self.lingering.values().cloned());
+        unseen.retain(|object| !shown.contains(object.uid()));
+        let answers = join_all(unseen.iter().map(|object| look_up(observer, object))).await;
         let mut left = Vec::new();
-        for (object, live) in unseen
-            .iter()
-            .zip(join_all(unseen.iter().map(|object| look_up(observer, object))).await)
-        {
+        for (object, live) in unseen.iter().zip(answers) {
             match live? {
                 Some(live) if live.is_terminating() => left.push(live),
                 Some(spared) => {
@@ -264,16 +231,10 @@ impl Removal {
     }
 
     async fn send(&mut self, observer: &Observer, due: &[&Arc<Object>]) {
-        for (target, answer) in due
-            .iter()
-            .zip(join_all(due.iter().map(|target| delete(observer, target))).await)
-        {
+        let answers = join_all(due.iter().map(|target| delete(observer, target))).await;
+        for (target, answer) in due.iter().zip(answers) {
             let uid = target.uid().to_owned();
-            let mut backoff = self
-                .refusals
-                .remove(&uid)
-                .map(|refusal| refusal.backoff)
-                .unwrap_or_default();
+            let earlier = self.refusals.remove(&uid);
             self.deleted.extend(answer.is_ok().then(|| target.id()));
             match answer {
                 Ok(Deleted::Gone) => {
@@ -282,47 +243,35 @@ impl Removal {
                 }
                 Ok(Deleted::Terminating) => drop(self.sent.insert(uid)),
                 Err(error) => {
-                    let (version, retry_at) =
-                        (target.resource_version().to_owned(), backoff.failed(SHORT));
-                    self.refusals.insert(
-                        uid,
-                        Refusal {
-                            error,
-                            version,
-                            backoff,
-                            retry_at,
-                        },
-                    );
+                    let mut backoff = earlier.map(|it| it.backoff).unwrap_or_default();
+                    let refusal = Refusal {
+                        error,
+                        version: target.resource_version().to_owned(),
+                        retry_at: backoff.failed(SHORT),
+                        backoff,
+                    };
+                    self.refusals.insert(uid, refusal);
                 }
             }
         }
     }
 
-    fn waiting(&self, objects: Vec<Arc<Object>>) -> Step {
+    fn waiting(&self, mut objects: Vec<Arc<Object>>) -> Step {
         let (mut left, mut retry_at, mut seen) = (Vec::new(), None, HashSet::new());
-        for object in objects
-            .into_iter()
-            .filter(|object| seen.insert(object.uid().to_owned()))
-        {
-            let refusal = self
-                .refusals
-                .get(object.uid())
-                .filter(|_| !object.is_terminating());
-            retry_at = earliest(retry_at, refusal.map(|refusal| refusal.retry_at));
+        objects.retain(|object| seen.insert(object.uid().to_owned()));
+        for object in objects {
+            let refusal = self.refusals.get(object.uid());
+            let refusal = refusal.filter(|_| !object.is_terminating());
+            retry_at = earliest(retry_at, refusal.map(|it| it.retry_at));
             // A conflict only means that the object changed since it was looked at.
-            left.push(Leftover {
-                refusal: refusal
-                    .map(|refusal| refusal.error.clone())
-                    .filter(|error| !error.is_conflict()),
-                object,
-            });
+            let refusal = refusal
+                .map(|it| it.error.clone())
+                .filter(|it| !it.is_conflict());
+            left.push(Leftover { object, refusal });
         }
-        left.sort_by_cached_key(|leftover| {
-            (
-                leftover.refusal.is_none(),
-                leftover.object.finalizers().next().is_none(),
-                leftover.object.id(),
-            )
+        left.sort_by_cached_key(|Leftover { object, refusal }| {
+            let has_no_finalizer = object.finalizers().next().is_none();
+            (refusal.is_none(), has_no_finalizer, object.id())
         });
         Step::Waiting { left, retry_at }
     }
@@ -338,34 +287,23 @@ fn first_rank<'a>(targets: &[&'a Arc<Object>]) -> (Option<Rank>, Vec<&'a Arc<Obj
 }
 
 async fn delete(observer: &Observer, target: &Object) -> Result<Deleted> {
-    match observer
-        .cluster()
-        .locate(&target.kind(), target.version())
-        .await?
-    {
-        Some(resource) => observer.cluster().delete(&resource, target).await,
+    let cluster = observer.cluster();
+    match cluster.locate(&target.kind(), target.version()).await? {
+        Some(resource) => cluster.delete(&resource, target).await,
         None => Ok(Deleted::Gone),
     }
 }
 
 /// The object with this UID, watched from now on if it exists.
 async fn look_up(observer: &Observer, object: &Object) -> Result<Option<Arc<Object>>> {
-    let Some(resource) = observer
-        .cluster()
-        .locate(&object.kind(), object.version())
-        .await?
-    else {
+    let (cluster, id) = (observer.cluster(), object.id());
+    let Some(resource) = cluster.locate(&id.kind, object.version()).await? else {
         return Ok(None);
     };
-    let live = observer
-        .cluster()
-        .get(&resource, object.namespace(), object.name())
-        .await?;
+    let live = cluster.get(&resource, &id.namespace, &id.name).await?;
     if live.is_none_or(|live| live.uid() != object.uid()) {
         return Ok(None);
     }
-    Ok(observer
-        .view(&Query::one(&resource, &object.id()))
-        .await?
-        .by_uid(object.uid()))
+    let view = observer.view(&Query::one(&resource, &id)).await?;
+    Ok(view.by_uid(object.uid()))
 }

@@ -125,13 +125,8 @@ impl Survey {
     ) -> Vec<&'a Arc<Object>> {
         let (mut open, mut seen, mut found) = (Vec::from_iter(roots), HashSet::new(), Vec::new());
         while let Some(uid) = open.pop() {
-            for at in self
-                .owned
-                .get(uid)
-                .into_iter()
-                .flatten()
-                .filter(|at| seen.insert(**at))
-            {
+            let children = self.owned.get(uid).into_iter().flatten();
+            for at in children.filter(|at| seen.insert(**at)) {
                 open.push(self.objects[*at].uid());
                 found.push(&self.objects[*at]);
             }
@@ -165,9 +160,7 @@ impl Cluster {
             let mut slots = self.surveys.0.lock();
             slots.retain(|_, slot| {
                 Arc::strong_count(slot) > 1
-                    || slot
-                        .try_lock()
-                        .map_or(true, |survey| survey.strong_count() > 0)
+                    || !slot.try_lock().is_ok_and(|it| it.strong_count() == 0)
             });
             slots.entry(scope.clone()).or_default().clone()
         };
@@ -183,24 +176,14 @@ impl Cluster {
     async fn take_survey(&self, scope: &Scope, since: Instant) -> Result<Survey> {
         let taken = Instant::now();
         let catalog = self.catalog_since(Some(since)).await?;
-        let worth_listing = |resource: &&Resource| {
-            !matches!(resource.kind.parts(), ("" | "events.k8s.io", "Event"))
-        };
-        let queries: Vec<Query> = catalog
-            .stored()
-            .filter(worth_listing)
-            .flat_map(|resource| scope.queries(resource))
-            .collect();
+        let is_event = |it: &Resource| matches!(it.kind.parts(), ("" | "events.k8s.io", "Event"));
+        let resources = catalog.stored().filter(|it| !is_event(it));
+        let queries = Vec::from_iter(resources.flat_map(|it| scope.queries(it)));
         let (mut objects, mut refusals) = (Vec::new(), Vec::new());
-        let mut blind_spots: BTreeSet<String> = catalog
-            .unavailable()
-            .keys()
-            .map(|group| format!("{group} (its server does not answer)"))
-            .collect();
-        for (query, listed) in queries
-            .iter()
-            .zip(join_all(queries.iter().map(|query| self.list(query))).await)
-        {
+        let unanswered = |group| format!("{group} (its server does not answer)");
+        let mut blind_spots = BTreeSet::from_iter(catalog.unavailable().keys().map(unanswered));
+        let answers = join_all(queries.iter().map(|query| self.list(query))).await;
+        for (query, listed) in queries.iter().zip(answers) {
             match listed {
                 Ok(listed) => objects.extend(listed),
                 Err(error) if error.is_not_found() => {}

@@ -19,17 +19,15 @@ impl<'a> Graph<'a> {
         &mut self,
         edges: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Vec<(&'a str, &'a str)> {
-        let edges: Vec<_> = edges.into_iter().collect();
+        let mut edges = Vec::from_iter(edges);
         let mut with_all = self.0.clone();
         with_all.extend(edges.iter().copied());
         if toposort(&with_all, None).is_ok() {
             self.0 = with_all;
             return Vec::new();
         }
+        edges.retain(|(from, to)| !self.add(from, to));
         edges
-            .into_iter()
-            .filter(|(from, to)| !self.add(from, to))
-            .collect()
     }
 
     fn add(&mut self, from: &'a str, to: &'a str) -> bool {
@@ -50,10 +48,8 @@ impl<'a> Graph<'a> {
     /// Those that depend on `name`, however indirectly.
     pub fn all_dependents(&self, name: &'a str) -> BTreeSet<&'a str> {
         let reversed = Reversed(&self.0);
-        Dfs::new(reversed, name)
-            .iter(reversed)
-            .filter(|found| *found != name)
-            .collect()
+        let reached = Dfs::new(reversed, name).iter(reversed);
+        reached.filter(|found| *found != name).collect()
     }
 
     /// The nearest dependents of `name` that `counts` accepts. The others pass their order through.
@@ -82,11 +78,8 @@ impl<'a> Graph<'a> {
     ) -> BTreeSet<&'a str> {
         let (mut seen, mut open) = (BTreeSet::new(), vec![name]);
         while let Some(next) = open.pop() {
-            open.extend(
-                self.0
-                    .neighbors_directed(next, direction)
-                    .filter(|found| seen.insert(*found) && !counts(found)),
-            );
+            let neighbours = self.0.neighbors_directed(next, direction);
+            open.extend(neighbours.filter(|found| seen.insert(*found) && !counts(found)));
         }
         seen.retain(|found| counts(found));
         seen
@@ -95,16 +88,9 @@ impl<'a> Graph<'a> {
     /// `names`, each after those that it depends on, and otherwise by name.
     pub fn sorted(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
         let mut depth: HashMap<&str, usize> = HashMap::new();
-        for name in toposort(&self.0, None)
-            .unwrap_or_default()
-            .into_iter()
-            .rev()
-        {
-            let below = self
-                .0
-                .neighbors(name)
-                .filter_map(|dependency| depth.get(dependency))
-                .max();
+        let dependents_first = toposort(&self.0, None).unwrap_or_default();
+        for name in dependents_first.into_iter().rev() {
+            let below = self.0.neighbors(name).filter_map(|it| depth.get(it)).max();
             depth.insert(name, below.map_or(0_usize, |below| below + 1));
         }
         let mut names: Vec<_> = names.into_iter().collect();

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::{Tie, links::Backers};
-use crate::{GroupKind, Object, ObjectId, kinds, object::text};
+use crate::{
+    GroupKind, Object, ObjectId, kinds,
+    object::{entries, text},
+};
 
 /// One component needs another because of one of its objects.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,22 +33,17 @@ pub fn infer_edges<'a>(
     let mut edges: BTreeMap<_, InferredEdge<'a>> = BTreeMap::new();
     for (from, consumer) in consumers.iter().copied() {
         let others = index.needed_by(consumer).into_iter();
-        for (tie, at) in others
-            .map(|at| (Tie::Other, at))
-            .chain(backers.needed_by(consumer))
-        {
+        let others = others.map(|at| (Tie::Other, at));
+        for (tie, at) in others.chain(backers.needed_by(consumer)) {
             let (to, provider) = providers[at];
             if to != from && edges.get(&(from, to)).is_none_or(|known| tie < known.tie) {
-                let reason = format!("{} needs {}", consumer.id(), provider.id());
-                edges.insert(
-                    (from, to),
-                    InferredEdge {
-                        from,
-                        to,
-                        reason,
-                        tie,
-                    },
-                );
+                let edge = InferredEdge {
+                    from,
+                    to,
+                    reason: format!("{} needs {}", consumer.id(), provider.id()),
+                    tie,
+                };
+                edges.insert((from, to), edge);
             }
         }
     }
@@ -87,10 +85,9 @@ impl<'a> Providers<'a> {
 
     fn needed_by(&self, object: &Object) -> Vec<usize> {
         let namespace = self.find(kinds::NAMESPACE, "", object.namespace());
-        let classes = storage_classes(object).filter_map(|class| {
-            class.map_or(self.default_class, |name| {
-                self.find(kinds::STORAGE_CLASS, "", name)
-            })
+        let classes = storage_classes(object).filter_map(|class| match class {
+            Some(name) => self.find(kinds::STORAGE_CLASS, "", name),
+            None => self.default_class,
         });
         namespace
             .into_iter()
@@ -111,11 +108,8 @@ impl<'a> Providers<'a> {
             let namespace = release["namespace"].as_str().unwrap_or(object.namespace());
             self.find(object.kind(), namespace, text(&release["name"]))
         };
-        object
-            .list("/spec/dependsOn")
-            .iter()
-            .filter_map(find)
-            .collect()
+        let releases = object.list("/spec/dependsOn");
+        releases.iter().filter_map(find).collect()
     }
 
     fn find(&self, kind: GroupKind, namespace: &str, name: &str) -> Option<usize> {
@@ -128,30 +122,23 @@ impl<'a> Providers<'a> {
 
     pub fn api_service_of(&self, object: &Object) -> Option<usize> {
         let (group, _) = object.kind_parts();
-        self.api_services
-            .get(group)
-            .copied()
-            .filter(|_| !kinds::is_built_in(group))
+        let found = self.api_services.get(group).copied();
+        found.filter(|_| !kinds::is_built_in(group))
     }
 
     /// The Services that a webhook registration or an APIService calls, and the workloads behind them.
     pub fn backends_of(&self, object: &Object) -> Vec<usize> {
         let references: Vec<&Value> = match object.kind_parts() {
             ("apiregistration.k8s.io", "APIService") => vec![&object.0["spec"]["service"]],
-            ("admissionregistration.k8s.io", _) => object
-                .list("/webhooks")
-                .iter()
-                .map(|hook| &hook["clientConfig"]["service"])
-                .collect(),
+            ("admissionregistration.k8s.io", _) => {
+                let hooks = object.list("/webhooks").iter();
+                hooks.map(|it| &it["clientConfig"]["service"]).collect()
+            }
             _ => return Vec::new(),
         };
-        let services = references.into_iter().filter_map(|service| {
-            self.find(
-                kinds::SERVICE,
-                text(&service["namespace"]),
-                text(&service["name"]),
-            )
-        });
+        let services = references
+            .into_iter()
+            .filter_map(|it| self.find(kinds::SERVICE, text(&it["namespace"]), text(&it["name"])));
         let with_workloads = |service: usize| {
             (0..self.objects.len()).filter(move |at| {
                 *at == service || selects(self.objects[service], self.objects[*at])
@@ -167,20 +154,15 @@ fn selects(service: &Object, workload: &Object) -> bool {
     } else {
         &workload.0["spec"]["template"]
     };
-    let selector = service.0["spec"]["selector"]
-        .as_object()
-        .filter(|selector| !selector.is_empty());
+    let selector = &service.0["spec"]["selector"];
     kinds::is_workload(workload)
         && workload.namespace() == service.namespace()
-        && selector.is_some_and(|selector| {
-            selector
-                .iter()
-                .all(|(key, value)| pod["metadata"]["labels"][key] == *value)
-        })
+        && entries(selector).next().is_some()
+        && entries(selector).all(|(key, value)| pod["metadata"]["labels"][key] == *value)
 }
 
 /// The class of each claim that an object is or generates. `None` stands for the default class.
-pub fn storage_classes(object: &Object) -> impl Iterator<Item = Option<&str>> {
+fn storage_classes(object: &Object) -> impl Iterator<Item = Option<&str>> {
     let claims = match object.kind_parts() {
         ("", "PersistentVolumeClaim") => std::slice::from_ref(&object.0),
         ("apps", "StatefulSet") => object.list("/spec/volumeClaimTemplates"),
@@ -188,7 +170,7 @@ pub fn storage_classes(object: &Object) -> impl Iterator<Item = Option<&str>> {
     };
     claims
         .iter()
-        .map(|claim| claim["spec"]["storageClassName"].as_str())
+        .map(|it| it["spec"]["storageClassName"].as_str())
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ mod stages;
 mod steps;
 
 pub use graph::{Graph, knots};
-pub use infer::{InferredEdge, infer_edges, storage_classes};
+pub use infer::{InferredEdge, infer_edges};
 pub use links::{Links, Tie};
 pub use mentions::mentions;
 pub use operators::runs_controller;

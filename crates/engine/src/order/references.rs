@@ -49,13 +49,13 @@ const CLUSTER_WIDE: &[(&str, GroupKind, &[GroupKind])] = &[
 
 /// Whether pods name objects of this kind in their own namespace.
 pub fn is_used_by_pods(kind: &GroupKind) -> bool {
-    matches!(
-        kind.parts(),
-        (
-            "",
-            "ConfigMap" | "Secret" | "PersistentVolumeClaim" | "ServiceAccount"
-        )
-    )
+    [
+        kinds::CONFIG_MAP,
+        kinds::SECRET,
+        kinds::CLAIM,
+        kinds::SERVICE_ACCOUNT,
+    ]
+    .contains(kind)
 }
 
 /// The kinds whose objects, in any namespace, can name a class or a volume.
@@ -68,9 +68,7 @@ pub fn cluster_wide_users(kind: &GroupKind) -> &'static [GroupKind] {
 pub fn can_use(object: &Object) -> bool {
     kinds::is_workload(object)
         || !kinds::is_built_in(object.kind_parts().0)
-        || [kinds::CLAIM, kinds::SERVICE_ACCOUNT, INGRESS]
-            .iter()
-            .any(|kind| object.is(kind))
+        || [kinds::CLAIM, kinds::SERVICE_ACCOUNT, INGRESS].contains(&object.kind())
 }
 
 /// Its [`mentions`], and the claims, volume, account, pull Secrets, certificates and classes that it names.

@@ -155,11 +155,8 @@ pub struct Rank(u8, Reverse<usize>);
 
 /// The rank of each object. It does not change as those of lower ranks go.
 pub fn deletion_ranks(objects: &[&Object]) -> Vec<Rank> {
-    let mut ranks = Vec::from_iter(
-        objects
-            .iter()
-            .map(|it| Rank(deletion_level(it), Reverse(0))),
-    );
+    let levels = objects.iter().map(|it| deletion_level(it));
+    let mut ranks = Vec::from_iter(levels.map(|it| Rank(it, Reverse(0))));
     let places = Vec::from_iter((0..objects.len()).filter(|at| ranks[*at].0 == BACKING));
     let links = Links::of(&Vec::from_iter(places.iter().map(|at| objects[*at])));
     for at in links.upwards.iter().copied() {

@@ -38,11 +38,9 @@ impl Order {
             for at in &members {
                 for group in &mut self.needs[*at] {
                     *group = *narrowed.entry(*group).or_insert_with(|| {
-                        let peers = self.groups[*group]
-                            .iter()
-                            .copied()
-                            .filter(|it| steps[*it] == step);
-                        self.groups.push(peers.collect());
+                        let mut peers = self.groups[*group].clone();
+                        peers.retain(|it| steps[*it] == step);
+                        self.groups.push(peers);
                         self.groups.len() - 1
                     });
                 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Health;
-use crate::{Object, id::split_api_version};
+use crate::{Object, id::split_api_version, object::entries};
 
 /// CEL expressions over an object, tried in the order `inProgress`, `failed`, `current`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -52,17 +52,16 @@ impl HealthCheck {
             ("failed", self.failed.as_ref()),
             ("current", Some(&self.current)),
         ];
-        let programs = sources
-            .into_iter()
-            .filter_map(|(field, source)| Some((field, source?)))
-            .map(|(field, source)| match compile(source) {
-                Ok(program) => Ok((field, Arc::new(program))),
-                Err(cause) => Err(MalformedExpression { field, cause }),
-            });
+        let mut programs = Vec::new();
+        for (field, source) in sources {
+            let program = source.map(|it| compile(it)).transpose();
+            let program = program.map_err(|cause| MalformedExpression { field, cause })?;
+            programs.extend(program.map(|it| (field, Arc::new(it))));
+        }
         Ok(CompiledCheck {
             group: split_api_version(&self.api_version).0.to_owned(),
             kind: self.kind.clone().filter(|kind| !kind.is_empty()),
-            programs: programs.collect::<Result<_, _>>()?,
+            programs,
         })
     }
 }
@@ -114,11 +113,8 @@ pub(super) fn matching<'a>(
     object: &Object,
 ) -> Option<&'a CompiledCheck> {
     let (group, kind) = object.kind_parts();
-    let of_kind = |wanted: Option<&str>| {
-        checks
-            .iter()
-            .find(|check| check.group == group && check.kind.as_deref() == wanted)
-    };
+    let of_group = || checks.iter().filter(|check| check.group == group);
+    let of_kind = |wanted| of_group().find(|check| check.kind.as_deref() == wanted);
     of_kind(Some(kind)).or_else(|| of_kind(None))
 }
 
@@ -129,37 +125,26 @@ impl CompiledCheck {
 
     fn evaluate(&self, object: &Object) -> Health {
         let mut context = cel::Context::default();
-        for (name, value) in object.0.as_object().into_iter().flatten() {
+        for (name, value) in entries(&object.0) {
             context.add_variable_from_value(name.as_str(), to_cel(value));
         }
-        let detail = object
-            .condition("Ready")
-            .map(|ready| format!(" ({})", ready.explanation()))
-            .unwrap_or_default();
+        let ready = object.condition("Ready");
+        let detail = ready.map_or(String::new(), |it| format!(" ({})", it.explanation()));
         for (field, program) in &self.programs {
-            match (program.execute(&context), *field) {
-                (Ok(cel::Value::Bool(false)), _) => {}
-                (Ok(cel::Value::Bool(true)), "current") => return Health::Current,
-                (Ok(cel::Value::Bool(true)), "failed") => {
-                    return Health::Failed(format!("its health check `failed` is true{detail}"));
-                }
-                (Ok(cel::Value::Bool(true)), _) => {
-                    return Health::InProgress(format!(
-                        "its health check `{field}` is true{detail}"
-                    ));
-                }
-                (Ok(_), _) => {
-                    return Health::Failed(format!(
-                        "its health check `{field}` gives neither true nor false"
-                    ));
-                }
+            let says = |what: &str| format!("its health check `{field}` {what}");
+            return match program.execute(&context) {
+                Ok(cel::Value::Bool(false)) => continue,
+                Ok(cel::Value::Bool(true)) => match *field {
+                    "current" => Health::Current,
+                    "failed" => Health::Failed(says("is true") + &detail),
+                    _ => Health::InProgress(says("is true") + &detail),
+                },
+                Ok(_) => Health::Failed(says("gives neither true nor false")),
                 // Usually a field that the controller has yet to write.
-                (Err(error), _) => {
-                    return Health::InProgress(format!(
-                        "its health check `{field}` cannot be evaluated yet: {error}"
-                    ));
+                Err(error) => {
+                    Health::InProgress(says(&format!("cannot be evaluated yet: {error}")))
                 }
-            }
+            };
         }
         Health::InProgress(format!("its health check `current` is false{detail}"))
     }

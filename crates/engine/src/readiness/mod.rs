@@ -58,10 +58,8 @@ pub fn register(rules: &'static [Rule]) {
 
 /// The rule for an object's kind.
 pub fn rule_for(object: &Object) -> Option<&'static Rule> {
-    RULES
-        .get()?
-        .iter()
-        .find(|it| it.kind == object.kind_parts())
+    let kind = object.kind_parts();
+    RULES.get()?.iter().find(|it| it.kind == kind)
 }
 
 /// Judges one live object.
@@ -83,9 +81,8 @@ pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
         return check.assess(object);
     }
     let holds = |kind| {
-        object.condition(kind).filter(|condition| {
-            condition.is_true() && !is_behind(object, condition.observed_generation())
-        })
+        let condition = object.true_condition(kind);
+        condition.filter(|it| !is_behind(object, it.observed_generation()))
     };
     if let Some(reconciling) = holds("Reconciling") {
         return Health::InProgress(reconciling.explanation());
@@ -111,9 +108,7 @@ pub(crate) fn unattended(object: &Object) -> Option<String> {
 const UNSEEN: &str = "its controller has not seen the latest change";
 
 fn is_behind(object: &Object, observed: Option<i64>) -> bool {
-    observed
-        .zip(object.generation())
-        .is_some_and(|(observed, generation)| observed != generation)
+    matches!((observed, object.generation()), (Some(seen), Some(latest)) if seen != latest)
 }
 
 /// What is left of a grace period that began when the object was made.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Criteria, Health, UNSEEN, grace_left, is_behind, workloads};
-use crate::{Object, kinds};
+use crate::{Object, kinds, object::entries};
 
 /// How long a controller gets to write a first status, when nothing says that the kind has a controller.
 const FIRST_STATUS: Duration = Duration::from_secs(15);
@@ -41,20 +41,14 @@ fn unless(ready: bool, waiting: &str) -> Health {
 }
 
 fn crd(object: &Object) -> Health {
-    if let Some(names) = object
-        .condition("NamesAccepted")
-        .filter(|names| names.is_false())
-    {
+    if let Some(names) = object.condition("NamesAccepted").filter(|it| it.is_false()) {
         return Health::Failed(names.explanation());
     }
     match object.condition("Established") {
         Some(established) if established.is_false() && established.reason() != "Installing" => {
             Health::Failed(established.explanation())
         }
-        established => unless(
-            established.is_some_and(|established| established.is_true()),
-            "it is not established",
-        ),
+        _ => unless(kinds::is_established(object), "it is not established"),
     }
 }
 
@@ -66,10 +60,7 @@ fn other(object: &Object, criteria: Criteria<'_>) -> Health {
             );
         }
         // Many CRDs have a status that nothing ever writes, so its absence cannot be awaited for ever.
-        let silent = criteria.traits.has_status
-            && object.0["status"]
-                .as_object()
-                .is_none_or(|status| status.is_empty());
+        let silent = criteria.traits.has_status && entries(&object.0["status"]).next().is_none();
         return match grace_left(object, FIRST_STATUS, criteria.now).filter(|_| silent) {
             Some(left) => {
                 Health::Undecided("no controller has written its status".to_owned(), left)

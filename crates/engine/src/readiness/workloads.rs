@@ -18,13 +18,10 @@ fn wanted(object: &Object) -> i64 {
 
 /// The first count that falls short of `wanted`.
 fn shortfall(object: &Object, wanted: i64, counts: &[(&str, &str)]) -> Option<Health> {
-    let (field, word) = counts
-        .iter()
-        .find(|(field, _)| count(object, field) < wanted)?;
-    Some(Health::InProgress(format!(
-        "{} of {wanted} pods {word}",
-        count(object, field)
-    )))
+    counts.iter().find_map(|(field, word)| {
+        let count = count(object, field);
+        (count < wanted).then(|| Health::InProgress(format!("{count} of {wanted} pods {word}")))
+    })
 }
 
 fn surplus(object: &Object) -> Option<Health> {
@@ -33,24 +30,13 @@ fn surplus(object: &Object) -> Option<Health> {
 }
 
 fn replica_failure(object: &Object) -> Option<Health> {
-    object
-        .condition("ReplicaFailure")
-        .filter(|failure| failure.is_true())
-        .map(|failure| Health::InProgress(failure.explanation()))
-}
-
-fn unseen(object: &Object) -> Option<Health> {
-    object
-        .number("/status/observedGeneration")
-        .is_none()
-        .then(|| Health::InProgress(UNSEEN.to_owned()))
+    let failure = object.true_condition("ReplicaFailure")?;
+    Some(Health::InProgress(failure.explanation()))
 }
 
 pub(super) fn deployment(object: &Object) -> Health {
     let progressing = object.condition("Progressing");
-    if let Some(stuck) =
-        progressing.filter(|progressing| progressing.reason() == "ProgressDeadlineExceeded")
-    {
+    if let Some(stuck) = progressing.filter(|it| it.reason() == "ProgressDeadlineExceeded") {
         return Health::Failed(stuck.explanation());
     }
     let counts = [
@@ -59,14 +45,10 @@ pub(super) fn deployment(object: &Object) -> Health {
         ("readyReplicas", "ready"),
         ("availableReplicas", "available"),
     ];
-    let has_deadline = object
-        .number("/spec/progressDeadlineSeconds")
-        .is_some_and(|seconds| seconds != i64::from(i32::MAX));
-    let rolled_out = !has_deadline
-        || progressing.is_some_and(|progressing| progressing.reason() == "NewReplicaSetAvailable");
-    let available = object
-        .condition("Available")
-        .is_some_and(|available| available.is_true());
+    let deadline = object.number("/spec/progressDeadlineSeconds");
+    let rolled_out = deadline.is_none_or(|seconds| seconds == i64::from(i32::MAX))
+        || progressing.is_some_and(|it| it.reason() == "NewReplicaSetAvailable");
+    let available = object.true_condition("Available").is_some();
     let unfinished = if object.0["spec"]["paused"] == true {
         "its rollout is paused"
     } else {
@@ -85,25 +67,21 @@ pub(super) fn stateful_set(object: &Object) -> Health {
     }
     let wanted = wanted(object);
     let updated = || match object.number("/spec/updateStrategy/rollingUpdate/partition") {
-        Some(partition) => shortfall(
-            object,
-            wanted.saturating_sub(partition),
-            &[("updatedReplicas", "updated")],
-        ),
+        Some(partition) => {
+            let due = wanted.saturating_sub(partition);
+            shortfall(object, due, &[("updatedReplicas", "updated")])
+        }
         None => shortfall(object, wanted, &[("currentReplicas", "current")]).or_else(|| {
             let rolling =
                 object.text("/status/currentRevision") != object.text("/status/updateRevision");
             rolling.then(|| Health::InProgress("its rollout has not finished".to_owned()))
         }),
     };
-    shortfall(
-        object,
-        wanted,
-        &[("replicas", "made"), ("readyReplicas", "ready")],
-    )
-    .or_else(|| surplus(object))
-    .or_else(updated)
-    .unwrap_or(Health::Current)
+    let counts = [("replicas", "made"), ("readyReplicas", "ready")];
+    shortfall(object, wanted, &counts)
+        .or_else(|| surplus(object))
+        .or_else(updated)
+        .unwrap_or(Health::Current)
 }
 
 pub(super) fn daemon_set(object: &Object) -> Health {
@@ -113,9 +91,10 @@ pub(super) fn daemon_set(object: &Object) -> Health {
         ("numberReady", "ready"),
         ("numberAvailable", "available"),
     ];
-    unseen(object)
-        .or_else(|| shortfall(object, count(object, "desiredNumberScheduled"), &counts))
-        .unwrap_or(Health::Current)
+    if object.number("/status/observedGeneration").is_none() {
+        return Health::InProgress(UNSEEN.to_owned());
+    }
+    shortfall(object, count(object, "desiredNumberScheduled"), &counts).unwrap_or(Health::Current)
 }
 
 pub(super) fn replica_set(object: &Object) -> Health {
@@ -131,11 +110,7 @@ pub(super) fn replica_set(object: &Object) -> Health {
 }
 
 pub(super) fn job(object: &Object) -> Health {
-    let holds = |kind| {
-        object
-            .condition(kind)
-            .filter(|condition| condition.is_true())
-    };
+    let holds = |kind| object.true_condition(kind);
     match (holds("Complete"), holds("Failed")) {
         (Some(_), _) => Health::Current,
         (_, Some(failed)) => Health::Failed(failed.explanation()),
@@ -145,22 +120,13 @@ pub(super) fn job(object: &Object) -> Health {
 }
 
 pub(super) fn pod(object: &Object, criteria: Criteria<'_>) -> Health {
-    let statuses = object
-        .list("/status/initContainerStatuses")
-        .iter()
-        .chain(object.list("/status/containerStatuses"));
+    let statuses = object.list("/status/initContainerStatuses").iter();
     let waiting: Vec<_> = statuses
-        .map(|status| {
-            (
-                text(&status["name"]),
-                text(&status["state"]["waiting"]["reason"]),
-            )
-        })
+        .chain(object.list("/status/containerStatuses"))
+        .map(|it| (text(&it["name"]), text(&it["state"]["waiting"]["reason"])))
         .filter(|(_, reason)| !reason.is_empty())
         .collect();
-    let ready = object
-        .condition("Ready")
-        .is_some_and(|ready| ready.is_true());
+    let ready = object.true_condition("Ready").is_some();
     match object.text("/status/phase") {
         "Succeeded" => return Health::Current,
         "Failed" => return Health::Failed("it has failed".to_owned()),
@@ -170,26 +136,18 @@ pub(super) fn pod(object: &Object, criteria: Criteria<'_>) -> Health {
         "Running" if ready => return Health::Current,
         _ => {}
     }
-    if let Some((name, _)) = waiting
-        .iter()
-        .find(|(_, reason)| *reason == "CrashLoopBackOff")
-    {
+    if let Some((name, _)) = waiting.iter().find(|(_, why)| *why == "CrashLoopBackOff") {
         return Health::Failed(format!("its container {name} keeps crashing"));
     }
-    if let Some(scheduled) = object
-        .condition("PodScheduled")
-        .filter(|scheduled| scheduled.reason() == "Unschedulable")
-    {
+    let scheduled = object.condition("PodScheduled");
+    if let Some(scheduled) = scheduled.filter(|it| it.reason() == "Unschedulable") {
         return match grace_left(object, SCHEDULING, criteria.now) {
             Some(left) => Health::Undecided(scheduled.explanation(), left),
             None => Health::Failed(scheduled.explanation()),
         };
     }
-    Health::InProgress(
-        waiting
-            .first()
-            .map_or("it is not ready".to_owned(), |(name, reason)| {
-                format!("its container {name} waits: {reason}")
-            }),
-    )
+    Health::InProgress(match waiting.first() {
+        Some((name, reason)) => format!("its container {name} waits: {reason}"),
+        None => "it is not ready".to_owned(),
+    })
 }

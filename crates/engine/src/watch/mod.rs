@@ -137,9 +137,8 @@ impl Observer {
         resource: &Resource,
         id: &ObjectId,
     ) -> Result<Option<Arc<Object>>> {
-        let name = format!("{}.{}", resource.plural, resource.kind.group);
         let crds = self.view(&Query::crd_conditions()).await?;
-        match crds.get(&ObjectId::new(kinds::CRD, "", name)) {
+        match crds.get(&resource.crd()) {
             Some(crd) if kinds::is_established(&crd) => self.one(resource, id).await,
             _ => Ok(None),
         }
@@ -202,11 +201,7 @@ impl View {
     }
 
     fn key(&self, id: &ObjectId) -> store::Key {
-        let namespace = if self.resource().namespaced {
-            &id.namespace
-        } else {
-            ""
-        };
+        let namespace = self.resource().scope(&id.namespace);
         (namespace.to_owned(), id.name.clone())
     }
 

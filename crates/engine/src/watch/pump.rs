@@ -82,12 +82,8 @@ async fn drain(
 ) -> Result<()> {
     let mut events = pin!(events);
     let silence = Duration::from_secs(WATCH_SECONDS + 10);
-    let silent = |_| {
-        Error::Unknown(format!(
-            "the watch of {} has gone silent",
-            query.resource.kind
-        ))
-    };
+    let kind = &query.resource.kind;
+    let silent = |_| Error::Unknown(format!("the watch of {kind} has gone silent"));
     while let Some(event) = timeout(silence, events.next()).await.map_err(silent)? {
         let (mut object, exists) = match event? {
             WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, true),
@@ -100,7 +96,7 @@ async fn drain(
             WatchEvent::Error(status) => return Err(Error::Refused(status)),
         };
         object.resource_version().clone_into(version);
-        cluster.versions.saw(&query.resource.kind, version);
+        cluster.versions.saw(kind, version);
         query.tidy(&mut object);
         store.lock().observe(object, exists);
     }

@@ -37,10 +37,9 @@ impl Subscribers {
 
     /// Wakes and forgets them all.
     pub fn wake(&mut self) {
-        self.0
-            .drain()
-            .filter_map(|(_, task)| task.upgrade())
-            .for_each(|task| task.notify_one());
+        for task in self.0.drain().filter_map(|(_, task)| task.upgrade()) {
+            task.notify_one();
+        }
     }
 
     /// Forgets the tasks that have ended, and says whether any is left.

@@ -58,12 +58,8 @@ pub fn owners(object: &Object) -> impl Iterator<Item = &str> {
     let reclaimed =
         object.is(&kinds::VOLUME) && object.text("/spec/persistentVolumeReclaimPolicy") == "Delete";
     let claim = reclaimed.then(|| object.text("/spec/claimRef/uid"));
-    object
-        .owner_references()
-        .iter()
-        .map(|owner| text(&owner["uid"]))
-        .chain(claim)
-        .filter(|uid| !uid.is_empty())
+    let owners = object.owner_references().iter().map(|it| text(&it["uid"]));
+    owners.chain(claim).filter(|uid| !uid.is_empty())
 }
 
 fn key(object: &Object) -> Key {
@@ -126,10 +122,7 @@ impl Store {
     }
 
     pub fn removed_job(&self, uid: &str) -> Option<Arc<Object>> {
-        self.removed_jobs
-            .iter()
-            .find(|job| job.uid() == uid)
-            .cloned()
+        self.removed_jobs.iter().find(|it| it.uid() == uid).cloned()
     }
 
     pub fn is_orphaning(&self, uid: &str) -> bool {
@@ -188,9 +181,9 @@ impl Store {
         }
         if !self.holds_newer(&key, self.position) {
             let before = self.objects.get(&key).and_then(|it| it.generation);
-            if let Some(generation) = object
-                .generation()
-                .filter(|it| exists && before.is_some_and(|before| before < *it))
+            if let Some((before, generation)) = before.zip(object.generation())
+                && exists
+                && before < generation
             {
                 self.raised
                     .insert(object.uid().to_owned(), (generation, self.position));
@@ -213,9 +206,8 @@ impl Store {
     }
 
     fn holds_newer(&self, key: &Key, version: u64) -> bool {
-        self.objects
-            .get(key)
-            .is_some_and(|held| number(&held.version) > version)
+        let held = self.objects.get(key);
+        held.is_some_and(|it| number(&it.version) > version)
     }
 
     fn put(&mut self, key: Key, new: Option<Arc<Object>>) {
@@ -231,11 +223,8 @@ impl Store {
             }
             self.uids.remove(&*old.uid);
             for owner in &old.owners {
-                if self
-                    .owned
-                    .get_mut(&**owner)
-                    .is_some_and(|keys| keys.remove(&key) && keys.is_empty())
-                {
+                let siblings = self.owned.get_mut(&**owner);
+                if siblings.is_some_and(|keys| keys.remove(&key) && keys.is_empty()) {
                     self.owned.remove(&**owner);
                 }
             }
@@ -247,10 +236,8 @@ impl Store {
             }
             self.uids.insert(new.uid().to_owned(), key.clone());
             for owner in owners(&new) {
-                self.owned
-                    .entry(owner.to_owned())
-                    .or_default()
-                    .insert(key.clone());
+                let siblings = self.owned.entry(owner.to_owned()).or_default();
+                siblings.insert(key.clone());
             }
             let packs = self.packs && self.objects.len() >= ALWAYS_OPEN;
             let new = Held::new(new, self.revision, packs);
