@@ -21,14 +21,18 @@ pub enum Verdict {
 pub fn name_for(account: &Object) -> Option<&str> {
     let noted = account.annotation("openshift.io/internal-registry-pull-secret-ref");
     let prefix = prefix(account.name());
-    let listed = account
-        .list("/imagePullSecrets")
-        .iter()
-        .chain(account.list("/secrets"));
-    let mut listed = listed.map(|it| text(&it["name"]));
-    noted
-        .filter(|it| !it.is_empty())
-        .or_else(|| listed.find(|it| it.starts_with(&prefix)))
+    let listed = || {
+        references(account)
+            .map(text)
+            .find(|it| it.starts_with(&prefix))
+    };
+    noted.filter(|it| !it.is_empty()).or_else(listed)
+}
+
+/// The names of the Secrets that an account lists.
+fn references(account: &Object) -> impl Iterator<Item = &serde_json::Value> {
+    let listed = account.list("/imagePullSecrets").iter();
+    listed.chain(account.list("/secrets")).map(|it| &it["name"])
 }
 
 /// OpenShift cuts a long name, and tells it from others by its FNV-1a hash.
@@ -37,10 +41,8 @@ fn prefix(account: &str) -> String {
         return format!("{account}-dockercfg-");
     }
     let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    format!(
-        "{account:.38}-{:08x}-dockercfg-",
-        account.bytes().fold(0x811c_9dc5, step)
-    )
+    let hash = account.bytes().fold(0x811c_9dc5, step);
+    format!("{account:.38}-{hash:08x}-dockercfg-")
 }
 
 /// `secret` finds one in the account's namespace, and `is_used` says whether a pod there pulls with it.
@@ -54,15 +56,9 @@ pub fn judge(
         return Verdict::Keep;
     };
     let Some(pull) = secret(name) else {
-        let mut references = account
-            .list("/imagePullSecrets")
-            .iter()
-            .chain(account.list("/secrets"));
-        let dangles = references.any(|it| it["name"] == name);
-        return if dangles {
-            Verdict::Remove(Vec::new())
-        } else {
-            Verdict::Keep
+        return match references(account).any(|it| it == name) {
+            true => Verdict::Remove(Vec::new()),
+            false => Verdict::Keep,
         };
     };
     let marks = [
@@ -86,9 +82,8 @@ pub fn judge(
 
 /// Whether a pod pulls with the Secret of that name.
 pub fn pulls_with(pod: &Object, name: &str) -> bool {
-    pod.list("/spec/imagePullSecrets")
-        .iter()
-        .any(|it| it["name"] == name)
+    let secrets = pod.list("/spec/imagePullSecrets");
+    secrets.iter().any(|it| it["name"] == name)
 }
 
 #[cfg(test)]

@@ -53,30 +53,23 @@ impl Input {
         let is_ignored = (source.head.annotation("reloader.stakater.com/ignore"))
             .is_some_and(|it| it.eq_ignore_ascii_case("true"));
         let counts = !is_opted_out(&source.head) && !is_ignored && (is_match || !self.needs_match);
-        counts.then(|| {
-            self.keys
-                .as_ref()
-                .map_or_else(|| source.digest.clone(), |keys| source.digest_of(keys))
+        counts.then(|| match &self.keys {
+            Some(keys) => source.digest_of(keys),
+            None => source.digest.clone(),
         })
     }
 
     fn also(&mut self, other: Self) {
         self.is_optional &= other.is_optional;
         self.required_keys.extend(other.required_keys);
-        self.keys = self
-            .keys
-            .take()
-            .zip(other.keys)
-            .map(|(own, other)| &own | &other);
+        let both = self.keys.take().zip(other.keys);
+        self.keys = both.map(|(own, other)| &own | &other);
     }
 }
 
 fn is_switched(object: &Object, to: &str) -> bool {
-    let values = [object.annotation(SWITCH), object.label(SWITCH)];
-    values
-        .into_iter()
-        .flatten()
-        .any(|value| value.eq_ignore_ascii_case(to))
+    let is_set = |value: Option<&str>| value.is_some_and(|it| it.eq_ignore_ascii_case(to));
+    is_set(object.annotation(SWITCH)) || is_set(object.label(SWITCH))
 }
 
 /// Whether a workload is never rolled, or a source never rolls one.
@@ -99,40 +92,30 @@ pub fn inputs_of_pod(pod: &Object) -> Vec<Input> {
 
 /// The pod template of a workload.
 pub(crate) fn template(workload: &Object) -> &Value {
-    if workload.is(&kinds::POD) {
-        return &workload.0;
+    match workload.kind_parts() {
+        ("", "Pod") => &workload.0,
+        ("batch", "CronJob") => &workload.0["spec"]["jobTemplate"]["spec"]["template"],
+        _ => &workload.0["spec"]["template"],
     }
-    let spec = &workload.0["spec"];
-    &(if workload.is(&kinds::CRON_JOB) {
-        &spec["jobTemplate"]["spec"]
-    } else {
-        spec
-    })["template"]
 }
 
 pub(crate) fn referenced(workload: &Object) -> Vec<Input> {
     let id = |kind, name: &str| ObjectId::new(kind, workload.namespace(), name);
     let by_key = is_switched(workload, "used-keys");
-    let in_pod = references(&template(workload)["spec"])
-        .into_iter()
-        .filter_map(|(kind, reference)| {
-            let name = reference["name"]
-                .as_str()
-                .or(reference["secretName"].as_str())?;
-            Some(Input {
-                is_optional: reference["optional"] == true,
-                keys: used_keys(reference).filter(|_| by_key),
-                required_keys: used_keys(reference)
-                    .filter(|_| reference["optional"] != true)
-                    .unwrap_or_default(),
-                ..Input::named(id(kind, name))
-            })
-        });
-    let declared = workload
-        .annotation(INPUTS_ANNOTATION)
-        .unwrap_or_default()
-        .split(',');
-    let declared = declared.filter_map(|declared| {
+    let references = references(&template(workload)["spec"]).into_iter();
+    let in_pod = references.filter_map(|(kind, reference)| {
+        let name = reference["name"].as_str();
+        let name = name.or(reference["secretName"].as_str())?;
+        let (is_optional, keys) = (reference["optional"] == true, used_keys(reference));
+        Some(Input {
+            is_optional,
+            keys: keys.clone().filter(|_| by_key),
+            required_keys: keys.filter(|_| !is_optional).unwrap_or_default(),
+            ..Input::named(id(kind, name))
+        })
+    });
+    let declared = workload.annotation(INPUTS_ANNOTATION).unwrap_or_default();
+    let declared = declared.split(',').filter_map(|declared| {
         let (kind, name) = declared.trim().split_once('/')?;
         let kind = [CONFIG_MAP, SECRET]
             .into_iter()
@@ -167,20 +150,12 @@ fn references(pod: &Value) -> Vec<(GroupKind, &Value)> {
         let sources = list(&volume["projected"]["sources"]).iter().chain([volume]);
         found.extend(sources.flat_map(|source| both(source, "configMap", "secret")));
     }
-    for container in list(&pod["initContainers"])
-        .iter()
-        .chain(list(&pod["containers"]))
-    {
-        found.extend(
-            list(&container["envFrom"])
-                .iter()
-                .flat_map(|it| both(it, "configMapRef", "secretRef")),
-        );
-        found.extend(
-            list(&container["env"])
-                .iter()
-                .flat_map(|it| both(&it["valueFrom"], "configMapKeyRef", "secretKeyRef")),
-        );
+    let containers = list(&pod["initContainers"]).iter();
+    for container in containers.chain(list(&pod["containers"])) {
+        let sources = list(&container["envFrom"]).iter();
+        found.extend(sources.flat_map(|it| both(it, "configMapRef", "secretRef")));
+        let values = list(&container["env"]).iter().map(|it| &it["valueFrom"]);
+        found.extend(values.flat_map(|it| both(it, "configMapKeyRef", "secretKeyRef")));
     }
     found
 }

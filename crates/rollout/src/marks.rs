@@ -69,21 +69,16 @@ pub struct Marks {
 }
 
 fn at<'a>(object: &'a Object, path: &[&str]) -> Option<&'a str> {
-    path.iter()
-        .fold(&object.0, |value, key| &value[*key])
-        .as_str()
+    path.iter().fold(&object.0, |it, key| &it[*key]).as_str()
 }
 
 /// Other keys make another input, whose first sight restarts nothing.
 fn label(input: &Input) -> String {
-    let keys = (input.keys.as_ref())
-        .map(|it| format!("#{:.8}", sha256_hex(json!(it).to_string().as_bytes())));
-    format!(
-        "{}/{}{}",
-        input.id.kind.kind,
-        input.id.name,
-        keys.unwrap_or_default()
-    )
+    let mut label = format!("{}/{}", input.id.kind.kind, input.id.name);
+    if let Some(keys) = &input.keys {
+        label += &format!("#{:.8}", sha256_hex(json!(keys).to_string().as_bytes()));
+    }
+    label
 }
 
 impl Marks {
@@ -132,10 +127,8 @@ impl Marks {
     /// The marks that these readings call for, and the inputs whose change that rolls out.
     pub fn next<'a>(&self, key: &Key, readings: &[(&'a Input, Reading)]) -> (Self, Vec<&'a Input>) {
         let key_id = format!("{:.8}", key.digest(b"key"));
-        let known = self
-            .seen
-            .as_ref()
-            .filter(|seen| seen.format == FORMAT && seen.key == key_id);
+        let seen = self.seen.as_ref();
+        let known = seen.filter(|it| it.format == FORMAT && it.key == key_id);
         let before = |input: &Input| known?.inputs.get(&label(input));
         // New pods could not start, or would have to be replaced again in a moment.
         let is_withheld = readings.iter().any(|(input, reading)| {
@@ -164,33 +157,20 @@ impl Marks {
             inputs,
             due: None,
         });
-        (
-            Self {
-                seen,
-                stamp: stamp.or(self.stamp.clone()),
-            },
-            changed,
-        )
+        let stamp = stamp.or(self.stamp.clone());
+        (Self { seen, stamp }, changed)
     }
 
     /// What to write in place of marks that roll, until `pause` has passed since the first change. Gives what is left of it.
     pub fn holding_back(&self, pause: Duration, now: Timestamp) -> Option<(Self, Duration)> {
         let latest = now.checked_add(pause).ok()?.as_second().saturating_add(1);
-        let mut seen = self.seen.clone()?;
-        let due = *seen
-            .due
-            .insert(seen.due.map_or(latest, |due| due.min(latest)));
-        let left =
-            Duration::try_from(Timestamp::from_second(due).ok()?.duration_since(now)).ok()?;
-        (!left.is_zero()).then(|| {
-            (
-                Self {
-                    seen: Some(seen),
-                    stamp: self.stamp.clone(),
-                },
-                left,
-            )
-        })
+        let mut marks = self.clone();
+        let seen = marks.seen.as_mut()?;
+        let due = seen.due.map_or(latest, |due| due.min(latest));
+        seen.due = Some(due);
+        let left = Timestamp::from_second(due).ok()?.duration_since(now);
+        let left = Duration::try_from(left).ok()?;
+        (!left.is_zero()).then_some((marks, left))
     }
 
     /// These digests with the stamp of `present`, for pods that are replaced anyway.
@@ -208,10 +188,7 @@ impl Marks {
     /// A merge patch from `present` to these.
     pub(crate) fn patch(&self, present: &Self) -> Value {
         let mut patch = Object::default();
-        patch.set(
-            &SEEN,
-            self.seen.as_ref().map(|seen| json!(seen).to_string()),
-        );
+        patch.set(&SEEN, self.seen.as_ref().map(|it| json!(it).to_string()));
         if self.stamp != present.stamp {
             patch.set(&STAMP, self.stamp.clone());
         }

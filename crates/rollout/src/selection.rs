@@ -49,11 +49,9 @@ impl Names {
     /// The annotations that trigger: the workload's, else its template's.
     fn triggers<'a>(&self, workload: &'a Object) -> Option<&'a Value> {
         let both = [&workload.0, template(workload)].map(|it| &it["metadata"]["annotations"]);
-        both.into_iter().find(|it| {
-            [AUTO, SEARCH, self.auto, self.reload]
-                .iter()
-                .any(|key| !it[key].is_null())
-        })
+        let keys = [AUTO, SEARCH, self.auto, self.reload];
+        both.into_iter()
+            .find(|it| keys.iter().any(|key| !it[key].is_null()))
     }
 }
 
@@ -69,10 +67,8 @@ pub struct Selection {
 }
 
 fn items(list: Option<&str>) -> impl Iterator<Item = &str> {
-    list.unwrap_or_default()
-        .split(',')
-        .map(str::trim)
-        .filter(|it| !it.is_empty())
+    let items = list.unwrap_or_default().split(',').map(str::trim);
+    items.filter(|it| !it.is_empty())
 }
 
 /// Go's `strconv.ParseBool`.
@@ -126,9 +122,8 @@ impl Selection {
         for names in &NAMES {
             let id = |name: &str| ObjectId::new(names.kind.clone(), workload.namespace(), name);
             let triggers = names.triggers(workload).unwrap_or(&Value::Null);
-            selection
-                .excluded
-                .extend(items(workload.annotation(names.exclude)).map(id));
+            let excluded = items(workload.annotation(names.exclude));
+            selection.excluded.extend(excluded.map(id));
             for item in items(triggers[names.reload].as_str()) {
                 selection.add_named(id(item), names.reload);
             }
@@ -144,10 +139,8 @@ impl Selection {
                 }
             }
         }
-        if let Some(Err(fault)) = workload
-            .annotation(PAUSE_PERIOD)
-            .map(str::parse::<GoDuration>)
-        {
+        let period = workload.annotation(PAUSE_PERIOD);
+        if let Some(Err(fault)) = period.map(str::parse::<GoDuration>) {
             selection.faults.push(format!("{PAUSE_PERIOD}: {fault}"));
         }
         selection
@@ -155,20 +148,17 @@ impl Selection {
 
     /// A plain name stays an input while its source is missing, so that one made again with other data rolls.
     fn add_named(&mut self, id: ObjectId, annotation: &str) {
+        let name = &id.name;
         let is_plain = |also: &str| {
-            id.name
-                .chars()
+            name.chars()
                 .all(|it| it.is_ascii_alphanumeric() || also.contains(it))
         };
         if !is_plain("-") {
-            match RegexBuilder::new(&format!("^(?:{})$", id.name))
-                .size_limit(PATTERN_BYTES)
-                .build()
-            {
+            let mut pattern = RegexBuilder::new(&format!("^(?:{name})$"));
+            match pattern.size_limit(PATTERN_BYTES).build() {
                 Ok(pattern) => self.patterns.push((id.kind.clone(), pattern)),
                 Err(_) => self.faults.push(format!(
-                    "{annotation}: {:?} is not a regular expression",
-                    id.name
+                    "{annotation}: {name:?} is not a regular expression"
                 )),
             }
         }
@@ -186,19 +176,11 @@ impl Selection {
     /// The inputs now. Patterns are matched against what the namespace holds.
     pub async fn inputs(&self, observer: &Observer) -> Result<Vec<Input>> {
         let mut present = Vec::new();
-        for names in NAMES
-            .iter()
-            .filter(|it| self.patterns.iter().any(|(kind, _)| *kind == it.kind))
-        {
+        let has_pattern = |it: &&Names| self.patterns.iter().any(|(kind, _)| *kind == it.kind);
+        for names in NAMES.iter().filter(has_pattern) {
             let query = Query::all(&Resource::built_in(names.kind.clone())).within(&self.namespace);
-            present.extend(
-                observer
-                    .view(&query.metadata())
-                    .await?
-                    .all()
-                    .iter()
-                    .map(|it| it.id()),
-            );
+            let view = observer.view(&query.metadata()).await?;
+            present.extend(view.all().iter().map(|it| it.id()));
         }
         Ok(self.among(present))
     }
@@ -208,10 +190,8 @@ impl Selection {
         for id in present.into_iter().filter(|it| self.is_named(it)) {
             inputs.entry(id.clone()).or_insert(Input::named(id));
         }
-        inputs
-            .into_values()
-            .filter(|it| !self.excluded.contains(&it.id))
-            .collect()
+        inputs.retain(|id, _| !self.excluded.contains(id));
+        inputs.into_values().collect()
     }
 }
 

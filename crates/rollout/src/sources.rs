@@ -9,8 +9,10 @@ use parking_lot::Mutex;
 use serde_json::json;
 use windlass_engine::{
     Object, ObjectId, Resource, Result,
+    apply::LAST_APPLIED,
     cluster::Query,
     digest::{Key, sha256_hex},
+    object::entries,
     watch::Observer,
 };
 
@@ -30,27 +32,21 @@ pub struct Source {
 impl Source {
     /// Digests a whole object.
     pub fn of(key: &Key, object: &Object) -> Self {
-        let (mut data, mut head) = (serde_json::Map::new(), Object::default());
-        for section in ["data", "binaryData"] {
-            let entries = object.0[section].as_object().into_iter().flatten();
-            data.extend(entries.map(|(name, value)| (format!("{section}.{name}"), value.clone())));
+        let (mut data, mut by_key) = (serde_json::Map::new(), BTreeMap::new());
+        // Of a key that is in both sections, that of `data` counts.
+        for section in ["binaryData", "data"] {
+            for (name, value) in entries(&object.0[section]) {
+                data.insert(format!("{section}.{name}"), value.clone());
+                let digest = key.digest(json!([name, value]).to_string().as_bytes());
+                by_key.insert(name.clone(), digest);
+            }
         }
+        let mut head = Object::default();
         head.set(&["metadata"], object.0["metadata"].clone());
         head.remove(&["metadata", "managedFields"]);
-        head.remove(&[
-            "metadata",
-            "annotations",
-            windlass_engine::apply::LAST_APPLIED,
-        ]);
-        let of_key = |(name, value): (&String, &serde_json::Value)| {
-            let (_, name) = name.split_once('.')?;
-            Some((
-                name.to_owned(),
-                key.digest(json!([name, value]).to_string().as_bytes()),
-            ))
-        };
+        head.remove(&["metadata", "annotations", LAST_APPLIED]);
         Self {
-            by_key: data.iter().filter_map(of_key).collect(),
+            by_key,
             head,
             digest: key.digest(json!(data).to_string().as_bytes()),
         }
@@ -80,18 +76,11 @@ impl Sources {
         at_least: Option<&str>,
     ) -> Result<Option<Arc<Source>>> {
         let resource = Resource::built_in(id.kind.clone());
-        let watched = observer
-            .view(&Query::all(&resource).within(&id.namespace).metadata())
-            .await?
-            .get(id);
+        let query = Query::all(&resource).within(&id.namespace).metadata();
+        let watched = observer.view(&query).await?.get(id);
         let number = |version: &str| version.parse::<u64>().unwrap_or(u64::MAX);
-        let Some(wanted) = watched
-            .iter()
-            .map(|it| it.resource_version())
-            .chain(at_least)
-            .map(number)
-            .max()
-        else {
+        let watched_at = watched.as_ref().map(|it| number(it.resource_version()));
+        let Some(wanted) = watched_at.max(at_least.map(number)) else {
             return Ok(None);
         };
         let slot = (id.clone(), key.digest(b"key"));
@@ -101,11 +90,8 @@ impl Sources {
         }) {
             return Ok(Some(known));
         }
-        let source = observer
-            .cluster()
-            .get(&resource, &id.namespace, &id.name)
-            .await?
-            .map(|it| Arc::new(Source::of(key, &it)));
+        let live = observer.cluster().get(&resource, &id.namespace, &id.name);
+        let source = live.await?.map(|it| Arc::new(Source::of(key, &it)));
         let mut all = self.0.lock();
         if all.len() >= REMEMBERED {
             all.clear();

@@ -1,6 +1,7 @@
 //! The layers of a manager's `config.yaml`.
 
 use serde_json::{Value, json};
+use windlass_engine::object::deep_merge;
 
 use super::Capabilities;
 use crate::manager::Manager;
@@ -20,38 +21,24 @@ pub fn layered(
     if manager == Manager::Main {
         config["controllers"] = json!(capabilities.exceptions());
     }
-    merge(&mut config, observed);
+    deep_merge(&mut config, observed);
     if !overrides.is_null() {
         check(&config, overrides)?;
-        merge(&mut config, overrides);
+        deep_merge(&mut config, overrides);
     }
     Ok(config.to_string())
 }
 
 fn check(config: &Value, overrides: &Value) -> Result<(), String> {
     const FIELD: &str = "spec.unsupportedConfigOverrides";
-    let map = overrides
-        .as_object()
-        .ok_or(format!("{FIELD} must be a map"))?;
+    if !overrides.is_object() {
+        return Err(format!("{FIELD} must be a map"));
+    }
     for key in ["apiVersion", "kind"] {
-        if let Some(other) = map.get(key).filter(|it| **it != config[key]) {
-            return Err(format!(
-                "{FIELD} has the {key} {other}, and not {}",
-                config[key]
-            ));
+        let expected = &config[key];
+        if let Some(other) = overrides.get(key).filter(|it| *it != expected) {
+            return Err(format!("{FIELD} has the {key} {other}, and not {expected}"));
         }
     }
     Ok(())
-}
-
-/// Unlike in a merge patch, a null replaces.
-fn merge(below: &mut Value, above: &Value) {
-    match (below, above) {
-        (Value::Object(below), Value::Object(above)) => {
-            for (key, value) in above {
-                merge(below.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (below, above) => below.clone_from(above),
-    }
 }

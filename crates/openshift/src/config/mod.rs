@@ -62,18 +62,14 @@ pub fn observe(sources: &Sources, last: &Value, operator_version: Option<&str>) 
             kept.map(Option::unwrap_or_default).collect()
         });
         for (pointer, value) in pointers.zip(values).filter(|it| !it.1.is_null()) {
-            observed
-                .config
-                .set(&Vec::from_iter(pointer.split('/').skip(1)), value);
+            let path = Vec::from_iter(pointer.split('/').skip(1));
+            observed.config.set(&path, value);
         }
     };
     let keys = ["internalRegistryHostname", "registryURLs"];
     take("/dockerPullSecret", &keys, of(&sources.image, registries));
-    take(
-        "/ingress",
-        &["ingressIPNetworkCIDR"],
-        or_empty(&sources.network, ingress_range),
-    );
+    let range = or_empty(&sources.network, ingress_range);
+    take("/ingress", &["ingressIPNetworkCIDR"], range);
     let keys = [
         "build/imageTemplateFormat/format",
         "deployer/imageTemplateFormat/format",
@@ -85,16 +81,10 @@ pub fn observe(sources: &Sources, last: &Value, operator_version: Option<&str>) 
         _ => Ok(Vec::new()),
     });
     take("/build", &BUILD_FIELDS, builds);
-    take(
-        "/servingInfo",
-        &["minTLSVersion", "cipherSuites"],
-        or_empty(&sources.api_server, tls::profile),
-    );
-    take(
-        "",
-        &["featureGates"],
-        of(&sources.feature_gate, |it| gates(it, operator_version)),
-    );
+    let profile = or_empty(&sources.api_server, tls::profile);
+    take("/servingInfo", &["minTLSVersion", "cipherSuites"], profile);
+    let gates = of(&sources.feature_gate, |it| gates(it, operator_version));
+    take("", &["featureGates"], gates);
     let controllers =
         capabilities.map(|it| Vec::from_iter(it.as_ref().map(|it| json!(it.controllers()))));
     take("", &["controllers"], controllers);
@@ -124,12 +114,8 @@ fn registries(image: &Object) -> Values {
 
 fn ingress_range(network: &Object) -> Values {
     let ranges: Vec<String> = field(network, "/spec/externalIP/autoAssignCIDRs")?;
-    let fault = |what: &str| {
-        Err(format!(
-            "{}: spec.externalIP.autoAssignCIDRs {what}",
-            network.id()
-        ))
-    };
+    let id = network.id();
+    let fault = |what: &str| Err(format!("{id}: spec.externalIP.autoAssignCIDRs {what}"));
     match &ranges[..] {
         [] => Ok(vec![json!("")]),
         [one] if is_cidr(one) => Ok(vec![json!(one)]),
@@ -149,10 +135,8 @@ fn is_cidr(text: &str) -> bool {
 
 fn images(map: &Object) -> Values {
     let image = |pointer| unless_empty(json!(map.text(pointer)));
-    Ok(vec![
-        image("/data/builderImage"),
-        image("/data/deployerImage"),
-    ])
+    let images = ["/data/builderImage", "/data/deployerImage"].map(image);
+    Ok(images.into())
 }
 
 fn build(build: &Object) -> Values {
@@ -186,16 +170,9 @@ fn gates(feature_gate: &Object, version: Option<&str>) -> Values {
     const GATE: &str = "BuildCSIVolumes";
     let version = version.unwrap_or("0.0.1-snapshot");
     let all: Vec<Gates> = field(feature_gate, "/status/featureGates")?;
-    let missing = || {
-        format!(
-            "{} has no gates for the version {version}",
-            feature_gate.id()
-        )
-    };
-    let ours = all
-        .into_iter()
-        .find(|it| it.version == version)
-        .ok_or_else(missing)?;
+    let id = feature_gate.id();
+    let ours = all.into_iter().find(|it| it.version == version);
+    let ours = ours.ok_or_else(|| format!("{id} has no gates for the version {version}"))?;
     let lists = [(true, ours.enabled), (false, ours.disabled)].into_iter();
     let mut known = lists.filter(|(_, gates)| gates.iter().flatten().any(|it| it.name == GATE));
     let setting = known.next().map(|(is_on, _)| format!("{GATE}={is_on}"));

@@ -92,10 +92,8 @@ pub(super) fn profile(api_server: &Object) -> Values {
         _ => (VERSIONS[2], first(9)),
     };
     if !version.is_empty() && !VERSIONS.contains(&version) {
-        return Err(format!(
-            "{}: {version:?} is no version of TLS",
-            api_server.id()
-        ));
+        let id = api_server.id();
+        return Err(format!("{id}: {version:?} is no version of TLS"));
     }
     let ciphers = Vec::from_iter(ciphers.iter().map(|it| format!("TLS_{}", it.1)));
     Ok(vec![json!(version), json!(ciphers)])

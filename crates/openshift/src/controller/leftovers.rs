@@ -16,7 +16,7 @@ use windlass_engine::{
 
 use super::{
     log_failure,
-    reading::{self, one, resource},
+    reading::{self, alive, resource},
 };
 use crate::{
     api::setting,
@@ -82,12 +82,11 @@ impl Reconcile for LeftoverReconciler<'_> {
 
 async fn delete_retired(observer: &Observer) -> Result<Next> {
     let main = Manager::Main;
-    let deployment = one(observer, &main.deployment()).await?;
-    let has_pod = deployment
-        .is_some_and(|it| !it.is_terminating() && it.number("/status/availableReplicas") > Some(0));
+    let deployment = alive(observer, &main.deployment()).await?;
+    let has_pod = deployment.is_some_and(|it| it.number("/status/availableReplicas") > Some(0));
     let daemons = has_pod.then(|| main.id(kinds::DAEMON_SET, main.name()));
     for id in objects::retired().into_iter().chain(daemons) {
-        if let Some(live) = one(observer, &id).await?.filter(|it| !it.is_terminating()) {
+        if let Some(live) = alive(observer, &id).await? {
             delete(observer.cluster(), &live).await?;
         }
     }
@@ -109,9 +108,8 @@ async fn delete_pull_secrets(observer: &Observer) -> Result<Next> {
         return Ok(Next::Wait(None));
     }
     let accounts = Query::all(&Resource::built_in(kinds::SERVICE_ACCOUNT));
-    let accounts = observer
-        .view(&accounts.only(&["/secrets", "/imagePullSecrets"]))
-        .await?;
+    let accounts = accounts.only(&["/secrets", "/imagePullSecrets"]);
+    let accounts = observer.view(&accounts).await?;
     let mut wake_at = None;
     let mut by_namespace: Option<HashMap<String, Vec<Arc<Object>>>> = None;
     for account in accounts.all().iter().filter(|it| name_for(it).is_some()) {
@@ -144,9 +142,8 @@ async fn pods_by_namespace(observer: &Observer) -> Result<HashMap<String, Vec<Ar
 /// Judges again by what the server says now, as any of the watches may be behind.
 async fn remove(cluster: &Cluster, account: &Object) -> Result<()> {
     let get = async |id: ObjectId| cluster.get(&resource(&id), &id.namespace, &id.name).await;
-    let version = get(setting("ClusterVersion", "version"))
-        .await?
-        .unwrap_or_default();
+    let version = get(setting("ClusterVersion", "version")).await?;
+    let version = version.unwrap_or_default();
     let registry = get(setting("ClusterOperator", "image-registry")).await?;
     let is_off =
         Capabilities::of(&version, registry.as_ref()).is_ok_and(|it| it.is_registry_surely_off());
@@ -156,11 +153,9 @@ async fn remove(cluster: &Cluster, account: &Object) -> Result<()> {
     let secrets = cluster.list(&secrets().within(account.namespace())).await?;
     let pods = cluster.list(&pods().within(account.namespace())).await?;
     let secret = |name: &str| {
-        secrets
-            .iter()
-            .find(|it| it.name() == name)
-            .cloned()
-            .map(Arc::new)
+        Some(Arc::new(
+            secrets.iter().find(|it| it.name() == name)?.clone(),
+        ))
     };
     let is_used = |name: &str| pods.iter().any(|it| pulls_with(it, name));
     let Verdict::Remove(going) = judge(&account, secret, is_used, Timestamp::now()) else {
@@ -175,12 +170,7 @@ async fn remove(cluster: &Cluster, account: &Object) -> Result<()> {
     };
     let change =
         json!({"secrets": others("/secrets"), "imagePullSecrets": others("/imagePullSecrets")});
-    cluster
-        .patch(
-            &resource(&account.id()),
-            &account,
-            Patch::unchanged(&account, change),
-        )
-        .await?;
+    let (accounts, patch) = (resource(&account.id()), Patch::unchanged(&account, change));
+    cluster.patch(&accounts, &account, patch).await?;
     Ok(())
 }

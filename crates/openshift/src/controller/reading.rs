@@ -31,9 +31,14 @@ async fn source(observer: &Observer, id: ObjectId) -> Source {
     found.map_err(|error| format!("cannot read {id}: {error}"))
 }
 
+/// One object that is not being deleted.
+pub async fn alive(observer: &Observer, id: &ObjectId) -> Result<Option<Arc<Object>>> {
+    Ok(one(observer, id).await?.filter(|it| !it.is_terminating()))
+}
+
 pub async fn is_usable(observer: &Observer, namespace: &str) -> Result<bool> {
-    let found = one(observer, &ObjectId::new(kinds::NAMESPACE, "", namespace)).await?;
-    Ok(found.is_some_and(|it| !it.is_terminating()))
+    let id = ObjectId::new(kinds::NAMESPACE, "", namespace);
+    Ok(alive(observer, &id).await?.is_some())
 }
 
 pub async fn capabilities(observer: &Observer) -> Result<Option<Capabilities>, String> {
@@ -46,11 +51,8 @@ pub async fn capabilities(observer: &Observer) -> Result<Option<Capabilities>, S
 
 pub async fn sources(observer: &Observer) -> Sources {
     let of = |kind| source(observer, setting(kind, "cluster"));
-    let images = ObjectId::new(
-        kinds::CONFIG_MAP,
-        OPERATOR_NAMESPACE,
-        format!("{NAME}-images"),
-    );
+    let name = format!("{NAME}-images");
+    let images = ObjectId::new(kinds::CONFIG_MAP, OPERATOR_NAMESPACE, name);
     Sources {
         image: of("Image").await,
         network: of("Network").await,
@@ -73,25 +75,23 @@ pub async fn inputs(
     release: &Release,
     log_level: LogLevel,
 ) -> Result<Inputs, String> {
-    let map = |namespace: &str, name: &str| {
-        source(observer, ObjectId::new(kinds::CONFIG_MAP, namespace, name))
-    };
     let proxy = source(observer, setting("Proxy", "cluster")).await?;
     let trusted = proxy.as_ref().map(|it| it.text("/spec/trustedCA/name"));
     let masters =
         Query::all(&Resource::built_in(kinds::NODE)).labelled(&format!("{MASTER_LABEL}="));
     let masters = observer.view(&masters.metadata()).await;
     let has_infra = is_usable(observer, INFRA_NAMESPACE).await;
+    let masters = masters.map_err(|error| format!("cannot read the Nodes: {error}"))?;
     Ok(Inputs {
         release: release.clone(),
         log_level,
-        masters: masters
-            .map_err(|error| format!("cannot read the Nodes: {error}"))?
-            .all()
-            .len(),
+        masters: masters.all().len(),
         client_ca: source(observer, client_ca()).await?,
         user_ca: match trusted.filter(|it| !it.is_empty()) {
-            Some(name) => map(CONFIG_NAMESPACE, name).await?,
+            Some(name) => {
+                let id = ObjectId::new(kinds::CONFIG_MAP, CONFIG_NAMESPACE, name);
+                source(observer, id).await?
+            }
             None => None,
         },
         has_infra: has_infra.map_err(|error| format!("cannot read {INFRA_NAMESPACE}: {error}"))?,

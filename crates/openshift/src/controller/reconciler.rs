@@ -17,7 +17,7 @@ use windlass_engine::{
 
 use super::{
     log_failure,
-    reading::{self, one, resource},
+    reading::{self, alive, one, resource},
 };
 use crate::{
     Settings,
@@ -118,13 +118,8 @@ impl<'a> OperandReconciler<'a> {
             let note = format!(
                 "managementState {state} acts as Managed, for the operand is part of the control plane"
             );
-            let recorder = &self.harness.recorder;
-            recorder.record(
-                Regarding::object(subject),
-                Severity::Warning,
-                "ManagementStateIgnored",
-                &note,
-            );
+            let (recorder, about) = (&self.harness.recorder, Regarding::object(subject));
+            recorder.record(about, Severity::Warning, "ManagementStateIgnored", &note);
         }
         state.clone_into(&mut self.management_state);
     }
@@ -139,11 +134,8 @@ impl<'a> OperandReconciler<'a> {
         if observed.config.0 != *last {
             let mut changed = Object::clone(subject);
             changed.set(&["spec", "observedConfig"], observed.config.0.clone());
-            let written = observer
-                .cluster()
-                .replace(&resource(&changed.id()), &changed)
-                .await?;
-            subject.update(written);
+            let resource = resource(&changed.id());
+            subject.update(observer.cluster().replace(&resource, &changed).await?);
         }
         let log_level = LogLevel::of(subject.text("/spec/logLevel"));
         let inputs = match reading::inputs(observer, release, log_level).await {
@@ -160,10 +152,11 @@ impl<'a> OperandReconciler<'a> {
             faults.statics.push(lack);
         }
         if inputs.client_ca.is_none() {
-            let source = reading::client_ca();
-            faults
-                .copies
-                .push(format!("{source} is missing, so no new pod can start"));
+            let lack = format!(
+                "{} is missing, so no new pod can start",
+                reading::client_ca()
+            );
+            faults.copies.push(lack);
         }
         let capabilities = sources.capabilities.ok().flatten().unwrap_or_default();
         let mut components = Vec::new();
@@ -187,7 +180,7 @@ impl<'a> OperandReconciler<'a> {
         ];
         for (manager, name, _) in copies.into_iter().filter(|it| it.2.is_none()) {
             let id = manager.config_map(name);
-            if let Some(stray) = one(observer, &id).await?.filter(|it| !it.is_terminating()) {
+            if let Some(stray) = alive(observer, &id).await? {
                 observer.cluster().delete(&resource(&id), &stray).await?;
             }
         }
@@ -215,9 +208,7 @@ impl<'a> OperandReconciler<'a> {
             None => one(&self.observer, &id).await?,
         };
         let last = last.and_then(|it| it.0["data"][CONFIG_KEY].as_str().map(str::to_owned));
-        Ok(last
-            .or_else(|| layered(&Value::Null).ok())
-            .unwrap_or_default())
+        Ok(last.unwrap_or_else(|| layered(&Value::Null).unwrap_or_default()))
     }
 
     async fn live(&self, manager: Manager) -> Result<Live> {
@@ -239,22 +230,20 @@ async fn report(
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
     let id = setting("ClusterOperator", NAME);
-    let view = observer.view(&Query::one(&resource(&id), &id)).await?;
+    let (cluster, resource) = (observer.cluster(), resource(&id));
+    let view = observer.view(&Query::one(&resource, &id)).await?;
     let live = match view.get(&id) {
         Some(live) => live,
         None => {
             let api_version = id.kind.api_version("v1");
             let new = json!({"apiVersion": api_version, "kind": id.kind.kind, "metadata": {"name": NAME}, "spec": {}});
-            let made = observer
-                .cluster()
-                .apply(&resource(&id), Object(new), Precondition::Absent)
-                .await?;
-            let made = Arc::new(made);
+            let made = cluster.apply(&resource, Object(new), Precondition::Absent);
+            let made = Arc::new(made.await?);
             view.offer(made.clone());
             made
         }
     };
-    let mut live = Managed::new(observer.cluster(), &view, live);
+    let mut live = Managed::new(cluster, &view, live);
     let before: ClusterOperatorStatus = field(&live, "/status").unwrap_or_default();
     let (after, changes_at) = status::cluster_operator(before.clone(), status, now);
     live.save_status(&before, &after).await?;
@@ -263,16 +252,10 @@ async fn report(
 
 /// Without `cluster` there is nothing to report. The operand stays.
 async fn withdraw(observer: &Observer) -> Result<()> {
-    let (cluster, id, subject) = (
-        observer.cluster(),
-        setting("ClusterOperator", NAME),
-        subject(),
-    );
-    if let Some(live) = one(observer, &id).await?.filter(|it| !it.is_terminating())
-        && cluster
-            .get(&resource(&subject), "", &subject.name)
-            .await?
-            .is_none()
+    let (cluster, id) = (observer.cluster(), setting("ClusterOperator", NAME));
+    let (subjects, name) = (resource(&subject()), subject().name);
+    if let Some(live) = alive(observer, &id).await?
+        && cluster.get(&subjects, "", &name).await?.is_none()
     {
         cluster.delete(&resource(&id), &live).await?;
     }

@@ -94,80 +94,41 @@ pub(super) fn objects(manager: Manager, has_infra: bool) -> Vec<Object> {
     let own = (home, account.as_str());
     let infra = |name| (INFRA_NAMESPACE, name);
     let job = |name: &str| format!("{PREFIX}{}:{name}", Manager::Main.namespace());
-    let mut grants = vec![
-        grant(
-            "",
-            &format!("{PREFIX}{home}"),
-            manager.pick(MAIN, ROUTE),
-            &[own],
-        ),
-        grant("", &format!("{PREFIX}tokenreview-{home}"), REVIEWS, &[own]),
-        grant(
-            home,
-            &election_role(manager),
-            manager.pick(MAIN_ELECTION, &[LEASES]),
-            &[own],
-        ),
-        grant(
-            home,
-            "prometheus-k8s",
-            MONITORING,
-            &[("openshift-monitoring", "prometheus-k8s")],
-        ),
-    ];
+    let mut all = vec![object(
+        &manager.id(kinds::SERVICE_ACCOUNT, &account),
+        json!({}),
+    )];
+    let rules = manager.pick(MAIN, ROUTE);
+    all.extend(grant("", &format!("{PREFIX}{home}"), rules, &[own]));
+    let name = format!("{PREFIX}tokenreview-{home}");
+    all.extend(grant("", &name, REVIEWS, &[own]));
+    let rules = manager.pick(MAIN_ELECTION, &[LEASES]);
+    all.extend(grant(home, &election_role(manager), rules, &[own]));
+    let prometheus = ("openshift-monitoring", "prometheus-k8s");
+    all.extend(grant(home, "prometheus-k8s", MONITORING, &[prometheus]));
     if has_infra {
-        grants.push(grant(
-            INFRA_NAMESPACE,
-            &format!("{PREFIX}sa-creating-{}", manager.program()),
-            ACCOUNTS,
-            &[own],
-        ));
+        let name = format!("{PREFIX}sa-creating-{}", manager.program());
+        all.extend(grant(INFRA_NAMESPACE, &name, ACCOUNTS, &[own]));
     }
-    grants.extend(match manager {
-        Manager::Main => vec![
-            grant(
-                "",
-                &job("update-buildconfig-status"),
-                BUILD_STATUS,
-                &[own, infra("build-config-change-controller")],
-            ),
-            grant(
-                "",
-                &job("image-trigger-controller"),
-                IMAGE_TRIGGER,
-                &[infra("image-trigger-controller")],
-            ),
-            grant(
-                "",
-                "system:deployer",
-                DEPLOYER,
-                &[infra("default-rolebindings-controller")],
-            )
-            .map(updated_with_cluster),
-        ],
-        Manager::Route => vec![grant(
-            "",
-            &job("ingress-to-route-controller"),
-            INGRESS_TO_ROUTE,
-            &[infra("ingress-to-route-controller")],
-        )],
-    });
-    let account = object(&manager.id(kinds::SERVICE_ACCOUNT, &account), json!({}));
-    [account]
-        .into_iter()
-        .chain(grants.into_iter().flatten())
-        .collect()
+    let controller = |name, rules| grant("", &job(name), rules, &[infra(name)]);
+    match manager {
+        Manager::Main => {
+            let name = job("update-buildconfig-status");
+            let accounts = [own, infra("build-config-change-controller")];
+            all.extend(grant("", &name, BUILD_STATUS, &accounts));
+            all.extend(controller("image-trigger-controller", IMAGE_TRIGGER));
+            let accounts = [infra("default-rolebindings-controller")];
+            all.extend(grant("", "system:deployer", DEPLOYER, &accounts).map(updated_with_cluster));
+        }
+        Manager::Route => all.extend(controller("ingress-to-route-controller", INGRESS_TO_ROUTE)),
+    }
+    all
 }
 
 /// What earlier releases left in `kube-system`.
 pub fn retired() -> [ObjectId; 2] {
-    let id = |kind| {
-        ObjectId::new(
-            GroupKind::known(RBAC, kind),
-            "kube-system",
-            election_role(Manager::Main),
-        )
-    };
+    let name = election_role(Manager::Main);
+    let id = |kind| ObjectId::new(GroupKind::known(RBAC, kind), "kube-system", &name);
     ["RoleBinding", "Role"].map(id)
 }
 
@@ -192,13 +153,8 @@ fn grant(namespace: &str, name: &str, rules: &[Rule], accounts: &[(&str, &str)])
         "roleRef": {"apiGroup": RBAC, "kind": role, "name": name},
         "subjects": Vec::from_iter(accounts.iter().map(subject)),
     });
-    [
-        object(
-            &id(role),
-            json!({"rules": Vec::from_iter(rules.iter().map(rule))}),
-        ),
-        object(&id(binding), bound),
-    ]
+    let rules = json!({"rules": Vec::from_iter(rules.iter().map(rule))});
+    [object(&id(role), rules), object(&id(binding), bound)]
 }
 
 fn rule([groups, resources, verbs]: &Rule) -> Value {

@@ -85,10 +85,8 @@ fn namespace(manager: Manager) -> Object {
         "labels": {"openshift.io/cluster-monitoring": "true", "openshift.io/run-level": ""},
         "annotations": {"openshift.io/node-selector": "", "workload.openshift.io/allowed": "management"},
     });
-    object(
-        &ObjectId::new(kinds::NAMESPACE, "", manager.namespace()),
-        json!({"metadata": metadata}),
-    )
+    let id = ObjectId::new(kinds::NAMESPACE, "", manager.namespace());
+    object(&id, json!({"metadata": metadata}))
 }
 
 fn network(manager: Manager) -> [Object; 3] {
@@ -120,27 +118,17 @@ fn network(manager: Manager) -> [Object; 3] {
 fn config_maps(manager: Manager, inputs: &Inputs, config: &str) -> Vec<Object> {
     let map = |name: &str, body| object(&manager.config_map(name), body);
     let copy = |name: &str, source: &Option<Arc<Object>>| {
-        let sections = source.as_ref()?.0.as_object()?.iter();
-        let sections = sections.filter(|it| matches!(it.0.as_str(), "data" | "binaryData"));
-        Some(map(
-            name,
-            sections
-                .map(|(key, it)| (key.clone(), it.clone()))
-                .collect(),
-        ))
+        let mut sections = source.as_ref()?.0.as_object()?.clone();
+        sections.retain(|key, _| matches!(key.as_str(), "data" | "binaryData"));
+        Some(map(name, sections.into()))
     };
     let mut all = vec![map(CONFIG, json!({"data": {CONFIG_KEY: config}}))];
     all.extend(copy(CLIENT_CA, &inputs.client_ca));
     if manager == Manager::Main {
         let asking = |section: &str, key: &str| json!({"metadata": {section: {key: "true"}}});
-        all.push(map(
-            SERVICE_CA,
-            asking("annotations", "service.beta.openshift.io/inject-cabundle"),
-        ));
-        all.push(map(
-            GLOBAL_CA,
-            asking("labels", "config.openshift.io/inject-trusted-cabundle"),
-        ));
+        let service_ca = asking("annotations", "service.beta.openshift.io/inject-cabundle");
+        let global_ca = asking("labels", "config.openshift.io/inject-trusted-cabundle");
+        all.extend([map(SERVICE_CA, service_ca), map(GLOBAL_CA, global_ca)]);
         all.extend(copy(USER_CA, &inputs.user_ca));
     }
     all

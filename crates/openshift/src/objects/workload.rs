@@ -18,10 +18,14 @@ const CONFIG_MAPS: &str = "/var/run/configmaps";
 pub(super) fn deployment(manager: Manager, inputs: &Inputs) -> Object {
     let app = manager.pick("openshift-controller-manager-a", manager.name());
     let labels = json!({"app": app, manager.name(): "true", SPREAD_LABEL: "true"});
-    let annotations = json!({
+    let mut annotations = json!({
         "openshift.io/required-scc": "restricted-v3",
         "target.workload.openshift.io/management": r#"{"effect": "PreferredDuringScheduling"}"#,
     });
+    // An input that comes or goes is no change of data, so it must show in the template.
+    if manager == Manager::Main && inputs.user_ca.is_some() {
+        annotations["windlass.dev/user-ca"] = "true".into();
+    }
     let body = json!({
         "metadata": {"labels": {"app": manager.program(), manager.name(): "true"}},
         "spec": {
@@ -41,19 +45,6 @@ pub(super) fn deployment(manager: Manager, inputs: &Inputs) -> Object {
     if manager == Manager::Main {
         let read_by_api = format!("ConfigMap/{SERVICE_CA},ConfigMap/{USER_CA}");
         deployment.set_annotation("windlass.dev/inputs", &read_by_api);
-        // An input that comes or goes is no change of data, so it must show in the template.
-        if inputs.user_ca.is_some() {
-            deployment.set(
-                &[
-                    "spec",
-                    "template",
-                    "metadata",
-                    "annotations",
-                    "windlass.dev/user-ca",
-                ],
-                "true",
-            );
-        }
     }
     deployment
 }
@@ -84,11 +75,8 @@ fn volumes(manager: Manager) -> Vec<(Value, Value)> {
         (volume, json!({"name": name, "mountPath": path}))
     };
     let map = |name| {
-        mounted(
-            name,
-            &format!("{CONFIG_MAPS}/{name}"),
-            json!({"configMap": {"name": name}}),
-        )
+        let path = format!("{CONFIG_MAPS}/{name}");
+        mounted(name, &path, json!({"configMap": {"name": name}}))
     };
     let certificate = json!({"secret": {"secretName": SERVING_CERT}});
     let bundle = json!({"name": GLOBAL_CA, "items": [{"key": "ca-bundle.crt", "path": "tls-ca-bundle.pem"}]});
@@ -98,11 +86,11 @@ fn volumes(manager: Manager) -> Vec<(Value, Value)> {
         mounted(SERVING_CERT, "/var/run/secrets/serving-cert", certificate),
     ];
     if manager == Manager::Main {
-        all.push(mounted(
-            "proxy-ca-bundles",
+        let (path, volume) = (
             "/etc/pki/ca-trust/extracted/pem",
             json!({"configMap": bundle}),
-        ));
+        );
+        all.push(mounted("proxy-ca-bundles", path, volume));
     }
     all.push(mounted("tmp", "/tmp", json!({"emptyDir": {}})));
     all
@@ -130,19 +118,14 @@ fn container(manager: Manager, inputs: &Inputs, mounts: &[Value]) -> Value {
 fn environment(proxy: Option<&Object>) -> Vec<Value> {
     let own =
         json!({"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
-    let variable = |(name, field): (&str, &str)| {
-        let value = proxy?.0["status"][field]
-            .as_str()
-            .filter(|it| !it.is_empty())?;
-        Some(json!({"name": name, "value": value}))
-    };
-    let proxies = [
-        ("HTTPS_PROXY", "httpsProxy"),
-        ("HTTP_PROXY", "httpProxy"),
-        ("NO_PROXY", "noProxy"),
-    ];
-    [own]
-        .into_iter()
-        .chain(proxies.into_iter().filter_map(variable))
-        .collect()
+    let mut all = vec![own];
+    for (name, field) in [
+        ("HTTPS_PROXY", "/status/httpsProxy"),
+        ("HTTP_PROXY", "/status/httpProxy"),
+        ("NO_PROXY", "/status/noProxy"),
+    ] {
+        let value = proxy.map(|it| it.text(field)).filter(|it| !it.is_empty());
+        all.extend(value.map(|it| json!({"name": name, "value": it})));
+    }
+    all
 }

@@ -53,9 +53,8 @@ pub fn operator(mut status: OperatorStatus, facts: &Facts<'_>, now: Timestamp) -
     if facts.managers.iter().all(has_version) {
         status.version = facts.version.map(str::to_owned);
     }
-    let awaited = facts
-        .version
-        .filter(|it| status.version.as_deref() != Some(it));
+    let reported = status.version.as_deref();
+    let awaited = facts.version.filter(|it| reported != Some(it));
     let (mut faults, mut conditions) = (facts.faults.clone(), Vec::new());
     for (manager, live) in Manager::BOTH.into_iter().zip(&facts.managers) {
         let own = faults.sort(manager, live.standing.fault.clone());
@@ -128,9 +127,8 @@ impl Live {
     }
 
     fn count(&self, pointer: &str) -> i64 {
-        self.present()
-            .and_then(|it| it.number(pointer))
-            .unwrap_or(0)
+        let count = self.present().and_then(|it| it.number(pointer));
+        count.unwrap_or(0)
     }
 
     fn is_observed(&self) -> bool {
@@ -142,21 +140,15 @@ impl Live {
     }
 
     fn has_rolled_out(&self, version: &str) -> bool {
-        let counts = [
-            "/status/replicas",
-            "/status/updatedReplicas",
-            "/status/availableReplicas",
-        ];
+        let is_full = |pointer| self.count(pointer) == self.count("/spec/replicas");
+        let deployment = self.present();
         self.standing.is_applied
-            && self
-                .present()
-                .and_then(|it| it.annotation(VERSION_ANNOTATION))
-                == Some(version)
+            && deployment.and_then(|it| it.annotation(VERSION_ANNOTATION)) == Some(version)
             && self.is_observed()
             && self.has_pods()
-            && counts
-                .iter()
-                .all(|it| self.count(it) == self.count("/spec/replicas"))
+            && is_full("/status/replicas")
+            && is_full("/status/updatedReplicas")
+            && is_full("/status/availableReplicas")
     }
 
     fn available(&self, manager: Manager) -> Condition {
@@ -195,11 +187,8 @@ impl Live {
                 .map(|it| format!("{id} is moving to the version {it}")),
         ];
         let kind = manager.pick("Progressing", "RouteControllerManagerProgressing");
-        bad_if(
-            kind,
-            "DesiredStateNotYetAchieved",
-            &Vec::from_iter(lines.into_iter().flatten()),
-        )
+        let lines = Vec::from_iter(lines.into_iter().flatten());
+        bad_if(kind, "DesiredStateNotYetAchieved", &lines)
     }
 
     fn degraded(&self, manager: Manager, mut faults: Vec<String>) -> Condition {
@@ -212,10 +201,7 @@ impl Live {
         let progress = self.present().and_then(|it| it.condition("Progressing"));
         let stuck = progress.filter(|it| it.reason() == STUCK && self.is_observed());
         faults.extend(stuck.map(|it| format!("{}: {}", manager.deployment(), it.explanation())));
-        bad_if(
-            manager.pick("WorkloadDegraded", "RouteControllerManagerDegraded"),
-            reason,
-            &faults,
-        )
+        let kind = manager.pick("WorkloadDegraded", "RouteControllerManagerDegraded");
+        bad_if(kind, reason, &faults)
     }
 }

@@ -27,12 +27,8 @@ pub fn cluster_operator(
 ) -> (ClusterOperatorStatus, Option<Timestamp>) {
     let mut changes_at = None;
     for (kind, is_good, inertia) in UNIONS {
-        let mut members = Vec::from_iter(
-            operator
-                .conditions
-                .iter()
-                .filter(|it| it.kind.ends_with(kind)),
-        );
+        let mut members = Vec::from_iter(&operator.conditions);
+        members.retain(|it| it.kind.ends_with(kind));
         members.sort_by_key(|it| &it.kind);
         let bad = members.iter().filter(|it| it.status != is_good.into());
         let counts_from = |it: &&Condition| it.last_transition_time?.checked_add(inertia?).ok();
@@ -52,23 +48,15 @@ pub fn cluster_operator(
 }
 
 fn union(kind: &str, is_good: bool, members: &[&Condition], is_borne: bool) -> Condition {
-    let bad = Vec::from_iter(
-        members
-            .iter()
-            .copied()
-            .filter(|it| it.status != is_good.into()),
-    );
+    let mut bad = members.to_vec();
+    bad.retain(|it| it.status != is_good.into());
     if members.is_empty() {
         return Condition::new(kind, Truth::Unknown, "NoData", "");
     }
     if bad.is_empty() || is_borne {
         let said = Some(message(members)).filter(|it| !it.is_empty());
-        return Condition::new(
-            kind,
-            is_good,
-            "AsExpected",
-            said.as_deref().unwrap_or("All is well"),
-        );
+        let said = said.as_deref().unwrap_or("All is well");
+        return Condition::new(kind, is_good, "AsExpected", said);
     }
     let reason = |it: &&Condition| {
         let prefix = it.kind.strip_suffix(kind).unwrap_or_default();
@@ -91,11 +79,8 @@ fn union(kind: &str, is_good: bool, members: &[&Condition], is_borne: bool) -> C
 fn message(members: &[&Condition]) -> String {
     let mut lines = Vec::new();
     for member in members {
-        for line in member
-            .message
-            .lines()
-            .map(|it| format!("{}: {it}", member.kind))
-        {
+        for line in member.message.lines() {
+            let line = format!("{}: {line}", member.kind);
             if !lines.contains(&line) {
                 lines.push(line);
             }
@@ -117,12 +102,10 @@ fn related() -> Vec<Reference> {
         CONFIG_NAMESPACE,
         "openshift-config-managed",
         OPERATOR_NAMESPACE,
+        Manager::Main.namespace(),
+        Manager::Route.namespace(),
     ];
-    let namespaces = namespaces
-        .into_iter()
-        .chain(Manager::BOTH.map(Manager::namespace));
-    [own]
-        .into_iter()
-        .chain(namespaces.map(|it| reference("", "namespaces", it)))
-        .collect()
+    let mut all = vec![own];
+    all.extend(namespaces.map(|it| reference("", "namespaces", it)));
+    all
 }

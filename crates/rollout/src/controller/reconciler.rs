@@ -11,15 +11,14 @@ use windlass_engine::{
     cluster::Query,
     controller::{Meter, Next, Quiet, Reconcile, Regarding, Severity},
     kinds,
+    object::deep_merge,
     system::watched_key,
     watch::{Observer, View},
 };
 
 use super::{Shared, is_served, rerun, resume};
 use crate::{
-    Marks, Petitioner, Reading, Selection, Stance, Turn, Wish,
-    desk::{merge, patch},
-    inputs::template,
+    Marks, Petitioner, Reading, Selection, Stance, Turn, Wish, desk::patch, inputs::template,
     pause_period,
 };
 
@@ -39,12 +38,8 @@ pub(super) struct WorkloadReconciler {
     said: Vec<String>,
 }
 
-/// The marks that a workload's inputs call for.
-struct Comparison {
-    marks: Marks,
-    /// The sources that changed, each with its resource version.
-    changed: Vec<(ObjectId, u64)>,
-}
+/// The sources that changed, each with its resource version.
+type Changed = Vec<(ObjectId, u64)>;
 
 impl Reconcile for WorkloadReconciler {
     type Error = Error;
@@ -91,12 +86,8 @@ impl WorkloadReconciler {
     fn complain(&mut self, reason: &str, note: String) {
         if let Some(workload) = self.last.as_ref().filter(|_| !self.said.contains(&note)) {
             tracing::warn!(workload = %workload.id(), reason, "{note}");
-            (self.shared.harness.recorder).record(
-                Regarding::object(workload),
-                Severity::Warning,
-                reason,
-                &note,
-            );
+            let (recorder, about) = (&self.shared.harness.recorder, Regarding::object(workload));
+            recorder.record(about, Severity::Warning, reason, &note);
             self.said.insert(0, note);
             self.said.truncate(16);
         }
@@ -105,17 +96,14 @@ impl WorkloadReconciler {
     async fn pass(&mut self, view: &View, workload: &Arc<Object>) -> Result<Option<Instant>> {
         self.follow_template(view, workload);
         let (present, now) = (Marks::of(workload), Timestamp::now());
-        let Comparison {
-            mut marks,
-            mut changed,
-        } = self.compare(workload, &present).await?;
+        let (mut marks, mut changed) = self.compare(workload, &present).await?;
         let resumes_in = resume::due(workload)
             .map(|due| Duration::try_from(due.duration_since(now)).unwrap_or_default());
         let mut wake_in = resumes_in.filter(|it| !it.is_zero());
         // Pods that are made from a later template read the new data.
         let is_absorbed = changed
             .iter()
-            .all(|(_, version)| Some(*version) < self.template_since);
+            .all(|(_, at)| Some(*at) < self.template_since);
         let pause = pause_period(workload).filter(|_| resumes_in.is_none());
         if workload.is(&kinds::CRON_JOB) && !changed.is_empty() {
             let versions = Vec::from_iter(changed.drain(..).map(|(_, version)| version));
@@ -135,21 +123,16 @@ impl WorkloadReconciler {
         };
         if resumes_in == Some(Duration::ZERO) {
             causes.push("the pause that Reloader began is over".to_owned());
-            merge(&mut change, &resume::patch());
+            deep_merge(&mut change, &resume::patch());
         }
         let turn = self.write(view, workload, change, causes).await?;
-        Ok(earliest(
-            turn,
-            wake_in.map(|it| Instant::now() + it.min(LONGEST_WAIT)),
-        ))
+        let wake_at = wake_in.map(|it| Instant::now() + it.min(LONGEST_WAIT));
+        Ok(earliest(turn, wake_at))
     }
 
     fn follow_template(&mut self, view: &View, workload: &Arc<Object>) {
-        let Some(last) = self
-            .last
-            .replace(workload.clone())
-            .filter(|it| template(it) != template(workload))
-        else {
+        let last = self.last.replace(workload.clone());
+        let Some(last) = last.filter(|it| template(it) != template(workload)) else {
             return;
         };
         // Of several generations, it is not known which changed the template.
@@ -163,58 +146,42 @@ impl WorkloadReconciler {
         else {
             return Ok(false);
         };
+        let owner = ObjectId::new(resource.kind.clone(), "", name);
         match self.observer.view(&Query::all(resource)).await {
             Err(error) if error.is_not_found() => Ok(false),
-            view => Ok(view?
-                .get(&ObjectId::new(resource.kind.clone(), "", name))
-                .is_some()),
+            view => Ok(view?.get(&owner).is_some()),
         }
     }
 
-    async fn compare(&mut self, workload: &Object, present: &Marks) -> Result<Comparison> {
-        let unchanged = |marks| Comparison {
-            marks,
-            changed: Vec::new(),
-        };
+    /// The marks that a workload's inputs call for, and the inputs that differ from `present`.
+    async fn compare(&mut self, workload: &Object, present: &Marks) -> Result<(Marks, Changed)> {
         let selection = Selection::annotated(workload);
-        selection
-            .faults
-            .iter()
-            .for_each(|it| self.complain("InvalidAnnotation", it.clone()));
+        for fault in &selection.faults {
+            self.complain("InvalidAnnotation", fault.clone());
+        }
         if !is_served(workload) && workload.label(self.shared.owners.label).is_none() {
-            return Ok(unchanged(present.clone().without_inputs()));
+            return Ok((present.clone().without_inputs(), Vec::new()));
         }
         if !is_served(workload) || self.is_anothers(workload).await? {
-            return Ok(unchanged(present.clone()));
+            return Ok((present.clone(), Vec::new()));
         }
-        let (key, inputs) = (
-            watched_key(&self.observer).await?,
-            selection.inputs(&self.observer).await?,
-        );
+        let (observer, sources) = (&self.observer, &self.shared.sources);
+        let key = watched_key(observer).await?;
+        let inputs = selection.inputs(observer).await?;
         let (mut readings, mut versions) = (Vec::new(), Vec::new());
         for input in &inputs {
-            let source = self
-                .shared
-                .sources
-                .read(&self.observer, &key, &input.id, None)
-                .await?;
-            let reading = source
-                .as_ref()
-                .map(|it| input.digest(it).map_or(Reading::OptedOut, Reading::Data));
-            readings.push((input, reading.unwrap_or(Reading::Missing)));
-            versions.extend(source.map(|it| {
-                (
-                    input.id.clone(),
-                    it.head.resource_version().parse().unwrap_or(u64::MAX),
-                )
-            }));
+            let Some(source) = sources.read(observer, &key, &input.id, None).await? else {
+                readings.push((input, Reading::Missing));
+                continue;
+            };
+            let digest = input.digest(&source);
+            readings.push((input, digest.map_or(Reading::OptedOut, Reading::Data)));
+            let version = source.head.resource_version().parse().unwrap_or(u64::MAX);
+            versions.push((input.id.clone(), version));
         }
         let (marks, changed) = present.next(&key, &readings);
         versions.retain(|(id, _)| changed.iter().any(|it| it.id == *id));
-        Ok(Comparison {
-            marks,
-            changed: versions,
-        })
+        Ok((marks, versions))
     }
 
     /// What replaces no pod is written at once. The rest takes its turn.

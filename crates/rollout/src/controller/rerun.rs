@@ -15,10 +15,8 @@ pub(super) async fn start(cluster: &Cluster, cron_job: &Object, versions: &[u64]
     if cron_job.0["spec"]["suspend"] == true {
         return Ok(());
     }
-    let (name, mut job) = (
-        cron_job.name(),
-        Object(cron_job.0["spec"]["jobTemplate"].clone()),
-    );
+    let name = cron_job.name();
+    let mut job = Object(cron_job.0["spec"]["jobTemplate"].clone());
     let stem = name[..name.floor_char_boundary(STEM_BYTES)].trim_end_matches(['-', '.']);
     let suffix = sha256_hex(json!([cron_job.uid(), versions]).to_string().as_bytes());
     let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": name, "uid": cron_job.uid(), "controller": true});
@@ -29,8 +27,6 @@ pub(super) async fn start(cluster: &Cluster, cron_job: &Object, versions: &[u64]
     job.remove(&["metadata", "creationTimestamp"]);
     job.set_namespace(cron_job.namespace());
     job.set_annotation("cronjob.kubernetes.io/instantiate", "manual");
-    cluster
-        .ensure(&Resource::built_in(kinds::JOB), job)
-        .await
-        .map(drop)
+    cluster.ensure(&Resource::built_in(kinds::JOB), job).await?;
+    Ok(())
 }

@@ -10,13 +10,9 @@ const PAUSED_AT: &str = "deployment.reloader.stakater.com/paused-at";
 
 /// When a Deployment that Reloader paused is to go on. A person's pause has no such time.
 pub(super) fn due(workload: &Object) -> Option<Timestamp> {
-    let began = workload
-        .annotation(PAUSED_AT)
-        .filter(|_| workload.0["spec"]["paused"] == true)?;
-    let began: Timestamp = began.parse().ok()?;
-    began
-        .checked_add(pause_period(workload).unwrap_or_default())
-        .ok()
+    let began: Timestamp = workload.annotation(PAUSED_AT)?.parse().ok()?;
+    let due = began.checked_add(pause_period(workload).unwrap_or_default());
+    due.ok().filter(|_| workload.0["spec"]["paused"] == true)
 }
 
 pub(super) fn patch() -> Value {

@@ -15,6 +15,7 @@ use windlass_engine::{
     Object, Resource, Result,
     cluster::Patch,
     controller::{Harness, Regarding, Severity},
+    object::deep_merge,
     watch::{Signal, Subscribers},
 };
 
@@ -161,10 +162,8 @@ impl File {
 
     fn take(&mut self, generation: Option<i64>, now: Instant) -> Result<Vec<Wish>, Turn> {
         let (first, last) = self.wished.ok_or(Turn::Wait)?;
-        let quiet = self
-            .entries
-            .values()
-            .fold(QUIET, |it, entry| it.max(entry.quiet));
+        let periods = self.entries.values().map(|it| it.quiet);
+        let quiet = periods.fold(QUIET, Duration::max);
         let latest = first + quiet + LONGEST;
         let mut wishes = Vec::new();
         for entry in self.entries.values() {
@@ -223,11 +222,8 @@ impl Petitioner {
     fn take(&self, workload: &Object, now: Instant) -> Result<Vec<Wish>, Turn> {
         let mut papers = self.desk.0.lock();
         papers.waiting.add(&self.signal);
-        if papers
-            .held
-            .values()
-            .any(|it| it.is_empty() || it == workload.namespace())
-        {
+        let mut held = papers.held.values();
+        if held.any(|it| it.is_empty() || it == workload.namespace()) {
             return Err(Turn::Wait);
         }
         let file = papers.files.get_mut(workload.uid()).ok_or(Turn::Wait)?;
@@ -241,7 +237,7 @@ impl Petitioner {
             Err(turn) => return Ok(turn),
         };
         let mut all = json!({});
-        wishes.iter().for_each(|it| merge(&mut all, &it.patch));
+        wishes.iter().for_each(|it| deep_merge(&mut all, &it.patch));
         let sent = patch(harness, workload, all).await;
         if let Some(file) = self.desk.0.lock().files.get_mut(workload.uid()) {
             file.busy_until = None;
@@ -253,14 +249,10 @@ impl Petitioner {
         let causes = Vec::from_iter(wishes.iter().map(|it| it.because.as_str())).join("; ");
         let note = format!("the pods of {} are replaced: {causes}", workload.id());
         tracing::info!(reason = "RolledOut", "{note}");
-        for about in wishes
-            .into_iter()
-            .flat_map(|it| it.witnesses)
-            .chain([Regarding::object(workload)])
-        {
-            harness
-                .recorder
-                .record(about, Severity::Normal, "RolledOut", &note);
+        let recorder = &harness.recorder;
+        let witnesses = wishes.into_iter().flat_map(|it| it.witnesses);
+        for about in witnesses.chain([Regarding::object(workload)]) {
+            recorder.record(about, Severity::Normal, "RolledOut", &note);
         }
         Ok(Turn::Sent(now))
     }
@@ -273,31 +265,12 @@ impl Drop for Petitioner {
 }
 
 /// Patches a workload if it has not changed since it was read.
-pub(crate) async fn patch(
-    harness: &Harness,
-    workload: &Object,
-    mut patch: Value,
-) -> Result<Object> {
-    merge(
-        &mut patch,
-        &json!({"metadata": {"resourceVersion": workload.resource_version()}}),
-    );
-    let resource = Resource::built_in(workload.kind());
-    harness
-        .cluster
-        .patch_as(FIELD_MANAGER, &resource, workload, Patch::Merge(patch))
+pub(crate) async fn patch(harness: &Harness, workload: &Object, change: Value) -> Result<Object> {
+    let (cluster, resource) = (&harness.cluster, Resource::built_in(workload.kind()));
+    let patch = Patch::unchanged(workload, change);
+    cluster
+        .patch_as(FIELD_MANAGER, &resource, workload, patch)
         .await
-}
-
-/// Joins two merge patches. Unlike applying one to the other, it keeps the nulls.
-pub(crate) fn merge(into: &mut Value, from: &Value) {
-    match (into, from) {
-        (Value::Object(into), Value::Object(from)) => {
-            from.iter()
-                .for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
-        }
-        (into, from) => *into = from.clone(),
-    }
 }
 
 #[cfg(test)]
