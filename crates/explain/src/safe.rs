@@ -24,6 +24,15 @@ pub fn json(value: &impl Serialize) -> String {
     escape(&json, |c| format!("\\u{:04x}", u32::from(c))).into_owned() + "\n"
 }
 
+/// One line of markup: all but letters, digits and `plain` becomes `prefix`, the character's number and `;`.
+pub(crate) fn entities(text: &str, plain: &str, prefix: &str) -> String {
+    let escape = |c: char| match c.is_alphanumeric() || plain.contains(c) {
+        true => c.to_string(),
+        false => format!("{prefix}{};", u32::from(c)),
+    };
+    line(text).chars().map(escape).collect()
+}
+
 /// Whether text of several lines can be printed as it is.
 pub fn is_harmless(text: &str) -> bool {
     !text.contains(|c| is_unsafe(c) && c != '\n' && c != '\t')

@@ -48,6 +48,11 @@ impl Screen {
         *page += &(textwrap::fill(text, options) + "\n");
     }
 
+    /// Adds a line at the left margin.
+    pub(crate) fn put_styled(self, page: &mut String, style: Style, text: &str) {
+        self.put(page, ["", "  "], &self.paint(style, text));
+    }
+
     pub(crate) fn tree(self, twigs: &[Twig]) -> String {
         let (mut has_sibling, mut open) = (vec![false; twigs.len()], Vec::new());
         for (at, twig) in twigs.iter().enumerate().rev() {

@@ -13,7 +13,7 @@ use windlass_component::{
     run::{self, Standing},
 };
 use windlass_engine::{
-    Cluster, Object, ObjectId,
+    Cluster, Object,
     backoff::{Backoff, SHORT},
     cluster::Query,
     kinds,
@@ -52,17 +52,10 @@ async fn look(
     observer: &Observer,
     name: Option<&str>,
 ) -> Result<(Vec<Standing>, Option<Report>), Error> {
-    let (cluster, crds) = (
-        observer.cluster(),
-        observer.view(&Query::crd_conditions()).await?,
-    );
+    let crds = observer.view(&Query::crd_conditions()).await?;
     for resource in [components(), plans()] {
-        let crd = ObjectId::new(
-            kinds::CRD,
-            "",
-            format!("{}.{}", resource.plural, resource.kind.group),
-        );
-        if crds.get(&crd).is_some_and(|it| kinds::is_established(&it)) {
+        let crd = crds.get(&resource.crd());
+        if crd.is_some_and(|it| kinds::is_established(&it)) {
             match observer.view(&Query::all(&resource).metadata()).await {
                 Err(error) if error.is_forbidden() && resource == plans() => {}
                 view => _ = view?.revision(),
@@ -70,22 +63,17 @@ async fn look(
         }
     }
     let standings = run::status_by(observer, name).await?;
-    let upgrade = upgrade(cluster, &standings, name.is_some()).await?;
+    let upgrade = upgrade(observer.cluster(), &standings, name.is_some()).await?;
     Ok((standings, upgrade))
 }
 
 /// The rows that differ from those shown, and one for each component that has gone.
 pub fn news(shown: Option<&[Standing]>, now: &[Standing]) -> Vec<Standing> {
     let row = |it: &Standing| (it.state, it.ready, it.objects, it.message.clone());
-    let mut before: BTreeMap<&str, &Standing> = shown
-        .into_iter()
-        .flatten()
-        .map(|it| (&*it.component, it))
-        .collect();
-    let changed = now
-        .iter()
-        .filter(|it| before.remove(&*it.component).map(row) != Some(row(it)));
-    let mut news = Vec::from_iter(changed.cloned());
+    let shown = shown.unwrap_or_default().iter();
+    let mut before = BTreeMap::from_iter(shown.map(|it| (&*it.component, it)));
+    let mut news = now.to_vec();
+    news.retain(|it| before.remove(&*it.component).map(row) != Some(row(it)));
     news.extend(before.into_values().map(|it| Standing {
         state: State::Gone,
         message: String::new(),
@@ -102,10 +90,8 @@ pub async fn upgrade(
     is_named: bool,
 ) -> windlass_engine::Result<Option<Report>> {
     let is_shown = |plan: &Object| {
-        !is_named
-            || shown
-                .iter()
-                .any(|it| plan.label(names::COMPONENT_LABEL) == Some(&it.component))
+        let component = plan.label(names::COMPONENT_LABEL);
+        !is_named || shown.iter().any(|it| component == Some(&it.component))
     };
     match standing::report(cluster).await {
         // One who may see the components need not be allowed to see the nodes.

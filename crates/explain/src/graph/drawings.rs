@@ -44,14 +44,7 @@ impl Graph {
 
     /// For Markdown that draws it.
     pub fn mermaid(&self) -> String {
-        let escape = |c: char| {
-            if c.is_alphanumeric() || " ,./-".contains(c) {
-                c.to_string()
-            } else {
-                format!("#{};", u32::from(c))
-            }
-        };
-        let quote = |text: &str| String::from_iter(safe::line(text).chars().map(escape));
+        let quote = |text: &str| safe::entities(text, " ,./-", "#");
         let (shapes, arrows) = self.drawing();
         let mut page = "flowchart TD\n".to_owned();
         for (at, Shape { lines, fill }) in shapes.iter().enumerate() {
@@ -69,29 +62,24 @@ impl Graph {
     fn drawing(&self) -> (Vec<Shape>, Vec<Arrow<'_>>) {
         let mut places: HashMap<&str, usize> =
             self.0.iter().map(|it| &*it.component).zip(0..).collect();
-        let mut shapes = Vec::from_iter(self.0.iter().map(|node| {
+        let shape = |name: &str, state: Option<State>| {
+            let lines = [name].into_iter().chain(state.map(state_name));
             Shape {
-                lines: [&*node.component]
-                    .into_iter()
-                    .chain(node.state.map(state_name))
-                    .map(str::to_owned)
-                    .collect(),
-                fill: node.state.map(|state| match state {
+                lines: lines.map(str::to_owned).collect(),
+                fill: state.map(|state| match state {
                     State::Ready => "#c8e6c9",
                     State::Failed | State::Blocked => "#ffcdd2",
                     _ => "#fff9c4",
                 }),
             }
-        }));
+        };
+        let mut shapes = Vec::from_iter(self.0.iter().map(|it| shape(&it.component, it.state)));
         let mut arrows = Vec::new();
         for (to, node) in self.0.iter().enumerate() {
             for edge in &node.depends_on {
                 // One of another blueprint, or one that does not exist.
                 let from = places.entry(&edge.component).or_insert_with(|| {
-                    shapes.push(Shape {
-                        lines: vec![edge.component.clone()],
-                        fill: None,
-                    });
+                    shapes.push(shape(&edge.component, None));
                     shapes.len() - 1
                 });
                 arrows.push((*from, to, edge.reason.as_deref()));

@@ -41,11 +41,8 @@ pub struct Edge {
 impl Graph {
     /// From what the files declare, from what the cluster has, or from both: the files' edges with the cluster's states.
     pub fn of(declared: &[Standing], live: Option<&[Standing]>) -> Self {
-        let states: HashMap<&str, &Standing> = live
-            .into_iter()
-            .flatten()
-            .map(|it| (&*it.component, it))
-            .collect();
+        let states = live.unwrap_or_default().iter();
+        let states: HashMap<&str, &Standing> = states.map(|it| (&*it.component, it)).collect();
         let mut all: HashMap<&str, &Standing> = states.clone();
         all.extend(declared.iter().map(|it| (&*it.component, it)));
         let mut graph = order::Graph::default();
@@ -55,14 +52,12 @@ impl Graph {
         );
         let node = |one: &Standing| {
             let (standing, mut seen) = (states.get(&*one.component), HashSet::new());
+            let inferred = |name: &String| one.inferred.iter().find(|it| it.name == *name);
             let edge = |name: &String| Edge {
                 component: name.clone(),
-                reason: one
-                    .inferred
-                    .iter()
-                    .find(|it| it.name == *name)
-                    .map(|it| it.reason.clone()),
+                reason: inferred(name).map(|it| it.reason.clone()),
             };
+            let distinct = one.depends_on.iter().filter(|it| seen.insert(*it));
             Node {
                 component: one.component.clone(),
                 state: standing.map(|it| it.state),
@@ -71,20 +66,10 @@ impl Graph {
                     None => live.map_or("", |_| "it is not up").to_owned(),
                 },
                 objects: one.objects,
-                depends_on: one
-                    .depends_on
-                    .iter()
-                    .filter(|it| seen.insert(*it))
-                    .map(edge)
-                    .collect(),
+                depends_on: distinct.map(edge).collect(),
             }
         };
-        Self(
-            graph
-                .sorted(all.keys().copied())
-                .into_iter()
-                .map(|it| node(all[it]))
-                .collect(),
-        )
+        let sorted = graph.sorted(all.keys().copied());
+        Self(sorted.into_iter().map(|it| node(all[it])).collect())
     }
 }

@@ -17,10 +17,8 @@ impl Graph {
         let (mut places, mut depths) = (HashMap::new(), Vec::new());
         let (mut children, mut roots) = (vec![Vec::new(); self.0.len()], Vec::new());
         for (at, node) in self.0.iter().enumerate() {
-            let earlier = node
-                .depends_on
-                .iter()
-                .filter_map(|it| places.get(&it.component).copied());
+            let edges = node.depends_on.iter();
+            let earlier = edges.filter_map(|it| places.get(&it.component).copied());
             let parent: Option<usize> = earlier.max().filter(|it| depths[*it] < DEEPEST);
             depths.push(parent.map_or(0, |it| depths[it] + 1));
             parent
@@ -31,12 +29,8 @@ impl Graph {
         let mut twigs = Vec::new();
         roots.reverse();
         while let Some((at, parent)) = roots.pop() {
-            twigs.push(twig(
-                &self.0[at],
-                parent.map(|it| &self.0[it]),
-                depths[at],
-                screen,
-            ));
+            let parent = parent.map(|it| &self.0[it]);
+            twigs.push(twig(&self.0[at], parent, depths[at], screen));
             roots.extend(children[at].iter().rev());
         }
         screen.tree(&twigs)
@@ -45,16 +39,11 @@ impl Graph {
 
 fn twig(node: &Node, parent: Option<&Node>, depth: usize, screen: Screen) -> Twig {
     let mut title = screen.paint(Style::new().bold(), &node.component);
+    let explained = |state| format!("{}: {}", state_name(state), node.message);
     let (style, said) = match node.state {
         Some(State::Ready) => (Style::new().green(), "ready".to_owned()),
-        Some(state @ (State::Failed | State::Blocked)) => (
-            Style::new().red(),
-            format!("{}: {}", state_name(state), node.message),
-        ),
-        Some(state) => (
-            Style::new().yellow(),
-            format!("{}: {}", state_name(state), node.message),
-        ),
+        Some(state @ (State::Failed | State::Blocked)) => (Style::new().red(), explained(state)),
+        Some(state) => (Style::new().yellow(), explained(state)),
         None => (Style::new().dim(), node.message.clone()),
     };
     if !said.is_empty() {
@@ -66,11 +55,10 @@ fn twig(node: &Node, parent: Option<&Node>, depth: usize, screen: Screen) -> Twi
         None => (!is_shown(edge)).then(|| format!("after {}", edge.component)),
     };
     let notes = node.depends_on.iter().filter_map(note);
+    let notes = notes.map(|it| screen.paint(Style::new().dim(), &it));
     Twig {
         depth,
         title,
-        notes: notes
-            .map(|it| screen.paint(Style::new().dim(), &it))
-            .collect(),
+        notes: notes.collect(),
     }
 }

@@ -11,7 +11,7 @@ use windlass_component::{
 };
 use windlass_terraform::Forecast;
 
-use self::sections::{Line, Section, Tone};
+use self::sections::{Section, Tone};
 use crate::{Screen, safe, words::plural};
 
 /// All that a run would do.
@@ -56,21 +56,17 @@ impl Infrastructure {
             true if forecast.is_new => Fate::New,
             true => Fate::Changed,
         };
-        let outputs = forecast
-            .changes_outputs
-            .then(|| "its outputs are known only after apply".to_owned());
+        let unknown = match forecast.awaits {
+            Some(it) => Some(format!("its plan is known only once {it} is applied")),
+            None => (forecast.changes_outputs)
+                .then(|| "its outputs are known only after apply".to_owned()),
+        };
+        let change = |(action, address)| ResourceChange { action, address };
         Self {
             component: forecast.id,
             fate,
-            resources: forecast
-                .resources
-                .into_iter()
-                .map(|(action, address)| ResourceChange { action, address })
-                .collect(),
-            unknown: forecast
-                .awaits
-                .map(|it| format!("its plan is known only once {it} is applied"))
-                .or(outputs),
+            resources: forecast.resources.into_iter().map(change).collect(),
+            unknown,
         }
     }
 
@@ -99,24 +95,23 @@ impl Infrastructure {
     }
 }
 
+fn is_change(fate: Fate) -> bool {
+    !matches!(fate, Fate::Unchanged | Fate::Kept)
+}
+
 impl Plan {
     /// Whether the run would change anything, or that cannot be told.
     pub fn has_changes(&self) -> bool {
-        let mut fates = self.terraform.iter().map(|it| it.fate);
         self.cluster.has_changes()
             || self.unknown.is_some()
-            || fates.any(|it| !matches!(it, Fate::Unchanged | Fate::Kept))
+            || self.terraform.iter().any(|it| is_change(it.fate))
     }
 
     /// For a terminal or a log.
     pub fn text(&self, screen: Screen) -> String {
         let mut page = String::new();
         for Section { title, lines } in sections::of(self) {
-            screen.put(
-                &mut page,
-                ["", "  "],
-                &screen.paint(Style::new().bold(), &title),
-            );
+            screen.put_styled(&mut page, Style::new().bold(), &title);
             for line in lines {
                 let indent = "  ".repeat(line.depth + 1);
                 let painted = screen.paint(line.tone.style(), &line.spelt());
@@ -129,11 +124,7 @@ impl Plan {
             }
             page.push('\n');
         }
-        screen.put(
-            &mut page,
-            ["", "  "],
-            &screen.paint(Style::new().bold(), &self.summary()),
-        );
+        screen.put_styled(&mut page, Style::new().bold(), &self.summary());
         page
     }
 
@@ -142,25 +133,16 @@ impl Plan {
         let mut body = String::new();
         for Section { title, lines } in sections::of(self) {
             body += &format!("\n@@ {} @@\n", safe::line(&title));
-            for Line {
-                tone, depth, text, ..
-            } in lines
-            {
-                let sign = match tone {
+            for line in lines {
+                let sign = match line.tone {
                     Tone::Changed | Tone::Grave => '!',
                     other => other.sign().unwrap_or(' '),
                 };
-                body += &format!("{sign} {}{}\n", "  ".repeat(depth), safe::line(&text));
+                let indent = "  ".repeat(line.depth);
+                body += &format!("{sign} {indent}{}\n", safe::line(&line.text));
             }
         }
-        let escape = |c: char| {
-            if c.is_alphanumeric() || " ,.:;-".contains(c) {
-                c.to_string()
-            } else {
-                format!("&#{};", u32::from(c))
-            }
-        };
-        let summary = String::from_iter(safe::line(&self.summary()).chars().map(escape));
+        let summary = safe::entities(&self.summary(), " ,.:;-", "&#");
         let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest.max(2) + 1);
         match body.is_empty() {
@@ -190,36 +172,26 @@ impl Plan {
         ];
         let of_verb = |verb| {
             let count = cluster.changes().filter(|it| it.action == verb).count();
-            (
-                count,
-                if verb == Verb::Refuse {
-                    format!("{count} refused")
-                } else {
-                    format!("{count} to {}", sections::verb(verb))
-                },
-            )
+            match verb {
+                Verb::Refuse => (count, format!("{count} refused")),
+                _ => (count, format!("{count} to {}", sections::verb(verb))),
+            }
         };
         let counted = |count, noun, what: &str| (count, format!("{} {what}", plural(count, noun)));
-        let idle = cluster
-            .components
-            .iter()
-            .filter(|it| it.changes.is_empty() && !matches!(it.fate, Fate::Unchanged | Fate::Kept));
-        let terraform = self
-            .terraform
-            .iter()
-            .filter(|it| !matches!(it.fate, Fate::Unchanged | Fate::Kept));
+        let components = cluster.components.iter();
+        let idle = components.filter(|it| it.changes.is_empty() && is_change(it.fate));
+        let terraform = self.terraform.iter().filter(|it| is_change(it.fate));
         let parts = verbs.map(of_verb).into_iter().chain([
             counted(idle.count(), "record", "to write"),
             counted(terraform.count(), "Terraform component", "to run"),
             counted(cluster.restarts.len(), "workload", "to restart"),
             counted(cluster.volumes.len(), "volume", "to lose"),
             counted(cluster.external.len(), "stack", "to destroy"),
-            (
-                usize::from(self.unknown.is_some()),
-                "the cluster is not known yet".to_owned(),
-            ),
         ]);
-        let parts = Vec::from_iter(parts.filter(|it| it.0 > 0).map(|it| it.1));
+        let mut parts = Vec::from_iter(parts.filter(|it| it.0 > 0).map(|it| it.1));
+        if self.unknown.is_some() {
+            parts.push("the cluster is not known yet".to_owned());
+        }
         format!("Plan for {name}: {}.", parts.join(", "))
     }
 }

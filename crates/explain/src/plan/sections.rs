@@ -76,30 +76,29 @@ impl Line {
 /// The losses come last, next to the summary.
 pub(super) fn of(plan: &Plan) -> Vec<Section> {
     let cluster = &plan.cluster;
-    let shown = cluster
-        .components
-        .iter()
-        .filter(|it| it.fate != Fate::Unchanged);
-    let components = Vec::from_iter(shown.map(component));
-    let terraform = plan
-        .terraform
-        .iter()
-        .filter(|it| it.fate != Fate::Unchanged)
-        .map(infrastructure)
-        .collect();
+    let components = cluster.components.iter();
+    let components = Vec::from_iter(
+        components
+            .filter(|it| it.fate != Fate::Unchanged)
+            .map(component),
+    );
+    let terraform = plan.terraform.iter();
+    let terraform = terraform.filter(|it| it.fate != Fate::Unchanged);
+    let terraform = terraform.map(infrastructure).collect();
     let runs = match cluster.direction {
         Direction::Up => [terraform, components],
         Direction::Down => [components, terraform],
     };
     let remarks = |tone, all: &[Remark]| {
-        Vec::from_iter(
-            all.iter()
-                .map(|it| Line::new(tone, 0, format!("{}: {}", it.object.0, it.reason))),
-        )
+        let line = |it: &Remark| Line::new(tone, 0, format!("{}: {}", it.object.0, it.reason));
+        Vec::from_iter(all.iter().map(line))
     };
-    let texts = |all: &[String]| Vec::from_iter(all.iter().map(|it| Line::new(Tone::Plain, 0, it)));
+    let texts = |tone, all: &[String]| Vec::from_iter(all.iter().map(|it| Line::new(tone, 0, it)));
     let lists = [
-        ("Known only after apply", texts(plan.unknown.as_slice())),
+        (
+            "Known only after apply",
+            texts(Tone::Plain, plan.unknown.as_slice()),
+        ),
         ("These stay", remarks(Tone::Plain, &cluster.kept)),
         (
             "These restart",
@@ -124,26 +123,19 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
         ),
         (
             "These kinds could not be listed, so more may go",
-            texts(&cluster.blind_spots),
+            texts(Tone::Plain, &cluster.blind_spots),
         ),
         (
             "The run is refused",
-            Vec::from_iter(
-                cluster
-                    .refusal
-                    .iter()
-                    .map(|it| Line::new(Tone::Grave, 0, it)),
-            ),
+            texts(Tone::Grave, cluster.refusal.as_slice()),
         ),
     ];
     let lists = lists.into_iter().filter(|it| !it.1.is_empty());
-    runs.into_iter()
-        .flatten()
-        .chain(lists.map(|(title, lines)| Section {
-            title: title.to_owned(),
-            lines,
-        }))
-        .collect()
+    let lists = lists.map(|(title, lines)| Section {
+        title: title.to_owned(),
+        lines,
+    });
+    runs.into_iter().flatten().chain(lists).collect()
 }
 
 fn title(name: &str, fate: Fate) -> String {
@@ -167,13 +159,8 @@ fn component(one: &ComponentPreview) -> Section {
     for change in &one.changes {
         lines.push(headline(change));
         let is_news = change.action != Verb::Create || said != change.unknown.as_ref();
-        lines.extend(
-            change
-                .unknown
-                .iter()
-                .filter(|_| is_news)
-                .map(|it| Line::new(Tone::Quiet, 2, format!("({it})"))),
-        );
+        let unknown = change.unknown.iter().filter(|_| is_news);
+        lines.extend(unknown.map(|it| Line::new(Tone::Quiet, 2, format!("({it})"))));
         lines.extend(change.fields.iter().flat_map(fields::lines));
         said = change.unknown.as_ref();
     }
@@ -203,24 +190,15 @@ fn headline(change: &Change) -> Line {
         Verb::Prune | Verb::Delete => Tone::Removed,
         Verb::Replace | Verb::Refuse => Tone::Grave,
     };
-    let reason = change
-        .reason
-        .as_ref()
-        .map_or(String::new(), |it| format!(": {it}"));
-    Line::new(
-        tone,
-        0,
-        format!("{:7} {}{reason}", verb(change.action), change.object.0),
-    )
+    let mut text = format!("{:7} {}", verb(change.action), change.object.0);
+    text.extend(change.reason.iter().map(|it| format!(": {it}")));
+    Line::new(tone, 0, text)
 }
 
 fn restart(one: &Restart) -> Line {
     let doubt = if one.certain { "" } else { " (perhaps)" };
-    Line::new(
-        Tone::Changed,
-        0,
-        format!("{}{doubt}: {}", one.object.0, one.reasons.join("; ")),
-    )
+    let text = format!("{}{doubt}: {}", one.object.0, one.reasons.join("; "));
+    Line::new(Tone::Changed, 0, text)
 }
 
 fn needing_consent(plan: &Plan) -> Vec<Line> {
@@ -241,10 +219,8 @@ fn infrastructure(one: &Infrastructure) -> Section {
         };
         Line::new(tone, 0, format!("{:7} {}", it.action, it.address))
     });
-    let unknown = one
-        .unknown
-        .iter()
-        .map(|it| Line::new(Tone::Quiet, 0, format!("({it})")));
+    let unknown = one.unknown.iter();
+    let unknown = unknown.map(|it| Line::new(Tone::Quiet, 0, format!("({it})")));
     Section {
         title: title(&format!("Terraform {}", one.component), one.fate),
         lines: resources.chain(unknown).collect(),

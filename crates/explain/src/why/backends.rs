@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use windlass_engine::{
-    GroupKind, Object, ObjectId, kinds,
-    object::{list, text},
+    GroupKind, Object, kinds,
+    object::{entries, list, text},
 };
 
 use super::{
@@ -11,43 +11,28 @@ use super::{
     inquiry::{Inquiry, for_kubectl},
 };
 
+const ADMISSION: &str = "admissionregistration.k8s.io";
 const REGISTRATIONS: [GroupKind; 2] = [
-    GroupKind::known(
-        "admissionregistration.k8s.io",
-        "MutatingWebhookConfiguration",
-    ),
-    GroupKind::known(
-        "admissionregistration.k8s.io",
-        "ValidatingWebhookConfiguration",
-    ),
+    GroupKind::known(ADMISSION, "MutatingWebhookConfiguration"),
+    GroupKind::known(ADMISSION, "ValidatingWebhookConfiguration"),
 ];
 
 fn selects(service: &Object, metadata: &Value) -> bool {
-    let mut selector = service.0["spec"]["selector"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    selector.all(|(key, value)| metadata["labels"][key] == *value)
+    entries(&service.0["spec"]["selector"]).all(|(key, value)| metadata["labels"][key] == *value)
 }
 
 impl Inquiry<'_> {
     pub(super) async fn service(&self, service: &Object) -> Option<Finding> {
-        service.0["spec"]["selector"]
-            .as_object()
-            .filter(|it| !it.is_empty())?;
+        entries(&service.0["spec"]["selector"]).next()?;
         let pods = self.list(&kinds::POD, service.namespace()).await;
         let selected = Vec::from_iter(pods.iter().filter(|it| selects(service, &it.0["metadata"])));
-        if selected
-            .iter()
-            .any(|it| !it.is_terminating() && it.condition("Ready").is_some_and(|it| it.is_true()))
-        {
+        let is_ready = |it: &&Object| !it.is_terminating() && it.true_condition("Ready").is_some();
+        if selected.iter().any(is_ready) {
             return None;
         }
         if !selected.is_empty() {
-            return Some(
-                Finding::of(service, "none of its pods is ready")
-                    .because(self.troubles(selected, 1).await),
-            );
+            let causes = self.troubles(selected, 1).await;
+            return Some(Finding::of(service, "none of its pods is ready").because(causes));
         }
         let all = self.list(&kinds::DEPLOYMENT, service.namespace()).await;
         let behind = all
@@ -59,29 +44,18 @@ impl Inquiry<'_> {
     }
 
     async fn backend(&self, service: &Value) -> Option<Finding> {
-        let name = service["name"].as_str()?;
-        self.required(&ObjectId::new(
-            kinds::SERVICE,
-            text(&service["namespace"]),
-            name,
-        ))
-        .await
+        let (namespace, name) = (text(&service["namespace"]), service["name"].as_str()?);
+        self.require(kinds::SERVICE, namespace, name).await
     }
 
     pub(super) async fn api_service(&self, object: &Object) -> Option<Finding> {
         let available = object.condition("Available").filter(|it| !it.is_true())?;
-        let finding = Finding::of(
-            object,
-            format!("it is not available: {}", available.explanation()),
-        );
-        // Its backend is often gone on purpose, and then it is the leftover.
-        let help = format!(
-            "bring its backend back, or if that is gone for good: kubectl delete {}",
-            for_kubectl(object)
-        );
+        let says = format!("it is not available: {}", available.explanation());
+        let cause = self.backend(&object.0["spec"]["service"]).await;
         Some(Finding {
-            help: Some(help),
-            ..finding.because(self.backend(&object.0["spec"]["service"]).await)
+            // Its backend is often gone on purpose, and then it is the leftover.
+            help: Some(restore_or_delete(object)),
+            ..Finding::of(object, says).because(cause)
         })
     }
 
@@ -91,11 +65,8 @@ impl Inquiry<'_> {
         registration: &Object,
         is_chosen: impl Fn(&Value) -> bool,
     ) -> Option<Finding> {
-        for hook in registration
-            .list("/webhooks")
-            .iter()
-            .filter(|it| is_chosen(it) && it["failurePolicy"] != "Ignore")
-        {
+        let hooks = registration.list("/webhooks").iter();
+        for hook in hooks.filter(|it| is_chosen(it) && it["failurePolicy"] != "Ignore") {
             if let Some(cause) = self.backend(&hook["clientConfig"]["service"]).await {
                 return Some(unanswered(registration, hook).because([cause]));
             }
@@ -107,11 +78,8 @@ impl Inquiry<'_> {
     pub(super) async fn named_webhook(&self, name: &str, refusal: &str) -> Option<Finding> {
         let is_addressed = |hook: &Value| {
             let (config, service) = (&hook["clientConfig"], &hook["clientConfig"]["service"]);
-            let host = format!(
-                "//{}.{}.svc",
-                text(&service["name"]),
-                text(&service["namespace"])
-            );
+            let (name, namespace) = (text(&service["name"]), text(&service["namespace"]));
+            let host = format!("//{name}.{namespace}.svc");
             refusal.contains(config["url"].as_str().unwrap_or(&host))
         };
         let mut found = Vec::new();
@@ -124,15 +92,13 @@ impl Inquiry<'_> {
         }
         let (registration, hook) = found.iter().min_by_key(|it| !is_addressed(&it.1))?;
         self.enter(&registration.id()).then_some(())?;
-        Some(match refusal.contains("denied the request") {
-            true => Finding::of(
-                registration,
-                format!("its webhook {name} has denied the request"),
-            )
-            .helped_by("change the object as the denial says"),
-            false => unanswered(registration, hook)
-                .because(self.backend(&hook["clientConfig"]["service"]).await),
-        })
+        if refusal.contains("denied the request") {
+            let says = format!("its webhook {name} has denied the request");
+            let finding = Finding::of(registration, says);
+            return Some(finding.helped_by("change the object as the denial says"));
+        }
+        let cause = self.backend(&hook["clientConfig"]["service"]).await;
+        Some(unanswered(registration, hook).because(cause))
     }
 
     /// A dead webhook for updates of its kind, which would refuse the removal of a finalizer. Selectors are not weighed.
@@ -147,10 +113,8 @@ impl Inquiry<'_> {
         };
         for kind in &REGISTRATIONS {
             for registration in self.list(kind, "").await.iter() {
-                if let Some(dead) = self
-                    .webhooks(registration, |hook| list(&hook["rules"]).iter().any(fits))
-                    .await
-                {
+                let is_chosen = |hook: &Value| list(&hook["rules"]).iter().any(fits);
+                if let Some(dead) = self.webhooks(registration, is_chosen).await {
                     return Some(dead);
                 }
             }
@@ -164,9 +128,10 @@ fn unanswered(registration: &Object, hook: &Value) -> Finding {
         "its webhook {} does not answer, so the requests that it covers are refused",
         text(&hook["name"])
     );
-    let help = format!(
-        "bring its backend back, or if that is gone for good: kubectl delete {}",
-        for_kubectl(registration)
-    );
-    Finding::of(registration, says).helped_by(help)
+    Finding::of(registration, says).helped_by(restore_or_delete(registration))
+}
+
+fn restore_or_delete(object: &Object) -> String {
+    let object = for_kubectl(object);
+    format!("bring its backend back, or if that is gone for good: kubectl delete {object}")
 }

@@ -21,10 +21,10 @@ impl Inquiry<'_> {
         let known = self.standings.lock().get(&blueprint).cloned();
         let all = match known {
             Some(all) => all,
-            None => Arc::new(self.read(
-                record.id(),
-                run::status(self.cluster, blueprint.as_deref()).await,
-            )?),
+            None => {
+                let listed = run::status(self.cluster, blueprint.as_deref()).await;
+                Arc::new(self.read(record.id(), listed)?)
+            }
         };
         self.standings.lock().insert(blueprint, all.clone());
         let standing = all

@@ -13,6 +13,7 @@ use super::{
     inquiry::{FEW, Inquiry, and, for_kubectl},
     storage::claims_of,
 };
+use crate::words::plural;
 
 impl Inquiry<'_> {
     pub(super) async fn ending(&self, object: &Object) -> Finding {
@@ -21,31 +22,23 @@ impl Inquiry<'_> {
         }
         let finalizers = Vec::from_iter(object.finalizers());
         if finalizers.is_empty() {
-            let node = ObjectId::new(kinds::NODE, "", object.text("/spec/nodeName"));
-            let cause = self.silent_node(&node).await;
+            let cause = self.silent_node(object).await;
             return Finding::of(object, "it is being deleted, and is still stopping")
                 .because(cause)
                 .helped_by("wait for its grace period to end");
         }
-        let held = format!(
-            "it is being deleted, and is held by the finalizer {}",
-            finalizers.join(", ")
-        );
-        let unready = object
-            .condition("Ready")
-            .filter(|it| it.is_false() && !object.is(&kinds::POD));
-        let said = match unready {
-            Some(unready) => Some(unready.explanation()),
-            None => self.last_warning(object).await,
+        let names = finalizers.join(", ");
+        let held = format!("it is being deleted, and is held by the finalizer {names}");
+        let said = match object.condition("Ready") {
+            Some(ready) if ready.is_false() && !object.is(&kinds::POD) => ready.explanation(),
+            _ => self.last_warning(object).await,
         };
-        let mut causes = self
-            .mentioned(said.as_deref().unwrap_or_default(), object.namespace())
-            .await;
+        let mut causes = self.mentioned(&said, object.namespace()).await;
         for finalizer in &finalizers {
             causes.extend(self.behind(object, finalizer).await);
         }
         causes.extend(self.guard_of(object).await);
-        Finding::of(object, and(held, said))
+        Finding::of(object, and(held, &said))
             .because(causes)
             .helped_by(help(object, finalizers[0]))
     }
@@ -59,38 +52,34 @@ impl Inquiry<'_> {
         let mut causes = self.troubles(dead, FEW).await;
         let mut left = self.around(&namespace.id()).await;
         left.retain(|it| it.namespace() == namespace.name());
-        let says = match (causes.is_empty(), left.len()) {
-            (false, _) => {
-                "it is being deleted, which cannot end while an API does not answer".to_owned()
-            }
-            (true, 0) => "it is being deleted, and holds nothing any more".to_owned(),
-            (true, count) => format!(
-                "it is being deleted, and still holds {}",
-                crate::words::plural(count, "object")
-            ),
+        let state = match (causes.is_empty(), left.len()) {
+            (false, _) => "which cannot end while an API does not answer".to_owned(),
+            (true, 0) => "and holds nothing any more".to_owned(),
+            (true, count) => format!("and still holds {}", plural(count, "object")),
         };
+        let says = format!("it is being deleted, {state}");
         causes.extend(self.lingering(left).await);
-        let failure = namespace
-            .condition("NamespaceDeletionContentFailure")
-            .filter(|it| it.is_true());
-        let failure = failure.map(|it| it.explanation());
-        causes.extend(
-            self.mentioned(failure.as_deref().unwrap_or_default(), namespace.name())
-                .await,
-        );
-        Finding::of(namespace, and(says, failure))
+        let failure = namespace.true_condition("NamespaceDeletionContentFailure");
+        let failure = failure.map(|it| it.explanation()).unwrap_or_default();
+        causes.extend(self.mentioned(&failure, namespace.name()).await);
+        Finding::of(namespace, and(says, &failure))
             .because(causes)
             .helped_by("wait: Kubernetes takes 5 to 15 seconds to remove a namespace")
     }
 
     /// The metadata of all that an object can own or hold.
     pub(super) async fn around(&self, id: &ObjectId) -> Vec<Arc<Object>> {
-        let survey = self
-            .cluster
-            .survey(&Scope::around([id]), Instant::now())
-            .await;
+        let scope = Scope::around([id]);
+        let survey = self.cluster.survey(&scope, Instant::now()).await;
         self.read(format!("the objects around {id}"), survey)
             .map_or_else(Vec::new, |it| it.objects.clone())
+    }
+
+    /// The metadata of the objects that name it as an owner.
+    pub(super) async fn owned_by(&self, owner: &Object) -> Vec<Arc<Object>> {
+        let mut owned = self.around(&owner.id()).await;
+        owned.retain(|it| owners(it).any(|it| it == owner.uid()));
+        owned
     }
 
     /// Those that have a finalizer come first, and are explained even before their delete has arrived.
@@ -103,13 +92,11 @@ impl Inquiry<'_> {
                 continue;
             };
             match live.finalizers().next() {
-                Some(finalizer) if !live.is_terminating() => found.push(
-                    Finding::of(
-                        &live,
-                        format!("it has the finalizer {finalizer}, and its delete has not arrived"),
-                    )
-                    .helped_by("ask again in a few seconds"),
-                ),
+                Some(finalizer) if !live.is_terminating() => {
+                    let says =
+                        format!("it has the finalizer {finalizer}, and its delete has not arrived");
+                    found.push(Finding::of(&live, says).helped_by("ask again in a few seconds"));
+                }
                 _ => found.extend(self.trouble(&live).await),
             }
             if found.len() >= FEW {
@@ -119,69 +106,52 @@ impl Inquiry<'_> {
         found
     }
 
+    /// An object that keeps another from going. If it is being deleted too, what it waits for.
+    async fn holder(&self, object: &Object, says: &str, help: &str) -> Option<Finding> {
+        match object.is_terminating() {
+            true => self.trouble(object).await,
+            false => Some(Finding::of(object, says).helped_by(help)),
+        }
+    }
+
     async fn behind(&self, object: &Object, finalizer: &str) -> Vec<Finding> {
+        let mut found = Vec::new();
         match finalizer {
             "kubernetes.io/pvc-protection" => {
-                let (pods, mut found) =
-                    (self.list(&kinds::POD, object.namespace()).await, Vec::new());
-                for pod in pods
-                    .iter()
-                    .filter(|it| claims_of(it).contains(&object.id()))
-                    .take(FEW)
-                {
-                    found.extend(match pod.is_terminating() {
-                        true => self.trouble(pod).await,
-                        false => Some(
-                            Finding::of(pod, "it uses the claim")
-                                .helped_by("delete it, or what keeps making it"),
-                        ),
-                    });
+                let (pods, id) = (
+                    self.list(&kinds::POD, object.namespace()).await,
+                    object.id(),
+                );
+                let users = pods.iter().filter(|it| claims_of(it).contains(&id));
+                for pod in users.take(FEW) {
+                    let help = "delete it, or what keeps making it";
+                    found.extend(self.holder(pod, "it uses the claim", help).await);
                 }
-                found
             }
             "kubernetes.io/pv-protection" => {
+                let claim = &object.0["spec"]["claimRef"];
                 let id = ObjectId::new(
                     kinds::CLAIM,
-                    object.text("/spec/claimRef/namespace"),
-                    object.text("/spec/claimRef/name"),
+                    text(&claim["namespace"]),
+                    text(&claim["name"]),
                 );
-                match self.try_get(&id).await.ok().flatten() {
-                    Some(claim) if claim.is_terminating() => {
-                        Vec::from_iter(self.trouble(&claim).await)
-                    }
-                    claim => Vec::from_iter(claim.map(|it| {
-                        Finding::of(&it, "it is bound to the volume")
-                            .helped_by("delete it, if its data may go")
-                    })),
+                if let Ok(Some(claim)) = self.try_get(&id).await {
+                    let help = "delete it, if its data may go";
+                    found.extend(self.holder(&claim, "it is bound to the volume", help).await);
                 }
             }
-            "foregroundDeletion" => {
-                let mut owned = self.around(&object.id()).await;
-                owned.retain(|it| owners(it).any(|it| it == object.uid()));
-                self.lingering(owned).await
-            }
-            "customresourcecleanup.apiextensions.k8s.io" => match kinds::defined_by(object) {
-                Some((kind, _)) => {
-                    self.lingering(
-                        self.list(&kind, "")
-                            .await
-                            .iter()
-                            .cloned()
-                            .map(Arc::new)
-                            .collect(),
-                    )
-                    .await
+            "foregroundDeletion" => found = self.lingering(self.owned_by(object).await).await,
+            "customresourcecleanup.apiextensions.k8s.io" => {
+                if let Some((kind, _)) = kinds::defined_by(object) {
+                    let all = self.list(&kind, "").await;
+                    let all = all.iter().cloned().map(Arc::new).collect();
+                    found = self.lingering(all).await;
                 }
-                None => Vec::new(),
-            },
-            FINALIZER => Vec::from_iter(
-                self.component(object)
-                    .await
-                    .into_iter()
-                    .flat_map(|it| it.causes),
-            ),
-            _ => self.controller_of(object, finalizer).await,
+            }
+            FINALIZER => found = self.component(object).await.map_or(found, |it| it.causes),
+            _ => found = self.controller_of(object, finalizer).await,
         }
+        found
     }
 
     /// Nothing says for certain whose a finalizer is, but a controller mostly writes under its workload's name.
@@ -198,14 +168,9 @@ impl Inquiry<'_> {
             return Vec::new();
         };
         if controller.number("/spec/replicas") == Some(0) {
-            let idle = Finding::of(
-                controller,
-                "it seems to be the finalizer's controller, and is scaled to zero",
-            );
-            return vec![idle.helped_by(format!(
-                "kubectl scale {} --replicas=1",
-                for_kubectl(controller)
-            ))];
+            let says = "it seems to be the finalizer's controller, and is scaled to zero";
+            let help = format!("kubectl scale {} --replicas=1", for_kubectl(controller));
+            return vec![Finding::of(controller, says).helped_by(help)];
         }
         Vec::from_iter(self.trouble(controller).await)
     }
@@ -221,18 +186,14 @@ fn manager_of<'a>(object: &'a Object, finalizer: &str) -> Option<&'a str> {
 
 fn help(object: &Object, finalizer: &str) -> String {
     if finalizer == FINALIZER {
-        return format!(
-            "`windlass down --component {}` finishes its teardown",
-            object.name()
-        );
+        let name = object.name();
+        return format!("`windlass down --component {name}` finishes its teardown");
     }
     let who = manager_of(object, finalizer).map_or(String::new(), |it| format!(" ({it} set it)"));
     let controller = backing::of(object).map_or_else(
         || format!("start or mend the controller that removes {finalizer}{who}"),
         |it| it.without_controller().to_owned(),
     );
-    format!(
-        "{controller}; removing it with `kubectl edit {}` skips its clean-up",
-        for_kubectl(object)
-    )
+    let object = for_kubectl(object);
+    format!("{controller}; removing it with `kubectl edit {object}` skips its clean-up")
 }

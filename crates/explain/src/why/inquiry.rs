@@ -35,10 +35,9 @@ pub(super) struct Inquiry<'a> {
 
 impl<'a> Inquiry<'a> {
     pub async fn new(cluster: &'a Cluster) -> Result<Self> {
+        let now = tokio::time::Instant::now();
         Ok(Self {
-            catalog: cluster
-                .catalog_since(Some(tokio::time::Instant::now()))
-                .await?,
+            catalog: cluster.catalog_since(Some(now)).await?,
             cluster,
             standings: Mutex::default(),
             lists: Mutex::default(),
@@ -118,21 +117,24 @@ impl<'a> Inquiry<'a> {
         .boxed_local()
     }
 
+    /// The same, by kind and name.
+    pub async fn require(&self, kind: GroupKind, namespace: &str, name: &str) -> Option<Finding> {
+        self.required(&ObjectId::new(kind, namespace, name)).await
+    }
+
     /// Why it is not ready by the rules that `up` waits by. `None` if it is.
     pub async fn unready(&self, object: &Object) -> Option<String> {
         let traits = match self.catalog.preferred(&object.kind()) {
             Some(resource) => self.cluster.traits(resource).await.unwrap_or_default(),
             None => Default::default(),
         };
-        match assess(
-            object,
-            Criteria {
-                checks: &[],
-                traits,
-                to_completion: false,
-                now: jiff::Timestamp::now(),
-            },
-        ) {
+        let criteria = Criteria {
+            checks: &[],
+            traits,
+            to_completion: false,
+            now: jiff::Timestamp::now(),
+        };
+        match assess(object, criteria) {
             Health::Current => None,
             Health::InProgress(why) | Health::Undecided(why, _) | Health::Failed(why) => Some(why),
         }
@@ -176,28 +178,22 @@ impl<'a> Inquiry<'a> {
         if let Some(known) = self.lists.lock().get(&query) {
             return known.clone();
         }
-        let listed = Arc::new(
-            self.read(kind, self.cluster.list(&query).await)
-                .unwrap_or_default(),
-        );
+        let listed = self.read(kind, self.cluster.list(&query).await);
+        let listed = Arc::new(listed.unwrap_or_default());
         self.lists.lock().insert(query, listed.clone());
         listed
     }
 
-    /// The message of the latest warning about an object.
-    pub async fn last_warning(&self, object: &Object) -> Option<String> {
+    /// The message of the latest warning about an object; empty if there is none.
+    pub async fn last_warning(&self, object: &Object) -> String {
         let namespace = Some(object.namespace()).filter(|it| !it.is_empty());
-        let events = self
-            .list(
-                &GroupKind::known("", "Event"),
-                namespace.unwrap_or("default"),
-            )
-            .await;
+        let kind = GroupKind::known("", "Event");
+        let events = self.list(&kind, namespace.unwrap_or("default")).await;
         let about = events.iter().filter(|it| {
             it.text("/involvedObject/uid") == object.uid() && it.text("/type") == "Warning"
         });
-        let latest = about.max_by_key(|it| it.resource_version().parse::<u64>().ok())?;
-        Some(latest.text("/message").to_owned())
+        let latest = about.max_by_key(|it| it.resource_version().parse::<u64>().ok());
+        latest.map_or("", |it| it.text("/message")).to_owned()
     }
 
     /// Its controllers, the nearest first, and last its Component.
@@ -205,10 +201,8 @@ impl<'a> Inquiry<'a> {
         let (mut owners, mut object) = (Vec::new(), object.clone());
         while let Some(owner) = object.controller().or(object.owner_references().first()) {
             let kind = GroupKind::of(text(&owner["apiVersion"]), text(&owner["kind"]));
-            let namespace = self
-                .catalog
-                .preferred(&kind)
-                .map_or("", |it| it.scope(object.namespace()));
+            let resource = self.catalog.preferred(&kind);
+            let namespace = resource.map_or("", |it| it.scope(object.namespace()));
             let owner = ObjectRef(ObjectId::new(kind, namespace, text(&owner["name"])));
             if owners.contains(&owner) {
                 break;
@@ -216,30 +210,24 @@ impl<'a> Inquiry<'a> {
             object = self.get(&owner.0).await.flatten().unwrap_or_default();
             owners.push(owner);
         }
-        owners.extend(
-            object
-                .label(COMPONENT_LABEL)
-                .map(|it| ObjectRef(components::id(it))),
-        );
+        let component = object.label(COMPONENT_LABEL).map(components::id);
+        owners.extend(component.map(ObjectRef));
         owners
     }
 }
 
 /// Adds what an Event or a condition says, unless that is said already.
-pub(super) fn and(says: String, more: Option<impl AsRef<str>>) -> String {
-    match more.as_ref().map(AsRef::as_ref) {
-        Some(more) if !more.is_empty() && !says.contains(more) => format!("{says}: {more}"),
-        _ => says,
+pub(super) fn and(says: String, more: &str) -> String {
+    match says.contains(more) {
+        true => says,
+        false => format!("{says}: {more}"),
     }
 }
 
 /// The arguments by which kubectl finds an object.
 pub(super) fn for_kubectl(object: &Object) -> String {
-    let name = format!(
-        "{}/{}",
-        object.kind().to_string().to_lowercase(),
-        object.name()
-    );
+    let kind = object.kind().to_string().to_lowercase();
+    let name = format!("{kind}/{}", object.name());
     match object.namespace() {
         "" => name,
         namespace => format!("{name} -n {namespace}"),

@@ -25,13 +25,9 @@ fn mentions(message: &str) -> Vec<Mention<'_>> {
     let words = Vec::from_iter(message.split_whitespace());
     let (mut found, mut near) = (Vec::new(), "");
     for pair in words.windows(2) {
-        let (word, next) = (
-            pair[0].trim_start_matches('('),
-            pair[1]
-                .trim_end_matches([',', ':', ';', ')', '.'])
-                .trim_matches(['"', '\\']),
-        );
-        match word {
+        let next = pair[1].trim_end_matches([',', ':', ';', ')', '.']);
+        let next = next.trim_matches(['"', '\\']);
+        match pair[0].trim_start_matches('(') {
             "webhook" if pair[1].starts_with(['"', '\\']) => found.push(Mention::Webhook(next)),
             "quota:" => found.push(Mention::Quota(next, near)),
             kind if kind.starts_with(char::is_uppercase)
@@ -39,11 +35,9 @@ fn mentions(message: &str) -> Vec<Mention<'_>> {
                 && !next.is_empty() =>
             {
                 let (namespace, name) = next.split_once('/').unwrap_or(("", next));
-                near = if namespace.is_empty() {
-                    near
-                } else {
-                    namespace
-                };
+                if !namespace.is_empty() {
+                    near = namespace;
+                }
                 found.push(Mention::Object {
                     kind,
                     namespace,
@@ -67,12 +61,8 @@ impl Inquiry<'_> {
                 Mention::Webhook(name) => self.named_webhook(name, message).await,
                 Mention::Quota(name, near) => {
                     let namespace = if near.is_empty() { namespace } else { near };
-                    self.exceeded(&ObjectId::new(
-                        GroupKind::known("", "ResourceQuota"),
-                        namespace,
-                        name,
-                    ))
-                    .await
+                    let kind = GroupKind::known("", "ResourceQuota");
+                    self.exceeded(&ObjectId::new(kind, namespace, name)).await
                 }
                 Mention::Object {
                     kind,

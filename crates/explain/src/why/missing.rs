@@ -23,37 +23,27 @@ const SECRET_MAKERS: [(GroupKind, &str); 3] = [
 
 impl Inquiry<'_> {
     pub(super) async fn missing(&self, id: &ObjectId) -> Finding {
-        let finding = Finding::new(id.clone(), "it does not exist");
         let Some(maker) = self.maker(id).await else {
-            let namespace = ObjectId::new(kinds::NAMESPACE, "", &id.namespace);
-            let cause = if id.namespace.is_empty() {
-                None
-            } else {
-                self.required(&namespace).await
+            let cause = match id.namespace.as_str() {
+                "" => None,
+                namespace => self.require(kinds::NAMESPACE, "", namespace).await,
             };
-            return finding
-                .because(cause)
-                .helped_by("create it, or correct its name where it is used");
+            let finding = Finding::new(id.clone(), "it does not exist").because(cause);
+            return finding.helped_by("create it, or correct its name where it is used");
         };
-        let finding = Finding {
-            says: format!("it does not exist, and {} should make it", maker.id()),
-            ..finding
-        };
-        finding
-            .because(self.trouble(&maker).await)
-            .helped_by(format!(
-                "see that {} is applied, and that its controller runs",
-                maker.id()
-            ))
+        let name = maker.id();
+        let says = format!("it does not exist, and {name} should make it");
+        let help = format!("see that {name} is applied, and that its controller runs");
+        let cause = self.trouble(&maker).await;
+        Finding::new(id.clone(), says)
+            .because(cause)
+            .helped_by(help)
     }
 
     async fn maker(&self, id: &ObjectId) -> Option<Object> {
         if id.kind == kinds::SECRET || id.kind == kinds::CONFIG_MAP {
-            for resource in self
-                .catalog
-                .stored()
-                .filter(|it| backing::of_kind(it.kind.parts()).is_some())
-            {
+            let stored = self.catalog.stored();
+            for resource in stored.filter(|it| backing::of_kind(it.kind.parts()).is_some()) {
                 let all = self.list(&resource.kind, &id.namespace).await;
                 if let Some(writer) = all.iter().find(|it| backing::outputs(it).contains(id)) {
                     return Some(writer.clone());
@@ -61,11 +51,9 @@ impl Inquiry<'_> {
             }
         }
         for (kind, field) in SECRET_MAKERS.iter().filter(|_| id.kind == kinds::SECRET) {
-            let makes_it = |it: &&Object| {
-                Some(it.text(field))
-                    .filter(|it| !it.is_empty())
-                    .unwrap_or(it.name())
-                    == id.name
+            let makes_it = |it: &&Object| match it.text(field) {
+                "" => it.name() == id.name,
+                secret => secret == id.name,
             };
             if let Some(maker) = self.list(kind, &id.namespace).await.iter().find(makes_it) {
                 return Some(maker.clone());
@@ -73,19 +61,12 @@ impl Inquiry<'_> {
         }
         let stored = String::from(id.clone());
         let declares = |record: &&Object| {
-            record
-                .list("/spec/inventory")
-                .iter()
-                .any(|it| it["id"] == stored && it["inPayload"] == true)
-                || record
-                    .list("/spec/objects")
-                    .iter()
-                    .any(|it| Object(it.clone()).id() == *id)
+            let mut inventory = record.list("/spec/inventory").iter();
+            let mut objects = record.list("/spec/objects").iter();
+            inventory.any(|it| it["id"] == stored && it["inPayload"] == true)
+                || objects.any(|it| Object(it.clone()).id() == *id)
         };
-        self.list(&components().kind, "")
-            .await
-            .iter()
-            .find(declares)
-            .cloned()
+        let records = self.list(&components().kind, "").await;
+        records.iter().find(declares).cloned()
     }
 }

@@ -116,10 +116,8 @@ impl Finding {
             Style::new()
         };
         let name = screen.paint(style.clone().bold(), &format!("{}:", self.object.0));
-        let help = self
-            .help
-            .iter()
-            .map(|it| screen.paint(Style::new().cyan(), &format!("help: {it}")));
+        let help = self.help.iter();
+        let help = help.map(|it| screen.paint(Style::new().cyan(), &format!("help: {it}")));
         twigs.push(Twig {
             depth,
             title: format!("{name} {}", screen.paint(style, &self.says)),
@@ -134,28 +132,19 @@ impl Finding {
 impl Explanation {
     /// The chain as a tree.
     pub fn text(&self, screen: Screen) -> String {
-        let (root, mut twigs) = (
-            if self.is_well {
-                Style::new().green()
-            } else {
-                Style::new().red()
-            },
-            Vec::new(),
-        );
+        let root = match self.is_well {
+            true => Style::new().green(),
+            false => Style::new().red(),
+        };
+        let mut twigs = Vec::new();
         self.finding.add_twigs(0, &root, screen, &mut twigs);
         let mut page = screen.tree(&twigs);
         let owners = Vec::from_iter(self.owners.iter().map(|it| it.0.to_string()));
         let owners =
             (!owners.is_empty()).then(|| format!("It belongs to {}.", owners.join(", of ")));
-        for line in owners
-            .into_iter()
-            .chain(self.unread.iter().map(|it| format!("Could not read {it}")))
-        {
-            screen.put(
-                &mut page,
-                ["", "  "],
-                &screen.paint(Style::new().dim(), &line),
-            );
+        let unread = self.unread.iter().map(|it| format!("Could not read {it}"));
+        for line in owners.into_iter().chain(unread) {
+            screen.put_styled(&mut page, Style::new().dim(), &line);
         }
         page
     }
@@ -179,9 +168,6 @@ pub async fn find(
             break;
         }
     }
-    Some(ObjectId::new(
-        chosen.kind.clone(),
-        chosen.scope(namespace),
-        name,
-    ))
+    let namespace = chosen.scope(namespace);
+    Some(ObjectId::new(chosen.kind.clone(), namespace, name))
 }

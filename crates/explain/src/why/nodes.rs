@@ -4,13 +4,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use windlass_autopilot::{api::TargetState, machine::Role, standing};
-use windlass_engine::{GroupKind, Object, ObjectId, kinds, object::text};
+use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use super::{
     Finding,
     inquiry::{FEW, Inquiry, and, for_kubectl},
 };
 
+const CONTROL_NODE: GroupKind = GroupKind::known("autopilot.k0sproject.io", "ControlNode");
 const BUDGET: GroupKind = GroupKind::known("policy", "PodDisruptionBudget");
 
 fn covers(budget: &Object, pod: &Object) -> bool {
@@ -28,26 +29,24 @@ fn silence(node: &Object) -> Option<Finding> {
 }
 
 impl Inquiry<'_> {
-    pub(super) async fn silent_node(&self, id: &ObjectId) -> Option<Finding> {
-        (!id.name.is_empty()).then_some(())?;
-        silence(&self.get(id).await??)
+    /// The node of a pod, if it is not ready.
+    pub(super) async fn silent_node(&self, pod: &Object) -> Option<Finding> {
+        let name = Some(pod.text("/spec/nodeName")).filter(|it| !it.is_empty())?;
+        silence(&self.get(&ObjectId::new(kinds::NODE, "", name)).await??)
     }
 
     pub(super) async fn node(&self, node: &Object) -> Option<Finding> {
         if node.0["spec"]["unschedulable"] != true || silence(node).is_some() {
             return silence(node);
         }
-        let pods = self
-            .list_where(&kinds::POD, |it| it.on_node(node.name()))
-            .await;
-        let is_daemon = |it: &Object| {
-            it.controller()
-                .is_some_and(|it| text(&it["kind"]) == "DaemonSet")
-        };
+        let name = node.name();
+        let pods = self.list_where(&kinds::POD, |it| it.on_node(name)).await;
+        let is_daemon = |pod: &Object| pod.controller().is_some_and(|it| it["kind"] == "DaemonSet");
         let mut causes = Vec::new();
-        for pod in pods.iter().filter(|it| {
-            !is_daemon(it) && !matches!(it.text("/status/phase"), "Succeeded" | "Failed")
-        }) {
+        for pod in pods
+            .iter()
+            .filter(|it| !is_daemon(it) && !kinds::has_finished(it))
+        {
             causes.extend(match pod.is_terminating() {
                 _ if causes.len() >= FEW => break,
                 true => self.trouble(pod).await,
@@ -59,18 +58,14 @@ impl Inquiry<'_> {
         } else {
             "it is cordoned, and its drain is held up"
         };
-        Some(
-            Finding::of(node, says)
-                .because(causes)
-                .helped_by(format!("to use it again: kubectl uncordon {}", node.name())),
-        )
+        let help = format!("to use it again: kubectl uncordon {name}");
+        Some(Finding::of(node, says).because(causes).helped_by(help))
     }
 
     async fn unevictable(&self, pod: &Object) -> Option<Finding> {
         let budgets = self.list(&BUDGET, pod.namespace()).await;
-        let causes = self
-            .troubles(budgets.iter().filter(|it| covers(it, pod)), FEW)
-            .await;
+        let covering = budgets.iter().filter(|it| covers(it, pod));
+        let causes = self.troubles(covering, FEW).await;
         (!causes.is_empty()).then(|| Finding::of(pod, "it cannot be evicted").because(causes))
     }
 
@@ -84,61 +79,45 @@ impl Inquiry<'_> {
             count("desiredHealthy")
         );
         let pods = self.list(&kinds::POD, budget.namespace()).await;
-        let causes = self
-            .troubles(pods.iter().filter(|it| covers(budget, it)), 1)
-            .await;
-        Some(Finding::of(budget, says).because(causes).helped_by(format!(
-            "add a replica, or loosen it: kubectl edit {}",
-            for_kubectl(budget)
-        )))
+        let covered = pods.iter().filter(|it| covers(budget, it));
+        let causes = self.troubles(covered, 1).await;
+        let name = for_kubectl(budget);
+        let help = format!("add a replica, or loosen it: kubectl edit {name}");
+        Some(Finding::of(budget, says).because(causes).helped_by(help))
     }
 
     pub(super) async fn plan(&self, plan: &Object) -> Option<Finding> {
         let why = self.unready(plan).await?;
-        let report = self
-            .read("the Plan's nodes", standing::report(self.cluster).await)
-            .flatten();
-        let targets = report
-            .iter()
-            .filter(|it| it.plan.uid() == plan.uid())
-            .flat_map(|it| &it.targets);
+        let report = standing::report(self.cluster).await;
+        let report = self.read("the Plan's nodes", report).flatten();
+        let report = report.filter(|it| it.plan.uid() == plan.uid());
+        let mut targets = report.map(|it| it.targets).unwrap_or_default();
+        targets.retain(|it| !matches!(it.state, TargetState::Pending | TargetState::Completed));
         let mut causes = Vec::new();
-        for target in targets
-            .filter(|it| !matches!(it.state, TargetState::Pending | TargetState::Completed))
-            .take(FEW)
-        {
-            let node = ObjectId::new(kinds::NODE, "", &target.node);
+        for target in targets.iter().take(FEW) {
+            let name = &target.node;
+            let node = ObjectId::new(kinds::NODE, "", name);
             let id = match target.role {
                 Role::Worker => node.clone(),
-                Role::Controller => ObjectId::new(
-                    GroupKind::known("autopilot.k0sproject.io", "ControlNode"),
-                    "",
-                    &target.node,
-                ),
+                Role::Controller => ObjectId::new(CONTROL_NODE, "", name),
             };
-            let step = target
-                .step
-                .map_or("its agent has not answered the signal".to_owned(), |it| {
-                    format!("its upgrade is at {it:?}")
-                });
+            let step = match target.step {
+                Some(step) => format!("its upgrade is at {step:?}"),
+                None => "its agent has not answered the signal".to_owned(),
+            };
             let held = match self.get(&node).await.flatten() {
                 Some(node) => self.trouble(&node).await,
                 None => None,
             };
-            let finding = Finding::new(id, and(step, Some(&target.message)))
+            let finding = Finding::new(id, and(step, &target.message))
                 .because(held.into_iter().flat_map(|it| it.causes));
-            causes.push(finding.helped_by(format!(
-                "see that `windlass agent` runs on {}, and read its log",
-                target.node
-            )));
+            let help = format!("see that `windlass agent` runs on {name}, and read its log");
+            causes.push(finding.helped_by(help));
         }
         if causes.is_empty() {
             causes = self.mentioned(&why, "").await;
         }
-        Some(
-            Finding::of(plan, why)
-                .because(causes)
-                .helped_by("`windlass status` shows it node by node; a corrected Plan runs again"),
-        )
+        let help = "`windlass status` shows it node by node; a corrected Plan runs again";
+        Some(Finding::of(plan, why).because(causes).helped_by(help))
     }
 }

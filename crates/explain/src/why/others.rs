@@ -4,7 +4,6 @@ use serde_json::Value;
 use windlass_engine::{
     Object, ObjectId,
     order::{backing, mentions},
-    watch::owners,
 };
 
 use super::{
@@ -17,22 +16,14 @@ impl Inquiry<'_> {
         let mut says = self.unready(object).await?;
         let domain = backing::of(object);
         let mut needs = domain.map_or_else(|| mentions(object), |it| it.reads(object));
-        needs.extend(
-            object
-                .list("/spec/dependsOn")
-                .iter()
-                .filter_map(|it| self.referred(object, it)),
-        );
+        let spec = &object.0["spec"];
         let sources = [
-            &object.0["spec"]["sourceRef"],
-            &object.0["spec"]["chart"]["spec"]["sourceRef"],
-            &object.0["spec"]["issuerRef"],
+            &spec["sourceRef"],
+            &spec["chart"]["spec"]["sourceRef"],
+            &spec["issuerRef"],
         ];
-        needs.extend(
-            sources
-                .into_iter()
-                .filter_map(|it| self.referred(object, it)),
-        );
+        let references = object.list("/spec/dependsOn").iter().chain(sources);
+        needs.extend(references.filter_map(|it| self.referred(object, it)));
         let mut causes = Vec::new();
         for id in &needs {
             causes.extend(self.required(id).await);
@@ -42,15 +33,13 @@ impl Inquiry<'_> {
         }
         if causes.is_empty() && domain.is_none() {
             causes = self.owned(object).await;
-            says = and(says, self.last_warning(object).await);
+            says = and(says, &self.last_warning(object).await);
         }
         causes.truncate(FEW);
         let help = domain.and_then(|it| it.remedy(object));
         let help = help.unwrap_or_else(|| {
-            format!(
-                "see `kubectl describe {}`, and its controller's log",
-                for_kubectl(object)
-            )
+            let name = for_kubectl(object);
+            format!("see `kubectl describe {name}`, and its controller's log")
         });
         Some(Finding::of(object, says).because(causes).helped_by(help))
     }
@@ -59,30 +48,18 @@ impl Inquiry<'_> {
     fn referred(&self, object: &Object, reference: &Value) -> Option<ObjectId> {
         let resource = match reference["kind"].as_str() {
             Some(kind) => self.catalog.named(kind).into_iter().next()?,
-            None => self
-                .catalog
-                .preferred(&object.kind())
-                .filter(|_| object.list("/spec/dependsOn").contains(reference))?,
+            None if !object.list("/spec/dependsOn").contains(reference) => return None,
+            None => self.catalog.preferred(&object.kind())?,
         };
-        let namespace = reference["namespace"]
-            .as_str()
-            .unwrap_or(object.namespace());
-        Some(ObjectId::new(
-            resource.kind.clone(),
-            resource.scope(namespace),
-            reference["name"].as_str()?,
-        ))
+        let namespace = reference["namespace"].as_str();
+        let namespace = resource.scope(namespace.unwrap_or(object.namespace()));
+        let name = reference["name"].as_str()?;
+        Some(ObjectId::new(resource.kind.clone(), namespace, name))
     }
 
     async fn owned(&self, object: &Object) -> Vec<Finding> {
         let mut owned = Vec::new();
-        for child in self
-            .around(&object.id())
-            .await
-            .iter()
-            .filter(|it| owners(it).any(|it| it == object.uid()))
-            .take(50)
-        {
+        for child in self.owned_by(object).await.iter().take(50) {
             owned.extend(self.get(&child.id()).await.flatten());
         }
         self.troubles(&owned, FEW).await

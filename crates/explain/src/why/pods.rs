@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use windlass_engine::{
-    Object, ObjectId, kinds,
-    object::{list, text},
+    Object, kinds,
+    object::{entries, text},
 };
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     inquiry::{FEW, Inquiry, and},
     storage::claims_of,
 };
+use crate::words::plural;
 
 impl Inquiry<'_> {
     pub(super) async fn pod(&self, pod: &Object) -> Option<Finding> {
@@ -26,10 +27,7 @@ impl Inquiry<'_> {
         if let Some(crash) = statuses.iter().find_map(|it| crash(pod, it)) {
             return Some(crash);
         }
-        let mut causes = Vec::from_iter(
-            self.silent_node(&ObjectId::new(kinds::NODE, "", pod.text("/spec/nodeName")))
-                .await,
-        );
+        let mut causes = Vec::from_iter(self.silent_node(pod).await);
         if pod.text("/status/phase") != "Running"
             || statuses.iter().any(|it| it["state"]["waiting"].is_object())
         {
@@ -39,8 +37,8 @@ impl Inquiry<'_> {
             .iter()
             .find_map(|it| it["state"]["waiting"]["message"].as_str());
         let detail = match waiting.or(pod.0["status"]["message"].as_str()) {
-            _ if !causes.is_empty() => None,
-            Some(message) => Some(message.to_owned()),
+            _ if !causes.is_empty() => String::new(),
+            Some(message) => message.to_owned(),
             None => self.last_warning(pod).await,
         };
         let help = format!(
@@ -48,41 +46,29 @@ impl Inquiry<'_> {
             pod.name(),
             pod.namespace()
         );
-        Some(
-            Finding::of(pod, and(why, detail))
-                .because(causes)
-                .helped_by(help),
-        )
+        let says = and(why, &detail);
+        Some(Finding::of(pod, says).because(causes).helped_by(help))
     }
 
     async fn unscheduled(&self, pod: &Object) -> Finding {
         if let Some(gate) = pod.list("/spec/schedulingGates").first() {
-            let gated = Finding::of(
-                pod,
-                format!("the scheduling gate {} holds it", text(&gate["name"])),
-            );
-            return gated.helped_by("whatever set the gate must remove it");
+            let says = format!("the scheduling gate {} holds it", text(&gate["name"]));
+            return Finding::of(pod, says).helped_by("whatever set the gate must remove it");
         }
         let Some(refusal) = pod.condition("PodScheduled").map(|it| it.explanation()) else {
-            let help = format!(
-                "see that the scheduler {} runs",
-                pod.text("/spec/schedulerName")
-            );
+            let scheduler = pod.text("/spec/schedulerName");
+            let help = format!("see that the scheduler {scheduler} runs");
             return Finding::of(pod, "no scheduler has looked at it").helped_by(help);
         };
         let mut causes = Vec::new();
-        for claim in claims_of(pod)
-            .iter()
-            .filter(|_| refusal.to_lowercase().contains("volume"))
-            .take(FEW)
-        {
-            causes.extend(self.required(claim).await);
+        if refusal.to_lowercase().contains("volume") {
+            for claim in claims_of(pod).iter().take(FEW) {
+                causes.extend(self.required(claim).await);
+            }
         }
         // What follows is about other pods, and the same each time.
+        let refusal = refusal.split(" preemption:").next().unwrap_or_default();
         let refusal = refusal
-            .split(" preemption:")
-            .next()
-            .unwrap_or_default()
             .trim_end_matches("no new claims to deallocate,")
             .trim();
         let help = match () {
@@ -104,24 +90,12 @@ impl Inquiry<'_> {
     async fn unpulled(&self, pod: &Object, status: &Value) -> Finding {
         let mut causes = Vec::new();
         for secret in pod.list("/spec/imagePullSecrets") {
-            causes.extend(
-                self.required(&ObjectId::new(
-                    kinds::SECRET,
-                    pod.namespace(),
-                    text(&secret["name"]),
-                ))
-                .await,
-            );
+            let name = text(&secret["name"]);
+            causes.extend(self.require(kinds::SECRET, pod.namespace(), name).await);
         }
-        let says = format!(
-            "its container {} cannot pull the image {}",
-            text(&status["name"]),
-            text(&status["image"])
-        );
-        let finding = Finding::of(
-            pod,
-            and(says, status["state"]["waiting"]["message"].as_str()),
-        );
+        let (name, image) = (text(&status["name"]), text(&status["image"]));
+        let says = format!("its container {name} cannot pull the image {image}");
+        let finding = Finding::of(pod, and(says, text(&status["state"]["waiting"]["message"])));
         finding.because(causes).helped_by(
             "correct the image's name or tag, or give the pod an imagePullSecret that may pull it",
         )
@@ -130,38 +104,25 @@ impl Inquiry<'_> {
     /// The ConfigMaps, Secrets and keys that it cannot start without, and that do not exist.
     async fn lacking(&self, pod: &Object) -> Vec<Finding> {
         let mut found = Vec::new();
-        for input in windlass_rollout::inputs_of_pod(pod)
-            .into_iter()
-            .filter(|it| !it.is_optional)
-        {
+        let inputs = windlass_rollout::inputs_of_pod(pod);
+        for input in inputs.into_iter().filter(|it| !it.is_optional) {
             let Some(source) = self.get(&input.id).await.flatten() else {
                 found.extend(self.required(&input.id).await);
                 continue;
             };
-            let keys = ["data", "binaryData"]
-                .into_iter()
-                .filter_map(|it| source.0[it].as_object());
-            let keys = Vec::from_iter(keys.flat_map(|it| it.keys()).map(String::as_str));
-            let absent = Vec::from_iter(
-                input
-                    .required_keys
-                    .iter()
-                    .map(String::as_str)
-                    .filter(|it| !keys.contains(it)),
-            );
+            let data = entries(&source.0["data"]).chain(entries(&source.0["binaryData"]));
+            let keys = Vec::from_iter(data.map(|(key, _)| key.as_str()));
+            let required = input.required_keys.iter().map(String::as_str);
+            let absent = Vec::from_iter(required.filter(|it| !keys.contains(it)));
             if !absent.is_empty() {
                 let has = if keys.is_empty() {
                     "none".to_owned()
                 } else {
                     keys.join(", ")
                 };
-                let finding = Finding::of(
-                    &source,
-                    format!("it lacks the key {}; it has {has}", absent.join(", ")),
-                );
-                found.push(
-                    finding.helped_by("add the key, or correct its name in the pod template"),
-                );
+                let says = format!("it lacks the key {}; it has {has}", absent.join(", "));
+                let help = "add the key, or correct its name in the pod template";
+                found.push(Finding::of(&source, says).helped_by(help));
             }
         }
         found
@@ -182,20 +143,17 @@ fn crash(pod: &Object, status: &Value) -> Option<Finding> {
     let end = &status[if is_looping { "lastState" } else { "state" }]["terminated"];
     let code = end["exitCode"].as_i64();
     (is_looping || code.is_some_and(|it| it != 0)).then_some(())?;
-    let (name, restarts) = (
-        text(&status["name"]),
-        status["restartCount"].as_i64().unwrap_or(0),
-    );
-    let says = match restarts {
+    let (name, reason) = (text(&status["name"]), text(&end["reason"]));
+    let says = match status["restartCount"].as_i64().unwrap_or(0) {
         0 => format!("its container {name} has failed"),
-        _ => format!(
-            "its container {name} keeps crashing ({})",
-            crate::words::plural(restarts.unsigned_abs() as usize, "restart")
-        ),
+        count => {
+            let restarts = plural(count.unsigned_abs() as usize, "restart");
+            format!("its container {name} keeps crashing ({restarts})")
+        }
     };
-    let how = code.map(|it| format!("exit code {it}, {}", text(&end["reason"])));
+    let how = code.map_or(String::new(), |it| format!("exit code {it}, {reason}"));
     let previous = if is_looping { " --previous" } else { "" };
-    let help = match text(&end["reason"]) {
+    let help = match reason {
         "OOMKilled" => format!("raise its memory limit{}", limit(pod, name)),
         _ => format!(
             "read its log: kubectl logs {} -n {} -c {name}{previous}",
@@ -203,22 +161,13 @@ fn crash(pod: &Object, status: &Value) -> Option<Finding> {
             pod.namespace()
         ),
     };
-    Some(
-        Finding::of(
-            pod,
-            and(
-                says,
-                how.as_deref().map(|it| it.trim_end_matches([',', ' '])),
-            ),
-        )
-        .helped_by(help),
-    )
+    let says = and(says, how.trim_end_matches([',', ' ']));
+    Some(Finding::of(pod, says).helped_by(help))
 }
 
 fn limit(pod: &Object, container: &str) -> String {
-    let mut containers = list(&pod.0["spec"]["containers"])
-        .iter()
-        .filter(|it| it["name"] == container);
+    let containers = pod.list("/spec/containers").iter();
+    let mut containers = containers.filter(|it| it["name"] == container);
     let limit = containers.find_map(|it| it["resources"]["limits"]["memory"].as_str());
     limit.map_or(String::new(), |it| format!(", which is {it}"))
 }

@@ -24,18 +24,13 @@ pub(super) fn claims_of(pod: &Object) -> Vec<ObjectId> {
 impl Inquiry<'_> {
     pub(super) async fn claim(&self, claim: &Object) -> Option<Finding> {
         let why = self.unready(claim).await?;
-        let (class, volume) = (
-            claim.text("/spec/storageClassName"),
-            claim.text("/spec/volumeName"),
-        );
-        let finding = Finding::of(claim, and(why, self.last_warning(claim).await));
+        let class = claim.text("/spec/storageClassName");
+        let volume = claim.text("/spec/volumeName");
+        let finding = Finding::of(claim, and(why, &self.last_warning(claim).await));
         if !volume.is_empty() {
-            let cause = self
-                .required(&ObjectId::new(kinds::VOLUME, "", volume))
-                .await;
-            return Some(finding.because(cause).helped_by(format!(
-                "see that the volume {volume} is free, and fits the claim"
-            )));
+            let cause = self.require(kinds::VOLUME, "", volume).await;
+            let help = format!("see that the volume {volume} is free, and fits the claim");
+            return Some(finding.because(cause).helped_by(help));
         }
         if class.is_empty() {
             return Some(finding.helped_by("it has no StorageClass: name one, make one the default, or create a volume that fits"));
@@ -46,18 +41,13 @@ impl Inquiry<'_> {
         };
         let pods = self.list(&kinds::POD, claim.namespace()).await;
         let users = Vec::from_iter(pods.iter().filter(|it| claims_of(it).contains(&claim.id())));
-        let is_placed = claim
-            .annotation("volume.kubernetes.io/selected-node")
-            .is_some();
+        let node = claim.annotation("volume.kubernetes.io/selected-node");
         Some(match class.text("/provisioner") {
-            _ if class.text("/volumeBindingMode") == "WaitForFirstConsumer" && !is_placed => {
-                let finding = Finding::of(
-                    claim,
-                    format!(
-                        "it is not bound, as {id} binds only once a pod that uses it has a node"
-                    ),
+            _ if class.text("/volumeBindingMode") == "WaitForFirstConsumer" && node.is_none() => {
+                let says = format!(
+                    "it is not bound, as {id} binds only once a pod that uses it has a node"
                 );
-                finding
+                Finding::of(claim, says)
                     .because(self.troubles(users, 1).await)
                     .helped_by("start a pod that uses it")
             }

@@ -14,10 +14,9 @@ impl Inquiry<'_> {
     pub(super) async fn workload(&self, object: &Object) -> Option<Finding> {
         let why = self.unready(object).await?;
         if object.0["spec"]["paused"] == true {
-            let paused = Finding::of(object, and("its rollout is paused".to_owned(), Some(&why)));
-            return Some(
-                paused.helped_by(format!("kubectl rollout resume {}", for_kubectl(object))),
-            );
+            let says = and("its rollout is paused".to_owned(), &why);
+            let help = format!("kubectl rollout resume {}", for_kubectl(object));
+            return Some(Finding::of(object, says).helped_by(help));
         }
         if object.0["spec"]["suspend"] == true {
             return Some(Finding::of(object, why).helped_by("set spec.suspend to false"));
@@ -28,10 +27,8 @@ impl Inquiry<'_> {
             kinds::POD
         };
         let all = self.list(&kind, object.namespace()).await;
-        let mut owned = Vec::from_iter(
-            all.iter()
-                .filter(|it| owners(it).any(|it| it == object.uid())),
-        );
+        let is_owned = |it: &&Object| owners(it).any(|it| it == object.uid());
+        let mut owned = Vec::from_iter(all.iter().filter(is_owned));
         // A rollback makes an old ReplicaSet the newest.
         let revision = |it: &Object| it.annotation(REVISION)?.parse::<u64>().ok();
         owned.sort_by_key(|it| std::cmp::Reverse((revision(it), it.created())));
@@ -40,19 +37,13 @@ impl Inquiry<'_> {
         let mut says = why;
         if causes.is_empty() {
             if object.condition("ReplicaFailure").is_none() {
-                says = and(says, self.last_warning(object).await);
+                says = and(says, &self.last_warning(object).await);
             }
             causes = self.mentioned(&says, object.namespace()).await;
             let account = object.text("/spec/template/spec/serviceAccountName");
             if says.contains("error looking up service account") && !account.is_empty() {
-                causes.extend(
-                    self.required(&ObjectId::new(
-                        kinds::SERVICE_ACCOUNT,
-                        object.namespace(),
-                        account,
-                    ))
-                    .await,
-                );
+                let account = ObjectId::new(kinds::SERVICE_ACCOUNT, object.namespace(), account);
+                causes.extend(self.required(&account).await);
             }
             for claim in claims_of(object).iter().take(FEW) {
                 causes.extend(self.required(claim).await);
@@ -60,22 +51,15 @@ impl Inquiry<'_> {
         } else if let Some(below) = causes.first().filter(|it| it.says.contains(&says)) {
             says = format!("it waits for {}", below.object.0);
         }
-        Some(Finding::of(object, says).because(causes).helped_by(format!(
-            "wait, or see `kubectl describe {}`",
-            for_kubectl(object)
-        )))
+        let help = format!("wait, or see `kubectl describe {}`", for_kubectl(object));
+        Some(Finding::of(object, says).because(causes).helped_by(help))
     }
 
     /// A quota that has refused something, whether or not it is used up.
     pub(super) async fn exceeded(&self, id: &ObjectId) -> Option<Finding> {
         let live = self.get(id).await.flatten().filter(|_| self.enter(id))?;
-        Some(
-            Finding::of(
-                &live,
-                format!("it has too little left: {}", usage(&live, false)),
-            )
-            .helped_by(RAISE),
-        )
+        let says = format!("it has too little left: {}", usage(&live, false));
+        Some(Finding::of(&live, says).helped_by(RAISE))
     }
 }
 
@@ -87,13 +71,9 @@ pub(super) fn quota(live: &Object) -> Option<Finding> {
 }
 
 fn usage(quota: &Object, only_spent: bool) -> String {
-    let status = &quota.0["status"];
-    let limits = status["hard"].as_object().into_iter().flatten();
-    let shown = limits.filter(|(name, hard)| !only_spent || status["used"][name] == **hard);
-    Vec::from_iter(
-        shown.map(|(name, hard)| {
-            format!("{name} {} of {}", text(&status["used"][name]), text(hard))
-        }),
-    )
-    .join(", ")
+    let used = &quota.0["status"]["used"];
+    let limits = quota.0["status"]["hard"].as_object().into_iter().flatten();
+    let shown = limits.filter(|(name, hard)| !only_spent || used[name] == **hard);
+    let shown = shown.map(|(name, hard)| format!("{name} {} of {}", text(&used[name]), text(hard)));
+    Vec::from_iter(shown).join(", ")
 }
