@@ -10,7 +10,7 @@ const SHORTEST: Duration = Duration::from_millis(25);
 /// The longest pause while someone is waiting for the result.
 pub const SHORT: Duration = Duration::from_secs(2);
 /// How long [`patiently`] goes on.
-const PATIENCE: Duration = Duration::from_secs(120);
+const RETRY_FOR: Duration = Duration::from_secs(120);
 
 /// An error after which work is tried again.
 pub trait Retryable: Display + Send {
@@ -68,7 +68,7 @@ impl Backoff {
 pub async fn patiently<T, F: Future<Output = Result<T>>>(
     mut request: impl FnMut() -> F,
 ) -> Result<T> {
-    let (mut backoff, deadline) = (Backoff::default(), Instant::now() + PATIENCE);
+    let (mut backoff, deadline) = (Backoff::default(), Instant::now() + RETRY_FOR);
     loop {
         match request().await {
             Err(error)

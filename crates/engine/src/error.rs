@@ -105,7 +105,7 @@ impl Error {
     }
 
     /// A create failed only for what the object that has its name now holds: the name, an address, or quota.
-    pub(crate) fn is_caused_by_predecessor(&self) -> bool {
+    pub(crate) fn is_caused_by_existing(&self) -> bool {
         let is_allocated = |(_, message): (&str, &str)| message.contains("already allocated");
         self.is_conflict()
             || self.says("exceeded quota")

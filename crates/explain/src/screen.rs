@@ -18,7 +18,7 @@ pub struct Screen {
 }
 
 /// A line of a tree. A list of them, each after its parent, is the tree.
-pub(crate) struct Twig {
+pub(crate) struct TreeLine {
     pub depth: usize,
     pub title: String,
     /// Lines below the title.
@@ -53,26 +53,28 @@ impl Screen {
         self.put(page, ["", "  "], &self.paint(style, text));
     }
 
-    pub(crate) fn tree(self, twigs: &[Twig]) -> String {
-        let (mut has_sibling, mut open) = (vec![false; twigs.len()], Vec::new());
-        for (at, twig) in twigs.iter().enumerate().rev() {
-            open.resize(twig.depth + 1, false);
-            has_sibling[at] = std::mem::replace(&mut open[twig.depth], true);
+    pub(crate) fn tree(self, tree_lines: &[TreeLine]) -> String {
+        let (mut has_sibling, mut open) = (vec![false; tree_lines.len()], Vec::new());
+        for (at, tree_line) in tree_lines.iter().enumerate().rev() {
+            open.resize(tree_line.depth + 1, false);
+            has_sibling[at] = std::mem::replace(&mut open[tree_line.depth], true);
         }
         let (mut page, mut rails) = (String::new(), Vec::new());
-        for (at, twig) in twigs.iter().enumerate() {
-            rails.truncate(twig.depth);
-            let (fork, rail) = match (twig.depth, has_sibling[at]) {
+        for (at, tree_line) in tree_lines.iter().enumerate() {
+            rails.truncate(tree_line.depth);
+            let (fork, rail) = match (tree_line.depth, has_sibling[at]) {
                 (0, _) => ("", ""),
                 (_, true) => ("├─ ", "│  "),
                 (_, false) => ("└─ ", "   "),
             };
             let first = rails.concat() + fork;
             rails.push(rail);
-            let has_child = twigs.get(at + 1).is_some_and(|it| it.depth > twig.depth);
+            let has_child = tree_lines
+                .get(at + 1)
+                .is_some_and(|it| it.depth > tree_line.depth);
             let below = rails.concat() + if has_child { "│  " } else { "   " };
-            self.put(&mut page, [&first, &below], &twig.title);
-            for note in &twig.notes {
+            self.put(&mut page, [&first, &below], &tree_line.title);
+            for note in &tree_line.notes {
                 self.put(&mut page, [&below, &format!("{below}  ")], note);
             }
         }

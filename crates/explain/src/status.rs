@@ -21,7 +21,7 @@ use windlass_engine::{
 };
 
 /// A look lists every record, so changes that come together share one.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+const BETWEEN_READS: Duration = Duration::from_millis(100);
 
 /// Calls `show` now, and whenever the states may have changed. Ends only with an error that cannot pass by itself.
 pub async fn watch(
@@ -31,7 +31,7 @@ pub async fn watch(
 ) -> Result<Infallible, Error> {
     let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
     loop {
-        let wake_at = match look(&observer, name).await {
+        let wake_at = match read_states(&observer, name).await {
             Ok((standings, upgrade)) => {
                 backoff.reset();
                 let changes_at = standings.iter().filter_map(|it| it.changes_at).min();
@@ -43,12 +43,12 @@ pub async fn watch(
         };
         observer.release_unread();
         observer.changed(wake_at).await;
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        tokio::time::sleep(BETWEEN_READS).await;
     }
 }
 
 /// Subscribes the observer to all that it reads.
-async fn look(
+async fn read_states(
     observer: &Observer,
     name: Option<&str>,
 ) -> Result<(Vec<Standing>, Option<Report>), Error> {

@@ -19,7 +19,7 @@ pub const CRDS: [&str; 4] = [
 ];
 
 /// The one `OpenShiftControllerManager` that counts.
-pub fn subject() -> ObjectId {
+pub fn operator_config() -> ObjectId {
     let kind = GroupKind::known("operator.openshift.io", "OpenShiftControllerManager");
     ObjectId::new(kind, "", "cluster")
 }
@@ -59,14 +59,14 @@ impl LogLevel {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     #[serde(other)]
     Unknown,
 }
 
-impl From<bool> for Truth {
+impl From<bool> for ConditionStatus {
     fn from(holds: bool) -> Self {
         if holds { Self::True } else { Self::False }
     }
@@ -77,7 +77,7 @@ impl From<bool> for Truth {
 pub struct Condition {
     #[serde(rename = "type")]
     pub kind: String,
-    pub status: Truth,
+    pub status: ConditionStatus,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -87,7 +87,12 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn new(kind: &str, status: impl Into<Truth>, reason: &str, message: &str) -> Self {
+    pub fn new(
+        kind: &str,
+        status: impl Into<ConditionStatus>,
+        reason: &str,
+        message: &str,
+    ) -> Self {
         Self {
             kind: kind.to_owned(),
             status: status.into(),
@@ -98,7 +103,7 @@ impl Condition {
     }
 
     /// Takes the place of that of its type. The time moves only with the status.
-    pub fn put_in(mut self, all: &mut Vec<Self>, now: Timestamp) {
+    pub fn set_in(mut self, all: &mut Vec<Self>, now: Timestamp) {
         let old = all.iter_mut().find(|it| it.kind == self.kind);
         let same = old.as_ref().filter(|it| it.status == self.status);
         self.last_transition_time = same.and_then(|it| it.last_transition_time).or(Some(now));

@@ -46,7 +46,7 @@ fn prefix(account: &str) -> String {
 }
 
 /// `secret` finds one in the account's namespace, and `is_used` says whether a pod there pulls with it.
-pub fn judge(
+pub fn decide(
     account: &Object,
     secret: impl Fn(&str) -> Option<Arc<Object>>,
     is_used: impl Fn(&str) -> bool,
@@ -135,7 +135,7 @@ mod tests {
                     .copied()
                     .cloned()
             };
-            assert_eq!(judge(&account, find, |_| is_used, at(now)), wanted);
+            assert_eq!(decide(&account, find, |_| is_used, at(now)), wanted);
         }
     }
 

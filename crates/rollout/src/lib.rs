@@ -3,15 +3,15 @@
 //! Digests of the inputs are kept outside the pod template, so first sight restarts nothing.
 //! The template gets a stamp only when one of them changes.
 
+mod coalescer;
 mod controller;
-mod desk;
 mod inputs;
 mod marks;
 mod selection;
 mod sources;
 
+pub use coalescer::{Desk, Hold, Petitioner, Stance, Turn, Wish};
 pub use controller::{Owners, run};
-pub use desk::{Desk, Hold, Petitioner, Stance, Turn, Wish};
 pub use inputs::{Input, inputs_of, inputs_of_pod, is_opted_out};
 pub use marks::{Marks, Reading};
 pub use selection::{Selection, pause_period};

@@ -14,7 +14,7 @@ use windlass_engine::{
 
 use crate::Input;
 
-const SEEN: [&str; 3] = ["metadata", "annotations", "windlass.dev/input-digests"];
+const DIGESTS: [&str; 3] = ["metadata", "annotations", "windlass.dev/input-digests"];
 const STAMP: [&str; 5] = [
     "spec",
     "template",
@@ -51,7 +51,7 @@ impl Reading {
 
 /// The digests of the inputs as the pods have them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Seen {
+struct Digests {
     format: u32,
     /// Tells the key. Digests under another say nothing, and must not restart anything.
     key: String,
@@ -64,7 +64,7 @@ struct Seen {
 /// What a workload carries for its rollouts.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Marks {
-    seen: Option<Seen>,
+    digests: Option<Digests>,
     stamp: Option<String>,
 }
 
@@ -84,26 +84,29 @@ fn label(input: &Input) -> String {
 impl Marks {
     /// Where they are. They are no part of what is declared.
     pub fn paths() -> [FieldPath; 2] {
-        [FieldPath::of(&SEEN), FieldPath::of(&STAMP)]
+        [FieldPath::of(&DIGESTS), FieldPath::of(&STAMP)]
     }
 
     /// Takes them off a workload.
     pub fn erase(workload: &mut Object) {
-        workload.remove(&SEEN);
+        workload.remove(&DIGESTS);
         workload.remove(&STAMP);
     }
 
     /// Those of a live workload.
     pub fn of(live: &Object) -> Self {
         Self {
-            seen: at(live, &SEEN).and_then(|text| serde_json::from_str(text).ok()),
+            digests: at(live, &DIGESTS).and_then(|text| serde_json::from_str(text).ok()),
             stamp: at(live, &STAMP).map(str::to_owned),
         }
     }
 
     /// Those of a workload that is made again. With its old stamp, it takes back the pods that were left running.
     pub fn stamped(stamp: Option<String>) -> Self {
-        Self { seen: None, stamp }
+        Self {
+            digests: None,
+            stamp,
+        }
     }
 
     /// What the pod template was last stamped with.
@@ -114,21 +117,24 @@ impl Marks {
     /// These, with `other`'s digests if they have none.
     pub fn or(self, other: &Self) -> Self {
         Self {
-            seen: self.seen.or(other.seen.clone()),
+            digests: self.digests.or(other.digests.clone()),
             ..self
         }
     }
 
     /// Those of a workload that has no inputs. The stamp stays, for removing it would roll the pods.
     pub fn without_inputs(self) -> Self {
-        Self { seen: None, ..self }
+        Self {
+            digests: None,
+            ..self
+        }
     }
 
     /// The marks that these readings call for, and the inputs whose change that rolls out.
     pub fn next<'a>(&self, key: &Key, readings: &[(&'a Input, Reading)]) -> (Self, Vec<&'a Input>) {
         let key_id = format!("{:.8}", key.digest(b"key"));
-        let seen = self.seen.as_ref();
-        let known = seen.filter(|it| it.format == FORMAT && it.key == key_id);
+        let digests = self.digests.as_ref();
+        let known = digests.filter(|it| it.format == FORMAT && it.key == key_id);
         let before = |input: &Input| known?.inputs.get(&label(input));
         // New pods could not start, or would have to be replaced again in a moment.
         let is_withheld = readings.iter().any(|(input, reading)| {
@@ -151,23 +157,23 @@ impl Marks {
         // The old stamp goes in, so that a change back after a rollback still changes the template.
         let stamp = (!changed.is_empty())
             .then(|| key.digest(json!([self.stamp, inputs]).to_string().as_bytes()));
-        let seen = (!inputs.is_empty()).then_some(Seen {
+        let digests = (!inputs.is_empty()).then_some(Digests {
             format: FORMAT,
             key: key_id,
             inputs,
             due: None,
         });
         let stamp = stamp.or(self.stamp.clone());
-        (Self { seen, stamp }, changed)
+        (Self { digests, stamp }, changed)
     }
 
     /// What to write in place of marks that roll, until `pause` has passed since the first change. Gives what is left of it.
     pub fn holding_back(&self, pause: Duration, now: Timestamp) -> Option<(Self, Duration)> {
         let latest = now.checked_add(pause).ok()?.as_second().saturating_add(1);
         let mut marks = self.clone();
-        let seen = marks.seen.as_mut()?;
-        let due = seen.due.map_or(latest, |due| due.min(latest));
-        seen.due = Some(due);
+        let digests = marks.digests.as_mut()?;
+        let due = digests.due.map_or(latest, |due| due.min(latest));
+        digests.due = Some(due);
         let left = Timestamp::from_second(due).ok()?.duration_since(now);
         let left = Duration::try_from(left).ok()?;
         (!left.is_zero()).then_some((marks, left))
@@ -182,13 +188,16 @@ impl Marks {
     }
 
     pub(crate) fn are_on(workload: &Object) -> bool {
-        at(workload, &SEEN).is_some()
+        at(workload, &DIGESTS).is_some()
     }
 
     /// A merge patch from `present` to these.
     pub(crate) fn patch(&self, present: &Self) -> Value {
         let mut patch = Object::default();
-        patch.set(&SEEN, self.seen.as_ref().map(|it| json!(it).to_string()));
+        patch.set(
+            &DIGESTS,
+            self.digests.as_ref().map(|it| json!(it).to_string()),
+        );
         if self.stamp != present.stamp {
             patch.set(&STAMP, self.stamp.clone());
         }
@@ -197,8 +206,8 @@ impl Marks {
 
     /// Puts them on a workload that is about to be applied.
     pub fn write(&self, workload: &mut Object) {
-        if let Some(seen) = &self.seen {
-            workload.set(&SEEN, json!(seen).to_string());
+        if let Some(digests) = &self.digests {
+            workload.set(&DIGESTS, json!(digests).to_string());
         }
         if let Some(stamp) = &self.stamp {
             workload.set(&STAMP, stamp.as_str());
@@ -265,7 +274,10 @@ mod tests {
     #[test]
     fn a_pause_is_stored_and_runs_from_the_first_change() {
         let mut workload = Object::default();
-        workload.set(&SEEN, r#"{"format":1,"key":"k","inputs":{"Secret/a":"d"}}"#);
+        workload.set(
+            &DIGESTS,
+            r#"{"format":1,"key":"k","inputs":{"Secret/a":"d"}}"#,
+        );
         let left = [0, 30, 61].map(|second| {
             let now = Timestamp::from_second(second).unwrap();
             let (marks, left) = Marks::of(&workload).holding_back(Duration::from_secs(60), now)?;
@@ -274,7 +286,7 @@ mod tests {
         });
         assert_eq!(left, [Some(61), Some(31), None]);
         assert_eq!(
-            at(&workload, &SEEN),
+            at(&workload, &DIGESTS),
             Some(r#"{"due":61,"format":1,"inputs":{"Secret/a":"d"},"key":"k"}"#)
         );
         assert!(workload.0["spec"].is_null());

@@ -23,21 +23,21 @@ const PAUSE_PERIOD: &str = "deployment.reloader.stakater.com/pause-period";
 const PATTERN_BYTES: usize = 1 << 20;
 
 /// The annotations for one kind of source.
-struct Names {
+struct Annotations {
     kind: GroupKind,
     auto: &'static str,
     reload: &'static str,
     exclude: &'static str,
 }
 
-static NAMES: [Names; 2] = [
-    Names {
+static ANNOTATIONS: [Annotations; 2] = [
+    Annotations {
         kind: CONFIG_MAP,
         auto: "configmap.reloader.stakater.com/auto",
         reload: "configmap.reloader.stakater.com/reload",
         exclude: "configmaps.exclude.reloader.stakater.com/reload",
     },
-    Names {
+    Annotations {
         kind: SECRET,
         auto: "secret.reloader.stakater.com/auto",
         reload: "secret.reloader.stakater.com/reload",
@@ -45,7 +45,7 @@ static NAMES: [Names; 2] = [
     },
 ];
 
-impl Names {
+impl Annotations {
     /// The annotations that trigger: the workload's, else its template's.
     fn triggers<'a>(&self, workload: &'a Object) -> Option<&'a Value> {
         let both = [&workload.0, template(workload)].map(|it| &it["metadata"]["annotations"]);
@@ -90,7 +90,7 @@ pub fn pause_period(workload: &Object) -> Option<Duration> {
 impl Selection {
     /// Whether a workload has any annotation that triggers.
     pub(crate) fn is_asked_for(workload: &Object) -> bool {
-        NAMES.iter().any(|it| it.triggers(workload).is_some()) && !is_opted_out(workload)
+        ANNOTATIONS.iter().any(|it| it.triggers(workload).is_some()) && !is_opted_out(workload)
     }
 
     /// What the annotations select, and nothing else.
@@ -119,7 +119,7 @@ impl Selection {
             namespace: workload.namespace().to_owned(),
             ..Self::default()
         };
-        for names in &NAMES {
+        for names in &ANNOTATIONS {
             let id = |name: &str| ObjectId::new(names.kind.clone(), workload.namespace(), name);
             let triggers = names.triggers(workload).unwrap_or(&Value::Null);
             let excluded = items(workload.annotation(names.exclude));
@@ -176,8 +176,9 @@ impl Selection {
     /// The inputs now. Patterns are matched against what the namespace holds.
     pub async fn inputs(&self, observer: &Observer) -> Result<Vec<Input>> {
         let mut present = Vec::new();
-        let has_pattern = |it: &&Names| self.patterns.iter().any(|(kind, _)| *kind == it.kind);
-        for names in NAMES.iter().filter(has_pattern) {
+        let has_pattern =
+            |it: &&Annotations| self.patterns.iter().any(|(kind, _)| *kind == it.kind);
+        for names in ANNOTATIONS.iter().filter(has_pattern) {
             let query = Query::all(&Resource::built_in(names.kind.clone())).within(&self.namespace);
             let view = observer.view(&query.metadata()).await?;
             present.extend(view.all().iter().map(|it| it.id()));
@@ -218,7 +219,7 @@ mod tests {
 
     #[test]
     fn each_annotation_selects_what_it_does_in_reloader() {
-        let [maps, secrets] = &NAMES;
+        let [maps, secrets] = &ANNOTATIONS;
         for (own, of_template, expected) in [
             (json!({}), json!({}), ""),
             (json!({AUTO: "true"}), json!({}), "used key"),

@@ -14,26 +14,26 @@ pub fn patched(live: &Object, patch: Option<Patch>) -> Object {
     object
 }
 
-/// `applied` is the dry run of an apply, and `claimed` the object after the patches that come before the real one.
+/// `applied` is the dry run of an apply, and `taken_over` the object after the patches that come before the real one.
 ///
 /// Gives `applied` without what those patches remove, and without what they make ours and we do not declare.
 pub fn without_released(
     manager: &str,
     applied: &Object,
     live: &Object,
-    claimed: &Object,
+    taken_over: &Object,
 ) -> Object {
     let declared = fields_of(manager, applied);
-    let others = claimed.managed_fields().iter();
+    let others = taken_over.managed_fields().iter();
     let others = others.filter(|it| !is_apply_of(manager, it));
     let others = Vec::from_iter(others.map(|it| &it["fieldsV1"]));
     let mut result = applied.clone();
-    let owned = fields_of(manager, claimed);
+    let owned = fields_of(manager, taken_over);
     release(&mut result.0, owned, declared, &others);
     for section in ["labels", "annotations"] {
         for (key, _) in entries(&live.0["metadata"][section]) {
             let ours = &declared["f:metadata"][format!("f:{section}")][format!("f:{key}")];
-            if claimed.0["metadata"][section][key].is_null() && ours.is_null() {
+            if taken_over.0["metadata"][section][key].is_null() && ours.is_null() {
                 result.remove(&["metadata", section, key]);
             }
         }
@@ -41,8 +41,8 @@ pub fn without_released(
     result
 }
 
-fn release(value: &mut Value, claimed: &Value, declared: &Value, others: &[&Value]) {
-    for (key, below) in entries(claimed) {
+fn release(value: &mut Value, taken_over: &Value, declared: &Value, others: &[&Value]) {
+    for (key, below) in entries(taken_over) {
         let others = Vec::from_iter(others.iter().filter_map(|it| it.get(key)));
         let is_free = declared[key].is_null() && others.is_empty();
         let is_leaf = below.as_object().is_none_or(|it| it.is_empty());
@@ -50,7 +50,7 @@ fn release(value: &mut Value, claimed: &Value, declared: &Value, others: &[&Valu
             (Some(name), Value::Object(map)) => {
                 if let Some(child) = map.get_mut(name) {
                     release(child, below, &declared[key], &others);
-                    if is_free && (is_leaf || is_hollow(child)) {
+                    if is_free && (is_leaf || is_empty(child)) {
                         map.remove(name);
                     }
                 }
@@ -71,6 +71,6 @@ fn release(value: &mut Value, claimed: &Value, declared: &Value, others: &[&Valu
     }
 }
 
-fn is_hollow(value: &Value) -> bool {
+fn is_empty(value: &Value) -> bool {
     value.as_object().is_some_and(|it| it.is_empty()) || value.as_array().is_some_and(Vec::is_empty)
 }

@@ -9,7 +9,7 @@ use kube::core::discovery::v2::{APIGroupDiscovery, APIGroupDiscoveryList};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Cluster, Query, Resource, transport::Call};
+use super::{Cluster, Query, Resource, transport::Request};
 use crate::{
     Error, GroupKind, Object, Result, kinds,
     object::{list, text},
@@ -170,9 +170,9 @@ impl Cluster {
         let accept =
             "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
         let groups = |url: &str| {
-            self.transport.send::<APIGroupDiscoveryList>(Call {
+            self.transport.send::<APIGroupDiscoveryList>(Request {
                 accept,
-                ..Call::get(url.to_owned())
+                ..Request::get(url.to_owned())
             })
         };
         let (core, named) = futures::try_join!(groups("/api"), groups("/apis"))?;

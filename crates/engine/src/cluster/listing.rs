@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Cluster, Detail, Query, resource::encode, transport::Call};
+use super::{Cluster, Detail, Query, resource::encode, transport::Request};
 use crate::{
     Object, Packed, Result,
     backoff::{Backoff, SHORT},
@@ -110,7 +110,7 @@ impl Cluster {
         limit: usize,
         token: &str,
     ) -> Result<Page<T>> {
-        let mut call = Call::get(query.url(&match token {
+        let mut call = Request::get(query.url(&match token {
             "" => format!("limit={limit}"),
             token => format!("limit={limit}&continue={}", encode(token)),
         })?);

@@ -17,7 +17,7 @@ pub use requests::{Deleted, Patch, Precondition};
 pub use resource::{Detail, Query, Resource};
 pub use transport::Fence;
 
-use crate::{Error, Result, deletion::Surveys, watch::Watches};
+use crate::{Error, Result, deletion::ScopeListings, watch::Watches};
 
 /// The field manager of every write.
 pub const FIELD_MANAGER: &str = "windlass";
@@ -31,7 +31,7 @@ pub struct Cluster {
     transport: transport::Transport,
     discovery: Arc<discovery::Discovery>,
     pub(crate) watches: Arc<Watches>,
-    pub(crate) surveys: Arc<Surveys>,
+    pub(crate) scope_listings: Arc<ScopeListings>,
     pub(crate) versions: Arc<versions::Versions>,
     pub(crate) is_frugal: bool,
 }
@@ -56,7 +56,7 @@ impl Cluster {
             transport: transport::Transport::new(client, server.trim_end_matches('/').into()),
             discovery: Arc::default(),
             watches: Arc::default(),
-            surveys: Arc::default(),
+            scope_listings: Arc::default(),
             versions: Arc::default(),
             is_frugal: false,
         })

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Cluster, Detail, FIELD_MANAGER, Query, Resource,
     resource::encode,
-    transport::{Call, DRY_RUN},
+    transport::{DRY_RUN, Request},
 };
 use crate::{Error, Object, Result, kinds, watch::WatchEvent};
 
@@ -80,7 +80,7 @@ impl Cluster {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Object>> {
-        let call = Call::get(resource.object_url(namespace, name)?);
+        let call = Request::get(resource.object_url(namespace, name)?);
         match self.transport.send(call).await {
             Err(error) if error.is_not_found() => Ok(None),
             answer => answer.map(Some),
@@ -96,7 +96,7 @@ impl Cluster {
             "watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
             encode(version)
         );
-        let mut call = Call::get(query.url(&parameters)?);
+        let mut call = Request::get(query.url(&parameters)?);
         if query.detail == Detail::Metadata {
             call.accept = METADATA;
         }
@@ -122,11 +122,11 @@ impl Cluster {
         object: Object,
         precondition: Precondition<'_>,
     ) -> Result<Object> {
-        let call = apply_call(manager, resource, object, precondition)?;
+        let call = apply_request(manager, resource, object, precondition)?;
         self.write(resource, call).await
     }
 
-    async fn write(&self, resource: &Resource, call: Call) -> Result<Object> {
+    async fn write(&self, resource: &Resource, call: Request) -> Result<Object> {
         let answer: Object = self.transport.send(call).await?;
         self.versions.saw(&resource.kind, answer.resource_version());
         Ok(answer)
@@ -155,7 +155,7 @@ impl Cluster {
         object: Object,
         precondition: Precondition<'_>,
     ) -> Result<Object> {
-        let mut call = apply_call(manager, resource, object, precondition)?;
+        let mut call = apply_request(manager, resource, object, precondition)?;
         call.url += &format!("&{DRY_RUN}");
         self.transport.send(call).await
     }
@@ -163,14 +163,14 @@ impl Cluster {
     /// What [`Self::replace`] would store. Nothing is stored.
     pub async fn dry_run_replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = format!("{}&{DRY_RUN}", write_url(FIELD_MANAGER, resource, object)?);
-        let call = Call::write(Method::PUT, url, &object.0);
+        let call = Request::write(Method::PUT, url, &object.0);
         self.transport.send(call).await
     }
 
     /// Fails if the object could not be created even once the present one of its name is gone. Nothing is stored.
     pub async fn check_create(&self, resource: &Resource, object: &Object) -> Result<()> {
         match self.dry_run_create(resource, object).await {
-            Err(error) if !error.is_caused_by_predecessor() => Err(error),
+            Err(error) if !error.is_caused_by_existing() => Err(error),
             _ => Ok(()),
         }
     }
@@ -178,7 +178,7 @@ impl Cluster {
     /// What a create would store, once admission has seen it. Nothing is stored.
     pub async fn dry_run_create(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = format!("{}?{DRY_RUN}", resource.collection_url(object.namespace())?);
-        let call = Call::write(Method::POST, url, &object.0);
+        let call = Request::write(Method::POST, url, &object.0);
         self.transport.send(call).await
     }
 
@@ -192,7 +192,7 @@ impl Cluster {
         });
         let pods = Resource::built_in(kinds::POD);
         let url = pods.object_url(pod.namespace(), pod.name())?;
-        let call = Call::write(Method::POST, url + "/eviction", &eviction);
+        let call = Request::write(Method::POST, url + "/eviction", &eviction);
         match self.transport.send_unrepeated(call).await {
             Err(error) if error.is_not_found() => Ok(()),
             // Another pod may have its name, or its budget was being counted.
@@ -207,7 +207,7 @@ impl Cluster {
 
     /// Fails unless the server is ready for traffic, and names its checks that fail.
     pub async fn readyz(&self) -> Result<()> {
-        let call = Call::get("/readyz?verbose".to_owned());
+        let call = Request::get("/readyz?verbose".to_owned());
         match self.transport.send_unrepeated(call).await {
             Err(Error::Refused(status)) if status.message.contains("[-]") => {
                 let lines = status.message.split(['\n', '"']);
@@ -221,7 +221,7 @@ impl Cluster {
 
     /// The server's major and minor version.
     pub async fn version(&self) -> Result<(u32, u32)> {
-        let call = Call::get("/version".to_owned());
+        let call = Request::get("/version".to_owned());
         let answer: Object = self.transport.send(call).await?;
         // Some providers answer `34+`.
         let number = |pointer| answer.text(pointer).trim_end_matches('+').parse().ok();
@@ -233,7 +233,7 @@ impl Cluster {
     pub async fn create(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = resource.collection_url(object.namespace())?;
         let url = format!("{url}?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
-        self.write(resource, Call::write(Method::POST, url, &object.0))
+        self.write(resource, Request::write(Method::POST, url, &object.0))
             .await
     }
 
@@ -243,7 +243,7 @@ impl Cluster {
     pub async fn replace_status(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = resource.object_url(object.namespace(), object.name())?;
         let url = format!("{url}/status?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore");
-        let mut call = Call::write(Method::PUT, url, &object.0);
+        let mut call = Request::write(Method::PUT, url, &object.0);
         call.accept = METADATA;
         self.write(resource, call).await
     }
@@ -251,7 +251,7 @@ impl Cluster {
     /// Replaces an object whole, if it still has the version that `object` carries.
     pub async fn replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
         let url = write_url(FIELD_MANAGER, resource, object)?;
-        self.write(resource, Call::write(Method::PUT, url, &object.0))
+        self.write(resource, Request::write(Method::PUT, url, &object.0))
             .await
     }
 
@@ -280,7 +280,7 @@ impl Cluster {
         };
         let url = resource.object_url(target.namespace(), target.name())?;
         let url = format!("{url}{subresource}?fieldManager={}", encode(manager));
-        let mut call = Call::write(Method::PATCH, url, body);
+        let mut call = Request::write(Method::PATCH, url, body);
         call.content_type = content_type;
         self.write(resource, call).await
     }
@@ -292,7 +292,7 @@ impl Cluster {
             "preconditions": {"uid": live.uid(), "resourceVersion": live.resource_version()},
         });
         let url = resource.object_url(live.namespace(), live.name())?;
-        let call = Call::write(Method::DELETE, url, &options);
+        let call = Request::write(Method::DELETE, url, &options);
         match self.write(resource, call).await {
             Ok(answer) if answer.is_terminating() => Ok(Deleted::Terminating),
             Ok(_) => Ok(Deleted::Gone),
@@ -302,12 +302,12 @@ impl Cluster {
     }
 }
 
-fn apply_call(
+fn apply_request(
     manager: &str,
     resource: &Resource,
     mut object: Object,
     precondition: Precondition<'_>,
-) -> Result<Call> {
+) -> Result<Request> {
     match precondition {
         // A create ignores the version, and no object that exists is as old as this one.
         Precondition::Absent => object.set(&["metadata", "resourceVersion"], "1"),
@@ -319,9 +319,9 @@ fn apply_call(
     }
     // An apply refuses unknown fields in any case. The check only parses the body again, for duplicate keys.
     let url = write_url(manager, resource, &object)? + "&force=true&fieldValidation=Ignore";
-    Ok(Call {
+    Ok(Request {
         content_type: "application/apply-patch+yaml",
-        ..Call::write(Method::PATCH, url, &object.0)
+        ..Request::write(Method::PATCH, url, &object.0)
     })
 }
 

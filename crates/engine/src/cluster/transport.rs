@@ -56,7 +56,7 @@ impl Fence {
 }
 
 /// A request that can be sent more than once.
-pub(super) struct Call {
+pub(super) struct Request {
     pub method: Method,
     pub url: String,
     pub accept: &'static str,
@@ -68,7 +68,7 @@ pub(super) struct Call {
 pub(super) const DRY_RUN: &str = "dryRun=All";
 const JSON: &str = "application/json";
 
-impl Call {
+impl Request {
     pub fn get(url: String) -> Self {
         Self {
             method: Method::GET,
@@ -129,7 +129,7 @@ fn to_json(body: &serde_json::Value) -> String {
 pub(super) struct Transport {
     pub client: kube::Client,
     pub server: Arc<str>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     pub fence: Fence,
 }
 
@@ -138,18 +138,18 @@ impl Transport {
         Self {
             client,
             server,
-            turns: Arc::new(Semaphore::new(IN_FLIGHT)),
+            permits: Arc::new(Semaphore::new(IN_FLIGHT)),
             fence: Fence::default(),
         }
     }
 
     pub fn is_busy(&self) -> bool {
-        self.turns.available_permits() == 0
+        self.permits.available_permits() == 0
     }
 
-    pub async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
+    pub async fn send<T: DeserializeOwned>(&self, call: Request) -> Result<T> {
         // The turn is kept while throttled, so that flow control slows the whole client down.
-        let _turn = self.turns.acquire().await;
+        let _permit = self.permits.acquire().await;
         let (mut tries, mut warming, started) = (1, Backoff::default(), Instant::now());
         loop {
             match self.send_once(&call).await {
@@ -172,12 +172,12 @@ impl Transport {
     }
 
     /// For a request to which 429 is an answer.
-    pub async fn send_unrepeated(&self, call: Call) -> Result<()> {
-        let _turn = self.turns.acquire().await;
+    pub async fn send_unrepeated(&self, call: Request) -> Result<()> {
+        let _permit = self.permits.acquire().await;
         self.send_once(&call).await.map(drop)
     }
 
-    async fn send_once(&self, call: &Call) -> Result<String> {
+    async fn send_once(&self, call: &Request) -> Result<String> {
         if call.is_write() && !self.fence.is_open() {
             return Err(Error::Fenced);
         }
@@ -191,7 +191,7 @@ impl Transport {
     /// Opens a watch, which answers one JSON document a line.
     pub async fn stream<T: DeserializeOwned>(
         &self,
-        call: Call,
+        call: Request,
     ) -> Result<impl Stream<Item = Result<T>> + use<T>> {
         let request = self.client.request_stream(call.request()?);
         let body = self.in_time(request).await?;

@@ -92,7 +92,7 @@ impl Gate {
     pub async fn follow(&self) -> Infallible {
         let observer = Observer::new(&self.cluster);
         loop {
-            let missing = self.look(&observer).await;
+            let missing = self.find_missing(&observer).await;
             if missing != self.missing() {
                 self.announce(missing);
             }
@@ -100,7 +100,7 @@ impl Gate {
         }
     }
 
-    async fn look(&self, observer: &Observer) -> Vec<Missing> {
+    async fn find_missing(&self, observer: &Observer) -> Vec<Missing> {
         let view = match observer.view(&Query::crd_conditions()).await {
             Ok(view) => view,
             Err(error) => return vec![Missing::from_error(&error)],

@@ -6,10 +6,10 @@ use tokio::sync::watch;
 
 /// Whether this process leads. Clones see the same.
 #[derive(Clone)]
-pub struct Leadership(watch::Sender<Standing>);
+pub struct Leadership(watch::Sender<LeaderState>);
 
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Standing {
+struct LeaderState {
     is_leading: bool,
     /// Tells a lead that was lost and won again from one that was kept.
     term: u64,
@@ -29,10 +29,10 @@ impl Leadership {
 
     /// Says whether that is a change.
     pub(super) fn set(&self, is_leading: bool) -> bool {
-        self.0.send_if_modified(|standing| {
-            let changes = standing.is_leading != is_leading;
-            standing.is_leading = is_leading;
-            standing.term += u64::from(changes);
+        self.0.send_if_modified(|state| {
+            let changes = state.is_leading != is_leading;
+            state.is_leading = is_leading;
+            state.term += u64::from(changes);
             changes
         })
     }
@@ -86,7 +86,7 @@ impl Leadership {
         }
     }
 
-    async fn until(&self, holds: impl FnMut(&Standing) -> bool) {
+    async fn until(&self, holds: impl FnMut(&LeaderState) -> bool) {
         // The channel cannot close while `self` is one of its senders.
         let _ = self.0.subscribe().wait_for(holds).await;
     }

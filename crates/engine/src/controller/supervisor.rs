@@ -15,7 +15,7 @@ pub struct Controller {
     lacks: Lacks,
     run: Box<dyn FnOnce(Harness) -> BoxFuture<'static, Infallible> + Send>,
     /// Runs when the operator stops, once the controller has.
-    farewell: Option<BoxFuture<'static, ()>>,
+    on_stop: Option<BoxFuture<'static, ()>>,
 }
 
 impl Controller {
@@ -31,7 +31,7 @@ impl Controller {
             crds,
             lacks: Lacks::default(),
             run,
-            farewell: None,
+            on_stop: None,
         }
     }
 
@@ -71,7 +71,7 @@ impl Controller {
             }
         };
         Self {
-            farewell: Some(resign.boxed()),
+            on_stop: Some(resign.boxed()),
             ..Self::new(name, crds, run)
         }
     }
@@ -181,8 +181,8 @@ impl Operator {
     /// Runs until `stop`, then stops writing and releases the Lease.
     pub async fn run(mut self, stop: impl Future) -> Result<(), Crashed> {
         let any_started = watch::Sender::new(false);
-        let farewells = self.controllers.iter_mut();
-        let farewells = Vec::from_iter(farewells.filter_map(|(it, _)| it.farewell.take()));
+        let stop_hooks = self.controllers.iter_mut();
+        let stop_hooks = Vec::from_iter(stop_hooks.filter_map(|(it, _)| it.on_stop.take()));
         let mut tasks = self.spawn_controllers(&any_started);
         if let Some(election) = self.election.clone() {
             let mut started = any_started.subscribe();
@@ -198,7 +198,7 @@ impl Operator {
         };
         tasks.shutdown().await;
         self.cluster.fence().close();
-        futures::future::join_all(farewells).await;
+        futures::future::join_all(stop_hooks).await;
         if let Some(election) = self.election.filter(|_| *any_started.borrow()) {
             election.resign().await;
         }

@@ -1,12 +1,12 @@
 //! Deletion that is finished only when each object, and all that it owns, is gone.
 
-mod lineage;
+mod deleter;
+mod descendants;
 mod readers;
-mod removal;
-mod survey;
+mod scope;
 
-pub use lineage::deployment_of;
+pub use deleter::{Leftover, Removal, Step};
+pub use descendants::deployment_of;
 pub use readers::Readers;
-pub use removal::{Leftover, Removal, Step};
-pub(crate) use survey::Surveys;
-pub use survey::{Scope, Survey};
+pub(crate) use scope::ScopeListings;
+pub use scope::{Scope, Survey};

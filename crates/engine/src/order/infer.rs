@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::{Tie, links::Backers};
+use super::{Tie, links::BackingIndex};
 use crate::{
     GroupKind, Object, ObjectId, kinds,
     object::{entries, text},
@@ -29,12 +29,12 @@ pub fn infer_edges<'a>(
     consumers: &[(&'a str, &Object)],
 ) -> Vec<InferredEdge<'a>> {
     let objects: Vec<&Object> = providers.iter().map(|(_, object)| *object).collect();
-    let (index, backers) = (Providers::new(&objects), Backers::new(&objects));
+    let (index, backing_index) = (ProviderIndex::new(&objects), BackingIndex::new(&objects));
     let mut edges: BTreeMap<_, InferredEdge<'a>> = BTreeMap::new();
     for (from, consumer) in consumers.iter().copied() {
         let others = index.needed_by(consumer).into_iter();
         let others = others.map(|at| (Tie::Other, at));
-        for (tie, at) in others.chain(backers.needed_by(consumer)) {
+        for (tie, at) in others.chain(backing_index.needed_by(consumer)) {
             let (to, provider) = providers[at];
             if to != from && edges.get(&(from, to)).is_none_or(|known| tie < known.tie) {
                 let edge = InferredEdge {
@@ -53,7 +53,7 @@ pub fn infer_edges<'a>(
 }
 
 /// Finds, among some objects, those that another needs.
-pub(super) struct Providers<'a> {
+pub(super) struct ProviderIndex<'a> {
     objects: &'a [&'a Object],
     ids: HashMap<ObjectId, usize>,
     crds: HashMap<GroupKind, usize>,
@@ -61,7 +61,7 @@ pub(super) struct Providers<'a> {
     default_class: Option<usize>,
 }
 
-impl<'a> Providers<'a> {
+impl<'a> ProviderIndex<'a> {
     pub fn new(objects: &'a [&'a Object]) -> Self {
         let numbered = || objects.iter().copied().zip(0..);
         let is_default = |object: &Object| {

@@ -19,14 +19,14 @@ pub enum Tie {
 }
 
 /// Finds, among some objects, those that another needs by a [`Tie`].
-pub(super) struct Backers<'a> {
+pub(super) struct BackingIndex<'a> {
     objects: &'a [&'a Object],
     /// Where each id comes from. Empty if there is no backing object.
     origins: HashMap<ObjectId, usize>,
     controllers: Vec<usize>,
 }
 
-impl<'a> Backers<'a> {
+impl<'a> BackingIndex<'a> {
     pub fn new(objects: &'a [&'a Object]) -> Self {
         let is_needed = objects.iter().any(|it| backing::of(it).is_some());
         let numbered = || objects.iter().copied().zip(0..).filter(|_| is_needed);
@@ -83,12 +83,12 @@ pub struct Links {
 impl Links {
     /// The links among `objects`.
     pub fn of(objects: &[&Object]) -> Self {
-        let backers = Backers::new(objects);
-        if backers.origins.is_empty() {
+        let backing_index = BackingIndex::new(objects);
+        if backing_index.origins.is_empty() {
             return Self::default();
         }
         let ties = |from: usize| {
-            let needed = backers.needed_by(objects[from]).into_iter();
+            let needed = backing_index.needed_by(objects[from]).into_iter();
             needed.map(move |(tie, to)| (tie, from, to))
         };
         let ties: BTreeSet<_> = (0..objects.len()).flat_map(ties).collect();

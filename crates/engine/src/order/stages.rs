@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Links, backing, companion, infer::Providers};
+use super::{Links, backing, companion, infer::ProviderIndex};
 use crate::{Object, kinds};
 
 /// Objects that may be applied together are still sent in waves, each accepted before the next.
@@ -63,7 +63,7 @@ const CONTROLLERS: usize = 2;
 impl Order {
     /// The order of `objects`. There is no cycle: what is needed needs only foundations, classes and its links, which have none.
     pub fn of(objects: &[&Object]) -> Self {
-        let providers = Providers::new(objects);
+        let providers = ProviderIndex::new(objects);
         let mut order = Self {
             groups: vec![Vec::new(); 3],
             needs: Vec::new(),

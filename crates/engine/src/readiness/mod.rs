@@ -71,7 +71,7 @@ pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
     if let Some(rule) = rule_for(object).filter(|_| check.is_none()) {
         return (rule.assess)(object);
     }
-    if let Some(why) = unattended(object).filter(|_| check.is_none()) {
+    if let Some(why) = unreconciled(object).filter(|_| check.is_none()) {
         return Health::InProgress(why);
     }
     if is_behind(object, object.number("/status/observedGeneration")) {
@@ -94,7 +94,7 @@ pub fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
 }
 
 /// Says so, with what would help, if a backing object's controller has not answered its latest change.
-pub(crate) fn unattended(object: &Object) -> Option<String> {
+pub(crate) fn unreconciled(object: &Object) -> Option<String> {
     let domain = backing::of(object)?;
     let observed = object.number("/status/observedGeneration");
     let lack = match object.condition("Ready") {

@@ -3,9 +3,9 @@
 //! A reconciler reads through an [`Observer`], decides, and then the controller runtime waits in [`Observer::changed`].
 //! It is woken by exactly the changes that could alter its decision, and lists nothing twice.
 
+mod entry;
 mod extracts;
-mod held;
-mod pump;
+mod reflector;
 mod signal;
 mod store;
 
@@ -16,10 +16,10 @@ use std::{
 
 pub use extracts::Extracts;
 use parking_lot::Mutex;
-pub(crate) use pump::WatchEvent;
+pub(crate) use reflector::WatchEvent;
 pub use signal::{Signal, Subscribers};
 pub use store::owners;
-use store::{Store, Sync, Topic};
+use store::{Store, SyncState, Topic};
 use tokio::{task::AbortHandle, time::Instant};
 
 use crate::{Cluster, Object, ObjectId, Resource, Result, cluster::Query, kinds};
@@ -31,12 +31,12 @@ pub(crate) struct Watches(Mutex<HashMap<Query, Weak<Watch>>>);
 struct Watch {
     resource: Resource,
     store: Arc<Mutex<Store>>,
-    pump: AbortHandle,
+    reflector: AbortHandle,
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.pump.abort();
+        self.reflector.abort();
     }
 }
 
@@ -48,12 +48,16 @@ impl Watches {
         }
         running.retain(|_, watch| watch.strong_count() > 0);
         let store = Arc::new(Mutex::new(Store::new(cluster.is_frugal)));
-        let pump =
-            tokio::spawn(pump::run(cluster.clone(), query.clone(), store.clone())).abort_handle();
+        let reflector = tokio::spawn(reflector::run(
+            cluster.clone(),
+            query.clone(),
+            store.clone(),
+        ))
+        .abort_handle();
         let watch = Arc::new(Watch {
             resource: query.resource.clone(),
             store,
-            pump,
+            reflector,
         });
         running.insert(query.clone(), Arc::downgrade(&watch));
         watch
@@ -65,7 +69,7 @@ pub struct Observer {
     cluster: Cluster,
     signal: Signal,
     /// Each watch, and whether it was read since the last [`Self::release_unread`].
-    held: Mutex<HashMap<Query, (Arc<Watch>, bool)>>,
+    watches: Mutex<HashMap<Query, (Arc<Watch>, bool)>>,
 }
 
 impl Observer {
@@ -74,7 +78,7 @@ impl Observer {
         Self {
             cluster: cluster.clone(),
             signal: Signal::default(),
-            held: Mutex::default(),
+            watches: Mutex::default(),
         }
     }
 
@@ -94,13 +98,13 @@ impl Observer {
     }
 
     fn hold(&self, query: &Query) -> Arc<Watch> {
-        let mut held = self.held.lock();
-        if let Some((watch, read)) = held.get_mut(query) {
+        let mut watches = self.watches.lock();
+        if let Some((watch, read)) = watches.get_mut(query) {
             *read = true;
             return watch.clone();
         }
         let watch = self.cluster.watches.share(&self.cluster, query);
-        held.insert(query.clone(), (watch.clone(), true));
+        watches.insert(query.clone(), (watch.clone(), true));
         watch
     }
 
@@ -111,11 +115,11 @@ impl Observer {
             let loaded = Signal::default();
             {
                 let mut store = watch.store.lock();
-                store.subscribe(Topic::Sync, &self.signal);
+                store.subscribe(Topic::SyncState, &self.signal);
                 match store.sync() {
-                    Sync::Live => break,
-                    Sync::Broken(error) => return Err(error.clone()),
-                    Sync::Loading => store.subscribe(Topic::Sync, &loaded),
+                    SyncState::Live => break,
+                    SyncState::Broken(error) => return Err(error.clone()),
+                    SyncState::Loading => store.subscribe(Topic::SyncState, &loaded),
                 }
             }
             loaded.raised().await;
@@ -146,7 +150,9 @@ impl Observer {
 
     /// Lets go of the watches that were not read since the last call.
     pub fn release_unread(&self) {
-        self.held.lock().retain(|_, (_, read)| std::mem::take(read));
+        self.watches
+            .lock()
+            .retain(|_, (_, read)| std::mem::take(read));
     }
 
     /// Waits until a condition holds. It must read through this observer, and is checked again whenever what it read changes.
@@ -256,7 +262,7 @@ impl FakeWatch {
         let watch = Self(Arc::new(Watch {
             resource: query.resource.clone(),
             store: Arc::default(),
-            pump: tokio::spawn(async {}).abort_handle(),
+            reflector: tokio::spawn(async {}).abort_handle(),
         }));
         let shared = Arc::downgrade(&watch.0);
         cluster.watches.0.lock().insert(query.clone(), shared);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Signal, Subscribers, held::Held};
+use super::{Signal, Subscribers, entry::Entry};
 use crate::{Error, Object, kinds, object::text};
 
 /// Namespace and name.
@@ -18,7 +18,7 @@ const ALWAYS_OPEN: usize = 32;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Topic {
     /// The watch broke or recovered.
-    Sync,
+    SyncState,
     Name(Key),
     /// The object with this UID, or one that it owns.
     Family(String),
@@ -26,7 +26,7 @@ pub(super) enum Topic {
 }
 
 #[derive(Default)]
-pub(super) enum Sync {
+pub(super) enum SyncState {
     #[default]
     Loading,
     Live,
@@ -35,13 +35,13 @@ pub(super) enum Sync {
 
 #[derive(Default)]
 pub(super) struct Store {
-    sync: Sync,
+    sync: SyncState,
     /// The resource version up to which the watch has delivered.
     position: u64,
     revision: u64,
     /// Objects are kept as text.
     packs: bool,
-    objects: BTreeMap<Key, Held>,
+    objects: BTreeMap<Key, Entry>,
     uids: HashMap<String, Key>,
     owned: HashMap<String, BTreeSet<Key>>,
     /// A Job with a short time to live can complete and vanish between two reads.
@@ -49,7 +49,7 @@ pub(super) struct Store {
     /// UIDs deleted with `--cascade=orphan`. The finalizer that says so is gone in a moment.
     orphaning: BTreeSet<String>,
     /// For each UID, its generation and the resource version of the event that brought it.
-    raised: HashMap<String, (i64, u64)>,
+    generations: HashMap<String, (i64, u64)>,
     subscribers: HashMap<Topic, Subscribers>,
 }
 
@@ -79,7 +79,7 @@ impl Store {
         }
     }
 
-    pub fn sync(&self) -> &Sync {
+    pub fn sync(&self) -> &SyncState {
         &self.sync
     }
 
@@ -88,23 +88,23 @@ impl Store {
     }
 
     pub fn get(&mut self, key: &Key) -> Option<Arc<Object>> {
-        self.objects.get_mut(key).map(Held::open)
+        self.objects.get_mut(key).map(Entry::open)
     }
 
     pub fn by_uid(&mut self, uid: &str) -> Option<Arc<Object>> {
-        self.objects.get_mut(self.uids.get(uid)?).map(Held::open)
+        self.objects.get_mut(self.uids.get(uid)?).map(Entry::open)
     }
 
     pub fn owned_by(&mut self, uid: &str) -> Vec<Arc<Object>> {
         let keys = self.owned.get(uid).into_iter().flatten();
-        keys.filter_map(|key| self.objects.get_mut(key).map(Held::open))
+        keys.filter_map(|key| self.objects.get_mut(key).map(Entry::open))
             .collect()
     }
 
     /// Whoever reads all once does so at every change, so from now on they stay open.
     pub fn all(&mut self) -> Vec<Arc<Object>> {
         self.packs = false;
-        self.objects.values_mut().map(Held::keep_open).collect()
+        self.objects.values_mut().map(Entry::keep_open).collect()
     }
 
     /// Brings what was extracted at the revision `since` up to date, opening only what has changed.
@@ -115,7 +115,7 @@ impl Store {
         extract: impl Fn(&Object) -> T,
     ) {
         let changed = self.objects.iter_mut().filter(|it| it.1.revision > since);
-        extracts.extend(changed.map(|(key, held)| (key.clone(), extract(&held.open()))));
+        extracts.extend(changed.map(|(key, entry)| (key.clone(), extract(&entry.open()))));
         if extracts.len() > self.objects.len() {
             extracts.retain(|key, _| self.objects.contains_key(key));
         }
@@ -130,7 +130,7 @@ impl Store {
     }
 
     pub fn generation_since(&self, object: &Object) -> Option<u64> {
-        let (generation, version) = self.raised.get(object.uid())?;
+        let (generation, version) = self.generations.get(object.uid())?;
         (object.generation() == Some(*generation)).then_some(*version)
     }
 
@@ -144,11 +144,11 @@ impl Store {
         }
     }
 
-    pub fn set_sync(&mut self, sync: Sync) {
-        let still_broken = matches!((&self.sync, &sync), (Sync::Broken(old), Sync::Broken(new)) if old.to_string() == new.to_string());
+    pub fn set_sync(&mut self, sync: SyncState) {
+        let still_broken = matches!((&self.sync, &sync), (SyncState::Broken(old), SyncState::Broken(new)) if old.to_string() == new.to_string());
         self.sync = sync;
         if !still_broken {
-            self.wake(&Topic::Sync);
+            self.wake(&Topic::SyncState);
         }
     }
 
@@ -168,7 +168,7 @@ impl Store {
             take(self, key, Some(object));
         }
         vanished.into_iter().for_each(|key| take(self, key, None));
-        self.set_sync(Sync::Live);
+        self.set_sync(SyncState::Live);
     }
 
     /// Takes an event of the watch.
@@ -185,7 +185,7 @@ impl Store {
                 && exists
                 && before < generation
             {
-                self.raised
+                self.generations
                     .insert(object.uid().to_owned(), (generation, self.position));
             }
             self.put(key, exists.then_some(object));
@@ -206,20 +206,20 @@ impl Store {
     }
 
     fn holds_newer(&self, key: &Key, version: u64) -> bool {
-        let held = self.objects.get(key);
-        held.is_some_and(|it| number(&it.version) > version)
+        let entry = self.objects.get(key);
+        entry.is_some_and(|it| number(&it.version) > version)
     }
 
     fn put(&mut self, key: Key, new: Option<Arc<Object>>) {
-        let held = self.objects.get(&key).map(|it| (&*it.uid, &*it.version));
-        if held == new.as_ref().map(|it| (it.uid(), it.resource_version())) {
+        let entry = self.objects.get(&key).map(|it| (&*it.uid, &*it.version));
+        if entry == new.as_ref().map(|it| (it.uid(), it.resource_version())) {
             return;
         }
         self.revision += 1;
         if let Some(old) = self.objects.remove(&key) {
             if new.as_ref().is_none_or(|new| *new.uid() != *old.uid) {
                 self.orphaning.remove(&*old.uid);
-                self.raised.remove(&*old.uid);
+                self.generations.remove(&*old.uid);
             }
             self.uids.remove(&*old.uid);
             for owner in &old.owners {
@@ -240,7 +240,7 @@ impl Store {
                 siblings.insert(key.clone());
             }
             let packs = self.packs && self.objects.len() >= ALWAYS_OPEN;
-            let new = Held::new(new, self.revision, packs);
+            let new = Entry::new(new, self.revision, packs);
             self.wake_family(&new);
             self.objects.insert(key.clone(), new);
         }
@@ -248,8 +248,8 @@ impl Store {
         self.wake(&Topic::Any);
     }
 
-    fn wake_family(&mut self, held: &Held) {
-        for uid in held.owners.iter().chain([&held.uid]) {
+    fn wake_family(&mut self, entry: &Entry) {
+        for uid in entry.owners.iter().chain([&entry.uid]) {
             self.wake(&Topic::Family(uid.to_string()));
         }
     }
@@ -267,7 +267,7 @@ mod tests {
         )
     }
 
-    fn held(store: &mut Store) -> Option<u64> {
+    fn entry(store: &mut Store) -> Option<u64> {
         assert_eq!(store.owned_by("o"), store.all());
         store
             .by_uid("u")
@@ -281,9 +281,9 @@ mod tests {
         store.observe(at(5), true);
         store.observe(at(6), false);
         store.reload([].into_iter(), "7");
-        assert_eq!(held(&mut store), Some(9));
+        assert_eq!(entry(&mut store), Some(9));
         store.reload([].into_iter(), "10");
-        assert_eq!(held(&mut store), None);
+        assert_eq!(entry(&mut store), None);
     }
 
     #[test]
@@ -291,7 +291,7 @@ mod tests {
         let mut store = Store::default();
         store.observe(at(9), true);
         store.reload([at(3)].into_iter(), "4");
-        assert_eq!(held(&mut store), Some(3));
+        assert_eq!(entry(&mut store), Some(3));
     }
 
     #[test]
@@ -323,6 +323,6 @@ mod tests {
         store.observe(at(5), true);
         store.observe(at(6), false);
         store.offer(Arc::new(at(5)));
-        assert_eq!(held(&mut store), None);
+        assert_eq!(entry(&mut store), None);
     }
 }

@@ -6,7 +6,7 @@ use console::Style;
 use windlass_component::event::State;
 
 use super::{Edge, Graph, Node};
-use crate::{Screen, screen::Twig, words::state_name};
+use crate::{Screen, screen::TreeLine, words::state_name};
 
 /// A longer chain goes on from the left margin.
 const DEEPEST: usize = 16;
@@ -26,18 +26,18 @@ impl Graph {
                 .push((at, parent));
             places.insert(&node.component, at);
         }
-        let mut twigs = Vec::new();
+        let mut tree_lines = Vec::new();
         roots.reverse();
         while let Some((at, parent)) = roots.pop() {
             let parent = parent.map(|it| &self.0[it]);
-            twigs.push(twig(&self.0[at], parent, depths[at], screen));
+            tree_lines.push(tree_line(&self.0[at], parent, depths[at], screen));
             roots.extend(children[at].iter().rev());
         }
-        screen.tree(&twigs)
+        screen.tree(&tree_lines)
     }
 }
 
-fn twig(node: &Node, parent: Option<&Node>, depth: usize, screen: Screen) -> Twig {
+fn tree_line(node: &Node, parent: Option<&Node>, depth: usize, screen: Screen) -> TreeLine {
     let mut title = screen.paint(Style::new().bold(), &node.component);
     let explained = |state| format!("{}: {}", state_name(state), node.message);
     let (style, said) = match node.state {
@@ -56,7 +56,7 @@ fn twig(node: &Node, parent: Option<&Node>, depth: usize, screen: Screen) -> Twi
     };
     let notes = node.depends_on.iter().filter_map(note);
     let notes = notes.map(|it| screen.paint(Style::new().dim(), &it));
-    Twig {
+    TreeLine {
         depth,
         title,
         notes: notes.collect(),

@@ -10,7 +10,7 @@ use super::sections::{Line, Tone};
 
 const CONTEXT: usize = 2;
 /// After this long, the diff of two large texts is correct and no longer the shortest.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) fn lines(field: &FieldChange) -> Vec<Line> {
     let value = |tone, text: &str| Line {
@@ -33,7 +33,7 @@ pub(super) fn lines(field: &FieldChange) -> Vec<Line> {
     let [before, after] =
         [&before, &after].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
     let diff = TextDiff::configure()
-        .timeout(PATIENCE)
+        .timeout(DIFF_TIMEOUT)
         .diff_slices(&before, &after);
     for (at, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
         lines.extend((at > 0).then(|| value(Tone::Quiet, "…")));

@@ -114,7 +114,7 @@ impl Plan {
             screen.put_styled(&mut page, Style::new().bold(), &title);
             for line in lines {
                 let indent = "  ".repeat(line.depth + 1);
-                let painted = screen.paint(line.tone.style(), &line.spelt());
+                let painted = screen.paint(line.tone.style(), &line.with_sign());
                 // Wrapped, a value would no longer be what it is.
                 let screen = Screen {
                     width: screen.width.filter(|_| !line.is_value),
@@ -135,7 +135,7 @@ impl Plan {
             body += &format!("\n@@ {} @@\n", safe::line(&title));
             for line in lines {
                 let sign = match line.tone {
-                    Tone::Changed | Tone::Grave => '!',
+                    Tone::Changed | Tone::Danger => '!',
                     other => other.sign().unwrap_or(' '),
                 };
                 let indent = "  ".repeat(line.depth);

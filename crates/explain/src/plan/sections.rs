@@ -28,7 +28,7 @@ pub(super) enum Tone {
     Changed,
     Removed,
     /// Data is lost, or the run fails.
-    Grave,
+    Danger,
 }
 
 impl Tone {
@@ -38,7 +38,7 @@ impl Tone {
             Self::Added => Some('+'),
             Self::Changed => Some('~'),
             Self::Removed => Some('-'),
-            Self::Grave => Some('!'),
+            Self::Danger => Some('!'),
         }
     }
 
@@ -49,7 +49,7 @@ impl Tone {
             Self::Added => Style::new().green(),
             Self::Changed => Style::new().yellow(),
             Self::Removed => Style::new().red(),
-            Self::Grave => Style::new().red().bold(),
+            Self::Danger => Style::new().red().bold(),
         }
     }
 }
@@ -65,7 +65,7 @@ impl Line {
     }
 
     /// With its sign.
-    pub fn spelt(&self) -> String {
+    pub fn with_sign(&self) -> String {
         match self.tone.sign().or(self.is_value.then_some(' ')) {
             Some(sign) => format!("{sign} {}", self.text),
             None => self.text.clone(),
@@ -116,10 +116,10 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
             "Terraform destroys or replaces these only after an answer, or with up --yes",
             needing_consent(plan),
         ),
-        ("This data is lost", remarks(Tone::Grave, &cluster.volumes)),
+        ("This data is lost", remarks(Tone::Danger, &cluster.volumes)),
         (
             "What these made outside the cluster is destroyed",
-            remarks(Tone::Grave, &cluster.external),
+            remarks(Tone::Danger, &cluster.external),
         ),
         (
             "These kinds could not be listed, so more may go",
@@ -127,7 +127,7 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
         ),
         (
             "The run is refused",
-            texts(Tone::Grave, cluster.refusal.as_slice()),
+            texts(Tone::Danger, cluster.refusal.as_slice()),
         ),
     ];
     let lists = lists.into_iter().filter(|it| !it.1.is_empty());
@@ -188,7 +188,7 @@ fn headline(change: &Change) -> Line {
         Verb::Create => Tone::Added,
         Verb::Change | Verb::Move | Verb::Adopt => Tone::Changed,
         Verb::Prune | Verb::Delete => Tone::Removed,
-        Verb::Replace | Verb::Refuse => Tone::Grave,
+        Verb::Replace | Verb::Refuse => Tone::Danger,
     };
     let mut text = format!("{:7} {}", verb(change.action), change.object.0);
     text.extend(change.reason.iter().map(|it| format!(": {it}")));
@@ -206,7 +206,13 @@ fn needing_consent(plan: &Plan) -> Vec<Line> {
     let changes = applied.flat_map(|one| one.resources.iter().map(move |it| (one, it)));
     changes
         .filter(|(_, it)| matches!(it.action.as_str(), "delete" | "replace"))
-        .map(|(one, it)| Line::new(Tone::Grave, 0, format!("{}: {}", one.component, it.address)))
+        .map(|(one, it)| {
+            Line::new(
+                Tone::Danger,
+                0,
+                format!("{}: {}", one.component, it.address),
+            )
+        })
         .collect()
 }
 
@@ -214,7 +220,7 @@ fn infrastructure(one: &Infrastructure) -> Section {
     let resources = one.resources.iter().map(|it| {
         let tone = match it.action.as_str() {
             "create" => Tone::Added,
-            "delete" | "replace" => Tone::Grave,
+            "delete" | "replace" => Tone::Danger,
             _ => Tone::Changed,
         };
         Line::new(tone, 0, format!("{:7} {}", it.action, it.address))

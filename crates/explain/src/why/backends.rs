@@ -8,7 +8,7 @@ use windlass_engine::{
 
 use super::{
     Finding,
-    inquiry::{Inquiry, for_kubectl},
+    walk::{Walk, for_kubectl},
 };
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
@@ -21,7 +21,7 @@ fn selects(service: &Object, metadata: &Value) -> bool {
     entries(&service.0["spec"]["selector"]).all(|(key, value)| metadata["labels"][key] == *value)
 }
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn service(&self, service: &Object) -> Option<Finding> {
         entries(&service.0["spec"]["selector"]).next()?;
         let pods = self.list(&kinds::POD, service.namespace()).await;
@@ -31,7 +31,7 @@ impl Inquiry<'_> {
             return None;
         }
         if !selected.is_empty() {
-            let causes = self.troubles(selected, 1).await;
+            let causes = self.diagnose_first(selected, 1).await;
             return Some(Finding::of(service, "none of its pods is ready").because(causes));
         }
         let all = self.list(&kinds::DEPLOYMENT, service.namespace()).await;
@@ -39,13 +39,13 @@ impl Inquiry<'_> {
             .iter()
             .filter(|it| selects(service, &it.0["spec"]["template"]["metadata"]));
         let finding = Finding::of(service, "no pod has the labels that it selects")
-            .because(self.troubles(behind, 1).await);
+            .because(self.diagnose_first(behind, 1).await);
         Some(finding.helped_by("start or scale up its workload, or correct its selector"))
     }
 
     async fn backend(&self, service: &Value) -> Option<Finding> {
         let (namespace, name) = (text(&service["namespace"]), service["name"].as_str()?);
-        self.require(kinds::SERVICE, namespace, name).await
+        self.diagnose_named(kinds::SERVICE, namespace, name).await
     }
 
     pub(super) async fn api_service(&self, object: &Object) -> Option<Finding> {
@@ -102,7 +102,7 @@ impl Inquiry<'_> {
     }
 
     /// A dead webhook for updates of its kind, which would refuse the removal of a finalizer. Selectors are not weighed.
-    pub(super) async fn guard_of(&self, object: &Object) -> Option<Finding> {
+    pub(super) async fn blocking_webhook(&self, object: &Object) -> Option<Finding> {
         let resource = self.catalog.preferred(&object.kind())?;
         let has =
             |values: &Value, wanted: &str| list(values).iter().any(|it| it == "*" || it == wanted);

@@ -8,14 +8,14 @@ use windlass_engine::{Object, ObjectId};
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry},
+    walk::{MOST_CAUSES, Walk},
 };
 
 pub(super) fn id(name: &str) -> ObjectId {
     ObjectId::new(components().kind, "", name)
 }
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn component(&self, record: &Object) -> Option<Finding> {
         let blueprint = record.label(BLUEPRINT_LABEL).map(str::to_owned);
         let known = self.standings.lock().get(&blueprint).cloned();
@@ -36,8 +36,8 @@ impl Inquiry<'_> {
         };
         if causes.is_empty() {
             for dependency in &standing.depends_on {
-                causes.extend(self.required(&id(dependency)).await);
-                causes.truncate(FEW);
+                causes.extend(self.diagnose_id(&id(dependency)).await);
+                causes.truncate(MOST_CAUSES);
             }
         }
         let finding = Finding::of(record, &standing.message).because(causes);

@@ -4,7 +4,7 @@ use windlass_engine::{GroupKind, ObjectId, kinds};
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry},
+    walk::{MOST_CAUSES, Walk},
 };
 
 #[derive(Debug, PartialEq)]
@@ -51,13 +51,13 @@ fn mentions(message: &str) -> Vec<Mention<'_>> {
     found
 }
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     /// The troubles of what a message names. `namespace` is that of the object that it is about.
     pub(super) async fn mentioned(&self, message: &str, namespace: &str) -> Vec<Finding> {
         let mut found = Vec::new();
         for mention in mentions(message) {
             let finding = match mention {
-                _ if found.len() >= FEW => break,
+                _ if found.len() >= MOST_CAUSES => break,
                 Mention::Webhook(name) => self.named_webhook(name, message).await,
                 Mention::Quota(name, near) => {
                     let namespace = if near.is_empty() { namespace } else { near };
@@ -89,9 +89,9 @@ impl Inquiry<'_> {
             let id = ObjectId::new(resource.kind.clone(), namespace, name);
             // A word that only looks like a name must not be reported as unreadable.
             match self.try_get(&id).await.ok()? {
-                Some(live) => return self.trouble(&live).await,
+                Some(live) => return self.diagnose(&live).await,
                 None if !is_subject && [kinds::CONFIG_MAP, kinds::SECRET].contains(&id.kind) => {
-                    return self.required(&id).await;
+                    return self.diagnose_id(&id).await;
                 }
                 None => {}
             }

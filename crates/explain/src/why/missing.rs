@@ -3,7 +3,7 @@
 use windlass_component::components;
 use windlass_engine::{GroupKind, Object, ObjectId, kinds, order::backing};
 
-use super::{Finding, inquiry::Inquiry};
+use super::{Finding, walk::Walk};
 
 /// Kinds that make a Secret, and the field that names it if their own name does not.
 const SECRET_MAKERS: [(GroupKind, &str); 3] = [
@@ -21,12 +21,12 @@ const SECRET_MAKERS: [(GroupKind, &str); 3] = [
     ),
 ];
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn missing(&self, id: &ObjectId) -> Finding {
         let Some(maker) = self.maker(id).await else {
             let cause = match id.namespace.as_str() {
                 "" => None,
-                namespace => self.require(kinds::NAMESPACE, "", namespace).await,
+                namespace => self.diagnose_named(kinds::NAMESPACE, "", namespace).await,
             };
             let finding = Finding::new(id.clone(), "it does not exist").because(cause);
             return finding.helped_by("create it, or correct its name where it is used");
@@ -34,7 +34,7 @@ impl Inquiry<'_> {
         let name = maker.id();
         let says = format!("it does not exist, and {name} should make it");
         let help = format!("see that {name} is applied, and that its controller runs");
-        let cause = self.trouble(&maker).await;
+        let cause = self.diagnose(&maker).await;
         Finding::new(id.clone(), says)
             .because(cause)
             .helped_by(help)

@@ -3,14 +3,14 @@
 mod backends;
 mod components;
 mod diagnosis;
-mod ending;
-mod inquiry;
 mod mentions;
 mod missing;
 mod nodes;
 mod others;
 mod pods;
 mod storage;
+mod terminating;
+mod walk;
 mod workloads;
 
 use console::Style;
@@ -19,8 +19,8 @@ use windlass_component::event::ObjectRef;
 use windlass_engine::{Cluster, Object, ObjectId, Result, cluster::Catalog};
 
 pub use self::diagnosis::Diagnosis;
-use self::inquiry::Inquiry;
-use crate::{Screen, screen::Twig};
+use self::walk::Walk;
+use crate::{Screen, screen::TreeLine};
 
 /// What is the matter with one object, and why.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -54,14 +54,14 @@ pub struct Explanation {
 
 /// Explains an object, which need not exist. Only a failure to read that very object is an error.
 pub async fn explain(cluster: &Cluster, id: &ObjectId) -> Result<Explanation> {
-    let inquiry = Inquiry::new(cluster).await?;
-    let Some(live) = inquiry.try_get(id).await? else {
-        return Ok(inquiry.conclude(inquiry.missing(id).await, false, Vec::new()));
+    let walk = Walk::new(cluster).await?;
+    let Some(live) = walk.try_get(id).await? else {
+        return Ok(walk.conclude(walk.missing(id).await, false, Vec::new()));
     };
-    let (trouble, owners) = (inquiry.trouble(&live).await, inquiry.owners(&live).await);
-    let is_well = trouble.is_none();
-    let finding = trouble.unwrap_or_else(|| Finding::of(&live, "it is ready"));
-    Ok(inquiry.conclude(finding, is_well, owners))
+    let (diagnose, owners) = (walk.diagnose(&live).await, walk.owners(&live).await);
+    let is_well = diagnose.is_none();
+    let finding = diagnose.unwrap_or_else(|| Finding::of(&live, "it is ready"));
+    Ok(walk.conclude(finding, is_well, owners))
 }
 
 /// Follows what a run last said of a component. `None` if that leads no further.
@@ -70,11 +70,11 @@ async fn after_run(
     component: &str,
     message: &str,
 ) -> Result<Option<Explanation>> {
-    let inquiry = Inquiry::new(cluster).await?;
+    let walk = Walk::new(cluster).await?;
     let id = components::id(component);
-    inquiry.enter(&id);
-    let finding = Finding::new(id, message).because(inquiry.mentioned(message, "").await);
-    Ok((!finding.causes.is_empty()).then(|| inquiry.conclude(finding, false, Vec::new())))
+    walk.enter(&id);
+    let finding = Finding::new(id, message).because(walk.mentioned(message, "").await);
+    Ok((!finding.causes.is_empty()).then(|| walk.conclude(finding, false, Vec::new())))
 }
 
 impl Finding {
@@ -109,7 +109,13 @@ impl Finding {
         self.causes.iter().for_each(|it| it.add_roots(roots));
     }
 
-    fn add_twigs(&self, depth: usize, root: &Style, screen: Screen, twigs: &mut Vec<Twig>) {
+    fn add_tree_lines(
+        &self,
+        depth: usize,
+        root: &Style,
+        screen: Screen,
+        tree_lines: &mut Vec<TreeLine>,
+    ) {
         let style = if self.causes.is_empty() {
             root.clone()
         } else {
@@ -118,14 +124,14 @@ impl Finding {
         let name = screen.paint(style.clone().bold(), &format!("{}:", self.object.0));
         let help = self.help.iter();
         let help = help.map(|it| screen.paint(Style::new().cyan(), &format!("help: {it}")));
-        twigs.push(Twig {
+        tree_lines.push(TreeLine {
             depth,
             title: format!("{name} {}", screen.paint(style, &self.says)),
             notes: help.collect(),
         });
         self.causes
             .iter()
-            .for_each(|it| it.add_twigs(depth + 1, root, screen, twigs));
+            .for_each(|it| it.add_tree_lines(depth + 1, root, screen, tree_lines));
     }
 }
 
@@ -136,9 +142,10 @@ impl Explanation {
             true => Style::new().green(),
             false => Style::new().red(),
         };
-        let mut twigs = Vec::new();
-        self.finding.add_twigs(0, &root, screen, &mut twigs);
-        let mut page = screen.tree(&twigs);
+        let mut tree_lines = Vec::new();
+        self.finding
+            .add_tree_lines(0, &root, screen, &mut tree_lines);
+        let mut page = screen.tree(&tree_lines);
         let owners = Vec::from_iter(self.owners.iter().map(|it| it.0.to_string()));
         let owners =
             (!owners.is_empty()).then(|| format!("It belongs to {}.", owners.join(", of ")));

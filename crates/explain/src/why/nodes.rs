@@ -8,7 +8,7 @@ use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry, and, for_kubectl},
+    walk::{MOST_CAUSES, Walk, for_kubectl, with_detail},
 };
 
 const CONTROL_NODE: GroupKind = GroupKind::known("autopilot.k0sproject.io", "ControlNode");
@@ -22,22 +22,22 @@ fn covers(budget: &Object, pod: &Object) -> bool {
         .is_some_and(|it| it.matches(&labels))
 }
 
-fn silence(node: &Object) -> Option<Finding> {
+fn not_ready(node: &Object) -> Option<Finding> {
     let ready = node.condition("Ready").filter(|it| !it.is_true())?;
     let finding = Finding::of(node, format!("it is not ready: {}", ready.explanation()));
     Some(finding.helped_by("bring its kubelet back, or delete the Node if its machine is gone"))
 }
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     /// The node of a pod, if it is not ready.
-    pub(super) async fn silent_node(&self, pod: &Object) -> Option<Finding> {
+    pub(super) async fn unready_node(&self, pod: &Object) -> Option<Finding> {
         let name = Some(pod.text("/spec/nodeName")).filter(|it| !it.is_empty())?;
-        silence(&self.get(&ObjectId::new(kinds::NODE, "", name)).await??)
+        not_ready(&self.get(&ObjectId::new(kinds::NODE, "", name)).await??)
     }
 
     pub(super) async fn node(&self, node: &Object) -> Option<Finding> {
-        if node.0["spec"]["unschedulable"] != true || silence(node).is_some() {
-            return silence(node);
+        if node.0["spec"]["unschedulable"] != true || not_ready(node).is_some() {
+            return not_ready(node);
         }
         let name = node.name();
         let pods = self.list_where(&kinds::POD, |it| it.on_node(name)).await;
@@ -48,8 +48,8 @@ impl Inquiry<'_> {
             .filter(|it| !is_daemon(it) && !kinds::has_finished(it))
         {
             causes.extend(match pod.is_terminating() {
-                _ if causes.len() >= FEW => break,
-                true => self.trouble(pod).await,
+                _ if causes.len() >= MOST_CAUSES => break,
+                true => self.diagnose(pod).await,
                 false => self.unevictable(pod).await,
             });
         }
@@ -65,7 +65,7 @@ impl Inquiry<'_> {
     async fn unevictable(&self, pod: &Object) -> Option<Finding> {
         let budgets = self.list(&BUDGET, pod.namespace()).await;
         let covering = budgets.iter().filter(|it| covers(it, pod));
-        let causes = self.troubles(covering, FEW).await;
+        let causes = self.diagnose_first(covering, MOST_CAUSES).await;
         (!causes.is_empty()).then(|| Finding::of(pod, "it cannot be evicted").because(causes))
     }
 
@@ -80,7 +80,7 @@ impl Inquiry<'_> {
         );
         let pods = self.list(&kinds::POD, budget.namespace()).await;
         let covered = pods.iter().filter(|it| covers(budget, it));
-        let causes = self.troubles(covered, 1).await;
+        let causes = self.diagnose_first(covered, 1).await;
         let name = for_kubectl(budget);
         let help = format!("add a replica, or loosen it: kubectl edit {name}");
         Some(Finding::of(budget, says).because(causes).helped_by(help))
@@ -94,7 +94,7 @@ impl Inquiry<'_> {
         let mut targets = report.map(|it| it.targets).unwrap_or_default();
         targets.retain(|it| !matches!(it.state, TargetState::Pending | TargetState::Completed));
         let mut causes = Vec::new();
-        for target in targets.iter().take(FEW) {
+        for target in targets.iter().take(MOST_CAUSES) {
             let name = &target.node;
             let node = ObjectId::new(kinds::NODE, "", name);
             let id = match target.role {
@@ -106,10 +106,10 @@ impl Inquiry<'_> {
                 None => "its agent has not answered the signal".to_owned(),
             };
             let held = match self.get(&node).await.flatten() {
-                Some(node) => self.trouble(&node).await,
+                Some(node) => self.diagnose(&node).await,
                 None => None,
             };
-            let finding = Finding::new(id, and(step, &target.message))
+            let finding = Finding::new(id, with_detail(step, &target.message))
                 .because(held.into_iter().flat_map(|it| it.causes));
             let help = format!("see that `windlass agent` runs on {name}, and read its log");
             causes.push(finding.helped_by(help));

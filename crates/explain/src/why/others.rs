@@ -8,10 +8,10 @@ use windlass_engine::{
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry, and, for_kubectl},
+    walk::{MOST_CAUSES, Walk, for_kubectl, with_detail},
 };
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn other(&self, object: &Object) -> Option<Finding> {
         let mut says = self.unready(object).await?;
         let domain = backing::of(object);
@@ -26,16 +26,16 @@ impl Inquiry<'_> {
         needs.extend(references.filter_map(|it| self.referred(object, it)));
         let mut causes = Vec::new();
         for id in &needs {
-            causes.extend(self.required(id).await);
+            causes.extend(self.diagnose_id(id).await);
         }
         if causes.is_empty() {
             causes = self.mentioned(&says, object.namespace()).await;
         }
         if causes.is_empty() && domain.is_none() {
             causes = self.owned(object).await;
-            says = and(says, &self.last_warning(object).await);
+            says = with_detail(says, &self.last_warning(object).await);
         }
-        causes.truncate(FEW);
+        causes.truncate(MOST_CAUSES);
         let help = domain.and_then(|it| it.remedy(object));
         let help = help.unwrap_or_else(|| {
             let name = for_kubectl(object);
@@ -62,6 +62,6 @@ impl Inquiry<'_> {
         for child in self.owned_by(object).await.iter().take(50) {
             owned.extend(self.get(&child.id()).await.flatten());
         }
-        self.troubles(&owned, FEW).await
+        self.diagnose_first(&owned, MOST_CAUSES).await
     }
 }

@@ -8,12 +8,12 @@ use windlass_engine::{
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry, and},
     storage::claims_of,
+    walk::{MOST_CAUSES, Walk, with_detail},
 };
 use crate::words::plural;
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn pod(&self, pod: &Object) -> Option<Finding> {
         let why = self.unready(pod).await?;
         let statuses = pod.list("/status/initContainerStatuses").iter();
@@ -27,11 +27,11 @@ impl Inquiry<'_> {
         if let Some(crash) = statuses.iter().find_map(|it| crash(pod, it)) {
             return Some(crash);
         }
-        let mut causes = Vec::from_iter(self.silent_node(pod).await);
+        let mut causes = Vec::from_iter(self.unready_node(pod).await);
         if pod.text("/status/phase") != "Running"
             || statuses.iter().any(|it| it["state"]["waiting"].is_object())
         {
-            causes.extend(self.lacking(pod).await);
+            causes.extend(self.missing_inputs(pod).await);
         }
         let waiting = statuses
             .iter()
@@ -46,7 +46,7 @@ impl Inquiry<'_> {
             pod.name(),
             pod.namespace()
         );
-        let says = and(why, &detail);
+        let says = with_detail(why, &detail);
         Some(Finding::of(pod, says).because(causes).helped_by(help))
     }
 
@@ -62,8 +62,8 @@ impl Inquiry<'_> {
         };
         let mut causes = Vec::new();
         if refusal.to_lowercase().contains("volume") {
-            for claim in claims_of(pod).iter().take(FEW) {
-                causes.extend(self.required(claim).await);
+            for claim in claims_of(pod).iter().take(MOST_CAUSES) {
+                causes.extend(self.diagnose_id(claim).await);
             }
         }
         // What follows is about other pods, and the same each time.
@@ -91,23 +91,29 @@ impl Inquiry<'_> {
         let mut causes = Vec::new();
         for secret in pod.list("/spec/imagePullSecrets") {
             let name = text(&secret["name"]);
-            causes.extend(self.require(kinds::SECRET, pod.namespace(), name).await);
+            causes.extend(
+                self.diagnose_named(kinds::SECRET, pod.namespace(), name)
+                    .await,
+            );
         }
         let (name, image) = (text(&status["name"]), text(&status["image"]));
         let says = format!("its container {name} cannot pull the image {image}");
-        let finding = Finding::of(pod, and(says, text(&status["state"]["waiting"]["message"])));
+        let finding = Finding::of(
+            pod,
+            with_detail(says, text(&status["state"]["waiting"]["message"])),
+        );
         finding.because(causes).helped_by(
             "correct the image's name or tag, or give the pod an imagePullSecret that may pull it",
         )
     }
 
     /// The ConfigMaps, Secrets and keys that it cannot start without, and that do not exist.
-    async fn lacking(&self, pod: &Object) -> Vec<Finding> {
+    async fn missing_inputs(&self, pod: &Object) -> Vec<Finding> {
         let mut found = Vec::new();
         let inputs = windlass_rollout::inputs_of_pod(pod);
         for input in inputs.into_iter().filter(|it| !it.is_optional) {
             let Some(source) = self.get(&input.id).await.flatten() else {
-                found.extend(self.required(&input.id).await);
+                found.extend(self.diagnose_id(&input.id).await);
                 continue;
             };
             let data = entries(&source.0["data"]).chain(entries(&source.0["binaryData"]));
@@ -161,7 +167,7 @@ fn crash(pod: &Object, status: &Value) -> Option<Finding> {
             pod.namespace()
         ),
     };
-    let says = and(says, how.trim_end_matches([',', ' ']));
+    let says = with_detail(says, how.trim_end_matches([',', ' ']));
     Some(Finding::of(pod, says).helped_by(help))
 }
 

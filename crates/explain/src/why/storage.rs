@@ -4,7 +4,7 @@ use windlass_engine::{Object, ObjectId, kinds, object::text};
 
 use super::{
     Finding,
-    inquiry::{Inquiry, and},
+    walk::{Walk, with_detail},
 };
 
 /// The claims that a pod mounts. Other kinds mount none.
@@ -21,14 +21,14 @@ pub(super) fn claims_of(pod: &Object) -> Vec<ObjectId> {
         .collect()
 }
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn claim(&self, claim: &Object) -> Option<Finding> {
         let why = self.unready(claim).await?;
         let class = claim.text("/spec/storageClassName");
         let volume = claim.text("/spec/volumeName");
-        let finding = Finding::of(claim, and(why, &self.last_warning(claim).await));
+        let finding = Finding::of(claim, with_detail(why, &self.last_warning(claim).await));
         if !volume.is_empty() {
-            let cause = self.require(kinds::VOLUME, "", volume).await;
+            let cause = self.diagnose_named(kinds::VOLUME, "", volume).await;
             let help = format!("see that the volume {volume} is free, and fits the claim");
             return Some(finding.because(cause).helped_by(help));
         }
@@ -37,7 +37,7 @@ impl Inquiry<'_> {
         }
         let id = ObjectId::new(kinds::STORAGE_CLASS, "", class);
         let Some(class) = self.get(&id).await.flatten() else {
-            return Some(finding.because(self.required(&id).await));
+            return Some(finding.because(self.diagnose_id(&id).await));
         };
         let pods = self.list(&kinds::POD, claim.namespace()).await;
         let users = Vec::from_iter(pods.iter().filter(|it| claims_of(it).contains(&claim.id())));
@@ -48,7 +48,7 @@ impl Inquiry<'_> {
                     "it is not bound, as {id} binds only once a pod that uses it has a node"
                 );
                 Finding::of(claim, says)
-                    .because(self.troubles(users, 1).await)
+                    .because(self.diagnose_first(users, 1).await)
                     .helped_by("start a pod that uses it")
             }
             "kubernetes.io/no-provisioner" => finding.helped_by(format!(

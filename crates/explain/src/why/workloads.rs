@@ -4,17 +4,17 @@ use windlass_engine::{Object, ObjectId, kinds, object::text, watch::owners};
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry, and, for_kubectl},
     storage::claims_of,
+    walk::{MOST_CAUSES, Walk, for_kubectl, with_detail},
 };
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
-impl Inquiry<'_> {
+impl Walk<'_> {
     pub(super) async fn workload(&self, object: &Object) -> Option<Finding> {
         let why = self.unready(object).await?;
         if object.0["spec"]["paused"] == true {
-            let says = and("its rollout is paused".to_owned(), &why);
+            let says = with_detail("its rollout is paused".to_owned(), &why);
             let help = format!("kubectl rollout resume {}", for_kubectl(object));
             return Some(Finding::of(object, says).helped_by(help));
         }
@@ -33,20 +33,20 @@ impl Inquiry<'_> {
         let revision = |it: &Object| it.annotation(REVISION)?.parse::<u64>().ok();
         owned.sort_by_key(|it| std::cmp::Reverse((revision(it), it.created())));
         // Its pods are alike, so one stands for all.
-        let mut causes = self.troubles(owned.iter().copied(), 1).await;
+        let mut causes = self.diagnose_first(owned.iter().copied(), 1).await;
         let mut says = why;
         if causes.is_empty() {
             if object.condition("ReplicaFailure").is_none() {
-                says = and(says, &self.last_warning(object).await);
+                says = with_detail(says, &self.last_warning(object).await);
             }
             causes = self.mentioned(&says, object.namespace()).await;
             let account = object.text("/spec/template/spec/serviceAccountName");
             if says.contains("error looking up service account") && !account.is_empty() {
                 let account = ObjectId::new(kinds::SERVICE_ACCOUNT, object.namespace(), account);
-                causes.extend(self.required(&account).await);
+                causes.extend(self.diagnose_id(&account).await);
             }
-            for claim in claims_of(object).iter().take(FEW) {
-                causes.extend(self.required(claim).await);
+            for claim in claims_of(object).iter().take(MOST_CAUSES) {
+                causes.extend(self.diagnose_id(claim).await);
             }
         } else if let Some(below) = causes.first().filter(|it| it.says.contains(&says)) {
             says = format!("it waits for {}", below.object.0);

@@ -30,10 +30,10 @@ pub struct Sources {
     pub capabilities: Result<Option<Capabilities>, String>,
 }
 
-pub struct Observed {
+pub struct ObservedConfig {
     pub config: Object,
     /// One for each source whose keys keep their last values.
-    pub faults: Vec<String>,
+    pub errors: Vec<String>,
 }
 
 /// One value for each of a source's keys. Null leaves the key out.
@@ -49,15 +49,15 @@ const BUILD_FIELDS: [&str; 7] = [
     "buildOverrides/forcePull",
 ];
 
-pub fn observe(sources: &Sources, last: &Value, operator_version: Option<&str>) -> Observed {
-    let mut observed = Observed {
+pub fn observe(sources: &Sources, last: &Value, operator_version: Option<&str>) -> ObservedConfig {
+    let mut observed = ObservedConfig {
         config: Object(json!({})),
-        faults: Vec::new(),
+        errors: Vec::new(),
     };
     let mut take = |under: &str, keys: &[&str], values: Values| {
         let pointers = keys.iter().map(|key| format!("{under}/{key}"));
         let values = values.unwrap_or_else(|fault| {
-            observed.faults.push(fault);
+            observed.errors.push(fault);
             let kept = pointers.clone().map(|it| last.pointer(&it).cloned());
             kept.map(Option::unwrap_or_default).collect()
         });
@@ -88,7 +88,7 @@ pub fn observe(sources: &Sources, last: &Value, operator_version: Option<&str>) 
     let controllers =
         capabilities.map(|it| Vec::from_iter(it.as_ref().map(|it| json!(it.controllers()))));
     take("", &["controllers"], controllers);
-    observed.faults.dedup();
+    observed.errors.dedup();
     observed
 }
 

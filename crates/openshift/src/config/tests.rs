@@ -26,7 +26,7 @@ fn none() -> Sources {
 
 fn fresh(sources: &Sources) -> Value {
     let observed = observe(sources, &Value::Null, Some("4.20"));
-    assert_eq!(observed.faults, [""; 0]);
+    assert_eq!(observed.errors, [""; 0]);
     observed.config.0
 }
 
@@ -70,7 +70,7 @@ fn a_source_that_is_invalid_or_unknown_keeps_its_keys_and_no_others() {
         let observed = observe(&Sources { network, ..none() }, &last, None);
         assert_eq!(observed.config.0["ingress"], last["ingress"]);
         assert_eq!(observed.config.0["featureGates"], Value::Null);
-        assert!(observed.faults[0].contains(cause), "{:?}", observed.faults);
+        assert!(observed.errors[0].contains(cause), "{:?}", observed.errors);
     }
 }
 
@@ -98,7 +98,7 @@ fn the_gate_is_that_of_the_operators_version() {
             ..none()
         };
         assert_eq!(fresh(&sources)["featureGates"], wanted);
-        assert!(observe(&sources, &Value::Null, Some("4.21")).faults[0].contains("4.21"));
+        assert!(observe(&sources, &Value::Null, Some("4.21")).errors[0].contains("4.21"));
     }
 }
 

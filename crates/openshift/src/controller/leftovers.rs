@@ -23,7 +23,7 @@ use crate::{
     config::Capabilities,
     manager::Manager,
     objects,
-    pull_secrets::{Verdict, judge, name_for, pulls_with},
+    pull_secrets::{Verdict, decide, name_for, pulls_with},
 };
 
 async fn delete(cluster: &Cluster, live: &Object) -> Result<()> {
@@ -122,7 +122,7 @@ async fn delete_pull_secrets(observer: &Observer) -> Result<Next> {
         let secret =
             |name: &str| secrets.get(&ObjectId::new(kinds::SECRET, account.namespace(), name));
         let is_used = |name: &str| near.into_iter().flatten().any(|it| pulls_with(it, name));
-        match judge(account, secret, is_used, Timestamp::now()) {
+        match decide(account, secret, is_used, Timestamp::now()) {
             Verdict::Keep => {}
             Verdict::Until(due) => wake_at = earliest(wake_at, Some(instant_of(due))),
             Verdict::Remove(_) => remove(observer.cluster(), account).await?,
@@ -158,7 +158,7 @@ async fn remove(cluster: &Cluster, account: &Object) -> Result<()> {
         ))
     };
     let is_used = |name: &str| pods.iter().any(|it| pulls_with(it, name));
-    let Verdict::Remove(going) = judge(&account, secret, is_used, Timestamp::now()) else {
+    let Verdict::Remove(going) = decide(&account, secret, is_used, Timestamp::now()) else {
         return Ok(());
     };
     for secret in going {

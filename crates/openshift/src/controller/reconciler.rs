@@ -22,13 +22,13 @@ use super::{
 use crate::{
     Settings,
     api::{
-        ClusterOperatorStatus, INFRA_NAMESPACE, LogLevel, NAME, OperatorStatus, field, setting,
-        subject,
+        ClusterOperatorStatus, INFRA_NAMESPACE, LogLevel, NAME, OperatorStatus, field,
+        operator_config, setting,
     },
     config::{self, Capabilities},
     manager::Manager,
     objects::{self, CLIENT_CA, CONFIG, CONFIG_KEY, Inputs, SERVING_CERT, USER_CA},
-    status::{self, Facts, Faults, Live},
+    status::{self, Errors, ManagerState, StatusInputs},
 };
 
 /// Reconciles the OpenShiftControllerManager `cluster`, and its ClusterOperator.
@@ -50,22 +50,25 @@ impl Reconcile for OperandReconciler<'_> {
     }
 
     async fn reconcile(&mut self) -> Result<Next> {
-        let id = subject();
-        let Some(mut subject) = Managed::one(&self.observer, &resource(&id), &id).await? else {
-            return withdraw(&self.observer).await.map(|()| Next::Wait(None));
+        let id = operator_config();
+        let Some(mut operator_config) = Managed::one(&self.observer, &resource(&id), &id).await?
+        else {
+            return delete_cluster_operator(&self.observer)
+                .await
+                .map(|()| Next::Wait(None));
         };
-        self.heed(&subject);
-        let mut faults = Faults::default();
-        let declared = self.declare(&mut subject, &mut faults).await;
+        self.apply_operator_settings(&operator_config);
+        let mut errors = Errors::default();
+        let declared = self.declare(&mut operator_config, &mut errors).await;
         match &declared {
             Err(Error::Cluster(error)) if error.is_conflict() => {}
-            Err(error) => faults.workloads.push(error.to_string()),
+            Err(error) => errors.workloads.push(error.to_string()),
             Ok(_) => {}
         }
-        let before: OperatorStatus = field(&subject, "/status").unwrap_or_default();
-        let facts = Facts {
+        let before: OperatorStatus = field(&operator_config, "/status").unwrap_or_default();
+        let facts = StatusInputs {
             generation: match declared {
-                Ok(true) => subject.generation(),
+                Ok(true) => operator_config.generation(),
                 _ => before.observed_generation,
             },
             version: self.settings.release.version.as_deref(),
@@ -73,11 +76,11 @@ impl Reconcile for OperandReconciler<'_> {
                 self.live(Manager::Main).await?,
                 self.live(Manager::Route).await?,
             ],
-            faults,
+            errors,
         };
         let now = whole_seconds(Timestamp::now());
         let status = status::operator(before.clone(), &facts, now);
-        subject.save_status(&before, &status).await?;
+        operator_config.save_status(&before, &status).await?;
         let changes_at = report(&self.observer, &status, now).await?;
         declared.map(|_| Next::Wait(changes_at.map(instant_of)))
     }
@@ -104,8 +107,8 @@ impl<'a> OperandReconciler<'a> {
     }
 
     /// Acts on the fields that are about the operator itself.
-    fn heed(&mut self, subject: &Object) {
-        let level = LogLevel::of(subject.text("/spec/operatorLogLevel"));
+    fn apply_operator_settings(&mut self, operator_config: &Object) {
+        let level = LogLevel::of(operator_config.text("/spec/operatorLogLevel"));
         if self.log_level.replace(level) != Some(level) {
             (self.settings.set_log_level)(match level {
                 LogLevel::Normal => None,
@@ -113,35 +116,39 @@ impl<'a> OperandReconciler<'a> {
                 LogLevel::Trace | LogLevel::TraceAll => Some(tracing::Level::TRACE),
             });
         }
-        let state = subject.text("/spec/managementState");
+        let state = operator_config.text("/spec/managementState");
         if state != self.management_state && !matches!(state, "" | "Managed" | "Force") {
             let note = format!(
                 "managementState {state} acts as Managed, for the operand is part of the control plane"
             );
-            let (recorder, about) = (&self.harness.recorder, Regarding::object(subject));
+            let (recorder, about) = (&self.harness.recorder, Regarding::object(operator_config));
             recorder.record(about, Severity::Warning, "ManagementStateIgnored", &note);
         }
         state.clone_into(&mut self.management_state);
     }
 
     /// Says whether the Components are now what the spec asks for.
-    async fn declare(&mut self, subject: &mut Managed, faults: &mut Faults) -> Result<bool> {
+    async fn declare(
+        &mut self,
+        operator_config: &mut Managed,
+        errors: &mut Errors,
+    ) -> Result<bool> {
         let observer = &self.observer;
         let (sources, release) = (reading::sources(observer).await, &self.settings.release);
-        let last = &subject.0["spec"]["observedConfig"];
+        let last = &operator_config.0["spec"]["observedConfig"];
         let observed = config::observe(&sources, last, release.operator_version.as_deref());
-        faults.observation = observed.faults;
+        errors.observation = observed.errors;
         if observed.config.0 != *last {
-            let mut changed = Object::clone(subject);
+            let mut changed = Object::clone(operator_config);
             changed.set(&["spec", "observedConfig"], observed.config.0.clone());
             let resource = resource(&changed.id());
-            subject.update(observer.cluster().replace(&resource, &changed).await?);
+            operator_config.update(observer.cluster().replace(&resource, &changed).await?);
         }
-        let log_level = LogLevel::of(subject.text("/spec/logLevel"));
+        let log_level = LogLevel::of(operator_config.text("/spec/logLevel"));
         let inputs = match reading::inputs(observer, release, log_level).await {
             Ok(inputs) => inputs,
             Err(unknown) => {
-                faults.copies.push(unknown);
+                errors.copies.push(unknown);
                 return Ok(false);
             }
         };
@@ -149,22 +156,24 @@ impl<'a> OperandReconciler<'a> {
             let lack = format!(
                 "the namespace {INFRA_NAMESPACE} is missing, and with it two Roles and their bindings"
             );
-            faults.statics.push(lack);
+            errors.statics.push(lack);
         }
         if inputs.client_ca.is_none() {
             let lack = format!(
                 "{} is missing, so no new pod can start",
                 reading::client_ca()
             );
-            faults.copies.push(lack);
+            errors.copies.push(lack);
         }
         let capabilities = sources.capabilities.ok().flatten().unwrap_or_default();
         let mut components = Vec::new();
         for manager in Manager::BOTH {
-            let file = self.file(manager, &capabilities, subject, faults).await?;
+            let file = self
+                .file(manager, &capabilities, operator_config, errors)
+                .await?;
             components.push(objects::component(manager, &inputs, &file));
         }
-        faults.workloads.dedup();
+        errors.workloads.dedup();
         self.operand.declare(observer, components).await?;
         self.remove_stray_copies(&inputs).await?;
         Ok(true)
@@ -192,15 +201,15 @@ impl<'a> OperandReconciler<'a> {
         &self,
         manager: Manager,
         capabilities: &Capabilities,
-        subject: &Object,
-        faults: &mut Faults,
+        operator_config: &Object,
+        errors: &mut Errors,
     ) -> Result<String> {
-        let spec = &subject.0["spec"];
+        let spec = &operator_config.0["spec"];
         let layered =
             |overrides| config::layered(manager, capabilities, &spec["observedConfig"], overrides);
         match layered(&spec["unsupportedConfigOverrides"]) {
             Ok(file) => return Ok(file),
-            Err(fault) => faults.workloads.push(fault),
+            Err(fault) => errors.workloads.push(fault),
         }
         let id = manager.config_map(CONFIG);
         let last = match self.operand.last_declared(&id).await? {
@@ -211,14 +220,14 @@ impl<'a> OperandReconciler<'a> {
         Ok(last.unwrap_or_else(|| layered(&Value::Null).unwrap_or_default()))
     }
 
-    async fn live(&self, manager: Manager) -> Result<Live> {
+    async fn live(&self, manager: Manager) -> Result<ManagerState> {
         let observer = &self.observer;
         let certificate = manager.id(kinds::SECRET, SERVING_CERT);
-        Ok(Live {
+        Ok(ManagerState {
             lacks_certificate: one(observer, &certificate).await?.is_none(),
             standing: self.operand.standing(observer, manager.name()).await?,
             deployment: one(observer, &manager.deployment()).await?,
-            is_homeless: !reading::is_usable(observer, manager.namespace()).await?,
+            lacks_namespace: !reading::is_usable(observer, manager.namespace()).await?,
         })
     }
 }
@@ -251,11 +260,11 @@ async fn report(
 }
 
 /// Without `cluster` there is nothing to report. The operand stays.
-async fn withdraw(observer: &Observer) -> Result<()> {
+async fn delete_cluster_operator(observer: &Observer) -> Result<()> {
     let (cluster, id) = (observer.cluster(), setting("ClusterOperator", NAME));
-    let (subjects, name) = (resource(&subject()), subject().name);
+    let (configs, name) = (resource(&operator_config()), operator_config().name);
     if let Some(live) = alive(observer, &id).await?
-        && cluster.get(&subjects, "", &name).await?.is_none()
+        && cluster.get(&configs, "", &name).await?.is_none()
     {
         cluster.delete(&resource(&id), &live).await?;
     }

@@ -22,17 +22,17 @@ const STATIC_DEGRADED: &str = "OpenshiftControllerManagerStaticResourcesDegraded
 
 /// What is known of one manager.
 #[derive(Clone, Default)]
-pub struct Live {
+pub struct ManagerState {
     pub standing: Standing,
     pub deployment: Option<Arc<Object>>,
     /// Its namespace is absent or on its way out, whatever the Deployment's status still says.
-    pub is_homeless: bool,
+    pub lacks_namespace: bool,
     pub lacks_certificate: bool,
 }
 
 /// What could not be read, understood or stored.
 #[derive(Clone, Default)]
-pub struct Faults {
+pub struct Errors {
     pub observation: Vec<String>,
     pub copies: Vec<String>,
     pub statics: Vec<String>,
@@ -40,24 +40,28 @@ pub struct Faults {
     pub workloads: Vec<String>,
 }
 
-pub struct Facts<'a> {
+pub struct StatusInputs<'a> {
     pub generation: Option<i64>,
     pub version: Option<&'a str>,
     /// In the order of [`Manager::BOTH`].
-    pub managers: [Live; 2],
-    pub faults: Faults,
+    pub managers: [ManagerState; 2],
+    pub errors: Errors,
 }
 
-pub fn operator(mut status: OperatorStatus, facts: &Facts<'_>, now: Timestamp) -> OperatorStatus {
-    let has_version = |live: &Live| facts.version.is_some_and(|it| live.has_rolled_out(it));
+pub fn operator(
+    mut status: OperatorStatus,
+    facts: &StatusInputs<'_>,
+    now: Timestamp,
+) -> OperatorStatus {
+    let has_version = |live: &ManagerState| facts.version.is_some_and(|it| live.has_rolled_out(it));
     if facts.managers.iter().all(has_version) {
         status.version = facts.version.map(str::to_owned);
     }
     let reported = status.version.as_deref();
     let awaited = facts.version.filter(|it| reported != Some(it));
-    let (mut faults, mut conditions) = (facts.faults.clone(), Vec::new());
+    let (mut errors, mut conditions) = (facts.errors.clone(), Vec::new());
     for (manager, live) in Manager::BOTH.into_iter().zip(&facts.managers) {
-        let own = faults.sort(manager, live.standing.fault.clone());
+        let own = errors.sort(manager, live.standing.fault.clone());
         conditions.extend([
             live.available(manager),
             live.progressing(manager, awaited),
@@ -68,19 +72,19 @@ pub fn operator(mut status: OperatorStatus, facts: &Facts<'_>, now: Timestamp) -
         }
     }
     conditions.extend([
-        bad_if(STATIC_DEGRADED, "SyncError", &faults.statics),
-        bad_if("ConfigObservationDegraded", "Error", &faults.observation),
-        bad_if("ResourceSyncControllerDegraded", "Error", &faults.copies),
+        true_if_any(STATIC_DEGRADED, "SyncError", &errors.statics),
+        true_if_any("ConfigObservationDegraded", "Error", &errors.observation),
+        true_if_any("ResourceSyncControllerDegraded", "Error", &errors.copies),
         Condition::new("Upgradeable", true, "", ""),
     ]);
     conditions
         .into_iter()
-        .for_each(|it| it.put_in(&mut status.conditions, now));
+        .for_each(|it| it.set_in(&mut status.conditions, now));
     status.observed_generation = facts.generation;
     status
 }
 
-fn bad_if(kind: &str, reason: &str, lines: &[String]) -> Condition {
+fn true_if_any(kind: &str, reason: &str, lines: &[String]) -> Condition {
     let reason = if lines.is_empty() { "" } else { reason };
     Condition::new(kind, !lines.is_empty(), reason, &lines.join("\n"))
 }
@@ -103,7 +107,7 @@ fn note_generation(all: &mut Vec<Generation>, deployment: &Object) {
     }
 }
 
-impl Faults {
+impl Errors {
     /// Files a Component's fault by the object that it names, and gives all those of that manager's workload.
     fn sort(&mut self, manager: Manager, fault: Option<String>) -> Vec<String> {
         let mut own = self.workloads.clone();
@@ -120,10 +124,10 @@ impl Faults {
     }
 }
 
-impl Live {
+impl ManagerState {
     fn present(&self) -> Option<&Object> {
         let deployment = self.deployment.as_deref();
-        deployment.filter(|it| !it.is_terminating() && !self.is_homeless)
+        deployment.filter(|it| !it.is_terminating() && !self.lacks_namespace)
     }
 
     fn count(&self, pointer: &str) -> i64 {
@@ -188,20 +192,20 @@ impl Live {
         ];
         let kind = manager.pick("Progressing", "RouteControllerManagerProgressing");
         let lines = Vec::from_iter(lines.into_iter().flatten());
-        bad_if(kind, "DesiredStateNotYetAchieved", &lines)
+        true_if_any(kind, "DesiredStateNotYetAchieved", &lines)
     }
 
-    fn degraded(&self, manager: Manager, mut faults: Vec<String>) -> Condition {
+    fn degraded(&self, manager: Manager, mut errors: Vec<String>) -> Condition {
         const STUCK: &str = "ProgressDeadlineExceeded";
-        let reason = if faults.is_empty() {
+        let reason = if errors.is_empty() {
             STUCK
         } else {
             "SyncError"
         };
         let progress = self.present().and_then(|it| it.condition("Progressing"));
         let stuck = progress.filter(|it| it.reason() == STUCK && self.is_observed());
-        faults.extend(stuck.map(|it| format!("{}: {}", manager.deployment(), it.explanation())));
+        errors.extend(stuck.map(|it| format!("{}: {}", manager.deployment(), it.explanation())));
         let kind = manager.pick("WorkloadDegraded", "RouteControllerManagerDegraded");
-        bad_if(kind, reason, &faults)
+        true_if_any(kind, reason, &errors)
     }
 }

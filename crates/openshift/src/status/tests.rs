@@ -1,21 +1,21 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::{ClusterOperatorStatus, Truth, Version};
+use crate::api::{ClusterOperatorStatus, ConditionStatus, Version};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
 /// Three pods of version 2, but for `change` to the status.
-fn live(change: Value) -> Live {
+fn live(change: Value) -> ManagerState {
     let mut status = json!({"observedGeneration": 5, "replicas": 3, "updatedReplicas": 3, "availableReplicas": 3});
     status
         .as_object_mut()
         .unwrap()
         .extend(change.as_object().unwrap().clone());
     let metadata = json!({"generation": 5, "annotations": {VERSION_ANNOTATION: "2"}});
-    Live {
+    ManagerState {
         standing: Standing {
             is_applied: true,
             ..Standing::default()
@@ -23,21 +23,21 @@ fn live(change: Value) -> Live {
         deployment: Some(Arc::new(Object(
             json!({"metadata": metadata, "spec": {"replicas": 3}, "status": status}),
         ))),
-        ..Live::default()
+        ..ManagerState::default()
     }
 }
 
 /// The reported version, and the conditions that are not good.
-fn judge(reported: &str, managers: [Live; 2]) -> (String, String) {
+fn decide(reported: &str, managers: [ManagerState; 2]) -> (String, String) {
     let before = OperatorStatus {
         version: Some(reported.to_owned()),
         ..OperatorStatus::default()
     };
-    let facts = Facts {
+    let facts = StatusInputs {
         generation: None,
         version: Some("2"),
         managers,
-        faults: Faults::default(),
+        errors: Errors::default(),
     };
     let status = operator(before, &facts, at(0));
     let bad = status.conditions.iter().filter(|it| !it.reason.is_empty());
@@ -50,7 +50,7 @@ fn judge(reported: &str, managers: [Live; 2]) -> (String, String) {
 #[test]
 fn the_version_moves_only_when_both_have_finished() {
     let done = || live(json!({}));
-    assert_eq!(judge("1", [done(), done()]), ("2".into(), "".into()));
+    assert_eq!(decide("1", [done(), done()]), ("2".into(), "".into()));
     for change in [
         json!({"observedGeneration": 4}),
         json!({"updatedReplicas": 2}),
@@ -58,11 +58,11 @@ fn the_version_moves_only_when_both_have_finished() {
         json!({"replicas": 4}),
     ] {
         assert_eq!(
-            judge("1", [live(change.clone()), done()]),
+            decide("1", [live(change.clone()), done()]),
             ("1".into(), "Progressing".into())
         );
         assert_eq!(
-            judge("1", [done(), live(change)]),
+            decide("1", [done(), live(change)]),
             ("1".into(), "RouteControllerManagerProgressing".into())
         );
     }
@@ -85,13 +85,13 @@ fn each_trouble_shows_in_its_own_conditions() {
             "Available Progressing",
         ),
         (
-            Live {
-                is_homeless: true,
+            ManagerState {
+                lacks_namespace: true,
                 ..live(json!({}))
             },
             "Available Progressing",
         ),
-        (Live::default(), "Available Progressing"),
+        (ManagerState::default(), "Available Progressing"),
         (live(stuck), "WorkloadDegraded"),
         (
             refused(Manager::Main.deployment().to_string()),
@@ -103,12 +103,12 @@ fn each_trouble_shows_in_its_own_conditions() {
         ),
         (refused("ClusterRole x".into()), STATIC_DEGRADED),
     ] {
-        assert_eq!(judge("2", [main, live(json!({}))]).1, wanted);
+        assert_eq!(decide("2", [main, live(json!({}))]).1, wanted);
     }
 }
 
 fn united(
-    members: &[(&str, Truth, &str, &str)],
+    members: &[(&str, ConditionStatus, &str, &str)],
     now: i64,
 ) -> (ClusterOperatorStatus, Option<Timestamp>) {
     let mut operator = OperatorStatus {
@@ -116,7 +116,7 @@ fn united(
         ..OperatorStatus::default()
     };
     for (kind, status, reason, message) in members {
-        Condition::new(kind, *status, reason, message).put_in(&mut operator.conditions, at(0));
+        Condition::new(kind, *status, reason, message).set_in(&mut operator.conditions, at(0));
     }
     let other = Version {
         name: "other".into(),
@@ -131,7 +131,7 @@ fn united(
 
 #[test]
 fn members_are_united_by_the_end_of_their_type() {
-    use Truth::*;
+    use ConditionStatus::*;
     let table: [(&[_], _); 5] = [
         (&[("AvailableSoon", False, "", "")], (Unknown, "NoData", "")),
         (
@@ -178,13 +178,13 @@ fn members_are_united_by_the_end_of_their_type() {
 
 #[test]
 fn degraded_waits_two_minutes_and_says_until_when() {
-    let members = [("WorkloadDegraded", Truth::True, "SyncError", "")];
+    let members = [("WorkloadDegraded", ConditionStatus::True, "SyncError", "")];
     let degraded = |now| {
         let (status, changes_at) = united(&members, now);
         (status.conditions[0].status, changes_at)
     };
-    assert_eq!(degraded(119), (Truth::False, Some(at(120))));
-    assert_eq!(degraded(120), (Truth::True, None));
+    assert_eq!(degraded(119), (ConditionStatus::False, Some(at(120))));
+    assert_eq!(degraded(120), (ConditionStatus::True, None));
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn the_time_moves_only_with_the_status() {
     for (second, holds, reason, wanted) in
         [(1, true, "A", 1), (2, true, "B", 1), (3, false, "B", 3)]
     {
-        Condition::new("X", holds, reason, "").put_in(&mut all, at(second));
+        Condition::new("X", holds, reason, "").set_in(&mut all, at(second));
         assert_eq!(
             (all.len(), all[0].last_transition_time),
             (1, Some(at(wanted)))
@@ -203,10 +203,10 @@ fn the_time_moves_only_with_the_status() {
 
 #[test]
 fn with_no_pod_the_cause_is_named() {
-    let idle = Live {
+    let idle = ManagerState {
         deployment: Some(Arc::new(Object(json!({"spec": {"replicas": 0}})))),
         lacks_certificate: true,
-        ..Live::default()
+        ..ManagerState::default()
     };
     let said = json!(idle.available(Manager::Route)).to_string();
     assert!(

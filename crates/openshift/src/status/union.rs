@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     api::{
-        CONFIG_NAMESPACE, ClusterOperatorStatus, Condition, OPERATOR_NAMESPACE, OperatorStatus,
-        Reference, Truth, Version, subject,
+        CONFIG_NAMESPACE, ClusterOperatorStatus, Condition, ConditionStatus, OPERATOR_NAMESPACE,
+        OperatorStatus, Reference, Version, operator_config,
     },
     manager::Manager,
 };
@@ -32,9 +32,10 @@ pub fn cluster_operator(
         members.sort_by_key(|it| &it.kind);
         let bad = members.iter().filter(|it| it.status != is_good.into());
         let counts_from = |it: &&Condition| it.last_transition_time?.checked_add(inertia?).ok();
-        let borne_until = bad.map(counts_from).min().flatten().filter(|it| *it > now);
-        changes_at = changes_at.or(borne_until);
-        union(kind, is_good, &members, borne_until.is_some()).put_in(&mut status.conditions, now);
+        let tolerated_until = bad.map(counts_from).min().flatten().filter(|it| *it > now);
+        changes_at = changes_at.or(tolerated_until);
+        union(kind, is_good, &members, tolerated_until.is_some())
+            .set_in(&mut status.conditions, now);
     }
     if let Some(version) = operator.version.clone() {
         let name = "operator".to_owned();
@@ -47,13 +48,13 @@ pub fn cluster_operator(
     (status, changes_at)
 }
 
-fn union(kind: &str, is_good: bool, members: &[&Condition], is_borne: bool) -> Condition {
+fn union(kind: &str, is_good: bool, members: &[&Condition], is_tolerated: bool) -> Condition {
     let mut bad = members.to_vec();
     bad.retain(|it| it.status != is_good.into());
     if members.is_empty() {
-        return Condition::new(kind, Truth::Unknown, "NoData", "");
+        return Condition::new(kind, ConditionStatus::Unknown, "NoData", "");
     }
-    if bad.is_empty() || is_borne {
+    if bad.is_empty() || is_tolerated {
         let said = Some(message(members)).filter(|it| !it.is_empty());
         let said = said.as_deref().unwrap_or("All is well");
         return Condition::new(kind, is_good, "AsExpected", said);
@@ -67,9 +68,9 @@ fn union(kind: &str, is_good: bool, members: &[&Condition], is_borne: bool) -> C
     };
     let mut reasons = Vec::from_iter(bad.iter().map(reason));
     reasons.sort();
-    let is_unknown = bad.iter().all(|it| it.status == Truth::Unknown);
+    let is_unknown = bad.iter().all(|it| it.status == ConditionStatus::Unknown);
     let status = if is_unknown {
-        Truth::Unknown
+        ConditionStatus::Unknown
     } else {
         (!is_good).into()
     };
@@ -96,7 +97,7 @@ fn related() -> Vec<Reference> {
         namespace: String::new(),
         name: name.to_owned(),
     };
-    let own = subject();
+    let own = operator_config();
     let own = reference(&own.kind.group, "openshiftcontrollermanagers", &own.name);
     let namespaces = [
         CONFIG_NAMESPACE,

@@ -18,7 +18,7 @@ use windlass_engine::{
 
 use super::{Shared, is_served, rerun, resume};
 use crate::{
-    Marks, Petitioner, Reading, Selection, Stance, Turn, Wish, desk::patch, inputs::template,
+    Marks, Petitioner, Reading, Selection, Stance, Turn, Wish, coalescer::patch, inputs::template,
     pause_period,
 };
 
@@ -35,7 +35,7 @@ pub(super) struct WorkloadReconciler {
     last: Option<Arc<Object>>,
     /// The resource version at which its template last changed, if that was seen.
     template_since: Option<u64>,
-    said: Vec<String>,
+    warned: Vec<String>,
 }
 
 /// The sources that changed, each with its resource version.
@@ -60,7 +60,7 @@ impl Reconcile for WorkloadReconciler {
     }
 
     fn report(&mut self, error: &Error) {
-        self.complain("RolloutFailed", error.to_string());
+        self.warn_once("RolloutFailed", error.to_string());
     }
 
     fn meter(&self) -> Option<&Meter> {
@@ -79,17 +79,17 @@ impl WorkloadReconciler {
             observer,
             last: None,
             template_since: None,
-            said: Vec::new(),
+            warned: Vec::new(),
         }
     }
 
-    fn complain(&mut self, reason: &str, note: String) {
-        if let Some(workload) = self.last.as_ref().filter(|_| !self.said.contains(&note)) {
+    fn warn_once(&mut self, reason: &str, note: String) {
+        if let Some(workload) = self.last.as_ref().filter(|_| !self.warned.contains(&note)) {
             tracing::warn!(workload = %workload.id(), reason, "{note}");
             let (recorder, about) = (&self.shared.harness.recorder, Regarding::object(workload));
             recorder.record(about, Severity::Warning, reason, &note);
-            self.said.insert(0, note);
-            self.said.truncate(16);
+            self.warned.insert(0, note);
+            self.warned.truncate(16);
         }
     }
 
@@ -140,7 +140,7 @@ impl WorkloadReconciler {
         self.template_since = view.generation_since(workload).filter(|_| is_next);
     }
 
-    async fn is_anothers(&self, workload: &Object) -> Result<bool> {
+    async fn has_other_reconciler(&self, workload: &Object) -> Result<bool> {
         let owners = &self.shared.owners;
         let Some((name, resource)) = workload.label(owners.label).zip(owners.resource.as_ref())
         else {
@@ -157,12 +157,12 @@ impl WorkloadReconciler {
     async fn compare(&mut self, workload: &Object, present: &Marks) -> Result<(Marks, Changed)> {
         let selection = Selection::annotated(workload);
         for fault in &selection.faults {
-            self.complain("InvalidAnnotation", fault.clone());
+            self.warn_once("InvalidAnnotation", fault.clone());
         }
         if !is_served(workload) && workload.label(self.shared.owners.label).is_none() {
             return Ok((present.clone().without_inputs(), Vec::new()));
         }
-        if !is_served(workload) || self.is_anothers(workload).await? {
+        if !is_served(workload) || self.has_other_reconciler(workload).await? {
             return Ok((present.clone(), Vec::new()));
         }
         let (observer, sources) = (&self.observer, &self.shared.sources);
@@ -200,12 +200,12 @@ impl WorkloadReconciler {
                 change => Turn::Sent(patch(harness, workload, change).await?),
             }
         } else {
-            let wish = Wish {
+            let request = Wish {
                 patch: change,
                 because: causes.join(", "),
                 witnesses: Vec::new(),
             };
-            self.petitioner.post([(workload, Stance::Wish(wish))]);
+            self.petitioner.post([(workload, Stance::Wish(request))]);
             self.petitioner.send(harness, workload).await?
         };
         Ok(match turn {
@@ -216,7 +216,7 @@ impl WorkloadReconciler {
             Turn::At(due) => Some(due),
             Turn::Wait => None,
             Turn::Held(because) => {
-                self.complain("RolloutHeld", format!("a rollout waits: {because}"));
+                self.warn_once("RolloutHeld", format!("a rollout waits: {because}"));
                 None
             }
         })

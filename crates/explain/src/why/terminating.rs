@@ -10,19 +10,19 @@ use windlass_engine::{
 
 use super::{
     Finding,
-    inquiry::{FEW, Inquiry, and, for_kubectl},
     storage::claims_of,
+    walk::{MOST_CAUSES, Walk, for_kubectl, with_detail},
 };
 use crate::words::plural;
 
-impl Inquiry<'_> {
-    pub(super) async fn ending(&self, object: &Object) -> Finding {
+impl Walk<'_> {
+    pub(super) async fn terminating(&self, object: &Object) -> Finding {
         if object.is(&kinds::NAMESPACE) && !object.list("/spec/finalizers").is_empty() {
             return self.namespace(object).await;
         }
         let finalizers = Vec::from_iter(object.finalizers());
         if finalizers.is_empty() {
-            let cause = self.silent_node(object).await;
+            let cause = self.unready_node(object).await;
             return Finding::of(object, "it is being deleted, and is still stopping")
                 .because(cause)
                 .helped_by("wait for its grace period to end");
@@ -35,10 +35,10 @@ impl Inquiry<'_> {
         };
         let mut causes = self.mentioned(&said, object.namespace()).await;
         for finalizer in &finalizers {
-            causes.extend(self.behind(object, finalizer).await);
+            causes.extend(self.finalizer_causes(object, finalizer).await);
         }
-        causes.extend(self.guard_of(object).await);
-        Finding::of(object, and(held, &said))
+        causes.extend(self.blocking_webhook(object).await);
+        Finding::of(object, with_detail(held, &said))
             .because(causes)
             .helped_by(help(object, finalizers[0]))
     }
@@ -49,7 +49,7 @@ impl Inquiry<'_> {
         let dead = services
             .iter()
             .filter(|it| it.condition("Available").is_some_and(|it| it.is_false()));
-        let mut causes = self.troubles(dead, FEW).await;
+        let mut causes = self.diagnose_first(dead, MOST_CAUSES).await;
         let mut left = self.around(&namespace.id()).await;
         left.retain(|it| it.namespace() == namespace.name());
         let state = match (causes.is_empty(), left.len()) {
@@ -62,7 +62,7 @@ impl Inquiry<'_> {
         let failure = namespace.true_condition("NamespaceDeletionContentFailure");
         let failure = failure.map(|it| it.explanation()).unwrap_or_default();
         causes.extend(self.mentioned(&failure, namespace.name()).await);
-        Finding::of(namespace, and(says, &failure))
+        Finding::of(namespace, with_detail(says, &failure))
             .because(causes)
             .helped_by("wait: Kubernetes takes 5 to 15 seconds to remove a namespace")
     }
@@ -97,9 +97,9 @@ impl Inquiry<'_> {
                         format!("it has the finalizer {finalizer}, and its delete has not arrived");
                     found.push(Finding::of(&live, says).helped_by("ask again in a few seconds"));
                 }
-                _ => found.extend(self.trouble(&live).await),
+                _ => found.extend(self.diagnose(&live).await),
             }
-            if found.len() >= FEW {
+            if found.len() >= MOST_CAUSES {
                 break;
             }
         }
@@ -109,12 +109,12 @@ impl Inquiry<'_> {
     /// An object that keeps another from going. If it is being deleted too, what it waits for.
     async fn holder(&self, object: &Object, says: &str, help: &str) -> Option<Finding> {
         match object.is_terminating() {
-            true => self.trouble(object).await,
+            true => self.diagnose(object).await,
             false => Some(Finding::of(object, says).helped_by(help)),
         }
     }
 
-    async fn behind(&self, object: &Object, finalizer: &str) -> Vec<Finding> {
+    async fn finalizer_causes(&self, object: &Object, finalizer: &str) -> Vec<Finding> {
         let mut found = Vec::new();
         match finalizer {
             "kubernetes.io/pvc-protection" => {
@@ -123,7 +123,7 @@ impl Inquiry<'_> {
                     object.id(),
                 );
                 let users = pods.iter().filter(|it| claims_of(it).contains(&id));
-                for pod in users.take(FEW) {
+                for pod in users.take(MOST_CAUSES) {
                     let help = "delete it, or what keeps making it";
                     found.extend(self.holder(pod, "it uses the claim", help).await);
                 }
@@ -172,7 +172,7 @@ impl Inquiry<'_> {
             let help = format!("kubectl scale {} --replicas=1", for_kubectl(controller));
             return vec![Finding::of(controller, says).helped_by(help)];
         }
-        Vec::from_iter(self.trouble(controller).await)
+        Vec::from_iter(self.diagnose(controller).await)
     }
 }
 

@@ -27,23 +27,23 @@ pub fn deployment_of(pod: &Object) -> Option<(ObjectId, &str)> {
     is_set.then_some((deployment, text(&set["uid"])))
 }
 
-pub(super) struct Lineage {
+pub(super) struct Descendants {
     scope: Scope,
     since: Instant,
-    survey: Option<Arc<Survey>>,
+    listing: Option<Arc<Survey>>,
     /// Deleted objects and their descendants, gone or not. A pod is found through its ReplicaSet long after that has gone.
-    doomed: BTreeSet<String>,
+    deleting: BTreeSet<String>,
     /// The kinds among which descendants were found, or can be expected.
     kinds: BTreeSet<GroupKind>,
 }
 
-impl Lineage {
+impl Descendants {
     pub fn new(scope: Scope, since: Instant) -> Self {
         Self {
             scope,
             since,
-            survey: None,
-            doomed: BTreeSet::new(),
+            listing: None,
+            deleting: BTreeSet::new(),
             kinds: BTreeSet::new(),
         }
     }
@@ -53,12 +53,12 @@ impl Lineage {
         if uids.is_empty() {
             return Ok(());
         }
-        let survey = observer.cluster().survey(&self.scope, self.since).await?;
-        for alive in survey.objects.iter().filter(|it| !it.is_terminating()) {
+        let listing = observer.cluster().survey(&self.scope, self.since).await?;
+        for alive in listing.objects.iter().filter(|it| !it.is_terminating()) {
             uids.remove(alive.uid());
         }
         // A claim outside the scope is not in the survey, and its volume stays Bound while it terminates.
-        for volume in survey.objects.iter().filter(|it| it.is(&kinds::VOLUME)) {
+        for volume in listing.objects.iter().filter(|it| it.is(&kinds::VOLUME)) {
             let [namespace, name, uid] =
                 ["namespace", "name", "uid"].map(|it| text(&volume.0["spec"]["claimRef"][it]));
             if self.scope.covers(namespace) || !uids.contains(uid) {
@@ -72,18 +72,18 @@ impl Lineage {
         }
         let uids = Vec::from_iter(uids);
         self.learn_kinds(observer, &uids, self.since).await?;
-        self.doomed.extend(uids.into_iter().map(str::to_owned));
+        self.deleting.extend(uids.into_iter().map(str::to_owned));
         Ok(())
     }
 
     /// Takes out an object that was not deleted after all.
-    pub fn spare(&mut self, uid: &str) {
-        self.doomed.remove(uid);
+    pub fn keep(&mut self, uid: &str) {
+        self.deleting.remove(uid);
     }
 
     /// Adds objects that are about to be deleted.
     pub async fn add(&mut self, observer: &Observer, roots: &[&Arc<Object>]) -> Result<()> {
-        let new = Vec::from_iter(roots.iter().filter(|it| !self.doomed.contains(it.uid())));
+        let new = Vec::from_iter(roots.iter().filter(|it| !self.deleting.contains(it.uid())));
         if new.is_empty() {
             return Ok(());
         }
@@ -98,7 +98,7 @@ impl Lineage {
         self.learn_kinds(observer, &uids, since).await?;
         new.iter()
             .for_each(|it| self.expect_children_of(&it.kind()));
-        self.doomed.extend(uids.into_iter().map(str::to_owned));
+        self.deleting.extend(uids.into_iter().map(str::to_owned));
         Ok(())
     }
 
@@ -108,13 +108,13 @@ impl Lineage {
         uids: &[&str],
         since: Instant,
     ) -> Result<()> {
-        let survey = observer.cluster().survey(&self.scope, since).await?;
-        let found = survey.descendants(uids.iter().copied());
+        let listing = observer.cluster().survey(&self.scope, since).await?;
+        let found = listing.descendants(uids.iter().copied());
         for kind in BTreeSet::from_iter(found.into_iter().map(|it| it.kind())) {
             self.expect_children_of(&kind);
             self.kinds.insert(kind);
         }
-        self.survey = Some(survey);
+        self.listing = Some(listing);
         Ok(())
     }
 
@@ -151,7 +151,7 @@ impl Lineage {
     }
 
     /// The live objects that the garbage collector owes us. `roots` are the UIDs that we delete ourselves.
-    pub async fn descendants(
+    pub async fn alive(
         &mut self,
         observer: &Observer,
         roots: &HashSet<&str>,
@@ -159,23 +159,23 @@ impl Lineage {
         let views = self.views(observer).await?;
         let find = |uid: &str| views.iter().find_map(|view| view.by_uid(uid));
         let children = |uid: &str| views.iter().flat_map(|view| view.owned_by(uid)).collect();
-        Ok(trace(&mut self.doomed, roots, find, children))
+        Ok(trace(&mut self.deleting, roots, find, children))
     }
 }
 
-/// Grows `doomed` by the live objects that have no other owner, and returns those.
+/// Grows `deleting` by the live objects that have no other owner, and returns those.
 ///
 /// A doomed UID that is still alive is trusted only if it is a root or is going: it may have found a new owner.
 fn trace(
-    doomed: &mut BTreeSet<String>,
+    deleting: &mut BTreeSet<String>,
     roots: &HashSet<&str>,
     find: impl Fn(&str) -> Option<Arc<Object>>,
     children: impl Fn(&str) -> Vec<Arc<Object>>,
 ) -> Vec<Arc<Object>> {
     let mut found = BTreeMap::new();
     // By owner. A watch may drop one between two reads, and its own children would be lost with it.
-    let mut doubted: HashMap<String, Vec<Arc<Object>>> = HashMap::new();
-    doomed.retain(
+    let mut unconfirmed: HashMap<String, Vec<Arc<Object>>> = HashMap::new();
+    deleting.retain(
         |uid| match find(uid).filter(|_| !roots.contains(uid.as_str())) {
             None => true,
             Some(live) if live.is_terminating() => {
@@ -183,18 +183,22 @@ fn trace(
                 true
             }
             Some(live) => {
-                owners(&live)
-                    .for_each(|it| doubted.entry(it.to_owned()).or_default().push(live.clone()));
+                owners(&live).for_each(|it| {
+                    unconfirmed
+                        .entry(it.to_owned())
+                        .or_default()
+                        .push(live.clone())
+                });
                 false
             }
         },
     );
-    let mut open: Vec<String> = doomed.iter().cloned().collect();
+    let mut open: Vec<String> = deleting.iter().cloned().collect();
     while let Some(uid) = open.pop() {
-        let doubted = doubted.remove(&uid).unwrap_or_default();
-        for child in children(&uid).into_iter().chain(doubted) {
-            if owners(&child).all(|owner| doomed.contains(owner))
-                && doomed.insert(child.uid().to_owned())
+        let unconfirmed = unconfirmed.remove(&uid).unwrap_or_default();
+        for child in children(&uid).into_iter().chain(unconfirmed) {
+            if owners(&child).all(|owner| deleting.contains(owner))
+                && deleting.insert(child.uid().to_owned())
             {
                 open.push(child.uid().to_owned());
                 found.insert(child.uid().to_owned(), child);
@@ -211,7 +215,7 @@ mod tests {
     use super::*;
 
     /// The UIDs that are awaited, given live objects as `(uid, owners)`.
-    fn awaited(doomed: &[&str], live: &[(&str, &[&str])]) -> Vec<String> {
+    fn awaited(deleting: &[&str], live: &[(&str, &[&str])]) -> Vec<String> {
         let object = |(uid, owners): &(&str, &[&str])| {
             let owners: Vec<_> = owners.iter().map(|uid| json!({"uid": uid})).collect();
             Arc::new(Object(
@@ -226,8 +230,8 @@ mod tests {
                 .cloned()
                 .collect()
         };
-        let mut doomed = doomed.iter().map(|uid| uid.to_string()).collect();
-        trace(&mut doomed, &HashSet::new(), find, children)
+        let mut deleting = deleting.iter().map(|uid| uid.to_string()).collect();
+        trace(&mut deleting, &HashSet::new(), find, children)
             .iter()
             .map(|object| object.uid().to_owned())
             .collect()
@@ -254,8 +258,8 @@ mod tests {
         let (set, pod) = (object("set", "app"), object("pod", "set"));
         let find = |uid: &str| [&set, &pod].into_iter().find(|it| it.uid() == uid).cloned();
         let children = |uid: &str| Vec::from_iter((uid == "set").then(|| pod.clone()));
-        let mut doomed = ["app", "set", "pod"].map(String::from).into();
-        assert!(trace(&mut doomed, &HashSet::new(), find, children).contains(&pod));
+        let mut deleting = ["app", "set", "pod"].map(String::from).into();
+        assert!(trace(&mut deleting, &HashSet::new(), find, children).contains(&pod));
     }
 
     #[test]

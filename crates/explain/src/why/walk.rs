@@ -19,11 +19,11 @@ use windlass_engine::{
 use super::{Explanation, Finding, components};
 
 /// How many causes of one object are followed.
-pub(super) const FEW: usize = 3;
+pub(super) const MOST_CAUSES: usize = 3;
 /// How many objects are looked into, whatever their owners and messages say.
 const MOST_VISITS: usize = 200;
 
-pub(super) struct Inquiry<'a> {
+pub(super) struct Walk<'a> {
     pub cluster: &'a Cluster,
     pub catalog: Arc<Catalog>,
     /// By blueprint.
@@ -33,7 +33,7 @@ pub(super) struct Inquiry<'a> {
     unread: Mutex<BTreeSet<String>>,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Walk<'a> {
     pub async fn new(cluster: &'a Cluster) -> Result<Self> {
         let now = tokio::time::Instant::now();
         Ok(Self {
@@ -67,11 +67,11 @@ impl<'a> Inquiry<'a> {
     }
 
     /// What is the matter with an object, if anything is and that has not been said.
-    pub fn trouble<'b>(&'b self, object: &'b Object) -> LocalBoxFuture<'b, Option<Finding>> {
+    pub fn diagnose<'b>(&'b self, object: &'b Object) -> LocalBoxFuture<'b, Option<Finding>> {
         async move {
             self.enter(&object.id()).then_some(())?;
             match object.kind_parts() {
-                _ if object.is_terminating() => Some(self.ending(object).await),
+                _ if object.is_terminating() => Some(self.terminating(object).await),
                 ("windlass.dev", "Component") => self.component(object).await,
                 ("", "Pod") => self.pod(object).await,
                 ("apps" | "batch", _) => self.workload(object).await,
@@ -90,7 +90,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// The troubles of the first few that have any.
-    pub async fn troubles(
+    pub async fn diagnose_first(
         &self,
         objects: impl IntoIterator<Item = &Object>,
         most: usize,
@@ -100,16 +100,16 @@ impl<'a> Inquiry<'a> {
             if found.len() >= most {
                 break;
             }
-            found.extend(self.trouble(object).await);
+            found.extend(self.diagnose(object).await);
         }
         found
     }
 
     /// The trouble of an object that must exist.
-    pub fn required<'b>(&'b self, id: &'b ObjectId) -> LocalBoxFuture<'b, Option<Finding>> {
+    pub fn diagnose_id<'b>(&'b self, id: &'b ObjectId) -> LocalBoxFuture<'b, Option<Finding>> {
         async move {
             match self.get(id).await? {
-                Some(live) => self.trouble(&live).await,
+                Some(live) => self.diagnose(&live).await,
                 None if self.enter(id) => Some(self.missing(id).await),
                 None => None,
             }
@@ -118,8 +118,14 @@ impl<'a> Inquiry<'a> {
     }
 
     /// The same, by kind and name.
-    pub async fn require(&self, kind: GroupKind, namespace: &str, name: &str) -> Option<Finding> {
-        self.required(&ObjectId::new(kind, namespace, name)).await
+    pub async fn diagnose_named(
+        &self,
+        kind: GroupKind,
+        namespace: &str,
+        name: &str,
+    ) -> Option<Finding> {
+        self.diagnose_id(&ObjectId::new(kind, namespace, name))
+            .await
     }
 
     /// Why it is not ready by the rules that `up` waits by. `None` if it is.
@@ -217,7 +223,7 @@ impl<'a> Inquiry<'a> {
 }
 
 /// Adds what an Event or a condition says, unless that is said already.
-pub(super) fn and(says: String, more: &str) -> String {
+pub(super) fn with_detail(says: String, more: &str) -> String {
     match says.contains(more) {
         true => says,
         false => format!("{says}: {more}"),

@@ -151,13 +151,13 @@ impl Survey {
 
 /// The surveys that someone still holds. The lock of each makes concurrent callers share one.
 #[derive(Default)]
-pub(crate) struct Surveys(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<Survey>>>>>);
+pub(crate) struct ScopeListings(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<Survey>>>>>);
 
 impl Cluster {
     /// A survey that began no earlier than `since`.
     pub async fn survey(&self, scope: &Scope, since: Instant) -> Result<Arc<Survey>> {
         let slot = {
-            let mut slots = self.surveys.0.lock();
+            let mut slots = self.scope_listings.0.lock();
             slots.retain(|_, slot| {
                 Arc::strong_count(slot) > 1
                     || !slot.try_lock().is_ok_and(|it| it.strong_count() == 0)
@@ -165,15 +165,15 @@ impl Cluster {
             slots.entry(scope.clone()).or_default().clone()
         };
         let mut latest = slot.lock().await;
-        if let Some(survey) = latest.upgrade().filter(|survey| survey.taken >= since) {
-            return Ok(survey);
+        if let Some(listing) = latest.upgrade().filter(|listing| listing.taken >= since) {
+            return Ok(listing);
         }
-        let survey = Arc::new(self.take_survey(scope, since).await?);
-        *latest = Arc::downgrade(&survey);
-        Ok(survey)
+        let listing = Arc::new(self.list_scope_anew(scope, since).await?);
+        *latest = Arc::downgrade(&listing);
+        Ok(listing)
     }
 
-    async fn take_survey(&self, scope: &Scope, since: Instant) -> Result<Survey> {
+    async fn list_scope_anew(&self, scope: &Scope, since: Instant) -> Result<Survey> {
         let taken = Instant::now();
         let catalog = self.catalog_since(Some(since)).await?;
         let is_event = |it: &Resource| matches!(it.kind.parts(), ("" | "events.k8s.io", "Event"));

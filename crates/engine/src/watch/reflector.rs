@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::store::{Store, Sync};
+use super::store::{Store, SyncState};
 use crate::{
     Cluster, Error, Object, Result,
     backoff::{Backoff, SHORT},
@@ -34,15 +34,15 @@ pub(super) async fn run(cluster: Cluster, query: Query, store: Arc<Mutex<Store>>
         let Err(error) = follow(&cluster, &query, &store, &mut backoff).await;
         tracing::debug!(kind = %query.resource.kind, %error, "watch broke");
         let sync = if error.is_expired() {
-            Sync::Loading
+            SyncState::Loading
         } else if error.is_not_found() {
             cluster.forget_kinds();
-            Sync::Broken(Error::NotServed {
+            SyncState::Broken(Error::NotServed {
                 kind: query.resource.kind.clone(),
                 version: query.resource.version.clone(),
             })
         } else {
-            Sync::Broken(error)
+            SyncState::Broken(error)
         };
         store.lock().set_sync(sync);
         sleep_until(backoff.failed(SHORT)).await;

@@ -6,7 +6,7 @@ use super::owners;
 use crate::{Object, Packed};
 
 /// What the store itself needs is kept beside the object, so that it never has to open one.
-pub(super) struct Held {
+pub(super) struct Entry {
     pub uid: Box<str>,
     pub version: Box<str>,
     pub generation: Option<i64>,
@@ -22,7 +22,7 @@ enum Body {
     Packed(Packed, Weak<Object>),
 }
 
-impl Held {
+impl Entry {
     pub fn new(object: Arc<Object>, revision: u64, packs: bool) -> Self {
         Self {
             uid: object.uid().into(),

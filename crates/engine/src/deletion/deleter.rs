@@ -9,14 +9,14 @@ use std::{
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::{Readers, Scope, lineage::Lineage};
+use super::{Readers, Scope, descendants::Descendants};
 use crate::{
     Error, Object, ObjectId, Result,
     backoff::{Backoff, SHORT, earliest},
     cluster::{Deleted, Query},
     kinds,
     order::{Rank, deletion_ranks},
-    readiness::unattended,
+    readiness::unreconciled,
     watch::{Observer, owners},
 };
 
@@ -44,7 +44,7 @@ impl fmt::Display for Leftover {
             false => it.kind() == "Ready" && it.is_false(),
         });
         reasons.extend(telling.map(|it| format!("{}: {}", it.kind(), it.explanation())));
-        reasons.extend(unattended(&self.object).filter(|_| self.object.is_terminating()));
+        reasons.extend(unreconciled(&self.object).filter(|_| self.object.is_terminating()));
         match reasons.is_empty() {
             true => write!(f, "{}", self.object.id()),
             false => write!(f, "{} ({})", self.object.id(), reasons.join("; ")),
@@ -72,7 +72,7 @@ pub enum Step {
     Done,
 }
 
-struct Refusal {
+struct FailedDelete {
     error: Error,
     version: String,
     backoff: Backoff,
@@ -81,7 +81,7 @@ struct Refusal {
 
 /// The deletion of some objects and of all that they own.
 pub struct Removal {
-    lineage: Lineage,
+    descendants: Descendants,
     /// The level whose turn has come.
     level: Option<Rank>,
     readers: Readers,
@@ -94,7 +94,7 @@ pub struct Removal {
     sent: HashSet<String>,
     /// UIDs that the server said are gone, which a watch may still show.
     gone: HashSet<String>,
-    refusals: HashMap<String, Refusal>,
+    refusals: HashMap<String, FailedDelete>,
     deleted: Vec<ObjectId>,
 }
 
@@ -104,7 +104,7 @@ impl Removal {
     /// It also awaits the descendants of each UID in `inherited` that is gone or going.
     pub fn new(scope: Scope, since: Instant, inherited: BTreeSet<String>) -> Self {
         Self {
-            lineage: Lineage::new(scope, since),
+            descendants: Descendants::new(scope, since),
             level: None,
             readers: Readers::Terminating,
             inherited,
@@ -144,7 +144,7 @@ impl Removal {
         let alive: HashSet<&str> = targets.iter().map(|target| target.uid()).collect();
         let mut inherited = HashSet::from_iter(self.inherited.iter().map(String::as_str));
         inherited.retain(|uid| !alive.contains(uid));
-        self.lineage.resume(observer, inherited).await?;
+        self.descendants.resume(observer, inherited).await?;
         self.inherited.clear();
         loop {
             let targets = Vec::from_iter(targets.iter().filter(|it| !self.gone.contains(it.uid())));
@@ -156,7 +156,7 @@ impl Removal {
                 None => batch.iter().any(|target| target.is_terminating()),
             };
             if !begun {
-                earlier.extend(self.lineage.descendants(observer, &roots).await?);
+                earlier.extend(self.descendants.alive(observer, &roots).await?);
                 if !earlier.is_empty() {
                     return Ok(self.waiting(earlier));
                 }
@@ -179,8 +179,8 @@ impl Removal {
                 self.lingering
                     .insert(target.uid().to_owned(), Arc::clone(target));
             }
-            self.lineage.add(observer, &batch).await?;
-            let descendants = self.lineage.descendants(observer, &roots).await?;
+            self.descendants.add(observer, &batch).await?;
+            let descendants = self.descendants.alive(observer, &roots).await?;
             let unrecorded: BTreeSet<String> = descendants
                 .iter()
                 .flat_map(|child| owners(child).filter(|uid| !recorded(child, uid)))
@@ -211,9 +211,9 @@ impl Removal {
         for (object, live) in unseen.iter().zip(answers) {
             match live? {
                 Some(live) if live.is_terminating() => left.push(live),
-                Some(spared) => {
-                    self.lineage.spare(spared.uid());
-                    self.lingering.remove(spared.uid());
+                Some(kept) => {
+                    self.descendants.keep(kept.uid());
+                    self.lingering.remove(kept.uid());
                 }
                 None => drop(self.lingering.remove(object.uid())),
             }
@@ -222,7 +222,7 @@ impl Removal {
     }
 
     fn is_due(&self, target: &Object) -> bool {
-        let may_retry = |refusal: &Refusal| {
+        let may_retry = |refusal: &FailedDelete| {
             refusal.retry_at <= Instant::now() || refusal.version != target.resource_version()
         };
         !target.is_terminating()
@@ -244,7 +244,7 @@ impl Removal {
                 Ok(Deleted::Terminating) => drop(self.sent.insert(uid)),
                 Err(error) => {
                     let mut backoff = earlier.map(|it| it.backoff).unwrap_or_default();
-                    let refusal = Refusal {
+                    let refusal = FailedDelete {
                         error,
                         version: target.resource_version().to_owned(),
                         retry_at: backoff.failed(SHORT),

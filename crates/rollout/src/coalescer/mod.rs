@@ -24,7 +24,7 @@ use crate::FIELD_MANAGER;
 /// A patch waits this long for another cause, such as the next file of one `kubectl apply`.
 const QUIET: Duration = Duration::from_millis(100);
 /// Or this long, where one may be a custom resource: kubectl takes half a second over the first of a kind.
-const PATIENT: Duration = Duration::from_secs(1);
+const QUIET_FOR_CUSTOM: Duration = Duration::from_secs(1);
 /// Causes that never stop do not hold it up for longer than this, on top.
 const LONGEST: Duration = Duration::from_millis(900);
 
@@ -51,7 +51,7 @@ pub enum Stance {
 }
 
 impl Stance {
-    fn is_wish(&self) -> bool {
+    fn is_request(&self) -> bool {
         matches!(self, Self::Wish(_))
     }
 }
@@ -71,12 +71,12 @@ pub enum Turn {
 
 /// One for each operator. Clones share it.
 #[derive(Clone, Default)]
-pub struct Desk(Arc<Mutex<Papers>>);
+pub struct Desk(Arc<Mutex<State>>);
 
 #[derive(Default)]
-struct Papers {
+struct State {
     /// By the workload's UID.
-    files: HashMap<String, File>,
+    workloads: HashMap<String, Pending>,
     /// The namespaces that are held; the empty one stands for all.
     held: HashMap<u64, String>,
     waiting: Subscribers,
@@ -84,17 +84,17 @@ struct Papers {
 }
 
 #[derive(Default)]
-struct File {
+struct Pending {
     /// By petitioner.
     entries: BTreeMap<u64, Entry>,
     /// When the first and the last wish came.
-    wished: Option<(Instant, Instant)>,
+    requested: Option<(Instant, Instant)>,
     /// A patch is on its way, or was until then.
     busy_until: Option<Instant>,
 }
 
 struct Entry {
-    stance: Stance,
+    intent: Stance,
     /// Of the workload that it is about.
     generation: Option<i64>,
     quiet: Duration,
@@ -105,9 +105,9 @@ pub struct Hold(Desk, u64);
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let mut papers = self.0.0.lock();
-        papers.held.remove(&self.1);
-        papers.waiting.wake();
+        let mut state = self.0.0.lock();
+        state.held.remove(&self.1);
+        state.waiting.wake();
     }
 }
 
@@ -122,9 +122,9 @@ pub struct Petitioner {
 
 impl Desk {
     fn next_serial(&self) -> u64 {
-        let mut papers = self.0.lock();
-        papers.serial += 1;
-        papers.serial
+        let mut state = self.0.lock();
+        state.serial += 1;
+        state.serial
     }
 
     /// For a cause that has yet to look at a namespace, or with the empty string at any.
@@ -146,30 +146,32 @@ impl Desk {
     }
 }
 
-impl File {
+impl Pending {
     /// Says whether a hold was lifted.
     fn put(&mut self, serial: u64, new: Option<Entry>, now: Instant) -> bool {
-        let before = self.entries.remove(&serial).map(|it| it.stance);
-        let after = new.as_ref().map(|it| it.stance.clone());
+        let before = self.entries.remove(&serial).map(|it| it.intent);
+        let after = new.as_ref().map(|it| it.intent.clone());
         self.entries.extend(new.map(|it| (serial, it)));
-        if before != after && after.as_ref().is_some_and(Stance::is_wish) {
-            self.wished = Some((self.wished.map_or(now, |(first, _)| first), now));
+        if before != after && after.as_ref().is_some_and(Stance::is_request) {
+            self.requested = Some((self.requested.map_or(now, |(first, _)| first), now));
         }
-        self.wished
-            .take_if(|_| !self.entries.values().any(|it| it.stance.is_wish()));
+        self.requested
+            .take_if(|_| !self.entries.values().any(|it| it.intent.is_request()));
         matches!(before, Some(Stance::Hold(_))) && after != before
     }
 
     fn take(&mut self, generation: Option<i64>, now: Instant) -> Result<Vec<Wish>, Turn> {
-        let (first, last) = self.wished.ok_or(Turn::Wait)?;
+        let (first, last) = self.requested.ok_or(Turn::Wait)?;
         let periods = self.entries.values().map(|it| it.quiet);
         let quiet = periods.fold(QUIET, Duration::max);
         let latest = first + quiet + LONGEST;
-        let mut wishes = Vec::new();
+        let mut requests = Vec::new();
         for entry in self.entries.values() {
-            match &entry.stance {
+            match &entry.intent {
                 Stance::Hold(because) => return Err(Turn::Held(because.clone())),
-                Stance::Wish(wish) if entry.generation == generation => wishes.push(wish.clone()),
+                Stance::Wish(request) if entry.generation == generation => {
+                    requests.push(request.clone())
+                }
                 // Its maker is about to look again.
                 Stance::Wish(_) if now < latest => return Err(Turn::At(now + QUIET / 10)),
                 Stance::Wish(_) | Stance::Interest => {}
@@ -182,7 +184,7 @@ impl File {
             return Err(Turn::At(due));
         }
         self.busy_until = Some(now + LONGEST);
-        Ok(wishes)
+        Ok(requests)
     }
 }
 
@@ -190,67 +192,70 @@ impl Petitioner {
     /// For a cause that users write as a custom resource.
     #[must_use]
     pub fn patient(mut self) -> Self {
-        self.quiet = PATIENT;
+        self.quiet = QUIET_FOR_CUSTOM;
         self
     }
 
     /// Replaces all its stances. Of two on one workload, the later counts.
-    pub fn post<'a>(&mut self, stances: impl IntoIterator<Item = (&'a Object, Stance)>) {
+    pub fn post<'a>(&mut self, intents: impl IntoIterator<Item = (&'a Object, Stance)>) {
         let mut all: HashMap<String, _> = self.posted.drain(..).map(|uid| (uid, None)).collect();
-        for (workload, stance) in stances {
+        for (workload, intent) in intents {
             self.posted.push(workload.uid().to_owned());
             let entry = Entry {
-                stance,
+                intent,
                 generation: workload.generation(),
                 quiet: self.quiet,
             };
             all.insert(workload.uid().to_owned(), Some(entry));
         }
-        let (mut papers, now) = (self.desk.0.lock(), Instant::now());
-        for (uid, stance) in all {
-            let file = papers.files.entry(uid.clone()).or_default();
-            let is_lifted = file.put(self.serial, stance, now);
-            if file.entries.is_empty() {
-                papers.files.remove(&uid);
+        let (mut state, now) = (self.desk.0.lock(), Instant::now());
+        for (uid, intent) in all {
+            let pending = state.workloads.entry(uid.clone()).or_default();
+            let is_lifted = pending.put(self.serial, intent, now);
+            if pending.entries.is_empty() {
+                state.workloads.remove(&uid);
             }
             if is_lifted {
-                papers.waiting.wake();
+                state.waiting.wake();
             }
         }
     }
 
     fn take(&self, workload: &Object, now: Instant) -> Result<Vec<Wish>, Turn> {
-        let mut papers = self.desk.0.lock();
-        papers.waiting.add(&self.signal);
-        let mut held = papers.held.values();
+        let mut state = self.desk.0.lock();
+        state.waiting.add(&self.signal);
+        let mut held = state.held.values();
         if held.any(|it| it.is_empty() || it == workload.namespace()) {
             return Err(Turn::Wait);
         }
-        let file = papers.files.get_mut(workload.uid()).ok_or(Turn::Wait)?;
-        file.take(workload.generation(), now)
+        let pending = state.workloads.get_mut(workload.uid()).ok_or(Turn::Wait)?;
+        pending.take(workload.generation(), now)
     }
 
     /// Sends every wish for a workload in one patch if it is time, and if the workload is still as given.
     pub async fn send(&self, harness: &Harness, workload: &Object) -> Result<Turn> {
-        let wishes = match self.take(workload, Instant::now()) {
-            Ok(wishes) => wishes,
+        let requests = match self.take(workload, Instant::now()) {
+            Ok(requests) => requests,
             Err(turn) => return Ok(turn),
         };
         let mut all = json!({});
-        wishes.iter().for_each(|it| deep_merge(&mut all, &it.patch));
+        requests
+            .iter()
+            .for_each(|it| deep_merge(&mut all, &it.patch));
         let sent = patch(harness, workload, all).await;
-        if let Some(file) = self.desk.0.lock().files.get_mut(workload.uid()) {
-            file.busy_until = None;
-            file.wished.take_if(|_| sent.is_ok());
-            file.entries
-                .retain(|_, it| sent.is_err() || !it.stance.is_wish());
+        if let Some(pending) = self.desk.0.lock().workloads.get_mut(workload.uid()) {
+            pending.busy_until = None;
+            pending.requested.take_if(|_| sent.is_ok());
+            pending
+                .entries
+                .retain(|_, it| sent.is_err() || !it.intent.is_request());
         }
         let now = sent?;
-        let causes = Vec::from_iter(wishes.iter().map(|it| it.because.as_str())).join("; ");
+        let causes = Vec::from_iter(requests.iter().map(|it| it.because.as_str())).join("; ");
         let note = format!("the pods of {} are replaced: {causes}", workload.id());
         tracing::info!(reason = "RolledOut", "{note}");
         let recorder = &harness.recorder;
-        let witnesses = wishes.into_iter().flat_map(|it| it.witnesses);
+        let witnesses = requests.into_iter().flat_map(|it| it.witnesses);
         for about in witnesses.chain([Regarding::object(workload)]) {
             recorder.record(about, Severity::Normal, "RolledOut", &note);
         }
