@@ -1,4 +1,4 @@
-//! When to try again.
+//! Retries: which errors are worth one, and how long to pause before it.
 
 use std::{fmt::Display, time::Duration};
 
@@ -37,7 +37,7 @@ impl Retryable for Error {
     }
 }
 
-/// A streak of failures. The pause is a quarter of the streak's age, so recovery is noticed in proportion.
+/// The pause between retries. It is a quarter of the time since the first failure, so recovery is noticed in proportion.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Backoff {
     since: Option<Instant>,

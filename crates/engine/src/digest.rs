@@ -15,7 +15,7 @@ pub fn hex(bytes: &[u8]) -> String {
         .collect()
 }
 
-/// Makes digests that tell nothing about their input to one who lacks the key.
+/// An HMAC key. Its digests tell nothing about their input to somebody who lacks it.
 #[derive(Clone)]
 pub struct Key(hmac::Key);
 

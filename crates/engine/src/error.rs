@@ -1,4 +1,4 @@
-//! What can go wrong in a request, and whether trying again can help.
+//! The error of a request to the API server, and whether a retry can help.
 
 use kube::core::Status;
 

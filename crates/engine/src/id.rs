@@ -60,7 +60,7 @@ pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
 
-/// Names one object. Stored as Flux does: `<namespace>_<name>_<group>_<Kind>`.
+/// The kind, namespace and name of one object. Stored as Flux does: `<namespace>_<name>_<group>_<Kind>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ObjectId {

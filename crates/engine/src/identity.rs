@@ -87,6 +87,7 @@ fn machine() -> Option<String> {
     sha256_hex(all.as_bytes()).get(..16).map(str::to_owned)
 }
 
+/// The fields of `/proc/<pid>/stat` that tell whether a process is still the same one.
 struct Stat {
     /// Only its parent's `wait` is missing.
     has_ended: bool,

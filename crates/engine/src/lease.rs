@@ -1,4 +1,4 @@
-//! One writer at a time, by a Lease.
+//! A lock made of a Lease, which lets one process at a time write.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -1,4 +1,4 @@
-//! Watches, discovery, apply, readiness, order, deletion and leases. Knows no domain.
+//! The Kubernetes client layer: watches, discovery, apply, readiness, order, deletion, Leases and the controller runtime.
 
 pub mod apply;
 pub mod backoff;

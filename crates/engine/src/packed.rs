@@ -1,4 +1,4 @@
-//! An object at rest. As text it takes a tenth of the memory that it takes as a tree.
+//! Objects stored as JSON text, which takes a tenth of the memory of a parsed tree.
 
 use serde::Deserialize;
 

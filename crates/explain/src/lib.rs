@@ -1,6 +1,6 @@
-//! Seeing before acting: what a run would do, why an object is stuck, and how components depend on each other.
+//! The read-only reports: what a run would do, why an object is stuck, and how components depend on each other.
 //!
-//! Each gives data, and text made from it. Whatever a file or a server said stays text in all of them.
+//! Each report is data, with text made from it. Text from a file or a server is escaped in every format.
 
 pub mod graph;
 pub mod plan;

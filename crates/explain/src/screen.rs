@@ -8,7 +8,7 @@ use crate::safe;
 /// Text is never squeezed into fewer columns, however deep it is indented.
 const NARROWEST: usize = 30;
 
-/// Where text is going.
+/// The abilities of the output that text is written for: colours and width.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Screen {
     /// It shows colours.

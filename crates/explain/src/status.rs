@@ -20,7 +20,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-/// A look lists every record, so changes that come together share one.
+/// Each read lists every record, so changes that come together share one.
 const BETWEEN_READS: Duration = Duration::from_millis(100);
 
 /// Calls `show` now, and whenever the states may have changed. Ends only with an error that cannot pass by itself.
@@ -47,7 +47,7 @@ pub async fn watch(
     }
 }
 
-/// Subscribes the observer to all that it reads.
+/// Reads the states of the components and of the upgrade, and subscribes the observer to them.
 async fn read_states(
     observer: &Observer,
     name: Option<&str>,

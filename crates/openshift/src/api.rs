@@ -37,6 +37,7 @@ pub fn field<T: DeserializeOwned + Default>(object: &Object, pointer: &str) -> R
     })
 }
 
+/// The value of `logLevel` or `operatorLogLevel`. Its number is klog's verbosity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum LogLevel {
     #[default]
@@ -72,6 +73,7 @@ impl From<bool> for ConditionStatus {
     }
 }
 
+/// A status condition in OpenShift's form, which has no observed generation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
@@ -129,6 +131,7 @@ pub struct OperatorStatus {
     pub others: Map<String, Value>,
 }
 
+/// An entry of `status.generations`: the last generation seen of a Deployment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Generation {
@@ -138,6 +141,7 @@ pub struct Generation {
     pub hash: String,
 }
 
+/// An object as OpenShift's statuses name it, by its resource and not its kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reference {
@@ -159,6 +163,7 @@ pub struct ClusterOperatorStatus {
     pub others: Map<String, Value>,
 }
 
+/// An entry of a ClusterOperator's `status.versions`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Version {

@@ -2,6 +2,7 @@
 
 use windlass_engine::{GroupKind, ObjectId, kinds};
 
+/// One of the two operands: the controller manager, or the route controller manager.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Manager {
     Main,

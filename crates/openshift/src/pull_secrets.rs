@@ -1,4 +1,4 @@
-//! Which of the pull Secrets that were generated for the image registry may go, once that is off.
+//! Decides which of the pull Secrets that were generated for the image registry may be deleted, once that is off.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use windlass_engine::{Object, object::text};
 const LEAST_AGE: SignedDuration = SignedDuration::from_mins(10);
 const TOKEN: &str = "openshift.io/token-secret.name";
 
+/// What to do with one account's generated pull Secret: keep it, decide again later, or remove it.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Keep,

@@ -1,10 +1,10 @@
-//! What the operator's flags and environment say.
+//! The controller's settings.
 
 use std::time::Duration;
 
 use crate::api::OPERATOR_NAMESPACE;
 
-/// What the operator's flags and environment say.
+/// The settings that the operator's flags and environment give this controller.
 #[derive(Clone)]
 pub struct Settings {
     /// What is to run.

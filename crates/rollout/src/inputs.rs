@@ -1,4 +1,4 @@
-//! Which ConfigMaps and Secrets a workload uses.
+//! Finds the ConfigMaps and Secrets that a workload uses.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +18,7 @@ const SWITCH: &str = "windlass.dev/rollout";
 /// A ConfigMap or Secret that a workload uses.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Input {
-    /// Which.
+    /// The ConfigMap or Secret.
     pub id: ObjectId,
     /// Pods start without it.
     pub is_optional: bool,

@@ -24,7 +24,7 @@ const STAMP: [&str; 5] = [
 ];
 const FORMAT: u32 = 1;
 
-/// What is known of one input now.
+/// The current state of one input, which is compared with its stored digest.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
     /// A digest of its data.
@@ -49,7 +49,7 @@ impl Reading {
     }
 }
 
-/// The digests of the inputs as the pods have them.
+/// The stored digests of the inputs, as the running pods have them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Digests {
     format: u32,
@@ -61,7 +61,7 @@ struct Digests {
     due: Option<i64>,
 }
 
-/// What a workload carries for its rollouts.
+/// A workload's two rollout annotations: its inputs' digests, and the stamp in its template whose change replaces the pods.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Marks {
     digests: Option<Digests>,

@@ -1,4 +1,4 @@
-//! Which sources roll a workload, by Reloader's annotations.
+//! Reads Reloader's annotations, which select the ConfigMaps and Secrets that roll a workload.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -19,7 +19,7 @@ use windlass_engine::{
 /// Beyond this many, all are forgotten and read again as needed: nothing says when one is no longer used.
 const REMEMBERED: usize = 50_000;
 
-/// One ConfigMap or Secret at one moment.
+/// The metadata and the digests of one version of a ConfigMap or Secret.
 pub struct Source {
     /// The object, without its data.
     pub head: Object,
@@ -62,7 +62,7 @@ impl Source {
     }
 }
 
-/// Watches the metadata of sources, and reads one only when it has changed.
+/// A cache of digests. It watches the metadata of ConfigMaps and Secrets, and reads one only when it has changed.
 #[derive(Default)]
 pub struct Sources(Mutex<HashMap<(ObjectId, String), Arc<Source>>>);
 

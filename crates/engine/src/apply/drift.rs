@@ -1,4 +1,4 @@
-//! What others have done to an object, told from `managedFields`. Only paths and managers are named, never values.
+//! Drift detection from `managedFields`. The results name paths and managers, never values.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::{
     object::{entries, text},
 };
 
-/// Fields that are not as declared, and who holds them now.
+/// The fields of a live object that are not as declared, and the managers that own them now.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Drift {
     /// Each as `spec.replicas`.

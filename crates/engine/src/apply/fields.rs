@@ -1,4 +1,4 @@
-//! Reads `managedFields`.
+//! Reads the field sets in `managedFields`, to tell which fields Windlass has applied.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,4 @@
-//! What surrounds a server-side apply: which fields are ours, and taking an object over.
+//! Helpers for server-side apply: field ownership, drift detection, and taking an object over from another tool.
 
 mod drift;
 mod fields;

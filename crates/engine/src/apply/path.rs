@@ -1,4 +1,4 @@
-//! Paths to fields that are someone else's to change.
+//! Paths to fields, as users write them to leave those fields to somebody else.
 
 use std::{borrow::Cow, fmt, str::FromStr};
 

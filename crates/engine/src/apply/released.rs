@@ -1,4 +1,4 @@
-//! What an apply would remove after a patch of `managedFields`. A dry run cannot be put behind another.
+//! Predicts what an apply would remove after a patch of `managedFields`. The server cannot chain two dry runs.
 
 use serde_json::Value;
 

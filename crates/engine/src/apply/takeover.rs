@@ -1,4 +1,4 @@
-//! Taking over an object that something else made.
+//! Tells which other tool owns an object, and builds the patch that takes the object over.
 
 use serde_json::{Map, Value, json};
 

@@ -1,4 +1,4 @@
-//! Which kinds the server has.
+//! API discovery: which kinds the server serves, and under which names.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -15,7 +15,7 @@ use crate::{
     object::{list, text},
 };
 
-/// What the server served when it was last asked.
+/// The kinds that the server served when discovery last ran.
 #[derive(Debug, Default)]
 pub struct Catalog {
     /// The versions of each kind, the preferred one first.
@@ -106,7 +106,7 @@ impl Catalog {
     }
 }
 
-/// What a CRD promises about the status of its objects.
+/// What a CRD says about the status of its objects, which decides how their readiness is judged.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct KindTraits {
     /// A printer column shows the `Ready` condition, so a controller is going to write one.
@@ -133,6 +133,7 @@ impl KindTraits {
     }
 }
 
+/// The cached results of discovery for one cluster.
 #[derive(Default)]
 pub(super) struct Discovery {
     /// The catalog, and when the request for it began.

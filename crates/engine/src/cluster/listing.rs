@@ -1,4 +1,4 @@
-//! Lists, page by page.
+//! Paged list requests, repeated while the server answers from a stale cache.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ struct Page<T> {
     items: Option<Vec<T>>,
 }
 
-/// The objects of one list. Each is opened only when it is taken.
+/// The objects of one list. Those that are kept as text are parsed only when they are taken.
 pub struct Listing {
     objects: Vec<Listed>,
     /// The resource version that it shows.

@@ -24,7 +24,7 @@ pub const FIELD_MANAGER: &str = "windlass";
 /// The field manager of what is applied in Windsor's place, so that either tool can follow the other.
 pub const WINDSOR_MANAGER: &str = "windsor-cli";
 
-/// A cluster. Clones share everything.
+/// A client of one cluster. Clones share its connections, discovery, watches and request limit.
 #[derive(Clone)]
 pub struct Cluster {
     config: Arc<kube::Config>,

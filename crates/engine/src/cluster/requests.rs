@@ -1,4 +1,4 @@
-//! The verbs.
+//! The requests on single objects: get, apply, create, patch, evict and delete, and their dry runs.
 
 use futures::Stream;
 use http::Method;
@@ -63,7 +63,7 @@ impl Patch {
     }
 }
 
-/// What a delete did.
+/// The outcome of a delete request that the server accepted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Deleted {
     /// The object is gone.

@@ -1,4 +1,4 @@
-//! Sends one request: in turn, within a deadline, and never past the fence.
+//! Sends requests, with a limit on concurrency, a deadline, and retries when the server throttles.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ const DEADLINE: Duration = Duration::from_secs(65);
 const THROTTLED_TRIES: u32 = 5;
 const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
 
-/// Writes are sent only until an instant that the holder of a Lease keeps moving.
+/// A deadline after which no write is sent. The holder of a Lease extends it at each renewal.
 #[derive(Clone, Default)]
 pub struct Fence(Arc<Mutex<Option<Instant>>>);
 
@@ -125,6 +125,7 @@ fn to_json(body: &serde_json::Value) -> String {
     json.chars().map(escape).collect()
 }
 
+/// The HTTP client with its concurrency limit and its [`Fence`].
 #[derive(Clone)]
 pub(super) struct Transport {
     pub client: kube::Client,

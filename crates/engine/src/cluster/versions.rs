@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use crate::GroupKind;
 
+/// The newest resource version seen of each kind.
 /// Versions of different kinds cannot be compared: they may come from different stores.
 #[derive(Default)]
 pub(crate) struct Versions(Mutex<HashMap<GroupKind, u64>>);

@@ -1,4 +1,4 @@
-//! Campaigns for a Lease, for as long as the process lives.
+//! Leader election by a Lease, for as long as the process lives.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -18,7 +18,7 @@ use crate::{
 /// A server that is away must not hold up the exit. The Lease then runs out by itself.
 const RELEASE_WITHIN: Duration = Duration::from_secs(5);
 
-/// The Lease to campaign for, and who campaigns.
+/// The settings of a leader election: which Lease, and this process's identity.
 pub struct Candidate {
     /// The Lease's namespace, which is made if it is missing.
     pub namespace: String,
@@ -34,7 +34,7 @@ pub struct Candidate {
     pub is_dead: fn(&str) -> bool,
 }
 
-/// The contest for one Lease.
+/// This process's part in the leader election for one Lease.
 pub struct Election {
     cluster: Cluster,
     candidate: Candidate,

@@ -48,12 +48,12 @@ impl Regarding {
     }
 }
 
-/// Whether an Event needs attention.
+/// The `type` of an Event, which says whether it needs attention.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Severity {
-    /// It does not.
+    /// Routine information.
     Normal,
-    /// It may.
+    /// Something that may need attention.
     Warning,
 }
 
@@ -102,6 +102,7 @@ fn stamp(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
+/// An Event that waits to be written. Equal ones are counted in one Event object.
 #[derive(Clone, PartialEq)]
 struct Occurrence {
     regarding: Regarding,
@@ -141,6 +142,7 @@ impl Occurrence {
     }
 }
 
+/// The background task that creates Events, and raises the count of a repeated one.
 struct Writer {
     cluster: Cluster,
     /// Each with the Event as last written, the latest first.

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use crate::{Cluster, Error, Object, ObjectId, cluster::Query, kinds, watch::Observer};
 
-/// Something that keeps a gate shut.
+/// A reason why a [`Gate`] is shut.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Missing {
     /// The API server cannot be watched, for this reason.
@@ -57,7 +57,7 @@ impl Missing {
     }
 }
 
-/// Open while some CRDs are all established. The gates of one cluster share one watch.
+/// A start condition that is open while some CRDs are all established. The gates of one cluster share one watch.
 #[derive(Clone)]
 pub struct Gate {
     cluster: Cluster,

@@ -1,10 +1,10 @@
-//! Whether this process is the one that writes.
+//! The result of leader election, and ways to run work only while this process leads.
 
 use std::convert::Infallible;
 
 use tokio::sync::watch;
 
-/// Whether this process leads. Clones see the same.
+/// A shared handle that says whether this process is the leader.
 #[derive(Clone)]
 pub struct Leadership(watch::Sender<LeaderState>);
 

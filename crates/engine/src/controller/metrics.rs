@@ -18,7 +18,7 @@ use super::Leadership;
 
 type ByController<M> = Family<[(&'static str, &'static str); 1], M>;
 
-/// The metrics of one process.
+/// The Prometheus registry of one process, with the metrics that every controller has.
 pub struct Metrics {
     registry: Registry,
     /// Those that a controller names itself.
@@ -94,7 +94,7 @@ impl Metrics {
     }
 }
 
-/// One controller's metrics.
+/// The handle through which one controller updates its metrics.
 #[derive(Clone)]
 pub struct Meter {
     own: Arc<Mutex<Registry>>,
@@ -136,7 +136,7 @@ impl Meter {
     }
 }
 
-/// One place in a controller's queue.
+/// A guard that counts one pending reconcile in the queue depth until it is dropped.
 #[must_use]
 pub struct Queued(Gauge);
 

@@ -1,4 +1,4 @@
-//! What every controller runs in: the reconcile loop, the CRD gate, leader election, metrics and Events.
+//! The controller runtime: the reconcile loop, the wait for CRDs, leader election, metrics and Events.
 
 mod election;
 mod events;
@@ -29,7 +29,7 @@ pub use tasks::run_each;
 
 use crate::Cluster;
 
-/// What a controller is given when it starts.
+/// The shared services that a controller is given when it starts.
 #[derive(Clone)]
 pub struct Harness {
     /// The cluster. Its fence is closed while another process leads.

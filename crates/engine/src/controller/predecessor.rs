@@ -1,4 +1,4 @@
-//! Whether an operator that Windlass replaces is still at work. The two would undo each other's statuses.
+//! Detects that an operator which Windlass replaces is still running. The two would undo each other's statuses.
 
 use std::convert::Infallible;
 
@@ -11,7 +11,7 @@ use crate::{
     watch::Observer,
 };
 
-/// Watches the Lease that another operator leads by.
+/// An operator that Windlass replaces, known by the Lease of its leader election.
 pub struct Predecessor {
     leases: Query,
     observer: Observer,

@@ -10,7 +10,7 @@ use crate::{
     watch::Observer,
 };
 
-/// When the pass after a successful one is due.
+/// The result of a successful pass: when the next pass is due.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
     /// When something that was read changes, and at the latest at this instant.
@@ -29,7 +29,7 @@ pub enum Quiet {
     Transient,
 }
 
-/// Work that is done again whenever something that it read has changed.
+/// A reconciler, which runs again whenever something that it read has changed.
 pub trait Reconcile: Send {
     /// Why a pass fails.
     type Error: Retryable;

@@ -1,4 +1,4 @@
-//! Starts each controller once, when its gate opens, and stops them all.
+//! The operator process: starts each controller once its CRDs are established, and stops them all.
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -95,7 +95,7 @@ impl Controller {
     }
 }
 
-/// What one controller lacks once its gate is open. Clones see the same.
+/// The reasons, beside missing CRDs, why one controller is not ready. Clones share them.
 #[derive(Clone, Default)]
 pub struct Lacks(Arc<parking_lot::Mutex<Vec<String>>>);
 
@@ -106,7 +106,7 @@ impl Lacks {
     }
 }
 
-/// What the controllers lack.
+/// The source of a process's readiness probe: each controller's gate, and its other reasons not to be ready.
 #[derive(Clone)]
 pub struct Readiness(Vec<(Gate, Lacks)>);
 
@@ -129,12 +129,12 @@ impl Readiness {
     }
 }
 
-/// A task of the operator panicked, and the others were stopped.
+/// The error when a task of the operator has panicked, and the others were stopped.
 #[derive(Debug, thiserror::Error)]
 #[error("internal error: {0}")]
 pub struct Crashed(#[from] tokio::task::JoinError);
 
-/// Some controllers in one process.
+/// The controllers of one process, with their shared leader election and metrics.
 pub struct Operator {
     cluster: Cluster,
     controllers: Vec<(Controller, Gate)>,

@@ -52,7 +52,7 @@ impl fmt::Display for Leftover {
     }
 }
 
-/// What a [`Removal`] needs next.
+/// The result of one step of a [`Removal`], which says what the caller must do next.
 #[derive(Debug)]
 pub enum Step {
     /// Store these UIDs where the next process finds them, then step again. Nothing was deleted.
@@ -72,6 +72,7 @@ pub enum Step {
     Done,
 }
 
+/// A delete that failed. It is sent again at `retry_at`, or once the object has another `version`.
 struct FailedDelete {
     error: Error,
     version: String,
@@ -79,7 +80,7 @@ struct FailedDelete {
     retry_at: Instant,
 }
 
-/// The deletion of some objects and of all that they own.
+/// Deletes some objects in order, and waits until they and all that they own are gone.
 pub struct Removal {
     descendants: Descendants,
     /// The level whose turn has come.
@@ -99,7 +100,7 @@ pub struct Removal {
 }
 
 impl Removal {
-    /// A removal whose objects own nothing outside `scope`. It may use a survey taken from `since` on.
+    /// A deleter whose objects own nothing outside `scope`. It may use a listing taken from `since` on.
     ///
     /// It also awaits the descendants of each UID in `inherited` that is gone or going.
     pub fn new(scope: Scope, since: Instant, inherited: BTreeSet<String>) -> Self {

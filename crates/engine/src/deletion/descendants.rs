@@ -27,6 +27,7 @@ pub fn deployment_of(pod: &Object) -> Option<(ObjectId, &str)> {
     is_set.then_some((deployment, text(&set["uid"])))
 }
 
+/// Tracks the objects that the garbage collector must remove because their owners were deleted.
 pub(super) struct Descendants {
     scope: Scope,
     since: Instant,
@@ -57,7 +58,7 @@ impl Descendants {
         for alive in listing.objects.iter().filter(|it| !it.is_terminating()) {
             uids.remove(alive.uid());
         }
-        // A claim outside the scope is not in the survey, and its volume stays Bound while it terminates.
+        // A claim outside the scope is not in the listing, and its volume stays Bound while it terminates.
         for volume in listing.objects.iter().filter(|it| it.is(&kinds::VOLUME)) {
             let [namespace, name, uid] =
                 ["namespace", "name", "uid"].map(|it| text(&volume.0["spec"]["claimRef"][it]));
@@ -150,7 +151,7 @@ impl Descendants {
         Ok(views)
     }
 
-    /// The live objects that the garbage collector owes us. `roots` are the UIDs that we delete ourselves.
+    /// The live objects that the garbage collector has yet to remove. `roots` are the UIDs that we delete ourselves.
     pub async fn alive(
         &mut self,
         observer: &Observer,
@@ -165,7 +166,7 @@ impl Descendants {
 
 /// Grows `deleting` by the live objects that have no other owner, and returns those.
 ///
-/// A doomed UID that is still alive is trusted only if it is a root or is going: it may have found a new owner.
+/// A UID in `deleting` that is still alive is trusted only if it is a root or is going: it may have found a new owner.
 fn trace(
     deleting: &mut BTreeSet<String>,
     roots: &HashSet<&str>,

@@ -1,4 +1,4 @@
-//! The pods that keep an object from being deleted.
+//! Finds the pods that still use an object, and so delay its deletion.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -13,7 +13,7 @@ use crate::{
     watch::Observer,
 };
 
-/// Which pods that use an object, or a backing object's outputs, must have gone before it is deleted.
+/// The choice of pods that must be gone before an object that they use, or whose outputs they use, is deleted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Readers {
     /// For outputs, all that have not finished: their workload may be in the midst of a rollout.

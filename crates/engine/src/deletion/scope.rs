@@ -1,4 +1,4 @@
-//! One look at every object in a part of the cluster, to learn what a deletion would take along.
+//! Lists every object in a part of the cluster, to learn what a deletion would cascade to.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -25,7 +25,7 @@ const IN_FULL: [GroupKind; 4] = [
     kinds::VOLUME,
 ];
 
-/// A part of the cluster.
+/// The part of the cluster that a deletion can affect.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
     /// These namespaces, and the volumes.
@@ -97,7 +97,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// A survey of these objects.
+    /// A listing of these objects.
     pub fn of(objects: Vec<Object>, blind_spots: Vec<String>, taken: Instant) -> Self {
         let mut owned: HashMap<String, Vec<usize>> = HashMap::new();
         for (at, object) in objects.iter().enumerate() {
@@ -113,7 +113,7 @@ impl Survey {
         }
     }
 
-    /// Whether a survey has more than the metadata of this kind's objects.
+    /// Whether a listing has more than the metadata of this kind's objects.
     pub fn has_in_full(kind: &GroupKind) -> bool {
         IN_FULL.contains(kind) || backing::of_kind(kind.parts()).is_some()
     }
@@ -149,12 +149,12 @@ impl Survey {
     }
 }
 
-/// The surveys that someone still holds. The lock of each makes concurrent callers share one.
+/// The listings that are still in use, by scope. The lock of each makes concurrent callers share one.
 #[derive(Default)]
 pub(crate) struct ScopeListings(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<Survey>>>>>);
 
 impl Cluster {
-    /// A survey that began no earlier than `since`.
+    /// A listing that began no earlier than `since`.
     pub async fn survey(&self, scope: &Scope, since: Instant) -> Result<Arc<Survey>> {
         let slot = {
             let mut slots = self.scope_listings.0.lock();

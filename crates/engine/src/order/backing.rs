@@ -1,4 +1,4 @@
-//! Objects that stand for something outside the cluster on which workloads rely, such as a queue.
+//! Backing objects: custom resources that stand for something outside the cluster on which workloads rely, such as a queue.
 //!
 //! Unlike other custom resources they come before the workloads, and go after them.
 
@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use crate::{Object, ObjectId};
 
-/// What a domain knows about its kinds of backing objects. An object may be malformed, or only metadata.
+/// The rules for some kinds of backing objects, from the crate that serves them. An object may be malformed, or only metadata.
 pub trait Backing: Sync {
     /// Whether this group and kind is one of them.
     fn covers(&self, kind: (&str, &str)) -> bool;

@@ -1,4 +1,4 @@
-//! Objects that shape pods as those are created, such as one that adds a sidecar.
+//! Companions: objects that change pods as those are created, such as one that adds a sidecar.
 //!
 //! To make or delete one under running pods replaces them, so it comes before the workloads and goes
 //! after them. They do not wait for it: it is ready only once their pods are.
@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use crate::{Object, kinds};
 
-/// What a domain knows about its kinds of companions.
+/// The rules for some kinds of companions, from the crate that serves them.
 pub trait Companion: Sync {
     /// Whether this group and kind is one of them.
     fn covers(&self, kind: (&str, &str)) -> bool;

@@ -9,7 +9,7 @@ use petgraph::{
     visit::{Dfs, Reversed, Walker},
 };
 
-/// Names, and edges from each to those that it depends on.
+/// A graph of names, with an edge from each to those that it depends on.
 #[derive(Clone, Debug, Default)]
 pub struct Graph<'a>(DiGraphMap<&'a str, ()>);
 
@@ -99,7 +99,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// Numbers the knots that `edges` form. Two names have the same number if each leads to the other.
+/// Numbers the strongly connected components of `edges`. Two names have the same number if each leads to the other.
 pub fn knots<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> HashMap<&'a str, usize> {
     let knots = kosaraju_scc(&DiGraphMap::<_, ()>::from_edges(edges));
     let numbered = knots.into_iter().zip(0..);

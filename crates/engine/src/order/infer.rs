@@ -1,4 +1,4 @@
-//! The dependencies that objects imply.
+//! Infers dependencies between components from their objects, such as a custom resource's on its CRD.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,7 +10,7 @@ use crate::{
     object::{entries, text},
 };
 
-/// One component needs another because of one of its objects.
+/// A dependency of one component on another, inferred from a pair of their objects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InferredEdge<'a> {
     /// The component that needs.
@@ -52,7 +52,7 @@ pub fn infer_edges<'a>(
     edges
 }
 
-/// Finds, among some objects, those that another needs.
+/// An index of the Namespaces, CRDs, APIServices, classes and webhook backends that other objects may need.
 pub(super) struct ProviderIndex<'a> {
     objects: &'a [&'a Object],
     ids: HashMap<ObjectId, usize>,

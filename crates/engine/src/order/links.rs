@@ -1,11 +1,11 @@
-//! Which objects of a set need which, because of the backing objects among them.
+//! The dependencies that backing objects cause among the objects of one set.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Graph, backing, mentions};
 use crate::{Object, ObjectId, kinds};
 
-/// Why one object needs another. Where needs form a cycle, an earlier variant prevails.
+/// The reason why one object needs another. Where needs form a cycle, an earlier variant prevails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tie {
     /// A backing object needs the workload that runs its controller.
@@ -18,7 +18,7 @@ pub enum Tie {
     Other,
 }
 
-/// Finds, among some objects, those that another needs by a [`Tie`].
+/// An index of backing objects, their inputs, outputs and controllers, to find those that another object needs.
 pub(super) struct BackingIndex<'a> {
     objects: &'a [&'a Object],
     /// Where each id comes from. Empty if there is no backing object.
@@ -69,7 +69,7 @@ impl<'a> BackingIndex<'a> {
     }
 }
 
-/// The needs within one set. They hold no cycle.
+/// The dependencies that backing objects cause within one set of objects. They hold no cycle.
 #[derive(Clone, Debug, Default)]
 pub struct Links {
     /// For each object that needs any, the positions of those that it needs.

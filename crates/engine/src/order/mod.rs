@@ -1,4 +1,4 @@
-//! What must come before what: between components, and among the objects of one.
+//! The order of applies and deletes: between components, and among the objects of one.
 
 pub mod backing;
 pub mod companion;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{Links, backing, companion, infer::ProviderIndex};
 use crate::{Object, kinds};
 
-/// Objects that may be applied together are still sent in waves, each accepted before the next.
+/// A batch of applies. Objects that need not wait for each other are still sent in waves, each accepted before the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {
     /// Quotas, accounts, roles, configuration, Services and companions: what a pod expects to find.
@@ -43,7 +43,7 @@ impl Wave {
     }
 }
 
-/// Which objects must be ready before another is applied.
+/// The apply order of a component: which objects must be ready before each other one is applied.
 ///
 /// Needs point at groups, so that a thousand objects waiting for a thousand others is not a million edges.
 #[derive(Clone, Debug, Default)]
@@ -149,7 +149,7 @@ pub fn deletion_level(object: &Object) -> u8 {
     }
 }
 
-/// When an object is deleted: by level, and a backing object before those that it reads.
+/// An object's place in the deletion order: by level, and a backing object before those that it reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank(u8, Reverse<usize>);
 

@@ -1,4 +1,4 @@
-//! Whether an object is ready.
+//! Judges whether a live object is ready.
 
 mod expression;
 mod table;
@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use crate::{Object, cluster::KindTraits, order::backing};
 
-/// How an object is doing, in kstatus' terms.
+/// The readiness of an object, in kstatus' terms.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
     /// Ready.
@@ -26,7 +26,7 @@ pub enum Health {
     Failed(String),
 }
 
-/// What a verdict depends on besides the object.
+/// The inputs of a readiness check, beside the object itself.
 #[derive(Clone, Copy)]
 pub struct Criteria<'a> {
     /// Expressions that replace the table for some kinds.
@@ -39,7 +39,7 @@ pub struct Criteria<'a> {
     pub now: Timestamp,
 }
 
-/// What a domain knows of a kind whose status has no conditions.
+/// A readiness rule for a kind whose status has no conditions, from the crate that serves it.
 pub struct Rule {
     /// The group and the kind.
     pub kind: (&'static str, &'static str),

@@ -1,4 +1,4 @@
-//! The rules for each kind.
+//! The built-in readiness rule of each kind.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The rules for pods and what makes them.
+//! The readiness rules of pods and workloads.
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use super::owners;
 use crate::{Object, Packed};
 
-/// What the store itself needs is kept beside the object, so that it never has to open one.
+/// One cached object. The fields that the store needs are kept beside it, so that the store never has to parse it.
 pub(super) struct Entry {
     pub uid: Box<str>,
     pub version: Box<str>,

@@ -1,4 +1,4 @@
-//! The little that a reader needs of every object of a watch, so that the objects can stay packed.
+//! Small values derived from every object of a watch, so that a reader need not keep the objects parsed.
 
 use std::{
     collections::BTreeMap,
@@ -8,7 +8,7 @@ use std::{
 use super::{View, Watch, store::Key};
 use crate::Object;
 
-/// One value for each object, made anew only when that changes.
+/// A cache of one derived value for each object of a watch, computed again only when that object changes.
 pub struct Extracts<T> {
     watch: Weak<Watch>,
     revision: u64,

@@ -28,6 +28,7 @@ use crate::{Cluster, Object, ObjectId, Resource, Result, cluster::Query, kinds};
 #[derive(Default)]
 pub(crate) struct Watches(Mutex<HashMap<Query, Weak<Watch>>>);
 
+/// One running watch: its store, and the task that fills it.
 struct Watch {
     resource: Resource,
     store: Arc<Mutex<Store>>,
@@ -64,7 +65,7 @@ impl Watches {
     }
 }
 
-/// One reader of a cluster's watches.
+/// A reconciler's handle on the shared watches. It is woken when something that it has read changes.
 pub struct Observer {
     cluster: Cluster,
     signal: Signal,
@@ -172,7 +173,7 @@ impl Observer {
     }
 }
 
-/// The objects of one watch.
+/// Access to the objects of one watch. Most reads subscribe the observer to what they return.
 #[derive(Clone)]
 pub struct View {
     watch: Arc<Watch>,

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::Notify;
 
-/// Wakes one task. Raising it while the task is busy wakes it the next time it waits.
+/// A wake-up for one task. Raising it while the task is busy wakes it the next time it waits.
 #[derive(Clone, Default)]
 pub struct Signal(Arc<Notify>);
 

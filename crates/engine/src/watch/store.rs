@@ -1,4 +1,4 @@
-//! What one watch has seen, and who wants to hear of a change.
+//! The cache of one watch, and the subscriptions to its changes.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
@@ -15,6 +15,7 @@ const REMOVED_JOBS: usize = 64;
 /// Packing is not worth its time for fewer objects.
 const ALWAYS_OPEN: usize = 32;
 
+/// The changes that a reader can subscribe to.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Topic {
     /// The watch broke or recovered.
@@ -25,6 +26,7 @@ pub(super) enum Topic {
     Any,
 }
 
+/// Whether a store reflects the server.
 #[derive(Default)]
 pub(super) enum SyncState {
     #[default]
@@ -33,6 +35,7 @@ pub(super) enum SyncState {
     Broken(Error),
 }
 
+/// The objects of one watch, indexed by name, UID and owner.
 #[derive(Default)]
 pub(super) struct Store {
     sync: SyncState,

@@ -1,4 +1,4 @@
-//! DOT and Mermaid. Nodes are numbered, so a name is only ever a label. An arrow points at what comes later.
+//! The graph as DOT and Mermaid. Nodes are numbered, so a name is only ever a label. An arrow points at what comes later.
 
 use std::collections::HashMap;
 
@@ -7,12 +7,13 @@ use windlass_component::event::State;
 use super::Graph;
 use crate::{safe, words::state_name};
 
+/// A box of the drawing: the lines of its label, and its colour.
 struct Shape {
     lines: Vec<String>,
     fill: Option<&'static str>,
 }
 
-/// The numbers of its ends, and the reason for an inferred one.
+/// An edge of the drawing: the numbers of its ends, and the reason if it is inferred.
 type Arrow<'a> = (usize, usize, Option<&'a str>);
 
 impl Graph {

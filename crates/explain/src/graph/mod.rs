@@ -9,11 +9,11 @@ use serde::Serialize;
 use windlass_component::{event::State, run::Standing};
 use windlass_engine::order;
 
-/// The components, each after its dependencies.
+/// The dependency graph: its components, each after its dependencies.
 #[derive(Clone, Debug)]
 pub struct Graph(pub Vec<Node>);
 
-/// One component.
+/// A component in the graph, with its state and its dependencies.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Node {
@@ -29,7 +29,7 @@ pub struct Node {
     pub depends_on: Vec<Edge>,
 }
 
-/// One dependency.
+/// A component that another depends on.
 #[derive(Clone, Debug, Serialize)]
 pub struct Edge {
     /// The name of its record.

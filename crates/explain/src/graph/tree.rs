@@ -1,4 +1,4 @@
-//! Each component once, below the last of its dependencies.
+//! The graph as a text tree, with each component once, below the last of its dependencies.
 
 use std::collections::HashMap;
 

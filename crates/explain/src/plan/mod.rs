@@ -14,7 +14,7 @@ use windlass_terraform::Forecast;
 use self::sections::{Section, Tone};
 use crate::{Screen, safe, words::plural};
 
-/// All that a run would do.
+/// The report of `windlass plan`: all that a run would do, in Terraform and in the cluster.
 #[derive(Clone, Debug, Serialize)]
 pub struct Plan {
     /// Terraform's components, in order. On the way up they come first, and on the way down last.
@@ -26,7 +26,7 @@ pub struct Plan {
     pub unknown: Option<String>,
 }
 
-/// What happens to one Terraform component.
+/// The planned changes of one Terraform component.
 #[derive(Clone, Debug, Serialize)]
 pub struct Infrastructure {
     /// Its id.
@@ -39,7 +39,7 @@ pub struct Infrastructure {
     pub unknown: Option<String>,
 }
 
-/// What happens to one Terraform resource.
+/// The planned change of one Terraform resource.
 #[derive(Clone, Debug, Serialize)]
 pub struct ResourceChange {
     /// Terraform's word: `create`, `update`, `replace`, `delete`, `move`, `import` or `forget`.

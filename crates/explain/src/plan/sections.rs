@@ -1,4 +1,4 @@
-//! The lines of a plan, before they are painted.
+//! The sections and lines of a plan, which the text and the Markdown output share.
 
 use console::Style;
 use windlass_component::{
@@ -13,6 +13,7 @@ pub(super) struct Section {
     pub lines: Vec<Line>,
 }
 
+/// One line of a plan. A line that `is_value` shows a field's value, and is never wrapped.
 pub(super) struct Line {
     pub tone: Tone,
     pub depth: usize,
@@ -20,6 +21,7 @@ pub(super) struct Line {
     pub is_value: bool,
 }
 
+/// The meaning of a line, which decides its sign and its colour.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tone {
     Plain,

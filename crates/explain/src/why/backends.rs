@@ -1,4 +1,4 @@
-//! Services with no pod, and the webhooks and APIServices that lead to them.
+//! Diagnoses Services that have no ready pod, and the webhooks and APIServices that call them.
 
 use serde_json::Value;
 use windlass_engine::{

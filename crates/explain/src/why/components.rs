@@ -1,4 +1,4 @@
-//! A Component waits for another, or for its objects.
+//! Diagnoses a Component that waits for another, or for its objects.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The objects that a message names: Windlass's own messages, and the server's refusals.
+//! Finds and diagnoses the objects that a message names, be it Windlass's own or a refusal of the server.
 
 use windlass_engine::{GroupKind, ObjectId, kinds};
 
@@ -7,6 +7,7 @@ use super::{
     walk::{MOST_CAUSES, Walk},
 };
 
+/// Something that a message names.
 #[derive(Debug, PartialEq)]
 enum Mention<'a> {
     /// As `Kind namespace/name`. It says whether the message is about that object, and not waiting for it.
@@ -52,7 +53,7 @@ fn mentions(message: &str) -> Vec<Mention<'_>> {
 }
 
 impl Walk<'_> {
-    /// The troubles of what a message names. `namespace` is that of the object that it is about.
+    /// The findings for what a message names. `namespace` is that of the object that the message is about.
     pub(super) async fn mentioned(&self, message: &str, namespace: &str) -> Vec<Finding> {
         let mut found = Vec::new();
         for mention in mentions(message) {

@@ -1,4 +1,4 @@
-//! An object that does not exist, and what should have made it.
+//! Diagnoses an object that does not exist, by finding what should have made it.
 
 use windlass_component::components;
 use windlass_engine::{GroupKind, Object, ObjectId, kinds, order::backing};

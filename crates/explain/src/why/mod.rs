@@ -1,4 +1,4 @@
-//! Why an object is not ready, or not gone: the chain from it down to the root cause. It only reads.
+//! `windlass why`: follows an object that is not ready, or not gone, down to the root cause. It only reads.
 
 mod backends;
 mod components;
@@ -22,7 +22,7 @@ pub use self::diagnosis::Diagnosis;
 use self::walk::Walk;
 use crate::{Screen, screen::TreeLine};
 
-/// What is the matter with one object, and why.
+/// One object's problem, with the problems that cause it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     /// The object.
@@ -35,7 +35,7 @@ pub struct Finding {
     pub causes: Vec<Finding>,
 }
 
-/// The answer for one object.
+/// The answer of `windlass why` for one object.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {

@@ -1,4 +1,4 @@
-//! Nodes that are silent or cannot be drained, and the Plan that waits for them.
+//! Diagnoses Nodes that are not ready or cannot be drained, and the upgrade Plan that waits for them.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};

@@ -1,4 +1,4 @@
-//! Any other kind: by its conditions, what it reads, what it depends on and what it owns.
+//! Diagnoses any other kind: by its conditions, what it reads, what it depends on and what it owns.
 
 use serde_json::Value;
 use windlass_engine::{

@@ -1,4 +1,4 @@
-//! A pod that has no node, lacks what it reads, or has a container that does not run.
+//! Diagnoses a pod that has no node, lacks what it reads, or has a container that does not run.
 
 use serde_json::Value;
 use windlass_engine::{

@@ -1,4 +1,4 @@
-//! A claim that has no volume.
+//! Diagnoses a PersistentVolumeClaim that is not bound.
 
 use windlass_engine::{Object, ObjectId, kinds, object::text};
 

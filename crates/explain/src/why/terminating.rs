@@ -1,4 +1,4 @@
-//! What keeps an object that is being deleted from going.
+//! Diagnoses an object that is being deleted and does not go.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! One walk from an object to its causes: what it has read, and where it has been.
+//! The walk from an object to its causes, and the cached reads that each diagnosis uses.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -23,6 +23,7 @@ pub(super) const MOST_CAUSES: usize = 3;
 /// How many objects are looked into, whatever their owners and messages say.
 const MOST_VISITS: usize = 200;
 
+/// The state of one walk: the objects that it has visited, the lists that it has read, and the reads that failed.
 pub(super) struct Walk<'a> {
     pub cluster: &'a Cluster,
     pub catalog: Arc<Catalog>,
@@ -89,7 +90,7 @@ impl<'a> Walk<'a> {
         .boxed_local()
     }
 
-    /// The troubles of the first few that have any.
+    /// The findings of the first `most` objects that have a problem.
     pub async fn diagnose_first(
         &self,
         objects: impl IntoIterator<Item = &Object>,
@@ -105,7 +106,7 @@ impl<'a> Walk<'a> {
         found
     }
 
-    /// The trouble of an object that must exist.
+    /// Diagnoses an object that must exist, so that its absence is a finding too.
     pub fn diagnose_id<'b>(&'b self, id: &'b ObjectId) -> LocalBoxFuture<'b, Option<Finding>> {
         async move {
             match self.get(id).await? {

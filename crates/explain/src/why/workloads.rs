@@ -1,4 +1,4 @@
-//! What makes pods: it is paused, cannot make them, or has some that are stuck.
+//! Diagnoses a workload that is paused, cannot make its pods, or has some that are stuck.
 
 use windlass_engine::{Object, ObjectId, kinds, object::text, watch::owners};
 

@@ -1,4 +1,4 @@
-//! Which of the controller manager's controllers a cluster has use for.
+//! The cluster's capabilities, which decide which controllers of the controller manager run.
 
 use serde::Deserialize;
 use windlass_engine::Object;
@@ -35,6 +35,7 @@ const CONTROLLERS: [(&str, Option<&str>); 21] = [
     ("unidling", None),
 ];
 
+/// The optional features that the ClusterVersion knows and enables, and whether the image registry was removed.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Capabilities {

@@ -1,4 +1,4 @@
-//! The layers of a manager's `config.yaml`.
+//! Builds a manager's `config.yaml` from the defaults, the observed config and the user's overrides.
 
 use serde_json::{Value, json};
 use windlass_engine::object::deep_merge;

@@ -1,4 +1,4 @@
-//! From the cluster's settings to `spec.observedConfig`.
+//! Computes `spec.observedConfig` from the cluster's settings.
 
 mod capabilities;
 mod layers;
@@ -15,9 +15,10 @@ use windlass_engine::Object;
 pub use self::{capabilities::Capabilities, layers::layered};
 use crate::api::field;
 
-/// An object, its absence, or why neither is known.
+/// The result of reading one setting: the object, its absence, or why neither is known.
 pub type Source = Result<Option<Arc<Object>>, String>;
 
+/// The objects that `spec.observedConfig` is computed from.
 pub struct Sources {
     pub image: Source,
     pub network: Source,
@@ -30,6 +31,7 @@ pub struct Sources {
     pub capabilities: Result<Option<Capabilities>, String>,
 }
 
+/// The new `spec.observedConfig`, and the errors of the sources that could not be used.
 pub struct ObservedConfig {
     pub config: Object,
     /// One for each source whose keys keep their last values.
@@ -153,6 +155,7 @@ fn build(build: &Object) -> Values {
     BUILD_FIELDS.iter().map(value).collect()
 }
 
+/// The feature gates of one version, as the FeatureGate's status lists them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Gates {

@@ -1,4 +1,4 @@
-//! Holds the original's Lease, and reads and writes for the pure functions while it does.
+//! The controller, which does all reads and writes. It runs while it holds the Lease of OpenShift's own operator.
 
 mod leftovers;
 mod reading;

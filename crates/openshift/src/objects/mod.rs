@@ -1,4 +1,4 @@
-//! From the cluster's settings to a manager's Component.
+//! Builds a manager's Component from the cluster's settings.
 
 mod access;
 mod workload;
@@ -24,7 +24,7 @@ const GLOBAL_CA: &str = "openshift-global-ca";
 pub const SERVING_CERT: &str = "serving-cert";
 const PORT: u16 = 8443;
 
-/// All that the objects depend on, but for `config.yaml`.
+/// The settings that a manager's objects depend on, apart from `config.yaml`.
 #[derive(Clone, Default)]
 pub struct Inputs {
     pub release: Release,

@@ -1,4 +1,4 @@
-//! From what is live to the status of the `OpenShiftControllerManager`.
+//! Computes the status of the `OpenShiftControllerManager` from the live objects.
 
 #[cfg(test)]
 mod tests;
@@ -20,7 +20,7 @@ use crate::{
 /// Spelt as the original does, so that its last one is replaced.
 const STATIC_DEGRADED: &str = "OpenshiftControllerManagerStaticResourcesDegraded";
 
-/// What is known of one manager.
+/// The live state of one manager: its Component, its Deployment, its namespace and its certificate.
 #[derive(Clone, Default)]
 pub struct ManagerState {
     pub standing: Standing,
@@ -30,7 +30,7 @@ pub struct ManagerState {
     pub lacks_certificate: bool,
 }
 
-/// What could not be read, understood or stored.
+/// The messages about what could not be read, understood or stored, grouped by the condition that reports them.
 #[derive(Clone, Default)]
 pub struct Errors {
     pub observation: Vec<String>,
@@ -40,6 +40,7 @@ pub struct Errors {
     pub workloads: Vec<String>,
 }
 
+/// All that the status is computed from, beside the previous status and the time.
 pub struct StatusInputs<'a> {
     pub generation: Option<i64>,
     pub version: Option<&'a str>,

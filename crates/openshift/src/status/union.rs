@@ -1,4 +1,4 @@
-//! From the operator's status to that of its ClusterOperator.
+//! Computes the ClusterOperator's status, in which each condition is the union of the operator's conditions of that suffix.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,7 +10,7 @@ use crate::{
     manager::Manager,
 };
 
-/// Each condition, whether it is good when it holds, and for how long a bad member is borne with.
+/// Each condition, whether it is good when it holds, and for how long a bad member is tolerated.
 const UNIONS: [(&str, bool, Option<SignedDuration>); 5] = [
     ("Degraded", false, Some(SignedDuration::from_mins(2))),
     ("Progressing", false, None),

@@ -1,4 +1,4 @@
-//! Where the causes of a rollout meet, so that those which arrive together give one patch.
+//! Merges the rollout requests for one workload, so that those which arrive together give one patch.
 //!
 //! Nothing here has to outlive the process: each cause is found again from what is in the cluster.
 
@@ -28,7 +28,7 @@ const QUIET_FOR_CUSTOM: Duration = Duration::from_secs(1);
 /// Causes that never stop do not hold it up for longer than this, on top.
 const LONGEST: Duration = Duration::from_millis(900);
 
-/// A change to a workload that replaces its pods.
+/// A request to replace a workload's pods, with the patch that does it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wish {
     /// A merge patch.
@@ -39,14 +39,14 @@ pub struct Wish {
     pub witnesses: Vec<Regarding>,
 }
 
-/// What one cause wants of a workload.
+/// What one reconciler wants of a workload: a rollout, no rollout, or time to decide.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stance {
     /// That its pods be replaced.
     Wish(Wish),
     /// That they are not, and why new ones would be wrong.
     Hold(String),
-    /// Nothing yet. Others' wishes wait as long as its own would.
+    /// Nothing yet. Others' requests wait as long as its own would.
     Interest,
 }
 
@@ -56,23 +56,24 @@ impl Stance {
     }
 }
 
-/// What came of asking for a patch.
+/// The outcome of an attempt to send the merged patch.
 #[derive(Debug, PartialEq)]
 pub enum Turn {
     /// It was sent, and this is the workload now.
     Sent(Object),
     /// Ask again then.
     At(Instant),
-    /// The petitioner's signal says when to ask again.
+    /// The handle's signal says when to ask again.
     Wait,
     /// The same, because another cause holds this very workload, for this reason.
     Held(String),
 }
 
-/// One for each operator. Clones share it.
+/// Merges the rollout requests for one workload into a single patch. An operator has one, which its controllers share.
 #[derive(Clone, Default)]
 pub struct Desk(Arc<Mutex<State>>);
 
+/// The pending requests and the holds of all reconcilers.
 #[derive(Default)]
 struct State {
     /// By the workload's UID.
@@ -83,16 +84,18 @@ struct State {
     serial: u64,
 }
 
+/// The intents for one workload, and the times that decide when its patch is due.
 #[derive(Default)]
 struct Pending {
-    /// By petitioner.
+    /// By handle.
     entries: BTreeMap<u64, Entry>,
-    /// When the first and the last wish came.
+    /// When the first and the last request came.
     requested: Option<(Instant, Instant)>,
     /// A patch is on its way, or was until then.
     busy_until: Option<Instant>,
 }
 
+/// One reconciler's intent for a workload, and how long it makes the patch wait for further requests.
 struct Entry {
     intent: Stance,
     /// Of the workload that it is about.
@@ -100,7 +103,7 @@ struct Entry {
     quiet: Duration,
 }
 
-/// Keeps the workloads of a namespace from being rolled, until it is dropped.
+/// A guard that keeps the workloads of a namespace from being rolled, until it is dropped.
 pub struct Hold(Desk, u64);
 
 impl Drop for Hold {
@@ -111,7 +114,7 @@ impl Drop for Hold {
     }
 }
 
-/// One task's stances. They are withdrawn when it is dropped.
+/// One reconciler's handle on the coalescer. Its intents are withdrawn when it is dropped.
 pub struct Petitioner {
     desk: Desk,
     serial: u64,
@@ -134,7 +137,7 @@ impl Desk {
         Hold(self.clone(), serial)
     }
 
-    /// `signal` is raised when a wish that had to wait may go.
+    /// `signal` is raised when a request that had to wait may go.
     pub fn petitioner(&self, signal: &Signal) -> Petitioner {
         Petitioner {
             desk: self.clone(),
@@ -172,7 +175,7 @@ impl Pending {
                 Stance::Wish(request) if entry.generation == generation => {
                     requests.push(request.clone())
                 }
-                // Its maker is about to look again.
+                // Its reconciler is about to run again.
                 Stance::Wish(_) if now < latest => return Err(Turn::At(now + QUIET / 10)),
                 Stance::Wish(_) | Stance::Interest => {}
             }
@@ -196,7 +199,7 @@ impl Petitioner {
         self
     }
 
-    /// Replaces all its stances. Of two on one workload, the later counts.
+    /// Replaces all its intents. Of two on one workload, the later counts.
     pub fn post<'a>(&mut self, intents: impl IntoIterator<Item = (&'a Object, Stance)>) {
         let mut all: HashMap<String, _> = self.posted.drain(..).map(|uid| (uid, None)).collect();
         for (workload, intent) in intents {
@@ -232,7 +235,7 @@ impl Petitioner {
         pending.take(workload.generation(), now)
     }
 
-    /// Sends every wish for a workload in one patch if it is time, and if the workload is still as given.
+    /// Sends every request for a workload in one patch if it is time, and if the workload is still as given.
     pub async fn send(&self, harness: &Harness, workload: &Object) -> Result<Turn> {
         let requests = match self.take(workload, Instant::now()) {
             Ok(requests) => requests,

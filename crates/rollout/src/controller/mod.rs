@@ -17,7 +17,7 @@ use windlass_engine::{
 use self::reconciler::WorkloadReconciler;
 use crate::{Desk, Marks, Selection, Sources};
 
-/// Objects whose own reconciler rolls the workloads that carry their name.
+/// The kind, such as Component, whose own reconciler rolls the workloads that are labelled with its objects' names.
 #[derive(Clone)]
 pub struct Owners {
     /// The label that holds the name.
@@ -26,6 +26,7 @@ pub struct Owners {
     pub resource: Option<Resource>,
 }
 
+/// The state that the reconcilers of all workloads share.
 struct Shared {
     harness: Harness,
     desk: Desk,
