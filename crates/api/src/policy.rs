@@ -68,15 +68,9 @@ pub fn skips_substitution(object: &Object) -> bool {
 
 /// The fields that are set at creation, and are others' to change from then on.
 pub fn ignored_fields(object: &Object) -> Result<Vec<FieldPath>, MalformedPath> {
-    let paths = object
-        .annotation("windlass.dev/ignore-fields")
-        .unwrap_or_default()
-        .split(',');
-    paths
-        .map(str::trim)
-        .filter(|path| !path.is_empty())
-        .map(str::parse)
-        .collect()
+    let listed = object.annotation("windlass.dev/ignore-fields");
+    let paths = listed.unwrap_or_default().split(',').map(str::trim);
+    paths.filter(|it| !it.is_empty()).map(str::parse).collect()
 }
 
 /// Whether it is a Secret from a blueprint's `secrets`.

@@ -121,9 +121,8 @@ impl PublicWords {
             is_template(object) && Template::parse(text).is_ok_and(|it| !it.variables().is_empty())
         };
         let plain = section("stringData").filter(|it| !is_open(it));
-        let values = plain
-            .map(Vec::from)
-            .chain(section("data").filter_map(decode));
+        let encoded = section("data").filter_map(decode);
+        let values = plain.map(Vec::from).chain(encoded);
         let spellings = |value: Vec<u8>| {
             let plain = String::from_utf8_lossy(value.trim_ascii()).into_owned();
             (!plain.is_empty() && !self.0.contains(&plain))

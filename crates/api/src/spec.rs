@@ -163,9 +163,8 @@ impl ComponentSpec {
 
     /// The declared and the inferred dependencies.
     pub fn dependencies(&self) -> impl Iterator<Item = &String> {
-        self.depends_on
-            .iter()
-            .chain(self.inferred_depends_on.iter().map(|edge| &edge.name))
+        let inferred = self.inferred_depends_on.iter().map(|edge| &edge.name);
+        self.depends_on.iter().chain(inferred)
     }
 
     /// Every Component whose objects must outlive this one's.
@@ -175,10 +174,8 @@ impl ComponentSpec {
 }
 
 fn or_minutes(given: Option<GoDuration>, minutes: u64) -> Duration {
-    given
-        .map(|given| given.0)
-        .filter(|given| !given.is_zero())
-        .unwrap_or(Duration::from_secs(minutes * 60))
+    let given = given.map(|it| it.0).filter(|it| !it.is_zero());
+    given.unwrap_or(Duration::from_secs(minutes * 60))
 }
 
 /// What the operator does with a component's objects.
@@ -363,6 +360,11 @@ impl Entry {
             completion: None,
             via: None,
         }
+    }
+
+    /// The entry of an object, at the version that it has.
+    pub fn of(object: &Object) -> Self {
+        Self::new(object.id(), object.version())
     }
 
     /// An object that a Flux Kustomization applied, at whichever version is served.

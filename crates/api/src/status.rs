@@ -94,6 +94,14 @@ pub struct FluxInventory {
     pub objects: BTreeSet<ObjectId>,
 }
 
+impl ComponentStatus {
+    /// The condition of a type, if it is `True`.
+    pub fn holds(&self, kind: &str) -> Option<&Condition> {
+        let mut conditions = self.conditions.iter();
+        conditions.find(|it| it.type_ == kind && it.status == "True")
+    }
+}
+
 impl Deletion {
     /// Whether a deletion has begun and not ended. Claims are remembered beyond that.
     pub fn is_under_way(&self) -> bool {

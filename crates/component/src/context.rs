@@ -5,12 +5,14 @@ use std::sync::Arc;
 use k8s_openapi::api::authentication::v1::UserInfo;
 use tokio::sync::OnceCell;
 use windlass_api::names::{BLUEPRINT_LABEL, COMPONENT_LABEL, SYSTEM_NAMESPACE};
-use windlass_engine::{Cluster, Resource, cluster::Query, kinds, watch::Observer};
-use windlass_rollout::Sources;
+use windlass_engine::{
+    Cluster, ObjectId, Resource, cluster::Query, digest::Key, kinds, watch::Observer,
+};
+use windlass_rollout::{Source, Sources};
 
 use crate::{
     Error, Result,
-    event::Reporter,
+    event::{Action, Reporter},
     settled::Settled,
     store::{Record, Store, components},
 };
@@ -55,6 +57,18 @@ impl<'a> Pass<'a> {
     pub async fn save_status(&mut self) -> Result<()> {
         self.context.store.save_status(self.record).await
     }
+
+    /// Writes the status if a later run would need more of it in order to go on deleting.
+    pub async fn save_deletion(&mut self) -> Result<()> {
+        if self.record.status.deletion != self.record.written.deletion {
+            self.save_status().await?;
+        }
+        Ok(())
+    }
+
+    pub fn report_deleted(&self, id: ObjectId) {
+        (self.context.reporter).wrote(self.record.name(), Action::Deleted, id);
+    }
 }
 
 impl Context {
@@ -82,6 +96,18 @@ impl Context {
         Query::all(resource).labelled(&self.selector)
     }
 
+    /// A ConfigMap or Secret, no older than its Component last found it.
+    pub async fn read_source(
+        &self,
+        observer: &Observer,
+        key: &Key,
+        id: &ObjectId,
+    ) -> Result<Option<Arc<Source>>> {
+        let version = self.settled.version(id);
+        let read = self.sources.read(observer, key, id, version.as_deref());
+        Ok(read.await?)
+    }
+
     pub fn reporting_to(&self, reporter: Reporter) -> Self {
         Self {
             reporter,
@@ -99,13 +125,9 @@ impl Context {
 
     /// A context that may write only while the record's spec is unchanged too.
     pub fn for_record(&self, record: &Record) -> Self {
-        let metadata = &record.stored.metadata;
+        let (name, metadata) = (record.name().to_owned(), &record.stored.metadata);
         Self {
-            record: Some((
-                record.name().to_owned(),
-                metadata.uid.clone(),
-                metadata.generation,
-            )),
+            record: Some((name, metadata.uid.clone(), metadata.generation)),
             ..self.clone()
         }
     }
@@ -125,10 +147,6 @@ impl Context {
             && record.is_some_and(|it| {
                 Some(it.uid()) == uid.as_deref() && it.generation() == *generation
             });
-        if holds {
-            Ok(())
-        } else {
-            Err(Error::Superseded)
-        }
+        holds.then_some(()).ok_or(Error::Superseded)
     }
 }

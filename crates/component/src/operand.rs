@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc};
 
+use serde_json::json;
 use windlass_api::{Blueprint, Declaration, Driver, names};
 use windlass_engine::{
     Cluster, Object, ObjectId,
@@ -12,9 +13,9 @@ use windlass_engine::{
 use crate::{
     Result,
     compose::{check_origin, compose},
-    controller::{all_components, run_for},
+    controller::{all_components, current_condition, run_for},
     event::Direction,
-    store::{Store, components},
+    store::{Store, component_id},
 };
 
 /// Applies and heals the Components of one operand, whenever the harness leads. No other controller does.
@@ -35,24 +36,20 @@ pub struct Standing {
 
 impl Standing {
     fn of(record: &Object) -> Self {
-        let current = |kind| {
-            let condition = record.condition(kind);
-            condition.filter(|it| it.observed_generation() == record.generation())
-        };
+        let current = |kind| current_condition(record, kind);
         let Some(ready) = current("Ready") else {
             return Self::default();
         };
         let is_refused = matches!(ready.reason(), "ApplyFailed" | "KindNotServed");
         let fault = current("Degraded").filter(|it| it.is_true());
+        let fault = fault.or(is_refused.then_some(ready));
         Self {
             is_applied: ready.is_true(),
             work: (!ready.is_true()).then(|| match ready.reason() {
                 "Suspended" | "Unmanaged" => format!("{}: {}", record.id(), ready.explanation()),
                 _ => ready.explanation(),
             }),
-            fault: fault
-                .or(is_refused.then_some(ready))
-                .map(|it| it.explanation()),
+            fault: fault.map(|it| it.explanation()),
         }
     }
 }
@@ -128,8 +125,7 @@ impl Operand {
     }
 
     fn record(&self, all: &View, component: &str) -> Option<Arc<Object>> {
-        let name = names::record(self.name, component);
-        all.get(&ObjectId::new(components().kind, "", name))
+        all.get(&component_id(&names::record(self.name, component)))
     }
 
     async fn save(&self, blueprint: &Blueprint) -> Result<Vec<Object>> {
@@ -140,14 +136,9 @@ impl Operand {
         )?;
         check_origin(blueprint, &stored)?;
         let mut composed = compose(blueprint, stored, Direction::Up);
-        store
-            .save_all(composed.declared.iter_mut(), &secrets)
-            .await?;
-        let written = composed
-            .declared
-            .iter()
-            .map(|it| Object(serde_json::json!(it.stored)));
-        let written = written.collect();
+        let declared = composed.declared.iter_mut();
+        store.save_all(declared, &secrets).await?;
+        let written = Vec::from_iter(composed.declared.iter().map(|it| Object(json!(it.stored))));
         composed.declared.append(&mut composed.undeclared);
         store.collect_garbage(&secrets, &composed.declared).await?;
         Ok(written)

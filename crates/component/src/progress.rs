@@ -1,11 +1,12 @@
 //! What one pass found, and when the next is due.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use windlass_engine::{
-    GoDuration,
+    GoDuration, Object,
     backoff::{Backoff, SHORT, earliest},
+    deletion::Leftover,
 };
 
 use crate::Result;
@@ -142,6 +143,12 @@ pub(crate) fn some_of(items: impl IntoIterator<Item: Display>, few: usize) -> St
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// Describes an object that is still there, with the finalizers that hold it.
+pub(crate) fn leftover(object: Arc<Object>) -> Leftover {
+    let refusal = None;
+    Leftover { object, refusal }
 }
 
 /// "1 object", "2 objects".

@@ -27,7 +27,6 @@ pub(crate) struct Settled(Mutex<Inner>);
 struct Inner {
     /// Components that are going to say how their sources stand, and have not yet.
     expected: HashSet<String>,
-
     by_owner: HashMap<String, HashMap<ObjectId, Standing>>,
     owners: HashMap<ObjectId, String>,
     readers: HashMap<String, Subscribers>,
@@ -35,19 +34,12 @@ struct Inner {
 
 impl Inner {
     fn replace(&mut self, owner: &str, is_expected: bool, sources: HashMap<ObjectId, Standing>) {
-        let is_same = self
-            .by_owner
-            .get(owner)
-            .map_or(sources.is_empty(), |old| *old == sources);
+        let old = self.by_owner.get(owner);
+        let is_same = old.map_or(sources.is_empty(), |old| *old == sources);
         if is_same && self.expected.contains(owner) == is_expected {
             return;
         }
-        for id in self
-            .by_owner
-            .remove(owner)
-            .into_iter()
-            .flat_map(HashMap::into_keys)
-        {
+        for id in self.by_owner.remove(owner).unwrap_or_default().into_keys() {
             if self.owners.get(&id).is_some_and(|it| it == owner) {
                 self.owners.remove(&id);
             }
@@ -58,10 +50,7 @@ impl Inner {
             .extend((!sources.is_empty()).then(|| (owner.to_owned(), sources)));
         self.expected.remove(owner);
         self.expected.extend(is_expected.then(|| owner.to_owned()));
-        self.readers
-            .remove(owner)
-            .iter_mut()
-            .for_each(Subscribers::wake);
+        self.readers.remove(owner).unwrap_or_default().wake();
     }
 }
 
@@ -87,23 +76,13 @@ impl Settled {
 
     /// How a source stands; one that is nobody's is settled. `signal` is raised when its owner has news.
     pub fn standing(&self, id: &ObjectId, live: &Object, signal: &Signal) -> Standing {
-        let (mut inner, settled) = (
-            self.0.lock(),
-            Standing::Settled(live.resource_version().to_owned()),
-        );
-        let Some(owner) = inner
-            .owners
-            .get(id)
-            .cloned()
-            .or(live.label(COMPONENT_LABEL).map(str::to_owned))
-        else {
+        let mut inner = self.0.lock();
+        let settled = Standing::Settled(live.resource_version().to_owned());
+        let labelled = live.label(COMPONENT_LABEL).map(str::to_owned);
+        let Some(owner) = inner.owners.get(id).cloned().or(labelled) else {
             return settled;
         };
-        let standing = match inner
-            .by_owner
-            .get(&owner)
-            .and_then(|sources| sources.get(id))
-        {
+        let standing = match inner.by_owner.get(&owner).and_then(|it| it.get(id)) {
             Some(found) if *found == settled => return settled,
             None if !inner.expected.contains(&owner) => return settled,
             Some(Standing::Adrift) => Standing::Adrift,

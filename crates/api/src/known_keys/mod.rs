@@ -105,8 +105,8 @@ impl Entry<'_> {
     fn misuse(&self, (name, section, values): &Key) -> Option<String> {
         let (key, value) = (self.key, self.value);
         // Charts give Helm's key other values, such as `delete`, to say that an object is not kept.
-        let is_other_policy = *name == RESOURCE_POLICY.0 && !asks_helm_to_keep(value);
-        if is_other_policy {
+        let is_policy = *name == RESOURCE_POLICY.0;
+        if is_policy && !asks_helm_to_keep(value) {
             return None;
         }
         if self.is_label && *section == Section::Annotations && !self.is_also_annotation {
@@ -114,11 +114,7 @@ impl Entry<'_> {
                 "{key} has no effect as a label; make it an annotation"
             ));
         }
-        let value = if *name == RESOURCE_POLICY.0 {
-            value.trim()
-        } else {
-            value
-        };
+        let value = if is_policy { value.trim() } else { value };
         let expected = values.expected(value).filter(|_| !value.contains("${"))?;
         Some(format!("{key} has no effect unless it is {expected}"))
     }
@@ -127,12 +123,16 @@ impl Entry<'_> {
     fn is_harmless(&self) -> bool {
         match self.key.split_once('/') {
             Some((FLUX, "force")) => true,
-            Some((FLUX, "prune" | "reconcile" | "substitute")) => ["true", "enable"]
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(self.value)),
+            Some((FLUX, "prune" | "reconcile" | "substitute")) => {
+                is_among(self.value, &["true", "enable"])
+            }
             _ => false,
         }
     }
+}
+
+fn is_among(word: &str, words: &[&str]) -> bool {
+    words.iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 fn keys_under(prefix: &str) -> impl Iterator<Item = &'static Key> + Clone {
@@ -153,9 +153,8 @@ fn asks_helm_to_keep(value: &str) -> bool {
 /// The known key that an unknown one is a near miss of.
 fn intended(prefix: &str, name: &str) -> Option<String> {
     // With no slash, as in `windlass.dev.prune`, the prefix ends at another mark.
-    let cuts = name
-        .match_indices(['.', '-', '_', ':', '\\'])
-        .filter(|_| prefix.is_empty());
+    let marks = name.match_indices(['.', '-', '_', ':', '\\']);
+    let cuts = marks.filter(|_| prefix.is_empty());
     let others = cuts.filter_map(|(at, _)| Some((name.get(..at)?, name.get(at + 1..)?)));
     let mut readings = [(prefix, name)].into_iter().chain(others);
     readings.find_map(|(prefix, name)| {
@@ -193,17 +192,15 @@ impl Values {
     /// What the value should have been, unless it is right.
     fn expected(self, value: &str) -> Option<String> {
         let is_input = |input: &str| {
-            input.trim().split_once('/').is_some_and(|(kind, name)| {
-                !name.is_empty()
-                    && ["ConfigMap", "Secret"]
-                        .iter()
-                        .any(|it| it.eq_ignore_ascii_case(kind))
+            let parts = input.trim().split_once('/');
+            parts.is_some_and(|(kind, name)| {
+                !name.is_empty() && is_among(kind, &["ConfigMap", "Secret"])
             })
         };
         let mut inputs = value.split(',').filter(|it| !it.trim().is_empty());
         match self {
             Self::Any => None,
-            Self::Words(words) if words.iter().any(|it| it.eq_ignore_ascii_case(value)) => None,
+            Self::Words(words) if is_among(value, words) => None,
             Self::Exactly(words) if words.contains(&value) => None,
             Self::Words(words) | Self::Exactly(words) => {
                 let hint = suggestion(value, words).map(|it| format!("; did you mean {it}?"));

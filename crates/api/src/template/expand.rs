@@ -40,13 +40,9 @@ impl Template<'_> {
         let [first, between @ .., last] = &literals[..] else {
             return literals == [text];
         };
-        let inner = text
-            .strip_prefix(first)
-            .and_then(|it| it.strip_suffix(last));
+        let inner = || text.strip_prefix(first)?.strip_suffix(last);
         let after = |rest, literal: &String| Some(str::split_once(rest, literal)?.1);
-        inner
-            .and_then(|it| between.iter().try_fold(it, after))
-            .is_some()
+        inner().is_some_and(|it| between.iter().try_fold(it, after).is_some())
     }
 
     /// Whether the result is read as YAML again, and so may be something other than a string.
@@ -58,10 +54,9 @@ impl Template<'_> {
     /// The scalar that it gives in `slot`.
     pub fn value(&self, slot: Slot, lookup: Lookup<'_, '_>) -> Result<Value, FillError> {
         let text = self.expand(lookup)?;
-        Ok(if self.is_read_again() {
-            slot.read(text)
-        } else {
-            Value::String(text)
+        Ok(match self.is_read_again() {
+            true => slot.read(text),
+            false => Value::String(text),
         })
     }
 
@@ -77,18 +72,15 @@ impl Template<'_> {
             let mut needs_open = false;
             part.each(&mut |expression| needs_open |= is_open(expression.name));
             match part {
-                Part::Expression(open) if needs_open => {
-                    narrowed.push_str(open.source);
-                }
+                Part::Expression(open) if needs_open => narrowed.push_str(open.source),
                 _ => narrowed.push_str(&escape(&expansion.parts(std::slice::from_ref(part))?)),
             }
         }
         // `${quote}${n}${quote}` must still lose its quotes when it is filled.
         let reads_alike = is_written_plain(&narrowed) == is_written_plain(self.source);
-        Ok(if reads_alike {
-            narrowed
-        } else {
-            self.source.to_owned()
+        Ok(match reads_alike {
+            true => narrowed,
+            false => self.source.to_owned(),
         })
     }
 }

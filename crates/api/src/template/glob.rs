@@ -42,10 +42,9 @@ fn tokens(pattern: &str) -> Option<Vec<Token>> {
 }
 
 fn unescaped(next: char, rest: &mut Chars<'_>) -> Option<char> {
-    if next == '\\' {
-        rest.next()
-    } else {
-        Some(next)
+    match next {
+        '\\' => rest.next(),
+        _ => Some(next),
     }
 }
 
@@ -55,10 +54,9 @@ fn class(rest: &mut Chars<'_>) -> Option<Token> {
     let mut ranges = Vec::new();
     while ranges.is_empty() || !eat(rest, ']') {
         let low = unescaped(rest.next()?, rest)?;
-        let high = if eat(rest, '-') {
-            unescaped(rest.next()?, rest)?
-        } else {
-            low
+        let high = match eat(rest, '-') {
+            true => unescaped(rest.next()?, rest)?,
+            false => low,
         };
         ranges.push(low..=high);
     }

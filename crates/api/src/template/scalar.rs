@@ -89,10 +89,9 @@ fn unquoted(text: &str) -> Option<String> {
 /// Whether a YAML writer leaves this text, which holds a `$`, without quotes.
 pub fn is_written_plain(text: &str) -> bool {
     let indicator = |c| " #,[]{}&*!|>'\"%@`".contains(c);
+    let markers = ["- ", "? ", "---", "..."];
     !(text.starts_with(indicator)
-        || ["- ", "? ", "---", "..."]
-            .iter()
-            .any(|s| text.starts_with(s))
+        || markers.iter().any(|it| text.starts_with(it))
         || text.ends_with([' ', ':'])
         || text.contains(": ")
         || text.contains(" #")
@@ -111,9 +110,8 @@ pub fn plain_scalar(text: &str) -> Option<Value> {
         }
         _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
             let digits = text.replace('_', "");
-            integer(&digits)
-                .or_else(|| float(&digits))
-                .map(Value::Number)
+            let number = integer(&digits).or_else(|| float(&digits));
+            number.map(Value::Number)
         }
         _ => None,
     }

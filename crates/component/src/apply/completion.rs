@@ -22,12 +22,8 @@ impl ObjectSet {
 impl Item {
     /// Brings `last` up to date if the Job is still the one that it, or an inherited run, is about.
     pub fn recognise_job(&mut self) {
-        let Some(declared) = self
-            .declared
-            .as_ref()
-            .ok()
-            .filter(|it| removes_itself(&it.object))
-        else {
+        let declared = self.declared.as_ref().ok();
+        let Some(declared) = declared.filter(|it| removes_itself(&it.object)) else {
             return;
         };
         let has_template = |digest: &str| !digest.is_empty() && digest == declared.template;

@@ -44,33 +44,26 @@ pub(super) fn decide(facts: &Facts<'_>) -> Need {
     if policy::is_ignored(facts.declared) {
         return Need::Ignore;
     }
+    let finished_and_going =
+        unchanged.is_some_and(|last| last.completed) && removes_itself(facts.declared);
     let Some(live) = facts.live else {
         return match unchanged {
-            Some(last) if last.completed && removes_itself(facts.declared) => Need::Ignore,
+            Some(_) if finished_and_going => Need::Ignore,
             Some(_) => Need::Recreate,
             None => Need::Create,
         };
     };
-    let finished_and_going =
-        unchanged.is_some_and(|last| last.completed) && removes_itself(facts.declared);
-    match () {
-        () if live.object.is_terminating() && finished_and_going => Need::Ignore,
-        () if live.object.is_terminating() => Need::Await,
-        () if policy::is_ignored(live.object) => Need::Ignore,
-        () if !live.is_ours && facts.is_hook && !kinds::is_workload(live.object) => Need::Nothing,
-        () if policy::is_create_only(facts.declared) => Need::Nothing,
-        () if !live.is_ours => Need::Take,
-        () => match unchanged {
-            Some(last)
-                if last.uid == live.object.uid()
-                    && last.live == live.digest
-                    && !live.is_altered =>
-            {
-                Need::Nothing
-            }
-            Some(_) => Need::Revert,
-            None => Need::Update,
-        },
+    let is_as_applied = |last: &Applied| last.uid == live.object.uid() && last.live == live.digest;
+    match unchanged {
+        _ if live.object.is_terminating() && finished_and_going => Need::Ignore,
+        _ if live.object.is_terminating() => Need::Await,
+        _ if policy::is_ignored(live.object) => Need::Ignore,
+        _ if !live.is_ours && facts.is_hook && !kinds::is_workload(live.object) => Need::Nothing,
+        _ if policy::is_create_only(facts.declared) => Need::Nothing,
+        _ if !live.is_ours => Need::Take,
+        Some(last) if is_as_applied(last) && !live.is_altered => Need::Nothing,
+        Some(_) => Need::Revert,
+        None => Need::Update,
     }
 }
 

@@ -1,5 +1,7 @@
 //! An object as it is sent: filled in, labelled and digested.
 
+use std::fmt::Display;
+
 use serde_json::{Value, json};
 use windlass_api::{
     names::COMPONENT_LABEL,
@@ -52,8 +54,7 @@ impl Declared {
         key: Option<&Key>,
     ) -> Result<Self, Progress> {
         let mut object = fill(source, values)?;
-        secret::normalize(&mut object)
-            .map_err(|error| Progress::failed(Reason::InvalidSpec, error))?;
+        secret::normalize(&mut object).map_err(invalid)?;
         for field in SERVER_FIELDS {
             object.remove(&["metadata", field]);
         }
@@ -64,12 +65,10 @@ impl Declared {
             object.remove(&["rules"]);
         }
         rules.owner.label(&mut object);
-        let shared = Shared::of(&object, rules)
-            .map_err(|error| Progress::failed(Reason::InvalidSpec, error))?;
-        let mut redactor = if is_template(source) {
-            values.redactor()
-        } else {
-            Redactor::default()
+        let shared = Shared::of(&object, rules).map_err(invalid)?;
+        let mut redactor = match is_template(source) {
+            true => values.redactor(),
+            false => Redactor::default(),
         };
         redactor.learn_secret(&object);
         for value in rules.secret_values.found_in(source) {
@@ -98,11 +97,13 @@ impl Declared {
 
     /// A digest of the values that our fields have in `live`.
     pub fn digest_of_live(&self, live: &Object) -> String {
-        digest(
-            self.key.as_ref(),
-            &our_values(live, &self.shared.undigested),
-        )
+        let values = our_values(live, &self.shared.undigested);
+        digest(self.key.as_ref(), &values)
     }
+}
+
+fn invalid(error: impl Display) -> Progress {
+    Progress::failed(Reason::InvalidSpec, error)
 }
 
 fn fill(source: &Object, values: &Values) -> Result<Object, Progress> {
@@ -115,7 +116,7 @@ fn fill(source: &Object, values: &Values) -> Result<Object, Progress> {
             let message = format!("waiting for the variable {name}, which no source has yet");
             Progress::working(Reason::VariableMissing, message)
         }
-        error => Progress::failed(Reason::InvalidSpec, error),
+        error => invalid(error),
     })
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 use windlass_api::{Applied, Completion, policy};
-use windlass_engine::{Object, ObjectId, backoff::Backoff, digest::Key, kinds, order::Wave};
+use windlass_engine::{
+    Object, ObjectId, backoff::Backoff, digest::Key, kinds, order::Wave, secret::Redactor,
+};
 use windlass_rollout::Selection;
 
 use super::{Rules, Values, Writes, decide::Need, declared::Declared, fight::Fight, rolling::Roll};
@@ -95,16 +97,10 @@ impl Item {
 
     pub fn prepare(&mut self, rules: &Rules, values: &Values, key: Option<&Key>) {
         self.declared = Declared::new(&self.source, rules, values, key);
-        let object = self
-            .declared
-            .as_ref()
-            .map(|it| &it.object)
-            .ok()
-            .filter(|it| !policy::is_create_only(it) && !policy::is_ignored(it));
-        self.inputs = object
-            .filter(|_| !rules.is_hook)
-            .map(Selection::all_used)
-            .unwrap_or_default();
+        let declared = self.declared.as_ref().ok().map(|it| &it.object);
+        let is_written = |it: &&Object| !policy::is_create_only(it) && !policy::is_ignored(it);
+        let followed = declared.filter(|it| is_written(it) && !rules.is_hook);
+        self.inputs = followed.map(Selection::all_used).unwrap_or_default();
         self.setback = None;
     }
 
@@ -125,8 +121,21 @@ impl Item {
         self.need == Some(Need::Nothing) && self.roll.as_ref().is_some_and(|roll| roll.is_due)
     }
 
+    /// Which inputs changed, if that replaces the pods.
+    pub fn rollout_cause(&self) -> Option<&String> {
+        self.roll.as_ref()?.cause.as_ref()
+    }
+
     fn rolls(&self) -> bool {
-        self.is_restamp() && self.roll.as_ref().is_some_and(|roll| roll.cause.is_some())
+        self.is_restamp() && self.rollout_cause().is_some()
+    }
+
+    /// Hides the secrets of the object, both as declared and as it is live.
+    pub fn redactor(&self) -> Redactor {
+        let declared = self.declared.as_ref().map(|it| it.redactor.clone());
+        let mut redactor = declared.unwrap_or_default();
+        self.live.iter().for_each(|it| redactor.learn_secret(it));
+        redactor
     }
 
     pub fn plan_roll(&mut self, mut roll: Roll, owner: &Owner) {
@@ -138,18 +147,12 @@ impl Item {
         if self.need == Some(Need::Nothing) && !self.is_restamp() {
             self.setback = None;
         }
-        let cause = self
-            .roll
-            .as_ref()
-            .and_then(|roll| roll.cause.as_ref())
-            .filter(|_| self.rolls());
+
         if let Some(setback) = self.setback.as_ref().filter(|_| self.is_restamp()) {
             self.standing = setback.progress.clone();
-        } else if let Some(cause) = cause {
-            self.standing = Progress::working(
-                Reason::Progressing,
-                format!("its pods are yet to be replaced, for {cause}"),
-            );
+        } else if let Some(cause) = self.rollout_cause().filter(|_| self.rolls()) {
+            let message = format!("its pods are yet to be replaced, for {cause}");
+            self.standing = Progress::working(Reason::Progressing, message);
         }
     }
 
@@ -171,10 +174,7 @@ impl Item {
     }
 
     pub fn wants_write(&self, now: Instant, writes: Writes) -> bool {
-        let next_try = self
-            .setback
-            .as_ref()
-            .and_then(|setback| setback.progress.wake_at);
+        let next_try = self.setback.as_ref().and_then(|it| it.progress.wake_at);
         let may_repair = writes.repairs && self.fight.truce_until(now).is_none();
         next_try.is_none_or(|at| at <= now)
             && match (self.is_change(), self.is_repair()) {

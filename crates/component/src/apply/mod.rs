@@ -16,12 +16,18 @@ mod take;
 mod variables;
 mod write;
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::Instant;
-use windlass_api::{Applied, DriftPolicy, secret_values::SecretValues, template::is_template};
+use windlass_api::{
+    Applied, ComponentSpec, DriftPolicy, Variables, secret_values::SecretValues,
+    template::is_template,
+};
 use windlass_engine::{
     Object,
     cluster::FIELD_MANAGER,
@@ -117,11 +123,8 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub fn of(record: &Record) -> Result<Self> {
-        let checks = record
-            .spec
-            .health_check_exprs
-            .iter()
-            .map(HealthCheck::compile);
+        let checks = record.spec.health_check_exprs.iter();
+        let checks: Result<_, _> = checks.map(HealthCheck::compile).collect();
         Ok(Self {
             owner: record.owner.clone(),
             adopt: false,
@@ -135,8 +138,7 @@ impl Rules {
             is_operand: record.is_operand(),
             waits: record.spec.wait.unwrap_or(true),
             retry_within: record.spec.retry_within(),
-            checks: (checks.collect::<Result<_, _>>())
-                .map_err(|error| Error::unreadable("healthCheckExprs", error))?,
+            checks: checks.map_err(|error| Error::unreadable("healthCheckExprs", error))?,
         })
     }
 
@@ -160,10 +162,8 @@ pub(crate) struct ObjectSet {
 impl ObjectSet {
     pub fn new(rules: Rules, objects: &[&Object], applied: &[Applied]) -> Self {
         let applied: HashMap<_, _> = applied.iter().map(|one| (&one.id, one)).collect();
-        let autoscalers: Vec<&&Object> = objects
-            .iter()
-            .filter(|it| it.kind_parts().0 == "autoscaling")
-            .collect();
+        let is_autoscaler = |it: &&&Object| it.kind_parts().0 == "autoscaling";
+        let autoscalers = Vec::from_iter(objects.iter().filter(is_autoscaler));
         let item = |object: &&Object| Item {
             declares_autoscaler: autoscalers.iter().any(|it| shared::scales(it, object)),
             ..Item::new(object, applied.get(&object.id()).copied())
@@ -179,8 +179,10 @@ impl ObjectSet {
         }
     }
 
-    pub fn has_templates(&self) -> bool {
-        self.items.iter().any(|item| is_template(&item.source))
+    /// The variables of `spec`, unless no object of the set could use them.
+    pub fn variables<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Variables> {
+        let has_templates = self.items.iter().any(|item| is_template(&item.source));
+        spec.variables.as_ref().filter(|_| has_templates)
     }
 
     /// Its recent repairs. `None` if it knows more that no record has: a failed write, or a delete.
@@ -208,10 +210,9 @@ impl ObjectSet {
     }
 
     /// The UIDs of the live objects as of the last pass.
-    pub fn uids(&self) -> impl Iterator<Item = &str> {
-        self.items
-            .iter()
-            .filter_map(|item| Some(item.live.as_ref()?.uid()))
+    pub fn uids(&self) -> HashSet<String> {
+        let live = self.items.iter().filter_map(|item| item.live.as_ref());
+        live.map(|it| it.uid().to_owned()).collect()
     }
 
     /// The live objects that were as declared at the last pass.
@@ -304,23 +305,11 @@ impl ObjectSet {
                 || !windlass_rollout::Selection::all_used(&item.source).is_empty()
         };
         self.key = match self.items.iter().any(needs_key) {
+            true => Some(context.store.key_for(writes.rolls).await?),
             false => None,
-            true if writes.rolls => Some(context.store.key().await?),
-            // Without the key no digest matches, which is the truth.
-            true => Some(
-                context
-                    .store
-                    .existing_key()
-                    .await?
-                    .unwrap_or_else(|| Key::new(b"")),
-            ),
         };
-        let first = self.values.is_none();
-        for item in self
-            .items
-            .iter_mut()
-            .filter(|item| first || is_template(&item.source))
-        {
+        let is_stale = |item: &&mut Item| self.values.is_none() || is_template(&item.source);
+        for item in self.items.iter_mut().filter(is_stale) {
             item.prepare(&self.rules, &values, self.key.as_ref());
         }
         self.values = Some(values);
@@ -340,20 +329,11 @@ impl ObjectSet {
         let may_go = |(item, needs): (&Item, &Vec<usize>)| {
             let its_turn = needs.iter().all(|group| ready[*group])
                 && !(unsettled && item.wave == Wave::Workloads);
-            item.wants_write(now, writes) && (its_turn || item.goes_at_once())
+            let goes = item.wants_write(now, writes) && (its_turn || item.goes_at_once());
+            goes.then_some(item.wave)
         };
-        let go: Vec<bool> = self
-            .items
-            .iter()
-            .zip(&self.order.needs)
-            .map(may_go)
-            .collect();
-        let waves = self
-            .items
-            .iter()
-            .zip(&go)
-            .map(|(item, go)| go.then_some(item.wave));
-        let first = waves.clone().flatten().min();
-        waves.map(|wave| wave.is_some() && wave == first).collect()
+        let waves = Vec::from_iter(self.items.iter().zip(&self.order.needs).map(may_go));
+        let first = waves.iter().flatten().min().copied();
+        Vec::from_iter(waves.iter().map(|it| it.is_some() && *it == first))
     }
 }

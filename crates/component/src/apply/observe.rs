@@ -7,8 +7,6 @@ use windlass_api::policy;
 use windlass_engine::{
     Error, Object, ObjectId, Resource,
     backoff::SHORT,
-    cluster::Query,
-    deletion::Leftover,
     kinds,
     readiness::{Criteria, Health, assess},
     watch::Observer,
@@ -22,7 +20,7 @@ use super::{
     served::{Kinds, Served},
     shared::is_autoscaled,
 };
-use crate::progress::{Progress, Reason};
+use crate::progress::{Progress, Reason, leftover};
 
 impl Item {
     /// Reads the live object, and settles `need` and `standing`.
@@ -44,10 +42,8 @@ impl Item {
             (None, Err(unknown)) => Ok(unknown.clone()),
             (None, Ok(_)) => {
                 (self.live, self.need) = (None, Some(Need::Create));
-                Ok(self
-                    .setback
-                    .as_ref()
-                    .map_or_else(not_yet, |it| it.progress.clone()))
+                let setback = self.setback.as_ref();
+                Ok(setback.map_or_else(not_yet, |it| it.progress.clone()))
             }
         };
         self.standing = standing.unwrap_or_else(|error| match error {
@@ -68,16 +64,14 @@ impl Item {
     ) -> Result<Progress, Error> {
         let mut live = served.view.get(&self.id);
         if live.is_none() && self.watched_alone {
-            live = observer
-                .view(&Query::one(&served.resource, &self.id))
-                .await?
-                .get(&self.id);
+            live = observer.one(&served.resource, &self.id).await?;
         }
-        self.see(
-            live.filter(|live| {
-                self.replaced.as_deref() != Some(live.uid()) || live.is_terminating()
-            }),
-        );
+        live.take_if(|it| self.replaced.as_deref() == Some(it.uid()) && !it.is_terminating());
+        // Whatever stood in the way of an object has gone with it.
+        if self.live.is_some() && live.is_none() {
+            self.setback = None;
+        }
+        self.live = live;
         if let Some(ended) = self.ended_unseen(served, rules) {
             return Ok(ended);
         }
@@ -104,34 +98,18 @@ impl Item {
         Ok(self.judge(need, served, rules, writes))
     }
 
-    fn see(&mut self, live: Option<Arc<Object>>) {
-        // Whatever stood in the way of an object has gone with it.
-        if self.live.is_some() && live.is_none() {
-            self.setback = None;
-        }
-        self.live = live;
-    }
-
     /// A Job with a short time to live can end and vanish between two passes.
     fn ended_unseen(&mut self, served: &Served, rules: &Rules) -> Option<Progress> {
-        let last = self
-            .last
-            .as_mut()
-            .filter(|last| !last.completed && removes_itself(&self.source))?;
-        let going = self
-            .live
-            .clone()
-            .filter(|live| live.uid() == last.uid && live.is_terminating());
+        let last = self.last.as_mut();
+        let last = last.filter(|last| !last.completed && removes_itself(&self.source))?;
+        let is_going = |live: &Arc<Object>| live.uid() == last.uid && live.is_terminating();
+        let going = self.live.clone().filter(is_going);
+        let is_as_declared = (self.declared.as_ref()).is_ok_and(|it| it.digest == last.declared);
         let mut job = Object::clone(&*going.or_else(|| served.view.removed_job(&last.uid))?);
         job.remove(&["metadata", "deletionTimestamp"]);
         match assess(&job, criteria(served, rules)) {
             Health::Current => last.completed = true,
-            Health::Failed(why)
-                if self
-                    .declared
-                    .as_ref()
-                    .is_ok_and(|it| it.digest == last.declared) =>
-            {
+            Health::Failed(why) if is_as_declared => {
                 return Some(Progress::failed(Reason::HealthCheckFailed, why));
             }
             _ => {}
@@ -155,11 +133,8 @@ impl Item {
 
     fn decide(&mut self, rules: &Rules, is_rescaled: bool) -> Result<Need, Progress> {
         let declared = self.declared.as_ref().map_err(Progress::clone)?;
-        if let Some(live) = self
-            .live
-            .as_ref()
-            .filter(|live| live.resource_version() != self.digested.0)
-        {
+        let live = self.live.as_ref();
+        if let Some(live) = live.filter(|it| it.resource_version() != self.digested.0) {
             self.digested = (
                 live.resource_version().to_owned(),
                 declared.digest_of_live(live),
@@ -186,23 +161,15 @@ impl Item {
             return Ok(None);
         }
         let id = ObjectId::new(kinds::NAMESPACE, "", &self.id.namespace);
-        let query = Query::one(&Resource::built_in(kinds::NAMESPACE), &id);
-        let message = match observer.view(&query).await?.get(&id) {
+        let namespaces = Resource::built_in(kinds::NAMESPACE);
+        let message = match observer.one(&namespaces, &id).await? {
             Some(namespace) if !namespace.is_terminating() => return Ok(None),
-            Some(object) => format!(
-                "waiting for the end of {}",
-                Leftover {
-                    object,
-                    refusal: None
-                }
-            ),
+            Some(namespace) => format!("waiting for the end of {}", leftover(namespace)),
             None => format!("waiting for {id}, which does not exist"),
         };
         (self.setback, self.fight) = (None, Fight::default());
-        Ok(Some(Progress::working(
-            Reason::NamespaceTerminating,
-            message,
-        )))
+        let waiting = Progress::working(Reason::NamespaceTerminating, message);
+        Ok(Some(waiting))
     }
 
     /// Notes what has drifted, and whether that is being lived with.
@@ -210,25 +177,21 @@ impl Item {
         let now = Instant::now();
         match (need, &self.declared, &self.live) {
             (Need::Revert, Ok(declared), Some(live)) => {
-                self.drift = declared.redactor.redact(&declared.shared.describe_drift(
-                    &declared.object,
-                    live,
-                    self.is_autoscaled,
-                ))
+                let (shared, object) = (&declared.shared, &declared.object);
+                let drift = shared.describe_drift(object, live, self.is_autoscaled);
+                self.drift = declared.redactor.redact(&drift);
             }
             (Need::Recreate, ..) => "it was deleted".clone_into(&mut self.drift),
             _ => {}
         }
         self.is_drifted =
             self.is_repair() && (writes.tolerates_drift || self.fight.truce_until(now).is_some());
-        self.concern = match self.fight.ends_at(now) {
-            Some(_) => Some((
-                Reason::FieldConflict,
-                format!("{}, again and again; repairs are slowed", self.drift),
-            )),
-            None => self
-                .is_drifted
-                .then(|| (Reason::Drifted, self.drift.clone())),
+        self.concern = if self.fight.ends_at(now).is_some() {
+            let message = format!("{}, again and again; repairs are slowed", self.drift);
+            Some((Reason::FieldConflict, message))
+        } else {
+            self.is_drifted
+                .then(|| (Reason::Drifted, self.drift.clone()))
         };
     }
 
@@ -244,15 +207,11 @@ impl Item {
             (Need::Ignore, _) => Progress::done(""),
             (Need::Nothing, Some(live)) => self.health(&live, served, rules).waking(truce),
             (Need::Await, Some(object)) => {
-                let reason = if object.is(&kinds::NAMESPACE) {
-                    Reason::NamespaceTerminating
-                } else {
-                    Reason::Progressing
+                let reason = match object.is(&kinds::NAMESPACE) {
+                    true => Reason::NamespaceTerminating,
+                    false => Reason::Progressing,
                 };
-                let left = Leftover {
-                    object,
-                    refusal: None,
-                };
+                let left = leftover(object);
                 Progress::working(reason, format!("waiting for the end of {left}"))
             }
             // A rival's edits must not hold up what depends on the object.
@@ -276,11 +235,8 @@ impl Item {
         if rules.delegate.is_some_and(|it| it.judges(live)) {
             return Progress::done("");
         }
-        let hide = |why: String| {
-            self.declared
-                .as_ref()
-                .map_or(why.clone(), |it| it.redactor.redact(&why))
-        };
+        let declared = self.declared.as_ref();
+        let hide = |why: String| declared.map_or(why.clone(), |it| it.redactor.redact(&why));
         let progress = match assess(live, criteria(served, rules)) {
             Health::Current => Progress::done(""),
             Health::InProgress(why) => Progress::working(Reason::Progressing, hide(why)),

@@ -25,11 +25,8 @@ pub(crate) fn is_source(item: &Item) -> bool {
 }
 
 fn standing(item: &Item, writes: Writes) -> Standing {
-    match item
-        .live
-        .as_ref()
-        .filter(|_| item.need == Some(Need::Nothing) && !item.is_drifted)
-    {
+    let is_as_declared = item.need == Some(Need::Nothing) && !item.is_drifted;
+    match item.live.as_ref().filter(|_| is_as_declared) {
         Some(live) => Standing::Settled(live.resource_version().to_owned()),
         None if item.wants_write(Instant::now(), writes) => Standing::Unsettled,
         None => Standing::Adrift,
@@ -39,9 +36,7 @@ fn standing(item: &Item, writes: Writes) -> Standing {
 /// How the ConfigMaps and Secrets among `items` stand.
 pub(super) fn declared_sources(items: &[Item], writes: Writes) -> Standings {
     let sources = items.iter().filter(|it| is_source(it));
-    sources
-        .map(|it| (it.id.clone(), standing(it, writes)))
-        .collect()
+    HashMap::from_iter(sources.map(|it| (it.id.clone(), standing(it, writes))))
 }
 
 /// Says whether any input is missing or unsettled, so that a later look may find more.
@@ -66,7 +61,7 @@ pub(super) async fn plan(
     for (item, inputs) in workloads.filter(|(item, _)| kinds::is_long_running(&item.source)) {
         let read = inputs
             .iter()
-            .filter_map(|input| Some((input, reading(input, sources.get(&input.id)?))));
+            .filter_map(|it| Some((it, reading(it, sources.get(&it.id)?))));
         let read = Vec::from_iter(read);
         has_open_inputs |=
             (read.iter()).any(|(_, it)| !matches!(it, Reading::Data(_) | Reading::OptedOut));
@@ -94,7 +89,16 @@ async fn read(
             let source = match own.get(&input.id) {
                 Some(item) => (item.live.as_ref())
                     .map(|live| (Arc::new(Source::of(key, live)), standing(item, writes))),
-                None => read_other(context, observer, key, &input.id).await?,
+                None => context
+                    .read_source(observer, key, &input.id)
+                    .await?
+                    .map(|it| {
+                        let standing =
+                            context
+                                .settled
+                                .standing(&input.id, &it.head, observer.signal());
+                        (it, standing)
+                    }),
             };
             sources.insert(input.id.clone(), source);
         }
@@ -111,10 +115,7 @@ pub(crate) fn plan_one(
     let stamp = || Marks::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
     let present = item.live.as_deref().map_or_else(stamp, Marks::of);
     if item.live.is_none() {
-        read = read
-            .into_iter()
-            .map(|(input, it)| (input, it.as_it_is()))
-            .collect();
+        read = Vec::from_iter(read.into_iter().map(|(input, it)| (input, it.as_it_is())));
     }
     let (mut marks, mut changed) = match key {
         Some(key) => present.next(key, &read),
@@ -131,10 +132,11 @@ pub(crate) fn plan_one(
     }
     let cause = (!changed.is_empty())
         .then(|| format!("{} changed", some_of(changed.iter().map(|it| &it.id), 3)));
+    let is_due = marks != present;
     item.plan_roll(
         Roll {
-            is_due: marks != present,
             marks,
+            is_due,
             cause,
         },
         owner,
@@ -145,31 +147,10 @@ pub(crate) fn reading(input: &Input, source: &Option<(Arc<Source>, Standing)>) -
     let Some((source, standing)) = source.as_ref().filter(|it| input.is_met_by(&it.0)) else {
         return Reading::Missing;
     };
-    input.digest(source).map_or(
-        Reading::OptedOut,
-        match standing {
-            Standing::Settled(_) => Reading::Data,
-            Standing::Unsettled => Reading::Unsettled,
-            Standing::Adrift => Reading::Adrift,
-        },
-    )
-}
-
-async fn read_other(
-    context: &Context,
-    observer: &Observer,
-    key: &Key,
-    id: &ObjectId,
-) -> Result<Option<(Arc<Source>, Standing)>> {
-    let version = context.settled.version(id);
-    let source = context
-        .sources
-        .read(observer, key, id, version.as_deref())
-        .await?;
-    Ok(source.map(|source| {
-        let standing = context
-            .settled
-            .standing(id, &source.head, observer.signal());
-        (source, standing)
-    }))
+    match (input.digest(source), standing) {
+        (None, _) => Reading::OptedOut,
+        (Some(digest), Standing::Settled(_)) => Reading::Data(digest),
+        (Some(digest), Standing::Unsettled) => Reading::Unsettled(digest),
+        (Some(digest), Standing::Adrift) => Reading::Adrift(digest),
+    }
 }

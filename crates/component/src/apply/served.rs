@@ -27,18 +27,14 @@ impl Kinds {
         observer: &Observer,
         objects: impl Iterator<Item = &Object>,
     ) -> Result<Self> {
-        let wanted: BTreeSet<(&str, &str)> = objects
-            .map(|it| (it.api_version(), it.kind_parts().1))
-            .collect();
+        let wanted = BTreeSet::from_iter(objects.map(|it| (it.api_version(), it.kind_parts().1)));
         let catalog = context.target.catalog().await?;
-        let resource = |api_version: &str, kind: &str| {
+        let served = |(api_version, kind)| {
             let version = windlass_engine::id::split_api_version(api_version).1;
-            catalog.exact(&GroupKind::of(api_version, kind), version)
+            let resource = catalog.exact(&GroupKind::of(api_version, kind), version)?;
+            Some((api_version, kind, resource))
         };
-        let found: Vec<_> = wanted
-            .into_iter()
-            .filter_map(|(group, kind)| Some((group, kind, resource(group, kind)?)))
-            .collect();
+        let found = Vec::from_iter(wanted.into_iter().filter_map(served));
         for (_, _, resource) in &found {
             observer.prefetch(&context.labelled(resource));
         }
@@ -52,11 +48,8 @@ impl Kinds {
                 })
             };
             let served = served.await;
-            kinds
-                .0
-                .entry(api_version.to_owned())
-                .or_default()
-                .insert(kind.to_owned(), served);
+            let by_kind = kinds.0.entry(api_version.to_owned()).or_default();
+            by_kind.insert(kind.to_owned(), served);
         }
         Ok(kinds)
     }

@@ -13,6 +13,7 @@ use windlass_rollout::Marks;
 use super::Rules;
 use crate::progress::some_of;
 
+const AUTOSCALER: GroupKind = GroupKind::known("autoscaling", "HorizontalPodAutoscaler");
 const REPLICAS: [&str; 2] = ["spec", "replicas"];
 /// Removing the stamp of a restart would restart the pods once more.
 const RESTARTERS: [&str; 2] = [windlass_rollout::FIELD_MANAGER, "kubectl-rollout"];
@@ -27,11 +28,8 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn of(object: &Object, rules: &Rules) -> Result<Self, MalformedPath> {
-        let by_rule = rules
-            .drift
-            .ignore
-            .iter()
-            .filter(|rule| rule.matches(&object.id()));
+        let by_rule = rules.drift.ignore.iter();
+        let by_rule = by_rule.filter(|rule| rule.matches(&object.id()));
         let mut ignored = policy::ignored_fields(object)?;
         ignored.extend(by_rule.flat_map(|rule| rule.paths.clone()));
         if object.is(&kinds::SECRET) {
@@ -74,10 +72,9 @@ impl Shared {
 
     /// The number of replicas, if that is ours to restore.
     pub fn replicas(&self, declared: &Object, of: &Object) -> Option<i64> {
-        declared
-            .number("/spec/replicas")
-            .filter(|_| !self.ignored.iter().any(|path| path.covers(&REPLICAS)))?;
-        of.number("/spec/replicas")
+        declared.number("/spec/replicas")?;
+        let is_ignored = self.ignored.iter().any(|path| path.covers(&REPLICAS));
+        of.number("/spec/replicas").filter(|_| !is_ignored)
     }
 
     /// Puts in `object` the live values of what others may change. Says whether that made a difference.
@@ -88,29 +85,23 @@ impl Shared {
             .for_each(|path| path.keep(&live.0, &mut object.0));
         // Were we to give the field up, the server would put its default of 1 in.
         let replicas = object.number("/spec/replicas");
-        let keeps_replicas = if replicas.is_some() {
-            is_autoscaled
-        } else {
-            is_scalable(object) && we_own(live, &REPLICAS)
+        let keeps_replicas = match replicas {
+            Some(_) => is_autoscaled,
+            None => is_scalable(object) && we_own(live, &REPLICAS),
         };
-        let kept = live
-            .number("/spec/replicas")
-            .filter(|live| keeps_replicas && replicas != Some(*live));
+        let kept = live.number("/spec/replicas");
+        let kept = kept.filter(|live| keeps_replicas && replicas != Some(*live));
         kept.iter().for_each(|kept| object.set(&REPLICAS, *kept));
         kept.is_some() || before.is_some_and(|before| before != *object)
     }
 
     /// Which fields differ from what is declared, and who has changed them, in words.
     pub fn describe_drift(&self, declared: &Object, live: &Object, is_autoscaled: bool) -> String {
-        let mut drift = Drift::between(
-            declared,
-            live,
-            if is_autoscaled {
-                &self.undigested
-            } else {
-                &self.ignored
-            },
-        );
+        let skipped = match is_autoscaled {
+            true => &self.undigested,
+            false => &self.ignored,
+        };
+        let mut drift = Drift::between(declared, live, skipped);
         let added = self.additions(live).drift;
         drift.fields.extend(added.fields);
         drift.managers.extend(added.managers);
@@ -131,39 +122,29 @@ fn is_scalable(object: &Object) -> bool {
 }
 
 pub(super) fn scales(autoscaler: &Object, workload: &Object) -> bool {
-    let target = |field| autoscaler.text(field);
-    autoscaler.kind_parts() == ("autoscaling", "HorizontalPodAutoscaler")
+    autoscaler.is(&AUTOSCALER)
         && autoscaler.namespace() == workload.namespace()
-        && (
-            target("/spec/scaleTargetRef/kind"),
-            target("/spec/scaleTargetRef/name"),
-        ) == (workload.kind_parts().1, workload.name())
+        && autoscaler.text("/spec/scaleTargetRef/kind") == workload.kind_parts().1
+        && autoscaler.text("/spec/scaleTargetRef/name") == workload.name()
 }
 
 fn autoscalers_beside(workload: &Object) -> Query {
-    let autoscalers =
-        Resource::built_in(GroupKind::known("autoscaling", "HorizontalPodAutoscaler"));
-    Query::all(&autoscalers)
+    Query::all(&Resource::built_in(AUTOSCALER))
         .within(workload.namespace())
         .only(&["/spec/scaleTargetRef"])
 }
 
 /// Whether a HorizontalPodAutoscaler targets the workload, by watch.
 pub(super) async fn is_autoscaled(observer: &Observer, workload: &Object) -> Result<bool, Error> {
-    Ok(observer
-        .view(&autoscalers_beside(workload))
-        .await?
-        .all()
-        .iter()
-        .any(|it| scales(it, workload)))
+    let autoscalers = observer.view(&autoscalers_beside(workload)).await?.all();
+    Ok(autoscalers.iter().any(|it| scales(it, workload)))
 }
 
 /// The same, asked once.
 pub(super) async fn has_autoscaler(cluster: &Cluster, workload: &Object) -> Result<bool, Error> {
-    Ok(is_scalable(workload)
-        && cluster
-            .list(&autoscalers_beside(workload))
-            .await?
-            .iter()
-            .any(|it| scales(it, workload)))
+    if !is_scalable(workload) {
+        return Ok(false);
+    }
+    let autoscalers = cluster.list(&autoscalers_beside(workload)).await?;
+    Ok(autoscalers.iter().any(|it| scales(it, workload)))
 }

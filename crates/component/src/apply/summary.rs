@@ -1,7 +1,7 @@
 //! The standing of a whole set, told by the objects that matter most.
 
 use tokio::time::Instant;
-use windlass_engine::{backoff::earliest, kinds};
+use windlass_engine::kinds;
 
 use super::item::{Item, NOT_YET};
 use crate::progress::{Phase, Progress, Reason, objects, some_of};
@@ -32,33 +32,22 @@ impl Summary {
         };
         let unready: Vec<&Item> = items.iter().filter(|item| !item.is_ready()).collect();
         let worst = unready.iter().map(|item| urgency(item)).max();
-        let mut telling = unready
-            .iter()
-            .filter(|item| Some(urgency(item)) == worst)
-            .peekable();
-        let mut progress = telling.peek().map_or_else(
-            || Progress::done(format!("{} ready", objects(items.len()))),
-            |item| item.standing.clone(),
-        );
+        let telling = unready.iter().filter(|item| Some(urgency(item)) == worst);
+        let mut progress = match telling.clone().next() {
+            Some(item) => item.standing.clone(),
+            None => Progress::done(format!("{} ready", objects(items.len()))),
+        };
         if progress.phase != Phase::Done {
             progress.message = some_of(telling.map(|item| describe(item)), 3);
         }
         let concerns = items
             .iter()
-            .filter_map(|item| Some((&item.id, item.concern.as_ref()?)));
-        let message = some_of(
-            concerns
-                .clone()
-                .map(|(id, (_, message))| format!("{id}: {message}")),
-            3,
-        );
-        progress.concern = concerns
-            .map(|(_, (reason, _))| (*reason, message.clone()))
-            .next();
-        progress.wake_at = items
-            .iter()
-            .map(|item| item.standing.wake_at.filter(|at| *at > now))
-            .fold(None, earliest);
+            .filter_map(|it| Some((&it.id, it.concern.as_ref()?)));
+        let messages = concerns.clone().map(|(id, it)| format!("{id}: {}", it.1));
+        let first = concerns.clone().next();
+        progress.concern = first.map(|(_, (reason, _))| (*reason, some_of(messages, 3)));
+        let wake_times = items.iter().filter_map(|item| item.standing.wake_at);
+        progress.wake_at = wake_times.filter(|at| *at > now).min();
         Self {
             progress,
             is_applied: items.iter().all(Item::is_applied),
@@ -83,10 +72,9 @@ impl Summary {
 
 fn describe(item: &Item) -> String {
     let (id, message) = (item.id.to_string(), &item.standing.message);
-    if message.contains(&id) {
-        message.clone()
-    } else {
-        format!("{id}: {message}")
+    match message.contains(&id) {
+        true => message.clone(),
+        false => format!("{id}: {message}"),
     }
 }
 

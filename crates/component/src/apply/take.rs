@@ -116,27 +116,19 @@ pub(super) async fn check_absent(
     id: &ObjectId,
     rival: &str,
 ) -> Result<(), Obstacle> {
-    if context
-        .store
-        .owners()
-        .await?
-        .declarers_of(id)
-        .any(|it| it.name == rival)
-    {
+    let owners = context.store.owners().await?;
+    if owners.declarers_of(id).any(|it| it.name == rival) {
         let message = format!("it belongs to the Component {rival}");
-        return Err(Obstacle::Refusal(Refusal(Reason::OwnedByAnother, message)));
+        return Err(Obstacle::refusal(Reason::OwnedByAnother, message));
     }
     Ok(())
 }
 
 /// What makes the fields of earlier appliers ours.
 pub(super) fn patch(rules: &Rules, declared: &Object, live: &Object) -> Option<Patch> {
-    let patch = takeover_patch_as(
-        rules.manager(),
-        live,
-        policy::keeps_kubectl_fields(declared),
-    );
-    patch.filter(|_| !is_shared(rules, live))
+    let keeps_kubectl_fields = policy::keeps_kubectl_fields(declared);
+    takeover_patch_as(rules.manager(), live, keeps_kubectl_fields)
+        .filter(|_| !is_shared(rules, live))
 }
 
 /// Refuses to apply `outgoing` over `live` if that has claims deleted without consent.
@@ -179,6 +171,6 @@ pub(crate) async fn check_replacement(
     };
     replacement.verdict(live).map_err(|advice| {
         let message = format!("{} cannot be changed; {advice}", fields.join(", "));
-        Obstacle::Refusal(Refusal(Reason::ImmutableField, message))
+        Obstacle::refusal(Reason::ImmutableField, message)
     })
 }

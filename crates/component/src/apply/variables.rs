@@ -6,7 +6,6 @@ use serde_json::json;
 use windlass_api::{SourceKind, VariableSource, Variables};
 use windlass_engine::{
     Object, ObjectId, Resource,
-    cluster::Query,
     digest::sha256_hex,
     kinds,
     secret::{Redactor, decode},
@@ -40,8 +39,8 @@ impl Values {
         };
         let mut sources = Vec::new();
         for id in variables.from.iter().map(VariableSource::id) {
-            let query = Query::one(&Resource::built_in(id.kind.clone()), &id);
-            sources.push(observer.view(&query).await?.get(&id));
+            let resource = Resource::built_in(id.kind.clone());
+            sources.push(observer.one(&resource, &id).await?);
         }
         let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
         Ok(Self::of(variables, &sources, kept))
@@ -101,12 +100,8 @@ impl Values {
             };
             Some((name.clone(), value.replace('\n', "")))
         };
-        source.0["data"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter_map(entry)
-            .collect()
+        let data = source.0["data"].as_object().into_iter().flatten();
+        data.filter_map(entry).collect()
     }
 }
 

@@ -29,6 +29,12 @@ pub(crate) enum Obstacle {
     Refusal(Refusal),
 }
 
+impl Obstacle {
+    pub(super) fn refusal(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Refusal(Refusal(reason, message.into()))
+    }
+}
+
 impl<E: Into<Error>> From<E> for Obstacle {
     fn from(error: E) -> Self {
         Self::Request(error.into())
@@ -47,20 +53,18 @@ impl Item {
         let need = self.need;
         let outcome = match kinds.of(&self.source) {
             Some(Ok(served)) => {
-                self.send(&Writer {
+                let writer = Writer {
                     context,
                     served,
                     rules,
-                })
-                .await
+                };
+                self.send(&writer).await
             }
             // Discovery has no watch, so a kind is asked for until it is there.
-            _ => (context
-                .target
-                .resolve(&self.id.kind, self.source.version())
-                .await)
-                .map(drop)
-                .map_err(Obstacle::from),
+            _ => {
+                let resolved = context.target.resolve(&self.id.kind, self.source.version());
+                resolved.await.map(drop).map_err(Obstacle::from)
+            }
         };
         let mut backoff = self.setback.take().map(|it| it.backoff).unwrap_or_default();
         if let Err(obstacle) = outcome {
@@ -84,15 +88,7 @@ impl Item {
             }
             Obstacle::Request(error) => error,
         };
-        let mut redactor = self
-            .declared
-            .as_ref()
-            .map(|it| it.redactor.clone())
-            .unwrap_or_default();
-        self.live
-            .iter()
-            .for_each(|live| redactor.learn_secret(live));
-        let message = redactor.redact(&error.to_string());
+        let message = self.redactor().redact(&error.to_string());
         match &error {
             Error::Cluster(windlass_engine::Error::NotServed { .. }) => {
                 let advice =
@@ -123,15 +119,9 @@ impl Item {
         if is_repair && !(action == Some(Action::Created) && self.id.kind == kinds::NAMESPACE) {
             self.fight.repaired(Instant::now());
         }
-        let rolled_for = self.roll.as_ref().and_then(|roll| roll.cause.clone());
-        let report = |action, cause| {
-            writer.context.reporter.wrote_because(
-                &writer.rules.owner.name,
-                action,
-                self.id.clone(),
-                cause,
-            )
-        };
+        let rolled_for = self.rollout_cause().cloned();
+        let (reporter, owner) = (&writer.context.reporter, &writer.rules.owner.name);
+        let report = |action, cause| reporter.wrote_because(owner, action, self.id.clone(), cause);
         match action {
             Some(action) if is_repair && action != Action::Deleted => {
                 report(Action::Repaired, Some(self.drift.clone()))
@@ -157,22 +147,17 @@ impl Item {
             created => return created.map(|_| Some(Action::Created)),
         };
         let (cluster, resource) = (&writer.context.target, &writer.served.resource);
-        let live = Arc::new(
-            cluster
-                .get(resource, &self.id.namespace, &self.id.name)
-                .await?
-                .ok_or(conflict.clone())?,
-        );
+        let live = cluster.get(resource, &self.id.namespace, &self.id.name);
+        let live = Arc::new(live.await?.ok_or(conflict.clone())?);
         let hands_off = live.is_terminating()
             || self.leaves_alone(&live)
             || (writer.rules.is_hook && !writer.rules.owner.owns(&live));
         if hands_off {
             // The second time, its watch is only behind.
             let was_watched = std::mem::replace(&mut self.watched_alone, true);
-            return if was_watched {
-                Err(conflict.into())
-            } else {
-                Ok(None)
+            return match was_watched {
+                true => Err(conflict.into()),
+                false => Ok(None),
             };
         }
         if let Some(roll) = &mut self.roll {
@@ -201,8 +186,8 @@ impl Item {
     }
 
     fn sendable(&self) -> Result<&Declared, Obstacle> {
-        (self.declared.as_ref())
-            .map_err(|it| Obstacle::Refusal(Refusal(it.reason, it.message.clone())))
+        let declared = self.declared.as_ref();
+        declared.map_err(|it| Obstacle::refusal(it.reason, &it.message))
     }
 
     async fn change(
@@ -247,26 +232,20 @@ impl Item {
         let written = Arc::new(applied.await?);
         if !writer.rules.owner.owns(&written) {
             let message = "the server dropped its owner label; look for a mutating webhook";
-            return Err(Obstacle::Refusal(Refusal(
-                Reason::ApplyFailed,
-                message.into(),
-            )));
+            return Err(Obstacle::refusal(Reason::ApplyFailed, message));
         }
         if written.is(&kinds::CRD) {
             cluster.forget_kinds();
         }
+        let scaled = match self.is_autoscaled {
+            true => &declared.object,
+            false => &written,
+        };
         self.last = Some(Applied {
             uid: written.uid().to_owned(),
             declared: declared.digest.clone(),
             live: declared.digest_of_live(&written),
-            replicas: declared.shared.replicas(
-                &declared.object,
-                if self.is_autoscaled {
-                    &declared.object
-                } else {
-                    &written
-                },
-            ),
+            replicas: declared.shared.replicas(&declared.object, scaled),
             stamp: Marks::of(&written).stamp().map(str::to_owned),
             adopted: write.is_adopted,
             ..Applied::intended(self.id.clone(), &resource.version)

@@ -31,15 +31,13 @@ impl Completions {
                     applied.insert(job.id.clone(), completion);
                 }
             }
-            let entries = record
-                .spec
-                .inventory
-                .iter()
-                .filter(|it| declared.contains(&it.id));
-            handed
-                .extend(entries.filter_map(|it| {
-                    Some((it.id.clone(), (name.clone(), it.completion.clone()?)))
-                }));
+            for entry in &record.spec.inventory {
+                if let Some(completion) = &entry.completion
+                    && declared.contains(&entry.id)
+                {
+                    handed.insert(entry.id.clone(), (name.clone(), completion.clone()));
+                }
+            }
         }
         Self { applied, handed }
     }
@@ -48,10 +46,8 @@ impl Completions {
     pub fn hand_to(&self, record: &mut Record) {
         let (name, declared) = (record.name().to_owned(), record.declared());
         for entry in &mut record.spec.inventory {
-            entry.completion = self
-                .inherited(&entry.id, &name)
-                .filter(|_| declared.contains(&entry.id))
-                .cloned();
+            let inherited = self.inherited(&entry.id, &name);
+            entry.completion = inherited.filter(|_| declared.contains(&entry.id)).cloned();
         }
     }
 

@@ -28,10 +28,8 @@ pub(super) fn infer(records: &mut [Record]) -> Vec<String> {
     let pairs = edges.iter().map(|edge| (edge.from, edge.to));
     let cyclic = graph.extend(pairs.filter(|pair| !dropped.contains(pair)));
     dropped.extend(cyclic);
-    for InferredEdge {
-        from, to, reason, ..
-    } in edges
-    {
+    for edge in edges {
+        let (from, to, reason) = (edge.from, edge.to, edge.reason);
         if dropped.contains(&(from, to)) {
             warnings.push(format!("{from} should come after {to}, because {reason}; that would close a cycle, so it does not"));
         } else {
@@ -64,9 +62,7 @@ fn entangled<'a>(
 }
 
 fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
-    let providers: Vec<(&str, &Object)> = (records.iter())
-        .flat_map(|record| record.objects().iter().map(|it| (record.name(), it)))
-        .collect();
+    let providers = Vec::from_iter(records.iter().flat_map(Record::named_objects));
     let hooks = records
         .iter()
         .flat_map(|record| record.hook().map(|it| (record.name(), it)));

@@ -1,6 +1,6 @@
 //! Notes in each record what the run was given.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use windlass_api::{Assignments, Blueprint, Given, Inputs};
@@ -20,15 +20,12 @@ impl<'a> Stamp<'a> {
     pub fn new(blueprint: &'a Blueprint, stored: &[Record], direction: Direction) -> Self {
         let inputs = blueprint.inputs.as_ref();
         let set = inputs.map(|it| &it.arguments.set);
+        let adopted_before = stored.iter().filter_map(Record::adopted_before).min();
         Self {
             inputs,
             assignments: set.filter(|it| !it.is_empty()).cloned().map(Arc::new),
             direction,
-            adopted_before: stored
-                .iter()
-                .filter_map(Record::adopted_before)
-                .min()
-                .map(Time),
+            adopted_before: adopted_before.map(Time),
         }
     }
 
@@ -49,9 +46,7 @@ impl<'a> Stamp<'a> {
             namespace: arguments.namespace.clone(),
             env: arguments.env.clone(),
             cluster: cluster.or_else(|| arguments.cluster.clone()),
-            empty_files: rendering
-                .map(|it| it.empty_files.clone())
-                .unwrap_or_default(),
+            empty_files: rendering.map_or_else(BTreeSet::new, |it| it.empty_files.clone()),
             adopted_before: self.adopted_before.clone(),
         });
         record.assignments.clone_from(&self.assignments);

@@ -18,7 +18,11 @@ use windlass_api::{
     policy,
 };
 
-use crate::{Error, Result, event::Direction, store::Record};
+use crate::{
+    Error, Result,
+    event::Direction,
+    store::{OwnerIndex, Record},
+};
 
 pub(crate) struct Composed {
     /// In the order of the files.
@@ -28,18 +32,26 @@ pub(crate) struct Composed {
     pub warnings: Vec<String>,
 }
 
+impl Composed {
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.declared.iter().chain(&self.undeclared)
+    }
+
+    /// The owners of the cluster, whose records are `all`, as they are once these are stored.
+    pub fn owners(&self, all: &[Record]) -> OwnerIndex {
+        let ours: HashSet<&str> = self.records().map(Record::name).collect();
+        let others = all.iter().filter(|it| !ours.contains(it.name()));
+        OwnerIndex::of(others.chain(self.records()))
+    }
+}
+
 /// Refuses files that are not those from which the records were made.
 pub(crate) fn check_origin(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
-    let origins = stored
-        .iter()
-        .filter_map(|record| record.spec.origin.as_ref());
-    match origins
-        .map(|origin| &origin.source)
-        .find(|source| **source != blueprint.origin)
-    {
-        Some(source) => Err(Error::OtherOrigin {
+    let mut origins = stored.iter().filter_map(|it| it.spec.origin.as_ref());
+    match origins.find(|it| it.source != blueprint.origin) {
+        Some(origin) => Err(Error::OtherOrigin {
             blueprint: blueprint.name.clone(),
-            stored: source.clone(),
+            stored: origin.source.clone(),
             given: blueprint.origin.clone(),
         }),
         None => Ok(()),
@@ -48,15 +60,10 @@ pub(crate) fn check_origin(blueprint: &Blueprint, stored: &[Record]) -> Result<(
 
 /// Refuses files whose objects would land in another namespace than before, for those there would be pruned.
 pub(crate) fn check_namespace(blueprint: &Blueprint, stored: &[Record]) -> Result<()> {
-    let mut earlier = stored
-        .iter()
-        .filter(|it| !it.declared().is_empty())
-        .filter_map(|it| it.spec.origin.as_ref()?.namespace.as_ref());
-    match blueprint
-        .default_namespace
-        .as_ref()
-        .and_then(|given| Some((earlier.find(|it| *it != given)?, given)))
-    {
+    let declaring = stored.iter().filter(|it| !it.declared().is_empty());
+    let mut earlier = declaring.filter_map(|it| it.spec.origin.as_ref()?.namespace.as_ref());
+    let given = blueprint.default_namespace.as_ref();
+    match given.and_then(|given| Some((earlier.find(|it| *it != given)?, given))) {
         Some((stored, given)) => Err(Error::OtherNamespace {
             blueprint: blueprint.name.clone(),
             stored: stored.clone(),
@@ -86,43 +93,28 @@ pub(crate) fn compose(
 ) -> Composed {
     let completions = completions::Completions::of(&stored);
     let stamp = given::Stamp::new(blueprint, &stored, direction);
-    let mut stored: BTreeMap<String, Record> = stored
-        .into_iter()
-        .map(|it| (it.name().to_owned(), it))
-        .collect();
-    let name = |declaration: &Declaration| names::record(&blueprint.name, &declaration.name);
+    let mut stored = BTreeMap::from_iter(stored.into_iter().map(|it| (it.name().to_owned(), it)));
     let (mut declared, mut earlier) = (Vec::new(), Vec::new());
     for declaration in &blueprint.components {
+        let name = names::record(&blueprint.name, &declaration.name);
         let mut record = stored
-            .remove(&name(declaration))
-            .unwrap_or_else(|| blank(&blueprint.name, &name(declaration)));
-        earlier.push((
-            record.tracked(),
-            record.spec.outlived_by().cloned().collect::<BTreeSet<_>>(),
-        ));
+            .remove(&name)
+            .unwrap_or_else(|| blank(&blueprint.name, &name));
+        let edges = BTreeSet::from_iter(record.spec.outlived_by().cloned());
+        earlier.push((record.tracked(), edges));
         declare(&mut record, declaration, blueprint);
         stamp.put_on(&mut record);
         declared.push(record);
     }
     let mut warnings = edges::infer(&mut declared);
-    let heirs: HashMap<ObjectId, String> = (declared.iter())
-        .flat_map(|record| {
-            record
-                .objects()
-                .iter()
-                .map(|it| (it.id(), record.name().to_owned()))
-        })
-        .collect();
+    let objects = declared.iter().flat_map(Record::named_objects);
+    let heirs = HashMap::from_iter(objects.map(|(name, it)| (it.id(), name.to_owned())));
     for (record, (tracked, edges)) in declared.iter_mut().zip(earlier) {
         take_stock(record, tracked, edges, &heirs, direction);
         completions.hand_to(record);
     }
     let mut undeclared: Vec<Record> = stored.into_values().collect();
-    let hooks: HashSet<ObjectId> = declared
-        .iter()
-        .flat_map(Record::hook)
-        .map(Object::id)
-        .collect();
+    let hooks = HashSet::from_iter(declared.iter().flat_map(Record::hook).map(Object::id));
     for record in &mut undeclared {
         if let Some(origin) = &mut record.spec.origin {
             origin.source.clone_from(&blueprint.origin);
@@ -140,19 +132,16 @@ pub(crate) fn compose(
 
 fn blank(blueprint: &str, name: &str) -> Record {
     let mut component = Component::new(name, Default::default());
-    component
-        .labels_mut()
-        .insert(BLUEPRINT_LABEL.to_owned(), blueprint.to_owned());
+    let labels = component.labels_mut();
+    labels.insert(BLUEPRINT_LABEL.to_owned(), blueprint.to_owned());
     Record::new(component)
 }
 
 fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint) {
     let mut spec = declaration.spec.clone();
     // These two are set in the cluster, for the operator. `up` is the opposite of Removed.
-    spec.management_state = record
-        .spec
-        .management_state
-        .filter(|it| *it != ManagementState::Removed);
+    let state = record.spec.management_state;
+    spec.management_state = state.filter(|it| *it != ManagementState::Removed);
     spec.suspend = record.spec.suspend;
     spec.origin = Some(Origin {
         component: declaration.name.clone(),
@@ -163,10 +152,9 @@ fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint
         given: record.given().cloned(),
     });
     let hook = spec.cleanup.iter_mut().flat_map(|hook| &mut hook.objects);
-    spec.objects
-        .iter_mut()
-        .chain(hook)
-        .for_each(|object| spell_as_the_server(&mut object.0));
+    for object in spec.objects.iter_mut().chain(hook) {
+        spell_as_the_server(&mut object.0);
+    }
     record.spec = spec;
 }
 
@@ -175,10 +163,8 @@ fn spell_as_the_server(value: &mut Value) {
     const EXACT: f64 = (1_u64 << 53) as f64;
     match value {
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number
-                .as_f64()
-                .filter(|it| it.fract() == 0.0 && it.abs() < EXACT)
-            {
+            let is_whole = |it: &f64| it.fract() == 0.0 && it.abs() < EXACT;
+            if let Some(whole) = number.as_f64().filter(is_whole) {
                 *value = Value::from(whole as i64);
             }
         }
@@ -203,14 +189,11 @@ fn take_stock(
     };
     let declare = |object: &Object| Entry {
         protected: policy::is_protected(object),
-        ..Entry::new(object.id(), object.version())
+        ..Entry::of(object)
     };
-    let entries = tracked
-        .into_iter()
-        .map(retire)
-        .chain(record.objects().iter().map(declare));
-    let entries: BTreeMap<ObjectId, Entry> =
-        entries.map(|entry| (entry.id.clone(), entry)).collect();
+    let declared = record.objects().iter().map(declare);
+    let entries = tracked.into_iter().map(retire).chain(declared);
+    let entries = BTreeMap::from_iter(entries.map(|entry| (entry.id.clone(), entry)));
     if entries.len() > record.objects().len() || direction == Direction::Down {
         for name in record.spec.dependencies() {
             edges.remove(name);
@@ -228,10 +211,8 @@ fn give_up_moved(
 ) -> Option<String> {
     let mut entries = record.tracked();
     let hook_has_moved = record.hook().any(|it| hooks.contains(&it.id()));
-    if entries
-        .iter()
-        .any(|entry| entry.heir.as_ref() != heirs.get(&entry.id))
-    {
+    let is_outdated = |entry: &Entry| entry.heir.as_ref() != heirs.get(&entry.id);
+    if entries.iter().any(is_outdated) {
         for entry in &mut entries {
             entry.heir = heirs.get(&entry.id).cloned();
             entry.in_payload &= entry.heir.is_none();
@@ -242,23 +223,13 @@ fn give_up_moved(
         record.spec.objects.retain(|it| !hooks.contains(&it.id()));
         return None;
     }
-    record
-        .spec
-        .objects
-        .retain(|object| !heirs.contains_key(&object.id()));
+    (record.spec.objects).retain(|it| !heirs.contains_key(&it.id()));
     // Its hook would clean up after data or workloads that are still in use.
-    let mut moved = record
-        .spec
-        .inventory
-        .iter()
-        .filter(|entry| entry.heir.is_some())
-        .peekable();
-    let is_emptied = moved.peek().is_some() && record.declared().is_empty();
+    let mut moved = record.spec.inventory.iter().filter(|it| it.heir.is_some());
+    let is_emptied = moved.clone().next().is_some() && record.declared().is_empty();
     let lives_on = is_emptied || moved.any(|entry| !policy::is_setting(&entry.id.kind));
-    record
-        .spec
-        .cleanup
-        .take_if(|_| lives_on || hook_has_moved)?;
+    let cleanup = &mut record.spec.cleanup;
+    cleanup.take_if(|_| lives_on || hook_has_moved)?;
     let name = record.name();
     (!hook_has_moved).then(|| {
         format!("objects of {name} have moved to another component, so its cleanup hook is dropped")

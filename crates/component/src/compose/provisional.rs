@@ -1,8 +1,9 @@
 //! Files in which a placeholder stands for some values. What they say of order and of staying still counts for a teardown.
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use windlass_api::{Blueprint, ComponentSpec, names, policy};
+use windlass_engine::secret::decode;
 
 use crate::{Result, context::Context, store::Record};
 
@@ -23,11 +24,8 @@ pub(crate) async fn completed(
             if let Some(record) = &mut record {
                 context.store.open_payload(record).await?;
             }
-            complete(
-                &mut declaration.spec,
-                record.map(|it| it.spec).unwrap_or_default(),
-                placeholder,
-            );
+            let stored = record.map(|it| it.spec).unwrap_or_default();
+            complete(&mut declaration.spec, stored, placeholder);
         }
     }
     Ok(blueprint)
@@ -35,16 +33,13 @@ pub(crate) async fn completed(
 
 /// A Secret has it in base64.
 pub(crate) fn has(part: &impl Serialize, placeholder: &str) -> bool {
-    fn holds(value: &serde_json::Value, placeholder: &str) -> bool {
-        let decoded = |it| String::from_utf8(windlass_engine::secret::decode(it)?).ok();
+    fn holds(value: &Value, placeholder: &str) -> bool {
+        let decoded = |it| String::from_utf8(decode(it)?).ok();
+        let says = |it: &str| it.contains(placeholder);
         match value {
-            serde_json::Value::String(it) => {
-                it.contains(placeholder) || decoded(it).is_some_and(|it| it.contains(placeholder))
-            }
-            serde_json::Value::Array(all) => all.iter().any(|it| holds(it, placeholder)),
-            serde_json::Value::Object(all) => all
-                .iter()
-                .any(|it| it.0.contains(placeholder) || holds(it.1, placeholder)),
+            Value::String(it) => says(it) || decoded(it).is_some_and(|it| says(&it)),
+            Value::Array(all) => all.iter().any(|it| holds(it, placeholder)),
+            Value::Object(all) => all.iter().any(|it| says(it.0) || holds(it.1, placeholder)),
             _ => false,
         }
     }
@@ -55,10 +50,8 @@ fn complete(spec: &mut ComponentSpec, mut stored: ComponentSpec, placeholder: &s
     spec.secret_values.append(&mut stored.secret_values);
     if has(&spec.objects, placeholder) {
         for protected in spec.objects.iter().filter(|it| policy::is_protected(it)) {
-            let same = stored
-                .objects
-                .iter_mut()
-                .filter(|it| it.id() == protected.id());
+            let id = protected.id();
+            let same = stored.objects.iter_mut().filter(|it| it.id() == id);
             same.for_each(|it| it.set_annotation("windlass.dev/prune", "disabled"));
         }
         spec.objects = stored.objects;

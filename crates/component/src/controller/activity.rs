@@ -1,14 +1,16 @@
 //! What the operator is doing with one Component.
 
-use windlass_api::{DriftMode, ManagementState};
+use windlass_api::{Deletion, DriftMode, ManagementState, names::ORPHAN_ANNOTATION};
 use windlass_engine::watch::{Observer, View};
 
-use super::{basis::Basis, leaving, neighbours::Topologies};
+use super::{basis::Basis, neighbours::Topologies};
 use crate::{
     Result,
     apply::{Consent, Writes},
     context::Context,
-    progress::{Progress, Reason},
+    delete::{self, ActivePlan, Cause, DeleteRequest, Policy},
+    event::Event,
+    progress::{Progress, Reason, some_of},
     reconcile::{
         PruneTurn, Reconciler,
         prune::{have_changed, users_in},
@@ -43,7 +45,7 @@ impl Activity {
         }
         record.is_abandoned |= basis.is_orphaning;
         if record.is_terminating() && record.is_orphan() {
-            leaving::release(&context.for_record(&record), &record).await?;
+            release(&context.for_record(&record), &record).await?;
             return Ok(Self::Absent);
         }
         let is_down = match &record.owner.blueprint {
@@ -70,19 +72,11 @@ impl Activity {
         let is_leaving =
             record.is_terminating() || (state == ManagementState::Removed && !record.is_operand());
         if state == ManagementState::Unmanaged {
-            return resting(
-                record,
-                Progress::resting(
-                    Reason::Unmanaged,
-                    "it is Unmanaged, so its objects are neither repaired nor torn down",
-                ),
-            );
+            let message = "it is Unmanaged, so its objects are neither repaired nor torn down";
+            return resting(record, Progress::resting(Reason::Unmanaged, message));
         }
         if is_leaving && record.spec.is_suspended() {
-            return resting(
-                record,
-                Progress::resting(Reason::Suspended, "it is suspended, so its teardown waits"),
-            );
+            return resting(record, suspended("it is suspended, so its teardown waits"));
         }
         if is_leaving && !record.is_terminating() && record.was(Reason::Removed) {
             return Ok(Self::Absent);
@@ -131,19 +125,18 @@ impl Activity {
                 Self::Absent => return Ok(None),
                 Self::Resting(_, progress) => return Ok(Some(progress.clone())),
                 Self::Reconciling(reconciler) => {
-                    return Ok(Some(
-                        reconcile(reconciler, context, observer, all, topologies).await,
-                    ));
+                    let progress = reconcile(reconciler, context, observer, all, topologies).await;
+                    return Ok(Some(progress));
                 }
                 Self::Queued(record) => match topologies.now(all).teardown_after(record.name()) {
                     Some(waiting) => return Ok(Some(waiting)),
                     None => {
-                        Self::Leaving(Box::new(leaving::begin(context, observer, record).await?))
+                        Self::Leaving(Box::new(plan_teardown(context, observer, record).await?))
                     }
                 },
                 Self::InUse(record, users) => match have_changed(users, observer).await? {
                     true => Self::Queued(record.clone()),
-                    false => return Ok(Some(leaving::waiting_for(users))),
+                    false => return Ok(Some(waiting_for(users))),
                 },
                 Self::Leaving(teardown) => {
                     match teardown.pass(context, observer, Goal::ObjectsGone).await {
@@ -151,14 +144,14 @@ impl Activity {
                         _ if teardown.record.is_terminating() => {
                             let users = users_in(&teardown.deletion.plan.keep_reasons());
                             if users.is_empty() {
-                                leaving::release(context, &teardown.record).await?;
+                                release(context, &teardown.record).await?;
                                 Self::Absent
                             } else {
                                 Self::InUse(Box::new(teardown.record.clone()), users)
                             }
                         }
                         _ => {
-                            let progress = leaving::removed(&mut teardown.record);
+                            let progress = removed(&mut teardown.record);
                             Self::Resting(Box::new(teardown.record.clone()), progress)
                         }
                     }
@@ -178,16 +171,12 @@ async fn reconcile(
 ) -> Progress {
     let spec = &reconciler.record.spec;
     let is_suspended = spec.is_suspended();
-    let repairs = !is_suspended
-        && spec
-            .drift
-            .as_ref()
-            .is_none_or(|it| it.mode != Some(DriftMode::Report));
+    let mode = spec.drift.as_ref().and_then(|it| it.mode);
+    let repairs = !is_suspended && mode != Some(DriftMode::Report);
     loop {
         let had_changes = reconciler.has_changes;
         let waiting = match had_changes {
-            true if is_suspended => Some(Progress::resting(
-                Reason::Suspended,
+            true if is_suspended => Some(suspended(
                 "it is suspended, with changes that are not applied",
             )),
             true => topologies.changes_after(all, &reconciler.record),
@@ -200,10 +189,9 @@ async fn reconcile(
             tolerates_drift: !repairs,
         };
         let turn = match reconciler.has_to_prune() {
-            true if is_suspended => PruneTurn::After(Progress::resting(
-                Reason::Suspended,
-                "it is suspended, with objects to prune",
-            )),
+            true if is_suspended => {
+                PruneTurn::After(suspended("it is suspended, with objects to prune"))
+            }
             true => topologies.now(all).prune_turn(&reconciler.record.owner),
             // It has nothing to prune, or only what is in use: then it must know of the others when that changes.
             false if reconciler.has_to_delete() && !is_suspended => PruneTurn::Now {
@@ -223,4 +211,58 @@ async fn reconcile(
             _ => return progress,
         }
     }
+}
+
+fn suspended(message: &str) -> Progress {
+    Progress::resting(Reason::Suspended, message)
+}
+
+/// Deleting a Component consents to the loss of its own objects, and of nothing else.
+async fn plan_teardown(
+    context: &Context,
+    observer: &Observer,
+    record: &Record,
+) -> Result<Teardown> {
+    context.confirm().await?;
+    let (owners, mut going) = (context.store.owners().await?, [record.clone()]);
+    let request = DeleteRequest {
+        going: &mut going,
+        ..DeleteRequest::new(Cause::Deleted, Policy::default(), owners)
+    };
+    let plan = delete::plan(context, observer, request).await?;
+    plan.hand_over(context, observer).await?;
+    (plan.kept()).for_each(|remark| context.reporter.emit(Event::Kept(remark)));
+    let [record] = going;
+    Ok(Teardown::new(
+        record,
+        ActivePlan::new(plan, &context.reporter),
+    ))
+}
+
+/// The status of a deleted Component whose record is all that still knows of the objects that `users` name.
+fn waiting_for(users: &[User]) -> Progress {
+    let users = some_of(users.iter().map(|it| &it.id), 3);
+    let message = format!(
+        "waiting until {users} no longer uses its objects; to leave them, annotate it {ORPHAN_ANNOTATION}=true"
+    );
+    Progress::working(Reason::Deleting, message)
+}
+
+/// Lets a deleted record go, with its Secrets.
+async fn release(context: &Context, record: &Record) -> Result<()> {
+    context.confirm().await?;
+    let secrets = context.store.secrets_of_record(record.name()).await?;
+    context.store.release(record).await?;
+    context.store.release_assignments(record).await?;
+    context.store.collect_garbage(&secrets, &[]).await
+}
+
+/// Forgets what was applied, so that it starts afresh if it is managed again.
+fn removed(record: &mut Record) -> Progress {
+    record.status.inventory.clear();
+    record.status.deletion = Deletion {
+        claims: std::mem::take(&mut record.status.deletion.claims),
+        ..Deletion::default()
+    };
+    Progress::resting(Reason::Removed, "its objects are removed")
 }

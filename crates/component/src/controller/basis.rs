@@ -42,18 +42,13 @@ pub(super) struct Lease {
 impl Lease {
     pub async fn read(observer: &Observer, name: &str) -> Result<Self> {
         let query = Query::all(&Resource::built_in(kinds::LEASE)).within(SYSTEM_NAMESPACE);
-        let live =
-            observer
-                .view(&query)
-                .await?
-                .get(&ObjectId::new(kinds::LEASE, SYSTEM_NAMESPACE, name));
+        let id = ObjectId::new(kinds::LEASE, SYSTEM_NAMESPACE, name);
+        let live = observer.view(&query).await?.get(&id);
+        let held = live.as_ref().filter(|it| lease::holder(it).is_some());
         Ok(Self {
             name: name.to_owned(),
             version: live.as_ref().map(|it| it.resource_version().to_owned()),
-            held_for: live
-                .as_ref()
-                .filter(|it| lease::holder(it).is_some())
-                .map(|it| lease::duration(it)),
+            held_for: held.map(|it| lease::duration(it)),
             is_marked_down: live.is_some_and(|it| it.annotation(DOWN_ANNOTATION).is_some()),
         })
     }
@@ -79,6 +74,7 @@ impl Basis {
             let query = Query::one(&Resource::built_in(id.kind.clone()), &id).metadata();
             observer.view(&query).await.map(|view| view.get(&id))
         };
+        let lease = names::lease(component.label(BLUEPRINT_LABEL), component.name());
         let crd = ObjectId::new(kinds::CRD, "", CRDS[0]);
         Ok(Self {
             uid: component.uid().to_owned(),
@@ -88,11 +84,7 @@ impl Basis {
             orphan: component.annotation(ORPHAN_ANNOTATION).map(str::to_owned),
             crd_is_going: component.is_terminating()
                 && one(crd).await?.is_none_or(|crd| crd.is_terminating()),
-            lease: Lease::read(
-                observer,
-                &names::lease(component.label(BLUEPRINT_LABEL), component.name()),
-            )
-            .await?,
+            lease: Lease::read(observer, &lease).await?,
             key: one(key_id()).await?.map(|key| key.uid().to_owned()),
         })
     }

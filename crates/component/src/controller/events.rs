@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use parking_lot::Mutex;
 use windlass_api::ComponentStatus;
 use windlass_engine::controller::{Harness, Regarding, Severity};
@@ -45,9 +46,8 @@ impl Chronicle {
             name: component.to_owned(),
             uid: uid.unwrap_or_default(),
         };
-        self.harness
-            .recorder
-            .record(regarding, severity, reason, note);
+        let recorder = &self.harness.recorder;
+        recorder.record(regarding, severity, reason, note);
     }
 
     /// Hears the events of one Component.
@@ -65,29 +65,20 @@ impl Chronicle {
                 ..
             } => {
                 let note = format!("{}: {}", object.0, cause.unwrap_or_default());
+                let mut reason = "RolledOut";
                 if action == Action::Repaired {
                     self.harness.meter.repaired();
+                    reason = "Repaired";
                 }
-                self.record(
-                    component,
-                    Severity::Normal,
-                    if action == Action::Repaired {
-                        "Repaired"
-                    } else {
-                        "RolledOut"
-                    },
-                    &note,
-                );
+                self.record(component, Severity::Normal, reason, &note);
             }
             Event::Object { action, object, .. } => {
                 tracing::info!(component, ?action, object = %object.0, "wrote an object")
             }
-            Event::Kept(remark) => self.record(
-                component,
-                Severity::Normal,
-                "Kept",
-                &format!("{}: {}", remark.object.0, remark.reason),
-            ),
+            Event::Kept(remark) => {
+                let note = format!("{}: {}", remark.object.0, remark.reason);
+                self.record(component, Severity::Normal, "Kept", &note);
+            }
             Event::Warning { message } => tracing::warn!(component, "{message}"),
             _ => {}
         }
@@ -101,16 +92,9 @@ impl Chronicle {
         after: &ComponentStatus,
     ) {
         for (kind, severity) in [("Ready", Severity::Normal), ("Degraded", Severity::Warning)] {
-            let holds = |status: &ComponentStatus| {
-                status
-                    .conditions
-                    .iter()
-                    .find(|it| it.type_ == kind && it.status == "True")
-                    .cloned()
-            };
-            if let Some(new) =
-                holds(after).filter(|new| holds(before).is_none_or(|old| old.reason != new.reason))
-            {
+            let is_news =
+                |new: &&Condition| before.holds(kind).is_none_or(|it| it.reason != new.reason);
+            if let Some(new) = after.holds(kind).filter(is_news) {
                 self.record(component, severity, &new.reason, &new.message);
             }
         }

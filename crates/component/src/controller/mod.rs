@@ -3,7 +3,7 @@
 mod activity;
 mod basis;
 mod events;
-mod leaving;
+
 mod neighbours;
 mod reconciler;
 mod workbench;
@@ -15,6 +15,7 @@ use windlass_engine::{
     Object,
     cluster::Query,
     controller::{Harness, run_each},
+    object::Condition,
 };
 
 use self::{
@@ -37,6 +38,12 @@ struct Shared {
 
 pub(crate) fn all_components() -> Query {
     Query::all(&components())
+}
+
+/// A condition that describes the present spec.
+pub(crate) fn current_condition<'a>(component: &'a Object, kind: &str) -> Option<Condition<'a>> {
+    let condition = component.condition(kind)?;
+    (condition.observed_generation() == component.generation()).then_some(condition)
 }
 
 /// The operand whose controller alone reconciles a Component, if it has one.

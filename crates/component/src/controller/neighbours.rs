@@ -8,42 +8,22 @@ use std::{
 use parking_lot::Mutex;
 use windlass_api::names::BLUEPRINT_LABEL;
 use windlass_engine::{
-    Object, ObjectId,
+    Object,
     object::text,
     order::Graph,
     watch::{Extracts, View},
 };
 
+use super::current_condition;
 use crate::{
     progress::{Progress, Reason},
     reconcile::PruneTurn,
-    store::{Owner, Record, components},
+    store::{Owner, Record, component_id},
 };
 
-fn dependencies(component: &Object) -> impl Iterator<Item = &str> {
-    let inferred = component
-        .list("/spec/inferredDependsOn")
-        .iter()
-        .map(|edge| &edge["name"]);
-    component
-        .list("/spec/dependsOn")
-        .iter()
-        .chain(inferred)
-        .map(text)
-}
-
-/// A condition that describes the present spec.
-fn current<'a>(
-    component: &'a Object,
-    kind: &str,
-) -> Option<windlass_engine::object::Condition<'a>> {
-    component
-        .condition(kind)
-        .filter(|it| it.observed_generation() == component.generation())
-}
-
 fn is_available(component: &Object) -> bool {
-    current(component, "Available").is_some_and(|it| it.is_true() || it.reason() == "Unmanaged")
+    current_condition(component, "Available")
+        .is_some_and(|it| it.is_true() || it.reason() == "Unmanaged")
 }
 
 /// What the others need to know of one Component.
@@ -60,17 +40,20 @@ struct Neighbour {
 
 impl Neighbour {
     fn of(component: &Object) -> Self {
+        let inferred = component.list("/spec/inferredDependsOn").iter();
+        let declared = component.list("/spec/dependsOn").iter();
+        let dependencies = declared.chain(inferred.map(|edge| &edge["name"])).map(text);
         let former = component.list("/spec/formerDependsOn").iter().map(text);
         let is_removed = component.text("/spec/managementState") == "Removed";
         let is_unready = !is_available(component) && !component.is_terminating() && !is_removed;
         Self {
             unready_in: (component.label(BLUEPRINT_LABEL).filter(|_| is_unready))
                 .map(str::to_owned),
-            dependencies: dependencies(component).map(str::to_owned).collect(),
+            dependencies: dependencies.map(str::to_owned).collect(),
             former_dependencies: former.map(str::to_owned).collect(),
             is_available: is_available(component),
             is_standing: component.0["spec"]["destroy"] != false
-                && current(component, "Ready").is_none_or(|it| it.reason() != "Removed"),
+                && current_condition(component, "Ready").is_none_or(|it| it.reason() != "Removed"),
             has_to_prune: has_to_prune(component),
         }
     }
@@ -109,10 +92,9 @@ impl Topology {
         }
         Self {
             unready,
-            dependents: all
-                .clone()
-                .map(|it| (it.0.to_owned(), dependents(it.0)))
-                .collect(),
+            dependents: HashMap::from_iter(
+                all.clone().map(|it| (it.0.to_owned(), dependents(it.0))),
+            ),
             standing: names(|it| it.is_standing),
             pruning: names(|it| it.has_to_prune),
         }
@@ -132,10 +114,8 @@ impl Topology {
 
     /// Why a Component may not be torn down yet.
     pub fn teardown_after(&self, name: &str) -> Option<Progress> {
-        let message = format!(
-            "waiting for the end of {}, which depends on it",
-            self.first_dependent(name, &self.standing)?
-        );
+        let other = self.first_dependent(name, &self.standing)?;
+        let message = format!("waiting for the end of {other}, which depends on it");
         Some(Progress::working(Reason::DependencyNotReady, message))
     }
 
@@ -160,14 +140,13 @@ impl Topology {
 }
 
 fn has_to_prune(component: &Object) -> bool {
-    let retired = || {
-        serde_json::from_value(component.0.clone())
-            .map(|it| Record::new(it).retired())
-            .unwrap_or_default()
+    let has_prunable = || {
+        let record = serde_json::from_value(component.0.clone()).map(Record::new);
+        record.is_ok_and(|it| it.prunable().next().is_some())
     };
-    !current(component, "Ready").is_some_and(|it| it.is_true())
+    !current_condition(component, "Ready").is_some_and(|it| it.is_true())
         && component.0["spec"]["prune"] != false
-        && (component.is_terminating() || retired().iter().any(|entry| entry.heir.is_none()))
+        && (component.is_terminating() || has_prunable())
 }
 
 /// What all tasks share of the Components' records.
@@ -182,43 +161,32 @@ impl Topologies {
         let (revision, mut latest) = (view.revision(), self.latest.lock());
         latest.take_if(|(built_at, _)| *built_at != revision);
         let build = || Topology::of(self.neighbours.lock().refresh(view, Neighbour::of));
-        latest
-            .get_or_insert_with(|| (revision, Arc::new(build())))
-            .1
-            .clone()
+        let (_, topology) = latest.get_or_insert_with(|| (revision, Arc::new(build())));
+        topology.clone()
     }
 
     /// Why a Component may not apply changes yet, if it may not.
     pub fn changes_after(&self, view: &View, record: &Record) -> Option<Progress> {
-        let waiting = |message| Some(Progress::working(Reason::DependencyNotReady, message));
         let mut open: Vec<String> = record.spec.dependencies().cloned().collect();
         let (mut seen, mut first) = (HashSet::new(), None);
         open.reverse();
         while let Some(name) = open.pop() {
             if name == record.name() {
-                return Some(Progress::failed(
-                    Reason::InvalidSpec,
-                    "its dependencies form a cycle that leads back to it",
-                ));
+                let message = "its dependencies form a cycle that leads back to it";
+                return Some(Progress::failed(Reason::InvalidSpec, message));
             }
             if !seen.insert(name.clone()) {
                 continue;
             }
-            view.follow(&ObjectId::new(components().kind, "", &name));
+            view.follow(&component_id(&name));
             let mut neighbours = self.neighbours.lock();
-            match neighbours.refresh(view, Neighbour::of).get("", &name) {
-                Some(dependency) => {
-                    first = first.or_else(|| {
-                        waiting(format!("waiting for {name}")).filter(|_| !dependency.is_available)
-                    });
-                    open.extend(dependency.dependencies.iter().cloned());
-                }
-                None => {
-                    first = first
-                        .or_else(|| waiting(format!("waiting for {name}, which does not exist")))
-                }
-            }
+            let dependency = neighbours.refresh(view, Neighbour::of).get("", &name);
+            first = first.or_else(|| match dependency {
+                Some(it) => (!it.is_available).then(|| format!("waiting for {name}")),
+                None => Some(format!("waiting for {name}, which does not exist")),
+            });
+            open.extend(dependency.iter().flat_map(|it| it.dependencies.clone()));
         }
-        first
+        first.map(|message| Progress::working(Reason::DependencyNotReady, message))
     }
 }

@@ -4,19 +4,24 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use windlass_engine::{
-    ObjectId,
     backoff::{Retryable, earliest},
     controller::{Meter, Next, Quiet, Reconcile},
     watch::{Observer, View},
 };
 
-use super::{Shared, activity::Activity, all_components, basis::Basis, operand_of};
+use super::{
+    Shared,
+    activity::Activity,
+    all_components,
+    basis::{Basis, Lease},
+    operand_of,
+};
 use crate::{
     Error, Result,
     context::Context,
     progress::{Phase, Progress, Reason},
     reconcile::Memory,
-    store::{Record, components},
+    store::{Record, component_id},
 };
 
 /// A message that only changes its wording is written at most this often.
@@ -94,11 +99,9 @@ impl Reconcile for ComponentReconciler {
 
 impl ComponentReconciler {
     pub fn new(shared: &Arc<Shared>, name: String) -> Self {
-        let cluster = &shared.harness.cluster;
+        let (cluster, reporter) = (&shared.harness.cluster, shared.chronicle.reporter(&name));
         Self {
-            context: shared
-                .context
-                .reporting_to(shared.chronicle.reporter(&name)),
+            context: shared.context.reporting_to(reporter),
             shared: shared.clone(),
             name,
             observer: Observer::new(cluster),
@@ -112,7 +115,7 @@ impl ComponentReconciler {
 
     async fn step(&mut self) -> Result<Next> {
         let all = self.observer.view(&all_components()).await?;
-        let component = all.get(&ObjectId::new(components().kind, "", &self.name));
+        let component = all.get(&component_id(&self.name));
         let Some(component) = component.filter(|it| operand_of(it) == self.shared.operand) else {
             self.shared.workbench.take_up(&self.name);
             self.context.settled.publish(&self.name, Default::default());
@@ -124,18 +127,15 @@ impl ComponentReconciler {
             .take_if(|(_, generation)| *generation < component.generation());
         if self.activity.is_none() {
             self.context.settled.expect(&self.name);
-            self.shared
-                .chronicle
-                .follow(&self.name, Some(component.uid()));
+            let uid = Some(component.uid());
+            self.shared.chronicle.follow(&self.name, uid);
         }
         if let Some(until) = basis.lease.held_until(since) {
             return Ok(Next::Wait(Some(until)));
         }
         // A pass that a run interrupts is forgotten, for it may have stopped anywhere.
-        let (activity, sentry) = (
-            self.activity.take(),
-            std::mem::replace(&mut self.sentry, Observer::new(&self.context.system)),
-        );
+        let activity = self.activity.take();
+        let sentry = std::mem::replace(&mut self.sentry, Observer::new(&self.context.system));
         let wake_at = tokio::select! {
             wake_at = self.act(activity, &basis, &all, component.generation()) => wake_at,
             () = basis.lease.changes(&sentry) => Ok(Instant::now()),
@@ -159,9 +159,8 @@ impl ComponentReconciler {
         all: &View,
         seen: Option<i64>,
     ) -> Result<Instant> {
-        let context = self
-            .context
-            .while_lease_is(&basis.lease.name, basis.lease.version.clone());
+        let Lease { name, version, .. } = &basis.lease;
+        let context = self.context.while_lease_is(name, version.clone());
         let aside = self.shared.workbench.take_up(&self.name);
         let mut activity = match (activity, aside) {
             (Some((Whereabouts::Here(activity), _)), _)
@@ -182,9 +181,8 @@ impl ComponentReconciler {
         let wake_at = self.pass(&context, &mut activity, all).await;
         // What could not be read is read again when the task next wakes.
         if !matches!(&activity, Activity::Resting(_, progress) if progress.phase == Phase::Failed) {
-            let generation = activity
-                .record()
-                .and_then(|record| record.stored.metadata.generation);
+            let record = activity.record();
+            let generation = record.and_then(|it| it.stored.metadata.generation);
             let memory = match &activity {
                 Activity::Reconciling(reconciler) if wake_at.is_ok() => reconciler.memory(),
                 _ => None,
@@ -211,10 +209,8 @@ impl ComponentReconciler {
             return Ok(Instant::now() + RESYNC);
         };
         let began = Instant::now();
-        let progress = match activity
-            .pass(&guarded, &self.observer, all, &self.shared.topologies)
-            .await
-        {
+        let passed = activity.pass(&guarded, &self.observer, all, &self.shared.topologies);
+        let progress = match passed.await {
             Err(error) if !error.is_transient() => {
                 Some(Progress::failed(Reason::RequestFailed, error))
             }
@@ -224,19 +220,13 @@ impl ComponentReconciler {
             return Ok(Instant::now() + RESYNC);
         };
         self.write_status(context, record, &progress, began).await?;
-        self.shared.harness.meter.reconciled(
-            progress.phase != Phase::Failed && progress.reason != Reason::RequestFailed,
-        );
-        let interval = record
-            .spec
-            .interval
-            .map(|it| it.0)
-            .filter(|it| !it.is_zero())
-            .unwrap_or(RESYNC);
-        let latest = if progress.phase == Phase::Failed {
-            record.spec.retry_within().min(interval)
-        } else {
-            interval
+        let is_ok = progress.phase != Phase::Failed && progress.reason != Reason::RequestFailed;
+        self.shared.harness.meter.reconciled(is_ok);
+        let interval = record.spec.interval.filter(|it| !it.0.is_zero());
+        let interval = interval.map_or(RESYNC, |it| it.0);
+        let latest = match progress.phase {
+            Phase::Failed => record.spec.retry_within().min(interval),
+            _ => interval,
         };
         let latest = Instant::now() + latest.clamp(STATUS_DELAY, RESYNC * 144);
         Ok(earliest(progress.wake_at, self.status_due).map_or(latest, |at| at.min(latest)))
@@ -267,9 +257,8 @@ impl ComponentReconciler {
         context.for_record(record).confirm().await?;
         let before = record.written.clone();
         context.store.save_status(record).await?;
-        self.shared
-            .chronicle
-            .status_changed(&self.name, &before, &record.written);
+        let chronicle = &self.shared.chronicle;
+        chronicle.status_changed(&self.name, &before, &record.written);
         if let Some(since) = self.unready_since.take_if(|_| record.was_ready()) {
             self.shared.harness.meter.became_ready(since.elapsed());
         }

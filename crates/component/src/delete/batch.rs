@@ -20,7 +20,6 @@ use super::{ActivePlan, deadline::ProgressDeadline, owned::views, recheck::Fresh
 use crate::{
     Result,
     context::Pass,
-    event::Action,
     progress::{Progress, some_of},
 };
 
@@ -50,10 +49,7 @@ impl DeleteBatch {
         others: Vec<Arc<Object>>,
     ) -> Self {
         Self {
-            own: own
-                .iter()
-                .map(|live| Entry::new(live.id(), live.version()))
-                .collect(),
+            own: own.iter().map(|live| Entry::of(live)).collect(),
             others,
             plan: None,
             readers: Readers::Terminating,
@@ -112,9 +108,7 @@ impl DeleteBatch {
                 if self.deleted.insert(id.clone()) {
                     self.deadline = ProgressDeadline::new();
                 }
-                pass.context
-                    .reporter
-                    .wrote(pass.record.name(), Action::Deleted, id);
+                pass.report_deleted(id);
             }
             match step? {
                 Step::Record(uids) => {
@@ -170,19 +164,13 @@ impl DeleteBatch {
         let mut targets = pass.owned(&self.own).await?;
         let own = targets.len();
         let kinds: Vec<GroupKind> = self.others.iter().map(|other| other.kind()).collect();
-        let views = views(pass.observer, kinds.iter(), |resource| {
-            self.scope.queries(resource)
-        })
-        .await?;
+        let queries = |resource: &Resource| self.scope.queries(resource);
+        let views = views(pass.observer, kinds.iter(), queries).await?;
         for (other, kind) in self.others.iter().zip(&kinds) {
-            let live = views
-                .get(kind)
-                .into_iter()
-                .flatten()
-                .find_map(|view| view.by_uid(other.uid()));
-            targets.extend(
-                live.filter(|live| live.label(COMPONENT_LABEL) == other.label(COMPONENT_LABEL)),
-            );
+            let mut views = views.get(kind).into_iter().flatten();
+            let live = views.find_map(|view| view.by_uid(other.uid()));
+            let owner = other.label(COMPONENT_LABEL);
+            targets.extend(live.filter(|live| live.label(COMPONENT_LABEL) == owner));
         }
         let Some(plan) = self.plan.clone() else {
             targets.retain(|it| it.is_terminating() || !policy::is_protected(it));
@@ -202,8 +190,7 @@ impl DeleteBatch {
                 let component = (*at < own).then(|| pass.record.name());
                 let is_settled =
                     self.checked.get(live.uid()) == Some(&version) && !pods.names(&live.id());
-                let goes =
-                    is_settled || !plan.stays(&pass.context.reporter, live, component, fresh);
+                let goes = is_settled || !plan.stays(live, component, fresh);
                 (self.checked).extend(goes.then(|| (live.uid().to_owned(), version)));
                 goes
             });
@@ -243,20 +230,17 @@ pub(super) async fn recheck_and_record(
     containers: Vec<Arc<Object>>,
 ) -> Result<()> {
     let name = Some(pass.record.name());
-    let claims = plan
-        .recheck_containers(pass.context, containers, name)
-        .await?;
+    let rechecked = plan.recheck_containers(pass.context, containers, name);
+    let claims = rechecked.await?;
     if claims.is_empty() {
         return Ok(());
     }
     pass.record.status.deletion.owners.extend(claims);
-    pass.context.store.save_deletion(pass.record).await
+    pass.save_deletion().await
 }
 
 /// The applies whose UIDs a later run looks into, so that they need not be recorded once more.
 pub(super) fn namespaced_applies(status: &ComponentStatus) -> impl Iterator<Item = &Applied> {
-    status
-        .inventory
-        .iter()
-        .filter(|it| !it.uid.is_empty() && !it.id.namespace.is_empty())
+    let applies = status.inventory.iter();
+    applies.filter(|it| !it.uid.is_empty() && !it.id.namespace.is_empty())
 }

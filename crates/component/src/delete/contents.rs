@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    hash::Hash,
     sync::{Arc, OnceLock},
 };
 
@@ -31,15 +32,22 @@ impl Contents {
         }
     }
 
-    fn within(&self, place: &Place) -> &[Arc<Object>] {
-        let by_place = self.by_place.get_or_init(|| {
-            let mut by_place: HashMap<_, Vec<_>> = HashMap::new();
-            for object in &self.survey.objects {
-                Place::around(&object.id())
-                    .for_each(|place| by_place.entry(place).or_default().push(object.clone()));
+    fn index_by<K: Eq + Hash, I: IntoIterator<Item = K>>(
+        &self,
+        keys: impl Fn(&Object) -> I,
+    ) -> HashMap<K, Vec<Arc<Object>>> {
+        let mut index: HashMap<K, Vec<_>> = HashMap::new();
+        for object in &self.survey.objects {
+            for key in keys(object) {
+                index.entry(key).or_default().push(object.clone());
             }
-            by_place
-        });
+        }
+        index
+    }
+
+    fn within(&self, place: &Place) -> &[Arc<Object>] {
+        let places = |it: &Object| Place::around(&it.id());
+        let by_place = self.by_place.get_or_init(|| self.index_by(places));
         by_place.get(place).map_or(&[], Vec::as_slice)
     }
 
@@ -69,18 +77,8 @@ impl Contents {
     }
 
     fn installed_by(&self, installer: &ObjectId) -> &[Arc<Object>] {
-        let by_installer = self.by_installer.get_or_init(|| {
-            let mut by_installer: HashMap<_, Vec<_>> = HashMap::new();
-            for object in &self.survey.objects {
-                if let Some(installer) = delegate::installer_of(object) {
-                    by_installer
-                        .entry(installer)
-                        .or_default()
-                        .push(object.clone());
-                }
-            }
-            by_installer
-        });
+        let index = || self.index_by(delegate::installer_of);
+        let by_installer = self.by_installer.get_or_init(index);
         by_installer.get(installer).map_or(&[], Vec::as_slice)
     }
 

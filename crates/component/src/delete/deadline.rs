@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tokio::time::Instant;
-use windlass_engine::{deletion::Leftover, secret::Redactor};
+use windlass_engine::{Error, deletion::Leftover, secret::Redactor};
 
 use crate::{
     progress::{Progress, Reason, some_of},
@@ -32,27 +32,17 @@ impl ProgressDeadline {
             self.since = Instant::now();
         }
         self.uids = uids;
-        let is_forbidden = |it: &&Leftover| {
-            it.refusal
-                .as_ref()
-                .is_some_and(|error| error.is_forbidden())
-        };
+        let is_forbidden = |it: &&Leftover| it.refusal.as_ref().is_some_and(Error::is_forbidden);
         if let Some(forbidden) = left.iter().find(is_forbidden) {
             return Progress::failed(Reason::DeleteFailed, describe(forbidden));
         }
-        let message = format!(
-            "waiting for the end of {}",
-            some_of(left.iter().map(describe), 10)
-        );
-        self.until_deadline(message, record)
+        let left = some_of(left.iter().map(describe), 10);
+        self.until_deadline(format!("waiting for the end of {left}"), record)
     }
 
     pub fn until_deadline(&self, message: String, record: &Record) -> Progress {
-        Progress::working(Reason::Deleting, message).within(
-            self.since,
-            record.spec.progress_within(),
-            "no progress",
-        )
+        let limit = record.spec.progress_within();
+        Progress::working(Reason::Deleting, message).within(self.since, limit, "no progress")
     }
 }
 

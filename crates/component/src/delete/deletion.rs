@@ -88,7 +88,7 @@ impl Deletion {
         // A hook's Namespace or CRD can hold others' objects too, so it is judged like the component's own.
         let containers = record.hook().filter(|it| kinds::is_container(&it.kind()));
         let containers = containers.filter(|_| cause.is_whole());
-        entries.extend(containers.map(|it| Entry::new(it.id(), it.version())));
+        entries.extend(containers.map(Entry::of));
         entries.retain(|it| !it.protected && !plan.has_kept(&it.id) && !plan.last.contains(&it.id));
         Self {
             delegated: DelegatedDeletion::new(record, &mut entries),
@@ -143,11 +143,7 @@ impl Deletion {
         if self.cause == Cause::Prune && !is_idle {
             self.hand_over_late(pass).await?;
         }
-        while let Some(stage) = STAGES
-            .get(self.over)
-            .copied()
-            .filter(|stage| *stage <= last)
-        {
+        while let Some(&stage) = STAGES.get(self.over).filter(|it| **it <= last) {
             if stage <= Stage::Appliers {
                 self.spare_with_appliers(pass).await?;
             }
@@ -170,9 +166,8 @@ impl Deletion {
             self.blind = None;
             return progress;
         };
-        let (deadline, backoff) = self
-            .blind
-            .get_or_insert_with(|| (ProgressDeadline::new(), Backoff::default()));
+        let begin = || (ProgressDeadline::new(), Backoff::default());
+        let (deadline, backoff) = self.blind.get_or_insert_with(begin);
         let progress = deadline.until_deadline(error.to_string(), record);
         Ok(progress.waking(backoff.failed(SHORT)))
     }
@@ -204,13 +199,14 @@ impl Deletion {
         let (targets, others) = match stage {
             Stage::LoadBalancers => {
                 inherited = self.deleted_earlier(pass.record, &live);
-                (
-                    own(&|it| extras.early.contains(it.uid())),
-                    extras.foreign_early.clone(),
-                )
+                let early = own(&|it| extras.early.contains(it.uid()));
+                (early, extras.foreign_early.clone())
             }
             Stage::Storage => {
-                self.keep_generated_claims_known(pass).await?;
+                // Once a StatefulSet is gone, nothing else ties its claims to this component.
+                let claims = &mut pass.record.status.deletion.claims;
+                claims.extend(extras.generated.iter().cloned());
+                pass.save_deletion().await?;
                 let (users, others) =
                     volumes::with_users(pass.context, &plan, &extras.served_claims).await?;
                 (own(&|it| users.contains(it.uid())), others)
@@ -269,35 +265,13 @@ impl Deletion {
         let ours: HashSet<&ObjectId> = self.entries.iter().map(|entry| &entry.id).collect();
         let applied = batch::namespaced_applies(&record.status).filter(|it| ours.contains(&it.id));
         let with_sets = applied.flat_map(|it| {
-            self.plan
-                .replica_sets
-                .get(&it.id)
-                .into_iter()
-                .flatten()
-                .chain([&it.uid])
+            let sets = self.plan.replica_sets.get(&it.id);
+            sets.into_iter().flatten().chain([&it.uid])
         });
         let alive: HashSet<&str> = live.iter().map(|it| it.uid()).collect();
-        with_sets
-            .chain(&record.status.deletion.owners)
-            .filter(|uid| !alive.contains(uid.as_str()))
-            .cloned()
-            .collect()
-    }
-
-    /// Once a StatefulSet is gone, nothing else ties its claims to this component.
-    async fn keep_generated_claims_known(&self, pass: &mut Pass<'_>) -> Result<()> {
-        let generated = self
-            .plan
-            .extras
-            .get(pass.record.name())
-            .into_iter()
-            .flat_map(|it| &it.generated);
-        pass.record
-            .status
-            .deletion
-            .claims
-            .extend(generated.cloned());
-        pass.context.store.save_deletion(pass.record).await
+        let uids = with_sets.chain(&record.status.deletion.owners);
+        let gone = uids.filter(|uid| !alive.contains(uid.as_str()));
+        gone.cloned().collect()
     }
 
     /// Somebody else may delete a Namespace before its recheck, and the volumes are awaited all the same.
@@ -313,6 +287,6 @@ impl Deletion {
                 && !self.plan.outcome.is_doomed(it.uid())
         });
         (pass.record.status.deletion.owners).extend(held.map(|it| it.uid().to_owned()));
-        pass.context.store.save_deletion(pass.record).await
+        pass.save_deletion().await
     }
 }

@@ -70,52 +70,37 @@ struct Controllers<'a> {
 
 impl<'a> Controllers<'a> {
     fn new(going: &'a [Targets]) -> Self {
-        let mut controllers = Self {
-            going,
-            definers: HashMap::new(),
-            writers: HashMap::new(),
-        };
+        let (mut definers, mut writers) = (HashMap::new(), HashMap::<_, BTreeSet<_>>::new());
         for one in going {
             let defined = one.live.iter().filter_map(|it| kinds::defined_by(it));
-            controllers
-                .definers
-                .extend(defined.map(|(kind, _)| (kind, one)));
+            definers.extend(defined.map(|(kind, _)| (kind, one)));
             if runs_pods(one) {
                 for group in one.live.iter().flat_map(|it| writable_groups(it)) {
-                    controllers
-                        .writers
-                        .entry(group)
-                        .or_default()
-                        .insert(one.name());
+                    writers.entry(group).or_default().insert(one.name());
                 }
             }
         }
-        controllers
+        Self {
+            going,
+            definers,
+            writers,
+        }
     }
 
     /// The Components that may hold the controller of a kind. Nothing in a cluster says so for certain.
     fn of(&self, kind: &GroupKind) -> BTreeSet<&'a str> {
         if kinds::is_built_in(&kind.group) {
-            return self
-                .definers
-                .keys()
-                .filter(|it| !kinds::is_built_in(&it.group))
-                .flat_map(|it| self.of(it))
-                .collect();
+            let defined = self.definers.keys();
+            let custom = defined.filter(|it| !kinds::is_built_in(&it.group));
+            return custom.flat_map(|it| self.of(it)).collect();
         }
-        let mut controllers = self
-            .writers
-            .get(kind.group.as_ref())
-            .cloned()
-            .unwrap_or_default();
+        let writers = self.writers.get(kind.group.as_ref());
+        let mut controllers = writers.cloned().unwrap_or_default();
         if let Some(domain) = backing::of_kind(kind.parts()) {
             let is_controller =
                 |it: &Arc<Object>| kinds::is_long_running(it) && domain.is_controller(it);
-            let running = self
-                .going
-                .iter()
-                .filter(|it| it.live.iter().any(is_controller));
-            controllers.extend(running.map(|it| it.name()));
+            let runs_it = |it: &&Targets| it.live.iter().any(is_controller);
+            controllers.extend(self.going.iter().filter(runs_it).map(Targets::name));
         }
         let Some(definer) = self.definers.get(kind) else {
             return controllers;
@@ -123,13 +108,8 @@ impl<'a> Controllers<'a> {
         if controllers.is_empty() && !runs_pods(definer) {
             let builds_on_it =
                 |it: &&Targets| it.dependencies.iter().any(|name| name == definer.name());
-            controllers.extend(
-                self.going
-                    .iter()
-                    .filter(builds_on_it)
-                    .filter(|it| runs_pods(it))
-                    .map(|it| it.name()),
-            );
+            let dependents = self.going.iter().filter(builds_on_it);
+            controllers.extend(dependents.filter(|it| runs_pods(it)).map(Targets::name));
         }
         controllers.insert(definer.name());
         controllers
@@ -143,10 +123,7 @@ fn foreign_users(
     generated: &[Arc<Object>],
 ) -> Vec<Arc<Object>> {
     let (outcome, survey) = (&plan.outcome, &plan.snapshot.survey);
-    let live = plan
-        .targets_of(component)
-        .into_iter()
-        .flat_map(|it| &it.live);
+    let live = plan.live_of(component).iter();
     let own = live.filter(|it| outcome.own.contains_key(it.uid()));
     let owned = survey.descendants(own.clone().map(|it| it.uid()));
     let used = own.chain(owned).chain(generated);
@@ -155,10 +132,8 @@ fn foreign_users(
     if users.is_empty() {
         return Vec::new();
     }
-    let namespaced = survey
-        .objects
-        .iter()
-        .filter(|it| !it.namespace().is_empty());
+    let all = survey.objects.iter();
+    let namespaced = all.filter(|it| !it.namespace().is_empty());
     let by_uid: HashMap<&str, &Arc<Object>> = namespaced.map(|it| (it.uid(), it)).collect();
     let heads = users.into_iter().map(|it| volumes::head_of(it, &by_uid));
     let heads: BTreeMap<ObjectId, _> = heads.map(|it| (it.id(), it.clone())).collect();

@@ -1,20 +1,26 @@
 //! All that a verdict rests on.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use jiff::Timestamp;
+use tokio::time::Instant;
 use windlass_api::{Entry, template::is_template};
-use windlass_engine::{Object, ObjectId, kinds, order::backing};
+use windlass_engine::{
+    Cluster, Object, ObjectId,
+    deletion::{Scope, Survey},
+    kinds,
+    order::backing,
+};
 
 use super::{
-    Cause, Policy, contents::Contents, outcome::Outcome, snapshot::Snapshot, takeovers::Takeovers,
-    users::Users,
+    Cause, Policy, contents::Contents, outcome::Outcome, takeovers::Takeovers, users::Users,
 };
 use crate::{
-    delegate::{self, Delegate},
+    Result,
+    delegate::{self, Delegate, Needed},
     store::{Owner, OwnerIndex, Record},
 };
 
@@ -81,9 +87,7 @@ impl Targets {
 
     /// Whether it is an installer whose objects are not among these targets.
     pub fn is_installer(&self, id: &ObjectId) -> bool {
-        let is_applier = self
-            .delegate
-            .is_some_and(|it| id.kind == *it.applier_kind());
+        let is_applier = self.delegate.map(|it| it.applier_kind()) == Some(&id.kind);
         delegate::of_installer(&id.kind).is_some() && (!is_applier || self.applied_by(id).is_some())
     }
 
@@ -118,4 +122,35 @@ pub(super) struct Facts<'a> {
     pub takeovers: Option<&'a Takeovers>,
     /// At a recheck, the pods that run now.
     pub pods: Option<&'a Users>,
+}
+
+/// The surroundings of the objects that are to go, at one moment.
+pub(super) struct Snapshot {
+    /// The part of the cluster in which they can own or hold anything.
+    pub scope: Scope,
+    /// Holding it lets every stage of every component share it.
+    pub survey: Arc<Survey>,
+    pub users: Users,
+    pub needed: Needed,
+    /// What this process acts with.
+    pub rights: HashSet<ObjectId>,
+}
+
+/// Surveys all that `ids`, which are among the targets, can own or hold. The survey may be one that is still held, if that began no earlier.
+pub(super) async fn survey_around(
+    cluster: &Cluster,
+    targets: &[Targets],
+    ids: &[ObjectId],
+    since: Instant,
+) -> Result<(Scope, Arc<Survey>)> {
+    let has_installer = |one: &Targets| one.deletable().any(|it| one.is_installer(&it.id));
+    let scope = match targets.iter().any(has_installer) {
+        true => Scope::Everything,
+        false => Scope::around(ids),
+    };
+    let survey = match ids {
+        [] => Arc::new(Survey::of(Vec::new(), Vec::new(), since)),
+        _ => cluster.survey(&scope, since).await?,
+    };
+    Ok((scope, survey))
 }

@@ -45,7 +45,7 @@ pub(super) struct Handover {
 impl Handover {
     pub fn new(live: &Object, from: &Owner, to: &Owner) -> Self {
         Self {
-            entry: Entry::new(live.id(), live.version()),
+            entry: Entry::of(live),
             from: from.clone(),
             to: to.clone(),
         }

@@ -40,10 +40,8 @@ impl FailedList {
             let cause = format!(
                 "the APIService {name} does not answer; mend it, or remove it with `kubectl delete apiservice {name}`"
             );
-            Some(Self {
-                cause,
-                may_pass: true,
-            })
+            let may_pass = true;
+Some(Self { cause, may_pass })
         })
     }
 }
@@ -100,9 +98,8 @@ impl Findings {
         let namespaces = BTreeSet::from_iter(namespaces);
         if scope == Scope::Everything && !survey.refusals.is_empty() && !namespaces.contains("") {
             // The trouble may lie with objects elsewhere, as with a dead conversion webhook.
-            survey = cluster
-                .survey(&Scope::Namespaces(namespaces), taken)
-                .await?;
+            let narrow = Scope::Namespaces(namespaces);
+            survey = cluster.survey(&narrow, taken).await?;
             self.surveys.push(survey.clone());
         }
         Ok(survey)
@@ -114,12 +111,8 @@ impl Findings {
         containers: &[Arc<Object>],
         taken: Instant,
     ) -> Result<()> {
-        let namespaces = Vec::from_iter(
-            containers
-                .iter()
-                .map(Arc::as_ref)
-                .filter(|it| it.is(&kinds::NAMESPACE)),
-        );
+        let containers = containers.iter().map(Arc::as_ref);
+        let namespaces = Vec::from_iter(containers.filter(|it| it.is(&kinds::NAMESPACE)));
         if namespaces.is_empty() {
             return Ok(());
         }

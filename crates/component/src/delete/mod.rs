@@ -24,7 +24,7 @@ mod recheck;
 mod request;
 mod rights;
 mod schedule;
-mod snapshot;
+
 mod takeovers;
 #[cfg(test)]
 mod tests;

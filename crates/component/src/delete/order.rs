@@ -1,6 +1,6 @@
 //! The order in which Components delete.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use windlass_engine::{
     Object,
@@ -18,61 +18,37 @@ impl<'a> TeardownOrder<'a> {
     /// `delegated` are the objects that delegates have applied, each with the name of its record.
     pub fn of(
         records: &[&'a Record],
-        delegated: &[(&'a str, &Object)],
+        delegated: &[(&'a str, &'a Object)],
         reporter: &Reporter,
     ) -> Self {
         let mut graph = Graph::default();
-        let edges = |of: fn(&'a Record) -> Vec<&'a String>| {
-            records.iter().flat_map(move |record| {
-                of(record)
-                    .into_iter()
-                    .map(|to| (record.name(), to.as_str()))
-            })
-        };
-        for (from, to) in graph.extend(edges(|it| it.spec.dependencies().collect())) {
-            reporter.warn(format!(
-                "{from} and {to} depend on each other; {to} may go first"
-            ));
+        for (from, to) in graph.extend(records.iter().flat_map(|it| it.edges())) {
+            let warning = format!("{from} and {to} depend on each other; {to} may go first");
+            reporter.warn(warning);
         }
-        graph.extend(edges(|it| it.spec.former_depends_on.iter().collect()));
-        let objects: Vec<(&str, &Object)> = (records.iter())
-            .flat_map(|record| record.objects().iter().map(|it| (record.name(), it)))
-            .chain(delegated.iter().copied())
-            .collect();
-        graph.extend(
-            infer_edges(&objects, &objects)
-                .iter()
-                .map(|edge| (edge.from, edge.to)),
-        );
+        graph.extend(records.iter().flat_map(|it| {
+            let former = it.spec.former_depends_on.iter();
+            former.map(|to| (it.name(), to.as_str()))
+        }));
+        let own = records.iter().flat_map(|it| it.named_objects());
+        let objects = Vec::from_iter(own.chain(delegated.iter().copied()));
+        let inferred = infer_edges(&objects, &objects);
+        graph.extend(inferred.iter().map(|edge| (edge.from, edge.to)));
         Self(graph)
     }
 
     /// For each of `names`, its nearest dependents among them.
     pub fn dependents_among(&self, names: &HashSet<&'a str>) -> HashMap<String, Vec<String>> {
-        let nearest = |name| self.0.nearest_dependents(name, |it| names.contains(it));
-        names
-            .iter()
-            .map(|name| {
-                (
-                    (*name).to_owned(),
-                    nearest(name).into_iter().map(str::to_owned).collect(),
-                )
-            })
-            .collect()
+        by_name(names, |name| {
+            self.0.nearest_dependents(name, |it| names.contains(it))
+        })
     }
 
     /// For each of `names`, its nearest dependencies among them.
     pub fn dependencies_among(&self, names: &HashSet<&'a str>) -> HashMap<String, Vec<String>> {
-        let nearest = |name| self.0.nearest_dependencies(name, |it| names.contains(it));
-        names
-            .iter()
-            .map(|name| {
-                (
-                    (*name).to_owned(),
-                    nearest(name).into_iter().map(str::to_owned).collect(),
-                )
-            })
-            .collect()
+        by_name(names, |name| {
+            self.0.nearest_dependencies(name, |it| names.contains(it))
+        })
     }
 
     /// `names`, each after those that it depends on.
@@ -87,14 +63,18 @@ impl<'a> TeardownOrder<'a> {
         names: impl IntoIterator<Item = &'a str>,
     ) -> HashSet<&'a str> {
         for name in self.upwards(names).into_iter().rev() {
-            if self
-                .0
-                .dependents(name)
-                .any(|dependent| users.contains(dependent))
-            {
+            if self.0.dependents(name).any(|it| users.contains(it)) {
                 users.insert(name);
             }
         }
         users
     }
+}
+
+fn by_name<'a>(
+    names: &HashSet<&'a str>,
+    related: impl Fn(&'a str) -> BTreeSet<&'a str>,
+) -> HashMap<String, Vec<String>> {
+    let owned = |name| related(name).into_iter().map(str::to_owned).collect();
+    names.iter().map(|it| (it.to_string(), owned(it))).collect()
 }

@@ -34,10 +34,8 @@ pub(crate) async fn owned(
     entries: &[Entry],
 ) -> Result<Vec<Arc<Object>>> {
     let kinds = |is_delegated: bool| {
-        let entries = entries
-            .iter()
-            .filter(move |it| it.via.is_some() == is_delegated);
-        entries.map(|entry| &entry.id.kind)
+        let matching = move |it: &&Entry| it.via.is_some() == is_delegated;
+        entries.iter().filter(matching).map(|entry| &entry.id.kind)
     };
     let ours = views(observer, kinds(false), |it| vec![context.labelled(it)]).await?;
     let applied = |resource: &Resource| DELEGATES.map(|it| it.applied(resource)).into();
@@ -52,11 +50,8 @@ pub(crate) async fn owned(
     };
     // Two entries can name one object, if one gave a namespace to a kind that has none.
     let mut seen = BTreeSet::new();
-    Ok(entries
-        .iter()
-        .filter_map(find)
-        .filter(|live| seen.insert(live.uid().to_owned()))
-        .collect())
+    let is_first = |live: &Arc<Object>| seen.insert(live.uid().to_owned());
+    Ok(entries.iter().filter_map(find).filter(is_first).collect())
 }
 
 /// The watches of some kinds. A kind is left out only if no object of it can exist.
@@ -70,9 +65,7 @@ pub(super) async fn views<'a>(
         let located = observer.cluster().locate(kind, "").await?;
         wanted.extend(located.iter().flat_map(&queries).map(|query| (kind, query)));
     }
-    wanted
-        .iter()
-        .for_each(|(_, query)| observer.prefetch(query));
+    wanted.iter().for_each(|it| observer.prefetch(&it.1));
     let mut views: BTreeMap<_, Vec<View>> = BTreeMap::new();
     for (kind, query) in wanted {
         match observer.view(&query).await {

@@ -15,12 +15,11 @@ use super::{
     Cause, DeleteRequest, KeepReason, Policy,
     contents::Contents,
     extras::{self, ExtraDeletes},
-    facts::{Facts, Role, Targets},
+    facts::{Facts, Role, Snapshot, Targets},
     handover::Handover,
     losses::Losses,
     outcome::Outcome,
     schedule::Schedule,
-    snapshot::Snapshot,
     verdict::{Verdict, verdict},
     volumes,
 };
@@ -116,10 +115,10 @@ impl DeletePlan {
     fn judge_all(&mut self) -> bool {
         let survey = self.snapshot.survey.clone();
         let generated = volumes::generated(self);
+        let name = |at: &usize| self.targets[*at].name().to_owned();
         let by_uid = generated
             .iter()
-            .map(|(at, it)| (it.uid(), &self.targets[*at]));
-        let by_uid = by_uid.map(|(uid, one)| (uid.to_owned(), one.name().to_owned()));
+            .map(|(at, it)| (it.uid().to_owned(), name(at)));
         self.outcome.generated = by_uid.collect();
         let own = self.targets.iter().flat_map(|one| {
             let live = one.live.iter();
@@ -128,10 +127,8 @@ impl DeletePlan {
         let claims = (generated.iter()).map(|(at, it)| (Role::Generated(&self.targets[*at]), it));
         let open = |(_, live): &(_, &Arc<Object>)| !self.outcome.kept.contains_key(&live.id());
         let judged = |(role, live): (_, &Arc<Object>)| {
-            (
-                live.clone(),
-                verdict(live, &self.facts(role, &self.outcome)),
-            )
+            let facts = self.facts(role, &self.outcome);
+            (live.clone(), verdict(live, &facts))
         };
         let mut verdicts = Vec::from_iter(own.filter(open).map(judged));
         let is_final = |it: &Verdict| matches!(it, Verdict::Delete | Verdict::DeleteLast);
@@ -195,15 +192,14 @@ impl DeletePlan {
         self.targets.get(*self.places.get(component)?)
     }
 
-    /// How many of the objects that a Component gives up exist.
-    pub fn count(&self, component: &str) -> usize {
-        self.targets_of(component).map_or(0, |it| it.live.len())
+    /// Those of the objects that a Component gives up that exist.
+    pub fn live_of(&self, component: &str) -> &[Arc<Object>] {
+        self.targets_of(component).map_or(&[], |it| &it.live)
     }
 
     /// The live objects that a Component deletes, in order.
     pub fn deletes(&self, component: &str) -> Vec<Arc<Object>> {
-        let live = self.targets_of(component).into_iter();
-        let live = live.flat_map(|it| &it.live);
+        let live = self.live_of(component).iter();
         let live = Vec::from_iter(live.filter(|it| self.outcome.own.contains_key(it.uid())));
         let ranks = deletion_ranks(&Vec::from_iter(live.iter().map(|it| it.as_ref())));
         let mut ranked = Vec::from_iter(ranks.into_iter().zip(live));

@@ -110,13 +110,13 @@ impl KeepReason {
         }
     }
 
-    fn describe(&self, f: &mut fmt::Formatter<'_>, id: &ObjectId) -> fmt::Result {
+    fn describe(&self, id: &ObjectId) -> String {
         match self {
-            Self::Declared(component) => write!(f, "{id} of the Component {component}"),
-            Self::Marked => write!(f, "{id}, which is marked never to be deleted"),
-            Self::NeededByApplier(reason) => write!(f, "{id}: {reason}"),
-            Self::DelegateWouldPrune(name) => write!(f, "{id}, whose objects {name} would delete"),
-            _ => write!(f, "{id}, which is kept"),
+            Self::Declared(component) => format!("{id} of the Component {component}"),
+            Self::Marked => format!("{id}, which is marked never to be deleted"),
+            Self::NeededByApplier(reason) => format!("{id}: {reason}"),
+            Self::DelegateWouldPrune(name) => format!("{id}, whose objects {name} would delete"),
+            _ => format!("{id}, which is kept"),
         }
     }
 }
@@ -145,11 +145,10 @@ impl fmt::Display for KeepReason {
                 f,
                 "it is declared with Retain, and the live object would still delete its data; run `up` first"
             ),
-            Self::InUse { user, owned: None } => write!(f, "{} still uses it", user.id),
-            Self::InUse {
-                user,
-                owned: Some(owned),
-            } => write!(f, "it owns {owned}, which {} still uses", user.id),
+            Self::InUse { user, owned } => match owned {
+                None => write!(f, "{} still uses it", user.id),
+                Some(owned) => write!(f, "it owns {owned}, which {} still uses", user.id),
+            },
             Self::UsersUnlisted(kind) => write!(
                 f,
                 "objects of {kind} may use it, and this run is not allowed to list them"
@@ -176,12 +175,10 @@ impl fmt::Display for KeepReason {
             Self::Unlisted(kind) => {
                 write!(f, "it may hold objects of {kind}; `up --prune` goes ahead")
             }
-            Self::Holds(id, reason) => f
-                .write_str("it holds ")
-                .and_then(|()| reason.describe(f, id)),
-            Self::TakesAlong(id, reason) => f
-                .write_str("it would take along ")
-                .and_then(|()| reason.describe(f, id)),
+            Self::Holds(id, reason) => write!(f, "it holds {}", reason.describe(id)),
+            Self::TakesAlong(id, reason) => {
+                write!(f, "it would take along {}", reason.describe(id))
+            }
             Self::StaysWith(id) => write!(f, "{id} stays after all"),
             Self::Generated { can_delete } => {
                 write!(f, "a StatefulSet generated it, and its namespace stays")?;

@@ -25,7 +25,7 @@ use crate::{
     Result,
     context::Context,
     event::{Event, Remark, Reporter},
-    store::{OwnerIndex, Place},
+    store::{OwnerIndex, Place, Record},
 };
 
 /// A plan that is being carried out, and the keeps that were added since. All Components of a run share it.
@@ -34,6 +34,8 @@ pub(crate) struct ActivePlan {
     takeovers: Takeovers,
     /// The plan's outcome, with the late keeps.
     current: Mutex<Outcome>,
+    /// Hears of each late keep.
+    reporter: Reporter,
 }
 
 /// What a recheck has read anew.
@@ -53,8 +55,9 @@ impl Deref for ActivePlan {
 }
 
 impl ActivePlan {
-    pub fn new(plan: DeletePlan) -> Arc<Self> {
+    pub fn new(plan: DeletePlan, reporter: &Reporter) -> Arc<Self> {
         Arc::new(Self {
+            reporter: reporter.clone(),
             takeovers: Takeovers::since(&plan.targets),
             current: Mutex::new(plan.outcome.clone()),
             plan,
@@ -86,13 +89,7 @@ impl ActivePlan {
     }
 
     /// Whether an object stays, as it does from now on if its verdict has changed.
-    pub(super) fn stays(
-        &self,
-        reporter: &Reporter,
-        live: &Object,
-        component: Option<&str>,
-        fresh: Fresh<'_>,
-    ) -> bool {
+    pub(super) fn stays(&self, live: &Object, component: Option<&str>, fresh: Fresh<'_>) -> bool {
         if live.is_terminating() {
             return false;
         }
@@ -104,23 +101,28 @@ impl ActivePlan {
             Verdict::HandOver(owner) => KeepReason::Declared(owner.name),
             Verdict::Keep(reason) => reason,
         };
-        self.keep(reporter, live, reason);
+        self.keep(live, reason);
         true
     }
 
+    /// The same for one of a record's own objects, with nothing read anew but the object.
+    pub(super) fn own_stays(&self, record: &Record, live: &Object) -> bool {
+        self.stays(live, Some(record.name()), Fresh::default())
+    }
+
     /// Keeps an object that was to go, and reports that once.
-    pub(super) fn keep(&self, reporter: &Reporter, live: &Object, reason: KeepReason) {
+    pub(super) fn keep(&self, live: &Object, reason: KeepReason) {
         let remark = Remark::new(live.id(), reason.to_string());
         if (self.current.lock()).keep(live, reason, &self.snapshot.survey) {
-            reporter.emit(Event::Kept(remark));
+            self.reporter.emit(Event::Kept(remark));
         }
     }
 
     /// Keeps all the objects of a Component that was to go.
-    pub fn keep_component(&self, reporter: &Reporter, name: &str) {
+    pub fn keep_component(&self, name: &str) {
         self.current.lock().components.remove(name);
-        for live in self.targets_of(name).into_iter().flat_map(|it| &it.live) {
-            self.keep(reporter, live, KeepReason::ComponentStays);
+        for live in self.live_of(name) {
+            self.keep(live, KeepReason::ComponentStays);
         }
     }
 
@@ -168,9 +170,8 @@ impl ActivePlan {
             matches!(current.kept.get(&live.id()), Some(KeepReason::Holds(..)))
                 && Place::made_by(live).is_some_and(|it| places.contains(&it))
         };
-        let live = self.targets_of(component).filter(|_| !awaited.is_empty());
-        let mut live = live.into_iter().flat_map(|it| &it.live);
-        live.any(|it| awaited.contains(&it.id()) || holds_awaited(it))
+        let mut live = self.live_of(component).iter();
+        !awaited.is_empty() && live.any(|it| awaited.contains(&it.id()) || holds_awaited(it))
     }
 
     /// The planned Namespaces and CRDs without which an object would stay.
@@ -194,15 +195,11 @@ impl ActivePlan {
             owners: Some(&owners),
             ..Fresh::default()
         };
+        let from = self.targets_of(component).map(|it| &it.owner);
         for live in live {
-            match (
-                self.verdict(live, Some(component), fresh),
-                self.targets_of(component),
-            ) {
-                (Verdict::HandOver(to), Some(from)) => {
-                    moved.push(Handover::new(live, &from.owner, &to))
-                }
-                _ => drop(self.stays(&context.reporter, live, Some(component), fresh)),
+            match (self.verdict(live, Some(component), fresh), from) {
+                (Verdict::HandOver(to), Some(from)) => moved.push(Handover::new(live, from, &to)),
+                _ => drop(self.stays(live, Some(component), fresh)),
             }
         }
         Handover::send_all(&moved, context, observer).await?;
@@ -238,11 +235,7 @@ impl ActivePlan {
             let carriers = Vec::from_iter(self.carriers(other).into_iter().map(|it| it.id()));
             let stays = (carriers.iter()).all(|it| lost.contains(it) || self.has_kept(it));
             if let Some(carrier) = carriers.first().filter(|_| stays) {
-                self.keep(
-                    &context.reporter,
-                    other,
-                    KeepReason::StaysWith(carrier.clone()),
-                );
+                self.keep(other, KeepReason::StaysWith(carrier.clone()));
             }
         }
         Ok(())
@@ -256,7 +249,7 @@ impl ActivePlan {
         component: Option<&str>,
     ) -> Result<Vec<String>> {
         let mut lost_claims = Vec::new();
-        containers.retain(|it| !self.stays(&context.reporter, it, component, Fresh::default()));
+        containers.retain(|it| !self.stays(it, component, Fresh::default()));
         if containers.is_empty() {
             return Ok(lost_claims);
         }
@@ -264,7 +257,7 @@ impl ActivePlan {
         // The batch that would notice a takeover may come later, or no longer see the object as ours.
         let held = listing.survey.objects.iter();
         for own in held.filter(|it| self.outcome.own.contains_key(it.uid())) {
-            self.stays(&context.reporter, own, None, Fresh::default());
+            self.stays(own, None, Fresh::default());
         }
         let owners = context.store.owners().await?;
         let contents = Contents::new(listing.survey.clone());
@@ -274,7 +267,7 @@ impl ActivePlan {
             pods: None,
         };
         for container in containers {
-            if !self.stays(&context.reporter, &container, component, fresh) {
+            if !self.stays(&container, component, fresh) {
                 listing.check_complete(&container)?;
                 let claims = contents.of(&container).filter(|it| it.is(&kinds::CLAIM));
                 lost_claims.extend(claims.map(|it| it.uid().to_owned()));
@@ -285,9 +278,8 @@ impl ActivePlan {
 
     /// Whether a Component has an object that is deleted after the run's last other write.
     pub fn has_last(&self, component: &str) -> bool {
-        let live = self.targets_of(component).filter(|_| !self.last.is_empty());
-        let mut ids = live.into_iter().flat_map(|it| &it.live).map(|it| it.id());
-        ids.any(|id| self.last.contains(&id) && !self.has_kept(&id))
+        let mut ids = self.live_of(component).iter().map(|it| it.id());
+        !self.last.is_empty() && ids.any(|id| self.last.contains(&id) && !self.has_kept(&id))
     }
 
     /// Those objects as they are now, each with its Component, without any that is to stay after all.
@@ -295,14 +287,12 @@ impl ActivePlan {
         let mut found = Vec::new();
         for one in self.targets.iter().filter(|it| self.has_last(it.name())) {
             for planned in one.live.iter().filter(|it| self.last.contains(&it.id())) {
-                let resource = (context.target)
-                    .resolve(&planned.kind(), planned.version())
-                    .await?;
+                let kind = planned.kind();
+                let resource = context.target.resolve(&kind, planned.version()).await?;
                 let (namespace, name) = (planned.namespace(), planned.name());
                 let live = context.target.get(&resource, namespace, name).await?;
                 let live = live.filter(|it| it.uid() == planned.uid() && !it.is_terminating());
-                let live =
-                    live.filter(|it| !self.stays(&context.reporter, it, None, Fresh::default()));
+                let live = live.filter(|it| !self.stays(it, None, Fresh::default()));
                 found.extend(live.map(|it| (one.name().to_owned(), Arc::new(it))));
             }
         }

@@ -11,11 +11,10 @@ use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
     Cause, DeletePlan, Policy,
-    facts::Targets,
+    facts::{Snapshot, Targets, survey_around},
     handover::{Handover, new_owner},
     owned, rights,
     schedule::Schedule,
-    snapshot::{Snapshot, survey_around},
     users::Search,
 };
 use crate::{
@@ -187,11 +186,8 @@ pub(crate) async fn plan(
     let pruned = Vec::from_iter(request.pruned.iter().map(|it| it.record));
     let mut needed = Needed::new();
     for delegate in DELEGATES {
-        needed.extend(
-            delegate
-                .prepare_deletion(context, request.going, &pruned, owners)
-                .await?,
-        );
+        let prepared = delegate.prepare_deletion(context, request.going, &pruned, owners);
+        needed.extend(prepared.await?);
     }
     // The operator waits for the dependents instead.
     if request.cause != Cause::Deleted {

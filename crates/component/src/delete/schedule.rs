@@ -40,17 +40,13 @@ impl Schedule {
         let pending =
             (hooks.iter()).filter(|it| it.status.deletion.hook != Some(HookState::Completed));
         let cleanups = pending.clone().filter(|it| !it.spec.is_destroy_only());
-        let needed = order.needed_by(
-            cleanups.map(|it| it.name()).collect(),
-            records.iter().map(|it| it.name()),
-        );
+        let cleanups = cleanups.map(|it| it.name()).collect();
+        let needed = order.needed_by(cleanups, records.iter().map(|it| it.name()));
         let only_hooks = request.going.iter().filter(|it| it.spec.is_destroy_only());
         let only_hooks: HashSet<&str> = only_hooks.map(Record::name).collect();
         let names = targets.iter().map(Targets::name);
-        let others: HashSet<&str> = names
-            .clone()
-            .filter(|it| !only_hooks.contains(it))
-            .collect();
+        let others = HashSet::from_iter(names.clone().filter(|it| !only_hooks.contains(it)));
+        let unneeded = names.filter(|it| !needed.contains(it));
         let mut sequence = order.upwards(only_hooks.iter().copied());
         sequence.extend(order.upwards(others.iter().copied()).into_iter().rev());
         let mut deletes_after = order.dependents_among(&only_hooks);
@@ -61,9 +57,7 @@ impl Schedule {
             hooks: hooks.iter().map(|it| it.name().to_owned()).collect(),
             hooks_after: order.dependencies_among(&only_hooks),
             deletes_after,
-            frees_load_balancers: (names.filter(|it| !needed.contains(it)))
-                .map(str::to_owned)
-                .collect(),
+            frees_load_balancers: unneeded.map(str::to_owned).collect(),
         }
     }
 }
@@ -93,14 +87,12 @@ fn hooks_due<'a>(request: &'a DeleteRequest<'_>, targets: &[Targets]) -> Vec<&'a
     let serves_something = (request.going.iter().chain(staying.clone())).all(is_only_a_hook)
         || (going.clone()).any(|(record, one)| !is_only_a_hook(record) && is_real(record, one))
         || staying.clone().any(had_objects);
+    // Dropping a teardown hook from the files is not a teardown.
+    let is_only_dropped = |it: &Record| {
+        request.cause == Cause::Undeclared && (it.spec.is_destroy_only() || it.spec.stays())
+    };
     let is_due = |(record, one): &(&Record, &Targets)| match record.status.deletion.hook {
-        _ if !record.has_hook() => false,
-        // Dropping a teardown hook from the files is not a teardown.
-        _ if request.cause == Cause::Undeclared
-            && (record.spec.is_destroy_only() || record.spec.stays()) =>
-        {
-            false
-        }
+        _ if !record.has_hook() || is_only_dropped(record) => false,
         Some(_) => true,
         None if is_only_a_hook(record) => serves_something,
         None => is_real(record, one),

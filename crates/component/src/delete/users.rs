@@ -90,25 +90,22 @@ impl Users {
 
     /// Whether it is a pod that something which goes has made since the plan.
     fn is_new_replica(&self, pod: &Object, outcome: &Outcome) -> bool {
-        let goes = |id: &ObjectId| outcome.own_ids.contains(id);
+        let goes = |id: ObjectId| outcome.own_ids.contains(&id);
+        let is_going = |uid| {
+            outcome.is_doomed(uid) || outcome.installer(uid).is_some() || self.passing.contains(uid)
+        };
         pod.is(&kinds::POD)
-            && (owners(pod).any(|it| {
-                outcome.is_doomed(it)
-                    || outcome.installer(it).is_some()
-                    || self.passing.contains(it)
-            }) || controller_of(pod).is_some_and(|it| goes(&it))
-                || deployment_of(pod).is_some_and(|(it, _)| goes(&it)))
+            && (owners(pod).any(is_going)
+                || controller_of(pod).is_some_and(goes)
+                || deployment_of(pod).is_some_and(|(it, _)| goes(it)))
     }
 }
 
-fn controller_of(object: &Object) -> Option<ObjectId> {
+pub(super) fn controller_of(object: &Object) -> Option<ObjectId> {
     let owner = object.controller()?;
     let kind = GroupKind::of(text(&owner["apiVersion"]), text(&owner["kind"]));
-    Some(ObjectId::new(
-        kind,
-        object.namespace(),
-        text(&owner["name"]),
-    ))
+    let name = text(&owner["name"]);
+    Some(ObjectId::new(kind, object.namespace(), name))
 }
 
 /// A Deployment's old ReplicaSets name what it used to, and run nothing.

@@ -16,19 +16,13 @@ use crate::{Result, context::Context};
 fn is_made_by(set: &Object, claim: &Object) -> bool {
     let is_named_so = |template: &serde_json::Value| {
         let prefix = format!("{}-{}-", text(&template["metadata"]["name"]), set.name());
-        claim
-            .name()
-            .strip_prefix(&prefix)
-            .is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())
+        let ordinal = claim.name().strip_prefix(&prefix);
+        ordinal.is_some_and(|it| it.parse::<u32>().is_ok())
     };
-    let mut labels = set.0["spec"]["selector"]["matchLabels"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    set.list("/spec/volumeClaimTemplates")
-        .iter()
-        .any(is_named_so)
-        && labels.all(|(key, value)| claim.label(key) == value.as_str())
+    let selector = set.0["spec"]["selector"]["matchLabels"].as_object();
+    let mut labels = selector.into_iter().flatten();
+    let mut templates = set.list("/spec/volumeClaimTemplates").iter();
+    templates.any(is_named_so) && labels.all(|(key, value)| claim.label(key) == value.as_str())
 }
 
 /// The claims that the StatefulSets which go have generated, each with its Component's place among the targets.
@@ -90,9 +84,8 @@ pub(super) fn served(plan: &DeletePlan) -> Vec<(&str, &Arc<Object>)> {
     }
     let generated = plan.outcome.generated.iter();
     deleters.extend(generated.map(|(uid, name)| (uid.as_str(), name.as_str())));
-    let lost = plan
-        .volume_claims()
-        .filter(|it| why_lost(plan, it).is_some());
+    let claims = plan.volume_claims();
+    let lost = claims.filter(|it| why_lost(plan, it).is_some());
     let served = lost.filter_map(|claim| {
         let driver = *drivers.get(claim.text("/spec/storageClassName"))?;
         let deleter = deleters.get(claim.uid());
@@ -112,35 +105,17 @@ pub(super) async fn with_users(
     }
     let ids: HashSet<ObjectId> = claims.iter().map(|claim| claim.id()).collect();
     let mut members: Vec<Arc<Object>> = claims.to_vec();
-    for namespace in claims
-        .iter()
-        .map(|claim| claim.namespace())
-        .collect::<BTreeSet<_>>()
-    {
+    for namespace in BTreeSet::from_iter(claims.iter().map(|claim| claim.namespace())) {
         let mounts = |volume: &serde_json::Value| {
-            ids.contains(&ObjectId::new(
-                kinds::CLAIM,
-                namespace,
-                text(&volume["persistentVolumeClaim"]["claimName"]),
-            ))
+            let name = text(&volume["persistentVolumeClaim"]["claimName"]);
+            ids.contains(&ObjectId::new(kinds::CLAIM, namespace, name))
         };
-        let pods = context
-            .target
-            .list(&Query::all(&Resource::built_in(kinds::POD)).within(namespace))
-            .await?;
-        members.extend(
-            pods.into_iter()
-                .filter(|pod| pod.list("/spec/volumes").iter().any(mounts))
-                .map(Arc::new),
-        );
+        let query = Query::all(&Resource::built_in(kinds::POD)).within(namespace);
+        let mut pods = context.target.list(&query).await?;
+        pods.retain(|pod| pod.list("/spec/volumes").iter().any(mounts));
+        members.extend(pods.into_iter().map(Arc::new));
     }
-    let by_uid: HashMap<&str, &Arc<Object>> = plan
-        .snapshot
-        .survey
-        .objects
-        .iter()
-        .map(|it| (it.uid(), it))
-        .collect();
+    let by_uid = HashMap::from_iter(plan.snapshot.survey.objects.iter().map(|it| (it.uid(), it)));
     let (mut uids, mut others) = (HashSet::new(), Vec::new());
     for member in &members {
         let head = head_of(member, &by_uid);

@@ -77,9 +77,8 @@ impl Brake {
 
 /// Suspends the Kustomizations whose objects are to go with these records.
 pub(crate) async fn suspend_all(cluster: &Cluster, going: &[Record]) -> Result<()> {
-    let stocked = going
-        .iter()
-        .flat_map(|it| &it.status.deletion.kustomizations);
+    let deletions = going.iter().map(|it| &it.status.deletion);
+    let stocked = deletions.flat_map(|it| &it.kustomizations);
     let ids: HashSet<&ObjectId> = stocked.map(|it| &it.id).collect();
     if ids.is_empty() {
         return Ok(());

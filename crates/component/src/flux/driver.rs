@@ -10,12 +10,12 @@ use windlass_api::{
     Blueprint, Driver,
     names::{self, COMPONENT_LABEL},
 };
-use windlass_engine::{Cluster, backoff::patiently, deletion::Leftover, watch::Observer};
+use windlass_engine::{Cluster, backoff::patiently, watch::Observer};
 
 use super::{Brake, Flux, KUSTOMIZATION};
 use crate::{
     Error, Result, context::Context, delegate::Delegate, delete::is_off_limits, event::Action,
-    store::Record,
+    progress::leftover, store::Record,
 };
 
 const LETS_GO_WITHIN: Duration = Duration::from_secs(300);
@@ -84,10 +84,7 @@ pub(crate) async fn withdraw(context: &Context, blueprint: &Blueprint) -> Result
     for live in &all {
         while let Some(object) = observer.view(&ours).await?.by_uid(live.uid()) {
             if Instant::now() >= deadline {
-                let left = Leftover {
-                    object,
-                    refusal: None,
-                };
+                let left = leftover(object);
                 let message = format!("Flux has not let go of {left}; is it running?");
                 return Err(windlass_engine::Error::Unknown(message).into());
             }

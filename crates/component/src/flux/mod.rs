@@ -173,11 +173,9 @@ fn referred(kustomization: &Object, kind: GroupKind, reference: &serde_json::Val
 fn variable_sources(kustomization: &Object) -> impl Iterator<Item = ObjectId> {
     let references = kustomization.list("/spec/postBuild/substituteFrom").iter();
     references.map(|reference| {
-        let is_secret = reference["kind"] == "Secret";
-        let kind = if is_secret {
-            kinds::SECRET
-        } else {
-            kinds::CONFIG_MAP
+        let kind = match text(&reference["kind"]) {
+            "Secret" => kinds::SECRET,
+            _ => kinds::CONFIG_MAP,
         };
         referred(kustomization, kind, reference)
     })
@@ -194,14 +192,11 @@ fn is_suspended(kustomization: &Object) -> bool {
 
 /// The Kustomizations of the cluster that `labels` select, from the server.
 async fn list(cluster: &Cluster, labels: &str) -> Result<Vec<Object>> {
-    Ok(match cluster.locate(&KUSTOMIZATION, "").await? {
-        Some(resource) => {
-            cluster
-                .list(&Query::all(&resource).labelled(labels))
-                .await?
-        }
-        None => Vec::new(),
-    })
+    let Some(resource) = cluster.locate(&KUSTOMIZATION, "").await? else {
+        return Ok(Vec::new());
+    };
+    let query = Query::all(&resource).labelled(labels);
+    Ok(cluster.list(&query).await?)
 }
 
 /// Those of the Components that `is_wanted` picks by name.

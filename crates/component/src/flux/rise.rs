@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_engine::{
-    Object, ObjectId,
+    Object,
     cluster::Patch,
-    digest::{Key, sha256_hex},
+    digest::sha256_hex,
     readiness::Health,
     watch::{Observer, View},
 };
@@ -26,16 +26,15 @@ const VARIABLES: &str = "windlass.dev/variables";
 
 /// See [`Delegate::reconcile`].
 pub(super) async fn reconcile(applier: Applier<'_>) -> Result<Health> {
-    let Applier {
-        context,
-        observer,
-        live,
-        may_write,
-        requested_at,
-    } = applier;
+    let (context, observer, live) = (applier.context, applier.observer, applier.live);
+    let (may_write, requested_at) = (applier.may_write, applier.requested_at);
     let (cluster, id) = (&context.target, Flux.source(live));
     let source = match cluster.locate(&id.kind, "").await? {
-        Some(resource) => source(context, observer, &resource, &id).await?,
+        // The shared watch has the answer to our own write of a source, so it is asked first.
+        Some(resource) => match observer.view(&context.labelled(&resource)).await?.get(&id) {
+            None => observer.one(&resource, &id).await?,
+            ours => ours,
+        },
         None => None,
     };
     let variables = variables(context, observer, live, may_write).await?;
@@ -67,21 +66,6 @@ fn is_due(live: &Object, last: Option<&Vec<String>>, now: Option<&Vec<String>>) 
     now.is_some() && (last.is_none() || (was_put_off && last != now))
 }
 
-/// The shared watch has the answer to our own write of a source, so it is asked first.
-async fn source(
-    context: &Context,
-    observer: &Observer,
-    resource: &windlass_engine::Resource,
-    id: &ObjectId,
-) -> Result<Option<Arc<Object>>> {
-    Ok(
-        match observer.view(&context.labelled(resource)).await?.get(id) {
-            None => observer.one(resource, id).await?,
-            ours => ours,
-        },
-    )
-}
-
 /// What its source and our dependencies of it are at, if Flux would start on it now.
 fn footing(live: &Object, source: Option<&Object>, ours: &View) -> Option<Vec<String>> {
     let revision = verdict::revision(live, source).ok()?;
@@ -106,16 +90,10 @@ async fn variables(
     if ids.is_empty() {
         return Ok(None);
     }
-    let key = match may_write {
-        true => context.store.key().await?,
-        false => (context.store.existing_key().await?).unwrap_or_else(|| Key::new(b"")),
-    };
+    let key = context.store.key_for(may_write).await?;
     let mut digests = Vec::new();
     for id in &ids {
-        let written = context.settled.version(id);
-        let source = (context.sources)
-            .read(observer, &key, id, written.as_deref())
-            .await?;
+        let source = context.read_source(observer, &key, id).await?;
         digests.push(source.map(|it| it.digest.clone()));
     }
     let digest = sha256_hex(json!(digests).to_string().as_bytes());

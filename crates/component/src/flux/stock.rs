@@ -45,11 +45,7 @@ pub(super) async fn take_stock(
     owners: &OwnerIndex,
 ) -> Result<Needed> {
     let mut needed = Needed::new();
-    if !going
-        .iter()
-        .chain(pruned.iter().copied())
-        .any(Record::is_flux)
-    {
+    if !going.iter().any(Record::is_flux) && !pruned.iter().any(|it| it.is_flux()) {
         return Ok(needed);
     }
     // Others' too: one may have the name of one of ours that is gone, and with it the same labels.

@@ -43,11 +43,8 @@ pub(super) fn revision<'a>(
     source: Option<&'a Object>,
 ) -> Result<Option<&'a str>, Health> {
     let id = Flux.source(kustomization);
-    let Some(source) = source else {
-        return Err(Health::InProgress(format!(
-            "its source {id} does not exist"
-        )));
-    };
+    let missing = || Health::InProgress(format!("its source {id} does not exist"));
+    let source = source.ok_or_else(missing)?;
     match reported(source) {
         _ if source.0["status"].is_null() => Ok(None),
         Health::Current => Ok(Some(source.text("/status/artifact/revision"))),

@@ -8,6 +8,7 @@ use windlass_engine::{
     Object,
     apply::LAST_APPLIED,
     kinds,
+    object::list,
     secret::{self, HIDDEN},
 };
 use windlass_rollout::Marks;
@@ -91,10 +92,8 @@ fn is_metadata(path: &str) -> bool {
 }
 
 fn child(path: &str, key: &str) -> String {
-    let is_plain = !key.is_empty()
-        && key
-            .chars()
-            .all(|it| it.is_alphanumeric() || "-_".contains(it));
+    let is_letter = |it: char| it.is_alphanumeric() || "-_".contains(it);
+    let is_plain = !key.is_empty() && key.chars().all(is_letter);
     match path {
         _ if !is_plain => format!("{path}[{}]", Value::from(key)),
         "" => key.to_owned(),
@@ -104,24 +103,18 @@ fn child(path: &str, key: &str) -> String {
 
 /// The items of two lists side by side: by name if each has one of its own and their order holds, else by position.
 fn paired<'a>(before: &'a Value, after: &'a Value) -> Option<Vec<(String, &'a Value, &'a Value)>> {
-    let items = |it: &'a Value| {
-        it.as_array()
-            .map(Vec::as_slice)
-            .or(it.is_null().then_some(&[]))
-    };
+    let items = |it: &'a Value| (it.is_array() || it.is_null()).then(|| list(it));
     let (before, after) = (items(before)?, items(after)?);
     if let Some((old, new)) = names(before).zip(names(after))
         && (old.iter().filter(|it| new.contains(it))).eq(new.iter().filter(|it| old.contains(it)))
     {
         let find = |all: &'a [Value], name: &str| {
-            all.iter()
-                .find(|it| it["name"] == name)
-                .unwrap_or(&Value::Null)
+            let found = all.iter().find(|it| it["name"] == name);
+            found.unwrap_or(&Value::Null)
         };
         let all = old.iter().chain(new.iter().filter(|it| !old.contains(it)));
-        return Some(Vec::from_iter(all.map(|name| {
-            ((*name).to_owned(), find(before, name), find(after, name))
-        })));
+        let pair = |name: &&str| (name.to_string(), find(before, name), find(after, name));
+        return Some(all.map(pair).collect());
     }
     let is_aligned = before.len() == after.len() && before.iter().all(Value::is_object);
     let pairs = before.iter().zip(after).enumerate();
@@ -131,10 +124,8 @@ fn paired<'a>(before: &'a Value, after: &'a Value) -> Option<Vec<(String, &'a Va
 
 fn names(items: &[Value]) -> Option<Vec<&str>> {
     let mut seen = HashSet::new();
-    let names = items
-        .iter()
-        .map(|it| it["name"].as_str().filter(|it| seen.insert(*it)));
-    names.collect()
+    let names = items.iter().map(|it| it["name"].as_str());
+    names.map(|it| it.filter(|it| seen.insert(*it))).collect()
 }
 
 /// `declared` laid over `live`. It stands in for a dry run that the server cannot make, and removes nothing.
@@ -144,10 +135,9 @@ pub(crate) fn overlaid(live: &Object, declared: &Object) -> Object {
             (Value::Object(base), Value::Object(top)) => top
                 .iter()
                 .for_each(|(key, it)| lay(base.entry(key).or_insert(Value::Null), it)),
-            (Value::Array(base), Value::Array(top)) if base.len() == top.len() => base
-                .iter_mut()
-                .zip(top)
-                .for_each(|(base, top)| lay(base, top)),
+            (Value::Array(base), Value::Array(top)) if base.len() == top.len() => {
+                std::iter::zip(base, top).for_each(|(base, top)| lay(base, top))
+            }
             (_, Value::Null) => {}
             _ => base.clone_from(top),
         }

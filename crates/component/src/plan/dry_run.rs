@@ -1,9 +1,9 @@
 //! What a pass would write for a set of objects, and what follows from that.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::try_join_all;
-use windlass_api::{Variables, template::is_template};
+use windlass_api::{ComponentSpec, template::is_template};
 use windlass_engine::{
     Object, kinds,
     order::{Wave, backing, companion},
@@ -37,16 +37,14 @@ impl Foresight {
         mut set: ObjectSet,
         context: &Context,
         observer: &Observer,
-        variables: Option<&Variables>,
+        spec: &ComponentSpec,
         prospects: &Prospects,
     ) -> Result<Self> {
-        let variables = variables.filter(|_| set.has_templates());
-        let (values, doubt) = inputs::values(observer, variables, prospects).await?;
+        let (values, doubt) = inputs::values(observer, set.variables(spec), prospects).await?;
         set.prepare(context, values, Writes::NOTHING).await?;
         let kinds = set.observe(context, observer, Writes::NOTHING).await?;
-        if let Some(item) =
-            (set.items.iter()).find(|it| it.standing.reason == Reason::RequestFailed)
-        {
+        let is_unread = |it: &&Item| it.standing.reason == Reason::RequestFailed;
+        if let Some(item) = set.items.iter().find(is_unread) {
             return Err(Error::unreadable(&item.id, &item.standing.message));
         }
         let trial = Trial {
@@ -63,9 +61,8 @@ impl Foresight {
                     let served = kinds.of(&item.source).and_then(|it| it.as_ref().ok());
                     *outcome = trial.run(item, served.map(|it| &it.resource)).await?;
                     if let Some(doubt) = doubt.as_ref().filter(|_| is_template(&item.source)) {
-                        let change = outcome
-                            .change
-                            .get_or_insert_with(|| Change::new(Verb::Change, item.id.clone()));
+                        let bare = || Change::new(Verb::Change, item.id.clone());
+                        let change = outcome.change.get_or_insert_with(bare);
                         (change.unknown, outcome.after) = (Some(doubt.clone()), None);
                     }
                     note(item, outcome, prospects);
@@ -79,12 +76,8 @@ impl Foresight {
         Ok(foresight)
     }
 
-    pub fn uids(&self) -> impl Iterator<Item = &str> {
+    pub fn uids(&self) -> HashSet<String> {
         self.set.uids()
-    }
-
-    fn pairs(&self) -> impl Iterator<Item = (&Item, &Outcome)> {
-        self.set.items.iter().zip(&self.outcomes)
     }
 
     /// What a backing object writes is unknown once anything that it reads differs.
@@ -97,10 +90,8 @@ impl Foresight {
                 Some(_) if !changed_inputs(item, outcome, prospects).is_empty() => "updated",
                 Some(_) => continue,
             };
-            for id in backing::outputs(&item.source)
-                .into_iter()
-                .chain([item.id.clone()])
-            {
+            let outputs = backing::outputs(&item.source);
+            for id in outputs.into_iter().chain([item.id.clone()]) {
                 prospects.note(id, Prospect::Unknown(format!("{} is {verb}", item.id)));
             }
         }
@@ -115,42 +106,25 @@ impl Foresight {
         restarts: &mut Restarts,
         preview: &mut Preview,
     ) -> Result<Vec<Change>> {
-        let set = &mut self.set;
-        let rolls = inputs::rolls(
-            context,
-            observer,
-            &set.rules.owner,
-            &mut set.items,
-            set.key.as_ref(),
-            prospects,
-        );
-        for (at, source, why) in rolls.await? {
+        for (at, source, why) in inputs::rolls(context, observer, &mut self.set, prospects).await? {
             restarts.add(&self.set.items[at].source, may_change(&source, &why), false);
         }
         for (item, outcome) in self.set.items.iter().zip(&mut self.outcomes) {
-            let is_refused = outcome
-                .change
-                .as_ref()
-                .is_some_and(|it| it.action == Verb::Refuse);
-            if let Some(live) = item
-                .live
-                .as_ref()
-                .filter(|it| !it.is_terminating() && !is_refused)
-            {
+            let is_refused = outcome.change.as_ref().map(|it| it.action) == Some(Verb::Refuse);
+            let live = item.live.as_ref().filter(|it| !it.is_terminating());
+            if let Some(live) = live.filter(|_| !is_refused) {
                 note_restart(item, live, outcome, restarts);
-                preview
-                    .volumes
-                    .extend(loss(live, outcome).map(|it| Remark::new(live.id(), it)));
+                let lost = loss(live, outcome).map(|it| Remark::new(live.id(), it));
+                preview.volumes.extend(lost);
                 let inputs = changed_inputs(item, outcome, prospects);
-                preview.updates.extend(
-                    (!inputs.is_empty()).then(|| Remark::new(live.id(), inputs.join("; "))),
-                );
+                let update =
+                    (!inputs.is_empty()).then(|| Remark::new(live.id(), inputs.join("; ")));
+                preview.updates.extend(update);
             }
         }
-        let mut changes = Vec::from_iter(
-            self.pairs()
-                .filter_map(|(item, it)| Some((turn(item), it.change.clone()?))),
-        );
+        let pairs = self.set.items.iter().zip(self.outcomes);
+        let mut changes =
+            Vec::from_iter(pairs.filter_map(|(item, it)| Some((turn(item), it.change?))));
         changes.sort_by_key(|it| it.0);
         Ok(changes.into_iter().map(|it| it.1).collect())
     }
@@ -176,20 +150,14 @@ fn note(item: &Item, outcome: &Outcome, prospects: &Prospects) {
 }
 
 fn turn(item: &Item) -> (bool, i64, Wave) {
-    (
-        !kinds::is_container(&item.id.kind),
-        windlass_engine::order::step(&item.source),
-        item.wave,
-    )
+    let step = windlass_engine::order::step(&item.source);
+    (!kinds::is_container(&item.id.kind), step, item.wave)
 }
 
 fn note_restart(item: &Item, live: &Object, outcome: &mut Outcome, restarts: &mut Restarts) {
     let Some(roll) = &item.roll else { return };
-    let mut reasons = Vec::from_iter(
-        roll.cause
-            .as_ref()
-            .map(|it| it.replace(" changed", " changes")),
-    );
+    let cause = roll.cause.as_ref();
+    let mut reasons = Vec::from_iter(cause.map(|it| it.replace(" changed", " changes")));
     if roll.is_due && outcome.change.is_none() {
         let why = match roll.cause {
             Some(_) => "its pod template is stamped, to restart it",
@@ -200,10 +168,8 @@ fn note_restart(item: &Item, live: &Object, outcome: &mut Outcome, restarts: &mu
     let Some(change) = &outcome.change else {
         return;
     };
-    let in_template = change
-        .fields
-        .iter()
-        .filter_map(|it| it.path.strip_prefix("spec.template."));
+    let fields = change.fields.iter();
+    let in_template = fields.filter_map(|it| it.path.strip_prefix("spec.template."));
     match some_of(in_template.map(|it| it.trim_start_matches("spec.")), 3) {
         _ if change.action == Verb::Replace => reasons = vec!["it is replaced".to_owned()],
         fields if fields.is_empty() => {}
@@ -248,15 +214,11 @@ fn changed_inputs(item: &Item, outcome: &Outcome, prospects: &Prospects) -> Vec<
         return Vec::new();
     };
     let fields = outcome.change.iter().flat_map(|it| &it.fields);
-    let mut inputs = Vec::from_iter(
-        fields
-            .filter_map(|it| it.path.strip_prefix("spec."))
-            .map(str::to_owned),
-    );
-    inputs.extend(
-        (outcome.after.is_none() && outcome.change.is_some())
-            .then(|| "values that are known only after apply".to_owned()),
-    );
+    let in_spec = fields.filter_map(|it| it.path.strip_prefix("spec."));
+    let mut inputs = Vec::from_iter(in_spec.map(str::to_owned));
+    if outcome.after.is_none() && outcome.change.is_some() {
+        inputs.push("values that are known only after apply".to_owned());
+    }
     for id in domain.reads(&item.source) {
         match prospects.of(&id) {
             Some(Prospect::Unknown(why)) => inputs.push(may_change(&id, &why)),

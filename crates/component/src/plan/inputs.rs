@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use windlass_api::{VariableSource, Variables};
-use windlass_engine::{Object, ObjectId, Resource, digest::Key, kinds, watch::Observer};
+use windlass_engine::{Object, ObjectId, Resource, kinds, watch::Observer};
 use windlass_rollout::Source;
 
 use super::{
@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     Result,
-    apply::{Item, Values, rolling},
+    apply::{Item, ObjectSet, Values, rolling},
     context::Context,
     settled::Standing,
-    store::Owner,
 };
 
 /// The variables as they will be once the components before have been applied. Also says why they may turn out otherwise.
@@ -32,22 +31,17 @@ pub(super) async fn values(
     for id in variables.from.iter().map(VariableSource::id) {
         let prospect = prospects.of(&id);
         if let Some(Prospect::Unknown(why)) = &prospect {
-            doubt = Some(format!(
-                "its variables are known only after apply: {}",
-                may_change(&id, why)
-            ));
+            let why = may_change(&id, why);
+            doubt = Some(format!("its variables are known only after apply: {why}"));
         }
+        let resource = Resource::built_in(id.kind.clone());
         sources.push(match prospect {
             Some(Prospect::Known { before, after }) => {
                 is_changing |=
                     before.as_deref().map(Values::entries) != after.as_deref().map(Values::entries);
                 after
             }
-            _ => {
-                observer
-                    .one(&Resource::built_in(id.kind.clone()), &id)
-                    .await?
-            }
+            _ => observer.one(&resource, &id).await?,
         });
     }
     let sources: Vec<Option<&Object>> = sources.iter().map(Option::as_deref).collect();
@@ -61,17 +55,12 @@ pub(super) async fn values(
 pub(super) async fn rolls(
     context: &Context,
     observer: &Observer,
-    owner: &Owner,
-    items: &mut [Item],
-    key: Option<&Key>,
+    set: &mut ObjectSet,
     prospects: &Prospects,
 ) -> Result<Vec<(usize, ObjectId, String)>> {
-    let mut doubts = Vec::new();
-    for (at, item) in items
-        .iter_mut()
-        .enumerate()
-        .filter(|it| kinds::is_long_running(&it.1.source))
-    {
+    let (key, items, mut doubts) = (set.key.as_ref(), set.items.iter_mut(), Vec::new());
+    let is_workload = |(_, item): &(_, &mut Item)| kinds::is_long_running(&item.source);
+    for (at, item) in items.enumerate().filter(is_workload) {
         let (inputs, mut read) = (item.inputs.inputs(observer).await?, Vec::new());
         for (input, key) in inputs.iter().filter_map(|it| Some((it, key?))) {
             let prospect = prospects.of(&input.id);
@@ -85,15 +74,10 @@ pub(super) async fn rolls(
                 }
                 _ => context.sources.read(observer, key, &input.id, None).await?,
             };
-            read.push((
-                input,
-                rolling::reading(
-                    input,
-                    &source.map(|it| (it, Standing::Settled(String::new()))),
-                ),
-            ));
+            let source = source.map(|it| (it, Standing::Settled(String::new())));
+            read.push((input, rolling::reading(input, &source)));
         }
-        rolling::plan_one(item, read, key, owner);
+        rolling::plan_one(item, read, key, &set.rules.owner);
     }
     Ok(doubts)
 }

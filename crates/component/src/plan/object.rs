@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
-    Cluster, Error, Object, Resource, apply::without_released, cluster::Precondition, kinds,
+    Error, Object, Resource, apply::without_released, cluster::Precondition, kinds,
 };
 use windlass_rollout::Marks;
 
@@ -27,6 +27,13 @@ pub(super) struct Outcome {
     pub change: Option<Change>,
     /// The object afterwards, if that is known.
     pub after: Option<Arc<Object>>,
+}
+
+impl Outcome {
+    fn of(change: Change, after: Option<Arc<Object>>) -> Self {
+        let change = Some(change);
+        Self { change, after }
+    }
 }
 
 pub(super) struct Trial<'a> {
@@ -60,11 +67,7 @@ impl Trial<'_> {
         let live = item.live.clone().filter(|it| !it.is_terminating());
         let mut outcome = match (&item.declared, &live) {
             (Err(unknown), _) => {
-                let action = if live.is_some() {
-                    Verb::Change
-                } else {
-                    Verb::Create
-                };
+                let action = live.as_ref().map_or(Verb::Create, |_| Verb::Change);
                 let change = match unknown.reason {
                     Reason::VariableMissing => Change {
                         unknown: Some(unknown.message.replacen("waiting for", "it needs", 1)),
@@ -72,21 +75,19 @@ impl Trial<'_> {
                     },
                     _ => refusal(item, &unknown.message),
                 };
-                Outcome {
-                    change: Some(change),
-                    after: None,
-                }
+                Outcome::of(change, None)
             }
             (Ok(declared), None) => self.create(item, declared, resource).await?,
             (Ok(declared), Some(live)) => self.change(item, declared, live, resource).await?,
         };
         if let (Some(change), Ok(declared)) = (&mut outcome.change, &item.declared) {
-            self.mask(change, item, declared);
+            self.mask(change, item);
             if self.is_unknown(&declared.object) {
-                change.unknown = self
+                let what = self
                     .prospects
                     .placeholder
-                    .map(|it| format!("it holds a value that is {}", it.trim_matches(['<', '>'])));
+                    .map(|it| it.trim_matches(['<', '>']));
+                change.unknown = what.map(|it| format!("it holds a value that is {it}"));
                 outcome.after = None;
             }
         }
@@ -94,9 +95,8 @@ impl Trial<'_> {
     }
 
     fn is_unknown(&self, part: &impl serde::Serialize) -> bool {
-        self.prospects
-            .placeholder
-            .is_some_and(|it| has_placeholder(part, it))
+        let placeholder = self.prospects.placeholder;
+        placeholder.is_some_and(|it| has_placeholder(part, it))
     }
 
     async fn create(
@@ -105,16 +105,14 @@ impl Trial<'_> {
         declared: &Declared,
         resource: Option<&Resource>,
     ) -> Result<Outcome> {
-        let mut change = Change::new(Verb::Create, item.id.clone());
-        match item.need {
+        let change = Change::new(Verb::Create, item.id.clone());
+        let mut change = match item.need {
             _ if item.live.is_some() => {
-                change.reason = Some("once the one that is being deleted is gone".to_owned())
+                change.because("once the one that is being deleted is gone")
             }
-            Some(Need::Recreate) => {
-                change.reason = Some("it was deleted since it was applied".to_owned())
-            }
-            _ => {}
-        }
+            Some(Need::Recreate) => change.because("it was deleted since it was applied"),
+            _ => change,
+        };
         match resource {
             None if self.prospects.kinds.contains(&item.id.kind) => {
                 change.unknown = Some("not checked: its CRD comes first".to_owned())
@@ -125,22 +123,15 @@ impl Trial<'_> {
             }
             Some(resource) if item.live.is_none() => {
                 let object = Write::create(item, declared, resource).object;
-                let tried = self.cluster().dry_run_apply(
-                    self.rules.manager(),
-                    resource,
-                    object,
-                    Precondition::Absent,
-                );
+                let (cluster, manager) = (&self.context.target, self.rules.manager());
+                let tried = cluster.dry_run_apply(manager, resource, object, Precondition::Absent);
                 if let Err(error) = tried.await {
                     change = self.failed(item, change, error)?;
                 }
             }
             Some(_) => {}
         }
-        Ok(Outcome {
-            change: Some(change),
-            after: Some(Arc::new(declared.object.clone())),
-        })
+        Ok(Outcome::of(change, Some(Arc::new(declared.object.clone()))))
     }
 
     async fn change(
@@ -157,10 +148,7 @@ impl Trial<'_> {
         let write = match Write::change(item, declared, resource, self.rules, live, is_contested) {
             Ok(write) => write,
             Err(Refusal(_, why)) => {
-                return Ok(Outcome {
-                    change: Some(refusal(item, &why)),
-                    after: Some(live.clone()),
-                });
+                return Ok(Outcome::of(refusal(item, &why), Some(live.clone())));
             }
         };
         let mut change = described(item, live, write.takeover);
@@ -169,10 +157,8 @@ impl Trial<'_> {
         let after = match self.apply(resource, object.clone(), live, &claimed).await {
             Ok(after) => after,
             Err(error) => {
-                change = match error
-                    .immutable_fields()
-                    .filter(|_| !self.is_unknown(&object))
-                {
+                let immutable = error.immutable_fields();
+                change = match immutable.filter(|_| !self.is_unknown(&object)) {
                     Some(fields) => {
                         self.replace(item, declared, live, resource, &fields)
                             .await?
@@ -183,13 +169,13 @@ impl Trial<'_> {
             }
         };
         change.fields = diff::of_objects(live, &after);
-        let is_idle =
+        let keeps_values =
             change.action == Verb::Change && change.fields.is_empty() && change.unknown.is_none();
         // The server counts a write that only changes who holds a field.
-        let is_idle = is_idle
+        let is_idle = keeps_values
             && owners(live) == owners(&after)
             && live.managed_fields() == claimed.managed_fields();
-        if change.action == Verb::Change && change.fields.is_empty() && change.unknown.is_none() {
+        if keeps_values {
             change.reason = Some("only which of its fields Windlass holds changes".to_owned());
         }
         Ok(Outcome {
@@ -205,13 +191,9 @@ impl Trial<'_> {
         live: &Object,
         claimed: &Object,
     ) -> Result<Object, Error> {
-        let manager = self.rules.manager();
-        let tried = self.cluster().dry_run_apply(
-            manager,
-            resource,
-            object.clone(),
-            Precondition::Same(live),
-        );
+        let (cluster, manager) = (&self.context.target, self.rules.manager());
+        let tried =
+            cluster.dry_run_apply(manager, resource, object.clone(), Precondition::Same(live));
         let mut whole = match tried.await {
             applied if claimed == live => return applied,
             Ok(applied) => without_released(manager, &applied, live, claimed),
@@ -225,7 +207,7 @@ impl Trial<'_> {
         };
         // The server puts its defaults back.
         whole.remove(&["metadata", "managedFields"]);
-        match self.cluster().dry_run_replace(resource, &whole).await {
+        match cluster.dry_run_replace(resource, &whole).await {
             Err(error) if error.is_invalid() => Err(error),
             defaulted => Ok(defaulted.unwrap_or(whole)),
         }
@@ -246,11 +228,8 @@ impl Trial<'_> {
         }
         let why = format!("{} cannot be changed", fields.join(", "));
         let change = Change::new(Verb::Replace, item.id.clone()).because(why);
-        match self
-            .cluster()
-            .check_create(resource, &declared.object)
-            .await
-        {
+        let checked = self.context.target.check_create(resource, &declared.object);
+        match checked.await {
             Ok(()) => Ok(change),
             Err(error) => self.failed(item, change, error),
         }
@@ -288,34 +267,22 @@ impl Trial<'_> {
         })
     }
 
-    fn mask(&self, change: &mut Change, item: &Item, declared: &Declared) {
-        let mut redactor = declared.redactor.clone();
-        item.live.iter().for_each(|it| redactor.learn_secret(it));
+    fn mask(&self, change: &mut Change, item: &Item) {
+        let redactor = item.redactor();
         for text in change.reason.iter_mut().chain(&mut change.unknown) {
             *text = redactor.redact(text);
         }
-        for field in change
-            .fields
-            .iter_mut()
-            .filter(|_| !item.source.is(&kinds::SECRET))
-        {
+        let is_secret = item.source.is(&kinds::SECRET);
+        for field in change.fields.iter_mut().filter(|_| !is_secret) {
             // An old value that overlaps the new one would no longer be found once that part is hidden.
             field.clean(&|it| redactor.redact(&self.prospects.secrets.hidden(it)));
         }
     }
-
-    fn cluster(&self) -> &Cluster {
-        &self.context.target
-    }
 }
 
 fn owners(object: &Object) -> Vec<[&serde_json::Value; 2]> {
-    let mut all = Vec::from_iter(
-        object
-            .managed_fields()
-            .iter()
-            .map(|it| [&it["manager"], &it["fieldsV1"]]),
-    );
+    let entries = object.managed_fields().iter();
+    let mut all = Vec::from_iter(entries.map(|it| [&it["manager"], &it["fieldsV1"]]));
     all.sort_by_key(|it| it[0].as_str());
     all
 }

@@ -32,10 +32,8 @@ impl Prospect {
         };
         let mut changed = BTreeSet::new();
         for section in ["data", "binaryData"] {
-            let maps = before
-                .iter()
-                .chain(after)
-                .filter_map(|it| it.0[section].as_object());
+            let states = before.iter().chain(after);
+            let maps = states.filter_map(|it| it.0[section].as_object());
             let keys = maps.flat_map(|it| it.keys()).map(String::as_str);
             changed.extend(keys.filter(|key| of(before, section, key) != of(after, section, key)));
         }
@@ -70,14 +68,11 @@ impl Prospects {
             ..Self::default()
         };
         for object in declared {
-            prospects
-                .kinds
-                .extend(kinds::defined_by(object).map(|it| it.0));
-            prospects.namespaces.extend(
-                object
-                    .is(&kinds::NAMESPACE)
-                    .then(|| object.name().to_owned()),
-            );
+            if let Some((kind, _)) = kinds::defined_by(object) {
+                prospects.kinds.insert(kind);
+            } else if object.is(&kinds::NAMESPACE) {
+                prospects.namespaces.insert(object.name().to_owned());
+            }
         }
         prospects
     }
@@ -92,10 +87,8 @@ impl Prospects {
 
     pub fn note(&self, id: ObjectId, prospect: Prospect) {
         if let Prospect::Known { before, after } = &prospect {
-            before
-                .iter()
-                .chain(after)
-                .for_each(|it| self.secrets.learn(it));
+            let states = before.iter().chain(after);
+            states.for_each(|it| self.secrets.learn(it));
         }
         self.objects.lock().insert(id, prospect);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use windlass_engine::{Object, order::companion};
 
 use super::{
-    Change, Preview, Verb,
+    Change, ComponentPreview, Fate, Preview, Verb,
     prospects::{Prospect, Prospects},
 };
 use crate::delete::DeletePlan;
@@ -31,12 +31,20 @@ pub(crate) fn note(
     deleted
 }
 
+/// The preview of a Component that goes whole.
+pub(crate) fn component(plan: &DeletePlan, name: &str, action: Verb) -> ComponentPreview {
+    let runs_hook = plan.schedule.pending_hooks.contains(name);
+    let note = runs_hook.then(|| "its hook runs first".to_owned());
+    ComponentPreview {
+        changes: changes(plan, name, action),
+        ..ComponentPreview::new(name, Fate::Removed, note)
+    }
+}
+
 pub(crate) fn changes(plan: &DeletePlan, component: &str, action: Verb) -> Vec<Change> {
-    let change = |live: &Arc<Object>| Change {
-        reason: live
-            .is_terminating()
-            .then(|| "its deletion has begun".to_owned()),
-        ..Change::new(action, live.id())
+    let change = |live: &Arc<Object>| match live.is_terminating() {
+        true => Change::new(action, live.id()).because("its deletion has begun"),
+        false => Change::new(action, live.id()),
     };
     plan.deletes(component).iter().map(change).collect()
 }

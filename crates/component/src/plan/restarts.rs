@@ -46,13 +46,10 @@ impl Restarts {
         deleted: &HashSet<ObjectId>,
     ) -> Result<()> {
         let mut causes = prospects.all();
+        let is_companion =
+            |it: &Option<Arc<Object>>| it.as_deref().is_some_and(companion::is_companion);
         causes.retain(|_, it| match &*it {
-            Prospect::Known { before, after }
-                if before
-                    .iter()
-                    .chain(after)
-                    .any(|it| companion::is_companion(it)) =>
-            {
+            Prospect::Known { before, after } if is_companion(before) || is_companion(after) => {
                 before != after
             }
             Prospect::Known { before, .. } => before.is_some() && !it.changed_keys().is_empty(),
@@ -63,19 +60,14 @@ impl Restarts {
             if deleted.contains(&workload.id()) || workload.is_terminating() {
                 continue;
             }
-            for (id, cause) in causes
-                .iter()
-                .filter(|it| it.0.namespace == workload.namespace())
-            {
+            let is_beside = |it: &(&ObjectId, _)| it.0.namespace == workload.namespace();
+            for (id, cause) in causes.iter().filter(is_beside) {
                 if let Prospect::Known { before, after } = cause
                     && companion::effect(before.as_deref(), &workload)
                         != companion::effect(after.as_deref(), &workload)
                 {
-                    self.add(
-                        &workload,
-                        format!("what {id} adds to its pods changes"),
-                        true,
-                    );
+                    let reason = format!("what {id} adds to its pods changes");
+                    self.add(&workload, reason, true);
                 }
             }
             if !declared.contains(&workload.id()) {
@@ -103,11 +95,9 @@ impl Restarts {
                     if is_placed(after) && !is_owned {
                         self.add(workload, format!("{} changes", input.id), true);
                     } else if is_tended {
-                        self.add(
-                            workload,
-                            format!("{} changes, and the operator rolls it for that", input.id),
-                            false,
-                        );
+                        let reason =
+                            format!("{} changes, and the operator rolls it for that", input.id);
+                        self.add(workload, reason, false);
                     }
                 }
                 Some(Prospect::Unknown(why)) if is_tended => {
@@ -131,10 +121,8 @@ fn differs(input: &Input, before: &Arc<Object>, after: &Arc<Object>) -> bool {
 
 async fn workloads(observer: &Observer, namespaces: BTreeSet<&str>) -> Result<Vec<Object>> {
     let kinds = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET].map(Resource::built_in);
-    let queries = namespaces
-        .into_iter()
-        .flat_map(|it| kinds.iter().map(move |kind| Query::all(kind).within(it)));
-    let queries = Vec::from_iter(queries);
+    let within = |it| kinds.iter().map(move |kind| Query::all(kind).within(it));
+    let queries = Vec::from_iter(namespaces.into_iter().flat_map(within));
     let lists = try_join_all(queries.iter().map(|it| observer.cluster().list(it)));
     Ok(lists.await?.concat())
 }

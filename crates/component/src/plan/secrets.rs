@@ -40,11 +40,7 @@ impl Secrets {
         declared: &[Record],
         stored: &[Record],
     ) -> Result<Self> {
-        let objects = || {
-            declared
-                .iter()
-                .flat_map(|it| it.objects().iter().chain(it.hook()))
-        };
+        let objects = || declared.iter().flat_map(Record::objects_and_hook);
         let secrets = Self {
             filled: declared.iter().chain(stored).flat_map(filled).collect(),
             public: PublicWords::of(objects()),
@@ -111,10 +107,7 @@ impl Secrets {
 
 /// What stood where a secret is going to stand is likely to be its predecessor.
 fn becomes_secret(field: &FieldChange) -> bool {
-    let hides = |it: &Option<Value>| {
-        it.as_ref()
-            .is_some_and(|it| it.to_string().contains(HIDDEN))
-    };
+    let hides = |it: &Option<Value>| it.iter().any(|it| it.to_string().contains(HIDDEN));
     hides(&field.after) && !hides(&field.before)
 }
 

@@ -26,15 +26,10 @@ pub(crate) fn changes(before: &Record, after: &Record) -> Vec<FieldChange> {
     let mut changes = diff::of_values("", &old, &new);
     let [old, new] =
         [before, after].map(|it| BTreeMap::from_iter(it.hook().map(|it| (it.id(), it))));
-    for id in old
-        .keys()
-        .chain(new.keys().filter(|it| !old.contains_key(it)))
-    {
-        changes.extend(of_hook(
-            &format!("hook[{id}]"),
-            old.get(id).copied(),
-            new.get(id).copied(),
-        ));
+    let added = new.keys().filter(|it| !old.contains_key(it));
+    for id in old.keys().chain(added) {
+        let (before, after) = (old.get(id).copied(), new.get(id).copied());
+        changes.extend(of_hook(&format!("hook[{id}]"), before, after));
     }
     changes
 }
@@ -44,10 +39,8 @@ fn settings(record: &Record) -> Value {
     for field in DERIVED.into_iter().chain(["cleanup"]) {
         spec.remove(&[field]);
     }
-    spec.set(
-        &["origin"],
-        record.spec.origin.as_ref().map(|it| it.source.as_str()),
-    );
+    let source = record.spec.origin.as_ref().map(|it| it.source.as_str());
+    spec.set(&["origin"], source);
     spec.0
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use windlass_engine::{ObjectId, readiness::Health, watch::Observer};
+use windlass_engine::{Object, ObjectId, readiness::Health, watch::Observer};
 
 use crate::{
     Result,
@@ -43,10 +43,8 @@ impl DelegatedReadiness {
             return Ok(());
         }
         let delegate = self.delegate;
-        for live in set
-            .as_declared()
-            .filter(|it| it.is(delegate.applier_kind()))
-        {
+        let is_applier = |it: &&Object| it.is(delegate.applier_kind());
+        for live in set.as_declared().filter(is_applier) {
             let id = live.id();
             let requested_at = self.requested_at.entry(id.clone()).or_default();
             let applier = Applier {
@@ -56,16 +54,15 @@ impl DelegatedReadiness {
                 may_write: writes.changes,
                 requested_at,
             };
-            match delegate.reconcile(applier).await? {
-                Health::Current => {}
-                Health::InProgress(why) | Health::Undecided(why, _) => summary.hold_up(
-                    Progress::working(Reason::Progressing, format!("{id}: {why}")),
-                ),
-                Health::Failed(why) => summary.hold_up(Progress::failed(
-                    Reason::HealthCheckFailed,
-                    format!("{id}: {why}"),
-                )),
-            }
+            summary.hold_up(match delegate.reconcile(applier).await? {
+                Health::Current => continue,
+                Health::InProgress(why) | Health::Undecided(why, _) => {
+                    Progress::working(Reason::Progressing, format!("{id}: {why}"))
+                }
+                Health::Failed(why) => {
+                    Progress::failed(Reason::HealthCheckFailed, format!("{id}: {why}"))
+                }
+            });
         }
         self.has_been_ready = summary.progress.is_done();
         Ok(())

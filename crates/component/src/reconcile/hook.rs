@@ -96,25 +96,15 @@ impl Hook {
 /// The hook's live objects. A Namespace or CRD among them is judged with the component's own.
 async fn live(pass: &mut Pass<'_>) -> Result<Vec<Arc<Object>>> {
     let declared = pass.record.declared();
-    let entries = pass
-        .record
-        .hook()
-        .map(|it| Entry::new(it.id(), it.version()));
-    let entries: Vec<Entry> = entries
-        .filter(|it| !kinds::is_container(&it.id.kind) && !declared.contains(&it.id))
-        .collect();
+    let mut entries = Vec::from_iter(pass.record.hook().map(Entry::of));
+    entries.retain(|it| !kinds::is_container(&it.id.kind) && !declared.contains(&it.id));
     pass.owned(&entries).await
 }
 
 fn batch(objects: &[Arc<Object>]) -> Box<DeleteBatch> {
-    let ids: Vec<_> = objects.iter().map(|it| it.id()).collect();
-    Box::new(DeleteBatch::new(
-        &Scope::around(&ids),
-        Instant::now(),
-        BTreeSet::new(),
-        objects,
-        Vec::new(),
-    ))
+    let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
+    let batch = DeleteBatch::new(&scope, Instant::now(), BTreeSet::new(), objects, Vec::new());
+    Box::new(batch)
 }
 
 /// A Job left by an earlier teardown must not pass for this one's. Of this one's, only the failed run again.
@@ -136,11 +126,8 @@ async fn stale(pass: &mut Pass<'_>) -> Result<Vec<Arc<Object>>> {
 
 impl Running {
     async fn start(pass: &mut Pass<'_>) -> Result<Box<Self>> {
-        let intended: Vec<Applied> = pass
-            .record
-            .hook()
-            .map(|it| Applied::intended(it.id(), it.version()))
-            .collect();
+        let hook = pass.record.hook();
+        let intended = Vec::from_iter(hook.map(|it| Applied::intended(it.id(), it.version())));
         pass.record.note(intended);
         pass.record.status.deletion.hook = Some(HookState::Started);
         pass.record
@@ -153,42 +140,31 @@ impl Running {
             waits: true,
             ..Rules::of(pass.record)?
         };
+        let store = &pass.context.store;
         let kept = match pass.record.spec.variables {
-            Some(_) => {
-                pass.context
-                    .store
-                    .kept_variables(&pass.record.owner)
-                    .await?
-            }
+            Some(_) => store.kept_variables(&pass.record.owner).await?,
             None => None,
         };
         let set = ObjectSet::new(rules, &pass.record.hook().collect::<Vec<_>>(), &[]);
-        Ok(Box::new(Self {
-            set,
-            kept,
-            began: Instant::now(),
-        }))
+        let began = Instant::now();
+        Ok(Box::new(Self { set, kept, began }))
     }
 
     async fn advance(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
-        let variables = pass
-            .record
-            .spec
-            .variables
-            .as_ref()
-            .filter(|_| self.set.has_templates());
+        let variables = self.set.variables(&pass.record.spec);
         let values = Values::read(pass.observer, variables, self.kept.as_ref()).await?;
         let limit = match &pass.record.spec.cleanup {
             Some(hook) if !pass.record.spec.is_destroy_only() => hook.complete_within(),
             _ => pass.record.spec.ready_within(),
         };
-        let progress = self
+        let summary = self
             .set
-            .pass(pass.context, pass.observer, values, Writes::EVERYTHING)
+            .pass(pass.context, pass.observer, values, Writes::EVERYTHING);
+        let mut progress = summary
             .await?
-            .progress;
-        let progress = progress.within(self.began, limit, "not complete");
-        let (reason, message) = match progress.phase {
+            .progress
+            .within(self.began, limit, "not complete");
+        (progress.reason, progress.message) = match progress.phase {
             Phase::Done => return Ok(progress),
             Phase::Working | Phase::Resting => (
                 Reason::RunningHook,
@@ -202,10 +178,6 @@ impl Running {
                 ),
             ),
         };
-        Ok(Progress {
-            reason,
-            message,
-            ..progress
-        })
+        Ok(progress)
     }
 }

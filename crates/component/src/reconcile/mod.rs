@@ -14,11 +14,7 @@ use windlass_api::{
     Applied, known_keys,
     template::{is_template, variables_in},
 };
-use windlass_engine::{
-    Object, ObjectId,
-    backoff::{Backoff, earliest},
-    watch::Observer,
-};
+use windlass_engine::{Object, backoff::Backoff, watch::Observer};
 
 use self::{delegated::DelegatedReadiness, placed::Placed, prune::Pruning};
 use crate::{
@@ -28,7 +24,7 @@ use crate::{
     delegate,
     delete::data,
     progress::{Phase, Progress, Reason, objects, some_of},
-    store::{Record, components},
+    store::{Record, component_id},
 };
 
 pub(crate) struct Reconciler {
@@ -70,19 +66,14 @@ pub(crate) struct Memory {
 
 /// Files are checked when they are loaded. A spec that is written by hand is not.
 fn check_objects(record: &Record) -> Result<()> {
-    let (itself, mut seen) = (
-        ObjectId::new(components().kind, "", record.name()),
-        HashSet::new(),
-    );
-    for id in record.objects().iter().chain(record.hook()).map(Object::id) {
+    let (itself, mut seen) = (component_id(record.name()), HashSet::new());
+    for id in record.objects_and_hook().map(Object::id) {
         if id == itself {
             return Err(Error::unreadable("its objects", "it declares itself"));
         }
         if let Some(twice) = seen.replace(id) {
-            return Err(Error::unreadable(
-                "its objects",
-                format!("{twice} is declared twice"),
-            ));
+            let cause = format!("{twice} is declared twice");
+            return Err(Error::unreadable("its objects", cause));
         }
     }
     check_known_keys(record)
@@ -97,10 +88,8 @@ pub(crate) fn object_set(record: &Record, consent: Consent) -> Result<ObjectSet>
         ..Rules::of(record)?
     };
     let objects: Vec<&Object> = record.objects().iter().collect();
-    Ok(
-        ObjectSet::new(rules, &objects, &record.status.inventory)
-            .inheriting(&record.spec.inventory),
-    )
+    let set = ObjectSet::new(rules, &objects, &record.status.inventory);
+    Ok(set.inheriting(&record.spec.inventory))
 }
 
 impl Reconciler {
@@ -109,10 +98,8 @@ impl Reconciler {
         let set = match object_set(&record, consent) {
             Ok(set) => set,
             Err(error) => {
-                return Err(Box::new((
-                    record,
-                    Progress::failed(Reason::InvalidSpec, error),
-                )));
+                let failure = Progress::failed(Reason::InvalidSpec, error);
+                return Err(Box::new((record, failure)));
             }
         };
         Ok(Self {
@@ -151,13 +138,12 @@ impl Reconciler {
 
     /// Whether its pruning may come to more than handing objects over.
     pub fn has_to_delete(&self) -> bool {
-        self.record.spec.prune != Some(false)
-            && self.record.retired().iter().any(|it| it.heir.is_none())
+        self.record.spec.prune != Some(false) && self.record.prunable().next().is_some()
     }
 
     /// The UIDs of the live objects that it declares.
     pub fn declared_uids(&self) -> HashSet<String> {
-        self.set.uids().map(str::to_owned).collect()
+        self.set.uids()
     }
 
     /// Its own name, if it counts as ready only because of `wait: false`.
@@ -215,14 +201,12 @@ impl Reconciler {
         (self.is_applied, self.has_changes) = (summary.is_applied, summary.has_changes);
         // One with no objects only groups its dependencies, so it always waits for them.
         self.has_changes |= self.record.spec.objects.is_empty();
-        let missing = if writes.rolls {
-            self.keep_variables(context, observer).await?
-        } else {
-            None
+        let missing = match writes.rolls {
+            true => self.keep_variables(context, observer).await?,
+            false => None,
         };
-        let progress = missing
-            .filter(|_| summary.progress.is_done())
-            .unwrap_or(summary.progress);
+        let missing = missing.filter(|_| summary.progress.is_done());
+        let progress = missing.unwrap_or(summary.progress);
         self.is_available = progress.is_done();
         self.is_serving = summary.is_serving;
         let is_only_reported =
@@ -231,26 +215,21 @@ impl Reconciler {
         if !summary.is_applied || !(progress.is_done() || is_only_reported) {
             return Ok(progress);
         }
-        let pruning = match turn {
+        let mut pruning = match turn {
             PruneTurn::Elsewhere => return Ok(progress),
             PruneTurn::After(waiting) => waiting,
             PruneTurn::Now { unready } => {
                 let (unready, set) = (unready.or(self.unready()), &self.set);
-                let declared = || set.uids().map(str::to_owned).collect();
+                let declared = || set.uids();
                 let mut pass = Pass::new(context, observer, &mut self.record);
                 self.pruning.advance(&mut pass, declared, unready).await?
             }
         };
-        let wake_at = earliest(progress.wake_at, pruning.wake_at);
-        let worse = if pruning.phase > progress.phase {
-            Progress {
-                concern: progress.concern,
-                ..pruning
-            }
-        } else {
-            progress
-        };
-        Ok(worse.waking(wake_at))
+        if pruning.phase <= progress.phase {
+            return Ok(progress.waking(pruning.wake_at));
+        }
+        pruning.concern = progress.concern;
+        Ok(pruning.waking(progress.wake_at))
     }
 
     /// Pruning waits until all is ready, so a renamed object can be in the way of its successor.
@@ -258,12 +237,7 @@ impl Reconciler {
         if progress.phase != Phase::Failed || !self.has_to_delete() {
             return progress;
         }
-        let retired = self
-            .record
-            .retired()
-            .into_iter()
-            .filter(|it| it.heir.is_none());
-        let mut ids = Vec::from_iter(retired.map(|it| it.id));
+        let mut ids = Vec::from_iter(self.record.prunable().map(|it| it.id));
         ids.retain(|id| match progress.reason {
             Reason::ApplyFailed => !data::is_data_kind(&id.kind),
             Reason::TimedOut => id.kind.group == "apps",
@@ -290,28 +264,19 @@ impl Reconciler {
         observer: &Observer,
         writes: Writes,
     ) -> Result<Summary> {
-        let variables = self
-            .record
-            .spec
-            .variables
-            .as_ref()
-            .filter(|_| self.set.has_templates());
+        let variables = self.set.variables(&self.record.spec);
         let values = Values::read(observer, variables, None).await?;
         let mut summary = self.set.pass(context, observer, values, writes).await?;
         if self.record.spec.is_destroy_only() {
             summary.progress = Progress::done("it runs only on the way down");
         } else if let Some(delegated) = &mut self.delegated {
             // Whatever `wait` says: the delegate itself starts no dependent before it is Ready.
-            delegated
-                .update(context, observer, &self.set, &mut summary, writes)
-                .await?;
+            let updated = delegated.update(context, observer, &self.set, &mut summary, writes);
+            updated.await?;
         } else if summary.is_applied && !self.record.spec.wait.unwrap_or(true) {
-            let Progress {
-                wake_at, concern, ..
-            } = summary.progress;
             summary.progress = Progress {
-                wake_at,
-                concern,
+                wake_at: summary.progress.wake_at,
+                concern: summary.progress.concern,
                 ..Progress::done(format!("{} applied", objects(summary.total)))
             };
         }
@@ -322,17 +287,12 @@ impl Reconciler {
     async fn record_intent(&mut self, context: &Context) -> Result<()> {
         let record = &mut self.record;
         let in_spec = record.spec.inventory.iter().map(|entry| &entry.id);
-        let known: HashSet<_> = in_spec
-            .chain(record.written.inventory.iter().map(|it| &it.id))
-            .collect();
+        let in_status = record.written.inventory.iter().map(|it| &it.id);
+        let known: HashSet<_> = in_spec.chain(in_status).collect();
         // A spec that is written by hand has no inventory, and forgets an object when it is edited.
-        let unknown = record
-            .objects()
-            .iter()
-            .filter(|it| !known.contains(&it.id()));
-        let intended: Vec<Applied> = unknown
-            .map(|it| Applied::intended(it.id(), it.version()))
-            .collect();
+        let objects = record.objects().iter();
+        let unknown = objects.filter(|it| !known.contains(&it.id()));
+        let intended = Vec::from_iter(unknown.map(|it| Applied::intended(it.id(), it.version())));
         // A teardown was begun and given up, so the next one runs the hook again.
         let begun = &record.written.deletion;
         if intended.is_empty() && begun.hook.is_none() && begun.kustomizations.is_empty() {
@@ -363,10 +323,8 @@ impl Reconciler {
         let used: BTreeSet<String> = self.record.hook().flat_map(variables_in).collect();
         values.by_name.retain(|name, _| used.contains(name));
         if self.kept.as_ref() != Some(&values.by_name) {
-            context
-                .store
-                .keep_variables(&self.record.owner, &values.by_name)
-                .await?;
+            let (store, owner) = (&context.store, &self.record.owner);
+            store.keep_variables(owner, &values.by_name).await?;
             self.kept = Some(values.by_name);
         }
         Ok(None)
@@ -380,14 +338,13 @@ fn check_known_keys(record: &Record) -> Result<()> {
         return Ok(());
     }
     let first = |object: &Object| {
-        known_keys::mistakes(object)
-            .into_iter()
-            .find(|it| !it.is_harmless)
+        let mut mistakes = known_keys::mistakes(object).into_iter();
+        mistakes.find(|it| !it.is_harmless)
     };
     if let Some(mistake) = first(&Object(json!({"metadata": record.stored.metadata}))) {
         return Err(Error::unreadable("its metadata", mistake));
     }
-    let mut objects = record.objects().iter().chain(record.hook());
+    let mut objects = record.objects_and_hook();
     let found = objects.find_map(|it| Some(Error::unreadable(it.id(), first(it)?)));
     found.map_or(Ok(()), Err)
 }

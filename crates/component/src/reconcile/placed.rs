@@ -32,14 +32,11 @@ impl Placed {
         let ids = Vec::from_iter(declared.map(Object::id));
         let names: HashSet<String> = ids.iter().cloned().map(String::from).collect();
         record.status.placed.retain(|name, _| names.contains(name));
-        let secrets = Resource::built_in(kinds::SECRET);
+        let (cluster, secrets) = (&context.target, Resource::built_in(kinds::SECRET));
         for id in ids {
             let key = context.store.key().await?;
             if known(record, &id, &key).is_none()
-                && let Some(live) = context
-                    .target
-                    .get(&secrets, &id.namespace, &id.name)
-                    .await?
+                && let Some(live) = cluster.get(&secrets, &id.namespace, &id.name).await?
             {
                 let digest = digest(&key, &Source::of(&key, &live));
                 record.status.placed.insert(id.into(), digest);
@@ -100,18 +97,15 @@ async fn stamp_users(
     };
     for kind in [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET] {
         let resource = Resource::built_in(kind);
-        let workloads = cluster
-            .list(&Query::all(&resource).within(&id.namespace))
-            .await?;
-        for workload in workloads.iter().filter(is_due) {
+        let query = Query::all(&resource).within(&id.namespace);
+        for workload in cluster.list(&query).await?.iter().filter(is_due) {
             context.confirm().await?;
             let patch = Patch::Merge(json!({
                 "metadata": {"uid": workload.uid()},
                 "spec": {"template": {"metadata": {"annotations": {&annotation: digest}}}},
             }));
-            cluster
-                .patch_as(FIELD_MANAGER, &resource, workload, patch)
-                .await?;
+            let patched = cluster.patch_as(FIELD_MANAGER, &resource, workload, patch);
+            patched.await?;
             let cause = Some(format!("{id} changed"));
             (context.reporter).wrote_because(record.name(), Action::Rolled, workload.id(), cause);
         }

@@ -113,7 +113,8 @@ impl Pruning {
         plan.hand_over(context, observer).await?;
         let news = plan.kept().filter(|it| self.reported.insert(it.clone()));
         news.for_each(|remark| context.reporter.emit(Event::Kept(remark)));
-        Ok(Box::new(Deletion::new(ActivePlan::new(plan), record)))
+        let plan = ActivePlan::new(plan, &context.reporter);
+        Ok(Box::new(Deletion::new(plan, record)))
     }
 }
 
@@ -146,12 +147,8 @@ pub(crate) async fn starting(
             either("/spec/replicas", "/status/desiredNumberScheduled") != Some(0)
                 && either("/status/readyReplicas", "/status/numberReady") < Some(1)
         };
-        if observer
-            .view(&query)
-            .await?
-            .get(id)
-            .is_some_and(is_starting)
-        {
+        let live = observer.view(&query).await?.get(id);
+        if live.is_some_and(is_starting) {
             return Ok(Some(component.clone()));
         }
     }
@@ -161,23 +158,17 @@ pub(crate) async fn starting(
 /// Whether any of them may have stopped naming what it did.
 pub(crate) async fn have_changed(users: &[User], observer: &Observer) -> Result<bool> {
     let cluster = observer.cluster();
-    for User {
-        source, version, ..
-    } in users
-    {
+    for user in users {
+        let (source, version) = (&user.source, &user.version);
         let Some(resource) = cluster.locate(&source.kind, "").await? else {
             return Ok(true);
         };
         let differs =
             |live: Option<&Object>| live.is_none_or(|it| User::version_of(it) != *version);
+        let from_server = cluster.get(&resource, &source.namespace, &source.name);
         // The watch may be behind the plan, and each new plan would then call for another.
         if differs(observer.one(&resource, source).await?.as_deref())
-            && differs(
-                (cluster
-                    .get(&resource, &source.namespace, &source.name)
-                    .await?)
-                    .as_ref(),
-            )
+            && differs(from_server.await?.as_ref())
         {
             return Ok(true);
         }

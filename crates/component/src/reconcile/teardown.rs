@@ -64,10 +64,8 @@ impl Teardown {
         if !self.still_goes(context).await? {
             return Ok(Progress::done(""));
         }
-        let (deletion, pass) = (
-            &mut self.deletion,
-            &mut Pass::new(context, observer, &mut self.record),
-        );
+        let deletion = &mut self.deletion;
+        let pass = &mut Pass::new(context, observer, &mut self.record);
         if goal == Goal::LoadBalancersGone {
             return deletion.execute(pass, Stage::LoadBalancers).await;
         }
@@ -99,9 +97,7 @@ impl Teardown {
             let stays =
                 |it: &Record| it.is_orphan() || (it.spec.stays() && !self.record.spec.stays());
             if let Some(live) = live.filter(stays) {
-                self.deletion
-                    .plan
-                    .keep_component(&context.reporter, live.name());
+                self.deletion.plan.keep_component(live.name());
                 (self.record, self.is_called_off) = (live, true);
             }
             self.is_stale = false;

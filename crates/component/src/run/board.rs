@@ -80,12 +80,9 @@ impl Board {
     /// When each component that is available became so.
     pub fn ready_since(&self) -> HashMap<String, Instant> {
         let slots = self.slots.lock();
-        let ready = slots
-            .iter()
-            .filter(|(key, it)| key.1 == Milestone::Available && it.reached == Some(true));
-        ready
-            .filter_map(|(key, it)| Some((key.0.clone(), it.settled_at?)))
-            .collect()
+        let available = slots.iter().filter(|it| it.0.1 == Milestone::Available);
+        let ready = available.filter(|(_, it)| it.reached == Some(true));
+        HashMap::from_iter(ready.filter_map(|(key, it)| Some((key.0.clone(), it.settled_at?))))
     }
 
     /// Whether all of `names` have reached a milestone. `signal` is raised when the answer may have changed.
@@ -141,43 +138,27 @@ impl Board {
 
     /// Reports that no waiting component will get its turn.
     pub fn give_up(&self, reason: &str) {
-        let shown = self.shown.lock().clone();
-        for (name, _) in shown
-            .iter()
-            .filter(|(_, (state, _))| *state == State::Waiting)
-        {
-            self.show(name, State::Blocked, reason);
+        for name in self.in_state(State::Waiting) {
+            self.show(&name, State::Blocked, reason);
         }
     }
 
     /// The first by name of the components that have failed.
     pub fn first_failed(&self) -> Option<String> {
+        self.in_state(State::Failed).into_iter().next()
+    }
+
+    fn in_state(&self, wanted: State) -> Vec<String> {
         let shown = self.shown.lock();
-        let failed = shown.iter().find(|(_, (state, _))| *state == State::Failed);
-        failed.map(|(name, _)| name.clone())
+        let found = shown.iter().filter(|(_, (state, _))| *state == wanted);
+        found.map(|(name, _)| name.clone()).collect()
     }
 
     /// Fails if any component has.
     pub fn outcome(&self) -> Result<()> {
-        let shown = self.shown.lock();
-        let having = |wanted| {
-            Vec::from_iter(
-                shown
-                    .iter()
-                    .filter(|(_, (state, _))| *state == wanted)
-                    .map(|(name, _)| name.clone()),
-            )
-        };
-        let culprits = [
-            State::Failed,
-            State::Blocked,
-            State::Working,
-            State::Waiting,
-        ]
-        .map(having);
-        culprits
-            .into_iter()
-            .find(|names| !names.is_empty())
-            .map_or(Ok(()), |names| Err(Error::Failed(names)))
+        use State::{Blocked, Failed, Waiting, Working};
+        let culprits = [Failed, Blocked, Working, Waiting].map(|it| self.in_state(it));
+        let first = culprits.into_iter().find(|names| !names.is_empty());
+        first.map_or(Ok(()), |names| Err(Error::Failed(names)))
     }
 }

@@ -15,8 +15,7 @@ use crate::{
 /// `stored` are the records that are left out.
 pub(super) async fn check_up(store: &Store, chosen: &Composed, stored: &[Record]) -> Result<()> {
     let pruning = (chosen.declared.iter()).filter(|it| it.spec.prune != Some(false));
-    let retired = pruning.flat_map(Record::retired);
-    check_unused(store, retired.filter(|it| it.heir.is_none()), stored).await
+    check_unused(store, pruning.flat_map(Record::prunable), stored).await
 }
 
 pub(super) async fn check_down(store: &Store, subject: &Subject) -> Result<()> {

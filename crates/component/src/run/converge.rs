@@ -1,13 +1,17 @@
 //! Brings each component of a stored blueprint up, as soon as its dependencies are.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use tokio::task::JoinSet;
+use windlass_engine::{ObjectId, kinds, order::Graph};
+use windlass_rollout::inputs_of;
 
 use super::{
     UpOptions,
     board::{Board, Milestone},
-    inputs::suppliers,
     pruning::{Pruner, Settled, goes, why_kept},
     worker::Worker,
 };
@@ -78,10 +82,8 @@ pub(super) async fn converge(
         }
     }
     let ascents = tasks.join_all().await.into_iter();
-    for ascent in JoinSet::from_iter(ascents.map(Ascent::catch_up))
-        .join_all()
-        .await
-    {
+    let catching_up = JoinSet::from_iter(ascents.map(Ascent::catch_up));
+    for ascent in catching_up.join_all().await {
         ascent.settle(&mut settled);
     }
     // A component that is only blocked is not the one to look at.
@@ -91,8 +93,7 @@ pub(super) async fn converge(
 
 fn announce(context: &Context, blueprint: &str, composed: &Composed) {
     let (declared, undeclared) = (&composed.declared, &composed.undeclared);
-    let records = Vec::from_iter(declared.iter().chain(undeclared));
-    let order = TeardownOrder::of(&records, &[], &context.reporter);
+    let order = TeardownOrder::of(&Vec::from_iter(composed.records()), &[], &context.reporter);
     let upwards = order.upwards(declared.iter().map(Record::name));
     let downwards = order.upwards(undeclared.iter().map(Record::name));
     let all = upwards.into_iter().chain(downwards.into_iter().rev());
@@ -158,24 +159,20 @@ impl Ascent {
     }
 
     async fn await_turn(&mut self) -> Result<(), Progress> {
-        let record = &mut self.reconciler.record;
+        let (worker, record) = (&mut self.worker, &mut self.reconciler.record);
         let dependencies = Vec::from_iter(record.spec.dependencies().cloned());
-        self.worker
+        worker
             .await_turn(record, &dependencies, Milestone::Available)
             .await?;
-        self.worker
+        worker
             .await_turn(record, &self.suppliers, Milestone::Applied)
             .await?;
-        self.worker
-            .board
-            .show(record.name(), State::Working, "applying");
+        worker.board.show(record.name(), State::Working, "applying");
         Ok(())
     }
 
     async fn reconcile(&mut self) -> Progress {
-        let Self {
-            worker, reconciler, ..
-        } = self;
+        let (worker, reconciler) = (&mut self.worker, &mut self.reconciler);
         let name = reconciler.record.name().to_owned();
         loop {
             let turn = match self.prunes_later {
@@ -188,12 +185,11 @@ impl Ascent {
             if progress.is_done() && !self.prunes_later {
                 worker.board.show(&name, State::Ready, &progress.message);
             }
-            let reached = [
-                (Milestone::Applied, reconciler.is_applied),
-                (Milestone::Available, reconciler.is_available),
-            ];
-            for (milestone, _) in reached.into_iter().filter(|(_, is_reached)| *is_reached) {
-                worker.board.settle(&name, milestone, true);
+            if reconciler.is_applied {
+                worker.board.settle(&name, Milestone::Applied, true);
+            }
+            if reconciler.is_available {
+                worker.board.settle(&name, Milestone::Available, true);
             }
             if progress.phase != Phase::Working {
                 return progress;
@@ -203,4 +199,32 @@ impl Ascent {
             }
         }
     }
+}
+
+/// For each component that is up already, the changed ones that declare its workloads' inputs.
+///
+/// These are no dependencies: they delay no first start, one that fails blocks nobody, and a cycle is simply left out.
+fn suppliers(records: &[Record]) -> HashMap<String, Vec<String>> {
+    let changed = records.iter().filter(|record| !record.was_ready());
+    let declared = changed.flat_map(Record::named_objects);
+    let sources = declared.filter(|(_, it)| it.is(&kinds::CONFIG_MAP) || it.is(&kinds::SECRET));
+    let holders: HashMap<ObjectId, &str> = sources.map(|(name, it)| (it.id(), name)).collect();
+    let mut edges = BTreeSet::new();
+    for record in records.iter().filter(|it| !it.written.inventory.is_empty()) {
+        let inputs = record.objects().iter().flat_map(inputs_of);
+        let holders = inputs.filter_map(|input| holders.get(&input.id).copied());
+        let others = holders.filter(|holder| *holder != record.name());
+        edges.extend(others.map(|holder| (record.name(), holder)));
+    }
+    let mut graph = Graph::default();
+    graph.extend(records.iter().flat_map(Record::edges));
+    for cyclic in graph.extend(edges.clone()) {
+        edges.remove(&cyclic);
+    }
+    let mut suppliers: HashMap<String, Vec<String>> = HashMap::new();
+    for (from, to) in edges {
+        let names = suppliers.entry(from.to_owned()).or_default();
+        names.push(to.to_owned());
+    }
+    suppliers
 }

@@ -96,10 +96,8 @@ impl Run {
     ) -> Result<Preview> {
         self.cluster.fence().close();
         let down = Down::new(self, target, only, options);
-        let (leases, lease) = (
-            Resource::built_in(kinds::LEASE),
-            names::lease(down.target.blueprint(), &down.name),
-        );
+        let leases = Resource::built_in(kinds::LEASE);
+        let lease = names::lease(down.target.blueprint(), &down.name);
         let lease = self.cluster.get(&leases, SYSTEM_NAMESPACE, &lease).await?;
         let has_begun = lease.is_some_and(|it| it.annotation(DOWN_ANNOTATION).is_some());
         Ok(down.prepare(has_begun, JUST_NOW).await?.1.preview())
@@ -113,12 +111,7 @@ impl<'a> Down<'a> {
             other => other,
         };
         Self {
-            context: Arc::new(Context::new(
-                &run.cluster,
-                // The plan is made again after a question, and after a failed request.
-                &run.reporter.warning_once(),
-                target.blueprint(),
-            )),
+            context: run.context(target.blueprint()),
             observer: Observer::new(&run.cluster),
             name: target.name().to_owned(),
             target,
@@ -143,9 +136,8 @@ impl<'a> Down<'a> {
         let lock = session.acquire(store, &lease).await?;
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
         let prepare = async |max_age| {
-            session
-                .persist(async || self.prepare(has_begun, max_age).await)
-                .await
+            let step = async || self.prepare(has_begun, max_age).await;
+            session.persist(step).await
         };
         let (mut subject, mut prepared) = prepare(JUST_NOW).await?;
         session.resume_at_end(subject.present());
@@ -180,7 +172,7 @@ impl<'a> Down<'a> {
                 }
             }
         }
-        let plan = ActivePlan::new(prepared.deletes);
+        let plan = ActivePlan::new(prepared.deletes, reporter);
         if !shown.components.is_empty() {
             self.commit(session, lock, &mut subject, &plan).await?;
         }
@@ -219,28 +211,17 @@ impl<'a> Down<'a> {
             _ => names::lease(Some(&self.name), ""),
         };
         let leases = Resource::built_in(kinds::LEASE);
-        let exists = self.target.is_recorded()
-            || patiently(|| self.context.system.get(&leases, SYSTEM_NAMESPACE, &lease))
-                .await?
-                .is_some()
-            || session
-                .persist(async || self.gather(false).await)
-                .await?
-                .present()
-                .next()
-                .is_some();
+        let get_lease = || self.context.system.get(&leases, SYSTEM_NAMESPACE, &lease);
+        let exists = self.target.is_recorded() || patiently(get_lease).await?.is_some() || {
+            let subject = session.persist(async || self.gather(false).await).await?;
+            subject.present().next().is_some()
+        };
         Ok(exists.then_some((lease, false)))
     }
 
     async fn gather(&self, has_begun: bool) -> Result<Subject> {
-        Subject::gather(
-            &self.context,
-            &self.observer,
-            &self.target,
-            self.options,
-            has_begun,
-        )
-        .await
+        let (context, observer) = (&self.context, &self.observer);
+        Subject::gather(context, observer, &self.target, self.options, has_begun).await
     }
 
     async fn prepare(&self, has_begun: bool, max_age: Duration) -> Result<(Subject, Prepared)> {
@@ -249,29 +230,22 @@ impl<'a> Down<'a> {
             Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
             None => String::new(),
         };
-        let others = self.context.store.list_for_index(&others);
+        let (context, observer) = (&self.context, &self.observer);
+        let others = context.store.list_for_index(&others);
         let (mut subject, all) = futures::try_join!(self.gather(has_begun), others)?;
         if !self.only.is_empty() {
             for name in subject.narrow(self.only) {
-                self.context
-                    .reporter
-                    .warn(format!("{} has no component {name}", self.name));
+                let warning = format!("{} has no component {name}", self.name);
+                context.reporter.warn(warning);
             }
-            bystanders::check_down(&self.context.store, &subject).await?;
+            bystanders::check_down(&context.store, &subject).await?;
         }
         if !self.options.skip_hooks {
-            subject.open_hooks(&self.context).await?;
+            subject.open_hooks(context).await?;
         }
-        let owners = subject.owners(&all);
-        let prepared = Prepared::new(
-            &self.context,
-            &self.observer,
-            &mut subject,
-            owners,
-            self.options,
-            Instant::now() - max_age,
-        )
-        .await?;
+        let (owners, since) = (subject.owners(&all), Instant::now() - max_age);
+        let prepared =
+            Prepared::new(context, observer, &mut subject, owners, self.options, since).await?;
         Ok((subject, prepared))
     }
 
@@ -289,12 +263,8 @@ impl<'a> Down<'a> {
                 store.install().await?;
             }
             let secrets = store.secrets_of_blueprint(&self.name).await?;
-            store
-                .save_all(
-                    subject.going.iter_mut().chain(&mut subject.staying),
-                    &secrets,
-                )
-                .await?;
+            let records = subject.going.iter_mut().chain(&mut subject.staying);
+            store.save_all(records, &secrets).await?;
         }
         // The mark would keep the operator from healing those that stay up.
         if subject.is_blueprint && self.only.is_empty() {
@@ -313,13 +283,10 @@ impl<'a> Down<'a> {
             let whole = (subject.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));
             try_join_all(whole.map(|it| store.begin_deletion(it))).await?;
         }
-        let cluster = &self.context.target;
-        session
-            .persist(async || flux::suspend_all(cluster, &subject.going).await)
-            .await?;
-        session
-            .persist(async || plan.hand_over(&self.context, &self.observer).await)
-            .await
+        let suspend = async || flux::suspend_all(&self.context.target, &subject.going).await;
+        session.persist(suspend).await?;
+        let hand_over = async || plan.hand_over(&self.context, &self.observer).await;
+        session.persist(hand_over).await
     }
 
     async fn tear_down(
@@ -339,11 +306,8 @@ impl<'a> Down<'a> {
         // Until now, their records were what kept a Namespace from taking their objects along.
         for record in Vec::from_iter(ended.remaining.extract_if(.., |it| it.is_orphan())) {
             self.context.store.release(&record).await?;
-            board.show(
-                record.name(),
-                State::Kept,
-                "its record is gone and its objects stay, for it is an orphan",
-            );
+            let message = "its record is gone and its objects stay, for it is an orphan";
+            board.show(record.name(), State::Kept, message);
         }
         Ok(ended)
     }

@@ -28,18 +28,13 @@ pub(super) async fn check(
         let Some(record) = record.filter(|it| it.driver() == blueprint.driver) else {
             continue;
         };
-        let was_empty = |file: &&String| {
+        let was_empty = |file: &str| {
             record
                 .given()
-                .is_some_and(|it| it.empty_files.contains(*file))
+                .is_some_and(|it| it.empty_files.contains(file))
         };
-        let files = Vec::from_iter(
-            rendering
-                .empty_files
-                .iter()
-                .filter(|it| !was_empty(it))
-                .cloned(),
-        );
+        let mut files = Vec::from_iter(rendering.empty_files.iter().cloned());
+        files.retain(|it| !was_empty(it));
         if files.is_empty() && !rendering.lacks_objects && !rendering.lacks_hook {
             continue;
         }

@@ -24,12 +24,10 @@ pub(super) async fn check(
     let Some(inputs) = &blueprint.inputs else {
         return Ok(());
     };
+    let composed = || compose(blueprint, stored.to_vec(), Direction::Up);
     let left_out = match only {
         [] => Default::default(),
-        _ => narrow_upwards(
-            &mut compose(blueprint, stored.to_vec(), Direction::Up),
-            only,
-        ),
+        _ => narrow_upwards(&mut composed(), only),
     };
     let is_chosen = |name: &str| !left_out.contains(&names::record(&blueprint.name, name));
     let is_written = |it: &&Record| !left_out.contains(it.name()) && !it.is_terminating();
@@ -89,18 +87,10 @@ async fn check_blanked(
     renderings: &[&Rendering],
     stored: &[&Record],
 ) -> Result<()> {
-    let Arguments {
-        set, allow_unset, ..
-    } = &inputs.arguments;
-    let blank = set
-        .iter()
-        .filter(|(_, value)| value.is_empty() && !allow_unset);
-    let blank = blank.map(|(name, _)| name);
-    let mut names = Vec::from_iter(
-        blank
-            .filter(|it| !uses(it, inputs, renderings).is_empty())
-            .cloned(),
-    );
+    let arguments = &inputs.arguments;
+    let blank = arguments.set.iter().filter(|(_, value)| value.is_empty());
+    let mut names = Vec::from_iter(blank.map(|(name, _)| name.clone()));
+    names.retain(|it| !arguments.allow_unset && !uses(it, inputs, renderings).is_empty());
     if !names.is_empty() {
         let assignments = store.assignments(stored).await?;
         let earlier = || stored.iter().filter_map(|it| assignments.of(it));

@@ -22,6 +22,8 @@ use crate::{
 };
 
 pub(super) const NOT_ITS_TURN: &str = "waiting for its turn";
+const GOES_LAST: &str = "this run acts with its objects, so they go last";
+const ONLY_KEPT: &str = "its record stays for the objects that are kept";
 
 /// The task that deletes what one Component gives up.
 pub(super) struct Job {
@@ -65,15 +67,10 @@ pub(super) async fn run_all(jobs: Vec<Job>, plan: &ActivePlan) -> Ended {
     let (mut marked, mut jobs): (Vec<Job>, Vec<Job>) =
         jobs.into_iter().partition(|it| it.ending == Ending::Marked);
     for job in &mut marked {
+        let store = &job.worker.context.store;
         let mut unfinished = jobs.iter_mut().filter(|it| it.ending == Ending::Remains);
         if let Some(next) = unfinished.next().filter(|_| !is_over)
-            && (job
-                .worker
-                .context
-                .store
-                .mark_down(&mut next.teardown.record, true)
-                .await)
-                .is_err()
+            && (store.mark_down(&mut next.teardown.record, true).await).is_err()
         {
             continue;
         }
@@ -178,10 +175,8 @@ impl Job {
             .await?;
         teardown.is_stale |= !after.is_empty() || teardown.deletion.plan.has_preliminaries();
         if let Some(name) = worker.board.halted_by() {
-            return Err(Progress::working(
-                Reason::DependencyNotReady,
-                format!("the hook of {name} failed"),
-            ));
+            let message = format!("the hook of {name} failed");
+            return Err(Progress::working(Reason::DependencyNotReady, message));
         }
         if goal == Goal::ObjectsGone && self.ready.is_none() {
             let record = &mut teardown.record;
@@ -204,19 +199,14 @@ impl Job {
 
     /// Reports the end at once, so that it comes before the start of those that wait for it.
     fn show_end(&mut self) {
-        let Teardown {
-            record, deletion, ..
-        } = &self.teardown;
+        let (record, deletion) = (&self.teardown.record, &self.teardown.deletion);
         let (state, message) = match &self.ready {
             Some(ready) => (State::Ready, ready.message.as_str()),
             None if self.teardown.is_called_off => (State::Kept, "it was marked to stay"),
             None if deletion.keeps_record(record) => (State::Kept, ONLY_KEPT),
             None if deletion.plan.has_last(record.name()) => {
                 self.ending = Ending::Last;
-                (
-                    State::Waiting,
-                    "this run acts with its objects, so they go last",
-                )
+                (State::Waiting, GOES_LAST)
             }
             None => {
                 self.ending = Ending::Marked;
@@ -244,9 +234,7 @@ impl Job {
     }
 
     async fn shrink(&mut self) -> Result<()> {
-        let Teardown {
-            record, deletion, ..
-        } = &mut self.teardown;
+        let (record, deletion) = (&mut self.teardown.record, &self.teardown.deletion);
         let (store, kept) = (&self.worker.context.store, deletion.remembered(record));
         let mut retries = Retries::default();
         while retries.go_on(store.keep_only(record, &kept).await).await? {}
@@ -257,10 +245,9 @@ impl Job {
     async fn release(&mut self) -> bool {
         let released = self.worker.context.store.release(self.record()).await;
         let is_gone = self.check(released, "its objects are gone, but not its record");
-        self.ending = if is_gone {
-            Ending::Gone
-        } else {
-            Ending::Remains
+        self.ending = match is_gone {
+            true => Ending::Gone,
+            false => Ending::Remains,
         };
         is_gone
     }
@@ -273,5 +260,3 @@ impl Job {
         result.is_ok()
     }
 }
-
-const ONLY_KEPT: &str = "its record stays for the objects that are kept";

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use windlass_api::ComponentSpec;
 use windlass_engine::{
-    Cluster, Object, Resource,
+    Object, Resource,
     backoff::patiently,
     cluster::{Patch, Query},
     watch::{Observer, View},
@@ -41,9 +41,8 @@ pub(super) async fn delete_last(
     plan: &ActivePlan,
     mut records: Vec<Record>,
 ) -> Result<()> {
-    let objects = session
-        .persist(async || prepare(context, plan, &mut records).await)
-        .await?;
+    let step = async || prepare(context, plan, &mut records).await;
+    let objects = session.persist(step).await?;
     if objects.is_empty() && records.is_empty() {
         return Ok(());
     }
@@ -58,7 +57,10 @@ pub(super) async fn delete_last(
     for record in records.iter().rev() {
         store.release(record).await?;
     }
-    let answers = join_all(objects.iter().map(|it| delete(&cluster, it))).await;
+    let deletes = objects
+        .iter()
+        .map(|it| patiently(|| cluster.delete(&it.resource, &it.live)));
+    let answers = join_all(deletes).await;
     let deadline = Instant::now() + ComponentSpec::default().progress_within();
     for ((last, view), answer) in objects.iter().zip(views).zip(answers) {
         match answer {
@@ -123,17 +125,10 @@ fn owned_by(live: &Object, record: &Record) -> serde_json::Value {
     json!({"metadata": {"ownerReferences": owners}})
 }
 
-async fn delete(cluster: &Cluster, last: &Last) -> windlass_engine::Result<()> {
-    patiently(|| cluster.delete(&last.resource, &last.live))
-        .await
-        .map(drop)
-}
-
 /// Waits for as long as the watch lasts.
 async fn await_end(observer: &Observer, last: &Last, deadline: Instant) {
     let query = Query::one(&last.resource, &last.live.id());
     let exists = |view: View| view.by_uid(last.live.uid()).is_some();
-    while Instant::now() < deadline && observer.view(&query).await.is_ok_and(exists) {
-        observer.changed(Some(deadline)).await;
-    }
+    let has_ended = || async { !observer.view(&query).await.is_ok_and(exists) };
+    let _ = timeout_at(deadline, observer.until(has_ended)).await;
 }

@@ -8,7 +8,7 @@ mod down;
 mod emptied;
 mod given;
 mod input_refusal;
-mod inputs;
+
 mod job;
 mod last;
 mod plan;
@@ -24,6 +24,8 @@ mod unfilled;
 mod up;
 mod worker;
 
+use std::sync::Arc;
+
 pub use down::DownOptions;
 pub use input_refusal::InputRefusal;
 pub use recorded::Recorded;
@@ -32,7 +34,7 @@ pub use subject::Target;
 pub use up::UpOptions;
 use windlass_engine::Cluster;
 
-use crate::event::Reporter;
+use crate::{context::Context, event::Reporter};
 
 /// One command's way to a cluster. It takes the Lease that it needs, and releases it however it ends.
 pub struct Run {
@@ -44,6 +46,14 @@ pub struct Run {
     pub identity: String,
     /// Whether a holder of the Lease is known to be dead, so that it need not be waited for.
     pub is_dead: fn(&str) -> bool,
+}
+
+impl Run {
+    /// A plan can be made several times in one run, so each warning is given only once.
+    fn context(&self, blueprint: Option<&str>) -> Arc<Context> {
+        let reporter = self.reporter.warning_once();
+        Arc::new(Context::new(&self.cluster, &reporter, blueprint))
+    }
 }
 
 /// Why the caller ends a run.

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use windlass_api::policy;
 use windlass_engine::{kinds, watch::Observer};
 
-use super::{DownOptions, preview::HOOK_RUNS, subject::Subject};
+use super::{DownOptions, subject::Subject};
 use crate::{
     Result,
     context::Context,
@@ -53,18 +53,12 @@ impl Prepared {
 
     pub fn preview(self) -> Preview {
         let Self { plan, deletes } = self;
-        let going = plan.components.iter().map(|it| ComponentPreview {
-            changes: removals::changes(&deletes, &it.component, Verb::Delete),
-            ..ComponentPreview::new(
-                &it.component,
-                Fate::Removed,
-                it.hook.then(|| HOOK_RUNS.to_owned()),
-            )
-        });
-        let staying = plan
-            .staying
+        let going = plan
+            .components
             .iter()
-            .map(|it| ComponentPreview::new(it, Fate::Kept, Some(STAYS.to_owned())));
+            .map(|it| removals::component(&deletes, &it.component, Verb::Delete));
+        let kept = |it: &String| ComponentPreview::new(it, Fate::Kept, Some(STAYS.to_owned()));
+        let staying = plan.staying.iter().map(kept);
         Preview {
             components: going.chain(staying).collect(),
             volumes: plan.volumes,
@@ -117,27 +111,19 @@ fn shown(subject: &Subject, deletes: &DeletePlan) -> Plan {
     let names = schedule.sequence.iter().map(String::as_str).chain(orphans);
     let components = names.map(|name| PlannedComponent {
         component: name.to_owned(),
-        objects: deletes.count(name),
+        objects: deletes.live_of(name).len(),
         hook: schedule.pending_hooks.contains(name),
     });
     let hooks = (subject.going.iter()).filter(|it| schedule.pending_hooks.contains(it.name()));
     let made = (hooks.flat_map(Record::hook))
         .filter(|it| it.is(&kinds::CLAIM) && !policy::is_protected(it));
-    let made = made.map(|it| {
-        Remark::new(
-            it.id(),
-            "a hook makes it, and it goes with the hook unless it has prune: disabled",
-        )
-    });
+    let why = "a hook makes it, and it goes with the hook unless it has prune: disabled";
+    let made = made.map(|it| Remark::new(it.id(), why));
     let losses = &deletes.losses;
     Plan {
         blueprint: subject.name.clone(),
         components: components.collect(),
-        staying: subject
-            .staying
-            .iter()
-            .map(|it| it.name().to_owned())
-            .collect(),
+        staying: Vec::from_iter(subject.staying.iter().map(|it| it.name().to_owned())),
         volumes: losses.volumes.iter().cloned().chain(made).collect(),
         external: losses.external.clone(),
         foreign: losses.foreign.clone(),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures::future::try_join_all;
 use windlass_api::Blueprint;
-use windlass_engine::{Object, ObjectId, watch::Observer};
+use windlass_engine::{Object, watch::Observer};
 
 use super::{
     Run, UpOptions, bystanders, prune_refusal,
@@ -20,11 +20,11 @@ use crate::{
     event::Direction,
     flux,
     plan::{
-        ComponentPreview, Fate, Preview, Verb, dry_run::Foresight, prospects::Prospects, removals,
-        restarts::Restarts, secrets::Secrets, settings,
+        Change, ComponentPreview, Fate, Preview, Verb, dry_run::Foresight, prospects::Prospects,
+        removals, restarts::Restarts, secrets::Secrets, settings,
     },
     reconcile::object_set,
-    store::{OwnerIndex, Record},
+    store::Record,
 };
 
 /// The set of each declared component that makes sense, or why it makes none.
@@ -51,14 +51,10 @@ impl Run {
         options: UpOptions,
     ) -> Result<Preview> {
         self.cluster.fence().close();
-        let context = Context::new(
-            &self.cluster,
-            &self.reporter.warning_once(),
-            Some(&blueprint.name),
-        );
+        let context = self.context(Some(&blueprint.name));
         flux::check_served(&context.target, blueprint).await?;
         let (observer, store) = (warm_up(&context, blueprint).await?, &context.store);
-        let (mut stored, mut others) =
+        let (mut stored, all) =
             futures::try_join!(store.list(Some(&blueprint.name)), store.list_for_index(""))?;
         let changes_driver = check_records(blueprint, &stored, options)?;
         super::given::check(&context, blueprint, only, &stored).await?;
@@ -69,30 +65,20 @@ impl Run {
         let left_out = narrow_upwards(&mut composed, only);
         let left_out = stored.iter().filter(|it| left_out.contains(it.name()));
         bystanders::check_up(store, &composed, &Vec::from_iter(left_out.cloned())).await?;
-        composed
-            .warnings
-            .iter()
-            .for_each(|it| context.reporter.warn(it));
-        let records = || composed.declared.iter().chain(&composed.undeclared);
-        let ours: HashSet<&str> = records().map(Record::name).collect();
-        others.retain(|it| !ours.contains(it.name()));
-        store.assume(OwnerIndex::of(others.iter().chain(records())));
+        for warning in &composed.warnings {
+            context.reporter.warn(warning);
+        }
+        store.assume(composed.owners(&all));
         let refusal =
             match prune_refusal::check(&context, blueprint, &stored, &composed, options).await {
                 _ if changes_driver => None,
                 Err(error @ Error::NeedsPrune { .. }) => Some(error.to_string()),
                 checked => checked.map(|()| None)?,
             };
+        let objects = composed.declared.iter().flat_map(Record::objects);
         let planner = Planner {
-            prospects: Prospects::new(
-                composed.declared.iter().flat_map(Record::objects),
-                blueprint.placeholder,
-                secrets,
-            ),
-            stored: stored
-                .into_iter()
-                .map(|it| (it.name().to_owned(), it))
-                .collect(),
+            prospects: Prospects::new(objects, blueprint.placeholder, secrets),
+            stored: HashMap::from_iter(stored.into_iter().map(|it| (it.name().to_owned(), it))),
             context: &context,
             is_whole: only.is_empty(),
             observer,
@@ -108,21 +94,11 @@ impl Run {
 
 impl Planner<'_> {
     async fn run(&self, blueprint: &str) -> Result<Preview> {
-        let Composed {
-            declared,
-            undeclared,
-            ..
-        } = &self.composed;
-        let order = TeardownOrder::of(
-            &Vec::from_iter(declared.iter().chain(undeclared)),
-            &[],
-            &self.context.reporter,
-        );
-        let by_name: HashMap<&str, &Record> = declared
-            .iter()
-            .chain(undeclared)
-            .map(|it| (it.name(), it))
-            .collect();
+        let (context, observer, prospects) = (self.context, &self.observer, &self.prospects);
+        let (declared, undeclared) = (&self.composed.declared, &self.composed.undeclared);
+        let records = Vec::from_iter(self.composed.records());
+        let order = TeardownOrder::of(&records, &[], &context.reporter);
+        let by_name: HashMap<&str, &Record> = records.iter().map(|it| (it.name(), *it)).collect();
         let sorted = |records: &[Record]| {
             let names = order.upwards(records.iter().map(|it| by_name[it.name()].name()));
             Vec::from_iter(names.into_iter().map(|it| by_name[it]))
@@ -130,62 +106,50 @@ impl Planner<'_> {
         let (upwards, mut preview) = (sorted(declared), Preview::empty(blueprint, Direction::Up));
         let mut foreseen = self.try_writes(&upwards).await?;
         let deletes = self.try_deletes(&foreseen).await?;
-        let deleted = removals::note(&deletes, &self.prospects, &mut preview);
+        let deleted = removals::note(&deletes, prospects, &mut preview);
 
         let mut restarts = Restarts::default();
         for record in &upwards {
-            let mut one = match foreseen.remove(record.name()) {
+            let name = record.name();
+            let mut one = match foreseen.remove(name) {
                 Some(Ok(foresight)) => {
-                    let changes = foresight.conclude(
-                        self.context,
-                        &self.observer,
-                        &self.prospects,
+                    let concluded = foresight.conclude(
+                        context,
+                        observer,
+                        prospects,
                         &mut restarts,
                         &mut preview,
                     );
-                    let changes = [
-                        changes.await?,
-                        removals::changes(&deletes, record.name(), Verb::Prune),
-                    ]
-                    .concat();
+                    let mut changes = concluded.await?;
+                    changes.extend(removals::changes(&deletes, name, Verb::Prune));
                     self.declared(record, changes).await?
                 }
-                refused => ComponentPreview::new(
-                    record.name(),
-                    Fate::Refused,
-                    refused.and_then(Result::err),
-                ),
+                refused => {
+                    ComponentPreview::new(name, Fate::Refused, refused.and_then(Result::err))
+                }
             };
-            self.prospects.secrets.mask(&mut one);
+            prospects.secrets.mask(&mut one);
             preview.components.push(one);
         }
         for record in sorted(undeclared).into_iter().rev() {
             preview.components.push(self.undeclared(record, &deletes));
         }
-        let ids: HashSet<ObjectId> = declared
-            .iter()
-            .flat_map(Record::objects)
-            .map(Object::id)
-            .collect();
+        let ids = HashSet::from_iter(declared.iter().flat_map(Record::objects).map(Object::id));
         let deleted = deleted.iter().map(|it| it.id()).collect();
-        restarts
-            .look_around(&self.observer, &self.prospects, &ids, &deleted)
-            .await?;
+        let looked = restarts.look_around(observer, prospects, &ids, &deleted);
+        looked.await?;
         preview.restarts = restarts.into_list();
         Ok(preview)
     }
 
     /// Level by level, for a component's variables and kinds may come from those before it.
     async fn try_writes(&self, upwards: &[&Record]) -> Result<Foreseen> {
+        let (context, observer, prospects) = (self.context, &self.observer, &self.prospects);
         let (mut foreseen, mut rest) = (Foreseen::new(), upwards);
         while !rest.is_empty() {
             let mut level = HashSet::new();
             for record in rest {
-                if record
-                    .spec
-                    .dependencies()
-                    .any(|it| level.contains(it.as_str()))
-                {
+                if record.edges().any(|(_, to)| level.contains(to)) {
                     break;
                 }
                 level.insert(record.name());
@@ -194,14 +158,9 @@ impl Planner<'_> {
             (now, rest) = rest.split_at(level.len());
             let tries = now.iter().map(async |record| {
                 let foresight = match object_set(record, self.options.consent()) {
-                    Ok(set) => Ok(Foresight::of(
-                        set,
-                        self.context,
-                        &self.observer,
-                        record.spec.variables.as_ref(),
-                        &self.prospects,
-                    )
-                    .await?),
+                    Ok(set) => {
+                        Ok(Foresight::of(set, context, observer, &record.spec, prospects).await?)
+                    }
                     Err(error) => Err(error.to_string()),
                 };
                 Ok::<_, Error>((record.name().to_owned(), foresight))
@@ -220,16 +179,12 @@ impl Planner<'_> {
         };
         let uids = |record: &Record| {
             let set = foreseen.get(record.name()).into_iter().flatten();
-            set.flat_map(Foresight::uids).map(str::to_owned).collect()
+            set.flat_map(Foresight::uids).collect()
         };
         forecast.plan(self.context, &self.observer, uids).await
     }
 
-    async fn declared(
-        &self,
-        record: &Record,
-        changes: Vec<crate::plan::Change>,
-    ) -> Result<ComponentPreview> {
+    async fn declared(&self, record: &Record, changes: Vec<Change>) -> Result<ComponentPreview> {
         let mut one = ComponentPreview::new(record.name(), Fate::New, None);
         if let Some(mut stored) = self.stored.get(record.name()).cloned() {
             // `up` writes a new payload in place of one that is lost.
@@ -240,10 +195,9 @@ impl Planner<'_> {
                 return Err(error);
             }
             one.settings = settings::changes(&stored, record);
-            one.fate = if changes.is_empty() && one.settings.is_empty() {
-                Fate::Unchanged
-            } else {
-                Fate::Changed
+            one.fate = match changes.is_empty() && one.settings.is_empty() {
+                true => Fate::Unchanged,
+                false => Fate::Changed,
             };
         }
         if changes.iter().any(|it| it.action == Verb::Refuse) {
@@ -257,13 +211,6 @@ impl Planner<'_> {
             let why = pruning::why_kept(self.options.prune && self.is_whole);
             return ComponentPreview::new(record.name(), Fate::Kept, Some(why));
         }
-        let runs_hook = deletes.schedule.pending_hooks.contains(record.name());
-        let note = runs_hook.then(|| HOOK_RUNS.to_owned());
-        ComponentPreview {
-            changes: removals::changes(deletes, record.name(), Verb::Prune),
-            ..ComponentPreview::new(record.name(), Fate::Removed, note)
-        }
+        removals::component(deletes, record.name(), Verb::Prune)
     }
 }
-
-pub(super) const HOOK_RUNS: &str = "its hook runs first";

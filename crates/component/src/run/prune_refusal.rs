@@ -9,13 +9,7 @@ use windlass_api::Blueprint;
 use windlass_engine::{ObjectId, kinds, watch::Observer};
 
 use super::{UpOptions, given, pruning::Forecast};
-use crate::{
-    Error, Result,
-    compose::Composed,
-    context::Context,
-    progress::some_of,
-    store::{OwnerIndex, Record},
-};
+use crate::{Error, Result, compose::Composed, context::Context, progress::some_of, store::Record};
 
 /// Fewer objects than this are never too many.
 const MANY: usize = 3;
@@ -37,18 +31,14 @@ struct Change {
 impl Change {
     fn between(stored: &[Record], composed: &Composed) -> Self {
         let before: HashSet<ObjectId> = stored.iter().flat_map(Record::declared).collect();
-        let touched = composed.declared.iter().chain(&composed.undeclared);
-        let names: HashSet<&str> = touched.map(Record::name).collect();
+        let names: HashSet<&str> = composed.records().map(Record::name).collect();
         let untouched = stored.iter().filter(|it| !names.contains(it.name()));
         // A component that is only left over is no reason to think that its namespace is still meant.
-        let now: HashSet<ObjectId> = (composed.declared.iter())
-            .chain(untouched)
-            .flat_map(Record::declared)
-            .collect();
+        let meant = composed.declared.iter().chain(untouched);
+        let now: HashSet<ObjectId> = meant.flat_map(Record::declared).collect();
         let pruning = (composed.declared.iter()).filter(|it| it.spec.prune != Some(false));
-        let retired = pruning.flat_map(Record::retired);
-        let retired = retired.filter(|it| it.heir.is_none() && before.contains(&it.id));
-        let dropped: HashSet<ObjectId> = retired.map(|it| it.id).collect();
+        let prunable = pruning.flat_map(Record::prunable).map(|it| it.id);
+        let dropped: HashSet<ObjectId> = prunable.filter(|it| before.contains(it)).collect();
         let successors: HashSet<ObjectId> = now.difference(&before).filter_map(unhashed).collect();
         let is_rehashed = |id: &&ObjectId| unhashed(id).is_some_and(|it| successors.contains(&it));
         let in_use: HashSet<&str> = now.iter().map(|it| it.namespace.as_str()).collect();
@@ -74,7 +64,8 @@ impl Change {
     }
 }
 
-fn namespace_of(id: &ObjectId) -> &str {
+/// The namespace that an object is in, or is.
+pub(super) fn namespace_of(id: &ObjectId) -> &str {
     match id.kind == kinds::NAMESPACE {
         true => &id.name,
         false => &id.namespace,
@@ -119,14 +110,13 @@ pub(super) async fn check(
     }
     let forecast = Forecast {
         composed,
-        owners: Arc::new(owners_after(context, composed).await?),
+        owners: Arc::new(composed.owners(&context.store.list_for_index("").await?)),
         options,
         is_whole: false,
     };
     let observer = Observer::new(&context.target);
-    let plan = forecast
-        .plan(context, &observer, |_| HashSet::new())
-        .await?;
+    let no_uids = |_: &Record| HashSet::new();
+    let plan = forecast.plan(context, &observer, no_uids).await?;
     let deleted = (composed.declared.iter()).flat_map(|it| plan.deletes(it.name()));
     let deleted = BTreeSet::from_iter(deleted.map(|it| it.id()));
     // Data that is kept there would be left behind, while the workloads start without it elsewhere.
@@ -157,13 +147,4 @@ pub(super) async fn check(
         Some(some) => some.join(", "),
     };
     Err(Error::NeedsPrune { deed, cause })
-}
-
-/// The owners of the cluster, as they are once the composed records are stored.
-pub(super) async fn owners_after(context: &Context, composed: &Composed) -> Result<OwnerIndex> {
-    let records = || composed.declared.iter().chain(&composed.undeclared);
-    let ours: HashSet<&str> = records().map(Record::name).collect();
-    let all = context.store.list_for_index("").await?;
-    let others = all.iter().filter(|it| !ours.contains(it.name()));
-    Ok(OwnerIndex::of(others.chain(records())))
 }

@@ -33,10 +33,9 @@ pub(super) fn goes(record: &Record, options: UpOptions) -> bool {
 }
 
 pub(super) fn why_kept(prunes: bool) -> String {
-    let advice = if prunes {
-        "it is marked to stay"
-    } else {
-        "`up --prune` takes it down"
+    let advice = match prunes {
+        true => "it is marked to stay",
+        false => "`up --prune` takes it down",
     };
     format!("it is no longer declared; {advice}")
 }
@@ -80,16 +79,12 @@ impl Settled {
             return (self.unchanged(), None);
         }
         let observer = Observer::new(&context.target);
-        let plan = match persistently(async || self.plan(context, &observer, board, options).await)
-            .await
-        {
-            Ok(plan) => ActivePlan::new(plan),
+        let step = async || self.plan(context, &observer, board, options).await;
+        let plan = match persistently(step).await {
+            Ok(plan) => ActivePlan::new(plan, &context.reporter),
             Err(error) => {
-                for record in self
-                    .going
-                    .iter()
-                    .chain(self.pruners.iter().map(|it| &it.record))
-                {
+                let pruners = self.pruners.iter().map(|it| &it.record);
+                for record in self.going.iter().chain(pruners) {
                     board.show(record.name(), State::Failed, &error.to_string());
                 }
                 return (self.unchanged(), None);
@@ -139,11 +134,7 @@ impl Settled {
         let pruned = self.pruners.iter().map(|it| Pruned {
             record: &it.record,
             declared: it.declared.clone(),
-            unready: self
-                .failed
-                .clone()
-                .or(it.unready.clone())
-                .or(starting.clone()),
+            unready: (self.failed.clone().or(it.unready.clone())).or(starting.clone()),
         });
         let request = DeleteRequest {
             pruned: pruned.collect(),
@@ -176,11 +167,7 @@ impl Forecast<'_> {
         observer: &Observer,
         uids: impl Fn(&Record) -> HashSet<String>,
     ) -> Result<DeletePlan> {
-        let Composed {
-            declared,
-            undeclared,
-            ..
-        } = self.composed;
+        let (declared, undeclared) = (&self.composed.declared, &self.composed.undeclared);
         let (going, kept): (Vec<&Record>, Vec<&Record>) =
             (undeclared.iter()).partition(|it| self.is_whole && goes(it, self.options));
         let (pruning, others): (Vec<&Record>, Vec<&Record>) =
@@ -192,16 +179,13 @@ impl Forecast<'_> {
         });
         let objects = declared.iter().flat_map(Record::objects);
         let mut going = Vec::from_iter(going.into_iter().cloned());
+        let policy = self.options.policy();
         let request = DeleteRequest {
             going: &mut going,
             pruned: pruned.collect(),
             staying: [others, kept].concat(),
             reapplied: objects.map(Object::id).collect(),
-            ..DeleteRequest::new(
-                Cause::Undeclared,
-                self.options.policy(),
-                self.owners.clone(),
-            )
+            ..DeleteRequest::new(Cause::Undeclared, policy, self.owners.clone())
         };
         delete::plan(context, observer, request).await
     }

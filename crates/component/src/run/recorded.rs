@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use windlass_api::{Arguments, Assignments, Blueprint, names};
-use windlass_engine::{Cluster, Object, ObjectId, kinds};
+use windlass_engine::Cluster;
 
-use super::InputRefusal;
+use super::{InputRefusal, prune_refusal::namespace_of};
 use crate::{
     Result,
     progress::some_of,
@@ -61,9 +61,8 @@ impl Recorded {
         };
         for record in (self.records.iter()).filter(|it| it.given().is_some() && !is_spent(it)) {
             let lost = || InputRefusal::LostValues(self.name.clone());
-            *counts
-                .entry(assignments.of(record).ok_or_else(lost)?)
-                .or_default() += 1;
+            let values = assignments.of(record).ok_or_else(lost)?;
+            *counts.entry(values).or_default() += 1;
         }
         // After `up --only` they can disagree. Terraform has the values of the last whole run, as most records do.
         let mut sets = Vec::from_iter(counts);
@@ -120,10 +119,8 @@ impl Recorded {
                 return Err(self.misfit(format!("-n {flag}"), &recorded));
             }
         }
-        let mut contexts = self
-            .records
-            .iter()
-            .filter_map(|it| it.given()?.env.as_ref());
+        let given = self.records.iter().filter_map(Record::given);
+        let mut contexts = given.filter_map(|it| it.env.as_ref());
         if let Some(given) = &flags.env
             && let Some(recorded) = contexts.find(|it| *it != given)
         {
@@ -148,15 +145,8 @@ impl Recorded {
         if !defaults.is_empty() {
             return defaults;
         }
-        let ids = self
-            .records
-            .iter()
-            .flat_map(Record::tracked)
-            .map(|it| it.id);
-        let namespaces = ids.map(|id| match id.kind == kinds::NAMESPACE {
-            true => id.name,
-            false => id.namespace,
-        });
+        let entries = self.records.iter().flat_map(Record::tracked);
+        let namespaces = entries.map(|it| namespace_of(&it.id).to_owned());
         namespaces.filter(|it| !it.is_empty()).collect()
     }
 
@@ -184,11 +174,8 @@ pub(super) async fn keep_own_values(
     let assignments = store.assignments(&Vec::from_iter(stored)).await?;
     let has_others =
         |it: &&Record| it.given().is_some() && assignments.of(it) != Some(&inputs.arguments.set);
-    let others: HashMap<&str, &Record> = stored
-        .iter()
-        .filter(has_others)
-        .map(|it| (it.name(), it))
-        .collect();
+    let others = stored.iter().filter(has_others);
+    let others: HashMap<&str, &Record> = others.map(|it| (it.name(), it)).collect();
     for declaration in &mut blueprint.components {
         if let Some(record) = others.get(names::record(&blueprint.name, &declaration.name).as_str())
         {
@@ -225,9 +212,8 @@ pub(super) async fn check_unrecorded(
         store.open_payload_unless_lost(&mut before).await?;
         let objects = |record: &Record| {
             let own = record.objects().iter().filter(|_| has_set);
-            BTreeMap::<ObjectId, Object>::from_iter(
-                own.chain(record.hook()).map(|it| (it.id(), it.clone())),
-            )
+            let all = own.chain(record.hook());
+            BTreeMap::from_iter(all.map(|it| (it.id(), it.clone())))
         };
         let (old, new) = (objects(&before), objects(now));
         if let Some((id, _)) = old.iter().find(|(id, it)| new.get(id) != Some(it)) {

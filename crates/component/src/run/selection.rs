@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use petgraph::graphmap::DiGraphMap;
 use windlass_api::names;
 
 use crate::{compose::Composed, store::Record};
@@ -12,18 +13,15 @@ pub(super) fn is_named(record: &Record, word: &str) -> bool {
     record.name() == word || blueprint.is_some_and(|it| names::record(it, word) == record.name())
 }
 
-/// The names of those that are named, and of all that `needs` leads to from them.
-fn closure(
-    records: &[&Record],
+/// The names of those that are named, and of all that `edges` lead to from them.
+fn closure<'a>(
+    records: &[&'a Record],
     only: &[String],
-    needs: impl Fn(&Record) -> Vec<(String, String)>,
+    edges: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> HashSet<String> {
-    let mut graph = petgraph::graphmap::DiGraphMap::<&str, ()>::new();
-    let edges = Vec::from_iter(records.iter().flat_map(|it| needs(it)));
-    graph.extend(edges.iter().map(|(from, to)| (from.as_str(), to.as_str())));
-    let named = records
-        .iter()
-        .filter(|it| only.iter().any(|word| is_named(it, word)));
+    let graph = DiGraphMap::<&str, ()>::from_edges(edges);
+    let is_chosen = |it: &&&Record| only.iter().any(|word| is_named(it, word));
+    let named = records.iter().filter(is_chosen);
     let (mut open, mut found) = (Vec::from_iter(named.map(|it| it.name())), HashSet::new());
     while let Some(name) = open.pop() {
         if found.insert(name.to_owned()) {
@@ -40,30 +38,15 @@ pub(super) fn narrow_upwards(composed: &mut Composed, only: &[String]) -> HashSe
     if only.is_empty() {
         return HashSet::new();
     }
-    let all = Vec::from_iter(composed.declared.iter().chain(&composed.undeclared));
-    let declared: HashSet<&str> = composed.declared.iter().map(Record::name).collect();
-    let chosen = closure(&all, only, |record| {
-        let name = || record.name().to_owned();
-        let heirs = record
-            .spec
-            .inventory
-            .iter()
-            .filter_map(|it| it.heir.clone());
-        let dependencies = record
-            .spec
-            .dependencies()
-            .filter(|_| declared.contains(record.name()));
-        Vec::from_iter(
-            dependencies
-                .map(|it| (name(), it.clone()))
-                .chain(heirs.map(|it| (it, name()))),
-        )
+    let all = Vec::from_iter(composed.records());
+    let dependencies = composed.declared.iter().flat_map(Record::edges);
+    let moves = all.iter().flat_map(|record| {
+        let entries = record.spec.inventory.iter();
+        entries.filter_map(|it| Some((it.heir.as_deref()?, record.name())))
     });
-    let others = all
-        .iter()
-        .map(|it| it.name().to_owned())
-        .filter(|it| !chosen.contains(it))
-        .collect();
+    let chosen = closure(&all, only, dependencies.chain(moves));
+    let names = all.iter().map(|it| it.name().to_owned());
+    let others = names.filter(|it| !chosen.contains(it)).collect();
     composed.declared.retain(|it| chosen.contains(it.name()));
     composed.undeclared.retain(|it| chosen.contains(it.name()));
     others
@@ -71,12 +54,9 @@ pub(super) fn narrow_upwards(composed: &mut Composed, only: &[String]) -> HashSe
 
 /// Those that are named, and all whose objects they must outlive.
 pub(super) fn downwards(records: &[&Record], only: &[String]) -> HashSet<String> {
-    closure(records, only, |record| {
-        Vec::from_iter(
-            record
-                .spec
-                .outlived_by()
-                .map(|it| (it.clone(), record.name().to_owned())),
-        )
-    })
+    let edges = records.iter().flat_map(|record| {
+        let dependencies = record.spec.outlived_by();
+        dependencies.map(|it| (it.as_str(), record.name()))
+    });
+    closure(records, only, edges)
 }

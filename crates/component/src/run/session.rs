@@ -89,30 +89,24 @@ impl Run {
 impl Session<'_> {
     /// Takes a Lease, waiting for its holder if it has one, and keeps it.
     pub async fn acquire(&self, store: &Store, name: &str) -> Result<&Lock> {
-        let Run {
-            cluster,
-            reporter,
-            identity,
-            is_dead,
-        } = self.run;
+        let (run, identity) = (self.run, self.run.identity.clone());
         let new = || {
-            Arc::new(Lock::new(
-                cluster,
+            Lock::new(
+                &run.cluster,
                 SYSTEM_NAMESPACE,
                 name,
-                identity.clone(),
+                identity,
                 LEASE_DURATION,
-            ))
+            )
         };
-        let (_, lock) = self.lock.get_or_init(|| (name.to_owned(), new()));
+        let (_, lock) = self.lock.get_or_init(|| (name.to_owned(), Arc::new(new())));
         let mut named = String::new();
         let mut wait_for = |holder: &str| {
-            let is_alive = !is_dead(holder);
+            let is_alive = !(run.is_dead)(holder);
             if is_alive && named != holder {
                 holder.clone_into(&mut named);
-                reporter.emit(Event::LeaseHeld {
-                    holder: named.clone(),
-                });
+                let holder = named.clone();
+                run.reporter.emit(Event::LeaseHeld { holder });
             }
             is_alive
         };
@@ -179,11 +173,8 @@ impl Session<'_> {
         let Some((name, lock)) = self.lock.get() else {
             return;
         };
-        let released = timeout(
-            RELEASE_WITHIN,
-            lock.release(self.lease_is_spent.load(Ordering::Relaxed)),
-        )
-        .await;
+        let is_spent = self.lease_is_spent.load(Ordering::Relaxed);
+        let released = timeout(RELEASE_WITHIN, lock.release(is_spent)).await;
         if !matches!(released, Ok(Ok(()))) {
             tracing::debug!(name, ?released, "the Lease is left to expire");
         }

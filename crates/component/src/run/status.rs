@@ -9,7 +9,7 @@ use windlass_api::{Blueprint, InferredDependency, names};
 use windlass_engine::{Cluster, order::Graph, watch::Observer};
 
 use crate::{
-    Result,
+    Error, Result,
     apply::{Summary, Writes},
     compose::compose,
     context::Context,
@@ -64,11 +64,8 @@ impl Standing {
 /// The components that files declare, each as waiting, with the edges that `up` would store. It needs no cluster.
 pub fn outline(blueprint: &Blueprint) -> Vec<Standing> {
     let composed = compose(blueprint, Vec::new(), Direction::Up);
-    composed
-        .declared
-        .iter()
-        .map(|it| Standing::of(it, State::Waiting))
-        .collect()
+    let waiting = |it| Standing::of(it, State::Waiting);
+    composed.declared.iter().map(waiting).collect()
 }
 
 /// The Components of one blueprint, or all of them, each after its dependencies.
@@ -81,48 +78,28 @@ pub async fn status_by(observer: &Observer, blueprint: Option<&str>) -> Result<V
     let (cluster, blueprint) = (observer.cluster(), blueprint.map(names::blueprint));
     let context = Context::new(cluster, &Reporter::new(drop), blueprint.as_deref());
     let records = context.store.list(blueprint.as_deref()).await?;
-    let judged = join_all(
-        records
-            .into_iter()
-            .map(|record| judge(&context, observer, record)),
-    )
-    .await;
+    let judged = join_all(records.into_iter().map(|it| judge(&context, observer, it))).await;
     let mut graph = Graph::default();
     graph.extend(judged.iter().flat_map(|(it, _)| {
-        it.depends_on
-            .iter()
-            .map(|to| (it.component.as_str(), to.as_str()))
+        let dependencies = it.depends_on.iter();
+        dependencies.map(|to| (it.component.as_str(), to.as_str()))
     }));
-    let by_name: HashMap<&str, _> = judged
-        .iter()
-        .map(|it| (it.0.component.as_str(), it))
-        .collect();
+    let named = judged.iter().map(|it| (it.0.component.as_str(), it));
+    let by_name: HashMap<&str, _> = named.collect();
     let is_unready = |name: &&String| {
-        by_name
-            .get(name.as_str())
-            .is_some_and(|(it, _)| it.state != State::Ready)
+        let dependency = by_name.get(name.as_str());
+        dependency.is_some_and(|(it, _)| it.state != State::Ready)
     };
-    let mut sorted = Vec::new();
-    for (standing, awaits_turn) in graph
-        .sorted(by_name.keys().copied())
-        .into_iter()
-        .filter_map(|name| by_name.get(name))
-    {
-        sorted.push(
-            match standing
-                .depends_on
-                .iter()
-                .find(is_unready)
-                .filter(|_| *awaits_turn)
-            {
-                Some(name) => Standing {
-                    state: State::Waiting,
-                    message: format!("waiting for {name}"),
-                    ..standing.clone()
-                },
-                None => standing.clone(),
-            },
+    let (names, mut sorted) = (graph.sorted(by_name.keys().copied()), Vec::new());
+    for (standing, awaits_turn) in names.into_iter().filter_map(|name| by_name.get(name)) {
+        let (unready, mut standing) = (
+            standing.depends_on.iter().find(is_unready),
+            standing.clone(),
         );
+        if let Some(name) = unready.filter(|_| *awaits_turn) {
+            (standing.state, standing.message) = (State::Waiting, format!("waiting for {name}"));
+        }
+        sorted.push(standing);
     }
     sorted.sort_by(|a, b| a.blueprint.cmp(&b.blueprint));
     Ok(sorted)
@@ -135,24 +112,15 @@ async fn judge(context: &Context, observer: &Observer, record: Record) -> (Stand
     let summary = match observe(context, observer, record).await {
         Ok(summary) => summary,
         Err(message) => {
-            return (
-                Standing {
-                    message,
-                    ..standing
-                },
-                false,
-            );
+            standing.message = message;
+            return (standing, false);
         }
     };
     (standing.ready, standing.changes_at) = (summary.ready, summary.progress.wake_at);
     let awaits_turn =
         !summary.is_applied && recorded.is_none() && summary.progress.reason == Reason::Progressing;
     (standing.state, standing.message) = match recorded {
-        Some(Recorded {
-            state,
-            message,
-            is_of_deletion,
-        }) if is_of_deletion || !summary.is_applied => (state, message),
+        Some(it) if it.is_of_deletion || !summary.is_applied => (it.state, it.message),
         _ => match summary.progress.phase {
             Phase::Done => (State::Ready, summary.progress.message),
             Phase::Working | Phase::Resting => (State::Working, summary.progress.message),
@@ -167,18 +135,14 @@ async fn observe(
     observer: &Observer,
     mut record: Record,
 ) -> Result<Summary, String> {
-    record.check_whole().map_err(|error| error.to_string())?;
-    context
-        .store
-        .open_payload(&mut record)
-        .await
-        .map_err(|error| error.to_string())?;
+    let in_words = |error: Error| error.to_string();
+    record.check_whole().map_err(in_words)?;
+    let opened = context.store.open_payload(&mut record).await;
+    opened.map_err(in_words)?;
     let mut reconciler =
         Reconciler::new(record, Default::default()).map_err(|invalid| invalid.1.message)?;
-    reconciler
-        .objects(context, observer, Writes::NOTHING)
-        .await
-        .map_err(|error| error.to_string())
+    let summary = reconciler.objects(context, observer, Writes::NOTHING).await;
+    summary.map_err(in_words)
 }
 
 /// What only the last writer could know: that an apply was refused, or that something is being deleted.
@@ -189,42 +153,29 @@ struct Recorded {
 }
 
 fn recorded(record: &Record) -> Option<Recorded> {
-    let holds = |kind: &str| {
-        let is_current = record.status.observed_generation == record.stored.metadata.generation;
-        record
-            .status
-            .conditions
-            .iter()
-            .find(|it| is_current && it.type_ == kind && it.status == "True")
-    };
+    let is_current = record.status.observed_generation == record.stored.metadata.generation;
+    let holds = |kind| record.status.holds(kind).filter(|_| is_current);
     let Some(condition) = holds("Stalled").or(holds("Reconciling")) else {
-        let message = if record.is_orphan() {
-            "its record is deleted, and its objects stay"
-        } else {
-            "its record is deleted; `down --component` takes its objects down"
-        }
-        .to_owned();
-        return record.is_terminating().then_some(Recorded {
+        let message = match record.is_orphan() {
+            true => "its record is deleted, and its objects stay",
+            false => "its record is deleted; `down --component` takes its objects down",
+        };
+        return record.is_terminating().then(|| Recorded {
             state: State::Working,
-            message,
+            message: message.to_owned(),
             is_of_deletion: true,
         });
     };
+    let reason = condition.reason.as_str();
     let is_of_deletion = record.status.deletion.is_under_way()
-        || matches!(
-            condition.reason.as_str(),
-            "Pruning" | "Deleting" | "DeleteFailed"
-        );
-    let state = if condition.type_ == "Stalled" {
-        State::Failed
-    } else {
-        State::Working
+        || matches!(reason, "Pruning" | "Deleting" | "DeleteFailed");
+    let state = match condition.type_.as_str() {
+        "Stalled" => State::Failed,
+        _ => State::Working,
     };
-    (is_of_deletion || state == State::Failed || condition.reason == "ApplyFailed").then(|| {
-        Recorded {
-            state,
-            message: condition.message.clone(),
-            is_of_deletion,
-        }
+    (is_of_deletion || state == State::Failed || reason == "ApplyFailed").then(|| Recorded {
+        state,
+        message: condition.message.clone(),
+        is_of_deletion,
     })
 }

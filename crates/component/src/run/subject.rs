@@ -98,7 +98,10 @@ impl Subject {
         }
         // Rendered for another driver, the files say nothing of what is in the cluster.
         let Some(blueprint) = files.filter(|it| !flux::has_other_driver(it, &stored)) else {
-            open_hidden_objects(context, &mut stored).await?;
+            // The order of a teardown also follows from what the objects name. A lost payload leaves the stored edges.
+            for record in stored.iter_mut().filter(|it| it.hides_objects()) {
+                context.store.open_payload_unless_lost(record).await?;
+            }
             stored.into_iter().for_each(|record| subject.add(record));
             return Ok(subject);
         };
@@ -114,20 +117,13 @@ impl Subject {
         if !options.adopt {
             recorded::check_unrecorded(store, &blueprint, &composed.declared).await?;
         }
-        let entries = composed
-            .declared
-            .iter()
-            .chain(&composed.undeclared)
-            .flat_map(|it| &it.spec.inventory);
+        let entries = composed.records().flat_map(|it| &it.spec.inventory);
         let heirs: HashSet<String> = entries.filter_map(|entry| entry.heir.clone()).collect();
         let mut hooks = Vec::new();
         for record in composed.declared.into_iter().chain(composed.undeclared) {
-            if record.is_stored()
-                || heirs.contains(record.name())
-                || !owned(context, observer, &record.owner, &record.tracked())
-                    .await?
-                    .is_empty()
-            {
+            let is_known = record.is_stored() || heirs.contains(record.name());
+            let (owner, tracked) = (&record.owner, record.tracked());
+            if is_known || !owned(context, observer, owner, &tracked).await?.is_empty() {
                 subject.add(record);
             } else if record.spec.is_destroy_only() && !record.spec.stays() && !has_begun {
                 hooks.push(record);
@@ -144,10 +140,8 @@ impl Subject {
     /// Leaves those that `only` names, and all that need them. Gives the names that fit no record.
     pub fn narrow<'a>(&mut self, only: &'a [String]) -> Vec<&'a String> {
         let all = Vec::from_iter(self.present().chain(&self.absent));
-        let unknown = only
-            .iter()
-            .filter(|word| !all.iter().any(|it| selection::is_named(it, word)))
-            .collect();
+        let is_unknown = |word: &&String| !all.iter().any(|it| selection::is_named(it, word));
+        let unknown = only.iter().filter(is_unknown).collect();
         let chosen = selection::downwards(&all, only);
         for records in [&mut self.going, &mut self.staying, &mut self.orphans] {
             self.bystanders
@@ -172,12 +166,9 @@ impl Subject {
     /// The claims of the cluster, with these records as they are here.
     pub fn owners(&self, all: &[Record]) -> OwnerIndex {
         let ours: HashSet<&str> = self.present().map(Record::name).collect();
-        OwnerIndex::of(
-            // A bystander keeps both what it has and what the files give it.
-            (self.bystanders.iter())
-                .chain(all.iter().filter(|it| !ours.contains(it.name())))
-                .chain(self.present()),
-        )
+        let others = all.iter().filter(|it| !ours.contains(it.name()));
+        // A bystander keeps both what it has and what the files give it.
+        OwnerIndex::of(self.bystanders.iter().chain(others).chain(self.present()))
     }
 
     /// Opens the payloads that hold hooks, so that a lost one stops the teardown before it begins.
@@ -185,21 +176,8 @@ impl Subject {
         let unfinished = |it: &&mut Record| {
             it.has_hook() && it.status.deletion.hook != Some(HookState::Completed)
         };
-        try_join_all(
-            self.going
-                .iter_mut()
-                .filter(unfinished)
-                .map(|it| context.store.open_payload(it)),
-        )
-        .await
-        .map(drop)
+        let records = self.going.iter_mut().filter(unfinished);
+        try_join_all(records.map(|it| context.store.open_payload(it))).await?;
+        Ok(())
     }
-}
-
-/// The order of a teardown also follows from what the objects name. A lost payload leaves the stored edges.
-async fn open_hidden_objects(context: &Context, records: &mut [Record]) -> Result<()> {
-    for record in records.iter_mut().filter(|it| it.hides_objects()) {
-        context.store.open_payload_unless_lost(record).await?;
-    }
-    Ok(())
 }

@@ -93,11 +93,8 @@ fn overwritten(path: &str, declared: &Value, live: &Value) -> Option<(String, St
             .find_map(|(key, it)| overwritten(&format!("{path}.{key}"), it, &live[key])),
         (Value::Array(items), _) if items.iter().all(Value::is_string) => {
             let [new, old] = [declared, live].map(|it| list(it).iter().filter_map(Value::as_str));
-            in_lines(
-                new.flat_map(str::lines).collect(),
-                old.flat_map(str::lines).collect(),
-            )
-            .map(here)
+            let [new, old] = [new, old].map(|it| it.flat_map(str::lines).collect());
+            in_lines(new, old).map(here)
         }
         (Value::Array(items), _) => items.iter().enumerate().find_map(|(at, item)| {
             let live = match item["name"].as_str() {
@@ -109,10 +106,8 @@ fn overwritten(path: &str, declared: &Value, live: &Value) -> Option<(String, St
         (Value::String(new), Value::String(old)) if new.trim_end().contains('\n') => {
             in_lines(new.lines().collect(), old.lines().collect()).map(here)
         }
-        (Value::String(new), Value::String(old)) => (!old.is_empty())
-            .then(|| new_variable(new, old))
-            .flatten()
-            .map(here),
+        (Value::String(_), Value::String(old)) if old.is_empty() => None,
+        (Value::String(new), Value::String(old)) => new_variable(new, old).map(here),
         (Value::String(new), _) => variables(new).first().copied().map(here),
         _ => None,
     }

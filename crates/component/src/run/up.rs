@@ -96,16 +96,10 @@ impl Run {
         options: UpOptions,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
-        let context = Arc::new(Context::new(
-            &self.cluster,
-            // The order is worked out again for the deletes.
-            &self.reporter.warning_once(),
-            Some(&blueprint.name),
-        ));
-        self.in_session(stop, async |session| {
-            up(session, &context, &blueprint, only, options).await
-        })
-        .await
+        let context = self.context(Some(&blueprint.name));
+        let work =
+            async |session: &Session<'_>| up(session, &context, &blueprint, only, options).await;
+        self.in_session(stop, work).await
     }
 }
 
@@ -121,13 +115,11 @@ async fn up(
     let _watches = warm_up(context, blueprint).await?;
     let lease = names::lease(Some(&blueprint.name), "");
     let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
-    let (mut composed, secrets, mut bystanders) = session
-        .persist(async || store_records(context, lock, blueprint, only, options).await)
-        .await?;
-    composed
-        .warnings
-        .iter()
-        .for_each(|warning| context.reporter.warn(warning));
+    let step = async || store_records(context, lock, blueprint, only, options).await;
+    let (mut composed, secrets, mut bystanders) = session.persist(step).await?;
+    for warning in &composed.warnings {
+        context.reporter.warn(warning);
+    }
     let is_left_alone = |it: &&Record| {
         it.spec.is_suspended() || it.spec.management_state == Some(ManagementState::Unmanaged)
     };
@@ -137,34 +129,26 @@ async fn up(
             record.name()
         ));
     }
-    let changed_secrets = composed
-        .declared
-        .iter()
-        .chain(&composed.undeclared)
-        .any(Record::has_blobs)
-        || !secrets.is_empty();
+    let changed_secrets = composed.records().any(Record::has_blobs) || !secrets.is_empty();
     // What replaces an object may be in a component that `--only` leaves out.
     let is_unready = |it: &&Record| it.was_unavailable() && !it.declared().is_empty();
-    let unready = bystanders
-        .iter()
-        .find(is_unready)
-        .map(|it| it.name().to_owned());
+    let unready = bystanders.iter().find(is_unready);
+    let unready = unready.map(|it| it.name().to_owned());
     if !only.is_empty() {
         bystanders.append(&mut composed.undeclared);
     }
     let dropped = composed.undeclared.iter().filter(|_| options.prune);
     session.resume_at_end(dropped);
-    let edges = composed
+    let mut edges = HashMap::new();
+    for record in composed
         .declared
         .iter()
-        .filter(|it| !it.spec.is_destroy_only());
-    let edges = edges.map(|it| {
-        (
-            it.name().to_owned(),
-            it.spec.dependencies().cloned().collect(),
-        )
-    });
-    let (edges, began): (HashMap<_, _>, _) = (edges.collect(), Instant::now());
+        .filter(|it| !it.spec.is_destroy_only())
+    {
+        let dependencies = record.spec.dependencies().cloned().collect();
+        edges.insert(record.name().to_owned(), dependencies);
+    }
+    let began = Instant::now();
     let mut settled = converge(context, &session.board, &blueprint.name, composed, options).await;
     settled.failed = settled.failed.or(unready);
     let (ended, plan) = settled.prune(context, &session.board, options).await;
@@ -180,31 +164,23 @@ async fn up(
     session.board.outcome()?;
     let mut ready = session.board.ready_since();
     ready.retain(|name, _| edges.contains_key(name));
-    critical::path(began, &ready, &edges)
-        .into_iter()
-        .for_each(|it| context.reporter.emit(it));
+    if let Some(path) = critical::path(began, &ready, &edges) {
+        context.reporter.emit(path);
+    }
     Ok(())
 }
 
 /// Starts the watches now, and keeps them from ending between one component and the next.
 pub(super) async fn warm_up(context: &Context, blueprint: &Blueprint) -> Result<Observer> {
-    let (observer, catalog) = (
-        Observer::new(&context.target),
-        patiently(|| context.target.catalog()).await?,
-    );
-    let applied = blueprint
-        .components
-        .iter()
-        .filter(|it| !it.spec.is_destroy_only());
-    let kinds: HashSet<_> = applied
-        .flat_map(|it| &it.spec.objects)
-        .map(|it| (it.kind(), it.version()))
-        .collect();
-    for resource in kinds
-        .iter()
-        .filter_map(|(kind, version)| catalog.exact(kind, version))
-    {
-        observer.prefetch(&context.labelled(resource));
+    let observer = Observer::new(&context.target);
+    let catalog = patiently(|| context.target.catalog()).await?;
+    let specs = blueprint.components.iter().map(|it| &it.spec);
+    let applied = specs.filter(|it| !it.is_destroy_only());
+    let objects = applied.flat_map(|it| &it.objects);
+    for (kind, version) in HashSet::<_>::from_iter(objects.map(|it| (it.kind(), it.version()))) {
+        if let Some(resource) = catalog.exact(&kind, version) {
+            observer.prefetch(&context.labelled(resource));
+        }
     }
     Ok(observer)
 }
@@ -226,10 +202,8 @@ pub(super) fn check_records(
     if !options.prune {
         check_namespace(blueprint, stored)?;
     }
-    if let Some(record) = stored
-        .iter()
-        .find(|it| it.is_terminating() && !it.is_orphan())
-    {
+    let is_being_deleted = |it: &&Record| it.is_terminating() && !it.is_orphan();
+    if let Some(record) = stored.iter().find(is_being_deleted) {
         return Err(Error::BeingDeleted(record.name().to_owned()));
     }
     Ok(changes_driver)
@@ -289,10 +263,9 @@ async fn store_records(
     let whole = composed
         .undeclared
         .iter_mut()
-        .filter(|record| record.lost.is_none());
-    store
-        .save_all(composed.declared.iter_mut().chain(whole), &secrets)
-        .await?;
+        .filter(|it| it.lost.is_none());
+    let records = composed.declared.iter_mut().chain(whole);
+    store.save_all(records, &secrets).await?;
     // A teardown that was killed has left them suspended.
     flux::resume_all(&context.target, &of_flux).await?;
     let all = composed.declared.iter_mut().chain(&mut composed.undeclared);

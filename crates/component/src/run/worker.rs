@@ -89,9 +89,8 @@ impl Worker {
         if record.status != record.written {
             self.status_due.get_or_insert(now + STATUS_DELAY);
         }
-        self.observer
-            .changed(earliest(progress.wake_at, self.status_due))
-            .await;
+        let deadline = earliest(progress.wake_at, self.status_due);
+        self.observer.changed(deadline).await;
         Ok(())
     }
 

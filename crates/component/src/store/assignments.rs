@@ -64,7 +64,7 @@ impl Store {
                 name: SHARED.to_owned(),
                 blueprint: Some(blueprint),
             };
-            let mut secret = secret(&name, "set", Some(&owner), &bytes);
+            let mut secret = secret(&name, "set", &owner, &bytes);
             secret.set(&["immutable"], true);
             self.write_secret(secret, Precondition::Absent).await?;
         }

@@ -42,13 +42,10 @@ fn pack(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
 
 fn unpack<T: DeserializeOwned>(packed: &[u8], digest: &str) -> Option<T> {
     let mut bytes = Vec::new();
-    GzDecoder::new(packed)
-        .take(UNPACKED_LIMIT)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    serde_json::from_slice(&bytes)
-        .ok()
-        .filter(|_| sha256_hex(&bytes) == digest)
+    let mut unpacker = GzDecoder::new(packed).take(UNPACKED_LIMIT);
+    unpacker.read_to_end(&mut bytes).ok()?;
+    let value = serde_json::from_slice(&bytes).ok();
+    value.filter(|_| sha256_hex(&bytes) == digest)
 }
 
 impl Store {
@@ -76,7 +73,7 @@ impl Store {
         let blob = BlobRef { digest, chunks };
         let writes = chunk_names(owner, &blob).zip(packed.chunks(CHUNK));
         try_join_all(writes.map(|(name, bytes)| {
-            let mut chunk = secret(&name, "payload", Some(owner), bytes);
+            let mut chunk = secret(&name, "payload", owner, bytes);
             chunk.set(&["immutable"], true);
             self.write_secret(chunk, Precondition::Absent)
         }))
@@ -92,12 +89,10 @@ impl Store {
         let unreadable = |cause| Error::unreadable(format!("the payload of {}", owner.name), cause);
         let mut packed = Vec::new();
         for name in chunk_names(owner, blob) {
-            let missing = || {
-                unreadable(format!(
-                    "the Secret {SYSTEM_NAMESPACE}/{name} is missing; `up` stores it again"
-                ))
-            };
-            packed.extend(self.read_secret(&name).await?.ok_or_else(missing)?);
+            let missing =
+                format!("the Secret {SYSTEM_NAMESPACE}/{name} is missing; `up` stores it again");
+            let chunk = self.read_secret(&name).await?;
+            packed.extend(chunk.ok_or_else(|| unreadable(missing))?);
         }
         unpack(&packed, &blob.digest)
             .ok_or_else(|| unreadable("it does not match its digest".to_owned()))
@@ -115,10 +110,8 @@ impl Store {
     }
 
     async fn list_secrets(&self, labels: &str) -> Result<Vec<Object>> {
-        let query = Query::all(&secrets())
-            .within(SYSTEM_NAMESPACE)
-            .labelled(labels)
-            .metadata();
+        let query = Query::all(&secrets()).within(SYSTEM_NAMESPACE);
+        let query = query.labelled(labels).metadata();
         Ok(patiently(|| self.cluster.list(&query)).await?)
     }
 

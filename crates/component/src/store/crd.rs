@@ -30,10 +30,8 @@ pub fn definition() -> Object {
 }
 
 fn is_outdated(crd: &Object) -> bool {
-    let revision = crd
-        .annotation(REVISION_ANNOTATION)
-        .and_then(|it| it.parse().ok());
-    revision < Some(REVISION)
+    let revision = crd.annotation(REVISION_ANNOTATION);
+    revision.and_then(|it| it.parse().ok()) < Some(REVISION)
 }
 
 impl Store {
@@ -74,19 +72,13 @@ impl Store {
     async fn await_established(&self, crd: &Object) -> Result<()> {
         let crds = Resource::built_in(kinds::CRD);
         if is_established(crd) {
-            let is_old = crd
-                .created()
-                .is_some_and(|it| it + NEW_FOR < Timestamp::now());
+            let is_old = (crd.created()).is_some_and(|it| it + NEW_FOR < Timestamp::now());
             self.has_old_crd.store(is_old, Ordering::Relaxed);
             return Ok(());
         }
         let observer = Observer::new(&self.cluster);
         loop {
-            match observer
-                .view(&Query::one(&crds, &crd.id()))
-                .await
-                .map(|view| view.get(&crd.id()))
-            {
+            match observer.one(&crds, &crd.id()).await {
                 Ok(Some(live)) if is_established(&live) => return Ok(()),
                 Ok(Some(live)) => {
                     if let Some(names) = live.condition("NamesAccepted").filter(|it| it.is_false())
@@ -107,10 +99,8 @@ impl Store {
         for record in self.list_for_index("").await? {
             self.release(&record).await?;
         }
-        let (observer, query) = (
-            Observer::new(&self.cluster),
-            Query::one(&Resource::built_in(kinds::CRD), &crd.id()),
-        );
+        let observer = Observer::new(&self.cluster);
+        let query = Query::one(&Resource::built_in(kinds::CRD), &crd.id());
         while observer.view(&query).await?.by_uid(crd.uid()).is_some() {
             observer.changed(None).await;
         }

@@ -8,7 +8,7 @@ mod owner_index;
 mod payload;
 mod record;
 mod secrets;
-mod user;
+
 mod writes;
 
 use std::sync::Arc;
@@ -16,17 +16,17 @@ use std::sync::Arc;
 pub(crate) use assignments::StoredAssignments;
 pub use crd::definition;
 use futures::future::try_join_all;
-pub(crate) use owner_index::{OwnerIndex, Place};
+pub(crate) use owner_index::{OwnerIndex, Place, User};
 pub(crate) use record::{Owner, Record};
 use tokio::{sync::Mutex, time::Instant};
-pub(crate) use user::User;
+
 use windlass_api::{
     Component,
     names::{BLUEPRINT_LABEL, DOWN_ANNOTATION, FORMAT_ANNOTATION},
 };
 pub(crate) use windlass_engine::system::key_id;
 use windlass_engine::{
-    Cluster, GroupKind, Object, Resource,
+    Cluster, GroupKind, Object, ObjectId, Resource,
     backoff::patiently,
     cluster::{Listing, Query},
     digest::Key,
@@ -57,6 +57,11 @@ pub fn components() -> Resource {
         plural: "components".to_owned(),
         namespaced: false,
     }
+}
+
+/// The id of the record of this name.
+pub(crate) fn component_id(name: &str) -> ObjectId {
+    ObjectId::new(components().kind, "", name)
 }
 
 impl Store {
@@ -98,10 +103,8 @@ impl Store {
                 listed => listed.map(Some),
             }
         };
-        Ok(patiently(list)
-            .await?
-            .into_iter()
-            .flat_map(Listing::into_objects))
+        let listing = patiently(list).await?;
+        Ok(listing.into_iter().flat_map(Listing::into_objects))
     }
 
     /// One record, from the server. Its payload is not opened.
@@ -145,9 +148,8 @@ impl Store {
             }
         }
         if record.is_terminating() {
-            record.is_abandoned = patiently(|| self.crd())
-                .await?
-                .is_none_or(|crd| crd.is_terminating());
+            let crd = patiently(|| self.crd()).await?;
+            record.is_abandoned = crd.is_none_or(|crd| crd.is_terminating());
         }
         record.written = record.status.clone();
         Ok(record)

@@ -13,7 +13,7 @@ use windlass_engine::{
     order::{backing, uses},
 };
 
-use super::{Owner, Record, Store, User, components};
+use super::{Owner, Record, Store, component_id};
 use crate::Result;
 
 const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
@@ -28,11 +28,9 @@ pub(crate) enum Place {
 impl Place {
     /// The place that an object stands for, if it is a Namespace or a CRD.
     pub fn made_by(container: &Object) -> Option<Self> {
-        match kinds::defined_by(container) {
-            Some((kind, _)) => Some(Self::Kind(kind)),
-            None => container
-                .is(&kinds::NAMESPACE)
-                .then(|| Self::Namespace(container.name().to_owned())),
+        match container.is(&kinds::NAMESPACE) {
+            true => Some(Self::Namespace(container.name().to_owned())),
+            false => kinds::defined_by(container).map(|(kind, _)| Self::Kind(kind)),
         }
     }
 
@@ -87,9 +85,7 @@ impl OwnerIndex {
         for id in declared.iter().cloned() {
             for place in Place::around(&id) {
                 let residents = self.residents.entry(place).or_default();
-                let first = residents
-                    .entry(name.to_owned())
-                    .or_insert_with(|| id.clone());
+                let first = residents.entry(name.to_owned()).or_insert(id.clone());
                 if id < *first {
                     first.clone_from(&id);
                 }
@@ -106,10 +102,8 @@ impl OwnerIndex {
         let uid = metadata.uid.as_deref().unwrap_or_default();
         let prunes = record.spec.prune.unwrap_or(true);
         let fate = |entry: Entry| {
-            (
-                entry.id.clone(),
-                prunes && !entry.protected && !declared.contains(&entry.id),
-            )
+            let is_pruned = prunes && !entry.protected && !declared.contains(&entry.id);
+            (entry.id, is_pruned)
         };
         let indexed = IndexedComponent {
             owner: record.owner.clone(),
@@ -127,7 +121,7 @@ impl OwnerIndex {
     fn add_uses(&mut self, record: &Record) {
         let name = record.name();
         let sources = record.spec.variables.iter().flat_map(|it| &it.from);
-        let sources = sources.map(|it| (it.id(), ObjectId::new(components().kind, "", name)));
+        let sources = sources.map(|it| (it.id(), component_id(name)));
         let named = (record.objects().iter())
             .flat_map(|user| uses(user).into_iter().map(|used| (used, user.id())));
         for (used, user) in named.chain(sources) {
@@ -144,7 +138,7 @@ impl OwnerIndex {
         users.filter_map(|(name, id)| {
             let user = User {
                 id: id.clone(),
-                source: ObjectId::new(components().kind, "", name),
+                source: component_id(name),
                 version: self.components.get(name)?.version.clone(),
             };
             Some((name, user))
@@ -190,10 +184,8 @@ impl OwnerIndex {
     }
 
     pub fn declarers_of(&self, id: &ObjectId) -> impl Iterator<Item = &Owner> + use<'_> {
-        let (declarers, wanted) = (
-            self.declared.get(&(id.kind.clone(), id.name.clone())),
-            id.namespace.clone(),
-        );
+        let declarers = self.declared.get(&(id.kind.clone(), id.name.clone()));
+        let wanted = id.namespace.clone();
         (declarers.into_iter().flatten())
             .filter(move |(namespace, _)| wanted.is_empty() || *namespace == wanted)
             .filter_map(|(_, name)| Some(&self.components.get(name)?.owner))
@@ -249,5 +241,29 @@ impl Store {
         let record = self.open(object).await?;
         record.check_whole()?;
         Ok(record)
+    }
+}
+
+/// An object that names another, and how to notice that it may no longer do so.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct User {
+    pub id: ObjectId,
+    /// The object itself or, if it is only declared, its Component.
+    pub source: ObjectId,
+    /// The source's [`Self::version_of`] when it was read.
+    pub version: String,
+}
+
+impl User {
+    /// It changes with all that bears on what an object uses, and not with the rest of its status.
+    pub fn version_of(live: &Object) -> String {
+        let spec = live.generation().map(|it| it.to_string());
+        let spec = spec.as_deref().unwrap_or(live.resource_version());
+        let has_ended = live.is_terminating() || kinds::has_finished(live);
+        Self::version(live.uid(), spec, has_ended)
+    }
+
+    pub fn version(uid: &str, spec: &str, has_ended: bool) -> String {
+        format!("{uid}/{spec}/{has_ended}")
     }
 }

@@ -36,39 +36,25 @@ impl Payload {
         let is_secret =
             |object: &Object| object.is(&kinds::SECRET) || !values.found_in(object).is_empty();
         let cleanup = spec.cleanup.iter().flat_map(|hook| &hook.objects);
-        let inline = spec
-            .objects
-            .iter()
-            .chain(cleanup)
-            .filter(|it| !is_secret(it));
-        let too_large = inline
-            .scan(0, |bytes, object| {
-                *bytes += object.0.to_string().len();
-                Some(*bytes)
-            })
-            .any(|bytes| bytes > INLINE_BYTES);
-        let take = |objects: &mut Vec<Object>| -> Vec<Object> {
-            objects
-                .extract_if(.., |it| too_large || is_secret(it))
-                .collect()
+        let all = spec.objects.iter().chain(cleanup);
+        let mut bytes = 0;
+        let too_large = all.filter(|it| !is_secret(it)).any(|object| {
+            bytes += object.0.to_string().len();
+            bytes > INLINE_BYTES
+        });
+        let take = |objects: &mut Vec<Object>| {
+            Vec::from_iter(objects.extract_if(.., |it| too_large || is_secret(it)))
         };
+        let hook = spec.cleanup.as_mut();
         let mut payload = Self {
             objects: take(&mut spec.objects),
-            cleanup: spec
-                .cleanup
-                .as_mut()
-                .map_or(Vec::new(), |hook| take(&mut hook.objects)),
+            cleanup: hook.map_or(Vec::new(), |hook| take(&mut hook.objects)),
             secret_values,
             ..Self::default()
         };
         // A variable that may fill in a Secret is as secret as the Secret.
-        let has_values = spec
-            .variables
-            .as_ref()
-            .is_some_and(|it| !it.values.is_empty() || !it.defaults.is_empty());
-        if has_values {
-            payload.variables = spec.variables.take();
-        }
+        let has_values = |it: &mut Variables| !it.values.is_empty() || !it.defaults.is_empty();
+        payload.variables = spec.variables.take_if(has_values);
         let declared = payload.objects.iter().filter(|_| !spec.is_destroy_only());
         let moved: HashSet<ObjectId> = declared.map(Object::id).collect();
         for entry in &mut spec.inventory {
@@ -80,15 +66,11 @@ impl Payload {
     fn restore(self, spec: &mut ComponentSpec) {
         // An object that has moved to another component is struck from the inventory only.
         let marked = spec.inventory.iter().filter(|entry| entry.in_payload);
-        let (declared, is_hook): (HashSet<&ObjectId>, _) = (
-            marked.map(|entry| &entry.id).collect(),
-            spec.is_destroy_only(),
-        );
-        spec.objects.extend(
-            self.objects
-                .into_iter()
-                .filter(|it| is_hook || declared.contains(&it.id())),
-        );
+        let declared: HashSet<&ObjectId> = marked.map(|entry| &entry.id).collect();
+        let is_hook = spec.is_destroy_only();
+        let is_declared = |it: &Object| is_hook || declared.contains(&it.id());
+        spec.objects
+            .extend(self.objects.into_iter().filter(is_declared));
         if let Some(hook) = &mut spec.cleanup {
             hook.objects.extend(self.cleanup);
         }
@@ -100,10 +82,8 @@ impl Payload {
 
 impl Store {
     pub(super) async fn salted(&self, mut payload: Payload) -> Result<Payload> {
-        payload.salt = self
-            .key()
-            .await?
-            .digest(json!(payload).to_string().as_bytes());
+        let key = self.key().await?;
+        payload.salt = key.digest(json!(payload).to_string().as_bytes());
         Ok(payload)
     }
 

@@ -166,11 +166,22 @@ impl Record {
 
     /// The objects to apply on the way up.
     pub fn objects(&self) -> &[Object] {
-        if self.spec.is_destroy_only() {
-            &[]
-        } else {
-            &self.spec.objects
+        match self.spec.is_destroy_only() {
+            true => &[],
+            false => &self.spec.objects,
         }
+    }
+
+    /// The same, each with the name of the record.
+    pub fn named_objects(&self) -> impl Iterator<Item = (&str, &Object)> {
+        self.objects().iter().map(|it| (self.name(), it))
+    }
+
+    /// An edge from its name to that of each dependency.
+    pub fn edges(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.spec
+            .dependencies()
+            .map(|to| (self.name(), to.as_str()))
     }
 
     /// The objects to run on the way down.
@@ -178,6 +189,10 @@ impl Record {
         let own = self.spec.objects.iter();
         own.filter(|_| self.spec.is_destroy_only())
             .chain(self.spec.cleanup.iter().flat_map(|hook| &hook.objects))
+    }
+
+    pub fn objects_and_hook(&self) -> impl Iterator<Item = &Object> {
+        self.objects().iter().chain(self.hook())
     }
 
     /// Whether there is a hook, in the payload or not.
@@ -193,10 +208,8 @@ impl Record {
     /// What is declared, known without opening the payload.
     pub fn declared(&self) -> HashSet<ObjectId> {
         let in_payload = self.spec.inventory.iter().filter(|entry| entry.in_payload);
-        in_payload
-            .map(|entry| entry.id.clone())
-            .chain(self.objects().iter().map(Object::id))
-            .collect()
+        let inline = self.objects().iter().map(Object::id);
+        in_payload.map(|it| it.id.clone()).chain(inline).collect()
     }
 
     /// Every object that may exist, by id.
@@ -210,7 +223,7 @@ impl Record {
         for object in self.objects() {
             let entry = entries
                 .entry(object.id())
-                .or_insert_with(|| Entry::new(object.id(), object.version()));
+                .or_insert_with(|| Entry::of(object));
             entry.protected = policy::is_protected(object);
         }
         entries.into_values().collect()
@@ -220,9 +233,7 @@ impl Record {
     pub fn delegated(&self) -> Vec<Entry> {
         let inventories = (self.status.deletion.kustomizations.iter()).filter(|_| self.is_flux());
         let objects = inventories.flat_map(|it| it.objects.iter().map(|id| (&it.id, id)));
-        objects
-            .map(|(via, id)| Entry::applied_by(via, id.clone()))
-            .collect()
+        Vec::from_iter(objects.map(|(via, id)| Entry::applied_by(via, id.clone())))
     }
 
     /// All that goes with the Component.
@@ -237,6 +248,11 @@ impl Record {
         entries
     }
 
+    /// Those of them that no other Component declares, and that pruning may therefore delete.
+    pub fn prunable(&self) -> impl Iterator<Item = Entry> + use<> {
+        self.retired().into_iter().filter(|it| it.heir.is_none())
+    }
+
     /// Puts applies in the status, in place of earlier ones of the same objects.
     pub fn note(&mut self, applies: impl IntoIterator<Item = Applied>) {
         let all = self.status.inventory.drain(..).chain(applies);
@@ -246,8 +262,11 @@ impl Record {
 
     /// Whether the stored status says that the stored spec is ready.
     pub fn was_ready(&self) -> bool {
+        self.is_status_current() && self.written.holds("Ready").is_some()
+    }
+
+    fn is_status_current(&self) -> bool {
         self.written.observed_generation == self.stored.metadata.generation
-            && (self.written.conditions.iter()).any(|it| it.type_ == "Ready" && it.status == "True")
     }
 
     /// Whether the stored status says that its objects are not ready.
@@ -257,21 +276,15 @@ impl Record {
 
     /// Whether the stored status gives this reason for the stored spec.
     pub fn was(&self, reason: Reason) -> bool {
-        self.written.observed_generation == self.stored.metadata.generation
-            && self
-                .written
-                .conditions
-                .first()
-                .is_some_and(|ready| ready.reason == format!("{reason:?}"))
+        let ready = self.written.conditions.first();
+        self.is_status_current() && ready.is_some_and(|it| it.reason == format!("{reason:?}"))
     }
 
     /// Whether its status shows that `down` had begun on it.
     pub fn was_going_down(&self) -> bool {
         let is_ours_to_end =
             self.is_terminating() || self.spec.management_state == Some(ManagementState::Removed);
-        let says_so = [Reason::Deleting, Reason::DeleteFailed]
-            .into_iter()
-            .any(|reason| self.was(reason));
+        let says_so = self.was(Reason::Deleting) || self.was(Reason::DeleteFailed);
         !is_ours_to_end
             && self.spec.origin.is_some()
             && (says_so || self.written.deletion.hook.is_some())
@@ -281,10 +294,9 @@ impl Record {
     pub fn differs_only_in_words(&self) -> bool {
         let wordless = |status: &ComponentStatus| {
             let mut status = status.clone();
-            status
-                .conditions
-                .iter_mut()
-                .for_each(|it| it.message.clear());
+            for condition in &mut status.conditions {
+                condition.message.clear();
+            }
             status
         };
         wordless(&self.status) == wordless(&self.written)
@@ -296,29 +308,18 @@ impl Record {
         let own = (progress.reason, progress.message.clone());
         let make = |kind: &str, holds, (reason, message): &(Reason, String)| {
             let status = (progress.reason != Reason::Unmanaged).then_some(holds);
-            condition(
-                previous,
-                generation,
-                kind,
-                status,
-                &format!("{reason:?}"),
-                message,
-            )
+            let reason = format!("{reason:?}");
+            condition(previous, generation, kind, status, &reason, message)
         };
-        let (is_working, has_failed) = (
-            progress.phase == Phase::Working,
-            progress.phase == Phase::Failed,
-        );
+        let is_working = progress.phase == Phase::Working;
+        let has_failed = progress.phase == Phase::Failed;
         let concern = progress.concern.as_ref().filter(|_| !has_failed);
+        let is_degraded = has_failed || concern.is_some();
         let mut conditions = vec![
             make("Ready", progress.is_done(), &own),
             make("Available", progress.is_available, &own),
             make("Progressing", is_working, &own),
-            make(
-                "Degraded",
-                has_failed || concern.is_some(),
-                concern.unwrap_or(&own),
-            ),
+            make("Degraded", is_degraded, concern.unwrap_or(&own)),
         ];
         conditions.extend(is_working.then(|| make("Reconciling", true, &own)));
         conditions.extend(has_failed.then(|| make("Stalled", true, &own)));

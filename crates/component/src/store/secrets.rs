@@ -28,7 +28,7 @@ pub(super) fn variables_name(owner: &Owner) -> String {
     format!("{}.variables", owner.name)
 }
 
-pub(super) fn secret(name: &str, kind: &str, owner: Option<&Owner>, bytes: &[u8]) -> Object {
+pub(super) fn secret(name: &str, kind: &str, owner: &Owner, bytes: &[u8]) -> Object {
     let mut secret = Object(json!({
         "apiVersion": "v1",
         "kind": "Secret",
@@ -40,11 +40,9 @@ pub(super) fn secret(name: &str, kind: &str, owner: Option<&Owner>, bytes: &[u8]
         "type": format!("windlass.dev/{kind}"),
         "data": {FIELD: STANDARD.encode(bytes)},
     }));
-    if let Some(owner) = owner {
-        secret.set_label(PAYLOAD_LABEL, &owner.name);
-        if let Some(blueprint) = &owner.blueprint {
-            secret.set_label(BLUEPRINT_LABEL, blueprint);
-        }
+    secret.set_label(PAYLOAD_LABEL, &owner.name);
+    if let Some(blueprint) = &owner.blueprint {
+        secret.set_label(BLUEPRINT_LABEL, blueprint);
     }
     secret
 }
@@ -62,11 +60,8 @@ impl Store {
     }
 
     pub(super) async fn read_secret(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.get_secret(name)
-            .await?
-            .as_ref()
-            .map(content)
-            .transpose()
+        let secret = self.get_secret(name).await?;
+        secret.as_ref().map(content).transpose()
     }
 
     /// Gives false if the precondition does not hold.
@@ -76,22 +71,17 @@ impl Store {
         precondition: Precondition<'_>,
     ) -> Result<bool> {
         let resource = secrets();
-        let write = || {
-            patiently(|| async {
-                match precondition {
-                    Precondition::Absent => self.cluster.ensure(&resource, secret.clone()).await,
-                    _ => self
-                        .cluster
-                        .apply(&resource, secret.clone(), precondition)
-                        .await
-                        .map(|_| true),
-                }
-            })
+        let send = || async {
+            let (cluster, secret) = (&self.cluster, secret.clone());
+            match precondition {
+                Precondition::Absent => cluster.ensure(&resource, secret).await,
+                _ => (cluster.apply(&resource, secret, precondition).await).map(|_| true),
+            }
         };
-        let mut written = write().await;
+        let mut written = patiently(send).await;
         if written.as_ref().is_err_and(|error| error.is_not_found()) {
             self.make_namespace().await?;
-            written = write().await;
+            written = patiently(send).await;
         }
         match written {
             Ok(is_written) => Ok(is_written),
@@ -107,6 +97,14 @@ impl Store {
         }
     }
 
+    /// The digest key. A reader that finds none gets one under which no digest matches, which is the truth.
+    pub async fn key_for(&self, may_write: bool) -> Result<Key> {
+        match may_write {
+            true => self.key().await,
+            false => Ok(self.existing_key().await?.unwrap_or_else(|| Key::new(b""))),
+        }
+    }
+
     /// The cluster's digest key, made at first need.
     pub async fn key(&self) -> Result<Key> {
         let _only_one = self.making_key.lock().await;
@@ -119,7 +117,7 @@ impl Store {
     }
 
     /// The key, for a reader that must not write.
-    pub async fn existing_key(&self) -> Result<Option<Key>> {
+    async fn existing_key(&self) -> Result<Option<Key>> {
         if let Some((key, _)) = self.key.lock().clone() {
             return Ok(Some(key));
         }
@@ -133,9 +131,8 @@ impl Store {
 
     /// Drops the key if its Secret no longer has this UID.
     pub fn forget_key_unless(&self, uid: Option<&str>) {
-        self.key
-            .lock()
-            .take_if(|(_, known)| Some(known.as_str()) != uid);
+        let mut key = self.key.lock();
+        key.take_if(|(_, known)| Some(known.as_str()) != uid);
     }
 
     /// The variables that were kept for a hook.
@@ -154,28 +151,17 @@ impl Store {
         owner: &Owner,
         values: &BTreeMap<String, String>,
     ) -> Result<()> {
-        let (name, bytes) = (
-            variables_name(owner),
-            json!(values).to_string().into_bytes(),
-        );
+        let name = variables_name(owner);
+        let bytes = json!(values).to_string().into_bytes();
         loop {
             let live = self.get_secret(&name).await?;
-            if live
-                .as_ref()
-                .is_some_and(|live| content(live).is_ok_and(|kept| kept == bytes))
-            {
-                return Ok(());
-            }
-            let precondition = live
-                .as_ref()
-                .map_or(Precondition::Absent, Precondition::Same);
-            if self
-                .write_secret(
-                    secret(&name, "variables", Some(owner), &bytes),
-                    precondition,
-                )
-                .await?
-            {
+            let precondition = match &live {
+                Some(live) if content(live).is_ok_and(|kept| kept == bytes) => return Ok(()),
+                Some(live) => Precondition::Same(live),
+                None => Precondition::Absent,
+            };
+            let wanted = secret(&name, "variables", owner, &bytes);
+            if self.write_secret(wanted, precondition).await? {
                 return Ok(());
             }
         }

@@ -46,13 +46,7 @@ impl Store {
         let existing: HashSet<&str> = secrets.iter().map(Object::name).collect();
         let mut records = Vec::from_iter(records);
         self.save_assignments(&mut records, &existing).await?;
-        let loses = |record: &&mut Record| {
-            record
-                .spec
-                .inventory
-                .iter()
-                .any(|entry| entry.heir.is_some())
-        };
+        let loses = |it: &&mut Record| it.spec.inventory.iter().any(|it| it.heir.is_some());
         let (losers, others): (Vec<_>, Vec<_>) = records.into_iter().partition(loses);
         for batch in [others, losers] {
             try_join_all(batch.into_iter().map(|record| self.save(record, &existing))).await?;
@@ -69,22 +63,18 @@ impl Store {
             && let Some(payload) = Payload::extract(&mut spec)
         {
             let payload = self.salted(payload).await?;
-            spec.payload = Some(
-                self.write_blob(owner, &payload, old.payload.as_ref(), exists)
-                    .await?,
-            );
+            let blob = self.write_blob(owner, &payload, old.payload.as_ref(), exists);
+            spec.payload = Some(blob.await?);
         }
         let inventory = spec.inventory.clone();
-        spec.inventory_ref = self
-            .spill(owner, &mut spec.inventory, old.inventory_ref.as_ref())
-            .await?;
+        let spilled = self.spill(owner, &mut spec.inventory, old.inventory_ref.as_ref());
+        spec.inventory_ref = spilled.await?;
         let mut wanted = Component {
             spec,
             ..record.stored.clone()
         };
-        wanted
-            .annotations_mut()
-            .insert(FORMAT_ANNOTATION.to_owned(), FORMAT.to_string());
+        let annotations = wanted.annotations_mut();
+        annotations.insert(FORMAT_ANNOTATION.to_owned(), FORMAT.to_string());
         let is_held = !record.is_terminating() && !record.is_operand();
         if is_held && !wanted.finalizers().iter().any(|it| it == FINALIZER) {
             wanted.finalizers_mut().push(FINALIZER.to_owned());
@@ -105,24 +95,19 @@ impl Store {
             }
             // It costs half as much again, but is not delayed while the CRD is new.
             None => {
-                patiently(|| {
-                    self.cluster
-                        .apply(&resource, object.clone(), Precondition::Absent)
-                })
-                .await
+                let (cluster, absent) = (&self.cluster, Precondition::Absent);
+                patiently(|| cluster.apply(&resource, object.clone(), absent)).await
             }
         };
         match written {
             Err(error) if error.is_conflict() && wanted.metadata.uid.is_none() => {
                 let live = patiently(|| self.cluster.get(&resource, "", object.name())).await?;
-                let is_another = live.is_some_and(|live| {
-                    live.label(BLUEPRINT_LABEL) != object.label(BLUEPRINT_LABEL)
-                });
-                Err(if is_another {
-                    Error::NameTaken(object.name().to_owned())
-                } else {
-                    error.into()
-                })
+                match live {
+                    Some(live) if live.label(BLUEPRINT_LABEL) != object.label(BLUEPRINT_LABEL) => {
+                        Err(Error::NameTaken(object.name().to_owned()))
+                    }
+                    _ => Err(error.into()),
+                }
             }
             written => typed(written?),
         }
@@ -138,9 +123,8 @@ impl Store {
             return Ok(None);
         }
         // An earlier one exists: the record could not have been opened otherwise.
-        let blob = self
-            .write_blob(owner, &std::mem::take(entries), earlier, |_| true)
-            .await?;
+        let entries = std::mem::take(entries);
+        let blob = self.write_blob(owner, &entries, earlier, |_| true).await?;
         Ok(Some(blob))
     }
 
@@ -150,28 +134,13 @@ impl Store {
             return Ok(());
         }
         let mut status = record.status.clone();
-        let earlier = record
-            .stored
-            .status
-            .as_ref()
-            .and_then(|it| it.inventory_ref.as_ref());
-        status.inventory_ref = self
-            .spill(&record.owner, &mut status.inventory, earlier)
-            .await?;
-        self.patch(
-            record,
-            Patch::Status(if_unchanged(record, "/status", status)),
-        )
-        .await?;
+        let stored = record.stored.status.as_ref();
+        let earlier = stored.and_then(|it| it.inventory_ref.as_ref());
+        let spilled = self.spill(&record.owner, &mut status.inventory, earlier);
+        status.inventory_ref = spilled.await?;
+        let patch = Patch::Status(if_unchanged(record, "/status", status));
+        self.patch(record, patch).await?;
         record.written = record.status.clone();
-        Ok(())
-    }
-
-    /// Writes the status if a later run would need more of it in order to go on deleting.
-    pub async fn save_deletion(&self, record: &mut Record) -> Result<()> {
-        if record.status.deletion != record.written.deletion {
-            self.save_status(record).await?;
-        }
         Ok(())
     }
 
@@ -212,18 +181,14 @@ impl Store {
             }
             spec.inventory.clone_from(&inventory);
             let earlier = spec.inventory_ref.take();
-            spec.inventory_ref = self
-                .spill(&record.owner, &mut spec.inventory, earlier.as_ref())
-                .await?;
+            let spilled = self.spill(&record.owner, &mut spec.inventory, earlier.as_ref());
+            spec.inventory_ref = spilled.await?;
             self.patch(record, Patch::Json(if_unchanged(record, "/spec", &spec)))
                 .await?;
             record.spec.former_depends_on = spec.former_depends_on;
             record.spec.inventory = inventory;
         }
-        record
-            .status
-            .inventory
-            .retain(|applied| !ids.contains(&applied.id));
+        record.status.inventory.retain(|it| !ids.contains(&it.id));
         Ok(())
     }
 
@@ -257,10 +222,8 @@ impl Store {
             if let Err(error) = self.patch(record, patch).await {
                 // Only the answer to an earlier try may have been lost.
                 let live = self.get(record.name()).await?;
-                record.stored = live
-                    .filter(|it| it.stored.spec == stored)
-                    .ok_or(error)?
-                    .stored;
+                let written = live.filter(|it| it.stored.spec == stored);
+                record.stored = written.ok_or(error)?.stored;
             }
         }
         record.spec = spec;
@@ -331,22 +294,14 @@ impl Store {
 
     /// Puts our finalizer on a record, and says whether it lacked it.
     pub async fn hold(&self, record: &mut Record) -> Result<bool> {
-        if record.is_terminating() || record.stored.finalizers().iter().any(|it| it == FINALIZER) {
+        let mut finalizers = record.stored.finalizers().to_vec();
+        if record.is_terminating() || finalizers.iter().any(|it| it == FINALIZER) {
             return Ok(false);
         }
-        let finalizers: Vec<&str> = record
-            .stored
-            .finalizers()
-            .iter()
-            .map(String::as_str)
-            .chain([FINALIZER])
-            .collect();
-        let patch = json!({"metadata": {"resourceVersion": record.stored.metadata.resource_version, "finalizers": finalizers}});
-        record.stored = typed(
-            self.cluster
-                .patch(&components(), &untyped(&record.stored), Patch::Merge(patch))
-                .await?,
-        )?;
+        finalizers.push(FINALIZER.to_owned());
+        let object = untyped(&record.stored);
+        let patch = Patch::unchanged(&object, json!({"metadata": {"finalizers": finalizers}}));
+        record.stored = typed(self.cluster.patch(&components(), &object, patch).await?)?;
         Ok(true)
     }
 
@@ -379,15 +334,13 @@ impl Store {
                     "managedFields": [{}],
                 });
                 let patch = Patch::Merge(json!({"metadata": metadata}));
-                patiently(|| self.cluster.patch(&resource, &live, patch.clone()))
-                    .await
-                    .map(Some)
+                let patched = patiently(|| self.cluster.patch(&resource, &live, patch.clone()));
+                patched.await.map(Some)
             } else if live.is_terminating() {
                 Ok(None)
             } else {
-                patiently(|| self.cluster.delete(&resource, &live))
-                    .await
-                    .map(|_| None)
+                let deleted = patiently(|| self.cluster.delete(&resource, &live));
+                deleted.await.map(|_| None)
             };
             let next = match next {
                 Err(error) if error.is_conflict() || error.is_not_found() => {
@@ -411,10 +364,6 @@ fn is_ours(live: &Record, known: &Record) -> bool {
         (spec, record.is_terminating())
     };
     let tracked: HashSet<&ObjectId> = known.spec.inventory.iter().map(|entry| &entry.id).collect();
-    intent(live) == intent(known)
-        && live
-            .spec
-            .inventory
-            .iter()
-            .all(|entry| tracked.contains(&entry.id))
+    let mut entries = live.spec.inventory.iter();
+    intent(live) == intent(known) && entries.all(|entry| tracked.contains(&entry.id))
 }

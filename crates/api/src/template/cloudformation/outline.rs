@@ -77,9 +77,8 @@ impl Outline {
 
     /// Whether CloudFormation gives a meaning to `${name}` at this byte.
     pub fn resolves(&self, name: &str, at: usize) -> bool {
-        let call = self
-            .calls
-            .get(self.calls.partition_point(|it| it.text.end <= at));
+        let passed = self.calls.partition_point(|it| it.text.end <= at);
+        let call = self.calls.get(passed);
         call.filter(|it| it.text.contains(&at)).is_some_and(|call| {
             self.names.contains(name) || call.names.contains(name) || is_never_a_variable(name)
         })
@@ -111,10 +110,8 @@ impl Outline {
 
 /// A literal, a pseudo parameter, or an attribute of a resource.
 fn is_never_a_variable(name: &str) -> bool {
-    let is_attribute = name.contains('.')
-        && name
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "._".contains(it));
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "._".contains(it);
+    let is_attribute = name.contains('.') && name.chars().all(is_plain);
     name.starts_with('!') || name.starts_with("AWS::") || is_attribute
 }
 
@@ -160,8 +157,6 @@ impl Node {
     }
 
     fn get(&self, wanted: &str) -> Option<&Self> {
-        self.entries()
-            .find(|(key, _)| *key == wanted)
-            .map(|it| it.1)
+        Some(self.entries().find(|(key, _)| *key == wanted)?.1)
     }
 }

@@ -50,12 +50,7 @@ impl Deletion {
         };
         let own = self.delegated.appliers();
         for applier in pass.owned(&own).await? {
-            if !(self.plan).stays(
-                &pass.context.reporter,
-                &applier,
-                Some(pass.record.name()),
-                Fresh::default(),
-            ) {
+            if !self.plan.own_stays(pass.record, &applier) {
                 continue;
             }
             let id = applier.id();
@@ -65,16 +60,9 @@ impl Deletion {
             let needs = delegate.needs(&applier);
             let planned = self.plan.targets.iter().flat_map(|it| &it.live);
             let needed = planned.filter(|it| needs.contains(&it.id()));
-            for live in applied
-                .iter()
-                .chain(needed)
-                .filter(|it| !it.is_terminating())
-            {
-                self.plan.keep(
-                    &pass.context.reporter,
-                    live,
-                    KeepReason::StaysWith(id.clone()),
-                );
+            let staying = applied.iter().chain(needed);
+            for live in staying.filter(|it| !it.is_terminating()) {
+                self.plan.keep(live, KeepReason::StaysWith(id.clone()));
             }
         }
         Ok(())
@@ -92,10 +80,7 @@ impl Deletion {
             owners: Some(&owners),
             ..Fresh::default()
         };
-        let stays = |it: &&Arc<Object>| {
-            self.plan
-                .stays(&context.reporter, it, Some(component), fresh)
-        };
+        let stays = |it: &&Arc<Object>| self.plan.stays(it, Some(component), fresh);
         let spared = applied.iter().filter(stays).map(|it| it.id()).collect();
         self.spare(&spared);
         Ok(())

@@ -1,18 +1,14 @@
 //! Deletes the appliers of a record that a delegate drives, having stored all that is lost with them.
 
 use windlass_api::Entry;
-use windlass_engine::{
-    Object,
-    deletion::{Leftover, Scope},
-};
+use windlass_engine::{Object, deletion::Scope};
 
 use crate::{
     Result,
     context::Pass,
     delegate::Delegate,
-    delete::{Deletion, deadline::ProgressDeadline, recheck::Fresh},
-    event::Action,
-    progress::Progress,
+    delete::{Deletion, deadline::ProgressDeadline},
+    progress::{Progress, leftover},
 };
 
 impl Deletion {
@@ -47,14 +43,9 @@ impl Deletion {
         let mut applied = pass.owned(&self.entries).await?;
         applied.sort_by_key(|it| it.finalizers().next().is_none());
         let left = left.into_iter().chain(applied);
-        let left = Vec::from_iter(left.map(|object| Leftover {
-            object,
-            refusal: None,
-        }));
-        let deadline = self
-            .delegated
-            .deadline
-            .get_or_insert_with(ProgressDeadline::new);
+        let left = Vec::from_iter(left.map(leftover));
+        let deadline = &mut self.delegated.deadline;
+        let deadline = deadline.get_or_insert_with(ProgressDeadline::new);
         Ok(deadline.waiting(&left, pass.record))
     }
 
@@ -66,13 +57,7 @@ impl Deletion {
         live: &Object,
     ) -> Result<bool> {
         let (id, is_ours) = (live.id(), pass.record.owner.owns(live));
-        let goes = is_ours
-            && !(self.plan).stays(
-                &pass.context.reporter,
-                live,
-                Some(pass.record.name()),
-                Fresh::default(),
-            );
+        let goes = is_ours && !self.plan.own_stays(pass.record, live);
         let saved = &mut pass.record.status.deletion.kustomizations;
         if !goes || delegate.leaves_objects(live) {
             saved.retain(|it| it.id != id);
@@ -110,13 +95,12 @@ impl Deletion {
                 with_objects
             }
         };
-        pass.context.store.save_deletion(pass.record).await?;
+        pass.save_deletion().await?;
         if !is_sent {
-            delegate
-                .delete(&pass.context.target, live, with_objects)
-                .await?;
+            let cluster = &pass.context.target;
+            delegate.delete(cluster, live, with_objects).await?;
             self.delegated.sent.insert(live.uid().to_owned());
-            (pass.context.reporter).wrote(pass.record.name(), Action::Deleted, live.id());
+            pass.report_deleted(live.id());
         }
         Ok(())
     }

@@ -16,8 +16,8 @@ use windlass_engine::{
 };
 
 use super::{
-    Cause, DeletePlan, DeleteRequest, Policy, Pruned, rights, schedule::Schedule,
-    snapshot::Snapshot, users::Search,
+    Cause, DeletePlan, DeleteRequest, Policy, Pruned, facts::Snapshot, rights, schedule::Schedule,
+    users::Search,
 };
 use crate::{
     delegate::Needed,

@@ -11,7 +11,11 @@ use super::{
     super::{ActivePlan, Cause, DeletePlan, Policy},
     World, object, owned_by,
 };
-use crate::{compose::compose, event::Direction, store::Record};
+use crate::{
+    compose::compose,
+    event::{Direction, Reporter},
+    store::Record,
+};
 
 const COMPONENTS: usize = 3;
 const KINDS: [&str; 7] = [
@@ -186,7 +190,7 @@ impl World {
 
     /// Does what the plan says, and then what the garbage collector and the namespace controller would.
     fn carry_out(&mut self, plan: DeletePlan) {
-        let plan = ActivePlan::new(plan);
+        let plan = ActivePlan::new(plan, &Reporter::new(drop));
         for (id, to) in plan.handovers.iter().map(|it| it.parts()) {
             let moved = self.objects.iter_mut().filter(|it| it.id() == *id);
             moved.for_each(|it| it.set_label(COMPONENT_LABEL, to));

@@ -11,7 +11,7 @@ use super::{
     super::{ActivePlan, Cause, DeletePlan, KeepReason, Policy, recheck::Fresh, verdict::Verdict},
     World, annotated, claim, crd, database, names, object, owned_by, plain,
 };
-use crate::delegate::Needed;
+use crate::{delegate::Needed, event::Reporter};
 
 const NONE: Policy = Policy {
     prune: false,
@@ -529,7 +529,7 @@ fn a_recheck_keeps_what_has_changed_since_the_plan() {
             other => format!("{other:?}"),
         }
     };
-    let plan = ActivePlan::new(world.give_up(Cause::Down, NONE));
+    let plan = ActivePlan::new(world.give_up(Cause::Down, NONE), &Reporter::new(drop));
     assert_eq!(recheck(&plan, &|_| {}), GOES);
     let mark = |it: &mut Object| it.set_label("windlass.dev/prune", "disabled");
     assert_eq!(recheck(&plan, &mark), "Marked");
@@ -545,14 +545,9 @@ fn a_recheck_keeps_what_has_changed_since_the_plan() {
         GOES
     );
 
-    let reporter = crate::event::Reporter::new(drop);
-    plan.keep_component(&reporter, "b");
+    plan.keep_component("b");
     assert_eq!(plan.keep_reasons(), [KeepReason::ComponentStays]);
     assert_eq!(recheck(&plan, &|_| {}), "InUse");
-    plan.keep(
-        &reporter,
-        &world.objects[0],
-        KeepReason::StaysWith(app.id()),
-    );
-    assert!(plan.stays(&reporter, &world.objects[0], None, Fresh::default()));
+    plan.keep(&world.objects[0], KeepReason::StaysWith(app.id()));
+    assert!(plan.stays(&world.objects[0], None, Fresh::default()));
 }

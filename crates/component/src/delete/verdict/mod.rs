@@ -28,6 +28,7 @@ use super::{
     facts::{Facts, Role, Targets},
     handover::new_owner,
     takeovers::taker_from,
+    users::controller_of,
 };
 use crate::{
     delegate,
@@ -140,12 +141,10 @@ fn taker(live: &Object, id: &ObjectId, targets: &Targets, facts: &Facts<'_>) -> 
 }
 
 fn controlled(live: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
-    let (owner, outcome) = (live.controller()?, facts.outcome);
-    let (kind, name) = (text(&owner["kind"]), text(&owner["name"]));
-    let group_kind = GroupKind::of(text(&owner["apiVersion"]), kind);
-    let id = ObjectId::new(group_kind, live.namespace(), name);
-    let goes = outcome.is_doomed(text(&owner["uid"])) || outcome.containers_of(&id).count() > 0;
-    (!goes).then(|| KeepReason::Controlled(format!("{kind} {name}")))
+    let (id, outcome) = (controller_of(live)?, facts.outcome);
+    let uid = text(&live.controller()?["uid"]);
+    let goes = outcome.is_doomed(uid) || outcome.containers_of(&id).count() > 0;
+    (!goes).then(|| KeepReason::Controlled(format!("{} {}", id.kind.kind, id.name)))
 }
 
 fn adopted(
@@ -279,15 +278,8 @@ fn same_as_staying(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Optio
         other.namespace() == live.namespace()
             || (blueprint.is_some() && blueprint == targets.owner.blueprint.as_deref())
     };
-    let blueprint_of = |name: &String| {
-        facts
-            .owners
-            .components
-            .get(name)?
-            .owner
-            .blueprint
-            .as_deref()
-    };
+    let components = &facts.owners.components;
+    let blueprint_of = |name: &String| components.get(name)?.owner.blueprint.as_deref();
     let others = facts.contents.survey.objects.iter().map(Arc::as_ref);
     let others = Vec::from_iter(others.filter(|it| backing::of(it).is_some()));
     let unseen = (facts.owners.backing_objects())

@@ -45,27 +45,20 @@ impl Replacement<'_> {
         let holds_data = self.owns_data
             || data::holds_data(live)
             || (self.is_adopted && data::is_irreplaceable(live));
-        let is_binding = matches!(
-            live.kind_parts(),
-            (
-                "rbac.authorization.k8s.io",
-                "RoleBinding" | "ClusterRoleBinding"
-            )
-        );
-        Err(
-            match self.delegate.filter(|it| live.is(it.applier_kind())) {
-                _ if kinds::is_container(&live.kind()) => NotReplaced::Container,
-                _ if backing::of(live).is_some() => NotReplaced::Backing,
-                Some(delegate) => NotReplaced::Applier(delegate.name()),
-                _ if policy::is_protected(self.declared) || policy::is_protected(live) => {
-                    NotReplaced::Marked
-                }
-                _ if policy::consents_to_replacement(self.declared) => return Ok(()),
-                _ if holds_data => NotReplaced::Data,
-                _ if self.force || is_binding => return Ok(()),
-                _ => NotReplaced::NotForced,
-            },
-        )
+        let (group, kind) = live.kind_parts();
+        let is_binding = group == "rbac.authorization.k8s.io"
+            && matches!(kind, "RoleBinding" | "ClusterRoleBinding");
+        let is_marked = policy::is_protected(self.declared) || policy::is_protected(live);
+        match self.delegate.filter(|it| live.is(it.applier_kind())) {
+            _ if kinds::is_container(&live.kind()) => Err(NotReplaced::Container),
+            _ if backing::of(live).is_some() => Err(NotReplaced::Backing),
+            Some(delegate) => Err(NotReplaced::Applier(delegate.name())),
+            _ if is_marked => Err(NotReplaced::Marked),
+            _ if policy::consents_to_replacement(self.declared) => Ok(()),
+            _ if holds_data => Err(NotReplaced::Data),
+            _ if self.force || is_binding => Ok(()),
+            _ => Err(NotReplaced::NotForced),
+        }
     }
 }
 
