@@ -88,6 +88,7 @@ pub(crate) async fn withdraw(context: &Context, blueprint: &Blueprint) -> Result
                 let message = format!("Flux has not let go of {left}; is it running?");
                 return Err(windlass_engine::Error::Unknown(message).into());
             }
+            #[expect(clippy::disallowed_methods, reason = "the wait can end in an error")]
             observer.changed(Some(deadline)).await;
         }
     }

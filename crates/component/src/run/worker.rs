@@ -57,6 +57,7 @@ impl Worker {
                 .show(record.name(), State::Waiting, &progress.message);
             // Until its turn comes, nothing has happened to a component that was ready.
             if record.was_ready() || milestone != Milestone::Available {
+                #[expect(clippy::disallowed_methods, reason = "the board raises this signal")]
                 self.observer.changed(None).await;
             } else {
                 self.rest(record, &progress).await?;
@@ -90,6 +91,7 @@ impl Worker {
             self.status_due.get_or_insert(now + STATUS_DELAY);
         }
         let deadline = earliest(progress.wake_at, self.status_due);
+        #[expect(clippy::disallowed_methods, reason = "a run has its own scheduler")]
         self.observer.changed(deadline).await;
         Ok(())
     }

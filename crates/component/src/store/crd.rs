@@ -90,6 +90,7 @@ impl Store {
                 Err(error) if error.is_transient() => {}
                 Err(error) => return Err(error.into()),
             }
+            #[expect(clippy::disallowed_methods, reason = "the wait can end in an error")]
             observer.changed(None).await;
         }
     }
@@ -102,6 +103,7 @@ impl Store {
         let observer = Observer::new(&self.cluster);
         let query = Query::one(&Resource::built_in(kinds::CRD), &crd.id());
         while observer.view(&query).await?.by_uid(crd.uid()).is_some() {
+            #[expect(clippy::disallowed_methods, reason = "the wait can end in an error")]
             observer.changed(None).await;
         }
         Ok(())
