@@ -24,7 +24,7 @@ fn says_under(prefix: &str, object: &Object, switch: &str, value: &str) -> bool 
 }
 
 /// Every version of Flux leaves it when it deletes its Kustomization.
-pub fn is_spared_by_flux(object: &Object) -> bool {
+pub fn is_kept_by_flux(object: &Object) -> bool {
     (["prune", "reconcile"].iter()).any(|switch| says_under(FLUX, object, switch, "disabled"))
 }
 
@@ -74,7 +74,7 @@ pub fn ignored_fields(object: &Object) -> Result<Vec<FieldPath>, MalformedPath> 
 }
 
 /// Whether it is a Secret from a blueprint's `secrets`.
-pub fn is_placed(object: &Object) -> bool {
+pub fn is_injected_secret(object: &Object) -> bool {
     object.is(&kinds::SECRET) && object.label(SECRET_OWNER_LABEL).is_some()
 }
 

@@ -29,8 +29,8 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub placed: BTreeMap<String, String>,
     /// What an interrupted deletion needs in order to go on.
-    #[serde(default, skip_serializing_if = "Deletion::is_empty")]
-    pub deletion: Deletion,
+    #[serde(default, skip_serializing_if = "DeletionStatus::is_empty")]
+    pub deletion: DeletionStatus,
 }
 
 /// The last apply of one object.
@@ -69,7 +69,7 @@ pub struct Applied {
 /// What an interrupted deletion needs in order to go on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Deletion {
+pub struct DeletionStatus {
     /// How far the hook has come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hook: Option<HookState>,
@@ -102,7 +102,7 @@ impl ComponentStatus {
     }
 }
 
-impl Deletion {
+impl DeletionStatus {
     /// Whether a deletion has begun and not ended. Claims are remembered beyond that.
     pub fn is_under_way(&self) -> bool {
         self.hook.is_some() || !self.owners.is_empty()

@@ -13,7 +13,7 @@ use windlass_rollout::{Source, Sources};
 use crate::{
     Error, Result,
     event::{Action, Reporter},
-    settled::Settled,
+    settled::SettledSources,
     store::{Record, Store, components},
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct Context {
     pub target: Cluster,
     pub store: Arc<Store>,
     pub reporter: Reporter,
-    pub settled: Arc<Settled>,
+    pub settled: Arc<SettledSources>,
     pub sources: Arc<Sources>,
     /// Who this process is, once a deletion has had to ask. `None` if no binding can matter to it.
     pub identity: Arc<OnceCell<Option<UserInfo>>>,

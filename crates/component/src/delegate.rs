@@ -64,7 +64,7 @@ pub(crate) trait Delegate: Sync {
     fn leaves_objects(&self, applier: &Object) -> bool;
 
     /// Whether the delegate leaves this object when it deletes the others of its applier.
-    fn spares(&self, object: &Object) -> bool;
+    fn keeps(&self, object: &Object) -> bool;
 
     /// The other tool that has taken over an object which the delegate applied.
     fn later_owner(&self, object: &Object) -> Option<String>;

@@ -73,11 +73,11 @@ pub enum Error {
     },
     /// The deletions of an `up` look like a slip.
     #[error(
-        "{deed}; {cause}. No object was changed. For a second environment, pass --name; to go ahead, run the same `up` with --prune"
+        "{effect}; {cause}. No object was changed. For a second environment, pass --name; to go ahead, run the same `up` with --prune"
     )]
     NeedsPrune {
         /// What would go.
-        deed: String,
+        effect: String,
         /// What differs from the last run.
         cause: String,
     },
@@ -129,7 +129,7 @@ pub enum Error {
     },
     /// `--only` would delete what a component that it leaves alone still uses.
     #[error("{object} would be deleted, and {user} still uses it; add --only {user}")]
-    UsedByBystander {
+    UsedByUnselected {
         /// The object.
         object: Box<windlass_engine::ObjectId>,
         /// The Component that is left out.
@@ -137,13 +137,13 @@ pub enum Error {
     },
     /// `down --only` would pass an object to a component whose record does not know it.
     #[error(
-        "the files move {object} to {heir}; run `up --only {heir}` first, or add --only {heir}"
+        "the files move {object} to {receiver}; run `up --only {receiver}` first, or add --only {receiver}"
     )]
-    MovesToBystander {
+    MovesToUnselected {
         /// The object.
         object: Box<windlass_engine::ObjectId>,
         /// The Component that is left out.
-        heir: String,
+        receiver: String,
     },
     /// What a write was based on no longer holds.
     #[error("its record or its Lease has changed")]

@@ -43,7 +43,7 @@ pub(crate) enum Reason {
 pub(crate) enum Phase {
     Done,
     /// It is not done, and is not meant to go on.
-    Resting,
+    Idle,
     Working,
     /// Going on takes a person, or at least a change.
     Failed,
@@ -83,8 +83,8 @@ impl Progress {
         Self::new(Phase::Working, reason, message)
     }
 
-    pub fn resting(reason: Reason, message: impl Display) -> Self {
-        Self::new(Phase::Resting, reason, message)
+    pub fn idle(reason: Reason, message: impl Display) -> Self {
+        Self::new(Phase::Idle, reason, message)
     }
 
     pub fn failed(reason: Reason, message: impl Display) -> Self {

@@ -11,29 +11,29 @@ use windlass_engine::{
 
 /// What its owner last found of a source.
 #[derive(Clone, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum SourceState {
     /// At this resource version it is as declared.
     Settled(String),
     /// It is about to be written, or has not been looked at.
     Unsettled,
     /// It differs, and is not about to be written.
-    Adrift,
+    Drifted,
 }
 
 #[derive(Default)]
-pub(crate) struct Settled(Mutex<Inner>);
+pub(crate) struct SettledSources(Mutex<Inner>);
 
 #[derive(Default)]
 struct Inner {
     /// Components that are going to say how their sources stand, and have not yet.
     expected: HashSet<String>,
-    by_owner: HashMap<String, HashMap<ObjectId, Standing>>,
+    by_owner: HashMap<String, HashMap<ObjectId, SourceState>>,
     owners: HashMap<ObjectId, String>,
     readers: HashMap<String, Subscribers>,
 }
 
 impl Inner {
-    fn replace(&mut self, owner: &str, is_expected: bool, sources: HashMap<ObjectId, Standing>) {
+    fn replace(&mut self, owner: &str, is_expected: bool, sources: HashMap<ObjectId, SourceState>) {
         let old = self.by_owner.get(owner);
         let is_same = old.map_or(sources.is_empty(), |old| *old == sources);
         if is_same && self.expected.contains(owner) == is_expected {
@@ -54,14 +54,14 @@ impl Inner {
     }
 }
 
-impl Settled {
+impl SettledSources {
     /// From now until its next pass, nothing is known of a Component's sources.
     pub fn expect(&self, owner: &str) {
         self.0.lock().replace(owner, true, HashMap::new());
     }
 
     /// With no sources, whatever still has the Component's label counts as anyone's.
-    pub fn publish(&self, owner: &str, sources: HashMap<ObjectId, Standing>) {
+    pub fn publish(&self, owner: &str, sources: HashMap<ObjectId, SourceState>) {
         self.0.lock().replace(owner, false, sources);
     }
 
@@ -69,26 +69,26 @@ impl Settled {
     pub fn version(&self, id: &ObjectId) -> Option<String> {
         let inner = self.0.lock();
         match inner.by_owner.get(inner.owners.get(id)?)?.get(id)? {
-            Standing::Settled(version) => Some(version.clone()),
+            SourceState::Settled(version) => Some(version.clone()),
             _ => None,
         }
     }
 
     /// How a source stands; one that is nobody's is settled. `signal` is raised when its owner has news.
-    pub fn standing(&self, id: &ObjectId, live: &Object, signal: &Signal) -> Standing {
+    pub fn state(&self, id: &ObjectId, live: &Object, signal: &Signal) -> SourceState {
         let mut inner = self.0.lock();
-        let settled = Standing::Settled(live.resource_version().to_owned());
+        let settled = SourceState::Settled(live.resource_version().to_owned());
         let labelled = live.label(COMPONENT_LABEL).map(str::to_owned);
         let Some(owner) = inner.owners.get(id).cloned().or(labelled) else {
             return settled;
         };
-        let standing = match inner.by_owner.get(&owner).and_then(|it| it.get(id)) {
+        let state = match inner.by_owner.get(&owner).and_then(|it| it.get(id)) {
             Some(found) if *found == settled => return settled,
             None if !inner.expected.contains(&owner) => return settled,
-            Some(Standing::Adrift) => Standing::Adrift,
-            _ => Standing::Unsettled,
+            Some(SourceState::Drifted) => SourceState::Drifted,
+            _ => SourceState::Unsettled,
         };
         inner.readers.entry(owner).or_default().add(signal);
-        standing
+        state
     }
 }

@@ -17,19 +17,19 @@ use crate::{
     Result,
     context::Context,
     progress::{Phase, Progress, Reason},
-    settled::Standing,
+    settled::SourceState,
 };
 
-pub(super) type Standings = HashMap<ObjectId, Standing>;
+pub(super) type SourceStates = HashMap<ObjectId, SourceState>;
 
 /// The resource versions of a writer and of its output, as the watches show them.
 type Versions = (String, Option<String>);
 
 /// How each output stood when the server was last asked, and when that was.
 #[derive(Default)]
-pub(super) struct Outputs(HashMap<ObjectId, (Versions, Option<Standing>)>);
+pub(super) struct Outputs(HashMap<ObjectId, (Versions, Option<SourceState>)>);
 
-pub(super) struct Review<'a> {
+pub(super) struct BackingCheck<'a> {
     pub context: &'a Context,
     pub observer: &'a Observer,
     pub kinds: &'a Kinds,
@@ -37,36 +37,36 @@ pub(super) struct Review<'a> {
     pub links: &'a Links,
 }
 
-impl Review<'_> {
+impl BackingCheck<'_> {
     /// Corrects the standing of the backing objects, and adds that of their outputs to `sources`.
     pub async fn run(
         &self,
         items: &mut [Item],
         outputs: &mut Outputs,
-        sources: &mut Standings,
+        sources: &mut SourceStates,
     ) -> Result<()> {
         for at in self.links.upwards.iter().copied() {
             if let Some(why) = self.why_stale(items, at, sources) {
-                items[at].standing = Progress::working(Reason::Progressing, why);
+                items[at].status = Progress::working(Reason::Progressing, why);
             }
             let item = &items[at];
             for id in backing::outputs(item.live.as_deref().unwrap_or(&item.source)) {
                 if !sources.contains_key(&id)
-                    && let Some(standing) = self.standing(item, &id, outputs).await?
+                    && let Some(state) = self.state(item, &id, outputs).await?
                 {
-                    sources.insert(id, standing);
+                    sources.insert(id, state);
                 }
             }
         }
         Ok(())
     }
 
-    fn why_stale(&self, items: &[Item], at: usize, sources: &Standings) -> Option<String> {
+    fn why_stale(&self, items: &[Item], at: usize, sources: &SourceStates) -> Option<String> {
         let item = &items[at];
-        let is_judged = item.need == Some(Need::Nothing) && item.standing.phase != Phase::Working;
+        let is_judged = item.need == Some(Need::Nothing) && item.status.phase != Phase::Working;
         let live = item.live.as_deref().filter(|_| is_judged)?;
         let mut needed = self.links.needed_by(at).iter().map(|at| &items[*at]);
-        if let Some(busy) = needed.find(|it| it.standing.phase == Phase::Working) {
+        if let Some(busy) = needed.find(|it| it.status.phase == Phase::Working) {
             return Some(format!("waiting for {}", busy.id));
         }
         let domain = backing::of(live)?;
@@ -82,13 +82,13 @@ impl Review<'_> {
     }
 
     /// Something that `item` reads, as this process has last written or seen it. What is no Component's is unknown.
-    fn source(&self, item: &Item, id: &ObjectId, sources: &Standings) -> Option<Object> {
+    fn source(&self, item: &Item, id: &ObjectId, sources: &SourceStates) -> Option<Object> {
         if id.kind == item.id.kind {
             let served = self.kinds.of(&item.source)?.as_ref().ok()?;
             return served.view.get(id).as_deref().cloned();
         }
         let version = match sources.get(id) {
-            Some(Standing::Settled(version)) => version.clone(),
+            Some(SourceState::Settled(version)) => version.clone(),
             Some(_) => return None,
             None => self.context.settled.version(id)?,
         };
@@ -99,29 +99,29 @@ impl Review<'_> {
         })))
     }
 
-    async fn standing(
+    async fn state(
         &self,
         writer: &Item,
         id: &ObjectId,
         outputs: &mut Outputs,
-    ) -> Result<Option<Standing>> {
-        Ok(match (&writer.live, writer.standing.phase) {
+    ) -> Result<Option<SourceState>> {
+        Ok(match (&writer.live, writer.status.phase) {
             _ if writer.need == Some(Need::Ignore) => None,
-            (Some(live), Phase::Done) => outputs.standing(self.observer, live, id).await?,
-            (_, Phase::Working) if self.rules.waits => Some(Standing::Unsettled),
-            _ => Some(Standing::Adrift),
+            (Some(live), Phase::Done) => outputs.state(self.observer, live, id).await?,
+            (_, Phase::Working) if self.rules.waits => Some(SourceState::Unsettled),
+            _ => Some(SourceState::Drifted),
         })
     }
 }
 
 impl Outputs {
     /// How an output stands, no earlier than when `writer` reported Ready. `None` if it is missing.
-    async fn standing(
+    async fn state(
         &mut self,
         observer: &Observer,
         writer: &Object,
         id: &ObjectId,
-    ) -> Result<Option<Standing>> {
+    ) -> Result<Option<SourceState>> {
         let resource = Resource::built_in(id.kind.clone());
         let version = |object: &Object| object.resource_version().to_owned();
         let query = Query::all(&resource).within(&id.namespace).metadata();
@@ -132,13 +132,13 @@ impl Outputs {
         }
         let live = observer.cluster().get(&resource, &id.namespace, &id.name);
         // Pods must not roll for an edit that the writer's controller is about to undo.
-        let standing = live.await?.map(|live| {
+        let state = live.await?.map(|live| {
             match backing::of(writer).is_some_and(|it| it.has_written(writer, &live)) {
-                true => Standing::Settled(version(&live)),
-                false => Standing::Adrift,
+                true => SourceState::Settled(version(&live)),
+                false => SourceState::Drifted,
             }
         });
-        self.0.insert(id.clone(), (versions, standing.clone()));
-        Ok(standing)
+        self.0.insert(id.clone(), (versions, state.clone()));
+        Ok(state)
     }
 }

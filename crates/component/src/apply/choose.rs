@@ -26,9 +26,9 @@ pub(crate) struct Write {
     /// Set if the object is not this Component's yet.
     pub takeover: Option<Takeover>,
     /// Makes the fields of others ours, so that the apply removes those that are not declared.
-    pub claim: Option<Patch>,
+    pub ownership_patch: Option<Patch>,
     /// The live object as it will be after `claim`. `None` for a create.
-    pub claimed: Option<Arc<Object>>,
+    pub after_patch: Option<Arc<Object>>,
     /// What is applied.
     pub object: Object,
     /// The object was there before Windlass.
@@ -44,8 +44,8 @@ impl Write {
         object.set_namespace(resource.scope(&item.id.namespace));
         Self {
             takeover: None,
-            claim: None,
-            claimed: None,
+            ownership_patch: None,
+            after_patch: None,
             object,
             is_adopted: false,
             is_exact: false,
@@ -70,9 +70,9 @@ impl Write {
         let taken = after(&taking, live);
         // Stripped in a second apply, what others have added would cost a second rollout.
         let stripping = declared.shared.additions(&taken).patch(&taken);
-        let claimed = after(&stripping, &taken);
+        let after_patch = after(&stripping, &taken);
         let mut object = Self::create(item, declared, resource).object;
-        let keeps = (declared.shared).keep(&claimed, &mut object, item.is_autoscaled);
+        let keeps = (declared.shared).keep(&after_patch, &mut object, item.is_autoscaled);
         take::check_scaling(rules, &object, live)?;
         let is_adopted = live.annotation(ADOPTED_ANNOTATION).is_some()
             || (takeover == Some(Takeover::Adopt)
@@ -82,13 +82,13 @@ impl Write {
         }
         Ok(Self {
             takeover,
-            claim: match (taking, stripping) {
+            ownership_patch: match (taking, stripping) {
                 (Some(Patch::Merge(first)), then) => {
                     Some(Patch::Merge(patched(&Object(first), then).0))
                 }
                 (taking, stripping) => taking.or(stripping),
             },
-            claimed: Some(claimed),
+            after_patch: Some(after_patch),
             object,
             is_adopted,
             // A kept value that has changed again since would be forced back.

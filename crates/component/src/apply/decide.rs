@@ -21,7 +21,7 @@ pub(crate) enum Need {
     Revert,
 }
 
-pub(super) struct Facts<'a> {
+pub(super) struct Observed<'a> {
     pub declared: &'a Object,
     pub digest: &'a str,
     pub last: Option<&'a Applied>,
@@ -39,14 +39,16 @@ pub(super) struct Live<'a> {
     pub is_altered: bool,
 }
 
-pub(super) fn decide(facts: &Facts<'_>) -> Need {
-    let unchanged = facts.last.filter(|last| last.declared == facts.digest);
-    if policy::is_ignored(facts.declared) {
+pub(super) fn decide(observed: &Observed<'_>) -> Need {
+    let unchanged = observed
+        .last
+        .filter(|last| last.declared == observed.digest);
+    if policy::is_ignored(observed.declared) {
         return Need::Ignore;
     }
     let finished_and_going =
-        unchanged.is_some_and(|last| last.completed) && removes_itself(facts.declared);
-    let Some(live) = facts.live else {
+        unchanged.is_some_and(|last| last.completed) && removes_itself(observed.declared);
+    let Some(live) = observed.live else {
         return match unchanged {
             Some(_) if finished_and_going => Need::Ignore,
             Some(_) => Need::Recreate,
@@ -58,8 +60,8 @@ pub(super) fn decide(facts: &Facts<'_>) -> Need {
         _ if live.object.is_terminating() && finished_and_going => Need::Ignore,
         _ if live.object.is_terminating() => Need::Await,
         _ if policy::is_ignored(live.object) => Need::Ignore,
-        _ if !live.is_ours && facts.is_hook && !kinds::is_workload(live.object) => Need::Nothing,
-        _ if policy::is_create_only(facts.declared) => Need::Nothing,
+        _ if !live.is_ours && observed.is_hook && !kinds::is_workload(live.object) => Need::Nothing,
+        _ if policy::is_create_only(observed.declared) => Need::Nothing,
         _ if !live.is_ours => Need::Take,
         Some(last) if is_as_applied(last) && !live.is_altered => Need::Nothing,
         Some(_) => Need::Revert,
@@ -171,14 +173,14 @@ mod tests {
             (&once, None, live(&plain, "", false), Need::Nothing),
         ];
         for (row, (declared, last, live, need)) in cases.into_iter().enumerate() {
-            let facts = Facts {
+            let observed = Observed {
                 declared,
                 digest: "now",
                 last,
                 live,
                 is_hook: false,
             };
-            assert_eq!(decide(&facts), need, "row {row}");
+            assert_eq!(decide(&observed), need, "row {row}");
         }
     }
 }

@@ -15,7 +15,7 @@ use windlass_engine::{
     secret::{self, Redactor},
 };
 
-use super::{Rules, Values, decide::removes_itself, shared::Shared};
+use super::{Rules, Values, decide::removes_itself, shared::SharedFields};
 use crate::progress::{Progress, Reason};
 
 /// What `kubectl get -o yaml` leaves in a manifest, and what an apply would take as a precondition or refuse.
@@ -35,7 +35,7 @@ pub(crate) struct Declared {
     pub template: String,
     /// Knows every secret that went into the object.
     pub redactor: Redactor,
-    pub shared: Shared,
+    pub shared: SharedFields,
     key: Option<Key>,
 }
 
@@ -65,7 +65,7 @@ impl Declared {
             object.remove(&["rules"]);
         }
         rules.owner.label(&mut object);
-        let shared = Shared::of(&object, rules).map_err(invalid)?;
+        let shared = SharedFields::of(&object, rules).map_err(invalid)?;
         let mut redactor = match is_template(source) {
             true => values.redactor(),
             false => Redactor::default(),
@@ -120,7 +120,7 @@ fn fill(source: &Object, values: &Values) -> Result<Object, Progress> {
     })
 }
 
-fn declared_digest(key: Option<&Key>, object: &Object, shared: &Shared) -> String {
+fn declared_digest(key: Option<&Key>, object: &Object, shared: &SharedFields) -> String {
     match shared.ignored.is_empty() {
         true => digest(key, &object.0),
         false => digest(key, &json!([object, shared.ignored])),

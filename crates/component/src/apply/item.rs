@@ -9,7 +9,10 @@ use windlass_engine::{
 };
 use windlass_rollout::Selection;
 
-use super::{Rules, Values, Writes, decide::Need, declared::Declared, fight::Fight, rolling::Roll};
+use super::{
+    Rules, Values, Writes, conflict::FieldConflict, decide::Need, declared::Declared,
+    rolling::Rollout,
+};
 use crate::{
     progress::{Phase, Progress, Reason},
     store::Owner,
@@ -28,13 +31,13 @@ pub(crate) struct Item {
     pub live: Option<Arc<Object>>,
     /// `None` while it cannot be told.
     pub need: Option<Need>,
-    pub standing: Progress,
-    pub setback: Option<Setback>,
+    pub status: Progress,
+    pub retry: Option<Retry>,
     /// It is not ours, so the shared watch does not show it, and it has one of its own.
     pub watched_alone: bool,
     /// The UID that we deleted in order to replace it, which a watch may still show.
     pub replaced: Option<String>,
-    pub fight: Fight,
+    pub conflict: FieldConflict,
     /// The Component that had it when we last tried to take it.
     pub rival: Option<String>,
     /// What was last found changed, in words.
@@ -46,13 +49,13 @@ pub(crate) struct Item {
     pub declares_autoscaler: bool,
     pub is_autoscaled: bool,
     pub inputs: Selection,
-    pub roll: Option<Roll>,
+    pub rollout: Option<Rollout>,
     /// A resource version, the digest of our fields at it, and whether it has additions to strip.
     pub digested: (String, String, bool),
 }
 
 /// A write that failed.
-pub(crate) struct Setback {
+pub(crate) struct Retry {
     /// Its `wake_at` is the time of the next try.
     pub progress: Progress,
     pub backoff: Backoff,
@@ -77,12 +80,12 @@ impl Item {
             inherited: None,
             live: None,
             need: None,
-            standing: not_yet(),
-            setback: None,
+            status: not_yet(),
+            retry: None,
             // Even an attempt to create it would be a write.
             watched_alone: policy::is_create_only(source),
             replaced: None,
-            fight: Fight::default(),
+            conflict: FieldConflict::default(),
             rival: None,
             drift: String::new(),
             is_drifted: false,
@@ -90,7 +93,7 @@ impl Item {
             declares_autoscaler: false,
             is_autoscaled: false,
             inputs: Selection::default(),
-            roll: None,
+            rollout: None,
             digested: Default::default(),
         }
     }
@@ -101,12 +104,12 @@ impl Item {
         let is_written = |it: &&Object| !policy::is_create_only(it) && !policy::is_ignored(it);
         let followed = declared.filter(|it| is_written(it) && !rules.is_hook);
         self.inputs = followed.map(Selection::all_used).unwrap_or_default();
-        self.setback = None;
+        self.retry = None;
     }
 
     pub fn is_applied(&self) -> bool {
         (matches!(self.need, Some(Need::Nothing | Need::Ignore)) && !self.rolls())
-            || self.standing.phase == Phase::Resting
+            || self.status.phase == Phase::Idle
     }
 
     /// Whether it is new or changed. A Job that is made again runs again, so it too waits for the dependencies.
@@ -118,12 +121,13 @@ impl Item {
     }
 
     fn is_restamp(&self) -> bool {
-        self.need == Some(Need::Nothing) && self.roll.as_ref().is_some_and(|roll| roll.is_due)
+        self.need == Some(Need::Nothing)
+            && self.rollout.as_ref().is_some_and(|rollout| rollout.is_due)
     }
 
     /// Which inputs changed, if that replaces the pods.
     pub fn rollout_cause(&self) -> Option<&String> {
-        self.roll.as_ref()?.cause.as_ref()
+        self.rollout.as_ref()?.cause.as_ref()
     }
 
     fn rolls(&self) -> bool {
@@ -138,30 +142,30 @@ impl Item {
         redactor
     }
 
-    pub fn plan_roll(&mut self, mut roll: Roll, owner: &Owner) {
+    pub fn plan_rollout(&mut self, mut rollout: Rollout, owner: &Owner) {
         // An apply for the sake of a digest alone would also undo drift that is to be left.
-        roll.is_due &= !policy::is_create_only(&self.source)
+        rollout.is_due &= !policy::is_create_only(&self.source)
             && self.live.as_ref().is_some_and(|live| owner.owns(live))
-            && (!self.is_drifted || roll.cause.is_some());
-        self.roll = Some(roll);
+            && (!self.is_drifted || rollout.cause.is_some());
+        self.rollout = Some(rollout);
         if self.need == Some(Need::Nothing) && !self.is_restamp() {
-            self.setback = None;
+            self.retry = None;
         }
 
-        if let Some(setback) = self.setback.as_ref().filter(|_| self.is_restamp()) {
-            self.standing = setback.progress.clone();
+        if let Some(retry) = self.retry.as_ref().filter(|_| self.is_restamp()) {
+            self.status = retry.progress.clone();
         } else if let Some(cause) = self.rollout_cause().filter(|_| self.rolls()) {
             let message = format!("its pods are yet to be replaced, for {cause}");
-            self.standing = Progress::working(Reason::Progressing, message);
+            self.status = Progress::working(Reason::Progressing, message);
         }
     }
 
     pub fn is_ready(&self) -> bool {
-        self.standing.is_done()
+        self.status.is_done()
     }
 
     pub fn is_refused(&self) -> bool {
-        self.setback.is_some()
+        self.retry.is_some()
     }
 
     pub fn is_repair(&self) -> bool {
@@ -174,8 +178,8 @@ impl Item {
     }
 
     pub fn wants_write(&self, now: Instant, writes: Writes) -> bool {
-        let next_try = self.setback.as_ref().and_then(|it| it.progress.wake_at);
-        let may_repair = writes.repairs && self.fight.truce_until(now).is_none();
+        let next_try = self.retry.as_ref().and_then(|it| it.progress.wake_at);
+        let may_repair = writes.repairs && self.conflict.paused_until(now).is_none();
         next_try.is_none_or(|at| at <= now)
             && match (self.is_change(), self.is_repair()) {
                 (true, is_repair) => writes.changes && (may_repair || !is_repair),

@@ -3,9 +3,9 @@
 mod backing;
 mod choose;
 mod completion;
+mod conflict;
 mod decide;
 mod declared;
-mod fight;
 mod item;
 mod observe;
 pub(crate) mod rolling;
@@ -38,19 +38,19 @@ use windlass_engine::{
 };
 
 use self::{
-    backing::{Outputs, Review},
+    backing::{BackingCheck, Outputs},
     served::Kinds,
 };
 pub(crate) use self::{
     choose::{Refusal, Write},
+    conflict::FieldConflicts,
     decide::Need,
     declared::Declared,
-    fight::Fights,
     item::Item,
     summary::Summary,
     take::{Takeover, check_replacement, is_contested},
     variables::Values,
-    write::Obstacle,
+    write::WriteError,
 };
 use crate::{
     Error, Result,
@@ -186,21 +186,21 @@ impl ObjectSet {
     }
 
     /// Its recent repairs. `None` if it knows more that no record has: a failed write, or a delete.
-    pub fn fights(&self) -> Option<Fights> {
+    pub fn conflicts(&self) -> Option<FieldConflicts> {
         let is_calm = |it: &Item| {
-            it.setback.is_none()
+            it.retry.is_none()
                 && it.replaced.is_none()
                 && it.rival.is_none()
                 && it.concern.is_none()
         };
-        let repaired = self.items.iter().filter(|it| it.fight.has_begun());
-        let fights = repaired.map(|it| (it.id.clone(), it.fight.clone()));
-        (self.items.iter().all(is_calm)).then(|| Fights(fights.collect()))
+        let repaired = self.items.iter().filter(|it| it.conflict.has_begun());
+        let conflicts = repaired.map(|it| (it.id.clone(), it.conflict.clone()));
+        (self.items.iter().all(is_calm)).then(|| FieldConflicts(conflicts.collect()))
     }
 
-    pub fn resume(&mut self, Fights(mut fights): Fights) {
+    pub fn resume(&mut self, FieldConflicts(mut conflicts): FieldConflicts) {
         for item in &mut self.items {
-            item.fight = fights.remove(&item.id).unwrap_or_default();
+            item.conflict = conflicts.remove(&item.id).unwrap_or_default();
         }
     }
 
@@ -273,14 +273,14 @@ impl ObjectSet {
     ) -> Result<()> {
         let (rules, links) = (&self.rules, &self.order.links);
         let mut sources = rolling::declared_sources(&self.items, writes);
-        let review = Review {
+        let check = BackingCheck {
             context,
             observer,
             kinds,
             rules,
             links,
         };
-        review
+        check
             .run(&mut self.items, &mut self.outputs, &mut sources)
             .await?;
         context.settled.publish(&rules.owner.name, sources);

@@ -14,8 +14,8 @@ use windlass_engine::{
 
 use super::{
     Rules, Writes,
-    decide::{Facts, Live, Need, decide, removes_itself},
-    fight::Fight,
+    conflict::FieldConflict,
+    decide::{Live, Need, Observed, decide, removes_itself},
     item::{Item, not_yet},
     served::{Kinds, Served},
     shared::is_autoscaled,
@@ -32,7 +32,7 @@ impl Item {
         writes: Writes,
     ) {
         (self.need, self.is_drifted, self.concern) = (None, false, None);
-        let standing = match (kinds.of(&self.source), &self.declared) {
+        let status = match (kinds.of(&self.source), &self.declared) {
             _ if policy::is_ignored(&self.source) => {
                 self.need = Some(Need::Ignore);
                 Ok(Progress::done(""))
@@ -42,11 +42,11 @@ impl Item {
             (None, Err(unknown)) => Ok(unknown.clone()),
             (None, Ok(_)) => {
                 (self.live, self.need) = (None, Some(Need::Create));
-                let setback = self.setback.as_ref();
-                Ok(setback.map_or_else(not_yet, |it| it.progress.clone()))
+                let retry = self.retry.as_ref();
+                Ok(retry.map_or_else(not_yet, |it| it.progress.clone()))
             }
         };
-        self.standing = standing.unwrap_or_else(|error| match error {
+        self.status = status.unwrap_or_else(|error| match error {
             Error::NotServed { .. } => Progress::working(Reason::KindNotServed, error),
             _ if error.is_transient() => {
                 Progress::working(Reason::RequestFailed, error).waking(Instant::now() + SHORT)
@@ -69,7 +69,7 @@ impl Item {
         live.take_if(|it| self.replaced.as_deref() == Some(it.uid()) && !it.is_terminating());
         // Whatever stood in the way of an object has gone with it.
         if self.live.is_some() && live.is_none() {
-            self.setback = None;
+            self.retry = None;
         }
         self.live = live;
         if let Some(ended) = self.ended_unseen(served, rules) {
@@ -89,7 +89,7 @@ impl Item {
         // Its namespace is for the applier beside it to make.
         if need == Need::Create
             && rules.delegate.is_some()
-            && policy::is_placed(&self.source)
+            && policy::is_injected_secret(&self.source)
             && let Some(absent) = self.await_namespace(observer).await?
         {
             return Ok(Progress::working(Reason::Progressing, absent.message));
@@ -141,7 +141,7 @@ impl Item {
                 !declared.shared.additions(live).is_empty(),
             );
         }
-        Ok(decide(&Facts {
+        Ok(decide(&Observed {
             declared: &declared.object,
             digest: &declared.digest,
             last: self.last.as_ref(),
@@ -167,7 +167,7 @@ impl Item {
             Some(namespace) => format!("waiting for the end of {}", leftover(namespace)),
             None => format!("waiting for {id}, which does not exist"),
         };
-        (self.setback, self.fight) = (None, Fight::default());
+        (self.retry, self.conflict) = (None, FieldConflict::default());
         let waiting = Progress::working(Reason::NamespaceTerminating, message);
         Ok(Some(waiting))
     }
@@ -184,9 +184,9 @@ impl Item {
             (Need::Recreate, ..) => "it was deleted".clone_into(&mut self.drift),
             _ => {}
         }
-        self.is_drifted =
-            self.is_repair() && (writes.tolerates_drift || self.fight.truce_until(now).is_some());
-        self.concern = if self.fight.ends_at(now).is_some() {
+        self.is_drifted = self.is_repair()
+            && (writes.tolerates_drift || self.conflict.paused_until(now).is_some());
+        self.concern = if self.conflict.ends_at(now).is_some() {
             let message = format!("{}, again and again; repairs are slowed", self.drift);
             Some((Reason::FieldConflict, message))
         } else {
@@ -197,15 +197,18 @@ impl Item {
 
     fn judge(&mut self, need: Need, served: &Served, rules: &Rules, writes: Writes) -> Progress {
         self.note_drift(need, writes);
-        self.setback.take_if(|setback| setback.need != Some(need));
-        if let Some(setback) = self.setback.as_ref().filter(|_| need != Need::Nothing) {
-            return setback.progress.clone();
+        self.retry.take_if(|retry| retry.need != Some(need));
+        if let Some(retry) = self.retry.as_ref().filter(|_| need != Need::Nothing) {
+            return retry.progress.clone();
         }
         let now = Instant::now();
-        let truce = self.fight.truce_until(now).or(self.fight.ends_at(now));
+        let conflict_ends = self
+            .conflict
+            .paused_until(now)
+            .or(self.conflict.ends_at(now));
         match (need, self.live.clone()) {
             (Need::Ignore, _) => Progress::done(""),
-            (Need::Nothing, Some(live)) => self.health(&live, served, rules).waking(truce),
+            (Need::Nothing, Some(live)) => self.health(&live, served, rules).waking(conflict_ends),
             (Need::Await, Some(object)) => {
                 let reason = match object.is(&kinds::NAMESPACE) {
                     true => Reason::NamespaceTerminating,
@@ -217,15 +220,15 @@ impl Item {
             // A rival's edits must not hold up what depends on the object.
             (Need::Revert, Some(live)) if self.is_drifted => {
                 self.need = Some(Need::Nothing);
-                self.health(&live, served, rules).waking(truce)
+                self.health(&live, served, rules).waking(conflict_ends)
             }
             (Need::Revert, _) => Progress::working(Reason::Drifted, &self.drift),
             (Need::Recreate, _) if writes.tolerates_drift => {
-                Progress::resting(Reason::Drifted, &self.drift)
+                Progress::idle(Reason::Drifted, &self.drift)
             }
             (Need::Recreate, _) => {
                 Progress::working(Reason::Drifted, "it was deleted since it was applied")
-                    .waking(truce)
+                    .waking(conflict_ends)
             }
             _ => not_yet(),
         }

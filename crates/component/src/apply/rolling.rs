@@ -7,11 +7,11 @@ use tokio::time::Instant;
 use windlass_engine::{ObjectId, backoff::earliest, digest::Key, kinds, watch::Observer};
 use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
 
-use super::{Writes, backing::Standings, decide::Need, item::Item};
-use crate::{Result, context::Context, progress::some_of, settled::Standing, store::Owner};
+use super::{Writes, backing::SourceStates, decide::Need, item::Item};
+use crate::{Result, context::Context, progress::some_of, settled::SourceState, store::Owner};
 
 /// The marks that a workload should have.
-pub(crate) struct Roll {
+pub(crate) struct Rollout {
     pub marks: Marks,
     /// They are not those that it has.
     pub is_due: bool,
@@ -24,19 +24,19 @@ pub(crate) fn is_source(item: &Item) -> bool {
         && item.need != Some(Need::Ignore)
 }
 
-fn standing(item: &Item, writes: Writes) -> Standing {
+fn state(item: &Item, writes: Writes) -> SourceState {
     let is_as_declared = item.need == Some(Need::Nothing) && !item.is_drifted;
     match item.live.as_ref().filter(|_| is_as_declared) {
-        Some(live) => Standing::Settled(live.resource_version().to_owned()),
-        None if item.wants_write(Instant::now(), writes) => Standing::Unsettled,
-        None => Standing::Adrift,
+        Some(live) => SourceState::Settled(live.resource_version().to_owned()),
+        None if item.wants_write(Instant::now(), writes) => SourceState::Unsettled,
+        None => SourceState::Drifted,
     }
 }
 
 /// How the ConfigMaps and Secrets among `items` stand.
-pub(super) fn declared_sources(items: &[Item], writes: Writes) -> Standings {
+pub(super) fn declared_sources(items: &[Item], writes: Writes) -> SourceStates {
     let sources = items.iter().filter(|it| is_source(it));
-    HashMap::from_iter(sources.map(|it| (it.id.clone(), standing(it, writes))))
+    HashMap::from_iter(sources.map(|it| (it.id.clone(), state(it, writes))))
 }
 
 /// Says whether any input is missing or unsettled, so that a later look may find more.
@@ -71,7 +71,7 @@ pub(super) async fn plan(
 }
 
 /// Each source that exists, and how it stands.
-type Sources = HashMap<ObjectId, Option<(Arc<Source>, Standing)>>;
+type Sources = HashMap<ObjectId, Option<(Arc<Source>, SourceState)>>;
 
 async fn read(
     context: &Context,
@@ -88,16 +88,15 @@ async fn read(
         if !sources.contains_key(&input.id) {
             let source = match own.get(&input.id) {
                 Some(item) => (item.live.as_ref())
-                    .map(|live| (Arc::new(Source::of(key, live)), standing(item, writes))),
+                    .map(|live| (Arc::new(Source::of(key, live)), state(item, writes))),
                 None => context
                     .read_source(observer, key, &input.id)
                     .await?
                     .map(|it| {
-                        let standing =
-                            context
-                                .settled
-                                .standing(&input.id, &it.head, observer.signal());
-                        (it, standing)
+                        let state = context
+                            .settled
+                            .state(&input.id, &it.head, observer.signal());
+                        (it, state)
                     }),
             };
             sources.insert(input.id.clone(), source);
@@ -128,13 +127,13 @@ pub(crate) fn plan_one(
         pause.and_then(|pause| present.holding_back(pause, Timestamp::now()))
     {
         (marks, changed) = (held, Vec::new());
-        item.standing.wake_at = earliest(item.standing.wake_at, Instant::now().checked_add(left));
+        item.status.wake_at = earliest(item.status.wake_at, Instant::now().checked_add(left));
     }
     let cause = (!changed.is_empty())
         .then(|| format!("{} changed", some_of(changed.iter().map(|it| &it.id), 3)));
     let is_due = marks != present;
-    item.plan_roll(
-        Roll {
+    item.plan_rollout(
+        Rollout {
             marks,
             is_due,
             cause,
@@ -143,14 +142,14 @@ pub(crate) fn plan_one(
     );
 }
 
-pub(crate) fn reading(input: &Input, source: &Option<(Arc<Source>, Standing)>) -> Reading {
-    let Some((source, standing)) = source.as_ref().filter(|it| input.is_met_by(&it.0)) else {
+pub(crate) fn reading(input: &Input, source: &Option<(Arc<Source>, SourceState)>) -> Reading {
+    let Some((source, state)) = source.as_ref().filter(|it| input.is_met_by(&it.0)) else {
         return Reading::Missing;
     };
-    match (input.digest(source), standing) {
+    match (input.digest(source), state) {
         (None, _) => Reading::OptedOut,
-        (Some(digest), Standing::Settled(_)) => Reading::Data(digest),
-        (Some(digest), Standing::Unsettled) => Reading::Unsettled(digest),
-        (Some(digest), Standing::Adrift) => Reading::Adrift(digest),
+        (Some(digest), SourceState::Settled(_)) => Reading::Data(digest),
+        (Some(digest), SourceState::Unsettled) => Reading::Unsettled(digest),
+        (Some(digest), SourceState::Drifted) => Reading::Adrift(digest),
     }
 }

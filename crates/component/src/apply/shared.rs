@@ -18,7 +18,7 @@ const REPLICAS: [&str; 2] = ["spec", "replicas"];
 /// Removing the stamp of a restart would restart the pods once more.
 const RESTARTERS: [&str; 2] = [windlass_rollout::FIELD_MANAGER, "kubectl-rollout"];
 
-pub(crate) struct Shared {
+pub(crate) struct SharedFields {
     /// What the user has left to others.
     pub ignored: Vec<FieldPath>,
     /// Those, and what is compared apart: the number of replicas, and the marks of rollouts.
@@ -26,7 +26,7 @@ pub(crate) struct Shared {
     strict_sections: &'static [&'static str],
 }
 
-impl Shared {
+impl SharedFields {
     pub fn of(object: &Object, rules: &Rules) -> Result<Self, MalformedPath> {
         let by_rule = rules.drift.ignore.iter();
         let by_rule = by_rule.filter(|rule| rule.matches(&object.id()));

@@ -24,17 +24,17 @@ impl Summary {
         // An object that only waits for its turn explains nothing while another is at work.
         let urgency = |item: &Item| {
             (
-                item.standing.phase,
-                item.standing.reason == Reason::NamespaceTerminating,
+                item.status.phase,
+                item.status.reason == Reason::NamespaceTerminating,
                 item.is_refused(),
-                item.standing.message != NOT_YET,
+                item.status.message != NOT_YET,
             )
         };
         let unready: Vec<&Item> = items.iter().filter(|item| !item.is_ready()).collect();
         let worst = unready.iter().map(|item| urgency(item)).max();
         let telling = unready.iter().filter(|item| Some(urgency(item)) == worst);
         let mut progress = match telling.clone().next() {
-            Some(item) => item.standing.clone(),
+            Some(item) => item.status.clone(),
             None => Progress::done(format!("{} ready", objects(items.len()))),
         };
         if progress.phase != Phase::Done {
@@ -46,7 +46,7 @@ impl Summary {
         let messages = concerns.clone().map(|(id, it)| format!("{id}: {}", it.1));
         let first = concerns.clone().next();
         progress.concern = first.map(|(_, (reason, _))| (*reason, some_of(messages, 3)));
-        let wake_times = items.iter().filter_map(|item| item.standing.wake_at);
+        let wake_times = items.iter().filter_map(|item| item.status.wake_at);
         progress.wake_at = wake_times.filter(|at| *at > now).min();
         Self {
             progress,
@@ -71,7 +71,7 @@ impl Summary {
 }
 
 fn describe(item: &Item) -> String {
-    let (id, message) = (item.id.to_string(), &item.standing.message);
+    let (id, message) = (item.id.to_string(), &item.status.message);
     match message.contains(&id) {
         true => message.clone(),
         false => format!("{id}: {message}"),
@@ -90,7 +90,7 @@ mod tests {
     fn a_retry_that_is_held_back_does_not_spin() {
         let (now, second) = (Instant::now(), Duration::from_secs(1));
         let retrying = |at: Instant| Item {
-            standing: Progress::working(Reason::ApplyFailed, "").waking(at),
+            status: Progress::working(Reason::ApplyFailed, "").waking(at),
             ..Item::new(&Object::default(), None)
         };
         let items = [retrying(now), retrying(now + second)];

@@ -12,7 +12,7 @@ use windlass_engine::{
     kinds,
 };
 
-use super::{Rules, choose::Refusal, write::Obstacle};
+use super::{Rules, choose::Refusal, write::WriteError};
 use crate::{
     context::Context,
     delete::{Replacement, data},
@@ -115,11 +115,11 @@ pub(super) async fn check_absent(
     context: &Context,
     id: &ObjectId,
     rival: &str,
-) -> Result<(), Obstacle> {
+) -> Result<(), WriteError> {
     let owners = context.store.owners().await?;
     if owners.declarers_of(id).any(|it| it.name == rival) {
         let message = format!("it belongs to the Component {rival}");
-        return Err(Obstacle::refusal(Reason::OwnedByAnother, message));
+        return Err(WriteError::refusal(Reason::OwnedByAnother, message));
     }
     Ok(())
 }
@@ -159,7 +159,7 @@ pub(crate) async fn check_replacement(
     declared: &Object,
     live: &Object,
     fields: &[String],
-) -> Result<(), Obstacle> {
+) -> Result<(), WriteError> {
     let replacement = Replacement {
         declared,
         force: rules.force,
@@ -171,6 +171,6 @@ pub(crate) async fn check_replacement(
     };
     replacement.verdict(live).map_err(|advice| {
         let message = format!("{} cannot be changed; {advice}", fields.join(", "));
-        Obstacle::refusal(Reason::ImmutableField, message)
+        WriteError::refusal(Reason::ImmutableField, message)
     })
 }

@@ -12,7 +12,7 @@ use super::{
     choose::{Refusal, Write},
     decide::Need,
     declared::Declared,
-    item::{Item, Setback},
+    item::{Item, Retry},
     served::{Kinds, Served},
     shared, take,
 };
@@ -24,18 +24,18 @@ use crate::{
 };
 
 /// Why a write did not happen.
-pub(crate) enum Obstacle {
+pub(crate) enum WriteError {
     Request(Error),
     Refusal(Refusal),
 }
 
-impl Obstacle {
+impl WriteError {
     pub(super) fn refusal(reason: Reason, message: impl Into<String>) -> Self {
         Self::Refusal(Refusal(reason, message.into()))
     }
 }
 
-impl<E: Into<Error>> From<E> for Obstacle {
+impl<E: Into<Error>> From<E> for WriteError {
     fn from(error: E) -> Self {
         Self::Request(error.into())
     }
@@ -63,17 +63,17 @@ impl Item {
             // Discovery has no watch, so a kind is asked for until it is there.
             _ => {
                 let resolved = context.target.resolve(&self.id.kind, self.source.version());
-                resolved.await.map(drop).map_err(Obstacle::from)
+                resolved.await.map(drop).map_err(WriteError::from)
             }
         };
-        let mut backoff = self.setback.take().map(|it| it.backoff).unwrap_or_default();
-        if let Err(obstacle) = outcome {
-            let progress = self.explain(obstacle, rules);
+        let mut backoff = self.retry.take().map(|it| it.backoff).unwrap_or_default();
+        if let Err(failure) = outcome {
+            let progress = self.explain(failure, rules);
             let next_try = match progress.phase {
                 Phase::Working => backoff.failed(rules.retry_within.min(SHORT)),
                 _ => Instant::now() + rules.retry_within.min(std::time::Duration::from_secs(3600)),
             };
-            self.setback = Some(Setback {
+            self.retry = Some(Retry {
                 progress: progress.waking(next_try),
                 backoff,
                 need,
@@ -81,12 +81,12 @@ impl Item {
         }
     }
 
-    fn explain(&self, obstacle: Obstacle, rules: &Rules) -> Progress {
-        let error = match obstacle {
-            Obstacle::Refusal(Refusal(reason, message)) => {
+    fn explain(&self, failure: WriteError, rules: &Rules) -> Progress {
+        let error = match failure {
+            WriteError::Refusal(Refusal(reason, message)) => {
                 return Progress::failed(reason, message);
             }
-            Obstacle::Request(error) => error,
+            WriteError::Request(error) => error,
         };
         let message = self.redactor().redact(&error.to_string());
         match &error {
@@ -109,7 +109,7 @@ impl Item {
         }
     }
 
-    async fn send(&mut self, writer: &Writer<'_>) -> Result<(), Obstacle> {
+    async fn send(&mut self, writer: &Writer<'_>) -> Result<(), WriteError> {
         let is_repair = self.is_repair();
         let action = match self.live.clone() {
             Some(live) => self.change(writer, live).await?,
@@ -117,7 +117,7 @@ impl Item {
         };
         // A namespace takes seconds to go, so making it again is never a tight loop.
         if is_repair && !(action == Some(Action::Created) && self.id.kind == kinds::NAMESPACE) {
-            self.fight.repaired(Instant::now());
+            self.conflict.repaired(Instant::now());
         }
         let rolled_for = self.rollout_cause().cloned();
         let (reporter, owner) = (&writer.context.reporter, &writer.rules.owner.name);
@@ -137,13 +137,13 @@ impl Item {
         Ok(())
     }
 
-    async fn create(&mut self, writer: &Writer<'_>) -> Result<Option<Action>, Obstacle> {
+    async fn create(&mut self, writer: &Writer<'_>) -> Result<Option<Action>, WriteError> {
         if let Some(rival) = &self.rival {
             take::check_absent(writer.context, &self.id, rival).await?;
         }
         let write = Write::create(self, self.sendable()?, &writer.served.resource);
         let conflict = match self.apply(writer, write, None).await {
-            Err(Obstacle::Request(error)) if error.is_conflict() => error,
+            Err(WriteError::Request(error)) if error.is_conflict() => error,
             created => return created.map(|_| Some(Action::Created)),
         };
         let (cluster, resource) = (&writer.context.target, &writer.served.resource);
@@ -160,12 +160,12 @@ impl Item {
                 false => Ok(None),
             };
         }
-        if let Some(roll) = &mut self.roll {
-            roll.marks = Marks::of(&live).or(&roll.marks);
+        if let Some(rollout) = &mut self.rollout {
+            rollout.marks = Marks::of(&live).or(&rollout.marks);
         }
         self.found(cluster, &live).await?;
         let changed = self.change(writer, live).await;
-        self.watched_alone |= matches!(changed, Err(Obstacle::Refusal(..)));
+        self.watched_alone |= matches!(changed, Err(WriteError::Refusal(..)));
         if changed.is_err() && !self.watched_alone {
             self.live = None;
         }
@@ -185,24 +185,24 @@ impl Item {
         Ok(())
     }
 
-    fn sendable(&self) -> Result<&Declared, Obstacle> {
+    fn sendable(&self) -> Result<&Declared, WriteError> {
         let declared = self.declared.as_ref();
-        declared.map_err(|it| Obstacle::refusal(it.reason, &it.message))
+        declared.map_err(|it| WriteError::refusal(it.reason, &it.message))
     }
 
     async fn change(
         &mut self,
         writer: &Writer<'_>,
         mut live: Arc<Object>,
-    ) -> Result<Option<Action>, Obstacle> {
+    ) -> Result<Option<Action>, WriteError> {
         let (context, rules, resource) = (writer.context, writer.rules, &writer.served.resource);
         if !take::is_ours(rules, &live) {
             self.rival = live.label(COMPONENT_LABEL).map(str::to_owned);
         }
         let is_contested = take::is_contested(context, rules, &live).await?;
         let mut write = Write::change(self, self.sendable()?, resource, rules, &live, is_contested)
-            .map_err(Obstacle::Refusal)?;
-        if let Some(patch) = write.claim.take() {
+            .map_err(WriteError::Refusal)?;
+        if let Some(patch) = write.ownership_patch.take() {
             live = Arc::new(context.target.patch(resource, &live, patch).await?);
         }
         let action = write.takeover.map_or(Action::Updated, |_| Action::Adopted);
@@ -210,11 +210,11 @@ impl Item {
             Ok(written) => {
                 Ok((written.resource_version() != live.resource_version()).then_some(action))
             }
-            Err(Obstacle::Request(Error::Cluster(error))) => match error.immutable_fields() {
+            Err(WriteError::Request(Error::Cluster(error))) => match error.immutable_fields() {
                 Some(fields) => self.replace(writer, &live, &fields).await,
                 None => Err(error.into()),
             },
-            Err(obstacle) => Err(obstacle),
+            Err(failure) => Err(failure),
         }
     }
 
@@ -223,16 +223,16 @@ impl Item {
         writer: &Writer<'_>,
         write: Write,
         live: Option<&Object>,
-    ) -> Result<Arc<Object>, Obstacle> {
+    ) -> Result<Arc<Object>, WriteError> {
         let (cluster, resource) = (&writer.context.target, &writer.served.resource);
         let (declared, precondition) = (self.sendable()?, write.precondition(live));
         let mut object = write.object;
-        (self.roll.iter()).for_each(|roll| roll.marks.write(&mut object));
+        (self.rollout.iter()).for_each(|rollout| rollout.marks.write(&mut object));
         let applied = cluster.apply_as(writer.rules.manager(), resource, object, precondition);
         let written = Arc::new(applied.await?);
         if !writer.rules.owner.owns(&written) {
             let message = "the server dropped its owner label; look for a mutating webhook";
-            return Err(Obstacle::refusal(Reason::ApplyFailed, message));
+            return Err(WriteError::refusal(Reason::ApplyFailed, message));
         }
         if written.is(&kinds::CRD) {
             cluster.forget_kinds();
@@ -261,7 +261,7 @@ impl Item {
         writer: &Writer<'_>,
         live: &Object,
         fields: &[String],
-    ) -> Result<Option<Action>, Obstacle> {
+    ) -> Result<Option<Action>, WriteError> {
         take::check_replacement(writer.context, writer.rules, &self.source, live, fields).await?;
         let (cluster, resource) = (&writer.context.target, &writer.served.resource);
         if let Ok(declared) = &self.declared {

@@ -51,13 +51,12 @@ impl Completions {
         }
     }
 
-    fn inherited(&self, id: &ObjectId, heir: &str) -> Option<&Completion> {
+    fn inherited(&self, id: &ObjectId, receiver: &str) -> Option<&Completion> {
         match self.handed.get(id) {
             // It stays as it is, or an unchanged `up` would write the record.
-            Some((holder, completion)) if holder == heir => Some(completion),
-            handed => {
-                (self.applied.get(id).or(handed.map(|it| &it.1))).filter(|it| it.component != heir)
-            }
+            Some((holder, completion)) if holder == receiver => Some(completion),
+            handed => (self.applied.get(id).or(handed.map(|it| &it.1)))
+                .filter(|it| it.component != receiver),
         }
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn infer(records: &mut [Record]) -> Vec<String> {
     let declared = records
         .iter()
         .flat_map(|it| it.spec.depends_on.iter().map(|to| (it.name(), to.as_str())));
-    let mut dropped = entangled(&edges, declared.clone());
+    let mut dropped = deadlocked(&edges, declared.clone());
     let mut known: HashSet<Pair<'_>> = declared.clone().collect();
     graph.extend(declared);
     edges.retain(|edge| known.insert((edge.from, edge.to)));
@@ -47,7 +47,7 @@ pub(super) fn infer(records: &mut [Record]) -> Vec<String> {
 /// The edges of each cycle that runs through a backing object.
 ///
 /// No component in it gets ready without the others, so whichever edge were kept would be a deadlock.
-fn entangled<'a>(
+fn deadlocked<'a>(
     edges: &[InferredEdge<'a>],
     declared: impl Iterator<Item = Pair<'a>>,
 ) -> HashSet<Pair<'a>> {

@@ -8,7 +8,7 @@ use windlass_api::{Assignments, Blueprint, Given, Inputs};
 use crate::{event::Direction, store::Record};
 
 /// What one run puts in the `origin.given` of its records.
-pub(super) struct Stamp<'a> {
+pub(super) struct Provenance<'a> {
     inputs: Option<&'a Inputs>,
     assignments: Option<Arc<Assignments>>,
     direction: Direction,
@@ -16,7 +16,7 @@ pub(super) struct Stamp<'a> {
     adopted_before: Option<Time>,
 }
 
-impl<'a> Stamp<'a> {
+impl<'a> Provenance<'a> {
     pub fn new(blueprint: &'a Blueprint, stored: &[Record], direction: Direction) -> Self {
         let inputs = blueprint.inputs.as_ref();
         let set = inputs.map(|it| &it.arguments.set);

@@ -92,7 +92,7 @@ pub(crate) fn compose(
     direction: Direction,
 ) -> Composed {
     let completions = completions::Completions::of(&stored);
-    let stamp = given::Stamp::new(blueprint, &stored, direction);
+    let provenance = given::Provenance::new(blueprint, &stored, direction);
     let mut stored = BTreeMap::from_iter(stored.into_iter().map(|it| (it.name().to_owned(), it)));
     let (mut declared, mut earlier) = (Vec::new(), Vec::new());
     for declaration in &blueprint.components {
@@ -103,14 +103,14 @@ pub(crate) fn compose(
         let edges = BTreeSet::from_iter(record.spec.outlived_by().cloned());
         earlier.push((record.tracked(), edges));
         declare(&mut record, declaration, blueprint);
-        stamp.put_on(&mut record);
+        provenance.put_on(&mut record);
         declared.push(record);
     }
     let mut warnings = edges::infer(&mut declared);
     let objects = declared.iter().flat_map(Record::named_objects);
-    let heirs = HashMap::from_iter(objects.map(|(name, it)| (it.id(), name.to_owned())));
+    let new_owners = HashMap::from_iter(objects.map(|(name, it)| (it.id(), name.to_owned())));
     for (record, (tracked, edges)) in declared.iter_mut().zip(earlier) {
-        take_stock(record, tracked, edges, &heirs, direction);
+        update_inventory(record, tracked, edges, &new_owners, direction);
         completions.hand_to(record);
     }
     let mut undeclared: Vec<Record> = stored.into_values().collect();
@@ -120,8 +120,8 @@ pub(crate) fn compose(
             origin.source.clone_from(&blueprint.origin);
             origin.terraform.clone_from(&blueprint.terraform);
         }
-        stamp.put_on(record);
-        warnings.extend(give_up_moved(record, &heirs, &hooks));
+        provenance.put_on(record);
+        warnings.extend(give_up_moved(record, &new_owners, &hooks));
     }
     Composed {
         declared,
@@ -175,16 +175,16 @@ fn spell_as_the_server(value: &mut Value) {
 }
 
 /// The inventory is what is declared now and all that was tracked before. While some of that awaits pruning, so do its edges.
-fn take_stock(
+fn update_inventory(
     record: &mut Record,
     tracked: Vec<Entry>,
     mut edges: BTreeSet<String>,
-    heirs: &HashMap<ObjectId, String>,
+    new_owners: &HashMap<ObjectId, String>,
     direction: Direction,
 ) {
     let retire = |entry: Entry| Entry {
         in_payload: false,
-        heir: heirs.get(&entry.id).cloned(),
+        heir: new_owners.get(&entry.id).cloned(),
         ..entry
     };
     let declare = |object: &Object| Entry {
@@ -206,15 +206,15 @@ fn take_stock(
 /// A component that left the files stops declaring what the others now do. Gives a warning if that costs it its hook.
 fn give_up_moved(
     record: &mut Record,
-    heirs: &HashMap<ObjectId, String>,
+    new_owners: &HashMap<ObjectId, String>,
     hooks: &HashSet<ObjectId>,
 ) -> Option<String> {
     let mut entries = record.tracked();
     let hook_has_moved = record.hook().any(|it| hooks.contains(&it.id()));
-    let is_outdated = |entry: &Entry| entry.heir.as_ref() != heirs.get(&entry.id);
+    let is_outdated = |entry: &Entry| entry.heir.as_ref() != new_owners.get(&entry.id);
     if entries.iter().any(is_outdated) {
         for entry in &mut entries {
-            entry.heir = heirs.get(&entry.id).cloned();
+            entry.heir = new_owners.get(&entry.id).cloned();
             entry.in_payload &= entry.heir.is_none();
         }
         record.spec.inventory = entries;
@@ -223,7 +223,7 @@ fn give_up_moved(
         record.spec.objects.retain(|it| !hooks.contains(&it.id()));
         return None;
     }
-    (record.spec.objects).retain(|it| !heirs.contains_key(&it.id()));
+    (record.spec.objects).retain(|it| !new_owners.contains_key(&it.id()));
     // Its hook would clean up after data or workloads that are still in use.
     let mut moved = record.spec.inventory.iter().filter(|it| it.heir.is_some());
     let is_emptied = moved.clone().next().is_some() && record.declared().is_empty();

@@ -44,7 +44,7 @@ pub(crate) fn blueprint_of(components: Vec<Declaration>) -> Blueprint {
     }
 }
 
-fn heirs(record: &Record) -> Vec<(String, Option<String>)> {
+fn new_owners(record: &Record) -> Vec<(String, Option<String>)> {
     record
         .retired()
         .into_iter()
@@ -62,7 +62,7 @@ fn what_is_dropped_stays_tracked_with_its_edges_and_what_moves_has_an_heir() {
     let composed = compose(&after, compose(&before, Vec::new()).declared);
     let loser = &composed.declared[1];
     assert_eq!(
-        heirs(loser),
+        new_owners(loser),
         [("y".into(), Some("b.a".into())), ("z".into(), None)]
     );
     assert_eq!(loser.spec.former_depends_on, ["b.a"]);
@@ -80,7 +80,10 @@ fn what_is_dropped_stays_tracked_with_its_edges_and_what_moves_has_an_heir() {
 fn a_renamed_component_loses_its_objects_and_its_hook() {
     let before = compose(&blueprint(&[("old", &[], vec![map("x")])]), Vec::new()).declared;
     let renamed = compose(&blueprint(&[("new", &[], vec![map("x")])]), before.clone()).undeclared;
-    assert_eq!(heirs(&renamed[0]), [("x".into(), Some("b.new".into()))]);
+    assert_eq!(
+        new_owners(&renamed[0]),
+        [("x".into(), Some("b.new".into()))]
+    );
     assert!(!renamed[0].has_hook());
     let removed = compose(&blueprint(&[("new", &[], vec![map("y")])]), before.clone()).undeclared;
     assert_eq!(removed[0].spec, before[0].spec);

@@ -1,9 +1,9 @@
 //! What the operator is doing with one Component.
 
-use windlass_api::{Deletion, DriftMode, ManagementState, names::ORPHAN_ANNOTATION};
+use windlass_api::{DeletionStatus, DriftMode, ManagementState, names::ORPHAN_ANNOTATION};
 use windlass_engine::watch::{Observer, View};
 
-use super::{basis::Basis, neighbours::Topologies};
+use super::{preconditions::Preconditions, topology::TopologyCache};
 use crate::{
     Result,
     apply::{Consent, Writes},
@@ -23,33 +23,37 @@ pub(super) enum Activity {
     /// Nothing is to be written, the status included.
     Absent,
     /// Only the status is written.
-    Resting(Box<Record>, Progress),
+    Idle(Box<Record>, Progress),
     Reconciling(Box<Reconciler>),
     /// It goes once its dependents have.
     Queued(Box<Record>),
-    Leaving(Box<Teardown>),
+    Deleting(Box<Teardown>),
     /// It is deleted, and is planned again when one of these, which use its last objects, has changed.
     InUse(Box<Record>, Vec<User>),
 }
 
 impl Activity {
     /// Reads a Component from the server, and does what need be done only once.
-    pub async fn load(context: &Context, name: &str, basis: &Basis) -> Result<Self> {
+    pub async fn load(
+        context: &Context,
+        name: &str,
+        preconditions: &Preconditions,
+    ) -> Result<Self> {
         let Some((mut record, malformed)) = context.store.get_even_if_malformed(name).await? else {
             return Ok(Self::Absent);
         };
-        let resting = |record, progress| Ok(Self::Resting(Box::new(record), progress));
+        let idle = |record, progress| Ok(Self::Idle(Box::new(record), progress));
         // Only the watch can tell how it was deleted, so it must have seen that first.
-        if record.is_terminating() && !basis.is_terminating {
+        if record.is_terminating() && !preconditions.is_terminating {
             return Ok(Self::Absent);
         }
-        record.is_abandoned |= basis.is_orphaning;
+        record.is_abandoned |= preconditions.is_orphaning;
         if record.is_terminating() && record.is_orphan() {
             release(&context.for_record(&record), &record).await?;
             return Ok(Self::Absent);
         }
         let is_down = match &record.owner.blueprint {
-            _ if basis.lease.version.is_some() => basis.lease.is_marked_down,
+            _ if preconditions.lease.version.is_some() => preconditions.lease.is_marked_down,
             // The mark may have been lost with the Lease.
             _ if record.was_going_down() => true,
             Some(blueprint) if !record.is_terminating() && !record.is_operand() => {
@@ -62,10 +66,10 @@ impl Activity {
             return Ok(Self::Absent);
         }
         if let Some(error) = malformed.or(record.lost.clone()) {
-            return resting(record, Progress::failed(Reason::InvalidSpec, error));
+            return idle(record, Progress::failed(Reason::InvalidSpec, error));
         }
         // The watch reports the finalizer, and then the record is read again.
-        if !record.is_operand() && context.store.hold(&mut record).await? {
+        if !record.is_operand() && context.store.add_finalizer(&mut record).await? {
             return Ok(Self::Absent);
         }
         let state = record.spec.management_state.unwrap_or_default();
@@ -73,10 +77,10 @@ impl Activity {
             record.is_terminating() || (state == ManagementState::Removed && !record.is_operand());
         if state == ManagementState::Unmanaged {
             let message = "it is Unmanaged, so its objects are neither repaired nor torn down";
-            return resting(record, Progress::resting(Reason::Unmanaged, message));
+            return idle(record, Progress::idle(Reason::Unmanaged, message));
         }
         if is_leaving && record.spec.is_suspended() {
-            return resting(record, suspended("it is suspended, so its teardown waits"));
+            return idle(record, suspended("it is suspended, so its teardown waits"));
         }
         if is_leaving && !record.is_terminating() && record.was(Reason::Removed) {
             return Ok(Self::Absent);
@@ -86,7 +90,7 @@ impl Activity {
         }
         match context.store.open_payload(&mut record).await {
             Err(error) if !error.is_transient() => {
-                return resting(record, Progress::failed(Reason::InvalidSpec, error));
+                return idle(record, Progress::failed(Reason::InvalidSpec, error));
             }
             opened => opened?,
         }
@@ -97,18 +101,16 @@ impl Activity {
         };
         Ok(match Reconciler::new(record, consent) {
             Ok(reconciler) => Self::Reconciling(Box::new(reconciler)),
-            Err(invalid) => Self::Resting(Box::new(invalid.0), invalid.1),
+            Err(invalid) => Self::Idle(Box::new(invalid.0), invalid.1),
         })
     }
 
     pub fn record(&mut self) -> Option<&mut Record> {
         match self {
             Self::Absent => None,
-            Self::Resting(record, _) | Self::Queued(record) | Self::InUse(record, _) => {
-                Some(record)
-            }
+            Self::Idle(record, _) | Self::Queued(record) | Self::InUse(record, _) => Some(record),
             Self::Reconciling(reconciler) => Some(&mut reconciler.record),
-            Self::Leaving(teardown) => Some(&mut teardown.record),
+            Self::Deleting(teardown) => Some(&mut teardown.record),
         }
     }
 
@@ -118,27 +120,29 @@ impl Activity {
         context: &Context,
         observer: &Observer,
         all: &View,
-        topologies: &Topologies,
+        topology_cache: &TopologyCache,
     ) -> Result<Option<Progress>> {
         loop {
             *self = match self {
                 Self::Absent => return Ok(None),
-                Self::Resting(_, progress) => return Ok(Some(progress.clone())),
+                Self::Idle(_, progress) => return Ok(Some(progress.clone())),
                 Self::Reconciling(reconciler) => {
-                    let progress = reconcile(reconciler, context, observer, all, topologies).await;
+                    let progress =
+                        reconcile(reconciler, context, observer, all, topology_cache).await;
                     return Ok(Some(progress));
                 }
-                Self::Queued(record) => match topologies.now(all).teardown_after(record.name()) {
+                Self::Queued(record) => match topology_cache.now(all).teardown_after(record.name())
+                {
                     Some(waiting) => return Ok(Some(waiting)),
                     None => {
-                        Self::Leaving(Box::new(plan_teardown(context, observer, record).await?))
+                        Self::Deleting(Box::new(plan_teardown(context, observer, record).await?))
                     }
                 },
                 Self::InUse(record, users) => match have_changed(users, observer).await? {
                     true => Self::Queued(record.clone()),
                     false => return Ok(Some(waiting_for(users))),
                 },
-                Self::Leaving(teardown) => {
+                Self::Deleting(teardown) => {
                     match teardown.pass(context, observer, Goal::ObjectsGone).await {
                         progress if !progress.is_done() => return Ok(Some(progress)),
                         _ if teardown.record.is_terminating() => {
@@ -152,7 +156,7 @@ impl Activity {
                         }
                         _ => {
                             let progress = removed(&mut teardown.record);
-                            Self::Resting(Box::new(teardown.record.clone()), progress)
+                            Self::Idle(Box::new(teardown.record.clone()), progress)
                         }
                     }
                 }
@@ -167,7 +171,7 @@ async fn reconcile(
     context: &Context,
     observer: &Observer,
     all: &View,
-    topologies: &Topologies,
+    topology_cache: &TopologyCache,
 ) -> Progress {
     let spec = &reconciler.record.spec;
     let is_suspended = spec.is_suspended();
@@ -179,7 +183,7 @@ async fn reconcile(
             true if is_suspended => Some(suspended(
                 "it is suspended, with changes that are not applied",
             )),
-            true => topologies.changes_after(all, &reconciler.record),
+            true => topology_cache.changes_after(all, &reconciler.record),
             false => None,
         };
         let writes = Writes {
@@ -192,10 +196,12 @@ async fn reconcile(
             true if is_suspended => {
                 PruneTurn::After(suspended("it is suspended, with objects to prune"))
             }
-            true => topologies.now(all).prune_turn(&reconciler.record.owner),
+            true => topology_cache.now(all).prune_turn(&reconciler.record.owner),
             // It has nothing to prune, or only what is in use: then it must know of the others when that changes.
             false if reconciler.has_to_delete() && !is_suspended => PruneTurn::Now {
-                unready: topologies.now(all).unready_beside(&reconciler.record.owner),
+                unready: topology_cache
+                    .now(all)
+                    .unready_beside(&reconciler.record.owner),
             },
             false if reconciler.has_to_delete() => PruneTurn::Elsewhere,
             false => PruneTurn::Now { unready: None },
@@ -214,7 +220,7 @@ async fn reconcile(
 }
 
 fn suspended(message: &str) -> Progress {
-    Progress::resting(Reason::Suspended, message)
+    Progress::idle(Reason::Suspended, message)
 }
 
 /// Deleting a Component consents to the loss of its own objects, and of nothing else.
@@ -260,9 +266,9 @@ async fn release(context: &Context, record: &Record) -> Result<()> {
 /// Forgets what was applied, so that it starts afresh if it is managed again.
 fn removed(record: &mut Record) -> Progress {
     record.status.inventory.clear();
-    record.status.deletion = Deletion {
+    record.status.deletion = DeletionStatus {
         claims: std::mem::take(&mut record.status.deletion.claims),
-        ..Deletion::default()
+        ..DeletionStatus::default()
     };
-    Progress::resting(Reason::Removed, "its objects are removed")
+    Progress::idle(Reason::Removed, "its objects are removed")
 }

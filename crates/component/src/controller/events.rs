@@ -13,12 +13,12 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub(super) struct Chronicle {
+pub(super) struct EventRecorder {
     harness: Harness,
     uids: Arc<Mutex<HashMap<String, String>>>,
 }
 
-impl Chronicle {
+impl EventRecorder {
     pub fn new(harness: &Harness) -> Self {
         Self {
             harness: harness.clone(),
@@ -52,11 +52,11 @@ impl Chronicle {
 
     /// Hears the events of one Component.
     pub fn reporter(&self, component: &str) -> Reporter {
-        let (chronicle, component) = (self.clone(), component.to_owned());
-        Reporter::new(move |event| chronicle.hear(&component, event))
+        let (recorder, component) = (self.clone(), component.to_owned());
+        Reporter::new(move |event| recorder.handle(&component, event))
     }
 
-    fn hear(&self, component: &str, event: Event) {
+    fn handle(&self, component: &str, event: Event) {
         match event {
             Event::Object {
                 action: action @ (Action::Repaired | Action::Rolled),

@@ -1,12 +1,12 @@
 //! The operator's driver: one task for each Component, for as long as this process leads.
 
 mod activity;
-mod basis;
 mod events;
+mod preconditions;
 
-mod neighbours;
+mod cache;
 mod reconciler;
-mod workbench;
+mod topology;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -19,8 +19,8 @@ use windlass_engine::{
 };
 
 use self::{
-    events::Chronicle, neighbours::Topologies, reconciler::ComponentReconciler,
-    workbench::Workbench,
+    cache::ReconcilerCache, events::EventRecorder, reconciler::ComponentReconciler,
+    topology::TopologyCache,
 };
 use crate::{context::Context, event::Reporter, store::components};
 
@@ -30,9 +30,9 @@ pub const CRDS: [&str; 1] = ["components.windlass.dev"];
 struct Shared {
     context: Context,
     harness: Harness,
-    chronicle: Chronicle,
-    topologies: Topologies,
-    workbench: Workbench,
+    recorder: EventRecorder,
+    topology_cache: TopologyCache,
+    cache: ReconcilerCache,
     operand: Option<&'static str>,
 }
 
@@ -72,9 +72,9 @@ async fn serve(harness: &Harness, operand: Option<&'static str>) -> Infallible {
     let shared = Arc::new(Shared {
         context,
         harness: harness.clone(),
-        chronicle: Chronicle::new(harness),
-        topologies: Topologies::default(),
-        workbench: Workbench::default(),
+        recorder: EventRecorder::new(harness),
+        topology_cache: TopologyCache::default(),
+        cache: ReconcilerCache::default(),
         operand,
     });
     let name = |it: &Object| (operand_of(it) == operand).then(|| it.name().to_owned());

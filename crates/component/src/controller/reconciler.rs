@@ -12,15 +12,14 @@ use windlass_engine::{
 use super::{
     Shared,
     activity::Activity,
-    all_components,
-    basis::{Basis, Lease},
-    operand_of,
+    all_components, operand_of,
+    preconditions::{Lease, Preconditions},
 };
 use crate::{
     Error, Result,
     context::Context,
     progress::{Phase, Progress, Reason},
-    reconcile::Memory,
+    reconcile::SavedState,
     store::{Record, component_id},
 };
 
@@ -29,10 +28,10 @@ const STATUS_DELAY: Duration = Duration::from_secs(1);
 /// Watches drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(600);
 
-enum Whereabouts {
-    Here(Activity),
+enum ActivitySlot {
+    Held(Activity),
     /// On the workbench, or dropped from it. This is all that reading the record again would not bring back.
-    Aside(Memory),
+    Cached(SavedState),
 }
 
 /// Reconciles one Component. It must stay small, as there can be 10,000.
@@ -42,11 +41,11 @@ pub(super) struct ComponentReconciler {
     context: Context,
     observer: Observer,
     /// Watches the Lease during a pass.
-    sentry: Observer,
+    lease_observer: Observer,
     /// What was last seen, and since when.
-    basis: Option<(Basis, Instant)>,
+    preconditions: Option<(Preconditions, Instant)>,
     /// What is being done, and for which generation.
-    activity: Option<(Whereabouts, Option<i64>)>,
+    activity: Option<(ActivitySlot, Option<i64>)>,
     status_due: Option<Instant>,
     unready_since: Option<Instant>,
 }
@@ -73,7 +72,7 @@ impl Reconcile for ComponentReconciler {
 
     async fn reconcile(&mut self) -> Result<Next> {
         let shared = self.shared.clone();
-        let next = shared.workbench.in_turn(|| self.step()).await;
+        let next = shared.cache.in_turn(|| self.step()).await;
         if let Err(error) = &next {
             tracing::debug!(component = self.name, %error, "a pass failed");
             self.activity.take_if(|_| !error.is_transient());
@@ -99,14 +98,14 @@ impl Reconcile for ComponentReconciler {
 
 impl ComponentReconciler {
     pub fn new(shared: &Arc<Shared>, name: String) -> Self {
-        let (cluster, reporter) = (&shared.harness.cluster, shared.chronicle.reporter(&name));
+        let (cluster, reporter) = (&shared.harness.cluster, shared.recorder.reporter(&name));
         Self {
             context: shared.context.reporting_to(reporter),
             shared: shared.clone(),
             name,
             observer: Observer::new(cluster),
-            sentry: Observer::new(cluster),
-            basis: None,
+            lease_observer: Observer::new(cluster),
+            preconditions: None,
             activity: None,
             status_due: None,
             unready_since: None,
@@ -117,60 +116,74 @@ impl ComponentReconciler {
         let all = self.observer.view(&all_components()).await?;
         let component = all.get(&component_id(&self.name));
         let Some(component) = component.filter(|it| operand_of(it) == self.shared.operand) else {
-            self.shared.workbench.take_up(&self.name);
+            self.shared.cache.take(&self.name);
             self.context.settled.publish(&self.name, Default::default());
-            self.shared.chronicle.follow(&self.name, None);
+            self.shared.recorder.follow(&self.name, None);
             return Ok(Next::Finished);
         };
-        let (basis, since) = self.rest_on(Basis::read(&self.observer, &all, &component).await?);
+        let (preconditions, since) =
+            self.update_preconditions(Preconditions::read(&self.observer, &all, &component).await?);
         self.activity
             .take_if(|(_, generation)| *generation < component.generation());
         if self.activity.is_none() {
             self.context.settled.expect(&self.name);
             let uid = Some(component.uid());
-            self.shared.chronicle.follow(&self.name, uid);
+            self.shared.recorder.follow(&self.name, uid);
         }
-        if let Some(until) = basis.lease.held_until(since) {
+        if let Some(until) = preconditions.lease.held_until(since) {
             return Ok(Next::Wait(Some(until)));
         }
         // A pass that a run interrupts is forgotten, for it may have stopped anywhere.
         let activity = self.activity.take();
-        let sentry = std::mem::replace(&mut self.sentry, Observer::new(&self.context.system));
+        let lease_observer = std::mem::replace(
+            &mut self.lease_observer,
+            Observer::new(&self.context.system),
+        );
         let wake_at = tokio::select! {
-            wake_at = self.act(activity, &basis, &all, component.generation()) => wake_at,
-            () = basis.lease.changes(&sentry) => Ok(Instant::now()),
+            wake_at = self.act(activity, &preconditions, &all, component.generation()) => wake_at,
+            () = preconditions.lease.changes(&lease_observer) => Ok(Instant::now()),
         };
-        self.sentry = sentry;
+        self.lease_observer = lease_observer;
         Ok(Next::Wait(Some(wake_at?)))
     }
 
-    fn rest_on(&mut self, basis: Basis) -> (Basis, Instant) {
-        if self.basis.take_if(|(known, _)| *known != basis).is_some() {
+    fn update_preconditions(&mut self, preconditions: Preconditions) -> (Preconditions, Instant) {
+        if self
+            .preconditions
+            .take_if(|(known, _)| *known != preconditions)
+            .is_some()
+        {
             self.activity = None;
         }
-        self.context.store.forget_key_unless(basis.key.as_deref());
-        self.basis.get_or_insert((basis, Instant::now())).clone()
+        self.context
+            .store
+            .forget_key_unless(preconditions.key.as_deref());
+        self.preconditions
+            .get_or_insert((preconditions, Instant::now()))
+            .clone()
     }
 
     async fn act(
         &mut self,
-        activity: Option<(Whereabouts, Option<i64>)>,
-        basis: &Basis,
+        activity: Option<(ActivitySlot, Option<i64>)>,
+        preconditions: &Preconditions,
         all: &View,
         seen: Option<i64>,
     ) -> Result<Instant> {
-        let Lease { name, version, .. } = &basis.lease;
+        let Lease { name, version, .. } = &preconditions.lease;
         let context = self.context.while_lease_is(name, version.clone());
-        let aside = self.shared.workbench.take_up(&self.name);
-        let mut activity = match (activity, aside) {
-            (Some((Whereabouts::Here(activity), _)), _)
-            | (Some((Whereabouts::Aside(_), _)), Some(activity)) => activity,
+        let cached = self.shared.cache.take(&self.name);
+        let mut activity = match (activity, cached) {
+            (Some((ActivitySlot::Held(activity), _)), _)
+            | (Some((ActivitySlot::Cached(_), _)), Some(activity)) => activity,
             (known, _) => {
-                let mut loaded = Activity::load(&context, &self.name, basis).await?;
-                if let (Some((Whereabouts::Aside(memory), _)), Activity::Reconciling(reconciler)) =
-                    (known, &mut loaded)
+                let mut loaded = Activity::load(&context, &self.name, preconditions).await?;
+                if let (
+                    Some((ActivitySlot::Cached(saved_state), _)),
+                    Activity::Reconciling(reconciler),
+                ) = (known, &mut loaded)
                 {
-                    reconciler.recall(memory);
+                    reconciler.restore(saved_state);
                 }
                 loaded
             }
@@ -180,21 +193,21 @@ impl ComponentReconciler {
         }
         let wake_at = self.pass(&context, &mut activity, all).await;
         // What could not be read is read again when the task next wakes.
-        if !matches!(&activity, Activity::Resting(_, progress) if progress.phase == Phase::Failed) {
+        if !matches!(&activity, Activity::Idle(_, progress) if progress.phase == Phase::Failed) {
             let record = activity.record();
             let generation = record.and_then(|it| it.stored.metadata.generation);
-            let memory = match &activity {
-                Activity::Reconciling(reconciler) if wake_at.is_ok() => reconciler.memory(),
+            let saved_state = match &activity {
+                Activity::Reconciling(reconciler) if wake_at.is_ok() => reconciler.saved_state(),
                 _ => None,
             };
-            let whereabouts = match memory {
-                Some(memory) => {
-                    self.shared.workbench.put_aside(&self.name, activity);
-                    Whereabouts::Aside(memory)
+            let slot = match saved_state {
+                Some(saved_state) => {
+                    self.shared.cache.insert(&self.name, activity);
+                    ActivitySlot::Cached(saved_state)
                 }
-                None => Whereabouts::Here(activity),
+                None => ActivitySlot::Held(activity),
             };
-            self.activity = Some((whereabouts, generation.max(seen)));
+            self.activity = Some((slot, generation.max(seen)));
         }
         wake_at
     }
@@ -209,7 +222,7 @@ impl ComponentReconciler {
             return Ok(Instant::now() + RESYNC);
         };
         let began = Instant::now();
-        let passed = activity.pass(&guarded, &self.observer, all, &self.shared.topologies);
+        let passed = activity.pass(&guarded, &self.observer, all, &self.shared.topology_cache);
         let progress = match passed.await {
             Err(error) if !error.is_transient() => {
                 Some(Progress::failed(Reason::RequestFailed, error))
@@ -257,8 +270,8 @@ impl ComponentReconciler {
         context.for_record(record).confirm().await?;
         let before = record.written.clone();
         context.store.save_status(record).await?;
-        let chronicle = &self.shared.chronicle;
-        chronicle.status_changed(&self.name, &before, &record.written);
+        let recorder = &self.shared.recorder;
+        recorder.status_changed(&self.name, &before, &record.written);
         if let Some(since) = self.unready_since.take_if(|_| record.was_ready()) {
             self.shared.harness.meter.became_ready(since.elapsed());
         }

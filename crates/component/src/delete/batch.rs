@@ -79,7 +79,7 @@ impl DeleteBatch {
         self
     }
 
-    pub(super) fn spare(&mut self, ids: &HashSet<ObjectId>) {
+    pub(super) fn exclude(&mut self, ids: &HashSet<ObjectId>) {
         self.own.retain(|entry| !ids.contains(&entry.id));
     }
 
@@ -89,7 +89,8 @@ impl DeleteBatch {
         let mut judged = HashSet::new();
         loop {
             let targets = self.targets(pass).await?;
-            self.removal.withhold(&self.in_doubt(&targets) - &judged);
+            self.removal
+                .withhold(&self.needing_recheck(&targets) - &judged);
             if targets.iter().any(|target| !target.is_terminating()) {
                 pass.context.confirm().await?;
             }
@@ -139,14 +140,14 @@ impl DeleteBatch {
     }
 
     /// The UIDs of the Namespaces and CRDs, and of what goes only because one of them does.
-    fn in_doubt(&self, targets: &[Arc<Object>]) -> HashSet<String> {
+    fn needing_recheck(&self, targets: &[Arc<Object>]) -> HashSet<String> {
         let Some(plan) = &self.plan else {
             return HashSet::new();
         };
         let containers = targets.iter().filter(|it| kinds::is_container(&it.kind()));
         let carried = (self.others.iter()).filter(|it| !plan.carriers(it).is_empty());
-        let doubtful = containers.chain(carried);
-        doubtful.map(|it| it.uid().to_owned()).collect()
+        let uncertain = containers.chain(carried);
+        uncertain.map(|it| it.uid().to_owned()).collect()
     }
 
     async fn recheck_withheld(&self, pass: &mut Pass<'_>, due: Vec<Arc<Object>>) -> Result<()> {

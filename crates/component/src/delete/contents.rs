@@ -90,7 +90,7 @@ impl Contents {
     ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
         let whole_families = container.is(&kinds::NAMESPACE);
         self.of(container).filter(move |object| {
-            !outcome.is_doomed(object.uid())
+            !outcome.is_deleted(object.uid())
                 && !is_default_object(object)
                 && (!whole_families || self.is_head(object, outcome))
         })
@@ -107,7 +107,7 @@ impl Contents {
             let kind = GroupKind::of(text(&owner["apiVersion"]), text(&owner["kind"]));
             let uid = text(&owner["uid"]);
             kinds::built_in_is_namespaced(&kind) == Some(true)
-                || outcome.is_doomed(uid)
+                || outcome.is_deleted(uid)
                 || self.namespaced.get_or_init(namespaced).contains(uid)
         })
     }

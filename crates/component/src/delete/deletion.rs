@@ -46,11 +46,11 @@ pub(crate) enum Stage {
     /// The volumes of the claims that a Namespace took along.
     Volumes,
     /// What such a record declares beside its appliers: variables and placed Secrets.
-    Supplies,
+    ApplierInputs,
 }
 
 impl Stage {
-    pub const LAST: Self = Self::Supplies;
+    pub const LAST: Self = Self::ApplierInputs;
 }
 
 const STAGES: [Stage; 9] = [
@@ -62,7 +62,7 @@ const STAGES: [Stage; 9] = [
     Stage::Rest,
     Stage::Containers,
     Stage::Volumes,
-    Stage::Supplies,
+    Stage::ApplierInputs,
 ];
 
 /// The deletion of the objects that one Component gives up.
@@ -76,7 +76,7 @@ pub(crate) struct Deletion {
     over: usize,
     batch: Option<DeleteBatch>,
     /// Set while a batch cannot go on for want of a list.
-    blind: Option<(ProgressDeadline, Backoff)>,
+    list_retry: Option<(ProgressDeadline, Backoff)>,
 }
 
 impl Deletion {
@@ -97,15 +97,15 @@ impl Deletion {
             entries,
             over: 0,
             batch: None,
-            blind: None,
+            list_retry: None,
         }
     }
 
     /// Gives up objects that have found another owner.
-    pub(super) fn spare(&mut self, ids: &HashSet<ObjectId>) {
+    pub(super) fn exclude(&mut self, ids: &HashSet<ObjectId>) {
         self.entries.retain(|entry| !ids.contains(&entry.id));
         self.delegated.own.retain(|entry| !ids.contains(&entry.id));
-        self.batch.iter_mut().for_each(|batch| batch.spare(ids));
+        self.batch.iter_mut().for_each(|batch| batch.exclude(ids));
     }
 
     /// The ids of the Component's objects that must stay in its inventory.
@@ -132,7 +132,7 @@ impl Deletion {
             let moved =
                 (self.plan).hand_over_late(pass.context, pass.observer, pass.record.name(), &live);
             let moved = moved.await?;
-            self.spare(&moved);
+            self.exclude(&moved);
         }
         Ok(())
     }
@@ -145,7 +145,7 @@ impl Deletion {
         }
         while let Some(&stage) = STAGES.get(self.over).filter(|it| **it <= last) {
             if stage <= Stage::Appliers {
-                self.spare_with_appliers(pass).await?;
+                self.keep_with_appliers(pass).await?;
             }
             let progress = match stage {
                 Stage::Appliers => self.delete_appliers(pass).await,
@@ -163,11 +163,11 @@ impl Deletion {
     /// A list that may yet succeed is waited for as long as an object's end is.
     fn await_lists(&mut self, progress: Result<Progress>, record: &Record) -> Result<Progress> {
         let Err(error @ Error::Unlisted { may_pass: true, .. }) = &progress else {
-            self.blind = None;
+            self.list_retry = None;
             return progress;
         };
         let begin = || (ProgressDeadline::new(), Backoff::default());
-        let (deadline, backoff) = self.blind.get_or_insert_with(begin);
+        let (deadline, backoff) = self.list_retry.get_or_insert_with(begin);
         let progress = deadline.until_deadline(error.to_string(), record);
         Ok(progress.waking(backoff.failed(SHORT)))
     }
@@ -186,8 +186,8 @@ impl Deletion {
             stage < Stage::Containers
                 || (stage == Stage::Containers && kinds::is_container(&entry.id.kind))
         });
-        if stage == Stage::Supplies {
-            self.entries = self.delegated.supplies();
+        if stage == Stage::ApplierInputs {
+            self.entries = self.delegated.applier_inputs();
         }
         let live = pass.owned(&self.entries).await?;
         let (plan, nothing) = (self.plan.clone(), Default::default());
@@ -228,7 +228,7 @@ impl Deletion {
             Stage::AheadOfDelegate | Stage::Rest => (
                 own(&|it| !kinds::is_container(&it.kind())),
                 [
-                    &extras.generated_doomed[..],
+                    &extras.generated_to_delete[..],
                     &extras.foreign_users,
                     &extras.foreign_backing,
                 ]
@@ -248,7 +248,7 @@ impl Deletion {
                 }
                 (Vec::new(), Vec::new())
             }
-            Stage::Supplies => (live.clone(), Vec::new()),
+            Stage::ApplierInputs => (live.clone(), Vec::new()),
             Stage::Appliers => Default::default(),
         };
         let readers = match plan.snapshot.users.unlisted.contains(&kinds::POD) {
@@ -284,7 +284,7 @@ impl Deletion {
         let held = self.plan.snapshot.survey.objects.iter().filter(|it| {
             it.is(&kinds::CLAIM)
                 && namespaces.contains(it.namespace())
-                && !self.plan.outcome.is_doomed(it.uid())
+                && !self.plan.outcome.is_deleted(it.uid())
         });
         (pass.record.status.deletion.owners).extend(held.map(|it| it.uid().to_owned()));
         pass.save_deletion().await

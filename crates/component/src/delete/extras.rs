@@ -33,7 +33,7 @@ pub(super) struct ExtraDeletes {
     /// UIDs of the claims that its StatefulSets generated.
     pub generated: BTreeSet<String>,
     /// Those of these claims that go.
-    pub generated_doomed: Vec<Arc<Object>>,
+    pub generated_to_delete: Vec<Arc<Object>>,
     pub holds_namespace: bool,
 }
 
@@ -163,11 +163,11 @@ pub(super) fn assign(plan: &DeletePlan) -> HashMap<String, ExtraDeletes> {
         if let Some(name) = outcome.generated.get(claim.uid()) {
             let extras = all.entry(name).or_default();
             extras.generated.insert(claim.uid().to_owned());
-            (extras.generated_doomed).extend(why_lost(plan, claim).map(|_| claim.clone()));
+            (extras.generated_to_delete).extend(why_lost(plan, claim).map(|_| claim.clone()));
         }
     }
     for (name, extras) in &mut all {
-        extras.foreign_users = foreign_users(plan, name, &extras.generated_doomed);
+        extras.foreign_users = foreign_users(plan, name, &extras.generated_to_delete);
     }
     for (driver, claim) in volumes::served(plan) {
         (all.entry(driver).or_default().served_claims).push(claim.clone());

@@ -16,7 +16,7 @@ use windlass_engine::{
 use crate::{Error, Result, store::Place};
 
 /// A fresh list of the contents of some Namespaces and CRDs.
-pub(super) struct Listing {
+pub(super) struct ContainerListing {
     pub survey: Arc<Survey>,
     /// For each place that could not be seen whole, a list that failed.
     failures: HashMap<Place, FailedList>,
@@ -54,7 +54,7 @@ struct Findings {
     failures: HashMap<Place, FailedList>,
 }
 
-impl Listing {
+impl ContainerListing {
     pub async fn of(cluster: &Cluster, containers: &[Arc<Object>]) -> Result<Self> {
         let (taken, mut found) = (Instant::now(), Findings::default());
         found.in_namespaces(cluster, containers, taken).await?;

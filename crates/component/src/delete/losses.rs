@@ -59,7 +59,7 @@ pub(super) fn why_lost(plan: &DeletePlan, claim: &Object) -> Option<String> {
         () if outcome.own.contains_key(claim.uid()) => {
             Some("it belongs to a component that goes".into())
         }
-        () if outcome.is_doomed(claim.uid()) => Some("it goes with its owner".into()),
+        () if outcome.is_deleted(claim.uid()) => Some("it goes with its owner".into()),
         () if outcome.takes_namespace(namespace) => {
             Some(format!("it goes with Namespace {namespace}"))
         }
@@ -108,7 +108,7 @@ impl Losses {
         let (outcome, mut collected) = (&plan.outcome, HashMap::new());
         for owner in carried.iter().map(|it| it.object) {
             for object in plan.snapshot.survey.taken_along([owner.uid()]) {
-                if outcome.is_doomed(object.uid()) || outcome.takes_namespace(object.namespace()) {
+                if outcome.is_deleted(object.uid()) || outcome.takes_namespace(object.namespace()) {
                     continue;
                 }
                 let reason = format!("it goes with {}", owner.id());
@@ -131,7 +131,7 @@ impl Losses {
         let is_retained = |it: &&Arc<Object>| {
             it.is(&kinds::VOLUME)
                 && it.text("/spec/persistentVolumeReclaimPolicy") == "Retain"
-                && !plan.outcome.is_doomed(it.uid())
+                && !plan.outcome.is_deleted(it.uid())
         };
         let retained = plan.snapshot.survey.objects.iter().filter(is_retained);
         let retained: HashMap<&str, &Arc<Object>> = retained

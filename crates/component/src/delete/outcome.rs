@@ -20,7 +20,7 @@ pub(super) struct Outcome {
     /// The same objects, and those of the hooks, by id.
     pub own_ids: HashSet<ObjectId>,
     /// UIDs of what is deleted, and of all that it owns.
-    doomed: HashSet<String>,
+    to_delete: HashSet<String>,
     /// The Namespaces and CRDs among it.
     pub containers: HashMap<Place, Arc<Object>>,
     /// By UID: the claims that its StatefulSets generated, each with the name of the Component.
@@ -54,7 +54,7 @@ impl Outcome {
         }
         let owned = contents.survey.descendants(owners).into_iter();
         let owned = owned.map(|it| it.uid().to_owned());
-        outcome.doomed = outcome.own.keys().cloned().chain(owned).collect();
+        outcome.to_delete = outcome.own.keys().cloned().chain(owned).collect();
         outcome
     }
 
@@ -66,13 +66,13 @@ impl Outcome {
         }
         self.own.remove(uid);
         self.own_ids.remove(&id);
-        self.doomed.remove(uid);
+        self.to_delete.remove(uid);
         if kinds::is_container(&id.kind) {
             self.containers.retain(|_, it| it.uid() != uid);
         }
         for owned in survey.descendants([uid]) {
             if !self.own.contains_key(owned.uid()) {
-                self.doomed.remove(owned.uid());
+                self.to_delete.remove(owned.uid());
             }
         }
         self.kept.insert(id, reason);
@@ -80,8 +80,8 @@ impl Outcome {
     }
 
     /// Whether the object with this UID is deleted, or is owned by one that is.
-    pub fn is_doomed(&self, uid: &str) -> bool {
-        self.doomed.contains(uid)
+    pub fn is_deleted(&self, uid: &str) -> bool {
+        self.to_delete.contains(uid)
     }
 
     /// The installer that goes, and has its delegate delete the object with this UID.
@@ -100,7 +100,7 @@ impl Outcome {
 
     /// Whether it would go even if every Namespace and CRD stayed.
     pub fn goes_by_itself(&self, object: &Object) -> bool {
-        self.is_doomed(object.uid())
+        self.is_deleted(object.uid())
             || (self.deletes_generated
                 && self.generated.contains_key(object.uid())
                 && !self.kept.contains_key(&object.id()))

@@ -244,8 +244,8 @@ impl DeletePlan {
     /// Starts the watches by which the descendants of what goes will be awaited.
     pub async fn watch_descendants(&self, observer: &Observer) -> Result<()> {
         let all = self.snapshot.survey.objects.iter();
-        let doomed = all.filter(|it| self.outcome.is_doomed(it.uid()));
-        let owned = doomed.filter(|it| !it.owner_references().is_empty());
+        let to_delete = all.filter(|it| self.outcome.is_deleted(it.uid()));
+        let owned = to_delete.filter(|it| !it.owner_references().is_empty());
         let catalog = observer.cluster().catalog().await?;
         for kind in BTreeSet::from_iter(owned.map(|it| it.kind())) {
             let resources = catalog.preferred(&kind).into_iter();

@@ -15,7 +15,7 @@ use super::{
     contents::Contents,
     facts::{Facts, Role},
     handover::Handover,
-    listing::Listing,
+    listing::ContainerListing,
     outcome::Outcome,
     takeovers::Takeovers,
     users::Users,
@@ -253,7 +253,7 @@ impl ActivePlan {
         if containers.is_empty() {
             return Ok(lost_claims);
         }
-        let listing = Listing::of(&context.target, &containers).await?;
+        let listing = ContainerListing::of(&context.target, &containers).await?;
         // The batch that would notice a takeover may come later, or no longer see the object as ours.
         let held = listing.survey.objects.iter();
         for own in held.filter(|it| self.outcome.own.contains_key(it.uid())) {

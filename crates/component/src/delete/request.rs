@@ -15,7 +15,7 @@ use super::{
     handover::{Handover, new_owner},
     owned, rights,
     schedule::Schedule,
-    users::Search,
+    users::UserSearch,
 };
 use crate::{
     DELEGATES, Error, Result,
@@ -76,7 +76,7 @@ impl<'a> DeleteRequest<'a> {
 
     /// Each Component's part, with no live object yet.
     pub(super) fn targets(&self) -> Vec<Targets> {
-        let going = (self.going.iter()).map(|it| (it, self.cause, it.belongings(), None));
+        let going = (self.going.iter()).map(|it| (it, self.cause, it.all_entries(), None));
         let pruned = self.pruned.iter().map(|it| {
             let retired = it.record.retired();
             (it.record, Cause::Prune, retired, it.unready.clone())
@@ -123,10 +123,12 @@ impl<'a> DeleteRequest<'a> {
                 if !is_going && (declared.contains(live.uid()) || is_declared()) {
                     continue;
                 }
-                let heir = new_owner(&live, owner, &self.owners, &going);
-                let heir = heir.filter(|_| owner.owns(&live));
-                handovers.extend(heir.map(|to| Handover::new(&live, owner, to)));
-                let deleter = heir.filter(|it| going.contains(&it.name)).unwrap_or(owner);
+                let receiver = new_owner(&live, owner, &self.owners, &going);
+                let receiver = receiver.filter(|_| owner.owns(&live));
+                handovers.extend(receiver.map(|to| Handover::new(&live, owner, to)));
+                let deleter = receiver
+                    .filter(|it| going.contains(&it.name))
+                    .unwrap_or(owner);
                 if let Some(at) = places.get(&deleter.name) {
                     targets[*at].add(live);
                 }
@@ -206,7 +208,7 @@ pub(crate) async fn plan(
         request.check_rivals(&targets)?;
     }
     let deleted = request.records().flat_map(|it| &it.status.deletion.owners);
-    let search = Search {
+    let search = UserSearch {
         targets: &targets,
         survey: &survey,
         owners,

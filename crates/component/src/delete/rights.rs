@@ -92,12 +92,12 @@ pub(super) fn among<'a>(
     };
     let mut ids = HashSet::from_iter(account.clone());
     for object in objects {
-        let is_user = |subject: &Value| match (text(&subject["kind"]), text(&subject["name"])) {
+        let is_user = |scope: &Value| match (text(&scope["kind"]), text(&scope["name"])) {
             ("User", user) => user == name,
             // What everybody may do is not what a deployment is done with.
             ("Group", group) => group != "system:authenticated" && is_in(user, group),
             (_, name) => is_account(
-                subject["namespace"].as_str().unwrap_or(object.namespace()),
+                scope["namespace"].as_str().unwrap_or(object.namespace()),
                 name,
             ),
         };

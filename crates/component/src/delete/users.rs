@@ -92,7 +92,9 @@ impl Users {
     fn is_new_replica(&self, pod: &Object, outcome: &Outcome) -> bool {
         let goes = |id: ObjectId| outcome.own_ids.contains(&id);
         let is_going = |uid| {
-            outcome.is_doomed(uid) || outcome.installer(uid).is_some() || self.passing.contains(uid)
+            outcome.is_deleted(uid)
+                || outcome.installer(uid).is_some()
+                || self.passing.contains(uid)
         };
         pod.is(&kinds::POD)
             && (owners(pod).any(is_going)
@@ -115,7 +117,7 @@ fn counts(object: &Object) -> bool {
 }
 
 /// What finding the users starts from.
-pub(super) struct Search<'a> {
+pub(super) struct UserSearch<'a> {
     pub targets: &'a [Targets],
     pub survey: &'a Survey,
     pub owners: &'a OwnerIndex,
@@ -125,7 +127,7 @@ pub(super) struct Search<'a> {
     pub deleted: Vec<&'a str>,
 }
 
-impl Search<'_> {
+impl UserSearch<'_> {
     /// Lists only the kinds of which the survey shows an object that may stay, beside one that goes and can be named.
     pub async fn run(&self, cluster: &Cluster) -> Result<Users> {
         let (passing, catalog) = (self.passing(), cluster.catalog().await?);

@@ -34,15 +34,15 @@ pub(super) fn generated(plan: &DeletePlan) -> Vec<(usize, Arc<Object>)> {
 }
 
 fn generated_by<'a>(plan: &'a DeletePlan, one: &Targets) -> Vec<&'a Arc<Object>> {
-    let is_doomed = |it: &Object| plan.outcome.is_doomed(it.uid());
-    let sets = (one.live.iter()).filter(|it| it.is(&kinds::STATEFUL_SET) && is_doomed(it));
+    let is_deleted = |it: &Object| plan.outcome.is_deleted(it.uid());
+    let sets = (one.live.iter()).filter(|it| it.is(&kinds::STATEFUL_SET) && is_deleted(it));
     let sets = Vec::from_iter(sets);
     if sets.is_empty() && one.generated.is_empty() {
         return Vec::new();
     }
     // A StatefulSet of the same name may have taken up a recorded claim since.
     let staying = (plan.snapshot.survey.objects.iter())
-        .filter(|it| it.is(&kinds::STATEFUL_SET) && !is_doomed(it) && !it.is_terminating());
+        .filter(|it| it.is(&kinds::STATEFUL_SET) && !is_deleted(it) && !it.is_terminating());
     let is_in_use = |claim: &Object| {
         let stem = claim.name().rsplit_once('-').unwrap_or_default().0;
         staying.clone().any(|set| {
@@ -120,7 +120,8 @@ pub(super) async fn with_users(
     for member in &members {
         let head = head_of(member, &by_uid);
         let goes_along = head.is(&kinds::CLAIM) || plan.outcome.takes_namespace(head.namespace());
-        if uids.insert(head.uid().to_owned()) && goes_along && !plan.outcome.is_doomed(head.uid()) {
+        if uids.insert(head.uid().to_owned()) && goes_along && !plan.outcome.is_deleted(head.uid())
+        {
             others.push(head.clone());
         }
     }

@@ -12,7 +12,7 @@ use windlass_api::{
 };
 use windlass_engine::{Cluster, backoff::patiently, watch::Observer};
 
-use super::{Brake, Flux, KUSTOMIZATION};
+use super::{Flux, KUSTOMIZATION, Suspension};
 use crate::{
     Error, Result, context::Context, delegate::Delegate, delete::is_off_limits, event::Action,
     progress::leftover, store::Record,
@@ -74,7 +74,7 @@ pub(crate) async fn withdraw(context: &Context, blueprint: &Blueprint) -> Result
     let mut all = super::list_of(cluster, |name| declared.contains(name)).await?;
     all.retain(|it| !is_off_limits(it));
     for live in all.iter().filter(|it| !it.is_terminating()) {
-        Brake::Suspended.delete(cluster, live).await?;
+        Suspension::Suspended.delete(cluster, live).await?;
         let component = live.label(COMPONENT_LABEL).unwrap_or_default();
         (context.reporter).wrote(component, Action::Deleted, live.id());
     }

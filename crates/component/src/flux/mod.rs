@@ -1,12 +1,12 @@
 //! Flux as a [`Delegate`]. Under `--via flux`, records declare sources and Kustomizations, and Flux applies the rest.
 
-mod brake;
 mod driver;
-mod rise;
-mod stock;
+mod health;
+mod inventory;
+mod readiness;
+mod suspension;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
 use std::collections::BTreeSet;
 
@@ -21,10 +21,10 @@ use windlass_engine::{
     readiness::Health,
 };
 
-use self::brake::Brake;
+use self::suspension::Suspension;
 pub(crate) use self::{
-    brake::{resume_all, suspend_all},
     driver::{check_driver, check_served, has_other_driver, withdraw},
+    suspension::{resume_all, suspend_all},
 };
 use crate::{
     Error, Result,
@@ -117,8 +117,8 @@ impl Delegate for Flux {
         applier.text("/spec/deletionPolicy") == "Orphan"
     }
 
-    fn spares(&self, object: &Object) -> bool {
-        policy::is_spared_by_flux(object)
+    fn keeps(&self, object: &Object) -> bool {
+        policy::is_kept_by_flux(object)
     }
 
     fn later_owner(&self, object: &Object) -> Option<String> {
@@ -135,7 +135,7 @@ impl Delegate for Flux {
     }
 
     fn reconcile<'a>(&self, applier: Applier<'a>) -> BoxFuture<'a, Result<Health>> {
-        rise::reconcile(applier).boxed()
+        readiness::reconcile(applier).boxed()
     }
 
     fn prepare_deletion<'a>(
@@ -145,7 +145,7 @@ impl Delegate for Flux {
         pruned: &'a [&'a Record],
         owners: &'a OwnerIndex,
     ) -> BoxFuture<'a, Result<Needed>> {
-        stock::take_stock(context, going, pruned, owners).boxed()
+        inventory::prepare_deletion(context, going, pruned, owners).boxed()
     }
 
     fn delete<'a>(
@@ -154,11 +154,11 @@ impl Delegate for Flux {
         applier: &'a Object,
         with_objects: bool,
     ) -> BoxFuture<'a, Result<()>> {
-        let brake = match with_objects {
-            true => Brake::Blocked,
-            false => Brake::Suspended,
+        let suspension = match with_objects {
+            true => Suspension::Blocked,
+            false => Suspension::Suspended,
         };
-        brake.delete(cluster, applier).boxed()
+        suspension.delete(cluster, applier).boxed()
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_engine::{Object, readiness::Health};
 
-use super::{Brake, Flux, verdict::judge};
+use super::{Flux, Suspension, health::judge};
 use crate::delegate::Delegate;
 
 fn merged(mut target: Value, patch: &Value) -> Value {
@@ -89,12 +89,12 @@ fn only_a_current_report_counts() {
 
 #[test]
 fn every_brake_comes_off_without_a_trace() {
-    let set = |live: &Object, brake: Brake| {
+    let set = |live: &Object, suspension: Suspension| {
         let set = Object(merged(
             live.0.clone(),
-            &brake.change(live).unwrap_or(json!({})),
+            &suspension.change(live).unwrap_or(json!({})),
         ));
-        assert_eq!(brake.change(&set), None);
+        assert_eq!(suspension.change(&set), None);
         set
     };
     for spec in [
@@ -103,13 +103,13 @@ fn every_brake_comes_off_without_a_trace() {
         json!({"dependsOn": [{"name": "b"}]}),
     ] {
         let before = ready(json!({"spec": spec}));
-        assert_eq!(Brake::Off.change(&before), None);
-        let suspended = set(&before, Brake::Suspended);
-        let blocked = set(&suspended, Brake::Blocked);
+        assert_eq!(Suspension::Off.change(&before), None);
+        let suspended = set(&before, Suspension::Suspended);
+        let blocked = set(&suspended, Suspension::Blocked);
         assert_eq!(suspended.0["spec"]["suspend"], true);
         assert!(blocked.0["spec"]["suspend"].is_null());
-        for braked in [set(&blocked, Brake::Suspended), suspended, blocked] {
-            assert_eq!(set(&braked, Brake::Off), before);
+        for changed in [set(&blocked, Suspension::Suspended), suspended, blocked] {
+            assert_eq!(set(&changed, Suspension::Off), before);
         }
     }
 }

@@ -32,7 +32,7 @@ const BOOKKEEPING: [&[&str]; 11] = [
 
 /// The fields that a user would call different. Of a Secret's values, only that they differ is told.
 pub(crate) fn of_objects(before: &Object, after: &Object) -> Vec<FieldChange> {
-    let [before, after] = [before, after].map(essence);
+    let [before, after] = [before, after].map(without_bookkeeping);
     let mut changes = of_values("", &before.0, &after.0);
     if before.is(&kinds::SECRET) || after.is(&kinds::SECRET) {
         // An annotation can hold another tool's copy of the values.
@@ -46,7 +46,7 @@ pub(crate) fn of_objects(before: &Object, after: &Object) -> Vec<FieldChange> {
     changes
 }
 
-fn essence(object: &Object) -> Object {
+fn without_bookkeeping(object: &Object) -> Object {
     let mut object = object.clone();
     // A malformed one is refused elsewhere.
     let _ = secret::normalize(&mut object);

@@ -12,8 +12,8 @@ use windlass_engine::{
 
 use super::{
     Change, Preview, Verb, inputs,
-    object::{Outcome, Trial},
-    prospects::{Prospect, Prospects, is_rule},
+    object::{DryRunResult, ObjectDryRun},
+    predictions::{Predicted, Predictions, is_rule},
     restarts::{Restarts, may_change},
 };
 use crate::{
@@ -26,54 +26,57 @@ use crate::{
 };
 
 /// A set, with the outcome of each of its objects.
-pub(crate) struct Foresight {
+pub(crate) struct DryRun {
     set: ObjectSet,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<DryRunResult>,
 }
 
-impl Foresight {
+impl DryRun {
     /// Tries every write that is due, and notes what later components would read.
     pub async fn of(
         mut set: ObjectSet,
         context: &Context,
         observer: &Observer,
         spec: &ComponentSpec,
-        prospects: &Prospects,
+        predictions: &Predictions,
     ) -> Result<Self> {
-        let (values, doubt) = inputs::values(observer, set.variables(spec), prospects).await?;
+        let (values, uncertainty) =
+            inputs::values(observer, set.variables(spec), predictions).await?;
         set.prepare(context, values, Writes::NOTHING).await?;
         let kinds = set.observe(context, observer, Writes::NOTHING).await?;
-        let is_unread = |it: &&Item| it.standing.reason == Reason::RequestFailed;
+        let is_unread = |it: &&Item| it.status.reason == Reason::RequestFailed;
         if let Some(item) = set.items.iter().find(is_unread) {
-            return Err(Error::unreadable(&item.id, &item.standing.message));
+            return Err(Error::unreadable(&item.id, &item.status.message));
         }
-        let trial = Trial {
+        let dry_run = ObjectDryRun {
             context,
             rules: &set.rules,
-            prospects,
+            predictions,
         };
-        let mut outcomes = Vec::from_iter(set.items.iter().map(|_| Outcome::default()));
+        let mut outcomes = Vec::from_iter(set.items.iter().map(|_| DryRunResult::default()));
         // The others are judged by whether the rules for them change.
         for are_rules in [true, false] {
             let chosen = set.items.iter_mut().zip(&mut outcomes);
             let tries = chosen.filter(|it| is_rule(&it.0.source) == are_rules).map(
                 async |(item, outcome)| {
                     let served = kinds.of(&item.source).and_then(|it| it.as_ref().ok());
-                    *outcome = trial.run(item, served.map(|it| &it.resource)).await?;
-                    if let Some(doubt) = doubt.as_ref().filter(|_| is_template(&item.source)) {
+                    *outcome = dry_run.run(item, served.map(|it| &it.resource)).await?;
+                    if let Some(uncertainty) =
+                        uncertainty.as_ref().filter(|_| is_template(&item.source))
+                    {
                         let bare = || Change::new(Verb::Change, item.id.clone());
                         let change = outcome.change.get_or_insert_with(bare);
-                        (change.unknown, outcome.after) = (Some(doubt.clone()), None);
+                        (change.unknown, outcome.after) = (Some(uncertainty.clone()), None);
                     }
-                    note(item, outcome, prospects);
+                    note(item, outcome, predictions);
                     Ok::<_, Error>(())
                 },
             );
             try_join_all(tries).await?;
         }
-        let foresight = Self { set, outcomes };
-        foresight.note_outputs(prospects);
-        Ok(foresight)
+        let dry_run = Self { set, outcomes };
+        dry_run.note_outputs(predictions);
+        Ok(dry_run)
     }
 
     pub fn uids(&self) -> HashSet<String> {
@@ -81,18 +84,18 @@ impl Foresight {
     }
 
     /// What a backing object writes is unknown once anything that it reads differs.
-    fn note_outputs(&self, prospects: &Prospects) {
+    fn note_outputs(&self, predictions: &Predictions) {
         for at in self.set.order.links.upwards.iter().copied() {
             let (item, outcome) = (&self.set.items[at], &self.outcomes[at]);
             let verb = match &item.live {
                 _ if backing::of(&item.source).is_none() => continue,
                 None => "created",
-                Some(_) if !changed_inputs(item, outcome, prospects).is_empty() => "updated",
+                Some(_) if !changed_inputs(item, outcome, predictions).is_empty() => "updated",
                 Some(_) => continue,
             };
             let outputs = backing::outputs(&item.source);
             for id in outputs.into_iter().chain([item.id.clone()]) {
-                prospects.note(id, Prospect::Unknown(format!("{} is {verb}", item.id)));
+                predictions.note(id, Predicted::Unknown(format!("{} is {verb}", item.id)));
             }
         }
     }
@@ -102,11 +105,13 @@ impl Foresight {
         mut self,
         context: &Context,
         observer: &Observer,
-        prospects: &Prospects,
+        predictions: &Predictions,
         restarts: &mut Restarts,
         preview: &mut Preview,
     ) -> Result<Vec<Change>> {
-        for (at, source, why) in inputs::rolls(context, observer, &mut self.set, prospects).await? {
+        for (at, source, why) in
+            inputs::rolls(context, observer, &mut self.set, predictions).await?
+        {
             restarts.add(&self.set.items[at].source, may_change(&source, &why), false);
         }
         for (item, outcome) in self.set.items.iter().zip(&mut self.outcomes) {
@@ -116,7 +121,7 @@ impl Foresight {
                 note_restart(item, live, outcome, restarts);
                 let lost = loss(live, outcome).map(|it| Remark::new(live.id(), it));
                 preview.volumes.extend(lost);
-                let inputs = changed_inputs(item, outcome, prospects);
+                let inputs = changed_inputs(item, outcome, predictions);
                 let update =
                     (!inputs.is_empty()).then(|| Remark::new(live.id(), inputs.join("; ")));
                 preview.updates.extend(update);
@@ -130,22 +135,24 @@ impl Foresight {
     }
 }
 
-fn note(item: &Item, outcome: &Outcome, prospects: &Prospects) {
+fn note(item: &Item, outcome: &DryRunResult, predictions: &Predictions) {
     if let Some((kind, _)) = kinds::defined_by(&item.source).filter(|_| outcome.change.is_some()) {
-        prospects.redefine(kind);
+        predictions.redefine(kind);
     }
     if is_rule(&item.source) && outcome.change.is_some() {
-        prospects.change_rule(item.id.clone());
+        predictions.change_rule(item.id.clone());
     }
     if rolling::is_source(item) || companion::is_companion(&item.source) {
-        let prospect = match (&outcome.after, &outcome.change) {
-            (None, Some(_)) => Prospect::Unknown("some of it is known only after apply".to_owned()),
-            (after, _) => Prospect::Known {
+        let predicted = match (&outcome.after, &outcome.change) {
+            (None, Some(_)) => {
+                Predicted::Unknown("some of it is known only after apply".to_owned())
+            }
+            (after, _) => Predicted::Known {
                 before: item.live.clone(),
                 after: after.clone(),
             },
         };
-        prospects.note(item.id.clone(), prospect);
+        predictions.note(item.id.clone(), predicted);
     }
 }
 
@@ -154,12 +161,12 @@ fn turn(item: &Item) -> (bool, i64, Wave) {
     (!kinds::is_container(&item.id.kind), step, item.wave)
 }
 
-fn note_restart(item: &Item, live: &Object, outcome: &mut Outcome, restarts: &mut Restarts) {
-    let Some(roll) = &item.roll else { return };
-    let cause = roll.cause.as_ref();
+fn note_restart(item: &Item, live: &Object, outcome: &mut DryRunResult, restarts: &mut Restarts) {
+    let Some(rollout) = &item.rollout else { return };
+    let cause = rollout.cause.as_ref();
     let mut reasons = Vec::from_iter(cause.map(|it| it.replace(" changed", " changes")));
-    if roll.is_due && outcome.change.is_none() {
-        let why = match roll.cause {
+    if rollout.is_due && outcome.change.is_none() {
+        let why = match rollout.cause {
             Some(_) => "its pod template is stamped, to restart it",
             None => "only Windlass's digests of its inputs change",
         };
@@ -181,7 +188,7 @@ fn note_restart(item: &Item, live: &Object, outcome: &mut Outcome, restarts: &mu
         () if after.text("/spec/updateStrategy/type") == "OnDelete" => ", as each pod is deleted",
         () => "",
     };
-    let is_certain = delay.is_empty() && (outcome.after.is_some() || roll.cause.is_some());
+    let is_certain = delay.is_empty() && (outcome.after.is_some() || rollout.cause.is_some());
     if reasons.is_empty() && outcome.after.is_none() {
         reasons.push("some of it is known only after apply".to_owned());
     }
@@ -190,7 +197,7 @@ fn note_restart(item: &Item, live: &Object, outcome: &mut Outcome, restarts: &mu
     }
 }
 
-fn loss(live: &Arc<Object>, outcome: &Outcome) -> Option<&'static str> {
+fn loss(live: &Arc<Object>, outcome: &DryRunResult) -> Option<&'static str> {
     let is_replaced = outcome.change.as_ref()?.action == Verb::Replace;
     let retention =
         |when: &str| live.0["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete";
@@ -209,7 +216,7 @@ fn loss(live: &Arc<Object>, outcome: &Outcome) -> Option<&'static str> {
 }
 
 /// What differs among the inputs of a backing object. Nothing, for any other.
-fn changed_inputs(item: &Item, outcome: &Outcome, prospects: &Prospects) -> Vec<String> {
+fn changed_inputs(item: &Item, outcome: &DryRunResult, predictions: &Predictions) -> Vec<String> {
     let Some(domain) = backing::of(&item.source) else {
         return Vec::new();
     };
@@ -220,8 +227,8 @@ fn changed_inputs(item: &Item, outcome: &Outcome, prospects: &Prospects) -> Vec<
         inputs.push("values that are known only after apply".to_owned());
     }
     for id in domain.reads(&item.source) {
-        match prospects.of(&id) {
-            Some(Prospect::Unknown(why)) => inputs.push(may_change(&id, &why)),
+        match predictions.of(&id) {
+            Some(Predicted::Unknown(why)) => inputs.push(may_change(&id, &why)),
             Some(known) if !known.changed_keys().is_empty() => inputs.push(format!(
                 "{id} changes in {}",
                 some_of(known.changed_keys(), 5)

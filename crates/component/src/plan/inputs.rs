@@ -7,36 +7,36 @@ use windlass_engine::{Object, ObjectId, Resource, kinds, watch::Observer};
 use windlass_rollout::Source;
 
 use super::{
-    prospects::{Prospect, Prospects},
+    predictions::{Predicted, Predictions},
     restarts::may_change,
 };
 use crate::{
     Result,
     apply::{Item, ObjectSet, Values, rolling},
     context::Context,
-    settled::Standing,
+    settled::SourceState,
 };
 
 /// The variables as they will be once the components before have been applied. Also says why they may turn out otherwise.
 pub(super) async fn values(
     observer: &Observer,
     variables: Option<&Variables>,
-    prospects: &Prospects,
+    predictions: &Predictions,
 ) -> Result<(Values, Option<String>)> {
     let Some(variables) = variables else {
         return Ok(Default::default());
     };
-    let (mut sources, mut doubt) = (Vec::new(), None);
+    let (mut sources, mut uncertainty) = (Vec::new(), None);
     let mut is_changing = false;
     for id in variables.from.iter().map(VariableSource::id) {
-        let prospect = prospects.of(&id);
-        if let Some(Prospect::Unknown(why)) = &prospect {
+        let predicted = predictions.of(&id);
+        if let Some(Predicted::Unknown(why)) = &predicted {
             let why = may_change(&id, why);
-            doubt = Some(format!("its variables are known only after apply: {why}"));
+            uncertainty = Some(format!("its variables are known only after apply: {why}"));
         }
         let resource = Resource::built_in(id.kind.clone());
-        sources.push(match prospect {
-            Some(Prospect::Known { before, after }) => {
+        sources.push(match predicted {
+            Some(Predicted::Known { before, after }) => {
                 is_changing |=
                     before.as_deref().map(Values::entries) != after.as_deref().map(Values::entries);
                 after
@@ -48,7 +48,7 @@ pub(super) async fn values(
     let mut values = Values::of(variables, &sources, None);
     // A dry run leaves the resource version as it was.
     values.revision.take_if(|_| is_changing);
-    Ok((values, doubt))
+    Ok((values, uncertainty))
 }
 
 /// Plans the marks for the sources as they will be. Gives each input that may change yet: whose, which and why.
@@ -56,28 +56,29 @@ pub(super) async fn rolls(
     context: &Context,
     observer: &Observer,
     set: &mut ObjectSet,
-    prospects: &Prospects,
+    predictions: &Predictions,
 ) -> Result<Vec<(usize, ObjectId, String)>> {
-    let (key, items, mut doubts) = (set.key.as_ref(), set.items.iter_mut(), Vec::new());
+    let (key, items, mut uncertain) = (set.key.as_ref(), set.items.iter_mut(), Vec::new());
     let is_workload = |(_, item): &(_, &mut Item)| kinds::is_long_running(&item.source);
     for (at, item) in items.enumerate().filter(is_workload) {
         let (inputs, mut read) = (item.inputs.inputs(observer).await?, Vec::new());
         for (input, key) in inputs.iter().filter_map(|it| Some((it, key?))) {
-            let prospect = prospects.of(&input.id);
-            if let Some(Prospect::Unknown(why)) = prospect.as_ref().filter(|_| item.live.is_some())
+            let predicted = predictions.of(&input.id);
+            if let Some(Predicted::Unknown(why)) =
+                predicted.as_ref().filter(|_| item.live.is_some())
             {
-                doubts.push((at, input.id.clone(), why.clone()));
+                uncertain.push((at, input.id.clone(), why.clone()));
             }
-            let source = match prospect {
-                Some(Prospect::Known { after, .. }) => {
+            let source = match predicted {
+                Some(Predicted::Known { after, .. }) => {
                     after.map(|it| Arc::new(Source::of(key, &it)))
                 }
                 _ => context.sources.read(observer, key, &input.id, None).await?,
             };
-            let source = source.map(|it| (it, Standing::Settled(String::new())));
+            let source = source.map(|it| (it, SourceState::Settled(String::new())));
             read.push((input, rolling::reading(input, &source)));
         }
         rolling::plan_one(item, read, key, &set.rules.owner);
     }
-    Ok(doubts)
+    Ok(uncertain)
 }

@@ -4,7 +4,7 @@ mod diff;
 pub(crate) mod dry_run;
 mod inputs;
 mod object;
-pub(crate) mod prospects;
+pub(crate) mod predictions;
 pub(crate) mod removals;
 pub(crate) mod restarts;
 pub(crate) mod secrets;

@@ -8,11 +8,11 @@ use windlass_engine::{
 };
 use windlass_rollout::Marks;
 
-use super::{Change, Verb, diff, prospects::Prospects};
+use super::{Change, Verb, diff, predictions::Predictions};
 use crate::{
     Result,
     apply::{
-        Declared, Item, Need, Obstacle, Refusal, Rules, Takeover, Write, check_replacement,
+        Declared, Item, Need, Refusal, Rules, Takeover, Write, WriteError, check_replacement,
         is_contested,
     },
     compose::has_placeholder,
@@ -22,30 +22,30 @@ use crate::{
 
 /// What a write would come to.
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct DryRunResult {
     /// `None` if it would change nothing.
     pub change: Option<Change>,
     /// The object afterwards, if that is known.
     pub after: Option<Arc<Object>>,
 }
 
-impl Outcome {
+impl DryRunResult {
     fn of(change: Change, after: Option<Arc<Object>>) -> Self {
         let change = Some(change);
         Self { change, after }
     }
 }
 
-pub(super) struct Trial<'a> {
+pub(super) struct ObjectDryRun<'a> {
     pub context: &'a Context,
     pub rules: &'a Rules,
-    pub prospects: &'a Prospects,
+    pub predictions: &'a Predictions,
 }
 
-impl Trial<'_> {
+impl ObjectDryRun<'_> {
     /// `resource` is `None` if the kind is not served. It finds the live object of an item that is not ours yet.
-    pub async fn run(&self, item: &mut Item, resource: Option<&Resource>) -> Result<Outcome> {
-        let untouched = |item: &Item| Outcome {
+    pub async fn run(&self, item: &mut Item, resource: Option<&Resource>) -> Result<DryRunResult> {
+        let untouched = |item: &Item| DryRunResult {
             change: None,
             after: item.live.clone(),
         };
@@ -75,7 +75,7 @@ impl Trial<'_> {
                     },
                     _ => refusal(item, &unknown.message),
                 };
-                Outcome::of(change, None)
+                DryRunResult::of(change, None)
             }
             (Ok(declared), None) => self.create(item, declared, resource).await?,
             (Ok(declared), Some(live)) => self.change(item, declared, live, resource).await?,
@@ -84,7 +84,7 @@ impl Trial<'_> {
             self.mask(change, item);
             if self.is_unknown(&declared.object) {
                 let what = self
-                    .prospects
+                    .predictions
                     .placeholder
                     .map(|it| it.trim_matches(['<', '>']));
                 change.unknown = what.map(|it| format!("it holds a value that is {it}"));
@@ -95,7 +95,7 @@ impl Trial<'_> {
     }
 
     fn is_unknown(&self, part: &impl serde::Serialize) -> bool {
-        let placeholder = self.prospects.placeholder;
+        let placeholder = self.predictions.placeholder;
         placeholder.is_some_and(|it| has_placeholder(part, it))
     }
 
@@ -104,7 +104,7 @@ impl Trial<'_> {
         item: &Item,
         declared: &Declared,
         resource: Option<&Resource>,
-    ) -> Result<Outcome> {
+    ) -> Result<DryRunResult> {
         let change = Change::new(Verb::Create, item.id.clone());
         let mut change = match item.need {
             _ if item.live.is_some() => {
@@ -114,7 +114,7 @@ impl Trial<'_> {
             _ => change,
         };
         match resource {
-            None if self.prospects.kinds.contains(&item.id.kind) => {
+            None if self.predictions.kinds.contains(&item.id.kind) => {
                 change.unknown = Some("not checked: its CRD comes first".to_owned())
             }
             None => {
@@ -131,7 +131,10 @@ impl Trial<'_> {
             }
             Some(_) => {}
         }
-        Ok(Outcome::of(change, Some(Arc::new(declared.object.clone()))))
+        Ok(DryRunResult::of(
+            change,
+            Some(Arc::new(declared.object.clone())),
+        ))
     }
 
     async fn change(
@@ -140,21 +143,24 @@ impl Trial<'_> {
         declared: &Declared,
         live: &Arc<Object>,
         resource: Option<&Resource>,
-    ) -> Result<Outcome> {
+    ) -> Result<DryRunResult> {
         let Some(resource) = resource else {
-            return Ok(Outcome::default());
+            return Ok(DryRunResult::default());
         };
         let is_contested = is_contested(self.context, self.rules, live).await?;
         let write = match Write::change(item, declared, resource, self.rules, live, is_contested) {
             Ok(write) => write,
             Err(Refusal(_, why)) => {
-                return Ok(Outcome::of(refusal(item, &why), Some(live.clone())));
+                return Ok(DryRunResult::of(refusal(item, &why), Some(live.clone())));
             }
         };
         let mut change = described(item, live, write.takeover);
-        let (mut object, claimed) = (write.object, write.claimed.unwrap_or(live.clone()));
+        let (mut object, after_patch) = (write.object, write.after_patch.unwrap_or(live.clone()));
         Marks::of(live).write(&mut object);
-        let after = match self.apply(resource, object.clone(), live, &claimed).await {
+        let after = match self
+            .apply(resource, object.clone(), live, &after_patch)
+            .await
+        {
             Ok(after) => after,
             Err(error) => {
                 let immutable = error.immutable_fields();
@@ -174,11 +180,11 @@ impl Trial<'_> {
         // The server counts a write that only changes who holds a field.
         let is_idle = keeps_values
             && owners(live) == owners(&after)
-            && live.managed_fields() == claimed.managed_fields();
+            && live.managed_fields() == after_patch.managed_fields();
         if keeps_values {
             change.reason = Some("only which of its fields Windlass holds changes".to_owned());
         }
-        Ok(Outcome {
+        Ok(DryRunResult {
             change: (!is_idle).then_some(change),
             after: Some(Arc::new(after)),
         })
@@ -189,19 +195,22 @@ impl Trial<'_> {
         resource: &Resource,
         object: Object,
         live: &Object,
-        claimed: &Object,
+        after_patch: &Object,
     ) -> Result<Object, Error> {
         let (cluster, manager) = (&self.context.target, self.rules.manager());
         let tried =
             cluster.dry_run_apply(manager, resource, object.clone(), Precondition::Same(live));
         let mut whole = match tried.await {
-            applied if claimed == live => return applied,
-            Ok(applied) => without_released(manager, &applied, live, claimed),
+            applied if after_patch == live => return applied,
+            Ok(applied) => without_released(manager, &applied, live, after_patch),
             // What the real apply would remove may clash with what it adds.
             Err(error) if error.is_invalid() => {
                 let mut bare = live.clone();
                 bare.remove(&["metadata", "managedFields"]);
-                diff::overlaid(&without_released(manager, &bare, live, claimed), &object)
+                diff::overlaid(
+                    &without_released(manager, &bare, live, after_patch),
+                    &object,
+                )
             }
             Err(error) => return Err(error),
         };
@@ -222,8 +231,8 @@ impl Trial<'_> {
         fields: &[String],
     ) -> Result<Change> {
         match check_replacement(self.context, self.rules, &item.source, live, fields).await {
-            Err(Obstacle::Refusal(Refusal(_, why))) => return Ok(refusal(item, &why)),
-            Err(Obstacle::Request(error)) => return Err(error),
+            Err(WriteError::Refusal(Refusal(_, why))) => return Ok(refusal(item, &why)),
+            Err(WriteError::Request(error)) => return Err(error),
             Ok(()) => {}
         }
         let why = format!("{} cannot be changed", fields.join(", "));
@@ -238,17 +247,17 @@ impl Trial<'_> {
     /// A refusal that the run itself may lift, or that is only about the dry run, leaves the change unchecked.
     fn failed(&self, item: &Item, change: Change, error: Error) -> Result<Change> {
         let (id, said) = (&item.id, error.to_string());
-        let lifted = self.prospects.lifting(id, &said);
+        let lifted = self.predictions.lifting(id, &said);
         let lifted = lifted.map(|rule| format!("{rule} comes first; until then, {said}"));
         let why = match &error {
             Error::Unreachable { .. } => return Err(error.into()),
             _ if error.is_not_found()
-                && self.prospects.namespaces.contains(&id.namespace)
+                && self.predictions.namespaces.contains(&id.namespace)
                 && said.starts_with("namespaces ") =>
             {
                 "its namespace comes first"
             }
-            _ if self.prospects.is_redefined(&id.kind) => "its CRD changes first",
+            _ if self.predictions.is_redefined(&id.kind) => "its CRD changes first",
             _ if self.is_unknown(&item.source)
                 || error.is_transient()
                 || error.is_forbidden()
@@ -275,7 +284,7 @@ impl Trial<'_> {
         let is_secret = item.source.is(&kinds::SECRET);
         for field in change.fields.iter_mut().filter(|_| !is_secret) {
             // An old value that overlaps the new one would no longer be found once that part is hidden.
-            field.clean(&|it| redactor.redact(&self.prospects.secrets.hidden(it)));
+            field.clean(&|it| redactor.redact(&self.predictions.secrets.hidden(it)));
         }
     }
 }

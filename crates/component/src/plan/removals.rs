@@ -6,14 +6,14 @@ use windlass_engine::{Object, order::companion};
 
 use super::{
     Change, ComponentPreview, Fate, Preview, Verb,
-    prospects::{Prospect, Prospects},
+    predictions::{Predicted, Predictions},
 };
 use crate::delete::DeletePlan;
 
 /// Adds what `up` would keep and take along, and gives what it would delete.
 pub(crate) fn note(
     plan: &DeletePlan,
-    prospects: &Prospects,
+    predictions: &Predictions,
     preview: &mut Preview,
 ) -> Vec<Arc<Object>> {
     preview.kept.extend(plan.kept());
@@ -26,7 +26,7 @@ pub(crate) fn note(
     // Pods lose what a companion gave them.
     for live in deleted.iter().filter(|it| companion::is_companion(it)) {
         let (before, after) = (Some(live.clone()), None);
-        prospects.note(live.id(), Prospect::Known { before, after });
+        predictions.note(live.id(), Predicted::Known { before, after });
     }
     deleted
 }

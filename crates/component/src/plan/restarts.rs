@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::future::try_join_all;
-use windlass_api::{names::COMPONENT_LABEL, policy::is_placed};
+use windlass_api::{names::COMPONENT_LABEL, policy::is_injected_secret};
 use windlass_engine::{
     Object, ObjectId, Resource, cluster::Query, digest::Key, kinds, order::companion,
     watch::Observer,
@@ -15,7 +15,7 @@ use windlass_rollout::{Input, Selection, Source};
 
 use super::{
     Restart,
-    prospects::{Prospect, Prospects},
+    predictions::{Predicted, Predictions},
 };
 use crate::{Result, event::ObjectRef};
 
@@ -38,22 +38,22 @@ impl Restarts {
     }
 
     /// Adds those that a companion selects, and those outside the run that read what it changes.
-    pub async fn look_around(
+    pub async fn add_outside_run(
         &mut self,
         observer: &Observer,
-        prospects: &Prospects,
+        predictions: &Predictions,
         declared: &HashSet<ObjectId>,
         deleted: &HashSet<ObjectId>,
     ) -> Result<()> {
-        let mut causes = prospects.all();
+        let mut causes = predictions.all();
         let is_companion =
             |it: &Option<Arc<Object>>| it.as_deref().is_some_and(companion::is_companion);
         causes.retain(|_, it| match &*it {
-            Prospect::Known { before, after } if is_companion(before) || is_companion(after) => {
+            Predicted::Known { before, after } if is_companion(before) || is_companion(after) => {
                 before != after
             }
-            Prospect::Known { before, .. } => before.is_some() && !it.changed_keys().is_empty(),
-            Prospect::Unknown(_) => true,
+            Predicted::Known { before, .. } => before.is_some() && !it.changed_keys().is_empty(),
+            Predicted::Unknown(_) => true,
         });
         let namespaces = BTreeSet::from_iter(causes.keys().map(|it| it.namespace.as_str()));
         for workload in workloads(observer, namespaces).await? {
@@ -62,7 +62,7 @@ impl Restarts {
             }
             let is_beside = |it: &(&ObjectId, _)| it.0.namespace == workload.namespace();
             for (id, cause) in causes.iter().filter(is_beside) {
-                if let Prospect::Known { before, after } = cause
+                if let Predicted::Known { before, after } = cause
                     && companion::effect(before.as_deref(), &workload)
                         != companion::effect(after.as_deref(), &workload)
                 {
@@ -81,26 +81,26 @@ impl Restarts {
         &mut self,
         observer: &Observer,
         workload: &Object,
-        causes: &BTreeMap<ObjectId, Prospect>,
+        causes: &BTreeMap<ObjectId, Predicted>,
     ) -> Result<()> {
         let is_owned = workload.label(COMPONENT_LABEL).is_some();
         let annotated = Selection::annotated(workload).inputs(observer).await?;
         for input in Selection::all_used(workload).inputs(observer).await? {
-            let is_tended = is_owned || annotated.iter().any(|it| it.id == input.id);
+            let is_rolled = is_owned || annotated.iter().any(|it| it.id == input.id);
             match causes.get(&input.id) {
-                Some(Prospect::Known {
+                Some(Predicted::Known {
                     before: Some(before),
                     after: Some(after),
                 }) if differs(&input, before, after) => {
-                    if is_placed(after) && !is_owned {
+                    if is_injected_secret(after) && !is_owned {
                         self.add(workload, format!("{} changes", input.id), true);
-                    } else if is_tended {
+                    } else if is_rolled {
                         let reason =
                             format!("{} changes, and the operator rolls it for that", input.id);
                         self.add(workload, reason, false);
                     }
                 }
-                Some(Prospect::Unknown(why)) if is_tended => {
+                Some(Predicted::Unknown(why)) if is_rolled => {
                     self.add(workload, may_change(&input.id, why), false)
                 }
                 _ => {}

@@ -23,7 +23,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(crate) enum Hook {
+pub(crate) enum HookRun {
     #[default]
     New,
     /// Deleting what an earlier try left.
@@ -40,7 +40,7 @@ pub(crate) struct Running {
     began: Instant,
 }
 
-impl Hook {
+impl HookRun {
     /// Done once the hook has completed. A failed hook is left as it is, to be looked at.
     pub async fn run(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
         loop {
@@ -166,7 +166,7 @@ impl Running {
             .within(self.began, limit, "not complete");
         (progress.reason, progress.message) = match progress.phase {
             Phase::Done => return Ok(progress),
-            Phase::Working | Phase::Resting => (
+            Phase::Working | Phase::Idle => (
                 Reason::RunningHook,
                 format!("running its hook: {}", progress.message),
             ),

@@ -2,7 +2,7 @@
 
 mod delegated;
 mod hook;
-mod placed;
+mod injected;
 pub(crate) mod prune;
 pub(crate) mod teardown;
 
@@ -16,10 +16,10 @@ use windlass_api::{
 };
 use windlass_engine::{Object, backoff::Backoff, watch::Observer};
 
-use self::{delegated::DelegatedReadiness, placed::Placed, prune::Pruning};
+use self::{delegated::DelegatedReadiness, injected::InjectedSecrets, prune::Pruning};
 use crate::{
     Error, Result,
-    apply::{Consent, Fights, ObjectSet, Rules, Summary, Values, Writes},
+    apply::{Consent, FieldConflicts, ObjectSet, Rules, Summary, Values, Writes},
     context::{Context, Pass},
     delegate,
     delete::data,
@@ -32,7 +32,7 @@ pub(crate) struct Reconciler {
     set: ObjectSet,
     pruning: Pruning,
     delegated: Option<DelegatedReadiness>,
-    placed: Placed,
+    injected: InjectedSecrets,
     /// The variables that were last kept for the hook.
     kept: Option<BTreeMap<String, String>>,
     /// When its turn came.
@@ -59,9 +59,9 @@ pub(crate) enum PruneTurn {
 }
 
 /// What a reconciler knows that its record does not.
-pub(crate) struct Memory {
+pub(crate) struct SavedState {
     began: Option<Instant>,
-    fights: Fights,
+    conflicts: FieldConflicts,
 }
 
 /// Files are checked when they are loaded. A spec that is written by hand is not.
@@ -107,7 +107,7 @@ impl Reconciler {
             delegated: delegate::of(&record).map(DelegatedReadiness::new),
             record,
             pruning: Pruning::default(),
-            placed: Placed::default(),
+            injected: InjectedSecrets::default(),
             kept: None,
             began: None,
             backoff: Backoff::default(),
@@ -119,17 +119,17 @@ impl Reconciler {
     }
 
     /// With this, a new reconciler could take its place. `None` while it is in the middle of something.
-    pub fn memory(&self) -> Option<Memory> {
+    pub fn saved_state(&self) -> Option<SavedState> {
         let is_stored = self.record.status == self.record.written && !self.has_to_prune();
-        Some(Memory {
+        Some(SavedState {
             began: self.began,
-            fights: self.set.fights().filter(|_| is_stored)?,
+            conflicts: self.set.conflicts().filter(|_| is_stored)?,
         })
     }
 
-    pub fn recall(&mut self, memory: Memory) {
-        self.began = memory.began;
-        self.set.resume(memory.fights);
+    pub fn restore(&mut self, saved_state: SavedState) {
+        self.began = saved_state.began;
+        self.set.resume(saved_state.conflicts);
     }
 
     pub fn has_to_prune(&self) -> bool {
@@ -190,13 +190,13 @@ impl Reconciler {
             self.record_intent(context).await?;
         }
         if writes.rolls {
-            self.placed.remember(context, &mut self.record).await?;
+            self.injected.remember(context, &mut self.record).await?;
         }
         let summary = self.objects(context, observer, writes).await;
         self.record.note(self.set.applied());
         let summary = summary?;
         if writes.rolls {
-            Placed::roll(context, &mut self.record, &self.set).await?;
+            InjectedSecrets::roll(context, &mut self.record, &self.set).await?;
         }
         (self.is_applied, self.has_changes) = (summary.is_applied, summary.has_changes);
         // One with no objects only groups its dependencies, so it always waits for them.
@@ -209,8 +209,7 @@ impl Reconciler {
         let progress = missing.unwrap_or(summary.progress);
         self.is_available = progress.is_done();
         self.is_serving = summary.is_serving;
-        let is_only_reported =
-            (progress.phase, progress.reason) == (Phase::Resting, Reason::Drifted);
+        let is_only_reported = (progress.phase, progress.reason) == (Phase::Idle, Reason::Drifted);
         // Until then, what is retired may be all that works.
         if !summary.is_applied || !(progress.is_done() || is_only_reported) {
             return Ok(progress);

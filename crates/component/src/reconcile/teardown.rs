@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use windlass_engine::{backoff::Backoff, watch::Observer};
 
-use super::{hook::Hook, prune};
+use super::{hook::HookRun, prune};
 use crate::{
     Result,
     context::{Context, Pass},
@@ -27,7 +27,7 @@ pub(crate) enum Goal {
 pub(crate) struct Teardown {
     pub record: Record,
     pub deletion: Deletion,
-    hook: Hook,
+    hook: HookRun,
     runs_hook: bool,
     backoff: Backoff,
     /// There has been a wait since the record was read, so it is read again before the next write.
@@ -41,7 +41,7 @@ impl Teardown {
         Self {
             runs_hook: plan.schedule.hooks.contains(record.name()),
             deletion: Deletion::new(plan, &record),
-            hook: Hook::default(),
+            hook: HookRun::default(),
             backoff: Backoff::default(),
             is_stale: false,
             is_called_off: false,

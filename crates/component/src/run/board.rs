@@ -19,7 +19,7 @@ pub(super) enum Milestone {
     Applied,
     HookCompleted,
     /// All that it has to delete is gone.
-    Cleared,
+    Deleted,
 }
 
 pub(super) enum Turn<'a> {

@@ -12,7 +12,7 @@ use windlass_rollout::inputs_of;
 use super::{
     UpOptions,
     board::{Board, Milestone},
-    pruning::{Pruner, Settled, goes, why_kept},
+    pruning::{Converged, Pruner, goes, why_kept},
     worker::Worker,
 };
 use crate::{
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// One component on its way up.
-struct Ascent {
+struct UpTask {
     worker: Worker,
     reconciler: Reconciler,
     /// Those that apply first, for the sake of its pods' inputs.
@@ -45,17 +45,17 @@ pub(super) async fn converge(
     blueprint: &str,
     composed: Composed,
     options: UpOptions,
-) -> Settled {
+) -> Converged {
     announce(context, blueprint, &composed);
-    let (mut suppliers, mut settled) = (suppliers(&composed.declared), Settled::default());
+    let (mut suppliers, mut converged) = (suppliers(&composed.declared), Converged::default());
     for record in composed.undeclared {
         if goes(&record, options) {
             let message = "it goes once the declared components are ready";
             board.show(record.name(), State::Waiting, message);
-            settled.going.push(record);
+            converged.going.push(record);
         } else {
             board.show(record.name(), State::Kept, &why_kept(options.prune));
-            settled.others.push(record);
+            converged.others.push(record);
         }
     }
     (composed.declared.iter()).for_each(|it| context.settled.expect(it.name()));
@@ -65,30 +65,32 @@ pub(super) async fn converge(
         let suppliers = suppliers.remove(record.name()).unwrap_or_default();
         match Reconciler::new(record, options.consent()) {
             Ok(reconciler) => {
-                let ascent = Ascent {
+                let task = UpTask {
                     prunes_later: reconciler.has_to_delete(),
                     worker,
                     reconciler,
                     suppliers,
                     ready: None,
                 };
-                tasks.spawn(ascent.run());
+                tasks.spawn(task.run());
             }
             Err(mut invalid) => {
                 finish(&worker, &mut invalid.0, &invalid.1).await;
-                settled.failed = Some(invalid.0.name().to_owned());
-                settled.others.push(invalid.0);
+                converged.failed = Some(invalid.0.name().to_owned());
+                converged.others.push(invalid.0);
             }
         }
     }
-    let ascents = tasks.join_all().await.into_iter();
-    let catching_up = JoinSet::from_iter(ascents.map(Ascent::catch_up));
-    for ascent in catching_up.join_all().await {
-        ascent.settle(&mut settled);
+    let finished = tasks.join_all().await.into_iter();
+    let catching_up = JoinSet::from_iter(finished.map(UpTask::catch_up));
+    for task in catching_up.join_all().await {
+        task.settle(&mut converged);
     }
     // A component that is only blocked is not the one to look at.
-    settled.failed = settled.failed.map(|it| board.first_failed().unwrap_or(it));
-    settled
+    converged.failed = converged
+        .failed
+        .map(|it| board.first_failed().unwrap_or(it));
+    converged
 }
 
 fn announce(context: &Context, blueprint: &str, composed: &Composed) {
@@ -111,7 +113,7 @@ async fn finish(worker: &Worker, record: &mut Record, progress: &Progress) {
     worker.conclude(record, progress).await;
 }
 
-impl Ascent {
+impl UpTask {
     async fn run(mut self) -> Self {
         let progress = match self.await_turn().await {
             Ok(()) => self.reconcile().await,
@@ -134,26 +136,26 @@ impl Ascent {
         let record = &mut self.reconciler.record;
         if progress.is_done() && self.prunes_later {
             let waiting = waiting_for_readiness("the other components");
-            self.worker.put_aside(record, &waiting).await;
+            self.worker.show_waiting(record, &waiting).await;
         } else {
             finish(&self.worker, record, &progress).await;
         }
         self.ready = progress.is_done().then_some(progress);
     }
 
-    fn settle(self, settled: &mut Settled) {
+    fn settle(self, converged: &mut Converged) {
         let reconciler = self.reconciler;
         match self.ready {
-            Some(ready) if self.prunes_later => settled.pruners.push(Pruner {
+            Some(ready) if self.prunes_later => converged.pruners.push(Pruner {
                 ready,
                 declared: reconciler.declared_uids(),
                 unready: reconciler.unready(),
                 record: reconciler.record,
             }),
-            Some(_) => settled.others.push(reconciler.record),
+            Some(_) => converged.others.push(reconciler.record),
             None => {
-                settled.failed = Some(reconciler.record.name().to_owned());
-                settled.others.push(reconciler.record);
+                converged.failed = Some(reconciler.record.name().to_owned());
+                converged.others.push(reconciler.record);
             }
         }
     }

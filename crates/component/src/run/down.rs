@@ -13,12 +13,12 @@ use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::O
 use super::{
     Run, Stop, Target,
     board::Board,
-    bystanders,
-    job::{self, Ended, Job, NOT_ITS_TURN},
+    delete_task::{self, DeleteTask, Ended, NOT_ITS_TURN},
     last::delete_last,
-    plan::{Prepared, STAYS},
+    plan::{PreparedDown, STAYS},
+    scope::DownScope,
     session::{Session, restore_mark},
-    subject::Subject,
+    unselected,
 };
 use crate::{
     Error, Result,
@@ -139,12 +139,12 @@ impl<'a> Down<'a> {
             let step = async || self.prepare(has_begun, max_age).await;
             session.persist(step).await
         };
-        let (mut subject, mut prepared) = prepare(JUST_NOW).await?;
-        session.resume_at_end(subject.present());
-        restore_mark(lock, subject.present()).await?;
+        let (mut scope, mut prepared) = prepare(JUST_NOW).await?;
+        session.resume_at_end(scope.present());
+        restore_mark(lock, scope.present()).await?;
         if let Target::Blueprint(_) = self.target
             && self.only.is_empty()
-            && let Some(ids) = terraform_beyond(&[], subject.present())
+            && let Some(ids) = terraform_beyond(&[], scope.present())
         {
             reporter.warn(format!(
                 "Terraform's resources remain, as only `down PATH` can destroy them: {ids}"
@@ -165,8 +165,8 @@ impl<'a> Down<'a> {
             }
             // Much can change while a person thinks.
             if at_once.is_none() {
-                (subject, prepared) = prepare(Duration::ZERO).await?;
-                session.resume_at_end(subject.present());
+                (scope, prepared) = prepare(Duration::ZERO).await?;
+                session.resume_at_end(scope.present());
                 if let Some(more) = prepared.plan.beyond(&shown) {
                     return Err(Error::NotConfirmed(more));
                 }
@@ -174,12 +174,12 @@ impl<'a> Down<'a> {
         }
         let plan = ActivePlan::new(prepared.deletes, reporter);
         if !shown.components.is_empty() {
-            self.commit(session, lock, &mut subject, &plan).await?;
+            self.commit(session, lock, &mut scope, &plan).await?;
         }
-        let has_bystanders = !subject.bystanders.is_empty();
+        let has_unselected = !scope.unselected.is_empty();
         self.announce(&session.board, &prepared.plan);
-        let ended = self.tear_down(&session.board, subject, &plan).await?;
-        let remaining = match has_bystanders {
+        let ended = self.tear_down(&session.board, scope, &plan).await?;
+        let remaining = match has_unselected {
             true => store.list(Some(&self.name)).await?,
             false => ended.remaining,
         };
@@ -190,7 +190,7 @@ impl<'a> Down<'a> {
         };
         store.collect_garbage(&secrets, &remaining).await?;
         if remaining.is_empty() && !is_shared {
-            session.spend_lease();
+            session.delete_lease_at_end();
         }
         if ended.is_over {
             delete_last(session, &self.context, &plan, ended.last).await?;
@@ -213,18 +213,22 @@ impl<'a> Down<'a> {
         let leases = Resource::built_in(kinds::LEASE);
         let get_lease = || self.context.system.get(&leases, SYSTEM_NAMESPACE, &lease);
         let exists = self.target.is_recorded() || patiently(get_lease).await?.is_some() || {
-            let subject = session.persist(async || self.gather(false).await).await?;
-            subject.present().next().is_some()
+            let scope = session.persist(async || self.gather(false).await).await?;
+            scope.present().next().is_some()
         };
         Ok(exists.then_some((lease, false)))
     }
 
-    async fn gather(&self, has_begun: bool) -> Result<Subject> {
+    async fn gather(&self, has_begun: bool) -> Result<DownScope> {
         let (context, observer) = (&self.context, &self.observer);
-        Subject::gather(context, observer, &self.target, self.options, has_begun).await
+        DownScope::gather(context, observer, &self.target, self.options, has_begun).await
     }
 
-    async fn prepare(&self, has_begun: bool, max_age: Duration) -> Result<(Subject, Prepared)> {
+    async fn prepare(
+        &self,
+        has_begun: bool,
+        max_age: Duration,
+    ) -> Result<(DownScope, PreparedDown)> {
         // The records of a whole blueprint are all in the subject.
         let others = match self.target.blueprint().filter(|_| self.only.is_empty()) {
             Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
@@ -232,21 +236,21 @@ impl<'a> Down<'a> {
         };
         let (context, observer) = (&self.context, &self.observer);
         let others = context.store.list_for_index(&others);
-        let (mut subject, all) = futures::try_join!(self.gather(has_begun), others)?;
+        let (mut scope, all) = futures::try_join!(self.gather(has_begun), others)?;
         if !self.only.is_empty() {
-            for name in subject.narrow(self.only) {
+            for name in scope.narrow(self.only) {
                 let warning = format!("{} has no component {name}", self.name);
                 context.reporter.warn(warning);
             }
-            bystanders::check_down(&context.store, &subject).await?;
+            unselected::check_down(&context.store, &scope).await?;
         }
         if !self.options.skip_hooks {
-            subject.open_hooks(context).await?;
+            scope.open_hooks(context).await?;
         }
-        let (owners, since) = (subject.owners(&all), Instant::now() - max_age);
+        let (owners, since) = (scope.owners(&all), Instant::now() - max_age);
         let prepared =
-            Prepared::new(context, observer, &mut subject, owners, self.options, since).await?;
-        Ok((subject, prepared))
+            PreparedDown::new(context, observer, &mut scope, owners, self.options, since).await?;
+        Ok((scope, prepared))
     }
 
     /// Stores all that a later run would need, before the first delete.
@@ -254,24 +258,24 @@ impl<'a> Down<'a> {
         &self,
         session: &Session<'_>,
         lock: &Lock,
-        subject: &mut Subject,
+        scope: &mut DownScope,
         plan: &ActivePlan,
     ) -> Result<()> {
         let store = &self.context.store;
-        if subject.is_from_files {
-            if subject.present().any(|record| !record.is_stored()) {
+        if scope.is_from_files {
+            if scope.present().any(|record| !record.is_stored()) {
                 store.install().await?;
             }
             let secrets = store.secrets_of_blueprint(&self.name).await?;
-            let records = subject.going.iter_mut().chain(&mut subject.staying);
+            let records = scope.going.iter_mut().chain(&mut scope.staying);
             store.save_all(records, &secrets).await?;
         }
         // The mark would keep the operator from healing those that stay up.
-        if subject.is_blueprint && self.only.is_empty() {
-            let is_marked = subject.present().any(Record::is_marked_down);
+        if scope.is_blueprint && self.only.is_empty() {
+            let is_marked = scope.present().any(Record::is_marked_down);
             let last = plan.schedule.sequence.last().filter(|_| !is_marked);
             let is_last = |it: &&mut Record| last.is_some_and(|last| last == it.name());
-            let mut last = subject.going.iter_mut().find(is_last);
+            let mut last = scope.going.iter_mut().find(is_last);
             let mark_record = session.persist(async || match &mut last {
                 Some(last) => store.mark_down(last, true).await,
                 None => Ok(()),
@@ -280,10 +284,10 @@ impl<'a> Down<'a> {
             futures::try_join!(mark_lease, mark_record)?;
         } else {
             // A record that is being deleted could not stay for the objects that are kept.
-            let whole = (subject.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));
+            let whole = (scope.going.iter_mut()).filter(|it| !plan.keeps_record(it.name()));
             try_join_all(whole.map(|it| store.begin_deletion(it))).await?;
         }
-        let suspend = async || flux::suspend_all(&self.context.target, &subject.going).await;
+        let suspend = async || flux::suspend_all(&self.context.target, &scope.going).await;
         session.persist(suspend).await?;
         let hand_over = async || plan.hand_over(&self.context, &self.observer).await;
         session.persist(hand_over).await
@@ -292,13 +296,14 @@ impl<'a> Down<'a> {
     async fn tear_down(
         &self,
         board: &Arc<Board>,
-        subject: Subject,
+        scope: DownScope,
         plan: &Arc<ActivePlan>,
     ) -> Result<Ended> {
-        let job = |record| Job::new(&self.context, board, plan, record, None);
-        let mut ended = job::run_all(subject.going.into_iter().map(job).collect(), plan).await;
-        ended.remaining.extend(subject.staying);
-        ended.remaining.extend(subject.orphans);
+        let task = |record| DeleteTask::new(&self.context, board, plan, record, None);
+        let mut ended =
+            delete_task::run_all(scope.going.into_iter().map(task).collect(), plan).await;
+        ended.remaining.extend(scope.staying);
+        ended.remaining.extend(scope.orphans);
         if !ended.is_over {
             board.give_up("the teardown stopped before its turn");
             return Ok(ended);

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// One object that goes last.
-struct Last {
+struct LastObject {
     component: String,
     resource: Resource,
     live: Arc<Object>,
@@ -49,7 +49,7 @@ pub(super) async fn delete_last(
     // A watch that is open outlasts the right to open it.
     let (cluster, mut views) = (context.target.unfenced(), Vec::new());
     let observer = Observer::new(&cluster);
-    for Last { resource, live, .. } in &objects {
+    for LastObject { resource, live, .. } in &objects {
         views.push(observer.view(&Query::one(resource, &live.id())).await.ok());
     }
     session.end().await;
@@ -87,7 +87,7 @@ async fn prepare(
     context: &Context,
     plan: &ActivePlan,
     records: &mut [Record],
-) -> Result<Vec<Last>> {
+) -> Result<Vec<LastObject>> {
     let (cluster, objects) = (&context.target, plan.recheck_last(context).await?);
     if let Some(owner) = records.first_mut() {
         // From here on no `up` can revive it, and with it an owner that the objects should not have.
@@ -102,7 +102,7 @@ async fn prepare(
             let patch = Patch::unchanged(&live, owned_by(&live, owner));
             live = Arc::new(cluster.patch(&resource, &live, patch).await?);
         }
-        Ok(Last {
+        Ok(LastObject {
             is_owned: owner.is_some(),
             component,
             resource,
@@ -126,7 +126,7 @@ fn owned_by(live: &Object, record: &Record) -> serde_json::Value {
 }
 
 /// Waits for as long as the watch lasts.
-async fn await_end(observer: &Observer, last: &Last, deadline: Instant) {
+async fn await_end(observer: &Observer, last: &LastObject, deadline: Instant) {
     let query = Query::one(&last.resource, &last.live.id());
     let exists = |view: View| view.by_uid(last.live.uid()).is_some();
     let has_ended = || async { !observer.view(&query).await.is_ok_and(exists) };

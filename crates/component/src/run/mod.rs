@@ -1,25 +1,25 @@
 //! The driver without an operator: `up`, `down` and `status`, in this process and with the caller's credentials.
 
 mod board;
-mod bystanders;
 mod converge;
 mod critical;
 mod down;
 mod emptied;
 mod given;
 mod input_refusal;
+mod unselected;
 
-mod job;
+mod delete_task;
 mod last;
 mod plan;
 mod preview;
 mod prune_refusal;
 mod pruning;
 mod recorded;
+mod scope;
 mod selection;
 mod session;
 mod status;
-mod subject;
 mod unfilled;
 mod up;
 mod worker;
@@ -29,8 +29,8 @@ use std::sync::Arc;
 pub use down::DownOptions;
 pub use input_refusal::InputRefusal;
 pub use recorded::Recorded;
+pub use scope::Target;
 pub use status::{Standing, outline, status, status_by};
-pub use subject::Target;
 pub use up::UpOptions;
 use windlass_engine::Cluster;
 

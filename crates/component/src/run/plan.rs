@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use windlass_api::policy;
 use windlass_engine::{kinds, watch::Observer};
 
-use super::{DownOptions, subject::Subject};
+use super::{DownOptions, scope::DownScope};
 use crate::{
     Result,
     context::Context,
@@ -20,33 +20,33 @@ use crate::{
 };
 
 /// A teardown that is planned, and has not begun.
-pub(super) struct Prepared {
+pub(super) struct PreparedDown {
     /// What the user is shown.
     pub plan: Plan,
     pub deletes: DeletePlan,
 }
 
-impl Prepared {
+impl PreparedDown {
     /// It rests on no list or discovery from before `since`.
     pub async fn new(
         context: &Context,
         observer: &Observer,
-        subject: &mut Subject,
+        scope: &mut DownScope,
         owners: OwnerIndex,
         options: DownOptions<'_>,
         since: Instant,
     ) -> Result<Self> {
-        let others = subject.staying.iter().chain(&subject.orphans);
+        let others = scope.staying.iter().chain(&scope.orphans);
         let request = DeleteRequest {
-            going: &mut subject.going,
-            staying: others.chain(&subject.absent).collect(),
-            is_blueprint: subject.is_blueprint,
+            going: &mut scope.going,
+            staying: others.chain(&scope.absent).collect(),
+            is_blueprint: scope.is_blueprint,
             since,
             ..DeleteRequest::new(Cause::Down, options.policy(), Arc::new(owners))
         };
         let deletes = delete::plan(context, observer, request).await?;
         Ok(Self {
-            plan: shown(subject, &deletes),
+            plan: shown(scope, &deletes),
             deletes,
         })
     }
@@ -105,25 +105,25 @@ impl DownOptions<'_> {
     }
 }
 
-fn shown(subject: &Subject, deletes: &DeletePlan) -> Plan {
+fn shown(scope: &DownScope, deletes: &DeletePlan) -> Plan {
     let schedule = &deletes.schedule;
-    let orphans = subject.orphans.iter().map(Record::name);
+    let orphans = scope.orphans.iter().map(Record::name);
     let names = schedule.sequence.iter().map(String::as_str).chain(orphans);
     let components = names.map(|name| PlannedComponent {
         component: name.to_owned(),
         objects: deletes.live_of(name).len(),
         hook: schedule.pending_hooks.contains(name),
     });
-    let hooks = (subject.going.iter()).filter(|it| schedule.pending_hooks.contains(it.name()));
+    let hooks = (scope.going.iter()).filter(|it| schedule.pending_hooks.contains(it.name()));
     let made = (hooks.flat_map(Record::hook))
         .filter(|it| it.is(&kinds::CLAIM) && !policy::is_protected(it));
     let why = "a hook makes it, and it goes with the hook unless it has prune: disabled";
     let made = made.map(|it| Remark::new(it.id(), why));
     let losses = &deletes.losses;
     Plan {
-        blueprint: subject.name.clone(),
+        blueprint: scope.name.clone(),
         components: components.collect(),
-        staying: Vec::from_iter(subject.staying.iter().map(|it| it.name().to_owned())),
+        staying: Vec::from_iter(scope.staying.iter().map(|it| it.name().to_owned())),
         volumes: losses.volumes.iter().cloned().chain(made).collect(),
         external: losses.external.clone(),
         foreign: losses.foreign.clone(),

@@ -7,9 +7,10 @@ use windlass_api::Blueprint;
 use windlass_engine::{Object, watch::Observer};
 
 use super::{
-    Run, UpOptions, bystanders, prune_refusal,
-    pruning::{self, Forecast},
+    Run, UpOptions, prune_refusal,
+    pruning::{self, DeleteForecast},
     selection::narrow_upwards,
+    unselected,
     up::{check_records, warm_up, warn_of_stored},
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
     event::Direction,
     flux,
     plan::{
-        Change, ComponentPreview, Fate, Preview, Verb, dry_run::Foresight, prospects::Prospects,
+        Change, ComponentPreview, Fate, Preview, Verb, dry_run::DryRun, predictions::Predictions,
         removals, restarts::Restarts, secrets::Secrets, settings,
     },
     reconcile::object_set,
@@ -28,7 +29,7 @@ use crate::{
 };
 
 /// The set of each declared component that makes sense, or why it makes none.
-type Foreseen = HashMap<String, Result<Foresight, String>>;
+type DryRuns = HashMap<String, Result<DryRun, String>>;
 
 struct Planner<'a> {
     context: &'a Context,
@@ -37,7 +38,7 @@ struct Planner<'a> {
     composed: Composed,
     /// The records as they are stored, by name.
     stored: HashMap<String, Record>,
-    prospects: Prospects,
+    predictions: Predictions,
     /// Whether undeclared components may go.
     is_whole: bool,
 }
@@ -64,7 +65,7 @@ impl Run {
         let secrets = Secrets::of(&context, &observer, &composed.declared, &stored).await?;
         let left_out = narrow_upwards(&mut composed, only);
         let left_out = stored.iter().filter(|it| left_out.contains(it.name()));
-        bystanders::check_up(store, &composed, &Vec::from_iter(left_out.cloned())).await?;
+        unselected::check_up(store, &composed, &Vec::from_iter(left_out.cloned())).await?;
         for warning in &composed.warnings {
             context.reporter.warn(warning);
         }
@@ -77,7 +78,7 @@ impl Run {
             };
         let objects = composed.declared.iter().flat_map(Record::objects);
         let planner = Planner {
-            prospects: Prospects::new(objects, blueprint.placeholder, secrets),
+            predictions: Predictions::new(objects, blueprint.placeholder, secrets),
             stored: HashMap::from_iter(stored.into_iter().map(|it| (it.name().to_owned(), it))),
             context: &context,
             is_whole: only.is_empty(),
@@ -94,7 +95,7 @@ impl Run {
 
 impl Planner<'_> {
     async fn run(&self, blueprint: &str) -> Result<Preview> {
-        let (context, observer, prospects) = (self.context, &self.observer, &self.prospects);
+        let (context, observer, predictions) = (self.context, &self.observer, &self.predictions);
         let (declared, undeclared) = (&self.composed.declared, &self.composed.undeclared);
         let records = Vec::from_iter(self.composed.records());
         let order = TeardownOrder::of(&records, &[], &context.reporter);
@@ -104,19 +105,19 @@ impl Planner<'_> {
             Vec::from_iter(names.into_iter().map(|it| by_name[it]))
         };
         let (upwards, mut preview) = (sorted(declared), Preview::empty(blueprint, Direction::Up));
-        let mut foreseen = self.try_writes(&upwards).await?;
-        let deletes = self.try_deletes(&foreseen).await?;
-        let deleted = removals::note(&deletes, prospects, &mut preview);
+        let mut dry_runs = self.try_writes(&upwards).await?;
+        let deletes = self.try_deletes(&dry_runs).await?;
+        let deleted = removals::note(&deletes, predictions, &mut preview);
 
         let mut restarts = Restarts::default();
         for record in &upwards {
             let name = record.name();
-            let mut one = match foreseen.remove(name) {
-                Some(Ok(foresight)) => {
-                    let concluded = foresight.conclude(
+            let mut one = match dry_runs.remove(name) {
+                Some(Ok(dry_run)) => {
+                    let concluded = dry_run.conclude(
                         context,
                         observer,
-                        prospects,
+                        predictions,
                         &mut restarts,
                         &mut preview,
                     );
@@ -128,7 +129,7 @@ impl Planner<'_> {
                     ComponentPreview::new(name, Fate::Refused, refused.and_then(Result::err))
                 }
             };
-            prospects.secrets.mask(&mut one);
+            predictions.secrets.mask(&mut one);
             preview.components.push(one);
         }
         for record in sorted(undeclared).into_iter().rev() {
@@ -136,16 +137,16 @@ impl Planner<'_> {
         }
         let ids = HashSet::from_iter(declared.iter().flat_map(Record::objects).map(Object::id));
         let deleted = deleted.iter().map(|it| it.id()).collect();
-        let looked = restarts.look_around(observer, prospects, &ids, &deleted);
+        let looked = restarts.add_outside_run(observer, predictions, &ids, &deleted);
         looked.await?;
         preview.restarts = restarts.into_list();
         Ok(preview)
     }
 
     /// Level by level, for a component's variables and kinds may come from those before it.
-    async fn try_writes(&self, upwards: &[&Record]) -> Result<Foreseen> {
-        let (context, observer, prospects) = (self.context, &self.observer, &self.prospects);
-        let (mut foreseen, mut rest) = (Foreseen::new(), upwards);
+    async fn try_writes(&self, upwards: &[&Record]) -> Result<DryRuns> {
+        let (context, observer, predictions) = (self.context, &self.observer, &self.predictions);
+        let (mut dry_runs, mut rest) = (DryRuns::new(), upwards);
         while !rest.is_empty() {
             let mut level = HashSet::new();
             for record in rest {
@@ -157,29 +158,29 @@ impl Planner<'_> {
             let now;
             (now, rest) = rest.split_at(level.len());
             let tries = now.iter().map(async |record| {
-                let foresight = match object_set(record, self.options.consent()) {
+                let dry_run = match object_set(record, self.options.consent()) {
                     Ok(set) => {
-                        Ok(Foresight::of(set, context, observer, &record.spec, prospects).await?)
+                        Ok(DryRun::of(set, context, observer, &record.spec, predictions).await?)
                     }
                     Err(error) => Err(error.to_string()),
                 };
-                Ok::<_, Error>((record.name().to_owned(), foresight))
+                Ok::<_, Error>((record.name().to_owned(), dry_run))
             });
-            foreseen.extend(try_join_all(tries).await?);
+            dry_runs.extend(try_join_all(tries).await?);
         }
-        Ok(foreseen)
+        Ok(dry_runs)
     }
 
-    async fn try_deletes(&self, foreseen: &Foreseen) -> Result<DeletePlan> {
-        let forecast = Forecast {
+    async fn try_deletes(&self, dry_runs: &DryRuns) -> Result<DeletePlan> {
+        let forecast = DeleteForecast {
             composed: &self.composed,
             owners: self.context.store.owners().await?,
             options: self.options,
             is_whole: self.is_whole,
         };
         let uids = |record: &Record| {
-            let set = foreseen.get(record.name()).into_iter().flatten();
-            set.flat_map(Foresight::uids).collect()
+            let set = dry_runs.get(record.name()).into_iter().flatten();
+            set.flat_map(DryRun::uids).collect()
         };
         forecast.plan(self.context, &self.observer, uids).await
     }

@@ -8,7 +8,7 @@ use std::{
 use windlass_api::Blueprint;
 use windlass_engine::{ObjectId, kinds, watch::Observer};
 
-use super::{UpOptions, given, pruning::Forecast};
+use super::{UpOptions, given, pruning::DeleteForecast};
 use crate::{Error, Result, compose::Composed, context::Context, progress::some_of, store::Record};
 
 /// Fewer objects than this are never too many.
@@ -17,7 +17,7 @@ const MANY: usize = 3;
 const HASH: usize = 10;
 
 /// How the files differ from what the last run declared.
-struct Change {
+struct DeclarationDiff {
     /// How many objects that run declared.
     before: usize,
     /// Those of them that await pruning from now on, and have not moved.
@@ -28,7 +28,7 @@ struct Change {
     left: BTreeSet<String>,
 }
 
-impl Change {
+impl DeclarationDiff {
     fn between(stored: &[Record], composed: &Composed) -> Self {
         let before: HashSet<ObjectId> = stored.iter().flat_map(Record::declared).collect();
         let names: HashSet<&str> = composed.records().map(Record::name).collect();
@@ -97,10 +97,10 @@ pub(super) async fn check(
     if (blueprint.placeholder).is_some_and(|text| ids.any(|id| id.to_string().contains(text))) {
         return Ok(());
     }
-    let change = Change::between(stored, composed);
-    let may_be_most = blueprint.placeholder.is_none()
-        && change.most_of_blueprint(change.dropped.iter()).is_some();
-    if !may_be_most && change.left.is_empty() {
+    let diff = DeclarationDiff::between(stored, composed);
+    let may_be_most =
+        blueprint.placeholder.is_none() && diff.most_of_blueprint(diff.dropped.iter()).is_some();
+    if !may_be_most && diff.left.is_empty() {
         return Ok(());
     }
     let differences = given::differences(&context.store, blueprint, stored).await?;
@@ -108,7 +108,7 @@ pub(super) async fn check(
     if !may_be_most && !has_other_inputs {
         return Ok(());
     }
-    let forecast = Forecast {
+    let forecast = DeleteForecast {
         composed,
         owners: Arc::new(composed.owners(&context.store.list_for_index("").await?)),
         options,
@@ -121,11 +121,11 @@ pub(super) async fn check(
     let deleted = BTreeSet::from_iter(deleted.map(|it| it.id()));
     // Data that is kept there would be left behind, while the workloads start without it elsewhere.
     let affected = deleted.iter().chain(plan.reasons().map(|(id, _)| id));
-    let is_left = |id: &&ObjectId| has_other_inputs && change.left.contains(namespace_of(id));
+    let is_left = |id: &&ObjectId| has_other_inputs && diff.left.contains(namespace_of(id));
     let left_behind = BTreeSet::from_iter(affected.clone().filter(is_left));
     let name = &blueprint.name;
     let given_up = affected.filter(|it| has_other_inputs || deleted.contains(it));
-    let deed = match change.most_of_blueprint(given_up) {
+    let effect = match diff.most_of_blueprint(given_up) {
         _ if !left_behind.is_empty() => {
             let namespaces = BTreeSet::from_iter(left_behind.iter().map(|it| namespace_of(it)));
             let (namespaces, objects) = (some_of(namespaces, 3), some_of(left_behind, 10));
@@ -136,7 +136,7 @@ pub(super) async fn check(
         Some(most) if may_be_most => format!(
             "{name} would give up {} of its {} objects: {}",
             most.len(),
-            change.before,
+            diff.before,
             some_of(most, 10)
         ),
         _ => return Ok(()),
@@ -146,5 +146,5 @@ pub(super) async fn check(
         Some(none) if none.is_empty() => "the files no longer declare them".to_owned(),
         Some(some) => some.join(", "),
     };
-    Err(Error::NeedsPrune { deed, cause })
+    Err(Error::NeedsPrune { effect, cause })
 }

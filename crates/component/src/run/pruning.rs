@@ -7,7 +7,7 @@ use windlass_engine::{Object, watch::Observer};
 use super::{
     UpOptions,
     board::Board,
-    job::{self, Ended, Job},
+    delete_task::{self, DeleteTask, Ended},
     session::persistently,
 };
 use crate::{
@@ -51,7 +51,7 @@ pub(super) struct Pruner {
 
 /// The records of a run of `up` whose components have all settled.
 #[derive(Default)]
-pub(super) struct Settled {
+pub(super) struct Converged {
     pub pruners: Vec<Pruner>,
     /// The components that are taken down.
     pub going: Vec<Record>,
@@ -60,7 +60,7 @@ pub(super) struct Settled {
     pub failed: Option<String>,
 }
 
-impl Settled {
+impl Converged {
     /// Deletes by one plan. Gives that too, unless there was none.
     pub async fn prune(
         mut self,
@@ -93,8 +93,9 @@ impl Settled {
         (plan.kept()).for_each(|remark| context.reporter.emit(Event::Kept(remark)));
         let pruners = (self.pruners.into_iter()).map(|it| (it.record, Some(it.ready)));
         let all = pruners.chain(self.going.into_iter().map(|it| (it, None)));
-        let jobs = all.map(|(record, ready)| Job::new(context, board, &plan, record, ready));
-        let mut ended = job::run_all(jobs.collect(), &plan).await;
+        let tasks =
+            all.map(|(record, ready)| DeleteTask::new(context, board, &plan, record, ready));
+        let mut ended = delete_task::run_all(tasks.collect(), &plan).await;
         if !ended.is_over {
             board.give_up("the pruning stopped before its turn");
         }
@@ -150,7 +151,7 @@ impl Settled {
 }
 
 /// What `up` would delete, and how its surroundings would look by then.
-pub(super) struct Forecast<'a> {
+pub(super) struct DeleteForecast<'a> {
     pub composed: &'a Composed,
     /// With the records as they are composed.
     pub owners: Arc<OwnerIndex>,
@@ -159,7 +160,7 @@ pub(super) struct Forecast<'a> {
     pub is_whole: bool,
 }
 
-impl Forecast<'_> {
+impl DeleteForecast<'_> {
     /// The plan if every component gets ready. See [`Pruned::declared`] for `uids`.
     pub async fn plan(
         &self,

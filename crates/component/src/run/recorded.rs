@@ -39,10 +39,11 @@ impl Recorded {
     pub(super) async fn check(&self, flags: &Arguments) -> Result<()> {
         self.check_place(flags)?;
         match flags.set.keys().next() {
-            Some(name) if self.records.iter().any(|it| it.given().is_none()) => Err(self.misfit(
-                format!("--set {name}"),
-                "whose records do not say what it was brought up with",
-            )),
+            Some(name) if self.records.iter().any(|it| it.given().is_none()) => Err(self
+                .contradiction(
+                    format!("--set {name}"),
+                    "whose records do not say what it was brought up with",
+                )),
             Some(_) => self.check_values(flags, &self.assignments().await?),
             None => self.check_values(flags, &StoredAssignments::default()),
         }
@@ -88,19 +89,21 @@ impl Recorded {
             Vec::from_iter(self.records.iter().filter(has))
         };
         if let Some(name) = flags.unset.iter().find(|it| !holders(it).is_empty()) {
-            return Err(self.misfit(format!("--unset {name}"), "which was brought up with it"));
+            return Err(
+                self.contradiction(format!("--unset {name}"), "which was brought up with it")
+            );
         }
         let is_known =
             !self.records.is_empty() && self.records.iter().all(|it| it.given().is_some());
         for (name, value) in &flags.set {
             let (flag, holders) = (format!("--set {name}"), holders(name));
             if holders.is_empty() && is_known {
-                return Err(self.misfit(flag, "which was brought up without it"));
+                return Err(self.contradiction(flag, "which was brought up without it"));
             }
             for record in holders {
                 let lost = || InputRefusal::LostValues(self.name.clone());
                 if assignments.of(record).ok_or_else(lost)?.get(name) != Some(value) {
-                    return Err(self.misfit(flag, "which was brought up with another value"));
+                    return Err(self.contradiction(flag, "which was brought up with another value"));
                 }
             }
         }
@@ -116,7 +119,7 @@ impl Recorded {
             others.remove(flag);
             if !others.is_empty() {
                 let recorded = format!("which is in the namespace {}", some_of(others, 5));
-                return Err(self.misfit(format!("-n {flag}"), &recorded));
+                return Err(self.contradiction(format!("-n {flag}"), &recorded));
             }
         }
         let given = self.records.iter().filter_map(Record::given);
@@ -150,7 +153,7 @@ impl Recorded {
         namespaces.filter(|it| !it.is_empty()).collect()
     }
 
-    fn misfit(&self, flag: String, recorded: &str) -> crate::Error {
+    fn contradiction(&self, flag: String, recorded: &str) -> crate::Error {
         InputRefusal::Contradicted {
             name: self.name.clone(),
             flag,

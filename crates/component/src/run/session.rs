@@ -41,12 +41,12 @@ pub(super) struct Session<'a> {
     lock: OnceLock<(String, Arc<Lock>)>,
     renewal: Mutex<JoinSet<()>>,
     lost: Signal,
-    lease_is_spent: AtomicBool,
+    deletes_lease: AtomicBool,
     has_ended: AtomicBool,
     /// The Components whose Flux Kustomizations must not be left suspended.
     to_resume: Mutex<HashSet<String>>,
     /// Why the step that is being repeated failed last.
-    obstacle: Mutex<Option<String>>,
+    last_error: Mutex<Option<String>>,
 }
 
 impl Run {
@@ -62,10 +62,10 @@ impl Run {
             lock: OnceLock::new(),
             renewal: Mutex::default(),
             lost: Signal::default(),
-            lease_is_spent: AtomicBool::new(false),
+            deletes_lease: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
             to_resume: Mutex::default(),
-            obstacle: Mutex::default(),
+            last_error: Mutex::default(),
         };
         let result = tokio::select! {
             result = work(&session) => result,
@@ -78,8 +78,8 @@ impl Run {
         session.end().await;
         if matches!(result, Err(Error::Stopped(Stop::TimedOut))) {
             session.board.time_out();
-            if let Some(obstacle) = session.obstacle.lock().take() {
-                (self.reporter).warn(format!("a request kept failing: {obstacle}"));
+            if let Some(last_error) = session.last_error.lock().take() {
+                (self.reporter).warn(format!("a request kept failing: {last_error}"));
             }
         }
         result
@@ -129,15 +129,15 @@ impl Session<'_> {
     pub async fn persist<T>(&self, mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
         persistently(async || {
             let result = step().await;
-            *self.obstacle.lock() = result.as_ref().err().map(Error::to_string);
+            *self.last_error.lock() = result.as_ref().err().map(Error::to_string);
             result
         })
         .await
     }
 
     /// Nothing is left for the Lease to guard, so it goes too.
-    pub fn spend_lease(&self) {
-        self.lease_is_spent.store(true, Ordering::Relaxed);
+    pub fn delete_lease_at_end(&self) {
+        self.deletes_lease.store(true, Ordering::Relaxed);
     }
 
     /// However the run ends, what it or an earlier one suspended of these records is resumed.
@@ -173,7 +173,7 @@ impl Session<'_> {
         let Some((name, lock)) = self.lock.get() else {
             return;
         };
-        let is_spent = self.lease_is_spent.load(Ordering::Relaxed);
+        let is_spent = self.deletes_lease.load(Ordering::Relaxed);
         let released = timeout(RELEASE_WITHIN, lock.release(is_spent)).await;
         if !matches!(released, Ok(Ok(()))) {
             tracing::debug!(name, ?released, "the Lease is left to expire");

@@ -108,7 +108,7 @@ pub async fn status_by(observer: &Observer, blueprint: Option<&str>) -> Result<V
 /// Also says whether it has something to apply that nothing but its dependencies may hold up.
 async fn judge(context: &Context, observer: &Observer, record: Record) -> (Standing, bool) {
     let mut standing = Standing::of(&record, State::Failed);
-    let recorded = recorded(&record);
+    let stored_state = stored_state(&record);
     let summary = match observe(context, observer, record).await {
         Ok(summary) => summary,
         Err(message) => {
@@ -117,13 +117,14 @@ async fn judge(context: &Context, observer: &Observer, record: Record) -> (Stand
         }
     };
     (standing.ready, standing.changes_at) = (summary.ready, summary.progress.wake_at);
-    let awaits_turn =
-        !summary.is_applied && recorded.is_none() && summary.progress.reason == Reason::Progressing;
-    (standing.state, standing.message) = match recorded {
+    let awaits_turn = !summary.is_applied
+        && stored_state.is_none()
+        && summary.progress.reason == Reason::Progressing;
+    (standing.state, standing.message) = match stored_state {
         Some(it) if it.is_of_deletion || !summary.is_applied => (it.state, it.message),
         _ => match summary.progress.phase {
             Phase::Done => (State::Ready, summary.progress.message),
-            Phase::Working | Phase::Resting => (State::Working, summary.progress.message),
+            Phase::Working | Phase::Idle => (State::Working, summary.progress.message),
             Phase::Failed => (State::Failed, summary.progress.message),
         },
     };
@@ -146,13 +147,13 @@ async fn observe(
 }
 
 /// What only the last writer could know: that an apply was refused, or that something is being deleted.
-struct Recorded {
+struct StoredState {
     state: State,
     message: String,
     is_of_deletion: bool,
 }
 
-fn recorded(record: &Record) -> Option<Recorded> {
+fn stored_state(record: &Record) -> Option<StoredState> {
     let is_current = record.status.observed_generation == record.stored.metadata.generation;
     let holds = |kind| record.status.holds(kind).filter(|_| is_current);
     let Some(condition) = holds("Stalled").or(holds("Reconciling")) else {
@@ -160,7 +161,7 @@ fn recorded(record: &Record) -> Option<Recorded> {
             true => "its record is deleted, and its objects stay",
             false => "its record is deleted; `down --component` takes its objects down",
         };
-        return record.is_terminating().then(|| Recorded {
+        return record.is_terminating().then(|| StoredState {
             state: State::Working,
             message: message.to_owned(),
             is_of_deletion: true,
@@ -173,7 +174,7 @@ fn recorded(record: &Record) -> Option<Recorded> {
         "Stalled" => State::Failed,
         _ => State::Working,
     };
-    (is_of_deletion || state == State::Failed || reason == "ApplyFailed").then(|| Recorded {
+    (is_of_deletion || state == State::Failed || reason == "ApplyFailed").then(|| StoredState {
         state,
         message: condition.message.clone(),
         is_of_deletion,

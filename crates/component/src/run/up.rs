@@ -14,13 +14,14 @@ use windlass_api::{
 use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
 
 use super::{
-    Run, Stop, bystanders,
+    Run, Stop,
     converge::converge,
     critical,
     last::delete_last,
     prune_refusal,
     selection::narrow_upwards,
     session::{Session, restore_mark},
+    unselected,
 };
 use crate::{
     Error, Result,
@@ -116,7 +117,7 @@ async fn up(
     let lease = names::lease(Some(&blueprint.name), "");
     let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
     let step = async || store_records(context, lock, blueprint, only, options).await;
-    let (mut composed, secrets, mut bystanders) = session.persist(step).await?;
+    let (mut composed, secrets, mut unselected) = session.persist(step).await?;
     for warning in &composed.warnings {
         context.reporter.warn(warning);
     }
@@ -132,10 +133,10 @@ async fn up(
     let changed_secrets = composed.records().any(Record::has_blobs) || !secrets.is_empty();
     // What replaces an object may be in a component that `--only` leaves out.
     let is_unready = |it: &&Record| it.was_unavailable() && !it.declared().is_empty();
-    let unready = bystanders.iter().find(is_unready);
+    let unready = unselected.iter().find(is_unready);
     let unready = unready.map(|it| it.name().to_owned());
     if !only.is_empty() {
-        bystanders.append(&mut composed.undeclared);
+        unselected.append(&mut composed.undeclared);
     }
     let dropped = composed.undeclared.iter().filter(|_| options.prune);
     session.resume_at_end(dropped);
@@ -149,11 +150,11 @@ async fn up(
         edges.insert(record.name().to_owned(), dependencies);
     }
     let began = Instant::now();
-    let mut settled = converge(context, &session.board, &blueprint.name, composed, options).await;
-    settled.failed = settled.failed.or(unready);
-    let (ended, plan) = settled.prune(context, &session.board, options).await;
+    let mut converged = converge(context, &session.board, &blueprint.name, composed, options).await;
+    converged.failed = converged.failed.or(unready);
+    let (ended, plan) = converged.prune(context, &session.board, options).await;
     let mut records = ended.remaining;
-    records.append(&mut bystanders);
+    records.append(&mut unselected);
     if changed_secrets {
         let secrets = store.secrets_of_blueprint(&blueprint.name).await?;
         store.collect_garbage(&secrets, &records).await?;
@@ -253,9 +254,9 @@ async fn store_records(
     if !changes_driver {
         prune_refusal::check(context, blueprint, &stored, &composed, options).await?;
     }
-    let mut bystanders = stored;
-    bystanders.retain(|it| others.contains(it.name()));
-    bystanders::check_up(store, &composed, &bystanders).await?;
+    let mut unselected = stored;
+    unselected.retain(|it| others.contains(it.name()));
+    unselected::check_up(store, &composed, &unselected).await?;
     try_join_all(ending.iter().map(|record| store.release(record))).await?;
     if changes_driver {
         flux::withdraw(context, blueprint).await?;
@@ -269,9 +270,9 @@ async fn store_records(
     // A teardown that was killed has left them suspended.
     flux::resume_all(&context.target, &of_flux).await?;
     let all = composed.declared.iter_mut().chain(&mut composed.undeclared);
-    for record in all.chain(&mut bystanders) {
+    for record in all.chain(&mut unselected) {
         store.mark_down(record, false).await?;
     }
     lock.annotate(DOWN_ANNOTATION, None).await?;
-    Ok((composed, secrets, bystanders))
+    Ok((composed, secrets, unselected))
 }

@@ -97,7 +97,7 @@ impl Worker {
     }
 
     /// Reports what a component waits for while it has no task. One that was ready for this spec still is.
-    pub async fn put_aside(&self, record: &mut Record, progress: &Progress) {
+    pub async fn show_waiting(&self, record: &mut Record, progress: &Progress) {
         self.board
             .show(record.name(), State::Waiting, &progress.message);
         if !record.was_ready() {
@@ -111,7 +111,7 @@ impl Worker {
     pub async fn conclude(&self, record: &mut Record, progress: &Progress) {
         let state = match progress.phase {
             Phase::Done => State::Ready,
-            Phase::Working | Phase::Resting => State::Blocked,
+            Phase::Working | Phase::Idle => State::Blocked,
             Phase::Failed => State::Failed,
         };
         self.board.show(record.name(), state, &progress.message);
@@ -166,7 +166,7 @@ fn waiting_for(name: &str, milestone: Milestone) -> String {
         Milestone::Available => format!("waiting for {name}"),
         Milestone::Applied => format!("waiting for {name} to apply what its pods use"),
         Milestone::HookCompleted => format!("waiting for the hook {name}"),
-        Milestone::Cleared => format!("waiting for {name}, which depends on it"),
+        Milestone::Deleted => format!("waiting for {name}, which depends on it"),
     }
 }
 
@@ -174,6 +174,6 @@ fn blocked_by(name: &str, milestone: Milestone) -> String {
     match milestone {
         Milestone::Available | Milestone::Applied => format!("{name} is not ready"),
         Milestone::HookCompleted => format!("the hook {name} did not complete"),
-        Milestone::Cleared => format!("{name}, which depends on it, still has objects to delete"),
+        Milestone::Deleted => format!("{name}, which depends on it, still has objects to delete"),
     }
 }

@@ -55,7 +55,7 @@ impl Store {
             let live = patiently(|| self.crd()).await?;
             let precondition = match &live {
                 Some(live) if live.is_terminating() => {
-                    self.let_go(live).await?;
+                    self.release_records_of(live).await?;
                     continue;
                 }
                 Some(live) if !is_outdated(live) => break live.clone(),
@@ -96,7 +96,7 @@ impl Store {
     }
 
     /// Releases every record of a CRD that is being deleted, and waits for its end. Their objects stay.
-    async fn let_go(&self, crd: &Object) -> Result<()> {
+    async fn release_records_of(&self, crd: &Object) -> Result<()> {
         for record in self.list_for_index("").await? {
             self.release(&record).await?;
         }

@@ -65,7 +65,7 @@ pub(crate) struct OwnerIndex {
     /// By kind and name: the namespace as declared, and the Component.
     declared: HashMap<(GroupKind, String), Vec<(String, String)>>,
     /// For each place, one object of each Component that declares any there.
-    residents: HashMap<Place, BTreeMap<String, ObjectId>>,
+    declared_in: HashMap<Place, BTreeMap<String, ObjectId>>,
     /// For each object that a declared one names: for each Component, one such.
     users: HashMap<ObjectId, BTreeMap<String, ObjectId>>,
     /// The backing objects that are declared, each with its Component.
@@ -84,8 +84,8 @@ impl OwnerIndex {
         let declared = record.declared();
         for id in declared.iter().cloned() {
             for place in Place::around(&id) {
-                let residents = self.residents.entry(place).or_default();
-                let first = residents.entry(name.to_owned()).or_insert(id.clone());
+                let declared_in = self.declared_in.entry(place).or_default();
+                let first = declared_in.entry(name.to_owned()).or_insert(id.clone());
                 if id < *first {
                     first.clone_from(&id);
                 }
@@ -101,7 +101,7 @@ impl OwnerIndex {
         let generation = metadata.generation.unwrap_or_default().to_string();
         let uid = metadata.uid.as_deref().unwrap_or_default();
         let prunes = record.spec.prune.unwrap_or(true);
-        let fate = |entry: Entry| {
+        let with_is_pruned = |entry: Entry| {
             let is_pruned = prunes && !entry.protected && !declared.contains(&entry.id);
             (entry.id, is_pruned)
         };
@@ -113,7 +113,7 @@ impl OwnerIndex {
             created: (metadata.creation_timestamp.as_ref()).map(|it| it.0),
             version: User::version(uid, &generation, record.is_terminating()),
             dependencies: record.spec.dependencies().cloned().collect(),
-            tracked: record.tracked().into_iter().map(fate).collect(),
+            tracked: record.tracked().into_iter().map(with_is_pruned).collect(),
         };
         self.components.insert(name.to_owned(), indexed);
     }
@@ -192,8 +192,8 @@ impl OwnerIndex {
     }
 
     /// The Components that declare something in a place, each with one such object.
-    pub fn residents(&self, place: &Place) -> impl Iterator<Item = (&String, &ObjectId)> {
-        self.residents.get(place).into_iter().flatten()
+    pub fn declared_in(&self, place: &Place) -> impl Iterator<Item = (&String, &ObjectId)> {
+        self.declared_in.get(place).into_iter().flatten()
     }
 }
 

@@ -237,7 +237,7 @@ impl Record {
     }
 
     /// All that goes with the Component.
-    pub fn belongings(&self) -> Vec<Entry> {
+    pub fn all_entries(&self) -> Vec<Entry> {
         [self.tracked(), self.delegated()].concat()
     }
 

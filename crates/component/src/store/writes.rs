@@ -293,7 +293,7 @@ impl Store {
     }
 
     /// Puts our finalizer on a record, and says whether it lacked it.
-    pub async fn hold(&self, record: &mut Record) -> Result<bool> {
+    pub async fn add_finalizer(&self, record: &mut Record) -> Result<bool> {
         let mut finalizers = record.stored.finalizers().to_vec();
         if record.is_terminating() || finalizers.iter().any(|it| it == FINALIZER) {
             return Ok(false);
@@ -309,7 +309,7 @@ impl Store {
     pub async fn begin_deletion(&self, record: &mut Record) -> Result<()> {
         let resource = components();
         while !record.is_terminating() {
-            self.hold(record).await?;
+            self.add_finalizer(record).await?;
             let object = untyped(&record.stored);
             match patiently(|| self.cluster.delete(&resource, &object)).await {
                 Err(error) if !error.is_conflict() => return Err(error.into()),

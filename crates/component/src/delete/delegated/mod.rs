@@ -67,7 +67,7 @@ impl DelegatedDeletion {
         Vec::from_iter(self.own.iter().filter(|it| self.is_applier(it)).cloned())
     }
 
-    pub fn supplies(&self) -> Vec<Entry> {
+    pub fn applier_inputs(&self) -> Vec<Entry> {
         Vec::from_iter(self.own.iter().filter(|it| !self.is_applier(it)).cloned())
     }
 

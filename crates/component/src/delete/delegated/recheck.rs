@@ -31,7 +31,7 @@ impl Deletion {
             return Ok(false);
         }
         let applied = pass.owned(listed).await?;
-        self.spare_taken(pass.context, pass.record.name(), &applied)
+        self.keep_taken(pass.context, pass.record.name(), &applied)
             .await?;
         let containers = applied.iter().filter(|it| kinds::is_container(&it.kind()));
         let stays = |id: ObjectId| self.plan.has_kept(&id) || self.plan.last.contains(&id);
@@ -40,11 +40,11 @@ impl Deletion {
         let (staying, going): (Vec<_>, Vec<_>) = applied.iter().partition(|it| stays(it.id()));
         let owners = owners_among(pass.context, &going).await?;
         pass.record.status.deletion.owners.extend(owners);
-        Ok(staying.iter().all(|it| delegate.spares(it)))
+        Ok(staying.iter().all(|it| delegate.keeps(it)))
     }
 
     /// Keeps the objects of each applier, and what it needs, if it was marked or taken over since the plan was made.
-    pub(in crate::delete) async fn spare_with_appliers(&self, pass: &mut Pass<'_>) -> Result<()> {
+    pub(in crate::delete) async fn keep_with_appliers(&self, pass: &mut Pass<'_>) -> Result<()> {
         let Some(delegate) = self.delegated.delegate else {
             return Ok(());
         };
@@ -69,7 +69,7 @@ impl Deletion {
     }
 
     /// Gives up the objects that were marked, or found another owner, since the plan was made.
-    async fn spare_taken(
+    async fn keep_taken(
         &mut self,
         context: &Context,
         component: &str,
@@ -81,8 +81,8 @@ impl Deletion {
             ..Fresh::default()
         };
         let stays = |it: &&Arc<Object>| self.plan.stays(it, Some(component), fresh);
-        let spared = applied.iter().filter(stays).map(|it| it.id()).collect();
-        self.spare(&spared);
+        let excluded = applied.iter().filter(stays).map(|it| it.id()).collect();
+        self.exclude(&excluded);
         Ok(())
     }
 }

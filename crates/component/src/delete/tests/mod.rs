@@ -17,7 +17,7 @@ use windlass_engine::{
 
 use super::{
     Cause, DeletePlan, DeleteRequest, Policy, Pruned, facts::Snapshot, rights, schedule::Schedule,
-    users::Search,
+    users::UserSearch,
 };
 use crate::{
     delegate::Needed,
@@ -89,7 +89,7 @@ fn record(name: &str, objects: Vec<Object>) -> Record {
 
 /// A cluster in memory.
 #[derive(Clone, Default)]
-struct World {
+struct FakeCluster {
     records: Vec<Record>,
     objects: Vec<Object>,
     unready: Option<String>,
@@ -101,32 +101,32 @@ struct World {
     unlisted: Vec<GroupKind>,
 }
 
-impl World {
+impl FakeCluster {
     /// Each Component declares its objects, and has applied them.
     fn of(components: Vec<(&str, Vec<Object>)>, loose: Vec<Object>) -> Self {
-        let mut world = Self::default();
+        let mut cluster = Self::default();
         for (name, mut objects) in components {
             (objects.iter_mut()).for_each(|it| it.set_label(COMPONENT_LABEL, name));
-            world.objects.extend_from_slice(&objects);
-            world.records.push(record(name, objects));
+            cluster.objects.extend_from_slice(&objects);
+            cluster.records.push(record(name, objects));
         }
-        world.objects.extend(loose);
-        world
+        cluster.objects.extend(loose);
+        cluster
     }
 
     /// The Components whose names do not start with `stays` give up all their objects.
     fn give_up(&self, cause: Cause, policy: Policy) -> DeletePlan {
-        let (mut world, goes) = (self.clone(), |it: &Record| !it.name().starts_with("stays"));
+        let (mut cluster, goes) = (self.clone(), |it: &Record| !it.name().starts_with("stays"));
         if cause.is_whole() {
-            return world.plan(cause, policy, goes, |_| false);
+            return cluster.plan(cause, policy, goes, |_| false);
         }
-        for record in world.records.iter_mut().filter(|it| goes(it)) {
+        for record in cluster.records.iter_mut().filter(|it| goes(it)) {
             let objects = std::mem::take(&mut record.spec.objects);
             let known = record.spec.inventory.clone();
             let entries = objects.iter().map(|it| Entry::new(it.id(), it.version()));
             record.spec.inventory = entries.chain(known).collect();
         }
-        world.plan(cause, policy, |_| false, goes)
+        cluster.plan(cause, policy, |_| false, goes)
     }
 
     /// What [`super::plan`] does, with this in place of the server.
@@ -162,7 +162,7 @@ impl World {
         });
         let mut targets = request.targets();
         let handovers = request.assign(&mut targets, found.collect());
-        let search = Search {
+        let search = UserSearch {
             targets: &targets,
             survey: &survey,
             owners: &request.owners,

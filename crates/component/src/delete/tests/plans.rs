@@ -11,7 +11,7 @@ use windlass_engine::Object;
 
 use super::{
     super::{Cause, DeletePlan, Policy, takeovers::taker_from},
-    World, annotated, claim, crd, database, names, object, owned_by, plain,
+    FakeCluster, annotated, claim, crd, database, names, object, owned_by, plain,
 };
 use crate::store::{OwnerIndex, Record};
 
@@ -30,7 +30,7 @@ fn judge(components: Vec<(&str, Vec<Object>)>, loose: Vec<Object>, policy: Polic
     } else {
         Cause::Prune
     };
-    World::of(components, loose).give_up(cause, policy)
+    FakeCluster::of(components, loose).give_up(cause, policy)
 }
 
 fn uids(objects: &[Arc<Object>]) -> Vec<&str> {
@@ -221,7 +221,8 @@ fn generated_claims_go_only_with_their_namespace_or_on_request() {
     let by_default = judge(vec![("a", vec![database()])], loose(), DOWN);
     assert_eq!(names(by_default.kept()), ["data-db-0"]);
     assert!(
-        by_default.losses.volumes.is_empty() && by_default.extras["a"].generated_doomed.is_empty()
+        by_default.losses.volumes.is_empty()
+            && by_default.extras["a"].generated_to_delete.is_empty()
     );
 
     let on_request = judge(
@@ -233,7 +234,7 @@ fn generated_claims_go_only_with_their_namespace_or_on_request() {
         },
     );
     assert_eq!(
-        uids(&on_request.extras["a"].generated_doomed),
+        uids(&on_request.extras["a"].generated_to_delete),
         ["data-db-0"]
     );
     assert_eq!(names(on_request.losses.volumes), ["data-db-0"]);
@@ -246,7 +247,7 @@ fn generated_claims_go_only_with_their_namespace_or_on_request() {
     ];
     let with_namespace = judge(all, loose(), DOWN);
     assert_eq!(
-        uids(&with_namespace.extras["a"].generated_doomed),
+        uids(&with_namespace.extras["a"].generated_to_delete),
         ["data-db-0"]
     );
     assert_eq!(

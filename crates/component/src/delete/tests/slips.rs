@@ -9,7 +9,7 @@ use windlass_engine::{Object, ObjectId, kinds};
 
 use super::{
     super::{ActivePlan, Cause, DeletePlan, Policy},
-    World, object, owned_by,
+    FakeCluster, object, owned_by,
 };
 use crate::{
     compose::compose,
@@ -161,7 +161,7 @@ fn named_by(user: &Object) -> Vec<(String, String)> {
         .collect()
 }
 
-impl World {
+impl FakeCluster {
     fn put(&mut self, object: Object) {
         self.objects.retain(|it| it.id() != object.id());
         self.objects.push(object);
@@ -304,14 +304,14 @@ proptest! {
             namespace: "env0".to_owned(),
             failing: None,
         };
-        let mut world = World::default();
-        world.up(&files, Policy::default());
+        let mut cluster = FakeCluster::default();
+        cluster.up(&files, Policy::default());
         for (slips, prune) in runs {
             slips.iter().for_each(|it| files.slip(it));
-            world.up(&files, Policy { prune, ..Policy::default() });
+            cluster.up(&files, Policy { prune, ..Policy::default() });
         }
-        world.carry_out(world.plan(Cause::Down, Policy::default(), |_| true, |_| false));
-        let left = Vec::from_iter(world.objects.iter().map(|it| it.id().to_string()));
-        prop_assert_eq!((left, world.records.len()), (Vec::<String>::new(), 0));
+        cluster.carry_out(cluster.plan(Cause::Down, Policy::default(), |_| true, |_| false));
+        let left = Vec::from_iter(cluster.objects.iter().map(|it| it.id().to_string()));
+        prop_assert_eq!((left, cluster.records.len()), (Vec::<String>::new(), 0));
     }
 }

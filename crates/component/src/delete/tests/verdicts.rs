@@ -9,7 +9,7 @@ use windlass_engine::{
 
 use super::{
     super::{ActivePlan, Cause, DeletePlan, KeepReason, Policy, recheck::Fresh, verdict::Verdict},
-    World, annotated, claim, crd, database, names, object, owned_by, plain,
+    FakeCluster, annotated, claim, crd, database, names, object, owned_by, plain,
 };
 use crate::{delegate::Needed, event::Reporter};
 
@@ -96,8 +96,8 @@ fn variant(reason: &KeepReason) -> String {
 }
 
 /// What becomes of the object named `x`.
-fn fate(world: &World, plan: &DeletePlan) -> String {
-    let x = world.objects.iter().find(|it| it.name() == "x").unwrap();
+fn verdict_on_x(cluster: &FakeCluster, plan: &DeletePlan) -> String {
+    let x = cluster.objects.iter().find(|it| it.name() == "x").unwrap();
     match plan.outcome.kept.get(&x.id()) {
         Some(reason) => variant(reason),
         None if plan.last.contains(&x.id()) => "Last".to_owned(),
@@ -107,13 +107,14 @@ fn fate(world: &World, plan: &DeletePlan) -> String {
 }
 
 #[track_caller]
-fn check(world: &World, expected: [&str; 5]) {
-    let fates = RUNS.map(|(cause, policy)| fate(world, &world.give_up(cause, policy)));
-    assert_eq!(fates, expected);
+fn check(cluster: &FakeCluster, expected: [&str; 5]) {
+    let verdicts =
+        RUNS.map(|(cause, policy)| verdict_on_x(cluster, &cluster.give_up(cause, policy)));
+    assert_eq!(verdicts, expected);
 }
 
-fn giving_up(own: Vec<Object>, loose: Vec<Object>) -> World {
-    World::of(vec![("a", own)], loose)
+fn giving_up(own: Vec<Object>, loose: Vec<Object>) -> FakeCluster {
+    FakeCluster::of(vec![("a", own)], loose)
 }
 
 fn map() -> Object {
@@ -138,13 +139,13 @@ fn what_is_ours_holds_no_data_and_is_unused_goes() {
     let app = plain("apps/v1 Deployment n/x");
     let scratch = owned_by(claim("scratch", "x"), &plain("v1 Pod n/pod"));
     let family = vec![owned_by(plain("v1 Pod n/pod"), &app), scratch];
-    for world in [
+    for cluster in [
         giving_up(vec![map()], vec![]),
         giving_up(vec![plain("v1 Secret n/x")], vec![]),
         giving_up(vec![plain("v1 Namespace x")], vec![]),
         giving_up(vec![app], family),
     ] {
-        check(&world, [GOES; 5]);
+        check(&cluster, [GOES; 5]);
     }
 }
 
@@ -172,8 +173,8 @@ fn data_goes_only_with_consent() {
         (release, Some(installed)),
         (kustomization, None),
     ] {
-        let world = giving_up(vec![own], Vec::from_iter(loose));
-        check(&world, ["Data", GOES, GOES, GOES, GOES]);
+        let cluster = giving_up(vec![own], Vec::from_iter(loose));
+        check(&cluster, ["Data", GOES, GOES, GOES, GOES]);
     }
     let around = vec![
         plain("v1 Namespace x"),
@@ -222,10 +223,10 @@ fn what_flux_would_uninstall_counts_as_owned() {
             ],
         ),
     ] {
-        let world = giving_up(vec![own.clone()], loose.into());
-        check(&world, ["Data", GOES, GOES, GOES, GOES]);
+        let cluster = giving_up(vec![own.clone()], loose.into());
+        check(&cluster, ["Data", GOES, GOES, GOES, GOES]);
         assert_eq!(
-            names(world.give_up(Cause::Down, NONE).losses.volumes),
+            names(cluster.give_up(Cause::Down, NONE).losses.volumes),
             ["data"]
         );
     }
@@ -256,7 +257,7 @@ fn snapshots_and_loose_volumes_are_listed_as_lost() {
 
 #[test]
 fn what_unlisted_pods_may_use_stays_whatever_the_consent() {
-    let blind = |own| World {
+    let blind = |own| FakeCluster {
         unlisted: vec![kinds::POD],
         ..giving_up(own, vec![])
     };
@@ -269,8 +270,8 @@ fn what_unlisted_pods_may_use_stays_whatever_the_consent() {
 fn what_others_have_put_in_a_namespace_needs_consent_that_the_operator_never_has() {
     let namespace = || vec![plain("v1 Namespace x")];
     for theirs in ["v1 PersistentVolumeClaim x/theirs", "v1 Secret x/theirs"] {
-        let world = giving_up(namespace(), vec![plain(theirs)]);
-        check(&world, ["Foreign", GOES, GOES, GOES, "Foreign"]);
+        let cluster = giving_up(namespace(), vec![plain(theirs)]);
+        check(&cluster, ["Foreign", GOES, GOES, GOES, "Foreign"]);
     }
     for default in [
         "kube-root-ca.crt",
@@ -283,8 +284,8 @@ fn what_others_have_put_in_a_namespace_needs_consent_that_the_operator_never_has
     let (mut set, mut generated) = (database(), claim("data-db-0", "db"));
     set.set_namespace("x");
     generated.set_namespace("x");
-    let world = giving_up([namespace(), vec![set]].concat(), vec![generated]);
-    check(&world, ["Foreign", GOES, GOES, GOES, GOES]);
+    let cluster = giving_up([namespace(), vec![set]].concat(), vec![generated]);
+    check(&cluster, ["Foreign", GOES, GOES, GOES, GOES]);
 }
 
 #[test]
@@ -320,9 +321,9 @@ fn what_is_in_use_stays_whatever_the_consent() {
         check(&giving_up(vec![own], loose), ["InUse"; 5]);
     }
     let declared = vec![reader("apps/v1 Deployment n/user")];
-    let mut world = World::of(vec![("a", vec![map()]), ("stays", declared)], vec![]);
-    world.objects.retain(|it| it.name() == "x");
-    check(&world, ["InUse"; 5]);
+    let mut cluster = FakeCluster::of(vec![("a", vec![map()]), ("stays", declared)], vec![]);
+    cluster.objects.retain(|it| it.name() == "x");
+    check(&cluster, ["InUse"; 5]);
 }
 
 #[test]
@@ -348,8 +349,8 @@ fn a_user_that_goes_or_has_ended_keeps_nothing() {
     ] {
         check(&giving_up([own, vec![map()]].concat(), loose), [GOES; 5]);
     }
-    let world = giving_up(vec![map(), plain("v1 Namespace n")], vec![user()]);
-    check(&world, ["InUse", GOES, GOES, GOES, "InUse"]);
+    let cluster = giving_up(vec![map(), plain("v1 Namespace n")], vec![user()]);
+    check(&cluster, ["InUse", GOES, GOES, GOES, "InUse"]);
 }
 
 #[test]
@@ -363,13 +364,16 @@ fn what_was_there_before_stays_if_it_may_be_the_only_copy() {
         ("v1 Namespace x", None),
         ("x.dev/v1 Widget n/x", Some(output)),
     ] {
-        let world = giving_up(vec![adopted(own)], Vec::from_iter(loose));
-        check(&world, ["Adopted"; 5]);
+        let cluster = giving_up(vec![adopted(own)], Vec::from_iter(loose));
+        check(&cluster, ["Adopted"; 5]);
         let consent = Policy {
             delete_adopted: true,
             ..NONE
         };
-        assert_eq!(fate(&world, &world.give_up(Cause::Down, consent)), GOES);
+        assert_eq!(
+            verdict_on_x(&cluster, &cluster.give_up(Cause::Down, consent)),
+            GOES
+        );
     }
     for own in ["v1 ConfigMap n/x", "x.dev/v1 Widget n/x"] {
         check(&giving_up(vec![adopted(own)], vec![]), [GOES; 5]);
@@ -394,24 +398,24 @@ fn what_is_marked_or_anothers_now_stays_under_every_cause() {
     let together = vec![owned_by(map(), &owner), owner];
     check(&giving_up(together, vec![]), [GOES; 5]);
 
-    let mut world = World::of(vec![("a", vec![map()]), ("stays", vec![map()])], vec![]);
-    world.objects.truncate(1);
-    check(&world, ["Declared"; 5]);
+    let mut cluster = FakeCluster::of(vec![("a", vec![map()]), ("stays", vec![map()])], vec![]);
+    cluster.objects.truncate(1);
+    check(&cluster, ["Declared"; 5]);
 
-    let mut world = giving_up(vec![map()], vec![]);
-    world.objects = vec![map()];
-    check(&world, ["Unlabelled"; 5]);
+    let mut cluster = giving_up(vec![map()], vec![]);
+    cluster.objects = vec![map()];
+    check(&cluster, ["Unlabelled"; 5]);
 
-    let mut world = giving_up(vec![map()], vec![]);
-    world.needed = Needed::from([(map().id(), "a Kustomization needs it".to_owned())]);
-    check(&world, ["NeededByApplier"; 5]);
+    let mut cluster = giving_up(vec![map()], vec![]);
+    cluster.needed = Needed::from([(map().id(), "a Kustomization needs it".to_owned())]);
+    check(&cluster, ["NeededByApplier"; 5]);
 }
 
 #[test]
 fn some_namespaces_are_never_deleted() {
     for (cause, policy) in RUNS {
-        let world = giving_up(vec![plain("v1 Namespace kube-system")], vec![]);
-        let plan = world.give_up(cause, policy);
+        let cluster = giving_up(vec![plain("v1 Namespace kube-system")], vec![]);
+        let plan = cluster.give_up(cause, policy);
         assert_eq!(
             Vec::from_iter(plan.reasons().map(|it| variant(it.1))),
             ["System"]
@@ -431,18 +435,18 @@ fn some_namespaces_are_never_deleted() {
 #[test]
 fn a_pruning_minds_what_a_teardown_need_not() {
     let only_pruning = |reason| [reason, reason, GOES, GOES, GOES];
-    let mut world = giving_up(vec![map()], vec![]);
-    world.records[0].spec.prune = Some(false);
-    check(&world, only_pruning("PruningOff"));
+    let mut cluster = giving_up(vec![map()], vec![]);
+    cluster.records[0].spec.prune = Some(false);
+    check(&cluster, only_pruning("PruningOff"));
 
-    let mut world = giving_up(vec![map()], vec![]);
-    world.records[0].spec.inventory.push(Entry {
+    let mut cluster = giving_up(vec![map()], vec![]);
+    cluster.records[0].spec.inventory.push(Entry {
         heir: Some("b".to_owned()),
         ..Entry::new(map().id(), "v1")
     });
-    check(&world, only_pruning("Moving"));
+    check(&cluster, only_pruning("Moving"));
 
-    let unready = |own| World {
+    let unready = |own| FakeCluster {
         unready: Some("b".to_owned()),
         ..giving_up(vec![own], vec![])
     };
@@ -454,7 +458,7 @@ fn a_pruning_minds_what_a_teardown_need_not() {
     );
     check(&unready(map()), [GOES; 5]);
 
-    let blind = World {
+    let blind = FakeCluster {
         unavailable: vec!["v1.dead.example".to_owned()],
         ..giving_up(vec![plain("v1 Namespace x")], vec![])
     };
@@ -463,8 +467,8 @@ fn a_pruning_minds_what_a_teardown_need_not() {
 
 #[test]
 fn the_runs_own_rights_go_last_and_the_operators_never() {
-    let binding = |name: &str, subject| {
-        let spec = json!({"subjects": [subject], "roleRef": {"kind": "ClusterRole", "name": "x"}});
+    let binding = |name: &str, scope| {
+        let spec = json!({"subjects": [scope], "roleRef": {"kind": "ClusterRole", "name": "x"}});
         object(
             &format!("rbac.authorization.k8s.io/v1 ClusterRoleBinding {name}"),
             spec,
@@ -472,10 +476,10 @@ fn the_runs_own_rights_go_last_and_the_operators_never() {
     };
     let account = json!({"kind": "ServiceAccount", "namespace": "x", "name": "x"});
     let acting = |own, loose| {
-        let mut world = giving_up(vec![own], loose);
-        world.user.username = Some("system:serviceaccount:x:x".to_owned());
-        world.user.groups = Some(vec!["deployers".to_owned()]);
-        world
+        let mut cluster = giving_up(vec![own], loose);
+        cluster.user.username = Some("system:serviceaccount:x:x".to_owned());
+        cluster.user.groups = Some(vec!["deployers".to_owned()]);
+        cluster
     };
     let role = plain("rbac.authorization.k8s.io/v1 ClusterRole x");
     for (own, loose) in [
@@ -506,9 +510,9 @@ fn a_generated_claim_and_a_retained_volume_are_reported() {
         claim("data-db-0", "db"),
         object("v1 PersistentVolume disk", retained),
     ];
-    let world = giving_up(vec![database(), claim("own", "x")], loose);
+    let cluster = giving_up(vec![database(), claim("own", "x")], loose);
     for (cause, policy) in &RUNS[1..] {
-        let plan = world.give_up(*cause, *policy);
+        let plan = cluster.give_up(*cause, *policy);
         let reasons = Vec::from_iter(plan.reasons().map(|it| variant(it.1)));
         assert_eq!(reasons, ["Retained", "Generated"]);
     }
@@ -517,19 +521,19 @@ fn a_generated_claim_and_a_retained_volume_are_reported() {
 #[test]
 fn a_recheck_keeps_what_has_changed_since_the_plan() {
     let (app, widget) = (reader("apps/v1 Deployment n/app"), widget());
-    let world = World::of(
+    let cluster = FakeCluster::of(
         vec![("a", vec![map(), crd()]), ("b", vec![app.clone()])],
         vec![],
     );
     let recheck = |plan: &ActivePlan, change: &dyn Fn(&mut Object)| {
-        let mut live = world.objects[0].clone();
+        let mut live = cluster.objects[0].clone();
         change(&mut live);
         match plan.verdict(&live, Some("a"), Fresh::default()) {
             Verdict::Keep(reason) => variant(&reason),
             other => format!("{other:?}"),
         }
     };
-    let plan = ActivePlan::new(world.give_up(Cause::Down, NONE), &Reporter::new(drop));
+    let plan = ActivePlan::new(cluster.give_up(Cause::Down, NONE), &Reporter::new(drop));
     assert_eq!(recheck(&plan, &|_| {}), GOES);
     let mark = |it: &mut Object| it.set_label("windlass.dev/prune", "disabled");
     assert_eq!(recheck(&plan, &mark), "Marked");
@@ -548,6 +552,6 @@ fn a_recheck_keeps_what_has_changed_since_the_plan() {
     plan.keep_component("b");
     assert_eq!(plan.keep_reasons(), [KeepReason::ComponentStays]);
     assert_eq!(recheck(&plan, &|_| {}), "InUse");
-    plan.keep(&world.objects[0], KeepReason::StaysWith(app.id()));
-    assert!(plan.stays(&world.objects[0], None, Fresh::default()));
+    plan.keep(&cluster.objects[0], KeepReason::StaysWith(app.id()));
+    assert!(plan.stays(&cluster.objects[0], None, Fresh::default()));
 }

@@ -112,9 +112,9 @@ fn not_ours_to_delete(
     facts: &Facts<'_>,
 ) -> Option<KeepReason> {
     let entry = targets.entries.get(id);
-    let heir = entry.and_then(|it| it.heir.as_ref());
-    if let Some(heir) = heir.filter(|_| targets.cause == Cause::Prune) {
-        return Some(KeepReason::Moving(heir.clone()));
+    let receiver = entry.and_then(|it| it.heir.as_ref());
+    if let Some(receiver) = receiver.filter(|_| targets.cause == Cause::Prune) {
+        return Some(KeepReason::Moving(receiver.clone()));
     }
     if !targets.prunes {
         return Some(KeepReason::PruningOff);
@@ -143,7 +143,7 @@ fn taker(live: &Object, id: &ObjectId, targets: &Targets, facts: &Facts<'_>) -> 
 fn controlled(live: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
     let (id, outcome) = (controller_of(live)?, facts.outcome);
     let uid = text(&live.controller()?["uid"]);
-    let goes = outcome.is_doomed(uid) || outcome.containers_of(&id).count() > 0;
+    let goes = outcome.is_deleted(uid) || outcome.containers_of(&id).count() > 0;
     (!goes).then(|| KeepReason::Controlled(format!("{} {}", id.kind.kind, id.name)))
 }
 
@@ -200,7 +200,7 @@ fn staying(object: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
 /// A replica only has its owner's marks. Flux's and Helm's, on what an owner of ours made, are meant for those tools.
 fn is_marked(object: &Object, facts: &Facts<'_>) -> bool {
     let follows_owner = || {
-        let is_ours = facts.outcome.is_doomed(object.uid());
+        let is_ours = facts.outcome.is_deleted(object.uid());
         !facts.contents.is_head(object, facts.outcome)
             && (is_replica(object) || (is_ours && !policy::has_own_mark(object)))
     };
@@ -213,8 +213,8 @@ fn holds_staying(container: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
     let (place, contents) = (Place::made_by(container)?, facts.contents);
     let holds = |id: &ObjectId, reason| Some(KeepReason::Holds(id.clone(), Box::new(reason)));
     // Records are asked first: they know of objects whose kind could not be listed.
-    let mut residents = facts.owners.residents(&place);
-    if let Some((name, id)) = residents.find(|it| !facts.outcome.components.contains(it.0)) {
+    let mut declared_in = facts.owners.declared_in(&place);
+    if let Some((name, id)) = declared_in.find(|it| !facts.outcome.components.contains(it.0)) {
         return holds(id, KeepReason::Declared(name.clone()));
     }
     let mut needed = facts.snapshot.needed.iter();

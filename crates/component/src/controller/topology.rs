@@ -27,18 +27,18 @@ fn is_available(component: &Object) -> bool {
 }
 
 /// What the others need to know of one Component.
-struct Neighbour {
+struct TopologyNode {
     dependencies: Vec<String>,
     former_dependencies: Vec<String>,
     is_available: bool,
     /// Its blueprint, if it has one, is to be up and is not ready.
     unready_in: Option<String>,
     /// It has objects that a teardown of its dependencies must wait for.
-    is_standing: bool,
+    has_objects: bool,
     has_to_prune: bool,
 }
 
-impl Neighbour {
+impl TopologyNode {
     fn of(component: &Object) -> Self {
         let inferred = component.list("/spec/inferredDependsOn").iter();
         let declared = component.list("/spec/dependsOn").iter();
@@ -52,7 +52,7 @@ impl Neighbour {
             dependencies: dependencies.map(str::to_owned).collect(),
             former_dependencies: former.map(str::to_owned).collect(),
             is_available: is_available(component),
-            is_standing: component.0["spec"]["destroy"] != false
+            has_objects: component.0["spec"]["destroy"] != false
                 && current_condition(component, "Ready").is_none_or(|it| it.reason() != "Removed"),
             has_to_prune: has_to_prune(component),
         }
@@ -63,22 +63,22 @@ impl Neighbour {
 pub(super) struct Topology {
     dependents: HashMap<String, Vec<String>>,
     /// Those with objects that a teardown of their dependencies must wait for.
-    standing: HashSet<String>,
+    with_objects: HashSet<String>,
     pruning: HashSet<String>,
     /// For each blueprint, its Components that are not ready.
     unready: HashMap<String, BTreeSet<String>>,
 }
 
 impl Topology {
-    fn of(all: &Extracts<Neighbour>) -> Self {
+    fn of(all: &Extracts<TopologyNode>) -> Self {
         let (mut graph, all) = (Graph::default(), all.iter().map(|(_, name, it)| (name, it)));
-        let edges = |of: fn(&Neighbour) -> &Vec<String>| {
+        let edges = |of: fn(&TopologyNode) -> &Vec<String>| {
             all.clone()
                 .flat_map(move |(name, it)| of(it).iter().map(move |to| (name, to.as_str())))
         };
         graph.extend(edges(|it| &it.dependencies));
         graph.extend(edges(|it| &it.former_dependencies));
-        let names = |wanted: fn(&Neighbour) -> bool| {
+        let names = |wanted: fn(&TopologyNode) -> bool| {
             let found = all.clone().filter(|it| wanted(it.1));
             found.map(|it| it.0.to_owned()).collect()
         };
@@ -95,7 +95,7 @@ impl Topology {
             dependents: HashMap::from_iter(
                 all.clone().map(|it| (it.0.to_owned(), dependents(it.0))),
             ),
-            standing: names(|it| it.is_standing),
+            with_objects: names(|it| it.has_objects),
             pruning: names(|it| it.has_to_prune),
         }
     }
@@ -114,7 +114,7 @@ impl Topology {
 
     /// Why a Component may not be torn down yet.
     pub fn teardown_after(&self, name: &str) -> Option<Progress> {
-        let other = self.first_dependent(name, &self.standing)?;
+        let other = self.first_dependent(name, &self.with_objects)?;
         let message = format!("waiting for the end of {other}, which depends on it");
         Some(Progress::working(Reason::DependencyNotReady, message))
     }
@@ -151,16 +151,16 @@ fn has_to_prune(component: &Object) -> bool {
 
 /// What all tasks share of the Components' records.
 #[derive(Default)]
-pub(super) struct Topologies {
-    neighbours: Mutex<Extracts<Neighbour>>,
+pub(super) struct TopologyCache {
+    nodes: Mutex<Extracts<TopologyNode>>,
     latest: Mutex<Option<(u64, Arc<Topology>)>>,
 }
 
-impl Topologies {
+impl TopologyCache {
     pub fn now(&self, view: &View) -> Arc<Topology> {
         let (revision, mut latest) = (view.revision(), self.latest.lock());
         latest.take_if(|(built_at, _)| *built_at != revision);
-        let build = || Topology::of(self.neighbours.lock().refresh(view, Neighbour::of));
+        let build = || Topology::of(self.nodes.lock().refresh(view, TopologyNode::of));
         let (_, topology) = latest.get_or_insert_with(|| (revision, Arc::new(build())));
         topology.clone()
     }
@@ -179,8 +179,8 @@ impl Topologies {
                 continue;
             }
             view.follow(&component_id(&name));
-            let mut neighbours = self.neighbours.lock();
-            let dependency = neighbours.refresh(view, Neighbour::of).get("", &name);
+            let mut nodes = self.nodes.lock();
+            let dependency = nodes.refresh(view, TopologyNode::of).get("", &name);
             first = first.or_else(|| match dependency {
                 Some(it) => (!it.is_available).then(|| format!("waiting for {name}")),
                 None => Some(format!("waiting for {name}, which does not exist")),

@@ -15,7 +15,7 @@ use super::CRDS;
 use crate::{Result, store::key_id};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Basis {
+pub(super) struct Preconditions {
     uid: String,
     pub is_terminating: bool,
     /// It was deleted with `--cascade=orphan`.
@@ -68,7 +68,7 @@ impl Lease {
     }
 }
 
-impl Basis {
+impl Preconditions {
     pub async fn read(observer: &Observer, all: &View, component: &Object) -> Result<Self> {
         let one = async |id: ObjectId| {
             let query = Query::one(&Resource::built_in(id.kind.clone()), &id).metadata();

@@ -9,17 +9,17 @@ const FREE_REPAIRS: u32 = 5;
 const QUIET: Duration = Duration::from_secs(60);
 const LONGEST: Duration = Duration::from_secs(300);
 
-pub(crate) struct Fights(pub(super) HashMap<ObjectId, Fight>);
+pub(crate) struct FieldConflicts(pub(super) HashMap<ObjectId, FieldConflict>);
 
 /// The recent repairs of one object.
 #[derive(Clone, Default)]
-pub(crate) struct Fight {
+pub(crate) struct FieldConflict {
     repairs: u32,
     first: Option<Instant>,
     next: Option<Instant>,
 }
 
-impl Fight {
+impl FieldConflict {
     pub fn has_begun(&self) -> bool {
         self.repairs > 0
     }
@@ -45,7 +45,7 @@ impl Fight {
     }
 
     /// When the next repair may be made, if that is not now.
-    pub fn truce_until(&self, now: Instant) -> Option<Instant> {
+    pub fn paused_until(&self, now: Instant) -> Option<Instant> {
         self.next.filter(|next| *next > now)
     }
 }
@@ -56,11 +56,11 @@ mod tests {
 
     /// The pause after each repair, when the rival strikes `delay` seconds after each pause.
     fn pauses(delay: u64, count: usize) -> Vec<u64> {
-        let (mut fight, mut now) = (Fight::default(), Instant::now());
+        let (mut conflict, mut now) = (FieldConflict::default(), Instant::now());
         let repair = |_| {
-            fight.repaired(now);
-            let pause = fight
-                .truce_until(now)
+            conflict.repaired(now);
+            let pause = conflict
+                .paused_until(now)
                 .map_or(Duration::ZERO, |until| until - now);
             now += pause + Duration::from_secs(delay);
             pause.as_secs()

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use windlass_api::policy::is_placed;
+use windlass_api::policy::is_injected_secret;
 use windlass_engine::{
     Object, ObjectId, Resource,
     cluster::{Patch, Query},
@@ -18,17 +18,17 @@ use windlass_rollout::{FIELD_MANAGER, Source, inputs_of};
 use crate::{Result, apply::ObjectSet, context::Context, event::Action, store::Record};
 
 #[derive(Default)]
-pub(crate) struct Placed {
+pub(crate) struct InjectedSecrets {
     has_looked: bool,
 }
 
-impl Placed {
+impl InjectedSecrets {
     /// Stores what the placed Secrets that are new to the record hold, before any is written.
     pub async fn remember(&mut self, context: &Context, record: &mut Record) -> Result<()> {
         if self.has_looked {
             return Ok(());
         }
-        let declared = record.objects().iter().filter(|it| is_placed(it));
+        let declared = record.objects().iter().filter(|it| is_injected_secret(it));
         let ids = Vec::from_iter(declared.map(Object::id));
         let names: HashSet<String> = ids.iter().cloned().map(String::from).collect();
         record.status.placed.retain(|name, _| names.contains(name));
@@ -51,7 +51,7 @@ impl Placed {
 
     /// Rolls for each placed Secret that is as declared, and holds other data than is remembered.
     pub async fn roll(context: &Context, record: &mut Record, set: &ObjectSet) -> Result<()> {
-        for live in set.as_declared().filter(|it| is_placed(it)) {
+        for live in set.as_declared().filter(|it| is_injected_secret(it)) {
             let (key, id) = (context.store.key().await?, live.id());
             let source = Source::of(&key, live);
             let digest = digest(&key, &source);

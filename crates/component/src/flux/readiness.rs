@@ -13,7 +13,7 @@ use windlass_engine::{
 
 use super::{
     Flux, KUSTOMIZATION,
-    verdict::{self, REQUESTED_AT},
+    health::{self, REQUESTED_AT},
 };
 use crate::{
     Result,
@@ -39,39 +39,39 @@ pub(super) async fn reconcile(applier: Applier<'_>) -> Result<Health> {
     };
     let variables = variables(context, observer, live, may_write).await?;
     let has_variables = live.annotation(VARIABLES) == variables.as_deref();
-    let health = verdict::judge(live, source.as_deref(), has_variables);
+    let health = health::judge(live, source.as_deref(), has_variables);
     if health == Health::Current || !may_write || super::is_suspended(live) {
         return Ok(health);
     }
     let resource = cluster.resolve(&KUSTOMIZATION, live.version()).await?;
     let ours = observer.view(&context.labelled(&resource)).await?;
-    let footing = footing(live, source.as_deref(), &ours);
-    if has_variables && !is_due(live, requested_at.as_ref(), footing.as_ref()) {
+    let input_versions = input_versions(live, source.as_deref(), &ours);
+    if has_variables && !is_due(live, requested_at.as_ref(), input_versions.as_ref()) {
         return Ok(health);
     }
     let annotations =
         json!({REQUESTED_AT: jiff::Timestamp::now().to_string(), VARIABLES: variables});
     let patch = json!({"metadata": {"uid": live.uid(), "annotations": annotations}});
-    let nudged = Arc::new(cluster.patch(&resource, live, Patch::Merge(patch)).await?);
-    *requested_at = footing.or(requested_at.take());
-    ours.offer(nudged.clone());
-    Ok(verdict::judge(&nudged, source.as_deref(), true))
+    let requested = Arc::new(cluster.patch(&resource, live, Patch::Merge(patch)).await?);
+    *requested_at = input_versions.or(requested_at.take());
+    ours.offer(requested.clone());
+    Ok(health::judge(&requested, source.as_deref(), true))
 }
 
 /// Once when it can start, and again if Flux came while a dependency was being reconciled anew.
 fn is_due(live: &Object, last: Option<&Vec<String>>, now: Option<&Vec<String>>) -> bool {
     let ready = live.condition("Ready");
     let was_put_off =
-        !verdict::is_asked(live) && ready.is_some_and(|it| it.reason() == "DependencyNotReady");
+        !health::is_asked(live) && ready.is_some_and(|it| it.reason() == "DependencyNotReady");
     now.is_some() && (last.is_none() || (was_put_off && last != now))
 }
 
 /// What its source and our dependencies of it are at, if Flux would start on it now.
-fn footing(live: &Object, source: Option<&Object>, ours: &View) -> Option<Vec<String>> {
-    let revision = verdict::revision(live, source).ok()?;
+fn input_versions(live: &Object, source: Option<&Object>, ours: &View) -> Option<Vec<String>> {
+    let revision = health::revision(live, source).ok()?;
     let mut versions = Vec::from_iter(revision.map(str::to_owned));
     for dependency in super::dependencies(live).filter_map(|id| ours.get(&id)) {
-        if verdict::reported(&dependency) != Health::Current {
+        if health::reported(&dependency) != Health::Current {
             return None;
         }
         versions.push(dependency.resource_version().to_owned());

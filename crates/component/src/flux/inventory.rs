@@ -38,7 +38,7 @@ fn lives_on(record: &Record, needed: &Needed) -> bool {
 }
 
 /// See [`Delegate::prepare_deletion`]. A Kustomization that one of `pruned` has retired goes too.
-pub(super) async fn take_stock(
+pub(super) async fn prepare_deletion(
     context: &Context,
     going: &mut [Record],
     pruned: &[&Record],
@@ -58,14 +58,14 @@ pub(super) async fn take_stock(
     if let Some(live) = all.iter().find(is_unadopted) {
         return Err(Error::Unadopted(live.id()));
     }
-    let mut doomed = HashSet::new();
+    let mut to_delete = HashSet::new();
     for record in going.iter_mut().filter(|it| it.is_flux()) {
-        doomed.extend(note(record, &all, owners)?);
+        to_delete.extend(note(record, &all, owners)?);
     }
     let retired = pruned.iter().flat_map(|it| it.retired());
     let retired: HashSet<ObjectId> = retired.map(|it| it.id).collect();
     for live in all.iter().filter(|it| it.label(COMPONENT_LABEL).is_some()) {
-        let goes = doomed.contains(live.uid());
+        let goes = to_delete.contains(live.uid());
         needed.extend(needs(live, goes || retired.contains(&live.id()))?);
         if goes && may_be_partial(live) {
             context.reporter.warn(format!(
@@ -87,7 +87,7 @@ pub(super) async fn take_stock(
 
 /// Gives the UIDs of the record's Kustomizations that go.
 fn note<'a>(record: &mut Record, all: &'a [Object], owners: &OwnerIndex) -> Result<Vec<&'a str>> {
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     let entries = record.tracked().into_iter();
     for entry in entries.filter(|it| it.id.kind == KUSTOMIZATION) {
         // Of one that is gone, what an earlier run saved is all that is known.
@@ -100,7 +100,7 @@ fn note<'a>(record: &mut Record, all: &'a [Object], owners: &OwnerIndex) -> Resu
             && owners.declarers(live).all(|it| it.name == record.name());
         let saved = &mut record.status.deletion.kustomizations;
         let earlier = saved.extract_if(.., |it| it.id == entry.id).next();
-        doomed.extend(goes.then(|| live.uid()));
+        to_delete.extend(goes.then(|| live.uid()));
         if goes && !Flux.leaves_objects(live) {
             let earlier = earlier.filter(|_| live.is_terminating());
             let mut objects = earlier.map_or(BTreeSet::new(), |it| it.objects);
@@ -111,7 +111,7 @@ fn note<'a>(record: &mut Record, all: &'a [Object], owners: &OwnerIndex) -> Resu
             });
         }
     }
-    Ok(doomed)
+    Ok(to_delete)
 }
 
 fn may_be_partial(kustomization: &Object) -> bool {

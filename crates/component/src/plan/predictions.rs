@@ -11,7 +11,7 @@ use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 use super::secrets::Secrets;
 
 #[derive(Clone)]
-pub(crate) enum Prospect {
+pub(crate) enum Predicted {
     /// Either state is `None` if the object does not exist then.
     Known {
         before: Option<Arc<Object>>,
@@ -21,7 +21,7 @@ pub(crate) enum Prospect {
     Unknown(String),
 }
 
-impl Prospect {
+impl Predicted {
     /// The keys of a ConfigMap or Secret whose values differ.
     pub fn changed_keys(&self) -> Vec<&str> {
         let Self::Known { before, after } = self else {
@@ -42,7 +42,7 @@ impl Prospect {
 }
 
 #[derive(Default)]
-pub(crate) struct Prospects {
+pub(crate) struct Predictions {
     /// The text that stands for a value that is not known yet.
     pub placeholder: Option<&'static str>,
     /// The Namespaces that the blueprint declares.
@@ -50,47 +50,47 @@ pub(crate) struct Prospects {
     /// The kinds whose CRDs it declares.
     pub kinds: HashSet<GroupKind>,
     pub secrets: Secrets,
-    objects: Mutex<BTreeMap<ObjectId, Prospect>>,
+    objects: Mutex<BTreeMap<ObjectId, Predicted>>,
     redefined: Mutex<HashSet<GroupKind>>,
     /// The objects that change, and by which admission judges others.
     rules: Mutex<Vec<ObjectId>>,
 }
 
-impl Prospects {
+impl Predictions {
     pub fn new<'a>(
         declared: impl Iterator<Item = &'a Object>,
         placeholder: Option<&'static str>,
         secrets: Secrets,
     ) -> Self {
-        let mut prospects = Self {
+        let mut predictions = Self {
             placeholder,
             secrets,
             ..Self::default()
         };
         for object in declared {
             if let Some((kind, _)) = kinds::defined_by(object) {
-                prospects.kinds.insert(kind);
+                predictions.kinds.insert(kind);
             } else if object.is(&kinds::NAMESPACE) {
-                prospects.namespaces.insert(object.name().to_owned());
+                predictions.namespaces.insert(object.name().to_owned());
             }
         }
-        prospects
+        predictions
     }
 
-    pub fn of(&self, id: &ObjectId) -> Option<Prospect> {
+    pub fn of(&self, id: &ObjectId) -> Option<Predicted> {
         self.objects.lock().get(id).cloned()
     }
 
-    pub fn all(&self) -> BTreeMap<ObjectId, Prospect> {
+    pub fn all(&self) -> BTreeMap<ObjectId, Predicted> {
         self.objects.lock().clone()
     }
 
-    pub fn note(&self, id: ObjectId, prospect: Prospect) {
-        if let Prospect::Known { before, after } = &prospect {
+    pub fn note(&self, id: ObjectId, predicted: Predicted) {
+        if let Predicted::Known { before, after } = &predicted {
             let states = before.iter().chain(after);
             states.for_each(|it| self.secrets.learn(it));
         }
-        self.objects.lock().insert(id, prospect);
+        self.objects.lock().insert(id, predicted);
     }
 
     /// The server would check objects of this kind against a schema that is about to change.

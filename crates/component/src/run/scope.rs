@@ -46,7 +46,7 @@ impl Target {
 }
 
 #[derive(Default)]
-pub(super) struct Subject {
+pub(super) struct DownScope {
     pub name: String,
     /// It is a whole blueprint, not one Component.
     pub is_blueprint: bool,
@@ -60,10 +60,10 @@ pub(super) struct Subject {
     /// In the files, with nothing in the cluster. They still pass order through.
     pub absent: Vec<Record>,
     /// Left out by `--only`, as the files have them.
-    pub bystanders: Vec<Record>,
+    pub unselected: Vec<Record>,
 }
 
-impl Subject {
+impl DownScope {
     /// `has_begun`: an earlier run got as far as deleting, so a hook with no record has run already.
     pub async fn gather(
         context: &Context,
@@ -81,7 +81,7 @@ impl Subject {
             let recorded = Recorded::of(&context.system, target.name(), stored.clone());
             recorded.check(flags).await?;
         }
-        let mut subject = Self {
+        let mut scope = Self {
             name: target.name().to_owned(),
             is_blueprint: target.blueprint().is_some(),
             ..Self::default()
@@ -102,10 +102,10 @@ impl Subject {
             for record in stored.iter_mut().filter(|it| it.hides_objects()) {
                 context.store.open_payload_unless_lost(record).await?;
             }
-            stored.into_iter().for_each(|record| subject.add(record));
-            return Ok(subject);
+            stored.into_iter().for_each(|record| scope.add(record));
+            return Ok(scope);
         };
-        subject.is_from_files = true;
+        scope.is_from_files = true;
         check_namespace(blueprint, &stored)?;
         let store = &context.store;
         let mut blueprint = completed(context, blueprint, &stored).await?;
@@ -118,23 +118,23 @@ impl Subject {
             recorded::check_unrecorded(store, &blueprint, &composed.declared).await?;
         }
         let entries = composed.records().flat_map(|it| &it.spec.inventory);
-        let heirs: HashSet<String> = entries.filter_map(|entry| entry.heir.clone()).collect();
+        let new_owners: HashSet<String> = entries.filter_map(|entry| entry.heir.clone()).collect();
         let mut hooks = Vec::new();
         for record in composed.declared.into_iter().chain(composed.undeclared) {
-            let is_known = record.is_stored() || heirs.contains(record.name());
+            let is_known = record.is_stored() || new_owners.contains(record.name());
             let (owner, tracked) = (&record.owner, record.tracked());
             if is_known || !owned(context, observer, owner, &tracked).await?.is_empty() {
-                subject.add(record);
+                scope.add(record);
             } else if record.spec.is_destroy_only() && !record.spec.stays() && !has_begun {
                 hooks.push(record);
             } else {
-                subject.absent.push(record);
+                scope.absent.push(record);
             }
         }
-        if !subject.going.is_empty() {
-            subject.going.extend(hooks);
+        if !scope.going.is_empty() {
+            scope.going.extend(hooks);
         }
-        Ok(subject)
+        Ok(scope)
     }
 
     /// Leaves those that `only` names, and all that need them. Gives the names that fit no record.
@@ -144,7 +144,7 @@ impl Subject {
         let unknown = only.iter().filter(is_unknown).collect();
         let chosen = selection::downwards(&all, only);
         for records in [&mut self.going, &mut self.staying, &mut self.orphans] {
-            self.bystanders
+            self.unselected
                 .extend(records.extract_if(.., |it| !chosen.contains(it.name())));
         }
         unknown
@@ -168,7 +168,7 @@ impl Subject {
         let ours: HashSet<&str> = self.present().map(Record::name).collect();
         let others = all.iter().filter(|it| !ours.contains(it.name()));
         // A bystander keeps both what it has and what the files give it.
-        OwnerIndex::of(self.bystanders.iter().chain(others).chain(self.present()))
+        OwnerIndex::of(self.unselected.iter().chain(others).chain(self.present()))
     }
 
     /// Opens the payloads that hold hooks, so that a lost one stops the teardown before it begins.

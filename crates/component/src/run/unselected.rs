@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use windlass_api::Entry;
 use windlass_engine::{ObjectId, order::uses};
 
-use super::subject::Subject;
+use super::scope::DownScope;
 use crate::{
     Error, Result,
     compose::Composed,
@@ -18,18 +18,18 @@ pub(super) async fn check_up(store: &Store, chosen: &Composed, stored: &[Record]
     check_unused(store, pruning.flat_map(Record::prunable), stored).await
 }
 
-pub(super) async fn check_down(store: &Store, subject: &Subject) -> Result<()> {
-    let mut stored = store.list(Some(&subject.name)).await?;
-    stored.retain(|it| subject.present().all(|chosen| chosen.name() != it.name()));
+pub(super) async fn check_down(store: &Store, scope: &DownScope) -> Result<()> {
+    let mut stored = store.list(Some(&scope.name)).await?;
+    stored.retain(|it| scope.present().all(|chosen| chosen.name() != it.name()));
     let declared = HashSet::<ObjectId>::from_iter(stored.iter().flat_map(Record::declared));
-    let mut going = Vec::from_iter(subject.going.iter().flat_map(Record::tracked));
+    let mut going = Vec::from_iter(scope.going.iter().flat_map(Record::tracked));
     going.retain(|it| !declared.contains(&it.id));
-    for heir in &subject.bystanders {
-        let gained = heir.declared();
+    for receiver in &scope.unselected {
+        let gained = receiver.declared();
         if let Some(entry) = going.iter().find(|it| gained.contains(&it.id)) {
-            return Err(Error::MovesToBystander {
+            return Err(Error::MovesToUnselected {
                 object: entry.id.clone().into(),
-                heir: heir.name().to_owned(),
+                receiver: receiver.name().to_owned(),
             });
         }
     }
@@ -48,7 +48,7 @@ async fn check_unused(
         let mut used = (user.objects().iter().flat_map(uses)).chain(sources.map(|it| it.id()));
         if let Some(object) = used.find(|it| going.contains(it)) {
             let (object, user) = (object.into(), user.name().to_owned());
-            return Err(Error::UsedByBystander { object, user });
+            return Err(Error::UsedByUnselected { object, user });
         }
     }
     Ok(())

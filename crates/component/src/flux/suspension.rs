@@ -16,7 +16,7 @@ const NEVER: &str = "windlass-is-deleting-it";
 
 /// How a Kustomization is held.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Brake {
+pub(super) enum Suspension {
     /// As it was before.
     Off,
     /// Flux applies nothing. If it is deleted so, Flux leaves its objects.
@@ -26,7 +26,7 @@ pub(super) enum Brake {
     Blocked,
 }
 
-impl Brake {
+impl Suspension {
     /// The merge patch that sets it, unless there is nothing to change.
     pub(super) fn change(self, live: &Object) -> Option<Value> {
         let (mark, is_suspended) = (live.annotation(MARK), is_suspended(live));
@@ -78,15 +78,15 @@ impl Brake {
 /// Suspends the Kustomizations whose objects are to go with these records.
 pub(crate) async fn suspend_all(cluster: &Cluster, going: &[Record]) -> Result<()> {
     let deletions = going.iter().map(|it| &it.status.deletion);
-    let stocked = deletions.flat_map(|it| &it.kustomizations);
-    let ids: HashSet<&ObjectId> = stocked.map(|it| &it.id).collect();
+    let saved = deletions.flat_map(|it| &it.kustomizations);
+    let ids: HashSet<&ObjectId> = saved.map(|it| &it.id).collect();
     if ids.is_empty() {
         return Ok(());
     }
     let names: HashSet<&str> = going.iter().map(Record::name).collect();
     let mut all = super::list_of(cluster, |name| names.contains(name)).await?;
     all.retain(|it| ids.contains(&it.id()));
-    let writes = all.iter().map(|it| Brake::Suspended.set(cluster, it));
+    let writes = all.iter().map(|it| Suspension::Suspended.set(cluster, it));
     try_join_all(writes).await.map(drop)
 }
 
@@ -97,7 +97,7 @@ pub(crate) async fn resume_all(cluster: &Cluster, components: &HashSet<String>) 
     }
     let all = super::list_of(cluster, |name| components.contains(name)).await?;
     // One refusal must not leave the others suspended.
-    let writes = all.iter().map(|it| Brake::Off.set(cluster, it));
+    let writes = all.iter().map(|it| Suspension::Off.set(cluster, it));
     let answers = futures::future::join_all(writes).await;
     answers.into_iter().try_for_each(|it| it.map(drop))
 }

@@ -12,13 +12,13 @@ const PASSES: usize = 16;
 const TURN: Duration = Duration::from_secs(1);
 const IDLE: usize = 32;
 
-pub(super) struct Workbench {
+pub(super) struct ReconcilerCache {
     turns: Semaphore,
     /// By name, the most recent last.
     idle: Mutex<VecDeque<(String, Activity)>>,
 }
 
-impl Default for Workbench {
+impl Default for ReconcilerCache {
     fn default() -> Self {
         Self {
             turns: Semaphore::new(PASSES),
@@ -27,7 +27,7 @@ impl Default for Workbench {
     }
 }
 
-impl Workbench {
+impl ReconcilerCache {
     /// The pass is made only in its turn, so that a task that waits is small.
     pub async fn in_turn<F: Future>(&self, pass: impl FnOnce() -> F) -> F::Output {
         let turn = self.turns.acquire().await;
@@ -39,7 +39,7 @@ impl Workbench {
         pass.await
     }
 
-    pub fn put_aside(&self, name: &str, activity: Activity) {
+    pub fn insert(&self, name: &str, activity: Activity) {
         let mut idle = self.idle.lock();
         idle.push_back((name.to_owned(), activity));
         if idle.len() > IDLE {
@@ -48,7 +48,7 @@ impl Workbench {
     }
 
     /// `None` if it has had to make room.
-    pub fn take_up(&self, name: &str) -> Option<Activity> {
+    pub fn take(&self, name: &str) -> Option<Activity> {
         let mut idle = self.idle.lock();
         let at = idle.iter().position(|it| it.0 == name)?;
         Some(idle.remove(at)?.1)

@@ -26,7 +26,7 @@ const GOES_LAST: &str = "this run acts with its objects, so they go last";
 const ONLY_KEPT: &str = "its record stays for the objects that are kept";
 
 /// The task that deletes what one Component gives up.
-pub(super) struct Job {
+pub(super) struct DeleteTask {
     teardown: Teardown,
     worker: Worker,
     /// For a Component that only prunes, its status once that is over.
@@ -55,33 +55,35 @@ pub(super) struct Ended {
 }
 
 /// Runs the `destroyOnly` hooks, deletes the load balancers, and then all else.
-pub(super) async fn run_all(jobs: Vec<Job>, plan: &ActivePlan) -> Ended {
-    let is_hook = |it: &Job| plan.schedule.hooks_after.contains_key(it.record().name());
-    let (mut hooks, mut jobs): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(is_hook);
+pub(super) async fn run_all(tasks: Vec<DeleteTask>, plan: &ActivePlan) -> Ended {
+    let is_hook = |it: &DeleteTask| plan.schedule.hooks_after.contains_key(it.record().name());
+    let (mut hooks, mut tasks): (Vec<DeleteTask>, Vec<DeleteTask>) =
+        tasks.into_iter().partition(is_hook);
     let schedule = &plan.schedule;
-    let mut is_over = Job::all(&mut hooks, Goal::HookCompleted, &schedule.hooks_after).await
-        && Job::all(&mut hooks, Goal::ObjectsGone, &schedule.deletes_after).await
-        && Job::all(&mut jobs, Goal::LoadBalancersGone, &HashMap::new()).await
-        && Job::all(&mut jobs, Goal::ObjectsGone, &schedule.deletes_after).await;
-    jobs.append(&mut hooks);
-    let (mut marked, mut jobs): (Vec<Job>, Vec<Job>) =
-        jobs.into_iter().partition(|it| it.ending == Ending::Marked);
-    for job in &mut marked {
-        let store = &job.worker.context.store;
-        let mut unfinished = jobs.iter_mut().filter(|it| it.ending == Ending::Remains);
+    let mut is_over = DeleteTask::all(&mut hooks, Goal::HookCompleted, &schedule.hooks_after).await
+        && DeleteTask::all(&mut hooks, Goal::ObjectsGone, &schedule.deletes_after).await
+        && DeleteTask::all(&mut tasks, Goal::LoadBalancersGone, &HashMap::new()).await
+        && DeleteTask::all(&mut tasks, Goal::ObjectsGone, &schedule.deletes_after).await;
+    tasks.append(&mut hooks);
+    let (mut marked, mut tasks): (Vec<DeleteTask>, Vec<DeleteTask>) = tasks
+        .into_iter()
+        .partition(|it| it.ending == Ending::Marked);
+    for task in &mut marked {
+        let store = &task.worker.context.store;
+        let mut unfinished = tasks.iter_mut().filter(|it| it.ending == Ending::Remains);
         if let Some(next) = unfinished.next().filter(|_| !is_over)
             && (store.mark_down(&mut next.teardown.record, true).await).is_err()
         {
             continue;
         }
-        is_over &= job.release().await;
+        is_over &= task.release().await;
     }
     let (mut remaining, mut last) = (Vec::new(), Vec::new());
-    for job in jobs.into_iter().chain(marked) {
-        match job.ending {
+    for task in tasks.into_iter().chain(marked) {
+        match task.ending {
             Ending::Gone => {}
-            Ending::Last if is_over => last.push(job.teardown.record),
-            _ => remaining.push(job.teardown.record),
+            Ending::Last if is_over => last.push(task.teardown.record),
+            _ => remaining.push(task.teardown.record),
         }
     }
     Ended {
@@ -91,7 +93,7 @@ pub(super) async fn run_all(jobs: Vec<Job>, plan: &ActivePlan) -> Ended {
     }
 }
 
-impl Job {
+impl DeleteTask {
     /// See [`Self::ready`] for the last argument.
     pub fn new(
         context: &Arc<Context>,
@@ -113,36 +115,36 @@ impl Job {
     }
 
     /// Takes every job to `goal`, each after those that `after` names for it. Says whether all got there.
-    async fn all(jobs: &mut Vec<Self>, goal: Goal, after: &HashMap<String, Vec<String>>) -> bool {
-        let mut tasks = JoinSet::new();
-        for mut job in jobs.drain(..) {
-            let after = after.get(job.record().name()).cloned().unwrap_or_default();
-            tasks.spawn(async move { (job.reach(goal, &after).await, job) });
+    async fn all(tasks: &mut Vec<Self>, goal: Goal, after: &HashMap<String, Vec<String>>) -> bool {
+        let mut running = JoinSet::new();
+        for mut task in tasks.drain(..) {
+            let after = after.get(task.record().name()).cloned().unwrap_or_default();
+            running.spawn(async move { (task.reach(goal, &after).await, task) });
         }
         let reached: Vec<bool>;
-        (reached, *jobs) = tasks.join_all().await.into_iter().unzip();
+        (reached, *tasks) = running.join_all().await.into_iter().unzip();
         !reached.contains(&false)
     }
 
     async fn reach(&mut self, goal: Goal, after: &[String]) -> bool {
         let milestone = match goal {
             Goal::HookCompleted => Milestone::HookCompleted,
-            _ => Milestone::Cleared,
+            _ => Milestone::Deleted,
         };
         let result = self.work(goal, after, milestone).await;
         let (board, name) = (self.worker.board.clone(), self.record().name().to_owned());
         if (result.as_ref()).is_err_and(|it| it.reason == Reason::HookFailed) {
             board.halt(&name);
         }
-        let is_cleared = goal == Goal::ObjectsGone && result.is_ok();
-        if is_cleared {
+        let is_deleted = goal == Goal::ObjectsGone && result.is_ok();
+        if is_deleted {
             self.show_end();
         }
         if goal != Goal::LoadBalancersGone {
             board.settle(&name, milestone, result.is_ok());
         }
-        match result.map_err(|it| self.in_its_words(it)) {
-            Ok(()) if is_cleared => return self.conclude().await,
+        match result.map_err(|it| self.as_reported(it)) {
+            Ok(()) if is_deleted => return self.conclude().await,
             Ok(()) if self.ready.is_some() => return true,
             Ok(()) => {
                 board.show(&name, State::Waiting, NOT_ITS_TURN);
@@ -156,7 +158,7 @@ impl Job {
         false
     }
 
-    fn in_its_words(&self, progress: Progress) -> Progress {
+    fn as_reported(&self, progress: Progress) -> Progress {
         match self.ready {
             Some(_) => as_pruning(progress),
             None => progress,
@@ -188,8 +190,8 @@ impl Job {
             let progress = self.teardown.pass(context, observer, goal).await;
             match progress.phase {
                 Phase::Done => return Ok(()),
-                Phase::Working | Phase::Resting => {
-                    let progress = self.in_its_words(progress);
+                Phase::Working | Phase::Idle => {
+                    let progress = self.as_reported(progress);
                     (self.worker.pause(&mut self.teardown.record, &progress)).await?
                 }
                 Phase::Failed => return Err(progress),
@@ -238,7 +240,7 @@ impl Job {
         let (store, kept) = (&self.worker.context.store, deletion.remembered(record));
         let mut retries = Retries::default();
         while retries.go_on(store.keep_only(record, &kept).await).await? {}
-        record.show(&Progress::resting(Reason::Removed, ONLY_KEPT));
+        record.show(&Progress::idle(Reason::Removed, ONLY_KEPT));
         self.worker.save_status(record).await
     }
 
