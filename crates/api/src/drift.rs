@@ -1,4 +1,4 @@
-//! What counts as drift, and what the operator does about it.
+//! The drift policy of a Component: which changes by others count, and what the operator does about them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! What a run is given besides its files, and what reading the files has shown.
+//! The inputs of a run besides its files, and the facts that rendering the files has found.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 /// The values of `--set`, by name. Any of them may be secret.
 pub type Assignments = BTreeMap<String, String>;
 
-/// What a blueprint was rendered from.
+/// The flags and values from which a blueprint was rendered.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inputs {
     /// What the command line added to the files.
@@ -40,7 +40,7 @@ pub struct Arguments {
     pub are_recorded: bool,
 }
 
-/// What rendering one component has shown, beyond its objects.
+/// The facts that rendering one component has found, beyond its objects.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rendering {
     /// The variables that its files mention, each with its value if it is known and the same everywhere.

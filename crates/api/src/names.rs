@@ -18,7 +18,7 @@ pub const ORPHAN_ANNOTATION: &str = "windlass.dev/orphan";
 pub const DOWN_ANNOTATION: &str = "windlass.dev/down";
 /// Annotation on a stored object whose strings are templates, filled in when it is applied.
 pub const TEMPLATE_ANNOTATION: &str = "windlass.dev/template";
-/// Label that marks a Secret as placed, and names the node that it belongs to.
+/// Label that marks a Secret as injected from a blueprint's `secrets`, and names the node that it belongs to.
 pub const SECRET_OWNER_LABEL: &str = "windsorcli.dev/secret-owner";
 /// Holds a Component until its objects are gone.
 pub const FINALIZER: &str = "windlass.dev/teardown";

@@ -1,4 +1,4 @@
-//! What a Component declares.
+//! The spec of the `Component` resource.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,4 +1,4 @@
-//! Which known word a misspelt one stands for.
+//! Suggests the known word that a misspelt one stands for.
 
 const LONGEST_WORD: usize = 100;
 
@@ -7,7 +7,7 @@ pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
     within((given.len() / 3).clamp(1, 3), given, candidates)
 }
 
-/// The nearest of the candidates that are at most this many slips away.
+/// The nearest of the candidates that are at most this many edits away.
 pub(crate) fn within<'a>(
     tolerance: usize,
     given: &str,

@@ -1,4 +1,4 @@
-//! What is known about a Component's objects.
+//! The status of the `Component` resource.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! What the reconcilers of one process share.
+//! The clients and caches that the reconcilers of one process share.
 
 use std::sync::Arc;
 

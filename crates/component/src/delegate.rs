@@ -19,7 +19,7 @@ use crate::{
     store::{OwnerIndex, Record},
 };
 
-/// All that the reconciler and the deletion planner need to know about one such controller.
+/// A controller that applies objects for Windlass, as the reconciler and the deletion planner see it.
 pub(crate) trait Delegate: Sync {
     /// Its name in messages.
     fn name(&self) -> &'static str;

@@ -1,11 +1,11 @@
-//! Why a run did not finish.
+//! The errors of runs and reconcilers.
 
 use crate::run::{InputRefusal, Stop};
 
 /// The result of work on Components.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a run, or a step of it, did not finish. Each reads as one line.
+/// The reason why a run, or a step of it, did not finish. Each reads as one line.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -71,7 +71,7 @@ pub enum Error {
         /// The default namespace now.
         given: String,
     },
-    /// The deletions of an `up` look like a slip.
+    /// The deletions of an `up` look like a mistake.
     #[error(
         "{effect}; {cause}. No object was changed. For a second environment, pass --name; to go ahead, run the same `up` with --prune"
     )]

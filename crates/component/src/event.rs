@@ -1,4 +1,4 @@
-//! What a run says while it works. Nothing in this crate prints.
+//! The events that a run reports while it works. Nothing in this crate prints.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -72,7 +72,7 @@ pub struct Leg {
     pub seconds: f64,
 }
 
-/// Which way a run goes.
+/// The direction of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Direction {
@@ -82,7 +82,7 @@ pub enum Direction {
     Down,
 }
 
-/// Where a component stands.
+/// The state of a component within a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum State {
@@ -102,7 +102,7 @@ pub enum State {
     Blocked,
 }
 
-/// What was done to an object.
+/// A write that was made to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
@@ -127,6 +127,7 @@ pub enum Action {
 #[serde(into = "Spelled")]
 pub struct ObjectRef(pub ObjectId);
 
+/// The form in which an [`ObjectRef`] is serialized.
 #[derive(Serialize)]
 struct Spelled {
     group: String,
@@ -165,7 +166,7 @@ impl Remark {
     }
 }
 
-/// What a teardown deletes and what it leaves.
+/// The plan of a teardown as the user is shown it: what it deletes and what it leaves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {

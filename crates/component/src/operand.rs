@@ -1,4 +1,4 @@
-//! All that an operand's operator needs besides its two pure functions: it declares Components, and reads how they stand.
+//! The interface for the operator of an operand, such as OpenShift's controller manager: it declares Components, and reads their status.
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -23,7 +23,7 @@ pub async fn heal(harness: Harness, operand: &'static str) -> Infallible {
     run_for(harness, Some(operand)).await
 }
 
-/// How far a Component's objects are applied. Their health is for the operand's operator to judge.
+/// The progress of applying one Component's objects. Their health is for the operand's operator to judge.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Standing {
     /// All are as declared.
@@ -103,7 +103,7 @@ impl Operand {
         Ok(())
     }
 
-    /// How one of the Components stands.
+    /// The status of one of the Components.
     pub async fn standing(&self, observer: &Observer, component: &str) -> Result<Standing> {
         let record = self.record(&observer.view(&all_components()).await?, component);
         Ok(record.as_deref().map(Standing::of).unwrap_or_default())

@@ -1,4 +1,4 @@
-//! What one pass found, and when the next is due.
+//! The result of one pass: a phase, a reason, a message, and the time of the next pass.
 
 use std::{fmt::Display, sync::Arc, time::Duration};
 
@@ -39,6 +39,7 @@ pub(crate) enum Reason {
     Removed,
 }
 
+/// The coarse state of some work, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     Done,
@@ -49,7 +50,7 @@ pub(crate) enum Phase {
     Failed,
 }
 
-/// How something stands, and why.
+/// The status of an object, a set or a Component after a pass.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Progress {
     pub phase: Phase,

@@ -1,4 +1,4 @@
-//! Which ConfigMaps and Secrets are as their Components declare them. Pods never roll for data that is about to be put right.
+//! Tracks which ConfigMaps and Secrets are as their Components declare them. Pods never roll for data that is about to be put right.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +9,7 @@ use windlass_engine::{
     watch::{Signal, Subscribers},
 };
 
-/// What its owner last found of a source.
+/// The state in which its Component last found a ConfigMap or Secret.
 #[derive(Clone, PartialEq)]
 pub(crate) enum SourceState {
     /// At this resource version it is as declared.
@@ -20,12 +20,14 @@ pub(crate) enum SourceState {
     Drifted,
 }
 
+/// The state of every ConfigMap and Secret that a Component of this process declares.
 #[derive(Default)]
 pub(crate) struct SettledSources(Mutex<Inner>);
 
+/// The states by Component, and the readers that wait for a change in them.
 #[derive(Default)]
 struct Inner {
-    /// Components that are going to say how their sources stand, and have not yet.
+    /// Components that are going to say which state their sources are in, and have not yet.
     expected: HashSet<String>,
     by_owner: HashMap<String, HashMap<ObjectId, SourceState>>,
     owners: HashMap<ObjectId, String>,
@@ -74,7 +76,7 @@ impl SettledSources {
         }
     }
 
-    /// How a source stands; one that is nobody's is settled. `signal` is raised when its owner has news.
+    /// The state of a source; one that is nobody's is settled. `signal` is raised when its owner has news.
     pub fn state(&self, id: &ObjectId, live: &Object, signal: &Signal) -> SourceState {
         let mut inner = self.0.lock();
         let settled = SourceState::Settled(live.resource_version().to_owned());

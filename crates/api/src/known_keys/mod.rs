@@ -43,7 +43,7 @@ impl fmt::Display for Mistake {
     }
 }
 
-/// All that an object has. A key or a value that still holds a `${…}` is passed over.
+/// The mistakes in an object's metadata. A key or a value that still holds a `${…}` is passed over.
 pub fn mistakes(object: &Object) -> Vec<Mistake> {
     let claims = 0..object.list(CLAIM_TEMPLATES).len();
     let claims = claims.map(|at| format!("{CLAIM_TEMPLATES}/{at}/metadata"));

@@ -7,7 +7,7 @@ pub(super) const WINDLASS: &str = "windlass.dev";
 pub(super) const FLUX: &str = "kustomize.toolkit.fluxcd.io";
 pub(super) const HELM: &str = "helm.sh";
 
-/// Where in an object's metadata a key counts.
+/// The part of an object's metadata in which a key has an effect.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Section {
     Annotations,

@@ -1,4 +1,4 @@
-//! What each form of `${…}` gives.
+//! Evaluates each form of `${…}`.
 
 use serde_json::Value;
 
@@ -85,6 +85,7 @@ impl Template<'_> {
     }
 }
 
+/// One evaluation of a template, with a limit on the work that it may take.
 struct Expansion<'f, 'v> {
     lookup: Lookup<'f, 'v>,
     steps_left: usize,

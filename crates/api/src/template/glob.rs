@@ -2,6 +2,7 @@
 
 use std::{ops::RangeInclusive, str::Chars};
 
+/// One element of a pattern: `*`, or something that matches a single character.
 enum Token {
     Star,
     One {

@@ -11,12 +11,14 @@ pub struct Template<'a> {
     pub(super) parts: Vec<Part<'a>>,
 }
 
+/// A piece of a template: literal text, or a `${…}`.
 #[derive(Debug)]
 pub(super) enum Part<'a> {
     Text(&'a str),
     Expression(Expression<'a>),
 }
 
+/// One `${…}`: a variable, an operator, and up to two arguments.
 #[derive(Debug)]
 pub(super) struct Expression<'a> {
     pub source: &'a str,
@@ -26,6 +28,7 @@ pub(super) struct Expression<'a> {
     pub second: Vec<Part<'a>>,
 }
 
+/// The operation that a `${…}` performs on its variable's value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Operator {
     Value,
@@ -111,6 +114,7 @@ impl<'a> Part<'a> {
     }
 }
 
+/// A recursive-descent parser, which holds the text that is still unread.
 struct Parser<'a> {
     rest: &'a str,
 }

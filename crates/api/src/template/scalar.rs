@@ -1,4 +1,4 @@
-//! What type a filled string has.
+//! Decides whether a filled-in string stays a string, or becomes a number, a boolean or null.
 //!
 //! Flux writes an object as YAML, substitutes in that text and reads it again. The quotes of the
 //! user's file are gone by then, so what counts is whether a YAML writer would quote the template.
@@ -15,6 +15,7 @@ pub struct Slot {
     text_fields: &'static [&'static str],
 }
 
+/// The kinds of field that substitution treats differently.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Place {
     Top { holds_data: bool },

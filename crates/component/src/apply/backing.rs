@@ -1,4 +1,5 @@
-//! A backing object is ready only for what it reads now, and its outputs count only once it is.
+//! Corrects the readiness of backing objects, such as a Stack, which stand for resources outside the cluster.
+//! One is ready only for what it reads now, and its outputs count only once it is.
 //!
 //! Watches of different kinds are not in step, so neither follows from its conditions alone.
 
@@ -25,10 +26,11 @@ pub(super) type SourceStates = HashMap<ObjectId, SourceState>;
 /// The resource versions of a writer and of its output, as the watches show them.
 type Versions = (String, Option<String>);
 
-/// How each output stood when the server was last asked, and when that was.
+/// A cache of the state of each output, with the versions at which the server was last asked for it.
 #[derive(Default)]
 pub(super) struct Outputs(HashMap<ObjectId, (Versions, Option<SourceState>)>);
 
+/// One check of the backing objects of a set against their inputs and outputs.
 pub(super) struct BackingCheck<'a> {
     pub context: &'a Context,
     pub observer: &'a Observer,
@@ -38,7 +40,7 @@ pub(super) struct BackingCheck<'a> {
 }
 
 impl BackingCheck<'_> {
-    /// Corrects the standing of the backing objects, and adds that of their outputs to `sources`.
+    /// Corrects the status of the backing objects, and adds the state of their outputs to `sources`.
     pub async fn run(
         &self,
         items: &mut [Item],
@@ -115,7 +117,7 @@ impl BackingCheck<'_> {
 }
 
 impl Outputs {
-    /// How an output stands, no earlier than when `writer` reported Ready. `None` if it is missing.
+    /// The state of an output, no earlier than when `writer` reported Ready. `None` if it is missing.
     async fn state(
         &mut self,
         observer: &Observer,

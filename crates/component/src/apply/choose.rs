@@ -17,7 +17,7 @@ use super::{
 };
 use crate::progress::Reason;
 
-/// Why an object is not written.
+/// The reason and the message with which a write is refused before it is sent.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Refusal(pub Reason, pub String);
 
@@ -27,7 +27,7 @@ pub(crate) struct Write {
     pub takeover: Option<Takeover>,
     /// Makes the fields of others ours, so that the apply removes those that are not declared.
     pub ownership_patch: Option<Patch>,
-    /// The live object as it will be after `claim`. `None` for a create.
+    /// The live object as it will be after `ownership_patch`. `None` for a create.
     pub after_patch: Option<Arc<Object>>,
     /// What is applied.
     pub object: Object,
@@ -96,7 +96,7 @@ impl Write {
         })
     }
 
-    /// What must hold for the apply, given the object as the server has it after `claim`.
+    /// What must hold for the apply, given the object as the server has it after `ownership_patch`.
     pub fn precondition<'a>(&self, live: Option<&'a Object>) -> Precondition<'a> {
         match live {
             None => Precondition::Absent,

@@ -9,9 +9,10 @@ const FREE_REPAIRS: u32 = 5;
 const QUIET: Duration = Duration::from_secs(60);
 const LONGEST: Duration = Duration::from_secs(300);
 
+/// The recent repairs of each object of a set that has had any.
 pub(crate) struct FieldConflicts(pub(super) HashMap<ObjectId, FieldConflict>);
 
-/// The recent repairs of one object.
+/// The recent repairs of one object. Many in a row mean that another controller wants other values.
 #[derive(Clone, Default)]
 pub(crate) struct FieldConflict {
     repairs: u32,
@@ -25,7 +26,7 @@ impl FieldConflict {
     }
 
     pub fn repaired(&mut self, now: Instant) {
-        // Five repairs must fall within a minute to start a fight. Only a quiet minute ends it.
+        // Five repairs must fall within a minute to start a conflict. Only a quiet minute ends it.
         let since = self.next.or(self.first);
         if since.is_none_or(|since| now > since + QUIET) {
             *self = Self {
@@ -39,7 +40,7 @@ impl FieldConflict {
         }
     }
 
-    /// When the fight is over if the rival does nothing more. `None` if there is no fight.
+    /// When the conflict is over if the other controller does nothing more. `None` if there is no conflict.
     pub fn ends_at(&self, now: Instant) -> Option<Instant> {
         self.next.map(|next| next + QUIET).filter(|end| *end > now)
     }

@@ -1,8 +1,9 @@
-//! What one object needs, from what is declared, what is live and what was last applied.
+//! Decides what one object needs, from what is declared, what is live and what was last applied.
 
 use windlass_api::{Applied, policy};
 use windlass_engine::{Object, kinds};
 
+/// The action that would bring one object to its declaration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Need {
     /// It is as declared. Its health is what counts.
@@ -21,6 +22,7 @@ pub(crate) enum Need {
     Revert,
 }
 
+/// The three states of an object that a decision compares: declared, last applied, and live.
 pub(super) struct Observed<'a> {
     pub declared: &'a Object,
     pub digest: &'a str,
@@ -29,6 +31,7 @@ pub(super) struct Observed<'a> {
     pub is_hook: bool,
 }
 
+/// The live object, with what has been worked out about it.
 #[derive(Clone, Copy)]
 pub(super) struct Live<'a> {
     pub object: &'a Object,

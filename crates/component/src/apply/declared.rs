@@ -28,6 +28,7 @@ const SERVER_FIELDS: [&str; 6] = [
     "uid",
 ];
 
+/// A declared object that is ready to send, with the digest by which a change to it is noticed.
 pub(crate) struct Declared {
     pub object: Object,
     pub digest: String,

@@ -18,6 +18,7 @@ use crate::{
     store::Owner,
 };
 
+/// One object of a set: its declaration, its live state, and the history of its writes.
 pub(crate) struct Item {
     pub id: ObjectId,
     pub wave: Wave,
@@ -54,7 +55,7 @@ pub(crate) struct Item {
     pub digested: (String, String, bool),
 }
 
-/// A write that failed.
+/// The failure of an object's last write, and the schedule for trying again.
 pub(crate) struct Retry {
     /// Its `wake_at` is the time of the next try.
     pub progress: Progress,

@@ -59,7 +59,7 @@ use crate::{
     store::{Owner, Record},
 };
 
-/// What a pass may write.
+/// The kinds of write that a pass is allowed to make.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Writes {
     /// What is new or changed.
@@ -87,7 +87,7 @@ impl Writes {
     };
 }
 
-/// What a run may do to objects that are there already. The default is the operator's.
+/// The flags that let a run take over or shrink objects that exist. The default is the operator's.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Consent {
     /// `--adopt`.
@@ -96,7 +96,7 @@ pub(crate) struct Consent {
     pub prune: bool,
 }
 
-/// How the objects of one set are treated.
+/// The settings by which the objects of one set are applied.
 pub(crate) struct Rules {
     pub owner: Owner,
     /// Take objects that another tool or blueprint owns.
@@ -147,6 +147,7 @@ impl Rules {
     }
 }
 
+/// The objects of one Component or one hook, which are applied in order and awaited together.
 pub(crate) struct ObjectSet {
     pub rules: Rules,
     pub items: Vec<Item>,
@@ -263,7 +264,7 @@ impl ObjectSet {
         Ok(kinds)
     }
 
-    /// Tells every Component how the sources of this one stand, and plans the rollouts.
+    /// Publishes the state of this set's ConfigMaps and Secrets, and plans the rollouts.
     async fn follow_inputs(
         &mut self,
         context: &Context,

@@ -1,4 +1,4 @@
-//! Reads one live object, and judges what it needs and how it stands.
+//! Reads one live object, and judges what it needs and whether it is ready.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ use super::{
 use crate::progress::{Progress, Reason, leftover};
 
 impl Item {
-    /// Reads the live object, and settles `need` and `standing`.
+    /// Reads the live object, and settles `need` and `status`.
     pub async fn observe(
         &mut self,
         observer: &Observer,
@@ -217,7 +217,7 @@ impl Item {
                 let left = leftover(object);
                 Progress::working(reason, format!("waiting for the end of {left}"))
             }
-            // A rival's edits must not hold up what depends on the object.
+            // Another controller's edits must not hold up what depends on the object.
             (Need::Revert, Some(live)) if self.is_drifted => {
                 self.need = Some(Need::Nothing);
                 self.health(&live, served, rules).waking(conflict_ends)

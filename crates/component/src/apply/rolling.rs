@@ -1,4 +1,4 @@
-//! Reads the inputs of a set's workloads, and settles the marks that each is to carry.
+//! Reads the ConfigMaps and Secrets that a set's workloads use, and decides which workloads must roll out.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -10,7 +10,7 @@ use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
 use super::{Writes, backing::SourceStates, decide::Need, item::Item};
 use crate::{Result, context::Context, progress::some_of, settled::SourceState, store::Owner};
 
-/// The marks that a workload should have.
+/// The rollout annotations that a workload should have.
 pub(crate) struct Rollout {
     pub marks: Marks,
     /// They are not those that it has.
@@ -33,7 +33,7 @@ fn state(item: &Item, writes: Writes) -> SourceState {
     }
 }
 
-/// How the ConfigMaps and Secrets among `items` stand.
+/// The state of each ConfigMap and Secret among `items`.
 pub(super) fn declared_sources(items: &[Item], writes: Writes) -> SourceStates {
     let sources = items.iter().filter(|it| is_source(it));
     HashMap::from_iter(sources.map(|it| (it.id.clone(), state(it, writes))))
@@ -70,7 +70,7 @@ pub(super) async fn plan(
     Ok(has_open_inputs)
 }
 
-/// Each source that exists, and how it stands.
+/// Each ConfigMap and Secret that was read, with its state if it exists.
 type Sources = HashMap<ObjectId, Option<(Arc<Source>, SourceState)>>;
 
 async fn read(

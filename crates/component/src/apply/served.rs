@@ -1,4 +1,4 @@
-//! Where each kind of a set is served, and its watch.
+//! Finds the API resource and the watch for each kind of a set.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,6 +10,7 @@ use windlass_engine::{
 
 use crate::{Result, context::Context};
 
+/// One kind that the cluster serves, with its watch.
 pub(crate) struct Served {
     pub resource: Resource,
     /// The objects that carry our labels.
@@ -17,7 +18,7 @@ pub(crate) struct Served {
     pub traits: KindTraits,
 }
 
-/// By `apiVersion`, then by kind.
+/// The served kinds of a set, by `apiVersion` and then by kind.
 pub(crate) struct Kinds(HashMap<String, HashMap<String, Result<Served, Error>>>);
 
 impl Kinds {

@@ -18,6 +18,7 @@ const REPLICAS: [&str; 2] = ["spec", "replicas"];
 /// Removing the stamp of a restart would restart the pods once more.
 const RESTARTERS: [&str; 2] = [windlass_rollout::FIELD_MANAGER, "kubectl-rollout"];
 
+/// The fields of one object that others may change, and the sections in which strict mode allows no additions.
 pub(crate) struct SharedFields {
     /// What the user has left to others.
     pub ignored: Vec<FieldPath>,

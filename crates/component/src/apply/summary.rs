@@ -1,4 +1,4 @@
-//! The standing of a whole set, told by the objects that matter most.
+//! Sums up the status of a set, in the words of the objects that matter most.
 
 use tokio::time::Instant;
 use windlass_engine::kinds;
@@ -6,6 +6,7 @@ use windlass_engine::kinds;
 use super::item::{Item, NOT_YET};
 use crate::progress::{Phase, Progress, Reason, objects, some_of};
 
+/// The status of a whole set after a pass.
 pub(crate) struct Summary {
     pub progress: Progress,
     /// Every object is as declared, ready or not.

@@ -1,4 +1,4 @@
-//! When an object that exists may be taken over, or deleted and made again.
+//! The rules for taking over an object that exists, and for deleting one in order to make it again.
 
 use windlass_api::{
     Applied,
@@ -19,7 +19,7 @@ use crate::{
     progress::Reason,
 };
 
-/// Where an object comes from that becomes a Component's.
+/// The two ways in which an existing object becomes a Component's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Takeover {
     /// From another component of the blueprint.

@@ -21,7 +21,7 @@ pub(crate) struct Values {
     /// The sources that are required and do not exist.
     pub missing: Vec<ObjectId>,
     pub unset_is_empty: bool,
-    /// Changes whenever a value does, and tells nothing of those in a source. `None` for values that are only foreseen.
+    /// Changes whenever a value does, and tells nothing of those in a source. `None` for values that are only predicted.
     pub revision: Option<String>,
     /// The names of those that may have come from a Secret.
     secret: BTreeSet<String>,

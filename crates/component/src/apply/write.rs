@@ -23,7 +23,7 @@ use crate::{
     progress::{Phase, Progress, Reason},
 };
 
-/// Why a write did not happen.
+/// A write that did not happen: its request failed, or Windlass refused to send it.
 pub(crate) enum WriteError {
     Request(Error),
     Refusal(Refusal),
@@ -41,6 +41,7 @@ impl<E: Into<Error>> From<E> for WriteError {
     }
 }
 
+/// The cluster, the resource and the rules with which one object is written.
 struct Writer<'a> {
     context: &'a Context,
     served: &'a Served,
@@ -48,7 +49,7 @@ struct Writer<'a> {
 }
 
 impl Item {
-    /// Makes the write that `need` calls for. A failure is kept as a setback, with the time of the next try.
+    /// Makes the write that `need` calls for. A failure is kept in `retry`, with the time of the next try.
     pub async fn write(&mut self, context: &Context, kinds: &Kinds, rules: &Rules) {
         let need = self.need;
         let outcome = match kinds.of(&self.source) {

@@ -1,4 +1,4 @@
-//! Notes in each record what the run was given.
+//! Notes in each record the flags of the run that writes it.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -7,7 +7,7 @@ use windlass_api::{Assignments, Blueprint, Given, Inputs};
 
 use crate::{event::Direction, store::Record};
 
-/// What one run puts in the `origin.given` of its records.
+/// The flags that one run puts in the `origin.given` of its records.
 pub(super) struct Provenance<'a> {
     inputs: Option<&'a Inputs>,
     assignments: Option<Arc<Assignments>>,

@@ -1,4 +1,4 @@
-//! The records that a blueprint's files call for, given those that are stored.
+//! Computes the records that a blueprint's files call for, given those that are stored.
 
 mod completions;
 mod edges;
@@ -24,6 +24,7 @@ use crate::{
     store::{OwnerIndex, Record},
 };
 
+/// The records of a blueprint as they are to be stored.
 pub(crate) struct Composed {
     /// In the order of the files.
     pub declared: Vec<Record>,

@@ -1,4 +1,4 @@
-//! Files in which a placeholder stands for some values. What they say of order and of staying still counts for a teardown.
+//! Completes a blueprint in which a placeholder stands for unknown values, so that a teardown can still use its order and its marks.
 
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! What the operator is doing with one Component.
+//! Chooses and does the operator's work on one Component: reconciling it, tearing it down, or nothing.
 
 use windlass_api::{DeletionStatus, DriftMode, ManagementState, names::ORPHAN_ANNOTATION};
 use windlass_engine::watch::{Observer, View};
@@ -19,6 +19,7 @@ use crate::{
     store::{Record, User},
 };
 
+/// The operator's current work on one Component.
 pub(super) enum Activity {
     /// Nothing is to be written, the status included.
     Absent,

@@ -12,6 +12,7 @@ const PASSES: usize = 16;
 const TURN: Duration = Duration::from_secs(1);
 const IDLE: usize = 32;
 
+/// A limit on the passes that run at once, and a small cache of the activities that are idle.
 pub(super) struct ReconcilerCache {
     turns: Semaphore,
     /// By name, the most recent last.

@@ -12,6 +12,7 @@ use crate::{
     store::components,
 };
 
+/// The receiver of the reconcilers' events, which writes logs, metrics and Kubernetes Events.
 #[derive(Clone)]
 pub(super) struct EventRecorder {
     harness: Harness,
@@ -50,7 +51,7 @@ impl EventRecorder {
         recorder.record(regarding, severity, reason, note);
     }
 
-    /// Hears the events of one Component.
+    /// A reporter for the events of one Component.
     pub fn reporter(&self, component: &str) -> Reporter {
         let (recorder, component) = (self.clone(), component.to_owned());
         Reporter::new(move |event| recorder.handle(&component, event))

@@ -27,6 +27,7 @@ use crate::{context::Context, event::Reporter, store::components};
 /// The CRDs that must be established before the controller starts.
 pub const CRDS: [&str; 1] = ["components.windlass.dev"];
 
+/// The state that the reconcilers of all Components share during one term as leader.
 struct Shared {
     context: Context,
     harness: Harness,

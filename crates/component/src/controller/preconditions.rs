@@ -1,4 +1,4 @@
-//! What a task's knowledge rests on. When any of it changes, the record is read again.
+//! The preconditions of a reconciler's work. When any of them changes, the record is read again.
 
 use tokio::time::Instant;
 use windlass_api::names::{
@@ -14,6 +14,7 @@ use windlass_engine::{
 use super::CRDS;
 use crate::{Result, store::key_id};
 
+/// The state of a Component, its Lease and the digest key under which its record was read.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Preconditions {
     uid: String,

@@ -28,9 +28,10 @@ const STATUS_DELAY: Duration = Duration::from_secs(1);
 /// Watches drive everything. This is only a net.
 const RESYNC: Duration = Duration::from_secs(600);
 
+/// The place where a reconciler's [`Activity`] is kept between passes.
 enum ActivitySlot {
     Held(Activity),
-    /// On the workbench, or dropped from it. This is all that reading the record again would not bring back.
+    /// In the shared cache, or evicted from it. This is all that reading the record again would not bring back.
     Cached(SavedState),
 }
 

@@ -1,4 +1,4 @@
-//! What the other Components' records say about whose turn it is.
+//! Works out from the records of all Components which of them may apply, prune or be torn down now.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -26,7 +26,7 @@ fn is_available(component: &Object) -> bool {
         .is_some_and(|it| it.is_true() || it.reason() == "Unmanaged")
 }
 
-/// What the others need to know of one Component.
+/// The facts about one Component that decide the turn of the others.
 struct TopologyNode {
     dependencies: Vec<String>,
     former_dependencies: Vec<String>,
@@ -59,7 +59,7 @@ impl TopologyNode {
     }
 }
 
-/// Who must delete before whom, at one moment.
+/// A snapshot of the dependency graph, which says who must delete before whom.
 pub(super) struct Topology {
     dependents: HashMap<String, Vec<String>>,
     /// Those with objects that a teardown of their dependencies must wait for.
@@ -149,7 +149,7 @@ fn has_to_prune(component: &Object) -> bool {
         && (component.is_terminating() || has_prunable())
 }
 
-/// What all tasks share of the Components' records.
+/// The latest [`Topology`], which all reconcilers share. It is built again when a record has changed.
 #[derive(Default)]
 pub(super) struct TopologyCache {
     nodes: Mutex<Extracts<TopologyNode>>,

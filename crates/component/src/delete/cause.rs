@@ -1,8 +1,8 @@
-//! Why objects are deleted, and all that differs from one cause to another.
+//! The causes of a deletion, and the rules that differ from one cause to another.
 
 use windlass_engine::deletion::Readers;
 
-/// Why a Component's objects are deleted.
+/// The event that makes a Component give up objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// `down` takes the Component down, having listed what goes.
@@ -15,7 +15,7 @@ pub(crate) enum Cause {
     Prune,
 }
 
-/// What the user has consented to. The default is the operator's, which has nobody to ask.
+/// The flags by which the user has consented to deletes. The default is the operator's, which has nobody to ask.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Policy {
     /// `--prune`.

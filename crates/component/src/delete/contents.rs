@@ -1,4 +1,4 @@
-//! What each Namespace, CRD and installer holds, and which of that is somebody else's.
+//! Finds the objects that each Namespace, CRD and installer holds, and which of them are somebody else's.
 
 use std::{
     collections::{HashMap, HashSet},

@@ -1,4 +1,4 @@
-//! Which objects hold data that the files could not bring back.
+//! Recognises the objects that hold data which the files could not bring back.
 
 use tokio::time::Instant;
 use windlass_engine::{

@@ -45,7 +45,7 @@ pub(crate) enum Stage {
     Containers,
     /// The volumes of the claims that a Namespace took along.
     Volumes,
-    /// What such a record declares beside its appliers: variables and placed Secrets.
+    /// What such a record declares beside its appliers: variables and injected Secrets.
     ApplierInputs,
 }
 

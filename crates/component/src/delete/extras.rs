@@ -1,4 +1,4 @@
-//! Which Component sees to an object's deletion, so that it goes while its controller still runs.
+//! Assigns to Components the objects that must be deleted out of turn, while their controller still runs.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::delegate::is_release;
 
-/// What one Component deletes besides its own objects, or ahead of their turn.
+/// The objects that one Component deletes besides its own, or ahead of their turn.
 #[derive(Default)]
 pub(super) struct ExtraDeletes {
     /// UIDs of its own objects that are, or own, a load balancer.
@@ -59,7 +59,7 @@ fn writable_groups(role: &Object) -> impl Iterator<Item = &str> {
         .filter_map(|group| group.as_str())
 }
 
-/// Which Components may run the controller of which kind.
+/// A guess, from CRDs and RBAC, at which Components run the controller of each kind.
 struct Controllers<'a> {
     going: &'a [Targets],
     /// The Component that holds each kind's CRD.

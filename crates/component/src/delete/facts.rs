@@ -1,4 +1,4 @@
-//! All that a verdict rests on.
+//! The inputs of a verdict: the objects that are given up, and a snapshot of the cluster around them.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -97,7 +97,7 @@ impl Targets {
     }
 }
 
-/// How an object comes to be in a deletion.
+/// The way in which an object comes to be part of a deletion.
 #[derive(Clone, Copy)]
 pub(super) enum Role<'a> {
     /// A Component gives it up.
@@ -108,7 +108,7 @@ pub(super) enum Role<'a> {
     Along,
 }
 
-/// What is known when one object is judged. A recheck replaces what it has read anew.
+/// The inputs for the verdict on one object. A recheck replaces those that it has read anew.
 #[derive(Clone, Copy)]
 pub(super) struct Facts<'a> {
     pub role: Role<'a>,

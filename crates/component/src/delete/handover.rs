@@ -1,4 +1,4 @@
-//! An object that another Component declares is given to it, never deleted.
+//! Hands an object over to another Component that declares it, instead of deleting it.
 
 use std::{collections::HashSet, sync::Arc};
 

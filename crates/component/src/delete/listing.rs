@@ -22,6 +22,7 @@ pub(super) struct ContainerListing {
     failures: HashMap<Place, FailedList>,
 }
 
+/// A list that failed, and whether trying again can help.
 #[derive(Clone)]
 struct FailedList {
     cause: String,
@@ -46,6 +47,7 @@ Some(Self { cause, may_pass })
     }
 }
 
+/// The objects and the failures that a [`ContainerListing`] has collected so far.
 #[derive(Default)]
 struct Findings {
     objects: Vec<Object>,

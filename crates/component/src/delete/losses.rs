@@ -1,4 +1,4 @@
-//! What is lost with the objects that a plan deletes, to be listed before anybody consents.
+//! Lists the data and the foreign objects that a plan would destroy, to be shown before anybody consents.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -10,7 +10,7 @@ use windlass_engine::{Object, ObjectId, kinds};
 use super::{DeletePlan, KeepReason, data};
 use crate::event::Remark;
 
-/// What goes beyond the Components' own objects.
+/// The data and the objects that a plan destroys beyond the Components' own objects.
 #[derive(Default)]
 pub(crate) struct Losses {
     /// Claims, volumes and snapshots whose data is lost.

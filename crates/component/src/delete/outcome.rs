@@ -1,4 +1,4 @@
-//! What goes and what stays. It starts with everything going, and each change turns a delete into a keep.
+//! The sets of objects that go and that stay. At first everything goes, and each change turns a delete into a keep.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -10,7 +10,7 @@ use windlass_engine::{Object, ObjectId, deletion::Survey, kinds};
 use super::{KeepReason, contents::Contents, facts::Targets};
 use crate::store::Place;
 
-/// The verdicts so far.
+/// The verdicts of a plan so far, indexed for the rules that depend on other verdicts.
 #[derive(Clone, Default)]
 pub(super) struct Outcome {
     /// The Components that go whole.

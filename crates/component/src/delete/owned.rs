@@ -1,4 +1,4 @@
-//! Which of a record's entries exist, and are still its own.
+//! Finds the entries of a record that exist and are still its own.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -31,7 +31,7 @@ use crate::{
     store::{OwnerIndex, Record},
 };
 
-/// What a [`DeleteRequest`] comes to: what is deleted and in which order, what is lost with it, and what stays.
+/// The answer to a [`DeleteRequest`]: what is deleted and in which order, what is lost with it, and what stays.
 pub(crate) struct DeletePlan {
     pub schedule: Schedule,
     pub losses: Losses,

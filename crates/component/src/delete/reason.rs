@@ -1,4 +1,4 @@
-//! Why an object is not deleted.
+//! The reasons for keeping an object, and their wording.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use windlass_engine::{GroupKind, ObjectId, kinds};
 
 use crate::store::{OwnerIndex, User};
 
-/// Why an object that a Component gives up stays in the cluster. It reads as a clause about the object.
+/// The reason why an object that a Component gives up stays in the cluster. It reads as a clause about the object.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum KeepReason {
     /// This Component has it now.

@@ -38,7 +38,7 @@ pub(crate) struct ActivePlan {
     reporter: Reporter,
 }
 
-/// What a recheck has read anew.
+/// The facts that a recheck has read anew, in place of those of the plan.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Fresh<'a> {
     pub owners: Option<&'a OwnerIndex>,

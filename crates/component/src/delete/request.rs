@@ -1,4 +1,4 @@
-//! What a caller wants deleted, and the reads that turn it into a plan.
+//! A request to delete, and the reads that turn it into a plan.
 
 use std::{
     collections::{HashMap, HashSet},

@@ -1,4 +1,4 @@
-//! In which order the Components of a deletion go, and which of their hooks run.
+//! Decides the order in which the Components of a deletion go, and which of their hooks run.
 
 use std::collections::{HashMap, HashSet};
 

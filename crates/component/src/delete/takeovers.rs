@@ -1,4 +1,4 @@
-//! Whether another tool has taken an object.
+//! Detects that another tool or Component has taken an object over.
 
 use std::collections::{HashMap, HashSet};
 

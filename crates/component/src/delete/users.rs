@@ -1,4 +1,4 @@
-//! Which live objects name those that are to go.
+//! Finds the live objects that refer to those that are to be deleted.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -23,7 +23,7 @@ use crate::{
     store::{OwnerIndex, User},
 };
 
-/// For each object, the live objects that name it.
+/// An index from each object to the live objects that refer to it.
 #[derive(Default)]
 pub(super) struct Users {
     by_used: HashMap<ObjectId, Vec<Arc<Object>>>,
@@ -116,7 +116,7 @@ fn counts(object: &Object) -> bool {
     can_use(object) && !is_revision && !object.is_terminating() && !kinds::has_finished(object)
 }
 
-/// What finding the users starts from.
+/// The inputs of the search for [`Users`].
 pub(super) struct UserSearch<'a> {
     pub targets: &'a [Targets],
     pub survey: &'a Survey,

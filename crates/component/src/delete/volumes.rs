@@ -1,4 +1,4 @@
-//! Volume claims: which ones a StatefulSet generated, and who must let go of them first.
+//! Finds the volume claims that a StatefulSet generated, and the workloads that must let go of a claim first.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},

@@ -1,4 +1,4 @@
-//! Whether a blueprint can have the driver that its files ask for, and the way from Flux to Windlass.
+//! Checks that a blueprint can have the driver that its files ask for, and moves one from Flux to Windlass.
 
 use std::{
     collections::{BTreeSet, HashSet},

@@ -1,4 +1,4 @@
-//! Whether a Kustomization is ready, from what it and its source say.
+//! Judges whether a Kustomization is ready, from its status and that of its source.
 
 use windlass_engine::{Object, readiness::Health};
 

@@ -1,4 +1,4 @@
-//! What the Kustomizations that go have applied, and what those that stay still need.
+//! Saves the inventories of the Kustomizations that go, and finds the objects that those which stay still need.
 
 use std::collections::{BTreeSet, HashSet};
 

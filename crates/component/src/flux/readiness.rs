@@ -1,4 +1,4 @@
-//! Follows a record's Kustomizations until they are ready, and nudges Flux whenever that saves a wait.
+//! Follows a record's Kustomizations until they are ready, and asks Flux to reconcile whenever that saves a wait.
 
 use std::sync::Arc;
 

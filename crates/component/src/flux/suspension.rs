@@ -14,7 +14,7 @@ const MARK: &str = "windlass.dev/was-suspended";
 /// A dependency that never exists.
 const NEVER: &str = "windlass-is-deleting-it";
 
-/// How a Kustomization is held.
+/// The way in which Windlass stops Flux from applying a Kustomization.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Suspension {
     /// As it was before.

@@ -1,4 +1,4 @@
-//! Readiness, brakes and inventories, judged from tables.
+//! Readiness, suspensions and inventories, judged from tables.
 
 use serde_json::{Value, json};
 use windlass_engine::{Object, readiness::Health};

@@ -1,4 +1,4 @@
-//! Which fields differ between two states of an object.
+//! Finds the fields that differ between two states of an object.
 
 use std::collections::{BTreeSet, HashSet};
 

@@ -1,4 +1,4 @@
-//! What a pass would write for a set of objects, and what follows from that.
+//! The dry run of a set of objects: its writes, and the restarts and losses that follow from them.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -25,7 +25,7 @@ use crate::{
     progress::{Reason, some_of},
 };
 
-/// A set, with the outcome of each of its objects.
+/// A set of objects, with the result of the dry run of each.
 pub(crate) struct DryRun {
     set: ObjectSet,
     outcomes: Vec<DryRunResult>,

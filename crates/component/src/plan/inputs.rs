@@ -1,4 +1,4 @@
-//! What a Component's variables and its workloads' inputs will be, once the components before it are applied.
+//! Predicts a Component's variables and its workloads' inputs, as they are once the components before it are applied.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! What `up` or `down` would do, told without a write. The decisions are those that the runs make.
+//! The preview of `up` or `down`, made without a write. The decisions are those that the runs make.
 
 mod diff;
 pub(crate) mod dry_run;
@@ -16,7 +16,7 @@ use windlass_engine::ObjectId;
 
 use crate::event::{Direction, ObjectRef, Remark};
 
-/// What a run would do. It holds no Secret's value.
+/// The changes that a run would make. It holds no Secret's value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
@@ -44,7 +44,7 @@ pub struct Preview {
     pub refusal: Option<String>,
 }
 
-/// What happens to one component.
+/// The changes to one component.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ComponentPreview {
@@ -60,7 +60,7 @@ pub struct ComponentPreview {
     pub changes: Vec<Change>,
 }
 
-/// What happens to a component as a whole.
+/// The effect of a run on a component as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fate {
@@ -78,7 +78,7 @@ pub enum Fate {
     Refused,
 }
 
-/// What happens to one object.
+/// The change to one object.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
@@ -94,7 +94,7 @@ pub struct Change {
     pub unknown: Option<String>,
 }
 
-/// What is done to an object.
+/// The kind of a [`Change`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Verb {

@@ -20,7 +20,7 @@ use crate::{
     progress::Reason,
 };
 
-/// What a write would come to.
+/// The result of the dry run of one object.
 #[derive(Default)]
 pub(super) struct DryRunResult {
     /// `None` if it would change nothing.
@@ -36,6 +36,7 @@ impl DryRunResult {
     }
 }
 
+/// Sends the write of an object as a dry run, and turns the server's answer into a [`Change`].
 pub(super) struct ObjectDryRun<'a> {
     pub context: &'a Context,
     pub rules: &'a Rules,

@@ -1,4 +1,4 @@
-//! What the objects that others read will hold, once the run has got that far.
+//! Predicts the contents of the objects that others read, once the run has got that far.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -10,6 +10,7 @@ use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use super::secrets::Secrets;
 
+/// The predicted state of a ConfigMap, a Secret or another object that others read.
 #[derive(Clone)]
 pub(crate) enum Predicted {
     /// Either state is `None` if the object does not exist then.
@@ -41,6 +42,7 @@ impl Predicted {
     }
 }
 
+/// The results of the dry run so far, against which later components are tried.
 #[derive(Default)]
 pub(crate) struct Predictions {
     /// The text that stands for a value that is not known yet.

@@ -1,4 +1,4 @@
-//! What a plan of deletes comes to in a preview.
+//! Turns a [`DeletePlan`] into the deletes and the losses of a preview.
 
 use std::sync::Arc;
 

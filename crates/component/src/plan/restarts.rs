@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{Result, event::ObjectRef};
 
+/// The workloads whose pods a run would replace, each with its reasons.
 #[derive(Default)]
 pub(crate) struct Restarts(BTreeMap<ObjectId, Restart>);
 

@@ -17,6 +17,7 @@ use windlass_engine::{Object, ObjectId, Resource, kinds, secret::HIDDEN, watch::
 use super::{ComponentPreview, FieldChange};
 use crate::{Result, context::Context, store::Record};
 
+/// The secret values of a blueprint, old and new, which a preview must hide.
 #[derive(Default)]
 pub(crate) struct Secrets {
     known: Mutex<Known>,

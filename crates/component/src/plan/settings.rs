@@ -1,4 +1,4 @@
-//! How the settings of a component's record change. They decide what a later `down` deletes.
+//! Finds the changes to the settings of a component's record. They decide what a later `down` deletes.
 
 use std::collections::BTreeMap;
 

@@ -22,6 +22,7 @@ use crate::{
     progress::{Phase, Progress, Reason},
 };
 
+/// The state machine of one Component's cleanup hook.
 #[derive(Default)]
 pub(crate) enum HookRun {
     #[default]
@@ -34,6 +35,7 @@ pub(crate) enum HookRun {
     Removed,
 }
 
+/// A hook whose objects are being applied and awaited.
 pub(crate) struct Running {
     set: ObjectSet,
     kept: Option<BTreeMap<String, String>>,

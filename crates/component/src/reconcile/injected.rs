@@ -1,4 +1,4 @@
-//! Replaces the pods that use a placed Secret and that no Component declares, once for each change of its data.
+//! Replaces the pods that use a Secret injected from a blueprint's `secrets` and that no Component declares, once for each change of its data.
 //!
 //! The digest of what they were last given is stored before the Secret is written, and moves on only
 //! when all are stamped. So a kill in between leaves the difference for the next run to find.
@@ -17,13 +17,14 @@ use windlass_rollout::{FIELD_MANAGER, Source, inputs_of};
 
 use crate::{Result, apply::ObjectSet, context::Context, event::Action, store::Record};
 
+/// The rollouts for one Component's injected Secrets.
 #[derive(Default)]
 pub(crate) struct InjectedSecrets {
     has_looked: bool,
 }
 
 impl InjectedSecrets {
-    /// Stores what the placed Secrets that are new to the record hold, before any is written.
+    /// Stores what the injected Secrets that are new to the record hold, before any is written.
     pub async fn remember(&mut self, context: &Context, record: &mut Record) -> Result<()> {
         if self.has_looked {
             return Ok(());
@@ -49,7 +50,7 @@ impl InjectedSecrets {
         Ok(())
     }
 
-    /// Rolls for each placed Secret that is as declared, and holds other data than is remembered.
+    /// Rolls for each injected Secret that is as declared, and holds other data than is remembered.
     pub async fn roll(context: &Context, record: &mut Record, set: &ObjectSet) -> Result<()> {
         for live in set.as_declared().filter(|it| is_injected_secret(it)) {
             let (key, id) = (context.store.key().await?, live.id());

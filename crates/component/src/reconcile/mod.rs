@@ -27,6 +27,7 @@ use crate::{
     store::{Record, component_id},
 };
 
+/// The state of applying and pruning one Component, which lasts from pass to pass.
 pub(crate) struct Reconciler {
     pub record: Record,
     set: ObjectSet,
@@ -48,7 +49,7 @@ pub(crate) struct Reconciler {
     pub has_changes: bool,
 }
 
-/// When a pass prunes, given that the declared objects are ready.
+/// The caller's decision on when a Component prunes, given that its declared objects are ready.
 pub(crate) enum PruneTurn {
     /// In this pass. `unready` is another Component that may have what replaces its objects.
     Now { unready: Option<String> },
@@ -58,7 +59,7 @@ pub(crate) enum PruneTurn {
     Elsewhere,
 }
 
-/// What a reconciler knows that its record does not.
+/// The part of a reconciler's state that cannot be read back from its record.
 pub(crate) struct SavedState {
     began: Option<Instant>,
     conflicts: FieldConflicts,

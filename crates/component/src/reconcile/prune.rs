@@ -26,6 +26,7 @@ pub(crate) struct Pruning {
     unawaited: Vec<(String, ObjectId)>,
 }
 
+/// The step that a [`Pruning`] has reached.
 #[derive(Default)]
 enum State {
     #[default]

@@ -1,4 +1,4 @@
-//! One Component's part of a plan, with its hook before it.
+//! Tears down one Component: its hook first, and then its part of the deletion plan.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::{
     store::Record,
 };
 
-/// How far to go. A whole blueprint reaches each goal before any of it starts on the next.
+/// The point up to which a teardown proceeds. A whole blueprint reaches each goal before any of it starts on the next.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Goal {
     /// The hook has completed, and its objects are still there.

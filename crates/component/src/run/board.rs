@@ -1,4 +1,4 @@
-//! Where the components of one run stand. A dependent starts from here, without waiting for a status to be written.
+//! The in-memory state of the components of one run. A dependent starts from it, without waiting for a status to be written.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,6 +11,7 @@ use crate::{
     event::{Event, Reporter, State},
 };
 
+/// A point in a component's work that other components can wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Milestone {
     /// Its objects are ready.
@@ -22,6 +23,7 @@ pub(super) enum Milestone {
     Deleted,
 }
 
+/// The answer to whether a component may start.
 pub(super) enum Turn<'a> {
     Go,
     After(&'a str),
@@ -31,6 +33,7 @@ pub(super) enum Turn<'a> {
 
 const INTERIM_STATUSES_A_SECOND: usize = 8;
 
+/// The outcome of one milestone of one component, and the tasks that wait for it.
 #[derive(Default)]
 struct Slot {
     reached: Option<bool>,
@@ -38,6 +41,7 @@ struct Slot {
     waiting: Subscribers,
 }
 
+/// The progress of all components of a run, which their tasks share.
 pub(super) struct Board {
     reporter: Reporter,
     slots: Mutex<HashMap<(String, Milestone), Slot>>,

@@ -34,7 +34,7 @@ pub(super) struct DeleteTask {
     ending: Ending,
 }
 
-/// What has become of a job's record.
+/// The state of a task's record after its deletes.
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
     Remains,
@@ -45,9 +45,9 @@ enum Ending {
     Gone,
 }
 
-/// The records that exist after the jobs of a run.
+/// The records that exist after the delete tasks of a run.
 pub(super) struct Ended {
-    /// Every job has done all that it had to.
+    /// Every task has done all that it had to.
     pub is_over: bool,
     pub remaining: Vec<Record>,
     /// They are left only for the rights that the run acts with.
@@ -114,7 +114,7 @@ impl DeleteTask {
         &self.teardown.record
     }
 
-    /// Takes every job to `goal`, each after those that `after` names for it. Says whether all got there.
+    /// Takes every task to `goal`, each after those that `after` names for it. Says whether all got there.
     async fn all(tasks: &mut Vec<Self>, goal: Goal, after: &HashMap<String, Vec<String>>) -> bool {
         let mut running = JoinSet::new();
         for mut task in tasks.drain(..) {

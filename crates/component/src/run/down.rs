@@ -34,7 +34,7 @@ use crate::{
 /// The kinds that were discovered on connecting will do for a first plan, unless the run has had to wait since.
 const JUST_NOW: Duration = Duration::from_millis(250);
 
-/// What `down` may do that it would not by default.
+/// The flags of `down`, which allow what it would not do by default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DownOptions<'a> {
     /// Go on although the records were made from other files.
@@ -49,6 +49,7 @@ pub struct DownOptions<'a> {
     pub flags: Option<&'a Arguments>,
 }
 
+/// One run of `down`, or of its preview.
 struct Down<'a> {
     context: Arc<Context>,
     /// Keeps the watches of the plan running for the components.

@@ -1,4 +1,4 @@
-//! Holds what an `up` is given against what the last one was.
+//! Compares the flags of an `up` with those of the last one, and refuses likely mistakes.
 
 use std::collections::BTreeSet;
 

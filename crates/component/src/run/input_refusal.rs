@@ -1,4 +1,4 @@
-//! Why a run's files or flags do not fit what the last run stored.
+//! The errors for files or flags that do not fit what the last run stored.
 
 use windlass_engine::ObjectId;
 
@@ -7,7 +7,7 @@ use crate::progress::some_of;
 /// How many names a refusal lists.
 const NAMED: usize = 10;
 
-/// A likely slip in the files or the flags. It is found before any write, and never holds a value of `--set`.
+/// A likely mistake in the files or the flags. It is found before any write, and never holds a value of `--set`.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum InputRefusal {
     /// The files still use what the last run had set.

@@ -36,7 +36,7 @@ use windlass_engine::Cluster;
 
 use crate::{context::Context, event::Reporter};
 
-/// One command's way to a cluster. It takes the Lease that it needs, and releases it however it ends.
+/// The entry point of `up` and `down` for one cluster. It takes the Lease that it needs, and releases it however it ends.
 pub struct Run {
     /// The cluster.
     pub cluster: Cluster,
@@ -56,7 +56,7 @@ impl Run {
     }
 }
 
-/// Why the caller ends a run.
+/// The reason why the caller ends a run early.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
     /// A person did.

@@ -28,9 +28,10 @@ use crate::{
     store::Record,
 };
 
-/// The set of each declared component that makes sense, or why it makes none.
+/// The dry run of each declared component, or the reason why its record is invalid.
 type DryRuns = HashMap<String, Result<DryRun, String>>;
 
+/// The dry run of `up`, which tries the components in the order of their dependencies.
 struct Planner<'a> {
     context: &'a Context,
     observer: Observer,

@@ -1,4 +1,4 @@
-//! Refuses an `up` whose deletions look like a slip: most of the blueprint, or a whole namespace under other inputs.
+//! Refuses an `up` whose deletions look like a mistake: most of the blueprint, or a whole namespace under other inputs.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -16,7 +16,7 @@ const MANY: usize = 3;
 /// The length of the hash that kustomize's generators add to a name.
 const HASH: usize = 10;
 
-/// How the files differ from what the last run declared.
+/// The difference between the objects that the files declare and those that the last run declared.
 struct DeclarationDiff {
     /// How many objects that run declared.
     before: usize,

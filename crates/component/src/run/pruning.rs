@@ -1,4 +1,4 @@
-//! What `up` deletes once every component has settled: the objects and the components that the files have dropped.
+//! The last step of `up`: once every component has settled, it deletes the objects and components that the files have dropped.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -150,7 +150,7 @@ impl Converged {
     }
 }
 
-/// What `up` would delete, and how its surroundings would look by then.
+/// The inputs for predicting what `up` would delete, before it has written anything.
 pub(super) struct DeleteForecast<'a> {
     pub composed: &'a Composed,
     /// With the records as they are composed.

@@ -1,4 +1,4 @@
-//! What a teardown takes from the records about the `up` that wrote them.
+//! Reads from the records the flags of the `up` that wrote them, so that a teardown renders the same objects.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

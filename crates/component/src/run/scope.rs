@@ -1,4 +1,4 @@
-//! Which records a teardown is about, and which of them go.
+//! Gathers the records that a teardown is about, and sorts them into those that go and those that stay.
 
 use std::collections::HashSet;
 
@@ -17,7 +17,7 @@ use crate::{
     store::{OwnerIndex, Record},
 };
 
-/// What to take down.
+/// The blueprint or Component to take down.
 pub enum Target {
     /// The blueprint that these files declare. They add to what its records say, and their hooks are the ones that run.
     Files(Box<Blueprint>),
@@ -45,6 +45,7 @@ impl Target {
     }
 }
 
+/// The records of one teardown, sorted by what becomes of them.
 #[derive(Default)]
 pub(super) struct DownScope {
     pub name: String,
@@ -163,11 +164,11 @@ impl DownScope {
         self.going.iter().chain(&self.staying).chain(&self.orphans)
     }
 
-    /// The claims of the cluster, with these records as they are here.
+    /// The owners of the cluster's objects, with these records as they are here.
     pub fn owners(&self, all: &[Record]) -> OwnerIndex {
         let ours: HashSet<&str> = self.present().map(Record::name).collect();
         let others = all.iter().filter(|it| !ours.contains(it.name()));
-        // A bystander keeps both what it has and what the files give it.
+        // An unselected component keeps both what it has and what the files give it.
         OwnerIndex::of(self.unselected.iter().chain(others).chain(self.present()))
     }
 

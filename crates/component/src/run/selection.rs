@@ -1,4 +1,4 @@
-//! Which components `--only` comes to.
+//! Finds the components that `--only` selects.
 
 use std::collections::HashSet;
 

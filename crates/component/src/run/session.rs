@@ -35,6 +35,7 @@ const RELEASE_WITHIN: Duration = Duration::from_secs(3);
 const RESUME_WITHIN: Duration = Duration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// The Lease and the clean-up duties of one run, which are released and done however it ends.
 pub(super) struct Session<'a> {
     run: &'a Run,
     pub board: Arc<Board>,

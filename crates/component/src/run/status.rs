@@ -19,7 +19,7 @@ use crate::{
     store::Record,
 };
 
-/// How one Component stands now.
+/// The status of one Component, judged from its live objects.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
@@ -146,7 +146,7 @@ async fn observe(
     summary.map_err(in_words)
 }
 
-/// What only the last writer could know: that an apply was refused, or that something is being deleted.
+/// The part of a stored status that the live objects cannot show: that an apply was refused, or that a deletion is under way.
 struct StoredState {
     state: State,
     message: String,

@@ -34,7 +34,7 @@ use crate::{
     store::Record,
 };
 
-/// What `up` may do besides applying.
+/// The flags of `up`, which allow more than applying.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct UpOptions {
     /// Consent to all that the files no longer declare: components, data, what a Namespace or CRD holds, and most of a blueprint.

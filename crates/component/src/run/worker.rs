@@ -1,4 +1,4 @@
-//! What the task of every component does between passes: report, write its status, and wait.
+//! The work of a component's task between passes: reporting, writing its status, and waiting.
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,6 +21,7 @@ use crate::{
 const STATUS_DELAY: Duration = Duration::from_secs(1);
 const LAST_WRITE_WITHIN: Duration = Duration::from_secs(60);
 
+/// The watches and the status timer of one component's task.
 pub(super) struct Worker {
     pub context: Arc<Context>,
     pub board: Arc<Board>,

@@ -37,6 +37,7 @@ use crate::{Error, Result};
 /// The version of records, their statuses, and the Secrets that belong to them.
 const FORMAT: u32 = 1;
 
+/// The client that reads and writes Component records and their Secrets.
 pub(crate) struct Store {
     cluster: Cluster,
     /// The digest key, and the UID of its Secret.

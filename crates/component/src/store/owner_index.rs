@@ -1,4 +1,4 @@
-//! Which Component declares what, across the whole cluster.
+//! An index of which Component declares, tracks and uses which object, across the whole cluster.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -18,7 +18,7 @@ use crate::Result;
 
 const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
 
-/// What a Namespace or a CRD holds.
+/// A namespace or a custom kind: the set of objects that is deleted with one Namespace or CRD.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
     Namespace(String),
@@ -42,7 +42,7 @@ impl Place {
     }
 }
 
-/// What the index knows of one Component.
+/// The entry of one Component in an [`OwnerIndex`].
 pub(crate) struct IndexedComponent {
     pub owner: Owner,
     pub stays: bool,

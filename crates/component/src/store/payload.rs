@@ -1,4 +1,4 @@
-//! What of a spec goes in its payload.
+//! Moves the secret and the oversized parts of a spec into Secrets, and back.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,6 +13,7 @@ use crate::{Error, Result};
 /// Every write of a status sends the whole record to etcd again.
 const INLINE_BYTES: usize = 256 * 1024;
 
+/// The parts of a spec that are stored in Secrets instead of in the record.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Payload {
     /// A keyed digest of the rest, so that the digest in the record is no help in guessing a password.

@@ -40,6 +40,7 @@ impl Owner {
     }
 }
 
+/// A Component resource as it was read, with the spec and the status that are to be written next.
 #[derive(Clone)]
 pub(crate) struct Record {
     pub owner: Owner,
@@ -229,7 +230,7 @@ impl Record {
         entries.into_values().collect()
     }
 
-    /// The objects of its Flux Kustomizations, as far as a teardown has taken stock of them.
+    /// The objects of its Flux Kustomizations, as far as a teardown has saved their inventories.
     pub fn delegated(&self) -> Vec<Entry> {
         let inventories = (self.status.deletion.kustomizations.iter()).filter(|_| self.is_flux());
         let objects = inventories.flat_map(|it| it.objects.iter().map(|id| (&it.id, id)));

@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 128;
 /// What the Serverless transform adds to a template's resources.
 const IMPLICIT_RESOURCES: [&str; 2] = ["ServerlessRestApi", "ServerlessHttpApi"];
 
-/// What one template means by a name in `Fn::Sub`.
+/// The names that one template defines for `Fn::Sub`, and the places of its calls.
 #[derive(Default)]
 pub struct Outline {
     /// Its parameters and resources, and the identifiers of its loops.

@@ -1,4 +1,4 @@
-//! What a deletion must mind when a delegate drives the record.
+//! The extra steps of a deletion when a delegate, such as Flux, drives the record.
 
 mod recheck;
 mod stage;

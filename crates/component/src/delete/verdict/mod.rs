@@ -1,4 +1,4 @@
-//! Whether one object may be deleted. This is the only place that decides it.
+//! Decides whether one object may be deleted. No other place does.
 //!
 //! Without consent, only what Windlass made, what holds no data and what nothing uses is deleted.
 
@@ -35,7 +35,7 @@ use crate::{
     store::{Owner, Place},
 };
 
-/// What becomes of an object.
+/// The decision on one object of a deletion.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Verdict {
     Delete,

@@ -1,11 +1,11 @@
-//! Whether an object may be deleted and made again, for the sake of an immutable field.
+//! Decides whether an object may be deleted and made again, for the sake of an immutable field.
 
 use windlass_api::policy;
 use windlass_engine::{Object, kinds, order::backing};
 
 use crate::{delegate::Delegate, delete::data};
 
-/// What is known when a replacement is judged. It has no plan, for the object is still declared.
+/// The inputs for the verdict on a replacement. It has no plan, for the object is still declared.
 #[derive(Clone, Copy)]
 pub(crate) struct Replacement<'a> {
     pub declared: &'a Object,
@@ -18,7 +18,7 @@ pub(crate) struct Replacement<'a> {
     pub delegate: Option<&'static dyn Delegate>,
 }
 
-/// Why an object is not replaced, and what would help.
+/// The reason why an object is not replaced, with what would help.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum NotReplaced {
     #[error("it is never replaced, for all that it holds would go with it")]
