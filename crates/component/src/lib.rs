@@ -19,6 +19,8 @@ mod reconcile;
 pub mod run;
 mod settled;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use delete::foreign_objects;
 pub use error::{Error, Result};

@@ -13,6 +13,8 @@ mod served;
 mod shared;
 mod summary;
 mod take;
+#[cfg(test)]
+mod tests;
 mod variables;
 mod write;
 

@@ -70,8 +70,8 @@ pub(super) struct Topology {
 }
 
 impl Topology {
-    fn of(all: &Extracts<TopologyNode>) -> Self {
-        let (mut graph, all) = (Graph::default(), all.iter().map(|(_, name, it)| (name, it)));
+    fn of<'a>(all: impl Iterator<Item = (&'a str, &'a TopologyNode)> + Clone) -> Self {
+        let mut graph = Graph::default();
         let edges = |of: fn(&TopologyNode) -> &Vec<String>| {
             all.clone()
                 .flat_map(move |(name, it)| of(it).iter().map(move |to| (name, to.as_str())))
@@ -160,7 +160,11 @@ impl TopologyCache {
     pub fn now(&self, view: &View) -> Arc<Topology> {
         let (revision, mut latest) = (view.revision(), self.latest.lock());
         latest.take_if(|(built_at, _)| *built_at != revision);
-        let build = || Topology::of(self.nodes.lock().refresh(view, TopologyNode::of));
+        let build = || {
+            let mut nodes = self.nodes.lock();
+            let nodes = nodes.refresh(view, TopologyNode::of).iter();
+            Topology::of(nodes.map(|(_, name, it)| (name, it)))
+        };
         let (_, topology) = latest.get_or_insert_with(|| (revision, Arc::new(build())));
         topology.clone()
     }
@@ -188,5 +192,86 @@ impl TopologyCache {
             open.extend(dependency.iter().flat_map(|it| it.dependencies.clone()));
         }
         first.map(|message| Progress::working(Reason::DependencyNotReady, message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::tests::{component, config_map, stored};
+
+    /// `app` has this spec and status. It depends on `db`, which has `destroy: false` and depends on `base`.
+    fn topology(mut spec: Value, status: Value) -> Topology {
+        spec["dependsOn"] = json!(["db"]);
+        let db = json!({"dependsOn": ["base"], "destroy": false});
+        let all = [
+            component("app", json!({"spec": spec, "status": status})),
+            component(
+                "db",
+                json!({"spec": db, "status": saying("Available", "True", "Ready", 2)}),
+            ),
+            component("base", json!({})),
+        ];
+        let nodes = all.each_ref().map(TopologyNode::of);
+        Topology::of(all.iter().map(Object::name).zip(&nodes))
+    }
+
+    fn saying(kind: &str, status: &str, reason: &str, generation: i64) -> Value {
+        json!({"conditions": [{
+            "type": kind,
+            "status": status,
+            "reason": reason,
+            "message": "",
+            "observedGeneration": generation,
+        }]})
+    }
+
+    #[test]
+    fn a_teardown_waits_for_the_nearest_dependent_that_has_objects() {
+        for (spec, status, waits) in [
+            (json!({}), json!({}), true),
+            (json!({"destroy": false}), json!({}), false),
+            (json!({}), saying("Ready", "False", "Removed", 2), false),
+            (json!({}), saying("Ready", "False", "Removed", 1), true),
+        ] {
+            let topology = topology(spec, status);
+            let message = topology.teardown_after("base").map(|it| it.message);
+            let expected = "waiting for the end of app, which depends on it";
+            assert_eq!(message.as_deref(), waits.then_some(expected));
+            assert_eq!(topology.teardown_after("app"), None);
+        }
+    }
+
+    #[test]
+    fn pruning_waits_for_a_dependent_that_prunes_and_knows_who_is_not_ready() {
+        let dropped = json!([{"id": config_map("x").id(), "v": "v1"}]);
+        let moved = json!([{"id": config_map("x").id(), "v": "v1", "heir": "db"}]);
+        let available = |generation| saying("Available", "True", "Ready", generation);
+        for (spec, status, expected) in [
+            (json!({}), available(2), "now"),
+            (json!({}), available(1), "app"),
+            (
+                json!({}),
+                saying("Available", "Unknown", "Unmanaged", 2),
+                "now",
+            ),
+            (json!({"managementState": "Removed"}), json!({}), "now"),
+            (json!({"inventory": dropped}), json!({}), "later"),
+            (
+                json!({"inventory": dropped, "prune": false}),
+                json!({}),
+                "app",
+            ),
+            (json!({"inventory": moved}), json!({}), "app"),
+        ] {
+            let base = stored("base", json!({})).owner;
+            let turn = match topology(spec.clone(), status).prune_turn(&base) {
+                PruneTurn::Now { unready } => unready.unwrap_or("now".into()),
+                _ => "later".to_owned(),
+            };
+            assert_eq!(turn, expected, "{spec}");
+        }
     }
 }

@@ -20,6 +20,8 @@ mod scope;
 mod selection;
 mod session;
 mod status;
+#[cfg(test)]
+mod tests;
 mod unfilled;
 mod up;
 mod worker;

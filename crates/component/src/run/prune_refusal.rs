@@ -148,3 +148,58 @@ pub(super) async fn check(
     };
     Err(Error::NeedsPrune { effect, cause })
 }
+
+#[cfg(test)]
+mod tests {
+    use windlass_api::{ComponentSpec, Declaration};
+
+    use super::*;
+    use crate::{
+        compose::{compose, tests::blueprint_of},
+        event::Direction,
+        tests::plain,
+    };
+
+    /// Each side lists the ConfigMaps of the blueprint's one component, as `namespace/name`.
+    fn diff(before: &str, after: &str) -> DeclarationDiff {
+        let composed = |names: &str, stored| {
+            let objects = names
+                .split(' ')
+                .map(|it| plain(&format!("v1 ConfigMap {it}")));
+            let spec = ComponentSpec {
+                objects: objects.collect(),
+                ..Default::default()
+            };
+            let name = "a".to_owned();
+            compose(
+                &blueprint_of(vec![Declaration { name, spec }]),
+                stored,
+                Direction::Up,
+            )
+        };
+        let stored = composed(before, Vec::new()).declared;
+        DeclarationDiff::between(&stored, &composed(after, stored.clone()))
+    }
+
+    #[test]
+    fn more_than_half_and_at_least_three_are_too_many() {
+        let hashed = "n/a-bbbbbbbbbb n/b-bbbbbbbbbb n/c-bbbbbbbbbb";
+        for (before, after, too_many) in [
+            ("n/a n/b n/c n/d n/e", "n/a n/b", Some(3)),
+            ("n/a n/b n/c n/d n/e n/f", "n/a n/b n/c", None),
+            ("n/a n/b", "n/z", None),
+            (hashed, "n/z", Some(3)),
+            (hashed, &hashed.replace("-b", "-c"), None),
+            (hashed, &hashed.replace("-b", "-a"), Some(3)),
+        ] {
+            let diff = diff(before, after);
+            let found = diff.most_of_blueprint(diff.dropped.iter());
+            assert_eq!(found.map(|it| it.len()), too_many, "{before} to {after}");
+        }
+    }
+
+    #[test]
+    fn a_namespace_is_left_once_nothing_is_declared_in_it() {
+        assert_eq!(diff("m/a n/a n/b", "n/a").left, ["m".to_owned()].into());
+    }
+}

@@ -9,6 +9,8 @@ mod payload;
 mod record;
 mod secrets;
 
+#[cfg(test)]
+mod tests;
 mod writes;
 
 use std::sync::Arc;

@@ -1,15 +1,17 @@
 //! The planner, on objects in memory.
 
+mod order;
 mod plans;
+mod replacements;
 mod slips;
 mod verdicts;
 
 use std::{collections::HashSet, sync::Arc};
 
 use k8s_openapi::api::authentication::v1::UserInfo;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::Instant;
-use windlass_api::{Component, ComponentSpec, Entry, names::COMPONENT_LABEL};
+use windlass_api::{Entry, names::COMPONENT_LABEL};
 use windlass_engine::{
     GroupKind, Object,
     deletion::{Scope, Survey},
@@ -23,30 +25,8 @@ use crate::{
     delegate::Needed,
     event::{Remark, Reporter},
     store::{OwnerIndex, Record},
+    tests::{annotated, object, plain, record},
 };
-
-/// An object named `apiVersion Kind [namespace/]name`, whose UID is its name.
-fn object(id: &str, rest: Value) -> Object {
-    let [api_version, kind, path] = id.split(' ').collect::<Vec<_>>()[..] else {
-        panic!("{id}")
-    };
-    let (namespace, name) = path.split_once('/').unwrap_or(("", path));
-    let mut object = Object(rest);
-    object.set(&["apiVersion"], api_version);
-    object.set(&["kind"], kind);
-    object.set(&["metadata", "name"], name);
-    object.set(&["metadata", "uid"], name);
-    object.set_namespace(namespace);
-    object
-}
-
-fn plain(id: &str) -> Object {
-    object(id, json!({}))
-}
-
-fn annotated(id: &str, key: &str, value: &str) -> Object {
-    object(id, json!({"metadata": {"annotations": {key: value}}}))
-}
 
 fn owned_by(mut object: Object, owner: &Object) -> Object {
     let (version, kind) = (owner.text("/apiVersion"), owner.text("/kind"));
@@ -77,14 +57,6 @@ fn claim(name: &str, app: &str) -> Object {
 
 fn names(remarks: impl IntoIterator<Item = Remark>) -> Vec<String> {
     remarks.into_iter().map(|it| it.object.0.name).collect()
-}
-
-fn record(name: &str, objects: Vec<Object>) -> Record {
-    let spec = ComponentSpec {
-        objects,
-        ..Default::default()
-    };
-    Record::new(Component::new(name, spec))
 }
 
 /// A cluster in memory.

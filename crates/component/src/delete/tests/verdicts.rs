@@ -78,7 +78,7 @@ impl Backing for Queues {
     }
 }
 
-fn queue(name: &str, in_cloud: &str) -> Object {
+pub(super) fn queue(name: &str, in_cloud: &str) -> Object {
     backing::register(&[&Queues]);
     object(
         &format!("q.io/v1 Queue n/{name}"),
