@@ -4,27 +4,31 @@ use tokio::time::Instant;
 use windlass_api::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE};
 use windlass_autopilot::{api, leader};
 use windlass_engine::{
-    Cluster, Error, Object, ObjectId, Resource, Result, backoff::patiently, cluster::Query,
-    deletion::Scope, identity, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,
+    Cluster, Error, GroupKind, Object, ObjectId, Resource, Result, backoff::patiently,
+    cluster::Query, deletion::Scope, identity, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,
 };
 
 use crate::{BLUEPRINT, OPERATOR, webhook};
 
-/// The operator's Deployment, whoever made it.
-pub async fn operator(cluster: &Cluster) -> Result<Option<Object>> {
-    let deployments = Resource::built_in(kinds::DEPLOYMENT);
-    patiently(|| cluster.get(&deployments, SYSTEM_NAMESPACE, OPERATOR)).await
+/// One object of a built-in kind.
+pub async fn get(
+    cluster: &Cluster,
+    kind: GroupKind,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Object>> {
+    let resource = Resource::built_in(kind);
+    patiently(|| cluster.get(&resource, namespace, name)).await
 }
 
-/// The CRD of that name, as the cluster has it.
-pub async fn crd(cluster: &Cluster, name: &str) -> Result<Option<Object>> {
-    let crds = Resource::built_in(kinds::CRD);
-    patiently(|| cluster.get(&crds, "", name)).await
+/// The operator's Deployment, whoever made it.
+pub async fn operator(cluster: &Cluster) -> Result<Option<Object>> {
+    get(cluster, kinds::DEPLOYMENT, SYSTEM_NAMESPACE, OPERATOR).await
 }
 
 /// All resources of the CRD of that name. Only a missing CRD counts as having none without a list.
 pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
-    let Some(crd) = crd(cluster, name).await? else {
+    let Some(crd) = get(cluster, kinds::CRD, "", name).await? else {
         return Ok(Vec::new());
     };
     let mut versions = crd.list("/spec/versions").iter();
@@ -55,11 +59,9 @@ pub async fn held_by_operator(cluster: &Cluster, spared: &[Object]) -> Result<Ve
         if let Some(finalizers) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION).or(of_plans)
             && spared.iter().all(|it| it.name() != crd.name())
         {
+            let is_operators = |name: &str| finalizers.split(',').any(|it| it == name);
             let all = resources(cluster, crd.name()).await?.into_iter();
-            let holding = all.filter(|it| {
-                it.finalizers()
-                    .any(|held| finalizers.split(',').any(|it| it == held))
-            });
+            let holding = all.filter(|it| it.finalizers().any(is_operators));
             held.extend(holding.map(|it| it.id().to_string()));
         }
     }
@@ -98,18 +100,12 @@ pub async fn foreign_objects(
     };
     let foreign = windlass_component::foreign_objects(survey.clone(), namespace, is_own);
     let unknown = (survey.blind_spots.iter()).map(|kind| format!("whatever there is of {kind}"));
-    Ok(foreign
-        .iter()
-        .map(ObjectId::to_string)
-        .chain(unknown)
-        .collect())
+    let foreign = foreign.iter().map(ObjectId::to_string);
+    Ok(foreign.chain(unknown).collect())
 }
 
 fn is_of_a_run(lease: &Object) -> bool {
-    matches!(
-        lease.name().split_once('.'),
-        Some(("blueprint" | "component", _))
-    )
+    lease.name().starts_with("blueprint.") || lease.name().starts_with("component.")
 }
 
 fn is_made_again_on_demand(object: &Object) -> bool {

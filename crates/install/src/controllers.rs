@@ -6,14 +6,6 @@ use windlass_engine::Object;
 
 use crate::rights::{self, Rule};
 
-pub struct Needs {
-    pub crds: Vec<Object>,
-    /// Throughout the cluster.
-    pub rules: &'static [Rule],
-    /// In `windlass-system`.
-    pub own_rules: &'static [Rule],
-}
-
 /// A controller that the operator can run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Controller {
@@ -68,33 +60,24 @@ impl Controller {
         }
     }
 
-    pub(crate) fn needs(self) -> Needs {
+    pub(crate) fn crds(self) -> Vec<Object> {
         match self {
-            Self::Component | Self::Openshift => Needs {
-                crds: vec![windlass_component::definition()],
-                rules: rights::COMPONENT,
-                own_rules: &[],
-            },
-            Self::Stack => Needs {
-                crds: windlass_stack::definitions(),
-                rules: rights::STACK,
-                own_rules: &[],
-            },
-            Self::Rollout => Needs {
-                crds: Vec::new(),
-                rules: rights::ROLLOUT,
-                own_rules: rights::ROLLOUT_OWN,
-            },
-            Self::Authproxy => Needs {
-                crds: windlass_authproxy::definitions(),
-                rules: rights::AUTHPROXY,
-                own_rules: rights::AUTHPROXY_OWN,
-            },
-            Self::Autopilot => Needs {
-                crds: windlass_autopilot::api::definitions(),
-                rules: rights::AUTOPILOT,
-                own_rules: &[],
-            },
+            Self::Component | Self::Openshift => vec![windlass_component::definition()],
+            Self::Stack => windlass_stack::definitions(),
+            Self::Rollout => Vec::new(),
+            Self::Authproxy => windlass_authproxy::definitions(),
+            Self::Autopilot => windlass_autopilot::api::definitions(),
+        }
+    }
+
+    /// Its RBAC rules throughout the cluster, and those in `windlass-system`.
+    pub(crate) fn rules(self) -> (&'static [Rule], &'static [Rule]) {
+        match self {
+            Self::Component | Self::Openshift => (rights::COMPONENT, &[]),
+            Self::Stack => (rights::STACK, &[]),
+            Self::Rollout => (rights::ROLLOUT, rights::ROLLOUT_OWN),
+            Self::Authproxy => (rights::AUTHPROXY, rights::AUTHPROXY_OWN),
+            Self::Autopilot => (rights::AUTOPILOT, &[]),
         }
     }
 }
@@ -123,7 +106,7 @@ impl Controllers {
     /// The CRDs that they need, each once.
     pub fn crds(&self) -> impl Iterator<Item = Object> {
         let mut seen = HashSet::new();
-        let all = self.chosen().flat_map(|it| it.needs().crds);
+        let all = self.chosen().flat_map(Controller::crds);
         all.filter(move |it| seen.insert(it.name().to_owned()))
     }
 }

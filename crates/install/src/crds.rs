@@ -68,7 +68,7 @@ pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Error> {
 pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<(), Error> {
     let crds = Resource::built_in(kinds::CRD);
     let crd = loop {
-        let live = census::crd(cluster, wanted.name()).await?;
+        let live = census::get(cluster, kinds::CRD, "", wanted.name()).await?;
         live.iter().try_for_each(|it| check(wanted, it, adopt))?;
         let written = match live {
             Some(live) if will_do(&live, wanted) => break live,
@@ -111,9 +111,8 @@ async fn upgrade(
 }
 
 async fn until_established(cluster: &Cluster, crd: Object) -> Result<(), Error> {
-    let (id, is_established) = (crd.id(), |crd: &Object| {
-        crd.condition("Established").is_some_and(|it| it.is_true())
-    });
+    let id = crd.id();
+    let is_established = |crd: &Object| crd.condition("Established").is_some_and(|it| it.is_true());
     if is_established(&crd) {
         return Ok(());
     }

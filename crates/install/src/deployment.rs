@@ -46,35 +46,22 @@ pub fn deployment(options: &Options) -> Object {
     let annotations = options.account_annotations();
     if !annotations.is_empty() {
         let lines = String::from_iter(annotations.iter().map(|(k, v)| format!("{k}={v};")));
-        let path = [
-            "spec",
-            "template",
-            "metadata",
-            "annotations",
-            ACCOUNT_DIGEST,
-        ];
-        deployment.set(&path, sha256_hex(lines.as_bytes()));
+        let annotations = json!({ACCOUNT_DIGEST: sha256_hex(lines.as_bytes())});
+        deployment.0["spec"]["template"]["metadata"]["annotations"] = annotations;
     }
     deployment
 }
 
 /// Selected pods are refused while no replica answers. But with no election, two would both write.
 fn replicas(options: &Options) -> u32 {
-    let flags = &options.operator_flags;
-    if flags.iter().any(|it| it == "--leader-elect=false") {
-        1
-    } else {
-        2
-    }
+    let mut flags = options.operator_flags.iter();
+    let is_alone = flags.any(|it| it == "--leader-elect=false");
+    if is_alone { 1 } else { 2 }
 }
 
 pub fn disruption_budget() -> Object {
-    let mut budget = object(
-        "policy/v1",
-        "PodDisruptionBudget",
-        SYSTEM_NAMESPACE,
-        OPERATOR,
-    );
+    let kind = "PodDisruptionBudget";
+    let mut budget = object("policy/v1", kind, SYSTEM_NAMESPACE, OPERATOR);
     let spec = json!({
         "maxUnavailable": 1,
         // An operator that cannot start must not hold up a drain.

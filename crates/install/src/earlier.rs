@@ -4,8 +4,7 @@
 
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{
-    Cluster, GroupKind, Object, Resource,
-    backoff::patiently,
+    Cluster, GroupKind, Object,
     cluster::FIELD_MANAGER,
     object::{list, text},
 };
@@ -19,8 +18,7 @@ pub async fn keep(cluster: &Cluster, options: &mut Options) -> Result<Option<Str
     let Some(live) = census::operator(cluster).await? else {
         return Ok(None);
     };
-    let accounts = Resource::built_in(SERVICE_ACCOUNT);
-    let account = patiently(|| cluster.get(&accounts, SYSTEM_NAMESPACE, OPERATOR)).await?;
+    let account = census::get(cluster, SERVICE_ACCOUNT, SYSTEM_NAMESPACE, OPERATOR).await?;
     let mut kept = keep_flags(&live, options);
     kept.extend(keep_environment(&live, options));
     kept.extend(keep_certificate(&live, options));
@@ -39,10 +37,8 @@ fn flag_name(argument: &str) -> Option<&str> {
 fn keep_flags(live: &Object, options: &mut Options) -> Vec<String> {
     let given = options.operator_flags.clone();
     let (mut kept, mut is_kept) = (Vec::new(), false);
-    for argument in list(&deployment::container_of(live)["args"])
-        .iter()
-        .map(text)
-    {
+    let arguments = list(&deployment::container_of(live)["args"]);
+    for argument in arguments.iter().map(text) {
         if let Some(name) = flag_name(argument) {
             is_kept = !RESERVED_FLAGS.contains(&name)
                 && given.iter().all(|it| flag_name(it) != Some(name));
@@ -60,10 +56,8 @@ fn keep_environment(live: &Object, options: &mut Options) -> Vec<String> {
     for variable in list(&container["env"]) {
         let name = text(&variable["name"]);
         if variable["valueFrom"].is_null() && !given.contains_key(name) {
-            let value = text(&variable["value"]);
-            options
-                .operator_env
-                .push((name.to_owned(), value.to_owned()));
+            let value = text(&variable["value"]).to_owned();
+            options.operator_env.push((name.to_owned(), value));
             kept.push(format!("the variable {name}"));
         }
     }
@@ -88,7 +82,7 @@ fn keep_certificate(live: &Object, options: &mut Options) -> Option<String> {
 /// Only those that `install` wrote: a cloud or OpenShift adds its own.
 fn keep_annotations(account: &Object, options: &mut Options) -> Vec<String> {
     let (given, mut kept) = (options.account_annotations(), Vec::new());
-    let entries = account.list("/metadata/managedFields").iter();
+    let entries = account.managed_fields().iter();
     let own = entries.filter(|it| it["manager"] == FIELD_MANAGER);
     let fields = own.filter_map(|it| it["fieldsV1"]["f:metadata"]["f:annotations"].as_object());
     for key in fields.flatten().filter_map(|(it, _)| it.strip_prefix("f:")) {

@@ -101,6 +101,10 @@ pub fn manifests(options: &Options) -> Vec<Object> {
         .collect()
 }
 
+fn ids<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<String> {
+    objects.into_iter().map(|it| it.id().to_string()).collect()
+}
+
 fn refuse(problem: &str, mut names: Vec<String>, remedy: &str) -> Result<(), Error> {
     if names.is_empty() {
         return Ok(());

@@ -1,13 +1,12 @@
 //! What comes before the operator's blueprint: the refusals, the warnings, and the CRDs.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use windlass_component::event::{Event, Reporter};
 use windlass_engine::{
     Cluster, Object, Resource,
     backoff::patiently,
     cluster::Query,
+    kinds,
     object::{list, text},
 };
 
@@ -37,13 +36,11 @@ impl Preflight<'_> {
         let mut warnings = originals.check(self.adopt, self.kubectl_flags)?;
         if !self.reset_options {
             warnings.extend(earlier::keep(cluster, options).await?);
-            let advise =
-                |why| format!("{why}; that is from the last install, and --reset-options drops it");
+            let advice = "that is from the last install, and --reset-options drops it";
             (self.check_options)(options)
-                .map_err(advise)
-                .map_err(Error::Usage)?;
+                .map_err(|why| Error::Usage(format!("{why}; {advice}")))?;
         }
-        warnings.extend(check(cluster, options, self.adopt, self.kubectl_flags).await?);
+        warnings.extend(self.check(cluster, options).await?);
         for message in warnings {
             self.reporter.emit(Event::Warning { message });
         }
@@ -52,42 +49,38 @@ impl Preflight<'_> {
         }
         Ok(originals)
     }
-}
 
-/// Gives the warnings. `aim` is the flags that point kubectl at the cluster.
-async fn check(
-    cluster: &Cluster,
-    options: &Options,
-    adopt: bool,
-    aim: &str,
-) -> Result<Vec<String>, Error> {
-    let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers));
-    if let Some(live) = census::operator(cluster).await? {
-        check_nothing_is_stranded(cluster, &live, &options.controllers).await?;
-        warnings.extend(forgotten_settings(&live, &deployment::deployment(options)));
-    }
-    for wanted in &crds {
-        let Some(live) = census::crd(cluster, wanted.name()).await? else {
-            continue;
-        };
-        crds::check(wanted, &live, adopt)?;
-        if crds::revision(&live).is_none() && !crds::is_k0s(&live) {
-            warnings.push(format!(
+    /// Refuses what would do harm, and gives the warnings.
+    async fn check(&self, cluster: &Cluster, options: &Options) -> Result<Vec<String>, Error> {
+        let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers));
+        if let Some(live) = census::operator(cluster).await? {
+            check_nothing_is_stranded(cluster, &live, &options.controllers).await?;
+            warnings.extend(forgotten_settings(&live, &deployment::deployment(options)));
+        }
+        for wanted in &crds {
+            let Some(live) = census::get(cluster, kinds::CRD, "", wanted.name()).await? else {
+                continue;
+            };
+            crds::check(wanted, &live, self.adopt)?;
+            if crds::revision(&live).is_none() && !crds::is_k0s(&live) {
+                warnings.push(format!(
                 "{} is another operator's, and is upgraded in place; leave it out when you remove that operator, for deleting it deletes every {}",
                 live.id(),
                 live.text("/spec/names/kind"),
             ));
+            }
         }
-    }
-    for registration in earlier_webhooks(cluster, &crds).await? {
-        let (kind, name) = (registration.kind_parts().1, registration.name());
-        warnings.push(format!(
-            "{} calls another operator, and blocks finalizers once that has stopped; remove it then with: kubectl delete {} {name}{aim}",
+        for registration in earlier_webhooks(cluster, &crds).await? {
+            let (kind, name) = (registration.kind_parts().1, registration.name());
+            warnings.push(format!(
+            "{} calls another operator, and blocks finalizers once that has stopped; remove it then with: kubectl delete {} {name}{}",
             registration.id(),
             kind.to_lowercase(),
+self.kubectl_flags,
         ));
+        }
+        Ok(warnings)
     }
-    Ok(warnings)
 }
 
 /// A controller that is dropped would never release its finalizers.
@@ -104,7 +97,7 @@ async fn check_nothing_is_stranded(
     // Going by what is unaffected also covers the controllers of a later Windlass.
     let all = Controllers::usual();
     let unaffected = (all.chosen()).filter(|it| dropped.iter().all(|name| name != it.name()));
-    let spared = Vec::from_iter(unaffected.flat_map(|it| it.needs().crds));
+    let spared = Vec::from_iter(unaffected.flat_map(|it| it.crds()));
     let dropped = dropped.join(",");
     refuse(
         &format!("without the controller {dropped}, nothing would release"),
@@ -115,7 +108,7 @@ async fn check_nothing_is_stranded(
 
 /// To lose a setting such as --dry-run changes much, even on request.
 fn forgotten_settings(live: &Object, wanted: &Object) -> Option<String> {
-    let [live, wanted]: [BTreeSet<_>; 2] = [live, wanted].map(deployment::settings);
+    let [live, wanted] = [live, wanted].map(deployment::settings);
     let lost = Vec::from_iter(live.difference(&wanted).map(String::as_str)).join(", ");
     (!lost.is_empty()).then(|| format!("the operator loses {lost}; repeat those that should stay"))
 }

@@ -14,7 +14,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use crate::{BLUEPRINT, Controllers, Error, ORIGIN, census, crds, namespace, refuse};
+use crate::{BLUEPRINT, Controllers, Error, ORIGIN, census, crds, ids, namespace, refuse};
 
 const GONE_WITHIN: Duration = Duration::from_secs(300);
 
@@ -23,14 +23,22 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Error>
     let components = census::resources(cluster, windlass_component::definition().name()).await?;
     let (own, others): (Vec<_>, Vec<_>) =
         (components.iter()).partition(|it| it.label(BLUEPRINT_LABEL) == Some(BLUEPRINT));
-    let strangers = (own.iter()).filter(|it| it.text("/spec/origin/source") != ORIGIN);
+    let strangers = own
+        .iter()
+        .copied()
+        .filter(|it| it.text("/spec/origin/source") != ORIGIN);
     refuse(
         "install did not make",
-        strangers.map(|it| it.id().to_string()).collect(),
+        ids(strangers),
         &format!("if the blueprint {BLUEPRINT} is to go, use down"),
     )?;
     if own.is_empty() {
-        check_no_other_operator(cluster).await?;
+        let found = census::operator(cluster).await?;
+        refuse(
+            "install did not make",
+            ids(&found),
+            "remove it with the tool that did, or take it over with `install --adopt`",
+        )?;
     }
     refuse(
         "only the operator can release",
@@ -44,15 +52,6 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Error>
     Ok(unfinished.map(|it| it.name().to_owned()).collect())
 }
 
-async fn check_no_other_operator(cluster: &Cluster) -> Result<(), Error> {
-    let found = census::operator(cluster).await?;
-    refuse(
-        "install did not make",
-        Vec::from_iter(found.map(|it| it.id().to_string())),
-        "remove it with the tool that did, or take it over with `install --adopt`",
-    )
-}
-
 async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Error> {
     // A run takes its Lease before it stores a record, so in this order none is missed.
     let runs = census::runs(cluster).await?;
@@ -61,29 +60,21 @@ async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Error> 
     let mut users = Vec::new();
     for crd in own_crds(cluster).await? {
         let is_leaving = |it: &Object| crd == components && leaving.contains(&it.name());
-        let all = census::resources(cluster, crd.name()).await?.into_iter();
-        users.extend(
-            all.filter(|it| !is_leaving(it))
-                .map(|it| it.id().to_string()),
-        );
+        let all = census::resources(cluster, crd.name()).await?;
+        users.extend(ids(all.iter().filter(|it| !is_leaving(it))));
     }
-    refuse(
-        "--purge would take along",
-        users,
-        "take those down first, or leave --purge out",
-    )?;
-    refuse(
-        "--purge would take along",
-        census::foreign_objects(cluster, SYSTEM_NAMESPACE, leaving).await?,
-        "remove those first, or leave --purge out",
-    )
+    let problem = "--purge would take along";
+    let remedy = "take those down first, or leave --purge out";
+    refuse(problem, users, remedy)?;
+    let foreign = census::foreign_objects(cluster, SYSTEM_NAMESPACE, leaving).await?;
+    refuse(problem, foreign, "remove those first, or leave --purge out")
 }
 
 /// Those in the cluster that are Windlass's. The operator that it replaces may have one of the same name.
 async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     let mut own = Vec::new();
     for crd in Controllers::usual().crds() {
-        let live = census::crd(cluster, crd.name()).await?;
+        let live = census::get(cluster, kinds::CRD, "", crd.name()).await?;
         if live.is_some_and(|live| crds::revision(&live).is_some()) {
             own.push(crd);
         }
@@ -93,20 +84,14 @@ async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Error> {
 
 /// The namespace of Autopilot's Lease, if the operator made it and nothing else has moved in.
 async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Error> {
-    let namespaces = Resource::built_in(kinds::NAMESPACE);
-    let live = patiently(|| cluster.get(&namespaces, "", leader::NAMESPACE)).await?;
+    let live = census::get(cluster, kinds::NAMESPACE, "", leader::NAMESPACE).await?;
     let is_made =
         |it: &Object| it.label(MANAGED_BY_LABEL) == Some(FIELD_MANAGER) && !crds::is_k0s(it);
-    match live.filter(is_made) {
-        Some(live)
-            if census::foreign_objects(cluster, live.name(), &[])
-                .await?
-                .is_empty() =>
-        {
-            Ok(Some(live))
-        }
-        _ => Ok(None),
-    }
+    let Some(live) = live.filter(is_made) else {
+        return Ok(None);
+    };
+    let foreign = census::foreign_objects(cluster, live.name(), &[]).await?;
+    Ok(foreign.is_empty().then_some(live))
 }
 
 /// Deletes the CRDs and the namespaces if nothing uses them, and gives what is gone.
@@ -114,10 +99,8 @@ pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     check_unused(cluster, &[]).await?;
     let mut gone = Vec::new();
     // A Component that comes this late holds up its CRD, and so keeps its payload in the namespace.
-    let namespaces = own_autopilot_namespace(cluster)
-        .await?
-        .into_iter()
-        .chain([namespace()]);
+    let autopilots = own_autopilot_namespace(cluster).await?;
+    let namespaces = autopilots.into_iter().chain([namespace()]);
     for object in own_crds(cluster).await?.into_iter().chain(namespaces) {
         let resource = Resource::built_in(object.kind());
         if let Some(live) = patiently(|| cluster.get(&resource, "", object.name())).await? {
@@ -139,9 +122,7 @@ async fn until_gone(cluster: &Cluster, resource: &Resource, live: &Object) -> Re
             Ok(None) => return Ok(()),
             Ok(Some(left)) => {
                 let holding = left.conditions().filter(|it| it.is_true());
-                reasons = holding
-                    .map(|it| format!("; {}", it.explanation()))
-                    .collect();
+                reasons = String::from_iter(holding.map(|it| format!("; {}", it.explanation())));
             }
             Err(error) if error.is_transient() => reasons = format!("; {error}"),
             Err(error) => return Err(error.into()),

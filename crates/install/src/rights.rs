@@ -1,16 +1,19 @@
 //! What each controller may do. The chart repeats it.
 
+use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_autopilot::leader;
 
 use crate::{takeover, webhook};
 
+type Words = &'static [&'static str];
+
 /// One rule of a role.
 pub struct Rule {
-    pub groups: &'static [&'static str],
-    pub resources: &'static [&'static str],
+    pub groups: Words,
+    pub resources: Words,
     /// None stands for all.
-    pub names: &'static [&'static str],
-    pub verbs: &'static [&'static str],
+    pub names: Words,
+    pub verbs: Words,
 }
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -19,11 +22,7 @@ const STACK_GROUPS: &[&str] = &[
     "cloudformation.services.k8s.aws.cuppett.dev",
 ];
 
-const fn rule(
-    groups: &'static [&'static str],
-    resources: &'static [&'static str],
-    verbs: &'static [&'static str],
-) -> Rule {
+const fn rule(groups: Words, resources: Words, verbs: Words) -> Rule {
     Rule {
         groups,
         resources,
@@ -33,20 +32,29 @@ const fn rule(
 }
 
 impl Rule {
-    const fn named(self, names: &'static [&'static str]) -> Self {
+    const fn named(self, names: Words) -> Self {
         Self { names, ..self }
     }
 }
+
+/// What the operator needs with any controllers: the watch of CRDs, its Lease's namespace, and Events.
+pub const EVERYWHERE: &[Rule] = &[
+    rule(
+        &["apiextensions.k8s.io"],
+        &["customresourcedefinitions"],
+        READ,
+    ),
+    rule(&[""], &["namespaces"], &["get", "create", "patch"]).named(&[SYSTEM_NAMESPACE]),
+    rule(&["", "events.k8s.io"], &["events"], &["create", "patch"]),
+];
+
+pub const ELECTION: &[Rule] = &[rule(LEASES, &["leases"], KEEP).named(&["operator"])];
 
 /// A Component can declare any kind, and a role that grants anything.
 pub const COMPONENT: &[Rule] = &[rule(&["*"], &["*"], &["*"])];
 
 pub const STACK: &[Rule] = &[
-    rule(
-        STACK_GROUPS,
-        &["stacks"],
-        &["get", "list", "watch", "patch"],
-    ),
+    rule(STACK_GROUPS, &["stacks"], READ_AND_PATCH),
     rule(STACK_GROUPS, &["stacks/status"], &["patch"]),
     // Some clusters ask for this before they accept an owner reference.
     rule(STACK_GROUPS, &["stacks/finalizers"], &["update"]),
@@ -65,6 +73,7 @@ pub const STACK: &[Rule] = &[
 const READ_AND_PATCH: &[&str] = &["get", "list", "watch", "patch"];
 /// A create is sent as an apply, which needs both `create` and `patch`.
 const KEEP: &[&str] = &["get", "list", "watch", "create", "update", "patch"];
+const WORKLOADS: &[&str] = &["deployments", "statefulsets", "daemonsets"];
 const PROXY_GROUP: &[&str] = &["cloudsql.cloud.google.com"];
 const ADMISSION: &[&str] = &["admissionregistration.k8s.io"];
 const REGISTRATIONS: &[&str] = &[
@@ -73,11 +82,7 @@ const REGISTRATIONS: &[&str] = &[
 ];
 
 pub const ROLLOUT: &[Rule] = &[
-    rule(
-        &["apps"],
-        &["deployments", "statefulsets", "daemonsets"],
-        READ_AND_PATCH,
-    ),
+    rule(&["apps"], WORKLOADS, READ_AND_PATCH),
     rule(&["batch"], &["cronjobs"], READ_AND_PATCH),
     rule(&["batch"], &["jobs"], &["create", "patch"]),
     rule(&[""], &["configmaps", "secrets"], READ),
@@ -141,9 +146,5 @@ pub const AUTOPILOT: &[Rule] = &[
         &["list"],
     ),
     // The usual health gates.
-    rule(
-        &["apps"],
-        &["deployments", "statefulsets", "daemonsets"],
-        READ,
-    ),
+    rule(&["apps"], WORKLOADS, READ),
 ];

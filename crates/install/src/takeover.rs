@@ -11,7 +11,7 @@ use windlass_engine::{
     object::text,
 };
 
-use crate::{Controller, Controllers, Error, refuse, waiting, webhook::MUTATING};
+use crate::{Controller, Controllers, Error, census, ids, refuse, waiting, webhook::MUTATING};
 
 const PROXY_OPERATOR: &str = "cloud-sql-proxy-operator";
 pub const LEASE: &str = "76941ffa.cloud.google.com";
@@ -44,11 +44,11 @@ impl Originals {
             running.retain(|it| it.number("/spec/replicas") != Some(0));
         }
         if proxies {
-            found.pod_webhook = pod_webhook(cluster).await?;
+            found.pod_webhook = census::get(cluster, MUTATING, "", POD_WEBHOOK).await?;
             found.proxy_operators = running.extract_if(.., |it| is_proxy_operator(it)).collect();
         }
         if rollouts {
-            found.reloaders = running.into_iter().filter(is_reloader).collect();
+            found.reloaders = running.extract_if(.., |it| runs(it, "reloader")).collect();
         }
         Ok(found)
     }
@@ -56,8 +56,7 @@ impl Originals {
     /// Refuses a takeover that was not asked for, or that would interrupt injection. Gives the warnings.
     pub(crate) fn check(&self, adopt: bool, aim: &str) -> Result<Vec<String>, Error> {
         let unclaimed = self.pod_webhook.iter().filter(|it| !is_repointed(it));
-        let present = self.proxy_operators.iter().chain(unclaimed);
-        let names = Vec::from_iter(present.map(|it| it.id().to_string()));
+        let names = ids(self.proxy_operators.iter().chain(unclaimed));
         if !adopt {
             let remedy = "take over from it with --adopt, or leave authproxy out of --controllers";
             refuse("the Cloud SQL Proxy Operator is installed:", names, remedy)?;
@@ -110,11 +109,6 @@ async fn hand_over(cluster: &Cluster, registration: &Object) -> Result<(), Error
     waiting::until(cluster, &Query::one(&resource, &id), is_done, &problem).await
 }
 
-pub async fn pod_webhook(cluster: &Cluster) -> Result<Option<Object>, Error> {
-    let resource = Resource::built_in(MUTATING);
-    Ok(patiently(|| cluster.get(&resource, "", POD_WEBHOOK)).await?)
-}
-
 /// To apply the original's manifest again leaves the annotation, but takes the webhook back.
 pub fn is_repointed(registration: &Object) -> bool {
     let service = registration.text("/webhooks/0/clientConfig/service/name");
@@ -124,10 +118,6 @@ pub fn is_repointed(registration: &Object) -> bool {
 fn is_proxy_operator(deployment: &Object) -> bool {
     deployment.name().strip_suffix("-controller-manager") == Some(PROXY_OPERATOR)
         || runs(deployment, PROXY_OPERATOR)
-}
-
-fn is_reloader(deployment: &Object) -> bool {
-    runs(deployment, "reloader")
 }
 
 /// Whether a container's image has this name, in any registry and at any version.

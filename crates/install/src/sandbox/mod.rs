@@ -44,6 +44,7 @@ impl LocalOperator {
         let all = Controllers::usual();
         let usable = (all.chosen()).filter(|it| *it != Controller::Stack || moto.is_some());
         let names = Vec::from_iter(usable.map(Controller::name)).join(",");
+        let (health, webhook) = (self.health.address, self.webhook.address);
         let mut operator = Command::new(&self.program);
         // The user's proxy settings and credentials are not meant for it.
         let kept = env::vars_os().filter(|(name, _)| name == "WINDLASS_LOG");
@@ -53,12 +54,9 @@ impl LocalOperator {
             .args(["operator", "--controllers", &names, "--kubeconfig"])
             .arg(kubeconfig)
             .arg("--metrics-bind-address=127.0.0.1:0")
-            .arg(format!(
-                "--health-probe-bind-address={}",
-                self.health.address
-            ))
-            .arg(format!("--webhook-bind-address={}", self.webhook.address))
-            .arg(format!("--webhook-url=https://{}", self.webhook.address));
+            .arg(format!("--health-probe-bind-address={health}"))
+            .arg(format!("--webhook-bind-address={webhook}"))
+            .arg(format!("--webhook-url=https://{webhook}"));
         plane.supervise(PROCESS, operator)?;
         // A pod that came before the webhook would lack its proxy, and have to be replaced.
         tokio::select! {
