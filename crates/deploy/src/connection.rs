@@ -13,7 +13,7 @@ use windlass_sandbox::{
 };
 
 use crate::{
-    ClusterTarget, Event, Failure, Workflow,
+    ClusterTarget, Event, Failure, Result, Workflow,
     kubeconfig::{self, TRY_SANDBOX},
 };
 
@@ -33,7 +33,7 @@ pub struct Connection {
 
 /// A connection that is being made in the background. Until it is finished, it only reads.
 pub struct Connecting {
-    target: ClusterTarget,
+    pub target: ClusterTarget,
     attempt: Attempt,
 }
 
@@ -41,15 +41,11 @@ pub struct Connecting {
 enum Attempt {
     /// The sandbox has to be started first.
     NoSandbox,
-    Running(JoinHandle<Result<Connection, Failure>>),
-    Ended(Box<Result<Connection, Failure>>),
+    Running(JoinHandle<Result<Connection>>),
+    Ended(Box<Result<Connection>>),
 }
 
 impl Connecting {
-    pub fn begin(workflow: &Workflow) -> Self {
-        Self::to(workflow.target.clone())
-    }
-
     pub fn to(target: ClusterTarget) -> Self {
         let (file, context) = (target.kubeconfig.clone(), target.context.clone());
         let task = match target.sandbox {
@@ -64,18 +60,13 @@ impl Connecting {
         }
     }
 
-    /// The options that name the cluster.
-    pub fn target(&self) -> &ClusterTarget {
-        &self.target
-    }
-
     /// Whether [`Self::finish`] is going to start the sandbox.
     pub fn starts_sandbox(&self) -> bool {
         matches!(self.attempt, Attempt::NoSandbox)
     }
 
     /// The connection, if the cluster answers. It starts no sandbox, and keeps a failure for [`Self::finish`].
-    pub async fn peek(&mut self, workflow: &Workflow) -> Result<Option<&Connection>, Failure> {
+    pub async fn peek(&mut self, workflow: &Workflow) -> Result<Option<&Connection>> {
         if let Attempt::Running(task) = &mut self.attempt {
             let ended = workflow.stopper.guard(WAITING, task).await?;
             self.attempt = Attempt::Ended(ended.into());
@@ -87,7 +78,7 @@ impl Connecting {
         Ok(connection.inspect(|_| workflow.emit(Event::Connected)))
     }
 
-    pub async fn finish(self, workflow: &Workflow) -> Result<Connection, Failure> {
+    pub async fn finish(self, workflow: &Workflow) -> Result<Connection> {
         let task = match self.attempt {
             Attempt::Ended(ended) => return *ended,
             Attempt::Running(task) => task,
@@ -100,25 +91,28 @@ impl Connecting {
 
 impl Workflow {
     /// Connects to the target, and starts the sandbox if need be.
-    pub async fn connect(&self) -> Result<Connection, Failure> {
-        Connecting::begin(self).finish(self).await
+    pub async fn connect(&self) -> Result<Connection> {
+        Connecting::to(self.target.clone()).finish(self).await
     }
 
     /// A client for the target. It asks the server nothing: it need not be there yet.
-    pub async fn client(&self) -> Result<Cluster, Failure> {
-        let target = &self.target;
-        let file = match target.sandbox {
-            true => Some(self.ensure_sandbox().await?.kubeconfig),
-            false => target.kubeconfig.clone(),
-        };
-        let config = kubeconfig::config(file.as_deref(), target.context.clone()).await?;
+    pub async fn client(&self) -> Result<Cluster> {
+        let file = self.chosen_kubeconfig().await?;
+        let config = kubeconfig::config(file.as_deref(), self.target.context.clone()).await?;
         // This runs the kubeconfig's credential plugin.
-        let cluster = task::spawn_blocking(|| Cluster::new(config)).await?;
-        cluster.map_err(Failure::failed)
+        Ok(task::spawn_blocking(|| Cluster::new(config)).await??)
+    }
+
+    /// The file that `--kubeconfig` or `--sandbox` names. It starts the sandbox if need be.
+    pub(crate) async fn chosen_kubeconfig(&self) -> Result<Option<PathBuf>> {
+        Ok(match self.target.sandbox {
+            true => Some(self.ensure_sandbox().await?.kubeconfig),
+            false => self.target.kubeconfig.clone(),
+        })
     }
 
     /// The sandbox, which is started unless it is running.
-    pub async fn ensure_sandbox(&self) -> Result<Running, Failure> {
+    pub async fn ensure_sandbox(&self) -> Result<Running> {
         if let Some(running) = daemon::running() {
             return Ok(running);
         }
@@ -131,35 +125,33 @@ impl Workflow {
         self.stopper.blocking("starting the sandbox", start).await
     }
 
-    pub(crate) async fn fetch_tools(&self) -> Result<Tools, Failure> {
+    pub(crate) async fn fetch_tools(&self) -> Result<Tools> {
         let doing = "installing the sandbox's programs";
         self.stopper.blocking(doing, Tools::locate).await
     }
 }
 
 /// The file of the running program.
-pub fn own_program() -> Result<PathBuf, Failure> {
+pub fn own_program() -> Result<PathBuf> {
     env::current_exe()
         .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))
 }
 
-async fn to_sandbox(running: Running) -> Result<Connection, Failure> {
+async fn to_sandbox(running: Running) -> Result<Connection> {
     let config = kubeconfig::config(Some(&running.kubeconfig), None).await?;
     open(config, Some(running)).await
 }
 
-async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connection, Failure> {
+async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connection> {
     // This runs the kubeconfig's credential plugin, which may wait for a login.
-    let cluster = task::spawn_blocking(|| Cluster::for_command(config)).await?;
-    let cluster = cluster.map_err(Failure::failed)?;
-    let silent = |_| {
-        Err(Error::Unreachable {
-            server: cluster.server().to_owned(),
-            cause: format!("no answer in {} s", FIRST_ANSWER.as_secs()),
-        })
+    let cluster = task::spawn_blocking(|| Cluster::for_command(config)).await??;
+    let server = cluster.server().to_owned();
+    let silent = Error::Unreachable {
+        server: server.clone(),
+        cause: format!("no answer in {} s", FIRST_ANSWER.as_secs()),
     };
     let answer = timeout(FIRST_ANSWER, cluster.catalog()).await;
-    match answer.unwrap_or_else(silent) {
+    match answer.unwrap_or(Err(silent)) {
         Ok(catalog) => Ok(Connection {
             cluster,
             catalog,
@@ -168,14 +160,10 @@ async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connecti
         Err(error @ Error::Unreachable { .. }) if sandbox.is_none() => {
             Err(Failure::failed(format!("{error}; {TRY_SANDBOX}")))
         }
-        Err(error) => Err(Failure::failed(format!("{}{error}", at(&cluster, &error)))),
-    }
-}
-
-/// A refusal does not say which server it came from.
-fn at(cluster: &Cluster, error: &Error) -> String {
-    match error {
-        Error::Refused(_) => format!("cannot use the cluster at {}: ", cluster.server()),
-        _ => String::new(),
+        // A refusal does not say which server it came from.
+        Err(error @ Error::Refused(_)) => Err(Failure::failed(format!(
+            "cannot use the cluster at {server}: {error}"
+        ))),
+        Err(error) => Err(error.into()),
     }
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use windlass_api::names;
 use windlass_component::{Error, event::Plan, run::Target};
-use windlass_engine::{Cluster, GroupKind, backoff::patiently, cluster::Query};
+use windlass_engine::{Cluster, GroupKind, Object, backoff::patiently, cluster::Query};
 use windlass_terraform::makes_cluster;
 use windlass_windsor::Project;
 
 use crate::{
-    Connection, Failure, Question, Request, TerraformChanges, Workflow, elsewhere,
+    Connection, Failure, Question, Request, Result, TerraformChanges, Workflow, elsewhere,
     ledger::{Ledger, Placement},
     prepare::{Mode, Prepared, prepare},
     target::has_maker,
@@ -19,7 +19,7 @@ use crate::{
 
 impl Workflow {
     /// Tears a blueprint down in reverse order, and waits until it is gone. Gives what Terraform has destroyed and kept.
-    pub async fn down(&self, request: Request) -> Result<TerraformChanges, Failure> {
+    pub async fn down(&self, request: Request) -> Result<TerraformChanges> {
         if let Some(target) = request.recorded_target() {
             if let Target::Blueprint(name) | Target::Component(name) = &target {
                 request.check_confirmation(name)?;
@@ -29,35 +29,24 @@ impl Workflow {
             return Ok(TerraformChanges::default());
         }
         let mut prepared = prepare(request, Mode::Down, self).await?;
-        let (project, is_whole) = (
-            prepared.loaded.project().cloned(),
-            prepared.request.is_whole(),
-        );
+        let is_whole = prepared.request.is_whole();
+        let project = prepared.loaded.project().filter(|_| is_whole).cloned();
         let mut terraform = prepared.terraform.take();
-        if let (Some(project), Some((terraform, ledger)), true) =
-            (&project, &mut terraform, is_whole)
-        {
-            prepared
-                .delete_everything(project, terraform, ledger)
-                .await?;
+        if let (Some(project), Some((terraform, ledger))) = (&project, &mut terraform) {
+            prepared.delete_all(project, terraform, ledger).await?;
             return Ok(prepared.changes);
         }
         let connection = prepared.connect().await?;
         let here = Placement::by_address(prepared.loaded.name(), &connection);
         prepared.delete_objects(connection).await?;
-        if let Some(project) = project.filter(|_| is_whole) {
+        if let Some(project) = project {
             elsewhere::note_down(&project, &here, self).await?;
         }
         Ok(prepared.changes)
     }
 
     /// Says whether there was anything to take down, and so to ask about.
-    async fn take_down(
-        &self,
-        request: &Request,
-        target: Target,
-        cluster: Cluster,
-    ) -> Result<bool, Failure> {
+    async fn take_down(&self, request: &Request, target: Target, cluster: Cluster) -> Result<bool> {
         let mut has_asked = false;
         let confirm = async |plan: &Plan| {
             has_asked = true;
@@ -65,27 +54,20 @@ impl Workflow {
         };
         let (run, flags) = (self.run_on(cluster), request.files.flags()?);
         let options = request.down_options(&target, &flags);
-        let outcome = run.down_only(
-            target,
-            &request.only,
-            options,
-            confirm,
-            self.stopper.stopped(),
-        );
-        outcome
-            .await
-            .map_err(|error| self.failure_of(&run, error))?;
+        let stop = self.stopper.stopped();
+        let outcome = run.down_only(target, &request.only, options, confirm, stop);
+        outcome.await.map_err(|it| self.failure_of(&run, it))?;
         Ok(has_asked)
     }
 }
 
 impl Prepared<'_> {
-    async fn delete_everything(
+    async fn delete_all(
         &mut self,
         project: &Project,
         terraform: &Infrastructure<'_>,
         ledger: &mut Ledger,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let (workflow, blueprint) = (self.workflow, self.loaded.name().to_owned());
         let set = self.request.files.flags()?.set.into_keys().collect();
         unfinished::note(project, &blueprint, set)?;
@@ -96,12 +78,8 @@ impl Prepared<'_> {
                 ..Plan::default()
             });
             let answer = async { Ok::<_, Failure>((workflow.ask)(question).await) };
-            if !has_asked
-                && !workflow
-                    .stopper
-                    .guard("waiting for an answer", answer)
-                    .await?
-            {
+            let answer = workflow.stopper.guard("waiting for an answer", answer);
+            if !has_asked && !answer.await? {
                 return Err(Error::Declined.into());
             }
             terraform.destroy().await?;
@@ -115,9 +93,9 @@ impl Prepared<'_> {
         &mut self,
         project: &Project,
         ledger: &mut Ledger,
-    ) -> Result<bool, Failure> {
-        let (given, TerraformChanges { going, staying, .. }) =
-            (&self.workflow.target, &self.changes);
+    ) -> Result<bool> {
+        let (workflow, given) = (self.workflow, &self.workflow.target);
+        let TerraformChanges { going, staying, .. } = &self.changes;
         let destroys = !going.is_empty();
         let is_destroyed =
             has_maker(&self.loaded) && !going.iter().chain(staying).any(|it| makes_cluster(&it.id));
@@ -128,8 +106,7 @@ impl Prepared<'_> {
             Ok(connection) => connection,
             Err(mistake @ Failure::Usage(_)) if given.kubeconfig.is_some() => return Err(mistake),
             Err(Failure::Failed(why) | Failure::Usage(why)) if is_excused || is_empty => {
-                self.workflow
-                    .note(&format!("Passing over the cluster: {why}"));
+                workflow.note(&format!("Passing over the cluster: {why}"));
                 return Ok(false);
             }
             Err(Failure::Failed(why)) if destroys => return Err(held_back(&why)),
@@ -159,27 +136,20 @@ impl Prepared<'_> {
     }
 
     /// Says whether there was anything to ask about.
-    async fn delete_objects(&self, connection: Connection) -> Result<bool, Failure> {
-        let workflow = self.workflow;
+    async fn delete_objects(&self, connection: Connection) -> Result<bool> {
+        let (workflow, request) = (self.workflow, &self.request);
         if let Some(project) = self.loaded.project() {
-            let looked = self.refuse_unrecorded(project, &connection);
-            workflow
-                .stopper
-                .guard("looking for Flux's objects", looked)
-                .await?;
+            let check = self.refuse_unrecorded(project, &connection);
+            let doing = "looking for Flux's objects";
+            workflow.stopper.guard(doing, check).await?;
         }
         let target = Target::Files(self.resolve(&connection)?.into());
-        workflow
-            .take_down(&self.request, target, connection.cluster)
-            .await
+        let cluster = connection.cluster;
+        workflow.take_down(request, target, cluster).await
     }
 
     /// What Windsor brought up has no record, so it would stay while its cluster is destroyed.
-    async fn refuse_unrecorded(
-        &self,
-        project: &Project,
-        connection: &Connection,
-    ) -> Result<(), Failure> {
+    async fn refuse_unrecorded(&self, project: &Project, connection: &Connection) -> Result<()> {
         let kind = GroupKind::of("kustomize.toolkit.fluxcd.io/v1", "Kustomization");
         let Some(resource) = connection.catalog.preferred(&kind) else {
             return Ok(());
@@ -188,14 +158,12 @@ impl Prepared<'_> {
         let found = patiently(|| connection.cluster.list(&query)).await?;
         let nodes: HashSet<_> = self.loaded.components().collect();
         let owners = [names::COMPONENT_LABEL, "kustomize.toolkit.fluxcd.io/name"];
-        let unrecorded = found
-            .iter()
-            .filter(|it| owners.iter().all(|key| it.label(key).is_none()));
-        let mut ours = unrecorded.filter(|it| match it.label("windsorcli.dev/context") {
+        let is_unrecorded = |it: &&Object| owners.iter().all(|key| it.label(key).is_none());
+        let is_ours = |it: &&Object| match it.label("windsorcli.dev/context") {
             Some(context) => context == project.context().name,
             None => nodes.contains(it.name()) && it.namespace() == project.gitops_namespace(),
-        });
-        match ours.next() {
+        };
+        match found.iter().filter(is_unrecorded).find(is_ours) {
             Some(first) if !self.request.skip_cluster => Err(Failure::failed(format!(
                 "{}, or add --skip-cluster to leave it",
                 Error::Unadopted(first.id())

@@ -3,7 +3,7 @@
 use windlass_windsor::Project;
 
 use crate::{
-    Connection, Failure, Workflow,
+    Connection, Failure, Result, Workflow,
     frontend::LoadedFiles,
     ledger::{self, Ledger, Placement},
 };
@@ -21,10 +21,9 @@ pub async fn warn(loaded: &LoadedFiles, connection: &Connection, workflow: &Work
         others.retain(|it| it.is_elsewhere_than(&here));
     }
     for other in others {
-        let message = format!(
+        workflow.warn(format!(
             "{other} was brought up from these files, and this run is in another cluster; --context or --kubeconfig names that one"
-        );
-        workflow.warn(message);
+        ));
     }
 }
 
@@ -33,42 +32,33 @@ pub async fn note_up(
     loaded: &LoadedFiles,
     connection: &Connection,
     workflow: &Workflow,
-) -> Result<(), Failure> {
+) -> Result<()> {
     let here = Placement::by_address(loaded.name(), connection);
-    match without_terraform(loaded) {
-        Some(project) => edit(project, workflow, |it| it.add(here, false)).await,
-        None => Ok(()),
+    match loaded.project() {
+        // With Terraform, the run holds the ledger itself.
+        Some(project) if project.has_contexts() && project.terraform_ids().is_empty() => {
+            edit(project, workflow, |it| it.add(here, false)).await
+        }
+        _ => Ok(()),
     }
 }
 
 /// Notes that it is no longer up at `here`.
-pub async fn note_down(
-    project: &Project,
-    here: &Placement,
-    workflow: &Workflow,
-) -> Result<(), Failure> {
+pub async fn note_down(project: &Project, here: &Placement, workflow: &Workflow) -> Result<()> {
     match ledger::peek(project.context()).is_empty() {
         true => Ok(()),
         false => edit(project, workflow, |it| it.remove(here)).await,
     }
 }
 
-/// With Terraform, the run holds the ledger itself.
-fn without_terraform(loaded: &LoadedFiles) -> Option<&Project> {
-    let project = loaded.project()?;
-    (project.has_contexts() && project.terraform_ids().is_empty()).then_some(project)
-}
-
 /// No delete depends on this note, so a folder that cannot be written is no reason to stop.
 async fn edit(
     project: &Project,
     workflow: &Workflow,
-    change: impl FnOnce(&mut Ledger) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    match Ledger::open(project.context(), workflow)
-        .await
-        .and_then(|mut it| change(&mut it))
-    {
+    change: impl FnOnce(&mut Ledger) -> Result<()>,
+) -> Result<()> {
+    let ledger = Ledger::open(project.context(), workflow).await;
+    match ledger.and_then(|mut it| change(&mut it)) {
         Err(Failure::Failed(why)) => {
             tracing::debug!("{why}");
             Ok(())

@@ -1,6 +1,5 @@
 //! What a workflow tells its caller, and what it asks.
 
-use serde::Serialize;
 use windlass_blueprint::Diagnostic;
 use windlass_component::event::{Event as RunEvent, Plan};
 use windlass_engine::Cluster;
@@ -23,7 +22,14 @@ pub enum Event {
     /// A warning about the files.
     FileWarning(Diagnostic),
     /// Progress in fetching a source.
-    Source(SourceProgress),
+    Source {
+        /// Its name in the blueprint.
+        name: String,
+        /// `fetching`, `fetched` or `cached`.
+        state: &'static str,
+        /// Its address, how much has arrived, or its revision.
+        message: String,
+    },
     /// Progress of a Terraform component.
     Terraform(windlass_terraform::Event),
     /// What `down` is about to do to the Terraform components that have resources.
@@ -33,17 +39,6 @@ pub enum Event {
         /// Those that it leaves.
         staying: Vec<String>,
     },
-}
-
-/// How far one source has come.
-#[derive(Serialize)]
-pub struct SourceProgress {
-    /// Its name in the blueprint.
-    pub source: String,
-    /// `fetching`, `fetched` or `cached`.
-    pub state: &'static str,
-    /// Its address, how much has arrived, or its revision.
-    pub message: String,
 }
 
 /// A request for consent to destroy something.

@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 use windlass_blueprint::Diagnostics;
 
+/// The result of a workflow, or of one of its steps.
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
 /// Why a workflow ended early.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {

@@ -13,7 +13,7 @@ use windlass_blueprint::{Diagnostics, remote::Fetch};
 use windlass_sandbox::tools::cache_dir;
 use windlass_sources::{Cache, Error, Fetched, Source, Step};
 
-use crate::{Event, Failure, SourceProgress, Workflow};
+use crate::{Event, Failure, Result, Workflow};
 
 /// The least time between two lines about one download.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -23,17 +23,15 @@ pub async fn reading<T: Send + 'static>(
     workflow: &Workflow,
     doing: &str,
     work: impl FnOnce(&Fetch<'_>) -> Result<T, Diagnostics> + Send + 'static,
-) -> Result<T, Failure> {
+) -> Result<T> {
     let fetcher = Arc::new(Fetcher {
         workflow: workflow.clone(),
         is_cancelled: AtomicBool::new(false),
         has_failed: AtomicBool::new(false),
     });
     let shared = fetcher.clone();
-    let outcome = workflow
-        .stopper
-        .blocking(doing, move || work(&|sources| shared.fetch(sources)))
-        .await;
+    let work = move || work(&|sources| shared.fetch(sources));
+    let outcome = workflow.stopper.blocking(doing, work).await;
     fetcher.is_cancelled.store(true, Ordering::Relaxed);
     outcome.map_err(|failure| match failure {
         Failure::Files(mistakes) if fetcher.has_failed.load(Ordering::Relaxed) => {
@@ -57,17 +55,13 @@ impl Fetcher {
         let report = |event: windlass_sources::Event| {
             let (index, step) = (event.source, event.step);
             let is_count = matches!(step, Step::Bytes { .. } | Step::Objects { .. });
-            let is_due = !is_count
-                || last_line
-                    .get(&index)
-                    .is_none_or(|it: &Instant| it.elapsed() >= PAUSE);
-            if let Some(news) = named
-                .get(index)
-                .filter(|_| is_due)
-                .and_then(|it| news(it, &step))
-            {
+            let is_recent = |it: &Instant| it.elapsed() < PAUSE;
+            if is_count && last_line.get(&index).is_some_and(is_recent) {
+                return;
+            }
+            if let Some(event) = named.get(index).and_then(|it| progress(it, &step)) {
                 last_line.insert(index, Instant::now());
-                self.workflow.emit(Event::Source(news));
+                self.workflow.emit(event);
             }
         };
         let results = match cache_dir() {
@@ -88,21 +82,19 @@ impl Fetcher {
     }
 }
 
-fn news((name, source): &(String, Source), step: &Step) -> Option<SourceProgress> {
+fn progress((name, source): &(String, Source), step: &Step) -> Option<Event> {
     let (state, message) = match step {
         Step::Downloading(_) => ("fetching", source.to_string()),
         Step::Bytes { done, total } => {
             ("fetching", format!("{} of {} KiB", done >> 10, total >> 10))
         }
         Step::Objects { done, total } => ("fetching", format!("{done} of {total} objects")),
-        Step::Finished(Ok(it)) => (
-            if it.was_cached { "cached" } else { "fetched" },
-            it.revision.to_string(),
-        ),
+        Step::Finished(Ok(it)) if it.was_cached => ("cached", it.revision.to_string()),
+        Step::Finished(Ok(it)) => ("fetched", it.revision.to_string()),
         Step::Resolving | Step::Unpacking | Step::Finished(Err(_)) => return None,
     };
-    Some(SourceProgress {
-        source: name.clone(),
+    Some(Event::Source {
+        name: name.clone(),
         state,
         message,
     })

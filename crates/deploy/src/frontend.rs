@@ -48,12 +48,8 @@ impl std::fmt::Debug for LoadedFiles {
 
 /// Like [`load_fetching`], for files that need no remote source.
 pub fn load(path: &Path, options: &Options) -> Result<LoadedFiles, Diagnostics> {
-    let refusal = Err(windlass_sources::Error::Local(
-        "there is no cache".to_owned(),
-    ));
-    load_fetching(path, options, &|sources| {
-        vec![refusal.clone(); sources.len()]
-    })
+    let refusal = windlass_sources::Error::Local("there is no cache".to_owned());
+    load_fetching(path, options, &|all| vec![Err(refusal.clone()); all.len()])
 }
 
 /// Reads a project, a blueprint, a kustomization, or a file or folder of manifests, and reports every mistake in it.
@@ -122,10 +118,8 @@ fn outside_a_project(
         options.check(report);
         return None;
     };
-    let (whole, name) = (
-        input.source.place(input.source.entry()),
-        options.name.as_deref(),
-    );
+    let whole = input.source.place(input.source.entry());
+    let name = options.name.as_deref();
     if options.context.is_some() {
         let problem = "has no windsor.yaml, so there is no context for --env to name";
         return report.refuse(&whole, problem);

@@ -9,7 +9,7 @@ use windlass_engine::Cluster;
 use windlass_windsor::{Outcome, PROJECT_FILES, run_tests};
 
 use crate::{
-    Event, Failure, Files, Workflow, connection::Connecting, fetch, frontend::LoadedFiles,
+    Event, Files, Result, Workflow, connection::Connecting, fetch, frontend::LoadedFiles,
     kubeconfig, load::Vaults, request::DEFAULT_NAMESPACE, target,
 };
 
@@ -23,7 +23,7 @@ pub struct Outline {
 
 impl Workflow {
     /// The files and their objects. It needs no cluster, and reads no vault.
-    pub async fn render(&self, files: Files) -> Result<(LoadedFiles, Blueprint), Failure> {
+    pub async fn render(&self, files: Files) -> Result<(LoadedFiles, Blueprint)> {
         let loaded = files.load(self, Vaults::Shut).await?;
         if loaded.is_provisional() {
             self.note(&format!(
@@ -42,12 +42,10 @@ impl Workflow {
     }
 
     /// Asks the cluster too with `is_live`, if the caller has named one, or if there are no files.
-    pub async fn outline(&self, files: &Files, is_live: bool) -> Result<Outline, Failure> {
+    pub async fn outline(&self, files: &Files, is_live: bool) -> Result<Outline> {
         // Any folder would pass for one of manifests, so the working one counts only if it has a blueprint.
-        let is_here = BLUEPRINT_FILES
-            .iter()
-            .chain(&PROJECT_FILES)
-            .any(|it| Path::new(it).is_file());
+        let mut markers = BLUEPRINT_FILES.iter().chain(&PROJECT_FILES);
+        let is_here = markers.any(|it| Path::new(it).is_file());
         let has_files = files.are_given() || (files.name.is_none() && is_here);
         let mut target = self.target.clone();
         let is_live = is_live || !has_files || target.is_chosen() || target.context.is_some();
@@ -70,16 +68,15 @@ impl Workflow {
     }
 
     /// The cluster that the files mean, and the name that their blueprint has there, if any is named.
-    pub async fn locate(&self, files: &Files) -> Result<(Cluster, Option<String>), Failure> {
-        let context = files
-            .are_given()
-            .then(|| files.context())
-            .transpose()?
-            .flatten();
-        let connecting = match &context {
-            Some(context) => Connecting::to(target::at(&self.target, context, false)?),
-            None => Connecting::begin(self),
+    pub async fn locate(&self, files: &Files) -> Result<(Cluster, Option<String>)> {
+        let context = match files.are_given() {
+            true => files.context()?,
+            false => None,
         };
+        let connecting = Connecting::to(match &context {
+            Some(context) => target::at(&self.target, context, false)?,
+            None => self.target.clone(),
+        });
         let given = files.name.as_deref().map(names::blueprint);
         let name = match context {
             Some(context) => given.or(Some(context.blueprint())),
@@ -92,7 +89,7 @@ impl Workflow {
     }
 
     /// Runs the composition tests of the project at or above `path`, or the cases of one name.
-    pub async fn test(&self, path: PathBuf, case: Option<String>) -> Result<Vec<Outcome>, Failure> {
+    pub async fn test(&self, path: PathBuf, case: Option<String>) -> Result<Vec<Outcome>> {
         let run = move |fetch: &Fetch<'_>| run_tests(&path, case.as_deref(), fetch);
         let (outcomes, warnings) = fetch::reading(self, "running the tests", run).await?;
         for warning in warnings {
@@ -102,14 +99,13 @@ impl Workflow {
     }
 
     /// Rendering needs no kubeconfig, so only one that the caller asks for must be usable.
-    async fn kubeconfig_namespace(&self, loaded: &LoadedFiles) -> Result<String, Failure> {
+    async fn kubeconfig_namespace(&self, loaded: &LoadedFiles) -> Result<String> {
         let given = &self.target;
         if given.sandbox {
             return Ok(DEFAULT_NAMESPACE.to_owned());
         }
-        let own = loaded
-            .project()
-            .and_then(|it| target::at(given, it.context(), false).ok());
+        let context = loaded.project().map(|it| it.context());
+        let own = context.and_then(|it| target::at(given, it, false).ok());
         let target = own.unwrap_or_else(|| given.clone());
         match kubeconfig::config(target.kubeconfig.as_deref(), target.context).await {
             Ok(config) => Ok(config.default_namespace),

@@ -12,12 +12,12 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use crate::Failure;
+use crate::{Failure, Result};
 
 pub const TRY_SANDBOX: &str = "for a local cluster, add --sandbox";
 
 /// From `file`, else from `KUBECONFIG`, else from `~/.kube/config`, else from the pod that this runs in.
-pub async fn config(file: Option<&Path>, context: Option<String>) -> Result<Config, Failure> {
+pub async fn config(file: Option<&Path>, context: Option<String>) -> Result<Config> {
     let kubeconfig = read(file)?;
     if file.is_none() && context.is_none() && kubeconfig.contexts.is_empty() {
         return Config::incluster().map_err(|_| none_in(&searched()));
@@ -26,7 +26,7 @@ pub async fn config(file: Option<&Path>, context: Option<String>) -> Result<Conf
 }
 
 /// All that `file` holds, else all that the files of `KUBECONFIG` or `~/.kube/config` do.
-pub fn read(file: Option<&Path>) -> Result<Kubeconfig, Failure> {
+pub fn read(file: Option<&Path>) -> Result<Kubeconfig> {
     match file {
         Some(file) => Kubeconfig::read_from(file).map_err(|error| unusable(file, error)),
         None => merge(&searched()),
@@ -47,7 +47,7 @@ fn candidates(list: Option<OsString>, home: Option<PathBuf>) -> Vec<PathBuf> {
 }
 
 /// The first file that sets something wins. Unlike kube, kubectl passes over a missing file.
-fn merge(paths: &[PathBuf]) -> Result<Kubeconfig, Failure> {
+fn merge(paths: &[PathBuf]) -> Result<Kubeconfig> {
     let mut merged = Kubeconfig::default();
     for path in paths {
         let mut next = match Kubeconfig::read_from(path) {
@@ -64,7 +64,7 @@ fn merge(paths: &[PathBuf]) -> Result<Kubeconfig, Failure> {
     Ok(merged)
 }
 
-async fn select(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config, Failure> {
+async fn select(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config> {
     let names: Vec<_> = kubeconfig.contexts.iter().map(|one| &*one.name).collect();
     let choices = match names.as_slice() {
         [] => format!("it has none; {TRY_SANDBOX}"),

@@ -8,13 +8,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use windlass_engine::{Resource, kinds};
 use windlass_windsor::Context;
 
-use crate::{Connection, Failure, Workflow};
+use crate::{Connection, Failure, Result, Workflow};
 
 const FORMAT: u32 = 1;
+const FILE: &str = "windlass.json";
 
 /// One blueprint in one cluster.
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,31 +95,21 @@ fn cannot(verb: &str, file: &Path) -> impl Fn(io::Error) -> Failure + use<> {
 
 impl Ledger {
     /// Waits for any other run in the same folder.
-    pub async fn open(context: &Context, workflow: &Workflow) -> Result<Self, Failure> {
-        let (path, file) = (
-            context.scratch().join("windlass.lock"),
-            context.scratch().join("windlass.json"),
-        );
+    pub async fn open(context: &Context, workflow: &Workflow) -> Result<Self> {
+        let (folder, name) = (context.scratch(), &context.name);
+        let (path, file) = (folder.join("windlass.lock"), folder.join(FILE));
         // Terraform's state goes in the same folder.
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(context.scratch());
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
         let made = made.and_then(|()| File::create(&path));
         let lock = made.map_err(cannot("write", &path))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            workflow.note(&format!(
-                "Waiting for another run in the context {}",
-                context.name
-            ));
+            workflow.note(&format!("Waiting for another run in the context {name}"));
         }
         let wait = move || lock.lock().map(|()| lock).map_err(cannot("lock", &path));
+        let locked = workflow.stopper.blocking("waiting for another run", wait);
         Ok(Self {
-            _lock: workflow
-                .stopper
-                .blocking("waiting for another run", wait)
-                .await?,
-            placements: read(&file).map_err(cannot("read", &file))?,
+            _lock: locked.await?,
+            placements: read(&file)?,
             file,
         })
     }
@@ -132,7 +123,7 @@ impl Ledger {
     }
 
     /// A cluster that Terraform `makes` again, or that has an earlier one's address, takes its place.
-    pub fn add(&mut self, new: Placement, makes_cluster: bool) -> Result<(), Failure> {
+    pub fn add(&mut self, new: Placement, makes_cluster: bool) -> Result<()> {
         let all = self.placements.get_or_insert_default();
         let is_replaced = |it: &Placement| {
             it.blueprint == new.blueprint && (makes_cluster || it.server == new.server)
@@ -143,45 +134,54 @@ impl Ledger {
     }
 
     /// Notes that its objects are gone.
-    pub fn remove(&mut self, emptied: &Placement) -> Result<(), Failure> {
-        self.placements
-            .get_or_insert_default()
-            .retain(|it| !it.is(emptied));
+    pub fn remove(&mut self, emptied: &Placement) -> Result<()> {
+        let all = self.placements.get_or_insert_default();
+        all.retain(|it| !it.is(emptied));
         self.save()
     }
 
     /// Notes that no cluster needs Terraform's resources any more.
-    pub fn clear(&mut self) -> Result<(), Failure> {
+    pub fn clear(&mut self) -> Result<()> {
         self.placements = Some(Vec::new());
         self.save()
     }
 
-    fn save(&self) -> Result<(), Failure> {
+    fn save(&self) -> Result<()> {
         let stored = Stored {
             format: FORMAT,
             placements: self.placements().to_vec(),
         };
-        let new = self.file.with_extension("new");
-        let written = fs::write(&new, serde_json::json!(stored).to_string());
-        written
-            .and_then(|()| fs::rename(&new, &self.file))
-            .map_err(cannot("write", &self.file))
+        write_json(&self.file, &stored)
     }
 }
 
 /// The placements, without waiting for another run. None if they cannot be read.
 pub fn peek(context: &Context) -> Vec<Placement> {
-    let placements = read(&context.scratch().join("windlass.json"));
+    let placements = read(&context.scratch().join(FILE));
     placements.ok().flatten().unwrap_or_default()
 }
 
-fn read(file: &Path) -> io::Result<Option<Vec<Placement>>> {
-    let stored: Stored = match fs::read(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => serde_json::from_slice(&bytes?)?,
+fn read(file: &Path) -> Result<Option<Vec<Placement>>> {
+    let stored = read_json(file, |it: &Stored| it.format == FORMAT)?;
+    Ok(stored.map(|it| it.placements))
+}
+
+/// Reads a file of the context's scratch folder, if it exists. Refuses a format that is not known.
+pub fn read_json<T: DeserializeOwned>(file: &Path, is_known: fn(&T) -> bool) -> Result<Option<T>> {
+    let read = || match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => match serde_json::from_slice(&bytes?)? {
+            stored if is_known(&stored) => Ok(Some(stored)),
+            _ => Err(io::Error::other("it is from a later Windlass")),
+        },
     };
-    match stored.format {
-        FORMAT => Ok(Some(stored.placements)),
-        _ => Err(io::Error::other("it is from a later Windlass")),
-    }
+    read().map_err(cannot("read", file))
+}
+
+/// Replaces such a file atomically.
+pub fn write_json(file: &Path, stored: &impl Serialize) -> Result<()> {
+    let new = file.with_extension("new");
+    fs::write(&new, serde_json::json!(stored).to_string())
+        .and_then(|()| fs::rename(&new, file))
+        .map_err(cannot("write", file))
 }

@@ -31,8 +31,8 @@ mod workflow;
 pub use self::{
     connection::{Connection, own_program},
     destination::Destination,
-    event::{Event, Question, SourceProgress},
-    failure::Failure,
+    event::{Event, Question},
+    failure::{Failure, Result},
     inspect::Outline,
     plan::Planned,
     request::{Files, Request},

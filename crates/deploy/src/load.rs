@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use windlass_api::{Arguments, Blueprint};
-use windlass_blueprint::{Diagnostics, Options};
+use windlass_blueprint::{Diagnostics, Options, remote::Fetch};
 use windlass_engine::GroupKind;
 use windlass_sandbox::daemon;
 
 use crate::{
-    Connection, Event, Failure, Files, Workflow,
+    Connection, Event, Failure, Files, Result, Workflow,
     connection::Connecting,
     destination, fetch,
     frontend::{LoadedFiles, load_fetching},
@@ -25,11 +25,11 @@ pub enum Vaults {
 
 impl Files {
     /// Names the cluster and begins to connect while the files are read, unless they have a say in which it is.
-    pub(crate) fn connect_early(&self, workflow: &Workflow) -> Result<Option<Connecting>, Failure> {
+    pub(crate) fn connect_early(&self, workflow: &Workflow) -> Result<Option<Connecting>> {
         self.flags()?;
         let Some(context) = self.context()? else {
             destination::announce(&workflow.target, workflow);
-            return Ok(Some(Connecting::begin(workflow)));
+            return Ok(Some(Connecting::to(workflow.target.clone())));
         };
         if let Some(target) = target::if_certain(&workflow.target, &context) {
             destination::announce(&target, workflow);
@@ -38,21 +38,14 @@ impl Files {
     }
 
     /// Names the cluster and connects, for a run that goes by the records alone.
-    pub(crate) async fn connect_without_files(
-        &self,
-        workflow: &Workflow,
-    ) -> Result<Connection, Failure> {
+    pub(crate) async fn connect_without_files(&self, workflow: &Workflow) -> Result<Connection> {
         self.flags()?;
         destination::announce(&workflow.target, workflow);
         workflow.connect().await
     }
 
     /// Reads and checks the files, and reports their warnings.
-    pub(crate) async fn load(
-        &self,
-        workflow: &Workflow,
-        vaults: Vaults,
-    ) -> Result<LoadedFiles, Failure> {
+    pub(crate) async fn load(&self, workflow: &Workflow, vaults: Vaults) -> Result<LoadedFiles> {
         let loaded = self.load_quietly(workflow, vaults).await;
         // What is going to be applied says where, before Terraform runs, unless that has yet to make the cluster.
         if let (Ok(loaded), Vaults::Open) = (&loaded, vaults)
@@ -62,7 +55,7 @@ impl Files {
         {
             destination::announce(&target, workflow);
         }
-        self.with_warnings(loaded, workflow)
+        report_warnings(loaded, workflow)
     }
 
     /// The same, but it reports no warnings.
@@ -70,40 +63,22 @@ impl Files {
         &self,
         workflow: &Workflow,
         vaults: Vaults,
-    ) -> Result<LoadedFiles, Failure> {
+    ) -> Result<LoadedFiles> {
         let sandbox = workflow.target.sandbox;
         let running = sandbox.then(daemon::running).flatten();
         let kubectl = running.map(|running| running.tools.path("kubectl"));
         match self.read(workflow, kubectl, vaults).await {
             // Only files that need it are worth a download before their mistakes are shown.
             Err(Failure::Files(mistakes)) if sandbox && lack_a_builder(&mistakes) => {
-                let tools = workflow.fetch_tools().await?;
-                self.read(workflow, Some(tools.path("kubectl")), vaults)
-                    .await
+                let kubectl = workflow.fetch_tools().await?.path("kubectl");
+                self.read(workflow, Some(kubectl), vaults).await
             }
             loaded => loaded,
         }
     }
 
-    /// Reports the warnings of a load.
-    pub(crate) fn with_warnings(
-        &self,
-        loaded: Result<LoadedFiles, Failure>,
-        workflow: &Workflow,
-    ) -> Result<LoadedFiles, Failure> {
-        let warnings = match &loaded {
-            Ok(loaded) => loaded.warnings(),
-            Err(Failure::Files(mistakes)) => mistakes.warnings(),
-            Err(_) => &[],
-        };
-        for warning in warnings {
-            workflow.emit(Event::FileWarning(warning.clone()));
-        }
-        loaded
-    }
-
     /// Gives each object the namespace that it would have in the sandbox, which finds mistakes with no cluster.
-    pub(crate) fn resolve_offline(&self, loaded: &LoadedFiles) -> Result<Blueprint, Failure> {
+    pub(crate) fn resolve_offline(&self, loaded: &LoadedFiles) -> Result<Blueprint> {
         Ok(loaded.resolve(self.namespace_or(DEFAULT_NAMESPACE), &|_| None)?)
     }
 
@@ -112,7 +87,7 @@ impl Files {
         &self,
         loaded: &LoadedFiles,
         connection: &Connection,
-    ) -> Result<Blueprint, Failure> {
+    ) -> Result<Blueprint> {
         let catalog = &connection.catalog;
         let is_namespaced = |kind: &GroupKind| Some(catalog.preferred(kind)?.namespaced);
         let namespace = self.namespace_or(connection.cluster.default_namespace());
@@ -131,7 +106,7 @@ impl Files {
         workflow: &Workflow,
         kubectl: Option<PathBuf>,
         vaults: Vaults,
-    ) -> Result<LoadedFiles, Failure> {
+    ) -> Result<LoadedFiles> {
         let path = self.path();
         let options = Options {
             name: self.name.clone(),
@@ -142,11 +117,22 @@ impl Files {
             via_flux: self.via_flux,
             reads_vaults: vaults == Vaults::Open,
         };
-        fetch::reading(workflow, "reading the files", move |fetch| {
-            load_fetching(&path, &options, fetch)
-        })
-        .await
+        let load = move |fetch: &Fetch<'_>| load_fetching(&path, &options, fetch);
+        fetch::reading(workflow, "reading the files", load).await
     }
+}
+
+/// Reports the warnings of a load, whether or not it has succeeded.
+pub fn report_warnings(loaded: Result<LoadedFiles>, workflow: &Workflow) -> Result<LoadedFiles> {
+    let warnings = match &loaded {
+        Ok(loaded) => loaded.warnings(),
+        Err(Failure::Files(mistakes)) => mistakes.warnings(),
+        Err(_) => &[],
+    };
+    for warning in warnings {
+        workflow.emit(Event::FileWarning(warning.clone()));
+    }
+    loaded
 }
 
 fn lack_a_builder(mistakes: &Diagnostics) -> bool {

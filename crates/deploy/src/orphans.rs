@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use windlass_api::names::BLUEPRINT_LABEL;
-use windlass_component::{Error as RunError, components};
+use windlass_component::components;
 use windlass_engine::{backoff::patiently, cluster::Query};
 use windlass_terraform::{Cause, Orphan, Terraform, Workspace};
 use windlass_windsor::Context;
 
 use crate::{
-    Failure, Files, Workflow,
+    Failure, Files, Result, Workflow,
     frontend::LoadedFiles,
     shell, target,
     terraform::{Infrastructure, observer},
@@ -23,7 +23,7 @@ pub async fn check(
     loaded: &LoadedFiles,
     may_leave: bool,
     workflow: &Workflow,
-) -> Result<bool, Failure> {
+) -> Result<bool> {
     let Some(orphans) = find(files, loaded, workflow).await? else {
         return Ok(false);
     };
@@ -42,7 +42,7 @@ async fn find(
     files: &Files,
     loaded: &LoadedFiles,
     workflow: &Workflow,
-) -> Result<Option<Vec<Orphan>>, Failure> {
+) -> Result<Option<Vec<Orphan>>> {
     let context = loaded.project().map(|it| it.context().clone());
     let Some(context) = context.or_else(|| Context::of_blueprint(&files.path())) else {
         return Ok(None);
@@ -59,7 +59,7 @@ async fn find(
     };
     let has_components = declared.is_some();
     let terraform = match declared {
-        Some(declared) => declared.into_terraform(),
+        Some(declared) => declared.terraform,
         // The last component may have left the files.
         None => Terraform::without_components(Workspace::new(&context.root, &context.name)),
     };
@@ -68,10 +68,7 @@ async fn find(
         false => Vec::new(),
     };
     match terraform.orphans(&earlier, &observer(workflow)).await {
-        Err(Cause::Stopped) => {
-            let stop = workflow.stopper.stopped().await;
-            Err(workflow.stopper.explain(RunError::Stopped(stop)))
-        }
+        Err(Cause::Stopped) => Err(workflow.stopper.failure().await),
         orphans => {
             let orphans = orphans.map_err(Failure::failed)?;
             let has_looked = has_components || terraform.has_traces() || !orphans.is_empty();
@@ -85,7 +82,7 @@ async fn recorded_ids(
     blueprint: &str,
     context: &Context,
     workflow: &Workflow,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Vec<String>> {
     let Some(connection) = target::connect_if_there(context, workflow).await? else {
         return Ok(Vec::new());
     };
@@ -95,13 +92,9 @@ async fn recorded_ids(
     }
     let query = Query::all(&resource).labelled(&format!("{BLUEPRINT_LABEL}={blueprint}"));
     let listed = patiently(|| connection.cluster.list(&query));
-    let records = workflow
-        .stopper
-        .guard("reading the records", listed)
-        .await?;
-    let ids = records
-        .iter()
-        .flat_map(|it| it.list("/spec/origin/terraform"));
+    let listed = workflow.stopper.guard("reading the records", listed);
+    let records = listed.await?;
+    let ids = (records.iter()).flat_map(|it| it.list("/spec/origin/terraform"));
     let ids = BTreeSet::from_iter(ids.filter_map(|it| it.as_str()));
     Ok(ids.into_iter().map(str::to_owned).collect())
 }

@@ -5,7 +5,7 @@ use windlass_engine::Cluster;
 use windlass_terraform::{Forecast, makes_cluster};
 
 use crate::{
-    Failure, Request, TerraformChanges, Workflow,
+    Request, Result, TerraformChanges, Workflow,
     prepare::{Mode, prepare},
 };
 
@@ -21,7 +21,7 @@ pub struct Planned {
 
 impl Workflow {
     /// What [`Self::up`] or [`Self::down`] would do with this request.
-    pub async fn plan(&self, request: Request, direction: Direction) -> Result<Planned, Failure> {
+    pub async fn plan(&self, request: Request, direction: Direction) -> Result<Planned> {
         let mode = match (direction, request.recorded_target()) {
             (Direction::Up, _) => Mode::PlanUp,
             (Direction::Down, None) => Mode::PlanDown,
@@ -53,18 +53,15 @@ impl Workflow {
         }
         let connection = prepared.connect().await?;
         let (blueprint, request) = (prepared.resolve(&connection)?, &prepared.request);
-        plan.cluster = match direction {
-            Direction::Down => {
-                let target = Target::Files(blueprint.into());
-                self.preview_down(request, target, connection.cluster)
-                    .await?
-            }
-            Direction::Up => {
-                let run = self.run_on(connection.cluster);
-                let options = request.up_options(prepared.is_terraform_unchecked);
-                let preview = run.preview_up(&blueprint, &request.only, options);
-                self.stopper.guard("planning", preview).await?
-            }
+        let cluster = connection.cluster;
+        plan.cluster = if direction == Direction::Down {
+            let target = Target::Files(blueprint.into());
+            self.preview_down(request, target, cluster).await?
+        } else {
+            let run = self.run_on(cluster);
+            let options = request.up_options(prepared.is_terraform_unchecked);
+            let preview = run.preview_up(&blueprint, &request.only, options);
+            self.stopper.guard("planning", preview).await?
         };
         Ok(plan)
     }
@@ -74,7 +71,7 @@ impl Workflow {
         request: &Request,
         target: Target,
         cluster: Cluster,
-    ) -> Result<Preview, Failure> {
+    ) -> Result<Preview> {
         let (run, flags) = (self.run_on(cluster), request.files.flags()?);
         let options = request.down_options(&target, &flags);
         let preview = run.preview_down(target, &request.only, options);

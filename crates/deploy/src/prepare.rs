@@ -4,7 +4,7 @@ use windlass_api::Blueprint;
 use windlass_terraform::Outputs;
 
 use crate::{
-    ClusterTarget, Connection, Failure, Request, TerraformChanges, Workflow,
+    ClusterTarget, Connection, Failure, Request, Result, TerraformChanges, Workflow,
     connection::Connecting,
     destination, elsewhere,
     frontend::{LoadedFiles, reload},
@@ -52,7 +52,7 @@ pub async fn prepare(
     mut request: Request,
     mode: Mode,
     workflow: &Workflow,
-) -> Result<Prepared<'_>, Failure> {
+) -> Result<Prepared<'_>> {
     let (loaded, early) = if mode.is_down() {
         let (loaded, early) = recorded::load(&mut request.files, workflow).await?;
         request.check_confirmation(loaded.name())?;
@@ -88,7 +88,7 @@ impl Prepared<'_> {
     }
 
     /// The cluster that the blueprint belongs in.
-    pub fn target(&self) -> Result<ClusterTarget, Failure> {
+    pub fn target(&self) -> Result<ClusterTarget> {
         let given = &self.workflow.target;
         match self.loaded.project() {
             Some(project) => target::at(given, project.context(), has_maker(&self.loaded)),
@@ -97,25 +97,23 @@ impl Prepared<'_> {
     }
 
     /// Connects to that cluster, and starts the sandbox if need be.
-    pub async fn connect(&mut self) -> Result<Connection, Failure> {
+    pub async fn connect(&mut self) -> Result<Connection> {
         let (target, workflow) = (self.target()?, self.workflow);
-        let early = self
-            .early
-            .take()
-            .filter(|it| it.target().kubeconfig == target.kubeconfig);
+        let is_same = |it: &Connecting| it.target.kubeconfig == target.kubeconfig;
+        let early = self.early.take().filter(is_same);
         let connecting = early.unwrap_or_else(|| Connecting::to(target));
         // No sandbox is started for bad input.
         if connecting.starts_sandbox() && self.needs_sound_objects() {
             self.request.files.resolve_offline(&self.loaded)?;
         }
-        destination::announce(connecting.target(), workflow);
+        destination::announce(&connecting.target, workflow);
         let connection = connecting.finish(workflow).await?;
         elsewhere::warn(&self.loaded, &connection, workflow).await;
         Ok(connection)
     }
 
     /// The blueprint, with the namespace that each object has in that cluster.
-    pub fn resolve(&self, connection: &Connection) -> Result<Blueprint, Failure> {
+    pub fn resolve(&self, connection: &Connection) -> Result<Blueprint> {
         self.request.files.resolve(&self.loaded, connection)
     }
 
@@ -125,7 +123,7 @@ impl Prepared<'_> {
     }
 
     /// Gives the outputs, or `None` if the blueprint has no Terraform components.
-    async fn run_terraform(&mut self) -> Result<Option<Outputs>, Failure> {
+    async fn run_terraform(&mut self) -> Result<Option<Outputs>> {
         let Some(project) = self.loaded.project() else {
             return Ok(None);
         };
@@ -164,13 +162,10 @@ impl Prepared<'_> {
     }
 
     /// Before Terraform applies anything, hears the refusals of a cluster that is there already.
-    async fn preflight(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+    async fn preflight(&self, ledger: &mut Ledger) -> Result<()> {
         let (workflow, given) = (self.workflow, &self.workflow.target);
-        if let Some(real) = ledger
-            .placements()
-            .iter()
-            .find(|it| given.sandbox && !it.is_sandbox)
-        {
+        let real = ledger.placements().iter().find(|it| !it.is_sandbox);
+        if let Some(real) = real.filter(|_| given.sandbox) {
             return Err(Failure::Usage(format!(
                 "{real} was brought up from these files, and --sandbox would still run its real Terraform"
             )));
@@ -186,20 +181,15 @@ impl Prepared<'_> {
         let Some(connection) = target::connect_if_there(context, workflow).await? else {
             return Ok(());
         };
-        let (blueprint, run) = (
-            self.resolve(&connection)?,
-            workflow.run_on(connection.cluster.clone()),
-        );
-        let admitted = run.admit(&blueprint, self.request.up_options(false));
-        workflow
-            .stopper
-            .guard("reading the records", admitted)
-            .await?;
+        let blueprint = self.resolve(&connection)?;
+        let run = workflow.run_on(connection.cluster.clone());
+        let admit = run.admit(&blueprint, self.request.up_options(false));
+        workflow.stopper.guard("reading the records", admit).await?;
         ledger.add(Placement::of(&blueprint.name, &connection).await, false)
     }
 
     /// Reads the files again with Terraform's outputs, if that can change them.
-    async fn reload(&mut self, outputs: Option<Outputs>) -> Result<(), Failure> {
+    async fn reload(&mut self, outputs: Option<Outputs>) -> Result<()> {
         let (has_run, is_provisional) = (outputs.is_some(), self.loaded.is_provisional());
         let is_needed = match self.mode {
             Mode::Down => has_run && is_provisional,
@@ -217,12 +207,8 @@ impl Prepared<'_> {
             Mode::Down | Mode::PlanDown => false,
         };
         let read = move || reload(project, &outputs, is_all);
-        match self
-            .workflow
-            .stopper
-            .blocking("reading the files", read)
-            .await
-        {
+        let reloaded = self.workflow.stopper.blocking("reading the files", read);
+        match reloaded.await {
             // Where the outputs do not suffice, as after a partial destroy, it stays provisional.
             Err(Failure::Files(_)) if self.mode.is_down() => {}
             // Something has been written, so this is no longer a plain mistake in the input.

@@ -5,11 +5,11 @@ use windlass_component::run::Recorded;
 use windlass_windsor::Context;
 
 use crate::{
-    Failure, Files, Workflow,
+    Failure, Files, Result, Workflow,
     connection::Connecting,
     destination,
     frontend::{LoadedFiles, name_of},
-    load::Vaults,
+    load::{Vaults, report_warnings},
     target, unfinished,
 };
 
@@ -19,21 +19,17 @@ use crate::{
 pub async fn load(
     files: &mut Files,
     workflow: &Workflow,
-) -> Result<(LoadedFiles, Option<Connecting>), Failure> {
+) -> Result<(LoadedFiles, Option<Connecting>)> {
     let mut early = files.connect_early(workflow)?;
     let (context, flags) = (files.context()?, files.flags()?);
     let mut loaded = files.load_quietly(workflow, Vaults::Shut).await;
     if matches!(loaded, Ok(_) | Err(Failure::Files(_))) {
         let maybe = loaded.as_ref().ok();
-        let mut own = None;
-        if let Some(context) = &context {
-            let makes_cluster = maybe.is_some_and(target::has_maker);
-            own = target::at(&workflow.target, context, makes_cluster)
-                .ok()
-                .map(Connecting::to);
-        }
+        let makes_cluster = maybe.is_some_and(target::has_maker);
+        let target_of = |it| target::at(&workflow.target, it, makes_cluster).ok();
+        let mut own = context.as_ref().and_then(target_of).map(Connecting::to);
         if let Some(connecting) = early.as_mut().or(own.as_mut()) {
-            destination::announce(connecting.target(), workflow);
+            destination::announce(&connecting.target, workflow);
             if let Some(name) = name(files, maybe, context.as_ref()) {
                 complete(files, name, context.as_ref(), connecting, workflow).await?;
             }
@@ -44,7 +40,7 @@ pub async fn load(
             loaded = files.load_quietly(workflow, Vaults::Shut).await;
         }
     }
-    let loaded = files.with_warnings(loaded, workflow)?;
+    let loaded = report_warnings(loaded, workflow)?;
     if let Some(project) = loaded.project() {
         unfinished::check(project, loaded.name(), &files.flags()?)?;
     }
@@ -67,7 +63,7 @@ async fn complete(
     context: Option<&Context>,
     connecting: &mut Connecting,
     workflow: &Workflow,
-) -> Result<(), Failure> {
+) -> Result<()> {
     let Some(connection) = connecting.peek(workflow).await? else {
         return Ok(());
     };
@@ -75,16 +71,11 @@ async fn complete(
         env: context.map(|it| it.name.clone()),
         ..files.flags()?
     };
-    let cluster = connection.cluster.clone();
     let completed = async {
-        let recorded = Recorded::read(&cluster, &name).await?;
+        let recorded = Recorded::read(&connection.cluster, &name).await?;
         recorded.complete(&flags).await
     };
-    files.take_on(
-        workflow
-            .stopper
-            .guard("reading the records", completed)
-            .await?,
-    );
+    let completed = workflow.stopper.guard("reading the records", completed);
+    files.take_on(completed.await?);
     Ok(())
 }

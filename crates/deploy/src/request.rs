@@ -7,7 +7,7 @@ use windlass_blueprint::Loaded;
 use windlass_component::run::{DownOptions, Target, UpOptions};
 use windlass_windsor::Context;
 
-use crate::Failure;
+use crate::{Failure, Result};
 
 /// The namespace where there is no kubeconfig to name one, and in the sandbox.
 pub const DEFAULT_NAMESPACE: &str = "default";
@@ -67,7 +67,7 @@ impl Files {
     }
 
     /// The project's context that they are, if they are one.
-    pub(crate) fn context(&self) -> Result<Option<Context>, Failure> {
+    pub(crate) fn context(&self) -> Result<Option<Context>> {
         Ok(Context::find(&self.path(), self.env.as_deref())?)
     }
 
@@ -77,7 +77,7 @@ impl Files {
     }
 
     /// The flags, as a record holds them.
-    pub(crate) fn flags(&self) -> Result<Arguments, Failure> {
+    pub(crate) fn flags(&self) -> Result<Arguments> {
         let mut set = Assignments::new();
         for (name, value) in &self.set {
             // A project's value replaces all that was set below it.
@@ -125,22 +125,21 @@ impl Request {
     }
 
     /// Refuses a name in `only` that the files do not declare.
-    pub(crate) fn check_only(&self, loaded: &Loaded) -> Result<(), Failure> {
-        let is_declared = |name: &&String| {
-            loaded
-                .components()
-                .any(|it| it == *name || names::record(loaded.name(), it) == **name)
+    pub(crate) fn check_only(&self, loaded: &Loaded) -> Result<()> {
+        let blueprint = loaded.name();
+        let is_declared = |name: &str| {
+            let mut declared = loaded.components();
+            declared.any(|it| it == name || names::record(blueprint, it) == name)
         };
         match self.only.iter().find(|it| !is_declared(it)) {
             Some(name) => Err(Failure::Usage(format!(
-                "--only: {} has no component {name:?}; `windlass graph` lists them",
-                loaded.name()
+                "--only: {blueprint} has no component {name:?}; `windlass graph` lists them"
             ))),
             None => Ok(()),
         }
     }
 
-    pub(crate) fn check_confirmation(&self, name: &str) -> Result<(), Failure> {
+    pub(crate) fn check_confirmation(&self, name: &str) -> Result<()> {
         match &self.confirm {
             Some(given) if given != name && names::blueprint(given) != name => Err(Failure::Usage(
                 format!("--confirm names {given:?}, but this would take down {name:?}"),

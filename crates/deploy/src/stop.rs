@@ -9,7 +9,7 @@ use tokio::{
 use windlass_component::{Error, run::Stop};
 use windlass_engine::GoDuration;
 
-use crate::Failure;
+use crate::{Failure, Result};
 
 /// Tells work when to stop.
 #[derive(Clone)]
@@ -60,12 +60,17 @@ impl Stopper {
         }
     }
 
+    /// The failure for work that has obeyed a stop.
+    pub(crate) async fn failure(&self) -> Failure {
+        self.explain(Error::Stopped(self.stopped().await))
+    }
+
     /// Abandons `work` on a stop, so it must be work that leaves nothing to clean up.
     pub async fn guard<T, E: Into<Failure>>(
         &self,
         doing: &str,
         work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, Failure> {
+    ) -> Result<T> {
         tokio::select! {
             // Ctrl-C also ends child processes, whose failure is then beside the point.
             biased;
@@ -84,7 +89,7 @@ impl Stopper {
         &self,
         doing: &str,
         work: impl FnOnce() -> Result<T, E> + Send + 'static,
-    ) -> Result<T, Failure> {
+    ) -> Result<T> {
         let work = async { tokio::task::spawn_blocking(work).await?.map_err(E::into) };
         self.guard(doing, work).await
     }

@@ -7,7 +7,8 @@ use windlass_terraform::makes_cluster;
 use windlass_windsor::Context;
 
 use crate::{
-    Connection, Failure, Workflow, connection::Connecting, frontend::LoadedFiles, kubeconfig,
+    Connection, Failure, Result, Workflow, connection::Connecting, frontend::LoadedFiles,
+    kubeconfig,
 };
 
 /// How to find a cluster. The default finds it as kubectl does, or else in the pod that this runs in.
@@ -30,11 +31,8 @@ impl ClusterTarget {
 
 /// Whether one of its Terraform components makes its cluster.
 pub fn has_maker(loaded: &LoadedFiles) -> bool {
-    loaded
-        .extras
-        .terraform_ids
-        .iter()
-        .any(|it| makes_cluster(it))
+    let ids = &loaded.extras.terraform_ids;
+    ids.iter().any(|it| makes_cluster(it))
 }
 
 /// The options for a context, if neither its files nor its Terraform can change which cluster they name.
@@ -46,11 +44,7 @@ pub fn if_certain(target: &ClusterTarget, context: &Context) -> Option<ClusterTa
 /// The flags, else the context's own kubeconfig, else as kubectl has it.
 ///
 /// With `makes_cluster`, Terraform was to write that kubeconfig, and `~/.kube/config` cannot stand in for it.
-pub fn at(
-    target: &ClusterTarget,
-    context: &Context,
-    makes_cluster: bool,
-) -> Result<ClusterTarget, Failure> {
+pub fn at(target: &ClusterTarget, context: &Context, makes_cluster: bool) -> Result<ClusterTarget> {
     let own = context.kubeconfig();
     if target.is_chosen() {
         return Ok(target.clone());
@@ -62,23 +56,20 @@ pub fn at(
         });
     }
     let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let contexts = context.root.join("contexts");
     // Windsor's shell hook leaves it at the context that was current.
     let is_anothers = env::split_paths(&listed).any(|file| {
-        let folder = file
-            .ancestors()
-            .nth(2)
-            .and_then(|it| fs::canonicalize(it).ok());
+        let folder = file.ancestors().nth(2);
+        let folder = folder.and_then(|it| fs::canonicalize(it).ok());
         file.ends_with(".kube/config")
-            && folder.is_some_and(|it| {
-                it.parent() == Some(&context.root.join("contexts")) && it != context.folder()
-            })
+            && folder.is_some_and(|it| it.parent() == Some(&contexts) && it != context.folder())
     });
-    let why = match () {
-        () if is_anothers => "KUBECONFIG names that of another context",
-        () if makes_cluster && listed.is_empty() && target.context.is_none() => {
-            "its cluster is one that Terraform makes"
-        }
-        () => return Ok(target.clone()),
+    let why = if is_anothers {
+        "KUBECONFIG names that of another context"
+    } else if makes_cluster && listed.is_empty() && target.context.is_none() {
+        "its cluster is one that Terraform makes"
+    } else {
+        return Ok(target.clone());
     };
     Err(Failure::failed(format!(
         "the context {} has no {}, and {why}; name its cluster with --kubeconfig",
@@ -91,7 +82,7 @@ pub fn at(
 pub async fn connect_if_there(
     context: &Context,
     workflow: &Workflow,
-) -> Result<Option<Connection>, Failure> {
+) -> Result<Option<Connection>> {
     let Ok(target) = at(&workflow.target, context, false) else {
         return Ok(None);
     };
@@ -102,15 +93,13 @@ pub async fn connect_if_there(
 }
 
 /// The sandbox stands in for a cluster, but not for what Terraform has made for a real one.
-pub async fn refuse_real_context(context: &Context) -> Result<(), Failure> {
+pub async fn refuse_real_context(context: &Context) -> Result<()> {
     let own = context.kubeconfig();
     if !own.exists() {
         return Ok(());
     }
-    let server = kubeconfig::config(Some(&own), None)
-        .await?
-        .cluster_url
-        .to_string();
+    let config = kubeconfig::config(Some(&own), None).await?;
+    let server = config.cluster_url.to_string();
     match daemon::running().filter(|it| it.server_url == server.trim_end_matches('/')) {
         Some(_) => Ok(()),
         None => Err(Failure::Usage(format!(

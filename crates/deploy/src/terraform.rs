@@ -1,16 +1,15 @@
 //! Runs a project's Terraform components, and says how they are doing.
 
-use std::{collections::BTreeMap, env, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, env, path, sync::Arc};
 
 use windlass_blueprint::Diagnostics;
-use windlass_component::Error as RunError;
 use windlass_sandbox::tools;
 use windlass_terraform::{
     Cause, Component, Error, Fate, Forecast, Observer, Outputs, Staying, Terraform,
 };
 use windlass_windsor::Project;
 
-use crate::{Event, Failure, Question, Workflow, target};
+use crate::{Event, Failure, Question, Result, Workflow, target};
 
 /// In Windsor's blueprints, `destroy: false` on a component in the cluster means that it goes with the cluster.
 const STAYING: Staying = Staying::OutsideCluster;
@@ -44,48 +43,37 @@ pub struct Resources {
 pub struct Infrastructure<'a> {
     workflow: &'a Workflow,
     project: Arc<Project>,
-    terraform: Terraform,
+    pub terraform: Terraform,
     observer: Observer,
 }
 
 impl<'a> Infrastructure<'a> {
     /// `None` if the blueprint has no Terraform. It runs nothing.
-    pub async fn check(
-        project: &Arc<Project>,
-        workflow: &'a Workflow,
-    ) -> Result<Option<Self>, Failure> {
+    pub async fn check(project: &Arc<Project>, workflow: &'a Workflow) -> Result<Option<Self>> {
         if project.terraform_ids().is_empty() {
             return Ok(None);
         }
-        let mut environment = BTreeMap::new();
-        if workflow.target.sandbox {
+        let (given, mut environment) = (&workflow.target, BTreeMap::new());
+        if given.sandbox {
             target::refuse_real_context(project.context()).await?;
         }
         let mut checked = check(project, &environment, workflow).await;
-        if workflow.target.sandbox
-            && matches!(&checked, Err(Failure::Files(it)) if lacks_a_program(it))
-        {
-            let folder = workflow
-                .stopper
-                .blocking("installing OpenTofu", tools::opentofu)
-                .await?;
+        if given.sandbox && matches!(&checked, Err(Failure::Files(it)) if lacks_a_program(it)) {
+            let doing = "installing OpenTofu";
+            let folder = workflow.stopper.blocking(doing, tools::opentofu).await?;
             let inherited = env::var("PATH").unwrap_or_default();
-            environment.insert(
-                "PATH".to_owned(),
-                format!("{inherited}:{}", folder.display()),
-            );
+            environment.insert("PATH".into(), format!("{inherited}:{}", folder.display()));
             checked = check(project, &environment, workflow).await;
         }
-        // Its providers must reach the cluster that gets the objects.
-        if let Some(file) = chosen_kubeconfig(workflow, checked.is_ok()).await? {
-            let file = std::path::absolute(&file)
-                .unwrap_or(file)
-                .display()
-                .to_string();
-            environment
-                .extend(["KUBECONFIG", "KUBE_CONFIG_PATH"].map(|it| (it.to_owned(), file.clone())));
+        // Its providers must reach the cluster that gets the objects. No sandbox is started for bad input.
+        if checked.is_ok()
+            && let Some(file) = workflow.chosen_kubeconfig().await?
+        {
+            let file = path::absolute(&file).unwrap_or(file).display().to_string();
+            environment.insert("KUBECONFIG".into(), file.clone());
+            environment.insert("KUBE_CONFIG_PATH".into(), file);
         }
-        environment.extend((workflow.target.context.clone()).map(|it| ("KUBE_CTX".to_owned(), it)));
+        environment.extend(given.context.clone().map(|it| ("KUBE_CTX".into(), it)));
         if environment.keys().any(|it| it.starts_with("KUBE")) {
             checked = check(project, &environment, workflow).await;
         }
@@ -97,14 +85,9 @@ impl<'a> Infrastructure<'a> {
         }))
     }
 
-    pub fn into_terraform(self) -> Terraform {
-        self.terraform
-    }
-
     /// Asks before it destroys or replaces a resource.
-    pub async fn apply(&self) -> Result<Outputs, Failure> {
-        let inputs =
-            |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
+    pub async fn apply(&self) -> Result<Outputs> {
+        let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
         let ask = self.workflow.ask.clone();
         let observer = observer(self.workflow).asking(move |plan| ask(Question::Terraform(plan)));
         match self.terraform.apply(&inputs, &observer).await {
@@ -113,24 +96,19 @@ impl<'a> Infrastructure<'a> {
         }
     }
 
-    pub async fn plan(&self) -> Result<(Vec<Forecast>, Outputs), Failure> {
-        let inputs =
-            |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
-        self.settled(self.terraform.plan(&inputs, &self.observer).await)
-            .await
+    pub async fn plan(&self) -> Result<(Vec<Forecast>, Outputs)> {
+        let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
+        let planned = self.terraform.plan(&inputs, &self.observer).await;
+        self.settled(planned).await
     }
 
     /// Fails if the blueprint reads an output of a component that was never applied, for that would pass for null.
-    pub async fn applied_outputs(&self) -> Result<Outputs, Failure> {
+    pub async fn applied_outputs(&self) -> Result<Outputs> {
         let mut outputs = self.outputs().await?;
         outputs.retain(|_, it| !it.is_empty());
         let (project, known) = (self.project.clone(), outputs.clone());
-        let loaded = self
-            .workflow
-            .stopper
-            .blocking("reading the files", move || {
-                project.load_with(&known, false)
-            });
+        let load = move || project.load_with(&known, false);
+        let loaded = self.workflow.stopper.blocking("reading the files", load);
         match loaded.await?.is_provisional() {
             true => Err(Failure::failed(
                 "--only runs no Terraform, and the blueprint needs outputs that it has not given yet; run up without it first",
@@ -139,42 +117,30 @@ impl<'a> Infrastructure<'a> {
         }
     }
 
-    pub async fn outputs(&self) -> Result<Outputs, Failure> {
+    pub async fn outputs(&self) -> Result<Outputs> {
         self.settled(self.terraform.outputs(&self.observer).await)
             .await
     }
 
     /// What a destroy would take, and what it would leave.
-    pub async fn plan_destroy(&self) -> Result<TerraformChanges, Failure> {
+    pub async fn plan_destroy(&self) -> Result<TerraformChanges> {
         let fates = self.settled(self.terraform.fates(STAYING)).await?;
-        let present = self
-            .settled(self.terraform.resources(&self.observer).await)
-            .await?;
-        let of = |goes: bool| {
-            let chosen = fates
-                .iter()
-                .filter(|(_, fate)| (*fate == Fate::Goes) == goes);
-            let resources = |(id, _): &(String, _)| {
-                Some(Resources {
-                    id: id.clone(),
-                    addresses: present.get(id)?.clone(),
-                })
+        let present = self.terraform.resources(&self.observer).await;
+        let present = self.settled(present).await?;
+        let mut changes = TerraformChanges::default();
+        for (id, fate) in fates {
+            let list = match fate {
+                Fate::Goes => &mut changes.going,
+                _ => &mut changes.staying,
             };
-            chosen.filter_map(resources).collect()
-        };
-        Ok(TerraformChanges {
-            forecasts: Vec::new(),
-            going: of(true),
-            staying: of(false),
-        })
+            let addresses = present.get(&id).cloned();
+            list.extend(addresses.map(|addresses| Resources { id, addresses }));
+        }
+        Ok(changes)
     }
 
     /// Reports what is about to be destroyed. Fails unless its inputs can be evaluated, as a destroy needs.
-    pub fn announce_destroy(
-        &self,
-        changes: &TerraformChanges,
-        outputs: &Outputs,
-    ) -> Result<(), Failure> {
+    pub fn announce_destroy(&self, changes: &TerraformChanges, outputs: &Outputs) -> Result<()> {
         let [going, staying] = [&changes.going, &changes.staying]
             .map(|all| Vec::from_iter(all.iter().map(|it| it.id.clone())));
         for id in &going {
@@ -189,26 +155,20 @@ impl<'a> Infrastructure<'a> {
     }
 
     /// Only once the cluster's objects are gone.
-    pub async fn destroy(&self) -> Result<(), Failure> {
-        let inputs =
-            |component: &Component, outputs: &Outputs| self.project.inputs(component, outputs);
-        self.settled(
-            self.terraform
-                .destroy(STAYING, &inputs, &self.observer)
-                .await,
-        )
-        .await
+    pub async fn destroy(&self) -> Result<()> {
+        let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
+        let destroy = self.terraform.destroy(STAYING, &inputs, &self.observer);
+        self.settled(destroy.await).await
     }
 
-    async fn settled<T>(&self, outcome: Result<T, Error>) -> Result<T, Failure> {
-        let stopper = &self.workflow.stopper;
+    async fn settled<T>(&self, outcome: Result<T, Error>) -> Result<T> {
         match outcome {
             Ok(value) => Ok(value),
             Err(Error::Incomplete(it)) if it.stopped => {
-                it.failures
-                    .iter()
-                    .for_each(|it| self.workflow.warn(it.to_string()));
-                Err(stopper.explain(RunError::Stopped(stopper.stopped().await)))
+                for failure in &it.failures {
+                    self.workflow.warn(failure.to_string());
+                }
+                Err(self.workflow.stopper.failure().await)
             }
             Err(invalid @ Error::Invalid(_)) => Err(Failure::Usage(invalid.to_string())),
             Err(other) => Err(Failure::Lines(other.to_string())),
@@ -238,30 +198,14 @@ async fn check(
     project: &Arc<Project>,
     environment: &BTreeMap<String, String>,
     workflow: &Workflow,
-) -> Result<Option<Terraform>, Failure> {
+) -> Result<Option<Terraform>> {
     let (project, environment) = (project.clone(), environment.clone());
-    workflow
-        .stopper
-        .blocking("reading Terraform's modules", move || {
-            project.terraform(environment)
-        })
-        .await
+    let read = move || project.terraform(environment);
+    let doing = "reading Terraform's modules";
+    workflow.stopper.blocking(doing, read).await
 }
 
 fn lacks_a_program(mistakes: &Diagnostics) -> bool {
-    mistakes
-        .iter()
-        .all(|it| it.message.contains("install OpenTofu"))
-}
-
-/// No sandbox is started for bad input.
-async fn chosen_kubeconfig(
-    workflow: &Workflow,
-    is_sound: bool,
-) -> Result<Option<PathBuf>, Failure> {
-    Ok(match workflow.target.sandbox {
-        _ if !is_sound => None,
-        true => Some(workflow.ensure_sandbox().await?.kubeconfig),
-        false => workflow.target.kubeconfig.clone(),
-    })
+    let mut messages = mistakes.iter().map(|it| &it.message);
+    messages.all(|it| it.contains("install OpenTofu"))
 }

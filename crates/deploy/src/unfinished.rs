@@ -2,15 +2,17 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs, io,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use serde::{Deserialize, Serialize};
 use windlass_api::Arguments;
 use windlass_windsor::Project;
 
-use crate::Failure;
+use crate::{
+    Failure, Result,
+    ledger::{read_json, write_json},
+};
 
 const FORMAT: u32 = 1;
 
@@ -22,11 +24,8 @@ struct Note {
 }
 
 /// Refuses to go on with a teardown whose values neither the records nor the flags give.
-pub fn check(project: &Project, blueprint: &str, flags: &Arguments) -> Result<(), Failure> {
-    let mut names = read(&file(project))?
-        .set
-        .remove(blueprint)
-        .unwrap_or_default();
+pub fn check(project: &Project, blueprint: &str, flags: &Arguments) -> Result<()> {
+    let mut names = read(project)?.remove(blueprint).unwrap_or_default();
     names.retain(|it| !flags.set.contains_key(it) && !flags.unset.contains(it));
     if flags.are_recorded || names.is_empty() {
         return Ok(());
@@ -38,39 +37,20 @@ pub fn check(project: &Project, blueprint: &str, flags: &Arguments) -> Result<()
 }
 
 /// Notes the names before the records go. With none, it notes that the teardown is over.
-pub fn note(project: &Project, blueprint: &str, names: BTreeSet<String>) -> Result<(), Failure> {
-    let file = file(project);
-    let mut note = read(&file)?;
-    if note.set.remove(blueprint).unwrap_or_default() == names {
+pub fn note(project: &Project, blueprint: &str, names: BTreeSet<String>) -> Result<()> {
+    let (format, mut set) = (FORMAT, read(project)?);
+    if set.remove(blueprint).unwrap_or_default() == names {
         return Ok(());
     }
-    note.set
-        .extend((!names.is_empty()).then(|| (blueprint.to_owned(), names)));
-    let new = file.with_extension("new");
-    fs::write(&new, serde_json::json!(note).to_string())
-        .and_then(|()| fs::rename(&new, &file))
-        .map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.display())))
+    set.extend((!names.is_empty()).then(|| (blueprint.to_owned(), names)));
+    write_json(&file(project), &Note { format, set })
 }
 
 fn file(project: &Project) -> PathBuf {
     project.context().scratch().join("windlass-down.json")
 }
 
-fn read(file: &Path) -> Result<Note, Failure> {
-    let note = match fs::read(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Note {
-            format: FORMAT,
-            set: BTreeMap::new(),
-        }),
-        bytes => bytes.and_then(|it| Ok(serde_json::from_slice::<Note>(&it)?)),
-    };
-    let cause = match note {
-        Ok(note) if note.format == FORMAT => return Ok(note),
-        Ok(_) => "it is from a later Windlass".to_owned(),
-        Err(error) => error.to_string(),
-    };
-    Err(Failure::failed(format!(
-        "cannot read {}: {cause}",
-        file.display()
-    )))
+fn read(project: &Project) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let note = read_json(&file(project), |it: &Note| it.format == FORMAT)?;
+    Ok(note.map(|it| it.set).unwrap_or_default())
 }

@@ -3,7 +3,7 @@
 use windlass_sandbox::daemon::Running;
 
 use crate::{
-    ClusterTarget, Failure, Request, Workflow, elsewhere,
+    ClusterTarget, Request, Result, Workflow, elsewhere,
     frontend::LoadedFiles,
     ledger::Placement,
     prepare::{Mode, prepare},
@@ -22,7 +22,7 @@ pub struct Deployed {
 
 impl Workflow {
     /// Applies a blueprint in order, and waits until it is ready.
-    pub async fn up(&self, request: Request) -> Result<Deployed, Failure> {
+    pub async fn up(&self, request: Request) -> Result<Deployed> {
         let mut prepared = prepare(request, Mode::Up, self).await?;
         if !prepared.has_components() {
             return Ok(Deployed {
@@ -41,9 +41,7 @@ impl Workflow {
         let (run, request) = (self.run_on(connection.cluster), &prepared.request);
         let options = request.up_options(prepared.is_terraform_unchecked);
         let outcome = run.up_only(blueprint, &request.only, options, self.stopper.stopped());
-        outcome
-            .await
-            .map_err(|error| self.failure_of(&run, error))?;
+        outcome.await.map_err(|it| self.failure_of(&run, it))?;
         Ok(Deployed {
             loaded: prepared.loaded,
             target: Some(target),

@@ -1,14 +1,18 @@
 //! The arguments that several commands take.
 
-pub mod files;
-pub mod installation;
+mod files;
+mod installation;
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, ValueEnum};
 use windlass_deploy::ClusterTarget;
 use windlass_engine::GoDuration;
 
+pub use self::{
+    files::{FileFlags, Only},
+    installation::{ControllerFlags, InstallFlags},
+};
 use crate::commands::Command;
 
 /// Brings a Kubernetes environment up in order, and takes it down to the last object.
@@ -60,6 +64,31 @@ pub enum Encoding {
     Markdown,
     Dot,
     Mermaid,
+}
+
+/// Parses a duration, and refuses one that is less than `shortest`.
+pub fn at_least(text: &str, shortest: Duration, wanted: &str) -> Result<GoDuration, String> {
+    match text.parse::<GoDuration>().map_err(|it| it.to_string())? {
+        short if short.0 < shortest => Err(format!("it must be {wanted}")),
+        duration => Ok(duration),
+    }
+}
+
+pub fn positive(text: &str) -> Result<GoDuration, String> {
+    at_least(text, Duration::from_millis(1), "more than 0s")
+}
+
+/// An environment variable, unless it is empty.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|it| !it.is_empty())
+}
+
+/// Whether it is spelt as a DNS subdomain, of any length.
+pub fn is_dns_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_label =
+        |it: &str| !it.is_empty() && it.trim_matches('-') == it && it.chars().all(is_allowed);
+    name.split('.').all(is_label)
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! Answers a workflow's questions: from `--yes`, or by asking on the terminal.
 
-use std::sync::Arc;
+use std::{
+    io::{self, IsTerminal},
+    sync::Arc,
+    thread,
+};
 
 use serde_json::json;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, oneshot};
 use windlass_deploy::{Question, Workflow};
 use windlass_terraform::DestructivePlan;
 
 use crate::{
-    output::{Answer, Message, Relay},
-    prompt,
+    output::{Answer, Message, Output, Relay},
     session::Session,
 };
 
@@ -28,7 +31,7 @@ impl Consent {
     pub fn new(has_yes: bool) -> Self {
         match has_yes {
             true => Self::Given,
-            false if prompt::has_terminal() => Self::Ask,
+            false if io::stdin().is_terminal() && io::stderr().is_terminal() => Self::Ask,
             false => Self::Withheld,
         }
     }
@@ -58,7 +61,7 @@ impl Consent {
             return self == Self::Given;
         }
         let _pause = relay.pause();
-        prompt::confirm(&relay.output, question).await
+        confirm(&relay.output, question).await
     }
 
     /// The question and the refusal list the resources themselves, so only `--yes` needs lines.
@@ -70,10 +73,35 @@ impl Consent {
         let resources =
             resources.map(|(action, address)| json!({"action": action, "address": address}));
         let record = json!({"component": id, "resources": Vec::from_iter(resources)});
-        Answer::new(
-            lines.map(str::to_owned).collect(),
-            "terraformDestroys",
-            &[record],
-        )
+        let lines = lines.map(str::to_owned).collect();
+        Answer::new(lines, "terraformDestroys", &[record])
+    }
+}
+
+/// Prints `question`, which leaves its line open. Any answer but yes is a no.
+async fn confirm(output: &Output, question: Message) -> bool {
+    output.send(question);
+    let mut prompt = OpenLine(Some(output));
+    // A read cannot be cancelled, so it gets a thread that nothing waits for.
+    let (sender, answer) = oneshot::channel();
+    thread::spawn(move || {
+        let mut line = String::new();
+        sender.send(io::stdin().read_line(&mut line).map(|_| line))
+    });
+    let Ok(Ok(line)) = answer.await else {
+        return false;
+    };
+    prompt.0.take_if(|_| line.ends_with('\n'));
+    matches!(line.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// Ends the prompt's line when the user has not: on Ctrl-C, Ctrl-D or a timeout.
+struct OpenLine<'a>(Option<&'a Output>);
+
+impl Drop for OpenLine<'_> {
+    fn drop(&mut self) {
+        if let Some(output) = self.0 {
+            output.note("");
+        }
     }
 }

@@ -8,7 +8,6 @@ mod consent;
 mod exit;
 mod logging;
 mod output;
-mod prompt;
 mod serving;
 mod session;
 mod suggest;
@@ -19,12 +18,7 @@ use clap::Parser;
 use tokio::runtime::{self, Runtime};
 use windlass_deploy::Failure;
 
-use self::{
-    args::Cli,
-    commands::Command,
-    output::{Message, Printing},
-    session::Session,
-};
+use self::{args::Cli, commands::Command, output::Message, session::Session};
 
 /// The work is mostly waiting, so more threads would only take longer to start.
 const MOST_WORKERS: usize = 4;
@@ -41,8 +35,7 @@ pub fn main() -> ExitCode {
         Command::Operator(_) | Command::Agent(_) => logging::start_json(),
         _ => logging::start_text(),
     };
-    let printing = Printing::start(command.format(global.output), is_logging);
-    let output = printing.output();
+    let (output, printing) = output::start(command.format(global.output), is_logging);
 
     let runtime = new_runtime();
     let outcome = match &runtime {
@@ -57,7 +50,7 @@ pub fn main() -> ExitCode {
     let status = outcome.as_ref().copied().map_err(exit::status_of);
     output.send(Message::Finished(outcome.map(drop)));
     // The runtime lives on until here, so that Ctrl-C works on a printer that is stuck.
-    let printed = printing.finish();
+    let printed = printing.join().unwrap_or(false);
     if let Ok(runtime) = runtime {
         runtime.shutdown_timeout(CLEANUP);
     }

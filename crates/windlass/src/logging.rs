@@ -1,22 +1,22 @@
 //! Logs on stderr, filtered by `WINDLASS_LOG`.
 
-use std::{env, io, panic, sync::OnceLock};
+use std::{io, panic, sync::OnceLock};
 
 use tracing::{Level, Metadata};
 use tracing_subscriber::{EnvFilter, filter::filter_fn, prelude::*};
+
+use crate::args::variable;
 
 static REFILTER: OnceLock<Box<dyn Fn(EnvFilter) + Send + Sync>> = OnceLock::new();
 
 /// The AWS SDK and the HTTP libraries below it log whole requests, with parameters and credentials.
 fn is_safe(event: &Metadata<'_>) -> bool {
-    !["aws", "h2", "hyper", "rustls"]
-        .iter()
-        .any(|it| event.target().starts_with(it))
+    let libraries = ["aws", "h2", "hyper", "rustls"];
+    !libraries.iter().any(|it| event.target().starts_with(it))
 }
 
 fn filter() -> Option<EnvFilter> {
-    let directives = env::var("WINDLASS_LOG").ok();
-    directives.filter(|it| !it.is_empty()).map(EnvFilter::new)
+    variable("WINDLASS_LOG").map(EnvFilter::new)
 }
 
 fn json_filter() -> EnvFilter {

@@ -32,15 +32,12 @@ impl Session {
         }
         let interrupted = listen_for_signals()
             .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
-        let (stopper, relay) = (
-            Stopper::new(interrupted, global.timeout),
-            Relay::to(output.clone()),
-        );
+        let stopper = Stopper::new(interrupted, global.timeout);
+        let relay = Relay::to(output.clone());
         let printing = relay.clone();
+        let report = move |event| printing.send(event);
         Ok(Self {
-            workflow: Workflow::new(global.target(), stopper.clone(), move |it| {
-                printing.send(it)
-            }),
+            workflow: Workflow::new(global.target(), stopper.clone(), report),
             global,
             output,
             stopper,

@@ -5,10 +5,8 @@ use std::env;
 use windlass_deploy::{ClusterTarget, shell::quote};
 use windlass_sandbox::daemon::Running;
 
-pub struct Suggestion {
-    pub purpose: &'static str,
-    pub command: String,
-}
+/// What a command is for, and the command.
+pub type Suggestion = (&'static str, String);
 
 /// This program as it was called. Under `cargo run` that is its path in the target folder.
 pub fn windlass(arguments: &str) -> String {

@@ -1,7 +1,7 @@
 //! `windlass agent`.
 
 use std::{
-    env, fs,
+    fs,
     net::{IpAddr, SocketAddr},
     path::PathBuf,
 };
@@ -15,6 +15,7 @@ use windlass_deploy::{Failure, own_program};
 use windlass_engine::{GoDuration, identity};
 
 use crate::{
+    args::{is_dns_name, positive, variable},
     output::Message,
     serving::{self, BindAddress},
     session::Session,
@@ -99,33 +100,18 @@ pub struct Agent {
     health_probe_bind_address: BindAddress,
 }
 
-pub(super) fn positive(text: &str) -> Result<GoDuration, String> {
-    let duration = text.parse::<GoDuration>().map_err(|it| it.to_string())?;
-    (duration.0.as_millis() > 0)
-        .then_some(duration)
-        .ok_or("it must be more than 0s".to_owned())
-}
-
 fn api_address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
-    let with_port = text
-        .parse()
-        .map(|it: SocketAddr| (it.ip(), Some(it.port())));
-    with_port
-        .or_else(|_| text.parse().map(|ip| (ip, None)))
-        .map_err(|_| "expected an IP address, or IP:PORT")
+    match (text.parse::<SocketAddr>(), text.parse()) {
+        (Ok(address), _) => Ok((address.ip(), Some(address.port()))),
+        (_, Ok(ip)) => Ok((ip, None)),
+        _ => Err("expected an IP address, or IP:PORT"),
+    }
 }
 
 /// As a kubelet spells its own.
 fn node_name(given: &str) -> Result<String, String> {
     let name = given.trim().to_lowercase();
-    let is_valid = |part: &str| {
-        !part.is_empty()
-            && part.trim_matches('-') == part
-            && part
-                .chars()
-                .all(|it| it.is_ascii_alphanumeric() || it == '-')
-    };
-    match name.len() <= 253 && name.split('.').all(is_valid) {
+    match name.len() <= 253 && is_dns_name(&name) {
         true => Ok(name),
         false => Err(format!("{given:?} cannot be the name of a node")),
     }
@@ -164,9 +150,8 @@ impl Agent {
         };
         let (name, kubelet_name) = self.names(role)?;
         let downloads = self.downloads()?;
-        let running_version = self
-            .running_version_command
-            .map_or(preset.running_version, VersionFrom::Command);
+        let command = self.running_version_command;
+        let running_version = command.map_or(preset.running_version, VersionFrom::Command);
         if running_version == VersionFrom::Node && !role.has_kubelet() {
             return Err("a controller with no Node needs --running-version-command".to_owned());
         }
@@ -177,6 +162,7 @@ impl Agent {
                 binary.display()
             ));
         }
+        let restart = self.restart_command.map(RestartBy::Command);
         Ok(Settings {
             name,
             kubelet_name,
@@ -186,9 +172,7 @@ impl Agent {
             version_args: self.version_args.unwrap_or(preset.version_args),
             version_pattern: self.version_pattern,
             running_version,
-            restart: self
-                .restart_command
-                .map_or(preset.restart, RestartBy::Command),
+            restart: restart.unwrap_or(preset.restart),
             restarter: (program, vec!["agent-restart".into()]),
             status_socket: self.status_socket,
             images_dir: self.images_dir.or(preset.images_dir.map(PathBuf::from)),
@@ -200,22 +184,13 @@ impl Agent {
     }
 
     fn names(&self, role: NodeRole) -> Result<(String, String), String> {
-        let named = self.node_name.clone().or(env::var("AUTOPILOT_HOSTNAME")
-            .ok()
-            .filter(|it| !it.is_empty()));
+        let named = self.node_name.clone().or(variable("AUTOPILOT_HOSTNAME"));
         let name = node_name(&named.unwrap_or_else(identity::host))?;
-        let kubelet = self
-            .kubelet_name
-            .as_deref()
-            .map_or(Ok(name.clone()), node_name)?;
-        Ok((
-            if role.is_controller() {
-                name
-            } else {
-                kubelet.clone()
-            },
-            kubelet,
-        ))
+        let kubelet = node_name(self.kubelet_name.as_ref().unwrap_or(&name))?;
+        match role.is_controller() {
+            true => Ok((name, kubelet)),
+            false => Ok((kubelet.clone(), kubelet)),
+        }
     }
 
     fn downloads(&self) -> Result<Downloads, String> {

@@ -4,7 +4,7 @@ use clap::Args;
 use windlass_deploy::{Failure, Request, Resources};
 
 use crate::{
-    args::files::{FileFlags, Only},
+    args::{FileFlags, Only, is_dns_name},
     consent::Consent,
     output::{Answer, Message},
     session::Session,
@@ -70,11 +70,7 @@ impl Scope {
 }
 
 pub fn record_name(name: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_part = |part: &str| {
-        !part.is_empty() && part.trim_matches('-') == part && part.chars().all(is_allowed)
-    };
-    let valid = name.split('.').all(is_part).then(|| name.to_owned());
+    let valid = is_dns_name(name).then(|| name.to_owned());
     valid.ok_or("a Component's name has only lower-case letters, digits, - and .")
 }
 

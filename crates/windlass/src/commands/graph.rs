@@ -5,7 +5,7 @@ use windlass_deploy::{Failure, Outline};
 use windlass_explain::graph;
 
 use crate::{
-    args::{Encoding, files::FileFlags},
+    args::{Encoding, FileFlags},
     output::{Answer, Message, screen},
     session::Session,
 };

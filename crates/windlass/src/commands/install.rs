@@ -11,7 +11,7 @@ use super::{
     render::print,
 };
 use crate::{
-    args::{Encoding, installation::InstallFlags},
+    args::{Encoding, InstallFlags},
     session::Session,
     suggest,
 };
@@ -33,8 +33,7 @@ impl Install {
         let mut options = Options::from(self.options);
         check_options(&options).map_err(Failure::Usage)?;
         if session.global.output == Encoding::Yaml {
-            print(windlass_install::manifests(&options), session);
-            return Ok(());
+            return print(windlass_install::manifests(&options), session);
         }
         let connection = connect(session).await?;
         let run = session.workflow.run_on(connection.cluster.clone());
@@ -98,13 +97,8 @@ pub(super) async fn step<T>(
 /// Not for the sandbox, whose own operator goes on serving the webhook.
 pub(super) async fn unregister(cluster: &Cluster, session: &Session) -> Result<(), Failure> {
     let doing = "removing the webhook's registration";
-    for gone in step(
-        session,
-        doing,
-        windlass_install::unregister_webhook(cluster),
-    )
-    .await?
-    {
+    let work = windlass_install::unregister_webhook(cluster);
+    for gone in step(session, doing, work).await? {
         session.output.note(&format!("{} is gone", gone.id()));
     }
     Ok(())
@@ -145,18 +139,14 @@ fn check_options(options: &Options) -> Result<(), String> {
     let given = given.map_err(|error| {
         let error = error.to_string();
         let line = error.lines().next().unwrap_or_default();
-        format!(
-            "in the operator's flags: {}",
-            line.trim_start_matches("error: ")
-        )
+        let problem = line.trim_start_matches("error: ");
+        format!("in the operator's flags: {problem}")
     })?;
     let is_given =
         |it: &&Arg| given.value_source(it.get_id().as_str()) == Some(ValueSource::CommandLine);
-    let mut flags = parser
-        .get_arguments()
-        .filter(is_given)
-        .filter_map(Arg::get_long);
-    match flags.find(|flag| RESERVED_FLAGS.contains(flag)) {
+    let flags = parser.get_arguments().filter(is_given);
+    let is_reserved = |flag: &&str| RESERVED_FLAGS.contains(flag);
+    match flags.filter_map(Arg::get_long).find(is_reserved) {
         Some(flag) => Err(format!(
             "install itself sets the operator's --{flag}, so it cannot follow --"
         )),

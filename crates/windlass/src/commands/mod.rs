@@ -1,8 +1,6 @@
 //! The commands, one to a file.
 
 mod agent;
-mod completions;
-mod crds;
 mod down;
 mod graph;
 mod init;
@@ -17,10 +15,16 @@ mod uninstall;
 mod up;
 mod why;
 
-use clap::Subcommand;
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
 use windlass_deploy::Failure;
 
-use crate::{args::Encoding, exit::Success, output::Format, session::Session};
+use crate::{
+    args::{Cli, ControllerFlags, Encoding},
+    exit::Success,
+    output::{Format, Message},
+    session::Session,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -57,7 +61,7 @@ pub enum Command {
     /// With neither PATH nor --name it shows every component in the cluster.
     Status(status::Status),
     /// Print the CRDs that the operator needs; needs no cluster
-    Crds(crds::Crds),
+    Crds(ControllerFlags),
     /// Put the operator in the cluster, or upgrade it, and wait until it is ready
     ///
     /// With -o yaml it only prints the objects, and needs no cluster.
@@ -79,7 +83,10 @@ pub enum Command {
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
     /// Print a shell's completion script
-    Completions(completions::Completions),
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 impl Command {
@@ -106,25 +113,33 @@ impl Command {
             Self::Render(render) => render.run(session).await,
             Self::Test(test) => test.run(session).await,
             Self::Status(status) => status.run(session).await,
-            Self::Crds(crds) => crds.run(session),
+            Self::Crds(crds) => render::print(crds.choice().crds(), session),
             Self::Install(install) => install.run(session).await,
             Self::Uninstall(uninstall) => uninstall.run(session).await,
             Self::Operator(operator) => operator.run(session).await,
             Self::Agent(agent) => agent.run(session).await,
             Self::AgentRestart(restart) => restart.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
-            Self::Completions(completions) => completions.run(session),
+            Self::Completions { shell } => completions(shell, session),
         };
         outcome.map(|()| Success::Done)
     }
 
     pub fn format(&self, encoding: Encoding) -> Format {
         match (encoding, self) {
-            (Encoding::Json, Self::Render(_) | Self::Crds(_) | Self::Completions(_)) => {
+            (Encoding::Json, Self::Render(_) | Self::Crds(_) | Self::Completions { .. }) => {
                 Format::JsonDocuments
             }
             (Encoding::Json, _) => Format::JsonEvents,
             _ => Format::Text,
         }
     }
+}
+
+fn completions(shell: Shell, session: &Session) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "windlass", &mut script);
+    let script = String::from_utf8_lossy(&script).into_owned();
+    session.output.send(Message::Document(script));
+    Ok(())
 }

@@ -1,16 +1,14 @@
 //! `windlass plan`.
 
 use clap::Args;
+use serde_json::json;
 use windlass_component::event::Direction;
 use windlass_deploy::{Failure, Planned, Request};
 use windlass_explain::plan::{self, Infrastructure};
 
 use super::down::{Scope, record_name};
 use crate::{
-    args::{
-        Encoding,
-        files::{FileFlags, Only},
-    },
+    args::{Encoding, FileFlags, Only},
     exit::Success,
     output::{Answer, Message, screen},
     session::Session,
@@ -70,12 +68,9 @@ impl Plan {
         let plan = printable(session.workflow.plan(request, direction).await?);
         session.output.send(match session.global.output {
             Encoding::Json => {
-                let mut answer = Answer::new(Vec::new(), "preview", &[&plan]);
-                answer
-                    .records
-                    .iter_mut()
-                    .for_each(|it| it["hasChanges"] = plan.has_changes().into());
-                Message::Answer(answer)
+                let mut record = json!(plan);
+                record["hasChanges"] = plan.has_changes().into();
+                Message::Answer(Answer::new(Vec::new(), "preview", &[record]))
             }
             Encoding::Markdown => Message::Document(plan.markdown()),
             _ => Message::Document(plan.text(screen::of_results())),
@@ -93,20 +88,15 @@ impl Plan {
     }
 }
 
-fn printable(
-    Planned {
-        terraform,
-        cluster,
-        unknown,
-    }: Planned,
-) -> plan::Plan {
+fn printable(planned: Planned) -> plan::Plan {
+    let terraform = planned.terraform;
     let applied = terraform.forecasts.into_iter().map(Infrastructure::applied);
     let destroyed =
         (terraform.going.into_iter()).map(|it| Infrastructure::destroyed(it.id, it.addresses));
     let kept = (terraform.staying.into_iter()).map(|it| Infrastructure::kept(it.id));
     plan::Plan {
         terraform: applied.chain(destroyed).chain(kept).collect(),
-        cluster,
-        unknown,
+        cluster: planned.cluster,
+        unknown: planned.unknown,
     }
 }

@@ -7,7 +7,7 @@ use windlass_deploy::Failure;
 use windlass_engine::{Object, secret};
 
 use crate::{
-    args::{Encoding, files::FileFlags},
+    args::{Encoding, FileFlags},
     output::{Message, safe},
     session::Session,
 };
@@ -68,7 +68,7 @@ fn with_sources(Declaration { name, spec }: Declaration) -> Vec<(String, Object)
 }
 
 /// Prints objects that hold no secret.
-pub fn print(objects: impl IntoIterator<Item = Object>, session: &Session) {
+pub fn print(objects: impl IntoIterator<Item = Object>, session: &Session) -> Result<(), Failure> {
     let encoding = session.global.output;
     let separator = match encoding {
         Encoding::Json => "",
@@ -77,6 +77,7 @@ pub fn print(objects: impl IntoIterator<Item = Object>, session: &Session) {
     let document = |object: Object| separator.to_owned() + &encode(&object.0, encoding);
     let text = objects.into_iter().map(document).collect();
     session.output.send(Message::Document(text));
+    Ok(())
 }
 
 fn encode(document: &Value, encoding: Encoding) -> String {

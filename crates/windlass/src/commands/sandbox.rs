@@ -1,9 +1,7 @@
 //! `windlass sandbox`.
 
-use std::borrow::Cow;
-
 use clap::Subcommand;
-use serde::Serialize;
+use serde_json::json;
 use windlass_deploy::{Failure, own_program};
 use windlass_install::{Controllers, LocalOperator};
 use windlass_sandbox::{
@@ -12,7 +10,7 @@ use windlass_sandbox::{
 };
 
 use crate::{
-    output::{Answer, Message},
+    output::Message,
     session::Session,
     suggest::{self, Suggestion},
 };
@@ -52,10 +50,9 @@ async fn up(session: &Session, with_aws: bool) -> Result<(), Failure> {
         let starting = (session.stopper).blocking("starting moto", daemon::ensure_aws);
         running.aws_endpoint = Some(starting.await?);
     }
-    let verb = if running.started_now {
-        "is"
-    } else {
-        "was already"
+    let verb = match running.started_now {
+        true => "is",
+        false => "was already",
     };
     let server = &running.server_url;
     let line = format!("The sandbox {verb} up at {server}; its pods run no containers");
@@ -67,10 +64,8 @@ async fn up(session: &Session, with_aws: bool) -> Result<(), Failure> {
 }
 
 fn next(running: &Running) -> Vec<Suggestion> {
-    let mut next = vec![(
-        "Look around",
-        suggest::sandbox_kubectl(running, "get nodes"),
-    )];
+    let kubectl = suggest::sandbox_kubectl(running, "get nodes");
+    let mut next = vec![("Look around", kubectl)];
     if let Some(endpoint) = &running.aws_endpoint {
         // As a flag, the endpoint wins over the user's profile, and works in every release of the CLI.
         let command = format!(
@@ -80,18 +75,14 @@ fn next(running: &Running) -> Vec<Suggestion> {
         next.push(("Look at its AWS", command));
     }
     next.push(("Stop the sandbox", suggest::windlass("sandbox down")));
-    let suggestion = |(purpose, command)| Suggestion { purpose, command };
-    next.into_iter().map(suggestion).collect()
+    next
 }
 
 async fn down(session: &Session) -> Result<(), Failure> {
-    let stopping = session
-        .stopper
-        .blocking("stopping the sandbox", daemon::stop);
-    let line = if stopping.await? {
-        "The sandbox is down"
-    } else {
-        "The sandbox was not running"
+    let doing = "stopping the sandbox";
+    let line = match session.stopper.blocking(doing, daemon::stop).await? {
+        true => "The sandbox is down",
+        false => "The sandbox was not running",
     };
     answer(session, [line.to_owned()], None);
     Ok(())
@@ -124,32 +115,16 @@ async fn serve() -> Result<(), Failure> {
     Ok(daemon::serve_with(options, LocalOperator::new(own_program()?)?).await?)
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    running: bool,
-    #[serde(flatten)]
-    access: Option<Access<'a>>,
-}
-
-#[derive(Serialize)]
-struct Access<'a> {
-    server: &'a str,
-    kubeconfig: Cow<'a, str>,
-    kubectl: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    aws: Option<&'a str>,
-}
-
 fn answer(session: &Session, lines: impl IntoIterator<Item = String>, running: Option<&Running>) {
-    let report = Report {
-        running: running.is_some(),
-        access: running.map(|running| Access {
-            server: &running.server_url,
-            kubeconfig: running.kubeconfig.to_string_lossy(),
-            kubectl: running.tools.path("kubectl").display().to_string(),
-            aws: running.aws_endpoint.as_deref(),
-        }),
-    };
-    let answer = Answer::new(Vec::from_iter(lines), "sandbox", &[report]);
-    session.output.send(Message::Answer(answer));
+    let mut record = json!({"running": running.is_some()});
+    if let Some(running) = running {
+        record["server"] = json!(running.server_url);
+        record["kubeconfig"] = json!(running.kubeconfig.to_string_lossy());
+        record["kubectl"] = json!(running.tools.path("kubectl").to_string_lossy());
+        if let Some(endpoint) = &running.aws_endpoint {
+            record["aws"] = json!(endpoint);
+        }
+    }
+    let lines = Vec::from_iter(lines);
+    session.output.answer(lines, "sandbox", &[record]);
 }

@@ -9,7 +9,7 @@ use windlass_engine::object::text;
 use windlass_explain::status;
 
 use crate::{
-    args::files::FileFlags,
+    args::FileFlags,
     output::{Answer, Message, Output, state_name},
     session::Session,
 };
@@ -32,10 +32,8 @@ impl Status {
             return session.stopper.guard("watching", watch).await.map(drop);
         }
         let standings = run::status(&cluster, name.as_deref());
-        let standings = session
-            .stopper
-            .guard("reading the objects", standings)
-            .await?;
+        let standings = session.stopper.guard("reading the objects", standings);
+        let standings = standings.await?;
         let upgrade = status::upgrade(&cluster, &standings, name.is_some());
         let upgrade = session.stopper.guard("reading the Plan", upgrade).await?;
         let lines = match (standings.as_slice(), name) {
@@ -43,11 +41,10 @@ impl Status {
             ([], None) => vec!["The cluster has no components".to_owned()],
             (standings, _) => component_table(standings),
         };
-        let mut answers = vec![Answer::new(lines, "status", &standings)];
-        answers.extend(upgrade.iter().flat_map(upgrade_answers));
-        answers
-            .into_iter()
-            .for_each(|it| session.output.send(Message::Answer(it)));
+        session.output.answer(lines, "status", &standings);
+        for answer in upgrade.iter().flat_map(upgrade_answers) {
+            session.output.send(Message::Answer(answer));
+        }
         Ok(())
     }
 }
@@ -59,12 +56,8 @@ fn print_changes(output: &Output) -> impl FnMut(Vec<Standing>, Option<Report>) {
         let news = status::news(shown.as_deref(), &standings);
         let rows = component_table(&[&standings[..], &news].concat());
         let header = rows.first().filter(|_| shown.is_none());
-        let lines = header
-            .into_iter()
-            .chain(&rows[1 + standings.len()..])
-            .cloned()
-            .collect();
-        output.send(Message::Answer(Answer::new(lines, "status", &news)));
+        let lines = header.into_iter().chain(&rows[1 + standings.len()..]);
+        output.answer(lines.cloned().collect(), "status", &news);
         let answers = Vec::from_iter(upgrade.iter().flat_map(upgrade_answers));
         let lines = Vec::from_iter(answers.iter().flat_map(|it| it.lines.clone()));
         if std::mem::replace(&mut plan, lines) != plan {
@@ -78,35 +71,26 @@ fn print_changes(output: &Output) -> impl FnMut(Vec<Standing>, Option<Report>) {
 
 fn component_table(standings: &[Standing]) -> Vec<String> {
     let rows = standings.iter().map(|one| {
-        let (state, ready) = (
-            state_name(one.state),
-            format!("{}/{}", one.ready, one.objects),
-        );
-        [
-            one.component.clone(),
-            format!("{state:7}"),
-            format!("{ready:7}"),
-            one.message.clone(),
-        ]
+        let state = format!("{:7}", state_name(one.state));
+        let ready = format!("{}/{}", one.ready, one.objects);
+        let ready = format!("{ready:7}");
+        [one.component.clone(), state, ready, one.message.clone()]
     });
     table(["COMPONENT", "STATE", "READY", "MESSAGE"], rows)
 }
 
 fn upgrade_answers(report: &Report) -> [Answer; 2] {
-    let (id, state) = (
-        report.plan.text("/spec/id"),
-        report.plan.text("/status/state"),
-    );
+    let id = report.plan.text("/spec/id");
+    let state = report.plan.text("/status/state");
     let leader = report.leader.as_ref().map(|it| &it.identity);
     let led = match &report.leader {
         Some(it) if it.is_windlass() => format!("Windlass leads, as {}", it.identity),
         Some(it) => format!("k0s leads, as {}", it.identity),
         None => "no controller leads".to_owned(),
     };
-    let shown = if state.is_empty() {
-        "not started"
-    } else {
-        state
+    let shown = match state {
+        "" => "not started",
+        state => state,
     };
     let mut lines = vec![String::new(), format!("Plan {id} is {shown}; {led}")];
     lines.extend((!report.message.is_empty()).then(|| format!("  {}", report.message)));
@@ -115,15 +99,8 @@ fn upgrade_answers(report: &Report) -> [Answer; 2] {
         let [role, state, step] =
             [json!(it.role), json!(it.state), json!(it.step)].map(|it| text(&it).to_owned());
         let update = format!("{} {}", it.command, it.update);
-        [
-            it.node.clone(),
-            role,
-            update,
-            state,
-            step,
-            it.version.clone(),
-            it.message.clone(),
-        ]
+        let (version, message) = (it.version.clone(), it.message.clone());
+        [it.node.clone(), role, update, state, step, version, message]
     });
     let header = [
         "NODE", "ROLE", "COMMAND", "STATE", "STEP", "VERSION", "MESSAGE",
@@ -144,19 +121,13 @@ fn table<const N: usize>(
     rows: impl Iterator<Item = [String; N]>,
 ) -> Vec<String> {
     let rows = Vec::from_iter([header.map(str::to_owned)].into_iter().chain(rows));
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: [usize; N] = std::array::from_fn(width);
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|it| widest(it).unwrap_or(0));
+    let pad =
+        |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width - cell.chars().count());
     let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
-        Vec::from_iter(cells).join("  ").trim_end().to_owned()
+        let cells = Vec::from_iter(row.iter().zip(widths).map(pad));
+        cells.join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect()
 }

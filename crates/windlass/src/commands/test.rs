@@ -7,10 +7,7 @@ use serde_json::json;
 use windlass_deploy::Failure;
 use windlass_windsor::Outcome;
 
-use crate::{
-    output::{Answer, Message},
-    session::Session,
-};
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Test {
@@ -27,21 +24,11 @@ impl Test {
         let outcomes = session.workflow.test(self.path, self.case).await?;
         let failures = Vec::from_iter(outcomes.iter().filter(|it| !it.differences.is_empty()));
         let (passed, failed) = (outcomes.len() - failures.len(), failures.len());
+        let lines = failures.into_iter().flat_map(lines).collect();
+        session.output.answer(lines, "case", &outcomes);
         let total = vec![format!("{passed} passed, {failed} failed")];
-        for answer in [
-            Answer::new(
-                failures.into_iter().flat_map(lines).collect(),
-                "case",
-                &outcomes,
-            ),
-            Answer::new(
-                total,
-                "tested",
-                &[json!({"passed": passed, "failed": failed})],
-            ),
-        ] {
-            session.output.send(Message::Answer(answer));
-        }
+        let record = json!({"passed": passed, "failed": failed});
+        session.output.answer(total, "tested", &[record]);
         match failed {
             0 => Ok(()),
             _ => Err(Failure::failed("some tests failed")),
@@ -51,10 +38,8 @@ impl Test {
 
 fn lines(failure: &Outcome) -> Vec<String> {
     let title = format!("FAILED {}: {}", failure.file.display(), failure.name);
-    let differences = failure.differences.iter().map(|it| format!("  {it}"));
-    [title]
-        .into_iter()
-        .chain(differences)
-        .chain([String::new()])
-        .collect()
+    let mut lines = vec![title];
+    lines.extend(failure.differences.iter().map(|it| format!("  {it}")));
+    lines.push(String::new());
+    lines
 }

@@ -2,20 +2,13 @@
 
 use clap::Args;
 use serde_json::json;
-use windlass_component::{
-    event::Event,
-    run::{DownOptions, Target},
-};
+use windlass_component::run::{DownOptions, Target};
 use windlass_deploy::Failure;
 use windlass_engine::Object;
 use windlass_install::{BLUEPRINT, removal};
 
 use super::install::{connect, step, unregister};
-use crate::{
-    output::{Answer, Message},
-    session::Session,
-    suggest,
-};
+use crate::{session::Session, suggest};
 
 #[derive(Args)]
 pub struct Uninstall {
@@ -27,17 +20,15 @@ pub struct Uninstall {
 impl Uninstall {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let connection = connect(session).await?;
-        let (run, stopper) = (
-            session.workflow.run_on(connection.cluster),
-            &session.stopper,
-        );
+        let run = session.workflow.run_on(connection.cluster);
+        let (output, stopper) = (&session.output, &session.stopper);
         let check = removal::check(&run.cluster, self.purge);
         for name in step(session, "looking at the cluster", check).await? {
             let aim = suggest::aim(&session.global.target());
             let down = suggest::windlass(&format!("down --component {name}{aim}"));
-            let message =
-                format!("the Component {name} is being deleted; finish that with: {down}");
-            (session.output).send(Message::Run(Event::Warning { message }));
+            output.warn(format!(
+                "the Component {name} is being deleted; finish that with: {down}"
+            ));
         }
         let (target, options) = (Target::Blueprint(BLUEPRINT.into()), DownOptions::default());
         let outcome = run.down(target, options, async |_| true, stopper.stopped());
@@ -50,15 +41,11 @@ impl Uninstall {
         if self.purge {
             let doing = "deleting the CRDs and the namespace";
             let gone = step(session, doing, removal::purge(&cluster)).await?;
-            session.output.send(Message::Answer(answer(&gone)));
+            let lines = gone.iter().map(|it| format!("{} is gone", it.id()));
+            let record = |it: &Object| json!({"kind": it.kind_parts().1, "name": it.name()});
+            let records = Vec::from_iter(gone.iter().map(record));
+            output.answer(lines.collect(), "purged", &records);
         }
         Ok(())
     }
-}
-
-fn answer(gone: &[Object]) -> Answer {
-    let lines = gone.iter().map(|it| format!("{} is gone", it.id()));
-    let record = |it: &Object| json!({"kind": it.kind_parts().1, "name": it.name()});
-    let records = Vec::from_iter(gone.iter().map(record));
-    Answer::new(lines.collect(), "purged", &records)
 }

@@ -6,7 +6,7 @@ use windlass_deploy::{ClusterTarget, Deployed, Failure, Files, Request, shell};
 use windlass_sandbox::daemon::Running;
 
 use crate::{
-    args::files::{FileFlags, Only},
+    args::{FileFlags, Only},
     consent::Consent,
     output::{Answer, Message},
     session::Session,
@@ -58,11 +58,8 @@ impl Up {
         if let Some(target) = &deployed.target {
             let name = deployed.loaded.name();
             // Terraform's resources cannot be destroyed without the files.
-            let down = match deployed
-                .loaded
-                .project()
-                .filter(|it| !it.terraform_ids().is_empty())
-            {
+            let project = deployed.loaded.project();
+            let down = match project.filter(|it| !it.terraform_ids().is_empty()) {
                 Some(project) => {
                     let env = project.has_contexts().then(|| &*project.context().name);
                     arguments(&files, env) + &suggest::aim(&session.global.target())
@@ -123,6 +120,5 @@ fn next(
     if sandbox.is_some() {
         next.push(("Stop the sandbox", suggest::windlass("sandbox down")));
     }
-    let suggestion = |(purpose, command)| Suggestion { purpose, command };
-    next.into_iter().map(suggestion).collect()
+    next
 }

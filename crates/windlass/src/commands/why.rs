@@ -1,7 +1,7 @@
 //! `windlass why`.
 
 use clap::Args;
-use windlass_deploy::{Connection, Failure};
+use windlass_deploy::Failure;
 use windlass_explain::why;
 
 use crate::{
@@ -39,13 +39,10 @@ impl Why {
                 self.object
             )));
         };
-        let Connection {
-            cluster, catalog, ..
-        } = session.workflow.connect().await?;
-        let namespace = self
-            .namespace
-            .as_deref()
-            .unwrap_or(cluster.default_namespace());
+        let connection = session.workflow.connect().await?;
+        let (cluster, catalog) = (connection.cluster, connection.catalog);
+        let namespace = self.namespace.as_deref();
+        let namespace = namespace.unwrap_or(cluster.default_namespace());
         let explain = async {
             let Some(id) = why::find(&cluster, &catalog, kind, namespace, name).await else {
                 return Err(Failure::Usage(format!(
@@ -54,10 +51,8 @@ impl Why {
             };
             Ok(why::explain(&cluster, &id).await?)
         };
-        let explanation = session
-            .stopper
-            .guard("reading the objects", explain)
-            .await?;
+        let doing = "reading the objects";
+        let explanation = session.stopper.guard(doing, explain).await?;
         session.output.send(match session.global.output {
             Encoding::Json => Message::Answer(Answer::new(Vec::new(), "why", &[explanation])),
             _ => Message::Document(explanation.text(screen::of_results())),

@@ -102,9 +102,8 @@ impl Live {
         let fits = board.rows.len() <= height;
         let rows = most_telling(&board.rows, if fits { height } else { height - 1 });
         let longest = rows.iter().map(|row| measure_text_width(&row.name)).max();
-        let name_width = longest
-            .unwrap_or(0)
-            .min(width.saturating_sub(FIXED_WIDTH).max(8));
+        let room = width.saturating_sub(FIXED_WIDTH).max(8);
+        let name_width = longest.unwrap_or(0).min(room);
         let line = |row: &&Row| self.line(row, now, spinner, name_width, width);
         let mut lines: Vec<_> = rows.iter().map(line).collect();
         if !fits {
@@ -127,12 +126,10 @@ impl Live {
         let state = paint(&format!("{:7}", state_name(row.state)));
         let time = row.time(now).map(clock).unwrap_or_default();
         let detail = row.detail();
-        let said_already = if row.state == State::Waiting {
-            "waiting "
-        } else {
-            ""
+        let detail = match detail.strip_prefix("waiting ") {
+            Some(rest) if row.state == State::Waiting => rest,
+            _ => &detail,
         };
-        let detail = detail.strip_prefix(said_already).unwrap_or(&detail);
         let detail: String = detail.chars().take(width).collect();
         let line = format!("{mark} {name}  {state}  {time:>6}  {}", safe::line(&detail));
         truncate_str(line.trim_end(), width, "…").into_owned()

@@ -23,6 +23,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde::Serialize;
+use windlass_component::event::Event;
 pub use windlass_explain::{safe, words::state_name};
 
 use self::{
@@ -74,33 +76,24 @@ impl Output {
     pub fn note(&self, text: &str) {
         self.send(Message::Note(text.to_owned()));
     }
+
+    /// Sends a result: `lines` as text, or in JSON an `event` for each record.
+    pub fn answer(&self, lines: Vec<String>, event: &'static str, records: &[impl Serialize]) {
+        self.send(Message::Answer(Answer::new(lines, event, records)));
+    }
+
+    pub fn warn(&self, message: String) {
+        self.send(Message::Run(Event::Warning { message }));
+    }
 }
 
-/// The thread that prints. It ends with [`Message::Finished`].
-pub struct Printing {
-    output: Output,
-    thread: JoinHandle<bool>,
-}
-
-impl Printing {
-    pub fn start(format: Format, is_logging: bool) -> Self {
-        let (sender, messages) = mpsc::channel();
-        let began = Instant::now();
-        let printer = choose(format, is_logging);
-        Self {
-            output: Output { sender, began },
-            thread: thread::spawn(move || print_all(printer, &messages, began)),
-        }
-    }
-
-    pub fn output(&self) -> Output {
-        self.output.clone()
-    }
-
-    /// Waits for the last line, and says whether the results could be written.
-    pub fn finish(self) -> bool {
-        self.thread.join().unwrap_or(false)
-    }
+/// Starts the thread that prints. It ends with [`Message::Finished`], and says whether the results could be written.
+pub fn start(format: Format, is_logging: bool) -> (Output, JoinHandle<bool>) {
+    let (sender, messages) = mpsc::channel();
+    let began = Instant::now();
+    let printer = choose(format, is_logging);
+    let thread = thread::spawn(move || print_all(printer, &messages, began));
+    (Output { sender, began }, thread)
 }
 
 fn choose(format: Format, is_logging: bool) -> Box<dyn Printer> {

@@ -3,9 +3,7 @@
 use std::{mem, sync::Arc};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use serde_json::json;
-use windlass_component::event::Event as RunEvent;
 use windlass_deploy::Event;
 use windlass_engine::Cluster;
 use windlass_explain::why::Diagnosis;
@@ -13,12 +11,7 @@ use windlass_terraform::{Event as TerraformEvent, Outcome, Step};
 
 use super::{Answer, Message, Output};
 
-#[derive(Serialize)]
-struct News<'a> {
-    component: &'a str,
-    state: &'static str,
-    message: &'a str,
-}
+const WHY_KEPT: &str = "it has destroy: false, or one that needs it has";
 
 /// Passes a workflow's events on. It can hold Terraform's back, so that none lands on a question's line.
 #[derive(Clone)]
@@ -58,10 +51,15 @@ impl Relay {
             Event::Connected => self.output.send(Message::Connected),
             Event::Note(text) => self.output.send(Message::Note(text)),
             Event::FileWarning(it) => self.output.send(Message::Doubt(it)),
-            Event::Source(it) => {
-                let line = format!("source {} {}: {}", it.source, it.state, it.message);
-                self.output
-                    .send(Message::Aside(Answer::new(vec![line], "source", &[it])));
+            Event::Source {
+                name,
+                state,
+                message,
+            } => {
+                let line = format!("source {name} {state}: {message}");
+                let record = json!({"source": name, "state": state, "message": message});
+                let aside = Answer::new(vec![line], "source", &[record]);
+                self.output.send(Message::Aside(aside));
             }
             Event::Terraform(event) => match &mut self.state.lock().held {
                 Some(held) => held.push(event),
@@ -80,13 +78,11 @@ impl Relay {
 
     /// If a run has failed, prints why, as `why` would.
     pub async fn explain_failed_run(&self) {
-        let State {
-            diagnosis,
-            failed_in,
-            ..
-        } = mem::take(&mut *self.state.lock());
-        let Some(cluster) = failed_in else { return };
-        for explanation in diagnosis.explain(&cluster).await {
+        let state = mem::take(&mut *self.state.lock());
+        let Some(cluster) = state.failed_in else {
+            return;
+        };
+        for explanation in state.diagnosis.explain(&cluster).await {
             self.output.send(Message::Why(explanation.into()));
         }
     }
@@ -102,23 +98,16 @@ impl Drop for Pause<'_> {
 }
 
 fn teardown(going: &[String], staying: &[String]) -> Answer {
-    let list = |title: &str, ids: &[String]| {
-        let title = ids.first().map(|_| title.to_owned());
-        Vec::from_iter(
-            title
-                .into_iter()
-                .chain(ids.iter().map(|it| format!("  {it}"))),
-        )
-    };
-    let lines = [
-        list(
-            "Terraform destroys these components' resources, once the cluster's objects are gone:",
-            going,
-        ),
-        list("These Terraform components stay:", staying),
-    ];
+    let destroys =
+        "Terraform destroys these components' resources, once the cluster's objects are gone:";
+    let stay = "These Terraform components stay:";
+    let mut lines = Vec::new();
+    for (title, ids) in [(destroys, going), (stay, staying)] {
+        lines.extend(ids.first().map(|_| title.to_owned()));
+        lines.extend(ids.iter().map(|it| format!("  {it}")));
+    }
     let record = json!({"components": going, "staying": staying});
-    Answer::new(lines.concat(), "terraformPlan", &[record])
+    Answer::new(lines, "terraformPlan", &[record])
 }
 
 fn report(event: TerraformEvent, output: &Output) {
@@ -130,8 +119,7 @@ fn report(event: TerraformEvent, output: &Output) {
         TerraformEvent::Started { id, step } => (id, "working", step.to_string()),
         TerraformEvent::Progress { id, message } => (id, "working", message),
         TerraformEvent::Warning { id, message } => {
-            let message = format!("terraform {id}: {message}");
-            return output.send(Message::Run(RunEvent::Warning { message }));
+            return output.warn(format!("terraform {id}: {message}"));
         }
         TerraformEvent::Ended { id, outcome } => match outcome {
             Outcome::Applied => (id, "applied", String::new()),
@@ -139,28 +127,15 @@ fn report(event: TerraformEvent, output: &Output) {
             Outcome::Planned => (id, "planned", String::new()),
             Outcome::Destroyed => (id, "destroyed", String::new()),
             Outcome::Empty => (id, "empty", String::new()),
-            Outcome::Kept => (
-                id,
-                "kept",
-                "it has destroy: false, or one that needs it has".to_owned(),
-            ),
+            Outcome::Kept => (id, "kept", WHY_KEPT.to_owned()),
             Outcome::Failed => (id, "failed", String::new()),
             Outcome::Blocked { by } => (id, "blocked", format!("{by} has failed")),
             Outcome::Stopped => (id, "stopped", String::new()),
         },
     };
-    let line = format!(
-        "terraform {id} {state}{}{message}",
-        if message.is_empty() { "" } else { ": " }
-    );
-    let news = News {
-        component: &id,
-        state,
-        message: &message,
-    };
-    output.send(Message::Aside(Answer::new(
-        vec![line],
-        "terraform",
-        &[news],
-    )));
+    let colon = if message.is_empty() { "" } else { ": " };
+    let line = format!("terraform {id} {state}{colon}{message}");
+    let record = json!({"component": id, "state": state, "message": message});
+    let aside = Answer::new(vec![line], "terraform", &[record]);
+    output.send(Message::Aside(aside));
 }

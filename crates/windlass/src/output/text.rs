@@ -104,10 +104,9 @@ impl<P: Progress> Text<P> {
     }
 
     fn name_destination(&mut self, page: &mut Page) {
-        if let (true, Some(destination)) = (
-            std::mem::take(&mut self.owes_destination),
-            &self.destination,
-        ) {
+        if std::mem::take(&mut self.owes_destination)
+            && let Some(destination) = &self.destination
+        {
             page.progress(&format!("Using the {destination}"));
         }
     }
@@ -207,12 +206,10 @@ impl<P: Progress> Text<P> {
 
     fn result(&self, now: Duration) -> Option<String> {
         if let Some(name) = &self.absent {
-            let place = if self.closing.is_empty() {
-                ""
-            } else {
-                " in the cluster"
-            };
-            return Some(format!("{name} has nothing to take down{place}"));
+            return Some(match self.closing.is_empty() {
+                true => format!("{name} has nothing to take down"),
+                false => format!("{name} has nothing to take down in the cluster"),
+            });
         }
         let (name, direction) = self.board.run.as_ref()?;
         let direction = match direction {
@@ -248,7 +245,7 @@ impl<P: Progress> Text<P> {
             page.raw(Stream::Err, "\nTry next:\n");
         }
         // Each command has a line to itself, so that it is easy to copy.
-        for Suggestion { purpose, command } in &self.next {
+        for (purpose, command) in &self.next {
             let purpose = self.palette.paint(Style::new().dim(), purpose);
             page.raw(Stream::Err, &format!("  {purpose}:\n"));
             page.progress(&format!("    {command}"));

@@ -10,11 +10,7 @@ use clap::Args;
 use serde_json::json;
 use windlass_deploy::{Failure, shell};
 
-use crate::{
-    output::{Answer, Message},
-    session::Session,
-    suggest::{self, Suggestion},
-};
+use crate::{output::Message, session::Session, suggest};
 
 /// `STARTER` in them stands for the name.
 const FILES: [(&str, &str); 3] = [
@@ -38,10 +34,8 @@ pub struct Init {
 impl Init {
     pub fn run(self, session: &Session) -> Result<(), Failure> {
         let (dir, name) = (&self.dir, self.name.unwrap_or_else(|| name_of(&self.dir)));
-        let mut taken = ["blueprint.yaml", "kustomize", "windsor.yaml"]
-            .map(|it| dir.join(it))
-            .into_iter();
-        if let Some(path) = taken.find(|it| it.symlink_metadata().is_ok()) {
+        let taken = ["blueprint.yaml", "kustomize", "windsor.yaml"].map(|it| dir.join(it));
+        if let Some(path) = taken.iter().find(|it| it.symlink_metadata().is_ok()) {
             let problem = format!("{} exists, and init overwrites nothing", path.display());
             return Err(Failure::Usage(problem));
         }
@@ -54,15 +48,8 @@ impl Init {
         let lines = vec![format!("Wrote the blueprint {name} to {}", dir.display())];
         let record = json!({"blueprint": name, "files": paths.map(|it| it.display().to_string())});
         let up = format!("up --sandbox {}", shell::path(dir));
-        let next = Suggestion {
-            purpose: "Bring it up in the sandbox",
-            command: suggest::windlass(&up),
-        };
-        session.output.send(Message::Answer(Answer::new(
-            lines,
-            "initialized",
-            &[record],
-        )));
+        let next = ("Bring it up in the sandbox", suggest::windlass(&up));
+        session.output.answer(lines, "initialized", &[record]);
         session.output.send(Message::Next(vec![next]));
         Ok(())
     }
@@ -84,18 +71,15 @@ fn as_label(text: &str) -> String {
         true => it.to_ascii_lowercase(),
         false => '-',
     });
-    String::from_iter(mapped.take(63))
-        .trim_matches('-')
-        .to_owned()
+    let label = String::from_iter(mapped.take(63));
+    label.trim_matches('-').to_owned()
 }
 
 fn name_of(dir: &Path) -> String {
     let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
     let name = as_label(&dir.file_name().unwrap_or_default().to_string_lossy());
     // The starter would adopt that namespace.
-    let is_unfit = name.is_empty()
-        || name == "default"
-        || name.starts_with("kube-")
-        || name == "windlass-system";
+    let is_unfit =
+        matches!(&*name, "" | "default" | "windlass-system") || name.starts_with("kube-");
     if is_unfit { "starter".to_owned() } else { name }
 }

@@ -10,23 +10,22 @@ use std::{env, time::Duration};
 
 use clap::{ArgAction, Args};
 use windlass_api::names::{COMPONENT_LABEL, SYSTEM_NAMESPACE};
+use windlass_deploy::Failure;
 use windlass_engine::{
     Cluster,
     controller::{self, Candidate},
+    identity,
 };
+use windlass_install::Controller;
 use windlass_rollout::{Desk, Owners};
 
 pub use self::openshift::IMAGE_VARIABLES;
-use windlass_deploy::Failure;
-use windlass_engine::identity;
-use windlass_install::Controller;
-
 use self::{
     inherited::Inherited, openshift::OpenshiftFlags, proxies::ProxyFlags, stacks::StackFlags,
     upgrades::UpgradeFlags,
 };
 use crate::{
-    args::installation::ControllerFlags,
+    args::ControllerFlags,
     serving::{self, BindAddress},
     session::Session,
 };
@@ -69,7 +68,8 @@ pub struct Operator {
 
 impl Operator {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
-        let openshift = match self.runs(Controller::Openshift) {
+        let chosen = self.controllers.choice();
+        let openshift = match chosen.has(Controller::Openshift) {
             true => Some(self.openshift.settings(&self.stacks.namespace)?),
             false => None,
         };
@@ -81,30 +81,18 @@ impl Operator {
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
         // It has a Lease of its own, and must not keep ours from an operator that runs the others.
-        let has_others = self
-            .controllers
-            .choice()
-            .chosen()
-            .any(|it| it != Controller::Openshift);
+        let has_others = chosen.chosen().any(|it| it != Controller::Openshift);
         let candidate = (self.leader_elect && has_others).then(candidate);
-        let proxies = match self.runs(Controller::Authproxy) {
+        let proxies = match chosen.has(Controller::Authproxy) {
             true => Some(self.proxies.settings(session.global.sandbox).await?),
             false => None,
         };
         // The sandbox's Stacks are moto's, and must never meet the user's real account.
         let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
         let desk = Desk::default();
-        let controllers = (self.controllers.choice().chosen())
+        let controllers = (chosen.chosen())
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
-            .filter_map(|it| {
-                self.runnable(
-                    it,
-                    &cluster,
-                    proxies.as_ref(),
-                    openshift.as_ref(),
-                    desk.clone(),
-                )
-            })
+            .filter_map(|it| self.build(it, &cluster, &proxies, &openshift, desk.clone()))
             .collect();
         let operator = controller::Operator::new(cluster, controllers, candidate);
         let health = serving::health(operator.readiness());
@@ -128,45 +116,36 @@ impl Operator {
         Ok(())
     }
 
-    fn runs(&self, controller: Controller) -> bool {
-        self.controllers.choice().has(controller)
-    }
-
-    fn runnable(
+    fn build(
         &self,
         chosen: Controller,
         cluster: &Cluster,
-        proxies: Option<&windlass_authproxy::Settings>,
-        openshift: Option<&windlass_openshift::Settings>,
+        proxies: &Option<windlass_authproxy::Settings>,
+        openshift: &Option<windlass_openshift::Settings>,
         desk: Desk,
     ) -> Option<controller::Controller> {
         let name = chosen.name();
         Some(match chosen {
-            Controller::Component => controller::Controller::new(
-                name,
-                &windlass_component::controller::CRDS,
-                windlass_component::controller::run,
-            ),
+            Controller::Component => {
+                use windlass_component::controller::{CRDS, run};
+                controller::Controller::new(name, &CRDS, run)
+            }
             Controller::Stack => {
                 let settings = self.stacks.settings();
-                controller::Controller::new(name, &windlass_stack::CRDS, |harness| {
-                    windlass_stack::run(settings, harness)
-                })
+                let run = |harness| windlass_stack::run(settings, harness);
+                controller::Controller::new(name, &windlass_stack::CRDS, run)
             }
             Controller::Rollout => {
-                let resource = self
-                    .runs(Controller::Component)
-                    .then(windlass_component::components);
+                let has_components = self.controllers.choice().has(Controller::Component);
                 let owners = Owners {
                     label: COMPONENT_LABEL,
-                    resource,
+                    resource: has_components.then(windlass_component::components),
                 };
-                controller::Controller::new(name, &[], |harness| {
-                    windlass_rollout::run(owners, desk, harness)
-                })
+                let run = |harness| windlass_rollout::run(owners, desk, harness);
+                controller::Controller::new(name, &[], run)
             }
             Controller::Authproxy => {
-                let settings = proxies?.clone();
+                let settings = proxies.clone()?;
                 let run = |harness| windlass_authproxy::run(settings, desk, harness);
                 controller::Controller::new(name, &windlass_authproxy::CRDS, run)
                     .lacking(windlass_authproxy::STARTING)
@@ -175,7 +154,7 @@ impl Operator {
                 windlass_autopilot::controller(name, cluster, self.upgrades.settings())
             }
             Controller::Openshift => {
-                windlass_openshift::controller(name, cluster, openshift?.clone())
+                windlass_openshift::controller(name, cluster, openshift.clone()?)
             }
         })
     }

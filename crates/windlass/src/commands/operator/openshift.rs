@@ -1,7 +1,7 @@
 //! The operator's flags and environment for the controller `openshift`, as the original has them.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -12,7 +12,7 @@ use windlass_deploy::Failure;
 use windlass_engine::{GoDuration, identity};
 use windlass_openshift::{LeaseSettings, Release, Settings};
 
-use crate::{logging, serving::BindAddress};
+use crate::{args::variable, logging, serving::BindAddress};
 
 pub const IMAGE_VARIABLES: [&str; 2] = ["IMAGE", "ROUTE_CONTROLLER_MANAGER_IMAGE"];
 /// A mounted file changes by a swap of links, which no watch of the file would see.
@@ -49,13 +49,11 @@ struct Election {
 impl OpenshiftFlags {
     pub fn settings(&self, namespaces: &[String]) -> Result<Settings, Failure> {
         let config = self.config.as_deref().map(read).transpose()?;
-        let (election, usual) = (
-            config.unwrap_or_default().leader_election,
-            LeaseSettings::default(),
-        );
+        let election = config.unwrap_or_default().leader_election;
+        let usual = LeaseSettings::default();
         let given = |text: Option<String>| text.filter(|it| !it.is_empty());
         let namespace = given(election.namespace).or(namespaces.first().cloned());
-        let duration = election.lease_duration.map(|it| it.0);
+        let duration = election.lease_duration.filter(|it| it.0.as_secs() > 0);
         let pod = variable("POD_NAME").map(|it| it + " ");
         Ok(Settings {
             release: Release {
@@ -67,9 +65,7 @@ impl OpenshiftFlags {
             lease: LeaseSettings {
                 namespace: namespace.unwrap_or(usual.namespace),
                 name: given(election.name).unwrap_or(usual.name),
-                duration: duration
-                    .filter(|it| it.as_secs() > 0)
-                    .unwrap_or(usual.duration),
+                duration: duration.map_or(usual.duration, |it| it.0),
             },
             identity: pod.unwrap_or_default() + &identity::own(),
             is_dead: identity::is_dead,
@@ -101,10 +97,6 @@ fn read(file: &Path) -> Result<Config, Failure> {
     let config = serde_saphyr::from_reader::<_, Option<Config>>(&bytes[..]);
     let config = config.map_err(|error| mistake(error.without_snippet().to_string()))?;
     Ok(config.unwrap_or_default())
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|it| !it.is_empty())
 }
 
 fn required(name: &str) -> Result<String, Failure> {

@@ -7,7 +7,7 @@ use windlass_authproxy::{Port, Settings, WebhookUrl};
 use windlass_deploy::Failure;
 use windlass_engine::GoDuration;
 
-use crate::serving::BindAddress;
+use crate::{args::at_least, serving::BindAddress};
 
 const DEFAULT_PORT: u16 = 9443;
 
@@ -42,9 +42,7 @@ fn address(text: &str) -> Result<BindAddress, &'static str> {
 }
 
 fn lifetime(text: &str) -> Result<GoDuration, String> {
-    let lifetime = text.parse::<GoDuration>().map_err(|it| it.to_string())?;
-    let is_enough = lifetime.0 >= Duration::from_secs(10);
-    (is_enough.then_some(lifetime)).ok_or_else(|| "it must be 10s or more".to_owned())
+    at_least(text, Duration::from_secs(10), "10s or more")
 }
 
 fn image(text: &str) -> Result<String, &'static str> {

@@ -1,10 +1,12 @@
 //! The flags of the stack controller, which are those of the two operators that it replaces.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use clap::{ArgAction, Args, builder::PossibleValuesParser, value_parser};
 use windlass_engine::GoDuration;
 use windlass_stack::{Pace, Settings, api::CAPABILITIES};
+
+use crate::args::{at_least, variable};
 
 #[derive(Args)]
 #[command(next_help_heading = "Stacks")]
@@ -60,13 +62,7 @@ fn tags(text: &str) -> Result<Tags, String> {
 }
 
 fn interval(text: &str) -> Result<GoDuration, String> {
-    match text
-        .parse::<GoDuration>()
-        .map_err(|error| error.to_string())?
-    {
-        short if short.0 < Duration::from_millis(100) => Err("it must be 100ms or more".to_owned()),
-        interval => Ok(interval),
-    }
+    at_least(text, Duration::from_millis(100), "100ms or more")
 }
 
 fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
@@ -79,12 +75,11 @@ impl StackFlags {
         let given = |value: &Option<String>| value.clone().filter(|it| !it.is_empty());
         let mut namespaces = names(self.namespace.iter().map(String::as_str));
         if namespaces.is_empty() {
-            namespaces = names(env::var("WATCH_NAMESPACE").unwrap_or_default().split(','));
+            namespaces = names(variable("WATCH_NAMESPACE").unwrap_or_default().split(','));
         }
         Settings {
             namespaces,
-            own_namespace: given(&env::var("POD_NAMESPACE").ok())
-                .unwrap_or(Settings::default().own_namespace),
+            own_namespace: variable("POD_NAMESPACE").unwrap_or(Settings::default().own_namespace),
             dry_run: self.dry_run,
             region: given(&self.region),
             assume_role: given(&self.assume_role),

@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use windlass_autopilot::{Settings, machine::Role};
 use windlass_engine::{GoDuration, identity};
 
-use crate::commands::agent::positive;
+use crate::args::positive;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Excluded {

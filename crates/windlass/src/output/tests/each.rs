@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 use windlass_deploy::Failure;
 
 use super::*;
-use crate::suggest::Suggestion;
 
 fn many(count: usize) -> Vec<String> {
     (0..count).map(|n| format!("shop.app-{n}")).collect()
@@ -101,10 +100,10 @@ fn a_log_has_progress_on_stderr_and_the_result_on_stdout() {
     stage.wrote("shop.db", Action::Created, "data");
     stage.pass(Duration::from_secs(61));
     stage.set("shop.db", State::Ready, "");
-    stage.send(Message::Next(vec![Suggestion {
-        purpose: "Take it down",
-        command: "windlass down".into(),
-    }]));
+    stage.send(Message::Next(vec![(
+        "Take it down",
+        "windlass down".into(),
+    )]));
     stage.send(Message::Finished(Ok(())));
     let progress = "\
 [  0.0s] shop.db working: applying
