@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A server that takes the connection and stays silent is given this long.
-const FIRST_ANSWER: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const WAITING: &str = "waiting for the cluster to answer";
 
 /// A cluster that has answered.
@@ -148,9 +148,9 @@ async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connecti
     let server = cluster.server().to_owned();
     let silent = Error::Unreachable {
         server: server.clone(),
-        cause: format!("no answer in {} s", FIRST_ANSWER.as_secs()),
+        cause: format!("no answer in {} s", CONNECT_TIMEOUT.as_secs()),
     };
-    let answer = timeout(FIRST_ANSWER, cluster.catalog()).await;
+    let answer = timeout(CONNECT_TIMEOUT, cluster.catalog()).await;
     match answer.unwrap_or(Err(silent)) {
         Ok(catalog) => Ok(Connection {
             cluster,

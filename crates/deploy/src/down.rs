@@ -9,11 +9,11 @@ use windlass_terraform::makes_cluster;
 use windlass_windsor::Project;
 
 use crate::{
-    Connection, Failure, Question, Request, Result, TerraformChanges, Workflow, elsewhere,
-    ledger::{Ledger, Placement},
+    Connection, Failure, Question, Request, Result, TerraformChanges, Workflow, other_clusters,
+    placement::{Placement, PlacementStore},
     prepare::{Mode, Prepared, prepare},
-    target::has_maker,
-    terraform::Infrastructure,
+    target::terraform_makes_cluster,
+    terraform::TerraformRunner,
     unfinished,
 };
 
@@ -32,15 +32,15 @@ impl Workflow {
         let is_whole = prepared.request.is_whole();
         let project = prepared.loaded.project().filter(|_| is_whole).cloned();
         let mut terraform = prepared.terraform.take();
-        if let (Some(project), Some((terraform, ledger))) = (&project, &mut terraform) {
-            prepared.delete_all(project, terraform, ledger).await?;
+        if let (Some(project), Some((terraform, store))) = (&project, &mut terraform) {
+            prepared.delete_all(project, terraform, store).await?;
             return Ok(prepared.changes);
         }
         let connection = prepared.connect().await?;
         let here = Placement::by_address(prepared.loaded.name(), &connection);
         prepared.delete_objects(connection).await?;
         if let Some(project) = project {
-            elsewhere::note_down(&project, &here, self).await?;
+            other_clusters::record_down(&project, &here, self).await?;
         }
         Ok(prepared.changes)
     }
@@ -65,14 +65,14 @@ impl Prepared<'_> {
     async fn delete_all(
         &mut self,
         project: &Project,
-        terraform: &Infrastructure<'_>,
-        ledger: &mut Ledger,
+        terraform: &TerraformRunner<'_>,
+        store: &mut PlacementStore,
     ) -> Result<()> {
         let (workflow, blueprint) = (self.workflow, self.loaded.name().to_owned());
         let set = self.request.files.flags()?.set.into_keys().collect();
-        unfinished::note(project, &blueprint, set)?;
-        let has_asked = self.delete_objects_first(project, ledger).await?;
-        if !self.changes.going.is_empty() {
+        unfinished::record(project, &blueprint, set)?;
+        let has_asked = self.delete_objects_first(project, store).await?;
+        if !self.changes.to_destroy.is_empty() {
             let question = Question::Teardown(Plan {
                 blueprint: blueprint.clone(),
                 ..Plan::default()
@@ -83,33 +83,40 @@ impl Prepared<'_> {
                 return Err(Error::Declined.into());
             }
             terraform.destroy().await?;
-            ledger.clear()?;
+            store.clear()?;
         }
-        unfinished::note(project, &blueprint, BTreeSet::new())
+        unfinished::record(project, &blueprint, BTreeSet::new())
     }
 
     /// Empties the cluster, and fails unless what Terraform destroys is then of no more use. Says whether the user was asked.
     async fn delete_objects_first(
         &mut self,
         project: &Project,
-        ledger: &mut Ledger,
+        store: &mut PlacementStore,
     ) -> Result<bool> {
         let (workflow, given) = (self.workflow, &self.workflow.target);
-        let TerraformChanges { going, staying, .. } = &self.changes;
-        let destroys = !going.is_empty();
-        let is_destroyed =
-            has_maker(&self.loaded) && !going.iter().chain(staying).any(|it| makes_cluster(&it.id));
-        let is_excused = self.request.skip_cluster || is_destroyed;
+        let TerraformChanges {
+            to_destroy,
+            to_keep,
+            ..
+        } = &self.changes;
+        let destroys = !to_destroy.is_empty();
+        let is_destroyed = terraform_makes_cluster(&self.loaded)
+            && !to_destroy
+                .iter()
+                .chain(to_keep)
+                .any(|it| makes_cluster(&it.id));
+        let may_skip = self.request.skip_cluster || is_destroyed;
         let is_empty =
-            ledger.placements().is_empty() && (ledger.is_known() || !self.has_components());
+            store.placements().is_empty() && (store.is_known() || !self.has_components());
         let connection = match self.connect().await {
             Ok(connection) => connection,
             Err(mistake @ Failure::Usage(_)) if given.kubeconfig.is_some() => return Err(mistake),
-            Err(Failure::Failed(why) | Failure::Usage(why)) if is_excused || is_empty => {
+            Err(Failure::Failed(why) | Failure::Usage(why)) if may_skip || is_empty => {
                 workflow.note(&format!("Passing over the cluster: {why}"));
                 return Ok(false);
             }
-            Err(Failure::Failed(why)) if destroys => return Err(held_back(&why)),
+            Err(Failure::Failed(why)) if destroys => return Err(destroy_refused(&why)),
             Err(other) => return Err(other),
         };
         let name = self.loaded.name();
@@ -120,16 +127,16 @@ impl Prepared<'_> {
                 || given.context.is_some()
                 || project.context().kubeconfig().exists());
         let has_asked = self.delete_objects(connection).await?;
-        if has_asked || is_named || ledger.is_known() {
-            ledger.remove(&here)?;
+        if has_asked || is_named || store.is_known() {
+            store.remove(&here)?;
         }
-        match ledger.placements().first() {
-            _ if !destroys || is_excused || is_empty => Ok(has_asked),
-            Some(other) => Err(held_back(&format!(
+        match store.placements().first() {
+            _ if !destroys || may_skip || is_empty => Ok(has_asked),
+            Some(other) => Err(destroy_refused(&format!(
                 "{other} was brought up from these files too; take that down first"
             ))),
-            None if ledger.is_known() => Ok(has_asked),
-            None => Err(held_back(&format!(
+            None if store.is_known() => Ok(has_asked),
+            None => Err(destroy_refused(&format!(
                 "the cluster at hand has nothing of {name}, and so may not be the right one; name that with --kubeconfig"
             ))),
         }
@@ -173,7 +180,7 @@ impl Prepared<'_> {
     }
 }
 
-fn held_back(why: &str) -> Failure {
+fn destroy_refused(why: &str) -> Failure {
     Failure::failed(format!(
         "{why}. Terraform destroys nothing before the cluster's objects are gone; if the cluster is, add --skip-cluster"
     ))

@@ -35,9 +35,9 @@ pub enum Event {
     /// What `down` is about to do to the Terraform components that have resources.
     TerraformTeardown {
         /// Those that it destroys, in order.
-        going: Vec<String>,
+        to_destroy: Vec<String>,
         /// Those that it leaves.
-        staying: Vec<String>,
+        to_keep: Vec<String>,
     },
 }
 

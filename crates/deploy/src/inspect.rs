@@ -10,7 +10,7 @@ use windlass_windsor::{Outcome, PROJECT_FILES, run_tests};
 
 use crate::{
     Event, Files, Result, Workflow, connection::Connecting, fetch, frontend::LoadedFiles,
-    kubeconfig, load::Vaults, request::DEFAULT_NAMESPACE, target,
+    kubeconfig, load::Secrets, request::DEFAULT_NAMESPACE, target,
 };
 
 /// The components of a blueprint, without their objects.
@@ -24,7 +24,7 @@ pub struct Outline {
 impl Workflow {
     /// The files and their objects. It needs no cluster, and reads no vault.
     pub async fn render(&self, files: Files) -> Result<(LoadedFiles, Blueprint)> {
-        let loaded = files.load(self, Vaults::Shut).await?;
+        let loaded = files.load(self, Secrets::Skip).await?;
         if loaded.is_provisional() {
             self.note(&format!(
                 "{LATER} stands for a value that is known only when it is applied"
@@ -51,11 +51,11 @@ impl Workflow {
         let is_live = is_live || !has_files || target.is_chosen() || target.context.is_some();
         let (mut name, mut declared) = (files.name.as_deref().map(names::blueprint), Vec::new());
         if has_files {
-            let loaded = files.load(self, Vaults::Shut).await?;
+            let loaded = files.load(self, Secrets::Skip).await?;
             declared = run::outline(&files.resolve_offline(&loaded)?);
             name = Some(loaded.name().to_owned());
             if let Some(project) = loaded.project().filter(|_| is_live) {
-                target = target::at(&target, project.context(), false)?;
+                target = target::of_context(&target, project.context(), false)?;
             }
         }
         let mut live = None;
@@ -74,14 +74,14 @@ impl Workflow {
             false => None,
         };
         let connecting = Connecting::to(match &context {
-            Some(context) => target::at(&self.target, context, false)?,
+            Some(context) => target::of_context(&self.target, context, false)?,
             None => self.target.clone(),
         });
         let given = files.name.as_deref().map(names::blueprint);
         let name = match context {
             Some(context) => given.or(Some(context.blueprint())),
             None if files.are_given() => {
-                Some(files.load(self, Vaults::Shut).await?.name().to_owned())
+                Some(files.load(self, Secrets::Skip).await?.name().to_owned())
             }
             None => given,
         };
@@ -105,7 +105,7 @@ impl Workflow {
             return Ok(DEFAULT_NAMESPACE.to_owned());
         }
         let context = loaded.project().map(|it| it.context());
-        let own = context.and_then(|it| target::at(given, it, false).ok());
+        let own = context.and_then(|it| target::of_context(given, it, false).ok());
         let target = own.unwrap_or_else(|| given.clone());
         match kubeconfig::config(target.kubeconfig.as_deref(), target.context).await {
             Ok(config) => Ok(config.default_namespace),

@@ -6,16 +6,16 @@
 mod connection;
 mod destination;
 mod down;
-mod elsewhere;
 mod event;
 mod failure;
 mod fetch;
 pub mod frontend;
 mod inspect;
 mod kubeconfig;
-mod ledger;
 mod load;
 mod orphans;
+mod other_clusters;
+mod placement;
 mod plan;
 mod prepare;
 mod recorded;

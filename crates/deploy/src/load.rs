@@ -18,9 +18,9 @@ use crate::{
 
 /// Whether `secret()` is read. Only what applies needs it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Vaults {
-    Open,
-    Shut,
+pub enum Secrets {
+    Read,
+    Skip,
 }
 
 impl Files {
@@ -45,13 +45,13 @@ impl Files {
     }
 
     /// Reads and checks the files, and reports their warnings.
-    pub(crate) async fn load(&self, workflow: &Workflow, vaults: Vaults) -> Result<LoadedFiles> {
-        let loaded = self.load_quietly(workflow, vaults).await;
+    pub(crate) async fn load(&self, workflow: &Workflow, secrets: Secrets) -> Result<LoadedFiles> {
+        let loaded = self.load_quietly(workflow, secrets).await;
         // What is going to be applied says where, before Terraform runs, unless that has yet to make the cluster.
-        if let (Ok(loaded), Vaults::Open) = (&loaded, vaults)
+        if let (Ok(loaded), Secrets::Read) = (&loaded, secrets)
             && let Some(project) = loaded.project().filter(|it| it.has_contexts())
-            && !target::has_maker(loaded)
-            && let Ok(target) = target::at(&workflow.target, project.context(), false)
+            && !target::terraform_makes_cluster(loaded)
+            && let Ok(target) = target::of_context(&workflow.target, project.context(), false)
         {
             destination::announce(&target, workflow);
         }
@@ -62,16 +62,16 @@ impl Files {
     pub(crate) async fn load_quietly(
         &self,
         workflow: &Workflow,
-        vaults: Vaults,
+        secrets: Secrets,
     ) -> Result<LoadedFiles> {
         let sandbox = workflow.target.sandbox;
         let running = sandbox.then(daemon::running).flatten();
         let kubectl = running.map(|running| running.tools.path("kubectl"));
-        match self.read(workflow, kubectl, vaults).await {
+        match self.read(workflow, kubectl, secrets).await {
             // Only files that need it are worth a download before their mistakes are shown.
-            Err(Failure::Files(mistakes)) if sandbox && lack_a_builder(&mistakes) => {
+            Err(Failure::Files(mistakes)) if sandbox && lack_kustomize(&mistakes) => {
                 let kubectl = workflow.fetch_tools().await?.path("kubectl");
-                self.read(workflow, Some(kubectl), vaults).await
+                self.read(workflow, Some(kubectl), secrets).await
             }
             loaded => loaded,
         }
@@ -105,7 +105,7 @@ impl Files {
         &self,
         workflow: &Workflow,
         kubectl: Option<PathBuf>,
-        vaults: Vaults,
+        secrets: Secrets,
     ) -> Result<LoadedFiles> {
         let path = self.path();
         let options = Options {
@@ -115,7 +115,7 @@ impl Files {
             fallback_kubectl: kubectl,
             context: self.env.clone(),
             via_flux: self.via_flux,
-            reads_vaults: vaults == Vaults::Open,
+            reads_vaults: secrets == Secrets::Read,
         };
         let load = move |fetch: &Fetch<'_>| load_fetching(&path, &options, fetch);
         fetch::reading(workflow, "reading the files", load).await
@@ -135,7 +135,7 @@ pub fn report_warnings(loaded: Result<LoadedFiles>, workflow: &Workflow) -> Resu
     loaded
 }
 
-fn lack_a_builder(mistakes: &Diagnostics) -> bool {
+fn lack_kustomize(mistakes: &Diagnostics) -> bool {
     let mut messages = mistakes.iter().map(|mistake| &mistake.message);
     messages.any(|message| message.contains("needs kustomize or kubectl"))
 }

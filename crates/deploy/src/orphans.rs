@@ -12,7 +12,7 @@ use crate::{
     Failure, Files, Result, Workflow,
     frontend::LoadedFiles,
     shell, target,
-    terraform::{Infrastructure, observer},
+    terraform::{TerraformRunner, observer},
 };
 
 /// Fails if there is such a state. With `may_leave`, it only says that the resources remain.
@@ -53,7 +53,7 @@ async fn find(
             if workflow.target.sandbox {
                 files.resolve_offline(loaded)?;
             }
-            Infrastructure::check(project, workflow).await?
+            TerraformRunner::check(project, workflow).await?
         }
         None => None,
     };

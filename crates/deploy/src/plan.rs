@@ -43,8 +43,9 @@ impl Workflow {
         if !plan.terraform.is_empty() && !prepared.has_components() {
             return Ok(plan);
         }
-        let is_unmade = |it: &Forecast| it.is_new && it.has_changes() && makes_cluster(&it.id);
-        if plan.terraform.forecasts.iter().any(is_unmade) && prepared.target().is_err() {
+        let creates_cluster =
+            |it: &Forecast| it.is_new && it.has_changes() && makes_cluster(&it.id);
+        if plan.terraform.forecasts.iter().any(creates_cluster) && prepared.target().is_err() {
             let count = prepared.loaded.components().count();
             plan.unknown = Some(format!(
                 "Terraform has yet to make the cluster, which then gets all {count} components"

@@ -6,13 +6,14 @@ use windlass_terraform::Outputs;
 use crate::{
     ClusterTarget, Connection, Failure, Request, Result, TerraformChanges, Workflow,
     connection::Connecting,
-    destination, elsewhere,
+    destination,
     frontend::{LoadedFiles, reload},
-    ledger::{Ledger, Placement},
-    load::Vaults,
-    orphans, recorded,
-    target::{self, has_maker},
-    terraform::Infrastructure,
+    load::Secrets,
+    orphans, other_clusters,
+    placement::{Placement, PlacementStore},
+    recorded,
+    target::{self, terraform_makes_cluster},
+    terraform::TerraformRunner,
 };
 
 /// What the files are prepared for.
@@ -40,7 +41,7 @@ pub struct Prepared<'a> {
     /// The search for states that belong to no component had nothing to go by.
     pub is_terraform_unchecked: bool,
     /// `up` and `down` hold the ledger to their end, which keeps other runs out of the context.
-    pub terraform: Option<(Infrastructure<'a>, Ledger)>,
+    pub terraform: Option<(TerraformRunner<'a>, PlacementStore)>,
     /// What Terraform has yet to do.
     pub changes: TerraformChanges,
     /// The connection that was begun while the files were read.
@@ -59,7 +60,7 @@ pub async fn prepare(
         (loaded, early)
     } else {
         let early = request.files.connect_early(workflow)?;
-        let loaded = request.files.load(workflow, Vaults::Open).await?;
+        let loaded = request.files.load(workflow, Secrets::Read).await?;
         request.check_only(&loaded)?;
         (loaded, early)
     };
@@ -91,7 +92,11 @@ impl Prepared<'_> {
     pub fn target(&self) -> Result<ClusterTarget> {
         let given = &self.workflow.target;
         match self.loaded.project() {
-            Some(project) => target::at(given, project.context(), has_maker(&self.loaded)),
+            Some(project) => target::of_context(
+                given,
+                project.context(),
+                terraform_makes_cluster(&self.loaded),
+            ),
             None => Ok(given.clone()),
         }
     }
@@ -103,12 +108,12 @@ impl Prepared<'_> {
         let early = self.early.take().filter(is_same);
         let connecting = early.unwrap_or_else(|| Connecting::to(target));
         // No sandbox is started for bad input.
-        if connecting.starts_sandbox() && self.needs_sound_objects() {
+        if connecting.starts_sandbox() && self.needs_valid_objects() {
             self.request.files.resolve_offline(&self.loaded)?;
         }
         destination::announce(&connecting.target, workflow);
         let connection = connecting.finish(workflow).await?;
-        elsewhere::warn(&self.loaded, &connection, workflow).await;
+        other_clusters::warn(&self.loaded, &connection, workflow).await;
         Ok(connection)
     }
 
@@ -118,7 +123,7 @@ impl Prepared<'_> {
     }
 
     /// A project's teardown may pass over its cluster, and then never looks at the objects.
-    fn needs_sound_objects(&self) -> bool {
+    fn needs_valid_objects(&self) -> bool {
         self.mode != Mode::Down || self.loaded.project().is_none()
     }
 
@@ -127,16 +132,16 @@ impl Prepared<'_> {
         let Some(project) = self.loaded.project() else {
             return Ok(None);
         };
-        if self.needs_sound_objects() {
+        if self.needs_valid_objects() {
             self.request.files.resolve_offline(&self.loaded)?;
         }
-        let Some(terraform) = Infrastructure::check(project, self.workflow).await? else {
+        let Some(terraform) = TerraformRunner::check(project, self.workflow).await? else {
             return Ok(None);
         };
         // Even two plans would write over each other's generated files.
-        let mut ledger = Ledger::open(project.context(), self.workflow).await?;
+        let mut store = PlacementStore::open(project.context(), self.workflow).await?;
         if self.mode == Mode::Up {
-            self.preflight(&mut ledger).await?;
+            self.preflight(&mut store).await?;
             // Terraform may be about to make the cluster.
             self.early = None;
         }
@@ -157,14 +162,14 @@ impl Prepared<'_> {
         if self.mode == Mode::Down && self.request.is_whole() {
             terraform.announce_destroy(&self.changes, &outputs)?;
         }
-        self.terraform = matches!(self.mode, Mode::Up | Mode::Down).then_some((terraform, ledger));
+        self.terraform = matches!(self.mode, Mode::Up | Mode::Down).then_some((terraform, store));
         Ok(Some(outputs))
     }
 
     /// Before Terraform applies anything, hears the refusals of a cluster that is there already.
-    async fn preflight(&self, ledger: &mut Ledger) -> Result<()> {
+    async fn preflight(&self, store: &mut PlacementStore) -> Result<()> {
         let (workflow, given) = (self.workflow, &self.workflow.target);
-        let real = ledger.placements().iter().find(|it| !it.is_sandbox);
+        let real = store.placements().iter().find(|it| !it.is_sandbox);
         if let Some(real) = real.filter(|_| given.sandbox) {
             return Err(Failure::Usage(format!(
                 "{real} was brought up from these files, and --sandbox would still run its real Terraform"
@@ -173,8 +178,9 @@ impl Prepared<'_> {
         let Some(context) = self.loaded.project().map(|it| it.context()) else {
             return Ok(());
         };
-        let is_to_be_made =
-            has_maker(&self.loaded) && !context.kubeconfig().exists() && !given.sandbox;
+        let is_to_be_made = terraform_makes_cluster(&self.loaded)
+            && !context.kubeconfig().exists()
+            && !given.sandbox;
         if is_to_be_made || !self.has_components() {
             return Ok(());
         }
@@ -185,7 +191,7 @@ impl Prepared<'_> {
         let run = workflow.run_on(connection.cluster.clone());
         let admit = run.admit(&blueprint, self.request.up_options(false));
         workflow.stopper.guard("reading the records", admit).await?;
-        ledger.add(Placement::of(&blueprint.name, &connection).await, false)
+        store.add(Placement::of(&blueprint.name, &connection).await, false)
     }
 
     /// Reads the files again with Terraform's outputs, if that can change them.

@@ -9,7 +9,7 @@ use crate::{
     connection::Connecting,
     destination,
     frontend::{LoadedFiles, name_of},
-    load::{Vaults, report_warnings},
+    load::{Secrets, report_warnings},
     target, unfinished,
 };
 
@@ -22,11 +22,11 @@ pub async fn load(
 ) -> Result<(LoadedFiles, Option<Connecting>)> {
     let mut early = files.connect_early(workflow)?;
     let (context, flags) = (files.context()?, files.flags()?);
-    let mut loaded = files.load_quietly(workflow, Vaults::Shut).await;
+    let mut loaded = files.load_quietly(workflow, Secrets::Skip).await;
     if matches!(loaded, Ok(_) | Err(Failure::Files(_))) {
         let maybe = loaded.as_ref().ok();
-        let makes_cluster = maybe.is_some_and(target::has_maker);
-        let target_of = |it| target::at(&workflow.target, it, makes_cluster).ok();
+        let makes_cluster = maybe.is_some_and(target::terraform_makes_cluster);
+        let target_of = |it| target::of_context(&workflow.target, it, makes_cluster).ok();
         let mut own = context.as_ref().and_then(target_of).map(Connecting::to);
         if let Some(connecting) = early.as_mut().or(own.as_mut()) {
             destination::announce(&connecting.target, workflow);
@@ -37,7 +37,7 @@ pub async fn load(
         early = early.or(own);
         let completed = files.flags()?;
         if (completed.set, completed.allow_unset) != (flags.set, flags.allow_unset) {
-            loaded = files.load_quietly(workflow, Vaults::Shut).await;
+            loaded = files.load_quietly(workflow, Secrets::Skip).await;
         }
     }
     let loaded = report_warnings(loaded, workflow)?;
@@ -76,6 +76,6 @@ async fn complete(
         recorded.complete(&flags).await
     };
     let completed = workflow.stopper.guard("reading the records", completed);
-    files.take_on(completed.await?);
+    files.replace_flags(completed.await?);
     Ok(())
 }

@@ -98,7 +98,7 @@ impl Files {
     }
 
     /// Goes on as if these had been the flags.
-    pub(crate) fn take_on(&mut self, flags: Arguments) {
+    pub(crate) fn replace_flags(&mut self, flags: Arguments) {
         self.set = flags.set.into_iter().collect();
         (self.allow_unset, self.namespace) = (flags.allow_unset, flags.namespace);
         self.are_recorded = flags.are_recorded;

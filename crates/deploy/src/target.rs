@@ -30,7 +30,7 @@ impl ClusterTarget {
 }
 
 /// Whether one of its Terraform components makes its cluster.
-pub fn has_maker(loaded: &LoadedFiles) -> bool {
+pub fn terraform_makes_cluster(loaded: &LoadedFiles) -> bool {
     let ids = &loaded.extras.terraform_ids;
     ids.iter().any(|it| makes_cluster(it))
 }
@@ -38,13 +38,19 @@ pub fn has_maker(loaded: &LoadedFiles) -> bool {
 /// The options for a context, if neither its files nor its Terraform can change which cluster they name.
 pub fn if_certain(target: &ClusterTarget, context: &Context) -> Option<ClusterTarget> {
     let is_certain = target.is_chosen() || context.kubeconfig().exists();
-    at(target, context, false).ok().filter(|_| is_certain)
+    of_context(target, context, false)
+        .ok()
+        .filter(|_| is_certain)
 }
 
 /// The flags, else the context's own kubeconfig, else as kubectl has it.
 ///
 /// With `makes_cluster`, Terraform was to write that kubeconfig, and `~/.kube/config` cannot stand in for it.
-pub fn at(target: &ClusterTarget, context: &Context, makes_cluster: bool) -> Result<ClusterTarget> {
+pub fn of_context(
+    target: &ClusterTarget,
+    context: &Context,
+    makes_cluster: bool,
+) -> Result<ClusterTarget> {
     let own = context.kubeconfig();
     if target.is_chosen() {
         return Ok(target.clone());
@@ -58,13 +64,13 @@ pub fn at(target: &ClusterTarget, context: &Context, makes_cluster: bool) -> Res
     let listed = env::var_os("KUBECONFIG").unwrap_or_default();
     let contexts = context.root.join("contexts");
     // Windsor's shell hook leaves it at the context that was current.
-    let is_anothers = env::split_paths(&listed).any(|file| {
+    let is_other_context = env::split_paths(&listed).any(|file| {
         let folder = file.ancestors().nth(2);
         let folder = folder.and_then(|it| fs::canonicalize(it).ok());
         file.ends_with(".kube/config")
             && folder.is_some_and(|it| it.parent() == Some(&contexts) && it != context.folder())
     });
-    let why = if is_anothers {
+    let why = if is_other_context {
         "KUBECONFIG names that of another context"
     } else if makes_cluster && listed.is_empty() && target.context.is_none() {
         "its cluster is one that Terraform makes"
@@ -83,7 +89,7 @@ pub async fn connect_if_there(
     context: &Context,
     workflow: &Workflow,
 ) -> Result<Option<Connection>> {
-    let Ok(target) = at(&workflow.target, context, false) else {
+    let Ok(target) = of_context(&workflow.target, context, false) else {
         return Ok(None);
     };
     match Connecting::to(target).finish(workflow).await {

@@ -20,14 +20,14 @@ pub struct TerraformChanges {
     /// Going up, the plan of each, in order.
     pub forecasts: Vec<Forecast>,
     /// Going down, those that have resources and are destroyed, in order.
-    pub going: Vec<Resources>,
+    pub to_destroy: Vec<Resources>,
     /// Going down, those that have resources and stay.
-    pub staying: Vec<Resources>,
+    pub to_keep: Vec<Resources>,
 }
 
 impl TerraformChanges {
     pub(crate) fn is_empty(&self) -> bool {
-        self.forecasts.is_empty() && self.going.is_empty() && self.staying.is_empty()
+        self.forecasts.is_empty() && self.to_destroy.is_empty() && self.to_keep.is_empty()
     }
 }
 
@@ -40,14 +40,14 @@ pub struct Resources {
 }
 
 /// A project's Terraform components, checked and ready to run.
-pub struct Infrastructure<'a> {
+pub struct TerraformRunner<'a> {
     workflow: &'a Workflow,
     project: Arc<Project>,
     pub terraform: Terraform,
     observer: Observer,
 }
 
-impl<'a> Infrastructure<'a> {
+impl<'a> TerraformRunner<'a> {
     /// `None` if the blueprint has no Terraform. It runs nothing.
     pub async fn check(project: &Arc<Project>, workflow: &'a Workflow) -> Result<Option<Self>> {
         if project.terraform_ids().is_empty() {
@@ -92,14 +92,14 @@ impl<'a> Infrastructure<'a> {
         let observer = observer(self.workflow).asking(move |plan| ask(Question::Terraform(plan)));
         match self.terraform.apply(&inputs, &observer).await {
             Err(error) if lacks_consent(&error) => Err(Failure::NoConsent(error.to_string())),
-            outcome => self.settled(outcome).await,
+            outcome => self.or_failure(outcome).await,
         }
     }
 
     pub async fn plan(&self) -> Result<(Vec<Forecast>, Outputs)> {
         let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
         let planned = self.terraform.plan(&inputs, &self.observer).await;
-        self.settled(planned).await
+        self.or_failure(planned).await
     }
 
     /// Fails if the blueprint reads an output of a component that was never applied, for that would pass for null.
@@ -118,20 +118,20 @@ impl<'a> Infrastructure<'a> {
     }
 
     pub async fn outputs(&self) -> Result<Outputs> {
-        self.settled(self.terraform.outputs(&self.observer).await)
+        self.or_failure(self.terraform.outputs(&self.observer).await)
             .await
     }
 
     /// What a destroy would take, and what it would leave.
     pub async fn plan_destroy(&self) -> Result<TerraformChanges> {
-        let fates = self.settled(self.terraform.fates(STAYING)).await?;
+        let fates = self.or_failure(self.terraform.fates(STAYING)).await?;
         let present = self.terraform.resources(&self.observer).await;
-        let present = self.settled(present).await?;
+        let present = self.or_failure(present).await?;
         let mut changes = TerraformChanges::default();
         for (id, fate) in fates {
             let list = match fate {
-                Fate::Goes => &mut changes.going,
-                _ => &mut changes.staying,
+                Fate::Goes => &mut changes.to_destroy,
+                _ => &mut changes.to_keep,
             };
             let addresses = present.get(&id).cloned();
             list.extend(addresses.map(|addresses| Resources { id, addresses }));
@@ -141,16 +141,18 @@ impl<'a> Infrastructure<'a> {
 
     /// Reports what is about to be destroyed. Fails unless its inputs can be evaluated, as a destroy needs.
     pub fn announce_destroy(&self, changes: &TerraformChanges, outputs: &Outputs) -> Result<()> {
-        let [going, staying] = [&changes.going, &changes.staying]
+        let [to_destroy, to_keep] = [&changes.to_destroy, &changes.to_keep]
             .map(|all| Vec::from_iter(all.iter().map(|it| it.id.clone())));
-        for id in &going {
+        for id in &to_destroy {
             let inputs = self.project.inputs(&Component::new(id), outputs);
             inputs.map_err(|error| {
                 Failure::Lines(format!("terraform {id} could not be destroyed:\n{error}"))
             })?;
         }
-        self.workflow
-            .emit(Event::TerraformTeardown { going, staying });
+        self.workflow.emit(Event::TerraformTeardown {
+            to_destroy,
+            to_keep,
+        });
         Ok(())
     }
 
@@ -158,10 +160,10 @@ impl<'a> Infrastructure<'a> {
     pub async fn destroy(&self) -> Result<()> {
         let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
         let destroy = self.terraform.destroy(STAYING, &inputs, &self.observer);
-        self.settled(destroy.await).await
+        self.or_failure(destroy.await).await
     }
 
-    async fn settled<T>(&self, outcome: Result<T, Error>) -> Result<T> {
+    async fn or_failure<T>(&self, outcome: Result<T, Error>) -> Result<T> {
         match outcome {
             Ok(value) => Ok(value),
             Err(Error::Incomplete(it)) if it.stopped => {

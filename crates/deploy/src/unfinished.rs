@@ -11,14 +11,14 @@ use windlass_windsor::Project;
 
 use crate::{
     Failure, Result,
-    ledger::{read_json, write_json},
+    placement::{read_json, write_json},
 };
 
 const FORMAT: u32 = 1;
 
 /// The names of the `--set` values of each blueprint whose teardown has not ended. The values stay off the disk.
 #[derive(Serialize, Deserialize)]
-struct Note {
+struct Stored {
     format: u32,
     set: BTreeMap<String, BTreeSet<String>>,
 }
@@ -37,13 +37,13 @@ pub fn check(project: &Project, blueprint: &str, flags: &Arguments) -> Result<()
 }
 
 /// Notes the names before the records go. With none, it notes that the teardown is over.
-pub fn note(project: &Project, blueprint: &str, names: BTreeSet<String>) -> Result<()> {
+pub fn record(project: &Project, blueprint: &str, names: BTreeSet<String>) -> Result<()> {
     let (format, mut set) = (FORMAT, read(project)?);
     if set.remove(blueprint).unwrap_or_default() == names {
         return Ok(());
     }
     set.extend((!names.is_empty()).then(|| (blueprint.to_owned(), names)));
-    write_json(&file(project), &Note { format, set })
+    write_json(&file(project), &Stored { format, set })
 }
 
 fn file(project: &Project) -> PathBuf {
@@ -51,6 +51,6 @@ fn file(project: &Project) -> PathBuf {
 }
 
 fn read(project: &Project) -> Result<BTreeMap<String, BTreeSet<String>>> {
-    let note = read_json(&file(project), |it: &Note| it.format == FORMAT)?;
-    Ok(note.map(|it| it.set).unwrap_or_default())
+    let stored = read_json(&file(project), |it: &Stored| it.format == FORMAT)?;
+    Ok(stored.map(|it| it.set).unwrap_or_default())
 }

@@ -3,11 +3,12 @@
 use windlass_sandbox::daemon::Running;
 
 use crate::{
-    ClusterTarget, Request, Result, Workflow, elsewhere,
+    ClusterTarget, Request, Result, Workflow,
     frontend::LoadedFiles,
-    ledger::Placement,
+    other_clusters,
+    placement::Placement,
     prepare::{Mode, prepare},
-    target::has_maker,
+    target::terraform_makes_cluster,
 };
 
 /// A blueprint that is up.
@@ -33,11 +34,11 @@ impl Workflow {
         }
         let (target, connection) = (prepared.target()?, prepared.connect().await?);
         let blueprint = prepared.resolve(&connection)?;
-        if let Some((_, ledger)) = &mut prepared.terraform {
-            let is_made = has_maker(&prepared.loaded) && !self.target.is_chosen();
-            ledger.add(Placement::of(&blueprint.name, &connection).await, is_made)?;
+        if let Some((_, store)) = &mut prepared.terraform {
+            let is_made = terraform_makes_cluster(&prepared.loaded) && !self.target.is_chosen();
+            store.add(Placement::of(&blueprint.name, &connection).await, is_made)?;
         }
-        elsewhere::note_up(&prepared.loaded, &connection, self).await?;
+        other_clusters::record_up(&prepared.loaded, &connection, self).await?;
         let (run, request) = (self.run_on(connection.cluster), &prepared.request);
         let options = request.up_options(prepared.is_terraform_unchecked);
         let outcome = run.up_only(blueprint, &request.only, options, self.stopper.stopped());

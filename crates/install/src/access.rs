@@ -7,7 +7,7 @@ use windlass_engine::Object;
 use crate::{
     Controllers, OPERATOR, object,
     options::Pairs,
-    rights::{ELECTION, EVERYWHERE, Rule},
+    rbac::{COMMON, ELECTION, Rule},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -19,7 +19,7 @@ pub fn objects(controllers: &Controllers, annotations: &Pairs) -> Vec<Object> {
     }
     let mut objects = vec![account];
     objects.extend(grant("Role", SYSTEM_NAMESPACE, OPERATOR, ELECTION));
-    objects.extend(grant("ClusterRole", "", OPERATOR, EVERYWHERE));
+    objects.extend(grant("ClusterRole", "", OPERATOR, COMMON));
     for controller in controllers.chosen() {
         let name = format!("{OPERATOR}-{}", controller.name());
         let (in_cluster, in_namespace) = controller.rules();

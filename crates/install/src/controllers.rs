@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use windlass_engine::Object;
 
-use crate::rights::{self, Rule};
+use crate::rbac::{self, Rule};
 
 /// A controller that the operator can run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,11 +73,11 @@ impl Controller {
     /// Its RBAC rules throughout the cluster, and those in `windlass-system`.
     pub(crate) fn rules(self) -> (&'static [Rule], &'static [Rule]) {
         match self {
-            Self::Component | Self::Openshift => (rights::COMPONENT, &[]),
-            Self::Stack => (rights::STACK, &[]),
-            Self::Rollout => (rights::ROLLOUT, rights::ROLLOUT_OWN),
-            Self::Authproxy => (rights::AUTHPROXY, rights::AUTHPROXY_OWN),
-            Self::Autopilot => (rights::AUTOPILOT, &[]),
+            Self::Component | Self::Openshift => (rbac::COMPONENT, &[]),
+            Self::Stack => (rbac::STACK, &[]),
+            Self::Rollout => (rbac::ROLLOUT, rbac::ROLLOUT_OWN),
+            Self::Authproxy => (rbac::AUTHPROXY, rbac::AUTHPROXY_OWN),
+            Self::Autopilot => (rbac::AUTOPILOT, &[]),
         }
     }
 }
@@ -87,7 +87,7 @@ pub struct Controllers(pub Vec<Controller>);
 
 impl Controllers {
     /// Those that run unless others are named. They have all the CRDs.
-    pub fn usual() -> Self {
+    pub fn defaults() -> Self {
         let mut controllers = Controller::ALL.to_vec();
         controllers.retain(|it| *it != Controller::Openshift);
         Self(controllers)

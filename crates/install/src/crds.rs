@@ -12,7 +12,7 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use crate::{Controllers, Error, census};
+use crate::{Controllers, Error, usage};
 
 /// What an earlier operator's CRD has for its generator, and for the certificate of its conversion webhook.
 const STALE_ANNOTATIONS: [&str; 5] = [
@@ -34,7 +34,7 @@ pub fn is_k0s(crd: &Object) -> bool {
     crd.label(K0S_STACK_LABEL).is_some()
 }
 
-fn will_do(live: &Object, wanted: &Object) -> bool {
+fn is_current(live: &Object, wanted: &Object) -> bool {
     is_k0s(live) || revision(live) >= revision(wanted)
 }
 
@@ -48,7 +48,7 @@ pub fn of(controllers: &Controllers) -> Vec<Object> {
 pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Error> {
     let problem = if live.is_terminating() {
         "is being deleted; wait until it is gone".to_owned()
-    } else if will_do(live, wanted) {
+    } else if is_current(live, wanted) {
         return Ok(());
     } else if let Some(component) = live.label(COMPONENT_LABEL) {
         format!(
@@ -68,10 +68,10 @@ pub fn check(wanted: &Object, live: &Object, adopt: bool) -> Result<(), Error> {
 pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<(), Error> {
     let crds = Resource::built_in(kinds::CRD);
     let crd = loop {
-        let live = census::get(cluster, kinds::CRD, "", wanted.name()).await?;
+        let live = usage::get(cluster, kinds::CRD, "", wanted.name()).await?;
         live.iter().try_for_each(|it| check(wanted, it, adopt))?;
         let written = match live {
-            Some(live) if will_do(&live, wanted) => break live,
+            Some(live) if is_current(&live, wanted) => break live,
             Some(live) => patiently(|| upgrade(cluster, wanted, &live)).await,
             None => patiently(|| cluster.apply(&crds, wanted.clone(), Precondition::Absent)).await,
         };

@@ -103,7 +103,10 @@ pub fn controllers(deployment: &Object) -> Vec<String> {
     let mut arguments = deployment.list(&format!("{CONTAINER}/args")).iter();
     match arguments.find_map(|it| text(it).strip_prefix(CONTROLLERS)) {
         Some(names) => names.split(',').map(str::to_owned).collect(),
-        None => (Controllers::usual().chosen().map(|it| it.name().to_owned())).collect(),
+        None => (Controllers::defaults()
+            .chosen()
+            .map(|it| it.name().to_owned()))
+        .collect(),
     }
 }
 

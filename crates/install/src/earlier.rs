@@ -9,16 +9,16 @@ use windlass_engine::{
     object::{list, text},
 };
 
-use crate::{Error, OPERATOR, Options, census, deployment, options::RESERVED_FLAGS};
+use crate::{Error, OPERATOR, Options, deployment, options::RESERVED_FLAGS, usage};
 
 const SERVICE_ACCOUNT: GroupKind = GroupKind::known("", "ServiceAccount");
 
 /// Adds the settings of the installed operator that the options do not mention. Gives a warning that names them.
 pub async fn keep(cluster: &Cluster, options: &mut Options) -> Result<Option<String>, Error> {
-    let Some(live) = census::operator(cluster).await? else {
+    let Some(live) = usage::operator(cluster).await? else {
         return Ok(None);
     };
-    let account = census::get(cluster, SERVICE_ACCOUNT, SYSTEM_NAMESPACE, OPERATOR).await?;
+    let account = usage::get(cluster, SERVICE_ACCOUNT, SYSTEM_NAMESPACE, OPERATOR).await?;
     let mut kept = keep_flags(&live, options);
     kept.extend(keep_environment(&live, options));
     kept.extend(keep_certificate(&live, options));
@@ -73,8 +73,8 @@ fn keep_environment(live: &Object, options: &mut Options) -> Vec<String> {
 }
 
 fn keep_certificate(live: &Object, options: &mut Options) -> Option<String> {
-    let is_open = options.serves_webhook() && options.webhook_cert_secret.is_none();
-    let secret = deployment::certificate_of(live).filter(|_| is_open)?;
+    let is_unset = options.serves_webhook() && options.webhook_cert_secret.is_none();
+    let secret = deployment::certificate_of(live).filter(|_| is_unset)?;
     options.webhook_cert_secret = Some(secret.to_owned());
     Some(format!("the certificate of Secret {secret}"))
 }
@@ -104,7 +104,7 @@ mod tests {
 
     fn options(certificate: Option<&str>, variables: &[(&str, &str)], flags: &str) -> Options {
         Options {
-            controllers: Controllers::usual(),
+            controllers: Controllers::defaults(),
             image: "windlass".to_owned(),
             operator_env: Vec::from_iter(variables.iter().map(|it| (it.0.into(), it.1.into()))),
             operator_env_from: Vec::new(),

@@ -1,17 +1,17 @@
 //! Puts the operator in a cluster, as a built-in blueprint, and removes it.
 
 mod access;
-mod census;
 mod controllers;
 mod crds;
 mod deployment;
 mod earlier;
 mod options;
 mod preflight;
+mod rbac;
 pub mod removal;
-mod rights;
 mod sandbox;
 mod takeover;
+mod usage;
 mod waiting;
 mod webhook;
 
@@ -30,7 +30,7 @@ pub use self::{
     options::{Options, RESERVED_FLAGS},
     preflight::Preflight,
     sandbox::LocalOperator,
-    takeover::Originals,
+    takeover::Predecessors,
     webhook::unregister_webhook,
 };
 
@@ -95,8 +95,8 @@ pub fn blueprint(options: &Options) -> Blueprint {
 /// All that an installation consists of, in an order in which it can be applied.
 pub fn manifests(options: &Options) -> Vec<Object> {
     let components = blueprint(options).components.into_iter();
-    let groundwork = [namespace()].into_iter().chain(options.controllers.crds());
-    groundwork
+    let prerequisites = [namespace()].into_iter().chain(options.controllers.crds());
+    prerequisites
         .chain(components.flat_map(|it| it.spec.objects))
         .collect()
 }

@@ -11,7 +11,7 @@ use windlass_engine::{
 };
 
 use crate::{
-    Controllers, Error, Options, Originals, census, crds, deployment, earlier, refuse, takeover,
+    Controllers, Error, Options, Predecessors, crds, deployment, earlier, refuse, takeover, usage,
     webhook,
 };
 
@@ -31,9 +31,13 @@ pub struct Preflight<'a> {
 
 impl Preflight<'_> {
     /// Adds the options of the last install, makes every check, and only then installs the CRDs.
-    pub async fn run(&self, cluster: &Cluster, options: &mut Options) -> Result<Originals, Error> {
-        let originals = Originals::find(cluster, &options.controllers).await?;
-        let mut warnings = originals.check(self.adopt, self.kubectl_flags)?;
+    pub async fn run(
+        &self,
+        cluster: &Cluster,
+        options: &mut Options,
+    ) -> Result<Predecessors, Error> {
+        let predecessors = Predecessors::find(cluster, &options.controllers).await?;
+        let mut warnings = predecessors.check(self.adopt, self.kubectl_flags)?;
         if !self.reset_options {
             warnings.extend(earlier::keep(cluster, options).await?);
             let advice = "that is from the last install, and --reset-options drops it";
@@ -47,18 +51,18 @@ impl Preflight<'_> {
         for crd in crds::of(&options.controllers) {
             crds::install(cluster, &crd, self.adopt).await?;
         }
-        Ok(originals)
+        Ok(predecessors)
     }
 
     /// Refuses what would do harm, and gives the warnings.
     async fn check(&self, cluster: &Cluster, options: &Options) -> Result<Vec<String>, Error> {
         let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers));
-        if let Some(live) = census::operator(cluster).await? {
+        if let Some(live) = usage::operator(cluster).await? {
             check_nothing_is_stranded(cluster, &live, &options.controllers).await?;
             warnings.extend(forgotten_settings(&live, &deployment::deployment(options)));
         }
         for wanted in &crds {
-            let Some(live) = census::get(cluster, kinds::CRD, "", wanted.name()).await? else {
+            let Some(live) = usage::get(cluster, kinds::CRD, "", wanted.name()).await? else {
                 continue;
             };
             crds::check(wanted, &live, self.adopt)?;
@@ -95,13 +99,13 @@ async fn check_nothing_is_stranded(
         return Ok(());
     }
     // Going by what is unaffected also covers the controllers of a later Windlass.
-    let all = Controllers::usual();
+    let all = Controllers::defaults();
     let unaffected = (all.chosen()).filter(|it| dropped.iter().all(|name| name != it.name()));
-    let spared = Vec::from_iter(unaffected.flat_map(|it| it.crds()));
+    let exempt = Vec::from_iter(unaffected.flat_map(|it| it.crds()));
     let dropped = dropped.join(",");
     refuse(
         &format!("without the controller {dropped}, nothing would release"),
-        census::held_by_operator(cluster, &spared).await?,
+        usage::held_by_operator(cluster, &exempt).await?,
         "delete those first, or keep it in --controllers",
     )
 }
@@ -119,9 +123,9 @@ async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Obje
         let query = Query::all(&Resource::built_in(kind));
         found.extend(patiently(|| cluster.list(&query)).await?);
     }
-    let is_seen_to =
+    let is_handled =
         |name: &str| name == webhook::REGISTRATION || takeover::BLOCKING_WEBHOOKS.contains(&name);
-    found.retain(|registration| !is_seen_to(registration.name()));
+    found.retain(|registration| !is_handled(registration.name()));
     let blocks = |hook: &Value| crds.iter().any(|crd| is_operators_own(hook, crd));
     found.retain(|registration| registration.list("/webhooks").iter().any(blocks));
     Ok(found)

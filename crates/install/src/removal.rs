@@ -14,26 +14,26 @@ use windlass_engine::{
     watch::Observer,
 };
 
-use crate::{BLUEPRINT, Controllers, Error, ORIGIN, census, crds, ids, namespace, refuse};
+use crate::{BLUEPRINT, Controllers, Error, ORIGIN, crds, ids, namespace, refuse, usage};
 
 const GONE_WITHIN: Duration = Duration::from_secs(300);
 
 /// Refuses unless the operator can go. Gives the Components whose teardown it leaves unfinished.
 pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Error> {
-    let components = census::resources(cluster, windlass_component::definition().name()).await?;
+    let components = usage::resources(cluster, windlass_component::definition().name()).await?;
     let (own, others): (Vec<_>, Vec<_>) =
         (components.iter()).partition(|it| it.label(BLUEPRINT_LABEL) == Some(BLUEPRINT));
-    let strangers = own
+    let foreign = own
         .iter()
         .copied()
         .filter(|it| it.text("/spec/origin/source") != ORIGIN);
     refuse(
         "install did not make",
-        ids(strangers),
+        ids(foreign),
         &format!("if the blueprint {BLUEPRINT} is to go, use down"),
     )?;
     if own.is_empty() {
-        let found = census::operator(cluster).await?;
+        let found = usage::operator(cluster).await?;
         refuse(
             "install did not make",
             ids(&found),
@@ -42,7 +42,7 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Error>
     }
     refuse(
         "only the operator can release",
-        census::held_by_operator(cluster, &[]).await?,
+        usage::held_by_operator(cluster, &[]).await?,
         "delete those first, while it runs",
     )?;
     if purge {
@@ -54,27 +54,27 @@ pub async fn check(cluster: &Cluster, purge: bool) -> Result<Vec<String>, Error>
 
 async fn check_unused(cluster: &Cluster, leaving: &[&str]) -> Result<(), Error> {
     // A run takes its Lease before it stores a record, so in this order none is missed.
-    let runs = census::runs(cluster).await?;
+    let runs = usage::runs(cluster).await?;
     refuse("--purge would break", runs, "wait for that run to end")?;
     let components = windlass_component::definition();
     let mut users = Vec::new();
     for crd in own_crds(cluster).await? {
         let is_leaving = |it: &Object| crd == components && leaving.contains(&it.name());
-        let all = census::resources(cluster, crd.name()).await?;
+        let all = usage::resources(cluster, crd.name()).await?;
         users.extend(ids(all.iter().filter(|it| !is_leaving(it))));
     }
     let problem = "--purge would take along";
     let remedy = "take those down first, or leave --purge out";
     refuse(problem, users, remedy)?;
-    let foreign = census::foreign_objects(cluster, SYSTEM_NAMESPACE, leaving).await?;
+    let foreign = usage::foreign_objects(cluster, SYSTEM_NAMESPACE, leaving).await?;
     refuse(problem, foreign, "remove those first, or leave --purge out")
 }
 
 /// Those in the cluster that are Windlass's. The operator that it replaces may have one of the same name.
 async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     let mut own = Vec::new();
-    for crd in Controllers::usual().crds() {
-        let live = census::get(cluster, kinds::CRD, "", crd.name()).await?;
+    for crd in Controllers::defaults().crds() {
+        let live = usage::get(cluster, kinds::CRD, "", crd.name()).await?;
         if live.is_some_and(|live| crds::revision(&live).is_some()) {
             own.push(crd);
         }
@@ -84,13 +84,13 @@ async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Error> {
 
 /// The namespace of Autopilot's Lease, if the operator made it and nothing else has moved in.
 async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Error> {
-    let live = census::get(cluster, kinds::NAMESPACE, "", leader::NAMESPACE).await?;
+    let live = usage::get(cluster, kinds::NAMESPACE, "", leader::NAMESPACE).await?;
     let is_made =
         |it: &Object| it.label(MANAGED_BY_LABEL) == Some(FIELD_MANAGER) && !crds::is_k0s(it);
     let Some(live) = live.filter(is_made) else {
         return Ok(None);
     };
-    let foreign = census::foreign_objects(cluster, live.name(), &[]).await?;
+    let foreign = usage::foreign_objects(cluster, live.name(), &[]).await?;
     Ok(foreign.is_empty().then_some(live))
 }
 

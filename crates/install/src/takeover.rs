@@ -11,7 +11,7 @@ use windlass_engine::{
     object::text,
 };
 
-use crate::{Controller, Controllers, Error, census, ids, refuse, waiting, webhook::MUTATING};
+use crate::{Controller, Controllers, Error, ids, refuse, usage, waiting, webhook::MUTATING};
 
 const PROXY_OPERATOR: &str = "cloud-sql-proxy-operator";
 pub const LEASE: &str = "76941ffa.cloud.google.com";
@@ -27,13 +27,13 @@ const REPOINTED: &str = "windlass.dev/repointed";
 
 /// The running operators that a chosen controller replaces.
 #[derive(Default)]
-pub struct Originals {
+pub struct Predecessors {
     proxy_operators: Vec<Object>,
     pod_webhook: Option<Object>,
     reloaders: Vec<Object>,
 }
 
-impl Originals {
+impl Predecessors {
     pub(crate) async fn find(cluster: &Cluster, chosen: &Controllers) -> Result<Self, Error> {
         let (mut found, mut running) = (Self::default(), Vec::new());
         let [proxies, rollouts] =
@@ -44,7 +44,7 @@ impl Originals {
             running.retain(|it| it.number("/spec/replicas") != Some(0));
         }
         if proxies {
-            found.pod_webhook = census::get(cluster, MUTATING, "", POD_WEBHOOK).await?;
+            found.pod_webhook = usage::get(cluster, MUTATING, "", POD_WEBHOOK).await?;
             found.proxy_operators = running.extract_if(.., |it| is_proxy_operator(it)).collect();
         }
         if rollouts {
@@ -54,9 +54,9 @@ impl Originals {
     }
 
     /// Refuses a takeover that was not asked for, or that would interrupt injection. Gives the warnings.
-    pub(crate) fn check(&self, adopt: bool, aim: &str) -> Result<Vec<String>, Error> {
-        let unclaimed = self.pod_webhook.iter().filter(|it| !is_repointed(it));
-        let names = ids(self.proxy_operators.iter().chain(unclaimed));
+    pub(crate) fn check(&self, adopt: bool, kubectl_flags: &str) -> Result<Vec<String>, Error> {
+        let not_repointed = self.pod_webhook.iter().filter(|it| !is_repointed(it));
+        let names = ids(self.proxy_operators.iter().chain(not_repointed));
         if !adopt {
             let remedy = "take over from it with --adopt, or leave authproxy out of --controllers";
             refuse("the Cloud SQL Proxy Operator is installed:", names, remedy)?;
@@ -66,24 +66,24 @@ impl Originals {
             );
             refuse("cannot take over from", names, &remedy)?;
         }
-        let revived = self.proxy_operators.iter().filter_map(|it| {
+        let owned = self.proxy_operators.iter().filter_map(|it| {
             let component = it.label(COMPONENT_LABEL).map(|it| format!("the Component {it}"));
             let (id, owner) = (it.id(), component.or_else(|| other_owner(it))?);
             Some(format!(
                 "{id} belongs to {owner}, which may start it again and undo the takeover; remove it there, but keep its CRD"
             ))
         });
-        let rivals = self.reloaders.iter().map(|it| {
+        let reloaders = self.reloaders.iter().map(|it| {
             let (id, namespace, name) = (it.id(), it.namespace(), it.name());
             format!(
-                "{id} runs Reloader, so each change would roll a workload twice; stop it with: kubectl scale deployment {name} -n {namespace} --replicas 0{aim}"
+                "{id} runs Reloader, so each change would roll a workload twice; stop it with: kubectl scale deployment {name} -n {namespace} --replicas 0{kubectl_flags}"
             )
         });
-        Ok(revived.chain(rivals).collect())
+        Ok(owned.chain(reloaders).collect())
     }
 
     /// Has the running operator take the pod webhook, and only then stops the original. Gives what it stopped.
-    pub async fn retire(&self, cluster: &Cluster) -> Result<&[Object], Error> {
+    pub async fn take_over(&self, cluster: &Cluster) -> Result<&[Object], Error> {
         if let Some(registration) = &self.pod_webhook {
             hand_over(cluster, registration).await?;
         }

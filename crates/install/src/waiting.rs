@@ -7,7 +7,7 @@ use windlass_engine::{Cluster, Object, cluster::Query, watch::Observer};
 
 use crate::Error;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Waits until the objects of `query` are as `wanted`. Fails with `problem` if they stay otherwise.
 pub async fn until(
@@ -16,7 +16,7 @@ pub async fn until(
     wanted: impl Fn(&[&Object]) -> bool,
     problem: &str,
 ) -> Result<(), Error> {
-    let (observer, deadline) = (Observer::new(cluster), Instant::now() + PATIENCE);
+    let (observer, deadline) = (Observer::new(cluster), Instant::now() + TIMEOUT);
     while Instant::now() < deadline {
         match observer.view(query).await.map(|view| view.all()) {
             Ok(all) if wanted(&Vec::from_iter(all.iter().map(Arc::as_ref))) => return Ok(()),

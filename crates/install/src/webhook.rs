@@ -6,7 +6,7 @@ use windlass_engine::{
     Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, kinds,
 };
 
-use crate::{Error, OPERATOR, census, labels, object, takeover, waiting};
+use crate::{Error, OPERATOR, labels, object, takeover, usage, waiting};
 
 /// The name of the container's port.
 pub const PORT: &str = "webhook";
@@ -58,10 +58,10 @@ fn serves(pod: &Object) -> bool {
 }
 
 async fn registrations(cluster: &Cluster) -> Result<Vec<Object>, Error> {
-    let inherited = census::get(cluster, MUTATING, "", takeover::POD_WEBHOOK).await?;
+    let inherited = usage::get(cluster, MUTATING, "", takeover::POD_WEBHOOK).await?;
     let mut found = Vec::from_iter(inherited.filter(takeover::is_repointed));
     for kind in [MUTATING, VALIDATING] {
-        found.extend(census::get(cluster, kind, "", REGISTRATION).await?);
+        found.extend(usage::get(cluster, kind, "", REGISTRATION).await?);
     }
     Ok(found)
 }

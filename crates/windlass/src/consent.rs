@@ -12,7 +12,7 @@ use windlass_deploy::{Question, Workflow};
 use windlass_terraform::DestructivePlan;
 
 use crate::{
-    output::{Answer, Message, Output, Relay},
+    output::{EventForwarder, Message, Output, Printable},
     session::Session,
 };
 
@@ -38,34 +38,36 @@ impl Consent {
 
     /// The session's workflow, with its answers from here.
     pub fn workflow(self, session: &Session) -> Workflow {
-        let (relay, terminal) = (session.relay.clone(), Arc::new(Mutex::new(())));
+        let (forwarder, terminal) = (session.forwarder.clone(), Arc::new(Mutex::new(())));
         session.workflow.asking(move |question| {
-            let (relay, terminal) = (relay.clone(), terminal.clone());
+            let (forwarder, terminal) = (forwarder.clone(), terminal.clone());
             async move {
                 // Components run side by side, and an answer must be to one question.
                 let _turn = terminal.lock().await;
-                self.decide(question, &relay).await
+                self.decide(question, &forwarder).await
             }
         })
     }
 
-    async fn decide(self, question: Question, relay: &Relay) -> bool {
+    async fn decide(self, question: Question, forwarder: &EventForwarder) -> bool {
         let question = match question {
             Question::Teardown(plan) => Message::Question(plan),
             Question::Terraform(plan) => {
-                relay.output.send(Message::Aside(self.announcement(&plan)));
+                forwarder
+                    .output
+                    .send(Message::Progress(self.announcement(&plan)));
                 Message::TerraformQuestion(plan)
             }
         };
         if self != Self::Ask {
             return self == Self::Given;
         }
-        let _pause = relay.pause();
-        confirm(&relay.output, question).await
+        let _pause = forwarder.pause();
+        confirm(&forwarder.output, question).await
     }
 
     /// The question and the refusal list the resources themselves, so only `--yes` needs lines.
-    fn announcement(self, plan: &DestructivePlan) -> Answer {
+    fn announcement(self, plan: &DestructivePlan) -> Printable {
         let id = &plan.id;
         let text = format!("terraform {id} destroys or replaces, as --yes allows:\n{plan}");
         let lines = text.lines().filter(|_| self == Self::Given);
@@ -74,7 +76,7 @@ impl Consent {
             resources.map(|(action, address)| json!({"action": action, "address": address}));
         let record = json!({"component": id, "resources": Vec::from_iter(resources)});
         let lines = lines.map(str::to_owned).collect();
-        Answer::new(lines, "terraformDestroys", &[record])
+        Printable::new(lines, "terraformDestroys", &[record])
     }
 }
 

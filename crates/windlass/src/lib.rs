@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
         Ok(runtime) => runtime.block_on(async {
             let session = Session::start(global, output.clone())?;
             let outcome = command.run(&session).await;
-            session.relay.explain_failed_run().await;
+            session.forwarder.explain_failed_run().await;
             outcome
         }),
         Err(error) => Err(Failure::failed(format!("cannot start threads: {error}"))),

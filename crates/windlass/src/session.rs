@@ -11,7 +11,7 @@ use windlass_deploy::{Failure, Stopper, Workflow};
 use crate::{
     args::Global,
     exit,
-    output::{Output, Relay},
+    output::{EventForwarder, Output},
 };
 
 pub struct Session {
@@ -20,7 +20,7 @@ pub struct Session {
     pub stopper: Stopper,
     /// Its events are printed. It consents to nothing.
     pub workflow: Workflow,
-    pub relay: Relay,
+    pub forwarder: EventForwarder,
 }
 
 impl Session {
@@ -33,15 +33,15 @@ impl Session {
         let interrupted = listen_for_signals()
             .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
         let stopper = Stopper::new(interrupted, global.timeout);
-        let relay = Relay::to(output.clone());
-        let printing = relay.clone();
+        let forwarder = EventForwarder::to(output.clone());
+        let printing = forwarder.clone();
         let report = move |event| printing.send(event);
         Ok(Self {
             workflow: Workflow::new(global.target(), stopper.clone(), report),
             global,
             output,
             stopper,
-            relay,
+            forwarder,
         })
     }
 }

@@ -45,7 +45,7 @@ pub fn sandbox_kubectl(sandbox: &Running, arguments: &str) -> String {
 }
 
 /// The flags that chose the cluster, each after a space.
-pub fn aim(target: &ClusterTarget) -> String {
+pub fn target_flags(target: &ClusterTarget) -> String {
     let kubeconfig = target.kubeconfig.as_ref().map(quote);
     let context = target.context.as_ref().map(quote);
     let flags = [

@@ -41,7 +41,7 @@ impl LocalOperator {
 
     async fn run(&self, plane: &ControlPlane, moto: Option<&str>) -> Result<()> {
         let kubeconfig = plane.kubeconfig_of(SYSTEM_NAMESPACE, OPERATOR).await?;
-        let all = Controllers::usual();
+        let all = Controllers::defaults();
         let usable = (all.chosen()).filter(|it| *it != Controller::Stack || moto.is_some());
         let names = Vec::from_iter(usable.map(Controller::name)).join(",");
         let (health, webhook) = (self.health.address, self.webhook.address);
@@ -69,7 +69,7 @@ impl LocalOperator {
 impl Tenant for LocalOperator {
     async fn start(&mut self, plane: &ControlPlane) -> Result<()> {
         plane.create(&namespace().0).await?;
-        for mut object in access::objects(&Controllers::usual(), &Default::default()) {
+        for mut object in access::objects(&Controllers::defaults(), &Default::default()) {
             // `install` adopts it, and `uninstall` must not take it from under the process.
             object.set_annotation("windlass.dev/prune", "disabled");
             plane.create(&object.0).await?;

@@ -40,7 +40,7 @@ pub async fn resume_stacks(cluster: &Cluster) -> Result<()> {
 async fn stall_all(observer: &Observer, family: Family) -> Result<()> {
     let (resource, mut outcome) = (family.resource(), Ok(()));
     let view = observer.view(&Query::all(&resource)).await?;
-    for stack in view.all().iter().filter(|it| is_untold(it)) {
+    for stack in view.all().iter().filter(|it| needs_status(it)) {
         let patch = Patch::Status(json!([
             {"op": "test", "path": "/metadata/resourceVersion", "value": stack.resource_version()},
             {"op": "add", "path": "/status", "value": status(stack)},
@@ -54,7 +54,7 @@ async fn stall_all(observer: &Observer, family: Family) -> Result<()> {
 }
 
 /// A status that anyone else wrote stays.
-fn is_untold(stack: &Object) -> bool {
+fn needs_status(stack: &Object) -> bool {
     let is_behind = stack.number("/status/observedGeneration") != stack.generation();
     stack.0["status"].is_null() || (is_stalled_here(stack) && is_behind)
 }

@@ -32,8 +32,8 @@ impl Port {
     }
 
     /// Asks `/readyz`, which has no watch, until it answers 200. Fails with its last answer.
-    pub async fn until_ready(&self, patience: Duration) -> io::Result<()> {
-        let deadline = Instant::now() + patience;
+    pub async fn until_ready(&self, timeout: Duration) -> io::Result<()> {
+        let deadline = Instant::now() + timeout;
         loop {
             match self.ask().await {
                 Err(_) if Instant::now() < deadline => sleep(RETRY).await,

@@ -37,7 +37,7 @@ enum Role {
 }
 
 #[derive(Args)]
-pub struct Agent {
+pub struct AgentArgs {
     /// The kind of node, which gives the defaults of the flags below
     #[arg(long, default_value = "k0s")]
     preset: Distribution,
@@ -117,7 +117,7 @@ fn node_name(given: &str) -> Result<String, String> {
     }
 }
 
-impl Agent {
+impl AgentArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let address = self.health_probe_bind_address.clone();
         let settings = self.settings(own_program()?).map_err(Failure::Usage)?;
@@ -209,14 +209,14 @@ impl Agent {
 }
 
 #[derive(Args)]
-pub struct AgentRestart {
+pub struct AgentRestartArgs {
     record: PathBuf,
     limit: GoDuration,
     #[arg(last = true, required = true)]
     command: Vec<String>,
 }
 
-impl AgentRestart {
+impl AgentRestartArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let outcome = restart::run_once(&self.record, self.limit.0, &self.command).await;
         let line = crate::output::safe::json(&outcome);
@@ -234,7 +234,7 @@ mod tests {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
-        agent: Agent,
+        agent: AgentArgs,
     }
 
     fn settings(flags: &str) -> Result<Settings, String> {

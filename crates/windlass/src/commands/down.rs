@@ -6,12 +6,12 @@ use windlass_deploy::{Failure, Request, Resources};
 use crate::{
     args::{FileFlags, Only, is_dns_name},
     consent::Consent,
-    output::{Answer, Message},
+    output::{Message, Printable},
     session::Session,
 };
 
 #[derive(Args)]
-pub struct Down {
+pub struct DownArgs {
     #[command(flatten)]
     files: FileFlags,
 
@@ -30,7 +30,7 @@ pub struct Down {
     #[arg(long)]
     adopt: bool,
     #[command(flatten)]
-    scope: Scope,
+    teardown: TeardownFlags,
 
     /// Destroy Terraform's resources although the cluster cannot be reached, or holds what Windsor applied
     #[arg(long)]
@@ -39,7 +39,7 @@ pub struct Down {
 
 /// How far a teardown goes.
 #[derive(Args)]
-pub struct Scope {
+pub struct TeardownFlags {
     /// Also delete the Namespaces, CRDs, claims, volumes and Secrets that were there before Windlass took them
     #[arg(long)]
     delete_adopted: bool,
@@ -53,7 +53,7 @@ pub struct Scope {
     skip_hooks: bool,
 }
 
-impl Scope {
+impl TeardownFlags {
     pub fn is_only_for_down(&self) -> bool {
         self.delete_volumes || self.skip_hooks
     }
@@ -74,7 +74,7 @@ pub fn record_name(name: &str) -> Result<String, &'static str> {
     valid.ok_or("a Component's name has only lower-case letters, digits, - and .")
 }
 
-impl Down {
+impl DownArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let consent = Consent::new(self.yes || self.confirm.is_some());
         if consent == Consent::Withheld {
@@ -88,16 +88,21 @@ impl Down {
             confirm: self.confirm,
             adopt: self.adopt,
             skip_cluster: self.skip_cluster,
-            ..self.scope.request()
+            ..self.teardown.request()
         };
         let terraform = consent.workflow(session).down(request).await?;
         let line = |(what, all): (&str, Vec<Resources>)| {
             let ids = Vec::from_iter(all.into_iter().map(|it| it.id));
             (!ids.is_empty()).then(|| format!("Terraform components {what}: {}", ids.join(", ")))
         };
-        let lists = [("destroyed", terraform.going), ("kept", terraform.staying)];
+        let lists = [
+            ("destroyed", terraform.to_destroy),
+            ("kept", terraform.to_keep),
+        ];
         let lines = lists.into_iter().filter_map(line).collect();
-        session.output.send(Message::Closing(Answer::lines(lines)));
+        session
+            .output
+            .send(Message::Summary(Printable::lines(lines)));
         Ok(())
     }
 }

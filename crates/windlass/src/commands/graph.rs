@@ -6,12 +6,12 @@ use windlass_explain::graph;
 
 use crate::{
     args::{Encoding, FileFlags},
-    output::{Answer, Message, screen},
+    output::{Message, Printable, screen},
     session::Session,
 };
 
 #[derive(Args)]
-pub struct Graph {
+pub struct GraphArgs {
     #[command(flatten)]
     files: FileFlags,
 
@@ -20,7 +20,7 @@ pub struct Graph {
     live: bool,
 }
 
-impl Graph {
+impl GraphArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let files = self.files.into();
         let Outline { declared, live } = session.workflow.outline(&files, self.live).await?;
@@ -29,7 +29,7 @@ impl Graph {
             session.output.note("There are no components");
         }
         session.output.send(match session.global.output {
-            Encoding::Json => Message::Answer(Answer::new(Vec::new(), "node", &graph.0)),
+            Encoding::Json => Message::Result(Printable::new(Vec::new(), "node", &graph.0)),
             Encoding::Dot => Message::Document(graph.dot()),
             Encoding::Mermaid => Message::Document(graph.mermaid()),
             _ => Message::Document(graph.tree(screen::of_results())),

@@ -7,7 +7,7 @@ use windlass_engine::Cluster;
 use windlass_install::{Controller, Error, Options, Preflight, RESERVED_FLAGS};
 
 use super::{
-    operator::{IMAGE_VARIABLES, Operator},
+    operator::{IMAGE_VARIABLES, OperatorArgs},
     render::print,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Install {
+pub struct InstallArgs {
     #[command(flatten)]
     options: InstallFlags,
     /// Take over an installation or a CRD that another tool made, or from the Cloud SQL Proxy Operator
@@ -28,7 +28,7 @@ pub struct Install {
     reset_options: bool,
 }
 
-impl Install {
+impl InstallArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let mut options = Options::from(self.options);
         check_options(&options).map_err(Failure::Usage)?;
@@ -45,7 +45,7 @@ impl Install {
             reporter: &run.reporter,
         };
         let preflight = preflight.run(&run.cluster, &mut options);
-        let originals = step(session, "installing the CRDs", preflight).await?;
+        let predecessors = step(session, "installing the CRDs", preflight).await?;
         let up = UpOptions {
             adopt: self.adopt,
             // Its objects come from its flags, and hold no data.
@@ -59,7 +59,7 @@ impl Install {
         let cluster = run.cluster.unfenced();
         if options.serves_webhook() {
             let doing = "taking over from the Cloud SQL Proxy Operator";
-            for stopped in step(session, doing, originals.retire(&cluster)).await? {
+            for stopped in step(session, doing, predecessors.take_over(&cluster)).await? {
                 let note = format!("Took over from {}, and scaled it to zero", stopped.id());
                 session.output.note(&note);
             }
@@ -110,7 +110,7 @@ fn kubectl_flags(connection: &Connection, session: &Session) -> String {
         // kubectl has no --sandbox.
         (target.sandbox, target.kubeconfig) = (false, Some(sandbox.kubeconfig.clone()));
     }
-    suggest::aim(&target)
+    suggest::target_flags(&target)
 }
 
 /// Finds here the mistakes that would otherwise crash the pod.
@@ -133,7 +133,7 @@ fn check_options(options: &Options) -> Result<(), String> {
             "the controller openshift needs --operator-env {name}=…"
         ));
     }
-    let parser = Operator::augment_args(Command::new("operator"));
+    let parser = OperatorArgs::augment_args(Command::new("operator"));
     let parser = parser.no_binary_name(true).disable_help_flag(true);
     let given = parser.clone().try_get_matches_from(&options.operator_flags);
     let given = given.map_err(|error| {

@@ -31,54 +31,54 @@ pub enum Command {
     /// Apply a blueprint in order, and wait until it is ready
     ///
     /// PATH is the working folder unless it is given.
-    Up(up::Up),
+    Up(up::UpArgs),
     /// Tear a blueprint down in reverse order, and wait until it is gone
     ///
     /// With --name or --component alone it needs no files. Otherwise PATH is the working folder
     /// unless it is given.
-    Down(down::Down),
+    Down(down::DownArgs),
     /// Show what up would change, restart and lose, or with --down what down would; writes nothing
-    Plan(plan::Plan),
+    Plan(plan::PlanArgs),
 
     /// Follow an object that is not ready, or not gone, down to the root cause; writes nothing
-    Why(why::Why),
+    Why(why::WhyArgs),
 
     /// Show how the components depend on each other, from files or from the cluster
     ///
     /// With --name alone, or with no blueprint at hand, it reads the cluster.
-    Graph(graph::Graph),
+    Graph(graph::GraphArgs),
 
     /// Write a starter blueprint; needs no cluster
-    Init(init::Init),
+    Init(init::InitArgs),
     /// Print the objects that the files declare; needs no cluster
     ///
     /// PATH is the working folder unless it is given.
-    Render(render::Render),
+    Render(render::RenderArgs),
     /// Run a Windsor project's composition tests; needs no cluster
-    Test(test::Test),
+    Test(test::TestArgs),
     /// Show the components, and an upgrade node by node; writes nothing
     ///
     /// With neither PATH nor --name it shows every component in the cluster.
-    Status(status::Status),
+    Status(status::StatusArgs),
     /// Print the CRDs that the operator needs; needs no cluster
     Crds(ControllerFlags),
     /// Put the operator in the cluster, or upgrade it, and wait until it is ready
     ///
     /// With -o yaml it only prints the objects, and needs no cluster.
-    Install(install::Install),
+    Install(install::InstallArgs),
     /// Remove the operator, and leave every environment running
-    Uninstall(uninstall::Uninstall),
+    Uninstall(uninstall::UninstallArgs),
     /// Keep every Component as it is declared, until stopped
     ///
     /// Logs JSON to stderr, and waits for the API server and the CRDs for as long as it takes.
-    Operator(Box<operator::Operator>),
+    Operator(Box<operator::OperatorArgs>),
     /// Upgrade this node when a Plan says so, and roll a bad binary back
     ///
     /// Logs JSON to stderr, and waits for the API server and the CRDs for as long as it takes.
-    Agent(Box<agent::Agent>),
+    Agent(Box<agent::AgentArgs>),
     /// Be the process that runs an agent's restart command
     #[command(hide = true)]
-    AgentRestart(agent::AgentRestart),
+    AgentRestart(agent::AgentRestartArgs),
     /// Start, find or stop a local cluster whose pods run no containers
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -93,9 +93,9 @@ impl Command {
     pub async fn run(self, session: &Session) -> Result<Success, Failure> {
         let problem = match (session.global.output, &self) {
             (Encoding::Text | Encoding::Json, _)
-            | (Encoding::Yaml, Self::Render(_) | Self::Crds(_) | Self::Install(_))
-            | (Encoding::Markdown, Self::Plan(_))
-            | (Encoding::Dot | Encoding::Mermaid, Self::Graph(_)) => None,
+            | (Encoding::Yaml, Self::RenderArgs(_) | Self::Crds(_) | Self::InstallArgs(_))
+            | (Encoding::Markdown, Self::PlanArgs(_))
+            | (Encoding::Dot | Encoding::Mermaid, Self::GraphArgs(_)) => None,
             (Encoding::Yaml, _) => Some("only render, crds and install take -o yaml"),
             (Encoding::Markdown, _) => Some("only plan takes -o markdown"),
             (Encoding::Dot | Encoding::Mermaid, _) => {
@@ -104,21 +104,21 @@ impl Command {
         };
         problem.map_or(Ok(()), |it| Err(Failure::Usage(it.into())))?;
         let outcome = match self {
-            Self::Up(up) => up.run(session).await,
-            Self::Down(down) => down.run(session).await,
-            Self::Plan(plan) => return plan.run(session).await,
-            Self::Why(why) => why.run(session).await,
-            Self::Graph(graph) => graph.run(session).await,
-            Self::Init(init) => init.run(session),
-            Self::Render(render) => render.run(session).await,
-            Self::Test(test) => test.run(session).await,
-            Self::Status(status) => status.run(session).await,
+            Self::UpArgs(up) => up.run(session).await,
+            Self::DownArgs(down) => down.run(session).await,
+            Self::PlanArgs(plan) => return plan.run(session).await,
+            Self::WhyArgs(why) => why.run(session).await,
+            Self::GraphArgs(graph) => graph.run(session).await,
+            Self::InitArgs(init) => init.run(session),
+            Self::RenderArgs(render) => render.run(session).await,
+            Self::TestArgs(test) => test.run(session).await,
+            Self::StatusArgs(status) => status.run(session).await,
             Self::Crds(crds) => render::print(crds.choice().crds(), session),
-            Self::Install(install) => install.run(session).await,
-            Self::Uninstall(uninstall) => uninstall.run(session).await,
-            Self::Operator(operator) => operator.run(session).await,
-            Self::Agent(agent) => agent.run(session).await,
-            Self::AgentRestart(restart) => restart.run(session).await,
+            Self::InstallArgs(install) => install.run(session).await,
+            Self::UninstallArgs(uninstall) => uninstall.run(session).await,
+            Self::OperatorArgs(operator) => operator.run(session).await,
+            Self::AgentArgs(agent) => agent.run(session).await,
+            Self::AgentRestartArgs(restart) => restart.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions { shell } => completions(shell, session),
         };
@@ -127,7 +127,7 @@ impl Command {
 
     pub fn format(&self, encoding: Encoding) -> Format {
         match (encoding, self) {
-            (Encoding::Json, Self::Render(_) | Self::Crds(_) | Self::Completions { .. }) => {
+            (Encoding::Json, Self::RenderArgs(_) | Self::Crds(_) | Self::Completions { .. }) => {
                 Format::JsonDocuments
             }
             (Encoding::Json, _) => Format::JsonEvents,

@@ -6,16 +6,16 @@ use windlass_component::event::Direction;
 use windlass_deploy::{Failure, Planned, Request};
 use windlass_explain::plan::{self, Infrastructure};
 
-use super::down::{Scope, record_name};
+use super::down::{TeardownFlags, record_name};
 use crate::{
     args::{Encoding, FileFlags, Only},
     exit::Success,
-    output::{Answer, Message, screen},
+    output::{Message, Printable, screen},
     session::Session,
 };
 
 #[derive(Args)]
-pub struct Plan {
+pub struct PlanArgs {
     #[command(flatten)]
     files: FileFlags,
 
@@ -43,12 +43,12 @@ pub struct Plan {
     component: Option<String>,
 
     #[command(flatten)]
-    scope: Scope,
+    teardown: TeardownFlags,
 }
 
-impl Plan {
+impl PlanArgs {
     pub async fn run(self, session: &Session) -> Result<Success, Failure> {
-        if self.scope.is_only_for_down() && !self.down {
+        if self.teardown.is_only_for_down() && !self.down {
             return Err(Failure::Usage(
                 "--delete-volumes and --skip-hooks need --down".into(),
             ));
@@ -59,7 +59,7 @@ impl Plan {
             component: self.component,
             prune: self.prune,
             adopt: self.adopt,
-            ..self.scope.request()
+            ..self.teardown.request()
         };
         let direction = match self.down {
             true => Direction::Down,
@@ -70,7 +70,7 @@ impl Plan {
             Encoding::Json => {
                 let mut record = json!(plan);
                 record["hasChanges"] = plan.has_changes().into();
-                Message::Answer(Answer::new(Vec::new(), "preview", &[record]))
+                Message::Result(Printable::new(Vec::new(), "preview", &[record]))
             }
             Encoding::Markdown => Message::Document(plan.markdown()),
             _ => Message::Document(plan.text(screen::of_results())),
@@ -92,8 +92,8 @@ fn printable(planned: Planned) -> plan::Plan {
     let terraform = planned.terraform;
     let applied = terraform.forecasts.into_iter().map(Infrastructure::applied);
     let destroyed =
-        (terraform.going.into_iter()).map(|it| Infrastructure::destroyed(it.id, it.addresses));
-    let kept = (terraform.staying.into_iter()).map(|it| Infrastructure::kept(it.id));
+        (terraform.to_destroy.into_iter()).map(|it| Infrastructure::destroyed(it.id, it.addresses));
+    let kept = (terraform.to_keep.into_iter()).map(|it| Infrastructure::kept(it.id));
     plan::Plan {
         terraform: applied.chain(destroyed).chain(kept).collect(),
         cluster: planned.cluster,

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Render {
+pub struct RenderArgs {
     #[command(flatten)]
     files: FileFlags,
     /// Print the composed blueprint, and not its objects
@@ -24,7 +24,7 @@ pub struct Render {
     show_secrets: bool,
 }
 
-impl Render {
+impl RenderArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let (loaded, blueprint) = session.workflow.render(self.files.into()).await?;
         let encoding = session.global.output;

@@ -58,7 +58,7 @@ async fn up(session: &Session, with_aws: bool) -> Result<(), Failure> {
     let line = format!("The sandbox {verb} up at {server}; its pods run no containers");
     let moto = (running.aws_endpoint.iter())
         .map(|url| format!("Its Stacks go to moto at {url}, and never to a real account"));
-    answer(session, [line].into_iter().chain(moto), Some(&running));
+    report(session, [line].into_iter().chain(moto), Some(&running));
     session.output.send(Message::Next(next(&running)));
     Ok(())
 }
@@ -84,7 +84,7 @@ async fn down(session: &Session) -> Result<(), Failure> {
         true => "The sandbox is down",
         false => "The sandbox was not running",
     };
-    answer(session, [line.to_owned()], None);
+    report(session, [line.to_owned()], None);
     Ok(())
 }
 
@@ -100,13 +100,13 @@ async fn kubeconfig(session: &Session) -> Result<(), Failure> {
         })?
     };
     let path = running.kubeconfig.display().to_string();
-    answer(session, [path], Some(&running));
+    report(session, [path], Some(&running));
     Ok(())
 }
 
 async fn serve() -> Result<(), Failure> {
     // The API server holds each create of a kind whose CRD is seconds old, so ours come first.
-    let crds = Controllers::usual();
+    let crds = Controllers::defaults();
     let crds = crds.crds().map(|crd| serde_json::from_value(crd.0));
     let options = Options {
         crds: crds.collect::<Result<_, _>>().map_err(Failure::failed)?,
@@ -115,7 +115,7 @@ async fn serve() -> Result<(), Failure> {
     Ok(daemon::serve_with(options, LocalOperator::new(own_program()?)?).await?)
 }
 
-fn answer(session: &Session, lines: impl IntoIterator<Item = String>, running: Option<&Running>) {
+fn report(session: &Session, lines: impl IntoIterator<Item = String>, running: Option<&Running>) {
     let mut record = json!({"running": running.is_some()});
     if let Some(running) = running {
         record["server"] = json!(running.server_url);
@@ -126,5 +126,5 @@ fn answer(session: &Session, lines: impl IntoIterator<Item = String>, running: O
         }
     }
     let lines = Vec::from_iter(lines);
-    session.output.answer(lines, "sandbox", &[record]);
+    session.output.result(lines, "sandbox", &[record]);
 }

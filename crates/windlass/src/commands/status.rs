@@ -10,12 +10,12 @@ use windlass_explain::status;
 
 use crate::{
     args::FileFlags,
-    output::{Answer, Message, Output, state_name},
+    output::{Message, Output, Printable, state_name},
     session::Session,
 };
 
 #[derive(Args)]
-pub struct Status {
+pub struct StatusArgs {
     #[command(flatten)]
     files: FileFlags,
 
@@ -24,26 +24,26 @@ pub struct Status {
     watch: bool,
 }
 
-impl Status {
+impl StatusArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let (cluster, name) = session.workflow.locate(&self.files.into()).await?;
         if self.watch {
             let watch = status::watch(&cluster, name.as_deref(), print_changes(&session.output));
             return session.stopper.guard("watching", watch).await.map(drop);
         }
-        let standings = run::status(&cluster, name.as_deref());
-        let standings = session.stopper.guard("reading the objects", standings);
-        let standings = standings.await?;
-        let upgrade = status::upgrade(&cluster, &standings, name.is_some());
+        let statuses = run::status(&cluster, name.as_deref());
+        let statuses = session.stopper.guard("reading the objects", statuses);
+        let statuses = statuses.await?;
+        let upgrade = status::upgrade(&cluster, &statuses, name.is_some());
         let upgrade = session.stopper.guard("reading the Plan", upgrade).await?;
-        let lines = match (standings.as_slice(), name) {
+        let lines = match (statuses.as_slice(), name) {
             ([], Some(name)) => vec![format!("{name} is not up: it has no components here")],
             ([], None) => vec!["The cluster has no components".to_owned()],
-            (standings, _) => component_table(standings),
+            (statuses, _) => component_table(statuses),
         };
-        session.output.answer(lines, "status", &standings);
-        for answer in upgrade.iter().flat_map(upgrade_answers) {
-            session.output.send(Message::Answer(answer));
+        session.output.result(lines, "status", &statuses);
+        for result in upgrade.iter().flat_map(upgrade_results) {
+            session.output.send(Message::Result(result));
         }
         Ok(())
     }
@@ -52,25 +52,25 @@ impl Status {
 /// Prints the whole table once, and then each row that has changed.
 fn print_changes(output: &Output) -> impl FnMut(Vec<Standing>, Option<Report>) {
     let (mut shown, mut plan): (Option<Vec<Standing>>, _) = (None, Vec::new());
-    move |standings, upgrade| {
-        let news = status::news(shown.as_deref(), &standings);
-        let rows = component_table(&[&standings[..], &news].concat());
+    move |statuses, upgrade| {
+        let news = status::news(shown.as_deref(), &statuses);
+        let rows = component_table(&[&statuses[..], &news].concat());
         let header = rows.first().filter(|_| shown.is_none());
-        let lines = header.into_iter().chain(&rows[1 + standings.len()..]);
-        output.answer(lines.cloned().collect(), "status", &news);
-        let answers = Vec::from_iter(upgrade.iter().flat_map(upgrade_answers));
-        let lines = Vec::from_iter(answers.iter().flat_map(|it| it.lines.clone()));
+        let lines = header.into_iter().chain(&rows[1 + statuses.len()..]);
+        output.result(lines.cloned().collect(), "status", &news);
+        let results = Vec::from_iter(upgrade.iter().flat_map(upgrade_results));
+        let lines = Vec::from_iter(results.iter().flat_map(|it| it.lines.clone()));
         if std::mem::replace(&mut plan, lines) != plan {
-            answers
+            results
                 .into_iter()
-                .for_each(|it| output.send(Message::Answer(it)));
+                .for_each(|it| output.send(Message::Result(it)));
         }
-        shown = Some(standings);
+        shown = Some(statuses);
     }
 }
 
-fn component_table(standings: &[Standing]) -> Vec<String> {
-    let rows = standings.iter().map(|one| {
+fn component_table(statuses: &[Standing]) -> Vec<String> {
+    let rows = statuses.iter().map(|one| {
         let state = format!("{:7}", state_name(one.state));
         let ready = format!("{}/{}", one.ready, one.objects);
         let ready = format!("{ready:7}");
@@ -79,7 +79,7 @@ fn component_table(standings: &[Standing]) -> Vec<String> {
     table(["COMPONENT", "STATE", "READY", "MESSAGE"], rows)
 }
 
-fn upgrade_answers(report: &Report) -> [Answer; 2] {
+fn upgrade_results(report: &Report) -> [Printable; 2] {
     let id = report.plan.text("/spec/id");
     let state = report.plan.text("/status/state");
     let leader = report.leader.as_ref().map(|it| &it.identity);
@@ -111,8 +111,8 @@ fn upgrade_answers(report: &Report) -> [Answer; 2] {
         table(header, rows)
     };
     [
-        Answer::new(lines, "upgradePlan", &[plan]),
-        Answer::new(nodes, "upgrade", &report.targets),
+        Printable::new(lines, "upgradePlan", &[plan]),
+        Printable::new(nodes, "upgrade", &report.targets),
     ]
 }
 

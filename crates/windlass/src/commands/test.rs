@@ -10,7 +10,7 @@ use windlass_windsor::Outcome;
 use crate::session::Session;
 
 #[derive(Args)]
-pub struct Test {
+pub struct TestArgs {
     /// A Windsor project, or a folder in one
     #[arg(default_value = ".")]
     path: PathBuf,
@@ -19,16 +19,16 @@ pub struct Test {
     case: Option<String>,
 }
 
-impl Test {
+impl TestArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let outcomes = session.workflow.test(self.path, self.case).await?;
         let failures = Vec::from_iter(outcomes.iter().filter(|it| !it.differences.is_empty()));
         let (passed, failed) = (outcomes.len() - failures.len(), failures.len());
         let lines = failures.into_iter().flat_map(lines).collect();
-        session.output.answer(lines, "case", &outcomes);
+        session.output.result(lines, "case", &outcomes);
         let total = vec![format!("{passed} passed, {failed} failed")];
         let record = json!({"passed": passed, "failed": failed});
-        session.output.answer(total, "tested", &[record]);
+        session.output.result(total, "tested", &[record]);
         match failed {
             0 => Ok(()),
             _ => Err(Failure::failed("some tests failed")),

@@ -11,21 +11,21 @@ use super::install::{connect, step, unregister};
 use crate::{session::Session, suggest};
 
 #[derive(Args)]
-pub struct Uninstall {
+pub struct UninstallArgs {
     /// Also delete the CRDs and the namespace windlass-system; refused while anything uses them
     #[arg(long)]
     purge: bool,
 }
 
-impl Uninstall {
+impl UninstallArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let connection = connect(session).await?;
         let run = session.workflow.run_on(connection.cluster);
         let (output, stopper) = (&session.output, &session.stopper);
         let check = removal::check(&run.cluster, self.purge);
         for name in step(session, "looking at the cluster", check).await? {
-            let aim = suggest::aim(&session.global.target());
-            let down = suggest::windlass(&format!("down --component {name}{aim}"));
+            let target_flags = suggest::target_flags(&session.global.target());
+            let down = suggest::windlass(&format!("down --component {name}{target_flags}"));
             output.warn(format!(
                 "the Component {name} is being deleted; finish that with: {down}"
             ));
@@ -44,7 +44,7 @@ impl Uninstall {
             let lines = gone.iter().map(|it| format!("{} is gone", it.id()));
             let record = |it: &Object| json!({"kind": it.kind_parts().1, "name": it.name()});
             let records = Vec::from_iter(gone.iter().map(record));
-            output.answer(lines.collect(), "purged", &records);
+            output.result(lines.collect(), "purged", &records);
         }
         Ok(())
     }

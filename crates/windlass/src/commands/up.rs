@@ -8,13 +8,13 @@ use windlass_sandbox::daemon::Running;
 use crate::{
     args::{FileFlags, Only},
     consent::Consent,
-    output::{Answer, Message},
+    output::{Message, Printable},
     session::Session,
     suggest::{self, Suggestion},
 };
 
 #[derive(Args)]
-pub struct Up {
+pub struct UpArgs {
     #[command(flatten)]
     files: FileFlags,
 
@@ -34,7 +34,7 @@ pub struct Up {
     yes: bool,
 }
 
-impl Up {
+impl UpArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let (files, consent) = (Files::from(self.files), Consent::new(self.yes));
         let request = Request {
@@ -54,7 +54,7 @@ impl Up {
             }
             outcome => outcome?,
         };
-        session.output.send(Message::Closing(closing(&deployed)));
+        session.output.send(Message::Summary(summary(&deployed)));
         if let Some(target) = &deployed.target {
             let name = deployed.loaded.name();
             // Terraform's resources cannot be destroyed without the files.
@@ -62,9 +62,9 @@ impl Up {
             let down = match project.filter(|it| !it.terraform_ids().is_empty()) {
                 Some(project) => {
                     let env = project.has_contexts().then(|| &*project.context().name);
-                    arguments(&files, env) + &suggest::aim(&session.global.target())
+                    arguments(&files, env) + &suggest::target_flags(&session.global.target())
                 }
-                None => format!("--name {name}{}", suggest::aim(target)),
+                None => format!("--name {name}{}", suggest::target_flags(target)),
             };
             let next = next(name, &down, target, deployed.sandbox.as_ref());
             session.output.send(Message::Next(next));
@@ -74,7 +74,7 @@ impl Up {
 }
 
 /// The end of the result, with the blueprint's messages.
-fn closing(Deployed { loaded, target, .. }: &Deployed) -> Answer {
+fn summary(Deployed { loaded, target, .. }: &Deployed) -> Printable {
     let result = || format!("{} is up; it has only Terraform components", loaded.name());
     let mut lines = Vec::from_iter(target.is_none().then(result));
     for message in loaded.messages() {
@@ -82,7 +82,7 @@ fn closing(Deployed { loaded, target, .. }: &Deployed) -> Answer {
         lines.extend(message.trim_end().lines().map(str::to_owned));
     }
     let records = Vec::from_iter(loaded.messages().iter().map(|it| json!({"text": it})));
-    Answer::new(lines, "message", &records)
+    Printable::new(lines, "message", &records)
 }
 
 /// The words that name the files again for `down`, which finds the values of `--set` in the records.
@@ -105,12 +105,12 @@ fn next(
     target: &ClusterTarget,
     sandbox: Option<&Running>,
 ) -> Vec<Suggestion> {
-    let aim = suggest::aim(target);
+    let target_flags = suggest::target_flags(target);
     let kubectl = match sandbox {
         Some(sandbox) => suggest::sandbox_kubectl(sandbox, "get pods -A"),
-        None => format!("kubectl get components{aim}"),
+        None => format!("kubectl get components{target_flags}"),
     };
-    let status = suggest::windlass(&format!("status --name {name}{aim}"));
+    let status = suggest::windlass(&format!("status --name {name}{target_flags}"));
     let down = suggest::windlass(&format!("down {down}"));
     let mut next = vec![
         ("See how it is doing", status),

@@ -6,12 +6,12 @@ use windlass_explain::why;
 
 use crate::{
     args::Encoding,
-    output::{Answer, Message, screen},
+    output::{Message, Printable, screen},
     session::Session,
 };
 
 #[derive(Args)]
-pub struct Why {
+pub struct WhyArgs {
     /// The object, as kubectl names it: deploy/web, pvc/data, component/shop.cache
     #[arg(value_name = "KIND/NAME")]
     object: String,
@@ -24,16 +24,16 @@ pub struct Why {
     namespace: Option<String>,
 }
 
-impl Why {
+impl WhyArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let named = match &self.name {
             Some(name) => Some((self.object.as_str(), name.as_str())),
             None => self.object.split_once('/'),
         };
-        let is_sound = |(kind, name): &(&str, &str)| {
+        let is_valid = |(kind, name): &(&str, &str)| {
             !kind.is_empty() && !matches!(*name, "" | "." | "..") && !name.contains(['/', '%'])
         };
-        let Some((kind, name)) = named.filter(is_sound) else {
+        let Some((kind, name)) = named.filter(is_valid) else {
             return Err(Failure::Usage(format!(
                 "expected KIND/NAME, such as deploy/web, and not {:?}",
                 self.object
@@ -54,7 +54,7 @@ impl Why {
         let doing = "reading the objects";
         let explanation = session.stopper.guard(doing, explain).await?;
         session.output.send(match session.global.output {
-            Encoding::Json => Message::Answer(Answer::new(Vec::new(), "why", &[explanation])),
+            Encoding::Json => Message::Result(Printable::new(Vec::new(), "why", &[explanation])),
             _ => Message::Document(explanation.text(screen::of_results())),
         });
         Ok(())

@@ -10,7 +10,7 @@ use windlass_deploy::{Destination, Failure};
 
 use super::{
     Format, Message, Printer,
-    page::{Page, Palette, Stream},
+    buffer::{Buffer, Palette, Stream},
     plan, safe,
     text::print_failure,
 };
@@ -41,42 +41,44 @@ struct Line<'a, T> {
 }
 
 impl Printer for Json {
-    fn print(&mut self, message: Message, now: Duration, page: &mut Page) {
+    fn print(&mut self, message: Message, now: Duration, buffer: &mut Buffer) {
         let time = format!("{:.6}", self.began.checked_add(now).unwrap_or(self.began));
         let has_events = self.format == Format::JsonEvents;
         match message {
             Message::Destination(destination) => self.destination = Some(destination),
             Message::Run(event @ (Event::Plan(_) | Event::Started { .. })) => {
-                emit(None, &[self.opening(event)], &time, page)
+                emit(None, &[self.opening(event)], &time, buffer)
             }
-            Message::Answer(answer) if answer.event == "preview" => {
-                let records = Vec::from_iter(answer.records.iter().map(|it| self.opening(it)));
-                emit(Some(answer.event), &records, &time, page)
+            Message::Result(result) if result.event == "preview" => {
+                let records = Vec::from_iter(result.records.iter().map(|it| self.opening(it)));
+                emit(Some(result.event), &records, &time, buffer)
             }
-            Message::Run(event) => emit(None, &[event], &time, page),
-            Message::Note(note) => page.progress(&note),
-            Message::Doubt(doubt) if has_events => emit(Some("warning"), &[doubt], &time, page),
-            Message::Doubt(doubt) => page.labelled("warning:", &doubt.to_string()),
+            Message::Run(event) => emit(None, &[event], &time, buffer),
+            Message::Note(note) => buffer.progress(&note),
+            Message::FileWarning(warning) if has_events => {
+                emit(Some("warning"), &[warning], &time, buffer)
+            }
+            Message::FileWarning(warning) => buffer.labelled("warning:", &warning.to_string()),
             Message::Question(plan) => {
-                plan::print(&plan, page);
-                plan::ask(&plan, self.destination.as_ref(), page);
+                plan::print(&plan, buffer);
+                plan::ask(&plan, self.destination.as_ref(), buffer);
             }
-            Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, page),
-            Message::Aside(aside) if !has_events => {
-                aside.lines.iter().for_each(|line| page.progress(line))
+            Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, buffer),
+            Message::Progress(progress) if !has_events => {
+                progress.lines.iter().for_each(|line| buffer.progress(line))
             }
-            Message::Answer(answer) | Message::Aside(answer) | Message::Closing(answer) => {
-                emit(Some(answer.event), &answer.records, &time, page)
+            Message::Result(result) | Message::Progress(result) | Message::Summary(result) => {
+                emit(Some(result.event), &result.records, &time, buffer)
             }
-            Message::Document(text) => page.raw(Stream::Out, &text),
-            Message::Why(why) => emit(Some("why"), &[why], &time, page),
+            Message::Document(text) => buffer.raw(Stream::Out, &text),
+            Message::Why(why) => emit(Some("why"), &[why], &time, buffer),
             Message::Connected | Message::Next(_) => {}
-            Message::Finished(outcome) if has_events => finish(&outcome, &time, page),
+            Message::Finished(outcome) if has_events => finish(&outcome, &time, buffer),
             Message::Finished(Ok(())) => {}
             Message::Finished(Err(failure)) => {
                 // Whatever reads the documents is not going to show an event.
-                print_failure(&failure, Palette::default(), page);
-                finish(&Err(failure), &time, page);
+                print_failure(&failure, Palette::default(), buffer);
+                finish(&Err(failure), &time, buffer);
             }
         }
     }
@@ -99,25 +101,25 @@ impl Json {
     }
 }
 
-fn finish(outcome: &Result<(), Failure>, time: &str, page: &mut Page) {
+fn finish(outcome: &Result<(), Failure>, time: &str, buffer: &mut Buffer) {
     if let Err(failure) = outcome {
         let other = json!({"message": failure.to_string()});
         match failure {
-            Failure::Files(mistakes) => emit(Some("error"), mistakes, time, page),
-            _ => emit(Some("error"), &[other], time, page),
+            Failure::Files(mistakes) => emit(Some("error"), mistakes, time, buffer),
+            _ => emit(Some("error"), &[other], time, buffer),
         }
     }
     let finished = json!({"ok": outcome.is_ok()});
-    emit(Some("finished"), &[finished], time, page);
+    emit(Some("finished"), &[finished], time, buffer);
 }
 
-fn emit(event: Option<&str>, records: &[impl Serialize], time: &str, page: &mut Page) {
+fn emit(event: Option<&str>, records: &[impl Serialize], time: &str, buffer: &mut Buffer) {
     for fields in records {
         let line = Line {
             event,
             fields,
             time,
         };
-        page.raw(Stream::Out, &safe::json(&line));
+        buffer.raw(Stream::Out, &safe::json(&line));
     }
 }

@@ -9,9 +9,9 @@ use windlass_component::event::State;
 
 use super::{
     TICK,
-    board::{Board, Row, clock, state_name},
-    page::{Page, Palette, Stream},
+    buffer::{Buffer, Palette, Stream},
     safe,
+    table::{ProgressTable, Row, clock, state_name},
     text::Progress,
 };
 
@@ -36,38 +36,38 @@ pub struct Live {
 }
 
 impl Progress for Live {
-    fn make_room(&mut self, page: &mut Page) {
+    fn make_room(&mut self, buffer: &mut Buffer) {
         // Line by line, as tmux saves a screen that is cleared from the top to its history.
         for _ in 0..std::mem::take(&mut self.drawn) {
-            page.raw(Stream::Err, &format!("\r\x1b[1A{CLEAR_RIGHT}"));
+            buffer.raw(Stream::Err, &format!("\r\x1b[1A{CLEAR_RIGHT}"));
         }
     }
 
-    fn interrupted(&mut self, page: &mut Page) {
-        page.raw(Stream::Err, &format!("\r{CLEAR_RIGHT}"));
+    fn interrupted(&mut self, buffer: &mut Buffer) {
+        buffer.raw(Stream::Err, &format!("\r{CLEAR_RIGHT}"));
     }
 
-    fn tick(&mut self, board: &Board, now: Duration, page: &mut Page) {
-        if !board.rows.is_empty() && (self.drawn == 0 || now >= self.next_frame) {
+    fn tick(&mut self, table: &ProgressTable, now: Duration, buffer: &mut Buffer) {
+        if !table.rows.is_empty() && (self.drawn == 0 || now >= self.next_frame) {
             self.next_frame = now + TICK;
             let spinner = SPINNER[(now.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
-            self.draw(&self.frame(board, now, spinner), page);
+            self.draw(&self.frame(table, now, spinner), buffer);
         }
     }
 
-    fn finish(&mut self, board: &Board, now: Duration, page: &mut Page) {
-        if board.rows.is_empty() {
+    fn finish(&mut self, table: &ProgressTable, now: Duration, buffer: &mut Buffer) {
+        if table.rows.is_empty() {
             return;
         }
-        self.draw(&self.frame(board, now, "-"), page);
+        self.draw(&self.frame(table, now, "-"), buffer);
         self.drawn = 0;
-        let failed = board.in_state(State::Failed);
-        for row in failed.chain(board.in_state(State::Blocked).take(BLOCKED_IN_FULL)) {
+        let failed = table.in_state(State::Failed);
+        for row in failed.chain(table.in_state(State::Blocked).take(BLOCKED_IN_FULL)) {
             let label = format!("{} {}:", safe::line(&row.name), state_name(row.state));
-            page.labelled(&self.palette.paint(style(row.state), &label), &row.message);
+            buffer.labelled(&self.palette.paint(style(row.state), &label), &row.message);
         }
-        if let more @ 1.. = board.in_state(State::Blocked).skip(BLOCKED_IN_FULL).count() {
-            page.progress(&format!("and {more} more blocked"));
+        if let more @ 1.. = table.in_state(State::Blocked).skip(BLOCKED_IN_FULL).count() {
+            buffer.progress(&format!("and {more} more blocked"));
         }
     }
 }
@@ -83,7 +83,7 @@ impl Live {
     }
 
     /// Overwrites the last frame. Clearing it first would flicker.
-    fn draw(&mut self, lines: &[String], page: &mut Page) {
+    fn draw(&mut self, lines: &[String], buffer: &mut Buffer) {
         let mut text = format!("\r{WRAP_OFF}");
         if self.drawn > 0 {
             text += &format!("\x1b[{}A", self.drawn);
@@ -91,23 +91,23 @@ impl Live {
         for line in lines {
             text += &format!("{line}{CLEAR_RIGHT}\n");
         }
-        page.raw(Stream::Err, &(text + CLEAR_BELOW + WRAP_ON));
+        buffer.raw(Stream::Err, &(text + CLEAR_BELOW + WRAP_ON));
         self.drawn = lines.len();
     }
 
-    fn frame(&self, board: &Board, now: Duration, spinner: &str) -> Vec<String> {
+    fn frame(&self, table: &ProgressTable, now: Duration, spinner: &str) -> Vec<String> {
         let (height, width) = (self.size)();
         // The cursor needs a row, and terminals differ on what a full row does.
         let [height, width] = [height, width].map(|n| usize::from(n).saturating_sub(1).max(1));
-        let fits = board.rows.len() <= height;
-        let rows = most_telling(&board.rows, if fits { height } else { height - 1 });
+        let fits = table.rows.len() <= height;
+        let rows = most_relevant(&table.rows, if fits { height } else { height - 1 });
         let longest = rows.iter().map(|row| measure_text_width(&row.name)).max();
         let room = width.saturating_sub(FIXED_WIDTH).max(8);
         let name_width = longest.unwrap_or(0).min(room);
         let line = |row: &&Row| self.line(row, now, spinner, name_width, width);
         let mut lines: Vec<_> = rows.iter().map(line).collect();
         if !fits {
-            let tally = format!("  {} in all: {}", board.rows.len(), board.tally());
+            let tally = format!("  {} in all: {}", table.rows.len(), table.tally());
             lines.push(truncate_str(&tally, width, "…").into_owned());
         }
         lines
@@ -146,17 +146,17 @@ fn column(name: &str, width: usize) -> String {
 
 /// At most `room` rows, in their own order: the failed and the working, then those that are next,
 /// then those that finished last.
-fn most_telling(rows: &[Row], room: usize) -> Vec<&Row> {
-    let places = |wanted: &'static [State]| {
-        (0..rows.len()).filter(move |place| wanted.contains(&rows[*place].state))
+fn most_relevant(rows: &[Row], room: usize) -> Vec<&Row> {
+    let indices = |wanted: &'static [State]| {
+        (0..rows.len()).filter(move |index| wanted.contains(&rows[*index].state))
     };
-    let by_interest = places(&[State::Failed])
-        .chain(places(&[State::Working]))
-        .chain(places(&[State::Waiting, State::Blocked]))
-        .chain(places(&[State::Ready, State::Gone, State::Kept]).rev());
+    let by_interest = indices(&[State::Failed])
+        .chain(indices(&[State::Working]))
+        .chain(indices(&[State::Waiting, State::Blocked]))
+        .chain(indices(&[State::Ready, State::Gone, State::Kept]).rev());
     let mut chosen: Vec<_> = by_interest.take(room).collect();
     chosen.sort_unstable();
-    chosen.into_iter().map(|place| &rows[place]).collect()
+    chosen.into_iter().map(|index| &rows[index]).collect()
 }
 
 fn style(state: State) -> Style {

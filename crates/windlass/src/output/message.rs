@@ -20,17 +20,17 @@ pub enum Message {
     /// Progress outside a run, for people only.
     Note(String),
     /// A warning about the files.
-    Doubt(Diagnostic),
+    FileWarning(Diagnostic),
     /// Asks whether to carry out the plan, and leaves the line open.
     Question(Plan),
     /// Asks whether to apply a Terraform plan that destroys resources, and leaves the line open.
     TerraformQuestion(DestructivePlan),
     /// The result of a command that is not a run.
-    Answer(Answer),
+    Result(Printable),
     /// Progress outside a run that has an event too.
-    Aside(Answer),
+    Progress(Printable),
     /// A part of the result that follows that of the run.
-    Closing(Answer),
+    Summary(Printable),
     /// Goes to stdout as it is, so the sender must have made it safe.
     Document(String),
     /// Why a component of the run has failed. It comes before the error.
@@ -42,14 +42,14 @@ pub enum Message {
 }
 
 /// One result in both encodings.
-pub struct Answer {
+pub struct Printable {
     pub lines: Vec<String>,
     pub event: &'static str,
     /// The fields of each event.
     pub records: Vec<Value>,
 }
 
-impl Answer {
+impl Printable {
     /// For what other events have said already.
     pub fn lines(lines: Vec<String>) -> Self {
         Self {

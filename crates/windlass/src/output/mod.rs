@@ -2,15 +2,15 @@
 //!
 //! They run on a thread of their own, so that a slow reader cannot hold up a Lease's renewal.
 
-mod board;
+mod buffer;
+mod forwarder;
 mod json;
 mod live;
 mod message;
-mod page;
 mod plain;
 mod plan;
-mod relay;
 pub mod screen;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -28,15 +28,15 @@ use windlass_component::event::Event;
 pub use windlass_explain::{safe, words::state_name};
 
 use self::{
+    buffer::{Buffer, Palette},
     json::Json,
     live::Live,
-    page::{Page, Palette},
     plain::Plain,
     text::Text,
 };
 pub use self::{
-    message::{Answer, Message},
-    relay::Relay,
+    forwarder::EventForwarder,
+    message::{Message, Printable},
 };
 
 /// How often time passes for a printer that gets no message.
@@ -54,10 +54,10 @@ pub enum Format {
 
 /// Turns messages into text. `now` is the time since the command began.
 trait Printer: Send {
-    fn print(&mut self, message: Message, now: Duration, page: &mut Page);
+    fn print(&mut self, message: Message, now: Duration, buffer: &mut Buffer);
 
     /// Called after each batch of messages, and at least every [`TICK`].
-    fn tick(&mut self, _now: Duration, _page: &mut Page) {}
+    fn tick(&mut self, _now: Duration, _page: &mut Buffer) {}
 }
 
 /// Takes messages from any thread, and never blocks.
@@ -78,8 +78,8 @@ impl Output {
     }
 
     /// Sends a result: `lines` as text, or in JSON an `event` for each record.
-    pub fn answer(&self, lines: Vec<String>, event: &'static str, records: &[impl Serialize]) {
-        self.send(Message::Answer(Answer::new(lines, event, records)));
+    pub fn result(&self, lines: Vec<String>, event: &'static str, records: &[impl Serialize]) {
+        self.send(Message::Result(Printable::new(lines, event, records)));
     }
 
     pub fn warn(&self, message: String) {
@@ -118,21 +118,21 @@ fn print_all(
     messages: &Receiver<(Message, Duration)>,
     began: Instant,
 ) -> bool {
-    let mut page = Page::default();
+    let mut buffer = Buffer::default();
     loop {
         let first = match messages.recv_timeout(TICK) {
-            Err(RecvTimeoutError::Disconnected) => return page.is_intact(),
+            Err(RecvTimeoutError::Disconnected) => return buffer.is_intact(),
             received => received.ok(),
         };
         for (message, now) in first.into_iter().chain(messages.try_iter().take(BATCH)) {
             let is_last = matches!(message, Message::Finished(_));
-            printer.print(message, now, &mut page);
+            printer.print(message, now, &mut buffer);
             if is_last {
-                page.flush();
-                return page.is_intact();
+                buffer.flush();
+                return buffer.is_intact();
             }
         }
-        printer.tick(began.elapsed(), &mut page);
-        page.flush();
+        printer.tick(began.elapsed(), &mut buffer);
+        buffer.flush();
     }
 }

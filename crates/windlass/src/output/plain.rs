@@ -6,8 +6,8 @@ use windlass_component::event::State;
 
 use super::{
     TICK,
-    board::{Board, Row, clock, state_name},
-    page::Page,
+    buffer::Buffer,
+    table::{ProgressTable, Row, clock, state_name},
     text::Progress,
 };
 
@@ -19,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 pub struct Plain {
     /// By the places of their rows.
     working: BTreeMap<usize, LastLine>,
-    next_look: Duration,
+    next_check: Duration,
 }
 
 struct LastLine {
@@ -31,60 +31,60 @@ struct LastLine {
 impl Progress for Plain {
     fn changed(
         &mut self,
-        board: &Board,
-        place: usize,
+        table: &ProgressTable,
+        index: usize,
         before: State,
         now: Duration,
-        page: &mut Page,
+        buffer: &mut Buffer,
     ) {
-        let row = &board.rows[place];
+        let row = &table.rows[index];
         if row.state == before && row.state != State::Failed {
             return;
         }
-        self.working.remove(&place);
+        self.working.remove(&index);
         if row.state == State::Working {
             let last = LastLine {
                 at: now,
                 pause: FIRST_PAUSE,
                 message: row.message.clone(),
             };
-            self.working.insert(place, last);
+            self.working.insert(index, last);
         }
         if row.state != State::Waiting {
-            print(row, now, page);
+            print(row, now, buffer);
         }
     }
 
-    fn tick(&mut self, board: &Board, now: Duration, page: &mut Page) {
-        if now < self.next_look {
+    fn tick(&mut self, table: &ProgressTable, now: Duration, buffer: &mut Buffer) {
+        if now < self.next_check {
             return;
         }
-        self.next_look = now + TICK;
-        for (place, last) in &mut self.working {
-            let row = &board.rows[*place];
+        self.next_check = now + TICK;
+        for (index, last) in &mut self.working {
+            let row = &table.rows[*index];
             if now >= last.at + last.pause && row.message != last.message {
                 *last = LastLine {
                     at: now,
                     pause: LONGEST_PAUSE.min(last.pause * 2),
                     message: row.message.clone(),
                 };
-                print(row, now, page);
+                print(row, now, buffer);
             }
         }
     }
 
     /// After an interruption, says where the work stood.
-    fn finish(&mut self, board: &Board, now: Duration, page: &mut Page) {
-        for (place, last) in &self.working {
-            let row = &board.rows[*place];
+    fn finish(&mut self, table: &ProgressTable, now: Duration, buffer: &mut Buffer) {
+        for (index, last) in &self.working {
+            let row = &table.rows[*index];
             if row.message != last.message {
-                print(row, now, page);
+                print(row, now, buffer);
             }
         }
     }
 }
 
-fn print(row: &Row, now: Duration, page: &mut Page) {
+fn print(row: &Row, now: Duration, buffer: &mut Buffer) {
     let mut line = format!("[{:>6}] {} {}", clock(now), row.name, state_name(row.state));
     if let Some(time) = row.time(now).filter(|_| row.state != State::Working) {
         line += &format!(" after {}", clock(time));
@@ -93,5 +93,5 @@ fn print(row: &Row, now: Duration, page: &mut Page) {
     if !detail.is_empty() {
         line += &format!(": {detail}");
     }
-    page.progress(&line);
+    buffer.progress(&line);
 }

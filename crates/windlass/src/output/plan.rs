@@ -5,28 +5,28 @@ use windlass_deploy::Destination;
 use windlass_terraform::DestructivePlan;
 
 use super::{
-    board::plural,
-    page::{Page, Stream},
+    buffer::{Buffer, Stream},
     safe,
+    table::plural,
 };
 
 /// A longer list would push the rest out of sight. Lost data is always listed in full.
 const LONGEST_LIST: usize = 50;
 
-pub fn print(plan: &Plan, page: &mut Page) {
+pub fn print(plan: &Plan, buffer: &mut Buffer) {
     if plan.components.is_empty() {
         return;
     }
     let order = format!("Taking down {} removes, in this order:", plan.blueprint);
     let mut list = |title: &str, limit: usize, items: Vec<String>| {
         if !items.is_empty() {
-            page.progress(title);
+            buffer.progress(title);
         }
         for item in items.iter().take(limit) {
-            page.progress(&format!("  {item}"));
+            buffer.progress(&format!("  {item}"));
         }
         if let more @ 1.. = items.len().saturating_sub(limit) {
-            page.progress(&format!("  and {more} more; -o json lists them all"));
+            buffer.progress(&format!("  and {more} more; -o json lists them all"));
         }
     };
     let remarks = |remarks: &[Remark]| remarks.iter().map(remark).collect();
@@ -45,19 +45,19 @@ pub fn print(plan: &Plan, page: &mut Page) {
     list(blind, LONGEST_LIST, plan.blind_spots.clone());
 }
 
-pub fn ask(plan: &Plan, destination: Option<&Destination>, page: &mut Page) {
+pub fn ask(plan: &Plan, destination: Option<&Destination>, buffer: &mut Buffer) {
     let place = destination.map_or(String::new(), |it| format!(" in the {it}"));
     let question = format!("Take down {}{place}? [y/N] ", plan.blueprint);
-    page.raw(Stream::Err, &safe::line(&question));
+    buffer.raw(Stream::Err, &safe::line(&question));
 }
 
-pub fn ask_terraform(plan: &DestructivePlan, page: &mut Page) {
+pub fn ask_terraform(plan: &DestructivePlan, buffer: &mut Buffer) {
     let id = &plan.id;
-    page.progress(&format!(
+    buffer.progress(&format!(
         "Applying the Terraform component {id} destroys or replaces these resources:"
     ));
-    plan.to_string().lines().for_each(|it| page.progress(it));
-    page.raw(Stream::Err, &safe::line(&format!("Apply {id}? [y/N] ")));
+    plan.to_string().lines().for_each(|it| buffer.progress(it));
+    buffer.raw(Stream::Err, &safe::line(&format!("Apply {id}? [y/N] ")));
 }
 
 pub fn remark(Remark { object, reason }: &Remark) -> String {

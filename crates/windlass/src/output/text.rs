@@ -8,9 +8,9 @@ use windlass_deploy::{Destination, Failure};
 
 use super::{
     Message, Printer,
-    board::{Board, Row, action_name, clock},
-    page::{Page, Palette, Stream},
+    buffer::{Buffer, Palette, Stream},
     plan, screen,
+    table::{ProgressTable, Row, action_name, clock},
 };
 use crate::suggest::Suggestion;
 
@@ -20,69 +20,81 @@ const NAMED_WRITES: usize = 5;
 /// Shows how the components are doing.
 pub trait Progress: Send {
     /// The row at `place` has changed, and was in the state `before`.
-    fn changed(&mut self, _: &Board, _place: usize, _before: State, _now: Duration, _: &mut Page) {}
+    fn changed(
+        &mut self,
+        _: &ProgressTable,
+        _index: usize,
+        _before: State,
+        _now: Duration,
+        _: &mut Buffer,
+    ) {
+    }
 
     /// Another line is about to be printed.
-    fn make_room(&mut self, _: &mut Page) {}
+    fn make_room(&mut self, _: &mut Buffer) {}
 
     /// A terminal may have echoed `^C`.
-    fn interrupted(&mut self, _: &mut Page) {}
+    fn interrupted(&mut self, _: &mut Buffer) {}
 
-    fn tick(&mut self, board: &Board, now: Duration, page: &mut Page);
+    fn tick(&mut self, table: &ProgressTable, now: Duration, buffer: &mut Buffer);
 
     /// The run is over. By the end of this, each failure has been printed in full.
-    fn finish(&mut self, board: &Board, now: Duration, page: &mut Page);
+    fn finish(&mut self, table: &ProgressTable, now: Duration, buffer: &mut Buffer);
 }
 
 pub struct Text<P> {
     progress: P,
     palette: Palette,
-    board: Board,
+    table: ProgressTable,
     destination: Option<Destination>,
     /// It has not been printed yet.
-    owes_destination: bool,
+    is_destination_pending: bool,
     /// The name of a blueprint of which there is nothing to take down.
     absent: Option<String>,
     kept: Vec<String>,
     critical_path: Option<String>,
     explanations: String,
-    closing: Vec<String>,
+    summary: Vec<String>,
     next: Vec<Suggestion>,
 }
 
 impl<P: Progress> Printer for Text<P> {
-    fn print(&mut self, message: Message, now: Duration, page: &mut Page) {
+    fn print(&mut self, message: Message, now: Duration, buffer: &mut Buffer) {
         if !matches!(message, Message::Run(_)) {
-            self.progress.make_room(page);
+            self.progress.make_room(buffer);
         }
         if !matches!(message, Message::Destination(_) | Message::Finished(Err(_))) {
-            self.name_destination(page);
+            self.name_destination(buffer);
         }
         match message {
-            Message::Run(event) => self.event(event, now, page),
+            Message::Run(event) => self.event(event, now, buffer),
             Message::Destination(new) => {
-                self.owes_destination |= self.destination.as_ref() != Some(&new);
+                self.is_destination_pending |= self.destination.as_ref() != Some(&new);
                 self.destination = Some(new);
             }
             Message::Connected => {}
-            Message::Note(note) => page.progress(&note),
-            Message::Doubt(doubt) => page.labelled(&self.palette.warning(), &doubt.to_string()),
-            Message::Question(plan) => plan::ask(&plan, self.destination.as_ref(), page),
-            Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, page),
-            Message::Answer(answer) => answer.lines.iter().for_each(|line| page.result(line)),
-            Message::Aside(aside) => aside.lines.iter().for_each(|line| page.progress(line)),
-            Message::Closing(answer) => self.closing.extend(answer.lines),
-            Message::Document(text) => page.raw(Stream::Out, &text),
+            Message::Note(note) => buffer.progress(&note),
+            Message::FileWarning(warning) => {
+                buffer.labelled(&self.palette.warning(), &warning.to_string())
+            }
+            Message::Question(plan) => plan::ask(&plan, self.destination.as_ref(), buffer),
+            Message::TerraformQuestion(plan) => plan::ask_terraform(&plan, buffer),
+            Message::Result(result) => result.lines.iter().for_each(|line| buffer.result(line)),
+            Message::Progress(progress) => {
+                progress.lines.iter().for_each(|line| buffer.progress(line))
+            }
+            Message::Summary(result) => self.summary.extend(result.lines),
+            Message::Document(text) => buffer.raw(Stream::Out, &text),
             Message::Why(why) => {
                 self.explanations += &format!("\n{}", why.text(screen::of_progress()))
             }
             Message::Next(next) => self.next = next,
-            Message::Finished(outcome) => self.finish(&outcome, now, page),
+            Message::Finished(outcome) => self.finish(&outcome, now, buffer),
         }
     }
 
-    fn tick(&mut self, now: Duration, page: &mut Page) {
-        self.progress.tick(&self.board, now, page);
+    fn tick(&mut self, now: Duration, buffer: &mut Buffer) {
+        self.progress.tick(&self.table, now, buffer);
     }
 }
 
@@ -91,66 +103,67 @@ impl<P: Progress> Text<P> {
         Self {
             progress,
             palette,
-            board: Board::default(),
+            table: ProgressTable::default(),
             destination: None,
-            owes_destination: false,
+            is_destination_pending: false,
             absent: None,
             kept: Vec::new(),
             critical_path: None,
             explanations: String::new(),
-            closing: Vec::new(),
+            summary: Vec::new(),
             next: Vec::new(),
         }
     }
 
-    fn name_destination(&mut self, page: &mut Page) {
-        if std::mem::take(&mut self.owes_destination)
+    fn name_destination(&mut self, buffer: &mut Buffer) {
+        if std::mem::take(&mut self.is_destination_pending)
             && let Some(destination) = &self.destination
         {
-            page.progress(&format!("Using the {destination}"));
+            buffer.progress(&format!("Using the {destination}"));
         }
     }
 
-    fn event(&mut self, event: Event, now: Duration, page: &mut Page) {
+    fn event(&mut self, event: Event, now: Duration, buffer: &mut Buffer) {
         match event {
             Event::LeaseHeld { holder } => {
-                self.progress.make_room(page);
-                page.progress(&format!("Waiting for the Lease, which {holder} holds"));
+                self.progress.make_room(buffer);
+                buffer.progress(&format!("Waiting for the Lease, which {holder} holds"));
             }
             Event::Plan(plan) => {
-                self.progress.make_room(page);
-                plan::print(&plan, page);
+                self.progress.make_room(buffer);
+                plan::print(&plan, buffer);
                 self.absent = plan.components.is_empty().then_some(plan.blueprint);
             }
             Event::Started {
                 blueprint,
                 direction,
                 components,
-            } => self.board.start(blueprint, direction, &components),
+            } => self.table.start(blueprint, direction, &components),
             Event::Component {
                 component,
                 state,
                 message,
             } => {
-                let place = self.board.place(&component);
-                let before = self.board.rows[place].state;
-                self.board.rows[place].update(state, message, now);
-                self.progress.changed(&self.board, place, before, now, page);
+                let index = self.table.index(&component);
+                let before = self.table.rows[index].state;
+                self.table.rows[index].update(state, message, now);
+                self.progress
+                    .changed(&self.table, index, before, now, buffer);
             }
             Event::Object {
                 component,
                 action,
                 object,
                 cause,
-            } => self.wrote(&component, action, &object, cause, page),
+            } => self.wrote(&component, action, &object, cause, buffer),
             Event::CriticalPath {
                 components,
                 seconds,
             } => self.critical_path = Some(critical_path(&components, seconds)),
             Event::Kept(remark) => self.kept.push(plan::remark(&remark)),
             Event::Warning { message } => {
-                self.progress.make_room(page);
-                page.labelled(&self.palette.warning(), &message);
+                self.progress.make_room(buffer);
+                buffer.labelled(&self.palette.warning(), &message);
             }
         }
     }
@@ -162,62 +175,64 @@ impl<P: Progress> Text<P> {
         action: Action,
         object: &ObjectRef,
         cause: Option<String>,
-        page: &mut Page,
+        buffer: &mut Buffer,
     ) {
         let is_routine = match action {
             Action::Created | Action::Updated => true,
-            Action::Deleted => matches!(self.board.run, Some((_, Direction::Down))),
+            Action::Deleted => matches!(self.table.run, Some((_, Direction::Down))),
             Action::Adopted | Action::Repaired | Action::Rolled | Action::HandedOver => false,
         };
-        self.board.writes.add(action);
-        let place = self.board.place(component);
-        let row = &mut self.board.rows[place];
+        self.table.writes.add(action);
+        let index = self.table.index(component);
+        let row = &mut self.table.rows[index];
         row.writes.add(action);
         if !is_routine && row.named < NAMED_WRITES {
             row.named += 1;
-            self.progress.make_room(page);
+            self.progress.make_room(buffer);
             let action = action_name(action);
             let cause = cause.map_or(String::new(), |cause| format!(" ({cause})"));
-            page.progress(&format!("{component}: {action} {}{cause}", object.0));
+            buffer.progress(&format!("{component}: {action} {}{cause}", object.0));
         }
     }
 
-    fn finish(&mut self, outcome: &Result<(), Failure>, now: Duration, page: &mut Page) {
+    fn finish(&mut self, outcome: &Result<(), Failure>, now: Duration, buffer: &mut Buffer) {
         if matches!(outcome, Err(Failure::Interrupted)) {
-            self.progress.interrupted(page);
+            self.progress.interrupted(buffer);
         }
-        self.progress.finish(&self.board, now, page);
+        self.progress.finish(&self.table, now, buffer);
         if outcome.is_ok()
             && let Some(result) = self.result(now)
         {
-            page.result(&result);
-            self.critical_path.iter().for_each(|line| page.result(line));
+            buffer.result(&result);
+            self.critical_path
+                .iter()
+                .for_each(|line| buffer.result(line));
         }
-        self.list_kept(page);
-        self.closing.iter().for_each(|line| page.result(line));
+        self.list_kept(buffer);
+        self.summary.iter().for_each(|line| buffer.result(line));
         if !self.explanations.is_empty() {
-            page.raw(Stream::Err, &format!("{}\n", self.explanations));
+            buffer.raw(Stream::Err, &format!("{}\n", self.explanations));
         }
         match outcome {
-            Ok(()) => self.suggest(page),
-            Err(failure) => print_failure(failure, self.palette, page),
+            Ok(()) => self.suggest(buffer),
+            Err(failure) => print_failure(failure, self.palette, buffer),
         }
     }
 
     fn result(&self, now: Duration) -> Option<String> {
         if let Some(name) = &self.absent {
-            return Some(match self.closing.is_empty() {
+            return Some(match self.summary.is_empty() {
                 true => format!("{name} has nothing to take down"),
                 false => format!("{name} has nothing to take down in the cluster"),
             });
         }
-        let (name, direction) = self.board.run.as_ref()?;
+        let (name, direction) = self.table.run.as_ref()?;
         let direction = match direction {
             Direction::Up => "up",
             Direction::Down => "down",
         };
-        let (time, tally) = (clock(now), self.board.tally());
-        let writes = match &self.board.writes {
+        let (time, tally) = (clock(now), self.table.tally());
+        let writes = match &self.table.writes {
             none if none.is_empty() => "unchanged".to_owned(),
             writes => writes.to_string(),
         };
@@ -226,29 +241,29 @@ impl<P: Progress> Text<P> {
         ))
     }
 
-    fn list_kept(&self, page: &mut Page) {
-        let is_down = matches!(self.board.run, Some((_, Direction::Down)));
-        let components = self.board.in_state(State::Kept).filter(|_| is_down);
+    fn list_kept(&self, buffer: &mut Buffer) {
+        let is_down = matches!(self.table.run, Some((_, Direction::Down)));
+        let components = self.table.in_state(State::Kept).filter(|_| is_down);
         let line = |row: &Row| format!("Component {}: {}", row.name, row.message);
         let mut kept: Vec<_> = components.map(line).collect();
         kept.extend_from_slice(&self.kept);
         if !kept.is_empty() {
-            page.result("Kept:");
+            buffer.result("Kept:");
         }
         for line in kept {
-            page.result(&format!("  {line}"));
+            buffer.result(&format!("  {line}"));
         }
     }
 
-    fn suggest(&self, page: &mut Page) {
+    fn suggest(&self, buffer: &mut Buffer) {
         if !self.next.is_empty() {
-            page.raw(Stream::Err, "\nTry next:\n");
+            buffer.raw(Stream::Err, "\nTry next:\n");
         }
         // Each command has a line to itself, so that it is easy to copy.
         for (purpose, command) in &self.next {
             let purpose = self.palette.paint(Style::new().dim(), purpose);
-            page.raw(Stream::Err, &format!("  {purpose}:\n"));
-            page.progress(&format!("    {command}"));
+            buffer.raw(Stream::Err, &format!("  {purpose}:\n"));
+            buffer.progress(&format!("    {command}"));
         }
     }
 }
@@ -269,20 +284,20 @@ fn critical_path(legs: &[Leg], seconds: f64) -> String {
     format!("Critical path ({}): {}", time(seconds), parts.join(" → "))
 }
 
-pub fn print_failure(failure: &Failure, palette: Palette, page: &mut Page) {
+pub fn print_failure(failure: &Failure, palette: Palette, buffer: &mut Buffer) {
     let label = palette.error();
     match failure {
         Failure::Files(mistakes) => {
             for mistake in mistakes.iter() {
-                page.labelled(&label, &mistake.to_string());
+                buffer.labelled(&label, &mistake.to_string());
             }
         }
         Failure::Sandbox(_) | Failure::Lines(_) | Failure::NoConsent(_) => {
             let text = failure.to_string();
             let mut lines = text.lines();
-            page.labelled(&label, lines.next().unwrap_or_default());
-            lines.for_each(|line| page.labelled("  |", line));
+            buffer.labelled(&label, lines.next().unwrap_or_default());
+            lines.for_each(|line| buffer.labelled("  |", line));
         }
-        other => page.labelled(&label, &other.to_string()),
+        other => buffer.labelled(&label, &other.to_string()),
     }
 }

@@ -23,7 +23,7 @@ const FILES: [(&str, &str); 3] = [
 ];
 
 #[derive(Args)]
-pub struct Init {
+pub struct InitArgs {
     /// A folder that is new or has no blueprint yet
     dir: PathBuf,
     /// The name of the blueprint and of its namespace [default: the folder's]
@@ -31,7 +31,7 @@ pub struct Init {
     name: Option<String>,
 }
 
-impl Init {
+impl InitArgs {
     pub fn run(self, session: &Session) -> Result<(), Failure> {
         let (dir, name) = (&self.dir, self.name.unwrap_or_else(|| name_of(&self.dir)));
         let taken = ["blueprint.yaml", "kustomize", "windsor.yaml"].map(|it| dir.join(it));
@@ -49,7 +49,7 @@ impl Init {
         let record = json!({"blueprint": name, "files": paths.map(|it| it.display().to_string())});
         let up = format!("up --sandbox {}", shell::path(dir));
         let next = ("Bring it up in the sandbox", suggest::windlass(&up));
-        session.output.answer(lines, "initialized", &[record]);
+        session.output.result(lines, "initialized", &[record]);
         session.output.send(Message::Next(vec![next]));
         Ok(())
     }

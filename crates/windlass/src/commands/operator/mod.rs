@@ -1,6 +1,6 @@
 //! `windlass operator`.
 
-mod inherited;
+mod ignored;
 mod openshift;
 mod proxies;
 mod stacks;
@@ -21,7 +21,7 @@ use windlass_rollout::{Desk, Owners};
 
 pub use self::openshift::IMAGE_VARIABLES;
 use self::{
-    inherited::Inherited, openshift::OpenshiftFlags, proxies::ProxyFlags, stacks::StackFlags,
+    ignored::IgnoredFlags, openshift::OpenshiftFlags, proxies::ProxyFlags, stacks::StackFlags,
     upgrades::UpgradeFlags,
 };
 use crate::{
@@ -34,7 +34,7 @@ const LEASE: &str = "operator";
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
-pub struct Operator {
+pub struct OperatorArgs {
     #[command(flatten)]
     controllers: ControllerFlags,
     /// Write only while holding the Lease windlass-system/operator
@@ -55,7 +55,7 @@ pub struct Operator {
     #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
     health_probe_bind_address: BindAddress,
     #[command(flatten)]
-    inherited: Inherited,
+    ignored: IgnoredFlags,
     #[command(flatten)]
     stacks: StackFlags,
     #[command(flatten)]
@@ -66,7 +66,7 @@ pub struct Operator {
     openshift: OpenshiftFlags,
 }
 
-impl Operator {
+impl OperatorArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let chosen = self.controllers.choice();
         let openshift = match chosen.has(Controller::Openshift) {
@@ -180,10 +180,10 @@ mod tests {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
-        operator: Operator,
+        operator: OperatorArgs,
     }
 
-    fn parse(flags: &str) -> Result<Operator, clap::Error> {
+    fn parse(flags: &str) -> Result<OperatorArgs, clap::Error> {
         let words = ["operator"].into_iter().chain(flags.split_whitespace());
         Line::try_parse_from(words).map(|line| line.operator)
     }

@@ -50,7 +50,7 @@ impl OpenshiftFlags {
     pub fn settings(&self, namespaces: &[String]) -> Result<Settings, Failure> {
         let config = self.config.as_deref().map(read).transpose()?;
         let election = config.unwrap_or_default().leader_election;
-        let usual = LeaseSettings::default();
+        let defaults = LeaseSettings::default();
         let given = |text: Option<String>| text.filter(|it| !it.is_empty());
         let namespace = given(election.namespace).or(namespaces.first().cloned());
         let duration = election.lease_duration.filter(|it| it.0.as_secs() > 0);
@@ -63,9 +63,9 @@ impl OpenshiftFlags {
                 operator_version: variable("OPERATOR_IMAGE_VERSION"),
             },
             lease: LeaseSettings {
-                namespace: namespace.unwrap_or(usual.namespace),
-                name: given(election.name).unwrap_or(usual.name),
-                duration: duration.map_or(usual.duration, |it| it.0),
+                namespace: namespace.unwrap_or(defaults.namespace),
+                name: given(election.name).unwrap_or(defaults.name),
+                duration: duration.map_or(defaults.duration, |it| it.0),
             },
             identity: pod.unwrap_or_default() + &identity::own(),
             is_dead: identity::is_dead,

@@ -9,19 +9,19 @@ use std::time::Duration;
 use windlass_component::event::{Action, Direction, Event, ObjectRef, Remark, State};
 use windlass_engine::{GroupKind, ObjectId};
 
-use super::{page::Stream, *};
+use super::{buffer::Stream, *};
 
-struct Stage {
+struct Fixture {
     printer: Box<dyn Printer>,
-    page: Page,
+    buffer: Buffer,
     now: Duration,
 }
 
-impl Stage {
+impl Fixture {
     fn new(printer: impl Printer + 'static) -> Self {
         Self {
             printer: Box::new(printer),
-            page: Page::default(),
+            buffer: Buffer::default(),
             now: Duration::ZERO,
         }
     }
@@ -40,7 +40,7 @@ impl Stage {
     }
 
     fn send(&mut self, message: Message) {
-        self.printer.print(message, self.now, &mut self.page);
+        self.printer.print(message, self.now, &mut self.buffer);
     }
 
     fn event(&mut self, event: Event) {
@@ -74,12 +74,12 @@ impl Stage {
 
     fn pass(&mut self, time: Duration) {
         self.now += time;
-        self.printer.tick(self.now, &mut self.page);
+        self.printer.tick(self.now, &mut self.buffer);
     }
 
     /// All that was written to these streams.
     fn written(&self, streams: &[Stream]) -> String {
-        let chunks = self.page.chunks.iter();
+        let chunks = self.buffer.chunks.iter();
         let chosen = chunks.filter(|(stream, _)| streams.contains(stream));
         chosen.map(|(_, text)| text.as_str()).collect()
     }

@@ -7,11 +7,11 @@ use windlass_deploy::Failure;
 use super::*;
 
 /// Plays a script to each printer, and checks each one's screen.
-fn for_each_printer(script: impl Fn(&mut Stage), check: impl Fn(&[String])) {
-    let json = Stage::json(Format::JsonEvents);
-    for mut stage in [Stage::live(|| (24, 80)), Stage::plain(), json] {
-        script(&mut stage);
-        check(&stage.screen());
+fn for_each_printer(script: impl Fn(&mut Fixture), check: impl Fn(&[String])) {
+    let json = Fixture::json(Format::JsonEvents);
+    for mut fixture in [Fixture::live(|| (24, 80)), Fixture::plain(), json] {
+        script(&mut fixture);
+        check(&fixture.screen());
     }
 }
 
@@ -41,12 +41,12 @@ fn plan(text: &str) -> Plan {
 
 #[test]
 fn a_long_wait_is_explained_while_it_lasts() {
-    let script = |stage: &mut Stage| {
-        stage.start(Direction::Up, &["shop.db"]);
-        stage.set("shop.db", State::Working, "applying");
-        stage.pass(TICK);
-        stage.set("shop.db", State::Working, "0 of 1 pods");
-        stage.pass(Duration::from_secs(5));
+    let script = |fixture: &mut Fixture| {
+        fixture.start(Direction::Up, &["shop.db"]);
+        fixture.set("shop.db", State::Working, "applying");
+        fixture.pass(TICK);
+        fixture.set("shop.db", State::Working, "0 of 1 pods");
+        fixture.pass(Duration::from_secs(5));
     };
     for_each_printer(script, |screen| {
         line_with(screen, &["shop.db", "working", "0 of 1 pods"]);
@@ -56,12 +56,12 @@ fn a_long_wait_is_explained_while_it_lasts() {
 #[test]
 fn a_failure_is_printed_in_full() {
     let cause = "the Job has failed, ".repeat(20) + "and this is why";
-    let script = |stage: &mut Stage| {
-        stage.start(Direction::Up, &["shop.db", "shop.app"]);
-        stage.set("shop.db", State::Failed, &cause);
-        stage.set("shop.app", State::Blocked, "needs shop.db");
-        stage.pass(TICK);
-        stage.send(Message::Finished(Err(Failure::failed("shop is not up"))));
+    let script = |fixture: &mut Fixture| {
+        fixture.start(Direction::Up, &["shop.db", "shop.app"]);
+        fixture.set("shop.db", State::Failed, &cause);
+        fixture.set("shop.app", State::Blocked, "needs shop.db");
+        fixture.pass(TICK);
+        fixture.send(Message::Finished(Err(Failure::failed("shop is not up"))));
     };
     for_each_printer(script, |screen| {
         let failure = line_with(screen, &["shop.db", "failed", &cause]);
@@ -73,20 +73,20 @@ fn a_failure_is_printed_in_full() {
 
 #[test]
 fn what_is_said_during_a_run_stays_on_the_screen() {
-    let script = |stage: &mut Stage| {
-        stage.event(Event::LeaseHeld {
+    let script = |fixture: &mut Fixture| {
+        fixture.event(Event::LeaseHeld {
             holder: "ada@laptop".into(),
         });
-        stage.start(Direction::Up, &["shop.db"]);
-        stage.pass(TICK);
-        stage.event(Event::Warning {
+        fixture.start(Direction::Up, &["shop.db"]);
+        fixture.pass(TICK);
+        fixture.event(Event::Warning {
             message: "an edge is dropped".into(),
         });
-        stage.pass(TICK);
-        stage.wrote("shop.db", Action::Repaired, "edited");
-        stage.set("shop.db", State::Ready, "");
-        stage.pass(TICK);
-        stage.send(Message::Finished(Ok(())));
+        fixture.pass(TICK);
+        fixture.wrote("shop.db", Action::Repaired, "edited");
+        fixture.set("shop.db", State::Ready, "");
+        fixture.pass(TICK);
+        fixture.send(Message::Finished(Ok(())));
     };
     for_each_printer(script, |screen| {
         line_with(screen, &["ada@laptop"]);
@@ -98,14 +98,14 @@ fn what_is_said_during_a_run_stays_on_the_screen() {
 
 #[test]
 fn the_question_names_the_cluster_and_the_context() {
-    let script = |stage: &mut Stage| {
-        stage.send(Message::Destination(windlass_deploy::Destination {
+    let script = |fixture: &mut Fixture| {
+        fixture.send(Message::Destination(windlass_deploy::Destination {
             cluster: "east".into(),
             context: "admin".into(),
             server: None,
         }));
-        stage.send(Message::Question(plan("shop")));
-        stage.pass(TICK);
+        fixture.send(Message::Question(plan("shop")));
+        fixture.pass(TICK);
     };
     for_each_printer(script, |screen| {
         let question = "Take down shop in the cluster east (context admin)? [y/N] ";
@@ -115,10 +115,10 @@ fn the_question_names_the_cluster_and_the_context() {
 
 #[test]
 fn the_whole_plan_comes_before_the_question() {
-    let script = |stage: &mut Stage| {
-        stage.event(Event::Plan(plan("shop")));
-        stage.send(Message::Question(plan("shop")));
-        stage.pass(TICK);
+    let script = |fixture: &mut Fixture| {
+        fixture.event(Event::Plan(plan("shop")));
+        fixture.send(Message::Question(plan("shop")));
+        fixture.pass(TICK);
     };
     for_each_printer(script, |screen| {
         assert_eq!(screen.last().unwrap(), "Take down shop? [y/N] ");
@@ -138,10 +138,10 @@ fn the_whole_plan_comes_before_the_question() {
 
 #[test]
 fn what_was_kept_is_listed_even_after_a_failure() {
-    let script = |stage: &mut Stage| {
-        stage.start(Direction::Down, &["shop.db"]);
-        stage.event(Event::Kept(remark("data-0", "its namespace stays")));
-        stage.send(Message::Finished(Err(Failure::Interrupted)));
+    let script = |fixture: &mut Fixture| {
+        fixture.start(Direction::Down, &["shop.db"]);
+        fixture.event(Event::Kept(remark("data-0", "its namespace stays")));
+        fixture.send(Message::Finished(Err(Failure::Interrupted)));
     };
     for_each_printer(script, |screen| {
         line_with(screen, &["data-0", "its namespace stays"]);
@@ -152,23 +152,23 @@ fn what_was_kept_is_listed_even_after_a_failure() {
 #[test]
 fn foreign_text_can_neither_steer_nor_forge() {
     const ODD: &str = "a\x1b[2J\x1b]0;t\x07\u{9b}\u{7f}\u{202e}\u{2028}\rFORGED\nFORGED";
-    let script = |stage: &mut Stage| {
-        stage.event(Event::LeaseHeld { holder: ODD.into() });
-        stage.event(Event::Plan(plan(ODD)));
-        stage.send(Message::Question(plan(ODD)));
-        stage.send(Message::Note(ODD.into()));
-        stage.start(Direction::Down, &[ODD]);
-        stage.set(ODD, State::Working, ODD);
-        stage.pass(TICK);
-        stage.wrote(ODD, Action::Adopted, ODD);
-        stage.event(Event::Warning {
+    let script = |fixture: &mut Fixture| {
+        fixture.event(Event::LeaseHeld { holder: ODD.into() });
+        fixture.event(Event::Plan(plan(ODD)));
+        fixture.send(Message::Question(plan(ODD)));
+        fixture.send(Message::Note(ODD.into()));
+        fixture.start(Direction::Down, &[ODD]);
+        fixture.set(ODD, State::Working, ODD);
+        fixture.pass(TICK);
+        fixture.wrote(ODD, Action::Adopted, ODD);
+        fixture.event(Event::Warning {
             message: ODD.into(),
         });
-        stage.event(Event::Kept(remark(ODD, ODD)));
-        stage.set(ODD, State::Failed, ODD);
-        let answer = Answer::new(vec![ODD.into()], "status", &[json!({"message": ODD})]);
-        stage.send(Message::Answer(answer));
-        stage.send(Message::Finished(Err(Failure::failed(ODD))));
+        fixture.event(Event::Kept(remark(ODD, ODD)));
+        fixture.set(ODD, State::Failed, ODD);
+        let answer = Printable::new(vec![ODD.into()], "status", &[json!({"message": ODD})]);
+        fixture.send(Message::Result(answer));
+        fixture.send(Message::Finished(Err(Failure::failed(ODD))));
     };
     for_each_printer(script, |screen| {
         line_with(screen, &["error", "nFORGED"]);

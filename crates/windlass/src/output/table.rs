@@ -6,13 +6,13 @@ use windlass_component::event::{Action, Direction, State};
 pub use windlass_explain::words::{plural, state_name};
 
 #[derive(Default)]
-pub struct Board {
+pub struct ProgressTable {
     /// The blueprint and the direction, once the run has started.
     pub run: Option<(String, Direction)>,
     /// In the order in which they are expected to finish.
     pub rows: Vec<Row>,
     pub writes: Writes,
-    places: HashMap<String, usize>,
+    indices: HashMap<String, usize>,
 }
 
 pub struct Row {
@@ -26,20 +26,20 @@ pub struct Row {
     ended: Option<Duration>,
 }
 
-impl Board {
+impl ProgressTable {
     pub fn start(&mut self, blueprint: String, direction: Direction, components: &[String]) {
         self.run = Some((blueprint, direction));
         for component in components {
-            self.place(component);
+            self.index(component);
         }
     }
 
     /// The row of a component, added if it is new.
-    pub fn place(&mut self, name: &str) -> usize {
-        if let Some(place) = self.places.get(name) {
-            return *place;
+    pub fn index(&mut self, name: &str) -> usize {
+        if let Some(index) = self.indices.get(name) {
+            return *index;
         }
-        self.places.insert(name.to_owned(), self.rows.len());
+        self.indices.insert(name.to_owned(), self.rows.len());
         self.rows.push(Row {
             name: name.to_owned(),
             state: State::Waiting,

@@ -50,14 +50,14 @@ pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
 ///
 /// The finalizers are read from the cluster's CRDs, so this also covers the kinds of a later
 /// Windlass. The Component CRD names none, for `down` releases a Component.
-pub async fn held_by_operator(cluster: &Cluster, spared: &[Object]) -> Result<Vec<String>> {
+pub async fn held_by_operator(cluster: &Cluster, exempt: &[Object]) -> Result<Vec<String>> {
     let crds = Query::all(&Resource::built_in(kinds::CRD)).metadata();
     let mut held = Vec::new();
     for crd in patiently(|| cluster.list(&crds)).await? {
         // k0s's own CRD of Plans has no such annotation.
         let of_plans = (crd.name() == api::CRDS[0]).then_some(api::FINALIZER);
         if let Some(finalizers) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION).or(of_plans)
-            && spared.iter().all(|it| it.name() != crd.name())
+            && exempt.iter().all(|it| it.name() != crd.name())
         {
             let is_operators = |name: &str| finalizers.split(',').any(|it| it == name);
             let all = resources(cluster, crd.name()).await?.into_iter();

@@ -13,13 +13,13 @@ pub enum Stream {
 }
 
 #[derive(Default)]
-pub struct Page {
+pub struct Buffer {
     pub(super) chunks: Vec<(Stream, String)>,
     /// Why stdout takes no more.
     closed: Option<io::ErrorKind>,
 }
 
-impl Page {
+impl Buffer {
     /// A line of a result.
     pub fn result(&mut self, line: &str) {
         self.raw(Stream::Out, &format!("{}\n", safe::line(line)));

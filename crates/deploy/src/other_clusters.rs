@@ -5,7 +5,7 @@ use windlass_windsor::Project;
 use crate::{
     Connection, Failure, Result, Workflow,
     frontend::LoadedFiles,
-    ledger::{self, Ledger, Placement},
+    placement::{self, Placement, PlacementStore},
 };
 
 /// Only a note that names another address costs a request.
@@ -14,7 +14,7 @@ pub async fn warn(loaded: &LoadedFiles, connection: &Connection, workflow: &Work
         return;
     };
     let by_address = Placement::by_address(loaded.name(), connection);
-    let mut others = ledger::peek(project.context());
+    let mut others = placement::peek(project.context());
     others.retain(|it| it.is_elsewhere_than(&by_address));
     if !others.is_empty() {
         let here = Placement::of(loaded.name(), connection).await;
@@ -28,7 +28,7 @@ pub async fn warn(loaded: &LoadedFiles, connection: &Connection, workflow: &Work
 }
 
 /// Notes that a project is about to be up in this cluster.
-pub async fn note_up(
+pub async fn record_up(
     loaded: &LoadedFiles,
     connection: &Connection,
     workflow: &Workflow,
@@ -44,8 +44,8 @@ pub async fn note_up(
 }
 
 /// Notes that it is no longer up at `here`.
-pub async fn note_down(project: &Project, here: &Placement, workflow: &Workflow) -> Result<()> {
-    match ledger::peek(project.context()).is_empty() {
+pub async fn record_down(project: &Project, here: &Placement, workflow: &Workflow) -> Result<()> {
+    match placement::peek(project.context()).is_empty() {
         true => Ok(()),
         false => edit(project, workflow, |it| it.remove(here)).await,
     }
@@ -55,10 +55,10 @@ pub async fn note_down(project: &Project, here: &Placement, workflow: &Workflow)
 async fn edit(
     project: &Project,
     workflow: &Workflow,
-    change: impl FnOnce(&mut Ledger) -> Result<()>,
+    change: impl FnOnce(&mut PlacementStore) -> Result<()>,
 ) -> Result<()> {
-    let ledger = Ledger::open(project.context(), workflow).await;
-    match ledger.and_then(|mut it| change(&mut it)) {
+    let store = PlacementStore::open(project.context(), workflow).await;
+    match store.and_then(|mut it| change(&mut it)) {
         Err(Failure::Failed(why)) => {
             tracing::debug!("{why}");
             Ok(())

@@ -81,7 +81,7 @@ struct Stored {
     placements: Vec<Placement>,
 }
 
-pub struct Ledger {
+pub struct PlacementStore {
     file: PathBuf,
     /// `None` if nothing was brought up from this folder.
     placements: Option<Vec<Placement>>,
@@ -93,7 +93,7 @@ fn cannot(verb: &str, file: &Path) -> impl Fn(io::Error) -> Failure + use<> {
     move |error| Failure::failed(format!("{what}: {error}"))
 }
 
-impl Ledger {
+impl PlacementStore {
     /// Waits for any other run in the same folder.
     pub async fn open(context: &Context, workflow: &Workflow) -> Result<Self> {
         let (folder, name) = (context.scratch(), &context.name);

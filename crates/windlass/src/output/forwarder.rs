@@ -9,13 +9,13 @@ use windlass_engine::Cluster;
 use windlass_explain::why::Diagnosis;
 use windlass_terraform::{Event as TerraformEvent, Outcome, Step};
 
-use super::{Answer, Message, Output};
+use super::{Message, Output, Printable};
 
 const WHY_KEPT: &str = "it has destroy: false, or one that needs it has";
 
 /// Passes a workflow's events on. It can hold Terraform's back, so that none lands on a question's line.
 #[derive(Clone)]
-pub struct Relay {
+pub struct EventForwarder {
     pub output: Output,
     state: Arc<Mutex<State>>,
 }
@@ -30,9 +30,9 @@ struct State {
 }
 
 /// Prints the events that were held back, when it is dropped.
-pub struct Pause<'a>(&'a Relay);
+pub struct Pause<'a>(&'a EventForwarder);
 
-impl Relay {
+impl EventForwarder {
     pub fn to(output: Output) -> Self {
         Self {
             output,
@@ -50,7 +50,7 @@ impl Relay {
             Event::Destination(it) => self.output.send(Message::Destination(it)),
             Event::Connected => self.output.send(Message::Connected),
             Event::Note(text) => self.output.send(Message::Note(text)),
-            Event::FileWarning(it) => self.output.send(Message::Doubt(it)),
+            Event::FileWarning(it) => self.output.send(Message::FileWarning(it)),
             Event::Source {
                 name,
                 state,
@@ -58,15 +58,19 @@ impl Relay {
             } => {
                 let line = format!("source {name} {state}: {message}");
                 let record = json!({"source": name, "state": state, "message": message});
-                let aside = Answer::new(vec![line], "source", &[record]);
-                self.output.send(Message::Aside(aside));
+                let progress = Printable::new(vec![line], "source", &[record]);
+                self.output.send(Message::Progress(progress));
             }
             Event::Terraform(event) => match &mut self.state.lock().held {
                 Some(held) => held.push(event),
                 None => report(event, &self.output),
             },
-            Event::TerraformTeardown { going, staying } => {
-                self.output.send(Message::Aside(teardown(&going, &staying)));
+            Event::TerraformTeardown {
+                to_destroy,
+                to_keep,
+            } => {
+                self.output
+                    .send(Message::Progress(teardown(&to_destroy, &to_keep)));
             }
         }
     }
@@ -97,17 +101,17 @@ impl Drop for Pause<'_> {
     }
 }
 
-fn teardown(going: &[String], staying: &[String]) -> Answer {
+fn teardown(to_destroy: &[String], to_keep: &[String]) -> Printable {
     let destroys =
         "Terraform destroys these components' resources, once the cluster's objects are gone:";
     let stay = "These Terraform components stay:";
     let mut lines = Vec::new();
-    for (title, ids) in [(destroys, going), (stay, staying)] {
+    for (title, ids) in [(destroys, to_destroy), (stay, to_keep)] {
         lines.extend(ids.first().map(|_| title.to_owned()));
         lines.extend(ids.iter().map(|it| format!("  {it}")));
     }
-    let record = json!({"components": going, "staying": staying});
-    Answer::new(lines, "terraformPlan", &[record])
+    let record = json!({"components": to_destroy, "staying": to_keep});
+    Printable::new(lines, "terraformPlan", &[record])
 }
 
 fn report(event: TerraformEvent, output: &Output) {
@@ -136,6 +140,6 @@ fn report(event: TerraformEvent, output: &Output) {
     let colon = if message.is_empty() { "" } else { ": " };
     let line = format!("terraform {id} {state}{colon}{message}");
     let record = json!({"component": id, "state": state, "message": message});
-    let aside = Answer::new(vec![line], "terraform", &[record]);
-    output.send(Message::Aside(aside));
+    let progress = Printable::new(vec![line], "terraform", &[record]);
+    output.send(Message::Progress(progress));
 }

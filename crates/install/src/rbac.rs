@@ -38,7 +38,7 @@ impl Rule {
 }
 
 /// What the operator needs with any controllers: the watch of CRDs, its Lease's namespace, and Events.
-pub const EVERYWHERE: &[Rule] = &[
+pub const COMMON: &[Rule] = &[
     rule(
         &["apiextensions.k8s.io"],
         &["customresourcedefinitions"],
@@ -48,7 +48,7 @@ pub const EVERYWHERE: &[Rule] = &[
     rule(&["", "events.k8s.io"], &["events"], &["create", "patch"]),
 ];
 
-pub const ELECTION: &[Rule] = &[rule(LEASES, &["leases"], KEEP).named(&["operator"])];
+pub const ELECTION: &[Rule] = &[rule(LEASES, &["leases"], READ_AND_WRITE).named(&["operator"])];
 
 /// A Component can declare any kind, and a role that grants anything.
 pub const COMPONENT: &[Rule] = &[rule(&["*"], &["*"], &["*"])];
@@ -72,7 +72,7 @@ pub const STACK: &[Rule] = &[
 
 const READ_AND_PATCH: &[&str] = &["get", "list", "watch", "patch"];
 /// A create is sent as an apply, which needs both `create` and `patch`.
-const KEEP: &[&str] = &["get", "list", "watch", "create", "update", "patch"];
+const READ_AND_WRITE: &[&str] = &["get", "list", "watch", "create", "update", "patch"];
 const WORKLOADS: &[&str] = &["deployments", "statefulsets", "daemonsets"];
 const PROXY_GROUP: &[&str] = &["cloudsql.cloud.google.com"];
 const ADMISSION: &[&str] = &["admissionregistration.k8s.io"];
@@ -104,7 +104,8 @@ pub const AUTHPROXY: &[Rule] = &[
     rule(&["policy"], &["poddisruptionbudgets"], READ),
     rule(&[""], &["pods/eviction"], &["create"]),
     rule(LEASES, &["leases"], READ).named(&[takeover::LEASE]),
-    rule(ADMISSION, REGISTRATIONS, KEEP).named(&[webhook::REGISTRATION, takeover::POD_WEBHOOK]),
+    rule(ADMISSION, REGISTRATIONS, READ_AND_WRITE)
+        .named(&[webhook::REGISTRATION, takeover::POD_WEBHOOK]),
     rule(
         ADMISSION,
         REGISTRATIONS,
@@ -114,7 +115,7 @@ pub const AUTHPROXY: &[Rule] = &[
 ];
 
 pub const AUTHPROXY_OWN: &[Rule] = &[
-    rule(&[""], &["secrets"], KEEP).named(&[webhook::CERTIFICATE]),
+    rule(&[""], &["secrets"], READ_AND_WRITE).named(&[webhook::CERTIFICATE]),
     rule(&[""], &["configmaps"], READ_AND_PATCH).named(&[webhook::DEFAULT_IMAGE]),
     // For that one, and for the dry run that shows whether admission reaches it.
     rule(&[""], &["configmaps"], &["create"]),
@@ -124,7 +125,7 @@ const AUTOPILOT_GROUP: &[&str] = &["autopilot.k0sproject.io"];
 const LEASES: &[&str] = &["coordination.k8s.io"];
 
 pub const AUTOPILOT: &[Rule] = &[
-    rule(AUTOPILOT_GROUP, &["plans"], KEEP),
+    rule(AUTOPILOT_GROUP, &["plans"], READ_AND_WRITE),
     rule(AUTOPILOT_GROUP, &["plans/status"], &["patch"]),
     rule(
         AUTOPILOT_GROUP,
@@ -136,7 +137,7 @@ pub const AUTOPILOT: &[Rule] = &[
     rule(&[""], &["pods/eviction"], &["create"]),
     rule(&["policy"], &["poddisruptionbudgets"], READ),
     rule(LEASES, &["leases"], READ),
-    rule(LEASES, &["leases"], KEEP).named(&[leader::LEASE]),
+    rule(LEASES, &["leases"], READ_AND_WRITE).named(&[leader::LEASE]),
     rule(&[""], &["namespaces"], &["create", "patch"]).named(&[leader::NAMESPACE]),
     rule(&[""], &["namespaces"], &["get"]).named(&["kube-system"]),
     rule(&[""], &["secrets"], &["get", "patch"]).named(&["update-server-token"]),

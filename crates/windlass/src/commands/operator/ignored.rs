@@ -4,7 +4,7 @@ use clap::{ArgAction, Args};
 
 /// Each has no effect. `WINDLASS_LOG` filters the log, which is always JSON.
 #[derive(Args)]
-pub struct Inherited {
+pub struct IgnoredFlags {
     #[arg(long, hide = true, aliases = ["zap-encoder", "zap-stacktrace-level", "zap-time-encoding"], allow_hyphen_values = true)]
     zap_log_level: Vec<String>,
     #[arg(long, hide = true, aliases = ["no-webhook", "enable-http2"], action = ArgAction::Append, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
