@@ -21,7 +21,7 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const WAITING: &str = "waiting for the cluster to answer";
 
-/// A cluster that has answered.
+/// A connection to a cluster that has answered.
 pub struct Connection {
     /// The client.
     pub cluster: Cluster,
@@ -37,7 +37,7 @@ pub struct Connecting {
     attempt: Attempt,
 }
 
-/// How far a connection has come.
+/// The state of a connection that is being made.
 enum Attempt {
     /// The sandbox has to be started first.
     NoSandbox,

@@ -1,4 +1,4 @@
-//! Which cluster a run works on, in the words of the kubeconfig.
+//! The name, context and address of the cluster that a run works on, read from the kubeconfig.
 
 use std::fmt;
 

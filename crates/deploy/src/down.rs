@@ -1,4 +1,4 @@
-//! `down`: the cluster's objects first, and only then Terraform's resources.
+//! The workflow of `down`, which deletes the cluster's objects before it destroys Terraform's resources.
 
 use std::collections::{BTreeSet, HashSet};
 

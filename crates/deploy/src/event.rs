@@ -1,4 +1,4 @@
-//! What a workflow tells its caller, and what it asks.
+//! The events that a workflow reports to its caller, and the questions that it asks.
 
 use windlass_blueprint::Diagnostic;
 use windlass_component::event::{Event as RunEvent, Plan};

@@ -1,4 +1,4 @@
-//! Why a workflow ended early.
+//! The error type of a workflow.
 
 use std::fmt::Display;
 
@@ -7,7 +7,7 @@ use windlass_blueprint::Diagnostics;
 /// The result of a workflow, or of one of its steps.
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// Why a workflow ended early.
+/// The error that ended a workflow. Its variant decides the exit status and how it is printed.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Mistakes in the files. Nothing was written.

@@ -41,10 +41,11 @@ pub async fn reading<T: Send + 'static>(
     })
 }
 
+/// Fetches sources for a load, which runs on a blocking thread.
 struct Fetcher {
     workflow: Workflow,
     is_cancelled: AtomicBool,
-    /// For a reason that is no mistake in the files.
+    /// A fetch has failed for a reason that is no mistake in the files.
     has_failed: AtomicBool,
 }
 

@@ -16,7 +16,7 @@ use crate::{
     target,
 };
 
-/// Whether `secret()` is read. Only what applies needs it.
+/// Whether a load reads the values of `secret()` from their vaults. Only `up` and its plan need them.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secrets {
     Read,

@@ -8,7 +8,7 @@ use crate::{
     placement::{self, Placement, PlacementStore},
 };
 
-/// Only a note that names another address costs a request.
+/// Warns of each such cluster. Only a placement with another address costs a request.
 pub async fn warn(loaded: &LoadedFiles, connection: &Connection, workflow: &Workflow) {
     let Some(project) = loaded.project() else {
         return;
@@ -27,7 +27,7 @@ pub async fn warn(loaded: &LoadedFiles, connection: &Connection, workflow: &Work
     }
 }
 
-/// Notes that a project is about to be up in this cluster.
+/// Records that a project is about to be up in this cluster.
 pub async fn record_up(
     loaded: &LoadedFiles,
     connection: &Connection,
@@ -35,7 +35,7 @@ pub async fn record_up(
 ) -> Result<()> {
     let here = Placement::by_address(loaded.name(), connection);
     match loaded.project() {
-        // With Terraform, the run holds the ledger itself.
+        // With Terraform, the run holds the store itself.
         Some(project) if project.has_contexts() && project.terraform_ids().is_empty() => {
             edit(project, workflow, |it| it.add(here, false)).await
         }
@@ -43,7 +43,7 @@ pub async fn record_up(
     }
 }
 
-/// Notes that it is no longer up at `here`.
+/// Records that the project is no longer up at `here`.
 pub async fn record_down(project: &Project, here: &Placement, workflow: &Workflow) -> Result<()> {
     match placement::peek(project.context()).is_empty() {
         true => Ok(()),
@@ -51,7 +51,7 @@ pub async fn record_down(project: &Project, here: &Placement, workflow: &Workflo
     }
 }
 
-/// No delete depends on this note, so a folder that cannot be written is no reason to stop.
+/// No delete depends on this record, so a folder that cannot be written is no reason to stop.
 async fn edit(
     project: &Project,
     workflow: &Workflow,

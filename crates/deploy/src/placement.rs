@@ -1,4 +1,4 @@
-//! Where a context's objects were put, so that Terraform's resources outlive them. It also keeps two runs apart.
+//! The file that records which clusters a context was deployed to, so that Terraform's resources outlive their objects.
 
 use std::{
     fmt,
@@ -17,7 +17,7 @@ use crate::{Connection, Failure, Result, Workflow};
 const FORMAT: u32 = 1;
 const FILE: &str = "windlass.json";
 
-/// One blueprint in one cluster.
+/// The record that one blueprint was deployed to one cluster.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Placement {
@@ -39,7 +39,7 @@ impl Placement {
         }
     }
 
-    /// One that costs no request.
+    /// A placement without the cluster's UID, which costs no request.
     pub fn by_address(blueprint: &str, connection: &Connection) -> Self {
         Self {
             blueprint: blueprint.to_owned(),
@@ -81,6 +81,7 @@ struct Stored {
     placements: Vec<Placement>,
 }
 
+/// The placements of one context. It holds a file lock, which keeps other runs out of that context.
 pub struct PlacementStore {
     file: PathBuf,
     /// `None` if nothing was brought up from this folder.
@@ -133,7 +134,7 @@ impl PlacementStore {
         self.save()
     }
 
-    /// Notes that its objects are gone.
+    /// Removes a placement whose objects are gone.
     pub fn remove(&mut self, emptied: &Placement) -> Result<()> {
         let all = self.placements.get_or_insert_default();
         all.retain(|it| !it.is(emptied));

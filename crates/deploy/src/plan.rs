@@ -1,4 +1,4 @@
-//! What `up` or `down` would do. Nothing here writes to the cluster.
+//! The workflow of `plan`, which finds what `up` or `down` would do. Nothing here writes to the cluster.
 
 use windlass_component::{event::Direction, plan::Preview, run::Target};
 use windlass_engine::Cluster;
@@ -9,7 +9,7 @@ use crate::{
     prepare::{Mode, prepare},
 };
 
-/// All that a run would do.
+/// The result of `plan`: the changes to Terraform's resources and to the cluster.
 pub struct Planned {
     /// What happens to the Terraform components.
     pub terraform: TerraformChanges,

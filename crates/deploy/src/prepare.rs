@@ -16,7 +16,7 @@ use crate::{
     terraform::TerraformRunner,
 };
 
-/// What the files are prepared for.
+/// The command that the files are prepared for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Up,
@@ -31,7 +31,7 @@ impl Mode {
     }
 }
 
-/// A blueprint that has what Terraform can give it, and is ready for its cluster.
+/// A loaded blueprint with Terraform's outputs in it, ready to be resolved against its cluster.
 pub struct Prepared<'a> {
     pub workflow: &'a Workflow,
     /// Going down, it is completed with what the last `up` was given.
@@ -40,7 +40,7 @@ pub struct Prepared<'a> {
     pub loaded: LoadedFiles,
     /// The search for states that belong to no component had nothing to go by.
     pub is_terraform_unchecked: bool,
-    /// `up` and `down` hold the ledger to their end, which keeps other runs out of the context.
+    /// `up` and `down` hold the store to their end, which keeps other runs out of the context.
     pub terraform: Option<(TerraformRunner<'a>, PlacementStore)>,
     /// What Terraform has yet to do.
     pub changes: TerraformChanges,
@@ -166,7 +166,7 @@ impl Prepared<'_> {
         Ok(Some(outputs))
     }
 
-    /// Before Terraform applies anything, hears the refusals of a cluster that is there already.
+    /// Before Terraform applies anything, makes the checks of `up` if the cluster exists already.
     async fn preflight(&self, store: &mut PlacementStore) -> Result<()> {
         let (workflow, given) = (self.workflow, &self.workflow.target);
         let real = store.placements().iter().find(|it| !it.is_sandbox);

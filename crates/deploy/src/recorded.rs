@@ -1,4 +1,4 @@
-//! Gives a teardown the flags that `up` had, and refuses those that say something else.
+//! Completes a teardown's flags with those that the last `up` recorded, and refuses flags that contradict them.
 
 use windlass_api::{Arguments, names};
 use windlass_component::run::Recorded;

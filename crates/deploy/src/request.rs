@@ -1,4 +1,4 @@
-//! What a caller asks of a workflow.
+//! The request for one `up`, `plan` or `down`, and the files that it names.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::{Failure, Result};
 /// The namespace where there is no kubeconfig to name one, and in the sandbox.
 pub const DEFAULT_NAMESPACE: &str = "default";
 
-/// Which files to read, and how.
+/// The options that say which files to read, and how.
 #[derive(Clone, Default)]
 pub struct Files {
     /// Where they are, unless in the working folder.
@@ -35,7 +35,7 @@ pub struct Files {
     pub are_recorded: bool,
 }
 
-/// One `up`, `down` or plan of either. Each field is the flag of that name.
+/// The options of one `up`, `down` or plan of either. Each field is the flag of that name.
 #[derive(Clone, Default)]
 pub struct Request {
     /// The files. Going down, a name alone will do.

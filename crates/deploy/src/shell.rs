@@ -1,4 +1,4 @@
-//! Words of the commands that a message suggests, spelt for a shell.
+//! Shell quoting, for the commands that messages suggest.
 
 use std::{ffi::OsStr, path::Path};
 

@@ -1,4 +1,4 @@
-//! What ends a workflow from outside: an interruption, or its time limit.
+//! Cancellation of a workflow, by an interruption or by its time limit.
 
 use std::future;
 
@@ -11,7 +11,7 @@ use windlass_engine::GoDuration;
 
 use crate::{Failure, Result};
 
-/// Tells work when to stop.
+/// A cancellation signal, which an interruption or the time limit raises.
 #[derive(Clone)]
 pub struct Stopper {
     interrupted: watch::Receiver<bool>,

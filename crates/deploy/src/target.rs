@@ -1,4 +1,4 @@
-//! Which cluster the caller means, and which a context does.
+//! Chooses the cluster, from the caller's flags and from a Windsor context's own kubeconfig.
 
 use std::{env, fs, path::PathBuf};
 
@@ -11,7 +11,7 @@ use crate::{
     kubeconfig,
 };
 
-/// How to find a cluster. The default finds it as kubectl does, or else in the pod that this runs in.
+/// The options that choose a cluster. The default finds it as kubectl does, or else in the pod that this runs in.
 #[derive(Clone, Default)]
 pub struct ClusterTarget {
     /// The kubeconfig file.

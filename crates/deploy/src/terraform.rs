@@ -14,7 +14,7 @@ use crate::{Event, Failure, Question, Result, Workflow, target};
 /// In Windsor's blueprints, `destroy: false` on a component in the cluster means that it goes with the cluster.
 const STAYING: Staying = Staying::OutsideCluster;
 
-/// What a run does to the Terraform components.
+/// The changes that a run makes to the Terraform components.
 #[derive(Default)]
 pub struct TerraformChanges {
     /// Going up, the plan of each, in order.
@@ -178,7 +178,7 @@ impl<'a> TerraformRunner<'a> {
     }
 }
 
-/// One that reports to the workflow, stops with it, and consents to nothing.
+/// An observer that reports to the workflow, stops with it, and consents to nothing.
 pub fn observer(workflow: &Workflow) -> Observer {
     let (reporting, stopping) = (workflow.clone(), workflow.clone());
     let stop = async move {

@@ -1,4 +1,4 @@
-//! Notes which `--set` a teardown had while Terraform destroys, for the records that held the values are gone by then.
+//! Saves the names of a teardown's `--set` values while Terraform destroys, for the records that held them are gone by then.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

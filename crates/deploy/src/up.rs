@@ -1,4 +1,4 @@
-//! `up`: Terraform's resources first, and then the cluster's objects.
+//! The workflow of `up`, which applies Terraform's components before the cluster's objects.
 
 use windlass_sandbox::daemon::Running;
 
@@ -11,7 +11,7 @@ use crate::{
     target::terraform_makes_cluster,
 };
 
-/// A blueprint that is up.
+/// The result of `up`: the blueprint, and the cluster that has it.
 pub struct Deployed {
     /// Its files, with Terraform's outputs in them.
     pub loaded: LoadedFiles,

@@ -1,4 +1,4 @@
-//! What every step of a workflow works with.
+//! The [`Workflow`] type, on which the other modules define the commands.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The operator's ServiceAccount, and its rights.
+//! The operator's ServiceAccount, roles and role bindings.
 
 use serde_json::{Value, json};
 use windlass_api::names::SYSTEM_NAMESPACE;

@@ -1,4 +1,4 @@
-//! What each controller needs from a cluster. A new controller adds its row here, and to the chart.
+//! The operator's controllers, with the CRDs and RBAC rules of each. Add a new one here, and to the chart.
 
 use std::collections::HashSet;
 
@@ -82,7 +82,7 @@ impl Controller {
     }
 }
 
-/// A choice of controllers.
+/// A set of controllers, such as `--controllers` names.
 pub struct Controllers(pub Vec<Controller>);
 
 impl Controllers {

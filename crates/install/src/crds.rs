@@ -23,13 +23,13 @@ const STALE_ANNOTATIONS: [&str; 5] = [
     "service.beta.openshift.io/inject-cabundle",
 ];
 
-/// None for a CRD that is not Windlass's.
+/// The CRD's revision, or `None` if the CRD is not Windlass's.
 pub fn revision(crd: &Object) -> Option<u64> {
     let revision = crd.annotation(REVISION_ANNOTATION)?.parse().ok();
     revision.filter(|_| !is_k0s(crd))
 }
 
-/// k0s writes its own again at each start.
+/// Whether the CRD is k0s's own, which k0s writes again at each start.
 pub fn is_k0s(crd: &Object) -> bool {
     crd.label(K0S_STACK_LABEL).is_some()
 }
@@ -38,7 +38,7 @@ fn is_current(live: &Object, wanted: &Object) -> bool {
     is_k0s(live) || revision(live) >= revision(wanted)
 }
 
-/// Those of the controllers, but the Component CRD, which every run sees to.
+/// The controllers' CRDs, except the Component CRD, which every run installs.
 pub fn of(controllers: &Controllers) -> Vec<Object> {
     let components = windlass_component::definition();
     (controllers.crds().filter(|crd| *crd != components)).collect()

@@ -43,7 +43,7 @@ const OPERATOR: &str = "windlass-operator";
 /// How many objects a refusal names.
 const NAMED: usize = 20;
 
-/// Why the operator cannot be installed or removed.
+/// An error in installing or removing the operator.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A mistake in the options. Nothing was written.

@@ -1,4 +1,4 @@
-//! What the user can choose about an installation. The chart has a value for each.
+//! The options of an installation. The chart has a value for each.
 
 use std::collections::BTreeMap;
 

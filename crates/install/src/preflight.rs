@@ -1,4 +1,4 @@
-//! What comes before the operator's blueprint: the refusals, the warnings, and the CRDs.
+//! The steps of `install` before its blueprint goes up: refusals, warnings, and the CRDs.
 
 use serde_json::Value;
 use windlass_component::event::{Event, Reporter};

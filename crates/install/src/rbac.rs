@@ -1,4 +1,4 @@
-//! What each controller may do. The chart repeats it.
+//! The RBAC rules of each controller. The chart repeats them.
 
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_autopilot::leader;
@@ -11,7 +11,7 @@ type Words = &'static [&'static str];
 pub struct Rule {
     pub groups: Words,
     pub resources: Words,
-    /// None stands for all.
+    /// The `resourceNames`. An empty list allows every name.
     pub names: Words,
     pub verbs: Words,
 }

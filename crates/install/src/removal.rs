@@ -1,4 +1,4 @@
-//! What `uninstall` checks before the blueprint goes down, and what `--purge` deletes after it.
+//! The checks of `uninstall` before its blueprint goes down, and the deletes of `--purge` after it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The Cloud SQL Proxy Operator and Reloader, where `install` finds them at work.
+//! Finds a running Cloud SQL Proxy Operator or Reloader, and takes over from the former.
 
 use serde_json::json;
 use windlass_api::names::COMPONENT_LABEL;

@@ -1,4 +1,4 @@
-//! What in a cluster still needs the operator, its CRDs or its namespace. It only reads.
+//! Finds the objects that still need the operator, its CRDs or its namespace. It only reads.
 
 use tokio::time::Instant;
 use windlass_api::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE};

@@ -16,7 +16,7 @@ use crate::{
     session::Session,
 };
 
-/// Where the answer comes from.
+/// The source of the answers to a workflow's questions.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Consent {
     /// `--yes` was given.
@@ -97,7 +97,7 @@ async fn confirm(output: &Output, question: Message) -> bool {
     matches!(line.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
-/// Ends the prompt's line when the user has not: on Ctrl-C, Ctrl-D or a timeout.
+/// A guard that ends the prompt's line when the user has not: on Ctrl-C, Ctrl-D or a timeout.
 struct OpenLine<'a>(Option<&'a Output>);
 
 impl Drop for OpenLine<'_> {

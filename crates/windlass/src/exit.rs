@@ -5,7 +5,7 @@ use windlass_deploy::Failure;
 pub const FAILED: u8 = 1;
 pub const INTERRUPTED: u8 = 130;
 
-/// How a command has ended well.
+/// The exit status of a command that has succeeded.
 #[derive(Clone, Copy)]
 pub enum Success {
     Done = 0,

@@ -1,4 +1,4 @@
-//! What a command works with.
+//! The options, output and workflow that every command gets, and the signal handler.
 
 use std::{io, process};
 
@@ -14,6 +14,7 @@ use crate::{
     output::{EventForwarder, Output},
 };
 
+/// The global options, output and workflow of one command.
 pub struct Session {
     pub global: Global,
     pub output: Output,

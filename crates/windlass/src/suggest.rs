@@ -37,7 +37,7 @@ fn with_flag(given: &[String], flag: &str) -> String {
     words.join(" ")
 }
 
-/// The sandbox's own kubectl, aimed at the sandbox.
+/// The sandbox's own kubectl, with the sandbox's kubeconfig.
 pub fn sandbox_kubectl(sandbox: &Running, arguments: &str) -> String {
     let program = quote(sandbox.tools.path("kubectl"));
     let kubeconfig = quote(&sandbox.kubeconfig);

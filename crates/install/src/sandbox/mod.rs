@@ -1,4 +1,4 @@
-//! The sandbox's pods run no containers, so its operator is a local process.
+//! Runs the sandbox's operator as a local process, because the sandbox's pods run no containers.
 
 mod no_aws;
 mod port;

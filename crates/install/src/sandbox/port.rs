@@ -14,6 +14,7 @@ use tokio::{
 
 const RETRY: Duration = Duration::from_millis(20);
 
+/// A reserved port on the loopback address.
 pub struct Port {
     pub address: SocketAddr,
     /// Linux lets the operator listen beside this socket, and gives the port to nobody who asks for any.

@@ -37,7 +37,7 @@ pub struct DownArgs {
     skip_cluster: bool,
 }
 
-/// How far a teardown goes.
+/// The flags of `down` and `plan` that widen or narrow a teardown.
 #[derive(Args)]
 pub struct TeardownFlags {
     /// Also delete the Namespaces, CRDs, claims, volumes and Secrets that were there before Windlass took them

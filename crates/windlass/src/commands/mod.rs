@@ -1,4 +1,4 @@
-//! The commands, one to a file.
+//! The list of commands, and their dispatch.
 
 mod agent;
 mod down;

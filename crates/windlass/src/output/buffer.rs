@@ -1,4 +1,4 @@
-//! Text on its way to stdout and stderr, in order.
+//! The buffer for stdout and stderr, and the colours of labels.
 
 use std::io::{self, Write};
 
@@ -12,6 +12,7 @@ pub enum Stream {
     Err,
 }
 
+/// Text that has yet to be written to stdout and stderr, in order.
 #[derive(Default)]
 pub struct Buffer {
     pub(super) chunks: Vec<(Stream, String)>,

@@ -13,7 +13,7 @@ use super::{Message, Output, Printable};
 
 const WHY_KEPT: &str = "it has destroy: false, or one that needs it has";
 
-/// Passes a workflow's events on. It can hold Terraform's back, so that none lands on a question's line.
+/// Forwards a workflow's events to the printer. It can hold Terraform's back, so that none lands on a question's line.
 #[derive(Clone)]
 pub struct EventForwarder {
     pub output: Output,
@@ -29,7 +29,7 @@ struct State {
     failed_in: Option<Cluster>,
 }
 
-/// Prints the events that were held back, when it is dropped.
+/// A guard that holds Terraform's events back, and prints them when it is dropped.
 pub struct Pause<'a>(&'a EventForwarder);
 
 impl EventForwarder {

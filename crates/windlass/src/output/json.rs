@@ -1,4 +1,4 @@
-//! One JSON event a line on stdout. What only a person needs goes to stderr.
+//! The JSON printer, which writes one event a line on stdout. What only a person needs goes to stderr.
 
 use std::time::Duration;
 

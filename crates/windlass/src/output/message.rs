@@ -1,4 +1,4 @@
-//! All that a command can say.
+//! The messages that commands send to the printers.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -10,6 +10,7 @@ use windlass_terraform::DestructivePlan;
 
 use crate::suggest::Suggestion;
 
+/// One thing to print. Each printer decides how.
 pub enum Message {
     /// From `up` or `down`.
     Run(Event),
@@ -41,7 +42,7 @@ pub enum Message {
     Finished(Result<(), Failure>),
 }
 
-/// One result in both encodings.
+/// A result or a progress report in both encodings: lines of text, and JSON events.
 pub struct Printable {
     pub lines: Vec<String>,
     pub event: &'static str,
@@ -50,7 +51,7 @@ pub struct Printable {
 }
 
 impl Printable {
-    /// For what other events have said already.
+    /// Text alone, for what other JSON events have reported already.
     pub fn lines(lines: Vec<String>) -> Self {
         Self {
             lines,

@@ -60,7 +60,7 @@ trait Printer: Send {
     fn tick(&mut self, _now: Duration, _page: &mut Buffer) {}
 }
 
-/// Takes messages from any thread, and never blocks.
+/// The sending end of the printer's queue. It takes messages from any thread, and never blocks.
 #[derive(Clone)]
 pub struct Output {
     sender: Sender<(Message, Duration)>,

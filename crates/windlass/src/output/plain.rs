@@ -17,7 +17,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Plain {
-    /// By the places of their rows.
+    /// The working components, by the index of their row.
     working: BTreeMap<usize, LastLine>,
     next_check: Duration,
 }

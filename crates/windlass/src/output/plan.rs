@@ -1,4 +1,4 @@
-//! What a teardown is about to do, in words.
+//! Prints a teardown's plan, and the questions that ask for consent.
 
 use windlass_component::event::{Plan, PlannedComponent, Remark};
 use windlass_deploy::Destination;

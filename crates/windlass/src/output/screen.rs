@@ -1,4 +1,4 @@
-//! Whether a stream takes colours, and how wide it is.
+//! Detects whether stdout or stderr takes colours, and how wide it is.
 
 use std::env;
 

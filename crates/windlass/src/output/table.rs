@@ -1,10 +1,11 @@
-//! Where each component of a run stands, as the events have told it.
+//! The state of each component of a run, built from the run's events.
 
 use std::{collections::HashMap, fmt, time::Duration};
 
 use windlass_component::event::{Action, Direction, State};
 pub use windlass_explain::words::{plural, state_name};
 
+/// The progress of a run, with a row for each component.
 #[derive(Default)]
 pub struct ProgressTable {
     /// The blueprint and the direction, once the run has started.
@@ -89,7 +90,7 @@ impl Row {
     }
 }
 
-/// How often each action was taken.
+/// A count of writes for each kind of action.
 #[derive(Default)]
 pub struct Writes(Vec<(Action, usize)>);
 

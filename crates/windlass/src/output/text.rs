@@ -1,4 +1,4 @@
-//! All that the live and the plain printer have in common: everything but the components' progress.
+//! The text printer. It leaves the components' progress to a live or a plain display.
 
 use std::time::Duration;
 
@@ -17,9 +17,9 @@ use crate::suggest::Suggestion;
 /// How many of a component's unusual writes get a line of their own.
 const NAMED_WRITES: usize = 5;
 
-/// Shows how the components are doing.
+/// A display of the components' progress: redrawn on a terminal, or line by line in a log.
 pub trait Progress: Send {
-    /// The row at `place` has changed, and was in the state `before`.
+    /// The row at `index` has changed, and was in the state `before`.
     fn changed(
         &mut self,
         _: &ProgressTable,
@@ -268,7 +268,7 @@ impl<P: Progress> Text<P> {
     }
 }
 
-/// Of a long one, the slowest legs are named.
+/// The line for the critical path. Of a long path it names only the slowest components.
 fn critical_path(legs: &[Leg], seconds: f64) -> String {
     const NAMED: usize = 8;
     let time = |seconds| clock(Duration::try_from_secs_f64(seconds).unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use clap::{ArgAction, Args};
 
-/// Each has no effect. `WINDLASS_LOG` filters the log, which is always JSON.
+/// Flags that are accepted and have no effect. `WINDLASS_LOG` filters the log, which is always JSON.
 #[derive(Args)]
 pub struct IgnoredFlags {
     #[arg(long, hide = true, aliases = ["zap-encoder", "zap-stacktrace-level", "zap-time-encoding"], allow_hyphen_values = true)]
