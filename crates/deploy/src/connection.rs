@@ -118,6 +118,7 @@ impl Workflow {
         }
         self.fetch_tools().await?;
         self.note("Starting the sandbox");
+        #[expect(clippy::disallowed_methods, reason = "the sandbox spawns it")]
         let mut serve = Command::new(own_program()?);
         // It should not keep the user's folder in use.
         serve.args(["sandbox", "serve"]).current_dir("/");

@@ -34,6 +34,7 @@ mod tests {
     }
 
     #[test]
+    #[expect(clippy::disallowed_methods, reason = "the test asks a shell")]
     fn a_shell_reads_a_quoted_word_back() {
         assert_eq!(quote("target/release/windlass"), "target/release/windlass");
         for word in ["", "my files/config", "it's", "$HOME", "~", "a*", "a\\b"] {

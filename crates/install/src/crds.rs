@@ -110,6 +110,7 @@ async fn upgrade(
     cluster.replace(&crds, &crd).await
 }
 
+#[expect(clippy::disallowed_methods, reason = "the wait can fail")]
 async fn until_established(cluster: &Cluster, crd: Object) -> Result<(), Error> {
     let id = crd.id();
     let is_established = |crd: &Object| crd.condition("Established").is_some_and(|it| it.is_true());

@@ -114,6 +114,7 @@ pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     Ok(gone)
 }
 
+#[expect(clippy::disallowed_methods, reason = "the wait has a deadline")]
 async fn until_gone(cluster: &Cluster, resource: &Resource, live: &Object) -> Result<(), Error> {
     let (observer, deadline) = (Observer::new(cluster), Instant::now() + GONE_WITHIN);
     let (query, mut reasons) = (Query::one(resource, &live.id()), String::new());

@@ -10,6 +10,7 @@ use crate::Error;
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Waits until the objects of `query` are as `wanted`. Fails with `problem` if they stay otherwise.
+#[expect(clippy::disallowed_methods, reason = "the wait has a deadline")]
 pub async fn until(
     cluster: &Cluster,
     query: &Query,

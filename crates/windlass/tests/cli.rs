@@ -52,6 +52,7 @@ impl Home {
         server
     }
 
+    #[expect(clippy::disallowed_methods, reason = "it runs the program under test")]
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_windlass"));
         command

@@ -181,6 +181,7 @@ impl Folder {
 }
 
 /// Runs `body` with nothing on `PATH`, by starting the calling test again in a process of its own.
+#[expect(clippy::disallowed_methods, reason = "the test runs itself")]
 pub fn without_programs(body: impl FnOnce()) {
     const MARK: &str = "WINDLASS_TEST_WITHOUT_PROGRAMS";
     if env::var_os(MARK).is_some() {
@@ -205,6 +206,7 @@ pub fn without_programs(body: impl FnOnce()) {
 
 /// What kubectl prints. Both verbs that the tests use work without a cluster.
 #[track_caller]
+#[expect(clippy::disallowed_methods, reason = "the test asks kubectl")]
 pub fn kubectl(arguments: &[&str], path: &Path) -> Vec<u8> {
     let mut kubectl = Command::new(&*KUBECTL);
     let output = kubectl

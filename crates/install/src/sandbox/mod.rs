@@ -45,6 +45,7 @@ impl LocalOperator {
         let usable = (all.chosen()).filter(|it| *it != Controller::Stack || moto.is_some());
         let names = Vec::from_iter(usable.map(Controller::name)).join(",");
         let (health, webhook) = (self.health.address, self.webhook.address);
+        #[expect(clippy::disallowed_methods, reason = "the sandbox spawns it")]
         let mut operator = Command::new(&self.program);
         // The user's proxy settings and credentials are not meant for it.
         let kept = env::vars_os().filter(|(name, _)| name == "WINDLASS_LOG");

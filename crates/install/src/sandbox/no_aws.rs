@@ -14,6 +14,7 @@ const REASON: &str = "NoAws";
 const MESSAGE: &str = "the sandbox has no AWS; give it one with: windlass sandbox up --aws";
 
 /// Reports every Stack as stalled, for as long as it runs.
+#[expect(clippy::disallowed_methods, reason = "it retries with backoff")]
 pub async fn stall_stacks(cluster: Cluster, family: Family) {
     let (observer, mut backoff) = (Observer::new(&cluster), Backoff::default());
     loop {
