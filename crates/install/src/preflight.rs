@@ -68,20 +68,20 @@ impl Preflight<'_> {
             crds::check(wanted, &live, self.adopt)?;
             if crds::revision(&live).is_none() && !crds::is_k0s(&live) {
                 warnings.push(format!(
-                "{} is another operator's, and is upgraded in place; leave it out when you remove that operator, for deleting it deletes every {}",
-                live.id(),
-                live.text("/spec/names/kind"),
-            ));
+                    "{} is another operator's, and is upgraded in place; leave it out when you remove that operator, for deleting it deletes every {}",
+                    live.id(),
+                    live.text("/spec/names/kind"),
+                ));
             }
         }
         for registration in earlier_webhooks(cluster, &crds).await? {
             let (kind, name) = (registration.kind_parts().1, registration.name());
             warnings.push(format!(
-            "{} calls another operator, and blocks finalizers once that has stopped; remove it then with: kubectl delete {} {name}{}",
-            registration.id(),
-            kind.to_lowercase(),
-self.kubectl_flags,
-        ));
+                "{} calls another operator, and blocks finalizers once that has stopped; remove it then with: kubectl delete {} {name}{}",
+                registration.id(),
+                kind.to_lowercase(),
+                self.kubectl_flags,
+            ));
         }
         Ok(warnings)
     }
