@@ -93,9 +93,9 @@ impl Command {
     pub async fn run(self, session: &Session) -> Result<Success, Failure> {
         let problem = match (session.global.output, &self) {
             (Encoding::Text | Encoding::Json, _)
-            | (Encoding::Yaml, Self::RenderArgs(_) | Self::Crds(_) | Self::InstallArgs(_))
-            | (Encoding::Markdown, Self::PlanArgs(_))
-            | (Encoding::Dot | Encoding::Mermaid, Self::GraphArgs(_)) => None,
+            | (Encoding::Yaml, Self::Render(_) | Self::Crds(_) | Self::Install(_))
+            | (Encoding::Markdown, Self::Plan(_))
+            | (Encoding::Dot | Encoding::Mermaid, Self::Graph(_)) => None,
             (Encoding::Yaml, _) => Some("only render, crds and install take -o yaml"),
             (Encoding::Markdown, _) => Some("only plan takes -o markdown"),
             (Encoding::Dot | Encoding::Mermaid, _) => {
@@ -104,21 +104,21 @@ impl Command {
         };
         problem.map_or(Ok(()), |it| Err(Failure::Usage(it.into())))?;
         let outcome = match self {
-            Self::UpArgs(up) => up.run(session).await,
-            Self::DownArgs(down) => down.run(session).await,
-            Self::PlanArgs(plan) => return plan.run(session).await,
-            Self::WhyArgs(why) => why.run(session).await,
-            Self::GraphArgs(graph) => graph.run(session).await,
-            Self::InitArgs(init) => init.run(session),
-            Self::RenderArgs(render) => render.run(session).await,
-            Self::TestArgs(test) => test.run(session).await,
-            Self::StatusArgs(status) => status.run(session).await,
+            Self::Up(up) => up.run(session).await,
+            Self::Down(down) => down.run(session).await,
+            Self::Plan(plan) => return plan.run(session).await,
+            Self::Why(why) => why.run(session).await,
+            Self::Graph(graph) => graph.run(session).await,
+            Self::Init(init) => init.run(session),
+            Self::Render(render) => render.run(session).await,
+            Self::Test(test) => test.run(session).await,
+            Self::Status(status) => status.run(session).await,
             Self::Crds(crds) => render::print(crds.choice().crds(), session),
-            Self::InstallArgs(install) => install.run(session).await,
-            Self::UninstallArgs(uninstall) => uninstall.run(session).await,
-            Self::OperatorArgs(operator) => operator.run(session).await,
-            Self::AgentArgs(agent) => agent.run(session).await,
-            Self::AgentRestartArgs(restart) => restart.run(session).await,
+            Self::Install(install) => install.run(session).await,
+            Self::Uninstall(uninstall) => uninstall.run(session).await,
+            Self::Operator(operator) => operator.run(session).await,
+            Self::Agent(agent) => agent.run(session).await,
+            Self::AgentRestart(restart) => restart.run(session).await,
             Self::Sandbox(sandbox) => sandbox.run(session).await,
             Self::Completions { shell } => completions(shell, session),
         };
@@ -127,7 +127,7 @@ impl Command {
 
     pub fn format(&self, encoding: Encoding) -> Format {
         match (encoding, self) {
-            (Encoding::Json, Self::RenderArgs(_) | Self::Crds(_) | Self::Completions { .. }) => {
+            (Encoding::Json, Self::Render(_) | Self::Crds(_) | Self::Completions { .. }) => {
                 Format::JsonDocuments
             }
             (Encoding::Json, _) => Format::JsonEvents,
