@@ -46,6 +46,11 @@ impl Controller {
         }
     }
 
+    /// The controller with that [`Self::name`].
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.name() == name)
+    }
+
     /// What it does, in one line for `--help`.
     pub fn purpose(self) -> &'static str {
         match self {
@@ -83,10 +88,13 @@ impl Controller {
 }
 
 /// A set of controllers, such as `--controllers` names.
+#[derive(Clone)]
 pub struct Controllers(pub Vec<Controller>);
 
 impl Controllers {
     /// Those that run unless others are named. They have all the CRDs.
+    ///
+    /// `install` knows an earlier default by comparing with this list. If it changes, `earlier.rs` must learn the old one.
     pub fn defaults() -> Self {
         let mut controllers = Controller::ALL.to_vec();
         controllers.retain(|it| *it != Controller::Openshift);

@@ -100,14 +100,22 @@ pub fn certificate_of(deployment: &Object) -> Option<&str> {
 
 /// The names of the controllers that a Deployment runs.
 pub fn controllers(deployment: &Object) -> Vec<String> {
-    let mut arguments = deployment.list(&format!("{CONTAINER}/args")).iter();
-    match arguments.find_map(|it| text(it).strip_prefix(CONTROLLERS)) {
-        Some(names) => names.split(',').map(str::to_owned).collect(),
-        None => (Controllers::defaults()
-            .chosen()
-            .map(|it| it.name().to_owned()))
-        .collect(),
+    let (mut names, mut previous) = (Vec::new(), "");
+    for argument in deployment
+        .list(&format!("{CONTAINER}/args"))
+        .iter()
+        .map(text)
+    {
+        // Only a Deployment that `install` did not write has the flag and its value apart.
+        let apart = (previous == "--controllers").then_some(argument);
+        let value = argument.strip_prefix(CONTROLLERS).or(apart);
+        names.extend(value.into_iter().flat_map(|it| it.split(',')));
+        previous = argument;
     }
+    if names.is_empty() {
+        names.extend(Controllers::defaults().chosen().map(|it| it.name()));
+    }
+    names.into_iter().map(str::to_owned).collect()
 }
 
 /// What a Deployment sets for the operator, by name and without the values.
@@ -133,12 +141,12 @@ fn environment(given: &Pairs) -> Vec<Value> {
 }
 
 fn container(options: &Options) -> Value {
-    let names = Vec::from_iter(options.controllers.chosen().map(|it| it.name())).join(",");
+    let names = Vec::from_iter(options.controllers().chosen().map(|it| it.name())).join(",");
     let mut arguments = vec!["operator".to_owned(), format!("{CONTROLLERS}{names}")];
     arguments.extend_from_slice(&options.operator_flags);
     let mut container = json!({
         "name": "operator",
-        "image": options.image,
+        "image": options.image(),
         "args": arguments,
         "env": environment(&options.environment()),
         "ports": [

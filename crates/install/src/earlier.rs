@@ -1,6 +1,9 @@
 //! The options of the last `install`, which the next one keeps.
 //!
 //! To forget `--dry-run`, `--region` or the ServiceAccount's role would change what the operator does in AWS.
+//! To forget `--controllers` would widen its permissions, and to forget `--image` would stop it.
+
+use std::collections::BTreeSet;
 
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{
@@ -9,24 +12,98 @@ use windlass_engine::{
     object::{list, text},
 };
 
-use crate::{Error, OPERATOR, Options, deployment, options::RESERVED_FLAGS, usage};
+use crate::{
+    Controller, Controllers, Error, OPERATOR, Options, deployment,
+    options::{DEFAULT_REPOSITORY, RESERVED_FLAGS, VERSION},
+    usage,
+};
 
 const SERVICE_ACCOUNT: GroupKind = GroupKind::known("", "ServiceAccount");
 
-/// Adds the settings of the installed operator that the options do not mention. Gives a warning that names them.
-pub async fn keep(cluster: &Cluster, options: &mut Options) -> Result<Option<String>, Error> {
+/// Adds the settings of the installed operator that the options do not mention, or with `reset` only its image. Gives the warnings.
+pub async fn keep(
+    cluster: &Cluster,
+    options: &mut Options,
+    reset: bool,
+) -> Result<Vec<String>, Error> {
     let Some(live) = usage::operator(cluster).await? else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
+    let mut warnings = Vec::from_iter(keep_image(&live, options)?);
+    if reset {
+        warnings.extend(unrepeated_controllers(&live, options).map(|names| {
+            let names = names.join(",");
+            format!("the operator loses --controllers={names}, and gets the default controllers with their roles")
+        }));
+        return Ok(warnings);
+    }
     let account = usage::get(cluster, SERVICE_ACCOUNT, SYSTEM_NAMESPACE, OPERATOR).await?;
-    let mut kept = keep_flags(&live, options);
+    // The controllers come first, for they decide whether there is a webhook to keep a certificate for.
+    let mut kept = Vec::from_iter(keep_controllers(&live, options)?);
+    kept.extend(keep_flags(&live, options));
     kept.extend(keep_environment(&live, options));
     kept.extend(keep_certificate(&live, options));
     kept.extend(keep_annotations(&account.unwrap_or_default(), options));
-    Ok((!kept.is_empty()).then(|| {
+    warnings.extend((!kept.is_empty()).then(|| {
         let kept = kept.join(", ");
         format!("the operator keeps {kept} from the last install; --reset-options drops what is not repeated")
-    }))
+    }));
+    Ok(warnings)
+}
+
+/// A default image follows this version, and another stays if it has this version's tag.
+///
+/// Any other is refused: the default could not be pulled, and to keep it would pass for an upgrade.
+fn keep_image(live: &Object, options: &mut Options) -> Result<Option<String>, Error> {
+    let image = text(&deployment::container_of(live)["image"]);
+    if options.image.is_some() || is_default_image(image) {
+        return Ok(None);
+    }
+    let name = image.split('@').next().unwrap_or(image);
+    let tag = name.rsplit_once(':').map_or("", |(_, tag)| tag);
+    if tag.strip_prefix('v').unwrap_or(tag) != VERSION {
+        return Err(Error::failed(format!(
+            "the operator runs the image {image}, which is not tagged {VERSION} as this Windlass is; pass --image with an image of {VERSION} to upgrade it, or --image {image} to keep it"
+        )));
+    }
+    options.image = Some(image.to_owned());
+    Ok(Some(format!(
+        "the operator keeps the image {image} from the last install; --image replaces it"
+    )))
+}
+
+/// Whether some version of Windlass has it as its default. `localhost/windlass:dev` was somebody's choice.
+fn is_default_image(image: &str) -> bool {
+    let Some((DEFAULT_REPOSITORY, tag)) = image.split_once(':') else {
+        return false;
+    };
+    let release = tag.split('-').next().unwrap_or(tag);
+    release
+        .split('.')
+        .map(|it| it.parse::<u64>().is_ok())
+        .eq([true; 3])
+}
+
+/// The names of the live controllers, unless they are the default ones or the options name others.
+fn unrepeated_controllers(live: &Object, options: &Options) -> Option<Vec<String>> {
+    let (names, defaults) = (deployment::controllers(live), Controllers::defaults());
+    let is_default = BTreeSet::from_iter(names.iter().map(String::as_str))
+        == defaults.chosen().map(Controller::name).collect();
+    (options.controllers.is_none() && !is_default).then_some(names)
+}
+
+fn keep_controllers(live: &Object, options: &mut Options) -> Result<Option<String>, Error> {
+    let Some(names) = unrepeated_controllers(live, options) else {
+        return Ok(None);
+    };
+    let known = |name: &String| {
+        Controller::named(name).ok_or_else(|| Error::failed(format!(
+            "the operator runs the controller {name}, which this Windlass does not have; name those that should run with --controllers"
+        )))
+    };
+    let controllers = names.iter().map(known).collect::<Result<_, _>>()?;
+    options.controllers = Some(Controllers(controllers));
+    Ok(Some(format!("--controllers={}", names.join(","))))
 }
 
 fn flag_name(argument: &str) -> Option<&str> {
@@ -99,13 +176,14 @@ fn keep_annotations(account: &Object, options: &mut Options) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::Controllers;
 
     fn options(certificate: Option<&str>, variables: &[(&str, &str)], flags: &str) -> Options {
         Options {
-            controllers: Controllers::defaults(),
-            image: "windlass".to_owned(),
+            controllers: None,
+            image: None,
             operator_env: Vec::from_iter(variables.iter().map(|it| (it.0.into(), it.1.into()))),
             operator_env_from: Vec::new(),
             service_account_annotation: Vec::new(),
@@ -131,5 +209,63 @@ mod tests {
         assert_eq!(Vec::from_iter(next.environment().into_values()), ["1", "3"]);
         keep_certificate(&live, &mut next).unwrap();
         assert_eq!(next.webhook_cert_secret.unwrap(), "tls");
+    }
+
+    fn running(image: &str, arguments: &str) -> Object {
+        let container = json!({"image": image, "args": Vec::from_iter(arguments.split(' '))});
+        Object(json!({"spec": {"template": {"spec": {"containers": [container]}}}}))
+    }
+
+    #[test]
+    fn an_image_is_followed_kept_or_refused() {
+        let next = |image: &str| {
+            let mut next = options(None, &[], "");
+            keep_image(&running(image, ""), &mut next).map(|_| next.image())
+        };
+        for default in ["localhost/windlass:0.0.1", "localhost/windlass:9.0.0-rc.1"] {
+            assert_eq!(
+                next(default).unwrap(),
+                format!("localhost/windlass:{VERSION}")
+            );
+        }
+        for current in [
+            "r.test/w:#",
+            "r.test:5000/w:v#",
+            "localhost/windlass:#@sha256:ab",
+        ] {
+            let image = current.replace('#', VERSION);
+            assert_eq!(next(&image).unwrap(), image);
+        }
+        for other in [
+            "r.test/w:0.0.1",
+            "r.test/w:1#",
+            "r.test:5000/w",
+            "r.test/w@sha256:ab",
+            "localhost/windlass:dev",
+        ] {
+            let image = other.replace('#', VERSION);
+            let refusal = next(&image).unwrap_err().to_string();
+            assert!(refusal.contains(&format!("--image {image}")), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn controllers_are_kept_unless_they_are_the_default_ones() {
+        let next = |arguments: &str| {
+            let mut next = options(None, &[], "");
+            keep_controllers(&running("", arguments), &mut next)
+                .map(|_| next.controllers.map(|it| it.0))
+        };
+        for default in [
+            "operator",
+            "--controllers=stack,component,rollout,authproxy,autopilot",
+        ] {
+            assert_eq!(next(default).unwrap(), None);
+        }
+        for stack in ["--controllers=stack", "--controllers stack --dry-run"] {
+            assert_eq!(next(stack).unwrap(), Some(vec![Controller::Stack]));
+        }
+        let refusal = next("--controllers=stack,kraken").unwrap_err().to_string();
+        assert!(refusal.contains("controller kraken"), "{refusal}");
     }
 }

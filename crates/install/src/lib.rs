@@ -73,7 +73,7 @@ pub fn blueprint(options: &Options) -> Blueprint {
             ..ComponentSpec::default()
         },
     };
-    let access = access::objects(&options.controllers, &options.account_annotations());
+    let access = access::objects(&options.controllers(), &options.account_annotations());
     let services = options.serves_webhook().then(webhook::services);
     let mut operator = Vec::from_iter(services.into_iter().flatten());
     operator.extend([disruption_budget(), deployment(options)]);
@@ -95,7 +95,8 @@ pub fn blueprint(options: &Options) -> Blueprint {
 /// All that an installation consists of, in an order in which it can be applied.
 pub fn manifests(options: &Options) -> Vec<Object> {
     let components = blueprint(options).components.into_iter();
-    let prerequisites = [namespace()].into_iter().chain(options.controllers.crds());
+    let controllers = options.controllers();
+    let prerequisites = [namespace()].into_iter().chain(controllers.crds());
     prerequisites
         .chain(components.flat_map(|it| it.spec.objects))
         .collect()

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::{Controller, Controllers};
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// With the version as its tag, the name that `cargo xtask image` gives. No public registry can answer for it.
+pub const DEFAULT_REPOSITORY: &str = "localhost/windlass";
 /// The Deployment and the records show their values to anyone who can read them.
 const SECRET_VARIABLES: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 /// The operator's flags that the roles, the ports and the probes depend on.
@@ -20,10 +23,10 @@ pub type Pairs = BTreeMap<String, String>;
 
 /// The settings of an installation.
 pub struct Options {
-    /// The controllers that the operator runs.
-    pub controllers: Controllers,
-    /// The operator's image.
-    pub image: String,
+    /// The controllers that the operator runs, unless they are the default ones.
+    pub controllers: Option<Controllers>,
+    /// The operator's image, unless it is the default one.
+    pub image: Option<String>,
     /// The variables of its environment. Of two with one name, the last counts.
     pub operator_env: Vec<(String, String)>,
     /// The Secrets whose keys become such variables.
@@ -37,9 +40,21 @@ pub struct Options {
 }
 
 impl Options {
+    /// The controllers that the operator runs.
+    pub fn controllers(&self) -> Controllers {
+        self.controllers
+            .clone()
+            .unwrap_or_else(Controllers::defaults)
+    }
+
+    pub(crate) fn image(&self) -> String {
+        let default = || format!("{DEFAULT_REPOSITORY}:{VERSION}");
+        self.image.clone().unwrap_or_else(default)
+    }
+
     /// Whether the operator serves the admission webhook.
     pub fn serves_webhook(&self) -> bool {
-        self.controllers.has(Controller::Authproxy)
+        self.controllers().has(Controller::Authproxy)
     }
 
     /// The operator's variables, by name.

@@ -19,7 +19,7 @@ use crate::{
 pub struct Preflight<'a> {
     /// Take over what another tool made.
     pub adopt: bool,
-    /// Drop the options of the last install that are not given again.
+    /// Drop the options of the last install that are not given again, except the image.
     pub reset_options: bool,
     /// The flags that point kubectl at the cluster, for the commands in warnings.
     pub kubectl_flags: &'a str,
@@ -36,19 +36,18 @@ impl Preflight<'_> {
         cluster: &Cluster,
         options: &mut Options,
     ) -> Result<Predecessors, Error> {
-        let predecessors = Predecessors::find(cluster, &options.controllers).await?;
+        // Every check depends on which controllers run, so this is first.
+        let kept = earlier::keep(cluster, options, self.reset_options).await?;
+        let advice = "that is from the last install, and --reset-options drops it";
+        (self.check_options)(options).map_err(|why| Error::Usage(format!("{why}; {advice}")))?;
+        let predecessors = Predecessors::find(cluster, &options.controllers()).await?;
         let mut warnings = predecessors.check(self.adopt, self.kubectl_flags)?;
-        if !self.reset_options {
-            warnings.extend(earlier::keep(cluster, options).await?);
-            let advice = "that is from the last install, and --reset-options drops it";
-            (self.check_options)(options)
-                .map_err(|why| Error::Usage(format!("{why}; {advice}")))?;
-        }
+        warnings.extend(kept);
         warnings.extend(self.check(cluster, options).await?);
         for message in warnings {
             self.reporter.emit(Event::Warning { message });
         }
-        for crd in crds::of(&options.controllers) {
+        for crd in crds::of(&options.controllers()) {
             crds::install(cluster, &crd, self.adopt).await?;
         }
         Ok(predecessors)
@@ -56,9 +55,9 @@ impl Preflight<'_> {
 
     /// Refuses what would do harm, and gives the warnings.
     async fn check(&self, cluster: &Cluster, options: &Options) -> Result<Vec<String>, Error> {
-        let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers));
+        let (mut warnings, crds) = (Vec::new(), crds::of(&options.controllers()));
         if let Some(live) = usage::operator(cluster).await? {
-            check_nothing_is_stranded(cluster, &live, &options.controllers).await?;
+            check_nothing_is_stranded(cluster, &live, &options.controllers()).await?;
             warnings.extend(forgotten_settings(&live, &deployment::deployment(options)));
         }
         for wanted in &crds {

@@ -6,9 +6,6 @@ use clap::{
 };
 use windlass_install::{Controller, Controllers, Options};
 
-/// The tag that `cargo xtask image` gives. No public registry can answer for it.
-const DEFAULT_IMAGE: &str = concat!("localhost/windlass:", env!("CARGO_PKG_VERSION"));
-
 #[derive(Args)]
 pub struct ControllerFlags {
     /// The controllers, separated by commas
@@ -30,11 +27,12 @@ impl ControllerFlags {
 
 #[derive(Args)]
 pub struct InstallFlags {
-    #[command(flatten)]
-    controllers: ControllerFlags,
-    /// The operator's image
-    #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image)]
-    image: String,
+    /// The controllers, separated by commas [default: those of the last install, else all but openshift]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = controller())]
+    controllers: Option<Vec<Controller>>,
+    /// The operator's image [default: that of the last install if it has this version's tag; at first, localhost/windlass:VERSION]
+    #[arg(long, value_parser = image)]
+    image: Option<String>,
     /// A variable in the operator's environment; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     operator_env: Vec<(String, String)>,
@@ -55,7 +53,7 @@ pub struct InstallFlags {
 impl From<InstallFlags> for Options {
     fn from(flags: InstallFlags) -> Self {
         Self {
-            controllers: flags.controllers.choice(),
+            controllers: flags.controllers.map(Controllers),
             image: flags.image,
             operator_env: flags.operator_env,
             operator_env_from: flags.operator_env_from,
@@ -68,10 +66,8 @@ impl From<InstallFlags> for Options {
 
 fn controller() -> impl TypedValueParser<Value = Controller> {
     let values = Controller::ALL.map(|it| PossibleValue::new(it.name()).help(it.purpose()));
-    PossibleValuesParser::new(values).try_map(|name| {
-        let found = Controller::ALL.into_iter().find(|it| it.name() == name);
-        found.ok_or("expected the name of a controller")
-    })
+    PossibleValuesParser::new(values)
+        .try_map(|name| Controller::named(&name).ok_or("expected the name of a controller"))
 }
 
 fn consists_of(text: &str, punctuation: &str) -> bool {

@@ -23,7 +23,7 @@ pub struct InstallArgs {
     /// Take over an installation or a CRD that another tool made, or from the Cloud SQL Proxy Operator
     #[arg(long)]
     adopt: bool,
-    /// Drop the operator's flags, variables, annotations and certificate that are not given again
+    /// Drop the operator's choice of controllers, flags, variables, annotations and certificate that are not given again
     #[arg(long)]
     reset_options: bool,
 }
@@ -125,7 +125,7 @@ fn check_options(options: &Options) -> Result<(), String> {
         return Err("--webhook-cert-secret needs the controller authproxy".to_owned());
     }
     let is_unset = |name: &&str| !options.environment().contains_key(*name);
-    if options.controllers.has(Controller::Openshift)
+    if options.controllers().has(Controller::Openshift)
         && options.operator_env_from.is_empty()
         && let Some(name) = IMAGE_VARIABLES.into_iter().find(is_unset)
     {

@@ -1,6 +1,7 @@
 //! `crds`, `install` and `uninstall`, the chart, and the operator that the sandbox runs.
 
 mod crds;
+mod earlier;
 mod webhook;
 
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
