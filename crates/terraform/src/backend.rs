@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use crate::{Cause, Problem, files, layout::LastBackend, literal};
+use crate::{Cause, Problem, Workspace, files, layout::LastBackend, literal};
 
 /// The settings that say which bucket, container or namespace holds the states.
 const STORE_SETTINGS: [&str; 4] = [
@@ -80,20 +80,13 @@ impl FromStr for BackendKind {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let all = [
-            Self::Local,
-            Self::S3,
-            Self::AzureRm,
-            Self::Kubernetes,
-            Self::None,
-        ];
-        let found = all.into_iter().find(|kind| kind.name() == text);
-        found
-            .or(text.is_empty().then_some(Self::Local))
-            .ok_or_else(|| {
-                let reason = format!("{text:?} is none of {}", all.map(Self::name).join(", "));
-                Problem::setting("terraform.backend.type", reason)
-            })
+        use BackendKind::*;
+        let all = [Local, S3, AzureRm, Kubernetes, None];
+        let name = if text.is_empty() { "local" } else { text };
+        all.into_iter().find(|it| it.name() == name).ok_or_else(|| {
+            let reason = format!("{text:?} is none of {}", all.map(Self::name).join(", "));
+            Problem::setting("terraform.backend.type", reason)
+        })
     }
 }
 
@@ -118,8 +111,8 @@ impl Backend {
             && store.all(|key| self.setting(key).is_none_or(|now| is_same(key, &now)))
     }
 
-    /// The values of `-backend-config` for a remote backend. Later ones override earlier ones.
-    pub(crate) fn config(&self, id: &str) -> Vec<String> {
+    /// The settings as values of `-backend-config`. Later ones override earlier ones.
+    fn config(&self, id: &str) -> Vec<String> {
         let (key, address) = self.address(id);
         let others = self.settings.keys().filter(|it| *it != key);
         let others = others.filter_map(|it| Some(format!("{it}={}", self.setting(it)?)));
@@ -155,7 +148,7 @@ impl Backend {
 }
 
 /// The context's `backend.tfvars`, if it has one by now.
-pub fn settings_file(context_dir: &Path) -> Result<Option<PathBuf>, Cause> {
+fn settings_file(context_dir: &Path) -> Result<Option<PathBuf>, Cause> {
     for name in ["backend.tfvars", "terraform/backend.tfvars"] {
         let file = context_dir.join(name);
         if files::exists(&file)? {
@@ -163,6 +156,21 @@ pub fn settings_file(context_dir: &Path) -> Result<Option<PathBuf>, Cause> {
         }
     }
     Ok(None)
+}
+
+/// All values of `-backend-config` for a component's remote state, for an `init` that runs in `work_dir`.
+pub fn remote_config(
+    workspace: &Workspace,
+    id: &str,
+    work_dir: &Path,
+) -> Result<Vec<String>, Cause> {
+    let mut config = workspace.backend.config(id);
+    if let Some(file) = settings_file(&workspace.context_dir())? {
+        // The path is relative, because an `=` in the name of a folder above the project would make Terraform read it
+        // as a setting.
+        config.insert(0, files::relative(work_dir, &file)?);
+    }
+    Ok(config)
 }
 
 /// The value of `TF_CLI_ARGS_init`. Unlike arguments, it does not show credentials in `ps`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use crate::{
-    Component, Module, Problem, Terraform, Workspace,
+    Component, Error, Module, Problem, Terraform, Workspace,
     environment::{self, Variables, lookup},
     files,
     graph::Graph,
@@ -26,78 +26,80 @@ const CREDENTIALS: [&str; 6] = [
     "proxy",
 ];
 
-pub fn check(
-    mut workspace: Workspace,
-    components: Vec<Component>,
-) -> Result<Terraform, Vec<Problem>> {
-    let (mut problems, mut secrets) = (Vec::new(), Redactor::default());
-    match workspace.root.canonicalize() {
-        Ok(root) => workspace.root = root,
-        Err(error) => problems.push(Problem::setting("the project's root", error.to_string())),
-    }
-    problems.extend(names::folder("context", &workspace.context).err());
-    problems.extend(names::prefix("backend prefix", &workspace.backend.prefix).err());
-    // If the root, the context or the prefix is invalid, no file of the context may be read.
-    let has_folders = problems.is_empty();
-    let environment = if has_folders {
-        environment::shared(&workspace, &mut secrets, &mut problems)
-    } else {
-        workspace.environment.clone()
-    };
-    let search = lookup(&environment, "PATH").unwrap_or_default();
-    let program = program::find(workspace.driver.as_deref(), &search).unwrap_or_else(|problem| {
-        problems.extend((!components.is_empty()).then_some(problem));
-        "tofu".into()
-    });
-    settings(&workspace, &environment, &mut secrets, &mut problems);
-    separate_states(&workspace, &components, &mut problems);
-    let graph = Graph::new(&components, &mut problems);
-    let backend_component = find_backend_component(&workspace, &components, &mut problems);
-    let bootstrap = backend_component.map(|last| graph.closure(0..=last).into_keys().collect());
-
-    let mut all_checked = Vec::new();
-    for component in components {
-        let bad_names = bad_names(&component);
-        if bad_names.is_empty() && has_folders {
-            let id = component.id().to_owned();
-            match check_component(&workspace, component, program.ends_with("tofu")) {
-                Ok(checked) => all_checked.push(checked),
-                Err(reason) => problems.push(Problem::Component { id, reason }),
-            }
+impl Terraform {
+    /// Validates without running Terraform, and reports every mistake in one [`Error::Invalid`]. The components
+    /// must be in the blueprint's order, which decides which are applied before the backend exists.
+    pub fn check(mut workspace: Workspace, components: Vec<Component>) -> Result<Self, Error> {
+        let (mut problems, mut secrets) = (Vec::new(), Redactor::default());
+        match workspace.root.canonicalize() {
+            Ok(root) => workspace.root = root,
+            Err(error) => problems.push(Problem::setting("the project's root", error.to_string())),
         }
-        problems.extend(bad_names);
-    }
-    if !problems.is_empty() {
-        return Err(problems);
-    }
-    Ok(Terraform {
-        workspace,
-        program,
-        environment,
-        secrets,
-        components: all_checked,
-        graph,
-        backend_component,
-        bootstrap: bootstrap.unwrap_or_default(),
-    })
-}
+        problems.extend(names::folder("context", &workspace.context).err());
+        problems.extend(names::prefix("backend prefix", &workspace.backend.prefix).err());
+        // If the root, the context or the prefix is invalid, no file of the context may be read.
+        let has_folders = problems.is_empty();
+        let environment = if has_folders {
+            environment::shared(&workspace, &mut secrets, &mut problems)
+        } else {
+            workspace.environment.clone()
+        };
+        let search = lookup(&environment, "PATH").unwrap_or_default();
+        let program =
+            program::find(workspace.driver.as_deref(), &search).unwrap_or_else(|problem| {
+                problems.extend((!components.is_empty()).then_some(problem));
+                "tofu".into()
+            });
+        settings(&workspace, &environment, &mut secrets, &mut problems);
+        separate_states(&workspace, &components, &mut problems);
+        let graph = Graph::new(&components, &mut problems);
+        let backend_component = find_backend_component(&workspace, &components, &mut problems);
+        let bootstrap = backend_component.map(|last| graph.closure(0..=last).into_keys().collect());
 
-/// A [`Terraform`] with no components. Invalid settings are ignored, as they must not stop a project that does not
-/// use Terraform.
-pub fn without_components(workspace: Workspace) -> Terraform {
-    let (mut ignored, mut secrets) = (Vec::new(), Redactor::default());
-    let environment = environment::shared(&workspace, &mut secrets, &mut ignored);
-    let search = lookup(&environment, "PATH").unwrap_or_default();
-    Terraform {
-        program: program::find(workspace.driver.as_deref(), &search)
-            .unwrap_or_else(|_| "tofu".into()),
-        graph: Graph::new(&[], &mut ignored),
-        workspace,
-        environment,
-        secrets,
-        components: Vec::new(),
-        backend_component: None,
-        bootstrap: Default::default(),
+        let mut all_checked = Vec::new();
+        for component in components {
+            let bad_names = bad_names(&component);
+            if bad_names.is_empty() && has_folders {
+                let id = component.id().to_owned();
+                match check_component(&workspace, component, program.ends_with("tofu")) {
+                    Ok(checked) => all_checked.push(checked),
+                    Err(reason) => problems.push(Problem::Component { id, reason }),
+                }
+            }
+            problems.extend(bad_names);
+        }
+        if !problems.is_empty() {
+            return Err(Error::Invalid(problems));
+        }
+        Ok(Self {
+            workspace,
+            program,
+            environment,
+            secrets,
+            components: all_checked,
+            graph,
+            backend_component,
+            bootstrap: bootstrap.unwrap_or_default(),
+        })
+    }
+
+    /// A `Terraform` for a context that declares no component, which can still have [orphans](Self::orphans). Invalid
+    /// settings are ignored, as they must not stop a project that does not use Terraform.
+    pub fn without_components(workspace: Workspace) -> Self {
+        let (mut ignored, mut secrets) = (Vec::new(), Redactor::default());
+        let environment = environment::shared(&workspace, &mut secrets, &mut ignored);
+        let search = lookup(&environment, "PATH").unwrap_or_default();
+        Self {
+            program: program::find(workspace.driver.as_deref(), &search)
+                .unwrap_or_else(|_| "tofu".into()),
+            graph: Graph::new(&[], &mut ignored),
+            workspace,
+            environment,
+            secrets,
+            components: Vec::new(),
+            backend_component: None,
+            bootstrap: Default::default(),
+        }
     }
 }
 

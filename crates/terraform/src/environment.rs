@@ -26,12 +26,8 @@ pub fn shared(
         Variables::new()
     });
     for (key, value) in given.iter_mut().filter(|(_, it)| is_expression(it)) {
-        match workspace
-            .environment
-            .get(key)
-            .cloned()
-            .or_else(|| env::var(key).ok())
-        {
+        let evaluated = workspace.environment.get(key).cloned();
+        match evaluated.or_else(|| env::var(key).ok()) {
             Some(result) => *value = result,
             None => problems.push(Problem::setting(
                 format!("{key} in .env"),
@@ -41,10 +37,9 @@ pub fn shared(
         secrets.add_text(value);
     }
     given.values().for_each(|it| secrets.add_if_long(it));
-    workspace
-        .sensitive
-        .iter()
-        .for_each(|it| secrets.add_text(it));
+    for text in &workspace.sensitive {
+        secrets.add_text(text);
+    }
     given.extend(workspace.environment.clone());
 
     let context_dir = workspace.context_dir().display().to_string();

@@ -8,7 +8,7 @@ use crate::{DestructivePlan, Outputs, Step};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Bad input. Nothing was run or written.
-    #[error("{}", lines(.0))]
+    #[error("{}", Vec::from_iter(.0.iter().map(Problem::to_string)).join("\n"))]
     Invalid(Vec<Problem>),
     /// A component failed, or the user asked to stop. Running again continues.
     #[error("{0}")]
@@ -155,9 +155,4 @@ impl Cause {
         let path = path.into();
         |error| Self::Io { path, error }
     }
-}
-
-fn lines(problems: &[Problem]) -> String {
-    let lines: Vec<_> = problems.iter().map(Problem::to_string).collect();
-    lines.join("\n")
 }

@@ -25,10 +25,8 @@ impl Interface {
         let names = sources(&files::list(dir).map_err(|it| it.to_string())?, is_tofu);
         if names.is_empty() {
             // Applying it would destroy all that the state holds.
-            return Err(format!(
-                "no module at {}: it has no .tf file",
-                dir.display()
-            ));
+            let dir = dir.display();
+            return Err(format!("no module at {dir}: it has no .tf file"));
         }
         let mut interface = Self::default();
         for name in names {
@@ -46,11 +44,8 @@ impl Interface {
     }
 
     pub fn is_sensitive(&self, variable: &str) -> bool {
-        let mark = self
-            .variables
-            .get(variable)
-            .and_then(|it| it.get("sensitive"));
-        mark.is_some_and(|it| it == "true")
+        let mark = self.variables.get(variable).map(|it| it.get("sensitive"));
+        mark.flatten().is_some_and(|it| it == "true")
     }
 
     pub fn add_hcl(&mut self, text: &str) -> Result<(), String> {

@@ -44,10 +44,9 @@ impl Layout {
         } else {
             (workspace.scratch_dir(), generated.clone())
         };
-        let work_dir = if component.needs_shim() {
-            shim
-        } else {
-            module_dir.clone()
+        let work_dir = match component.needs_shim() {
+            true => shim,
+            false => module_dir.clone(),
         };
         Ok(Self {
             module_dir,
@@ -72,18 +71,14 @@ impl Layout {
         files::with_suffix(&self.state_file, ".copied")
     }
 
-    /// The type of the backend that the last `init` used, unless that was `local`.
-    pub fn last_remote(&self) -> Result<Option<String>, Cause> {
-        Ok(LastBackend::read(&self.data_dir)?.map(|it| it.kind))
-    }
-
     /// Creates the folders as private ones, before Terraform creates them readable to all.
     pub fn create_dirs(&self, location: StateLocation) -> Result<(), Cause> {
-        let state_dir = self
-            .state_file
-            .parent()
-            .filter(|_| location == StateLocation::Local);
-        state_dir.map(files::create_dir).transpose()?;
+        if location == StateLocation::Local {
+            self.state_file
+                .parent()
+                .map(files::create_dir)
+                .transpose()?;
+        }
         files::create_dir(&self.data_dir)
     }
 

@@ -11,7 +11,6 @@ mod backend;
 mod check;
 mod component;
 mod component_plan;
-mod consent;
 mod destroy_action;
 mod environment;
 mod error;
@@ -37,8 +36,7 @@ mod workspace;
 
 pub use backend::{Backend, BackendKind};
 pub use component::{Component, Module, makes_cluster};
-pub use component_plan::Forecast;
-pub use consent::DestructivePlan;
+pub use component_plan::{DestructivePlan, Forecast};
 pub use destroy_action::{Fate, Staying};
 pub use environment::env_expressions;
 pub use error::{Cause, Error, Failure, Incomplete, Problem};

@@ -25,12 +25,9 @@ pub fn parse(line: &[u8]) -> Option<Message> {
         }
         "change_summary" => Some(Message::Summary(line["@message"].as_str()?.to_owned())),
         "planned_change" => {
-            let [action, address] = [
-                &line["change"]["action"],
-                &line["change"]["resource"]["addr"],
-            ];
-            let [action, address] =
-                [action, address].map(|it| it.as_str().unwrap_or_default().to_owned());
+            let fields =
+                ["/change/action", "/change/resource/addr"].map(|it| line.pointer(it)?.as_str());
+            let [action, address] = fields.map(|it| it.unwrap_or_default().to_owned());
             Some(Message::Change(action, address))
         }
         "outputs" => {
@@ -58,9 +55,8 @@ fn diagnostic(diagnostic: &Value) -> Option<Message> {
         return Some(Message::Warning(text));
     }
     let detail = diagnostic["detail"].as_str().unwrap_or_default();
-    Some(Message::Error(
-        format!("{text}\n{detail}").trim().to_owned(),
-    ))
+    let text = format!("{text}\n{detail}");
+    Some(Message::Error(text.trim().to_owned()))
 }
 
 #[cfg(test)]

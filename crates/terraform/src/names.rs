@@ -4,26 +4,18 @@ use crate::Problem;
 
 /// Refuses what is not a plain relative path.
 pub fn path(what: &'static str, text: &str) -> Result<(), Problem> {
-    match invalid_reason(text) {
-        None => Ok(()),
-        Some(reason) => Err(bad(what, text, reason)),
-    }
+    refuse(what, text, invalid_reason(text))
 }
 
 /// Refuses what is not the name of one folder.
 pub fn folder(what: &'static str, text: &str) -> Result<(), Problem> {
-    if text.contains('/') {
-        return Err(bad(what, text, "has a slash"));
-    }
-    path(what, text)
+    let slash = text.contains('/').then_some("has a slash");
+    refuse(what, text, slash.or(invalid_reason(text)))
 }
 
 /// Refuses a prefix that leaves its folder. It may be empty, or have slashes at its ends.
 pub fn prefix(what: &'static str, text: &str) -> Result<(), Problem> {
-    match parts(text).find_map(invalid_reason) {
-        None => Ok(()),
-        Some(reason) => Err(bad(what, text, reason)),
-    }
+    refuse(what, text, parts(text).find_map(invalid_reason))
 }
 
 /// The folders that a prefix adds.
@@ -31,9 +23,11 @@ pub fn parts(prefix: &str) -> impl Iterator<Item = &str> {
     prefix.split('/').filter(|it| !matches!(*it, "" | "."))
 }
 
-fn bad(what: &'static str, text: &str, reason: &'static str) -> Problem {
+fn refuse(what: &'static str, text: &str, reason: Option<&'static str>) -> Result<(), Problem> {
     let text = text.to_owned();
-    Problem::BadName { what, text, reason }
+    reason.map_or(Ok(()), |reason| {
+        Err(Problem::BadName { what, text, reason })
+    })
 }
 
 fn invalid_reason(text: &str) -> Option<&'static str> {

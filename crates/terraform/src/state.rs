@@ -79,10 +79,8 @@ impl State {
             let name = ["module", "mode", "type", "name"].map(|key| &resource[key]);
             for it in resource["instances"].as_array().into_iter().flatten() {
                 let address = json!([name, it["index_key"], it["deposed"]]).to_string();
-                found.insert(
-                    address,
-                    ["status", "attributes", "attributes_flat"].map(|key| &it[key]),
-                );
+                let values = ["status", "attributes", "attributes_flat"].map(|key| &it[key]);
+                found.insert(address, values);
             }
         }
         found
@@ -90,18 +88,12 @@ impl State {
 
     /// The addresses of the managed resources, without the keys of their instances, which may be secret.
     pub fn addresses(&self) -> Vec<String> {
-        let managed = self
-            .resources
-            .iter()
-            .filter(|it| it["mode"] == "managed" && it["instances"][0].is_object());
+        let is_managed = |it: &&Value| it["mode"] == "managed" && it["instances"][0].is_object();
         let address = |it: &Value| {
-            Vec::from_iter(
-                ["module", "type", "name"]
-                    .iter()
-                    .filter_map(|key| it[key].as_str()),
-            )
-            .join(".")
+            let parts = ["module", "type", "name"].map(|key| it[key].as_str());
+            Vec::from_iter(parts.into_iter().flatten()).join(".")
         };
+        let managed = self.resources.iter().filter(is_managed);
         managed.map(address).collect()
     }
 

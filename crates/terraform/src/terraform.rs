@@ -10,7 +10,7 @@ use windlass_external::process::Command;
 
 use crate::{
     BackendKind, Component, Error, Fate, Forecast, InputSource, Observer, Outputs, Problem,
-    Staying, Workspace, check, destroy_action,
+    Staying, Workspace, destroy_action,
     environment::{self, Variables},
     graph::Graph,
     interface::Interface,
@@ -42,28 +42,6 @@ pub(crate) struct CheckedComponent {
 }
 
 impl Terraform {
-    /// Validates without running Terraform, and reports every mistake in one [`Error::Invalid`]. The components
-    /// must be in the blueprint's order, which decides which are applied before the backend exists.
-    pub fn check(workspace: Workspace, components: Vec<Component>) -> Result<Self, Error> {
-        check::check(workspace, components).map_err(Error::Invalid)
-    }
-
-    /// A `Terraform` for a context that declares no component, which can still have [orphans](Self::orphans).
-    pub fn without_components(workspace: Workspace) -> Self {
-        check::without_components(workspace)
-    }
-
-    /// Applies each component as soon as those that it needs are applied, and gives all outputs.
-    ///
-    /// Each is planned first, and a plan that destroys resources needs the observer's consent.
-    pub async fn apply(
-        &self,
-        inputs: &InputSource<'_>,
-        observer: &Observer,
-    ) -> Result<Outputs, Error> {
-        Run::new(self, observer).apply(inputs).await
-    }
-
     /// The plan of each component, in order, and the outputs of the components whose outputs would not change.
     pub async fn plan(
         &self,
@@ -91,29 +69,12 @@ impl Terraform {
         Ok(run.outputs_of(&run.read_states().await?))
     }
 
-    /// The ids of the components whose state holds resources. An unreadable state is an error.
-    pub async fn with_state(&self, observer: &Observer) -> Result<BTreeSet<String>, Error> {
-        Ok(self.resources(observer).await?.into_keys().collect())
-    }
-
     /// What [`destroy`](Self::destroy) would do with each component, in its order, or why it
     /// would refuse. It runs nothing.
     pub fn fates(&self, staying: Staying) -> Result<Vec<(String, Fate)>, Error> {
         let actions = self.decide(staying)?;
         let entry = |index: &usize| (self.id(*index).to_owned(), actions[*index].clone());
         Ok(self.graph.order.iter().rev().map(entry).collect())
-    }
-
-    /// Destroys each component once all that need it are gone. Unless it can read every state, it
-    /// destroys nothing.
-    pub async fn destroy(
-        &self,
-        staying: Staying,
-        inputs: &InputSource<'_>,
-        observer: &Observer,
-    ) -> Result<(), Error> {
-        let actions = self.decide(staying)?;
-        Run::new(self, observer).destroy(&actions, inputs).await
     }
 
     pub(crate) fn id(&self, index: usize) -> &str {
@@ -135,18 +96,14 @@ impl Terraform {
         command
     }
 
-    fn decide(&self, staying: Staying) -> Result<Vec<Fate>, Error> {
+    pub(crate) fn decide(&self, staying: Staying) -> Result<Vec<Fate>, Error> {
         let is_in_cluster = self.workspace.backend.kind == BackendKind::Kubernetes;
         if is_in_cluster && self.backend_component.is_none() && !self.components.is_empty() {
             let reason = "state is kept in a cluster, so name the component that makes the cluster";
             return Err(Error::Invalid(vec![Problem::setting("backend", reason)]));
         }
         let components: Vec<_> = self.components.iter().map(|it| &it.component).collect();
-        Ok(destroy_action::decide(
-            &components,
-            &self.graph,
-            &self.bootstrap,
-            staying,
-        ))
+        let actions = destroy_action::decide(&components, &self.graph, &self.bootstrap, staying);
+        Ok(actions)
     }
 }

@@ -30,17 +30,6 @@ pub struct Input {
     pub sensitive: bool,
 }
 
-impl Input {
-    /// An input that is neither deferred nor sensitive.
-    pub fn plain(value: impl Into<Value>) -> Self {
-        Self {
-            value: value.into(),
-            deferred: false,
-            sensitive: false,
-        }
-    }
-}
-
 /// The value of one output.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 pub struct Output {

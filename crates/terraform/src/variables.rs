@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Inputs, environment::Variables, interface::Interface, literal};
+use crate::{Input, Inputs, environment::Variables, interface::Interface, literal};
 
 /// Inputs cannot set these; a module relies on them to find its own context.
 const RESERVED: [&str; 3] = ["context_id", "context_path", "os_type"];
@@ -38,13 +38,9 @@ pub fn split(inputs: &Inputs, interface: &Interface) -> SplitInputs {
 
 /// The inputs that have a value and no variable. Windsor runs on with those, so they cannot be refused.
 pub fn undeclared<'a>(inputs: &'a Inputs, interface: &Interface) -> Vec<&'a String> {
-    let given = inputs
-        .iter()
-        .filter(|(_, it)| !it.value.is_null() && it.value != "");
-    let names = given.map(|(name, _)| name);
-    names
-        .filter(|it| !interface.variables.contains_key(*it))
-        .collect()
+    let has_value = |it: &Input| !it.value.is_null() && it.value != "";
+    let names = inputs.iter().filter(|it| has_value(it.1)).map(|it| it.0);
+    Vec::from_iter(names.filter(|it| !interface.variables.contains_key(*it)))
 }
 
 /// The text of a `TF_VAR_` variable. Terraform takes it literally if the variable's type is primitive or missing,
@@ -67,7 +63,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Input;
 
     #[test]
     fn each_input_goes_to_the_file_or_the_environment_or_is_dropped() {

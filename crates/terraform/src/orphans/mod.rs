@@ -64,11 +64,10 @@ impl Terraform {
     /// Whether any component has ever run for this context in this folder.
     pub fn has_traces(&self) -> bool {
         let bases = self.workspace.state_bases();
-        (bases.iter()).any(|base| {
-            [STATES_DIR, DATA_DIRS]
-                .iter()
-                .any(|it| base.join(it).exists())
-        })
+        let mut folders = bases
+            .iter()
+            .flat_map(|it| [it.join(STATES_DIR), it.join(DATA_DIRS)]);
+        folders.any(|it| it.exists())
     }
 
     /// Whether there may be states that this folder has no record of, as in a fresh clone.
@@ -82,8 +81,6 @@ fn abandoned(file: &Path) -> PathBuf {
 }
 
 fn id_below(parent: &Path, dir: &Path) -> String {
-    dir.strip_prefix(parent)
-        .unwrap_or(dir)
-        .display()
-        .to_string()
+    let below = dir.strip_prefix(parent).unwrap_or(dir);
+    below.display().to_string()
 }

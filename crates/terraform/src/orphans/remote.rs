@@ -1,7 +1,7 @@
 //! Finds the orphans in remote backends. A backend cannot be listed, so each state is found by a record that its
 //! component left.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{Orphan, abandoned, id_below, state_reader::StateReader};
 use crate::{
@@ -17,9 +17,8 @@ pub async fn find(
 ) -> Result<Vec<Orphan>, Cause> {
     let mut orphans = Vec::new();
     for (id, data_dir, last) in unused_backends(terraform)? {
-        let state = StateReader::of_last(terraform, &last)?
-            .read(observer)
-            .await?;
+        let reader = StateReader::of_last(terraform, &last)?;
+        let state = reader.read(observer).await?;
         let file = data_dir.join(STATE_FILE);
         match Orphan::of(id, file.clone(), state) {
             Some(orphan) => orphans.push(orphan),
@@ -80,14 +79,14 @@ fn may_have_unrecorded_state(terraform: &Terraform, id: &str) -> Result<bool, Ca
     {
         return Ok(false);
     }
-    let is_recorded = |base: &Path| {
+    for base in workspace.state_bases() {
         let data_dir = base.join(DATA_DIRS).join(id);
-        Ok::<_, Cause>(
-            LastBackend::read(&data_dir)?.is_some()
-                || files::exists(&abandoned(&data_dir.join(STATE_FILE)))?
-                || files::exists(&layout::state_file(base, workspace, id))?,
-        )
-    };
-    let [old, new] = workspace.state_bases();
-    Ok(!is_recorded(&old)? && !is_recorded(&new)?)
+        if LastBackend::read(&data_dir)?.is_some()
+            || files::exists(&abandoned(&data_dir.join(STATE_FILE)))?
+            || files::exists(&layout::state_file(&base, workspace, id))?
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

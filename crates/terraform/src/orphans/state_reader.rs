@@ -36,10 +36,7 @@ impl<'a> StateReader<'a> {
     pub fn of_id(terraform: &'a Terraform, id: &str) -> Result<Self, Cause> {
         let workspace = &terraform.workspace;
         let mut reader = Self::new(terraform, workspace.backend.kind.name(), &Map::new())?;
-        let file = backend::settings_file(&workspace.context_dir())?;
-        let file = file.map(|it| files::relative(reader.dir.path(), &it));
-        reader.config.extend(file.transpose()?);
-        reader.config.extend(workspace.backend.config(id));
+        reader.config = backend::remote_config(workspace, id, reader.dir.path())?;
         Ok(reader)
     }
 
@@ -66,16 +63,15 @@ impl<'a> StateReader<'a> {
         // after it has set up the backend.
         let init = ["init", "-input=false", "-no-color", "-plugin-dir=."];
         let init_error = self.run(&init, observer).await?.err();
-        Ok(
-            match self.run(&["state", "pull", "-no-color"], observer).await? {
-                Ok(text) => State::parse(text),
-                Err(error) => {
-                    let error = init_error.unwrap_or(error);
-                    let is_gone = self.kind.is_some_and(|it| it.is_not_found_error(&error));
-                    is_gone.then_some(None).ok_or(error)
-                }
-            },
-        )
+        let pulled = self.run(&["state", "pull", "-no-color"], observer).await?;
+        Ok(match pulled {
+            Ok(text) => State::parse(text),
+            Err(error) => {
+                let error = init_error.unwrap_or(error);
+                let is_gone = self.kind.is_some_and(|it| it.is_not_found_error(&error));
+                is_gone.then_some(None).ok_or(error)
+            }
+        })
     }
 
     /// Saves the file that says where the state is, as the component's own `init` would have.
@@ -98,9 +94,8 @@ impl<'a> StateReader<'a> {
             .input("")
             .env("TF_CLI_ARGS_init", backend::init_arguments(&self.config));
         let collect = |line: &[u8]| stdout.extend_from_slice(line);
-        let exit = command
-            .run_interruptible(observer.stop.clone(), collect)
-            .await;
+        let stop = observer.stop.clone();
+        let exit = command.run_interruptible(stop, collect).await;
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.was_interrupted {
             return Err(Cause::Stopped);

@@ -3,39 +3,48 @@
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use super::{Aborted, Run};
+use super::{Aborted, Run, commands::Invocation};
 use crate::{
-    Cause, DestructivePlan, Error, Incomplete, InputSource, Outcome, Outputs, StateLocation,
+    Cause, DestructivePlan, Error, Incomplete, InputSource, Observer, Outcome, Outputs,
+    StateLocation, Step, Terraform, files,
 };
 
-impl Run<'_> {
-    pub async fn apply(&self, inputs: &InputSource<'_>) -> Result<Outputs, Error> {
-        let known = Mutex::default();
-        let result = self.apply_phases(inputs, &known).await;
+/// Part of the error with which versions without ephemeral variables refuse a variable file. They refuse before
+/// they change anything.
+const TAKES_NO_VARIABLES: &str = "when applying a saved plan";
+
+impl Terraform {
+    /// Applies each component as soon as those that it needs are applied, and gives all outputs.
+    ///
+    /// Each is planned first, and a plan that destroys resources needs the observer's consent.
+    pub async fn apply(
+        &self,
+        inputs: &InputSource<'_>,
+        observer: &Observer,
+    ) -> Result<Outputs, Error> {
+        let (run, known) = (Run::new(self, observer), Mutex::default());
+        let result = run.apply(inputs, &known).await;
         let outputs = known.into_inner();
         if result.is_ok() {
             return Ok(outputs);
         }
-        self.end_the_rest();
+        run.end_the_rest();
+        let incomplete = run.take_incomplete();
         Err(Error::Incomplete(Incomplete {
             outputs,
-            ..self.take_incomplete()
+            ..incomplete
         }))
     }
+}
 
-    async fn apply_phases(
-        &self,
-        inputs: &InputSource<'_>,
-        known: &Mutex<Outputs>,
-    ) -> Result<(), Aborted> {
+impl Run<'_> {
+    async fn apply(&self, inputs: &InputSource<'_>, known: &Mutex<Outputs>) -> Result<(), Aborted> {
         let terraform = self.terraform;
         let waits = terraform.graph.forwards(terraform.workspace.sequential);
         let (bootstrap, rest) = self.phases();
         if let Some(backend_component) = terraform.backend_component {
             let found = self.locate_all(&[backend_component]).await?;
-            let location = found
-                .get(&backend_component)
-                .map_or(StateLocation::Remote, |it| it.location);
+            let location = found[&backend_component].location;
             match location {
                 StateLocation::Local => self.move_to_local(&bootstrap).await?,
                 StateLocation::Remote => self.move_to_backend(&bootstrap).await?,
@@ -74,18 +83,46 @@ impl Run<'_> {
     ) -> Result<Outcome, Cause> {
         let invocation = self.variables(index, "apply", inputs, &known.lock())?;
         self.init(index, location).await?;
-        let plan = self.save_plan(index, invocation).await?;
+        let outcome = self.plan_and_apply(index, invocation).await?;
+        let state = self.read(index, location).await?.unwrap_or_default();
+        known.lock().insert(self.id(index), state.outputs);
+        Ok(outcome)
+    }
+
+    /// Saves a plan in a private file, and applies exactly that. Terraform refuses the plan if the state has changed
+    /// in between. The file holds sensitive inputs, and is removed at the end.
+    async fn plan_and_apply(&self, index: usize, variables: Invocation) -> Result<Outcome, Cause> {
+        // Each plan gets a new folder, because the Terraform of a killed run may still write a plan of its own.
+        let dir = files::temporary_dir(&self.terraform.workspace.plans_dir())?;
+        let file = dir.path().join("tfplan");
+        // The file is created first, as a private one, because Terraform keeps the mode of a file that exists.
+        files::write(&file, "")?;
+        let (file, mut invocation) = (file.display().to_string(), variables.clone());
+        invocation.arguments.push(format!("-out={file}"));
+        let plan = self.call(index, Step::SavePlan, &invocation).await?;
+        if !plan.is_complete {
+            let message = "it did not say what it would change".to_owned();
+            let step = Step::SavePlan;
+            return Err(Cause::Program { step, message });
+        }
         let outcome = match plan.changes.is_empty() {
             true => Outcome::Unchanged,
             false => Outcome::Applied,
         };
-        if let Some(destructive) = DestructivePlan::of(self.id(index), plan.changes.clone()) {
+        if let Some(destructive) = DestructivePlan::of(self.id(index), plan.changes) {
             self.observer.obtain_consent(destructive).await?;
         }
-        // The plan is applied even if no resource changes, to store the outputs and what the refresh found.
-        self.apply_plan(index, plan).await?;
-        let state = self.read(index, location).await?.unwrap_or_default();
-        known.lock().insert(self.id(index), state.outputs);
+        // The plan is applied even if no resource changes, to store the outputs and what the refresh found. It does
+        // not store ephemeral variables, so all are passed again. Later versions compare the others with the plan.
+        let mut invocation = variables;
+        invocation.arguments.push(file.clone());
+        match self.call(index, Step::Apply, &invocation).await {
+            Err(Cause::Program { message, .. }) if message.contains(TAKES_NO_VARIABLES) => {
+                invocation.arguments = vec![file];
+                self.call(index, Step::Apply, &invocation).await?
+            }
+            applied => applied?,
+        };
         Ok(outcome)
     }
 }

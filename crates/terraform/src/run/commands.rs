@@ -1,5 +1,7 @@
 //! Builds and runs Terraform's command lines. Text from the user is always passed as the value of an option.
 
+use std::path::PathBuf;
+
 use windlass_external::process::Command;
 
 use super::Run;
@@ -13,14 +15,17 @@ use crate::{
     variables,
 };
 
-/// The extra arguments and environment variables of one Terraform command.
+/// The extra arguments, environment variables and input of one Terraform command.
 #[derive(Clone, Default)]
 pub struct Invocation {
     pub arguments: Vec<String>,
     pub environment: Variables,
+    /// The text for its stdin.
+    pub input: Vec<u8>,
 }
 
 /// What a successful Terraform command reported.
+#[derive(Default)]
 pub struct RunOutput {
     /// What it planned: each action, and the resource's address.
     pub changes: Vec<(String, String)>,
@@ -46,16 +51,14 @@ impl Run<'_> {
             shim::write(&checked.layout, &checked.interface)?;
             // A shim's lock file is generated, and goes stale when the source changes, so its providers may be
             // upgraded.
-            invocation
-                .arguments
-                .extend(before.flatten().is_none().then(|| "-upgrade".to_owned()));
+            if before.flatten().is_none() {
+                invocation.arguments.push("-upgrade".to_owned());
+            }
         }
         if let Some(config) = self.choose_backend(index, location)? {
             invocation.arguments.push("-reconfigure".to_owned());
             let arguments = backend::init_arguments(&config);
-            invocation
-                .environment
-                .insert("TF_CLI_ARGS_init".to_owned(), arguments);
+            invocation.environment = [("TF_CLI_ARGS_init".to_owned(), arguments)].into();
         } else {
             files::remove(&checked.layout.override_file())?;
         }
@@ -63,7 +66,7 @@ impl Run<'_> {
             Some(_) => Some(self.plugin_cache.lock().await),
             None => None,
         };
-        self.call(index, Step::Init, &invocation, b"").await?;
+        self.call(index, Step::Init, &invocation).await?;
         self.prepared.lock().insert(index, Some(location));
         Ok(())
     }
@@ -82,13 +85,11 @@ impl Run<'_> {
                 (BackendKind::Local, vec![path])
             }
             (kind, StateLocation::Remote) => {
-                // The path is relative, because an `=` in the name of a folder above the project would make
-                // Terraform read it as a setting.
-                let file = backend::settings_file(&workspace.context_dir())?;
-                let file = file.map(|it| files::relative(&layout.work_dir, &it));
-                let mut config = Vec::from_iter(file.transpose()?);
-                config.extend(workspace.backend.config(self.terraform.id(index)));
-                (kind, config)
+                let id = self.terraform.id(index);
+                (
+                    kind,
+                    backend::remote_config(workspace, id, &layout.work_dir)?,
+                )
             }
         };
         let text = format!("terraform {{\n  backend \"{}\" {{}}\n}}\n", kind.name());
@@ -102,9 +103,8 @@ impl Run<'_> {
         location: StateLocation,
     ) -> Result<Option<State>, Cause> {
         self.init(index, location).await?;
-        let output = self
-            .call(index, Step::ReadState, &Invocation::default(), b"")
-            .await?;
+        let invocation = Invocation::default();
+        let output = self.call(index, Step::ReadState, &invocation).await?;
         State::parse(output.stdout).map_err(Cause::UnreadableState)
     }
 
@@ -125,27 +125,23 @@ impl Run<'_> {
             }
         }
         for name in variables::undeclared(&inputs, &checked.interface) {
-            self.observer.emit(Event::Warning {
-                id: self.id(index),
-                message: format!(
-                    "the input {name} is left out, as its module has no such variable"
-                ),
-            });
+            let id = self.id(index);
+            let message =
+                format!("the input {name} is left out, as its module has no such variable");
+            self.observer.emit(Event::Warning { id, message });
         }
         let mut split = variables::split(&inputs, &checked.interface);
-        split
-            .environment
-            .insert("TF_VAR_operation".to_owned(), operation.to_owned());
+        let operation = ("TF_VAR_operation".to_owned(), operation.to_owned());
+        split.environment.extend([operation]);
         // The file is written even when it is empty, because one that Windsor left would override the environment.
         files::write(&checked.layout.inputs_file, &split.file)?;
         let mut var_files = layout::var_files(&self.terraform.workspace, &checked.component)?;
         var_files.insert(0, checked.layout.inputs_file.clone());
+        let argument = |it: &PathBuf| format!("-var-file={}", it.display());
         Ok(Invocation {
-            arguments: var_files
-                .iter()
-                .map(|it| format!("-var-file={}", it.display()))
-                .collect(),
+            arguments: var_files.iter().map(argument).collect(),
             environment: split.environment,
+            input: Vec::new(),
         })
     }
 
@@ -154,53 +150,44 @@ impl Run<'_> {
         index: usize,
         step: Step,
         invocation: &Invocation,
-        input: &[u8],
     ) -> Result<RunOutput, Cause> {
         if self.observer.is_stopped() {
             return Err(Cause::Stopped);
         }
         let id = || self.id(index);
         self.observer.emit(Event::Started { id: id(), step });
-        let (mut stdout, mut errors) = (Vec::new(), Vec::new());
-        let (mut changes, mut changes_outputs, mut is_complete) = (Vec::new(), false, false);
+        let (mut output, mut errors) = (RunOutput::default(), Vec::new());
         let on_line = |line: &[u8]| {
             if step == Step::ReadState {
-                return stdout.extend_from_slice(line);
+                return output.stdout.extend_from_slice(line);
             }
             let message = messages::parse(line);
-            is_complete |= matches!(message, Some(Message::Summary(_)));
+            output.is_complete |= matches!(message, Some(Message::Summary(_)));
             match message {
                 Some(Message::Progress(text) | Message::Summary(text)) => {
-                    self.observer.emit(Event::Progress {
-                        id: id(),
-                        message: self.clean(&text),
-                    })
+                    let message = self.clean(&text);
+                    self.observer.emit(Event::Progress { id: id(), message });
                 }
-                Some(Message::Warning(text)) => self.observer.emit(Event::Warning {
-                    id: id(),
-                    message: self.clean(&text),
-                }),
+                Some(Message::Warning(text)) => {
+                    let message = self.clean(&text);
+                    self.observer.emit(Event::Warning { id: id(), message });
+                }
                 Some(Message::Error(text)) => errors.push(text),
                 Some(Message::Change(action, address)) => {
-                    changes.push((action, self.clean(&address)))
+                    output.changes.push((action, self.clean(&address)))
                 }
-                Some(Message::Outputs) => changes_outputs = true,
+                Some(Message::Outputs) => output.changes_outputs = true,
                 None => {}
             }
         };
         let mut command = self.command(index, step, invocation);
-        command.input(input);
+        command.input(&*invocation.input);
         let stop = self.observer.stop.clone();
         let exit = command.run_interruptible(stop, on_line).await;
         self.layout(index).protect_states_beside_module();
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.status.success() {
-            return Ok(RunOutput {
-                changes,
-                changes_outputs,
-                is_complete,
-                stdout,
-            });
+            return Ok(output);
         }
         // A state that could not be saved must be reported, even after a stop.
         if exit.was_interrupted && !self.layout(index).unsaved_state().exists() {

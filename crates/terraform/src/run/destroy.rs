@@ -4,34 +4,35 @@ use futures::FutureExt;
 
 use super::{Aborted, Run};
 use crate::{
-    BackendKind, Cause, Error, Fate, InputSource, Outcome, Outputs, StateLocation, Step, graph,
+    BackendKind, Cause, Error, Fate, InputSource, Observer, Outcome, Outputs, StateLocation,
+    Staying, Step, Terraform, graph,
 };
 
-impl Run<'_> {
-    pub async fn destroy(&self, actions: &[Fate], inputs: &InputSource<'_>) -> Result<(), Error> {
-        self.destroy_phases(actions, inputs)
-            .await
-            .map_err(|Aborted| {
-                self.end_the_rest();
-                Error::Incomplete(self.take_incomplete())
-            })
-    }
-
-    async fn destroy_phases(
+impl Terraform {
+    /// Destroys each component once all that need it are gone. Unless it can read every state, it
+    /// destroys nothing.
+    pub async fn destroy(
         &self,
-        actions: &[Fate],
+        staying: Staying,
         inputs: &InputSource<'_>,
-    ) -> Result<(), Aborted> {
+        observer: &Observer,
+    ) -> Result<(), Error> {
+        let (actions, run) = (self.decide(staying)?, Run::new(self, observer));
+        run.destroy(&actions, inputs).await.map_err(|Aborted| {
+            run.end_the_rest();
+            Error::Incomplete(run.take_incomplete())
+        })
+    }
+}
+
+impl Run<'_> {
+    async fn destroy(&self, actions: &[Fate], inputs: &InputSource<'_>) -> Result<(), Aborted> {
         let terraform = self.terraform;
         let all = &terraform.graph.order;
         // Every state is read first: inputs need the outputs, and an unreadable state may belong to a dependent.
         let states = self.locate_all(all).await?;
         let known = &self.outputs_of(&states);
-        let has_resources = |index| {
-            states
-                .get(&index)
-                .is_some_and(|it| it.state.has_resources())
-        };
+        let has_resources = |index: usize| states[&index].state.has_resources();
         let waits = graph::reversed(&terraform.graph.forwards(terraform.workspace.sequential));
         let task = |index: usize| match actions[index] {
             Fate::Goes if has_resources(index) => self.destroy_one(index, inputs, known).boxed(),
@@ -40,9 +41,8 @@ impl Run<'_> {
         };
 
         let (bootstrap, rest) = self.phases();
-        let loses_backend = bootstrap
-            .iter()
-            .any(|it| actions[*it] == Fate::Goes && has_resources(*it));
+        let is_destroyed = |it: &usize| actions[*it] == Fate::Goes && has_resources(*it);
+        let loses_backend = bootstrap.iter().any(is_destroyed);
         // State in a cluster is moved out first, because any component, such as its network, may be what keeps the
         // cluster reachable.
         let is_in_cluster = terraform.workspace.backend.kind == BackendKind::Kubernetes;
@@ -64,19 +64,15 @@ impl Run<'_> {
     ) -> Result<Outcome, Cause> {
         let invocation = self.variables(index, "destroy", inputs, known)?;
         let was_moved = self.moved_to_local.lock().contains(&index);
-        let location = if was_moved {
-            StateLocation::Local
-        } else {
-            self.locate(index).await?.location
+        let location = match was_moved {
+            true => StateLocation::Local,
+            false => self.locate(index).await?.location,
         };
         self.init(index, location).await?;
-        self.call(index, Step::Destroy, &invocation, b"").await?;
+        self.call(index, Step::Destroy, &invocation).await?;
         // Its dependencies are destroyed next, so the state is checked as well as the exit status.
-        if self
-            .read(index, location)
-            .await?
-            .is_some_and(|it| it.has_resources())
-        {
+        let state = self.read(index, location).await?;
+        if state.is_some_and(|it| it.has_resources()) {
             let (step, message) = (Step::Destroy, "resources remain in its state".to_owned());
             return Err(Cause::Program { step, message });
         }

@@ -6,7 +6,8 @@ use futures::FutureExt;
 
 use super::{Aborted, Run};
 use crate::{
-    BackendKind, Cause, Outputs, StateLocation, environment, files, state::State, state_location,
+    BackendKind, Cause, Outputs, StateLocation, environment, files, layout::LastBackend,
+    state::State, state_location,
 };
 
 /// A component's current state, and its location.
@@ -32,26 +33,20 @@ impl Run<'_> {
     }
 
     pub(super) async fn locate(&self, index: usize) -> Result<CurrentState, Cause> {
-        let (location, state) = match self.terraform.workspace.backend.kind {
-            BackendKind::None => (
-                StateLocation::Remote,
-                self.read(index, StateLocation::Remote).await?,
-            ),
-            BackendKind::Local => {
-                let state = self.read(index, StateLocation::Local).await?;
-                if state.is_none() {
-                    self.expect_never_remote(index)?;
-                }
-                (StateLocation::Local, state)
-            }
-            _ => match self.read_if_backend_exists(index).await? {
-                Some(remote) => return self.choose_current(index, remote).await,
-                None => (
-                    StateLocation::Local,
-                    self.read(index, StateLocation::Local).await?,
-                ),
-            },
+        let kind = self.terraform.workspace.backend.kind;
+        if kind.is_remote()
+            && let Some(remote) = self.read_if_backend_exists(index).await?
+        {
+            return self.choose_current(index, remote).await;
+        }
+        let location = match kind {
+            BackendKind::None => StateLocation::Remote,
+            _ => StateLocation::Local,
         };
+        let state = self.read(index, location).await?;
+        if kind == BackendKind::Local && state.is_none() {
+            self.expect_never_remote(index)?;
+        }
         let state = state.unwrap_or_default();
         Ok(CurrentState { location, state })
     }
@@ -111,13 +106,11 @@ impl Run<'_> {
         let may_fail = local.is_some_and(|it| it.has_resources() || may_be_silent);
         let kubeconfig = environment::lookup(&terraform.environment, "KUBE_CONFIG_PATH");
         let kubeconfig = PathBuf::from(kubeconfig.unwrap_or_default());
-        if workspace
-            .backend
-            .is_addressed(&workspace.context_dir(), &kubeconfig)?
-        {
+        let backend = &workspace.backend;
+        if backend.is_addressed(&workspace.context_dir(), &kubeconfig)? {
             match self.read(index, StateLocation::Remote).await {
                 Err(Cause::Program { message, .. })
-                    if may_fail || workspace.backend.kind.is_not_found_error(&message) => {}
+                    if may_fail || backend.kind.is_not_found_error(&message) => {}
                 result => return result.map(Some),
             }
         }
@@ -131,9 +124,9 @@ impl Run<'_> {
     /// has no state.
     fn expect_never_remote(&self, index: usize) -> Result<(), Cause> {
         let layout = self.layout(index);
-        match layout.last_remote()? {
+        match LastBackend::read(&layout.data_dir)? {
             None => Ok(()),
-            Some(kind) => Err(Cause::UnreadableState(format!(
+            Some(LastBackend { kind, .. }) => Err(Cause::UnreadableState(format!(
                 "it was last in the {kind} backend, which is gone or no longer configured; \
                  restore that, or remove {} to start from nothing",
                 layout.data_dir.display()

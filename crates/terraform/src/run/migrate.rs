@@ -59,10 +59,8 @@ impl Run<'_> {
         if found.state.is_blank() {
             return Ok(());
         }
-        files::write(
-            &self.layout(index).copied_revision_file(),
-            &found.state.revision(),
-        )?;
+        let revision_file = self.layout(index).copied_revision_file();
+        files::write(&revision_file, &found.state.revision())?;
         self.push(index, StateLocation::Local, &found.state).await
     }
 
@@ -70,16 +68,14 @@ impl Run<'_> {
         self.init(index, to).await?;
         let invocation = Invocation {
             arguments: vec!["-".to_owned()],
+            input: state.text.clone(),
             ..Invocation::default()
         };
-        self.call(index, Step::MoveState(to), &invocation, &state.text)
-            .await?;
+        self.call(index, Step::MoveState(to), &invocation).await?;
         let copy = self.read(index, to).await?.unwrap_or_default();
-        if copy.has_content_of(state) {
-            Ok(())
-        } else {
-            Err(Cause::BadCopy)
-        }
+        copy.has_content_of(state)
+            .then_some(())
+            .ok_or(Cause::BadCopy)
     }
 
     /// Removes the local state file. If its content differs from `current`, it is renamed instead.
@@ -95,9 +91,7 @@ impl Run<'_> {
     }
 
     fn split_backend_component(&self, members: &[usize]) -> (Vec<usize>, Vec<usize>) {
-        let backend_component = self.terraform.backend_component;
-        members
-            .iter()
-            .partition(|it| Some(**it) == backend_component)
+        let is_backend = |it: &&usize| Some(**it) == self.terraform.backend_component;
+        members.iter().partition(is_backend)
     }
 }

@@ -6,7 +6,6 @@ mod destroy;
 mod locate;
 mod migrate;
 mod plan;
-mod saved_plan;
 mod schedule;
 
 use std::{

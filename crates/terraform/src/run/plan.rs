@@ -20,10 +20,8 @@ struct PlanResults {
 impl Run<'_> {
     pub async fn plan(&self, inputs: &InputSource<'_>) -> Result<(Vec<Forecast>, Outputs), Error> {
         let (states, graph) = (self.read_states().await?, &self.terraform.graph);
-        let (waits, results) = (
-            graph.forwards(self.terraform.workspace.sequential),
-            Mutex::default(),
-        );
+        let waits = graph.forwards(self.terraform.workspace.sequential);
+        let results = Mutex::default();
         let task = |index| {
             self.plan_one(index, &states[&index], &waits[index], inputs, &results)
                 .boxed()
@@ -51,19 +49,15 @@ impl Run<'_> {
         let reads = &self.terraform.components[index].component.reads;
         let (known, changing) = {
             let results = results.lock();
-            (
-                results.outputs.clone(),
-                before.intersection(&results.changing).next().copied(),
-            )
+            let changing = before.intersection(&results.changing).next().copied();
+            (results.outputs.clone(), changing)
         };
-        plan.awaits = before
-            .iter()
-            .map(|it| self.id(*it))
-            .find(|it| reads.contains(it) && !known.contains_key(it));
+        let mut earlier = before.iter().map(|it| self.id(*it));
+        plan.awaits = earlier.find(|it| reads.contains(it) && !known.contains_key(it));
         if plan.awaits.is_none() {
             let invocation = self.variables(index, "apply", inputs, &known)?;
             self.init(index, found.location).await?;
-            match self.call(index, Step::Plan, &invocation, b"").await {
+            match self.call(index, Step::Plan, &invocation).await {
                 Ok(output) => {
                     (plan.resources, plan.changes_outputs) =
                         (output.changes, output.changes_outputs)
@@ -77,9 +71,8 @@ impl Run<'_> {
         }
         let mut results = results.lock();
         if plan.awaits.is_none() && !plan.changes_outputs {
-            results
-                .outputs
-                .insert(self.id(index), found.state.outputs.clone());
+            let outputs = found.state.outputs.clone();
+            results.outputs.insert(self.id(index), outputs);
         }
         results
             .changing

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use serde_json::json;
 use windlass_terraform::*;
 
-use crate::project::{Project, no_inputs};
+use crate::project::{Project, no_inputs, plain_input};
 
 const STATE: &str = ".windsor/contexts/dev/.tfstate/a/terraform.tfstate";
 
@@ -119,7 +119,7 @@ async fn an_ephemeral_variable_reaches_the_apply_from_a_file_and_from_an_input()
     let inputs = |_: &Component, _: &Outputs| {
         let input = Input {
             sensitive: true,
-            ..Input::plain("input")
+            ..plain_input("input")
         };
         Ok([("b".to_owned(), input)].into())
     };

@@ -104,8 +104,8 @@ impl Project {
     }
 
     pub async fn with_state(&self, components: &[Component]) -> Result<String, Error> {
-        let ids = self.check(components).with_state(&self.observer()).await?;
-        Ok(Vec::from_iter(ids).join(" "))
+        let resources = self.check(components).resources(&self.observer()).await?;
+        Ok(Vec::from_iter(resources.into_keys()).join(" "))
     }
 
     /// What was made and unmade since the last call.
@@ -145,4 +145,13 @@ pub fn await_file(file: &str) -> String {
 
 fn sendable<T: Send>(future: T) -> T {
     future
+}
+
+/// An input that is neither deferred nor sensitive.
+pub fn plain_input(value: impl Into<serde_json::Value>) -> Input {
+    Input {
+        value: value.into(),
+        deferred: false,
+        sensitive: false,
+    }
 }

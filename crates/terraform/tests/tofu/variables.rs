@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_external::process::Command;
 use windlass_terraform::*;
 
-use crate::project::Project;
+use crate::project::{Project, plain_input};
 
 /// A module whose output `all` gives back its variables, each a name and its attributes.
 fn echo(variables: &[(&str, &str)]) -> String {
@@ -18,7 +18,7 @@ fn echo(variables: &[(&str, &str)]) -> String {
 fn deferred(value: Value) -> Input {
     Input {
         deferred: true,
-        ..Input::plain(value)
+        ..plain_input(value)
     }
 }
 
@@ -67,12 +67,12 @@ async fn values_arrive_through_a_shim_as_they_were_given() {
     let inputs = |_: &Component, known: &Outputs| {
         let first = known.get("first").map(|it| it["id"].value.clone());
         let inputs = [
-            ("text", Input::plain(odd)),
+            ("text", plain_input(odd)),
             ("late", deferred(first.unwrap_or_default())),
             ("anything", deferred(json!(odd))),
             ("list", deferred(json!([{"a": odd}]))),
-            ("unset", Input::plain("")),
-            ("by_id", Input::plain(0)),
+            ("unset", plain_input("")),
+            ("by_id", plain_input(0)),
         ];
         Ok(inputs.map(|(name, it)| (name.to_owned(), it)).into())
     };
@@ -97,7 +97,7 @@ async fn a_sensitive_input_is_in_no_file_event_or_error() {
     let inputs = |_: &Component, _: &Outputs| {
         let key = Input {
             sensitive: true,
-            ..Input::plain("hunter2")
+            ..plain_input("hunter2")
         };
         Ok([("key".to_owned(), key)].into())
     };
@@ -136,7 +136,7 @@ async fn inputs_that_fail_run_nothing() {
 async fn an_input_that_the_module_lacks_is_named() {
     let project = Project::new();
     let terraform = project.check(&[project.plain("a", &[])]);
-    let inputs = |_: &Component, _: &Outputs| Ok([("sise".to_owned(), Input::plain(2))].into());
+    let inputs = |_: &Component, _: &Outputs| Ok([("sise".to_owned(), plain_input(2))].into());
     terraform.apply(&inputs, &project.observer()).await.unwrap();
     let warns =
         |it: &Event| matches!(it, Event::Warning { message, .. } if message.contains("sise"));
