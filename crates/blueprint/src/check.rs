@@ -39,10 +39,8 @@ pub fn has_identity(item: &Item, report: &mut Report) -> bool {
         }
     }
     if !missing.is_empty() {
-        report.error(
-            item.place(&[]),
-            format!("the object has no {}", missing.join(", no ")),
-        );
+        let message = format!("the object has no {}", missing.join(", no "));
+        report.error(item.place(&[]), message);
     }
     report.error_count() == errors
 }
@@ -84,10 +82,8 @@ pub fn before_substitution(item: &mut Item, report: &mut Report) -> bool {
     let id = item.object.id();
     if item.object.annotation(TEMPLATE_ANNOTATION).is_some() {
         let place = item.place(&["metadata", "annotations", TEMPLATE_ANNOTATION]);
-        report.error(
-            place,
-            format!("{id}: only Windlass may set {TEMPLATE_ANNOTATION}"),
-        );
+        let message = format!("{id}: only Windlass may set {TEMPLATE_ANNOTATION}");
+        report.error(place, message);
     }
     // The second is what a secretGenerator makes of an encrypted env file.
     if item.object.0["sops"].get("mac").is_some() || item.object.0["data"].get("sops_mac").is_some()
@@ -167,10 +163,8 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
         report_mistake(item, &mistake, report);
     }
     if let Err(error) = windlass_api::policy::ignored_fields(&item.object) {
-        report.error(
-            item.place(&["metadata", "annotations", "windlass.dev/ignore-fields"]),
-            error,
-        );
+        let path = ["metadata", "annotations", "windlass.dev/ignore-fields"];
+        report.error(item.place(&path), error);
     }
     report.error_count() == errors
 }
@@ -214,10 +208,8 @@ fn normalize_secret(item: &mut Item, report: &mut Report) {
         let message = error.to_string();
         let field = message.split(' ').next().unwrap_or_default();
         let path: Vec<&str> = field.splitn(2, '.').collect();
-        report.error(
-            item.place(&path),
-            format!("{}: {message}", item.object.id()),
-        );
+        let id = item.object.id();
+        report.error(item.place(&path), format!("{id}: {message}"));
     }
 }
 
@@ -225,9 +217,7 @@ fn normalize_secret(item: &mut Item, report: &mut Report) {
 fn refuse_misspelt_secret(item: &Item, report: &mut Report) {
     let (group, kind) = item.object.kind_parts();
     if kind.eq_ignore_ascii_case("Secret") && (kinds::is_built_in(group) || group == "core") {
-        report.error(
-            item.place(&["kind"]),
-            "a Secret must have apiVersion: v1 and kind: Secret",
-        );
+        let message = "a Secret must have apiVersion: v1 and kind: Secret";
+        report.error(item.place(&["kind"]), message);
     }
 }

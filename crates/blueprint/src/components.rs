@@ -21,10 +21,7 @@ struct Rendered<'a> {
     entry: &'a Entry,
     scope: Scope<'a>,
     usage: Usage,
-    mentions: Mentions,
-    rendering: Rendering,
-    objects: Vec<Declared>,
-    hook: Vec<Declared>,
+    component: Component,
 }
 
 pub fn of(
@@ -50,24 +47,18 @@ pub fn of(
         // Flux builds it, perhaps with what cannot be done here. It is read only for its namespaces and Secrets.
         let is_wanted = has_secrets || !options.set.is_empty();
         let mut read = render(files, entry, &shared, is_wanted, &mut Report::default());
-        read.hook.retain(|_| has_secrets);
-        Rendered {
-            usage: Usage::default(),
-            rendering: Rendering {
-                is_opaque: true,
-                ..Rendering::default()
-            },
-            ..read
-        }
+        read.usage = Usage::default();
+        read.component.hook.retain(|_| has_secrets);
+        read.component.rendering = Rendering {
+            is_opaque: true,
+            ..Rendering::default()
+        };
+        read
     });
     let variables = defer(files, document, &rendered, report);
     let component = |(one, variables): (Rendered<'_>, _)| Component {
-        name: one.entry.name.clone(),
         spec: spec(&document.metadata.name, one.entry, variables),
-        objects: one.objects,
-        hook: one.hook,
-        mentions: one.mentions,
-        rendering: one.rendering,
+        ..one.component
     };
     rendered.into_iter().zip(variables).map(component).collect()
 }
@@ -81,16 +72,12 @@ fn defer(
 ) -> Vec<Option<Variables>> {
     let mut suppliers = Suppliers::new(&files.gitops_namespace);
     for one in rendered {
-        suppliers.add(&one.entry.name, one.objects.iter().map(|one| &one.object));
+        let objects = one.component.objects.iter().map(|it| &it.object);
+        suppliers.add(&one.entry.name, objects);
     }
     let (mut variables, mut supplies) = (Vec::new(), Vec::new());
-    for Rendered {
-        entry,
-        scope,
-        usage,
-        ..
-    } in rendered
-    {
+    for one in rendered {
+        let (entry, scope, usage) = (one.entry, &one.scope, &one.usage);
         variables.push(scope.deferred(entry, usage, &suppliers, report));
         supplies.extend(scope.supplies(entry, usage, &suppliers));
     }
@@ -133,14 +120,19 @@ fn render<'a>(
     };
     let [objects, hook] =
         [objects, hook].map(|items| items.into_iter().filter_map(&mut finish).collect());
+    let component = Component {
+        name: entry.name.clone(),
+        spec: ComponentSpec::default(),
+        objects,
+        hook,
+        mentions,
+        rendering,
+    };
     Rendered {
         entry,
         scope,
         usage,
-        mentions,
-        rendering,
-        objects,
-        hook,
+        component,
     }
 }
 
@@ -181,28 +173,11 @@ fn check_result(item: &mut Item, report: &mut Report) -> bool {
 
 fn spec(blueprint: &str, entry: &Entry, variables: Option<Variables>) -> ComponentSpec {
     let mut seen = HashSet::new();
-    let dependencies = entry
-        .depends_on
-        .iter()
-        .map(Node::text)
-        .filter(|name| seen.insert(*name));
-    let switches = &entry.switches;
+    let names = entry.depends_on.iter().map(Node::text);
+    let unique = names.filter(|name| seen.insert(*name));
     ComponentSpec {
-        depends_on: dependencies
-            .map(|name| names::record(blueprint, name))
-            .collect(),
-        destroy_only: switches.destroy_only,
-        destroy: switches.destroy,
-        wait: switches.wait,
-        prune: switches.prune,
-        force: switches.force,
-        timeout: switches.timeout,
-        delete_timeout: switches.delete_timeout,
-        retry_interval: switches.retry_interval,
-        interval: switches.interval,
-        health_check_exprs: entry.health_check_exprs.clone(),
-        drift: entry.drift.clone(),
+        depends_on: unique.map(|it| names::record(blueprint, it)).collect(),
         variables,
-        ..ComponentSpec::default()
+        ..entry.spec.clone()
     }
 }

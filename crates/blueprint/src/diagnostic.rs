@@ -71,9 +71,9 @@ pub struct Place {
 
 impl Place {
     /// A file as a whole.
-    pub fn whole(file: &Path) -> Self {
+    pub fn whole(file: impl AsRef<Path>) -> Self {
         Self {
-            file: file.into(),
+            file: file.as_ref().into(),
             line: 0,
             column: 0,
         }
@@ -184,9 +184,7 @@ impl Report {
             list.sort();
             list.dedup();
         }
-        let Self {
-            errors, warnings, ..
-        } = self;
+        let (errors, warnings) = (self.errors, self.warnings);
         match value {
             Some(value) if errors.is_empty() => Ok((value, warnings)),
             _ => Err(Diagnostics { errors, warnings }),

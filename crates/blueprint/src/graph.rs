@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The index of a dependency, and where it is named.
-type Edge<'a> = (usize, &'a Place);
+type Edge = (usize, Place);
 
 /// A component cannot start before another has made the source of its variables.
 pub(crate) struct Supply<'a> {
@@ -34,25 +34,19 @@ pub(crate) fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Rep
             report.error(entry.place("name"), message);
         }
     }
-    let mut edges: Vec<Vec<Edge<'_>>> = entries
-        .iter()
-        .map(|entry| {
-            let names = entry.depends_on.iter().filter(|_| entry.is_enabled());
-            names
-                .filter_map(|name| {
-                    Some((target(entry, name, entries, &by_name, report)?, &name.place))
-                })
-                .collect()
-        })
-        .collect();
-    let (errors, names) = (
-        report.error_count(),
-        Vec::from_iter(entries.iter().map(|it| &*it.name)),
-    );
+    let mut edges = vec![Vec::new(); entries.len()];
+    for (entry, own) in entries.iter().zip(&mut edges) {
+        for name in entry.depends_on.iter().filter(|_| entry.is_enabled()) {
+            let target = target(entry, name, entries, &by_name, report);
+            own.extend(target.map(|it| (it, name.place.clone())));
+        }
+    }
+    let errors = report.error_count();
+    let names = Vec::from_iter(entries.iter().map(|it| &*it.name));
     report_cycles(&names, &edges, "dependencies", report);
     if report.error_count() == errors {
         for supply in supplies {
-            edges[by_name[supply.consumer]].push((by_name[supply.supplier], supply.place));
+            edges[by_name[supply.consumer]].push((by_name[supply.supplier], supply.place.clone()));
         }
         report_cycles(&names, &edges, "dependencies and substituteFrom", report);
     }
@@ -65,10 +59,8 @@ fn target(
     by_name: &HashMap<&str, usize>,
     report: &mut Report,
 ) -> Option<usize> {
-    let problem = match by_name
-        .get(name.text())
-        .map(|index| (*index, &entries[*index]))
-    {
+    let found = by_name.get(name.text()).map(|it| (*it, &entries[*it]));
+    let problem = match found {
         None => {
             let hint = suggest::hint(name.text(), by_name.keys().copied(), report);
             format!("is not a component of this blueprint{hint}")
@@ -81,14 +73,12 @@ fn target(
         }
         Some((index, _)) => return Some(index),
     };
-    report.refuse(
-        &name.place,
-        format!("{} depends on {}, which {problem}", entry.name, name.text()),
-    )
+    let message = format!("{} depends on {}, which {problem}", entry.name, name.text());
+    report.refuse(&name.place, message)
 }
 
 /// Reports cycles until none is left. `edges` has a list for each of `names`, and each name is in one message at most.
-pub fn report_cycles(names: &[&str], edges: &[Vec<Edge<'_>>], what: &str, report: &mut Report) {
+pub fn report_cycles(names: &[&str], edges: &[Vec<Edge>], what: &str, report: &mut Report) {
     let mut candidates = leading_to_cycles(edges, &vec![true; names.len()]);
     for start in 0..names.len() {
         while candidates[start] {
@@ -105,7 +95,7 @@ pub fn report_cycles(names: &[&str], edges: &[Vec<Edge<'_>>], what: &str, report
 }
 
 /// For each node, whether a path leads from it to a cycle, all within `nodes`.
-fn leading_to_cycles(edges: &[Vec<Edge<'_>>], nodes: &[bool]) -> Vec<bool> {
+fn leading_to_cycles(edges: &[Vec<Edge>], nodes: &[bool]) -> Vec<bool> {
     let pairs =
         (edges.iter().zip(0..)).flat_map(|(own, from)| own.iter().map(move |it| (from, it.0)));
     let graph = DiGraphMap::<usize, ()>::from_edges(pairs.filter(|it| nodes[it.0] && nodes[it.1]));
@@ -123,12 +113,12 @@ fn leading_to_cycles(edges: &[Vec<Edge<'_>>], nodes: &[bool]) -> Vec<bool> {
 /// Follows each node's first edge to a candidate until a node repeats. Gives that round, and the edge that closes it.
 fn cycle_from<'a>(
     start: usize,
-    edges: &[Vec<Edge<'a>>],
+    edges: &'a [Vec<Edge>],
     candidates: &[bool],
 ) -> Option<(Vec<usize>, &'a Place)> {
     let (mut path, mut positions) = (vec![start], HashMap::from([(start, 0)]));
     loop {
-        let &(next, place) = edges[*path.last()?].iter().find(|it| candidates[it.0])?;
+        let &(next, ref place) = edges[*path.last()?].iter().find(|it| candidates[it.0])?;
         path.push(next);
         if let Some(first) = positions.insert(next, path.len() - 1) {
             return Some((path.split_off(first), place));

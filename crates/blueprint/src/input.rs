@@ -16,7 +16,7 @@ use crate::{
     manifest::{self, Item},
     origin, parallel,
     source::{BadPath, Found, Source, file_among},
-    yaml::{Dialect, Kind, Node, Text},
+    yaml::{Dialect, Node, Text},
 };
 
 /// The names that a blueprint's file can have in a folder.
@@ -53,11 +53,8 @@ impl Input {
     ) -> Option<Self> {
         let given = Place::whole(path);
         let (folder, file) = report.accept(&given, split(path).map_err(BadPath::from))?;
-        let in_tree = Source::new(
-            origin::work_tree(&folder),
-            &folder,
-            fallback_kubectl.clone(),
-        );
+        let work_tree = origin::work_tree(&folder);
+        let in_tree = Source::new(work_tree, &folder, fallback_kubectl.clone());
         let form = match &file {
             Some(file) => form_of_file(&in_tree, file, report)?,
             None => form_of_folder(&in_tree, &folder, report)?,
@@ -82,15 +79,14 @@ impl Input {
 
     /// The document of an input that is not a blueprint: one component, named after the whole.
     pub fn document(&self, given_name: Option<&str>) -> Document {
-        let node = Node {
-            place: self.source.place(self.source.entry()),
-            kind: Kind::Map([].into()),
-        };
+        let place = self.source.place(self.source.entry());
         let entry = Entry {
-            path: node.place.to_string(),
-            ..Entry::named(self.blueprint_name(given_name, ""), &node)
+            node: Node::plain("", &place),
+            name: self.blueprint_name(given_name, ""),
+            path: place.to_string(),
+            ..Entry::default()
         };
-        Document::of(vec![entry], &node.place)
+        Document::of(vec![entry], &place)
     }
 
     /// Where its document finds the objects.
@@ -115,25 +111,16 @@ impl Input {
             Form::Kustomization => built(source, source.entry(), report),
             Form::Folder => {
                 let found = manifest::scan(source, source.entry(), &[], report);
-                let read = |found: &Found, report: &mut Report| match found {
+                let read = |found: &Found, report: &mut Report| match found.is_folder {
                     _ if source.has_too_many_objects() => None,
-                    Found {
-                        is_folder: true,
-                        real,
-                        ..
-                    } => Some(built(source, real, report)),
-                    Found { written, .. } => Some(loose(
-                        source,
-                        written,
-                        &source.text(written, report)?,
-                        report,
-                    )),
+                    true => Some(built(source, &found.real, report)),
+                    false => {
+                        let text = source.text(&found.written, report)?;
+                        Some(loose(source, &found.written, &text, report))
+                    }
                 };
-                parallel::map(&found, report, read)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .collect()
+                let items = parallel::map(&found, report, read);
+                items.into_iter().flatten().flatten().collect()
             }
         }
     }
@@ -154,22 +141,14 @@ fn loose(source: &Source, file: &Path, text: &Text, report: &mut Report) -> Vec<
 }
 
 fn built(source: &Source, folder: &Path, report: &mut Report) -> Vec<Item> {
-    kustomize::build(
-        source,
-        folder,
-        &Overlay::default(),
-        &source.place(folder),
-        report,
-    )
+    let place = source.place(folder);
+    kustomize::build(source, folder, &Overlay::default(), &place, report)
 }
 
 /// The canonical folder, and the file in it if `path` names one.
 fn split(path: &Path) -> std::io::Result<(PathBuf, Option<PathBuf>)> {
-    match (
-        fs::metadata(path)?.is_dir(),
-        path.parent(),
-        path.file_name(),
-    ) {
+    let is_folder = fs::metadata(path)?.is_dir();
+    match (is_folder, path.parent(), path.file_name()) {
         (false, Some(parent), Some(name)) => {
             let folder = fs::canonicalize(Path::new(".").join(parent))?;
             Ok((folder.clone(), Some(folder.join(name))))
@@ -181,21 +160,18 @@ fn split(path: &Path) -> std::io::Result<(PathBuf, Option<PathBuf>)> {
 fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option<Form> {
     if let Some(name) = file_among(folder, &BLUEPRINT_FILES) {
         let file = folder.join(name);
-        report.accept(
-            &source.place(&file),
-            Source::new(Some(folder), folder, None).find(folder, name),
-        )?;
+        let found = Source::new(Some(folder), folder, None).find(folder, name);
+        report.accept(&source.place(&file), found)?;
         if let blueprint @ Form::Blueprint(_) = form_of_file(source, &file, report)? {
             return Some(blueprint);
         }
     }
-    match (
-        kustomize::file_in(folder),
-        file_among(folder, &[kustomize::CHART_FILE]),
-    ) {
-        (Some(_), _) => Some(Form::Kustomization),
-        (None, Some(_)) => report.refuse(&source.place(folder), kustomize::NO_HELM),
-        (None, None) => Some(Form::Folder),
+    match kustomize::file_in(folder) {
+        Some(_) => Some(Form::Kustomization),
+        None if folder.join(kustomize::CHART_FILE).is_file() => {
+            report.refuse(&source.place(folder), kustomize::NO_HELM)
+        }
+        None => Some(Form::Folder),
     }
 }
 
@@ -211,11 +187,10 @@ fn form_of_file(source: &Source, file: &Path, report: &mut Report) -> Option<For
     } else {
         text.content.contains(GROUP) && declares_blueprint(&text)
     };
-    Some(if is_blueprint {
-        Form::Blueprint(text)
-    } else {
-        Form::File(text)
-    })
+    match is_blueprint {
+        true => Some(Form::Blueprint(text)),
+        false => Some(Form::File(text)),
+    }
 }
 
 fn declares_blueprint(text: &Text) -> bool {

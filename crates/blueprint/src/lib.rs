@@ -26,7 +26,17 @@ mod variables;
 pub mod yaml;
 
 pub use check::is_label;
-pub use diagnostic::{Blanks, Diagnostic, Diagnostics, Place, Report};
+pub use diagnostic::{Diagnostic, Diagnostics, Place, Report};
 pub use loaded::{Extras, LATER, Loaded};
 pub use placed::Placed;
 pub use render::{Files, Options, render};
+use serde_json::json;
+
+/// A JSON object without the fields that are null, false, an empty list or an empty map, as Go's `omitempty` has it.
+pub fn without_empty(mut object: serde_json::Value) -> serde_json::Value {
+    let empty = [json!(null), json!(false), json!([]), json!({})];
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, it| !empty.contains(it));
+    }
+    object
+}

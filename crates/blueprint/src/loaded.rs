@@ -1,9 +1,6 @@
 //! The second phase: every object gets its namespace.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    path::Path,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 use windlass_api::{
@@ -48,6 +45,7 @@ pub struct Extras {
     pub empty_files: BTreeSet<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct Component {
     pub name: String,
     /// Without objects and hook.
@@ -68,10 +66,8 @@ pub(crate) struct Scopes(HashMap<GroupKind, Option<bool>>);
 
 impl Scopes {
     fn namespace<'a>(&self, object: &'a Object, default: &'a str) -> &'a str {
-        match (
-            self.0.get(&object.kind()).copied().flatten(),
-            object.namespace(),
-        ) {
+        let is_namespaced = self.0.get(&object.kind()).copied().flatten();
+        match (is_namespaced, object.namespace()) {
             (Some(false), _) => "",
             (Some(true), "") => default,
             (_, written) => written,
@@ -123,7 +119,7 @@ impl Loaded {
             let message = format!(
                 "{default_namespace:?} must be at most 63 lower-case letters, digits and -"
             );
-            report.error(&Place::whole(Path::new("--namespace")), message);
+            report.error(&Place::whole("--namespace"), message);
         }
         let scopes = self.scopes(is_namespaced, Some(true));
         self.report_duplicates(&scopes, default_namespace, &mut report);
@@ -134,18 +130,14 @@ impl Loaded {
         };
         let rendering = |component: &Component| {
             let mut rendering = component.rendering.clone();
-            rendering
-                .empty_files
-                .extend(self.extras.empty_files.clone());
+            rendering.empty_files = &rendering.empty_files | &self.extras.empty_files;
             (component.name.clone(), rendering)
         };
+        let uses_default = self.declared().any(needs_default);
         Ok(Blueprint {
             name: self.name().to_owned(),
             origin: self.origin.clone(),
-            default_namespace: self
-                .declared()
-                .any(needs_default)
-                .then(|| default_namespace.to_owned()),
+            default_namespace: uses_default.then(|| default_namespace.to_owned()),
             driver: self.driver,
             placeholder: self.extras.is_provisional.then_some(LATER),
             terraform: self.extras.terraform_ids.clone(),
@@ -159,9 +151,7 @@ impl Loaded {
     }
 
     pub(crate) fn declared(&self) -> impl Iterator<Item = &Declared> {
-        self.components
-            .iter()
-            .flat_map(|component| component.objects.iter().chain(&component.hook))
+        self.components.iter().flat_map(Component::declared)
     }
 
     pub(crate) fn scopes(
@@ -169,12 +159,9 @@ impl Loaded {
         ask: &dyn Fn(&GroupKind) -> Option<bool>,
         otherwise: Option<bool>,
     ) -> Scopes {
-        let defined = self
-            .declared()
-            .filter_map(|one| kinds::defined_by(&one.object));
-        let mut scopes: HashMap<_, _> = defined
-            .map(|(kind, namespaced)| (kind, Some(namespaced)))
-            .collect();
+        let objects = self.declared().map(|it| &it.object);
+        let defined = objects.filter_map(kinds::defined_by);
+        let mut scopes = HashMap::from_iter(defined.map(|it| (it.0, Some(it.1))));
         for one in self.declared() {
             let scope = |kind: &GroupKind| {
                 ask(kind)
@@ -194,25 +181,19 @@ impl Loaded {
     ) {
         let mut seen: HashMap<ObjectId, (&Place, &Component)> = HashMap::new();
         for component in &self.components {
-            for Declared { object, place } in component.objects.iter().chain(&component.hook) {
-                let id = ObjectId::new(
-                    object.kind(),
-                    scopes.namespace(object, default_namespace),
-                    object.name(),
-                );
+            for Declared { object, place } in component.declared() {
+                let namespace = scopes.namespace(object, default_namespace);
+                let id = ObjectId::new(object.kind(), namespace, object.name());
                 let Some((first, owner)) = seen.insert(id.clone(), (place, component)) else {
                     continue;
                 };
                 if id.to_string().contains(LATER) {
                     continue;
                 }
-                let places = if owner.name == component.name {
-                    format!("here and at {first}")
-                } else {
-                    format!(
-                        "here by {}, and at {first} by {}",
-                        component.name, owner.name
-                    )
+                let (name, owner) = (&component.name, &owner.name);
+                let places = match owner == name {
+                    true => format!("here and at {first}"),
+                    false => format!("here by {name}, and at {first} by {owner}"),
                 };
                 report.error(place, format!("{id} is declared twice: {places}"));
             }
@@ -230,6 +211,11 @@ impl std::fmt::Debug for Loaded {
 }
 
 impl Component {
+    /// Its objects, and those of its hook.
+    pub fn declared(&self) -> impl Iterator<Item = &Declared> {
+        self.objects.iter().chain(&self.hook)
+    }
+
     fn declaration(&self, scopes: &Scopes, default_namespace: &str) -> Declaration {
         let placed = |declared: &Declared| {
             let mut object = declared.object.clone();
@@ -242,11 +228,7 @@ impl Component {
             objects: self.hook.iter().map(placed).collect(),
             timeout: None,
         });
-        for source in spec
-            .variables
-            .iter_mut()
-            .flat_map(|variables| &mut variables.from)
-        {
+        for source in spec.variables.iter_mut().flat_map(|it| &mut it.from) {
             if source.namespace.is_empty() {
                 default_namespace.clone_into(&mut source.namespace);
             }

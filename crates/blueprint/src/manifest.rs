@@ -66,15 +66,13 @@ fn unpack(
     if !node.is_map() {
         return report.error(&node.place, "expected an object, found plain text");
     }
-    let members = node
-        .get("items")
-        .filter(|all| all.is_list() || all.is_null());
+    let members = node.get("items").filter(|it| it.is_list() || it.is_null());
     match members.filter(|_| node.text_of("kind").ends_with("List")) {
-        Some(members) => members
-            .items()
-            .iter()
-            .filter(|member| !member.is_null())
-            .for_each(|member| unpack(member, Some(node), dialect, items, report)),
+        Some(members) => {
+            for member in members.items().iter().filter(|it| !it.is_null()) {
+                unpack(member, Some(node), dialect, items, report);
+            }
+        }
         None if node.is_empty() => {}
         None => items.push(Item {
             object: object(node, list, dialect),
@@ -95,9 +93,7 @@ fn object(node: &Node, list: Option<&Node>, dialect: Dialect) -> Object {
     }
     if dialect == Dialect::Kustomize {
         // Kustomize takes an annotation as it was written, whatever it reads as.
-        let annotations = node
-            .get("metadata")
-            .and_then(|meta| meta.get("annotations"));
+        let annotations = node.get("metadata").and_then(|it| it.get("annotations"));
         for (key, value) in annotations.map_or(&[][..], Node::entries) {
             if let Some(text) = value.scalar() {
                 object.set(&["metadata", "annotations", key.text()], Value::from(text));
@@ -137,10 +133,8 @@ fn entries(source: &Source, folder: &Path, report: &mut Report) -> Vec<Found> {
     names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
     names.sort_by(|a, b| b.cmp(a));
     let is_manifest = |path: &Path| {
-        let extension = path.extension().unwrap_or_default();
-        ["yaml", "yml", "json"]
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        matches!(extension.to_str(), Some("yaml" | "yml" | "json"))
     };
     let wanted = |name: OsString| {
         let path = folder.join(&name);

@@ -47,11 +47,8 @@ impl std::fmt::Debug for Placed {
 
 /// Adds each to its own component, or to the later one that makes its namespace.
 pub fn place(document: &Document, components: &mut [Component], report: &mut Report) {
-    for entry in document
-        .kustomize
-        .iter()
-        .filter(|it| !it.secrets.is_empty())
-    {
+    let entries = document.kustomize.iter();
+    for entry in entries.filter(|it| !it.secrets.is_empty()) {
         let Some(own) = components.iter().position(|it| it.name == entry.name) else {
             continue;
         };
@@ -59,10 +56,8 @@ pub fn place(document: &Document, components: &mut [Component], report: &mut Rep
         for secret in &entry.secrets {
             for namespace in secret.namespaces(&components[own], report) {
                 let makes_it = |it: &Component| namespaces_made(it).contains(&*namespace);
-                let maker = components
-                    .iter()
-                    .position(makes_it)
-                    .filter(|it| !earlier.contains(it));
+                let maker = components.iter().position(makes_it);
+                let maker = maker.filter(|it| !earlier.contains(it));
                 components[maker.unwrap_or(own)].objects.push(Declared {
                     object: secret.object(&namespace, &entry.name),
                     place: secret.place.clone(),
@@ -74,20 +69,13 @@ pub fn place(document: &Document, components: &mut [Component], report: &mut Rep
 
 /// The component, and all that it depends on.
 fn needed_by(first: usize, blueprint: &str, components: &[Component]) -> BTreeSet<usize> {
-    let records = components
-        .iter()
-        .map(|it| names::record(blueprint, &it.name));
-    let positions: HashMap<String, usize> = records.zip(0..).collect();
+    let record = |it: &Component| names::record(blueprint, &it.name);
+    let positions: HashMap<String, usize> = components.iter().map(record).zip(0..).collect();
     let (mut found, mut open) = (BTreeSet::new(), vec![first]);
     while let Some(next) = open.pop() {
         if found.insert(next) {
-            open.extend(
-                components[next]
-                    .spec
-                    .depends_on
-                    .iter()
-                    .filter_map(|it| positions.get(it)),
-            );
+            let dependencies = components[next].spec.depends_on.iter();
+            open.extend(dependencies.filter_map(|it| positions.get(it)));
         }
     }
     found
@@ -95,10 +83,8 @@ fn needed_by(first: usize, blueprint: &str, components: &[Component]) -> BTreeSe
 
 fn namespaces_made(component: &Component) -> BTreeSet<&str> {
     let objects = component.objects.iter().map(|it| &it.object);
-    objects
-        .filter(|it| it.is(&kinds::NAMESPACE))
-        .map(Object::name)
-        .collect()
+    let namespaces = objects.filter(|it| it.is(&kinds::NAMESPACE));
+    namespaces.map(Object::name).collect()
 }
 
 impl Placed {
@@ -112,14 +98,9 @@ impl Placed {
         if found.is_empty() {
             found = namespaces_made(owner);
             if found.is_empty() {
-                let own = owner
-                    .objects
-                    .iter()
-                    .filter(|it| it.object.label(OWNER_LABEL).is_none());
-                found = own
-                    .map(|it| it.object.namespace())
-                    .filter(|it| !it.is_empty())
-                    .collect();
+                let objects = owner.objects.iter().map(|it| &it.object);
+                let own = objects.filter(|it| it.label(OWNER_LABEL).is_none());
+                found.extend(own.map(Object::namespace).filter(|it| !it.is_empty()));
             }
             if found.len() != 1 {
                 let listed = Some(Vec::from_iter(found).join(", ")).filter(|it| !it.is_empty());
@@ -137,14 +118,11 @@ impl Placed {
     fn object(&self, namespace: &str, owner: &str) -> Object {
         let mut data = self.data.clone();
         if !data.contains_key(DOCKER_CONFIG)
-            && let (Some(user), Some(password)) = (
-                self.data.get("docker-username"),
-                self.data.get("docker-password"),
-            )
+            && let Some(user) = self.data.get("docker-username")
+            && let Some(password) = self.data.get("docker-password")
         {
-            let server = data
-                .remove("docker-server")
-                .unwrap_or(DEFAULT_REGISTRY.to_owned());
+            let server = data.remove("docker-server");
+            let server = server.unwrap_or(DEFAULT_REGISTRY.to_owned());
             let auth = STANDARD.encode(format!("{user}:{password}"));
             let config =
                 json!({"auths": {server: {"auth": auth, "password": password, "username": user}}});

@@ -1,8 +1,7 @@
 //! The address of a remote source, and the way to fetch one.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
-use serde::Serialize;
 use windlass_sources::{Error, Fetched, Ref, Source};
 
 use crate::{
@@ -25,24 +24,6 @@ pub struct Address {
     pub secret_name: Option<String>,
 }
 
-/// An address as it may be printed.
-#[derive(Clone, Debug, Serialize)]
-pub struct Shown {
-    /// Its URL, without a password.
-    pub url: String,
-    #[serde(
-        rename = "ref",
-        skip_serializing_if = "Vec::is_empty",
-        serialize_with = "as_map"
-    )]
-    /// The parts of its `ref` that are set.
-    pub reference: Vec<(&'static str, String)>,
-}
-
-fn as_map<S: serde::Serializer>(pairs: &[(&str, String)], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_map(pairs.iter().map(|(key, value)| (key, value)))
-}
-
 impl Address {
     /// One with no `ref` and no credentials.
     pub fn new(url: String, place: Place) -> Self {
@@ -56,16 +37,12 @@ impl Address {
 
     /// Reads `url`, `ref` and `secretName`. `None` without a URL.
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
-        let reference = fields.map("ref", |it| {
-            let [branch, tag, semver, name, commit] = ["branch", "tag", "semver", "name", "commit"]
-                .map(|key| it.text(key).unwrap_or_default());
-            Ref {
-                branch,
-                tag,
-                semver,
-                name,
-                commit,
-            }
+        let reference = fields.map("ref", |it| Ref {
+            branch: it.text("branch").unwrap_or_default(),
+            tag: it.text("tag").unwrap_or_default(),
+            semver: it.text("semver").unwrap_or_default(),
+            name: it.text("name").unwrap_or_default(),
+            commit: it.text("commit").unwrap_or_default(),
         });
         let secret_name = fields.text("secretName");
         Some(Self {
@@ -86,31 +63,26 @@ impl Address {
         report.accept(&self.place, Source::parse(&self.url, &self.reference, base))
     }
 
-    /// Without a password. `None` if it is no URL.
-    pub fn shown(&self, base: &Path) -> Option<Shown> {
-        let url = match Source::parse(&self.url, &Ref::default(), base).ok()? {
+    /// The URL without a password. `None` if it does not parse.
+    pub fn public_url(&self, base: &Path) -> Option<String> {
+        let source = Source::parse(&self.url, &Ref::default(), base).ok()?;
+        Some(match source {
             // The user of an SSH URL is part of the address.
             Source::Git(url, _) if !url.has_password() => url.with_credentials().to_owned(),
             Source::Git(url, _) => url.to_string(),
             Source::Oci(..) => self.url.trim().to_owned(),
-        };
-        let Ref {
-            branch,
-            tag,
-            semver,
-            name,
-            commit,
-        } = self.reference.clone();
-        let parts = [
-            ("branch", branch),
-            ("tag", tag),
-            ("semver", semver),
-            ("name", name),
-            ("commit", commit),
-        ];
-        Some(Shown {
-            url,
-            reference: parts.into_iter().filter(|it| !it.1.is_empty()).collect(),
         })
+    }
+
+    /// The fields of its `ref` that are set.
+    pub fn ref_fields(&self) -> BTreeMap<&str, &str> {
+        let fields = [
+            ("branch", &*self.reference.branch),
+            ("tag", &self.reference.tag),
+            ("semver", &self.reference.semver),
+            ("name", &self.reference.name),
+            ("commit", &self.reference.commit),
+        ];
+        fields.into_iter().filter(|it| !it.1.is_empty()).collect()
     }
 }

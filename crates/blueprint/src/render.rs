@@ -1,9 +1,6 @@
 //! The first phase: everything that needs no cluster.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use windlass_api::Driver;
 
@@ -41,10 +38,10 @@ impl Options {
     /// Reports an empty name, and each `--set` that names no variable.
     pub fn check(&self, report: &mut Report) {
         for (name, _) in &self.set {
-            document::check_variable_name(name, &Place::whole(Path::new("--set")), report);
+            document::check_variable_name(name, &Place::whole("--set"), report);
         }
         if self.name.as_deref() == Some("") {
-            report.error(&Place::whole(Path::new("--name")), "the name is empty");
+            report.error(&Place::whole("--name"), "the name is empty");
         }
     }
 }
@@ -70,10 +67,10 @@ pub struct Files<'a> {
 impl Files<'_> {
     /// `None` if it was refused, or is left to Flux.
     pub(crate) fn source_of(&self, entry: &Entry) -> Option<&Source> {
-        entry
-            .source
-            .as_ref()
-            .map_or(Some(self.source), |it| self.remote?.get(it))
+        match &entry.source {
+            Some(name) => self.remote?.get(name),
+            None => Some(self.source),
+        }
     }
 }
 
@@ -84,12 +81,10 @@ pub fn render(
     options: &Options,
     report: &mut Report,
 ) -> Option<Loaded> {
-    for entry in document
-        .kustomize
-        .iter_mut()
-        .filter(|_| files.input.is_none())
-    {
-        entry.settle_path(files.source_of(entry).map(Source::entry));
+    if files.input.is_none() {
+        for entry in &mut document.kustomize {
+            entry.settle_path(files.source_of(entry).map(Source::entry));
+        }
     }
     variables::warn_of_clashes(&document, report);
     let errors = report.error_count();
@@ -97,50 +92,39 @@ pub fn render(
     if report.error_count() == errors {
         placed::place(&document, &mut components, report);
     }
-    for declared in components
-        .iter_mut()
-        .flat_map(|it| it.objects.iter_mut().chain(&mut it.hook))
-    {
-        files
-            .labels
-            .iter()
-            .for_each(|(key, it)| declared.object.set_label(key, it));
+    for component in &mut components {
+        for declared in component.objects.iter_mut().chain(&mut component.hook) {
+            for (key, value) in &files.labels {
+                declared.object.set_label(key, value);
+            }
+        }
     }
     // Flux's objects take the place of the Secrets, so their values are gathered first.
     let secret_values = secret_values::of(&components);
     flux::wrap(&mut components, &document, files, options, report);
     secret_values::mark(&mut components, &secret_values);
-    document.hide_variables(
-        &components
-            .iter()
-            .flat_map(|one| &one.mentions.in_secrets)
-            .collect(),
-    );
+    let in_secrets = components.iter().flat_map(|it| &it.mentions.in_secrets);
+    document.hide_variables(&in_secrets.collect());
     let whole = files.source.place(files.source.entry());
     if files.source.has_too_many_objects() {
-        return report.refuse(
-            &whole,
-            format!("has more objects than the limit of {MAX_OBJECTS}"),
-        );
+        let problem = format!("has more objects than the limit of {MAX_OBJECTS}");
+        return report.refuse(&whole, problem);
     }
     let loaded = Loaded {
         origin: origin::of(files.source.entry()),
         document,
         components,
-        driver: if files.flux.is_some() {
-            Driver::Flux
-        } else {
-            Driver::Direct
+        driver: match files.flux {
+            Some(_) => Driver::Flux,
+            None => Driver::Direct,
         },
         secret_values,
         extras: Extras::default(),
     };
     let may_be_empty = files.may_be_empty && loaded.components.is_empty();
     if report.error_count() == 0 && !may_be_empty && loaded.declared().next().is_none() {
-        return report.refuse(
-            &whole,
-            "holds no objects; to remove a blueprint, take it down",
-        );
+        let problem = "holds no objects; to remove a blueprint, take it down";
+        return report.refuse(&whole, problem);
     }
     loaded.report_duplicates(&loaded.scopes(&|_| None, None), "", report);
     Some(loaded)

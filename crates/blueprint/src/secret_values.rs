@@ -8,9 +8,7 @@ use crate::{LATER, loaded::Component};
 
 pub fn of(components: &[Component]) -> SecretValues {
     let objects = || {
-        let declared = components
-            .iter()
-            .flat_map(|it| it.objects.iter().chain(&it.hook));
+        let declared = components.iter().flat_map(Component::declared);
         declared.map(|it| &it.object)
     };
     let mentions = || components.iter().map(|it| &it.mentions);
@@ -32,7 +30,7 @@ pub fn of(components: &[Component]) -> SecretValues {
 /// Notes in each component those that its other objects hold.
 pub fn mark(components: &mut [Component], values: &SecretValues) {
     for component in components {
-        let own = component.objects.iter().chain(&component.hook);
+        let own = component.declared();
         let found = own.flat_map(|it| values.found_in(&it.object));
         component.spec.secret_values = found.map(str::to_owned).collect();
     }

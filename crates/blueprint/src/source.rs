@@ -156,10 +156,8 @@ impl Source {
 
     /// Notes a file that holds nothing, in a spelling that every clone shares.
     pub fn note_empty(&self, file: &Path, report: &mut Report) {
-        let folder = self
-            .entry
-            .ancestors()
-            .find(|it| file.starts_with(it) && *it != file);
+        let mut ancestors = self.entry.ancestors();
+        let folder = ancestors.find(|it| file.starts_with(it) && *it != file);
         let below = folder.and_then(|it| file.strip_prefix(it).ok());
         let name = below.unwrap_or(file).to_string_lossy();
         report.blanks.files.insert(name.into_owned());

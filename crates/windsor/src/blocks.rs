@@ -50,18 +50,12 @@ fn blind_to<'a>(block: &'a Block, scope: &Scope<'a>, given: &Map) -> Scope<'a> {
         return scope.with(&block.name, given.cloned());
     };
     let present = windlass_expr::Host::variable(scope, &block.name);
-    let mut seen = present
-        .as_ref()
-        .and_then(Value::as_map)
-        .cloned()
-        .unwrap_or_default();
+    let mut seen = tree::map_or_empty(present.as_ref());
     seen.retain(|key, _| !written.contains_key(key));
     let given = given.and_then(Value::as_map).into_iter().flatten();
-    seen.extend(
-        given
-            .filter(|(key, _)| written.contains_key(*key))
-            .map(|(key, it)| (key.clone(), it.clone())),
-    );
+    for (key, value) in given.filter(|it| written.contains_key(it.0)) {
+        seen.insert(key.clone(), value.clone());
+    }
     scope.with(&block.name, Some(seen.into()))
 }
 
@@ -71,10 +65,10 @@ pub fn evaluate(blocks: &Map, given: &Map, world: &World<'_>, report: &mut Repor
     for (name, written) in in_order(blocks, &world.scope(given), report) {
         let scope = world.scope(&names);
         let value = match written.as_map() {
-            Some(entries) => tree::in_place_of(
-                siblings(name, entries, given.get(name), &scope, report),
-                written,
-            ),
+            Some(entries) => {
+                let made = siblings(name, entries, given.get(name), &scope, report);
+                tree::in_place_of(made, written)
+            }
             None => scope.expand(written, report),
         };
         names = tree::topped_up(&names, &[(name.clone(), value)].into());
@@ -88,31 +82,22 @@ fn in_order<'a>(
     report: &mut Report,
 ) -> Vec<(&'a Arc<str>, &'a Value)> {
     let needs = |value| {
-        scope
-            .accept(scope.evaluator().references(value), report)
-            .unwrap_or_default()
-            .names
+        let references = scope.accept(scope.evaluator().references(value), report);
+        references.unwrap_or_default().names
     };
     let mut waiting = BTreeMap::from_iter(blocks.keys().zip(blocks.values().map(needs)));
     let mut order = Vec::new();
-    loop {
-        let free = waiting.iter().find(|(name, needs)| {
-            needs
-                .iter()
-                .all(|it| it == **name || !waiting.contains_key(it))
-        });
-        let Some(name) = free.map(|(name, _)| *name) else {
-            break;
-        };
+    while let Some((&name, _)) = waiting
+        .iter()
+        .find(|(name, needs)| (needs.iter()).all(|it| it == **name || !waiting.contains_key(it)))
+    {
         waiting.remove(name);
         order.extend(blocks.get_key_value(name));
     }
     if let Some(first) = waiting.keys().next().and_then(|it| blocks.get(*it)) {
         let names = Vec::from_iter(waiting.keys().map(|it| it.to_string())).join(", ");
-        report.error(
-            &tree::place(first),
-            format!("these config blocks refer to each other in a cycle: {names}"),
-        );
+        let message = format!("these config blocks refer to each other in a cycle: {names}");
+        report.error(&tree::place(first), message);
     }
     order
 }
@@ -128,21 +113,12 @@ fn siblings(
     const PASSES: usize = 16;
     // One that hands a sibling to a function is evaluated where it is used, when that has its last value.
     let is_lazy = |it: &Value| {
-        it.as_text().is_some()
-            && scope
-                .evaluator()
-                .references(it)
-                .is_ok_and(|it| it.in_calls.contains(name))
+        let references = it.as_text().map(|_| scope.evaluator().references(it));
+        matches!(references, Some(Ok(it)) if it.in_calls.contains(name))
     };
-    let eager = Vec::from_iter(
-        written
-            .iter()
-            .filter(|(_, it)| it.has_expression() && !is_lazy(it)),
-    );
-    let (base, mut seen) = (
-        given.and_then(Value::as_map).cloned().unwrap_or_default(),
-        given.cloned(),
-    );
+    let is_eager = |it: &Value| it.has_expression() && !is_lazy(it);
+    let eager = Vec::from_iter(written.iter().filter(|it| is_eager(it.1)));
+    let (base, mut seen) = (tree::map_or_empty(given), given.cloned());
     let mut last = None;
     for _ in 0..PASSES {
         let (scope, mut made, mut errors) = (scope.with(name, seen), written.clone(), Vec::new());
@@ -161,12 +137,9 @@ fn siblings(
         seen = Some(tree::topped_up(&base, &made).into());
         last = Some(made);
     }
-    let place = eager.first().map(|(_, it)| tree::place(it));
-    place.iter().for_each(|it| {
-        report.error(
-            it,
-            format!("the config block {name} changes each time that it is evaluated"),
-        )
-    });
+    if let Some((_, first)) = eager.first() {
+        let message = format!("the config block {name} changes each time that it is evaluated");
+        report.error(&tree::place(first), message);
+    }
     last.unwrap_or_default()
 }

@@ -15,27 +15,25 @@ impl Project {
             let value = self.expanded(tree::at(&self.values.all, path)?)?;
             Some(value).filter(|it| !it.is_secret())
         };
-        let text = |path: &str| {
-            open(path)
-                .map(|it| it.printed())
-                .filter(|it| !it.is_empty())
-        };
+        let text = |path: &str| Some(open(path)?.printed()).filter(|it| !it.is_empty());
         // Docker Desktop has no addresses to hand out.
         let has_addresses = text("workstation.runtime").as_deref() != Some("docker-desktop");
         let [start, end] = ["start", "end"]
             .map(|it| text(&format!("network.loadbalancer_ips.{it}")).filter(|_| has_addresses));
-        let range = start.as_ref().or(end.as_ref()).map(|_| {
-            [&start, &end]
-                .map(|it| it.as_deref().unwrap_or_default())
-                .join("-")
+        let bounds = [&start, &end].map(|it| it.as_deref().unwrap_or_default());
+        let range = start.as_ref().or(end.as_ref()).map(|_| bounds.join("-"));
+        let volume = open("cluster.workers.volumes").and_then(|it| {
+            Some(
+                it.as_list()?
+                    .first()?
+                    .printed()
+                    .split(':')
+                    .nth(1)?
+                    .to_owned(),
+            )
         });
-        let volume =
-            open("cluster.workers.volumes").and_then(|it| Some(it.as_list()?.first()?.printed()));
-        let build = files::text(
-            &self.source,
-            &self.context.root.join(".windsor/.build-id"),
-            &mut Report::default(),
-        );
+        let build_file = self.context.root.join(".windsor/.build-id");
+        let build = files::text(&self.source, &build_file, &mut Report::default());
         let all = [
             ("BUILD_ID", build.map(|it| it.content.trim().to_owned())),
             ("CONTEXT", Some(self.context.name.clone())),
@@ -44,17 +42,12 @@ impl Project {
             ("LOADBALANCER_IP_END", end),
             ("LOADBALANCER_IP_RANGE", range),
             ("LOADBALANCER_IP_START", start),
-            (
-                "LOCAL_VOLUME_PATH",
-                volume.and_then(|it| Some(it.split(':').nth(1)?.to_owned())),
-            ),
+            ("LOCAL_VOLUME_PATH", volume),
             ("REGISTRY_URL", text("docker.registry_url")),
         ];
         let given = |(name, value): (&str, Option<String>)| {
-            Some((
-                name.into(),
-                Value::from(value.filter(|it| !it.is_empty())?).verbatim(),
-            ))
+            let value = value.filter(|it| !it.is_empty())?;
+            Some((name.into(), Value::from(value).verbatim()))
         };
         all.into_iter().filter_map(given).collect()
     }
@@ -65,14 +58,8 @@ impl Project {
         let Some(own) = all.and_then(|it| it.get(owner)).filter(|it| !it.is_null()) else {
             return Map::new();
         };
-        match own.as_map() {
-            Some(written) => scope.variables(written, report),
-            None => report
-                .refuse(
-                    &tree::place(own),
-                    format!("substitutions.{owner} must be a map"),
-                )
-                .unwrap_or_default(),
-        }
+        let problem = || format!("substitutions.{owner} must be a map");
+        let written = report.accept(&tree::place(own), own.as_map().ok_or_else(problem));
+        written.map_or_else(Map::new, |it| scope.variables(it, report))
     }
 }

@@ -51,12 +51,8 @@ impl Project {
         });
         all.extend(has_profile.then(|| ("AWS_PROFILE".to_owned(), context.clone())));
         for (name, paths) in FROM_VALUES {
-            all.extend(
-                paths
-                    .iter()
-                    .find_map(|it| self.setting(it))
-                    .map(|it| (name.to_owned(), it)),
-            );
+            let value = paths.iter().find_map(|it| self.setting(it));
+            all.extend(value.map(|it| (name.to_owned(), it)));
         }
         all
     }

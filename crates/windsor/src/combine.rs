@@ -33,24 +33,14 @@ pub fn layers(
         whole.merge(made);
     }
     for source in layers.sources.iter().filter(|it| !it.crds.is_empty()) {
+        let name = &source.name;
+        let is_installed = layers.all.iter().any(|it| it.name.as_ref() == Some(name));
         let crds = match source.address {
             None => &mut whole.crds,
-            Some(_)
-                if layers
-                    .all
-                    .iter()
-                    .any(|it| it.name.as_ref() == Some(&source.name)) =>
-            {
-                whole.remote_crds.entry(source.name.clone()).or_default()
-            }
+            Some(_) if is_installed => whole.remote_crds.entry(name.clone()).or_default(),
             Some(_) => {
-                report.warn(
-                    &source.place,
-                    format!(
-                        "{} is not installed, so its crds are not applied",
-                        source.name
-                    ),
-                );
+                let message = format!("{name} is not installed, so its crds are not applied");
+                report.warn(&source.place, message);
                 continue;
             }
         };
@@ -72,11 +62,8 @@ fn one_layer<'a>(
 ) -> Blueprint {
     let name = layer.name.as_deref();
     let base = (i64::MIN, &layer.declared, name.filter(|_| layer.is_remote));
-    let parts = Vec::from_iter(
-        [base]
-            .into_iter()
-            .chain(facets.map(|it| (it.ordinal, &it.parts, name))),
-    );
+    let mut parts = vec![base];
+    parts.extend(facets.map(|it| (it.ordinal, &it.parts, name)));
     let mut blueprint = Blueprint {
         terraform: members(&parts, |it| &it.terraform, scope, report),
         kustomize: members(&parts, |it| &it.kustomize, scope, report),
@@ -143,23 +130,15 @@ fn members<T: Member>(
     }
     entries
         .sort_by_key(|(ordinal, strategy, _)| (*strategy == Strategy::Remove, *ordinal, *strategy));
-    joined(
-        entries
-            .into_iter()
-            .map(|(_, strategy, item)| (strategy, item)),
-    )
+    joined(entries.into_iter().map(|it| (it.1, it.2)))
 }
 
 /// One for each name, in the order of their first mention.
 fn joined<T: Member>(entries: impl Iterator<Item = (Strategy, T)>) -> Vec<T> {
     let (mut all, mut positions) = (Vec::<T>::new(), HashMap::new());
     for (strategy, item) in entries {
-        match (
-            positions
-                .get(item.id())
-                .and_then(|at: &usize| all.get_mut(*at)),
-            strategy,
-        ) {
+        let position: Option<&usize> = positions.get(item.id());
+        match (position.and_then(|at| all.get_mut(*at)), strategy) {
             (Some(own), Strategy::Merge) => own.merge(item),
             (Some(own), Strategy::Replace) => *own = item,
             (Some(own), Strategy::Remove) => own.subtract(&item),

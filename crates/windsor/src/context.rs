@@ -42,10 +42,8 @@ impl Context {
     pub fn of_blueprint(path: &Path) -> Option<Self> {
         let path = path.canonicalize().ok()?;
         let root = if path.is_dir() { &path } else { path.parent()? };
-        let files = BLUEPRINT_FILES.map(|it| root.join(it));
-        let is_blueprint = files
-            .iter()
-            .any(|it| it.exists() && (path == root || path == *it));
+        let is_meant = |it: &PathBuf| it.exists() && (path == root || path == *it);
+        let is_blueprint = BLUEPRINT_FILES.map(|it| root.join(it)).iter().any(is_meant);
         (is_blueprint && !is_root(root)).then(|| Self {
             root: root.to_owned(),
             name: DEFAULT.to_owned(),
@@ -74,7 +72,7 @@ impl Context {
 
     fn locate(path: &Path, asked: Option<&str>, report: &mut Report) -> Option<Self> {
         let (root, named) = root_of(&fs::canonicalize(path).ok()?)?;
-        let flag = Place::whole(Path::new("--env"));
+        let flag = Place::whole("--env");
         let source = Source::new(Some(&root), &root, None);
         let (name, place) = match (asked, named) {
             (Some(asked), Some(named)) if asked != named => {
@@ -98,12 +96,10 @@ impl Context {
         if hint.is_empty() && !known.is_empty() {
             hint = format!("; --env can name {}", Vec::from_iter(known).join(", "));
         }
-        report.refuse(
-            &place,
-            format!(
-                "the project has no folder contexts/{name}, nor such an entry in windsor.yaml{hint}"
-            ),
-        )
+        let message = format!(
+            "the project has no folder contexts/{name}, nor such an entry in windsor.yaml{hint}"
+        );
+        report.refuse(&place, message)
     }
 }
 
@@ -142,11 +138,9 @@ fn current(source: &Source, report: &mut Report) -> (String, Place) {
     let stored = file.exists().then(|| source.text(&file, report)).flatten();
     let stored = stored.map(|it| (it.content.trim().to_owned(), it.place));
     let variable = env::var("WINDSOR_CONTEXT").ok();
-    let variable = variable.map(|it| (it, Place::whole(Path::new("WINDSOR_CONTEXT"))));
-    let chosen = stored
-        .into_iter()
-        .chain(variable)
-        .find(|it| !it.0.is_empty());
+    let variable = variable.map(|it| (it, Place::whole("WINDSOR_CONTEXT")));
+    let mut candidates = stored.into_iter().chain(variable);
+    let chosen = candidates.find(|it| !it.0.is_empty());
     chosen.unwrap_or_else(|| (DEFAULT.to_owned(), source.place(source.entry())))
 }
 

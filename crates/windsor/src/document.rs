@@ -34,10 +34,7 @@ impl Marker {
     }
 
     fn all(&self, values: &Map) -> Map {
-        values
-            .iter()
-            .map(|(name, it)| (name.clone(), self.mark(it)))
-            .collect()
+        tree::map_values(values, |_, it| self.mark(it))
     }
 }
 
@@ -58,9 +55,7 @@ impl Project {
         let mut config_maps = blueprint.config_maps.clone();
         // Windsor 0.7 kept the built-in variables in a ConfigMap of this name.
         if self.is_project && nodes.iter().any(|it| it.reads_config_map("blueprint")) {
-            config_maps
-                .entry("blueprint".to_owned())
-                .or_insert(built_ins);
+            config_maps.entry("blueprint".into()).or_insert(built_ins);
         }
         let shared = BTreeSet::from_iter(config_maps.values().chain([&common]).flat_map(Map::keys));
         self.add_context_files(blueprint, &mut nodes, scope, report);
@@ -77,9 +72,8 @@ impl Project {
         for (map, values) in &config_maps {
             for (name, it) in values {
                 let key = (map.clone(), name.to_string());
-                document
-                    .config_map_places
-                    .insert(key, tree::place_or(it, place));
+                let place = tree::place_or(it, place);
+                document.config_map_places.insert(key, place);
             }
             let values = variables(&marker.all(values), place, report);
             document.config_maps.insert(map.clone(), values);
@@ -90,47 +84,35 @@ impl Project {
             entry.is_crd_layer = layers.iter().any(|it| it.id() == entry.name);
             entry.secrets = secrets.remove(&entry.name).unwrap_or_default();
         }
-        document.extra_fields = serde_json::json!(self.shown(blueprint));
+        document.extra_fields = self.shown(blueprint);
         Some((document, marker.0.get()))
     }
 
     pub(super) fn files(&self, blueprint: &Blueprint, report: &mut Report) -> Files<'_> {
         let namespace = self.gitops_namespace();
         if !is_label(&namespace) {
-            let place = tree::at(&self.values.all, "gitops.namespace")
-                .map_or(self.layers.place.clone(), tree::place);
-            report.error(
-                &place,
-                "gitops.namespace must be at most 63 lower-case letters, digits and -",
-            );
+            let message = "gitops.namespace must be at most 63 lower-case letters, digits and -";
+            report.error(&self.place_of("gitops.namespace"), message);
         }
-        let context = if self.is_project {
-            &self.context.name
-        } else {
-            &self.name
+        let context = match self.is_project {
+            true => self.context.name.clone(),
+            false => self.name.clone(),
         };
+        let id = self.setting("id").unwrap_or_default();
         let labels = [
-            ("windsorcli.dev/context", context.clone()),
-            (
-                "windsorcli.dev/context-id",
-                self.setting("id").unwrap_or_default(),
-            ),
+            ("windsorcli.dev/context", context),
+            ("windsorcli.dev/context-id", id),
         ];
-        let remote = self
-            .layers
-            .sources
+        let object_labels = labels
             .iter()
-            .filter_map(|it| Some((&*it.name, it.address.as_ref()?)));
+            .filter(|it| self.is_project && !it.1.is_empty());
+        let sources = self.layers.sources.iter();
+        let remote = sources.filter_map(|it| Some((&*it.name, it.address.as_ref()?)));
         Files {
             input: None,
             source: &self.source,
             remote: Some(&self.layers.folders),
-            labels: Vec::from_iter(
-                labels
-                    .iter()
-                    .filter(|it| self.is_project && !it.1.is_empty())
-                    .cloned(),
-            ),
+            labels: object_labels.cloned().collect(),
             may_be_empty: self.enabled_modules(blueprint).next().is_some(),
             gitops_namespace: namespace.clone(),
             flux: self.options.via_flux.then(|| flux::Setup {
@@ -144,13 +126,12 @@ impl Project {
 
     fn metadata(&self, report: &mut Report) -> Metadata {
         let written = self.layers.user().and_then(|it| it.metadata.as_ref());
-        let written = written.map(|it| tree::node(it, &self.layers.place));
-        let fields = written
-            .as_ref()
-            .and_then(|it| Fields::of(it, "metadata", report));
-        let mut metadata = fields
-            .map(|mut it| Metadata::read(&mut it))
-            .unwrap_or_default();
+        let mut metadata = Metadata::default();
+        if let Some(node) = written.map(|it| tree::node(it, &self.layers.place))
+            && let Some(mut fields) = Fields::of(&node, "metadata", report)
+        {
+            metadata = Metadata::read(&mut fields);
+        }
         metadata.name.clone_from(&self.name);
         metadata
     }

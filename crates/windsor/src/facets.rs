@@ -6,7 +6,7 @@ use windlass_expr::{Map, Value};
 use super::{
     blocks,
     layers::Layers,
-    model::{Facet, Requirement, word},
+    model::{Facet, word},
     scope::{Scope, World},
     tree,
     values::Values,
@@ -75,28 +75,17 @@ fn check_facet(facet: &Facet, scope: &Scope<'_>, names: &Map, report: &mut Repor
     let is_set = |path: &&Value| {
         tree::at(names, word(path)).is_some_and(|it| !it.is_null() && !tree::is_empty(it))
     };
-    for Requirement {
-        when,
-        paths,
-        message,
-    } in all
-    {
-        if !scope.holds(when.as_ref(), report) {
+    for requirement in all {
+        if !scope.holds(requirement.when.as_ref(), report) {
             continue;
         }
-        let words = message.iter().flat_map(|it| word(it).split_whitespace());
-        let advice = words.fold(String::new(), |all, word| {
-            format!("{all}{} {word}", if all.is_empty() { ":" } else { "" })
-        });
-        for path in paths.iter().filter(|it| !is_set(it)) {
-            report.error(
-                &tree::place(path),
-                format!(
-                    "the facet {} needs the value {}{advice}",
-                    facet.name,
-                    word(path)
-                ),
-            );
+        let message = requirement.message.as_ref().map_or("", word);
+        let advice = Vec::from_iter(message.split_whitespace()).join(" ");
+        let colon = if advice.is_empty() { "" } else { ": " };
+        for path in requirement.paths.iter().filter(|it| !is_set(it)) {
+            let (facet, value) = (&facet.name, word(path));
+            let message = format!("the facet {facet} needs the value {value}{colon}{advice}");
+            report.error(&tree::place(path), message);
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use windlass_blueprint::{
-    Report,
+    Place, Report,
     document::{self as blueprint, Fields},
+    input::BLUEPRINT_FILES,
     remote::Address,
     source::{Source, file_among},
     yaml::Node,
@@ -13,7 +14,6 @@ use windlass_expr::{Map, Value};
 
 use super::{
     files::{document, files_in, text},
-    listed::Listed,
     model::{self, Declared, Facet},
     tree,
 };
@@ -53,12 +53,8 @@ impl Layer {
     }
 
     pub fn blueprint_in(source: &Source, folder: &Path, report: &mut Report) -> Self {
-        let name = file_among(folder, &["blueprint.yaml", "blueprint.yml"]);
-        let text = text(
-            source,
-            &folder.join(name.unwrap_or("blueprint.yaml")),
-            report,
-        );
+        let name = file_among(folder, &BLUEPRINT_FILES).unwrap_or(BLUEPRINT_FILES[0]);
+        let text = text(source, &folder.join(name), report);
         let node = text.and_then(|it| blueprint::sole_document(&it, report));
         node.and_then(|it| Self::blueprint(&it, report))
             .unwrap_or_default()
@@ -68,7 +64,7 @@ impl Layer {
         let mut fields = Fields::of(node, "a blueprint", report)?;
         blueprint::check_kind(&mut fields);
         let mut declared = Declared::read(&mut fields);
-        for (name, map) in model::map(&mut fields, "configMaps") {
+        for (name, map) in fields.entries("configMaps") {
             let values = blueprint::variables(map, name.text(), fields.report);
             let value = |key: &String| Some((key.as_str().into(), tree::text(map.get(key)?)));
             let values = Map::from_iter(values.keys().filter_map(value));
@@ -92,26 +88,45 @@ impl Layer {
 
 fn facets(source: &Source, folder: &Path, report: &mut Report) -> Vec<Facet> {
     let mut facets = Vec::new();
-    for file in ["facets", "features"]
-        .iter()
-        .flat_map(|it| files_in(&folder.join(it)))
-    {
+    let folders = ["facets", "features"].map(|it| folder.join(it));
+    for file in folders.iter().flat_map(|it| files_in(it)) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if name.ends_with(".yml") {
-            report.warn(
-                &source.place(&file),
-                "is not read, as in Windsor; a facet's file ends in .yaml",
-            );
+            let message = "is not read, as in Windsor; a facet's file ends in .yaml";
+            report.warn(&source.place(&file), message);
+        } else if name.ends_with(".yaml")
+            && let Some(node) = document(source, &file, report)
+            && let Some(mut fields) = Fields::of(&node, "a facet", report)
+        {
+            facets.push(Facet::read(&mut fields, &name));
         }
-        let node = name
-            .ends_with(".yaml")
-            .then(|| document(source, &file, report))
-            .flatten();
-        let fields = node
-            .as_ref()
-            .and_then(|it| Fields::of(it, "a facet", report));
-        facets.extend(fields.map(|mut it| Facet::read(&mut it, &name)));
     }
     facets.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
     facets
+}
+
+#[derive(Clone)]
+pub struct Listed {
+    pub name: String,
+    pub place: Place,
+    /// Without one, it is the project's own files.
+    pub address: Option<Address>,
+    pub path_prefix: String,
+    pub install: Option<Value>,
+    pub crds: Vec<Value>,
+}
+
+impl Listed {
+    pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
+        let name = fields.required("name");
+        let (address, path_prefix) = (Address::read(fields), fields.text("pathPrefix"));
+        Some(Self {
+            place: fields.node.place.clone(),
+            address,
+            path_prefix: path_prefix.unwrap_or_else(|| "terraform".to_owned()),
+            install: model::text(fields, "install"),
+            crds: model::texts(fields, "crds"),
+            name: name?,
+        })
+    }
 }

@@ -13,8 +13,7 @@ use windlass_blueprint::{
 use windlass_expr::Value;
 
 use super::{
-    layer::{Layer, TEMPLATE},
-    listed::Listed,
+    layer::{Layer, Listed, TEMPLATE},
     model::{Facet, Member},
     schema::Schema,
     tree,
@@ -51,13 +50,8 @@ impl Layers {
 
     /// Of every Terraform component that any layer or facet declares, active or not.
     pub fn terraform_ids(&self) -> impl Iterator<Item = &str> {
-        let parts = self.all.iter().flat_map(|layer| {
-            layer
-                .facets
-                .iter()
-                .map(|it| &it.parts)
-                .chain([&layer.declared])
-        });
+        let of_facets = self.facets().map(|it| &it.1.parts);
+        let parts = of_facets.chain(self.all.iter().map(|it| &it.declared));
         parts.flat_map(|it| &it.terraform).map(|it| it.item.id())
     }
 
@@ -156,16 +150,12 @@ impl Layers {
             let is_asked = listed.install.as_ref().map(|it| installs(it, report));
             match (listed.address.as_ref().map(Address::is_oci), is_asked) {
                 (Some(true), None | Some(true)) => drop(installed.insert(listed.name.clone())),
-                (Some(false), Some(true)) => report.error(
-                    &listed
-                        .install
-                        .as_ref()
-                        .map_or(listed.place.clone(), tree::place),
-                    format!(
-                        "only an oci:// source can be installed, and {} is none",
-                        listed.name
-                    ),
-                ),
+                (Some(false), Some(true)) => {
+                    let (name, place) = (&listed.name, listed.install.as_ref().map(tree::place));
+                    let message =
+                        format!("only an oci:// source can be installed, and {name} is none");
+                    report.error(place.as_ref().unwrap_or(&listed.place), message);
+                }
                 _ => {}
             }
         }
@@ -211,10 +201,9 @@ fn after_references(roots: &[String], named: &BTreeMap<String, Layer>) -> Vec<St
         order: &mut Vec<String>,
     ) {
         if let Some(layer) = named.get(name).filter(|_| seen.insert(name.to_owned())) {
-            layer
-                .sources
-                .iter()
-                .for_each(|it| visit(&it.name, named, seen, order));
+            for source in &layer.sources {
+                visit(&source.name, named, seen, order);
+            }
             order.push(name.to_owned());
         }
     }

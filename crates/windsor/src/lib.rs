@@ -10,7 +10,6 @@ mod facets;
 mod files;
 mod layer;
 mod layers;
-mod listed;
 mod messages;
 mod model;
 mod nodes;
@@ -29,7 +28,7 @@ mod vaults;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_blueprint::{Options, Report, flux, remote::Address, source::Source};
+use windlass_blueprint::{Options, Place, Report, flux, remote::Address, source::Source};
 use windlass_expr::{Evaluator, Map};
 
 pub use self::{
@@ -91,11 +90,20 @@ impl Project {
         Some(value.printed()).filter(|it| !it.is_empty())
     }
 
+    /// Where the value at `path` is written, or else the project.
+    fn place_of(&self, path: &str) -> Place {
+        tree::at(&self.values.all, path).map_or(self.layers.place.clone(), tree::place)
+    }
+
     fn expanded(&self, value: &windlass_expr::Value) -> Option<windlass_expr::Value> {
         let none = Map::new();
         let world = self.world(&none, false);
         let made = world.scope(&self.values.all).try_expand(value).ok()?;
         Some(made).filter(|it| !it.has_expression())
+    }
+
+    fn compose(&self, world: &World<'_>, report: &mut Report) -> Option<Composed> {
+        compose(&self.layers, &self.values, world, report)
     }
 
     fn world<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> World<'a> {
@@ -126,10 +134,8 @@ fn compose(
         let mut mistakes = Report::default();
         let made = facets::settle(layers, values, world, &mut mistakes).map(|settled| {
             let scope = world.scope(&settled.names);
-            (
-                combine::layers(layers, &settled.active, &scope, &mut mistakes),
-                settled,
-            )
+            let blueprint = combine::layers(layers, &settled.active, &scope, &mut mistakes);
+            (blueprint, settled)
         });
         (made, mistakes)
     };

@@ -21,9 +21,8 @@ impl Project {
         };
         let (plain, masked) = (plain.scope(names), masked.scope(names));
         for message in &blueprint.messages {
-            let is_sound = plain
-                .accept(self.evaluator.references(&message.text), report)
-                .is_some();
+            let references = self.evaluator.references(&message.text);
+            let is_sound = plain.accept(references, report).is_some();
             if !(is_sound && is_known && self.options.reads_vaults) {
                 continue;
             }
@@ -34,10 +33,8 @@ impl Project {
                 .then(|| masked.expand(&message.text, &mut mistakes).printed());
             let mistakes = mistakes.finish(Some(())).err();
             let mistakes = mistakes.iter().flat_map(|it| it.iter());
-            union(
-                &mut all,
-                mistakes.map(|it| format!("A message cannot be shown: {it}")),
-            );
+            let notes = mistakes.map(|it| format!("A message cannot be shown: {it}"));
+            union(&mut all, notes);
             union(&mut all, text.filter(|it| !it.trim().is_empty()));
         }
         all

@@ -2,18 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use windlass_blueprint::{Report, suggest};
+use windlass_blueprint::{Report, document::check_crd_folder, graph::report_cycles, suggest};
 use windlass_expr::Value;
 
 use super::{
     facets::Settled,
-    model::{Blueprint, Facet, Kustomization, Member, is_on, union, word},
+    model::{Blueprint, Facet, Kustomization, Member, System, is_on, union, word},
     tree,
 };
 
 const CRDS: &str = "crds";
 
 impl Blueprint {
+    pub fn enabled_systems(&self) -> impl Iterator<Item = &System> {
+        self.flux.iter().filter(|it| is_on(&it.settings, "enabled"))
+    }
+
     /// Every kustomization and tier, without the CRDs' own.
     pub fn nodes(&self) -> Vec<Kustomization> {
         let tiers = self.flux.iter().flat_map(|it| it.tiers());
@@ -33,24 +37,17 @@ impl Blueprint {
                 ..Kustomization::default()
             })
         };
-        [(None, &self.crds)]
-            .into_iter()
-            .chain(remote)
-            .filter_map(layer)
-            .collect()
+        let all = [(None, &self.crds)].into_iter().chain(remote);
+        all.filter_map(layer).collect()
     }
 
     /// The `dependsOn` of each kustomization and system, with the nodes that have it.
     fn dependencies(&mut self) -> impl Iterator<Item = (Vec<Value>, &mut Vec<Value>)> {
-        let own = self
-            .kustomize
-            .iter_mut()
-            .map(|it| (vec![it.name.clone()], &mut it.depends_on));
-        own.chain(self.flux.iter_mut().map(|it| {
-            (
-                it.tiers().into_iter().map(|it| it.name).collect(),
-                &mut it.depends_on,
-            )
+        let (own, systems) = (self.kustomize.iter_mut(), self.flux.iter_mut());
+        let own = own.map(|it| (vec![it.name.clone()], &mut it.depends_on));
+        own.chain(systems.map(|it| {
+            let names = it.tiers().into_iter().map(|it| it.name).collect();
+            (names, &mut it.depends_on)
         }))
     }
 }
@@ -69,10 +66,8 @@ pub fn link(blueprint: &mut Blueprint) {
         .for_each(resolve);
     // A folder belongs to the first that lists it.
     let mut claimed = BTreeSet::new();
-    for folders in [&mut blueprint.crds]
-        .into_iter()
-        .chain(blueprint.remote_crds.values_mut())
-    {
+    let remote = blueprint.remote_crds.values_mut();
+    for folders in [&mut blueprint.crds].into_iter().chain(remote) {
         folders.retain(|it| claimed.insert(word(it).to_owned()));
         folders.sort_by(|a, b| word(a).cmp(word(b)));
     }
@@ -89,15 +84,10 @@ pub fn link(blueprint: &mut Blueprint) {
 fn put_global_systems_first(blueprint: &mut Blueprint) {
     let nodes = blueprint.nodes();
     let edges: HashMap<_, _> = nodes.iter().map(|it| (it.id(), &it.depends_on)).collect();
-    let systems = blueprint
-        .flux
-        .iter()
-        .filter(|it| it.is_global && is_on(&it.settings, "enabled"));
+    let systems = blueprint.enabled_systems().filter(|it| it.is_global);
     for (tiers, variants) in Vec::from_iter(systems.map(|it| (it.tiers(), it.resources.len()))) {
-        let (mut needed, mut open) = (
-            BTreeSet::new(),
-            Vec::from_iter(tiers.iter().map(Member::id)),
-        );
+        let mut needed = BTreeSet::new();
+        let mut open = Vec::from_iter(tiers.iter().map(Member::id));
         while let Some(name) = open.pop() {
             if needed.insert(name) {
                 open.extend(edges.get(name).copied().into_iter().flatten().map(word));
@@ -122,91 +112,55 @@ pub fn check(blueprint: &Blueprint, settled: &Settled<'_>, report: &mut Report) 
         if !seen.insert(name) {
             report.error(&place, format!("the component {name} is declared twice"));
         } else if reserves && (name == CRDS || name.starts_with("crds-")) {
-            report.error(
-                &place,
-                "the names crds and crds-* are reserved; list CRDs under crds",
-            );
+            let message = "the names crds and crds-* are reserved; list CRDs under crds";
+            report.error(&place, message);
         }
     }
-    for folder in layers
-        .iter()
-        .flat_map(|it| &it.components)
-        .filter(|it| word(it).contains(['/', '\\']) || word(it).contains(".."))
-    {
-        report.error(
-            &tree::place(folder),
-            "an entry of crds must be the name of a folder in kustomize/crds",
-        );
+    for folder in layers.iter().flat_map(|it| &it.components) {
+        check_crd_folder(word(folder), &tree::place(folder), report);
     }
-    let graph = Vec::from_iter(
-        nodes
-            .iter()
-            .chain(&layers)
-            .map(|it| (it.id(), &*it.depends_on)),
-    );
+    let components = nodes.iter().chain(&layers);
+    let graph = Vec::from_iter(components.map(|it| (it.id(), &*it.depends_on)));
     check_graph(&graph, "component", excluded, report);
-    let graph = Vec::from_iter(
-        blueprint
-            .terraform
-            .iter()
-            .map(|it| (it.id(), &*it.depends_on)),
-    );
+    let modules = blueprint.terraform.iter();
+    let graph = Vec::from_iter(modules.map(|it| (it.id(), &*it.depends_on)));
     check_graph(&graph, "Terraform component", excluded, report);
-    if let Some(backend) = blueprint
-        .backend
-        .as_ref()
-        .filter(|it| graph.iter().all(|(id, _)| *id != word(it)))
+    if let Some(backend) = &blueprint.backend
+        && graph.iter().all(|(id, _)| *id != word(backend))
     {
-        report.error(
-            &tree::place(backend),
-            format!("the backend {} is no Terraform component", word(backend)),
-        );
+        let message = format!("the backend {} is no Terraform component", word(backend));
+        report.error(&tree::place(backend), message);
     }
 }
 
 fn check_graph(graph: &[(&str, &[Value])], what: &str, excluded: &[&Facet], report: &mut Report) {
-    let positions: HashMap<_, _> = graph.iter().map(|(name, _)| *name).zip(0..).collect();
-    let mut edges = Vec::new();
-    for (name, depends_on) in graph {
-        let mut known = Vec::new();
-        for wanted in *depends_on {
-            if let Some(at) = positions.get(word(wanted)) {
-                known.push((*at, tree::place(wanted)));
+    let names = Vec::from_iter(graph.iter().map(|(name, _)| *name));
+    let positions: HashMap<_, _> = names.iter().copied().zip(0..).collect();
+    let mut edges = vec![Vec::new(); graph.len()];
+    for ((name, depends_on), own) in graph.iter().zip(&mut edges) {
+        for (wanted, place) in depends_on.iter().map(|it| (word(it), tree::place(it))) {
+            if let Some(at) = positions.get(wanted) {
+                own.push((*at, place));
                 continue;
             }
-            let why = supplier(word(wanted), excluded)
-                .unwrap_or_else(|| suggest::hint(word(wanted), positions.keys().copied(), report));
+            let why = supplier(wanted, excluded)
+                .unwrap_or_else(|| suggest::hint(wanted, positions.keys().copied(), report));
+            let problem = format!("is not a {what} of this blueprint{why}");
             report.error(
-                &tree::place(wanted),
-                format!(
-                    "{name} depends on {}, which is not a {what} of this blueprint{why}",
-                    word(wanted)
-                ),
+                &place,
+                format!("{name} depends on {wanted}, which {problem}"),
             );
         }
-        edges.push(known);
     }
-    let edges = Vec::from_iter(
-        edges
-            .iter()
-            .map(|it| Vec::from_iter(it.iter().map(|(at, place)| (*at, place)))),
-    );
-    windlass_blueprint::graph::report_cycles(
-        &Vec::from_iter(graph.iter().map(|(name, _)| *name)),
-        &edges,
-        "dependencies",
-        report,
-    );
+    report_cycles(&names, &edges, "dependencies", report);
 }
 
 fn supplier(name: &str, excluded: &[&Facet]) -> Option<String> {
+    let has_name = |it: &System| it.id() == name || it.tiers().iter().any(|it| it.id() == name);
     let facet = excluded.iter().find(|Facet { parts, .. }| {
         parts.terraform.iter().any(|it| it.item.id() == name)
             || parts.kustomize.iter().any(|it| it.item.id() == name)
-            || parts
-                .flux
-                .iter()
-                .any(|it| it.item.id() == name || it.item.tiers().iter().any(|it| it.id() == name))
+            || parts.flux.iter().any(|it| has_name(&it.item))
     })?;
     let when = Vec::from_iter(word(facet.when.as_ref()?).split_whitespace()).join(" ");
     Some(format!(

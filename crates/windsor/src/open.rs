@@ -1,7 +1,8 @@
 //! Reads all that a blueprint is composed from, and renders it.
 
-use std::{collections::BTreeSet, env, path::Path};
+use std::{collections::BTreeSet, env};
 
+use serde_json::json;
 use windlass_api::{names, template::is_variable_name};
 use windlass_blueprint::{
     Diagnostics, Extras, Loaded, Options, Place, Report,
@@ -16,7 +17,7 @@ use windlass_expr::{Evaluator, Map, Value};
 use windlass_terraform::Outputs;
 
 use super::{
-    Composed, Project, compose,
+    Composed, Project,
     context::{self, Context},
     layer::{Layer, TEMPLATE},
     layers::{Layers, TEMPLATE_FOLDER},
@@ -31,17 +32,13 @@ use super::{
 /// Whether a blueprint outside a project uses more than a list of local kustomizations.
 pub fn needs_composition(blueprint: &Node) -> bool {
     let has = |node: &Node, keys: &[&str]| {
-        keys.iter()
-            .filter_map(|it| node.get(it))
-            .any(|it| !it.is_empty())
+        let mut values = keys.iter().filter_map(|it| node.get(it));
+        values.any(|it| !it.is_empty())
     };
     let list = |key| blueprint.get(key).map_or(&[][..], Node::items);
     let has_expression = |node: &Node, but: &[&str]| {
-        let mut fields = node
-            .entries()
-            .iter()
-            .filter(|it| !but.contains(&it.0.text()));
-        fields.any(|it| it.1.find("${").is_some())
+        let mut fields = node.entries().iter();
+        fields.any(|(key, it)| !but.contains(&key.text()) && it.find("${").is_some())
     };
     has(blueprint, &["terraform", "backend", "flux", "messages"])
         || has_expression(blueprint, &["metadata", "kustomize"])
@@ -71,11 +68,8 @@ impl Project {
         fetch: &Fetch<'_>,
         report: &mut Report,
     ) -> Option<(Self, Loaded)> {
-        let source = Source::new(
-            Some(&context.root),
-            &context.root,
-            options.fallback_kubectl.clone(),
-        );
+        let root = &context.root;
+        let source = Source::new(Some(root), root, options.fallback_kubectl.clone());
         let folders = [context.root.join(TEMPLATE_FOLDER), context.folder()];
         let own = [
             Layer::template(TEMPLATE, &source, &folders[0], report),
@@ -83,15 +77,10 @@ impl Project {
         ];
         // A template's jsonnet served only to write a context's blueprint.
         let read = &folders[usize::from(own[1].has_blueprint)..];
-        for file in read
-            .iter()
-            .map(|it| it.join("blueprint.jsonnet"))
-            .filter(|it| it.exists())
-        {
-            report.error(
-                &source.place(&file),
-                "jsonnet is not supported; write what it gives as blueprint.yaml",
-            );
+        let scripts = read.iter().map(|it| it.join("blueprint.jsonnet"));
+        for file in scripts.filter(|it| it.exists()) {
+            let message = "jsonnet is not supported; write what it gives as blueprint.yaml";
+            report.error(&source.place(&file), message);
         }
         if own.iter().all(Layer::is_empty) && report.error_count() == 0 {
             let problem = format!(
@@ -129,15 +118,15 @@ impl Project {
     pub fn load_with(&self, outputs: &Outputs, is_all: bool) -> Result<Loaded, Diagnostics> {
         let (mut report, outputs) = (Report::default(), terraform::values_of(outputs));
         let world = self.world(&outputs, is_all);
-        let composed = compose(&self.layers, &self.values, &world, &mut report);
+        let composed = self.compose(&world, &mut report);
         // An output can change what a condition saw of a config block.
         let used = composed
-            .iter()
-            .flat_map(|it| self.sources_in_use(it, &mut report));
-        for name in Vec::from_iter(used.filter(|it| {
-            self.layers.address(it).is_some() && !self.layers.folders.contains_key(it)
-        })) {
-            report.error(&self.layers.place, format!("only an output of Terraform calls for the source {name}, which is too late to fetch it"));
+            .as_ref()
+            .map(|it| self.sources_in_use(it, &mut report));
+        for name in used.unwrap_or_default() {
+            if self.layers.address(&name).is_some() && !self.layers.folders.contains_key(&name) {
+                report.error(&self.layers.place, format!("only an output of Terraform calls for the source {name}, which is too late to fetch it"));
+            }
         }
         let loaded = composed.and_then(|it| self.render(&it, &world, &mut report));
         report.finish(loaded).map(|(loaded, _)| loaded)
@@ -182,27 +171,20 @@ impl Project {
         let (assigned, none) = (self.take_assignments(report), Map::new());
         // Which schemas there are depends on what is installed, so that is decided with the project's own.
         let schema = Schema::merged(own[0].schema.iter(), &mut Report::default());
-        let early = with_assignments(&set, &assigned, &schema, &mut Report::default());
+        let early = values::with_assignments(&set, &assigned, &schema, &mut Report::default());
         let early = Values::new(&early, &schema.defaults, &schema).all;
         let world = self.world(&none, false);
         let installs =
             |it: &Value, report: &mut Report| world.scope(&early).holds(Some(it), report);
         self.layers = Layers::gather(&self.source, own, &installs, fetch, report);
-        let set = with_assignments(&set, &assigned, &self.layers.schema, report);
+        let set = values::with_assignments(&set, &assigned, &self.layers.schema, report);
         if report.error_count() > 0 {
             return None;
         }
         self.settle_values(&set, report);
-        let composed = compose(
-            &self.layers,
-            &self.values,
-            &self.world(&none, false),
-            report,
-        )?;
-        self.terraform_ids = self
-            .enabled_modules(&composed.blueprint)
-            .map(|it| it.id().to_owned())
-            .collect();
+        let composed = self.compose(&self.world(&none, false), report)?;
+        let modules = self.enabled_modules(&composed.blueprint);
+        self.terraform_ids = modules.map(|it| it.id().to_owned()).collect();
         self.warn_of_unknown_reads(&composed, report);
         let used = self.sources_in_use(&composed, report);
         if report.error_count() == 0 {
@@ -237,77 +219,48 @@ impl Project {
             report.error(&place, "SOPS is not supported");
         }
         self.repository = self.find_repository();
-        if let Some(shown) = self
-            .repository
-            .as_ref()
-            .and_then(|it| it.shown(&self.context.root))
+        if let Some(address) = &self.repository
+            && let Some(url) = address.public_url(&self.context.root)
         {
-            let reference = shown
-                .reference
-                .iter()
-                .map(|(key, it)| ((*key).into(), it.as_str().into()));
-            let fields = [
-                ("name", self.name.as_str().into()),
-                ("url", shown.url.into()),
-                ("ref", Map::from_iter(reference).into()),
-            ];
-            tree::set(
-                &mut self.values.all,
-                "repository",
-                Value::from(tree::map(fields)).verbatim(),
-            );
+            let fields = json!({"name": self.name, "url": url, "ref": address.ref_fields()});
+            let repository = Value::from(&fields).verbatim();
+            tree::set(&mut self.values.all, "repository", repository);
         }
     }
 
     /// The blueprint's own, else the workstation's Git server, else the remote of the work tree.
     fn find_repository(&self) -> Option<Address> {
         let is_dev = self.setting("dev").as_deref() == Some("true");
+        let (root, place) = (&self.context.root, &self.layers.place);
         let default = || match is_dev {
             true => {
                 let domain = self.setting("dns.domain").unwrap_or("test".to_owned());
-                Some(format!(
-                    "http://git.{domain}/git/{}",
-                    self.context.root.file_name()?.display()
-                ))
+                let name = root.file_name()?.display();
+                Some(format!("http://git.{domain}/git/{name}"))
             }
-            false => {
-                let written = Address::new(
-                    origin::remote_url(&self.context.root)?,
-                    Place::whole(Path::new("")),
-                );
-                Some(written.shown(&self.context.root)?.url)
-            }
+            false => Address::new(origin::remote_url(root)?, place.clone()).public_url(root),
         };
         let mut found = (self.layers.user()?.repository.clone())
-            .or_else(|| Some(Address::new(default()?, self.layers.place.clone())))?;
+            .or_else(|| Some(Address::new(default()?, place.clone())))?;
         if found.reference == Default::default() {
             "main".clone_into(&mut found.reference.branch);
         }
-        found.secret_name = found
-            .secret_name
-            .or(is_dev.then(|| "flux-system".to_owned()));
+        if is_dev {
+            found.secret_name.get_or_insert("flux-system".to_owned());
+        }
         Some(found)
     }
 
     /// Those whose files are needed here. Flux fetches for itself what only it applies.
-    fn sources_in_use(
-        &self,
-        Composed { blueprint, .. }: &Composed,
-        report: &mut Report,
-    ) -> BTreeSet<String> {
+    fn sources_in_use(&self, composed: &Composed, report: &mut Report) -> BTreeSet<String> {
+        let blueprint = &composed.blueprint;
         let nodes = [blueprint.crd_layers(), blueprint.nodes()].concat();
         let has_secrets = blueprint.flux.iter().any(|it| !it.secrets.is_empty());
         let nodes = nodes.iter().filter(|it| is_on(&it.settings, "enabled"));
-        let nodes = nodes.map(|it| {
-            (
-                it.id(),
-                &it.source,
-                !self.options.via_flux || has_secrets || it.has_local_parts(),
-            )
-        });
-        let modules = self
-            .enabled_modules(blueprint)
-            .map(|it| (it.id(), &it.source, true));
+        let reads_all = !self.options.via_flux || has_secrets;
+        let nodes = nodes.map(|it| (it.id(), &it.source, reads_all || it.has_local_parts()));
+        let modules = self.enabled_modules(blueprint);
+        let modules = modules.map(|it| (it.id(), &it.source, true));
         let mut used = BTreeSet::new();
         for (id, source, is_needed) in nodes.chain(modules) {
             let Some(source) = source else { continue };
@@ -315,10 +268,8 @@ impl Project {
             if self.layers.source(name).is_none() && !self.is_own_name(name) {
                 let hint =
                     suggest::hint(name, self.layers.sources.iter().map(|it| &*it.name), report);
-                report.error(
-                    &tree::place(source),
-                    format!("the source {name} of {id} is not among the sources{hint}"),
-                );
+                let message = format!("the source {name} of {id} is not among the sources{hint}");
+                report.error(&tree::place(source), message);
             }
             used.extend(is_needed.then(|| name.to_owned()));
         }
@@ -327,11 +278,8 @@ impl Project {
 
     /// Flux knows the project's repository by the blueprint's name.
     fn is_own_name(&self, name: &str) -> bool {
-        let metadata = self
-            .layers
-            .user()
-            .and_then(|it| it.metadata.as_ref()?.as_map());
-        name == self.context.name || metadata.and_then(|it| it.get("name")).map(word) == Some(name)
+        let written = || self.layers.user()?.metadata.as_ref()?.as_map()?.get("name");
+        name == self.context.name || written().map(word) == Some(name)
     }
 
     fn render(
@@ -359,15 +307,4 @@ impl Project {
         };
         Some(loaded)
     }
-}
-
-fn with_assignments(
-    set: &Map,
-    assigned: &[(String, String)],
-    schema: &Schema,
-    report: &mut Report,
-) -> Map {
-    let mut all = set.clone();
-    values::assign(&mut all, assigned, schema, report);
-    all
 }

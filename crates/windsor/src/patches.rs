@@ -25,11 +25,8 @@ impl Project {
         report: &mut Report,
     ) {
         let owners = self.values.all.get("substitutions").and_then(Value::as_map);
-        for (owner, written) in owners
-            .into_iter()
-            .flatten()
-            .filter(|it| &**it.0 != "common")
-        {
+        let owners = owners.into_iter().flatten();
+        for (owner, written) in owners.filter(|it| &**it.0 != "common") {
             let place = tree::first_place(written).unwrap_or(self.layers.place.clone());
             if let Some(node) = addressed(owner, &place, blueprint, nodes, report) {
                 node.substitutions
@@ -38,10 +35,8 @@ impl Project {
         }
         let folders = files_in(&self.context.folder().join("patches"));
         for folder in folders.iter().filter(|_| self.is_project) {
-            let (name, place) = (
-                folder.file_name().unwrap_or_default().to_string_lossy(),
-                self.source.place(folder),
-            );
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let place = self.source.place(folder);
             if !folder.is_dir() {
                 if is_yaml(folder) {
                     report.warn(&place, "is not read; a patch belongs in a folder that is named after its component");
@@ -78,29 +73,18 @@ impl Project {
                 None => (document, Value::default()),
             };
             let body = tree::written_at(body.value(Dialect::Kustomize).to_string(), &body.place);
-            tree::written_at(
-                tree::map([("patch", body), ("target", target)]),
-                &document.place,
-            )
+            let patch = tree::map([("patch", body), ("target", target)]);
+            tree::written_at(patch, &document.place)
         };
         documents.iter().map(patch).collect()
     }
 }
 
 fn target(patch: &Node) -> Value {
-    let named = |key: &'static str| Some((key, patch.get("metadata")?.get(key)?));
-    let fields = [
-        patch.get("kind").map(|it| ("kind", it)),
-        named("name"),
-        named("namespace"),
-    ];
-    Map::from_iter(
-        fields
-            .into_iter()
-            .flatten()
-            .map(|(key, it)| (key.into(), tree::text(it))),
-    )
-    .into()
+    let field = |node: Option<&Node>, key: &str| Some((key.into(), tree::text(node?.get(key)?)));
+    let names = ["name", "namespace"].map(|key| field(patch.get("metadata"), key));
+    let fields = names.into_iter().chain([field(Some(patch), "kind")]);
+    Map::from_iter(fields.flatten()).into()
 }
 
 /// The node of that name. A system's name means its install tier, else its only one.
@@ -119,10 +103,9 @@ fn addressed<'a>(
     let position = |name: &str| nodes.iter().position(|it| it.id() == name);
     let Some(found) = position(name).or_else(|| position(&tier()?)) else {
         let hint = suggest::hint(name, nodes.iter().map(Member::id), report);
-        report.warn(
-            place,
-            format!("{name} is no one component of this blueprint, so this is ignored{hint}"),
-        );
+        let message =
+            format!("{name} is no one component of this blueprint, so this is ignored{hint}");
+        report.warn(place, message);
         return None;
     };
     nodes.get_mut(found)

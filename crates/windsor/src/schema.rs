@@ -2,7 +2,7 @@
 
 use jsonschema::{Validator, error::ValidationErrorKind};
 use windlass_blueprint::{Report, suggest, yaml::Node};
-use windlass_expr::{Map, Value};
+use windlass_expr::{Data, Map, Value};
 
 use super::{model::union, tree};
 
@@ -46,10 +46,8 @@ impl Schema {
     /// One schema with the properties of all. Where two say different things of one, the later counts.
     pub fn merged<'a>(nodes: impl Iterator<Item = &'a Node>, report: &mut Report) -> Self {
         let merge = |base: Node, over: Node| {
-            tree::node(
-                &merge(&tree::value(&base), &tree::value(&over)),
-                &over.place,
-            )
+            let merged = merge(&tree::value(&base), &tree::value(&over));
+            tree::node(&merged, &over.place)
         };
         let node = nodes.cloned().reduce(merge);
         node.map(|it| Self::read(&it, report)).unwrap_or_default()
@@ -58,29 +56,23 @@ impl Schema {
     fn read(node: &Node, report: &mut Report) -> Self {
         let mut json = tree::value(node).to_json();
         // Windsor's own dialect was a part of this one.
-        if let Some(fields) = json
-            .as_object_mut()
-            .filter(|_| node.text_of("$schema").starts_with(LEGACY_DIALECT))
+        if node.text_of("$schema").starts_with(LEGACY_DIALECT)
+            && let Some(fields) = json.as_object_mut()
         {
             fields.remove("$schema");
         }
         let validator = jsonschema::draft202012::new(&json).map_err(|error| {
             let path = steps(error.instance_path().as_str());
-            report.error(
-                &node.nearest(&path).place,
-                format!("this is no JSON Schema: {error}"),
-            );
+            let message = format!("this is no JSON Schema: {error}");
+            report.error(&node.nearest(&path).place, message);
         });
         let mut sensitive = Vec::new();
         find_sensitive(node, node, &[], 0, &mut sensitive);
         let mut defaults = defaults(node);
         for service in ["dns", "git", "registries"] {
             // Windsor adds these to any schema.
-            tree::set(
-                &mut defaults,
-                &format!("workstation.services.{service}"),
-                true.into(),
-            );
+            let path = format!("workstation.services.{service}");
+            tree::set(&mut defaults, &path, true.into());
         }
         Self {
             validator: validator.ok().map(|it| (it, node.clone())),
@@ -115,12 +107,8 @@ impl Schema {
                 for key in unexpected.iter().filter(is_foreign) {
                     let own = value.as_map().and_then(|it| it.get(key.as_str()));
                     let place = own.and_then(tree::first_place).unwrap_or(place.clone());
-                    let rules = path
-                        .iter()
-                        .try_fold(schema, |it, key| it.get("properties")?.get(key));
-                    let known = rules
-                        .and_then(|it| it.get("properties"))
-                        .map_or(&[][..], Node::entries);
+                    let rules = property(schema, path.iter().map(String::as_str));
+                    let known = rules.map_or(&[][..], properties);
                     let hint = suggest::hint(key, known.iter().map(|it| it.0.text()), report);
                     let name = [&path[..], std::slice::from_ref(key)].concat().join(".");
                     report.error(&place, format!("{name} is not in the schema{hint}"));
@@ -138,19 +126,26 @@ impl Schema {
 
     pub fn wants_text(&self, path: &str) -> bool {
         let root = self.validator.as_ref().map(|it| &it.1);
-        let at = path
-            .split('.')
-            .fold(root, |it, key| it?.get("properties")?.get(key));
-        at.is_some_and(|it| it.text_of("type") == "string")
+        let rules = root.and_then(|it| property(it, path.split('.')));
+        rules.is_some_and(|it| it.text_of("type") == "string")
     }
 
     pub fn mark_sensitive(&self, values: &Map) -> Map {
-        let marked = self
-            .sensitive
-            .iter()
-            .fold(Value::from(values.clone()), |all, path| mark(&all, path));
-        marked.as_map().cloned().unwrap_or_default()
+        let mut marked = Value::from(values.clone());
+        for path in &self.sensitive {
+            marked = mark(&marked, path);
+        }
+        tree::map_or_empty(Some(&marked))
     }
+}
+
+fn properties(schema: &Node) -> &[(Node, Node)] {
+    schema.get("properties").map_or(&[], Node::entries)
+}
+
+/// The schema of the value at `path`.
+fn property<'a, 'p>(schema: &'a Node, mut path: impl Iterator<Item = &'p str>) -> Option<&'a Node> {
+    path.try_fold(schema, |it, key| it.get("properties")?.get(key))
 }
 
 fn merge(base: &Value, over: &Value) -> Value {
@@ -177,51 +172,37 @@ fn merge(base: &Value, over: &Value) -> Value {
 }
 
 fn steps(pointer: &str) -> Vec<String> {
-    pointer
-        .split('/')
-        .skip(1)
-        .map(|it| it.replace("~1", "/").replace("~0", "~"))
-        .collect()
+    let unescape = |it: &str| it.replace("~1", "/").replace("~0", "~");
+    pointer.split('/').skip(1).map(unescape).collect()
 }
 
 fn mark(value: &Value, path: &[String]) -> Value {
     let Some((step, rest)) = path.split_first() else {
         return value.secret();
     };
-    let part = |key: &str, it: &Value| {
-        if step == ANY || step == key {
-            mark(it, rest)
-        } else {
-            it.clone()
-        }
+    let part = |key: &str, it: &Value| match step == ANY || step == key {
+        true => mark(it, rest),
+        false => it.clone(),
     };
-    match (value.as_map(), value.as_list()) {
-        (Some(entries), _) => tree::in_place_of(
-            Map::from_iter(entries.iter().map(|(key, it)| (key.clone(), part(key, it)))),
-            value,
-        ),
-        (_, Some(items)) => tree::in_place_of(
-            Value::from_iter(items.iter().map(|it| part(ANY, it))),
-            value,
-        ),
-        _ => value.clone(),
-    }
+    let marked: Value = match value.data() {
+        Data::Map(entries) => tree::map_values(entries, part).into(),
+        Data::List(items) => items.iter().map(|it| part(ANY, it)).collect(),
+        _ => return value.clone(),
+    };
+    tree::in_place_of(marked, value)
 }
 
 /// Windsor follows `properties` only, and no `$ref`.
 fn defaults(schema: &Node) -> Map {
-    let properties = schema.get("properties").map_or(&[][..], Node::entries);
     let default = |(name, property): &(Node, Node)| {
-        let inner = Some(defaults(property))
-            .filter(|it| !it.is_empty() && property.text_of("type") == "object");
-        Some((
-            name.text().into(),
-            inner
-                .map(Value::from)
-                .or_else(|| property.get("default").map(tree::value))?,
-        ))
+        let inner = defaults(property);
+        let value = match !inner.is_empty() && property.text_of("type") == "object" {
+            true => inner.into(),
+            false => tree::value(property.get("default")?),
+        };
+        Some((name.text().into(), value))
     };
-    properties.iter().filter_map(default).collect()
+    properties(schema).iter().filter_map(default).collect()
 }
 
 /// `references` counts those that were followed, for a schema may refer to itself.
@@ -236,31 +217,28 @@ fn find_sensitive(
     if schema.text_of("sensitive") == "true" && !found.iter().any(|it| it == path) {
         found.push(path.to_vec());
     }
-    let entries = |key| schema.get(key).map_or(&[][..], Node::entries).iter();
-    let named = entries("properties").map(|(name, it)| (Some(name.text()), it));
-    let unnamed = entries("patternProperties").map(|(_, it)| it).chain(
-        ["additionalProperties", "items"]
-            .into_iter()
-            .filter_map(|it| schema.get(it)),
-    );
-    let alternatives = ["allOf", "anyOf", "oneOf"]
-        .into_iter()
-        .filter_map(|it| schema.get(it))
-        .flat_map(Node::items);
-    let beside = alternatives.chain(["then", "else"].into_iter().filter_map(|it| schema.get(it)));
-    for (step, part) in named
-        .chain(unnamed.map(|it| (Some(ANY), it)))
-        .chain(beside.map(|it| (None, it)))
-    {
+    let fields = |keys: &'static [&str]| keys.iter().filter_map(|it| schema.get(it));
+    let mut visit = |step: Option<&str>, part: &Node| {
         let path = Vec::from_iter(path.iter().cloned().chain(step.map(str::to_owned)));
         find_sensitive(root, part, &path, references, found);
+    };
+    for (name, part) in properties(schema) {
+        visit(Some(name.text()), part);
     }
-    let pointer = schema
-        .text_of("$ref")
-        .strip_prefix('#')
-        .filter(|_| references < MOST_REFERENCES);
-    if let Some(target) =
-        pointer.and_then(|it| steps(it).iter().try_fold(root, |node, step| node.get(step)))
+    let patterns = fields(&["patternProperties"]).flat_map(Node::entries);
+    for part in patterns
+        .map(|it| &it.1)
+        .chain(fields(&["additionalProperties", "items"]))
+    {
+        visit(Some(ANY), part);
+    }
+    let alternatives = fields(&["allOf", "anyOf", "oneOf"]).flat_map(Node::items);
+    for part in alternatives.chain(fields(&["then", "else"])) {
+        visit(None, part);
+    }
+    if references < MOST_REFERENCES
+        && let Some(pointer) = schema.text_of("$ref").strip_prefix('#')
+        && let Some(target) = steps(pointer).iter().try_fold(root, |it, key| it.get(key))
     {
         find_sensitive(root, target, path, references + 1, found);
     }

@@ -10,7 +10,7 @@ use std::{
 use windlass_blueprint::{
     Place, Report,
     source::{BadPath, Source},
-    yaml::{self, Dialect, Text},
+    yaml::{Dialect, Text},
 };
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
@@ -65,10 +65,8 @@ impl<'a> World<'a> {
 
     /// The innermost, for the cache may lie in the project.
     fn holder(&self, file: &Path) -> &Source {
-        let mut remote = self.remote.values();
-        remote
-            .find(|it| file.starts_with(it.entry()))
-            .unwrap_or(self.source)
+        let remote = self.remote.values().find(|it| file.starts_with(it.entry()));
+        remote.unwrap_or(self.source)
     }
 }
 
@@ -96,10 +94,8 @@ impl Host for Scope<'_> {
         let (project, root) = (self.world.source, self.world.source.entry());
         let own = from.and_then(|it| fs::canonicalize(&it.file).ok());
         let relative = Path::new(path).strip_prefix(root).ok();
-        let folders = own
-            .iter()
-            .filter_map(|it| it.parent())
-            .filter(|_| relative.is_none());
+        let folder = own.as_deref().and_then(Path::parent);
+        let folders = folder.filter(|_| relative.is_none()).into_iter();
         let folders = folders.map(|it| (self.world.holder(it), it));
         for (source, folder) in folders.chain([(project, root)]) {
             match source.find(folder, relative.unwrap_or(path.as_ref())) {
@@ -115,17 +111,11 @@ impl Host for Scope<'_> {
     }
 
     fn parse_yaml(&self, text: &str) -> Result<Value, String> {
-        let text = Text {
-            place: Place::whole(Path::new("its text")),
-            content: text.to_owned(),
-        };
-        let documents: Vec<yaml::Node> =
-            first_error(|report| Some(text.documents(Dialect::Kustomize, report)))?;
-        // Through JSON, so that nothing in it claims a place in a file.
-        Ok(documents
-            .first()
-            .map(|it| (&tree::value(it).to_json()).into())
-            .unwrap_or_default())
+        let text = Text::new(text, &Place::whole("its text"));
+        let documents = first_error(|report| Some(text.documents(Dialect::Kustomize, report)))?;
+        // Through JSON, so that nothing in it has a place in a file.
+        let json = documents.first().map(|it| tree::value(it).to_json());
+        Ok(Value::from(&json.unwrap_or_default()))
     }
 
     fn terraform_output(&self, component: &str, key: &str) -> Result<Option<Value>, String> {
@@ -186,9 +176,8 @@ impl<'a> Scope<'a> {
     }
 
     pub fn accept<T>(&self, result: Result<T, Error>, report: &mut Report) -> Option<T> {
-        result
-            .map_err(|error| report.error(&self.place(&error), &error.message))
-            .ok()
+        let reported = |error: Error| report.error(&self.place(&error), &error.message);
+        result.map_err(reported).ok()
     }
 
     fn place(&self, error: &Error) -> Place {
@@ -196,27 +185,21 @@ impl<'a> Scope<'a> {
             return tree::place(&Value::default());
         };
         let text = self.world.source.text(&origin.file, &mut Report::default());
-        let (line, column) = text
-            .and_then(|it| error.position(&it.content))
-            .unwrap_or((origin.line, origin.column));
-        Place {
-            file: origin.file.clone(),
-            line,
-            column,
-        }
+        let position = text.and_then(|it| error.position(&it.content));
+        let (line, column) = position.unwrap_or((origin.line, origin.column));
+        let file = origin.file.clone();
+        Place { file, line, column }
     }
 
     /// For what decides which components there are and what they hold, which is checked before Terraform runs.
     pub fn structure(&self, value: &Value, report: &mut Report) -> Value {
         let made = self.expand(value, report);
-        let problem = match () {
-            () if made.is_secret() => {
-                "a sensitive value cannot be used here, where it would be shown"
-            }
-            () if made.has_expression() => {
-                "a Terraform output or a secret cannot be used here, for it is known only later"
-            }
-            () => return made,
+        let problem = if made.is_secret() {
+            "a sensitive value cannot be used here, where it would be shown"
+        } else if made.has_expression() {
+            "a Terraform output or a secret cannot be used here, for it is known only later"
+        } else {
+            return made;
         };
         report.error(&tree::place(value), problem);
         Value::default()
@@ -228,16 +211,12 @@ impl<'a> Scope<'a> {
         for item in written {
             let made = self.structure(item, report);
             for part in made.as_list().unwrap_or(std::slice::from_ref(&made)) {
-                match part.data() {
-                    Data::List(_) | Data::Map(_) => report.error(
-                        &tree::place(item),
-                        format!("expected a name, but got {}", part.kind()),
-                    ),
-                    _ if part.printed().is_empty() => {}
-                    _ => names.push(tree::in_place_of(
-                        Value::from(part.printed()).verbatim(),
-                        item,
-                    )),
+                if matches!(part.data(), Data::List(_) | Data::Map(_)) {
+                    let message = format!("expected a name, but got {}", part.kind());
+                    report.error(&tree::place(item), message);
+                } else if !part.printed().is_empty() {
+                    let name = Value::from(part.printed()).verbatim();
+                    names.push(tree::in_place_of(name, item));
                 }
             }
         }
@@ -246,7 +225,7 @@ impl<'a> Scope<'a> {
 
     /// Substitutions, which end up in ConfigMaps and manifests.
     pub fn variables(&self, written: &Map, report: &mut Report) -> Map {
-        let variable = |(name, value): (&std::sync::Arc<str>, &Value)| {
+        tree::map_values(written, |name, value| {
             let made = self.expand(value, report);
             if made.is_secret() {
                 let message = format!(
@@ -259,8 +238,7 @@ impl<'a> Scope<'a> {
                 None if made.has_expression() => value.clone(),
                 None => Value::from(made.printed()).verbatim(),
             };
-            (name.clone(), tree::in_place_of(text, value))
-        };
-        written.iter().map(variable).collect()
+            tree::in_place_of(text, value)
+        })
     }
 }

@@ -7,7 +7,7 @@ use windlass_blueprint::{Placed, Report};
 use super::{
     Project,
     document::Marker,
-    model::{Blueprint, Member, Secret, is_on, word},
+    model::{Blueprint, Member, Secret, word},
     scope::Scope,
     tree,
 };
@@ -22,25 +22,18 @@ impl Project {
         report: &mut Report,
     ) -> BTreeMap<String, Vec<Placed>> {
         let mut all = BTreeMap::new();
-        let systems = blueprint
-            .flux
-            .iter()
-            .filter(|it| !it.secrets.is_empty() && is_on(&it.settings, "enabled"));
-        for system in systems {
+        for system in blueprint
+            .enabled_systems()
+            .filter(|it| !it.secrets.is_empty())
+        {
             let Some(first) = system.tiers().into_iter().next() else {
-                report.warn(
-                    &tree::place(&system.name),
-                    format!(
-                        "{} has nothing to apply, so its secrets are not placed",
-                        system.id()
-                    ),
-                );
+                let name = system.id();
+                let message = format!("{name} has nothing to apply, so its secrets are not placed");
+                report.warn(&tree::place(&system.name), message);
                 continue;
             };
-            let placed = system
-                .secrets
-                .iter()
-                .filter_map(|(name, it)| evaluate(name, it, scope, marker, report));
+            let secrets = system.secrets.iter();
+            let placed = secrets.filter_map(|(name, it)| evaluate(name, it, scope, marker, report));
             all.insert(first.id().to_owned(), placed.collect());
         }
         all

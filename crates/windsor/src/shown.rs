@@ -1,7 +1,7 @@
 //! The parts of a composed blueprint that are not its nodes, as `render --blueprint` prints them.
 
-use serde::Serialize;
-use windlass_blueprint::{LATER, remote::Shown};
+use serde_json::json;
+use windlass_blueprint::{LATER, remote::Address, without_empty};
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Value};
 
@@ -10,72 +10,40 @@ use super::{
     model::{Blueprint, Terraform, is_on},
 };
 
-#[derive(Debug, Serialize)]
-pub struct Composition {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    repository: Option<Shown>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    sources: Vec<Source>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    backend: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    terraform: Vec<Module>,
-}
-
-#[derive(Debug, Serialize)]
-struct Source {
-    name: String,
-    #[serde(flatten)]
-    address: Shown,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Module {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    depends_on: Vec<String>,
-    destroy: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    parallelism: Option<serde_json::Value>,
-    inputs: serde_json::Value,
-}
-
 impl Project {
-    pub(super) fn shown(&self, blueprint: &Blueprint) -> Composition {
-        let root = &self.context.root;
+    pub(super) fn shown(&self, blueprint: &Blueprint) -> serde_json::Value {
+        let address = |it: &Address| {
+            let url = it.public_url(&self.context.root)?;
+            Some(without_empty(json!({"url": url, "ref": it.ref_fields()})))
+        };
         let sources = self.layers.sources.iter().filter_map(|it| {
-            Some(Source {
-                name: it.name.clone(),
-                address: it.address.as_ref()?.shown(root)?,
-            })
+            let mut source = address(it.address.as_ref()?)?;
+            source["name"] = json!(it.name);
+            Some(source)
         });
-        Composition {
-            repository: self.repository.as_ref().and_then(|it| it.shown(root)),
-            sources: sources.collect(),
-            backend: blueprint.backend.as_ref().map(Value::printed),
-            terraform: self.enabled_modules(blueprint).map(module).collect(),
-        }
+        without_empty(json!({
+            "repository": self.repository.as_ref().and_then(address),
+            "sources": Vec::from_iter(sources),
+            "backend": blueprint.backend.as_ref().map(Value::printed),
+            "terraform": Vec::from_iter(self.enabled_modules(blueprint).map(module)),
+        }))
     }
 }
 
-fn module(it: &Terraform) -> Module {
-    let [name, path, source] =
-        [&it.name, &it.path, &it.source].map(|it| it.as_ref().map(Value::printed));
-    Module {
-        name,
-        path,
-        source,
-        depends_on: it.depends_on.iter().map(Value::printed).collect(),
-        destroy: is_on(&it.settings, "destroy"),
-        parallelism: it.settings.get("parallelism").map(Value::to_json),
-        inputs: printable(&super::tree::pruned_entries(&it.inputs).into()),
+fn module(it: &Terraform) -> serde_json::Value {
+    let mut module = without_empty(json!({
+        "name": it.name.as_ref().map(Value::printed),
+        "path": it.path.as_ref().map(Value::printed),
+        "source": it.source.as_ref().map(Value::printed),
+        "dependsOn": Vec::from_iter(it.depends_on.iter().map(Value::printed)),
+    }));
+    // These are printed even when they are false or empty.
+    module["destroy"] = is_on(&it.settings, "destroy").into();
+    module["inputs"] = printable(&super::tree::pruned_entries(&it.inputs).into());
+    if let Some(count) = it.settings.get("parallelism") {
+        module["parallelism"] = count.to_json();
     }
+    module
 }
 
 fn printable(value: &Value) -> serde_json::Value {

@@ -1,8 +1,8 @@
 //! A blueprint's `terraform` components, as the crate that runs them takes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_blueprint::{Diagnostics, Place, Report};
+use windlass_blueprint::{Diagnostics, Report};
 use windlass_engine::GoDuration;
 use windlass_expr::{Map, Value};
 use windlass_terraform::{
@@ -11,7 +11,7 @@ use windlass_terraform::{
 };
 
 use super::{
-    Composed, Project, compose,
+    Composed, Project,
     model::{Blueprint, Member, Terraform, is_on, word},
     scope::World,
     tree,
@@ -29,12 +29,7 @@ impl Project {
         environment: BTreeMap<String, String>,
     ) -> Result<Option<Runner>, Diagnostics> {
         let (mut report, none) = (Report::default(), Map::new());
-        let composed = compose(
-            &self.layers,
-            &self.values,
-            &self.world(&none, false),
-            &mut report,
-        );
+        let composed = self.compose(&self.world(&none, false), &mut report);
         let composed = composed.filter(|it| self.enabled_modules(&it.blueprint).next().is_some());
         let runner = composed.and_then(|it| self.checked(&it, environment, &mut report));
         report.finish(Some(runner)).map(|(runner, _)| runner)
@@ -45,12 +40,9 @@ impl Project {
         let (mut report, known, none) = (Report::default(), values_of(outputs), Map::new());
         let mut inputs_with = |outputs: &Map| {
             let world = self.open_world(outputs, false);
-            let Composed { blueprint, names } =
-                compose(&self.layers, &self.values, &world, &mut report)?;
-            let module = blueprint
-                .terraform
-                .into_iter()
-                .find(|it| it.id() == component.id())?;
+            let Composed { blueprint, names } = self.compose(&world, &mut report)?;
+            let mut modules = blueprint.terraform.into_iter();
+            let module = modules.find(|it| it.id() == component.id())?;
             Some((module.inputs, names))
         };
         let found = inputs_with(&none).zip(inputs_with(&known));
@@ -75,10 +67,8 @@ impl Project {
         blueprint: &'a Blueprint,
     ) -> impl Iterator<Item = &'a Terraform> + use<'a> {
         let is_wanted = self.setting("terraform.enabled").as_deref() != Some("false");
-        blueprint
-            .terraform
-            .iter()
-            .filter(move |it| is_wanted && is_on(&it.settings, "enabled"))
+        let modules = blueprint.terraform.iter();
+        modules.filter(move |it| is_wanted && is_on(&it.settings, "enabled"))
     }
 
     /// An output of a component that the blueprint lacks is null, which a default then hides.
@@ -90,16 +80,10 @@ impl Project {
         // A facet reads those of other platforms on purpose, so only the ids that nothing declares count.
         let is_declared = |id: &str| self.layers.terraform_ids().any(|it| it == id);
         for value in inputs.chain(variables) {
-            let read = self
-                .evaluator
-                .references(value)
-                .unwrap_or_default()
-                .components;
-            for id in read.iter().filter(|it| !is_declared(it)) {
-                report.warn(
-                    &tree::place(value),
-                    format!("{id} is no Terraform component, so its outputs are null"),
-                );
+            let references = self.evaluator.references(value).unwrap_or_default();
+            for id in references.components.iter().filter(|it| !is_declared(it)) {
+                let message = format!("{id} is no Terraform component, so its outputs are null");
+                report.warn(&tree::place(value), message);
             }
         }
     }
@@ -132,11 +116,7 @@ impl Project {
         workspace.environment.extend(environment);
         let place = |id: &str| {
             let module = modules.iter().find(|it| it.id() == id)?;
-            module
-                .path
-                .as_ref()
-                .or(module.name.as_ref())
-                .map(tree::place)
+            Some(tree::place(module.path.as_ref().or(module.name.as_ref())?))
         };
         match Runner::check(workspace, components) {
             Ok(runner) => return Some(runner),
@@ -158,12 +138,11 @@ impl Project {
         names: &Map,
         report: &mut Report,
     ) -> Component {
-        let source = module
-            .source
-            .as_ref()
-            .and_then(|it| self.layers.source(word(it)));
+        let source = module.source.as_ref();
+        let source = source.and_then(|it| self.layers.source(word(it)));
         let folder = source.and_then(|it| Some((self.layers.folders.get(&it.name)?, it)));
-        let is_enabled = |id: &&str| all.iter().any(|it| it.id() == *id);
+        let mut depends_on = Vec::from_iter(module.depends_on.iter().map(|it| word(it).to_owned()));
+        depends_on.retain(|id| all.iter().any(|it| it.id() == id));
         let parallelism = module.settings.get("parallelism").and_then(|it| {
             let problem = |_| "parallelism must be a whole number above 0";
             report.accept(&tree::place(it), it.printed().parse().map_err(problem))
@@ -174,13 +153,7 @@ impl Project {
                 root: folder.entry().to_owned(),
                 path_prefix: source.path_prefix.clone(),
             }),
-            depends_on: module
-                .depends_on
-                .iter()
-                .map(word)
-                .filter(is_enabled)
-                .map(str::to_owned)
-                .collect(),
+            depends_on,
             reads: self.reads(module, names),
             destroy: is_on(&module.settings, "destroy"),
             parallelism,
@@ -192,18 +165,13 @@ impl Project {
     fn reads(&self, module: &Terraform, names: &Map) -> Vec<String> {
         let none = Map::new();
         let world = self.world(&none, true);
-        let mut named = Vec::new();
+        let mut all = BTreeSet::new();
         for input in module.inputs.values() {
-            named.extend(
-                self.evaluator
-                    .references(input)
-                    .unwrap_or_default()
-                    .components,
-            );
+            let references = self.evaluator.references(input).unwrap_or_default();
+            all.extend(references.components.iter().map(ToString::to_string));
             let _only_what_it_asks_for = world.scope(names).try_expand(input);
         }
-        let mut all = world.asked.take();
-        all.extend(named.iter().map(ToString::to_string));
+        all.extend(world.asked.take());
         all.into_iter().collect()
     }
 
@@ -212,55 +180,39 @@ impl Project {
         let none = Map::new();
         let world = self.open_world(&none, true);
         let scope = world.scope(names);
-        let place =
-            |path| tree::at(&self.values.all, path).map_or(self.layers.place.clone(), tree::place);
         let map = |path: &str, report: &mut Report| {
             let made = tree::at(&self.values.all, path).map(|it| scope.expand(it, report));
-            made.as_ref()
-                .and_then(Value::as_map)
-                .cloned()
-                .unwrap_or_default()
+            tree::map_or_empty(made.as_ref())
         };
         let kind = self.setting("terraform.backend.type").unwrap_or_default();
         let settings = map(&format!("terraform.backend.{kind}"), report);
+        let kind = report.accept(&self.place_of("terraform.backend.type"), kind.parse());
+        let as_json = settings.iter().map(|it| (it.0.to_string(), it.1.to_json()));
         workspace.backend = Backend {
-            kind: report
-                .accept(&place("terraform.backend.type"), kind.parse())
-                .unwrap_or_default(),
+            kind: kind.unwrap_or_default(),
             prefix: self.setting("terraform.backend.prefix").unwrap_or_default(),
-            settings: settings
-                .iter()
-                .map(|(key, it)| (key.to_string(), it.to_json()))
-                .collect(),
+            settings: as_json.collect(),
         };
-        let timeout = self
-            .setting("terraform.lock.timeout")
-            .map(|it| it.parse::<GoDuration>());
-        let timeout = timeout.and_then(|it| report.accept(&place("terraform.lock.timeout"), it));
-        workspace.lock_timeout = timeout.map_or(workspace.lock_timeout, |it| it.0);
+        if let Some(timeout) = self.setting("terraform.lock.timeout") {
+            let place = self.place_of("terraform.lock.timeout");
+            let timeout = report.accept(&place, timeout.parse::<GoDuration>());
+            workspace.lock_timeout = timeout.map_or(workspace.lock_timeout, |it| it.0);
+        }
         workspace.context_id = self.setting("id").unwrap_or_default();
         workspace.driver = self.setting("terraform.driver");
-        let file = Place::whole(&self.source.place(&self.context.folder().join(".env")).file);
-        let written = env_expressions(&workspace).unwrap_or_default().into_iter();
-        let mut environment: BTreeMap<_, _> = self.cloud_environment();
-        environment.extend(written.map(|(name, it)| {
-            (
-                name,
-                scope.expand(&tree::written_at(it, &file), report).printed(),
-            )
-        }));
+        let file = self.source.place(&self.context.folder().join(".env"));
+        workspace.environment = self.cloud_environment();
+        for (name, written) in env_expressions(&workspace).unwrap_or_default() {
+            let value = scope.expand(&tree::written_at(written, &file), report);
+            workspace.environment.insert(name, value.printed());
+        }
         let given = map("environment", report);
-        environment.extend(
-            given
-                .iter()
-                .map(|(name, it)| (name.to_string(), it.printed())),
-        );
+        for (name, it) in &given {
+            workspace.environment.insert(name.to_string(), it.printed());
+        }
         let all = given.values().chain(settings.values());
-        workspace.sensitive = all
-            .filter(|it| it.is_secret())
-            .map(Value::printed)
-            .collect();
-        workspace.environment = environment;
+        let sensitive = all.filter(|it| it.is_secret());
+        workspace.sensitive = sensitive.map(Value::printed).collect();
         workspace
     }
 }
@@ -281,10 +233,8 @@ pub fn values_of(outputs: &Outputs) -> Map {
     let of_one = |outputs: &BTreeMap<String, windlass_terraform::Output>| {
         let values = outputs.iter().map(|(name, it)| {
             let value = Value::from(&it.value);
-            (
-                name.as_str().into(),
-                if it.sensitive { value.secret() } else { value },
-            )
+            let value = if it.sensitive { value.secret() } else { value };
+            (name.as_str().into(), value)
         });
         Value::from(Map::from_iter(values))
     };

@@ -1,6 +1,6 @@
 //! Between the trees of files and the values of expressions.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use windlass_api::template::plain_scalar;
 use windlass_blueprint::{
@@ -15,14 +15,10 @@ pub fn written_at(value: impl Into<Value>, place: &Place) -> Value {
 }
 
 pub fn place(value: &Value) -> Place {
-    value.origin().map_or_else(
-        || Place::whole(Path::new("--set")),
-        |it| Place {
-            file: it.file.clone(),
-            line: it.line,
-            column: it.column,
-        },
-    )
+    match value.origin().cloned() {
+        Some(Origin { file, line, column }) => Place { file, line, column },
+        None => Place::whole("--set"),
+    }
 }
 
 /// Its place, or `around` if it was not written in a file.
@@ -93,11 +89,18 @@ pub fn map<const N: usize>(entries: [(&str, Value); N]) -> Map {
 }
 
 pub fn entries(node: &Node, read: impl Fn(&Node) -> Value) -> Map {
-    (node
-        .entries()
-        .iter()
-        .map(|(key, it)| (key.text().into(), read(it))))
-    .collect()
+    let entry = |(key, it): &(Node, Node)| (key.text().into(), read(it));
+    node.entries().iter().map(entry).collect()
+}
+
+/// A map with the same keys, and with what `change` makes of each entry.
+pub fn map_values(map: &Map, mut change: impl FnMut(&str, &Value) -> Value) -> Map {
+    Map::from_iter(map.iter().map(|(key, it)| (key.clone(), change(key, it))))
+}
+
+/// A copy of the value's entries, or an empty map if it is missing or not a map.
+pub fn map_or_empty(value: Option<&Value>) -> Map {
+    value.and_then(Value::as_map).cloned().unwrap_or_default()
 }
 
 /// `made` in the place of `written`.
@@ -118,10 +121,8 @@ pub fn at<'a>(map: &'a Map, path: &str) -> Option<&'a Value> {
 pub fn set(map: &mut Map, path: &str, value: Value) {
     let mut keys = path.rsplit('.').map(Arc::<str>::from);
     let leaf = Map::from_iter(keys.next().zip(Some(value)));
-    *map = overlaid(
-        map,
-        &keys.fold(leaf, |inner, key| [(key, inner.into())].into()),
-    );
+    let nested = keys.fold(leaf, |inner, key| [(key, inner.into())].into());
+    *map = overlaid(map, &nested);
 }
 
 pub fn is_empty(value: &Value) -> bool {

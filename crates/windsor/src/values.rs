@@ -1,6 +1,6 @@
 //! A context's values, with their defaults.
 
-use std::{env::consts::ARCH, path::Path};
+use std::env::consts::ARCH;
 
 use windlass_blueprint::{
     Place, Report,
@@ -16,6 +16,7 @@ use super::{
     tree,
 };
 
+const SCHEDULABLE: &str = "cluster.controlplanes.schedulable";
 pub const FORMER_SIZES: &str = "the facets work only with the node counts and sizes that Windsor used to supply, so those are used; \
     set count, cpu and memory under cluster.controlplanes and cluster.workers";
 
@@ -65,21 +66,11 @@ impl Values {
             tree::set(&mut all, &format!("cluster.{pool}.count"), count.into());
             count
         });
-        let set = tree::at(&self.set, "cluster.controlplanes.schedulable");
+        let set = tree::at(&self.set, SCHEDULABLE);
         let runs_pods = set.map_or((planes, workers) == (1, 0), |it| *it == true.into());
-        tree::set(
-            &mut all,
-            "cluster.controlplanes.schedulable",
-            runs_pods.into(),
-        );
-        for (pool, cpu, memory) in [
-            (
-                "controlplanes",
-                if runs_pods { 8 } else { 4 },
-                if runs_pods { 12 } else { 4 },
-            ),
-            ("workers", 4, 8),
-        ] {
+        tree::set(&mut all, SCHEDULABLE, runs_pods.into());
+        let of_planes = if runs_pods { (8, 12) } else { (4, 4) };
+        for (pool, (cpu, memory)) in [("controlplanes", of_planes), ("workers", (4, 8))] {
             for (key, size) in [("cpu", cpu), ("memory", memory)] {
                 let path = format!("cluster.{pool}.{key}");
                 if tree::at(&all, &path).is_none() {
@@ -96,10 +87,8 @@ impl Values {
 
 /// What a context's files set. A later file wins.
 pub fn of_context(source: &Source, context: &Context, report: &mut Report) -> Map {
-    let (root, folder) = (
-        context::settings(source, &context.root, report),
-        context.folder(),
-    );
+    let root = context::settings(source, &context.root, report);
+    let folder = context.folder();
     let in_root = |path: &[&str]| {
         path.iter()
             .try_fold(root.as_ref()?, |it, key| it.get(key))
@@ -129,31 +118,32 @@ pub fn of_context(source: &Source, context: &Context, report: &mut Report) -> Ma
 }
 
 /// Lays `--set` over `values`. Each is read as YAML, unless the schema wants a string there.
-pub fn assign(values: &mut Map, set: &[(String, String)], schema: &Schema, report: &mut Report) {
-    let place = Place::whole(Path::new("--set"));
+pub fn with_assignments(
+    values: &Map,
+    set: &[(String, String)],
+    schema: &Schema,
+    report: &mut Report,
+) -> Map {
+    let mut values = values.clone();
+    let place = Place::whole("--set");
     for (path, text) in set {
         if path.split('.').any(str::is_empty) {
-            report.error(
-                &place,
-                format!("{path:?} is not the path of a value, such as dns.domain"),
-            );
+            let message = format!("{path:?} is not the path of a value, such as dns.domain");
+            report.error(&place, message);
             continue;
         }
         let is_text = schema.wants_text(path) || path.starts_with("substitutions.");
         let value = match text.starts_with(['[', '{']) {
             _ if is_text || text.is_empty() => text.as_str().into(),
             true => {
-                let text = Text {
-                    place: place.clone(),
-                    content: text.clone(),
-                };
-                let documents = text.documents(Dialect::Kustomize, report);
+                let documents = Text::new(text, &place).documents(Dialect::Kustomize, report);
                 documents.first().map(tree::value).unwrap_or_default()
             }
             false => tree::value(&Node::plain(text, &place)),
         };
-        tree::set(values, path, tree::written_at(value, &place));
+        tree::set(&mut values, path, tree::written_at(value, &place));
     }
+    values
 }
 
 fn driver(platform: &str) -> Option<&'static str> {

@@ -31,13 +31,8 @@ impl Vaults {
             let field =
                 |name| Some(fields.as_map()?.get(name)?.printed()).filter(|it| !it.is_empty());
             let name = field("name").unwrap_or(key.to_string());
-            (
-                field("id").unwrap_or(key.to_string()),
-                Vault {
-                    name,
-                    account: field("url"),
-                },
-            )
+            let (id, account) = (field("id").unwrap_or(key.to_string()), field("url"));
+            (id, Vault { name, account })
         };
         Self {
             known: listed.into_iter().flatten().map(vault).collect(),
@@ -49,30 +44,22 @@ impl Vaults {
         let missing = || format!("secrets.onepassword.vaults has no vault {vault}");
         let found = self.known.get(vault).ok_or_else(missing)?;
         let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        let answer = answers
-            .entry([vault, item, field].map(str::to_owned))
-            .or_insert_with(|| {
-                let asked = found.ask(item, field);
-                asked
-                    .map_err(|why| format!("cannot read op://{}/{item}/{field}: {why}", found.name))
-            });
-        answer.clone()
+        let failure = |why| format!("cannot read op://{}/{item}/{field}: {why}", found.name);
+        let answer = answers.entry([vault, item, field].map(str::to_owned));
+        let ask = || found.ask(item, field).map_err(failure);
+        answer.or_insert_with(ask).clone()
     }
 }
 
 impl Vault {
     fn ask(&self, item: &str, field: &str) -> Result<String, String> {
         // A service account's token names its account.
-        let account = self
-            .account
-            .as_ref()
-            .filter(|_| env::var_os("OP_SERVICE_ACCOUNT_TOKEN").is_none());
+        let has_token = env::var_os("OP_SERVICE_ACCOUNT_TOKEN").is_some();
+        let account = self.account.as_ref().filter(|_| !has_token);
         let output = Command::new("op")
             .args(["item", "get", "--reveal"])
-            .args([
-                format!("--vault={}", self.name),
-                format!("--fields={field}"),
-            ])
+            .arg(format!("--vault={}", self.name))
+            .arg(format!("--fields={field}"))
             .args(account.map(|it| format!("--account={it}")))
             .args(["--", item])
             .output_blocking()

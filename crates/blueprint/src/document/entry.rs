@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
-use windlass_api::{DriftPolicy, SourceKind};
-use windlass_engine::{GoDuration, readiness::HealthCheck, secret::HIDDEN};
+use serde_json::{Value, json};
+use windlass_api::{ComponentSpec, DriftMode, DriftPolicy, IgnoreRule, SourceKind};
+use windlass_engine::{readiness::HealthCheck, secret::HIDDEN};
 
-use super::{drift, fields::Fields};
+use super::fields::Fields;
 use crate::{check, diagnostic::Place, placed::Placed, yaml::Node};
 
 /// One component of a document.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     /// Its settings as they are written, for the places of diagnostics.
@@ -47,60 +48,21 @@ pub struct Entry {
     /// Its variables in Flux's form.
     #[serde(skip_serializing_if = "PostBuild::is_empty")]
     pub post_build: PostBuild,
-    /// What readiness means for some kinds.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub health_check_exprs: Vec<HealthCheck>,
-    /// What happens to changes that others make.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub drift: Option<DriftPolicy>,
     /// How Flux decrypts its files.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub decryption: Option<Decryption>,
+    pub decryption: Option<Value>,
     /// The Secrets that go with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<Placed>,
-    /// Its flags and times.
+    /// Whether it is a component at all. The default is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    /// The settings that its Component takes as they are: flags, durations, health checks and the drift policy.
     #[serde(flatten)]
-    pub switches: Switches,
+    pub spec: ComponentSpec,
     /// The entry that `crds` stands for: only its components count, and nothing is substituted.
     #[serde(skip)]
     pub is_crd_layer: bool,
-}
-
-/// The flags and times of an entry. `None` means the default.
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Switches {
-    /// Whether it is a component at all.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub enabled: Option<bool>,
-    /// Whether its objects must become ready.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub wait: Option<bool>,
-    /// Whether objects that it no longer declares are deleted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub prune: Option<bool>,
-    /// Whether an object is made again to change an immutable field.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub force: Option<bool>,
-    /// Whether `down` removes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub destroy: Option<bool>,
-    /// Whether it is a hook that only `down` runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub destroy_only: Option<bool>,
-    /// How long it may take to become ready.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<GoDuration>,
-    /// How long it may take to go.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub delete_timeout: Option<GoDuration>,
-    /// The time between two attempts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retry_interval: Option<GoDuration>,
-    /// The time between two reconciles.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub interval: Option<GoDuration>,
 }
 
 /// Flux's `postBuild`.
@@ -132,20 +94,6 @@ pub struct Reference {
     pub optional: bool,
 }
 
-/// Flux's `decryption`. Only Flux acts on it.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Decryption {
-    provider: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    secret_ref: Option<Named>,
-}
-
-#[derive(Debug, Serialize)]
-struct Named {
-    name: String,
-}
-
 /// A strategic merge patch or a JSON patch.
 #[derive(Debug)]
 pub struct Patch {
@@ -165,30 +113,6 @@ pub enum PatchBody {
 }
 
 impl Entry {
-    /// An entry that sets nothing but its name.
-    pub fn named(name: String, node: &Node) -> Self {
-        Self {
-            node: node.clone(),
-            name,
-            path: String::new(),
-            source: None,
-            namespace: None,
-            target_namespace: None,
-            depends_on: Vec::new(),
-            components: Vec::new(),
-            cleanup: Vec::new(),
-            patches: Vec::new(),
-            substitutions: BTreeMap::new(),
-            post_build: PostBuild::default(),
-            health_check_exprs: Vec::new(),
-            drift: None,
-            decryption: None,
-            secrets: Vec::new(),
-            switches: Switches::default(),
-            is_crd_layer: false,
-        }
-    }
-
     pub(crate) fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let name = fields.required("name");
         let mut substitutions = fields.variables("substitutions");
@@ -207,58 +131,31 @@ impl Entry {
     /// An entry with the settings of one map: its path, namespaces, patches, checks and switches.
     pub fn with_settings(name: String, fields: &mut Fields<'_, '_>) -> Self {
         Self {
+            node: fields.node.clone(),
+            name,
             path: fields.text("path").unwrap_or_default(),
             namespace: namespace(fields, "namespace"),
             target_namespace: namespace(fields, "targetNamespace"),
             patches: fields.maps("patches", Patch::read),
             post_build: fields.map("postBuild", PostBuild::read).unwrap_or_default(),
-            health_check_exprs: fields.maps("healthCheckExprs", health_check),
-            drift: fields.map("drift", drift::read),
-            decryption: fields.map("decryption", Decryption::read).flatten(),
-            switches: Switches::read(fields),
-            ..Self::named(name, fields.node)
+            decryption: fields.map("decryption", decryption).flatten(),
+            enabled: fields.flag("enabled"),
+            spec: spec(fields),
+            ..Self::default()
         }
     }
 
     pub(crate) fn is_enabled(&self) -> bool {
-        self.switches.enabled.unwrap_or(true)
+        self.enabled.unwrap_or(true)
     }
 
     pub(crate) fn is_destroy_only(&self) -> bool {
-        self.switches.destroy_only.unwrap_or(false)
+        self.spec.is_destroy_only()
     }
 
     /// Where a field is written, or else the entry.
     pub fn place(&self, field: &str) -> &Place {
         &self.node.nearest(&[field]).place
-    }
-}
-
-impl Switches {
-    fn read(fields: &mut Fields<'_, '_>) -> Self {
-        Self {
-            enabled: fields.flag("enabled"),
-            wait: fields.flag("wait"),
-            prune: fields.flag("prune"),
-            force: fields.flag("force"),
-            destroy: fields.flag("destroy"),
-            destroy_only: fields.flag("destroyOnly"),
-            timeout: fields.duration("timeout"),
-            delete_timeout: fields.duration("deleteTimeout"),
-            retry_interval: fields.duration("retryInterval"),
-            interval: fields.duration("interval"),
-        }
-    }
-}
-
-impl Decryption {
-    fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
-        let name = fields.map("secretRef", |it| it.required("name")).flatten();
-        fields.node.entries().first()?;
-        Some(Self {
-            provider: fields.required("provider")?,
-            secret_ref: name.map(|name| Named { name }),
-        })
     }
 }
 
@@ -277,18 +174,14 @@ impl PostBuild {
 
 impl Reference {
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
-        let kind = fields
-            .required("kind")
-            .and_then(|kind| match kind.as_str() {
-                "ConfigMap" => Some(SourceKind::ConfigMap),
-                "Secret" => Some(SourceKind::Secret),
-                _ => fields.complain("kind", "must be ConfigMap or Secret"),
-            });
+        let kind = match fields.required("kind").as_deref() {
+            Some("ConfigMap") => Some(SourceKind::ConfigMap),
+            Some("Secret") => Some(SourceKind::Secret),
+            Some(_) => fields.complain("kind", "must be ConfigMap or Secret"),
+            None => None,
+        };
         let (name, optional) = (fields.required("name"), fields.flag("optional"));
-        if name
-            .as_ref()
-            .is_some_and(|name| !check::is_path_segment(name))
-        {
+        if !name.as_deref().is_none_or(check::is_path_segment) {
             fields.complain::<()>("name", "is not the name of an object");
         }
         Some(Self {
@@ -345,12 +238,72 @@ impl Serialize for Patch {
             PatchBody::Text(text) => ("patch", text.text()),
             PatchBody::File(path) => ("path", path.text()),
         };
-        let target = self
-            .target
-            .iter()
-            .map(|target| ("target", serde_json::json!(target)));
-        serializer.collect_map(target.chain([(key, text.into())]))
+        match &self.target {
+            Some(target) => json!({key: text, "target": target}).serialize(serializer),
+            None => json!({key: text}).serialize(serializer),
+        }
     }
+}
+
+fn spec(fields: &mut Fields<'_, '_>) -> ComponentSpec {
+    ComponentSpec {
+        health_check_exprs: fields.maps("healthCheckExprs", health_check),
+        drift: fields.map("drift", drift),
+        wait: fields.flag("wait"),
+        prune: fields.flag("prune"),
+        force: fields.flag("force"),
+        destroy: fields.flag("destroy"),
+        destroy_only: fields.flag("destroyOnly"),
+        timeout: fields.duration("timeout"),
+        delete_timeout: fields.duration("deleteTimeout"),
+        retry_interval: fields.duration("retryInterval"),
+        interval: fields.duration("interval"),
+        ..ComponentSpec::default()
+    }
+}
+
+fn drift(fields: &mut Fields<'_, '_>) -> DriftPolicy {
+    let mode = fields.text("mode").and_then(|mode| match mode.as_str() {
+        "Repair" => Some(DriftMode::Repair),
+        "Report" => Some(DriftMode::Report),
+        _ => fields.complain("mode", "must be Repair or Report"),
+    });
+    DriftPolicy {
+        mode,
+        strict: fields.flag("strict"),
+        ignore: fields.maps("ignore", ignore_rule),
+    }
+}
+
+fn ignore_rule(fields: &mut Fields<'_, '_>) -> Option<IgnoreRule> {
+    let [group, kind, namespace, name] =
+        ["group", "kind", "namespace", "name"].map(|key| fields.text(key));
+    let paths = fields.names("paths");
+    if paths.is_empty() {
+        return fields.complain("paths", "is required");
+    }
+    let paths = paths
+        .iter()
+        .filter_map(|path| fields.report.accept(&path.place, path.text().parse()))
+        .collect();
+    Some(IgnoreRule {
+        group,
+        kind,
+        namespace,
+        name,
+        paths,
+    })
+}
+
+/// Reads Flux's `decryption`, on which only Flux acts. An empty map counts as absent.
+fn decryption(fields: &mut Fields<'_, '_>) -> Option<Value> {
+    let name = fields.map("secretRef", |it| it.required("name")).flatten();
+    fields.node.entries().first()?;
+    let provider = fields.required("provider")?;
+    Some(match name {
+        Some(name) => json!({"provider": provider, "secretRef": {"name": name}}),
+        None => json!({"provider": provider}),
+    })
 }
 
 fn namespace(fields: &mut Fields<'_, '_>, key: &'static str) -> Option<String> {
@@ -372,10 +325,8 @@ fn health_check(fields: &mut Fields<'_, '_>) -> Option<HealthCheck> {
         failed,
         current,
     };
-    fields
-        .report
-        .accept(&fields.node.place, check.compile())
-        .map(|_| check)
+    fields.report.accept(&fields.node.place, check.compile())?;
+    Some(check)
 }
 
 fn texts<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::Error> {

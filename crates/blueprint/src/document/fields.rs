@@ -81,6 +81,15 @@ impl<'a, 'r> Fields<'a, 'r> {
         value.map_or(&[], Node::items)
     }
 
+    /// The keys and values of the map under `key`.
+    pub fn entries(&mut self, key: &'static str) -> &'a [(Node, Node)] {
+        match self.get(key) {
+            Some(node) if node.is_map() => node.entries(),
+            Some(_) => self.complain(key, "must be a map").unwrap_or_default(),
+            None => &[],
+        }
+    }
+
     /// What `read` makes of each map in the list under `key`.
     pub fn maps<T>(
         &mut self,
@@ -105,16 +114,13 @@ impl<'a, 'r> Fields<'a, 'r> {
 
     /// A string that is not empty.
     pub fn text(&mut self, key: &'static str) -> Option<String> {
-        let text = scalar(self.get(key)?, key, self.report)?;
-        Some(text.to_owned()).filter(|text| !text.is_empty())
+        Some(self.code(key)?.text().to_owned())
     }
 
     /// A string that is not empty, with its place.
     pub fn code(&mut self, key: &'static str) -> Option<&'a Node> {
         let value = self.get(key)?;
-        scalar(value, key, self.report)
-            .filter(|text| !text.is_empty())
-            .map(|_| value)
+        (!scalar(value, key, self.report)?.is_empty()).then_some(value)
     }
 
     /// A string that must be there, and not empty.
@@ -151,10 +157,8 @@ impl<'a, 'r> Fields<'a, 'r> {
 
     /// A map of variables.
     pub fn variables(&mut self, key: &'static str) -> BTreeMap<String, String> {
-        let value = self.get(key);
-        value
-            .map(|value| variables(value, key, self.report))
-            .unwrap_or_default()
+        let read = self.get(key).map(|it| variables(it, key, self.report));
+        read.unwrap_or_default()
     }
 
     /// A field that is like no known one may be a later Windsor's. A near miss is a slip.
@@ -165,32 +169,25 @@ impl<'a, 'r> Fields<'a, 'r> {
             return self.report.error(place, message);
         }
         let is_for_keeping = || means_keeping(name) || nearest(name, FOREIGN_SAFEGUARDS).is_some();
-        match (
-            nearest(name, self.asked.iter().copied()),
-            nearest(name, SAFEGUARDS),
-        ) {
+        let field = nearest(name, self.asked.iter().copied());
+        let message = match (field, nearest(name, SAFEGUARDS)) {
             (Some(meant), _) if HARMLESS.contains(&meant) => {
                 let message = format!("unknown field {name} is ignored; did you mean {meant}?");
-                self.report.warn(place, message);
+                return self.report.warn(place, message);
             }
-            (Some(meant), _) => {
-                let message = format!("unknown field {name}; did you mean {meant}?");
-                self.report.error(place, message);
-            }
-            (None, Some(meant)) => {
-                let message = format!(
-                    "{name} has no effect here; {meant} is a field of a component, such as an entry of kustomize"
-                );
-                self.report.error(place, message);
-            }
+            (Some(meant), _) => format!("unknown field {name}; did you mean {meant}?"),
+            (None, Some(meant)) => format!(
+                "{name} has no effect here; {meant} is a field of a component, such as an entry of kustomize"
+            ),
             _ if self.asked.contains(&"destroy") && is_for_keeping() => {
-                let message = format!("unknown field {name}; did you mean destroy: false?");
-                self.report.error(place, message);
+                format!("unknown field {name}; did you mean destroy: false?")
             }
-            _ => self
-                .report
-                .warn(place, format!("unknown field {name} is ignored")),
-        }
+            _ => {
+                let message = format!("unknown field {name} is ignored");
+                return self.report.warn(place, message);
+            }
+        };
+        self.report.error(place, message);
     }
 }
 
@@ -234,11 +231,9 @@ pub fn check_variable_name(name: &str, place: &Place, report: &mut Report) -> Op
 
 /// The text of a node that must be neither a list nor a map.
 pub fn scalar<'a>(node: &'a Node, what: &str, report: &mut Report) -> Option<&'a str> {
-    match node.scalar() {
-        Some(_) => Some(node.text()),
-        None => report.refuse(
-            &node.place,
-            format!("{what} must be a single value, not a list or map"),
-        ),
+    if node.scalar().is_none() {
+        let problem = format!("{what} must be a single value, not a list or map");
+        return report.refuse(&node.place, problem);
     }
+    Some(node.text())
 }

@@ -1,13 +1,12 @@
 //! The components that a front end has found, and `blueprint.yaml`, which lists them plainly.
 
-mod drift;
 mod entry;
 mod fields;
 mod render;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-pub use entry::{Decryption, Entry, Patch, PatchBody, PostBuild, Reference, Switches};
+pub use entry::{Entry, Reference};
 pub use fields::{Fields, check_variable_name, scalar, variables};
 use serde::Serialize;
 use windlass_engine::secret::HIDDEN;
@@ -15,7 +14,7 @@ use windlass_engine::secret::HIDDEN;
 use crate::{
     diagnostic::{Place, Report},
     suggest,
-    yaml::{Dialect, Kind, Node, Style, Text},
+    yaml::{Dialect, Node, Text},
 };
 
 pub(crate) const GROUP: &str = "blueprints.windsorcli.dev";
@@ -85,17 +84,18 @@ impl Document {
         let mut document = Self {
             metadata: fields.map("metadata", Metadata::read).unwrap_or_default(),
             substitutions: fields.variables("substitutions"),
-            config_maps: config_maps(&mut fields),
-            ..Self::of(fields.maps("kustomize", Entry::read), &node.place)
+            ..Self::of(Vec::new(), &node.place)
         };
-        for (map, values) in &document.config_maps {
+        for (map, values) in fields.entries("configMaps") {
+            let (map, values) = (map.text(), variables(values, map.text(), fields.report));
             for name in values.keys() {
                 let place = node.nearest(&["configMaps", map, name]).place.clone();
-                document
-                    .config_map_places
-                    .insert((map.clone(), name.clone()), place);
+                let key = (map.to_owned(), name.clone());
+                document.config_map_places.insert(key, place);
             }
+            document.config_maps.insert(map.to_owned(), values);
         }
+        document.kustomize = fields.maps("kustomize", Entry::read);
         document.check_sources(&mut fields);
         document.add_crd_layer(&mut fields);
         document.checked(&node.nearest(&["kustomize"]).place, false, fields.report)
@@ -122,11 +122,8 @@ impl Document {
         let entries = self.kustomize.iter_mut();
         let own =
             entries.flat_map(|entry| [&mut entry.substitutions, &mut entry.post_build.substitute]);
-        let shared = self
-            .config_maps
-            .values_mut()
-            .chain([&mut self.substitutions]);
-        for (name, value) in own.chain(shared).flatten() {
+        let shared = self.config_maps.values_mut();
+        for (name, value) in own.chain(shared).chain([&mut self.substitutions]).flatten() {
             if names.contains(name) {
                 HIDDEN.clone_into(value);
             }
@@ -155,40 +152,29 @@ impl Document {
     /// `crds` becomes a component, on which every component without dependencies depends.
     fn add_crd_layer(&mut self, fields: &mut Fields<'_, '_>) {
         let mut folders = fields.names(CRDS);
-        folders.retain(|folder| {
-            let valid = !folder.text().contains(['/', '\\']) && !folder.text().contains("..");
-            if !valid {
-                fields.report.error(
-                    &folder.place,
-                    "an entry of crds must be the name of a folder in kustomize/crds",
-                );
-            }
-            valid
-        });
+        folders.retain(|it| check_crd_folder(it.text(), &it.place, fields.report));
         let Some(node) = fields.get(CRDS).filter(|_| !folders.is_empty()) else {
             return;
         };
         folders.sort_by(|a, b| a.text().cmp(b.text()));
         folders.dedup_by(|a, b| a.text() == b.text());
-        let name = Node {
-            place: node.place.clone(),
-            kind: Kind::Scalar(CRDS.into(), Style::Quoted),
-        };
         for entry in &mut self.kustomize {
             if entry.name == CRDS || entry.name.starts_with("crds-") {
                 let message =
                     "the names crds and crds-* are reserved in a blueprint that lists crds";
                 fields.report.error(entry.place("name"), message);
             } else if entry.depends_on.is_empty() {
-                entry.depends_on.push(name.clone());
+                entry.depends_on.push(Node::plain(CRDS, &node.place));
             }
         }
         let mut layer = Entry {
             components: folders,
             is_crd_layer: true,
-            ..Entry::named(CRDS.to_owned(), node)
+            node: node.clone(),
+            name: CRDS.to_owned(),
+            ..Entry::default()
         };
-        layer.switches.prune = Some(false);
+        layer.spec.prune = Some(false);
         self.kustomize.insert(0, layer);
     }
 }
@@ -199,13 +185,8 @@ impl Metadata {
         let authors = fields.names("authors");
         Self {
             name: fields.text("name").unwrap_or_default(),
-            description: fields
-                .code("description")
-                .map(|text| text.text().to_owned()),
-            authors: authors
-                .iter()
-                .map(|author| author.text().to_owned())
-                .collect(),
+            description: fields.text("description"),
+            authors: authors.iter().map(|it| it.text().to_owned()).collect(),
         }
     }
 }
@@ -230,19 +211,12 @@ pub fn check_kind(fields: &mut Fields<'_, '_>) {
     }
 }
 
-fn config_maps(fields: &mut Fields<'_, '_>) -> BTreeMap<String, BTreeMap<String, String>> {
-    let maps = fields.get("configMaps");
-    if maps.is_some_and(|maps| !maps.is_map()) {
-        fields.complain::<()>("configMaps", "must be a map");
+/// Whether an entry of `crds` is a plain folder name. If it is not, that is reported.
+pub fn check_crd_folder(name: &str, place: &Place, report: &mut Report) -> bool {
+    let is_valid = !name.contains(['/', '\\']) && !name.contains("..");
+    if !is_valid {
+        let problem = "an entry of crds must be the name of a folder in kustomize/crds";
+        report.error(place, problem);
     }
-    let read = |(name, map): &(Node, Node)| {
-        (
-            name.text().to_owned(),
-            fields::variables(map, name.text(), fields.report),
-        )
-    };
-    maps.map_or(&[][..], Node::entries)
-        .iter()
-        .map(read)
-        .collect()
+    is_valid
 }

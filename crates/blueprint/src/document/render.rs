@@ -95,13 +95,8 @@ impl Entry {
             namespace: self.target_namespace.as_deref(),
             ..Overlay::default()
         };
-        Some(kustomize::build(
-            source,
-            &folder,
-            &overlay,
-            self.place("cleanup"),
-            report,
-        ))
+        let place = self.place("cleanup");
+        Some(kustomize::build(source, &folder, &overlay, place, report))
     }
 
     fn folder(
@@ -116,10 +111,8 @@ impl Entry {
             Ok(_) => "is a file".to_owned(),
             Err(error) => error.to_string(),
         };
-        report.refuse(
-            self.place(field),
-            format!("{}: the folder {path} {problem}", self.name),
-        )
+        let message = format!("{}: the folder {path} {problem}", self.name);
+        report.refuse(self.place(field), message)
     }
 }
 
@@ -132,7 +125,7 @@ impl Patch {
         report: &mut Report,
     ) -> Option<(kustomize::Patch, Option<PathBuf>)> {
         let (text, file) = match &self.body {
-            PatchBody::Text(text) => (Text::within(text), None),
+            PatchBody::Text(text) => (Text::new(text.text(), &text.place), None),
             PatchBody::File(path) => {
                 let relative = path.text().replace('\\', "/");
                 let found = source.find(folder, &relative).or_else(|error| match error {

@@ -44,7 +44,7 @@ struct Writer<'a> {
     document: &'a Document,
     options: &'a Options,
     /// The ConfigMaps for all nodes, the weakest first.
-    shared: Vec<(&'a str, Variables)>,
+    shared: Vec<(String, Variables)>,
 }
 
 /// Hooks stay as they are, for Windlass runs those itself.
@@ -69,28 +69,20 @@ pub(crate) fn wrap(
             continue;
         };
         if entry.name == BASE {
-            report.error(
-                entry.place("name"),
-                format!("the name {BASE} is reserved with --via flux"),
-            );
+            let message = format!("the name {BASE} is reserved with --via flux");
+            report.error(entry.place("name"), message);
         }
         if entry.is_destroy_only() {
             continue;
         }
-        component
-            .objects
-            .retain(|it| it.object.label(OWNER_LABEL).is_some());
-        component.objects.extend(declared(
-            writer.node(entry, &entries, report),
-            &entry.node.place,
-        ));
+        let objects = &mut component.objects;
+        objects.retain(|it| it.object.label(OWNER_LABEL).is_some());
+        let for_flux = writer.node(entry, &entries, report);
+        objects.extend(declared(for_flux, &entry.node.place));
         let spec = std::mem::take(&mut component.spec);
+        let base = names::record(&document.metadata.name, BASE);
         component.spec = ComponentSpec {
-            depends_on: [
-                vec![names::record(&document.metadata.name, BASE)],
-                spec.depends_on,
-            ]
-            .concat(),
+            depends_on: [vec![base], spec.depends_on].concat(),
             destroy: spec.destroy,
             timeout: spec.timeout,
             delete_timeout: spec.delete_timeout,
@@ -103,20 +95,11 @@ pub(crate) fn wrap(
     }
 }
 
-fn shared(document: &Document) -> Vec<(&str, Variables)> {
+fn shared(document: &Document) -> Vec<(String, Variables)> {
     const COMMON: &str = "values-common";
-    let mut common = document.substitutions.clone();
-    common.extend(
-        document
-            .config_maps
-            .get(COMMON)
-            .cloned()
-            .unwrap_or_default(),
-    );
-    let named = document.config_maps.iter().filter(|it| it.0 != COMMON);
-    let all = [(COMMON, common)]
-        .into_iter()
-        .chain(named.map(|(name, it)| (&**name, it.clone())));
+    let (mut common, mut named) = (document.substitutions.clone(), document.config_maps.clone());
+    common.extend(named.remove(COMMON).unwrap_or_default());
+    let all = [(COMMON.to_owned(), common)].into_iter().chain(named);
     all.filter(|it| !it.1.is_empty()).collect()
 }
 
@@ -129,18 +112,13 @@ impl Writer<'_> {
             "metadata": {"name": namespace, "labels": {"app.kubernetes.io/managed-by": "windsor-cli"}},
         }))];
         objects.extend(self.sources(report));
-        objects.extend(
-            self.shared
-                .iter()
-                .map(|(name, it)| config_map(name, namespace, it)),
-        );
+        for (name, values) in &self.shared {
+            objects.push(config_map(name, namespace, values));
+        }
         Component {
             name: BASE.to_owned(),
-            spec: ComponentSpec::default(),
             objects: declared(objects, &self.document.place).collect(),
-            hook: Vec::new(),
-            mentions: Default::default(),
-            rendering: Default::default(),
+            ..Component::default()
         }
     }
 }

@@ -1,7 +1,5 @@
 //! GitRepositories and OCIRepositories.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 use windlass_engine::Object;
 use windlass_sources::{OciRef, Source};
@@ -11,15 +9,9 @@ use crate::{check, diagnostic::Report, document::Entry, remote::Address};
 
 impl Writer<'_> {
     pub(super) fn sources(&self, report: &mut Report) -> Vec<Object> {
-        let own = self
-            .setup
-            .repository
-            .map(|it| (&*self.document.metadata.name, it, "1m0s"));
-        let others = self
-            .setup
-            .sources
-            .iter()
-            .map(|(name, it)| (*name, *it, "1h0m0s"));
+        let (setup, name) = (self.setup, &*self.document.metadata.name);
+        let own = setup.repository.map(|it| (name, it, "1m0s"));
+        let others = setup.sources.iter().map(|it| (*it.0, *it.1, "1h0m0s"));
         let all = own.into_iter().chain(others);
         all.filter_map(|(name, address, interval)| self.source(name, address, interval, report))
             .collect()
@@ -48,34 +40,32 @@ impl Writer<'_> {
         report: &mut Report,
     ) -> Option<Object> {
         if !check::is_path_segment(name) {
-            return report.refuse(
-                &address.place,
-                format!("{name:?} cannot name a source of Flux"),
-            );
+            let problem = format!("{name:?} cannot name a source of Flux");
+            return report.refuse(&address.place, problem);
         }
         let root = self.files.source.entry();
         let (url, reference) = match address.parse(root, report)? {
             Source::Git(url, _) if url.has_password() => {
                 return report.refuse(&address.place, "the URL holds a credential, which anyone who can read Flux's sources would see; use secretName");
             }
-            Source::Git(url, _) => (
-                url.with_credentials().to_owned(),
-                address.shown(root)?.reference,
-            ),
-            Source::Oci(repository, reference) => (
-                repository.to_string(),
-                vec![match reference {
-                    OciRef::Tag(tag) => ("tag", tag),
-                    OciRef::Semver(range) => ("semver", range.to_string()),
-                    OciRef::Digest(digest) => ("digest", digest.to_string()),
-                }],
-            ),
+            Source::Git(url, _) => {
+                let reference = json!(address.ref_fields());
+                (url.with_credentials().to_owned(), reference)
+            }
+            Source::Oci(repository, reference) => {
+                let reference = match reference {
+                    OciRef::Tag(tag) => json!({"tag": tag}),
+                    OciRef::Semver(range) => json!({"semver": range.to_string()}),
+                    OciRef::Digest(digest) => json!({"digest": digest.to_string()}),
+                };
+                (repository.to_string(), reference)
+            }
         };
         let mut object = Object(json!({
             "apiVersion": "source.toolkit.fluxcd.io/v1",
             "kind": kind(address),
             "metadata": {"name": name, "namespace": self.setup.namespace},
-            "spec": {"url": url, "ref": BTreeMap::from_iter(reference), "interval": interval, "timeout": "2m0s"},
+            "spec": {"url": url, "ref": reference, "interval": interval, "timeout": "2m0s"},
         }));
         if let Some(secret) = &address.secret_name {
             object.set(&["spec", "secretRef", "name"], &**secret);
@@ -85,9 +75,8 @@ impl Writer<'_> {
 }
 
 fn kind(address: &Address) -> &'static str {
-    if address.is_oci() {
-        "OCIRepository"
-    } else {
-        "GitRepository"
+    match address.is_oci() {
+        true => "OCIRepository",
+        false => "GitRepository",
     }
 }

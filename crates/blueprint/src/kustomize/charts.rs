@@ -1,17 +1,13 @@
 //! The files that `helmCharts` reads. Kustomize then runs the real `helm` on the copy.
 
-use std::{
-    collections::HashSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, fs, path::Path};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Overlay, fields::is_named, walk::Walk};
 use crate::{
     diagnostic::Place,
-    source::{BadPath, Found},
+    source::BadPath,
     suggest,
     yaml::{Dialect, Node},
 };
@@ -52,15 +48,10 @@ fn text<'a>(node: Option<&'a Node>, name: &str) -> &'a str {
 impl Walk<'_> {
     /// Follows `helmCharts` of the kustomization `document`.
     pub fn charts(&mut self, folder: &Path, document: &Node, charts: &Node) {
-        self.plan
-            .needs_helm
-            .get_or_insert_with(|| charts.place.clone());
+        self.plan.needs_helm.get_or_insert(charts.place.clone());
         let globals = field(document, "helmGlobals");
-        for (key, _) in globals
-            .map_or(&[][..], Node::entries)
-            .iter()
-            .filter(|it| !is_named(&it.0, "chartHome"))
-        {
+        let settings = globals.into_iter().flat_map(Node::entries);
+        for (key, _) in settings.filter(|it| !is_named(&it.0, "chartHome")) {
             self.report
                 .error(&key.place, "of helmGlobals, only chartHome is supported");
         }
@@ -73,10 +64,9 @@ impl Walk<'_> {
         }
         for chart in charts.items() {
             let errors = self.report.error_count();
-            chart
-                .entries()
-                .iter()
-                .for_each(|(key, value)| self.chart_field(folder, key, value));
+            for (key, value) in chart.entries() {
+                self.chart_field(folder, key, value);
+            }
             if self.report.error_count() == errors {
                 self.chart(folder, home, chart);
             }
@@ -85,45 +75,31 @@ impl Walk<'_> {
 
     fn chart_field(&mut self, folder: &Path, key: &Node, value: &Node) {
         let is_among = |names: &[&str]| names.iter().any(|it| is_named(key, it));
-        let entries = if value.is_list() {
-            value.items()
-        } else {
-            std::slice::from_ref(value)
-        };
+        let entries = value.one_or_many();
         if is_among(&WORDS) {
             if let Some(word) = entries.iter().find(|it| it.text().starts_with('-')) {
                 self.report
                     .error(&word.place, format!("{} must not begin with -", key.text()));
             }
         } else if is_among(&FILES) {
-            entries
-                .iter()
-                .filter(|it| !it.is_empty())
-                .for_each(|it| self.values_file(folder, it));
+            for entry in entries.iter().filter(|it| !it.is_empty()) {
+                self.values_file(folder, entry);
+            }
         } else if !is_among(&SETTINGS) {
-            let hint = suggest::hint(
-                key.text(),
-                [&WORDS[..], &FILES, &SETTINGS].concat(),
-                self.report,
-            );
-            self.report.error(
-                &key.place,
-                format!("a chart has no field {}{hint}", key.text()),
-            );
+            let known = [&WORDS[..], &FILES, &SETTINGS].concat();
+            let hint = suggest::hint(key.text(), known, self.report);
+            let message = format!("a chart has no field {}{hint}", key.text());
+            self.report.error(&key.place, message);
         }
     }
 
-    fn values_file(&mut self, folder: &Path, entry: &Node) {
-        let found = self.find(folder, entry, entry.text());
-        if let Some((found, text)) =
-            found.and_then(|it| Some((it.clone(), self.source.text(&it.real, self.report)?)))
-        {
-            text.documents(Dialect::Kubectl, self.report);
-            self.plan.secret_files.push(found.written.clone());
-            self.plan
-                .files
-                .insert(found.written, text.content.into_bytes());
-        }
+    fn values_file(&mut self, folder: &Path, entry: &Node) -> Option<()> {
+        let found = self.find(folder, entry, entry.text())?;
+        let text = self.source.text(&found.real, self.report)?;
+        text.documents(Dialect::Kubectl, self.report);
+        self.plan.secret_files.push(found.written.clone());
+        self.plan.files.insert(found.written, text.content.into());
+        Some(())
     }
 
     /// Copies the chart if it is here. Otherwise `helm` pulls it from its repository.
@@ -131,89 +107,58 @@ impl Walk<'_> {
         let [name, version, repo] = ["name", "version", "repo"].map(|it| text(Some(chart), it));
         let is_step = |it: &str| !it.contains(['/', '\\']) && !matches!(it, "." | "..");
         if name.is_empty() || !is_step(name) || !is_step(version) {
-            return self.report.error(
-                &chart.place,
-                "a chart needs a name, and neither that nor its version may be a path",
-            );
+            let message = "a chart needs a name, and neither that nor its version may be a path";
+            return self.report.error(&chart.place, message);
         }
         let path = match repo.is_empty() || version.is_empty() {
             true => format!("{home}/{name}"),
             false => format!("{home}/{name}-{version}/{name}"),
         };
-        match self.source.find(folder, &path) {
+        let problem = match self.source.find(folder, &path) {
             Ok(found) if found.real.join(CHART_FILE).is_file() => {
-                self.copy_chart(&found, &chart.place)
+                return self.copy_chart(&found.written, &found.real, &chart.place);
             }
             // It is pulled into the copy, so the path must not lead out of that.
-            Err(BadPath::Missing) if !repo.is_empty() => {}
-            Ok(_) => self
-                .report
-                .error(&chart.place, format!("{path} has no {CHART_FILE}")),
-            Err(BadPath::Missing) => self.report.error(
-                &chart.place,
-                format!("the chart {path} does not exist; put it there, or give its repo"),
-            ),
-            Err(error) => self
-                .report
-                .error(&chart.place, format!("the chart {path} {error}")),
-        }
+            Err(BadPath::Missing) if !repo.is_empty() => return,
+            Ok(_) => format!("{path} has no {CHART_FILE}"),
+            Err(BadPath::Missing) => {
+                format!("the chart {path} does not exist; put it there, or give its repo")
+            }
+            Err(error) => format!("the chart {path} {error}"),
+        };
+        self.report.error(&chart.place, problem);
     }
 
     /// Stands in for the kustomization of a folder that is a chart.
     pub fn bare_chart(&mut self, folder: &Path, overlay: &Overlay<'_>, asker: &Place) {
         let Some(namespace) = overlay.namespace else {
-            return self.report.error(
-                asker,
-                "its folder is a Helm chart, so it needs a targetNamespace",
-            );
+            let message = "its folder is a Helm chart, so it needs a targetNamespace";
+            return self.report.error(asker, message);
         };
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         if [&*name, overlay.name].iter().any(|it| it.starts_with('-')) {
-            return self.report.error(
-                asker,
-                "the name of a chart or its component must not begin with -",
-            );
+            let message = "the name of a chart or its component must not begin with -";
+            return self.report.error(asker, message);
         }
         self.plan.needs_helm = Some(asker.clone());
-        let whole = Found {
-            written: folder.to_owned(),
-            real: folder.to_owned(),
-            is_folder: true,
-        };
-        self.copy_chart(&whole, asker);
+        self.copy_chart(folder, folder, asker);
         let chart = json!({"name": name, "releaseName": overlay.name, "namespace": namespace, "includeCRDs": true});
-        let copy = self
-            .plan
-            .kustomizations
-            .entry(folder.to_owned())
-            .or_default();
-        copy.extend(
-            [
-                ("helmGlobals", json!({"chartHome": ".."})),
-                ("helmCharts", Value::from(vec![chart])),
-            ]
-            .map(|it| (it.0.to_owned(), it.1)),
-        );
+        let copy = self.copy_of(folder);
+        copy.insert("helmGlobals".to_owned(), json!({"chartHome": ".."}));
+        copy.insert("helmCharts".to_owned(), json!([chart]));
     }
 
-    fn copy_chart(&mut self, chart: &Found, asker: &Place) {
-        let border = self.source.root().unwrap_or(&chart.real).to_owned();
-        let (mut open, mut seen) = (
-            vec![(chart.written.clone(), chart.real.clone())],
-            HashSet::<PathBuf>::new(),
-        );
+    fn copy_chart(&mut self, written: &Path, real: &Path, asker: &Place) {
+        let border = self.source.root().unwrap_or(real).to_owned();
+        let mut open = vec![(written.to_owned(), real.to_owned())];
+        let mut seen = HashSet::new();
         while let Some((written, real)) = open.pop() {
             if !real.starts_with(&border) {
-                self.report.error(
-                    &self.source.place(&written),
-                    BadPath::Outside(border.clone()).to_string(),
-                );
+                let problem = BadPath::Outside(border.clone());
+                self.report.error(&self.source.place(&written), problem);
             } else if !real.is_dir() {
-                self.plan.files.extend(
-                    self.source
-                        .bytes(&real, self.report)
-                        .map(|it| (written, it)),
-                );
+                let bytes = self.source.bytes(&real, self.report);
+                self.plan.files.extend(bytes.map(|it| (written, it)));
             } else if seen.insert(real.clone()) && !written.ends_with(".git") {
                 let entry = |it: fs::DirEntry| {
                     Ok((written.join(it.file_name()), fs::canonicalize(it.path())?))
@@ -227,9 +172,7 @@ impl Walk<'_> {
             }
         }
         // Kustomize reads it even where the chart has none.
-        self.plan
-            .files
-            .entry(chart.written.join("values.yaml"))
-            .or_insert_with(|| b"{}".to_vec());
+        let values = self.plan.files.entry(written.join("values.yaml"));
+        values.or_insert_with(|| b"{}".to_vec());
     }
 }

@@ -41,10 +41,8 @@ pub fn explain(
         0 => cause,
         _ => format!("…{}", cause.chars().skip(skipped).collect::<String>()),
     };
-    report.error(
-        blamed(&joined, plan).unwrap_or(place),
-        format!("kustomize failed: {cause}"),
-    );
+    let place = blamed(&joined, plan).unwrap_or(place);
+    report.error(place, format!("kustomize failed: {cause}"));
 }
 
 /// Each program has its own, and some builds of kubectl write a whole line of a log.
@@ -74,9 +72,7 @@ fn without_dumps(text: &str) -> String {
 fn blamed<'a>(complaint: &str, plan: &'a Plan) -> Option<&'a Place> {
     let mut patches = plan.instructions.iter();
     let patch = patches.find(|patch| {
-        let name = patch
-            .get("metadata")
-            .map_or("", |meta| meta.text_of("name"));
+        let name = patch.get("metadata").map_or("", |it| it.text_of("name"));
         !name.is_empty() && is_named(complaint, patch.text_of("kind"), name)
     });
     patch.map(|patch| &patch.place)
@@ -94,10 +90,8 @@ fn name_duplicates(complaint: &str, plan: &Plan, report: &mut Report) -> bool {
         if is_named(complaint, &id.kind.kind, &id.name)
             && let Some(first) = seen.insert(id.clone(), &item.node.place)
         {
-            report.error(
-                &item.node.place,
-                format!("{id} is declared twice: here and at {first}"),
-            );
+            let message = format!("{id} is declared twice: here and at {first}");
+            report.error(&item.node.place, message);
         }
     }
     report.error_count() > errors
@@ -105,21 +99,14 @@ fn name_duplicates(complaint: &str, plan: &Plan, report: &mut Report) -> bool {
 
 fn redactor(plan: &Plan) -> Redactor {
     let mut redactor = Redactor::default();
-    let secrets = plan
-        .items
-        .iter()
-        .filter(|item| item.object.is(&kinds::SECRET));
+    let secrets = plan.items.iter().filter(|it| it.object.is(&kinds::SECRET));
     for node in secrets.map(|item| &item.node).chain(&plan.instructions) {
         learn(node, false, &mut redactor);
     }
-    for content in plan
-        .secret_files
-        .iter()
-        .filter_map(|file| plan.files.get(file))
-    {
-        String::from_utf8_lossy(content)
-            .lines()
-            .for_each(|line| learn_text(line, &mut redactor));
+    for content in plan.secret_files.iter().filter_map(|it| plan.files.get(it)) {
+        for line in String::from_utf8_lossy(content).lines() {
+            learn_text(line, &mut redactor);
+        }
     }
     redactor
 }

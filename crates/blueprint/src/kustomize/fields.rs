@@ -62,11 +62,8 @@ const FIELDS: [(&str, Field); 33] = [
 
 /// Go matches the keys of a struct whatever their case.
 pub fn is_named(key: &Node, name: &str) -> bool {
-    let folded = key
-        .text()
-        .chars()
-        .flat_map(char::to_uppercase)
-        .flat_map(char::to_lowercase);
+    let upper = key.text().chars().flat_map(char::to_uppercase);
+    let folded = upper.flat_map(char::to_lowercase);
     folded.eq(name.chars().map(|c| c.to_ascii_lowercase()))
 }
 
@@ -79,10 +76,8 @@ pub fn of<'a>(document: &'a Node, report: &mut Report) -> Vec<(&'static str, Fie
             Some(rank) => found.push((rank, value)),
             None => {
                 let hint = suggest::hint(key.text(), FIELDS.map(|(name, _)| name), report);
-                report.error(
-                    &key.place,
-                    format!("a kustomization has no field {}{hint}", key.text()),
-                );
+                let message = format!("a kustomization has no field {}{hint}", key.text());
+                report.error(&key.place, message);
             }
         }
     }
@@ -97,9 +92,6 @@ pub fn is_remote(path: &str) -> bool {
     let is_scp = lower
         .split_once('@')
         .is_some_and(|(user, rest)| !user.contains('/') && rest.contains(':'));
-    is_scp
-        || lower.contains("://")
-        || ["git::", "github.com/", "github.com:", "http:", "https:"]
-            .iter()
-            .any(|start| lower.starts_with(start))
+    let starts = ["git::", "github.com/", "github.com:", "http:", "https:"];
+    is_scp || lower.contains("://") || starts.iter().any(|it| lower.starts_with(it))
 }

@@ -1,6 +1,6 @@
 //! What becomes of Helm's hooks and tests, which `helm template` prints among the other objects.
 
-use windlass_api::known_keys::mistakes;
+use windlass_api::known_keys::{Mistake, mistakes};
 use windlass_engine::{Object, kinds, order::STEP_ANNOTATION};
 
 use crate::{
@@ -50,11 +50,9 @@ fn role(object: &Object) -> Role {
 fn cleanup_twin(item: &Item) -> Option<Item> {
     const SUFFIX: &str = "-pre-delete";
     let object = &item.object;
+    let events = object.annotation(HOOK)?.to_lowercase();
     let runs_twice = matches!(role(object), Role::Stepped(_))
-        && object
-            .annotation(HOOK)?
-            .to_lowercase()
-            .contains("pre-delete")
+        && events.contains("pre-delete")
         && (object.is(&kinds::JOB) || object.is(&kinds::POD));
     let mut twin = runs_twice.then(|| item.clone())?;
     let stem = String::from_iter(object.name().chars().take(63 - SUFFIX.len()));
@@ -67,19 +65,17 @@ fn cleanup_twin(item: &Item) -> Option<Item> {
 pub fn sort(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
     let twins = Vec::from_iter(items.iter().filter_map(cleanup_twin));
     items.extend(twins);
+    let is_about_choice = |it: &Mistake| it.message.contains(CHOICE);
     items.retain_mut(|Item { object, .. }| {
-        if object
-            .annotation("helm.sh/resource-policy")
-            .is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
-        {
+        let policy = object.annotation("helm.sh/resource-policy");
+        if policy.is_some_and(|it| it.trim().eq_ignore_ascii_case("keep")) {
             object.set_annotation("windlass.dev/prune", "disabled");
         }
         match role(object) {
             Role::Ordinary => {}
             Role::Stepped(phase) => {
-                let weight = object
-                    .annotation("helm.sh/hook-weight")
-                    .and_then(|it| it.trim().parse().ok());
+                let weight = object.annotation("helm.sh/hook-weight");
+                let weight = weight.and_then(|it| it.trim().parse().ok());
                 let step = phase * PHASE + weight.unwrap_or(0_i64).clamp(1 - PHASE, PHASE - 1);
                 object.set_annotation(STEP_ANNOTATION, &step.to_string());
                 // It cannot be changed, and a changed one is to run again.
@@ -90,19 +86,11 @@ pub fn sort(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
             Role::Cleanup => object.set_annotation(CHOICE, CLEANUP),
             Role::Dropped => return false,
             // It stays to be refused, since a backup could be left out for a misspelt `run`.
-            Role::LeftOut(_)
-                if mistakes(object)
-                    .iter()
-                    .any(|it| it.message.contains(CHOICE)) => {}
+            Role::LeftOut(_) if mistakes(object).iter().any(is_about_choice) => {}
             Role::LeftOut(advice) => {
-                let events = object.annotation(HOOK).unwrap_or_default();
-                report.warn(
-                    place,
-                    format!(
-                        "{} is a Helm hook ({events}), and is left out; {advice}",
-                        object.id()
-                    ),
-                );
+                let (id, events) = (object.id(), object.annotation(HOOK).unwrap_or_default());
+                let message = format!("{id} is a Helm hook ({events}), and is left out; {advice}");
+                report.warn(place, message);
                 return false;
             }
         }

@@ -37,17 +37,14 @@ pub fn file_in(folder: &Path) -> Option<&'static str> {
 fn read_document(source: &Source, folder: &Path, report: &mut Report) -> Option<Node> {
     let name = file_in(folder)?;
     let place = source.place(&folder.join(name));
-    if FILE_NAMES
-        .iter()
-        .any(|other| *other != name && folder.join(other).exists())
-    {
+    let is_other = |it: &&str| *it != name && folder.join(it).exists();
+    if FILE_NAMES.iter().any(is_other) {
         return report.refuse(&place, "the folder has more than one kustomization file");
     }
     let file = report.accept(&place, source.find(folder, name))?;
     let errors = report.error_count();
-    let documents = source
-        .text(&file.written, report)?
-        .documents(Dialect::Kustomize, report);
+    let text = source.text(&file.written, report)?;
+    let documents = text.documents(Dialect::Kustomize, report);
     match &documents[..] {
         _ if report.error_count() > errors => None,
         // A failed save must not read as a wish to prune everything.

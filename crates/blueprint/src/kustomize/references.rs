@@ -28,10 +28,8 @@ impl Walk<'_> {
             let message = "remote resources are not supported; copy the files into the source";
             return self.report.refuse(&entry.place, message);
         }
-        let found = self
-            .source
-            .find(folder, path)
-            .map_err(|error| format!("{path} {error}"));
+        let found = self.source.find(folder, path);
+        let found = found.map_err(|error| format!("{path} {error}"));
         let found = self.report.accept(&entry.place, found)?;
         if self.source.root().is_none() && !found.is_folder && !found.real.starts_with(folder) {
             let message = format!("{path} is not in or below the kustomization's folder");
@@ -48,7 +46,7 @@ impl Walk<'_> {
         field: Field,
         value: &Node,
     ) -> Value {
-        let entries = one_or_many(value).iter();
+        let entries = value.one_or_many().iter();
         match field {
             Field::Files => entries.for_each(|entry| self.yaml(folder, entry)),
             Field::Patches | Field::Generators => {
@@ -64,7 +62,7 @@ impl Walk<'_> {
     fn settings(&mut self, folder: &Path, settings: &Node, is_secret: bool) {
         for (key, value) in settings.entries() {
             let among = |names: &[&str]| names.iter().any(|name| is_named(key, name));
-            for entry in one_or_many(value).iter().filter(|entry| !entry.is_empty()) {
+            for entry in value.one_or_many().iter().filter(|entry| !entry.is_empty()) {
                 if among(&["path", "paths"]) {
                     self.yaml(folder, entry);
                 } else if among(&["patch", "patches", "jsonOp"]) {
@@ -73,10 +71,7 @@ impl Walk<'_> {
                 } else if among(&["replacements"]) {
                     self.settings(folder, entry, is_secret);
                 } else if among(&["files"]) {
-                    let path = entry
-                        .text()
-                        .split_once('=')
-                        .map_or(entry.text(), |(_, path)| path);
+                    let path = entry.text().split_once('=').map_or(entry.text(), |it| it.1);
                     self.data(folder, entry, path, is_secret, Source::bytes);
                 } else if among(&["env", "envs", "targetFilePath"]) {
                     self.data(folder, entry, entry.text(), is_secret, in_utf8);
@@ -98,9 +93,9 @@ impl Walk<'_> {
         if bytes.trim_ascii().is_empty() {
             self.source.note_empty(&found.real, self.report);
         }
-        self.plan
-            .secret_files
-            .extend(is_secret.then(|| found.written.clone()));
+        if is_secret {
+            self.plan.secret_files.push(found.written.clone());
+        }
         self.plan.files.insert(found.written, bytes);
         Some(())
     }
@@ -123,15 +118,13 @@ impl Walk<'_> {
             self.source.note_empty(&found.real, self.report);
         }
         // A generator that reads the same file must get its bytes as they are.
-        self.plan
-            .files
-            .entry(found.written)
-            .or_insert(text.content.into_bytes());
+        let file = self.plan.files.entry(found.written);
+        file.or_insert(text.content.into_bytes());
         Some(documents)
     }
 
     fn in_place(&mut self, entry: &Node) -> Vec<Node> {
-        Text::within(entry).documents(Dialect::Kustomize, self.report)
+        Text::new(entry.text(), &entry.place).documents(Dialect::Kustomize, self.report)
     }
 
     /// The paths in a plugin's configuration start at the kustomization that lists the plugin.
@@ -141,21 +134,15 @@ impl Walk<'_> {
         } else {
             self.plugin_files(folder, entry)
         };
-        for configuration in &configurations {
-            match (
-                configuration.text_of("apiVersion"),
-                configuration.text_of("kind"),
-            ) {
-                ("builtin", "HelmChartInflationGenerator") => {
-                    self.report.error(&configuration.place, NO_HELM)
-                }
-                ("builtin", kind) => {
-                    self.settings(folder, configuration, kind == "SecretGenerator")
-                }
-                _ => self.report.error(
-                    &configuration.place,
-                    "only kustomize's built-in plugins are run",
-                ),
+        for plugin in &configurations {
+            let kind = plugin.text_of("kind");
+            if plugin.text_of("apiVersion") != "builtin" {
+                let message = "only kustomize's built-in plugins are run";
+                self.report.error(&plugin.place, message);
+            } else if kind == "HelmChartInflationGenerator" {
+                self.report.error(&plugin.place, NO_HELM);
+            } else {
+                self.settings(folder, plugin, kind == "SecretGenerator");
             }
         }
         self.plan.instructions.extend(configurations);
@@ -167,19 +154,11 @@ impl Walk<'_> {
         let copy = self.follow(folder, entry, Role::Resource);
         if let Some((place, field)) = std::mem::replace(&mut self.plan.needs_kustomize, need) {
             // A transformed configuration could name a path that this walk has not seen.
-            self.report.error(
-                &place,
-                format!("{field} is not supported in a folder of plugins"),
-            );
+            let message = format!("{field} is not supported in a folder of plugins");
+            self.report.error(&place, message);
         }
-        (
-            copy,
-            self.plan
-                .items
-                .drain(objects..)
-                .map(|item| item.node)
-                .collect(),
-        )
+        let configurations = self.plan.items.drain(objects..);
+        (copy, configurations.map(|item| item.node).collect())
     }
 }
 
@@ -189,19 +168,8 @@ fn in_utf8(source: &Source, file: &Path, report: &mut Report) -> Option<Vec<u8>>
     if str::from_utf8(&bytes).is_ok() {
         return Some(bytes);
     }
-    Some(
-        yaml::decode(bytes, source.place(file), report)?
-            .content
-            .into_bytes(),
-    )
-}
-
-fn one_or_many(value: &Node) -> &[Node] {
-    if value.is_list() {
-        value.items()
-    } else {
-        std::slice::from_ref(value)
-    }
+    let text = yaml::decode(bytes, source.place(file), report)?;
+    Some(text.content.into_bytes())
 }
 
 fn is_in_place(entry: &Node) -> bool {

@@ -1,8 +1,11 @@
 //! Runs kustomize on a copy of the files.
 
 use std::{
-    ffi::OsStr,
-    fs, io,
+    fs,
+    io::{
+        self,
+        ErrorKind::{NotFound, PermissionDenied},
+    },
     path::{Path, PathBuf},
     process::Output,
 };
@@ -97,10 +100,8 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
         write(path, content)?;
     }
     for (folder, kustomization) in &plan.kustomizations {
-        write(
-            &folder.join(FILE_NAMES[0]),
-            &serde_json::to_vec(kustomization)?,
-        )?;
+        let content = serde_json::to_vec(kustomization)?;
+        write(&folder.join(FILE_NAMES[0]), &content)?;
     }
     Ok(stage)
 }
@@ -117,20 +118,18 @@ fn run(
     folder: &Path,
     with_helm: bool,
 ) -> io::Result<Option<Output>> {
-    let on_path = [
-        (OsStr::new("kustomize"), "build"),
-        (OsStr::new("kubectl"), "kustomize"),
+    let mut programs = vec![
+        (Path::new("kustomize"), "build"),
+        (Path::new("kubectl"), "kustomize"),
     ];
-    let fallback = source
-        .fallback_kubectl
-        .as_ref()
-        .map(|kubectl| (kubectl.as_os_str(), "kustomize"));
+    let fallback = source.fallback_kubectl.as_deref();
+    programs.extend(fallback.map(|it| (it, "kustomize")));
     let helm = [
         "--enable-helm".into(),
         "--helm-command".into(),
         stage.join(HELM),
     ];
-    for (program, verb) in on_path.into_iter().chain(fallback) {
+    for (program, verb) in programs {
         let outcome = Command::new(program)
             // The walk has already kept every path inside the source.
             .args([verb, "--load-restrictor=LoadRestrictionsNone"])
@@ -141,11 +140,7 @@ fn run(
             .env("GIT_ALLOW_PROTOCOL", "none")
             .output_blocking();
         match outcome {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied
-                ) => {}
+            Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => {}
             outcome => return outcome.map(Some),
         }
     }

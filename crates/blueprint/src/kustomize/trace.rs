@@ -33,16 +33,11 @@ pub fn to_sources(mut built: Vec<Item>, plan: &Plan) -> Vec<Item> {
         let (kind, namespace) = (item.object.kind_parts().1, item.object.namespace());
         let mut names = std::iter::successors(Some(item.object.name()), |name| {
             let without_suffix = || suffixes.iter().find_map(|suffix| name.strip_suffix(suffix));
-            prefixes
-                .iter()
-                .find_map(|prefix| name.strip_prefix(prefix))
-                .or_else(without_suffix)
+            let without_prefix = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix));
+            without_prefix.or_else(without_suffix)
         });
-        let found = names.find_map(|name| {
-            [Some(namespace), None]
-                .into_iter()
-                .find_map(|namespace| written.get(&(kind, name, namespace)).copied())
-        });
+        let get = |name, namespace| written.get(&(kind, name, namespace)).copied();
+        let found = names.find_map(|name| get(name, Some(namespace)).or_else(|| get(name, None)));
         item.node = found.unwrap_or(&unknown).clone();
         item.changed_by = Some(instructions.clone());
     }

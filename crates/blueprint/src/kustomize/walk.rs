@@ -88,19 +88,19 @@ pub fn plan(
 }
 
 impl Walk<'_> {
-    pub fn needs_kustomize(&mut self, place: &Place, field: &'static str) {
+    fn needs_kustomize(&mut self, place: &Place, field: &'static str) {
         self.plan
             .needs_kustomize
             .get_or_insert_with(|| (place.clone(), field));
     }
 
+    /// The kustomization that the copy will have in `folder`.
+    pub fn copy_of(&mut self, folder: &Path) -> &mut Map<String, Value> {
+        self.plan.kustomizations.entry(folder.into()).or_default()
+    }
+
     fn append(&mut self, folder: &Path, field: &str, entry: Value) {
-        let copy = self
-            .plan
-            .kustomizations
-            .entry(folder.to_owned())
-            .or_default();
-        if let Value::Array(entries) = copy.entry(field).or_insert(json!([])) {
+        if let Value::Array(entries) = self.copy_of(folder).entry(field).or_insert(json!([])) {
             entries.push(entry);
         }
     }
@@ -109,12 +109,8 @@ impl Walk<'_> {
     fn generated(&mut self, folder: &Path, overlay: &Overlay<'_>) {
         for found in manifest::scan(self.source, folder, &overlay.skip, self.report) {
             if !(found.is_folder && self.is_component(&found.real)) {
-                let path = self.gather(
-                    folder,
-                    &found,
-                    Role::Resource,
-                    &self.source.place(&found.written),
-                );
+                let place = self.source.place(&found.written);
+                let path = self.gather(folder, &found, Role::Resource, &place);
                 self.append(folder, "resources", path);
             }
         }
@@ -134,15 +130,9 @@ impl Walk<'_> {
         for patch in &overlay.patches {
             self.needs_kustomize(asker, "patches");
             self.append(folder, "patches", patch.entry.clone());
-            self.plan
-                .instructions
-                .extend(patch.documents.iter().cloned());
+            self.plan.instructions.extend(patch.documents.clone());
         }
-        let copy = self
-            .plan
-            .kustomizations
-            .entry(folder.to_owned())
-            .or_default();
+        let copy = self.copy_of(folder);
         // Both ways of building then give the order of the files.
         copy.entry("sortOptions")
             .or_insert(json!({"order": "fifo"}));
@@ -172,11 +162,8 @@ impl Walk<'_> {
         } else {
             self.manifest(&found.real);
         }
-        let shared = folder
-            .iter()
-            .zip(&found.real)
-            .take_while(|(a, b)| a == b)
-            .count();
+        let pairs = folder.iter().zip(&found.real);
+        let shared = pairs.take_while(|(a, b)| a == b).count();
         let up = folder.iter().skip(shared).map(|_| "..".as_ref());
         let path: PathBuf = up.chain(found.real.iter().skip(shared)).collect();
         format!("./{}", path.display()).into()
@@ -191,16 +178,12 @@ impl Walk<'_> {
             self.source.note_empty(file, self.report);
         }
         // Kustomize reads JSON as YAML, which knows neither all its escapes nor two objects in a row.
+        let document = |item: &Item| format!("---\n{}\n", item.object.0);
         let content = match text.json_values() {
-            Some(_) => items
-                .iter()
-                .map(|item| format!("---\n{}\n", item.object.0))
-                .collect(),
+            Some(_) => items.iter().map(document).collect(),
             None => text.content,
         };
-        self.plan
-            .files
-            .insert(file.to_owned(), content.into_bytes());
+        self.plan.files.insert(file.to_owned(), content.into());
         self.source.count_objects(items.len());
         self.plan.items.extend(items);
     }
@@ -209,13 +192,9 @@ impl Walk<'_> {
         let shown = self.source.place(folder);
         self.repeats += usize::from(self.plan.kustomizations.contains_key(folder));
         let refusal = if let Some(start) = self.stack.iter().position(|open| open == folder) {
-            let open = self.stack[start..]
-                .iter()
-                .map(|open| format!("{} → ", self.source.place(open)));
-            format!(
-                "kustomizations form a cycle: {}{shown}",
-                open.collect::<String>()
-            )
+            let step = |it: &PathBuf| format!("{} → ", self.source.place(it));
+            let path = String::from_iter(self.stack[start..].iter().map(step));
+            format!("kustomizations form a cycle: {path}{shown}")
         } else if self.stack.len() >= MAX_DEPTH {
             format!("kustomizations are nested deeper than the limit of {MAX_DEPTH}")
         } else if self.repeats > MAX_REPEATS {
@@ -256,16 +235,12 @@ impl Walk<'_> {
         let file = document.place.at(0, 0);
         match (document.text_of("kind"), role) {
             ("Component", Role::Resource) => {
-                self.report.error(
-                    asker,
-                    format!("{file} is a Component; list it under components"),
-                );
+                let message = format!("{file} is a Component; list it under components");
+                self.report.error(asker, message);
             }
             ("" | "Kustomization", Role::Component) => {
-                self.report.error(
-                    asker,
-                    format!("{file} must have kind: Component to be a component"),
-                );
+                let message = format!("{file} must have kind: Component to be a component");
+                self.report.error(asker, message);
             }
             ("" | "Kustomization" | "Component", _) => {}
             _ => self.report.error(
@@ -290,10 +265,7 @@ impl Walk<'_> {
             self.report
                 .error(&value.place, format!("{name} must be a list of paths"));
         }
-        value
-            .items()
-            .iter()
-            .map(|entry| self.follow(folder, entry, role))
-            .collect()
+        let follow = |entry| self.follow(folder, entry, role);
+        value.items().iter().map(follow).collect()
     }
 }

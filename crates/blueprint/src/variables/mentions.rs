@@ -86,11 +86,7 @@ impl Mentions {
                 }
             }
         }
-        template
-            .variables()
-            .into_iter()
-            .map(str::to_owned)
-            .collect()
+        Vec::from_iter(template.variables().into_iter().map(str::to_owned))
     }
 
     fn note_value(&mut self, name: &str, value: Option<&str>, scope: &Scope<'_>) {

@@ -7,11 +7,9 @@ mod supply;
 use std::collections::{BTreeMap, HashMap};
 
 pub use mentions::Mentions;
-use serde_json::{Map, Value};
 pub use substitute::Usage;
 pub use supply::Suppliers;
 use windlass_api::SourceKind;
-use windlass_engine::Object;
 
 use crate::{
     Options,
@@ -29,23 +27,18 @@ pub fn warn_of_clashes(document: &Document, report: &mut Report) {
             let earlier = shared.insert(name, (map, value));
             if let Some((loser, _)) = earlier.filter(|(_, other)| *other != value) {
                 let place = document.config_map_places.get(&(map.clone(), name.clone()));
-                report.warn(
-                    place.unwrap_or(&document.place),
-                    format!("{name} is also set in configMaps.{loser}; the value here counts"),
-                );
+                let message =
+                    format!("{name} is also set in configMaps.{loser}; the value here counts");
+                report.warn(place.unwrap_or(&document.place), message);
             }
         }
     }
     for entry in &document.kustomize {
         for (name, value) in &entry.substitutions {
             if let Some((loser, _)) = shared.get(name).filter(|(_, other)| *other != value) {
-                report.warn(
-                    entry.place("name"),
-                    format!(
-                        "{name} is also set in configMaps.{loser}; for {}, its own value counts",
-                        entry.name
-                    ),
-                );
+                let winner = format!("for {}, its own value counts", entry.name);
+                let message = format!("{name} is also set in configMaps.{loser}; {winner}");
+                report.warn(entry.place("name"), message);
             }
         }
     }
@@ -53,7 +46,7 @@ pub fn warn_of_clashes(document: &Document, report: &mut Report) {
 
 /// The variables that all components of a blueprint share.
 pub struct Shared<'a> {
-    common: BTreeMap<&'a str, &'a str>,
+    common: Values,
     /// The ConfigMaps that Windsor would write, by name.
     config_maps: HashMap<String, &'a Values>,
     set: Values,
@@ -74,26 +67,19 @@ pub struct Scope<'a> {
 
 impl<'a> Shared<'a> {
     pub fn new(document: &'a Document, options: &Options) -> Self {
-        let levels = [&document.substitutions]
-            .into_iter()
-            .chain(document.config_maps.values());
-        let own = document
-            .kustomize
-            .iter()
-            .map(|entry| (format!("values-{}", entry.name), &entry.substitutions));
-        let mut config_maps: HashMap<_, _> = own.filter(|(_, values)| !values.is_empty()).collect();
+        let (mut common, mut config_maps) = (document.substitutions.clone(), HashMap::new());
+        for entry in &document.kustomize {
+            if !entry.substitutions.is_empty() {
+                config_maps.insert(format!("values-{}", entry.name), &entry.substitutions);
+            }
+        }
         config_maps.insert("values-common".to_owned(), &document.substitutions);
-        config_maps.extend(
-            document
-                .config_maps
-                .iter()
-                .map(|(name, values)| (name.clone(), values)),
-        );
+        for (name, values) in &document.config_maps {
+            config_maps.insert(name.clone(), values);
+            common.extend(values.clone());
+        }
         Self {
-            common: levels
-                .flatten()
-                .map(|(name, value)| (name.as_str(), value.as_str()))
-                .collect(),
+            common,
             config_maps,
             set: options.set.iter().cloned().collect(),
             unset_is_empty: options.unset_is_empty,
@@ -101,7 +87,7 @@ impl<'a> Shared<'a> {
     }
 
     pub fn scope(&'a self, entry: &'a Entry, report: &mut Report) -> Scope<'a> {
-        let (mut lower, mut sources, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut lower, mut sources, mut fixed) = (vec![&self.common], Vec::new(), Vec::new());
         for reference in &entry.post_build.substitute_from {
             let is_own = reference.kind == SourceKind::ConfigMap && reference.namespace.is_none();
             match self.config_maps.get(&reference.name).filter(|_| is_own) {
@@ -117,13 +103,9 @@ impl<'a> Shared<'a> {
                 }
             }
         }
-        fixed.extend([
-            &entry.substitutions,
-            &entry.post_build.substitute,
-            &self.set,
-        ]);
-        let has_values =
-            !self.common.is_empty() || lower.iter().chain(&fixed).any(|level| !level.is_empty());
+        fixed.extend([&entry.substitutions, &entry.post_build.substitute]);
+        fixed.push(&self.set);
+        let has_values = lower.iter().chain(&fixed).any(|level| !level.is_empty());
         let enabled = !entry.is_crd_layer && (has_values || !sources.is_empty());
         Scope {
             shared: self,
@@ -141,42 +123,21 @@ impl<'a> Scope<'a> {
         self.enabled
     }
 
-    fn fixed(&self, name: &str) -> Option<&'a str> {
-        highest(&self.fixed, name)
-    }
-
     /// The value that the files and the command line give.
     fn known(&self, name: &str) -> Option<&'a str> {
-        let lower = || highest(&self.lower, name).or_else(|| self.shared.common.get(name).copied());
-        self.fixed(name).or_else(lower)
+        highest(&self.fixed, name).or_else(|| highest(&self.lower, name))
     }
 
     fn is_deferred(&self, name: &str) -> bool {
-        !self.sources.is_empty() && self.fixed(name).is_none()
+        !self.sources.is_empty() && highest(&self.fixed, name).is_none()
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        let own = self
-            .lower
-            .iter()
-            .chain(&self.fixed)
-            .flat_map(|level| level.keys());
-        own.map(String::as_str)
-            .chain(self.shared.common.keys().copied())
+        let levels = self.lower.iter().chain(&self.fixed);
+        levels.flat_map(|level| level.keys()).map(String::as_str)
     }
 }
 
 fn highest<'a>(levels: &[&'a Values], name: &str) -> Option<&'a str> {
-    levels
-        .iter()
-        .rev()
-        .find_map(|level| level.get(name))
-        .map(String::as_str)
-}
-
-/// The sections of a ConfigMap or Secret that hold its values.
-fn data_of(object: &Object) -> impl Iterator<Item = &Map<String, Value>> {
-    ["data", "stringData"]
-        .into_iter()
-        .filter_map(|section| object.0[section].as_object())
+    Some(levels.iter().rev().find_map(|level| level.get(name))?)
 }

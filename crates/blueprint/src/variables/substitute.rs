@@ -67,10 +67,8 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn is_open(&self, template: &Template<'_>) -> bool {
-        template
-            .variables()
-            .iter()
-            .any(|name| self.scope.is_deferred(name))
+        let names = template.variables();
+        names.iter().any(|name| self.scope.is_deferred(name))
     }
 
     fn defers(&self, value: &Value, slot: Slot) -> bool {
@@ -93,21 +91,18 @@ impl Pass<'_> {
                 .string(&text, slot)
                 .unwrap_or_else(|error| self.fail(&text, &error).into()),
             Value::Array(items) => {
-                let items = items.into_iter().enumerate();
-                items
-                    .map(|(index, item)| {
-                        self.below(index.to_string(), |pass| pass.value(item, slot))
-                    })
-                    .collect()
+                let item =
+                    |(item, index): (Value, usize)| self.below(index.to_string(), item, slot);
+                items.into_iter().zip(0..).map(item).collect()
             }
             Value::Object(map) => Value::Object(self.map(map, slot)),
             other => other,
         }
     }
 
-    fn below<T>(&mut self, step: String, work: impl FnOnce(&mut Self) -> T) -> T {
+    fn below(&mut self, step: String, value: Value, slot: Slot) -> Value {
         self.path.push(step);
-        let result = work(self);
+        let result = self.value(value, slot);
         self.path.pop();
         result
     }
@@ -118,7 +113,7 @@ impl Pass<'_> {
             let key = Template::parse(&written)
                 .and_then(|key| key.expand(&|name| self.lookup(name, true)));
             let key = key.unwrap_or_else(|error| self.fail(&written, &error));
-            let item = self.below(written, |pass| pass.value(item, slot.child(&key)));
+            let item = self.below(written, item, slot.child(&key));
             done.insert(key, item);
         }
         done
@@ -154,10 +149,7 @@ impl Pass<'_> {
     /// Flux reads the text again, so a value such as `[a, b]` becomes a list.
     fn collection(&self, text: &str) -> Option<Value> {
         text.strip_prefix(['[', '{'])?;
-        let text = Text {
-            place: self.item.node.place.clone(),
-            content: text.to_owned(),
-        };
+        let text = Text::new(text, &self.item.node.place);
         let mut report = Report::default();
         match &text.documents(Dialect::Kubectl, &mut report)[..] {
             [node] if report.error_count() == 0 => Some(node.value(Dialect::Kubectl)),
@@ -166,14 +158,12 @@ impl Pass<'_> {
     }
 
     fn note(&mut self, template: &Template<'_>) {
-        self.usage
-            .mentioned
-            .extend(template.variables().into_iter().map(str::to_owned));
+        let names = template.variables().into_iter();
+        self.usage.mentioned.extend(names.map(str::to_owned));
         for name in template.required() {
             if self.lookup(name, false).is_none() && !self.usage.needed.contains_key(name) {
-                self.usage
-                    .needed
-                    .insert(name.to_owned(), self.place_of(name));
+                let place = self.place_of(name);
+                self.usage.needed.insert(name.to_owned(), place);
             }
         }
     }
@@ -191,11 +181,8 @@ impl Pass<'_> {
             self.report.error(&self.place_of(""), error);
             return text.to_owned();
         };
-        for name in template
-            .required()
-            .into_iter()
-            .filter(|name| self.scope.known(name).is_none())
-        {
+        let required = template.required().into_iter();
+        for name in required.filter(|name| self.scope.known(name).is_none()) {
             let message = if self.scope.is_deferred(name) {
                 format!(
                     "the variable {name} is known only in the cluster, so it cannot be part of apiVersion, kind, a name, a namespace or a key"

@@ -1,11 +1,11 @@
 //! Where the deferred variables come from, and whether anything can supply them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use windlass_api::{SourceKind, VariableSource, Variables};
 use windlass_engine::{Object, kinds};
 
-use super::{Scope, Usage, data_of};
+use super::{Scope, Usage};
 use crate::{
     diagnostic::Report,
     document::{Entry, Reference},
@@ -50,21 +50,12 @@ impl<'a> Suppliers<'a> {
         reference: &'a Reference,
         entry: &Entry,
     ) -> (VariableSource, Option<Supplier<'a>>) {
-        let declared = self
-            .declared
-            .get(&(reference.kind == SourceKind::Secret, &*reference.name));
+        let is_secret = reference.kind == SourceKind::Secret;
+        let declared = self.declared.get(&(is_secret, &*reference.name));
         let given = reference.namespace.as_ref().or(entry.namespace.as_ref());
-        let only = || {
-            declared
-                .filter(|all| all.len() == 1)?
-                .keys()
-                .next()
-                .copied()
-        };
-        let namespace = given
-            .map(String::as_str)
-            .or_else(only)
-            .unwrap_or(self.gitops_namespace);
+        let only = declared.filter(|all| all.len() == 1);
+        let only = only.and_then(|all| all.keys().next().copied());
+        let namespace = given.map_or(only.unwrap_or(self.gitops_namespace), String::as_str);
         let source = VariableSource {
             kind: reference.kind,
             namespace: namespace.to_owned(),
@@ -92,11 +83,7 @@ impl<'a> Scope<'a> {
                 place: &source.place,
             })
         };
-        self.sources
-            .iter()
-            .filter(awaited)
-            .filter_map(supply)
-            .collect()
+        Vec::from_iter(self.sources.iter().filter(awaited).filter_map(supply))
     }
 
     /// What the stored templates need. `None` when there are no templates.
@@ -108,11 +95,8 @@ impl<'a> Scope<'a> {
         report: &mut Report,
     ) -> Option<Variables> {
         usage.mentioned.first()?;
-        let (from, declared): (Vec<_>, Vec<_>) = self
-            .sources
-            .iter()
-            .map(|source| suppliers.locate(source, entry))
-            .unzip();
+        let located = self.sources.iter().map(|it| suppliers.locate(it, entry));
+        let (from, declared): (Vec<_>, Vec<_>) = located.unzip();
         check_supply(usage, &from, &declared, report);
         let mut variables = Variables {
             from,
@@ -120,50 +104,39 @@ impl<'a> Scope<'a> {
             ..Variables::default()
         };
         for name in &usage.mentioned {
-            let level = if self.is_deferred(name) {
-                &mut variables.defaults
-            } else {
-                &mut variables.values
+            let level = match self.is_deferred(name) {
+                true => &mut variables.defaults,
+                false => &mut variables.values,
             };
-            level.extend(
-                self.known(name)
-                    .map(|value| (name.clone(), value.to_owned())),
-            );
+            level.extend(self.known(name).map(|it| (name.clone(), it.to_owned())));
         }
         Some(variables)
     }
 }
 
 /// A source that is not declared, or declared empty, may get any key from a controller or a Job.
-fn check_supply<'a>(
+fn check_supply(
     usage: &Usage,
     from: &[VariableSource],
-    declared: &[Option<Supplier<'a>>],
+    declared: &[Option<Supplier<'_>>],
     report: &mut Report,
 ) {
-    let sections = |supplier: &Option<Supplier<'a>>| {
-        let sections: Vec<_> = data_of(supplier.as_ref()?.object).collect();
-        sections
-            .iter()
-            .any(|section| !section.is_empty())
-            .then_some(sections)
-    };
-    let Some(sections) = declared.iter().map(sections).collect::<Option<Vec<_>>>() else {
-        return;
-    };
-    let sections = sections.concat();
-    let sources: Vec<String> = from
-        .iter()
-        .map(|source| format!("{:?} {}", source.kind, source.name))
-        .collect();
-    for (name, place) in usage
-        .needed
-        .iter()
-        .filter(|(name, _)| !sections.iter().any(|section| section.contains_key(*name)))
-    {
-        let keys = sections.iter().flat_map(|section| section.keys());
-        let hint = suggest::hint(name, keys.map(String::as_str), report);
-        let sources = sources.join(" or ");
+    let mut keys = BTreeSet::new();
+    for supplier in declared {
+        let Some(Supplier { object, .. }) = supplier else {
+            return;
+        };
+        let sections = ["data", "stringData"].map(|it| object.0[it].as_object());
+        let own = Vec::from_iter(sections.into_iter().flatten().flat_map(|it| it.keys()));
+        if own.is_empty() {
+            return;
+        }
+        keys.extend(own);
+    }
+    let sources = from.iter().map(|it| format!("{:?} {}", it.kind, it.name));
+    let sources = Vec::from_iter(sources).join(" or ");
+    for (name, place) in usage.needed.iter().filter(|it| !keys.contains(it.0)) {
+        let hint = suggest::hint(name, keys.iter().map(|it| it.as_str()), report);
         report.error(place, format!("nothing can supply the variable {name}: it has no default, and is no key of {sources}{hint}"));
     }
 }

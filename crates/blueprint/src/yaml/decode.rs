@@ -1,6 +1,5 @@
 //! From bytes as editors save them to text.
 
-use super::Node;
 use crate::diagnostic::{Place, Report};
 
 /// UTF-8 without byte order marks, and where it came from.
@@ -34,18 +33,18 @@ fn without_marks(text: &str) -> String {
 }
 
 impl Text {
+    /// YAML that is not a file of its own, such as a string in another document. Its lines count from `place`.
+    pub fn new(content: &str, place: &Place) -> Self {
+        Self {
+            place: place.clone(),
+            content: content.to_owned(),
+        }
+    }
+
     /// A file with not even a comment is more often a failed save than a choice.
     pub fn warn_if_blank(&self, report: &mut Report) {
         if self.content.trim().is_empty() {
             report.warn(&self.place, "the file is empty");
-        }
-    }
-
-    /// YAML that is written inside a string. Its lines count from where the string starts.
-    pub fn within(node: &Node) -> Self {
-        Self {
-            place: node.place.clone(),
-            content: node.text().to_owned(),
         }
     }
 }

@@ -52,6 +52,13 @@ pub enum Style {
     Quoted,
 }
 
+/// Null, in no file.
+impl Default for Node {
+    fn default() -> Self {
+        Self::plain("", &Place::whole(""))
+    }
+}
+
 impl Node {
     /// A scalar without quotes.
     pub fn plain(text: &str, place: &Place) -> Self {
@@ -103,6 +110,14 @@ impl Node {
         }
     }
 
+    /// The items of a list, or else the node itself.
+    pub(crate) fn one_or_many(&self) -> &[Node] {
+        match &self.kind {
+            Kind::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
     /// The keys and values of a map; none for any other node.
     pub fn entries(&self) -> &[(Node, Node)] {
         match &self.kind {
@@ -139,10 +154,8 @@ impl Node {
         match &self.kind {
             Kind::Scalar(text, Style::Literal) => {
                 let before = text[..text.find(needle)?].trim_start_matches('\n');
-                Some(
-                    self.place
-                        .at(self.place.line + before.matches('\n').count(), 0),
-                )
+                let line = self.place.line + before.matches('\n').count();
+                Some(self.place.at(line, 0))
             }
             Kind::Scalar(text, _) => text.contains(needle).then(|| self.place.clone()),
             Kind::List(items) => items.iter().find_map(|item| item.find(needle)),

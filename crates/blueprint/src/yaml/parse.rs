@@ -20,10 +20,9 @@ const MAX_ALIASED_BYTES: usize = 64 << 20;
 impl Text {
     /// The documents that are not empty. One with a syntax error is reported and left out.
     pub fn documents(&self, dialect: Dialect, report: &mut Report) -> Vec<Node> {
+        let place = &self.place;
         let mut builder = Builder {
-            start: self
-                .place
-                .at(self.place.line.max(1), self.place.column.max(1)),
+            start: place.at(place.line.max(1), place.column.max(1)),
             dialect,
             report,
             open: Vec::new(),
@@ -200,34 +199,23 @@ impl Builder<'_> {
     }
 
     fn close(&mut self, finish: fn(&mut Self, Vec<Node>) -> Kind) -> Option<()> {
-        let Open {
-            place,
-            anchor,
-            children,
-            weight,
-            ..
-        } = self.open.pop()?;
-        let kind = finish(self, children);
-        self.push(Node { place, kind }, anchor, weight);
+        let open = self.open.pop()?;
+        let (place, kind) = (open.place, finish(self, open.children));
+        self.push(Node { place, kind }, open.anchor, open.weight);
         Some(())
     }
 
     fn alias(&mut self, anchor: usize, place: &Place) -> Option<()> {
         let Some((node, weight)) = self.anchors.get(&anchor).cloned() else {
-            return self
-                .report
-                .refuse(place, "an alias stands inside its own anchor");
+            let problem = "an alias stands inside its own anchor";
+            return self.report.refuse(place, problem);
         };
         self.fits(weight.depth, place)?;
         self.aliased.add(weight);
         if self.aliased.nodes > MAX_ALIASED_NODES || self.aliased.bytes > MAX_ALIASED_BYTES {
-            let limit = format!(
-                "{MAX_ALIASED_NODES} nodes or {} MiB",
-                MAX_ALIASED_BYTES >> 20
-            );
-            return self
-                .report
-                .refuse(place, format!("aliases expand past the limit of {limit}"));
+            let (nodes, size) = (MAX_ALIASED_NODES, MAX_ALIASED_BYTES >> 20);
+            let problem = format!("aliases expand past the limit of {nodes} nodes or {size} MiB");
+            return self.report.refuse(place, problem);
         }
         self.push(node, 0, weight);
         Some(())
@@ -263,18 +251,11 @@ impl Builder<'_> {
             }
         }
         entries.reverse();
-        let maps = merged.into_iter().flat_map(|value| match &value.kind {
-            Kind::List(items) => items,
-            _ => std::slice::from_ref(value),
-        });
-        for map in maps {
+        for map in merged.into_iter().flat_map(Node::one_or_many) {
             if !map.is_map() {
                 self.report.error(&map.place, "<< can only merge maps");
             }
-            let missing = map
-                .entries()
-                .iter()
-                .filter(|(key, _)| seen.insert(key.text()));
+            let missing = map.entries().iter().filter(|it| seen.insert(it.0.text()));
             entries.extend(missing.cloned());
         }
         Kind::Map(entries.into())
@@ -284,10 +265,8 @@ impl Builder<'_> {
         let message = format!("the key {} is set again further down", key.text());
         if self.open.is_empty() && key.text() == "kind" {
             // kubectl would silently lose an object here, and a prune would then delete it.
-            self.report.error(
-                &key.place,
-                message + "; is a --- missing between two objects?",
-            );
+            let message = message + "; is a --- missing between two objects?";
+            self.report.error(&key.place, message);
         } else if self.dialect == Dialect::Kubectl {
             self.report
                 .warn(&key.place, message + ", and the last one counts");
@@ -298,10 +277,8 @@ impl Builder<'_> {
 }
 
 fn style_of(style: ScalarStyle, tag: Option<&Tag>) -> Style {
-    match (
-        tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")),
-        style,
-    ) {
+    let name = tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+    match (name, style) {
         (Some(Some(name)), _) if name == "binary" => Style::Binary,
         (Some(Some(name)), _) if ["int", "float", "bool", "null"].contains(&&*name) => Style::Plain,
         (None, ScalarStyle::Plain { .. }) => Style::Plain,

@@ -75,16 +75,10 @@ impl Facet {
 
     /// Those of its entries.
     pub fn guards(&self) -> impl Iterator<Item = &Guard> {
-        let Declared {
-            terraform,
-            kustomize,
-            flux,
-            ..
-        } = &self.parts;
         (self.config.iter().map(|it| &it.guard))
-            .chain(terraform.iter().map(|it| &it.guard))
-            .chain(kustomize.iter().map(|it| &it.guard))
-            .chain(flux.iter().map(|it| &it.guard))
+            .chain(self.parts.terraform.iter().map(|it| &it.guard))
+            .chain(self.parts.kustomize.iter().map(|it| &it.guard))
+            .chain(self.parts.flux.iter().map(|it| &it.guard))
     }
 }
 
@@ -112,10 +106,8 @@ impl Block {
             (None, Some(_)) => windlass_expr::Map::new().into(),
             (None, None) => return fields.complain("value", "is required"),
         };
-        Some(Guarded {
-            guard,
-            item: Self { name: name?, value },
-        })
+        let item = Self { name: name?, value };
+        Some(Guarded { guard, item })
     }
 }
 
@@ -153,10 +145,7 @@ impl Guard {
 
 impl<T: Member> Guarded<T> {
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
-        let guard = Guard::read(fields);
-        Some(Self {
-            guard,
-            item: T::read(fields)?,
-        })
+        let (guard, item) = (Guard::read(fields), T::read(fields)?);
+        Some(Self { guard, item })
     }
 }

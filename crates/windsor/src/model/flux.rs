@@ -6,8 +6,8 @@ use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
 use super::{
-    Kustomization, Member, evaluated, evaluated_source, map, settings, text, texts, union,
-    variables, word,
+    Kustomization, Member, evaluated, evaluated_source, settings, text, texts, union, variables,
+    word,
 };
 use crate::{scope::Scope, tree};
 
@@ -53,19 +53,15 @@ impl System {
     pub fn refuse_literal_secrets(&self, report: &mut Report) {
         let data = self.secrets.values().flat_map(|it| &it.data);
         for (key, value) in data.filter(|(_, it)| !it.has_expression()) {
-            report.error(
-                &tree::place(value),
-                format!("{key} must be a ${{…}} expression, so that no secret is in the file"),
-            );
+            let message =
+                format!("{key} must be a ${{…}} expression, so that no secret is in the file");
+            report.error(&tree::place(value), message);
         }
     }
 
     fn tier_name(&self, tier: &str, variant: &str) -> Value {
-        let parts = Vec::from_iter(
-            [self.id(), tier, variant]
-                .into_iter()
-                .filter(|it| !it.is_empty()),
-        );
+        let mut parts = vec![self.id(), tier, variant];
+        parts.retain(|it| !it.is_empty());
         tree::in_place_of(parts.join("-"), &self.name)
     }
 
@@ -77,13 +73,10 @@ impl System {
         depends_on: Vec<Value>,
     ) -> Kustomization {
         let base = self.settings.get("path").unwrap_or(&self.name);
-        let path = tree::in_place_of(
-            format!("{}/{tier}", base.printed().trim_end_matches('/')),
-            base,
-        );
+        let path = format!("{}/{tier}", base.printed().trim_end_matches('/'));
         let mut settings = self.settings.clone();
         settings.extend(written.settings.clone());
-        settings.insert("path".into(), path);
+        settings.insert("path".into(), tree::in_place_of(path, base));
         Kustomization {
             name: self.tier_name(tier, variant),
             source: written.source.clone().or(self.source.clone()),
@@ -95,17 +88,13 @@ impl System {
 
     /// Its installation first, if that has any components.
     pub fn tiers(&self) -> Vec<Kustomization> {
-        let install = self
-            .install
-            .as_ref()
-            .filter(|it| !it.components.is_empty())
-            .map(|it| {
-                let mut tier = self.tier(it, "install", "", self.depends_on.clone());
-                tier.settings
-                    .entry("timeout".into())
-                    .or_insert_with(|| tree::in_place_of("10m", &self.name));
-                tier
-            });
+        let install = self.install.as_ref().filter(|it| !it.components.is_empty());
+        let install = install.map(|it| {
+            let mut tier = self.tier(it, "install", "", self.depends_on.clone());
+            let timeout = tree::in_place_of("10m", &self.name);
+            tier.settings.entry("timeout".into()).or_insert(timeout);
+            tier
+        });
         let first = install
             .as_ref()
             .map_or(self.depends_on.clone(), |it| vec![it.name.clone()]);
@@ -134,11 +123,9 @@ impl Member for System {
                 tier: Kustomization::read_tier(it),
             })
         };
-        let secrets = map(fields, "secrets").iter().filter_map(|(name, it)| {
-            Some((
-                name.text().to_owned(),
-                Secret::read(&mut Fields::of(it, name.text(), fields.report)?),
-            ))
+        let secrets = fields.entries("secrets").iter().filter_map(|(name, it)| {
+            let secret = Secret::read(&mut Fields::of(it, name.text(), fields.report)?);
+            Some((name.text().to_owned(), secret))
         });
         let read = Self {
             secrets: secrets.collect(),
@@ -172,13 +159,11 @@ impl Member for System {
             }
             if made.variant(tier.id()).is_some() {
                 let name = self.tier_name("resources", tier.id());
-                report.error(
-                    &tree::place(&self.name),
-                    format!(
-                        "{} is declared twice; give each variant a name",
-                        word(&name)
-                    ),
+                let message = format!(
+                    "{} is declared twice; give each variant a name",
+                    word(&name)
                 );
+                report.error(&tree::place(&self.name), message);
             }
             made.resources.push(Variant {
                 when: None,
@@ -192,7 +177,7 @@ impl Member for System {
         &mut self.source
     }
 
-    fn merge(&mut self, over: Self) {
+    fn merge(&mut self, mut over: Self) {
         union(&mut self.depends_on, over.depends_on);
         self.is_global |= over.is_global;
         match (&mut self.install, over.install) {
@@ -211,11 +196,8 @@ impl Member for System {
             own.data.extend(more.data);
         }
         // Its files stay where the first entry has them.
-        (self.settings).extend(
-            over.settings
-                .into_iter()
-                .filter(|(key, _)| &**key != "path"),
-        );
+        over.settings.remove("path");
+        self.settings.extend(over.settings);
     }
 
     fn subtract(&mut self, listed: &Self) {
@@ -223,11 +205,9 @@ impl Member for System {
         if let Some((own, listed)) = self.install.as_mut().zip(listed.install.as_ref()) {
             own.subtract(listed);
         }
-        self.resources.retain(|own| {
-            listed
-                .resources
-                .iter()
-                .all(|it| it.tier.id() != own.tier.id())
-        });
+        for variant in &listed.resources {
+            let name = variant.tier.id();
+            self.resources.retain(|it| it.tier.id() != name);
+        }
     }
 }

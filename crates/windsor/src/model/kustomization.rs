@@ -3,7 +3,9 @@
 use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
-use super::{Member, evaluated, evaluated_source, settings, text, texts, union, variables, word};
+use super::{
+    Member, evaluated, evaluated_source, is_on, settings, text, texts, union, variables, word,
+};
 use crate::{scope::Scope, tree};
 
 const SETTINGS: [&str; 17] = [
@@ -62,21 +64,16 @@ impl Kustomization {
     /// Whether some of it is read here even when Flux applies it: a hook, or a patch's file.
     pub fn has_local_parts(&self) -> bool {
         let is_file = |it: &Value| it.as_map().is_some_and(|it| it.contains_key("path"));
-        let is_hook = self
-            .settings
-            .get("destroyOnly")
-            .is_some_and(|it| it.printed() != "false");
+        let is_hook =
+            self.settings.contains_key("destroyOnly") && is_on(&self.settings, "destroyOnly");
         is_hook || !self.cleanup.is_empty() || self.patches.iter().any(is_file)
     }
 
     pub fn reads_config_map(&self, name: &str) -> bool {
         let sources = tree::at(&self.settings, "postBuild.substituteFrom").and_then(Value::as_list);
         let mut sources = sources.into_iter().flatten().filter_map(Value::as_map);
-        sources.any(|it| {
-            [("kind", "ConfigMap"), ("name", name)]
-                .iter()
-                .all(|(key, text)| it.get(*key).map(word) == Some(text))
-        })
+        let has = |it: &Map, key: &str, text| it.get(key).map(word) == Some(text);
+        sources.any(|it| has(it, "kind", "ConfigMap") && has(it, "name", name))
     }
 }
 

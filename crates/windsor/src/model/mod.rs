@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use windlass_expr::{Map, Value};
 
 pub use self::{
-    facet::{Block, Facet, Guarded, Requirement, Strategy},
+    facet::{Block, Facet, Guarded, Strategy},
     flux::{Secret, System},
     kustomization::Kustomization,
     terraform::Terraform,
@@ -127,23 +127,13 @@ fn scalar(node: &Node, what: &str, report: &mut Report) -> Option<Value> {
     document::scalar(node, what, report).map(|_| tree::text(node))
 }
 
-pub fn map<'a>(fields: &mut Fields<'a, '_>, key: &'static str) -> &'a [(Node, Node)] {
-    match fields.get(key) {
-        Some(node) if node.is_map() => node.entries(),
-        Some(_) => fields.complain(key, "must be a map").unwrap_or_default(),
-        None => &[],
-    }
-}
-
 pub fn values(fields: &mut Fields<'_, '_>, key: &'static str) -> Map {
-    map(fields, key)
-        .iter()
-        .map(|(key, it)| (key.text().into(), tree::value(it)))
-        .collect()
+    let entry = |(key, it): &(Node, Node)| (key.text().into(), tree::value(it));
+    fields.entries(key).iter().map(entry).collect()
 }
 
 pub fn variables(fields: &mut Fields<'_, '_>, key: &'static str) -> Map {
-    let entries = map(fields, key).iter();
+    let entries = fields.entries(key).iter();
     entries
         .filter_map(|(name, it)| {
             Some((name.text().into(), scalar(it, name.text(), fields.report)?))
@@ -165,14 +155,11 @@ fn settings(fields: &mut Fields<'_, '_>, keys: &[&'static str]) -> Map {
 
 /// Evaluates those that are one expression or string. Null leaves a setting out.
 fn evaluated(settings: &Map, scope: &Scope<'_>, report: &mut Report) -> Map {
-    let made = settings.iter().map(|(key, it)| match it.as_text() {
-        Some(_) => (
-            key.clone(),
-            tree::in_place_of(scope.structure(it, report), it),
-        ),
-        None => (key.clone(), it.clone()),
+    let mut made = tree::map_values(settings, |_, it| match it.as_text() {
+        Some(_) => tree::in_place_of(scope.structure(it, report), it),
+        None => it.clone(),
     });
-    let mut made: Map = made.filter(|(_, it)| !it.is_null()).collect();
+    made.retain(|_, it| !it.is_null());
     for key in ["destroy", "enabled"] {
         if let Some(flag) = made.remove(key).and_then(|it| flag(key, &it, report)) {
             made.insert(key.into(), flag);

@@ -47,11 +47,7 @@ impl Member for Terraform {
         Self {
             source: evaluated_source(self.source.as_ref(), scope, report),
             depends_on: scope.names(&self.depends_on, report),
-            inputs: self
-                .inputs
-                .iter()
-                .map(|(key, it)| (key.clone(), scope.expand(it, report)))
-                .collect(),
+            inputs: tree::map_values(&self.inputs, |_, it| scope.expand(it, report)),
             settings: evaluated(&self.settings, scope, report),
             ..self.clone()
         }

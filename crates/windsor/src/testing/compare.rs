@@ -12,13 +12,8 @@ use crate::{
 };
 
 pub fn all(actual: &Blueprint, expected: &Declared, excluded: &Declared, report: &mut Report) {
-    let (nodes, mut top) = (
-        actual.nodes(),
-        Subject {
-            label: String::new(),
-            report,
-        },
-    );
+    let (nodes, label) = (actual.nodes(), String::new());
+    let mut top = Subject { label, report };
     for node in &nodes {
         let mut seen = BTreeSet::new();
         for twice in node.components.iter().filter(|it| !seen.insert(word(it))) {
@@ -84,15 +79,12 @@ impl Subject<'_> {
     }
 
     fn part(&mut self, list: &str, name: &str) -> Subject<'_> {
-        let label = if name.is_empty() {
-            self.path(list)
-        } else {
-            format!("{}[{name}]", self.path(list))
+        let label = match name {
+            "" => self.path(list),
+            _ => format!("{}[{name}]", self.path(list)),
         };
-        Subject {
-            label,
-            report: self.report,
-        }
+        let report = &mut *self.report;
+        Subject { label, report }
     }
 
     /// `expectation` gives the place.
@@ -119,12 +111,9 @@ impl Subject<'_> {
 
     fn list(&mut self, field: &str, actual: &[Value], named: &[Value], is_wanted: bool) {
         for name in named.iter().filter(|it| actual.contains(it) != is_wanted) {
+            let present = listed(actual.iter().map(word));
             let how = match is_wanted {
-                true => format!(
-                    "lacks {}; it has {}",
-                    word(name),
-                    listed(actual.iter().map(word))
-                ),
+                true => format!("lacks {}; it has {present}", word(name)),
                 false => format!("has {}, which is excluded", word(name)),
             };
             self.part(field, "").differs(name, how);
@@ -132,29 +121,20 @@ impl Subject<'_> {
     }
 
     fn value(&mut self, actual: Option<&Value>, expected: &Value) {
-        match (
-            actual,
-            actual.and_then(Value::as_map).zip(expected.as_map()),
-        ) {
-            (_, Some((own, wanted))) => self.entries(own, wanted),
-            (Some(own), _) if covers(own, expected) => {}
-            _ => {
-                let shown = |it: &Value| {
-                    if it.is_secret() {
-                        HIDDEN.to_owned()
-                    } else {
-                        it.to_json().to_string()
-                    }
-                };
-                let own = actual.map_or("missing".to_owned(), shown);
-                let wanted = if actual.is_some_and(Value::is_secret) {
-                    "another value".to_owned()
-                } else {
-                    shown(expected)
-                };
-                self.differs(expected, format!("is {own}, but {wanted} is expected"));
-            }
+        if let Some((own, wanted)) = actual.and_then(Value::as_map).zip(expected.as_map()) {
+            return self.entries(own, wanted);
         }
+        let shown = |it: &Value| match it.is_secret() {
+            true => HIDDEN.to_owned(),
+            false => it.to_json().to_string(),
+        };
+        let wanted = match actual {
+            Some(own) if covers(own, expected) => return,
+            Some(own) if own.is_secret() => "another value".to_owned(),
+            _ => shown(expected),
+        };
+        let own = actual.map_or("missing".to_owned(), shown);
+        self.differs(expected, format!("is {own}, but {wanted} is expected"));
     }
 
     fn entries(&mut self, actual: &Map, expected: &Map) {
@@ -163,36 +143,22 @@ impl Subject<'_> {
             .for_each(|(key, it)| self.part(key, "").value(actual.get(key), it));
     }
 
-    /// Windsor compares no other setting, so its projects' tests may be wrong about those.
-    fn location(&mut self, actual: (&Map, &Option<Value>), expected: (&Map, &Option<Value>)) {
-        let [actual, expected] = [actual, expected].map(|(settings, source)| {
-            let fields = [("path", settings.get("path")), ("source", source.as_ref())];
-            Map::from_iter(
-                fields
-                    .into_iter()
-                    .filter_map(|(key, it)| Some((key.into(), it?.clone()))),
-            )
-        });
-        self.entries(&actual, &expected);
+    /// Compares a field if the case gives it. It is used only for `path` and `source`: Windsor compares no other
+    /// setting, so its projects' tests may be wrong about those.
+    fn field(&mut self, name: &str, actual: Option<&Value>, expected: Option<&Value>) {
+        if let Some(expected) = expected {
+            self.part(name, "").value(actual, expected);
+        }
     }
 
     fn terraform(&mut self, found: Option<&Terraform>, named: &Terraform, is_wanted: bool) {
-        let at = named
-            .name
-            .clone()
-            .or(named.path.clone())
-            .unwrap_or_default();
+        let at = named.name.as_ref().or(named.path.as_ref());
+        let at = at.cloned().unwrap_or_default();
         let Some(own) = self.presence(found, &at, is_wanted, false) else {
             return;
         };
-        for (field, own, wanted) in [
-            ("path", &own.path, &named.path),
-            ("source", &own.source, &named.source),
-        ] {
-            wanted
-                .iter()
-                .for_each(|it| self.part(field, "").value(own.as_ref(), it));
-        }
+        self.field("path", own.path.as_ref(), named.path.as_ref());
+        self.field("source", own.source.as_ref(), named.source.as_ref());
         self.list("dependsOn", &own.depends_on, &named.depends_on, true);
         self.part("inputs", "").entries(&own.inputs, &named.inputs);
     }
@@ -209,10 +175,8 @@ impl Subject<'_> {
         };
         self.list("components", &own.components, &named.components, is_wanted);
         if is_wanted {
-            self.location(
-                (&own.settings, &own.source),
-                (&named.settings, &named.source),
-            );
+            self.field("path", own.settings.get("path"), named.settings.get("path"));
+            self.field("source", own.source.as_ref(), named.source.as_ref());
             self.list("dependsOn", &own.depends_on, &named.depends_on, true);
             self.part("substitutions", "")
                 .entries(&own.substitutions, &named.substitutions);
@@ -225,10 +189,8 @@ impl Subject<'_> {
             return;
         };
         if is_wanted {
-            self.location(
-                (&own.settings, &own.source),
-                (&named.settings, &named.source),
-            );
+            self.field("path", own.settings.get("path"), named.settings.get("path"));
+            self.field("source", own.source.as_ref(), named.source.as_ref());
             self.list("dependsOn", &own.depends_on, &named.depends_on, true);
             if named.is_global && !own.is_global {
                 self.differs(&named.name, "is no globalDependency");
@@ -253,16 +215,10 @@ impl Subject<'_> {
 
 /// By its name, else by its components, else the only one.
 fn variant<'a>(system: &'a System, named: &Kustomization) -> Option<&'a Kustomization> {
-    system
-        .resources
-        .iter()
-        .map(|it| &it.tier)
-        .find(|own| match () {
-            () if !named.name.is_null() => own.name == named.name,
-            () if named.components.is_empty() => system.resources.len() == 1,
-            () => named
-                .components
-                .iter()
-                .all(|it| own.components.contains(it)),
-        })
+    let mut tiers = system.resources.iter().map(|it| &it.tier);
+    tiers.find(|own| match &named.components[..] {
+        _ if !named.name.is_null() => own.name == named.name,
+        [] => system.resources.len() == 1,
+        wanted => wanted.iter().all(|it| own.components.contains(it)),
+    })
 }

@@ -80,10 +80,8 @@ pub fn run_tests(
         }
         if cases.is_empty() {
             let wanted = only.map_or("a case".to_owned(), |name| format!("a case named {name:?}"));
-            return report.refuse(
-                &source.place(&folder),
-                format!("no *.test.yaml here has {wanted}"),
-            );
+            let problem = format!("no *.test.yaml here has {wanted}");
+            return report.refuse(&source.place(&folder), problem);
         }
         let evaluator = Evaluator::default();
         Some(parallel::map(&cases, &mut report, |case, _| {
@@ -94,20 +92,13 @@ pub fn run_tests(
 }
 
 fn root(path: &Path, report: &mut Report) -> Option<PathBuf> {
-    let real = report.accept(
-        &Place::whole(path),
-        fs::canonicalize(path).map_err(BadPath::from),
-    )?;
-    let root = real
-        .ancestors()
-        .find(|it| context::is_root(it) && !it.parent().is_some_and(|it| it.ends_with("contexts")));
-    let root = root.map(Path::to_owned);
-    root.or_else(|| {
-        report.refuse(
-            &Place::whole(path),
-            "is in no Windsor project: no folder at or above it has a windsor.yaml",
-        )
-    })
+    let place = Place::whole(path);
+    let real = report.accept(&place, fs::canonicalize(path).map_err(BadPath::from))?;
+    let is_context = |it: &Path| it.parent().is_some_and(|it| it.ends_with("contexts"));
+    let mut folders = real.ancestors();
+    let root = folders.find(|it| context::is_root(it) && !is_context(it));
+    let problem = "is in no Windsor project: no folder at or above it has a windsor.yaml";
+    report.accept(&place, root.map(Path::to_owned).ok_or(problem))
 }
 
 fn cases(source: &Source, folder: &Path, report: &mut Report) -> Vec<Case> {
@@ -123,9 +114,8 @@ fn cases(source: &Source, folder: &Path, report: &mut Report) -> Vec<Case> {
             let listed =
                 listed.or_else(|| report.refuse(&node.place, "a test file needs a list of cases"));
             for case in listed.map_or(&[][..], Node::items) {
-                all.extend(
-                    Fields::of(case, "a case", report).and_then(|mut it| Case::read(&mut it)),
-                );
+                let fields = Fields::of(case, "a case", report);
+                all.extend(fields.and_then(|mut it| Case::read(&mut it)));
             }
         }
     }
@@ -139,35 +129,30 @@ impl Case {
             tree::set(&mut values, &path, value);
         }
         values.remove("context");
-        let env = model::variables(fields, "env")
-            .into_iter()
-            .map(|(name, it)| (name.to_string(), it.printed()));
+        let mut env = BTreeMap::from([("WINDSOR_CONTEXT".to_owned(), CONTEXT.to_owned())]);
+        for (name, value) in model::variables(fields, "env") {
+            env.insert(name.to_string(), value.printed());
+        }
         Some(Self {
             place: fields.node.place.clone(),
             values,
-            env: [("WINDSOR_CONTEXT".to_owned(), CONTEXT.to_owned())]
-                .into_iter()
-                .chain(env)
-                .collect(),
+            env,
             outputs: model::values(fields, "terraformOutputs"),
             has_defaults: fields.flag("applySchemaDefaults").unwrap_or(false),
             expects_error: fields.flag("expectError").unwrap_or(false),
             expected: fields.map("expect", Declared::read).unwrap_or_default(),
             excluded: fields.map("exclude", Declared::read).unwrap_or_default(),
-            name: word(
-                &model::text(fields, "name").or_else(|| fields.complain("name", "is required"))?,
-            )
-            .to_owned(),
+            name: fields
+                .text("name")
+                .or_else(|| fields.complain("name", "is required"))?,
         })
     }
 
     fn run(&self, layers: &Layers, source: &Source, evaluator: &Evaluator) -> Outcome {
         let mut report = Report::default();
         let blueprint = self.compose(layers, source, evaluator, &mut report);
-        match (
-            blueprint.filter(|_| report.error_count() == 0),
-            self.expects_error,
-        ) {
+        let blueprint = blueprint.filter(|_| report.error_count() == 0);
+        match (blueprint, self.expects_error) {
             (None, true) => report = Report::default(),
             (None, false) => {}
             (Some(_), true) => {
@@ -177,14 +162,11 @@ impl Case {
                 compare::all(&blueprint, &self.expected, &self.excluded, &mut report)
             }
         }
+        let differences = report.finish(Some(())).err();
         Outcome {
             file: self.place.file.to_path_buf(),
             name: self.name.clone(),
-            differences: report
-                .finish(Some(()))
-                .err()
-                .map(|it| it.to_vec())
-                .unwrap_or_default(),
+            differences: differences.map(|it| it.to_vec()).unwrap_or_default(),
         }
     }
 
@@ -218,21 +200,16 @@ impl Case {
         let values = Values::new(&self.values, defaults, schema);
         let mut blueprint = compose(layers, &values, &world, report)?.blueprint;
         // An empty string is how an expression leaves something out.
-        let inputs = blueprint.terraform.iter_mut().map(|it| &mut it.inputs);
-        let variables = blueprint
-            .kustomize
-            .iter_mut()
-            .map(|it| &mut it.substitutions);
-        inputs
-            .chain(variables)
-            .for_each(|it| *it = tree::pruned_entries(it));
+        for module in &mut blueprint.terraform {
+            module.inputs = tree::pruned_entries(&module.inputs);
+        }
+        for entry in &mut blueprint.kustomize {
+            entry.substitutions = tree::pruned_entries(&entry.substitutions);
+        }
         for id in world.asked.take() {
             let has_path = |it: &Option<Value>| it.as_ref().is_some_and(|it| word(it) == id);
-            if !blueprint
-                .terraform
-                .iter()
-                .any(|it| it.id() == id || has_path(&it.path))
-            {
+            let mut modules = blueprint.terraform.iter();
+            if !modules.any(|it| it.id() == id || has_path(&it.path)) {
                 report.error(&self.place, format!("an output of {id} is read, which is no Terraform component of this blueprint"));
             }
         }
