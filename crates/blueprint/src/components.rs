@@ -6,13 +6,13 @@ use windlass_api::{ComponentSpec, Rendering, Variables, names};
 
 use crate::{
     Files, LATER, Options, check,
-    diagnostic::{Blanks, Report},
+    diagnostic::{EmptyInputs, Report},
     document::{Document, Entry},
     graph, kustomize,
-    loaded::{Component, Declared},
+    loaded::{Component, DeclaredObject},
     manifest::Item,
     parallel,
-    variables::{Mentions, Scope, Shared, Suppliers, Usage},
+    variables::{DeclaredSources, Scope, SharedVariables, TemplateUsage, VariableUses},
     yaml::Node,
 };
 
@@ -20,7 +20,7 @@ use crate::{
 struct Rendered<'a> {
     entry: &'a Entry,
     scope: Scope<'a>,
-    usage: Usage,
+    usage: TemplateUsage,
     component: Component,
 }
 
@@ -30,7 +30,7 @@ pub fn of(
     options: &Options,
     report: &mut Report,
 ) -> Vec<Component> {
-    let shared = Shared::new(document, options);
+    let shared = SharedVariables::new(document, options);
     let mut names = HashSet::new();
     // An entry with a repeated name or an unknown source has been refused, and would only add noise.
     let wanted = |entry: &&Entry| {
@@ -47,7 +47,7 @@ pub fn of(
         // Flux builds it, perhaps with what cannot be done here. It is read only for its namespaces and Secrets.
         let is_wanted = has_secrets || !options.set.is_empty();
         let mut read = render(files, entry, &shared, is_wanted, &mut Report::default());
-        read.usage = Usage::default();
+        read.usage = TemplateUsage::default();
         read.component.hook.retain(|_| has_secrets);
         read.component.rendering = Rendering {
             is_opaque: true,
@@ -70,25 +70,25 @@ fn defer(
     rendered: &[Rendered<'_>],
     report: &mut Report,
 ) -> Vec<Option<Variables>> {
-    let mut suppliers = Suppliers::new(&files.gitops_namespace);
+    let mut declared_sources = DeclaredSources::new(&files.gitops_namespace);
     for one in rendered {
         let objects = one.component.objects.iter().map(|it| &it.object);
-        suppliers.add(&one.entry.name, objects);
+        declared_sources.add(&one.entry.name, objects);
     }
-    let (mut variables, mut supplies) = (Vec::new(), Vec::new());
+    let (mut variables, mut source_dependencies) = (Vec::new(), Vec::new());
     for one in rendered {
         let (entry, scope, usage) = (one.entry, &one.scope, &one.usage);
-        variables.push(scope.deferred(entry, usage, &suppliers, report));
-        supplies.extend(scope.supplies(entry, usage, &suppliers));
+        variables.push(scope.deferred(entry, usage, &declared_sources, report));
+        source_dependencies.extend(scope.source_dependencies(entry, usage, &declared_sources));
     }
-    graph::check(&document.kustomize, &supplies, report);
+    graph::check(&document.kustomize, &source_dependencies, report);
     variables
 }
 
 fn render<'a>(
     files: &Files<'_>,
     entry: &'a Entry,
-    shared: &'a Shared<'a>,
+    shared: &'a SharedVariables<'a>,
     is_wanted: bool,
     report: &mut Report,
 ) -> Rendered<'a> {
@@ -97,23 +97,23 @@ fn render<'a>(
         false => Default::default(),
     };
     hook.extend(kustomize::cleanup(&mut objects));
-    let (scope, mut usage) = (shared.scope(entry, report), Usage::default());
-    let mut mentions = Mentions::default();
+    let (scope, mut usage) = (shared.scope(entry, report), TemplateUsage::default());
+    let mut uses = VariableUses::default();
     for item in objects.iter().chain(&hook).filter(|_| !entry.is_crd_layer) {
-        mentions.note(&item.object, &scope);
+        uses.note(&item.object, &scope);
     }
-    rendering.variables = take(&mut mentions.values);
+    rendering.variables = take(&mut uses.values);
     rendering.is_opaque = files.flux.is_some() && !entry.is_destroy_only();
     rendering.is_literal = !scope.is_enabled() && !rendering.variables.is_empty();
     if rendering.is_opaque {
         (rendering.lacks_objects, rendering.is_literal) = (false, false);
     }
     let mut finish = |mut item: Item| {
-        let sound = !files.source.has_too_many_objects()
+        let is_valid = !files.source.has_too_many_objects()
             && check::before_substitution(&mut item, report)
             && scope.substitute(&mut item, &mut usage, report)
             && check_result(&mut item, report);
-        sound.then_some(Declared {
+        is_valid.then_some(DeclaredObject {
             object: item.object,
             place: item.node.place,
         })
@@ -125,7 +125,7 @@ fn render<'a>(
         spec: ComponentSpec::default(),
         objects,
         hook,
-        mentions,
+        uses,
         rendering,
     };
     Rendered {
@@ -138,18 +138,18 @@ fn render<'a>(
 
 /// The objects and the cleanup hook as the files have them, and what was empty among those.
 fn read(files: &Files<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2], Rendering) {
-    let (source, earlier) = (files.source_of(entry), take(&mut report.blanks));
+    let (source, earlier) = (files.source_of(entry), take(&mut report.empty));
     let objects = match files.input {
         Some(input) => Some(input.items(report)),
         None => source.and_then(|it| entry.objects(it, report)),
     };
-    let of_objects = take(&mut report.blanks);
+    let of_objects = take(&mut report.empty);
     let hook = source
         .filter(|_| objects.is_some())
         .and_then(|it| entry.hook(it, report));
-    let of_hook = std::mem::replace(&mut report.blanks, earlier);
-    let lacks = |items: &Option<Vec<Item>>, blanks: &Blanks| {
-        items.as_ref().is_some_and(Vec::is_empty) && !blanks.is_meant
+    let of_hook = std::mem::replace(&mut report.empty, earlier);
+    let lacks = |items: &Option<Vec<Item>>, empty: &EmptyInputs| {
+        items.as_ref().is_some_and(Vec::is_empty) && !empty.is_explicit
     };
     let rendering = Rendering {
         lacks_objects: lacks(&objects, &of_objects),
@@ -163,12 +163,12 @@ fn read(files: &Files<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2
 /// An object that holds a marker is checked again with the real value.
 fn check_result(item: &mut Item, report: &mut Report) -> bool {
     let mut found = Report::default();
-    let is_sound = check::after_substitution(item, &mut found);
-    if !is_sound && item.object.0.to_string().contains(LATER) {
+    let is_valid = check::after_substitution(item, &mut found);
+    if !is_valid && item.object.0.to_string().contains(LATER) {
         return true;
     }
     report.absorb(found);
-    is_sound
+    is_valid
 }
 
 fn spec(blueprint: &str, entry: &Entry, variables: Option<Variables>) -> ComponentSpec {

@@ -88,7 +88,7 @@ impl Place {
         }
     }
 
-    fn says(&self, message: impl fmt::Display) -> Diagnostic {
+    fn diagnostic(&self, message: impl fmt::Display) -> Diagnostic {
         Diagnostic {
             file: self.file.to_string_lossy().into_owned().into(),
             line: Some(self.line).filter(|line| *line > 0),
@@ -126,22 +126,22 @@ pub struct Report {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
     /// What was found empty since this was last taken.
-    pub blanks: Blanks,
+    pub empty: EmptyInputs,
 }
 
 /// What a reading of files has found empty. Whether that is a mistake depends on what the cluster has.
 #[derive(Clone, Default)]
-pub struct Blanks {
+pub struct EmptyInputs {
     /// The files that hold nothing, from the root of their source.
     pub files: BTreeSet<String>,
     /// A kustomization says `resources: []`.
-    pub is_meant: bool,
+    pub is_explicit: bool,
 }
 
 impl Report {
     /// Reports a mistake.
     pub fn error(&mut self, place: &Place, message: impl fmt::Display) {
-        self.errors.push(place.says(message));
+        self.errors.push(place.diagnostic(message));
     }
 
     /// Reports an error, for a function that then has nothing to return.
@@ -157,7 +157,7 @@ impl Report {
 
     /// Reports what looks like a mistake but stops nothing.
     pub fn warn(&mut self, place: &Place, message: impl fmt::Display) {
-        self.warnings.push(place.says(message));
+        self.warnings.push(place.diagnostic(message));
     }
 
     /// How many mistakes it has.
@@ -173,8 +173,8 @@ impl Report {
     pub fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.warnings.extend(other.warnings);
-        self.blanks.files.extend(other.blanks.files);
-        self.blanks.is_meant |= other.blanks.is_meant;
+        self.empty.files.extend(other.empty.files);
+        self.empty.is_explicit |= other.empty.is_explicit;
     }
 
     /// The value and the warnings, unless there was an error.

@@ -15,13 +15,17 @@ use crate::{
 type Edge = (usize, Place);
 
 /// A component cannot start before another has made the source of its variables.
-pub(crate) struct Supply<'a> {
+pub(crate) struct SourceDependency<'a> {
     pub consumer: &'a str,
-    pub supplier: &'a str,
+    pub producer: &'a str,
     pub place: &'a Place,
 }
 
-pub(crate) fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Report) {
+pub(crate) fn check(
+    entries: &[Entry],
+    source_dependencies: &[SourceDependency<'_>],
+    report: &mut Report,
+) {
     let mut by_name: HashMap<&str, usize> = HashMap::new();
     for (index, entry) in entries.iter().enumerate() {
         let first = *by_name.entry(&entry.name).or_insert(index);
@@ -45,8 +49,9 @@ pub(crate) fn check(entries: &[Entry], supplies: &[Supply<'_>], report: &mut Rep
     let names = Vec::from_iter(entries.iter().map(|it| &*it.name));
     report_cycles(&names, &edges, "dependencies", report);
     if report.error_count() == errors {
-        for supply in supplies {
-            edges[by_name[supply.consumer]].push((by_name[supply.supplier], supply.place.clone()));
+        for dependency in source_dependencies {
+            edges[by_name[dependency.consumer]]
+                .push((by_name[dependency.producer], dependency.place.clone()));
         }
         report_cycles(&names, &edges, "dependencies and substituteFrom", report);
     }

@@ -15,7 +15,7 @@ use crate::{
     kustomize::{self, Overlay},
     manifest::{self, Item},
     origin, parallel,
-    source::{BadPath, Found, Source, file_among},
+    source::{PathError, ResolvedPath, SourceTree, file_among},
     yaml::{Dialect, Node, Text},
 };
 
@@ -25,7 +25,7 @@ pub const BLUEPRINT_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
 /// A blueprint, a kustomization, or a file or folder of manifests.
 pub struct Input {
     /// Its files.
-    pub source: Source,
+    pub source: SourceTree,
     /// The name of the file, without its extension, or of the folder.
     pub name: String,
     /// Which of them it is.
@@ -52,19 +52,19 @@ impl Input {
         report: &mut Report,
     ) -> Option<Self> {
         let given = Place::whole(path);
-        let (folder, file) = report.accept(&given, split(path).map_err(BadPath::from))?;
+        let (folder, file) = report.accept(&given, split(path).map_err(PathError::from))?;
         let work_tree = origin::work_tree(&folder);
-        let in_tree = Source::new(work_tree, &folder, fallback_kubectl.clone());
+        let in_tree = SourceTree::new(work_tree, &folder, fallback_kubectl.clone());
         let form = match &file {
             Some(file) => form_of_file(&in_tree, file, report)?,
             None => form_of_folder(&in_tree, &folder, report)?,
         };
         let (source, name) = match (&form, &file) {
             (Form::Blueprint(_), _) => (
-                Source::new(Some(&folder), &folder, fallback_kubectl),
+                SourceTree::new(Some(&folder), &folder, fallback_kubectl),
                 folder.file_name(),
             ),
-            (Form::File(_), Some(file)) => (Source::new(None, file, None), file.file_stem()),
+            (Form::File(_), Some(file)) => (SourceTree::new(None, file, None), file.file_stem()),
             _ => (in_tree, folder.file_name()),
         };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
@@ -107,16 +107,16 @@ impl Input {
         let source = &self.source;
         match &self.form {
             Form::Blueprint(_) => Vec::new(),
-            Form::File(text) => loose(source, source.entry(), text, report),
-            Form::Kustomization => built(source, source.entry(), report),
+            Form::File(text) => file_items(source, source.entry(), text, report),
+            Form::Kustomization => kustomized_items(source, source.entry(), report),
             Form::Folder => {
                 let found = manifest::scan(source, source.entry(), &[], report);
-                let read = |found: &Found, report: &mut Report| match found.is_folder {
+                let read = |found: &ResolvedPath, report: &mut Report| match found.is_folder {
                     _ if source.has_too_many_objects() => None,
-                    true => Some(built(source, &found.real, report)),
+                    true => Some(kustomized_items(source, &found.real, report)),
                     false => {
                         let text = source.text(&found.written, report)?;
-                        Some(loose(source, &found.written, &text, report))
+                        Some(file_items(source, &found.written, &text, report))
                     }
                 };
                 let items = parallel::map(&found, report, read);
@@ -127,11 +127,11 @@ impl Input {
 }
 
 /// Whether a search of `folder` finds any manifest or kustomization.
-pub fn has_manifests(source: &Source, folder: &Path) -> bool {
+pub fn has_manifests(source: &SourceTree, folder: &Path) -> bool {
     !manifest::scan(source, folder, &[], &mut Report::default()).is_empty()
 }
 
-fn loose(source: &Source, file: &Path, text: &Text, report: &mut Report) -> Vec<Item> {
+fn file_items(source: &SourceTree, file: &Path, text: &Text, report: &mut Report) -> Vec<Item> {
     let items = manifest::read(text, Dialect::Kubectl, report);
     if items.is_empty() {
         source.note_empty(file, report);
@@ -140,7 +140,7 @@ fn loose(source: &Source, file: &Path, text: &Text, report: &mut Report) -> Vec<
     items
 }
 
-fn built(source: &Source, folder: &Path, report: &mut Report) -> Vec<Item> {
+fn kustomized_items(source: &SourceTree, folder: &Path, report: &mut Report) -> Vec<Item> {
     let place = source.place(folder);
     kustomize::build(source, folder, &Overlay::default(), &place, report)
 }
@@ -157,10 +157,10 @@ fn split(path: &Path) -> std::io::Result<(PathBuf, Option<PathBuf>)> {
     }
 }
 
-fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option<Form> {
+fn form_of_folder(source: &SourceTree, folder: &Path, report: &mut Report) -> Option<Form> {
     if let Some(name) = file_among(folder, &BLUEPRINT_FILES) {
         let file = folder.join(name);
-        let found = Source::new(Some(folder), folder, None).find(folder, name);
+        let found = SourceTree::new(Some(folder), folder, None).find(folder, name);
         report.accept(&source.place(&file), found)?;
         if let blueprint @ Form::Blueprint(_) = form_of_file(source, &file, report)? {
             return Some(blueprint);
@@ -175,7 +175,7 @@ fn form_of_folder(source: &Source, folder: &Path, report: &mut Report) -> Option
     }
 }
 
-fn form_of_file(source: &Source, file: &Path, report: &mut Report) -> Option<Form> {
+fn form_of_file(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Form> {
     let is_named = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
     if is_named(&kustomize::FILE_NAMES) {
         return Some(Form::Kustomization);

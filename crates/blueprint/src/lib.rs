@@ -10,13 +10,13 @@ mod diagnostic;
 pub mod document;
 pub mod flux;
 pub mod graph;
+mod injected_secrets;
 pub mod input;
 mod kustomize;
 mod loaded;
 mod manifest;
 pub mod origin;
 pub mod parallel;
-mod placed;
 pub mod remote;
 mod render;
 mod secret_values;
@@ -27,8 +27,8 @@ pub mod yaml;
 
 pub use check::is_label;
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report};
+pub use injected_secrets::InjectedSecret;
 pub use loaded::{Extras, LATER, Loaded};
-pub use placed::Placed;
 pub use render::{Files, Options, render};
 use serde_json::json;
 

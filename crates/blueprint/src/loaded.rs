@@ -13,7 +13,7 @@ use crate::{
     Diagnostics, check,
     diagnostic::{Place, Report},
     document::Document,
-    variables::Mentions,
+    variables::VariableUses,
 };
 
 /// Stands for a value that Terraform has yet to give.
@@ -50,21 +50,21 @@ pub(crate) struct Component {
     pub name: String,
     /// Without objects and hook.
     pub spec: ComponentSpec,
-    pub objects: Vec<Declared>,
-    pub hook: Vec<Declared>,
-    pub mentions: Mentions,
+    pub objects: Vec<DeclaredObject>,
+    pub hook: Vec<DeclaredObject>,
+    pub uses: VariableUses,
     pub rendering: Rendering,
 }
 
-pub(crate) struct Declared {
+pub(crate) struct DeclaredObject {
     pub object: Object,
     pub place: Place,
 }
 
 /// Whether each kind is namespaced, where that is known.
-pub(crate) struct Scopes(HashMap<GroupKind, Option<bool>>);
+pub(crate) struct KindScopes(HashMap<GroupKind, Option<bool>>);
 
-impl Scopes {
+impl KindScopes {
     fn namespace<'a>(&self, object: &'a Object, default: &'a str) -> &'a str {
         let is_namespaced = self.0.get(&object.kind()).copied().flatten();
         match (is_namespaced, object.namespace()) {
@@ -125,7 +125,7 @@ impl Loaded {
         self.report_duplicates(&scopes, default_namespace, &mut report);
         report.finish(Some(()))?;
         let declaration = |component: &Component| component.declaration(&scopes, default_namespace);
-        let needs_default = |it: &Declared| {
+        let needs_default = |it: &DeclaredObject| {
             scopes.namespace(&it.object, default_namespace) != scopes.namespace(&it.object, "")
         };
         let rendering = |component: &Component| {
@@ -150,7 +150,7 @@ impl Loaded {
         })
     }
 
-    pub(crate) fn declared(&self) -> impl Iterator<Item = &Declared> {
+    pub(crate) fn declared(&self) -> impl Iterator<Item = &DeclaredObject> {
         self.components.iter().flat_map(Component::declared)
     }
 
@@ -158,7 +158,7 @@ impl Loaded {
         &self,
         ask: &dyn Fn(&GroupKind) -> Option<bool>,
         otherwise: Option<bool>,
-    ) -> Scopes {
+    ) -> KindScopes {
         let objects = self.declared().map(|it| &it.object);
         let defined = objects.filter_map(kinds::defined_by);
         let mut scopes = HashMap::from_iter(defined.map(|it| (it.0, Some(it.1))));
@@ -170,18 +170,18 @@ impl Loaded {
             };
             scopes.entry(one.object.kind()).or_insert_with_key(scope);
         }
-        Scopes(scopes)
+        KindScopes(scopes)
     }
 
     pub(crate) fn report_duplicates(
         &self,
-        scopes: &Scopes,
+        scopes: &KindScopes,
         default_namespace: &str,
         report: &mut Report,
     ) {
         let mut seen: HashMap<ObjectId, (&Place, &Component)> = HashMap::new();
         for component in &self.components {
-            for Declared { object, place } in component.declared() {
+            for DeclaredObject { object, place } in component.declared() {
                 let namespace = scopes.namespace(object, default_namespace);
                 let id = ObjectId::new(object.kind(), namespace, object.name());
                 let Some((first, owner)) = seen.insert(id.clone(), (place, component)) else {
@@ -212,20 +212,20 @@ impl std::fmt::Debug for Loaded {
 
 impl Component {
     /// Its objects, and those of its hook.
-    pub fn declared(&self) -> impl Iterator<Item = &Declared> {
+    pub fn declared(&self) -> impl Iterator<Item = &DeclaredObject> {
         self.objects.iter().chain(&self.hook)
     }
 
-    fn declaration(&self, scopes: &Scopes, default_namespace: &str) -> Declaration {
-        let placed = |declared: &Declared| {
+    fn declaration(&self, scopes: &KindScopes, default_namespace: &str) -> Declaration {
+        let with_namespace = |declared: &DeclaredObject| {
             let mut object = declared.object.clone();
             object.set_namespace(scopes.namespace(&declared.object, default_namespace));
             object
         };
         let mut spec = self.spec.clone();
-        spec.objects = self.objects.iter().map(placed).collect();
+        spec.objects = self.objects.iter().map(with_namespace).collect();
         spec.cleanup = (!self.hook.is_empty()).then(|| Hook {
-            objects: self.hook.iter().map(placed).collect(),
+            objects: self.hook.iter().map(with_namespace).collect(),
             timeout: None,
         });
         for source in spec.variables.iter_mut().flat_map(|it| &mut it.from) {

@@ -14,7 +14,7 @@ use windlass_sources::submodule_mark;
 use crate::{
     diagnostic::{Place, Report},
     kustomize,
-    source::{BadPath, Found, Source},
+    source::{PathError, ResolvedPath, SourceTree},
     yaml::{Dialect, Node, Text},
 };
 
@@ -104,7 +104,12 @@ fn object(node: &Node, list: Option<&Node>, dialect: Dialect) -> Object {
 }
 
 /// The manifests below the canonical `folder`, and the folders that have a kustomization, by name.
-pub fn scan(source: &Source, folder: &Path, skip: &[PathBuf], report: &mut Report) -> Vec<Found> {
+pub fn scan(
+    source: &SourceTree,
+    folder: &Path,
+    skip: &[PathBuf],
+    report: &mut Report,
+) -> Vec<ResolvedPath> {
     let mut seen: HashSet<PathBuf> = skip.iter().cloned().chain([folder.to_owned()]).collect();
     let mut pending = entries(source, folder, report);
     let mut found = Vec::new();
@@ -122,9 +127,9 @@ pub fn scan(source: &Source, folder: &Path, skip: &[PathBuf], report: &mut Repor
 }
 
 /// The folders and manifests directly in `folder`, the last name first.
-fn entries(source: &Source, folder: &Path, report: &mut Report) -> Vec<Found> {
+fn entries(source: &SourceTree, folder: &Path, report: &mut Report) -> Vec<ResolvedPath> {
     let listed = fs::read_dir(folder).and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
-    let listed = report.accept(&source.place(folder), listed.map_err(BadPath::from));
+    let listed = report.accept(&source.place(folder), listed.map_err(PathError::from));
     let mut names: Vec<OsString> = listed.unwrap_or_default();
     if names.is_empty() && submodule_mark(folder).exists() {
         let problem = "is a Git submodule, which is not fetched; declare it under sources";
@@ -142,7 +147,7 @@ fn entries(source: &Source, folder: &Path, report: &mut Report) -> Vec<Found> {
         let found = source.find(folder, name).and_then(|found| {
             // Even where a kustomization may reach anywhere, a stray link may not.
             if source.root().is_none() && !found.real.starts_with(source.entry()) {
-                return Err(BadPath::Outside(source.entry().to_owned()));
+                return Err(PathError::Outside(source.entry().to_owned()));
             }
             Ok(found)
         });

@@ -8,10 +8,10 @@ use crate::{
     Extras, Loaded, components,
     diagnostic::{Place, Report},
     document::{self, Document, Entry},
-    flux,
+    flux, injected_secrets,
     input::Input,
-    origin, placed, secret_values,
-    source::{MAX_OBJECTS, Source},
+    origin, secret_values,
+    source::{MAX_OBJECTS, SourceTree},
     variables,
 };
 
@@ -51,9 +51,9 @@ pub struct Files<'a> {
     /// The input that holds all objects, unless each entry has a folder.
     pub input: Option<&'a Input>,
     /// The files of the entries that name no source.
-    pub source: &'a Source,
+    pub source: &'a SourceTree,
     /// The sources that were fetched, by name.
-    pub remote: Option<&'a BTreeMap<String, Source>>,
+    pub remote: Option<&'a BTreeMap<String, SourceTree>>,
     /// The labels that every object gets.
     pub labels: Vec<(&'static str, String)>,
     /// It may have no components, as when Terraform is all that it has.
@@ -61,12 +61,12 @@ pub struct Files<'a> {
     /// The namespace of a variable source that names none and is not declared.
     pub gitops_namespace: String,
     /// With it, the components hold the objects that make Flux apply them.
-    pub flux: Option<flux::Setup<'a>>,
+    pub flux: Option<flux::Settings<'a>>,
 }
 
 impl Files<'_> {
     /// `None` if it was refused, or is left to Flux.
-    pub(crate) fn source_of(&self, entry: &Entry) -> Option<&Source> {
+    pub(crate) fn source_of(&self, entry: &Entry) -> Option<&SourceTree> {
         match &entry.source {
             Some(name) => self.remote?.get(name),
             None => Some(self.source),
@@ -83,14 +83,14 @@ pub fn render(
 ) -> Option<Loaded> {
     if files.input.is_none() {
         for entry in &mut document.kustomize {
-            entry.settle_path(files.source_of(entry).map(Source::entry));
+            entry.resolve_path(files.source_of(entry).map(SourceTree::entry));
         }
     }
     variables::warn_of_clashes(&document, report);
     let errors = report.error_count();
     let mut components = components::of(files, &document, options, report);
     if report.error_count() == errors {
-        placed::place(&document, &mut components, report);
+        injected_secrets::inject(&document, &mut components, report);
     }
     for component in &mut components {
         for declared in component.objects.iter_mut().chain(&mut component.hook) {
@@ -103,7 +103,7 @@ pub fn render(
     let secret_values = secret_values::of(&components);
     flux::wrap(&mut components, &document, files, options, report);
     secret_values::mark(&mut components, &secret_values);
-    let in_secrets = components.iter().flat_map(|it| &it.mentions.in_secrets);
+    let in_secrets = components.iter().flat_map(|it| &it.uses.in_secrets);
     document.hide_variables(&in_secrets.collect());
     let whole = files.source.place(files.source.entry());
     if files.source.has_too_many_objects() {

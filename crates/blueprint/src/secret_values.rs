@@ -11,14 +11,12 @@ pub fn of(components: &[Component]) -> SecretValues {
         let declared = components.iter().flat_map(Component::declared);
         declared.map(|it| &it.object)
     };
-    let mentions = || components.iter().map(|it| &it.mentions);
+    let uses = || components.iter().map(|it| &it.uses);
     // An object's name is in its record, and in all that is said about it.
-    let in_names = BTreeSet::from_iter(mentions().flat_map(|it| &it.in_names));
-    let in_secrets = BTreeSet::from_iter(mentions().flat_map(|it| &it.in_secrets));
+    let in_names = BTreeSet::from_iter(uses().flat_map(|it| &it.in_names));
+    let in_secrets = BTreeSet::from_iter(uses().flat_map(|it| &it.in_secrets));
     let is_secret = |name: &String| in_secrets.contains(name) && !in_names.contains(name);
-    let of_variables = mentions()
-        .flat_map(|it| &it.texts)
-        .filter(|it| is_secret(it.0));
+    let of_variables = uses().flat_map(|it| &it.texts).filter(|it| is_secret(it.0));
     let public = PublicWords::of(objects());
     objects()
         .flat_map(|it| public.secrets_of(it))

@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 /// A folder of the user's files, which no path may leave.
-pub struct Source {
+pub struct SourceTree {
     /// Without one, only kustomize's own rules hold.
     root: Option<PathBuf>,
     entry: PathBuf,
@@ -30,7 +30,7 @@ pub struct Source {
 
 /// Why a path cannot be used.
 #[derive(Debug, thiserror::Error)]
-pub enum BadPath {
+pub enum PathError {
     /// Nothing is there.
     #[error("does not exist")]
     Missing,
@@ -45,7 +45,7 @@ pub enum BadPath {
     Unreadable(io::Error),
 }
 
-impl From<io::Error> for BadPath {
+impl From<io::Error> for PathError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::Missing,
@@ -56,7 +56,7 @@ impl From<io::Error> for BadPath {
 
 /// A path that exists inside the source.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct ResolvedPath {
     /// Absolute, with `..` folded away but links not followed.
     pub written: PathBuf,
     /// The same with links followed.
@@ -65,7 +65,7 @@ pub struct Found {
     pub is_folder: bool,
 }
 
-impl Source {
+impl SourceTree {
     /// Both paths must be canonical.
     pub fn new(root: Option<&Path>, entry: &Path, fallback_kubectl: Option<PathBuf>) -> Self {
         Self {
@@ -78,7 +78,7 @@ impl Source {
     }
 
     /// The canonical `folder` of a fetched source. Its objects count with these.
-    pub fn beside(&self, folder: &Path) -> Self {
+    pub fn for_remote(&self, folder: &Path) -> Self {
         Self {
             objects_read: self.objects_read.clone(),
             ..Self::new(Some(folder), folder, self.fallback_kubectl.clone())
@@ -86,7 +86,7 @@ impl Source {
     }
 
     /// For another reading of the same files.
-    pub fn forget_objects(&self) {
+    pub fn reset_object_count(&self) {
         self.objects_read.store(0, Ordering::Relaxed);
     }
 
@@ -109,8 +109,12 @@ impl Source {
     }
 
     /// Looks up `relative` from the canonical `folder`.
-    pub fn find(&self, folder: &Path, relative: impl AsRef<Path>) -> Result<Found, BadPath> {
-        let outside = || BadPath::Outside(self.root().unwrap_or(Path::new("/")).to_owned());
+    pub fn find(
+        &self,
+        folder: &Path,
+        relative: impl AsRef<Path>,
+    ) -> Result<ResolvedPath, PathError> {
+        let outside = || PathError::Outside(self.root().unwrap_or(Path::new("/")).to_owned());
         let inside = |path: &Path| self.root().is_none_or(|root| path.starts_with(root));
         let mut written = folder.to_owned();
         for part in relative.as_ref().components() {
@@ -118,13 +122,13 @@ impl Source {
                 Component::Normal(name) => written.push(name),
                 Component::CurDir => {}
                 Component::ParentDir => written.pop().then_some(()).ok_or_else(outside)?,
-                Component::RootDir | Component::Prefix(_) => return Err(BadPath::Absolute),
+                Component::RootDir | Component::Prefix(_) => return Err(PathError::Absolute),
             }
         }
         inside(&written).then_some(()).ok_or_else(outside)?;
         let real = fs::canonicalize(&written)?;
         inside(&real).then_some(()).ok_or_else(outside)?;
-        Ok(Found {
+        Ok(ResolvedPath {
             written,
             is_folder: real.is_dir(),
             real,
@@ -143,7 +147,7 @@ impl Source {
                     "is only a Git LFS pointer; run `git lfs pull`, or in a source commit the file itself".to_owned()
                 }
                 Ok(bytes) => return Some(bytes),
-                Err(error) => BadPath::from(error).to_string(),
+                Err(error) => PathError::from(error).to_string(),
             },
         };
         report.refuse(&self.place(file), problem)
@@ -160,7 +164,7 @@ impl Source {
         let folder = ancestors.find(|it| file.starts_with(it) && *it != file);
         let below = folder.and_then(|it| file.strip_prefix(it).ok());
         let name = below.unwrap_or(file).to_string_lossy();
-        report.blanks.files.insert(name.into_owned());
+        report.empty.files.insert(name.into_owned());
     }
 
     pub(crate) fn count_objects(&self, count: usize) {

@@ -5,7 +5,7 @@ use windlass_api::spelling::nearest;
 use crate::diagnostic::Report;
 
 /// Past this many diagnostics nobody reads hints, and the search would make the run quadratic.
-const MOST_HINTS: usize = 100;
+const MAX_HINTS: usize = 100;
 
 /// A clause that names the nearest candidate, or nothing if none is near.
 pub fn hint<'a>(
@@ -13,7 +13,7 @@ pub fn hint<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
     report: &Report,
 ) -> String {
-    if report.count() > MOST_HINTS {
+    if report.count() > MAX_HINTS {
         return String::new();
     }
     nearest(given, candidates)

@@ -6,8 +6,8 @@ use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
 
 use super::{
-    model::{Block, Facet, Guarded, Strategy},
-    scope::{Scope, World},
+    model::{ConfigBlock, Facet, Guarded, Strategy},
+    scope::{Runtime, Scope},
     tree,
 };
 
@@ -22,7 +22,7 @@ pub fn gather(
     for (depth, facet) in facets {
         for Guarded { guard, item } in &facet.config {
             if guard.when.is_none()
-                || blind_to(item, scope, given).holds(guard.when.as_ref(), report)
+                || scope_without(item, scope, given).holds(guard.when.as_ref(), report)
             {
                 let rank = (*depth, guard.ordinal.unwrap_or(facet.ordinal));
                 active.push((rank, guard.strategy, item));
@@ -31,7 +31,7 @@ pub fn gather(
     }
     active.sort_by_key(|(rank, strategy, _)| (*rank, *strategy));
     let mut blocks = Map::new();
-    for (_, strategy, Block { name, value }) in active {
+    for (_, strategy, ConfigBlock { name, value }) in active {
         let own = Map::from([(name.as_str().into(), value.clone())]);
         if strategy != Strategy::Merge {
             blocks.remove(name.as_str());
@@ -44,7 +44,7 @@ pub fn gather(
 }
 
 /// A condition that saw what its own block writes could never settle.
-fn blind_to<'a>(block: &'a Block, scope: &Scope<'a>, given: &Map) -> Scope<'a> {
+fn scope_without<'a>(block: &'a ConfigBlock, scope: &Scope<'a>, given: &Map) -> Scope<'a> {
     let given = given.get(block.name.as_str());
     let Some(written) = block.value.as_map() else {
         return scope.with(&block.name, given.cloned());
@@ -60,20 +60,20 @@ fn blind_to<'a>(block: &'a Block, scope: &Scope<'a>, given: &Map) -> Scope<'a> {
 }
 
 /// `given`, with the evaluated blocks laid over it.
-pub fn evaluate(blocks: &Map, given: &Map, world: &World<'_>, report: &mut Report) -> Map {
-    let mut names = given.clone();
-    for (name, written) in in_order(blocks, &world.scope(given), report) {
-        let scope = world.scope(&names);
+pub fn evaluate(blocks: &Map, given: &Map, runtime: &Runtime<'_>, report: &mut Report) -> Map {
+    let mut bindings = given.clone();
+    for (name, written) in in_order(blocks, &runtime.scope(given), report) {
+        let scope = runtime.scope(&bindings);
         let value = match written.as_map() {
             Some(entries) => {
-                let made = siblings(name, entries, given.get(name), &scope, report);
-                tree::in_place_of(made, written)
+                let result = evaluate_block(name, entries, given.get(name), &scope, report);
+                tree::in_place_of(result, written)
             }
             None => scope.expand(written, report),
         };
-        names = tree::topped_up(&names, &[(name.clone(), value)].into());
+        bindings = tree::overlaid_unless_empty(&bindings, &[(name.clone(), value)].into());
     }
-    names
+    bindings
 }
 
 fn in_order<'a>(
@@ -103,7 +103,7 @@ fn in_order<'a>(
 }
 
 /// Under its own name, a block first sees the user's value, and then what its keys have come to.
-fn siblings(
+fn evaluate_block(
     name: &str,
     written: &Map,
     given: Option<&Value>,
@@ -121,21 +121,21 @@ fn siblings(
     let (base, mut seen) = (tree::map_or_empty(given), given.cloned());
     let mut last = None;
     for _ in 0..PASSES {
-        let (scope, mut made, mut errors) = (scope.with(name, seen), written.clone(), Vec::new());
+        let (scope, mut result, mut errors) = (scope.with(name, seen), written.clone(), Vec::new());
         for (key, value) in &eager {
             match scope.try_expand(value) {
-                Ok(value) => drop(made.insert((*key).clone(), value)),
+                Ok(value) => drop(result.insert((*key).clone(), value)),
                 Err(error) => errors.push(error),
             }
         }
-        if last.as_ref() == Some(&made) {
+        if last.as_ref() == Some(&result) {
             for error in errors {
                 scope.accept::<()>(Err(error), report);
             }
-            return made;
+            return result;
         }
-        seen = Some(tree::topped_up(&base, &made).into());
-        last = Some(made);
+        seen = Some(tree::overlaid_unless_empty(&base, &result).into());
+        last = Some(result);
     }
     if let Some((_, first)) = eager.first() {
         let message = format!("the config block {name} changes each time that it is evaluated");

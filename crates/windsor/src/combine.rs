@@ -8,12 +8,12 @@ use windlass_expr::Value;
 use super::{
     layer::{Layer, TEMPLATE},
     layers::Layers,
-    model::{Blueprint, Declared, Facet, Guarded, Member, Strategy, union, word},
+    model::{Blueprint, Declarations, Facet, Guarded, Mergeable, Strategy, as_str, union},
     scope::Scope,
 };
 
 /// What a blueprint or a facet declares, with its ordinal and the source of entries that name none.
-type Part<'a> = (i64, &'a Declared, Option<&'a str>);
+type Part<'a> = (i64, &'a Declarations, Option<&'a str>);
 
 pub fn layers(
     layers: &Layers,
@@ -24,13 +24,13 @@ pub fn layers(
     let mut whole = Blueprint::default();
     for layer in &layers.all {
         let own = active.iter().filter(|it| it.0 == layer.depth);
-        let mut made = one_layer(layer, own.map(|it| it.1), scope, report);
+        let mut result = one_layer(layer, own.map(|it| it.1), scope, report);
         let crds = match layer.name.clone().filter(|_| layer.is_remote) {
             Some(name) => whole.remote_crds.entry(name).or_default(),
             None => &mut whole.crds,
         };
-        union(crds, std::mem::take(&mut made.crds));
-        whole.merge(made);
+        union(crds, std::mem::take(&mut result.crds));
+        whole.merge(result);
     }
     for source in layers.sources.iter().filter(|it| !it.crds.is_empty()) {
         let name = &source.name;
@@ -49,7 +49,7 @@ pub fn layers(
     if layers.address(TEMPLATE).is_none() {
         whole
             .sources()
-            .for_each(|it| drop(it.take_if(|it| word(it) == TEMPLATE)));
+            .for_each(|it| drop(it.take_if(|it| as_str(it) == TEMPLATE)));
     }
     whole
 }
@@ -88,7 +88,7 @@ fn one_layer<'a>(
 
 impl Blueprint {
     fn merge(&mut self, over: Self) {
-        fn merged<T: Member>(own: &mut Vec<T>, over: Vec<T>) {
+        fn merged<T: Mergeable>(own: &mut Vec<T>, over: Vec<T>) {
             if !over.is_empty() {
                 *own = joined(own.drain(..).chain(over).map(|it| (Strategy::Merge, it)));
             }
@@ -106,15 +106,15 @@ impl Blueprint {
     }
 
     fn sources(&mut self) -> impl Iterator<Item = &mut Option<Value>> {
-        (self.terraform.iter_mut().map(Member::source))
-            .chain(self.kustomize.iter_mut().map(Member::source))
-            .chain(self.flux.iter_mut().map(Member::source))
+        (self.terraform.iter_mut().map(Mergeable::source))
+            .chain(self.kustomize.iter_mut().map(Mergeable::source))
+            .chain(self.flux.iter_mut().map(Mergeable::source))
     }
 }
 
-fn members<T: Member>(
+fn members<T: Mergeable>(
     parts: &[Part<'_>],
-    list: fn(&Declared) -> &[Guarded<T>],
+    list: fn(&Declarations) -> &[Guarded<T>],
     scope: &Scope<'_>,
     report: &mut Report,
 ) -> Vec<T> {
@@ -122,9 +122,9 @@ fn members<T: Member>(
     for (ordinal, part, source) in parts {
         for Guarded { guard, item } in list(part) {
             if scope.holds(guard.when.as_ref(), report) {
-                let mut made = item.evaluated(scope, report);
-                *made.source() = made.source().take().or(source.map(Value::from));
-                entries.push((guard.ordinal.unwrap_or(*ordinal), guard.strategy, made));
+                let mut result = item.evaluated(scope, report);
+                *result.source() = result.source().take().or(source.map(Value::from));
+                entries.push((guard.ordinal.unwrap_or(*ordinal), guard.strategy, result));
             }
         }
     }
@@ -134,7 +134,7 @@ fn members<T: Member>(
 }
 
 /// One for each name, in the order of their first mention.
-fn joined<T: Member>(entries: impl Iterator<Item = (Strategy, T)>) -> Vec<T> {
+fn joined<T: Mergeable>(entries: impl Iterator<Item = (Strategy, T)>) -> Vec<T> {
     let (mut all, mut positions) = (Vec::<T>::new(), HashMap::new());
     for (strategy, item) in entries {
         let position: Option<&usize> = positions.get(item.id());

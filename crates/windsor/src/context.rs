@@ -10,7 +10,7 @@ use windlass_api::names;
 use windlass_blueprint::{
     Diagnostics, Place, Report,
     input::BLUEPRINT_FILES,
-    source::{Source, file_among},
+    source::{SourceTree, file_among},
     suggest,
     yaml::Node,
 };
@@ -42,8 +42,8 @@ impl Context {
     pub fn of_blueprint(path: &Path) -> Option<Self> {
         let path = path.canonicalize().ok()?;
         let root = if path.is_dir() { &path } else { path.parent()? };
-        let is_meant = |it: &PathBuf| it.exists() && (path == root || path == *it);
-        let is_blueprint = BLUEPRINT_FILES.map(|it| root.join(it)).iter().any(is_meant);
+        let is_named = |it: &PathBuf| it.exists() && (path == root || path == *it);
+        let is_blueprint = BLUEPRINT_FILES.map(|it| root.join(it)).iter().any(is_named);
         (is_blueprint && !is_root(root)).then(|| Self {
             root: root.to_owned(),
             name: DEFAULT.to_owned(),
@@ -73,7 +73,7 @@ impl Context {
     fn locate(path: &Path, asked: Option<&str>, report: &mut Report) -> Option<Self> {
         let (root, named) = root_of(&fs::canonicalize(path).ok()?)?;
         let flag = Place::whole("--env");
-        let source = Source::new(Some(&root), &root, None);
+        let source = SourceTree::new(Some(&root), &root, None);
         let (name, place) = match (asked, named) {
             (Some(asked), Some(named)) if asked != named => {
                 let problem = format!("names {asked}, but the path is in the context {named}");
@@ -133,7 +133,7 @@ fn root_of(path: &Path) -> Option<(PathBuf, Option<String>)> {
 }
 
 /// As Windsor chooses it, and where that is written.
-fn current(source: &Source, report: &mut Report) -> (String, Place) {
+fn current(source: &SourceTree, report: &mut Report) -> (String, Place) {
     let file = source.entry().join(".windsor/context");
     let stored = file.exists().then(|| source.text(&file, report)).flatten();
     let stored = stored.map(|it| (it.content.trim().to_owned(), it.place));
@@ -144,12 +144,12 @@ fn current(source: &Source, report: &mut Report) -> (String, Place) {
     chosen.unwrap_or_else(|| (DEFAULT.to_owned(), source.place(source.entry())))
 }
 
-pub fn settings(source: &Source, folder: &Path, report: &mut Report) -> Option<Node> {
+pub fn settings(source: &SourceTree, folder: &Path, report: &mut Report) -> Option<Node> {
     let name = file_among(folder, &PROJECT_FILES)?;
     document(source, &folder.join(name), report)
 }
 
-fn known(source: &Source, report: &mut Report) -> BTreeSet<String> {
+fn known(source: &SourceTree, report: &mut Report) -> BTreeSet<String> {
     let settings = settings(source, source.entry(), report);
     let listed = settings.iter().filter_map(|it| it.get("contexts"));
     let listed = listed

@@ -15,16 +15,16 @@ use windlass_expr::{Map, Value};
 
 use super::{
     Project,
-    model::{Blueprint, Kustomization, Member, word},
+    model::{Blueprint, Kustomization, Mergeable, as_str},
     scope::Scope,
     tree,
 };
 
 /// Puts a marker for each value that is not known yet, and remembers that it did.
 #[derive(Default)]
-pub struct Marker(Cell<bool>);
+pub struct Placeholders(Cell<bool>);
 
-impl Marker {
+impl Placeholders {
     pub fn mark(&self, value: &Value) -> Value {
         self.0.set(self.0.get() || value.has_expression());
         match value.has_expression() {
@@ -46,46 +46,50 @@ impl Project {
         scope: &Scope<'_>,
         report: &mut Report,
     ) -> Option<(Document, bool)> {
-        let (marker, layers) = (Marker::default(), blueprint.crd_layers());
-        let mut nodes = [layers.clone(), blueprint.nodes()].concat();
+        let (placeholders, layers) = (Placeholders::default(), blueprint.crd_layers());
+        let mut kustomizations = [layers.clone(), blueprint.kustomizations()].concat();
         let built_ins = self.built_ins();
         let mut common = blueprint.substitutions.clone();
         common.extend(self.variables_for("common", scope, report));
         common.extend(built_ins.clone());
         let mut config_maps = blueprint.config_maps.clone();
         // Windsor 0.7 kept the built-in variables in a ConfigMap of this name.
-        if self.is_project && nodes.iter().any(|it| it.reads_config_map("blueprint")) {
+        if self.is_project
+            && kustomizations
+                .iter()
+                .any(|it| it.reads_config_map("blueprint"))
+        {
             config_maps.entry("blueprint".into()).or_insert(built_ins);
         }
         let shared = BTreeSet::from_iter(config_maps.values().chain([&common]).flat_map(Map::keys));
-        self.add_context_files(blueprint, &mut nodes, scope, report);
-        let entry = |node: &Kustomization| {
-            let mut own = marker.all(&node.substitutions);
+        self.add_context_files(blueprint, &mut kustomizations, scope, report);
+        let entry = |kustomization: &Kustomization| {
+            let mut own = placeholders.all(&kustomization.substitutions);
             // An empty string is how an expression leaves a variable to the level below.
-            own.retain(|name, it| !(word(it).is_empty() && shared.contains(name)));
-            self.entry(node, &own, report)
+            own.retain(|name, it| !(as_str(it).is_empty() && shared.contains(name)));
+            self.entry(kustomization, &own, report)
         };
         let place = &self.layers.place;
-        let mut document = Document::of(nodes.iter().filter_map(entry).collect(), place);
+        let mut document = Document::of(kustomizations.iter().filter_map(entry).collect(), place);
         document.metadata = self.metadata(report);
-        document.substitutions = variables(&marker.all(&common), place, report);
+        document.substitutions = variables(&placeholders.all(&common), place, report);
         for (map, values) in &config_maps {
             for (name, it) in values {
                 let key = (map.clone(), name.to_string());
                 let place = tree::place_or(it, place);
                 document.config_map_places.insert(key, place);
             }
-            let values = variables(&marker.all(values), place, report);
+            let values = variables(&placeholders.all(values), place, report);
             document.config_maps.insert(map.clone(), values);
         }
         let mut document = document.checked(place, self.options.via_flux, report)?;
-        let mut secrets = self.placed_secrets(blueprint, scope, &marker, report);
+        let mut secrets = self.injected_secrets(blueprint, scope, &placeholders, report);
         for entry in &mut document.kustomize {
             entry.is_crd_layer = layers.iter().any(|it| it.id() == entry.name);
             entry.secrets = secrets.remove(&entry.name).unwrap_or_default();
         }
-        document.extra_fields = self.shown(blueprint);
-        Some((document, marker.0.get()))
+        document.extra_fields = self.extra_fields(blueprint);
+        Some((document, placeholders.0.get()))
     }
 
     pub(super) fn files(&self, blueprint: &Blueprint, report: &mut Report) -> Files<'_> {
@@ -115,7 +119,7 @@ impl Project {
             labels: object_labels.cloned().collect(),
             may_be_empty: self.enabled_modules(blueprint).next().is_some(),
             gitops_namespace: namespace.clone(),
-            flux: self.options.via_flux.then(|| flux::Setup {
+            flux: self.options.via_flux.then(|| flux::Settings {
                 namespace,
                 labels: labels.into(),
                 repository: self.repository.as_ref(),
@@ -136,31 +140,36 @@ impl Project {
         metadata
     }
 
-    fn entry(&self, node: &Kustomization, own: &Map, report: &mut Report) -> Option<Entry> {
-        let place = tree::place_or(&node.name, &self.layers.place);
+    fn entry(
+        &self,
+        kustomization: &Kustomization,
+        own: &Map,
+        report: &mut Report,
+    ) -> Option<Entry> {
+        let place = tree::place_or(&kustomization.name, &self.layers.place);
         let names = |values: &[Value]| {
             let names = values.iter().map(|it| tree::node(it, &place));
             names.filter(|it| !it.is_empty()).collect()
         };
         // An expression can give any value, so the settings are checked only now, by the rules of every entry.
-        let mut settings = node.settings.clone();
-        settings.insert("patches".into(), node.patches.clone().into());
-        if node.has_empty_path {
+        let mut settings = kustomization.settings.clone();
+        settings.insert("patches".into(), kustomization.patches.clone().into());
+        if kustomization.has_empty_path {
             settings.entry("path".into()).or_insert("".into());
         }
         let settings = tree::node(&settings.into(), &place);
         let substitutions = variables(own, &place, report);
         let mut settings = Fields::of(&settings, "an entry of kustomize", report)?;
-        let source = node.source.as_ref().map(word);
+        let source = kustomization.source.as_ref().map(as_str);
         Some(Entry {
             source: source
                 .filter(|it| self.layers.address(it).is_some())
                 .map(str::to_owned),
-            depends_on: names(&node.depends_on),
-            components: names(&node.components),
-            cleanup: names(&node.cleanup),
+            depends_on: names(&kustomization.depends_on),
+            components: names(&kustomization.components),
+            cleanup: names(&kustomization.cleanup),
             substitutions,
-            ..Entry::with_settings(node.name.printed(), &mut settings)
+            ..Entry::with_settings(kustomization.name.printed(), &mut settings)
         })
     }
 }

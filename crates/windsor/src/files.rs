@@ -7,7 +7,7 @@ use std::{
 
 use windlass_blueprint::{
     Report,
-    source::{BadPath, Source},
+    source::{PathError, SourceTree},
     yaml::{Dialect, Node, Text},
 };
 
@@ -26,17 +26,17 @@ pub fn is_yaml(file: &Path) -> bool {
 }
 
 /// `None` if there is no such file.
-pub fn text(source: &Source, file: &Path, report: &mut Report) -> Option<Text> {
+pub fn text(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Text> {
     let found = match source.find(source.entry(), file.strip_prefix(source.entry()).ok()?) {
         // A link that leads nowhere is a file that someone meant to be read.
-        Err(BadPath::Missing) if !file.is_symlink() => return None,
+        Err(PathError::Missing) if !file.is_symlink() => return None,
         found => report.accept(&source.place(file), found)?,
     };
     source.text(&found.written, report)
 }
 
 /// The one document of a file. `None` if there is no such file, or nothing in it.
-pub fn document(source: &Source, file: &Path, report: &mut Report) -> Option<Node> {
+pub fn document(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Node> {
     match &text(source, file, report)?.documents(Dialect::Kustomize, report)[..] {
         [_, second, ..] => report.refuse(&second.place, "the file must be one document"),
         [] => {

@@ -7,14 +7,14 @@ use windlass_blueprint::{
     document::{self as blueprint, Fields},
     input::BLUEPRINT_FILES,
     remote::Address,
-    source::{Source, file_among},
+    source::{SourceTree, file_among},
     yaml::Node,
 };
 use windlass_expr::{Map, Value};
 
 use super::{
     files::{document, files_in, text},
-    model::{self, Declared, Facet},
+    model::{self, Declarations, Facet},
     tree,
 };
 
@@ -30,8 +30,8 @@ pub struct Layer {
     pub has_blueprint: bool,
     pub metadata: Option<Value>,
     pub repository: Option<Address>,
-    pub sources: Vec<Listed>,
-    pub declared: Declared,
+    pub sources: Vec<SourceEntry>,
+    pub declared: Declarations,
     pub schema: Option<Node>,
     /// By ordinal, then by name.
     pub facets: Vec<Facet>,
@@ -39,7 +39,7 @@ pub struct Layer {
 
 impl Layer {
     /// A folder with a blueprint, a schema and facets, of which any may be missing.
-    pub fn template(name: &str, source: &Source, folder: &Path, report: &mut Report) -> Self {
+    pub fn template(name: &str, source: &SourceTree, folder: &Path, report: &mut Report) -> Self {
         let layer = Self {
             name: Some(name.to_owned()),
             schema: document(source, &folder.join("schema.yaml"), report),
@@ -52,7 +52,7 @@ impl Layer {
         layer
     }
 
-    pub fn blueprint_in(source: &Source, folder: &Path, report: &mut Report) -> Self {
+    pub fn blueprint_in(source: &SourceTree, folder: &Path, report: &mut Report) -> Self {
         let name = file_among(folder, &BLUEPRINT_FILES).unwrap_or(BLUEPRINT_FILES[0]);
         let text = text(source, &folder.join(name), report);
         let node = text.and_then(|it| blueprint::sole_document(&it, report));
@@ -63,7 +63,7 @@ impl Layer {
     pub fn blueprint(node: &Node, report: &mut Report) -> Option<Self> {
         let mut fields = Fields::of(node, "a blueprint", report)?;
         blueprint::check_kind(&mut fields);
-        let mut declared = Declared::read(&mut fields);
+        let mut declared = Declarations::read(&mut fields);
         for (name, map) in fields.entries("configMaps") {
             let values = blueprint::variables(map, name.text(), fields.report);
             let value = |key: &String| Some((key.as_str().into(), tree::text(map.get(key)?)));
@@ -75,7 +75,7 @@ impl Layer {
             has_blueprint: true,
             metadata: fields.get("metadata").map(tree::texts),
             repository: fields.map("repository", Address::read).flatten(),
-            sources: fields.maps("sources", Listed::read),
+            sources: fields.maps("sources", SourceEntry::read),
             declared,
             ..Self::default()
         })
@@ -86,7 +86,7 @@ impl Layer {
     }
 }
 
-fn facets(source: &Source, folder: &Path, report: &mut Report) -> Vec<Facet> {
+fn facets(source: &SourceTree, folder: &Path, report: &mut Report) -> Vec<Facet> {
     let mut facets = Vec::new();
     let folders = ["facets", "features"].map(|it| folder.join(it));
     for file in folders.iter().flat_map(|it| files_in(it)) {
@@ -106,7 +106,7 @@ fn facets(source: &Source, folder: &Path, report: &mut Report) -> Vec<Facet> {
 }
 
 #[derive(Clone)]
-pub struct Listed {
+pub struct SourceEntry {
     pub name: String,
     pub place: Place,
     /// Without one, it is the project's own files.
@@ -116,7 +116,7 @@ pub struct Listed {
     pub crds: Vec<Value>,
 }
 
-impl Listed {
+impl SourceEntry {
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let name = fields.required("name");
         let (address, path_prefix) = (Address::read(fields), fields.text("pathPrefix"));

@@ -8,20 +8,20 @@ use std::{
 use windlass_blueprint::{
     Place, Report,
     remote::{Address, Fetch},
-    source::{BadPath, Source},
+    source::{PathError, SourceTree},
 };
 use windlass_expr::Value;
 
 use super::{
-    layer::{Layer, Listed, TEMPLATE},
-    model::{Facet, Member},
+    layer::{Layer, SourceEntry, TEMPLATE},
+    model::{Facet, Mergeable},
     schema::Schema,
     tree,
 };
 
 pub const TEMPLATE_FOLDER: &str = "contexts/_template";
 /// A source can list sources, and a registry could go on for ever.
-const MOST_SOURCES: usize = 256;
+const MAX_SOURCES: usize = 256;
 
 /// Says whether a source's `install` holds.
 pub type Installs<'a> = dyn Fn(&Value, &mut Report) -> bool + 'a;
@@ -32,13 +32,13 @@ pub struct Layers {
     pub all: Vec<Layer>,
     pub schema: Schema,
     /// Of two with one name, the one nearer to the user.
-    pub sources: Vec<Listed>,
+    pub sources: Vec<SourceEntry>,
     /// The sources that were fetched.
-    pub folders: BTreeMap<String, Source>,
+    pub folders: BTreeMap<String, SourceTree>,
 }
 
 impl Layers {
-    pub fn none(project: &Source) -> Self {
+    pub fn none(project: &SourceTree) -> Self {
         Self {
             place: project.place(project.entry()),
             all: Vec::new(),
@@ -57,7 +57,7 @@ impl Layers {
 
     /// Follows the sources that these two install, and those that they install.
     pub fn gather(
-        project: &Source,
+        project: &SourceTree,
         [template, user]: [Layer; 2],
         installs: &Installs<'_>,
         fetch: &Fetch<'_>,
@@ -78,7 +78,7 @@ impl Layers {
         layers
     }
 
-    pub fn source(&self, name: &str) -> Option<&Listed> {
+    pub fn source(&self, name: &str) -> Option<&SourceEntry> {
         self.sources.iter().find(|it| it.name == name)
     }
 
@@ -99,7 +99,7 @@ impl Layers {
     /// Brings those of the named sources that are remote and not here yet.
     pub fn fetch(
         &mut self,
-        project: &Source,
+        project: &SourceTree,
         names: &BTreeSet<String>,
         fetch: &Fetch<'_>,
         report: &mut Report,
@@ -121,11 +121,12 @@ impl Layers {
             let folder = result
                 .map_err(|error| error.to_string())
                 .and_then(|it| {
-                    fs::canonicalize(it.folder).map_err(|it| BadPath::from(it).to_string())
+                    fs::canonicalize(it.folder).map_err(|it| PathError::from(it).to_string())
                 })
                 .map_err(|why| format!("cannot fetch the source {name}, {source}: {why}"));
             if let Some(folder) = report.accept(&place, folder) {
-                self.folders.insert(name.clone(), project.beside(&folder));
+                self.folders
+                    .insert(name.clone(), project.for_remote(&folder));
             }
         }
     }
@@ -142,8 +143,8 @@ impl Layers {
             if self.source(&listed.name).is_some() {
                 continue;
             }
-            if self.sources.len() == MOST_SOURCES {
-                let problem = format!("there are more sources than the limit of {MOST_SOURCES}");
+            if self.sources.len() == MAX_SOURCES {
+                let problem = format!("there are more sources than the limit of {MAX_SOURCES}");
                 return report.refuse(&listed.place, problem).unwrap_or_default();
             }
             self.sources.push(listed.clone());

@@ -5,6 +5,7 @@ mod built_ins;
 mod cloud;
 mod combine;
 mod context;
+mod dependencies;
 mod document;
 mod facets;
 mod files;
@@ -12,14 +13,13 @@ mod layer;
 mod layers;
 mod messages;
 mod model;
-mod nodes;
 mod open;
+mod output;
 mod patches;
 mod reads;
 mod schema;
 mod scope;
 mod secrets;
-mod shown;
 mod terraform;
 mod testing;
 mod tree;
@@ -28,7 +28,7 @@ mod vaults;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_blueprint::{Options, Place, Report, flux, remote::Address, source::Source};
+use windlass_blueprint::{Options, Place, Report, flux, remote::Address, source::SourceTree};
 use windlass_expr::{Evaluator, Map};
 
 pub use self::{
@@ -37,7 +37,8 @@ pub use self::{
     testing::{Outcome, run_tests},
 };
 use self::{
-    layers::Layers, model::Blueprint, reads::Reads, scope::World, values::Values, vaults::Vaults,
+    layers::Layers, model::Blueprint, reads::NamesRead, scope::Runtime, values::Values,
+    vaults::Vaults,
 };
 
 /// A context's files, read once, to be composed as often as Terraform gives new outputs.
@@ -46,7 +47,7 @@ pub struct Project {
     /// Otherwise it is a blueprint by itself, which has no values but those of `--set`.
     is_project: bool,
     name: String,
-    source: Source,
+    source: SourceTree,
     options: Options,
     layers: Layers,
     values: Values,
@@ -55,7 +56,7 @@ pub struct Project {
     env: BTreeMap<String, String>,
     evaluator: Evaluator,
     vaults: Vaults,
-    reads: Reads,
+    reads: NamesRead,
     /// Its facets and files of values that hold nothing.
     empty_files: BTreeSet<String>,
 }
@@ -63,7 +64,7 @@ pub struct Project {
 /// A blueprint, and what its expressions saw.
 struct Composed {
     blueprint: Blueprint,
-    names: Map,
+    bindings: Map,
 }
 
 impl Project {
@@ -97,17 +98,17 @@ impl Project {
 
     fn expanded(&self, value: &windlass_expr::Value) -> Option<windlass_expr::Value> {
         let none = Map::new();
-        let world = self.world(&none, false);
-        let made = world.scope(&self.values.all).try_expand(value).ok()?;
-        Some(made).filter(|it| !it.has_expression())
+        let runtime = self.runtime(&none, false);
+        let result = runtime.scope(&self.values.all).try_expand(value).ok()?;
+        Some(result).filter(|it| !it.has_expression())
     }
 
-    fn compose(&self, world: &World<'_>, report: &mut Report) -> Option<Composed> {
-        compose(&self.layers, &self.values, world, report)
+    fn compose(&self, runtime: &Runtime<'_>, report: &mut Report) -> Option<Composed> {
+        compose(&self.layers, &self.values, runtime, report)
     }
 
-    fn world<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> World<'a> {
-        World {
+    fn runtime<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> Runtime<'a> {
+        Runtime {
             evaluator: &self.evaluator,
             source: &self.source,
             remote: &self.layers.folders,
@@ -117,7 +118,7 @@ impl Project {
             has_all_outputs,
             vaults: Some(&self.vaults).filter(|_| self.options.reads_vaults),
             masks: false,
-            asked: Default::default(),
+            outputs_read: Default::default(),
             reads: &self.reads,
         }
     }
@@ -127,37 +128,37 @@ impl Project {
 fn compose(
     layers: &Layers,
     values: &Values,
-    world: &World<'_>,
+    runtime: &Runtime<'_>,
     report: &mut Report,
 ) -> Option<Composed> {
     let evaluate = |values: &Values| {
-        let mut mistakes = Report::default();
-        let made = facets::settle(layers, values, world, &mut mistakes).map(|settled| {
-            let scope = world.scope(&settled.names);
-            let blueprint = combine::layers(layers, &settled.active, &scope, &mut mistakes);
-            (blueprint, settled)
+        let mut diagnostics = Report::default();
+        let result = facets::resolve(layers, values, runtime, &mut diagnostics).map(|resolved| {
+            let scope = runtime.scope(&resolved.bindings);
+            let blueprint = combine::layers(layers, &resolved.active, &scope, &mut diagnostics);
+            (blueprint, resolved)
         });
-        (made, mistakes)
+        (result, diagnostics)
     };
-    let (mut made, mut mistakes) = evaluate(values);
+    let (mut result, mut diagnostics) = evaluate(values);
     // A missing value stops nothing yet, so that one run shows the other mistakes too.
-    let has_all_values = made
+    let has_all_values = result
         .as_ref()
-        .is_none_or(|it| facets::check_requirements(&it.1, world, report));
-    if mistakes.error_count() > 0 && has_all_values {
-        let (former, mut found) = evaluate(&values.with_former_sizes());
-        if let Some((_, settled)) = former.as_ref().filter(|_| found.error_count() == 0) {
-            facets::check_requirements(settled, world, &mut found);
-            found.warn(&layers.place, values::FORMER_SIZES);
-            (made, mistakes) = (former, found);
+        .is_none_or(|it| facets::check_requirements(&it.1, runtime, report));
+    if diagnostics.error_count() > 0 && has_all_values {
+        let (legacy, mut found) = evaluate(&values.with_legacy_sizes());
+        if let Some((_, resolved)) = legacy.as_ref().filter(|_| found.error_count() == 0) {
+            facets::check_requirements(resolved, runtime, &mut found);
+            found.warn(&layers.place, values::LEGACY_SIZES);
+            (result, diagnostics) = (legacy, found);
         }
     }
-    report.absorb(mistakes);
-    let (mut blueprint, settled) = made?;
-    nodes::link(&mut blueprint);
-    nodes::check(&blueprint, &settled, report);
+    report.absorb(diagnostics);
+    let (mut blueprint, resolved) = result?;
+    dependencies::link(&mut blueprint);
+    dependencies::check(&blueprint, &resolved, report);
     Some(Composed {
         blueprint,
-        names: settled.names,
+        bindings: resolved.bindings,
     })
 }

@@ -9,7 +9,7 @@ use windlass_blueprint::{
     input::has_manifests,
     origin,
     remote::{Address, Fetch},
-    source::Source,
+    source::SourceTree,
     suggest,
     yaml::Node,
 };
@@ -21,9 +21,9 @@ use super::{
     context::{self, Context},
     layer::{Layer, TEMPLATE},
     layers::{Layers, TEMPLATE_FOLDER},
-    model::{Member, is_on, word},
+    model::{Mergeable, as_str, is_on},
     schema::Schema,
-    scope::World,
+    scope::Runtime,
     terraform, tree,
     values::{self, Values},
     vaults::Vaults,
@@ -49,7 +49,7 @@ pub fn needs_composition(blueprint: &Node) -> bool {
 }
 
 /// Refuses a template's blueprint outside its project: without its facets it would be applied by half.
-pub fn refuse_facets(source: &Source, blueprint: &Place, report: &mut Report) -> Option<()> {
+pub fn refuse_facets(source: &SourceTree, blueprint: &Place, report: &mut Report) -> Option<()> {
     let has_facets = |name: &&str| has_manifests(source, &source.entry().join(name));
     match ["facets", "features"].into_iter().find(has_facets) {
         Some(name) => report.refuse(
@@ -69,7 +69,7 @@ impl Project {
         report: &mut Report,
     ) -> Option<(Self, Loaded)> {
         let root = &context.root;
-        let source = Source::new(Some(root), root, options.fallback_kubectl.clone());
+        let source = SourceTree::new(Some(root), root, options.fallback_kubectl.clone());
         let folders = [context.root.join(TEMPLATE_FOLDER), context.folder()];
         let own = [
             Layer::template(TEMPLATE, &source, &folders[0], report),
@@ -96,7 +96,7 @@ impl Project {
 
     /// The same for a blueprint outside a project. `name` is that of its folder.
     pub fn of_blueprint(
-        source: Source,
+        source: SourceTree,
         node: &Node,
         name: &str,
         options: &Options,
@@ -117,8 +117,8 @@ impl Project {
     /// The same files, with what Terraform has given. With `is_all`, an output that is missing is null.
     pub fn load_with(&self, outputs: &Outputs, is_all: bool) -> Result<Loaded, Diagnostics> {
         let (mut report, outputs) = (Report::default(), terraform::values_of(outputs));
-        let world = self.world(&outputs, is_all);
-        let composed = self.compose(&world, &mut report);
+        let runtime = self.runtime(&outputs, is_all);
+        let composed = self.compose(&runtime, &mut report);
         // An output can change what a condition saw of a config block.
         let used = composed
             .as_ref()
@@ -128,7 +128,7 @@ impl Project {
                 report.error(&self.layers.place, format!("only an output of Terraform calls for the source {name}, which is too late to fetch it"));
             }
         }
-        let loaded = composed.and_then(|it| self.render(&it, &world, &mut report));
+        let loaded = composed.and_then(|it| self.render(&it, &runtime, &mut report));
         report.finish(loaded).map(|(loaded, _)| loaded)
     }
 
@@ -136,7 +136,7 @@ impl Project {
         context: Context,
         is_project: bool,
         name: &str,
-        source: Source,
+        source: SourceTree,
         options: &Options,
     ) -> Self {
         let inherited = env::vars_os()
@@ -173,16 +173,16 @@ impl Project {
         let schema = Schema::merged(own[0].schema.iter(), &mut Report::default());
         let early = values::with_assignments(&set, &assigned, &schema, &mut Report::default());
         let early = Values::new(&early, &schema.defaults, &schema).all;
-        let world = self.world(&none, false);
+        let runtime = self.runtime(&none, false);
         let installs =
-            |it: &Value, report: &mut Report| world.scope(&early).holds(Some(it), report);
+            |it: &Value, report: &mut Report| runtime.scope(&early).holds(Some(it), report);
         self.layers = Layers::gather(&self.source, own, &installs, fetch, report);
         let set = values::with_assignments(&set, &assigned, &self.layers.schema, report);
         if report.error_count() > 0 {
             return None;
         }
-        self.settle_values(&set, report);
-        let composed = self.compose(&self.world(&none, false), report)?;
+        self.apply_values(&set, report);
+        let composed = self.compose(&self.runtime(&none, false), report)?;
         let modules = self.enabled_modules(&composed.blueprint);
         self.terraform_ids = modules.map(|it| it.id().to_owned()).collect();
         self.warn_of_unknown_reads(&composed, report);
@@ -190,8 +190,8 @@ impl Project {
         if report.error_count() == 0 {
             self.layers.fetch(&self.source, &used, fetch, report);
         }
-        self.empty_files = std::mem::take(&mut report.blanks).files;
-        let loaded = self.render(&composed, &self.world(&none, false), report)?;
+        self.empty_files = std::mem::take(&mut report.empty).files;
+        let loaded = self.render(&composed, &self.runtime(&none, false), report)?;
         Some((self, loaded))
     }
 
@@ -208,7 +208,7 @@ impl Project {
         values
     }
 
-    fn settle_values(&mut self, set: &Map, report: &mut Report) {
+    fn apply_values(&mut self, set: &Map, report: &mut Report) {
         let schema = &self.layers.schema;
         schema.check(&tree::overlaid(&schema.defaults, set), report);
         self.values = Values::new(set, &schema.defaults, schema);
@@ -254,17 +254,20 @@ impl Project {
     /// Those whose files are needed here. Flux fetches for itself what only it applies.
     fn sources_in_use(&self, composed: &Composed, report: &mut Report) -> BTreeSet<String> {
         let blueprint = &composed.blueprint;
-        let nodes = [blueprint.crd_layers(), blueprint.nodes()].concat();
+        let kustomizations = [blueprint.crd_layers(), blueprint.kustomizations()].concat();
         let has_secrets = blueprint.flux.iter().any(|it| !it.secrets.is_empty());
-        let nodes = nodes.iter().filter(|it| is_on(&it.settings, "enabled"));
+        let kustomizations = kustomizations
+            .iter()
+            .filter(|it| is_on(&it.settings, "enabled"));
         let reads_all = !self.options.via_flux || has_secrets;
-        let nodes = nodes.map(|it| (it.id(), &it.source, reads_all || it.has_local_parts()));
+        let kustomizations =
+            kustomizations.map(|it| (it.id(), &it.source, reads_all || it.has_local_parts()));
         let modules = self.enabled_modules(blueprint);
         let modules = modules.map(|it| (it.id(), &it.source, true));
         let mut used = BTreeSet::new();
-        for (id, source, is_needed) in nodes.chain(modules) {
+        for (id, source, is_needed) in kustomizations.chain(modules) {
             let Some(source) = source else { continue };
-            let name = word(source);
+            let name = as_str(source);
             if self.layers.source(name).is_none() && !self.is_own_name(name) {
                 let hint =
                     suggest::hint(name, self.layers.sources.iter().map(|it| &*it.name), report);
@@ -279,25 +282,25 @@ impl Project {
     /// Flux knows the project's repository by the blueprint's name.
     fn is_own_name(&self, name: &str) -> bool {
         let written = || self.layers.user()?.metadata.as_ref()?.as_map()?.get("name");
-        name == self.context.name || written().map(word) == Some(name)
+        name == self.context.name || written().map(as_str) == Some(name)
     }
 
     fn render(
         &self,
         composed: &Composed,
-        world: &World<'_>,
+        runtime: &Runtime<'_>,
         report: &mut Report,
     ) -> Option<Loaded> {
         if report.error_count() > 0 {
             return None;
         }
-        let scope = world.scope(&composed.names);
+        let scope = runtime.scope(&composed.bindings);
         let (document, is_provisional) = self.document(&composed.blueprint, &scope, report)?;
-        let empty_files = &self.empty_files | &report.blanks.files;
+        let empty_files = &self.empty_files | &report.empty.files;
         let files = self.files(&composed.blueprint, report);
-        self.source.forget_objects();
+        self.source.reset_object_count();
         let mut loaded = windlass_blueprint::render(document, &files, &self.options, report)?;
-        let messages = self.messages(composed, world, report);
+        let messages = self.messages(composed, runtime, report);
         loaded.extras = Extras {
             is_provisional,
             messages: Vec::from_iter(messages.iter().map(|it| loaded.secret_values().hidden(it))),

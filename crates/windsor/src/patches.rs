@@ -11,7 +11,7 @@ use windlass_expr::{Map, Value};
 use super::{
     Project,
     files::{self, files_in, is_yaml},
-    model::{Blueprint, Kustomization, Member},
+    model::{Blueprint, Kustomization, Mergeable},
     scope::Scope,
     tree,
 };
@@ -20,7 +20,7 @@ impl Project {
     pub(super) fn add_context_files(
         &self,
         blueprint: &Blueprint,
-        nodes: &mut [Kustomization],
+        kustomizations: &mut [Kustomization],
         scope: &Scope<'_>,
         report: &mut Report,
     ) {
@@ -28,8 +28,11 @@ impl Project {
         let owners = owners.into_iter().flatten();
         for (owner, written) in owners.filter(|it| &**it.0 != "common") {
             let place = tree::first_place(written).unwrap_or(self.layers.place.clone());
-            if let Some(node) = addressed(owner, &place, blueprint, nodes, report) {
-                node.substitutions
+            if let Some(kustomization) =
+                find_target(owner, &place, blueprint, kustomizations, report)
+            {
+                kustomization
+                    .substitutions
                     .extend(self.variables_for(owner, scope, report));
             }
         }
@@ -41,9 +44,12 @@ impl Project {
                 if is_yaml(folder) {
                     report.warn(&place, "is not read; a patch belongs in a folder that is named after its component");
                 }
-            } else if let Some(node) = addressed(&name, &place, blueprint, nodes, report) {
+            } else if let Some(kustomization) =
+                find_target(&name, &place, blueprint, kustomizations, report)
+            {
                 let files = files_in(folder).into_iter().filter(|it| is_yaml(it));
-                node.patches
+                kustomization
+                    .patches
                     .extend(files.flat_map(|it| self.patches_in(&it, report)));
             }
         }
@@ -88,11 +94,11 @@ fn target(patch: &Node) -> Value {
 }
 
 /// The node of that name. A system's name means its install tier, else its only one.
-fn addressed<'a>(
+fn find_target<'a>(
     name: &str,
     place: &Place,
     blueprint: &Blueprint,
-    nodes: &'a mut [Kustomization],
+    kustomizations: &'a mut [Kustomization],
     report: &mut Report,
 ) -> Option<&'a mut Kustomization> {
     let tier = || {
@@ -100,13 +106,13 @@ fn addressed<'a>(
         let first = tiers.first()?.id();
         (tiers.len() == 1 || first == format!("{name}-install")).then(|| first.to_owned())
     };
-    let position = |name: &str| nodes.iter().position(|it| it.id() == name);
+    let position = |name: &str| kustomizations.iter().position(|it| it.id() == name);
     let Some(found) = position(name).or_else(|| position(&tier()?)) else {
-        let hint = suggest::hint(name, nodes.iter().map(Member::id), report);
+        let hint = suggest::hint(name, kustomizations.iter().map(Mergeable::id), report);
         let message =
             format!("{name} is no one component of this blueprint, so this is ignored{hint}");
         report.warn(place, message);
         return None;
     };
-    nodes.get_mut(found)
+    kustomizations.get_mut(found)
 }

@@ -30,9 +30,9 @@ const SETTINGS: [&str; 17] = [
 
 /// The top-level names that expressions have looked up so far.
 #[derive(Default)]
-pub struct Reads(Mutex<BTreeSet<String>>);
+pub struct NamesRead(Mutex<BTreeSet<String>>);
 
-impl Reads {
+impl NamesRead {
     pub fn note(&self, name: &str) {
         let mut names = self.names();
         if !names.contains(name) {

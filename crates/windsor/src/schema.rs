@@ -213,7 +213,7 @@ fn find_sensitive(
     references: usize,
     found: &mut Vec<Vec<String>>,
 ) {
-    const MOST_REFERENCES: usize = 4;
+    const MAX_REFERENCES: usize = 4;
     if schema.text_of("sensitive") == "true" && !found.iter().any(|it| it == path) {
         found.push(path.to_vec());
     }
@@ -236,7 +236,7 @@ fn find_sensitive(
     for part in alternatives.chain(fields(&["then", "else"])) {
         visit(None, part);
     }
-    if references < MOST_REFERENCES
+    if references < MAX_REFERENCES
         && let Some(pointer) = schema.text_of("$ref").strip_prefix('#')
         && let Some(target) = steps(pointer).iter().try_fold(root, |it, key| it.get(key))
     {

@@ -9,20 +9,20 @@ use std::{
 
 use windlass_blueprint::{
     Place, Report,
-    source::{BadPath, Source},
+    source::{PathError, SourceTree},
     yaml::{Dialect, Text},
 };
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
 
-use super::{reads::Reads, tree, vaults::Vaults};
+use super::{reads::NamesRead, tree, vaults::Vaults};
 
 /// All but the names.
-pub struct World<'a> {
+pub struct Runtime<'a> {
     pub evaluator: &'a Evaluator,
-    pub source: &'a Source,
+    pub source: &'a SourceTree,
     /// The sources that were fetched.
-    pub remote: &'a BTreeMap<String, Source>,
+    pub remote: &'a BTreeMap<String, SourceTree>,
     pub context: &'a str,
     pub env: &'a BTreeMap<String, String>,
     /// Terraform's, by component.
@@ -34,28 +34,28 @@ pub struct World<'a> {
     /// Whatever is sensitive reads as a mask.
     pub masks: bool,
     /// The components whose outputs were read.
-    pub asked: RefCell<BTreeSet<String>>,
-    pub reads: &'a Reads,
+    pub outputs_read: RefCell<BTreeSet<String>>,
+    pub reads: &'a NamesRead,
 }
 
 #[derive(Clone)]
 pub struct Scope<'a> {
-    world: &'a World<'a>,
-    names: &'a Map,
+    runtime: &'a Runtime<'a>,
+    bindings: &'a Map,
     /// One name that has another value here.
     shadow: Option<(&'a str, Option<Value>)>,
 }
 
-impl<'a> World<'a> {
-    pub fn scope(&'a self, names: &'a Map) -> Scope<'a> {
+impl<'a> Runtime<'a> {
+    pub fn scope(&'a self, bindings: &'a Map) -> Scope<'a> {
         Scope {
-            world: self,
-            names,
+            runtime: self,
+            bindings,
             shadow: None,
         }
     }
 
-    fn shown(&self, value: Value) -> Value {
+    fn mask_if_asked(&self, value: Value) -> Value {
         if self.masks {
             value.masked(HIDDEN)
         } else {
@@ -64,7 +64,7 @@ impl<'a> World<'a> {
     }
 
     /// The innermost, for the cache may lie in the project.
-    fn holder(&self, file: &Path) -> &Source {
+    fn source_containing(&self, file: &Path) -> &SourceTree {
         let remote = self.remote.values().find(|it| file.starts_with(it.entry()));
         remote.unwrap_or(self.source)
     }
@@ -72,34 +72,34 @@ impl<'a> World<'a> {
 
 impl Host for Scope<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
-        let (root, context) = (self.world.source.entry(), self.world.context);
+        let (root, context) = (self.runtime.source.entry(), self.runtime.context);
         let path = |it: &Path| Some(Value::from(&*it.to_string_lossy()).verbatim());
-        self.world.reads.note(name);
+        self.runtime.reads.note(name);
         match (name, &self.shadow) {
             ("context", _) => Some(Value::from(context).verbatim()),
             ("context_path", _) => path(&root.join("contexts").join(context)),
             ("project_root", _) => path(root),
             ("projectName", _) => path(root.file_name()?.as_ref()),
             (_, Some((shadowed, value))) if *shadowed == name => value.clone(),
-            _ => Some(self.world.shown(self.names.get(name)?.clone())),
+            _ => Some(self.runtime.mask_if_asked(self.bindings.get(name)?.clone())),
         }
     }
 
     fn env(&self, name: &str) -> Option<String> {
-        self.world.env.get(name).cloned()
+        self.runtime.env.get(name).cloned()
     }
 
     /// From the expression's own folder, or failing that from the project's.
     fn file(&self, path: &str, from: Option<&Origin>) -> Result<Option<String>, String> {
-        let (project, root) = (self.world.source, self.world.source.entry());
+        let (project, root) = (self.runtime.source, self.runtime.source.entry());
         let own = from.and_then(|it| fs::canonicalize(&it.file).ok());
         let relative = Path::new(path).strip_prefix(root).ok();
         let folder = own.as_deref().and_then(Path::parent);
         let folders = folder.filter(|_| relative.is_none()).into_iter();
-        let folders = folders.map(|it| (self.world.holder(it), it));
+        let folders = folders.map(|it| (self.runtime.source_containing(it), it));
         for (source, folder) in folders.chain([(project, root)]) {
             match source.find(folder, relative.unwrap_or(path.as_ref())) {
-                Err(BadPath::Missing) => {}
+                Err(PathError::Missing) => {}
                 Err(why) => return Err(format!("{path} {why}")),
                 Ok(found) => {
                     return first_error(|report| source.text(&found.real, report))
@@ -119,18 +119,24 @@ impl Host for Scope<'_> {
     }
 
     fn terraform_output(&self, component: &str, key: &str) -> Result<Option<Value>, String> {
-        let outputs = self.world.outputs.get(component);
-        if outputs.is_none() && !self.world.has_all_outputs {
+        let outputs = self.runtime.outputs.get(component);
+        if outputs.is_none() && !self.runtime.has_all_outputs {
             return Ok(None);
         }
-        self.world.asked.borrow_mut().insert(component.to_owned());
+        self.runtime
+            .outputs_read
+            .borrow_mut()
+            .insert(component.to_owned());
         let output = outputs.and_then(|it| it.as_map()?.get(key));
-        Ok(Some(self.world.shown(output.cloned().unwrap_or_default())))
+        Ok(Some(
+            self.runtime
+                .mask_if_asked(output.cloned().unwrap_or_default()),
+        ))
     }
 
     fn secret(&self, vault: &str, item: &str, field: &str) -> Result<Option<String>, String> {
-        match self.world.vaults {
-            _ if self.world.masks => Ok(Some(HIDDEN.to_owned())),
+        match self.runtime.vaults {
+            _ if self.runtime.masks => Ok(Some(HIDDEN.to_owned())),
             Some(vaults) => vaults.read(vault, item, field).map(Some),
             None => Ok(None),
         }
@@ -156,11 +162,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn evaluator(&self) -> &'a Evaluator {
-        self.world.evaluator
+        self.runtime.evaluator
     }
 
     pub fn try_expand(&self, value: &Value) -> Result<Value, Error> {
-        self.world.evaluator.expand(value, self)
+        self.runtime.evaluator.expand(value, self)
     }
 
     /// Null after a mistake.
@@ -171,7 +177,7 @@ impl<'a> Scope<'a> {
 
     pub fn holds(&self, when: Option<&Value>, report: &mut Report) -> bool {
         when.is_none_or(|when| {
-            self.accept(self.world.evaluator.holds(when, self), report) == Some(true)
+            self.accept(self.runtime.evaluator.holds(when, self), report) == Some(true)
         })
     }
 
@@ -184,7 +190,10 @@ impl<'a> Scope<'a> {
         let Some(origin) = &error.origin else {
             return tree::place(&Value::default());
         };
-        let text = self.world.source.text(&origin.file, &mut Report::default());
+        let text = self
+            .runtime
+            .source
+            .text(&origin.file, &mut Report::default());
         let position = text.and_then(|it| error.position(&it.content));
         let (line, column) = position.unwrap_or((origin.line, origin.column));
         let file = origin.file.clone();
@@ -192,14 +201,14 @@ impl<'a> Scope<'a> {
     }
 
     /// For what decides which components there are and what they hold, which is checked before Terraform runs.
-    pub fn structure(&self, value: &Value, report: &mut Report) -> Value {
-        let made = self.expand(value, report);
-        let problem = if made.is_secret() {
+    pub fn expand_static(&self, value: &Value, report: &mut Report) -> Value {
+        let result = self.expand(value, report);
+        let problem = if result.is_secret() {
             "a sensitive value cannot be used here, where it would be shown"
-        } else if made.has_expression() {
+        } else if result.has_expression() {
             "a Terraform output or a secret cannot be used here, for it is known only later"
         } else {
-            return made;
+            return result;
         };
         report.error(&tree::place(value), problem);
         Value::default()
@@ -209,8 +218,8 @@ impl<'a> Scope<'a> {
     pub fn names(&self, written: &[Value], report: &mut Report) -> Vec<Value> {
         let mut names = Vec::new();
         for item in written {
-            let made = self.structure(item, report);
-            for part in made.as_list().unwrap_or(std::slice::from_ref(&made)) {
+            let result = self.expand_static(item, report);
+            for part in result.as_list().unwrap_or(std::slice::from_ref(&result)) {
                 if matches!(part.data(), Data::List(_) | Data::Map(_)) {
                     let message = format!("expected a name, but got {}", part.kind());
                     report.error(&tree::place(item), message);
@@ -226,17 +235,17 @@ impl<'a> Scope<'a> {
     /// Substitutions, which end up in ConfigMaps and manifests.
     pub fn variables(&self, written: &Map, report: &mut Report) -> Map {
         tree::map_values(written, |name, value| {
-            let made = self.expand(value, report);
-            if made.is_secret() {
+            let result = self.expand(value, report);
+            if result.is_secret() {
                 let message = format!(
                     "{name} would hold a sensitive value in the clear; use the secrets of a flux system"
                 );
                 report.error(&tree::place(value), message);
             }
-            let text = match made.as_text() {
-                Some(_) => made,
-                None if made.has_expression() => value.clone(),
-                None => Value::from(made.printed()).verbatim(),
+            let text = match result.as_text() {
+                Some(_) => result,
+                None if result.has_expression() => value.clone(),
+                None => Value::from(result.printed()).verbatim(),
             };
             tree::in_place_of(text, value)
         })

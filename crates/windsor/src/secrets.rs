@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use windlass_blueprint::{Placed, Report};
+use windlass_blueprint::{InjectedSecret, Report};
 
 use super::{
     Project,
-    document::Marker,
-    model::{Blueprint, Member, Secret, word},
+    document::Placeholders,
+    model::{Blueprint, Mergeable, Secret, as_str},
     scope::Scope,
     tree,
 };
 
 impl Project {
     /// By the node that they go with: the first tier of their system.
-    pub(super) fn placed_secrets(
+    pub(super) fn injected_secrets(
         &self,
         blueprint: &Blueprint,
         scope: &Scope<'_>,
-        marker: &Marker,
+        placeholders: &Placeholders,
         report: &mut Report,
-    ) -> BTreeMap<String, Vec<Placed>> {
+    ) -> BTreeMap<String, Vec<InjectedSecret>> {
         let mut all = BTreeMap::new();
         for system in blueprint
             .enabled_systems()
@@ -33,8 +33,9 @@ impl Project {
                 continue;
             };
             let secrets = system.secrets.iter();
-            let placed = secrets.filter_map(|(name, it)| evaluate(name, it, scope, marker, report));
-            all.insert(first.id().to_owned(), placed.collect());
+            let injected =
+                secrets.filter_map(|(name, it)| evaluate(name, it, scope, placeholders, report));
+            all.insert(first.id().to_owned(), injected.collect());
         }
         all
     }
@@ -45,17 +46,17 @@ fn evaluate(
     name: &str,
     secret: &Secret,
     scope: &Scope<'_>,
-    marker: &Marker,
+    placeholders: &Placeholders,
     report: &mut Report,
-) -> Option<Placed> {
+) -> Option<InjectedSecret> {
     let mut data = BTreeMap::new();
     for (key, written) in &secret.data {
-        let Some(made) = scope.accept(scope.try_expand(written), report) else {
+        let Some(result) = scope.accept(scope.try_expand(written), report) else {
             continue;
         };
-        match marker.mark(&made).printed() {
+        match placeholders.mark(&result).printed() {
             text if !text.is_empty() => drop(data.insert(key.to_string(), text)),
-            _ if word(written).contains("??") => {}
+            _ if as_str(written).contains("??") => {}
             _ => report.error(
                 &tree::place(written),
                 format!("the key {key} of the secret {name} is empty; set its value, or end its expression with ?? '' to make it optional"),
@@ -63,7 +64,7 @@ fn evaluate(
         }
     }
     let namespaces = scope.names(&secret.namespaces, report);
-    (!data.is_empty()).then_some(Placed {
+    (!data.is_empty()).then_some(InjectedSecret {
         name: name.to_owned(),
         place: tree::place(secret.data.values().next()?),
         namespaces: namespaces.iter().map(|it| it.printed()).collect(),

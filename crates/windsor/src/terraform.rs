@@ -6,14 +6,14 @@ use windlass_blueprint::{Diagnostics, Report};
 use windlass_engine::GoDuration;
 use windlass_expr::{Map, Value};
 use windlass_terraform::{
-    Backend, Component, Error, Input, InputError, Inputs, Module, Outputs, Problem,
-    Terraform as Runner, Workspace, env_expressions,
+    Backend, Component, Error, Input, InputError, Inputs, Module, Outputs, Problem, Terraform,
+    Workspace, env_expressions,
 };
 
 use super::{
     Composed, Project,
-    model::{Blueprint, Member, Terraform, is_on, word},
-    scope::World,
+    model::{Blueprint, Mergeable, TerraformEntry, as_str, is_on},
+    scope::Runtime,
     tree,
 };
 
@@ -27,9 +27,9 @@ impl Project {
     pub fn terraform(
         &self,
         environment: BTreeMap<String, String>,
-    ) -> Result<Option<Runner>, Diagnostics> {
+    ) -> Result<Option<Terraform>, Diagnostics> {
         let (mut report, none) = (Report::default(), Map::new());
-        let composed = self.compose(&self.world(&none, false), &mut report);
+        let composed = self.compose(&self.runtime(&none, false), &mut report);
         let composed = composed.filter(|it| self.enabled_modules(&it.blueprint).next().is_some());
         let runner = composed.and_then(|it| self.checked(&it, environment, &mut report));
         report.finish(Some(runner)).map(|(runner, _)| runner)
@@ -39,17 +39,20 @@ impl Project {
     pub fn inputs(&self, component: &Component, outputs: &Outputs) -> Result<Inputs, InputError> {
         let (mut report, known, none) = (Report::default(), values_of(outputs), Map::new());
         let mut inputs_with = |outputs: &Map| {
-            let world = self.open_world(outputs, false);
-            let Composed { blueprint, names } = self.compose(&world, &mut report)?;
+            let runtime = self.runtime_with_vaults(outputs, false);
+            let Composed {
+                blueprint,
+                bindings,
+            } = self.compose(&runtime, &mut report)?;
             let mut modules = blueprint.terraform.into_iter();
             let module = modules.find(|it| it.id() == component.id())?;
-            Some((module.inputs, names))
+            Some((module.inputs, bindings))
         };
         let found = inputs_with(&none).zip(inputs_with(&known));
-        let inputs = found.map(|((early, _), (late, names))| {
-            let world = self.open_world(&known, true);
-            let made = late.iter().map(|(key, it)| {
-                let value = tree::pruned(&world.scope(&names).expand(it, &mut report));
+        let inputs = found.map(|((early, _), (late, bindings))| {
+            let runtime = self.runtime_with_vaults(&known, true);
+            let result = late.iter().map(|(key, it)| {
+                let value = tree::without_blanks(&runtime.scope(&bindings).expand(it, &mut report));
                 let input = Input {
                     value: value.to_json(),
                     deferred: early.get(key).is_some_and(Value::has_expression),
@@ -57,7 +60,7 @@ impl Project {
                 };
                 (key.to_string(), input)
             });
-            made.collect()
+            result.collect()
         });
         Ok(report.finish(inputs)?.0)
     }
@@ -65,7 +68,7 @@ impl Project {
     pub(super) fn enabled_modules<'a>(
         &self,
         blueprint: &'a Blueprint,
-    ) -> impl Iterator<Item = &'a Terraform> + use<'a> {
+    ) -> impl Iterator<Item = &'a TerraformEntry> + use<'a> {
         let is_wanted = self.setting("terraform.enabled").as_deref() != Some("false");
         let modules = blueprint.terraform.iter();
         modules.filter(move |it| is_wanted && is_on(&it.settings, "enabled"))
@@ -75,8 +78,10 @@ impl Project {
     pub(super) fn warn_of_unknown_reads(&self, composed: &Composed, report: &mut Report) {
         let Composed { blueprint, .. } = composed;
         let inputs = blueprint.terraform.iter().flat_map(|it| it.inputs.values());
-        let nodes = blueprint.nodes();
-        let variables = nodes.iter().flat_map(|it| it.substitutions.values());
+        let kustomizations = blueprint.kustomizations();
+        let variables = kustomizations
+            .iter()
+            .flat_map(|it| it.substitutions.values());
         // A facet reads those of other platforms on purpose, so only the ids that nothing declares count.
         let is_declared = |id: &str| self.layers.terraform_ids().any(|it| it == id);
         for value in inputs.chain(variables) {
@@ -89,10 +94,10 @@ impl Project {
     }
 
     /// A destroy needs its credentials too, though the cluster's teardown reads no vault.
-    fn open_world<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> World<'a> {
-        World {
+    fn runtime_with_vaults<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> Runtime<'a> {
+        Runtime {
             vaults: Some(&self.vaults),
-            ..self.world(outputs, has_all_outputs)
+            ..self.runtime(outputs, has_all_outputs)
         }
     }
 
@@ -101,15 +106,15 @@ impl Project {
         composed: &Composed,
         environment: BTreeMap<String, String>,
         report: &mut Report,
-    ) -> Option<Runner> {
+    ) -> Option<Terraform> {
         let modules = Vec::from_iter(self.enabled_modules(&composed.blueprint));
         let components = modules
             .iter()
-            .map(|it| self.component(it, &modules, &composed.names, report))
+            .map(|it| self.component(it, &modules, &composed.bindings, report))
             .collect();
-        let mut workspace = self.workspace(&composed.names, report);
-        workspace.sequential = !modules.iter().any(|it| it.knows_edges);
-        let backend = composed.blueprint.backend.as_ref().map(word);
+        let mut workspace = self.workspace(&composed.bindings, report);
+        workspace.sequential = !modules.iter().any(|it| it.uses_dependencies);
+        let backend = composed.blueprint.backend.as_ref().map(as_str);
         workspace.backend_component = backend
             .filter(|id| modules.iter().any(|it| it.id() == *id))
             .map(str::to_owned);
@@ -118,7 +123,7 @@ impl Project {
             let module = modules.iter().find(|it| it.id() == id)?;
             Some(tree::place(module.path.as_ref().or(module.name.as_ref())?))
         };
-        match Runner::check(workspace, components) {
+        match Terraform::check(workspace, components) {
             Ok(runner) => return Some(runner),
             Err(Error::Invalid(problems)) => {
                 for problem in problems {
@@ -133,15 +138,16 @@ impl Project {
 
     fn component(
         &self,
-        module: &Terraform,
-        all: &[&Terraform],
-        names: &Map,
+        module: &TerraformEntry,
+        all: &[&TerraformEntry],
+        bindings: &Map,
         report: &mut Report,
     ) -> Component {
         let source = module.source.as_ref();
-        let source = source.and_then(|it| self.layers.source(word(it)));
+        let source = source.and_then(|it| self.layers.source(as_str(it)));
         let folder = source.and_then(|it| Some((self.layers.folders.get(&it.name)?, it)));
-        let mut depends_on = Vec::from_iter(module.depends_on.iter().map(|it| word(it).to_owned()));
+        let mut depends_on =
+            Vec::from_iter(module.depends_on.iter().map(|it| as_str(it).to_owned()));
         depends_on.retain(|id| all.iter().any(|it| it.id() == id));
         let parallelism = module.settings.get("parallelism").and_then(|it| {
             let problem = |_| "parallelism must be a whole number above 0";
@@ -154,35 +160,35 @@ impl Project {
                 path_prefix: source.path_prefix.clone(),
             }),
             depends_on,
-            reads: self.reads(module, names),
+            reads: self.reads(module, bindings),
             destroy: is_on(&module.settings, "destroy"),
             parallelism,
-            ..Component::new(module.path.as_ref().map_or(module.id(), word))
+            ..Component::new(module.path.as_ref().map_or(module.id(), as_str))
         }
     }
 
     /// Those that its inputs name, and those that they reach through config blocks.
-    fn reads(&self, module: &Terraform, names: &Map) -> Vec<String> {
+    fn reads(&self, module: &TerraformEntry, bindings: &Map) -> Vec<String> {
         let none = Map::new();
-        let world = self.world(&none, true);
+        let runtime = self.runtime(&none, true);
         let mut all = BTreeSet::new();
         for input in module.inputs.values() {
             let references = self.evaluator.references(input).unwrap_or_default();
             all.extend(references.components.iter().map(ToString::to_string));
-            let _only_what_it_asks_for = world.scope(names).try_expand(input);
+            let _only_what_it_asks_for = runtime.scope(bindings).try_expand(input);
         }
-        all.extend(world.asked.take());
+        all.extend(runtime.outputs_read.take());
         all.into_iter().collect()
     }
 
-    fn workspace(&self, names: &Map, report: &mut Report) -> Workspace {
+    fn workspace(&self, bindings: &Map, report: &mut Report) -> Workspace {
         let mut workspace = Workspace::new(&self.context.root, &self.context.name);
         let none = Map::new();
-        let world = self.open_world(&none, true);
-        let scope = world.scope(names);
+        let runtime = self.runtime_with_vaults(&none, true);
+        let scope = runtime.scope(bindings);
         let map = |path: &str, report: &mut Report| {
-            let made = tree::at(&self.values.all, path).map(|it| scope.expand(it, report));
-            tree::map_or_empty(made.as_ref())
+            let result = tree::at(&self.values.all, path).map(|it| scope.expand(it, report));
+            tree::map_or_empty(result.as_ref())
         };
         let kind = self.setting("terraform.backend.type").unwrap_or_default();
         let settings = map(&format!("terraform.backend.{kind}"), report);

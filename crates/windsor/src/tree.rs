@@ -103,11 +103,11 @@ pub fn map_or_empty(value: Option<&Value>) -> Map {
     value.and_then(Value::as_map).cloned().unwrap_or_default()
 }
 
-/// `made` in the place of `written`.
-pub fn in_place_of(made: impl Into<Value>, written: &Value) -> Value {
+/// `result` in the place of `written`.
+pub fn in_place_of(result: impl Into<Value>, written: &Value) -> Value {
     match written.origin() {
-        Some(origin) => made.into().written_at(origin.clone()),
-        None => made.into(),
+        Some(origin) => result.into().written_at(origin.clone()),
+        None => result.into(),
     }
 }
 
@@ -137,17 +137,17 @@ pub fn overlaid(base: &Map, over: &Map) -> Map {
 }
 
 /// The same, but an empty string, list or map replaces nothing but null.
-pub fn topped_up(base: &Map, over: &Map) -> Map {
+pub fn overlaid_unless_empty(base: &Map, over: &Map) -> Map {
     merged(base, over, true)
 }
 
-fn merged(base: &Map, over: &Map, spares: bool) -> Map {
+fn merged(base: &Map, over: &Map, skips_empty: bool) -> Map {
     let mut all = base.clone();
     for (key, new) in over {
         let old = base.get(key).filter(|it| !it.is_null());
         let value = match old.and_then(Value::as_map).zip(new.as_map()) {
-            Some((old, entries)) => in_place_of(merged(old, entries, spares), new),
-            None if spares && is_empty(new) && old.is_some_and(|it| !is_empty(it)) => continue,
+            Some((old, entries)) => in_place_of(merged(old, entries, skips_empty), new),
+            None if skips_empty && is_empty(new) && old.is_some_and(|it| !is_empty(it)) => continue,
             None => new.clone(),
         };
         all.insert(key.clone(), value);
@@ -156,21 +156,22 @@ fn merged(base: &Map, over: &Map, spares: bool) -> Map {
 }
 
 /// Without its empty strings, which stand for what is not set.
-pub fn pruned(value: &Value) -> Value {
+pub fn without_blanks(value: &Value) -> Value {
     let is_set = |it: &Value| it.as_text() != Some("");
     match (value.as_list(), value.as_map()) {
         (Some(items), _) => in_place_of(
-            Value::from_iter(items.iter().filter(|it| is_set(it)).map(pruned)),
+            Value::from_iter(items.iter().filter(|it| is_set(it)).map(without_blanks)),
             value,
         ),
-        (_, Some(entries)) => in_place_of(pruned_entries(entries), value),
+        (_, Some(entries)) => in_place_of(entries_without_blanks(entries), value),
         _ => value.clone(),
     }
 }
 
-pub fn pruned_entries(entries: &Map) -> Map {
+pub fn entries_without_blanks(entries: &Map) -> Map {
     let kept = entries
         .iter()
         .filter(|(key, it)| !key.is_empty() && it.as_text() != Some(""));
-    kept.map(|(key, it)| (key.clone(), pruned(it))).collect()
+    kept.map(|(key, it)| (key.clone(), without_blanks(it)))
+        .collect()
 }

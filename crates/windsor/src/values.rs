@@ -4,7 +4,7 @@ use std::env::consts::ARCH;
 
 use windlass_blueprint::{
     Place, Report,
-    source::Source,
+    source::SourceTree,
     yaml::{Dialect, Node, Text},
 };
 use windlass_expr::{Map, Value};
@@ -17,7 +17,7 @@ use super::{
 };
 
 const SCHEDULABLE: &str = "cluster.controlplanes.schedulable";
-pub const FORMER_SIZES: &str = "the facets work only with the node counts and sizes that Windsor used to supply, so those are used; \
+pub const LEGACY_SIZES: &str = "the facets work only with the node counts and sizes that Windsor used to supply, so those are used; \
     set count, cpu and memory under cluster.controlplanes and cluster.workers";
 
 pub struct Values {
@@ -51,7 +51,7 @@ impl Values {
     }
 
     /// With the sizes of a cluster that Windsor supplied until July 2026, when facets took that over.
-    pub fn with_former_sizes(&self) -> Self {
+    pub fn with_legacy_sizes(&self) -> Self {
         let mut all = self.all.clone();
         let count = |pool: &str| {
             let set = |key| tree::at(&self.set, &format!("cluster.{pool}.{key}"));
@@ -86,7 +86,7 @@ impl Values {
 }
 
 /// What a context's files set. A later file wins.
-pub fn of_context(source: &Source, context: &Context, report: &mut Report) -> Map {
+pub fn of_context(source: &SourceTree, context: &Context, report: &mut Report) -> Map {
     let root = context::settings(source, &context.root, report);
     let folder = context.folder();
     let in_root = |path: &[&str]| {

@@ -16,7 +16,7 @@ use super::tree;
 pub struct Vaults {
     known: BTreeMap<String, Vault>,
     /// Each field is asked for once, as each question may need a fingerprint.
-    answers: Mutex<HashMap<[String; 3], Result<String, String>>>,
+    cache: Mutex<HashMap<[String; 3], Result<String, String>>>,
 }
 
 struct Vault {
@@ -36,23 +36,23 @@ impl Vaults {
         };
         Self {
             known: listed.into_iter().flatten().map(vault).collect(),
-            answers: Mutex::default(),
+            cache: Mutex::default(),
         }
     }
 
     pub fn read(&self, vault: &str, item: &str, field: &str) -> Result<String, String> {
         let missing = || format!("secrets.onepassword.vaults has no vault {vault}");
         let found = self.known.get(vault).ok_or_else(missing)?;
-        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         let failure = |why| format!("cannot read op://{}/{item}/{field}: {why}", found.name);
-        let answer = answers.entry([vault, item, field].map(str::to_owned));
-        let ask = || found.ask(item, field).map_err(failure);
-        answer.or_insert_with(ask).clone()
+        let cached = cache.entry([vault, item, field].map(str::to_owned));
+        let fetch = || found.read_field(item, field).map_err(failure);
+        cached.or_insert_with(fetch).clone()
     }
 }
 
 impl Vault {
-    fn ask(&self, item: &str, field: &str) -> Result<String, String> {
+    fn read_field(&self, item: &str, field: &str) -> Result<String, String> {
         // A service account's token names its account.
         let has_token = env::var_os("OP_SERVICE_ACCOUNT_TOKEN").is_some();
         let account = self.account.as_ref().filter(|_| !has_token);
@@ -68,8 +68,8 @@ impl Vault {
                 _ => error.to_string(),
             })?;
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
-            return Err(said.lines().next().unwrap_or("`op` failed").to_owned());
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            return Err(stderr.lines().next().unwrap_or("`op` failed").to_owned());
         }
         let text = String::from_utf8(output.stdout).map_err(|_| "it is not text")?;
         Ok(text.trim().to_owned())

@@ -8,7 +8,7 @@ use windlass_api::{ComponentSpec, DriftMode, DriftPolicy, IgnoreRule, SourceKind
 use windlass_engine::{readiness::HealthCheck, secret::HIDDEN};
 
 use super::fields::Fields;
-use crate::{check, diagnostic::Place, placed::Placed, yaml::Node};
+use crate::{check, diagnostic::Place, injected_secrets::InjectedSecret, yaml::Node};
 
 /// One component of a document.
 #[derive(Debug, Default, Serialize)]
@@ -53,7 +53,7 @@ pub struct Entry {
     pub decryption: Option<Value>,
     /// The Secrets that go with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub secrets: Vec<Placed>,
+    pub secrets: Vec<InjectedSecret>,
     /// Whether it is a component at all. The default is true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
@@ -74,12 +74,12 @@ pub struct PostBuild {
     pub substitute: BTreeMap<String, String>,
     /// The sources of more variables, the weakest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub substitute_from: Vec<Reference>,
+    pub substitute_from: Vec<SourceReference>,
 }
 
 /// A ConfigMap or Secret whose keys are variables.
 #[derive(Debug, Serialize)]
-pub struct Reference {
+pub struct SourceReference {
     /// Where it is named.
     #[serde(skip)]
     pub place: Place,
@@ -163,7 +163,7 @@ impl PostBuild {
     fn read(fields: &mut Fields<'_, '_>) -> Self {
         Self {
             substitute: fields.variables("substitute"),
-            substitute_from: fields.maps("substituteFrom", Reference::read),
+            substitute_from: fields.maps("substituteFrom", SourceReference::read),
         }
     }
 
@@ -172,17 +172,17 @@ impl PostBuild {
     }
 }
 
-impl Reference {
+impl SourceReference {
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let kind = match fields.required("kind").as_deref() {
             Some("ConfigMap") => Some(SourceKind::ConfigMap),
             Some("Secret") => Some(SourceKind::Secret),
-            Some(_) => fields.complain("kind", "must be ConfigMap or Secret"),
+            Some(_) => fields.reject("kind", "must be ConfigMap or Secret"),
             None => None,
         };
         let (name, optional) = (fields.required("name"), fields.flag("optional"));
         if !name.as_deref().is_none_or(check::is_path_segment) {
-            fields.complain::<()>("name", "is not the name of an object");
+            fields.reject::<()>("name", "is not the name of an object");
         }
         Some(Self {
             namespace: namespace(fields, "namespace"),
@@ -210,14 +210,14 @@ impl Patch {
             SELECTOR.into_iter().filter_map(given).collect()
         });
         let path = fields.text("path").and_then(|_| fields.get("path"));
-        let body = match (fields.code("patch"), path) {
+        let body = match (fields.text_node("patch"), path) {
             (Some(text), None) => PatchBody::Text(text.clone()),
             (None, Some(path)) => PatchBody::File(path.clone()),
             (Some(_), Some(_)) => {
-                return fields.complain("path", "cannot be set together with patch");
+                return fields.reject("path", "cannot be set together with patch");
             }
             (None, None) if fields.node.text_of("path").is_empty() => {
-                return fields.complain("patch", "or path is required");
+                return fields.reject("patch", "or path is required");
             }
             (None, None) => return None,
         };
@@ -266,7 +266,7 @@ fn drift(fields: &mut Fields<'_, '_>) -> DriftPolicy {
     let mode = fields.text("mode").and_then(|mode| match mode.as_str() {
         "Repair" => Some(DriftMode::Repair),
         "Report" => Some(DriftMode::Report),
-        _ => fields.complain("mode", "must be Repair or Report"),
+        _ => fields.reject("mode", "must be Repair or Report"),
     });
     DriftPolicy {
         mode,
@@ -280,7 +280,7 @@ fn ignore_rule(fields: &mut Fields<'_, '_>) -> Option<IgnoreRule> {
         ["group", "kind", "namespace", "name"].map(|key| fields.text(key));
     let paths = fields.names("paths");
     if paths.is_empty() {
-        return fields.complain("paths", "is required");
+        return fields.reject("paths", "is required");
     }
     let paths = paths
         .iter()
@@ -309,15 +309,15 @@ fn decryption(fields: &mut Fields<'_, '_>) -> Option<Value> {
 fn namespace(fields: &mut Fields<'_, '_>, key: &'static str) -> Option<String> {
     match fields.text(key)? {
         name if check::is_label(&name) => Some(name),
-        _ => fields.complain(key, "must be at most 63 lower-case letters, digits and -"),
+        _ => fields.reject(key, "must be at most 63 lower-case letters, digits and -"),
     }
 }
 
 fn health_check(fields: &mut Fields<'_, '_>) -> Option<HealthCheck> {
     let (api_version, kind) = (fields.required("apiVersion"), fields.text("kind"));
-    let [in_progress, failed, current] =
-        ["inProgress", "failed", "current"].map(|key| Some(fields.code(key)?.text().to_owned()));
-    let current = current.or_else(|| fields.complain("current", "is required"))?;
+    let [in_progress, failed, current] = ["inProgress", "failed", "current"]
+        .map(|key| Some(fields.text_node(key)?.text().to_owned()));
+    let current = current.or_else(|| fields.reject("current", "is required"))?;
     let check = HealthCheck {
         api_version: api_version?,
         kind,

@@ -34,7 +34,7 @@ pub struct Fields<'a, 'r> {
     pub node: &'a Node,
     /// Takes its mistakes.
     pub report: &'r mut Report,
-    asked: Vec<&'static str>,
+    known: Vec<&'static str>,
 }
 
 impl<'a, 'r> Fields<'a, 'r> {
@@ -46,19 +46,19 @@ impl<'a, 'r> Fields<'a, 'r> {
         Some(Self {
             node,
             report,
-            asked: Vec::new(),
+            known: Vec::new(),
         })
     }
 
     /// The value, unless it is absent or null.
     pub fn get(&mut self, key: &'static str) -> Option<&'a Node> {
-        self.asked.push(key);
+        self.known.push(key);
         self.node.get(key).filter(|value| !value.is_null())
     }
 
     /// Accepts fields that mean nothing when Windlass applies the objects itself.
     pub fn ignore(&mut self, keys: &[&'static str]) {
-        self.asked.extend(keys);
+        self.known.extend(keys);
     }
 
     /// What `read` makes of the map under `key`.
@@ -85,7 +85,7 @@ impl<'a, 'r> Fields<'a, 'r> {
     pub fn entries(&mut self, key: &'static str) -> &'a [(Node, Node)] {
         match self.get(key) {
             Some(node) if node.is_map() => node.entries(),
-            Some(_) => self.complain(key, "must be a map").unwrap_or_default(),
+            Some(_) => self.reject(key, "must be a map").unwrap_or_default(),
             None => &[],
         }
     }
@@ -114,11 +114,11 @@ impl<'a, 'r> Fields<'a, 'r> {
 
     /// A string that is not empty.
     pub fn text(&mut self, key: &'static str) -> Option<String> {
-        Some(self.code(key)?.text().to_owned())
+        Some(self.text_node(key)?.text().to_owned())
     }
 
     /// A string that is not empty, with its place.
-    pub fn code(&mut self, key: &'static str) -> Option<&'a Node> {
+    pub fn text_node(&mut self, key: &'static str) -> Option<&'a Node> {
         let value = self.get(key)?;
         (!scalar(value, key, self.report)?.is_empty()).then_some(value)
     }
@@ -127,13 +127,13 @@ impl<'a, 'r> Fields<'a, 'r> {
     pub fn required(&mut self, key: &'static str) -> Option<String> {
         if self.node.get(key).is_none_or(Node::is_empty) {
             self.ignore(&[key]);
-            return self.complain(key, "is required");
+            return self.reject(key, "is required");
         }
         self.text(key)
     }
 
     /// Reports a problem with a field, at its place.
-    pub fn complain<T>(&mut self, key: &str, problem: &str) -> Option<T> {
+    pub fn reject<T>(&mut self, key: &str, problem: &str) -> Option<T> {
         self.report
             .refuse(&self.node.nearest(&[key]).place, format!("{key} {problem}"))
     }
@@ -141,7 +141,7 @@ impl<'a, 'r> Fields<'a, 'r> {
     /// A boolean.
     pub fn flag(&mut self, key: &'static str) -> Option<bool> {
         let flag = plain_scalar(&self.text(key)?).and_then(|value| value.as_bool());
-        flag.or_else(|| self.complain(key, "must be true or false"))
+        flag.or_else(|| self.reject(key, "must be true or false"))
     }
 
     /// Zero means the default. Old versions of Windsor wrote `{duration: …}`.
@@ -151,7 +151,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         }
         match self.text(key)?.parse::<GoDuration>() {
             Ok(duration) => Some(duration).filter(|duration| !duration.0.is_zero()),
-            Err(error) => self.complain(key, &error.to_string()),
+            Err(error) => self.reject(key, &error.to_string()),
         }
     }
 
@@ -164,12 +164,12 @@ impl<'a, 'r> Fields<'a, 'r> {
     /// A field that is like no known one may be a later Windsor's. A near miss is a slip.
     fn report_unknown(&mut self, key: &Node) {
         let (name, place) = (key.text(), &key.place);
-        if let Some((meant, _)) = (name.split_once(':')).filter(|it| self.asked.contains(&it.0)) {
+        if let Some((meant, _)) = (name.split_once(':')).filter(|it| self.known.contains(&it.0)) {
             let message = format!("unknown field {name}; put a space after {meant}:");
             return self.report.error(place, message);
         }
         let is_for_keeping = || means_keeping(name) || nearest(name, FOREIGN_SAFEGUARDS).is_some();
-        let field = nearest(name, self.asked.iter().copied());
+        let field = nearest(name, self.known.iter().copied());
         let message = match (field, nearest(name, SAFEGUARDS)) {
             (Some(meant), _) if HARMLESS.contains(&meant) => {
                 let message = format!("unknown field {name} is ignored; did you mean {meant}?");
@@ -179,7 +179,7 @@ impl<'a, 'r> Fields<'a, 'r> {
             (None, Some(meant)) => format!(
                 "{name} has no effect here; {meant} is a field of a component, such as an entry of kustomize"
             ),
-            _ if self.asked.contains(&"destroy") && is_for_keeping() => {
+            _ if self.known.contains(&"destroy") && is_for_keeping() => {
                 format!("unknown field {name}; did you mean destroy: false?")
             }
             _ => {
@@ -195,7 +195,7 @@ impl Drop for Fields<'_, '_> {
     fn drop(&mut self) {
         let node = self.node;
         for (key, value) in node.entries() {
-            if !self.asked.contains(&key.text()) {
+            if !self.known.contains(&key.text()) {
                 self.report_unknown(key);
             } else if key.text() == "destroy" && value.is_null() {
                 let message = "destroy has no value; write false to keep the component";

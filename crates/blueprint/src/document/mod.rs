@@ -6,7 +6,7 @@ mod render;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-pub use entry::{Entry, Reference};
+pub use entry::{Entry, SourceReference};
 pub use fields::{Fields, check_variable_name, scalar, variables};
 use serde::Serialize;
 use windlass_engine::secret::HIDDEN;
@@ -206,7 +206,7 @@ pub fn sole_document(text: &Text, report: &mut Report) -> Option<Node> {
 pub fn check_kind(fields: &mut Fields<'_, '_>) {
     for (key, expected) in [("apiVersion", API_VERSION), ("kind", "Blueprint")] {
         if fields.text(key).as_deref() != Some(expected) {
-            fields.complain::<()>(key, &format!("must be {expected}"));
+            fields.reject::<()>(key, &format!("must be {expected}"));
         }
     }
 }

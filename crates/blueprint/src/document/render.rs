@@ -9,7 +9,7 @@ use crate::{
     diagnostic::Report,
     kustomize::{self, Overlay},
     manifest::{self, Item},
-    source::{BadPath, Source},
+    source::{PathError, SourceTree},
     yaml::{Dialect, Text},
 };
 
@@ -17,7 +17,7 @@ const MANIFESTS: &str = "kustomize";
 
 impl Entry {
     /// Spells `path` from the source's root, which is unknown for a source that only Flux fetches.
-    pub(crate) fn settle_path(&mut self, root: Option<&Path>) {
+    pub(crate) fn resolve_path(&mut self, root: Option<&Path>) {
         let path = self.path.replace('\\', "/");
         let path = path.trim_start_matches("./");
         let manifests = root.map(|it| it.join(MANIFESTS));
@@ -34,11 +34,11 @@ impl Entry {
     }
 
     /// The objects. `None` if its folder was refused.
-    pub(crate) fn objects(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+    pub(crate) fn objects(&self, source: &SourceTree, report: &mut Report) -> Option<Vec<Item>> {
         let folder = self.folder(source, &self.path, "path", report)?;
         let patch = |patch: &Patch| patch.load(source, &folder, report);
         let (patches, files): (_, Vec<_>) = self.patches.iter().filter_map(patch).unzip();
-        let mut skip = self.not_its_own(source, &folder);
+        let mut skip = self.excluded_paths(source, &folder);
         skip.extend(files.into_iter().flatten());
         let overlay = Overlay {
             name: &self.name,
@@ -58,7 +58,7 @@ impl Entry {
     /// The patches as Flux takes them. One that is a file needs the source.
     pub(crate) fn inline_patches(
         &self,
-        source: Option<&Source>,
+        source: Option<&SourceTree>,
         report: &mut Report,
     ) -> Vec<Value> {
         let inline = |patch: &Patch| {
@@ -76,7 +76,7 @@ impl Entry {
     }
 
     /// What a search of the folder must pass over.
-    fn not_its_own(&self, source: &Source, folder: &Path) -> Vec<PathBuf> {
+    fn excluded_paths(&self, source: &SourceTree, folder: &Path) -> Vec<PathBuf> {
         if self.is_crd_layer {
             let everything = manifest::scan(source, folder, &[], &mut Report::default());
             return everything.into_iter().map(|found| found.real).collect();
@@ -86,7 +86,7 @@ impl Entry {
     }
 
     /// The objects of the cleanup hook, if it names one.
-    pub(crate) fn hook(&self, source: &Source, report: &mut Report) -> Option<Vec<Item>> {
+    pub(crate) fn hook(&self, source: &SourceTree, report: &mut Report) -> Option<Vec<Item>> {
         self.cleanup.first()?;
         let path = format!("{}/cleanup", self.path.trim_end_matches('/'));
         let folder = self.folder(source, &path, "cleanup", report)?;
@@ -101,7 +101,7 @@ impl Entry {
 
     fn folder(
         &self,
-        source: &Source,
+        source: &SourceTree,
         path: &str,
         field: &str,
         report: &mut Report,
@@ -120,7 +120,7 @@ impl Patch {
     /// The patch, and its file. A `path` starts at the component's folder, or failing that at the blueprint's.
     fn load(
         &self,
-        source: &Source,
+        source: &SourceTree,
         folder: &Path,
         report: &mut Report,
     ) -> Option<(kustomize::Patch, Option<PathBuf>)> {
@@ -129,7 +129,7 @@ impl Patch {
             PatchBody::File(path) => {
                 let relative = path.text().replace('\\', "/");
                 let found = source.find(folder, &relative).or_else(|error| match error {
-                    BadPath::Missing => source.find(source.entry(), &relative),
+                    PathError::Missing => source.find(source.entry(), &relative),
                     other => Err(other),
                 });
                 let found = found.map_err(|error| format!("the patch {relative} {error}"));

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use windlass_api::SourceKind;
 use windlass_engine::{GoDuration, Object};
 
-use super::{Writer, config_map, go_duration};
+use super::{Generator, config_map, go_duration};
 use crate::{check, diagnostic::Report, document::Entry, without_empty, yaml::Node};
 
-impl Writer<'_> {
-    pub(super) fn node(
+impl Generator<'_> {
+    pub(super) fn objects_for(
         &self,
         entry: &Entry,
         all: &BTreeMap<&str, &Entry>,
@@ -25,7 +25,7 @@ impl Writer<'_> {
             return Vec::new();
         };
         let (given, namespace) = (&entry.spec, self.namespace_of(entry));
-        let source_namespace = Some(&self.setup.namespace).filter(|it| *it != namespace);
+        let source_namespace = Some(&self.settings.namespace).filter(|it| *it != namespace);
         let or_minutes = |given: Option<GoDuration>, minutes| {
             go_duration(given.map_or(Duration::from_mins(minutes), |it| it.0))
         };
@@ -52,21 +52,24 @@ impl Writer<'_> {
             "decryption": entry.decryption,
             "healthCheckExprs": given.health_check_exprs,
             "postBuild": post_build,
-            "commonMetadata": {"labels": self.setup.labels},
+            "commonMetadata": {"labels": self.settings.labels},
         }));
         // Flux requires this field, even when it is false.
         spec["prune"] = given.prune.unwrap_or(true).into();
         objects.push(Object(json!({
             "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
             "kind": "Kustomization",
-            "metadata": {"name": entry.name, "namespace": namespace, "labels": self.setup.labels},
+            "metadata": {"name": entry.name, "namespace": namespace, "labels": self.settings.labels},
             "spec": spec,
         })));
         objects
     }
 
     fn namespace_of<'e>(&'e self, entry: &'e Entry) -> &'e str {
-        entry.namespace.as_deref().unwrap_or(&self.setup.namespace)
+        entry
+            .namespace
+            .as_deref()
+            .unwrap_or(&self.settings.namespace)
     }
 
     /// The Kustomization's `postBuild`, and the ConfigMaps that only it reads.
@@ -82,7 +85,7 @@ impl Writer<'_> {
         let own = format!("values-{}", entry.name);
         for (name, values) in &self.shared {
             // Flux looks for them only beside the Kustomization.
-            let copy = (namespace != self.setup.namespace).then(|| format!("{own}.{name}"));
+            let copy = (namespace != self.settings.namespace).then(|| format!("{own}.{name}"));
             objects.extend(copy.as_ref().map(|it| config_map(it, namespace, values)));
             let name = copy.as_deref().unwrap_or(name);
             read(SourceKind::ConfigMap, name, false);

@@ -13,8 +13,8 @@ use crate::{
     Files, Options,
     diagnostic::{Place, Report},
     document::Document,
-    loaded::{Component, Declared},
-    placed::OWNER_LABEL,
+    injected_secrets::OWNER_LABEL,
+    loaded::{Component, DeclaredObject},
     remote::Address,
 };
 
@@ -26,7 +26,7 @@ const BASE: &str = "flux-base";
 type Variables = BTreeMap<String, String>;
 
 /// What Flux's objects need besides the document.
-pub struct Setup<'a> {
+pub struct Settings<'a> {
     /// Their namespace.
     pub namespace: String,
     /// The labels of each Kustomization, and of all that it applies.
@@ -38,8 +38,8 @@ pub struct Setup<'a> {
 }
 
 /// All that the objects of one blueprint are made from.
-struct Writer<'a> {
-    setup: &'a Setup<'a>,
+struct Generator<'a> {
+    settings: &'a Settings<'a>,
     files: &'a Files<'a>,
     document: &'a Document,
     options: &'a Options,
@@ -55,9 +55,9 @@ pub(crate) fn wrap(
     options: &Options,
     report: &mut Report,
 ) {
-    let Some(setup) = &files.flux else { return };
-    let writer = Writer {
-        setup,
+    let Some(settings) = &files.flux else { return };
+    let generator = Generator {
+        settings,
         files,
         document,
         options,
@@ -77,7 +77,7 @@ pub(crate) fn wrap(
         }
         let objects = &mut component.objects;
         objects.retain(|it| it.object.label(OWNER_LABEL).is_some());
-        let for_flux = writer.node(entry, &entries, report);
+        let for_flux = generator.objects_for(entry, &entries, report);
         objects.extend(declared(for_flux, &entry.node.place));
         let spec = std::mem::take(&mut component.spec);
         let base = names::record(&document.metadata.name, BASE);
@@ -91,7 +91,7 @@ pub(crate) fn wrap(
         };
     }
     if !components.is_empty() {
-        components.insert(0, writer.base(report));
+        components.insert(0, generator.base(report));
     }
 }
 
@@ -103,9 +103,9 @@ fn shared(document: &Document) -> Vec<(String, Variables)> {
     all.filter(|it| !it.1.is_empty()).collect()
 }
 
-impl Writer<'_> {
+impl Generator<'_> {
     fn base(&self, report: &mut Report) -> Component {
-        let namespace = &self.setup.namespace;
+        let namespace = &self.settings.namespace;
         let mut objects = vec![Object(json!({
             "apiVersion": "v1",
             "kind": "Namespace",
@@ -123,8 +123,8 @@ impl Writer<'_> {
     }
 }
 
-fn declared(objects: Vec<Object>, place: &Place) -> impl Iterator<Item = Declared> {
-    objects.into_iter().map(|object| Declared {
+fn declared(objects: Vec<Object>, place: &Place) -> impl Iterator<Item = DeclaredObject> {
+    objects.into_iter().map(|object| DeclaredObject {
         object,
         place: place.clone(),
     })

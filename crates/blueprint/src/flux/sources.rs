@@ -4,14 +4,14 @@ use serde_json::json;
 use windlass_engine::Object;
 use windlass_sources::{OciRef, Source};
 
-use super::Writer;
+use super::Generator;
 use crate::{check, diagnostic::Report, document::Entry, remote::Address};
 
-impl Writer<'_> {
+impl Generator<'_> {
     pub(super) fn sources(&self, report: &mut Report) -> Vec<Object> {
-        let (setup, name) = (self.setup, &*self.document.metadata.name);
-        let own = setup.repository.map(|it| (name, it, "1m0s"));
-        let others = setup.sources.iter().map(|it| (*it.0, *it.1, "1h0m0s"));
+        let (settings, name) = (self.settings, &*self.document.metadata.name);
+        let own = settings.repository.map(|it| (name, it, "1m0s"));
+        let others = settings.sources.iter().map(|it| (*it.0, *it.1, "1h0m0s"));
         let all = own.into_iter().chain(others);
         all.filter_map(|(name, address, interval)| self.source(name, address, interval, report))
             .collect()
@@ -24,8 +24,8 @@ impl Writer<'_> {
         report: &mut Report,
     ) -> Option<(&'static str, &'e str)> {
         let (name, address) = match entry.source.as_deref() {
-            Some(name) => (name, self.setup.sources.get(name).copied()),
-            None => (&*self.document.metadata.name, self.setup.repository),
+            Some(name) => (name, self.settings.sources.get(name).copied()),
+            None => (&*self.document.metadata.name, self.settings.repository),
         };
         let missing = "Flux needs the URL of these files: set repository.url in the blueprint, or add a Git remote";
         let address = address.or_else(|| report.refuse(&self.document.place, missing))?;
@@ -64,7 +64,7 @@ impl Writer<'_> {
         let mut object = Object(json!({
             "apiVersion": "source.toolkit.fluxcd.io/v1",
             "kind": kind(address),
-            "metadata": {"name": name, "namespace": self.setup.namespace},
+            "metadata": {"name": name, "namespace": self.settings.namespace},
             "spec": {"url": url, "ref": reference, "interval": interval, "timeout": "2m0s"},
         }));
         if let Some(secret) = &address.secret_name {

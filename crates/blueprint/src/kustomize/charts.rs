@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Overlay, fields::is_named, walk::Walk};
 use crate::{
     diagnostic::Place,
-    source::BadPath,
+    source::PathError,
     suggest,
     yaml::{Dialect, Node},
 };
@@ -48,7 +48,7 @@ fn text<'a>(node: Option<&'a Node>, name: &str) -> &'a str {
 impl Walk<'_> {
     /// Follows `helmCharts` of the kustomization `document`.
     pub fn charts(&mut self, folder: &Path, document: &Node, charts: &Node) {
-        self.plan.needs_helm.get_or_insert(charts.place.clone());
+        self.inputs.needs_helm.get_or_insert(charts.place.clone());
         let globals = field(document, "helmGlobals");
         let settings = globals.into_iter().flat_map(Node::entries);
         for (key, _) in settings.filter(|it| !is_named(&it.0, "chartHome")) {
@@ -97,8 +97,8 @@ impl Walk<'_> {
         let found = self.find(folder, entry, entry.text())?;
         let text = self.source.text(&found.real, self.report)?;
         text.documents(Dialect::Kubectl, self.report);
-        self.plan.secret_files.push(found.written.clone());
-        self.plan.files.insert(found.written, text.content.into());
+        self.inputs.secret_files.push(found.written.clone());
+        self.inputs.files.insert(found.written, text.content.into());
         Some(())
     }
 
@@ -119,9 +119,9 @@ impl Walk<'_> {
                 return self.copy_chart(&found.written, &found.real, &chart.place);
             }
             // It is pulled into the copy, so the path must not lead out of that.
-            Err(BadPath::Missing) if !repo.is_empty() => return,
+            Err(PathError::Missing) if !repo.is_empty() => return,
             Ok(_) => format!("{path} has no {CHART_FILE}"),
-            Err(BadPath::Missing) => {
+            Err(PathError::Missing) => {
                 format!("the chart {path} does not exist; put it there, or give its repo")
             }
             Err(error) => format!("the chart {path} {error}"),
@@ -130,35 +130,35 @@ impl Walk<'_> {
     }
 
     /// Stands in for the kustomization of a folder that is a chart.
-    pub fn bare_chart(&mut self, folder: &Path, overlay: &Overlay<'_>, asker: &Place) {
+    pub fn bare_chart(&mut self, folder: &Path, overlay: &Overlay<'_>, referrer: &Place) {
         let Some(namespace) = overlay.namespace else {
             let message = "its folder is a Helm chart, so it needs a targetNamespace";
-            return self.report.error(asker, message);
+            return self.report.error(referrer, message);
         };
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         if [&*name, overlay.name].iter().any(|it| it.starts_with('-')) {
             let message = "the name of a chart or its component must not begin with -";
-            return self.report.error(asker, message);
+            return self.report.error(referrer, message);
         }
-        self.plan.needs_helm = Some(asker.clone());
-        self.copy_chart(folder, folder, asker);
+        self.inputs.needs_helm = Some(referrer.clone());
+        self.copy_chart(folder, folder, referrer);
         let chart = json!({"name": name, "releaseName": overlay.name, "namespace": namespace, "includeCRDs": true});
         let copy = self.copy_of(folder);
         copy.insert("helmGlobals".to_owned(), json!({"chartHome": ".."}));
         copy.insert("helmCharts".to_owned(), json!([chart]));
     }
 
-    fn copy_chart(&mut self, written: &Path, real: &Path, asker: &Place) {
-        let border = self.source.root().unwrap_or(real).to_owned();
+    fn copy_chart(&mut self, written: &Path, real: &Path, referrer: &Place) {
+        let boundary = self.source.root().unwrap_or(real).to_owned();
         let mut open = vec![(written.to_owned(), real.to_owned())];
         let mut seen = HashSet::new();
         while let Some((written, real)) = open.pop() {
-            if !real.starts_with(&border) {
-                let problem = BadPath::Outside(border.clone());
+            if !real.starts_with(&boundary) {
+                let problem = PathError::Outside(boundary.clone());
                 self.report.error(&self.source.place(&written), problem);
             } else if !real.is_dir() {
                 let bytes = self.source.bytes(&real, self.report);
-                self.plan.files.extend(bytes.map(|it| (written, it)));
+                self.inputs.files.extend(bytes.map(|it| (written, it)));
             } else if seen.insert(real.clone()) && !written.ends_with(".git") {
                 let entry = |it: fs::DirEntry| {
                     Ok((written.join(it.file_name()), fs::canonicalize(it.path())?))
@@ -168,11 +168,11 @@ impl Walk<'_> {
                 let listed = listed.map_err(|error| {
                     format!("{} cannot be read: {error}", self.source.place(&written))
                 });
-                open.extend(self.report.accept(asker, listed).unwrap_or_default());
+                open.extend(self.report.accept(referrer, listed).unwrap_or_default());
             }
         }
         // Kustomize reads it even where the chart has none.
-        let values = self.plan.files.entry(written.join("values.yaml"));
+        let values = self.inputs.files.entry(written.join("values.yaml"));
         values.or_insert_with(|| b"{}".to_vec());
     }
 }

@@ -7,25 +7,25 @@ use windlass_engine::{
     secret::{self, Redactor},
 };
 
-use super::walk::Plan;
+use super::walk::BuildInputs;
 use crate::{
     diagnostic::{Place, Report},
     yaml::Node,
 };
 
-const LONGEST_MESSAGE: usize = 600;
+const MAX_MESSAGE_CHARS: usize = 600;
 
 pub fn explain(
-    complaint: &str,
+    stderr: &str,
     status: ExitStatus,
-    plan: &Plan,
+    inputs: &BuildInputs,
     place: &Place,
     report: &mut Report,
 ) {
-    if complaint.contains("already registered id") && name_duplicates(complaint, plan, report) {
+    if stderr.contains("already registered id") && name_duplicates(stderr, inputs, report) {
         return;
     }
-    let lines: Vec<&str> = complaint
+    let lines: Vec<&str> = stderr
         .lines()
         .filter(|line| !line.starts_with("# Warning"))
         // What follows a panic's message is its stack.
@@ -33,15 +33,15 @@ pub fn explain(
         .map(str::trim)
         .collect();
     let joined = lines.join(" ");
-    let cause = redactor(plan).redact(&without_dumps(without_heading(&joined)));
+    let cause = redactor(inputs).redact(&without_dumps(without_heading(&joined)));
     // Go wraps errors from the outside in, so the cause comes last.
-    let skipped = cause.chars().count().saturating_sub(LONGEST_MESSAGE);
+    let skipped = cause.chars().count().saturating_sub(MAX_MESSAGE_CHARS);
     let cause = match skipped {
         _ if cause.is_empty() => status.to_string(),
         0 => cause,
         _ => format!("…{}", cause.chars().skip(skipped).collect::<String>()),
     };
-    let place = blamed(&joined, plan).unwrap_or(place);
+    let place = failing_patch(&joined, inputs).unwrap_or(place);
     report.error(place, format!("kustomize failed: {cause}"));
 }
 
@@ -69,25 +69,25 @@ fn without_dumps(text: &str) -> String {
 }
 
 /// The patch whose target kustomize could not find.
-fn blamed<'a>(complaint: &str, plan: &'a Plan) -> Option<&'a Place> {
-    let mut patches = plan.instructions.iter();
+fn failing_patch<'a>(stderr: &str, inputs: &'a BuildInputs) -> Option<&'a Place> {
+    let mut patches = inputs.instructions.iter();
     let patch = patches.find(|patch| {
         let name = patch.get("metadata").map_or("", |it| it.text_of("name"));
-        !name.is_empty() && is_named(complaint, patch.text_of("kind"), name)
+        !name.is_empty() && is_named(stderr, patch.text_of("kind"), name)
     });
     patch.map(|patch| &patch.place)
 }
 
 /// Kustomize writes an object as `Kind.version.group/name.namespace`.
-fn is_named(complaint: &str, kind: &str, name: &str) -> bool {
-    complaint.contains(&format!("{kind}.")) && complaint.contains(&format!("/{name}."))
+fn is_named(stderr: &str, kind: &str, name: &str) -> bool {
+    stderr.contains(&format!("{kind}.")) && stderr.contains(&format!("/{name}."))
 }
 
-fn name_duplicates(complaint: &str, plan: &Plan, report: &mut Report) -> bool {
+fn name_duplicates(stderr: &str, inputs: &BuildInputs, report: &mut Report) -> bool {
     let (errors, mut seen) = (report.error_count(), HashMap::new());
-    for item in &plan.items {
+    for item in &inputs.items {
         let id = item.object.id();
-        if is_named(complaint, &id.kind.kind, &id.name)
+        if is_named(stderr, &id.kind.kind, &id.name)
             && let Some(first) = seen.insert(id.clone(), &item.node.place)
         {
             let message = format!("{id} is declared twice: here and at {first}");
@@ -97,13 +97,20 @@ fn name_duplicates(complaint: &str, plan: &Plan, report: &mut Report) -> bool {
     report.error_count() > errors
 }
 
-fn redactor(plan: &Plan) -> Redactor {
+fn redactor(inputs: &BuildInputs) -> Redactor {
     let mut redactor = Redactor::default();
-    let secrets = plan.items.iter().filter(|it| it.object.is(&kinds::SECRET));
-    for node in secrets.map(|item| &item.node).chain(&plan.instructions) {
+    let secrets = inputs
+        .items
+        .iter()
+        .filter(|it| it.object.is(&kinds::SECRET));
+    for node in secrets.map(|item| &item.node).chain(&inputs.instructions) {
         learn(node, false, &mut redactor);
     }
-    for content in plan.secret_files.iter().filter_map(|it| plan.files.get(it)) {
+    for content in inputs
+        .secret_files
+        .iter()
+        .filter_map(|it| inputs.files.get(it))
+    {
         for line in String::from_utf8_lossy(content).lines() {
             learn_text(line, &mut redactor);
         }

@@ -17,63 +17,67 @@ const CLEANUP: &str = "cleanup";
 const PHASE: i64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Role {
+enum HookAction {
     Ordinary,
     /// Before the others with -1, after them with 1.
-    Stepped(i64),
+    Ordered(i64),
     Cleanup,
     /// Nothing in Windlass corresponds to a test or a rollback.
     Dropped,
     /// Dropped, and that is said.
-    LeftOut(&'static str),
+    DroppedWithWarning(&'static str),
 }
 
-fn role(object: &Object) -> Role {
+fn action(object: &Object) -> HookAction {
     let Some(events) = object.annotation(HOOK) else {
-        return Role::Ordinary;
+        return HookAction::Ordinary;
     };
     let events = Vec::from_iter(events.split(',').map(|it| it.trim().to_lowercase()));
     let has = |wanted: &[&str]| events.iter().any(|it| wanted.contains(&it.as_str()));
-    let is_idle = |it: &String| it.starts_with("test") || it.ends_with("-rollback");
+    let never_runs = |it: &String| it.starts_with("test") || it.ends_with("-rollback");
     match object.annotation(CHOICE) {
-        _ if events.iter().all(is_idle) => Role::Dropped,
-        Some("skip") => Role::Dropped,
-        Some("run") if has(&["pre-install", "pre-upgrade", "crd-install"]) => Role::Stepped(-1),
-        Some("run") if has(&["post-install", "post-upgrade"]) => Role::Stepped(1),
-        Some("run") if has(&["pre-delete"]) => Role::Cleanup,
-        Some("run") => Role::LeftOut("Windlass has no such step"),
-        _ => Role::LeftOut("annotate it windlass.dev/helm-hook: run, or skip to end this warning"),
+        _ if events.iter().all(never_runs) => HookAction::Dropped,
+        Some("skip") => HookAction::Dropped,
+        Some("run") if has(&["pre-install", "pre-upgrade", "crd-install"]) => {
+            HookAction::Ordered(-1)
+        }
+        Some("run") if has(&["post-install", "post-upgrade"]) => HookAction::Ordered(1),
+        Some("run") if has(&["pre-delete"]) => HookAction::Cleanup,
+        Some("run") => HookAction::DroppedWithWarning("Windlass has no such step"),
+        _ => HookAction::DroppedWithWarning(
+            "annotate it windlass.dev/helm-hook: run, or skip to end this warning",
+        ),
     }
 }
 
 /// A Job or Pod that runs on the way up and on the way down needs a second name, or it would count as done.
-fn cleanup_twin(item: &Item) -> Option<Item> {
+fn pre_delete_copy(item: &Item) -> Option<Item> {
     const SUFFIX: &str = "-pre-delete";
     let object = &item.object;
     let events = object.annotation(HOOK)?.to_lowercase();
-    let runs_twice = matches!(role(object), Role::Stepped(_))
+    let runs_twice = matches!(action(object), HookAction::Ordered(_))
         && events.contains("pre-delete")
         && (object.is(&kinds::JOB) || object.is(&kinds::POD));
-    let mut twin = runs_twice.then(|| item.clone())?;
+    let mut copy = runs_twice.then(|| item.clone())?;
     let stem = String::from_iter(object.name().chars().take(63 - SUFFIX.len()));
-    twin.object.set(&["metadata", "name"], stem + SUFFIX);
-    twin.object.set_annotation(HOOK, "pre-delete");
-    Some(twin)
+    copy.object.set(&["metadata", "name"], stem + SUFFIX);
+    copy.object.set_annotation(HOOK, "pre-delete");
+    Some(copy)
 }
 
 /// Drops the hooks that are not to run, and marks the others.
-pub fn sort(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
-    let twins = Vec::from_iter(items.iter().filter_map(cleanup_twin));
-    items.extend(twins);
+pub fn classify(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
+    let copies = Vec::from_iter(items.iter().filter_map(pre_delete_copy));
+    items.extend(copies);
     let is_about_choice = |it: &Mistake| it.message.contains(CHOICE);
     items.retain_mut(|Item { object, .. }| {
         let policy = object.annotation("helm.sh/resource-policy");
         if policy.is_some_and(|it| it.trim().eq_ignore_ascii_case("keep")) {
             object.set_annotation("windlass.dev/prune", "disabled");
         }
-        match role(object) {
-            Role::Ordinary => {}
-            Role::Stepped(phase) => {
+        match action(object) {
+            HookAction::Ordinary => {}
+            HookAction::Ordered(phase) => {
                 let weight = object.annotation("helm.sh/hook-weight");
                 let weight = weight.and_then(|it| it.trim().parse().ok());
                 let step = phase * PHASE + weight.unwrap_or(0_i64).clamp(1 - PHASE, PHASE - 1);
@@ -83,11 +87,11 @@ pub fn sort(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
                     object.set_annotation("windlass.dev/force", "enabled");
                 }
             }
-            Role::Cleanup => object.set_annotation(CHOICE, CLEANUP),
-            Role::Dropped => return false,
+            HookAction::Cleanup => object.set_annotation(CHOICE, CLEANUP),
+            HookAction::Dropped => return false,
             // It stays to be refused, since a backup could be left out for a misspelt `run`.
-            Role::LeftOut(_) if mistakes(object).iter().any(is_about_choice) => {}
-            Role::LeftOut(advice) => {
+            HookAction::DroppedWithWarning(_) if mistakes(object).iter().any(is_about_choice) => {}
+            HookAction::DroppedWithWarning(advice) => {
                 let (id, events) = (object.id(), object.annotation(HOOK).unwrap_or_default());
                 let message = format!("{id} is a Helm hook ({events}), and is left out; {advice}");
                 report.warn(place, message);
@@ -117,15 +121,15 @@ mod tests {
     #[test]
     fn no_hook_is_ordinary_and_only_a_chosen_one_runs() {
         for (events, choice, wanted) in [
-            ("test", "run", Role::Dropped),
-            ("test-success, post-rollback", "", Role::Dropped),
-            ("pre-install", "skip", Role::Dropped),
-            ("post-install,pre-upgrade", "run", Role::Stepped(-1)),
-            ("Post-Upgrade", "run", Role::Stepped(1)),
-            ("pre-delete", "run", Role::Cleanup),
+            ("test", "run", HookAction::Dropped),
+            ("test-success, post-rollback", "", HookAction::Dropped),
+            ("pre-install", "skip", HookAction::Dropped),
+            ("post-install,pre-upgrade", "run", HookAction::Ordered(-1)),
+            ("Post-Upgrade", "run", HookAction::Ordered(1)),
+            ("pre-delete", "run", HookAction::Cleanup),
         ] {
             assert_eq!(
-                role(&Object(
+                action(&Object(
                     json!({"metadata": {"annotations": {HOOK: events, CHOICE: choice}}})
                 )),
                 wanted,
@@ -138,10 +142,13 @@ mod tests {
             ("", "run"),
             ("new", "yes"),
         ] {
-            let role = role(&Object(
+            let action = action(&Object(
                 json!({"metadata": {"annotations": {HOOK: events, CHOICE: choice}}}),
             ));
-            assert!(matches!(role, Role::LeftOut(_)), "{events}");
+            assert!(
+                matches!(action, HookAction::DroppedWithWarning(_)),
+                "{events}"
+            );
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     check,
     diagnostic::{Place, Report},
     manifest::Item,
-    source::{self, Source},
+    source::{self, SourceTree},
     yaml::{Dialect, Node},
 };
 
@@ -34,7 +34,7 @@ pub fn file_in(folder: &Path) -> Option<&'static str> {
 }
 
 /// The kustomization in `folder`.
-fn read_document(source: &Source, folder: &Path, report: &mut Report) -> Option<Node> {
+fn read_document(source: &SourceTree, folder: &Path, report: &mut Report) -> Option<Node> {
     let name = file_in(folder)?;
     let place = source.place(&folder.join(name));
     let is_other = |it: &&str| *it != name && folder.join(it).exists();
@@ -73,30 +73,32 @@ pub struct Patch {
     pub documents: Vec<Node>,
 }
 
-/// The objects of the canonical `folder`, in the order of the files. `asker` is blamed as a last resort.
+/// The objects of the canonical `folder`, in the order of the files. `referrer` is blamed as a last resort.
 pub fn build(
-    source: &Source,
+    source: &SourceTree,
     folder: &Path,
     overlay: &Overlay<'_>,
-    asker: &Place,
+    referrer: &Place,
     report: &mut Report,
 ) -> Vec<Item> {
     let errors = report.error_count();
-    let mut plan = walk::plan(source, folder, overlay, asker, report);
-    if plan.needs_kustomize.is_none() {
-        plan.items.retain_mut(finish);
-        return plan.items;
+    let mut inputs = walk::collect(source, folder, overlay, referrer, report);
+    if inputs.needs_kustomize.is_none() {
+        inputs.items.retain_mut(finish);
+        return inputs.items;
     }
-    plan.items.retain(|item| check::has_identity(item, report));
+    inputs
+        .items
+        .retain(|item| check::has_identity(item, report));
     if report.error_count() > errors || source.has_too_many_objects() {
         return Vec::new();
     }
-    let mut built = run::build(source, folder, &plan, report).unwrap_or_default();
-    if let Some(place) = &plan.needs_helm {
-        hooks::sort(&mut built, place, report);
+    let mut built = run::build(source, folder, &inputs, report).unwrap_or_default();
+    if let Some(place) = &inputs.needs_helm {
+        hooks::classify(&mut built, place, report);
     }
-    source.count_objects(built.len().saturating_sub(plan.items.len()));
-    trace::to_sources(built, &plan)
+    source.count_objects(built.len().saturating_sub(inputs.items.len()));
+    trace::to_sources(built, &inputs)
 }
 
 /// Does what kustomize does to every object, even with nothing to transform. False drops it.

@@ -11,15 +11,15 @@ use super::{
 };
 use crate::{
     diagnostic::Report,
-    source::{Found, Source},
+    source::{ResolvedPath, SourceTree},
     yaml::{self, Dialect, Node, Text},
 };
 
-type Reader = fn(&Source, &Path, &mut Report) -> Option<Vec<u8>>;
+type Reader = fn(&SourceTree, &Path, &mut Report) -> Option<Vec<u8>>;
 
 impl Walk<'_> {
     /// Looks up a path that `entry` holds.
-    pub fn find(&mut self, folder: &Path, entry: &Node, path: &str) -> Option<Found> {
+    pub fn find(&mut self, folder: &Path, entry: &Node, path: &str) -> Option<ResolvedPath> {
         if path.is_empty() {
             return self.report.refuse(&entry.place, "expected a path");
         }
@@ -66,13 +66,13 @@ impl Walk<'_> {
                 if among(&["path", "paths"]) {
                     self.yaml(folder, entry);
                 } else if among(&["patch", "patches", "jsonOp"]) {
-                    let documents = self.in_place(entry);
-                    self.plan.instructions.extend(documents);
+                    let documents = self.inline(entry);
+                    self.inputs.instructions.extend(documents);
                 } else if among(&["replacements"]) {
                     self.settings(folder, entry, is_secret);
                 } else if among(&["files"]) {
                     let path = entry.text().split_once('=').map_or(entry.text(), |it| it.1);
-                    self.data(folder, entry, path, is_secret, Source::bytes);
+                    self.data(folder, entry, path, is_secret, SourceTree::bytes);
                 } else if among(&["env", "envs", "targetFilePath"]) {
                     self.data(folder, entry, entry.text(), is_secret, in_utf8);
                 }
@@ -94,19 +94,19 @@ impl Walk<'_> {
             self.source.note_empty(&found.real, self.report);
         }
         if is_secret {
-            self.plan.secret_files.push(found.written.clone());
+            self.inputs.secret_files.push(found.written.clone());
         }
-        self.plan.files.insert(found.written, bytes);
+        self.inputs.files.insert(found.written, bytes);
         Some(())
     }
 
     fn yaml(&mut self, folder: &Path, entry: &Node) {
-        let documents = if is_in_place(entry) {
-            self.in_place(entry)
+        let documents = if is_inline(entry) {
+            self.inline(entry)
         } else {
             self.yaml_file(folder, entry).unwrap_or_default()
         };
-        self.plan.instructions.extend(documents);
+        self.inputs.instructions.extend(documents);
     }
 
     fn yaml_file(&mut self, folder: &Path, entry: &Node) -> Option<Vec<Node>> {
@@ -118,19 +118,19 @@ impl Walk<'_> {
             self.source.note_empty(&found.real, self.report);
         }
         // A generator that reads the same file must get its bytes as they are.
-        let file = self.plan.files.entry(found.written);
+        let file = self.inputs.files.entry(found.written);
         file.or_insert(text.content.into_bytes());
         Some(documents)
     }
 
-    fn in_place(&mut self, entry: &Node) -> Vec<Node> {
+    fn inline(&mut self, entry: &Node) -> Vec<Node> {
         Text::new(entry.text(), &entry.place).documents(Dialect::Kustomize, self.report)
     }
 
     /// The paths in a plugin's configuration start at the kustomization that lists the plugin.
     fn plugins(&mut self, folder: &Path, entry: &Node) -> Value {
-        let (copy, configurations) = if is_in_place(entry) {
-            (entry.text().into(), self.in_place(entry))
+        let (copy, configurations) = if is_inline(entry) {
+            (entry.text().into(), self.inline(entry))
         } else {
             self.plugin_files(folder, entry)
         };
@@ -145,25 +145,25 @@ impl Walk<'_> {
                 self.settings(folder, plugin, kind == "SecretGenerator");
             }
         }
-        self.plan.instructions.extend(configurations);
+        self.inputs.instructions.extend(configurations);
         copy
     }
 
     fn plugin_files(&mut self, folder: &Path, entry: &Node) -> (Value, Vec<Node>) {
-        let (objects, need) = (self.plan.items.len(), self.plan.needs_kustomize.take());
+        let (objects, need) = (self.inputs.items.len(), self.inputs.needs_kustomize.take());
         let copy = self.follow(folder, entry, Role::Resource);
-        if let Some((place, field)) = std::mem::replace(&mut self.plan.needs_kustomize, need) {
+        if let Some((place, field)) = std::mem::replace(&mut self.inputs.needs_kustomize, need) {
             // A transformed configuration could name a path that this walk has not seen.
             let message = format!("{field} is not supported in a folder of plugins");
             self.report.error(&place, message);
         }
-        let configurations = self.plan.items.drain(objects..);
+        let configurations = self.inputs.items.drain(objects..);
         (copy, configurations.map(|item| item.node).collect())
     }
 }
 
 /// Kustomize refuses any other encoding, and prints the bytes of the line.
-fn in_utf8(source: &Source, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
+fn in_utf8(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
     let bytes = source.bytes(file, report)?;
     if str::from_utf8(&bytes).is_ok() {
         return Some(bytes);
@@ -172,6 +172,6 @@ fn in_utf8(source: &Source, file: &Path, report: &mut Report) -> Option<Vec<u8>>
     Some(text.content.into_bytes())
 }
 
-fn is_in_place(entry: &Node) -> bool {
+fn is_inline(entry: &Node) -> bool {
     entry.text().contains('\n') || entry.text().starts_with('{')
 }

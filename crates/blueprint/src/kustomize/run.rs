@@ -12,11 +12,11 @@ use std::{
 
 use windlass_external::process::Command;
 
-use super::{FILE_NAMES, failure, walk::Plan};
+use super::{FILE_NAMES, failure, walk::BuildInputs};
 use crate::{
     diagnostic::Report,
     manifest::{self, Item},
-    source::Source,
+    source::SourceTree,
     yaml::{self, Dialect},
 };
 
@@ -29,19 +29,19 @@ const HELM_SCRIPT: &str =
     "#!/bin/sh\n[ \"$1\" = version ] && echo v3.0.0 && exit\nexec helm \"$@\"\n";
 
 pub fn build(
-    source: &Source,
+    source: &SourceTree,
     folder: &Path,
-    plan: &Plan,
+    inputs: &BuildInputs,
     report: &mut Report,
 ) -> Option<Vec<Item>> {
-    let (place, (need, field)) = (plan.place.as_ref()?, plan.needs_kustomize.as_ref()?);
+    let (place, (need, field)) = (inputs.place.as_ref()?, inputs.needs_kustomize.as_ref()?);
     let staged =
-        stage(plan).map_err(|error| format!("cannot copy the files for kustomize: {error}"));
+        stage(inputs).map_err(|error| format!("cannot copy the files for kustomize: {error}"));
     let stage = report.accept(place, staged)?;
-    if let Some(chart) = plan.needs_helm.as_ref().filter(|_| !has_helm()) {
+    if let Some(chart) = inputs.needs_helm.as_ref().filter(|_| !has_helm()) {
         return report.refuse(chart, "a chart needs helm, which is not on PATH");
     }
-    let output = match run(source, stage.path(), folder, plan.needs_helm.is_some()) {
+    let output = match run(source, stage.path(), folder, inputs.needs_helm.is_some()) {
         Ok(Some(output)) => output,
         Ok(None) => {
             let message = format!("{field} needs kustomize or kubectl, and neither is on PATH");
@@ -51,9 +51,8 @@ pub fn build(
     };
     if !output.status.success() {
         let real = fs::canonicalize(stage.path()).unwrap_or_else(|_| stage.path().to_owned());
-        let complaint =
-            String::from_utf8_lossy(&output.stderr).replace(&*real.to_string_lossy(), "");
-        failure::explain(&complaint, output.status, plan, place, report);
+        let stderr = String::from_utf8_lossy(&output.stderr).replace(&*real.to_string_lossy(), "");
+        failure::explain(&stderr, output.status, inputs, place, report);
         return None;
     }
     // Lines of the output mean nothing to the user.
@@ -74,7 +73,7 @@ fn inside(stage: &Path, path: &Path) -> PathBuf {
     stage.join(path.strip_prefix("/").unwrap_or(path))
 }
 
-fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
+fn stage(inputs: &BuildInputs) -> io::Result<tempfile::TempDir> {
     // The copy may hold Secrets.
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let stage = tempfile::Builder::new()
@@ -87,7 +86,7 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
         fs::write(copy, content)
     };
     write(Path::new(KUBECONFIG), NO_CLUSTER.as_bytes())?;
-    if plan.needs_helm.is_some() {
+    if inputs.needs_helm.is_some() {
         // A file that this process has had open for writing may be busy, while another thread's child still holds it.
         let script = r#"printf %s "$1" >"$2" && chmod 700 "$2""#;
         Command::new("/bin/sh")
@@ -96,10 +95,10 @@ fn stage(plan: &Plan) -> io::Result<tempfile::TempDir> {
             .env("PATH", "/usr/bin:/bin")
             .output_blocking()?;
     }
-    for (path, content) in &plan.files {
+    for (path, content) in &inputs.files {
         write(path, content)?;
     }
-    for (folder, kustomization) in &plan.kustomizations {
+    for (folder, kustomization) in &inputs.kustomizations {
         let content = serde_json::to_vec(kustomization)?;
         write(&folder.join(FILE_NAMES[0]), &content)?;
     }
@@ -113,7 +112,7 @@ fn has_helm() -> bool {
 
 /// `None` when there is no program to run.
 fn run(
-    source: &Source,
+    source: &SourceTree,
     stage: &Path,
     folder: &Path,
     with_helm: bool,

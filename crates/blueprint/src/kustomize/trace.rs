@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::walk::Plan;
+use super::walk::BuildInputs;
 use crate::{
     manifest::Item,
     yaml::{Kind, Node},
 };
 
 /// Points each item at its source, or else at the outermost kustomization.
-pub fn to_sources(mut built: Vec<Item>, plan: &Plan) -> Vec<Item> {
-    let Some(place) = &plan.place else {
+pub fn to_sources(mut built: Vec<Item>, inputs: &BuildInputs) -> Vec<Item> {
+    let Some(place) = &inputs.place else {
         return built;
     };
     let mut written = HashMap::new();
-    for item in &plan.items {
+    for item in &inputs.items {
         let (kind, name) = (item.object.kind_parts().1, item.object.name());
         written.insert((kind, name, Some(item.object.namespace())), &item.node);
         written.entry((kind, name, None)).or_insert(&item.node);
     }
     let affixes = |field| -> BTreeSet<&str> {
-        let all = plan.instructions.iter().map(|node| node.text_of(field));
+        let all = inputs.instructions.iter().map(|node| node.text_of(field));
         all.filter(|affix| !affix.is_empty()).collect()
     };
     let (prefixes, suffixes) = (affixes("namePrefix"), affixes("nameSuffix"));
@@ -28,7 +28,7 @@ pub fn to_sources(mut built: Vec<Item>, plan: &Plan) -> Vec<Item> {
         place: place.clone(),
         kind: Kind::List(nodes.into()),
     };
-    let (unknown, instructions) = (list(&[]), list(&plan.instructions));
+    let (unknown, instructions) = (list(&[]), list(&inputs.instructions));
     for item in &mut built {
         let (kind, namespace) = (item.object.kind_parts().1, item.object.namespace());
         let mut names = std::iter::successors(Some(item.object.name()), |name| {

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     diagnostic::{Place, Report},
     manifest::{self, Item},
-    source::{Found, Source},
+    source::{ResolvedPath, SourceTree},
     yaml::{Dialect, Node},
 };
 
@@ -25,7 +25,7 @@ const MAX_REPEATS: usize = 10_000;
 
 /// All that a build needs.
 #[derive(Default)]
-pub struct Plan {
+pub struct BuildInputs {
     /// The objects as their files have them.
     pub items: Vec<Item>,
     /// The first thing that only kustomize can do.
@@ -45,9 +45,9 @@ pub struct Plan {
 }
 
 pub struct Walk<'a> {
-    pub source: &'a Source,
+    pub source: &'a SourceTree,
     pub report: &'a mut Report,
-    pub plan: Plan,
+    pub inputs: BuildInputs,
     stack: Vec<PathBuf>,
     repeats: usize,
 }
@@ -59,44 +59,44 @@ pub enum Role {
     Component,
 }
 
-pub fn plan(
-    source: &Source,
+pub fn collect(
+    source: &SourceTree,
     folder: &Path,
     overlay: &Overlay<'_>,
-    asker: &Place,
+    referrer: &Place,
     report: &mut Report,
-) -> Plan {
+) -> BuildInputs {
     let mut walk = Walk {
         source,
         report,
-        plan: Plan::default(),
+        inputs: BuildInputs::default(),
         stack: Vec::new(),
         repeats: 0,
     };
     if file_in(folder).is_some() {
-        walk.kustomization(folder, Role::Root, asker);
+        walk.kustomization(folder, Role::Root, referrer);
     } else if folder.join(CHART_FILE).is_file() {
-        walk.bare_chart(folder, overlay, asker);
+        walk.bare_chart(folder, overlay, referrer);
     } else {
         walk.generated(folder, overlay);
         // One subfolder does not speak for the files that may have been beside it.
-        walk.report.blanks.is_meant = false;
+        walk.report.empty.is_explicit = false;
     }
-    walk.overlay(folder, overlay, asker);
-    walk.plan.place.get_or_insert_with(|| asker.clone());
-    walk.plan
+    walk.overlay(folder, overlay, referrer);
+    walk.inputs.place.get_or_insert_with(|| referrer.clone());
+    walk.inputs
 }
 
 impl Walk<'_> {
     fn needs_kustomize(&mut self, place: &Place, field: &'static str) {
-        self.plan
+        self.inputs
             .needs_kustomize
             .get_or_insert_with(|| (place.clone(), field));
     }
 
     /// The kustomization that the copy will have in `folder`.
     pub fn copy_of(&mut self, folder: &Path) -> &mut Map<String, Value> {
-        self.plan.kustomizations.entry(folder.into()).or_default()
+        self.inputs.kustomizations.entry(folder.into()).or_default()
     }
 
     fn append(&mut self, folder: &Path, field: &str, entry: Value) {
@@ -121,16 +121,16 @@ impl Walk<'_> {
         document.is_some_and(|document| document.text_of("kind") == "Component")
     }
 
-    fn overlay(&mut self, folder: &Path, overlay: &Overlay<'_>, asker: &Place) {
+    fn overlay(&mut self, folder: &Path, overlay: &Overlay<'_>, referrer: &Place) {
         self.stack.push(folder.to_owned());
         for component in overlay.components {
             let path = self.follow(folder, component, Role::Component);
             self.append(folder, "components", path);
         }
         for patch in &overlay.patches {
-            self.needs_kustomize(asker, "patches");
+            self.needs_kustomize(referrer, "patches");
             self.append(folder, "patches", patch.entry.clone());
-            self.plan.instructions.extend(patch.documents.clone());
+            self.inputs.instructions.extend(patch.documents.clone());
         }
         let copy = self.copy_of(folder);
         // Both ways of building then give the order of the files.
@@ -138,7 +138,7 @@ impl Walk<'_> {
             .or_insert(json!({"order": "fifo"}));
         if let Some(namespace) = overlay.namespace {
             copy.insert("namespace".to_owned(), namespace.into());
-            self.needs_kustomize(asker, "targetNamespace");
+            self.needs_kustomize(referrer, "targetNamespace");
         }
     }
 
@@ -151,14 +151,20 @@ impl Walk<'_> {
     }
 
     /// The copy holds no links, so its entries lead to the real paths.
-    fn gather(&mut self, folder: &Path, found: &Found, role: Role, asker: &Place) -> Value {
+    fn gather(
+        &mut self,
+        folder: &Path,
+        found: &ResolvedPath,
+        role: Role,
+        referrer: &Place,
+    ) -> Value {
         if self.source.has_too_many_objects() {
             return Value::Null;
         }
         if found.is_folder {
-            self.kustomization(&found.real, role, asker);
+            self.kustomization(&found.real, role, referrer);
         } else if role == Role::Component {
-            self.report.error(asker, "a component must be a folder");
+            self.report.error(referrer, "a component must be a folder");
         } else {
             self.manifest(&found.real);
         }
@@ -183,14 +189,14 @@ impl Walk<'_> {
             Some(_) => items.iter().map(document).collect(),
             None => text.content,
         };
-        self.plan.files.insert(file.to_owned(), content.into());
+        self.inputs.files.insert(file.to_owned(), content.into());
         self.source.count_objects(items.len());
-        self.plan.items.extend(items);
+        self.inputs.items.extend(items);
     }
 
-    fn may_enter(&mut self, folder: &Path, asker: &Place) -> Option<()> {
+    fn may_enter(&mut self, folder: &Path, referrer: &Place) -> Option<()> {
         let shown = self.source.place(folder);
-        self.repeats += usize::from(self.plan.kustomizations.contains_key(folder));
+        self.repeats += usize::from(self.inputs.kustomizations.contains_key(folder));
         let refusal = if let Some(start) = self.stack.iter().position(|open| open == folder) {
             let step = |it: &PathBuf| format!("{} → ", self.source.place(it));
             let path = String::from_iter(self.stack[start..].iter().map(step));
@@ -204,19 +210,19 @@ impl Walk<'_> {
         } else {
             return Some(());
         };
-        self.report.refuse(asker, refusal)
+        self.report.refuse(referrer, refusal)
     }
 
-    fn kustomization(&mut self, folder: &Path, role: Role, asker: &Place) -> Option<()> {
-        self.may_enter(folder, asker)?;
+    fn kustomization(&mut self, folder: &Path, role: Role, referrer: &Place) -> Option<()> {
+        self.may_enter(folder, referrer)?;
         let document = read_document(self.source, folder, self.report)?;
-        self.check_kind(&document, role, asker);
+        self.check_kind(&document, role, referrer);
         if role == Role::Root {
-            self.plan.place = Some(document.place.at(0, 0));
+            self.inputs.place = Some(document.place.at(0, 0));
         }
         let resources = document.get("resources").filter(|it| it.is_list());
-        self.report.blanks.is_meant |= resources.is_some_and(|it| it.items().is_empty());
-        self.plan.instructions.push(document.clone());
+        self.report.empty.is_explicit |= resources.is_some_and(|it| it.items().is_empty());
+        self.inputs.instructions.push(document.clone());
         self.stack.push(folder.to_owned());
         // Kustomize refuses a file with only a header, which Flux lets pass.
         let mut copy = Map::from_iter([("resources".to_owned(), json!([]))]);
@@ -227,20 +233,20 @@ impl Walk<'_> {
             copy.insert(name.to_owned(), self.field(folder, name, field, value));
         }
         self.stack.pop();
-        self.plan.kustomizations.insert(folder.to_owned(), copy);
+        self.inputs.kustomizations.insert(folder.to_owned(), copy);
         Some(())
     }
 
-    fn check_kind(&mut self, document: &Node, role: Role, asker: &Place) {
+    fn check_kind(&mut self, document: &Node, role: Role, referrer: &Place) {
         let file = document.place.at(0, 0);
         match (document.text_of("kind"), role) {
             ("Component", Role::Resource) => {
                 let message = format!("{file} is a Component; list it under components");
-                self.report.error(asker, message);
+                self.report.error(referrer, message);
             }
             ("" | "Kustomization", Role::Component) => {
                 let message = format!("{file} must have kind: Component to be a component");
-                self.report.error(asker, message);
+                self.report.error(referrer, message);
             }
             ("" | "Kustomization" | "Component", _) => {}
             _ => self.report.error(

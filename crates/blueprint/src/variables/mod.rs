@@ -1,20 +1,20 @@
 //! Which variables a component has, and which of them only the cluster knows.
 
-mod mentions;
+mod sources;
 mod substitute;
-mod supply;
+mod uses;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub use mentions::Mentions;
-pub use substitute::Usage;
-pub use supply::Suppliers;
+pub use sources::DeclaredSources;
+pub use substitute::TemplateUsage;
+pub use uses::VariableUses;
 use windlass_api::SourceKind;
 
 use crate::{
     Options,
     diagnostic::Report,
-    document::{Document, Entry, Reference},
+    document::{Document, Entry, SourceReference},
 };
 
 type Values = BTreeMap<String, String>;
@@ -45,7 +45,7 @@ pub fn warn_of_clashes(document: &Document, report: &mut Report) {
 }
 
 /// The variables that all components of a blueprint share.
-pub struct Shared<'a> {
+pub struct SharedVariables<'a> {
     common: Values,
     /// The ConfigMaps that Windsor would write, by name.
     config_maps: HashMap<String, &'a Values>,
@@ -55,17 +55,17 @@ pub struct Shared<'a> {
 
 /// One component's variables.
 pub struct Scope<'a> {
-    shared: &'a Shared<'a>,
+    shared: &'a SharedVariables<'a>,
     /// What the sources may override, the lowest first.
     lower: Vec<&'a Values>,
     /// The ConfigMaps and Secrets that are read when the objects are applied.
-    sources: Vec<&'a Reference>,
+    sources: Vec<&'a SourceReference>,
     /// What beats the sources, the lowest first.
     fixed: Vec<&'a Values>,
     enabled: bool,
 }
 
-impl<'a> Shared<'a> {
+impl<'a> SharedVariables<'a> {
     pub fn new(document: &'a Document, options: &Options) -> Self {
         let (mut common, mut config_maps) = (document.substitutions.clone(), HashMap::new());
         for entry in &document.kustomize {

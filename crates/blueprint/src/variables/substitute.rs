@@ -19,11 +19,11 @@ use crate::{
 };
 
 /// Finding a line takes a search of the object, so past this many its first line has to do.
-const MOST_SEARCHES: usize = 1_000;
+const MAX_SEARCHES: usize = 1_000;
 
 /// What a component's templates ask for.
 #[derive(Default)]
-pub struct Usage {
+pub struct TemplateUsage {
     pub(super) mentioned: BTreeSet<String>,
     /// The variables that only a source can supply, and where each is first needed.
     pub(super) needed: BTreeMap<String, Place>,
@@ -31,14 +31,19 @@ pub struct Usage {
 
 impl Scope<'_> {
     /// False when a mistake was reported.
-    pub fn substitute(&self, item: &mut Item, usage: &mut Usage, report: &mut Report) -> bool {
+    pub fn substitute(
+        &self,
+        item: &mut Item,
+        usage: &mut TemplateUsage,
+        report: &mut Report,
+    ) -> bool {
         if !self.enabled || policy::skips_substitution(&item.object) {
             return true;
         }
         let (errors, slot) = (report.error_count(), Slot::of(&item.object));
         template::escape_fn_sub(&mut item.object.0);
         let body = std::mem::take(&mut item.object.0);
-        let mut pass = Pass {
+        let mut substitution = Substitution {
             scope: self,
             item,
             usage,
@@ -46,9 +51,9 @@ impl Scope<'_> {
             path: Vec::new(),
             is_template: false,
         };
-        pass.is_template = pass.defers(&body, slot);
-        let is_template = pass.is_template;
-        item.object = Object(pass.value(body, slot));
+        substitution.is_template = substitution.defers(&body, slot);
+        let is_template = substitution.is_template;
+        item.object = Object(substitution.value(body, slot));
         if is_template {
             item.object.set_annotation(TEMPLATE_ANNOTATION, "true");
         }
@@ -56,17 +61,17 @@ impl Scope<'_> {
     }
 }
 
-struct Pass<'a> {
+struct Substitution<'a> {
     scope: &'a Scope<'a>,
     item: &'a Item,
-    usage: &'a mut Usage,
+    usage: &'a mut TemplateUsage,
     report: &'a mut Report,
     path: Vec<String>,
     is_template: bool,
 }
 
-impl Pass<'_> {
-    fn is_open(&self, template: &Template<'_>) -> bool {
+impl Substitution<'_> {
+    fn has_deferred(&self, template: &Template<'_>) -> bool {
         let names = template.variables();
         names.iter().any(|name| self.scope.is_deferred(name))
     }
@@ -75,7 +80,7 @@ impl Pass<'_> {
         match value {
             _ if self.scope.sources.is_empty() || slot.is_identity() => false,
             Value::String(text) => {
-                Template::parse(text).is_ok_and(|template| self.is_open(&template))
+                Template::parse(text).is_ok_and(|template| self.has_deferred(&template))
             }
             Value::Array(items) => items.iter().any(|item| self.defers(item, slot)),
             Value::Object(map) => map
@@ -131,7 +136,7 @@ impl Pass<'_> {
         if slot.is_identity() {
             return template.value(slot, &lookup);
         }
-        if self.is_open(&template) {
+        if self.has_deferred(&template) {
             let narrowed = template.narrow(&|name| self.scope.is_deferred(name), &lookup)?;
             self.note(&Template::parse(&narrowed)?);
             return Ok(narrowed.into());
@@ -169,7 +174,7 @@ impl Pass<'_> {
     }
 
     fn place_of(&self, name: &str) -> Place {
-        if self.report.error_count() + self.usage.needed.len() > MOST_SEARCHES {
+        if self.report.error_count() + self.usage.needed.len() > MAX_SEARCHES {
             return self.item.node.place.clone();
         }
         self.item.place_of(&self.path, &format!("${{{name}"))

@@ -3,9 +3,9 @@
 //! The trees are built from the parser's events and not through serde, because kubectl and
 //! kustomize type scalars differently, and because a message needs a line but must quote no text.
 
-mod broken;
 mod decode;
 mod parse;
+mod syntax_error;
 mod value;
 
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub use value::Dialect;
 use crate::diagnostic::Place;
 
 /// A search of a larger map for each of its mistakes would take quadratic time.
-const LARGEST_SEARCHED: usize = 256;
+const MAX_SEARCHED_KEYS: usize = 256;
 
 /// A part of a YAML document, with its place. It is cheap to clone, as an alias needs.
 #[derive(Clone, Debug)]
@@ -141,7 +141,7 @@ impl Node {
     pub fn nearest(&self, path: &[impl AsRef<str>]) -> &Node {
         let step = path
             .first()
-            .filter(|_| self.entries().len() <= LARGEST_SEARCHED);
+            .filter(|_| self.entries().len() <= MAX_SEARCHED_KEYS);
         let child = step.map(AsRef::as_ref).and_then(|step| {
             let item = || self.items().get(step.parse::<usize>().ok()?);
             self.get(step).or_else(item)

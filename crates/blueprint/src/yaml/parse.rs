@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{
 
 use super::{
     Dialect, Kind, Node, Style, Text,
-    broken::{describe, next_document},
+    syntax_error::{describe, next_document},
 };
 use crate::diagnostic::{Place, Report};
 
@@ -27,7 +27,7 @@ impl Text {
             report,
             open: Vec::new(),
             anchors: HashMap::new(),
-            aliased: Weight::default(),
+            aliased: Size::default(),
             root: None,
             documents: Vec::new(),
         };
@@ -57,13 +57,13 @@ impl Text {
 
 /// How large a tree is once its aliases are expanded.
 #[derive(Clone, Copy, Default)]
-struct Weight {
+struct Size {
     nodes: usize,
     bytes: usize,
     depth: usize,
 }
 
-impl Weight {
+impl Size {
     fn add(&mut self, child: Self) {
         self.nodes += child.nodes;
         self.bytes += child.bytes;
@@ -72,21 +72,21 @@ impl Weight {
 }
 
 /// A collection whose end has not been read. A map's children are keys and values in turn.
-struct Open {
+struct OpenCollection {
     place: Place,
     anchor: usize,
     is_flow: bool,
     children: Vec<Node>,
-    weight: Weight,
+    size: Size,
 }
 
 struct Builder<'a> {
     start: Place,
     dialect: Dialect,
     report: &'a mut Report,
-    open: Vec<Open>,
-    anchors: HashMap<usize, (Node, Weight)>,
-    aliased: Weight,
+    open: Vec<OpenCollection>,
+    anchors: HashMap<usize, (Node, Size)>,
+    aliased: Size,
     /// Not a document until it has ended without a syntax error.
     root: Option<Node>,
     documents: Vec<Node>,
@@ -153,17 +153,17 @@ impl Builder<'_> {
                 anchor_id, style, ..
             } => {
                 self.fits(1, &place)?;
-                let weight = Weight {
+                let size = Size {
                     nodes: 1,
                     bytes: 0,
                     depth: 1,
                 };
-                self.open.push(Open {
+                self.open.push(OpenCollection {
                     place,
                     anchor: anchor_id,
                     is_flow: style == StructureStyle::Flow,
                     children: Vec::new(),
-                    weight,
+                    size,
                 });
             }
             Event::SequenceEnd { .. } => self.close(|_, children| Kind::List(children.into()))?,
@@ -182,13 +182,13 @@ impl Builder<'_> {
             Style::Plain if is_flow && text.contains(':') => Style::Quoted,
             other => other,
         };
-        let weight = Weight {
+        let size = Size {
             nodes: 1,
             bytes: text.len(),
             depth: 0,
         };
         let kind = Kind::Scalar(text.into(), style);
-        self.push(Node { place, kind }, anchor, weight);
+        self.push(Node { place, kind }, anchor, size);
     }
 
     fn fits(&mut self, depth: usize, place: &Place) -> Option<()> {
@@ -201,33 +201,33 @@ impl Builder<'_> {
     fn close(&mut self, finish: fn(&mut Self, Vec<Node>) -> Kind) -> Option<()> {
         let open = self.open.pop()?;
         let (place, kind) = (open.place, finish(self, open.children));
-        self.push(Node { place, kind }, open.anchor, open.weight);
+        self.push(Node { place, kind }, open.anchor, open.size);
         Some(())
     }
 
     fn alias(&mut self, anchor: usize, place: &Place) -> Option<()> {
-        let Some((node, weight)) = self.anchors.get(&anchor).cloned() else {
+        let Some((node, size)) = self.anchors.get(&anchor).cloned() else {
             let problem = "an alias stands inside its own anchor";
             return self.report.refuse(place, problem);
         };
-        self.fits(weight.depth, place)?;
-        self.aliased.add(weight);
+        self.fits(size.depth, place)?;
+        self.aliased.add(size);
         if self.aliased.nodes > MAX_ALIASED_NODES || self.aliased.bytes > MAX_ALIASED_BYTES {
             let (nodes, size) = (MAX_ALIASED_NODES, MAX_ALIASED_BYTES >> 20);
             let problem = format!("aliases expand past the limit of {nodes} nodes or {size} MiB");
             return self.report.refuse(place, problem);
         }
-        self.push(node, 0, weight);
+        self.push(node, 0, size);
         Some(())
     }
 
-    fn push(&mut self, node: Node, anchor: usize, weight: Weight) {
+    fn push(&mut self, node: Node, anchor: usize, size: Size) {
         if anchor != 0 {
-            self.anchors.insert(anchor, (node.clone(), weight));
+            self.anchors.insert(anchor, (node.clone(), size));
         }
         match self.open.last_mut() {
             Some(parent) => {
-                parent.weight.add(weight);
+                parent.size.add(size);
                 parent.children.push(node);
             }
             None => self.root = Some(node).filter(|node| !node.is_null()),

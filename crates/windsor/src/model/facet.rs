@@ -3,7 +3,7 @@
 use windlass_blueprint::{Place, document::Fields};
 use windlass_expr::Value;
 
-use super::{Declared, Member, text, texts};
+use super::{Declarations, Mergeable, text, texts};
 use crate::tree;
 
 pub struct Facet {
@@ -11,13 +11,13 @@ pub struct Facet {
     pub ordinal: i64,
     pub when: Option<Value>,
     pub requires: Vec<Requirement>,
-    pub config: Vec<Guarded<Block>>,
-    pub parts: Declared,
+    pub config: Vec<Guarded<ConfigBlock>>,
+    pub parts: Declarations,
 }
 
 /// A named value that the facet adds to what expressions see.
 #[derive(Clone)]
-pub struct Block {
+pub struct ConfigBlock {
     pub name: String,
     pub value: Value,
 }
@@ -57,7 +57,7 @@ impl Facet {
     pub fn read(fields: &mut Fields<'_, '_>, file_name: &str) -> Self {
         fields.ignore(&["apiVersion"]);
         if !matches!(fields.text("kind").as_deref(), Some("Facet" | "Feature")) {
-            fields.complain::<()>("kind", "must be Facet");
+            fields.reject::<()>("kind", "must be Facet");
         }
         let name = fields.map("metadata", |it| {
             it.ignore(&["description", "authors"]);
@@ -68,8 +68,8 @@ impl Facet {
             ordinal: ordinal(fields).unwrap_or_else(|| ordinal_by_name(file_name)),
             when: text(fields, "when"),
             requires: fields.maps("requires", Requirement::read),
-            config: fields.maps("config", Block::read),
-            parts: Declared::read(fields),
+            config: fields.maps("config", ConfigBlock::read),
+            parts: Declarations::read(fields),
         }
     }
 
@@ -95,16 +95,16 @@ fn ordinal_by_name(file_name: &str) -> i64 {
 
 fn ordinal(fields: &mut Fields<'_, '_>) -> Option<i64> {
     let ordinal = fields.text("ordinal")?.parse().ok();
-    ordinal.or_else(|| fields.complain("ordinal", "must be a whole number"))
+    ordinal.or_else(|| fields.reject("ordinal", "must be a whole number"))
 }
 
-impl Block {
+impl ConfigBlock {
     fn read(fields: &mut Fields<'_, '_>) -> Option<Guarded<Self>> {
         let (guard, name) = (Guard::read(fields), fields.required("name"));
         let value = match (fields.get("value"), fields.node.get("value")) {
             (Some(value), _) => tree::value(value),
             (None, Some(_)) => windlass_expr::Map::new().into(),
-            (None, None) => return fields.complain("value", "is required"),
+            (None, None) => return fields.reject("value", "is required"),
         };
         let item = Self { name: name?, value };
         Some(Guarded { guard, item })
@@ -119,7 +119,7 @@ impl Requirement {
             message: text(fields, "message"),
         };
         match read.paths.is_empty() {
-            true => fields.complain("paths", "is required"),
+            true => fields.reject("paths", "is required"),
             false => Some(read),
         }
     }
@@ -131,7 +131,7 @@ impl Guard {
             None | Some("merge") => Some(Strategy::Merge),
             Some("replace") => Some(Strategy::Replace),
             Some("remove") => Some(Strategy::Remove),
-            Some(_) => fields.complain("strategy", "must be merge, replace or remove"),
+            Some(_) => fields.reject("strategy", "must be merge, replace or remove"),
         };
         Self {
             when: text(fields, "when"),
@@ -143,7 +143,7 @@ impl Guard {
     }
 }
 
-impl<T: Member> Guarded<T> {
+impl<T: Mergeable> Guarded<T> {
     pub fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
         let (guard, item) = (Guard::read(fields), T::read(fields)?);
         Some(Self { guard, item })

@@ -6,13 +6,13 @@ use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
 use super::{
-    Kustomization, Member, evaluated, evaluated_source, settings, text, texts, union, variables,
-    word,
+    Kustomization, Mergeable, as_str, evaluated, evaluated_source, settings, text, texts, union,
+    variables,
 };
 use crate::{scope::Scope, tree};
 
 #[derive(Clone)]
-pub struct System {
+pub struct FluxSystem {
     pub name: Value,
     pub source: Option<Value>,
     pub depends_on: Vec<Value>,
@@ -43,13 +43,13 @@ impl Secret {
             data: variables(fields, "data"),
         };
         if read.data.is_empty() {
-            fields.complain::<()>("data", "is required");
+            fields.reject::<()>("data", "is required");
         }
         read
     }
 }
 
-impl System {
+impl FluxSystem {
     pub fn refuse_literal_secrets(&self, report: &mut Report) {
         let data = self.secrets.values().flat_map(|it| &it.data);
         for (key, value) in data.filter(|(_, it)| !it.has_expression()) {
@@ -111,9 +111,9 @@ impl System {
     }
 }
 
-impl Member for System {
+impl Mergeable for FluxSystem {
     fn id(&self) -> &str {
-        word(&self.name)
+        as_str(&self.name)
     }
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
@@ -145,7 +145,7 @@ impl Member for System {
         let has_content = |it: &Kustomization| {
             !(it.components.is_empty() && it.substitutions.is_empty() && it.patches.is_empty())
         };
-        let mut made = Self {
+        let mut result = Self {
             source: evaluated_source(self.source.as_ref(), scope, report),
             depends_on: scope.names(&self.depends_on, report),
             install: install.filter(has_content),
@@ -157,20 +157,20 @@ impl Member for System {
             if !scope.holds(when.as_ref(), report) {
                 continue;
             }
-            if made.variant(tier.id()).is_some() {
+            if result.variant(tier.id()).is_some() {
                 let name = self.tier_name("resources", tier.id());
                 let message = format!(
                     "{} is declared twice; give each variant a name",
-                    word(&name)
+                    as_str(&name)
                 );
                 report.error(&tree::place(&self.name), message);
             }
-            made.resources.push(Variant {
+            result.resources.push(Variant {
                 when: None,
                 tier: tier.evaluated(scope, report),
             });
         }
-        made
+        result
     }
 
     fn source(&mut self) -> &mut Option<Value> {

@@ -4,7 +4,7 @@ use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
 use super::{
-    Member, evaluated, evaluated_source, is_on, settings, text, texts, union, variables, word,
+    Mergeable, as_str, evaluated, evaluated_source, is_on, settings, text, texts, union, variables,
 };
 use crate::{scope::Scope, tree};
 
@@ -72,14 +72,14 @@ impl Kustomization {
     pub fn reads_config_map(&self, name: &str) -> bool {
         let sources = tree::at(&self.settings, "postBuild.substituteFrom").and_then(Value::as_list);
         let mut sources = sources.into_iter().flatten().filter_map(Value::as_map);
-        let has = |it: &Map, key: &str, text| it.get(key).map(word) == Some(text);
+        let has = |it: &Map, key: &str, text| it.get(key).map(as_str) == Some(text);
         sources.any(|it| has(it, "kind", "ConfigMap") && has(it, "name", name))
     }
 }
 
-impl Member for Kustomization {
+impl Mergeable for Kustomization {
     fn id(&self) -> &str {
-        word(&self.name)
+        as_str(&self.name)
     }
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
@@ -110,7 +110,7 @@ impl Member for Kustomization {
         union(&mut self.cleanup, over.cleanup);
         union(&mut self.components, over.components);
         // Windsor sorts them, and their order decides which patch wins.
-        self.components.sort_by(|a, b| word(a).cmp(word(b)));
+        self.components.sort_by(|a, b| as_str(a).cmp(as_str(b)));
         self.patches.extend(over.patches);
         self.substitutions.extend(over.substitutions);
         self.settings.extend(over.settings);

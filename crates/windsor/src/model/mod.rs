@@ -10,10 +10,10 @@ use std::collections::BTreeMap;
 use windlass_expr::{Map, Value};
 
 pub use self::{
-    facet::{Block, Facet, Guarded, Strategy},
-    flux::{Secret, System},
+    facet::{ConfigBlock, Facet, Guarded, Strategy},
+    flux::{FluxSystem, Secret},
     kustomization::Kustomization,
-    terraform::Terraform,
+    terraform::TerraformEntry,
 };
 use windlass_blueprint::{
     Report,
@@ -24,7 +24,7 @@ use windlass_blueprint::{
 use super::{scope::Scope, tree};
 
 /// What a blueprint or a facet has a list of, by name.
-pub trait Member: Clone {
+pub trait Mergeable: Clone {
     fn id(&self) -> &str;
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self>;
@@ -55,8 +55,8 @@ pub struct Parts<T, K, S> {
     pub messages: Vec<Message>,
 }
 
-pub type Declared = Parts<Guarded<Terraform>, Guarded<Kustomization>, Guarded<System>>;
-pub type Blueprint = Parts<Terraform, Kustomization, System>;
+pub type Declarations = Parts<Guarded<TerraformEntry>, Guarded<Kustomization>, Guarded<FluxSystem>>;
+pub type Blueprint = Parts<TerraformEntry, Kustomization, FluxSystem>;
 
 #[derive(Clone, PartialEq)]
 pub struct Message {
@@ -80,7 +80,7 @@ impl<T, K, S> Default for Parts<T, K, S> {
     }
 }
 
-impl Declared {
+impl Declarations {
     pub fn read(fields: &mut Fields<'_, '_>) -> Self {
         let message = |it: &mut Fields<'_, '_>| {
             Some(Message {
@@ -113,7 +113,7 @@ impl Declared {
 
 /// A string that is not empty, and may hold expressions.
 pub fn text(fields: &mut Fields<'_, '_>, key: &'static str) -> Option<Value> {
-    fields.code(key).map(tree::text)
+    fields.text_node(key).map(tree::text)
 }
 
 pub fn texts(fields: &mut Fields<'_, '_>, key: &'static str) -> Vec<Value> {
@@ -155,17 +155,17 @@ fn settings(fields: &mut Fields<'_, '_>, keys: &[&'static str]) -> Map {
 
 /// Evaluates those that are one expression or string. Null leaves a setting out.
 fn evaluated(settings: &Map, scope: &Scope<'_>, report: &mut Report) -> Map {
-    let mut made = tree::map_values(settings, |_, it| match it.as_text() {
-        Some(_) => tree::in_place_of(scope.structure(it, report), it),
+    let mut result = tree::map_values(settings, |_, it| match it.as_text() {
+        Some(_) => tree::in_place_of(scope.expand_static(it, report), it),
         None => it.clone(),
     });
-    made.retain(|_, it| !it.is_null());
+    result.retain(|_, it| !it.is_null());
     for key in ["destroy", "enabled"] {
-        if let Some(flag) = made.remove(key).and_then(|it| flag(key, &it, report)) {
-            made.insert(key.into(), flag);
+        if let Some(flag) = result.remove(key).and_then(|it| flag(key, &it, report)) {
+            result.insert(key.into(), flag);
         }
     }
-    made
+    result
 }
 
 /// Anything unclear is a mistake: taken for the default, it would destroy what was meant to stay.
@@ -196,7 +196,7 @@ pub fn union<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<Item = T>) 
     }
 }
 
-pub fn word(value: &Value) -> &str {
+pub fn as_str(value: &Value) -> &str {
     value.as_text().unwrap_or_default()
 }
 

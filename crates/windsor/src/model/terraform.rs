@@ -3,11 +3,11 @@
 use windlass_blueprint::{Report, document::Fields};
 use windlass_expr::{Map, Value};
 
-use super::{Member, evaluated, evaluated_source, settings, text, texts, union, values, word};
+use super::{Mergeable, as_str, evaluated, evaluated_source, settings, text, texts, union, values};
 use crate::{scope::Scope, tree};
 
 #[derive(Clone)]
-pub struct Terraform {
+pub struct TerraformEntry {
     pub name: Option<Value>,
     pub path: Option<Value>,
     pub source: Option<Value>,
@@ -15,12 +15,12 @@ pub struct Terraform {
     pub inputs: Map,
     pub settings: Map,
     /// It has a field that Windsor did not know when it ran components in the order of their list.
-    pub knows_edges: bool,
+    pub uses_dependencies: bool,
 }
 
-impl Member for Terraform {
+impl Mergeable for TerraformEntry {
     fn id(&self) -> &str {
-        self.name.as_ref().or(self.path.as_ref()).map_or("", word)
+        self.name.as_ref().or(self.path.as_ref()).map_or("", as_str)
     }
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self> {
@@ -32,13 +32,13 @@ impl Member for Terraform {
             source: text(fields, "source"),
             depends_on: texts(fields, "dependsOn"),
             inputs,
-            knows_edges: ["name", "inputs", "dependsOn"]
+            uses_dependencies: ["name", "inputs", "dependsOn"]
                 .iter()
                 .any(|it| fields.node.get(it).is_some()),
             settings: settings(fields, &["destroy", "enabled", "parallelism"]),
         };
         match read.id() {
-            "" => fields.complain("path", "or name is required"),
+            "" => fields.reject("path", "or name is required"),
             _ => Some(read),
         }
     }
@@ -59,11 +59,11 @@ impl Member for Terraform {
 
     /// The module stays the first one's, as its state belongs to that. `replace` changes it.
     fn merge(&mut self, over: Self) {
-        self.knows_edges |= over.knows_edges;
+        self.uses_dependencies |= over.uses_dependencies;
         self.name = over.name.or(self.name.take());
         self.path = self.path.take().or(over.path);
         union(&mut self.depends_on, over.depends_on);
-        self.inputs = tree::topped_up(&self.inputs, &over.inputs);
+        self.inputs = tree::overlaid_unless_empty(&self.inputs, &over.inputs);
         self.settings.extend(over.settings);
     }
 

@@ -7,18 +7,29 @@ use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Map, Value};
 
 use crate::{
-    model::{Blueprint, Declared, Kustomization, Member, System, Terraform, word},
+    model::{
+        Blueprint, Declarations, FluxSystem, Kustomization, Mergeable, TerraformEntry, as_str,
+    },
     tree,
 };
 
-pub fn all(actual: &Blueprint, expected: &Declared, excluded: &Declared, report: &mut Report) {
-    let (nodes, label) = (actual.nodes(), String::new());
-    let mut top = Subject { label, report };
-    for node in &nodes {
+pub fn all(
+    actual: &Blueprint,
+    expected: &Declarations,
+    excluded: &Declarations,
+    report: &mut Report,
+) {
+    let (kustomizations, label) = (actual.kustomizations(), String::new());
+    let mut top = Comparison { label, report };
+    for kustomization in &kustomizations {
         let mut seen = BTreeSet::new();
-        for twice in node.components.iter().filter(|it| !seen.insert(word(it))) {
-            top.part("kustomize", node.id())
-                .differs(twice, format!("has the component {} twice", word(twice)));
+        for twice in kustomization
+            .components
+            .iter()
+            .filter(|it| !seen.insert(as_str(it)))
+        {
+            top.part("kustomize", kustomization.id())
+                .differs(twice, format!("has the component {} twice", as_str(twice)));
         }
     }
     for (declared, is_wanted) in [(expected, true), (excluded, false)] {
@@ -28,7 +39,7 @@ pub fn all(actual: &Blueprint, expected: &Declared, excluded: &Declared, report:
                 .terraform(found, it, is_wanted);
         }
         for it in declared.kustomize.iter().map(|it| &it.item) {
-            let found = nodes.iter().find(|own| own.id() == it.id());
+            let found = kustomizations.iter().find(|own| own.id() == it.id());
             top.part("kustomize", it.id())
                 .tier(found, it, &it.name, is_wanted);
         }
@@ -40,7 +51,7 @@ pub fn all(actual: &Blueprint, expected: &Declared, excluded: &Declared, report:
     }
 }
 
-fn is_same_module(own: &Terraform, named: &Terraform) -> bool {
+fn is_same_module(own: &TerraformEntry, named: &TerraformEntry) -> bool {
     (named.name.is_some() && own.name == named.name)
         || (named.path.is_some() && own.path == named.path)
 }
@@ -66,25 +77,25 @@ fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// A part of the blueprint.
-struct Subject<'a> {
+struct Comparison<'a> {
     label: String,
     report: &'a mut Report,
 }
 
-impl Subject<'_> {
+impl Comparison<'_> {
     fn path(&self, field: &str) -> String {
         format!("{}.{field}", self.label)
             .trim_start_matches('.')
             .to_owned()
     }
 
-    fn part(&mut self, list: &str, name: &str) -> Subject<'_> {
+    fn part(&mut self, list: &str, name: &str) -> Comparison<'_> {
         let label = match name {
             "" => self.path(list),
             _ => format!("{}[{name}]", self.path(list)),
         };
         let report = &mut *self.report;
-        Subject { label, report }
+        Comparison { label, report }
     }
 
     /// `expectation` gives the place.
@@ -111,10 +122,10 @@ impl Subject<'_> {
 
     fn list(&mut self, field: &str, actual: &[Value], named: &[Value], is_wanted: bool) {
         for name in named.iter().filter(|it| actual.contains(it) != is_wanted) {
-            let present = listed(actual.iter().map(word));
+            let present = listed(actual.iter().map(as_str));
             let how = match is_wanted {
-                true => format!("lacks {}; it has {present}", word(name)),
-                false => format!("has {}, which is excluded", word(name)),
+                true => format!("lacks {}; it has {present}", as_str(name)),
+                false => format!("has {}, which is excluded", as_str(name)),
             };
             self.part(field, "").differs(name, how);
         }
@@ -151,7 +162,12 @@ impl Subject<'_> {
         }
     }
 
-    fn terraform(&mut self, found: Option<&Terraform>, named: &Terraform, is_wanted: bool) {
+    fn terraform(
+        &mut self,
+        found: Option<&TerraformEntry>,
+        named: &TerraformEntry,
+        is_wanted: bool,
+    ) {
         let at = named.name.as_ref().or(named.path.as_ref());
         let at = at.cloned().unwrap_or_default();
         let Some(own) = self.presence(found, &at, is_wanted, false) else {
@@ -183,7 +199,7 @@ impl Subject<'_> {
         }
     }
 
-    fn system(&mut self, found: Option<&System>, named: &System, is_wanted: bool) {
+    fn system(&mut self, found: Option<&FluxSystem>, named: &FluxSystem, is_wanted: bool) {
         let has_parts = named.install.is_some() || !named.resources.is_empty();
         let Some(own) = self.presence(found, &named.name, is_wanted, has_parts) else {
             return;
@@ -203,7 +219,7 @@ impl Subject<'_> {
         for tier in named.resources.iter().map(|it| &it.tier) {
             let found = variant(own, tier);
             let label = if tier.name.is_null() {
-                Vec::from_iter(tier.components.iter().map(word)).join(",")
+                Vec::from_iter(tier.components.iter().map(as_str)).join(",")
             } else {
                 tier.id().to_owned()
             };
@@ -214,7 +230,7 @@ impl Subject<'_> {
 }
 
 /// By its name, else by its components, else the only one.
-fn variant<'a>(system: &'a System, named: &Kustomization) -> Option<&'a Kustomization> {
+fn variant<'a>(system: &'a FluxSystem, named: &Kustomization) -> Option<&'a Kustomization> {
     let mut tiers = system.resources.iter().map(|it| &it.tier);
     tiers.find(|own| match &named.components[..] {
         _ if !named.name.is_null() => own.name == named.name,

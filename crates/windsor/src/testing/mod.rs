@@ -14,7 +14,7 @@ use windlass_blueprint::{
     document::Fields,
     parallel,
     remote::Fetch,
-    source::{BadPath, Source},
+    source::{PathError, SourceTree},
     yaml::Node,
 };
 use windlass_expr::{Evaluator, Map, Value};
@@ -24,8 +24,8 @@ use super::{
     files::{document, files_in},
     layer::{Layer, TEMPLATE},
     layers::{Layers, TEMPLATE_FOLDER},
-    model::{self, Blueprint, Declared, Member, word},
-    scope::World,
+    model::{self, Blueprint, Declarations, Mergeable, as_str},
+    scope::Runtime,
     tree,
     values::Values,
 };
@@ -51,8 +51,8 @@ struct Case {
     outputs: Map,
     has_defaults: bool,
     expects_error: bool,
-    expected: Declared,
-    excluded: Declared,
+    expected: Declarations,
+    excluded: Declarations,
 }
 
 /// Runs the cases of the project at or above `path`, or those of one name. Gives the files' warnings too.
@@ -63,14 +63,14 @@ pub fn run_tests(
 ) -> Result<(Vec<Outcome>, Vec<Diagnostic>), Diagnostics> {
     let mut report = Report::default();
     let outcomes = root(path, &mut report).and_then(|root| {
-        let source = Source::new(Some(&root), &root, None);
+        let source = SourceTree::new(Some(&root), &root, None);
         let folder = root.join(TEMPLATE_FOLDER);
         let own = [
             Layer::template(TEMPLATE, &source, &folder, &mut report),
             Layer::default(),
         ];
         // No case has given its values yet.
-        let installs = |it: &Value, _: &mut Report| word(it) != "false";
+        let installs = |it: &Value, _: &mut Report| as_str(it) != "false";
         let layers = Layers::gather(&source, own, &installs, fetch, &mut report);
         let folder = folder.join("tests");
         let mut cases = cases(&source, &folder, &mut report);
@@ -93,7 +93,7 @@ pub fn run_tests(
 
 fn root(path: &Path, report: &mut Report) -> Option<PathBuf> {
     let place = Place::whole(path);
-    let real = report.accept(&place, fs::canonicalize(path).map_err(BadPath::from))?;
+    let real = report.accept(&place, fs::canonicalize(path).map_err(PathError::from))?;
     let is_context = |it: &Path| it.parent().is_some_and(|it| it.ends_with("contexts"));
     let mut folders = real.ancestors();
     let root = folders.find(|it| context::is_root(it) && !is_context(it));
@@ -101,7 +101,7 @@ fn root(path: &Path, report: &mut Report) -> Option<PathBuf> {
     report.accept(&place, root.map(Path::to_owned).ok_or(problem))
 }
 
-fn cases(source: &Source, folder: &Path, report: &mut Report) -> Vec<Case> {
+fn cases(source: &SourceTree, folder: &Path, report: &mut Report) -> Vec<Case> {
     let mut all = Vec::new();
     for file in files_in(folder) {
         if file.is_dir() && !file.is_symlink() {
@@ -140,15 +140,17 @@ impl Case {
             outputs: model::values(fields, "terraformOutputs"),
             has_defaults: fields.flag("applySchemaDefaults").unwrap_or(false),
             expects_error: fields.flag("expectError").unwrap_or(false),
-            expected: fields.map("expect", Declared::read).unwrap_or_default(),
-            excluded: fields.map("exclude", Declared::read).unwrap_or_default(),
+            expected: fields.map("expect", Declarations::read).unwrap_or_default(),
+            excluded: fields
+                .map("exclude", Declarations::read)
+                .unwrap_or_default(),
             name: fields
                 .text("name")
-                .or_else(|| fields.complain("name", "is required"))?,
+                .or_else(|| fields.reject("name", "is required"))?,
         })
     }
 
-    fn run(&self, layers: &Layers, source: &Source, evaluator: &Evaluator) -> Outcome {
+    fn run(&self, layers: &Layers, source: &SourceTree, evaluator: &Evaluator) -> Outcome {
         let mut report = Report::default();
         let blueprint = self.compose(layers, source, evaluator, &mut report);
         let blueprint = blueprint.filter(|_| report.error_count() == 0);
@@ -173,11 +175,11 @@ impl Case {
     fn compose(
         &self,
         layers: &Layers,
-        source: &Source,
+        source: &SourceTree,
         evaluator: &Evaluator,
         report: &mut Report,
     ) -> Option<Blueprint> {
-        let world = World {
+        let runtime = Runtime {
             evaluator,
             source,
             context: CONTEXT,
@@ -187,7 +189,7 @@ impl Case {
             has_all_outputs: !self.outputs.is_empty(),
             vaults: None,
             masks: false,
-            asked: Default::default(),
+            outputs_read: Default::default(),
             reads: &Default::default(),
         };
         let schema = &layers.schema;
@@ -198,16 +200,16 @@ impl Case {
             &Map::new()
         };
         let values = Values::new(&self.values, defaults, schema);
-        let mut blueprint = compose(layers, &values, &world, report)?.blueprint;
+        let mut blueprint = compose(layers, &values, &runtime, report)?.blueprint;
         // An empty string is how an expression leaves something out.
         for module in &mut blueprint.terraform {
-            module.inputs = tree::pruned_entries(&module.inputs);
+            module.inputs = tree::entries_without_blanks(&module.inputs);
         }
         for entry in &mut blueprint.kustomize {
-            entry.substitutions = tree::pruned_entries(&entry.substitutions);
+            entry.substitutions = tree::entries_without_blanks(&entry.substitutions);
         }
-        for id in world.asked.take() {
-            let has_path = |it: &Option<Value>| it.as_ref().is_some_and(|it| word(it) == id);
+        for id in runtime.outputs_read.take() {
+            let has_path = |it: &Option<Value>| it.as_ref().is_some_and(|it| as_str(it) == id);
             let mut modules = blueprint.terraform.iter();
             if !modules.any(|it| it.id() == id || has_path(&it.path)) {
                 report.error(&self.place, format!("an output of {id} is read, which is no Terraform component of this blueprint"));

@@ -12,7 +12,7 @@ use crate::{
     check,
     diagnostic::{Place, Report},
     document::Document,
-    loaded::{Component, Declared},
+    loaded::{Component, DeclaredObject},
 };
 
 pub const OWNER_LABEL: &str = "windsorcli.dev/secret-owner";
@@ -21,7 +21,7 @@ const DEFAULT_REGISTRY: &str = "ghcr.io";
 
 /// A Secret whose values a front end has computed.
 #[derive(Serialize)]
-pub struct Placed {
+pub struct InjectedSecret {
     /// Its name.
     pub name: String,
     /// Where it is declared.
@@ -39,14 +39,14 @@ fn hidden<S: Serializer>(data: &BTreeMap<String, String>, to: S) -> Result<S::Ok
     to.collect_map(data.keys().map(|key| (key, HIDDEN)))
 }
 
-impl std::fmt::Debug for Placed {
+impl std::fmt::Debug for InjectedSecret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Placed").field(&self.name).finish()
     }
 }
 
 /// Adds each to its own component, or to the later one that makes its namespace.
-pub fn place(document: &Document, components: &mut [Component], report: &mut Report) {
+pub fn inject(document: &Document, components: &mut [Component], report: &mut Report) {
     let entries = document.kustomize.iter();
     for entry in entries.filter(|it| !it.secrets.is_empty()) {
         let Some(own) = components.iter().position(|it| it.name == entry.name) else {
@@ -55,13 +55,15 @@ pub fn place(document: &Document, components: &mut [Component], report: &mut Rep
         let earlier = needed_by(own, &document.metadata.name, components);
         for secret in &entry.secrets {
             for namespace in secret.namespaces(&components[own], report) {
-                let makes_it = |it: &Component| namespaces_made(it).contains(&*namespace);
-                let maker = components.iter().position(makes_it);
-                let maker = maker.filter(|it| !earlier.contains(it));
-                components[maker.unwrap_or(own)].objects.push(Declared {
-                    object: secret.object(&namespace, &entry.name),
-                    place: secret.place.clone(),
-                });
+                let creates_it = |it: &Component| namespaces_declared(it).contains(&*namespace);
+                let creator = components.iter().position(creates_it);
+                let creator = creator.filter(|it| !earlier.contains(it));
+                components[creator.unwrap_or(own)]
+                    .objects
+                    .push(DeclaredObject {
+                        object: secret.object(&namespace, &entry.name),
+                        place: secret.place.clone(),
+                    });
             }
         }
     }
@@ -81,13 +83,13 @@ fn needed_by(first: usize, blueprint: &str, components: &[Component]) -> BTreeSe
     found
 }
 
-fn namespaces_made(component: &Component) -> BTreeSet<&str> {
+fn namespaces_declared(component: &Component) -> BTreeSet<&str> {
     let objects = component.objects.iter().map(|it| &it.object);
     let namespaces = objects.filter(|it| it.is(&kinds::NAMESPACE));
     namespaces.map(Object::name).collect()
 }
 
-impl Placed {
+impl InjectedSecret {
     fn namespaces(&self, owner: &Component, report: &mut Report) -> Vec<String> {
         let name = &self.name;
         let mut found = BTreeSet::from_iter(self.namespaces.iter().map(String::as_str));
@@ -96,7 +98,7 @@ impl Placed {
             return report.refuse(&self.place, problem).unwrap_or_default();
         }
         if found.is_empty() {
-            found = namespaces_made(owner);
+            found = namespaces_declared(owner);
             if found.is_empty() {
                 let objects = owner.objects.iter().map(|it| &it.object);
                 let own = objects.filter(|it| it.label(OWNER_LABEL).is_none());

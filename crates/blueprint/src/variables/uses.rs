@@ -14,7 +14,7 @@ use super::Scope;
 
 /// The variables in a component's objects, whether or not anything fills them in.
 #[derive(Default)]
-pub struct Mentions {
+pub struct VariableUses {
     /// The value of each, if it is known and the same everywhere.
     pub values: BTreeMap<String, Option<String>>,
     /// The texts that each has put into an object.
@@ -25,7 +25,7 @@ pub struct Mentions {
     pub in_names: BTreeSet<String>,
 }
 
-impl Mentions {
+impl VariableUses {
     /// Notes an object that is not substituted yet.
     pub fn note(&mut self, object: &Object, scope: &Scope<'_>) {
         if policy::skips_substitution(object) {

@@ -7,11 +7,11 @@ use windlass_expr::{Data, Value};
 
 use super::{
     Project,
-    model::{Blueprint, Terraform, is_on},
+    model::{Blueprint, TerraformEntry, is_on},
 };
 
 impl Project {
-    pub(super) fn shown(&self, blueprint: &Blueprint) -> serde_json::Value {
+    pub(super) fn extra_fields(&self, blueprint: &Blueprint) -> serde_json::Value {
         let address = |it: &Address| {
             let url = it.public_url(&self.context.root)?;
             Some(without_empty(json!({"url": url, "ref": it.ref_fields()})))
@@ -30,7 +30,7 @@ impl Project {
     }
 }
 
-fn module(it: &Terraform) -> serde_json::Value {
+fn module(it: &TerraformEntry) -> serde_json::Value {
     let mut module = without_empty(json!({
         "name": it.name.as_ref().map(Value::printed),
         "path": it.path.as_ref().map(Value::printed),
@@ -39,7 +39,7 @@ fn module(it: &Terraform) -> serde_json::Value {
     }));
     // These are printed even when they are false or empty.
     module["destroy"] = is_on(&it.settings, "destroy").into();
-    module["inputs"] = printable(&super::tree::pruned_entries(&it.inputs).into());
+    module["inputs"] = printable(&super::tree::entries_without_blanks(&it.inputs).into());
     if let Some(count) = it.settings.get("parallelism") {
         module["parallelism"] = count.to_json();
     }

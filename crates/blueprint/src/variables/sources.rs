@@ -5,28 +5,28 @@ use std::collections::{BTreeSet, HashMap};
 use windlass_api::{SourceKind, VariableSource, Variables};
 use windlass_engine::{Object, kinds};
 
-use super::{Scope, Usage};
+use super::{Scope, TemplateUsage};
 use crate::{
     diagnostic::Report,
-    document::{Entry, Reference},
-    graph::Supply,
+    document::{Entry, SourceReference},
+    graph::SourceDependency,
     suggest,
 };
 
 /// The ConfigMaps and Secrets that a blueprint declares, by whether they are Secrets, name and namespace.
-pub struct Suppliers<'a> {
-    declared: HashMap<(bool, &'a str), HashMap<&'a str, Supplier<'a>>>,
+pub struct DeclaredSources<'a> {
+    declared: HashMap<(bool, &'a str), HashMap<&'a str, DeclaredSource<'a>>>,
     /// Where Windsor keeps Flux's objects, and so where Flux would look.
     gitops_namespace: &'a str,
 }
 
 #[derive(Clone, Copy)]
-struct Supplier<'a> {
+struct DeclaredSource<'a> {
     object: &'a Object,
     component: &'a str,
 }
 
-impl<'a> Suppliers<'a> {
+impl<'a> DeclaredSources<'a> {
     pub fn new(gitops_namespace: &'a str) -> Self {
         Self {
             declared: HashMap::new(),
@@ -39,7 +39,7 @@ impl<'a> Suppliers<'a> {
             let is_secret = object.is(&kinds::SECRET);
             if is_secret || object.is(&kinds::CONFIG_MAP) {
                 let named = self.declared.entry((is_secret, object.name())).or_default();
-                named.insert(object.namespace(), Supplier { object, component });
+                named.insert(object.namespace(), DeclaredSource { object, component });
             }
         }
     }
@@ -47,9 +47,9 @@ impl<'a> Suppliers<'a> {
     /// The source, and its declaration if it has one. An empty namespace stands for the default one.
     fn locate(
         &self,
-        reference: &'a Reference,
+        reference: &'a SourceReference,
         entry: &Entry,
-    ) -> (VariableSource, Option<Supplier<'a>>) {
+    ) -> (VariableSource, Option<DeclaredSource<'a>>) {
         let is_secret = reference.kind == SourceKind::Secret;
         let declared = self.declared.get(&(is_secret, &*reference.name));
         let given = reference.namespace.as_ref().or(entry.namespace.as_ref());
@@ -68,36 +68,39 @@ impl<'a> Suppliers<'a> {
 
 impl<'a> Scope<'a> {
     /// The other components that make a source for which this one waits.
-    pub fn supplies(
+    pub fn source_dependencies(
         &self,
         entry: &'a Entry,
-        usage: &Usage,
-        suppliers: &Suppliers<'a>,
-    ) -> Vec<Supply<'a>> {
-        let awaited = |source: &&&Reference| !source.optional && !usage.mentioned.is_empty();
-        let supply = |source: &&'a Reference| {
-            let supplier = suppliers.locate(source, entry).1?.component;
-            (supplier != entry.name).then_some(Supply {
+        usage: &TemplateUsage,
+        declared_sources: &DeclaredSources<'a>,
+    ) -> Vec<SourceDependency<'a>> {
+        let awaited = |source: &&&SourceReference| !source.optional && !usage.mentioned.is_empty();
+        let dependency = |source: &&'a SourceReference| {
+            let producer = declared_sources.locate(source, entry).1?.component;
+            (producer != entry.name).then_some(SourceDependency {
                 consumer: &entry.name,
-                supplier,
+                producer,
                 place: &source.place,
             })
         };
-        Vec::from_iter(self.sources.iter().filter(awaited).filter_map(supply))
+        Vec::from_iter(self.sources.iter().filter(awaited).filter_map(dependency))
     }
 
     /// What the stored templates need. `None` when there are no templates.
     pub fn deferred(
         &self,
         entry: &Entry,
-        usage: &Usage,
-        suppliers: &Suppliers<'a>,
+        usage: &TemplateUsage,
+        declared_sources: &DeclaredSources<'a>,
         report: &mut Report,
     ) -> Option<Variables> {
         usage.mentioned.first()?;
-        let located = self.sources.iter().map(|it| suppliers.locate(it, entry));
+        let located = self
+            .sources
+            .iter()
+            .map(|it| declared_sources.locate(it, entry));
         let (from, declared): (Vec<_>, Vec<_>) = located.unzip();
-        check_supply(usage, &from, &declared, report);
+        check_keys(usage, &from, &declared, report);
         let mut variables = Variables {
             from,
             unset_is_empty: self.shared.unset_is_empty,
@@ -115,15 +118,15 @@ impl<'a> Scope<'a> {
 }
 
 /// A source that is not declared, or declared empty, may get any key from a controller or a Job.
-fn check_supply(
-    usage: &Usage,
+fn check_keys(
+    usage: &TemplateUsage,
     from: &[VariableSource],
-    declared: &[Option<Supplier<'_>>],
+    declared: &[Option<DeclaredSource<'_>>],
     report: &mut Report,
 ) {
     let mut keys = BTreeSet::new();
-    for supplier in declared {
-        let Some(Supplier { object, .. }) = supplier else {
+    for producer in declared {
+        let Some(DeclaredSource { object, .. }) = producer else {
             return;
         };
         let sections = ["data", "stringData"].map(|it| object.0[it].as_object());
