@@ -1,4 +1,4 @@
-//! What every object must satisfy before it is stored.
+//! The checks that every object must pass before it is stored.
 
 use serde_json::Value;
 use windlass_api::{
@@ -169,7 +169,8 @@ pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
     report.error_count() == errors
 }
 
-/// `prune: "false"` looks as if it protected the object, and does not.
+/// Reports a misspelt label or annotation. `prune: "false"`, for one, looks as if it protected the object, and does
+/// not.
 fn report_mistake(item: &Item, mistake: &Mistake, report: &mut Report) {
     let place = &item.node.nearest(&mistake.path).place;
     let message = format!("{}: {mistake}", item.object.id());
@@ -190,7 +191,7 @@ pub fn is_path_segment(text: &str) -> bool {
     !matches!(text, "" | "." | "..") && text.chars().all(allowed)
 }
 
-/// Of a template, only what is already known can be checked, and nothing can be encoded yet.
+/// Moves a Secret's `stringData` into `data`. A template cannot be encoded yet, so only its known values are checked.
 fn normalize_secret(item: &mut Item, report: &mut Report) {
     if !item.object.is(&kinds::SECRET) {
         return refuse_misspelt_secret(item, report);
@@ -213,7 +214,7 @@ fn normalize_secret(item: &mut Item, report: &mut Report) {
     }
 }
 
-/// Nothing would know to hide its values, so they would be stored and printed.
+/// Refuses a kind that only resembles Secret. Nothing would hide its values, so they would be stored and printed.
 fn refuse_misspelt_secret(item: &Item, report: &mut Report) {
     let (group, kind) = item.object.kind_parts();
     if kind.eq_ignore_ascii_case("Secret") && (kinds::is_built_in(group) || group == "core") {

@@ -1,4 +1,4 @@
-//! From the entries of a blueprint to components with their objects.
+//! Renders each entry of a document into a component with its objects.
 
 use std::{collections::HashSet, mem::take};
 
@@ -16,7 +16,7 @@ use crate::{
     yaml::Node,
 };
 
-/// A component whose objects are read, before the components are held against each other.
+/// A rendered component, with what the checks across components need.
 struct Rendered<'a> {
     entry: &'a Entry,
     scope: Scope<'a>,
@@ -63,7 +63,7 @@ pub fn of(
     rendered.into_iter().zip(variables).map(component).collect()
 }
 
-/// Holds the components against each other, and gives the variables that each reads in the cluster.
+/// Checks the dependencies between components, and returns the variables that each reads in the cluster.
 fn defer(
     files: &Files<'_>,
     document: &Document,
@@ -136,7 +136,7 @@ fn render<'a>(
     }
 }
 
-/// The objects and the cleanup hook as the files have them, and what was empty among those.
+/// Reads the objects and the cleanup hook before substitution, and notes which of them were empty.
 fn read(files: &Files<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2], Rendering) {
     let (source, earlier) = (files.source_of(entry), take(&mut report.empty));
     let objects = match files.input {
@@ -160,7 +160,7 @@ fn read(files: &Files<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2
     ([objects, hook].map(Option::unwrap_or_default), rendering)
 }
 
-/// An object that holds a marker is checked again with the real value.
+/// Checks a substituted object. One that holds a placeholder may fail, as it is checked again with the real value.
 fn check_result(item: &mut Item, report: &mut Report) -> bool {
     let mut found = Report::default();
     let is_valid = check::after_substitution(item, &mut found);

@@ -1,4 +1,4 @@
-//! What is wrong with the input, and where.
+//! Errors and warnings about the input, each with its file and line.
 
 use std::{
     collections::BTreeSet,
@@ -33,7 +33,7 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// Every mistake in the input, by file and line. There is at least one.
+/// The errors of a failed load, sorted by file and line. There is at least one.
 #[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error)]
 #[serde(transparent)]
 #[error("{}", errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
@@ -58,7 +58,7 @@ impl Deref for Diagnostics {
     }
 }
 
-/// A file, and perhaps a position in it.
+/// The location of something in the input: a file, and perhaps a line and a column.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     /// The file or folder, or the name of a flag.
@@ -107,7 +107,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// A name from a file must not steer the terminal, nor forge a line of a log.
+/// Escapes control characters, so that a name from a file cannot steer the terminal or forge a line of a log.
 fn printable(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
@@ -120,7 +120,7 @@ fn printable(text: &str) -> String {
     shown
 }
 
-/// Collects diagnostics, so that one run shows them all.
+/// A collector of errors and warnings, so that one run shows them all.
 #[derive(Default)]
 pub struct Report {
     errors: Vec<Diagnostic>,
@@ -129,12 +129,12 @@ pub struct Report {
     pub empty: EmptyInputs,
 }
 
-/// What a reading of files has found empty. Whether that is a mistake depends on what the cluster has.
+/// The inputs that were found to be empty. Whether that is a mistake depends on what the cluster has.
 #[derive(Clone, Default)]
 pub struct EmptyInputs {
     /// The files that hold nothing, from the root of their source.
     pub files: BTreeSet<String>,
-    /// A kustomization says `resources: []`.
+    /// A kustomization says `resources: []`, so having no objects is intended.
     pub is_explicit: bool,
 }
 

@@ -14,7 +14,7 @@ use crate::{
 /// The index of a dependency, and where it is named.
 type Edge = (usize, Place);
 
-/// A component cannot start before another has made the source of its variables.
+/// An implied dependency: `consumer` reads variables from a ConfigMap or Secret that `producer` creates.
 pub(crate) struct SourceDependency<'a> {
     pub consumer: &'a str,
     pub producer: &'a str,

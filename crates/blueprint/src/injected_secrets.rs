@@ -1,4 +1,4 @@
-//! The Secrets of a Flux system: their form, and the component and namespace that each goes to.
+//! Builds the Secrets of a Flux system, and chooses the component and the namespaces for each.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -45,7 +45,7 @@ impl std::fmt::Debug for InjectedSecret {
     }
 }
 
-/// Adds each to its own component, or to the later one that makes its namespace.
+/// Adds each Secret to its own component, or to the later one that creates its namespace.
 pub fn inject(document: &Document, components: &mut [Component], report: &mut Report) {
     let entries = document.kustomize.iter();
     for entry in entries.filter(|it| !it.secrets.is_empty()) {

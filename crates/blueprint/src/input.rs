@@ -1,4 +1,4 @@
-//! What kind of input a path is.
+//! Opens a path that is not a Windsor project, and finds which kind of input it is.
 
 use std::{
     fs,
@@ -22,17 +22,17 @@ use crate::{
 /// The names that a blueprint's file can have in a folder.
 pub const BLUEPRINT_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
 
-/// A blueprint, a kustomization, or a file or folder of manifests.
+/// The input at a path: a blueprint, a kustomization, or a file or folder of manifests.
 pub struct Input {
     /// Its files.
     pub source: SourceTree,
     /// The name of the file, without its extension, or of the folder.
     pub name: String,
-    /// Which of them it is.
+    /// Which kind of input it is.
     pub form: Form,
 }
 
-/// What an input is.
+/// The kind of an input.
 pub enum Form {
     /// A blueprint, with its text.
     Blueprint(Text),

@@ -1,4 +1,4 @@
-//! The second phase: every object gets its namespace.
+//! A rendered blueprint, and the second phase of loading, which gives every object its namespace.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -16,10 +16,10 @@ use crate::{
     variables::VariableUses,
 };
 
-/// Stands for a value that Terraform has yet to give.
+/// The placeholder for a value that Terraform has yet to give.
 pub const LATER: &str = "<known after Terraform>";
 
-/// A blueprint whose files are read and sound.
+/// A blueprint whose files are rendered and checked, but whose objects may still lack a namespace.
 pub struct Loaded {
     pub(crate) document: Document,
     pub(crate) origin: String,
@@ -30,7 +30,7 @@ pub struct Loaded {
     pub extras: Extras,
 }
 
-/// What a front end knows of a blueprint besides its document.
+/// The facts that a front end adds to a rendered blueprint.
 #[derive(Default)]
 pub struct Extras {
     /// [`LATER`] stands for some value.
@@ -45,6 +45,7 @@ pub struct Extras {
     pub empty_files: BTreeSet<String>,
 }
 
+/// A rendered component: its spec, its objects and its cleanup hook.
 #[derive(Default)]
 pub(crate) struct Component {
     pub name: String,
@@ -56,12 +57,13 @@ pub(crate) struct Component {
     pub rendering: Rendering,
 }
 
+/// A rendered object, and the place where it was written.
 pub(crate) struct DeclaredObject {
     pub object: Object,
     pub place: Place,
 }
 
-/// Whether each kind is namespaced, where that is known.
+/// The scope of each kind: whether it is namespaced, where that is known.
 pub(crate) struct KindScopes(HashMap<GroupKind, Option<bool>>);
 
 impl KindScopes {

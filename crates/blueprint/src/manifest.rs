@@ -1,4 +1,4 @@
-//! Files and folders of manifests.
+//! Reads files of manifests, and scans folders for them.
 
 use std::{
     collections::HashSet,
@@ -18,7 +18,7 @@ use crate::{
     yaml::{Dialect, Node, Text},
 };
 
-/// An object, and where it was written.
+/// An object that is being rendered, with the YAML node that it came from.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub object: Object,

@@ -1,4 +1,4 @@
-//! Where a blueprint's files are, in a spelling that every clone shares. No `git` is run.
+//! Computes a blueprint's origin: the location of its files, in a form that every clone shares. No `git` is run.
 
 use std::{
     fs,
@@ -29,7 +29,7 @@ pub fn remote_url(path: &Path) -> Option<String> {
     remote(&config).map(str::to_owned)
 }
 
-/// A submodule's or linked work tree's `.git` is a file that points elsewhere.
+/// The folder with the Git configuration. A submodule's or linked work tree's `.git` is a file that points elsewhere.
 fn git_directory(tree: &Path) -> PathBuf {
     let own = match fs::read_to_string(tree.join(".git")) {
         Ok(link) => tree.join(link.trim_start_matches("gitdir:").trim()),

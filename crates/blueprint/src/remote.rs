@@ -9,10 +9,10 @@ use crate::{
     document::Fields,
 };
 
-/// Brings named sources onto the disk, and gives a result for each.
+/// A callback that downloads named sources, and returns a result for each.
 pub type Fetch<'a> = dyn Fn(&[(String, Source)]) -> Vec<Result<Fetched, Error>> + 'a;
 
-/// A Git repository or an OCI artifact, as it is written.
+/// The address of a Git repository or an OCI artifact, as it is written.
 #[derive(Clone)]
 pub struct Address {
     /// Where its URL is written.
@@ -25,7 +25,7 @@ pub struct Address {
 }
 
 impl Address {
-    /// One with no `ref` and no credentials.
+    /// An address with no `ref` and no credentials.
     pub fn new(url: String, place: Place) -> Self {
         Self {
             place,
@@ -58,7 +58,7 @@ impl Address {
         self.url.trim().starts_with("oci://")
     }
 
-    /// A relative path starts at `base`.
+    /// Parses the address, or reports why it cannot. A relative path starts at `base`.
     pub fn parse(&self, base: &Path, report: &mut Report) -> Option<Source> {
         report.accept(&self.place, Source::parse(&self.url, &self.reference, base))
     }

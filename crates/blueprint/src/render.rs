@@ -1,4 +1,4 @@
-//! The first phase: everything that needs no cluster.
+//! The first phase of loading: all the rendering and checking that needs no cluster.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -15,7 +15,7 @@ use crate::{
     variables,
 };
 
-/// What the command line adds to the files.
+/// The command-line options that affect rendering.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Replaces the blueprint's name.
@@ -46,7 +46,7 @@ impl Options {
     }
 }
 
-/// Where a document's files are, and what its objects get besides.
+/// The locations of a document's files, and the front end's settings for rendering them.
 pub struct Files<'a> {
     /// The input that holds all objects, unless each entry has a folder.
     pub input: Option<&'a Input>,
@@ -65,7 +65,7 @@ pub struct Files<'a> {
 }
 
 impl Files<'_> {
-    /// `None` if it was refused, or is left to Flux.
+    /// The files of an entry's source. `None` if the source was refused, or is left to Flux.
     pub(crate) fn source_of(&self, entry: &Entry) -> Option<&SourceTree> {
         match &entry.source {
             Some(name) => self.remote?.get(name),

@@ -1,4 +1,4 @@
-//! Which texts of a blueprint are secret: what its Secrets hold, and what the variables in them give anywhere.
+//! Finds a blueprint's secret texts: the values of its Secrets, and of the variables that those use.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ pub fn of(components: &[Component]) -> SecretValues {
         .collect()
 }
 
-/// Notes in each component those that its other objects hold.
+/// Records in each component the secret texts that appear in its other objects.
 pub fn mark(components: &mut [Component], values: &SecretValues) {
     for component in components {
         let own = component.declared();

@@ -1,4 +1,4 @@
-//! The user's files, and the border that no path may cross.
+//! Access to the user's files, confined to one root folder.
 
 use std::{
     fs, io,
@@ -18,9 +18,9 @@ pub(crate) const MAX_OBJECTS: usize = 200_000;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
-/// A folder of the user's files, which no path may leave.
+/// A tree of the user's files, which no path may leave.
 pub struct SourceTree {
-    /// Without one, only kustomize's own rules hold.
+    /// The folder that confines paths. Without one, only kustomize's own rules hold.
     root: Option<PathBuf>,
     entry: PathBuf,
     working_directory: PathBuf,
@@ -28,7 +28,7 @@ pub struct SourceTree {
     pub(crate) fallback_kubectl: Option<PathBuf>,
 }
 
-/// Why a path cannot be used.
+/// The reason why a path cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
     /// Nothing is there.
@@ -77,7 +77,7 @@ impl SourceTree {
         }
     }
 
-    /// The canonical `folder` of a fetched source. Its objects count with these.
+    /// The tree of a fetched source, in the canonical `folder`. It shares this tree's limit on objects.
     pub fn for_remote(&self, folder: &Path) -> Self {
         Self {
             objects_read: self.objects_read.clone(),
@@ -85,7 +85,7 @@ impl SourceTree {
         }
     }
 
-    /// For another reading of the same files.
+    /// Resets the count of objects, before the same files are read again.
     pub fn reset_object_count(&self) {
         self.objects_read.store(0, Ordering::Relaxed);
     }

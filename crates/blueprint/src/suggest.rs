@@ -1,4 +1,4 @@
-//! "Did you mean …?"
+//! The "did you mean …?" hints of diagnostics.
 
 use windlass_api::spelling::nearest;
 

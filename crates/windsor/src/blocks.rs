@@ -1,4 +1,4 @@
-//! The facets' `config` blocks: merged by name, and evaluated in the order of their references.
+//! Merges the facets' `config` blocks by name, and evaluates them in the order of their references.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -43,7 +43,7 @@ pub fn gather(
     blocks
 }
 
-/// A condition that saw what its own block writes could never settle.
+/// The scope without what `block` writes. A condition that saw its own block's values could never converge.
 fn scope_without<'a>(block: &'a ConfigBlock, scope: &Scope<'a>, given: &Map) -> Scope<'a> {
     let given = given.get(block.name.as_str());
     let Some(written) = block.value.as_map() else {
@@ -102,7 +102,8 @@ fn in_order<'a>(
     order
 }
 
-/// Under its own name, a block first sees the user's value, and then what its keys have come to.
+/// Evaluates a block until it stops changing. Under its own name it first sees the user's value, and then the results
+/// of the previous pass.
 fn evaluate_block(
     name: &str,
     written: &Map,
@@ -111,7 +112,7 @@ fn evaluate_block(
     report: &mut Report,
 ) -> Map {
     const PASSES: usize = 16;
-    // One that hands a sibling to a function is evaluated where it is used, when that has its last value.
+    // A value that passes its own block to a function is evaluated where it is used, when the block is final.
     let is_lazy = |it: &Value| {
         let references = it.as_text().map(|_| scope.evaluator().references(it));
         matches!(references, Some(Ok(it)) if it.in_calls.contains(name))

@@ -1,4 +1,4 @@
-//! The variables that come from a context's values.
+//! The substitution variables that come from a context's values, such as `DOMAIN`.
 
 use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
@@ -10,7 +10,7 @@ impl Project {
         if !self.is_project {
             return Map::new();
         }
-        // One that is sensitive would end up in a ConfigMap.
+        // A sensitive value is left out, because it would end up in a ConfigMap.
         let open = |path: &str| {
             let value = self.expanded(tree::at(&self.values.all, path)?)?;
             Some(value).filter(|it| !it.is_secret())
@@ -52,7 +52,7 @@ impl Project {
         all.into_iter().filter_map(given).collect()
     }
 
-    /// Those under `substitutions.<owner>`.
+    /// The variables under `substitutions.<owner>` in the values.
     pub(super) fn variables_for(&self, owner: &str, scope: &Scope<'_>, report: &mut Report) -> Map {
         let all = self.values.all.get("substitutions").and_then(Value::as_map);
         let Some(own) = all.and_then(|it| it.get(owner)).filter(|it| !it.is_null()) else {

@@ -1,4 +1,4 @@
-//! The variables by which Windsor aims Terraform's providers at a context's own account.
+//! The environment variables that point Terraform's providers at a context's own cloud account, as in Windsor.
 
 use std::{collections::BTreeMap, fs};
 

@@ -1,4 +1,4 @@
-//! Joins what the layers and their active facets declare.
+//! Merges the declarations of all layers and their active facets into one blueprint.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ use super::{
     scope::Scope,
 };
 
-/// What a blueprint or a facet declares, with its ordinal and the source of entries that name none.
+/// The declarations of a blueprint or a facet, with its ordinal and the source of entries that name none.
 type Part<'a> = (i64, &'a Declarations, Option<&'a str>);
 
 pub fn layers(
@@ -133,7 +133,7 @@ fn members<T: Mergeable>(
     joined(entries.into_iter().map(|it| (it.1, it.2)))
 }
 
-/// One for each name, in the order of their first mention.
+/// Combines the entries that share a name, in the order of their first mention.
 fn joined<T: Mergeable>(entries: impl Iterator<Item = (Strategy, T)>) -> Vec<T> {
     let (mut all, mut positions) = (Vec::<T>::new(), HashMap::new());
     for (strategy, item) in entries {

@@ -1,4 +1,4 @@
-//! Which project a path means, and which of its contexts.
+//! Finds the project and the context that a path refers to.
 
 use std::{
     collections::BTreeSet,
@@ -38,7 +38,7 @@ impl Context {
         report.finish(Some(found)).map(|(found, _)| found)
     }
 
-    /// The one that the blueprint at `path`, outside a project, has whenever it has Terraform components.
+    /// The implied context of a blueprint outside a project, which its Terraform components run in.
     pub fn of_blueprint(path: &Path) -> Option<Self> {
         let path = path.canonicalize().ok()?;
         let root = if path.is_dir() { &path } else { path.parent()? };
@@ -55,12 +55,12 @@ impl Context {
         names::blueprint(&self.name)
     }
 
-    /// The user's files for it.
+    /// The folder with the user's files for this context.
     pub fn folder(&self) -> PathBuf {
         self.root.join("contexts").join(&self.name)
     }
 
-    /// The generated files for it.
+    /// The folder with the generated files for this context.
     pub fn scratch(&self) -> PathBuf {
         self.root.join(".windsor/contexts").join(&self.name)
     }
@@ -132,7 +132,7 @@ fn root_of(path: &Path) -> Option<(PathBuf, Option<String>)> {
     }
 }
 
-/// As Windsor chooses it, and where that is written.
+/// The current context as Windsor chooses it, and the place where that is set.
 fn current(source: &SourceTree, report: &mut Report) -> (String, Place) {
     let file = source.entry().join(".windsor/context");
     let stored = file.exists().then(|| source.text(&file, report)).flatten();

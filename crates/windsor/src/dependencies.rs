@@ -1,4 +1,4 @@
-//! The dependencies that a blueprint implies, and the checks of them all.
+//! Adds the dependencies that a blueprint implies, and checks all its dependencies.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -24,7 +24,7 @@ impl Blueprint {
         self.kustomize.iter().cloned().chain(tiers).collect()
     }
 
-    /// One node for the CRDs of the project, and one for those of each remote source.
+    /// One kustomization for the CRDs of the project, and one for those of each remote source.
     pub fn crd_layers(&self) -> Vec<Kustomization> {
         let remote = self.remote_crds.iter().map(|(name, it)| (Some(name), it));
         let layer = |(source, folders): (Option<&String>, &Vec<Value>)| {
@@ -41,7 +41,7 @@ impl Blueprint {
         all.filter_map(layer).collect()
     }
 
-    /// The `dependsOn` of each kustomization and system, with the nodes that have it.
+    /// The `dependsOn` of each kustomization and system, with the names of the kustomizations that it applies to.
     fn dependencies(&mut self) -> impl Iterator<Item = (Vec<Value>, &mut Vec<Value>)> {
         let (own, systems) = (self.kustomize.iter_mut(), self.flux.iter_mut());
         let own = own.map(|it| (vec![it.name.clone()], &mut it.depends_on));

@@ -1,4 +1,4 @@
-//! From a composed blueprint to a document, whose entries are all in one list and hold no expression.
+//! Converts a composed blueprint to a document, whose entries are all in one list and hold no expression.
 
 use std::{
     cell::Cell,
@@ -20,7 +20,7 @@ use super::{
     tree,
 };
 
-/// Puts a marker for each value that is not known yet, and remembers that it did.
+/// A replacer of values that are not known yet by a placeholder. It remembers whether it replaced any.
 #[derive(Default)]
 pub struct Placeholders(Cell<bool>);
 
@@ -39,7 +39,7 @@ impl Placeholders {
 }
 
 impl Project {
-    /// The document, and whether some value in it is only a marker.
+    /// The document, and whether some value in it is only a placeholder.
     pub(super) fn document(
         &self,
         blueprint: &Blueprint,
@@ -174,7 +174,7 @@ impl Project {
     }
 }
 
-/// One that was not written in a file has its mistakes at `around`.
+/// Converts variables to text. A bad name that was not written in a file is reported at `around`.
 fn variables(values: &Map, around: &Place, report: &mut Report) -> BTreeMap<String, String> {
     let variable = |(name, it): (&Arc<str>, &Value)| {
         check_variable_name(name, &tree::place_or(it, around), report)?;

@@ -1,4 +1,5 @@
-//! Which facets are active. Their conditions see what other facets' blocks write, so this is repeated until it rests.
+//! Decides which facets are active. Conditions see what other facets' blocks write, so this repeats until nothing
+//! changes.
 
 use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
@@ -14,10 +15,11 @@ use super::{
 
 const ROUNDS: usize = 10;
 
+/// The active and the excluded facets, and the values that result from them.
 pub struct ResolvedFacets<'a> {
-    /// What expressions see.
+    /// The top-level names that expressions can read, with their values.
     pub bindings: Map,
-    /// With the depths of their layers.
+    /// The active facets, each with the depth of its layer.
     pub active: Vec<(usize, &'a Facet)>,
     pub excluded: Vec<&'a Facet>,
 }

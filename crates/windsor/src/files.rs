@@ -11,7 +11,7 @@ use windlass_blueprint::{
     yaml::{Dialect, Node, Text},
 };
 
-/// By name, without those that are hidden.
+/// The entries of a folder, sorted by name, without the hidden ones.
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let shown = entries.filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
@@ -25,7 +25,7 @@ pub fn is_yaml(file: &Path) -> bool {
         .is_some_and(|it| it == "yaml" || it == "yml")
 }
 
-/// `None` if there is no such file.
+/// The text of a file. `None` if there is no such file.
 pub fn text(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Text> {
     let found = match source.find(source.entry(), file.strip_prefix(source.entry()).ok()?) {
         // A link that leads nowhere is a file that someone meant to be read.

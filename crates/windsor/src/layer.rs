@@ -1,4 +1,4 @@
-//! What one party adds to a blueprint: an installed source, the project's template, or the user.
+//! Reads one layer of a blueprint: an installed source, the project's template, or the user's own file.
 
 use std::path::Path;
 
@@ -20,9 +20,10 @@ use super::{
 
 pub const TEMPLATE: &str = "template";
 
+/// The declarations, schema and facets that one source, the template or the user adds to a blueprint.
 #[derive(Default)]
 pub struct Layer {
-    /// The source that it is. The user's is none.
+    /// The name of its source. The user's layer has none.
     pub name: Option<String>,
     pub is_remote: bool,
     /// Of two layers' config blocks, the deeper one's win.
@@ -105,6 +106,7 @@ fn facets(source: &SourceTree, folder: &Path, report: &mut Report) -> Vec<Facet>
     facets
 }
 
+/// An entry of a blueprint's `sources`.
 #[derive(Clone)]
 pub struct SourceEntry {
     pub name: String,

@@ -23,15 +23,16 @@ pub const TEMPLATE_FOLDER: &str = "contexts/_template";
 /// A source can list sources, and a registry could go on for ever.
 const MAX_SOURCES: usize = 256;
 
-/// Says whether a source's `install` holds.
+/// A callback that evaluates a source's `install` condition.
 pub type Installs<'a> = dyn Fn(&Value, &mut Report) -> bool + 'a;
 
+/// All layers of a blueprint, with their merged schema and their sources.
 pub struct Layers {
     pub place: Place,
     /// In the order in which they are merged. The user's is the last.
     pub all: Vec<Layer>,
     pub schema: Schema,
-    /// Of two with one name, the one nearer to the user.
+    /// The listed sources. Of two with one name, the one nearer to the user is kept.
     pub sources: Vec<SourceEntry>,
     /// The sources that were fetched.
     pub folders: BTreeMap<String, SourceTree>,
@@ -48,7 +49,7 @@ impl Layers {
         }
     }
 
-    /// Of every Terraform component that any layer or facet declares, active or not.
+    /// The id of every Terraform component that any layer or facet declares, active or not.
     pub fn terraform_ids(&self) -> impl Iterator<Item = &str> {
         let of_facets = self.facets().map(|it| &it.1.parts);
         let parts = of_facets.chain(self.all.iter().map(|it| &it.declared));
@@ -91,12 +92,12 @@ impl Layers {
         self.all.last()
     }
 
-    /// With the depths of their layers.
+    /// Every facet, with the depth of its layer.
     pub fn facets(&self) -> impl Iterator<Item = (usize, &Facet)> {
         (self.all.iter()).flat_map(|layer| layer.facets.iter().map(|it| (layer.depth, it)))
     }
 
-    /// Brings those of the named sources that are remote and not here yet.
+    /// Downloads those of the named sources that are remote and not yet fetched.
     pub fn fetch(
         &mut self,
         project: &SourceTree,
@@ -173,7 +174,7 @@ impl Layers {
         })
     }
 
-    /// Each comes after those that it lists: for merging as they are listed, and for depth by name.
+    /// Puts each layer after those that it lists. The merge order follows the lists, and the depth follows the names.
     fn sort(&mut self) {
         let mut all = mem::take(&mut self.all).into_iter();
         let user = all.next().unwrap_or_default();

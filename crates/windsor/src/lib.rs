@@ -41,7 +41,7 @@ use self::{
     vaults::Vaults,
 };
 
-/// A context's files, read once, to be composed as often as Terraform gives new outputs.
+/// The files of one context of a Windsor project. They are read once, and composed again for new Terraform outputs.
 pub struct Project {
     context: Context,
     /// Otherwise it is a blueprint by itself, which has no values but those of `--set`.
@@ -61,14 +61,14 @@ pub struct Project {
     empty_files: BTreeSet<String>,
 }
 
-/// A blueprint, and what its expressions saw.
+/// A composed blueprint, and the values that its expressions saw.
 struct Composed {
     blueprint: Blueprint,
     bindings: Map,
 }
 
 impl Project {
-    /// Where it is. A blueprint outside a project is its own root.
+    /// Its context. A blueprint outside a project is its own root.
     pub fn context(&self) -> &Context {
         &self.context
     }

@@ -1,11 +1,11 @@
-//! What a blueprint has to say once it is up.
+//! Evaluates the `messages` that a blueprint shows once it is up.
 
 use windlass_blueprint::Report;
 
 use super::{Composed, Project, model::union, scope::Runtime};
 
 impl Project {
-    /// With whatever is sensitive masked. None until all that they may read is known.
+    /// The messages, with sensitive values masked. There are none until all that they may read is known.
     pub(super) fn messages(
         &self,
         composed: &Composed,

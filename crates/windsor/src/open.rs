@@ -94,7 +94,7 @@ impl Project {
         project.open(own, set, fetch, report)
     }
 
-    /// The same for a blueprint outside a project. `name` is that of its folder.
+    /// Reads and renders a blueprint outside a project. `name` is that of its folder.
     pub fn of_blueprint(
         source: SourceTree,
         node: &Node,
@@ -114,7 +114,7 @@ impl Project {
         project.open([Layer::default(), user], Map::new(), fetch, report)
     }
 
-    /// The same files, with what Terraform has given. With `is_all`, an output that is missing is null.
+    /// Renders the files again with Terraform's outputs. With `is_all`, an output that is missing is null.
     pub fn load_with(&self, outputs: &Outputs, is_all: bool) -> Result<Loaded, Diagnostics> {
         let (mut report, outputs) = (Report::default(), terraform::values_of(outputs));
         let runtime = self.runtime(&outputs, is_all);
@@ -195,7 +195,7 @@ impl Project {
         Some((self, loaded))
     }
 
-    /// Leaves the variables in the options, and gives the values.
+    /// Splits `--set`: variables stay in the options, and values are returned.
     fn take_assignments(&mut self, report: &mut Report) -> Vec<(String, String)> {
         let is_project = self.is_project;
         let is_variable = |name: &str| {
@@ -228,7 +228,7 @@ impl Project {
         }
     }
 
-    /// The blueprint's own, else the workstation's Git server, else the remote of the work tree.
+    /// The project's repository: the blueprint's own, else the workstation's Git server, else the work tree's remote.
     fn find_repository(&self) -> Option<Address> {
         let is_dev = self.setting("dev").as_deref() == Some("true");
         let (root, place) = (&self.context.root, &self.layers.place);
@@ -251,7 +251,7 @@ impl Project {
         Some(found)
     }
 
-    /// Those whose files are needed here. Flux fetches for itself what only it applies.
+    /// The sources whose files are needed here. Flux fetches for itself what only it applies.
     fn sources_in_use(&self, composed: &Composed, report: &mut Report) -> BTreeSet<String> {
         let blueprint = &composed.blueprint;
         let kustomizations = [blueprint.crd_layers(), blueprint.kustomizations()].concat();
@@ -279,7 +279,7 @@ impl Project {
         used
     }
 
-    /// Flux knows the project's repository by the blueprint's name.
+    /// Whether a source's name means the project's repository, which Flux knows by the blueprint's name.
     fn is_own_name(&self, name: &str) -> bool {
         let written = || self.layers.user()?.metadata.as_ref()?.as_map()?.get("name");
         name == self.context.name || written().map(as_str) == Some(name)

@@ -1,4 +1,4 @@
-//! The parts of a composed blueprint that are not its nodes, as `render --blueprint` prints them.
+//! The fields of a composed blueprint besides `kustomize`, as `render --blueprint` prints them.
 
 use serde_json::json;
 use windlass_blueprint::{LATER, remote::Address, without_empty};

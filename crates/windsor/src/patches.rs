@@ -1,4 +1,4 @@
-//! What a context adds to single nodes: `patches/<node>/`, and `substitutions.<node>` of its values.
+//! Adds a context's `patches/<name>/` files and `substitutions.<name>` values to the component of that name.
 
 use std::path::Path;
 
@@ -93,7 +93,7 @@ fn target(patch: &Node) -> Value {
     Map::from_iter(fields.flatten()).into()
 }
 
-/// The node of that name. A system's name means its install tier, else its only one.
+/// The kustomization of that name. A system's name means its install tier, else its only tier.
 fn find_target<'a>(
     name: &str,
     place: &Place,

@@ -1,4 +1,4 @@
-//! Which of a project's values anything reads, so that a `--set` that no longer matters can be left out.
+//! Records which of a project's values are read, so that a `--set` that no longer matters can be left out.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -46,7 +46,7 @@ impl NamesRead {
 }
 
 impl Project {
-    /// One that is read and not set is null.
+    /// The top-level values that anything reads. One that is read and not set is null.
     pub(super) fn values_in_use(
         &self,
         blueprint: &Blueprint,

@@ -34,7 +34,7 @@ const BUILT_IN: [&str; 21] = [
 /// Stands for any key or item in a path.
 const ANY: &str = "*";
 
-/// The default has no rules.
+/// The merged `schema.yaml` of all layers. The default schema has no rules.
 #[derive(Default)]
 pub struct Schema {
     validator: Option<(Validator, Node)>,
@@ -81,7 +81,7 @@ impl Schema {
         }
     }
 
-    /// No message shows a value.
+    /// Validates the values. No message shows a value.
     pub fn check(&self, values: &Map, report: &mut Report) {
         let Some((validator, schema)) = &self.validator else {
             return;
@@ -192,7 +192,7 @@ fn mark(value: &Value, path: &[String]) -> Value {
     tree::in_place_of(marked, value)
 }
 
-/// Windsor follows `properties` only, and no `$ref`.
+/// The default values of a schema. Like Windsor, this follows `properties` only, and no `$ref`.
 fn defaults(schema: &Node) -> Map {
     let default = |(name, property): &(Node, Node)| {
         let inner = defaults(property);
@@ -205,7 +205,7 @@ fn defaults(schema: &Node) -> Map {
     properties(schema).iter().filter_map(default).collect()
 }
 
-/// `references` counts those that were followed, for a schema may refer to itself.
+/// Collects the paths of sensitive values. `references` counts each `$ref` followed, as a schema may refer to itself.
 fn find_sensitive(
     root: &Node,
     schema: &Node,

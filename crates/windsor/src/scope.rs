@@ -1,4 +1,4 @@
-//! What expressions see, and their evaluation for each kind of field.
+//! The scope of expressions, and their evaluation for each kind of field.
 
 use std::{
     cell::RefCell,
@@ -17,7 +17,7 @@ use windlass_expr::{Data, Error, Evaluator, Host, Map, Origin, Value};
 
 use super::{reads::NamesRead, tree, vaults::Vaults};
 
-/// All but the names.
+/// Everything that expressions can read besides named values: files, the environment, Terraform outputs and vaults.
 pub struct Runtime<'a> {
     pub evaluator: &'a Evaluator,
     pub source: &'a SourceTree,
@@ -25,11 +25,11 @@ pub struct Runtime<'a> {
     pub remote: &'a BTreeMap<String, SourceTree>,
     pub context: &'a str,
     pub env: &'a BTreeMap<String, String>,
-    /// Terraform's, by component.
+    /// Terraform's outputs, by component.
     pub outputs: &'a Map,
     /// An output that is not there is null, and not yet to come.
     pub has_all_outputs: bool,
-    /// Without one, no secret is read.
+    /// The vaults. Without them, no secret is read.
     pub vaults: Option<&'a Vaults>,
     /// Whatever is sensitive reads as a mask.
     pub masks: bool,
@@ -38,6 +38,7 @@ pub struct Runtime<'a> {
     pub reads: &'a NamesRead,
 }
 
+/// A [`Runtime`] together with the named values that expressions can read.
 #[derive(Clone)]
 pub struct Scope<'a> {
     runtime: &'a Runtime<'a>,
@@ -63,7 +64,7 @@ impl<'a> Runtime<'a> {
         }
     }
 
-    /// The innermost, for the cache may lie in the project.
+    /// The source that holds a file. Remote ones are tried first, because the cache may lie in the project.
     fn source_containing(&self, file: &Path) -> &SourceTree {
         let remote = self.remote.values().find(|it| file.starts_with(it.entry()));
         remote.unwrap_or(self.source)
@@ -89,7 +90,7 @@ impl Host for Scope<'_> {
         self.runtime.env.get(name).cloned()
     }
 
-    /// From the expression's own folder, or failing that from the project's.
+    /// Reads a file relative to the expression's own folder, or failing that to the project's.
     fn file(&self, path: &str, from: Option<&Origin>) -> Result<Option<String>, String> {
         let (project, root) = (self.runtime.source, self.runtime.source.entry());
         let own = from.and_then(|it| fs::canonicalize(&it.file).ok());
@@ -169,7 +170,7 @@ impl<'a> Scope<'a> {
         self.runtime.evaluator.expand(value, self)
     }
 
-    /// Null after a mistake.
+    /// Evaluates a value. After an error, which is reported, the result is null.
     pub fn expand(&self, value: &Value, report: &mut Report) -> Value {
         self.accept(self.try_expand(value), report)
             .unwrap_or_default()
@@ -200,7 +201,7 @@ impl<'a> Scope<'a> {
         Place { file, line, column }
     }
 
-    /// For what decides which components there are and what they hold, which is checked before Terraform runs.
+    /// Evaluates a field that decides which components exist or what they hold. It must be known before Terraform runs.
     pub fn expand_static(&self, value: &Value, report: &mut Report) -> Value {
         let result = self.expand(value, report);
         let problem = if result.is_secret() {
@@ -214,7 +215,7 @@ impl<'a> Scope<'a> {
         Value::default()
     }
 
-    /// Lists are spliced in, and null and empty strings left out.
+    /// Evaluates a list of names. Lists are spliced in, and null and empty strings left out.
     pub fn names(&self, written: &[Value], report: &mut Report) -> Vec<Value> {
         let mut names = Vec::new();
         for item in written {
@@ -232,7 +233,7 @@ impl<'a> Scope<'a> {
         names
     }
 
-    /// Substitutions, which end up in ConfigMaps and manifests.
+    /// Evaluates substitutions. They end up in ConfigMaps and manifests, so a sensitive one is an error.
     pub fn variables(&self, written: &Map, report: &mut Report) -> Map {
         tree::map_values(written, |name, value| {
             let result = self.expand(value, report);

@@ -1,4 +1,4 @@
-//! The values of the `secrets` of Flux systems.
+//! Evaluates the `secrets` of Flux systems.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use super::{
 };
 
 impl Project {
-    /// By the node that they go with: the first tier of their system.
+    /// The Secrets, by the name of the first tier of their system.
     pub(super) fn injected_secrets(
         &self,
         blueprint: &Blueprint,

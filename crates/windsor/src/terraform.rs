@@ -1,4 +1,4 @@
-//! A blueprint's `terraform` components, as the crate that runs them takes them.
+//! Converts a blueprint's `terraform` entries into components for the Terraform runner.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -74,7 +74,7 @@ impl Project {
         modules.filter(move |it| is_wanted && is_on(&it.settings, "enabled"))
     }
 
-    /// An output of a component that the blueprint lacks is null, which a default then hides.
+    /// Warns of reading an output of a component that nothing declares. It is null, which a default then hides.
     pub(super) fn warn_of_unknown_reads(&self, composed: &Composed, report: &mut Report) {
         let Composed { blueprint, .. } = composed;
         let inputs = blueprint.terraform.iter().flat_map(|it| it.inputs.values());
@@ -93,7 +93,8 @@ impl Project {
         }
     }
 
-    /// A destroy needs its credentials too, though the cluster's teardown reads no vault.
+    /// A runtime that always reads vaults. A destroy needs its credentials too, though the cluster's teardown reads
+    /// none.
     fn runtime_with_vaults<'a>(&'a self, outputs: &'a Map, has_all_outputs: bool) -> Runtime<'a> {
         Runtime {
             vaults: Some(&self.vaults),
@@ -167,7 +168,7 @@ impl Project {
         }
     }
 
-    /// Those that its inputs name, and those that they reach through config blocks.
+    /// The components whose outputs its inputs read, directly or through config blocks.
     fn reads(&self, module: &TerraformEntry, bindings: &Map) -> Vec<String> {
         let none = Map::new();
         let runtime = self.runtime(&none, true);

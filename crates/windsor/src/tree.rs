@@ -1,4 +1,4 @@
-//! Between the trees of files and the values of expressions.
+//! Conversions between YAML nodes and the values of expressions, and helpers for nested maps of values.
 
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub fn first_place(value: &Value) -> Option<Place> {
     own.or_else(|| value.as_map()?.values().find_map(first_place))
 }
 
-/// Typed as Windsor does: `yes` and `on` are strings, and so is a date.
+/// Converts a node, with Windsor's types: `yes` and `on` are strings, and so is a date.
 pub fn value(node: &Node) -> Value {
     let value: Value = match &node.kind {
         Kind::Scalar(text, Style::Plain) => match plain_scalar(text) {
@@ -53,7 +53,7 @@ pub fn text(node: &Node) -> Value {
     written_at(node.text(), &node.place)
 }
 
-/// The same for every scalar of a list or a map.
+/// Converts a node, and keeps every scalar in it as it was written.
 pub fn texts(node: &Node) -> Value {
     match &node.kind {
         Kind::Scalar(..) if node.is_null() => value(node),
@@ -63,7 +63,7 @@ pub fn texts(node: &Node) -> Value {
     }
 }
 
-/// The way back. A part that was not written in a file takes the place of what is `around` it.
+/// Converts a value back to a node. A part that was not written in a file takes the place of what is `around` it.
 pub fn node(value: &Value, around: &Place) -> Node {
     let place = place_or(value, around);
     let kind = match value.data() {
@@ -103,7 +103,7 @@ pub fn map_or_empty(value: Option<&Value>) -> Map {
     value.and_then(Value::as_map).cloned().unwrap_or_default()
 }
 
-/// `result` in the place of `written`.
+/// `result`, with the origin of `written`.
 pub fn in_place_of(result: impl Into<Value>, written: &Value) -> Value {
     match written.origin() {
         Some(origin) => result.into().written_at(origin.clone()),
@@ -117,7 +117,7 @@ pub fn at<'a>(map: &'a Map, path: &str) -> Option<&'a Value> {
     keys.try_fold(first, |value, key| value.as_map()?.get(key))
 }
 
-/// Makes the maps on the way, in place of whatever else is there.
+/// Sets the value at a dotted path. Maps are made on the way, in place of whatever else is there.
 pub fn set(map: &mut Map, path: &str, value: Value) {
     let mut keys = path.rsplit('.').map(Arc::<str>::from);
     let leaf = Map::from_iter(keys.next().zip(Some(value)));
@@ -131,12 +131,12 @@ pub fn is_empty(value: &Value) -> bool {
         || value.as_map().is_some_and(Map::is_empty)
 }
 
-/// Maps are merged, and any other value replaces.
+/// Lays `over` on `base`. Maps are merged, and any other value replaces.
 pub fn overlaid(base: &Map, over: &Map) -> Map {
     merged(base, over, false)
 }
 
-/// The same, but an empty string, list or map replaces nothing but null.
+/// Like [`overlaid`], but an empty string, list or map replaces nothing but null.
 pub fn overlaid_unless_empty(base: &Map, over: &Map) -> Map {
     merged(base, over, true)
 }
@@ -155,7 +155,7 @@ fn merged(base: &Map, over: &Map, skips_empty: bool) -> Map {
     all
 }
 
-/// Without its empty strings, which stand for what is not set.
+/// The value without its empty strings, which stand for what is not set.
 pub fn without_blanks(value: &Value) -> Value {
     let is_set = |it: &Value| it.as_text() != Some("");
     match (value.as_list(), value.as_map()) {

@@ -20,6 +20,7 @@ const SCHEDULABLE: &str = "cluster.controlplanes.schedulable";
 pub const LEGACY_SIZES: &str = "the facets work only with the node counts and sizes that Windsor used to supply, so those are used; \
     set count, cpu and memory under cluster.controlplanes and cluster.workers";
 
+/// The values of a context, with and without the defaults.
 pub struct Values {
     /// What the user has set. It beats the facets' blocks.
     pub set: Map,

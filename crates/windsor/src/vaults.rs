@@ -1,4 +1,4 @@
-//! `secret()`, through 1Password's `op`.
+//! Implements `secret()` through 1Password's `op`.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,10 +15,11 @@ use super::tree;
 #[derive(Default)]
 pub struct Vaults {
     known: BTreeMap<String, Vault>,
-    /// Each field is asked for once, as each question may need a fingerprint.
+    /// The fields that were read. Each is read once, because each call of `op` may ask for a fingerprint.
     cache: Mutex<HashMap<[String; 3], Result<String, String>>>,
 }
 
+/// A 1Password vault, and the account that it belongs to.
 struct Vault {
     name: String,
     account: Option<String>,

@@ -1,4 +1,4 @@
-//! One entry of `kustomize[]`, in the fields of both eras.
+//! One entry of `kustomize[]`. Both the old and the current Windsor fields are accepted.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use windlass_engine::{readiness::HealthCheck, secret::HIDDEN};
 use super::fields::Fields;
 use crate::{check, diagnostic::Place, injected_secrets::InjectedSecret, yaml::Node};
 
-/// One component of a document.
+/// The declaration of one component in a document.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
@@ -19,7 +19,7 @@ pub struct Entry {
     pub node: Node,
     /// Its name within the blueprint.
     pub name: String,
-    /// From the source's root. Empty until the folder has been looked up.
+    /// Its folder, from the source's root. It is as written until `resolve_path` has run.
     pub path: String,
     /// The remote source that has its folder, unless that is among the document's own files.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,7 +36,7 @@ pub struct Entry {
     /// The folders of the kustomize components that are added to it.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
     pub components: Vec<Node>,
-    /// The same for its cleanup hook.
+    /// The folders of the kustomize components of its cleanup hook.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "texts")]
     pub cleanup: Vec<Node>,
     /// The patches for its objects.
@@ -60,7 +60,7 @@ pub struct Entry {
     /// The settings that its Component takes as they are: flags, durations, health checks and the drift policy.
     #[serde(flatten)]
     pub spec: ComponentSpec,
-    /// The entry that `crds` stands for: only its components count, and nothing is substituted.
+    /// It is the entry generated for `crds`: only its components count, and nothing is substituted.
     #[serde(skip)]
     pub is_crd_layer: bool,
 }
@@ -77,7 +77,7 @@ pub struct PostBuild {
     pub substitute_from: Vec<SourceReference>,
 }
 
-/// A ConfigMap or Secret whose keys are variables.
+/// An entry of `substituteFrom`: a ConfigMap or Secret whose keys are variables.
 #[derive(Debug, Serialize)]
 pub struct SourceReference {
     /// Where it is named.
@@ -103,7 +103,7 @@ pub struct Patch {
     pub target: Option<BTreeMap<&'static str, String>>,
 }
 
-/// Where the text of a patch is.
+/// The text of a patch, or the path of its file.
 #[derive(Debug)]
 pub enum PatchBody {
     /// In this string.

@@ -1,4 +1,4 @@
-//! Reads the fields of one map, and goes on after a mistake.
+//! Reads the fields of one YAML map, and continues after a mistake so that all are reported.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::{
     yaml::Node,
 };
 
-/// Nothing is lost if one of these is misspelt, and so has its default.
+/// Fields for which a misspelling is only a warning, because their defaults do no harm.
 const HARMLESS: [&str; 6] = [
     "authors",
     "description",
@@ -23,16 +23,16 @@ const HARMLESS: [&str; 6] = [
     "messages",
     "retryInterval",
 ];
-/// These keep something from being deleted, so they must not be ignored where they do not belong either.
+/// Fields that prevent a deletion. In the wrong place they are an error, and are never just ignored.
 const SAFEGUARDS: [&str; 2] = ["destroy", "prune"];
 /// Flux's and Terraform's fields for what `destroy: false` does.
 const FOREIGN_SAFEGUARDS: [&str; 2] = ["deletionPolicy", "preventDestroy"];
 
-/// The fields of one map. When it is dropped, the keys that nobody asked for are reported.
+/// A reader for the fields of one map. When it is dropped, it reports the keys that were never read.
 pub struct Fields<'a, 'r> {
     /// The map.
     pub node: &'a Node,
-    /// Takes its mistakes.
+    /// The report that receives its mistakes.
     pub report: &'r mut Report,
     known: Vec<&'static str>,
 }
@@ -144,7 +144,7 @@ impl<'a, 'r> Fields<'a, 'r> {
         flag.or_else(|| self.reject(key, "must be true or false"))
     }
 
-    /// Zero means the default. Old versions of Windsor wrote `{duration: …}`.
+    /// A duration. Zero means the default. Old versions of Windsor wrote `{duration: …}`.
     pub fn duration(&mut self, key: &'static str) -> Option<GoDuration> {
         if self.get(key)?.is_map() {
             return self.map(key, |inner| inner.duration("duration"))?;
@@ -155,13 +155,13 @@ impl<'a, 'r> Fields<'a, 'r> {
         }
     }
 
-    /// A map of variables.
+    /// The map of variables under `key`.
     pub fn variables(&mut self, key: &'static str) -> BTreeMap<String, String> {
         let read = self.get(key).map(|it| variables(it, key, self.report));
         read.unwrap_or_default()
     }
 
-    /// A field that is like no known one may be a later Windsor's. A near miss is a slip.
+    /// Reports an unknown field. A near miss is a typo, and an error. Any other may belong to a later Windsor.
     fn report_unknown(&mut self, key: &Node) {
         let (name, place) = (key.text(), &key.place);
         if let Some((meant, _)) = (name.split_once(':')).filter(|it| self.known.contains(&it.0)) {
@@ -205,7 +205,7 @@ impl Drop for Fields<'_, '_> {
     }
 }
 
-/// Values are taken as they were written, so `1.10` stays `1.10`.
+/// Reads a map of variables. Values are taken as they were written, so `1.10` stays `1.10`.
 pub fn variables(node: &Node, what: &str, report: &mut Report) -> BTreeMap<String, String> {
     if !node.is_map() && !node.is_null() {
         report.error(&node.place, format!("{what} must be a map"));

@@ -1,4 +1,4 @@
-//! The components that a front end has found, and `blueprint.yaml`, which lists them plainly.
+//! The document that a front end builds, and the reader of a plain `blueprint.yaml`.
 
 mod entry;
 mod fields;
@@ -22,7 +22,7 @@ const API_VERSION: &str = "blueprints.windsorcli.dev/v1alpha1";
 const MAX_COMPONENTS: usize = 10_000;
 const CRDS: &str = "crds";
 
-/// A blueprint, with the spellings of both eras folded into one.
+/// A blueprint before rendering: its variables and entries, with old and current field names folded together.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Document {
@@ -49,7 +49,7 @@ pub struct Document {
     pub kustomize: Vec<Entry>,
 }
 
-/// What a blueprint says about itself.
+/// A blueprint's `metadata`.
 #[derive(Debug, Default, Serialize)]
 pub struct Metadata {
     /// The blueprint's name.
@@ -130,7 +130,7 @@ impl Document {
         }
     }
 
-    /// An entry keeps its `source` only if that was refused.
+    /// Clears each `source` that names the blueprint's own files, and reports any other.
     fn check_sources(&mut self, fields: &mut Fields<'_, '_>) {
         let local = fields.maps("sources", |it| {
             it.ignore(&["url", "ref", "secretName", "pathPrefix", "install", "crds"]);

@@ -1,4 +1,4 @@
-//! From an entry of `kustomize[]` to its objects, before substitution.
+//! Builds the objects of an entry of `kustomize[]`, before substitution.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ use crate::{
 const MANIFESTS: &str = "kustomize";
 
 impl Entry {
-    /// Spells `path` from the source's root, which is unknown for a source that only Flux fetches.
+    /// Makes `path` relative to the source's root. `root` is unknown for a source that only Flux fetches.
     pub(crate) fn resolve_path(&mut self, root: Option<&Path>) {
         let path = self.path.replace('\\', "/");
         let path = path.trim_start_matches("./");
@@ -75,7 +75,7 @@ impl Entry {
         self.patches.iter().filter_map(inline).collect()
     }
 
-    /// What a search of the folder must pass over.
+    /// The paths to skip when the folder is scanned for manifests.
     fn excluded_paths(&self, source: &SourceTree, folder: &Path) -> Vec<PathBuf> {
         if self.is_crd_layer {
             let everything = manifest::scan(source, folder, &[], &mut Report::default());

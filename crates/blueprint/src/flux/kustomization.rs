@@ -1,4 +1,4 @@
-//! A node's Kustomization, and the ConfigMaps that are its alone.
+//! Generates a component's Flux Kustomization, and the ConfigMaps that only it reads.
 
 use std::{collections::BTreeMap, time::Duration};
 

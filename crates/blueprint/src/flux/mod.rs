@@ -1,4 +1,4 @@
-//! With `--via flux`, a component holds the objects that make Flux apply a node, and not the node's own.
+//! Generates Flux's objects for `--via flux`. A component then holds a Kustomization in place of its own objects.
 
 mod kustomization;
 mod sources;
@@ -20,12 +20,12 @@ use crate::{
 
 /// The default namespace of Flux's objects.
 pub const NAMESPACE: &str = "system-gitops";
-/// The component with what the nodes share.
+/// The name of the component that holds the shared objects: the namespace, the sources and the common ConfigMaps.
 const BASE: &str = "flux-base";
 
 type Variables = BTreeMap<String, String>;
 
-/// What Flux's objects need besides the document.
+/// The settings for the generated Flux objects that the document does not hold.
 pub struct Settings<'a> {
     /// Their namespace.
     pub namespace: String,
@@ -37,17 +37,17 @@ pub struct Settings<'a> {
     pub sources: BTreeMap<&'a str, &'a Address>,
 }
 
-/// All that the objects of one blueprint are made from.
+/// The generator of one blueprint's Flux objects.
 struct Generator<'a> {
     settings: &'a Settings<'a>,
     files: &'a Files<'a>,
     document: &'a Document,
     options: &'a Options,
-    /// The ConfigMaps for all nodes, the weakest first.
+    /// The ConfigMaps that every Kustomization reads, the weakest first.
     shared: Vec<(String, Variables)>,
 }
 
-/// Hooks stay as they are, for Windlass runs those itself.
+/// Replaces each component's objects with Flux's. Hooks stay as they are, because Windlass runs those itself.
 pub(crate) fn wrap(
     components: &mut Vec<Component>,
     document: &Document,
@@ -139,7 +139,7 @@ fn config_map(name: &str, namespace: &str, data: &Variables) -> Object {
     }))
 }
 
-/// As Go prints it, so that taking over what Windsor wrote changes no spec.
+/// Formats a duration as Go does, so that taking over what Windsor wrote changes no spec.
 fn go_duration(time: Duration) -> String {
     let (whole, seconds) = (time.as_secs(), (time.as_millis() % 60_000) as f64 / 1000.0);
     match (whole / 3600, whole / 60 % 60) {

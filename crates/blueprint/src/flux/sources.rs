@@ -1,4 +1,4 @@
-//! GitRepositories and OCIRepositories.
+//! Generates Flux's GitRepositories and OCIRepositories.
 
 use serde_json::json;
 use windlass_engine::Object;
@@ -17,7 +17,7 @@ impl Generator<'_> {
             .collect()
     }
 
-    /// The kind and the name of the source of a node.
+    /// The kind and the name of an entry's Flux source.
     pub(super) fn source_of<'e>(
         &'e self,
         entry: &'e Entry,

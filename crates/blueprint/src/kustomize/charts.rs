@@ -1,4 +1,4 @@
-//! The files that `helmCharts` reads. Kustomize then runs the real `helm` on the copy.
+//! Collects the files that `helmCharts` reads. Kustomize then runs the real `helm` on the copy.
 
 use std::{collections::HashSet, fs, path::Path};
 
@@ -14,7 +14,7 @@ use crate::{
 
 pub const CHART_FILE: &str = "Chart.yaml";
 const DEFAULT_HOME: &str = "charts";
-/// They become arguments of `helm`.
+/// The fields of a chart that become arguments of `helm`.
 const WORDS: [&str; 8] = [
     "name",
     "version",
@@ -26,7 +26,7 @@ const WORDS: [&str; 8] = [
     "apiVersions",
 ];
 const FILES: [&str; 2] = ["valuesFile", "additionalValuesFiles"];
-/// `debug` is not among them: it prints the values.
+/// The other fields that are allowed. `debug` is not, because it prints the values.
 const SETTINGS: [&str; 6] = [
     "valuesInline",
     "valuesMerge",
@@ -129,7 +129,7 @@ impl Walk<'_> {
         self.report.error(&chart.place, problem);
     }
 
-    /// Stands in for the kustomization of a folder that is a chart.
+    /// Generates a kustomization for a folder that is a Helm chart.
     pub fn bare_chart(&mut self, folder: &Path, overlay: &Overlay<'_>, referrer: &Place) {
         let Some(namespace) = overlay.namespace else {
             let message = "its folder is a Helm chart, so it needs a targetNamespace";

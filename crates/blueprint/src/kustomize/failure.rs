@@ -1,4 +1,4 @@
-//! Turns kustomize's complaint into a diagnostic that holds no Secret's value.
+//! Turns kustomize's error output into a diagnostic that holds no Secret's value.
 
 use std::{collections::HashMap, process::ExitStatus};
 
@@ -45,7 +45,7 @@ pub fn explain(
     report.error(place, format!("kustomize failed: {cause}"));
 }
 
-/// Each program has its own, and some builds of kubectl write a whole line of a log.
+/// Strips the error's prefix. Each program has its own, and some builds of kubectl write a whole line of a log.
 fn without_heading(text: &str) -> &str {
     match text.split_once("\"command failed\" err=") {
         Some((_, logged)) => logged.trim_matches(['<', '>', '"', ' ']),
@@ -55,7 +55,7 @@ fn without_heading(text: &str) -> &str {
     }
 }
 
-/// Kustomize prints whole objects and patches, in Go's syntax, as YAML or as JSON.
+/// Cuts out the whole objects and patches that kustomize prints, in Go's syntax, as YAML or as JSON.
 fn without_dumps(text: &str) -> String {
     let mut text = text.to_owned();
     for (open, close) in [("[patch: \"", "\"]"), ("config: `", "`"), ("{", "}")] {
@@ -78,7 +78,7 @@ fn failing_patch<'a>(stderr: &str, inputs: &'a BuildInputs) -> Option<&'a Place>
     patch.map(|patch| &patch.place)
 }
 
-/// Kustomize writes an object as `Kind.version.group/name.namespace`.
+/// Whether the error names this object, which kustomize writes as `Kind.version.group/name.namespace`.
 fn is_named(stderr: &str, kind: &str, name: &str) -> bool {
     stderr.contains(&format!("{kind}.")) && stderr.contains(&format!("/{name}."))
 }

@@ -2,7 +2,7 @@
 
 use crate::{diagnostic::Report, suggest, yaml::Node};
 
-/// What a field means for the walk.
+/// The class of a kustomization's field, which decides how the walk treats its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Field {
     /// Changes no object.
@@ -23,7 +23,7 @@ pub enum Field {
     Helm,
 }
 
-/// A field that is not here is refused, because it might name a file or a URL.
+/// Every known field. Any other is refused, because it might name a file or a URL.
 const FIELDS: [(&str, Field); 33] = [
     ("apiVersion", Field::Header),
     ("kind", Field::Header),
@@ -60,7 +60,7 @@ const FIELDS: [(&str, Field); 33] = [
     ("helmCharts", Field::Helm),
 ];
 
-/// Go matches the keys of a struct whatever their case.
+/// Whether `key` is this field's name. Go ignores case when it matches the keys of a struct.
 pub fn is_named(key: &Node, name: &str) -> bool {
     let upper = key.text().chars().flat_map(char::to_uppercase);
     let folded = upper.flat_map(char::to_lowercase);

@@ -1,4 +1,4 @@
-//! What becomes of Helm's hooks and tests, which `helm template` prints among the other objects.
+//! Drops or schedules Helm's hooks and tests, which `helm template` prints among the other objects.
 
 use windlass_api::known_keys::{Mistake, mistakes};
 use windlass_engine::{Object, kinds, order::STEP_ANNOTATION};
@@ -9,22 +9,23 @@ use crate::{
 };
 
 const HOOK: &str = "helm.sh/hook";
-/// `run` or `skip`.
+/// The annotation with which the user chooses `run` or `skip` for a hook.
 const CHOICE: &str = "windlass.dev/helm-hook";
 /// Marks what `down` runs. It is taken off again.
 const CLEANUP: &str = "cleanup";
 /// The step of a hook of weight 0.
 const PHASE: i64 = 1_000_000;
 
+/// The treatment of an object that `helm template` printed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum HookAction {
     Ordinary,
-    /// Before the others with -1, after them with 1.
+    /// It is applied before the ordinary objects with -1, and after them with 1.
     Ordered(i64),
     Cleanup,
     /// Nothing in Windlass corresponds to a test or a rollback.
     Dropped,
-    /// Dropped, and that is said.
+    /// It is dropped, with this advice in a warning.
     DroppedWithWarning(&'static str),
 }
 
@@ -102,7 +103,7 @@ pub fn classify(items: &mut Vec<Item>, place: &Place, report: &mut Report) {
     });
 }
 
-/// Takes out those that `down` runs.
+/// Removes and returns the hooks that `down` runs.
 pub fn cleanup(items: &mut Vec<Item>) -> Vec<Item> {
     let mut hooks =
         Vec::from_iter(items.extract_if(.., |it| it.object.annotation(CHOICE) == Some(CLEANUP)));

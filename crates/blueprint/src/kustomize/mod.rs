@@ -1,4 +1,4 @@
-//! Kustomizations. One that only lists local resources is read in process; kustomize builds any other.
+//! Builds kustomizations. One that only lists local resources is read in process; kustomize builds any other.
 //!
 //! Every kustomization is walked first. That finds mistakes with their lines, keeps every path
 //! inside the source, and gathers the files. Kustomize then runs on a copy of just those files.
@@ -54,10 +54,10 @@ fn read_document(source: &SourceTree, folder: &Path, report: &mut Report) -> Opt
     }
 }
 
-/// What a blueprint adds to a folder's kustomization.
+/// The settings that a blueprint's entry adds to its folder's kustomization.
 #[derive(Default)]
 pub struct Overlay<'a> {
-    /// The component's, which a folder that is a chart takes for its release.
+    /// The component's name. A folder that is a chart uses it as the release name.
     pub name: &'a str,
     /// Paths from the folder.
     pub components: &'a [Node],
@@ -67,13 +67,15 @@ pub struct Overlay<'a> {
     pub skip: Vec<PathBuf>,
 }
 
+/// A patch of an overlay, as kustomize takes it and as it was parsed.
 pub struct Patch {
     /// The entry of a kustomization's `patches`.
     pub entry: Value,
     pub documents: Vec<Node>,
 }
 
-/// The objects of the canonical `folder`, in the order of the files. `referrer` is blamed as a last resort.
+/// The objects of the canonical `folder`, in the order of the files. An error with no better place is reported at
+/// `referrer`.
 pub fn build(
     source: &SourceTree,
     folder: &Path,

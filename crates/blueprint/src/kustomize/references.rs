@@ -1,4 +1,4 @@
-//! The files that a kustomization reads besides its resources.
+//! Collects the files that a kustomization reads besides its resources.
 
 use std::path::Path;
 
@@ -162,7 +162,7 @@ impl Walk<'_> {
     }
 }
 
-/// Kustomize refuses any other encoding, and prints the bytes of the line.
+/// Reads a file as UTF-8. Kustomize refuses any other encoding, and prints the bytes of the line.
 fn in_utf8(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Vec<u8>> {
     let bytes = source.bytes(file, report)?;
     if str::from_utf8(&bytes).is_ok() {

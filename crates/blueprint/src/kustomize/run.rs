@@ -68,7 +68,7 @@ pub fn build(
     }
 }
 
-/// The copy mirrors absolute paths, so that every relative path in it still holds.
+/// The path of a file in the copy. The copy mirrors absolute paths, so that every relative path in it still holds.
 fn inside(stage: &Path, path: &Path) -> PathBuf {
     stage.join(path.strip_prefix("/").unwrap_or(path))
 }

@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 128;
 /// Folders that each list the next one twice would otherwise take exponential time.
 const MAX_REPEATS: usize = 10_000;
 
-/// All that a build needs.
+/// The objects and files that a walk has collected for one kustomize build.
 #[derive(Default)]
 pub struct BuildInputs {
     /// The objects as their files have them.
@@ -32,18 +32,19 @@ pub struct BuildInputs {
     pub needs_kustomize: Option<(Place, &'static str)>,
     /// The first chart.
     pub needs_helm: Option<Place>,
-    /// By absolute path.
+    /// The files to copy, by absolute path.
     pub files: BTreeMap<PathBuf, Vec<u8>>,
-    /// By folder.
+    /// The kustomizations to write into the copy, by folder.
     pub kustomizations: BTreeMap<PathBuf, Map<String, Value>>,
     /// The kustomizations, the outermost first, and the patches.
     pub instructions: Vec<Node>,
-    /// What generated Secrets are made of.
+    /// The files that may hold secret values, such as those of a `secretGenerator`.
     pub secret_files: Vec<PathBuf>,
     /// The outermost kustomization.
     pub place: Option<Place>,
 }
 
+/// A depth-first traversal of a kustomization and all that it references.
 pub struct Walk<'a> {
     pub source: &'a SourceTree,
     pub report: &'a mut Report,
@@ -52,6 +53,7 @@ pub struct Walk<'a> {
     repeats: usize,
 }
 
+/// The way in which a kustomization is referenced.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Root,
@@ -105,7 +107,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Stands in for a missing kustomization, as Flux does. Components join only when asked for.
+    /// Generates a missing kustomization, as Flux does. Kustomize components are included only when they are listed.
     fn generated(&mut self, folder: &Path, overlay: &Overlay<'_>) {
         for found in manifest::scan(self.source, folder, &overlay.skip, self.report) {
             if !(found.is_folder && self.is_component(&found.real)) {
@@ -150,7 +152,8 @@ impl Walk<'_> {
         }
     }
 
-    /// The copy holds no links, so its entries lead to the real paths.
+    /// Collects a file or folder, and returns its entry for the copy. The copy holds no links, so that is the real
+    /// path.
     fn gather(
         &mut self,
         folder: &Path,

@@ -1,4 +1,4 @@
-//! Which variables a component has, and which of them only the cluster knows.
+//! Works out each component's variables, and which of them only the cluster knows.
 
 mod sources;
 mod substitute;
@@ -19,7 +19,8 @@ use crate::{
 
 type Values = BTreeMap<String, String>;
 
-/// Windsor lets `configMaps` beat a component's own variables, and one another in any order.
+/// Warns of a variable with two values. In Windsor, `configMaps` beat a component's own variables, and one another in
+/// any order.
 pub fn warn_of_clashes(document: &Document, report: &mut Report) {
     let mut shared = HashMap::new();
     for (map, values) in &document.config_maps {
@@ -53,7 +54,7 @@ pub struct SharedVariables<'a> {
     unset_is_empty: bool,
 }
 
-/// One component's variables.
+/// The variables of one component, in levels of precedence.
 pub struct Scope<'a> {
     shared: &'a SharedVariables<'a>,
     /// What the sources may override, the lowest first.

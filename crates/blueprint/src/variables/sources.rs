@@ -1,4 +1,4 @@
-//! Where the deferred variables come from, and whether anything can supply them.
+//! Locates the ConfigMaps and Secrets that deferred variables come from, and checks that they can have those keys.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,6 +20,7 @@ pub struct DeclaredSources<'a> {
     gitops_namespace: &'a str,
 }
 
+/// A ConfigMap or Secret of the blueprint, and the component that declares it.
 #[derive(Clone, Copy)]
 struct DeclaredSource<'a> {
     object: &'a Object,
@@ -117,7 +118,8 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// A source that is not declared, or declared empty, may get any key from a controller or a Job.
+/// Reports each required variable that no source has. A source that is not declared, or is declared empty, may get any
+/// key from a controller or a Job, so nothing is reported then.
 fn check_keys(
     usage: &TemplateUsage,
     from: &[VariableSource],

@@ -21,7 +21,7 @@ use crate::{
 /// Finding a line takes a search of the object, so past this many its first line has to do.
 const MAX_SEARCHES: usize = 1_000;
 
-/// What a component's templates ask for.
+/// The variables that a component's stored templates still refer to.
 #[derive(Default)]
 pub struct TemplateUsage {
     pub(super) mentioned: BTreeSet<String>,
@@ -61,6 +61,7 @@ impl Scope<'_> {
     }
 }
 
+/// The state of substituting variables into one object.
 struct Substitution<'a> {
     scope: &'a Scope<'a>,
     item: &'a Item,

@@ -1,4 +1,4 @@
-//! Where a component's files mention variables, and what those give there.
+//! Records where a component's files use variables, and which texts those produce.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use windlass_external::redact::{SHORT, word_around};
 
 use super::Scope;
 
-/// The variables in a component's objects, whether or not anything fills them in.
+/// The variables that a component's objects use, whether or not anything fills them in.
 #[derive(Default)]
 pub struct VariableUses {
     /// The value of each, if it is known and the same everywhere.

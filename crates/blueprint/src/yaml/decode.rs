@@ -1,8 +1,8 @@
-//! From bytes as editors save them to text.
+//! Decodes a file's bytes into text.
 
 use crate::diagnostic::{Place, Report};
 
-/// UTF-8 without byte order marks, and where it came from.
+/// A decoded text without byte order marks, and the place where it starts.
 #[derive(Clone, Debug)]
 pub struct Text {
     /// Where it starts.
@@ -26,7 +26,7 @@ pub fn decode(bytes: Vec<u8>, place: Place, report: &mut Report) -> Option<Text>
     Some(Text { place, content })
 }
 
-/// Files that were joined with `cat` have a mark at the start of each part.
+/// Removes byte order marks. Files that were joined with `cat` have one at the start of each part.
 fn without_marks(text: &str) -> String {
     text.trim_start_matches('\u{FEFF}')
         .replace("\n\u{FEFF}", "\n")
@@ -41,7 +41,7 @@ impl Text {
         }
     }
 
-    /// A file with not even a comment is more often a failed save than a choice.
+    /// Warns of a file with not even a comment, which is more often a failed save than a choice.
     pub fn warn_if_blank(&self, report: &mut Report) {
         if self.content.trim().is_empty() {
             report.warn(&self.place, "the file is empty");

@@ -28,7 +28,7 @@ pub struct Node {
     pub kind: Kind,
 }
 
-/// What a node holds.
+/// The content of a node.
 #[derive(Clone, Debug)]
 pub enum Kind {
     /// A single value, as it was written.
@@ -39,7 +39,7 @@ pub enum Kind {
     Map(Arc<[(Node, Node)]>),
 }
 
-/// How a scalar was written.
+/// The style in which a scalar was written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
     /// Without quotes, so that its text decides its type.

@@ -40,7 +40,8 @@ impl Text {
         builder.documents
     }
 
-    /// JSON objects may follow one another with no `---`, as `jq` prints them.
+    /// Splits the text into its values, if it is JSON. Objects may follow one another with no `---`, as `jq` prints
+    /// them.
     pub fn json_values(&self) -> Option<Vec<&str>> {
         self.content.trim_start().strip_prefix('{')?;
         let mut values =
@@ -55,7 +56,7 @@ impl Text {
     }
 }
 
-/// How large a tree is once its aliases are expanded.
+/// The size of a tree once its aliases are expanded.
 #[derive(Clone, Copy, Default)]
 struct Size {
     nodes: usize,
@@ -80,6 +81,7 @@ struct OpenCollection {
     size: Size,
 }
 
+/// The state of building documents from one text's parser events.
 struct Builder<'a> {
     start: Place,
     dialect: Dialect,

@@ -1,4 +1,4 @@
-//! What to say about a syntax error, and where to go on after it.
+//! Describes a YAML syntax error, and finds where parsing can resume after it.
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 

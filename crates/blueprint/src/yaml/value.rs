@@ -1,4 +1,4 @@
-//! From a tree to JSON, with the types that kubectl or kustomize would give.
+//! Converts a tree to JSON, with the types that kubectl or kustomize would give.
 
 use serde_json::Value;
 use windlass_api::template::plain_scalar;
@@ -6,7 +6,7 @@ use windlass_engine::secret;
 
 use super::{Kind, Node, Style};
 
-/// Whose reading of YAML to follow.
+/// The program whose rules for reading YAML are followed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     /// `kubectl apply -f`: `yes` and `on` are booleans, and a repeated key is forgiven.

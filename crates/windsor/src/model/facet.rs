@@ -6,6 +6,7 @@ use windlass_expr::Value;
 use super::{Declarations, Mergeable, text, texts};
 use crate::tree;
 
+/// A file of conditional declarations, which are added to the blueprint if its `when` holds.
 pub struct Facet {
     pub name: String,
     pub ordinal: i64,
@@ -22,6 +23,7 @@ pub struct ConfigBlock {
     pub value: Value,
 }
 
+/// An entry of `requires`: the values that must be set if its `when` holds.
 #[derive(Clone)]
 pub struct Requirement {
     pub when: Option<Value>,
@@ -29,7 +31,7 @@ pub struct Requirement {
     pub message: Option<Value>,
 }
 
-/// Of two entries with one ordinal, the later here wins.
+/// The way in which an entry combines with an earlier one of its name. At equal ordinals, the later variant wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strategy {
     Merge,
@@ -37,9 +39,10 @@ pub enum Strategy {
     Remove,
 }
 
+/// The fields that decide whether and how an entry is merged.
 #[derive(Clone)]
 pub struct Guard {
-    /// Of the entry.
+    /// Where the entry is written.
     pub place: Place,
     pub when: Option<Value>,
     pub strategy: Strategy,
@@ -47,6 +50,7 @@ pub struct Guard {
     pub requires: Vec<Requirement>,
 }
 
+/// An entry of a blueprint or a facet, with its [`Guard`].
 #[derive(Clone)]
 pub struct Guarded<T> {
     pub guard: Guard,
@@ -73,7 +77,7 @@ impl Facet {
         }
     }
 
-    /// Those of its entries.
+    /// The guards of all its entries.
     pub fn guards(&self) -> impl Iterator<Item = &Guard> {
         (self.config.iter().map(|it| &it.guard))
             .chain(self.parts.terraform.iter().map(|it| &it.guard))

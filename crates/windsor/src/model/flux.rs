@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{scope::Scope, tree};
 
+/// An entry of `flux[]`. It expands to tiers: a kustomization for `install`, and one for each of `resources`.
 #[derive(Clone)]
 pub struct FluxSystem {
     pub name: Value,
@@ -23,16 +24,18 @@ pub struct FluxSystem {
     pub settings: Map,
 }
 
+/// An entry of a system's `resources`, with its condition.
 #[derive(Clone)]
 pub struct Variant {
     pub when: Option<Value>,
     pub tier: Kustomization,
 }
 
+/// An entry of a system's `secrets`.
 #[derive(Clone, Default)]
 pub struct Secret {
     pub namespaces: Vec<Value>,
-    /// Evaluated only when it is placed.
+    /// Expressions, which are evaluated only when the Secret is built.
     pub data: Map,
 }
 
@@ -86,7 +89,7 @@ impl FluxSystem {
         }
     }
 
-    /// Its installation first, if that has any components.
+    /// Its kustomizations. The install tier is first, if it has any components.
     pub fn tiers(&self) -> Vec<Kustomization> {
         let install = self.install.as_ref().filter(|it| !it.components.is_empty());
         let install = install.map(|it| {

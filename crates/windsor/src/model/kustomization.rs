@@ -28,6 +28,7 @@ const SETTINGS: [&str; 17] = [
     "drift",
 ];
 
+/// An entry of `kustomize[]` or a tier of a Flux system, whose fields may hold expressions.
 #[derive(Clone, Default)]
 pub struct Kustomization {
     /// Null for a tier that has none.

@@ -23,12 +23,13 @@ use windlass_blueprint::{
 
 use super::{scope::Scope, tree};
 
-/// What a blueprint or a facet has a list of, by name.
+/// A named entry of a blueprint or a facet, which merges with other entries of its name.
 pub trait Mergeable: Clone {
     fn id(&self) -> &str;
 
     fn read(fields: &mut Fields<'_, '_>) -> Option<Self>;
 
+    /// Evaluates the settings that are one expression or string. Null leaves a setting out.
     #[must_use]
     fn evaluated(&self, scope: &Scope<'_>, report: &mut Report) -> Self;
 
@@ -40,7 +41,7 @@ pub trait Mergeable: Clone {
     fn subtract(&mut self, listed: &Self);
 }
 
-/// What a blueprint and a facet can both declare.
+/// The fields that a blueprint and a facet have in common, generic over whether entries still have guards.
 #[derive(Clone)]
 pub struct Parts<T, K, S> {
     pub terraform: Vec<T>,
@@ -58,6 +59,7 @@ pub struct Parts<T, K, S> {
 pub type Declarations = Parts<Guarded<TerraformEntry>, Guarded<Kustomization>, Guarded<FluxSystem>>;
 pub type Blueprint = Parts<TerraformEntry, Kustomization, FluxSystem>;
 
+/// An entry of `messages`.
 #[derive(Clone, PartialEq)]
 pub struct Message {
     pub when: Option<Value>,
@@ -100,7 +102,7 @@ impl Declarations {
         }
     }
 
-    /// Not part of reading, since a test's expectations need not be whole.
+    /// Checks for missing names and literal secrets. It is apart from `read`, as a test's expectations may be partial.
     pub fn check(&self, report: &mut Report) {
         for entry in self.kustomize.iter().filter(|it| it.item.name.is_null()) {
             report.error(&entry.guard.place, "name is required");
@@ -141,7 +143,7 @@ pub fn variables(fields: &mut Fields<'_, '_>, key: &'static str) -> Map {
         .collect()
 }
 
-/// The fields that are there, of those that a later layer replaces whole.
+/// Reads those of `keys` that are present. A later layer replaces such a setting whole.
 fn settings(fields: &mut Fields<'_, '_>, keys: &[&'static str]) -> Map {
     let given = |key: &&'static str| {
         let node = fields.get(key).filter(|it| it.scalar() != Some(""))?;
@@ -168,7 +170,7 @@ fn evaluated(settings: &Map, scope: &Scope<'_>, report: &mut Report) -> Map {
     result
 }
 
-/// Anything unclear is a mistake: taken for the default, it would destroy what was meant to stay.
+/// Reads a boolean. Anything unclear is an error: taken for the default, it would destroy what was meant to stay.
 fn flag(key: &str, value: &Value, report: &mut Report) -> Option<Value> {
     let holds = match value.printed().to_lowercase().as_str() {
         "" => return None,
@@ -179,7 +181,7 @@ fn flag(key: &str, value: &Value, report: &mut Report) -> Option<Value> {
     Some(tree::in_place_of(Value::from(holds), value))
 }
 
-/// One that may be an expression.
+/// Evaluates a `source`, which may be an expression.
 fn evaluated_source(
     source: Option<&Value>,
     scope: &Scope<'_>,

@@ -6,6 +6,7 @@ use windlass_expr::{Map, Value};
 use super::{Mergeable, as_str, evaluated, evaluated_source, settings, text, texts, union, values};
 use crate::{scope::Scope, tree};
 
+/// An entry of `terraform[]`, whose fields may hold expressions.
 #[derive(Clone)]
 pub struct TerraformEntry {
     pub name: Option<Value>,

@@ -1,4 +1,4 @@
-//! What a case expects is a part of the blueprint, and what it excludes is no part of it.
+//! Compares a composed blueprint with what a test case expects and excludes.
 
 use std::{collections::BTreeSet, fmt::Display};
 
@@ -56,7 +56,7 @@ fn is_same_module(own: &TerraformEntry, named: &TerraformEntry) -> bool {
         || (named.path.is_some() && own.path == named.path)
 }
 
-/// A map may have more keys, and scalars are compared as text.
+/// Whether a value matches the expected one. A map may have more keys, and scalars are compared as text.
 fn covers(actual: &Value, expected: &Value) -> bool {
     match (actual.data(), expected.data()) {
         (Data::List(own), Data::List(wanted)) => {
@@ -76,7 +76,7 @@ fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         .unwrap_or("nothing".to_owned())
 }
 
-/// A part of the blueprint.
+/// The comparison of one part of the blueprint, which `label` names in messages.
 struct Comparison<'a> {
     label: String,
     report: &'a mut Report,
@@ -229,7 +229,7 @@ impl Comparison<'_> {
     }
 }
 
-/// By its name, else by its components, else the only one.
+/// Finds the variant that a case means: by its name, else by its components, else the only one.
 fn variant<'a>(system: &'a FluxSystem, named: &Kustomization) -> Option<&'a Kustomization> {
     let mut tiers = system.resources.iter().map(|it| &it.tier);
     tiers.find(|own| match &named.components[..] {

@@ -32,7 +32,7 @@ use super::{
 
 const CONTEXT: &str = "test";
 
-/// What came of one case.
+/// The result of one test case.
 #[derive(Debug, Serialize)]
 pub struct Outcome {
     /// The file that holds it.
@@ -43,6 +43,7 @@ pub struct Outcome {
     pub differences: Vec<Diagnostic>,
 }
 
+/// One test case: the inputs to compose with, and what the blueprint must and must not have.
 struct Case {
     name: String,
     place: Place,
