@@ -17,10 +17,10 @@ use windlass_autopilot::{api::CRDS, cordon};
 use windlass_engine::{
     Cluster,
     backoff::Backoff,
-    controller::{Gate, Lacks, LastLogged, Readiness, run},
+    controller::{Gate, LastLogged, NotReady, Readiness, run},
 };
 
-pub use self::settings::{Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words};
+pub use self::settings::{Argv, Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom};
 use self::{journal::Journal, upgrade::UpgradeReconciler};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ pub struct Agent {
     cluster: Cluster,
     settings: Arc<Settings>,
     gate: Gate,
-    lacks: Lacks,
+    not_ready: NotReady,
     reconciler: UpgradeReconciler,
 }
 
@@ -38,12 +38,17 @@ impl Agent {
     /// Locks the state folder, and reads the journal. It asks the cluster nothing.
     pub fn open(cluster: Cluster, settings: Settings) -> Result<Self, String> {
         let (journal, settings) = (Journal::open(&settings.state_dir)?, Arc::new(settings));
-        let lacks = Lacks::default();
-        lacks.set(vec!["the agent has not registered yet".to_owned()]);
+        let not_ready = NotReady::default();
+        not_ready.set(vec!["the agent has not registered yet".to_owned()]);
         Ok(Self {
             gate: Gate::new(&cluster, &CRDS),
-            reconciler: UpgradeReconciler::new(&cluster, settings.clone(), journal, lacks.clone()),
-            lacks,
+            reconciler: UpgradeReconciler::new(
+                &cluster,
+                settings.clone(),
+                journal,
+                not_ready.clone(),
+            ),
+            not_ready,
             cluster,
             settings,
         })
@@ -51,7 +56,7 @@ impl Agent {
 
     /// The state that the agent's readiness probe reports.
     pub fn readiness(&self) -> Readiness {
-        Readiness::of(&self.gate, &self.lacks)
+        Readiness::of(&self.gate, &self.not_ready)
     }
 
     /// Waits for the cluster, registers, and then serves this node's signals.
@@ -82,7 +87,7 @@ impl Agent {
             let reason = format!("cannot register: {}", upgrade::describe_error(&error));
             if logged.is_new(&reason) {
                 tracing::warn!(reason, "not ready");
-                self.lacks.set(vec![reason]);
+                self.not_ready.set(vec![reason]);
             }
             sleep_until(backoff.after(&error, LONGEST_PAUSE)).await;
         }

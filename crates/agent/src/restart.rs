@@ -17,7 +17,7 @@ use tokio::task::spawn_blocking;
 use windlass_engine::GoDuration;
 use windlass_external::process::Command;
 
-use crate::{Settings, Words, service::ended_with};
+use crate::{Argv, Settings, service::ended_with};
 
 const BEGUN: &str = "begun\n";
 
@@ -33,7 +33,7 @@ pub enum Outcome {
     Interrupted,
 }
 
-pub(crate) async fn run_detached(settings: &Settings, record: &Path, words: &Words) -> Outcome {
+pub(crate) async fn run_detached(settings: &Settings, record: &Path, words: &Argv) -> Outcome {
     let (program, arguments) = &settings.restarter;
     let mut command = Command::new(program);
     command.args(arguments).arg(record);

@@ -8,7 +8,7 @@ use windlass_autopilot::machine::{Machine, Role, Scope};
 use windlass_engine::{Error, watch::Observer};
 use windlass_external::{http, process::Command};
 
-use crate::{Settings, VersionFrom, Words};
+use crate::{Argv, Settings, VersionFrom};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
@@ -71,7 +71,7 @@ pub async fn running_version(
             let status = k0s_status(&settings.status_socket).await;
             Ok(status.map_err(HealthError::Unhealthy)?.version)
         }
-        VersionFrom::Command(Words(words)) => {
+        VersionFrom::Command(Argv(words)) => {
             let (program, args) = words
                 .split_first()
                 .ok_or(HealthError::Unhealthy("no command".into()))?;

@@ -19,7 +19,7 @@ pub struct Settings {
     /// The file that is replaced.
     pub binary: PathBuf,
     /// What makes a binary print its version.
-    pub version_args: Words,
+    pub version_args: Argv,
     /// Finds the version in a command's output.
     pub version_pattern: Option<Regex>,
     /// Where the running version is learnt.
@@ -106,7 +106,7 @@ pub enum VersionFrom {
     /// The Node's `kubeletVersion`.
     Node,
     /// The output of this command.
-    Command(Words),
+    Command(Argv),
 }
 
 /// The way in which a node is restarted.
@@ -115,20 +115,20 @@ pub enum RestartBy {
     /// SIGTERM to the process behind k0s's status socket. Init starts it again.
     Signal,
     /// This command.
-    Command(Words),
+    Command(Argv),
 }
 
 /// An argument list that is never empty. No shell ever sees it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Words(pub(crate) Vec<String>);
+pub struct Argv(pub(crate) Vec<String>);
 
-impl Words {
+impl Argv {
     fn of(words: &[&str]) -> Self {
         Self(words.iter().map(|it| (*it).to_owned()).collect())
     }
 }
 
-impl FromStr for Words {
+impl FromStr for Argv {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -145,7 +145,7 @@ pub struct Preset {
     /// The path of the binary.
     pub binary: &'static str,
     /// The arguments that make the binary print its version.
-    pub version_args: Words,
+    pub version_args: Argv,
     /// The source of the running version.
     pub running_version: VersionFrom,
     /// The way to restart the node.
@@ -159,7 +159,7 @@ impl Preset {
     pub fn k0s() -> Self {
         Self {
             binary: "/usr/local/bin/k0s",
-            version_args: Words::of(&["version"]),
+            version_args: Argv::of(&["version"]),
             running_version: VersionFrom::Socket,
             restart: RestartBy::Signal,
             images_dir: Some("/var/lib/k0s/images"),
@@ -186,9 +186,9 @@ impl Preset {
     fn unit(name: &str) -> Self {
         Self {
             binary: "/usr/bin/kubelet",
-            version_args: Words::of(&["--version"]),
+            version_args: Argv::of(&["--version"]),
             running_version: VersionFrom::Node,
-            restart: RestartBy::Command(Words::of(&["systemctl", "restart", name])),
+            restart: RestartBy::Command(Argv::of(&["systemctl", "restart", name])),
             images_dir: None,
         }
     }
@@ -200,11 +200,11 @@ mod tests {
 
     #[test]
     fn a_command_is_split_into_words_and_nothing_is_expanded() {
-        let words: Words = r#"'/opt/my node' restart "a b" $(id) ; *"#.parse().unwrap();
+        let words: Argv = r#"'/opt/my node' restart "a b" $(id) ; *"#.parse().unwrap();
         assert_eq!(
             words.0,
             ["/opt/my node", "restart", "a b", "$(id)", ";", "*"]
         );
-        assert!("a 'b".parse::<Words>().is_err() && " ".parse::<Words>().is_err());
+        assert!("a 'b".parse::<Argv>().is_err() && " ".parse::<Argv>().is_err());
     }
 }

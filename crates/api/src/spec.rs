@@ -145,7 +145,7 @@ impl ComponentSpec {
     pub fn ready_within(&self) -> Duration {
         let is_slow = self.objects.iter().any(|it| backing::of(it).is_some());
         let ruled = self.objects.iter().filter_map(readiness::rule_for);
-        match ruled.map(|it| it.patience).max() {
+        match ruled.map(|it| it.timeout).max() {
             Some(patience) if self.timeout.is_none() => patience,
             _ => or_minutes(self.timeout, if is_slow { 30 } else { 5 }),
         }

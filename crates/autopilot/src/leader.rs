@@ -34,7 +34,7 @@ pub struct Leader {
 impl Leader {
     /// The holder of a Lease that has not run out.
     pub fn of(lease: &Object, now: Timestamp) -> Option<Self> {
-        lease::tenure(lease, now).map(|(holder, _)| Self {
+        lease::current_holder(lease, now).map(|(holder, _)| Self {
             identity: holder.to_owned(),
             drains: lease.label(CORDONING_LABEL) == Some(holder),
         })

@@ -5,7 +5,7 @@ use std::{collections::HashSet, mem::take};
 use windlass_api::{ComponentSpec, Rendering, Variables, names};
 
 use crate::{
-    Files, LATER, Options, check,
+    Files, Options, PLACEHOLDER, check,
     diagnostic::{EmptyInputs, Report},
     document::{Document, Entry},
     graph, kustomize,
@@ -164,7 +164,7 @@ fn read(files: &Files<'_>, entry: &Entry, report: &mut Report) -> ([Vec<Item>; 2
 fn check_result(item: &mut Item, report: &mut Report) -> bool {
     let mut found = Report::default();
     let is_valid = check::after_substitution(item, &mut found);
-    if !is_valid && item.object.0.to_string().contains(LATER) {
+    if !is_valid && item.object.0.to_string().contains(PLACEHOLDER) {
         return true;
     }
     report.absorb(found);

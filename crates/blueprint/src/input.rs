@@ -29,11 +29,11 @@ pub struct Input {
     /// The name of the file, without its extension, or of the folder.
     pub name: String,
     /// Which kind of input it is.
-    pub form: Form,
+    pub kind: InputKind,
 }
 
 /// The kind of an input.
-pub enum Form {
+pub enum InputKind {
     /// A blueprint, with its text.
     Blueprint(Text),
     /// A folder with a kustomization.
@@ -55,20 +55,22 @@ impl Input {
         let (folder, file) = report.accept(&given, split(path).map_err(PathError::from))?;
         let work_tree = origin::work_tree(&folder);
         let in_tree = SourceTree::new(work_tree, &folder, fallback_kubectl.clone());
-        let form = match &file {
-            Some(file) => form_of_file(&in_tree, file, report)?,
-            None => form_of_folder(&in_tree, &folder, report)?,
+        let kind = match &file {
+            Some(file) => kind_of_file(&in_tree, file, report)?,
+            None => kind_of_folder(&in_tree, &folder, report)?,
         };
-        let (source, name) = match (&form, &file) {
-            (Form::Blueprint(_), _) => (
+        let (source, name) = match (&kind, &file) {
+            (InputKind::Blueprint(_), _) => (
                 SourceTree::new(Some(&folder), &folder, fallback_kubectl),
                 folder.file_name(),
             ),
-            (Form::File(_), Some(file)) => (SourceTree::new(None, file, None), file.file_stem()),
+            (InputKind::File(_), Some(file)) => {
+                (SourceTree::new(None, file, None), file.file_stem())
+            }
             _ => (in_tree, folder.file_name()),
         };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
-        Some(Self { source, name, form })
+        Some(Self { source, name, kind })
     }
 
     /// The blueprint's name in the cluster: the `given` one, else the `written` one, else the input's.
@@ -92,7 +94,7 @@ impl Input {
     /// Where its document finds the objects.
     pub fn files(&self) -> Files<'_> {
         Files {
-            input: Some(self).filter(|it| !matches!(it.form, Form::Blueprint(_))),
+            input: Some(self).filter(|it| !matches!(it.kind, InputKind::Blueprint(_))),
             source: &self.source,
             remote: None,
             labels: Vec::new(),
@@ -105,11 +107,11 @@ impl Input {
     /// The objects of an input that is not a blueprint.
     pub(crate) fn items(&self, report: &mut Report) -> Vec<Item> {
         let source = &self.source;
-        match &self.form {
-            Form::Blueprint(_) => Vec::new(),
-            Form::File(text) => file_items(source, source.entry(), text, report),
-            Form::Kustomization => kustomized_items(source, source.entry(), report),
-            Form::Folder => {
+        match &self.kind {
+            InputKind::Blueprint(_) => Vec::new(),
+            InputKind::File(text) => file_items(source, source.entry(), text, report),
+            InputKind::Kustomization => kustomized_items(source, source.entry(), report),
+            InputKind::Folder => {
                 let found = manifest::scan(source, source.entry(), &[], report);
                 let read = |found: &ResolvedPath, report: &mut Report| match found.is_folder {
                     _ if source.has_too_many_objects() => None,
@@ -157,28 +159,28 @@ fn split(path: &Path) -> std::io::Result<(PathBuf, Option<PathBuf>)> {
     }
 }
 
-fn form_of_folder(source: &SourceTree, folder: &Path, report: &mut Report) -> Option<Form> {
+fn kind_of_folder(source: &SourceTree, folder: &Path, report: &mut Report) -> Option<InputKind> {
     if let Some(name) = file_among(folder, &BLUEPRINT_FILES) {
         let file = folder.join(name);
         let found = SourceTree::new(Some(folder), folder, None).find(folder, name);
         report.accept(&source.place(&file), found)?;
-        if let blueprint @ Form::Blueprint(_) = form_of_file(source, &file, report)? {
+        if let blueprint @ InputKind::Blueprint(_) = kind_of_file(source, &file, report)? {
             return Some(blueprint);
         }
     }
     match kustomize::file_in(folder) {
-        Some(_) => Some(Form::Kustomization),
+        Some(_) => Some(InputKind::Kustomization),
         None if folder.join(kustomize::CHART_FILE).is_file() => {
             report.refuse(&source.place(folder), kustomize::NO_HELM)
         }
-        None => Some(Form::Folder),
+        None => Some(InputKind::Folder),
     }
 }
 
-fn form_of_file(source: &SourceTree, file: &Path, report: &mut Report) -> Option<Form> {
+fn kind_of_file(source: &SourceTree, file: &Path, report: &mut Report) -> Option<InputKind> {
     let is_named = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
     if is_named(&kustomize::FILE_NAMES) {
-        return Some(Form::Kustomization);
+        return Some(InputKind::Kustomization);
     }
     let text = source.text(file, report)?;
     // Other projects have a kind named Blueprint too, and a manifest may hold a blueprint as data.
@@ -188,8 +190,8 @@ fn form_of_file(source: &SourceTree, file: &Path, report: &mut Report) -> Option
         text.content.contains(GROUP) && declares_blueprint(&text)
     };
     match is_blueprint {
-        true => Some(Form::Blueprint(text)),
-        false => Some(Form::File(text)),
+        true => Some(InputKind::Blueprint(text)),
+        false => Some(InputKind::File(text)),
     }
 }
 

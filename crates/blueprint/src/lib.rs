@@ -28,7 +28,7 @@ pub mod yaml;
 pub use check::is_label;
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report};
 pub use injected_secrets::InjectedSecret;
-pub use loaded::{Extras, LATER, Loaded};
+pub use loaded::{Extras, Loaded, PLACEHOLDER};
 pub use render::{Files, Options, render};
 use serde_json::json;
 

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The placeholder for a value that Terraform has yet to give.
-pub const LATER: &str = "<known after Terraform>";
+pub const PLACEHOLDER: &str = "<known after Terraform>";
 
 /// A blueprint whose files are rendered and checked, but whose objects may still lack a namespace.
 pub struct Loaded {
@@ -33,7 +33,7 @@ pub struct Loaded {
 /// The facts that a front end adds to a rendered blueprint.
 #[derive(Default)]
 pub struct Extras {
-    /// [`LATER`] stands for some value.
+    /// [`PLACEHOLDER`] stands for some value.
     pub is_provisional: bool,
     /// What to tell the user once it is up, with every secret hidden.
     pub messages: Vec<String>,
@@ -83,7 +83,7 @@ impl Loaded {
         &self.document.metadata.name
     }
 
-    /// Whether [`LATER`] stands for some value, so that its objects must not be applied.
+    /// Whether [`PLACEHOLDER`] stands for some value, so that its objects must not be applied.
     pub fn is_provisional(&self) -> bool {
         self.extras.is_provisional
     }
@@ -141,7 +141,7 @@ impl Loaded {
             origin: self.origin.clone(),
             default_namespace: uses_default.then(|| default_namespace.to_owned()),
             driver: self.driver,
-            placeholder: self.extras.is_provisional.then_some(LATER),
+            placeholder: self.extras.is_provisional.then_some(PLACEHOLDER),
             terraform: self.extras.terraform_ids.clone(),
             inputs: Some(Inputs {
                 arguments: Default::default(),
@@ -189,7 +189,7 @@ impl Loaded {
                 let Some((first, owner)) = seen.insert(id.clone(), (place, component)) else {
                     continue;
                 };
-                if id.to_string().contains(LATER) {
+                if id.to_string().contains(PLACEHOLDER) {
                     continue;
                 }
                 let (name, owner) = (&component.name, &owner.name);

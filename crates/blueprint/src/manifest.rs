@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 use windlass_engine::Object;
-use windlass_sources::submodule_mark;
+use windlass_sources::submodule_marker;
 
 use crate::{
     diagnostic::{Place, Report},
@@ -131,7 +131,7 @@ fn entries(source: &SourceTree, folder: &Path, report: &mut Report) -> Vec<Resol
     let listed = fs::read_dir(folder).and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
     let listed = report.accept(&source.place(folder), listed.map_err(PathError::from));
     let mut names: Vec<OsString> = listed.unwrap_or_default();
-    if names.is_empty() && submodule_mark(folder).exists() {
+    if names.is_empty() && submodule_marker(folder).exists() {
         let problem = "is a Git submodule, which is not fetched; declare it under sources";
         report.error(&source.place(folder), problem);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use windlass_api::secret_values::{PublicWords, SecretValues};
 
-use crate::{LATER, loaded::Component};
+use crate::{PLACEHOLDER, loaded::Component};
 
 pub fn of(components: &[Component]) -> SecretValues {
     let objects = || {
@@ -21,7 +21,7 @@ pub fn of(components: &[Component]) -> SecretValues {
     objects()
         .flat_map(|it| public.secrets_of(it))
         .chain(of_variables.flat_map(|it| it.1.clone()))
-        .filter(|it| it != LATER)
+        .filter(|it| it != PLACEHOLDER)
         .collect()
 }
 

@@ -16,7 +16,7 @@ pub enum Event {
         holder: String,
     },
     /// What `down` is about to do. The confirmation follows.
-    Plan(Plan),
+    Plan(TeardownPlan),
     /// Work on the components begins.
     Started {
         /// The blueprint, or the name of a lone Component.
@@ -50,7 +50,7 @@ pub enum Event {
     /// The components that decided how long a finished `up` took.
     CriticalPath {
         /// Each waited for the one before it.
-        components: Vec<Leg>,
+        components: Vec<PathStep>,
         /// From the start of the work until the last was ready.
         seconds: f64,
     },
@@ -65,7 +65,7 @@ pub enum Event {
 
 /// One component of a critical path.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Leg {
+pub struct PathStep {
     /// The name of its record.
     pub component: String,
     /// From its turn until it was ready.
@@ -169,7 +169,7 @@ impl Remark {
 /// The plan of a teardown as the user is shown it: what it deletes and what it leaves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Plan {
+pub struct TeardownPlan {
     /// The blueprint, or the name of a lone Component.
     pub blueprint: String,
     /// The components that go, in order.
@@ -188,7 +188,7 @@ pub struct Plan {
     pub blind_spots: Vec<String>,
 }
 
-/// One component of a [`Plan`].
+/// One component of a [`TeardownPlan`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PlannedComponent {
     /// The name of its record.

@@ -25,7 +25,7 @@ pub async fn heal(harness: Harness, operand: &'static str) -> Infallible {
 
 /// The progress of applying one Component's objects. Their health is for the operand's operator to judge.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Standing {
+pub struct OperandStatus {
     /// All are as declared.
     pub is_applied: bool,
     /// What is still being done or waited for.
@@ -34,7 +34,7 @@ pub struct Standing {
     pub fault: Option<String>,
 }
 
-impl Standing {
+impl OperandStatus {
     fn of(record: &Object) -> Self {
         let current = |kind| current_condition(record, kind);
         let Some(ready) = current("Ready") else {
@@ -104,9 +104,9 @@ impl Operand {
     }
 
     /// The status of one of the Components.
-    pub async fn standing(&self, observer: &Observer, component: &str) -> Result<Standing> {
+    pub async fn status(&self, observer: &Observer, component: &str) -> Result<OperandStatus> {
         let record = self.record(&observer.view(&all_components()).await?, component);
-        Ok(record.as_deref().map(Standing::of).unwrap_or_default())
+        Ok(record.as_deref().map(OperandStatus::of).unwrap_or_default())
     }
 
     /// An object as it was last declared, by this process or an earlier one.

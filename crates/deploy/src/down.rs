@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use windlass_api::names;
-use windlass_component::{Error, event::Plan, run::Target};
-use windlass_engine::{Cluster, GroupKind, Object, backoff::patiently, cluster::Query};
+use windlass_component::{Error, event::TeardownPlan, run::Target};
+use windlass_engine::{Cluster, GroupKind, Object, backoff::with_retries, cluster::Query};
 use windlass_terraform::makes_cluster;
 use windlass_windsor::Project;
 
@@ -48,7 +48,7 @@ impl Workflow {
     /// Says whether there was anything to take down, and so to ask about.
     async fn take_down(&self, request: &Request, target: Target, cluster: Cluster) -> Result<bool> {
         let mut has_asked = false;
-        let confirm = async |plan: &Plan| {
+        let confirm = async |plan: &TeardownPlan| {
             has_asked = true;
             (self.ask)(Question::Teardown(plan.clone())).await
         };
@@ -73,9 +73,9 @@ impl Prepared<'_> {
         unfinished::record(project, &blueprint, set)?;
         let has_asked = self.delete_objects_first(project, store).await?;
         if !self.changes.to_destroy.is_empty() {
-            let question = Question::Teardown(Plan {
+            let question = Question::Teardown(TeardownPlan {
                 blueprint: blueprint.clone(),
-                ..Plan::default()
+                ..TeardownPlan::default()
             });
             let answer = async { Ok::<_, Failure>((workflow.ask)(question).await) };
             let answer = workflow.stopper.guard("waiting for an answer", answer);
@@ -162,7 +162,7 @@ impl Prepared<'_> {
             return Ok(());
         };
         let query = Query::all(resource).metadata();
-        let found = patiently(|| connection.cluster.list(&query)).await?;
+        let found = with_retries(|| connection.cluster.list(&query)).await?;
         let nodes: HashSet<_> = self.loaded.components().collect();
         let owners = [names::COMPONENT_LABEL, "kustomize.toolkit.fluxcd.io/name"];
         let is_unrecorded = |it: &&Object| owners.iter().all(|key| it.label(key).is_none());

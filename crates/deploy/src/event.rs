@@ -1,7 +1,7 @@
 //! The events that a workflow reports to its caller, and the questions that it asks.
 
 use windlass_blueprint::Diagnostic;
-use windlass_component::event::{Event as RunEvent, Plan};
+use windlass_component::event::{Event as RunEvent, TeardownPlan};
 use windlass_engine::Cluster;
 use windlass_terraform::DestructivePlan;
 
@@ -44,7 +44,7 @@ pub enum Event {
 /// A request for consent to destroy something.
 pub enum Question {
     /// Whether to take this down.
-    Teardown(Plan),
+    Teardown(TeardownPlan),
     /// Whether to apply a Terraform plan that destroys or replaces resources. Several components may ask at once.
     Terraform(DestructivePlan),
 }

@@ -5,7 +5,7 @@ use std::{ops::Deref, path::Path, sync::Arc};
 use windlass_blueprint::{
     Diagnostic, Diagnostics, Loaded, Options, Report,
     document::{Document, sole_document},
-    input::{Form, Input},
+    input::{Input, InputKind},
     remote::Fetch,
     render,
 };
@@ -88,8 +88,8 @@ pub fn reload(
 pub fn name_of(path: &Path) -> Option<String> {
     let report = &mut Report::default();
     let input = open(path, &Options::default(), report)?;
-    let document = match &input.form {
-        Form::Blueprint(text) => Some(sole_document(text, report)?),
+    let document = match &input.kind {
+        InputKind::Blueprint(text) => Some(sole_document(text, report)?),
         _ => None,
     };
     let metadata = document.as_ref().and_then(|it| it.get("metadata"));
@@ -102,7 +102,7 @@ fn composed((project, rendered): (Project, Loaded)) -> (Option<Arc<Project>>, Lo
 
 fn open(path: &Path, options: &Options, report: &mut Report) -> Option<Input> {
     let input = Input::open(path, options.fallback_kubectl.clone(), report)?;
-    if let Form::Blueprint(text) = &input.form {
+    if let InputKind::Blueprint(text) = &input.kind {
         refuse_facets(&input.source, &text.place, report)?;
     }
     Some(input)
@@ -124,8 +124,8 @@ fn outside_a_project(
         let problem = "has no windsor.yaml, so there is no context for --env to name";
         return report.refuse(&whole, problem);
     }
-    let mut document = match &input.form {
-        Form::Blueprint(text) => {
+    let mut document = match &input.kind {
+        InputKind::Blueprint(text) => {
             let node = sole_document(text, report)?;
             if options.via_flux || needs_composition(&node) {
                 let Input { source, name, .. } = input;

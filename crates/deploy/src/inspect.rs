@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use windlass_api::{Blueprint, names};
-use windlass_blueprint::{LATER, input::BLUEPRINT_FILES, remote::Fetch};
-use windlass_component::run::{self, Standing};
+use windlass_blueprint::{PLACEHOLDER, input::BLUEPRINT_FILES, remote::Fetch};
+use windlass_component::run::{self, LiveStatus};
 use windlass_engine::Cluster;
-use windlass_windsor::{Outcome, PROJECT_FILES, run_tests};
+use windlass_windsor::{CaseResult, PROJECT_FILES, run_tests};
 
 use crate::{
     Event, Files, Result, Workflow, connection::Connecting, fetch, frontend::LoadedFiles,
@@ -16,9 +16,9 @@ use crate::{
 /// The components of a blueprint, without their objects.
 pub struct Outline {
     /// As the files declare them.
-    pub declared: Vec<Standing>,
+    pub declared: Vec<LiveStatus>,
     /// As the cluster has them, if it was asked.
-    pub live: Option<Vec<Standing>>,
+    pub live: Option<Vec<LiveStatus>>,
 }
 
 impl Workflow {
@@ -27,7 +27,7 @@ impl Workflow {
         let loaded = files.load(self, Secrets::Skip).await?;
         if loaded.is_provisional() {
             self.note(&format!(
-                "{LATER} stands for a value that is known only when it is applied"
+                "{PLACEHOLDER} stands for a value that is known only when it is applied"
             ));
         }
         let default = match files.namespace {
@@ -89,7 +89,7 @@ impl Workflow {
     }
 
     /// Runs the composition tests of the project at or above `path`, or the cases of one name.
-    pub async fn test(&self, path: PathBuf, case: Option<String>) -> Result<Vec<Outcome>> {
+    pub async fn test(&self, path: PathBuf, case: Option<String>) -> Result<Vec<CaseResult>> {
         let run = move |fetch: &Fetch<'_>| run_tests(&path, case.as_deref(), fetch);
         let (outcomes, warnings) = fetch::reading(self, "running the tests", run).await?;
         for warning in warnings {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use windlass_api::names::BLUEPRINT_LABEL;
 use windlass_component::components;
-use windlass_engine::{backoff::patiently, cluster::Query};
+use windlass_engine::{backoff::with_retries, cluster::Query};
 use windlass_terraform::{Cause, Orphan, Terraform, Workspace};
 use windlass_windsor::Context;
 
@@ -71,7 +71,7 @@ async fn find(
         Err(Cause::Stopped) => Err(workflow.stopper.failure().await),
         orphans => {
             let orphans = orphans.map_err(Failure::failed)?;
-            let has_looked = has_components || terraform.has_traces() || !orphans.is_empty();
+            let has_looked = has_components || terraform.has_run_here() || !orphans.is_empty();
             Ok(has_looked.then_some(orphans))
         }
     }
@@ -91,7 +91,7 @@ async fn recorded_ids(
         return Ok(Vec::new());
     }
     let query = Query::all(&resource).labelled(&format!("{BLUEPRINT_LABEL}={blueprint}"));
-    let listed = patiently(|| connection.cluster.list(&query));
+    let listed = with_retries(|| connection.cluster.list(&query));
     let listed = workflow.stopper.guard("reading the records", listed);
     let records = listed.await?;
     let ids = (records.iter()).flat_map(|it| it.list("/spec/origin/terraform"));

@@ -2,7 +2,7 @@
 
 use windlass_component::{event::Direction, plan::Preview, run::Target};
 use windlass_engine::Cluster;
-use windlass_terraform::{Forecast, makes_cluster};
+use windlass_terraform::{ComponentPlan, makes_cluster};
 
 use crate::{
     Request, Result, TerraformChanges, Workflow,
@@ -44,8 +44,8 @@ impl Workflow {
             return Ok(plan);
         }
         let creates_cluster =
-            |it: &Forecast| it.is_new && it.has_changes() && makes_cluster(&it.id);
-        if plan.terraform.forecasts.iter().any(creates_cluster) && prepared.target().is_err() {
+            |it: &ComponentPlan| it.is_new && it.has_changes() && makes_cluster(&it.id);
+        if plan.terraform.plans.iter().any(creates_cluster) && prepared.target().is_err() {
             let count = prepared.loaded.components().count();
             plan.unknown = Some(format!(
                 "Terraform has yet to make the cluster, which then gets all {count} components"

@@ -148,8 +148,8 @@ impl Prepared<'_> {
         let outputs = match (self.mode, self.request.is_whole()) {
             (Mode::Up, true) => terraform.apply().await?,
             (Mode::PlanUp, true) => {
-                let (forecasts, outputs) = terraform.plan().await?;
-                self.changes.forecasts = forecasts;
+                let (plans, outputs) = terraform.plan().await?;
+                self.changes.plans = plans;
                 outputs
             }
             (Mode::Down | Mode::PlanDown, true) => {

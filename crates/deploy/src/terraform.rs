@@ -5,20 +5,21 @@ use std::{collections::BTreeMap, env, path, sync::Arc};
 use windlass_blueprint::Diagnostics;
 use windlass_sandbox::tools;
 use windlass_terraform::{
-    Cause, Component, Error, Fate, Forecast, Observer, Outputs, Staying, Terraform,
+    Callbacks, Cause, Component, ComponentPlan, DestroyAction, Error, KeepPolicy, Outputs,
+    Terraform,
 };
 use windlass_windsor::Project;
 
 use crate::{Event, Failure, Question, Result, Workflow, target};
 
 /// In Windsor's blueprints, `destroy: false` on a component in the cluster means that it goes with the cluster.
-const STAYING: Staying = Staying::OutsideCluster;
+const KEEP_POLICY: KeepPolicy = KeepPolicy::OutsideCluster;
 
 /// The changes that a run makes to the Terraform components.
 #[derive(Default)]
 pub struct TerraformChanges {
     /// Going up, the plan of each, in order.
-    pub forecasts: Vec<Forecast>,
+    pub plans: Vec<ComponentPlan>,
     /// Going down, those that have resources and are destroyed, in order.
     pub to_destroy: Vec<Resources>,
     /// Going down, those that have resources and stay.
@@ -27,7 +28,7 @@ pub struct TerraformChanges {
 
 impl TerraformChanges {
     pub(crate) fn is_empty(&self) -> bool {
-        self.forecasts.is_empty() && self.to_destroy.is_empty() && self.to_keep.is_empty()
+        self.plans.is_empty() && self.to_destroy.is_empty() && self.to_keep.is_empty()
     }
 }
 
@@ -44,7 +45,7 @@ pub struct TerraformRunner<'a> {
     workflow: &'a Workflow,
     project: Arc<Project>,
     pub terraform: Terraform,
-    observer: Observer,
+    observer: Callbacks,
 }
 
 impl<'a> TerraformRunner<'a> {
@@ -89,14 +90,15 @@ impl<'a> TerraformRunner<'a> {
     pub async fn apply(&self) -> Result<Outputs> {
         let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
         let ask = self.workflow.ask.clone();
-        let observer = observer(self.workflow).asking(move |plan| ask(Question::Terraform(plan)));
+        let observer =
+            observer(self.workflow).with_consent(move |plan| ask(Question::Terraform(plan)));
         match self.terraform.apply(&inputs, &observer).await {
             Err(error) if lacks_consent(&error) => Err(Failure::NoConsent(error.to_string())),
             outcome => self.or_failure(outcome).await,
         }
     }
 
-    pub async fn plan(&self) -> Result<(Vec<Forecast>, Outputs)> {
+    pub async fn plan(&self) -> Result<(Vec<ComponentPlan>, Outputs)> {
         let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
         let planned = self.terraform.plan(&inputs, &self.observer).await;
         self.or_failure(planned).await
@@ -124,13 +126,15 @@ impl<'a> TerraformRunner<'a> {
 
     /// What a destroy would take, and what it would leave.
     pub async fn plan_destroy(&self) -> Result<TerraformChanges> {
-        let fates = self.or_failure(self.terraform.fates(STAYING)).await?;
+        let actions = self
+            .or_failure(self.terraform.destroy_actions(KEEP_POLICY))
+            .await?;
         let present = self.terraform.resources(&self.observer).await;
         let present = self.or_failure(present).await?;
         let mut changes = TerraformChanges::default();
-        for (id, fate) in fates {
+        for (id, fate) in actions {
             let list = match fate {
-                Fate::Goes => &mut changes.to_destroy,
+                DestroyAction::Destroy => &mut changes.to_destroy,
                 _ => &mut changes.to_keep,
             };
             let addresses = present.get(&id).cloned();
@@ -159,7 +163,7 @@ impl<'a> TerraformRunner<'a> {
     /// Only once the cluster's objects are gone.
     pub async fn destroy(&self) -> Result<()> {
         let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
-        let destroy = self.terraform.destroy(STAYING, &inputs, &self.observer);
+        let destroy = self.terraform.destroy(KEEP_POLICY, &inputs, &self.observer);
         self.or_failure(destroy.await).await
     }
 
@@ -179,13 +183,13 @@ impl<'a> TerraformRunner<'a> {
 }
 
 /// An observer that reports to the workflow, stops with it, and consents to nothing.
-pub fn observer(workflow: &Workflow) -> Observer {
+pub fn observer(workflow: &Workflow) -> Callbacks {
     let (reporting, stopping) = (workflow.clone(), workflow.clone());
     let stop = async move {
         stopping.stopper.stopped().await;
         stopping.note("Waiting for Terraform to stop and save its state");
     };
-    Observer::new(move |event| reporting.emit(Event::Terraform(event)), stop)
+    Callbacks::new(move |event| reporting.emit(Event::Terraform(event)), stop)
 }
 
 fn lacks_consent(error: &Error) -> bool {

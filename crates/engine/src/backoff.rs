@@ -9,7 +9,7 @@ use crate::{Error, Result};
 const SHORTEST: Duration = Duration::from_millis(25);
 /// The longest pause while someone is waiting for the result.
 pub const SHORT: Duration = Duration::from_secs(2);
-/// How long [`patiently`] goes on.
+/// How long [`with_retries`] goes on.
 const RETRY_FOR: Duration = Duration::from_secs(120);
 
 /// An error after which work is tried again.
@@ -65,7 +65,7 @@ impl Backoff {
 /// Repeats a request that is safe to repeat while the server is briefly unable to answer it.
 ///
 /// A 404 or 409 is an answer, and is returned.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(
     mut request: impl FnMut() -> F,
 ) -> Result<T> {
     let (mut backoff, deadline) = (Backoff::default(), Instant::now() + RETRY_FOR);

@@ -13,7 +13,7 @@ use tokio::{
 
 use crate::{
     Cluster, Error, Object, ObjectId, Resource, Result,
-    backoff::{earliest, patiently},
+    backoff::{earliest, with_retries},
     cluster::{Fence, Precondition, Query},
     kinds,
     watch::Observer,
@@ -52,7 +52,7 @@ pub fn renewed(lease: &Object) -> Option<jiff::Timestamp> {
 }
 
 /// Who holds a Lease and until when, unless it is released or has run out by `now`.
-pub fn tenure(lease: &Object, now: jiff::Timestamp) -> Option<(&str, jiff::Timestamp)> {
+pub fn current_holder(lease: &Object, now: jiff::Timestamp) -> Option<(&str, jiff::Timestamp)> {
     let end = renewed(lease)?.checked_add(duration(lease)).ok()?;
     holder(lease).zip((now < end).then_some(end))
 }
@@ -121,7 +121,7 @@ impl Lock {
         // Timed by our own clock from the last change seen: the holder's clock may be anywhere.
         let mut seen = (String::new(), Instant::now());
         loop {
-            let live = patiently(|| self.read()).await?;
+            let live = with_retries(|| self.read()).await?;
             let is_held = live.as_ref().map_or(self.outlasts_deletion, |live| {
                 holder(live).is_some_and(|holder| holder != self.identity && wait_for(holder))
             });
@@ -136,7 +136,7 @@ impl Lock {
                 self.await_change(&observer, live.as_ref(), seen.1).await;
                 continue;
             }
-            match patiently(|| self.take(live.clone())).await {
+            match with_retries(|| self.take(live.clone())).await {
                 Err(error) if error.is_conflict() || (error.is_not_found() && live.is_some()) => {}
                 taken => return taken,
             }
@@ -246,7 +246,7 @@ impl Lock {
                 None => annotations.remove(key),
             };
         };
-        patiently(|| self.update(change)).await
+        with_retries(|| self.update(change)).await
     }
 
     /// Lets the next writer in at once. With `delete`, the Lease itself goes.
@@ -257,7 +257,7 @@ impl Lock {
         for _ in 0..3 {
             let live = match held.take() {
                 Some(held) => Some(held),
-                None => patiently(|| self.read()).await?,
+                None => with_retries(|| self.read()).await?,
             };
             let Some(mut live) = live.filter(|it| self.is_ours(it)) else {
                 break;

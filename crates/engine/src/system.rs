@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     Cluster, Error, Object, ObjectId, Resource, Result,
-    backoff::patiently,
+    backoff::with_retries,
     digest::{Key, random_hex},
     kinds,
     secret::{Redactor, decode},
@@ -63,7 +63,7 @@ pub async fn make_key(cluster: &Cluster) -> Result<()> {
 
 async fn create(cluster: &Cluster, object: &Object) -> Result<()> {
     let resource = Resource::built_in(object.kind());
-    patiently(|| cluster.ensure(&resource, object.clone())).await?;
+    with_retries(|| cluster.ensure(&resource, object.clone())).await?;
     Ok(())
 }
 

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, convert::Infallible, time::Duration};
 use windlass_api::names;
 use windlass_autopilot::{
     api::plans,
-    standing::{self, Report},
+    progress::{self, Report},
 };
 use windlass_component::{
     Error, components,
     event::State,
-    run::{self, Standing},
+    run::{self, LiveStatus},
 };
 use windlass_engine::{
     Cluster, Object,
@@ -27,7 +27,7 @@ const BETWEEN_READS: Duration = Duration::from_millis(100);
 pub async fn watch(
     cluster: &Cluster,
     name: Option<&str>,
-    mut show: impl FnMut(Vec<Standing>, Option<Report>),
+    mut show: impl FnMut(Vec<LiveStatus>, Option<Report>),
 ) -> Result<Infallible, Error> {
     let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
     loop {
@@ -51,7 +51,7 @@ pub async fn watch(
 async fn read_states(
     observer: &Observer,
     name: Option<&str>,
-) -> Result<(Vec<Standing>, Option<Report>), Error> {
+) -> Result<(Vec<LiveStatus>, Option<Report>), Error> {
     let crds = observer.view(&Query::crd_conditions()).await?;
     for resource in [components(), plans()] {
         let crd = crds.get(&resource.crd());
@@ -68,13 +68,13 @@ async fn read_states(
 }
 
 /// The rows that differ from those shown, and one for each component that has gone.
-pub fn news(shown: Option<&[Standing]>, now: &[Standing]) -> Vec<Standing> {
-    let row = |it: &Standing| (it.state, it.ready, it.objects, it.message.clone());
+pub fn news(shown: Option<&[LiveStatus]>, now: &[LiveStatus]) -> Vec<LiveStatus> {
+    let row = |it: &LiveStatus| (it.state, it.ready, it.objects, it.message.clone());
     let shown = shown.unwrap_or_default().iter();
     let mut before = BTreeMap::from_iter(shown.map(|it| (&*it.component, it)));
     let mut news = now.to_vec();
     news.retain(|it| before.remove(&*it.component).map(row) != Some(row(it)));
-    news.extend(before.into_values().map(|it| Standing {
+    news.extend(before.into_values().map(|it| LiveStatus {
         state: State::Gone,
         message: String::new(),
         ready: 0,
@@ -86,14 +86,14 @@ pub fn news(shown: Option<&[Standing]>, now: &[Standing]) -> Vec<Standing> {
 /// The state of the upgrade Plan. With one blueprint, only of a Plan that it declares.
 pub async fn upgrade(
     cluster: &Cluster,
-    shown: &[Standing],
+    shown: &[LiveStatus],
     is_named: bool,
 ) -> windlass_engine::Result<Option<Report>> {
     let is_shown = |plan: &Object| {
         let component = plan.label(names::COMPONENT_LABEL);
         !is_named || shown.iter().any(|it| component == Some(&it.component))
     };
-    match standing::report(cluster).await {
+    match progress::report(cluster).await {
         // One who may see the components need not be allowed to see the nodes.
         Err(error) if error.is_forbidden() => Ok(None),
         report => Ok(report?.filter(|it| is_shown(&it.plan))),

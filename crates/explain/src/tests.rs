@@ -3,7 +3,7 @@
 use serde_json::json;
 use windlass_component::{
     event::{Direction, ObjectRef, Remark, State},
-    plan::{Change, ComponentPreview, Fate, FieldChange, Preview, Restart, Verb},
+    plan::{Change, ComponentEffect, ComponentPreview, FieldChange, Preview, Restart, Verb},
 };
 use windlass_engine::{ObjectId, kinds};
 
@@ -47,7 +47,7 @@ fn plan(name: &str) -> Plan {
     ];
     let component = ComponentPreview {
         component: format!("shop.{name}"),
-        fate: Fate::Changed,
+        fate: ComponentEffect::Changed,
         note: None,
         settings: Vec::new(),
         changes,
@@ -64,7 +64,7 @@ fn plan(name: &str) -> Plan {
     Plan {
         terraform: vec![Infrastructure {
             component: name.into(),
-            fate: Fate::New,
+            fate: ComponentEffect::New,
             resources,
             unknown: None,
         }],

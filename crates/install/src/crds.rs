@@ -5,7 +5,7 @@ use windlass_autopilot::api::K0S_STACK_LABEL;
 use windlass_engine::{
     Cluster, Object, Resource,
     apply::{other_owner, takeover_patch},
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Precondition, Query},
     kinds,
     system::REVISION_ANNOTATION,
@@ -72,8 +72,10 @@ pub async fn install(cluster: &Cluster, wanted: &Object, adopt: bool) -> Result<
         live.iter().try_for_each(|it| check(wanted, it, adopt))?;
         let written = match live {
             Some(live) if is_current(&live, wanted) => break live,
-            Some(live) => patiently(|| upgrade(cluster, wanted, &live)).await,
-            None => patiently(|| cluster.apply(&crds, wanted.clone(), Precondition::Absent)).await,
+            Some(live) => with_retries(|| upgrade(cluster, wanted, &live)).await,
+            None => {
+                with_retries(|| cluster.apply(&crds, wanted.clone(), Precondition::Absent)).await
+            }
         };
         match written {
             Ok(crd) => break crd,

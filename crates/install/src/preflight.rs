@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_component::event::{Event, Reporter};
 use windlass_engine::{
     Cluster, Object, Resource,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::Query,
     kinds,
     object::{list, text},
@@ -120,7 +120,7 @@ async fn earlier_webhooks(cluster: &Cluster, crds: &[Object]) -> Result<Vec<Obje
     let mut found = Vec::new();
     for kind in [webhook::MUTATING, webhook::VALIDATING] {
         let query = Query::all(&Resource::built_in(kind));
-        found.extend(patiently(|| cluster.list(&query)).await?);
+        found.extend(with_retries(|| cluster.list(&query)).await?);
     }
     let is_handled =
         |name: &str| name == webhook::REGISTRATION || takeover::BLOCKING_WEBHOOKS.contains(&name);

@@ -7,7 +7,7 @@ use windlass_api::names::{BLUEPRINT_LABEL, SYSTEM_NAMESPACE};
 use windlass_autopilot::leader;
 use windlass_engine::{
     Cluster, Object, Resource,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{FIELD_MANAGER, Query},
     kinds,
     system::MANAGED_BY_LABEL,
@@ -103,9 +103,9 @@ pub async fn purge(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     let namespaces = autopilots.into_iter().chain([namespace()]);
     for object in own_crds(cluster).await?.into_iter().chain(namespaces) {
         let resource = Resource::built_in(object.kind());
-        if let Some(live) = patiently(|| cluster.get(&resource, "", object.name())).await? {
+        if let Some(live) = with_retries(|| cluster.get(&resource, "", object.name())).await? {
             if !live.is_terminating() {
-                patiently(|| cluster.delete(&resource, &live)).await?;
+                with_retries(|| cluster.delete(&resource, &live)).await?;
             }
             until_gone(cluster, &resource, &live).await?;
             gone.push(live);

@@ -5,7 +5,7 @@ use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Cluster, Object, Resource,
     apply::other_owner,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Patch, Query},
     kinds,
     object::text,
@@ -40,7 +40,7 @@ impl Predecessors {
             [Controller::Authproxy, Controller::Rollout].map(|it| chosen.has(it));
         if proxies || rollouts {
             let deployments = Query::all(&Resource::built_in(kinds::DEPLOYMENT));
-            running = patiently(|| cluster.list(&deployments)).await?;
+            running = with_retries(|| cluster.list(&deployments)).await?;
             running.retain(|it| it.number("/spec/replicas") != Some(0));
         }
         if proxies {
@@ -90,7 +90,7 @@ impl Predecessors {
         let deployments = Resource::built_in(kinds::DEPLOYMENT);
         for live in &self.proxy_operators {
             let patch = json!({"metadata": {"uid": live.uid()}, "spec": {"replicas": 0}});
-            patiently(|| cluster.patch(&deployments, live, Patch::Merge(patch.clone()))).await?;
+            with_retries(|| cluster.patch(&deployments, live, Patch::Merge(patch.clone()))).await?;
         }
         Ok(&self.proxy_operators)
     }
@@ -100,7 +100,8 @@ async fn hand_over(cluster: &Cluster, registration: &Object) -> Result<(), Error
     let (resource, id) = (Resource::built_in(MUTATING), registration.id());
     if registration.annotation(ADOPT) != Some("true") {
         let patch = json!({"metadata": {"annotations": {ADOPT: "true"}}});
-        patiently(|| cluster.patch(&resource, registration, Patch::Merge(patch.clone()))).await?;
+        with_retries(|| cluster.patch(&resource, registration, Patch::Merge(patch.clone())))
+            .await?;
     }
     let is_done = |found: &[&Object]| found.iter().any(|it| is_repointed(it));
     let problem = format!(

@@ -4,7 +4,7 @@ use tokio::time::Instant;
 use windlass_api::names::{self, COMPONENT_LABEL, FORMAT_ANNOTATION, SYSTEM_NAMESPACE};
 use windlass_autopilot::{api, leader};
 use windlass_engine::{
-    Cluster, Error, GroupKind, Object, ObjectId, Resource, Result, backoff::patiently,
+    Cluster, Error, GroupKind, Object, ObjectId, Resource, Result, backoff::with_retries,
     cluster::Query, deletion::Scope, identity, kinds, lease, system::OPERATOR_FINALIZER_ANNOTATION,
 };
 
@@ -18,7 +18,7 @@ pub async fn get(
     name: &str,
 ) -> Result<Option<Object>> {
     let resource = Resource::built_in(kind);
-    patiently(|| cluster.get(&resource, namespace, name)).await
+    with_retries(|| cluster.get(&resource, namespace, name)).await
 }
 
 /// The operator's Deployment, whoever made it.
@@ -43,7 +43,7 @@ pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
         plural: crd.text("/spec/names/plural").to_owned(),
         namespaced,
     });
-    patiently(|| cluster.list(&query)).await
+    with_retries(|| cluster.list(&query)).await
 }
 
 /// The resources that could never be deleted without the operator, but for those of `spared` CRDs.
@@ -53,7 +53,7 @@ pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
 pub async fn held_by_operator(cluster: &Cluster, exempt: &[Object]) -> Result<Vec<String>> {
     let crds = Query::all(&Resource::built_in(kinds::CRD)).metadata();
     let mut held = Vec::new();
-    for crd in patiently(|| cluster.list(&crds)).await? {
+    for crd in with_retries(|| cluster.list(&crds)).await? {
         // k0s's own CRD of Plans has no such annotation.
         let of_plans = (crd.name() == api::CRDS[0]).then_some(api::FINALIZER);
         if let Some(finalizers) = crd.annotation(OPERATOR_FINALIZER_ANNOTATION).or(of_plans)
@@ -75,12 +75,12 @@ pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
     let run = |lease: &Object| {
         // One with no time of renewal is not known to have run out.
         let has_run_out = lease::renewed(lease).is_some()
-            && lease::tenure(lease, jiff::Timestamp::now()).is_none();
+            && lease::current_holder(lease, jiff::Timestamp::now()).is_none();
         let holder = lease::holder(lease).filter(|_| !has_run_out)?;
         (is_of_a_run(lease) && lease.name() != own && !identity::is_dead(holder))
             .then(|| format!("{}, which {holder} holds", lease.id()))
     };
-    let leases = patiently(|| cluster.list(&query)).await?;
+    let leases = with_retries(|| cluster.list(&query)).await?;
     Ok(leases.iter().filter_map(run).collect())
 }
 
@@ -91,7 +91,7 @@ pub async fn foreign_objects(
     leaving: &[&str],
 ) -> Result<Vec<String>> {
     let scope = Scope::Namespaces([namespace.to_owned()].into());
-    let survey = patiently(|| cluster.survey(&scope, Instant::now())).await?;
+    let survey = with_retries(|| cluster.list_scope(&scope, Instant::now())).await?;
     let is_own = |object: &Object| match object.label(COMPONENT_LABEL) {
         Some(owner) if leaving.contains(&owner) => Some(true),
         // Elsewhere a Lease is of no account. Here it may be that of another operator, which would lose its lead.

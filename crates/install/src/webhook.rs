@@ -3,7 +3,7 @@
 use serde_json::json;
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::{
-    Cluster, GroupKind, Object, Resource, backoff::patiently, cluster::Query, kinds,
+    Cluster, GroupKind, Object, Resource, backoff::with_retries, cluster::Query, kinds,
 };
 
 use crate::{Error, OPERATOR, labels, object, takeover, usage, waiting};
@@ -45,7 +45,7 @@ pub async fn unregister_webhook(cluster: &Cluster) -> Result<Vec<Object>, Error>
     let found = registrations(cluster).await?;
     for live in &found {
         let resource = Resource::built_in(live.kind());
-        patiently(|| cluster.delete(&resource, live)).await?;
+        with_retries(|| cluster.delete(&resource, live)).await?;
     }
     Ok(found)
 }

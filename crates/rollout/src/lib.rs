@@ -10,10 +10,10 @@ mod marks;
 mod selection;
 mod sources;
 
-pub use coalescer::{Desk, Hold, Petitioner, Stance, Turn, Wish};
+pub use coalescer::{Coalescer, Hold, RolloutHandle, RolloutIntent, RolloutRequest, SendOutcome};
 pub use controller::{Owners, run};
 pub use inputs::{Input, inputs_of, inputs_of_pod, is_opted_out};
-pub use marks::{Marks, Reading};
+pub use marks::{InputState, RolloutAnnotations};
 pub use selection::{Selection, pause_period};
 pub use sources::{Source, Sources};
 

@@ -26,24 +26,24 @@ const FORMAT: u32 = 1;
 
 /// The current state of one input, which is compared with its stored digest.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reading {
+pub enum InputState {
     /// A digest of its data.
     Data(String),
     /// It does not exist.
     Missing,
     /// It is not as its owner declares it, and is about to be.
-    Unsettled(String),
+    Pending(String),
     /// It is not as its owner declares it, and stays so for now.
-    Adrift(String),
+    Drifted(String),
     /// It never causes a rollout.
     OptedOut,
 }
 
-impl Reading {
+impl InputState {
     /// What it is to pods that start now.
     pub fn as_it_is(self) -> Self {
         match self {
-            Self::Unsettled(digest) | Self::Adrift(digest) => Self::Data(digest),
+            Self::Pending(digest) | Self::Drifted(digest) => Self::Data(digest),
             other => other,
         }
     }
@@ -63,7 +63,7 @@ struct Digests {
 
 /// A workload's two rollout annotations: its inputs' digests, and the stamp in its template whose change replaces the pods.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Marks {
+pub struct RolloutAnnotations {
     digests: Option<Digests>,
     stamp: Option<String>,
 }
@@ -81,7 +81,7 @@ fn label(input: &Input) -> String {
     label
 }
 
-impl Marks {
+impl RolloutAnnotations {
     /// Where they are. They are no part of what is declared.
     pub fn paths() -> [FieldPath; 2] {
         [FieldPath::of(&DIGESTS), FieldPath::of(&STAMP)]
@@ -131,25 +131,29 @@ impl Marks {
     }
 
     /// The marks that these readings call for, and the inputs whose change that rolls out.
-    pub fn next<'a>(&self, key: &Key, readings: &[(&'a Input, Reading)]) -> (Self, Vec<&'a Input>) {
+    pub fn next<'a>(
+        &self,
+        key: &Key,
+        readings: &[(&'a Input, InputState)],
+    ) -> (Self, Vec<&'a Input>) {
         let key_id = format!("{:.8}", key.digest(b"key"));
         let digests = self.digests.as_ref();
         let known = digests.filter(|it| it.format == FORMAT && it.key == key_id);
         let before = |input: &Input| known?.inputs.get(&label(input));
         // New pods could not start, or would have to be replaced again in a moment.
         let is_withheld = readings.iter().any(|(input, reading)| {
-            matches!(reading, Reading::Unsettled(_))
-                || (*reading == Reading::Missing && !input.is_optional)
+            matches!(reading, InputState::Pending(_))
+                || (*reading == InputState::Missing && !input.is_optional)
         });
         let (mut inputs, mut changed) = (BTreeMap::new(), Vec::new());
         for (input, reading) in readings {
             let digest = match (reading, before(input)) {
-                (Reading::OptedOut, _) => None,
-                (Reading::Data(now), Some(before)) if now != before && !is_withheld => {
+                (InputState::OptedOut, _) => None,
+                (InputState::Data(now), Some(before)) if now != before && !is_withheld => {
                     changed.push(*input);
                     Some(now)
                 }
-                (Reading::Data(now), None) => Some(now),
+                (InputState::Data(now), None) => Some(now),
                 (_, before) => before,
             };
             inputs.extend(digest.map(|digest| (label(input), digest.clone())));
@@ -234,15 +238,15 @@ mod tests {
         let step = |step: &&str| {
             let (step, key) = step.split_once(' ').unwrap_or((step, "key"));
             let reading = |letter| match letter {
-                '-' => Reading::Missing,
-                '?' => Reading::Unsettled("?".into()),
-                '~' => Reading::Adrift("~".into()),
-                data => Reading::Data(data.into()),
+                '-' => InputState::Missing,
+                '?' => InputState::Pending("?".into()),
+                '~' => InputState::Drifted("~".into()),
+                data => InputState::Data(data.into()),
             };
             let readings: Vec<_> = inputs.iter().zip(step.chars().map(reading)).collect();
             let (template, (marks, changed)) = (
                 workload.0["spec"].clone(),
-                Marks::of(&workload).next(&Key::new(key.as_bytes()), &readings),
+                RolloutAnnotations::of(&workload).next(&Key::new(key.as_bytes()), &readings),
             );
             marks.write(&mut workload);
             assert_eq!(changed.is_empty(), workload.0["spec"] == template);
@@ -280,7 +284,8 @@ mod tests {
         );
         let left = [0, 30, 61].map(|second| {
             let now = Timestamp::from_second(second).unwrap();
-            let (marks, left) = Marks::of(&workload).holding_back(Duration::from_secs(60), now)?;
+            let (marks, left) =
+                RolloutAnnotations::of(&workload).holding_back(Duration::from_secs(60), now)?;
             marks.write(&mut workload);
             Some(left.as_secs())
         });

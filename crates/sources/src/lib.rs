@@ -20,4 +20,4 @@ pub use self::{
     revision::{Commit, Digest, Revision},
     source::{GitRef, GitUrl, Invalid, OciRef, OciRepository, Range, Ref, Source},
 };
-pub use git::submodule_mark;
+pub use git::submodule_marker;

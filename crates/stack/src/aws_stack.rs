@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::{Family, api::StackResource, family::CONTROLLED_BY};
+use crate::{ApiGroup, api::StackResource, api_group::CONTROLLED_BY};
 
 /// A stack as AWS describes it. Its texts hold no parameter's value.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -106,9 +106,9 @@ impl AwsStack {
     }
 
     /// The operator that its tags name.
-    pub fn controller(&self) -> Option<Family> {
+    pub fn controller(&self) -> Option<ApiGroup> {
         let tag = self.tags.get(CONTROLLED_BY)?;
-        Family::ALL
+        ApiGroup::ALL
             .into_iter()
             .find(|it| it.controller_tag() == tag)
     }

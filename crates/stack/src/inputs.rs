@@ -7,7 +7,7 @@ use windlass_engine::digest::{Key, sha256_hex};
 
 use crate::{
     api::{CAPABILITIES, OnFailure, StackSpec},
-    family::{CONTROLLED_BY, OWNED_BY},
+    api_group::{CONTROLLED_BY, OWNED_BY},
 };
 
 const TEMPLATE_BYTES: usize = 51_200;

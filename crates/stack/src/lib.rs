@@ -5,11 +5,11 @@
 
 mod annotations;
 pub mod api;
+mod api_group;
 mod aws;
 mod aws_stack;
 mod controller;
 mod decide;
-mod family;
 mod inputs;
 mod readiness;
 mod references;
@@ -18,6 +18,6 @@ mod secrecy;
 mod settings;
 
 pub use api::{CRDS, definitions};
+pub use api_group::ApiGroup;
 pub use controller::run;
-pub use family::Family;
-pub use settings::{Pace, Settings};
+pub use settings::{Intervals, Settings};

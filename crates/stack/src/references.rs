@@ -4,22 +4,23 @@ use serde::Deserialize;
 use windlass_engine::{Object, ObjectId, kinds};
 
 use crate::{
-    Family,
+    ApiGroup,
     api::{OutputsTarget, StackSpec, StoreKind},
 };
 
-fn spec_of(object: &Object) -> Option<(Family, StackSpec)> {
-    let family = Family::of(object)?;
-    Some((family, StackSpec::deserialize(&object.0["spec"]).ok()?))
+fn spec_of(object: &Object) -> Option<(ApiGroup, StackSpec)> {
+    let api_group = ApiGroup::of(object)?;
+    Some((api_group, StackSpec::deserialize(&object.0["spec"]).ok()?))
 }
 
 /// The ConfigMaps, Secrets and Stacks that a Stack reads. Other kinds read nothing.
 pub fn reads(object: &Object) -> Vec<ObjectId> {
-    let Some((family, spec)) = spec_of(object) else {
+    let Some((api_group, spec)) = spec_of(object) else {
         return Vec::new();
     };
     let template = spec.template_from.map(|it| (it.kind.kind(), it.name));
-    let parameters = (spec.parameters_from.into_iter()).map(|it| (it.kind.kind(family), it.name));
+    let parameters =
+        (spec.parameters_from.into_iter()).map(|it| (it.kind.kind(api_group), it.name));
     let all = template.into_iter().chain(parameters);
     all.map(|(kind, name)| ObjectId::new(kind, object.namespace(), name))
         .collect()
@@ -27,12 +28,12 @@ pub fn reads(object: &Object) -> Vec<ObjectId> {
 
 /// The ConfigMaps and Secrets that get a Stack's outputs. Other kinds write nothing.
 pub fn writes(object: &Object) -> Vec<ObjectId> {
-    let targets = spec_of(object).map(|(family, spec)| targets(family, object.name(), &spec));
+    let targets = spec_of(object).map(|(api_group, spec)| targets(api_group, object.name(), &spec));
     let id = |it: OutputsTarget| ObjectId::new(it.kind.kind(), object.namespace(), it.name);
     targets.into_iter().flatten().map(id).collect()
 }
 
-pub(crate) fn targets(family: Family, name: &str, spec: &StackSpec) -> Vec<OutputsTarget> {
+pub(crate) fn targets(api_group: ApiGroup, name: &str, spec: &StackSpec) -> Vec<OutputsTarget> {
     let implied = OutputsTarget {
         kind: StoreKind::ConfigMap,
         name: format!("{name}-cm"),
@@ -40,6 +41,6 @@ pub(crate) fn targets(family: Family, name: &str, spec: &StackSpec) -> Vec<Outpu
     };
     let is_declared = (spec.outputs_to.as_ref())
         .is_some_and(|it| it.kind.kind() == kinds::CONFIG_MAP && it.name == implied.name);
-    let implied = (family == Family::Cuppett && !is_declared).then_some(implied);
+    let implied = (api_group == ApiGroup::Cuppett && !is_declared).then_some(implied);
     spec.outputs_to.clone().into_iter().chain(implied).collect()
 }

@@ -12,7 +12,7 @@ use windlass_engine::{
     order::{backing::Backing, runs_controller},
 };
 
-use crate::{Family, annotations, references, secrecy};
+use crate::{ApiGroup, annotations, references, secrecy};
 
 /// The annotations that can end a stall. A change of one raises no generation.
 const ANNOTATIONS: [&str; 3] = [
@@ -27,7 +27,7 @@ pub struct Stacks;
 
 impl Backing for Stacks {
     fn covers(&self, kind: (&str, &str)) -> bool {
-        Family::ALL.iter().any(|it| it.kind().parts() == kind)
+        ApiGroup::ALL.iter().any(|it| it.kind().parts() == kind)
     }
 
     fn reads(&self, stack: &Object) -> Vec<ObjectId> {
@@ -86,7 +86,7 @@ impl Backing for Stacks {
         }
         let what = match stack.text("/status/stackID") {
             // The finalizer is stored before any request, so without it AWS has nothing.
-            "" if !Family::of(stack).is_some_and(|it| it.has_finalizer(stack)) => return None,
+            "" if !ApiGroup::of(stack).is_some_and(|it| it.has_finalizer(stack)) => return None,
             "" => "its CloudFormation stack, if it has one by then,",
             id => id,
         };
@@ -107,7 +107,7 @@ impl Backing for Stacks {
             return false;
         };
         let other_name = match other.text("/spec/stackName") {
-            "" => Family::of(other).map(|it| it.default_stack_name(other)),
+            "" => ApiGroup::of(other).map(|it| it.default_stack_name(other)),
             given => Some(given.to_owned()),
         };
         match other.text("/status/stackID") {
@@ -128,7 +128,11 @@ impl Backing for Stacks {
             return false;
         };
         let now = version(source);
-        match (Family::of(source), seen.parse::<u64>(), now.parse::<u64>()) {
+        match (
+            ApiGroup::of(source),
+            seen.parse::<u64>(),
+            now.parse::<u64>(),
+        ) {
             // The controller may have read a later version than the one given.
             (None, Ok(seen), Ok(now)) => seen < now,
             _ => seen != now,
@@ -157,7 +161,7 @@ fn key(source: &ObjectId) -> String {
 
 /// A Stack counts by its outputs: by resource version, two that read each other would write for ever.
 fn version(source: &Object) -> String {
-    if Family::of(source).is_none() {
+    if ApiGroup::of(source).is_none() {
         return source.resource_version().to_owned();
     }
     let public = &source.0["status"]["outputs"];
@@ -180,7 +184,7 @@ mod tests {
     use super::*;
 
     fn stack(mut body: Value) -> Object {
-        body["apiVersion"] = Family::Linki.kind().api_version("v1alpha1").into();
+        body["apiVersion"] = ApiGroup::Linki.kind().api_version("v1alpha1").into();
         body["kind"] = "Stack".into();
         Object(body)
     }
@@ -224,7 +228,7 @@ mod tests {
         let status = json!({"stackID": "arn:1", "resources": [{"type": "AWS::S3::Bucket"}]});
         let loss = Stacks.loss(&stack(json!({"status": status}))).unwrap();
         assert!(loss.contains("arn:1") && loss.contains("AWS::S3::Bucket"));
-        let requested = json!({"metadata": {"finalizers": [Family::Linki.finalizer()]}});
+        let requested = json!({"metadata": {"finalizers": [ApiGroup::Linki.finalizer()]}});
         assert!(Stacks.loss(&stack(requested)).is_some());
         let retained = json!({"spec": {"deletionPolicy": "Retain"}, "status": status});
         assert_eq!(Stacks.loss(&stack(retained)), None);

@@ -26,7 +26,7 @@ pub struct Settings {
     /// The most calls to AWS in a second.
     pub rate_limit: u32,
     /// How often AWS is asked.
-    pub pace: Pace,
+    pub intervals: Intervals,
 }
 
 impl Default for Settings {
@@ -41,7 +41,7 @@ impl Default for Settings {
             capabilities: Vec::new(),
             allow_adopt: Vec::new(),
             rate_limit: 10,
-            pace: Pace {
+            intervals: Intervals {
                 settled: Duration::from_secs(300),
                 template_url: Duration::from_secs(10 * 3600),
             },
@@ -51,14 +51,14 @@ impl Default for Settings {
 
 /// The intervals at which AWS is polled, as it has no watch.
 #[derive(Clone, Copy, Debug)]
-pub struct Pace {
+pub struct Intervals {
     /// The time between two reads of a settled stack.
     pub settled: Duration,
     /// The time after which a `templateUrl` is sent again, as its content can change unseen.
     pub template_url: Duration,
 }
 
-impl Pace {
+impl Intervals {
     /// The longest pause while AWS is busy or away.
     pub(crate) fn longest_busy(self) -> Duration {
         self.settled.min(Duration::from_secs(30))
@@ -85,11 +85,11 @@ mod tests {
 
     #[test]
     fn pauses_grow_to_their_limits() {
-        let pace = Settings::default().pace;
-        let busy = [0, 40, 9999].map(|age| pace.busy(Duration::from_secs(age)).as_secs());
+        let intervals = Settings::default().intervals;
+        let busy = [0, 40, 9999].map(|age| intervals.busy(Duration::from_secs(age)).as_secs());
         assert_eq!(busy, [2, 10, 30]);
         assert_eq!(
-            [0, 1, u32::MAX].map(|it| pace.backoff(it).as_secs()),
+            [0, 1, u32::MAX].map(|it| intervals.backoff(it).as_secs()),
             [4, 8, 300]
         );
     }

@@ -9,7 +9,7 @@ const HARMLESS: [&str; 9] = [
 
 /// The plan of one component. It names resources, and holds none of their values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Forecast {
+pub struct ComponentPlan {
     /// The component.
     pub id: String,
     /// It has no state yet.
@@ -19,13 +19,13 @@ pub struct Forecast {
     /// An output changes, or is known only after the apply.
     pub changes_outputs: bool,
     /// The id of a component that must be applied before this one can be planned.
-    pub awaits: Option<String>,
+    pub blocked_by: Option<String>,
 }
 
-impl Forecast {
+impl ComponentPlan {
     /// Whether an apply would change it, or that cannot be told.
     pub fn has_changes(&self) -> bool {
-        !self.resources.is_empty() || self.changes_outputs || self.awaits.is_some()
+        !self.resources.is_empty() || self.changes_outputs || self.blocked_by.is_some()
     }
 }
 

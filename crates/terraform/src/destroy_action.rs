@@ -6,7 +6,7 @@ use crate::{Component, graph::Graph, makes_cluster};
 
 /// The policy for what a component with `destroy: false` keeps from being destroyed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Staying {
+pub enum KeepPolicy {
     /// Itself, all that it depends on or reads, and the backend that holds its state.
     #[default]
     WithDependencies,
@@ -19,11 +19,11 @@ pub enum Staying {
 
 /// The action that a destroy takes for one component.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum DestroyAction {
     /// Its resources, if any, are destroyed.
-    Goes,
+    Destroy,
     /// It is kept, because it has `destroy: false`.
-    Stays,
+    Keep,
     /// It is kept, because the component with this id needs it.
     NeededBy(String),
 }
@@ -32,19 +32,19 @@ pub fn decide(
     components: &[&Component],
     graph: &Graph,
     bootstrap: &BTreeSet<usize>,
-    staying: Staying,
-) -> Vec<Fate> {
+    policy: KeepPolicy,
+) -> Vec<DestroyAction> {
     let all = 0..components.len();
     let is_in_cluster = |index: usize| {
         let mut needed = graph.closure([index]).into_keys();
         !makes_cluster(components[index].id())
             && needed.any(|it| makes_cluster(components[it].id()))
     };
-    let keeps_others = |index: &usize| match staying {
+    let keeps_others = |index: &usize| match policy {
         _ if components[*index].destroy => false,
-        Staying::WithDependencies => true,
-        Staying::OutsideCluster => !is_in_cluster(*index),
-        Staying::Alone => false,
+        KeepPolicy::WithDependencies => true,
+        KeepPolicy::OutsideCluster => !is_in_cluster(*index),
+        KeepPolicy::Alone => false,
     };
     let pinned: Vec<_> = all.clone().filter(keeps_others).collect();
     let mut needed_by = graph.closure(pinned.iter().copied());
@@ -54,21 +54,21 @@ pub fn decide(
         }
     }
     let action = |index: usize| match needed_by.get(&index) {
-        _ if !components[index].destroy => Fate::Stays,
-        Some(dependent) => Fate::NeededBy(components[*dependent].id().to_owned()),
-        None => Fate::Goes,
+        _ if !components[index].destroy => DestroyAction::Keep,
+        Some(dependent) => DestroyAction::NeededBy(components[*dependent].id().to_owned()),
+        None => DestroyAction::Destroy,
     };
     all.map(action).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Staying::*, *};
+    use super::{KeepPolicy::*, *};
     use crate::graph::sample;
 
     #[test]
     fn a_kept_component_keeps_what_it_needs() {
-        for (text, bootstrap, staying, expected) in [
+        for (text, bootstrap, policy, expected) in [
             ("a b:a", vec![0], WithDependencies, "- -"),
             ("a b:a !c:b d:c e", vec![], WithDependencies, "c c ! - -"),
             ("!c:b b:a a", vec![], WithDependencies, "! c c"),
@@ -82,11 +82,11 @@ mod tests {
             let graph = Graph::new(&components, &mut Vec::new());
             let (components, bootstrap) =
                 (Vec::from_iter(&components), BTreeSet::from_iter(bootstrap));
-            let actions = decide(&components, &graph, &bootstrap, staying);
+            let actions = decide(&components, &graph, &bootstrap, policy);
             let signs = actions.iter().map(|action| match action {
-                Fate::Goes => "-",
-                Fate::Stays => "!",
-                Fate::NeededBy(id) => id,
+                DestroyAction::Destroy => "-",
+                DestroyAction::Keep => "!",
+                DestroyAction::NeededBy(id) => id,
             });
             assert_eq!(signs.collect::<Vec<_>>().join(" "), expected, "{text}");
         }

@@ -1,4 +1,4 @@
-//! The progress events of an operation, and the observer that receives them, gives consent and asks to stop.
+//! The progress events of an operation, and the callbacks that receive them, give consent and ask to stop.
 
 use std::fmt;
 
@@ -96,7 +96,7 @@ pub enum Outcome {
     Destroyed,
     /// It had nothing to destroy.
     Empty,
-    /// It stays; [`Terraform::fates`](crate::Terraform::fates) says why.
+    /// It stays; [`Terraform::destroy_actions`](crate::Terraform::destroy_actions) says why.
     Kept,
     /// It failed; the operation's error says why.
     Failed,
@@ -117,14 +117,14 @@ type Ask = dyn Fn(DestructivePlan) -> BoxFuture<'static, bool> + Send + Sync;
 
 /// The caller's callbacks for an operation: progress, consent and the signal to stop. It can serve several
 /// operations in a row.
-pub struct Observer {
+pub struct Callbacks {
     sink: Box<dyn Fn(Event) + Send + Sync>,
     ask: Box<Ask>,
     pub(crate) stop: StopSignal,
 }
 
-impl Observer {
-    /// An observer that sends events to `sink` and consents to nothing. Once `stop` resolves, each running
+impl Callbacks {
+    /// Callbacks that send events to `sink` and consent to nothing. Once `stop` resolves, each running
     /// Terraform gets one SIGINT and is awaited, and no other starts.
     pub fn new(
         sink: impl Fn(Event) + Send + Sync + 'static,
@@ -138,7 +138,7 @@ impl Observer {
     }
 
     /// Lets `ask` decide whether a plan that destroys resources is applied. Several components may ask at once.
-    pub fn asking<F: Future<Output = bool> + Send + 'static>(
+    pub fn with_consent<F: Future<Output = bool> + Send + 'static>(
         self,
         ask: impl Fn(DestructivePlan) -> F + Send + Sync + 'static,
     ) -> Self {

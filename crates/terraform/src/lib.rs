@@ -2,9 +2,9 @@
 //!
 //! [`Terraform::check`] finds the mistakes that need no run. What it returns applies, reads and
 //! destroys, on the state that Windsor left. The caller evaluates inputs ([`InputSource`]), and
-//! shows progress, consents to what an apply would destroy, and asks for a stop ([`Observer`]).
+//! shows progress, consents to what an apply would destroy, and asks for a stop ([`Callbacks`]).
 //!
-//! To cancel an operation, resolve the observer's future and keep awaiting. Dropping the
+//! To cancel an operation, resolve the callbacks' future and keep awaiting. Dropping the
 //! operation closes the pipes of programs that may be about to save their state.
 
 mod backend;
@@ -36,11 +36,11 @@ mod workspace;
 
 pub use backend::{Backend, BackendKind};
 pub use component::{Component, Module, makes_cluster};
-pub use component_plan::{DestructivePlan, Forecast};
-pub use destroy_action::{Fate, Staying};
+pub use component_plan::{ComponentPlan, DestructivePlan};
+pub use destroy_action::{DestroyAction, KeepPolicy};
 pub use environment::env_expressions;
 pub use error::{Cause, Error, Failure, Incomplete, Problem};
-pub use event::{Event, Observer, Outcome, StateLocation, Step};
+pub use event::{Callbacks, Event, Outcome, StateLocation, Step};
 pub use orphans::Orphan;
 pub use terraform::Terraform;
 pub use values::{Input, InputError, InputSource, Inputs, Output, Outputs};

@@ -9,8 +9,8 @@ use std::{
 use windlass_external::process::Command;
 
 use crate::{
-    BackendKind, Component, Error, Fate, Forecast, InputSource, Observer, Outputs, Problem,
-    Staying, Workspace, destroy_action,
+    BackendKind, Callbacks, Component, ComponentPlan, DestroyAction, Error, InputSource,
+    KeepPolicy, Outputs, Problem, Workspace, destroy_action,
     environment::{self, Variables},
     graph::Graph,
     interface::Interface,
@@ -46,17 +46,17 @@ impl Terraform {
     pub async fn plan(
         &self,
         inputs: &InputSource<'_>,
-        observer: &Observer,
-    ) -> Result<(Vec<Forecast>, Outputs), Error> {
-        Run::new(self, observer).plan(inputs).await
+        callbacks: &Callbacks,
+    ) -> Result<(Vec<ComponentPlan>, Outputs), Error> {
+        Run::new(self, callbacks).plan(inputs).await
     }
 
     /// The addresses of the resources that a destroy would remove, for each component whose state has any.
     pub async fn resources(
         &self,
-        observer: &Observer,
+        callbacks: &Callbacks,
     ) -> Result<BTreeMap<String, Vec<String>>, Error> {
-        let found = Run::new(self, observer).read_states().await?;
+        let found = Run::new(self, callbacks).read_states().await?;
         let found = found.iter().filter(|(_, it)| it.state.has_resources());
         Ok(found
             .map(|(index, it)| (self.id(*index).to_owned(), it.state.addresses()))
@@ -64,15 +64,18 @@ impl Terraform {
     }
 
     /// The outputs that the states hold now. It changes no state.
-    pub async fn outputs(&self, observer: &Observer) -> Result<Outputs, Error> {
-        let run = Run::new(self, observer);
+    pub async fn outputs(&self, callbacks: &Callbacks) -> Result<Outputs, Error> {
+        let run = Run::new(self, callbacks);
         Ok(run.outputs_of(&run.read_states().await?))
     }
 
     /// What [`destroy`](Self::destroy) would do with each component, in its order, or why it
     /// would refuse. It runs nothing.
-    pub fn fates(&self, staying: Staying) -> Result<Vec<(String, Fate)>, Error> {
-        let actions = self.decide(staying)?;
+    pub fn destroy_actions(
+        &self,
+        policy: KeepPolicy,
+    ) -> Result<Vec<(String, DestroyAction)>, Error> {
+        let actions = self.decide(policy)?;
         let entry = |index: &usize| (self.id(*index).to_owned(), actions[*index].clone());
         Ok(self.graph.order.iter().rev().map(entry).collect())
     }
@@ -96,14 +99,14 @@ impl Terraform {
         command
     }
 
-    pub(crate) fn decide(&self, staying: Staying) -> Result<Vec<Fate>, Error> {
+    pub(crate) fn decide(&self, policy: KeepPolicy) -> Result<Vec<DestroyAction>, Error> {
         let is_in_cluster = self.workspace.backend.kind == BackendKind::Kubernetes;
         if is_in_cluster && self.backend_component.is_none() && !self.components.is_empty() {
             let reason = "state is kept in a cluster, so name the component that makes the cluster";
             return Err(Error::Invalid(vec![Problem::setting("backend", reason)]));
         }
         let components: Vec<_> = self.components.iter().map(|it| &it.component).collect();
-        let actions = destroy_action::decide(&components, &self.graph, &self.bootstrap, staying);
+        let actions = destroy_action::decide(&components, &self.graph, &self.bootstrap, policy);
         Ok(actions)
     }
 }

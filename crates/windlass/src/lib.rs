@@ -29,7 +29,7 @@ const CLEANUP: Duration = Duration::from_millis(250);
 pub fn main() -> ExitCode {
     windlass_engine::order::backing::register(&[&windlass_stack::relations::Stacks]);
     windlass_engine::order::companion::register(&[&windlass_authproxy::relations::Proxies]);
-    windlass_engine::readiness::register(&[windlass_autopilot::standing::PLANS]);
+    windlass_engine::readiness::register(&[windlass_autopilot::progress::PLANS]);
     let Cli { command, global } = Cli::parse();
     let is_logging = match command {
         Command::Operator(_) | Command::Agent(_) => logging::start_json(),

@@ -7,7 +7,7 @@ use std::{
 };
 
 use windlass_blueprint::{
-    Files, LATER, Place, Report,
+    Files, PLACEHOLDER, Place, Report,
     document::{Document, Entry, Fields, Metadata, check_variable_name},
     flux, is_label,
 };
@@ -28,7 +28,7 @@ impl Placeholders {
     pub fn mark(&self, value: &Value) -> Value {
         self.0.set(self.0.get() || value.has_expression());
         match value.has_expression() {
-            true => tree::in_place_of(LATER, value),
+            true => tree::in_place_of(PLACEHOLDER, value),
             false => value.clone(),
         }
     }

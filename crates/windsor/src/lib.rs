@@ -34,7 +34,7 @@ use windlass_expr::{Evaluator, Map};
 pub use self::{
     context::{Context, PROJECT_FILES},
     open::{needs_composition, refuse_facets},
-    testing::{Outcome, run_tests},
+    testing::{CaseResult, run_tests},
 };
 use self::{
     layers::Layers, model::Blueprint, reads::NamesRead, scope::Runtime, values::Values,

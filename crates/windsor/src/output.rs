@@ -1,7 +1,7 @@
 //! The fields of a composed blueprint besides `kustomize`, as `render --blueprint` prints them.
 
 use serde_json::json;
-use windlass_blueprint::{LATER, remote::Address, without_empty};
+use windlass_blueprint::{PLACEHOLDER, remote::Address, without_empty};
 use windlass_engine::secret::HIDDEN;
 use windlass_expr::{Data, Value};
 
@@ -62,7 +62,7 @@ fn printable(value: &Value) -> serde_json::Value {
         {
             HIDDEN.into()
         }
-        _ if value.has_expression() => LATER.into(),
+        _ if value.has_expression() => PLACEHOLDER.into(),
         _ => value.to_json(),
     }
 }

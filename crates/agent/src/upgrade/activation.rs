@@ -40,7 +40,7 @@ impl UpgradeReconciler {
             };
             if logged.is_new(&reason) {
                 tracing::warn!(reason, "{message}");
-                self.lacks.set(vec![reason]);
+                self.not_ready.set(vec![reason]);
             }
             self.observer.changed(None).await;
         }

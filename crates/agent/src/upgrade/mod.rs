@@ -17,7 +17,7 @@ use windlass_autopilot::{
 use windlass_engine::{
     Cluster, Error, Result,
     backoff::{SHORT, earliest},
-    controller::{Lacks, Next, Reconcile, Recorder, Regarding, Severity},
+    controller::{Next, NotReady, Reconcile, Recorder, Regarding, Severity},
     watch::Observer,
 };
 
@@ -33,7 +33,7 @@ pub struct UpgradeReconciler {
     settings: Arc<Settings>,
     observer: Observer,
     recorder: Recorder,
-    lacks: Lacks,
+    not_ready: NotReady,
     journal: Journal,
     /// The faults of signals that have been reported.
     reported: Vec<String>,
@@ -62,7 +62,8 @@ impl Reconcile for UpgradeReconciler {
         self.until_active().await;
         let passed = self.pass().await;
         let error = passed.as_ref().err().filter(|it| !it.is_conflict());
-        self.lacks.set(Vec::from_iter(error.map(describe_error)));
+        self.not_ready
+            .set(Vec::from_iter(error.map(describe_error)));
         passed.map(Next::Wait)
     }
 
@@ -72,12 +73,17 @@ impl Reconcile for UpgradeReconciler {
 }
 
 impl UpgradeReconciler {
-    pub fn new(cluster: &Cluster, settings: Arc<Settings>, journal: Journal, lacks: Lacks) -> Self {
+    pub fn new(
+        cluster: &Cluster,
+        settings: Arc<Settings>,
+        journal: Journal,
+        not_ready: NotReady,
+    ) -> Self {
         Self {
             settings,
             observer: Observer::new(cluster),
             recorder: Recorder::start(cluster),
-            lacks,
+            not_ready,
             journal,
             reported: Vec::new(),
             version_due: Instant::now(),

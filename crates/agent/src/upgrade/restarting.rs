@@ -9,7 +9,7 @@ use windlass_autopilot::{signal::Step, version::minor};
 
 use super::{UpgradeReconciler, health::Expected};
 use crate::{
-    RestartBy, Words,
+    Argv, RestartBy,
     journal::{Conclusion, Entry, Restart, Stage},
     restart::{Outcome, run_detached},
     service::k0s_status,
@@ -119,7 +119,7 @@ impl UpgradeReconciler {
     async fn run_command(
         &self,
         entry: &Entry,
-        words: &Words,
+        words: &Argv,
         is_rollback: bool,
     ) -> Result<Timestamp, String> {
         let purpose = if is_rollback { "back" } else { "forth" };

@@ -13,7 +13,7 @@ use windlass_engine::{
     cluster::Query,
     controller::{Harness, Predecessor, run_each},
 };
-use windlass_rollout::{Desk, Hold};
+use windlass_rollout::{Coalescer, Hold};
 
 use self::{reconciler::NamespaceReconciler, upgrades::Upgrades};
 use crate::{ORIGINAL_LEASE, Settings, resource, webhook};
@@ -21,13 +21,13 @@ use crate::{ORIGINAL_LEASE, Settings, resource, webhook};
 /// The state that the tasks of all namespaces share.
 struct Shared {
     harness: Harness,
-    coalescer: Desk,
+    coalescer: Coalescer,
     serving: watch::Receiver<bool>,
     upgrades: Upgrades,
 }
 
 /// Serves the webhook, and replaces stale pods whenever this process leads.
-pub async fn run(settings: Settings, coalescer: Desk, harness: Harness) -> Infallible {
+pub async fn run(settings: Settings, coalescer: Coalescer, harness: Harness) -> Infallible {
     let (tell, serving) = watch::channel(false);
     let upgrades = Upgrades::new(settings.upgrade_concurrency);
     let shared = Arc::new(Shared {

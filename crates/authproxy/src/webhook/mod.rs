@@ -34,7 +34,7 @@ pub async fn run(
     harness: &Harness,
     serving: watch::Sender<bool>,
 ) -> Infallible {
-    harness.lacks.set(vec![STARTING.to_owned()]);
+    harness.not_ready.set(vec![STARTING.to_owned()]);
     let (publish_index, index) = watch::channel(Err(STARTING.to_owned()));
     let (reachable, reached) = watch::channel(false);
     let (lease, leased) = watch::channel(None);

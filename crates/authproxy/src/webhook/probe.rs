@@ -84,10 +84,10 @@ impl Prober<'_> {
         let cluster = self.harness.cluster.unfenced();
         let mut backoff = Backoff::default();
         while let Err(lack) = self.check_readiness(&cluster).await {
-            self.harness.lacks.set(vec![lack]);
+            self.harness.not_ready.set(vec![lack]);
             self.pause(backoff.failed(SHORT)).await;
         }
-        self.harness.lacks.set(Vec::new());
+        self.harness.not_ready.set(Vec::new());
         tracing::info!("admission reaches the webhook");
         backoff.reset();
         loop {

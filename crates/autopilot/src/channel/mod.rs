@@ -29,7 +29,7 @@ use crate::{
     api::{PLAN_NAME, PlanSpec, UPDATE_FINALIZER, UpdateSpec, plans, update_configs},
     machine::{Fleet, Machine, Role},
     options::Options,
-    standing, version,
+    progress, version,
 };
 
 /// Follows the channel of each UpdateConfig. `period` is the time between two checks of a periodic one.
@@ -173,7 +173,7 @@ impl ChannelReconciler {
             return Ok(());
         }
         let is_unfinished =
-            |it: &Object| it.is_terminating() || standing::plan_health(it) != Health::Current;
+            |it: &Object| it.is_terminating() || progress::plan_health(it) != Health::Current;
         let wait = match schedule.closed_until(Timestamp::now()) {
             Some(opening) => format!("the window opens at {opening}"),
             None if plan.as_ref().is_some_and(is_unfinished) => {

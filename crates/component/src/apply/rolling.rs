@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use windlass_engine::{ObjectId, backoff::earliest, digest::Key, kinds, watch::Observer};
-use windlass_rollout::{Input, Marks, Reading, Source, pause_period};
+use windlass_rollout::{Input, InputState, RolloutAnnotations, Source, pause_period};
 
 use super::{Writes, backing::SourceStates, decide::Need, item::Item};
 use crate::{Result, context::Context, progress::some_of, settled::SourceState, store::Owner};
 
 /// The rollout annotations that a workload should have.
 pub(crate) struct Rollout {
-    pub marks: Marks,
+    pub marks: RolloutAnnotations,
     /// They are not those that it has.
     pub is_due: bool,
     /// Which inputs changed, if that replaces the pods.
@@ -64,7 +64,7 @@ pub(super) async fn plan(
             .filter_map(|it| Some((it, reading(it, sources.get(&it.id)?))));
         let read = Vec::from_iter(read);
         has_open_inputs |=
-            (read.iter()).any(|(_, it)| !matches!(it, Reading::Data(_) | Reading::OptedOut));
+            (read.iter()).any(|(_, it)| !matches!(it, InputState::Data(_) | InputState::OptedOut));
         plan_one(item, read, key, owner);
     }
     Ok(has_open_inputs)
@@ -107,12 +107,16 @@ async fn read(
 
 pub(crate) fn plan_one(
     item: &mut Item,
-    mut read: Vec<(&Input, Reading)>,
+    mut read: Vec<(&Input, InputState)>,
     key: Option<&Key>,
     owner: &Owner,
 ) {
-    let stamp = || Marks::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
-    let present = item.live.as_deref().map_or_else(stamp, Marks::of);
+    let stamp =
+        || RolloutAnnotations::stamped(item.last.as_ref().and_then(|last| last.stamp.clone()));
+    let present = item
+        .live
+        .as_deref()
+        .map_or_else(stamp, RolloutAnnotations::of);
     if item.live.is_none() {
         read = Vec::from_iter(read.into_iter().map(|(input, it)| (input, it.as_it_is())));
     }
@@ -142,14 +146,14 @@ pub(crate) fn plan_one(
     );
 }
 
-pub(crate) fn reading(input: &Input, source: &Option<(Arc<Source>, SourceState)>) -> Reading {
+pub(crate) fn reading(input: &Input, source: &Option<(Arc<Source>, SourceState)>) -> InputState {
     let Some((source, state)) = source.as_ref().filter(|it| input.is_met_by(&it.0)) else {
-        return Reading::Missing;
+        return InputState::Missing;
     };
     match (input.digest(source), state) {
-        (None, _) => Reading::OptedOut,
-        (Some(digest), SourceState::Settled(_)) => Reading::Data(digest),
-        (Some(digest), SourceState::Unsettled) => Reading::Unsettled(digest),
-        (Some(digest), SourceState::Drifted) => Reading::Adrift(digest),
+        (None, _) => InputState::OptedOut,
+        (Some(digest), SourceState::Settled(_)) => InputState::Data(digest),
+        (Some(digest), SourceState::Unsettled) => InputState::Pending(digest),
+        (Some(digest), SourceState::Drifted) => InputState::Drifted(digest),
     }
 }

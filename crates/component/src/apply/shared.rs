@@ -8,7 +8,7 @@ use windlass_engine::{
     kinds,
     watch::Observer,
 };
-use windlass_rollout::Marks;
+use windlass_rollout::RolloutAnnotations;
 
 use super::Rules;
 use crate::progress::some_of;
@@ -43,7 +43,7 @@ impl SharedFields {
             undigested.push(FieldPath::of(&REPLICAS));
         }
         if kinds::is_long_running(object) {
-            undigested.extend(Marks::paths());
+            undigested.extend(RolloutAnnotations::paths());
         }
         let strict_sections: &[&str] = match object.kind_parts() {
             _ if rules.drift.strict != Some(true) => &[],

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use windlass_api::{Applied, names::COMPONENT_LABEL, policy};
 use windlass_engine::{Cluster, Object, backoff::SHORT, kinds, order::backing};
-use windlass_rollout::Marks;
+use windlass_rollout::RolloutAnnotations;
 
 use super::{
     Rules,
@@ -162,7 +162,7 @@ impl Item {
             };
         }
         if let Some(rollout) = &mut self.rollout {
-            rollout.marks = Marks::of(&live).or(&rollout.marks);
+            rollout.marks = RolloutAnnotations::of(&live).or(&rollout.marks);
         }
         self.found(cluster, &live).await?;
         let changed = self.change(writer, live).await;
@@ -247,7 +247,7 @@ impl Item {
             declared: declared.digest.clone(),
             live: declared.digest_of_live(&written),
             replicas: declared.shared.replicas(&declared.object, scaled),
-            stamp: Marks::of(&written).stamp().map(str::to_owned),
+            stamp: RolloutAnnotations::of(&written).stamp().map(str::to_owned),
             adopted: write.is_adopted,
             ..Applied::intended(self.id.clone(), &resource.version)
         });

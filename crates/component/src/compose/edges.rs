@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use windlass_api::InferredDependency;
 use windlass_engine::{
     Object, ObjectId,
-    order::{Graph, InferredEdge, Links, Tie, backing, infer_edges, knots},
+    order::{EdgeKind, Graph, InferredEdge, Links, backing, infer_edges, strongly_connected},
 };
 
 use crate::store::Record;
@@ -52,9 +52,9 @@ fn deadlocked<'a>(
     declared: impl Iterator<Item = Pair<'a>>,
 ) -> HashSet<Pair<'a>> {
     let pairs = edges.iter().map(|edge| (edge.from, edge.to));
-    let knots = knots(pairs.clone().chain(declared));
+    let knots = strongly_connected(pairs.clone().chain(declared));
     let knot = |(from, to): Pair<'a>| knots.get(from).filter(|it| knots.get(to) == Some(it));
-    let backed = edges.iter().filter(|edge| edge.tie != Tie::Other);
+    let backed = edges.iter().filter(|edge| edge.tie != EdgeKind::Other);
     let backed = HashSet::<_>::from_iter(backed.filter_map(|edge| knot((edge.from, edge.to))));
     pairs
         .filter(|pair| knot(*pair).is_some_and(|it| backed.contains(it)))
@@ -68,11 +68,11 @@ fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
         .flat_map(|record| record.hook().map(|it| (record.name(), it)));
     let consumers: Vec<(&str, &Object)> = providers.iter().copied().chain(hooks).collect();
     let mut edges = infer_edges(&providers, &consumers);
-    let mut holders: HashMap<ObjectId, (&str, Tie)> = HashMap::new();
+    let mut holders: HashMap<ObjectId, (&str, EdgeKind)> = HashMap::new();
     for (name, object) in providers {
         let outputs = backing::outputs(object).into_iter();
-        holders.extend(outputs.map(|id| (id, (name, Tie::Outputs))));
-        holders.insert(object.id(), (name, Tie::Other));
+        holders.extend(outputs.map(|id| (id, (name, EdgeKind::Outputs))));
+        holders.insert(object.id(), (name, EdgeKind::Other));
     }
     for record in records {
         let sources = record.spec.variables.iter().flat_map(|it| &it.from);

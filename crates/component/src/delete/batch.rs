@@ -10,7 +10,7 @@ use windlass_api::{Applied, ComponentStatus, Entry, names::COMPONENT_LABEL, poli
 use windlass_engine::{
     GroupKind, Object, ObjectId, Resource,
     cluster::Query,
-    deletion::{Readers, Removal, Scope, Step, deployment_of},
+    deletion::{Deleter, Readers, Scope, Step, deployment_of},
     kinds,
     order::is_used_by_pods,
     watch::Observer,
@@ -34,13 +34,13 @@ pub(crate) struct DeleteBatch {
     /// By UID: the version of each object, and the plan's revision, at its last recheck.
     checked: HashMap<String, (String, usize)>,
     scope: Scope,
-    removal: Removal,
+    removal: Deleter,
     deleted: HashSet<ObjectId>,
     deadline: ProgressDeadline,
 }
 
 impl DeleteBatch {
-    /// See [`Removal::new`] for `scope`, `since` and `inherited`.
+    /// See [`Deleter::new`] for `scope`, `since` and `inherited`.
     pub fn new(
         scope: &Scope,
         since: Instant,
@@ -55,7 +55,7 @@ impl DeleteBatch {
             readers: Readers::Terminating,
             checked: HashMap::new(),
             scope: scope.clone(),
-            removal: Removal::new(scope.clone(), since, inherited),
+            removal: Deleter::new(scope.clone(), since, inherited),
             deleted: HashSet::new(),
             deadline: ProgressDeadline::new(),
         }

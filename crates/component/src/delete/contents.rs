@@ -8,14 +8,14 @@ use std::{
 
 use kube::CustomResourceExt;
 use windlass_api::{Component, names::SYSTEM_NAMESPACE, policy};
-use windlass_engine::{GroupKind, Object, ObjectId, deletion::Survey, kinds, object::text};
+use windlass_engine::{GroupKind, Object, ObjectId, deletion::ScopeListing, kinds, object::text};
 
 use super::outcome::Outcome;
 use crate::{delegate, store::Place};
 
 /// A survey, by Namespace and CRD. The index is built at first need, for most deletions take neither.
 pub(super) struct Contents {
-    pub survey: Arc<Survey>,
+    pub survey: Arc<ScopeListing>,
     by_place: OnceLock<HashMap<Place, Vec<Arc<Object>>>>,
     /// The UIDs of the objects that are in a namespace.
     namespaced: OnceLock<HashSet<String>>,
@@ -23,7 +23,7 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    pub fn new(survey: Arc<Survey>) -> Self {
+    pub fn new(survey: Arc<ScopeListing>) -> Self {
         Self {
             survey,
             by_place: OnceLock::new(),
@@ -65,7 +65,7 @@ impl Contents {
             let installed = self.installed_by(&installer).iter();
             for object in installed.filter(|it| !policy::is_protected(it)) {
                 let family = [object].into_iter().chain(self.of(object));
-                for member in family.chain(self.survey.taken_along([object.uid()])) {
+                for member in family.chain(self.survey.cascade_of([object.uid()])) {
                     if seen.insert(member.uid()) {
                         open.extend(delegate::of_installer(&member.kind()).map(|_| member.id()));
                         found.push(member);
@@ -116,7 +116,7 @@ impl Contents {
 /// What keeps a namespace that no Component declares from being deleted: each object in it that is marked, or is
 /// somebody else's. `is_own` knows the caller's objects, and gives `None` for those that it has nothing to say about.
 pub fn foreign_objects(
-    survey: Arc<Survey>,
+    survey: Arc<ScopeListing>,
     namespace: &str,
     is_own: impl Fn(&Object) -> Option<bool>,
 ) -> Vec<ObjectId> {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use windlass_api::{Entry, template::is_template};
 use windlass_engine::{
     Cluster, Object, ObjectId,
-    deletion::{Scope, Survey},
+    deletion::{Scope, ScopeListing},
     kinds,
     order::backing,
 };
@@ -129,7 +129,7 @@ pub(super) struct Snapshot {
     /// The part of the cluster in which they can own or hold anything.
     pub scope: Scope,
     /// Holding it lets every stage of every component share it.
-    pub survey: Arc<Survey>,
+    pub survey: Arc<ScopeListing>,
     pub users: Users,
     pub needed: Needed,
     /// What this process acts with.
@@ -142,15 +142,15 @@ pub(super) async fn survey_around(
     targets: &[Targets],
     ids: &[ObjectId],
     since: Instant,
-) -> Result<(Scope, Arc<Survey>)> {
+) -> Result<(Scope, Arc<ScopeListing>)> {
     let has_installer = |one: &Targets| one.deletable().any(|it| one.is_installer(&it.id));
     let scope = match targets.iter().any(has_installer) {
         true => Scope::Everything,
         false => Scope::around(ids),
     };
     let survey = match ids {
-        [] => Arc::new(Survey::of(Vec::new(), Vec::new(), since)),
-        _ => cluster.survey(&scope, since).await?,
+        [] => Arc::new(ScopeListing::of(Vec::new(), Vec::new(), since)),
+        _ => cluster.list_scope(&scope, since).await?,
     };
     Ok((scope, survey))
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use windlass_engine::{
     Cluster, GroupKind, Object,
     cluster::Query,
-    deletion::{Scope, Survey},
+    deletion::{Scope, ScopeListing},
     kinds,
 };
 
@@ -17,7 +17,7 @@ use crate::{Error, Result, store::Place};
 
 /// A fresh list of the contents of some Namespaces and CRDs.
 pub(super) struct ContainerListing {
-    pub survey: Arc<Survey>,
+    pub survey: Arc<ScopeListing>,
     /// For each place that could not be seen whole, a list that failed.
     failures: HashMap<Place, FailedList>,
 }
@@ -30,7 +30,7 @@ struct FailedList {
 }
 
 impl FailedList {
-    fn in_survey(survey: &Survey) -> Option<Self> {
+    fn in_survey(survey: &ScopeListing) -> Option<Self> {
         let refused = survey.refusals.iter().find(|it| it.0 != kinds::VOLUME);
         let refused = refused.map(|(kind, error)| Self {
             cause: format!("{kind} ({error})"),
@@ -52,7 +52,7 @@ Some(Self { cause, may_pass })
 struct Findings {
     objects: Vec<Object>,
     /// While one is held, it serves every container with that scope.
-    surveys: Vec<Arc<Survey>>,
+    surveys: Vec<Arc<ScopeListing>>,
     failures: HashMap<Place, FailedList>,
 }
 
@@ -64,7 +64,7 @@ impl ContainerListing {
         let (mut objects, mut seen) = (found.objects, HashSet::new());
         objects.retain(|object| seen.insert(object.uid().to_owned()));
         Ok(Self {
-            survey: Arc::new(Survey::of(objects, Vec::new(), taken)),
+            survey: Arc::new(ScopeListing::of(objects, Vec::new(), taken)),
             failures: found.failures,
         })
     }
@@ -89,9 +89,9 @@ impl Findings {
         cluster: &Cluster,
         objects: &[&Object],
         taken: Instant,
-    ) -> Result<Arc<Survey>> {
+    ) -> Result<Arc<ScopeListing>> {
         let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
-        let mut survey = cluster.survey(&scope, taken).await?;
+        let mut survey = cluster.list_scope(&scope, taken).await?;
         self.surveys.push(survey.clone());
         let namespaces = objects.iter().map(|it| match it.is(&kinds::NAMESPACE) {
             true => it.name().to_owned(),
@@ -101,7 +101,7 @@ impl Findings {
         if scope == Scope::Everything && !survey.refusals.is_empty() && !namespaces.contains("") {
             // The trouble may lie with objects elsewhere, as with a dead conversion webhook.
             let narrow = Scope::Namespaces(namespaces);
-            survey = cluster.survey(&narrow, taken).await?;
+            survey = cluster.list_scope(&narrow, taken).await?;
             self.surveys.push(survey.clone());
         }
         Ok(survey)
@@ -173,7 +173,7 @@ impl Findings {
         let owners = Vec::from_iter(resources.iter().filter(|it| !it.is_terminating()));
         if !owners.is_empty() {
             let survey = self.survey_around(cluster, &owners, taken).await?;
-            let along = survey.taken_along(owners.iter().map(|it| it.uid()));
+            let along = survey.cascade_of(owners.iter().map(|it| it.uid()));
             (self.objects).extend(along.into_iter().map(|it| Object::clone(it)));
             (self.failures)
                 .extend(FailedList::in_survey(&survey).map(|it| (Place::Kind(kind), it)));

@@ -91,7 +91,7 @@ impl Losses {
         losses.foreign = listed.map(remark).collect();
         let collected = losses.note_collected(plan, &carried);
         let leaving = carried.iter().filter(|it| it.object.is_terminating());
-        let at_risk = (plan.snapshot.survey).taken_along(leaving.map(|it| it.object.uid()));
+        let at_risk = (plan.snapshot.survey).cascade_of(leaving.map(|it| it.object.uid()));
         let at_risk = at_risk.into_iter().map(|it| it.uid()).collect();
         losses.note_volumes(plan, &collected, &at_risk);
         losses.note_other_storage(plan, &collected);
@@ -107,7 +107,7 @@ impl Losses {
     ) -> HashMap<&'a str, String> {
         let (outcome, mut collected) = (&plan.outcome, HashMap::new());
         for owner in carried.iter().map(|it| it.object) {
-            for object in plan.snapshot.survey.taken_along([owner.uid()]) {
+            for object in plan.snapshot.survey.cascade_of([owner.uid()]) {
                 if outcome.is_deleted(object.uid()) || outcome.takes_namespace(object.namespace()) {
                     continue;
                 }

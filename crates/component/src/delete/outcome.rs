@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use windlass_engine::{Object, ObjectId, deletion::Survey, kinds};
+use windlass_engine::{Object, ObjectId, deletion::ScopeListing, kinds};
 
 use super::{KeepReason, contents::Contents, facts::Targets};
 use crate::store::Place;
@@ -59,7 +59,7 @@ impl Outcome {
     }
 
     /// Keeps an object, and with it what it owns. Says whether that is news.
-    pub fn keep(&mut self, live: &Object, reason: KeepReason, survey: &Survey) -> bool {
+    pub fn keep(&mut self, live: &Object, reason: KeepReason, survey: &ScopeListing) -> bool {
         let (id, uid) = (live.id(), live.uid());
         if self.kept.contains_key(&id) {
             return false;

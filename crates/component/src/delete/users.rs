@@ -10,7 +10,7 @@ use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Cluster, Error, GroupKind, Object, ObjectId,
     cluster::Query,
-    deletion::{Survey, deployment_of},
+    deletion::{ScopeListing, deployment_of},
     kinds,
     object::text,
     order::{can_use, cluster_wide_users, is_used_by_pods, uses},
@@ -119,7 +119,7 @@ fn counts(object: &Object) -> bool {
 /// The inputs of the search for [`Users`].
 pub(super) struct UserSearch<'a> {
     pub targets: &'a [Targets],
-    pub survey: &'a Survey,
+    pub survey: &'a ScopeListing,
     pub owners: &'a OwnerIndex,
     /// The objects that are yet to be applied anew. What they will name is known from their records.
     pub reapplied: &'a HashSet<ObjectId>,
@@ -156,7 +156,8 @@ impl UserSearch<'_> {
 
     /// `listed` are in full what the survey has only the metadata of.
     pub fn index(&self, listed: &[Arc<Object>], passing: HashSet<String>) -> Users {
-        let in_full = (self.survey.objects.iter()).filter(|it| Survey::has_in_full(&it.kind()));
+        let in_full =
+            (self.survey.objects.iter()).filter(|it| ScopeListing::has_in_full(&it.kind()));
         Users::of(self.live().chain(in_full).chain(listed), Arc::new(passing))
     }
 
@@ -211,7 +212,7 @@ impl UserSearch<'_> {
                 && counts(it)
                 && !known.contains(it.uid())
                 && !passing.contains(it.uid())
-                && !Survey::has_in_full(&it.kind())
+                && !ScopeListing::has_in_full(&it.kind())
         });
         let everywhere = self.live().flat_map(|it| cluster_wide_users(&it.kind()));
         (unknown.map(|it| (it.kind(), it.namespace().to_owned())))

@@ -10,7 +10,7 @@ use windlass_api::{
     Blueprint, Driver,
     names::{self, COMPONENT_LABEL},
 };
-use windlass_engine::{Cluster, backoff::patiently, watch::Observer};
+use windlass_engine::{Cluster, backoff::with_retries, watch::Observer};
 
 use super::{Flux, KUSTOMIZATION, Suspension};
 use crate::{
@@ -28,7 +28,7 @@ pub(crate) async fn check_served(cluster: &Cluster, blueprint: &Blueprint) -> Re
     let objects = blueprint.components.iter().flat_map(|it| &it.spec.objects);
     let objects = objects.filter(|it| Flux.judges(it));
     for (kind, version) in BTreeSet::from_iter(objects.map(|it| (it.kind(), it.version()))) {
-        let served = patiently(|| cluster.locate(&kind, version)).await?;
+        let served = with_retries(|| cluster.locate(&kind, version)).await?;
         if served.is_none_or(|it| it.version != version) {
             let name = format!("{} {}", kind.api_version(version), kind.kind);
             return Err(Error::NoFlux(name));

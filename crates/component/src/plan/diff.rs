@@ -11,7 +11,7 @@ use windlass_engine::{
     object::list,
     secret::{self, HIDDEN},
 };
-use windlass_rollout::Marks;
+use windlass_rollout::RolloutAnnotations;
 
 use super::FieldChange;
 
@@ -53,7 +53,7 @@ fn without_bookkeeping(object: &Object) -> Object {
     for path in BOOKKEEPING {
         object.remove(path);
     }
-    Marks::erase(&mut object);
+    RolloutAnnotations::erase(&mut object);
     object
 }
 

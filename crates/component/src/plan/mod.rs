@@ -51,7 +51,7 @@ pub struct ComponentPreview {
     /// The name of its record.
     pub component: String,
     /// What happens to it as a whole.
-    pub fate: Fate,
+    pub fate: ComponentEffect,
     /// Why it is kept or refused, or that its hook runs.
     pub note: Option<String>,
     /// How its own settings change.
@@ -63,7 +63,7 @@ pub struct ComponentPreview {
 /// The effect of a run on a component as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Fate {
+pub enum ComponentEffect {
     /// It has no record yet.
     New,
     /// Its settings or its objects change.
@@ -164,18 +164,21 @@ impl Preview {
     /// Whether the run would change anything.
     pub fn has_changes(&self) -> bool {
         let mut fates = self.components.iter().map(|it| it.fate);
-        fates.any(|it| !matches!(it, Fate::Unchanged | Fate::Kept))
+        fates.any(|it| !matches!(it, ComponentEffect::Unchanged | ComponentEffect::Kept))
     }
 
     /// The components for which the run would fail.
     pub fn refused(&self) -> impl Iterator<Item = &str> {
-        let refused = self.components.iter().filter(|it| it.fate == Fate::Refused);
+        let refused = self
+            .components
+            .iter()
+            .filter(|it| it.fate == ComponentEffect::Refused);
         refused.map(|it| it.component.as_str())
     }
 }
 
 impl ComponentPreview {
-    pub(crate) fn new(component: &str, fate: Fate, note: Option<String>) -> Self {
+    pub(crate) fn new(component: &str, fate: ComponentEffect, note: Option<String>) -> Self {
         Self {
             component: component.to_owned(),
             fate,

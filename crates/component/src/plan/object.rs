@@ -6,7 +6,7 @@ use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
     Error, Object, Resource, apply::without_released, cluster::Precondition, kinds,
 };
-use windlass_rollout::Marks;
+use windlass_rollout::RolloutAnnotations;
 
 use super::{Change, Verb, diff, predictions::Predictions};
 use crate::{
@@ -157,7 +157,7 @@ impl ObjectDryRun<'_> {
         };
         let mut change = described(item, live, write.takeover);
         let (mut object, after_patch) = (write.object, write.after_patch.unwrap_or(live.clone()));
-        Marks::of(live).write(&mut object);
+        RolloutAnnotations::of(live).write(&mut object);
         let after = match self
             .apply(resource, object.clone(), live, &after_patch)
             .await

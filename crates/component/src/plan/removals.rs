@@ -5,7 +5,7 @@ use std::sync::Arc;
 use windlass_engine::{Object, order::companion};
 
 use super::{
-    Change, ComponentPreview, Fate, Preview, Verb,
+    Change, ComponentEffect, ComponentPreview, Preview, Verb,
     predictions::{Predicted, Predictions},
 };
 use crate::delete::DeletePlan;
@@ -37,7 +37,7 @@ pub(crate) fn component(plan: &DeletePlan, name: &str, action: Verb) -> Componen
     let note = runs_hook.then(|| "its hook runs first".to_owned());
     ComponentPreview {
         changes: changes(plan, name, action),
-        ..ComponentPreview::new(name, Fate::Removed, note)
+        ..ComponentPreview::new(name, ComponentEffect::Removed, note)
     }
 }
 

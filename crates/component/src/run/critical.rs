@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tokio::time::Instant;
 
-use crate::event::{Event, Leg};
+use crate::event::{Event, PathStep};
 
 /// `ready` says when each component became so. It goes back from the last, each time to the dependency that came last.
 pub(super) fn path(
@@ -21,7 +21,7 @@ pub(super) fn path(
     let chain = Vec::from_iter(chain.take(ready.len()));
     let (mut components, mut since) = (Vec::new(), began);
     for (name, at) in chain.iter().rev() {
-        components.push(Leg {
+        components.push(PathStep {
             component: (*name).clone(),
             seconds: at.duration_since(since).as_secs_f64(),
         });
@@ -62,7 +62,7 @@ mod tests {
                 Vec::from_iter(to.iter().map(|it| it.to_string())),
             )
         });
-        let legs = [("base", 1.0), ("slow", 4.0), ("app", 2.0)].map(|(name, seconds)| Leg {
+        let legs = [("base", 1.0), ("slow", 4.0), ("app", 2.0)].map(|(name, seconds)| PathStep {
             component: name.into(),
             seconds,
         });

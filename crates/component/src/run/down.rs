@@ -8,7 +8,7 @@ use windlass_api::{
     Arguments,
     names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION, SYSTEM_NAMESPACE},
 };
-use windlass_engine::{Resource, backoff::patiently, kinds, lease::Lock, watch::Observer};
+use windlass_engine::{Resource, backoff::with_retries, kinds, lease::Lock, watch::Observer};
 
 use super::{
     Run, Stop, Target,
@@ -25,7 +25,7 @@ use crate::{
     compose::terraform_beyond,
     context::Context,
     delete::ActivePlan,
-    event::{Direction, Event, Plan, State},
+    event::{Direction, Event, State, TeardownPlan},
     flux,
     plan::Preview,
     store::Record,
@@ -61,14 +61,14 @@ struct Down<'a> {
 }
 
 impl Run {
-    /// Reports a [`Plan`], awaits `confirm`, and tears down. With nothing to delete it does not ask.
+    /// Reports a [`TeardownPlan`], awaits `confirm`, and tears down. With nothing to delete it does not ask.
     ///
     /// Unless `confirm` is ready at its first poll, the plan is made again, and must not have grown.
     pub async fn down(
         &self,
         target: Target,
         options: DownOptions<'_>,
-        confirm: impl AsyncFnOnce(&Plan) -> bool,
+        confirm: impl AsyncFnOnce(&TeardownPlan) -> bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
         self.down_only(target, &[], options, confirm, stop).await
@@ -80,7 +80,7 @@ impl Run {
         target: Target,
         only: &[String],
         options: DownOptions<'_>,
-        confirm: impl AsyncFnOnce(&Plan) -> bool,
+        confirm: impl AsyncFnOnce(&TeardownPlan) -> bool,
         stop: impl Future<Output = Stop>,
     ) -> Result<()> {
         let down = Down::new(self, target, only, options);
@@ -124,13 +124,13 @@ impl<'a> Down<'a> {
     async fn run(
         &self,
         session: &Session<'_>,
-        confirm: impl AsyncFnOnce(&Plan) -> bool,
+        confirm: impl AsyncFnOnce(&TeardownPlan) -> bool,
     ) -> Result<()> {
         let (store, reporter) = (&self.context.store, &self.context.reporter);
         let Some((lease, is_shared)) = self.lease(session).await? else {
-            reporter.emit(Event::Plan(Plan {
+            reporter.emit(Event::Plan(TeardownPlan {
                 blueprint: self.name.clone(),
-                ..Plan::default()
+                ..TeardownPlan::default()
             }));
             return Ok(());
         };
@@ -213,7 +213,7 @@ impl<'a> Down<'a> {
         };
         let leases = Resource::built_in(kinds::LEASE);
         let get_lease = || self.context.system.get(&leases, SYSTEM_NAMESPACE, &lease);
-        let exists = self.target.is_recorded() || patiently(get_lease).await?.is_some() || {
+        let exists = self.target.is_recorded() || with_retries(get_lease).await?.is_some() || {
             let scope = session.persist(async || self.gather(false).await).await?;
             scope.present().next().is_some()
         };
@@ -318,7 +318,7 @@ impl<'a> Down<'a> {
         Ok(ended)
     }
 
-    fn announce(&self, board: &Board, plan: &Plan) {
+    fn announce(&self, board: &Board, plan: &TeardownPlan) {
         let going = plan.components.iter().map(|it| &it.component);
         self.context.reporter.emit(Event::Started {
             blueprint: self.name.clone(),

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use windlass_api::ComponentSpec;
 use windlass_engine::{
     Object, Resource,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Patch, Query},
     watch::{Observer, View},
 };
@@ -59,7 +59,7 @@ pub(super) async fn delete_last(
     }
     let deletes = objects
         .iter()
-        .map(|it| patiently(|| cluster.delete(&it.resource, &it.live)));
+        .map(|it| with_retries(|| cluster.delete(&it.resource, &it.live)));
     let answers = join_all(deletes).await;
     let deadline = Instant::now() + ComponentSpec::default().progress_within();
     for ((last, view), answer) in objects.iter().zip(views).zip(answers) {

@@ -32,7 +32,7 @@ pub use down::DownOptions;
 pub use input_refusal::InputRefusal;
 pub use recorded::Recorded;
 pub use scope::Target;
-pub use status::{Standing, outline, status, status_by};
+pub use status::{LiveStatus, outline, status, status_by};
 pub use up::UpOptions;
 use windlass_engine::Cluster;
 

@@ -14,15 +14,15 @@ use crate::{
     Result,
     context::Context,
     delete::{self, Cause, DeletePlan, DeleteRequest, Policy},
-    event::{Direction, Plan, PlannedComponent, Remark},
-    plan::{ComponentPreview, Fate, Preview, Verb, removals},
+    event::{Direction, PlannedComponent, Remark, TeardownPlan},
+    plan::{ComponentEffect, ComponentPreview, Preview, Verb, removals},
     store::{OwnerIndex, Record},
 };
 
 /// A teardown that is planned, and has not begun.
 pub(super) struct PreparedDown {
     /// What the user is shown.
-    pub plan: Plan,
+    pub plan: TeardownPlan,
     pub deletes: DeletePlan,
 }
 
@@ -57,7 +57,8 @@ impl PreparedDown {
             .components
             .iter()
             .map(|it| removals::component(&deletes, &it.component, Verb::Delete));
-        let kept = |it: &String| ComponentPreview::new(it, Fate::Kept, Some(STAYS.to_owned()));
+        let kept =
+            |it: &String| ComponentPreview::new(it, ComponentEffect::Kept, Some(STAYS.to_owned()));
         let staying = plan.staying.iter().map(kept);
         Preview {
             components: going.chain(staying).collect(),
@@ -71,7 +72,7 @@ impl PreparedDown {
     }
 }
 
-impl Plan {
+impl TeardownPlan {
     /// Something that this deletes, and `confirmed` did not.
     pub(super) fn beyond(&self, confirmed: &Self) -> Option<String> {
         let lacking = |these: &[Remark], those: &[Remark]| {
@@ -105,7 +106,7 @@ impl DownOptions<'_> {
     }
 }
 
-fn shown(scope: &DownScope, deletes: &DeletePlan) -> Plan {
+fn shown(scope: &DownScope, deletes: &DeletePlan) -> TeardownPlan {
     let schedule = &deletes.schedule;
     let orphans = scope.orphans.iter().map(Record::name);
     let names = schedule.sequence.iter().map(String::as_str).chain(orphans);
@@ -120,7 +121,7 @@ fn shown(scope: &DownScope, deletes: &DeletePlan) -> Plan {
     let why = "a hook makes it, and it goes with the hook unless it has prune: disabled";
     let made = made.map(|it| Remark::new(it.id(), why));
     let losses = &deletes.losses;
-    Plan {
+    TeardownPlan {
         blueprint: scope.name.clone(),
         components: components.collect(),
         staying: Vec::from_iter(scope.staying.iter().map(|it| it.name().to_owned())),

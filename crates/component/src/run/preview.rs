@@ -21,8 +21,8 @@ use crate::{
     event::Direction,
     flux,
     plan::{
-        Change, ComponentPreview, Fate, Preview, Verb, dry_run::DryRun, predictions::Predictions,
-        removals, restarts::Restarts, secrets::Secrets, settings,
+        Change, ComponentEffect, ComponentPreview, Preview, Verb, dry_run::DryRun,
+        predictions::Predictions, removals, restarts::Restarts, secrets::Secrets, settings,
     },
     reconcile::object_set,
     store::Record,
@@ -126,9 +126,11 @@ impl Planner<'_> {
                     changes.extend(removals::changes(&deletes, name, Verb::Prune));
                     self.declared(record, changes).await?
                 }
-                refused => {
-                    ComponentPreview::new(name, Fate::Refused, refused.and_then(Result::err))
-                }
+                refused => ComponentPreview::new(
+                    name,
+                    ComponentEffect::Refused,
+                    refused.and_then(Result::err),
+                ),
             };
             predictions.secrets.mask(&mut one);
             preview.components.push(one);
@@ -187,7 +189,7 @@ impl Planner<'_> {
     }
 
     async fn declared(&self, record: &Record, changes: Vec<Change>) -> Result<ComponentPreview> {
-        let mut one = ComponentPreview::new(record.name(), Fate::New, None);
+        let mut one = ComponentPreview::new(record.name(), ComponentEffect::New, None);
         if let Some(mut stored) = self.stored.get(record.name()).cloned() {
             // `up` writes a new payload in place of one that is lost.
             if stored.has_hook()
@@ -198,12 +200,12 @@ impl Planner<'_> {
             }
             one.settings = settings::changes(&stored, record);
             one.fate = match changes.is_empty() && one.settings.is_empty() {
-                true => Fate::Unchanged,
-                false => Fate::Changed,
+                true => ComponentEffect::Unchanged,
+                false => ComponentEffect::Changed,
             };
         }
         if changes.iter().any(|it| it.action == Verb::Refuse) {
-            one.fate = Fate::Refused;
+            one.fate = ComponentEffect::Refused;
         }
         Ok(ComponentPreview { changes, ..one })
     }
@@ -211,7 +213,7 @@ impl Planner<'_> {
     fn undeclared(&self, record: &Record, deletes: &DeletePlan) -> ComponentPreview {
         if !self.is_whole || !pruning::goes(record, self.options) {
             let why = pruning::why_kept(self.options.prune && self.is_whole);
-            return ComponentPreview::new(record.name(), Fate::Kept, Some(why));
+            return ComponentPreview::new(record.name(), ComponentEffect::Kept, Some(why));
         }
         removals::component(deletes, record.name(), Verb::Prune)
     }

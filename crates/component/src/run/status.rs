@@ -22,7 +22,7 @@ use crate::{
 /// The status of one Component, judged from its live objects.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct LiveStatus {
     /// The name of its record.
     pub component: String,
     /// Its blueprint, if it has one.
@@ -45,7 +45,7 @@ pub struct Standing {
     pub changes_at: Option<Instant>,
 }
 
-impl Standing {
+impl LiveStatus {
     fn of(record: &Record, state: State) -> Self {
         Self {
             component: record.name().to_owned(),
@@ -62,19 +62,19 @@ impl Standing {
 }
 
 /// The components that files declare, each as waiting, with the edges that `up` would store. It needs no cluster.
-pub fn outline(blueprint: &Blueprint) -> Vec<Standing> {
+pub fn outline(blueprint: &Blueprint) -> Vec<LiveStatus> {
     let composed = compose(blueprint, Vec::new(), Direction::Up);
-    let waiting = |it| Standing::of(it, State::Waiting);
+    let waiting = |it| LiveStatus::of(it, State::Waiting);
     composed.declared.iter().map(waiting).collect()
 }
 
 /// The Components of one blueprint, or all of them, each after its dependencies.
-pub async fn status(cluster: &Cluster, blueprint: Option<&str>) -> Result<Vec<Standing>> {
+pub async fn status(cluster: &Cluster, blueprint: Option<&str>) -> Result<Vec<LiveStatus>> {
     status_by(&Observer::new(cluster), blueprint).await
 }
 
 /// The same, read through an observer, which is woken when one of their objects changes.
-pub async fn status_by(observer: &Observer, blueprint: Option<&str>) -> Result<Vec<Standing>> {
+pub async fn status_by(observer: &Observer, blueprint: Option<&str>) -> Result<Vec<LiveStatus>> {
     let (cluster, blueprint) = (observer.cluster(), blueprint.map(names::blueprint));
     let context = Context::new(cluster, &Reporter::new(drop), blueprint.as_deref());
     let records = context.store.list(blueprint.as_deref()).await?;
@@ -91,36 +91,33 @@ pub async fn status_by(observer: &Observer, blueprint: Option<&str>) -> Result<V
         dependency.is_some_and(|(it, _)| it.state != State::Ready)
     };
     let (names, mut sorted) = (graph.sorted(by_name.keys().copied()), Vec::new());
-    for (standing, awaits_turn) in names.into_iter().filter_map(|name| by_name.get(name)) {
-        let (unready, mut standing) = (
-            standing.depends_on.iter().find(is_unready),
-            standing.clone(),
-        );
+    for (status, awaits_turn) in names.into_iter().filter_map(|name| by_name.get(name)) {
+        let (unready, mut status) = (status.depends_on.iter().find(is_unready), status.clone());
         if let Some(name) = unready.filter(|_| *awaits_turn) {
-            (standing.state, standing.message) = (State::Waiting, format!("waiting for {name}"));
+            (status.state, status.message) = (State::Waiting, format!("waiting for {name}"));
         }
-        sorted.push(standing);
+        sorted.push(status);
     }
     sorted.sort_by(|a, b| a.blueprint.cmp(&b.blueprint));
     Ok(sorted)
 }
 
 /// Also says whether it has something to apply that nothing but its dependencies may hold up.
-async fn judge(context: &Context, observer: &Observer, record: Record) -> (Standing, bool) {
-    let mut standing = Standing::of(&record, State::Failed);
+async fn judge(context: &Context, observer: &Observer, record: Record) -> (LiveStatus, bool) {
+    let mut status = LiveStatus::of(&record, State::Failed);
     let stored_state = stored_state(&record);
     let summary = match observe(context, observer, record).await {
         Ok(summary) => summary,
         Err(message) => {
-            standing.message = message;
-            return (standing, false);
+            status.message = message;
+            return (status, false);
         }
     };
-    (standing.ready, standing.changes_at) = (summary.ready, summary.progress.wake_at);
+    (status.ready, status.changes_at) = (summary.ready, summary.progress.wake_at);
     let awaits_turn = !summary.is_applied
         && stored_state.is_none()
         && summary.progress.reason == Reason::Progressing;
-    (standing.state, standing.message) = match stored_state {
+    (status.state, status.message) = match stored_state {
         Some(it) if it.is_of_deletion || !summary.is_applied => (it.state, it.message),
         _ => match summary.progress.phase {
             Phase::Done => (State::Ready, summary.progress.message),
@@ -128,7 +125,7 @@ async fn judge(context: &Context, observer: &Observer, record: Record) -> (Stand
             Phase::Failed => (State::Failed, summary.progress.message),
         },
     };
-    (standing, awaits_turn)
+    (status, awaits_turn)
 }
 
 async fn observe(

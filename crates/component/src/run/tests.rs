@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Error,
     compose::{Composed, tests::blueprint_of},
-    event::{Event, Plan, PlannedComponent, Remark, Reporter, State},
+    event::{Event, PlannedComponent, Remark, Reporter, State, TeardownPlan},
     tests::{config_map, depending, stored},
 };
 
@@ -223,14 +223,14 @@ fn records_that_do_not_fit_the_files_are_refused_without_the_matching_flag() {
 #[test]
 fn a_plan_that_has_grown_since_the_question_is_not_confirmed() {
     let remarks = |name| vec![Remark::new(config_map(name).id(), "")];
-    let going = |name: &str, objects| Plan {
+    let going = |name: &str, objects| TeardownPlan {
         components: vec![PlannedComponent {
             component: name.into(),
             objects,
             hook: false,
         }],
         kept: remarks("kept"),
-        ..Plan::default()
+        ..TeardownPlan::default()
     };
     let confirmed = || going("a", 2);
     for (plan, expected) in [
@@ -239,28 +239,28 @@ fn a_plan_that_has_grown_since_the_question_is_not_confirmed() {
         (going("a", 3), Some("more of a")),
         (going("c", 0), Some("more of c")),
         (
-            Plan {
+            TeardownPlan {
                 volumes: remarks("x"),
                 ..confirmed()
             },
             Some("ConfigMap n/x"),
         ),
         (
-            Plan {
+            TeardownPlan {
                 external: remarks("x"),
                 ..confirmed()
             },
             Some("ConfigMap n/x"),
         ),
         (
-            Plan {
+            TeardownPlan {
                 foreign: remarks("x"),
                 ..confirmed()
             },
             Some("ConfigMap n/x"),
         ),
         (
-            Plan {
+            TeardownPlan {
                 kept: Vec::new(),
                 ..confirmed()
             },

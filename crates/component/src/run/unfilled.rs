@@ -10,7 +10,7 @@ use serde_json::Value;
 use windlass_api::{Declaration, policy, template::Template};
 use windlass_engine::{
     Object,
-    backoff::patiently,
+    backoff::with_retries,
     kinds,
     object::list,
     secret::{decode, normalize},
@@ -35,14 +35,14 @@ pub(super) async fn check(context: &Context, literal: Vec<&Declaration>) -> Resu
 
 async fn check_object(context: &Context, observer: &Observer, object: &Object) -> Result<()> {
     let (cluster, id) = (&context.target, object.id());
-    let catalog = patiently(|| cluster.catalog()).await?;
+    let catalog = with_retries(|| cluster.catalog()).await?;
     let Some(resource) = catalog.exact(&id.kind, object.version()) else {
         return Ok(());
     };
     // The run has this watch anyway. Only an object that is new, or about to be adopted, costs a request.
     let live = match observer.view(&context.labelled(resource)).await?.get(&id) {
         Some(live) => Some(Object::clone(&live)),
-        None => patiently(|| cluster.get(resource, &id.namespace, &id.name)).await?,
+        None => with_retries(|| cluster.get(resource, &id.namespace, &id.name)).await?,
     };
     match live.and_then(|live| overwritten("", &readable(object), &readable(&live))) {
         Some((field, variable)) => Err(InputRefusal::Unfilled {

@@ -11,7 +11,7 @@ use windlass_api::{
     Blueprint, ManagementState,
     names::{self, DOWN_ANNOTATION},
 };
-use windlass_engine::{Object, backoff::patiently, lease::Lock, watch::Observer};
+use windlass_engine::{Object, backoff::with_retries, lease::Lock, watch::Observer};
 
 use super::{
     Run, Stop,
@@ -174,7 +174,7 @@ async fn up(
 /// Starts the watches now, and keeps them from ending between one component and the next.
 pub(super) async fn warm_up(context: &Context, blueprint: &Blueprint) -> Result<Observer> {
     let observer = Observer::new(&context.target);
-    let catalog = patiently(|| context.target.catalog()).await?;
+    let catalog = with_retries(|| context.target.catalog()).await?;
     let specs = blueprint.components.iter().map(|it| &it.spec);
     let applied = specs.filter(|it| !it.is_destroy_only());
     let objects = applied.flat_map(|it| &it.objects);

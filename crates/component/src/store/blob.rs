@@ -14,7 +14,7 @@ use windlass_api::{
 };
 use windlass_engine::{
     Object,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Precondition, Query},
     digest::sha256_hex,
 };
@@ -112,7 +112,7 @@ impl Store {
     async fn list_secrets(&self, labels: &str) -> Result<Vec<Object>> {
         let query = Query::all(&secrets()).within(SYSTEM_NAMESPACE);
         let query = query.labelled(labels).metadata();
-        Ok(patiently(|| self.cluster.list(&query)).await?)
+        Ok(with_retries(|| self.cluster.list(&query)).await?)
     }
 
     /// Deletes those of `found` that none of `records` needs. Only the holder of their Lease may.
@@ -127,7 +127,7 @@ impl Store {
     async fn delete_secret(&self, mut secret: Object) -> Result<()> {
         let resource = secrets();
         loop {
-            match patiently(|| self.cluster.delete(&resource, &secret)).await {
+            match with_retries(|| self.cluster.delete(&resource, &secret)).await {
                 Err(error) if error.is_conflict() => {}
                 deleted => return Ok(deleted.map(drop)?),
             }

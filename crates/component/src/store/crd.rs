@@ -7,7 +7,7 @@ use kube::CustomResourceExt;
 use windlass_api::{Component, names::REVISION_ANNOTATION};
 use windlass_engine::{
     Object, Resource,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Precondition, Query},
     kinds::{self, is_established},
     system,
@@ -52,7 +52,7 @@ impl Store {
     async fn install_crd(&self) -> Result<Object> {
         let crds = Resource::built_in(kinds::CRD);
         Ok(loop {
-            let live = patiently(|| self.crd()).await?;
+            let live = with_retries(|| self.crd()).await?;
             let precondition = match &live {
                 Some(live) if live.is_terminating() => {
                     self.release_records_of(live).await?;
@@ -62,7 +62,7 @@ impl Store {
                 Some(live) => Precondition::Unchanged(live),
                 None => Precondition::Absent,
             };
-            match patiently(|| self.cluster.apply(&crds, definition(), precondition)).await {
+            match with_retries(|| self.cluster.apply(&crds, definition(), precondition)).await {
                 Err(error) if error.is_conflict() => {}
                 applied => break applied?,
             }

@@ -29,7 +29,7 @@ use windlass_api::{
 pub(crate) use windlass_engine::system::key_id;
 use windlass_engine::{
     Cluster, GroupKind, Object, ObjectId, Resource,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Listing, Query},
     digest::Key,
 };
@@ -106,14 +106,14 @@ impl Store {
                 listed => listed.map(Some),
             }
         };
-        let listing = patiently(list).await?;
+        let listing = with_retries(list).await?;
         Ok(listing.into_iter().flat_map(Listing::into_objects))
     }
 
     /// One record, from the server. Its payload is not opened.
     pub async fn get(&self, name: &str) -> Result<Option<Record>> {
         let resource = components();
-        match patiently(|| self.cluster.get(&resource, "", name)).await? {
+        match with_retries(|| self.cluster.get(&resource, "", name)).await? {
             Some(object) => Ok(Some(self.open(object).await?)),
             None => Ok(None),
         }
@@ -151,7 +151,7 @@ impl Store {
             }
         }
         if record.is_terminating() {
-            let crd = patiently(|| self.crd()).await?;
+            let crd = with_retries(|| self.crd()).await?;
             record.is_abandoned = crd.is_none_or(|crd| crd.is_terminating());
         }
         record.written = record.status.clone();

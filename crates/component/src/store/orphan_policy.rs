@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 use windlass_api::names::{FINALIZER, ORPHAN_ANNOTATION, REVISION_ANNOTATION};
 use windlass_engine::{
-    Error, GroupKind, Object, Resource, backoff::patiently, cluster::Precondition,
+    Error, GroupKind, Object, Resource, backoff::with_retries, cluster::Precondition,
 };
 
 use super::{Store, components};
@@ -69,7 +69,7 @@ impl Store {
     /// The policy's binding, which is written after the policy and so stands for both.
     pub(super) async fn orphan_binding(&self) -> Result<Option<Object>, Error> {
         let bindings = Resource::built_in(BINDING);
-        patiently(|| self.cluster.get(&bindings, "", NAME)).await
+        with_retries(|| self.cluster.get(&bindings, "", NAME)).await
     }
 
     /// Installs the policy, unless `binding` shows that it is there. Somebody without the right to can still deploy.
@@ -106,13 +106,14 @@ impl Store {
         crd: &Object,
     ) -> Result<(), Error> {
         loop {
-            let live = patiently(|| self.cluster.get(resource, "", NAME)).await?;
+            let live = with_retries(|| self.cluster.get(resource, "", NAME)).await?;
             let precondition = match &live {
                 Some(live) if is_current(live, crd) => return Ok(()),
                 Some(live) => Precondition::Unchanged(live),
                 None => Precondition::Absent,
             };
-            match patiently(|| self.cluster.apply(resource, wanted.clone(), precondition)).await {
+            match with_retries(|| self.cluster.apply(resource, wanted.clone(), precondition)).await
+            {
                 Err(error) if error.is_conflict() => {}
                 applied => return applied.map(drop),
             }
@@ -121,7 +122,7 @@ impl Store {
 
     /// The same, for a process that does not install the CRD.
     pub async fn ensure_orphan_policy(&self) -> Result<()> {
-        let (binding, crd) = futures::join!(self.orphan_binding(), patiently(|| self.crd()));
+        let (binding, crd) = futures::join!(self.orphan_binding(), with_retries(|| self.crd()));
         match crd?.filter(|it| !it.is_terminating()) {
             Some(crd) => self.install_orphan_policy(binding, &crd).await,
             None => Ok(()),

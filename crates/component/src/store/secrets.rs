@@ -7,7 +7,7 @@ use serde_json::json;
 use windlass_api::names::{BLUEPRINT_LABEL, FORMAT_ANNOTATION, PAYLOAD_LABEL, SYSTEM_NAMESPACE};
 use windlass_engine::{
     Object, Resource,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::Precondition,
     digest::Key,
     kinds,
@@ -56,7 +56,7 @@ fn content(secret: &Object) -> Result<Vec<u8>> {
 impl Store {
     pub(super) async fn get_secret(&self, name: &str) -> Result<Option<Object>> {
         let resource = secrets();
-        Ok(patiently(|| self.cluster.get(&resource, SYSTEM_NAMESPACE, name)).await?)
+        Ok(with_retries(|| self.cluster.get(&resource, SYSTEM_NAMESPACE, name)).await?)
     }
 
     pub(super) async fn read_secret(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -78,10 +78,10 @@ impl Store {
                 _ => (cluster.apply(&resource, secret, precondition).await).map(|_| true),
             }
         };
-        let mut written = patiently(send).await;
+        let mut written = with_retries(send).await;
         if written.as_ref().is_err_and(|error| error.is_not_found()) {
             self.make_namespace().await?;
-            written = patiently(send).await;
+            written = with_retries(send).await;
         }
         match written {
             Ok(is_written) => Ok(is_written),

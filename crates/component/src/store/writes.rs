@@ -12,7 +12,7 @@ use windlass_api::{
 };
 use windlass_engine::{
     Object, ObjectId,
-    backoff::patiently,
+    backoff::with_retries,
     cluster::{Patch, Precondition},
 };
 
@@ -89,19 +89,19 @@ impl Store {
     async fn put(&self, wanted: &Component) -> Result<Component> {
         let (resource, object) = (components(), untyped(wanted));
         let written = match wanted.metadata.uid {
-            Some(_) => patiently(|| self.cluster.replace(&resource, &object)).await,
+            Some(_) => with_retries(|| self.cluster.replace(&resource, &object)).await,
             None if self.has_old_crd.load(Ordering::Relaxed) => {
-                patiently(|| self.cluster.create(&resource, &object)).await
+                with_retries(|| self.cluster.create(&resource, &object)).await
             }
             // It costs half as much again, but is not delayed while the CRD is new.
             None => {
                 let (cluster, absent) = (&self.cluster, Precondition::Absent);
-                patiently(|| cluster.apply(&resource, object.clone(), absent)).await
+                with_retries(|| cluster.apply(&resource, object.clone(), absent)).await
             }
         };
         match written {
             Err(error) if error.is_conflict() && wanted.metadata.uid.is_none() => {
-                let live = patiently(|| self.cluster.get(&resource, "", object.name())).await?;
+                let live = with_retries(|| self.cluster.get(&resource, "", object.name())).await?;
                 match live {
                     Some(live) if live.label(BLUEPRINT_LABEL) != object.label(BLUEPRINT_LABEL) => {
                         Err(Error::NameTaken(object.name().to_owned()))
@@ -241,7 +241,7 @@ impl Store {
         let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
         let (resource, target) = (components(), untyped(&record.stored));
         let patched =
-            typed(patiently(|| self.cluster.patch(&resource, &target, patch.clone())).await?)?;
+            typed(with_retries(|| self.cluster.patch(&resource, &target, patch.clone())).await?)?;
         // A spec that somebody has changed meanwhile must still fail the next write.
         if patched.metadata.generation == record.stored.metadata.generation {
             record.stored.metadata.resource_version = patched.metadata.resource_version;
@@ -311,7 +311,7 @@ impl Store {
         while !record.is_terminating() {
             self.add_finalizer(record).await?;
             let object = untyped(&record.stored);
-            match patiently(|| self.cluster.delete(&resource, &object)).await {
+            match with_retries(|| self.cluster.delete(&resource, &object)).await {
                 Err(error) if !error.is_conflict() => return Err(error.into()),
                 _ => {}
             }
@@ -334,17 +334,17 @@ impl Store {
                     "managedFields": [{}],
                 });
                 let patch = Patch::Merge(json!({"metadata": metadata}));
-                let patched = patiently(|| self.cluster.patch(&resource, &live, patch.clone()));
+                let patched = with_retries(|| self.cluster.patch(&resource, &live, patch.clone()));
                 patched.await.map(Some)
             } else if live.is_terminating() {
                 Ok(None)
             } else {
-                let deleted = patiently(|| self.cluster.delete(&resource, &live));
+                let deleted = with_retries(|| self.cluster.delete(&resource, &live));
                 deleted.await.map(|_| None)
             };
             let next = match next {
                 Err(error) if error.is_conflict() || error.is_not_found() => {
-                    patiently(|| self.cluster.get(&resource, "", live.name())).await?
+                    with_retries(|| self.cluster.get(&resource, "", live.name())).await?
                 }
                 next => next?,
             };

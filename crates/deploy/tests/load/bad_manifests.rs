@@ -249,6 +249,10 @@ fn a_pointer_does_not_pass_for_its_file() {
 fn a_submodule_does_not_pass_for_an_empty_folder() {
     let folder = Folder::of(&[("a.yaml", &config_map("a"))]);
     std::fs::create_dir(folder.path("vendor")).unwrap();
-    std::fs::write(windlass_sources::submodule_mark(&folder.path("vendor")), "").unwrap();
+    std::fs::write(
+        windlass_sources::submodule_marker(&folder.path("vendor")),
+        "",
+    )
+    .unwrap();
     folder.refuses("", &["vendor: is a Git submodule"]);
 }

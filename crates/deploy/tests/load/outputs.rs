@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_blueprint::{LATER, Loaded};
+use windlass_blueprint::{Loaded, PLACEHOLDER};
 use windlass_terraform::{Component, Output, Outputs};
 use windlass_windsor::Project;
 
@@ -78,9 +78,9 @@ fn before_terraform_they_are_marked_and_nothing_sensitive_is_shown() {
             &object(&loaded)["data"]["k"],
             &object(&loaded)["metadata"]["name"]
         ],
-        [LATER, LATER]
+        [PLACEHOLDER, PLACEHOLDER]
     );
-    let inputs = json!({"network": LATER, "size": 2, "password": "<hidden>"});
+    let inputs = json!({"network": PLACEHOLDER, "size": 2, "password": "<hidden>"});
     assert_eq!(loaded.composed()["terraform"][1]["inputs"], inputs);
 }
 

@@ -16,8 +16,8 @@ use crate::{
 const CATCH_UP: Duration = Duration::from_secs(10);
 const PAGE: usize = 500;
 /// Nothing tells beforehand how large the objects are, and even metadata can hold a copy of the body.
-const FIRST_FRUGAL_PAGE: usize = 20;
-const FRUGAL_PAGE_BYTES: usize = 256 << 10;
+const FIRST_SMALL_PAGE: usize = 20;
+const SMALL_PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize)]
 struct Page<T> {
@@ -78,16 +78,16 @@ impl Cluster {
             object
         };
         let (mut objects, mut token) = (Vec::new(), String::new());
-        let mut limit = match self.is_frugal {
-            true => FIRST_FRUGAL_PAGE,
+        let mut limit = match self.is_low_memory {
+            true => FIRST_SMALL_PAGE,
             false => PAGE,
         };
         loop {
-            let metadata = if self.is_frugal {
+            let metadata = if self.is_low_memory {
                 let page: Page<Packed> = self.page(query, limit, &token).await?;
                 let items = page.items.unwrap_or_default();
                 let largest = items.iter().map(Packed::size).max().unwrap_or(0);
-                limit = (FRUGAL_PAGE_BYTES / largest.max(1)).clamp(2, PAGE / 4);
+                limit = (SMALL_PAGE_BYTES / largest.max(1)).clamp(2, PAGE / 4);
                 let packed = items.iter().map(|it| tidy(it.open()).into());
                 objects.extend(packed.map(Listed::Packed));
                 page.metadata

@@ -33,7 +33,7 @@ pub struct Cluster {
     pub(crate) watches: Arc<Watches>,
     pub(crate) scope_listings: Arc<ScopeListings>,
     pub(crate) versions: Arc<versions::Versions>,
-    pub(crate) is_frugal: bool,
+    pub(crate) is_low_memory: bool,
 }
 
 impl Cluster {
@@ -58,13 +58,13 @@ impl Cluster {
             watches: Arc::default(),
             scope_listings: Arc::default(),
             versions: Arc::default(),
-            is_frugal: false,
+            is_low_memory: false,
         })
     }
 
     /// For a process that runs for long: it lists in small pages, and keeps large watches as text.
-    pub fn frugal(mut self) -> Self {
-        self.is_frugal = true;
+    pub fn low_memory(mut self) -> Self {
+        self.is_low_memory = true;
         self
     }
 

@@ -24,7 +24,7 @@ pub use metrics::{Meter, Metrics, Queued};
 pub use predecessor::Predecessor;
 pub use prometheus_client::metrics::gauge::Gauge;
 pub use reconcile::{Next, Quiet, Reconcile, run};
-pub use supervisor::{Controller, Crashed, Lacks, Operator, Readiness};
+pub use supervisor::{Controller, Crashed, NotReady, Operator, Readiness};
 pub use tasks::run_each;
 
 use crate::Cluster;
@@ -41,5 +41,5 @@ pub struct Harness {
     /// Where its Events go.
     pub recorder: Recorder,
     /// What keeps the operator from being ready, beside CRDs.
-    pub lacks: Lacks,
+    pub not_ready: NotReady,
 }

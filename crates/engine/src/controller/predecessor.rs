@@ -30,7 +30,7 @@ impl Predecessor {
     /// A Lease that is held, and until when.
     async fn held(&self) -> Result<Option<(ObjectId, Instant)>> {
         let held = |it: &Object| {
-            lease::tenure(it, Timestamp::now()).map(|(_, end)| (it.id(), instant_of(end)))
+            lease::current_holder(it, Timestamp::now()).map(|(_, end)| (it.id(), instant_of(end)))
         };
         let leases = self.observer.view(&self.leases).await?.all();
         Ok(leases.iter().find_map(|it| held(it)))

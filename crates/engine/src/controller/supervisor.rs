@@ -12,7 +12,7 @@ use crate::Cluster;
 pub struct Controller {
     name: &'static str,
     crds: &'static [&'static str],
-    lacks: Lacks,
+    not_ready: NotReady,
     run: Box<dyn FnOnce(Harness) -> BoxFuture<'static, Infallible> + Send>,
     /// Runs when the operator stops, once the controller has.
     on_stop: Option<BoxFuture<'static, ()>>,
@@ -29,7 +29,7 @@ impl Controller {
         Self {
             name,
             crds,
-            lacks: Lacks::default(),
+            not_ready: NotReady::default(),
             run,
             on_stop: None,
         }
@@ -77,8 +77,8 @@ impl Controller {
     }
 
     /// Keeps the operator unready, for this reason, until the controller says otherwise.
-    pub fn lacking(self, what: &str) -> Self {
-        self.lacks.set(vec![what.to_owned()]);
+    pub fn not_ready_because(self, what: &str) -> Self {
+        self.not_ready.set(vec![what.to_owned()]);
         self
     }
 
@@ -97,9 +97,9 @@ impl Controller {
 
 /// The reasons, beside missing CRDs, why one controller is not ready. Clones share them.
 #[derive(Clone, Default)]
-pub struct Lacks(Arc<parking_lot::Mutex<Vec<String>>>);
+pub struct NotReady(Arc<parking_lot::Mutex<Vec<String>>>);
 
-impl Lacks {
+impl NotReady {
     /// One line for each thing; none when the controller is ready.
     pub fn set(&self, lines: Vec<String>) {
         *self.0.lock() = lines;
@@ -108,18 +108,18 @@ impl Lacks {
 
 /// The source of a process's readiness probe: each controller's gate, and its other reasons not to be ready.
 #[derive(Clone)]
-pub struct Readiness(Vec<(Gate, Lacks)>);
+pub struct Readiness(Vec<(Gate, NotReady)>);
 
 impl Readiness {
     /// For a process that has one gate, and no controllers.
-    pub fn of(gate: &Gate, lacks: &Lacks) -> Self {
-        Self(vec![(gate.clone(), lacks.clone())])
+    pub fn of(gate: &Gate, not_ready: &NotReady) -> Self {
+        Self(vec![(gate.clone(), not_ready.clone())])
     }
 
     /// One line for each thing that is missing; none when the operator is ready.
     pub fn missing(&self) -> Vec<String> {
-        let of = |(gate, lacks): &(Gate, Lacks)| match &gate.missing()[..] {
-            [] => lacks.0.lock().clone(),
+        let of = |(gate, not_ready): &(Gate, NotReady)| match &gate.missing()[..] {
+            [] => not_ready.0.lock().clone(),
             missing => missing.iter().map(ToString::to_string).collect(),
         };
         let mut lines: Vec<_> = self.0.iter().flat_map(of).collect();
@@ -169,7 +169,7 @@ impl Operator {
 
     /// For a readiness probe.
     pub fn readiness(&self) -> Readiness {
-        let of = |(it, gate): &(Controller, Gate)| (gate.clone(), it.lacks.clone());
+        let of = |(it, gate): &(Controller, Gate)| (gate.clone(), it.not_ready.clone());
         Readiness(self.controllers.iter().map(of).collect())
     }
 
@@ -213,7 +213,7 @@ impl Operator {
                 leadership: self.leadership.clone(),
                 meter: self.metrics.meter(controller.name),
                 recorder: recorder.clone(),
-                lacks: controller.lacks.clone(),
+                not_ready: controller.not_ready.clone(),
             };
             tasks.spawn(controller.run_behind(gate.clone(), harness, any_started.clone()));
             tasks.spawn(async move { gate.follow().await });

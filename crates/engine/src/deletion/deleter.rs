@@ -52,7 +52,7 @@ impl fmt::Display for Leftover {
     }
 }
 
-/// The result of one step of a [`Removal`], which says what the caller must do next.
+/// The result of one step of a [`Deleter`], which says what the caller must do next.
 #[derive(Debug)]
 pub enum Step {
     /// Store these UIDs where the next process finds them, then step again. Nothing was deleted.
@@ -81,7 +81,7 @@ struct FailedDelete {
 }
 
 /// Deletes some objects in order, and waits until they and all that they own are gone.
-pub struct Removal {
+pub struct Deleter {
     descendants: Descendants,
     /// The level whose turn has come.
     level: Option<Rank>,
@@ -99,7 +99,7 @@ pub struct Removal {
     deleted: Vec<ObjectId>,
 }
 
-impl Removal {
+impl Deleter {
     /// A deleter whose objects own nothing outside `scope`. It may use a listing taken from `since` on.
     ///
     /// It also awaits the descendants of each UID in `inherited` that is gone or going.

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{Scope, Survey};
+use super::{Scope, ScopeListing};
 use crate::{
     Error, GroupKind, Object, ObjectId, Resource, Result, kinds,
     object::text,
@@ -31,7 +31,7 @@ pub fn deployment_of(pod: &Object) -> Option<(ObjectId, &str)> {
 pub(super) struct Descendants {
     scope: Scope,
     since: Instant,
-    listing: Option<Arc<Survey>>,
+    listing: Option<Arc<ScopeListing>>,
     /// Deleted objects and their descendants, gone or not. A pod is found through its ReplicaSet long after that has gone.
     deleting: BTreeSet<String>,
     /// The kinds among which descendants were found, or can be expected.
@@ -54,7 +54,10 @@ impl Descendants {
         if uids.is_empty() {
             return Ok(());
         }
-        let listing = observer.cluster().survey(&self.scope, self.since).await?;
+        let listing = observer
+            .cluster()
+            .list_scope(&self.scope, self.since)
+            .await?;
         for alive in listing.objects.iter().filter(|it| !it.is_terminating()) {
             uids.remove(alive.uid());
         }
@@ -109,7 +112,7 @@ impl Descendants {
         uids: &[&str],
         since: Instant,
     ) -> Result<()> {
-        let listing = observer.cluster().survey(&self.scope, since).await?;
+        let listing = observer.cluster().list_scope(&self.scope, since).await?;
         let found = listing.descendants(uids.iter().copied());
         for kind in BTreeSet::from_iter(found.into_iter().map(|it| it.kind())) {
             self.expect_children_of(&kind);

@@ -5,8 +5,8 @@ mod descendants;
 mod readers;
 mod scope;
 
-pub use deleter::{Leftover, Removal, Step};
+pub use deleter::{Deleter, Leftover, Step};
 pub use descendants::deployment_of;
 pub use readers::Readers;
 pub(crate) use scope::ScopeListings;
-pub use scope::{Scope, Survey};
+pub use scope::{Scope, ScopeListing};

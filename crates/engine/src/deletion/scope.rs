@@ -64,7 +64,7 @@ impl Scope {
 
     /// The queries that cover a kind in this part. Only what a teardown must look into is fetched in full.
     pub fn queries(&self, resource: &Resource) -> Vec<Query> {
-        let all = if Survey::has_in_full(&resource.kind) {
+        let all = if ScopeListing::has_in_full(&resource.kind) {
             Query::all(resource)
         } else {
             Query::all(resource).metadata()
@@ -82,7 +82,7 @@ impl Scope {
 
 /// The objects in a [`Scope`] at one moment.
 #[derive(Debug)]
-pub struct Survey {
+pub struct ScopeListing {
     /// When it began.
     pub taken: Instant,
     /// The objects: [some](Self::has_in_full) in full, and the metadata of the rest.
@@ -96,7 +96,7 @@ pub struct Survey {
     owned: HashMap<String, Vec<usize>>,
 }
 
-impl Survey {
+impl ScopeListing {
     /// A listing of these objects.
     pub fn of(objects: Vec<Object>, blind_spots: Vec<String>, taken: Instant) -> Self {
         let mut owned: HashMap<String, Vec<usize>> = HashMap::new();
@@ -135,7 +135,7 @@ impl Survey {
     }
 
     /// Their descendants, and all that is in the Namespaces among those.
-    pub fn taken_along<'a>(
+    pub fn cascade_of<'a>(
         &'a self,
         roots: impl IntoIterator<Item = &'a str>,
     ) -> Vec<&'a Arc<Object>> {
@@ -151,11 +151,11 @@ impl Survey {
 
 /// The listings that are still in use, by scope. The lock of each makes concurrent callers share one.
 #[derive(Default)]
-pub(crate) struct ScopeListings(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<Survey>>>>>);
+pub(crate) struct ScopeListings(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<ScopeListing>>>>>);
 
 impl Cluster {
     /// A listing that began no earlier than `since`.
-    pub async fn survey(&self, scope: &Scope, since: Instant) -> Result<Arc<Survey>> {
+    pub async fn list_scope(&self, scope: &Scope, since: Instant) -> Result<Arc<ScopeListing>> {
         let slot = {
             let mut slots = self.scope_listings.0.lock();
             slots.retain(|_, slot| {
@@ -173,7 +173,7 @@ impl Cluster {
         Ok(listing)
     }
 
-    async fn list_scope_anew(&self, scope: &Scope, since: Instant) -> Result<Survey> {
+    async fn list_scope_anew(&self, scope: &Scope, since: Instant) -> Result<ScopeListing> {
         let taken = Instant::now();
         let catalog = self.catalog_since(Some(since)).await?;
         let is_event = |it: &Resource| matches!(it.kind.parts(), ("" | "events.k8s.io", "Event"));
@@ -197,10 +197,10 @@ impl Cluster {
                 Err(error) => return Err(error),
             }
         }
-        Ok(Survey {
+        Ok(ScopeListing {
             refusals,
             unavailable: catalog.unavailable().values().cloned().collect(),
-            ..Survey::of(objects, blind_spots.into_iter().collect(), taken)
+            ..ScopeListing::of(objects, blind_spots.into_iter().collect(), taken)
         })
     }
 }

@@ -100,7 +100,9 @@ impl<'a> Graph<'a> {
 }
 
 /// Numbers the strongly connected components of `edges`. Two names have the same number if each leads to the other.
-pub fn knots<'a>(edges: impl IntoIterator<Item = (&'a str, &'a str)>) -> HashMap<&'a str, usize> {
+pub fn strongly_connected<'a>(
+    edges: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> HashMap<&'a str, usize> {
     let knots = kosaraju_scc(&DiGraphMap::<_, ()>::from_edges(edges));
     let numbered = knots.into_iter().zip(0..);
     numbered

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::{Tie, links::BackingIndex};
+use super::{EdgeKind, links::BackingIndex};
 use crate::{
     GroupKind, Object, ObjectId, kinds,
     object::{entries, text},
@@ -20,7 +20,7 @@ pub struct InferredEdge<'a> {
     /// Which object needs which.
     pub reason: String,
     /// How.
-    pub tie: Tie,
+    pub tie: EdgeKind,
 }
 
 /// The edges from each consumer's component to those of the providers that it needs: one a pair, strongest first.
@@ -33,7 +33,7 @@ pub fn infer_edges<'a>(
     let mut edges: BTreeMap<_, InferredEdge<'a>> = BTreeMap::new();
     for (from, consumer) in consumers.iter().copied() {
         let others = index.needed_by(consumer).into_iter();
-        let others = others.map(|at| (Tie::Other, at));
+        let others = others.map(|at| (EdgeKind::Other, at));
         for (tie, at) in others.chain(backing_index.needed_by(consumer)) {
             let (to, provider) = providers[at];
             if to != from && edges.get(&(from, to)).is_none_or(|known| tie < known.tie) {

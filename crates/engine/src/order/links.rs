@@ -7,7 +7,7 @@ use crate::{Object, ObjectId, kinds};
 
 /// The reason why one object needs another. Where needs form a cycle, an earlier variant prevails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tie {
+pub enum EdgeKind {
     /// A backing object needs the workload that runs its controller.
     Controller,
     /// It uses a backing object, or that one's outputs.
@@ -46,24 +46,24 @@ impl<'a> BackingIndex<'a> {
         }
     }
 
-    pub fn needed_by(&self, object: &Object) -> Vec<(Tie, usize)> {
+    pub fn needed_by(&self, object: &Object) -> Vec<(EdgeKind, usize)> {
         if self.origins.is_empty() {
             return Vec::new();
         }
         let origins = |ids: Vec<ObjectId>| {
             let found = ids.into_iter().filter_map(|id| self.origins.get(&id));
             found.map(|at| match backing::of(self.objects[*at]) {
-                Some(_) => (Tie::Outputs, *at),
-                None => (Tie::Inputs, *at),
+                Some(_) => (EdgeKind::Outputs, *at),
+                None => (EdgeKind::Inputs, *at),
             })
         };
         let Some(domain) = backing::of(object) else {
             let used = origins(mentions(object));
-            return used.filter(|(tie, _)| *tie == Tie::Outputs).collect();
+            return used.filter(|(tie, _)| *tie == EdgeKind::Outputs).collect();
         };
         (self.controllers.iter())
             .filter(|at| domain.is_controller(self.objects[**at]))
-            .map(|at| (Tie::Controller, *at))
+            .map(|at| (EdgeKind::Controller, *at))
             .chain(origins(domain.reads(object)))
             .collect()
     }
@@ -217,9 +217,9 @@ mod tests {
         let edges = infer_edges(&all, &all);
         let edges = Vec::from_iter(edges.iter().map(|it| (it.from, it.to, it.tie)));
         let expected = [
-            ("b", "d", Tie::Controller),
-            ("c", "b", Tie::Outputs),
-            ("b", "a", Tie::Inputs),
+            ("b", "d", EdgeKind::Controller),
+            ("c", "b", EdgeKind::Outputs),
+            ("b", "a", EdgeKind::Inputs),
         ];
         assert_eq!(edges, expected);
     }

@@ -11,9 +11,9 @@ mod references;
 mod stages;
 mod steps;
 
-pub use graph::{Graph, knots};
+pub use graph::{Graph, strongly_connected};
 pub use infer::{InferredEdge, infer_edges};
-pub use links::{Links, Tie};
+pub use links::{EdgeKind, Links};
 pub use mentions::mentions;
 pub use operators::runs_controller;
 pub use references::{can_use, cluster_wide_users, is_used_by_pods, uses};

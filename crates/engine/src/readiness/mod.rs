@@ -46,7 +46,7 @@ pub struct Rule {
     /// Judges one of its objects.
     pub assess: fn(&Object) -> Health,
     /// How long one may take to be ready, unless the user says otherwise.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 static RULES: OnceLock<&[Rule]> = OnceLock::new();

@@ -48,7 +48,7 @@ impl Watches {
             return watch;
         }
         running.retain(|_, watch| watch.strong_count() > 0);
-        let store = Arc::new(Mutex::new(Store::new(cluster.is_frugal)));
+        let store = Arc::new(Mutex::new(Store::new(cluster.is_low_memory)));
         let reflector = tokio::spawn(reflector::run(
             cluster.clone(),
             query.clone(),

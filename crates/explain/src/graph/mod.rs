@@ -6,7 +6,7 @@ mod tree;
 use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
-use windlass_component::{event::State, run::Standing};
+use windlass_component::{event::State, run::LiveStatus};
 use windlass_engine::order;
 
 /// The dependency graph: its components, each after its dependencies.
@@ -40,17 +40,17 @@ pub struct Edge {
 
 impl Graph {
     /// From what the files declare, from what the cluster has, or from both: the files' edges with the cluster's states.
-    pub fn of(declared: &[Standing], live: Option<&[Standing]>) -> Self {
+    pub fn of(declared: &[LiveStatus], live: Option<&[LiveStatus]>) -> Self {
         let states = live.unwrap_or_default().iter();
-        let states: HashMap<&str, &Standing> = states.map(|it| (&*it.component, it)).collect();
-        let mut all: HashMap<&str, &Standing> = states.clone();
+        let states: HashMap<&str, &LiveStatus> = states.map(|it| (&*it.component, it)).collect();
+        let mut all: HashMap<&str, &LiveStatus> = states.clone();
         all.extend(declared.iter().map(|it| (&*it.component, it)));
         let mut graph = order::Graph::default();
         graph.extend(
             all.values()
                 .flat_map(|it| it.depends_on.iter().map(|to| (&*it.component, &**to))),
         );
-        let node = |one: &Standing| {
+        let node = |one: &LiveStatus| {
             let (standing, mut seen) = (states.get(&*one.component), HashSet::new());
             let inferred = |name: &String| one.inferred.iter().find(|it| it.name == *name);
             let edge = |name: &String| Edge {

@@ -7,9 +7,9 @@ use console::Style;
 use serde::Serialize;
 use windlass_component::{
     event::Direction,
-    plan::{Fate, Preview, Verb},
+    plan::{ComponentEffect, Preview, Verb},
 };
-use windlass_terraform::Forecast;
+use windlass_terraform::ComponentPlan;
 
 use self::sections::{Section, Tone};
 use crate::{Screen, safe, words::plural};
@@ -32,7 +32,7 @@ pub struct Infrastructure {
     /// Its id.
     pub component: String,
     /// What happens to it as a whole.
-    pub fate: Fate,
+    pub fate: ComponentEffect,
     /// Its resources that change.
     pub resources: Vec<ResourceChange>,
     /// What is known only after apply.
@@ -50,13 +50,13 @@ pub struct ResourceChange {
 
 impl Infrastructure {
     /// What `up` does to a component with this plan.
-    pub fn applied(forecast: Forecast) -> Self {
+    pub fn applied(forecast: ComponentPlan) -> Self {
         let fate = match forecast.has_changes() {
-            false => Fate::Unchanged,
-            true if forecast.is_new => Fate::New,
-            true => Fate::Changed,
+            false => ComponentEffect::Unchanged,
+            true if forecast.is_new => ComponentEffect::New,
+            true => ComponentEffect::Changed,
         };
-        let unknown = match forecast.awaits {
+        let unknown = match forecast.blocked_by {
             Some(it) => Some(format!("its plan is known only once {it} is applied")),
             None => (forecast.changes_outputs)
                 .then(|| "its outputs are known only after apply".to_owned()),
@@ -78,7 +78,7 @@ impl Infrastructure {
         };
         Self {
             component,
-            fate: Fate::Removed,
+            fate: ComponentEffect::Removed,
             resources: addresses.into_iter().map(delete).collect(),
             unknown: None,
         }
@@ -88,15 +88,15 @@ impl Infrastructure {
     pub fn kept(component: String) -> Self {
         Self {
             component,
-            fate: Fate::Kept,
+            fate: ComponentEffect::Kept,
             resources: Vec::new(),
             unknown: None,
         }
     }
 }
 
-fn is_change(fate: Fate) -> bool {
-    !matches!(fate, Fate::Unchanged | Fate::Kept)
+fn is_change(fate: ComponentEffect) -> bool {
+    !matches!(fate, ComponentEffect::Unchanged | ComponentEffect::Kept)
 }
 
 impl Plan {

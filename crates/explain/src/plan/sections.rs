@@ -3,7 +3,7 @@
 use console::Style;
 use windlass_component::{
     event::{Direction, Remark},
-    plan::{Change, ComponentPreview, Fate, Restart, Verb},
+    plan::{Change, ComponentEffect, ComponentPreview, Restart, Verb},
 };
 
 use super::{Infrastructure, Plan, fields};
@@ -81,11 +81,11 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
     let components = cluster.components.iter();
     let components = Vec::from_iter(
         components
-            .filter(|it| it.fate != Fate::Unchanged)
+            .filter(|it| it.fate != ComponentEffect::Unchanged)
             .map(component),
     );
     let terraform = plan.terraform.iter();
-    let terraform = terraform.filter(|it| it.fate != Fate::Unchanged);
+    let terraform = terraform.filter(|it| it.fate != ComponentEffect::Unchanged);
     let terraform = terraform.map(infrastructure).collect();
     let runs = match cluster.direction {
         Direction::Up => [terraform, components],
@@ -140,13 +140,13 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
     runs.into_iter().flatten().chain(lists).collect()
 }
 
-fn title(name: &str, fate: Fate) -> String {
+fn title(name: &str, fate: ComponentEffect) -> String {
     match fate {
-        Fate::Changed | Fate::Unchanged => name.to_owned(),
-        Fate::New => format!("{name} (new)"),
-        Fate::Removed => format!("{name} (goes)"),
-        Fate::Kept => format!("{name} (stays)"),
-        Fate::Refused => format!("{name} (would fail)"),
+        ComponentEffect::Changed | ComponentEffect::Unchanged => name.to_owned(),
+        ComponentEffect::New => format!("{name} (new)"),
+        ComponentEffect::Removed => format!("{name} (goes)"),
+        ComponentEffect::Kept => format!("{name} (stays)"),
+        ComponentEffect::Refused => format!("{name} (would fail)"),
     }
 }
 

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
-use windlass_autopilot::{api::TargetState, machine::Role, standing};
+use windlass_autopilot::{api::TargetState, machine::Role, progress};
 use windlass_engine::{GroupKind, Object, ObjectId, kinds};
 
 use super::{
@@ -88,7 +88,7 @@ impl Walk<'_> {
 
     pub(super) async fn plan(&self, plan: &Object) -> Option<Finding> {
         let why = self.unready(plan).await?;
-        let report = standing::report(self.cluster).await;
+        let report = progress::report(self.cluster).await;
         let report = self.read("the Plan's nodes", report).flatten();
         let report = report.filter(|it| it.plan.uid() == plan.uid());
         let mut targets = report.map(|it| it.targets).unwrap_or_default();

@@ -8,7 +8,7 @@ use std::{
 use futures::{FutureExt, future::LocalBoxFuture};
 use parking_lot::Mutex;
 use windlass_api::names::COMPONENT_LABEL;
-use windlass_component::{event::ObjectRef, run::Standing};
+use windlass_component::{event::ObjectRef, run::LiveStatus};
 use windlass_engine::{
     Cluster, GroupKind, Object, ObjectId, Result,
     cluster::{Catalog, Query},
@@ -28,7 +28,7 @@ pub(super) struct Walk<'a> {
     pub cluster: &'a Cluster,
     pub catalog: Arc<Catalog>,
     /// By blueprint.
-    pub standings: Mutex<HashMap<Option<String>, Arc<Vec<Standing>>>>,
+    pub standings: Mutex<HashMap<Option<String>, Arc<Vec<LiveStatus>>>>,
     lists: Mutex<HashMap<Query, Arc<Vec<Object>>>>,
     visited: Mutex<HashSet<ObjectId>>,
     unread: Mutex<BTreeSet<String>>,

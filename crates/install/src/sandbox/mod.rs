@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use windlass_api::names::SYSTEM_NAMESPACE;
 use windlass_engine::Cluster;
 use windlass_sandbox::{ControlPlane, Error, Result, aws, daemon::Tenant};
-use windlass_stack::Family;
+use windlass_stack::ApiGroup;
 
 use self::port::Port;
 use super::{Controller, Controllers, OPERATOR, access, namespace};
@@ -76,8 +76,8 @@ impl Tenant for LocalOperator {
             plane.create(&object.0).await?;
         }
         let cluster = connect(plane)?;
-        for family in Family::ALL {
-            (self.stalling).spawn(no_aws::stall_stacks(cluster.clone(), family));
+        for api_group in ApiGroup::ALL {
+            (self.stalling).spawn(no_aws::stall_stacks(cluster.clone(), api_group));
         }
         self.run(plane, None).await
     }

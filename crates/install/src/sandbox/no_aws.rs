@@ -3,22 +3,22 @@
 use serde_json::{Value, json};
 use windlass_engine::{
     Cluster, Object, Result,
-    backoff::{Backoff, SHORT, patiently},
+    backoff::{Backoff, SHORT, with_retries},
     cluster::{Patch, Query},
     conditions::condition,
     watch::Observer,
 };
-use windlass_stack::Family;
+use windlass_stack::ApiGroup;
 
 const REASON: &str = "NoAws";
 const MESSAGE: &str = "the sandbox has no AWS; give it one with: windlass sandbox up --aws";
 
 /// Reports every Stack as stalled, for as long as it runs.
 #[expect(clippy::disallowed_methods, reason = "it retries with backoff")]
-pub async fn stall_stacks(cluster: Cluster, family: Family) {
+pub async fn stall_stacks(cluster: Cluster, api_group: ApiGroup) {
     let (observer, mut backoff) = (Observer::new(&cluster), Backoff::default());
     loop {
-        let failed = stall_all(&observer, family).await.is_err();
+        let failed = stall_all(&observer, api_group).await.is_err();
         let retry = failed.then(|| backoff.failed(SHORT));
         observer.changed(retry).await;
     }
@@ -26,20 +26,20 @@ pub async fn stall_stacks(cluster: Cluster, family: Family) {
 
 /// Takes those reports back, or an `up` that comes before the operator would fail on them.
 pub async fn resume_stacks(cluster: &Cluster) -> Result<()> {
-    for family in Family::ALL {
-        let query = Query::all(&family.resource());
-        for stack in patiently(|| cluster.list(&query)).await? {
+    for api_group in ApiGroup::ALL {
+        let query = Query::all(&api_group.resource());
+        for stack in with_retries(|| cluster.list(&query)).await? {
             if is_stalled_here(&stack) {
                 let patch = json!([{"op": "remove", "path": "/status"}]);
-                (cluster.patch(&family.resource(), &stack, Patch::Status(patch))).await?;
+                (cluster.patch(&api_group.resource(), &stack, Patch::Status(patch))).await?;
             }
         }
     }
     Ok(())
 }
 
-async fn stall_all(observer: &Observer, family: Family) -> Result<()> {
-    let (resource, mut outcome) = (family.resource(), Ok(()));
+async fn stall_all(observer: &Observer, api_group: ApiGroup) -> Result<()> {
+    let (resource, mut outcome) = (api_group.resource(), Ok(()));
     let view = observer.view(&Query::all(&resource)).await?;
     for stack in view.all().iter().filter(|it| needs_status(it)) {
         let patch = Patch::Status(json!([

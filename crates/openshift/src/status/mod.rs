@@ -7,7 +7,7 @@ mod union;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use windlass_component::operand::Standing;
+use windlass_component::operand::OperandStatus;
 use windlass_engine::{Object, kinds};
 
 pub use self::union::cluster_operator;
@@ -23,7 +23,7 @@ const STATIC_DEGRADED: &str = "OpenshiftControllerManagerStaticResourcesDegraded
 /// The live state of one manager: its Component, its Deployment, its namespace and its certificate.
 #[derive(Clone, Default)]
 pub struct ManagerState {
-    pub standing: Standing,
+    pub standing: OperandStatus,
     pub deployment: Option<Arc<Object>>,
     /// Its namespace is absent or on its way out, whatever the Deployment's status still says.
     pub lacks_namespace: bool,

@@ -16,9 +16,9 @@ fn live(change: Value) -> ManagerState {
         .extend(change.as_object().unwrap().clone());
     let metadata = json!({"generation": 5, "annotations": {VERSION_ANNOTATION: "2"}});
     ManagerState {
-        standing: Standing {
+        standing: OperandStatus {
             is_applied: true,
-            ..Standing::default()
+            ..OperandStatus::default()
         },
         deployment: Some(Arc::new(Object(
             json!({"metadata": metadata, "spec": {"replicas": 3}, "status": status}),

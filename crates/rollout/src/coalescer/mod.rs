@@ -30,35 +30,35 @@ const LONGEST: Duration = Duration::from_millis(900);
 
 /// A request to replace a workload's pods, with the patch that does it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wish {
+pub struct RolloutRequest {
     /// A merge patch.
     pub patch: Value,
     /// Why, for an Event.
     pub because: String,
     /// What gets that Event, beside the workload.
-    pub witnesses: Vec<Regarding>,
+    pub related: Vec<Regarding>,
 }
 
 /// What one reconciler wants of a workload: a rollout, no rollout, or time to decide.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stance {
+pub enum RolloutIntent {
     /// That its pods be replaced.
-    Wish(Wish),
+    Request(RolloutRequest),
     /// That they are not, and why new ones would be wrong.
     Hold(String),
     /// Nothing yet. Others' requests wait as long as its own would.
     Interest,
 }
 
-impl Stance {
+impl RolloutIntent {
     fn is_request(&self) -> bool {
-        matches!(self, Self::Wish(_))
+        matches!(self, Self::Request(_))
     }
 }
 
 /// The outcome of an attempt to send the merged patch.
 #[derive(Debug, PartialEq)]
-pub enum Turn {
+pub enum SendOutcome {
     /// It was sent, and this is the workload now.
     Sent(Object),
     /// Ask again then.
@@ -71,7 +71,7 @@ pub enum Turn {
 
 /// Merges the rollout requests for one workload into a single patch. An operator has one, which its controllers share.
 #[derive(Clone, Default)]
-pub struct Desk(Arc<Mutex<State>>);
+pub struct Coalescer(Arc<Mutex<State>>);
 
 /// The pending requests and the holds of all reconcilers.
 #[derive(Default)]
@@ -97,14 +97,14 @@ struct Pending {
 
 /// One reconciler's intent for a workload, and how long it makes the patch wait for further requests.
 struct Entry {
-    intent: Stance,
+    intent: RolloutIntent,
     /// Of the workload that it is about.
     generation: Option<i64>,
     quiet: Duration,
 }
 
 /// A guard that keeps the workloads of a namespace from being rolled, until it is dropped.
-pub struct Hold(Desk, u64);
+pub struct Hold(Coalescer, u64);
 
 impl Drop for Hold {
     fn drop(&mut self) {
@@ -115,15 +115,15 @@ impl Drop for Hold {
 }
 
 /// One reconciler's handle on the coalescer. Its intents are withdrawn when it is dropped.
-pub struct Petitioner {
-    desk: Desk,
+pub struct RolloutHandle {
+    coalescer: Coalescer,
     serial: u64,
     signal: Signal,
     quiet: Duration,
     posted: Vec<String>,
 }
 
-impl Desk {
+impl Coalescer {
     fn next_serial(&self) -> u64 {
         let mut state = self.0.lock();
         state.serial += 1;
@@ -138,9 +138,9 @@ impl Desk {
     }
 
     /// `signal` is raised when a request that had to wait may go.
-    pub fn petitioner(&self, signal: &Signal) -> Petitioner {
-        Petitioner {
-            desk: self.clone(),
+    pub fn rollout_handle(&self, signal: &Signal) -> RolloutHandle {
+        RolloutHandle {
+            coalescer: self.clone(),
             serial: self.next_serial(),
             signal: signal.clone(),
             quiet: QUIET,
@@ -155,52 +155,58 @@ impl Pending {
         let before = self.entries.remove(&serial).map(|it| it.intent);
         let after = new.as_ref().map(|it| it.intent.clone());
         self.entries.extend(new.map(|it| (serial, it)));
-        if before != after && after.as_ref().is_some_and(Stance::is_request) {
+        if before != after && after.as_ref().is_some_and(RolloutIntent::is_request) {
             self.requested = Some((self.requested.map_or(now, |(first, _)| first), now));
         }
         self.requested
             .take_if(|_| !self.entries.values().any(|it| it.intent.is_request()));
-        matches!(before, Some(Stance::Hold(_))) && after != before
+        matches!(before, Some(RolloutIntent::Hold(_))) && after != before
     }
 
-    fn take(&mut self, generation: Option<i64>, now: Instant) -> Result<Vec<Wish>, Turn> {
-        let (first, last) = self.requested.ok_or(Turn::Wait)?;
+    fn take(
+        &mut self,
+        generation: Option<i64>,
+        now: Instant,
+    ) -> Result<Vec<RolloutRequest>, SendOutcome> {
+        let (first, last) = self.requested.ok_or(SendOutcome::Wait)?;
         let periods = self.entries.values().map(|it| it.quiet);
         let quiet = periods.fold(QUIET, Duration::max);
         let latest = first + quiet + LONGEST;
         let mut requests = Vec::new();
         for entry in self.entries.values() {
             match &entry.intent {
-                Stance::Hold(because) => return Err(Turn::Held(because.clone())),
-                Stance::Wish(request) if entry.generation == generation => {
+                RolloutIntent::Hold(because) => return Err(SendOutcome::Held(because.clone())),
+                RolloutIntent::Request(request) if entry.generation == generation => {
                     requests.push(request.clone())
                 }
                 // Its reconciler is about to run again.
-                Stance::Wish(_) if now < latest => return Err(Turn::At(now + QUIET / 10)),
-                Stance::Wish(_) | Stance::Interest => {}
+                RolloutIntent::Request(_) if now < latest => {
+                    return Err(SendOutcome::At(now + QUIET / 10));
+                }
+                RolloutIntent::Request(_) | RolloutIntent::Interest => {}
             }
         }
         let due = (last + quiet)
             .min(latest)
             .max(self.busy_until.unwrap_or(now));
         if due > now {
-            return Err(Turn::At(due));
+            return Err(SendOutcome::At(due));
         }
         self.busy_until = Some(now + LONGEST);
         Ok(requests)
     }
 }
 
-impl Petitioner {
+impl RolloutHandle {
     /// For a cause that users write as a custom resource.
     #[must_use]
-    pub fn patient(mut self) -> Self {
+    pub fn for_custom_resource(mut self) -> Self {
         self.quiet = QUIET_FOR_CUSTOM;
         self
     }
 
     /// Replaces all its intents. Of two on one workload, the later counts.
-    pub fn post<'a>(&mut self, intents: impl IntoIterator<Item = (&'a Object, Stance)>) {
+    pub fn post<'a>(&mut self, intents: impl IntoIterator<Item = (&'a Object, RolloutIntent)>) {
         let mut all: HashMap<String, _> = self.posted.drain(..).map(|uid| (uid, None)).collect();
         for (workload, intent) in intents {
             self.posted.push(workload.uid().to_owned());
@@ -211,7 +217,7 @@ impl Petitioner {
             };
             all.insert(workload.uid().to_owned(), Some(entry));
         }
-        let (mut state, now) = (self.desk.0.lock(), Instant::now());
+        let (mut state, now) = (self.coalescer.0.lock(), Instant::now());
         for (uid, intent) in all {
             let pending = state.workloads.entry(uid.clone()).or_default();
             let is_lifted = pending.put(self.serial, intent, now);
@@ -224,19 +230,22 @@ impl Petitioner {
         }
     }
 
-    fn take(&self, workload: &Object, now: Instant) -> Result<Vec<Wish>, Turn> {
-        let mut state = self.desk.0.lock();
+    fn take(&self, workload: &Object, now: Instant) -> Result<Vec<RolloutRequest>, SendOutcome> {
+        let mut state = self.coalescer.0.lock();
         state.waiting.add(&self.signal);
         let mut held = state.held.values();
         if held.any(|it| it.is_empty() || it == workload.namespace()) {
-            return Err(Turn::Wait);
+            return Err(SendOutcome::Wait);
         }
-        let pending = state.workloads.get_mut(workload.uid()).ok_or(Turn::Wait)?;
+        let pending = state
+            .workloads
+            .get_mut(workload.uid())
+            .ok_or(SendOutcome::Wait)?;
         pending.take(workload.generation(), now)
     }
 
     /// Sends every request for a workload in one patch if it is time, and if the workload is still as given.
-    pub async fn send(&self, harness: &Harness, workload: &Object) -> Result<Turn> {
+    pub async fn send(&self, harness: &Harness, workload: &Object) -> Result<SendOutcome> {
         let requests = match self.take(workload, Instant::now()) {
             Ok(requests) => requests,
             Err(turn) => return Ok(turn),
@@ -246,7 +255,7 @@ impl Petitioner {
             .iter()
             .for_each(|it| deep_merge(&mut all, &it.patch));
         let sent = patch(harness, workload, all).await;
-        if let Some(pending) = self.desk.0.lock().workloads.get_mut(workload.uid()) {
+        if let Some(pending) = self.coalescer.0.lock().workloads.get_mut(workload.uid()) {
             pending.busy_until = None;
             pending.requested.take_if(|_| sent.is_ok());
             pending
@@ -258,15 +267,15 @@ impl Petitioner {
         let note = format!("the pods of {} are replaced: {causes}", workload.id());
         tracing::info!(reason = "RolledOut", "{note}");
         let recorder = &harness.recorder;
-        let witnesses = requests.into_iter().flat_map(|it| it.witnesses);
-        for about in witnesses.chain([Regarding::object(workload)]) {
+        let related = requests.into_iter().flat_map(|it| it.related);
+        for about in related.chain([Regarding::object(workload)]) {
             recorder.record(about, Severity::Normal, "RolledOut", &note);
         }
-        Ok(Turn::Sent(now))
+        Ok(SendOutcome::Sent(now))
     }
 }
 
-impl Drop for Petitioner {
+impl Drop for RolloutHandle {
     fn drop(&mut self) {
         self.post([]);
     }

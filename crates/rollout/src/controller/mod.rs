@@ -15,7 +15,7 @@ use windlass_engine::{
 };
 
 use self::reconciler::WorkloadReconciler;
-use crate::{Desk, Marks, Selection, Sources};
+use crate::{Coalescer, RolloutAnnotations, Selection, Sources};
 
 /// The kind, such as Component, whose own reconciler rolls the workloads that are labelled with its objects' names.
 #[derive(Clone)]
@@ -29,14 +29,15 @@ pub struct Owners {
 /// The state that the reconcilers of all workloads share.
 struct Shared {
     harness: Harness,
-    desk: Desk,
+    coalescer: Coalescer,
     owners: Owners,
     sources: Sources,
 }
 
 impl Shared {
     fn needs_reconciling(&self, workload: &Object) -> bool {
-        let has_old_marks = Marks::are_on(workload) && workload.label(self.owners.label).is_none();
+        let has_old_marks =
+            RolloutAnnotations::are_on(workload) && workload.label(self.owners.label).is_none();
         !workload.is_terminating()
             && (is_served(workload) || has_old_marks || resume::due(workload).is_some())
     }
@@ -48,10 +49,10 @@ fn is_served(workload: &Object) -> bool {
 }
 
 /// Rolls annotated workloads, whenever this process leads.
-pub async fn run(owners: Owners, desk: Desk, harness: Harness) -> Infallible {
+pub async fn run(owners: Owners, coalescer: Coalescer, harness: Harness) -> Infallible {
     let shared = Arc::new(Shared {
         harness,
-        desk,
+        coalescer,
         owners,
         sources: Sources::default(),
     });

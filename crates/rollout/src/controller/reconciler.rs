@@ -18,8 +18,8 @@ use windlass_engine::{
 
 use super::{Shared, is_served, rerun, resume};
 use crate::{
-    Marks, Petitioner, Reading, Selection, Stance, Turn, Wish, coalescer::patch, inputs::template,
-    pause_period,
+    InputState, RolloutAnnotations, RolloutHandle, RolloutIntent, RolloutRequest, Selection,
+    SendOutcome, coalescer::patch, inputs::template, pause_period,
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
@@ -30,7 +30,7 @@ pub(super) struct WorkloadReconciler {
     query: Query,
     uid: String,
     observer: Observer,
-    petitioner: Petitioner,
+    rollout_handle: RolloutHandle,
     /// The workload at the last pass.
     last: Option<Arc<Object>>,
     /// The resource version at which its template last changed, if that was seen.
@@ -72,7 +72,7 @@ impl WorkloadReconciler {
     pub fn new(shared: &Arc<Shared>, query: &Query, uid: String) -> Self {
         let observer = Observer::new(&shared.harness.cluster);
         Self {
-            petitioner: shared.desk.petitioner(observer.signal()),
+            rollout_handle: shared.coalescer.rollout_handle(observer.signal()),
             shared: shared.clone(),
             query: query.clone(),
             uid,
@@ -95,7 +95,7 @@ impl WorkloadReconciler {
 
     async fn pass(&mut self, view: &View, workload: &Arc<Object>) -> Result<Option<Instant>> {
         self.follow_template(view, workload);
-        let (present, now) = (Marks::of(workload), Timestamp::now());
+        let (present, now) = (RolloutAnnotations::of(workload), Timestamp::now());
         let (mut marks, mut changed) = self.compare(workload, &present).await?;
         let resumes_in = resume::due(workload)
             .map(|due| Duration::try_from(due.duration_since(now)).unwrap_or_default());
@@ -154,7 +154,11 @@ impl WorkloadReconciler {
     }
 
     /// The marks that a workload's inputs call for, and the inputs that differ from `present`.
-    async fn compare(&mut self, workload: &Object, present: &Marks) -> Result<(Marks, Changed)> {
+    async fn compare(
+        &mut self,
+        workload: &Object,
+        present: &RolloutAnnotations,
+    ) -> Result<(RolloutAnnotations, Changed)> {
         let selection = Selection::annotated(workload);
         for fault in &selection.faults {
             self.warn_once("InvalidAnnotation", fault.clone());
@@ -171,11 +175,11 @@ impl WorkloadReconciler {
         let (mut readings, mut versions) = (Vec::new(), Vec::new());
         for input in &inputs {
             let Some(source) = sources.read(observer, &key, &input.id, None).await? else {
-                readings.push((input, Reading::Missing));
+                readings.push((input, InputState::Missing));
                 continue;
             };
             let digest = input.digest(&source);
-            readings.push((input, digest.map_or(Reading::OptedOut, Reading::Data)));
+            readings.push((input, digest.map_or(InputState::OptedOut, InputState::Data)));
             let version = source.head.resource_version().parse().unwrap_or(u64::MAX);
             versions.push((input.id.clone(), version));
         }
@@ -194,28 +198,29 @@ impl WorkloadReconciler {
     ) -> Result<Option<Instant>> {
         let harness = &self.shared.harness;
         let turn = if causes.is_empty() {
-            self.petitioner.post([]);
+            self.rollout_handle.post([]);
             match change {
-                Value::Null => Turn::Wait,
-                change => Turn::Sent(patch(harness, workload, change).await?),
+                Value::Null => SendOutcome::Wait,
+                change => SendOutcome::Sent(patch(harness, workload, change).await?),
             }
         } else {
-            let request = Wish {
+            let request = RolloutRequest {
                 patch: change,
                 because: causes.join(", "),
-                witnesses: Vec::new(),
+                related: Vec::new(),
             };
-            self.petitioner.post([(workload, Stance::Wish(request))]);
-            self.petitioner.send(harness, workload).await?
+            self.rollout_handle
+                .post([(workload, RolloutIntent::Request(request))]);
+            self.rollout_handle.send(harness, workload).await?
         };
         Ok(match turn {
-            Turn::Sent(written) => {
+            SendOutcome::Sent(written) => {
                 view.offer(Arc::new(written));
                 None
             }
-            Turn::At(due) => Some(due),
-            Turn::Wait => None,
-            Turn::Held(because) => {
+            SendOutcome::At(due) => Some(due),
+            SendOutcome::Wait => None,
+            SendOutcome::Held(because) => {
                 self.warn_once("RolloutHeld", format!("a rollout waits: {because}"));
                 None
             }

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Git, submodule_mark};
+use super::{Git, submodule_marker};
 use crate::{
     Commit, Error,
     process::Process,
@@ -50,7 +50,7 @@ pub fn export(git: &Git, commit: &Commit, tree: &mut Tree) -> Result<(), Error> 
             Kind::Folder => tree.folder(&entry.path)?,
             Kind::Submodule => {
                 tree.folder(&entry.path)?;
-                tree.file(&submodule_mark(&entry.path), 0, false, std::io::empty())?;
+                tree.file(&submodule_marker(&entry.path), 0, false, std::io::empty())?;
             }
             _ => write(entry, &mut blobs, tree)?,
         }

@@ -40,7 +40,7 @@ pub fn fetch(url: &GitUrl, reference: &GitRef, store: &Store, job: &Job) -> Resu
 
 /// The path of the marker file beside a submodule's folder. Submodules are not fetched, and the marker tells their
 /// folders from empty ones.
-pub fn submodule_mark(folder: &Path) -> PathBuf {
+pub fn submodule_marker(folder: &Path) -> PathBuf {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     folder.with_file_name(format!(".{name}.windlass-submodule"))
 }

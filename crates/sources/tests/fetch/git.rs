@@ -225,7 +225,7 @@ fn a_submodule_is_marked() {
     );
     git(home, "commit -m submodule");
     let fetched = fetch(home, "./repo", &Ref::default()).unwrap();
-    assert!(windlass_sources::submodule_mark(&fetched.folder.join("a/vendor")).is_file());
+    assert!(windlass_sources::submodule_marker(&fetched.folder.join("a/vendor")).is_file());
 }
 
 #[test]

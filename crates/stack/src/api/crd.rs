@@ -8,7 +8,7 @@ use windlass_engine::{
 };
 
 use super::{Config, Stack};
-use crate::{Family, inputs::ONE_TEMPLATE};
+use crate::{ApiGroup, inputs::ONE_TEMPLATE};
 
 /// Raise it with every change of a schema, or no cluster gets the change.
 const REVISION: u32 = 2;
@@ -23,7 +23,7 @@ pub const CRDS: [&str; 3] = [
 
 /// The CustomResourceDefinitions of both Stacks, and of `Config`.
 pub fn definitions() -> Vec<Object> {
-    let stacks = Family::ALL.into_iter().map(stack);
+    let stacks = ApiGroup::ALL.into_iter().map(stack);
     stacks.chain([base(json!(Config::crd()))]).collect()
 }
 
@@ -37,11 +37,11 @@ fn base(crd: Value) -> Object {
     crd
 }
 
-fn stack(family: Family) -> Object {
+fn stack(api_group: ApiGroup) -> Object {
     let mut crd = base(json!(Stack::crd()));
-    crd.set(&["metadata", "name"], family.crd());
-    crd.set(&["spec", "group"], family.group());
-    let finalizers = family.finalizers().join(",");
+    crd.set(&["metadata", "name"], api_group.crd());
+    crd.set(&["spec", "group"], api_group.group());
+    let finalizers = api_group.finalizers().join(",");
     crd.set_annotation(OPERATOR_FINALIZER_ANNOTATION, &finalizers);
     if let Some(schema) = crd.0.pointer_mut(SCHEMA) {
         schema["x-kubernetes-validations"] = transition_rules();

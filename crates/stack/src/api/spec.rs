@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use windlass_engine::{GoDuration, GroupKind, kinds};
 
 use super::StackStatus;
-use crate::Family;
+use crate::ApiGroup;
 
 /// What a template may need to be allowed.
 pub const CAPABILITIES: [&str; 3] = [
@@ -187,11 +187,11 @@ impl StoreKind {
 }
 
 impl SourceKind {
-    pub(crate) fn kind(self, family: Family) -> GroupKind {
+    pub(crate) fn kind(self, api_group: ApiGroup) -> GroupKind {
         match self {
             Self::ConfigMap => kinds::CONFIG_MAP,
             Self::Secret => kinds::SECRET,
-            Self::Stack => family.kind(),
+            Self::Stack => api_group.kind(),
         }
     }
 }

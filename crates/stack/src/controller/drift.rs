@@ -12,7 +12,7 @@ use crate::{
     api::{Action, Outcome, StackStatus},
     aws::{AwsError, Detection, Session},
     aws_stack::AwsStack,
-    settings::Pace,
+    settings::Intervals,
 };
 
 const DRIFTED: &str = "Drifted";
@@ -58,11 +58,11 @@ impl DriftDetector {
         stack: &StackObject,
         found: &AwsStack,
         reader: &StackReader,
-        pace: Pace,
+        intervals: Intervals,
     ) -> Option<Instant> {
         let policy = stack.spec.drift_detection.as_ref()?;
         let now = Instant::now();
-        let left = self.time_left(policy.every(pace), &stack.status, found);
+        let left = self.time_left(policy.every(intervals), &stack.status, found);
         let due = self.quiet_until.unwrap_or(now).max(now + left);
         if due > now {
             return Some(due);
@@ -76,7 +76,7 @@ impl DriftDetector {
         if result == Detection::Running {
             let running = self.running.as_ref();
             let age = running.map_or(Duration::MAX, |(_, since)| since.elapsed());
-            self.quiet_until = Some(Instant::now() + pace.busy(age));
+            self.quiet_until = Some(Instant::now() + intervals.busy(age));
             return self.quiet_until;
         }
         (self.running, self.result, self.checked) = (None, Some(result), Some(Timestamp::now()));

@@ -24,7 +24,7 @@ use windlass_engine::{
 };
 
 use self::reconciler::StackReconciler;
-use crate::{Family, Settings, aws::Aws};
+use crate::{ApiGroup, Settings, aws::Aws};
 
 /// The settings, clients and metrics that the tasks of all Stacks share.
 struct Shared {
@@ -37,16 +37,17 @@ struct Shared {
 
 impl Shared {
     /// The watches that together show every Stack that is served.
-    fn scopes(&self) -> Vec<(Family, Query)> {
+    fn scopes(&self) -> Vec<(ApiGroup, Query)> {
         let mut namespaces = Vec::from_iter(self.settings.namespaces.iter().map(String::as_str));
         namespaces.sort_unstable();
         namespaces.dedup();
         if namespaces.is_empty() {
             namespaces.push("");
         }
-        let scope = |family: Family, it| (family, Query::all(&family.resource()).within(it));
-        let of = |family| namespaces.iter().map(move |it| scope(family, it));
-        Family::ALL.into_iter().flat_map(of).collect()
+        let scope =
+            |api_group: ApiGroup, it| (api_group, Query::all(&api_group.resource()).within(it));
+        let of = |api_group| namespaces.iter().map(move |it| scope(api_group, it));
+        ApiGroup::ALL.into_iter().flat_map(of).collect()
     }
 }
 
@@ -67,13 +68,13 @@ pub async fn run(settings: Settings, harness: Harness) -> Infallible {
     });
     let work = || async {
         let scopes = shared.scopes().into_iter();
-        let serving = scopes.map(|(family, scope)| Box::pin(serve(&shared, family, scope)));
+        let serving = scopes.map(|(api_group, scope)| Box::pin(serve(&shared, api_group, scope)));
         select_all(serving).await.0
     };
     shared.harness.leadership.while_leading(work).await
 }
 
-async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible {
+async fn serve(shared: &Arc<Shared>, api_group: ApiGroup, scope: Query) -> Infallible {
     let settings = &shared.settings;
     // An operator of some namespaces may well run beside an original that has others.
     let namespace = match settings.namespaces.is_empty() {
@@ -82,9 +83,9 @@ async fn serve(shared: &Arc<Shared>, family: Family, scope: Query) -> Infallible
     };
     let cluster = &shared.harness.cluster;
     let uid = |stack: &Object| Some(stack.uid().to_owned());
-    let reconciler = |uid| StackReconciler::new(shared, family, &scope, uid);
+    let reconciler = |uid| StackReconciler::new(shared, api_group, &scope, uid);
     let start = |uids: Vec<String>| uids.into_iter().map(reconciler);
-    Predecessor::new(cluster, namespace, family.original_lease())
+    Predecessor::new(cluster, namespace, api_group.original_lease())
         .while_absent(|| run_each(cluster, &scope, uid, start))
         .await
 }

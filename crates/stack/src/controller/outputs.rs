@@ -48,7 +48,7 @@ pub(super) async fn publish(
 fn contents(stack: &StackObject, secret: &Outputs) -> Vec<(ObjectId, Result<Outputs, Readiness>)> {
     let (own, public) = (&stack.object, &stack.status.outputs);
     let store = (!secret.is_empty()).then(|| (store_of(own), Ok(secret.clone())));
-    let targets = references::targets(stack.family, own.name(), &stack.spec);
+    let targets = references::targets(stack.api_group, own.name(), &stack.spec);
     let targets = targets.iter().map(|it| {
         let id = ObjectId::new(it.kind.kind(), own.namespace(), &it.name);
         (id, data(it, public, secret))

@@ -5,7 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 use windlass_engine::{Object, ObjectId, Result, cluster::Query, watch::Observer};
 
 use super::stack_object::StackObject;
-use crate::{Family, aws_stack::AwsStack, decide::RelatedStacks, family::OWNED_BY, references};
+use crate::{
+    ApiGroup, api_group::OWNED_BY, aws_stack::AwsStack, decide::RelatedStacks, references,
+};
 
 pub(super) async fn of(
     observer: &Observer,
@@ -35,8 +37,13 @@ async fn owner(
     }
     // The owner may be in a namespace that another operator serves.
     let mut others = Vec::new();
-    for family in Family::ALL {
-        others.extend(observer.view(&Query::all(&family.resource())).await?.all());
+    for api_group in ApiGroup::ALL {
+        others.extend(
+            observer
+                .view(&Query::all(&api_group.resource()))
+                .await?
+                .all(),
+        );
     }
     others.retain(|it| it.uid() != own.uid());
     // Namesakes in two namespaces could share one stack under the original. The older keeps it, and neither deletes it.
@@ -52,7 +59,7 @@ async fn owner(
 fn consumers(stack: &StackObject) -> Vec<String> {
     let (id, upstream) = (stack.object.id(), upstream(stack));
     let consumes = |it: &Arc<Object>| {
-        let has_stack = stack.family.has_finalizer(it)
+        let has_stack = stack.api_group.has_finalizer(it)
             && (!it.text("/status/stackID").is_empty()
                 || it.text("/status/attempt/outcome") == "Pending");
         // Stacks that read each other would each wait for the other.
@@ -67,7 +74,7 @@ fn consumers(stack: &StackObject) -> Vec<String> {
 fn upstream(stack: &StackObject) -> HashSet<ObjectId> {
     let (mut seen, mut open) = (HashSet::new(), references::reads(&stack.object));
     while let Some(id) = open.pop() {
-        if id.kind == stack.family.kind() && seen.insert(id.clone()) {
+        if id.kind == stack.api_group.kind() && seen.insert(id.clone()) {
             let source = stack.peers.get(&id);
             open.extend(source.iter().flat_map(|it| references::reads(it)));
         }

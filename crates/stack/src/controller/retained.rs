@@ -14,8 +14,8 @@ use super::{object_cache::entries, stack_object::StackObject};
 use crate::{
     Settings,
     api::FORMAT,
+    api_group::OWNED_BY,
     aws_stack::{AwsStack, Phase, name_in},
-    family::OWNED_BY,
 };
 
 const STACK_NAME: &str = "stackName";
@@ -61,7 +61,7 @@ pub(super) async fn recorded(stack: &StackObject, settings: &Settings) -> Result
 /// Whether the name and the tags of a stack show that it was made for a namesake of `stack` that is not in this cluster.
 pub(super) fn is_retained_for(found: &AwsStack, stack: &StackObject) -> bool {
     found.tags.get(OWNED_BY).is_some_and(|owner| {
-        let name = stack.family.stack_name_for(&stack.object, owner);
+        let name = stack.api_group.stack_name_for(&stack.object, owner);
         found.phase() != Phase::Deleted
             && name_in(&found.id) == Some(&name)
             && stack.peers.by_uid(owner).is_none()

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::stack_object::StackObject;
 use crate::{
+    api_group::{CONTROLLED_BY, OWNED_BY},
     aws::{AwsError, CleanupRequest, DeployRequest, Session},
     aws_stack::AwsStack,
     decide::{Call, Reply},
-    family::{CONTROLLED_BY, OWNED_BY},
     inputs::Inputs,
 };
 
@@ -48,7 +48,7 @@ fn other_tags<'a>(
     // IAM policies match on the value that a stack has.
     let has_stack = !stack.status.stack_id.is_empty();
     let present = found.filter(|_| has_stack).and_then(AwsStack::controller);
-    let controller = present.unwrap_or(stack.family).controller_tag();
+    let controller = present.unwrap_or(stack.api_group).controller_tag();
     let ownership = [(CONTROLLED_BY, controller), (OWNED_BY, stack.object.uid())];
     let inherited = (stack.status.inherited_tags.iter())
         .filter_map(|key| Some((key.as_str(), found?.tags.get(key)?.as_str())));

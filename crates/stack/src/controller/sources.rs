@@ -16,7 +16,7 @@ use super::{
     stack_object::StackObject,
 };
 use crate::{
-    Family, Settings,
+    ApiGroup, Settings,
     inputs::{Inputs, Referenced},
     readiness::{Readiness, Reason},
     references, relations,
@@ -58,11 +58,11 @@ pub(super) async fn resolve(
 ) -> Result<Desired> {
     let (mut read, mut secret_outputs) = (HashMap::new(), HashMap::new());
     for id in references::reads(&stack.object) {
-        let source = match id.kind == stack.family.kind() {
+        let source = match id.kind == stack.api_group.kind() {
             true => stack.peers.get(&id),
             false => cache.read(&id).await?,
         };
-        if let Some(other) = source.as_ref().filter(|it| Family::of(it).is_some()) {
+        if let Some(other) = source.as_ref().filter(|it| ApiGroup::of(it).is_some()) {
             let outputs = secret_outputs::read(other, cache).await?;
             secret_outputs.extend(outputs.map(|it| (id.clone(), it)));
         }
@@ -109,7 +109,11 @@ impl Sources<'_> {
             referenced.template = value(&id, &self.values(&id, false)?, &source.key, false)?;
         }
         for source in &spec.parameters_from {
-            let id = ObjectId::new(source.kind.kind(self.stack.family), namespace, &source.name);
+            let id = ObjectId::new(
+                source.kind.kind(self.stack.api_group),
+                namespace,
+                &source.name,
+            );
             let values = self.values(&id, source.optional)?;
             let all = values.keys().filter(|_| source.keys.is_empty());
             for (parameter, key) in source.keys.iter().chain(all.map(|it| (it, it))) {
@@ -126,7 +130,7 @@ impl Sources<'_> {
         let (mut secrets, stack) = (SecretValues::default(), self.stack);
         let namespace = stack.object.namespace();
         for source in &stack.spec.parameters_from {
-            let id = ObjectId::new(source.kind.kind(stack.family), namespace, &source.name);
+            let id = ObjectId::new(source.kind.kind(stack.api_group), namespace, &source.name);
             let withheld = self.secret_outputs.get(&id);
             for (key, value) in self.values(&id, true).unwrap_or_default() {
                 let is_passed = source.keys.is_empty() || source.keys.values().any(|it| *it == key);
@@ -147,7 +151,7 @@ impl Sources<'_> {
             Some(source) if source.uid() == self.stack.object.uid() => {
                 Err(Reason::InvalidSpec.because("a Stack cannot read its own outputs"))
             }
-            Some(source) if Family::of(source).is_some() => {
+            Some(source) if ApiGroup::of(source).is_some() => {
                 outputs_of(source, self.secret_outputs.get(id))
             }
             Some(source) => Ok(entries(source)

@@ -12,7 +12,7 @@ use windlass_engine::{
 };
 
 use crate::{
-    Family,
+    ApiGroup,
     annotations::Annotations,
     api::{FORMAT, StackSpec, StackStatus},
     decide::inherit,
@@ -21,7 +21,7 @@ use crate::{
 
 /// One parsed Stack during a pass. Each write to it fails if the object has changed since it was read.
 pub(super) struct StackObject {
-    pub family: Family,
+    pub api_group: ApiGroup,
     pub object: Managed,
     pub spec: StackSpec,
     pub annotations: Annotations,
@@ -48,7 +48,7 @@ fn part<T: DeserializeOwned + Default>(object: &Object, name: &str) -> Result<T>
 
 impl StackObject {
     pub fn read(
-        family: Family,
+        api_group: ApiGroup,
         object: Arc<Object>,
         cluster: &Cluster,
         peers: View,
@@ -64,7 +64,7 @@ impl StackObject {
         let mut status = stored.clone();
         inherit(&mut status);
         Ok(Self {
-            family,
+            api_group,
             spec: part(&object, "spec")?,
             annotations: Annotations::of(&object),
             status,
@@ -79,14 +79,14 @@ impl StackObject {
     /// The name in AWS.
     pub fn stack_name(&self) -> String {
         match self.spec.stack_name.as_str() {
-            "" => self.family.default_stack_name(&self.object),
+            "" => self.api_group.default_stack_name(&self.object),
             given => given.to_owned(),
         }
     }
 
     /// Whether the name in AWS depends on the object's UID, so that the next object of its name has another.
     pub fn is_named_by_uid(&self) -> bool {
-        self.family == Family::Cuppett && self.spec.stack_name.is_empty()
+        self.api_group == ApiGroup::Cuppett && self.spec.stack_name.is_empty()
     }
 
     /// The stack's ID or, while it has none, its name.
@@ -105,7 +105,7 @@ impl StackObject {
     /// Whether the Stack's CRD is being deleted, which deletes every Stack with it.
     pub async fn is_crd_deleted(&self) -> Result<bool> {
         let crds = Resource::built_in(kinds::CRD);
-        let crd = self.cluster.get(&crds, "", &self.family.crd()).await?;
+        let crd = self.cluster.get(&crds, "", &self.api_group.crd()).await?;
         Ok(crd.is_none_or(|it| it.is_terminating()))
     }
 
@@ -114,14 +114,14 @@ impl StackObject {
         if self.object.is_terminating() {
             return Ok(());
         }
-        let finalizer = self.family.finalizer();
+        let finalizer = self.api_group.finalizer();
         self.object.set_finalizer(&finalizer, true).await
     }
 
     /// Removes the finalizer, under each name that it has had.
     pub async fn remove_finalizer(&mut self) -> Result<()> {
         let all = self.object.finalizers();
-        let others = all.filter(|it| !self.family.owns_finalizer(it));
+        let others = all.filter(|it| !self.api_group.owns_finalizer(it));
         let change = json!({"metadata": {"finalizers": Vec::from_iter(others)}});
         let patch = Patch::unchanged(&self.object, change);
         match self.object.patch(patch).await {
@@ -138,7 +138,7 @@ impl StackObject {
         if self.object.0["status"]["format"].is_null() {
             return Err(Error::Malformed(format!(
                 "the CRD {} is an original's, and drops what Windlass must record; `windlass install` replaces it",
-                self.family.crd()
+                self.api_group.crd()
             )));
         }
         let stored: StackStatus = part(&self.object, "status")?;
@@ -147,7 +147,7 @@ impl StackObject {
         {
             return Err(Error::Malformed(format!(
                 "the CRD {} is an earlier Windlass's, and drops what this one must record; `windlass install` replaces it",
-                self.family.crd()
+                self.api_group.crd()
             )));
         }
         self.stored = self.status.clone();
@@ -156,7 +156,7 @@ impl StackObject {
 
     /// Fails unless the server has the object just as it was read.
     pub async fn confirm(&self) -> Result<()> {
-        let (known, stacks) = (&self.object, self.family.resource());
+        let (known, stacks) = (&self.object, self.api_group.resource());
         let live = self.cluster.get(&stacks, known.namespace(), known.name());
         match (live.await?).filter(|it| it.resource_version() == known.resource_version()) {
             Some(_) => Ok(()),

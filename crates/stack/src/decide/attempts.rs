@@ -148,7 +148,7 @@ impl Decider<'_> {
         if last.outcome == Outcome::Pending {
             return (Step::Send(call), readiness);
         }
-        let pause = facts.settings.pace.backoff(last.repeats);
+        let pause = facts.settings.intervals.backoff(last.repeats);
         let left = pause.saturating_sub(last.age(facts.now));
         if !left.is_zero() {
             return (Step::Wait(left), readiness);

@@ -8,14 +8,14 @@ use crate::{
     api::{Action, Attempt, DriftDetection, OnFailure, Outcome},
     aws_stack::{AwsStack, Diagnosis, Phase},
     readiness::{Readiness, Reason},
-    settings::Pace,
+    settings::Intervals,
 };
 
 impl DriftDetection {
     /// One Stack must not use up the rate limit of all.
-    pub(crate) fn every(&self, pace: Pace) -> Duration {
+    pub(crate) fn every(&self, intervals: Intervals) -> Duration {
         let interval = self.interval.map(|it| it.0).filter(|it| !it.is_zero());
-        let shortest = pace.settled.min(Duration::from_secs(60));
+        let shortest = intervals.settled.min(Duration::from_secs(60));
         interval.unwrap_or(Duration::from_secs(3600)).max(shortest)
     }
 }
@@ -179,13 +179,13 @@ impl Decider<'_> {
             return None;
         }
         let age = last.age(facts.now);
-        if !facts.spec.template_url.is_empty() && age >= facts.settings.pace.template_url {
+        if !facts.spec.template_url.is_empty() && age >= facts.settings.intervals.template_url {
             return Some(Action::Update);
         }
         let drift = facts.spec.drift_detection.as_ref();
         let drift = drift.filter(|it| it.revert && facts.is_drifted)?;
         let may_revert = match last.action {
-            Action::Revert => age >= drift.every(facts.settings.pace),
+            Action::Revert => age >= drift.every(facts.settings.intervals),
             _ => last.outcome == Outcome::Succeeded,
         };
         may_revert.then_some(Action::Revert)

@@ -4,8 +4,8 @@ use super::Facts;
 use crate::{
     annotations::{ADOPT, RETRY},
     api::{Ownership, OwnershipBasis},
+    api_group::OWNED_BY,
     aws_stack::AwsStack,
-    family::OWNED_BY,
 };
 
 /// The names of the other Stacks that a decision about this one depends on.

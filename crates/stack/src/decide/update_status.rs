@@ -6,8 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{Decider, Notice, Reply, attempts::micros};
 use crate::{
     api::{Action, Attempt, FORMAT, OnFailure, Outcome, Ownership, OwnershipBasis, StackStatus},
+    api_group::{CONTROLLED_BY, OWNED_BY},
     aws_stack::{Arn, AwsStack, Diagnosis, Phase},
-    family::{CONTROLLED_BY, OWNED_BY},
     inputs::Inputs,
 };
 

@@ -10,7 +10,7 @@ mod state_reader;
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Cause, Observer, Terraform, files,
+    Callbacks, Cause, Terraform, files,
     layout::{DATA_DIRS, STATES_DIR},
     state::State,
 };
@@ -54,15 +54,15 @@ impl Terraform {
     pub async fn orphans(
         &self,
         earlier: &[String],
-        observer: &Observer,
+        callbacks: &Callbacks,
     ) -> Result<Vec<Orphan>, Cause> {
         let mut orphans = local::find(self)?;
-        orphans.extend(remote::find(self, earlier, observer).await?);
+        orphans.extend(remote::find(self, earlier, callbacks).await?);
         Ok(orphans)
     }
 
     /// Whether any component has ever run for this context in this folder.
-    pub fn has_traces(&self) -> bool {
+    pub fn has_run_here(&self) -> bool {
         let bases = self.workspace.state_bases();
         let mut folders = bases
             .iter()

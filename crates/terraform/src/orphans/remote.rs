@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Orphan, abandoned, id_below, state_reader::StateReader};
 use crate::{
-    Cause, Observer, Terraform, files,
+    Callbacks, Cause, Terraform, files,
     layout::{self, DATA_DIRS, LastBackend, STATE_FILE},
     names,
 };
@@ -13,12 +13,12 @@ use crate::{
 pub async fn find(
     terraform: &Terraform,
     earlier: &[String],
-    observer: &Observer,
+    callbacks: &Callbacks,
 ) -> Result<Vec<Orphan>, Cause> {
     let mut orphans = Vec::new();
     for (id, data_dir, last) in unused_backends(terraform)? {
         let reader = StateReader::of_last(terraform, &last)?;
-        let state = reader.read(observer).await?;
+        let state = reader.read(callbacks).await?;
         let file = data_dir.join(STATE_FILE);
         match Orphan::of(id, file.clone(), state) {
             Some(orphan) => orphans.push(orphan),
@@ -31,7 +31,7 @@ pub async fn find(
             continue;
         }
         let reader = StateReader::of_id(terraform, id)?;
-        let state = reader.read(observer).await?;
+        let state = reader.read(callbacks).await?;
         let data_dir = terraform.workspace.scratch_dir().join(DATA_DIRS).join(id);
         if let Some(orphan) = Orphan::of(id.clone(), data_dir.join(STATE_FILE), state) {
             reader.save_backend_record(&orphan.file)?;

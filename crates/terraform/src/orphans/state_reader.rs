@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    BackendKind, Cause, Observer, Terraform, backend, check, files,
+    BackendKind, Callbacks, Cause, Terraform, backend, check, files,
     layout::{DATA_DIRS, LastBackend, STATE_FILE},
     redact::Redactor,
     state::State,
@@ -58,12 +58,15 @@ impl<'a> StateReader<'a> {
     }
 
     /// The state, or why it cannot be read.
-    pub async fn read(&self, observer: &Observer) -> Result<Result<Option<State>, String>, Cause> {
+    pub async fn read(
+        &self,
+        callbacks: &Callbacks,
+    ) -> Result<Result<Option<State>, String>, Cause> {
         // The empty plugin folder stops `init` from downloading the state's providers. It then fails, but only
         // after it has set up the backend.
         let init = ["init", "-input=false", "-no-color", "-plugin-dir=."];
-        let init_error = self.run(&init, observer).await?.err();
-        let pulled = self.run(&["state", "pull", "-no-color"], observer).await?;
+        let init_error = self.run(&init, callbacks).await?.err();
+        let pulled = self.run(&["state", "pull", "-no-color"], callbacks).await?;
         Ok(match pulled {
             Ok(text) => State::parse(text),
             Err(error) => {
@@ -85,7 +88,7 @@ impl<'a> StateReader<'a> {
     async fn run(
         &self,
         arguments: &[&str],
-        observer: &Observer,
+        callbacks: &Callbacks,
     ) -> Result<Result<Vec<u8>, String>, Cause> {
         let (dir, mut stdout) = (self.dir.path(), Vec::new());
         let mut command = self.terraform.command(dir, &dir.join(DATA_DIRS));
@@ -94,7 +97,7 @@ impl<'a> StateReader<'a> {
             .input("")
             .env("TF_CLI_ARGS_init", backend::init_arguments(&self.config));
         let collect = |line: &[u8]| stdout.extend_from_slice(line);
-        let stop = observer.stop.clone();
+        let stop = callbacks.stop.clone();
         let exit = command.run_interruptible(stop, collect).await;
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;
         if exit.was_interrupted {

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::{Aborted, Run, commands::Invocation};
 use crate::{
-    Cause, DestructivePlan, Error, Incomplete, InputSource, Observer, Outcome, Outputs,
+    Callbacks, Cause, DestructivePlan, Error, Incomplete, InputSource, Outcome, Outputs,
     StateLocation, Step, Terraform, files,
 };
 
@@ -16,13 +16,13 @@ const TAKES_NO_VARIABLES: &str = "when applying a saved plan";
 impl Terraform {
     /// Applies each component as soon as those that it needs are applied, and gives all outputs.
     ///
-    /// Each is planned first, and a plan that destroys resources needs the observer's consent.
+    /// Each is planned first, and a plan that destroys resources needs the callbacks' consent.
     pub async fn apply(
         &self,
         inputs: &InputSource<'_>,
-        observer: &Observer,
+        callbacks: &Callbacks,
     ) -> Result<Outputs, Error> {
-        let (run, known) = (Run::new(self, observer), Mutex::default());
+        let (run, known) = (Run::new(self, callbacks), Mutex::default());
         let result = run.apply(inputs, &known).await;
         let outputs = known.into_inner();
         if result.is_ok() {
@@ -110,7 +110,7 @@ impl Run<'_> {
             false => Outcome::Applied,
         };
         if let Some(destructive) = DestructivePlan::of(self.id(index), plan.changes) {
-            self.observer.obtain_consent(destructive).await?;
+            self.callbacks.obtain_consent(destructive).await?;
         }
         // The plan is applied even if no resource changes, to store the outputs and what the refresh found. It does
         // not store ephemeral variables, so all are passed again. Later versions compare the others with the plan.

@@ -128,7 +128,7 @@ impl Run<'_> {
             let id = self.id(index);
             let message =
                 format!("the input {name} is left out, as its module has no such variable");
-            self.observer.emit(Event::Warning { id, message });
+            self.callbacks.emit(Event::Warning { id, message });
         }
         let mut split = variables::split(&inputs, &checked.interface);
         let operation = ("TF_VAR_operation".to_owned(), operation.to_owned());
@@ -151,11 +151,11 @@ impl Run<'_> {
         step: Step,
         invocation: &Invocation,
     ) -> Result<RunOutput, Cause> {
-        if self.observer.is_stopped() {
+        if self.callbacks.is_stopped() {
             return Err(Cause::Stopped);
         }
         let id = || self.id(index);
-        self.observer.emit(Event::Started { id: id(), step });
+        self.callbacks.emit(Event::Started { id: id(), step });
         let (mut output, mut errors) = (RunOutput::default(), Vec::new());
         let on_line = |line: &[u8]| {
             if step == Step::ReadState {
@@ -166,11 +166,11 @@ impl Run<'_> {
             match message {
                 Some(Message::Progress(text) | Message::Summary(text)) => {
                     let message = self.clean(&text);
-                    self.observer.emit(Event::Progress { id: id(), message });
+                    self.callbacks.emit(Event::Progress { id: id(), message });
                 }
                 Some(Message::Warning(text)) => {
                     let message = self.clean(&text);
-                    self.observer.emit(Event::Warning { id: id(), message });
+                    self.callbacks.emit(Event::Warning { id: id(), message });
                 }
                 Some(Message::Error(text)) => errors.push(text),
                 Some(Message::Change(action, address)) => {
@@ -182,7 +182,7 @@ impl Run<'_> {
         };
         let mut command = self.command(index, step, invocation);
         command.input(&*invocation.input);
-        let stop = self.observer.stop.clone();
+        let stop = self.callbacks.stop.clone();
         let exit = command.run_interruptible(stop, on_line).await;
         self.layout(index).protect_states_beside_module();
         let exit = exit.map_err(Cause::at(&self.terraform.program))?;

@@ -4,8 +4,8 @@ use futures::FutureExt;
 
 use super::{Aborted, Run};
 use crate::{
-    BackendKind, Cause, Error, Fate, InputSource, Observer, Outcome, Outputs, StateLocation,
-    Staying, Step, Terraform, graph,
+    BackendKind, Callbacks, Cause, DestroyAction, Error, InputSource, KeepPolicy, Outcome, Outputs,
+    StateLocation, Step, Terraform, graph,
 };
 
 impl Terraform {
@@ -13,11 +13,11 @@ impl Terraform {
     /// destroys nothing.
     pub async fn destroy(
         &self,
-        staying: Staying,
+        policy: KeepPolicy,
         inputs: &InputSource<'_>,
-        observer: &Observer,
+        callbacks: &Callbacks,
     ) -> Result<(), Error> {
-        let (actions, run) = (self.decide(staying)?, Run::new(self, observer));
+        let (actions, run) = (self.decide(policy)?, Run::new(self, callbacks));
         run.destroy(&actions, inputs).await.map_err(|Aborted| {
             run.end_the_rest();
             Error::Incomplete(run.take_incomplete())
@@ -26,7 +26,11 @@ impl Terraform {
 }
 
 impl Run<'_> {
-    async fn destroy(&self, actions: &[Fate], inputs: &InputSource<'_>) -> Result<(), Aborted> {
+    async fn destroy(
+        &self,
+        actions: &[DestroyAction],
+        inputs: &InputSource<'_>,
+    ) -> Result<(), Aborted> {
         let terraform = self.terraform;
         let all = &terraform.graph.order;
         // Every state is read first: inputs need the outputs, and an unreadable state may belong to a dependent.
@@ -35,13 +39,16 @@ impl Run<'_> {
         let has_resources = |index: usize| states[&index].state.has_resources();
         let waits = graph::reversed(&terraform.graph.forwards(terraform.workspace.sequential));
         let task = |index: usize| match actions[index] {
-            Fate::Goes if has_resources(index) => self.destroy_one(index, inputs, known).boxed(),
-            Fate::Goes => async { Ok(Outcome::Empty) }.boxed(),
-            Fate::Stays | Fate::NeededBy(_) => async { Ok(Outcome::Kept) }.boxed(),
+            DestroyAction::Destroy if has_resources(index) => {
+                self.destroy_one(index, inputs, known).boxed()
+            }
+            DestroyAction::Destroy => async { Ok(Outcome::Empty) }.boxed(),
+            DestroyAction::Keep | DestroyAction::NeededBy(_) => async { Ok(Outcome::Kept) }.boxed(),
         };
 
         let (bootstrap, rest) = self.phases();
-        let is_destroyed = |it: &usize| actions[*it] == Fate::Goes && has_resources(*it);
+        let is_destroyed =
+            |it: &usize| actions[*it] == DestroyAction::Destroy && has_resources(*it);
         let loses_backend = bootstrap.iter().any(is_destroyed);
         // State in a cluster is moved out first, because any component, such as its network, may be what keeps the
         // cluster reachable.

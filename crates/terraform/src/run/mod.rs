@@ -16,14 +16,14 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    Cause, Error, Event, Failure, Incomplete, Observer, Outcome, StateLocation, Terraform, files,
+    Callbacks, Cause, Error, Event, Failure, Incomplete, Outcome, StateLocation, Terraform, files,
     layout::Layout, redact::Redactor,
 };
 
 /// The state of one operation while it runs.
 pub struct Run<'a> {
     terraform: &'a Terraform,
-    observer: &'a Observer,
+    callbacks: &'a Callbacks,
     secrets: Mutex<Redactor>,
     /// The components whose folders were set up, each with the location of its last successful `init`.
     prepared: Mutex<BTreeMap<usize, Option<StateLocation>>>,
@@ -36,10 +36,10 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(terraform: &'a Terraform, observer: &'a Observer) -> Self {
+    pub fn new(terraform: &'a Terraform, callbacks: &'a Callbacks) -> Self {
         Self {
             terraform,
-            observer,
+            callbacks,
             secrets: Mutex::new(terraform.secrets.clone()),
             prepared: Mutex::default(),
             plugin_cache: tokio::sync::Mutex::default(),
@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
         }
         self.ended.lock().insert(index);
         let id = self.id(index);
-        self.observer.emit(Event::Ended { id, outcome });
+        self.callbacks.emit(Event::Ended { id, outcome });
     }
 
     /// Records a failure or a stop, for [`Self::take_incomplete`].
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
 
     fn take_incomplete(&self) -> Incomplete {
         let mut progress = std::mem::take(&mut *self.progress.lock());
-        progress.stopped |= self.observer.is_stopped();
+        progress.stopped |= self.callbacks.is_stopped();
         progress
     }
 

@@ -6,19 +6,22 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 
 use super::{Aborted, Run, locate::CurrentState};
-use crate::{Cause, Error, Forecast, InputSource, Outcome, Outputs, Step};
+use crate::{Cause, ComponentPlan, Error, InputSource, Outcome, Outputs, Step};
 
 /// The results of the plans that have finished so far.
 #[derive(Default)]
 struct PlanResults {
     /// The outputs of the components whose outputs will not change.
     outputs: Outputs,
-    plans: BTreeMap<usize, Forecast>,
+    plans: BTreeMap<usize, ComponentPlan>,
     changing: BTreeSet<usize>,
 }
 
 impl Run<'_> {
-    pub async fn plan(&self, inputs: &InputSource<'_>) -> Result<(Vec<Forecast>, Outputs), Error> {
+    pub async fn plan(
+        &self,
+        inputs: &InputSource<'_>,
+    ) -> Result<(Vec<ComponentPlan>, Outputs), Error> {
         let (states, graph) = (self.read_states().await?, &self.terraform.graph);
         let waits = graph.forwards(self.terraform.workspace.sequential);
         let results = Mutex::default();
@@ -41,10 +44,10 @@ impl Run<'_> {
         inputs: &InputSource<'_>,
         results: &Mutex<PlanResults>,
     ) -> Result<Outcome, Cause> {
-        let mut plan = Forecast {
+        let mut plan = ComponentPlan {
             id: self.id(index),
             is_new: found.state.is_blank(),
-            ..Forecast::default()
+            ..ComponentPlan::default()
         };
         let reads = &self.terraform.components[index].component.reads;
         let (known, changing) = {
@@ -53,8 +56,8 @@ impl Run<'_> {
             (results.outputs.clone(), changing)
         };
         let mut earlier = before.iter().map(|it| self.id(*it));
-        plan.awaits = earlier.find(|it| reads.contains(it) && !known.contains_key(it));
-        if plan.awaits.is_none() {
+        plan.blocked_by = earlier.find(|it| reads.contains(it) && !known.contains_key(it));
+        if plan.blocked_by.is_none() {
             let invocation = self.variables(index, "apply", inputs, &known)?;
             self.init(index, found.location).await?;
             match self.call(index, Step::Plan, &invocation).await {
@@ -64,13 +67,13 @@ impl Run<'_> {
                 }
                 // Its providers may need something that the changing component has not created yet.
                 Err(Cause::Program { .. }) if changing.is_some() && plan.is_new => {
-                    plan.awaits = changing.map(|it| self.id(it))
+                    plan.blocked_by = changing.map(|it| self.id(it))
                 }
                 Err(cause) => return Err(cause),
             }
         }
         let mut results = results.lock();
-        if plan.awaits.is_none() && !plan.changes_outputs {
+        if plan.blocked_by.is_none() && !plan.changes_outputs {
             let outputs = found.state.outputs.clone();
             results.outputs.insert(self.id(index), outputs);
         }

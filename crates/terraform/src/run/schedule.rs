@@ -81,7 +81,7 @@ impl Run<'_> {
         index: usize,
         task: &Task<'_, T>,
     ) -> (usize, Result<T, Cause>) {
-        if self.observer.is_stopped() {
+        if self.callbacks.is_stopped() {
             return (index, Err(Cause::Stopped));
         }
         (index, task(index).await)

@@ -65,7 +65,7 @@ fn a_remote_state_has_one_owner() {
     assert!(
         project
             .check(&components[..1])
-            .fates(Staying::default())
+            .destroy_actions(KeepPolicy::default())
             .is_err()
     );
 

@@ -77,7 +77,7 @@ async fn creating_updating_moving_and_forgetting_need_none() {
 async fn what_is_applied_is_the_plan_that_was_agreed_to() {
     let (project, components) = changed_to(&resource("old", "count = 1")).await;
     let module = project.path("terraform/a/main.tf");
-    let observer = project.observer().asking(move |plan| {
+    let callbacks = project.callbacks().with_consent(move |plan| {
         assert_eq!(
             plan.resources,
             [("delete".into(), "terraform_data.old[1]".into())]
@@ -86,7 +86,7 @@ async fn what_is_applied_is_the_plan_that_was_agreed_to() {
         async { true }
     });
     let terraform = project.check(&components);
-    terraform.apply(&no_inputs, &observer).await.unwrap();
+    terraform.apply(&no_inputs, &callbacks).await.unwrap();
     assert_eq!(project.with_state(&components).await.unwrap(), "a");
 }
 
@@ -96,13 +96,13 @@ async fn a_plan_is_not_applied_to_a_state_that_has_changed_since() {
     let mut later: serde_json::Value = serde_json::from_str(&state(&project)).unwrap();
     later["serial"] = json!(99);
     let file = project.path(STATE);
-    let observer = project.observer().asking(move |_| {
+    let callbacks = project.callbacks().with_consent(move |_| {
         fs::write(&file, later.to_string()).unwrap();
         async { true }
     });
     let error = project
         .check(&components)
-        .apply(&no_inputs, &observer)
+        .apply(&no_inputs, &callbacks)
         .await
         .unwrap_err();
     assert!(error.to_string().contains("stale"), "{error}");
@@ -124,7 +124,10 @@ async fn an_ephemeral_variable_reaches_the_apply_from_a_file_and_from_an_input()
         Ok([("b".to_owned(), input)].into())
     };
     let terraform = project.check(&[Component::new("a")]);
-    terraform.apply(&inputs, &project.observer()).await.unwrap();
+    terraform
+        .apply(&inputs, &project.callbacks())
+        .await
+        .unwrap();
     assert_eq!(project.log(), "fileinput");
 }
 

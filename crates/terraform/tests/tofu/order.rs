@@ -24,7 +24,7 @@ async fn independent_components_run_at_once_and_all_go_in_reverse() {
     assert_eq!(project.outcomes(), "a:Unchanged b:Unchanged top:Unchanged");
     let terraform = project.check(&components);
     assert_eq!(
-        terraform.outputs(&project.observer()).await.unwrap(),
+        terraform.outputs(&project.callbacks()).await.unwrap(),
         outputs
     );
 
@@ -76,9 +76,9 @@ async fn what_stays_or_fails_keeps_its_dependencies() {
     project.down(&components).await.unwrap();
     assert_eq!(project.log(), "-stuck -floor");
 
-    let (terraform, observer) = (project.check(&components), project.observer());
+    let (terraform, callbacks) = (project.check(&components), project.callbacks());
     terraform
-        .destroy(Staying::Alone, &no_inputs, &observer)
+        .destroy(KeepPolicy::Alone, &no_inputs, &callbacks)
         .await
         .unwrap();
     assert_eq!(project.with_state(&components).await.unwrap(), "pinned");
@@ -109,20 +109,20 @@ async fn a_stop_saves_the_state_and_starts_nothing() {
         project.plain("next", &["slow"]),
     ];
     let begun = project.path("begun");
-    let observer = project.observer_until(async move {
+    let callbacks = project.callbacks_until(async move {
         while !begun.exists() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     });
     let terraform = project.check(&components);
-    let error = terraform.apply(&no_inputs, &observer).await.unwrap_err();
+    let error = terraform.apply(&no_inputs, &callbacks).await.unwrap_err();
     project.write("go", "");
     assert!(matches!(error, Error::Incomplete(it) if it.stopped && it.failures.is_empty()));
     assert_eq!(project.outcomes(), "next:Stopped slow:Stopped");
     assert_eq!(project.with_state(&components).await.unwrap(), "slow");
 
     terraform
-        .destroy(Staying::default(), &no_inputs, &observer)
+        .destroy(KeepPolicy::default(), &no_inputs, &callbacks)
         .await
         .unwrap_err();
     assert!(

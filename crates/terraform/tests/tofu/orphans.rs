@@ -13,7 +13,7 @@ async fn orphans(project: &Project, components: &[Component], earlier: &[&str]) 
         _ => project.check(components),
     };
     terraform
-        .orphans(&earlier, &project.observer())
+        .orphans(&earlier, &project.callbacks())
         .await
         .unwrap()
 }

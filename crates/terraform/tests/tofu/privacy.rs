@@ -56,7 +56,7 @@ async fn a_plan_is_private_and_is_removed_whatever_the_answer() {
     let plans = project.path(SCRATCH).join(".plans");
     for answer in [false, true] {
         let folder = plans.clone();
-        let observer = project.observer().asking(move |_| {
+        let callbacks = project.callbacks().with_consent(move |_| {
             let own = fs::read_dir(&folder)
                 .unwrap()
                 .next()
@@ -68,7 +68,7 @@ async fn a_plan_is_private_and_is_removed_whatever_the_answer() {
         });
         let applied = project
             .check(&components)
-            .apply(&no_inputs, &observer)
+            .apply(&no_inputs, &callbacks)
             .await;
         assert_eq!(applied.is_ok(), answer);
         assert!(!plans.exists());

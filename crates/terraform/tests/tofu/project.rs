@@ -79,32 +79,32 @@ impl Project {
         Terraform::check(self.workspace.clone(), components.to_vec()).unwrap()
     }
 
-    pub fn observer(&self) -> Observer {
-        self.observer_until(std::future::pending())
+    pub fn callbacks(&self) -> Callbacks {
+        self.callbacks_until(std::future::pending())
     }
 
-    pub fn observer_until(&self, stop: impl Future<Output = ()> + Send + 'static) -> Observer {
+    pub fn callbacks_until(&self, stop: impl Future<Output = ()> + Send + 'static) -> Callbacks {
         let events = self.events.clone();
-        Observer::new(move |event| events.lock().push(event), stop)
+        Callbacks::new(move |event| events.lock().push(event), stop)
     }
 
     pub async fn up(&self, components: &[Component]) -> Result<Outputs, Error> {
         let terraform = self.check(components);
-        sendable(terraform.apply(&no_inputs, &self.observer())).await
+        sendable(terraform.apply(&no_inputs, &self.callbacks())).await
     }
 
     pub async fn up_agreeing(&self, components: &[Component]) -> Result<Outputs, Error> {
-        let observer = self.observer().asking(|_| async { true });
-        self.check(components).apply(&no_inputs, &observer).await
+        let callbacks = self.callbacks().with_consent(|_| async { true });
+        self.check(components).apply(&no_inputs, &callbacks).await
     }
 
     pub async fn down(&self, components: &[Component]) -> Result<(), Error> {
         let terraform = self.check(components);
-        sendable(terraform.destroy(Staying::default(), &no_inputs, &self.observer())).await
+        sendable(terraform.destroy(KeepPolicy::default(), &no_inputs, &self.callbacks())).await
     }
 
     pub async fn with_state(&self, components: &[Component]) -> Result<String, Error> {
-        let resources = self.check(components).resources(&self.observer()).await?;
+        let resources = self.check(components).resources(&self.callbacks()).await?;
         Ok(Vec::from_iter(resources.into_keys()).join(" "))
     }
 

@@ -77,7 +77,10 @@ async fn values_arrive_through_a_shim_as_they_were_given() {
         Ok(inputs.map(|(name, it)| (name.to_owned(), it)).into())
     };
     let terraform = project.check(&[named, project.plain("first", &[])]);
-    let outputs = terraform.apply(&inputs, &project.observer()).await.unwrap();
+    let outputs = terraform
+        .apply(&inputs, &project.callbacks())
+        .await
+        .unwrap();
     let expected = json!({
         "text": odd, "late": outputs["first"]["id"].value, "anything": odd,
         "list": [{"a": odd, "b": 2}], "unset": "two\nlines\n", "by_id": 1, "by_path": 2,
@@ -103,7 +106,7 @@ async fn a_sensitive_input_is_in_no_file_event_or_error() {
     };
     let terraform = project.check(&[Component::new("a")]);
     let error = terraform
-        .apply(&inputs, &project.observer())
+        .apply(&inputs, &project.callbacks())
         .await
         .unwrap_err();
     let said = format!("{error} {error:?} {:?}", project.events());
@@ -122,7 +125,7 @@ async fn inputs_that_fail_run_nothing() {
     let terraform = project.check(&[project.plain("a", &[])]);
     let inputs = |_: &Component, _: &Outputs| Err("no such value".into());
     let error = terraform
-        .apply(&inputs, &project.observer())
+        .apply(&inputs, &project.callbacks())
         .await
         .unwrap_err();
     assert!(
@@ -137,7 +140,10 @@ async fn an_input_that_the_module_lacks_is_named() {
     let project = Project::new();
     let terraform = project.check(&[project.plain("a", &[])]);
     let inputs = |_: &Component, _: &Outputs| Ok([("sise".to_owned(), plain_input(2))].into());
-    terraform.apply(&inputs, &project.observer()).await.unwrap();
+    terraform
+        .apply(&inputs, &project.callbacks())
+        .await
+        .unwrap();
     let warns =
         |it: &Event| matches!(it, Event::Warning { message, .. } if message.contains("sise"));
     assert!(project.events().iter().any(warns));

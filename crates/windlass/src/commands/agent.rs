@@ -9,7 +9,7 @@ use std::{
 use clap::{Args, ValueEnum};
 use regex::Regex;
 use windlass_agent::{
-    Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, Words, restart,
+    Argv, Downloads, NodeRole, Preset, RestartBy, Settings, VersionFrom, restart,
 };
 use windlass_deploy::{Failure, own_program};
 use windlass_engine::{GoDuration, identity};
@@ -58,13 +58,13 @@ pub struct AgentArgs {
     binary: Option<PathBuf>,
     /// Restarts the node; split into words, and run without a shell
     #[arg(long, value_name = "COMMAND")]
-    restart_command: Option<Words>,
+    restart_command: Option<Argv>,
     /// Prints the version that is running; split into words, and run without a shell
     #[arg(long, value_name = "COMMAND")]
-    running_version_command: Option<Words>,
+    running_version_command: Option<Argv>,
     /// What makes a downloaded binary print its version
     #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
-    version_args: Option<Words>,
+    version_args: Option<Argv>,
     /// Finds the version in a command's output [default: the first vX.Y.Z, else all of it]
     #[arg(long, value_name = "REGEX")]
     version_pattern: Option<Regex>,

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use serde_json::json;
-use windlass_autopilot::standing::Report;
-use windlass_component::run::{self, Standing};
+use windlass_autopilot::progress::Report;
+use windlass_component::run::{self, LiveStatus};
 use windlass_deploy::Failure;
 use windlass_engine::object::text;
 use windlass_explain::status;
@@ -50,8 +50,8 @@ impl StatusArgs {
 }
 
 /// Prints the whole table once, and then each row that has changed.
-fn print_changes(output: &Output) -> impl FnMut(Vec<Standing>, Option<Report>) {
-    let (mut shown, mut plan): (Option<Vec<Standing>>, _) = (None, Vec::new());
+fn print_changes(output: &Output) -> impl FnMut(Vec<LiveStatus>, Option<Report>) {
+    let (mut shown, mut plan): (Option<Vec<LiveStatus>>, _) = (None, Vec::new());
     move |statuses, upgrade| {
         let news = status::news(shown.as_deref(), &statuses);
         let rows = component_table(&[&statuses[..], &news].concat());
@@ -69,7 +69,7 @@ fn print_changes(output: &Output) -> impl FnMut(Vec<Standing>, Option<Report>) {
     }
 }
 
-fn component_table(statuses: &[Standing]) -> Vec<String> {
+fn component_table(statuses: &[LiveStatus]) -> Vec<String> {
     let rows = statuses.iter().map(|one| {
         let state = format!("{:7}", state_name(one.state));
         let ready = format!("{}/{}", one.ready, one.objects);

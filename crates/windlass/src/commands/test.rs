@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 use windlass_deploy::Failure;
-use windlass_windsor::Outcome;
+use windlass_windsor::CaseResult;
 
 use crate::session::Session;
 
@@ -36,7 +36,7 @@ impl TestArgs {
     }
 }
 
-fn lines(failure: &Outcome) -> Vec<String> {
+fn lines(failure: &CaseResult) -> Vec<String> {
     let title = format!("FAILED {}: {}", failure.file.display(), failure.name);
     let mut lines = vec![title];
     lines.extend(failure.differences.iter().map(|it| format!("  {it}")));

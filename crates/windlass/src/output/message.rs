@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use windlass_blueprint::Diagnostic;
-use windlass_component::event::{Event, Plan};
+use windlass_component::event::{Event, TeardownPlan};
 use windlass_deploy::{Destination, Failure};
 use windlass_explain::why::Explanation;
 use windlass_terraform::DestructivePlan;
@@ -23,7 +23,7 @@ pub enum Message {
     /// A warning about the files.
     FileWarning(Diagnostic),
     /// Asks whether to carry out the plan, and leaves the line open.
-    Question(Plan),
+    Question(TeardownPlan),
     /// Asks whether to apply a Terraform plan that destroys resources, and leaves the line open.
     TerraformQuestion(DestructivePlan),
     /// The result of a command that is not a run.

@@ -1,6 +1,6 @@
 //! Prints a teardown's plan, and the questions that ask for consent.
 
-use windlass_component::event::{Plan, PlannedComponent, Remark};
+use windlass_component::event::{PlannedComponent, Remark, TeardownPlan};
 use windlass_deploy::Destination;
 use windlass_terraform::DestructivePlan;
 
@@ -13,7 +13,7 @@ use super::{
 /// A longer list would push the rest out of sight. Lost data is always listed in full.
 const LONGEST_LIST: usize = 50;
 
-pub fn print(plan: &Plan, buffer: &mut Buffer) {
+pub fn print(plan: &TeardownPlan, buffer: &mut Buffer) {
     if plan.components.is_empty() {
         return;
     }
@@ -45,7 +45,7 @@ pub fn print(plan: &Plan, buffer: &mut Buffer) {
     list(blind, LONGEST_LIST, plan.blind_spots.clone());
 }
 
-pub fn ask(plan: &Plan, destination: Option<&Destination>, buffer: &mut Buffer) {
+pub fn ask(plan: &TeardownPlan, destination: Option<&Destination>, buffer: &mut Buffer) {
     let place = destination.map_or(String::new(), |it| format!(" in the {it}"));
     let question = format!("Take down {}{place}? [y/N] ", plan.blueprint);
     buffer.raw(Stream::Err, &safe::line(&question));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use console::Style;
-use windlass_component::event::{Action, Direction, Event, Leg, ObjectRef, State};
+use windlass_component::event::{Action, Direction, Event, ObjectRef, PathStep, State};
 use windlass_deploy::{Destination, Failure};
 
 use super::{
@@ -269,13 +269,13 @@ impl<P: Progress> Text<P> {
 }
 
 /// The line for the critical path. Of a long path it names only the slowest components.
-fn critical_path(legs: &[Leg], seconds: f64) -> String {
+fn critical_path(legs: &[PathStep], seconds: f64) -> String {
     const NAMED: usize = 8;
     let time = |seconds| clock(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     let mut slowest = Vec::from_iter(0..legs.len());
     slowest.sort_by(|a, b| legs[*b].seconds.total_cmp(&legs[*a].seconds));
     slowest.truncate(NAMED);
-    let spell = |(at, leg): (usize, &Leg)| match slowest.contains(&at) {
+    let spell = |(at, leg): (usize, &PathStep)| match slowest.contains(&at) {
         true => format!("{} {}", leg.component, time(leg.seconds)),
         false => "…".to_owned(),
     };

@@ -34,7 +34,7 @@ const CONTEXT: &str = "test";
 
 /// The result of one test case.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub struct CaseResult {
     /// The file that holds it.
     pub file: PathBuf,
     /// Its name.
@@ -61,7 +61,7 @@ pub fn run_tests(
     path: &Path,
     only: Option<&str>,
     fetch: &Fetch<'_>,
-) -> Result<(Vec<Outcome>, Vec<Diagnostic>), Diagnostics> {
+) -> Result<(Vec<CaseResult>, Vec<Diagnostic>), Diagnostics> {
     let mut report = Report::default();
     let outcomes = root(path, &mut report).and_then(|root| {
         let source = SourceTree::new(Some(&root), &root, None);
@@ -151,7 +151,7 @@ impl Case {
         })
     }
 
-    fn run(&self, layers: &Layers, source: &SourceTree, evaluator: &Evaluator) -> Outcome {
+    fn run(&self, layers: &Layers, source: &SourceTree, evaluator: &Evaluator) -> CaseResult {
         let mut report = Report::default();
         let blueprint = self.compose(layers, source, evaluator, &mut report);
         let blueprint = blueprint.filter(|_| report.error_count() == 0);
@@ -166,7 +166,7 @@ impl Case {
             }
         }
         let differences = report.finish(Some(())).err();
-        Outcome {
+        CaseResult {
             file: self.place.file.to_path_buf(),
             name: self.name.clone(),
             differences: differences.map(|it| it.to_vec()).unwrap_or_default(),

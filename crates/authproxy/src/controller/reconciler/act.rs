@@ -13,7 +13,7 @@ use windlass_engine::{
     cluster::Query,
     controller::{Regarding, Severity},
 };
-use windlass_rollout::{Stance, Turn, Wish};
+use windlass_rollout::{RolloutIntent, RolloutRequest, SendOutcome};
 
 use super::{NamespaceReconciler, PassResult, observe::Snapshot};
 use crate::{
@@ -32,17 +32,17 @@ pub(super) struct Stamped {
     repeats: u32,
 }
 
-fn rollout_request(snapshot: &Snapshot, stamp: &Stamp) -> Wish {
+fn rollout_request(snapshot: &Snapshot, stamp: &Stamp) -> RolloutRequest {
     let object = |at: &usize| &snapshot.declared[*at].proxy.object;
     let causes = Vec::from_iter(stamp.causes.iter().map(object));
     let because = causes.iter().map(|it| match it.is_terminating() {
         true => format!("{} was deleted", it.id()),
         false => format!("they are not as {} declares", it.id()),
     });
-    Wish {
+    RolloutRequest {
         patch: json!({"spec": {"template": {"metadata": {"annotations": stamp.annotations}}}}),
         because: Vec::from_iter(because).join("; "),
-        witnesses: causes.iter().map(|it| Regarding::object(it)).collect(),
+        related: causes.iter().map(|it| Regarding::object(it)).collect(),
     }
 }
 
@@ -61,13 +61,16 @@ impl NamespaceReconciler {
         );
         let intents = actions.iter().filter_map(|(workload, action)| {
             let intent = match action {
-                Action::Stamp(stamp) => Stance::Wish(rollout_request(snapshot, stamp)),
-                Action::Hold(because) => Stance::Hold(because.clone()),
+                Action::Stamp(stamp) => RolloutIntent::Request(rollout_request(snapshot, stamp)),
+                Action::Hold(because) => RolloutIntent::Hold(because.clone()),
                 Action::Evict { .. } => return None,
             };
             Some((&**workload, intent))
         });
-        let interests = plan.concerned.iter().map(|it| (&**it, Stance::Interest));
+        let interests = plan
+            .concerned
+            .iter()
+            .map(|it| (&**it, RolloutIntent::Interest));
         self.rollouts.post(interests.chain(intents));
         self.hold = None;
         self.forget_all_but(snapshot, plan);
@@ -117,7 +120,7 @@ impl NamespaceReconciler {
             return Ok(Some(later));
         }
         match self.rollouts.send(&self.shared.harness, workload).await {
-            Ok(Turn::Sent(written)) => {
+            Ok(SendOutcome::Sent(written)) => {
                 let stamped = Stamped {
                     annotations: annotations.clone(),
                     at: Instant::now(),
@@ -128,8 +131,8 @@ impl NamespaceReconciler {
                 self.observer.view(&query).await?.offer(Arc::new(written));
                 Ok(None)
             }
-            Ok(Turn::At(due)) => Ok(Some(due)),
-            Ok(Turn::Wait | Turn::Held(_)) => Ok(None),
+            Ok(SendOutcome::At(due)) => Ok(Some(due)),
+            Ok(SendOutcome::Wait | SendOutcome::Held(_)) => Ok(None),
             Err(error) if error.is_transient() => Err(error),
             Err(error) => {
                 let why = format!("its template cannot be written: {error}");

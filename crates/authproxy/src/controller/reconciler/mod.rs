@@ -17,7 +17,7 @@ use windlass_engine::{
     controller::{Meter, Next, Quiet, Reconcile},
     watch::{Observer, View},
 };
-use windlass_rollout::{Hold, Petitioner};
+use windlass_rollout::{Hold, RolloutHandle};
 
 use self::{act::Stamped, observe::Snapshot};
 use super::{
@@ -40,7 +40,7 @@ pub(super) struct NamespaceReconciler {
     serving: watch::Receiver<bool>,
     /// What the last pass is waiting for, even if one of its steps failed.
     wake_at: Option<Instant>,
-    rollouts: Petitioner,
+    rollouts: RolloutHandle,
     /// Until the first plan is posted.
     hold: Option<Hold>,
     native_sidecars: Option<bool>,
@@ -124,7 +124,10 @@ impl NamespaceReconciler {
         shared.upgrades.expect(namespace);
         Self {
             namespace: namespace.to_owned(),
-            rollouts: shared.coalescer.petitioner(observer.signal()).patient(),
+            rollouts: shared
+                .coalescer
+                .rollout_handle(observer.signal())
+                .for_custom_resource(),
             hold: Some(shared.coalescer.hold(namespace)),
             shared: shared.clone(),
             observer,

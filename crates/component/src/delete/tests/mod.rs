@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use windlass_api::{Entry, names::COMPONENT_LABEL};
 use windlass_engine::{
     GroupKind, Object,
-    deletion::{Scope, Survey},
+    deletion::{Scope, ScopeListing},
 };
 
 use super::{
@@ -123,7 +123,7 @@ impl FakeCluster {
             staying,
             ..DeleteRequest::new(cause, policy, Arc::new(OwnerIndex::of(&self.records)))
         };
-        let mut survey = Survey::of(self.objects.clone(), Vec::new(), Instant::now());
+        let mut survey = ScopeListing::of(self.objects.clone(), Vec::new(), Instant::now());
         survey.unavailable.clone_from(&self.unavailable);
         let found = request.given_up().map(|(record, entries)| {
             let is_given_up = |it: &&Arc<Object>| {

@@ -74,7 +74,7 @@ fn of_own(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Verdict {
     if live.is_terminating() {
         return Verdict::Delete;
     }
-    let owned = facts.contents.survey.taken_along([live.uid()]);
+    let owned = facts.contents.survey.cascade_of([live.uid()]);
     let owned = Vec::from_iter(owned.into_iter().filter(|it| !it.is_terminating()));
     let mut lost = owned.clone();
     if targets.is_installer(&id) {
@@ -236,7 +236,7 @@ fn holds_staying(container: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
     first_staying(&held, facts, KeepReason::Holds).or_else(|| {
         let foreign = contents.foreign(container, facts.outcome);
         let foreign = foreign.filter(|it| !it.is_terminating());
-        let collected = contents.survey.taken_along(foreign.map(|it| it.uid()));
+        let collected = contents.survey.cascade_of(foreign.map(|it| it.uid()));
         first_staying(&collected, facts, KeepReason::TakesAlong)
     })
 }

@@ -179,7 +179,7 @@ impl StackReconciler {
     ) -> Instant {
         let settings = &self.shared.settings;
         let may_detect = is_owned && !settings.dry_run && !stack.object.is_terminating();
-        let pace = settings.pace;
+        let intervals = settings.intervals;
         if *step == Step::Poll {
             return self.poll();
         }
@@ -187,7 +187,7 @@ impl StackReconciler {
         if let Step::Wait(pause) = step {
             return self.read_within(*pause);
         }
-        let next_read = self.read_within(pace.settled);
+        let next_read = self.read_within(intervals.settled);
         let found = self
             .found()
             .filter(|it| may_detect && it.phase().is_stable());
@@ -195,7 +195,9 @@ impl StackReconciler {
             return next_read;
         };
         let (drift, reader) = (&mut self.drift, &self.reader);
-        let next_check = drift.advance(session, stack, &found, reader, pace).await;
+        let next_check = drift
+            .advance(session, stack, &found, reader, intervals)
+            .await;
         next_check.map_or(next_read, |it| it.min(next_read))
     }
 

@@ -20,7 +20,7 @@ use super::{
     Shared, drift::DriftDetector, error::ReconcileError, object_cache::ObjectCache,
     sources::Desired, stack_object::StackObject, stack_reader::StackReader,
 };
-use crate::{Family, aws::Session, decide::Reply};
+use crate::{ApiGroup, aws::Session, decide::Reply};
 
 /// Watches and AWS's polls drive everything. This is only a fallback.
 const RESYNC: Duration = Duration::from_secs(3600);
@@ -28,7 +28,7 @@ const RESYNC: Duration = Duration::from_secs(3600);
 /// Reconciles one Stack with its stack in AWS.
 pub(super) struct StackReconciler {
     shared: Arc<Shared>,
-    family: Family,
+    api_group: ApiGroup,
     scope: Query,
     uid: String,
     observer: Arc<Observer>,
@@ -52,11 +52,11 @@ struct Pass {
 }
 
 impl StackReconciler {
-    pub fn new(shared: &Arc<Shared>, family: Family, scope: &Query, uid: String) -> Self {
+    pub fn new(shared: &Arc<Shared>, api_group: ApiGroup, scope: &Query, uid: String) -> Self {
         let observer = Arc::new(Observer::new(&shared.harness.cluster));
         Self {
             shared: shared.clone(),
-            family,
+            api_group,
             scope: scope.clone(),
             uid,
             cache: ObjectCache::new(observer.clone()),
@@ -76,7 +76,7 @@ impl StackReconciler {
         if !watched.0["status"]["format"].is_null() {
             return Ok(watched);
         }
-        let (cluster, resource) = (self.observer.cluster(), self.family.resource());
+        let (cluster, resource) = (self.observer.cluster(), self.api_group.resource());
         let live = cluster.get(&resource, watched.namespace(), watched.name());
         let live = live.await?.filter(|it| it.uid() == self.uid);
         Ok(live.map_or(watched, Arc::new))
@@ -99,8 +99,8 @@ impl Reconcile for StackReconciler {
             return Ok(Next::Finished);
         };
         let object = self.unpruned(object).await?;
-        let mut stack = StackObject::read(self.family, object, self.observer.cluster(), view)?;
-        if stack.object.is_terminating() && !self.family.has_finalizer(&stack.object) {
+        let mut stack = StackObject::read(self.api_group, object, self.observer.cluster(), view)?;
+        if stack.object.is_terminating() && !self.api_group.has_finalizer(&stack.object) {
             return Ok(Next::Wait(Some(Instant::now() + RESYNC)));
         }
         let passed = Box::pin(self.pass(&mut stack)).await;
@@ -123,7 +123,7 @@ impl Reconcile for StackReconciler {
     fn retry_at(&self, error: &Error, backoff: &mut Backoff) -> Instant {
         match error.is_transient() {
             true => backoff.failed(SHORT),
-            false => Instant::now() + self.shared.settings.pace.longest_busy(),
+            false => Instant::now() + self.shared.settings.intervals.longest_busy(),
         }
     }
 

@@ -42,7 +42,7 @@ impl StackReconciler {
                 gauge: shared.following.clone(),
             }
         });
-        let pause = shared.settings.pace.busy(following.since.elapsed());
+        let pause = shared.settings.intervals.busy(following.since.elapsed());
         self.read_within(pause)
     }
 
@@ -125,7 +125,7 @@ impl StackReconciler {
         stack: &mut StackObject,
         error: &ReconcileError,
     ) -> Result<Instant> {
-        let (pace, readiness) = (self.shared.settings.pace, error.readiness());
+        let (intervals, readiness) = (self.shared.settings.intervals, error.readiness());
         let since = self.failing_since.get_or_insert_with(Instant::now);
         let age = since.elapsed();
         self.shared.harness.meter.reconciled(false);
@@ -134,11 +134,11 @@ impl StackReconciler {
             ReconcileError::Cluster(error) if error.is_transient() => {
                 Instant::now() + (age / 4).clamp(SHORT / 80, SHORT)
             }
-            ReconcileError::Cluster(_) => Instant::now() + pace.busy(age),
+            ReconcileError::Cluster(_) => Instant::now() + intervals.busy(age),
             ReconcileError::Blocked(_) if readiness.reason == Reason::InvalidName => {
                 self.read_within(super::RESYNC)
             }
-            _ => self.read_within(pace.busy(age)),
+            _ => self.read_within(intervals.busy(age)),
         };
         if !matches!(error, ReconcileError::Cluster(_)) {
             self.publish(stack).await?;
@@ -152,14 +152,14 @@ impl StackReconciler {
 
     /// A hiccup is not worth a write, and a stack that cannot be read for a while has not changed for that.
     fn grace_period(&self, stack: &StackObject, error: &ReconcileError) -> Duration {
-        let pace = self.shared.settings.pace;
+        let intervals = self.shared.settings.intervals;
         let is_settled = stack.stored_ready().is_some_and(|it| {
             it.reason == Reason::Ready.name() && it.observed_generation == stack.object.generation()
         });
         match (error.is_transient(), is_settled) {
             (false, _) => Duration::ZERO,
-            (true, true) => pace.settled.max(SHORT),
-            (true, false) => (pace.longest_busy() / 3).max(SHORT),
+            (true, true) => intervals.settled.max(SHORT),
+            (true, false) => (intervals.longest_busy() / 3).max(SHORT),
         }
     }
 

@@ -12,10 +12,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::*;
 use crate::{
-    Family,
+    ApiGroup,
     api::{Action, Attempt, FORMAT, Outcome, Ownership, OwnershipBasis},
+    api_group::{CONTROLLED_BY, OWNED_BY},
     aws_stack::Diagnosis,
-    family::{CONTROLLED_BY, OWNED_BY},
 };
 
 const ID: &str = "arn:aws:cloudformation:eu-west-1:111122223333:stack/a/1";
@@ -82,7 +82,7 @@ struct Case {
 
 fn stack(status: &str) -> AwsStack {
     let tags = [
-        (CONTROLLED_BY, Family::Linki.controller_tag()),
+        (CONTROLLED_BY, ApiGroup::Linki.controller_tag()),
         (OWNED_BY, "me"),
     ];
     AwsStack {

@@ -15,7 +15,7 @@ fn tagged(controller: Option<&str>, owner: Option<&str>) -> Case {
 }
 
 fn of_stranger() -> Case {
-    tagged(Some(Family::Cuppett.controller_tag()), Some("stranger"))
+    tagged(Some(ApiGroup::Cuppett.controller_tag()), Some("stranger"))
 }
 
 impl Case {
@@ -48,7 +48,7 @@ impl Case {
 #[test]
 fn each_set_of_tags_has_its_verdict() {
     let (ours, adopted, foreign) = ([UPDATE, DELETE], [UPDATE, Release], [Idle, Release]);
-    let [linki, cuppett] = Family::ALL.map(|it| Some(it.controller_tag()));
+    let [linki, cuppett] = ApiGroup::ALL.map(|it| Some(it.controller_tag()));
     let mut unlisted = of_stranger().adopting();
     unlisted.settings.allow_adopt = vec!["other".into()];
     let rows = [

@@ -17,7 +17,7 @@ use windlass_engine::{
     identity,
 };
 use windlass_install::Controller;
-use windlass_rollout::{Desk, Owners};
+use windlass_rollout::{Coalescer, Owners};
 
 pub use self::openshift::IMAGE_VARIABLES;
 use self::{
@@ -76,7 +76,7 @@ impl OperatorArgs {
         let file_changed = self.openshift.file_changed();
         let cluster = tokio::select! {
             _ = session.stopper.stopped() => return Ok(()),
-            cluster = session.workflow.client() => cluster?.frugal(),
+            cluster = session.workflow.client() => cluster?.low_memory(),
         };
         let version = env!("CARGO_PKG_VERSION");
         tracing::info!(version, server = cluster.server(), "starting");
@@ -89,10 +89,10 @@ impl OperatorArgs {
         };
         // The sandbox's Stacks are moto's, and must never meet the user's real account.
         let keeps_off_aws = session.global.sandbox && env::var_os("AWS_ENDPOINT_URL").is_none();
-        let desk = Desk::default();
+        let coalescer = Coalescer::default();
         let controllers = (chosen.chosen())
             .filter(|it| !(keeps_off_aws && *it == Controller::Stack))
-            .filter_map(|it| self.build(it, &cluster, &proxies, &openshift, desk.clone()))
+            .filter_map(|it| self.build(it, &cluster, &proxies, &openshift, coalescer.clone()))
             .collect();
         let operator = controller::Operator::new(cluster, controllers, candidate);
         let health = serving::health(operator.readiness());
@@ -122,7 +122,7 @@ impl OperatorArgs {
         cluster: &Cluster,
         proxies: &Option<windlass_authproxy::Settings>,
         openshift: &Option<windlass_openshift::Settings>,
-        desk: Desk,
+        coalescer: Coalescer,
     ) -> Option<controller::Controller> {
         let name = chosen.name();
         Some(match chosen {
@@ -141,14 +141,14 @@ impl OperatorArgs {
                     label: COMPONENT_LABEL,
                     resource: has_components.then(windlass_component::components),
                 };
-                let run = |harness| windlass_rollout::run(owners, desk, harness);
+                let run = |harness| windlass_rollout::run(owners, coalescer, harness);
                 controller::Controller::new(name, &[], run)
             }
             Controller::Authproxy => {
                 let settings = proxies.clone()?;
-                let run = |harness| windlass_authproxy::run(settings, desk, harness);
+                let run = |harness| windlass_authproxy::run(settings, coalescer, harness);
                 controller::Controller::new(name, &windlass_authproxy::CRDS, run)
-                    .lacking(windlass_authproxy::STARTING)
+                    .not_ready_because(windlass_authproxy::STARTING)
             }
             Controller::Autopilot => {
                 windlass_autopilot::controller(name, cluster, self.upgrades.settings())

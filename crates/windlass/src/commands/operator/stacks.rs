@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, builder::PossibleValuesParser, value_parser};
 use windlass_engine::GoDuration;
-use windlass_stack::{Pace, Settings, api::CAPABILITIES};
+use windlass_stack::{Intervals, Settings, api::CAPABILITIES};
 
 use crate::args::{at_least, variable};
 
@@ -36,10 +36,10 @@ pub struct StackFlags {
     #[arg(long, value_name = "N", default_value_t = Settings::default().rate_limit, value_parser = value_parser!(u32).range(1..))]
     aws_rate_limit: u32,
     /// The time between two reads of a settled stack
-    #[arg(long, value_name = "DURATION", default_value_t = GoDuration(Settings::default().pace.settled), value_parser = interval)]
+    #[arg(long, value_name = "DURATION", default_value_t = GoDuration(Settings::default().intervals.settled), value_parser = interval)]
     stack_poll_interval: GoDuration,
     /// The time after which a templateUrl is sent again
-    #[arg(long, value_name = "DURATION", default_value_t = GoDuration(Settings::default().pace.template_url), value_parser = interval)]
+    #[arg(long, value_name = "DURATION", default_value_t = GoDuration(Settings::default().intervals.template_url), value_parser = interval)]
     template_url_interval: GoDuration,
 }
 
@@ -87,7 +87,7 @@ impl StackFlags {
             capabilities: self.capability.clone(),
             allow_adopt: names(self.allow_adopt.iter().map(String::as_str)),
             rate_limit: self.aws_rate_limit,
-            pace: Pace {
+            intervals: Intervals {
                 settled: self.stack_poll_interval.0,
                 template_url: self.template_url_interval.0,
             },

@@ -1,7 +1,7 @@
 //! What all three printers must do.
 
 use serde_json::json;
-use windlass_component::event::{Plan, PlannedComponent};
+use windlass_component::event::{PlannedComponent, TeardownPlan};
 use windlass_deploy::Failure;
 
 use super::*;
@@ -22,8 +22,8 @@ fn line_with(screen: &[String], words: &[&str]) -> usize {
     found.unwrap_or_else(|| panic!("no line has {words:?}: {screen:#?}"))
 }
 
-fn plan(text: &str) -> Plan {
-    Plan {
+fn plan(text: &str) -> TeardownPlan {
+    TeardownPlan {
         blueprint: text.into(),
         components: vec![PlannedComponent {
             component: text.into(),

@@ -9,14 +9,14 @@ pub(crate) const OWNED_BY: &str = "kubernetes.io/owned-by";
 
 /// The API group of a Stack, by the operator that defined it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
+pub enum ApiGroup {
     /// linki/cloudformation-operator.
     Linki,
     /// Its fork, cuppett/aws-cloudformation-operator.
     Cuppett,
 }
 
-impl Family {
+impl ApiGroup {
     /// Both.
     pub const ALL: [Self; 2] = [Self::Linki, Self::Cuppett];
 
@@ -114,7 +114,7 @@ mod tests {
         let named = |name: &str| {
             let uid = "f204b58e-09fd-49df-9a65-3d740271d2eb";
             let metadata = json!({"name": name, "namespace": "default", "uid": uid});
-            Family::ALL.map(|it| it.default_stack_name(&Object(json!({"metadata": metadata}))))
+            ApiGroup::ALL.map(|it| it.default_stack_name(&Object(json!({"metadata": metadata}))))
         };
         assert_eq!(named("my-bucket"), ["my-bucket", "my-bucket-4e7705c8"]);
         assert_eq!(named(&"a".repeat(70))[1], "a".repeat(55) + "-4e7705c8");

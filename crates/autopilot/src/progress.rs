@@ -20,7 +20,7 @@ use crate::{
 pub const PLANS: Rule = Rule {
     kind: ("autopilot.k0sproject.io", "Plan"),
     assess: plan_health,
-    patience: Duration::from_secs(24 * 3600),
+    timeout: Duration::from_secs(24 * 3600),
 };
 
 pub(crate) fn plan_health(plan: &Object) -> Health {
