@@ -118,6 +118,10 @@ mod tests {
     use super::*;
 
     /// A process that lives until it is killed or dropped, and its start time.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the test decides when it is reaped"
+    )]
     fn child() -> (Child, u64) {
         let child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let start = Stat::read(&child.id().to_string()).unwrap().start;

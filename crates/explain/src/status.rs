@@ -24,6 +24,10 @@ use windlass_engine::{
 const BETWEEN_READS: Duration = Duration::from_millis(100);
 
 /// Calls `show` now, and whenever the states may have changed. Ends only with an error that cannot pass by itself.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it only reads, and ends on an error"
+)]
 pub async fn watch(
     cluster: &Cluster,
     name: Option<&str>,
@@ -32,10 +36,10 @@ pub async fn watch(
     let (observer, mut backoff) = (Observer::new(cluster), Backoff::default());
     loop {
         let wake_at = match read_states(&observer, name).await {
-            Ok((standings, upgrade)) => {
+            Ok((statuses, upgrade)) => {
                 backoff.reset();
-                let changes_at = standings.iter().filter_map(|it| it.changes_at).min();
-                show(standings, upgrade);
+                let changes_at = statuses.iter().filter_map(|it| it.changes_at).min();
+                show(statuses, upgrade);
                 changes_at
             }
             Err(Error::Cluster(error)) if error.is_transient() => Some(backoff.failed(SHORT)),
@@ -62,9 +66,9 @@ async fn read_states(
             }
         }
     }
-    let standings = run::status_by(observer, name).await?;
-    let upgrade = upgrade(observer.cluster(), &standings, name.is_some()).await?;
-    Ok((standings, upgrade))
+    let statuses = run::status_by(observer, name).await?;
+    let upgrade = upgrade(observer.cluster(), &statuses, name.is_some()).await?;
+    Ok((statuses, upgrade))
 }
 
 /// The rows that differ from those shown, and one for each component that has gone.

@@ -4,10 +4,18 @@ use std::net::IpAddr;
 
 use reqwest::{Certificate, Client, ClientBuilder, Response, Url, header::LOCATION};
 
+/// Makes ring this process's TLS provider, unless it has one. Every client that is built later uses it, kube's too.
+pub fn install_tls_provider() {
+    #[allow(deprecated, reason = "ring is the provider that kube is built with")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Its first choice is P-384, whose key exchange costs both ends many times as much.
+    (provider.kx_groups).sort_by_key(|it| it.name() != rustls::NamedGroup::X25519);
+    let _already = provider.install_default();
+}
+
 /// A builder with Windlass's user agent. Unlike reqwest's own, it cannot panic for lack of a TLS provider.
 pub fn builder() -> ClientBuilder {
-    #[allow(deprecated, reason = "ring is the provider that kube is built with")]
-    let _already = rustls::crypto::ring::default_provider().install_default();
+    install_tls_provider();
     Client::builder().user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
 }
 

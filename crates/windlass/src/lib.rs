@@ -27,6 +27,7 @@ const CLEANUP: Duration = Duration::from_millis(250);
 
 /// Runs the command that the process's arguments name, and gives its exit status.
 pub fn main() -> ExitCode {
+    windlass_external::http::install_tls_provider();
     windlass_engine::order::backing::register(&[&windlass_stack::relations::Stacks]);
     windlass_engine::order::companion::register(&[&windlass_authproxy::relations::Proxies]);
     windlass_engine::readiness::register(&[windlass_autopilot::progress::PLANS]);

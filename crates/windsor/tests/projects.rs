@@ -1,5 +1,7 @@
 //! Composition, seen through a project's own tests.
 
+#![allow(clippy::unwrap_used, reason = "this is how a test fails")]
+
 use std::fs;
 
 use windlass_windsor::run_tests;

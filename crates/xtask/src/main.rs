@@ -1,5 +1,10 @@
 //! Chores and benchmarks.
 
+#![expect(
+    clippy::disallowed_methods,
+    reason = "chores run programs in the foreground, and are not shipped"
+)]
+
 mod bench;
 mod cargo;
 mod demo;
@@ -40,6 +45,8 @@ enum Task {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
+    // So that the bare client pays no more for a handshake than the program does.
+    windlass_external::http::install_tls_provider();
     match Task::parse() {
         Task::Bench(options) => bench::run(options).await,
         Task::Image(options) => image::run(&options),

@@ -1,5 +1,11 @@
 //! Tests of the whole loader, over temporary folders.
 
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "this is how a test fails"
+)]
+
 mod bad_blueprints;
 mod bad_manifests;
 mod contexts;
@@ -8,12 +14,12 @@ mod fields;
 mod flux;
 mod folder;
 mod generated;
+mod injected_secrets;
 mod inputs;
 mod kustomize;
 mod layers;
 mod limits;
 mod outputs;
-mod placed;
 mod refusals;
 mod secrets;
 mod shop;

@@ -5,6 +5,10 @@
     clippy::panic,
     reason = "this is how a test fails"
 )]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "the tests start the program as a user does"
+)]
 
 mod harness;
 
@@ -42,6 +46,7 @@ mod protection;
 mod pruning;
 mod readiness;
 mod records;
+mod released;
 mod reloader;
 mod replacement;
 mod rollouts;

@@ -90,7 +90,7 @@ impl PlanArgs {
 
 fn printable(planned: Planned) -> plan::Plan {
     let terraform = planned.terraform;
-    let applied = terraform.forecasts.into_iter().map(Infrastructure::applied);
+    let applied = terraform.plans.into_iter().map(Infrastructure::applied);
     let destroyed =
         (terraform.to_destroy.into_iter()).map(|it| Infrastructure::destroyed(it.id, it.addresses));
     let kept = (terraform.to_keep.into_iter()).map(|it| Infrastructure::kept(it.id));

@@ -69,4 +69,7 @@ pub use self::{
 pub const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Carries the clients, the servers and the stand-ins of all tests.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    windlass_external::http::install_tls_provider();
+    Runtime::new().unwrap()
+});

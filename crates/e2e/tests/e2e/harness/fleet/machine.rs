@@ -83,6 +83,11 @@ impl Machine {
         (self.state).until("a restart", |state| state.restarts.get(nth - 1).map(drop));
     }
 
+    /// Restarts into the binary that is in place, with no agent asking for it.
+    pub fn come_up(&self) {
+        self.host.restart();
+    }
+
     /// The next restart lasts until the gate is opened.
     pub fn hold_restart(&self) -> Gate {
         let gate = Gate::default();
