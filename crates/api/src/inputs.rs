@@ -11,7 +11,8 @@ use serde_json::Value;
 pub type Assignments = BTreeMap<String, String>;
 
 /// The flags and values from which a blueprint was rendered.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Inputs {
     /// What the command line added to the files.
     pub arguments: Arguments,
@@ -22,7 +23,8 @@ pub struct Inputs {
 }
 
 /// The part of a command line that decides which objects the files give, and where they go.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Arguments {
     /// `--set`.
     pub set: Assignments,
@@ -41,7 +43,8 @@ pub struct Arguments {
 }
 
 /// The facts that rendering one component has found, beyond its objects.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Rendering {
     /// The variables that its files mention, each with its value if it is known and the same everywhere.
     pub variables: BTreeMap<String, Option<String>>,

@@ -78,3 +78,14 @@ fn a_new_version_changes_the_migration_and_the_apps() {
     let names: Vec<_> = changed.map(|(one, _)| &one.name).collect();
     assert_eq!(names, ["migrations", "catalog", "checkout", "storefront"]);
 }
+
+#[test]
+fn a_blueprint_survives_serialization_unless_it_has_placeholders() {
+    let again = |it: &Blueprint| serde_json::from_value::<Blueprint>(serde_json::json!(it));
+    let mut blueprint = shop(&[("CURRENCY", "USD")]);
+    let spec = &mut blueprint.components[0].spec;
+    spec.secret_values.insert("hush".to_owned());
+    assert_eq!(again(&blueprint).unwrap(), blueprint);
+    blueprint.placeholder = Some("<known later>");
+    assert!(again(&blueprint).is_err());
+}
