@@ -12,7 +12,7 @@ use crate::cargo;
 const PICTURE: &str = "docs/images/demo.svg";
 /// Each command of the session, and how many of its last lines are shown.
 const SESSION: [(&str, usize); 6] = [
-    ("windlass up examples/shop", 8),
+    ("windlass up examples/shop", 7),
     ("windlass plan examples/shop --set CURRENCY=USD", 20),
     ("kubectl -n shop create quota tight --hard=pods=5", 0),
     ("kubectl -n shop rollout restart deploy/storefront", 0),
@@ -67,6 +67,8 @@ pub async fn run(options: Options) -> Result<()> {
 }
 
 fn tail(printed: &str, count: usize) -> String {
+    // The suggestions at the end name the program by its path on this machine.
+    let printed = printed.split("\nTry next:").next().unwrap_or_default();
     let lines = Vec::from_iter(printed.lines());
     match lines.len().saturating_sub(count) {
         _ if count == 0 => String::new(),

@@ -1,6 +1,6 @@
 //! Decides whether one object may be deleted. No other place does.
 //!
-//! Without consent, only what Windlass made, what holds no data and what nothing uses is deleted.
+//! Without consent, only what is Windlass's own, what holds no data and what nothing uses is deleted.
 
 mod replacement;
 
