@@ -10,6 +10,7 @@ use std::{
     },
 };
 
+use http::Method;
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -30,11 +31,41 @@ pub struct Scene {
     pub cluster: Cluster,
     pub proxy: Proxy,
     home: TempDir,
+    /// Its cluster outlives it, and runs no operator that would mind.
+    cleans_up: bool,
+}
+
+/// The server decodes every object of a kind for each list, so what a test leaves would slow all later ones.
+impl Drop for Scene {
+    fn drop(&mut self) {
+        if !self.cleans_up {
+            return;
+        }
+        let send = |method, url: &str, body| drop(self.cluster.send(method, url, &body));
+        let label = "windlass.dev/blueprint";
+        let components = Selection::all("windlass.dev/v1alpha1", "Component", "");
+        let records = self.cluster.list(components.labelled(label, &self.name));
+        for path in records.iter().map(Object::path) {
+            send(
+                Method::PATCH,
+                &path,
+                json!({"metadata": {"finalizers": null}}),
+            );
+            send(Method::DELETE, &path, Value::Null);
+        }
+        let payloads = Selection::all("v1", "Secret", SYSTEM_NAMESPACE).labelled(label, &self.name);
+        for selection in [payloads, self.ns.all("v1", "ConfigMap")] {
+            send(Method::DELETE, &selection.url, Value::Null);
+        }
+        send(Method::DELETE, &self.new_kind().crd().path(), Value::Null);
+    }
 }
 
 impl Scene {
     pub fn new() -> Self {
-        Self::on(Cluster::shared())
+        let mut scene = Self::on(Cluster::shared());
+        scene.cleans_up = true;
+        scene
     }
 
     pub fn on(cluster: Cluster) -> Self {
@@ -46,6 +77,7 @@ impl Scene {
             proxy: Proxy::start(&cluster),
             cluster,
             home: TempDir::new().unwrap(),
+            cleans_up: false,
         };
         scene.cluster.create(&scene.ns.manifest());
         scene.log_in(scene.proxy.address(), scene.cluster.plane.admin_token());
