@@ -326,8 +326,8 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protected: bool,
     /// The Component that declares the object now. It is handed over, never pruned.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub heir: Option<String>,
+    #[serde(rename = "heir", default, skip_serializing_if = "Option::is_none")]
+    pub new_owner: Option<String>,
     /// The run of a Job that completed before it moved to this Component.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub completion: Option<Completion>,
@@ -356,7 +356,7 @@ impl Entry {
             v: version.to_owned(),
             in_payload: false,
             protected: false,
-            heir: None,
+            new_owner: None,
             completion: None,
             via: None,
         }

@@ -26,8 +26,8 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory_ref: Option<BlobRef>,
     /// For each placed Secret, a keyed digest of the data that the workloads of no Component were last given.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub placed: BTreeMap<String, String>,
+    #[serde(rename = "placed", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub injected: BTreeMap<String, String>,
     /// What an interrupted deletion needs in order to go on.
     #[serde(default, skip_serializing_if = "DeletionStatus::is_empty")]
     pub deletion: DeletionStatus,

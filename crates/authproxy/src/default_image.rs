@@ -93,7 +93,7 @@ struct DefaultImageReconciler<'a> {
     flag: Option<&'a str>,
     harness: &'a Harness,
     observer: Observer,
-    /// What this pass began with.
+    /// Whether this process led when the pass began.
     is_leading: bool,
     /// The last known default, from which a deleted ConfigMap is made again.
     last: Option<DefaultImage>,

@@ -41,7 +41,7 @@ fn hidden<S: Serializer>(data: &BTreeMap<String, String>, to: S) -> Result<S::Ok
 
 impl std::fmt::Debug for InjectedSecret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Placed").field(&self.name).finish()
+        f.debug_tuple("InjectedSecret").field(&self.name).finish()
     }
 }
 

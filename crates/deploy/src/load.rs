@@ -47,7 +47,7 @@ impl Files {
     /// Reads and checks the files, and reports their warnings.
     pub(crate) async fn load(&self, workflow: &Workflow, secrets: Secrets) -> Result<LoadedFiles> {
         let loaded = self.load_quietly(workflow, secrets).await;
-        // What is going to be applied says where, before Terraform runs, unless that has yet to make the cluster.
+        // A run that applies names its cluster before Terraform starts, unless Terraform has yet to make that cluster.
         if let (Ok(loaded), Secrets::Read) = (&loaded, secrets)
             && let Some(project) = loaded.project().filter(|it| it.has_contexts())
             && !target::terraform_makes_cluster(loaded)

@@ -17,7 +17,7 @@ use crate::{
 
 /// Fails if there is such a state. With `may_leave`, it only says that the resources remain.
 ///
-/// Says whether it had anything to go by: a fresh clone whose files have no Terraform component has nothing.
+/// Says whether it could look for states. It cannot in a fresh clone whose files have no Terraform component.
 pub async fn check(
     files: &Files,
     loaded: &LoadedFiles,

@@ -132,8 +132,8 @@ impl<'a> TerraformRunner<'a> {
         let present = self.terraform.resources(&self.observer).await;
         let present = self.or_failure(present).await?;
         let mut changes = TerraformChanges::default();
-        for (id, fate) in actions {
-            let list = match fate {
+        for (id, action) in actions {
+            let list = match action {
                 DestroyAction::Destroy => &mut changes.to_destroy,
                 _ => &mut changes.to_keep,
             };
@@ -160,7 +160,7 @@ impl<'a> TerraformRunner<'a> {
         Ok(())
     }
 
-    /// Only once the cluster's objects are gone.
+    /// Destroys the Terraform components. The cluster's objects must be gone first.
     pub async fn destroy(&self) -> Result<()> {
         let inputs = |it: &Component, outputs: &Outputs| self.project.inputs(it, outputs);
         let destroy = self.terraform.destroy(KEEP_POLICY, &inputs, &self.observer);

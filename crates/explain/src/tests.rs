@@ -47,7 +47,7 @@ fn plan(name: &str) -> Plan {
     ];
     let component = ComponentPreview {
         component: format!("shop.{name}"),
-        fate: ComponentEffect::Changed,
+        effect: ComponentEffect::Changed,
         note: None,
         settings: Vec::new(),
         changes,
@@ -64,7 +64,7 @@ fn plan(name: &str) -> Plan {
     Plan {
         terraform: vec![Infrastructure {
             component: name.into(),
-            fate: ComponentEffect::New,
+            effect: ComponentEffect::New,
             resources,
             unknown: None,
         }],

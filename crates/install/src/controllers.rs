@@ -92,7 +92,7 @@ impl Controller {
 pub struct Controllers(pub Vec<Controller>);
 
 impl Controllers {
-    /// Those that run unless others are named. They have all the CRDs.
+    /// The controllers that run unless others are named. They have all the CRDs.
     ///
     /// `install` knows an earlier default by comparing with this list. If it changes, `earlier.rs` must learn the old one.
     pub fn defaults() -> Self {

@@ -40,6 +40,20 @@ pub struct Options {
 }
 
 impl Options {
+    /// Refuses options that contradict each other, or would store a secret in plain text.
+    pub fn check(&self) -> Result<(), String> {
+        // Not left to the parser of the flags, which would repeat the value.
+        if let Some(name) = self.exposed_secret() {
+            return Err(format!(
+                "--operator-env would store {name} in plain text; put it in a Secret, and use --operator-env-from"
+            ));
+        }
+        if self.webhook_cert_secret.is_some() && !self.serves_webhook() {
+            return Err("--webhook-cert-secret needs the controller authproxy".to_owned());
+        }
+        Ok(())
+    }
+
     /// The controllers that the operator runs.
     pub fn controllers(&self) -> Controllers {
         self.controllers
@@ -67,7 +81,7 @@ impl Options {
     }
 
     /// The name of a variable whose value must not be stored in plain text, if one is given.
-    pub fn exposed_secret(&self) -> Option<&'static str> {
+    fn exposed_secret(&self) -> Option<&'static str> {
         let environment = self.environment();
         (SECRET_VARIABLES.into_iter()).find(|name| environment.contains_key(*name))
     }

@@ -25,7 +25,7 @@ pub struct Preflight<'a> {
     pub kubectl_flags: &'a str,
     /// Finds the mistakes in the options that would crash the operator.
     pub check_options: fn(&Options) -> Result<(), String>,
-    /// Hears the warnings.
+    /// Receives the warnings.
     pub reporter: &'a Reporter,
 }
 
@@ -39,7 +39,8 @@ impl Preflight<'_> {
         // Every check depends on which controllers run, so this is first.
         let kept = earlier::keep(cluster, options, self.reset_options).await?;
         let advice = "that is from the last install, and --reset-options drops it";
-        (self.check_options)(options).map_err(|why| Error::Usage(format!("{why}; {advice}")))?;
+        let checked = options.check().and_then(|()| (self.check_options)(options));
+        checked.map_err(|why| Error::Usage(format!("{why}; {advice}")))?;
         let predecessors = Predecessors::find(cluster, &options.controllers()).await?;
         let mut warnings = predecessors.check(self.adopt, self.kubectl_flags)?;
         warnings.extend(kept);

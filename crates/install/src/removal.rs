@@ -82,7 +82,7 @@ async fn own_crds(cluster: &Cluster) -> Result<Vec<Object>, Error> {
     Ok(own)
 }
 
-/// The namespace of Autopilot's Lease, if the operator made it and nothing else has moved in.
+/// The namespace of Autopilot's Lease, if the operator made it and it holds nothing else.
 async fn own_autopilot_namespace(cluster: &Cluster) -> Result<Option<Object>, Error> {
     let live = usage::get(cluster, kinds::NAMESPACE, "", leader::NAMESPACE).await?;
     let is_made =

@@ -46,7 +46,7 @@ pub async fn resources(cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
     with_retries(|| cluster.list(&query)).await
 }
 
-/// The resources that could never be deleted without the operator, but for those of `spared` CRDs.
+/// The resources that could never be deleted without the operator, but for those of `exempt` CRDs.
 ///
 /// The finalizers are read from the cluster's CRDs, so this also covers the kinds of a later
 /// Windlass. The Component CRD names none, for `down` releases a Component.
@@ -84,22 +84,22 @@ pub async fn runs(cluster: &Cluster) -> Result<Vec<String>> {
     Ok(leases.iter().filter_map(run).collect())
 }
 
-/// What the namespace would take along that is neither Windlass's nor of the `leaving` Components.
+/// The objects in a namespace that belong neither to Windlass nor to the `leaving` Components.
 pub async fn foreign_objects(
     cluster: &Cluster,
     namespace: &str,
     leaving: &[&str],
 ) -> Result<Vec<String>> {
     let scope = Scope::Namespaces([namespace.to_owned()].into());
-    let survey = with_retries(|| cluster.list_scope(&scope, Instant::now())).await?;
+    let listing = with_retries(|| cluster.list_scope(&scope, Instant::now())).await?;
     let is_own = |object: &Object| match object.label(COMPONENT_LABEL) {
         Some(owner) if leaving.contains(&owner) => Some(true),
-        // Elsewhere a Lease is of no account. Here it may be that of another operator, which would lose its lead.
+        // Elsewhere a Lease never keeps a namespace. Here it may be the one by which another operator leads.
         _ if object.is(&kinds::LEASE) => Some(is_made_again_on_demand(object)),
         _ => is_made_again_on_demand(object).then_some(true),
     };
-    let foreign = windlass_component::foreign_objects(survey.clone(), namespace, is_own);
-    let unknown = (survey.blind_spots.iter()).map(|kind| format!("whatever there is of {kind}"));
+    let foreign = windlass_component::foreign_objects(listing.clone(), namespace, is_own);
+    let unknown = (listing.blind_spots.iter()).map(|kind| format!("whatever there is of {kind}"));
     let foreign = foreign.iter().map(ObjectId::to_string);
     Ok(foreign.chain(unknown).collect())
 }

@@ -225,7 +225,7 @@ mod tests {
 
     use super::*;
 
-    /// Which of the steps roll. Each gives a required and an optional input: `-` is missing, `?` unsettled, `~` adrift, else data.
+    /// Which of the steps roll. Each gives a required and an optional input: `-` is missing, `?` pending, `~` drifted, else data.
     fn rolls(steps: &[&str]) -> Vec<bool> {
         let input = |name, is_optional| Input {
             is_optional,

@@ -79,7 +79,7 @@ impl UpgradeReconciler {
         }
     }
 
-    /// What the node itself shows comes before what is unknown.
+    /// Why the node is not healthy yet. A fault that the node shows is preferred to a check that could not be made.
     async fn health_error(
         &self,
         observer: &Observer,

@@ -30,7 +30,7 @@ pub(crate) struct Generated {
     #[serde(serialize_with = "without_user_agent")]
     pub variables: Vec<(&'static str, String)>,
     pub instances: Vec<Instance>,
-    /// It is among the variables too.
+    /// The grace period that the pod needs. It is not serialized, because the variables already hold it.
     #[serde(skip)]
     pub grace_period: Option<i64>,
 }

@@ -34,7 +34,7 @@ pub(super) fn drift(inputs: &Inputs<'_>, at: usize, member: &Member<'_>) -> Opti
     let is_wanted = member.wanted.contains(&at);
     let stamp = pod.annotation(&proxy.stamp_key());
     let Some(stamp) = stamp.filter(|_| proxy.is_carried_by(pod)) else {
-        // Both times are whole seconds, and a doubt must not cost a pod.
+        // Both times are whole seconds, so a tie counts as the older pod, which is not evicted.
         return is_wanted.then_some(match pod.created() > proxy.object.created() {
             true => Drift::Missed,
             false => Drift::Predates,

@@ -8,7 +8,7 @@ use windlass_engine::{GroupKind, Object, kinds};
 use crate::workloads;
 
 const HASH: &str = "pod-template-hash";
-/// Of a kind that has no such field.
+/// The progress deadline, in seconds, of a workload that does not set one.
 const PROGRESS_DEADLINE: u64 = 600;
 
 /// The kind of a [`RootOwner`], which decides how its pods are replaced.

@@ -52,7 +52,7 @@ pub(super) async fn follow_lease(
     }
 }
 
-/// Its Lease lapses while it restarts, which is no leave to take over.
+/// Whether Google's operator is meant to run. Its Lease lapses while it restarts, so the Lease alone cannot tell.
 async fn is_deployed(observer: &Observer) -> Result<bool> {
     let id = ObjectId::new(kinds::DEPLOYMENT, "", format!("{PREFIX}controller-manager"));
     let query = Query::one(&Resource::built_in(kinds::DEPLOYMENT), &id);

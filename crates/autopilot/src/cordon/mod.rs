@@ -70,7 +70,7 @@ struct CordonReconciler {
     role: Role,
     name: String,
     drain: Drain,
-    /// For a controller, if the leader does this.
+    /// Probes a controller's API server. It is set only when the leader runs this reconciler.
     prober: Option<Prober>,
 }
 

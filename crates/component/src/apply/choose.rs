@@ -71,16 +71,10 @@ impl Write {
         // Stripped in a second apply, what others have added would cost a second rollout.
         let stripping = declared.shared.additions(&taken).patch(&taken);
         let after_patch = after(&stripping, &taken);
-        let mut object = Self::create(item, declared, resource).object;
-        let keeps = (declared.shared).keep(&after_patch, &mut object, item.is_autoscaled);
-        take::check_scaling(rules, &object, live)?;
         let is_adopted = live.annotation(ADOPTED_ANNOTATION).is_some()
             || (takeover == Some(Takeover::Adopt)
                 && take::is_adopted(rules, item.last.as_ref(), live));
-        if is_adopted {
-            object.set_annotation(ADOPTED_ANNOTATION, "true");
-        }
-        Ok(Self {
+        let mut write = Self {
             takeover,
             ownership_patch: match (taking, stripping) {
                 (Some(Patch::Merge(first)), then) => {
@@ -88,12 +82,28 @@ impl Write {
                 }
                 (taking, stripping) => taking.or(stripping),
             },
-            after_patch: Some(after_patch),
-            object,
             is_adopted,
-            // A kept value that has changed again since would be forced back.
-            is_exact: keeps || takeover.is_some(),
-        })
+            ..Self::create(item, declared, resource)
+        };
+        write.apply_over(item, declared, after_patch);
+        take::check_scaling(rules, &write.object, live)?;
+        Ok(write)
+    }
+
+    /// Fits the apply to the object as it is after `ownership_patch`: first as predicted, then as the server answers.
+    pub fn apply_over(&mut self, item: &Item, declared: &Declared, live: Arc<Object>) {
+        if self.after_patch.is_some() {
+            let namespace = self.object.namespace().to_owned();
+            self.object = declared.object.clone();
+            self.object.set_namespace(&namespace);
+        }
+        let keeps = (declared.shared).keep(&live, &mut self.object, item.is_autoscaled);
+        if self.is_adopted {
+            self.object.set_annotation(ADOPTED_ANNOTATION, "true");
+        }
+        // A kept value that has changed again since would be forced back.
+        self.is_exact = keeps || self.takeover.is_some();
+        self.after_patch = Some(live);
     }
 
     /// What must hold for the apply, given the object as the server has it after `ownership_patch`.

@@ -70,7 +70,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fight_backs_off_to_five_minutes() {
+    fn a_conflict_backs_off_to_five_minutes() {
         assert_eq!(
             pauses(0, 15),
             [0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
@@ -78,7 +78,7 @@ mod tests {
     }
 
     #[test]
-    fn rare_edits_are_no_fight() {
+    fn rare_edits_are_no_conflict() {
         assert_eq!(pauses(20, 12), [0; 12]);
     }
 }

@@ -39,7 +39,7 @@ pub(super) fn declared_sources(items: &[Item], writes: Writes) -> SourceStates {
     HashMap::from_iter(sources.map(|it| (it.id.clone(), state(it, writes))))
 }
 
-/// Says whether any input is missing or unsettled, so that a later look may find more.
+/// Says whether any input is missing or unsettled, so that a later pass may find more.
 pub(super) async fn plan(
     context: &Context,
     observer: &Observer,

@@ -115,6 +115,26 @@ fn an_object_is_taken_over_only_from_nobody_or_with_consent() {
 }
 
 #[test]
+fn a_kept_field_follows_the_answer_to_the_ownership_patch() {
+    let with = |value: &str| object("v1 ConfigMap n/x", json!({"data": {"theirs": value}}));
+    let mut declared = with("declared");
+    declared.set_annotation("windlass.dev/ignore-fields", "/data/theirs");
+    let set = set_of(&[declared]);
+    let mut write = change(&set, &with("before"), false).unwrap();
+    assert_eq!(write.object.text("/data/theirs"), "before");
+    let (item, answer) = (&set.items[0], Arc::new(with("mutated")));
+    write.apply_over(item, item.declared.as_ref().unwrap(), answer);
+    assert_eq!(write.object.text("/data/theirs"), "mutated");
+    assert_eq!((write.object.namespace(), write.is_adopted), ("n", true));
+    assert!(
+        write
+            .object
+            .annotation(windlass_api::names::ADOPTED_ANNOTATION)
+            .is_some()
+    );
+}
+
+#[test]
 fn a_hook_takes_over_nothing() {
     let mut set = set_of(&[config_map("x")]);
     (set.rules.is_hook, set.rules.adopt) = (true, true);

@@ -205,6 +205,7 @@ impl Item {
             .map_err(WriteError::Refusal)?;
         if let Some(patch) = write.ownership_patch.take() {
             live = Arc::new(context.target.patch(resource, &live, patch).await?);
+            write.apply_over(self, self.sendable()?, live.clone());
         }
         let action = write.takeover.map_or(Action::Updated, |_| Action::Adopted);
         match self.apply(writer, write, Some(&live)).await {

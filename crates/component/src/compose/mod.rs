@@ -185,7 +185,7 @@ fn update_inventory(
 ) {
     let retire = |entry: Entry| Entry {
         in_payload: false,
-        heir: new_owners.get(&entry.id).cloned(),
+        new_owner: new_owners.get(&entry.id).cloned(),
         ..entry
     };
     let declare = |object: &Object| Entry {
@@ -212,11 +212,11 @@ fn give_up_moved(
 ) -> Option<String> {
     let mut entries = record.tracked();
     let hook_has_moved = record.hook().any(|it| hooks.contains(&it.id()));
-    let is_outdated = |entry: &Entry| entry.heir.as_ref() != new_owners.get(&entry.id);
+    let is_outdated = |entry: &Entry| entry.new_owner.as_ref() != new_owners.get(&entry.id);
     if entries.iter().any(is_outdated) {
         for entry in &mut entries {
-            entry.heir = new_owners.get(&entry.id).cloned();
-            entry.in_payload &= entry.heir.is_none();
+            entry.new_owner = new_owners.get(&entry.id).cloned();
+            entry.in_payload &= entry.new_owner.is_none();
         }
         record.spec.inventory = entries;
     }
@@ -226,7 +226,11 @@ fn give_up_moved(
     }
     (record.spec.objects).retain(|it| !new_owners.contains_key(&it.id()));
     // Its hook would clean up after data or workloads that are still in use.
-    let mut moved = record.spec.inventory.iter().filter(|it| it.heir.is_some());
+    let mut moved = record
+        .spec
+        .inventory
+        .iter()
+        .filter(|it| it.new_owner.is_some());
     let is_emptied = moved.clone().next().is_some() && record.declared().is_empty();
     let lives_on = is_emptied || moved.any(|entry| !policy::is_setting(&entry.id.kind));
     let cleanup = &mut record.spec.cleanup;

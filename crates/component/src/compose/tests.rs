@@ -48,7 +48,7 @@ fn new_owners(record: &Record) -> Vec<(String, Option<String>)> {
     record
         .retired()
         .into_iter()
-        .map(|it| (it.id.name, it.heir))
+        .map(|it| (it.id.name, it.new_owner))
         .collect()
 }
 

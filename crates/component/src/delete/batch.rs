@@ -6,7 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
-use windlass_api::{Applied, ComponentStatus, Entry, names::COMPONENT_LABEL, policy};
+use windlass_api::{Applied, ComponentStatus, Entry, names::COMPONENT_LABEL};
 use windlass_engine::{
     GroupKind, Object, ObjectId, Resource,
     cluster::Query,
@@ -174,7 +174,7 @@ impl DeleteBatch {
             targets.extend(live.filter(|live| live.label(COMPONENT_LABEL) == owner));
         }
         let Some(plan) = self.plan.clone() else {
-            targets.retain(|it| it.is_terminating() || !policy::is_protected(it));
+            targets.retain(|it| it.is_terminating() || !super::is_kept_without_plan(it));
             return Ok(targets);
         };
         let pods = self.pods_beside(pass.observer, &plan, &targets).await?;

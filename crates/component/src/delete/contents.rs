@@ -13,9 +13,9 @@ use windlass_engine::{GroupKind, Object, ObjectId, deletion::ScopeListing, kinds
 use super::outcome::Outcome;
 use crate::{delegate, store::Place};
 
-/// A survey, by Namespace and CRD. The index is built at first need, for most deletions take neither.
+/// A listing, by Namespace and CRD. The index is built at first need, for most deletions take neither.
 pub(super) struct Contents {
-    pub survey: Arc<ScopeListing>,
+    pub listing: Arc<ScopeListing>,
     by_place: OnceLock<HashMap<Place, Vec<Arc<Object>>>>,
     /// The UIDs of the objects that are in a namespace.
     namespaced: OnceLock<HashSet<String>>,
@@ -23,9 +23,9 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    pub fn new(survey: Arc<ScopeListing>) -> Self {
+    pub fn new(listing: Arc<ScopeListing>) -> Self {
         Self {
-            survey,
+            listing,
             by_place: OnceLock::new(),
             namespaced: OnceLock::new(),
             by_installer: OnceLock::new(),
@@ -37,7 +37,7 @@ impl Contents {
         keys: impl Fn(&Object) -> I,
     ) -> HashMap<K, Vec<Arc<Object>>> {
         let mut index: HashMap<K, Vec<_>> = HashMap::new();
-        for object in &self.survey.objects {
+        for object in &self.listing.objects {
             for key in keys(object) {
                 index.entry(key).or_default().push(object.clone());
             }
@@ -65,7 +65,7 @@ impl Contents {
             let installed = self.installed_by(&installer).iter();
             for object in installed.filter(|it| !policy::is_protected(it)) {
                 let family = [object].into_iter().chain(self.of(object));
-                for member in family.chain(self.survey.cascade_of([object.uid()])) {
+                for member in family.chain(self.listing.cascade_of([object.uid()])) {
                     if seen.insert(member.uid()) {
                         open.extend(delegate::of_installer(&member.kind()).map(|_| member.id()));
                         found.push(member);
@@ -99,7 +99,7 @@ impl Contents {
     /// Whether it has no owner that lives beside it, or that goes anyway.
     pub fn is_head(&self, object: &Object, outcome: &Outcome) -> bool {
         let namespaced = || {
-            let all = self.survey.objects.iter();
+            let all = self.listing.objects.iter();
             let namespaced = all.filter(|it| !it.namespace().is_empty());
             namespaced.map(|it| it.uid().to_owned()).collect()
         };
@@ -116,11 +116,11 @@ impl Contents {
 /// What keeps a namespace that no Component declares from being deleted: each object in it that is marked, or is
 /// somebody else's. `is_own` knows the caller's objects, and gives `None` for those that it has nothing to say about.
 pub fn foreign_objects(
-    survey: Arc<ScopeListing>,
+    listing: Arc<ScopeListing>,
     namespace: &str,
     is_own: impl Fn(&Object) -> Option<bool>,
 ) -> Vec<ObjectId> {
-    let (contents, outcome) = (Contents::new(survey), Outcome::default());
+    let (contents, outcome) = (Contents::new(listing), Outcome::default());
     let is_foreign = |it: &Object| !is_default_object(it) && contents.is_head(it, &outcome);
     let held = contents.within(&Place::Namespace(namespace.to_owned()));
     (held.iter())

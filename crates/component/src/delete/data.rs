@@ -76,7 +76,7 @@ pub(crate) async fn owns_data(cluster: &Cluster, live: &Object) -> Result<bool> 
         false => Scope::around([&live.id()]),
     };
     let contents = Contents::new(cluster.list_scope(&scope, Instant::now()).await?);
-    let owned = contents.survey.cascade_of([live.uid()]);
+    let owned = contents.listing.cascade_of([live.uid()]);
     let mut all = owned.into_iter().chain(contents.uninstalled_with(live));
     Ok(all.any(|it| is_owned_data(it)) || listed_as_applied(live).is_some())
 }

@@ -195,7 +195,7 @@ impl Deletion {
         let own = |chosen: &dyn Fn(&Object) -> bool| -> Vec<Arc<Object>> {
             live.iter().filter(|it| chosen(it)).cloned().collect()
         };
-        let (mut since, mut inherited) = (plan.snapshot.survey.taken, BTreeSet::new());
+        let (mut since, mut inherited) = (plan.snapshot.listing.taken, BTreeSet::new());
         let (targets, others) = match stage {
             Stage::LoadBalancers => {
                 inherited = self.deleted_earlier(pass.record, &live);
@@ -281,7 +281,7 @@ impl Deletion {
         if namespaces.is_empty() {
             return Ok(());
         }
-        let held = self.plan.snapshot.survey.objects.iter().filter(|it| {
+        let held = self.plan.snapshot.listing.objects.iter().filter(|it| {
             it.is(&kinds::CLAIM)
                 && namespaces.contains(it.namespace())
                 && !self.plan.outcome.is_deleted(it.uid())

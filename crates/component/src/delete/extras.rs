@@ -122,17 +122,17 @@ fn foreign_users(
     component: &str,
     generated: &[Arc<Object>],
 ) -> Vec<Arc<Object>> {
-    let (outcome, survey) = (&plan.outcome, &plan.snapshot.survey);
+    let (outcome, listing) = (&plan.outcome, &plan.snapshot.listing);
     let live = plan.live_of(component).iter();
     let own = live.filter(|it| outcome.own.contains_key(it.uid()));
-    let owned = survey.descendants(own.clone().map(|it| it.uid()));
+    let owned = listing.descendants(own.clone().map(|it| it.uid()));
     let used = own.chain(owned).chain(generated);
     let users = used.flat_map(|it| plan.snapshot.users.carried(&it.id(), outcome));
     let users = Vec::from_iter(users.filter(|it| kinds::is_workload(it)));
     if users.is_empty() {
         return Vec::new();
     }
-    let all = survey.objects.iter();
+    let all = listing.objects.iter();
     let namespaced = all.filter(|it| !it.namespace().is_empty());
     let by_uid: HashMap<&str, &Arc<Object>> = namespaced.map(|it| (it.uid(), it)).collect();
     let heads = users.into_iter().map(|it| volumes::head_of(it, &by_uid));
@@ -142,11 +142,11 @@ fn foreign_users(
 
 /// By Component: the load balancers, the claims, and others' objects that a Namespace or CRD takes along.
 pub(super) fn assign(plan: &DeletePlan) -> HashMap<String, ExtraDeletes> {
-    let (outcome, survey) = (&plan.outcome, &plan.snapshot.survey);
+    let (outcome, listing) = (&plan.outcome, &plan.snapshot.listing);
     let mut all: HashMap<&str, ExtraDeletes> = HashMap::new();
     let may_be_early = &plan.schedule.frees_load_balancers;
     let holds_balancer = |object: &Object| {
-        let owned = || survey.descendants([object.uid()]);
+        let owned = || listing.descendants([object.uid()]);
         kinds::is_load_balancer(object) || owned().iter().any(|it| kinds::is_load_balancer(it))
     };
     for one in &plan.targets {

@@ -79,9 +79,9 @@ impl Targets {
         &self.owner.name
     }
 
-    /// The entries that a verdict could let go. No survey is needed for the others.
+    /// The entries that a verdict could let go. No listing is needed for the others.
     pub fn deletable(&self) -> impl Iterator<Item = &Entry> {
-        let is_moving = |it: &Entry| it.heir.is_some() && !self.cause.is_whole();
+        let is_moving = |it: &Entry| it.new_owner.is_some() && !self.cause.is_whole();
         (self.entries.values()).filter(move |it| self.prunes && !is_moving(it))
     }
 
@@ -129,15 +129,15 @@ pub(super) struct Snapshot {
     /// The part of the cluster in which they can own or hold anything.
     pub scope: Scope,
     /// Holding it lets every stage of every component share it.
-    pub survey: Arc<ScopeListing>,
+    pub listing: Arc<ScopeListing>,
     pub users: Users,
     pub needed: Needed,
     /// What this process acts with.
     pub rights: HashSet<ObjectId>,
 }
 
-/// Surveys all that `ids`, which are among the targets, can own or hold. The survey may be one that is still held, if that began no earlier.
-pub(super) async fn survey_around(
+/// Lists all that `ids`, which are among the targets, can own or hold. The listing may be one that is still held, if that began no earlier.
+pub(super) async fn list_around(
     cluster: &Cluster,
     targets: &[Targets],
     ids: &[ObjectId],
@@ -148,9 +148,9 @@ pub(super) async fn survey_around(
         true => Scope::Everything,
         false => Scope::around(ids),
     };
-    let survey = match ids {
+    let listing = match ids {
         [] => Arc::new(ScopeListing::of(Vec::new(), Vec::new(), since)),
         _ => cluster.list_scope(&scope, since).await?,
     };
-    Ok((scope, survey))
+    Ok((scope, listing))
 }

@@ -17,7 +17,7 @@ use crate::{Error, Result, store::Place};
 
 /// A fresh list of the contents of some Namespaces and CRDs.
 pub(super) struct ContainerListing {
-    pub survey: Arc<ScopeListing>,
+    pub all: Arc<ScopeListing>,
     /// For each place that could not be seen whole, a list that failed.
     failures: HashMap<Place, FailedList>,
 }
@@ -30,14 +30,14 @@ struct FailedList {
 }
 
 impl FailedList {
-    fn in_survey(survey: &ScopeListing) -> Option<Self> {
-        let refused = survey.refusals.iter().find(|it| it.0 != kinds::VOLUME);
+    fn in_listing(listing: &ScopeListing) -> Option<Self> {
+        let refused = listing.refusals.iter().find(|it| it.0 != kinds::VOLUME);
         let refused = refused.map(|(kind, error)| Self {
             cause: format!("{kind} ({error})"),
             may_pass: error.is_transient(),
         });
         refused.or_else(|| {
-            let name = survey.unavailable.first()?;
+            let name = listing.unavailable.first()?;
             let cause = format!(
                 "the APIService {name} does not answer; mend it, or remove it with `kubectl delete apiservice {name}`"
             );
@@ -52,7 +52,7 @@ Some(Self { cause, may_pass })
 struct Findings {
     objects: Vec<Object>,
     /// While one is held, it serves every container with that scope.
-    surveys: Vec<Arc<ScopeListing>>,
+    listings: Vec<Arc<ScopeListing>>,
     failures: HashMap<Place, FailedList>,
 }
 
@@ -64,7 +64,7 @@ impl ContainerListing {
         let (mut objects, mut seen) = (found.objects, HashSet::new());
         objects.retain(|object| seen.insert(object.uid().to_owned()));
         Ok(Self {
-            survey: Arc::new(ScopeListing::of(objects, Vec::new(), taken)),
+            all: Arc::new(ScopeListing::of(objects, Vec::new(), taken)),
             failures: found.failures,
         })
     }
@@ -84,27 +84,27 @@ impl ContainerListing {
 }
 
 impl Findings {
-    async fn survey_around(
+    async fn list_around(
         &mut self,
         cluster: &Cluster,
         objects: &[&Object],
         taken: Instant,
     ) -> Result<Arc<ScopeListing>> {
         let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
-        let mut survey = cluster.list_scope(&scope, taken).await?;
-        self.surveys.push(survey.clone());
+        let mut listing = cluster.list_scope(&scope, taken).await?;
+        self.listings.push(listing.clone());
         let namespaces = objects.iter().map(|it| match it.is(&kinds::NAMESPACE) {
             true => it.name().to_owned(),
             false => it.namespace().to_owned(),
         });
         let namespaces = BTreeSet::from_iter(namespaces);
-        if scope == Scope::Everything && !survey.refusals.is_empty() && !namespaces.contains("") {
+        if scope == Scope::Everything && !listing.refusals.is_empty() && !namespaces.contains("") {
             // The trouble may lie with objects elsewhere, as with a dead conversion webhook.
             let narrow = Scope::Namespaces(namespaces);
-            survey = cluster.list_scope(&narrow, taken).await?;
-            self.surveys.push(survey.clone());
+            listing = cluster.list_scope(&narrow, taken).await?;
+            self.listings.push(listing.clone());
         }
-        Ok(survey)
+        Ok(listing)
     }
 
     async fn in_namespaces(
@@ -119,9 +119,9 @@ impl Findings {
             return Ok(());
         }
         let names = namespaces.iter().map(|it| it.name().to_owned());
-        let survey = self.survey_around(cluster, &namespaces, taken).await?;
-        (self.objects).extend(survey.objects.iter().map(|object| Object::clone(object)));
-        if let Some(failure) = FailedList::in_survey(&survey) {
+        let listing = self.list_around(cluster, &namespaces, taken).await?;
+        (self.objects).extend(listing.objects.iter().map(|object| Object::clone(object)));
+        if let Some(failure) = FailedList::in_listing(&listing) {
             (self.failures).extend(names.map(|name| (Place::Namespace(name), failure.clone())));
         }
         Ok(())
@@ -172,11 +172,11 @@ impl Findings {
     ) -> Result<()> {
         let owners = Vec::from_iter(resources.iter().filter(|it| !it.is_terminating()));
         if !owners.is_empty() {
-            let survey = self.survey_around(cluster, &owners, taken).await?;
-            let along = survey.cascade_of(owners.iter().map(|it| it.uid()));
+            let listing = self.list_around(cluster, &owners, taken).await?;
+            let along = listing.cascade_of(owners.iter().map(|it| it.uid()));
             (self.objects).extend(along.into_iter().map(|it| Object::clone(it)));
             (self.failures)
-                .extend(FailedList::in_survey(&survey).map(|it| (Place::Kind(kind), it)));
+                .extend(FailedList::in_listing(&listing).map(|it| (Place::Kind(kind), it)));
         }
         self.objects.extend(resources);
         Ok(())

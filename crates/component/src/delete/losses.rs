@@ -91,7 +91,7 @@ impl Losses {
         losses.foreign = listed.map(remark).collect();
         let collected = losses.note_collected(plan, &carried);
         let leaving = carried.iter().filter(|it| it.object.is_terminating());
-        let at_risk = (plan.snapshot.survey).cascade_of(leaving.map(|it| it.object.uid()));
+        let at_risk = (plan.snapshot.listing).cascade_of(leaving.map(|it| it.object.uid()));
         let at_risk = at_risk.into_iter().map(|it| it.uid()).collect();
         losses.note_volumes(plan, &collected, &at_risk);
         losses.note_other_storage(plan, &collected);
@@ -107,7 +107,7 @@ impl Losses {
     ) -> HashMap<&'a str, String> {
         let (outcome, mut collected) = (&plan.outcome, HashMap::new());
         for owner in carried.iter().map(|it| it.object) {
-            for object in plan.snapshot.survey.cascade_of([owner.uid()]) {
+            for object in plan.snapshot.listing.cascade_of([owner.uid()]) {
                 if outcome.is_deleted(object.uid()) || outcome.takes_namespace(object.namespace()) {
                     continue;
                 }
@@ -133,7 +133,7 @@ impl Losses {
                 && it.text("/spec/persistentVolumeReclaimPolicy") == "Retain"
                 && !plan.outcome.is_deleted(it.uid())
         };
-        let retained = plan.snapshot.survey.objects.iter().filter(is_retained);
+        let retained = plan.snapshot.listing.objects.iter().filter(is_retained);
         let retained: HashMap<&str, &Arc<Object>> = retained
             .map(|volume| (volume.text("/spec/claimRef/uid"), volume))
             .collect();
@@ -164,7 +164,7 @@ impl Losses {
             false => data::is_storage(&it.kind()) && !it.is(&kinds::CLAIM),
         };
         let known = plan.targets.iter().flat_map(|it| &it.live);
-        let lost = known.chain(&plan.snapshot.survey.objects).filter(is_lost);
+        let lost = known.chain(&plan.snapshot.listing.objects).filter(is_lost);
         let lost = lost.filter_map(|it| {
             let reason = why_lost(plan, it).or_else(|| why_collected(plan, collected, it))?;
             Some(Remark::new(it.id(), reason))
@@ -174,7 +174,7 @@ impl Losses {
 
     fn note_external(&mut self, plan: &DeletePlan, collected: &HashMap<&str, String>) {
         let known = plan.targets.iter().flat_map(|it| &it.live);
-        let known = known.chain(&plan.snapshot.survey.objects);
+        let known = known.chain(&plan.snapshot.listing.objects);
         let losses = known.filter_map(|it| {
             let loss = data::external_loss(it)?;
             let goes = plan.outcome.goes(it) || collected.contains_key(it.uid());

@@ -43,5 +43,5 @@ pub(crate) use self::{
     reason::KeepReason,
     recheck::ActivePlan,
     request::{DeleteRequest, Pruned, plan},
-    verdict::{Replacement, is_off_limits},
+    verdict::{Replacement, is_kept_without_plan, is_off_limits},
 };

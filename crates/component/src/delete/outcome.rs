@@ -52,14 +52,14 @@ impl Outcome {
                 }
             }
         }
-        let owned = contents.survey.descendants(owners).into_iter();
+        let owned = contents.listing.descendants(owners).into_iter();
         let owned = owned.map(|it| it.uid().to_owned());
         outcome.to_delete = outcome.own.keys().cloned().chain(owned).collect();
         outcome
     }
 
     /// Keeps an object, and with it what it owns. Says whether that is news.
-    pub fn keep(&mut self, live: &Object, reason: KeepReason, survey: &ScopeListing) -> bool {
+    pub fn keep(&mut self, live: &Object, reason: KeepReason, listing: &ScopeListing) -> bool {
         let (id, uid) = (live.id(), live.uid());
         if self.kept.contains_key(&id) {
             return false;
@@ -70,7 +70,7 @@ impl Outcome {
         if kinds::is_container(&id.kind) {
             self.containers.retain(|_, it| it.uid() != uid);
         }
-        for owned in survey.descendants([uid]) {
+        for owned in listing.descendants([uid]) {
             if !self.own.contains_key(owned.uid()) {
                 self.to_delete.remove(owned.uid());
             }

@@ -60,13 +60,13 @@ impl DeletePlan {
         schedule: Schedule,
         snapshot: Snapshot,
     ) -> Self {
-        let survey = snapshot.survey.clone();
+        let listing = snapshot.listing.clone();
         let mut replica_sets: HashMap<ObjectId, BTreeSet<String>> = HashMap::new();
-        for (deployment, set) in survey.objects.iter().filter_map(|pod| deployment_of(pod)) {
+        for (deployment, set) in listing.objects.iter().filter_map(|pod| deployment_of(pod)) {
             let sets = replica_sets.entry(deployment).or_default();
             sets.insert(set.to_owned());
         }
-        let contents = Contents::new(survey);
+        let contents = Contents::new(listing);
         let mut outcome = Outcome::of(&targets, &contents);
         outcome.deletes_generated = request.policy.delete_volumes;
         let hooks = request.going.iter().flat_map(Record::hook);
@@ -113,7 +113,7 @@ impl DeletePlan {
 
     /// Judges all that is still to go, and says whether any of it stays: what it uses, owns or lies in may then have to.
     fn judge_all(&mut self) -> bool {
-        let survey = self.snapshot.survey.clone();
+        let listing = self.snapshot.listing.clone();
         let generated = volumes::generated(self);
         let name = |at: &usize| self.targets[*at].name().to_owned();
         let by_uid = generated
@@ -148,7 +148,7 @@ impl DeletePlan {
                 Verdict::HandOver(owner) => KeepReason::Declared(owner.name),
                 Verdict::Keep(reason) => reason,
             };
-            has_changed |= self.outcome.keep(&live, reason, &survey);
+            has_changed |= self.outcome.keep(&live, reason, &listing);
         }
         has_changed
     }
@@ -159,8 +159,10 @@ impl DeletePlan {
         let listed = entries.filter(|it| it.via.is_some());
         let ids: HashSet<&ObjectId> = listed.clone().map(|it| &it.id).collect();
         let ours: HashSet<&ObjectId> = listed.filter_map(|it| it.via.as_ref()).collect();
-        let Snapshot { survey, needed, .. } = &self.snapshot;
-        for live in survey.objects.iter().filter(|_| !ids.is_empty()) {
+        let Snapshot {
+            listing, needed, ..
+        } = &self.snapshot;
+        for live in listing.objects.iter().filter(|_| !ids.is_empty()) {
             let id = live.id();
             let is_lost = ids.contains(&id)
                 && !live.is_terminating()
@@ -177,7 +179,7 @@ impl DeletePlan {
         let entries = self.targets.iter().flat_map(Targets::deletable);
         let tracked = entries.filter(|it| it.via.is_none());
         let tracked: HashSet<&ObjectId> = tracked.map(|it| &it.id).collect();
-        for live in &self.snapshot.survey.objects {
+        for live in &self.snapshot.listing.objects {
             if live.label(COMPONENT_LABEL).is_none()
                 && tracked.contains(&live.id())
                 && !self.outcome.goes(live)
@@ -226,7 +228,7 @@ impl DeletePlan {
 
     /// The kinds that could not be listed.
     pub fn blind_spots(&self) -> &[String] {
-        &self.snapshot.survey.blind_spots
+        &self.snapshot.listing.blind_spots
     }
 
     /// Whether anything is deleted, or any hook runs, before the Components take their turns.
@@ -243,7 +245,7 @@ impl DeletePlan {
 
     /// Starts the watches by which the descendants of what goes will be awaited.
     pub async fn watch_descendants(&self, observer: &Observer) -> Result<()> {
-        let all = self.snapshot.survey.objects.iter();
+        let all = self.snapshot.listing.objects.iter();
         let to_delete = all.filter(|it| self.outcome.is_deleted(it.uid()));
         let owned = to_delete.filter(|it| !it.owner_references().is_empty());
         let catalog = observer.cluster().catalog().await?;
@@ -255,8 +257,8 @@ impl DeletePlan {
         Ok(())
     }
 
-    /// The claims in the survey.
+    /// The claims in the listing.
     pub(super) fn volume_claims(&self) -> impl Iterator<Item = &Arc<Object>> {
-        (self.snapshot.survey.objects.iter()).filter(|it| it.is(&kinds::CLAIM))
+        (self.snapshot.listing.objects.iter()).filter(|it| it.is(&kinds::CLAIM))
     }
 }

@@ -113,7 +113,7 @@ impl ActivePlan {
     /// Keeps an object that was to go, and reports that once.
     pub(super) fn keep(&self, live: &Object, reason: KeepReason) {
         let remark = Remark::new(live.id(), reason.to_string());
-        if (self.current.lock()).keep(live, reason, &self.snapshot.survey) {
+        if (self.current.lock()).keep(live, reason, &self.snapshot.listing) {
             self.reporter.emit(Event::Kept(remark));
         }
     }
@@ -255,12 +255,12 @@ impl ActivePlan {
         }
         let listing = ContainerListing::of(&context.target, &containers).await?;
         // The batch that would notice a takeover may come later, or no longer see the object as ours.
-        let held = listing.survey.objects.iter();
+        let held = listing.all.objects.iter();
         for own in held.filter(|it| self.outcome.own.contains_key(it.uid())) {
             self.stays(own, None, Fresh::default());
         }
         let owners = context.store.owners().await?;
-        let contents = Contents::new(listing.survey.clone());
+        let contents = Contents::new(listing.all.clone());
         let fresh = Fresh {
             owners: Some(&owners),
             contents: Some(&contents),

@@ -11,7 +11,7 @@ use windlass_engine::{Object, ObjectId, watch::Observer};
 
 use super::{
     Cause, DeletePlan, Policy,
-    facts::{Snapshot, Targets, survey_around},
+    facts::{Snapshot, Targets, list_around},
     handover::{Handover, new_owner},
     owned, rights,
     schedule::Schedule,
@@ -198,9 +198,9 @@ pub(crate) async fn plan(
     let mut targets = request.targets();
     let deletable = targets.iter().flat_map(Targets::deletable);
     let ids = Vec::from_iter(deletable.map(|it| it.id.clone()));
-    let (found, (scope, survey), identity) = futures::try_join!(
+    let (found, (scope, listing), identity) = futures::try_join!(
         look_up(context, observer, &request),
-        survey_around(cluster, &targets, &ids, request.since),
+        list_around(cluster, &targets, &ids, request.since),
         rights::identity(context, &ids),
     )?;
     let handovers = request.assign(&mut targets, found);
@@ -210,7 +210,7 @@ pub(crate) async fn plan(
     let deleted = request.records().flat_map(|it| &it.status.deletion.owners);
     let search = UserSearch {
         targets: &targets,
-        survey: &survey,
+        listing: &listing,
         owners,
         reapplied: &request.reapplied,
         deleted: deleted.map(String::as_str).collect(),
@@ -219,7 +219,7 @@ pub(crate) async fn plan(
         futures::try_join!(search.run(cluster), rights::of(cluster, identity, &targets))?;
     let snapshot = Snapshot {
         scope,
-        survey,
+        listing,
         users,
         needed,
         rights,

@@ -25,7 +25,7 @@ pub(super) fn taker_from(
     tracker.or_else(|| delegate.later_owner(live))
 }
 
-/// The marks of other tools that our objects had at the plan. It goes by marks alone, for a survey has no managed fields.
+/// The marks of other tools that our objects had at the plan. It goes by marks alone, for a listing has no managed fields.
 pub(super) struct Takeovers {
     /// By UID: the marks that each of our objects had at the plan.
     planned: HashMap<String, Vec<String>>,

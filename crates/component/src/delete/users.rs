@@ -119,7 +119,7 @@ fn counts(object: &Object) -> bool {
 /// The inputs of the search for [`Users`].
 pub(super) struct UserSearch<'a> {
     pub targets: &'a [Targets],
-    pub survey: &'a ScopeListing,
+    pub listing: &'a ScopeListing,
     pub owners: &'a OwnerIndex,
     /// The objects that are yet to be applied anew. What they will name is known from their records.
     pub reapplied: &'a HashSet<ObjectId>,
@@ -128,14 +128,14 @@ pub(super) struct UserSearch<'a> {
 }
 
 impl UserSearch<'_> {
-    /// Lists only the kinds of which the survey shows an object that may stay, beside one that goes and can be named.
+    /// Lists only the kinds of which the listing shows an object that may stay, beside one that goes and can be named.
     pub async fn run(&self, cluster: &Cluster) -> Result<Users> {
         let (passing, catalog) = (self.passing(), cluster.catalog().await?);
         let wanted = self.wanted(&passing).into_iter();
         let queries = Vec::from_iter(wanted.filter_map(|(kind, namespace)| {
             Some(Query::all(catalog.preferred(&kind)?).within(&namespace))
         }));
-        let refused = self.survey.refusals.iter().map(|(kind, _)| kind.clone());
+        let refused = self.listing.refusals.iter().map(|(kind, _)| kind.clone());
         let mut unlisted = Vec::from_iter(refused.filter(|it| *it == kinds::POD));
         let (lists, mut listed) = (queries.iter().map(|it| cluster.list(it)), Vec::new());
         for (query, answer) in queries.iter().zip(join_all(lists).await) {
@@ -154,10 +154,10 @@ impl UserSearch<'_> {
         })
     }
 
-    /// `listed` are in full what the survey has only the metadata of.
+    /// `listed` are in full what the listing has only the metadata of.
     pub fn index(&self, listed: &[Arc<Object>], passing: HashSet<String>) -> Users {
         let in_full =
-            (self.survey.objects.iter()).filter(|it| ScopeListing::has_in_full(&it.kind()));
+            (self.listing.objects.iter()).filter(|it| ScopeListing::has_in_full(&it.kind()));
         Users::of(self.live().chain(in_full).chain(listed), Arc::new(passing))
     }
 
@@ -166,10 +166,10 @@ impl UserSearch<'_> {
     }
 
     pub fn passing(&self) -> HashSet<String> {
-        let all = &self.survey.objects;
+        let all = &self.listing.objects;
         let alive: HashSet<&str> = all.iter().chain(self.live()).map(|it| it.uid()).collect();
         let own: HashSet<&str> = self.live().map(|it| it.uid()).collect();
-        let refused = self.survey.refusals.iter().map(|(kind, _)| kind);
+        let refused = self.listing.refusals.iter().map(|(kind, _)| kind);
         let refused = Vec::from_iter(refused);
         // The garbage collector has not come to it yet.
         let is_orphaned = |object: &Object| {
@@ -191,23 +191,23 @@ impl UserSearch<'_> {
         });
         let gone = self.deleted.iter().filter(|it| !alive.contains(*it));
         let roots = Vec::from_iter(roots.map(|it| it.uid()).chain(gone.copied()));
-        let owned = self.survey.descendants(roots.iter().copied()).into_iter();
+        let owned = self.listing.descendants(roots.iter().copied()).into_iter();
         let uids = owned.map(|it| it.uid()).chain(roots.iter().copied());
         uids.map(str::to_owned).collect()
     }
 
     /// The kinds to list, each with a namespace, or none for all.
     fn wanted(&self, passing: &HashSet<String>) -> BTreeSet<(GroupKind, String)> {
-        let owned = self.survey.descendants(self.live().map(|it| it.uid()));
+        let owned = self.listing.descendants(self.live().map(|it| it.uid()));
         let has_claims = |it: &&Arc<Object>| it.is(&kinds::STATEFUL_SET);
         let named = (self.live().chain(owned)).filter(|it| is_used_by_pods(&it.kind()));
         let named = named.chain(self.live().filter(has_claims));
         let namespaces: HashSet<&str> = named.map(|it| it.namespace()).collect();
         // The template of a workload of ours is at hand, and speaks for its pods.
         let workloads = self.live().filter(|it| kinds::is_workload(it));
-        let replicas = self.survey.descendants(workloads.map(|it| it.uid()));
+        let replicas = self.listing.descendants(workloads.map(|it| it.uid()));
         let known: HashSet<&str> = self.live().chain(replicas).map(|it| it.uid()).collect();
-        let unknown = self.survey.objects.iter().filter(|it| {
+        let unknown = self.listing.objects.iter().filter(|it| {
             namespaces.contains(it.namespace())
                 && counts(it)
                 && !known.contains(it.uid())

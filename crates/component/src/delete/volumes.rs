@@ -41,7 +41,7 @@ fn generated_by<'a>(plan: &'a DeletePlan, one: &Targets) -> Vec<&'a Arc<Object>>
         return Vec::new();
     }
     // A StatefulSet of the same name may have taken up a recorded claim since.
-    let staying = (plan.snapshot.survey.objects.iter())
+    let staying = (plan.snapshot.listing.objects.iter())
         .filter(|it| it.is(&kinds::STATEFUL_SET) && !is_deleted(it) && !it.is_terminating());
     let is_in_use = |claim: &Object| {
         let stem = claim.name().rsplit_once('-').unwrap_or_default().0;
@@ -78,7 +78,7 @@ pub(super) fn served(plan: &DeletePlan) -> Vec<(&str, &Arc<Object>)> {
     let mut deleters = HashMap::new();
     for one in &plan.targets {
         let roots = (one.live.iter()).filter(|it| !kinds::is_container(&it.kind()));
-        let owned = (plan.snapshot.survey).descendants(roots.clone().map(|it| it.uid()));
+        let owned = (plan.snapshot.listing).descendants(roots.clone().map(|it| it.uid()));
         let claims = roots.chain(owned).filter(|it| it.is(&kinds::CLAIM));
         deleters.extend(claims.map(|it| (it.uid(), one.name())));
     }
@@ -115,7 +115,13 @@ pub(super) async fn with_users(
         pods.retain(|pod| pod.list("/spec/volumes").iter().any(mounts));
         members.extend(pods.into_iter().map(Arc::new));
     }
-    let by_uid = HashMap::from_iter(plan.snapshot.survey.objects.iter().map(|it| (it.uid(), it)));
+    let by_uid = HashMap::from_iter(
+        plan.snapshot
+            .listing
+            .objects
+            .iter()
+            .map(|it| (it.uid(), it)),
+    );
     let (mut uids, mut others) = (HashSet::new(), Vec::new());
     for member in &members {
         let head = head_of(member, &by_uid);

@@ -88,7 +88,7 @@ fn only_a_current_report_counts() {
 }
 
 #[test]
-fn every_brake_comes_off_without_a_trace() {
+fn every_suspension_is_undone_without_a_trace() {
     let set = |live: &Object, suspension: Suspension| {
         let set = Object(merged(
             live.0.clone(),

@@ -51,7 +51,8 @@ pub struct ComponentPreview {
     /// The name of its record.
     pub component: String,
     /// What happens to it as a whole.
-    pub fate: ComponentEffect,
+    #[serde(rename = "fate")]
+    pub effect: ComponentEffect,
     /// Why it is kept or refused, or that its hook runs.
     pub note: Option<String>,
     /// How its own settings change.
@@ -163,8 +164,8 @@ impl Preview {
 
     /// Whether the run would change anything.
     pub fn has_changes(&self) -> bool {
-        let mut fates = self.components.iter().map(|it| it.fate);
-        fates.any(|it| !matches!(it, ComponentEffect::Unchanged | ComponentEffect::Kept))
+        let mut effects = self.components.iter().map(|it| it.effect);
+        effects.any(|it| !matches!(it, ComponentEffect::Unchanged | ComponentEffect::Kept))
     }
 
     /// The components for which the run would fail.
@@ -172,16 +173,16 @@ impl Preview {
         let refused = self
             .components
             .iter()
-            .filter(|it| it.fate == ComponentEffect::Refused);
+            .filter(|it| it.effect == ComponentEffect::Refused);
         refused.map(|it| it.component.as_str())
     }
 }
 
 impl ComponentPreview {
-    pub(crate) fn new(component: &str, fate: ComponentEffect, note: Option<String>) -> Self {
+    pub(crate) fn new(component: &str, effect: ComponentEffect, note: Option<String>) -> Self {
         Self {
             component: component.to_owned(),
-            fate,
+            effect,
             note,
             settings: Vec::new(),
             changes: Vec::new(),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
-use windlass_api::{Applied, Entry, HookState, policy};
+use windlass_api::{Applied, Entry, HookState};
 use windlass_engine::{
     Object,
     deletion::Scope,
@@ -18,7 +18,7 @@ use crate::{
     Result,
     apply::{ObjectSet, Rules, Values, Writes},
     context::Pass,
-    delete::DeleteBatch,
+    delete::{DeleteBatch, is_kept_without_plan},
     progress::{Phase, Progress, Reason},
 };
 
@@ -52,7 +52,7 @@ impl HookRun {
                 }
                 Self::New => {
                     let stale = stale(pass).await?;
-                    if let Some(marked) = stale.iter().find(|it| policy::is_protected(it)) {
+                    if let Some(marked) = stale.iter().find(|it| is_kept_without_plan(it)) {
                         let message = format!(
                             "its hook cannot run: {} is left from an earlier one, and marked never to be deleted; delete it",
                             marked.id()

@@ -32,7 +32,10 @@ impl InjectedSecrets {
         let declared = record.objects().iter().filter(|it| is_injected_secret(it));
         let ids = Vec::from_iter(declared.map(Object::id));
         let names: HashSet<String> = ids.iter().cloned().map(String::from).collect();
-        record.status.placed.retain(|name, _| names.contains(name));
+        record
+            .status
+            .injected
+            .retain(|name, _| names.contains(name));
         let (cluster, secrets) = (&context.target, Resource::built_in(kinds::SECRET));
         for id in ids {
             let key = context.store.key().await?;
@@ -40,10 +43,10 @@ impl InjectedSecrets {
                 && let Some(live) = cluster.get(&secrets, &id.namespace, &id.name).await?
             {
                 let digest = digest(&key, &Source::of(&key, &live));
-                record.status.placed.insert(id.into(), digest);
+                record.status.injected.insert(id.into(), digest);
             }
         }
-        if record.status.placed != record.written.placed {
+        if record.status.injected != record.written.injected {
             context.store.save_status(record).await?;
         }
         self.has_looked = true;
@@ -59,7 +62,7 @@ impl InjectedSecrets {
             if known(record, &id, &key).is_some_and(|it| *it != digest) {
                 stamp_users(context, record, &id, &source, &digest).await?;
             }
-            record.status.placed.insert(id.into(), digest);
+            record.status.injected.insert(id.into(), digest);
         }
         Ok(())
     }
@@ -75,7 +78,7 @@ fn mark(key: &Key) -> String {
 }
 
 fn known<'a>(record: &'a Record, id: &ObjectId, key: &Key) -> Option<&'a String> {
-    let digest = record.status.placed.get(&String::from(id.clone()));
+    let digest = record.status.injected.get(&String::from(id.clone()));
     digest.filter(|it| it.starts_with(&mark(key)))
 }
 

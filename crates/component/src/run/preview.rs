@@ -175,7 +175,7 @@ impl Planner<'_> {
     }
 
     async fn try_deletes(&self, dry_runs: &DryRuns) -> Result<DeletePlan> {
-        let forecast = DeleteForecast {
+        let plan = DeleteForecast {
             composed: &self.composed,
             owners: self.context.store.owners().await?,
             options: self.options,
@@ -185,7 +185,7 @@ impl Planner<'_> {
             let set = dry_runs.get(record.name()).into_iter().flatten();
             set.flat_map(DryRun::uids).collect()
         };
-        forecast.plan(self.context, &self.observer, uids).await
+        plan.plan(self.context, &self.observer, uids).await
     }
 
     async fn declared(&self, record: &Record, changes: Vec<Change>) -> Result<ComponentPreview> {
@@ -199,13 +199,13 @@ impl Planner<'_> {
                 return Err(error);
             }
             one.settings = settings::changes(&stored, record);
-            one.fate = match changes.is_empty() && one.settings.is_empty() {
+            one.effect = match changes.is_empty() && one.settings.is_empty() {
                 true => ComponentEffect::Unchanged,
                 false => ComponentEffect::Changed,
             };
         }
         if changes.iter().any(|it| it.action == Verb::Refuse) {
-            one.fate = ComponentEffect::Refused;
+            one.effect = ComponentEffect::Refused;
         }
         Ok(ComponentPreview { changes, ..one })
     }

@@ -24,8 +24,11 @@ use crate::{
 
 /// Whether a component that the files no longer have is taken down.
 pub(super) fn goes(record: &Record, options: UpOptions) -> bool {
-    let is_emptied =
-        record.declared().is_empty() && record.tracked().iter().all(|entry| entry.heir.is_some());
+    let is_emptied = record.declared().is_empty()
+        && record
+            .tracked()
+            .iter()
+            .all(|entry| entry.new_owner.is_some());
     options.prune
         && (!record.spec.stays() || is_emptied)
         && !record.is_orphan()

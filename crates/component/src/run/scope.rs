@@ -119,7 +119,9 @@ impl DownScope {
             recorded::check_unrecorded(store, &blueprint, &composed.declared).await?;
         }
         let entries = composed.records().flat_map(|it| &it.spec.inventory);
-        let new_owners: HashSet<String> = entries.filter_map(|entry| entry.heir.clone()).collect();
+        let new_owners: HashSet<String> = entries
+            .filter_map(|entry| entry.new_owner.clone())
+            .collect();
         let mut hooks = Vec::new();
         for record in composed.declared.into_iter().chain(composed.undeclared) {
             let is_known = record.is_stored() || new_owners.contains(record.name());

@@ -42,7 +42,7 @@ pub(super) fn narrow_upwards(composed: &mut Composed, only: &[String]) -> HashSe
     let dependencies = composed.declared.iter().flat_map(Record::edges);
     let moves = all.iter().flat_map(|record| {
         let entries = record.spec.inventory.iter();
-        entries.filter_map(|it| Some((it.heir.as_deref()?, record.name())))
+        entries.filter_map(|it| Some((it.new_owner.as_deref()?, record.name())))
     });
     let chosen = closure(&all, only, dependencies.chain(moves));
     let names = all.iter().map(|it| it.name().to_owned());

@@ -251,7 +251,9 @@ impl Record {
 
     /// Those of them that no other Component declares, and that pruning may therefore delete.
     pub fn prunable(&self) -> impl Iterator<Item = Entry> + use<> {
-        self.retired().into_iter().filter(|it| it.heir.is_none())
+        self.retired()
+            .into_iter()
+            .filter(|it| it.new_owner.is_none())
     }
 
     /// Puts applies in the status, in place of earlier ones of the same objects.

@@ -46,7 +46,7 @@ impl Store {
         let existing: HashSet<&str> = secrets.iter().map(Object::name).collect();
         let mut records = Vec::from_iter(records);
         self.save_assignments(&mut records, &existing).await?;
-        let loses = |it: &&mut Record| it.spec.inventory.iter().any(|it| it.heir.is_some());
+        let loses = |it: &&mut Record| it.spec.inventory.iter().any(|it| it.new_owner.is_some());
         let (losers, others): (Vec<_>, Vec<_>) = records.into_iter().partition(loses);
         for batch in [others, losers] {
             try_join_all(batch.into_iter().map(|record| self.save(record, &existing))).await?;

@@ -51,7 +51,7 @@ impl Graph {
                 .flat_map(|it| it.depends_on.iter().map(|to| (&*it.component, &**to))),
         );
         let node = |one: &LiveStatus| {
-            let (standing, mut seen) = (states.get(&*one.component), HashSet::new());
+            let (status, mut seen) = (states.get(&*one.component), HashSet::new());
             let inferred = |name: &String| one.inferred.iter().find(|it| it.name == *name);
             let edge = |name: &String| Edge {
                 component: name.clone(),
@@ -60,9 +60,9 @@ impl Graph {
             let distinct = one.depends_on.iter().filter(|it| seen.insert(*it));
             Node {
                 component: one.component.clone(),
-                state: standing.map(|it| it.state),
-                message: match standing {
-                    Some(standing) => standing.message.clone(),
+                state: status.map(|it| it.state),
+                message: match status {
+                    Some(status) => status.message.clone(),
                     None => live.map_or("", |_| "it is not up").to_owned(),
                 },
                 objects: one.objects,

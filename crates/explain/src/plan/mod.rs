@@ -32,7 +32,8 @@ pub struct Infrastructure {
     /// Its id.
     pub component: String,
     /// What happens to it as a whole.
-    pub fate: ComponentEffect,
+    #[serde(rename = "fate")]
+    pub effect: ComponentEffect,
     /// Its resources that change.
     pub resources: Vec<ResourceChange>,
     /// What is known only after apply.
@@ -50,22 +51,23 @@ pub struct ResourceChange {
 
 impl Infrastructure {
     /// What `up` does to a component with this plan.
-    pub fn applied(forecast: ComponentPlan) -> Self {
-        let fate = match forecast.has_changes() {
+    pub fn applied(plan: ComponentPlan) -> Self {
+        let effect = match plan.has_changes() {
             false => ComponentEffect::Unchanged,
-            true if forecast.is_new => ComponentEffect::New,
+            true if plan.is_new => ComponentEffect::New,
             true => ComponentEffect::Changed,
         };
-        let unknown = match forecast.blocked_by {
+        let unknown = match plan.blocked_by {
             Some(it) => Some(format!("its plan is known only once {it} is applied")),
-            None => (forecast.changes_outputs)
-                .then(|| "its outputs are known only after apply".to_owned()),
+            None => {
+                (plan.changes_outputs).then(|| "its outputs are known only after apply".to_owned())
+            }
         };
         let change = |(action, address)| ResourceChange { action, address };
         Self {
-            component: forecast.id,
-            fate,
-            resources: forecast.resources.into_iter().map(change).collect(),
+            component: plan.id,
+            effect,
+            resources: plan.resources.into_iter().map(change).collect(),
             unknown,
         }
     }
@@ -78,7 +80,7 @@ impl Infrastructure {
         };
         Self {
             component,
-            fate: ComponentEffect::Removed,
+            effect: ComponentEffect::Removed,
             resources: addresses.into_iter().map(delete).collect(),
             unknown: None,
         }
@@ -88,15 +90,15 @@ impl Infrastructure {
     pub fn kept(component: String) -> Self {
         Self {
             component,
-            fate: ComponentEffect::Kept,
+            effect: ComponentEffect::Kept,
             resources: Vec::new(),
             unknown: None,
         }
     }
 }
 
-fn is_change(fate: ComponentEffect) -> bool {
-    !matches!(fate, ComponentEffect::Unchanged | ComponentEffect::Kept)
+fn is_change(effect: ComponentEffect) -> bool {
+    !matches!(effect, ComponentEffect::Unchanged | ComponentEffect::Kept)
 }
 
 impl Plan {
@@ -104,7 +106,7 @@ impl Plan {
     pub fn has_changes(&self) -> bool {
         self.cluster.has_changes()
             || self.unknown.is_some()
-            || self.terraform.iter().any(|it| is_change(it.fate))
+            || self.terraform.iter().any(|it| is_change(it.effect))
     }
 
     /// For a terminal or a log.
@@ -179,8 +181,8 @@ impl Plan {
         };
         let counted = |count, noun, what: &str| (count, format!("{} {what}", plural(count, noun)));
         let components = cluster.components.iter();
-        let idle = components.filter(|it| it.changes.is_empty() && is_change(it.fate));
-        let terraform = self.terraform.iter().filter(|it| is_change(it.fate));
+        let idle = components.filter(|it| it.changes.is_empty() && is_change(it.effect));
+        let terraform = self.terraform.iter().filter(|it| is_change(it.effect));
         let parts = verbs.map(of_verb).into_iter().chain([
             counted(idle.count(), "record", "to write"),
             counted(terraform.count(), "Terraform component", "to run"),

@@ -81,11 +81,11 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
     let components = cluster.components.iter();
     let components = Vec::from_iter(
         components
-            .filter(|it| it.fate != ComponentEffect::Unchanged)
+            .filter(|it| it.effect != ComponentEffect::Unchanged)
             .map(component),
     );
     let terraform = plan.terraform.iter();
-    let terraform = terraform.filter(|it| it.fate != ComponentEffect::Unchanged);
+    let terraform = terraform.filter(|it| it.effect != ComponentEffect::Unchanged);
     let terraform = terraform.map(infrastructure).collect();
     let runs = match cluster.direction {
         Direction::Up => [terraform, components],
@@ -140,8 +140,8 @@ pub(super) fn of(plan: &Plan) -> Vec<Section> {
     runs.into_iter().flatten().chain(lists).collect()
 }
 
-fn title(name: &str, fate: ComponentEffect) -> String {
-    match fate {
+fn title(name: &str, effect: ComponentEffect) -> String {
+    match effect {
         ComponentEffect::Changed | ComponentEffect::Unchanged => name.to_owned(),
         ComponentEffect::New => format!("{name} (new)"),
         ComponentEffect::Removed => format!("{name} (goes)"),
@@ -167,7 +167,7 @@ fn component(one: &ComponentPreview) -> Section {
         said = change.unknown.as_ref();
     }
     Section {
-        title: title(&one.component, one.fate),
+        title: title(&one.component, one.effect),
         lines,
     }
 }
@@ -230,7 +230,7 @@ fn infrastructure(one: &Infrastructure) -> Section {
     let unknown = one.unknown.iter();
     let unknown = unknown.map(|it| Line::new(Tone::Quiet, 0, format!("({it})")));
     Section {
-        title: title(&format!("Terraform {}", one.component), one.fate),
+        title: title(&format!("Terraform {}", one.component), one.effect),
         lines: resources.chain(unknown).collect(),
     }
 }

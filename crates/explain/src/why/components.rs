@@ -27,20 +27,20 @@ impl Walk<'_> {
             }
         };
         self.standings.lock().insert(blueprint, all.clone());
-        let standing = all
+        let status = all
             .iter()
             .find(|it| it.component == record.name() && it.state != State::Ready)?;
-        let mut causes = match standing.state {
+        let mut causes = match status.state {
             State::Waiting => Vec::new(),
-            _ => self.mentioned(&standing.message, "").await,
+            _ => self.mentioned(&status.message, "").await,
         };
         if causes.is_empty() {
-            for dependency in &standing.depends_on {
+            for dependency in &status.depends_on {
                 causes.extend(self.diagnose_id(&id(dependency)).await);
                 causes.truncate(MOST_CAUSES);
             }
         }
-        let finding = Finding::of(record, &standing.message).because(causes);
+        let finding = Finding::of(record, &status.message).because(causes);
         Some(finding.helped_by("mend what this names, if anything, and run `windlass up`; only a running operator goes on by itself"))
     }
 }

@@ -70,8 +70,8 @@ impl Walk<'_> {
     /// The metadata of all that an object can own or hold.
     pub(super) async fn around(&self, id: &ObjectId) -> Vec<Arc<Object>> {
         let scope = Scope::around([id]);
-        let survey = self.cluster.list_scope(&scope, Instant::now()).await;
-        self.read(format!("the objects around {id}"), survey)
+        let listing = self.cluster.list_scope(&scope, Instant::now()).await;
+        self.read(format!("the objects around {id}"), listing)
             .map_or_else(Vec::new, |it| it.objects.clone())
     }
 

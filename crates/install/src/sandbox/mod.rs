@@ -28,7 +28,7 @@ pub struct LocalOperator {
 }
 
 impl LocalOperator {
-    /// One that runs `program operator`, on ports that are free now.
+    /// An operator that runs as `program operator`, on ports that are free now.
     pub fn new(program: PathBuf) -> Result<Self> {
         let pick = || Port::pick().map_err(failed_to("find a free port on 127.0.0.1"));
         Ok(Self {

@@ -98,7 +98,7 @@ fn of(source: &Source, read: impl Fn(&Object) -> Values) -> Values {
     source.clone()?.as_deref().map_or(Ok(Vec::new()), read)
 }
 
-/// For a source whose absence has values too.
+/// Reads a source that has values even when it does not exist, as an empty object.
 fn or_empty(source: &Source, read: impl Fn(&Object) -> Values) -> Values {
     read(&source.clone()?.unwrap_or_default())
 }

@@ -225,7 +225,7 @@ impl<'a> OperandReconciler<'a> {
         let certificate = manager.id(kinds::SECRET, SERVING_CERT);
         Ok(ManagerState {
             lacks_certificate: one(observer, &certificate).await?.is_none(),
-            standing: self.operand.status(observer, manager.name()).await?,
+            operand: self.operand.status(observer, manager.name()).await?,
             deployment: one(observer, &manager.deployment()).await?,
             lacks_namespace: !reading::is_usable(observer, manager.namespace()).await?,
         })

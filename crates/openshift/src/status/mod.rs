@@ -23,7 +23,7 @@ const STATIC_DEGRADED: &str = "OpenshiftControllerManagerStaticResourcesDegraded
 /// The live state of one manager: its Component, its Deployment, its namespace and its certificate.
 #[derive(Clone, Default)]
 pub struct ManagerState {
-    pub standing: OperandStatus,
+    pub operand: OperandStatus,
     pub deployment: Option<Arc<Object>>,
     /// Its namespace is absent or on its way out, whatever the Deployment's status still says.
     pub lacks_namespace: bool,
@@ -62,7 +62,7 @@ pub fn operator(
     let awaited = facts.version.filter(|it| reported != Some(it));
     let (mut errors, mut conditions) = (facts.errors.clone(), Vec::new());
     for (manager, live) in Manager::BOTH.into_iter().zip(&facts.managers) {
-        let own = errors.sort(manager, live.standing.fault.clone());
+        let own = errors.sort(manager, live.operand.fault.clone());
         conditions.extend([
             live.available(manager),
             live.progressing(manager, awaited),
@@ -147,7 +147,7 @@ impl ManagerState {
     fn has_rolled_out(&self, version: &str) -> bool {
         let is_full = |pointer| self.count(pointer) == self.count("/spec/replicas");
         let deployment = self.present();
-        self.standing.is_applied
+        self.operand.is_applied
             && deployment.and_then(|it| it.annotation(VERSION_ANNOTATION)) == Some(version)
             && self.is_observed()
             && self.has_pods()
@@ -169,7 +169,7 @@ impl ManagerState {
             has_no_replica.then(|| format!("no Node has the label {MASTER_LABEL}")),
             (self.lacks_certificate)
                 .then(|| format!("{certificate} is missing; the service CA operator makes it")),
-            self.standing.work.clone(),
+            self.operand.work.clone(),
         ];
         let lines = Vec::from_iter(lines.into_iter().flatten());
         Condition::new(kind, false, "NoPodsAvailable", &lines.join("\n"))
@@ -180,9 +180,9 @@ impl ManagerState {
         let id = manager.deployment();
         let [updated, wanted] =
             ["/status/updatedReplicas", "/spec/replicas"].map(|it| self.count(it));
-        let work = self.standing.work.clone();
+        let work = self.operand.work.clone();
         let lines = [
-            (!self.standing.is_applied)
+            (!self.operand.is_applied)
                 .then(|| work.unwrap_or_else(|| format!("{id} is being applied"))),
             (!self.is_observed())
                 .then(|| format!("{id} has a generation that its controller has not seen")),

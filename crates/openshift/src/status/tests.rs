@@ -16,7 +16,7 @@ fn live(change: Value) -> ManagerState {
         .extend(change.as_object().unwrap().clone());
     let metadata = json!({"generation": 5, "annotations": {VERSION_ANNOTATION: "2"}});
     ManagerState {
-        standing: OperandStatus {
+        operand: OperandStatus {
             is_applied: true,
             ..OperandStatus::default()
         },
@@ -74,7 +74,7 @@ fn each_trouble_shows_in_its_own_conditions() {
         json!({"conditions": [{"type": "Progressing", "reason": "ProgressDeadlineExceeded"}]});
     let refused = |id: String| {
         let mut live = live(json!({}));
-        live.standing.fault = Some(format!("{id}: denied"));
+        live.operand.fault = Some(format!("{id}: denied"));
         live
     };
     for (main, wanted) in [

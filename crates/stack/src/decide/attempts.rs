@@ -95,7 +95,7 @@ impl Facts<'_> {
 }
 
 impl Decider<'_> {
-    /// Whether the inputs, or the wish to retry, are not those of the last attempt.
+    /// Whether the inputs, or the retry annotation, are not those of the last attempt.
     pub(super) fn is_new(&self, inputs: &str) -> bool {
         (self.status.attempt.as_ref()).is_none_or(|it| it.inputs != inputs || self.facts.is_retry())
     }

@@ -31,6 +31,7 @@ pub struct InstallArgs {
 impl InstallArgs {
     pub async fn run(self, session: &Session) -> Result<(), Failure> {
         let mut options = Options::from(self.options);
+        options.check().map_err(Failure::Usage)?;
         check_options(&options).map_err(Failure::Usage)?;
         if session.global.output == Encoding::Yaml {
             return print(windlass_install::manifests(&options), session);
@@ -94,7 +95,7 @@ pub(super) async fn step<T>(
     session.stopper.guard(doing, work).await
 }
 
-/// Not for the sandbox, whose own operator goes on serving the webhook.
+/// Removes the webhook's registration. The sandbox must keep it, as its own operator goes on serving the webhook.
 pub(super) async fn unregister(cluster: &Cluster, session: &Session) -> Result<(), Failure> {
     let doing = "removing the webhook's registration";
     let work = windlass_install::unregister_webhook(cluster);
@@ -115,15 +116,6 @@ fn kubectl_flags(connection: &Connection, session: &Session) -> String {
 
 /// Finds here the mistakes that would otherwise crash the pod.
 fn check_options(options: &Options) -> Result<(), String> {
-    // Not left to clap, which would repeat the value.
-    if let Some(name) = options.exposed_secret() {
-        return Err(format!(
-            "--operator-env would store {name} in plain text; put it in a Secret, and use --operator-env-from"
-        ));
-    }
-    if options.webhook_cert_secret.is_some() && !options.serves_webhook() {
-        return Err("--webhook-cert-secret needs the controller authproxy".to_owned());
-    }
     let is_unset = |name: &&str| !options.environment().contains_key(*name);
     if options.controllers().has(Controller::Openshift)
         && options.operator_env_from.is_empty()

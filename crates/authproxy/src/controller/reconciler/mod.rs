@@ -41,7 +41,7 @@ pub(super) struct NamespaceReconciler {
     /// What the last pass is waiting for, even if one of its steps failed.
     wake_at: Option<Instant>,
     rollouts: RolloutHandle,
-    /// Until the first plan is posted.
+    /// Holds back the rollouts of this namespace until its first plan has been posted.
     hold: Option<Hold>,
     native_sidecars: Option<bool>,
     /// These are all by UID.

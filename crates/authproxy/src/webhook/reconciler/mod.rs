@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{Settings, wake::unseen};
 
-/// More in a row than these are a fight with another writer, and are slowed down.
+/// More writes in a row than this mean a conflict with another writer, and are slowed down.
 const USUAL_WRITES: u64 = 12;
 
 type Failure = Box<dyn error::Error + Send + Sync>;
@@ -94,7 +94,7 @@ pub(super) struct WebhookReconciler<'a> {
     stored_as: HashMap<ObjectId, (Vec<Value>, Vec<Value>)>,
     /// Why the newest certificate cannot be had, as last logged.
     logged_failure: LastLogged,
-    /// What this pass began with.
+    /// Whether this process led when the pass began.
     is_leading: bool,
     wake: Option<Instant>,
     pub stage: watch::Sender<Result<Registered, String>>,
@@ -170,7 +170,7 @@ impl<'a> WebhookReconciler<'a> {
         }
     }
 
-    /// Slows down a fight. Writes for new requirements are none: many AuthProxyWorkloads may come at once.
+    /// Slows down a conflict. A write for new requirements does not count, as many AuthProxyWorkloads may come at once.
     fn after_write(&mut self, has_new_requirements: bool) -> Next {
         let (streak, last) = self.writes;
         let is_fresh = has_new_requirements || last.elapsed() > SHORT;

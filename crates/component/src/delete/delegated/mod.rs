@@ -85,7 +85,7 @@ impl DelegatedDeletion {
                 || !extras.foreign_backing.is_empty())
     }
 
-    /// The last survey of what the delegate deleted is each record's own, so it covers no more than it must.
+    /// The last listing of what the delegate deleted is each record's own, so it covers no more than it must.
     pub fn scope(&self, stage: Stage) -> Option<&Scope> {
         (stage == Stage::Volumes && self.is_needed()).then_some(&self.scope)
     }

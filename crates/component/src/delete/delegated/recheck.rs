@@ -94,8 +94,8 @@ async fn owners_among(context: &Context, objects: &[&Arc<Object>]) -> Result<BTr
         return Ok(uids);
     }
     let scope = Scope::around(&Vec::from_iter(objects.iter().map(|it| it.id())));
-    let survey = context.target.list_scope(&scope, Instant::now()).await?;
-    let descendants = survey.descendants(objects.iter().map(|it| it.uid()));
+    let listing = context.target.list_scope(&scope, Instant::now()).await?;
+    let descendants = listing.descendants(objects.iter().map(|it| it.uid()));
     let family = objects.iter().chain(&descendants);
     let members: HashSet<&str> = family.map(|it| it.uid()).collect();
     let parents = descendants.iter().flat_map(|it| owners(it));

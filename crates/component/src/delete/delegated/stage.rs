@@ -28,7 +28,7 @@ impl Deletion {
                     // The delegate has written to it meanwhile, and the watch is about to say so.
                     Err(error) if error.is_conflict() => {}
                     Err(error) => {
-                        // The next try may come long after this look.
+                        // The next try may come long after this verdict.
                         self.delegated.judged.remove(live.uid());
                         return Err(error);
                     }

@@ -123,32 +123,32 @@ impl FakeCluster {
             staying,
             ..DeleteRequest::new(cause, policy, Arc::new(OwnerIndex::of(&self.records)))
         };
-        let mut survey = ScopeListing::of(self.objects.clone(), Vec::new(), Instant::now());
-        survey.unavailable.clone_from(&self.unavailable);
+        let mut listing = ScopeListing::of(self.objects.clone(), Vec::new(), Instant::now());
+        listing.unavailable.clone_from(&self.unavailable);
         let found = request.given_up().map(|(record, entries)| {
             let is_given_up = |it: &&Arc<Object>| {
                 record.owner.owns(it) && entries.iter().any(|entry| entry.id == it.id())
             };
-            let live = survey.objects.iter().filter(is_given_up);
+            let live = listing.objects.iter().filter(is_given_up);
             (record, live.cloned().collect())
         });
         let mut targets = request.targets();
         let handovers = request.assign(&mut targets, found.collect());
         let search = UserSearch {
             targets: &targets,
-            survey: &survey,
+            listing: &listing,
             owners: &request.owners,
             reapplied: &request.reapplied,
             deleted: Vec::new(),
         };
-        let mut users = search.index(&survey.objects, search.passing());
+        let mut users = search.index(&listing.objects, search.passing());
         users.unlisted.clone_from(&self.unlisted);
         let snapshot = Snapshot {
             scope: Scope::Everything,
             users,
             needed: self.needed.clone(),
             rights: rights::among(&self.user, self.objects.iter()),
-            survey: Arc::new(survey),
+            listing: Arc::new(listing),
         };
         let schedule = Schedule::of(&request, &targets, &Reporter::new(drop));
         DeletePlan::new(&request, targets, handovers, schedule, snapshot)

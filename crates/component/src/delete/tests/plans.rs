@@ -203,7 +203,7 @@ fn a_component_takes_from_flux_only_what_it_still_declares() {
         };
         let claims = OwnerIndex::of([&Record::new(Component::new("a", spec))]);
         assert_eq!(
-            taker_from(&crate::flux::Flux, &live, &claims).as_deref(),
+            taker_from(crate::DELEGATES[0], &live, &claims).as_deref(),
             taker
         );
     }
@@ -285,8 +285,8 @@ fn a_foreign_resource_goes_before_whatever_may_be_its_controller() {
         ("app", vec![plain("apps/v1 Deployment n/app")]),
     ];
     let plan = judge(all, vec![plain("x.dev/v1 Widget elsewhere/theirs")], DOWN);
-    let sweeps = ["crds", "operator", "app"].map(|name| uids(&plan.extras[name].foreign));
-    assert_eq!(sweeps, [vec!["theirs"], vec!["theirs"], vec![]]);
+    let deleted = ["crds", "operator", "app"].map(|name| uids(&plan.extras[name].foreign));
+    assert_eq!(deleted, [vec!["theirs"], vec!["theirs"], vec![]]);
     assert_eq!(names(plan.losses.foreign), ["theirs"]);
 }
 

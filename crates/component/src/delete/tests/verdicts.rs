@@ -150,6 +150,18 @@ fn what_is_ours_holds_no_data_and_is_unused_goes() {
 }
 
 #[test]
+fn a_retain_that_is_only_in_the_files_stops_down() {
+    let database = |when_deleted: &str| {
+        let policy = json!({"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}});
+        object("apps/v1 StatefulSet n/x", json!({"spec": policy}))
+    };
+    let mut cluster = giving_up(vec![database("Delete")], vec![]);
+    check(&cluster, ["Data", GOES, GOES, GOES, GOES]);
+    cluster.records[0].spec.objects = vec![database("Retain")];
+    check(&cluster, ["Data", GOES, GOES, "RetainUnapplied", GOES]);
+}
+
+#[test]
 fn data_goes_only_with_consent() {
     let policy =
         json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}});
@@ -441,7 +453,7 @@ fn a_pruning_minds_what_a_teardown_need_not() {
 
     let mut cluster = giving_up(vec![map()], vec![]);
     cluster.records[0].spec.inventory.push(Entry {
-        heir: Some("b".to_owned()),
+        new_owner: Some("b".to_owned()),
         ..Entry::new(map().id(), "v1")
     });
     check(&cluster, only_pruning("Moving"));

@@ -57,6 +57,11 @@ pub(super) fn verdict(live: &Object, facts: &Facts<'_>) -> Verdict {
     reason.map_or(Verdict::Delete, Verdict::Keep)
 }
 
+/// Whether an object that no plan covers, such as one of a hook, is kept. Only its own mark can do that.
+pub(crate) fn is_kept_without_plan(live: &Object) -> bool {
+    policy::is_protected(live)
+}
+
 /// Whether an object of ours has a mark that keeps it, whatever else is so.
 pub(crate) fn is_off_limits(live: &Object) -> bool {
     policy::is_protected(live) || later_owner(live).is_some()
@@ -74,7 +79,7 @@ fn of_own(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Verdict {
     if live.is_terminating() {
         return Verdict::Delete;
     }
-    let owned = facts.contents.survey.cascade_of([live.uid()]);
+    let owned = facts.contents.listing.cascade_of([live.uid()]);
     let owned = Vec::from_iter(owned.into_iter().filter(|it| !it.is_terminating()));
     let mut lost = owned.clone();
     if targets.is_installer(&id) {
@@ -112,7 +117,7 @@ fn not_ours_to_delete(
     facts: &Facts<'_>,
 ) -> Option<KeepReason> {
     let entry = targets.entries.get(id);
-    let receiver = entry.and_then(|it| it.heir.as_ref());
+    let receiver = entry.and_then(|it| it.new_owner.as_ref());
     if let Some(receiver) = receiver.filter(|_| targets.cause == Cause::Prune) {
         return Some(KeepReason::Moving(receiver.clone()));
     }
@@ -197,7 +202,8 @@ fn staying(object: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
     tracked.or_else(|| is_marked(object, facts).then_some(KeepReason::Marked))
 }
 
-/// A replica only has its owner's marks. Flux's and Helm's, on what an owner of ours made, are meant for those tools.
+/// Whether an object that would go along is marked to stay. A mark does not count on a replica, which only copies it from
+/// its owner. Nor does Flux's or Helm's mark on what an object of ours has made, for it is meant for those tools.
 fn is_marked(object: &Object, facts: &Facts<'_>) -> bool {
     let follows_owner = || {
         let is_ours = facts.outcome.is_deleted(object.uid());
@@ -236,7 +242,7 @@ fn holds_staying(container: &Object, facts: &Facts<'_>) -> Option<KeepReason> {
     first_staying(&held, facts, KeepReason::Holds).or_else(|| {
         let foreign = contents.foreign(container, facts.outcome);
         let foreign = foreign.filter(|it| !it.is_terminating());
-        let collected = contents.survey.cascade_of(foreign.map(|it| it.uid()));
+        let collected = contents.listing.cascade_of(foreign.map(|it| it.uid()));
         first_staying(&collected, facts, KeepReason::TakesAlong)
     })
 }
@@ -280,7 +286,7 @@ fn same_as_staying(live: &Object, targets: &Targets, facts: &Facts<'_>) -> Optio
     };
     let components = &facts.owners.components;
     let blueprint_of = |name: &String| components.get(name)?.owner.blueprint.as_deref();
-    let others = facts.contents.survey.objects.iter().map(Arc::as_ref);
+    let others = facts.contents.listing.objects.iter().map(Arc::as_ref);
     let others = Vec::from_iter(others.filter(|it| backing::of(it).is_some()));
     let unseen = (facts.owners.backing_objects())
         .filter(|(name, it)| !outcome.components.contains(*name) && is_near(it, blueprint_of(name)))
@@ -344,11 +350,11 @@ fn unlisted(live: &Object, cause: Cause, facts: &Facts<'_>) -> Option<KeepReason
     if cause.deletes_data(facts.policy) {
         return None;
     }
-    let (kind, survey) = (live.kind(), &facts.contents.survey);
-    let refused = survey.refusals.iter().filter(|it| !it.1.is_transient());
+    let (kind, listing) = (live.kind(), &facts.contents.listing);
+    let refused = listing.refusals.iter().filter(|it| !it.1.is_transient());
     let mut refused = refused.map(|(kind, _)| kind);
     let unknown = if kinds::is_container(&kind) {
-        (refused.next().map(GroupKind::to_string)).or_else(|| survey.unavailable.first().cloned())
+        (refused.next().map(GroupKind::to_string)).or_else(|| listing.unavailable.first().cloned())
     } else if !kinds::is_built_in(&kind.group) {
         (refused.find(|it| **it == kinds::CLAIM)).map(GroupKind::to_string)
     } else {
