@@ -7,9 +7,13 @@ use windlass_engine::{
     GoDuration, Object,
     backoff::{Backoff, SHORT, earliest},
     deletion::Leftover,
+    watch::Observer,
 };
 
 use crate::Result;
+
+/// Components whose deadlines are this close together are judged by one list.
+const SHARED_LIST: Duration = Duration::from_millis(500);
 
 /// The `reason` of a condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,13 +105,16 @@ impl Progress {
         self
     }
 
-    /// Work that has gone on for `limit` since `since` becomes a failure.
-    pub fn within(self, since: Instant, limit: Duration, lack: &str) -> Self {
+    /// Work that has gone on for `limit` since `since` becomes a failure, once `observer` has read live.
+    pub fn within(self, observer: &Observer, since: Instant, limit: Duration, lack: &str) -> Self {
         let Some(deadline) = since.checked_add(limit) else {
             return self;
         };
+        let now = Instant::now();
+        let recently = deadline.checked_sub(SHARED_LIST).unwrap_or(deadline);
         match self.phase {
-            Phase::Working if Instant::now() >= deadline => {
+            Phase::Working if now >= deadline && observer.relist(recently) => self.waking(now),
+            Phase::Working if now >= deadline => {
                 let message = format!("{lack} after {}: {}", GoDuration(limit), self.message);
                 Self {
                     phase: Phase::Failed,

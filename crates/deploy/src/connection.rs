@@ -4,9 +4,13 @@ use std::{env, path::PathBuf, process::Command, sync::Arc, time::Duration};
 
 use tokio::{
     task::{self, JoinHandle},
-    time::timeout,
+    time::{Instant, sleep, sleep_until},
 };
-use windlass_engine::{Cluster, Error, cluster::Catalog};
+use windlass_engine::{
+    Cluster, Error,
+    backoff::{Backoff, SHORT},
+    cluster::Catalog,
+};
 use windlass_sandbox::{
     Tools,
     daemon::{self, Running},
@@ -17,7 +21,7 @@ use crate::{
     kubeconfig::{self, TRY_SANDBOX},
 };
 
-/// A server that takes the connection and stays silent is given this long.
+/// A server that stays silent, or says that it is unavailable, is given this long.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const WAITING: &str = "waiting for the cluster to answer";
 
@@ -51,7 +55,7 @@ impl Connecting {
         let task = match target.sandbox {
             true => daemon::running().map(|running| task::spawn(to_sandbox(running))),
             false => Some(task::spawn(async move {
-                open(kubeconfig::config(file.as_deref(), context).await?, None).await
+                open(kubeconfig::config(file.as_deref(), context)?, None).await
             })),
         };
         Self {
@@ -98,9 +102,8 @@ impl Workflow {
     /// A client for the target. It asks the server nothing: it need not be there yet.
     pub async fn client(&self) -> Result<Cluster> {
         let file = self.chosen_kubeconfig().await?;
-        let config = kubeconfig::config(file.as_deref(), self.target.context.clone()).await?;
-        // This runs the kubeconfig's credential plugin.
-        Ok(task::spawn_blocking(|| Cluster::new(config)).await??)
+        let config = kubeconfig::config(file.as_deref(), self.target.context.clone())?;
+        Ok(Cluster::new(config).logged_in().await?)
     }
 
     /// The file that `--kubeconfig` or `--sandbox` names. It starts the sandbox if need be.
@@ -139,20 +142,29 @@ pub fn own_program() -> Result<PathBuf> {
 }
 
 async fn to_sandbox(running: Running) -> Result<Connection> {
-    let config = kubeconfig::config(Some(&running.kubeconfig), None).await?;
+    let config = kubeconfig::config(Some(&running.kubeconfig), None)?;
     open(config, Some(running)).await
 }
 
 async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connection> {
-    // This runs the kubeconfig's credential plugin, which may wait for a login.
-    let cluster = task::spawn_blocking(|| Cluster::for_command(config)).await??;
+    let cluster = Cluster::new(config).logged_in().await?;
     let server = cluster.server().to_owned();
-    let silent = Error::Unreachable {
-        server: server.clone(),
-        cause: format!("no answer in {} s", CONNECT_TIMEOUT.as_secs()),
+    let silence = async {
+        sleep(CONNECT_TIMEOUT).await;
+        // A busy server may have asked for a longer wait.
+        if cluster.has_answered() {
+            std::future::pending::<()>().await;
+        }
+        Error::Unreachable {
+            server: server.clone(),
+            cause: format!("no answer in {} s", CONNECT_TIMEOUT.as_secs()),
+        }
     };
-    let answer = timeout(CONNECT_TIMEOUT, cluster.catalog()).await;
-    match answer.unwrap_or(Err(silent)) {
+    let answer = tokio::select! {
+        answer = discover(&cluster) => answer,
+        error = silence => Err(error),
+    };
+    match answer {
         Ok(catalog) => Ok(Connection {
             cluster,
             catalog,
@@ -166,5 +178,22 @@ async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connecti
             "cannot use the cluster at {server}: {error}"
         ))),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// A server that is not there is most likely a mistake, but one that answers "not now" is asked again.
+async fn discover(cluster: &Cluster) -> Result<Arc<Catalog>, Error> {
+    let (mut backoff, began) = (Backoff::default(), Instant::now());
+    loop {
+        match cluster.catalog().await {
+            Err(error @ Error::Refused(_))
+                if error.is_transient()
+                    && !error.is_not_found()
+                    && began.elapsed() < CONNECT_TIMEOUT =>
+            {
+                sleep_until(backoff.failed(SHORT)).await;
+            }
+            answer => return answer,
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Workflow {
             ));
         }
         let default = match files.namespace {
-            None => self.kubeconfig_namespace(&loaded).await?,
+            None => self.kubeconfig_namespace(&loaded)?,
             Some(_) => DEFAULT_NAMESPACE.to_owned(),
         };
         let resolve = move || {
@@ -99,7 +99,7 @@ impl Workflow {
     }
 
     /// Rendering needs no kubeconfig, so only one that the caller asks for must be usable.
-    async fn kubeconfig_namespace(&self, loaded: &LoadedFiles) -> Result<String> {
+    fn kubeconfig_namespace(&self, loaded: &LoadedFiles) -> Result<String> {
         let given = &self.target;
         if given.sandbox {
             return Ok(DEFAULT_NAMESPACE.to_owned());
@@ -107,7 +107,7 @@ impl Workflow {
         let context = loaded.project().map(|it| it.context());
         let own = context.and_then(|it| target::of_context(given, it, false).ok());
         let target = own.unwrap_or_else(|| given.clone());
-        match kubeconfig::config(target.kubeconfig.as_deref(), target.context).await {
+        match kubeconfig::config(target.kubeconfig.as_deref(), target.context) {
             Ok(config) => Ok(config.default_namespace),
             Err(failure) if given.kubeconfig.is_some() || given.context.is_some() => Err(failure),
             Err(_) => Ok(DEFAULT_NAMESPACE.to_owned()),

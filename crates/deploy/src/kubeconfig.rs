@@ -9,20 +9,21 @@ use std::{
 
 use kube::{
     Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{Kubeconfig, KubeconfigError},
 };
+use windlass_engine::cluster::config_for;
 
 use crate::{Failure, Result};
 
 pub const TRY_SANDBOX: &str = "for a local cluster, add --sandbox";
 
 /// From `file`, else from `KUBECONFIG`, else from `~/.kube/config`, else from the pod that this runs in.
-pub async fn config(file: Option<&Path>, context: Option<String>) -> Result<Config> {
+pub fn config(file: Option<&Path>, context: Option<String>) -> Result<Config> {
     let kubeconfig = read(file)?;
     if file.is_none() && context.is_none() && kubeconfig.contexts.is_empty() {
         return Config::incluster().map_err(|_| none_in(&searched()));
     }
-    select(kubeconfig, context).await
+    select(&kubeconfig, context)
 }
 
 /// All that `file` holds, else all that the files of `KUBECONFIG` or `~/.kube/config` do.
@@ -64,28 +65,27 @@ fn merge(paths: &[PathBuf]) -> Result<Kubeconfig> {
     Ok(merged)
 }
 
-async fn select(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config> {
+fn select(kubeconfig: &Kubeconfig, context: Option<String>) -> Result<Config> {
     let names: Vec<_> = kubeconfig.contexts.iter().map(|one| &*one.name).collect();
     let choices = match names.as_slice() {
         [] => format!("it has none; {TRY_SANDBOX}"),
         names => format!("--context can name {}", names.join(", ")),
     };
-    let options = KubeConfigOptions {
-        context,
-        ..Default::default()
-    };
-    let selected = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-    selected.map_err(|error| {
-        Failure::Usage(match error {
-            KubeconfigError::LoadContext(name) if !name.is_empty() => {
-                format!("the kubeconfig has no context {name:?}; {choices}")
-            }
-            KubeconfigError::LoadContext(_) | KubeconfigError::CurrentContextNotSet => {
-                format!("the kubeconfig has no current context; {choices}")
-            }
-            other => format!("cannot use the kubeconfig: {other}"),
-        })
-    })
+    let mistake = |lack: &str| Failure::Usage(format!("the kubeconfig has no {lack}; {choices}"));
+    let name = context.or(kubeconfig.current_context.clone());
+    let name = (name.filter(|it| !it.is_empty())).ok_or_else(|| mistake("current context"))?;
+    let context = kubeconfig.contexts.iter().find(|it| it.name == name);
+    let context = context.and_then(|it| it.context.as_ref());
+    let context = context.ok_or_else(|| mistake(&format!("context {name:?}")))?;
+    let mut clusters = kubeconfig.clusters.iter();
+    let cluster = clusters.find(|it| it.name == context.cluster);
+    let cluster = cluster.and_then(|it| it.cluster.as_ref());
+    let cluster = cluster.ok_or_else(|| mistake(&format!("cluster {:?}", context.cluster)))?;
+    let mut users = kubeconfig.auth_infos.iter();
+    let user = users.find(|it| Some(&it.name) == context.user.as_ref());
+    let user = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
+    config_for(cluster, user, context.namespace.as_deref())
+        .map_err(|cause| Failure::Usage(format!("cannot use the kubeconfig: {cause}")))
 }
 
 fn unusable(path: &Path, error: KubeconfigError) -> Failure {
@@ -141,8 +141,8 @@ mod tests {
         assert_eq!(of(""), [Path::new("/home/ada/.kube/config")]);
     }
 
-    #[tokio::test]
-    async fn files_merge_as_in_kubectl() {
+    #[test]
+    fn files_merge_as_in_kubectl() {
         let dir = TempDir::new().unwrap();
         let paths = [
             dir.path().join("missing"),
@@ -151,10 +151,10 @@ mod tests {
             write(&dir, "c", "c"),
         ];
         for (context, namespace) in [(None, "b"), (Some("a".into()), "a")] {
-            let config = select(merge(&paths).unwrap(), context).await.unwrap();
+            let config = select(&merge(&paths).unwrap(), context).unwrap();
             assert_eq!(config.default_namespace, namespace);
         }
-        let unknown = select(merge(&paths).unwrap(), Some("d".into())).await;
+        let unknown = select(&merge(&paths).unwrap(), Some("d".into()));
         assert_eq!(
             unknown.unwrap_err().to_string(),
             "the kubeconfig has no context \"d\"; --context can name a, b, c"

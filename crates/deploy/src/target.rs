@@ -99,12 +99,12 @@ pub async fn connect_if_there(
 }
 
 /// The sandbox stands in for a cluster, but not for what Terraform has made for a real one.
-pub async fn refuse_real_context(context: &Context) -> Result<()> {
+pub fn refuse_real_context(context: &Context) -> Result<()> {
     let own = context.kubeconfig();
     if !own.exists() {
         return Ok(());
     }
-    let config = kubeconfig::config(Some(&own), None).await?;
+    let config = kubeconfig::config(Some(&own), None)?;
     let server = config.cluster_url.to_string();
     match daemon::running().filter(|it| it.server_url == server.trim_end_matches('/')) {
         Some(_) => Ok(()),

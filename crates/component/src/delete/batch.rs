@@ -121,7 +121,7 @@ impl DeleteBatch {
                     self.recheck_withheld(pass, due).await?;
                 }
                 Step::Waiting { left, retry_at } => {
-                    return Ok(self.deadline.waiting(&left, pass.record).waking(retry_at));
+                    return Ok(self.deadline.waiting(&left, pass).waking(retry_at));
                 }
                 Step::InUse(object, pods) => {
                     let what = match is_used_by_pods(&object.kind) {
@@ -132,7 +132,7 @@ impl DeleteBatch {
                         "{object} is deleted once no pod uses {what}: waiting for the end of {}",
                         some_of(pods, 3)
                     );
-                    return Ok(self.deadline.until_deadline(message, pass.record));
+                    return Ok(self.deadline.until_deadline(message, pass));
                 }
                 Step::Done => return Ok(Progress::done("")),
             }

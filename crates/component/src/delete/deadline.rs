@@ -6,8 +6,8 @@ use tokio::time::Instant;
 use windlass_engine::{Error, deletion::Leftover, secret::Redactor};
 
 use crate::{
+    context::Pass,
     progress::{Progress, Reason, some_of},
-    store::Record,
 };
 
 /// The time by which one of the objects that a deletion waits for must have gone.
@@ -26,7 +26,7 @@ impl ProgressDeadline {
         }
     }
 
-    pub fn waiting(&mut self, left: &[Leftover], record: &Record) -> Progress {
+    pub fn waiting(&mut self, left: &[Leftover], pass: &Pass<'_>) -> Progress {
         let uids: HashSet<String> = left.iter().map(|it| it.object.uid().to_owned()).collect();
         if !self.uids.is_subset(&uids) {
             self.since = Instant::now();
@@ -37,12 +37,13 @@ impl ProgressDeadline {
             return Progress::failed(Reason::DeleteFailed, describe(forbidden));
         }
         let left = some_of(left.iter().map(describe), 10);
-        self.until_deadline(format!("waiting for the end of {left}"), record)
+        self.until_deadline(format!("waiting for the end of {left}"), pass)
     }
 
-    pub fn until_deadline(&self, message: String, record: &Record) -> Progress {
-        let limit = record.spec.progress_within();
-        Progress::working(Reason::Deleting, message).within(self.since, limit, "no progress")
+    pub fn until_deadline(&self, message: String, pass: &Pass<'_>) -> Progress {
+        let limit = pass.record.spec.progress_within();
+        let working = Progress::working(Reason::Deleting, message);
+        working.within(pass.observer, self.since, limit, "no progress")
     }
 }
 

@@ -151,7 +151,7 @@ impl Deletion {
                 Stage::Appliers => self.delete_appliers(pass).await,
                 _ => self.delete_batch(stage, pass).await,
             };
-            let progress = self.await_lists(progress, pass.record)?;
+            let progress = self.await_lists(progress, pass)?;
             if !progress.is_done() {
                 return Ok(progress);
             }
@@ -161,14 +161,14 @@ impl Deletion {
     }
 
     /// A list that may yet succeed is waited for as long as an object's end is.
-    fn await_lists(&mut self, progress: Result<Progress>, record: &Record) -> Result<Progress> {
+    fn await_lists(&mut self, progress: Result<Progress>, pass: &Pass<'_>) -> Result<Progress> {
         let Err(error @ Error::Unlisted { may_pass: true, .. }) = &progress else {
             self.list_retry = None;
             return progress;
         };
         let begin = || (ProgressDeadline::new(), Backoff::default());
         let (deadline, backoff) = self.list_retry.get_or_insert_with(begin);
-        let progress = deadline.until_deadline(error.to_string(), record);
+        let progress = deadline.until_deadline(error.to_string(), pass);
         Ok(progress.waking(backoff.failed(SHORT)))
     }
 

@@ -162,10 +162,11 @@ impl Running {
         let summary = self
             .set
             .pass(pass.context, pass.observer, values, Writes::EVERYTHING);
-        let mut progress = summary
-            .await?
-            .progress
-            .within(self.began, limit, "not complete");
+        let mut progress =
+            summary
+                .await?
+                .progress
+                .within(pass.observer, self.began, limit, "not complete");
         (progress.reason, progress.message) = match progress.phase {
             Phase::Done => return Ok(progress),
             Phase::Working | Phase::Idle => (

@@ -86,6 +86,7 @@ pub(crate) fn object_set(record: &Record, consent: Consent) -> Result<ObjectSet>
     let rules = Rules {
         adopt: consent.adopt,
         prune: consent.prune,
+        rerun: consent.rerun,
         ..Rules::of(record)?
     };
     let objects: Vec<&Object> = record.objects().iter().collect();
@@ -177,7 +178,8 @@ impl Reconciler {
             return progress;
         }
         self.began = Some(began);
-        self.with_advice(progress.within(began, self.record.spec.ready_within(), "not ready"))
+        let limit = self.record.spec.ready_within();
+        self.with_advice(progress.within(observer, began, limit, "not ready"))
     }
 
     async fn try_pass(

@@ -1,71 +1,131 @@
-//! Builds the HTTP client.
+//! Keeps a client's credentials current, together with the connections that depend on them.
 
-use std::time::Duration;
-
-use http::{Method, Request};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
-use kube::{
-    Client, Config,
-    client::{Body, ConfigExt},
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{
+    connections::Connections,
+    credentials::{self, Credentials},
 };
-use tower::{BoxError, ServiceBuilder};
+use crate::{Error, Result};
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(10);
-const PING_EVERY: Duration = Duration::from_secs(10);
+/// A plugin that fails, or whose credentials are of no use, is not run again sooner than this.
+const LOGIN_PAUSE: Duration = Duration::from_secs(2);
 
-/// With `multiplex_lists`, lists share one connection of HTTP/2, where the server offers that.
-///
-/// kube's own client leaves Nagle's algorithm on, which can hold a new connection's first request for 40 ms.
-pub(super) fn build(mut config: Config, multiplex_lists: bool) -> Result<Client, BoxError> {
-    // kube would repeat a write for minutes, long after the Lease that allowed it has run out.
-    config.default_retry = false;
-    config.read_timeout = None;
-    config.connect_timeout = Some(CONNECT_WITHIN);
-    if config.proxy_url.is_some() {
-        return Ok(Client::try_from(config)?);
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_WITHIN));
-    // Only once: it runs the kubeconfig's credential plugin.
-    let tls = config.rustls_client_config()?;
-    let https = || {
-        let builder = HttpsConnectorBuilder::new()
-            .with_tls_config(tls.clone())
-            .https_or_http();
-        let builder = match config.tls_server_name.clone() {
-            Some(name) => {
-                builder.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?))
-            }
-            None => builder,
-        };
-        Ok::<_, BoxError>(builder.enable_http1())
-    };
-    let mut pool = legacy::Client::builder(TokioExecutor::new());
-    pool.pool_timer(TokioTimer::new()).timer(TokioTimer::new());
-    pool.http2_keep_alive_interval(PING_EVERY);
-    let single = pool.build::<_, Body>(https()?.wrap_connector(tcp.clone()));
-    let shared = pool.build(https()?.enable_http2().wrap_connector(tcp));
-    let http = tower::service_fn(move |request| match multiplex_lists && is_list(&request) {
-        true => shared.request(request),
-        false => single.request(request),
-    });
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(http);
-    Ok(Client::new(service, config.default_namespace))
+/// A kubeconfig's settings, and the [`Session`] that was last made from them.
+pub(super) struct Client {
+    pub config: kube::Config,
+    /// The server, or something before it, has answered a request.
+    pub has_answer: AtomicBool,
+    session: Mutex<Option<Arc<Session>>>,
+    /// Held during a login. It keeps the last one's failure.
+    login: tokio::sync::Mutex<Option<(Instant, Error)>>,
 }
 
-/// Watches would use up a connection's streams, and a write must not wait behind a long answer.
-fn is_list(request: &Request<Body>) -> bool {
-    let query = request.uri().query().unwrap_or_default();
-    request.method() == Method::GET && query.starts_with("limit=")
+/// One reading of the credentials, with the connections that present them.
+pub(super) struct Session {
+    pub credentials: Credentials,
+    pub connections: Arc<Connections>,
+    began: Instant,
+    was_accepted: AtomicBool,
+    is_rejected: AtomicBool,
+}
+
+impl Session {
+    /// Notes that the server has taken the credentials.
+    pub fn accepted(&self) {
+        self.was_accepted.store(true, Relaxed);
+    }
+
+    fn is_valid(&self) -> bool {
+        let expires = self.credentials.expires;
+        !self.is_rejected.load(Relaxed) && expires.is_none_or(|at| Timestamp::now() < at)
+    }
+}
+
+impl Client {
+    pub fn new(config: kube::Config) -> Self {
+        Self {
+            config,
+            has_answer: AtomicBool::new(false),
+            session: Mutex::default(),
+            login: Default::default(),
+        }
+    }
+
+    /// The session for the next request. Concurrent callers share one login.
+    pub async fn session(self: &Arc<Self>) -> Result<Arc<Session>> {
+        if let Some(session) = self.valid_session() {
+            return Ok(session);
+        }
+        // A request that gives up must not kill a plugin while somebody answers its prompt.
+        let client = self.clone();
+        let login = tokio::spawn(async move { client.log_in().await });
+        login.await.map_err(|it| Error::Unknown(it.to_string()))?
+    }
+
+    /// Notes a 401. Says whether the next session may fare better.
+    pub fn rejected(&self, session: &Session) -> bool {
+        let is_worth_it = credentials::can_change(&self.config.auth_info)
+            && (session.was_accepted.load(Relaxed) || session.began.elapsed() > LOGIN_PAUSE);
+        session.is_rejected.fetch_or(is_worth_it, Relaxed);
+        is_worth_it
+    }
+
+    fn valid_session(&self) -> Option<Arc<Session>> {
+        self.session.lock().clone().filter(|it| it.is_valid())
+    }
+
+    async fn log_in(&self) -> Result<Arc<Session>> {
+        let mut failure = self.login.lock().await;
+        if let Some(session) = self.valid_session() {
+            return Ok(session);
+        }
+        if let Some((_, error)) = failure.as_ref().filter(|it| it.0.elapsed() < LOGIN_PAUSE) {
+            return Err(error.clone());
+        }
+        let previous = self.session.lock().clone();
+        match self.session_after(previous.as_deref()).await {
+            Ok(session) => Ok(self.session.lock().insert(Arc::new(session)).clone()),
+            Err(cause) => {
+                let message = format!("cannot use the kubeconfig: {cause}");
+                // What has worked once is likely to work again.
+                let error = match previous {
+                    Some(_) => Error::Unknown(message),
+                    None => Error::Malformed(message),
+                };
+                Err(failure.insert((Instant::now(), error)).1.clone())
+            }
+        }
+    }
+
+    async fn session_after(&self, previous: Option<&Session>) -> Result<Session, String> {
+        let known = previous.map(|it| &it.credentials);
+        let credentials = Credentials::read(&self.config.auth_info, known).await?;
+        // A connection keeps the certificate of its handshake.
+        let connections = match previous {
+            Some(it) if it.credentials.certificate == credentials.certificate => {
+                it.connections.clone()
+            }
+            _ => Connections::new(&self.config, credentials.certificate.as_ref())
+                .map_err(|error| error.to_string())?
+                .into(),
+        };
+        Ok(Session {
+            credentials,
+            connections,
+            began: Instant::now(),
+            was_accepted: AtomicBool::new(false),
+            is_rejected: AtomicBool::new(false),
+        })
+    }
 }

@@ -9,10 +9,11 @@ use kube::core::discovery::v2::{APIGroupDiscovery, APIGroupDiscoveryList};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Cluster, Query, Resource, transport::Request};
+use super::{Cluster, Query, Resource, request::Request};
 use crate::{
     Error, GroupKind, Object, Result, kinds,
     object::{list, text},
+    schema::Schema,
 };
 
 /// The kinds that the server served when discovery last ran.
@@ -106,20 +107,25 @@ impl Catalog {
     }
 }
 
-/// What a CRD says about the status of its objects, which decides how their readiness is judged.
+/// What a kind's CRD says about it, which decides how its objects are created and how their readiness is judged.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct KindTraits {
     /// A printer column shows the `Ready` condition, so a controller is going to write one.
     pub reports_ready: bool,
     /// It has a status subresource, which a controller may or may not write.
     pub has_status: bool,
+    /// It has no CRD, so an aggregated API server serves it.
+    pub is_aggregated: bool,
 }
 
 impl KindTraits {
     fn of(crd: &Object, version: &str) -> Self {
         let versions = crd.list("/spec/versions");
         let Some(served) = versions.iter().find(|it| it["name"] == version) else {
-            return Self::default();
+            return Self {
+                is_aggregated: versions.is_empty(),
+                ..Self::default()
+            };
         };
         let reads_ready = |path: &str| {
             path.contains("conditions") && (path.contains("\"Ready\"") || path.contains("'Ready'"))
@@ -129,6 +135,7 @@ impl KindTraits {
                 .iter()
                 .any(|column| reads_ready(text(&column["jsonPath"]))),
             has_status: !served["subresources"]["status"].is_null(),
+            is_aggregated: false,
         }
     }
 }
@@ -140,6 +147,8 @@ pub(super) struct Discovery {
     latest: Mutex<Option<(Instant, Arc<Catalog>)>>,
     asking: tokio::sync::Mutex<()>,
     traits: Mutex<HashMap<Resource, KindTraits>>,
+    /// Only those that were asked for.
+    schemas: Mutex<HashMap<Resource, Arc<Schema>>>,
 }
 
 impl Cluster {
@@ -194,6 +203,7 @@ impl Cluster {
     pub fn forget_kinds(&self) {
         self.discovery.latest.lock().take();
         self.discovery.traits.lock().clear();
+        self.discovery.schemas.lock().clear();
     }
 
     /// Where a kind is served at exactly this version. A miss asks the server again.
@@ -258,11 +268,35 @@ impl Cluster {
         if let Some(known) = self.discovery.traits.lock().get(resource) {
             return Ok(*known);
         }
+        Ok(self.read_crd(resource).await?.1)
+    }
+
+    /// The schema in a kind's CRD, as last read. If this reads the CRD, [`Self::traits`] need not.
+    pub async fn schema(&self, resource: &Resource) -> Result<Arc<Schema>> {
+        let known = self.discovery.schemas.lock().get(resource).cloned();
+        match known {
+            Some(schema) => Ok(schema),
+            None => self.fresh_schema(resource).await,
+        }
+    }
+
+    /// The schema as the server has it now. It knows no field if the kind has no CRD.
+    pub async fn fresh_schema(&self, resource: &Resource) -> Result<Arc<Schema>> {
+        let (crd, _) = self.read_crd(resource).await?;
+        let schema = Arc::new(Schema::of_crd(&crd, &resource.version).unwrap_or_default());
+        let mut known = self.discovery.schemas.lock();
+        known.insert(resource.clone(), schema.clone());
+        Ok(schema)
+    }
+
+    /// Reads the CRD of a kind, and remembers its traits.
+    async fn read_crd(&self, resource: &Resource) -> Result<(Object, KindTraits)> {
         let name = resource.crd().name;
         let crd = self.get(&Resource::built_in(kinds::CRD), "", &name).await?;
-        let traits = KindTraits::of(&crd.unwrap_or_default(), &resource.version);
+        let crd = crd.unwrap_or_default();
+        let traits = KindTraits::of(&crd, &resource.version);
         let mut known = self.discovery.traits.lock();
         known.insert(resource.clone(), traits);
-        Ok(traits)
+        Ok((crd, traits))
     }
 }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Cluster, Detail, Query, resource::encode, transport::Request};
+use super::{Cluster, Detail, Query, request::Request, resource::encode};
 use crate::{
     Object, Packed, Result,
     backoff::{Backoff, SHORT},

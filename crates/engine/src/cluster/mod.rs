@@ -1,21 +1,32 @@
 //! One connection to a cluster, with the discovery, watches and limits that its users share.
 
 mod client;
+mod connections;
+mod credentials;
 mod discovery;
+mod fence;
+mod kubeconfig;
 mod listing;
+mod proxy;
+mod refusal;
+mod request;
 mod requests;
 mod resource;
 mod transport;
 mod versions;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering},
+};
 
 pub use discovery::{Catalog, KindTraits};
+pub use fence::Fence;
+pub use kubeconfig::config_for;
 pub use listing::Listing;
 pub(crate) use requests::WATCH_SECONDS;
 pub use requests::{Deleted, Patch, Precondition};
 pub use resource::{Detail, Query, Resource};
-pub use transport::Fence;
 
 use crate::{Error, Result, deletion::ScopeListings, watch::Watches};
 
@@ -27,7 +38,6 @@ pub const WINDSOR_MANAGER: &str = "windsor-cli";
 /// A client of one cluster. Clones share its connections, discovery, watches and request limit.
 #[derive(Clone)]
 pub struct Cluster {
-    config: Arc<kube::Config>,
     transport: transport::Transport,
     discovery: Arc<discovery::Discovery>,
     pub(crate) watches: Arc<Watches>,
@@ -37,29 +47,27 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Prepares a connection. Nothing is sent yet.
-    pub fn new(config: kube::Config) -> Result<Self> {
-        Self::with(config, false)
-    }
-
-    /// The same for a command, which sends dozens of lists at once and would open a connection for each.
-    pub fn for_command(config: kube::Config) -> Result<Self> {
-        Self::with(config, true)
-    }
-
-    fn with(config: kube::Config, multiplex_lists: bool) -> Result<Self> {
-        let server = config.cluster_url.to_string();
-        let client = client::build(config.clone(), multiplex_lists)
-            .map_err(|error| Error::Malformed(format!("cannot use the kubeconfig: {error}")))?;
-        Ok(Self {
-            config: Arc::new(config),
-            transport: transport::Transport::new(client, server.trim_end_matches('/').into()),
+    /// Prepares a connection. Nothing is read, run or sent yet.
+    pub fn new(config: kube::Config) -> Self {
+        Self {
+            transport: transport::Transport::new(Arc::new(client::Client::new(config))),
             discovery: Arc::default(),
             watches: Arc::default(),
             scope_listings: Arc::default(),
             versions: Arc::default(),
             is_low_memory: false,
-        })
+        }
+    }
+
+    /// Reads the credentials now instead of at the first request. A plugin may wait for somebody to log in.
+    pub async fn logged_in(self) -> Result<Self> {
+        self.transport.client.session().await?;
+        Ok(self)
+    }
+
+    /// Whether any request has had an answer, be it an error.
+    pub fn has_answered(&self) -> bool {
+        self.transport.client.has_answer.load(Ordering::Relaxed)
     }
 
     /// For a process that runs for long: it lists in small pages, and keeps large watches as text.
@@ -70,12 +78,10 @@ impl Cluster {
 
     /// One particular API server of this cluster, with the same credentials and trust.
     pub async fn at(&self, address: SocketAddr) -> Result<Self> {
-        let mut config = kube::Config::clone(&self.config);
+        let mut config = self.transport.client.config.clone();
         config.cluster_url = (format!("https://{address}").parse())
             .map_err(|_| Error::Malformed(format!("{address} cannot be part of a URL")))?;
-        // This runs the kubeconfig's credential plugin.
-        let made = tokio::task::spawn_blocking(|| Self::new(config)).await;
-        made.map_err(|error| Error::Unknown(error.to_string()))?
+        Self::new(config).logged_in().await
     }
 
     /// The server's URL.
@@ -85,7 +91,7 @@ impl Cluster {
 
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
-        self.transport.client.default_namespace()
+        &self.transport.client.config.default_namespace
     }
 
     /// Whether a request would have to wait for its turn.
@@ -100,9 +106,8 @@ impl Cluster {
 
     /// The same cluster, past the fence and the queue: a Lease must be renewed, and an admission answered, however busy the rest is.
     pub fn unfenced(&self) -> Self {
-        let (client, server) = (self.transport.client.clone(), self.transport.server.clone());
         Self {
-            transport: transport::Transport::new(client, server),
+            transport: transport::Transport::new(self.transport.client.clone()),
             ..self.clone()
         }
     }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{
     Cluster, Detail, FIELD_MANAGER, Query, Resource,
+    request::{DRY_RUN, Request},
     resource::encode,
-    transport::{DRY_RUN, Request},
 };
 use crate::{Error, Object, Result, kinds, watch::WatchEvent};
 
@@ -15,6 +15,7 @@ const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// The server ends a watch after this many seconds, so that a dead connection cannot pass for a quiet one.
 pub(crate) const WATCH_SECONDS: u64 = 120;
+const LOG_BYTES: usize = 1 << 20;
 
 /// What must be true of the live object for an apply to go through.
 #[derive(Clone, Copy, Debug)]
@@ -160,11 +161,22 @@ impl Cluster {
         self.transport.send(call).await
     }
 
-    /// What [`Self::replace`] would store. Nothing is stored.
-    pub async fn dry_run_replace(&self, resource: &Resource, object: &Object) -> Result<Object> {
-        let url = format!("{}&{DRY_RUN}", write_url(FIELD_MANAGER, resource, object)?);
-        let call = Request::write(Method::PUT, url, &object.0);
-        self.transport.send(call).await
+    /// Sends a JSON patch that may hold a user's fields. Unlike other patches, it fails on a field that is unknown.
+    pub(crate) async fn rewrite(
+        &self,
+        resource: &Resource,
+        target: &Object,
+        operations: &[Value],
+        is_dry_run: bool,
+    ) -> Result<Object> {
+        let url = write_url(FIELD_MANAGER, resource, target)? + "&fieldValidation=Strict";
+        let mut call = Request::write(Method::PATCH, url, &json!(operations));
+        call.content_type = "application/json-patch+json";
+        if is_dry_run {
+            call.url += &format!("&{DRY_RUN}");
+            return self.transport.send(call).await;
+        }
+        self.write(resource, call).await
     }
 
     /// Fails if the object could not be created even once the present one of its name is gone. Nothing is stored.
@@ -201,7 +213,7 @@ impl Cluster {
                 live.filter(|it| it.uid() == pod.uid())
                     .map_or(Ok(()), |_| Err(error))
             }
-            answer => answer,
+            answer => answer.map(drop),
         }
     }
 
@@ -215,8 +227,30 @@ impl Cluster {
                 let failed = Vec::from_iter(lines.filter_map(|line| line.strip_prefix("[-]")));
                 Err(Error::Unknown(failed.join("; ")))
             }
-            answer => answer,
+            answer => answer.map(drop),
         }
+    }
+
+    /// The last `lines` of a container's log, or with `previous` of its last attempt's.
+    pub async fn log_tail(
+        &self,
+        pod: &Object,
+        container: &str,
+        previous: bool,
+        lines: usize,
+    ) -> Result<String> {
+        let url = Resource::built_in(kinds::POD).object_url(pod.namespace(), pod.name())?;
+        let container = encode(container);
+        let call = Request::get(format!(
+            "{url}/log?container={container}&previous={previous}&tailLines={lines}&limitBytes={LOG_BYTES}"
+        ));
+        let log = self.transport.send_unrepeated(call).await?;
+        // A line that the limit has cut could end in half of a secret, which would not be recognised.
+        let whole = match log.len() < LOG_BYTES {
+            true => log.len(),
+            false => log.iter().rposition(|it| *it == b'\n').unwrap_or(0),
+        };
+        Ok(String::from_utf8_lossy(&log[..whole]).into_owned())
     }
 
     /// The server's major and minor version.

@@ -1,16 +1,24 @@
-//! Sends requests, with a limit on concurrency, a deadline, and retries when the server throttles.
+//! Sends requests, with a limit on concurrency, a deadline, and the retries that client-go makes.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    future::ready,
+    io,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
-use futures::{AsyncBufReadExt, Stream, StreamExt};
-use http::{Method, header};
-use parking_lot::Mutex;
+use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt};
+use http::{Method, StatusCode, header::AUTHORIZATION};
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until, timeout_at},
 };
+use tower::{BoxError, ServiceExt};
 
+use super::{Fence, client::Client, connections::WatchSlot, refusal, request::Request};
 use crate::{
     Error, Result,
     backoff::{Backoff, SHORT},
@@ -20,125 +28,49 @@ use crate::{
 const IN_FLIGHT: usize = 16;
 /// The server gives up after 60 s.
 const DEADLINE: Duration = Duration::from_secs(65);
-const THROTTLED_TRIES: u32 = 5;
-const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
-
-/// A deadline after which no write is sent. The holder of a Lease extends it at each renewal.
-#[derive(Clone, Default)]
-pub struct Fence(Arc<Mutex<Option<Instant>>>);
-
-impl Fence {
-    /// Allows writes until then.
-    pub fn open_until(&self, until: Instant) {
-        *self.0.lock() = Some(until);
-    }
-
-    /// Allows no more writes.
-    pub fn close(&self) {
-        self.open_until(Instant::now());
-    }
-
-    /// Waits until writes are no longer allowed. An early [`Self::close`] is noticed late.
-    pub(crate) async fn closed(&self) {
-        while self.is_open() {
-            let until = *self.0.lock();
-            match until {
-                Some(until) => sleep_until(until).await,
-                None => std::future::pending().await,
-            }
-        }
-    }
-
-    /// Whether writes are allowed right now.
-    pub fn is_open(&self) -> bool {
-        self.0.lock().is_none_or(|until| Instant::now() < until)
-    }
-}
-
-/// A request that can be sent more than once.
-pub(super) struct Request {
-    pub method: Method,
-    pub url: String,
-    pub accept: &'static str,
-    pub content_type: &'static str,
-    pub body: Vec<u8>,
-}
-
-/// The last parameter of a request that stores nothing.
-pub(super) const DRY_RUN: &str = "dryRun=All";
-const JSON: &str = "application/json";
-
-impl Request {
-    pub fn get(url: String) -> Self {
-        Self {
-            method: Method::GET,
-            url,
-            accept: JSON,
-            content_type: JSON,
-            body: Vec::new(),
-        }
-    }
-
-    pub fn write(method: Method, url: String, body: &serde_json::Value) -> Self {
-        Self {
-            method,
-            body: to_json(body).into_bytes(),
-            ..Self::get(url)
-        }
-    }
-
-    /// Users' text is escaped, so it cannot end a URL like that.
-    fn is_write(&self) -> bool {
-        self.method != Method::GET && !self.url.ends_with(DRY_RUN)
-    }
-
-    fn request(&self) -> Result<http::Request<Vec<u8>>> {
-        http::Request::builder()
-            .method(&self.method)
-            .uri(&self.url)
-            .header(header::ACCEPT, self.accept)
-            .header(header::CONTENT_TYPE, self.content_type)
-            .header(header::USER_AGENT, USER_AGENT)
-            .body(self.body.clone())
-            .map_err(|error| {
-                Error::Malformed(format!("cannot build a request for {}: {error}", self.url))
-            })
-    }
-}
-
-/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
-fn to_json(body: &serde_json::Value) -> String {
-    let troubles_yaml = |c: char| {
-        matches!(
-            c,
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
-    };
-    let json = body.to_string();
-    if !json.contains(troubles_yaml) {
-        return json;
-    }
-    let escape = |c| match troubles_yaml(c) {
-        true => format!("\\u{:04x}", u32::from(c)),
-        false => c.to_string(),
-    };
-    json.chars().map(escape).collect()
-}
+const THROTTLED_RETRIES: u32 = 10;
 
 /// The HTTP client with its concurrency limit and its [`Fence`].
 #[derive(Clone)]
 pub(super) struct Transport {
-    pub client: kube::Client,
+    pub client: Arc<Client>,
     pub server: Arc<str>,
     permits: Arc<Semaphore>,
     pub fence: Fence,
 }
 
-impl Transport {
-    pub fn new(client: kube::Client, server: Arc<str>) -> Self {
+/// A successful answer whose body is still to be read.
+struct Answer {
+    body: Incoming,
+    deadline: Instant,
+    slot: Option<WatchSlot>,
+}
+
+/// A try that failed.
+struct Failed {
+    error: Error,
+    /// The server asks for the same request after this long.
+    pause: Option<Duration>,
+    /// Its connection broke, and a new one may work.
+    was_cut: bool,
+}
+
+impl From<Error> for Failed {
+    fn from(error: Error) -> Self {
         Self {
+            error,
+            pause: None,
+            was_cut: false,
+        }
+    }
+}
+
+impl Transport {
+    pub fn new(client: Arc<Client>) -> Self {
+        let server = client.config.cluster_url.to_string();
+        Self {
+            server: server.trim_end_matches('/').into(),
             client,
-            server,
             permits: Arc::new(Semaphore::new(IN_FLIGHT)),
             fence: Fence::default(),
         }
@@ -151,76 +83,112 @@ impl Transport {
     pub async fn send<T: DeserializeOwned>(&self, call: Request) -> Result<T> {
         // The turn is kept while throttled, so that flow control slows the whole client down.
         let _permit = self.permits.acquire().await;
-        let (mut tries, mut warming, started) = (1, Backoff::default(), Instant::now());
-        loop {
-            match self.send_once(&call).await {
-                // The cache of a new kind fills in milliseconds, though the server asks for a second.
-                Err(Error::Refused(status))
-                    if status.code == 429
-                        && status.message.contains("initializing")
-                        && started.elapsed() < DEADLINE =>
-                {
-                    sleep_until(warming.failed(SHORT)).await;
-                }
-                Err(Error::Refused(status)) if status.code == 429 && tries < THROTTLED_TRIES => {
-                    let asked = status.details.map_or(1, |it| it.retry_after_seconds);
-                    sleep(Duration::from_secs(asked.clamp(1, 10).into())).await;
-                    tries += 1;
-                }
-                answer => return self.parse(&answer?),
-            }
-        }
+        let body = repeating(&call, || self.send_once(&call)).await?;
+        serde_json::from_slice(&body).map_err(|error| self.unreadable(&error))
     }
 
-    /// For a request to which 429 is an answer.
-    pub async fn send_unrepeated(&self, call: Request) -> Result<()> {
+    /// For a request to which 429 is an answer, or that is not worth a wait.
+    pub async fn send_unrepeated(&self, call: Request) -> Result<Bytes> {
         let _permit = self.permits.acquire().await;
-        self.send_once(&call).await.map(drop)
+        self.send_once(&call).await.map_err(|it| it.error)
     }
 
-    async fn send_once(&self, call: &Request) -> Result<String> {
-        if call.is_write() && !self.fence.is_open() {
-            return Err(Error::Fenced);
-        }
+    /// Opens a watch, which answers one JSON document a line. It ends without an error if its connection is cut.
+    pub async fn stream<T: DeserializeOwned + Send>(
+        &self,
+        call: Request,
+    ) -> Result<impl Stream<Item = Result<T>> + Send + use<T>> {
+        let Answer { body, slot, .. } = repeating(&call, || self.open(&call, true)).await?;
+        let bytes = body.into_data_stream().map_err(io::Error::other);
+        let lines = bytes.into_async_read().lines();
+        Ok(lines.scan((self.clone(), slot), |(transport, _), line| {
+            ready(match line.map(|it| serde_json::from_str(&it)) {
+                Ok(Ok(event)) => Some(Ok(event)),
+                Ok(Err(error)) if !error.is_eof() => Some(Err(transport.unreadable(&error))),
+                _ => None,
+            })
+        }))
+    }
+
+    async fn send_once(&self, call: &Request) -> Result<Bytes, Failed> {
         let started = Instant::now();
-        let request = self.client.request_text(call.request()?);
-        let answer = self.in_time(request).await;
+        let answer = match self.open(call, false).await {
+            Ok(answer) => self.read(answer.body, answer.deadline).await,
+            Err(failed) => Err(failed),
+        };
         tracing::debug!(method = %call.method, url = call.url, ok = answer.is_ok(), took = ?started.elapsed(), "request");
         answer
     }
 
-    /// Opens a watch, which answers one JSON document a line.
-    pub async fn stream<T: DeserializeOwned>(
-        &self,
-        call: Request,
-    ) -> Result<impl Stream<Item = Result<T>> + use<T>> {
-        let request = self.client.request_stream(call.request()?);
-        let body = self.in_time(request).await?;
-        let transport = self.clone();
-        Ok(body.lines().map(move |line| {
-            transport.parse(&line.map_err(|error| transport.unreachable(&error))?)
-        }))
-    }
-
-    async fn in_time<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        match timeout(DEADLINE, request).await {
-            Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(kube::Error::Api(status))) => Err(Error::Refused(status)),
-            Ok(Err(error)) => Err(self.unreachable(&error)),
-            Err(elapsed) => Err(self.unreachable(&elapsed)),
+    /// Sends the request, and again with new credentials if the server no longer takes the old ones.
+    async fn open(&self, call: &Request, is_watch: bool) -> Result<Answer, Failed> {
+        let mut may_log_in = true;
+        loop {
+            let session = self.client.session().await?;
+            // A login can take minutes, so it comes first.
+            if call.is_write() && !self.fence.is_open() {
+                return Err(Error::Fenced.into());
+            }
+            let (channel, slot) = match is_watch {
+                true => (session.connections.for_watch().map(|it| (it.0, Some(it.1))))
+                    .map_err(|error| self.unreachable(&*error))?,
+                false => (session.connections.for_request(), None),
+            };
+            let mut request = call.to_http()?;
+            let bearer = session.credentials.bearer.clone();
+            (request.headers_mut()).extend(bearer.map(|it| (AUTHORIZATION, it)));
+            let deadline = Instant::now() + DEADLINE;
+            let response = self.in_time(deadline, channel.oneshot(request)).await?;
+            self.client.has_answer.store(true, Ordering::Relaxed);
+            let (head, body) = response.into_parts();
+            if head.status != StatusCode::UNAUTHORIZED {
+                session.accepted();
+            } else if self.client.rejected(&session) && std::mem::take(&mut may_log_in) {
+                continue;
+            }
+            if head.status.is_success() {
+                return Ok(Answer {
+                    body,
+                    deadline,
+                    slot,
+                });
+            }
+            let error = refusal::error(&self.server, &head, &self.read(body, deadline).await?);
+            let pause = refusal::pause(&head, &error);
+            return Err(Failed {
+                pause,
+                ..error.into()
+            });
         }
     }
 
+    async fn read(&self, body: Incoming, deadline: Instant) -> Result<Bytes, Failed> {
+        Ok(self.in_time(deadline, body.collect()).await?.to_bytes())
+    }
+
+    async fn in_time<T, E: Into<BoxError>>(
+        &self,
+        deadline: Instant,
+        step: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, Failed> {
+        let ended = timeout_at(deadline, step).await;
+        let outcome = ended.map_err(|elapsed| self.unreachable(&elapsed))?;
+        outcome.map_err(|error| Failed {
+            was_cut: true,
+            ..self.unreachable(&*error.into()).into()
+        })
+    }
+
     // serde's own message can quote the answer, which may be a Secret.
-    fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
-        serde_json::from_str(text).map_err(|error| Error::Unreachable {
+    fn unreadable(&self, error: &serde_json::Error) -> Error {
+        Error::Unreachable {
             server: self.server.to_string(),
             cause: format!(
                 "its answer is not what a Kubernetes API server sends ({:?} error at byte {})",
                 error.classify(),
                 error.column()
             ),
-        })
+        }
     }
 
     fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
@@ -228,6 +196,33 @@ impl Transport {
         Error::Unreachable {
             server: self.server.to_string(),
             cause: causes.last().unwrap_or(error).to_string(),
+        }
+    }
+}
+
+async fn repeating<T, F: Future<Output = Result<T, Failed>>>(
+    call: &Request,
+    once: impl Fn() -> F,
+) -> Result<T> {
+    let (mut retries, mut warming, started) = (0, Backoff::default(), Instant::now());
+    // A write may have been carried out, and only its caller knows what follows from that.
+    let mut may_reconnect = call.method == Method::GET;
+    loop {
+        let failed = match once().await {
+            Ok(answer) => return Ok(answer),
+            Err(failed) => failed,
+        };
+        match failed.pause {
+            // The cache of a new kind fills in milliseconds, though the server asks for a second.
+            Some(_) if failed.error.says("initializing") && started.elapsed() < DEADLINE => {
+                sleep_until(warming.failed(SHORT)).await;
+            }
+            Some(pause) if retries < THROTTLED_RETRIES => {
+                retries += 1;
+                sleep(pause).await;
+            }
+            _ if failed.was_cut && may_reconnect => may_reconnect = false,
+            _ => return Err(failed.error),
         }
     }
 }

@@ -21,7 +21,7 @@ const UNAVAILABLE: u16 = 503;
 
 /// Nothing is sent to it, as each watch that a test reads is a fake.
 fn cluster() -> Cluster {
-    Cluster::new(kube::Config::new("http://cluster.invalid".parse().unwrap())).unwrap()
+    Cluster::new(kube::Config::new("http://cluster.invalid".parse().unwrap()))
 }
 
 fn pods() -> Query {

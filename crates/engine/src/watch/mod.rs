@@ -33,6 +33,8 @@ struct Watch {
     resource: Resource,
     store: Arc<Mutex<Store>>,
     reflector: AbortHandle,
+    /// Makes the reflector start over with a list.
+    relist: Signal,
 }
 
 impl Drop for Watch {
@@ -49,16 +51,19 @@ impl Watches {
         }
         running.retain(|_, watch| watch.strong_count() > 0);
         let store = Arc::new(Mutex::new(Store::new(cluster.is_low_memory)));
+        let relist = Signal::default();
         let reflector = tokio::spawn(reflector::run(
             cluster.clone(),
             query.clone(),
             store.clone(),
+            relist.clone(),
         ))
         .abort_handle();
         let watch = Arc::new(Watch {
             resource: query.resource.clone(),
             store,
             reflector,
+            relist,
         });
         running.insert(query.clone(), Arc::downgrade(&watch));
         watch
@@ -71,6 +76,8 @@ pub struct Observer {
     signal: Signal,
     /// Each watch, and whether it was read since the last [`Self::release_unread`].
     watches: Mutex<HashMap<Query, (Arc<Watch>, bool)>>,
+    /// When [`Self::relist`] was last called.
+    relisted_at: Mutex<Option<Instant>>,
 }
 
 impl Observer {
@@ -80,6 +87,7 @@ impl Observer {
             cluster: cluster.clone(),
             signal: Signal::default(),
             watches: Mutex::default(),
+            relisted_at: Mutex::default(),
         }
     }
 
@@ -147,6 +155,23 @@ impl Observer {
             Some(crd) if kinds::is_established(&crd) => self.one(resource, id).await,
             _ => Ok(None),
         }
+    }
+
+    /// Has each of its watches listed again, unless that was done at or after `since`. Says whether to read again.
+    ///
+    /// A watch can lag or be silent. After this, the next read waits for what the server holds now.
+    pub fn relist(&self, since: Instant) -> bool {
+        // Another reader of a watch may have asked for the list since this one last read.
+        let mut is_stale = self.relisted_at.lock().replace(Instant::now()) < Some(since);
+        for (watch, _) in self.watches.lock().values() {
+            let mut store = watch.store.lock();
+            if matches!(store.sync(), SyncState::Live) && store.listed_at < Some(since) {
+                store.set_sync(SyncState::Loading);
+                watch.relist.raise();
+                is_stale = true;
+            }
+        }
+        is_stale
     }
 
     /// Lets go of the watches that were not read since the last call.
@@ -264,6 +289,7 @@ impl FakeWatch {
             resource: query.resource.clone(),
             store: Arc::default(),
             reflector: tokio::spawn(async {}).abort_handle(),
+            relist: Signal::default(),
         }));
         let shared = Arc::downgrade(&watch.0);
         cluster.watches.0.lock().insert(query.clone(), shared);

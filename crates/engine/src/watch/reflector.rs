@@ -1,4 +1,4 @@
-//! Keeps a store equal to the server: list, watch, and after any break list again.
+//! Keeps a store equal to the server. A watch that ends or is cut is resumed, and after an error all is listed again.
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
@@ -8,7 +8,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::store::{Store, SyncState};
+use super::{
+    Signal,
+    store::{Store, SyncState},
+};
 use crate::{
     Cluster, Error, Object, Result,
     backoff::{Backoff, SHORT},
@@ -28,10 +31,14 @@ pub(crate) enum WatchEvent {
     Error(Box<Status>),
 }
 
-pub(super) async fn run(cluster: Cluster, query: Query, store: Arc<Mutex<Store>>) {
+pub(super) async fn run(cluster: Cluster, query: Query, store: Arc<Mutex<Store>>, relist: Signal) {
     let mut backoff = Backoff::default();
     loop {
-        let Err(error) = follow(&cluster, &query, &store, &mut backoff).await;
+        store.lock().listed_at = Some(Instant::now());
+        let error = tokio::select! {
+            Err(error) = follow(&cluster, &query, &store, &mut backoff) => error,
+            () = relist.raised() => continue,
+        };
         tracing::debug!(kind = %query.resource.kind, %error, "watch broke");
         let sync = if error.is_expired() {
             SyncState::Loading

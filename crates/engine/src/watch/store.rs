@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use tokio::time::Instant;
+
 use super::{Signal, Subscribers, entry::Entry};
 use crate::{Error, Object, kinds, object::text};
 
@@ -39,6 +41,8 @@ pub(super) enum SyncState {
 #[derive(Default)]
 pub(super) struct Store {
     sync: SyncState,
+    /// When the last list was asked for.
+    pub listed_at: Option<Instant>,
     /// The resource version up to which the watch has delivered.
     position: u64,
     revision: u64,

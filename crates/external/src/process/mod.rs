@@ -113,6 +113,15 @@ impl Command {
         self
     }
 
+    /// Gives the program our stderr for its messages, and with `reads_answers` our stdin too.
+    pub fn let_prompt(&mut self, reads_answers: bool) -> &mut Self {
+        self.inner.stderr(Stdio::inherit());
+        if reads_answers {
+            self.inner.stdin(Stdio::inherit());
+        }
+        self
+    }
+
     /// Makes [`Self::output`] give up after `limit`, with [`io::ErrorKind::TimedOut`].
     pub fn timeout(&mut self, limit: Duration) -> &mut Self {
         self.timeout = Some(limit);

@@ -75,7 +75,7 @@ impl Tenant for LocalOperator {
             object.set_annotation("windlass.dev/prune", "disabled");
             plane.create(&object.0).await?;
         }
-        let cluster = connect(plane)?;
+        let cluster = Cluster::new(plane.config());
         for api_group in ApiGroup::ALL {
             (self.stalling).spawn(no_aws::stall_stacks(cluster.clone(), api_group));
         }
@@ -84,16 +84,12 @@ impl Tenant for LocalOperator {
 
     async fn use_aws(&mut self, plane: &ControlPlane, endpoint: &str) -> Result<()> {
         self.stalling.shutdown().await;
-        if let Err(error) = no_aws::resume_stacks(&connect(plane)?).await {
+        if let Err(error) = no_aws::resume_stacks(&Cluster::new(plane.config())).await {
             tracing::warn!(%error, "Stacks stay stalled until the operator has seen them");
         }
         plane.dismiss(PROCESS);
         self.run(plane, Some(endpoint)).await
     }
-}
-
-fn connect(plane: &ControlPlane) -> Result<Cluster> {
-    Cluster::new(plane.config()).map_err(failed_to("connect to the sandbox"))
 }
 
 fn failed_to<E>(action: &str) -> impl FnOnce(E) -> Error

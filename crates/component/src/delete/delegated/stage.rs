@@ -46,7 +46,7 @@ impl Deletion {
         let left = Vec::from_iter(left.map(leftover));
         let deadline = &mut self.delegated.deadline;
         let deadline = deadline.get_or_insert_with(ProgressDeadline::new);
-        Ok(deadline.waiting(&left, pass.record))
+        Ok(deadline.waiting(&left, pass))
     }
 
     /// Takes in what an applier lists by now, and says whether it is still to go.

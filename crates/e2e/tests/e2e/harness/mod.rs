@@ -53,7 +53,7 @@ pub use self::{
         MUTATING, ProxyScene, SoleProxyScene, VALIDATING, certificate_secret, default_image_record,
         eventually, registration,
     },
-    proxy::Verdict,
+    proxy::{SeenCredentials, Verdict},
     request::{Matcher, Request, deleting, watching, writing},
     run::{PROGRAM, Run, command},
     scene::Scene,

@@ -2,15 +2,23 @@
 //!
 //! Hooks run on threads that may block, so one can look at the cluster or hold a reply back.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use bytes::Bytes;
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
-use http::header::{CONTENT_LENGTH, HOST};
-use http_body_util::{BodyExt, StreamBody};
+use http::{
+    Version,
+    header::{AUTHORIZATION, CONTENT_LENGTH, HOST, RETRY_AFTER},
+    request::Parts,
+};
+use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use kube::client::Body;
 use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
@@ -27,9 +35,13 @@ pub enum Verdict {
     Forward,
     /// The server never sees it. The program gets a Status with this code and message.
     Refuse(u16, String),
-    /// The server never sees it, and the connection ends.
+    /// The program gets this as the whole answer, as from a container's log.
+    Text(String),
+    /// A gateway or flow control answers, with a code, perhaps a `Retry-After`, and a body that is no Status.
+    Gateway(u16, Option<u32>, &'static str),
+    /// The server never sees it, and its stream ends.
     Drop,
-    /// The server acts on it. Then this runs, and the connection ends without an answer.
+    /// The server acts on it. Then this runs, and its stream ends without an answer.
     LoseReply(Box<dyn FnOnce() + Send>),
 }
 
@@ -43,6 +55,21 @@ pub struct Proxy {
     bundle: String,
 }
 
+/// The tokens and client certificates that a proxy has seen, and whether each is still valid.
+#[derive(Default)]
+pub struct SeenCredentials(Mutex<HashMap<Vec<u8>, bool>>);
+
+impl SeenCredentials {
+    /// From now on, each of them gets a 401.
+    pub fn expire(&self) {
+        self.0.lock().values_mut().for_each(|it| *it = false);
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.lock().len()
+    }
+}
+
 struct State {
     upstream: kube::Client,
     log: Arc<Observed<Vec<Request>>>,
@@ -50,6 +77,8 @@ struct State {
     editors: Mutex<Vec<(Box<dyn Matcher>, Editor)>>,
     forger: OnceLock<Forger>,
     tap: OnceLock<Arc<Tap>>,
+    admin_token: String,
+    credentials: Arc<SeenCredentials>,
 }
 
 impl Proxy {
@@ -66,6 +95,8 @@ impl Proxy {
             editors: Mutex::default(),
             forger: OnceLock::new(),
             tap: OnceLock::new(),
+            admin_token: cluster.plane.admin_token().to_owned(),
+            credentials: Arc::default(),
         });
         let certificate = Certificate::common();
         let bundle = certificate.bundle.clone();
@@ -98,9 +129,13 @@ impl Proxy {
         self.state.judges.lock().push(Arc::new(judge));
     }
 
+    pub fn credentials(&self) -> Arc<SeenCredentials> {
+        self.state.credentials.clone()
+    }
+
     /// From now on, all replies go through it.
     pub fn tap(&self) -> Arc<Tap> {
-        let new = || Tap::new(self.server.hang_up.clone()).into();
+        let new = || Tap::new(self.server.open.clone()).into();
         self.state.tap.get_or_init(new).clone()
     }
 
@@ -130,8 +165,13 @@ impl State {
             query: head.uri.query().unwrap_or("").into(),
             body: serde_json::from_slice(&body).unwrap_or_default(),
         };
+        if !self.authenticate(&mut head) {
+            return Ok(refusal(401, "Unauthorized"));
+        }
         self.log.change(|log| log.push(request.clone()));
         head.headers.remove(HOST);
+        head.version = Version::HTTP_11;
+        head.uri = head.uri.path_and_query().unwrap().clone().into();
         if let Some(forge) = self.forger.get().filter(|_| request.is_write()) {
             let mut forged = request.clone();
             forge(&mut forged);
@@ -149,6 +189,8 @@ impl State {
                 }
             }
             Verdict::Refuse(code, message) => Ok(refusal(code, &message)),
+            Verdict::Text(text) => Ok(plain(200, None, text)),
+            Verdict::Gateway(code, pause, body) => Ok(plain(code, pause, body.to_owned())),
             Verdict::Drop => Err("dropped".into()),
             Verdict::LoseReply(then) => {
                 let reply = self.upstream.send(forwarded).await;
@@ -156,6 +198,22 @@ impl State {
                 reply.map_err(Hangup::from).and(Err("lost".into()))
             }
         }
+    }
+
+    /// A client certificate stands for the administrator. A token may end in `~` and anything, which makes it another.
+    fn authenticate(&self, head: &mut Parts) -> bool {
+        let header = head
+            .headers
+            .get(AUTHORIZATION)
+            .map(|it| it.to_str().unwrap());
+        let (credential, header) = match (head.extensions.get::<CertificateDer<'static>>(), header)
+        {
+            (Some(it), _) => (it.to_vec(), format!("Bearer {}", self.admin_token)),
+            (None, Some(it)) => (it.into(), it.split('~').next().unwrap().to_owned()),
+            (None, None) => return true,
+        };
+        head.headers.insert(AUTHORIZATION, header.parse().unwrap());
+        *self.credentials.0.lock().entry(credential).or_insert(true)
     }
 
     fn judge(&self, request: &Request) -> Verdict {
@@ -190,6 +248,13 @@ fn edited(mut line: String, editors: &[Editor]) -> Bytes {
         line = document.to_string();
     }
     (line + "\n").into()
+}
+
+fn plain(code: u16, retry_after: Option<u32>, body: String) -> Response {
+    let response = http::Response::builder().status(code);
+    let response = (retry_after.into_iter()).fold(response, |it, at| it.header(RETRY_AFTER, at));
+    let body = Full::from(body).map_err(Hangup::from);
+    response.body(body.boxed_unsync()).unwrap()
 }
 
 fn refusal(code: u16, message: &str) -> Response {

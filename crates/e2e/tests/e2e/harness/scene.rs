@@ -86,6 +86,27 @@ impl Scene {
 
     /// Writes the kubeconfig that later runs use.
     pub fn log_in(&self, cluster: Value, token: &str) {
+        self.log_in_as(cluster, json!({"token": token}));
+    }
+
+    /// Later runs get the same rights from a credential plugin, which prints another token each time.
+    pub fn use_plugin(&self) {
+        let kubeconfig = fs::read(self.path("kubeconfig")).unwrap();
+        let kubeconfig: Object = serde_json::from_slice(&kubeconfig).unwrap();
+        let token = format!("{}~'$$'", kubeconfig.text("/users/0/user/token"));
+        let credential = json!({"kind": "ExecCredential", "status": {"token": token}});
+        let user = self.plugin(&format!("echo '{credential}'"));
+        self.log_in_as(self.proxy.address(), user);
+    }
+
+    /// A kubeconfig's user whose credential plugin is this shell script.
+    pub fn plugin(&self, script: &str) -> Value {
+        let (path, version) = (self.path("plugin.sh"), "client.authentication.k8s.io/v1");
+        fs::write(&path, script).unwrap();
+        json!({"exec": {"apiVersion": version, "command": "/bin/sh", "args": [path]}})
+    }
+
+    pub fn log_in_as(&self, cluster: Value, user: Value) {
         let context = json!({"cluster": "test", "user": "test", "namespace": self.ns.0});
         let kubeconfig = json!({
             "apiVersion": "v1",
@@ -93,7 +114,7 @@ impl Scene {
             "current-context": "test",
             "contexts": [{"name": "test", "context": context}],
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": token}}],
+            "users": [{"name": "test", "user": user}],
         });
         fs::write(self.path("kubeconfig"), kubeconfig.to_string()).unwrap();
     }

@@ -8,14 +8,11 @@ use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::{
-    sync::{Notify, watch},
-    time::sleep,
-};
+use tokio::{sync::watch, time::sleep};
 
 use super::{
     RUNTIME, Request,
-    server::{Hangup, Response},
+    server::{Hangup, OpenConnections, Response},
 };
 
 pub struct Tap {
@@ -24,28 +21,39 @@ pub struct Tap {
     first_lists: Mutex<HashMap<String, Bytes>>,
     /// Those that are to be given once more.
     stale_lists: Mutex<HashMap<String, Bytes>>,
-    hang_up: Arc<Notify>,
+    open: Arc<OpenConnections>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Orders {
     expiries: usize,
+    cuts: usize,
     holds: bool,
     merges: bool,
 }
 
 impl Tap {
-    pub(super) fn new(hang_up: Arc<Notify>) -> Self {
+    pub(super) fn new(open: Arc<OpenConnections>) -> Self {
         Self {
             orders: watch::Sender::default(),
             first_lists: Mutex::default(),
             stale_lists: Mutex::default(),
-            hang_up,
+            open,
         }
     }
 
     pub fn cut_connections(&self) {
-        self.hang_up.notify_waiters();
+        self.open.hang_up.notify_waiters();
+    }
+
+    /// As after a change of networks: the open connections carry nothing any more, and new ones work.
+    pub fn silence_connections(&self) {
+        self.open.go_silent.notify_waiters();
+    }
+
+    /// Breaks every watch off, as a load balancer does with an idle one.
+    pub fn cut_watches(&self) {
+        self.orders.send_modify(|it| it.cuts += 1);
     }
 
     /// Ends every watch with 410 Gone.
@@ -103,7 +111,7 @@ impl Tap {
 
     fn relay(&self, reply: Response) -> Response {
         let orders = self.orders.subscribe();
-        let expiries = orders.borrow().expiries;
+        let Orders { expiries, cuts, .. } = *orders.borrow();
         reply.map(|body| {
             let chunks = body.into_data_stream().map_err(std::io::Error::other);
             let lines = chunks.into_async_read().lines().boxed();
@@ -112,11 +120,14 @@ impl Tap {
                 loop {
                     let now = *orders.borrow_and_update();
                     if now.expiries > expiries {
-                        return Some((expiry(), None));
+                        return Some((Ok(expiry()), None));
+                    }
+                    if now.cuts > cuts {
+                        return Some((Err(Hangup::from("cut")), None));
                     }
                     if !now.holds && !held.is_empty() {
                         let held = if now.merges { merged(held) } else { held };
-                        return Some((held.join("\n"), Some((lines, orders))));
+                        return Some((Ok(held.join("\n")), Some((lines, orders))));
                     }
                     tokio::select! {
                         line = lines.next() => held.push(line?.ok()?),
@@ -124,7 +135,7 @@ impl Tap {
                     }
                 }
             });
-            StreamBody::new(texts.map(|it| Ok(Frame::data((it + "\n").into())))).boxed_unsync()
+            StreamBody::new(texts.map_ok(|it| Frame::data((it + "\n").into()))).boxed_unsync()
         })
     }
 }

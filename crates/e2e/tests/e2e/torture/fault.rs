@@ -34,13 +34,20 @@ pub enum Fault {
     HoldEvents,
     MergeEvents,
     CutConnections,
+    /// The open connections carry nothing any more, and new ones work.
+    GoSilent,
+    CutWatches,
+    /// Flow control's 429, which names its pause only in a header.
+    RetryAfter,
+    /// The credential plugin's token gets a 401 from then on.
+    ExpireCredentials,
     /// Just before a delete arrives, somebody else's object takes the name.
     Usurp,
 }
 
 use Fault::*;
 
-pub const FAULTS: [Fault; 15] = [
+pub const FAULTS: [Fault; 19] = [
     KillBefore,
     KillAfter,
     KillAndEdit,
@@ -55,6 +62,10 @@ pub const FAULTS: [Fault; 15] = [
     HoldEvents,
     MergeEvents,
     CutConnections,
+    GoSilent,
+    CutWatches,
+    RetryAfter,
+    ExpireCredentials,
     Usurp,
 ];
 
@@ -63,6 +74,7 @@ pub struct Target {
     pub cluster: Cluster,
     pub namespace: Namespace,
     pub tap: Arc<Tap>,
+    pub credentials: Arc<SeenCredentials>,
     /// Taken when the process is killed.
     pub process: Mutex<Option<Pid>>,
     pub unreadable_until: Mutex<Instant>,
@@ -104,6 +116,13 @@ impl Fault {
             Throttle => return Verdict::Refuse(429, "too many requests".into()),
             ServerError => return Verdict::Refuse(500, "the storage is away".into()),
             RefuseReads => *target.unreadable_until.lock() = Instant::now() + HELD,
+            RetryAfter => return Verdict::Gateway(429, Some(1), "Too many requests"),
+            ExpireCredentials => {
+                target.credentials.expire();
+                return Verdict::Refuse(401, "Unauthorized".into());
+            }
+            GoSilent => tap.silence_connections(),
+            CutWatches => tap.cut_watches(),
             ExpireWatches => tap.expire_watches(),
             StaleLists => {
                 tap.turn_lists_back();

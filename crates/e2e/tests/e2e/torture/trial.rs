@@ -82,10 +82,14 @@ impl<S: Scenario> Trial<S> {
             cluster: scene.cluster.clone(),
             namespace: scene.ns.clone(),
             tap: proxy.tap(),
+            credentials: proxy.credentials(),
             process: Mutex::default(),
             unreadable_until: Instant::now().into(),
             usurpers: Mutex::default(),
         });
+        if matches!(fault, Some((Fault::ExpireCredentials, _))) {
+            scenario.host().use_plugin();
+        }
         let rules = scenario.rules();
         let course = Arc::new(Mutex::new(Course {
             phase: None,

@@ -1,0 +1,78 @@
+//! One HTTP request to the API server.
+
+use http::{Method, header};
+use kube::client::Body;
+
+use crate::{Error, Result};
+
+const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
+
+/// A request that can be sent more than once.
+pub(super) struct Request {
+    pub method: Method,
+    pub url: String,
+    pub accept: &'static str,
+    pub content_type: &'static str,
+    pub body: Vec<u8>,
+}
+
+/// The last parameter of a request that stores nothing.
+pub(super) const DRY_RUN: &str = "dryRun=All";
+const JSON: &str = "application/json";
+
+impl Request {
+    pub fn get(url: String) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            accept: JSON,
+            content_type: JSON,
+            body: Vec::new(),
+        }
+    }
+
+    pub fn write(method: Method, url: String, body: &serde_json::Value) -> Self {
+        Self {
+            method,
+            body: to_json(body).into_bytes(),
+            ..Self::get(url)
+        }
+    }
+
+    /// Users' text is escaped, so it cannot end a URL like that.
+    pub fn is_write(&self) -> bool {
+        self.method != Method::GET && !self.url.ends_with(DRY_RUN)
+    }
+
+    pub fn to_http(&self) -> Result<http::Request<Body>> {
+        http::Request::builder()
+            .method(&self.method)
+            .uri(&self.url)
+            .header(header::ACCEPT, self.accept)
+            .header(header::CONTENT_TYPE, self.content_type)
+            .header(header::USER_AGENT, USER_AGENT)
+            .body(self.body.clone().into())
+            .map_err(|error| {
+                Error::Malformed(format!("cannot build a request for {}: {error}", self.url))
+            })
+    }
+}
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
+fn to_json(body: &serde_json::Value) -> String {
+    let troubles_yaml = |c: char| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let json = body.to_string();
+    if !json.contains(troubles_yaml) {
+        return json;
+    }
+    let escape = |c| match troubles_yaml(c) {
+        true => format!("\\u{:04x}", u32::from(c)),
+        false => c.to_string(),
+    };
+    json.chars().map(escape).collect()
+}
