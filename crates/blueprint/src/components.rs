@@ -12,7 +12,7 @@ use crate::{
     loaded::{Component, DeclaredObject},
     manifest::Item,
     parallel,
-    variables::{DeclaredSources, Scope, SharedVariables, TemplateUsage, VariableUses},
+    variables::{DeclaredSources, Scope, SharedVariables, TemplateUsage, type_by_declared_crds},
     yaml::Node,
 };
 
@@ -60,7 +60,9 @@ pub fn of(
         spec: spec(&document.metadata.name, one.entry, variables),
         ..one.component
     };
-    rendered.into_iter().zip(variables).map(component).collect()
+    let mut components = Vec::from_iter(rendered.into_iter().zip(variables).map(component));
+    type_by_declared_crds(&mut components);
+    components
 }
 
 /// Checks the dependencies between components, and returns the variables that each reads in the cluster.
@@ -97,11 +99,9 @@ fn render<'a>(
         false => Default::default(),
     };
     hook.extend(kustomize::cleanup(&mut objects));
-    let (scope, mut usage) = (shared.scope(entry, report), TemplateUsage::default());
-    let mut uses = VariableUses::default();
-    for item in objects.iter().chain(&hook).filter(|_| !entry.is_crd_layer) {
-        uses.note(&item.object, &scope);
-    }
+    let (mut scope, mut usage) = (shared.scope(entry, report), TemplateUsage::default());
+    let items = objects.iter().chain(&hook).filter(|_| !entry.is_crd_layer);
+    let mut uses = scope.find_uses(&Vec::from_iter(items.map(|it| &it.object)));
     rendering.variables = take(&mut uses.values);
     rendering.is_opaque = files.flux.is_some() && !entry.is_destroy_only();
     rendering.is_literal = !scope.is_enabled() && !rendering.variables.is_empty();
@@ -109,10 +109,12 @@ fn render<'a>(
         (rendering.lacks_objects, rendering.is_literal) = (false, false);
     }
     let mut finish = |mut item: Item| {
-        let is_valid = !files.source.has_too_many_objects()
-            && check::before_substitution(&mut item, report)
-            && scope.substitute(&mut item, &mut usage, report)
-            && check_result(&mut item, report);
+        if files.source.has_too_many_objects() || !check::before_substitution(&mut item, report) {
+            return None;
+        }
+        let untyped = scope.substitute(&mut item, &mut usage, report)?;
+        let is_valid = check_result(&mut item, report);
+        untyped.resolve(&mut item.object);
         is_valid.then_some(DeclaredObject {
             object: item.object,
             place: item.node.place,

@@ -130,6 +130,14 @@ impl Schema {
         rules.is_some_and(|it| it.text_of("type") == "string")
     }
 
+    pub fn wants_number(&self, path: &str) -> bool {
+        let root = self.validator.as_ref().map(|it| &it.1);
+        let given = root.and_then(|it| property(it, path.split('.'))?.get("type"));
+        // The type is one name, or a list of them.
+        let mut names = given.iter().flat_map(|it| it.items()).chain(given);
+        names.any(|it| matches!(it.text(), "integer" | "number"))
+    }
+
     pub fn mark_sensitive(&self, values: &Map) -> Map {
         let mut marked = Value::from(values.clone());
         for path in &self.sensitive {

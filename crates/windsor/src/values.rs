@@ -2,6 +2,7 @@
 
 use std::env::consts::ARCH;
 
+use windlass_api::template::{exact_scalar, plain_scalar};
 use windlass_blueprint::{
     Place, Report,
     source::SourceTree,
@@ -119,6 +120,8 @@ pub fn of_context(source: &SourceTree, context: &Context, report: &mut Report) -
 }
 
 /// Lays `--set` over `values`. Each is read as YAML, unless the schema wants a string there.
+///
+/// A number that would print differently, such as `1.10`, stays text unless the schema wants a number.
 pub fn with_assignments(
     values: &Map,
     set: &[(String, String)],
@@ -133,7 +136,11 @@ pub fn with_assignments(
             report.error(&place, message);
             continue;
         }
-        let is_text = schema.wants_text(path) || path.starts_with("substitutions.");
+        let is_respelt =
+            plain_scalar(text).is_some_and(|it| it.is_number()) && exact_scalar(text).is_none();
+        let is_text = schema.wants_text(path)
+            || path.starts_with("substitutions.")
+            || (is_respelt && !schema.wants_number(path));
         let value = match text.starts_with(['[', '{']) {
             _ if is_text || text.is_empty() => text.as_str().into(),
             true => {

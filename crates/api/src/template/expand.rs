@@ -1,14 +1,23 @@
 //! Evaluates each form of `${…}`.
 
-use serde_json::Value;
-
 use super::{
-    FillError, MAX_STEPS, Slot, glob, is_written_plain,
+    FillError, Filled, MAX_STEPS, Slot, glob, is_written_plain,
     parse::{Expression, Operator, Part, Template, escape},
 };
 
 /// Gives a variable's value, or `None` if it is not set.
 pub type Lookup<'f, 'v> = &'f dyn Fn(&str) -> Option<&'v str>;
+
+/// A value as it is filled in. One of several lines is left whole.
+///
+/// A single line loses its line ending, which an editor or `echo` adds to a password that is kept in a file.
+pub fn without_line_ending(value: &str) -> &str {
+    let line = value.trim_end_matches(['\r', '\n']);
+    match value.ends_with('\n') && !line.contains('\n') {
+        true => line,
+        false => value,
+    }
+}
 
 impl Template<'_> {
     /// The text, with every expression replaced.
@@ -46,17 +55,17 @@ impl Template<'_> {
     }
 
     /// Whether the result is read as YAML again, and so may be something other than a string.
-    pub fn is_read_again(&self) -> bool {
+    fn is_read_again(&self) -> bool {
         let is_expression = |part: &Part<'_>| matches!(part, Part::Expression(_));
         self.parts.iter().any(is_expression) && is_written_plain(self.source)
     }
 
     /// The scalar that it gives in `slot`.
-    pub fn value(&self, slot: Slot, lookup: Lookup<'_, '_>) -> Result<Value, FillError> {
+    pub fn value(&self, slot: Slot, lookup: Lookup<'_, '_>) -> Result<Filled, FillError> {
         let text = self.expand(lookup)?;
         Ok(match self.is_read_again() {
             true => slot.read(text),
-            false => Value::String(text),
+            false => Filled::string(text),
         })
     }
 
@@ -122,7 +131,7 @@ impl<'f, 'v> Expansion<'f, 'v> {
             .or(has_default.then_some(""))
             .ok_or_else(|| FillError::Unset(expression.name.to_owned()))?;
         self.spend(value.len())?;
-        let value = value.replace('\n', "");
+        let value = without_line_ending(value).to_owned();
         if has_default && !value.is_empty() {
             return Ok(value);
         }

@@ -2,21 +2,27 @@
 
 mod cloudformation;
 mod expand;
+mod fields;
 mod glob;
 mod parse;
 mod scalar;
+mod slot;
 #[cfg(test)]
 mod tests;
+mod untyped;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use cloudformation::{escape_fn_sub, with_fn_sub_escaped};
-pub use expand::Lookup;
-pub use parse::{Template, escape};
-pub use scalar::{Slot, is_written_plain, plain_scalar};
+pub use expand::{Lookup, without_line_ending};
+pub use parse::{Template, escape, escape_strings};
+pub use scalar::{exact_scalar, is_written_plain, plain_scalar};
 use serde_json::Value;
+pub use slot::{Filled, Slot};
+pub use untyped::{Untyped, apply_schema, needs_schema};
 use windlass_engine::Object;
 
+use self::fields::{field_mut, template_fields};
 use crate::names::TEMPLATE_ANNOTATION;
 
 const MAX_DEPTH: usize = 256;
@@ -55,65 +61,54 @@ pub fn is_variable_name(name: &str) -> bool {
 /// The variables that [`fill`] may look up, those with a default included. None unless it is a template.
 pub fn variables_in(object: &Object) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    if is_template(object) {
-        collect(&object.0, Slot::of(object), &mut names);
+    for field in template_fields(object) {
+        if let Ok(template) = Template::parse(field.text) {
+            names.extend(template.variables().into_iter().map(str::to_owned));
+        }
     }
     names
 }
 
-fn collect(value: &Value, slot: Slot, names: &mut BTreeSet<String>) {
-    match value {
-        Value::String(text) if !slot.is_identity() => {
-            if let Ok(template) = Template::parse(text) {
-                names.extend(template.variables().into_iter().map(str::to_owned));
-            }
-        }
-        Value::Array(items) => items.iter().for_each(|item| collect(item, slot, names)),
-        Value::Object(map) => map
-            .iter()
-            .for_each(|(key, item)| collect(item, slot.child(key), names)),
-        _ => {}
-    }
-}
-
 /// Fills in a template's strings and drops its mark. Any other object comes back as it is.
 ///
-/// Keys, `apiVersion`, `kind`, name and namespace are never templates.
-/// A Secret still needs [`windlass_engine::secret::normalize`] afterwards.
+/// Keys, `apiVersion`, `kind`, name and namespace are never templates. Afterwards a custom resource still needs
+/// [`apply_schema`], and a Secret [`windlass_engine::secret::normalize`].
 pub fn fill(
     object: &Object,
     variables: &BTreeMap<String, String>,
     unset_is_empty: bool,
 ) -> Result<Object, FillError> {
-    let mut filled = object.clone();
+    let mut result = object.clone();
     if !is_template(object) {
-        return Ok(filled);
+        return Ok(result);
     }
-    filled.remove(&["metadata", "annotations", TEMPLATE_ANNOTATION]);
-    let annotations = filled.0["metadata"]["annotations"].as_object();
-    if annotations.is_some_and(|map| map.is_empty()) {
-        filled.remove(&["metadata", "annotations"]);
-    }
+    remove_annotation(&mut result, TEMPLATE_ANNOTATION);
+    let mut untyped = Untyped::take(&mut result);
     let lookup = |name: &str| {
         let value = variables.get(name).map(String::as_str);
         value.or(unset_is_empty.then_some(""))
     };
-    fill_value(&mut filled.0, Slot::of(object), &lookup)?;
-    Ok(filled)
+    for field in template_fields(object) {
+        // The annotation that was just removed is no template, whatever it holds.
+        let Some(place) = field_mut(&mut result.0, &field.path) else {
+            continue;
+        };
+        let filled = Template::parse(field.text)?.value(field.slot, &lookup)?;
+        *place = filled.value;
+        if let Some(text) = filled.untyped {
+            untyped.note(field.path, text);
+        }
+    }
+    untyped.resolve(&mut result);
+    Ok(result)
 }
 
-fn fill_value(value: &mut Value, slot: Slot, lookup: Lookup<'_, '_>) -> Result<(), FillError> {
-    match value {
-        Value::String(text) if !slot.is_identity() && text.contains('$') => {
-            *value = Template::parse(text)?.value(slot, lookup)?;
-            Ok(())
-        }
-        Value::Array(items) => items
-            .iter_mut()
-            .try_for_each(|item| fill_value(item, slot, lookup)),
-        Value::Object(map) => map
-            .iter_mut()
-            .try_for_each(|(key, item)| fill_value(item, slot.child(key), lookup)),
-        _ => Ok(()),
+/// The map of annotations goes with its last entry, or the object's digest would show that it had one.
+fn remove_annotation(object: &mut Object, key: &str) -> Option<Value> {
+    let removed = object.remove(&["metadata", "annotations", key])?;
+    let annotations = object.0["metadata"]["annotations"].as_object();
+    if annotations.is_some_and(|map| map.is_empty()) {
+        object.remove(&["metadata", "annotations"]);
     }
+    Some(removed)
 }

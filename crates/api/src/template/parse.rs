@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::{FillError, MAX_DEPTH};
 
 /// A string in which variables are substituted.
@@ -75,10 +77,33 @@ pub fn escape(text: &str) -> String {
     text.replace('$', "$$")
 }
 
+/// Applies [`escape`] to every string in `value`, but not to its keys.
+pub fn escape_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = escape(text),
+        Value::Array(items) => items.iter_mut().for_each(escape_strings),
+        Value::Object(map) => map.values_mut().for_each(escape_strings),
+        _ => {}
+    }
+}
+
 impl<'a> Template<'a> {
-    /// Parses `source`.
+    /// Parses `source` as Flux does, where every `$$` stands for `$`.
     pub fn parse(source: &'a str) -> Result<Self, FillError> {
-        let parts = Parser { rest: source }.parts(&[], TEXT_ESCAPES, 0)?;
+        Self::parse_with(source, false)
+    }
+
+    /// Parses a text that was not written for Flux, such as a script. A `$$` is an escape only on the way to a `{`.
+    pub fn parse_keeping_dollars(source: &'a str) -> Result<Self, FillError> {
+        Self::parse_with(source, true)
+    }
+
+    fn parse_with(source: &'a str, keeps_dollars: bool) -> Result<Self, FillError> {
+        let mut parser = Parser {
+            rest: source,
+            keeps_dollars,
+        };
+        let parts = parser.parts(&[], TEXT_ESCAPES, 0)?;
         Ok(Self { source, parts })
     }
 
@@ -117,6 +142,7 @@ impl<'a> Part<'a> {
 /// A recursive-descent parser, which holds the text that is still unread.
 struct Parser<'a> {
     rest: &'a str,
+    keeps_dollars: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -137,6 +163,17 @@ impl<'a> Parser<'a> {
         rest.is_some()
     }
 
+    /// Takes a run of `$`, and gives the text that it stands for. It leaves the `$` that opens an expression.
+    fn dollars(&mut self) -> &'a str {
+        let after = self.rest.trim_start_matches('$');
+        let count = self.rest.len() - after.len();
+        let pairs = count / 2;
+        match after.starts_with('{') {
+            true => &self.take(2 * pairs)[pairs..],
+            false => self.take(count),
+        }
+    }
+
     fn parts(
         &mut self,
         stops: &[char],
@@ -145,7 +182,10 @@ impl<'a> Parser<'a> {
     ) -> Result<Vec<Part<'a>>, FillError> {
         let mut parts = Vec::new();
         while let Some(next) = self.rest.chars().next().filter(|c| !stops.contains(c)) {
-            parts.push(if escapes.iter().any(|pair| self.rest.starts_with(pair)) {
+            let is_escape = escapes.iter().any(|pair| self.rest.starts_with(pair));
+            parts.push(if is_escape && self.keeps_dollars && depth == 0 {
+                Part::Text(self.dollars())
+            } else if is_escape {
                 Part::Text(&self.take(2)[1..])
             } else if self.rest.starts_with("${") {
                 Part::Expression(self.expression(depth + 1)?)

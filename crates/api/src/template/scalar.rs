@@ -1,87 +1,57 @@
-//! Decides whether a filled-in string stays a string, or becomes a number, a boolean or null.
+//! Reads a filled-in string as a number, a boolean or another type.
 //!
 //! Flux writes an object as YAML, substitutes in that text and reads it again. The quotes of the
 //! user's file are gone by then, so what counts is whether a YAML writer would quote the template.
 
 use serde_json::{Number, Value};
-use windlass_engine::{Object, kinds, order::backing};
+use windlass_engine::schema::FieldType;
 
-/// A place in an object, as far as substitution cares. The items of a list share its slot.
-#[derive(Clone, Copy, Debug)]
-pub struct Slot {
-    place: Place,
-    built_in: bool,
-    /// The fields of its spec that a domain knows to hold only strings.
-    text_fields: &'static [&'static str],
+/// Whether a field of some type would take the text for something other than a string.
+pub(super) fn may_be_typed(text: &str) -> bool {
+    text.starts_with(['[', '{']) || plain_scalar(text.trim_matches(' ')).is_some()
 }
 
-/// The kinds of field that substitution treats differently.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Place {
-    Top { holds_data: bool },
-    Metadata,
-    Spec,
-    Identity,
-    Env,
-    Text,
-    Other,
+/// The number or boolean that prints as exactly this text, also after an API server has stored it.
+pub fn exact_scalar(text: &str) -> Option<Value> {
+    if let Ok(flag) = text.parse::<bool>() {
+        return Some(Value::Bool(flag));
+    }
+    let number: Number = serde_json::from_str(text).ok()?;
+    // The server rounds an integer past 64 bits, drops a `.0`, and has its own way to write an exponent.
+    let is_fraction = number.is_f64() && !text.ends_with(".0") && !text.contains('e');
+    let printed = number.to_string();
+    (printed == text && (number.is_i64() || is_fraction)).then_some(Value::Number(number))
 }
 
-impl Slot {
-    /// The top of `object`.
-    pub fn of(object: &Object) -> Self {
-        let holds_data = object.is(&kinds::SECRET) || object.is(&kinds::CONFIG_MAP);
-        Self {
-            place: Place::Top { holds_data },
-            built_in: kinds::is_built_in(object.kind_parts().0),
-            text_fields: backing::of(object).map_or(&[], |it| it.text_fields()),
+/// The value of `text` in a field of this type. `None` leaves the field with its `provisional` value.
+pub(super) fn typed(text: &str, field_type: FieldType, provisional: &Value) -> Option<Value> {
+    let plain = plain_scalar(text.trim_matches(' '));
+    let or_string = |typed: Option<Value>| Some(typed.unwrap_or_else(|| Value::from(text)));
+    match field_type {
+        FieldType::Unknown => None,
+        FieldType::String => Some(Value::from(text)),
+        _ if plain == Some(Value::Null) => plain,
+        FieldType::Integer => plain.filter(Value::is_i64),
+        FieldType::Number => plain.filter(Value::is_number),
+        FieldType::Boolean => plain.filter(Value::is_boolean),
+        FieldType::IntOrString => or_string(exact_scalar(text).filter(Value::is_i64)),
+        // Only a quantity has a decimal point, and 0.50 is the same quantity as 0.5.
+        FieldType::NumberOrString if text.contains('.') => {
+            or_string(plain.filter(Value::is_number))
         }
-    }
-
-    /// The slot under `key`.
-    pub fn child(self, key: &str) -> Self {
-        let place = match (self.place, key) {
-            (Place::Top { .. }, "apiVersion" | "kind")
-            | (Place::Metadata, "name" | "namespace") => Place::Identity,
-            (Place::Top { .. }, "metadata") => Place::Metadata,
-            (Place::Top { .. }, "spec") => Place::Spec,
-            (Place::Spec, _) if self.text_fields.contains(&key) => Place::Text,
-            (Place::Top { holds_data: true }, "data" | "stringData" | "binaryData")
-            | (Place::Env, "value")
-            | (Place::Text, _)
-            | (_, "labels" | "annotations" | "matchLabels") => Place::Text,
-            // The server takes only strings here, so a number could only be refused.
-            (_, "args" | "command" | "nodeSelector" | "selector") if self.built_in => Place::Text,
-            (_, "env") if self.built_in => Place::Env,
-            _ => Place::Other,
-        };
-        Self { place, ..self }
-    }
-
-    /// Whether it is `apiVersion`, `kind`, the name or the namespace.
-    pub fn is_identity(self) -> bool {
-        self.place == Place::Identity
-    }
-
-    /// Whether a filled string stays a string here, whatever it reads as.
-    pub fn is_text(self) -> bool {
-        matches!(self.place, Place::Identity | Place::Text)
-    }
-
-    /// Reads the result of a template that stood without quotes.
-    pub(super) fn read(self, text: String) -> Value {
-        if let Some(inner) = unquoted(&text) {
-            return Value::String(inner);
+        FieldType::NumberOrString => or_string(exact_scalar(text).filter(Value::is_number)),
+        FieldType::Collection if provisional.is_string() && text.starts_with(['[', '{']) => {
+            serde_saphyr::from_str::<Value>(text).ok()
         }
-        let typed = (!self.is_text()).then(|| plain_scalar(text.trim_matches(' ')));
-        typed.flatten().unwrap_or(Value::String(text))
+        FieldType::Collection => None,
     }
 }
 
 /// Flux's users keep a number a string by putting quotes into the value, or around it by `${quote}`.
-fn unquoted(text: &str) -> Option<String> {
+pub(super) fn unquoted(text: &str) -> Option<String> {
     if text.starts_with('"') {
-        return serde_json::from_str(text).ok();
+        let one_line = text.replace('\n', "\\n").replace('\r', "\\r");
+        return serde_json::from_str(&one_line).ok();
     }
     let inner = text.strip_prefix('\'')?.strip_suffix('\'')?;
     (!inner.replace("''", "").contains('\'')).then(|| inner.replace("''", "'"))

@@ -36,7 +36,7 @@ fn every_form_expands() {
         ("at ${host}:${n}", "at db.eu.example:3"),
         ("$host $ $(x) \\${n}", "$host $ $(x) \\3"),
         ("$${host} $$ $$${n}", "${host} $ $3"),
-        ("${lines}", "ab"),
+        ("${lines}", "a\nb\n"),
         ("${no:-a} ${no:=b} ${no=c} ${empty:-d} ${n:-e}", "a b c d 3"),
         ("${no:-<${no:-${n}}>}${no:-}", "<3>"),
         ("${#host}", "13"),
@@ -61,6 +61,26 @@ fn every_form_expands() {
     ] {
         assert_eq!(expand(template).as_deref(), Ok(expected), "{template}");
     }
+}
+
+#[test]
+fn only_a_single_line_loses_its_line_ending() {
+    for (value, expected) in [
+        ("a\n", "a"),
+        ("a\r\n", "a"),
+        ("a\n\n", "a"),
+        ("a ", "a "),
+        ("a\nb", "a\nb"),
+        ("a\r\nb\r\n", "a\r\nb\r\n"),
+    ] {
+        assert_eq!(without_line_ending(value), expected);
+    }
+}
+
+#[test]
+fn a_script_keeps_the_dollars_that_escape_no_brace() {
+    let template = Template::parse_keeping_dollars("$$ $$$ a$$b $${n} $$${n} ${n}$$").unwrap();
+    assert_eq!(template.expand(&lookup).unwrap(), "$$ $$$ a$$b ${n} $3 3$$");
 }
 
 #[test]
@@ -94,12 +114,13 @@ fn limits_stop_nesting_and_growth() {
 }
 
 #[test]
-fn a_result_is_typed_as_in_flux() {
+fn a_result_is_read_again_unless_it_is_quoted() {
     for (template, expected) in [
         ("${n}", json!(3)),
         ("${n}.5", json!(3.5)),
         ("${flag}", json!(true)),
-        ("${empty}", json!(null)),
+        ("${empty}", json!("")),
+        ("${quote}${lines}${quote}", json!("a\nb\n")),
         ("${n}Gi", json!("3Gi")),
         ("${quote}${n}${quote}", json!("3")),
         ("${no:='7'}", json!("7")),

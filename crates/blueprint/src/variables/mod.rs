@@ -1,15 +1,21 @@
 //! Works out each component's variables, and which of them only the cluster knows.
 
+mod declared_crds;
 mod sources;
 mod substitute;
 mod uses;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use declared_crds::type_by_declared_crds;
 pub use sources::DeclaredSources;
 pub use substitute::TemplateUsage;
 pub use uses::VariableUses;
-use windlass_api::SourceKind;
+use windlass_api::{
+    SourceKind,
+    template::{FillError, Template},
+};
+use windlass_engine::Object;
 
 use crate::{
     Options,
@@ -63,7 +69,20 @@ pub struct Scope<'a> {
     sources: Vec<&'a SourceReference>,
     /// What beats the sources, the lowest first.
     fixed: Vec<&'a Values>,
-    enabled: bool,
+    mode: Mode,
+}
+
+/// How a component's text is treated, which depends on where its variables come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    /// It has no variables, so its text stays.
+    Literal,
+    /// It has only variables of `--set`, and uses none of them. Its text stays, but an unset variable is a mistake.
+    Checked,
+    /// It has only variables of `--set`. Its files were not written for Flux, so a script keeps its `$$`.
+    CommandLine,
+    /// The files give it variables, so its text is read as Flux reads it.
+    Flux,
 }
 
 impl<'a> SharedVariables<'a> {
@@ -105,15 +124,20 @@ impl<'a> SharedVariables<'a> {
             }
         }
         fixed.extend([&entry.substitutions, &entry.post_build.substitute]);
-        fixed.push(&self.set);
         let has_values = lower.iter().chain(&fixed).any(|level| !level.is_empty());
-        let enabled = !entry.is_crd_layer && (has_values || !sources.is_empty());
+        let mode = match () {
+            () if entry.is_crd_layer => Mode::Literal,
+            () if has_values || !sources.is_empty() => Mode::Flux,
+            () if self.set.is_empty() => Mode::Literal,
+            () => Mode::CommandLine,
+        };
+        fixed.push(&self.set);
         Scope {
             shared: self,
             lower,
             sources,
             fixed,
-            enabled,
+            mode,
         }
     }
 }
@@ -121,7 +145,26 @@ impl<'a> SharedVariables<'a> {
 impl<'a> Scope<'a> {
     /// Whether `${…}` is filled in at all.
     pub fn is_enabled(&self) -> bool {
-        self.enabled
+        matches!(self.mode, Mode::CommandLine | Mode::Flux)
+    }
+
+    /// Finds the variables that the objects use. If they use no `--set`, that alone does not turn substitution on.
+    pub fn find_uses(&mut self, objects: &[&Object]) -> VariableUses {
+        let uses = VariableUses::of(objects, self);
+        let is_set = |name: &String| self.shared.set.contains_key(name);
+        let is_asked_for = self.shared.unset_is_empty || uses.values.keys().any(is_set);
+        if self.mode != Mode::CommandLine || is_asked_for {
+            return uses;
+        }
+        self.mode = Mode::Checked;
+        VariableUses::of(objects, self)
+    }
+
+    fn parse<'t>(&self, text: &'t str) -> Result<Template<'t>, FillError> {
+        match self.mode {
+            Mode::CommandLine => Template::parse_keeping_dollars(text),
+            _ => Template::parse(text),
+        }
     }
 
     /// The value that the files and the command line give.

@@ -6,11 +6,11 @@ use serde_json::{Map, Value};
 use windlass_api::{
     names::TEMPLATE_ANNOTATION,
     policy,
-    template::{self, FillError, Slot, Template},
+    template::{self, FillError, Slot, Template, Untyped},
 };
 use windlass_engine::Object;
 
-use super::Scope;
+use super::{Mode, Scope};
 use crate::{
     diagnostic::{Place, Report},
     manifest::Item,
@@ -30,19 +30,41 @@ pub struct TemplateUsage {
 }
 
 impl Scope<'_> {
-    /// False when a mistake was reported.
+    /// Gives the fields that a schema has yet to type, or `None` when a mistake was reported.
     pub fn substitute(
         &self,
         item: &mut Item,
         usage: &mut TemplateUsage,
         report: &mut Report,
-    ) -> bool {
-        if !self.enabled || policy::skips_substitution(&item.object) {
-            return true;
-        }
-        let (errors, slot) = (report.error_count(), Slot::of(&item.object));
-        template::escape_fn_sub(&mut item.object.0);
-        let body = std::mem::take(&mut item.object.0);
+    ) -> Option<Untyped> {
+        let errors = report.error_count();
+        let untyped = match self.mode {
+            _ if policy::skips_substitution(&item.object) => Untyped::default(),
+            Mode::Literal => Untyped::default(),
+            Mode::Checked => {
+                warn_of_escape(item, report);
+                self.fill(item.object.clone(), item, usage, report);
+                Untyped::default()
+            }
+            Mode::CommandLine | Mode::Flux => {
+                let written = std::mem::take(&mut item.object);
+                let (filled, untyped) = self.fill(written, item, usage, report);
+                item.object = filled;
+                untyped
+            }
+        };
+        (report.error_count() == errors).then_some(untyped)
+    }
+
+    fn fill(
+        &self,
+        mut written: Object,
+        item: &Item,
+        usage: &mut TemplateUsage,
+        report: &mut Report,
+    ) -> (Object, Untyped) {
+        let slot = Slot::of(&written);
+        template::escape_fn_sub(&mut written.0);
         let mut substitution = Substitution {
             scope: self,
             item,
@@ -50,14 +72,22 @@ impl Scope<'_> {
             report,
             path: Vec::new(),
             is_template: false,
+            untyped: Untyped::default(),
         };
-        substitution.is_template = substitution.defers(&body, slot);
-        let is_template = substitution.is_template;
-        item.object = Object(substitution.value(body, slot));
-        if is_template {
-            item.object.set_annotation(TEMPLATE_ANNOTATION, "true");
+        substitution.is_template = substitution.defers(&written.0, slot);
+        let mut filled = Object(substitution.value(written.0, slot));
+        if substitution.is_template {
+            filled.set_annotation(TEMPLATE_ANNOTATION, "true");
         }
-        report.error_count() == errors
+        (filled, substitution.untyped)
+    }
+}
+
+/// Whoever writes `$${…}` probably expects substitution to make `${…}` of it.
+fn warn_of_escape(item: &Item, report: &mut Report) {
+    if item.object.0.to_string().contains("$${") {
+        let message = "$${…} stays as it is written, because this component uses no variable of --set; write ${…} if you mean that text, and annotate the object windlass.dev/substitute: disabled";
+        report.warn(&item.place_of(&[], "$${"), message);
     }
 }
 
@@ -69,6 +99,7 @@ struct Substitution<'a> {
     report: &'a mut Report,
     path: Vec<String>,
     is_template: bool,
+    untyped: Untyped,
 }
 
 impl Substitution<'_> {
@@ -116,13 +147,17 @@ impl Substitution<'_> {
     fn map(&mut self, map: Map<String, Value>, slot: Slot) -> Map<String, Value> {
         let mut done = Map::new();
         for (written, item) in map {
-            let key = Template::parse(&written)
-                .and_then(|key| key.expand(&|name| self.lookup(name, true)));
+            let key = self.key(&written);
             let key = key.unwrap_or_else(|error| self.fail(&written, &error));
             let item = self.below(written, item, slot.child(&key));
             done.insert(key, item);
         }
         done
+    }
+
+    fn key(&self, written: &str) -> Result<String, FillError> {
+        let template = self.scope.parse(written)?;
+        template.expand(&|name| self.lookup(name, true))
     }
 
     /// Where the answer is needed `now`, a variable that a source may hold is not simply unset.
@@ -132,22 +167,28 @@ impl Substitution<'_> {
     }
 
     fn string(&mut self, text: &str, slot: Slot) -> Result<Value, FillError> {
-        let template = Template::parse(text)?;
+        let template = self.scope.parse(text)?;
         let lookup = |name: &str| self.lookup(name, slot.is_identity());
         if slot.is_identity() {
-            return template.value(slot, &lookup);
+            return Ok(template.value(slot, &lookup)?.value);
         }
         if self.has_deferred(&template) {
             let narrowed = template.narrow(&|name| self.scope.is_deferred(name), &lookup)?;
             self.note(&Template::parse(&narrowed)?);
             return Ok(narrowed.into());
         }
-        let mut value = template.value(slot, &lookup)?;
-        if template.is_read_again() && !slot.is_text() {
-            value = self.collection(&template.expand(&lookup)?).unwrap_or(value);
+        let filled = template.value(slot, &lookup)?;
+        let mut value = filled.value;
+        if let Some(untyped) = filled.untyped {
+            if !slot.is_text() {
+                value = self.collection(&untyped).unwrap_or(value);
+            }
+            // The path is as it was written, and a key may have a variable too.
+            let path = Vec::from_iter(self.path.iter().map(|it| self.key(it).unwrap_or_default()));
+            self.untyped.note(path, untyped);
         }
         if self.is_template {
-            escape(&mut value);
+            template::escape_strings(&mut value);
         }
         Ok(value)
     }
@@ -196,21 +237,18 @@ impl Substitution<'_> {
             } else {
                 let mut hint = suggest::hint(name, self.scope.names(), self.report);
                 if hint.is_empty() {
-                    hint = format!("; set it, or write $${{{name}}} to keep it as text");
+                    let way_out = match self.scope.mode {
+                        Mode::Checked => {
+                            "annotate the object windlass.dev/substitute: disabled".to_owned()
+                        }
+                        _ => format!("write $${{{name}}}"),
+                    };
+                    hint = format!("; set it, or {way_out} to keep it as text");
                 }
                 format!("{}{hint}", FillError::Unset(name.to_owned()))
             };
             self.report.error(&self.place_of(name), message);
         }
         text.to_owned()
-    }
-}
-
-fn escape(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = template::escape(text),
-        Value::Array(items) => items.iter_mut().for_each(escape),
-        Value::Object(map) => map.values_mut().for_each(escape),
-        _ => {}
     }
 }

@@ -26,8 +26,16 @@ pub struct VariableUses {
 }
 
 impl VariableUses {
-    /// Notes an object that is not substituted yet.
-    pub fn note(&mut self, object: &Object, scope: &Scope<'_>) {
+    /// Those of objects that are not substituted yet.
+    pub(super) fn of(objects: &[&Object], scope: &Scope<'_>) -> Self {
+        let mut uses = Self::default();
+        for object in objects {
+            uses.note(object, scope);
+        }
+        uses
+    }
+
+    fn note(&mut self, object: &Object, scope: &Scope<'_>) {
         if policy::skips_substitution(object) {
             return;
         }
@@ -81,7 +89,7 @@ impl VariableUses {
             for name in names {
                 let default = piece.as_deref().filter(|_| names.len() == 1);
                 self.note_value(name, scope.known(name).or(default), scope);
-                if scope.enabled {
+                if scope.is_enabled() {
                     self.note_texts(name, piece.as_deref().into_iter().chain(word));
                 }
             }
@@ -90,7 +98,7 @@ impl VariableUses {
     }
 
     fn note_value(&mut self, name: &str, value: Option<&str>, scope: &Scope<'_>) {
-        let value = value.filter(|_| scope.enabled && !scope.is_deferred(name));
+        let value = value.filter(|_| scope.is_enabled() && !scope.is_deferred(name));
         let known = self.values.entry(name.to_owned());
         let known = known.or_insert_with(|| value.map(str::to_owned));
         known.take_if(|it| Some(it.as_str()) != value);
@@ -102,6 +110,10 @@ impl VariableUses {
         for text in texts {
             let bare = text.trim_matches(['"', '\'', ' ']);
             known.extend([text.to_owned(), bare.to_owned(), template::escape(text)]);
+            // A list or a map is parsed, and then only the JSON that waits for its schema has the whole text.
+            if text.starts_with(['[', '{']) {
+                known.insert(Value::from(text).to_string());
+            }
         }
     }
 }

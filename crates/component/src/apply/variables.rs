@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
-use windlass_api::{SourceKind, VariableSource, Variables};
+use windlass_api::{SourceKind, VariableSource, Variables, template::without_line_ending};
 use windlass_engine::{
     Object, ObjectId, Resource,
     digest::sha256_hex,
@@ -91,14 +91,14 @@ impl Values {
         redactor
     }
 
-    /// The variables in a source. As in Flux, a value loses its line breaks.
+    /// The variables in a source, each as it is filled in.
     pub fn entries(source: &Object) -> BTreeMap<String, String> {
         let entry = |(name, value): (&String, &serde_json::Value)| {
             let value = match value.as_str()? {
                 encoded if source.is(&kinds::SECRET) => String::from_utf8(decode(encoded)?).ok()?,
                 plain => plain.to_owned(),
             };
-            Some((name.clone(), value.replace('\n', "")))
+            Some((name.clone(), without_line_ending(&value).to_owned()))
         };
         let data = source.0["data"].as_object().into_iter().flatten();
         data.filter_map(entry).collect()

@@ -68,6 +68,99 @@ fn text_stays_without_variables_or_when_the_object_opts_out() {
 }
 
 #[test]
+fn a_set_that_a_component_does_not_use_changes_none_of_its_text() {
+    let script = "kill $$; echo $${A} ${B:-d}";
+    let data = format!("{{k: '{script}'}}");
+    let folder = with_data("", "wait: true", &data)
+        .with(&[(
+            "kustomize/b/b.yaml",
+            &(config_map("b") + "data: {k: 'kill $$; echo ${X} $${A} ${B:-d}'}"),
+        )])
+        .set("X", "1");
+    let objects = folder.objects("");
+    assert_eq!(objects[0]["data"]["k"], script);
+    assert_eq!(objects[1]["data"]["k"], "kill $$; echo 1 ${A} d");
+    folder.warns(&["kustomize/a/a.yaml:4: stays as it is written"]);
+}
+
+#[test]
+fn files_that_give_variables_escape_dollars_as_for_flux() {
+    let folder = with_data("substitutions: {A: a}", "", "{k: 'echo $$1 $$$$'}");
+    assert_eq!(folder.objects("")[0]["data"]["k"], "echo $1 $$");
+}
+
+#[test]
+fn a_crd_in_the_files_types_its_resources_in_any_component() {
+    let fields = json!({
+        "tag": {"type": "string"},
+        "build": {"type": "string"},
+        "ratio": {"type": "number"},
+        "count": {"type": "integer"},
+        "config": {"type": "string"},
+        "late": {"type": "string"},
+    });
+    let root = json!({"type": "object", "properties": {"spec": {"properties": fields}}});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "widgets.example.test"},
+        "spec": {
+            "group": "example.test",
+            "names": {"kind": "Widget"},
+            "versions": [{"name": "v1", "schema": {"openAPIV3Schema": root}}],
+        },
+    });
+    let widget = "apiVersion: example.test/v1\nkind: Widget\nmetadata: {name: a}
+spec: {tag: '${V}', '${KEY}': '${N}', ratio: '${V}', count: '${N}', config: '${JSON}', free: '${V}', late: '${LATE}'}";
+    let own = r#"substitutions: {V: 1.10, N: 3, KEY: build, JSON: '{"a": "$$"}'}"#;
+    let spec = with_data("", &format!("{own}, {FROM_CLUSTER}"), "{}")
+        .with(&[
+            ("kustomize/a/a.yaml", widget),
+            ("kustomize/b/b.yaml", &crd.to_string()),
+        ])
+        .spec("a");
+    let values = BTreeMap::from([("LATE".to_owned(), "7".to_owned())]);
+    let filled = template::fill(&spec.objects[0], &values, false).unwrap();
+    assert_eq!(
+        filled.0["spec"],
+        json!({"tag": "1.10", "build": "3", "ratio": 1.1, "count": 3, "config": r#"{"a": "$$"}"#, "free": "1.10", "late": "7"})
+    );
+    assert!(!template::needs_schema(&filled));
+}
+
+#[test]
+fn a_value_of_several_lines_keeps_them_unless_it_is_base64() {
+    let text = object("Secret", "a") + "stringData: {key: '${PEM}', word: '<${WORD}>'}\n";
+    let folder = Folder::of(&[("a.yaml", &(text + "data: {wrapped: '${WRAPPED}'}"))])
+        .set("PEM", "a\nb\n")
+        .set("WORD", "a\n")
+        .set("WRAPPED", "YWJj\nZGVm\n");
+    assert_eq!(
+        folder.objects("")[0]["data"],
+        json!({"key": "YQpiCg==", "word": "PGE+", "wrapped": "YWJjZGVm"})
+    );
+}
+
+#[test]
+fn a_projects_value_from_the_command_line_keeps_its_spelling() {
+    let body = "kustomize: [{name: a, substitutions: {TAG: '${tag}', TWICE: '${ratio * 2}'}}]";
+    let folder = Folder::project(body)
+        .with(&[
+            (
+                "contexts/_template/schema.yaml",
+                "properties: {ratio: {type: number}}",
+            ),
+            (
+                "kustomize/a/a.yaml",
+                &(config_map("a") + "data: {k: '${TAG} ${TWICE}'}"),
+            ),
+        ])
+        .set("tag", "1.10")
+        .set("ratio", "0.250");
+    assert_eq!(folder.objects("")[0]["data"]["k"], "1.10 0.5");
+}
+
+#[test]
 fn a_result_is_typed_unless_only_text_can_stand_there() {
     let text = object("Widget", "'${N}', labels: {n1: '${N}'}")
         + "spec: {count: '${N}', text: 'v${N}', flag: '${F}', list: '${L}', kept: '$${N} $N', 'key-${N}': x, odd: '${ODD}'}";
@@ -84,7 +177,7 @@ fn a_result_is_typed_unless_only_text_can_stand_there() {
     );
     assert_eq!(
         widget["spec"],
-        json!({"count": 3, "text": "v3", "flag": true, "list": ["a", 1], "kept": "${N} $N", "key-3": "x", "odd": "a: b # c"})
+        json!({"count": 3, "text": "v3", "flag": true, "list": ["a", 1], "kept": "${N} $N", "key-3": "x", "odd": "a: b\n # c"})
     );
 }
 
