@@ -579,6 +579,11 @@ spec:
                     declared:
                       description: A digest of what was declared. It is keyed where that may be secret.
                       type: string
+                    fields:
+                      description: >-
+                        Hashes of the paths of the declared fields, by which one that is dropped is
+                        known after somebody has edited it.
+                      type: string
                     id:
                       description: "`<namespace>_<name>_<group>_<Kind>`."
                       pattern: ^[^_]*_.+_[^_]*_[^_]+$

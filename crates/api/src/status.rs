@@ -49,6 +49,9 @@ pub struct Applied {
     /// A digest of the values that Windlass's fields then had, keyed likewise.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub live: String,
+    /// Hashes of the paths of the declared fields, by which one that is dropped is known after somebody has edited it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fields: String,
     /// The number of replicas that it should have, if that is declared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<i64>,
@@ -132,6 +135,7 @@ impl Applied {
             uid: String::new(),
             declared: String::new(),
             live: String::new(),
+            fields: String::new(),
             replicas: None,
             stamp: None,
             completed: false,

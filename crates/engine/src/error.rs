@@ -1,6 +1,9 @@
 //! The error of a request to the API server, and whether a retry can help.
 
-use kube::core::Status;
+use kube::core::{
+    Status,
+    response::{StatusCause, StatusDetails},
+};
 
 use crate::GroupKind;
 
@@ -27,7 +30,7 @@ pub enum Error {
     #[error("{0}")]
     Malformed(String),
     /// The server has no such kind, or not at this version.
-    #[error("the cluster does not serve {kind} at {version}; is its CRD installed?")]
+    #[error("the cluster does not serve {kind} at {version}; {}", crate::providers::advice(.kind, .version))]
     NotServed {
         /// The kind.
         kind: GroupKind,
@@ -51,7 +54,27 @@ fn describe(status: &Status) -> String {
 }
 
 impl Error {
-    fn status(&self) -> Option<&Status> {
+    /// A refusal of a change to these fields, as the server words it.
+    pub(crate) fn immutable(fields: &[String]) -> Self {
+        let cause = |field: &String| StatusCause {
+            reason: String::new(),
+            message: "field is immutable".to_owned(),
+            field: field.clone(),
+        };
+        let message = format!("{} cannot be changed", fields.join(", "));
+        let mut status = Status::failure(&message, "Invalid").with_code(422);
+        status.details = Some(StatusDetails {
+            name: String::new(),
+            group: String::new(),
+            kind: String::new(),
+            uid: String::new(),
+            causes: fields.iter().map(cause).collect(),
+            retry_after_seconds: 0,
+        });
+        Self::Refused(status.boxed())
+    }
+
+    pub(crate) fn status(&self) -> Option<&Status> {
         match self {
             Self::Refused(status) => Some(status),
             _ => None,
@@ -112,6 +135,11 @@ impl Error {
             || (self.causes().next().is_some() && self.causes().all(is_allocated))
     }
 
+    /// The object does not fit one of the versions that its `managedFields` name.
+    pub(crate) fn is_failed_conversion(&self) -> bool {
+        self.says_any(&["field not declared in schema", "invalid group/version"])
+    }
+
     /// Whether the same request can succeed later without anyone's help.
     pub fn is_transient(&self) -> bool {
         const NOT_YET: [&str; 4] = [
@@ -128,6 +156,7 @@ impl Error {
         match self {
             Self::Malformed(_) => false,
             Self::Refused(_) if self.is_denial() || self.says_any(&BAD_OBJECT) => false,
+            Self::Refused(_) if self.is_failed_conversion() => false,
             Self::Refused(status) => {
                 matches!(status.code, 404 | 408 | 410 | 429 | 500..)
                     || self.is_conflict()
@@ -161,7 +190,7 @@ impl Error {
         (!fields.is_empty()).then_some(fields)
     }
 
-    fn says(&self, text: &str) -> bool {
+    pub(crate) fn says(&self, text: &str) -> bool {
         matches!(self, Self::Refused(status) if status.message.contains(text))
     }
 
@@ -169,7 +198,7 @@ impl Error {
         texts.iter().any(|text| self.says(text))
     }
 
-    fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
         let details = self.status().and_then(|it| it.details.as_ref());
         let causes = details.into_iter().flat_map(|it| &it.causes);
         causes.map(|cause| (cause.field.as_str(), cause.message.as_str()))

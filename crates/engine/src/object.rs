@@ -144,6 +144,14 @@ impl Object {
         list(self.meta("managedFields"))
     }
 
+    /// The time of the last write by a manager of its pod template. The template is no newer than that.
+    pub fn template_written(&self) -> Option<jiff::Timestamp> {
+        let entries = self.managed_fields().iter();
+        let writers = entries.filter(|it| !it["fieldsV1"]["f:spec"]["f:template"].is_null());
+        let times = writers.filter_map(|it| text(&it["time"]).parse::<jiff::Timestamp>().ok());
+        times.max()
+    }
+
     /// `status.conditions`.
     pub fn conditions(&self) -> impl Iterator<Item = Condition<'_>> {
         list(&self.0["status"]["conditions"]).iter().map(Condition)
@@ -216,6 +224,12 @@ impl<'a> Condition<'a> {
     /// `reason`.
     pub fn reason(self) -> &'a str {
         text(&self.0["reason"])
+    }
+
+    /// `lastUpdateTime`, or else `lastTransitionTime`.
+    pub fn updated(self) -> Option<jiff::Timestamp> {
+        let time = |field: &str| text(&self.0[field]).parse().ok();
+        time("lastUpdateTime").or_else(|| time("lastTransitionTime"))
     }
 
     /// `observedGeneration`.

@@ -114,6 +114,7 @@ pub(super) const WRITTEN: &[&str] = &[
     "service-account",
     "signal-note",
     "template",
+    "untyped",
     "user-ca",
     "variables",
     "was-suspended",

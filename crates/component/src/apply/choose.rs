@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use windlass_api::names::ADOPTED_ANNOTATION;
 use windlass_engine::{
-    Object, Resource,
-    apply::patched,
-    cluster::{Patch, Precondition},
+    Cluster, Object, Resource,
+    apply::{AppliedFields, Applier, Existing, FieldPath, patched},
+    cluster::Patch,
 };
 
 use super::{
     Rules,
     declared::Declared,
     item::Item,
+    served::Served,
     take::{self, Takeover},
 };
 use crate::progress::Reason;
@@ -67,6 +68,7 @@ impl Write {
             None => live.clone(),
         };
         let taking = takeover.and_then(|_| take::patch(rules, &item.source, live));
+        let taking = taking.map(|it| declared.shared.placeholders.spare(live, it));
         let taken = after(&taking, live);
         // Stripped in a second apply, what others have added would cost a second rollout.
         let stripping = declared.shared.additions(&taken).patch(&taken);
@@ -106,12 +108,39 @@ impl Write {
         self.after_patch = Some(live);
     }
 
-    /// What must hold for the apply, given the object as the server has it after `ownership_patch`.
-    pub fn precondition<'a>(&self, live: Option<&'a Object>) -> Precondition<'a> {
-        match live {
-            None => Precondition::Absent,
-            Some(live) if self.is_exact => Precondition::Unchanged(live),
-            Some(live) => Precondition::Same(live),
+    /// The object that the apply changes, given how the server has it now. `None` for a create.
+    pub fn existing(&self, stored: Option<&Arc<Object>>) -> Option<Existing> {
+        Some(Existing {
+            live: self.after_patch.clone()?,
+            stored: stored?.clone(),
+            is_exact: self.is_exact,
+        })
+    }
+
+    /// The settings with which it is sent, or with `is_dry_run` only tried.
+    pub fn applier<'a>(
+        &self,
+        item: &Item,
+        cluster: &'a Cluster,
+        served: &'a Served,
+        rules: &Rules,
+        is_dry_run: bool,
+    ) -> Applier<'a> {
+        let shared = item.declared.as_ref().ok().map(|it| &it.shared);
+        let exempt = match shared.zip(self.after_patch.as_deref()) {
+            // A delegate's objects are shared with other tools on purpose.
+            _ if rules.delegate.is_some() => vec![FieldPath::of(&[])],
+            Some((shared, live)) => shared.exempt(live),
+            None => Vec::new(),
+        };
+        Applier {
+            cluster,
+            resource: &served.resource,
+            manager: rules.manager(),
+            history: AppliedFields::decode(item.last.as_ref().map_or("", |it| &it.fields)),
+            exempt,
+            is_aggregated: served.traits.is_aggregated,
+            is_dry_run,
         }
     }
 }

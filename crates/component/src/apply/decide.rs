@@ -20,6 +20,8 @@ pub(crate) enum Need {
     Recreate,
     /// It was edited behind our back.
     Revert,
+    /// It is a Job that had failed before this run came to it.
+    Rerun,
 }
 
 /// The three states of an object that a decision compares: declared, last applied, and live.

@@ -12,6 +12,7 @@ use windlass_engine::{
     apply::our_values,
     digest::{Key, sha256_hex},
     kinds,
+    schema::Schema,
     secret::{self, Redactor},
 };
 
@@ -37,6 +38,8 @@ pub(crate) struct Declared {
     /// Knows every secret that went into the object.
     pub redactor: Redactor,
     pub shared: SharedFields,
+    /// The type of one of its values depends on the schema of its CRD.
+    pub needs_schema: bool,
     key: Option<Key>,
 }
 
@@ -50,11 +53,14 @@ pub(super) fn may_be_secret(object: &Object, rules: &Rules) -> bool {
 impl Declared {
     pub fn new(
         source: &Object,
+        schema: Option<&Schema>,
         rules: &Rules,
         values: &Values,
         key: Option<&Key>,
     ) -> Result<Self, Progress> {
         let mut object = fill(source, values)?;
+        let needs_schema = template::needs_schema(&object);
+        template::apply_schema(&mut object, schema);
         secret::normalize(&mut object).map_err(invalid)?;
         for field in SERVER_FIELDS {
             object.remove(&["metadata", field]);
@@ -83,6 +89,7 @@ impl Declared {
                 .map(|revision| digest(None, &json!([source, revision])))
                 .unwrap_or_default(),
             shared,
+            needs_schema,
             object,
             redactor,
             key,
@@ -98,7 +105,10 @@ impl Declared {
 
     /// A digest of the values that our fields have in `live`.
     pub fn digest_of_live(&self, live: &Object) -> String {
-        let values = our_values(live, &self.shared.undigested);
+        let values = our_values(
+            &self.shared.placeholders.unfilled(live),
+            &self.shared.undigested,
+        );
         digest(self.key.as_ref(), &values)
     }
 }

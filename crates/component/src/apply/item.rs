@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use windlass_api::{Applied, Completion, policy};
 use windlass_engine::{
-    Object, ObjectId, backoff::Backoff, digest::Key, kinds, order::Wave, secret::Redactor,
+    Object, ObjectId, backoff::Backoff, digest::Key, kinds, order::Wave, schema::Schema,
+    secret::Redactor,
 };
 use windlass_rollout::Selection;
 
@@ -24,6 +25,8 @@ pub(crate) struct Item {
     pub wave: Wave,
     /// As stored, perhaps a template.
     pub source: Object,
+    /// The schema of its CRD, once a value has needed that.
+    pub schema: Option<Arc<Schema>>,
     /// As it is sent, or why that is not known.
     pub declared: Result<Declared, Progress>,
     pub last: Option<Applied>,
@@ -53,6 +56,12 @@ pub(crate) struct Item {
     pub rollout: Option<Rollout>,
     /// A resource version, the digest of our fields at it, and whether it has additions to strip.
     pub digested: (String, String, bool),
+    /// How many bytes of the status its [`Applied::fields`] may take.
+    pub room_for_fields: usize,
+    /// Once it has been looked at: the UID of the Job, if that had failed by then.
+    pub failed_at_first: Option<Option<String>>,
+    /// It is a claim that gets its volume only once a pod uses it.
+    pub awaits_consumer: bool,
 }
 
 /// The failure of an object's last write, and the schedule for trying again.
@@ -76,6 +85,7 @@ impl Item {
             id: source.id(),
             wave: Wave::of(source),
             source: source.clone(),
+            schema: None,
             declared: Err(not_yet()),
             last: last.cloned(),
             inherited: None,
@@ -96,11 +106,14 @@ impl Item {
             inputs: Selection::default(),
             rollout: None,
             digested: Default::default(),
+            room_for_fields: 0,
+            failed_at_first: None,
+            awaits_consumer: false,
         }
     }
 
     pub fn prepare(&mut self, rules: &Rules, values: &Values, key: Option<&Key>) {
-        self.declared = Declared::new(&self.source, rules, values, key);
+        self.declared = Declared::new(&self.source, self.schema.as_deref(), rules, values, key);
         let declared = self.declared.as_ref().ok().map(|it| &it.object);
         let is_written = |it: &&Object| !policy::is_create_only(it) && !policy::is_ignored(it);
         let followed = declared.filter(|it| is_written(it) && !rules.is_hook);
@@ -115,10 +128,12 @@ impl Item {
 
     /// Whether it is new or changed. A Job that is made again runs again, so it too waits for the dependencies.
     pub fn is_change(&self) -> bool {
-        matches!(self.need, Some(Need::Create | Need::Update | Need::Take))
-            || (self.need == Some(Need::Recreate)
-                && self.id.kind == kinds::JOB
-                && self.concern.is_none())
+        matches!(
+            self.need,
+            Some(Need::Create | Need::Update | Need::Take | Need::Rerun)
+        ) || (self.need == Some(Need::Recreate)
+            && self.id.kind == kinds::JOB
+            && self.concern.is_none())
     }
 
     fn is_restamp(&self) -> bool {

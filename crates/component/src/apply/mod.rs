@@ -11,6 +11,7 @@ mod observe;
 pub(crate) mod rolling;
 mod served;
 mod shared;
+mod stuck_pods;
 mod summary;
 mod take;
 #[cfg(test)]
@@ -49,8 +50,9 @@ pub(crate) use self::{
     decide::Need,
     declared::Declared,
     item::Item,
+    served::Served,
     summary::Summary,
-    take::{Takeover, check_replacement, is_contested},
+    take::{Takeover, check_replacement, check_rerun, is_contested},
     variables::Values,
     write::WriteError,
 };
@@ -60,6 +62,9 @@ use crate::{
     delegate::{self, Delegate},
     store::{Owner, Record},
 };
+
+/// How much of a status the hashes of fields may take in all. The server stores no object above 1.5 MB.
+const ROOM_FOR_FIELDS: usize = 128 << 10;
 
 /// The kinds of write that a pass is allowed to make.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,6 +101,8 @@ pub(crate) struct Consent {
     pub adopt: bool,
     /// `--prune`.
     pub prune: bool,
+    /// Somebody has run `up`, which asks for failed Jobs to be tried again.
+    pub rerun: bool,
 }
 
 /// The settings by which the objects of one set are applied.
@@ -105,6 +112,8 @@ pub(crate) struct Rules {
     pub adopt: bool,
     /// Scale a StatefulSet down although that deletes claims.
     pub prune: bool,
+    /// Run a Job again that had failed before.
+    pub rerun: bool,
     /// See [`Record::adopted_before`].
     pub adopted_before: Option<Timestamp>,
     /// Replace an object whose immutable field changed.
@@ -131,6 +140,7 @@ impl Rules {
             owner: record.owner.clone(),
             adopt: false,
             prune: false,
+            rerun: false,
             adopted_before: record.adopted_before(),
             drift: record.spec.drift.clone().unwrap_or_default(),
             force: record.spec.force.unwrap_or(false),
@@ -169,6 +179,7 @@ impl ObjectSet {
         let autoscalers = Vec::from_iter(objects.iter().filter(is_autoscaler));
         let item = |object: &&Object| Item {
             declares_autoscaler: autoscalers.iter().any(|it| shared::scales(it, object)),
+            room_for_fields: ROOM_FOR_FIELDS / objects.len(),
             ..Item::new(object, applied.get(&object.id()).copied())
         };
         Self {
@@ -243,6 +254,11 @@ impl ObjectSet {
             let now = Instant::now();
             let due = self.due(now, writes);
             if !due.contains(&true) {
+                if writes.rolls {
+                    for item in &self.items {
+                        stuck_pods::replace(context, observer, &self.rules, item).await?;
+                    }
+                }
                 return Ok(Summary::of(&self.items, now));
             }
             context.confirm().await?;
@@ -258,8 +274,8 @@ impl ObjectSet {
         observer: &Observer,
         writes: Writes,
     ) -> Result<Kinds> {
-        let sources = self.items.iter().map(|item| &item.source);
-        let kinds = Kinds::look_up(context, observer, sources).await?;
+        let kinds = Kinds::look_up(context, observer, &self.items).await?;
+        self.apply_schemas(&kinds);
         for item in &mut self.items {
             item.observe(observer, &kinds, &self.rules, writes).await;
         }

@@ -8,7 +8,7 @@ use windlass_engine::{
     Error, Object, ObjectId, Resource,
     backoff::SHORT,
     kinds,
-    readiness::{Criteria, Health, assess},
+    readiness::{Criteria, Health, assess, awaits_consumer, held_back, matching, suspension},
     watch::Observer,
 };
 
@@ -76,8 +76,11 @@ impl Item {
             return Ok(ended);
         }
         self.recognise_job();
+        let is_to_rerun = self.had_failed() && rules.rerun;
+        self.awaits_consumer = self.is_awaiting_consumer(observer).await?;
         let is_rescaled = self.is_rescaled(observer).await?;
         let need = match self.decide(rules, is_rescaled) {
+            Ok(Need::Nothing | Need::Update | Need::Revert) if is_to_rerun => Need::Rerun,
             Ok(need) => need,
             Err(unknown) => return Ok(unknown),
         };
@@ -96,6 +99,40 @@ impl Item {
         }
         self.need = Some(need);
         Ok(self.judge(need, served, rules, writes))
+    }
+
+    /// Whether it is a Job that had failed when it was first looked at. One that fails later has had its try.
+    fn had_failed(&mut self) -> bool {
+        let has_failed = |it: &&Object| it.is(&kinds::JOB) && it.true_condition("Failed").is_some();
+        let failed = self.live.as_deref().filter(has_failed).map(Object::uid);
+        let at_first = (self.failed_at_first).get_or_insert_with(|| failed.map(str::to_owned));
+        failed.is_some() && at_first.as_deref() == failed && self.why_not_rerun().is_none()
+    }
+
+    /// Such a Job is still updated in place, or its mark could never be taken off.
+    fn why_not_rerun(&self) -> Option<&'static str> {
+        let is_marked = policy::is_protected(&self.source)
+            || self.live.as_deref().is_some_and(policy::is_protected);
+        (is_marked.then_some("it is marked never to be deleted"))
+            .or(policy::is_create_only(&self.source).then_some("it is only ever created"))
+    }
+
+    async fn is_awaiting_consumer(&self, observer: &Observer) -> Result<bool, Error> {
+        let is_pending =
+            |it: &&Object| it.is(&kinds::CLAIM) && it.text("/status/phase") == "Pending";
+        let claim = self.live.as_deref().filter(is_pending);
+        let class = claim.map_or("", |it| it.text("/spec/storageClassName"));
+        let Some(claim) = claim.filter(|_| !class.is_empty()) else {
+            return Ok(false);
+        };
+        let id = ObjectId::new(kinds::STORAGE_CLASS, "", class);
+        match observer
+            .one(&Resource::built_in(kinds::STORAGE_CLASS), &id)
+            .await
+        {
+            Err(error) if error.is_forbidden() => Ok(false),
+            class => Ok(class?.is_some_and(|it| awaits_consumer(claim, &it))),
+        }
     }
 
     /// A Job with a short time to live can end and vanish between two passes.
@@ -240,16 +277,31 @@ impl Item {
         }
         let declared = self.declared.as_ref();
         let hide = |why: String| declared.map_or(why.clone(), |it| it.redactor.redact(&why));
-        let progress = match assess(live, criteria(served, rules)) {
-            Health::Current => Progress::done(""),
+        let has_check = matching(&rules.checks, live).is_some();
+        // Where the field is left to others, they may have started it.
+        let suspended = (declared.ok().and_then(|it| suspension(&it.object)))
+            .filter(|_| !rules.is_hook && !has_check && suspension(live).is_some());
+        let unused = (self.awaits_consumer).then_some("it gets its volume when a pod uses it");
+        let health = assess(live, criteria(served, rules));
+        if let Some(why) = suspended.or(unused)
+            && matches!(health, Health::InProgress(_) | Health::Undecided(..))
+        {
+            return Progress::done(why);
+        }
+        let progress = match health {
+            Health::Current => Progress::done(held_back(live).unwrap_or_default()),
             Health::InProgress(why) => Progress::working(Reason::Progressing, hide(why)),
             Health::Undecided(why, wait) => {
                 Progress::working(Reason::Progressing, hide(why)).waking(Instant::now() + wait)
             }
-            Health::Failed(why) if live.is(&kinds::JOB) && !rules.is_hook => Progress::failed(
-                Reason::HealthCheckFailed,
-                format!("{}; delete it to run it again", hide(why)),
-            ),
+            Health::Failed(why) if live.is(&kinds::JOB) && !rules.is_hook => {
+                let advice = match self.why_not_rerun() {
+                    Some(cause) => format!("{cause}, so it runs again only if you delete it"),
+                    None => "it runs again at the next `up`, or if you delete it".to_owned(),
+                };
+                let message = format!("{}; {advice}", hide(why));
+                Progress::failed(Reason::HealthCheckFailed, message)
+            }
             Health::Failed(why) => Progress::failed(Reason::HealthCheckFailed, hide(why)),
         };
         if let Some(last) = self.last.as_mut().filter(|_| live.is(&kinds::JOB)) {

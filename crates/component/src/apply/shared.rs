@@ -3,7 +3,7 @@
 use windlass_api::policy;
 use windlass_engine::{
     Cluster, Error, GroupKind, Object, Resource,
-    apply::{Additions, Drift, FieldPath, MalformedPath, we_own},
+    apply::{Additions, Drift, FieldPath, MalformedPath, Placeholders, we_own},
     cluster::Query,
     kinds,
     watch::Observer,
@@ -24,6 +24,7 @@ pub(crate) struct SharedFields {
     pub ignored: Vec<FieldPath>,
     /// Those, and what is compared apart: the number of replicas, and the marks of rollouts.
     pub undigested: Vec<FieldPath>,
+    pub placeholders: Placeholders,
     strict_sections: &'static [&'static str],
 }
 
@@ -59,8 +60,21 @@ impl SharedFields {
         Ok(Self {
             ignored,
             undigested,
+            placeholders: Placeholders::of(object),
             strict_sections,
         })
+    }
+
+    /// What is never taken from others in `live`.
+    pub fn exempt(&self, live: &Object) -> Vec<FieldPath> {
+        let mut exempt = self.undigested.clone();
+        exempt.extend(self.placeholders.filled_paths(live));
+        // A custom resource too can be handed to an autoscaler, by dropping its replicas.
+        let mut entries = live.managed_fields().iter();
+        if entries.any(|it| it["subresource"] == "scale") {
+            exempt.push(FieldPath::of(&REPLICAS));
+        }
+        exempt
     }
 
     /// What strict mode removes.
@@ -68,7 +82,7 @@ impl SharedFields {
         if self.strict_sections.is_empty() {
             return Additions::default();
         }
-        Additions::to(live, self.strict_sections, &self.undigested, &RESTARTERS)
+        Additions::to(live, self.strict_sections, &self.exempt(live), &RESTARTERS)
     }
 
     /// The number of replicas, if that is ours to restore.
@@ -78,7 +92,7 @@ impl SharedFields {
         of.number("/spec/replicas").filter(|_| !is_ignored)
     }
 
-    /// Puts in `object` the live values of what others may change. Says whether that made a difference.
+    /// Puts in `object` the live values of what others may change. Says whether a later change by them would matter.
     pub fn keep(&self, live: &Object, object: &mut Object, is_autoscaled: bool) -> bool {
         let before = (!self.ignored.is_empty()).then(|| object.clone());
         self.ignored
@@ -93,7 +107,10 @@ impl SharedFields {
         let kept = live.number("/spec/replicas");
         let kept = kept.filter(|live| keeps_replicas && replicas != Some(*live));
         kept.iter().for_each(|kept| object.set(&REPLICAS, *kept));
-        kept.is_some() || before.is_some_and(|before| before != *object)
+        self.placeholders.omit_filled(live, object);
+        kept.is_some()
+            || !self.placeholders.is_empty()
+            || before.is_some_and(|before| before != *object)
     }
 
     /// Which fields differ from what is declared, and who has changed them, in words.
@@ -102,7 +119,7 @@ impl SharedFields {
             true => &self.undigested,
             false => &self.ignored,
         };
-        let mut drift = Drift::between(declared, live, skipped);
+        let mut drift = Drift::between(declared, &self.placeholders.unfilled(live), skipped);
         let added = self.additions(live).drift;
         drift.fields.extend(added.fields);
         drift.managers.extend(added.managers);

@@ -40,6 +40,9 @@ impl Summary {
         };
         if progress.phase != Phase::Done {
             progress.message = some_of(telling.map(|item| describe(item)), 3);
+        } else if items.iter().any(|it| !it.status.message.is_empty()) {
+            let at_rest = items.iter().filter(|it| !it.status.message.is_empty());
+            progress.message += &format!(" ({})", some_of(at_rest.map(describe), 3));
         }
         let concerns = items
             .iter()

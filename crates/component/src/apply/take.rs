@@ -160,7 +160,43 @@ pub(crate) async fn check_replacement(
     live: &Object,
     fields: &[String],
 ) -> Result<(), WriteError> {
+    let verdict = replacement(context, rules, declared, live)
+        .await?
+        .verdict(live);
+    verdict.map_err(|advice| {
+        let message = format!("{} cannot be changed; {advice}", fields.join(", "));
+        WriteError::refusal(Reason::ImmutableField, message)
+    })
+}
+
+/// Refuses to delete a failed Job in order to run it again, if it is marked or owns data.
+pub(crate) async fn check_rerun(
+    context: &Context,
+    rules: &Rules,
+    declared: &Object,
+    live: &Object,
+) -> Result<(), WriteError> {
     let replacement = Replacement {
+        force: true,
+        ..replacement(context, rules, declared, live).await?
+    };
+    replacement.verdict(live).map_err(|advice| {
+        let failure = live.condition("Failed").map(|it| it.explanation());
+        let message = format!(
+            "{}; it is not run again: {advice}",
+            failure.unwrap_or_default()
+        );
+        WriteError::refusal(Reason::HealthCheckFailed, message)
+    })
+}
+
+async fn replacement<'a>(
+    context: &Context,
+    rules: &Rules,
+    declared: &'a Object,
+    live: &Object,
+) -> Result<Replacement<'a>, WriteError> {
+    Ok(Replacement {
         declared,
         force: rules.force,
         is_adopted: live.annotation(ADOPTED_ANNOTATION).is_some()
@@ -168,9 +204,5 @@ pub(crate) async fn check_replacement(
             || (!rules.owner.owns(live) && is_adopted(rules, None, live)),
         owns_data: data::owns_data(&context.target, live).await?,
         delegate: rules.delegate,
-    };
-    replacement.verdict(live).map_err(|advice| {
-        let message = format!("{} cannot be changed; {advice}", fields.join(", "));
-        WriteError::refusal(Reason::ImmutableField, message)
     })
 }

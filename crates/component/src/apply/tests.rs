@@ -8,10 +8,7 @@ use windlass_api::{
     Applied,
     names::{ADOPTED_ANNOTATION, BLUEPRINT_LABEL, COMPONENT_LABEL},
 };
-use windlass_engine::{
-    Object, Resource,
-    cluster::{FIELD_MANAGER, Precondition},
-};
+use windlass_engine::{Object, Resource, cluster::FIELD_MANAGER};
 
 use super::{
     Need, ObjectSet, Refusal, Rules, Takeover, Values, Write, Writes, item::Retry,
@@ -58,7 +55,7 @@ fn a_create_is_labelled_scoped_and_never_overwrites() {
         assert_eq!(write.object.namespace(), namespace);
         assert_eq!(write.object.label(COMPONENT_LABEL), Some("b.a"));
         assert_eq!(write.object.uid(), "");
-        assert!(matches!(write.precondition(None), Precondition::Absent));
+        assert!(write.existing(None).is_none());
     }
 }
 
@@ -97,7 +94,10 @@ fn an_object_is_taken_over_only_from_nobody_or_with_consent() {
             let Ok(write) = change(&set, &live, is_contested) else {
                 return "refuse".to_owned();
             };
-            let is_exact = matches!(write.precondition(Some(&live)), Precondition::Unchanged(_));
+            let is_exact = write
+                .existing(Some(&Arc::new(live.clone())))
+                .unwrap()
+                .is_exact;
             assert_eq!(is_exact, write.takeover.is_some());
             let is_marked = write.object.annotation(ADOPTED_ANNOTATION).is_some();
             assert_eq!(is_marked, write.is_adopted);

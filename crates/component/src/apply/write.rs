@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 use windlass_api::{Applied, names::COMPONENT_LABEL, policy};
-use windlass_engine::{Cluster, Object, backoff::SHORT, kinds, order::backing};
+use windlass_engine::{
+    Cluster, Object, apply::AppliedFields, backoff::SHORT, kinds, order::backing,
+};
 use windlass_rollout::RolloutAnnotations;
 
 use super::{
@@ -113,6 +115,7 @@ impl Item {
     async fn send(&mut self, writer: &Writer<'_>) -> Result<(), WriteError> {
         let is_repair = self.is_repair();
         let action = match self.live.clone() {
+            Some(live) if self.need == Some(Need::Rerun) => self.rerun(writer, &live).await?,
             Some(live) => self.change(writer, live).await?,
             None => self.create(writer).await?,
         };
@@ -224,14 +227,20 @@ impl Item {
         &mut self,
         writer: &Writer<'_>,
         write: Write,
-        live: Option<&Object>,
+        live: Option<&Arc<Object>>,
     ) -> Result<Arc<Object>, WriteError> {
         let (cluster, resource) = (&writer.context.target, &writer.served.resource);
-        let (declared, precondition) = (self.sendable()?, write.precondition(live));
+        let applier = write.applier(self, cluster, writer.served, writer.rules, false);
+        let (declared, existing) = (self.sendable()?, write.existing(live));
         let mut object = write.object;
         (self.rollout.iter()).for_each(|rollout| rollout.marks.write(&mut object));
-        let applied = cluster.apply_as(writer.rules.manager(), resource, object, precondition);
-        let written = Arc::new(applied.await?);
+        let mut warnings = Vec::new();
+        let applied = applier.apply(object, existing, &mut warnings).await;
+        for warning in &warnings {
+            let warning = declared.redactor.redact(warning);
+            (writer.context.reporter).warn(format!("{}: {warning}", self.id));
+        }
+        let written = Arc::new(applied?);
         if !writer.rules.owner.owns(&written) {
             let message = "the server dropped its owner label; look for a mutating webhook";
             return Err(WriteError::refusal(Reason::ApplyFailed, message));
@@ -247,6 +256,7 @@ impl Item {
             uid: written.uid().to_owned(),
             declared: declared.digest.clone(),
             live: declared.digest_of_live(&written),
+            fields: AppliedFields::of(&declared.object, &written).encode(self.room_for_fields),
             replicas: declared.shared.replicas(&declared.object, scaled),
             stamp: RolloutAnnotations::of(&written).stamp().map(str::to_owned),
             adopted: write.is_adopted,
@@ -265,6 +275,26 @@ impl Item {
         fields: &[String],
     ) -> Result<Option<Action>, WriteError> {
         take::check_replacement(writer.context, writer.rules, &self.source, live, fields).await?;
+        self.delete(writer, live).await
+    }
+
+    /// Deletes a Job that has failed. The next round makes it as if for the first time.
+    async fn rerun(
+        &mut self,
+        writer: &Writer<'_>,
+        live: &Object,
+    ) -> Result<Option<Action>, WriteError> {
+        take::check_rerun(writer.context, writer.rules, &self.source, live).await?;
+        let deleted = self.delete(writer, live).await?;
+        self.last = None;
+        Ok(deleted)
+    }
+
+    async fn delete(
+        &mut self,
+        writer: &Writer<'_>,
+        live: &Object,
+    ) -> Result<Option<Action>, WriteError> {
         let (cluster, resource) = (&writer.context.target, &writer.served.resource);
         if let Ok(declared) = &self.declared {
             cluster.check_create(resource, &declared.object).await?;

@@ -98,7 +98,7 @@ impl Activity {
         // An operand's objects have fixed names, and are its own whoever made them.
         let consent = Consent {
             adopt: record.is_operand(),
-            prune: false,
+            ..Consent::default()
         };
         Ok(match Reconciler::new(record, consent) {
             Ok(reconciler) => Self::Reconciling(Box::new(reconciler)),

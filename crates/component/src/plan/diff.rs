@@ -16,7 +16,7 @@ use windlass_rollout::RolloutAnnotations;
 use super::FieldChange;
 
 /// What the server keeps, and what only says whose an object is.
-const BOOKKEEPING: [&[&str]; 11] = [
+const BOOKKEEPING: [&[&str]; 12] = [
     &["apiVersion"],
     &["status"],
     &["metadata", "creationTimestamp"],
@@ -28,6 +28,11 @@ const BOOKKEEPING: [&[&str]; 11] = [
     &["metadata", "labels", BLUEPRINT_LABEL],
     &["metadata", "annotations", ADOPTED_ANNOTATION],
     &["metadata", "annotations", LAST_APPLIED],
+    &[
+        "metadata",
+        "annotations",
+        "deprecated.daemonset.template.generation",
+    ],
 ];
 
 /// The fields that a user would call different. Of a Secret's values, only that they differ is told.

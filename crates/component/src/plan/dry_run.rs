@@ -60,7 +60,7 @@ impl DryRun {
             let tries = chosen.filter(|it| is_rule(&it.0.source) == are_rules).map(
                 async |(item, outcome)| {
                     let served = kinds.of(&item.source).and_then(|it| it.as_ref().ok());
-                    *outcome = dry_run.run(item, served.map(|it| &it.resource)).await?;
+                    *outcome = dry_run.run(item, served).await?;
                     if let Some(uncertainty) =
                         uncertainty.as_ref().filter(|_| is_template(&item.source))
                     {

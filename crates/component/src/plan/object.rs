@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use windlass_api::names::COMPONENT_LABEL;
-use windlass_engine::{
-    Error, Object, Resource, apply::without_released, cluster::Precondition, kinds,
-};
+use windlass_engine::{Error, Object, kinds, providers};
 use windlass_rollout::RolloutAnnotations;
 
 use super::{Change, Verb, diff, predictions::Predictions};
 use crate::{
     Result,
     apply::{
-        Declared, Item, Need, Refusal, Rules, Takeover, Write, WriteError, check_replacement,
-        is_contested,
+        Declared, Item, Need, Refusal, Rules, Served, Takeover, Write, WriteError,
+        check_replacement, check_rerun, is_contested,
     },
     compose::has_placeholder,
     context::Context,
@@ -44,8 +42,8 @@ pub(super) struct ObjectDryRun<'a> {
 }
 
 impl ObjectDryRun<'_> {
-    /// `resource` is `None` if the kind is not served. It finds the live object of an item that is not ours yet.
-    pub async fn run(&self, item: &mut Item, resource: Option<&Resource>) -> Result<DryRunResult> {
+    /// `served` is `None` if the kind is not served. It finds the live object of an item that is not ours yet.
+    pub async fn run(&self, item: &mut Item, served: Option<&Served>) -> Result<DryRunResult> {
         let untouched = |item: &Item| DryRunResult {
             change: None,
             after: item.live.clone(),
@@ -53,11 +51,11 @@ impl ObjectDryRun<'_> {
         if matches!(item.need, Some(Need::Nothing | Need::Ignore)) {
             return Ok(untouched(item));
         }
-        if let Some(resource) =
-            resource.filter(|_| item.live.is_none() && !self.is_unknown(&item.id.to_string()))
+        if let Some(served) =
+            served.filter(|_| item.live.is_none() && !self.is_unknown(&item.id.to_string()))
         {
             let cluster = &self.context.target;
-            let live = cluster.get(resource, &item.id.namespace, &item.id.name);
+            let live = cluster.get(&served.resource, &item.id.namespace, &item.id.name);
             item.live = live.await?.map(Arc::new);
             match item.live.clone() {
                 Some(live) if item.leaves_alone(&live) => return Ok(untouched(item)),
@@ -78,8 +76,8 @@ impl ObjectDryRun<'_> {
                 };
                 DryRunResult::of(change, None)
             }
-            (Ok(declared), None) => self.create(item, declared, resource).await?,
-            (Ok(declared), Some(live)) => self.change(item, declared, live, resource).await?,
+            (Ok(declared), None) => self.create(item, declared, served).await?,
+            (Ok(declared), Some(live)) => self.change(item, declared, live, served).await?,
         };
         if let (Some(change), Ok(declared)) = (&mut outcome.change, &item.declared) {
             self.mask(change, item);
@@ -104,7 +102,7 @@ impl ObjectDryRun<'_> {
         &self,
         item: &Item,
         declared: &Declared,
-        resource: Option<&Resource>,
+        served: Option<&Served>,
     ) -> Result<DryRunResult> {
         let change = Change::new(Verb::Create, item.id.clone());
         let mut change = match item.need {
@@ -114,21 +112,24 @@ impl ObjectDryRun<'_> {
             Some(Need::Recreate) => change.because("it was deleted since it was applied"),
             _ => change,
         };
-        match resource {
+        match served {
             None if self.predictions.kinds.contains(&item.id.kind) => {
                 change.unknown = Some("not checked: its CRD comes first".to_owned())
             }
             None => {
-                change.unknown =
-                    Some("the cluster does not serve its kind; `up` waits for that".to_owned())
+                let advice = providers::advice(&item.id.kind, item.source.version());
+                let why = "the cluster does not serve its kind, and `up` waits for that";
+                change.unknown = Some(format!("{why}; {advice}"));
             }
-            Some(resource) if item.live.is_none() => {
-                let object = Write::create(item, declared, resource).object;
-                let (cluster, manager) = (&self.context.target, self.rules.manager());
-                let tried = cluster.dry_run_apply(manager, resource, object, Precondition::Absent);
-                if let Err(error) = tried.await {
-                    change = self.failed(item, change, error)?;
-                }
+            Some(served) if item.live.is_none() => {
+                let write = Write::create(item, declared, &served.resource);
+                let applier = write.applier(item, &self.context.target, served, self.rules, true);
+                let mut warnings = Vec::new();
+                let tried = applier.apply(write.object, None, &mut warnings).await;
+                change = match tried {
+                    Ok(_) => warned(change, warnings),
+                    Err(error) => self.failed(item, change, error)?,
+                };
             }
             Some(_) => {}
         }
@@ -143,11 +144,21 @@ impl ObjectDryRun<'_> {
         item: &Item,
         declared: &Declared,
         live: &Arc<Object>,
-        resource: Option<&Resource>,
+        served: Option<&Served>,
     ) -> Result<DryRunResult> {
-        let Some(resource) = resource else {
+        let Some(served) = served else {
             return Ok(DryRunResult::default());
         };
+        if item.need == Some(Need::Rerun) {
+            let checked = check_rerun(self.context, self.rules, &item.source, live).await;
+            let why = "it has failed, and runs again";
+            let change = self.replace(item, declared, served, checked, why).await?;
+            return Ok(DryRunResult::of(
+                change,
+                Some(Arc::new(declared.object.clone())),
+            ));
+        }
+        let resource = &served.resource;
         let is_contested = is_contested(self.context, self.rules, live).await?;
         let write = match Write::change(item, declared, resource, self.rules, live, is_contested) {
             Ok(write) => write,
@@ -156,19 +167,24 @@ impl ObjectDryRun<'_> {
             }
         };
         let mut change = described(item, live, write.takeover);
+        let applier = write.applier(item, &self.context.target, served, self.rules, true);
+        let existing = write.existing(Some(live));
         let (mut object, after_patch) = (write.object, write.after_patch.unwrap_or(live.clone()));
         RolloutAnnotations::of(live).write(&mut object);
-        let after = match self
-            .apply(resource, object.clone(), live, &after_patch)
-            .await
-        {
+        let mut warnings = Vec::new();
+        let tried = applier.apply(object.clone(), existing, &mut warnings).await;
+        let after = match tried {
             Ok(after) => after,
             Err(error) => {
+                warnings.clear();
                 let immutable = error.immutable_fields();
                 change = match immutable.filter(|_| !self.is_unknown(&object)) {
                     Some(fields) => {
-                        self.replace(item, declared, live, resource, &fields)
-                            .await?
+                        let (context, source) = (self.context, &item.source);
+                        let checked =
+                            check_replacement(context, self.rules, source, live, &fields).await;
+                        let why = format!("{} cannot be changed", fields.join(", "));
+                        self.replace(item, declared, served, checked, &why).await?
                     }
                     None => self.failed(item, change, error)?,
                 };
@@ -186,59 +202,29 @@ impl ObjectDryRun<'_> {
             change.reason = Some("only which of its fields Windlass holds changes".to_owned());
         }
         Ok(DryRunResult {
-            change: (!is_idle).then_some(change),
+            change: (!is_idle).then(|| warned(change, warnings)),
             after: Some(Arc::new(after)),
         })
-    }
-
-    async fn apply(
-        &self,
-        resource: &Resource,
-        object: Object,
-        live: &Object,
-        after_patch: &Object,
-    ) -> Result<Object, Error> {
-        let (cluster, manager) = (&self.context.target, self.rules.manager());
-        let tried =
-            cluster.dry_run_apply(manager, resource, object.clone(), Precondition::Same(live));
-        let mut whole = match tried.await {
-            applied if after_patch == live => return applied,
-            Ok(applied) => without_released(manager, &applied, live, after_patch),
-            // What the real apply would remove may clash with what it adds.
-            Err(error) if error.is_invalid() => {
-                let mut bare = live.clone();
-                bare.remove(&["metadata", "managedFields"]);
-                diff::overlaid(
-                    &without_released(manager, &bare, live, after_patch),
-                    &object,
-                )
-            }
-            Err(error) => return Err(error),
-        };
-        // The server puts its defaults back.
-        whole.remove(&["metadata", "managedFields"]);
-        match cluster.dry_run_replace(resource, &whole).await {
-            Err(error) if error.is_invalid() => Err(error),
-            defaulted => Ok(defaulted.unwrap_or(whole)),
-        }
     }
 
     async fn replace(
         &self,
         item: &Item,
         declared: &Declared,
-        live: &Object,
-        resource: &Resource,
-        fields: &[String],
+        served: &Served,
+        checked: Result<(), WriteError>,
+        why: &str,
     ) -> Result<Change> {
-        match check_replacement(self.context, self.rules, &item.source, live, fields).await {
+        match checked {
             Err(WriteError::Refusal(Refusal(_, why))) => return Ok(refusal(item, &why)),
             Err(WriteError::Request(error)) => return Err(error),
             Ok(()) => {}
         }
-        let why = format!("{} cannot be changed", fields.join(", "));
         let change = Change::new(Verb::Replace, item.id.clone()).because(why);
-        let checked = self.context.target.check_create(resource, &declared.object);
+        let checked = self
+            .context
+            .target
+            .check_create(&served.resource, &declared.object);
         match checked.await {
             Ok(()) => Ok(change),
             Err(error) => self.failed(item, change, error),
@@ -295,6 +281,14 @@ fn owners(object: &Object) -> Vec<[&serde_json::Value; 2]> {
     let mut all = Vec::from_iter(entries.map(|it| [&it["manager"], &it["fieldsV1"]]));
     all.sort_by_key(|it| it[0].as_str());
     all
+}
+
+fn warned(change: Change, warnings: Vec<String>) -> Change {
+    let reasons = Vec::from_iter(change.reason.iter().cloned().chain(warnings));
+    Change {
+        reason: (!reasons.is_empty()).then(|| reasons.join("; ")),
+        ..change
+    }
 }
 
 fn refusal(item: &Item, why: &str) -> Change {

@@ -51,6 +51,7 @@ impl UpOptions {
     pub(super) fn consent(self) -> Consent {
         Consent {
             adopt: self.adopt,
+            rerun: true,
             prune: self.prune,
         }
     }

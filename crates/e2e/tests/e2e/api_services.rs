@@ -29,7 +29,12 @@ fn an_api_service_goes_before_its_backend() {
     let (backend, service) = (ns.deployment("metrics"), ns.service("metrics"));
     let api = api_service("metrics.example", &service);
     let objects = [&ns.manifest(), &backend, &service, &api];
+    // Nothing answers behind a Service here, so it never becomes available.
     scene.declare(&[component("metrics", &objects)]);
+    let mut up = scene.up(&[]);
+    up.until_waiting_for(&["APIService", "not available"]);
+    up.interrupt();
+    scene.declare(&[component("metrics", &objects).set("wait", false)]);
     scene.up(&[]).succeeds();
     let orders = [&backend, &service].map(|part| scene.witness(deleting(part), [&api]));
 

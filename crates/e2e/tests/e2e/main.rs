@@ -14,13 +14,16 @@ mod harness;
 
 mod admission;
 mod api_services;
+mod applying;
 mod authproxy;
 mod charts;
+mod client;
 mod cloudsql;
 mod command_line;
 mod crashes;
 mod custom_kinds;
 mod deletion;
+mod differential;
 mod emptied;
 mod finished_jobs;
 mod flux;

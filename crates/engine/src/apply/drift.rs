@@ -7,11 +7,12 @@ use serde_json::{Map, Value, json};
 use super::{
     FieldPath,
     fields::{apply_entry, blanked, is_our_apply, our_fields, step},
+    owners::{Owners, child},
 };
 use crate::{
     Object,
     cluster::{FIELD_MANAGER, Patch},
-    object::{entries, text},
+    object::text,
 };
 
 /// The fields of a live object that are not as declared, and the managers that own them now.
@@ -21,59 +22,6 @@ pub struct Drift {
     pub fields: BTreeSet<String>,
     /// Nobody holds a field that was removed.
     pub managers: BTreeSet<String>,
-}
-
-/// The managers that own something at one place in an object, each with its field set from there down.
-#[derive(Clone)]
-struct Owners<'a> {
-    ours: Option<&'a Value>,
-    others: Vec<(&'a str, &'a Value)>,
-}
-
-impl<'a> Owners<'a> {
-    fn of(live: &'a Object) -> Self {
-        let all = live.managed_fields().iter();
-        let others = all.filter(|it| it["subresource"] != "status" && !is_our_apply(it));
-        Self {
-            ours: our_fields(live),
-            others: others
-                .map(|entry| (text(&entry["manager"]), &entry["fieldsV1"]))
-                .collect(),
-        }
-    }
-
-    fn below(&self, key: &str) -> Self {
-        Self {
-            ours: self.ours.and_then(|set| set.get(key)),
-            others: self
-                .others
-                .iter()
-                .filter_map(|(manager, set)| Some((*manager, set.get(key)?)))
-                .collect(),
-        }
-    }
-
-    fn keys(&self) -> impl Iterator<Item = &'a String> {
-        let others = self.others.iter().map(|(_, set)| *set);
-        let members = self.ours.into_iter().chain(others).flat_map(entries);
-        members.map(|(key, _)| key).filter(|key| *key != ".")
-    }
-}
-
-fn child(path: &str, key: &str) -> String {
-    match key.split_once(':') {
-        Some(("f", name)) if path.is_empty() => name.to_owned(),
-        Some(("f", name)) => format!("{path}.{name}"),
-        Some(("k", keys)) => {
-            let keys: Value = serde_json::from_str(keys).unwrap_or_default();
-            let first = keys
-                .get("name")
-                .or_else(|| keys.as_object()?.values().next());
-            let first = first.unwrap_or(&Value::Null).to_string();
-            format!("{path}[{}]", first.trim_matches('"'))
-        }
-        _ => path.to_owned(),
-    }
 }
 
 impl Drift {

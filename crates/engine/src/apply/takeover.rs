@@ -110,6 +110,15 @@ pub fn takeover_patch_as(manager: &str, live: &Object, keep_kubectl_fields: bool
     Some(Patch::Merge(patch.0))
 }
 
+/// The object as it would be after a merge patch. Any other patch leaves it as it is.
+pub fn patched(live: &Object, patch: Option<Patch>) -> Object {
+    let mut object = live.clone();
+    if let Some(Patch::Merge(change)) = patch {
+        json_patch::merge(&mut object.0, &change);
+    }
+    object
+}
+
 fn is_earlier_applier(entry: &Value, keep_kubectl_fields: bool) -> bool {
     entry["subresource"].is_null()
         && match text(&entry["manager"]) {

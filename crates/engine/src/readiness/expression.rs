@@ -108,10 +108,7 @@ fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String
 }
 
 /// The check for this object's kind, else the one for its whole group.
-pub(super) fn matching<'a>(
-    checks: &'a [CompiledCheck],
-    object: &Object,
-) -> Option<&'a CompiledCheck> {
+pub fn matching<'a>(checks: &'a [CompiledCheck], object: &Object) -> Option<&'a CompiledCheck> {
     let (group, kind) = object.kind_parts();
     let of_group = || checks.iter().filter(|check| check.group == group);
     let of_kind = |wanted| of_group().find(|check| check.kind.as_deref() == wanted);

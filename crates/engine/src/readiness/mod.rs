@@ -1,5 +1,6 @@
 //! Judges whether a live object is ready.
 
+mod at_rest;
 mod expression;
 mod table;
 #[cfg(test)]
@@ -8,7 +9,8 @@ mod workloads;
 
 use std::{sync::OnceLock, time::Duration};
 
-pub use expression::{CompiledCheck, HealthCheck, MalformedExpression};
+pub use at_rest::{awaits_consumer, held_back, suspension};
+pub use expression::{CompiledCheck, HealthCheck, MalformedExpression, matching};
 use jiff::Timestamp;
 
 use crate::{Object, cluster::KindTraits, order::backing};

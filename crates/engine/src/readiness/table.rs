@@ -10,7 +10,7 @@ const FIRST_STATUS: Duration = Duration::from_secs(15);
 
 pub(super) fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
     match object.kind_parts() {
-        ("apps", "Deployment") => workloads::deployment(object),
+        ("apps", "Deployment") => workloads::deployment(object, criteria.now),
         ("apps", "StatefulSet") => workloads::stateful_set(object),
         ("apps", "DaemonSet") => workloads::daemon_set(object),
         ("apps", "ReplicaSet") => workloads::replica_set(object),
@@ -25,6 +25,17 @@ pub(super) fn assess(object: &Object, criteria: Criteria<'_>) -> Health {
             "it has no cluster IP",
         ),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => crd(object),
+        ("apiregistration.k8s.io", "APIService") => match object.condition("Available") {
+            Some(it) => unless(
+                it.is_true(),
+                &format!("it is not available: {}", it.explanation()),
+            ),
+            None => Health::InProgress("it is not available yet".to_owned()),
+        },
+        ("", "ReplicationController") => workloads::replica_set(object),
+        ("", "PersistentVolume") if object.text("/status/phase") == "Failed" => {
+            Health::Failed(format!("it has failed: {}", object.text("/status/message")))
+        }
         ("", "ConfigMap" | "Secret") | ("batch", "CronJob") | ("policy", "PodDisruptionBudget") => {
             Health::Current
         }

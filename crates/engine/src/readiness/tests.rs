@@ -50,10 +50,21 @@ fn stateful_set(strategy: Value, updated: i64, revision: &str) -> Value {
     })
 }
 
+/// It is to have two pods, and none of them is updated.
+fn daemon_set(strategy: &str, ready: i64) -> Value {
+    json!({
+        "spec": {"updateStrategy": {"type": strategy}},
+        "status": {"observedGeneration": 2, "desiredNumberScheduled": 2, "currentNumberScheduled": 2, "numberReady": ready, "numberAvailable": ready},
+    })
+}
+
 #[test]
 fn built_in_kinds() {
     let crashing = json!({"status": {"phase": "Running", "containerStatuses": [{"name": "a", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}});
     let crd = "apiextensions.k8s.io/v1/CustomResourceDefinition";
+    let api_service = "apiregistration.k8s.io/v1/APIService";
+    let mut unready = stateful_set(json!({"type": "OnDelete"}), 0, "b");
+    unready["status"]["readyReplicas"] = json!(2);
     for (kind, body, expected) in [
         ("apps/v1/Deployment", json!({}), "waiting"),
         (
@@ -116,6 +127,14 @@ fn built_in_kinds() {
             "apps/v1/StatefulSet",
             stateful_set(json!({"type": "OnDelete"}), 0, "b"),
             "current",
+        ),
+        ("apps/v1/StatefulSet", unready, "waiting"),
+        ("apps/v1/DaemonSet", daemon_set("OnDelete", 2), "current"),
+        ("apps/v1/DaemonSet", daemon_set("OnDelete", 1), "waiting"),
+        (
+            "apps/v1/DaemonSet",
+            daemon_set("RollingUpdate", 2),
+            "waiting",
         ),
         (
             "apps/v1/DaemonSet",
@@ -184,6 +203,20 @@ fn built_in_kinds() {
         (crd, with("Established", "False", "NotAccepted"), "failed"),
         (crd, with("NamesAccepted", "False", ""), "failed"),
         (crd, with("Established", "True", ""), "current"),
+        (api_service, json!({}), "waiting"),
+        (api_service, with("Available", "False", ""), "waiting"),
+        (api_service, with("Available", "True", ""), "current"),
+        ("v1/ReplicationController", json!({}), "waiting"),
+        (
+            "v1/PersistentVolume",
+            json!({"status": {"phase": "Failed"}}),
+            "failed",
+        ),
+        (
+            "v1/PersistentVolume",
+            json!({"status": {"phase": "Available"}}),
+            "current",
+        ),
     ] {
         assert_eq!(
             verdict(kind, &body, KindTraits::default(), 0),
@@ -201,6 +234,79 @@ fn an_unschedulable_pod_fails_only_after_a_while() {
         "undecided"
     );
     assert_eq!(verdict("v1/Pod", &pod, KindTraits::default(), 15), "failed");
+}
+
+#[test]
+fn a_missed_deadline_counts_only_for_the_present_template() {
+    let at = |second: i64| Timestamp::from_second(second).unwrap().to_string();
+    for (field, written, now, expected) in [
+        ("f:template", 400, 1001, "failed"),
+        ("f:template", 1000, 1001, "undecided"),
+        ("f:template", 2000, 2599, "undecided"),
+        ("f:template", 2000, 2601, "failed"),
+        ("f:replicas", 2000, 2001, "failed"),
+    ] {
+        let missed = json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded", "lastUpdateTime": at(1000)});
+        let mut body = deployment(json!({"conditions": [missed]}));
+        let write = json!({"time": at(written), "fieldsV1": {"f:spec": {field: {}}}});
+        body["metadata"] = json!({"managedFields": [write]});
+        let verdict = verdict("apps/v1/Deployment", &body, KindTraits::default(), now);
+        assert_eq!(verdict, expected, "{field} {written} {now}");
+    }
+}
+
+#[test]
+fn only_what_says_so_is_suspended() {
+    for (spec, expected) in [
+        (json!({}), false),
+        (json!({"suspend": false}), false),
+        (json!({"suspend": true}), true),
+        (json!({"paused": true}), true),
+    ] {
+        let job = Object(json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec}));
+        assert_eq!(suspension(&job).is_some(), expected, "{spec}");
+    }
+    let mut backing = crate::order::backing::tests::queue("q", &[]);
+    backing.set(&["spec", "suspend"], true);
+    assert_eq!(suspension(&backing), None);
+}
+
+#[test]
+fn a_claim_awaits_its_consumer_until_a_node_or_a_volume_is_chosen() {
+    let placed = json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "a"}}});
+    for (mode, claim, expected) in [
+        ("WaitForFirstConsumer", json!({}), true),
+        ("WaitForFirstConsumer", placed, false),
+        (
+            "WaitForFirstConsumer",
+            json!({"spec": {"volumeName": "a"}}),
+            false,
+        ),
+        ("Immediate", json!({}), false),
+    ] {
+        let (claim, class) = (Object(claim), Object(json!({"volumeBindingMode": mode})));
+        assert_eq!(
+            awaits_consumer(&claim, &class),
+            expected,
+            "{mode} {claim:?}"
+        );
+    }
+}
+
+#[test]
+fn pods_are_held_back_only_by_on_delete() {
+    let on_delete = || json!({"type": "OnDelete"});
+    for (kind, body, expected) in [
+        ("DaemonSet", daemon_set("OnDelete", 2), true),
+        ("DaemonSet", daemon_set("RollingUpdate", 2), false),
+        ("StatefulSet", stateful_set(on_delete(), 2, "b"), true),
+        ("StatefulSet", stateful_set(on_delete(), 3, "b"), false),
+    ] {
+        let mut object = Object(body);
+        object.set(&["apiVersion"], "apps/v1");
+        object.set(&["kind"], kind);
+        assert_eq!(held_back(&object).is_some(), expected, "{object:?}");
+    }
 }
 
 #[test]

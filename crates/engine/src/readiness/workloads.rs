@@ -2,8 +2,13 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{Criteria, Health, UNSEEN, grace_left};
-use crate::{Object, object::text};
+use crate::{
+    Object,
+    object::{Condition, text},
+};
 
 /// An autoscaler may still find room for a pod this young.
 const SCHEDULING: Duration = Duration::from_secs(15);
@@ -34,10 +39,23 @@ fn replica_failure(object: &Object) -> Option<Health> {
     Some(Health::InProgress(failure.explanation()))
 }
 
-pub(super) fn deployment(object: &Object) -> Health {
+/// A missed deadline stays in the status after the spec has changed. It counts again once the new spec has had as long.
+fn missed_deadline(object: &Object, condition: Condition<'_>, now: Timestamp) -> Health {
+    let seconds = object.number("/spec/progressDeadlineSeconds").unwrap_or(0);
+    let left = (object.template_written().zip(condition.updated()))
+        .filter(|(changed, missed)| missed <= changed)
+        .map(|(changed, _)| seconds as f64 - now.duration_since(changed).as_secs_f64())
+        .and_then(|left| Duration::try_from_secs_f64(left).ok());
+    match left {
+        Some(left) => Health::Undecided("its rollout has not finished".to_owned(), left),
+        None => Health::Failed(condition.explanation()),
+    }
+}
+
+pub(super) fn deployment(object: &Object, now: Timestamp) -> Health {
     let progressing = object.condition("Progressing");
     if let Some(stuck) = progressing.filter(|it| it.reason() == "ProgressDeadlineExceeded") {
-        return Health::Failed(stuck.explanation());
+        return missed_deadline(object, stuck, now);
     }
     let counts = [
         ("replicas", "made"),
@@ -61,12 +79,14 @@ pub(super) fn deployment(object: &Object) -> Health {
         .unwrap_or(Health::Current)
 }
 
+fn is_on_delete(object: &Object) -> bool {
+    object.text("/spec/updateStrategy/type") == "OnDelete"
+}
+
 pub(super) fn stateful_set(object: &Object) -> Health {
-    if object.text("/spec/updateStrategy/type") == "OnDelete" {
-        return Health::Current;
-    }
     let wanted = wanted(object);
     let updated = || match object.number("/spec/updateStrategy/rollingUpdate/partition") {
+        _ if is_on_delete(object) => None,
         Some(partition) => {
             let due = wanted.saturating_sub(partition);
             shortfall(object, due, &[("updatedReplicas", "updated")])
@@ -85,12 +105,13 @@ pub(super) fn stateful_set(object: &Object) -> Health {
 }
 
 pub(super) fn daemon_set(object: &Object) -> Health {
-    let counts = [
+    let mut counts = vec![
         ("currentNumberScheduled", "scheduled"),
         ("updatedNumberScheduled", "updated"),
         ("numberReady", "ready"),
         ("numberAvailable", "available"),
     ];
+    counts.retain(|it| it.1 != "updated" || !is_on_delete(object));
     if object.number("/status/observedGeneration").is_none() {
         return Health::InProgress(UNSEEN.to_owned());
     }
