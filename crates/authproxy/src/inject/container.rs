@@ -1,8 +1,9 @@
 //! Generates the container of one proxy.
 
 use serde_json::{Map, Value, json};
+use windlass_engine::Object;
 
-use super::{Defaults, ports::Ports, shared::variable, sidecar::Generated};
+use super::{Defaults, ports::Ports, security, shared::variable, sidecar::Generated};
 use crate::api::Instance;
 
 /// The variables that only the proxy gets.
@@ -22,6 +23,7 @@ pub(super) fn variables(it: &Generated, ports: &Ports) -> Vec<(String, String)> 
 
 /// It has no preStop hook: the kubelet cannot reach the admin port, and SIGTERM suffices.
 pub(super) fn generate(
+    pod: &Object,
     it: &Generated,
     ports: &Ports,
     variables: &[(String, String)],
@@ -38,6 +40,7 @@ pub(super) fn generate(
     let args = it.instances.iter().zip(&ports.instances);
     let env = variables.iter().map(|(name, value)| variable(name, value));
     let health = json!([{"containerPort": ports.health, "protocol": "TCP"}]);
+    let context = (it.security_context.clone()).unwrap_or_else(|| security::default_for(pod));
     let fields = [
         ("image", json!(it.image.as_ref().unwrap_or(&defaults.image))),
         ("imagePullPolicy", json!("IfNotPresent")),
@@ -47,7 +50,7 @@ pub(super) fn generate(
         ("startupProbe", probe("/startup", 1, 60)),
         ("livenessProbe", probe("/liveness", 10, 3)),
         ("resources", it.resources.clone()),
-        ("securityContext", it.security_context.clone()),
+        ("securityContext", context),
     ];
     Map::from_iter(fields.map(|(name, value)| (name.to_owned(), value)))
 }

@@ -3,6 +3,7 @@
 mod container;
 mod edit;
 mod ports;
+mod security;
 mod shared;
 mod sidecar;
 #[cfg(test)]
@@ -120,7 +121,7 @@ fn render<'a>(
             Sidecar::Generated(it) => {
                 let ports = taken.allocate(proxy.name(), it)?;
                 let variables = container::variables(it, &ports);
-                containers.push(container::generate(it, &ports, &variables, defaults));
+                containers.push(container::generate(pod, it, &ports, &variables, defaults));
                 shared.add(proxy.name(), it, &ports, variables);
             }
         }

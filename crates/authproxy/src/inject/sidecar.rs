@@ -6,6 +6,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::security;
 use crate::api::{ContainerSpec, Instance, ProxySpec, RefreshStrategy, Telemetry, Verbatim};
 
 const USER_AGENT: &str = "USER_AGENT";
@@ -23,7 +24,9 @@ pub(crate) enum Sidecar {
 pub(crate) struct Generated {
     pub image: Option<String>,
     pub resources: Value,
-    pub security_context: Value,
+    /// The user's own, if there is one.
+    #[serde(serialize_with = "given_or_base")]
+    pub security_context: Option<Value>,
     pub health_port: Option<i32>,
     pub admin_port: Option<i32>,
     /// By name without the prefix, in the original's order.
@@ -60,16 +63,18 @@ impl Sidecar {
 impl Generated {
     fn of(settings: ContainerSpec, instances: &[Instance]) -> Self {
         let requests = || json!({"requests": {"cpu": "1", "memory": "2Gi"}});
-        let restricted = || json!({"runAsNonRoot": true, "readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false});
+        // After SIGTERM the proxy sleeps for the first, and only then begins to wait for the second.
+        let [sleep, drain] = [settings.min_sigterm_delay, settings.max_sigterm_delay]
+            .map(|it| it.unwrap_or(0).max(0));
         Self {
             variables: variables(&settings),
             image: Some(settings.image).filter(|it| !it.is_empty()),
             resources: settings.resources.map_or_else(requests, quantities_as_text),
-            security_context: (settings.security_context).map_or_else(restricted, |it| it.0.into()),
+            security_context: settings.security_context.map(|it| Value::Object(it.0)),
             health_port: settings.telemetry.and_then(|it| it.http_port),
             admin_port: settings.admin_server.and_then(|it| it.port),
             instances: instances.iter().cloned().map(without_unused).collect(),
-            grace_period: settings.max_sigterm_delay.filter(|it| *it > 0),
+            grace_period: Some(sleep.saturating_add(drain)).filter(|it| *it > 0),
         }
     }
 }
@@ -148,4 +153,13 @@ fn without_user_agent<S: serde::Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(variables.iter().filter(|(name, _)| *name != USER_AGENT))
+}
+
+/// What Windlass adds to the default is left out, because an upgrade must restart nothing.
+fn given_or_base<S: serde::Serializer>(
+    given: &Option<Value>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let context = given.clone().unwrap_or_else(security::base);
+    context.serialize(serializer)
 }

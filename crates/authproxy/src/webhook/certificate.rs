@@ -22,7 +22,7 @@ use windlass_engine::{
     system::{FORMAT_ANNOTATION, SYSTEM_NAMESPACE},
 };
 
-use super::rotation::Bundle;
+use super::{expiry, rotation::Bundle};
 
 const FORMAT: &str = "1";
 const HOSTS: &str = "windlass.dev/hosts";
@@ -38,6 +38,8 @@ pub(super) struct Certificate {
     pub chain: Vec<CertificateDer<'static>>,
     /// What the API server must trust in order to accept it.
     pub authorities: Bundle,
+    /// When it expires, or the last of its authorities if that is sooner.
+    pub expires: Timestamp,
     pub acceptor: TlsAcceptor,
 }
 
@@ -61,11 +63,22 @@ impl Certificate {
             .with_safe_default_protocol_versions()
             .and_then(|it| (it.with_no_client_auth()).with_single_cert(chain.clone(), key))
             .map_err(|error| format!("tls.crt and tls.key are no usable pair: {error}"))?;
+        let own_end = chain.first().map_or(Timestamp::MAX, |it| expiry::of(it));
         Ok(Self {
+            expires: own_end.min(authorities.expires()),
             chain,
             authorities,
             acceptor: Arc::new(config).into(),
         })
+    }
+
+    /// Zero once it has expired.
+    pub fn time_left(&self, now: Timestamp) -> Duration {
+        Duration::try_from(self.expires.duration_since(now)).unwrap_or_default()
+    }
+
+    pub fn is_trusted_by(&self, bundles: &[Bundle]) -> bool {
+        bundles.iter().all(|it| it.covers(&self.authorities))
     }
 
     pub fn in_secret(secret: &Object) -> Result<Self, String> {

@@ -1,8 +1,10 @@
 //! The admission webhook. Every replica serves it; the leader also renews its certificate and repairs its registration.
 
+mod additions;
 mod certificate;
 mod conflicts;
 mod diff;
+mod expiry;
 mod index;
 mod owners;
 mod port;
@@ -44,6 +46,7 @@ pub async fn run(
         harness,
         index: index.clone(),
         stage: reconciler.stage.subscribe(),
+        expires: reconciler.expires.subscribe(),
         reachable,
         serving,
     };

@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::{
     sync::watch,
@@ -15,7 +16,7 @@ use windlass_engine::{
     system::SYSTEM_NAMESPACE,
 };
 
-use super::{diff::diff, index::Indexed, reconciler::Registered};
+use super::{diff::diff, expiry, index::Indexed, reconciler::Registered};
 use crate::Settings;
 
 pub(super) const LABEL: &str = "windlass.dev/probe";
@@ -74,12 +75,16 @@ pub(super) struct Prober<'a> {
     pub harness: &'a Harness,
     pub index: Indexed,
     pub stage: watch::Receiver<Result<Registered, String>>,
+    /// When the certificate that this replica presents expires.
+    pub expires: watch::Receiver<Timestamp>,
     pub reachable: watch::Sender<bool>,
     pub serving: watch::Sender<bool>,
 }
 
 impl Prober<'_> {
-    /// A replica that was ready stays so. To leave the Service during an outage would cost pods their proxies after it.
+    /// A replica that was ready stays so while its certificate is valid.
+    ///
+    /// To leave the Service during an outage would cost pods their proxies after it.
     pub async fn run(mut self) -> Infallible {
         let cluster = self.harness.cluster.unfenced();
         let mut backoff = Backoff::default();
@@ -89,10 +94,18 @@ impl Prober<'_> {
         }
         self.harness.not_ready.set(Vec::new());
         tracing::info!("admission reaches the webhook");
-        backoff.reset();
+        let (harness, expires) = (self.harness, self.expires.clone());
+        tokio::select! {
+            never = expiry::report(expires, &harness.not_ready) => never,
+            never = self.follow_service(&cluster) => never,
+        }
+    }
+
+    async fn follow_service(&mut self, cluster: &Cluster) -> Infallible {
+        let mut backoff = Backoff::default();
         loop {
             self.harness.leadership.won().await;
-            let again = if self.check_service(&cluster).await {
+            let again = if self.check_service(cluster).await {
                 backoff.reset();
                 Instant::now() + INTERVAL
             } else {
@@ -110,7 +123,10 @@ impl Prober<'_> {
     }
 
     async fn check_readiness(&mut self, cluster: &Cluster) -> Result<(), String> {
-        let registered = self.stage.borrow_and_update().clone()?;
+        let stage = self.stage.borrow_and_update().clone();
+        let expires = *self.expires.borrow();
+        expiry::check(expires)?;
+        let registered = stage?;
         self.index.borrow().clone()?;
         // A Service waits for readiness, but a URL does not.
         match (registered, &self.settings.url) {

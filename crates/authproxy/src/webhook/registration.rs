@@ -25,7 +25,8 @@ const PROBE_SERVICE: &str = "windlass-webhook-probe";
 const POD_ENTRY: &str = "pods.proxy.cloudsql.google.com";
 /// Numbered. The API server names the entry when it refuses a pod.
 const REQUIRED_ENTRY: &str = "pod-needs-cloud-sql-proxy.windlass.dev";
-const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+const REQUIRED_CONDITION: &str = "may-lack-a-proxy";
+pub(super) const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 /// Lets a finalizer be removed while no replica answers.
 const CHANGES_SPEC: &str = "oldObject == null || has(object.spec) != has(oldObject.spec) \
     || (has(object.spec) && object.spec != oldObject.spec)";
@@ -56,19 +57,23 @@ pub(super) fn takes_pods(configuration: &Object) -> bool {
 
 /// The requirements that a configuration holds.
 pub(super) fn requirements(configuration: &Object) -> Vec<Requirement> {
-    let read = |entry: &Value| Requirement {
-        namespaces: list(&entry["namespaceSelector"]["matchExpressions"][0]["values"])
-            .iter()
-            .map(|it| text(it).to_owned())
-            .collect(),
-        // A server that is too old for conditions drops them.
-        condition: (entry["matchConditions"][0]["expression"].as_str())
-            .unwrap_or("true")
-            .to_owned(),
-    };
     let entries = configuration.list("/webhooks").iter();
     let required = entries.filter(|it| text(&it["name"]).ends_with(REQUIRED_ENTRY));
-    required.map(read).collect()
+    required.map(requirement_of).collect()
+}
+
+/// Others may have put expressions and conditions before Windlass's own.
+fn requirement_of(entry: &Value) -> Requirement {
+    let expressions = list(&entry["namespaceSelector"]["matchExpressions"]).iter();
+    let own = expressions.filter(|it| it["key"] == NAMESPACE_LABEL && it["operator"] == "In");
+    let namespaces = own.flat_map(|it| list(&it["values"]));
+    let mut conditions = list(&entry["matchConditions"]).iter();
+    let condition = conditions.find(|it| it["name"] == REQUIRED_CONDITION);
+    Requirement {
+        namespaces: namespaces.map(|it| text(it).to_owned()).collect(),
+        // A server that is too old for conditions drops them.
+        condition: (condition.map_or("true", |it| text(&it["expression"]))).to_owned(),
+    }
 }
 
 pub(super) fn bundle_of(entry: &Value) -> Bundle {
@@ -134,7 +139,7 @@ impl Entries<'_> {
         entry["rules"] = rules("", "pods", &["CREATE"]);
         entry["namespaceSelector"] = selector(NAMESPACE_LABEL, "In", &namespaces);
         entry["matchConditions"] =
-            json!([{"name": "may-lack-a-proxy", "expression": requirement.condition}]);
+            json!([{"name": REQUIRED_CONDITION, "expression": requirement.condition}]);
         entry
     }
 

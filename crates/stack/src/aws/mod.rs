@@ -1,5 +1,6 @@
 //! The calls to AWS. Nothing outside this module sees the SDK.
 
+mod credentials;
 mod drift;
 mod error;
 mod events;

@@ -4,9 +4,8 @@ use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
 
 use aws_config::{
     BehaviorVersion, ConfigLoader, Region, default_provider::credentials::DefaultCredentialsChain,
-    identity::IdentityCache, meta::credentials::CredentialsProviderChain,
-    provider_config::ProviderConfig, retry::RetryConfig, sts::AssumeRoleProvider,
-    timeout::TimeoutConfig,
+    identity::IdentityCache, provider_config::ProviderConfig, retry::RetryConfig,
+    sts::AssumeRoleProvider, timeout::TimeoutConfig,
 };
 use aws_credential_types::{Credentials, provider::SharedCredentialsProvider};
 use aws_sdk_cloudformation::{
@@ -23,6 +22,7 @@ use tokio::{sync::Mutex, time::Instant};
 use windlass_engine::cluster::Fence;
 
 use super::{
+    credentials::WithFallback,
     error::{AwsError, ErrorKind},
     limiter::{Limiter, Priority},
 };
@@ -102,7 +102,7 @@ impl Aws {
         known.as_ref().and_then(|(region, _)| region.clone())
     }
 
-    /// `keys` are used if the SDK's chain finds none. Other keys give a new session.
+    /// `keys` are used if the SDK's chain gives none. Other keys give a new session.
     pub async fn session(&self, region: &str, keys: Option<AccessKey>) -> Arc<Session> {
         let mut sessions = self.sessions.lock().await;
         if let Some(session) = sessions.get(region).filter(|it| it.keys == keys) {
@@ -131,12 +131,14 @@ impl Aws {
         let default = DefaultCredentialsChain::builder()
             .configure(ProviderConfig::without_region().with_http_client(self.http.clone()))
             .region(Region::new(region.to_owned()));
-        let mut chain = CredentialsProviderChain::first_try("SDK", default.build().await);
-        if let Some(keys) = keys {
-            let stored = Credentials::new(&keys.id, &keys.secret, None, None, "Secret");
-            chain = chain.or_else("Secret", stored);
-        }
-        let own = SharedCredentialsProvider::new(chain);
+        let chain = default.build().await;
+        let own = match keys {
+            Some(keys) => {
+                let stored = Credentials::new(&keys.id, &keys.secret, None, None, "Secret");
+                SharedCredentialsProvider::new(WithFallback::new(chain, stored))
+            }
+            None => SharedCredentialsProvider::new(chain),
+        };
         let Some(role) = &self.role else {
             return own;
         };

@@ -106,7 +106,11 @@ impl Session {
             .client_request_token(deploy.token)
             .set_on_failure(on_failure);
         let answer = self.call(Priority::Write, || request.clone().send()).await;
-        reply(answer.map(|it| it.stack_id))
+        match answer {
+            // There is no stack yet whose state this could be about, whatever the words.
+            Err(error) if error.is_invalid() => Ok(Reply::Refused(error.message)),
+            answer => reply(answer.map(|it| it.stack_id)),
+        }
     }
 
     pub async fn update(

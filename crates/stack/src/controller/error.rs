@@ -25,6 +25,10 @@ impl ReconcileError {
     pub fn readiness(&self) -> Readiness {
         match self {
             Self::Cluster(error) => Reason::RequestFailed.because(error.to_string()),
+            Self::Aws(error) if error.is_invalid() => Reason::Rejected.because(format!(
+                "AWS refuses a request about the stack: {}",
+                error.message
+            )),
             Self::Aws(error) if error.code.is_empty() => {
                 Reason::AwsUnavailable.because(&error.message)
             }
@@ -33,6 +37,11 @@ impl ReconcileError {
             }
             Self::Blocked(readiness) => readiness.clone(),
         }
+    }
+
+    /// Whether AWS understood a request and refused it, which is no outage.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Aws(error) if error.is_invalid())
     }
 
     /// Whether it is likely to be over in a moment.

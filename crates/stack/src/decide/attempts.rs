@@ -81,6 +81,14 @@ impl StackStatus {
         matches!(&self.claim, Some(it) if it.basis == OwnershipBasis::Adopting)
     }
 
+    /// Whether AWS refused the create, and no earlier one that got no answer can have made a stack.
+    pub(crate) fn is_create_refused(&self) -> bool {
+        let is_refused = |it: &Attempt| {
+            (it.action, it.outcome, it.repeats) == (Action::Create, Outcome::Refused, 0)
+        };
+        self.stack_id.is_empty() && self.attempt.as_ref().is_some_and(is_refused)
+    }
+
     pub(crate) fn is_continuing_rollback(&self) -> bool {
         (self.cleanup.as_ref()).is_some_and(|it| it.action == Action::ContinueRollback)
     }

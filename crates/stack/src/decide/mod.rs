@@ -37,7 +37,7 @@ pub(crate) struct Facts<'a> {
     pub deleted: Option<Timestamp>,
     /// The digest of the inputs, or why there are none.
     pub inputs: Result<&'a str, &'a Readiness>,
-    /// The stack by the recorded ID, else by name. `None` only if AWS said that there is none.
+    /// The stack by the recorded ID, else by name. `None` only if AWS said that there is none, or refused to create it.
     pub found: Option<&'a AwsStack>,
     pub related: &'a RelatedStacks,
     /// The last drift detection found drift.

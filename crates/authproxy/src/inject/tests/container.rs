@@ -16,7 +16,7 @@ fn own_env(container: &Value) -> Vec<String> {
 }
 
 #[test]
-fn the_default_container_is_the_originals_without_its_pre_stop_hook() {
+fn the_default_container_is_the_originals_without_its_pre_stop_hook_and_capabilities() {
     let mut container = sidecar(json!({}));
     let (own, all) = (own_env(&container), env(&container));
     let expected = [
@@ -42,7 +42,7 @@ fn the_default_container_is_the_originals_without_its_pre_stop_hook() {
         "startupProbe": {"httpGet": {"path": "/startup", "port": 9801}, "periodSeconds": 1, "failureThreshold": 60, "timeoutSeconds": 10},
         "livenessProbe": {"httpGet": {"path": "/liveness", "port": 9801}, "periodSeconds": 10, "failureThreshold": 3, "timeoutSeconds": 10},
         "resources": {"requests": {"cpu": "1", "memory": "2Gi"}},
-        "securityContext": {"runAsNonRoot": true, "readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false},
+        "securityContext": {"runAsNonRoot": true, "readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
     });
     assert_eq!(container, expected);
 }
@@ -180,6 +180,25 @@ fn an_image_resources_and_a_security_context_replace_the_defaults_whole() {
         sidecar(settings(json!({"maxConnections": 9})))["image"],
         IMAGE
     );
+}
+
+#[test]
+fn the_proxy_gets_a_seccomp_profile_only_in_a_pod_that_sets_them_by_container() {
+    let own = json!({"seccompProfile": {"type": "Localhost", "localhostProfile": "own.json"}});
+    let none = json!({});
+    for (of_pod, of_container, expected) in [
+        (&none, &none, Value::Null),
+        (&own, &none, Value::Null),
+        (&own, &own, Value::Null),
+        (&none, &own, json!({"type": "RuntimeDefault"})),
+    ] {
+        let mut pod = pod();
+        pod.0["spec"]["securityContext"] = of_pod.clone();
+        pod.0["spec"][CONTAINERS][0]["securityContext"] = of_container.clone();
+        let pod = injected_into(pod, &[&proxy("db", json!({}))]);
+        let context = &named(&pod, "csql-shop-db")["securityContext"];
+        assert_eq!(context["seccompProfile"], expected);
+    }
 }
 
 #[test]

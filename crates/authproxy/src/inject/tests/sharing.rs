@@ -87,3 +87,17 @@ fn the_grace_period_is_raised_to_the_longest_delay_and_never_lowered() {
         assert_eq!(pod.0["spec"][GRACE_PERIOD].as_i64(), after);
     }
 }
+
+#[test]
+fn the_grace_period_covers_both_delays_of_a_proxy() {
+    for (min, max, expected) in [
+        (20, 25, Some(45)),
+        (60, 0, Some(60)),
+        (10, 20, None),
+        (i64::MAX, 1, Some(i64::MAX)),
+    ] {
+        let delays = json!({"minSigtermDelay": min, "maxSigtermDelay": max});
+        let pod = injected(&[&proxy("db", settings(delays))]);
+        assert_eq!(pod.0["spec"][GRACE_PERIOD].as_i64(), expected);
+    }
+}

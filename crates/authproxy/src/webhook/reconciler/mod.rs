@@ -5,10 +5,12 @@
 
 mod certificates;
 mod configurations;
+mod last_write;
+mod live;
 
 use std::{collections::HashMap, error, sync::Arc};
 
-use serde_json::Value;
+use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
 use tokio_rustls::TlsAcceptor;
 use windlass_engine::{
@@ -19,12 +21,13 @@ use windlass_engine::{
     watch::Observer,
 };
 
+use self::{last_write::LastWrite, live::Configurations};
 use super::{
     STARTING,
     index::Indexed,
     registration::{self, Entries, MUTATING, VALIDATING},
     required::Requirement,
-    rotation::{Bundle, Rotation},
+    rotation::Rotation,
     takeover,
 };
 use crate::{Settings, wake::unseen};
@@ -41,40 +44,12 @@ pub(super) enum Registered {
     Pods,
 }
 
-/// The result of one pass. A pass makes one write at most, and the next pass sees it.
+/// The result of one pass. A pass writes each object once at most, and the next pass sees it.
 enum Outcome {
     Wrote,
     Settled(Registered),
-}
-
-/// The live webhook configurations that lead, or could lead, to Windlass.
-struct Configurations {
-    mutating: Option<Arc<Object>>,
-    validating: Option<Arc<Object>>,
-    original: Option<Arc<Object>>,
-}
-
-impl Configurations {
-    fn ours(&self) -> impl Iterator<Item = &Arc<Object>> {
-        let repointed = self.original.iter().filter(|it| takeover::is_repointed(it));
-        (self.mutating.iter().chain(&self.validating)).chain(repointed)
-    }
-
-    fn bundles(&self) -> Vec<Bundle> {
-        let entries = self.ours().flat_map(|it| it.list("/webhooks"));
-        entries.map(registration::bundle_of).collect()
-    }
-
-    /// A CA that something has put back in the original's configuration is not among these.
-    fn own_bundles(&self) -> Vec<Bundle> {
-        let own = self.mutating.iter().chain(&self.validating);
-        let entries = own.flat_map(|it| it.list("/webhooks"));
-        entries.map(registration::bundle_of).collect()
-    }
-
-    fn takes_pods(&self) -> bool {
-        (self.mutating.as_deref()).is_some_and(registration::takes_pods)
-    }
+    /// The API server can call this replica, but a configuration is not as it should be.
+    Degraded(Registered, String),
 }
 
 /// Reconciles the webhook's certificate and configurations.
@@ -88,10 +63,11 @@ pub(super) struct WebhookReconciler<'a> {
     required: Vec<Requirement>,
     rotation: Rotation,
     pub acceptor: watch::Sender<Option<TlsAcceptor>>,
+    /// When the certificate that is presented expires.
+    pub expires: watch::Sender<Timestamp>,
     /// Whether a review sent as pods' are has come through.
     reachable: watch::Receiver<bool>,
-    /// The entries last sent and what the server made of them: some drop fields, or add their own.
-    stored_as: HashMap<ObjectId, (Vec<Value>, Vec<Value>)>,
+    last_writes: HashMap<ObjectId, LastWrite>,
     /// Why the newest certificate cannot be had, as last logged.
     logged_failure: LastLogged,
     /// Whether this process led when the pass began.
@@ -105,7 +81,7 @@ pub(super) struct WebhookReconciler<'a> {
 
 impl Reconcile for WebhookReconciler<'_> {
     type Error = String;
-    /// A pass ends at its first write, before it has read the rest.
+    /// A pass can end at a write, before it has read the rest.
     const KEEPS_WATCHES: bool = true;
 
     fn observer(&self) -> &Observer {
@@ -117,15 +93,27 @@ impl Reconcile for WebhookReconciler<'_> {
         self.leased.mark_unchanged();
         self.index.mark_unchanged();
         let required = self.required.clone();
-        let state = match self.pass().await {
-            Ok(Outcome::Settled(registered)) => Ok(registered),
+        let (state, failure) = match self.pass().await {
+            Ok(Outcome::Settled(registered)) => (Ok(registered), None),
+            Ok(Outcome::Degraded(registered, cause)) => {
+                let reason = format!("the webhook is registered only in part: {cause}");
+                (Ok(registered), Some(reason))
+            }
             Err(error) if !error.downcast_ref().is_some_and(Error::is_conflict) => {
-                Err(format!("cannot register the webhook: {error}"))
+                let reason = format!("cannot register the webhook: {error}");
+                (Err(reason.clone()), Some(reason))
             }
             Ok(Outcome::Wrote) | Err(_) => return Ok(self.after_write(required != self.required)),
         };
         (self.stage).send_if_modified(|stage| std::mem::replace(stage, state.clone()) != state);
-        state.map(|_| Next::Wait(self.wake))
+        failure.map_or(Ok(Next::Wait(self.wake)), Err)
+    }
+
+    /// A rotation keeps its times while a configuration fails.
+    fn retry_at(&self, _: &String, backoff: &mut Backoff) -> Instant {
+        let retry = backoff.failed(SHORT);
+        let wake = self.wake.filter(|it| *it > Instant::now());
+        wake.map_or(retry, |it| it.min(retry))
     }
 
     fn report(&mut self, reason: &String) {
@@ -159,8 +147,9 @@ impl<'a> WebhookReconciler<'a> {
             required: Vec::new(),
             rotation: Rotation::new(settings.cert_lifetime),
             acceptor: watch::Sender::new(None),
+            expires: watch::Sender::new(Timestamp::MAX),
             reachable,
-            stored_as: HashMap::new(),
+            last_writes: HashMap::new(),
             logged_failure: LastLogged::default(),
             is_leading: false,
             wake: None,
@@ -190,12 +179,13 @@ impl<'a> WebhookReconciler<'a> {
         };
         let live = Configurations {
             mutating: self.get(&registration::own_id(MUTATING)).await?,
-            validating: self.get(&registration::own_id(VALIDATING)).await?,
+            validating: self.get(&registration::own_id(VALIDATING)).await,
             original: self.get(&takeover::pod_configuration()).await?,
         };
-        let (registered, now) = (live.bundles(), Instant::now());
-        if self.rotation.advance(&newest, &registered, now) {
+        let (trust, now) = (live.trust(), Instant::now());
+        if (self.rotation).advance(&newest, &trust, now, Timestamp::now()) {
             self.acceptor.send_replace(Some(newest.acceptor.clone()));
+            self.expires.send_replace(newest.expires);
             tracing::info!("presenting a new certificate");
         }
         let required = self.requirements(&live);
@@ -206,11 +196,18 @@ impl<'a> WebhookReconciler<'a> {
             ca_bundle: (self.rotation.bundle(&newest, &live.own_bundles(), now)).to_ca_bundle(),
         };
         self.wake = earliest(self.wake, self.rotation.next_step(now));
-        Ok(match self.register(&live, &entries).await? {
-            true => Outcome::Wrote,
-            false if live.takes_pods() => Outcome::Settled(Registered::Pods),
-            false => Outcome::Settled(Registered::Probes),
-        })
+        let progress = self.register(&live, &entries).await?;
+        let registered = match live.takes_pods() {
+            true => Registered::Pods,
+            false => Registered::Probes,
+        };
+        let is_callable = (self.rotation.presented()).is_some_and(|it| trust.essential_accepts(it));
+        match progress.failures.join("; ") {
+            _ if progress.has_changed => Ok(Outcome::Wrote),
+            cause if cause.is_empty() => Ok(Outcome::Settled(registered)),
+            cause if is_callable => Ok(Outcome::Degraded(registered, cause)),
+            cause => Err(cause.into()),
+        }
     }
 
     /// Until the AuthProxyWorkloads have been listed, those that are registered stay.

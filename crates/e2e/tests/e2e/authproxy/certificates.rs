@@ -1,6 +1,10 @@
 //! The webhook's certificate changes while pods are being created.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -80,15 +84,23 @@ fn no_pod_misses_its_proxy_while_the_certificate_is_deleted_and_then_renewed() {
     }
 }
 
+/// A certificate that outlasts the test.
+pub(super) fn supply(scene: &Scene, name: &str) -> CertificateDer<'static> {
+    supply_for(scene, name, Duration::from_secs(86_400))
+}
+
 /// Points the folder `tls` at a new certificate of a new CA in one step, as a kubelet does.
-fn supply(scene: &Scene, name: &str) -> CertificateDer<'static> {
+pub(super) fn supply_for(scene: &Scene, name: &str, lifetime: Duration) -> CertificateDer<'static> {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, name);
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
     let hosts = ["127.0.0.1", "windlass-webhook.windlass-system.svc"].map(String::from);
-    let (leaf, key) = (CertificateParams::new(hosts), KeyPair::generate().unwrap());
-    let leaf = leaf.unwrap().signed_by(&key, &authority).unwrap();
+    let mut leaf = CertificateParams::new(hosts).unwrap();
+    let now = Duration::from_secs(UNIX_EPOCH.elapsed().unwrap().as_secs());
+    leaf.not_after = rcgen::date_time_ymd(1970, 1, 1) + now + lifetime;
+    let key = KeyPair::generate().unwrap();
+    let leaf = leaf.signed_by(&key, &authority).unwrap();
     let folder = scene.path(name);
     fs::create_dir(&folder).unwrap();
     fs::write(folder.join("tls.crt"), leaf.pem()).unwrap();

@@ -1,9 +1,10 @@
 //! Bad input stalls its Stack with AWS's words, is not sent again, and gives away no value.
 
 use serde_json::{Value, json};
+use windlass_fake_aws::{Fault, Verdict};
 
 use super::subject::*;
-use crate::harness::{QUEUE, StackScene};
+use crate::harness::{Gate, QUEUE, StackScene};
 
 fn bad_specs() -> Vec<(&'static str, Value, &'static str)> {
     let template = |text: String| json!({"template": text});
@@ -58,6 +59,39 @@ fn what_aws_refuses_is_not_sent_again_until_it_changes() {
         it.until_ready();
         assert_eq!(scene.aws.statuses(name), ["CREATE_COMPLETE"]);
     });
+}
+
+#[test]
+fn a_refused_create_stalls_and_can_be_deleted_whatever_aws_says_then_and_afterwards() {
+    const UNDEFINED: &str = "Template error: Fn::GetAtt references undefined resource Cdn";
+    const UNREADABLE: &str = "The outputs cannot be evaluated";
+    const MISLEADING: &str = "Stack with id Cdn does not exist";
+    let scene = StackScene::new();
+    // moto keeps the stack of some creates that it refuses, and then refuses to describe it.
+    let half_made = Gate::default();
+    scene.aws.intercept(move |call| {
+        let message = match (call.stack.as_str(), call.action.as_str()) {
+            ("half-made", CREATE) => {
+                half_made.open();
+                UNDEFINED
+            }
+            ("half-made", DESCRIBE) if !half_made.is_shut() => UNREADABLE,
+            ("misleading", CREATE) => MISLEADING,
+            _ => return Verdict::Forward,
+        };
+        Verdict::Refuse(Fault::validation(message))
+    });
+    let _operator = scene.operator(&[]);
+    let subjects = ["half-made", "misleading"].map(|it| scene.subject(it).created());
+    subjects[0].until_stalled("Rejected", &[UNDEFINED]);
+    subjects[1].until_stalled("Rejected", &[MISLEADING]);
+
+    subjects[0].relabel("second");
+    subjects[0].until_stalled("Rejected", &[UNREADABLE]);
+    for it in &subjects {
+        it.take_down();
+        it.assert_writes(&[CREATE]);
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod mistakes;
 mod outages;
 mod outputs;
 mod ownership;
+mod policy;
 mod retained;
 mod rules;
 mod secret_outputs;

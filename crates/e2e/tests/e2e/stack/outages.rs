@@ -50,6 +50,9 @@ fn a_failed_read_neither_recreates_the_stack_nor_releases_the_finalizer() {
         aws.until_polled(name, 3);
         assert!(it.live().is_terminating());
         it.assert_writes(&[CREATE]);
+        if name == "invalid" {
+            it.until_stalled("Rejected", &["Something else is wrong", "Retain"]);
+        }
 
         over.open();
         it.take_down();

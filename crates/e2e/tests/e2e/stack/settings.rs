@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use windlass_fake_aws::ACCESS_KEY;
+use windlass_fake_aws::{ACCESS_KEY, Fault, Verdict};
 
 use super::subject::*;
 use crate::harness::{CustomKind, Installation, Object, QUEUE, StackScene, cluster_scoped};
@@ -209,6 +209,29 @@ fn credentials_come_from_the_secret_when_the_sdk_has_none_and_follow_its_rotatio
     let _operator = scene.operator_with(|it| at_home(&scene, it));
     it.take_down();
     assert_eq!(signer(DELETE), ACCESS_KEY);
+}
+
+#[test]
+fn credentials_come_from_the_secret_when_a_provider_of_the_sdk_answers_with_an_error() {
+    let scene = StackScene::new();
+    let (ns, aws) = (&scene.ns, &scene.aws);
+    // The fake also plays the provider, whose requests are the only unsigned ones.
+    aws.intercept(|call| match call.access_key.is_empty() {
+        true => Verdict::Refuse(Fault::new(403, "Forbidden", "This is another cloud")),
+        false => Verdict::Forward,
+    });
+    let secret = ns.secret("aws-cloud-credentials", "aws_access_key_id", "stored");
+    let secret = secret.with(json!({"stringData": {"aws_secret_access_key": "made-up"}}));
+    scene.cluster.create(&secret);
+    let provider = format!("{}/credentials", aws.endpoint());
+    let _operator = scene.operator_with(|it| {
+        at_home(&scene, it)
+            .env_remove("AWS_ACCESS_KEY_ID")
+            .env("AWS_CONTAINER_CREDENTIALS_FULL_URI", &provider)
+    });
+    scene.subject("it").ready();
+    assert_eq!(aws.sent("it", CREATE)[0].access_key, "stored");
+    assert!(aws.calls().iter().any(|call| call.access_key.is_empty()));
 }
 
 #[test]

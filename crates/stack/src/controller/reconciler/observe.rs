@@ -74,7 +74,19 @@ impl StackReconciler {
         pass: &Pass,
     ) -> Result<Option<AwsStack>, ReconcileError> {
         let session = &pass.session;
-        let Some(mut found) = self.find(session, stack).await? else {
+        let found = match self.find(session, stack).await {
+            // A Stack whose create was refused has no stack, whatever is wrong with its name now.
+            // That is enough to stall it or let it go, but not to create again.
+            Err(error) if error.is_refusal() && stack.status.is_create_refused() => {
+                let draft = self.decide_on(None, stack, pass).await?;
+                return match draft.step {
+                    Step::Send(_) => Err(error),
+                    _ => Ok(None),
+                };
+            }
+            found => found?,
+        };
+        let Some(mut found) = found else {
             return Ok(None);
         };
         let draft = self.decide_on(Some(&found), stack, pass).await?;

@@ -125,7 +125,10 @@ impl StackReconciler {
         stack: &mut StackObject,
         error: &ReconcileError,
     ) -> Result<Instant> {
-        let (intervals, readiness) = (self.shared.settings.intervals, error.readiness());
+        let (intervals, mut readiness) = (self.shared.settings.intervals, error.readiness());
+        if error.is_refusal() && stack.object.is_terminating() {
+            readiness.message += "; to leave the stack in AWS, set deletionPolicy: Retain";
+        }
         let since = self.failing_since.get_or_insert_with(Instant::now);
         let age = since.elapsed();
         self.shared.harness.meter.reconciled(false);

@@ -64,6 +64,21 @@ fn a_create_that_got_no_answer_is_waited_for() {
 }
 
 #[test]
+fn only_a_refusal_of_every_create_shows_that_there_is_no_stack() {
+    let refused = |mut case: Case| {
+        case.decide();
+        assert!(!case.status.is_create_refused());
+        case.answer(Reply::Refused("bad template".into()));
+        case.status.is_create_refused()
+    };
+    assert!(refused(Case::new()));
+    let mut unanswered = Case::new();
+    unanswered.decide();
+    assert!(!refused(unanswered.edited()));
+    assert!(!refused(Case::settled("CREATE_COMPLETE").edited()));
+}
+
+#[test]
 fn a_delete_that_fell_back_is_reported_and_repeated_ever_more_slowly() {
     let mut case = Case::settled("CREATE_COMPLETE").deleting();
     case.found = Some(AwsStack {
