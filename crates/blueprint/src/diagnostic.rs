@@ -4,11 +4,18 @@ use std::{
     collections::BTreeSet,
     fmt,
     ops::Deref,
+    panic::Location,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use serde::Serialize;
+use windlass_engine::ObjectId;
+
+use crate::summary;
+
+/// The check that found an error, identified by its place in our code. Errors with one cause differ only in names.
+pub(crate) type Cause = &'static Location<'static>;
 
 /// One mistake or warning. It never quotes a file's text, only names and keys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -36,14 +43,22 @@ impl fmt::Display for Diagnostic {
 /// The errors of a failed load, sorted by file and line. There is at least one.
 #[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error)]
 #[serde(transparent)]
-#[error("{}", errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+#[error("{}", summary::lines(errors, causes).join("\n"))]
 pub struct Diagnostics {
     errors: Vec<Diagnostic>,
+    /// The cause of each error.
+    #[serde(skip)]
+    causes: Vec<Cause>,
     #[serde(skip)]
     warnings: Vec<Diagnostic>,
 }
 
 impl Diagnostics {
+    /// The lines to show a person. Many errors are grouped by cause, and cut short with a count.
+    pub fn summary(&self) -> Vec<String> {
+        summary::lines(&self.errors, &self.causes)
+    }
+
     /// The warnings of the same run. A misspelt field often explains an error.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
@@ -123,8 +138,12 @@ fn printable(text: &str) -> String {
 /// A collector of errors and warnings, so that one run shows them all.
 #[derive(Default)]
 pub struct Report {
-    errors: Vec<Diagnostic>,
+    errors: Vec<(Diagnostic, Cause)>,
     warnings: Vec<Diagnostic>,
+    /// A component declares some object twice.
+    pub(crate) has_duplicates: bool,
+    /// The first object that a component has twice because it includes one file twice.
+    pub(crate) included_twice: Option<String>,
     /// What was found empty since this was last taken.
     pub empty: EmptyInputs,
 }
@@ -140,19 +159,42 @@ pub struct EmptyInputs {
 
 impl Report {
     /// Reports a mistake.
+    #[track_caller]
     pub fn error(&mut self, place: &Place, message: impl fmt::Display) {
-        self.errors.push(place.diagnostic(message));
+        self.errors
+            .push((place.diagnostic(message), Location::caller()));
+    }
+
+    /// Reports an object that one component has at `place`, and at `first` too.
+    pub(crate) fn duplicate(&mut self, id: &ObjectId, place: &Place, first: &Place) {
+        self.has_duplicates = true;
+        if place == first {
+            self.included_twice.get_or_insert_with(|| id.to_string());
+            let why = "this file is included more than once, as by two overlays of one base";
+            self.error(place, format!("{id} is declared twice: {why}"));
+        } else {
+            self.error(
+                place,
+                format!("{id} is declared twice: here and at {first}"),
+            );
+        }
     }
 
     /// Reports an error, for a function that then has nothing to return.
+    #[track_caller]
     pub fn refuse<T>(&mut self, place: &Place, message: impl fmt::Display) -> Option<T> {
         self.error(place, message);
         None
     }
 
     /// The value, or `None` once the error is reported.
+    #[track_caller]
     pub fn accept<T>(&mut self, place: &Place, result: Result<T, impl fmt::Display>) -> Option<T> {
-        result.map_err(|error| self.error(place, error)).ok()
+        // A closure would hide the caller.
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => self.refuse(place, error),
+        }
     }
 
     /// Reports what looks like a mistake but stops nothing.
@@ -173,6 +215,8 @@ impl Report {
     pub fn absorb(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.warnings.extend(other.warnings);
+        self.has_duplicates |= other.has_duplicates;
+        self.included_twice = self.included_twice.take().or(other.included_twice);
         self.empty.files.extend(other.empty.files);
         self.empty.is_explicit |= other.empty.is_explicit;
     }
@@ -180,14 +224,19 @@ impl Report {
     /// The value and the warnings, unless there was an error.
     pub fn finish<T>(mut self, value: Option<T>) -> Result<(T, Vec<Diagnostic>), Diagnostics> {
         // A base that several components share is read once for each.
-        for list in [&mut self.errors, &mut self.warnings] {
-            list.sort();
-            list.dedup();
-        }
-        let (errors, warnings) = (self.errors, self.warnings);
+        self.errors.sort();
+        self.errors.dedup_by(|a, b| a.0 == b.0);
+        self.warnings.sort();
+        self.warnings.dedup();
+        let (errors, causes): (Vec<_>, Vec<_>) = self.errors.into_iter().unzip();
+        let warnings = self.warnings;
         match value {
             Some(value) if errors.is_empty() => Ok((value, warnings)),
-            _ => Err(Diagnostics { errors, warnings }),
+            _ => Err(Diagnostics {
+                errors,
+                causes,
+                warnings,
+            }),
         }
     }
 }

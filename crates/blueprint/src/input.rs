@@ -14,7 +14,7 @@ use crate::{
     flux,
     kustomize::{self, Overlay},
     manifest::{self, Item},
-    origin, parallel,
+    origin, overlays, parallel,
     source::{PathError, ResolvedPath, SourceTree, file_among},
     yaml::{Dialect, Node, Text},
 };
@@ -101,6 +101,13 @@ impl Input {
             may_be_empty: false,
             gitops_namespace: flux::NAMESPACE.to_owned(),
             flux: None,
+        }
+    }
+
+    /// Tells the user of the overlays in a folder, one of which was probably meant.
+    pub fn explain_overlays(&self, report: &mut Report) {
+        if matches!(self.kind, InputKind::Folder) {
+            overlays::explain(&self.source, report);
         }
     }
 

@@ -16,12 +16,14 @@ mod kustomize;
 mod loaded;
 mod manifest;
 pub mod origin;
+mod overlays;
 pub mod parallel;
 pub mod remote;
 mod render;
 mod secret_values;
 pub mod source;
 pub mod suggest;
+mod summary;
 mod variables;
 pub mod yaml;
 

@@ -193,8 +193,12 @@ impl Loaded {
                     continue;
                 }
                 let (name, owner) = (&component.name, &owner.name);
-                let places = match owner == name {
-                    true => format!("here and at {first}"),
+                if owner == name {
+                    report.duplicate(&id, place, first);
+                    continue;
+                }
+                let places = match first == place {
+                    true => format!("the components {owner} and {name} both include this file"),
                     false => format!("here by {name}, and at {first} by {owner}"),
                 };
                 report.error(place, format!("{id} is declared twice: {places}"));

@@ -141,5 +141,7 @@ fn outside_a_project(
     };
     options.check(report);
     document.metadata.name = input.blueprint_name(name, &document.metadata.name);
-    Some((None, render(document, &input.files(), options, report)?))
+    let rendered = render(document, &input.files(), options, report);
+    input.explain_overlays(report);
+    Some((None, rendered?))
 }

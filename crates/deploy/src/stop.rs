@@ -65,6 +65,27 @@ impl Stopper {
         self.explain(Error::Stopped(self.stopped().await))
     }
 
+    /// Fails if the command should stop by now. It is for code outside the runtime, which cannot await
+    /// [`Self::stopped`].
+    pub fn check(&self, doing: &str) -> Result<()> {
+        if *self.interrupted.borrow() {
+            return Err(Failure::Interrupted);
+        }
+        match self.timeout.is_some_and(|it| self.began.elapsed() >= it.0) {
+            true => Err(self.failure_while(Stop::TimedOut, doing)),
+            false => Ok(()),
+        }
+    }
+
+    fn failure_while(&self, stop: Stop, doing: &str) -> Failure {
+        match (stop, self.timeout) {
+            (Stop::TimedOut, Some(timeout)) => {
+                Failure::failed(format!("timed out after {timeout} while {doing}"))
+            }
+            _ => Failure::Interrupted,
+        }
+    }
+
     /// Abandons `work` on a stop, so it must be work that leaves nothing to clean up.
     pub async fn guard<T, E: Into<Failure>>(
         &self,
@@ -74,12 +95,7 @@ impl Stopper {
         tokio::select! {
             // Ctrl-C also ends child processes, whose failure is then beside the point.
             biased;
-            stop = self.stopped() => Err(match (stop, self.timeout) {
-                (Stop::TimedOut, Some(timeout)) => {
-                    Failure::failed(format!("timed out after {timeout} while {doing}"))
-                }
-                _ => Failure::Interrupted,
-            }),
+            stop = self.stopped() => Err(self.failure_while(stop, doing)),
             outcome = work => outcome.map_err(E::into),
         }
     }

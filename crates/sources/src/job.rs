@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use windlass_external::block_on;
 
 use crate::{Error, Fetched, Revision};
@@ -86,6 +86,12 @@ impl<'a> Job<'a> {
             }
         };
         block_on(waiting).map_err(|it| Error::Local(format!("cannot start a runtime: {it}")))?
+    }
+
+    /// Blocks for `pause`, or until the fetch is cancelled.
+    pub fn sleep(&self, pause: Duration) -> Result<(), Error> {
+        // The timer must be made inside the runtime.
+        self.wait(async { sleep(pause).await })
     }
 
     pub fn report(&self, step: Step) {

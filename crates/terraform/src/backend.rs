@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use crate::{Cause, Problem, Workspace, files, layout::LastBackend, literal};
+use crate::{Cause, Problem, Workspace, files, layout::LastBackend, literal, secret_suffix};
 
 /// The settings that say which bucket, container or namespace holds the states.
 const STORE_SETTINGS: [&str; 4] = [
@@ -94,26 +94,41 @@ impl Backend {
     /// The setting that tells one component's state from another's, and its value.
     pub(crate) fn address(&self, id: &str) -> (&'static str, String) {
         let (key, derived) = match self.kind {
-            BackendKind::Kubernetes => ("secret_suffix", label(&format!("{}-{id}", self.prefix))),
+            BackendKind::Kubernetes => {
+                let suffix = secret_suffix::windsor(&self.prefix, id);
+                ("secret_suffix", secret_suffix::portable(&suffix))
+            }
             BackendKind::Local | BackendKind::None => return ("path", id.to_owned()),
             _ => ("key", format!("{}{id}/terraform.tfstate", self.prefix)),
         };
         (key, self.setting(key).unwrap_or(derived))
     }
 
+    /// Windsor's `secret_suffix` for this component, if it ends in a number and so differs from the
+    /// [address](Self::address). An existing state may have it.
+    pub(crate) fn numbered_suffix(&self, id: &str) -> Option<String> {
+        if self.kind != BackendKind::Kubernetes || self.setting("secret_suffix").is_some() {
+            return None;
+        }
+        let suffix = secret_suffix::windsor(&self.prefix, id);
+        (secret_suffix::portable(&suffix) != suffix).then_some(suffix)
+    }
+
     /// Whether this component's state is the one that an earlier `init` was configured for.
     pub(crate) fn leads_to(&self, id: &str, last: &LastBackend) -> bool {
         let (key, address) = self.address(id);
         let is_same = |key: &str, now: &str| last.config.get(key).is_some_and(|it| it == now);
+        let is_numbered = self.numbered_suffix(id).is_some_and(|it| is_same(key, &it));
         let mut store = STORE_SETTINGS.iter();
         last.kind == self.kind.name()
-            && is_same(key, &address)
+            && (is_same(key, &address) || is_numbered)
             && store.all(|key| self.setting(key).is_none_or(|now| is_same(key, &now)))
     }
 
     /// The settings as values of `-backend-config`. Later ones override earlier ones.
-    fn config(&self, id: &str) -> Vec<String> {
+    fn config(&self, id: &str, suffix: Option<&str>) -> Vec<String> {
         let (key, address) = self.address(id);
+        let address = suffix.unwrap_or(&address);
         let others = self.settings.keys().filter(|it| *it != key);
         let others = others.filter_map(|it| Some(format!("{it}={}", self.setting(it)?)));
         others.chain([format!("{key}={address}")]).collect()
@@ -158,13 +173,15 @@ fn settings_file(context_dir: &Path) -> Result<Option<PathBuf>, Cause> {
     Ok(None)
 }
 
-/// All values of `-backend-config` for a component's remote state, for an `init` that runs in `work_dir`.
+/// All values of `-backend-config` for a component's remote state, for an `init` that runs in `work_dir`. A `suffix`
+/// takes the place of the component's usual `secret_suffix`.
 pub fn remote_config(
     workspace: &Workspace,
     id: &str,
+    suffix: Option<&str>,
     work_dir: &Path,
 ) -> Result<Vec<String>, Cause> {
-    let mut config = workspace.backend.config(id);
+    let mut config = workspace.backend.config(id, suffix);
     if let Some(file) = settings_file(&workspace.context_dir())? {
         // The path is relative, because an `=` in the name of a folder above the project would make Terraform read it
         // as a setting.
@@ -177,14 +194,6 @@ pub fn remote_config(
 pub fn init_arguments(config: &[String]) -> String {
     let quoted = |it: &String| format!("'-backend-config={}'", it.replace('\'', r#"'"'"'"#));
     config.iter().map(quoted).collect::<Vec<_>>().join(" ")
-}
-
-fn label(text: &str) -> String {
-    let lower = text.to_lowercase();
-    let words = lower.split(|it: char| !it.is_ascii_alphanumeric());
-    let mut label = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-");
-    label.truncate(63);
-    label
 }
 
 #[cfg(test)]
@@ -219,7 +228,7 @@ mod tests {
                 prefix: prefix.to_owned(),
                 settings: serde_json::from_value(settings).unwrap(),
             };
-            assert_eq!(backend.config("Net/a_b").join(" "), expected);
+            assert_eq!(backend.config("Net/a_b", None).join(" "), expected);
         }
         assert!("gcs".parse::<BackendKind>().is_err());
     }

@@ -7,7 +7,7 @@ use futures::{
     future::{BoxFuture, Shared},
 };
 
-use crate::{Cause, DestructivePlan};
+use crate::{Cause, DestructivePlan, SecretQuery};
 
 /// Something that happened to one component. No event holds a sensitive value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,11 +115,15 @@ pub(crate) type StopSignal = Shared<BoxFuture<'static, ()>>;
 /// A callback that asks the user whether a destructive plan may be applied.
 type Ask = dyn Fn(DestructivePlan) -> BoxFuture<'static, bool> + Send + Sync;
 
+/// A callback that asks a cluster which of some Secrets exist.
+type FindSecrets = dyn Fn(SecretQuery) -> BoxFuture<'static, Option<Vec<String>>> + Send + Sync;
+
 /// The caller's callbacks for an operation: progress, consent and the signal to stop. It can serve several
 /// operations in a row.
 pub struct Callbacks {
     sink: Box<dyn Fn(Event) + Send + Sync>,
     ask: Box<Ask>,
+    find_secrets: Box<FindSecrets>,
     pub(crate) stop: StopSignal,
 }
 
@@ -133,6 +137,7 @@ impl Callbacks {
         Self {
             sink: Box::new(sink),
             ask: Box::new(|_| async { false }.boxed()),
+            find_secrets: Box::new(|_| async { None::<Vec<String>> }.boxed()),
             stop: stop.boxed().shared(),
         }
     }
@@ -145,6 +150,27 @@ impl Callbacks {
         Self {
             ask: Box::new(move |plan| ask(plan).boxed()),
             ..self
+        }
+    }
+
+    /// Lets `find` name those of some Secrets that exist, or give `None` if it cannot tell. Without an answer, a
+    /// component fails if Terraform refuses to look where its state may be.
+    pub fn with_secret_lookup<F: Future<Output = Option<Vec<String>>> + Send + 'static>(
+        self,
+        find: impl Fn(SecretQuery) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            find_secrets: Box::new(move |query| find(query).boxed()),
+            ..self
+        }
+    }
+
+    /// The Secrets that are known to exist.
+    pub(crate) async fn find_secrets(&self, query: SecretQuery) -> Result<Vec<String>, Cause> {
+        tokio::select! {
+            biased;
+            () = self.stop.clone() => Err(Cause::Stopped),
+            found = (self.find_secrets)(query) => Ok(found.unwrap_or_default()),
         }
     }
 

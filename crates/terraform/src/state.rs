@@ -65,6 +65,11 @@ impl State {
         !self.has_resources() && self.outputs.is_empty()
     }
 
+    /// Whether it is more than the empty state that `init` stores in the `kubernetes` backend.
+    pub fn has_been_used(&self) -> bool {
+        !self.is_blank() || self.serial > 1
+    }
+
     /// Whether two states have the same resources and outputs. Lineage and serial are ignored, because a backend
     /// assigns new ones to the first state that it stores.
     pub fn has_content_of(&self, other: &Self) -> bool {

@@ -32,6 +32,7 @@ pub fn main() -> ExitCode {
     windlass_engine::order::companion::register(&[&windlass_authproxy::relations::Proxies]);
     windlass_engine::readiness::register(&[windlass_autopilot::progress::PLANS]);
     let Cli { command, global } = Cli::parse();
+    let _flush = output::FlushOnPanic;
     let is_logging = match command {
         Command::Operator(_) | Command::Agent(_) => logging::start_json(),
         _ => logging::start_text(),
@@ -39,9 +40,11 @@ pub fn main() -> ExitCode {
     let (output, printing) = output::start(command.format(global.output), is_logging);
 
     let runtime = new_runtime();
+    let mut stopper = None;
     let outcome = match &runtime {
         Ok(runtime) => runtime.block_on(async {
             let session = Session::start(global, output.clone())?;
+            stopper = Some(session.stopper.clone());
             let outcome = command.run(&session).await;
             session.forwarder.explain_failed_run().await;
             outcome
@@ -50,15 +53,17 @@ pub fn main() -> ExitCode {
     };
     let status = outcome.as_ref().copied().map_err(exit::status_of);
     output.send(Message::Finished(outcome.map(drop)));
-    // The runtime lives on until here, so that Ctrl-C works on a printer that is stuck.
-    let printed = printing.join().unwrap_or(false);
+    let is_printed = printing.join().is_ok();
+    // The runtime lives on until here, so that a signal ends the wait for a reader.
+    let drained = output::drain(stopper.as_ref());
     if let Ok(runtime) = runtime {
         runtime.shutdown_timeout(CLEANUP);
     }
-    ExitCode::from(match status {
-        Ok(success) if printed => success as u8,
-        Ok(_) => exit::FAILED,
-        Err(status) => status,
+    ExitCode::from(match (status, drained) {
+        (Err(status), _) => status,
+        (_, Err(failure)) => exit::status_of(&failure),
+        (Ok(success), _) if is_printed && output::is_intact() => success as u8,
+        _ => exit::FAILED,
     })
 }
 

@@ -1,11 +1,11 @@
 //! Logs on stderr, filtered by `WINDLASS_LOG`.
 
-use std::{io, panic, sync::OnceLock};
+use std::{panic, sync::OnceLock};
 
 use tracing::{Level, Metadata};
 use tracing_subscriber::{EnvFilter, filter::filter_fn, prelude::*};
 
-use crate::args::variable;
+use crate::{args::variable, output::LogWriter};
 
 static REFILTER: OnceLock<Box<dyn Fn(EnvFilter) + Send + Sync>> = OnceLock::new();
 
@@ -39,7 +39,7 @@ pub fn start_text() -> bool {
     filter().is_some_and(|filter| {
         tracing_subscriber::fmt()
             .with_env_filter(filter)
-            .with_writer(io::stderr)
+            .with_writer(|| LogWriter)
             .with_ansi(false)
             .log_internal_errors(false)
             .finish()
@@ -56,7 +56,7 @@ pub fn start_json() -> bool {
         .flatten_event(true)
         .with_span_list(false)
         .with_env_filter(json_filter())
-        .with_writer(io::stderr)
+        .with_writer(|| LogWriter)
         .log_internal_errors(false)
         .with_filter_reloading();
     let handle = builder.reload_handle();

@@ -4,9 +4,9 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read},
+    io::{self, BufRead, PipeReader, PipeWriter, Read, Write},
     net::TcpListener,
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
     sync::mpsc,
     thread,
     time::{Duration, Instant},
@@ -145,6 +145,16 @@ fn each_mistake_in_the_files_is_an_event_with_its_place() {
 }
 
 #[test]
+fn many_mistakes_are_cut_short_in_text_and_complete_in_json() {
+    let home = Home::new();
+    home.write("bad.yaml", &"---\nreplicas: 3\n".repeat(100));
+    let said = home.run("up bad.yaml").stderr;
+    assert_eq!(said.lines().count(), 3, "{said}");
+    assert!(said.contains("and 99 more of this kind"), "{said}");
+    assert_eq!(home.run("up bad.yaml -o json").json().len(), 101);
+}
+
+#[test]
 fn without_a_cluster_the_sandbox_is_suggested() {
     let home = Home::new();
     home.run("status").says_in_one_line(1, "add --sandbox");
@@ -194,6 +204,86 @@ fn a_second_signal_ends_a_command_that_is_stuck() {
         thread::sleep(Duration::from_millis(10));
     }
     assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+/// A pipe that is full and does not block its writer, with the number of bytes in it.
+fn full_pipe() -> (PipeReader, PipeWriter, usize) {
+    let (reader, mut writer) = io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let mut length = 0;
+    while let Ok(written) = writer.write(&[b' '; 4096]) {
+        length += written;
+    }
+    (reader, writer, length)
+}
+
+/// A pipe on which every write blocks, for as long as the reader is held.
+fn blocked_pipe() -> (PipeReader, PipeWriter) {
+    let (reader, writer, _) = full_pipe();
+    rustix::io::ioctl_fionbio(&writer, false).unwrap();
+    (reader, writer)
+}
+
+#[track_caller]
+fn wait_for(child: Child) -> Ended {
+    let (pid, (sender, ended)) = (Pid::from_child(&child), mpsc::channel());
+    thread::spawn(move || sender.send(child.wait_with_output().unwrap()).is_ok());
+    let Ok(output) = ended.recv_timeout(PATIENCE) else {
+        kill_process(pid, Signal::KILL).unwrap();
+        panic!("it did not end");
+    };
+    output.into()
+}
+
+#[test]
+fn one_signal_ends_the_wait_for_a_reader() {
+    let home = Home::new();
+    home.write("big.yaml", &APP.replace("0644", &"x".repeat(500_000)));
+    let mut child = home.command("render big.yaml").spawn().unwrap();
+    let mut stdout = child.stdout.take().unwrap();
+    stdout.read_exact(&mut [0]).unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    wait_for(child).says_in_one_line(130, "interrupted");
+}
+
+#[test]
+fn the_timeout_ends_the_wait_for_a_reader() {
+    let (home, (_reader, stdout)) = (Home::new(), blocked_pipe());
+    let child = home.command("crds --timeout 100ms").stdout(stdout).spawn();
+    let words = "timed out after 100ms while waiting for stdout to be read";
+    wait_for(child.unwrap()).says_in_one_line(1, words);
+}
+
+#[test]
+fn a_stderr_that_nobody_reads_does_not_hold_up_the_results() {
+    let (home, (reader, stderr)) = (Home::new(), blocked_pipe());
+    let spawned = home.command("render gone -o json").stderr(stderr).spawn();
+    let mut child = spawned.unwrap();
+    let stdout = io::BufReader::new(child.stdout.take().unwrap());
+    let (sender, second) = mpsc::channel();
+    thread::spawn(move || sender.send(stdout.lines().nth(1)).is_ok());
+    let last = second.recv_timeout(PATIENCE).unwrap().unwrap().unwrap();
+    assert!(last.contains(r#""event":"finished""#), "{last}");
+    // Otherwise it would wait 10 s for the reader.
+    drop(reader);
+    assert_eq!(wait_for(child).status, Some(2));
+}
+
+#[test]
+fn a_slow_reader_gets_everything_even_from_a_pipe_that_does_not_block() {
+    let (home, (mut reader, stderr, filler)) = (Home::new(), full_pipe());
+    let spawned = home.command("render gone -o json").stderr(stderr).spawn();
+    let mut child = spawned.unwrap();
+    // The events are sent after the text, so by now that is waiting for us.
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let mut text = String::new();
+    reader.read_to_string(&mut text).unwrap();
+    let said = &text[filler..];
+    assert!(
+        said.starts_with("error: gone") && said.ends_with('\n'),
+        "{said}"
+    );
+    assert_eq!(wait_for(child).status, Some(2));
 }
 
 #[test]

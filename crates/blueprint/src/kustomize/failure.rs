@@ -90,8 +90,7 @@ fn name_duplicates(stderr: &str, inputs: &BuildInputs, report: &mut Report) -> b
         if is_named(stderr, &id.kind.kind, &id.name)
             && let Some(first) = seen.insert(id.clone(), &item.node.place)
         {
-            let message = format!("{id} is declared twice: here and at {first}");
-            report.error(&item.node.place, message);
+            report.duplicate(&id, &item.node.place, first);
         }
     }
     report.error_count() > errors

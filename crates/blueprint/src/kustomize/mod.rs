@@ -7,6 +7,7 @@ mod charts;
 mod failure;
 mod fields;
 mod hooks;
+mod included;
 mod references;
 mod run;
 mod trace;
@@ -16,7 +17,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub use self::{charts::CHART_FILE, hooks::cleanup};
+pub use self::{
+    charts::CHART_FILE,
+    hooks::cleanup,
+    included::{included, is_component},
+};
 use crate::{
     check,
     diagnostic::{Place, Report},

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     CHART_FILE, Overlay,
     fields::{self, Field},
-    file_in, read_document,
+    file_in, is_component, read_document,
 };
 use crate::{
     diagnostic::{Place, Report},
@@ -110,17 +110,12 @@ impl Walk<'_> {
     /// Generates a missing kustomization, as Flux does. Kustomize components are included only when they are listed.
     fn generated(&mut self, folder: &Path, overlay: &Overlay<'_>) {
         for found in manifest::scan(self.source, folder, &overlay.skip, self.report) {
-            if !(found.is_folder && self.is_component(&found.real)) {
+            if !(found.is_folder && is_component(self.source, &found.real)) {
                 let place = self.source.place(&found.written);
                 let path = self.gather(folder, &found, Role::Resource, &place);
                 self.append(folder, "resources", path);
             }
         }
-    }
-
-    fn is_component(&self, folder: &Path) -> bool {
-        let document = read_document(self.source, folder, &mut Report::default());
-        document.is_some_and(|document| document.text_of("kind") == "Component")
     }
 
     fn overlay(&mut self, folder: &Path, overlay: &Overlay<'_>, referrer: &Place) {

@@ -19,6 +19,7 @@ mod inputs;
 mod kustomize;
 mod layers;
 mod limits;
+mod many_errors;
 mod outputs;
 mod refusals;
 mod secrets;

@@ -1,7 +1,17 @@
 //! Exit statuses, the output streams, and input that is not a blueprint.
 
-use std::fs;
+use std::{
+    fs,
+    io::{self, Write},
+    process::{Child, Stdio},
+    sync::mpsc,
+    thread,
+};
 
+use rustix::{
+    io::ioctl_fionbio,
+    process::{Pid, Signal, kill_process},
+};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -130,6 +140,49 @@ fn a_log_gets_plain_lines_of_progress_on_stderr() {
     let mut up = scene.run(&["up", "files"]);
     assert!(up.succeeds().stderr().contains("storefront"));
     assert!(!up.all_output().contains(['\u{1b}', '\r']));
+}
+
+/// A process whose streams the test itself holds. It is killed when it is dropped.
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn a_log_that_nobody_reads_neither_freezes_a_run_nor_hides_a_signal() {
+    let scene = Scene::new();
+    let settings = scene.ns.config_map("settings");
+    scene.declare(&[component("app", &[&settings])]);
+    scene.up(&[]).succeeds();
+    let (_reader, mut full) = io::pipe().unwrap();
+    ioctl_fionbio(&full, true).unwrap();
+    while full.write_all(&[b' '; 4096]).is_ok() {}
+    ioctl_fionbio(&full, false).unwrap();
+
+    let mut command = scene.command();
+    command.args(["down", "files", "--yes", "-o", "json"]);
+    command.env("WINDLASS_LOG", "debug").stdin(Stdio::null());
+    let mut down = Process(command.stdout(Stdio::piped()).stderr(full).spawn().unwrap());
+    let stdout = io::BufReader::new(down.0.stdout.take().unwrap());
+    let (sender, lines) = mpsc::channel();
+    thread::spawn(move || {
+        for line in io::BufRead::lines(stdout).map_while(Result::ok) {
+            let _ = sender.send(line);
+        }
+    });
+    let is_last = |line: String| line.contains(r#""event":"finished""#);
+    while !is_last(lines.recv_timeout(DEADLINE).unwrap()) {}
+    scene.cluster.assert_gone(&[&settings]);
+    scene.assert_forgotten();
+
+    kill_process(Pid::from_child(&down.0), Signal::TERM).unwrap();
+    let closed = Err(mpsc::RecvTimeoutError::Disconnected);
+    assert_eq!(lines.recv_timeout(DEADLINE), closed);
+    assert_eq!(down.0.wait().unwrap().code(), Some(0));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::Deserialize;
 use windlass_external::process::Command;
 
-use super::http::json;
+use super::{docker_hub, http::json};
 use crate::{Error, job::Job, process::Process};
 
 /// A credential for one registry. It has no `Debug`, so that it cannot be printed.
@@ -69,17 +69,41 @@ pub fn credential(
     let Some(config) = folder.map(read).transpose()?.flatten() else {
         return Ok(None);
     };
-    let entry = find(config.auths.as_ref(), host);
-    // The store files the host under the same key as `auths` does.
-    let key = entry.map_or(host, |(key, _)| key);
-    let general = config.creds_store.as_ref().map(|it| (key, it));
-    let helper = find(config.cred_helpers.as_ref(), host).or(general);
-    if let Some((server, helper)) = helper.filter(|(_, it)| !it.is_empty())
-        && let Some(credential) = run_helper(helper, server, job)?
-    {
-        return Ok(Some(credential));
+    let names = docker_hub::login_names(host);
+    if let Some((helper, servers)) = config.helper(&names) {
+        for server in servers {
+            if let Some(credential) = run_helper(helper, server, job)? {
+                return Ok(Some(credential));
+            }
+        }
     }
-    entry.map_or(Ok(None), |(_, it)| it.credential())
+    config.stored(&names)
+}
+
+impl Config {
+    /// The credential helper for a registry with these names, and the names to ask it for.
+    fn helper<'a>(&'a self, names: &[&'a str]) -> Option<(&'a str, Vec<&'a str>)> {
+        let own = find(self.cred_helpers.as_ref(), names).into_iter().next();
+        let (helper, key) = match own {
+            Some((key, helper)) => (helper, Some(key)),
+            // The store files a login under the same key as `auths` does.
+            None => {
+                let entry = find(self.auths.as_ref(), names).into_iter().next();
+                (self.creds_store.as_ref()?, entry.map(|(key, _)| key))
+            }
+        };
+        let others = names.iter().copied().filter(|it| Some(*it) != key);
+        let servers: Vec<&str> = key.into_iter().chain(others).collect();
+        (!helper.is_empty()).then_some((helper.as_str(), servers))
+    }
+
+    /// The first credential that the file itself holds for a registry with these names.
+    fn stored(&self, names: &[&str]) -> Result<Option<Credential>, Error> {
+        let mut entries = find(self.auths.as_ref(), names).into_iter();
+        entries
+            .find_map(|(_, it)| it.credential().transpose())
+            .transpose()
+    }
 }
 
 fn read(folder: &Path) -> Result<Option<Config>, Error> {
@@ -92,18 +116,22 @@ fn read(folder: &Path) -> Result<Option<Config>, Error> {
     }
 }
 
-/// The entry for a host. A key is a host, or in older files a URL.
-fn find<'a, T>(map: Option<&'a BTreeMap<String, T>>, host: &str) -> Option<(&'a str, &'a T)> {
-    let is_for_host = |key: &str| {
-        let key = key.split_once("://").map_or(key, |(_, rest)| rest);
-        let named = key.split_once('/').map_or(key, |(named, _)| named);
-        named.eq_ignore_ascii_case(host)
+/// The entries for a registry with these names, exact matches first. A key is a host, or in older files a URL.
+fn find<'a, T>(map: Option<&'a BTreeMap<String, T>>, names: &[&str]) -> Vec<(&'a str, &'a T)> {
+    let rank = |key: &str| {
+        let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
+        let host = rest.split_once('/').map_or(rest, |(host, _)| host);
+        let has_host = names.iter().any(|it| it.eq_ignore_ascii_case(host));
+        let exact = names.iter().position(|it| *it == key);
+        exact.or(has_host.then_some(names.len()))
     };
-    let map = map?;
-    let found = map
-        .get_key_value(host)
-        .or_else(|| map.iter().find(|(key, _)| is_for_host(key)));
-    found.map(|(key, value)| (key.as_str(), value))
+    let entries = map
+        .into_iter()
+        .flatten()
+        .map(|(key, it)| (key.as_str(), it));
+    let mut found: Vec<(&str, &T)> = entries.filter(|it| rank(it.0).is_some()).collect();
+    found.sort_by_key(|it| rank(it.0));
+    found
 }
 
 impl Entry {
@@ -152,4 +180,71 @@ fn run_helper(helper: &str, server: &str, job: &Job) -> Result<Option<Credential
             password: secret,
         }),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const HUB: &str = "https://index.docker.io/v1/";
+
+    fn user(auths: &Value, host: &str) -> Option<String> {
+        let config: Config = serde_json::from_value(json!({"auths": auths})).unwrap();
+        match config.stored(&docker_hub::login_names(host)).unwrap()? {
+            Credential::Password { user, .. } => Some(user),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn a_login_for_docker_hub_serves_each_of_its_spellings_and_no_other_host() {
+        let hosts = ["docker.io", "index.docker.io", "registry-1.docker.io"];
+        for key in hosts.into_iter().chain([HUB, "https://docker.io"]) {
+            let auths = json!({key: {"username": "ada"}});
+            for host in hosts {
+                assert_eq!(user(&auths, host).as_deref(), Some("ada"), "{key} {host}");
+            }
+            assert_eq!(user(&auths, "docker.io.r.test"), None, "{key}");
+        }
+        let other = json!({"r.test": {"username": "ada"}});
+        assert_eq!(user(&other, "docker.io"), None);
+    }
+
+    #[test]
+    fn an_empty_entry_or_a_longer_key_does_not_hide_the_login() {
+        let auths = json!({
+            HUB: {},
+            "https://index.docker.io/v1/access-token": {"username": "token"},
+            "registry-1.docker.io": {"username": "ada"},
+        });
+        assert_eq!(user(&auths, "docker.io").as_deref(), Some("ada"));
+    }
+
+    #[test]
+    fn a_helper_is_asked_for_the_name_that_the_login_has() {
+        for (config, host, helper, first, count) in [
+            (json!({"credsStore": "a"}), "docker.io", "a", HUB, 5),
+            (json!({"credsStore": "a"}), "r.test", "a", "r.test", 1),
+            (
+                json!({"credsStore": "a", "auths": {"docker.io": {}}}),
+                "index.docker.io",
+                "a",
+                "docker.io",
+                5,
+            ),
+            (
+                json!({"credsStore": "a", "credHelpers": {HUB: "b"}}),
+                "registry-1.docker.io",
+                "b",
+                HUB,
+                5,
+            ),
+        ] {
+            let config: Config = serde_json::from_value(config).unwrap();
+            let (found, servers) = config.helper(&docker_hub::login_names(host)).unwrap();
+            assert_eq!((found, servers[0], servers.len()), (helper, first, count));
+        }
+    }
 }

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use reqwest::{
-    Client, Response, Url,
+    Client, RequestBuilder, Response, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
     redirect::Policy,
 };
 use serde::de::DeserializeOwned;
 use windlass_external::http::{self, is_loopback};
 
+use super::retry;
 use crate::{Error, error::printable, job::Job};
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -58,7 +59,7 @@ impl<'a> Http<'a> {
     pub fn send(&self, request: &Request) -> Result<Response, Error> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let reply = self.send_once(request, &url)?;
+            let reply = self.send_retrying(request, &url)?;
             if !reply.status().is_redirection() {
                 return Ok(reply);
             }
@@ -70,7 +71,32 @@ impl<'a> Http<'a> {
         )))
     }
 
-    fn send_once(&self, request: &Request, url: &Url) -> Result<Response, Error> {
+    /// Sends one request, and sends it again after a failure that may pass.
+    fn send_retrying(&self, request: &Request, url: &Url) -> Result<Response, Error> {
+        let mut retries = 0;
+        loop {
+            let builder = self.build(request, url)?;
+            // Its timers must be made inside the runtime.
+            let sent = self.job.wait(async { builder.send().await })?;
+            let pause = match &sent {
+                Ok(reply) if retry::is_transient(reply.status()) => {
+                    retry::pause(retries, retry::retry_after(reply.headers()))
+                }
+                Err(error) if retry::is_cut(error) => retry::pause(retries, None),
+                _ => None,
+            };
+            let Some(pause) = pause else {
+                return sent.map_err(|error| {
+                    let why = printable(&http::cause(error));
+                    Error::unavailable(format!("cannot reach {}: {why}", origin(url)))
+                });
+            };
+            self.job.sleep(pause)?;
+            retries += 1;
+        }
+    }
+
+    fn build(&self, request: &Request, url: &Url) -> Result<RequestBuilder, Error> {
         if !is_allowed(url, self.is_local) {
             let why = format!("the registry leads to {}, which is not HTTPS", origin(url));
             return Err(Error::Malformed(why));
@@ -90,14 +116,7 @@ impl<'a> Http<'a> {
         if let Some(authorization) = request.authorization.filter(|_| is_same) {
             builder = builder.header(AUTHORIZATION, authorization);
         }
-        // Its timers must be made inside the runtime.
-        let sent = self.wait(async { builder.header(ACCEPT, request.accept).send().await });
-        sent.map_err(|error| match error {
-            Error::Unavailable { why, .. } => {
-                Error::unavailable(format!("cannot reach {}: {why}", origin(url)))
-            }
-            other => other,
-        })
+        Ok(builder.header(ACCEPT, request.accept))
     }
 
     /// The whole body of a reply that is expected to be small.

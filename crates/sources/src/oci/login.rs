@@ -9,7 +9,7 @@ use super::{
     docker::Credential,
     http::{self, Http, Request},
 };
-use crate::{Error, OciRepository};
+use crate::Error;
 
 /// The reply of a token service.
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ pub fn is_refusal(status: StatusCode) -> bool {
 pub fn answer(
     http: &Http,
     challenge: &Challenge,
-    repository: &OciRepository,
+    repository: &str,
     credential: Option<&Credential>,
 ) -> Result<Option<HeaderValue>, Error> {
     match (challenge, credential) {
@@ -34,7 +34,7 @@ pub fn answer(
         (Challenge::Basic, _) => Ok(basic(credential)),
         (Challenge::Bearer { realm, service }, _) => {
             // The scope that the challenge suggests is ignored, because we only need to pull.
-            let scope = format!("repository:{}:pull", repository.name());
+            let scope = format!("repository:{repository}:pull");
             let mut fields = vec![("scope", scope.as_str())];
             fields.extend(service.as_deref().map(|it| ("service", it)));
             exchange(http, realm.clone(), &fields, credential)

@@ -25,18 +25,20 @@ pub struct Descriptor {
 }
 
 pub fn by_tag(registry: &mut Registry, tag: &str) -> Result<(Digest, Manifest), Error> {
-    let reply = registry.get(&format!("manifests/{tag}"), TYPES, &format!("tag {tag}"))?;
-    let promised = reply.headers().get("docker-content-digest");
-    let promised = promised.and_then(|it| it.to_str().ok()?.parse().ok());
-    let bytes = registry.http.body(reply)?;
+    let (path, what) = (format!("manifests/{tag}"), format!("tag {tag}"));
+    let (promised, bytes) = registry.read(&path, TYPES, &what, |http, reply| {
+        let promised = reply.headers().get("docker-content-digest");
+        let promised = promised.and_then(|it| it.to_str().ok()?.parse::<Digest>().ok());
+        Ok((promised, http.body(reply)?))
+    })?;
     let digest = promised.unwrap_or_else(|| Digest::of(&bytes));
     parse(&bytes, &digest).map(|it| (digest, it))
 }
 
 pub fn by_digest(registry: &mut Registry, digest: &Digest) -> Result<Manifest, Error> {
-    let path = format!("manifests/{digest}");
-    let reply = registry.get(&path, TYPES, &format!("digest {digest}"))?;
-    parse(&registry.http.body(reply)?, digest)
+    let (path, what) = (format!("manifests/{digest}"), format!("digest {digest}"));
+    let bytes = registry.read(&path, TYPES, &what, |http, reply| http.body(reply))?;
+    parse(&bytes, digest)
 }
 
 fn parse(bytes: &[u8], digest: &Digest) -> Result<Manifest, Error> {

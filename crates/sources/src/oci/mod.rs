@@ -3,18 +3,21 @@
 mod archive;
 mod challenge;
 mod docker;
+mod docker_hub;
 mod http;
 mod login;
 mod manifest;
 mod registry;
+mod retry;
 mod tags;
 
 use std::{fs::File, io::Write, path::Path};
 
+use reqwest::Response;
 use ring::digest::Context;
 
 pub use self::docker::config_folder as docker_config;
-use self::{manifest::Descriptor, registry::Registry};
+use self::{http::Http, manifest::Descriptor, registry::Registry};
 use crate::{
     Digest, Error, Fetched, OciRef, OciRepository, Revision, Step,
     job::Job,
@@ -73,15 +76,27 @@ fn download(
     to: &Path,
     job: &Job,
 ) -> Result<(), Error> {
-    let (digest, total) = (&layer.digest, layer.size);
-    if total > MAX_BYTES {
+    if layer.size > MAX_BYTES {
         return Err(Error::TooLarge);
     }
-    let path = format!("blobs/{digest}");
-    let mut reply = registry.get(&path, "*/*", &format!("layer {digest}"))?;
-    let mut file = File::create_new(to).map_err(Error::disk(to))?;
+    let digest = &layer.digest;
+    let (path, what) = (format!("blobs/{digest}"), format!("layer {digest}"));
+    registry.read(&path, "*/*", &what, |http, reply| {
+        save(http, reply, layer, to, job)
+    })
+}
+
+fn save(
+    http: &Http,
+    mut reply: Response,
+    layer: &Descriptor,
+    to: &Path,
+    job: &Job,
+) -> Result<(), Error> {
+    let (digest, total) = (&layer.digest, layer.size);
+    let mut file = File::create(to).map_err(Error::disk(to))?;
     let (mut hasher, mut done) = (digest.hasher(), 0);
-    while let Some(chunk) = registry.http.wait(reply.chunk())? {
+    while let Some(chunk) = http.wait(reply.chunk())? {
         done += chunk.len() as u64;
         if done > total {
             return Err(Error::Malformed(format!(

@@ -10,16 +10,18 @@ use windlass_external::http::is_loopback;
 
 use super::{
     challenge::Challenge,
-    docker,
+    docker, docker_hub,
     http::{Http, Request},
-    login,
+    login, retry,
 };
 use crate::{Error, OciRepository, job::Job};
 
 /// A client for one repository of a registry.
 pub struct Registry<'a> {
-    pub http: Http<'a>,
+    http: Http<'a>,
     repository: &'a OciRepository,
+    /// The repository's name, as the registry knows it.
+    name: String,
     docker_config: Option<&'a Path>,
     job: &'a Job<'a>,
     base: Url,
@@ -34,24 +36,45 @@ impl<'a> Registry<'a> {
         docker_config: Option<&'a Path>,
         job: &'a Job<'a>,
     ) -> Result<Self, Error> {
-        let (host, name) = (repository.registry(), repository.name());
+        let (host, name) = docker_hub::locate(repository.registry(), repository.name());
         let base =
             |scheme| Url::parse(&format!("{scheme}://{host}/v2/{name}/")).map_err(bad_address);
         let secure = base("https")?;
         let is_local = is_loopback(&secure);
+        let base = base(if is_local { "http" } else { "https" })?;
         Ok(Self {
             http: Http::new(is_local, job)?,
             repository,
+            name,
             docker_config,
             job,
-            base: base(if is_local { "http" } else { "https" })?,
+            base,
             secure: is_local.then_some(secure),
             authorization: None,
         })
     }
 
+    /// Passes a successful reply to `consume`, and asks again if the connection breaks in the middle of its body.
+    pub fn read<T>(
+        &mut self,
+        path: &str,
+        accept: &str,
+        what: &str,
+        consume: impl Fn(&Http, Response) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut retries = 0;
+        loop {
+            let reply = self.get(path, accept, what)?;
+            match (consume(&self.http, reply), retry::pause(retries, None)) {
+                (Err(Error::Unavailable { .. }), Some(pause)) => self.job.sleep(pause)?,
+                (outcome, _) => return outcome,
+            }
+            retries += 1;
+        }
+    }
+
     /// Returns a successful reply. Of a failed one only the status is shown, because its body may echo a token.
-    pub fn get(&mut self, path: &str, accept: &str, what: &str) -> Result<Response, Error> {
+    fn get(&mut self, path: &str, accept: &str, what: &str) -> Result<Response, Error> {
         let mut reply = self.send(path, accept);
         if let Some(secure) = self.secure.take() {
             let wants_tls = match &reply {
@@ -117,7 +140,7 @@ impl<'a> Registry<'a> {
             Err(error) => (None, error.to_string()),
         };
         for credential in stored.iter().map(Some).chain([None]) {
-            self.authorization = login::answer(&self.http, challenge, self.repository, credential)?;
+            self.authorization = login::answer(&self.http, challenge, &self.name, credential)?;
             if self.authorization.is_some() {
                 let reply = self.send(path, accept)?;
                 if !login::is_refusal(reply.status()) {

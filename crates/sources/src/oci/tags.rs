@@ -19,9 +19,10 @@ pub fn list(registry: &mut Registry) -> Result<Vec<String>, Error> {
     let (mut tags, mut path) = (Vec::new(), "tags/list?n=1000".to_owned());
     for _ in 0..MAX_PAGES {
         let what = "list of tags for this repository";
-        let reply = registry.get(&path, "application/json", what)?;
-        let next = next_page(&reply);
-        let page: Page = http::json(&registry.http.body(reply)?, "list of tags")?;
+        let (next, bytes) = registry.read(&path, "application/json", what, |http, reply| {
+            Ok((next_page(&reply), http.body(reply)?))
+        })?;
+        let page: Page = http::json(&bytes, "list of tags")?;
         let listed = page.tags.into_iter().flatten();
         tags.extend(listed.filter(|it| OciRef::is_tag(it)));
         match next {

@@ -4,6 +4,7 @@
 mod git;
 mod oci;
 mod registry;
+mod retries;
 
 use std::{fs, path::Path, sync::atomic::AtomicBool};
 

@@ -50,7 +50,7 @@ fn tar(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
     builder.into_inner().unwrap()
 }
 
-fn layer() -> Vec<u8> {
+pub fn layer() -> Vec<u8> {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(&tar(&[(Regular, "a/file", "1")])).unwrap();
     gzip.finish().unwrap()
@@ -69,7 +69,7 @@ fn tags_ranges_and_digests_online_and_off() {
     let (home, is_down) = (TempDir::new().unwrap(), Arc::new(AtomicBool::new(false)));
     let seen = is_down.clone();
     let server = Server::start(move |it| match seen.load(Ordering::Relaxed) {
-        true => (503, String::new(), Vec::new()),
+        true => (503, "retry-after: 0\r\n".to_owned(), Vec::new()),
         false => artifact(it, &layer()),
     });
     let get = |reference| fetch(home.path(), &server.url(""), &reference);

@@ -11,6 +11,11 @@ use serde_json::json;
 /// A status, header lines and a body.
 pub type Reply = (u16, String, Vec<u8>);
 
+/// In place of a status: the connection is closed with no reply.
+pub const HANG_UP: u16 = 0;
+/// In place of a status: a 200 whose body ends early.
+pub const CUT: u16 = 1;
+
 pub struct Server {
     pub host: String,
 }
@@ -27,9 +32,13 @@ impl Server {
                 let length = header(&request, "content-length").parse().unwrap_or(0);
                 reader.take(length).read_to_string(&mut request).unwrap();
                 let (status, headers, body) = answer(&request);
+                let (status, length) = match status {
+                    HANG_UP => continue,
+                    CUT => (200, body.len() + 1),
+                    _ => (status, body.len()),
+                };
                 let head = format!(
-                    "HTTP/1.1 {status} X\r\n{headers}connection: close\r\ncontent-length: {}\r\n\r\n",
-                    body.len()
+                    "HTTP/1.1 {status} X\r\n{headers}connection: close\r\ncontent-length: {length}\r\n\r\n"
                 );
                 let _client_left = (&stream).write_all(&[head.as_bytes(), &body].concat());
             }

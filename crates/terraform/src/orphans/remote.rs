@@ -8,6 +8,7 @@ use crate::{
     Callbacks, Cause, Terraform, files,
     layout::{self, DATA_DIRS, LastBackend, STATE_FILE},
     names,
+    state::State,
 };
 
 pub async fn find(
@@ -30,8 +31,7 @@ pub async fn find(
         if !may_have_unrecorded_state(terraform, id)? {
             continue;
         }
-        let reader = StateReader::of_id(terraform, id)?;
-        let state = reader.read(callbacks).await?;
+        let (reader, state) = read_unrecorded(terraform, id, callbacks).await?;
         let data_dir = terraform.workspace.scratch_dir().join(DATA_DIRS).join(id);
         if let Some(orphan) = Orphan::of(id.clone(), data_dir.join(STATE_FILE), state) {
             reader.save_backend_record(&orphan.file)?;
@@ -39,6 +39,31 @@ pub async fn find(
         }
     }
     Ok(orphans)
+}
+
+/// Reads the state that a component with this id would have. An id that ends in a number has two places for it.
+async fn read_unrecorded<'a>(
+    terraform: &'a Terraform,
+    id: &str,
+    callbacks: &Callbacks,
+) -> Result<(StateReader<'a>, Result<Option<State>, String>), Cause> {
+    let reader = StateReader::of_id(terraform, id, None)?;
+    let state = reader.read(callbacks).await?;
+    let is_unused = matches!(&state, Ok(it) if !it.as_ref().is_some_and(State::has_been_used));
+    let numbered = terraform.workspace.backend.numbered_suffix(id);
+    let Some(numbered) = numbered.filter(|_| is_unused) else {
+        return Ok((reader, state));
+    };
+    let data_dir = reader.data_dir();
+    if terraform
+        .lacks_secret(&numbered, &data_dir, callbacks)
+        .await?
+    {
+        return Ok((reader, state));
+    }
+    let other = StateReader::of_id(terraform, id, Some(&numbered))?;
+    let found = other.read(callbacks).await?;
+    Ok((other, found))
 }
 
 /// Each backend configuration that an `init` in this context last used, and that no component uses now.

@@ -1,6 +1,9 @@
 //! Reads a state from a backend without the component's module, by using a module that has only a `backend` block.
 
-use std::{env, path::Path};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
@@ -32,11 +35,11 @@ impl<'a> StateReader<'a> {
         Ok(reader)
     }
 
-    /// A reader for the state that a component with this id would have.
-    pub fn of_id(terraform: &'a Terraform, id: &str) -> Result<Self, Cause> {
+    /// A reader for the state that a component with this id would have, perhaps under another `secret_suffix`.
+    pub fn of_id(terraform: &'a Terraform, id: &str, suffix: Option<&str>) -> Result<Self, Cause> {
         let workspace = &terraform.workspace;
         let mut reader = Self::new(terraform, workspace.backend.kind.name(), &Map::new())?;
-        reader.config = backend::remote_config(workspace, id, reader.dir.path())?;
+        reader.config = backend::remote_config(workspace, id, suffix, reader.dir.path())?;
         Ok(reader)
     }
 
@@ -77,9 +80,14 @@ impl<'a> StateReader<'a> {
         })
     }
 
+    /// Its `TF_DATA_DIR`.
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.path().join(DATA_DIRS)
+    }
+
     /// Saves the file that says where the state is, as the component's own `init` would have.
     pub fn save_backend_record(&self, file: &Path) -> Result<(), Cause> {
-        let own = self.dir.path().join(DATA_DIRS).join(STATE_FILE);
+        let own = self.data_dir().join(STATE_FILE);
         let text = files::read(&own)?.unwrap_or_default();
         files::write(file, &String::from_utf8_lossy(&text))
     }
@@ -91,7 +99,7 @@ impl<'a> StateReader<'a> {
         callbacks: &Callbacks,
     ) -> Result<Result<Vec<u8>, String>, Cause> {
         let (dir, mut stdout) = (self.dir.path(), Vec::new());
-        let mut command = self.terraform.command(dir, &dir.join(DATA_DIRS));
+        let mut command = self.terraform.command(dir, &self.data_dir());
         command
             .args(arguments)
             .input("")

@@ -38,6 +38,14 @@ pub struct RunOutput {
 impl Run<'_> {
     /// Runs `init`, so that the component's next commands use the state at `location`. It never moves state.
     pub(super) async fn init(&self, index: usize, location: StateLocation) -> Result<(), Cause> {
+        if location == StateLocation::Remote {
+            self.choose_suffix(index).await?;
+        }
+        self.prepare(index, location).await
+    }
+
+    /// Runs `init` with the backend's settings as they are now, unless it has run with them.
+    pub(super) async fn prepare(&self, index: usize, location: StateLocation) -> Result<(), Cause> {
         let checked = &self.terraform.components[index];
         let before = self.prepared.lock().get(&index).copied();
         if before == Some(Some(location)) {
@@ -86,10 +94,10 @@ impl Run<'_> {
             }
             (kind, StateLocation::Remote) => {
                 let id = self.terraform.id(index);
-                (
-                    kind,
-                    backend::remote_config(workspace, id, &layout.work_dir)?,
-                )
+                let suffix = self.suffixes.lock().get(&index).cloned();
+                let config =
+                    backend::remote_config(workspace, id, suffix.as_deref(), &layout.work_dir)?;
+                (kind, config)
             }
         };
         let text = format!("terraform {{\n  backend \"{}\" {{}}\n}}\n", kind.name());
@@ -103,6 +111,11 @@ impl Run<'_> {
         location: StateLocation,
     ) -> Result<Option<State>, Cause> {
         self.init(index, location).await?;
+        self.pull_prepared(index).await
+    }
+
+    /// The state that the last `init` chose.
+    pub(super) async fn pull_prepared(&self, index: usize) -> Result<Option<State>, Cause> {
         let invocation = Invocation::default();
         let output = self.call(index, Step::ReadState, &invocation).await?;
         State::parse(output.stdout).map_err(Cause::UnreadableState)

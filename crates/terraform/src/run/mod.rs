@@ -7,6 +7,7 @@ mod locate;
 mod migrate;
 mod plan;
 mod schedule;
+mod suffix;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,6 +28,8 @@ pub struct Run<'a> {
     secrets: Mutex<Redactor>,
     /// The components whose folders were set up, each with the location of its last successful `init`.
     prepared: Mutex<BTreeMap<usize, Option<StateLocation>>>,
+    /// The `secret_suffix` in use, for each component whose state could have either of two.
+    suffixes: Mutex<BTreeMap<usize, String>>,
     /// Held during `init` when providers share a cache, which is not safe to fill twice at once.
     plugin_cache: tokio::sync::Mutex<()>,
     /// The components whose current state this run has made local.
@@ -42,6 +45,7 @@ impl<'a> Run<'a> {
             callbacks,
             secrets: Mutex::new(terraform.secrets.clone()),
             prepared: Mutex::default(),
+            suffixes: Mutex::default(),
             plugin_cache: tokio::sync::Mutex::default(),
             moved_to_local: Mutex::default(),
             ended: Mutex::default(),

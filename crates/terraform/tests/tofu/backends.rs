@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::json;
+use windlass_external::process::Command;
 use windlass_sandbox::{ControlPlane, Options};
 use windlass_terraform::*;
 
@@ -114,6 +115,70 @@ async fn state_leaves_the_cluster_before_anything_is_destroyed() {
     project.write("unstuck", "");
     project.down(&components).await.unwrap();
     assert_eq!(project.log(), "+cluster +cni -cni -cluster");
+}
+
+/// Adds a `terraform` that is OpenTofu, but refuses the suffixes that Terraform 1.10 refuses.
+async fn add_strict_terraform(project: &mut Project) {
+    let script = r#"#!/bin/sh
+if printf %s "$TF_CLI_ARGS_init" | grep -Eq "secret_suffix=[^']*-[0-9]+'"; then
+  echo "Error: secret_suffix must not end with '-<number>'" >&2
+  exit 1
+fi
+exec tofu "$@"
+"#;
+    project.write("bin/script", script);
+    // Another test's child may still hold what we wrote open, which would keep it from running.
+    let mut install = Command::new("install");
+    install.args([project.path("bin/script"), project.path("bin/terraform")]);
+    assert!(install.output().await.unwrap().status.success());
+    let bin = format!("{}:", project.path("bin").display());
+    let search = project.workspace.environment.get_mut("PATH").unwrap();
+    search.insert_str(0, &bin);
+}
+
+#[tokio::test]
+async fn an_id_that_ends_in_a_number_suits_both_programs_and_keeps_its_existing_state() {
+    let cluster = ControlPlane::start(Options::default()).await.unwrap();
+    let mut project = Project::new();
+    add_strict_terraform(&mut project).await;
+    project.workspace.backend.kind = BackendKind::Kubernetes;
+    let kubeconfig = fs::read_to_string(cluster.kubeconfig_path()).unwrap();
+    project.write("contexts/dev/.kube/config", &kubeconfig);
+    let forget = |project: &Project| fs::remove_dir_all(project.path(".windsor")).unwrap();
+
+    let new = [project.plain("nodes-2", &[])];
+    project.up(&new).await.unwrap();
+    forget(&project);
+    project.workspace.driver = Some("terraform".into());
+    assert_eq!(project.with_state(&new).await.unwrap(), "nodes-2");
+    project.workspace.driver = Some("opentofu".into());
+
+    // This is the suffix that Windsor gives the state.
+    let old = [project.plain("pool-3", &[])];
+    let settings = &mut project.workspace.backend.settings;
+    settings.insert("secret_suffix".into(), "pool-3".into());
+    project.up(&old).await.unwrap();
+    project.workspace.backend.settings.clear();
+    forget(&project);
+    assert_eq!(project.with_state(&old).await.unwrap(), "pool-3");
+    let (checked, callbacks) = (project.check(&old), project.callbacks());
+    assert!(checked.orphans(&[], &callbacks).await.unwrap().is_empty());
+
+    // A fresh clone has no record of that suffix, and these callbacks cannot ask the cluster.
+    forget(&project);
+    project.workspace.driver = Some("terraform".into());
+    let error = project.up(&old).await.unwrap_err().to_string();
+    assert!(error.contains("secret_suffix pool.3"), "{error}");
+    assert_eq!(project.log(), "+nodes-2 +pool-3");
+
+    forget(&project);
+    project.workspace.driver = Some("opentofu".into());
+    let (checked, earlier) = (project.check(&new), ["pool-3".to_owned()]);
+    let orphans = checked.orphans(&earlier, &callbacks).await.unwrap();
+    assert_eq!(
+        orphans[0].resources,
+        Ok(vec!["terraform_data.it".to_owned()])
+    );
 }
 
 #[tokio::test]

@@ -1,10 +1,8 @@
 //! The buffer for stdout and stderr, and the colours of labels.
 
-use std::io::{self, Write};
-
 use console::Style;
 
-use super::safe;
+use super::{safe, streams};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stream {
@@ -16,8 +14,6 @@ pub enum Stream {
 #[derive(Default)]
 pub struct Buffer {
     pub(super) chunks: Vec<(Stream, String)>,
-    /// Why stdout takes no more.
-    closed: Option<io::ErrorKind>,
 }
 
 impl Buffer {
@@ -44,38 +40,12 @@ impl Buffer {
         }
     }
 
-    /// Nobody reading is no reason to abandon a run half way, so this never fails.
+    /// Passes the text on to the streams' queues.
     pub fn flush(&mut self) {
-        for (stream, text) in std::mem::take(&mut self.chunks) {
-            match stream {
-                Stream::Err => drop(write(io::stderr().lock(), &text)),
-                Stream::Out if self.closed.is_some() => {}
-                Stream::Out => {
-                    if let Err(error) = write(io::stdout().lock(), &text) {
-                        self.close(&error);
-                    }
-                }
-            }
+        for (stream, text) in self.chunks.drain(..) {
+            streams::send(stream, text.as_bytes());
         }
     }
-
-    /// Whether stdout took all that its reader wanted.
-    pub fn is_intact(&self) -> bool {
-        matches!(self.closed, None | Some(io::ErrorKind::BrokenPipe))
-    }
-
-    fn close(&mut self, error: &io::Error) {
-        self.closed = Some(error.kind());
-        if !self.is_intact() {
-            let line = format!("error: cannot write to stdout: {error}\n");
-            let _ = write(io::stderr().lock(), &line);
-        }
-    }
-}
-
-fn write(mut stream: impl Write, text: &str) -> io::Result<()> {
-    stream.write_all(text.as_bytes())?;
-    stream.flush()
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,15 +1,20 @@
 //! One stream of messages, and its three printers: live lines, plain lines and JSON.
 //!
-//! They run on a thread of their own, so that a slow reader cannot hold up a Lease's renewal.
+//! They run on a thread of their own, and they and the log write to queues. So a slow reader holds up no work, and
+//! a stream that is blocked does not hold up the other.
 
 mod buffer;
+mod drain;
 mod forwarder;
 mod json;
 mod live;
+mod log;
 mod message;
 mod plain;
 mod plan;
+mod queue;
 pub mod screen;
+mod streams;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -28,21 +33,26 @@ use windlass_component::event::Event;
 pub use windlass_explain::{safe, words::state_name};
 
 use self::{
-    buffer::{Buffer, Palette},
+    buffer::{Buffer, Palette, Stream},
     json::Json,
     live::Live,
     plain::Plain,
     text::Text,
 };
 pub use self::{
+    drain::{FlushOnPanic, drain},
     forwarder::EventForwarder,
+    log::LogWriter,
     message::{Message, Printable},
+    streams::is_intact,
 };
 
 /// How often time passes for a printer that gets no message.
 const TICK: Duration = Duration::from_millis(100);
 /// How many messages may come between two writes.
 const BATCH: usize = 4096;
+/// While more bytes than this wait for stderr, no progress is drawn. It would be out of date when it is read.
+const MAX_PROGRESS_BACKLOG: usize = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -87,8 +97,8 @@ impl Output {
     }
 }
 
-/// Starts the thread that prints. It ends with [`Message::Finished`], and says whether the results could be written.
-pub fn start(format: Format, is_logging: bool) -> (Output, JoinHandle<bool>) {
+/// Starts the thread that prints. It ends with [`Message::Finished`].
+pub fn start(format: Format, is_logging: bool) -> (Output, JoinHandle<()>) {
     let (sender, messages) = mpsc::channel();
     let began = Instant::now();
     let printer = choose(format, is_logging);
@@ -117,11 +127,11 @@ fn print_all(
     mut printer: Box<dyn Printer>,
     messages: &Receiver<(Message, Duration)>,
     began: Instant,
-) -> bool {
+) {
     let mut buffer = Buffer::default();
     loop {
         let first = match messages.recv_timeout(TICK) {
-            Err(RecvTimeoutError::Disconnected) => return buffer.is_intact(),
+            Err(RecvTimeoutError::Disconnected) => return,
             received => received.ok(),
         };
         for (message, now) in first.into_iter().chain(messages.try_iter().take(BATCH)) {
@@ -129,10 +139,12 @@ fn print_all(
             printer.print(message, now, &mut buffer);
             if is_last {
                 buffer.flush();
-                return buffer.is_intact();
+                return;
             }
         }
-        printer.tick(began.elapsed(), &mut buffer);
+        if streams::queue(Stream::Err).backlog(Stream::Err) <= MAX_PROGRESS_BACKLOG {
+            printer.tick(began.elapsed(), &mut buffer);
+        }
         buffer.flush();
     }
 }

@@ -1,6 +1,6 @@
 //! Terraform runs before the first object is applied, and destroys after the last is gone.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use serde_json::json;
 
@@ -236,4 +236,43 @@ fn a_component_that_stays_keeps_what_it_needs_unless_it_is_in_the_cluster() {
     assert!(
         scene.has_resources("db") && scene.has_resources("net") && !scene.has_resources("cluster")
     );
+}
+
+/// OpenTofu, but it refuses the suffixes that Terraform 1.10 refuses.
+const STRICT_TERRAFORM: &str = r#"#!/bin/sh
+if printf %s "$TF_CLI_ARGS_init" | grep -Eq "secret_suffix=[^']*-[0-9]+'"; then
+  echo "Error: secret_suffix must not end with '-<number>'" >&2
+  exit 1
+fi
+exec tofu "$@"
+"#;
+
+#[test]
+fn an_id_that_ends_in_a_number_gets_a_new_state_only_if_the_cluster_has_no_old_one() {
+    let scene = ProjectScene::new();
+    let (script, program) = (scene.path("script"), scene.path("bin/terraform"));
+    fs::write(&script, STRICT_TERRAFORM).unwrap();
+    fs::remove_file(&program).unwrap();
+    // Another test's child may still hold what we wrote open, which would keep it from running.
+    let installed = Command::new("install").args([script, program]).status();
+    assert!(installed.unwrap().success());
+    let backend = json!({"type": "kubernetes", "kubernetes": {"namespace": scene.ns.0}});
+    let values = json!({"terraform": {"backend": backend}});
+    scene.write("@/values.yaml", &values.to_string());
+    let kubeconfig = fs::read_to_string(scene.cluster.plane.kubeconfig_path()).unwrap();
+    scene.write("@/.kube/config", &kubeconfig);
+    scene.manifest("app", &scene.ns.config_map("app"));
+    let nodes = thing("nodes-2", json!({"made": "touch made"}));
+    scene.blueprint(json!({"terraform": [nodes], "kustomize": [{"name": "app"}]}));
+
+    let old = scene.ns.secret("tfstate-default-nodes-2", "tfstate", "any");
+    scene.cluster.create(&old);
+    let refusal = ["secret_suffix nodes-2", "secret_suffix nodes.2"];
+    let output = scene.windlass("up").fails().all_output();
+    assert!(refusal.iter().all(|it| output.contains(it)), "{output}");
+    assert!(!scene.file("made").exists());
+
+    scene.cluster.delete(&old);
+    scene.windlass("up").succeeds();
+    assert!(scene.file("made").exists());
 }

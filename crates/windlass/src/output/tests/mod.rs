@@ -9,7 +9,7 @@ use std::time::Duration;
 use windlass_component::event::{Action, Direction, Event, ObjectRef, Remark, State};
 use windlass_engine::{GroupKind, ObjectId};
 
-use super::{buffer::Stream, *};
+use super::*;
 
 struct Fixture {
     printer: Box<dyn Printer>,
