@@ -248,11 +248,11 @@ impl CordonReconciler {
             let Some(node) = self.get(Role::Worker, name).await? else {
                 return self.explain(machine, signal, &missing(name)).await;
             };
-            // A k0s node does not say when it restarted, but had by the time it wrote this step.
-            let restarted = machine
-                .restarted()
-                .or(signal.step_started())
-                .unwrap_or_default();
+            // A k0s node does not say when it restarted, but had by the end of the second in which it wrote this step.
+            let written = signal.step_started();
+            let written =
+                written.and_then(|it| it.checked_add(jiff::SignedDuration::from_secs(1)).ok());
+            let restarted = machine.restarted().or(written).unwrap_or_default();
             if let Some(why) = unhealthy_reason(&self.observer, &node, restarted).await? {
                 return self.explain(machine, signal, &why).await;
             }
