@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use windlass_api::names;
+use windlass_api::{names, secret_values::SecretValues};
 use windlass_component::{Error, event::TeardownPlan, run::Target};
 use windlass_engine::{Cluster, GroupKind, Object, backoff::with_retries, cluster::Query};
 use windlass_terraform::makes_cluster;
@@ -25,7 +25,9 @@ impl Workflow {
                 request.check_confirmation(name)?;
             }
             let connection = request.files.connect_without_files(self).await?;
-            self.take_down(&request, target, connection.cluster).await?;
+            let secrets = SecretValues::default();
+            self.take_down(&request, target, connection.cluster, &secrets)
+                .await?;
             return Ok(TerraformChanges::default());
         }
         let mut prepared = prepare(request, Mode::Down, self).await?;
@@ -46,7 +48,13 @@ impl Workflow {
     }
 
     /// Says whether there was anything to take down, and so to ask about.
-    async fn take_down(&self, request: &Request, target: Target, cluster: Cluster) -> Result<bool> {
+    async fn take_down(
+        &self,
+        request: &Request,
+        target: Target,
+        cluster: Cluster,
+        secrets: &SecretValues,
+    ) -> Result<bool> {
         let mut has_asked = false;
         let confirm = async |plan: &TeardownPlan| {
             has_asked = true;
@@ -56,7 +64,9 @@ impl Workflow {
         let options = request.down_options(&target, &flags);
         let stop = self.stopper.stopped();
         let outcome = run.down_only(target, &request.only, options, confirm, stop);
-        outcome.await.map_err(|it| self.failure_of(&run, it))?;
+        outcome
+            .await
+            .map_err(|it| self.failure_of(&run, secrets, it))?;
         Ok(has_asked)
     }
 }
@@ -151,8 +161,8 @@ impl Prepared<'_> {
             workflow.stopper.guard(doing, check).await?;
         }
         let target = Target::Files(self.resolve(&connection)?.into());
-        let cluster = connection.cluster;
-        workflow.take_down(request, target, cluster).await
+        let (cluster, secrets) = (connection.cluster, self.loaded.secret_values());
+        workflow.take_down(request, target, cluster, secrets).await
     }
 
     /// What Windsor brought up has no record, so it would stay while its cluster is destroyed.

@@ -1,5 +1,6 @@
 //! The events that a workflow reports to its caller, and the questions that it asks.
 
+use windlass_api::secret_values::SecretValues;
 use windlass_blueprint::Diagnostic;
 use windlass_component::event::{Event as RunEvent, TeardownPlan};
 use windlass_engine::Cluster;
@@ -11,8 +12,8 @@ use crate::Destination;
 pub enum Event {
     /// An event of the engine's run, or a warning.
     Run(RunEvent),
-    /// The run has failed or timed out. This cluster can be asked why.
-    RunFailed(Cluster),
+    /// The run has failed or timed out. This cluster can be asked why, and its answers must not show the files' secret values.
+    RunFailed(Cluster, SecretValues),
     /// The cluster that the workflow is going to use. It may be reported more than once.
     Destination(Destination),
     /// The cluster has answered.

@@ -3,14 +3,15 @@
 use std::{collections::BTreeMap, env, path, sync::Arc};
 
 use windlass_blueprint::Diagnostics;
+use windlass_engine::{Cluster, Resource, kinds};
 use windlass_sandbox::tools;
 use windlass_terraform::{
     Callbacks, Cause, Component, ComponentPlan, DestroyAction, Error, KeepPolicy, Outputs,
-    Terraform,
+    SecretQuery, Terraform,
 };
 use windlass_windsor::Project;
 
-use crate::{Event, Failure, Question, Result, Workflow, target};
+use crate::{Event, Failure, Question, Result, Workflow, kubeconfig, target};
 
 /// In Windsor's blueprints, `destroy: false` on a component in the cluster means that it goes with the cluster.
 const KEEP_POLICY: KeepPolicy = KeepPolicy::OutsideCluster;
@@ -56,7 +57,7 @@ impl<'a> TerraformRunner<'a> {
         }
         let (given, mut environment) = (&workflow.target, BTreeMap::new());
         if given.sandbox {
-            target::refuse_real_context(project.context()).await?;
+            target::refuse_real_context(project.context())?;
         }
         let mut checked = check(project, &environment, workflow).await;
         if given.sandbox && matches!(&checked, Err(Failure::Files(it)) if lacks_a_program(it)) {
@@ -190,6 +191,19 @@ pub fn observer(workflow: &Workflow) -> Callbacks {
         stopping.note("Waiting for Terraform to stop and save its state");
     };
     Callbacks::new(move |event| reporting.emit(Event::Terraform(event)), stop)
+        .with_secret_lookup(existing_secrets)
+}
+
+/// `None` unless the cluster answers for each of them.
+async fn existing_secrets(query: SecretQuery) -> Option<Vec<String>> {
+    let config = kubeconfig::config(Some(&query.kubeconfig), query.context).ok()?;
+    let cluster = Cluster::new(config).logged_in().await.ok()?;
+    let (secrets, mut existing) = (Resource::built_in(kinds::SECRET), Vec::new());
+    for name in query.names {
+        let found = cluster.get(&secrets, &query.namespace, &name).await.ok()?;
+        existing.extend(found.map(|_| name));
+    }
+    Some(existing)
 }
 
 fn lacks_consent(error: &Error) -> bool {

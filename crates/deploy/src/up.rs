@@ -42,7 +42,10 @@ impl Workflow {
         let (run, request) = (self.run_on(connection.cluster), &prepared.request);
         let options = request.up_options(prepared.is_terraform_unchecked);
         let outcome = run.up_only(blueprint, &request.only, options, self.stopper.stopped());
-        outcome.await.map_err(|it| self.failure_of(&run, it))?;
+        let secrets = prepared.loaded.secret_values();
+        outcome
+            .await
+            .map_err(|it| self.failure_of(&run, secrets, it))?;
         Ok(Deployed {
             loaded: prepared.loaded,
             target: Some(target),

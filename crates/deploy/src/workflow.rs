@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
+use windlass_api::secret_values::SecretValues;
 use windlass_component::{
     Error,
     event::{Event as RunEvent, Reporter},
@@ -59,9 +60,9 @@ impl Workflow {
     }
 
     /// The failure for the error that a run has ended with.
-    pub(crate) fn failure_of(&self, run: &Run, error: Error) -> Failure {
+    pub(crate) fn failure_of(&self, run: &Run, secrets: &SecretValues, error: Error) -> Failure {
         if matches!(error, Error::Failed(_) | Error::Stopped(Stop::TimedOut)) {
-            self.emit(Event::RunFailed(run.cluster.clone()));
+            self.emit(Event::RunFailed(run.cluster.clone(), secrets.clone()));
         }
         self.stopper.explain(error)
     }

@@ -18,6 +18,12 @@ pub fn line(text: &str) -> Cow<'_, str> {
     escape(text, |c| c.escape_default().to_string())
 }
 
+/// One line of a program's output, without its escape sequences and unsafe characters. A tab becomes spaces.
+pub(crate) fn stripped(line: &str) -> String {
+    let spaced = console::strip_ansi_codes(line).replace('\t', "    ");
+    spaced.replace(is_unsafe, "")
+}
+
 /// One line of JSON, and its newline. JSON itself escapes only some of the unsafe characters.
 pub fn json(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();

@@ -84,6 +84,8 @@ fn explanation(name: &str) -> Explanation {
         says: says.to_owned(),
         help: help.map(str::to_owned),
         causes,
+        log: None,
+        failed: None,
     };
     let help = "see that the provisioner disks.example of StorageClass fast runs, and read its log";
     let causes = vec![

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::timeout;
+use windlass_api::secret_values::SecretValues;
 use windlass_component::event::{Event, State};
 use windlass_engine::Cluster;
 
-use super::{Explanation, after_run};
+use super::{Explanation, add_logs, after_run};
 
 /// It comes after the time that the user has allowed.
 const WITHIN: Duration = Duration::from_secs(5);
@@ -29,8 +30,8 @@ impl Diagnosis {
         }
     }
 
-    /// Why the first few have failed, as far as the cluster tells in time.
-    pub async fn explain(self, cluster: &Cluster) -> Vec<Explanation> {
+    /// Why the first few have failed, as far as the cluster tells in time. The run's `secrets` are hidden in logs.
+    pub async fn explain(self, cluster: &Cluster, secrets: &SecretValues) -> Vec<Explanation> {
         let mut found = Vec::new();
         let explain = async {
             for (component, message) in self.0.iter().take(MOST_COMPONENTS) {
@@ -39,6 +40,7 @@ impl Diagnosis {
         };
         // The failure is reported in any case.
         let _ = timeout(WITHIN, explain).await;
+        add_logs(cluster, &mut found, secrets).await;
         found
     }
 }

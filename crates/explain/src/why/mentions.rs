@@ -18,6 +18,8 @@ enum Mention<'a> {
         is_subject: bool,
     },
     Webhook(&'a str),
+    /// One that the server did not find.
+    Namespace(&'a str),
     /// Its name, and the namespace of the object that was named before it.
     Quota(&'a str, &'a str),
 }
@@ -30,6 +32,9 @@ fn mentions(message: &str) -> Vec<Mention<'_>> {
         let next = next.trim_matches(['"', '\\']);
         match pair[0].trim_start_matches('(') {
             "webhook" if pair[1].starts_with(['"', '\\']) => found.push(Mention::Webhook(next)),
+            "namespaces" if message.contains(&format!("namespaces {} not found", pair[1])) => {
+                found.push(Mention::Namespace(next));
+            }
             "quota:" => found.push(Mention::Quota(next, near)),
             kind if kind.starts_with(char::is_uppercase)
                 && kind.chars().all(char::is_alphanumeric)
@@ -60,6 +65,7 @@ impl Walk<'_> {
             let finding = match mention {
                 _ if found.len() >= MOST_CAUSES => break,
                 Mention::Webhook(name) => self.named_webhook(name, message).await,
+                Mention::Namespace(name) => self.diagnose_named(kinds::NAMESPACE, "", name).await,
                 Mention::Quota(name, near) => {
                     let namespace = if near.is_empty() { namespace } else { near };
                     let kind = GroupKind::known("", "ResourceQuota");
@@ -122,5 +128,11 @@ mod tests {
             object("Node", "", "e", false),
         ];
         assert_eq!(mentions(message), wanted);
+    }
+
+    #[test]
+    fn a_namespace_counts_only_if_it_was_not_found() {
+        let message = r#"namespaces "a" is forbidden; trying again: namespaces "b" not found"#;
+        assert_eq!(mentions(message), [Mention::Namespace("b")]);
     }
 }

@@ -1,9 +1,12 @@
 //! Diagnoses an object that does not exist, by finding what should have made it.
 
 use windlass_component::components;
-use windlass_engine::{GroupKind, Object, ObjectId, kinds, order::backing};
+use windlass_engine::{GroupKind, Object, ObjectId, cluster::Query, kinds, order::backing};
 
 use super::{Finding, walk::Walk};
+
+/// Some names, such as `kube-root-ca.crt`, are in every namespace.
+const MOST_NAMESAKES: usize = 3;
 
 /// Kinds that make a Secret, and the field that names it if their own name does not.
 const SECRET_MAKERS: [(GroupKind, &str); 3] = [
@@ -29,7 +32,14 @@ impl Walk<'_> {
                 namespace => self.diagnose_named(kinds::NAMESPACE, "", namespace).await,
             };
             let finding = Finding::new(id.clone(), "it does not exist").because(cause);
-            return finding.helped_by("create it, or correct its name where it is used");
+            let create = match id.kind == kinds::NAMESPACE {
+                true => format!(
+                    "add a Namespace manifest, run `kubectl create namespace {}`",
+                    id.name
+                ),
+                false => "create it".to_owned(),
+            };
+            return finding.helped_by(format!("{create}, or correct its name where it is used"));
         };
         let name = maker.id();
         let says = format!("it does not exist, and {name} should make it");
@@ -38,6 +48,32 @@ impl Walk<'_> {
         Finding::new(id.clone(), says)
             .because(cause)
             .helped_by(help)
+    }
+
+    /// Adds the `-n` of other namespaces that have an object of the missing one's kind and name.
+    pub(super) async fn with_namesakes(&self, mut missing: Finding) -> Finding {
+        let id = &missing.object.0;
+        let Some(resource) = self.catalog.preferred(&id.kind).filter(|it| it.namespaced) else {
+            return missing;
+        };
+        let query = Query::one(resource, id).within("").metadata();
+        // It is only a hint, so a user who may not list every namespace is not told of that.
+        let found = self.cluster.list(&query).await.unwrap_or_default();
+        let is_namesake = |it: &&Object| it.name() == id.name && it.namespace() != id.namespace;
+        let namesakes = found.iter().filter(is_namesake);
+        let mut flags = Vec::from_iter(namesakes.map(|it| format!("`-n {}`", it.namespace())));
+        let places = match flags.len() {
+            0 => return missing,
+            1 => "another namespace".to_owned(),
+            count => format!("{count} other namespaces"),
+        };
+        flags.truncate(MOST_NAMESAKES);
+        let hint = format!("that name exists in {places}: pass {}", flags.join(" or "));
+        missing.help = Some(match missing.help.take() {
+            Some(help) => format!("{hint}; otherwise {help}"),
+            None => hint,
+        });
+        missing
     }
 
     async fn maker(&self, id: &ObjectId) -> Option<Object> {

@@ -2,7 +2,10 @@
 
 mod backends;
 mod components;
+mod containers;
 mod diagnosis;
+mod log_text;
+mod logs;
 mod mentions;
 mod missing;
 mod nodes;
@@ -18,8 +21,11 @@ use serde::Serialize;
 use windlass_component::event::ObjectRef;
 use windlass_engine::{Cluster, Object, ObjectId, Result, cluster::Catalog};
 
-pub use self::diagnosis::Diagnosis;
-use self::walk::Walk;
+use self::{containers::FailedContainer, walk::Walk};
+pub use self::{
+    diagnosis::Diagnosis,
+    logs::{LogTail, add_logs},
+};
 use crate::{Screen, screen::TreeLine};
 
 /// One object's problem, with the problems that cause it.
@@ -33,6 +39,12 @@ pub struct Finding {
     pub help: Option<String>,
     /// What holds it up.
     pub causes: Vec<Finding>,
+    /// For a pod with a failed container, the end of its log, once [`add_logs`] has read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogTail>,
+    /// That container.
+    #[serde(skip)]
+    pub(crate) failed: Option<FailedContainer>,
 }
 
 /// The answer of `windlass why` for one object.
@@ -56,7 +68,8 @@ pub struct Explanation {
 pub async fn explain(cluster: &Cluster, id: &ObjectId) -> Result<Explanation> {
     let walk = Walk::new(cluster).await?;
     let Some(live) = walk.try_get(id).await? else {
-        return Ok(walk.conclude(walk.missing(id).await, false, Vec::new()));
+        let finding = walk.with_namesakes(walk.missing(id).await).await;
+        return Ok(walk.conclude(finding, false, Vec::new()));
     };
     let (diagnose, owners) = (walk.diagnose(&live).await, walk.owners(&live).await);
     let is_well = diagnose.is_none();
@@ -84,6 +97,8 @@ impl Finding {
             says: says.into(),
             help: None,
             causes: Vec::new(),
+            log: None,
+            failed: None,
         }
     }
 
@@ -122,12 +137,14 @@ impl Finding {
             Style::new()
         };
         let name = screen.paint(style.clone().bold(), &format!("{}:", self.object.0));
-        let help = self.help.iter();
-        let help = help.map(|it| screen.paint(Style::new().cyan(), &format!("help: {it}")));
+        let help = self.help.as_deref();
+        let log = self.log.iter();
+        let log = log.flat_map(|it| it.notes(screen, help.unwrap_or_default()));
+        let advice = help.map(|it| screen.paint(Style::new().cyan(), &format!("help: {it}")));
         tree_lines.push(TreeLine {
             depth,
             title: format!("{name} {}", screen.paint(style, &self.says)),
-            notes: help.collect(),
+            notes: log.chain(advice).collect(),
         });
         self.causes
             .iter()

@@ -1,5 +1,6 @@
 //! Diagnoses a pod that has no node, lacks what it reads, or has a container that does not run.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use windlass_engine::{
     Object, kinds,
@@ -8,10 +9,10 @@ use windlass_engine::{
 
 use super::{
     Finding,
+    containers::FailedContainer,
     storage::claims_of,
     walk::{MOST_CAUSES, Walk, with_detail},
 };
-use crate::words::plural;
 
 impl Walk<'_> {
     pub(super) async fn pod(&self, pod: &Object) -> Option<Finding> {
@@ -24,8 +25,8 @@ impl Walk<'_> {
         if let Some(status) = statuses.iter().find(|it| cannot_pull(it)) {
             return Some(self.unpulled(pod, status).await);
         }
-        if let Some(crash) = statuses.iter().find_map(|it| crash(pod, it)) {
-            return Some(crash);
+        if let Some(failed) = FailedContainer::of(pod, Timestamp::now()) {
+            return Some(self.crashed(failed).await);
         }
         let mut causes = Vec::from_iter(self.unready_node(pod).await);
         if pod.text("/status/phase") != "Running"
@@ -141,39 +142,4 @@ fn cannot_pull(status: &Value) -> bool {
         reason,
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull"
     )
-}
-
-/// A container's own last words are left out, as they may hold a secret.
-fn crash(pod: &Object, status: &Value) -> Option<Finding> {
-    let is_looping = status["state"]["waiting"]["reason"] == "CrashLoopBackOff";
-    let end = &status[if is_looping { "lastState" } else { "state" }]["terminated"];
-    let code = end["exitCode"].as_i64();
-    (is_looping || code.is_some_and(|it| it != 0)).then_some(())?;
-    let (name, reason) = (text(&status["name"]), text(&end["reason"]));
-    let says = match status["restartCount"].as_i64().unwrap_or(0) {
-        0 => format!("its container {name} has failed"),
-        count => {
-            let restarts = plural(count.unsigned_abs() as usize, "restart");
-            format!("its container {name} keeps crashing ({restarts})")
-        }
-    };
-    let how = code.map_or(String::new(), |it| format!("exit code {it}, {reason}"));
-    let previous = if is_looping { " --previous" } else { "" };
-    let help = match reason {
-        "OOMKilled" => format!("raise its memory limit{}", limit(pod, name)),
-        _ => format!(
-            "read its log: kubectl logs {} -n {} -c {name}{previous}",
-            pod.name(),
-            pod.namespace()
-        ),
-    };
-    let says = with_detail(says, how.trim_end_matches([',', ' ']));
-    Some(Finding::of(pod, says).helped_by(help))
-}
-
-fn limit(pod: &Object, container: &str) -> String {
-    let containers = pod.list("/spec/containers").iter();
-    let mut containers = containers.filter(|it| it["name"] == container);
-    let limit = containers.find_map(|it| it["resources"]["limits"]["memory"].as_str());
-    limit.map_or(String::new(), |it| format!(", which is {it}"))
 }

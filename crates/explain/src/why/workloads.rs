@@ -1,14 +1,19 @@
 //! Diagnoses a workload that is paused, cannot make its pods, or has some that are stuck.
 
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
 use windlass_engine::{Object, ObjectId, kinds, object::text, watch::owners};
 
 use super::{
     Finding,
+    containers::FailedContainer,
     storage::claims_of,
     walk::{MOST_CAUSES, Walk, for_kubectl, with_detail},
 };
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
+const KEEP_PODS: &str = "Kubernetes has deleted its pod, and the log with it; with `restartPolicy: Never`, a pod that fails is kept";
 
 impl Walk<'_> {
     pub(super) async fn workload(&self, object: &Object) -> Option<Finding> {
@@ -31,9 +36,12 @@ impl Walk<'_> {
         let mut owned = Vec::from_iter(all.iter().filter(is_owned));
         // A rollback makes an old ReplicaSet the newest.
         let revision = |it: &Object| it.annotation(REVISION)?.parse::<u64>().ok();
-        owned.sort_by_key(|it| std::cmp::Reverse((revision(it), it.created())));
-        // Its pods are alike, so one stands for all.
-        let mut causes = self.diagnose_first(owned.iter().copied(), 1).await;
+        owned.sort_by_key(|it| Reverse((revision(it), it.created())));
+        let mut causes = match last_failure(object, &owned) {
+            Some(failed) if self.enter(&failed.pod.id()) => vec![self.crashed(failed).await],
+            // Its pods are alike, so one stands for all.
+            _ => self.diagnose_first(owned.iter().copied(), 1).await,
+        };
         let mut says = why;
         if causes.is_empty() {
             if object.condition("ReplicaFailure").is_none() {
@@ -51,7 +59,11 @@ impl Walk<'_> {
         } else if let Some(below) = causes.first().filter(|it| it.says.contains(&says)) {
             says = format!("it waits for {}", below.object.0);
         }
-        let help = format!("wait, or see `kubectl describe {}`", for_kubectl(object));
+        let restarts = object.text("/spec/template/spec/restartPolicy") == "OnFailure";
+        let help = match restarts && owned.is_empty() && kinds::has_finished(object) {
+            true => KEEP_PODS.to_owned(),
+            false => format!("wait, or see `kubectl describe {}`", for_kubectl(object)),
+        };
         Some(Finding::of(object, says).because(causes).helped_by(help))
     }
 
@@ -61,6 +73,13 @@ impl Walk<'_> {
         let says = format!("it has too little left: {}", usage(&live, false));
         Some(Finding::of(&live, says).helped_by(RAISE))
     }
+}
+
+/// A Job's last failed attempt. Pods that are being deleted come last, as the Job may have killed them itself.
+fn last_failure(job: &Object, pods: &[&Object]) -> Option<FailedContainer> {
+    let pods = pods.iter().filter(|_| job.is(&kinds::JOB));
+    let failed = pods.filter_map(|it| FailedContainer::of(it, Timestamp::now()));
+    failed.min_by_key(|it| (it.pod.is_terminating(), Reverse(it.finished())))
 }
 
 const RAISE: &str = "raise the quota, ask for less, or delete something that counts against it";

@@ -44,6 +44,7 @@ impl RenderArgs {
 fn objects(blueprint: Blueprint, hidden: Option<&SecretValues>, encoding: Encoding) -> String {
     let mut text = String::new();
     for (source, mut object) in blueprint.components.into_iter().flat_map(with_sources) {
+        windlass_api::template::apply_schema(&mut object, None);
         if let Some(secrets) = hidden {
             secrets.hide_in_object(&mut object);
             secret::hide(&mut object);

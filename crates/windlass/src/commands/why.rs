@@ -1,7 +1,11 @@
 //! `windlass why`.
 
+use std::slice;
+
 use clap::Args;
+use windlass_api::secret_values::SecretValues;
 use windlass_deploy::Failure;
+use windlass_engine::{GroupKind, providers};
 use windlass_explain::why;
 
 use crate::{
@@ -45,18 +49,33 @@ impl WhyArgs {
         let namespace = namespace.unwrap_or(cluster.default_namespace());
         let explain = async {
             let Some(id) = why::find(&cluster, &catalog, kind, namespace, name).await else {
-                return Err(Failure::Usage(format!(
-                    "the cluster has no kind {kind:?}; `kubectl api-resources` lists them"
-                )));
+                return Err(unknown_kind(kind));
             };
             Ok(why::explain(&cluster, &id).await?)
         };
         let doing = "reading the objects";
-        let explanation = session.stopper.guard(doing, explain).await?;
+        let mut explanation = session.stopper.guard(doing, explain).await?;
+        // Logs have their own deadline, so that a slow one cannot turn the answer into a timeout.
+        let known = SecretValues::default();
+        why::add_logs(&cluster, slice::from_mut(&mut explanation), &known).await;
         session.output.send(match session.global.output {
             Encoding::Json => Message::Result(Printable::new(Vec::new(), "why", &[explanation])),
             _ => Message::Document(explanation.text(screen::of_results())),
         });
         Ok(())
     }
+}
+
+/// `word` is a kind as kubectl takes it, such as `certificates.cert-manager.io`.
+fn unknown_kind(word: &str) -> Failure {
+    let (name, group) = word.split_once('.').unwrap_or((word, ""));
+    let kind = GroupKind {
+        group: group.to_lowercase().into(),
+        kind: name.to_owned().into(),
+    };
+    let advice = match providers::product(&kind) {
+        Some(product) => format!("it usually comes with {product}"),
+        None => "`kubectl api-resources` lists them".to_owned(),
+    };
+    Failure::Usage(format!("the cluster has no kind {word:?}; {advice}"))
 }

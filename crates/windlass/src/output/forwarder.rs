@@ -4,6 +4,7 @@ use std::{mem, sync::Arc};
 
 use parking_lot::Mutex;
 use serde_json::json;
+use windlass_api::secret_values::SecretValues;
 use windlass_deploy::Event;
 use windlass_engine::Cluster;
 use windlass_explain::why::Diagnosis;
@@ -25,8 +26,8 @@ struct State {
     /// `Some` while it is paused.
     held: Option<Vec<TerraformEvent>>,
     diagnosis: Diagnosis,
-    /// The cluster of a run that has failed.
-    failed_in: Option<Cluster>,
+    /// The cluster of a run that has failed, and the secret values of its files.
+    failed_in: Option<(Cluster, SecretValues)>,
 }
 
 /// A guard that holds Terraform's events back, and prints them when it is dropped.
@@ -46,7 +47,9 @@ impl EventForwarder {
                 self.state.lock().diagnosis.observe(&event);
                 self.output.send(Message::Run(event));
             }
-            Event::RunFailed(cluster) => self.state.lock().failed_in = Some(cluster),
+            Event::RunFailed(cluster, secrets) => {
+                self.state.lock().failed_in = Some((cluster, secrets))
+            }
             Event::Destination(it) => self.output.send(Message::Destination(it)),
             Event::Connected => self.output.send(Message::Connected),
             Event::Note(text) => self.output.send(Message::Note(text)),
@@ -83,10 +86,10 @@ impl EventForwarder {
     /// If a run has failed, prints why, as `why` would.
     pub async fn explain_failed_run(&self) {
         let state = mem::take(&mut *self.state.lock());
-        let Some(cluster) = state.failed_in else {
+        let Some((cluster, secrets)) = state.failed_in else {
             return;
         };
-        for explanation in state.diagnosis.explain(&cluster).await {
+        for explanation in state.diagnosis.explain(&cluster, &secrets).await {
             self.output.send(Message::Why(explanation.into()));
         }
     }

@@ -288,8 +288,8 @@ pub fn print_failure(failure: &Failure, palette: Palette, buffer: &mut Buffer) {
     let label = palette.error();
     match failure {
         Failure::Files(mistakes) => {
-            for mistake in mistakes.iter() {
-                buffer.labelled(&label, &mistake.to_string());
+            for line in mistakes.summary() {
+                buffer.labelled(&label, &line);
             }
         }
         Failure::Sandbox(_) | Failure::Lines(_) | Failure::NoConsent(_) => {

@@ -1,6 +1,9 @@
 //! `why` finds the object at the root of each kind of trouble.
 
 mod deletion;
+mod kinds;
+mod logs;
+mod namespaces;
 mod runs;
 mod workloads;
 
