@@ -12,9 +12,9 @@ mod dist;
 mod floor;
 mod image;
 mod kubelet;
+mod long_tests;
 mod mirror;
 mod object;
-mod torture;
 
 use anyhow::Result;
 use clap::Parser;
@@ -32,7 +32,11 @@ enum Task {
     /// Draws the README's picture from a real session.
     Demo(demo::Options),
     /// Tries every fault at every write of `up`, `down` and each controller.
-    Torture(torture::Options),
+    Torture(long_tests::Torture),
+    /// Compares what `up` makes of random manifests and edits with a fresh create.
+    Differential(long_tests::Differential),
+    /// Runs the end-to-end tests on the oldest Kubernetes that Windlass supports.
+    Oldest,
     /// Runs the operator and one blueprint on a real kubelet, in namespaces of its own. Needs root.
     E2e(kubelet::Options),
     /// The part of `e2e` that runs in those namespaces.
@@ -52,7 +56,9 @@ async fn main() -> Result<()> {
         Task::Image(options) => image::run(&options),
         Task::Dist(options) => dist::run(options),
         Task::Demo(options) => demo::run(options).await,
-        Task::Torture(options) => torture::run(options),
+        Task::Torture(options) => options.run(),
+        Task::Differential(options) => options.run(),
+        Task::Oldest => long_tests::on_oldest_kubernetes(),
         Task::E2e(options) => kubelet::run(options),
         Task::E2eInside(inside) => inside.run().await,
         Task::Floor(options) => floor::run(options).await,

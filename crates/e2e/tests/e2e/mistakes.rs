@@ -86,17 +86,20 @@ fn a_namespace_is_not_pruned_over_a_claim_whose_owner_is_elsewhere() {
 #[test]
 fn force_does_not_delete_for_a_replacement_that_is_invalid() {
     let scene = Scene::new();
-    let set = scene.ns.stateful_set("db", "standard");
-    scene.declare(&[component("a", &[&set]).set("force", true)]);
+    let container = |name: &str| json!([{"name": name, "image": "app.example/main:1"}]);
+    let pod = (scene.ns.object("v1", "Pod", "db"))
+        .with(json!({"spec": {"containers": container("main")}}));
+    scene.declare(&[component("a", &[&pod]).set("force", true)]);
     scene.up(&[]).succeeds();
 
-    let invalid = set.with(json!({"spec": {"serviceName": "Bad_Name"}}));
+    // In every version of Kubernetes, an update finds this only immutable, and a create invalid.
+    let invalid = pod.with(json!({"spec": {"ephemeralContainers": container("debug")}}));
     scene.declare(&[component("a", &[&invalid]).set("force", true)]);
     scene
         .up(&[])
         .fails()
-        .blames(&["serviceName"])
-        .sent_no(deleting(&set));
+        .blames(&["ephemeralContainers", "on create"])
+        .sent_no(deleting(&pod));
 }
 
 #[test]

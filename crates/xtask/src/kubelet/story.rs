@@ -38,6 +38,11 @@ pub async fn tell(cluster: &Cluster) -> Result<()> {
     )
     .await?;
     step(
+        "A failed Job's log is shown, without its password",
+        fail_job(cluster),
+    )
+    .await?;
+    step(
         "`down` and `uninstall` leave nothing",
         take_down(cluster, before),
     )
@@ -152,6 +157,26 @@ async fn upgrade(cluster: &Cluster) -> Result<()> {
         "the node was not drained"
     );
     await_worker(cluster).await
+}
+
+async fn fail_job(cluster: &Cluster) -> Result<()> {
+    for (command, status) in [
+        ("up failing --name failing --timeout 2m", 1),
+        ("why job/migrate -n failing", 0),
+    ] {
+        let line = format!("set +e; windlass {command} 2>&1; echo status $?");
+        let printed = cluster.run(&line).await?;
+        ensure!(
+            printed.ends_with(&format!("status {status}"))
+                && printed.contains("| cannot log in with <hidden>")
+                && !printed.contains("correct-horse"),
+            "`windlass {command}` printed:\n{printed}"
+        );
+    }
+    cluster
+        .run("windlass down --name failing --yes --timeout 2m")
+        .await?;
+    Ok(())
 }
 
 async fn take_down(cluster: &Cluster, before: BTreeSet<String>) -> Result<()> {

@@ -15,7 +15,7 @@ const DEBIAN: &str = "containerd runc containernetworking-plugins busybox-static
     libip6tc2 libxtables12 libnftnl11 libmnl0 libnetfilter-conntrack3 libnfnetlink0 libseccomp2";
 pub const IMAGES: [&str; 3] = ["windlass.tar", "pause.tar", "proxy.tar"];
 
-const FILES: [(&str, &str); 10] = [
+const FILES: [(&str, &str); 11] = [
     ("isolate.sh", include_str!("files/isolate.sh")),
     (
         "restart-kubelet.sh",
@@ -24,6 +24,7 @@ const FILES: [(&str, &str); 10] = [
     ("kubelet.yaml", include_str!("files/kubelet.yaml")),
     ("containerd.toml", include_str!("files/containerd.toml")),
     ("cni/pods.conflist", include_str!("files/pods.conflist")),
+    ("failing/job.yaml", include_str!("files/failing.yaml")),
     ("queue/blueprint.yaml", include_str!("files/blueprint.yaml")),
     (
         "queue/kustomize/worker/worker.yaml",

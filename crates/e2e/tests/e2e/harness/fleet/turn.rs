@@ -11,7 +11,7 @@ use super::{
     Fleet, GROUP_VERSION, autopilot, autopilot_lease, built_in_role, grant_agents,
     history::Recorder, signal::mentions, update_server_token,
 };
-use crate::harness::{Installation, Object, Operator, Scene, Selection, cluster::RETRY};
+use crate::harness::{Installation, Object, Operator, Scene, Selection, Verdict, cluster::RETRY};
 
 pub struct Turn {
     fleet: Fleet,
@@ -78,7 +78,18 @@ impl Turn {
 
     /// A scene for [`Self::operator_on`], whose proxy can be prepared first.
     pub fn host(&self) -> Scene {
-        self.installation.host()
+        let host = self.installation.host();
+        // The machines play Kubernetes 1.34, and the operator puts no worker ahead of the API server.
+        let version = (self.cluster.send(Method::GET, "/version", &Value::Null)).unwrap();
+        if version.text("/minor") < "34" {
+            let played = version.with(json!({"minor": "34"})).0.to_string();
+            host.proxy
+                .intercept(move |request| match request.path.as_str() {
+                    "/version" => Verdict::Text(played.clone()),
+                    _ => Verdict::Forward,
+                });
+        }
+        host
     }
 
     /// Starts an operator, and waits until it holds the Autopilot Lease.
