@@ -146,10 +146,14 @@ impl Object {
 
     /// The time of the last write by a manager of its pod template. The template is no newer than that.
     pub fn template_written(&self) -> Option<jiff::Timestamp> {
+        self.last_written(|fields| !fields["f:spec"]["f:template"].is_null())
+    }
+
+    /// The time of the latest `managedFields` entry whose field set is as `wanted`.
+    pub fn last_written(&self, wanted: impl Fn(&Value) -> bool) -> Option<jiff::Timestamp> {
         let entries = self.managed_fields().iter();
-        let writers = entries.filter(|it| !it["fieldsV1"]["f:spec"]["f:template"].is_null());
-        let times = writers.filter_map(|it| text(&it["time"]).parse::<jiff::Timestamp>().ok());
-        times.max()
+        let chosen = entries.filter(|it| wanted(&it["fieldsV1"]));
+        chosen.filter_map(|it| text(&it["time"]).parse().ok()).max()
     }
 
     /// `status.conditions`.

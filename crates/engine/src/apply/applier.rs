@@ -49,6 +49,11 @@ pub struct Existing {
 }
 
 impl Existing {
+    /// Outside a dry run both are one allocation, so an ordinary apply compares nothing.
+    fn is_ahead(&self) -> bool {
+        !Arc::ptr_eq(&self.live, &self.stored) && self.live != self.stored
+    }
+
     fn advance(&mut self, object: Object) {
         self.live = Arc::new(object);
         self.stored = self.live.clone();
@@ -110,10 +115,7 @@ impl Applier<'_> {
         existing: &mut Existing,
         warnings: &mut Vec<String>,
     ) -> Result<Object> {
-        let mut merged = self
-            .search(object, existing)
-            .merge
-            .run(&Adjustments::default());
+        let mut merged = self.search(object, existing).merged();
         if !merged.spared.is_empty() {
             let fields = named(&merged.spared);
             warnings.push(format!(
@@ -129,10 +131,7 @@ impl Applier<'_> {
                 Ok(written) => {
                     if !self.is_dry_run {
                         existing.advance(written.clone());
-                        merged = self
-                            .search(object, existing)
-                            .merge
-                            .run(&Adjustments::default());
+                        merged = self.search(object, existing).merged();
                     }
                     match self.adjusted(object, existing, &merged).await? {
                         Some(rewrite) => rewrite,
@@ -181,7 +180,7 @@ impl Applier<'_> {
         existing: &Existing,
         merged: &Merged,
     ) -> Result<Option<Rewrite>> {
-        if !merged.held.is_empty() || existing.live != existing.stored {
+        if !merged.held.is_empty() || existing.is_ahead() {
             return self.rewrite(object, existing, merged).await.map(Some);
         }
         if merged.may_return(&existing.live).next().is_none() {

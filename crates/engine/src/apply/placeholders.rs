@@ -45,8 +45,7 @@ impl Placeholders {
             self.add_bundles(member, &at.member(name));
         }
         for (position, item) in crate::object::list(value).iter().enumerate() {
-            let key = format!("k:{}", json!({"name": item["name"]}));
-            self.add_bundles(item, &at.item(key, position));
+            self.add_bundles(item, &at.item(key_by_name(item), position));
         }
     }
 
@@ -128,6 +127,10 @@ impl Placeholders {
     }
 }
 
+fn key_by_name(item: &Value) -> String {
+    format!("k:{}", json!({"name": item["name"]}))
+}
+
 fn has_bundle(value: &Value) -> bool {
     match value {
         Value::Object(map) => {
@@ -152,8 +155,7 @@ fn parent_mut<'a, 'f>(
 fn step_mut<'a>(value: &'a mut Value, key: &String) -> Option<&'a mut Value> {
     match key.strip_prefix("f:") {
         Some(name) => value.get_mut(name),
-        None => (value.as_array_mut()?.iter_mut())
-            .find(|it| format!("k:{}", json!({"name": it["name"]})) == *key),
+        None => (value.as_array_mut()?.iter_mut()).find(|it| key_by_name(it) == *key),
     }
 }
 

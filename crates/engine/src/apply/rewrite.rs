@@ -73,6 +73,11 @@ fn is_allocated(live: &Object, field: &Field) -> bool {
 }
 
 impl Search<'_> {
+    /// The merge that keeps all that others have added.
+    pub fn merged(self) -> Merged {
+        self.merge.run(&Adjustments::default())
+    }
+
     /// The rewrite that leaves out the least, and in which no dropped or changed field keeps its old value.
     pub async fn run(self, merged: &Merged) -> Result<Rewrite> {
         let valid = self.least(merged, Adjustments::default(), &[]).await?;
@@ -122,19 +127,14 @@ impl Search<'_> {
     ///
     /// `None` if there is no such field. An apply without them would change what cannot change.
     pub async fn with_defaults(self) -> Result<Option<Object>> {
-        let (merged, live) = (self.merge.run(&Adjustments::default()), self.merge.live);
+        let (merged, live) = (self.merged(), self.merge.live);
         let mut dropped = Vec::from_iter(merged.may_return(live));
         dropped.retain(|it| it.keys.iter().all(|key| key.starts_with("f:")));
         if dropped.is_empty() {
             return Ok(None);
         }
-        let fresh = match self
-            .cluster
-            .dry_run_create(self.resource, &self.twin())
-            .await
-        {
-            Err(error) if !error.is_transient() => return Ok(None),
-            created => created?,
+        let Some(fresh) = self.twin().await? else {
+            return Ok(None);
         };
         let mut object = self.merge.declared.clone();
         for field in dropped
@@ -147,11 +147,20 @@ impl Search<'_> {
         Ok((object != *self.merge.declared).then_some(object))
     }
 
-    /// The declared object under a name that is free.
-    fn twin(self) -> Object {
+    fn twin_name(self) -> String {
+        format!("{:.40}0dry", self.merge.declared.name())
+    }
+
+    /// The declared object as a create under a free name would store it.
+    ///
+    /// `None` if a quota, a port or a rule for names is against a second object.
+    async fn twin(self) -> Result<Option<Object>> {
         let mut twin = self.merge.declared.clone();
-        twin.set(&["metadata", "name"], format!("{:.40}0dry", twin.name()));
-        twin
+        twin.set(&["metadata", "name"], self.twin_name());
+        match self.cluster.dry_run_create(self.resource, &twin).await {
+            Err(error) if !error.is_transient() => Ok(None),
+            created => created.map(Some),
+        }
     }
 
     /// The unmoved fields that would have another value in a new object, with that value.
@@ -160,10 +169,9 @@ impl Search<'_> {
         if unmoved.is_empty() {
             return Ok(Vec::new());
         }
-        let twin = self.twin();
-        let fresh = match self.cluster.dry_run_create(self.resource, &twin).await {
-            // A quota, a port or a rule for names can be against a second object.
-            Err(error) if !error.is_transient() => {
+        let fresh = match self.twin().await? {
+            Some(twin) => twin,
+            None => {
                 let bare = Adjustments {
                     left_out: merged.additions.clone(),
                     pinned: Vec::new(),
@@ -171,10 +179,9 @@ impl Search<'_> {
                 let tried = self.trial(bare, &[]).await?;
                 tried.map_or_else(|_| after.clone(), |it| it.predicted)
             }
-            created => created?,
         };
         // A webhook may make a value from the object's name.
-        let is_of_twin = |it: &Field| it.value(&fresh).to_string().contains(twin.name());
+        let is_of_twin = |it: &Field| it.value(&fresh).to_string().contains(&self.twin_name());
         let differing = unmoved
             .into_iter()
             .filter(|it| it.value(&fresh) != it.value(after) && !is_of_twin(it));
@@ -207,12 +214,12 @@ impl Search<'_> {
         if is_part_of(&bare_refusal, &refusal) {
             return Err(bare_refusal);
         }
+        if is_part_of(&refusal, &bare_refusal) {
+            return Err(refusal);
+        }
         // The server has set something that must stay, such as a Job's selector.
         let mut immutable = None;
         for field in optional.chunks(1).take(MOST_SINGLE_TRIALS) {
-            if is_part_of(&refusal, &bare_refusal) {
-                break;
-            }
             match self.trial(without(field), expected).await? {
                 Ok(rewrite) => return Ok(rewrite),
                 Err(error) if error.immutable_fields().is_some() => immutable = Some(error),

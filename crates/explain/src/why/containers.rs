@@ -123,7 +123,7 @@ impl FailedContainer {
     }
 }
 
-pub(super) fn time(value: &Value) -> Option<Timestamp> {
+fn time(value: &Value) -> Option<Timestamp> {
     text(value).parse().ok()
 }
 

@@ -13,7 +13,7 @@ use windlass_engine::{Cluster, Object, Resource, kinds, object::entries, secret:
 
 use super::{
     Explanation, Finding,
-    containers::{FailedContainer, time},
+    containers::FailedContainer,
     log_text::{self, MOST_LINES},
 };
 use crate::Screen;
@@ -175,13 +175,9 @@ async fn in_time<T, E: Display>(work: impl Future<Output = Result<T, E>>) -> Res
 
 /// The latest time at which a Secret's values may have been written.
 fn data_written(secret: &Object) -> Option<Timestamp> {
-    let managers = secret.managed_fields().iter();
-    let writers = managers.filter(|it| {
-        let fields = &it["fieldsV1"];
-        fields["f:data"].is_object() || fields["f:stringData"].is_object()
-    });
-    let times = writers.filter_map(|it| time(&it["time"]));
-    times.chain(secret.created()).max()
+    let written =
+        secret.last_written(|it| it["f:data"].is_object() || it["f:stringData"].is_object());
+    written.max(secret.created())
 }
 
 #[cfg(test)]
