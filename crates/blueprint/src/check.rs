@@ -182,12 +182,29 @@ fn string_map(item: &mut Item, section: &str, report: &mut Report) {
 pub fn after_substitution(item: &mut Item, report: &mut Report) -> bool {
     let errors = report.error_count();
     check_url_parts(item, true, report);
+    check_flux_kind(item, report);
     normalize_secret(item, report);
     for mistake in mistakes(&item.object) {
         report_mistake(item, &mistake, report);
     }
     check_ignored_fields(item, report);
     report.error_count() == errors
+}
+
+/// No server sees the kinds that Windlass expands, so none could refuse a wrong spelling.
+fn check_flux_kind(item: &Item, report: &mut Report) {
+    let (group, kind) = item.object.kind_parts();
+    let only = match group {
+        "kustomize.toolkit.fluxcd.io" => "Kustomization",
+        "helm.toolkit.fluxcd.io" => "HelmRelease",
+        _ => return,
+    };
+    if kind != only && kind.eq_ignore_ascii_case(only) {
+        report.error(
+            item.place(&["kind"]),
+            format!("kind {kind:?} must be spelled {only}"),
+        );
+    }
 }
 
 fn check_url_parts(item: &Item, takes_variables: bool, report: &mut Report) {

@@ -126,3 +126,12 @@ fn a_chart_among_manifests_is_refused_once() {
     ])
     .refuses("", &["web: is a Helm chart"]);
 }
+
+#[test]
+fn a_kind_of_flux_in_the_wrong_case_is_refused() {
+    let text = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: Helmrelease\nmetadata: {name: a}";
+    Folder::of(&[("a.yaml", text)]).refuses(
+        "",
+        &[r#"a.yaml:2: kind "Helmrelease" must be spelled HelmRelease"#],
+    );
+}
