@@ -129,6 +129,14 @@ impl FrozenRecords {
         Ok(())
     }
 
+    /// Whether a chart that is left unrendered could be what declares the objects that others drop.
+    pub fn may_get_dropped(&self, composed: &Composed) -> bool {
+        let is_unrendered = |it: &Record| it.spec.awaits_render() && self.0.contains_key(it.name());
+        let drops = |it: &Record| it.prunable().next().is_some();
+        composed.declared.iter().any(is_unrendered)
+            && (!composed.undeclared.is_empty() || composed.declared.iter().any(drops))
+    }
+
     /// Leaves each object that the files move to a frozen component with the component that has it now.
     ///
     /// The frozen one keeps its old record, so nothing else would declare the object, and it would be pruned.

@@ -110,6 +110,13 @@ impl Intent {
         }
         let mut spared = Spared::by_ancestors(&composed);
         if !frozen.0.is_empty() {
+            // Only a render can tell which of the dropped objects are moving into a chart.
+            if let Some(charts) = charts
+                .as_ref()
+                .filter(|_| frozen.may_get_dropped(&composed))
+            {
+                charts.preview(context, observer, &mut composed).await;
+            }
             (frozen.postpone_moves(
                 &context.store,
                 &composed,

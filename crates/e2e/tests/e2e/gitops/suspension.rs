@@ -174,3 +174,23 @@ fn a_kustomization_that_is_left_to_flux_later_keeps_its_objects() {
     );
     scene.cluster.assert_present(&[&own]);
 }
+
+#[test]
+fn an_object_that_moves_into_a_suspended_release_stays_and_moves_once_that_is_resumed() {
+    let scene = Scene::with_helm();
+    let [own, moved] = ["own", "moved"].map(|it| scene.ns.config_map(it));
+    let repository = Repository::of(&[&chart("web", &[&moved])]);
+    let source = scene.ns.chart_source("HelmRepository", repository.url());
+    let release = scene.ns.helm_release("web");
+    write(&scene, CLUSTER, &[&kustomization("a", "./a")]);
+    write(&scene, "a", &[&own, &moved]);
+    up(&scene).succeeds();
+    let before = scene.cluster.get(&moved);
+
+    for release in [&suspended(&release), &suspended(&release), &release] {
+        write(&scene, "a", &[&own, &source, release]);
+        prune(&scene).succeeds();
+        assert_eq!(scene.cluster.get(&moved).uid(), before.uid());
+    }
+    assert_ne!(scene.cluster.get(&moved).owner(), before.owner());
+}
