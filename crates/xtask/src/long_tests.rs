@@ -14,10 +14,11 @@ const OLDEST: [&str; 3] = [
     "etcd=3.4.16",
 ];
 
-const SCENARIOS: [&str; 8] = [
+const SCENARIOS: [&str; 9] = [
     "up_and_down",
     "chart",
     "component",
+    "sync",
     "rollout",
     "stack",
     "authproxy",
