@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    windlass.dev/revision: "1"
+    windlass.dev/revision: "2"
   name: syncs.windlass.dev
 spec:
   group: windlass.dev
@@ -428,6 +428,27 @@ spec:
               storedRevision:
                 description: The last revision whose Components were stored.
                 type: string
+              unbuilt:
+                description: >-
+                  The Components whose files cannot be built. They keep what an earlier revision
+                  gave them.
+                items:
+                  description: What keeps a revision from being ready.
+                  properties:
+                    component:
+                      description: The Component, if it is about one.
+                      type: string
+                    message:
+                      description: The cause in a sentence.
+                      type: string
+                    reason:
+                      description: The cause in one word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
               webhookPath:
                 description: The path of the webhook that the spec asks for.
                 type: string

@@ -54,14 +54,15 @@ pub struct Blueprint {
     /// the front end expanded them or left them out. No component has them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flux_objects: Vec<Object>,
-    /// Flux's Receivers, Alerts and Providers, which are settings of a Sync. No component has them.
+    /// Flux's Receivers, Alerts and Providers, which are settings of a Sync. No component has them, and the
+    /// annotation [`names::COMPONENT_LABEL`] names the one whose files do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flux_settings: Vec<Object>,
     /// The components that could not be built. Only a Sync loads files that have any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<FailedBuild>,
-    /// For each component whose files are in another source than the blueprint's own, a name of that source. Failed
-    /// components are listed too. A release is not: it has the source of its parent.
+    /// For each component whose files are in another source than the blueprint's own, a name of that source, which
+    /// changes with its URL and its branch. Failed components are listed too. A release is not: it has the source of its parent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, String>,
 }

@@ -210,6 +210,11 @@ impl ComponentSpec {
     pub fn awaits_render(&self) -> bool {
         self.release.as_ref().is_some_and(|it| it.pending)
     }
+
+    /// The namespace of the service account that it acts as.
+    pub fn team(&self) -> Option<&str> {
+        self.service_account.as_ref().map(|it| &*it.namespace)
+    }
 }
 
 fn or_minutes(given: Option<GoDuration>, minutes: u64) -> Duration {

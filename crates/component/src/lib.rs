@@ -19,6 +19,7 @@ mod reconcile;
 pub mod run;
 mod settled;
 mod store;
+mod team;
 #[cfg(test)]
 mod tests;
 

@@ -88,10 +88,38 @@ impl Fetcher {
         named: &[(String, Request)],
         shows_cached: bool,
     ) -> Vec<Result<Fetched, Error>> {
+        let Some(sync) = &self.workflow.sync else {
+            return self.download(named, shows_cached);
+        };
+        let outages = Vec::from_iter(named.iter().map(|it| sync.begin_fetch(&it.1)));
+        let open = named.iter().zip(&outages).filter(|it| it.1.is_none());
+        let open = Vec::from_iter(open.map(|it| it.0.clone()));
+        let mut answers = self.download(&open, shows_cached).into_iter();
+        let results = (outages.into_iter()).filter_map(|it| it.map(Err).or_else(|| answers.next()));
+        let results = Vec::from_iter(results);
+        sync.note_fetches(
+            named
+                .iter()
+                .map(|it| it.1.clone())
+                .zip(results.iter().cloned()),
+        );
+        results
+    }
+
+    fn download(
+        &self,
+        named: &[(String, Request)],
+        shows_cached: bool,
+    ) -> Vec<Result<Fetched, Error>> {
         let requests = Vec::from_iter(named.iter().map(|it| it.1.clone()));
         let mut last_line = HashMap::new();
         let report = |event: windlass_sources::Event| {
             let (index, step) = (event.source, event.step);
+            if let (Some(sync), Step::Finished(_), Some(request)) =
+                (&self.workflow.sync, &step, requests.get(index))
+            {
+                sync.end_fetch(request);
+            }
             let is_count = matches!(step, Step::Bytes { .. } | Step::Objects { .. });
             let is_cached = matches!(&step, Step::Finished(Ok(it)) if it.was_cached);
             let is_recent = |it: &Instant| it.elapsed() < PAUSE;
@@ -105,14 +133,10 @@ impl Fetcher {
                 self.workflow.emit(event);
             }
         };
-        let results = match &self.cache {
+        match &self.cache {
             Ok(cache) => cache.fetch_all(&requests, &self.is_cancelled, report),
             Err(error) => vec![Err(error.clone()); requests.len()],
-        };
-        if let Some(sync) = &self.workflow.sync {
-            sync.note_fetches(requests.into_iter().zip(results.iter().cloned()));
         }
-        results
     }
 }
 

@@ -2,6 +2,9 @@
 
 use crate::{GroupKind, Object};
 
+/// The API group of roles and their bindings.
+pub const RBAC: &str = "rbac.authorization.k8s.io";
+
 macro_rules! kinds {
     ($($name:ident = $group:literal $kind:literal;)*) => {$(
         #[doc = concat!("`", $kind, "`.")]

@@ -32,7 +32,11 @@ pub fn take_from(members: &mut [Built], is_synced: bool, report: &mut Report) ->
             .filter(|_| may_install);
         let of_flux = HashSet::<ObjectId>::from_iter(of_flux.map(|it| it.object.id()));
         installed.extend(member.take(|it| of_flux.contains(&it.id())));
-        notifications.extend(member.take(|it| Role::of(it) == Role::Notification));
+        for mut setting in member.take(|it| Role::of(it) == Role::Notification) {
+            (setting.object)
+                .set_annotation(windlass_api::names::COMPONENT_LABEL, &member.entry.name);
+            notifications.push(setting);
+        }
         sources.extend(member.take(|it| Role::of(it) == Role::Generator));
         member.take(|it| Role::of(it) == Role::Kustomization);
     }

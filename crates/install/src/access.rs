@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 use windlass_api::names::SYSTEM_NAMESPACE;
-use windlass_engine::Object;
+use windlass_engine::{Object, kinds::RBAC};
 
 use crate::{
     Controllers, OPERATOR, object,
     options::Pairs,
     rbac::{COMMON, ELECTION, Rule},
 };
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub fn objects(controllers: &Controllers, annotations: &Pairs) -> Vec<Object> {
     let mut objects = vec![account(OPERATOR, annotations)];

@@ -13,7 +13,7 @@ pub enum Error {
     )]
     NoUserKey(Vec<String>),
     /// The key Secret has no key for any of these recipients.
-    #[error("cannot be decrypted with the keys of its key Secret: it is encrypted for {}", listed(.0))]
+    #[error("cannot be decrypted with the keys of its key Secret: it is encrypted for {}; decryption.secretRef must name a Secret with such a key", listed(.0))]
     NoSecretKey(Vec<String>),
     /// An entry of the key Secret is malformed.
     #[error("cannot be decrypted, because {entry} in its key Secret {problem}")]

@@ -56,6 +56,8 @@ pub struct Polled {
     pub fetched: Option<(Fetched, Cache)>,
     /// Since when its fetches fail, and why.
     pub failure: Option<(Timestamp, String)>,
+    /// That failure, if its server was not to be reached.
+    pub outage: Option<Error>,
     /// The number of the last request that a poll has answered. `None` before the first poll.
     pub answered: Option<u64>,
 }
@@ -66,6 +68,7 @@ impl Polled {
             request,
             fetched: None,
             failure: None,
+            outage: None,
             answered: None,
         }
     }
@@ -79,6 +82,8 @@ impl Polled {
     /// Takes the result of a fetch, and says whether it is news.
     pub fn update(&mut self, result: Result<Fetched, Error>, cache: &Cache) -> bool {
         let before = (self.revision(), self.failure.clone());
+        let is_outage = |it: &&Error| matches!(it.reason(), Error::Unavailable { .. });
+        self.outage = result.as_ref().err().filter(is_outage).cloned();
         match result {
             Ok(fetched) => (self.fetched, self.failure) = (Some((fetched, cache.clone())), None),
             Err(error) => {

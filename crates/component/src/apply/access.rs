@@ -8,14 +8,15 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use windlass_api::ServiceAccount;
-use windlass_engine::{Error, GroupKind, Object, ObjectId, Resource, backoff::SHORT, object::text};
+use windlass_engine::{
+    Error, GroupKind, Object, ObjectId, Resource, backoff::SHORT, kinds::RBAC, object::text,
+};
 
 use crate::{
     context::Context,
     progress::{Progress, Reason},
 };
 
-pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
 const REVIEW: GroupKind = GroupKind::known("authorization.k8s.io", "SelfSubjectAccessReview");
 /// How long a denial is only waited out. A parent makes its child's bindings while that child starts.
 const GRACE: Duration = Duration::from_secs(6);

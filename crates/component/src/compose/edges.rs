@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use windlass_api::{InferredDependency, ServiceAccount};
+use windlass_api::InferredDependency;
 use windlass_engine::{
     Object, ObjectId,
     order::{EdgeKind, Graph, InferredEdge, Links, backing, infer_edges, strongly_connected},
 };
 
-use crate::{apply::access::binds, store::Record};
+use crate::{apply::access::binds, store::Record, team::may_delay};
 
 type Pair<'a> = (&'a str, &'a str);
 
@@ -33,11 +33,6 @@ impl Family {
     pub fn is_line(&self, one: &str, other: &str) -> bool {
         self.is_ancestor(one, other) || self.is_ancestor(other, one)
     }
-}
-
-/// Whether a component may be made to wait for another that nobody has named. A team's objects hold up only that team.
-pub(crate) fn may_wait(from: Option<&ServiceAccount>, to: Option<&ServiceAccount>) -> bool {
-    to.is_none_or(|to| from.is_some_and(|from| from.namespace == to.namespace))
 }
 
 /// An edge from each component to those that declare what its `healthChecks` name. It is not ready before they have
@@ -169,10 +164,10 @@ fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
             }));
         }
     }
-    let accounts = records
+    let teams = records
         .iter()
-        .filter_map(|it| Some((it.name(), it.spec.service_account.as_ref()?)));
-    let accounts: HashMap<&str, &ServiceAccount> = accounts.collect();
-    edges.retain(|it| may_wait(accounts.get(it.from).copied(), accounts.get(it.to).copied()));
+        .filter_map(|it| Some((it.name(), it.spec.team()?)));
+    let teams: HashMap<&str, &str> = teams.collect();
+    edges.retain(|it| may_delay(teams.get(it.to).copied(), teams.get(it.from).copied()));
     edges
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use windlass_engine::{Object, ObjectId, kinds};
 
 pub(crate) use self::{
-    edges::{Family, implicit_waits, may_wait},
+    edges::{Family, implicit_waits},
     provisional::{completed, has as has_placeholder},
     release::{carry_over, keep_crds, put_render, settle_timing},
 };
@@ -28,6 +28,7 @@ use crate::{
     Error, Result,
     event::Direction,
     store::{OwnerIndex, Record},
+    team,
 };
 
 /// The records of a blueprint as they are to be stored.
@@ -162,6 +163,34 @@ impl Composed {
         self.link(earlier, moved, &completions, Direction::Up);
     }
 
+    /// The objects that a team declares, and may not get from the Components that have them.
+    fn contested(&self, earlier: &[Earlier]) -> HashSet<ObjectId> {
+        let teams = self
+            .declared
+            .iter()
+            .filter_map(|it| Some((it, it.spec.team()?)));
+        let wanted =
+            teams.flat_map(|(it, team)| it.objects().iter().map(move |it| (it.id(), team)));
+        let wanted = HashMap::<ObjectId, &str>::from_iter(wanted);
+        if wanted.is_empty() {
+            return HashSet::new();
+        }
+        let tracked = self
+            .declared
+            .iter()
+            .zip(earlier)
+            .map(|(it, earlier)| (it, earlier.tracked.clone()));
+        let all = tracked.chain(self.undeclared.iter().map(|it| (it, it.tracked())));
+        let mut contested = HashSet::new();
+        for (record, entries) in all {
+            let is_refused = |id: &ObjectId| {
+                !team::may_pass(&id.namespace, record.spec.team(), wanted.get(id).copied())
+            };
+            contested.extend(entries.into_iter().map(|it| it.id).filter(is_refused));
+        }
+        contested
+    }
+
     fn link(
         &mut self,
         earlier: Vec<Earlier>,
@@ -170,11 +199,14 @@ impl Composed {
         direction: Direction,
     ) {
         self.warnings = edges::infer(&mut self.declared);
+        let contested = self.contested(&earlier);
         let objects = self.declared.iter().flat_map(Record::named_objects);
         new_owners.extend(objects.map(|(name, it)| (it.id(), name.to_owned())));
+        new_owners.retain(|id, _| !contested.contains(id));
         for (record, earlier) in self.declared.iter_mut().zip(earlier) {
             update_inventory(record, earlier, &new_owners, direction);
             completions.hand_to(record);
+            hold(record, &contested);
         }
         let hooks = HashSet::from_iter(self.declared.iter().flat_map(Record::hook).map(Object::id));
         for record in &mut self.undeclared {
@@ -184,6 +216,19 @@ impl Composed {
             let mut releases = self.declared.iter().flat_map(|it| &it.spec.release);
             (record.spec.release).take_if(|own| lives_on || releases.any(|it| it.is(own)));
             (record.spec.release.iter_mut()).for_each(|it| it.pending = false);
+        }
+    }
+}
+
+/// A contested object may be meant to move, which it cannot, so deleting it takes consent.
+fn hold(record: &mut Record, contested: &HashSet<ObjectId>) {
+    if contested.is_empty() {
+        return;
+    }
+    let declared = record.declared();
+    for entry in &mut record.spec.inventory {
+        if contested.contains(&entry.id) && !declared.contains(&entry.id) {
+            entry.deletion.get_or_insert(DeletionState::Held);
         }
     }
 }

@@ -198,12 +198,10 @@ async fn reconcile(
             true if is_suspended => {
                 PruneTurn::After(suspended("it is suspended, with objects to prune"))
             }
-            true => topology_cache.now(all).prune_turn(&reconciler.record.owner),
+            true => topology_cache.now(all).prune_turn(&reconciler.record),
             // It has nothing to prune, or only what is in use: then it must know of the others when that changes.
             false if reconciler.has_to_delete() && !is_suspended => PruneTurn::Now {
-                unready: topology_cache
-                    .now(all)
-                    .unready_beside(&reconciler.record.owner),
+                unready: topology_cache.now(all).unready_beside(&reconciler.record),
             },
             false if reconciler.has_to_delete() => PruneTurn::Elsewhere,
             false => PruneTurn::Now { unready: None },

@@ -1,7 +1,7 @@
 //! Works out from the records of all Components which of them may apply, prune or be torn down now.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -18,7 +18,8 @@ use super::{current_condition, is_synced};
 use crate::{
     progress::{Progress, Reason},
     reconcile::PruneTurn,
-    store::{Owner, Record, component_id},
+    store::{Record, component_id},
+    team,
 };
 
 fn is_available(component: &Object) -> bool {
@@ -60,6 +61,7 @@ struct TopologyNode {
     has_failed: bool,
     /// Its blueprint, if it has one, is to be up and is not ready.
     unready_in: Option<String>,
+    team: Option<String>,
     /// It has objects that a teardown of its dependencies must wait for.
     has_objects: bool,
     has_to_prune: bool,
@@ -78,6 +80,7 @@ impl TopologyNode {
         Self {
             unready_in: (component.label(BLUEPRINT_LABEL).filter(|_| is_unready))
                 .map(str::to_owned),
+            team: (component.0["spec"]["serviceAccount"]["namespace"].as_str()).map(str::to_owned),
             dependencies: dependencies.map(str::to_owned).collect(),
             former_dependencies: former.map(str::to_owned).collect(),
             declared_count: component.list("/spec/dependsOn").len(),
@@ -101,8 +104,8 @@ pub(super) struct Topology {
     /// Those with objects that a teardown of their dependencies must wait for.
     with_objects: HashSet<String>,
     pruning: HashSet<String>,
-    /// For each blueprint, its Components that are not ready.
-    unready: HashMap<String, BTreeSet<String>>,
+    /// For each blueprint, its Components that are not ready, with their teams.
+    unready: HashMap<String, BTreeMap<String, Option<String>>>,
 }
 
 impl Topology {
@@ -119,11 +122,11 @@ impl Topology {
             found.map(|it| it.0.to_owned()).collect()
         };
         let dependents = |name| graph.dependents(name).map(str::to_owned).collect();
-        let mut unready: HashMap<String, BTreeSet<String>> = HashMap::new();
+        let mut unready: HashMap<String, BTreeMap<_, _>> = HashMap::new();
         for (name, it) in all.clone() {
             if let Some(blueprint) = &it.unready_in {
                 let names = unready.entry(blueprint.clone()).or_default();
-                names.insert(name.to_owned());
+                names.insert(name.to_owned(), it.team.clone());
             }
         }
         Self {
@@ -136,11 +139,15 @@ impl Topology {
         }
     }
 
-    fn first_dependent<'a>(&'a self, name: &'a str, among: &HashSet<String>) -> Option<&'a str> {
+    fn first_dependent<'a>(
+        &'a self,
+        name: &'a str,
+        counts: impl Fn(&str) -> bool,
+    ) -> Option<&'a str> {
         let (mut open, mut seen) = (vec![name], HashSet::new());
         while let Some(next) = open.pop() {
             let dependents = self.dependents.get(next).into_iter().flatten();
-            if let Some(found) = dependents.clone().find(|it| among.contains(*it)) {
+            if let Some(found) = dependents.clone().find(|it| counts(it)) {
                 return Some(found);
             }
             open.extend(dependents.map(String::as_str).filter(|it| seen.insert(*it)));
@@ -150,28 +157,43 @@ impl Topology {
 
     /// Why a Component may not be torn down yet.
     pub fn teardown_after(&self, name: &str) -> Option<Progress> {
-        let other = self.first_dependent(name, &self.with_objects)?;
+        let other = self.first_dependent(name, |it| self.with_objects.contains(it))?;
         let message = format!("waiting for the end of {other}, which depends on it");
         Some(Progress::working(Reason::DependencyNotReady, message))
     }
 
     /// Whether a Component may prune yet.
-    pub fn prune_turn(&self, owner: &Owner) -> PruneTurn {
-        match self.first_dependent(&owner.name, &self.pruning) {
+    pub fn prune_turn(&self, record: &Record) -> PruneTurn {
+        let unready = self.unready_with(record);
+        // One that is not ready does not prune.
+        let is_stuck_team = |name: &str| {
+            let team = unready.and_then(|it| it.get(name));
+            team.is_some_and(|it| !team::may_delay(it.as_deref(), record.spec.team()))
+        };
+        match self.first_dependent(record.name(), |it| {
+            self.pruning.contains(it) && !is_stuck_team(it)
+        }) {
             Some(other) => {
                 let message = format!("pruning: waiting for {other}, which depends on it");
                 PruneTurn::After(Progress::working(Reason::Pruning, message))
             }
             None => PruneTurn::Now {
-                unready: self.unready_beside(owner),
+                unready: self.unready_beside(record),
             },
         }
     }
 
-    /// Another Component of the same blueprint that is not ready.
-    pub fn unready_beside(&self, owner: &Owner) -> Option<String> {
-        let unready = self.unready.get(owner.blueprint.as_ref()?)?;
-        unready.iter().find(|it| **it != owner.name).cloned()
+    fn unready_with(&self, record: &Record) -> Option<&BTreeMap<String, Option<String>>> {
+        self.unready.get(record.owner.blueprint.as_ref()?)
+    }
+
+    /// Another Component of the same blueprint that is not ready, and may have what replaces the record's objects.
+    pub fn unready_beside(&self, record: &Record) -> Option<String> {
+        let mut unready = self.unready_with(record)?.iter();
+        let (name, _) = unready.find(|(name, team)| {
+            *name != record.name() && team::may_delay(team.as_deref(), record.spec.team())
+        })?;
+        Some(name.clone())
     }
 }
 
@@ -347,7 +369,7 @@ mod tests {
             ),
             (json!({"inventory": moved}), json!({}), "app"),
         ] {
-            let base = stored("base", json!({})).owner;
+            let base = stored("base", json!({}));
             let turn = match topology(spec.clone(), status).prune_turn(&base) {
                 PruneTurn::Now { unready } => unready.unwrap_or("now".into()),
                 _ => "later".to_owned(),

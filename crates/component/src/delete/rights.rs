@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use k8s_openapi::api::authentication::v1::UserInfo;
 use serde_json::{Value, json};
 use windlass_engine::{
-    Cluster, Error, GroupKind, Object, ObjectId, Resource, cluster::Query, kinds, object::text,
+    Cluster, Error, GroupKind, Object, ObjectId, Resource, cluster::Query, kinds, kinds::RBAC,
+    object::text,
 };
 
 use super::facts::Targets;
 use crate::{Result, context::Context};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 const ROLE_BINDING: GroupKind = GroupKind::known(RBAC, "RoleBinding");
 const CLUSTER_ROLE_BINDING: GroupKind = GroupKind::known(RBAC, "ClusterRoleBinding");
 

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use windlass_api::{ComponentSpec, ServiceAccount, template::is_template};
 use windlass_engine::{
     Object, kinds,
+    kinds::RBAC,
     order::{Wave, backing, companion},
     watch::Observer,
 };
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    apply::{Item, ObjectSet, Writes, access::RBAC, rolling},
+    apply::{Item, ObjectSet, Writes, rolling},
     context::Context,
     delete::data,
     event::Remark,

@@ -38,7 +38,7 @@ pub enum InputRefusal {
     Blanked(Vec<String>),
     /// A `${…}` would be written as it stands, over a value.
     #[error(
-        "nothing supplies the variable {variable}, so the text ${{{variable}}} would overwrite {field} of {object}; pass --set {variable}=…, give it a value under substitutions, or annotate the object windlass.dev/substitute: disabled if the text is meant"
+        "nothing supplies the variable {variable}, so the text ${{{variable}}} would overwrite {field} of {object}; pass --set {variable}=… (or in a Sync, spec.set), give it a value under substitutions, or annotate the object windlass.dev/substitute: disabled if the text is meant"
     )]
     Unfilled {
         /// The variable.

@@ -91,6 +91,9 @@ pub(crate) struct History {
     /// The last consent that a Sync was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// For each record that a Sync has stored, the source that its files are from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<String, String>,
     snapshots: BTreeMap<u32, BlobRef>,
     /// For each Secret that a snapshot needs, the first and the last revision that do.
     retained: BTreeMap<String, (u32, u32)>,

@@ -1,7 +1,7 @@
 //! An index of which Component declares, tracks and uses which object, across the whole cluster.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -14,7 +14,7 @@ use windlass_engine::{
 };
 
 use super::{Owner, Record, Store, component_id};
-use crate::Result;
+use crate::{Result, team};
 
 const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
 
@@ -76,6 +76,16 @@ pub(crate) struct OwnerIndex {
     backing: Vec<(String, Object)>,
 }
 
+/// Says which of a record's objects can keep those of others. A team can declare anything anywhere, so outside its
+/// namespace an object counts only once the server has accepted it.
+fn bearing_on_others(record: &Record) -> impl Fn(&ObjectId) -> bool {
+    let team = record.spec.team();
+    let applies = record.status.inventory.iter().filter(|_| team.is_some());
+    let applied =
+        HashSet::<&ObjectId>::from_iter(applies.filter(|it| !it.uid.is_empty()).map(|it| &it.id));
+    move |id| team.is_none_or(|it| it == id.namespace) || applied.contains(id)
+}
+
 impl OwnerIndex {
     pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
         let mut owners = Self::default();
@@ -85,9 +95,9 @@ impl OwnerIndex {
 
     fn add(&mut self, record: &Record) {
         let name = record.name();
-        let declared = record.declared();
+        let (declared, counts) = (record.declared(), bearing_on_others(record));
         for id in declared.iter().cloned() {
-            for place in Place::around(&id) {
+            for place in Place::around(&id).filter(|_| counts(&id)) {
                 let declared_in = self.declared_in.entry(place).or_default();
                 let first = declared_in.entry(name.to_owned()).or_insert(id.clone());
                 if id < *first {
@@ -99,7 +109,7 @@ impl OwnerIndex {
         }
         let is_leaving = record.is_leaving();
         if !is_leaving {
-            self.add_uses(record);
+            self.add_uses(record, counts);
         } else if let Some(account) = &record.spec.service_account
             && record.is_terminating()
         {
@@ -131,7 +141,7 @@ impl OwnerIndex {
         self.components.insert(name.to_owned(), indexed);
     }
 
-    fn add_uses(&mut self, record: &Record) {
+    fn add_uses(&mut self, record: &Record, counts: impl Fn(&ObjectId) -> bool) {
         let name = record.name();
         let sources = record.spec.variables.iter().flat_map(|it| &it.from);
         let values = record
@@ -142,13 +152,14 @@ impl OwnerIndex {
         let account = record.spec.service_account.iter().map(|it| it.id());
         let sources = sources.map(|it| it.id()).chain(values).chain(account);
         let sources = sources.map(|id| (id, component_id(name)));
-        let named = (record.objects().iter())
-            .flat_map(|user| uses(user).into_iter().map(|used| (used, user.id())));
+        let objects = record.objects().iter().filter(|it| counts(&it.id()));
+        let named =
+            (objects.clone()).flat_map(|user| uses(user).into_iter().map(|used| (used, user.id())));
         for (used, user) in named.chain(sources) {
             let users = self.users.entry(used).or_default();
             users.entry(name.to_owned()).or_insert(user);
         }
-        let backing = (record.objects().iter()).filter(|it| backing::of(it).is_some());
+        let backing = objects.filter(|it| backing::of(it).is_some());
         (self.backing).extend(backing.map(|it| (name.to_owned(), it.clone())));
     }
 
@@ -176,11 +187,12 @@ impl OwnerIndex {
 
     /// Whether an object may be handed over. A team gets only what is in its namespace, or was its own already.
     pub fn may_pass(&self, live: &Object, from: &Owner, to: &Owner) -> bool {
-        let team = |it: &Owner| {
-            let account = self.components.get(&it.name)?.account.as_ref()?;
-            Some(account.namespace.as_str())
-        };
-        team(to).is_none_or(|it| it == live.namespace() || team(from) == Some(it))
+        team::may_pass(live.namespace(), self.team_of(from), self.team_of(to))
+    }
+
+    fn team_of(&self, owner: &Owner) -> Option<&str> {
+        let account = self.components.get(&owner.name)?.account.as_ref()?;
+        Some(&account.namespace)
     }
 
     pub fn is_leaving(&self, component: &str) -> bool {
@@ -189,7 +201,11 @@ impl OwnerIndex {
 
     /// The workloads, each with its Component, that a blueprint does not wait for. Any may replace what it gives up.
     pub fn unawaited_workloads(&self, owner: &Owner) -> Vec<(String, ObjectId)> {
-        let is_sibling = |it: &Owner| owner.blueprint.is_some() && it.blueprint == owner.blueprint;
+        let is_sibling = |it: &Owner| {
+            owner.blueprint.is_some()
+                && it.blueprint == owner.blueprint
+                && team::may_delay(self.team_of(it), self.team_of(owner))
+        };
         let siblings = (self.components.values()).filter(|it| is_sibling(&it.owner));
         let mut workloads = Vec::new();
         for one in siblings.filter(|it| !it.waits && !it.is_leaving) {
@@ -202,8 +218,19 @@ impl OwnerIndex {
 
     /// A release of a Component's blueprint that is yet to be rendered. Any object may be moving into it.
     pub fn pending_render(&self, owner: &Owner) -> Option<String> {
-        let mut all = self.components.values();
-        let pending = all.find(|it| it.awaits_render && it.owner.blueprint == owner.blueprint)?;
+        let (own, mut all) = (self.components.get(&owner.name), self.components.values());
+        let may_get_any = |release: &Owner| {
+            let pruned = own.iter().flat_map(|it| &it.tracked).filter(|it| *it.1);
+            // A team whose chart never renders must not keep its rights by that.
+            let mut places = pruned
+                .filter(|it| it.0.kind.group != kinds::RBAC)
+                .map(|it| &*it.0.namespace);
+            let (from, to) = (self.team_of(owner), self.team_of(release));
+            team::may_delay(to, from) || places.any(|it| team::may_pass(it, from, to))
+        };
+        let pending = all.find(|it| {
+            it.awaits_render && it.owner.blueprint == owner.blueprint && may_get_any(&it.owner)
+        })?;
         Some(pending.owner.name.clone())
     }
 

@@ -3,7 +3,8 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    time::Duration,
 };
 
 use serde_json::json;
@@ -27,6 +28,9 @@ use crate::{
 /// A request for a source or a chart, and its answer.
 type Fetch = (SourceRequest, Result<Fetched, Error>);
 
+/// A fetch that takes longer must not hold up the commits of others.
+const SLOW: Duration = Duration::from_secs(1);
+
 /// One load of a Sync's files.
 pub(crate) struct SyncLoad {
     request: SyncRequest,
@@ -35,6 +39,8 @@ pub(crate) struct SyncLoad {
     pub cache: Cache,
     pub reader: Arc<LiveReader>,
     fetches: Mutex<Vec<Fetch>>,
+    /// The fetches that are under way, and when each began.
+    pending: Mutex<Vec<(SourceRequest, Instant)>>,
 }
 
 impl SyncLoad {
@@ -45,6 +51,7 @@ impl SyncLoad {
             cache: request.cache.renewed(),
             reader: LiveReader::on(workflow, cluster),
             fetches: Mutex::default(),
+            pending: Mutex::default(),
         }
     }
 
@@ -59,6 +66,33 @@ impl SyncLoad {
             build_cache: Some(request.scratch.join(BUILDS)),
             ..options
         }
+    }
+
+    /// The failure of a request that is not worth waiting for. Any other is under way from now on.
+    pub fn begin_fetch(&self, request: &SourceRequest) -> Option<Error> {
+        let outage = self.request.outages.iter().find(|it| it.0 == *request);
+        if outage.is_none() {
+            self.pending().push((request.clone(), Instant::now()));
+        }
+        outage.map(|it| it.1.clone())
+    }
+
+    pub fn end_fetch(&self, request: &SourceRequest) {
+        self.pending().retain(|it| it.0 != *request);
+    }
+
+    fn pending(&self) -> MutexGuard<'_, Vec<(SourceRequest, Instant)>> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn unanswered(&self) -> Vec<(SourceRequest, Error)> {
+        let error = Error::Unavailable {
+            why: "its server has not answered yet".to_owned(),
+            last_known: None,
+        };
+        let pending = self.pending();
+        let slow = pending.iter().filter(|it| it.1.elapsed() > SLOW);
+        slow.map(|it| (it.0.clone(), error.clone())).collect()
     }
 
     pub fn note_fetches(&self, fetches: impl Iterator<Item = Fetch>) {
@@ -82,17 +116,25 @@ impl SyncLoad {
             || self.reader.answers().iter().any(|it| it.1.is_err())
     }
 
-    /// A message with the paths that the repository has, and not those of its work tree.
+    /// A message with the paths that the repositories have, and not those of their copies.
     pub fn shown(&self, message: &str) -> String {
-        let Some(tree) = self.tree.get().map(TempDir::path) else {
-            return message.to_owned();
-        };
+        let own = self
+            .tree
+            .get()
+            .map(|it| (it.path().to_owned(), String::new()));
+        let named = self.fetches().into_iter();
+        let named =
+            named.filter_map(|(request, it)| Some((it.ok()?.folder, format!("in {request}, "))));
         // Diagnostics name a file below the working directory by its relative path.
         let working_directory = std::env::current_dir().unwrap_or_default();
-        let relative = tree.strip_prefix(&working_directory).unwrap_or(tree);
-        message
-            .replace(&format!("{}/", tree.display()), "")
-            .replace(&format!("{}/", relative.display()), "")
+        own.into_iter()
+            .chain(named)
+            .fold(message.to_owned(), |message, (folder, name)| {
+                let relative = folder.strip_prefix(&working_directory).unwrap_or(&folder);
+                message
+                    .replace(&format!("{}/", folder.display()), &name)
+                    .replace(&format!("{}/", relative.display()), &name)
+            })
     }
 
     /// Gives the blueprint, with its charts fetched, and a run that renders them.
@@ -237,4 +279,21 @@ pub(super) fn flux_objects(blueprint: &Blueprint) -> BTreeMap<String, Object> {
         all.insert(name, object);
     }
     all
+}
+
+/// The blueprint's settings, and those of `earlier` whose files cannot be built now: they are to tell of just that.
+pub(super) fn flux_settings(blueprint: &Blueprint, earlier: &[Object]) -> Vec<Object> {
+    let is_unbuilt = |setting: &&Object| {
+        let mut built = blueprint.components.iter().map(|it| it.name.as_str());
+        !blueprint.failed.is_empty()
+            && built.all(|it| Some(it) != setting.annotation(names::COMPONENT_LABEL))
+            && (blueprint.flux_settings.iter()).all(|it| it.id() != setting.id())
+    };
+    let kept = earlier.iter().filter(is_unbuilt);
+    blueprint
+        .flux_settings
+        .iter()
+        .chain(kept)
+        .cloned()
+        .collect()
 }

@@ -66,6 +66,7 @@ impl Workflow {
         let mut options = SyncOptions {
             name: request.name.clone(),
             revision: request.revision.clone(),
+            branch: request.branch.clone(),
             last_stored: request.last_stored.clone(),
             adopt: request.adopt,
             approved,
@@ -82,12 +83,14 @@ impl Workflow {
             let load = Arc::new(SyncLoad::new(self, cluster, &request));
             let loaded = load.run(self, cluster).await;
             if self.stopper.check("syncing").is_err() {
+                publisher.send_modify(|it| it.unanswered = load.unanswered());
                 return;
             }
             publisher.send_modify(|it| {
                 it.fetches = Some(load.fetches());
                 if let Ok((_, blueprint)) = &loaded {
-                    it.flux_settings = Some(blueprint.flux_settings.clone());
+                    let earlier = it.flux_settings.as_ref().unwrap_or(&request.flux_settings);
+                    it.flux_settings = Some(load::flux_settings(blueprint, earlier));
                     it.flux_objects = load::flux_objects(blueprint);
                 }
             });

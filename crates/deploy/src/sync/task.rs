@@ -40,6 +40,10 @@ pub struct SyncRequest {
     pub is_approved: bool,
     /// Fetches the sources and charts that the files name. It must be confined.
     pub cache: Cache,
+    /// Sources and charts whose servers fail or hang. The load does not wait for them, and the caller polls them.
+    pub outages: Vec<(Request, Error)>,
+    /// [`SyncReport::flux_settings`] of the last load.
+    pub flux_settings: Vec<Object>,
     /// A writable folder of this Sync alone, for kustomize's builds and a work tree of the source.
     pub scratch: PathBuf,
 }
@@ -58,6 +62,8 @@ pub struct SyncReport {
     ///
     /// The caller polls them, and starts a new task when one has changed.
     pub fetches: Option<Vec<(Request, Result<Fetched, Error>)>>,
+    /// What the load had been waiting for, for a while, when it was stopped.
+    pub unanswered: Vec<(Request, Error)>,
 }
 
 /// The work on one revision, which goes on until this is stopped or dropped.

@@ -98,7 +98,7 @@ impl Expansion<'_> {
         let remotes = self.sources.remotes_of(source);
         let remotes = remotes.unwrap_or_else(|unknown| vec![unknown.id.clone()]);
         if !remotes.is_empty() {
-            let names = Vec::from_iter(remotes.iter().map(ToString::to_string));
+            let names = Vec::from_iter(remotes.iter().map(|it| self.sources.describe(it)));
             (self.other_sources).insert(component.to_owned(), names.join(", "));
         }
     }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use tempfile::TempDir;
 use windlass_blueprint::{DeclaredObject, Options, Report, remote::Fetch, suggest};
-use windlass_engine::ObjectId;
+use windlass_engine::{ObjectId, digest::sha256_hex};
 
 pub use self::folder::Folder;
 use self::signature::Verification;
@@ -78,6 +78,16 @@ impl<'a> Sources<'a> {
             }
         }
         Ok(remotes)
+    }
+
+    /// A source with the repository and the branch that it follows. A new tag or commit is routine, and does not show.
+    pub fn describe(&self, id: &ObjectId) -> String {
+        let Some((source, ..)) = self.declared.get(id) else {
+            return id.to_string();
+        };
+        let line = ["/spec/url", "/spec/ref/branch"].map(|it| source.object.text(it));
+        // The URL may hold a password.
+        format!("{id} at {:.12}", sha256_hex(line.join(" ").as_bytes()))
     }
 
     /// The Secrets with which a source is fetched.

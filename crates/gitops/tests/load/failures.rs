@@ -61,7 +61,7 @@ fn a_teams_mistake_holds_only_its_own_subtree() {
         assert!(!outcome.names().contains(&component));
         assert_eq!(outcome.objects(), ["vault"]);
         let sources = &outcome.blueprint.sources;
-        assert_eq!(sources[component], "GitRepository shop/shop");
+        assert!(sources[component].starts_with("GitRepository shop/shop at "));
         assert!(!sources.contains_key("kustomization-bank-bank"));
     }
 }

@@ -1,12 +1,11 @@
 //! A manager's account, and the roles that come with it.
 
 use serde_json::{Value, json};
-use windlass_engine::{GroupKind, Object, ObjectId, kinds};
+use windlass_engine::{GroupKind, Object, ObjectId, kinds, kinds::RBAC};
 
 use super::object;
 use crate::{api::INFRA_NAMESPACE, manager::Manager};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 const PREFIX: &str = "system:openshift:";
 
 /// Groups, resources and verbs, each separated by spaces. `core` is the group without a name, and `=x` a resource name.

@@ -5,7 +5,7 @@ use serde_json::json;
 use windlass_engine::{GroupKind, Object, Resource, system::REVISION_ANNOTATION};
 
 /// Raise it with every change of the schema, or no cluster gets the change.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 /// The kind.
 pub const KIND: GroupKind = GroupKind::known("windlass.dev", "Sync");
@@ -35,7 +35,20 @@ pub fn definition() -> Object {
 
 #[cfg(test)]
 mod tests {
+    use windlass_engine::digest::sha256_hex;
+
     use super::*;
+
+    #[test]
+    fn a_changed_schema_has_a_new_revision() {
+        let digest = sha256_hex(definition().0["spec"].to_string().as_bytes());
+        let advice = "raise REVISION, then update this pair";
+        assert_eq!(
+            (REVISION, &digest[..16]),
+            (2, "d107bc5edcf08f1e"),
+            "{advice}"
+        );
+    }
 
     #[test]
     fn the_gate_waits_for_the_crd() {

@@ -37,6 +37,9 @@ pub struct SyncStatus {
     /// The first thing that keeps the fetched revision from being ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocker: Option<Blocker>,
+    /// The Components whose files cannot be built. They keep what an earlier revision gave them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unbuilt: Vec<Blocker>,
     /// The deletions that wait for `windlass approve`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<Held>,

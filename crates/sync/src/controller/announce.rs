@@ -165,6 +165,14 @@ impl Announcer {
             }
             self.components
                 .insert(name.clone(), (state, revision.to_owned()));
+            // The Sync's own Event names only the first.
+            if reason == Reason::BuildFailed.name() && !is_silent {
+                self.record(
+                    Severity::Warning,
+                    "ComponentNotBuilt",
+                    &format!("{name}: {message}"),
+                );
+            }
             let subject = object.map(subject_of);
             // The Sync's own transitions stand for Flux's root.
             let subject = subject.filter(|_| state != State::Progressing && !is_silent);

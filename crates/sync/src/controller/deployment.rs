@@ -7,7 +7,7 @@ use windlass_api::names::DOWN_ANNOTATION;
 use windlass_component::event::Event as RunEvent;
 use windlass_deploy::{Event, Stopper, SyncReport, SyncRequest, SyncTask, Workflow};
 use windlass_engine::Object;
-use windlass_sources::{Cache, Fetched};
+use windlass_sources::{Cache, Error, Fetched, Request};
 
 use super::Shared;
 use crate::api::SyncSpec;
@@ -43,6 +43,15 @@ impl Inputs {
     }
 }
 
+/// What the loads before have found out.
+#[derive(Clone, Default)]
+pub struct Earlier {
+    /// The last revision that was stored. The status may be behind it.
+    pub last_stored: Option<String>,
+    pub outages: Vec<(Request, Error)>,
+    pub flux_settings: Vec<Object>,
+}
+
 /// The work on one revision, which ends when this is dropped.
 pub struct Deployment {
     pub inputs: Inputs,
@@ -63,7 +72,7 @@ impl Deployment {
         inputs: Inputs,
         (fetched, files): (Fetched, Cache),
         cache: Cache,
-        last_stored: String,
+        earlier: Earlier,
     ) -> Self {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let (spec, reference) = (&inputs.spec, fetched.reference.unwrap_or_default());
@@ -74,7 +83,9 @@ impl Deployment {
             url: spec.source.url.clone(),
             branch: reference.strip_prefix("refs/heads/").map(str::to_owned),
             revision: inputs.revision.clone(),
-            last_stored,
+            last_stored: earlier.last_stored.unwrap_or_default(),
+            outages: earlier.outages,
+            flux_settings: earlier.flux_settings,
             namespace: given(&spec.namespace),
             env: given(&spec.env),
             set: spec.set.clone(),
@@ -129,11 +140,19 @@ impl Deployment {
         self.task.set_approved(is_approved);
     }
 
-    /// Returns once no more records are written, with its revision if that was stored.
-    pub async fn stop(self) -> Option<String> {
+    /// Returns once no more records are written, and adds what it has found out.
+    pub async fn stop(self, earlier: &mut Earlier) {
         self.task.stop().await;
-        let is_stored = self.reports.borrow().progress.is_stored;
-        is_stored.then_some(self.inputs.revision)
+        let report = self.reports.borrow().clone();
+        if report.progress.is_stored {
+            earlier.last_stored = Some(self.inputs.revision);
+        }
+        if let Some(settings) = report.flux_settings {
+            earlier.flux_settings = settings;
+        }
+        // Once a load has ended, the pollers know of its outages.
+        earlier.outages.retain(|_| report.fetches.is_none());
+        earlier.outages.extend(report.unanswered);
     }
 }
 

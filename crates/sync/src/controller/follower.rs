@@ -9,7 +9,7 @@ use windlass_engine::{Object, Result, watch::Observer};
 
 use super::{
     Shared,
-    deployment::{Deployment, Inputs, trim_cache},
+    deployment::{Deployment, Earlier, Inputs, trim_cache},
     secrets,
     sources::{self, Sources},
     status::Observed,
@@ -29,8 +29,7 @@ pub struct Follower {
     pub trigger: Trigger,
     sources: Option<Sources>,
     deployment: Option<Deployment>,
-    /// The status may be behind it.
-    last_stored: Option<String>,
+    earlier: Earlier,
     /// The last value of the annotation that asks for a poll, and the number that the trigger gave it.
     last_request: Option<(String, u64)>,
     trimmed_at: Instant,
@@ -43,7 +42,7 @@ impl Follower {
             trigger: Trigger::default(),
             sources: None,
             deployment: None,
-            last_stored: None,
+            earlier: Earlier::default(),
             last_request: None,
             trimmed_at: Instant::now(),
         }
@@ -118,10 +117,13 @@ impl Follower {
             return;
         }
         self.stop_deployment().await;
-        let last_stored =
-            (self.last_stored.clone()).unwrap_or_else(|| stored.stored_revision.clone());
+        let mut earlier = self.earlier.clone();
+        earlier
+            .last_stored
+            .get_or_insert_with(|| stored.stored_revision.clone());
         if let Some(sources) = &mut self.sources {
             sources.load_begins();
+            earlier.outages.extend(sources.outages());
             let cache = sources.new_cache();
             self.deployment = Some(Deployment::start(
                 &self.shared,
@@ -129,7 +131,7 @@ impl Follower {
                 inputs,
                 files,
                 cache,
-                last_stored,
+                earlier,
             ));
         }
         if self.trimmed_at.elapsed() > BETWEEN_TRIMS {
@@ -171,8 +173,7 @@ impl Follower {
 
     async fn stop_deployment(&mut self) {
         if let Some(deployment) = self.deployment.take() {
-            let stored = deployment.stop().await;
-            self.last_stored = stored.or(self.last_stored.take());
+            deployment.stop(&mut self.earlier).await;
         }
     }
 

@@ -141,6 +141,13 @@ impl Sources {
         self.named.iter().flat_map(Poller::sources).collect()
     }
 
+    /// Those whose last poll found no server.
+    pub fn outages(&self) -> impl Iterator<Item = (Request, Error)> {
+        self.named()
+            .into_iter()
+            .filter_map(|it| Some((it.request, it.outage?)))
+    }
+
     fn named_revisions(&self) -> Vec<String> {
         self.named().iter().map(Polled::revision).collect()
     }
@@ -172,11 +179,15 @@ impl Sources {
                 all.push(polled);
             }
         }
-        // Charts go together, since those of one repository then share a download of its index.
+        // Charts go together, since those of one repository then share a download of its index. But a server
+        // that hangs must delay no other.
         let (repositories, charts): (Vec<_>, Vec<_>) = all
             .into_iter()
             .partition(|it| it.request.source().is_some());
-        let groups = repositories.into_iter().map(|it| vec![it]).chain([charts]);
+        let (failing, charts): (Vec<_>, Vec<_>) =
+            charts.into_iter().partition(|it| it.outage.is_some());
+        let alone = repositories.into_iter().chain(failing);
+        let groups = alone.map(|it| vec![it]).chain([charts]);
         let start = |it| Poller::start(it, self.polling.clone(), self.requested.clone());
         let groups = Vec::from_iter(groups.filter(|it| !it.is_empty()));
         self.loaded = groups.iter().flatten().map(Polled::revision).collect();

@@ -10,11 +10,12 @@ use super::{
     verdict::{Reason, Verdict},
 };
 use crate::{
-    api::{FORMAT, HistoryEntry, SourceStatus, SyncStatus, short},
+    api::{Blocker, FORMAT, HistoryEntry, SourceStatus, SyncStatus, short},
     poll::Polled,
 };
 
 const HISTORY_LENGTH: usize = 10;
+const MOST_UNBUILT: usize = 50;
 const MOST_SOURCES: usize = 200;
 
 /// What one pass has found.
@@ -48,6 +49,7 @@ pub fn next(
         status.fetched_revision.clone_from(revision);
         status.held = approval::held(revision, progress, stored);
         if progress.is_stored {
+            status.unbuilt = unbuilt(progress);
             status.stored_revision.clone_from(revision);
         }
         if progress.phase == SyncPhase::Ready {
@@ -126,6 +128,14 @@ fn blocker(revision: &str, progress: &SyncProgress) -> Option<Verdict> {
             format!("working on {}", short(revision)),
         )),
     }
+}
+
+fn unbuilt(progress: &SyncProgress) -> Vec<Blocker> {
+    let failed = progress.components.values().flatten();
+    let failed = failed.filter(|it| it.reason == Reason::BuildFailed.name());
+    let blockers = failed
+        .filter_map(|it| Verdict::about(&it.component, Reason::BuildFailed, &it.message).blocker());
+    blockers.take(MOST_UNBUILT).collect()
 }
 
 fn reason_of(phase: SyncPhase) -> Reason {

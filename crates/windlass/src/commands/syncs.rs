@@ -23,7 +23,8 @@ pub fn result(sync: &Object) -> Printable {
         "storedRevision": status.stored_revision,
         "readyRevision": status.ready_revision,
         "blocker": status.blocker,
-        "held": status.held,
+        "unbuilt": status.unbuilt,
+    "held": status.held,
         "sources": status.sources,
     });
     Printable::new(lines(sync.name(), &status), "sync", &[record])
@@ -36,6 +37,12 @@ fn lines(name: &str, status: &SyncStatus) -> Vec<String> {
     };
     let mut lines = vec![String::new(), format!("Sync {name}: {}", ready.reason)];
     lines.extend(ready.message.lines().map(|it| format!("  {it}")));
+    let others = (status.unbuilt.iter()).filter(|it| Some(*it) != status.blocker.as_ref());
+    lines.extend(
+        others
+            .flat_map(|it| it.message.lines())
+            .map(|it| format!("  {it}")),
+    );
     let [fetched, stored, ready] = [
         &status.fetched_revision,
         &status.stored_revision,

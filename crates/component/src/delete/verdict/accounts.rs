@@ -1,9 +1,9 @@
 //! Keeps the rights of a service account for as long as a Component needs that account to delete its objects.
 
-use windlass_engine::Object;
+use windlass_engine::{Object, kinds::RBAC};
 
 use crate::{
-    apply::access::{RBAC, binds},
+    apply::access::binds,
     delete::{
         KeepReason,
         facts::{Facts, Targets},

@@ -13,9 +13,10 @@ use windlass_engine::{
 
 use crate::{
     Error, Result,
-    compose::{Composed, Family, may_wait},
+    compose::{Composed, Family},
     progress::{Progress, Reason},
     store::{Record, Render},
+    team::may_delay,
 };
 
 /// The objects and the edges of a blueprint, as far as they are final.
@@ -121,7 +122,10 @@ impl Claims {
         edges.retain(|edge| {
             !spec.depends_on.iter().any(|it| it == edge.to)
                 && !self.family.is_line(edge.from, edge.to)
-                && may_wait(spec.service_account.as_ref(), self.accounts.get(edge.to))
+                && may_delay(
+                    self.accounts.get(edge.to).map(|it| &*it.namespace),
+                    spec.team(),
+                )
         });
         let mut graph = Graph::default();
         graph.extend(

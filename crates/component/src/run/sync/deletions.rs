@@ -19,8 +19,8 @@ use crate::{
 /// The deletions that have consent, as in [`crate::store::Approval`].
 pub(super) type Approved = BTreeSet<(String, Option<ObjectId>)>;
 
-/// `plan.history.held` has every object whose deletion needs consent, and is left with those that are dropped.
-pub(super) fn decide(plan: &mut SyncPlan, deletes_spent: bool) {
+/// `plan.history.held` has every object whose deletion needs consent, and is left with those that are dropped, or may yet be.
+pub(super) fn decide(plan: &mut SyncPlan, due: &HashSet<String>) {
     let approval = (plan.history.approval.clone()).filter(|_| plan.has_approval());
     let approved = approval.map(|it| it.deletions).unwrap_or_default();
     let ending: HashSet<&str> = plan.ending.iter().map(Record::name).collect();
@@ -39,13 +39,23 @@ pub(super) fn decide(plan: &mut SyncPlan, deletes_spent: bool) {
         .iter()
         .flat_map(|it| &it.spec.inventory);
     let held = entries.filter(|it| it.deletion == Some(DeletionState::Held));
-    plan.history.held = held.map(|it| it.id.clone()).collect();
+    let is_outdated = |it: &&Record| {
+        it.spec.awaits_render()
+            || plan.deferred.contains(it.name())
+            || plan.frozen.contains_key(it.name())
+    };
+    let outdated = plan.composed.declared.iter().filter(is_outdated);
+    let in_doubt = outdated
+        .flat_map(Record::declared)
+        .filter(|it| plan.history.held.contains(it));
+    plan.history.held = held.map(|it| it.id.clone()).chain(in_doubt).collect();
     for record in removable(&plan.composed, &plan.deferred, &plan.spared) {
-        let (name, is_spent) = (record.name().to_owned(), is_spent(record, &plan.composed));
-        if (is_spent && deletes_spent) || approved.contains(&(name.clone(), None)) {
-            plan.going.insert(name);
-        } else if is_spent {
-            plan.spent.insert(name);
+        let name = record.name().to_owned();
+        if is_spent(record, &plan.composed) || approved.contains(&(name.clone(), None)) {
+            match due.contains(&name) {
+                true => plan.going.insert(name),
+                false => plan.agreed.insert(name),
+            };
         }
     }
 }

@@ -168,32 +168,33 @@ pub(super) fn blame(error: Error, files: &Blueprint, failed: &mut Failures) -> R
     Ok(())
 }
 
-/// The components that share their source with a failed one. What they drop may be moving to that.
-pub(super) fn of_failed_sources(
-    blueprint: &Blueprint,
-    stored: &[Record],
-    failed: &Failures,
-) -> HashSet<String> {
-    let (record, specs) = (
-        |name: &String| names::record(&blueprint.name, name),
-        specs(blueprint, stored),
-    );
+/// The name of each record's source. It is empty for the blueprint's own.
+pub(super) fn sources<'a>(blueprint: &'a Blueprint, stored: &[Record]) -> HashMap<String, &'a str> {
+    let record = |name: &String| names::record(&blueprint.name, name);
+    let specs = specs(blueprint, stored);
     let own = blueprint.components.iter().map(|it| &it.name);
     let own = own.chain(blueprint.failed.iter().map(|it| &it.component));
     let mut sources: HashMap<String, &str> = own.map(|it| (record(it), "")).collect();
     sources.retain(|name, _| specs.get(name).is_none_or(|it| it.release.is_none()));
     sources.extend((blueprint.sources.iter()).map(|(name, it)| (record(name), it.as_str())));
     // A release, and a component that the files no longer have, count with their parents.
-    let source = |name: &str| {
-        let found = lineage(name, &specs)
-            .into_iter()
-            .find_map(|it| sources.get(it).copied());
-        found.unwrap_or_default()
+    let source = |name: &String| {
+        let mut lineage = lineage(name, &specs).into_iter();
+        let found = lineage.find_map(|it| sources.get(it).copied());
+        (name.clone(), found.unwrap_or_default())
     };
-    let broken: HashSet<&str> = failed.keys().map(|it| source(it)).collect();
-    specs
-        .keys()
-        .filter(|it| broken.contains(source(it)))
-        .cloned()
-        .collect()
+    specs.keys().chain(sources.keys()).map(source).collect()
+}
+
+/// The components that share their source with a failed one. What they drop may be moving to that.
+pub(super) fn of_failed_sources(
+    blueprint: &Blueprint,
+    stored: &[Record],
+    failed: &Failures,
+) -> HashSet<String> {
+    let (mut sources, specs) = (sources(blueprint, stored), specs(blueprint, stored));
+    let source = |name| sources.get(name).copied().unwrap_or_default();
+    let broken: HashSet<&str> = failed.keys().map(source).collect();
+    sources.retain(|name, it| broken.contains(it) && specs.contains_key(name));
+    sources.into_keys().collect()
 }

@@ -23,18 +23,18 @@ use crate::{
 #[derive(Default)]
 pub(super) struct HeldList {
     pub deletions: Vec<HeldDeletion>,
-    /// Objects were in use before the declared components were available, and may no longer be then.
-    pub is_provisional: bool,
+    /// If objects were in use: the teams that were not available. The list is made again when those change.
+    pub awaited: Option<HashSet<Option<String>>>,
 }
 
 /// The plan has been stored.
 pub(super) async fn list(
     context: &Context,
     plan: &SyncPlan,
-    is_available: bool,
+    unavailable: &HashSet<Option<String>>,
 ) -> Result<HeldList> {
     let mut going = removable(&plan.composed, &plan.deferred, &plan.spared);
-    going.retain(|it| !plan.spent.contains(it.name()));
+    going.retain(|it| !plan.agreed.contains(it.name()));
     let declared = &plan.composed.declared;
     let may_need_consent = |record: &Record| {
         let mut entries = record.prunable();
@@ -68,7 +68,7 @@ pub(super) async fn list(
     );
     let is_in_use = with.reasons().any(|it| it.1.user().is_some());
     Ok(HeldList {
-        is_provisional: is_in_use && !is_available,
+        awaited: (is_in_use && !unavailable.is_empty()).then(|| unavailable.clone()),
         deletions,
     })
 }
@@ -150,7 +150,7 @@ fn of_objects(record: &Record, with: &DeletePlan, without: &DeletePlan) -> Vec<H
             KeepReason::Data { .. } => "it is no longer declared, and holds data".to_owned(),
             _ if is_data => "it is no longer declared, and holds data".to_owned(),
             KeepReason::Held => {
-                "a commit has emptied its files, or dropped most of the blueprint".to_owned()
+                "it is no longer declared, after a change that may be a slip: of its source, its namespace or its team, to empty files, or of most of the blueprint".to_owned()
             }
             _ => {
                 "it is no longer declared, and belongs with something that needs consent".to_owned()

@@ -6,6 +6,7 @@
 
 mod deletions;
 mod failed;
+mod gates;
 mod held;
 mod observed;
 mod plan;
@@ -29,6 +30,7 @@ use windlass_engine::{
 
 pub use self::report::{Blocker, HeldDeletion, SyncOptions, SyncPhase, SyncProgress};
 use self::{
+    gates::Gates,
     held::HeldList,
     observed::{Freshness, Observed},
     plan::{Planner, Round, SyncPlan},
@@ -242,17 +244,34 @@ impl Follower<'_> {
         is_approved: bool,
     ) -> Result<bool> {
         let mut assessment = self.observed.assess(plan, &self.renders.blockers());
-        let is_available = assessment.is_available;
-        // Until then, any object may be moving into a chart.
-        let is_rendered = (plan.composed.declared.iter()).all(|it| !it.spec.awaits_render());
-        held.take_if(|it| is_available && it.is_provisional);
-        if held.is_none() && is_rendered {
-            *held = Some(held::list(self.context, plan, is_available).await?);
+        let gates = Gates::new(plan, &assessment.unavailable);
+        held.take_if(|it| {
+            it.awaited
+                .as_ref()
+                .is_some_and(|it| *it != assessment.unavailable)
+        });
+        if held.is_none() && gates.may_list() {
+            let mut listed = held::list(self.context, plan, &assessment.unavailable).await?;
+            listed
+                .deletions
+                .retain(|it| gates.is_rendered(&it.component));
+            *held = Some(listed);
         }
         let deletions = held.as_ref().map_or(Vec::new(), |it| it.deletions.clone());
-        let consents = is_approved && !plan.has_approval() && !deletions.is_empty();
-        if is_available && (consents || !plan.spent.is_empty()) {
-            self.round.deletes_spent = true;
+        let consents = is_approved
+            && !plan.has_approval()
+            && deletions.iter().any(|it| gates.is_open(&it.component));
+        let consented = deletions
+            .iter()
+            .filter(|_| consents)
+            .map(|it| &it.component);
+        let due = plan
+            .agreed
+            .iter()
+            .chain(consented)
+            .filter(|it| gates.is_open(it));
+        self.round.due = due.cloned().collect();
+        if !self.round.due.is_empty() {
             self.round.consent = consents.then_some(deletions);
             return Ok(true);
         }

@@ -1,6 +1,9 @@
 //! Reads from the statuses that the operator writes how far a stored revision has come.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 use windlass_engine::{
@@ -68,8 +71,8 @@ pub(super) enum Freshness {
 /// The state of a revision at one moment.
 pub(super) struct Assessment {
     pub progress: SyncProgress,
-    /// Every declared component is, although it may have something to prune.
-    pub is_available: bool,
+    /// The teams of the declared components that are not available. One that only has something to prune is.
+    pub unavailable: HashSet<Option<String>>,
     /// `None` while it is open.
     pub outcome: Option<RevisionOutcome>,
 }
@@ -128,7 +131,7 @@ impl Observed {
 
     /// `renders` says why charts are not rendered. The watch has caught up.
     pub fn assess(&self, plan: &SyncPlan, renders: &HashMap<String, Blocker>) -> Assessment {
-        let (mut progress, mut is_available) = (SyncProgress::default(), true);
+        let (mut progress, mut unavailable) = (SyncProgress::default(), HashSet::new());
         for record in &plan.composed.declared {
             let name = record.name();
             let live = self.summaries.get("", name);
@@ -152,8 +155,9 @@ impl Observed {
                     .or_else(|| Some(render.clone())),
                 (None, None) => own,
             };
-            is_available &= blocker.is_none()
+            let is_available = blocker.is_none()
                 || (live.is_some_and(|it| it.is_available) && !plan.frozen.contains_key(name));
+            unavailable.extend((!is_available).then(|| record.spec.team().map(str::to_owned)));
             progress.components.insert(name.to_owned(), blocker);
         }
         let own = Vec::from_iter(progress.components.values().flatten().cloned());
@@ -180,7 +184,7 @@ impl Observed {
         }
         Assessment {
             progress,
-            is_available,
+            unavailable,
             outcome,
         }
     }

@@ -1,7 +1,7 @@
 //! Works out, without the Lease and without a write, what one round of a sync stores.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -40,8 +40,8 @@ use crate::{
 pub(super) struct Round {
     /// One of them has stored the revision.
     pub has_stored: bool,
-    /// Every declared component is available, so the records that have nothing left can go.
-    pub deletes_spent: bool,
+    /// The records of [`SyncPlan::agreed`] whose turn has come.
+    pub due: HashSet<String>,
     /// The deletions that have just been approved.
     pub consent: Option<Vec<HeldDeletion>>,
 }
@@ -70,8 +70,8 @@ pub(super) struct SyncPlan {
     pub failed: Failures,
     /// The records of the sources that have a failure.
     pub deferred: HashSet<String>,
-    /// The undeclared records whose objects have all moved.
-    pub spent: HashSet<String>,
+    /// The undeclared records that go once the declared ones are available: they are approved, or have nothing left.
+    pub agreed: HashSet<String>,
     /// The undeclared records that this round deletes.
     pub going: HashSet<String>,
 }
@@ -91,6 +91,7 @@ impl SyncPlan {
             || self.cause.is_forced
             || self.inputs != self.history.inputs
             || saved.held != self.history.held
+            || saved.sources != self.history.sources
             || saved.approval != self.history.approval
             || self.found.iter().any(Record::is_marked_down)
     }
@@ -179,7 +180,7 @@ impl Planner<'_> {
             charts: intent.charts.map(Arc::new),
             keys: intent.keys,
             changed: HashSet::new(),
-            spent: HashSet::new(),
+            agreed: HashSet::new(),
             going: HashSet::new(),
             found,
             ending,
@@ -187,22 +188,50 @@ impl Planner<'_> {
             history,
             failed,
         };
-        // What another folder or repository lacks, no commit has deleted.
-        let has_other_source = |record: &Record| {
-            (record.spec.origin.as_ref()).is_some_and(|it| it.source != self.blueprint.origin)
-        };
-        let doubted = before
-            .iter()
-            .filter(|it| drops_most || has_other_source(it) || emptied.contains(it.name()));
-        plan.history.held.extend(doubted.flat_map(Record::declared));
+        let sources = self.sources(&before);
+        let is_switched = |it: &Record| self.is_switched(it, &plan.history.sources, &sources);
+        let doubted = (before.iter())
+            .filter(|it| drops_most || is_switched(it) || emptied.contains(it.name()));
+        let doubted = Vec::from_iter(doubted.flat_map(Record::declared));
+        plan.history.held.extend(doubted);
+        plan.history.sources = sources;
         self.note_consent(&mut plan, round);
-        deletions::decide(&mut plan, round.deletes_spent);
+        deletions::decide(&mut plan, &round.due);
         self.find_changes(&mut plan, &before).await?;
         (plan.composed.warnings.iter()).for_each(|it| self.context.reporter.warn(it));
         if !round.has_stored {
             (intent.kept.into_iter()).for_each(|it| self.context.reporter.emit(Event::Kept(it)));
         }
         Ok(Ok(plan))
+    }
+
+    /// What [`History::sources`] is to be.
+    fn sources(&self, before: &[Record]) -> BTreeMap<String, String> {
+        let branch = self.options.branch.as_deref().unwrap_or_default();
+        let declared = (self.blueprint.components.iter()).map(|it| &it.name);
+        let declared = declared.chain(self.blueprint.failed.iter().map(|it| &it.component));
+        let mut sources = failed::sources(self.blueprint, before);
+        let named = declared
+            .filter_map(|it| sources.remove_entry(&names::record(&self.blueprint.name, it)));
+        BTreeMap::from_iter(
+            named.map(|(name, it)| (name, if it.is_empty() { branch } else { it }.to_owned())),
+        )
+    }
+
+    /// Whether its files now come from another repository, branch or folder, or go to another namespace. What those
+    /// lack, no commit has deleted.
+    fn is_switched(
+        &self,
+        record: &Record,
+        was: &BTreeMap<String, String>,
+        is: &BTreeMap<String, String>,
+    ) -> bool {
+        let differ = |(was, is): (&String, &String)| was != is;
+        let (origin, name) = (record.spec.origin.as_ref(), record.name());
+        let namespace = origin.and_then(|it| it.namespace.as_ref());
+        origin.is_some_and(|it| it.source != self.blueprint.origin)
+            || (namespace.zip(self.blueprint.default_namespace.as_ref())).is_some_and(differ)
+            || was.get(name).zip(is.get(name)).is_some_and(differ)
     }
 
     /// A blueprint that `up` has made is taken over only as another `up` would. After that, the Sync's spec decides.

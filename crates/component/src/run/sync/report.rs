@@ -13,6 +13,8 @@ pub struct SyncOptions {
     pub name: String,
     /// The commit or the digest that the files are from.
     pub revision: String,
+    /// The branch whose head that is, if any.
+    pub branch: Option<String>,
     /// The last revision that this Sync has stored, or empty. A rollback holds while that is still `revision`.
     pub last_stored: String,
     /// Take over what another tool, another blueprint or other files have made.

@@ -192,7 +192,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Deletes the records that go, whose objects the operator then takes down. That uses the approval up.
+    /// Deletes the records that go, whose objects the operator then takes down. That uses their approval up.
     async fn delete(&self, plan: &mut SyncPlan) -> Result<()> {
         let store = &self.context.store;
         for record in
@@ -204,7 +204,10 @@ impl Writer<'_> {
             }
             store.begin_deletion(record).await?;
         }
-        (plan.history.approval.iter_mut()).for_each(|it| it.deletions.clear());
+        let is_to_come = |(name, object): &(String, Option<ObjectId>)| {
+            object.is_none() && plan.agreed.contains(name)
+        };
+        (plan.history.approval.iter_mut()).for_each(|it| it.deletions.retain(is_to_come));
         let log = self.log(plan, Vec::new());
         (plan.saved, plan.history) = log.save(store).await?;
         Ok(())

@@ -9,7 +9,7 @@ use crate::harness::*;
 const GITHUB: &str = "/api/v3/repos/acme/fleet/statuses";
 const GITLAB: &str = "/api/v4/projects/acme%2Ffleet/statuses";
 
-fn accepting() -> HttpServer {
+pub(super) fn accepting() -> HttpServer {
     HttpServer::start(|_| status_only(200))
 }
 
@@ -23,7 +23,7 @@ fn push_broken(scene: &Synced, file: &str) -> String {
 }
 
 /// Matches a POST to this path whose body has all of `words`.
-fn posted(path: &str, words: &[&str]) -> impl Fn(&Received) -> bool + use<> {
+pub(super) fn posted(path: &str, words: &[&str]) -> impl Fn(&Received) -> bool + use<> {
     let path = path.to_owned();
     let words = Vec::from_iter(words.iter().map(|it| (*it).to_owned()));
     move |request| {

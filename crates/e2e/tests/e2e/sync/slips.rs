@@ -60,3 +60,38 @@ fn approve_is_refused_until_a_suspended_sync_is_resumed() {
     approve().succeeds();
     scene.cluster.until_gone(&old);
 }
+
+#[test]
+fn another_path_holds_what_a_later_render_drops() {
+    let scene = Synced::new();
+    let (stays, dropped) = (settings(&scene), scene.ns.config_map("dropped"));
+    scene.declare(&[chart("web", &[&stays, &dropped]).component(&scene.ns)]);
+    let smaller = chart("web", &[&stays]).component(&scene.ns);
+    (scene.repository).write_blueprint("elsewhere", &scene.name, &[smaller]);
+    let commit = scene.start(json!({}));
+
+    (scene.cluster).patch(&scene.sync, json!({"spec": {"path": "elsewhere"}}));
+    scene.until_reason(&commit, "ApprovalRequired");
+    scene.operator.catch_up();
+    scene.cluster.assert_present(&[&dropped]);
+
+    scene.run(&["approve", &scene.name, &commit]).succeeds();
+    scene.cluster.until_gone(&dropped);
+}
+
+#[test]
+fn another_branch_deletes_nothing_until_that_is_approved() {
+    let (scene, _) = running_app(|_| json!({}));
+    let other = scene.ns.config_map("other");
+    scene.repository.git("checkout -b dev");
+    scene.declare(&[component("app", &[&other])]);
+    let commit = scene.repository.commit();
+
+    (scene.cluster).patch(
+        &scene.sync,
+        json!({"spec": {"source": {"ref": {"branch": "dev"}}}}),
+    );
+    scene.until_reason(&commit, "ApprovalRequired");
+    scene.operator.catch_up();
+    scene.cluster.assert_present(&[&settings(&scene), &other]);
+}

@@ -50,8 +50,9 @@ impl GitRepository {
         blueprint::write(&self.path(folder), name, components);
     }
 
-    pub fn remove(&self, folder: &str) {
-        let _ = fs::remove_dir_all(self.path(folder));
+    pub fn remove(&self, relative: &str) {
+        let path = self.path(relative);
+        let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
     }
 
     /// Commits the files as they are, even if none has changed, and gives the commit's id.
