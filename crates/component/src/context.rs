@@ -39,6 +39,8 @@ pub(crate) struct Context {
     pub yielding: Arc<OnceLock<HashSet<String>>>,
     /// The commit that Flux must have fetched before it counts as having applied a run's files.
     pub commit: Arc<OnceLock<FilesCommit>>,
+    /// The blueprint of a run. A controller has none.
+    pub blueprint: Option<String>,
     /// Selects the objects of every Component in reach, so that one watch serves each kind.
     selector: String,
     /// For a writer that holds no Lease: the name and version of the one by which a run takes over.
@@ -93,6 +95,7 @@ impl Context {
             identity: Arc::default(),
             yielding: Arc::default(),
             commit: Arc::default(),
+            blueprint: blueprint.map(str::to_owned),
             selector: match blueprint {
                 Some(name) => format!("{COMPONENT_LABEL},{BLUEPRINT_LABEL}={name}"),
                 None => COMPONENT_LABEL.to_owned(),

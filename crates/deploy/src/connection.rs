@@ -5,9 +5,11 @@ mod records;
 use std::{env, path::PathBuf, process::Command, sync::Arc, time::Duration};
 
 use tokio::{
+    sync::watch,
     task::{self, JoinHandle},
     time::{Instant, sleep, sleep_until},
 };
+use windlass_component::{event::Direction, run};
 use windlass_engine::{
     Cluster, Error,
     backoff::{Backoff, SHORT},
@@ -56,6 +58,8 @@ impl Connection {
 pub struct Connecting {
     pub target: ClusterTarget,
     attempt: Attempt,
+    /// The client, before the server has answered.
+    client: watch::Receiver<Option<Cluster>>,
 }
 
 /// The state of a connection that is being made.
@@ -69,16 +73,28 @@ enum Attempt {
 impl Connecting {
     pub fn to(target: ClusterTarget) -> Self {
         let (file, context) = (target.kubeconfig.clone(), target.context.clone());
+        let (sender, client) = watch::channel(None);
         let task = match target.sandbox {
-            true => daemon::running().map(|running| task::spawn(to_sandbox(running))),
+            true => daemon::running().map(|running| task::spawn(to_sandbox(running, sender))),
             false => Some(task::spawn(async move {
-                open(kubeconfig::config(file.as_deref(), context)?, None).await
+                open(kubeconfig::config(file.as_deref(), context)?, None, sender).await
             })),
         };
         Self {
             target,
             attempt: task.map_or(Attempt::NoSandbox, Attempt::Running),
+            client,
         }
+    }
+
+    /// Has the first reads of a run sent as soon as there is a client.
+    pub fn read_ahead(&self, blueprint: &str, direction: Direction) {
+        let (mut client, blueprint) = (self.client.clone(), blueprint.to_owned());
+        task::spawn(async move {
+            let cluster = client.wait_for(Option::is_some).await.ok()?.clone()?;
+            run::read_ahead(cluster, blueprint, direction).await;
+            Some(())
+        });
     }
 
     /// Whether [`Self::finish`] is going to start the sandbox.
@@ -103,7 +119,10 @@ impl Connecting {
         let task = match self.attempt {
             Attempt::Ended(ended) => return *ended,
             Attempt::Running(task) => task,
-            Attempt::NoSandbox => task::spawn(to_sandbox(workflow.ensure_sandbox().await?)),
+            Attempt::NoSandbox => task::spawn(to_sandbox(
+                workflow.ensure_sandbox().await?,
+                Default::default(),
+            )),
         };
         let connection = workflow.stopper.guard(WAITING, async { task.await? }).await;
         connection.inspect(|_| workflow.emit(Event::Connected))
@@ -158,13 +177,21 @@ pub fn own_program() -> Result<PathBuf> {
         .map_err(|error| Failure::failed(format!("cannot find this program's file: {error}")))
 }
 
-async fn to_sandbox(running: Running) -> Result<Connection> {
+async fn to_sandbox(
+    running: Running,
+    client: watch::Sender<Option<Cluster>>,
+) -> Result<Connection> {
     let config = kubeconfig::config(Some(&running.kubeconfig), None)?;
-    open(config, Some(running)).await
+    open(config, Some(running), client).await
 }
 
-async fn open(config: kube::Config, sandbox: Option<Running>) -> Result<Connection> {
+async fn open(
+    config: kube::Config,
+    sandbox: Option<Running>,
+    client: watch::Sender<Option<Cluster>>,
+) -> Result<Connection> {
     let cluster = Cluster::new(config).logged_in().await?;
+    client.send_replace(Some(cluster.clone()));
     let server = cluster.server().to_owned();
     let (index, reading) = read_index(&cluster);
     let silence = async {

@@ -63,11 +63,11 @@ impl Files {
     }
 
     /// Names the cluster and connects, for a run that goes by the records alone.
-    pub(crate) async fn connect_without_files(&self, workflow: &Workflow) -> Result<Connection> {
+    pub(crate) async fn connect_without_files(&self, workflow: &Workflow) -> Result<Connecting> {
         self.flags()?;
         self.read_values_alone(workflow).await?;
         destination::announce(&workflow.target, workflow);
-        workflow.connect().await
+        Ok(Connecting::to(workflow.target.clone()))
     }
 
     /// Adds the `--values` to [`Self::flags`], where no load can tell what they hold.

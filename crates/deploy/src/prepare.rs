@@ -1,6 +1,7 @@
 //! The steps that `up`, `down` and their plans share: load, run Terraform, load again, and connect.
 
 use windlass_api::Blueprint;
+use windlass_component::event::Direction;
 use windlass_terraform::Outputs;
 
 use crate::{
@@ -64,6 +65,9 @@ pub async fn prepare(
         let loaded = request.files.load(workflow, Secrets::Read).await?;
         request.sort_only(&loaded)?;
         request.check_only(&loaded)?;
+        if let Some(early) = early.as_ref().filter(|_| mode == Mode::Up) {
+            early.read_ahead(loaded.name(), Direction::Up);
+        }
         (loaded, early)
     };
     let may_leave = mode.is_down() && request.adopt;

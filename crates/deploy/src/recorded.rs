@@ -1,7 +1,7 @@
 //! Completes a teardown's flags with those that the last `up` recorded, and refuses flags that contradict them.
 
 use windlass_api::{Arguments, names};
-use windlass_component::run::Recorded;
+use windlass_component::{event::Direction, run::Recorded};
 use windlass_windsor::Context;
 
 use crate::{
@@ -38,6 +38,7 @@ pub async fn load(
         if let Some(connecting) = early.as_mut().or(own.as_mut()) {
             destination::announce(&connecting.target, workflow);
             if let Some(name) = name(files, maybe, context.as_ref()) {
+                connecting.read_ahead(&name, Direction::Down);
                 let flags = Arguments {
                     env: context.as_ref().map(|it| it.name.clone()),
                     ..flags.clone()

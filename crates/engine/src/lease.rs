@@ -35,6 +35,18 @@ pub struct Lock {
     held: Mutex<Option<Lease>>,
 }
 
+/// A Lease that nobody held when it was read.
+pub struct Vacancy(Option<Object>);
+
+impl Vacancy {
+    /// Whether its last holder has left this annotation.
+    pub fn has(&self, annotation: &str) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|it| it.annotation(annotation).is_some())
+    }
+}
+
 /// Who holds a Lease; `None` if it was released.
 pub fn holder(lease: &Object) -> Option<&str> {
     Some(lease.text("/spec/holderIdentity")).filter(|holder| !holder.is_empty())
@@ -110,6 +122,19 @@ impl Lock {
     async fn read(&self) -> Result<Option<Object>> {
         let (namespace, name) = (&self.id.namespace, &self.id.name);
         self.cluster.get(&leases(), namespace, name).await
+    }
+
+    /// The Lease, perhaps as it was a moment ago, if it was free then: absent, or released.
+    pub async fn peek(&self) -> Option<Vacancy> {
+        let (cluster, id) = (self.cluster.early(), &self.id);
+        let live = cluster.get(&leases(), &id.namespace, &id.name).await.ok()?;
+        let is_free = live.as_ref().and_then(holder).is_none();
+        is_free.then_some(Vacancy(live))
+    }
+
+    /// Tries once to take a Lease that was free. If it says yes, nobody has held the Lease since then.
+    pub async fn take_vacant(&self, vacancy: &Vacancy) -> bool {
+        self.take(vacancy.0.clone()).await.is_ok()
     }
 
     /// Takes the Lease, waiting by watch for its holder to release it or to stop renewing.

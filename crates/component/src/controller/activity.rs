@@ -133,8 +133,7 @@ impl Activity {
                         reconcile(reconciler, context, observer, all, topology_cache).await;
                     return Ok(Some(progress));
                 }
-                Self::Queued(record) => match topology_cache.now(all).teardown_after(record.name())
-                {
+                Self::Queued(record) => match topology_cache.teardown_after(all, record.name()) {
                     Some(waiting) => return Ok(Some(waiting)),
                     None => {
                         Self::Deleting(Box::new(plan_teardown(context, observer, record).await?))
@@ -198,10 +197,10 @@ async fn reconcile(
             true if is_suspended => {
                 PruneTurn::After(suspended("it is suspended, with objects to prune"))
             }
-            true => topology_cache.now(all).prune_turn(&reconciler.record),
+            true => topology_cache.prune_turn(all, &reconciler.record),
             // It has nothing to prune, or only what is in use: then it must know of the others when that changes.
             false if reconciler.has_to_delete() && !is_suspended => PruneTurn::Now {
-                unready: topology_cache.now(all).unready_beside(&reconciler.record),
+                unready: topology_cache.unready_beside(all, &reconciler.record),
             },
             false if reconciler.has_to_delete() => PruneTurn::Elsewhere,
             false => PruneTurn::Now { unready: None },

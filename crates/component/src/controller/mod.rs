@@ -2,6 +2,7 @@
 
 mod activity;
 mod events;
+mod node;
 mod preconditions;
 
 mod cache;

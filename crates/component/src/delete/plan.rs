@@ -2,12 +2,16 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use windlass_api::names::COMPONENT_LABEL;
 use windlass_engine::{
-    Object, ObjectId, apply::later_owner, deletion::deployment_of, kinds, order::deletion_ranks,
+    Object, ObjectId,
+    apply::later_owner,
+    deletion::{Survey, deployment_of},
+    kinds,
+    order::deletion_ranks,
     watch::Observer,
 };
 
@@ -51,6 +55,7 @@ pub(crate) struct DeletePlan {
     pub(super) snapshot: Snapshot,
     pub(super) contents: Contents,
     pub(super) owners: Arc<OwnerIndex>,
+    survey: OnceLock<Arc<Survey>>,
 }
 
 impl DeletePlan {
@@ -92,6 +97,7 @@ impl DeletePlan {
             snapshot,
             contents,
             owners: request.owners.clone(),
+            survey: OnceLock::new(),
         };
         plan.note_lost_by_appliers();
         while plan.judge_all() {}
@@ -265,7 +271,16 @@ impl DeletePlan {
 
     /// Starts the watches by which the descendants of what goes will be awaited.
     pub async fn watch_descendants(&self, observer: &Observer) -> Result<()> {
-        let all = self.snapshot.listing.objects.iter();
+        let (listing, live) = (
+            &self.snapshot.listing,
+            self.targets.iter().flat_map(|it| &it.live),
+        );
+        let mut going = live.filter(|it| self.outcome.own.contains_key(it.uid()));
+        // What a custom controller makes cannot be foreseen.
+        if going.any(|it| !kinds::is_built_in(it.kind_parts().0)) {
+            (self.survey).get_or_init(|| listing.keep_current(observer.cluster()));
+        }
+        let all = listing.objects.iter();
         let to_delete = all.filter(|it| self.outcome.is_deleted(it.uid()));
         let owned = to_delete.filter(|it| !it.owner_references().is_empty());
         let catalog = observer.cluster().catalog().await?;

@@ -193,7 +193,8 @@ impl ActivePlan {
         component: &str,
         live: &[Arc<Object>],
     ) -> Result<HashSet<ObjectId>> {
-        let (owners, mut moved) = (context.store.owners().await?, Vec::new());
+        let owners = context.store.owners_again(context.blueprint.as_deref());
+        let (owners, mut moved) = (owners.await?, Vec::new());
         let fresh = Fresh {
             owners: Some(&owners),
             ..Fresh::default()

@@ -155,6 +155,10 @@ impl Teardown {
         // The operator confirms the record before every write.
         let is_run = matches!(self.deletion.cause, Cause::Down | Cause::Undeclared);
         if is_run && self.is_stale && !self.is_called_off {
+            if context.store.is_unchanged(&self.record).await {
+                self.is_stale = false;
+                return Ok(true);
+            }
             let live = context.store.get(self.record.name()).await?;
             let stays =
                 |it: &Record| it.is_orphan() || (it.spec.stays() && !self.record.spec.stays());

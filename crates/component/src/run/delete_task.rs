@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use futures::future::OptionFuture;
 use tokio::task::JoinSet;
 
 use super::{
@@ -55,7 +56,13 @@ pub(super) struct Ended {
 }
 
 /// Runs the `destroyOnly` hooks, deletes the load balancers, and then all else.
-pub(super) async fn run_all(tasks: Vec<DeleteTask>, plan: &ActivePlan) -> Ended {
+///
+/// `at_last` runs beside the release of the last record, if all others are gone.
+pub(super) async fn run_all(
+    tasks: Vec<DeleteTask>,
+    plan: &ActivePlan,
+    at_last: impl Future<Output = ()>,
+) -> Ended {
     let is_hook = |it: &DeleteTask| plan.schedule.hooks_after.contains_key(it.record().name());
     let (mut hooks, mut tasks): (Vec<DeleteTask>, Vec<DeleteTask>) =
         tasks.into_iter().partition(is_hook);
@@ -68,6 +75,9 @@ pub(super) async fn run_all(tasks: Vec<DeleteTask>, plan: &ActivePlan) -> Ended 
     let (mut marked, mut tasks): (Vec<DeleteTask>, Vec<DeleteTask>) = tasks
         .into_iter()
         .partition(|it| it.ending == Ending::Marked);
+    let mut at_last =
+        (is_over && marked.len() == 1 && tasks.iter().all(|it| it.ending == Ending::Gone))
+            .then_some(at_last);
     for task in &mut marked {
         let store = &task.worker.context.store;
         let mut unfinished = tasks.iter_mut().filter(|it| it.ending == Ending::Remains);
@@ -76,7 +86,7 @@ pub(super) async fn run_all(tasks: Vec<DeleteTask>, plan: &ActivePlan) -> Ended 
         {
             continue;
         }
-        is_over &= task.release().await;
+        is_over &= futures::join!(task.release(), OptionFuture::from(at_last.take())).0;
     }
     let (mut remaining, mut last) = (Vec::new(), Vec::new());
     for task in tasks.into_iter().chain(marked) {

@@ -1,6 +1,6 @@
 //! Says what a teardown would take, asks, and takes it down.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join_all};
 use tokio::time::Instant;
@@ -9,7 +9,12 @@ use windlass_api::{
     names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION},
 };
 use windlass_engine::{
-    Object, Resource, backoff::with_retries, kinds, lease::Lock, watch::Observer,
+    Object, Resource,
+    backoff::with_retries,
+    deletion::{Scope, ScopeListing},
+    kinds,
+    lease::{Lock, Vacancy},
+    watch::Observer,
 };
 
 use super::{
@@ -26,11 +31,12 @@ use crate::{
     Error, Result,
     compose::terraform_beyond,
     context::Context,
+    delegate,
     delete::ActivePlan,
     event::{Direction, Event, State, TeardownPlan},
     flux,
     plan::Preview,
-    store::{Owner, Record},
+    store::{Owner, Record, Store},
 };
 
 /// The kinds that were discovered on connecting will do for a first plan, unless the run has had to wait since.
@@ -106,7 +112,11 @@ impl Run {
             .get(&leases, self.cluster.system_namespace(), &lease)
             .await?;
         let has_begun = lease.is_some_and(|it| it.annotation(DOWN_ANNOTATION).is_some());
-        Ok(down.prepare(has_begun, JUST_NOW).await?.1.preview())
+        Ok(down
+            .prepare(has_begun, Instant::now() - JUST_NOW)
+            .await?
+            .1
+            .preview())
     }
 }
 
@@ -139,13 +149,23 @@ impl<'a> Down<'a> {
             }));
             return Ok(());
         };
-        let lock = session.acquire(store, &lease).await?;
+        // Discovery and the listing below began that long before the plan.
+        let since = Instant::now() - JUST_NOW - self.context.system.round_trip() * 2;
+        let read = async |vacancy: &Vacancy| {
+            let prepare = self.prepare(vacancy.has(DOWN_ANNOTATION), since);
+            let (_listing, prepared) = futures::join!(self.warm_up(since), prepare);
+            prepared
+        };
+        let (lock, prepared) = session.acquire_reading(store, &lease, read).await?;
         let has_begun = lock.annotations().await.contains_key(DOWN_ANNOTATION);
         let prepare = async |max_age| {
-            let step = async || self.prepare(has_begun, max_age).await;
+            let step = async || self.prepare(has_begun, Instant::now() - max_age).await;
             session.persist(step).await
         };
-        let (mut scope, mut prepared) = prepare(JUST_NOW).await?;
+        let (mut scope, mut prepared) = match prepared {
+            Some(prepared) => prepared,
+            None => prepare(JUST_NOW).await?,
+        };
         session.resume_at_end(scope.present());
         restore_mark(lock, scope.present()).await?;
         if let Target::Blueprint(_) = self.target
@@ -176,6 +196,7 @@ impl<'a> Down<'a> {
                 if let Some(more) = prepared.plan.beyond(&shown) {
                     return Err(Error::NotConfirmed(more));
                 }
+                prepared.deletes.watch_descendants(&self.observer).await?;
             }
         }
         let plan = ActivePlan::new(prepared.deletes, reporter);
@@ -189,15 +210,36 @@ impl<'a> Down<'a> {
             .map(|it| it.owner.clone());
         let has_unselected = !scope.unselected.is_empty();
         self.announce(&session.board, &prepared.plan);
-        let ended = self.tear_down(&session.board, scope, &plan).await?;
+        // Neither this run nor an operator before it can then have added a Secret since they were listed.
+        let is_plain = |it: &Record| !it.has_blobs() && !it.has_hook() && it.set_secret().is_none();
+        let is_whole = scope.is_blueprint
+            && self.only.is_empty()
+            && scope.staying.is_empty()
+            && scope.orphans.is_empty();
+        let mut known =
+            (is_whole && scope.present().all(is_plain)).then(|| std::mem::take(&mut scope.secrets));
+        let collect = async {
+            if let Some(secrets) = &mut known
+                && store.collect_garbage(secrets, &[]).await.is_ok()
+            {
+                secrets.clear();
+            }
+        };
+        let ended = self
+            .tear_down(&session.board, scope, &plan, collect)
+            .await?;
         let remaining = match has_unselected {
             true => store.list(Some(&self.name)).await?,
             false => ended.remaining,
         };
         (plan.kept()).for_each(|remark| reporter.emit(Event::Kept(remark)));
-        let secrets = self
-            .garbage(lone.as_ref(), &remaining, ended.is_over)
-            .await?;
+        let secrets = match known.filter(|_| remaining.is_empty() && ended.last.is_empty()) {
+            Some(known) => known,
+            None => {
+                self.garbage(lone.as_ref(), &remaining, ended.is_over)
+                    .await?
+            }
+        };
         store.collect_garbage(&secrets, &remaining).await?;
         if remaining.is_empty() && !is_shared {
             session.delete_lease_at_end();
@@ -244,11 +286,8 @@ impl<'a> Down<'a> {
             _ => names::lease(Some(&self.name), ""),
         };
         let leases = Resource::built_in(kinds::LEASE);
-        let get_lease = || {
-            self.context
-                .system
-                .get(&leases, self.context.system.system_namespace(), &lease)
-        };
+        let early = self.context.system.early();
+        let get_lease = || early.get(&leases, early.system_namespace(), &lease);
         let exists = self.target.is_recorded() || with_retries(get_lease).await?.is_some() || {
             let scope = session.persist(async || self.gather(false).await).await?;
             scope.present().next().is_some()
@@ -256,16 +295,52 @@ impl<'a> Down<'a> {
         Ok(exists.then_some((lease, false)))
     }
 
+    /// Starts the lists that the plan is likely to need, by the records as they were a moment ago.
+    async fn warm_up(&self, since: Instant) -> Option<Arc<ScopeListing>> {
+        let (context, name) = (
+            &self.context,
+            self.target.blueprint().filter(|_| self.only.is_empty())?,
+        );
+        let records = Store::new(&context.system.early())
+            .list(Some(name))
+            .await
+            .ok()?;
+        if records
+            .iter()
+            .any(|it| it.spec.outlived_by().next().is_some())
+        {
+            context.store.watch_if_distant(name);
+        }
+        let going = records
+            .iter()
+            .filter(|it| !it.spec.stays() && !it.is_orphan());
+        let ids = Vec::from_iter(going.flat_map(Record::own_entries).map(|it| it.id));
+        // The plan for an installer needs another scope.
+        if ids.is_empty()
+            || ids
+                .iter()
+                .any(|it| delegate::of_installer(&it.kind).is_some())
+        {
+            return None;
+        }
+        let catalog = context.target.catalog().await.ok()?;
+        for kind in HashSet::<_>::from_iter(ids.iter().map(|it| &it.kind)) {
+            (catalog.preferred(kind).into_iter())
+                .for_each(|it| self.observer.prefetch(&context.labelled(it)));
+        }
+        context
+            .target
+            .list_scope(&Scope::around(&ids), since)
+            .await
+            .ok()
+    }
+
     async fn gather(&self, has_begun: bool) -> Result<DownScope> {
         let (context, observer) = (&self.context, &self.observer);
         DownScope::gather(context, observer, &self.target, self.options, has_begun).await
     }
 
-    async fn prepare(
-        &self,
-        has_begun: bool,
-        max_age: Duration,
-    ) -> Result<(DownScope, PreparedDown)> {
+    async fn prepare(&self, has_begun: bool, since: Instant) -> Result<(DownScope, PreparedDown)> {
         // The records of a whole blueprint are all in the subject.
         let others = match self.target.blueprint().filter(|_| self.only.is_empty()) {
             Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
@@ -273,7 +348,15 @@ impl<'a> Down<'a> {
         };
         let (context, observer) = (&self.context, &self.observer);
         let others = context.store.list_for_index(&others);
-        let (mut scope, all) = futures::try_join!(self.gather(has_begun), others)?;
+        let secrets = async {
+            match self.target.blueprint() {
+                Some(name) => context.store.secrets_of_blueprint(name).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        let (mut scope, all, secrets) =
+            futures::try_join!(self.gather(has_begun), others, secrets)?;
+        scope.secrets = secrets;
         if !self.only.is_empty() {
             for name in scope.narrow(self.only) {
                 let warning = format!("{} has no component {name}", self.name);
@@ -284,7 +367,7 @@ impl<'a> Down<'a> {
         if !self.options.skip_hooks {
             scope.open_hooks(context).await?;
         }
-        let (owners, since) = (scope.owners(&all), Instant::now() - max_age);
+        let owners = scope.owners(&all);
         let prepared =
             PreparedDown::new(context, observer, &mut scope, owners, self.options, since).await?;
         Ok((scope, prepared))
@@ -310,9 +393,8 @@ impl<'a> Down<'a> {
             if scope.present().any(|record| !record.is_stored()) {
                 store.install().await?;
             }
-            let secrets = store.secrets_of_blueprint(&self.name).await?;
             let records = scope.going.iter_mut().chain(&mut scope.staying);
-            store.save_all(records, &secrets).await?;
+            store.save_all(records, &scope.secrets).await?;
         }
         // The mark would keep the operator from healing those that stay up.
         if is_whole {
@@ -342,10 +424,11 @@ impl<'a> Down<'a> {
         board: &Arc<Board>,
         scope: DownScope,
         plan: &Arc<ActivePlan>,
+        at_last: impl Future<Output = ()>,
     ) -> Result<Ended> {
         let task = |record| DeleteTask::new(&self.context, board, plan, record, None);
         let mut ended =
-            delete_task::run_all(scope.going.into_iter().map(task).collect(), plan).await;
+            delete_task::run_all(scope.going.into_iter().map(task).collect(), plan, at_last).await;
         ended.remaining.extend(scope.staying);
         ended.remaining.extend(scope.orphans);
         if !ended.is_over {

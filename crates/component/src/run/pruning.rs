@@ -138,7 +138,7 @@ impl Converged {
         let all = pruners.chain(self.going.into_iter().map(|it| (it, None)));
         let tasks =
             all.map(|(record, ready)| DeleteTask::new(context, board, &plan, record, ready));
-        let mut ended = delete_task::run_all(tasks.collect(), &plan).await;
+        let mut ended = delete_task::run_all(tasks.collect(), &plan, async {}).await;
         if !ended.is_over {
             board.give_up("the pruning stopped before its turn");
         }
@@ -192,6 +192,7 @@ impl Converged {
         let plan = delete::plan(context, observer, request).await?;
         flux::suspend_all(&context.target, &self.going).await?;
         plan.hand_over(context, observer).await?;
+        plan.watch_descendants(observer).await?;
         Ok(plan)
     }
 }

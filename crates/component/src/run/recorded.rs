@@ -23,7 +23,7 @@ impl Recorded {
     /// Reads those of a blueprint, with one request.
     pub async fn read(cluster: &Cluster, blueprint: &str) -> Result<Self> {
         let name = names::blueprint(blueprint);
-        let records = Store::new(cluster).list(Some(&name)).await?;
+        let records = Store::new(&cluster.early()).list(Some(&name)).await?;
         Ok(Self::of(cluster, &name, records))
     }
 

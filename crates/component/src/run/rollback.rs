@@ -136,7 +136,14 @@ impl Run {
                 only: &options.only,
                 options: options.as_up(),
             };
-            up_with_lease(session, &context, lock, request, Some(&restoration.step)).await
+            up_with_lease(
+                session,
+                &context,
+                (lock, None),
+                request,
+                Some(&restoration.step),
+            )
+            .await
         };
         self.in_session(stop, work).await
     }

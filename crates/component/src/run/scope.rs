@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use windlass_api::{Arguments, Blueprint, HookState};
-use windlass_engine::watch::Observer;
+use windlass_engine::{Object, watch::Observer};
 
 use super::{DownOptions, Recorded, emptied, recorded, selection};
 use crate::{
@@ -62,6 +62,8 @@ pub(super) struct DownScope {
     pub absent: Vec<Record>,
     /// Left out by `--only`, as the files have them.
     pub unselected: Vec<Record>,
+    /// The metadata of the blueprint's Secrets.
+    pub secrets: Vec<Object>,
 }
 
 impl DownScope {

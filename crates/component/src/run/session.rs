@@ -17,7 +17,7 @@ use tokio::{
 use windlass_api::names::{self, DOWN_ANNOTATION};
 use windlass_engine::{
     backoff::{Backoff, SHORT},
-    lease::Lock,
+    lease::{Lock, Vacancy},
     watch::Signal,
 };
 
@@ -90,6 +90,17 @@ impl Run {
 impl Session<'_> {
     /// Takes a Lease, waiting for its holder if it has one, and keeps it.
     pub async fn acquire(&self, store: &Store, name: &str) -> Result<&Lock> {
+        Ok(self.acquire_reading(store, name, async |_| Ok(())).await?.0)
+    }
+
+    /// The same, and has `read` done meanwhile if the Lease is free. Its result is given only if no other run can have
+    /// written since it began.
+    pub async fn acquire_reading<T>(
+        &self,
+        store: &Store,
+        name: &str,
+        read: impl AsyncFnOnce(&Vacancy) -> Result<T>,
+    ) -> Result<(&Lock, Option<T>)> {
         let (run, identity) = (self.run, self.run.identity.clone());
         let new = || {
             Lock::new(
@@ -101,7 +112,29 @@ impl Session<'_> {
             )
         };
         let (_, lock) = self.lock.get_or_init(|| (name.to_owned(), Arc::new(new())));
-        let mut named = String::new();
+        let Some(vacancy) = lock.peek().await else {
+            return Ok((self.wait_and_keep(store, name, lock, false).await?, None));
+        };
+        // The Lease is renewed from the moment that it is taken, however long the reading takes.
+        let take = async {
+            let is_taken = lock.take_vacant(&vacancy).await;
+            self.wait_and_keep(store, name, lock, is_taken)
+                .await
+                .map(|it| (it, is_taken))
+        };
+        let read = async { Ok(read(&vacancy).await.ok()) };
+        let ((lock, was_vacant), found) = futures::try_join!(take, read)?;
+        Ok((lock, found.filter(|_| was_vacant)))
+    }
+
+    async fn wait_and_keep<'l>(
+        &self,
+        store: &Store,
+        name: &str,
+        lock: &'l Arc<Lock>,
+        is_taken: bool,
+    ) -> Result<&'l Lock> {
+        let (run, mut named) = (self.run, String::new());
         let mut wait_for = |holder: &str| {
             let is_alive = !(run.is_dead)(holder);
             if is_alive && named != holder {
@@ -111,12 +144,14 @@ impl Session<'_> {
             }
             is_alive
         };
-        match lock.acquire(&mut wait_for).await {
-            Err(error) if error.is_not_found() => {
-                store.make_namespace().await?;
-                lock.acquire(wait_for).await?;
+        if !is_taken {
+            match lock.acquire(&mut wait_for).await {
+                Err(error) if error.is_not_found() => {
+                    store.make_namespace().await?;
+                    lock.acquire(wait_for).await?;
+                }
+                acquired => acquired?,
             }
-            acquired => acquired?,
         }
         let (kept, lost) = (lock.clone(), self.lost.clone());
         self.renewal.lock().spawn(async move {

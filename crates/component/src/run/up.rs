@@ -32,7 +32,7 @@ use crate::{
     event::{Direction, Event, Reporter},
     flux,
     progress::some_of,
-    store::{Hold, Record, RevisionOutcome},
+    store::{History, Hold, Record, RevisionOutcome, Store},
 };
 
 /// The flags of `up`, which allow more than applying.
@@ -143,8 +143,10 @@ impl Run {
             flux::check_served(&context.target, &blueprint).await?;
             let _watches = warm_up(&context, &blueprint).await?;
             let (store, lease) = (&context.store, names::lease(Some(&blueprint.name), ""));
-            let (lock, ()) = futures::try_join!(session.acquire(store, &lease), store.install())?;
-            up_with_lease(session, &context, lock, request, None).await
+            let read = async |_: &_| Found::read(store, &blueprint.name).await;
+            let acquire = session.acquire_reading(store, &lease, read);
+            let ((lock, found), ()) = futures::try_join!(acquire, store.install())?;
+            up_with_lease(session, &context, (lock, found), request, None).await
         };
         self.in_session(stop, work).await
     }
@@ -156,6 +158,34 @@ pub(super) struct RollbackStep {
     /// The latest revision is a rollback to the same one.
     pub is_resumed: bool,
     pub hold: Hold,
+}
+
+/// All that the cluster stores of a blueprint.
+pub(super) struct Found {
+    records: Vec<Record>,
+    secrets: Vec<Object>,
+    history: Option<History>,
+}
+
+impl Found {
+    async fn read(store: &Store, name: &str) -> Result<Self> {
+        // Most blueprints need the key, and would each wait for it later.
+        let key = async {
+            let _met_again_later = store.key_for(false).await;
+            Ok(())
+        };
+        let (records, secrets, history, ()) = futures::try_join!(
+            store.list(Some(name)),
+            store.secrets_of_blueprint(name),
+            store.history(name),
+            key
+        )?;
+        Ok(Self {
+            records,
+            secrets,
+            history,
+        })
+    }
 }
 
 /// The state of a run that has stored its records.
@@ -171,13 +201,19 @@ struct Stored {
 pub(super) async fn up_with_lease(
     session: &Session<'_>,
     context: &Arc<Context>,
-    lock: &Lock,
+    (lock, mut found): (&Lock, Option<Found>),
     request: UpRequest<'_>,
     rollback: Option<&RollbackStep>,
 ) -> Result<()> {
     let (store, name, options) = (&context.store, &request.blueprint.name, request.options);
     let observer = Observer::new(&context.target);
-    let step = async || store_records(context, &observer, lock, request, rollback).await;
+    let step = async || {
+        let found = match found.take() {
+            Some(found) => found,
+            None => Found::read(store, name).await?,
+        };
+        store_records(context, &observer, lock, found, request, rollback).await
+    };
     let Stored {
         mut work,
         mut secrets,
@@ -225,14 +261,17 @@ pub(super) async fn up_with_lease(
         Ok(()) if unready.is_none() => RevisionOutcome::Ready,
         _ => RevisionOutcome::Failed,
     };
-    let history = session
-        .persist(async || log.end(store, outcome).await)
-        .await?;
     let mut records = ended.remaining;
     records.append(&mut unselected);
-    if had_blobs || records.iter().any(Record::has_blobs) {
-        secrets = store.secrets_of_blueprint(name).await?;
-    }
+    let list = async {
+        if had_blobs || records.iter().any(Record::has_blobs) {
+            secrets = store.secrets_of_blueprint(name).await?;
+        }
+        Ok(())
+    };
+    let end = session.persist(async || log.end(store, outcome).await);
+    let (history, listed): (_, Result<()>) = futures::join!(end, list);
+    let history = listed.and(history)?;
     history.spare(name, &mut secrets);
     store.collect_garbage(&secrets, &records).await?;
     if let Some(plan) = plan.filter(|_| ended.is_over) {
@@ -303,6 +342,7 @@ async fn store_records(
     context: &Context,
     observer: &Observer,
     lock: &Lock,
+    found: Found,
     request: UpRequest<'_>,
     rollback: Option<&RollbackStep>,
 ) -> Result<Stored> {
@@ -313,11 +353,7 @@ async fn store_records(
         options,
     } = request;
     let (store, name) = (&context.store, &blueprint.name);
-    let (stored, secrets, saved) = futures::try_join!(
-        store.list(Some(name)),
-        store.secrets_of_blueprint(name),
-        store.history(name)
-    )?;
+    let (stored, secrets, saved) = (found.records, found.secrets, found.history);
     restore_mark(lock, stored.iter()).await?;
     if rollback.is_none() {
         synced::refuse_up(&context.system, &stored).await?;
@@ -385,9 +421,8 @@ async fn store_records(
     let mut composed = intent.composed;
     // What a record has forgotten for Flux's sake must leave its status first, or the operator would prune it.
     let all = composed.declared.iter_mut().chain(&mut composed.undeclared);
-    for record in all.filter(|it| it.is_stored() && it.lost.is_none()) {
-        store.save_status(record).await?;
-    }
+    let all = all.filter(|it| it.is_stored() && it.lost.is_none());
+    try_join_all(all.map(|it| store.save_status(it))).await?;
     let whole = composed
         .undeclared
         .iter_mut()

@@ -45,20 +45,26 @@ impl Store {
         if self.in_secrets().is_some() {
             return Ok(());
         }
-        let (binding, crd) = futures::join!(self.orphan_binding(), self.install_crd());
-        let crd = crd?;
+        let early = Self::new(&self.cluster.early());
+        let (binding, crd) = futures::join!(early.orphan_binding(), with_retries(|| early.crd()));
+        let crd = self.install_crd(crd?).await?;
         self.install_orphan_policy(binding, &crd).await?;
         self.await_established(&crd).await
     }
 
-    /// It never downgrades.
-    async fn install_crd(&self) -> Result<Object> {
+    /// Sends the reads of [`Self::install`].
+    pub async fn read_installation(&self) {
+        drop(futures::join!(self.orphan_binding(), self.crd()));
+    }
+
+    /// It never downgrades. `live` is the CRD as it was last read.
+    async fn install_crd(&self, mut live: Option<Object>) -> Result<Object> {
         let crds = Resource::built_in(kinds::CRD);
         Ok(loop {
-            let live = with_retries(|| self.crd()).await?;
             let precondition = match &live {
-                Some(live) if live.is_terminating() => {
-                    self.release_records_of(live).await?;
+                Some(going) if going.is_terminating() => {
+                    self.release_records_of(going).await?;
+                    live = with_retries(|| self.crd()).await?;
                     continue;
                 }
                 Some(live) if !is_outdated(live) => break live.clone(),
@@ -66,7 +72,7 @@ impl Store {
                 None => Precondition::Absent,
             };
             match with_retries(|| self.cluster.apply(&crds, definition(), precondition)).await {
-                Err(error) if error.is_conflict() => {}
+                Err(error) if error.is_conflict() => live = with_retries(|| self.crd()).await?,
                 applied => break applied?,
             }
         })

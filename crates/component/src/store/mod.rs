@@ -2,6 +2,7 @@
 
 mod assignments;
 mod blob;
+mod changes;
 mod crd;
 pub(crate) mod helm;
 mod history;
@@ -57,6 +58,7 @@ pub(crate) struct Store {
     /// The digest key, and the UID of its Secret.
     key: parking_lot::Mutex<Option<(Key, String)>>,
     making_key: Mutex<()>,
+    changes: changes::Changes,
     has_old_crd: std::sync::atomic::AtomicBool,
     /// The last look at every record, and when it began.
     owners: Mutex<Option<(Instant, Arc<OwnerIndex>)>>,
@@ -85,6 +87,7 @@ impl Store {
             cluster: cluster.clone(),
             key: Default::default(),
             making_key: Mutex::default(),
+            changes: Default::default(),
             has_old_crd: Default::default(),
             owners: Mutex::default(),
             assumed: Default::default(),

@@ -13,7 +13,7 @@ use windlass_engine::{
     order::{backing, uses},
 };
 
-use super::{Owner, Record, Store, component_id};
+use super::{Owner, Record, Store, changes::Stamp, component_id};
 use crate::{Result, team};
 
 const WORKLOADS: [GroupKind; 3] = [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::DAEMON_SET];
@@ -55,6 +55,7 @@ pub(crate) struct IndexedComponent {
     /// See [`ComponentSpec::awaits_render`].
     awaits_render: bool,
     created: Option<Timestamp>,
+    pub(super) stamp: Stamp,
     /// See [`User::version`].
     version: String,
     pub dependencies: Vec<String>,
@@ -130,6 +131,7 @@ impl OwnerIndex {
             stays: record.spec.stays() || record.is_orphan(),
             account: record.spec.service_account.clone(),
             is_leaving,
+            stamp: Stamp::of(record),
             waits: record.spec.wait != Some(false),
             awaits_render: record.spec.awaits_render()
                 && record.spec.management_state != Some(ManagementState::Unmanaged),
@@ -276,6 +278,7 @@ impl Store {
         if let Some((_, owners)) = latest.as_ref().filter(|(listed, _)| *listed >= asked) {
             return Ok(owners.clone());
         }
+        self.changes.reindexed();
         let listed = Instant::now();
         let mut owners = OwnerIndex::default();
         for object in self.list_raw("").await? {

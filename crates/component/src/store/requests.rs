@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use windlass_engine::{
     Object, Result,
     cluster::{Patch, Precondition},
@@ -48,7 +49,11 @@ impl Store {
     pub(super) async fn patch_raw(&self, target: &Object, patch: Patch) -> Result<Object> {
         match self.in_secrets() {
             Some(records) => records.patch(target.name(), &patch).await,
-            None => self.cluster.patch(&components(), target, patch).await,
+            None => {
+                let sent = Instant::now();
+                let patched = self.cluster.patch(&components(), target, patch).await;
+                patched.inspect(|it| self.changes.wrote(sent, it))
+            }
         }
     }
 

@@ -12,7 +12,10 @@ use windlass_api::{
 };
 use windlass_engine::{Object, ObjectId, backoff::with_retries, cluster::Patch};
 
-use super::{FORMAT, LATEST_FORMAT, Owner, Record, Store, components, payload::Payload, typed};
+use super::{
+    FORMAT, LATEST_FORMAT, Owner, Record, Store, changes::Stamp, components, payload::Payload,
+    typed,
+};
 use crate::{Error, Result};
 
 /// With more entries, an inventory goes in a blob.
@@ -235,8 +238,10 @@ impl Store {
             let earlier = spec.inventory_ref.take();
             let spilled = self.spill(&record.owner, &mut spec.inventory, earlier.as_ref());
             spec.inventory_ref = spilled.await?;
+            let before = Stamp::of(record);
             self.patch(record, Patch::Json(if_unchanged(record, "/spec", &spec)))
                 .await?;
+            self.changes.trimmed(before, record);
             record.spec.former_depends_on = spec.former_depends_on;
             record.spec.inventory = inventory;
         }

@@ -7,6 +7,7 @@ use futures::{
 use tokio::task::{self, AbortHandle};
 use windlass_api::Blueprint;
 use windlass_component::{
+    event::Direction,
     location::{Location, NamespaceIndex, Search},
     run::Target,
 };
@@ -114,7 +115,11 @@ impl Request {
         workflow: &Workflow,
         target: &Target,
     ) -> Result<Cluster> {
-        let connection = self.files.connect_without_files(workflow).await?;
+        let connecting = self.files.connect_without_files(workflow).await?;
+        if let Target::Blueprint(name) = target {
+            connecting.read_ahead(name, Direction::Down);
+        }
+        let connection = connecting.finish(workflow).await?;
         let name = match target {
             Target::Blueprint(name) => Some(name.as_str()),
             Target::Component(name) => name.split_once('.').map(|it| it.0),

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use super::{
     connections::Connections,
     credentials::{self, Credentials},
+    read_ahead::ReadAhead,
 };
 use crate::{Error, Result};
 
@@ -24,8 +25,9 @@ const LOGIN_PAUSE: Duration = Duration::from_secs(2);
 /// A kubeconfig's settings, and the [`Session`] that was last made from them.
 pub(super) struct Client {
     pub config: kube::Config,
-    /// The server, or something before it, has answered a request.
-    pub has_answer: AtomicBool,
+    /// The shortest time in which the server, or something before it, has answered a request.
+    pub round_trip: Mutex<Option<Duration>>,
+    pub read_ahead: ReadAhead,
     session: Mutex<Option<Arc<Session>>>,
     /// Held during a login. It keeps the last one's failure.
     login: tokio::sync::Mutex<Option<(Instant, Error)>>,
@@ -56,7 +58,8 @@ impl Client {
     pub fn new(config: kube::Config) -> Self {
         Self {
             config,
-            has_answer: AtomicBool::new(false),
+            round_trip: Mutex::default(),
+            read_ahead: Default::default(),
             session: Mutex::default(),
             login: Default::default(),
         }
@@ -71,6 +74,13 @@ impl Client {
         let client = self.clone();
         let login = tokio::spawn(async move { client.log_in().await });
         login.await.map_err(|it| Error::Unknown(it.to_string()))?
+    }
+
+    /// Notes how long an answer took, and gives the shortest time so far.
+    pub fn answered_in(&self, time: Duration) -> Duration {
+        let mut shortest = self.round_trip.lock();
+        let time = shortest.map_or(time, |it| it.min(time));
+        *shortest.insert(time)
     }
 
     /// Notes a 401. Says whether the next session may fare better.

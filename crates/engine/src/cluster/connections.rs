@@ -17,7 +17,7 @@ use hyper_util::{
         legacy::{
             self,
             connect::{
-                Connection, HttpConnector,
+                CaptureConnection, Connection, HttpConnector, capture_connection,
                 proxy::{SocksV5, Tunnel},
             },
         },
@@ -35,6 +35,8 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::{CertifiedKey, SingleCertAndKey},
 };
+use std::sync::OnceLock;
+use tokio::time::{Instant, timeout_at};
 use tower::{BoxError, Service, ServiceBuilder, util::BoxCloneSyncService};
 
 use super::credentials::ClientCertificate;
@@ -45,6 +47,9 @@ const PING_AFTER: Duration = Duration::from_secs(5);
 const PONG_WITHIN: Duration = Duration::from_secs(10);
 /// Servers and load balancers allow a connection at least 100 streams, and requests need some too.
 const WATCHES_PER_CONNECTION: usize = 60;
+
+/// A handshake that takes longer is a matter of distance. Waiting for it could cost a round trip, as under HTTP/1.1.
+const SHARED_HANDSHAKE: Duration = Duration::from_millis(20);
 
 /// One connection of HTTP/2, or a pool of HTTP/1.1 connections.
 pub(super) type Channel = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
@@ -59,6 +64,8 @@ pub(super) struct Connections {
     tls: ClientConfig,
     first: Channel,
     all: Mutex<Vec<(Channel, WatchSlot)>>,
+    /// The connection of the first request, and when that was sent.
+    opening: OnceLock<(CaptureConnection, Instant)>,
 }
 
 impl Connections {
@@ -76,10 +83,25 @@ impl Connections {
         let first = channel(&config, &tls)?;
         Ok(Self {
             all: Mutex::new(vec![(first.clone(), WatchSlot::default())]),
+            opening: OnceLock::new(),
             config,
             tls,
             first,
         })
+    }
+
+    /// Holds a request until the first has its connection, which it can then share. Each would otherwise open its own.
+    pub async fn follow_first(&self, request: &mut Request<Body>) {
+        let mut is_first = false;
+        let (first, sent) = self.opening.get_or_init(|| {
+            is_first = true;
+            (capture_connection(request), Instant::now())
+        });
+        if !is_first && first.connection_metadata().is_none() {
+            let mut first = first.clone();
+            let opened = async { first.wait_for_connection_metadata().await.is_some() };
+            let _ = timeout_at(*sent + SHARED_HANDSHAKE, opened).await;
+        }
     }
 
     pub fn for_request(&self) -> Channel {

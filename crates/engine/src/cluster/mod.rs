@@ -8,9 +8,11 @@ mod discovery;
 mod export;
 mod fence;
 mod kubeconfig;
+mod limit;
 mod listing;
 mod proxy;
 mod published;
+mod read_ahead;
 mod refusal;
 mod request;
 mod requests;
@@ -18,10 +20,7 @@ mod resource;
 mod transport;
 mod versions;
 
-use std::{
-    net::SocketAddr,
-    sync::{Arc, atomic::Ordering},
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 pub use discovery::{Catalog, KindTraits};
 pub use fence::Fence;
@@ -70,7 +69,7 @@ impl Cluster {
 
     /// Whether any request has had an answer, be it an error.
     pub fn has_answered(&self) -> bool {
-        self.transport.client.has_answer.load(Ordering::Relaxed)
+        self.transport.client.round_trip.lock().is_some()
     }
 
     /// For a process that runs for long: it lists in small pages, and keeps large watches as text.
@@ -97,9 +96,14 @@ impl Cluster {
         &self.transport.client.config.default_namespace
     }
 
+    /// The shortest time in which the server has answered. Zero until it has.
+    pub fn round_trip(&self) -> Duration {
+        self.transport.client.round_trip.lock().unwrap_or_default()
+    }
+
     /// Whether a request would have to wait for its turn.
     pub fn is_busy(&self) -> bool {
-        self.transport.is_busy()
+        self.transport.limit.is_reached()
     }
 
     /// What stops all writes when a Lease runs out.

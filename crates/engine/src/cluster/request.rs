@@ -8,6 +8,7 @@ use crate::{Error, Result};
 const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
 
 /// A request that can be sent more than once.
+#[derive(Clone)]
 pub(super) struct Request {
     pub method: Method,
     pub url: String,

@@ -1,33 +1,24 @@
 //! Sends requests, with a limit on concurrency, a deadline, and the retries that client-go makes.
 
-use std::{
-    future::ready,
-    io,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{future::ready, io, sync::Arc, time::Duration};
 
-use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt};
+use futures::{AsyncBufReadExt, FutureExt, Stream, StreamExt, TryStreamExt};
 use http::{Method, StatusCode, header::AUTHORIZATION};
 use http_body_util::BodyExt;
 use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, sleep_until, timeout_at},
-};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tower::{BoxError, ServiceExt};
 
 use super::{
-    Fence, client::Client, confinement, connections::WatchSlot, refusal, request::Request,
+    Fence, client::Client, confinement, connections::WatchSlot, limit::Limit, read_ahead::Reads,
+    refusal, request::Request,
 };
 use crate::{
     Error, Result,
     backoff::{Backoff, SHORT},
 };
 
-/// Requests in flight at once. Watches do not count.
-const IN_FLIGHT: usize = 16;
 /// The server gives up after 60 s.
 const DEADLINE: Duration = Duration::from_secs(65);
 const THROTTLED_RETRIES: u32 = 10;
@@ -37,7 +28,9 @@ const THROTTLED_RETRIES: u32 = 10;
 pub(super) struct Transport {
     pub client: Arc<Client>,
     pub server: Arc<str>,
-    permits: Arc<Semaphore>,
+    /// Watches do not count.
+    pub limit: Arc<Limit>,
+    pub reads: Reads,
     pub fence: Fence,
     /// The user as whom writes and dry runs are sent. Reads keep our own identity, so that watches can be shared.
     pub user: Option<Arc<str>>,
@@ -61,6 +54,17 @@ struct Failed {
     was_cut: bool,
 }
 
+impl Failed {
+    /// The cache of a new kind fills in milliseconds, though the server asks for a second.
+    fn is_warming_up(&self) -> bool {
+        self.error.says("initializing")
+    }
+
+    fn is_throttled(&self) -> bool {
+        self.pause.is_some() && !self.is_warming_up()
+    }
+}
+
 impl From<Error> for Failed {
     fn from(error: Error) -> Self {
         Self {
@@ -77,27 +81,49 @@ impl Transport {
         Self {
             server: server.trim_end_matches('/').into(),
             client,
-            permits: Arc::new(Semaphore::new(IN_FLIGHT)),
+            limit: Arc::default(),
+            reads: Reads::Live,
             fence: Fence::default(),
             user: None,
             namespace: None,
         }
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.permits.available_permits() == 0
+    pub async fn send<T: DeserializeOwned>(&self, call: Request) -> Result<T> {
+        let ahead = &self.client.read_ahead;
+        let kept = match self.reads {
+            _ if call.method != Method::GET => None,
+            Reads::Live => None,
+            Reads::Early => ahead.get(&call).await,
+            Reads::Ahead => {
+                let (transport, copy) = (self.clone(), call.clone());
+                let answer = async move { transport.send_in_turn(&copy).await };
+                Some(ahead.keep(&call, answer.boxed()).await)
+            }
+        };
+        let body = match kept {
+            Some(answer) => answer?,
+            None => self.send_in_turn(&call).await?,
+        };
+        serde_json::from_slice(&body).map_err(|error| self.unreadable(&error))
     }
 
-    pub async fn send<T: DeserializeOwned>(&self, call: Request) -> Result<T> {
+    async fn send_in_turn(&self, call: &Request) -> Result<Bytes> {
         // The turn is kept while throttled, so that flow control slows the whole client down.
-        let _permit = self.permits.acquire().await;
-        let body = repeating(&call, || self.send_once(&call)).await?;
-        serde_json::from_slice(&body).map_err(|error| self.unreadable(&error))
+        let _permit = self.limit.acquire().await;
+        let once = || async {
+            let answer = self.send_once(call).await;
+            if answer.as_ref().is_err_and(Failed::is_throttled) {
+                self.limit.throttled();
+            }
+            answer
+        };
+        repeating(call, once).await
     }
 
     /// For a request to which 429 is an answer, or that is not worth a wait.
     pub async fn send_unrepeated(&self, call: Request) -> Result<Bytes> {
-        let _permit = self.permits.acquire().await;
+        let _permit = self.limit.acquire().await;
         self.send_once(&call).await.map_err(|it| it.error)
     }
 
@@ -151,9 +177,13 @@ impl Transport {
             if let Some(user) = self.user.as_ref().filter(|_| call.method != Method::GET) {
                 (request.headers_mut()).insert("impersonate-user", self.impersonation(user)?);
             }
-            let deadline = Instant::now() + DEADLINE;
+            if call.is_write() {
+                self.client.read_ahead.clear();
+            }
+            session.connections.follow_first(&mut request).await;
+            let (sent, deadline) = (Instant::now(), Instant::now() + DEADLINE);
             let response = self.in_time(deadline, channel.oneshot(request)).await?;
-            self.client.has_answer.store(true, Ordering::Relaxed);
+            self.limit.answered(self.client.answered_in(sent.elapsed()));
             let (head, body) = response.into_parts();
             if head.status != StatusCode::UNAUTHORIZED {
                 session.accepted();
@@ -237,8 +267,7 @@ async fn repeating<T, F: Future<Output = Result<T, Failed>>>(
             Err(failed) => failed,
         };
         match failed.pause {
-            // The cache of a new kind fills in milliseconds, though the server asks for a second.
-            Some(_) if failed.error.says("initializing") && started.elapsed() < DEADLINE => {
+            Some(_) if failed.is_warming_up() && started.elapsed() < DEADLINE => {
                 sleep_until(warming.failed(SHORT)).await;
             }
             Some(pause) if retries < THROTTLED_RETRIES => {

@@ -1,6 +1,10 @@
 //! One reconciler task for each key that the objects of a watch give.
 
-use std::{collections::HashSet, convert::Infallible, panic::resume_unwind};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    convert::Infallible,
+    panic::resume_unwind,
+};
 
 use tokio::task::JoinSet;
 
@@ -24,16 +28,29 @@ pub async fn run_each<R: Reconcile + 'static, Batch: IntoIterator<Item = R>>(
 ) -> Infallible {
     let (observer, mut keys) = (Observer::new(cluster), Extracts::default());
     let (mut tasks, mut running) = (JoinSet::new(), HashSet::new());
+    // How many objects have each key, and the keys that may lack a task.
+    let (mut counts, mut unchecked) = (HashMap::<String, usize>::new(), BTreeSet::new());
     loop {
         let mut new = Vec::new();
         match observer.view(query).await {
             Ok(view) => {
                 view.revision();
-                let all = keys.refresh(&view, &key).iter();
-                for key in all.filter_map(|it| it.2.as_ref()) {
-                    if !running.contains(key) {
-                        running.insert(key.clone());
-                        new.push(key.clone());
+                keys.update(&view, &key, |_, old, new| {
+                    if let Some(Some(key)) = old
+                        && let Some(count) = counts.get_mut(key)
+                    {
+                        *count -= 1;
+                    }
+                    if let Some(Some(key)) = new {
+                        *counts.entry(key.clone()).or_default() += 1;
+                    }
+                    unchecked.extend(old.into_iter().chain(new).flatten().cloned());
+                });
+                for key in std::mem::take(&mut unchecked) {
+                    if counts.get(&key).is_none_or(|it| *it == 0) {
+                        counts.remove(&key);
+                    } else if running.insert(key.clone()) {
+                        new.push(key);
                     }
                 }
             }
@@ -50,7 +67,7 @@ pub async fn run_each<R: Reconcile + 'static, Batch: IntoIterator<Item = R>>(
         tokio::select! {
             () = observer.changed(None) => {}
             Some(ended) = tasks.join_next() => match ended {
-                Ok(key) => _ = running.remove(&key),
+                Ok(key) => unchecked.extend(running.take(&key)),
                 Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
                 // A task is cancelled only when the process ends.
                 Err(_) => {}

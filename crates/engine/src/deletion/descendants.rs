@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{Scope, ScopeListing};
+use super::{Scope, ScopeListing, Survey};
 use crate::{
     Error, GroupKind, Object, ObjectId, Resource, Result, kinds,
     object::text,
@@ -32,6 +32,8 @@ pub(super) struct Descendants {
     scope: Scope,
     since: Instant,
     listing: Option<Arc<ScopeListing>>,
+    /// Set once a custom resource is among the deleted objects, if a survey tells what it owns.
+    survey: Option<Arc<Survey>>,
     /// Deleted objects and their descendants, gone or not. A pod is found through its ReplicaSet long after that has gone.
     deleting: BTreeSet<String>,
     /// The kinds among which descendants were found, or can be expected.
@@ -44,6 +46,7 @@ impl Descendants {
             scope,
             since,
             listing: None,
+            survey: None,
             deleting: BTreeSet::new(),
             kinds: BTreeSet::new(),
         }
@@ -93,10 +96,18 @@ impl Descendants {
         }
         // What a built-in controller makes is known. What a custom one has made by now takes a fresh look.
         let is_custom = new.iter().any(|it| !kinds::is_built_in(it.kind_parts().0));
-        let since = if is_custom {
-            Instant::now()
-        } else {
-            self.since
+        let cluster = observer.cluster();
+        if is_custom {
+            self.survey = None;
+            if let Some(survey) = cluster.survey_of(&self.scope).await
+                && survey.is_complete(cluster, &self.scope).await?
+            {
+                self.survey = Some(survey);
+            }
+        }
+        let since = match is_custom && self.survey.is_none() {
+            true => Instant::now(),
+            false => self.since,
         };
         let uids: Vec<&str> = new.iter().map(|root| root.uid()).collect();
         self.learn_kinds(observer, &uids, since).await?;
@@ -114,12 +125,16 @@ impl Descendants {
     ) -> Result<()> {
         let listing = observer.cluster().list_scope(&self.scope, since).await?;
         let found = listing.descendants(uids.iter().copied());
-        for kind in BTreeSet::from_iter(found.into_iter().map(|it| it.kind())) {
+        self.expect(found.into_iter().map(|it| it.kind()).collect());
+        self.listing = Some(listing);
+        Ok(())
+    }
+
+    fn expect(&mut self, kinds: BTreeSet<GroupKind>) {
+        for kind in kinds {
             self.expect_children_of(&kind);
             self.kinds.insert(kind);
         }
-        self.listing = Some(listing);
-        Ok(())
     }
 
     fn expect_children_of(&mut self, kind: &GroupKind) {
@@ -165,6 +180,15 @@ impl Descendants {
         observer: &Observer,
         roots: &HashSet<&str>,
     ) -> Result<Vec<Arc<Object>>> {
+        if let Some(survey) = self.survey.clone() {
+            let uids = Vec::from_iter(self.deleting.iter().cloned());
+            let uids = Vec::from_iter(uids.iter().map(String::as_str));
+            self.expect(survey.kinds_below(uids.iter().copied()));
+            if survey.has_gap() {
+                self.learn_kinds(observer, &uids, Instant::now()).await?;
+                self.survey = None;
+            }
+        }
         let views = self.views(observer).await?;
         let find = |uid: &str| views.iter().find_map(|view| view.by_uid(uid));
         let children = |uid: &str| views.iter().flat_map(|view| view.owned_by(uid)).collect();

@@ -4,9 +4,11 @@ mod deleter;
 mod descendants;
 mod readers;
 mod scope;
+mod survey;
 
 pub use deleter::{Deleter, Leftover, Step};
 pub use descendants::deployment_of;
 pub use readers::Readers;
 pub(crate) use scope::ScopeListings;
 pub use scope::{Scope, ScopeListing};
+pub use survey::Survey;

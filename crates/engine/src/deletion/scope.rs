@@ -9,8 +9,12 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::Survey;
 use crate::{
-    Cluster, Error, GroupKind, Object, Resource, Result, cluster::Query, kinds, order::backing,
+    Cluster, Error, GroupKind, Object, Resource, Result,
+    cluster::{Catalog, Query},
+    kinds,
+    order::backing,
     watch::owners,
 };
 
@@ -62,6 +66,13 @@ impl Scope {
         }
     }
 
+    /// The queries that cover every kind but Events.
+    pub(super) fn all_queries(&self, catalog: &Catalog) -> Vec<Query> {
+        let is_event = |it: &Resource| matches!(it.kind.parts(), ("" | "events.k8s.io", "Event"));
+        let resources = catalog.stored().filter(|it| !is_event(it));
+        resources.flat_map(|it| self.queries(it)).collect()
+    }
+
     /// The queries that cover a kind in this part. Only what a teardown must look into is fetched in full.
     pub fn queries(&self, resource: &Resource) -> Vec<Query> {
         let all = if ScopeListing::has_in_full(&resource.kind) {
@@ -93,7 +104,10 @@ pub struct ScopeListing {
     pub refusals: Vec<(GroupKind, Error)>,
     /// The names of the APIServices of the groups that are down.
     pub unavailable: Vec<String>,
+    /// Each list that was sent, with its resource version if it was answered.
+    pub(super) lists: Vec<(Query, Option<String>)>,
     owned: HashMap<String, Vec<usize>>,
+    survey: Mutex<Weak<Survey>>,
 }
 
 impl ScopeListing {
@@ -109,8 +123,17 @@ impl ScopeListing {
             blind_spots,
             refusals: Vec::new(),
             unavailable: Vec::new(),
+            lists: Vec::new(),
+            survey: Mutex::default(),
             owned,
         }
+    }
+
+    /// Starts a survey from it. While that is held, no deletion in its scope needs another listing.
+    pub fn keep_current(&self, cluster: &Cluster) -> Arc<Survey> {
+        let survey = Arc::new(Survey::start(cluster, self));
+        *self.survey.lock() = Arc::downgrade(&survey);
+        survey
     }
 
     /// Whether a listing has more than the metadata of this kind's objects.
@@ -149,43 +172,65 @@ impl ScopeListing {
     }
 }
 
-/// The listings that are still in use, by scope. The lock of each makes concurrent callers share one.
+/// The listings of one scope that are still in use, the oldest first. The lock makes concurrent callers share one.
+type Slot = Arc<tokio::sync::Mutex<Vec<Weak<ScopeListing>>>>;
+
+/// The listings that are still in use, by scope.
 #[derive(Default)]
-pub(crate) struct ScopeListings(Mutex<HashMap<Scope, Arc<tokio::sync::Mutex<Weak<ScopeListing>>>>>);
+pub(crate) struct ScopeListings(Mutex<HashMap<Scope, Slot>>);
+
+impl ScopeListings {
+    fn slot(&self, scope: &Scope) -> Slot {
+        let mut slots = self.0.lock();
+        slots.retain(|_, slot| {
+            let is_unused = |held: &[Weak<_>]| held.iter().all(|it| it.strong_count() == 0);
+            Arc::strong_count(slot) > 1 || !slot.try_lock().is_ok_and(|it| is_unused(&it))
+        });
+        slots.entry(scope.clone()).or_default().clone()
+    }
+}
 
 impl Cluster {
     /// A listing that began no earlier than `since`.
     pub async fn list_scope(&self, scope: &Scope, since: Instant) -> Result<Arc<ScopeListing>> {
-        let slot = {
-            let mut slots = self.scope_listings.0.lock();
-            slots.retain(|_, slot| {
-                Arc::strong_count(slot) > 1
-                    || !slot.try_lock().is_ok_and(|it| it.strong_count() == 0)
-            });
-            slots.entry(scope.clone()).or_default().clone()
-        };
-        let mut latest = slot.lock().await;
-        if let Some(listing) = latest.upgrade().filter(|listing| listing.taken >= since) {
+        let slot = self.scope_listings.slot(scope);
+        let mut held = slot.lock().await;
+        held.retain(|it| it.strong_count() > 0);
+        if let Some(listing) = held
+            .last()
+            .and_then(Weak::upgrade)
+            .filter(|it| it.taken >= since)
+        {
             return Ok(listing);
         }
         let listing = Arc::new(self.list_scope_anew(scope, since).await?);
-        *latest = Arc::downgrade(&listing);
+        held.push(Arc::downgrade(&listing));
         Ok(listing)
+    }
+
+    /// The survey of a scope, if one is running.
+    pub(super) async fn survey_of(&self, scope: &Scope) -> Option<Arc<Survey>> {
+        let slot = self.scope_listings.slot(scope);
+        let held = slot.lock().await;
+        held.iter()
+            .find_map(|it| it.upgrade()?.survey.lock().upgrade())
     }
 
     async fn list_scope_anew(&self, scope: &Scope, since: Instant) -> Result<ScopeListing> {
         let taken = Instant::now();
         let catalog = self.catalog_since(Some(since)).await?;
-        let is_event = |it: &Resource| matches!(it.kind.parts(), ("" | "events.k8s.io", "Event"));
-        let resources = catalog.stored().filter(|it| !is_event(it));
-        let queries = Vec::from_iter(resources.flat_map(|it| scope.queries(it)));
+        let (queries, mut lists) = (scope.all_queries(&catalog), Vec::new());
         let (mut objects, mut refusals) = (Vec::new(), Vec::new());
         let unanswered = |group| format!("{group} (its server does not answer)");
         let mut blind_spots = BTreeSet::from_iter(catalog.unavailable().keys().map(unanswered));
-        let answers = join_all(queries.iter().map(|query| self.list(query))).await;
+        let answers = join_all(queries.iter().map(|query| self.listing(query))).await;
         for (query, listed) in queries.iter().zip(answers) {
+            lists.push((
+                query.clone(),
+                listed.as_ref().ok().map(|it| it.version.clone()),
+            ));
             match listed {
-                Ok(listed) => objects.extend(listed),
+                Ok(listed) => objects.extend(listed.into_objects()),
                 Err(error) if error.is_not_found() => {}
                 // A dead conversion webhook or aggregated server may never answer, and must not stop every teardown.
                 Err(error @ Error::Refused(_))
@@ -203,6 +248,7 @@ impl Cluster {
             }
         }
         Ok(ScopeListing {
+            lists,
             refusals,
             unavailable: catalog.unavailable().values().cloned().collect(),
             ..ScopeListing::of(objects, blind_spots.into_iter().collect(), taken)

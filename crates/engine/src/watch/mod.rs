@@ -262,6 +262,11 @@ impl View {
         self.read(Topic::Any, |store| store.revision())
     }
 
+    /// Whether the watch has delivered all up to this resource version.
+    pub fn has_reached(&self, version: u64) -> bool {
+        self.watch.store.lock().position() >= version
+    }
+
     /// The last state of a Job that was removed a moment ago.
     pub fn removed_job(&self, uid: &str) -> Option<Arc<Object>> {
         self.watch.store.lock().removed_job(uid)

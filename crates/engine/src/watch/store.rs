@@ -14,6 +14,7 @@ use crate::{Error, Object, kinds, object::text};
 pub(super) type Key = (String, String);
 
 const REMOVED_JOBS: usize = 64;
+const LOGGED: usize = 1024;
 /// Packing is not worth its time for fewer objects.
 const ALWAYS_OPEN: usize = 32;
 
@@ -46,6 +47,8 @@ pub(super) struct Store {
     /// The resource version up to which the watch has delivered.
     position: u64,
     revision: u64,
+    /// The key of each of the latest revisions, once a reader has asked what has changed.
+    log: Option<VecDeque<Key>>,
     /// Objects are kept as text.
     packs: bool,
     objects: BTreeMap<Key, Entry>,
@@ -90,6 +93,10 @@ impl Store {
         &self.sync
     }
 
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
     pub fn revision(&self) -> u64 {
         self.revision
     }
@@ -114,18 +121,20 @@ impl Store {
         self.objects.values_mut().map(Entry::keep_open).collect()
     }
 
-    /// Brings what was extracted at the revision `since` up to date, opening only what has changed.
-    pub fn extract<T>(
+    /// The keys whose objects have come, changed or gone after the revision `since`, at which `known` were there.
+    pub fn changed_since<'k>(
         &mut self,
-        extracts: &mut BTreeMap<Key, T>,
         since: u64,
-        extract: impl Fn(&Object) -> T,
-    ) {
-        let changed = self.objects.iter_mut().filter(|it| it.1.revision > since);
-        extracts.extend(changed.map(|(key, entry)| (key.clone(), extract(&entry.open()))));
-        if extracts.len() > self.objects.len() {
-            extracts.retain(|key, _| self.objects.contains_key(key));
+        known: impl Iterator<Item = &'k Key>,
+    ) -> BTreeSet<Key> {
+        let log = self.log.get_or_insert_default();
+        let count = usize::try_from(self.revision - since).unwrap_or(usize::MAX);
+        if count <= log.len() {
+            return log.iter().take(count).cloned().collect();
         }
+        let changed = self.objects.iter().filter(|it| it.1.revision > since);
+        let gone = known.filter(|it| !self.objects.contains_key(it)).cloned();
+        changed.map(|it| it.0.clone()).chain(gone).collect()
     }
 
     pub fn removed_job(&self, uid: &str) -> Option<Arc<Object>> {
@@ -223,6 +232,10 @@ impl Store {
             return;
         }
         self.revision += 1;
+        if let Some(log) = &mut self.log {
+            log.truncate(LOGGED);
+            log.push_front(key.clone());
+        }
         if let Some(old) = self.objects.remove(&key) {
             if new.as_ref().is_none_or(|new| *new.uid() != *old.uid) {
                 self.orphaning.remove(&*old.uid);
@@ -302,24 +315,28 @@ mod tests {
     }
 
     #[test]
-    fn packed_objects_read_alike_and_only_changed_ones_are_extracted() {
+    fn packed_objects_read_alike_and_changes_are_known_with_and_without_the_log() {
         let named = |name: u64, version: u64| {
             let mut object = at(version);
             object.set(&["metadata", "name"], name.to_string());
             object.set(&["metadata", "uid"], name.to_string());
             object
         };
-        let (mut store, mut extracts) = (Store::new(true), BTreeMap::new());
+        let mut store = Store::new(true);
         store.reload((0..100).map(|name| named(name, 1)), "1");
-        store.extract(&mut extracts, 0, |_| "first");
-        let since = store.revision();
+        let (known, since) = (store.changed_since(0, [].iter()), store.revision());
+        assert_eq!(known.len(), 100);
         store.observe(named(98, 2), false);
         store.observe(named(99, 3), true);
         store.observe(named(100, 4), true);
-        store.extract(&mut extracts, since, |_| "second");
-        let second = extracts.iter().filter(|it| *it.1 == "second");
-        assert_eq!(Vec::from_iter(second.map(|it| &it.0.1)), ["100", "99"]);
-        assert_eq!(extracts.len(), 100);
+        for _ in 0..2 {
+            let changed = store.changed_since(since, known.iter());
+            assert_eq!(
+                Vec::from_iter(changed.iter().map(|it| &it.1)),
+                ["100", "98", "99"]
+            );
+            store.log = None;
+        }
         assert_eq!(store.by_uid("99").as_deref(), Some(&named(99, 3)));
         assert_eq!(store.owned_by("o"), store.all());
     }
