@@ -6,6 +6,7 @@ use std::{
 };
 
 use windlass_api::{ComponentSpec, Rendering, Variables, names};
+use windlass_engine::schema::packing;
 
 use crate::{
     Files, Options, PLACEHOLDER, check,
@@ -270,7 +271,7 @@ fn read(
 fn check_result(item: &mut Item, report: &mut Report) -> bool {
     let mut found = Report::default();
     let is_valid = check::after_substitution(item, &mut found);
-    if !is_valid && item.object.0.to_string().contains(PLACEHOLDER) {
+    if !is_valid && packing::to_json(&item.object.0).contains(PLACEHOLDER) {
         return true;
     }
     report.absorb(found);

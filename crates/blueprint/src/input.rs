@@ -245,8 +245,11 @@ fn is_archive(file: &Path) -> bool {
 }
 
 fn declares_blueprint(text: &Text) -> bool {
-    let documents = text.documents(Dialect::Kubectl, &mut Report::default());
-    documents.first().is_some_and(|first| {
+    let mut first = None;
+    text.each_document(Dialect::Kubectl, &mut Report::default(), &mut |it, _| {
+        first.get_or_insert(it);
+    });
+    first.is_some_and(|first| {
         first.text_of("apiVersion").starts_with(GROUP) && first.text_of("kind") == "Blueprint"
     })
 }

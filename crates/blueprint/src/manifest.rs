@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_engine::{Object, object};
+use windlass_engine::{Object, kinds, object, schema::packing};
 use windlass_sources::submodule_marker;
 
 use crate::{
@@ -56,9 +56,9 @@ impl Item {
 pub fn read(text: &Text, dialect: Dialect, report: &mut Report) -> Vec<Item> {
     text.warn_if_blank(report);
     let mut items = Vec::new();
-    for document in text.documents(dialect, report) {
+    text.each_document(dialect, report, &mut |document, report| {
         unpack(&document, None, dialect, &mut items, report);
-    }
+    });
     items
 }
 
@@ -84,12 +84,31 @@ fn unpack(
             }
         }
         None if node.is_empty() => {}
-        None => items.push(Item {
-            object: object(node, list, dialect),
-            node: node.clone(),
-            changed_by: None,
-            chart: None,
-        }),
+        None => items.push(item(object(node, list, dialect), node.clone())),
+    }
+}
+
+/// No message points into a packed schema, so its nodes are let go.
+fn item(mut object: Object, mut node: Node) -> Item {
+    if object.is(&kinds::CRD) {
+        packing::pack(&mut object.0);
+    }
+    for (at, is_packed) in packing::packed_versions(&object.0).enumerate() {
+        if is_packed {
+            node = node.without(&[
+                "spec",
+                "versions",
+                &at.to_string(),
+                "schema",
+                "openAPIV3Schema",
+            ]);
+        }
+    }
+    Item {
+        object,
+        node,
+        changed_by: None,
+        chart: None,
     }
 }
 

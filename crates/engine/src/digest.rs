@@ -1,10 +1,39 @@
 //! Digests, plain and keyed.
 
+use std::io::{self, Read};
+
 use ring::{digest, hmac, rand::SystemRandom};
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex(digest::digest(&digest::SHA256, bytes).as_ref())
+}
+
+/// A reader that takes the SHA-256 of all that is read through it.
+pub struct Sha256Reader<R> {
+    inner: R,
+    context: digest::Context,
+}
+
+impl<R> Sha256Reader<R> {
+    /// Wraps a reader.
+    pub fn new(inner: R) -> Self {
+        let context = digest::Context::new(&digest::SHA256);
+        Self { inner, context }
+    }
+
+    /// The digest, in hex.
+    pub fn finish(self) -> String {
+        hex(self.context.finish().as_ref())
+    }
+}
+
+impl<R: Read> Read for Sha256Reader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.context.update(&buffer[..count]);
+        Ok(count)
+    }
 }
 
 /// Bytes in lower-case hex.

@@ -2,15 +2,43 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::id::{GroupKind, ObjectId, split_api_version};
+use crate::{
+    id::{GroupKind, ObjectId, split_api_version},
+    schema::packing,
+};
 
 /// Any Kubernetes object. A field that is absent or of the wrong type reads as empty.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
+///
+/// The value of a CRD may hold its schemas compressed: see [`packing`].
+#[derive(Clone, Debug, Default)]
 pub struct Object(pub Value);
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        // Equal schemas pack to equal strings.
+        match packing::packed_versions(&self.0).eq(packing::packed_versions(&other.0)) {
+            true => self.0 == other.0,
+            false => packing::unpacked(&self.0) == packing::unpacked(&other.0),
+        }
+    }
+}
+
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        packing::unpacked(&self.0).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut value = Value::deserialize(deserializer)?;
+        packing::pack(&mut value);
+        Ok(Self(value))
+    }
+}
 
 /// One entry of `status.conditions`.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::Object;
+use crate::{Object, schema::packing};
 
 /// An object as JSON text.
 #[derive(Clone, Debug, Deserialize)]
@@ -21,8 +21,9 @@ impl Packed {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 
+    /// About how many bytes the server sends for it.
     pub(crate) fn size(&self) -> usize {
-        self.0.len()
+        self.0.len() + packing::schema_bytes(&self.0)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use windlass_api::template;
 use windlass_blueprint::{DeclaredObject, PLACEHOLDER, Place, Report};
-use windlass_engine::ObjectId;
+use windlass_engine::{ObjectId, schema::packing};
 
 use crate::roles::component_of;
 
@@ -51,7 +51,7 @@ impl Obstacle {
         // These only pass the placeholder on.
         object.remove(&["spec", "postBuild"]);
         object.remove(&["spec", "patches"]);
-        match object.0.to_string().contains(PLACEHOLDER) {
+        match packing::to_json(&object.0).contains(PLACEHOLDER) {
             true => Err(Self::limit(
                 &declared.place,
                 format!("{id} holds a value that is not decrypted"),

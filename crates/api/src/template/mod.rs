@@ -20,7 +20,7 @@ pub use scalar::{exact_scalar, is_written_plain, plain_scalar};
 use serde_json::Value;
 pub use slot::{Filled, Slot};
 pub use untyped::{Untyped, apply_schema, needs_schema};
-use windlass_engine::Object;
+use windlass_engine::{Object, schema::packing};
 
 use self::fields::{field_mut, template_fields};
 use crate::names::TEMPLATE_ANNOTATION;
@@ -82,13 +82,16 @@ pub fn fill(
     if !is_template(object) {
         return Ok(result);
     }
+    // Each `$` in a template's schema is escaped, also in one that has no variable.
+    packing::unpack(&mut result.0);
+    let template = result.clone();
     remove_annotation(&mut result, TEMPLATE_ANNOTATION);
     let mut untyped = Untyped::take(&mut result);
     let lookup = |name: &str| {
         let value = variables.get(name).map(String::as_str);
         value.or(unset_is_empty.then_some(""))
     };
-    for field in template_fields(object) {
+    for field in template_fields(&template) {
         // The annotation that was just removed is no template, whatever it holds.
         let Some(place) = field_mut(&mut result.0, &field.path) else {
             continue;
@@ -100,6 +103,7 @@ pub fn fill(
         }
     }
     untyped.resolve(&mut result);
+    packing::pack(&mut result.0);
     Ok(result)
 }
 

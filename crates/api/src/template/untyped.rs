@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use windlass_engine::{
     Object, kinds,
-    schema::{FieldType, Schema},
+    schema::{FieldType, Schema, packing},
 };
 
 use super::{
@@ -67,6 +67,7 @@ impl Untyped {
 
     fn apply(&self, object: &mut Object, type_at: impl Fn(&[String]) -> FieldType) {
         let (top, is_template) = (Slot::of(object), is_template(object));
+        packing::unpack(&mut object.0);
         for (path, text) in &self.texts {
             // An annotation that was written by hand must not be able to rename the object.
             let slot = path.iter().fold(top, |slot, step| slot.child(step));
@@ -80,6 +81,7 @@ impl Untyped {
                 *field = value;
             }
         }
+        packing::pack(&mut object.0);
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use windlass_engine::{
     Object, kinds,
     object::{list, text},
+    schema::packing,
 };
 
 use super::{
@@ -74,7 +75,7 @@ fn batches(objects: Vec<Object>) -> Vec<Vec<Object>> {
 
 fn inputs(objects: &[Object], kustomization: &Value) -> BuildInputs {
     let (place, ignored) = (Place::whole(NAME), &mut Report::default());
-    let document = |it: &Object| format!("---\n{}\n", it.0);
+    let document = |it: &Object| format!("---\n{}\n", packing::to_json(&it.0));
     // A failure is redacted against the items and the instructions.
     let secrets = objects.iter().filter(|it| it.is(&kinds::SECRET));
     let secrets = Text::new(&String::from_iter(secrets.map(document)), &place);

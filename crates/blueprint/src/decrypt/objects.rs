@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
-use windlass_engine::{Object, kinds, object::entries};
+use windlass_engine::{Object, kinds, object::entries, schema::packing};
 use windlass_sops::{Format, VALUE_PREFIX};
 
 use super::{ComponentDecryptor, Opened, entry_bytes, values};
@@ -55,7 +55,7 @@ impl ComponentDecryptor<'_> {
 
     fn whole(&self, item: &Item, report: &mut Report) -> Option<Object> {
         let (before, subject) = (&item.object, item.object.id().to_string());
-        let (json, place) = (before.0.to_string(), item.place(&["sops"]));
+        let (json, place) = (packing::to_json(&before.0), item.place(&["sops"]));
         let formats = (Format::Json, Format::Json);
         let plaintext = match self.open(json.as_bytes(), formats, (place, &subject), report)? {
             Opened::Plaintext(plaintext) => plaintext,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::{Map, Value, json};
-use windlass_engine::object::list;
+use windlass_engine::{object::list, schema::packing};
 
 use super::{
     BuildContext, Overlay,
@@ -282,7 +282,7 @@ impl Walk<'_> {
             self.source.note_empty(file, self.report);
         }
         // Kustomize reads JSON as YAML, which knows neither all its escapes nor two objects in a row.
-        let document = |item: &Item| format!("---\n{}\n", item.object.0);
+        let document = |item: &Item| format!("---\n{}\n", packing::to_json(&item.object.0));
         let content = match text.json_values() {
             Some(_) => items.iter().map(document).collect(),
             None => text.content,

@@ -8,7 +8,7 @@ use windlass_api::{
     policy,
     template::{self, FillError, Slot, Template, Untyped},
 };
-use windlass_engine::Object;
+use windlass_engine::{Object, schema::packing};
 
 use super::{Mode, Scope};
 use crate::{
@@ -64,6 +64,8 @@ impl Scope<'_> {
         report: &mut Report,
     ) -> (Object, Untyped) {
         let slot = Slot::of(&written);
+        // A schema with no variable may still have a `$` that a template must escape.
+        packing::unpack(&mut written.0);
         template::escape_fn_sub(&mut written.0);
         let mut substitution = Substitution {
             scope: self,
@@ -76,6 +78,7 @@ impl Scope<'_> {
         };
         substitution.is_template = substitution.defers(&written.0, slot);
         let mut filled = Object(substitution.value(written.0, slot));
+        packing::pack(&mut filled.0);
         if substitution.is_template {
             filled.set_annotation(TEMPLATE_ANNOTATION, "true");
         }

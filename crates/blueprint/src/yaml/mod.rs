@@ -166,6 +166,36 @@ impl Node {
         child.map_or(self, |child| child.nearest(&path[1..]))
     }
 
+    /// A copy in which the node at a path of keys and indices keeps only its place.
+    pub(crate) fn without(&self, path: &[&str]) -> Self {
+        let Some((step, rest)) = path.split_first() else {
+            return Self::plain("", &self.place);
+        };
+        let child = |name: &str, node: &Self| match name == *step {
+            true => node.without(rest),
+            false => node.clone(),
+        };
+        let kind = match &self.kind {
+            Kind::List(items) => {
+                let items = items.iter().enumerate();
+                Kind::List(items.map(|(at, it)| child(&at.to_string(), it)).collect())
+            }
+            Kind::Map(entries) => {
+                let entries = entries.iter();
+                Kind::Map(
+                    entries
+                        .map(|(key, it)| (key.clone(), child(key.text(), it)))
+                        .collect(),
+                )
+            }
+            Kind::Scalar(..) => self.kind.clone(),
+        };
+        Self {
+            place: self.place.clone(),
+            kind,
+        }
+    }
+
     /// Where `needle` stands in this scalar, or in the first one below it that has it.
     pub fn find(&self, needle: &str) -> Option<Place> {
         match &self.kind {

@@ -20,6 +20,18 @@ const MAX_ALIASED_BYTES: usize = 64 << 20;
 impl Text {
     /// The documents that are not empty. One with a syntax error is reported and left out.
     pub fn documents(&self, dialect: Dialect, report: &mut Report) -> Vec<Node> {
+        let mut documents = Vec::new();
+        self.each_document(dialect, report, &mut |it, _| documents.push(it));
+        documents
+    }
+
+    /// Hands over each of [`Self::documents`] as it ends, so that a large file is never held as trees all at once.
+    pub(crate) fn each_document(
+        &self,
+        dialect: Dialect,
+        report: &mut Report,
+        take: &mut dyn FnMut(Node, &mut Report),
+    ) {
         let place = &self.place;
         let mut builder = Builder {
             start: place.at(place.line.max(1), place.column.max(1)),
@@ -29,7 +41,7 @@ impl Text {
             anchors: HashMap::new(),
             aliased: Size::default(),
             root: None,
-            documents: Vec::new(),
+            take,
         };
         let parts = self.json_values().unwrap_or_else(|| vec![&self.content]);
         for part in parts {
@@ -37,7 +49,6 @@ impl Text {
                 break;
             }
         }
-        builder.documents
     }
 
     /// Splits the text into its values, if it is JSON. Objects may follow one another with no `---`, as `jq` prints
@@ -91,7 +102,7 @@ struct Builder<'a> {
     aliased: Size,
     /// Not a document until it has ended without a syntax error.
     root: Option<Node>,
-    documents: Vec<Node>,
+    take: &'a mut dyn FnMut(Node, &mut Report),
 }
 
 impl Builder<'_> {
@@ -171,7 +182,11 @@ impl Builder<'_> {
             Event::SequenceEnd { .. } => self.close(|_, children| Kind::List(children.into()))?,
             Event::MappingEnd { .. } => self.close(Self::map)?,
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &place)?,
-            Event::DocumentEnd { .. } => self.documents.extend(self.root.take()),
+            Event::DocumentEnd { .. } => {
+                if let Some(root) = self.root.take() {
+                    (self.take)(root, self.report);
+                }
+            }
             _ => {}
         }
         Some(())

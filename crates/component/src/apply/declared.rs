@@ -12,7 +12,7 @@ use windlass_engine::{
     apply::our_values,
     digest::{Key, sha256_hex},
     kinds,
-    schema::Schema,
+    schema::{Schema, packing},
     secret::{self, Redactor},
 };
 
@@ -82,6 +82,8 @@ impl Declared {
             object.remove(&["metadata", "labels", BLUEPRINT_LABEL]);
         }
         rules.owner.label(&mut object);
+        // It is compared with the live object, which is packed.
+        packing::pack(&mut object.0);
         let shared = SharedFields::of(&object, rules).map_err(invalid)?;
         let mut redactor = match is_template(source) {
             true => values.redactor(),
@@ -149,7 +151,7 @@ fn declared_digest(key: Option<&Key>, object: &Object, shared: &SharedFields) ->
 }
 
 fn digest(key: Option<&Key>, value: &Value) -> String {
-    let json = value.to_string();
+    let json = packing::to_json(value);
     match key {
         Some(key) => key.digest(json.as_bytes()),
         None => format!("{:.24}", sha256_hex(json.as_bytes())),

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kube::ResourceExt;
 use serde_json::Value;
-use windlass_engine::{Object, ObjectId, kinds};
+use windlass_engine::{Object, ObjectId, kinds, schema::packing};
 
 pub(crate) use self::{
     edges::{Family, implicit_waits},
@@ -285,6 +285,7 @@ fn declare(record: &mut Record, declaration: &Declaration, blueprint: &Blueprint
     let hook = spec.cleanup.iter_mut().flat_map(|hook| &mut hook.objects);
     for object in spec.objects.iter_mut().chain(hook) {
         spell_as_the_server(&mut object.0);
+        packing::pack(&mut object.0);
     }
     record.spec = spec;
 }

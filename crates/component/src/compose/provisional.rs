@@ -18,7 +18,12 @@ pub(crate) async fn completed(
         return Ok(blueprint);
     };
     for declaration in &mut blueprint.components {
-        if has(&declaration.spec, placeholder) {
+        // One object at a time, because a tree of them all would hold every schema unpacked.
+        let objects = std::mem::take(&mut declaration.spec.objects);
+        let is_incomplete =
+            has(&declaration.spec, placeholder) || objects.iter().any(|it| has(it, placeholder));
+        declaration.spec.objects = objects;
+        if is_incomplete {
             let name = names::record(&blueprint.name, &declaration.name);
             let mut record = stored.iter().find(|it| it.name() == name).cloned();
             if let Some(record) = &mut record {
@@ -48,7 +53,7 @@ pub(crate) fn has(part: &impl Serialize, placeholder: &str) -> bool {
 
 fn complete(spec: &mut ComponentSpec, mut stored: ComponentSpec, placeholder: &str) {
     spec.secret_values.append(&mut stored.secret_values);
-    if has(&spec.objects, placeholder) {
+    if spec.objects.iter().any(|it| has(it, placeholder)) {
         for protected in spec.objects.iter().filter(|it| policy::is_protected(it)) {
             let id = protected.id();
             let same = stored.objects.iter_mut().filter(|it| it.id() == id);

@@ -9,6 +9,7 @@ use windlass_engine::{
     apply::LAST_APPLIED,
     kinds,
     object::list,
+    schema::packing,
     secret::{self, HIDDEN},
 };
 use windlass_rollout::RolloutAnnotations;
@@ -53,6 +54,7 @@ pub(crate) fn of_objects(before: &Object, after: &Object) -> Vec<FieldChange> {
 
 fn without_bookkeeping(object: &Object) -> Object {
     let mut object = object.clone();
+    packing::unpack(&mut object.0);
     // A malformed one is refused elsewhere.
     let _ = secret::normalize(&mut object);
     for path in BOOKKEEPING {
@@ -148,7 +150,9 @@ pub(crate) fn overlaid(live: &Object, declared: &Object) -> Object {
         }
     }
     let mut object = live.clone();
-    lay(&mut object.0, &declared.0);
+    packing::unpack(&mut object.0);
+    lay(&mut object.0, &packing::unpacked(&declared.0));
+    packing::pack(&mut object.0);
     object
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    io::{Read, Write},
+    io::{BufReader, Read, Write},
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -16,7 +16,7 @@ use windlass_engine::{
     Object,
     backoff::with_retries,
     cluster::{Precondition, Query},
-    digest::sha256_hex,
+    digest::{Sha256Reader, sha256_hex},
 };
 
 use super::{
@@ -55,9 +55,10 @@ pub(super) fn inflate(packed: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn unpack<T: DeserializeOwned>(packed: &[u8], digest: &str) -> Option<T> {
-    let bytes = inflate(packed)?;
-    let value = serde_json::from_slice(&bytes).ok();
-    value.filter(|_| sha256_hex(&bytes) == digest)
+    // The text can be many times the size of the value, whose schemas are packed as they are read.
+    let mut text = Sha256Reader::new(GzDecoder::new(packed).take(UNPACKED_LIMIT));
+    let value = serde_json::from_reader(BufReader::new(&mut text)).ok()?;
+    (text.finish() == digest).then_some(value)
 }
 
 impl Store {

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use windlass_api::{BlobRef, ComponentSpec, Rendered, Variables, secret_values::SecretValues};
-use windlass_engine::{Object, ObjectId, kinds};
+use windlass_engine::{Object, ObjectId, kinds, schema::packing};
 
 use super::{Owner, Record, Store};
 use crate::{Error, Result};
@@ -67,7 +67,7 @@ impl Payload {
         let rendered = spec.rendered.take();
         let too_large = rendered.is_some()
             || all.filter(|it| !is_secret(it)).any(|object| {
-                bytes += object.0.to_string().len();
+                bytes += packing::to_json(&object.0).len();
                 bytes > INLINE_BYTES
             });
         let take = |objects: &mut Vec<Object>| {
@@ -92,6 +92,15 @@ impl Payload {
         (payload != Self::default()).then_some(payload)
     }
 
+    /// Its JSON with sorted keys. The objects are put in as they are, so that no tree holds all their schemas.
+    fn sorted_json(&mut self) -> String {
+        let objects = std::mem::take(&mut self.objects);
+        let mut tree = json!(self);
+        tree["objects"] = objects.iter().map(|it| it.0.clone()).collect();
+        self.objects = objects;
+        packing::to_json(&tree)
+    }
+
     fn restore(self, spec: &mut ComponentSpec) {
         // An object that has moved to another component is struck from the inventory only.
         let marked = spec.inventory.iter().filter(|entry| entry.in_payload);
@@ -113,7 +122,7 @@ impl Payload {
 impl Store {
     pub(super) async fn salted(&self, mut payload: Payload) -> Result<Payload> {
         let key = self.key().await?;
-        payload.salt = key.digest(json!(payload).to_string().as_bytes());
+        payload.salt = key.digest(payload.sorted_json().as_bytes());
         Ok(payload)
     }
 

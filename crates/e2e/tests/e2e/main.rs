@@ -33,6 +33,7 @@ mod given;
 mod history;
 mod hooks;
 mod installation;
+mod large_crds;
 mod limits;
 mod manual;
 mod mistakes;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Error, Object, kinds, object::text};
+use crate::{Error, Object, kinds, object::text, schema::packing};
 
 const SIZE: [&str; 4] = ["spec", "resources", "requests", "storage"];
 
@@ -19,7 +19,9 @@ pub(super) fn amend(declared: &Object, live: Option<&Object>, error: &Error) -> 
     for (field, message) in error.causes() {
         // Any other kind of write drops a null that the schema does not allow.
         if message.contains("\"null\"") {
+            packing::unpack(&mut object.0);
             remove_nulls(&mut object.0, "", &without_indices(field));
+            packing::pack(&mut object.0);
         }
         if let Some(live) = live.filter(|it| it.is(&kinds::CLAIM))
             && message.contains("can not be less than")

@@ -9,7 +9,7 @@ use super::{
     lists::ItemKey,
     owners::{Field, Owners},
 };
-use crate::{Object, kinds};
+use crate::{Object, kinds, schema::packing};
 
 /// The inputs of a merge.
 #[derive(Clone, Copy)]
@@ -86,7 +86,8 @@ impl Walk<'_> {
                 None => declared.clone(),
             },
             _ => {
-                if live.is_string() && declared.is_string() && live != declared {
+                let is_text = |it: &Value| it.is_string() && !packing::is_packed(it);
+                if is_text(live) && is_text(declared) && live != declared {
                     self.found.changed.push(at.clone());
                 }
                 declared.clone()

@@ -5,6 +5,8 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::schema::packing;
+
 /// A JSON pointer, in which `*` stands for any key or item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -42,6 +44,15 @@ fn copy(path: &[String], from: &Value, to: &mut Value, keeps_nulls: bool) {
     let Some((step, rest)) = path.split_first() else {
         return to.clone_from(from);
     };
+    if let Some(from) = packing::tree_of(from) {
+        return copy(path, &from, to, keeps_nulls);
+    }
+    if let Some(mut schema) = packing::tree_of(to) {
+        copy(path, from, &mut schema, keeps_nulls);
+        packing::pack_schema(&mut schema);
+        *to = schema;
+        return;
+    }
     let is_named = |key: &str| step == "*" || step == key;
     match to {
         Value::Object(map) => map.retain(|key, value| {

@@ -3,7 +3,7 @@
 use http::{Method, header};
 use kube::client::Body;
 
-use crate::{Error, Result};
+use crate::{Error, Result, schema::packing};
 
 const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
 
@@ -13,6 +13,7 @@ pub(super) struct Request {
     pub url: String,
     pub accept: &'static str,
     pub content_type: &'static str,
+    /// JSON whose schemas are still packed, so that a request that waits for its turn takes little memory.
     pub body: Vec<u8>,
 }
 
@@ -34,7 +35,7 @@ impl Request {
     pub fn write(method: Method, url: String, body: &serde_json::Value) -> Self {
         Self {
             method,
-            body: to_json(body).into_bytes(),
+            body: body.to_string().into_bytes(),
             ..Self::get(url)
         }
     }
@@ -51,7 +52,7 @@ impl Request {
             .header(header::ACCEPT, self.accept)
             .header(header::CONTENT_TYPE, self.content_type)
             .header(header::USER_AGENT, USER_AGENT)
-            .body(self.body.clone().into())
+            .body(as_sent(&self.body).into_bytes().into())
             .map_err(|error| {
                 Error::Malformed(format!("cannot build a request for {}: {error}", self.url))
             })
@@ -59,14 +60,14 @@ impl Request {
 }
 
 /// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
-fn to_json(body: &serde_json::Value) -> String {
+fn as_sent(body: &[u8]) -> String {
     let troubles_yaml = |c: char| {
         matches!(
             c,
             '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
         )
     };
-    let json = body.to_string();
+    let json = packing::expand(&String::from_utf8_lossy(body));
     if !json.contains(troubles_yaml) {
         return json;
     }

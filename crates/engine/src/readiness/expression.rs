@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Health;
-use crate::{Object, id::split_api_version, object::entries};
+use crate::{Object, id::split_api_version, object::entries, schema::packing};
 
 /// CEL expressions over an object, tried in the order `inProgress`, `failed`, `current`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -122,7 +122,8 @@ impl CompiledCheck {
 
     fn evaluate(&self, object: &Object) -> Health {
         let mut context = cel::Context::default();
-        for (name, value) in entries(&object.0) {
+        let whole = packing::unpacked(&object.0);
+        for (name, value) in entries(&whole) {
             context.add_variable_from_value(name.as_str(), to_cel(value));
         }
         let ready = object.condition("Ready");

@@ -1,6 +1,7 @@
 //! The types that a kind's OpenAPI schema gives to its fields.
 
 mod built_in;
+pub mod packing;
 
 use std::collections::BTreeMap;
 
@@ -50,7 +51,11 @@ impl Schema {
         let versions = crd.list("/spec/versions");
         let found = versions.iter().find(|it| it["name"] == version)?;
         let open_api = &found["schema"]["openAPIV3Schema"];
-        Some(Self::of(open_api, FieldType::IntOrString))
+        let tree = packing::tree_of(open_api);
+        Some(Self::of(
+            tree.as_ref().unwrap_or(open_api),
+            FieldType::IntOrString,
+        ))
     }
 
     fn of(open_api: &Value, int_or_string: FieldType) -> Self {

@@ -1,6 +1,7 @@
 //! Writes post-rendered objects back into a release, from which `helm get manifest` and `helm uninstall` read them.
 
 use serde_json::{Value, json};
+use windlass_engine::schema::packing;
 
 use super::{Draft, Part, SOURCE};
 
@@ -36,7 +37,7 @@ fn hook_entry(part: &Part) -> Option<Value> {
 }
 
 fn yaml(part: &Part) -> String {
-    let object = &part.object.0;
-    let text = serde_saphyr::to_string(object).unwrap_or_else(|_| object.to_string());
+    let object = packing::unpacked(&part.object.0);
+    let text = serde_saphyr::to_string(&*object).unwrap_or_else(|_| object.to_string());
     format!("{}\n", text.strip_suffix('\n').unwrap_or(&text))
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::Value;
 use windlass_api::{Blueprint, ChartSource, Declaration, secret_values::SecretValues};
 use windlass_deploy::{Failure, Files};
-use windlass_engine::{Object, secret};
+use windlass_engine::{Object, schema::packing, secret};
 
 use crate::{
     args::{Encoding, FileFlags},
@@ -136,6 +136,8 @@ pub fn print(objects: impl IntoIterator<Item = Object>, session: &Session) -> Re
 }
 
 pub(super) fn encode(document: &Value, encoding: Encoding) -> String {
+    let whole = packing::unpacked(document);
+    let document = &*whole;
     let yaml = (encoding != Encoding::Json).then(|| serde_saphyr::to_string(document).ok());
     // JSON is YAML too, and can escape any character.
     let harmless = yaml.flatten().filter(|yaml| safe::is_harmless(yaml));
