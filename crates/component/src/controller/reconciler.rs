@@ -48,6 +48,8 @@ pub(super) struct ComponentReconciler {
     /// What is being done, and for which generation.
     activity: Option<(ActivitySlot, Option<i64>)>,
     status_due: Option<Instant>,
+    /// See [`Record::between_passes`].
+    not_before: Option<Instant>,
     unready_since: Option<Instant>,
 }
 
@@ -72,6 +74,9 @@ impl Reconcile for ComponentReconciler {
     }
 
     async fn reconcile(&mut self) -> Result<Next> {
+        if let Some(time) = self.not_before.take().filter(|it| *it > Instant::now()) {
+            tokio::time::sleep_until(time).await;
+        }
         let shared = self.shared.clone();
         let next = shared.cache.in_turn(|| self.step()).await;
         if let Err(error) = &next {
@@ -109,6 +114,7 @@ impl ComponentReconciler {
             preconditions: None,
             activity: None,
             status_due: None,
+            not_before: None,
             unready_since: None,
         }
     }
@@ -267,6 +273,7 @@ impl ComponentReconciler {
         let (Some(progress), Some(record)) = (progress, activity.record()) else {
             return Ok(Instant::now() + RESYNC);
         };
+        self.not_before = Some(Instant::now() + record.between_passes());
         self.write_status(context, record, &progress, began).await?;
         let is_ok = progress.phase != Phase::Failed && progress.reason != Reason::RequestFailed;
         self.shared.harness.meter.reconciled(is_ok);

@@ -93,6 +93,9 @@ impl Worker {
         if record.status != record.written {
             self.status_due.get_or_insert(now + STATUS_DELAY);
         }
+        if !record.between_passes().is_zero() {
+            sleep_until(now + record.between_passes()).await;
+        }
         let deadline = earliest(progress.wake_at, self.status_due);
         #[expect(clippy::disallowed_methods, reason = "a run has its own scheduler")]
         self.observer.changed(deadline).await;

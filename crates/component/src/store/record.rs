@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -19,6 +20,11 @@ use crate::{
     Error, Result,
     progress::{Phase, Progress, Reason},
 };
+
+/// A pass over this many objects takes less than a request does.
+const FEW: usize = 100;
+/// For each further object. It is several times what that adds to a pass.
+const GATHERING: Duration = Duration::from_micros(60);
 
 /// The labels by which an object belongs to a Component.
 #[derive(Clone, Debug, PartialEq)]
@@ -189,6 +195,13 @@ impl Record {
     pub fn after_applied_edges(&self) -> impl Iterator<Item = (&str, &str)> {
         let names = self.spec.after_applied.iter();
         names.map(|to| (self.name(), to.as_str()))
+    }
+
+    /// How long the events of its objects are gathered after a pass. A pass looks at every object, so one for each event
+    /// would cost the square of their number.
+    pub fn between_passes(&self) -> Duration {
+        let count = self.spec.inventory.len().max(self.spec.objects.len());
+        GATHERING * u32::try_from(count.saturating_sub(FEW)).unwrap_or(u32::MAX)
     }
 
     /// Whether the stored status knows of any apply.

@@ -14,12 +14,15 @@ const MOST: usize = 128;
 const FEWEST: usize = 4;
 /// The requests a second that a longer link is kept filled for.
 const RATE: f64 = 1250.0;
+/// Each body is in memory until its answer has come, which may be as large.
+const MOST_KIB: u32 = 4 << 10;
 /// The refusals of one burst count as one.
 const BETWEEN_CUTS: Duration = Duration::from_secs(1);
 
 /// A semaphore whose size changes.
 pub(super) struct Limit {
     permits: Semaphore,
+    kib: Semaphore,
     state: Mutex<State>,
 }
 
@@ -64,6 +67,7 @@ impl Default for Limit {
         };
         Self {
             permits: Semaphore::new(NEAR),
+            kib: Semaphore::new(MOST_KIB as usize),
             state: Mutex::new(State {
                 window,
                 issued: NEAR,
@@ -73,12 +77,15 @@ impl Default for Limit {
 }
 
 impl Limit {
-    pub async fn acquire(&self) -> Option<SemaphorePermit<'_>> {
+    /// The turn of a request whose body has this size.
+    pub async fn acquire(&self, bytes: usize) -> Option<[SemaphorePermit<'_>; 2]> {
+        let kib = u32::try_from(bytes >> 10).map_or(MOST_KIB, |it| it.min(MOST_KIB));
+        let room = self.kib.acquire_many(kib).await.ok()?;
         loop {
             let permit = self.permits.acquire().await.ok()?;
             let mut state = self.state.lock();
             if state.issued <= state.window.size() {
-                return Some(permit);
+                return Some([room, permit]);
             }
             state.issued -= 1;
             permit.forget();
@@ -111,7 +118,7 @@ mod tests {
     use super::*;
 
     fn size(limit: &Limit) -> usize {
-        Vec::from_iter(std::iter::from_fn(|| limit.acquire().now_or_never()?)).len()
+        Vec::from_iter(std::iter::from_fn(|| limit.acquire(0).now_or_never()?)).len()
     }
 
     #[test]

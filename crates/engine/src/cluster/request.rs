@@ -15,7 +15,7 @@ pub(super) struct Request {
     pub accept: &'static str,
     pub content_type: &'static str,
     /// JSON whose schemas are still packed, so that a request that waits for its turn takes little memory.
-    pub body: Vec<u8>,
+    pub body: String,
 }
 
 /// The last parameter of a request that stores nothing.
@@ -29,14 +29,14 @@ impl Request {
             url,
             accept: JSON,
             content_type: JSON,
-            body: Vec::new(),
+            body: String::new(),
         }
     }
 
     pub fn write(method: Method, url: String, body: &serde_json::Value) -> Self {
         Self {
             method,
-            body: body.to_string().into_bytes(),
+            body: body.to_string(),
             ..Self::get(url)
         }
     }
@@ -44,6 +44,11 @@ impl Request {
     /// Users' text is escaped, so it cannot end a URL like that.
     pub fn is_write(&self) -> bool {
         self.method != Method::GET && !self.url.ends_with(DRY_RUN)
+    }
+
+    /// How many bytes its body has when it is sent.
+    pub fn size(&self) -> usize {
+        self.body.len() + packing::schema_bytes(&self.body)
     }
 
     pub fn to_http(&self) -> Result<http::Request<Body>> {
@@ -61,14 +66,14 @@ impl Request {
 }
 
 /// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
-fn as_sent(body: &[u8]) -> String {
+fn as_sent(body: &str) -> String {
     let troubles_yaml = |c: char| {
         matches!(
             c,
             '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
         )
     };
-    let json = packing::expand(&String::from_utf8_lossy(body));
+    let json = packing::expand(body);
     if !json.contains(troubles_yaml) {
         return json;
     }

@@ -110,7 +110,7 @@ impl Transport {
 
     async fn send_in_turn(&self, call: &Request) -> Result<Bytes> {
         // The turn is kept while throttled, so that flow control slows the whole client down.
-        let _permit = self.limit.acquire().await;
+        let _permit = self.limit.acquire(call.size()).await;
         let once = || async {
             let answer = self.send_once(call).await;
             if answer.as_ref().is_err_and(Failed::is_throttled) {
@@ -123,7 +123,7 @@ impl Transport {
 
     /// For a request to which 429 is an answer, or that is not worth a wait.
     pub async fn send_unrepeated(&self, call: Request) -> Result<Bytes> {
-        let _permit = self.limit.acquire().await;
+        let _permit = self.limit.acquire(call.size()).await;
         self.send_once(&call).await.map_err(|it| it.error)
     }
 
