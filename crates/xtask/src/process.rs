@@ -45,6 +45,11 @@ pub async fn finish(command: &mut Command) -> Result<Output> {
 /// Runs a process that must succeed, and returns what it printed.
 pub async fn output(command: &mut Command) -> Result<String> {
     let output = finish(command).await?;
+    stdout_of_success(command, &output)
+}
+
+/// What a process printed, or an error with all its output if it failed.
+pub fn stdout_of_success(command: &Command, output: &Output) -> Result<String> {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(

@@ -20,6 +20,7 @@ mod charts;
 mod client;
 mod cloudsql;
 mod command_line;
+mod costs;
 mod crashes;
 mod custom_kinds;
 mod daily;

@@ -1,7 +1,7 @@
-//! The operator's own identity, whose writes the API server counts.
+//! An identity for Windlass, whose requests the API server counts.
 //!
-//! The server keeps a count of requests for each FlowSchema. Two that match only this account's
-//! writes thus give exact numbers, with no proxy to slow the repairs down.
+//! The server keeps a count of requests for each FlowSchema, and a watch counts once, when it
+//! starts. Schemas that match only this account thus give exact numbers, with no proxy in the way.
 
 use std::{
     fs,
@@ -14,10 +14,25 @@ use serde_json::{Value, json};
 use windlass_sandbox::ControlPlane;
 
 const NAME: &str = "bench-operator";
-const NAMESPACE: &str = "windlass-system";
+pub const NAMESPACE: &str = "windlass-system";
 const LEASE_WRITES: &str = "bench-lease-writes";
 const OTHER_WRITES: &str = "bench-other-writes";
-const COUNTER: &str = "apiserver_flowcontrol_dispatched_requests_total";
+const LEASE_GETS: &str = "bench-lease-gets";
+const OTHER_GETS: &str = "bench-other-gets";
+const REST: &str = "bench-rest";
+const WRITES: &[&str] = &["create", "update", "patch", "delete", "deletecollection"];
+/// Each schema's name, verbs and resource. A request counts for the first that matches it.
+const SCHEMAS: [(&str, &[&str], &str); 5] = [
+    (LEASE_WRITES, WRITES, "leases"),
+    (OTHER_WRITES, WRITES, "*"),
+    (LEASE_GETS, &["get"], "leases"),
+    (OTHER_GETS, &["get"], "*"),
+    (REST, &["*"], "*"),
+];
+const COUNTERS: [&str; 2] = [
+    "apiserver_flowcontrol_dispatched_requests_total",
+    "apiserver_flowcontrol_rejected_requests_total",
+];
 
 pub struct Account {
     client: Client,
@@ -27,6 +42,13 @@ pub struct Account {
 pub struct Writes {
     pub leases: u64,
     pub others: u64,
+}
+
+pub struct Requests {
+    /// With watches and discovery.
+    pub all: u64,
+    /// Reads of one object, other than a Lease.
+    pub gets: u64,
 }
 
 impl Account {
@@ -46,8 +68,9 @@ impl Account {
         });
         let bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
         account.post(bindings, binding).await?;
-        account.count(LEASE_WRITES, 500, "leases").await?;
-        account.count(OTHER_WRITES, 501, "*").await?;
+        for (precedence, (schema, verbs, resource)) in (500..).zip(SCHEMAS) {
+            account.count(schema, precedence, verbs, resource).await?;
+        }
 
         let answer = account
             .post(&format!("{accounts}/{NAME}/token"), json!({}))
@@ -62,23 +85,44 @@ impl Account {
     }
 
     pub async fn writes(&self) -> Result<Writes> {
-        let request = http::Request::get("/metrics").body(Vec::new())?;
-        let metrics = self.client.request_text(request).await?;
+        let metrics = self.metrics().await?;
         Ok(Writes {
-            leases: dispatched(&metrics, LEASE_WRITES),
-            others: dispatched(&metrics, OTHER_WRITES),
+            leases: counted(&metrics, LEASE_WRITES),
+            others: counted(&metrics, OTHER_WRITES),
         })
     }
 
+    pub async fn requests(&self) -> Result<Requests> {
+        let metrics = self.metrics().await?;
+        Ok(Requests {
+            all: SCHEMAS.iter().map(|it| counted(&metrics, it.0)).sum(),
+            gets: counted(&metrics, OTHER_GETS),
+        })
+    }
+
+    async fn metrics(&self) -> Result<String> {
+        let request = http::Request::get("/metrics").body(Vec::new())?;
+        Ok(self.client.request_text(request).await?)
+    }
+
     /// Of the schemas that match a request, the one with the lowest `precedence` gets it.
-    async fn count(&self, schema: &str, precedence: u32, resource: &str) -> Result<Value> {
-        let rule = json!({
+    async fn count(
+        &self,
+        schema: &str,
+        precedence: u32,
+        verbs: &[&str],
+        resource: &str,
+    ) -> Result<Value> {
+        let mut rule = json!({
             "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": NAMESPACE, "name": NAME}}],
             "resourceRules": [{
-                "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+                "verbs": verbs,
                 "apiGroups": ["*"], "resources": [resource], "namespaces": ["*"], "clusterScope": true,
             }],
         });
+        if schema == REST {
+            rule["nonResourceRules"] = json!([{"verbs": ["*"], "nonResourceURLs": ["*"]}]);
+        }
         let schema = json!({"metadata": {"name": schema}, "spec": {
             "matchingPrecedence": precedence,
             // Where a ServiceAccount's requests go by default.
@@ -97,9 +141,11 @@ impl Account {
 }
 
 /// A counter has no line until it has counted something.
-fn dispatched(metrics: &str, schema: &str) -> u64 {
-    let series = format!("{COUNTER}{{flow_schema=\"{schema}\"");
-    let lines = metrics.lines().filter(|line| line.starts_with(&series));
+fn counted(metrics: &str, schema: &str) -> u64 {
+    let series = COUNTERS.map(|counter| format!("{counter}{{flow_schema=\"{schema}\""));
+    let lines = metrics
+        .lines()
+        .filter(|line| series.iter().any(|it| line.starts_with(it)));
     lines
         .filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok())
         .sum()

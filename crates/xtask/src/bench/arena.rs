@@ -21,6 +21,9 @@ use crate::process;
 
 const RIVAL_TRIES: usize = 8;
 
+/// Changes the command of each step of a phase.
+type Configure<'a> = &'a dyn Fn(Phase, &mut Command);
+
 /// A contender whose program has been found.
 pub struct Entrant {
     pub contender: Contender,
@@ -76,18 +79,29 @@ impl Arena {
         workload: Workload,
         round: usize,
     ) -> Result<Vec<(Phase, Duration)>> {
+        (self.run_with(entrant, workload, &round.to_string(), &|_, _| {})).await
+    }
+
+    /// The same with changed commands. `label` tells the run from the entrant's others of `workload`.
+    pub async fn run_with(
+        &self,
+        entrant: &Entrant,
+        workload: Workload,
+        label: &str,
+        configure: Configure<'_>,
+    ) -> Result<Vec<(Phase, Duration)>> {
         let contender = entrant.contender;
-        let name = format!("{workload}-{contender}-{round}").to_lowercase();
+        let name = format!("{workload}-{contender}-{label}").to_lowercase();
         for attempt in (1..RIVAL_TRIES).filter(|_| contender.is_rival()) {
             match self
-                .run_once(entrant, workload, format!("{name}-{attempt}"))
+                .run_once(entrant, workload, format!("{name}-{attempt}"), configure)
                 .await
             {
                 Err(error) => eprintln!("Discarding a run of {contender}: {error:#}"),
                 times => return times,
             }
         }
-        self.run_once(entrant, workload, name).await
+        self.run_once(entrant, workload, name, configure).await
     }
 
     async fn run_once(
@@ -95,6 +109,7 @@ impl Arena {
         entrant: &Entrant,
         workload: Workload,
         name: String,
+        configure: Configure<'_>,
     ) -> Result<Vec<(Phase, Duration)>> {
         let contender = entrant.contender;
         let dir = self.folder(&name)?;
@@ -106,7 +121,13 @@ impl Arena {
                 Phase::Up | Phase::Unchanged => (&script.up, workload.levels()),
                 Phase::Down => (&script.down, Vec::new()),
             };
-            let time = self.time(entrant, steps, &dir).await?;
+            let start = Instant::now();
+            for step in steps {
+                let mut command = self.command(entrant, &dir);
+                configure(phase, &mut command);
+                process::output(command.args(step)).await?;
+            }
+            let time = start.elapsed();
             namespace.verify(&wanted).await.with_context(|| {
                 format!("{contender} left {workload} in the wrong state after {phase}")
             })?;
@@ -114,14 +135,6 @@ impl Arena {
             times.push((phase, time));
         }
         Ok(times)
-    }
-
-    async fn time(&self, entrant: &Entrant, steps: &[Step], dir: &Path) -> Result<Duration> {
-        let start = Instant::now();
-        for step in steps {
-            self.execute(entrant, step, dir).await?;
-        }
-        Ok(start.elapsed())
     }
 
     pub fn command(&self, entrant: &Entrant, dir: &Path) -> Command {

@@ -15,6 +15,10 @@ pub fn peak_mib(process: &Child) -> Result<f64> {
     read(process, "VmHWM:")
 }
 
+pub fn peak_mib_of(pid: u32) -> Result<f64> {
+    read_of(pid, "VmHWM:")
+}
+
 fn read(process: &Child, field: &str) -> Result<f64> {
     read_of(process.id().context("the process has ended")?, field)
 }

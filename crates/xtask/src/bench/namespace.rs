@@ -85,7 +85,8 @@ impl Namespace {
             .await
     }
 
-    async fn verify_count(&self, resource: ApiResource, wanted: usize) -> Result<()> {
+    /// Fails unless this many objects have the label [`LEVEL_LABEL`].
+    pub async fn verify_count(&self, resource: ApiResource, wanted: usize) -> Result<()> {
         let ours = ListParams::default().labels(LEVEL_LABEL);
         let found = self.api(&resource).list_metadata(&ours).await?.items.len();
         ensure!(
@@ -96,7 +97,8 @@ impl Namespace {
         Ok(())
     }
 
-    async fn await_count(&self, resource: ApiResource, wanted: usize) -> Result<()> {
+    /// Waits until there are this many objects, with any labels.
+    pub async fn await_count(&self, resource: ApiResource, wanted: usize) -> Result<()> {
         let mut mirror = Mirror::start(self.api(&resource));
         timeout(SETTLE_DEADLINE, mirror.until(|live| live.len() == wanted))
             .await

@@ -1,6 +1,7 @@
 //! The times that were measured, their medians, and the table of them.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     fmt,
     time::Duration,
@@ -53,12 +54,16 @@ impl Results {
         let [up, unchanged, down] = Phase::ALL;
         let mut table =
             format!("| Workload | Tool | {up} | {unchanged} | {down} |\n|---|---|--:|--:|--:|\n");
-        let rows: BTreeSet<_> = self.0.keys().map(|key| (key.0, key.1)).collect();
-        for (workload, contender) in rows {
+        for (workload, contender) in self.rows() {
             let cells = Phase::ALL.map(|phase| self.cell((workload, contender, phase)));
             table += &format!("| {workload} | {contender} | {} |\n", cells.join(" | "));
         }
         table
+    }
+
+    /// Who has run what, in order.
+    pub fn rows(&self) -> BTreeSet<(Workload, Contender)> {
+        self.0.keys().map(|key| (key.0, key.1)).collect()
     }
 
     fn cell(&self, measure @ (workload, contender, phase): Measure) -> String {
@@ -72,17 +77,27 @@ impl Results {
         }
     }
 
-    fn median(&self, measure: Measure) -> Option<Duration> {
+    pub fn median(&self, measure: Measure) -> Option<Duration> {
         median(self.0.get(&measure)?)
     }
 }
 
 pub fn median(times: &[Duration]) -> Option<Duration> {
-    let mut sorted = times.to_vec();
-    sorted.sort();
-    let upper = *sorted.get(sorted.len() / 2)?;
-    let lower = *sorted.get((sorted.len() - 1) / 2)?;
+    let (lower, upper) = middle(times, Duration::cmp)?;
     Some((lower + upper) / 2)
+}
+
+/// The median of no figures is not a number, and so meets no limit.
+pub fn median_of(figures: &[f64]) -> f64 {
+    middle(figures, f64::total_cmp).map_or(f64::NAN, |(lower, upper)| lower.midpoint(upper))
+}
+
+/// The two values in the middle, which are the same one if their number is odd.
+fn middle<T: Copy>(values: &[T], order: impl FnMut(&T, &T) -> Ordering) -> Option<(T, T)> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(order);
+    let upper = *sorted.get(sorted.len() / 2)?;
+    Some((*sorted.get((sorted.len() - 1) / 2)?, upper))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use super::results::median;
+use super::results::{median, median_of};
 
 pub struct Row {
     pub what: &'static str,
@@ -12,6 +12,17 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn at_most(what: &'static str, figures: &[f64], limit: f64, unit: &str) -> Self {
+        let median = median_of(figures);
+        let rounded = (median * 10.0).round() / 10.0;
+        Self {
+            what,
+            measured: format!("{rounded} {unit} (median of {})", figures.len()),
+            target: format!("at most {limit} {unit}"),
+            is_met: median <= limit,
+        }
+    }
+
     pub fn timed(what: &'static str, times: &[Duration], limit: Duration) -> Self {
         let median = median(times).unwrap_or(Duration::MAX);
         Self {

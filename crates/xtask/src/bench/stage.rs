@@ -3,7 +3,7 @@
 use std::{
     fs,
     net::{Ipv4Addr, TcpListener},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Stdio,
 };
 
@@ -17,6 +17,8 @@ use super::{
     contender::step,
     namespace::Namespace,
 };
+
+pub const DEFAULT_CONTROLLERS: &str = "component,stack,rollout,authproxy,autopilot";
 
 pub struct Stage {
     pub client: Client,
@@ -60,6 +62,11 @@ impl Stage {
             operator: operator.spawn().context("cannot start the operator")?,
             command: operator,
         })
+    }
+
+    /// Takes effect at the next restart.
+    pub fn use_kubeconfig(&mut self, kubeconfig: &Path) {
+        self.command.env("KUBECONFIG", kubeconfig);
     }
 
     /// Ends the operator, awaits `meanwhile`, and starts a new one.

@@ -12,12 +12,15 @@ use super::{
     workload::Workload::{self, Chain, Wide, Wide1000},
 };
 
-pub const TARGETS: [Target; 8] = [
-    Target::near_floor(Wide, Up, 1.5),
-    Target::new((Wide, Windlass, Up), Baseline::Time((Wide, Helm, Up)), 1.0),
-    Target::near_floor(Wide, Down, 2.0),
-    Target::near_floor(Chain, Up, 1.5),
-    Target::near_floor(Chain, Down, 1.5),
+pub const TARGETS: [Target; 11] = [
+    Target::near_floor(Chain, Up, 1.2),
+    Target::near_floor(Chain, Down, 1.2),
+    Target::near_floor(Wide, Up, 1.2),
+    Target::near_floor(Wide, Down, 1.2),
+    Target::ahead_of_helm(Chain, Up),
+    Target::ahead_of_helm(Chain, Down),
+    Target::ahead_of_helm(Wide, Up),
+    Target::ahead_of_helm(Wide, Down),
     Target::new(
         (Wide, Windlass, Unchanged),
         Baseline::Time((Wide, Floor, Up)),
@@ -60,6 +63,11 @@ impl Target {
     const fn near_floor(workload: Workload, phase: Phase, limit: f64) -> Self {
         let floor = Baseline::Time((workload, Floor, phase));
         Self::new((workload, Windlass, phase), floor, limit)
+    }
+
+    const fn ahead_of_helm(workload: Workload, phase: Phase) -> Self {
+        let helm = Baseline::Time((workload, Helm, phase));
+        Self::new((workload, Windlass, phase), helm, 1.0)
     }
 
     pub fn check(self, results: &Results) -> Verdict {
@@ -137,7 +145,7 @@ mod tests {
             results.record((workload, Floor, Up), Duration::from_secs(floor));
             results.record((workload, Windlass, Up), Duration::from_secs(ours));
         }
-        let verdict = TARGETS[6].check(&results).to_string();
+        let verdict = TARGETS[9].check(&results).to_string();
         assert!(
             verdict.ends_with("on wide: **missed** (1.20×)"),
             "{verdict}"

@@ -18,6 +18,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::Value;
 
+pub use self::windlass::{Component, components_of, write_blueprint};
 use super::workload::{Level, Workload};
 use crate::object::Object;
 

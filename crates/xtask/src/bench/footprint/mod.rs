@@ -13,20 +13,26 @@ use super::{
     contender::Contender,
     memory::{peak_mib, resident_mib},
     namespace::Namespace,
+    results::median_of,
     row::Row,
-    stage::Stage,
+    stage::{DEFAULT_CONTROLLERS, Stage},
     workload::Workload,
 };
 
-const DEFAULT_CONTROLLERS: &str = "component,stack,rollout,authproxy,autopilot";
 /// Each is a blueprint and its namespace.
 const FEW: &str = "few";
 const MANY: &str = "many";
 const MOST_GROWTH: f64 = 5.0;
 
-pub async fn measure(arena: &Arena, windlass: &Entrant, duration: Duration) -> Result<Vec<Row>> {
+/// With a `duration` of zero there is no churn.
+pub async fn measure(
+    arena: &Arena,
+    windlass: &Entrant,
+    duration: Duration,
+    rounds: usize,
+) -> Result<Vec<Row>> {
     let mut stage = Stage::set(arena, windlass, FEW, DEFAULT_CONTROLLERS).await?;
-    let rows = observe(arena, windlass, &mut stage, duration).await;
+    let rows = observe(arena, windlass, &mut stage, duration, rounds).await;
     rows.with_context(|| stage.log())
 }
 
@@ -35,6 +41,7 @@ async fn observe(
     windlass: &Entrant,
     stage: &mut Stage,
     duration: Duration,
+    rounds: usize,
 ) -> Result<Vec<Row>> {
     let client = stage.client.clone();
     let bring_up = async |name: &str, workload| {
@@ -63,8 +70,15 @@ async fn observe(
     let mut churn = Churn::new(&client, MANY, FEW, 1000);
     churn.repair_each().await?;
     let taking_over = peak_mib(&stage.operator)?;
-    stage.restart(async { Ok(()) }).await?;
-    churn.repair_each().await?;
+    eprintln!("Taking over 1,000 components: peak {taking_over:.1} MiB");
+    let mut restarted = Vec::new();
+    for round in 1..=rounds {
+        stage.restart(async { Ok(()) }).await?;
+        churn.repair_each().await?;
+        let mib = peak_mib(&stage.operator)?;
+        eprintln!("Round {round}, 1,000 components: peak {mib:.1} MiB");
+        restarted.push(mib);
+    }
 
     eprintln!("Churning for {} minutes", duration.as_secs() / 60);
     let (start, mut samples) = (Instant::now(), Vec::new());
@@ -72,20 +86,24 @@ async fn observe(
         churn.round().await?;
         samples.push(resident_mib(&stage.operator)?);
     }
-    let with_many = peak_mib(&stage.operator)?.max(taking_over);
-    Ok(vec![
+    let mut with_many = median_of(&restarted).max(taking_over);
+    if !samples.is_empty() {
+        with_many = with_many.max(peak_mib(&stage.operator)?);
+    }
+    let mut rows = vec![
         peak(
             "Peak beside 60 MB of others' Secrets and ConfigMaps",
             beside_strangers,
             40.0,
         ),
         peak(
-            "Peak with 1,000 components more, and the churn",
+            "Peak with 1,000 components more, and any churn",
             with_many,
-            100.0,
+            60.0,
         ),
-        growth(&samples),
-    ])
+    ];
+    rows.extend((!samples.is_empty()).then(|| growth(&samples)));
+    Ok(rows)
 }
 
 fn peak(what: &'static str, mib: f64, limit: f64) -> Row {
