@@ -97,7 +97,7 @@ fn a_chain_of_renames_does_not_repeat_discovery_or_the_list_of_components() {
     scene.up(&[]).succeeds();
 
     scene.declare(&chain(new.clone()));
-    let mut up = scene.up(&[]);
+    let mut up = scene.up(&["--prune"]);
     up.succeeds();
     scene.cluster.assert_gone(&Vec::from_iter(&old));
     scene.cluster.assert_present(&Vec::from_iter(&new));

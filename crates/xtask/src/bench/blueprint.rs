@@ -40,7 +40,8 @@ impl<'a> Blueprint<'a> {
     }
 
     pub fn up(&self) -> Command {
-        self.command("up .")
+        // Without the flag, a run that renames most of the objects is refused.
+        self.command("up . --prune")
     }
 
     pub fn down(&self) -> Command {
