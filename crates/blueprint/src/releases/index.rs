@@ -8,7 +8,7 @@ use std::{
 };
 
 use windlass_api::{policy, spelling::nearest};
-use windlass_engine::{Object, ObjectId};
+use windlass_engine::{GroupKind, Object, ObjectId};
 
 use crate::{
     diagnostic::Place,
@@ -91,9 +91,17 @@ impl fmt::Display for Reference {
     }
 }
 
+/// The objects of one kind, each list in the order of the files.
+#[derive(Default)]
+struct OfKind<'a> {
+    all: Vec<&'a DeclaredObject>,
+    /// By name, and then by namespace.
+    by_name: HashMap<&'a str, HashMap<&'a str, Vec<&'a DeclaredObject>>>,
+}
+
 /// The HelmReleases and sources of a blueprint, by kind.
 pub struct Index<'a> {
-    by_kind: Rc<HashMap<&'a str, Vec<&'a DeclaredObject>>>,
+    by_kind: Rc<HashMap<&'a str, OfKind<'a>>>,
     /// The namespace of the team that asks. It finds no source elsewhere, and gets no hint about other namespaces.
     pub team: Option<&'a str>,
     /// The folders that the front end has given for some sources.
@@ -102,12 +110,15 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     pub fn of(components: &'a [Component], folders: &'a HashMap<ObjectId, PathBuf>) -> Self {
-        let mut by_kind: HashMap<&str, Vec<_>> = HashMap::new();
+        let mut by_kind: HashMap<&'a str, OfKind<'a>> = HashMap::new();
         for (at, declared) in applied(components) {
             if let (HELM_GROUP | SOURCE_GROUP, kind) = declared.object.kind_parts()
                 && components[at].speaks_for(declared.object.namespace())
             {
-                by_kind.entry(kind).or_default().push(declared);
+                let (of_kind, object) = (by_kind.entry(kind).or_default(), &declared.object);
+                of_kind.all.push(declared);
+                let named = of_kind.by_name.entry(object.name()).or_default();
+                named.entry(object.namespace()).or_default().push(declared);
             }
         }
         Self {
@@ -132,33 +143,33 @@ impl<'a> Index<'a> {
 
     /// The folder that stands for a source, if the front end has given one.
     pub fn folder_of(&self, wanted: &Reference) -> Option<&'a Path> {
-        let is_meant = |id: &ObjectId| {
-            id.kind.parts() == (SOURCE_GROUP, wanted.kind.as_str())
-                && id.namespace == wanted.namespace
-                && id.name == wanted.name
-                && self.shows(&id.namespace)
+        let kind = GroupKind {
+            group: SOURCE_GROUP.into(),
+            kind: wanted.kind.clone().into(),
         };
-        let found = self.folders.iter().find(|it| is_meant(it.0));
-        found.map(|it| it.1.as_path())
-    }
-
-    fn of_kind(&self, kind: &str) -> Vec<&'a DeclaredObject> {
-        self.by_kind.get(kind).cloned().unwrap_or_default()
+        let id = ObjectId::new(kind, &wanted.namespace, &wanted.name);
+        let found = self.folders.get(&id).filter(|_| self.shows(&id.namespace));
+        found.map(PathBuf::as_path)
     }
 
     /// The object that is meant. The default namespace is not known yet, so it may be any that the other side names.
     pub fn find(&self, wanted: &Reference) -> Option<&'a DeclaredObject> {
-        let mut named = self.of_kind(&wanted.kind);
+        let of_kind = self.by_kind.get(wanted.kind.as_str())?;
+        let named = of_kind.by_name.get(wanted.name.as_str())?;
         // As in Flux, a team's release may depend on any other.
-        let is_shown = |it: &Object| wanted.kind == "HelmRelease" || self.shows(it.namespace());
-        named.retain(|it| it.object.name() == wanted.name && is_shown(&it.object));
-        let is_in = |namespace: &str| {
-            let mut all = named.iter().copied();
-            all.find(|it| it.object.namespace() == namespace)
-        };
-        let is_only_one = wanted.namespace.is_empty() && named.len() == 1;
-        let only_one = named.first().copied().filter(|_| is_only_one);
-        is_in(&wanted.namespace).or_else(|| is_in("")).or(only_one)
+        let is_shown = |namespace: &str| wanted.kind == "HelmRelease" || self.shows(namespace);
+        let mut namespaces = [wanted.namespace.as_str(), ""].into_iter();
+        let exact = namespaces.find_map(|it| named.get(it).filter(|_| is_shown(it)));
+        if exact.is_some() || !wanted.namespace.is_empty() {
+            return exact?.first().copied();
+        }
+        let mut shown = named
+            .values()
+            .flatten()
+            .copied()
+            .filter(|it| is_shown(it.object.namespace()));
+        let first = shown.next()?;
+        shown.next().is_none().then_some(first)
     }
 
     /// The object that a reference which finds none has probably misspelt. No object refers to itself.
@@ -168,7 +179,8 @@ impl<'a> Index<'a> {
             true => !wanted.has_namespace || is_near(&wanted.namespace, it.namespace()),
             false => it.namespace() == wanted.namespace && is_near(&wanted.name, it.name()),
         };
-        let all = self.of_kind(&wanted.kind).into_iter().map(|it| &it.object);
+        let of_kind = self.by_kind.get(wanted.kind.as_str())?;
+        let all = of_kind.all.iter().copied().map(|it| &it.object);
         let all = all.filter(|it| self.shows(it.namespace()));
         all.filter(is_meant).find(|it| it.id() != referrer.id())
     }
