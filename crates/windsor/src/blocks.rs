@@ -1,6 +1,9 @@
 //! Merges the facets' `config` blocks by name, and evaluates them in the order of their references.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use windlass_blueprint::Report;
 use windlass_expr::{Map, Value};
@@ -37,7 +40,7 @@ pub fn gather(
             blocks.remove(name.as_str());
         }
         if strategy != Strategy::Remove {
-            blocks = tree::overlaid(&blocks, &own);
+            tree::overlay(&mut blocks, &own);
         }
     }
     blocks
@@ -71,7 +74,7 @@ pub fn evaluate(blocks: &Map, given: &Map, runtime: &Runtime<'_>, report: &mut R
             }
             None => scope.expand(written, report),
         };
-        bindings = tree::overlaid_unless_empty(&bindings, &[(name.clone(), value)].into());
+        tree::overlay_unless_empty(&mut bindings, &[(name.clone(), value)].into());
     }
     bindings
 }
@@ -81,18 +84,29 @@ fn in_order<'a>(
     scope: &Scope<'_>,
     report: &mut Report,
 ) -> Vec<(&'a Arc<str>, &'a Value)> {
-    let needs = |value| {
+    // For each block, how many others it still waits for, and which others read it.
+    let mut waiting: BTreeMap<&Arc<str>, usize> = BTreeMap::new();
+    let mut readers: BTreeMap<Arc<str>, Vec<&Arc<str>>> = BTreeMap::new();
+    for (name, value) in blocks {
         let references = scope.accept(scope.evaluator().references(value), report);
-        references.unwrap_or_default().names
-    };
-    let mut waiting = BTreeMap::from_iter(blocks.keys().zip(blocks.values().map(needs)));
-    let mut order = Vec::new();
-    while let Some((&name, _)) = waiting
-        .iter()
-        .find(|(name, needs)| (needs.iter()).all(|it| it == **name || !waiting.contains_key(it)))
-    {
+        let mut needs = references.unwrap_or_default().names;
+        needs.retain(|it| it != name && blocks.contains_key(it));
+        waiting.insert(name, needs.len());
+        for needed in needs {
+            readers.entry(needed).or_default().push(name);
+        }
+    }
+    let ready = waiting.iter().filter(|it| *it.1 == 0).map(|it| *it.0);
+    let (mut ready, mut order) = (BTreeSet::from_iter(ready), Vec::new());
+    while let Some(name) = ready.pop_first() {
         waiting.remove(name);
         order.extend(blocks.get_key_value(name));
+        for reader in readers.remove(name).unwrap_or_default() {
+            let count = waiting.entry(reader).and_modify(|it| *it -= 1).or_default();
+            if *count == 0 {
+                ready.insert(reader);
+            }
+        }
     }
     if let Some(first) = waiting.keys().next().and_then(|it| blocks.get(*it)) {
         let names = Vec::from_iter(waiting.keys().map(|it| it.to_string())).join(", ");

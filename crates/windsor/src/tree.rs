@@ -132,7 +132,7 @@ pub fn set(map: &mut Map, path: &str, value: Value) {
     let mut keys = path.rsplit('.').map(Arc::<str>::from);
     let leaf = Map::from_iter(keys.next().zip(Some(value)));
     let nested = keys.fold(leaf, |inner, key| [(key, inner.into())].into());
-    *map = overlaid(map, &nested);
+    overlay(map, &nested);
 }
 
 pub fn is_empty(value: &Value) -> bool {
@@ -151,8 +151,23 @@ pub fn overlaid_unless_empty(base: &Map, over: &Map) -> Map {
     merged(base, over, true)
 }
 
+/// Like [`overlaid`], without a copy of `base`.
+pub fn overlay(base: &mut Map, over: &Map) {
+    merge(base, over, false);
+}
+
+/// Like [`overlaid_unless_empty`], without a copy of `base`.
+pub fn overlay_unless_empty(base: &mut Map, over: &Map) {
+    merge(base, over, true);
+}
+
 fn merged(base: &Map, over: &Map, skips_empty: bool) -> Map {
     let mut all = base.clone();
+    merge(&mut all, over, skips_empty);
+    all
+}
+
+fn merge(base: &mut Map, over: &Map, skips_empty: bool) {
     for (key, new) in over {
         let old = base.get(key).filter(|it| !it.is_null());
         let value = match old.and_then(Value::as_map).zip(new.as_map()) {
@@ -160,9 +175,8 @@ fn merged(base: &Map, over: &Map, skips_empty: bool) -> Map {
             None if skips_empty && is_empty(new) && old.is_some_and(|it| !is_empty(it)) => continue,
             None => new.clone(),
         };
-        all.insert(key.clone(), value);
+        base.insert(key.clone(), value);
     }
-    all
 }
 
 /// `base` without the values at the paths that `listed` has.

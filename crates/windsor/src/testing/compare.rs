@@ -1,6 +1,9 @@
 //! Compares a composed blueprint with what a test case expects and excludes.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Display,
+};
 
 use windlass_blueprint::Report;
 use windlass_engine::secret::HIDDEN;
@@ -32,6 +35,7 @@ pub fn all(
                 .differs(twice, format!("has the component {} twice", as_str(twice)));
         }
     }
+    let (tiers, systems) = (by_id(&kustomizations), by_id(&actual.flux));
     for (declared, is_wanted) in [(expected, true), (excluded, false)] {
         for it in declared.terraform.iter().map(|it| &it.item) {
             let found = actual.terraform.iter().find(|own| is_same_module(own, it));
@@ -39,16 +43,21 @@ pub fn all(
                 .terraform(found, it, is_wanted);
         }
         for it in declared.kustomize.iter().map(|it| &it.item) {
-            let found = kustomizations.iter().find(|own| own.id() == it.id());
+            let found = tiers.get(it.id()).copied();
             top.part("kustomize", it.id())
                 .tier(found, it, &it.name, is_wanted);
         }
         for it in declared.flux.iter().map(|it| &it.item) {
-            let found = actual.flux.iter().find(|own| own.id() == it.id());
+            let found = systems.get(it.id()).copied();
             top.part("flux", it.id()).system(found, it, is_wanted);
         }
         top.list("crds", &actual.crds, &declared.crds, is_wanted);
     }
+}
+
+/// Of two with one id, the first counts.
+fn by_id<T: Mergeable>(all: &[T]) -> HashMap<&str, &T> {
+    all.iter().rev().map(|it| (it.id(), it)).collect()
 }
 
 fn is_same_module(own: &TerraformEntry, named: &TerraformEntry) -> bool {
