@@ -26,14 +26,16 @@ impl<'a> Graph<'a> {
             self.0 = with_all;
             return Vec::new();
         }
-        edges.retain(|(from, to)| !self.add(from, to));
+        // Only an edge within a strongly connected component can close a cycle, so only that one needs a search.
+        let knots = strongly_connected(with_all.all_edges().map(|(from, to, _)| (from, to)));
+        edges.retain(|&(from, to)| !self.add(from, to, knots.get(from) == knots.get(to)));
         edges
     }
 
-    fn add(&mut self, from: &'a str, to: &'a str) -> bool {
+    fn add(&mut self, from: &'a str, to: &'a str, may_close_cycle: bool) -> bool {
         self.0.add_node(from);
         self.0.add_node(to);
-        let closes_cycle = has_path_connecting(&self.0, to, from, None);
+        let closes_cycle = may_close_cycle && has_path_connecting(&self.0, to, from, None);
         if !closes_cycle {
             self.0.add_edge(from, to, ());
         }
