@@ -1,10 +1,11 @@
 //! The dependencies among a blueprint's components that nobody declared.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use windlass_api::InferredDependency;
 use windlass_engine::{
     Object, ObjectId,
+    object::text,
     order::{EdgeKind, Graph, InferredEdge, Links, backing, infer_edges, strongly_connected},
 };
 
@@ -56,11 +57,19 @@ pub(crate) fn implicit_waits(records: &[Record]) -> Vec<Pair<'_>> {
 /// The same waits, as those have them that declare a dependency on such a component. An inferred one does not wait
 /// for `healthChecks`.
 fn waits_of_dependents(records: &[Record]) -> Vec<Pair<'_>> {
+    let mut dependents: HashMap<&str, Vec<&str>> = HashMap::new();
+    for record in records {
+        for to in &record.spec.depends_on {
+            dependents
+                .entry(to.as_str())
+                .or_default()
+                .push(record.name());
+        }
+    }
     let mut edges = Vec::new();
     for (checker, holder) in implicit_waits(records) {
-        let dependents =
-            (records.iter()).filter(|it| it.spec.depends_on.iter().any(|to| to == checker));
-        edges.extend(dependents.map(|it| (it.name(), holder)));
+        let dependents = dependents.get(checker).into_iter().flatten();
+        edges.extend(dependents.map(|it| (*it, holder)));
     }
     edges
 }
@@ -121,6 +130,17 @@ fn deadlocked<'a>(
         .collect()
 }
 
+/// The namespaces of the service accounts that a binding may name.
+fn bound_namespaces(binding: &Object) -> BTreeSet<&str> {
+    let subjects = binding.list("/subjects").iter();
+    let namespaces = subjects.filter_map(|it| match text(&it["kind"]) {
+        // `system:serviceaccount:NAMESPACE:NAME` or `system:serviceaccounts:NAMESPACE`.
+        "User" | "Group" => text(&it["name"]).split(':').nth(2),
+        _ => Some(it["namespace"].as_str().unwrap_or(binding.namespace())),
+    });
+    namespaces.collect()
+}
+
 fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
     let providers = Vec::from_iter(records.iter().flat_map(Record::named_objects));
     let hooks = records
@@ -129,9 +149,13 @@ fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
     let consumers: Vec<(&str, &Object)> = providers.iter().copied().chain(hooks).collect();
     let mut edges = infer_edges(&providers, &consumers);
     let mut holders: HashMap<ObjectId, (&str, EdgeKind)> = HashMap::new();
-    let is_binding = |it: &(&str, &Object)| it.1.kind_parts().1.ends_with("RoleBinding");
-    let bindings = Vec::from_iter(providers.iter().copied().filter(is_binding));
+    let mut bindings: HashMap<&str, Vec<(&str, &Object)>> = HashMap::new();
     for (name, object) in providers {
+        if object.kind_parts().1.ends_with("RoleBinding") {
+            for namespace in bound_namespaces(object) {
+                bindings.entry(namespace).or_default().push((name, object));
+            }
+        }
         let outputs = backing::outputs(object).into_iter();
         holders.extend(outputs.map(|id| (id, (name, EdgeKind::Outputs))));
         holders.insert(object.id(), (name, EdgeKind::Other));
@@ -153,9 +177,12 @@ fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
                 tie: *tie,
             }));
         }
-        for (to, binding) in bindings.iter().copied().filter(|it| it.0 != record.name()) {
-            let is_bound =
-                (record.spec.service_account.as_ref()).is_some_and(|it| binds(binding, it));
+        let Some(account) = &record.spec.service_account else {
+            continue;
+        };
+        let candidates = bindings.get(account.namespace.as_str());
+        for &(to, binding) in candidates.into_iter().flatten() {
+            let is_bound = to != record.name() && binds(binding, account);
             edges.extend(is_bound.then(|| InferredEdge {
                 from: record.name(),
                 to,
@@ -170,4 +197,24 @@ fn implied_edges(records: &[Record]) -> Vec<InferredEdge<'_>> {
     let teams: HashMap<&str, &str> = teams.collect();
     edges.retain(|it| may_delay(teams.get(it.to).copied(), teams.get(it.from).copied()));
     edges
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_binding_is_indexed_under_the_namespace_of_each_account_that_it_names() {
+        let subjects = json!([
+            {"kind": "ServiceAccount", "name": "deployer"},
+            {"kind": "ServiceAccount", "name": "deployer", "namespace": "a"},
+            {"kind": "User", "name": "system:serviceaccount:b:deployer"},
+            {"kind": "Group", "name": "system:serviceaccounts:c"},
+            {"kind": "User", "name": "ada"},
+        ]);
+        let binding = Object(json!({"metadata": {"namespace": "own"}, "subjects": subjects}));
+        assert_eq!(bound_namespaces(&binding), ["a", "b", "c", "own"].into());
+    }
 }

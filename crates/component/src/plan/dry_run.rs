@@ -109,6 +109,17 @@ impl DryRun {
         }
     }
 
+    /// Reads together what [`Self::conclude`] needs from the cluster for each of these.
+    pub async fn read_ahead(
+        all: &[&Self],
+        context: &Context,
+        observer: &Observer,
+        predictions: &Predictions,
+    ) {
+        let sets = Vec::from_iter(all.iter().map(|it| &it.set));
+        inputs::read_ahead(context, observer, &sets, predictions).await;
+    }
+
     /// Once every component has been tried: gives the changes in order, and adds what follows from them.
     pub async fn conclude(
         mut self,

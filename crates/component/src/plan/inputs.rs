@@ -1,7 +1,8 @@
 //! Predicts a Component's variables and its workloads' inputs, as they are once the components before it are applied.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
+use futures::future::join_all;
 use windlass_api::{VariableSource, Variables};
 use windlass_engine::{Object, ObjectId, Resource, kinds, watch::Observer};
 use windlass_rollout::Source;
@@ -49,6 +50,35 @@ pub(super) async fn values(
     // A dry run leaves the resource version as it was.
     values.revision.take_if(|_| is_changing);
     Ok((values, uncertainty))
+}
+
+/// Reads together the sources that [`rolls`] would read one by one. It then finds them in the cache, or reports the error.
+pub(super) async fn read_ahead(
+    context: &Context,
+    observer: &Observer,
+    sets: &[&ObjectSet],
+    predictions: &Predictions,
+) {
+    let (mut seen, mut wanted) = (HashSet::new(), Vec::new());
+    for set in sets {
+        let Some(key) = &set.key else { continue };
+        for item in &set.items {
+            if !kinds::is_long_running(&item.source) {
+                continue;
+            }
+            for input in item.inputs.inputs(observer).await.unwrap_or_default() {
+                let is_known = matches!(predictions.of(&input.id), Some(Predicted::Known { .. }));
+                if !is_known && seen.insert(input.id.clone()) {
+                    wanted.push((key, input.id));
+                }
+            }
+        }
+    }
+    let mut reads = Vec::new();
+    for (key, id) in &wanted {
+        reads.push(context.sources.read(observer, key, id, None));
+    }
+    join_all(reads).await;
 }
 
 /// Plans the marks for the sources as they will be. Gives each input that may change yet: whose, which and why.

@@ -1,7 +1,7 @@
 //! The workloads that restart without being written by the run's own components.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -57,16 +57,21 @@ impl Restarts {
             Predicted::Unknown(_) => true,
         });
         let namespaces = BTreeSet::from_iter(causes.keys().map(|it| it.namespace.as_str()));
+        let mut companions: HashMap<&str, Vec<_>> = HashMap::new();
+        for (id, cause) in &causes {
+            if let Predicted::Known { before, after } = cause
+                && (is_companion(before) || is_companion(after))
+            {
+                let beside = companions.entry(id.namespace.as_str()).or_default();
+                beside.push((id, before.as_deref(), after.as_deref()));
+            }
+        }
         for workload in workloads(observer, namespaces).await? {
             if deleted.contains(&workload.id()) || workload.is_terminating() {
                 continue;
             }
-            let is_beside = |it: &(&ObjectId, _)| it.0.namespace == workload.namespace();
-            for (id, cause) in causes.iter().filter(is_beside) {
-                if let Predicted::Known { before, after } = cause
-                    && companion::effect(before.as_deref(), &workload)
-                        != companion::effect(after.as_deref(), &workload)
-                {
+            for &(id, before, after) in companions.get(workload.namespace()).into_iter().flatten() {
+                if companion::effect(before, &workload) != companion::effect(after, &workload) {
                     let reason = format!("what {id} adds to its pods changes");
                     self.add(&workload, reason, true);
                 }

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use futures::future::try_join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_api::{
@@ -55,8 +56,15 @@ impl Secrets {
             secrets.add(record.spec.secret_values.clone());
         }
         // An old value may have been only a part of what its Secret has.
-        for mut record in Vec::from_iter(stored.iter().filter(|it| it.hides_objects()).cloned()) {
-            context.store.open_payload_unless_lost(&mut record).await?;
+        let mut hiding = Vec::from_iter(stored.iter().filter(|it| it.hides_objects()).cloned());
+        let store = &context.store;
+        let reads = Vec::from_iter(
+            hiding
+                .iter_mut()
+                .map(|it| store.open_payload_unless_lost(it)),
+        );
+        try_join_all(reads).await?;
+        for record in hiding {
             secrets.sensitive.extend(sensitive(&record));
             secrets.add(record.spec.secret_values);
         }

@@ -1,7 +1,8 @@
 //! Finds the components that `up` leaves as they are stored: the suspended ones, and those that a rollback holds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use futures::future::try_join_all;
 use windlass_api::{Blueprint, names, template};
 use windlass_engine::{Object, ObjectId};
 
@@ -37,15 +38,20 @@ impl FrozenRecords {
         holds: &[Hold],
     ) -> Result<Self> {
         let mut frozen = Self::default();
+        let (mut candidates, mut names) = (Vec::new(), Vec::new());
         for record in &composed.declared {
             let name = record.name();
             let hold = holds
                 .iter()
                 .find(|it| !it.is_whole && it.inputs.contains_key(name));
-            if !record.spec.is_suspended() && hold.is_none() {
-                continue;
+            if record.spec.is_suspended() || hold.is_some() {
+                candidates.push((record, hold));
+                names.push(name);
             }
-            let before = open(store, stored, name).await?;
+        }
+        let opened = open(store, stored, &names).await?;
+        for ((record, hold), before) in candidates.into_iter().zip(opened) {
+            let name = record.name();
             let has_changes =
                 before.as_ref().map(|it| digest(&it.spec, None)).as_ref() != inputs.get(name);
             let is_by_files = record.spec.origin.as_ref().is_some_and(|it| it.suspends);
@@ -93,7 +99,7 @@ impl FrozenRecords {
             .declared
             .iter()
             .find(|it| it.spec.awaits_render() && is_behind(it.name()));
-        let mut givers = Vec::new();
+        let mut givers: Vec<(&str, String)> = Vec::new();
         for record in composed
             .declared
             .iter()
@@ -109,11 +115,12 @@ impl FrozenRecords {
                     .map(|it| (record.name(), it.to_owned())),
             );
         }
-        for (name, receiver) in givers {
+        let names = Vec::from_iter(givers.iter().map(|it| it.0));
+        let opened = open(store, stored, &names).await?;
+        for ((name, receiver), before) in givers.into_iter().zip(opened) {
             let message = format!(
                 "it drops objects that may be moving to {receiver}, which is left as it is"
             );
-            let before = open(store, stored, name).await?;
             self.0.insert(
                 name.to_owned(),
                 (
@@ -177,7 +184,8 @@ impl FrozenRecords {
                     || !objects.iter().any(template::is_template);
                 // A chart's next render would drop them again.
                 if spec.release.is_none() && objects.len() == moving.len() && is_filled_alike {
-                    objects.retain(|it| spec.objects.iter().all(|own| own.id() != it.id()));
+                    let own: HashSet<ObjectId> = spec.objects.iter().map(Object::id).collect();
+                    objects.retain(|it| !own.contains(&it.id()));
                     spec.objects.extend(objects);
                     spec.secret_values.extend(before.spec.secret_values);
                 } else {
@@ -246,10 +254,16 @@ impl FrozenRecords {
     }
 }
 
-async fn open(store: &Store, stored: &[Record], name: &str) -> Result<Option<Record>> {
-    let mut record = stored.iter().find(|it| it.name() == name).cloned();
-    if let Some(record) = &mut record {
-        store.open_payload(record).await?;
-    }
-    Ok(record)
+/// The stored record of each name, if it has one, with its payload open.
+async fn open(store: &Store, stored: &[Record], names: &[&str]) -> Result<Vec<Option<Record>>> {
+    let by_name: HashMap<&str, &Record> = stored.iter().map(|it| (it.name(), it)).collect();
+    let mut records = Vec::from_iter(names.iter().map(|it| by_name.get(*it).copied().cloned()));
+    let reads = Vec::from_iter(
+        records
+            .iter_mut()
+            .flatten()
+            .map(|it| store.open_payload(it)),
+    );
+    try_join_all(reads).await?;
+    Ok(records)
 }

@@ -41,7 +41,7 @@ mod worker;
 
 use std::sync::Arc;
 
-pub use charts::offline_job;
+pub use charts::OfflineJobs;
 pub use down::DownOptions;
 pub use hand_back::HandBackPlan;
 pub use history::history;

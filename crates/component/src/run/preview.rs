@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use windlass_api::{Blueprint, Component, names};
 use windlass_engine::{Object, watch::Observer};
 
@@ -29,7 +29,7 @@ use crate::{
         predictions::Predictions, removals, restarts::Restarts, secrets::Secrets, settings,
     },
     reconcile::object_set,
-    store::Record,
+    store::{Record, Store},
 };
 
 /// The dry run of each declared component, or the reason why its record is invalid.
@@ -41,7 +41,7 @@ struct Planner<'a> {
     observer: Observer,
     options: UpOptions,
     composed: Composed,
-    /// The records as they are stored, by name.
+    /// The records as they are stored, by name. A declared one that has a hook has its payload open.
     stored: HashMap<String, Record>,
     predictions: Predictions,
     /// Whether undeclared components may go.
@@ -121,6 +121,7 @@ impl Run {
                 Err(error @ Error::NeedsPrune { .. }) => Some(error.to_string()),
                 checked => checked.map(|()| None)?,
             };
+        open_hooks(store, &composed, &mut stored).await?;
         let objects = composed.declared.iter().flat_map(Record::objects);
         let planner = Planner {
             predictions: Predictions::new(objects, blueprint.placeholder, secrets),
@@ -140,6 +141,24 @@ impl Run {
     }
 }
 
+/// Opens the payloads of the stored records whose hooks are compared with the declared ones.
+async fn open_hooks(store: &Store, composed: &Composed, stored: &mut [Record]) -> Result<()> {
+    let declared: HashSet<&str> = composed.declared.iter().map(Record::name).collect();
+    let mut reads = Vec::new();
+    for record in stored {
+        if record.has_hook() && declared.contains(record.name()) {
+            reads.push(store.open_payload(record));
+        }
+    }
+    for read in join_all(reads).await {
+        // `up` writes a new payload in place of one that is lost.
+        if let Err(error @ Error::Cluster(_)) = read {
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
 impl Planner<'_> {
     async fn run(&self, blueprint: &str) -> Result<Preview> {
         let (context, observer, predictions) = (self.context, &self.observer, &self.predictions);
@@ -156,6 +175,8 @@ impl Planner<'_> {
         let deletes = self.try_deletes(&dry_runs).await?;
         let deleted = removals::note(&deletes, predictions, &mut preview);
 
+        let tried = Vec::from_iter(dry_runs.values().flatten());
+        DryRun::read_ahead(&tried, context, observer, predictions).await;
         let mut restarts = Restarts::default();
         for record in &upwards {
             let name = record.name();
@@ -170,7 +191,7 @@ impl Planner<'_> {
                     );
                     let mut changes = concluded.await?;
                     changes.extend(removals::changes(&deletes, name, Verb::Prune));
-                    self.declared(record, changes).await?
+                    self.declared(record, changes)
                 }
                 None => self.undecided(name),
                 refused => ComponentPreview::new(
@@ -277,17 +298,10 @@ impl Planner<'_> {
         plan.plan(self.context, &self.observer, uids).await
     }
 
-    async fn declared(&self, record: &Record, changes: Vec<Change>) -> Result<ComponentPreview> {
+    fn declared(&self, record: &Record, changes: Vec<Change>) -> ComponentPreview {
         let mut one = ComponentPreview::new(record.name(), ComponentEffect::New, None);
-        if let Some(mut stored) = self.stored.get(record.name()).cloned() {
-            // `up` writes a new payload in place of one that is lost.
-            if stored.has_hook()
-                && let Err(error @ Error::Cluster(_)) =
-                    self.context.store.open_payload(&mut stored).await
-            {
-                return Err(error);
-            }
-            one.settings = settings::changes(&stored, record);
+        if let Some(stored) = self.stored.get(record.name()) {
+            one.settings = settings::changes(stored, record);
             one.effect = match changes.is_empty() && one.settings.is_empty() {
                 true => ComponentEffect::Unchanged,
                 false => ComponentEffect::Changed,
@@ -296,7 +310,7 @@ impl Planner<'_> {
         if changes.iter().any(|it| it.action == Verb::Refuse) {
             one.effect = ComponentEffect::Refused;
         }
-        Ok(ComponentPreview { changes, ..one })
+        ComponentPreview { changes, ..one }
     }
 
     fn undeclared(&self, record: &Record, deletes: &DeletePlan) -> ComponentPreview {

@@ -1,6 +1,9 @@
 //! Brings an earlier revision back, by an `up` whose blueprint comes from the history instead of from files.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use futures::future::try_join_all;
 use windlass_api::{
@@ -194,11 +197,8 @@ async fn restore(context: &Context, name: &str, options: &RollbackOptions) -> Re
         &options.only,
     )?;
     old.retain(|it| chosen.contains(it.name()));
-    try_join_all(Vec::from_iter(
-        old.iter_mut().map(|it| store.open_payload(it)),
-    ))
-    .await?;
-    let mut now = opened(store, &stored).await?;
+    let reads = Vec::from_iter(old.iter_mut().map(|it| store.open_payload(it)));
+    let (_, mut now) = futures::try_join!(try_join_all(reads), opened(store, &stored))?;
     let is_whole = options.only.is_empty();
     let given = if is_whole { &old } else { &now };
     let Some((given, present)) = given
@@ -238,8 +238,9 @@ async fn restore(context: &Context, name: &str, options: &RollbackOptions) -> Re
         }),
         components: Vec::new(),
     };
+    let releases = PresentReleases::of(&now);
     for mut record in old {
-        record.spec = with_release_of(&record, &now);
+        record.spec = with_release_of(&record, &releases);
         blueprint.components.extend(declaration(record));
     }
     now.retain(|it| !is_whole && !chosen.contains(it.name()));
@@ -293,26 +294,45 @@ fn declaration(record: Record) -> Option<Declaration> {
     Some(Declaration::new(name, as_declared(record.spec)))
 }
 
+/// The releases that a blueprint has now.
+#[derive(Default)]
+struct PresentReleases<'a> {
+    /// The records of those that are rendered, by storage namespace and release name.
+    rendered: HashMap<(String, String), &'a Record>,
+    by_record: HashMap<&'a str, &'a Release>,
+}
+
+impl<'a> PresentReleases<'a> {
+    fn of(records: &'a [Record]) -> Self {
+        let mut all = Self::default();
+        for record in records {
+            let Some(release) = &record.spec.release else {
+                continue;
+            };
+            all.by_record.insert(record.name(), release);
+            if release.current.is_some() {
+                all.rendered.entry(Self::key(release)).or_insert(record);
+            }
+        }
+        all
+    }
+
+    fn key(release: &Release) -> (String, String) {
+        (release.storage_namespace.clone(), release.name.clone())
+    }
+}
+
 /// The spec of `old`. If it is a release, it gets the number and the action that follow on its present revision.
-fn with_release_of(old: &Record, now: &[Record]) -> ComponentSpec {
+fn with_release_of(old: &Record, now: &PresentReleases<'_>) -> ComponentSpec {
     let mut spec = old.spec.clone();
     let Some(release) = old.spec.release.as_ref() else {
         return spec;
     };
-    let is_same = |it: &&Record| {
-        it.spec
-            .release
-            .as_ref()
-            .is_some_and(|it| it.is(release) && it.current.is_some())
-    };
-    let present = now.iter().find(is_same);
+    let present = now.rendered.get(&PresentReleases::key(release)).copied();
     let mut render = Render::of(&old.spec);
     present.inspect(|it| keep_crds(&it.spec, &mut render, true));
     let latest = present.and_then(|it| it.spec.release.as_ref()?.current.clone());
-    let namesake = now
-        .iter()
-        .find(|it| it.name() == old.name())
-        .and_then(|it| it.spec.release.as_ref());
+    let namesake = now.by_record.get(old.name()).copied();
     let next = latest
         .iter()
         .map(|it| it.revision)

@@ -1,6 +1,6 @@
 //! Renders charts with no cluster, for `render` and `graph`.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use windlass_api::{
     secret_values::PublicWords,
 };
 use windlass_blueprint::decrypt::has_masked_values;
-use windlass_component::run::offline_job;
+use windlass_component::run::OfflineJobs;
 use windlass_engine::{Cluster, Object};
 use windlass_helm::Helm;
 
@@ -106,14 +106,16 @@ impl Workflow {
         blueprint: &mut Blueprint,
     ) -> Result<Vec<(String, RenderError)>> {
         let helm = Helm::new(programs::find(self, blueprint).await?, None);
+        let jobs = OfflineJobs::new(blueprint);
         let all = Vec::from_iter(
             blueprint
                 .components
                 .iter()
-                .map(|it| render(&helm, blueprint, it)),
+                .map(|it| render(&helm, &jobs, it)),
         );
         let all = async { Ok::<_, Failure>(join_all(all).await) };
         let outcomes = self.stopper.guard("rendering the charts", all).await?;
+        drop(jobs);
         let mut errors = Vec::new();
         for (declaration, outcome) in blueprint.components.iter_mut().zip(outcomes) {
             match outcome {
@@ -156,7 +158,7 @@ impl Workflow {
 /// The chart's output with its CRDs first, and the secret texts among its inputs. `None` if it has no fetched chart.
 async fn render(
     helm: &Helm,
-    blueprint: &Blueprint,
+    jobs: &OfflineJobs<'_>,
     declaration: &Declaration,
 ) -> Result<Option<(RenderOutput, Vec<String>)>, RenderError> {
     let Some(chart) = declaration
@@ -166,16 +168,12 @@ async fn render(
     else {
         return Ok(None);
     };
-    let job = offline_job(helm, blueprint, declaration)?;
+    let job = jobs.job(helm, declaration)?;
     let mut output = helm.render(&job).await?;
     if chart.install.crds != CrdPolicy::Skip {
         let mut crds = helm.crds(&job).await?;
-        crds.retain(|crd| {
-            !output
-                .objects
-                .iter()
-                .any(|it| it.name() == crd.name() && it.id() == crd.id())
-        });
+        let templated = HashSet::<_>::from_iter(output.objects.iter().map(Object::id));
+        crds.retain(|it| !templated.contains(&it.id()));
         crds.append(&mut output.objects);
         output.objects = crds;
     }

@@ -52,10 +52,12 @@ impl Graph {
         );
         let node = |one: &LiveStatus| {
             let (status, mut seen) = (states.get(&*one.component), HashSet::new());
-            let inferred = |name: &String| one.inferred.iter().find(|it| it.name == *name);
+            let inferred = one.inferred.iter().rev();
+            let reasons: HashMap<&String, &String> =
+                inferred.map(|it| (&it.name, &it.reason)).collect();
             let edge = |name: &String| Edge {
                 component: name.clone(),
-                reason: inferred(name).map(|it| it.reason.clone()),
+                reason: reasons.get(name).copied().cloned(),
             };
             let distinct = one.depends_on.iter().filter(|it| seen.insert(*it));
             Node {

@@ -38,7 +38,10 @@ impl Walk<'_> {
         if causes.is_empty() {
             for dependency in &status.depends_on {
                 causes.extend(self.diagnose_id(&id(dependency)).await);
-                causes.truncate(MOST_CAUSES);
+                if causes.len() >= MOST_CAUSES {
+                    causes.truncate(MOST_CAUSES);
+                    break;
+                }
             }
         }
         let finding = Finding::of(record, &status.message).because(causes);

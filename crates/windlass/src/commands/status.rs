@@ -38,18 +38,25 @@ impl StatusArgs {
             };
             return session.stopper.guard("watching", watch).await.map(drop);
         }
-        let statuses = run::status(&cluster, name.as_deref());
-        let statuses = session.stopper.guard("reading the objects", statuses);
-        let statuses = statuses.await?;
-        let mut releases = Vec::new();
-        if !statuses.is_empty() {
+        let stopper = &session.stopper;
+        let statuses = stopper.guard(
+            "reading the objects",
+            run::status(&cluster, name.as_deref()),
+        );
+        let synced = windlass_sync::client::list(&cluster, name.as_deref());
+        let (statuses, synced) = tokio::join!(statuses, stopper.guard("reading the Syncs", synced));
+        let statuses = statuses?;
+        let releases = async {
+            if statuses.is_empty() {
+                return Ok(Vec::new());
+            }
             let read = status::releases(&cluster, name.as_deref());
-            releases = session.stopper.guard("reading the records", read).await?;
-        }
+            stopper.guard("reading the records", read).await
+        };
         let upgrade = status::upgrade(&cluster, &statuses, name.is_some());
-        let upgrade = session.stopper.guard("reading the Plan", upgrade).await?;
-        let read = windlass_sync::client::list(&cluster, name.as_deref());
-        let synced = session.stopper.guard("reading the Syncs", read).await?;
+        let (releases, upgrade) =
+            tokio::join!(releases, stopper.guard("reading the Plan", upgrade));
+        let (releases, upgrade, synced) = (releases?, upgrade?, synced?);
         let lines = match (statuses.as_slice(), name) {
             ([], Some(name)) => vec![format!("{name} is not up: it has no components here")],
             ([], None) => vec![match cluster.confinement() {

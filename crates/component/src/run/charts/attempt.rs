@@ -433,10 +433,9 @@ impl Charts {
         }));
         let in_urls = SecretValues::from_iter(in_urls);
         secret_values.extend(all().flat_map(|it| in_urls.found_in(it)).map(str::to_owned));
-        let of_blueprint = SecretValues::from_iter(self.secret_values.iter().cloned());
         secret_values.extend(
             all()
-                .flat_map(|it| of_blueprint.found_in(it))
+                .flat_map(|it| self.secret_index.found_in(it))
                 .map(str::to_owned),
         );
         let fetched = job.chart.fetched.clone().unwrap_or_default();

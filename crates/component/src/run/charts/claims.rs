@@ -127,6 +127,9 @@ impl Claims {
                     spec.team(),
                 )
         });
+        if edges.is_empty() {
+            return Vec::new();
+        }
         let mut graph = Graph::default();
         graph.extend(
             self.edges

@@ -1,6 +1,9 @@
 //! Gathers what goes into a render, and computes its key.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use serde_json::{Value, json};
 use windlass_api::{
@@ -9,7 +12,8 @@ use windlass_api::{
     template::{self, FillError},
 };
 use windlass_engine::{
-    Object, Resource, backoff::SHORT, digest::sha256_hex, kinds, watch::Observer,
+    GroupKind, Object, ObjectId, Resource, backoff::SHORT, digest::sha256_hex, kinds,
+    watch::Observer,
 };
 
 use super::Charts;
@@ -52,37 +56,55 @@ pub(super) fn secret_values(blueprint: &Blueprint) -> BTreeSet<String> {
     objects().flat_map(|it| public.secrets_of(it)).collect()
 }
 
-/// The job of a chart from the files alone, as for an install.
-pub fn offline_job(
-    renderer: &dyn Renderer,
-    blueprint: &Blueprint,
-    declaration: &Declaration,
-) -> Result<RenderJob, RenderError> {
-    let no_chart = || RenderError::Failed(format!("{} has no chart", declaration.name));
-    let (chart, spec) = (
-        declaration.chart.as_deref().ok_or_else(no_chart)?,
-        &declaration.spec,
-    );
-    let declared = blueprint.declared_sources();
-    let values = spec.variables.as_ref().map(|variables| {
-        let sources = Vec::from_iter(
-            variables
-                .from
-                .iter()
-                .map(|it| declared.get(&it.id()).copied()),
+/// Makes the jobs of a blueprint's charts from the files alone.
+pub struct OfflineJobs<'a> {
+    sources: HashMap<ObjectId, &'a Object>,
+    scopes: HashMap<GroupKind, bool>,
+    secret_values: BTreeSet<String>,
+}
+
+impl<'a> OfflineJobs<'a> {
+    /// Gathers what all the jobs share.
+    pub fn new(blueprint: &'a Blueprint) -> Self {
+        Self {
+            sources: blueprint.declared_sources(),
+            scopes: blueprint.scopes(),
+            secret_values: secret_values(blueprint),
+        }
+    }
+
+    /// The job of one chart, as for an install.
+    pub fn job(
+        &self,
+        renderer: &dyn Renderer,
+        declaration: &Declaration,
+    ) -> Result<RenderJob, RenderError> {
+        let no_chart = || RenderError::Failed(format!("{} has no chart", declaration.name));
+        let (chart, spec) = (
+            declaration.chart.as_deref().ok_or_else(no_chart)?,
+            &declaration.spec,
         );
-        Values::of(variables, &sources, None)
-    });
-    let sources = Vec::from_iter(
-        chart
-            .values_from
-            .iter()
-            .map(|it| declared.get(&it.source.id()).copied()),
-    );
-    let mut job = inputs(renderer, chart, spec, &values.unwrap_or_default(), &sources)?.job;
-    job.scopes = blueprint.scopes();
-    job.secret_values.extend(secret_values(blueprint));
-    Ok(job)
+        let declared = &self.sources;
+        let values = spec.variables.as_ref().map(|variables| {
+            let sources = Vec::from_iter(
+                variables
+                    .from
+                    .iter()
+                    .map(|it| declared.get(&it.id()).copied()),
+            );
+            Values::of(variables, &sources, None)
+        });
+        let sources = Vec::from_iter(
+            chart
+                .values_from
+                .iter()
+                .map(|it| declared.get(&it.source.id()).copied()),
+        );
+        let mut job = inputs(renderer, chart, spec, &values.unwrap_or_default(), &sources)?.job;
+        job.scopes = self.scopes.clone();
+        job.secret_values.extend(self.secret_values.iter().cloned());
+        Ok(job)
+    }
 }
 
 impl Charts {

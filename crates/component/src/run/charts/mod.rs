@@ -15,11 +15,13 @@ use std::{
 
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
-use windlass_api::{Blueprint, Chart, ComponentSpec, ReleaseAction, Renderer, names};
+use windlass_api::{
+    Blueprint, Chart, ComponentSpec, ReleaseAction, Renderer, names, secret_values::SecretValues,
+};
 use windlass_engine::{GroupKind, Object, ObjectId, watch::Observer};
 
 use self::claims::Claims;
-pub use self::inputs::offline_job;
+pub use self::inputs::OfflineJobs;
 pub(super) use self::{
     claims::resolve_overlaps,
     turn::{ChartRun, ChartTurn},
@@ -54,6 +56,8 @@ pub(super) struct Charts {
     scopes: HashMap<GroupKind, bool>,
     /// The values of the blueprint's own Secrets.
     secret_values: BTreeSet<String>,
+    /// The same, indexed once for all renders.
+    secret_index: SecretValues,
     placeholder: Option<&'static str>,
     /// `--reset-values`.
     resets_values: bool,
@@ -107,10 +111,12 @@ impl Charts {
             unreleased.remove(&object.id());
         }
         let sources = blueprint.declared_sources().into_iter();
+        let secret_values = inputs::secret_values(blueprint);
         Ok(Some(Self {
             sources: sources.map(|(id, it)| (id, it.clone())).collect(),
             scopes: blueprint.scopes(),
-            secret_values: inputs::secret_values(blueprint),
+            secret_index: secret_values.iter().cloned().collect(),
+            secret_values,
             placeholder: blueprint.placeholder,
             resets_values: blueprint
                 .inputs

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use futures::future::try_join_all;
 use windlass_api::{Blueprint, ComponentSpec, Declaration, Rendering, names};
 use windlass_engine::{Object, ObjectId};
 
@@ -127,8 +128,10 @@ pub(super) async fn keep(
     let is_kept = |name: &str| kept.contains(&names::record(&blueprint.name, name));
     files.components.retain(|it| !is_kept(&it.name));
     (files.inputs.iter_mut()).for_each(|it| it.components.retain(|name, _| !is_kept(name)));
-    for mut record in stored.iter().filter(|it| kept.contains(it.name())).cloned() {
-        store.open_payload(&mut record).await?;
+    let mut records = Vec::from_iter(stored.iter().filter(|it| kept.contains(it.name())).cloned());
+    let reads = Vec::from_iter(records.iter_mut().map(|it| store.open_payload(it)));
+    try_join_all(reads).await?;
+    for record in records {
         let Some(name) = (record.spec.origin.as_ref()).map(|it| it.component.clone()) else {
             continue;
         };

@@ -1,6 +1,6 @@
 //! Lists the deletions that wait for consent: those that the planner makes with it, and not without.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use windlass_api::DeletionState;
 use windlass_engine::{Object, ObjectId, kinds, watch::Observer};
@@ -61,10 +61,13 @@ pub(super) async fn list(
     }
     let with = forecast(context, &observer, plan, &consenting, &going).await?;
     let mut deletions = Vec::from_iter(going.iter().flat_map(|it| of_component(it, &with)));
+    let kept: HashMap<&ObjectId, &KeepReason> = without.reasons().collect();
+    let losses = with.losses.volumes.iter().chain(&with.losses.external);
+    let data: HashSet<&ObjectId> = losses.map(|it| &it.object.0).collect();
     deletions.extend(
         declared
             .iter()
-            .flat_map(|it| of_objects(it, &with, &without)),
+            .flat_map(|it| of_objects(it, &with, &kept, &data)),
     );
     let is_in_use = with.reasons().any(|it| it.1.user().is_some());
     Ok(HeldList {
@@ -83,7 +86,8 @@ async fn forecast(
 ) -> Result<DeletePlan> {
     let (pruning, mut staying): (Vec<&Record>, Vec<&Record>) =
         (declared.iter()).partition(|it| !it.retired().is_empty() && !it.spec.is_suspended());
-    let stays = |it: &&Record| going.iter().all(|other| other.name() != it.name());
+    let names: HashSet<&str> = going.iter().map(|it| it.name()).collect();
+    let stays = |it: &&Record| !names.contains(it.name());
     staying.extend(plan.composed.undeclared.iter().filter(stays));
     let pruned = pruning.into_iter().map(|record| Pruned {
         record,
@@ -105,7 +109,11 @@ async fn forecast(
 
 /// The component itself, and the data that goes with it.
 fn of_component(record: &Record, with: &DeletePlan) -> Vec<HeldDeletion> {
-    let deleted = Vec::from_iter(with.deletes(record.name()).iter().map(|it| it.id()));
+    let deleted: HashSet<ObjectId> = with
+        .deletes(record.name())
+        .iter()
+        .map(|it| it.id())
+        .collect();
     let deletion = |object: Option<ObjectId>, reason: String| HeldDeletion {
         component: record.name().to_owned(),
         object,
@@ -117,8 +125,8 @@ fn of_component(record: &Record, with: &DeletePlan) -> Vec<HeldDeletion> {
         format!("the files no longer declare the component, which has {count}"),
     )];
     let is_own = |id: &ObjectId| {
-        let holds_it = |it: &ObjectId| it.kind == kinds::NAMESPACE && it.name == id.namespace;
-        deleted.iter().any(|it| it == id || holds_it(it))
+        let namespace = ObjectId::new(kinds::NAMESPACE, "", &id.namespace);
+        deleted.contains(id) || deleted.contains(&namespace)
     };
     let losses = with.losses.volumes.iter().chain(&with.losses.external);
     let own = losses.filter(|it| is_own(&it.object.0));
@@ -131,17 +139,19 @@ fn of_component(record: &Record, with: &DeletePlan) -> Vec<HeldDeletion> {
     all
 }
 
-fn of_objects(record: &Record, with: &DeletePlan, without: &DeletePlan) -> Vec<HeldDeletion> {
-    let is_approved = |id: &ObjectId| {
-        let mut entries = record.spec.inventory.iter();
-        entries.any(|it| it.id == *id && it.deletion == Some(DeletionState::Approved))
-    };
+/// `kept` are the objects that stay without consent, and `data` those whose deletion loses data.
+fn of_objects(
+    record: &Record,
+    with: &DeletePlan,
+    kept: &HashMap<&ObjectId, &KeepReason>,
+    data: &HashSet<&ObjectId>,
+) -> Vec<HeldDeletion> {
+    let entries = record.spec.inventory.iter();
+    let approved = entries.filter(|it| it.deletion == Some(DeletionState::Approved));
+    let approved: HashSet<&ObjectId> = approved.map(|it| &it.id).collect();
     let deletion = |id: ObjectId| {
-        let (_, kept) = without
-            .reasons()
-            .find(|it| *it.0 == id && !is_approved(&id))?;
-        let mut losses = with.losses.volumes.iter().chain(&with.losses.external);
-        let is_data = losses.any(|it| it.object.0 == id);
+        let kept = *kept.get(&id).filter(|_| !approved.contains(&id))?;
+        let is_data = data.contains(&id);
         let reason = match kept {
             KeepReason::Data {
                 holder: Some(holder),
