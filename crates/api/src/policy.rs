@@ -4,6 +4,7 @@ use windlass_engine::{
     GroupKind, Object,
     apply::{FieldPath, MalformedPath},
     kinds,
+    object::{entries, text},
 };
 
 use crate::names::SECRET_OWNER_LABEL;
@@ -16,11 +17,13 @@ fn says(object: &Object, switch: &str, value: &str) -> bool {
 }
 
 fn says_under(prefix: &str, object: &Object, switch: &str, value: &str) -> bool {
-    let key = format!("{prefix}/{switch}");
-    [object.annotation(&key), object.label(&key)]
+    // Every pass asks this of every object, so it builds no key.
+    let is_switch =
+        |key: &str| key.strip_prefix(prefix).and_then(|it| it.strip_prefix('/')) == Some(switch);
+    let mut all = ["annotations", "labels"]
         .into_iter()
-        .flatten()
-        .any(|set| set.eq_ignore_ascii_case(value))
+        .flat_map(|it| entries(&object.0["metadata"][it]));
+    all.any(|(key, set)| is_switch(key) && text(set).eq_ignore_ascii_case(value))
 }
 
 /// Every version of Flux leaves it when it deletes its Kustomization.

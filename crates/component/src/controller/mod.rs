@@ -37,7 +37,8 @@ struct Shared {
 }
 
 pub(crate) fn all_components() -> Query {
-    Query::all(&components())
+    // The managed fields are a third of a record.
+    Query::all(&components()).only(&["/spec", "/status"])
 }
 
 /// A condition that describes the present spec.

@@ -284,11 +284,7 @@ impl DeletePlan {
         let to_delete = all.filter(|it| self.outcome.is_deleted(it.uid()));
         let owned = to_delete.filter(|it| !it.owner_references().is_empty());
         let catalog = observer.cluster().catalog().await?;
-        for kind in BTreeSet::from_iter(owned.map(|it| it.kind())) {
-            let resources = catalog.preferred(&kind).into_iter();
-            let queries = resources.flat_map(|it| self.snapshot.scope.queries(it));
-            queries.for_each(|it| observer.prefetch(&it));
-        }
+        self.snapshot.scope.prefetch(observer, &catalog, owned);
         Ok(())
     }
 

@@ -1,17 +1,16 @@
 //! Says what a teardown would take, asks, and takes it down.
 
-use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::try_join_all};
 use tokio::time::Instant;
 use windlass_api::{
     Arguments,
-    names::{self, BLUEPRINT_LABEL, DOWN_ANNOTATION},
+    names::{self, DOWN_ANNOTATION},
 };
 use windlass_engine::{
     Object, Resource,
     backoff::with_retries,
-    deletion::{Scope, ScopeListing},
     kinds,
     lease::{Lock, Vacancy},
     watch::Observer,
@@ -23,6 +22,7 @@ use super::{
     delete_task::{self, DeleteTask, Ended, NOT_ITS_TURN},
     last::delete_last,
     plan::{PreparedDown, STAYS},
+    read_ahead,
     scope::DownScope,
     session::{Session, restore_mark},
     synced, unselected,
@@ -31,12 +31,11 @@ use crate::{
     Error, Result,
     compose::terraform_beyond,
     context::Context,
-    delegate,
     delete::ActivePlan,
     event::{Direction, Event, State, TeardownPlan},
     flux,
     plan::Preview,
-    store::{Owner, Record, Store},
+    store::{Owner, Record},
 };
 
 /// The kinds that were discovered on connecting will do for a first plan, unless the run has had to wait since.
@@ -153,7 +152,9 @@ impl<'a> Down<'a> {
         let since = Instant::now() - JUST_NOW - self.context.system.round_trip() * 2;
         let read = async |vacancy: &Vacancy| {
             let prepare = self.prepare(vacancy.has(DOWN_ANNOTATION), since);
-            let (_listing, prepared) = futures::join!(self.warm_up(since), prepare);
+            let whole = self.target.blueprint().filter(|_| self.only.is_empty());
+            let warm_up = read_ahead::for_plan(&self.context, &self.observer, whole, since);
+            let (_listing, prepared) = futures::join!(warm_up, prepare);
             prepared
         };
         let (lock, prepared) = session.acquire_reading(store, &lease, read).await?;
@@ -290,72 +291,45 @@ impl<'a> Down<'a> {
         let get_lease = || early.get(&leases, early.system_namespace(), &lease);
         let exists = self.target.is_recorded() || with_retries(get_lease).await?.is_some() || {
             let scope = session.persist(async || self.gather(false).await).await?;
-            scope.present().next().is_some()
+            scope.0.present().next().is_some()
         };
         Ok(exists.then_some((lease, false)))
     }
 
-    /// Starts the lists that the plan is likely to need, by the records as they were a moment ago.
-    async fn warm_up(&self, since: Instant) -> Option<Arc<ScopeListing>> {
-        let (context, name) = (
-            &self.context,
-            self.target.blueprint().filter(|_| self.only.is_empty())?,
+    /// The records that the teardown is about, and the cluster's others.
+    async fn gather(&self, has_begun: bool) -> Result<(DownScope, Vec<Record>)> {
+        let (context, store) = (&self.context, &self.context.store);
+        let (stored, others) = match self.target.blueprint() {
+            Some(name) => store.list_with_others(name).await?,
+            None => {
+                let (record, all) =
+                    futures::try_join!(store.get(&self.name), store.list_for_index(""))?;
+                (Vec::from_iter(record), all)
+            }
+        };
+        // Those that `--only` leaves out keep what they have.
+        let unselected = stored.iter().filter(|_| !self.only.is_empty()).cloned();
+        let others = others.into_iter().chain(unselected).collect();
+        let scope = DownScope::gather(
+            context,
+            &self.observer,
+            &self.target,
+            self.options,
+            has_begun,
+            stored,
         );
-        let records = Store::new(&context.system.early())
-            .list(Some(name))
-            .await
-            .ok()?;
-        if records
-            .iter()
-            .any(|it| it.spec.outlived_by().next().is_some())
-        {
-            context.store.watch_if_distant(name);
-        }
-        let going = records
-            .iter()
-            .filter(|it| !it.spec.stays() && !it.is_orphan());
-        let ids = Vec::from_iter(going.flat_map(Record::own_entries).map(|it| it.id));
-        // The plan for an installer needs another scope.
-        if ids.is_empty()
-            || ids
-                .iter()
-                .any(|it| delegate::of_installer(&it.kind).is_some())
-        {
-            return None;
-        }
-        let catalog = context.target.catalog().await.ok()?;
-        for kind in HashSet::<_>::from_iter(ids.iter().map(|it| &it.kind)) {
-            (catalog.preferred(kind).into_iter())
-                .for_each(|it| self.observer.prefetch(&context.labelled(it)));
-        }
-        context
-            .target
-            .list_scope(&Scope::around(&ids), since)
-            .await
-            .ok()
-    }
-
-    async fn gather(&self, has_begun: bool) -> Result<DownScope> {
-        let (context, observer) = (&self.context, &self.observer);
-        DownScope::gather(context, observer, &self.target, self.options, has_begun).await
+        Ok((scope.await?, others))
     }
 
     async fn prepare(&self, has_begun: bool, since: Instant) -> Result<(DownScope, PreparedDown)> {
-        // The records of a whole blueprint are all in the subject.
-        let others = match self.target.blueprint().filter(|_| self.only.is_empty()) {
-            Some(name) => format!("{BLUEPRINT_LABEL}!={name}"),
-            None => String::new(),
-        };
         let (context, observer) = (&self.context, &self.observer);
-        let others = context.store.list_for_index(&others);
         let secrets = async {
             match self.target.blueprint() {
                 Some(name) => context.store.secrets_of_blueprint(name).await,
                 None => Ok(Vec::new()),
             }
         };
-        let (mut scope, all, secrets) =
-            futures::try_join!(self.gather(has_begun), others, secrets)?;
+        let ((mut scope, all), secrets) = futures::try_join!(self.gather(has_begun), secrets)?;
         scope.secrets = secrets;
         if !self.only.is_empty() {
             for name in scope.narrow(self.only) {

@@ -74,11 +74,8 @@ impl DownScope {
         target: &Target,
         options: DownOptions<'_>,
         has_begun: bool,
+        mut stored: Vec<Record>,
     ) -> Result<Self> {
-        let mut stored = match target.blueprint() {
-            Some(name) => context.store.list(Some(name)).await?,
-            None => Vec::from_iter(context.store.get(target.name()).await?),
-        };
         stored.iter().try_for_each(Record::check_whole)?;
         if let Some(flags) = options.flags.filter(|it| **it != Arguments::default()) {
             let recorded = Recorded::of(&context.system, target.name(), stored.clone());

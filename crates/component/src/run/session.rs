@@ -123,7 +123,8 @@ impl Session<'_> {
                 .map(|it| (it, is_taken))
         };
         let read = async { Ok(read(&vacancy).await.ok()) };
-        let ((lock, was_vacant), found) = futures::try_join!(take, read)?;
+        // The reading starts first, since the write voids what was read ahead.
+        let (found, (lock, was_vacant)) = futures::try_join!(read, take)?;
         Ok((lock, found.filter(|_| was_vacant)))
     }
 

@@ -145,7 +145,7 @@ impl Run {
             let (store, lease) = (&context.store, names::lease(Some(&blueprint.name), ""));
             let read = async |_: &_| Found::read(store, &blueprint.name).await;
             let acquire = session.acquire_reading(store, &lease, read);
-            let ((lock, found), ()) = futures::try_join!(acquire, store.install())?;
+            let ((), (lock, found)) = futures::try_join!(store.install(), acquire)?;
             up_with_lease(session, &context, (lock, found), request, None).await
         };
         self.in_session(stop, work).await

@@ -3,7 +3,6 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use kube::ResourceExt;
@@ -15,8 +14,6 @@ use windlass_engine::{Object, cluster::Query, watch::Observer};
 use super::{OwnerIndex, Record, Store, component_id, components, owner_index::IndexedComponent};
 use crate::Result;
 
-/// On a shorter link, a read costs less than a watch.
-const DISTANT: Duration = Duration::from_millis(10);
 const RECENT_WRITES: usize = 256;
 
 /// The part of a record's metadata that changes with all that bears on a delete, and not with its status.
@@ -97,7 +94,7 @@ impl Store {
     }
 
     fn is_distant(&self) -> bool {
-        self.cluster.round_trip() > DISTANT && self.in_secrets().is_none()
+        self.cluster.is_distant() && self.in_secrets().is_none()
     }
 
     /// Starts the watch that [`Self::is_unchanged`] goes by.

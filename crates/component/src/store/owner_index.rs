@@ -5,9 +5,10 @@ use std::{
     sync::Arc,
 };
 
+use futures::future::try_join_all;
 use jiff::Timestamp;
 use tokio::time::Instant;
-use windlass_api::{ComponentSpec, Entry, ManagementState, ServiceAccount};
+use windlass_api::{ComponentSpec, Entry, ManagementState, ServiceAccount, names::BLUEPRINT_LABEL};
 use windlass_engine::{
     GroupKind, Object, ObjectId, kinds,
     order::{backing, uses},
@@ -296,6 +297,18 @@ impl Store {
             records.push(self.open_for_index(object).await?);
         }
         Ok(records)
+    }
+
+    /// The records of a blueprint, and the others as for [`Self::list_for_index`]. The server reads all for any list.
+    pub async fn list_with_others(&self, blueprint: &str) -> Result<(Vec<Record>, Vec<Record>)> {
+        let (mut own, mut others) = (Vec::new(), Vec::new());
+        for object in self.list_raw("").await? {
+            match object.label(BLUEPRINT_LABEL) == Some(blueprint) {
+                true => own.push(self.open(object)),
+                false => others.push(self.open_for_index(object).await?),
+            }
+        }
+        Ok((try_join_all(own).await?, others))
     }
 
     /// One malformed setting must not stop all pruning.

@@ -49,12 +49,21 @@ impl Store {
     pub(super) async fn patch_raw(&self, target: &Object, patch: Patch) -> Result<Object> {
         match self.in_secrets() {
             Some(records) => records.patch(target.name(), &patch).await,
-            None => {
-                let sent = Instant::now();
-                let patched = self.cluster.patch(&components(), target, patch).await;
-                patched.inspect(|it| self.changes.wrote(sent, it))
-            }
+            None => self.cluster.patch(&components(), target, patch).await,
         }
+    }
+
+    /// The same for a caller that needs only the new metadata.
+    pub(super) async fn patch_metadata(&self, target: &Object, patch: Patch) -> Result<Object> {
+        if self.in_secrets().is_some() {
+            return self.patch_raw(target, patch).await;
+        }
+        let sent = Instant::now();
+        let patched = self
+            .cluster
+            .patch_metadata(&components(), target, patch)
+            .await;
+        patched.inspect(|it| self.changes.wrote(sent, it))
     }
 
     pub(super) async fn delete_raw(&self, live: &Object) -> Result<()> {

@@ -299,7 +299,9 @@ impl Store {
         let labels = json!({DOWN_ANNOTATION: is_down.then_some("true")});
         let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
         let target = untyped(&record.stored);
-        let patched = typed(with_retries(|| self.patch_raw(&target, patch.clone())).await?)?;
+        let mut patched = with_retries(|| self.patch_metadata(&target, patch.clone())).await?;
+        patched.set(&["spec"], json!({}));
+        let patched = typed(patched)?;
         // A spec that somebody has changed meanwhile must still fail the next write.
         if patched.metadata.generation == record.stored.metadata.generation {
             record.stored.metadata.resource_version = patched.metadata.resource_version;
@@ -391,7 +393,7 @@ impl Store {
                     "managedFields": [{}],
                 });
                 let patch = Patch::Merge(json!({"metadata": metadata}));
-                let patched = with_retries(|| self.patch_raw(&live, patch.clone()));
+                let patched = with_retries(|| self.patch_metadata(&live, patch.clone()));
                 patched.await.map(Some)
             } else if live.is_terminating() {
                 Ok(None)

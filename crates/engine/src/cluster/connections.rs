@@ -37,7 +37,7 @@ use rustls::{
 };
 use std::sync::OnceLock;
 use tokio::time::{Instant, timeout_at};
-use tower::{BoxError, Service, ServiceBuilder, util::BoxCloneSyncService};
+use tower::{BoxError, Service, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
 use super::credentials::ClientCertificate;
 
@@ -48,11 +48,46 @@ const PONG_WITHIN: Duration = Duration::from_secs(10);
 /// Servers and load balancers allow a connection at least 100 streams, and requests need some too.
 const WATCHES_PER_CONNECTION: usize = 60;
 
-/// A handshake that takes longer is a matter of distance. Waiting for it could cost a round trip, as under HTTP/1.1.
+/// A handshake that takes longer is a matter of distance. Waiting for it would cost a round trip, should the
+/// server turn out to speak only HTTP/1.1.
 const SHARED_HANDSHAKE: Duration = Duration::from_millis(20);
 
 /// One connection of HTTP/2, or a pool of HTTP/1.1 connections.
-pub(super) type Channel = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
+#[derive(Clone)]
+pub(super) struct Channel {
+    service: BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>,
+    /// The connection of its first request, and when that was sent.
+    opening: Arc<OnceLock<(CaptureConnection, Instant)>>,
+    /// How long the others wait for that connection.
+    patience: Duration,
+}
+
+impl Channel {
+    /// Holds a request until the first has its connection, which it can then share. Each would otherwise open its own.
+    pub async fn follow_first(&self, request: &mut Request<Body>) {
+        let mut is_first = false;
+        let (first, sent) = self.opening.get_or_init(|| {
+            is_first = true;
+            (capture_connection(request), Instant::now())
+        });
+        if !is_first && first.connection_metadata().is_none() {
+            let mut first = first.clone();
+            let opened = async { first.wait_for_connection_metadata().await.is_some() };
+            let _ = timeout_at(*sent + self.patience, opened).await;
+        }
+    }
+
+    pub async fn send(self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+        self.service.oneshot(request).await
+    }
+
+    fn is_http2(&self) -> bool {
+        let first = self.opening.get();
+        first.is_some_and(|it| {
+            (it.0.connection_metadata().as_ref()).is_some_and(|it| it.is_negotiated_h2())
+        })
+    }
+}
 
 /// A watch's share of a [`Channel`], which it holds until it ends.
 #[derive(Clone, Default)]
@@ -64,8 +99,6 @@ pub(super) struct Connections {
     tls: ClientConfig,
     first: Channel,
     all: Mutex<Vec<(Channel, WatchSlot)>>,
-    /// The connection of the first request, and when that was sent.
-    opening: OnceLock<(CaptureConnection, Instant)>,
 }
 
 impl Connections {
@@ -83,25 +116,10 @@ impl Connections {
         let first = channel(&config, &tls)?;
         Ok(Self {
             all: Mutex::new(vec![(first.clone(), WatchSlot::default())]),
-            opening: OnceLock::new(),
             config,
             tls,
             first,
         })
-    }
-
-    /// Holds a request until the first has its connection, which it can then share. Each would otherwise open its own.
-    pub async fn follow_first(&self, request: &mut Request<Body>) {
-        let mut is_first = false;
-        let (first, sent) = self.opening.get_or_init(|| {
-            is_first = true;
-            (capture_connection(request), Instant::now())
-        });
-        if !is_first && first.connection_metadata().is_none() {
-            let mut first = first.clone();
-            let opened = async { first.wait_for_connection_metadata().await.is_some() };
-            let _ = timeout_at(*sent + SHARED_HANDSHAKE, opened).await;
-        }
     }
 
     pub fn for_request(&self) -> Channel {
@@ -114,7 +132,10 @@ impl Connections {
         if let Some(found) = all.iter().find(|it| has_room(&it.1)) {
             return Ok(found.clone());
         }
-        let added = (channel(&self.config, &self.tls)?, WatchSlot::default());
+        let mut added = (channel(&self.config, &self.tls)?, WatchSlot::default());
+        if self.first.is_http2() {
+            added.0.patience = CONNECT_WITHIN;
+        }
         all.push(added.clone());
         Ok(added)
     }
@@ -202,5 +223,9 @@ where
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(pool);
-    Ok(Channel::new(service))
+    Ok(Channel {
+        service: BoxCloneSyncService::new(service),
+        opening: Arc::default(),
+        patience: SHARED_HANDSHAKE,
+    })
 }

@@ -10,6 +10,7 @@ use super::{Cluster, Detail, Query, request::Request, resource::encode};
 use crate::{
     Object, Packed, Result,
     backoff::{Backoff, SHORT},
+    kinds,
 };
 
 /// A server that lags catches up within this time. One that does not was restored from a backup.
@@ -17,6 +18,7 @@ const CATCH_UP: Duration = Duration::from_secs(10);
 const PAGE: usize = 500;
 /// Nothing tells beforehand how large the objects are, and even metadata can hold a copy of the body.
 const FIRST_SMALL_PAGE: usize = 20;
+const FIRST_PAGE_OF_CRDS: usize = 4;
 const SMALL_PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize)]
@@ -79,6 +81,7 @@ impl Cluster {
         };
         let (mut objects, mut token) = (Vec::new(), String::new());
         let mut limit = match self.is_low_memory {
+            true if query.resource.kind == kinds::CRD => FIRST_PAGE_OF_CRDS,
             true => FIRST_SMALL_PAGE,
             false => PAGE,
         };

@@ -32,6 +32,8 @@ pub use resource::{Detail, Query, Resource};
 
 use crate::{Error, Result, deletion::ScopeListings, watch::Watches};
 
+/// A server that answers within this time is near.
+pub const NEAR: Duration = Duration::from_millis(15);
 /// The field manager of every write.
 pub const FIELD_MANAGER: &str = "windlass";
 /// The field manager of what is applied in Windsor's place, so that either tool can follow the other.
@@ -99,6 +101,11 @@ impl Cluster {
     /// The shortest time in which the server has answered. Zero until it has.
     pub fn round_trip(&self) -> Duration {
         self.transport.client.round_trip.lock().unwrap_or_default()
+    }
+
+    /// Whether round trips cost so much that it pays to send requests that may not be needed.
+    pub fn is_distant(&self) -> bool {
+        self.round_trip() > NEAR
     }
 
     /// Whether a request would have to wait for its turn.

@@ -307,15 +307,19 @@ impl Cluster {
         target: &Object,
         patch: Patch,
     ) -> Result<Object> {
-        let (subresource, content_type, body) = match &patch {
-            Patch::Merge(body) => ("", "application/merge-patch+json", body),
-            Patch::Json(body) => ("", "application/json-patch+json", body),
-            Patch::Status(body) => ("/status", "application/json-patch+json", body),
-        };
-        let url = resource.object_url(target.namespace(), target.name())?;
-        let url = format!("{url}{subresource}?fieldManager={}", encode(manager));
-        let mut call = Request::write(Method::PATCH, url, body);
-        call.content_type = content_type;
+        self.write(resource, patch_request(manager, resource, target, patch)?)
+            .await
+    }
+
+    /// Like [`Self::patch`], and gives only the new metadata, which costs both ends less.
+    pub async fn patch_metadata(
+        &self,
+        resource: &Resource,
+        target: &Object,
+        patch: Patch,
+    ) -> Result<Object> {
+        let mut call = patch_request(FIELD_MANAGER, resource, target, patch)?;
+        call.accept = METADATA;
         self.write(resource, call).await
     }
 
@@ -326,7 +330,8 @@ impl Cluster {
             "preconditions": {"uid": live.uid(), "resourceVersion": live.resource_version()},
         });
         let url = resource.object_url(live.namespace(), live.name())?;
-        let call = Request::write(Method::DELETE, url, &options);
+        let mut call = Request::write(Method::DELETE, url, &options);
+        call.accept = METADATA;
         match self.write(resource, call).await {
             Ok(answer) if answer.is_terminating() => Ok(Deleted::Terminating),
             Ok(_) => Ok(Deleted::Gone),
@@ -334,6 +339,24 @@ impl Cluster {
             Err(error) => Err(error),
         }
     }
+}
+
+fn patch_request(
+    manager: &str,
+    resource: &Resource,
+    target: &Object,
+    patch: Patch,
+) -> Result<Request> {
+    let (subresource, content_type, body) = match &patch {
+        Patch::Merge(body) => ("", "application/merge-patch+json", body),
+        Patch::Json(body) => ("", "application/json-patch+json", body),
+        Patch::Status(body) => ("/status", "application/json-patch+json", body),
+    };
+    let url = resource.object_url(target.namespace(), target.name())?;
+    let url = format!("{url}{subresource}?fieldManager={}", encode(manager));
+    let mut call = Request::write(Method::PATCH, url, body);
+    call.content_type = content_type;
+    Ok(call)
 }
 
 fn apply_request(

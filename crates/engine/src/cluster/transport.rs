@@ -8,7 +8,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
-use tower::{BoxError, ServiceExt};
+use tower::BoxError;
 
 use super::{
     Fence, client::Client, confinement, connections::WatchSlot, limit::Limit, read_ahead::Reads,
@@ -180,9 +180,9 @@ impl Transport {
             if call.is_write() {
                 self.client.read_ahead.clear();
             }
-            session.connections.follow_first(&mut request).await;
+            channel.follow_first(&mut request).await;
             let (sent, deadline) = (Instant::now(), Instant::now() + DEADLINE);
-            let response = self.in_time(deadline, channel.oneshot(request)).await?;
+            let response = self.in_time(deadline, channel.send(request)).await?;
             self.limit.answered(self.client.answered_in(sent.elapsed()));
             let (head, body) = response.into_parts();
             if head.status != StatusCode::UNAUTHORIZED {

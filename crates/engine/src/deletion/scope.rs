@@ -15,7 +15,7 @@ use crate::{
     cluster::{Catalog, Query},
     kinds,
     order::backing,
-    watch::owners,
+    watch::{Observer, owners},
 };
 
 /// Above this many namespaces, one list of the whole cluster is cheaper than one for each.
@@ -64,6 +64,20 @@ impl Scope {
             Self::Namespaces(namespaces) => namespaces.contains(namespace),
             Self::Everything => true,
         }
+    }
+
+    /// Starts the watches by which these objects will be awaited.
+    pub fn prefetch<'a>(
+        &self,
+        observer: &Observer,
+        catalog: &Catalog,
+        objects: impl IntoIterator<Item = &'a Arc<Object>>,
+    ) {
+        let kinds = BTreeSet::from_iter(objects.into_iter().map(|it| it.kind()));
+        let resources = kinds.iter().filter_map(|it| catalog.preferred(it));
+        resources
+            .flat_map(|it| self.queries(it))
+            .for_each(|it| observer.prefetch(&it));
     }
 
     /// The queries that cover every kind but Events.

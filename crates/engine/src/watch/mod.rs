@@ -30,7 +30,8 @@ pub(crate) struct Watches(Mutex<HashMap<Query, Weak<Watch>>>);
 
 /// One running watch: its store, and the task that fills it.
 struct Watch {
-    resource: Resource,
+    /// Its thousands of readers share this copy.
+    query: Arc<Query>,
     store: Arc<Mutex<Store>>,
     reflector: AbortHandle,
     /// Makes the reflector start over with a list.
@@ -60,7 +61,7 @@ impl Watches {
         ))
         .abort_handle();
         let watch = Arc::new(Watch {
-            resource: query.resource.clone(),
+            query: Arc::new(query.clone()),
             store,
             reflector,
             relist,
@@ -70,12 +71,14 @@ impl Watches {
     }
 }
 
+/// A watch, and whether it was read since the last [`Observer::release_unread`].
+type Subscription = (Arc<Watch>, bool);
+
 /// A reconciler's handle on the shared watches. It is woken when something that it has read changes.
 pub struct Observer {
     cluster: Cluster,
     signal: Signal,
-    /// Each watch, and whether it was read since the last [`Self::release_unread`].
-    watches: Mutex<HashMap<Query, (Arc<Watch>, bool)>>,
+    watches: Mutex<HashMap<Arc<Query>, Subscription>>,
     /// When [`Self::relist`] was last called.
     relisted_at: Mutex<Option<Instant>>,
 }
@@ -113,7 +116,7 @@ impl Observer {
             return watch.clone();
         }
         let watch = self.cluster.watches.share(&self.cluster, query);
-        watches.insert(query.clone(), (watch.clone(), true));
+        watches.insert(watch.query.clone(), (watch.clone(), true));
         watch
     }
 
@@ -207,7 +210,7 @@ pub struct View {
 
 impl View {
     pub(crate) fn resource(&self) -> &Resource {
-        &self.watch.resource
+        &self.watch.query.resource
     }
 
     fn read<T>(&self, topic: Topic, read: impl FnOnce(&mut Store) -> T) -> T {
@@ -291,7 +294,7 @@ pub(crate) struct FakeWatch(Arc<Watch>);
 impl FakeWatch {
     pub fn new(cluster: &Cluster, query: &Query) -> Self {
         let watch = Self(Arc::new(Watch {
-            resource: query.resource.clone(),
+            query: Arc::new(query.clone()),
             store: Arc::default(),
             reflector: tokio::spawn(async {}).abort_handle(),
             relist: Signal::default(),
