@@ -83,6 +83,10 @@ impl DeleteBatch {
         self.own.retain(|entry| !ids.contains(&entry.id));
     }
 
+    pub(super) fn into_gone(self) -> HashSet<String> {
+        self.removal.into_gone()
+    }
+
     /// Sends the deletes that are due, each after the record has what a later run would need.
     pub async fn execute(&mut self, pass: &mut Pass<'_>) -> Result<Progress> {
         // A judgement holds for this pass alone, for any time may go by until the next.

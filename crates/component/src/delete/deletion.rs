@@ -80,6 +80,8 @@ pub(crate) struct Deletion {
     /// How many stages are over.
     over: usize,
     batch: Option<DeleteBatch>,
+    /// The UIDs that earlier stages saw go, which a watch may still show.
+    gone: HashSet<String>,
     /// Set while a batch cannot go on for want of a list.
     list_retry: Option<(ProgressDeadline, Backoff)>,
 }
@@ -112,6 +114,7 @@ impl Deletion {
             entries,
             over: 0,
             batch: None,
+            gone: HashSet::new(),
             list_retry: None,
         }
     }
@@ -170,7 +173,13 @@ impl Deletion {
             if !progress.is_done() {
                 return Ok(progress);
             }
-            (self.batch, self.over) = (None, self.over + 1);
+            (self.gone).extend(
+                self.batch
+                    .take()
+                    .into_iter()
+                    .flat_map(DeleteBatch::into_gone),
+            );
+            self.over += 1;
         }
         Ok(Progress::done(""))
     }
@@ -208,7 +217,8 @@ impl Deletion {
         if stage == Stage::ApplierInputs {
             self.entries = self.delegated.applier_inputs();
         }
-        let live = pass.owned(&self.entries).await?;
+        let mut live = pass.owned(&self.entries).await?;
+        live.retain(|it| !self.gone.contains(it.uid()));
         let (plan, nothing) = (self.plan.clone(), Default::default());
         let extras = plan.extras.get(pass.record.name()).unwrap_or(&nothing);
         let own = |chosen: &dyn Fn(&Object) -> bool| -> Vec<Arc<Object>> {

@@ -42,12 +42,9 @@ fn listed(request: &Request) -> Option<(&str, &str)> {
     }
 }
 
-/// The requests of taking down a CRD and a chain of its resources.
-///
-/// Those to the groups that other tests may add are left out, and so are those for the Lease,
-/// whose renewals follow the clock.
-fn teardown(length: usize) -> Vec<Request> {
-    let scene = Scene::new();
+/// The requests of taking down a CRD and a chain of its resources, but for those about the Lease, which follow the clock.
+fn teardown(cluster: &Cluster, length: usize) -> Vec<Request> {
+    let scene = Scene::on(cluster.clone());
     let kind = scene.new_kind();
     let widgets = (0..length).map(|index| kind.resource(&scene.ns, &format!("widget{index}")));
     scene.declare(&chain([kind.crd()].into_iter().chain(widgets)));
@@ -55,11 +52,7 @@ fn teardown(length: usize) -> Vec<Request> {
 
     let mut requests = scene.down(&[]).succeeds().requests();
     scene.cluster.assert_gone(&[&kind.crd()]);
-    let ours = [kind.group.as_str(), "windlass.dev", "apiextensions.k8s.io"];
-    requests.retain(|request| {
-        let (group, _) = parts(request);
-        !group.contains('.') || ours.contains(&group)
-    });
+    requests.retain(|it| !it.path.contains("/leases/"));
     requests
 }
 
@@ -69,29 +62,29 @@ fn assert_at_most(limit: usize, sent: &[String]) {
 }
 
 #[test]
-fn a_teardown_with_a_crd_lists_no_kind_more_than_twice() {
-    let requests = teardown(6);
-    let mut lists = BTreeMap::<_, usize>::new();
-    // The blueprint's own Secrets, of payloads and of history, are no part of a survey.
-    let surveys = (requests.iter()).filter(|it| !it.path.contains("/namespaces/windlass-system/"));
-    for kind in surveys.filter_map(listed) {
-        *lists.entry(kind).or_default() += 1;
-    }
-    assert!(!lists.is_empty());
-    lists.retain(|_, count| *count > 2);
-    assert!(lists.is_empty(), "listed too often: {lists:?}");
-}
-
-#[test]
-fn each_further_level_of_a_teardown_costs_at_most_six_requests() {
-    let (short, long) = (teardown(4), teardown(8));
+fn a_teardown_surveys_the_cluster_once_and_each_further_level_costs_at_most_six_requests() {
+    // Each CRD that another test makes would rightly cause another survey.
+    let cluster = Cluster::private();
+    let (short, long) = (teardown(&cluster, 4), teardown(&cluster, 12));
     let sent = Vec::from_iter(long.iter().map(Request::to_string));
-    assert_at_most(short.len() + 4 * 6, &sent);
+    assert_at_most(short.len() + 8 * 6, &sent);
+
+    let lists_of = |kind| long.iter().filter(|it| listed(it) == Some(kind)).count();
+    assert_eq!(lists_of(("apps", "daemonsets")), 1);
+    let mut lists =
+        BTreeMap::from_iter(long.iter().filter_map(listed).map(|it| (it, lists_of(it))));
+    lists.retain(|_, count| *count > 4);
+    assert!(lists.is_empty(), "listed too often: {lists:?}");
+    let deletes = long
+        .iter()
+        .filter(|it| it.is_delete() && it.path.contains("/widgets/"));
+    assert_eq!(deletes.count(), 12);
 }
 
 #[test]
 fn a_chain_of_renames_does_not_repeat_discovery_or_the_list_of_components() {
-    let scene = Scene::new();
+    // A change to another test's Component would rightly cause another list.
+    let scene = Scene::on(Cluster::private());
     let (old, new) = (config_maps(&scene, "old", 8), config_maps(&scene, "new", 8));
     scene.declare(&chain(old.clone()));
     scene.up(&[]).succeeds();
@@ -101,8 +94,11 @@ fn a_chain_of_renames_does_not_repeat_discovery_or_the_list_of_components() {
     up.succeeds();
     scene.cluster.assert_gone(&Vec::from_iter(&old));
     scene.cluster.assert_present(&Vec::from_iter(&new));
-    let lists = up.sent(|it| listed(it) == Some(("windlass.dev", "components")));
-    assert_at_most(3, &lists);
+    let is_list = |it: &Request| listed(it) == Some(("windlass.dev", "components"));
+    // Before each level's deletes, it makes sure that no other blueprint has declared the object since.
+    let is_recheck = |it: &Request| it.query.contains("%21%3D");
+    assert_eq!(up.sent(|it| is_list(it) && is_recheck(it)).len(), 8);
+    assert_at_most(3, &up.sent(|it| is_list(it) && !is_recheck(it)));
     assert_at_most(3, &up.sent(|it| it.path == "/apis"));
 }
 

@@ -133,6 +133,11 @@ impl Deleter {
         std::mem::take(&mut self.deleted)
     }
 
+    /// The UIDs that the server said are gone, which a watch may still show.
+    pub fn into_gone(self) -> HashSet<String> {
+        self.gone
+    }
+
     /// Sends the deletes that are due. `targets` are the objects that still exist, read through `observer`.
     ///
     /// `recorded` says whether a descendant would be found again after a kill, through the owner that has this UID.

@@ -14,8 +14,12 @@ use crate::{
     Cluster, Error, GroupKind, Object, Result,
     backoff::{Backoff, SHORT},
     cluster::Query,
+    kinds,
     watch::{WatchEvent, owners},
 };
+
+/// The kinds whose objects make the server serve other kinds.
+const DEFINITIONS: [GroupKind; 2] = [kinds::CRD, kinds::API_SERVICE];
 
 /// Who has owned what in a scope since it was listed. Its watches go on from the lists, and end when it is dropped.
 pub struct Survey {
@@ -33,6 +37,10 @@ struct Index {
     children: HashMap<String, HashMap<String, GroupKind>>,
     /// A watch has failed, so events may have been missed.
     has_gap: bool,
+    /// The [`DEFINITIONS`] are not watched, or one has changed. Discovery lags behind them, so this is never unset.
+    may_gain_kinds: bool,
+    /// Discovery was found to have no kind that the survey lacks.
+    was_complete: bool,
 }
 
 impl Index {
@@ -67,6 +75,8 @@ impl Survey {
         let answered = listing.lists.iter().filter(|_| !index.has_gap);
         let answered =
             Vec::from_iter(answered.filter_map(|(query, it)| Some((query.clone(), it.clone()?))));
+        let is_watched = |kind| answered.iter().any(|it| it.0.resource.kind == kind);
+        index.may_gain_kinds = !DEFINITIONS.into_iter().all(is_watched);
         listing
             .objects
             .iter()
@@ -96,11 +106,20 @@ impl Survey {
         let opened = self.opened.iter().cloned();
         let opened =
             join_all(opened.map(|mut it| async move { it.wait_for(|it| *it).await.is_ok() }));
+        let is_known = {
+            let index = self.index.lock();
+            index.was_complete && !index.may_gain_kinds
+        };
+        if is_known {
+            opened.await;
+            return Ok(!self.has_gap());
+        }
         let (catalog, _) = futures::join!(cluster.catalog_since(Some(Instant::now())), opened);
         let is_covered = scope
             .all_queries(&*catalog?)
             .iter()
             .all(|it| self.asked.contains(it));
+        self.index.lock().was_complete = is_covered;
         Ok(is_covered && !self.has_gap())
     }
 
@@ -130,15 +149,16 @@ async fn follow(
         let mut events = std::pin::pin!(cluster.watch_from(query, &version).await?);
         is_open.send_replace(true);
         while let Some(event) = events.next().await {
-            let object = match event? {
-                WatchEvent::Added(it)
-                | WatchEvent::Modified(it)
-                | WatchEvent::Deleted(it)
-                | WatchEvent::Bookmark(it) => it,
+            let (object, exists) = match event? {
+                WatchEvent::Added(it) | WatchEvent::Modified(it) => (it, true),
+                WatchEvent::Deleted(it) | WatchEvent::Bookmark(it) => (it, false),
                 WatchEvent::Error(status) => return Err(Error::Refused(status)),
             };
             object.resource_version().clone_into(&mut version);
-            index.lock().add(&object, &query.resource.kind);
+            let (mut index, kind) = (index.lock(), &query.resource.kind);
+            index.add(&object, kind);
+            index.may_gain_kinds |=
+                exists && !object.is_terminating() && DEFINITIONS.contains(kind);
             backoff.reset();
         }
         is_open.send_replace(false);
