@@ -151,9 +151,11 @@ impl Store {
             others.len() == owners.components.values().filter(is_other).count()
                 && all.all(|it| self.changes.is_as_indexed(it, &owners))
         });
-        match is_same {
-            true => Ok(owners),
-            false => self.owners().await,
+        if is_same {
+            return Ok(owners);
         }
+        // While it is held, the index would be copied to be changed.
+        drop(owners);
+        self.owners().await
     }
 }

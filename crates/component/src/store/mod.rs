@@ -11,6 +11,7 @@ mod marker;
 mod namespaced;
 mod orphan_policy;
 mod owner_index;
+mod owner_updates;
 mod payload;
 mod record;
 mod requests;

@@ -1,13 +1,9 @@
 //! An index of which Component declares, tracks and uses which object, across the whole cluster.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use tokio::time::Instant;
 use windlass_api::{ComponentSpec, Entry, ManagementState, ServiceAccount, names::BLUEPRINT_LABEL};
 use windlass_engine::{
     GroupKind, Object, ObjectId, kinds,
@@ -44,6 +40,7 @@ impl Place {
 }
 
 /// The entry of one Component in an [`OwnerIndex`].
+#[derive(Clone)]
 pub(crate) struct IndexedComponent {
     pub owner: Owner,
     pub stays: bool,
@@ -57,6 +54,7 @@ pub(crate) struct IndexedComponent {
     awaits_render: bool,
     created: Option<Timestamp>,
     pub(super) stamp: Stamp,
+    pub(super) resource_version: String,
     /// See [`User::version`].
     version: String,
     pub dependencies: Vec<String>,
@@ -65,7 +63,7 @@ pub(crate) struct IndexedComponent {
 }
 
 /// An index of the records, by the objects that they declare, track and use.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct OwnerIndex {
     pub components: BTreeMap<String, IndexedComponent>,
     /// By kind and name: the namespace as declared, and the Component.
@@ -95,7 +93,28 @@ impl OwnerIndex {
         owners
     }
 
-    fn add(&mut self, record: &Record) {
+    /// Takes out the Components of these names, and adds these records. The order is then that of a list.
+    pub(super) fn replace(&mut self, outdated: &HashSet<String>, records: &[Record]) {
+        let is_left = |by_component: &mut BTreeMap<String, ObjectId>| {
+            by_component.retain(|name, _| !outdated.contains(name));
+            !by_component.is_empty()
+        };
+        self.components.retain(|name, _| !outdated.contains(name));
+        self.declared_in.retain(|_, it| is_left(it));
+        self.users.retain(|_, it| is_left(it));
+        self.backing.retain(|it| !outdated.contains(&it.0));
+        self.declared.retain(|_, declarers| {
+            declarers.retain(|it| !outdated.contains(&it.1));
+            !declarers.is_empty()
+        });
+        records.iter().for_each(|record| self.add(record));
+        self.backing.sort_by(|a, b| a.0.cmp(&b.0));
+        for declarers in self.declared.values_mut() {
+            declarers.sort_by(|a, b| a.1.cmp(&b.1));
+        }
+    }
+
+    pub(super) fn add(&mut self, record: &Record) {
         let name = record.name();
         let (declared, counts) = (record.declared(), bearing_on_others(record));
         for id in declared.iter().cloned() {
@@ -133,6 +152,7 @@ impl OwnerIndex {
             account: record.spec.service_account.clone(),
             is_leaving,
             stamp: Stamp::of(record),
+            resource_version: metadata.resource_version.clone().unwrap_or_default(),
             waits: record.spec.wait != Some(false),
             awaits_render: record.spec.awaits_render()
                 && record.spec.management_state != Some(ManagementState::Unmanaged),
@@ -264,32 +284,6 @@ impl OwnerIndex {
 }
 
 impl Store {
-    /// Has [`Self::owners`] give these from now on.
-    pub fn assume(&self, owners: OwnerIndex) {
-        self.assumed.get_or_init(|| Arc::new(owners));
-    }
-
-    /// The owners as the server has them now. Callers that arrive during one list share the next.
-    pub async fn owners(&self) -> Result<Arc<OwnerIndex>> {
-        if let Some(assumed) = self.assumed.get() {
-            return Ok(assumed.clone());
-        }
-        let asked = Instant::now();
-        let mut latest = self.owners.lock().await;
-        if let Some((_, owners)) = latest.as_ref().filter(|(listed, _)| *listed >= asked) {
-            return Ok(owners.clone());
-        }
-        self.changes.reindexed();
-        let listed = Instant::now();
-        let mut owners = OwnerIndex::default();
-        for object in self.list_raw("").await? {
-            owners.add(&self.open_for_index(object).await?);
-        }
-        let owners = Arc::new(owners);
-        *latest = Some((listed, owners.clone()));
-        Ok(owners)
-    }
-
     /// The records that a label selector matches, each with only the fields that the index needs.
     pub async fn list_for_index(&self, labels: &str) -> Result<Vec<Record>> {
         let mut records = Vec::new();
@@ -312,7 +306,7 @@ impl Store {
     }
 
     /// One malformed setting must not stop all pruning.
-    async fn open_for_index(&self, mut object: Object) -> Result<Record> {
+    pub(super) async fn open_for_index(&self, mut object: Object) -> Result<Record> {
         if let Some(spec) = object.0.get_mut("spec").and_then(|it| it.as_object_mut()) {
             spec.retain(|field, _| ComponentSpec::INDEXED_FIELDS.contains(&field.as_str()));
         }

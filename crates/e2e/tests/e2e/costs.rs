@@ -135,3 +135,26 @@ fn a_repair_at_the_root_of_a_chain_does_not_read_the_chain_again() {
     // The cluster is shared, and 50 more Components would slow every later list.
     scene.down(&[]).succeeds();
 }
+
+#[test]
+fn the_index_that_the_operator_keeps_between_teardowns_follows_new_and_deleted_components() {
+    let scene = Operated::new();
+    let [first, shared] = ["first", "shared"].map(|it| scene.ns.config_map(it));
+    let make =
+        |name: &str, object: &Object| scene.cluster.create(&scene.handwritten(name, &[object]));
+    let tear_down = |record: &Object| {
+        scene.cluster.until_ready(record);
+        scene.cluster.delete(record);
+        scene.cluster.until_gone(record);
+    };
+    let old = make("old", &shared);
+    scene.cluster.until_ready(&old);
+    tear_down(&make("first", &first));
+    let before = scene.cluster.get(&shared);
+
+    let heir = make("heir", &shared);
+    tear_down(&old);
+    assert_eq!(scene.cluster.get(&shared).uid(), before.uid());
+    tear_down(&heir);
+    scene.cluster.assert_gone(&[&shared]);
+}

@@ -50,6 +50,11 @@ impl Listing {
 }
 
 impl Cluster {
+    /// Whether it saves memory at the cost of round trips, as the operator does.
+    pub fn is_low_memory(&self) -> bool {
+        self.is_low_memory
+    }
+
     /// Lists from the server, not from a cache.
     pub async fn list(&self, query: &Query) -> Result<Vec<Object>> {
         Ok(self.listing(query).await?.into_objects().collect())
