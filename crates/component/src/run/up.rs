@@ -207,12 +207,22 @@ pub(super) async fn up_with_lease(
 ) -> Result<()> {
     let (store, name, options) = (&context.store, &request.blueprint.name, request.options);
     let observer = Observer::new(&context.target);
+    let mut began_after = None;
     let step = async || {
         let found = match found.take() {
             Some(found) => found,
             None => Found::read(store, name).await?,
         };
-        store_records(context, &observer, lock, found, request, rollback).await
+        store_records(
+            context,
+            &observer,
+            lock,
+            found,
+            request,
+            rollback,
+            &mut began_after,
+        )
+        .await
     };
     let Stored {
         mut work,
@@ -338,6 +348,7 @@ pub(super) fn warn_of_stored(context: &Context, blueprint: &Blueprint, stored: &
     }
 }
 
+/// It is repeated after a passing failure. `began_after` is the latest revision that the first attempt found.
 async fn store_records(
     context: &Context,
     observer: &Observer,
@@ -345,6 +356,7 @@ async fn store_records(
     found: Found,
     request: UpRequest<'_>,
     rollback: Option<&RollbackStep>,
+    began_after: &mut Option<u32>,
 ) -> Result<Stored> {
     let UpRequest {
         run,
@@ -394,7 +406,9 @@ async fn store_records(
             &intent.composed,
         ))
     });
-    let is_new_rollback = rollback.is_some_and(|it| !it.is_resumed);
+    let latest = history.revisions.last().map_or(0, |it| it.number);
+    let has_begun = latest > *began_after.get_or_insert(latest);
+    let is_new_rollback = !has_begun && rollback.is_some_and(|it| !it.is_resumed);
     let cause = RevisionCause {
         user: run
             .identity
@@ -412,7 +426,8 @@ async fn store_records(
     };
     let hold = rollback.filter(is_news).map(|it| it.hold.clone());
     intent.holds.extend(hold);
-    let log = Arc::new(RevisionLog::new(name, cause, saved, history, stored));
+    let log = RevisionLog::new(name, cause, saved, history, stored);
+    let log = Arc::new(if has_begun { log.continuing() } else { log });
     log.begin(store, intent.inputs, intent.holds).await?;
     try_join_all(ending.iter().map(|record| store.release(record))).await?;
     if changes_driver {

@@ -189,3 +189,22 @@ fn a_rollback_that_would_change_a_suspended_component_is_refused_whole() {
         .sent_no(scene.any_change());
     assert_eq!(setting(&scene), "bad");
 }
+
+#[test]
+fn a_rollback_that_loses_the_reply_to_a_record_is_one_revision() {
+    let scene = Scene::new();
+    deploy(&scene, &["one", "two"]);
+    let is_lost = std::sync::atomic::AtomicBool::new(false);
+    let (tap, record) = (scene.proxy.tap(), scene.record("app"));
+    scene.proxy.intercept(move |request| {
+        let stores_record = request.is_write() && request.is_about(&record);
+        if !stores_record || is_lost.swap(true, std::sync::atomic::Ordering::SeqCst) {
+            return Verdict::Forward;
+        }
+        let tap = tap.clone();
+        Verdict::LoseReply(Box::new(move || tap.cut_connections()))
+    });
+    roll_back(&scene, &[]).succeeds();
+    assert_eq!(setting(&scene), "one");
+    assert_eq!(outcomes(&scene), ["1 ready", "2 ready", "3 ready to 1"]);
+}
