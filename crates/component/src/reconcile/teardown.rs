@@ -155,7 +155,8 @@ impl Teardown {
         // The operator confirms the record before every write.
         let is_run = matches!(self.deletion.cause, Cause::Down | Cause::Undeclared);
         if is_run && self.is_stale && !self.is_called_off {
-            if context.store.is_unchanged(&self.record).await {
+            // The answer to a status write brings the annotation along, after which the record counts as unchanged.
+            if !self.record.is_orphan() && context.store.is_unchanged(&self.record).await {
                 self.is_stale = false;
                 return Ok(true);
             }

@@ -193,3 +193,31 @@ fn destroy_only_hooks_are_ordered_among_themselves() {
     order.assert_at_first(|first| first.is("Complete"));
     scene.cluster.assert_gone(&[&first, &second]);
 }
+
+#[test]
+fn a_component_that_is_spared_during_its_hook_stays_on_a_distant_cluster_too() {
+    let orphan = json!({"metadata": {"annotations": {"windlass.dev/orphan": "true"}}});
+    // A run fails if someone else changes the spec of a record that it is writing to.
+    for (change, status) in [(orphan, 0), (json!({"spec": {"destroy": false}}), 1)] {
+        let scene = Scene::new();
+        let (database, job) = (scene.ns.config_map("database"), scene.ns.job("backup"));
+        scene.declare(&[
+            component("data", &[&database]).cleanup(&[&job]),
+            component("app", &[&scene.ns.config_map("app")]).after("data"),
+        ]);
+        scene.up(&[]).succeeds();
+        let (cluster, record, is_hook) =
+            (scene.cluster.clone(), scene.record("data"), applying(&job));
+        scene.proxy.intercept(move |request| {
+            if is_hook(request) {
+                cluster.patch(&record, change.clone());
+            }
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            Verdict::Forward
+        });
+        let mut down = scene.down(&[]);
+        assert_eq!(down.exit_code(), Some(status));
+        down.sent_no(deleting(&database));
+        scene.cluster.assert_present(&[&database]);
+    }
+}
