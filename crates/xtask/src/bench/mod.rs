@@ -161,6 +161,16 @@ impl Options {
             self.components.is_some() || !self.cases.contains(&Case::Components),
             "the case `components` needs --components"
         );
+        let counts = runs(Part::Growth) && self.cases(Case::GROWTH).contains(&Case::Components);
+        ensure!(
+            self.components.is_none() || counts,
+            "--components needs the case `components` of the part growth"
+        );
+        let folder = self.chart.as_ref().and_then(|it| it.parent());
+        ensure!(
+            folder.is_none_or(|it| it.as_os_str().is_empty() || it.is_dir()),
+            "--chart names a file in a folder that does not exist"
+        );
         ensure!(
             self.chart.is_none() || runs(Part::UpDown) || runs(Part::Distance),
             "--chart needs the part up-down or distance"
