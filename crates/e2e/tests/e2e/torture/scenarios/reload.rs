@@ -1,6 +1,6 @@
 //! A workload gets Reloader's annotation, its ConfigMap changes, and it loses the annotation.
 
-use std::process::Command;
+use std::{cell::Cell, process::Command};
 
 use serde_json::{Value, json};
 
@@ -12,6 +12,8 @@ pub struct Reload {
     scene: Scene,
     map: Object,
     web: Object,
+    /// The operator had stored its digests before the edit. A kill can follow a first write that met a conflict.
+    was_tracked: Cell<bool>,
     _turn: SoleProxyScene,
 }
 
@@ -32,6 +34,7 @@ impl Scenario for Reload {
         Self {
             web: scene.ns.deployment("web").reading(&map),
             map,
+            was_tracked: Cell::default(),
             scene,
             _turn: turn,
         }
@@ -52,7 +55,10 @@ impl Scenario for Reload {
                 cluster.create(&self.map);
                 cluster.create(&self.web.annotated(AUTO, "true"));
             }
-            Phase::Edit => cluster.edit(&self.map),
+            Phase::Edit => {
+                self.was_tracked.set(self.is_tracked());
+                cluster.edit(&self.map);
+            }
             Phase::Delete => cluster.patch(
                 &self.web,
                 json!({"metadata": {"annotations": {AUTO: null}}}),
@@ -63,7 +69,9 @@ impl Scenario for Reload {
     fn has_reached(&self, phase: Phase) -> bool {
         match phase {
             Phase::Create => self.is_tracked(),
-            Phase::Edit => revision(&self.scene.cluster, &self.web) > 1,
+            Phase::Edit if self.was_tracked.get() => revision(&self.scene.cluster, &self.web) > 1,
+            // First sight rolls nothing.
+            Phase::Edit => self.is_tracked(),
             Phase::Delete => !self.is_tracked(),
         }
     }
