@@ -1,6 +1,6 @@
 //! Works out from the records of all Components which of them may apply, prune or be torn down now.
 //!
-//! The work for one event, and the number of Components that it wakes, do not grow with the number of Components.
+//! The work for a change of status, and the number of Components that it wakes, do not grow with the number of Components.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

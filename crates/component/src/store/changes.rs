@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use kube::ResourceExt;
@@ -15,6 +16,8 @@ use super::{OwnerIndex, Record, Store, component_id, components, owner_index::In
 use crate::Result;
 
 const RECENT_WRITES: usize = 256;
+/// A watch that has not delivered a write of this age is behind.
+const LAG: Duration = Duration::from_millis(500);
 
 /// The part of a record's metadata that changes with all that bears on a delete, and not with its status.
 #[derive(Clone, Debug, PartialEq)]
@@ -127,7 +130,7 @@ impl Store {
 
     /// Like [`Self::owners`], for a recheck: the index may still have what this store has pruned since.
     ///
-    /// It lists only metadata, and of the blueprint whose Lease this process holds not even that.
+    /// It lists only metadata, and for the blueprint whose Lease this process holds it goes by a watch that keeps up.
     pub async fn owners_again(&self, leased: Option<&str>) -> Result<Arc<OwnerIndex>> {
         let known = self.owners.lock().await.clone();
         let Some((_, owners)) =
@@ -139,7 +142,13 @@ impl Store {
         let query = Query::all(&components()).labelled(&labels).metadata();
         let own = async {
             match leased {
-                Some(name) => Some(self.observer().view(&of_blueprint(name)).await.ok()?.all()),
+                Some(name) => {
+                    let view = self.observer().view(&of_blueprint(name)).await.ok()?;
+                    let writes = self.changes.writes.lock();
+                    let due = writes.iter().find(|it| it.0.elapsed() > LAG);
+                    due.is_none_or(|it| view.has_reached(it.1))
+                        .then(|| view.all())
+                }
                 None => Some(Vec::new()),
             }
         };

@@ -42,14 +42,20 @@ impl Store {
     pub(super) async fn replace_raw(&self, object: &Object) -> Result<Object> {
         match self.in_secrets() {
             Some(records) => records.replace(object).await,
-            None => self.cluster.replace(&components(), object).await,
+            None => {
+                self.noted(self.cluster.replace(&components(), object))
+                    .await
+            }
         }
     }
 
     pub(super) async fn patch_raw(&self, target: &Object, patch: Patch) -> Result<Object> {
         match self.in_secrets() {
             Some(records) => records.patch(target.name(), &patch).await,
-            None => self.cluster.patch(&components(), target, patch).await,
+            None => {
+                self.noted(self.cluster.patch(&components(), target, patch))
+                    .await
+            }
         }
     }
 
@@ -58,12 +64,14 @@ impl Store {
         if self.in_secrets().is_some() {
             return self.patch_raw(target, patch).await;
         }
+        self.noted(self.cluster.patch_metadata(&components(), target, patch))
+            .await
+    }
+
+    /// The versions of our own writes tell how far a watch is behind.
+    async fn noted(&self, write: impl Future<Output = Result<Object>>) -> Result<Object> {
         let sent = Instant::now();
-        let patched = self
-            .cluster
-            .patch_metadata(&components(), target, patch)
-            .await;
-        patched.inspect(|it| self.changes.wrote(sent, it))
+        write.await.inspect(|it| self.changes.wrote(sent, it))
     }
 
     pub(super) async fn delete_raw(&self, live: &Object) -> Result<()> {

@@ -27,6 +27,8 @@ pub(super) struct Client {
     pub config: kube::Config,
     /// The shortest time in which the server, or something before it, has answered a request.
     pub round_trip: Mutex<Option<Duration>>,
+    /// The latest answer came over HTTP/2.
+    pub is_http2: AtomicBool,
     pub read_ahead: ReadAhead,
     session: Mutex<Option<Arc<Session>>>,
     /// Held during a login. It keeps the last one's failure.
@@ -59,6 +61,7 @@ impl Client {
         Self {
             config,
             round_trip: Mutex::default(),
+            is_http2: AtomicBool::default(),
             read_ahead: Default::default(),
             session: Mutex::default(),
             login: Default::default(),

@@ -20,7 +20,11 @@ mod resource;
 mod transport;
 mod versions;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 pub use discovery::{Catalog, KindTraits};
 pub use fence::Fence;
@@ -106,6 +110,11 @@ impl Cluster {
     /// Whether round trips cost so much that it pays to send requests that may not be needed.
     pub fn is_distant(&self) -> bool {
         self.round_trip() > NEAR
+    }
+
+    /// Whether watches share connections. Over HTTP/1.1, each takes a socket.
+    pub(crate) fn is_multiplexed(&self) -> bool {
+        self.transport.client.is_http2.load(Ordering::Relaxed)
     }
 
     /// Whether a request would have to wait for its turn.

@@ -1,6 +1,11 @@
 //! Sends requests, with a limit on concurrency, a deadline, and the retries that client-go makes.
 
-use std::{future::ready, io, sync::Arc, time::Duration};
+use std::{
+    future::ready,
+    io,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use futures::{AsyncBufReadExt, FutureExt, Stream, StreamExt, TryStreamExt};
 use http::{Method, StatusCode, header::AUTHORIZATION};
@@ -185,6 +190,7 @@ impl Transport {
             let response = self.in_time(deadline, channel.send(request)).await?;
             self.limit.answered(self.client.answered_in(sent.elapsed()));
             let (head, body) = response.into_parts();
+            (self.client.is_http2).store(head.version == http::Version::HTTP_2, Ordering::Relaxed);
             if head.status != StatusCode::UNAUTHORIZED {
                 session.accepted();
             } else if self.client.rejected(&session) && std::mem::take(&mut may_log_in) {

@@ -35,7 +35,7 @@ pub struct Survey {
 struct Index {
     /// By the UID of the owner: the UID and the kind of each object that it has had. What goes is left in.
     children: HashMap<String, HashMap<String, GroupKind>>,
-    /// A watch has failed, so events may have been missed.
+    /// A watch has failed or was never opened, so events may have been missed.
     has_gap: bool,
     /// The [`DEFINITIONS`] are not watched, or one has changed. Discovery lags behind them, so this is never unset.
     may_gain_kinds: bool,
@@ -68,8 +68,9 @@ impl Index {
 impl Survey {
     pub(super) fn start(cluster: &Cluster, listing: &ScopeListing) -> Self {
         let mut index = Index {
-            // Such a list may succeed next time.
-            has_gap: listing.refusals.iter().any(|it| it.1.is_transient()),
+            // Such a list may succeed next time. A socket for each kind could be more than a process may open.
+            has_gap: listing.refusals.iter().any(|it| it.1.is_transient())
+                || !cluster.is_multiplexed(),
             ..Index::default()
         };
         let answered = listing.lists.iter().filter(|_| !index.has_gap);
