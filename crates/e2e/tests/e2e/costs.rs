@@ -73,7 +73,9 @@ fn a_teardown_surveys_the_cluster_once_and_each_further_level_costs_at_most_six_
     assert_eq!(lists_of(("apps", "daemonsets")), 1);
     let mut lists =
         BTreeMap::from_iter(long.iter().filter_map(listed).map(|it| (it, lists_of(it))));
-    lists.retain(|_, count| *count > 4);
+    // A busy server can seem distant, and then the records are also read ahead, and watched.
+    let limit = |kind: &str| if kind == "components" { 6 } else { 4 };
+    lists.retain(|kind, count| *count > limit(kind.1));
     assert!(lists.is_empty(), "listed too often: {lists:?}");
     let deletes = long
         .iter()

@@ -155,23 +155,12 @@ fn a_kustomization_that_is_left_to_flux_later_keeps_its_objects() {
 
     let left = a.annotated("windlass.dev/expand", "disabled");
     write(&scene, CLUSTER, &[&left, &b]);
-    let mut run = scene.run(&[
-        "up",
-        ROOT,
-        "--name",
-        &scene.name,
-        "--prune",
-        "--timeout",
-        "2s",
-        "-o",
-        "json",
-    ]);
-    run.ended();
-    assert!(
-        run.all_output().contains("the files now leave it to Flux"),
-        "{}",
-        run.all_output()
-    );
+    // With no Flux to make the Kustomization ready, the run would go on waiting.
+    let mut run = prune(&scene);
+    run.until_event("the reason why it stays", |it| {
+        it.0.to_string().contains("the files now leave it to Flux")
+    });
+    run.interrupt();
     scene.cluster.assert_present(&[&own]);
 }
 
