@@ -161,6 +161,9 @@ fn a_kustomization_that_is_left_to_flux_later_keeps_its_objects() {
         it.0.to_string().contains("the files now leave it to Flux")
     });
     run.interrupt();
+    // Nor may a run that ends by its timeout prune it.
+    let args = ["up", ROOT, "--name", &scene.name, "--prune", "--timeout=2s"];
+    scene.run(&args).fails();
     scene.cluster.assert_present(&[&own]);
 }
 
